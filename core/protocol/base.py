@@ -1,0 +1,22 @@
+"""Types that commands and events share."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Mode = Literal["ask", "plan", "agent"]
+Approval = Literal["ask", "edits", "auto"]
+Status = Literal["done", "failed", "needs_approval", "unfinished", "over_budget", "interrupted"]
+
+
+class Frozen(BaseModel):
+    # Most runs use few of these models, so each builds its validator on first use.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Entry(Frozen):
+    """An event that is kept in the session's log, which fills in these fields."""
+
+    id: int = 0
+    parent: int | None = None
+    at: float = 0.0

@@ -1,0 +1,18 @@
+"""A call in a few words, for people."""
+
+from typing import Any, Final
+
+from pilothouse.core.text import one_line
+
+_TELLING_ARGUMENTS: Final = ("command", "pattern", "path", "title", "id", "state", "mode")
+
+
+def call_subject(arguments: dict[str, Any] | str) -> str:
+    if isinstance(arguments, str):
+        return one_line(arguments, 200)
+    telling = [arguments[name] for name in _TELLING_ARGUMENTS if arguments.get(name)]
+    return one_line(" ".join(map(str, telling or arguments.values())), 200)
+
+
+def describe_call(name: str, arguments: dict[str, Any] | str) -> str:
+    return f"{one_line(name, 80)} {call_subject(arguments)}".rstrip()

@@ -1,0 +1,22 @@
+"""The one seam between the engine and whatever drives it."""
+
+from collections.abc import AsyncIterator
+from typing import Protocol
+
+from pilothouse.core.protocol.commands import Command
+from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.protocol.live import LiveEvent
+
+Event = LogEntry | LiveEvent
+
+
+class Connection(Protocol):
+    def send(self, command: Command) -> None: ...
+
+    def events(self, *, past: bool = True) -> AsyncIterator[Event]:
+        """The entries so far, then `Ready`, then everything as it happens.
+
+        Without `past`, only the notices given while the session opened come before `Ready`.
+        """
+
+    async def close(self) -> None: ...

@@ -1,0 +1,155 @@
+"""Events that are kept in the log. All of a session's state is a fold over them."""
+
+from typing import Any, Literal
+
+from pilothouse.core.protocol.base import Entry, Frozen, Mode, Status
+from pilothouse.core.protocol.plans import PlanEntry
+from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
+from pilothouse.core.protocol.replies import Part, Stop, Usage
+
+Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
+
+
+class SessionStarted(Entry):
+    type: Literal["session_started"] = "session_started"
+    format: int
+    session: str
+    cwd: str
+
+
+class ModelChanged(Entry):
+    type: Literal["model_changed"] = "model_changed"
+    model: str
+    base_url: str | None = None
+
+
+class ModeChanged(Entry):
+    type: Literal["mode_changed"] = "mode_changed"
+    mode: Mode
+
+
+class TurnStarted(Entry):
+    type: Literal["turn_started"] = "turn_started"
+
+
+class MessageQueued(Entry):
+    """The person wrote during a turn. The model gets the message at the next step."""
+
+    type: Literal["message_queued"] = "message_queued"
+    text: str
+
+
+class MessagesReturned(Entry):
+    """Text that the model never answered, handed back so that the person need not retype it."""
+
+    type: Literal["messages_returned"] = "messages_returned"
+    texts: tuple[str, ...]
+
+
+class UserMessage(Entry):
+    type: Literal["user_message"] = "user_message"
+    text: str
+    queued: bool = False
+
+
+class Note(Entry):
+    """A message from the engine to the model."""
+
+    type: Literal["note"] = "note"
+    text: str
+    mode: Mode | None = None
+    """Set when the note tells the model its mode."""
+
+
+class Spent(Entry):
+    """An entry that may have cost tokens."""
+
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0
+
+
+class AssistantMessage(Spent):
+    type: Literal["assistant_message"] = "assistant_message"
+    model: str
+    parts: tuple[Part, ...]
+    stop: Stop = "end"
+
+
+class ToolStarted(Entry):
+    type: Literal["tool_started"] = "tool_started"
+    call_id: str
+    name: str
+    arguments: dict[str, Any] | str
+    group: tuple[str, ...] = ()
+    """When calls run in parallel, the ids of them all."""
+
+
+class FileChange(Frozen):
+    path: str
+    diff: str
+    added: int
+    removed: int
+
+
+class ToolFinished(Entry):
+    type: Literal["tool_finished"] = "tool_finished"
+    call_id: str
+    name: str
+    ok: bool
+    outcome: Outcome
+    output: str
+    seconds: float = 0.0
+    change: FileChange | None = None
+
+
+class Compacted(Spent):
+    """The summary replaces every message before entry `keep_from`, for the model only."""
+
+    type: Literal["compacted"] = "compacted"
+    tokens_before: int
+    tokens_after: int
+    summary: str
+    account: str = ""
+    """The part of the summary that a model wrote."""
+    keep_from: int | None
+
+
+class Notice(Entry):
+    type: Literal["notice"] = "notice"
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class Result(Entry):
+    """The end of a turn. Usage and cost are the whole session's."""
+
+    type: Literal["result"] = "result"
+    status: Status
+    session: str
+    text: str
+    """The model's last words."""
+    reason: str = ""
+    """Why the status is not `done`, and what to do next."""
+    usage: Usage
+    cost_usd: float | None
+
+
+LogEntry = (
+    SessionStarted
+    | ModelChanged
+    | ModeChanged
+    | TurnStarted
+    | MessageQueued
+    | MessagesReturned
+    | UserMessage
+    | Note
+    | AssistantMessage
+    | ToolStarted
+    | ToolFinished
+    | QuestionAsked
+    | QuestionClosed
+    | Compacted
+    | Notice
+    | Result
+    | PlanEntry
+)

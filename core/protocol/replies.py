@@ -1,0 +1,53 @@
+"""What a model's reply is made of, whichever provider sent it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from pilothouse.core.protocol.base import Frozen
+
+Stop = Literal["end", "length", "refusal", "interrupted"]
+
+
+class Text(Frozen):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class Thinking(Frozen):
+    type: Literal["thinking"] = "thinking"
+    text: str
+    replay: dict[str, Any] = {}
+    """Signatures and the like. They go back unchanged, and only to the model that made them."""
+
+
+class ToolCall(Frozen):
+    type: Literal["call"] = "call"
+    id: str
+    name: str
+    arguments: dict[str, Any] | str
+    """A string is what the model wrote when that was not a whole JSON object."""
+
+
+Part = Annotated[Text | Thinking | ToolCall, Field(discriminator="type")]
+
+
+class Usage(Frozen):
+    input_tokens: int = 0
+    """Includes cached tokens."""
+    output_tokens: int = 0
+    """Includes reasoning tokens."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+def text_of(parts: tuple[Part, ...]) -> str:
+    return "".join(part.text for part in parts if isinstance(part, Text))
+
+
+def calls_of(parts: tuple[Part, ...]) -> list[ToolCall]:
+    return [part for part in parts if isinstance(part, ToolCall)]
