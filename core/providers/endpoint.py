@@ -1,0 +1,102 @@
+"""Turns `PROVIDER/MODEL[:THINKING]` into an address, a key and a model id."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Final
+from urllib.parse import urlsplit
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.live import ProviderChoice
+from pilothouse.core.providers.presets import PRESETS, Preset
+
+THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+@dataclass(frozen=True)
+class ModelName:
+    provider: str
+    id: str
+    thinking: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    preset: Preset
+    base_url: str
+    key: str | None = field(default=None, repr=False)
+
+    @property
+    def shown_url(self) -> str:
+        """The address without any password in it."""
+        parts = urlsplit(self.base_url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def parse_model(text: str) -> ModelName:
+    provider, _, model = text.strip().partition("/")
+    if not model:
+        raise UserError(
+            f"{text!r} is not a full model name. Write PROVIDER/MODEL, "
+            "such as anthropic/claude-sonnet-4-6 or ollama/qwen3:8b."
+        )
+    _preset(provider.lower())
+    head, _, level = model.rpartition(":")
+    if head and level in THINKING_LEVELS:
+        return ModelName(provider.lower(), head, level)
+    return ModelName(provider.lower(), model)
+
+
+def find_endpoint(provider: str, base_url: str | None, environ: Mapping[str, str]) -> Endpoint:
+    preset = _preset(provider)
+    url = (base_url or preset.base_url).strip().rstrip("/")
+    if not url:
+        raise UserError(f"{provider} needs an address. Add --base-url http://HOST:PORT/v1.")
+    if not _is_http_url(url):
+        raise UserError(f"{url!r} is not an address. Write it like http://127.0.0.1:8080/v1.")
+    key = _key(preset, environ)
+    if key and not (key.isascii() and key.isprintable()):
+        raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
+    # A server at another address may be a proxy or a local one, which needs no key.
+    if not key and not preset.local and url == preset.base_url:
+        raise UserError(f"{provider} needs a key. Set {preset.key_variable} and start again.")
+    return Endpoint(provider, preset, url, key)
+
+
+def provider_choices(environ: Mapping[str, str]) -> tuple[ProviderChoice, ...]:
+    return tuple(
+        ProviderChoice(
+            name=name,
+            label=preset.label,
+            key_variable=preset.key_variable,
+            has_key=bool(_key(preset, environ)),
+            local=preset.local,
+            base_url=preset.base_url,
+        )
+        for name, preset in PRESETS.items()
+    )
+
+
+def _key(preset: Preset, environ: Mapping[str, str]) -> str | None:
+    return environ.get(preset.key_variable or "", "").strip() or None
+
+
+def _preset(provider: str) -> Preset:
+    if provider in PRESETS:
+        return PRESETS[provider]
+    nearest = difflib.get_close_matches(provider, PRESETS, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(PRESETS)}."
+    raise UserError(f"There is no provider called {provider!r}. {hint}")
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        sound = bool(parts.hostname) and parts.port != 0 and url.isprintable() and " " not in url
+    except ValueError:
+        return False
+    return sound and parts.scheme in ("http", "https")

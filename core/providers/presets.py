@@ -1,0 +1,61 @@
+"""The providers that Pilothouse knows, with their quirks as data."""
+
+from dataclasses import dataclass
+from typing import Final, Literal
+
+
+@dataclass(frozen=True)
+class Preset:
+    label: str
+    base_url: str
+    key_variable: str | None
+    wire: Literal["chat", "anthropic"] = "chat"
+    local: bool = False
+    """Needs no key, and has no list price."""
+    catalogue: str | None = None
+    """The provider's id in the price catalogue."""
+    effort_field: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
+    replays_thinking: bool = False
+    """Wants `reasoning_content` back. Others reject the field."""
+    strict_turns: bool = False
+    """Wants nine-character call ids, and no user message straight after a tool's."""
+
+
+PRESETS: Final = {
+    "anthropic": Preset(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        wire="anthropic",
+        catalogue="anthropic",
+    ),
+    "openai": Preset("OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", catalogue="openai"),
+    "openrouter": Preset(
+        "OpenRouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        catalogue="openrouter",
+        effort_field="reasoning",
+    ),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", catalogue="groq"),
+    "deepseek": Preset(
+        "DeepSeek",
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        catalogue="deepseek",
+        replays_thinking=True,
+    ),
+    "mistral": Preset(
+        "Mistral",
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        catalogue="mistral",
+        strict_turns=True,
+    ),
+    "xai": Preset("xAI", "https://api.x.ai/v1", "XAI_API_KEY", catalogue="x-ai"),
+    "ollama": Preset("Ollama", "http://localhost:11434/v1", None, local=True),
+    "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY", local=True),
+    "lmstudio": Preset("LM Studio", "http://localhost:1234/v1", None, local=True),
+    "vllm": Preset("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY", local=True),
+    "compat": Preset("Any Chat Completions server", "", "COMPAT_API_KEY", local=True),
+}
