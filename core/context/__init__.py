@@ -1,0 +1,1 @@
+"""What the model is shown: prompts, the token meter and compaction."""

@@ -1,0 +1,34 @@
+"""How full the model's context window is."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from pilothouse.core.session.history import History
+
+ASSUMED_WINDOW: Final = 128_000
+LARGEST_RESERVE: Final = 32_000
+
+
+@dataclass
+class Meter:
+    preamble: int
+    """Tokens in the system prompt and the tools."""
+    window: int = ASSUMED_WINDOW
+
+    @property
+    def limit(self) -> int:
+        """The most that a request may hold. The rest is kept for the reply."""
+        return self.window - min(self.window // 5, LARGEST_RESERVE)
+
+    @property
+    def room(self) -> int:
+        """What the limit leaves for messages."""
+        return self.limit - self.preamble
+
+    def used(self, history: History) -> int:
+        correction = self.preamble if history.correction is None else history.correction
+        return history.estimate + correction
+
+    def reply_room(self, history: History) -> int:
+        # The margin covers an estimate that is a little low.
+        return max(256, (self.window - self.used(history)) * 3 // 4)

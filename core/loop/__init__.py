@@ -1,0 +1,1 @@
+"""A turn: steps, batches and gates."""

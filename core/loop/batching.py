@@ -1,0 +1,22 @@
+"""Splits a batch into the groups that run one after another."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from pilothouse.core.protocol.entries import Outcome
+from pilothouse.core.protocol.replies import ToolCall
+
+
+def in_groups(
+    calls: Sequence[ToolCall], reads_only: Callable[[ToolCall], bool]
+) -> list[list[ToolCall]]:
+    """Adjacent read-only calls share a group. Any other call has one to itself."""
+    groups: list[list[ToolCall]] = []
+    for together, run in groupby(calls, reads_only):
+        adjacent = list(run)
+        groups += [adjacent] if together else [[call] for call in adjacent]
+    return groups
+
+
+def stops_batch(outcome: Outcome, *, reads_only: bool) -> bool:
+    return outcome == "refused" or (outcome == "failed" and not reads_only)

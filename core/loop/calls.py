@@ -1,0 +1,134 @@
+"""Runs a batch. Each call gets both of its events, and results are logged in the order written."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
+from pilothouse.core.loop import gates
+from pilothouse.core.loop.batching import in_groups, stops_batch
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.entries import FileChange, Outcome, ToolFinished, ToolStarted
+from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.text import clean
+from pilothouse.core.tools.base import CallContext, Done
+from pilothouse.core.tools.switch_mode import switch_mode
+
+INTERRUPTED = "The call was interrupted, and may have had part of its effect."
+
+
+async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> None:
+    def reads_only(call: ToolCall) -> bool:
+        return runtime.toolbox.effect(call) == "none"
+
+    for group in in_groups(calls, reads_only):
+        for result in await _Group(runtime, group).run():
+            if stops_batch(result.outcome, reads_only=reads_only(group[0])):
+                verb = "was refused" if result.outcome == "refused" else "failed"
+                close_open_calls(runtime.journal, f"an earlier call ({result.name}) {verb}")
+                return
+
+
+def close_open_calls(journal: Journal, why: str) -> None:
+    for call in list(journal.state.history.unanswered.values()):
+        if call.id in journal.state.running_calls:
+            journal.record(_result(call, "interrupted", INTERRUPTED))
+        else:
+            journal.record(_start(call))
+            journal.record(_result(call, "skipped", f"Skipped, because {why}."))
+
+
+@dataclass
+class _Group:
+    runtime: Runtime
+    calls: list[ToolCall]
+    results: dict[str, ToolFinished] = field(default_factory=dict)
+    recorded: int = 0
+
+    async def run(self) -> list[ToolFinished]:
+        if len(self.calls) == 1:
+            await self._run_one(self.calls[0], asyncio.Semaphore())
+        else:
+            slots = asyncio.Semaphore(self.runtime.settings.parallel_calls)
+            async with asyncio.TaskGroup() as tasks:
+                for call in self.calls:
+                    tasks.create_task(self._run_one(call, slots))
+        return list(self.results.values())
+
+    async def _run_one(self, call: ToolCall, slot: asyncio.Semaphore) -> None:
+        group = tuple(call.id for call in self.calls) if len(self.calls) > 1 else ()
+        async with slot:
+            self.runtime.journal.record(_start(call, group))
+            await _attempt(self.runtime, call, self._finish)
+
+    def _finish(self, result: ToolFinished) -> None:
+        self.results[result.call_id] = result
+        for call in self.calls[self.recorded :]:
+            if call.id not in self.results:
+                break
+            self.runtime.journal.record(self.results[call.id])
+            self.recorded += 1
+
+
+async def _attempt(
+    runtime: Runtime, call: ToolCall, finish: Callable[[ToolFinished], None]
+) -> None:
+    context, began = runtime.context_for(call), time.monotonic()
+
+    def end(outcome: Outcome, output: str, change: FileChange | None = None) -> None:
+        waited = runtime.questions.waited - waited_before
+        finish(_result(call, outcome, output, time.monotonic() - began - waited, change))
+
+    waited_before = runtime.questions.waited
+    try:
+        done = await _gated(runtime, call, context)
+    except asyncio.CancelledError:
+        end("interrupted", f"{context.output_so_far()}\n{INTERRUPTED}".lstrip("\n"))
+        raise
+    except TurnOver as over:
+        end("refused", f"Not run. {over.reason}")
+        raise
+    except ToolError as error:
+        end("refused" if isinstance(error, ToolRefusal) else "failed", str(error))
+    except OSError as error:
+        end("failed", f"{error.strerror or error}: {error.filename or call.name}")
+    except Exception as error:  # One tool's fault must not cost the turn.
+        end("failed", f"The tool failed unexpectedly: {error!r}")
+    else:
+        end("ok", done.output, done.change)
+
+
+async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done:
+    tool, arguments = runtime.toolbox.parse(call)
+    state, effect = runtime.state, tool.effect
+    if refusal := gates.draft_gate(effect, state.board):
+        raise ToolRefusal(refusal)
+    if gates.needs_agent_mode(effect, state.mode):
+        await switch_mode("agent", "The model wants to make a change.", context)
+    if refusal := gates.mode_gate(effect, state.mode) or gates.task_gate(effect, state.board):
+        raise ToolRefusal(refusal)
+    return await tool.run(arguments, context)
+
+
+def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:
+    return ToolStarted(call_id=call.id, name=call.name, arguments=call.arguments, group=group)
+
+
+def _result(
+    call: ToolCall,
+    outcome: Outcome,
+    output: str,
+    seconds: float = 0.0,
+    change: FileChange | None = None,
+) -> ToolFinished:
+    return ToolFinished(
+        call_id=call.id,
+        name=call.name,
+        ok=outcome == "ok",
+        outcome=outcome,
+        output=clean(output),
+        seconds=round(seconds, 3),
+        change=change,
+    )

@@ -1,0 +1,40 @@
+"""Whether the mode and the plan let a call run. Each refusal says what to do next."""
+
+from pilothouse.core.plans.board import Board
+from pilothouse.core.protocol.base import Mode
+from pilothouse.core.tools.base import Effect
+
+
+def _changes(effect: Effect) -> bool:
+    return effect in ("progress", "change")
+
+
+def draft_gate(effect: Effect, board: Board) -> str | None:
+    if _changes(effect) and board.draft:
+        return (
+            f"Not run: plan v{board.draft.version} is waiting for the person's decision, "
+            "and nothing may change until then."
+        )
+    return None
+
+
+def needs_agent_mode(effect: Effect, mode: Mode) -> bool:
+    return _changes(effect) and mode == "ask"
+
+
+def mode_gate(effect: Effect, mode: Mode) -> str | None:
+    if _changes(effect) and mode != "agent":
+        return (
+            f"Not run: {mode} mode is read-only. Explore with read, grep and glob, then call "
+            "plan_write, or ask for agent mode with switch_mode."
+        )
+    return None
+
+
+def task_gate(effect: Effect, board: Board) -> str | None:
+    if effect != "change" or board.current or not board.open_tasks:
+        return None
+    return (
+        f"Not run: no task is in progress. Start {board.open_tasks[0].task.id} first: "
+        "set it to in_progress with task_update."
+    )

@@ -1,0 +1,1 @@
+"""Plans, the states of their tasks, and the checks that prove them."""

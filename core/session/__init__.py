@@ -1,0 +1,1 @@
+"""The log of a session, and the state folded from it."""

@@ -1,0 +1,110 @@
+"""The one way in which a session changes: an entry is logged, folded, then published."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Final, Literal, TypeVar
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.entries import (
+    LogEntry,
+    ModeChanged,
+    ModelChanged,
+    Notice,
+    SessionStarted,
+)
+from pilothouse.core.session.log import FORMAT, Log
+from pilothouse.core.session.state import State
+from pilothouse.core.text import clean, counted
+
+E = TypeVar("E", bound=LogEntry)
+
+# A session that holds only these is not worth a folder, or a place in `--continue`.
+_PREAMBLE: Final = (SessionStarted, ModelChanged, ModeChanged, Notice)
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.folder, self.session = path.parent, path.parent.name
+        self.state = State()
+        self._log = Log(path)
+        self._opening_notices: list[Notice] | None = []
+        self._listeners: list[asyncio.Queue[Event | None]] = []
+
+    def begin(self, cwd: Path) -> None:
+        self.record(SessionStarted(format=FORMAT, session=self.session, cwd=clean(str(cwd))))
+
+    def resume(self) -> None:
+        try:
+            self._log.claim()
+            for entry in self._log.read():
+                self.state.apply(entry)
+        except OSError as error:
+            raise UserError(
+                f"Cannot open {self._log.path}: {error.strerror}. Check its permissions."
+            ) from None
+        if damaged := self._log.damaged:
+            self.notify(
+                f"Passed over {counted(len(damaged), 'damaged line')} in the session's log "
+                f"(first at line {damaged[0]}). The rest is loaded.",
+                "warning",
+            )
+
+    def record(self, entry: E) -> E:
+        last = self.state.last_id
+        stamp = {"id": last + 1, "parent": last or None, "at": round(time.time(), 3)}
+        stamped: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
+        self._log.add(stamped)
+        if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
+            # Clean-up must be able to go on recording. The next step stops at the fault.
+            self.save_problem()
+        self.state.apply(stamped)
+        self.publish(stamped)
+        return stamped
+
+    def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        notice = self.record(Notice(text=clean(text), level=level))
+        if self._opening_notices is not None:
+            self._opening_notices.append(notice)
+
+    def save_problem(self) -> str | None:
+        """Writes all that is unwritten, or says why it cannot."""
+        try:
+            self._log.flush()
+        except OSError as error:
+            return (
+                f"Cannot save the session to {self._log.path}: {error.strerror}. "
+                "Free some space or set PILOTHOUSE_HOME to a folder that you can write to."
+            )
+        return None
+
+    def sync(self) -> None:
+        self._log.sync()
+
+    def publish(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener.put_nowait(event)
+
+    def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
+        """Listens from the moment of this call, not from the first read of its result."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        for entry in self._log.read() if past else self._opening_notices or ():
+            queue.put_nowait(entry)
+        self._opening_notices = None
+        queue.put_nowait(greeting)
+        self._listeners.append(queue)
+        return self._drain(queue)
+
+    async def _drain(self, queue: asyncio.Queue[Event | None]) -> AsyncIterator[Event]:
+        try:
+            while event := await queue.get():
+                yield event
+        finally:
+            self._listeners.remove(queue)
+
+    def close(self) -> None:
+        self._log.close()
+        for listener in self._listeners:
+            listener.put_nowait(None)

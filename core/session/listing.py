@@ -1,0 +1,61 @@
+"""A line about each stored session, from the two ends of its log."""
+
+import fcntl
+import os
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Final, Literal
+
+from pilothouse.core.protocol.base import Status
+from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted, UserMessage
+from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
+from pilothouse.core.session.log import header_of, parse_entry
+from pilothouse.core.session.store import newest_first
+from pilothouse.core.text import one_line
+
+_TAIL: Final = 1 << 20
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str
+    status: Status | Literal["running", "waiting"]
+    title: str
+    cwd: str
+    updated: float
+
+
+def list_sessions(sessions: Path) -> list[Listed]:
+    return [_listed(log) for log in newest_first(sessions) if os.access(log, os.R_OK)]
+
+
+def _listed(log: Path) -> Listed:
+    with log.open("rb") as file:
+        opening = (parse_entry(line) for line in islice(file, 30))
+        title = next((entry.text for entry in opening if isinstance(entry, UserMessage)), "")
+        last = _last_turning_point(file)
+        status: Status | Literal["running", "waiting"]
+        if isinstance(last, Result):
+            status = last.status
+        elif not _has_writer(file):
+            status = "interrupted"
+        else:
+            status = "waiting" if isinstance(last, QuestionAsked) else "running"
+    cwd = str(header_of(log).get("cwd", ""))
+    return Listed(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
+
+
+def _last_turning_point(file: BinaryIO) -> LogEntry | None:
+    file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
+    kinds = (Result, TurnStarted, QuestionAsked, QuestionClosed)
+    entries = map(parse_entry, reversed(file.readlines()))
+    return next((entry for entry in entries if isinstance(entry, kinds)), None)
+
+
+def _has_writer(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False

@@ -1,0 +1,126 @@
+"""The session's file: JSON Lines, only ever appended to, by one process at a time."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Final
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.entries import LogEntry
+
+FORMAT: Final = 1
+
+
+@cache
+def _entries() -> TypeAdapter[LogEntry]:
+    return TypeAdapter(Annotated[LogEntry, Field(discriminator="type")])
+
+
+def parse_entry(line: bytes) -> LogEntry | None:
+    try:
+        # After a power cut, the next entry can follow a run of NULs on the same line.
+        return _entries().validate_json(line.rpartition(b"\0")[2])
+    except ValidationError:
+        return None
+
+
+def header_of(path: Path) -> dict[str, object]:
+    """The first line, read loosely, because it may be of a format that is newer than ours."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if isinstance(header := json.loads(file.readline(65536)), dict):
+            return header
+    return {}
+
+
+def _lock(fd: int) -> bool:
+    # Listing the sessions holds each lock for an instant, so one failure proves nothing.
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.02)
+    return False
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.damaged: list[int] = []
+        """The numbers of the lines that the last `read` could not use."""
+        self._fd: int | None = None
+        self._unwritten = b""
+
+    @property
+    def on_disk(self) -> bool:
+        return self._fd is not None
+
+    def claim(self) -> None:
+        """Becomes the one writer. The lock goes with the process, however that ends."""
+        found = header_of(self.path).get("format")
+        if isinstance(found, int) and found > FORMAT:
+            raise UserError(
+                f"{self.path} was written by a newer Pilothouse (format {found}). "
+                "Upgrade Pilothouse to open it."
+            )
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        fd = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        if not _lock(fd):
+            os.close(fd)
+            raise UserError(
+                f"Session {self.path.parent.name} is open in another Pilothouse. "
+                "Close it there first, or start a new session."
+            )
+        size = os.fstat(fd).st_size
+        if size and os.pread(fd, 1, size - 1) != b"\n":
+            self._unwritten = b"\n" + self._unwritten
+        self._fd = fd
+
+    def read(self) -> Iterator[LogEntry]:
+        self.damaged = []
+        for number, line in enumerate(self._lines(), 1):
+            entry = parse_entry(line)
+            if line.strip() and (entry is None or b"\0" in line):
+                self.damaged.append(number)
+            if entry:
+                yield entry
+
+    def _lines(self) -> Iterator[bytes]:
+        rest = b""
+        if self.on_disk:
+            with suppress(FileNotFoundError), self.path.open("rb") as file:
+                for line in file:
+                    if line.endswith(b"\n"):
+                        yield line
+                    else:
+                        rest = line
+        yield from (rest + self._unwritten).splitlines()
+
+    def add(self, entry: LogEntry) -> None:
+        self._unwritten += entry.model_dump_json().encode() + b"\n"
+
+    def flush(self) -> None:
+        """Raises `OSError`, and keeps what it could not write for the next try."""
+        if self._fd is None:
+            self.claim()
+        assert self._fd is not None
+        while self._unwritten:
+            self._unwritten = self._unwritten[os.write(self._fd, self._unwritten) :]
+
+    def sync(self) -> None:
+        if self._fd is not None:
+            with suppress(OSError):
+                os.fsync(self._fd)
+
+    def close(self) -> None:
+        if self._fd is not None:
+            with suppress(OSError):
+                self.flush()
+            os.close(self._fd)
+            self._fd = None

@@ -1,0 +1,94 @@
+"""Everything that the engine knows of a session, as a fold over its entries."""
+
+from pilothouse.core.plans.board import Board
+from pilothouse.core.protocol.base import Mode
+from pilothouse.core.protocol.entries import (
+    AssistantMessage,
+    Compacted,
+    LogEntry,
+    MessageQueued,
+    MessagesReturned,
+    ModeChanged,
+    ModelChanged,
+    Note,
+    Result,
+    SessionStarted,
+    ToolFinished,
+    ToolStarted,
+    TurnStarted,
+    UserMessage,
+)
+from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
+from pilothouse.core.protocol.replies import calls_of, text_of
+from pilothouse.core.session.history import History
+from pilothouse.core.session.spend import Spend
+
+
+class State:
+    def __init__(self) -> None:
+        self.history = History()
+        self.board = Board()
+        self.spend = Spend()
+        self.last_id = 0
+        self.cwd: str | None = None
+        self.model: ModelChanged | None = None
+        self.mode: Mode = "agent"
+        self.told_mode: Mode = "agent"
+        """The mode that the model believes it is in."""
+        self.in_turn = False
+        self.queued: list[str] = []
+        self.said: list[str] = []
+        """Every message of the person's that reached the model."""
+        self.unanswered_message: str | None = None
+        self.last_words = ""
+        self.account = ""
+        """What the summariser wrote at the last compaction."""
+        self.call_ids: set[str] = set()
+        self.running_calls: set[str] = set()
+        self.open_questions: set[int] = set()
+        self.changed_files: dict[str, None] = {}
+
+    def apply(self, entry: LogEntry) -> None:
+        self.last_id = max(self.last_id, entry.id)
+        self.history.apply(entry)
+        self.board.apply(entry)
+        match entry:
+            case SessionStarted():
+                self.cwd = entry.cwd
+            case ModelChanged():
+                self.model = entry
+            case ModeChanged():
+                self.mode = entry.mode
+            case Note() if entry.mode:
+                self.told_mode = entry.mode
+            case TurnStarted():
+                self.in_turn, self.last_words = True, ""
+            case Result():
+                self.in_turn = False
+            case MessageQueued():
+                self.queued.append(entry.text)
+            case MessagesReturned():
+                self.queued.clear()
+            case UserMessage():
+                if entry.queued and entry.text in self.queued:
+                    self.queued.remove(entry.text)
+                self.said.append(entry.text)
+                self.unanswered_message = entry.text
+            case AssistantMessage():
+                self.spend.add(entry)
+                self.call_ids.update(call.id for call in calls_of(entry.parts))
+                self.last_words = text_of(entry.parts).strip() or self.last_words
+                self.unanswered_message = None
+            case ToolStarted():
+                self.running_calls.add(entry.call_id)
+            case ToolFinished():
+                self.running_calls.discard(entry.call_id)
+                if entry.change:
+                    self.changed_files[entry.change.path] = None
+            case QuestionAsked():
+                self.open_questions.add(entry.id)
+            case QuestionClosed():
+                self.open_questions.discard(entry.question)
+            case Compacted():
+                self.spend.add(entry)
+                self.account = entry.account

@@ -1,0 +1,30 @@
+"""Where the user's own files live."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    config: Path
+    data: Path
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str]) -> "Home":
+        if moved := environ.get("PILOTHOUSE_HOME"):
+            folder = Path(moved).expanduser().absolute()
+            return cls(folder, folder)
+        return cls(
+            platformdirs.user_config_path("pilothouse"), platformdirs.user_data_path("pilothouse")
+        )
+
+    @property
+    def settings(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def sessions(self) -> Path:
+        return self.data / "sessions"

@@ -1,0 +1,39 @@
+"""Changes single settings in a file, and keeps the rest of it as the user wrote it."""
+
+import fcntl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.settings.loading import read_text
+from pilothouse.core.settings.schema import VERSION
+from pilothouse.core.workspace.atomic import replace_file
+from pilothouse.core.workspace.encoding import line_ending, with_line_ending
+
+
+def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
+    """Each key is a path through the file's tables. A value of None removes its key."""
+    import tomlkit  # Slow to load, and seldom needed.
+
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Another session may be saving too, so read and write under one lock.
+        with path.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            text, encoding = read_text(path)
+            document = tomlkit.parse(text.replace("\r\n", "\n") or f"version = {VERSION}\n")
+            for (*tables, name), value in values.items():
+                table: Any = document
+                for key in tables:
+                    table = table.setdefault(key, {})
+                if value is None:
+                    table.pop(name, None)
+                else:
+                    table[name] = value
+            written = with_line_ending(tomlkit.dumps(document), line_ending(text))
+            replace_file(path, encoding.encode(written), new_mode=0o600)
+    except OSError as error:
+        raise UserError(f"Cannot save {path}: {error.strerror}. Check its permissions.") from None
+    except tomlkit.exceptions.ParseError as error:
+        raise UserError(f"{path}: {error}. Fix that line; nothing was saved.") from None

@@ -1,0 +1,94 @@
+"""The tools on offer: their schemas, and the checking of a call against them."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import ValidationError
+
+from pilothouse.core.context.wording import prompt
+from pilothouse.core.errors import ToolError
+from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.providers.model import Json, ToolSpec
+from pilothouse.core.tools.base import AnyTool, Arguments, Effect
+from pilothouse.core.tools.bash import Bash
+from pilothouse.core.tools.edit import Edit
+from pilothouse.core.tools.glob import Glob
+from pilothouse.core.tools.grep import Grep
+from pilothouse.core.tools.plan_write import PlanWrite
+from pilothouse.core.tools.read import Read
+from pilothouse.core.tools.switch_mode import SwitchMode
+from pilothouse.core.tools.task_update import TaskUpdate
+from pilothouse.core.tools.write import Write
+
+
+def built_in_tools() -> list[AnyTool]:
+    return [
+        Read(),
+        Write(),
+        Edit(),
+        Grep(),
+        Glob(),
+        Bash(),
+        PlanWrite(),
+        TaskUpdate(),
+        SwitchMode(),
+    ]
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[AnyTool]) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self.specs = [_spec(tool) for tool in self._tools.values()]
+
+    def effect(self, call: ToolCall) -> Effect:
+        """An unknown tool may have been meant to change something that later calls rely on."""
+        return self._tools[call.name].effect if call.name in self._tools else "change"
+
+    def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
+        if (tool := self._tools.get(call.name)) is None:
+            near = difflib.get_close_matches(call.name.lower(), self._tools, n=1)
+            hint = f"Did you mean {near[0]}? " if near else ""
+            raise ToolError(
+                f"There is no tool {call.name!r}. {hint}The tools are: {', '.join(self._tools)}."
+            )
+        fields = tool.arguments.model_fields
+        names = ", ".join(name + "?" * (not field.is_required()) for name, field in fields.items())
+        usage = f"Call it again as {tool.name}({names})."
+        if isinstance(call.arguments, str):
+            raise ToolError(
+                "The arguments are not one whole JSON object. If they were cut off, "
+                f"send less at a time. {usage}"
+            )
+        # Many models write null for an option that they mean to leave out.
+        given = {name: value for name, value in call.arguments.items() if value is not None}
+        try:
+            return tool, tool.arguments.model_validate(given)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:8])
+            raise ToolError(f"Bad arguments. {'; '.join(faults)}. {usage}") from None
+
+
+def _spec(tool: AnyTool) -> ToolSpec:
+    schema = tool.arguments.model_json_schema()
+    return ToolSpec(
+        tool.name, prompt(f"tools/{tool.name}"), _plain(schema, schema.get("$defs", {}))
+    )
+
+
+def _plain(schema: Json, definitions: Json) -> Json:
+    """Drops what costs tokens or trips servers: references, nullable unions, titles, bounds."""
+    if "anyOf" in schema:
+        schema = schema | next(choice for choice in schema["anyOf"] if choice.get("type") != "null")
+    if "$ref" in schema:
+        schema = schema | definitions[schema["$ref"].rpartition("/")[2]]
+    plain: dict[str, Any] = {
+        key: schema[key] for key in ("type", "enum", "description", "required") if key in schema
+    }
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        plain["properties"] = {
+            name: _plain(field, definitions) for name, field in schema["properties"].items()
+        }
+    return plain

@@ -1,0 +1,99 @@
+"""Runs a program in a process group of its own, and leaves nothing of that group behind."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+GRACE: Final = 0.08
+"""Seconds between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
+_READ_SIZE: Final = 1 << 20
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None
+    words: str
+    """Completes the sentence "The command …"."""
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    sink: Callable[[bytes], object],
+) -> Ending:
+    """Returns when the program exits, even if a child of it still holds the output open."""
+    reader, writer = os.pipe()
+    try:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=writer,
+                stderr=writer,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            return Ending(None, f"could not start ({error})")
+        finally:
+            os.close(writer)
+        return await _follow(process, reader, timeout, sink)
+    finally:
+        os.close(reader)
+
+
+async def _follow(
+    process: asyncio.subprocess.Process,
+    reader: int,
+    timeout: float,
+    sink: Callable[[bytes], object],
+) -> Ending:
+    loop = asyncio.get_running_loop()
+
+    def pump() -> None:
+        with suppress(BlockingIOError):
+            if chunk := os.read(reader, _READ_SIZE):
+                sink(chunk)
+            else:
+                loop.remove_reader(reader)
+
+    os.set_blocking(reader, False)
+    loop.add_reader(reader, pump)
+    try:
+        code = await asyncio.wait_for(process.wait(), timeout)
+    except TimeoutError:
+        return Ending(None, f"timed out after {timeout:g} s")
+    finally:
+        try:
+            await _end_group(process)
+        finally:
+            pump()  # One read empties a pipe.
+            loop.remove_reader(reader)
+    return Ending(code, f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}")
+
+
+async def _end_group(process: asyncio.subprocess.Process) -> None:
+    try:
+        if process.returncode is None:
+            _signal_group(process.pid, signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), GRACE)
+    finally:
+        _signal_group(process.pid, signal.SIGKILL)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), GRACE)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)

@@ -1,0 +1,1 @@
+"""The workbench and the command line. They show and ask; the engine decides."""

@@ -1,0 +1,79 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Final, NoReturn
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.settings.launch import Launch
+
+COMMANDS: Final = {
+    "run": "work on a prompt with no screen; the answer goes to stdout",
+    "demo": "watch a full run on a scratch project, with a scripted model",
+    "sessions": "list the stored sessions",
+}
+_SETTINGS: Final = ("model", "base_url", "context_window", "mode", "approval", "theme")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See: {self.prog} --help")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """A first word that is not a command starts the prompt."""
+    command = argv[0] if argv and argv[0] in COMMANDS else None
+    listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
+    parser = _Parser(
+        prog=f"pilothouse {command or ''}".strip(),
+        description=COMMANDS.get(command or "", "Open the workbench in the current folder."),
+        epilog=None if command else f"commands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=command)
+    if command in (None, "run"):
+        _add_session_options(parser)
+    if command in (None, "demo"):
+        parser.add_argument("--theme", metavar="NAME", help="dark or light")
+    if command == "demo":
+        parser.add_argument("--headless", action="store_true", help="no screen, no questions")
+    if command is not None:
+        parser.add_argument("--json", action="store_true", help="print JSON for a program to read")
+    return parser.parse_intermixed_args(argv[1:] if command else argv)
+
+
+def _add_session_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="what you want done")
+    add("--model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-sonnet-4-6")
+    add("--base-url", metavar="URL", help="the API's root, such as http://127.0.0.1:8080/v1")
+    add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
+    add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
+    add("--approval", choices=("ask", "edits", "auto"), help="what runs without a question")
+    add("--approve-plan", action="store_true", help="approve the first plan in advance")
+    add("--trust", action="store_true", help="use this folder's own settings")
+    add("-c", "--continue", dest="latest", action="store_true", help="this folder's last session")
+    add("-r", "--resume", metavar="ID", help="go on with the session that has this id")
+
+
+def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attended: bool) -> Launch:
+    if args.latest and args.resume:
+        raise UserError("--continue and --resume each choose a session. Give only one of them.")
+    if args.resume == "":
+        raise UserError("--resume needs a session's id. List them with: pilothouse sessions")
+    try:
+        cwd = Path.cwd()
+    except FileNotFoundError:
+        raise UserError("The current folder no longer exists. Change to another.") from None
+    return Launch(
+        cwd=cwd,
+        environ=environ,
+        options={name: vars(args)[name] for name in _SETTINGS if vars(args).get(name) is not None},
+        resume=args.resume,
+        latest=args.latest,
+        attended=attended,
+        approve_plan=args.approve_plan,
+        trust=args.trust,
+    )

@@ -1,0 +1,34 @@
+"""`pilothouse demo`."""
+
+import argparse
+import asyncio
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Final
+
+from pilothouse.core.demo.model import SCRIPT, ScriptedModel
+from pilothouse.core.demo.scratch import scratch_launch
+from pilothouse.tui.cli.workbench import at_a_terminal, first_theme, open_workbench
+
+LABEL: Final = "Demo: the model is scripted. The engine, the tools and the checks are real."
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    if args.headless or args.json or not at_a_terminal():
+        from pilothouse.tui.cli.run import run_headless
+
+        print(LABEL, file=sys.stderr)
+        with scratch_launch(environ, attended=False) as launch:
+            model = ScriptedModel(pace=0)
+            return asyncio.run(
+                run_headless(launch, SCRIPT["request"], as_json=args.json, model=model)
+            )
+    return show_demo(environ, first_theme(args.theme, environ))
+
+
+def show_demo(environ: Mapping[str, str], theme: str) -> int:
+    with scratch_launch(environ, attended=True) as scratch:
+        launch = replace(scratch, options={"theme": theme})
+        open_workbench(launch, SCRIPT["request"], model=ScriptedModel(pace=1), banner=LABEL)
+    return 0

@@ -1,0 +1,64 @@
+"""Shows a headless run's events, to a person or to a program."""
+
+import json
+import sys
+
+from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.calls import describe_call
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.replies import calls_of, text_of
+from pilothouse.core.text import one_line, printable
+
+
+def print_json(event: Event) -> None:
+    if event.type == "ready":
+        fields = event.model_dump(include={"type", "session", "cwd", "model"})
+    elif isinstance(event, Entry) or event.type == "retrying":
+        fields = event.model_dump(mode="json")
+    else:
+        return
+    # ASCII only, so that no reader takes U+2028 or its like for the end of a line.
+    print(json.dumps({"type": event.type} | fields), flush=True)
+    if event.type == "result" and event.status == "failed":
+        _progress(event.reason)
+
+
+def print_plain(event: Event) -> None:
+    if event.type == "result":
+        if event.text:
+            print(printable(event.text), flush=True)
+        if event.status != "done":
+            _progress(f"{event.status.replace('_', ' ')}: {event.reason or 'stopped early.'}")
+    elif line := _progress_line(event):
+        _progress(line)
+
+
+def _progress(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _progress_line(event: Event) -> str | None:
+    match event.type:
+        case "assistant_message" if calls_of(event.parts):
+            return text_of(event.parts).strip()
+        case "tool_started":
+            return f"▶ {describe_call(event.name, event.arguments)}"
+        case "tool_finished" if not event.ok:
+            return f"  ✗ {event.name}: {one_line(event.output.rpartition(chr(10))[2], 200)}"
+        case "plan_drafted":
+            lines = [f"Plan v{event.version}: {event.plan.title}"]
+            lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
+            lines += [f"  {check.id} {check.run or check.condition}" for check in event.plan.checks]
+            return "\n".join(lines)
+        case "plan_approved":
+            return f"Plan v{event.version} is approved."
+        case "check_finished":
+            return f"  ✓ {event.check} passed" if event.ok else f"  ✗ {event.check} {event.ending}"
+        case "compacted":
+            return f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens."
+        case "retrying":
+            return f"{event.reason} Retry {event.attempt} in {event.seconds:.1f} s."
+        case "notice":
+            return event.text
+        case _:
+            return None

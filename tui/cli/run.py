@@ -1,0 +1,78 @@
+"""`pilothouse run`: one turn, with no screen and nobody to ask."""
+
+import argparse
+import asyncio
+import select
+import signal
+import sys
+from collections.abc import Mapping
+from typing import Final
+
+from pilothouse.core.engine import LONGEST_MESSAGE, Engine
+from pilothouse.core.errors import UserError
+from pilothouse.core.model_choice import NO_MODEL
+from pilothouse.core.protocol.base import Status
+from pilothouse.core.protocol.commands import Interrupt, Submit
+from pilothouse.core.providers.model import Model
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.workspace.encoding import decode_text
+from pilothouse.tui.cli.arguments import launch_from
+from pilothouse.tui.cli.printing import print_json, print_plain
+
+EXIT_CODES: Final[dict[Status, int]] = {
+    "done": 0,
+    "failed": 1,
+    "needs_approval": 3,
+    "unfinished": 4,
+    "over_budget": 5,
+    "interrupted": 130,
+}
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    launch = launch_from(args, environ, attended=False)
+    prompt = "\n\n".join(filter(None, [" ".join(args.prompt).strip(), _piped_input()]))
+    if not prompt and not (launch.resume or launch.latest):
+        raise UserError('There is no prompt. Give one: pilothouse run "fix the failing test"')
+    return asyncio.run(run_headless(launch, prompt, as_json=args.json))
+
+
+def _piped_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not select.select([sys.stdin], [], [], 3)[0]:
+        print("Waiting for piped input. If there is none, add </dev/null.", file=sys.stderr)
+    data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
+    if len(data) > LONGEST_MESSAGE:
+        raise UserError(
+            f"The piped input is over {LONGEST_MESSAGE:,} bytes. Save it, and name the file instead."
+        )
+    if (decoded := decode_text(data)) is None:
+        raise UserError("The piped input is not text. Save it, and name the file instead.")
+    return decoded[0].strip()
+
+
+async def run_headless(
+    launch: Launch, prompt: str, *, as_json: bool, model: Model | None = None
+) -> int:
+    engine, show = Engine(launch, model), print_json if as_json else print_plain
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, engine.send, Interrupt())
+    submitted = started = False
+    try:
+        async for event in engine.events(past=False):
+            if event.type == "ready" and not submitted:
+                if event.model is None:
+                    raise UserError(event.model_problem or NO_MODEL)
+                engine.send(Submit(text=prompt))
+                submitted = True
+            elif event.type == "turn_started":
+                started = True
+            elif event.type == "notice" and event.level == "error" and not started:
+                raise UserError(event.text)
+            show(event)
+            if event.type == "result":
+                return EXIT_CODES[event.status]
+        return EXIT_CODES["interrupted"]
+    finally:
+        await engine.close()

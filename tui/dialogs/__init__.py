@@ -1,0 +1,1 @@
+"""Dialogs that put the engine's questions to the person."""

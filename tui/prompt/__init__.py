@@ -1,0 +1,1 @@
+"""The box that the person types in."""

@@ -1,0 +1,1 @@
+"""Text to screen lines, as pure functions."""
