@@ -10,7 +10,7 @@ from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usa
 from pilothouse.core.providers.model import Json, OnDelta, Reply, Request, ToolResult
 
 SCRIPT: Final = tomllib.loads(Path(__file__).with_name("script.toml").read_text("utf-8"))
-WINDOW: Final = 4600
+WINDOW: Final = 3700
 """Small, so that this short run really fills it."""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.protocol.entries import LogEntry, ToolFinished
+from pilothouse.core.protocol.entries import LogEntry, Result, ToolFinished, TurnStarted
 from pilothouse.core.protocol.plans import (
     Check,
     CheckFinished,
@@ -32,6 +32,9 @@ class TaskProgress:
     since: float | None = None
     added: int = 0
     removed: int = 0
+
+    def seconds_at(self, now: float) -> float:
+        return self.seconds + (0 if self.since is None else now - self.since)
 
 
 @dataclass
@@ -84,6 +87,13 @@ class Board:
             and all(self.tasks[id].state in FINISHED for id in check.covers if id != task_id)
         ]
 
+    def as_drafted(self) -> "Board":
+        """How the waiting draft would start out, for showing it."""
+        board = Board()
+        if self.draft:
+            board._adopt(self.draft)
+        return board
+
     def apply(self, entry: LogEntry) -> None:
         match entry:
             case PlanDrafted():
@@ -95,9 +105,13 @@ class Board:
             case PlanClosed():
                 self.closed = entry.outcome
             case TaskMoved() if task := self.tasks.get(entry.task):
-                task.seconds += entry.at - (task.since or entry.at)
+                task.seconds = task.seconds_at(entry.at)
                 task.since = entry.at if entry.state in WORKING else None
                 task.state, task.note = entry.state, entry.note
+            case TurnStarted() if task := self.current:
+                task.since = entry.at
+            case Result() if task := self.current:
+                task.seconds, task.since = task.seconds_at(entry.at), None
             case CheckStarted() if check := self.checks.get(entry.check):
                 check.running = True
             case CheckFinished() if check := self.checks.get(entry.check):

@@ -45,7 +45,7 @@ def _piped_input() -> str:
     data = sys.stdin.buffer.read(LONGEST_MESSAGE + 1)
     if len(data) > LONGEST_MESSAGE:
         raise UserError(
-            f"The piped input is over {LONGEST_MESSAGE:,} bytes. Save it, and name the file instead."
+            f"The piped input is over {LONGEST_MESSAGE:,} bytes. Save it and name the file instead."
         )
     if (decoded := decode_text(data)) is None:
         raise UserError("The piped input is not text. Save it, and name the file instead.")

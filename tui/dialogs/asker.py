@@ -1,0 +1,43 @@
+"""Keeps a dialog on screen for exactly as long as the engine's question is open."""
+
+import time
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.core.protocol.questions import Answer, QuestionAsked
+from pilothouse.core.text import printable
+from pilothouse.tui.dialogs.forms import form_for
+from pilothouse.tui.dialogs.question import QuestionDialog
+
+if TYPE_CHECKING:
+    from pilothouse.tui.app import Workbench
+
+TYPING_PAUSE: Final = 1.0
+
+
+class Asker:
+    def __init__(self, app: "Workbench") -> None:
+        self._app = app
+        self._shown: tuple[QuestionAsked, QuestionDialog] | None = None
+
+    def update(self) -> None:
+        app = self._app
+        asked = app.view.question if app.view else None
+        if self._shown and self._shown[0] is not asked:
+            if app.screen is self._shown[1]:
+                app.pop_screen()
+            self._shown = None
+        if asked is None or self._shown:
+            return
+        wait = app.prompt.last_key + TYPING_PAUSE - time.monotonic()
+        if wait > 0 or len(app.screen_stack) > 1:
+            app.set_timer(max(wait, 0.1), self.update)
+            return
+        dialog = QuestionDialog(
+            form_for(asked.question),
+            on_answer=lambda choice, text: app.send(
+                Answer(question=asked.id, choice=choice, text=text)
+            ),
+            on_stray_text=lambda text: app.prompt.insert(printable(text)),
+        )
+        self._shown = asked, dialog
+        app.push_screen(dialog)

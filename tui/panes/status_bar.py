@@ -1,0 +1,90 @@
+"""One line that says, at a glance, how the run is going."""
+
+from typing import TYPE_CHECKING, Final
+
+from rich.segment import Segment
+
+from pilothouse.tui.panes import base
+from pilothouse.tui.panes.base import Bar
+from pilothouse.tui.render import figures
+from pilothouse.tui.render.lines import Line, span, width_of
+from pilothouse.tui.render.palette import Palette
+
+if TYPE_CHECKING:
+    from pilothouse.tui.view import SessionView
+
+_SPINNER: Final = "◐◓◑◒"
+_ACTIVITIES: Final = {"waiting": "Waiting on model"}
+_ENDINGS: Final = {
+    "done": ("✓ Done", "success"),
+    "failed": ("✗ Failed", "error"),
+    "needs_approval": ("? Plan waits: /plan", "warning"),
+    "unfinished": ("! Unfinished", "warning"),
+    "over_budget": ("! Over budget", "warning"),
+    "interrupted": ("■ Interrupted", "warning"),
+}
+
+
+class StatusBar(Bar):
+    def draw(self, width: int) -> Line:
+        palette, view = self.palette, self.view
+        if view is None or view.ready is None:
+            return [Segment(" Starting ", palette.chip(palette.muted))]
+        label, tone = _state(view)
+        chip = Segment(f" {label} ", palette.chip(getattr(palette, tone)))
+        facts = _facts(view, palette)
+        while facts and width_of(line := _joined(chip, facts, palette)) > width:
+            facts.remove(min(facts, key=lambda fact: fact[0]))
+        return line if facts else [chip]
+
+
+def _state(view: "SessionView") -> tuple[str, str]:
+    if view.question:
+        return "? Waiting for you", "warning"
+    if view.working:
+        spinner = _SPINNER[int(base.now() * 4) % len(_SPINNER)]
+        label = _ACTIVITIES.get(view.activity, view.activity.capitalize())
+        return f"{spinner} {label:<16}", "warning" if view.activity == "retrying" else "accent"
+    if view.result and (view.result.status != "needs_approval" or view.board.draft):
+        return _ENDINGS[view.result.status]
+    return "Ready", "muted"
+
+
+def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
+    """Each with its worth: the least is the first to go when the bar is narrow."""
+    board, usage, facts = view.board, view.spend.usage, list[tuple[int, Line]]()
+
+    def add(worth: int, text: str) -> None:
+        facts.append((worth, [span(text, palette.text if worth > 4 else palette.muted)]))
+
+    if board.current:
+        add(8, board.current.task.id)
+    if board.active or board.closed == "finished":
+        add(7, f"{board.done_count}/{len(board.tasks)}")
+    if view.turn_began is not None:
+        add(5, figures.clock((view.result.at if view.result else base.now()) - view.turn_began))
+    if usage.input_tokens:
+        add(3, f"{figures.tokens(usage.input_tokens)} in {figures.tokens(usage.output_tokens)} out")
+    if usage.cache_read_tokens and usage.input_tokens:
+        add(1, f"cache {usage.cache_read_tokens / usage.input_tokens:.0%}")
+    if view.spend.cost_usd:
+        add(2, f"${view.spend.cost_usd:.2f}")
+    if view.context:
+        facts.append((6, _gauge(view.context.tokens / view.context.window, palette)))
+    return facts
+
+
+def _gauge(share: float, palette: Palette) -> Line:
+    filled = min(5, round(share * 5))
+    return [
+        Segment("context ", palette.muted),
+        Segment("▰" * filled, palette.warning if share > 0.7 else palette.accent),
+        Segment(f"{'▱' * (5 - filled)} {share:.0%}", palette.muted),
+    ]
+
+
+def _joined(chip: Segment, facts: list[tuple[int, Line]], palette: Palette) -> Line:
+    line = [chip]
+    for index, (_, fact) in enumerate(facts):
+        line += [Segment(" · " if index else " ", palette.muted), *fact]
+    return line

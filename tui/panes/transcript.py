@@ -1,0 +1,166 @@
+"""The conversation: what was said, thought and done."""
+
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.core.text import counted
+from pilothouse.tui.panes.line_view import LineView
+from pilothouse.tui.render import figures
+from pilothouse.tui.render.blocks import Block, Drawn
+from pilothouse.tui.render.calls import Call, CheckRun, Parallel
+from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
+from pilothouse.tui.render.welcome import draw_welcome
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.connection import Event
+    from pilothouse.core.protocol.entries import AssistantMessage, Result, ToolFinished, ToolStarted
+    from pilothouse.tui.view import SessionView
+
+_NOTICES: Final[dict[str, tuple[str, Tone]]] = {
+    "info": ("·", "muted"),
+    "warning": ("!", "warning"),
+    "error": ("✗", "error"),
+}
+
+
+class Transcript(LineView):
+    def __init__(self) -> None:
+        super().__init__(follows=True)
+        self.blocks.append(Drawn(draw_welcome))
+        self._streaming: list[Growing] = []
+        self._calls: dict[str, Call] = {}
+        self._groups: dict[str, Parallel] = {}
+        self._check: CheckRun | None = None
+        self._plan_finished = False
+
+    def add(self, block: Block) -> None:
+        self.blocks.append(block)
+        self.redraw()
+
+    def notify_here(self, text: str, level: str = "info") -> None:
+        glyph, tone = _NOTICES[level]
+        self.add(Remark(glyph, text, tone))
+
+    def toggle_details(self) -> None:
+        self.expanded = not self.expanded
+        self.refresh()
+
+    def show(self, event: "Event", view: "SessionView") -> None:
+        match event.type:
+            case "user_message":
+                self.add(Said(event.text))
+            case "delta" if event.part != "call":
+                self._stream(Reply if event.part == "text" else Thought, event.text)
+            case "step_started" | "retrying":
+                self._drop_stream()
+                if event.type == "retrying":
+                    when = f"Retry {event.attempt} in {figures.duration(event.seconds)}."
+                    self.notify_here(f"{event.reason} {when}", "warning")
+            case "assistant_message":
+                self._settle(event)
+            case "tool_started":
+                self._start_call(event)
+            case "tool_finished":
+                self._finish_call(event)
+            case "check_started":
+                self._check = CheckRun(event)
+                self.add(self._check)
+                for call in self._calls.values():
+                    call.has_checks = True
+            case "check_finished" if self._check:
+                self._check.end = event
+                self._check.changed()
+                self.redraw()
+            case "plan_closed" if event.outcome == "finished":
+                self._plan_finished = True
+            case "compacted":
+                self.add(Compaction(event))
+            case "notice":
+                self.notify_here(event.text, event.level)
+            case "result":
+                self._end_turn(event, view)
+            case _ if remark := _remark_on(event, view):
+                self.add(remark)
+
+    def _stream(self, kind: type[Growing], text: str) -> None:
+        if not self._streaming or not isinstance(self._streaming[-1], kind):
+            if self._streaming:
+                self._streaming[-1].finish()
+            self._streaming.append(kind())
+            self.blocks.append(self._streaming[-1])
+        self._streaming[-1].add(text)
+        self.redraw()
+
+    def _drop_stream(self) -> None:
+        for block in self._streaming:
+            del self.blocks[len(self.blocks) - 1 - self.blocks[::-1].index(block)]
+        self._streaming.clear()
+        self.redraw()
+
+    def _settle(self, message: "AssistantMessage") -> None:
+        parts = [part for part in message.parts if part.type != "call" and part.text]
+        if [block.text for block in self._streaming] == [part.text for part in parts]:
+            for block in self._streaming:
+                block.finish()
+            self._streaming.clear()
+        else:
+            self._drop_stream()
+            for part in parts:
+                self.blocks.append(
+                    (Reply if part.type == "text" else Thought)(part.text, finished=True)
+                )
+        self.redraw()
+
+    def _start_call(self, start: "ToolStarted") -> None:
+        spaced = not isinstance(self.blocks[-1], Call | CheckRun)
+        if start.group and start.call_id not in self._groups:
+            heading = Parallel(len(start.group), start.at, spaced=spaced)
+            self._groups.update(dict.fromkeys(start.group, heading))
+            self.blocks.append(heading)
+        self._calls[start.call_id] = Call(start, spaced=spaced and not start.group)
+        self.add(self._calls[start.call_id])
+
+    def _finish_call(self, end: "ToolFinished") -> None:
+        if heading := self._groups.pop(end.call_id, None):
+            heading.count(end)
+        if call := self._calls.pop(end.call_id, None):
+            call.end = end
+            call.changed()
+        self.redraw()
+
+    def _end_turn(self, result: "Result", view: "SessionView") -> None:
+        self._drop_stream()
+        finished_a_plan, self._plan_finished = self._plan_finished, False
+        took = figures.duration(result.at - (view.turn_began or result.at))
+        match result.status:
+            case "done" if finished_a_plan:
+                verified = sum(check.verified for check in view.board.checks.values())
+                proof = f"{counted(len(view.board.tasks), 'task')}, {counted(verified, 'check')}"
+                self.add(Remark("✓", f"Done in {took}: {proof} verified.", "success"))
+            case "done":
+                pass
+            case "failed":
+                self.notify_here(result.reason, "error")
+            case "interrupted":
+                self.add(Remark("■", result.reason or "Interrupted.", "warning"))
+            case _:
+                label = result.status.replace("_", " ").capitalize()
+                self.add(Remark("!", f"{label}: {result.reason}", "warning"))
+
+
+def _remark_on(event: "Event", view: "SessionView") -> Remark | None:
+    match event.type:
+        case "plan_approved":
+            who = "You approved" if event.by == "person" else "--approve-plan approved"
+            return Remark("◆", f"{who} plan v{event.version}.", "accent")
+        case "draft_closed":
+            verb = "sent back" if event.outcome == "sent_back" else "discarded"
+            comment = f": {event.comment}" if event.comment else "."
+            return Remark("◆", f"You {verb} plan v{view.board.last_version}{comment}", "accent")
+        case "plan_closed" if event.outcome != "finished":
+            return Remark("◆", f"You {event.outcome} plan v{view.board.version}.", "accent")
+        case "mode_changed" if view.working:
+            return Remark("◆", f"Now in {event.mode} mode.", "accent")
+        case "model_changed" if view.has_history:
+            return Remark("◆", f"Now using {event.model}.", "accent")
+        case _:
+            return None

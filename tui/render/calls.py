@@ -1,0 +1,126 @@
+"""The transcript's blocks for tool calls and checks."""
+
+from typing import TYPE_CHECKING, Final
+
+from rich.segment import Segment
+
+from pilothouse.core.protocol.calls import call_subject
+from pilothouse.tui.render import figures
+from pilothouse.tui.render.blocks import Block
+from pilothouse.tui.render.diff import draw_diff
+from pilothouse.tui.render.lines import BLANK, Line, indented, span, spread, wrap
+from pilothouse.tui.render.messages import more_lines
+from pilothouse.tui.render.palette import Palette
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.entries import FileChange, ToolFinished, ToolStarted
+    from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
+
+_LOOKS: Final = {
+    "running": ("▶", "accent"),
+    "ok": ("✓", "success"),
+    "failed": ("✗", "error"),
+    "refused": ("⊘", "warning"),
+    "skipped": ("–", "muted"),
+    "interrupted": ("■", "warning"),
+}
+_FOLDED_DIFF: Final = 12
+_FOLDED_OUTPUT: Final = 4
+_FOLDED_CHARACTERS: Final = 600
+
+
+def glyph(outcome: str, palette: Palette) -> Segment:
+    mark, tone = _LOOKS[outcome]
+    return Segment(f"{mark} ", getattr(palette, tone))
+
+
+def _timing(seconds: float, palette: Palette) -> Line:
+    return [Segment(figures.duration(seconds), palette.muted)] if seconds >= 0.05 else []
+
+
+def _output(text: str, width: int, palette: Palette, expanded: bool) -> list[Line]:
+    """Folded, it shows the end, where errors usually are."""
+    rows = [row for row in text.split("\n") if expanded or row.strip()]
+    shown = rows if expanded else rows[-_FOLDED_OUTPUT:]
+    body = "\n".join(shown) if expanded else "\n".join(shown)[-_FOLDED_CHARACTERS:]
+    lines = [more_lines(len(rows) - len(shown), palette)] if len(shown) < len(rows) else []
+    return indented(lines + wrap([span(body, palette.muted)], width - 2), 2) if rows else []
+
+
+def _diff(change: "FileChange", width: int, palette: Palette, expanded: bool) -> list[Line]:
+    rows = change.diff.split("\n") if change.diff else []
+    shown = rows if expanded or len(rows) <= _FOLDED_DIFF + 2 else rows[:_FOLDED_DIFF]
+    if not expanded:
+        shown = [row[:_FOLDED_CHARACTERS] + "…" * (len(row) > _FOLDED_CHARACTERS) for row in shown]
+    lines = draw_diff(shown, change.path, width - 2, palette) if rows else []
+    lines += [more_lines(len(rows) - len(shown), palette)] if len(shown) < len(rows) else []
+    return indented(lines, 2)
+
+
+class Call(Block):
+    def __init__(self, start: "ToolStarted", *, spaced: bool) -> None:
+        self._name, self._subject = start.name, call_subject(start.arguments)
+        command = start.arguments.get("command") if isinstance(start.arguments, dict) else None
+        self._command = command if isinstance(command, str) else ""
+        self._spaced, self._margin = spaced, 2 if start.group else 0
+        self.end: ToolFinished | None = None
+        self.has_checks = False
+        """Its checks have blocks of their own, which say all that its output would."""
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        width, end = width - self._margin, self.end
+        left = [
+            glyph(end.outcome if end else "running", palette),
+            span(f"{self._name} ", palette.strong),
+            span(self._subject, palette.text),
+        ]
+        right = _timing(end.seconds, palette) if end else []
+        details: list[Line] = []
+        if expanded and len(self._command) > width - 16:
+            details += indented(wrap([span(self._command, palette.code)], width - 2), 2)
+        if end and end.change:
+            right = figures.line_counts(end.change.added, end.change.removed, palette)
+            details += _diff(end.change, width, palette, expanded)
+        elif end and (expanded or (not end.ok and not self.has_checks)):
+            details += _output(end.output, width, palette, expanded)
+        lines = indented([spread(left, right, width), *details], self._margin)
+        return [BLANK] * self._spaced + lines
+
+
+class Parallel(Block):
+    """The heading over calls that run together."""
+
+    def __init__(self, size: int, began: float, *, spaced: bool) -> None:
+        self._size, self._began, self._spaced = size, began, spaced
+        self._ends: list[ToolFinished] = []
+
+    def count(self, end: "ToolFinished") -> None:
+        self._ends.append(end)
+        self.changed()
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        outcome, right = "running", []
+        if self._ends and len(self._ends) >= self._size:
+            outcome = next((end.outcome for end in self._ends if not end.ok), "ok")
+            right = _timing(self._ends[-1].at - self._began, palette)
+        left = [glyph(outcome, palette), Segment(f"{self._size} calls in parallel", palette.muted)]
+        return [BLANK] * self._spaced + [spread(left, right, width)]
+
+
+class CheckRun(Block):
+    def __init__(self, start: "CheckStarted") -> None:
+        self._start = start
+        self.end: CheckFinished | None = None
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        width, end = width - 2, self.end
+        left = [
+            glyph("running" if end is None else "ok" if end.ok else "failed", palette),
+            span(f"{self._start.check} ", palette.strong),
+            span(self._start.command, palette.muted),
+        ]
+        lines = [spread(left, _timing(end.seconds, palette) if end else [], width)]
+        if end and (expanded or not end.ok):
+            ending = "" if end.exit_code in (0, 1) and end.output else f"\nIt {end.ending}."
+            lines += _output(f"{end.output}{ending}".strip(), width, palette, expanded)
+        return indented(lines, 2)
