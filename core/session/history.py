@@ -20,6 +20,7 @@ from pilothouse.core.protocol.replies import ToolCall, calls_of
 from pilothouse.core.providers.model import Assistant, Message, ToolResult, User
 
 _LOST: Final = "This call was interrupted, and its result is lost."
+_LOST_MESSAGE: Final = "[The first message is lost.]"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class History:
                 self._add(entry.id, User(entry.text))
             case AssistantMessage():
                 self._answer_lost_calls(entry.id)
+                if not self.items:
+                    self._add(entry.id, User(_LOST_MESSAGE))
                 self._add(entry.id, Assistant(entry.parts, entry.model))
                 self.unanswered = {call.id: call for call in calls_of(entry.parts)}
                 if (usage := entry.usage).input_tokens:

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.bench import Bench
+from support.server import ModelServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT", "PILOTHOUSE_TEST_")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path):
+    """No test can pick up a key, a proxy or a setting from the machine that it runs on."""
+    for name in [name for name in os.environ if not name.startswith(_KEPT_VARIABLES)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path.resolve()))
+
+
+@pytest.fixture
+def server():
+    server = ModelServer()
+    yield server
+    server.stop()
+    assert server.rejections == []
+
+
+@pytest.fixture
+def bench(tmp_path, server):
+    return Bench(tmp_path, server)
+
+
+@pytest.fixture(params=["compat", "anthropic"])
+def each_wire(request, bench):
+    bench.provider = request.param
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("pilothouse.core.providers.retries.FIRST_DELAY", 0.001)

@@ -1,0 +1,133 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pilothouse.core.context.compaction import cut_point, transcript
+from pilothouse.core.context.tokens import text_tokens
+from pilothouse.core.protocol.commands import Compact, Interrupt, Submit
+from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.providers.model import Assistant, ToolResult, User
+from pilothouse.core.session.history import Item
+from support.script import Fails, bash, calls, check, plan, says, task, write
+
+BULK = calls(bash("seq 1000 1400"), bash("seq 2000 2400"))
+
+
+async def test_a_long_run_compacts_by_itself_and_keeps_the_request_and_the_plan(bench, each_wire):
+    bench.server.window = 8000
+    script = [calls(plan(check("VC-001", "I-001", "true"))), calls(task("I-001", "in_progress"))]
+    script += [calls(write("made.txt")), *[BULK] * 15, calls(task("I-001", "done")), says("Done.")]
+    run = await bench.run(*script, prompt="Never touch vendor/.", approve_plan=True)
+    assert run.result.status == "done"
+    compactions = run.of("compacted")
+    assert 2 <= len(compactions) <= 6
+    assert all(event.tokens_after < 0.7 * event.tokens_before for event in compactions)
+    assert max(request.tokens for request in bench.server.requests) < 8000 * 0.85
+    summary = bench.server.requests[-1].messages[0].text
+    for kept in ("Never touch vendor/.", "I-001 [in_progress]", "older work", "made.txt"):
+        assert kept in summary
+    assert "1400" in bench.server.summary_requests[0].text
+
+
+async def test_the_count_comes_from_the_provider(bench):
+    heavy = calls(bash("true"), input_tokens=190_000)
+    run = await bench.run(BULK, BULK, heavy, says("Done."))
+    assert run.of("compacted")[0].tokens_before > 190_000
+
+
+async def test_a_final_answer_over_the_threshold_restarts_nothing(bench):
+    run = await bench.run(BULK, says("Done.", input_tokens=199_000))
+    assert run.result.status == "done" and not run.of("compacted")
+
+
+async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, each_wire):
+    bench.server.window, bench.server.tells_window = 6000, False
+    run = await bench.run(*[BULK] * 8, says("Done."))
+    assert run.result.status == "done" and run.of("compacted")
+    assert run.of("context_measured")[-1].window <= 6000
+    assert "--context-window" in run.notices
+
+
+async def test_it_succeeds_when_the_summariser_fails(bench):
+    bench.server.window, bench.server.summary = 8000, Fails(400)
+    run = await bench.run(*[BULK] * 8, says("Done."), prompt="Keep me.")
+    assert run.result.status == "done" and "without the model's summary" in run.notices
+    assert "Keep me." in bench.server.requests[-1].messages[0].text
+
+
+async def test_a_rambling_summary_is_held_to_its_share(bench):
+    bench.server.window, bench.server.summary = 8000, says("and on " * 5000)
+    run = await bench.run(*[BULK] * 8, says("Done."))
+    assert all(event.tokens_after < 4000 for event in run.of("compacted"))
+    assert run.result.status == "done"
+
+
+async def test_compacting_by_hand_leaves_the_mode_and_the_draft_alone(bench):
+    script = says("word " * 900), calls(plan()), calls(write("a")), says("OK.")
+    async with bench.open(*script, mode="plan") as session:
+        await session.turn()
+        session.send(Submit(text="plan it"))
+        await session.until("question_asked")
+        session.send(Interrupt())
+        await session.until("result")
+        session.send(Compact(focus="the parser"))
+        await session.until("compacted")
+        await session.until("result")
+        assert (await session.turn("and?")).status == "needs_approval"
+    assert "the parser" in bench.server.summary_requests[0].system
+    summary = bench.server.requests[-1].messages[0].text
+    assert "not approved yet" in summary and "plan mode" in summary
+    assert session.outcomes[-1] == "refused"
+
+
+async def test_compacting_an_empty_session_says_so(bench):
+    async with bench.open() as session:
+        session.send(Compact())
+        await session.until("result")
+    assert "too little history" in session.notices
+
+
+async def test_a_resumed_session_starts_from_its_summary(bench):
+    bench.server.window = 8000
+    await bench.run(*[BULK] * 8, says("Done."))
+    before = bench.server.requests[-1].messages
+    await bench.run(says("Hi."), latest=True)
+    assert bench.server.requests[-1].messages[: len(before)] == before
+
+
+async def test_a_message_too_long_for_the_window_fails_and_the_session_goes_on(bench):
+    bench.server.window = 8000
+    async with bench.open(says("Better.")) as session:
+        result = await session.turn("word " * 20_000)
+        assert result.status == "failed" and "Shorten the message" in result.reason
+        assert (await session.turn("a short one")).status == "done"
+
+
+async def test_a_window_too_small_for_the_tools_is_refused_plainly(bench):
+    run = await bench.run(context_window=1500)
+    assert run.result.status == "failed" and "too small" in run.result.reason
+
+
+SIZES = st.integers(1, 900)
+
+
+@given(st.lists(st.one_of(SIZES, st.lists(SIZES, max_size=4)), max_size=12), st.integers(50, 5000))
+def test_a_cut_never_parts_a_call_from_its_result(steps, room):
+    items = []
+    for step in steps:
+        if isinstance(step, int):
+            items.append(Item(len(items), User("u"), step))
+            continue
+        batch = tuple(ToolCall(id="c", name="read", arguments={}) for _ in step)
+        items.append(Item(len(items), Assistant(batch), 20))
+        items += [Item(len(items), ToolResult("c", "read", "r"), size) for size in step]
+    kept = items[cut_point(items, room) :]
+    assert not (kept and isinstance(kept[0].message, ToolResult))
+    assert len(kept) <= 1 or sum(item.tokens for item in kept) <= room * 0.6
+
+
+@given(
+    st.lists(st.integers(0, 20_000), max_size=60), st.integers(300, 8000), st.sampled_from("a語")
+)
+def test_the_summariser_is_never_sent_more_than_its_window(lengths, tokens, letter):
+    items = [Item(0, User(letter * length), 0) for length in lengths]
+    assert text_tokens(transcript(items, tokens)) <= tokens * 1.1 + 20

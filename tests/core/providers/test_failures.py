@@ -1,0 +1,75 @@
+import socket
+
+import pytest
+
+from support.script import Fails, bash, calls, hangs, says
+
+
+def error(status, message, headers=None, **fields):
+    return Fails(status, {"error": {"message": message} | fields}, headers or {})
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        error(429, "slow down", {"retry-after": "0"}),
+        error(529, "busy", type="overloaded_error"),
+        Fails(502, "<html><h1>Bad Gateway</h1></html>"),
+        says("Half an ans", cut=True),
+        says(""),
+    ],
+)
+async def test_a_passing_fault_is_retried_and_nothing_is_doubled(
+    bench, each_wire, quick_retries, trouble
+):
+    run = await bench.run(calls(bash("echo once >> runs")), trouble, says("Whole answer."))
+    assert (run.result.status, run.result.text) == ("done", "Whole answer.")
+    assert len(run.of("retrying")) == 1
+    assert (bench.root / "runs").read_text() == "once\n"
+    assert bench.server.requests[-1].messages == bench.server.requests[-2].messages
+
+
+async def test_a_silent_stream_times_out_and_is_retried(bench, quick_retries):
+    run = await bench.run(hangs("Hm"), *[says("Back.")] * 6, idle_timeout=0.5)
+    assert run.result.text == "Back." and "went silent" in run.of("retrying")[0].reason
+
+
+async def test_retries_have_an_end(bench, quick_retries):
+    run = await bench.run(*[error(500, "down")] * 3, max_retries=2)
+    assert run.result.status == "failed" and len(bench.server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"),
+    [
+        (error(401, "Incorrect key secret-key-123", {"request-id": "r1"}), "_API_KEY to a valid"),
+        (error(404, "model: mock", type="not_found_error"), "Check the model's name"),
+        (error(429, "No credit.\nNone.", code="insufficient_quota"), "Add credit"),
+        (Fails(307, "", {"location": "http://127.0.0.1:1/"}), "points to"),
+        (Fails(200, "<!doctype html><p>Welcome"), "web page"),
+    ],
+)
+async def test_a_lasting_fault_gives_one_line_with_a_next_step(bench, each_wire, trouble, words):
+    bench.environ |= dict.fromkeys(("COMPAT_API_KEY", "ANTHROPIC_API_KEY"), "secret-key-123")
+    run = await bench.run(trouble)
+    reason = run.result.reason
+    assert run.result.status == "failed" and not run.of("retrying")
+    assert reason.startswith(f"{bench.provider}: ") and words in reason and "\n" not in reason
+    assert "secret-key-123" not in bench.log.read_text()
+    headers = bench.server.requests[0].headers
+    assert "secret-key-123" in headers.get("x-api-key", headers.get("authorization"))
+
+
+async def test_an_unreachable_server_fails_at_once_and_alone(bench):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        run = await bench.run(base_url=url)
+    assert f"cannot reach {url}" in run.result.reason
+    assert not run.of("retrying") and "window" not in run.notices
+
+
+async def test_a_listed_model_has_a_price_and_a_window(bench):
+    run = await bench.run(says("Hi.", input_tokens=100_000), model="anthropic/claude-haiku-4-5")
+    assert run.result.cost_usd == pytest.approx(0.10005)
+    assert run.of("context_measured")[0].window == 200_000

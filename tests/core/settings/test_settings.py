@@ -1,0 +1,83 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.commands import SetModel
+from pilothouse.core.settings.loading import load_settings
+from pilothouse.core.settings.saving import save_settings
+from support.script import says
+
+
+def load(bench, **given):
+    launch = bench.launch(**{"model": None, "base_url": None, "approval": None} | given)
+    return load_settings(launch, bench.root).settings
+
+
+def test_each_layer_beats_the_one_below(bench):
+    bench.configure('mode = "ask"\ntheme = "light"\napproval = "ask"\nmax_retries = 1')
+    bench.put(".pilothouse/config.toml", 'mode = "plan"\napproval = "auto"\ntheme = "dark"')
+    bench.environ |= {"PILOTHOUSE_MODE": "agent", "PILOTHOUSE_APPROVAL": "edits"}
+    got = load(bench, trust=True, mode="ask")
+    assert (got.max_retries, got.theme, got.approval, got.mode) == (1, "dark", "edits", "ask")
+
+
+async def test_a_project_s_settings_need_trust(bench):
+    bench.put(".pilothouse/config.toml", 'mode = "plan"')
+    run = await bench.run(says("Hi."))
+    assert "--trust" in run.notices and not run.of("mode_changed")
+
+
+@pytest.mark.parametrize("source", ["file", "environment"])
+def test_an_address_does_not_follow_a_change_of_provider(bench, source):
+    if source == "file":
+        bench.configure('model = "compat/a"\nbase_url = "http://127.0.0.1:1/v1"')
+    else:
+        bench.environ |= {
+            "PILOTHOUSE_MODEL": "compat/a",
+            "PILOTHOUSE_BASE_URL": "http://127.0.0.1:1",
+        }
+    settings = load(bench, model="anthropic/b")
+    assert settings.base_url is None and list(settings.providers) == ["compat"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_loads_as_editors_save_it(bench, encoding):
+    bench.configure('# café\r\nmode = "plan"\r\n'.encode(encoding))
+    assert load(bench).mode == "plan"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('theme = "dark"\nmode = plan\n', "line 2"),
+        ('theme = "dark"\nmode = "fast"\n', "line 2: mode cannot be 'fast'"),
+        ('\n\naproval = "ask"\n', "line 3: there is no setting 'aproval'. Did you mean approval?"),
+        ('[providers.olama]\nbase_url = "x"\n', "line 1: there is no provider 'olama'. Did you"),
+        ('[providers.ollama]\nbaseurl = "x"\n', "line 2: there is no setting"),
+        ("version = 2\nnovel = 1\n", "newer Pilothouse"),
+        ("\0\0\0", "not a text file"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_and_line(bench, text, words):
+    bench.configure(text)
+    with pytest.raises(UserError) as raised:
+        load(bench)
+    assert words in str(raised.value) and str(bench.home / "config.toml") in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_saves_from_several_sessions_all_survive_with_the_comments(bench):
+    bench.configure(b'\xef\xbb\xbf# mine\r\ntheme = "dark" # too\r\n')
+    path, names = bench.home / "config.toml", ["ollama", "vllm", "compat", "groq"]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda n: save_settings(path, {("providers", n, "base_url"): n}), names))
+    assert sorted(load(bench).providers) == sorted(names)
+    assert path.read_bytes().startswith(b'\xef\xbb\xbf# mine\r\ntheme = "dark" # too\r\n')
+
+
+async def test_a_saved_model_is_the_next_session_s_default(bench):
+    async with bench.open(model=None, base_url=None) as session:
+        session.send(SetModel(model="compat/mock", base_url=bench.server.url, save=True))
+        await session.until("ready")
+    assert (await bench.run(says("Hi."), model=None, base_url=None)).result.text == "Hi."

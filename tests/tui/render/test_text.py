@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from pilothouse.themes.loader import load_theme, theme_names
+from pilothouse.tui.render import streaming
+from pilothouse.tui.render.lines import span, wrap
+from pilothouse.tui.render.markdown import draw_markdown
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.render.streaming import MarkdownStream
+from pilothouse.tui.render.terminal import Printed
+
+PALETTE = Palette(load_theme("dark"))
+BLOCKS = st.sampled_from(
+    [
+        "Some *words* here",
+        "Title\n===",
+        "# Heading",
+        "- a\n- b\n  - c",
+        "1. one\n\n2. two",
+        "> quoted\n> more",
+        "```\ncode\n\n# not a heading\n```",
+        "~~~py\n" + "x = 1\n\n" * 20 + "~~~",
+        "    indented\n\n    code",
+        "---",
+    ]
+)
+
+
+def plain(lines):
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+
+
+@given(st.lists(st.text("ab 語🙂\n", max_size=20), max_size=5), st.integers(2, 30), st.booleans())
+def test_wrapping_fits_the_cells_and_loses_nothing(texts, width, words):
+    lines = plain(wrap(map(span, texts), width, words=words))
+    assert all(cell_len(line) <= width for line in lines)
+    assert "".join("".join(lines).split()) == "".join("".join(texts).split())
+
+
+@given(st.lists(st.tuples(BLOCKS, st.sampled_from(["\n", "\n\n"])), max_size=6), st.integers(1, 40))
+def test_a_streamed_reply_ends_up_as_if_drawn_whole(blocks, step):
+    text, stream = "".join(block + gap for block, gap in blocks), MarkdownStream(40, PALETTE)
+    for end in range(0, len(text), step):
+        stream.lines(text[:end])
+    assert plain(stream.lines(text)) == plain(draw_markdown(text, 40, PALETTE))
+
+
+@pytest.mark.parametrize(
+    ("opening", "row"),
+    [("", "Row N\n\n"), ("", "- row N\n"), ("```py\n", "row = N\n"), ("|a|\n|-|\n", "|row N|\n")],
+)
+def test_a_long_open_block_is_not_parsed_whole_for_each_new_line(monkeypatch, opening, row):
+    sizes, parse = [], streaming.parse
+    monkeypatch.setattr(streaming, "parse", lambda text: sizes.append(len(text)) or parse(text))
+    text, stream = opening, MarkdownStream(40, PALETTE)
+    for number in range(200):
+        text += row.replace("N", str(number))
+        lines = stream.lines(text)
+    assert max(sizes) < 300
+    assert [int(line.split()[-1]) for line in plain(lines) if "ow" in line] == list(range(200))
+
+
+def test_what_markdown_would_hide_is_shown():
+    text = "<div>x</div> [docs](http://a.example/b)\n\n[1]: a-source"
+    shown = plain(draw_markdown(text, 60, PALETTE))
+    assert shown == ["<div>x</div> docs (http://a.example/b)", "", "[1]: a-source"]
+
+
+def test_output_keeps_colour_and_the_last_state_of_a_progress_bar():
+    (line,) = Printed("10%\r\x1b[31m99%\x1b[0m\x1b[1A ok\n").draw(40, PALETTE, False)
+    assert plain([line]) == ["99% ok"]
+    assert [part.text for part in line if part.text and part.style.color.number == 1] == ["99%"]
+
+
+def luminance(colour):
+    parts = [int(colour[start : start + 2], 16) / 255 for start in (1, 3, 5)]
+    linear = [v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in parts]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+@pytest.mark.parametrize("name", theme_names())
+def test_every_text_colour_is_readable_on_every_background(name):
+    theme = load_theme(name)
+    inks = "text muted accent success warning error keyword string number name"
+    for ink in inks.split():
+        for ground in ("background", "surface", "added", "removed"):
+            dim, bright = sorted(luminance(getattr(theme, role)) for role in (ink, ground))
+            assert (bright + 0.05) / (dim + 0.05) >= 4.4, (ink, ground)
