@@ -17,7 +17,11 @@ SIZE = (124, 38)
 
 async def save(person, name):
     await person.pilot.pause(0.1)
-    picture = person.app.export_screenshot(title="pilothouse demo").encode()
+    drawing = person.app.export_screenshot(title="pilothouse demo")
+    # Or the converter drops the spaces that start a span, and joins `--` into a dash.
+    drawing = drawing.replace("<text ", '<text xml:space="preserve" ')
+    drawing = drawing.replace("Fira Code", "DejaVu Sans Mono")
+    picture = drawing.replace("font-size: 20px", "font-size: 20.26px").encode()  # Fills a cell.
     convert = ["rsvg-convert", "--output", FOLDER / f"{name}.png"]
     await asyncio.to_thread(subprocess.run, convert, input=picture, check=True)
 
@@ -29,7 +33,7 @@ async def play(launch):
         await person.is_asked("Approve plan")
         await save(person, "plan")
         await person.press("y")
-        await person.sees("do the quoting")
+        await person.sees("Wiring up the flag")
         await save(person, "running")
         await person.is_asked("Run this command?")
         await save(person, "command")

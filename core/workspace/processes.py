@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-GRACE: Final = 0.08
+GRACE: Final = 0.05
 """Seconds between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
 _READ_SIZE: Final = 1 << 20
 

@@ -18,6 +18,11 @@ class Asker:
     def __init__(self, app: "Workbench") -> None:
         self._app = app
         self._shown: tuple[QuestionAsked, QuestionDialog] | None = None
+        self._waiting = False
+
+    def _try_again(self) -> None:
+        self._waiting = False
+        self.update()
 
     def update(self) -> None:
         app = self._app
@@ -28,9 +33,10 @@ class Asker:
             self._shown = None
         if asked is None or self._shown:
             return
-        wait = app.prompt.last_key + TYPING_PAUSE - time.monotonic()
-        if wait > 0 or len(app.screen_stack) > 1:
-            app.set_timer(max(wait, 0.1), self.update)
+        if time.monotonic() - app.prompt.last_key < TYPING_PAUSE or len(app.screen_stack) > 1:
+            if not self._waiting:
+                self._waiting = True
+                app.set_timer(0.1, self._try_again)
             return
         dialog = QuestionDialog(
             form_for(asked.question),
