@@ -1,5 +1,6 @@
 """The server's side of each wire format: strict about requests, and able to stream a reply."""
 
+import itertools
 import json
 from dataclasses import dataclass
 
@@ -87,7 +88,7 @@ class Anthropic:
     def read(body):
         require(body["max_tokens"] > 0, "max_tokens is required")
         roles = [message["role"] for message in body["messages"]]
-        require(all(a != b for a, b in zip(roles, roles[1:], strict=False)), "roles must alternate")
+        require(all(a != b for a, b in itertools.pairwise(roles)), "roles must alternate")
         messages = []
         for message in body["messages"]:
             blocks = message["content"]

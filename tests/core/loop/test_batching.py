@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +14,7 @@ def test_groups_keep_the_order_and_only_reads_share_one(reads):
     groups = in_groups(batch, lambda call: call[1])
     assert [call for group in groups for call in group] == batch
     assert all(len(group) == 1 or all(read for _, read in group) for group in groups)
-    assert not any(a[0][1] and b[0][1] for a, b in zip(groups, groups[1:], strict=False))
+    assert not any(a[0][1] and b[0][1] for a, b in itertools.pairwise(groups))
 
 
 def most_at_once(bench):

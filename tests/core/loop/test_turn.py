@@ -1,3 +1,4 @@
+import itertools
 import platform
 from datetime import date
 
@@ -38,7 +39,7 @@ async def test_each_request_extends_the_last_one(bench, each_wire):
         session.send(SetMode(mode="plan"))
         await session.turn("again")
     requests = bench.server.requests
-    for earlier, later in zip(requests, requests[1:], strict=False):
+    for earlier, later in itertools.pairwise(requests):
         assert (later.system, later.body["tools"]) == (earlier.system, earlier.body["tools"])
         assert later.messages[: len(earlier.messages)] == earlier.messages
     assert "plan mode" in requests[-1].messages[-2].text

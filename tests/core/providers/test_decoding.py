@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import random
@@ -23,7 +24,7 @@ RECORDINGS = Path(os.environ.get("PILOTHOUSE_TEST_RECORDINGS", BESIDE_THE_CHECKO
 def decode(kind, data, cuts=()):
     decoder = kind(lambda *_: None)
     points = [0, *sorted(cuts), len(data)]
-    for start, end in zip(points, points[1:], strict=False):
+    for start, end in itertools.pairwise(points):
         decoder.feed(data[start:end])
     return decoder.end()
 

@@ -28,7 +28,7 @@ def search(request, bench):
 
 async def test_grep_skips_what_git_ignores(search):
     found = (await search("grep", "(?i)NEEDLE -x$")).output.split("\n")
-    names = ".ci/run keep.log src/a.py src/deep/b.py top.py".split()
+    names = [".ci/run", "keep.log", "src/a.py", "src/deep/b.py", "top.py"]
     assert found == [f"{name}:2:needle -x" for name in names]
 
 
