@@ -68,7 +68,7 @@ def _as_text(message: Message) -> str:
 
 def summary(state: State, kept: Sequence[Item], account: str, room: int) -> str:
     still_there = {item.message.text for item in kept if isinstance(item.message, User)}
-    said = [text for text in state.said if text not in still_there]
+    said = [text for text in state.said.values() if text not in still_there]
     board, files = state.board, list(state.changed_files)
     plan = _within(outline(board), room * PLAN_SHARE)
     sections = {

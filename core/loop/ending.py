@@ -39,8 +39,8 @@ def end_turn(journal: Journal, status: Status, reason: str) -> None:
     if (task := state.board.current) and task.state == "validating":
         journal.record(TaskMoved(task=task.task.id, state="in_progress"))
     close_open_calls(journal, "the turn was interrupted before it started")
-    unanswered = [state.unanswered_message] if status == "failed" else []
-    if texts := tuple(filter(None, [*unanswered, *state.queued])):
+    unanswered = state.unanswered_message if status == "failed" else None
+    if texts := (*([unanswered.text] if unanswered else []), *state.queued):
         journal.record(MessagesReturned(texts=texts))
     journal.record(
         Result(

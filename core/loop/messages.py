@@ -1,18 +1,20 @@
 """Tells the model, between steps, what the person has said and done."""
 
 from pilothouse.core.context.wording import note
+from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import Note, UserMessage
 from pilothouse.core.providers.model import Assistant
-from pilothouse.core.session.journal import Journal
 
 
-def deliver_messages(journal: Journal, opening: str = "") -> None:
-    state = journal.state
+def deliver_messages(runtime: Runtime, opening: str = "") -> None:
+    journal, state = runtime.journal, runtime.state
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
     # After a failed request the message is already there; sending it again only retries.
-    if opening and opening != state.unanswered_message:
-        journal.record(UserMessage(text=opening))
+    if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
+        # It went back to the prompt box, so what the person sends from there takes its place.
+        old = state.handed_back if runtime.questions.attended else None
+        journal.record(UserMessage(text=opening, replaces=old.id if old else None))
     for text in list(state.queued):
         journal.record(UserMessage(text=text, queued=True))
     if isinstance(state.history.items[-1].message, Assistant):

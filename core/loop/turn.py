@@ -13,7 +13,7 @@ async def run_turn(runtime: Runtime, opening: str) -> None:
     state = runtime.state
     # A person who writes while a draft waits wants an answer before they decide.
     await settle_draft(runtime, may_ask=not opening)
-    deliver_messages(runtime.journal, opening)
+    deliver_messages(runtime, opening)
     while True:
         reply = await take_step(runtime)
         calls, draft = calls_of(reply.parts), state.board.draft
@@ -22,4 +22,4 @@ async def run_turn(runtime: Runtime, opening: str) -> None:
         await run_calls(runtime, calls)
         if state.board.draft is not draft:
             await settle_draft(runtime)
-        deliver_messages(runtime.journal)
+        deliver_messages(runtime)

@@ -50,6 +50,8 @@ class UserMessage(Entry):
     type: Literal["user_message"] = "user_message"
     text: str
     queued: bool = False
+    replaces: int | None = None
+    """An earlier message that was handed back unanswered. The model no longer sees it."""
 
 
 class Note(Entry):

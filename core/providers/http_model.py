@@ -128,7 +128,7 @@ class HttpModel:
             )
         if isinstance(error, httpx.TimeoutException):
             return ProviderError("timeout", f"{address} went silent")
-        return ProviderError("network", f"the connection to {address} broke ({error!r})")
+        return ProviderError("network", f"the connection to {address} broke")
 
 
 async def _raise_for_status(response: httpx.Response) -> None:

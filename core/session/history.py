@@ -4,6 +4,7 @@ Whatever the log holds, each call here is followed by exactly one result.
 """
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Final
 
 from pilothouse.core.context.tokens import message_tokens
@@ -46,6 +47,8 @@ class History:
     def apply(self, entry: LogEntry) -> None:
         match entry:
             case UserMessage() | Note():
+                if isinstance(entry, UserMessage) and entry.replaces:
+                    self._withdraw(entry.replaces)
                 self._answer_lost_calls(entry.id)
                 self._add(entry.id, User(entry.text))
             case AssistantMessage():
@@ -56,7 +59,9 @@ class History:
                 self.unanswered = {call.id: call for call in calls_of(entry.parts)}
                 if (usage := entry.usage).input_tokens:
                     self.correction = usage.input_tokens + usage.output_tokens - self.estimate
-            case ToolFinished() if self.unanswered.pop(entry.call_id, None):
+            case ToolFinished() if entry.call_id in self.unanswered:
+                self._answer_lost_calls(entry.id, before=entry.call_id)
+                del self.unanswered[entry.call_id]
                 self._add(entry.id, ToolResult(entry.call_id, entry.name, entry.output, entry.ok))
             case Compacted():
                 self._compact(entry)
@@ -74,10 +79,17 @@ class History:
         self.items += kept
         self.estimate += sum(item.tokens for item in kept)
 
-    def _answer_lost_calls(self, entry: int) -> None:
-        for call in self.unanswered.values():
+    def _withdraw(self, entry: int) -> None:
+        for item in self.items:
+            if item.entry == entry and isinstance(item.message, User):
+                self.estimate -= item.tokens
+                self.items.remove(item)
+                return
+
+    def _answer_lost_calls(self, entry: int, before: str | None = None) -> None:
+        for call in list(takewhile(lambda call: call.id != before, self.unanswered.values())):
             self._add(entry, ToolResult(call.id, call.name, _LOST, ok=False))
-        self.unanswered = {}
+            del self.unanswered[call.id]
 
     def _add(self, entry: int, message: Message) -> None:
         self.items.append(item := Item(entry, message, message_tokens(message)))

@@ -37,9 +37,10 @@ class State:
         """The mode that the model believes it is in."""
         self.in_turn = False
         self.queued: list[str] = []
-        self.said: list[str] = []
+        self.said: dict[int, str] = {}
         """Every message of the person's that reached the model."""
-        self.unanswered_message: str | None = None
+        self.unanswered_message: UserMessage | None = None
+        self.handed_back: UserMessage | None = None
         self.last_words = ""
         self.account = ""
         """What the summariser wrote at the last compaction."""
@@ -69,16 +70,19 @@ class State:
                 self.queued.append(entry.text)
             case MessagesReturned():
                 self.queued.clear()
+                if self.unanswered_message and self.unanswered_message.text in entry.texts:
+                    self.handed_back = self.unanswered_message
             case UserMessage():
                 if entry.queued and entry.text in self.queued:
                     self.queued.remove(entry.text)
-                self.said.append(entry.text)
-                self.unanswered_message = entry.text
+                self.said.pop(entry.replaces or 0, None)
+                self.said[entry.id] = entry.text
+                self.unanswered_message, self.handed_back = entry, None
             case AssistantMessage():
                 self.spend.add(entry)
                 self.call_ids.update(call.id for call in calls_of(entry.parts))
                 self.last_words = text_of(entry.parts).strip() or self.last_words
-                self.unanswered_message = None
+                self.unanswered_message = self.handed_back = None
             case ToolStarted():
                 self.running_calls.add(entry.call_id)
             case ToolFinished():

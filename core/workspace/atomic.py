@@ -10,6 +10,8 @@ from pathlib import Path
 
 def replace_file(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
     path = Path(os.path.realpath(path))
+    if blocker := next((folder for folder in path.parents if folder.is_file()), None):
+        raise NotADirectoryError(errno.ENOTDIR, "A file is in the way of a folder", str(blocker))
     path.parent.mkdir(parents=True, exist_ok=True)
     old = path.stat() if path.exists() else None
     if old and not os.access(path, os.W_OK):

@@ -48,8 +48,25 @@ async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench,
         assert "Run this command?" not in person.screen
         monkeypatch.setattr(asker, "TYPING_PAUSE", 0)
         await person.sees("Run this command?")
-        await person.press("y", "enter")
+        await person.press("y")
         assert person.app.prompt.text == "say" and person.app.view.question
+    assert not (bench.root / "a").exists()
+
+
+async def test_a_pause_in_the_middle_of_a_message_does_not_hand_the_keys_to_a_dialog(bench):
+    reply = hangs("Soon.")
+    reply.calls = (bash("touch a"),)
+    async with at_the_workbench(bench, reply, says("OK."), approval="ask", opening="go") as person:
+        await person.sees("Soon.")
+        await person.press(*"no ")
+        reply.hold.set()
+        await person.sees("Tab answers this")
+        await person.pilot.pause(question.QUIET * 2)
+        await person.press(*"way", "enter")
+        await person.sees("At the next step: no way")
+        await person.is_asked("Run this command?")
+        await person.press("n")
+        await person.sees("OK.")
     assert not (bench.root / "a").exists()
 
 
@@ -68,6 +85,11 @@ async def test_a_failure_is_one_message_and_the_prompt_is_kept(bench):
         await person.sends("my long request")
         await person.sees("compat: auth: bad key")
         assert person.app.prompt.text == "my long request"
+        bench.server.will(says("Fine."))
+        await person.press("ctrl+u")
+        await person.sends("another")
+        await person.sees("Fine.")
+    assert bench.server.requests[-1].text == "another"
 
 
 async def test_a_retry_takes_back_the_half_reply(bench, quick_retries):

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import argparse
+import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Final, NoReturn
@@ -24,6 +25,9 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """A first word that is not a command starts the prompt."""
     command = argv[0] if argv and argv[0] in COMMANDS else None
+    if command is None and len(argv) == 1 and " " not in argv[0]:
+        for near in difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0.8):
+            raise UserError(f"There is no command {argv[0]!r}. Did you mean {near}?")
     listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
     parser = _Parser(
         prog=f"pilothouse {command or ''}".strip(),

@@ -44,12 +44,17 @@ def at_a_terminal() -> bool:
 
 def first_theme(option: object, environ: Mapping[str, str]) -> str:
     """A quick look at the settings, so that the first frame has the right colours."""
-    name = option or environ.get("PILOTHOUSE_THEME")
+    file, saved = Home.find(environ).settings, None
     with suppress(OSError, ValueError):
-        name = name or tomllib.loads(Home.find(environ).settings.read_text("utf-8-sig")).get(
-            "theme"
-        )
-    return str(name or DEFAULT)
+        saved = tomllib.loads(file.read_text("utf-8-sig")).get("theme")
+    sources = {"--theme": option, "PILOTHOUSE_THEME": environ.get("PILOTHOUSE_THEME"), file: saved}
+    for source, name in sources.items():
+        try:
+            if name:
+                return load_theme(str(name)).id
+        except UserError as error:
+            raise UserError(f"{source}: {error}") from None
+    return DEFAULT
 
 
 def open_workbench(

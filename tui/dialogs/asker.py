@@ -4,7 +4,6 @@ import time
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.protocol.questions import Answer, QuestionAsked
-from pilothouse.core.text import printable
 from pilothouse.tui.dialogs.forms import form_for
 from pilothouse.tui.dialogs.question import QuestionDialog
 
@@ -43,7 +42,7 @@ class Asker:
             on_answer=lambda choice, text: app.send(
                 Answer(question=asked.id, choice=choice, text=text)
             ),
-            on_stray_text=lambda text: app.prompt.insert(printable(text)),
+            prompt=app.prompt,
         )
         self._shown = asked, dialog
         app.push_screen(dialog)

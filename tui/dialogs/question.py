@@ -13,7 +13,9 @@ from textual.geometry import Size
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
+from pilothouse.core.text import printable
 from pilothouse.tui.panes.line_view import LineView
+from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.blocks import Drawn
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
@@ -61,10 +63,10 @@ class QuestionDialog(ModalScreen[None]):
         form: Form,
         *,
         on_answer: Callable[[str, str], None],
-        on_stray_text: Callable[[str], object],
+        prompt: PromptBox,
     ) -> None:
         super().__init__(classes="dialog")
-        self._form, self._on_answer, self._on_stray_text = form, on_answer, on_stray_text
+        self._form, self._on_answer, self._prompt = form, on_answer, prompt
         self._asking: Choice | None = None
         self.armed = False
 
@@ -83,24 +85,40 @@ class QuestionDialog(ModalScreen[None]):
     def _hint(self) -> str:
         if self._asking:
             return "Enter sends · Esc goes back"
+        if self._prompt.text and not self.armed:
+            return "Your keys still go to your message. Tab answers this."
         return "↑↓ Enter choose · PgUp PgDn scroll · Esc interrupts"
 
     def on_mount(self) -> None:
-        self._arming = self.set_timer(QUIET, self._arm)
+        self._arming = self.set_timer(QUIET, self._arm_if_idle)
+
+    def _arm_if_idle(self) -> None:
+        """A pause in the middle of a message is no sign that the person has seen the dialog."""
+        if self._prompt.text:
+            self.query_one(".hint", Static).update(self._hint())
+        else:
+            self._arm()
 
     def _arm(self) -> None:
-        self.armed, options = True, self.query_one(OptionList)
-        options.disabled, options.highlighted = False, 0
-        options.focus()
+        if not self.armed:
+            self.armed, options = True, self.query_one(OptionList)
+            options.disabled, options.highlighted = False, 0
+            options.focus()
+            self.query_one(".hint", Static).update(self._hint())
+
+    def on_click(self) -> None:
+        self._arm()
 
     def on_key(self, event: events.Key) -> None:
         if not self.armed and event.key != "escape":
-            # These keys were meant for the prompt: the person had not seen the dialog yet.
             event.stop()
+            event.prevent_default()
             self._arming.stop()
-            self._arming = self.set_timer(QUIET, self._arm)
-            if event.is_printable and event.character:
-                self._on_stray_text(event.character)
+            if event.key in ("tab", "up", "down"):
+                self._arm()
+            else:
+                self._prompt.take_key(event)
+                self._arming = self.set_timer(QUIET, self._arm_if_idle)
         elif self._asking is None:
             for choice in self._form.choices:
                 if choice.key == event.key.lower():
@@ -108,7 +126,7 @@ class QuestionDialog(ModalScreen[None]):
                     self._choose(choice)
 
     def on_paste(self, event: events.Paste) -> None:
-        self._on_stray_text(event.text)
+        self._prompt.insert(printable(event.text))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._choose(self._form.choices[event.option_index])

@@ -94,7 +94,8 @@ class SetupDialog(ModalScreen[str | None]):
         trouble = (f"{printable(problem)}\n" if problem else "", "$error")
         self.query_one(".lead", Static).update(Content.assemble(trouble, lead))
         line = self.query_one(Input)
-        line.placeholder = "http://127.0.0.1:8080/v1" if stage == "address" else "Type to filter"
+        example = "Type it here, such as http://HOST:PORT/v1"
+        line.placeholder = example if stage == "address" else "Type to filter"
         line.set_class(typed is None, "hidden")
         line.value = typed or ""
         self._offer(options)

@@ -43,12 +43,23 @@ class PromptBox(TextArea):
     def action_new_line(self) -> None:
         self.insert("\n")
 
+    def take_key(self, event: events.Key) -> None:
+        """Takes a key that was meant for this box while a dialog had the focus."""
+        if event.key == "enter":
+            self._enter()
+        elif event.key == "backspace":
+            self.action_delete_left()
+        elif event.is_printable and event.character:
+            self.insert(event.character)
+
     def on_key(self, event: events.Key) -> None:
         self.last_key = time.monotonic()
-        if event.key != "enter":
-            return
-        event.prevent_default()
-        event.stop()
+        if event.key == "enter":
+            event.prevent_default()
+            event.stop()
+            self._enter()
+
+    def _enter(self) -> None:
         row, column = self.cursor_location
         if self.document[row][:column].endswith("\\"):
             self.replace("\n", (row, column - 1), (row, column))
