@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Final, assert_never
+from typing import Final
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.drafts import close_plan
 from pilothouse.core.loop.room import make_room
 from pilothouse.core.loop.runner import Runner
-from pilothouse.core.loop.turn import run_turn
+from pilothouse.core.loop.turn import run_turn, take_up
 from pilothouse.core.model_choice import NO_MODEL, ModelChoice
 from pilothouse.core.opening import open_runtime
+from pilothouse.core.plan_commands import PlanCommands
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned, ModeChanged
@@ -39,6 +39,9 @@ class Engine:
         else:
             self._choice.start()
         self._runner = Runner(runtime, self._announce)
+        self._plans = PlanCommands(runtime, self._runner, self.send)
+        self._from_file = launch.plan is not None
+        runtime.use_model = lambda name: self._set_model(commands.SetModel(model=name))
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
         self._errands = {asyncio.create_task(self._serve())}
 
@@ -58,6 +61,7 @@ class Engine:
             errand.cancel()
         await asyncio.wait(self._errands)
         await self._choice.close()
+        await self._runtime.workspace.checkpoints.close()
         self._journal.close()
 
     async def _serve(self) -> None:
@@ -87,25 +91,16 @@ class Engine:
                 if command.mode != self._state.mode:
                     self._journal.record(ModeChanged(mode=command.mode))
             case commands.SetModel():
-                try:
-                    self._choice.change(command)
-                finally:
-                    self._announce()
+                self._set_model(command)
             case commands.ListModels():
                 self._errands.add(errand := asyncio.create_task(self._choice.list(command)))
                 errand.add_done_callback(self._errands.discard)
             case commands.Compact():
                 await self._compact(clean(command.focus))
-            case commands.DecideDraft():
-                if not self._state.board.draft:
-                    raise UserError("No plan is waiting for a decision. Ask for one first.")
-                await self._submit("")
-            case commands.ClosePlan():
-                if self._state.board.active or self._state.board.draft:
-                    await self._runner.interrupt()
-                close_plan(self._journal, command.outcome)
             case _:
-                assert_never(command)
+                if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
+                    self._require_model()
+                await self._plans.obey(command)
 
     async def _submit(self, text: str) -> None:
         if len(text) > LONGEST_MESSAGE:
@@ -117,9 +112,12 @@ class Engine:
                 self._journal.record(MessageQueued(text=text))
             return
         self._require_model()
-        if not text and not self._state.history.items:
+        if not (text or self._state.history.items or self._state.board.draft):
             raise UserError("There is nothing to go on with. Say what you want done.")
-        await self._runner.start(partial(run_turn, self._runtime, text))
+        if not self._state.board.draft:
+            self._plans.mention_edited_file()
+        decide, self._from_file = self._from_file, False
+        await self._plans.start(partial(take_up, self._runtime, text, decide=decide))
 
     async def _compact(self, focus: str) -> None:
         model = self._require_model()
@@ -133,6 +131,12 @@ class Engine:
         if not self._runner.busy:
             await self._runner.start(compact_now)
 
+    def _set_model(self, command: commands.SetModel) -> None:
+        try:
+            self._choice.change(command)
+        finally:
+            self._announce()
+
     def _require_model(self) -> Model:
         if self._runtime.model is None:
             raise UserError(self._choice.problem or NO_MODEL)
@@ -145,9 +149,9 @@ class Engine:
         runtime = self._runtime
         return Ready(
             session=self._journal.session,
-            cwd=clean(str(runtime.files.cwd)),
-            branch=current_branch(runtime.files.root),
-            approval=runtime.settings.approval,
+            cwd=clean(str(runtime.workspace.files.cwd)),
+            branch=current_branch(runtime.workspace.files.root),
+            approval=runtime.approval,
             theme=runtime.settings.theme,
             model=runtime.model.name if runtime.model else None,
             model_problem=self._choice.problem,

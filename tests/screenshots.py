@@ -38,7 +38,8 @@ async def play(launch):
         await person.is_asked("Run this command?")
         await save(person, "command")
         await person.press("y")
-        await person.sees("verified")
+        await person.is_asked("Review the work?")
+        await person.press("n")
         app.use_theme(load_theme("light"))
         await save(person, "done-light")
 

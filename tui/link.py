@@ -4,12 +4,13 @@ import asyncio
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.protocol.commands import Interrupt, SetMode
+from pilothouse.core.protocol.commands import Interrupt, SetMode, Submit
 from pilothouse.core.protocol.connection import Connection, Event
 from pilothouse.core.protocol.live import Ready
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.commands.slash import run_typed
 from pilothouse.tui.dialogs.asker import Asker
+from pilothouse.tui.dialogs.plan_review import Desk
 from pilothouse.tui.dialogs.setup import SetupDialog
 from pilothouse.tui.panes.base import Pane
 from pilothouse.tui.view import SessionView
@@ -48,6 +49,10 @@ class Link:
                 self._begin(event)
             case "turn_started":
                 self._returned = ()
+            case "plan_approved":
+                self._asker.desk = Desk()
+            case "draft_closed" if event.outcome != "critiqued":
+                self._asker.desk.comments.clear()
             case "messages_returned":
                 self._returned = event.texts
             case "models_listed" if isinstance(app.screen, SetupDialog):
@@ -71,7 +76,9 @@ class Link:
                 app.prompt.restore(text)
             app.choose_model()
             return
-        for text in early or (["/plan"] if self.view.board.draft else []):
+        if self.view.board.draft and not early:
+            self.connection.send(Submit())
+        for text in early:
             self.submit(text)
 
     def tick(self) -> None:

@@ -6,13 +6,14 @@ from typing import Literal
 from pilothouse.core.plans.board import Board
 from pilothouse.core.protocol.base import Entry, Mode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import Result, Spent
+from pilothouse.core.protocol.entries import Result
 from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
+from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.spend import Spend
 
 Activity = Literal[
-    "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting"
+    "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "reviewing"
 ]
 
 
@@ -30,6 +31,9 @@ class SessionView:
     activity: Activity = "waiting"
     question: QuestionAsked | None = None
     queued: list[str] = field(default_factory=list)
+    drafted: int = 0
+    """The version of the last draft."""
+    changed_files: dict[str, None] = field(default_factory=dict)
 
     @property
     def has_history(self) -> bool:
@@ -47,6 +51,14 @@ class SessionView:
         match event.type:
             case "ready":
                 self.ready = event
+            case "approval_changed" if self.ready:
+                self.ready = self.ready.model_copy(update={"approval": event.approval})
+            case "plan_drafted":
+                self.drafted = event.version
+            case "tool_finished" if event.change:
+                self.changed_files[event.change.path] = None
+            case "agent_started":
+                self.activity = "reviewing"
             case "mode_changed":
                 self.mode = event.mode
             case "context_measured":

@@ -6,12 +6,15 @@ import tomllib
 from pathlib import Path
 from typing import Final, Literal
 
+from pilothouse.core.context.tokens import preamble_tokens
+from pilothouse.core.context.wording import system_prompt
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
 from pilothouse.core.providers.model import Json, OnDelta, Reply, Request, ToolResult
+from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 
 SCRIPT: Final = tomllib.loads(Path(__file__).with_name("script.toml").read_text("utf-8"))
-WINDOW: Final = 3700
-"""Small, so that this short run really fills it."""
+ROOM: Final = 1750
+"""Tokens for messages. Few, so that this short run really fills them."""
 
 
 class ScriptedModel:
@@ -44,6 +47,8 @@ class ScriptedModel:
         steps = SCRIPT["steps"]
         if not request.tools:
             return {"text": SCRIPT["summary"]}, self._next
+        if not any(tool.name == "plan_write" for tool in request.tools):
+            return {"text": SCRIPT["review"]}, self._next
         for result in request.messages:
             if isinstance(result, ToolResult):
                 call = self._expected[result.call_id]
@@ -60,7 +65,8 @@ class ScriptedModel:
             await asyncio.sleep(self._pace * 0.035)
 
     async def context_window(self) -> int:
-        return WINDOW
+        preamble = preamble_tokens(system_prompt(Path("shop")), Toolbox(built_in_tools()).specs)
+        return (preamble + ROOM) * 5 // 4
 
     def cost(self, usage: Usage) -> None:
         return None

@@ -2,11 +2,13 @@
 
 from pilothouse.core.loop.calls import close_open_calls
 from pilothouse.core.loop.drafts import draft_waits
+from pilothouse.core.loop.progress import how_to_go_on
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.rules import shortfall
+from pilothouse.core.protocol.agents import AgentFinished
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import MessagesReturned, Result
-from pilothouse.core.protocol.plans import CheckFinished, PlanClosed, TaskMoved
+from pilothouse.core.protocol.plans import CheckFinished, TaskMoved
 from pilothouse.core.protocol.questions import QuestionClosed
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.text import clean
@@ -19,21 +21,36 @@ def judge(runtime: Runtime) -> tuple[Status, str]:
         return "needs_approval", draft_waits(runtime)
     if not board.active:
         return "done", ""
-    missing = shortfall(board)
-    if not board.open_tasks:
-        runtime.journal.record(PlanClosed(outcome="finished"))
-    return ("unfinished", missing) if missing else ("done", "")
+    if (missing := shortfall(board)) is None:
+        return "unfinished", "The checks have not run on the final files. Run them with /verify."
+    closed = all(task.state in ("done", "waived") for task in board.tasks.values())
+    by_hand = [id for id, check in board.checks.items() if not check.check.run and closed]
+    if by_hand and runtime.questions.attended:
+        return "unfinished", f"{missing} If you have seen that it holds: /confirm {by_hand[0]}"
+    return "unfinished", f"{missing} {how_to_go_on(runtime)}"
 
 
-def end_turn(journal: Journal, status: Status, reason: str) -> None:
+def withdraw_questions(journal: Journal) -> None:
+    for question in sorted(journal.state.open_questions):
+        journal.record(QuestionClosed(question=question, answer=None))
+
+
+def end_turn(journal: Journal, status: Status, reason: str) -> Result:
     """Also ends the turn that a crash left open, when its session is resumed."""
     state = journal.state
-    for question in sorted(state.open_questions):
-        journal.record(QuestionClosed(question=question, answer=None))
+    withdraw_questions(journal)
+    for agent in sorted(state.running_agents):
+        journal.record(AgentFinished(agent=agent, status="interrupted"))
     for id in [id for id, check in state.board.checks.items() if check.running]:
         journal.record(
             CheckFinished(
-                check=id, ok=False, exit_code=None, ending="was interrupted", output="", seconds=0
+                check=id,
+                ok=False,
+                exit_code=None,
+                ending="was interrupted",
+                output="",
+                seconds=0,
+                interrupted=True,
             )
         )
     if (task := state.board.current) and task.state == "validating":
@@ -42,7 +59,7 @@ def end_turn(journal: Journal, status: Status, reason: str) -> None:
     unanswered = state.unanswered_message if status == "failed" else None
     if texts := (*([unanswered.text] if unanswered else []), *state.queued):
         journal.record(MessagesReturned(texts=texts))
-    journal.record(
+    result = journal.record(
         Result(
             status=status,
             session=journal.session,
@@ -53,3 +70,4 @@ def end_turn(journal: Journal, status: Status, reason: str) -> None:
         )
     )
     journal.sync()
+    return result

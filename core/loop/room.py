@@ -71,7 +71,7 @@ def _set_window(runtime: Runtime, window: int) -> None:
             f"about {meter.preamble:,}. Give the model a window of 8,192 or more.",
         )
     share = int(meter.room * _OUTPUT_SHARE * BYTES_PER_TOKEN)
-    runtime.shell.output_limit = min(LARGEST_OUTPUT, share)
+    runtime.workspace.shell.output_limit = min(LARGEST_OUTPUT, share)
 
 
 async def compact(runtime: Runtime, model: Model, focus: str = "") -> bool:
@@ -102,6 +102,16 @@ async def compact(runtime: Runtime, model: Model, focus: str = "") -> bool:
     )
     runtime.report_context()
     return True
+
+
+def clear_context(runtime: Runtime) -> None:
+    """Leaves the model only what the engine knows for sure: the requests and the plan."""
+    meter, state = runtime.meter, runtime.state
+    summary = compaction.summary(state, [], "", meter.room)
+    before, after = meter.used(state.history), meter.preamble + text_tokens(summary)
+    runtime.journal.record(
+        Compacted(tokens_before=before, tokens_after=after, summary=summary, keep_from=None)
+    )
 
 
 async def _account(

@@ -4,13 +4,43 @@ import asyncio
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
-from pilothouse.core.errors import TurnOver
+from pilothouse.core.errors import TurnOver, UserError
 from pilothouse.core.loop.ending import end_turn, judge
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.base import Status
-from pilothouse.core.protocol.entries import TurnStarted
+from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
+
+Work = Callable[[], Awaitable[None]]
+
+
+async def conduct(runtime: Runtime, work: Work) -> Result:
+    """Runs `work` as one turn, which gets its result however it ends."""
+    journal = runtime.journal
+    journal.record(TurnStarted())
+    try:
+        outcome = await _outcome(runtime, work)
+    except asyncio.CancelledError:
+        end_turn(journal, "interrupted", "")
+        raise
+    return end_turn(journal, *outcome)
+
+
+async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
+    try:
+        await work()
+        return judge(runtime)
+    except TurnOver as over:
+        return over.status, over.reason
+    except (ProviderError, UserError) as error:
+        return "failed", str(error)
+    except Exception as error:
+        report = runtime.journal.folder / "crash.txt"
+        with suppress(OSError):
+            report.write_text(traceback.format_exc())
+        return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
 
 
 class Runner:
@@ -20,36 +50,31 @@ class Runner:
 
     @property
     def busy(self) -> bool:
-        return self._task is not None and not self._task.done()
+        return self._runtime.state.in_turn
 
-    async def start(self, work: Callable[[], Awaitable[None]]) -> None:
-        self._runtime.journal.record(TurnStarted())
-        self._task = asyncio.create_task(self._run(work))
-        # A task that is cancelled before its first line never reaches its clean-up.
-        await asyncio.sleep(0)
+    async def start(self, work: Work, then: Work | None = None) -> None:
+        """`then` follows the turn, and gives way to the next one."""
+        await self._begin(partial(self._run, work, then))
+
+    async def start_aside(self, work: Work) -> None:
+        await self._begin(work)
 
     async def interrupt(self) -> None:
-        if self._task and self.busy:
+        if self._task and not self._task.done():
             if not self._task.cancelling():
                 self._task.cancel()
             await asyncio.wait([self._task])
 
-    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
-        end_turn(self._runtime.journal, *await self._outcome(work))
-        self._after_turn()
+    async def _begin(self, work: Work) -> None:
+        await self.interrupt()
+        self._task = asyncio.ensure_future(work())
+        # A task that is cancelled before its first line never reaches its clean-up.
+        await asyncio.sleep(0)
 
-    async def _outcome(self, work: Callable[[], Awaitable[None]]) -> tuple[Status, str]:
+    async def _run(self, work: Work, then: Work | None) -> None:
         try:
-            await work()
-            return judge(self._runtime)
-        except asyncio.CancelledError:
-            return "interrupted", ""
-        except TurnOver as over:
-            return over.status, over.reason
-        except ProviderError as error:
-            return "failed", str(error)
-        except Exception as error:
-            report = self._runtime.journal.folder / "crash.txt"
-            with suppress(OSError):
-                report.write_text(traceback.format_exc())
-            return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
+            await conduct(self._runtime, work)
+        finally:
+            self._after_turn()
+        if then:
+            await then()

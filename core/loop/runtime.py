@@ -1,8 +1,11 @@
 """The parts that a turn works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pilothouse.core.context.meter import Meter
+from pilothouse.core.plans.checks import Checker
+from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Model
@@ -12,8 +15,7 @@ from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import CallContext
 from pilothouse.core.tools.toolbox import Toolbox
-from pilothouse.core.workspace.files import Files
-from pilothouse.core.workspace.shell import Shell
+from pilothouse.core.workspace.workspace import Workspace
 
 
 @dataclass
@@ -21,12 +23,13 @@ class Runtime:
     journal: Journal
     questions: Questions
     settings: Settings
-    files: Files
-    shell: Shell
+    workspace: Workspace
     toolbox: Toolbox
     system: str
     meter: Meter
     model: Model | None = None
+    use_model: Callable[[str], None] | None = None
+    """Changes `model` by name. Raises `UserError`."""
     measured_model: Model | None = None
     """The model whose window the meter holds."""
     window_assumed: bool = False
@@ -40,15 +43,17 @@ class Runtime:
     def state(self) -> State:
         return self.journal.state
 
+    @property
+    def approval(self) -> Approval:
+        return self.state.approval or self.settings.approval
+
+    @property
+    def checker(self) -> Checker:
+        return Checker(self.journal, self.workspace)
+
     def context_for(self, call: ToolCall) -> CallContext:
         return CallContext(
-            call.id,
-            call.name,
-            self.journal,
-            self.questions,
-            self.files,
-            self.shell,
-            self.settings.approval,
+            call.id, call.name, self.journal, self.questions, self.workspace, self.approval
         )
 
     def report_context(self) -> None:

@@ -2,24 +2,39 @@
 
 from pilothouse.core.loop.calls import run_calls
 from pilothouse.core.loop.drafts import settle_draft
+from pilothouse.core.loop.finishing import Finish
 from pilothouse.core.loop.messages import deliver_messages
+from pilothouse.core.loop.progress import follow_markers, settle_stuck_checks
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.step import take_step
-from pilothouse.core.protocol.replies import calls_of
+from pilothouse.core.protocol.entries import MessageQueued
+from pilothouse.core.protocol.replies import calls_of, text_of
 
 
-async def run_turn(runtime: Runtime, opening: str) -> None:
+async def run_turn(runtime: Runtime, opening: str = "") -> None:
     """Returns when the model has no more to do. Any other ending is a `TurnOver`."""
-    state = runtime.state
-    # A person who writes while a draft waits wants an answer before they decide.
-    await settle_draft(runtime, may_ask=not opening)
+    state, finish = runtime.state, Finish(runtime)
     deliver_messages(runtime, opening)
     while True:
         reply = await take_step(runtime)
         calls, draft = calls_of(reply.parts), state.board.draft
-        if not calls and not state.queued:
-            return
+        await follow_markers(runtime, text_of(reply.parts))
         await run_calls(runtime, calls)
         if state.board.draft is not draft:
             await settle_draft(runtime)
+        await settle_stuck_checks(runtime)
+        if not calls and await finish.may_stop():
+            return
         deliver_messages(runtime)
+
+
+async def take_up(runtime: Runtime, opening: str = "", *, decide: bool = False) -> None:
+    """Starts a turn in a session where a draft may be waiting."""
+    try:
+        # A person who writes while a draft waits wants an answer before they decide.
+        await settle_draft(runtime, may_ask=decide or not opening)
+    except BaseException:
+        if opening:
+            runtime.journal.record(MessageQueued(text=opening))  # So that it is handed back.
+        raise
+    await run_turn(runtime, opening)

@@ -1,67 +1,54 @@
 """Where a session's plan stands, as a fold over its entries. Clients keep one too."""
 
 from dataclasses import dataclass, field
-from typing import Final
 
+from pilothouse.core.plans.progress import FINISHED, WORKING, CheckProgress, TaskProgress, summed
+from pilothouse.core.plans.revisions import Revisions
 from pilothouse.core.protocol.entries import LogEntry, Result, ToolFinished, TurnStarted
 from pilothouse.core.protocol.plans import (
     Check,
     CheckFinished,
+    CheckMarked,
+    ChecksFlagged,
     CheckStarted,
     DraftClosed,
+    FindingsReported,
     Plan,
     PlanApproved,
     PlanClosed,
     PlanDrafted,
+    PlanReopened,
     Task,
     TaskMoved,
-    TaskState,
 )
-
-WORKING: Final = {"in_progress", "validating"}
-FINISHED: Final = {"done", "skipped"}
-
-
-@dataclass
-class TaskProgress:
-    task: Task
-    state: TaskState = "pending"
-    note: str = ""
-    seconds: float = 0.0
-    """Time spent on it, up to `since`."""
-    since: float | None = None
-    added: int = 0
-    removed: int = 0
-
-    def seconds_at(self, now: float) -> float:
-        return self.seconds + (0 if self.since is None else now - self.since)
-
-
-@dataclass
-class CheckProgress:
-    check: Check
-    running: bool = False
-    result: CheckFinished | None = None
-
-    @property
-    def verified(self) -> bool:
-        return self.result is not None and self.result.ok
+from pilothouse.core.protocol.replies import Spent
 
 
 @dataclass
 class Board:
     draft: PlanDrafted | None = None
-    plan: Plan | None = None
-    """The last approved plan. It stays here for display after it closes."""
-    version: int = 0
-    last_version: int = 0
+    approved: PlanDrafted | None = None
+    """The last approved version. It stays here for display after it closes."""
     closed: str | None = None
+    base_tree: str | None = None
+    """The checkpoint from before any work on the plan."""
     tasks: dict[str, TaskProgress] = field(default_factory=dict)
     checks: dict[str, CheckProgress] = field(default_factory=dict)
+    reviews: list[FindingsReported] = field(default_factory=list)
+    revisions: Revisions = field(default_factory=Revisions)
+    _before_closing: Revisions = field(default_factory=Revisions)
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.approved.plan if self.approved else None
+
+    @property
+    def version(self) -> int:
+        return self.approved.version if self.approved else 0
 
     @property
     def active(self) -> bool:
-        return self.plan is not None and self.closed is None
+        return self.approved is not None and self.closed is None
 
     @property
     def current(self) -> TaskProgress | None:
@@ -76,15 +63,21 @@ class Board:
 
     @property
     def done_count(self) -> int:
-        return sum(task.state == "done" for task in self.tasks.values())
+        return sum(task.state in ("done", "waived") for task in self.tasks.values())
 
-    def checks_due(self, task_id: str) -> list[Check]:
-        """The checks of a task whose other tasks are all finished."""
+    def id_for(self, typed: str) -> str:
+        known = {id.casefold(): id for id in (*self.tasks, *self.checks)}
+        return known.get(typed.strip().casefold(), typed.strip())
+
+    def checks_due(self, closing: str | None = None) -> list[Check]:
+        """Those with a command whose tasks are all finished; if given, once `closing` is."""
         return [
             check
-            for check in (progress.check for progress in self.checks.values())
-            if task_id in check.covers
-            and all(self.tasks[id].state in FINISHED for id in check.covers if id != task_id)
+            for check in (c.check for c in self.checks.values() if c.mark != "waived")
+            if check.run
+            and closing in (None, *check.covers)
+            and all(self.tasks[id].state in FINISHED for id in check.covers if id != closing)
+            and (closing or any(self.tasks[id].state != "skipped" for id in check.covers))
         ]
 
     def as_drafted(self) -> "Board":
@@ -95,50 +88,81 @@ class Board:
         return board
 
     def apply(self, entry: LogEntry) -> None:
+        self.revisions.apply(entry)
         match entry:
             case PlanDrafted():
-                self.draft, self.last_version = entry, entry.version
+                self.draft = entry
             case DraftClosed():
                 self.draft = None
+                if entry.outcome == "discarded" and not self.active:
+                    self.revisions = Revisions()
             case PlanApproved() if self.draft:
+                if not self.active:
+                    self.base_tree, self.reviews = entry.tree, []
                 self._adopt(self.draft)
             case PlanClosed():
                 self.closed = entry.outcome
+                self._before_closing, self.revisions = self.revisions, Revisions()
+            case PlanReopened():
+                self.closed, self.revisions = None, self._before_closing
+            case FindingsReported() if entry.on == "work":
+                self.reviews.append(entry)
+            case _:
+                self._apply_to_tasks(entry)
+                self._apply_to_checks(entry)
+
+    def _apply_to_tasks(self, entry: LogEntry) -> None:
+        match entry:
             case TaskMoved() if task := self.tasks.get(entry.task):
-                task.seconds = task.seconds_at(entry.at)
-                task.since = entry.at if entry.state in WORKING else None
-                task.state, task.note = entry.state, entry.note
+                task.move(entry)
             case TurnStarted() if task := self.current:
                 task.since = entry.at
             case Result() if task := self.current:
                 task.seconds, task.since = task.seconds_at(entry.at), None
+            case ToolFinished() if (change := entry.change) and (task := self.current):
+                task.edits = summed(task.edits, {change.path: (change.added, change.removed)})
+            case Spent() if task := self.current:
+                task.tokens += entry.usage.input_tokens + entry.usage.output_tokens
+
+    def _apply_to_checks(self, entry: LogEntry) -> None:
+        match entry:
             case CheckStarted() if check := self.checks.get(entry.check):
                 check.running = True
             case CheckFinished() if check := self.checks.get(entry.check):
-                check.running, check.result = False, entry
-            case ToolFinished() if entry.change and (task := self.current):
-                task.added += entry.change.added
-                task.removed += entry.change.removed
+                check.finish(entry)
+            case CheckMarked() if check := self.checks.get(entry.check):
+                if entry.mark == "stuck":
+                    check.failures = check.same_failures = 0
+                else:
+                    check.mark = entry.mark
+                    if entry.mark == "waived" and check.standing == "verified":
+                        check.result = None  # It will not run again, so that pass goes stale.
+            case ChecksFlagged():
+                for id, check in self.checks.items():
+                    check.flagged = entry.files.get(id, ())
 
     def _adopt(self, draft: PlanDrafted) -> None:
-        """A revision keeps the finished tasks whose text and checks it leaves alone."""
+        """A finished task keeps its state if a revision leaves its text and checks alone."""
         new, old = draft.plan, self.plan if self.active else None
-        kept = {
-            task.id
-            for task in new.tasks
-            if old is not None
-            and task in old.tasks
-            and self.tasks[task.id].state == "done"
-            and _checks_of(task, old) == _checks_of(task, new)
-        }
-        self.tasks = {
-            t.id: self.tasks[t.id] if t.id in kept else TaskProgress(t) for t in new.tasks
-        }
-        self.checks = {
-            check.id: self.checks[check.id] if kept >= set(check.covers) else CheckProgress(check)
-            for check in new.checks
-        }
-        self.plan, self.version, self.closed, self.draft = new, draft.version, None, None
+        tasks, checks = (self.tasks, self.checks) if old else ({}, {})
+        self.tasks = {}
+        for task in new.tasks:
+            progress = self.tasks[task.id] = tasks.get(task.id) or TaskProgress(task)
+            same = old and task in old.tasks and _checks_of(task, old) == _checks_of(task, new)
+            if not (same and progress.state in ("done", "waived")):
+                progress.task = task
+                progress.since = None
+                progress.move(TaskMoved(task=task.id, state="pending"))
+        self.checks = {}
+        for check in new.checks:
+            before = checks.get(check.id)
+            if before is None or before.check != check:
+                claimed = check.id in new.ticked and not check.run
+                before = CheckProgress(check, mark="claimed" if claimed else None)
+            elif any(self.tasks[id].state == "pending" for id in check.covers):
+                before = CheckProgress(check, baseline=before.baseline, flagged=before.flagged)
+            self.checks[check.id] = before
+        self.approved, self.closed, self.draft = draft, None, None
 
 
 def _checks_of(task: Task, plan: Plan) -> set[Check]:

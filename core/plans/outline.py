@@ -1,21 +1,30 @@
 """The live plan in words, for the model."""
 
-from pilothouse.core.plans.board import Board, CheckProgress
-from pilothouse.core.protocol.plans import Check, Plan
+from collections.abc import Iterable
+
+from pilothouse.core.plans.board import Board
+from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan
+from pilothouse.core.text import one_line
 
 
 def outline(board: Board) -> str:
-    sections = []
+    """Items come before prose, which is what a shortage of room should cut."""
+    sections, revisions = [], board.revisions
     if board.active and board.plan:
-        lines = _heading(f"Approved plan v{board.version}", board.plan)
+        lines = [f"Approved plan v{board.version}: {board.plan.title}"]
         lines += [f"- {id} [{t.state}] {t.task.title}" for id, t in board.tasks.items()]
-        lines += [_check_line(c.check, _standing(c)) for c in board.checks.values()]
-        sections.append("\n".join(lines))
-    if draft := board.draft:
-        lines = _heading(f"Draft v{draft.version}, not approved yet", draft.plan)
+        lines += [_check_line(c.check, c.standing) for c in board.checks.values()]
+        sections.append("\n".join([*lines, *_prose(board.plan)]))
+    draft = board.draft or (None if board.active else revisions.latest)
+    if draft:
+        lines = [f"Draft v{draft.version}, not approved: {draft.plan.title}"]
         lines += [f"- {task.id} {task.title}" for task in draft.plan.tasks]
-        lines += [_check_line(check, "not run") for check in draft.plan.checks]
-        sections.append("\n".join(lines))
+        lines += [_check_line(check, "open") for check in draft.plan.checks]
+        sections.append("\n".join([*lines, *_prose(draft.plan)]))
+    if revisions.decisions:
+        sections.append(f"Decisions:\n{decision_lines(revisions.decisions)}")
+    if revisions.findings:
+        sections.append(f"Findings to answer in plan_write:\n{finding_lines(revisions.findings)}")
     return "\n\n".join(sections)
 
 
@@ -28,14 +37,25 @@ def next_move(board: Board) -> str:
     return "No task is open. Tell the person what was done."
 
 
-def _heading(label: str, plan: Plan) -> list[str]:
-    return [f"{label}: {plan.title}", *filter(None, [plan.detail])]
+def decision_lines(decisions: Iterable[Decided]) -> str:
+    source = {"person": "", "recommendation": " (the recommendation was taken)"}
+    return "\n".join(
+        f"- {one_line(d.question, 2000)} → {one_line(d.answer, 4000)}{source[d.by]}"
+        for d in decisions
+    )
 
 
-def _standing(progress: CheckProgress) -> str:
-    return "passed" if progress.verified else "failed" if progress.result else "not run"
+def finding_lines(findings: Iterable[Finding]) -> str:
+    return "\n".join(
+        f"- {f.id} [{f.severity}] {f.evidence}" + (f" Fix: {f.fix}" if f.fix else "")
+        for f in findings
+    )
+
+
+def _prose(plan: Plan) -> list[str]:
+    return list(filter(None, [plan.decisions and f"Decisions:\n{plan.decisions}", plan.detail]))
 
 
 def _check_line(check: Check, standing: str) -> str:
-    command = f"; run: {check.run}" if check.run else ""
-    return f"- {check.id} [{standing}] covers {', '.join(check.covers)}: {check.condition}{command}"
+    fields = filter(None, [check.condition, check.remarks, check.run and f"run: {check.run}"])
+    return f"- {check.id} [{standing}] covers {', '.join(check.covers)}: {'; '.join(fields)}"

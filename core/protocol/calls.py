@@ -4,7 +4,16 @@ from typing import Any, Final
 
 from pilothouse.core.text import one_line
 
-_TELLING_ARGUMENTS: Final = ("command", "pattern", "path", "title", "id", "state", "mode")
+_TELLING_ARGUMENTS: Final = (
+    "command",
+    "pattern",
+    "question",
+    "path",
+    "title",
+    "id",
+    "state",
+    "mode",
+)
 
 
 def call_subject(arguments: dict[str, Any] | str) -> str:

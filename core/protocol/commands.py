@@ -52,14 +52,35 @@ class ClosePlan(Frozen):
     outcome: Literal["stopped", "discarded"]
 
 
-Command = (
-    Submit
-    | Interrupt
-    | Answer
-    | SetMode
-    | SetModel
-    | ListModels
-    | Compact
-    | DecideDraft
-    | ClosePlan
-)
+class Implement(Frozen):
+    """Goes on with the plan, or first makes a draft of the plan in `file`."""
+
+    type: Literal["implement"] = "implement"
+    file: str = ""
+
+
+class Replan(Frozen):
+    type: Literal["replan"] = "replan"
+    text: str = ""
+
+
+class Verify(Frozen):
+    type: Literal["verify"] = "verify"
+
+
+class Review(Frozen):
+    type: Literal["review"] = "review"
+    rounds: Literal["1", "2", "3", "until"] | None = None
+    """None asks."""
+
+
+class Vouch(Frozen):
+    """The person's word on a task or a check."""
+
+    type: Literal["vouch"] = "vouch"
+    id: str
+    verdict: Literal["waived", "confirmed"]
+
+
+PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch
+Command = Submit | Interrupt | Answer | SetMode | SetModel | ListModels | Compact | PlanCommand

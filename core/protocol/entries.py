@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pilothouse.core.protocol.base import Entry, Frozen, Mode, Status
+from pilothouse.core.protocol.agents import AgentEntry
+from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.protocol.replies import Part, Stop, Usage
+from pilothouse.core.protocol.replies import Part, Spent, Stop, Usage
 
 Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
 
@@ -26,6 +27,11 @@ class ModelChanged(Entry):
 class ModeChanged(Entry):
     type: Literal["mode_changed"] = "mode_changed"
     mode: Mode
+
+
+class ApprovalChanged(Entry):
+    type: Literal["approval_changed"] = "approval_changed"
+    approval: Approval
 
 
 class TurnStarted(Entry):
@@ -61,13 +67,6 @@ class Note(Entry):
     text: str
     mode: Mode | None = None
     """Set when the note tells the model its mode."""
-
-
-class Spent(Entry):
-    """An entry that may have cost tokens."""
-
-    usage: Usage = Usage()
-    cost_usd: float | None = 0.0
 
 
 class AssistantMessage(Spent):
@@ -140,6 +139,7 @@ LogEntry = (
     SessionStarted
     | ModelChanged
     | ModeChanged
+    | ApprovalChanged
     | TurnStarted
     | MessageQueued
     | MessagesReturned
@@ -154,4 +154,5 @@ LogEntry = (
     | Notice
     | Result
     | PlanEntry
+    | AgentEntry
 )

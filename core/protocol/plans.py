@@ -4,7 +4,7 @@ from typing import Literal
 
 from pilothouse.core.protocol.base import Entry, Frozen
 
-TaskState = Literal["pending", "in_progress", "validating", "done", "failed", "skipped"]
+TaskState = Literal["pending", "in_progress", "validating", "done", "failed", "skipped", "waived"]
 Access = Literal["network", "full"]
 
 
@@ -20,19 +20,31 @@ class Check(Frozen):
     run: str | None = None
     access: Access | None = None
     timeout: float | None = None
+    remarks: str = ""
+    """A file's `evidence:` and `metric:` fields."""
 
 
 class Plan(Frozen):
     title: str
     detail: str = ""
+    decisions: str = ""
+    critique: str = ""
+    """What was made of each finding. Like the two above, it is Markdown."""
     tasks: tuple[Task, ...]
     checks: tuple[Check, ...] = ()
+    ticked: tuple[str, ...] = ()
+    """The ids whose boxes were ticked in the file."""
 
 
 class PlanDrafted(Entry):
     type: Literal["plan_drafted"] = "plan_drafted"
     version: int
     plan: Plan
+    by: Literal["model", "person"] = "model"
+    path: str = ""
+    text: str = ""
+    """What the file held, for telling whether it has been edited since."""
+    warnings: tuple[str, ...] = ()
 
 
 class PlanApproved(Entry):
@@ -41,11 +53,12 @@ class PlanApproved(Entry):
     type: Literal["plan_approved"] = "plan_approved"
     version: int
     by: Literal["person", "flag"]
+    tree: str | None = None
 
 
 class DraftClosed(Entry):
     type: Literal["draft_closed"] = "draft_closed"
-    outcome: Literal["sent_back", "discarded"]
+    outcome: Literal["sent_back", "critiqued", "discarded"]
     comment: str = ""
 
 
@@ -54,17 +67,29 @@ class PlanClosed(Entry):
     outcome: Literal["finished", "stopped", "discarded"]
 
 
+class PlanReopened(Entry):
+    """The person wants a closed plan verified, reviewed or gone on with."""
+
+    type: Literal["plan_reopened"] = "plan_reopened"
+
+
 class TaskMoved(Entry):
     type: Literal["task_moved"] = "task_moved"
     task: str
     state: TaskState
     note: str = ""
+    tree: str | None = None
+    """The checkpoint at which work on it began or ended."""
+    files: dict[str, tuple[int, int]] | None = None
+    """Lines added and removed in each file since work on it began."""
 
 
 class CheckStarted(Entry):
     type: Literal["check_started"] = "check_started"
     check: str
     command: str
+    baseline: bool = False
+    """It runs at approval, before any work."""
 
 
 class CheckFinished(Entry):
@@ -76,8 +101,62 @@ class CheckFinished(Entry):
     """How the command ended, in words."""
     output: str
     seconds: float
+    baseline: bool = False
+    interrupted: bool = False
+    fingerprint: str | None = None
+    """Stands for the files as the command left them."""
+    reused: bool = False
+    """The same command had just run on the same files, so this is that run's result."""
+
+
+class CheckMarked(Entry):
+    """The model can only claim. A person confirms or waives, and the engine finds one stuck."""
+
+    type: Literal["check_marked"] = "check_marked"
+    check: str
+    mark: Literal["claimed", "confirmed", "waived", "stuck"]
+
+
+class ChecksFlagged(Entry):
+    """For each check, the files that it rests on and that the run has changed or deleted."""
+
+    type: Literal["checks_flagged"] = "checks_flagged"
+    files: dict[str, tuple[str, ...]]
+
+
+class Decided(Entry):
+    type: Literal["decided"] = "decided"
+    question: str
+    answer: str
+    by: Literal["person", "recommendation"]
+    for_the_rest: bool = False
+    """Recommendations are to be taken until the person next writes."""
+
+
+class Finding(Frozen):
+    id: str
+    severity: Literal["high", "medium", "low", "unrated", "question"]
+    evidence: str
+    fix: str = ""
+
+
+class FindingsReported(Entry):
+    type: Literal["findings_reported"] = "findings_reported"
+    on: Literal["plan", "work"]
+    findings: tuple[Finding, ...]
 
 
 PlanEntry = (
-    PlanDrafted | PlanApproved | DraftClosed | PlanClosed | TaskMoved | CheckStarted | CheckFinished
+    PlanDrafted
+    | PlanApproved
+    | DraftClosed
+    | PlanClosed
+    | PlanReopened
+    | TaskMoved
+    | CheckStarted
+    | CheckFinished
+    | CheckMarked
+    | ChecksFlagged
+    | Decided
+    | FindingsReported
 )

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pilothouse.core.protocol.base import Entry, Frozen, Mode
-from pilothouse.core.protocol.plans import Plan
+from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode
+from pilothouse.core.protocol.plans import Check, Plan
 
 
 class ToolQuestion(Frozen):
@@ -30,12 +30,60 @@ class ModeQuestion(Frozen):
 
 class PlanQuestion(Frozen):
     kind: Literal["plan"] = "plan"
-    choices: tuple[str, ...] = ("approve", "send_back", "discard")
+    choices: tuple[str, ...] = ("approve", "send_back", "edit", "critique", "save", "discard")
     version: int
     plan: Plan
+    path: str = ""
+    text: str = ""
+    """What to open in an editor: the file, or an edit of it that could not be read."""
+    since: int | None = None
+    changes: tuple[str, ...] = ()
+    """How it differs from version `since`. Each line starts with `+` or `-`."""
+    warnings: tuple[str, ...] = ()
+    problem: str = ""
+    """Why the last answer could not be taken."""
+    baseline: bool = True
+    """Whether the checks will run once at approval, unless the answer says otherwise."""
+    edit_now: bool = False
 
 
-Question = ToolQuestion | ModeQuestion | PlanQuestion
+class ChoiceQuestion(Frozen):
+    """The model's question. The answer's text is one of the options, or the person's own words."""
+
+    kind: Literal["choice"] = "choice"
+    choices: tuple[str, ...] = ("answer", "recommend_the_rest")
+    question: str
+    options: tuple[str, ...]
+    recommended: str
+
+
+class StuckQuestion(Frozen):
+    kind: Literal["stuck"] = "stuck"
+    choices: tuple[str, ...] = ("retry", "waive", "edit", "stop")
+    check: Check
+    reason: str
+    output: str
+
+
+class ReviewQuestion(Frozen):
+    """An offer that follows a finished turn. Nothing waits on it."""
+
+    kind: Literal["review"] = "review"
+    choices: tuple[str, ...] = ("no", "1", "2", "3", "until")
+
+
+Question = (
+    ToolQuestion | ModeQuestion | PlanQuestion | ChoiceQuestion | StuckQuestion | ReviewQuestion
+)
+
+
+class Start(Frozen):
+    """How the work on an approved plan begins. None leaves a thing as it is."""
+
+    approval: Approval | None = None
+    model: str | None = None
+    clean_context: bool = False
+    baseline: bool | None = None
 
 
 class Answer(Frozen):
@@ -43,7 +91,10 @@ class Answer(Frozen):
     question: int
     choice: str
     text: str = ""
-    """A reason or a comment, which reaches the model."""
+    """A reason, a comment, an edited plan or the number of critics."""
+    comments: dict[str, str] = {}
+    """On single tasks of a plan, by id."""
+    start: Start = Start()
 
 
 class QuestionAsked(Entry):

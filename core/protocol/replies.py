@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from pilothouse.core.protocol.base import Frozen
+from pilothouse.core.protocol.base import Entry, Frozen
 
 Stop = Literal["end", "length", "refusal", "interrupted"]
 
@@ -43,6 +43,13 @@ class Usage(Frozen):
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Spent(Entry):
+    """An entry that may have cost tokens."""
+
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0
 
 
 def text_of(parts: tuple[Part, ...]) -> str:

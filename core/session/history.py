@@ -35,6 +35,8 @@ class History:
     def __init__(self) -> None:
         self.items: list[Item] = []
         self.unanswered: dict[str, ToolCall] = {}
+        self._held: list[Note] = []
+        """Notes made during a batch. Its results must come first."""
         self.estimate = 0
         """Tokens in `items`, guessed from their length."""
         self.correction: int | None = None
@@ -46,6 +48,8 @@ class History:
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
+            case Note() if self.unanswered:
+                self._held.append(entry)
             case UserMessage() | Note():
                 if isinstance(entry, UserMessage) and entry.replaces:
                     self._withdraw(entry.replaces)
@@ -63,6 +67,7 @@ class History:
                 self._answer_lost_calls(entry.id, before=entry.call_id)
                 del self.unanswered[entry.call_id]
                 self._add(entry.id, ToolResult(entry.call_id, entry.name, entry.output, entry.ok))
+                self._release_notes(entry.id)
             case Compacted():
                 self._compact(entry)
             case ModelChanged():
@@ -90,6 +95,11 @@ class History:
         for call in list(takewhile(lambda call: call.id != before, self.unanswered.values())):
             self._add(entry, ToolResult(call.id, call.name, _LOST, ok=False))
             del self.unanswered[call.id]
+        self._release_notes(entry)
+
+    def _release_notes(self, entry: int) -> None:
+        while self._held and not self.unanswered:
+            self._add(entry, User(self._held.pop(0).text))
 
     def _add(self, entry: int, message: Message) -> None:
         self.items.append(item := Item(entry, message, message_tokens(message)))

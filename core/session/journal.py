@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Final, Literal, TypeVar
 
@@ -15,6 +15,7 @@ from pilothouse.core.protocol.entries import (
     Notice,
     SessionStarted,
 )
+from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.session.log import FORMAT, Log
 from pilothouse.core.session.state import State
 from pilothouse.core.text import clean, counted
@@ -30,8 +31,11 @@ class Journal:
         self.folder, self.session = path.parent, path.parent.name
         self.state = State()
         self._log = Log(path)
-        self._opening_notices: list[Notice] | None = []
+        self._opening: list[LogEntry] | None = []
+        """What was said while the session opened, until the first client listens."""
         self._listeners: list[asyncio.Queue[Event | None]] = []
+        self.watchers: list[Callable[[Event], None]] = []
+        """Called with each event before `record` or `publish` returns."""
 
     def begin(self, cwd: Path) -> None:
         self.record(SessionStarted(format=FORMAT, session=self.session, cwd=clean(str(cwd))))
@@ -61,13 +65,13 @@ class Journal:
             # Clean-up must be able to go on recording. The next step stops at the fault.
             self.save_problem()
         self.state.apply(stamped)
+        if self._opening is not None and isinstance(stamped, Notice | PlanDrafted):
+            self._opening.append(stamped)
         self.publish(stamped)
         return stamped
 
     def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
-        notice = self.record(Notice(text=clean(text), level=level))
-        if self._opening_notices is not None:
-            self._opening_notices.append(notice)
+        self.record(Notice(text=clean(text), level=level))
 
     def save_problem(self) -> str | None:
         """Writes all that is unwritten, or says why it cannot."""
@@ -86,13 +90,15 @@ class Journal:
     def publish(self, event: Event) -> None:
         for listener in self._listeners:
             listener.put_nowait(event)
+        for watcher in self.watchers:
+            watcher(event)
 
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        for entry in self._log.read() if past else self._opening_notices or ():
+        for entry in self._log.read() if past else self._opening or ():
             queue.put_nowait(entry)
-        self._opening_notices = None
+        self._opening = None
         queue.put_nowait(greeting)
         self._listeners.append(queue)
         return self._drain(queue)

@@ -48,9 +48,15 @@ def _listed(log: Path) -> Listed:
 
 def _last_turning_point(file: BinaryIO) -> LogEntry | None:
     file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
-    kinds = (Result, TurnStarted, QuestionAsked, QuestionClosed)
-    entries = map(parse_entry, reversed(file.readlines()))
-    return next((entry for entry in entries if isinstance(entry, kinds)), None)
+    latest = None
+    for entry in map(parse_entry, reversed(file.readlines())):
+        if isinstance(entry, Result):
+            return entry  # A question after a turn's end is only an offer.
+        if isinstance(entry, TurnStarted | QuestionAsked | QuestionClosed):
+            latest = latest or entry
+        if isinstance(entry, TurnStarted):
+            break
+    return latest
 
 
 def _has_writer(file: BinaryIO) -> bool:

@@ -61,14 +61,17 @@ class Log:
     def on_disk(self) -> bool:
         return self._fd is not None
 
-    def claim(self) -> None:
-        """Becomes the one writer. The lock goes with the process, however that ends."""
+    def require_known_format(self) -> None:
         found = header_of(self.path).get("format")
         if isinstance(found, int) and found > FORMAT:
             raise UserError(
                 f"{self.path} was written by a newer Pilothouse (format {found}). "
                 "Upgrade Pilothouse to open it."
             )
+
+    def claim(self) -> None:
+        """Becomes the one writer. The lock goes with the process, however that ends."""
+        self.require_known_format()
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         fd = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         if not _lock(fd):
@@ -93,13 +96,12 @@ class Log:
 
     def _lines(self) -> Iterator[bytes]:
         rest = b""
-        if self.on_disk:
-            with suppress(FileNotFoundError), self.path.open("rb") as file:
-                for line in file:
-                    if line.endswith(b"\n"):
-                        yield line
-                    else:
-                        rest = line
+        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb") as file:
+            for line in file:
+                if line.endswith(b"\n"):
+                    yield line
+                else:
+                    rest = line
         yield from (rest + self._unwritten).splitlines()
 
     def add(self, entry: LogEntry) -> None:

@@ -5,7 +5,7 @@ import time
 
 from pilothouse.core.protocol.questions import Answer, Question, QuestionAsked, QuestionClosed
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean
+from pilothouse.core.text import clean, clean_json
 
 
 class Questions:
@@ -13,13 +13,17 @@ class Questions:
         self.attended = attended
         self.waited = 0.0
         """Seconds spent waiting for the person, in all."""
-        self._journal = journal
+        self._journal, self._one_at_a_time = journal, asyncio.Lock()
         self._waiting: dict[int, tuple[Question, asyncio.Future[Answer]]] = {}
 
     async def ask(self, question: Question) -> Answer | None:
         """None when nobody is there to ask."""
         if not self.attended:
             return None
+        async with self._one_at_a_time:
+            return await self._ask(question)
+
+    async def _ask(self, question: Question) -> Answer:
         asked = self._journal.record(QuestionAsked(question=question))
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting[asked.id] = question, answered
@@ -41,4 +45,5 @@ class Questions:
             choices = ", ".join(question.choices)
             self._journal.notify(f"{answer.choice!r} is no answer. Choose from {choices}.", "error")
         elif not answered.done():
-            answered.set_result(answer.model_copy(update={"text": clean(answer.text).strip()}))
+            cleaned = clean_json(answer.model_dump()) | {"text": clean(answer.text).strip()}
+            answered.set_result(Answer.model_validate(cleaned))

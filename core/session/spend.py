@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pilothouse.core.protocol.entries import Spent
-from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.protocol.replies import Spent, Usage
 
 
 @dataclass

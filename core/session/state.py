@@ -1,8 +1,10 @@
 """Everything that the engine knows of a session, as a fold over its entries."""
 
 from pilothouse.core.plans.board import Board
-from pilothouse.core.protocol.base import Mode
+from pilothouse.core.protocol.agents import AgentFinished, AgentStarted
+from pilothouse.core.protocol.base import Approval, Mode
 from pilothouse.core.protocol.entries import (
+    ApprovalChanged,
     AssistantMessage,
     Compacted,
     LogEntry,
@@ -19,7 +21,8 @@ from pilothouse.core.protocol.entries import (
     UserMessage,
 )
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.protocol.replies import calls_of, text_of
+from pilothouse.core.protocol.replies import Spent, calls_of, text_of
+from pilothouse.core.session.conversation import Conversation
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
 
@@ -29,6 +32,11 @@ class State:
         self.history = History()
         self.board = Board()
         self.spend = Spend()
+        self.conversation = Conversation()
+        self.approval: Approval | None = None
+        """Set once the person has changed it from that of the settings."""
+        self.result: Result | None = None
+        self.agents_started = 0
         self.last_id = 0
         self.cwd: str | None = None
         self.model: ModelChanged | None = None
@@ -46,6 +54,7 @@ class State:
         """What the summariser wrote at the last compaction."""
         self.call_ids: set[str] = set()
         self.running_calls: set[str] = set()
+        self.running_agents: set[str] = set()
         self.open_questions: set[int] = set()
         self.changed_files: dict[str, None] = {}
 
@@ -53,6 +62,9 @@ class State:
         self.last_id = max(self.last_id, entry.id)
         self.history.apply(entry)
         self.board.apply(entry)
+        self.conversation.apply(entry)
+        if isinstance(entry, Spent):
+            self.spend.add(entry)
         match entry:
             case SessionStarted():
                 self.cwd = entry.cwd
@@ -65,7 +77,14 @@ class State:
             case TurnStarted():
                 self.in_turn, self.last_words = True, ""
             case Result():
-                self.in_turn = False
+                self.in_turn, self.result = False, entry
+            case ApprovalChanged():
+                self.approval = entry.approval
+            case AgentStarted():
+                self.running_agents.add(entry.agent)
+                self.agents_started += 1
+            case AgentFinished():
+                self.running_agents.discard(entry.agent)
             case MessageQueued():
                 self.queued.append(entry.text)
             case MessagesReturned():
@@ -79,7 +98,6 @@ class State:
                 self.said[entry.id] = entry.text
                 self.unanswered_message, self.handed_back = entry, None
             case AssistantMessage():
-                self.spend.add(entry)
                 self.call_ids.update(call.id for call in calls_of(entry.parts))
                 self.last_words = text_of(entry.parts).strip() or self.last_words
                 self.unanswered_message = self.handed_back = None
@@ -94,5 +112,4 @@ class State:
             case QuestionClosed():
                 self.open_questions.discard(entry.question)
             case Compacted():
-                self.spend.add(entry)
                 self.account = entry.account

@@ -2,11 +2,13 @@
 
 import secrets
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.session.log import header_of
+from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.session.log import Log, header_of
 
 LOG_NAME: Final = "log.jsonl"
 
@@ -23,7 +25,7 @@ def latest_log(sessions: Path, cwd: Path) -> Path:
     for log in newest_first(sessions):
         if header_of(log).get("cwd") == str(cwd):
             return log
-    raise UserError(f"There is no session to continue in {cwd}. Start one without --continue.")
+    raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")
 
 
 def named_log(sessions: Path, session: str) -> Path:
@@ -36,3 +38,16 @@ def named_log(sessions: Path, session: str) -> Path:
         return matches[0]
     problem = "matches several sessions" if matches else "is not a session"
     raise UserError(f"{session!r} {problem}. List them with: pilothouse sessions")
+
+
+def chosen_log(sessions: Path, session: str | None, cwd: Path) -> Path:
+    return latest_log(sessions, cwd.resolve()) if session is None else named_log(sessions, session)
+
+
+def stored_entries(path: Path) -> Iterator[LogEntry]:
+    """Reads a session without becoming its writer."""
+    (log := Log(path)).require_known_format()
+    try:
+        yield from log.read()
+    except OSError as error:
+        raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None

@@ -28,3 +28,7 @@ class Home:
     @property
     def sessions(self) -> Path:
         return self.data / "sessions"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.data / "checkpoints"

@@ -16,4 +16,6 @@ class Launch:
     attended: bool = True
     """Whether a person is there to answer questions."""
     approve_plan: bool = False
+    plan: Path | None = None
+    """A plan file to start from."""
     trust: bool = False

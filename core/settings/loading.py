@@ -61,6 +61,8 @@ def _merged(layers: list[Layer]) -> Settings:
 def read_text(path: Path) -> tuple[str, Encoding]:
     """A missing file is an empty one."""
     try:
+        if path.exists() and not path.is_file() and not path.is_fifo():
+            raise UserError(f"{path} is not a file. Check the path.")
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
     except (FileNotFoundError, NotADirectoryError):

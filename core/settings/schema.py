@@ -25,6 +25,8 @@ class Settings(Section):
     approval: Approval = "edits"
     theme: str = "dark"
     context_window: int | None = Field(None, ge=1000)
+    baseline: bool = True
+    offer_review: bool = True
     parallel_calls: int = Field(4, ge=1, le=64)
     max_retries: int = Field(6, ge=0)
     idle_timeout: float = Field(300, gt=0)

@@ -16,6 +16,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.workspace.files import Files
 from pilothouse.core.workspace.shell import Shell
+from pilothouse.core.workspace.workspace import Workspace
 
 Effect = Literal["none", "session", "progress", "change"]
 """What a call can affect: nothing; the mode or the draft; the plan's tasks; anything at all."""
@@ -42,11 +43,18 @@ class CallContext:
     name: str
     journal: Journal
     questions: Questions
-    files: Files
-    shell: Shell
+    workspace: Workspace
     approval: Approval
     output_so_far: Callable[[], str] = str
     """What the model is told if the call is interrupted."""
+
+    @property
+    def files(self) -> Files:
+        return self.workspace.files
+
+    @property
+    def shell(self) -> Shell:
+        return self.workspace.shell
 
     async def permit(self, action: Action, diff: str = "") -> None:
         """Returns if the action may go ahead, after asking the person where that is needed."""

@@ -1,7 +1,7 @@
 """The tools on offer: their schemas, and the checking of a call against them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,6 +10,7 @@ from pilothouse.core.context.wording import prompt
 from pilothouse.core.errors import ToolError
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Json, ToolSpec
+from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash
 from pilothouse.core.tools.edit import Edit
@@ -30,6 +31,7 @@ def built_in_tools() -> list[AnyTool]:
         Grep(),
         Glob(),
         Bash(),
+        AskUser(),
         PlanWrite(),
         TaskUpdate(),
         SwitchMode(),
@@ -43,7 +45,13 @@ class Toolbox:
 
     def effect(self, call: ToolCall) -> Effect:
         """An unknown tool may have been meant to change something that later calls rely on."""
-        return self._tools[call.name].effect if call.name in self._tools else "change"
+        return self.effect_of(call.name)
+
+    def effect_of(self, name: str) -> Effect:
+        return self._tools[name].effect if name in self._tools else "change"
+
+    def only(self, names: Collection[str]) -> "Toolbox":
+        return Toolbox(tool for name, tool in self._tools.items() if name in names)
 
     def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
         if (tool := self._tools.get(call.name)) is None:

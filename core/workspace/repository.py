@@ -1,5 +1,6 @@
 """The git repository around a folder, read without starting git."""
 
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -8,12 +9,17 @@ def find_root(cwd: Path) -> Path:
     return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
 
 
-def current_branch(root: Path) -> str | None:
+def git_folder(root: Path) -> Path:
     git = root / ".git"
-    try:
+    with suppress(OSError, ValueError):
         if git.is_file():  # A worktree or a submodule.
-            git = root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
-        head = (git / "HEAD").read_text(errors="replace").strip()
+            return root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
+    return git
+
+
+def current_branch(root: Path) -> str | None:
+    try:
+        head = (git_folder(root) / "HEAD").read_text(errors="replace").strip()
     except (OSError, ValueError):
         return None
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]

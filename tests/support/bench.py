@@ -16,7 +16,7 @@ from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.launch import Launch
 
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
-PATIENCE = 30
+PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 
 
 class Session:
@@ -95,6 +95,7 @@ class Bench:
         """Takes the fields of `Launch` and any setting. A setting of None is left out."""
         own = {field.name: given.pop(field.name) for field in fields(Launch) if field.name in given}
         usual = {"model": f"{self.provider}/mock", "base_url": self.server.url, "approval": "auto"}
+        usual |= {"baseline": False, "offer_review": False}
         options = {name: value for name, value in (usual | given).items() if value is not None}
         return Launch(**{"cwd": self.root, "environ": self.environ, "options": options} | own)
 

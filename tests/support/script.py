@@ -18,6 +18,8 @@ class Says:
     thinking: str = ""
     stop: str | None = None
     input_tokens: int | None = None
+    insists: bool = False
+    """It is also the reply whenever the engine sends the model back."""
     cut: bool = False
     """The connection drops after the text."""
     hold: threading.Event | None = None
@@ -37,6 +39,10 @@ def call(name, /, **arguments):
 
 def says(text, **more):
     return Says(text, **more)
+
+
+def insists(text):
+    return Says(text, insists=True)
 
 
 def calls(*batch, **more):

@@ -11,6 +11,8 @@ from itertools import count
 from support.script import Fails, says
 from support.wires import WIRES, Invalid, check_history
 
+SENT_BACK = "The plan is not finished."
+
 
 @dataclass
 class Request:
@@ -32,6 +34,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = deque()
+        self.last = None
         self.requests = []
         self.summary_requests = []
         self.summary = says("A summary of the older work.")
@@ -53,10 +56,13 @@ class ModelServer(ThreadingHTTPServer):
             self.summary_requests.append(request)
             return self.summary
         self.requests.append(request)
+        if getattr(self.last, "insists", False) and SENT_BACK in request.messages[-1].text[-300:]:
+            return self.last
         if not self.script:
             raise Invalid("the script has no more replies")
         reply = self.script.popleft()
-        return reply(request) if callable(reply) else reply
+        self.last = reply(request) if callable(reply) else reply
+        return self.last
 
     def stop(self):
         for hold in self.held:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from support.screen import Person, StillEngine, workbench
@@ -45,6 +47,9 @@ def running(bench):
 @pytest.fixture
 def picture(bench, snap_compare, monkeypatch):
     monkeypatch.setattr("pilothouse.tui.panes.base.now", lambda: 0)
+    monkeypatch.setattr(
+        "pilothouse.core.plans.folder.date", SimpleNamespace(today=lambda: "2027-01-01")
+    )
     bench.put("report.py", "import json\n\nprint(json.dumps([1, 2]))\n")
     bench.put(".git/HEAD", "ref: refs/heads/main\n")
     # Whether the machine has ripgrep must not show.

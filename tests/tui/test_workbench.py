@@ -4,7 +4,7 @@ from textual import events
 from pilothouse.tui.dialogs import asker, question
 from support.bench import eventually
 from support.screen import at_the_workbench
-from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, write
+from support.script import Fails, bash, call, calls, check, hangs, insists, plan, says, task, write
 
 LONG = "\n\n".join(f"Paragraph {number}." for number in range(60))
 
@@ -18,7 +18,7 @@ async def test_a_plan_is_sent_back_then_approved_and_carried_out(bench):
         await person.press("c", *"by day", "enter")
         await person.is_asked("Approve plan v2?")
         await person.press("enter")
-        await person.sees("1 task, 1 check verified")
+        await person.sees("1 task done; 1 check verified")
         assert "│ proof" in person.screen and "AGENT" in person.screen
     assert "by day" in bench.server.requests[1].text
 
@@ -149,7 +149,7 @@ async def test_thinking_and_results_are_folded_until_asked_for(bench):
 @pytest.mark.parametrize("size", [(7, 5), (1, 1), (30, 10)])
 async def test_a_tiny_terminal_is_no_crash(bench, size):
     text = "# 見出し 🙂\n\n|a|b|\n|-|-|\n|語|2|\n\n> - `code`\n\n```py\nx = '語'\n```"
-    script = calls(write("a", text), bash("cat a"), plan(), text=text), says("The end.")
+    script = calls(write("a", text), bash("cat a"), plan(), text=text), insists("The end.")
     async with at_the_workbench(bench, *script, size=size, opening=text) as person:
         await eventually(lambda: getattr(person.app.screen, "armed", False))
         await person.press("y")
@@ -190,3 +190,37 @@ async def test_set_up_leads_to_a_local_model_and_keeps_the_prompt(bench):
         await person.press("enter")
         await person.sees("Hello back.")
     assert 'model = "compat/mock"' in (bench.home / "config.toml").read_text()
+
+
+async def test_a_plan_is_commented_on_edited_and_started_with_options(bench, monkeypatch):
+    monkeypatch.setenv("EDITOR", "sed -i.old s/false/true/")
+    draft = calls(plan(check("VC-001", "I-001", "false"), check("VC-002", "I-001")))
+    work = calls(task("I-001", "in_progress"), write("a"), task("I-001", "done"))
+    script = draft, work, says("[DONE:VC-002]")
+    async with at_the_workbench(bench, *script, opening="go", offer_review=True) as person:
+        await person.is_asked("Approve plan v1?")
+        await person.press("t", "1", *"be brief", "enter", "o", "a", "a", "escape", "ctrl+g")
+        await person.is_asked("Approve plan v2?")
+        assert "Changed since v1" in person.screen and "› be brief" in person.screen
+        await person.press("y")
+        await person.is_asked("Review the work?")
+        await person.press("n")
+        await person.sees("1 check verified, 1 claimed")
+        assert "edits" in person.screen.split("\n")[0]
+        await person.sends("/report out.md")
+        await person.sees("Saved")
+    assert "I-001: be brief" in bench.server.requests[1].text
+    assert (bench.root / "out.md").read_text() == bench.command("report").stdout
+
+
+async def test_the_agent_s_question_takes_an_option_or_free_text(bench):
+    ask = call("ask_user", question="Which [b]?", options=["A", "B"], recommended="B")
+    async with at_the_workbench(bench, calls(ask, ask), says("Thanks."), opening="go") as person:
+        await person.is_asked("Which [b]?")
+        await person.press("enter")
+        await person.sees("◆ B")
+        await person.is_asked("The agent asks")
+        await person.press("t", *"mine", "enter")
+        await person.sees("Thanks.")
+    assert "answered: B" in bench.server.requests[1].text
+    assert "answered: mine" in bench.server.requests[1].text

@@ -13,8 +13,10 @@ COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
+    "report": "print what a session did and proved, as Markdown",
+    "plan": "check a plan file: pilothouse plan check FILE",
 }
-_SETTINGS: Final = ("model", "base_url", "context_window", "mode", "approval", "theme")
+_SETTINGS: Final = ("model", "base_url", "context_window", "mode", "approval", "theme", "baseline")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,6 +27,8 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """A first word that is not a command starts the prompt."""
     command = argv[0] if argv and argv[0] in COMMANDS else None
+    if command == "plan" and len(argv) > 1 and argv[1] != "check" and argv[1][:1] != "-":
+        command = None  # As in: pilothouse plan the CSV export
     if command is None and len(argv) == 1 and " " not in argv[0]:
         for near in difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0.8):
             raise UserError(f"There is no command {argv[0]!r}. Did you mean {near}?")
@@ -43,7 +47,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.add_argument("--theme", metavar="NAME", help="dark or light")
     if command == "demo":
         parser.add_argument("--headless", action="store_true", help="no screen, no questions")
-    if command is not None:
+    if command == "report":
+        parser.add_argument("id", nargs="?", metavar="ID", help="default: this folder's latest")
+    if command == "plan":
+        parser.add_argument("verb", choices=["check"])
+        parser.add_argument("file", metavar="FILE")
+    if command in ("run", "demo", "sessions", "plan"):
         parser.add_argument("--json", action="store_true", help="print JSON for a program to read")
     return parser.parse_intermixed_args(argv[1:] if command else argv)
 
@@ -56,10 +65,25 @@ def _add_session_options(parser: argparse.ArgumentParser) -> None:
     add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
     add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
     add("--approval", choices=("ask", "edits", "auto"), help="what runs without a question")
+    add("--plan", metavar="FILE", type=Path, help="start from this plan file")
+    add(
+        "--no-baseline",
+        dest="baseline",
+        action="store_false",
+        default=None,
+        help="do not run a plan's checks at its approval",
+    )
     add("--approve-plan", action="store_true", help="approve the first plan in advance")
     add("--trust", action="store_true", help="use this folder's own settings")
     add("-c", "--continue", dest="latest", action="store_true", help="this folder's last session")
     add("-r", "--resume", metavar="ID", help="go on with the session that has this id")
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise UserError("The current folder no longer exists. Change to another.") from None
 
 
 def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attended: bool) -> Launch:
@@ -67,17 +91,14 @@ def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attende
         raise UserError("--continue and --resume each choose a session. Give only one of them.")
     if args.resume == "":
         raise UserError("--resume needs a session's id. List them with: pilothouse sessions")
-    try:
-        cwd = Path.cwd()
-    except FileNotFoundError:
-        raise UserError("The current folder no longer exists. Change to another.") from None
     return Launch(
-        cwd=cwd,
+        cwd=working_folder(),
         environ=environ,
         options={name: vars(args)[name] for name in _SETTINGS if vars(args).get(name) is not None},
         resume=args.resume,
         latest=args.latest,
         attended=attended,
         approve_plan=args.approve_plan,
+        plan=args.plan,
         trust=args.trust,
     )

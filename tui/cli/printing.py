@@ -49,9 +49,22 @@ def _progress_line(event: Event) -> str | None:
             lines = [f"Plan v{event.version}: {event.plan.title}"]
             lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
             lines += [f"  {check.id} {check.run or check.condition}" for check in event.plan.checks]
-            return "\n".join(lines)
+            return "\n".join([*lines, *(f"  ! {warning}" for warning in event.warnings)])
         case "plan_approved":
             return f"Plan v{event.version} is approved."
+        case "decided":
+            return f"Took the recommendation: {event.question} → {event.answer}"
+        case "check_marked" if event.mark == "claimed":
+            return f"  ~ {event.check} is claimed, not verified"
+        case "checks_flagged":
+            return "\n".join(f"  ! {id}: {', '.join(files)}" for id, files in event.files.items())
+        case "task_moved" if event.state in ("pending", "failed", "skipped"):
+            return f"  ! {event.task} is {event.state}. {event.note}"
+        case "plan_closed" if event.outcome == "finished":
+            return "The plan is done. For the evidence: pilothouse report"
+        case "check_finished" if event.baseline:
+            before = "already passes, so it proves no new work" if event.ok else event.ending
+            return f"  · before the work, {event.check} {before}"
         case "check_finished":
             return f"  ✓ {event.check} passed" if event.ok else f"  ✗ {event.check} {event.ending}"
         case "compacted":

@@ -32,7 +32,7 @@ EXIT_CODES: Final[dict[Status, int]] = {
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     launch = launch_from(args, environ, attended=False)
     prompt = "\n\n".join(filter(None, [" ".join(args.prompt).strip(), _piped_input()]))
-    if not prompt and not (launch.resume or launch.latest):
+    if not prompt and not (launch.resume or launch.latest or launch.plan):
         raise UserError('There is no prompt. Give one: pilothouse run "fix the failing test"')
     return asyncio.run(run_headless(launch, prompt, as_json=args.json))
 

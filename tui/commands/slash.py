@@ -2,32 +2,23 @@
 
 import difflib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final, get_args
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import (
-    ClosePlan,
     Compact,
-    DecideDraft,
     SetMode,
     SetModel,
     Submit,
 )
 from pilothouse.themes.loader import load_theme
+from pilothouse.tui.commands import plans
+from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.commands.help import help_block
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
-
-
-@dataclass(frozen=True)
-class SlashCommand:
-    takes: str
-    purpose: str
-    run: Callable[["Workbench", str], object]
 
 
 def _help(app: "Workbench", _: str) -> None:
@@ -49,27 +40,10 @@ def _model(app: "Workbench", name: str) -> None:
         app.choose_model()
 
 
-def _plan(app: "Workbench", request: str) -> None:
-    if app.view and app.view.board.draft and not request:
-        app.send(DecideDraft())
-        return
-    app.send(SetMode(mode="plan"))
-    if request:
-        app.send(Submit(text=request))
-
-
 COMMANDS: Final = {
     "help": SlashCommand("", "List the commands and keys", _help),
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
-    "plan": SlashCommand("[REQUEST]", "Plan something, or open the waiting draft", _plan),
-    "stop": SlashCommand(
-        "", "Stop work on the plan", lambda app, _: app.send(ClosePlan(outcome="stopped"))
-    ),
-    "discard": SlashCommand(
-        "",
-        "Drop the draft, or else the plan",
-        lambda app, _: app.send(ClosePlan(outcome="discarded")),
-    ),
+    **plans.COMMANDS,
     "compact": SlashCommand(
         "[FOCUS]", "Summarise the older history", lambda app, text: app.send(Compact(focus=text))
     ),

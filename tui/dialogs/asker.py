@@ -3,9 +3,10 @@
 import time
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.protocol.questions import Answer, QuestionAsked
+from pilothouse.core.protocol.questions import Answer, PlanQuestion, QuestionAsked
 from pilothouse.tui.dialogs.forms import form_for
-from pilothouse.tui.dialogs.question import QuestionDialog
+from pilothouse.tui.dialogs.plan_review import Desk, PlanReview
+from pilothouse.tui.dialogs.question import Form, QuestionDialog
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
@@ -18,6 +19,7 @@ class Asker:
         self._app = app
         self._shown: tuple[QuestionAsked, QuestionDialog] | None = None
         self._waiting = False
+        self.desk = Desk()
 
     def _try_again(self) -> None:
         self._waiting = False
@@ -37,12 +39,15 @@ class Asker:
                 self._waiting = True
                 app.set_timer(0.1, self._try_again)
             return
-        dialog = QuestionDialog(
-            form_for(asked.question),
-            on_answer=lambda choice, text: app.send(
-                Answer(question=asked.id, choice=choice, text=text)
-            ),
-            prompt=app.prompt,
-        )
-        self._shown = asked, dialog
+        self._shown = asked, (dialog := QuestionDialog(self._form(asked), app.prompt))
         app.push_screen(dialog)
+
+    def _form(self, asked: QuestionAsked) -> Form:
+        app, question = self._app, asked.question
+        if isinstance(question, PlanQuestion):
+            assert app.view and app.view.ready
+            return PlanReview(asked.id, question, app.view.ready, self.desk, app.send).form()
+        return form_for(
+            question,
+            lambda choice, text: app.send(Answer(question=asked.id, choice=choice, text=text)),
+        )

@@ -1,6 +1,6 @@
-"""The frame of every question: what is asked, the choices, and a line for a reason."""
+"""The frame of every question: what is asked, the choices, and a line to type in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -22,32 +22,37 @@ from pilothouse.tui.render.palette import Palette
 
 QUIET: Final = 0.4
 """Seconds without a key before a dialog takes an answer."""
+_CHROME: Final = 9
+"""Rows that are neither the body nor a choice, the prompt and the status bar among them."""
 
 
 @dataclass(frozen=True)
 class Choice:
     key: str
     label: str
-    value: str
-    asks: str = ""
-    """What to ask for before the choice is made, such as a reason."""
+    act: Callable[["QuestionDialog"], object]
+    remark: str = ""
+    also: str = ""
+    """A second key."""
 
 
 @dataclass(frozen=True)
 class Form:
     title: str
     body: Callable[[int, Palette], list[Line]]
-    choices: tuple[Choice, ...]
+    choices: Callable[[], Sequence[Choice]]
+    at_once: Callable[["QuestionDialog"], object] | None = None
 
 
 class Body(LineView):
-    def __init__(self, draw: Callable[[int, Palette], list[Line]]) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__(follows=False)
-        self.blocks.append(Drawn(draw))
+        self.blocks.append(Drawn(form.body))
+        self._reserved = _CHROME + len(form.choices())
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         height = len(self.blocks[0].draw(max(4, width - 1), self.palette, False))
-        return max(1, min(height, viewport.height - 12))
+        return max(1, min(height, viewport.height - self._reserved))
 
 
 class QuestionDialog(ModalScreen[None]):
@@ -58,44 +63,63 @@ class QuestionDialog(ModalScreen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(
-        self,
-        form: Form,
-        *,
-        on_answer: Callable[[str, str], None],
-        prompt: PromptBox,
-    ) -> None:
-        super().__init__(classes="dialog")
-        self._form, self._on_answer, self._prompt = form, on_answer, prompt
-        self._asking: Choice | None = None
+    def __init__(self, form: Form, prompt: PromptBox) -> None:
+        super().__init__(classes="dialog question")
+        self._form, self._prompt = form, prompt
+        self._choices, self._nested = form.choices(), False
+        self._take_text: Callable[[str], object] | None = None
         self.armed = False
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(self._form.title)
-            yield Body(self._form.body)
-            labels = (
-                Content.assemble((f" {choice.key}  ", "bold"), choice.label)
-                for choice in self._form.choices
-            )
-            yield OptionList(*labels, disabled=True, compact=True)
+            yield Body(self._form)
+            yield OptionList(*map(_label, self._choices), disabled=True, compact=True)
             yield Input(compact=True, classes="hidden")
-            yield Static(self._hint(), classes="hint")
+            yield Static(classes="hint")
 
-    def _hint(self) -> str:
-        if self._asking:
-            return "Enter sends · Esc goes back"
-        if self._prompt.text and not self.armed:
-            return "Your keys still go to your message. Tab answers this."
-        return "↑↓ Enter choose · PgUp PgDn scroll · Esc interrupts"
+    def offer(self, choices: Sequence[Choice] | None = None, at: int = 0) -> None:
+        """Shows a further menu, or with none the form's own."""
+        self._choices, self._nested = choices or self._form.choices(), choices is not None
+        self.query_one(OptionList).set_options(map(_label, self._choices)).highlighted = at
+        body = self.query_one(Body)
+        body.blocks[0].changed()
+        body.refresh(layout=True)
+        self._take(None)
+
+    def ask_text(self, question: str, then: Callable[[str], object], text: str = "") -> None:
+        line = self.query_one(Input)
+        line.placeholder, line.value, line.cursor_blink = printable(question), text, False
+        self._take(then)
+
+    def _take(self, text: Callable[[str], object] | None) -> None:
+        self._take_text = text
+        line, options = self.query_one(Input), self.query_one(OptionList)
+        line.set_class(text is None, "hidden")
+        options.set_class(text is not None, "hidden")
+        self.set_focus(line if text else options)
+        self._hint()
+
+    def _hint(self) -> None:
+        body = self.query_one(Body)
+        hint = f"↑↓ Enter choose · Esc {'goes back' if self._nested else 'interrupts'}"
+        if self._take_text:
+            hint = "Enter sends · Esc goes back"
+        elif self._prompt.text and not self.armed:
+            hint = "Your keys still go to your message. Tab answers this."
+        more = "" if body.scroller.at_end(body.size.height) else "↓ There is more to read: PgDn · "
+        self.query_one(".hint", Static).update(Content.assemble((more, "$warning"), hint))
 
     def on_mount(self) -> None:
         self._arming = self.set_timer(QUIET, self._arm_if_idle)
+        self.call_after_refresh(self._hint)
+        if at_once := self._form.at_once:
+            self.call_after_refresh(at_once, self)
 
     def _arm_if_idle(self) -> None:
         """A pause in the middle of a message is no sign that the person has seen the dialog."""
         if self._prompt.text:
-            self.query_one(".hint", Static).update(self._hint())
+            self._hint()
         else:
             self._arm()
 
@@ -103,8 +127,7 @@ class QuestionDialog(ModalScreen[None]):
         if not self.armed:
             self.armed, options = True, self.query_one(OptionList)
             options.disabled, options.highlighted = False, 0
-            options.focus()
-            self.query_one(".hint", Static).update(self._hint())
+            self._take(None)
 
     def on_click(self) -> None:
         self._arm()
@@ -119,42 +142,36 @@ class QuestionDialog(ModalScreen[None]):
             else:
                 self._prompt.take_key(event)
                 self._arming = self.set_timer(QUIET, self._arm_if_idle)
-        elif self._asking is None:
-            for choice in self._form.choices:
-                if choice.key == event.key.lower():
+        elif self._take_text is None:
+            for choice in self._choices:
+                if event.key.lower() in (choice.key, choice.also):
                     event.stop()
-                    self._choose(choice)
+                    choice.act(self)
+                    break
 
     def on_paste(self, event: events.Paste) -> None:
         self._prompt.insert(printable(event.text))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._choose(self._form.choices[event.option_index])
+        self._choices[event.option_index].act(self)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._asking:
-            self._on_answer(self._asking.value, event.value)
-
-    def _choose(self, choice: Choice) -> None:
-        if choice.asks:
-            self._ask(choice)
-        else:
-            self._on_answer(choice.value, "")
-
-    def _ask(self, choice: Choice | None) -> None:
-        self._asking = choice
-        line, options = self.query_one(Input), self.query_one(OptionList)
-        line.placeholder, line.cursor_blink = choice.asks if choice else "", False
-        line.set_class(choice is None, "hidden")
-        options.set_class(choice is not None, "hidden")
-        self.set_focus(line if choice else options)
-        self.query_one(".hint", Static).update(self._hint())
+        if self._take_text:
+            self._take_text(event.value)
 
     async def action_back(self) -> None:
-        if self._asking:
-            self._ask(None)
+        if self._take_text or self._nested:
+            self.offer()
         else:
             await self.app.run_action("interrupt")
 
     def action_page(self, pages: int) -> None:
         self.query_one(Body).scroll_pages(pages)
+        self._hint()
+
+
+def _label(choice: Choice) -> Content:
+    remark = f"  {printable(choice.remark)}" if choice.remark else ""
+    return Content.assemble(
+        (f" {choice.key:1}  ", "bold"), printable(choice.label), (remark, "italic")
+    )

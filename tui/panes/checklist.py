@@ -14,7 +14,8 @@ from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.board import Board, CheckProgress, TaskProgress
+    from pilothouse.core.plans.board import Board
+    from pilothouse.core.plans.progress import CheckProgress, TaskProgress
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.view import SessionView
 
@@ -25,6 +26,15 @@ _LOOKS: Final = {
     "done": ("✓", "success"),
     "failed": ("✗", "error"),
     "skipped": ("–", "warning"),
+    "waived": ("–", "muted"),
+}
+_STANDINGS: Final = {
+    "verified": ("✓", "success", ""),
+    "failed": ("✗", "error", ""),
+    "confirmed": ("✓", "accent", "confirmed"),
+    "claimed": ("~", "warning", "claimed"),
+    "waived": ("–", "muted", "waived"),
+    "open": ("◌", "muted", ""),
 }
 _NO_PLAN: Final = "No plan. For larger work, ask for one or switch to plan mode."
 _CHANGES_THE_LIST: Final = (
@@ -36,6 +46,9 @@ _CHANGES_THE_LIST: Final = (
     "task_moved",
     "check_started",
     "check_finished",
+    "check_marked",
+    "checks_flagged",
+    "plan_reopened",
     "tool_finished",
 )
 
@@ -100,30 +113,35 @@ class Checklist(LineView):
             span(task.title, palette.strong if current else palette.text),
         ]
         right: Line = []
-        if progress.added or progress.removed:
-            right += [*figures.line_counts(progress.added, progress.removed, palette), Segment(" ")]
-        if progress.state not in ("pending", "skipped"):
+        if files := progress.files.values():
+            added, removed = map(sum, zip(*files, strict=True))
+            right += [*figures.line_counts(added, removed, palette), Segment(" ")]
+        if progress.state in ("skipped", "waived"):
+            right.append(Segment(progress.state, getattr(palette, tone)))
+        elif progress.state != "pending":
             spent = figures.clock(progress.seconds_at(base.now()))
             right.append(Segment(spent.removeprefix("00:").removeprefix("0"), palette.muted))
         lines = [spread(left, right, width)]
-        if progress.note and progress.state in ("failed", "skipped"):
+        if progress.note and progress.state in ("failed", "skipped", "pending"):
             lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
         order = list(board.tasks)
         for check in board.checks.values():
             # A check stands under the last of its tasks, which is where it usually runs.
             if max(check.check.covers, key=order.index) == task.id:
-                lines.append(fit(_check_line(check, palette), width))
+                lines += _draw_check(check, width, palette)
         return lines
 
 
-def _check_line(progress: "CheckProgress", palette: Palette) -> Line:
+def _draw_check(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
     check = progress.check
-    if progress.running:
-        mark = Segment("  ▶ ", palette.accent)
-    elif progress.result:
-        ok = progress.result.ok
-        mark = Segment("  ✓ ", palette.success) if ok else Segment("  ✗ ", palette.error)
-    else:
-        mark = Segment("  ◌ ", palette.muted)
+    mark, tone, word = ("▶", "accent", "") if progress.running else _STANDINGS[progress.standing]
+    style = getattr(palette, tone)
     text = span(check.run, palette.muted) if check.run else span(check.condition, palette.aside)
-    return [mark, span(f"{check.id} ", palette.muted), text]
+    left = [Segment(f"  {mark} ", style), span(f"{check.id} ", palette.muted), text]
+    lines = [spread(left, [Segment(word, style)] if word else [], width)]
+    if progress.passed_before:
+        lines.append(fit([Segment("    passed before the work", palette.aside)], width))
+    if progress.flagged:
+        files = span(", ".join(progress.flagged), palette.warning)
+        lines += wrap([files], width, [Segment("    ! ", palette.warning)])[:3]
+    return lines

@@ -39,7 +39,7 @@ class StatusBar(Bar):
 
 
 def _state(view: "SessionView") -> tuple[str, str]:
-    if view.question:
+    if view.question and view.working:
         return "? Waiting for you", "warning"
     if view.working:
         spinner = _SPINNER[int(base.now() * 4) % len(_SPINNER)]

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.text import counted
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.calls import Call, CheckRun, Parallel
 from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
+from pilothouse.tui.render.remarks import ending, remark_on
 from pilothouse.tui.render.welcome import draw_welcome
 
 if TYPE_CHECKING:
@@ -62,6 +62,9 @@ class Transcript(LineView):
             case "tool_finished":
                 self._finish_call(event)
             case "check_started":
+                if not self._calls and not isinstance(self.blocks[-1], CheckRun):
+                    when = "Before the work" if event.baseline else "On the files as they are now"
+                    self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
                 self._check = CheckRun(event)
                 self.add(self._check)
                 for call in self._calls.values():
@@ -78,7 +81,7 @@ class Transcript(LineView):
                 self.notify_here(event.text, event.level)
             case "result":
                 self._end_turn(event, view)
-            case _ if remark := _remark_on(event, view):
+            case _ if remark := remark_on(event, view):
                 self.add(remark)
 
     def _stream(self, kind: type[Growing], text: str) -> None:
@@ -130,37 +133,5 @@ class Transcript(LineView):
     def _end_turn(self, result: "Result", view: "SessionView") -> None:
         self._drop_stream()
         finished_a_plan, self._plan_finished = self._plan_finished, False
-        took = figures.duration(result.at - (view.turn_began or result.at))
-        match result.status:
-            case "done" if finished_a_plan:
-                verified = sum(check.verified for check in view.board.checks.values())
-                proof = f"{counted(len(view.board.tasks), 'task')}, {counted(verified, 'check')}"
-                self.add(Remark("✓", f"Done in {took}: {proof} verified.", "success"))
-            case "done":
-                pass
-            case "failed":
-                self.notify_here(result.reason, "error")
-            case "interrupted":
-                self.add(Remark("■", result.reason or "Interrupted.", "warning"))
-            case _:
-                label = result.status.replace("_", " ").capitalize()
-                self.add(Remark("!", f"{label}: {result.reason}", "warning"))
-
-
-def _remark_on(event: "Event", view: "SessionView") -> Remark | None:
-    match event.type:
-        case "plan_approved":
-            who = "You approved" if event.by == "person" else "--approve-plan approved"
-            return Remark("◆", f"{who} plan v{event.version}.", "accent")
-        case "draft_closed":
-            verb = "sent back" if event.outcome == "sent_back" else "discarded"
-            comment = f": {event.comment}" if event.comment else "."
-            return Remark("◆", f"You {verb} plan v{view.board.last_version}{comment}", "accent")
-        case "plan_closed" if event.outcome != "finished":
-            return Remark("◆", f"You {event.outcome} plan v{view.board.version}.", "accent")
-        case "mode_changed" if view.working:
-            return Remark("◆", f"Now in {event.mode} mode.", "accent")
-        case "model_changed" if view.has_history:
-            return Remark("◆", f"Now using {event.model}.", "accent")
-        case _:
-            return None
+        for remark in ending(result, view, finished_a_plan=finished_a_plan):
+            self.add(remark)

@@ -119,8 +119,16 @@ class CheckRun(Block):
             span(f"{self._start.check} ", palette.strong),
             span(self._start.command, palette.muted),
         ]
-        lines = [spread(left, _timing(end.seconds, palette) if end else [], width)]
-        if end and (expanded or not end.ok):
+        right = _timing(end.seconds, palette) if end else []
+        if end and end.baseline:
+            left[0] = Segment("◌ ", palette.muted)
+            right = [Segment("already passes", palette.warning)] if end.ok else []
+            right = right or [Segment("fails for now", palette.muted)]
+        elif end and end.reused:
+            right = [Segment("same run", palette.muted)]
+        lines = [spread(left, right, width)]
+        expected = end and end.baseline and end.exit_code not in (None, 126, 127)
+        if end and (expanded or not (end.ok or expected)):
             ending = "" if end.exit_code in (0, 1) and end.output else f"\nIt {end.ending}."
             lines += _output(f"{end.output}{ending}".strip(), width, palette, expanded)
         return indented(lines, 2)

@@ -75,7 +75,7 @@ async def test_compacting_by_hand_leaves_the_mode_and_the_draft_alone(bench):
         assert (await session.turn("and?")).status == "needs_approval"
     assert "the parser" in bench.server.summary_requests[0].system
     summary = bench.server.requests[-1].messages[0].text
-    assert "not approved yet" in summary and "plan mode" in summary
+    assert "not approved" in summary and "plan mode" in summary
     assert session.outcomes[-1] == "refused"
 
 

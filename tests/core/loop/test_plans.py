@@ -1,7 +1,7 @@
 import pytest
 
 from pilothouse.core.protocol.commands import ClosePlan, DecideDraft, Interrupt, Submit
-from support.script import bash, call, calls, check, plan, says, task, write
+from support.script import bash, call, calls, check, insists, plan, says, task, write
 
 ONE = plan(check("VC-001", "I-001", "test -e a"))
 TWO = plan(
@@ -34,7 +34,7 @@ async def test_nothing_changes_while_a_draft_waits(bench):
         session.send(DecideDraft())
         await session.answer("discard")
         assert (await session.until("result")).status == "interrupted"
-    assert list(bench.root.iterdir()) == []
+    assert [path.name for path in bench.root.iterdir()] == [".pilothouse"]
 
 
 async def test_no_call_can_approve_a_draft(bench):
@@ -46,8 +46,8 @@ async def test_no_call_can_approve_a_draft(bench):
 
 async def test_a_comment_reaches_the_model_and_the_revision_is_a_new_version(bench):
     answers = [("send_back", "Add a second task."), "approve"]
-    run = await bench.run(calls(ONE), calls(TWO), says("Stopping."), answers=answers)
-    assert "Add a second task." in bench.server.requests[1].messages[-1].text
+    run = await bench.run(calls(ONE), calls(TWO), insists("Stopping."), answers=answers)
+    assert "Add a second task." in bench.server.requests[1].text
     assert [event.version for event in run.of("plan_approved")] == [2]
 
 
@@ -59,7 +59,7 @@ async def test_approval_in_advance_covers_the_first_plan_and_no_revision(bench):
 
 
 async def test_a_discarded_revision_leaves_the_plan_in_force(bench):
-    script = calls(ONE), calls(TWO), calls(write("a")), says("OK.")
+    script = calls(ONE), calls(TWO), calls(write("a")), insists("OK.")
     run = await bench.run(*script, answers=["approve", "discard"])
     assert run.outcomes[-1] == "refused" and run.result.status == "unfinished"
 
@@ -69,7 +69,7 @@ async def test_a_revision_keeps_only_finished_tasks_that_it_leaves_alone(bench):
     added = plan(check("VC-001", "I-001", "true"), tasks=("I-001", "I-003"))
     changed = plan(check("VC-001", "I-001", "false"), tasks=("I-001", "I-003"))
     script = [calls(first), calls(START, FINISH), calls(added), calls(write("a"))]
-    script += [calls(changed), calls(write("a")), says("OK.")]
+    script += [calls(changed), calls(write("a")), insists("OK.")]
     run = await bench.run(*script, answers=["approve"] * 3)
     refusals = [output for output in run.outputs if output.startswith("Not run")]
     assert "Start I-003" in refusals[0] and "Start I-001" in refusals[1]
@@ -93,7 +93,7 @@ async def test_a_change_needs_a_task_in_progress_and_the_turn_goes_on(bench):
     ],
 )
 async def test_a_move_out_of_order_is_refused_with_what_to_do(bench, moves, hint):
-    run = await bench.run(calls(TWO), calls(*moves), says("OK."), approve_plan=True)
+    run = await bench.run(calls(TWO), calls(*moves), insists("OK."), approve_plan=True)
     assert run.outcomes[-1] == "refused" and hint in run.outputs[-1]
 
 
@@ -112,7 +112,7 @@ async def test_a_shared_check_runs_when_the_last_of_its_tasks_closes(bench):
     script = calls(TWO), calls(START, write("a"), FINISH), calls(*second), says("Done.")
     run = await bench.run(*script, approve_plan=True)
     steps = [e.check if e.type == "check_started" else e.task for e in run.events if is_step(e)]
-    assert steps == ["VC-001", "I-001", "VC-002", "I-002"]
+    assert steps == ["VC-001", "I-001", "VC-002", "I-002", "VC-001"]
 
 
 def is_step(event):
@@ -132,13 +132,15 @@ def is_step(event):
     ],
 )
 async def test_a_plan_without_proof_is_unfinished_whatever_the_model_says(bench, checks, moves):
-    run = await bench.run(calls(plan(*checks)), calls(*moves), says("All done!"), approve_plan=True)
+    run = await bench.run(
+        calls(plan(*checks)), calls(*moves), insists("All done!"), approve_plan=True
+    )
     assert run.result.status == "unfinished"
 
 
 @pytest.mark.parametrize("outcome", ["stopped", "discarded"])
 async def test_closing_the_plan_lifts_the_gate(bench, outcome):
-    script = calls(ONE), says("Later."), calls(write("a")), says("OK.")
+    script = calls(ONE), insists("Later."), calls(write("a")), insists("OK.")
     async with bench.open(*script, approve_plan=True) as session:
         await session.turn()
         session.send(ClosePlan(outcome=outcome))
@@ -167,5 +169,5 @@ async def test_an_interrupted_check_proves_nothing(bench):
     ],
 )
 async def test_an_unsound_plan_never_becomes_a_draft(bench, draft, fault):
-    run = await bench.run(calls(draft), says("OK."))
+    run = await bench.run(calls(draft), insists("OK."))
     assert fault in run.outputs[0] and not run.of("plan_drafted")

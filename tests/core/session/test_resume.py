@@ -14,17 +14,20 @@ PLAN = plan(check("VC-001", "I-001", "test -e a"))
 
 
 async def test_resuming_restores_the_transcript_the_mode_the_plan_and_the_usage(bench, each_wire):
-    script = calls(PLAN, input_tokens=100), says("Later.", thinking="Hm.", input_tokens=200)
+    script = (
+        calls(PLAN, input_tokens=100),
+        says("Later.", thinking="Hm.", input_tokens=200, insists=True),
+    )
     async with bench.open(*script, approve_plan=True) as first:
         await first.turn("make a")
         first.send(SetMode(mode="ask"))
         await first.until("mode_changed")
-    script = calls(write("a"), input_tokens=300), says("OK.", input_tokens=400)
+    script = calls(write("a"), input_tokens=300), says("OK.", input_tokens=400, insists=True)
     options = {"resume": first.result.session, "model": None, "base_url": None}
     second = await bench.run(*script, answers=["switch"], **options)
-    assert second.of("assistant_message")[:2] == first.of("assistant_message")
+    assert second.of("assistant_message")[:5] == first.of("assistant_message")
     assert "Start I-001" in second.outputs[-1]
-    assert second.result.usage.input_tokens == 1000
+    assert second.result.usage.input_tokens == 100 + 4 * 200 + 300 + 4 * 400
     assert bench.server.requests[-1].messages[0].text == "make a"
 
 

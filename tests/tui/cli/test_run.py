@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from support.bench import is_running, json_lines, wait_for
-from support.script import Fails, bash, call, calls, check, plan, says, write
+from support.script import Fails, bash, call, calls, check, insists, plan, says, write
 
 
 def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench, each_wire):
@@ -38,7 +38,7 @@ def test_json_has_both_events_for_every_call_and_ends_with_the_result(bench):
         ([Fails(401)], [], 1, "failed"),
         ([calls(plan())], [], 3, "needs_approval"),
         (
-            [calls(plan(check("VC-001", "I-001"))), says("Bye.")],
+            [calls(plan(check("VC-001", "I-001"))), insists("Bye.")],
             ["--approve-plan"],
             4,
             "unfinished",
@@ -53,7 +53,7 @@ def test_the_exit_code_tells_the_status(bench, script, options, code, status):
 
 
 def test_a_waiting_draft_can_be_approved_by_the_next_run(bench):
-    bench.server.will(calls(plan()), says("Starting."))
+    bench.server.will(calls(plan()), insists("Starting."))
     assert "-c --approve-plan" in bench.headless("go").stderr
     assert "Plan v1 is approved." in bench.command("run", "-c", "--approve-plan").stderr
 
@@ -81,7 +81,7 @@ def test_a_signal_ends_the_run_and_its_command(bench, number):
         ("run hi --model compat/m --base-url localhost:80", "not an address"),
         ("run hi --mode fast", "pilothouse run --help"),
         ("run hi --context-window 0", "--context-window"),
-        ("run hi -c", "no session to continue"),
+        ("run hi -c", "no earlier session"),
         ("run hi -r nope", "pilothouse sessions"),
         ("hi", "needs a terminal"),
     ],
@@ -112,5 +112,6 @@ def test_the_demo_shows_all_that_it_promises_and_leaves_nothing(bench):
     assert done.returncode == 0 and "scripted" in done.stderr
     assert of("plan_approved") and of("compacted") and any(e["group"] for e in of("tool_started"))
     assert any("no task is in progress" in event["output"] for event in of("tool_finished"))
-    assert [event["ok"] for event in of("check_finished")] == [False, True, True, True]
+    runs = [event["ok"] for event in of("check_finished") if not event["baseline"]]
+    assert runs[:4] == [False, True, True, True]
     assert not bench.home.exists() and list(bench.root.iterdir()) == []

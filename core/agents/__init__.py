@@ -1,0 +1,1 @@
+"""Sub-agents: other runs of the same loop, each with a context and a log of its own."""

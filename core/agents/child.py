@@ -1,0 +1,61 @@
+"""Starts a sub-agent under a session, and counts what it spends as the session's."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from pilothouse.core.context.meter import Meter
+from pilothouse.core.context.tokens import preamble_tokens
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.agents import AgentFinished, AgentSpent, AgentStarted
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.workspace.files import Files
+
+
+@asynccontextmanager
+async def open_child(
+    parent: Runtime, role: str, purpose: str, system: str, tools: Collection[str]
+) -> AsyncIterator[Runtime]:
+    name, files = f"{role}-{parent.state.agents_started + 1}", parent.workspace.files
+    journal = Journal(parent.journal.folder / "agents" / name / LOG_NAME)
+    journal.begin(files.cwd)
+
+    def pass_on(event: Event) -> None:
+        if isinstance(event, Spent):
+            parent.journal.record(
+                AgentSpent(agent=name, usage=event.usage, cost_usd=event.cost_usd)
+            )
+
+    journal.watchers.append(pass_on)
+    toolbox, shell = parent.toolbox.only(tools), replace(parent.workspace.shell)
+    parent.journal.record(AgentStarted(agent=name, purpose=purpose))
+    try:
+        yield Runtime(
+            journal=journal,
+            questions=Questions(journal, attended=False),
+            settings=parent.settings,
+            workspace=replace(parent.workspace, files=Files(files.cwd, files.root), shell=shell),
+            toolbox=toolbox,
+            system=system,
+            meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),
+            model=parent.model,
+        )
+    finally:
+        journal.close()
+        last = journal.state.result
+        status, reason = (last.status, last.reason) if last else ("interrupted", "")
+        parent.journal.record(AgentFinished(agent=name, status=status, reason=reason))
+
+
+async def tell(child: Runtime, message: str) -> Result:
+    # The loop starts children and they run the loop, so one of the two must import late.
+    from pilothouse.core.loop.runner import conduct
+    from pilothouse.core.loop.turn import run_turn
+
+    return await conduct(child, partial(run_turn, child, message))

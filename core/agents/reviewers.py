@@ -1,0 +1,116 @@
+"""Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
+
+import asyncio
+from typing import Any, Final
+
+from pilothouse.core.agents.child import open_child, tell
+from pilothouse.core.agents.replies import json_values
+from pilothouse.core.context.tokens import fitted
+from pilothouse.core.context.wording import prompt
+from pilothouse.core.errors import UserError
+from pilothouse.core.loop.room import measure_window
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
+from pilothouse.core.text import clip, one_line
+from pilothouse.core.workspace.git import GitError
+
+TOOLS: Final = ("read", "grep", "glob")
+ANGLES: Final = (
+    "whether it fits the code as it is, and does all that was asked",
+    "whether each check would fail without the work, and what none of them covers",
+    "risks, edge cases, and simpler ways to the same end",
+)
+_SEVERITIES: Final = {"critical": "high", "blocker": "high", "major": "high", "minor": "low"} | {
+    name: name for name in ("high", "medium", "low")
+}
+_WORST_FIRST: Final = ("high", "unrated", "medium", "low", "question")
+
+
+async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[Finding, ...]:
+    """Raises `UserError` if no reviewer got to the end."""
+    request = clip("\n---\n".join(list(runtime.state.said.values())[-5:]), 6000) or "The plan."
+    briefs = [prompt("reviewer/plan", angle=a, request=request, plan=draft.text) for a in ANGLES]
+    purpose = f"Critique of plan v{draft.version}"
+    findings = await _gather(runtime, purpose, briefs[:critics])
+    numbered = _numbered(findings, runtime.state.board.revisions.findings_seen)
+    return runtime.journal.record(FindingsReported(on="plan", findings=numbered)).findings
+
+
+async def review(runtime: Runtime) -> tuple[Finding, ...]:
+    board, checkpoints = runtime.state.board, runtime.workspace.checkpoints
+    assert board.approved is not None and runtime.model is not None
+    try:
+        if not (board.base_tree and (tree := await checkpoints.take())):
+            raise GitError(checkpoints.problem or "there is no checkpoint of the plan's start")
+        diff = await checkpoints.diff(board.base_tree, tree)
+    except GitError as error:
+        raise UserError(
+            f"The changes cannot be listed ({error}). Ask for a review in words."
+        ) from None
+    if not diff:
+        raise UserError("No file has changed under this plan, so there is nothing to review.")
+    await measure_window(runtime, runtime.model)
+    if (room := fitted(diff, runtime.meter.room // 2)) < len(diff):
+        whole = runtime.workspace.shell.outputs / f"review-{runtime.state.last_id}.diff"
+        whole.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        whole.write_text(diff, "utf-8")
+        diff = f"{clip(diff, room)}\nRead the whole diff in {whole}"
+    brief = prompt("reviewer/work", plan=board.approved.text, diff=diff)
+    findings = await _gather(runtime, f"Review {len(board.reviews) + 1}", [brief])
+    numbered = _numbered(findings, sum(len(earlier.findings) for earlier in board.reviews))
+    return runtime.journal.record(FindingsReported(on="work", findings=numbered)).findings
+
+
+async def _gather(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Finding]:
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(_reviewer(runtime, purpose, brief)) for brief in briefs]
+    reports = [report for task in tasks if isinstance(report := task.result(), list)]
+    if not reports:
+        raise UserError(f"The reviewer did not finish. {tasks[0].result()}")
+    return list(dict.fromkeys(finding for report in reports for finding in report))
+
+
+async def _reviewer(runtime: Runtime, purpose: str, brief: str) -> list[Finding] | str:
+    """Its findings, or why it has none to give."""
+    system, first = prompt("reviewer/system", cwd=runtime.workspace.files.cwd), ""
+    async with open_child(runtime, "reviewer", purpose, system, TOOLS) as child:
+        for message in (brief, prompt("reviewer/again")):
+            result = await tell(child, message)
+            if result.status != "done":
+                return result.reason
+            if (findings := findings_in(result.text)) is not None:
+                return findings
+            first = first or result.text
+    return [Finding(id="", severity="unrated", evidence=one_line(first, 3000))]
+
+
+def findings_in(reply: str) -> list[Finding] | None:
+    reports = [v for v in json_values(reply) if isinstance(v, dict) and "findings" in v]
+    if not reports or not isinstance(listed := reports[-1]["findings"], list):
+        return None
+    asked = reports[-1].get("questions") or []
+    questions = [
+        Finding(id="", severity="question", evidence=one_line(str(question), 1000))
+        for question in (asked if isinstance(asked, list) else [asked])
+    ]
+    return [*map(_finding, listed), *questions]
+
+
+def _finding(given: Any) -> Finding:
+    fields = given if isinstance(given, dict) else {}
+    return Finding.model_validate(
+        {
+            "id": "",
+            "severity": _SEVERITIES.get(str(fields.get("severity")).lower(), "unrated"),
+            "evidence": one_line(str(fields.get("evidence") or given), 1000),
+            "fix": one_line(str(fields.get("fix") or ""), 1000),
+        }
+    )
+
+
+def _numbered(findings: list[Finding], before: int) -> tuple[Finding, ...]:
+    ranked = sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.severity))
+    return tuple(
+        finding.model_copy(update={"id": f"F-{number}"})
+        for number, finding in enumerate(ranked, before + 1)
+    )

@@ -1,0 +1,28 @@
+"""`pilothouse plan check`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from pilothouse.core.plans.folder import load_plan
+from pilothouse.core.text import counted, printable
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    document = load_plan(Path(args.file), args.file).document
+    plan = document.plan
+    if args.json:
+        fields = plan.model_dump(mode="json", include={"title", "tasks", "checks"})
+        print(json.dumps(fields | {"warnings": document.warnings}))
+    else:
+        size = f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.checks), 'check')}"
+        lines = [f"{plan.title}: {size}", *(f"  {task.id} {task.title}" for task in plan.tasks)]
+        for check in plan.checks:
+            lines.append(f"  {check.id} covers {', '.join(check.covers)}: {check.condition}")
+            lines += [f"    $ {check.run}"] if check.run else []
+        print(printable("\n".join(lines)))
+    for warning in document.warnings:
+        print(printable(f"Warning: {warning}"), file=sys.stderr)
+    return 0

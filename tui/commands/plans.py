@@ -1,0 +1,96 @@
+"""The slash commands for plans."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.plans.report import write_report
+from pilothouse.core.protocol.commands import (
+    ClosePlan,
+    DecideDraft,
+    Implement,
+    Replan,
+    Review,
+    SetMode,
+    Submit,
+    Verify,
+    Vouch,
+)
+from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.tui.render.messages import Reply
+
+if TYPE_CHECKING:
+    from pilothouse.tui.app import Workbench
+
+
+def _plan(app: "Workbench", request: str) -> None:
+    if app.view and (app.view.board.draft or app.view.board.active) and not request:
+        app.send(DecideDraft())
+        return
+    app.send(SetMode(mode="plan"))
+    if request:
+        app.send(Submit(text=request))
+
+
+def _review(app: "Workbench", rounds: str) -> None:
+    if rounds not in ("", "1", "2", "3", "until"):
+        raise UserError("Give 1, 2 or 3 rounds, or `until` for as many as it takes, up to five.")
+    app.send(Review.model_validate({"rounds": rounds or None}))
+
+
+def _report(app: "Workbench", name: str) -> None:
+    view = app.view
+    assert view and view.ready
+    report = write_report(view.board, view.spend, view.result, list(view.changed_files))
+    if name:
+        save_new(app, name, report)
+    else:
+        app.transcript.add(Reply(report, finished=True))
+
+
+def save_new(app: "Workbench", name: str, text: str) -> None:
+    assert app.view and app.view.ready
+    try:
+        path = Path(app.view.ready.cwd) / Path(name).expanduser()
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except (OSError, RuntimeError) as error:
+        why = getattr(error, "strerror", error)
+        raise UserError(f"Cannot write {name}: {why}. Give another name.") from None
+    app.transcript.notify_here(f"Saved {path}")
+
+
+COMMANDS: Final = {
+    "plan": SlashCommand("[REQUEST]", "Plan something, or open the waiting draft", _plan),
+    "implement": SlashCommand(
+        "[FILE]",
+        "Go on with the plan, or start from a plan file",
+        lambda app, file: app.send(Implement(file=file)),
+    ),
+    "replan": SlashCommand(
+        "[COMMENT]", "Have the plan revised", lambda app, text: app.send(Replan(text=text))
+    ),
+    "verify": SlashCommand(
+        "", "Run the checks of finished tasks again", lambda app, _: app.send(Verify())
+    ),
+    "review": SlashCommand("[1|2|3|until]", "Have the finished work reviewed", _review),
+    "confirm": SlashCommand(
+        "ID",
+        "Vouch for a check that has no command",
+        lambda app, id: app.send(Vouch(id=id, verdict="confirmed")),
+    ),
+    "waive": SlashCommand(
+        "ID",
+        "Do without a task or a check",
+        lambda app, id: app.send(Vouch(id=id, verdict="waived")),
+    ),
+    "stop": SlashCommand(
+        "", "Stop work on the plan", lambda app, _: app.send(ClosePlan(outcome="stopped"))
+    ),
+    "discard": SlashCommand(
+        "",
+        "Drop the draft, or else the plan",
+        lambda app, _: app.send(ClosePlan(outcome="discarded")),
+    ),
+    "report": SlashCommand("[FILE]", "Show or save what was done and proved", _report),
+}

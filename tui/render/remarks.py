@@ -1,0 +1,89 @@
+"""What the transcript says of the events that get one short passage each."""
+
+from typing import TYPE_CHECKING
+
+from pilothouse.core.text import counted
+from pilothouse.tui.render import figures
+from pilothouse.tui.render.messages import Remark
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.connection import Event
+    from pilothouse.core.protocol.entries import Result
+    from pilothouse.core.protocol.plans import FindingsReported
+    from pilothouse.tui.view import SessionView
+
+
+def remark_on(event: "Event", view: "SessionView") -> Remark | None:
+    match event.type:
+        case "check_marked" if event.mark == "claimed":
+            return Remark("~", f"The model claims {event.check}. Nothing verified it.", "warning")
+        case "task_moved" if event.state == "pending":
+            return Remark("↺", f"{event.task}: {event.note}", "warning")
+        case "agent_started":
+            return Remark("▶", f"{event.purpose}: {event.agent} is reading.", "muted")
+        case "agent_finished" if event.status == "failed":
+            return Remark("✗", f"{event.agent}: {event.reason}", "error")
+        case "findings_reported":
+            return _findings(event)
+        case _:
+            text = _decision(event, view)
+            return Remark("◆", text, "accent") if text else None
+
+
+def _decision(event: "Event", view: "SessionView") -> str | None:
+    match event.type:
+        case "plan_drafted" if event.by == "person":
+            return f"Plan v{event.version} is drafted from your text: {event.path}"
+        case "plan_approved":
+            who = "You approved" if event.by == "person" else "--approve-plan approved"
+            return f"{who} plan v{event.version}."
+        case "draft_closed" if event.outcome != "critiqued":
+            verb = "sent back" if event.outcome == "sent_back" else "discarded"
+            comment = f": {event.comment}" if event.comment else "."
+            return f"You {verb} plan v{view.drafted}{comment}"
+        case "plan_closed" if event.outcome != "finished":
+            return f"You {event.outcome} plan v{view.board.version}."
+        case "check_marked" if event.mark != "stuck":
+            return f"You {event.mark} {event.check}."
+        case "task_moved" if event.state == "waived":
+            return f"You waived {event.task}."
+        case "decided":
+            return f"{event.answer}{' (the recommendation)' * (event.by != 'person')}"
+        case "mode_changed" if view.working:
+            return f"Now in {event.mode} mode."
+        case "approval_changed":
+            return f"The approval level is now {event.approval}."
+        case "model_changed" if view.has_history:
+            return f"Now using {event.model}."
+        case _:
+            return None
+
+
+def _findings(report: "FindingsReported") -> Remark:
+    from pilothouse.core.plans.outline import finding_lines
+
+    who = "The critique" if report.on == "plan" else "The review"
+    if not report.findings:
+        return Remark("✓", f"{who} found nothing to change.", "success")
+    heading = f"{who} has {counted(len(report.findings), 'finding')}."
+    return Remark("!", f"{heading}\n{finding_lines(report.findings)}", "warning")
+
+
+def ending(result: "Result", view: "SessionView", *, finished_a_plan: bool) -> list[Remark]:
+    from pilothouse.core.plans.report import cautions, tally
+
+    match result.status:
+        case "done" if finished_a_plan:
+            took = figures.duration(result.at - (view.turn_began or result.at))
+            proof = f"Done in {took}: {tally(view.board)}. /report has the evidence."
+            warnings = [Remark("!", caution, "warning") for caution in cautions(view.board)]
+            return [Remark("✓", proof, "success"), *warnings]
+        case "done":
+            return []
+        case "failed":
+            return [Remark("✗", result.reason, "error")]
+        case "interrupted":
+            return [Remark("■", result.reason or "Interrupted.", "warning")]
+        case _:
+            label = result.status.replace("_", " ").capitalize()
+            return [Remark("!", f"{label}: {result.reason}", "warning")]
