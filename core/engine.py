@@ -2,158 +2,118 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Final
 
+from pilothouse.core.conductor import Conductor
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.room import make_room
-from pilothouse.core.loop.runner import Runner
-from pilothouse.core.loop.turn import run_turn, take_up
-from pilothouse.core.model_choice import NO_MODEL, ModelChoice
-from pilothouse.core.opening import open_runtime
-from pilothouse.core.plan_commands import PlanCommands
+from pilothouse.core.loop.runner import reported
+from pilothouse.core.opening import open_journal
+from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.live import Ready
-from pilothouse.core.protocol.questions import Answer
-from pilothouse.core.providers.endpoint import provider_choices
+from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.providers.model import Model
+from pilothouse.core.safety.trust import trust
+from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.text import clean
-from pilothouse.core.workspace.repository import current_branch
-
-LONGEST_MESSAGE: Final = 4_000_000
+from pilothouse.core.settings.loading import Loaded, load_settings, own_files
+from pilothouse.core.workspace.repository import find_root
 
 
 class Engine:
     """Made inside a running event loop. Raises `UserError` if the session cannot be opened."""
 
     def __init__(self, launch: Launch, model: Model | None = None) -> None:
-        self._launch = launch
-        self._runtime = runtime = open_runtime(launch)
-        self._journal, self._state = runtime.journal, runtime.state
-        self._choice = ModelChoice(runtime, launch)
-        if model:
-            runtime.model = model
-        else:
-            self._choice.start()
-        self._runner = Runner(runtime, self._announce)
-        self._plans = PlanCommands(runtime, self._runner, self.send)
-        self._from_file = launch.plan is not None
-        runtime.use_model = lambda name: self._set_model(commands.SetModel(model=name))
+        self._launch, self._model = launch, model
+        self._root = find_root(launch.cwd.resolve())
+        loaded = load_settings(launch, self._root)
+        self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
+        self._journal = open_journal(launch)
+        self._questions = Questions(self._journal, attended=launch.attended)
+        self._settled = not (loaded.untrusted and launch.attended)
+        try:
+            self._conductor = self._conducted(loaded)
+            if self._settled:
+                self._begin(loaded)
+        except UserError:
+            self._journal.close()
+            raise
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
-        self._errands = {asyncio.create_task(self._serve())}
+        self._server = asyncio.create_task(self._serve(loaded))
 
     def send(self, command: commands.Command) -> None:
-        self._commands.put_nowait(command)
+        # An answer goes straight through, since what is ahead of it may be waiting for it.
+        if isinstance(command, Answer):
+            self._questions.answer(command)
+        elif isinstance(command, commands.Interrupt) and not self._settled:
+            for question in list(self._journal.state.open_questions):
+                self._questions.answer(Answer(question=question, choice="ignore"))
+        else:
+            self._commands.put_nowait(command)
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         events = self._journal.listen(past=past, greeting=self._ready())
-        if self._state.history.items:
-            self._runtime.report_context()
+        if self._journal.state.history.items:
+            self._conductor.runtime.report_context()
         return events
 
     async def close(self) -> None:
-        self.send(commands.Interrupt())
-        await self._commands.join()
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.wait(self._errands)
-        await self._choice.close()
-        await self._runtime.workspace.checkpoints.close()
+        if self._settled:
+            self.send(commands.Interrupt())
+            await self._commands.join()
+        self._server.cancel()
+        await asyncio.wait([self._server])
+        await self._conductor.close()
         self._journal.close()
 
-    async def _serve(self) -> None:
+    def _conducted(self, loaded: Loaded) -> Conductor:
+        return Conductor(
+            self._launch,
+            loaded.settings,
+            self._journal,
+            self._questions,
+            self._model,
+            self.send,
+            self._announce,
+        )
+
+    def _begin(self, loaded: Loaded) -> None:
+        if names := ", ".join(loaded.untrusted):
+            self._journal.notify(
+                f"Ignoring this folder's {names}. Start with --trust to use it.", "warning"
+            )
+        self._conductor.begin(self._plan)
+
+    async def _serve(self, loaded: Loaded) -> None:
         """Takes commands one at a time, so that each sees the whole effect of the last."""
+        if not self._settled:
+            await reported(self._journal, lambda: self._ask_for_trust(loaded))
+            self._announce()
         while True:
             command = await self._commands.get()
-            try:
-                await self._obey(command)
-            except UserError as error:
-                self._journal.notify(str(error), "error")
-                if isinstance(command, commands.Submit) and command.text:
-                    self._journal.publish(MessagesReturned(texts=(clean(command.text),)))
-            except Exception as error:  # Or no later command would be heard, not even Esc.
-                self._journal.notify(f"Pilothouse hit a bug: {error!r}. Please report it.", "error")
-            finally:
-                self._commands.task_done()
+            await reported(self._journal, partial(self._conductor.obey, command))
+            self._commands.task_done()
 
-    async def _obey(self, command: commands.Command) -> None:
-        match command:
-            case commands.Submit():
-                await self._submit(clean(command.text).strip())
-            case commands.Interrupt():
-                await self._runner.interrupt()
-            case Answer():
-                self._runtime.questions.answer(command)
-            case commands.SetMode():
-                if command.mode != self._state.mode:
-                    self._journal.record(ModeChanged(mode=command.mode))
-            case commands.SetModel():
-                self._set_model(command)
-            case commands.ListModels():
-                self._errands.add(errand := asyncio.create_task(self._choice.list(command)))
-                errand.add_done_callback(self._errands.discard)
-            case commands.Compact():
-                await self._compact(clean(command.focus))
-            case _:
-                if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
-                    self._require_model()
-                await self._plans.obey(command)
-
-    async def _submit(self, text: str) -> None:
-        if len(text) > LONGEST_MESSAGE:
-            raise UserError(
-                f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."
-            )
-        if self._runner.busy:
-            if text:
-                self._journal.record(MessageQueued(text=text))
-            return
-        self._require_model()
-        if not (text or self._state.history.items or self._state.board.draft):
-            raise UserError("There is nothing to go on with. Say what you want done.")
-        if not self._state.board.draft:
-            self._plans.mention_edited_file()
-        decide, self._from_file = self._from_file, False
-        await self._plans.start(partial(take_up, self._runtime, text, decide=decide))
-
-    async def _compact(self, focus: str) -> None:
-        model = self._require_model()
-        self._runtime.compaction_focus = focus
-
-        async def compact_now() -> None:
-            await make_room(self._runtime, model)
-            if self._state.queued:
-                await run_turn(self._runtime, "")
-
-        if not self._runner.busy:
-            await self._runner.start(compact_now)
-
-    def _set_model(self, command: commands.SetModel) -> None:
+    async def _ask_for_trust(self, loaded: Loaded) -> None:
+        home, files = Home.find(self._launch.environ), loaded.untrusted
+        answer = await self._questions.ask(TrustQuestion(files=files, changed=loaded.changed))
         try:
-            self._choice.change(command)
+            if answer and answer.choice == "trust" and own_files(home, self._root) == files:
+                with suppress(OSError):  # Then it is asked again next time.
+                    trust(home, self._root, files)
+                loaded = load_settings(replace(self._launch, trust=True), self._root)
+                await self._conductor.close()
+                self._conductor = self._conducted(loaded)
         finally:
-            self._announce()
-
-    def _require_model(self) -> Model:
-        if self._runtime.model is None:
-            raise UserError(self._choice.problem or NO_MODEL)
-        return self._runtime.model
+            self._settled = True
+            self._begin(loaded)
 
     def _announce(self) -> None:
         self._journal.publish(self._ready())
 
     def _ready(self) -> Ready:
-        runtime = self._runtime
-        return Ready(
-            session=self._journal.session,
-            cwd=clean(str(runtime.workspace.files.cwd)),
-            branch=current_branch(runtime.workspace.files.root),
-            approval=runtime.approval,
-            theme=runtime.settings.theme,
-            model=runtime.model.name if runtime.model else None,
-            model_problem=self._choice.problem,
-            providers=provider_choices(self._launch.environ),
-        )
+        return self._conductor.ready().model_copy(update={"settled": self._settled})

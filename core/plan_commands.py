@@ -13,6 +13,7 @@ from pilothouse.core.loop.reviewing import review_rounds
 from pilothouse.core.loop.runner import Runner, Work
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn, take_up
+from pilothouse.core.plans.board import Board
 from pilothouse.core.plans.drafting import draft_edit, draft_from_file, edited_text
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.outline import outline
@@ -29,8 +30,11 @@ class PlanCommands:
         self, runtime: Runtime, runner: Runner, send: Callable[[commands.Command], None]
     ) -> None:
         self._runtime, self._runner, self._send = runtime, runner, send
-        self._journal, self._board = runtime.journal, runtime.state.board
-        self._root = runtime.workspace.files.root
+        self._journal, self._root = runtime.journal, runtime.workspace.files.root
+
+    @property
+    def _board(self) -> Board:
+        return self._runtime.state.board
 
     async def obey(self, command: commands.PlanCommand) -> None:
         match command:
@@ -120,6 +124,8 @@ class PlanCommands:
 
     async def _verify(self, *, afresh: bool) -> None:
         self._require_plan("verify")
+        if self._runtime.state.mode != "agent":
+            raise UserError("A check may change files. Switch to agent mode, then use /verify.")
         self._reopen()
 
         async def work() -> None:

@@ -34,7 +34,7 @@ class Workbench(App[str]):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     BINDINGS = [
-        Binding("escape", "interrupt", "Interrupt the model or a command"),
+        Binding("escape", "escape", "Interrupt; twice, when idle, rewinds"),
         Binding("shift+tab", "next_mode", "Change the mode", priority=True),
         Binding("ctrl+t", "pane('plan')", "Show or hide the plan", priority=True),
         Binding("ctrl+o", "pane('output')", "Show or hide the output", priority=True),
@@ -124,7 +124,7 @@ class Workbench(App[str]):
             self.push_screen(dialog, lambda result: self.exit(result) if result else None)
 
     def on_prompt_box_submitted(self, message: PromptBox.Submitted) -> None:
-        if self._link and self._link.view.ready:
+        if self._link and self._link.begun:
             self._link.submit(message.text)
         else:
             self.early_messages.append(message.text)
@@ -135,6 +135,10 @@ class Workbench(App[str]):
     def action_interrupt(self) -> None:
         if self._link:
             self._link.interrupt()
+
+    def action_escape(self) -> None:
+        if self._link:
+            self._link.escape()
 
     def action_next_mode(self) -> None:
         if self._link:

@@ -1,6 +1,7 @@
 """Carries commands to the engine, and its events to the panes and dialogs."""
 
 import asyncio
+import time
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.errors import UserError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
 
 _NEXT_MODE: Final = {"agent": "plan", "plan": "ask", "ask": "agent"}
+DOUBLE_PRESS: Final = 0.6
 _EVENTS_BETWEEN_BREATHS: Final = 200
 
 
@@ -27,6 +29,8 @@ class Link:
         self.connection, self.view = connection, SessionView()
         self._app, self._asker = app, Asker(app)
         self._panes = list(app.main.query(Pane))
+        self.begun = False
+        self._last_escape = 0.0
         self._returned: tuple[str, ...] = ()
         for pane in self._panes:
             pane.view = self.view
@@ -39,13 +43,18 @@ class Link:
                 await asyncio.sleep(0)  # A backlog must not hold up the keyboard.
 
     def _take(self, event: Event) -> None:
-        app, view, first = self._app, self.view, self.view.ready is None
+        if event.type == "reset":
+            self.view = SessionView()
+            for pane in self._panes:
+                pane.view = self.view
+        app, view = self._app, self.view
         view.apply(event)
         for pane in self._panes:
             pane.show(event, view)
         app.prompt.show(event, view)
         match event.type:
-            case "ready" if first:
+            case "ready" if event.settled and not self.begun:
+                self.begun = True
                 self._begin(event)
             case "turn_started":
                 self._returned = ()
@@ -96,6 +105,15 @@ class Link:
 
     def interrupt(self) -> None:
         self.connection.send(Interrupt())
+
+    def escape(self) -> None:
+        """Twice in a row, with nothing to interrupt, it rewinds."""
+        idle = not (self.view.working or self.view.question)
+        if idle and time.monotonic() - self._last_escape < DOUBLE_PRESS and self.view.prompts:
+            self.submit("/rewind")
+        else:
+            self.interrupt()
+        self._last_escape = time.monotonic() if idle else 0.0
 
     def next_mode(self) -> None:
         self.connection.send(SetMode.model_validate({"mode": _NEXT_MODE[self.view.mode]}))

@@ -11,6 +11,7 @@ from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.spend import Spend
+from pilothouse.core.text import one_line
 
 Activity = Literal[
     "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "reviewing"
@@ -31,6 +32,9 @@ class SessionView:
     activity: Activity = "waiting"
     question: QuestionAsked | None = None
     queued: list[str] = field(default_factory=list)
+    prompts: dict[int, str] = field(default_factory=dict)
+    """The start of the first message of each turn."""
+    turn: int = 0
     drafted: int = 0
     """The version of the last draft."""
     changed_files: dict[str, None] = field(default_factory=dict)
@@ -64,6 +68,7 @@ class SessionView:
             case "context_measured":
                 self.context = event
             case "turn_started":
+                self.turn = event.id
                 self.turn_began, self.result, self.activity = event.at, None, "waiting"
             case "result":
                 self.result = event
@@ -73,8 +78,10 @@ class SessionView:
                 self.question = None
             case "message_queued":
                 self.queued.append(event.text)
-            case "user_message" if event.queued and event.text in self.queued:
-                self.queued.remove(event.text)
+            case "user_message":
+                self.prompts.setdefault(self.turn, one_line(event.text, 80))
+                if event.queued and event.text in self.queued:
+                    self.queued.remove(event.text)
             case "messages_returned":
                 self.queued.clear()
             case "step_started":

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from pilothouse.core.context.meter import Meter
 from pilothouse.core.context.tokens import preamble_tokens
@@ -15,16 +16,17 @@ from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.workspace.files import Files
 
 
 @asynccontextmanager
 async def open_child(
     parent: Runtime, role: str, purpose: str, system: str, tools: Collection[str]
 ) -> AsyncIterator[Runtime]:
-    name, files = f"{role}-{parent.state.agents_started + 1}", parent.workspace.files
-    journal = Journal(parent.journal.folder / "agents" / name / LOG_NAME)
-    journal.begin(files.cwd)
+    folder, names = parent.journal.folder / "agents", count(parent.state.agents_started + 1)
+    name = next(name for number in names if not (folder / (name := f"{role}-{number}")).exists())
+    journal = Journal(folder / name / LOG_NAME, parent.journal.redactor)
+    journal.begin(parent.workspace.files.cwd)
+    questions = Questions(journal, attended=False)
 
     def pass_on(event: Event) -> None:
         if isinstance(event, Spent):
@@ -38,9 +40,11 @@ async def open_child(
     try:
         yield Runtime(
             journal=journal,
-            questions=Questions(journal, attended=False),
+            questions=questions,
+            guard=replace(parent.guard, journal=journal, questions=questions),
+            jobs=parent.jobs,
             settings=parent.settings,
-            workspace=replace(parent.workspace, files=Files(files.cwd, files.root), shell=shell),
+            workspace=replace(parent.workspace, shell=shell),
             toolbox=toolbox,
             system=system,
             meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),

@@ -1,6 +1,7 @@
 """Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any, Final
 
 from pilothouse.core.agents.child import open_child, tell
@@ -42,7 +43,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
     try:
         if not (board.base_tree and (tree := await checkpoints.take())):
             raise GitError(checkpoints.problem or "there is no checkpoint of the plan's start")
-        diff = await checkpoints.diff(board.base_tree, tree)
+        diff = await checkpoints.store.diff(board.base_tree, tree)
     except GitError as error:
         raise UserError(
             f"The changes cannot be listed ({error}). Ask for a review in words."
@@ -51,10 +52,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
         raise UserError("No file has changed under this plan, so there is nothing to review.")
     await measure_window(runtime, runtime.model)
     if (room := fitted(diff, runtime.meter.room // 2)) < len(diff):
-        whole = runtime.workspace.shell.outputs / f"review-{runtime.state.last_id}.diff"
-        whole.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        whole.write_text(diff, "utf-8")
-        diff = f"{clip(diff, room)}\nRead the whole diff in {whole}"
+        diff = replace(runtime.workspace.shell, output_limit=room).bounded(diff)
     brief = prompt("reviewer/work", plan=board.approved.text, diff=diff)
     findings = await _gather(runtime, f"Review {len(board.reviews) + 1}", [brief])
     numbered = _numbered(findings, sum(len(earlier.findings) for earlier in board.reviews))

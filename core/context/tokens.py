@@ -9,6 +9,7 @@ from pilothouse.core.providers.model import Assistant, Message, ToolSpec
 
 BYTES_PER_TOKEN: Final = 3.5
 """Low for prose and about right for code, so that the guess errs towards too many."""
+IMAGE_TOKENS: Final = 1600
 _FRAMING: Final = 4
 
 
@@ -19,7 +20,7 @@ def text_tokens(text: str) -> int:
 
 def message_tokens(message: Message) -> int:
     if not isinstance(message, Assistant):
-        return text_tokens(message.text)
+        return text_tokens(message.text) + IMAGE_TOKENS * len(message.images)
     return sum(
         text_tokens(call_text(part) if isinstance(part, ToolCall) else part.text)
         for part in message.parts

@@ -18,7 +18,7 @@ def scratch_launch(environ: Mapping[str, str], *, attended: bool) -> Iterator[La
         skipped = shutil.ignore_patterns("__pycache__")
         source = Path(__file__).with_name("project")
         shutil.copytree(source, project, ignore=skipped, copy_function=shutil.copyfile)
-        path = [str(Path(sys.executable).parent), environ.get("PATH", os.defpath)]
+        path = [str(Path(sys.executable).resolve().parent), environ.get("PATH", os.defpath)]
         yield Launch(
             cwd=project,
             environ={

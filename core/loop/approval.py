@@ -17,7 +17,7 @@ async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start)
     assert draft is not None
     if start.model and runtime.use_model:
         runtime.use_model(start.model)
-    if start.approval and start.approval != runtime.approval:
+    if start.approval and start.approval != runtime.guard.level:
         journal.record(ApprovalChanged(approval=start.approval))
     tree = await runtime.workspace.checkpoints.take()
     journal.record(PlanApproved(version=draft.version, by=by, tree=tree))

@@ -9,8 +9,9 @@ from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.protocol.entries import FileChange, Outcome, ToolFinished, ToolStarted
+from pilothouse.core.protocol.entries import Outcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.safety.redaction import map_strings
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.text import clean
 from pilothouse.core.tools.base import CallContext, Done
@@ -77,9 +78,9 @@ async def _attempt(
 ) -> None:
     context, began = runtime.context_for(call), time.monotonic()
 
-    def end(outcome: Outcome, output: str, change: FileChange | None = None) -> None:
+    def end(outcome: Outcome, said: str | Done) -> None:
         waited = runtime.questions.waited - waited_before
-        finish(_result(call, outcome, output, time.monotonic() - began - waited, change))
+        finish(_result(call, outcome, said, max(0, time.monotonic() - began - waited)))
 
     waited_before = runtime.questions.waited
     try:
@@ -97,12 +98,15 @@ async def _attempt(
     except Exception as error:  # One tool's fault must not cost the turn.
         end("failed", f"The tool failed unexpectedly: {error!r}")
     else:
-        end("ok", done.output, done.change)
+        end("ok", done)
 
 
 async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done:
-    tool, arguments = runtime.toolbox.parse(call)
-    state, effect = runtime.state, tool.effect
+    restored = map_strings(call.arguments, runtime.journal.redactor.restore)
+    tool, arguments = runtime.toolbox.parse(call.model_copy(update={"arguments": restored}))
+    state, effect = runtime.state, tool.effect_of(arguments)
+    if state.mode != "agent" and await tool.is_contained(arguments, context):
+        context.read_only, effect = True, "session"
     if refusal := gates.draft_gate(effect, state.board):
         raise ToolRefusal(refusal)
     if gates.needs_agent_mode(effect, state.mode):
@@ -116,19 +120,16 @@ def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:
     return ToolStarted(call_id=call.id, name=call.name, arguments=call.arguments, group=group)
 
 
-def _result(
-    call: ToolCall,
-    outcome: Outcome,
-    output: str,
-    seconds: float = 0.0,
-    change: FileChange | None = None,
-) -> ToolFinished:
+def _result(call: ToolCall, outcome: Outcome, said: str | Done, seconds: float = 0) -> ToolFinished:
+    done = Done(said) if isinstance(said, str) else said
     return ToolFinished(
         call_id=call.id,
         name=call.name,
         ok=outcome == "ok",
         outcome=outcome,
-        output=clean(output),
+        output=clean(done.output),
         seconds=round(seconds, 3),
-        change=change,
+        change=done.change,
+        images=done.images,
+        seen={clean(path): digest for path, digest in done.seen.items()},
     )

@@ -24,6 +24,7 @@ async def settle_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: bool
             await approve(runtime, "flag", Start())
     while (draft := board.draft) and may_ask:
         extras = {"problem": problem, "text": unread or draft.text, "edit_now": edit_now}
+        extras["warnings"] = (*draft.warnings, *await runtime.checker.warnings(draft.plan))
         answer = await runtime.questions.ask(_question(runtime, draft).model_copy(update=extras))
         if answer is None or answer.choice == "save":
             raise TurnOver("needs_approval", draft_waits(runtime))
@@ -45,7 +46,6 @@ def _question(runtime: Runtime, draft: PlanDrafted) -> PlanQuestion:
         path=draft.path,
         since=old.version if old else None,
         changes=changes_between(old.plan, draft.plan) if old else (),
-        warnings=draft.warnings,
         baseline=runtime.settings.baseline,
     )
 

@@ -25,7 +25,7 @@ def needs_agent_mode(effect: Effect, mode: Mode) -> bool:
 def mode_gate(effect: Effect, mode: Mode) -> str | None:
     if _changes(effect) and mode != "agent":
         return (
-            f"Not run: {mode} mode is read-only. Explore with read, grep and glob, then call "
+            f"Not run: {mode} mode is read-only, and this may change things. Explore, then call "
             "plan_write, or ask for agent mode with switch_mode."
         )
     return None

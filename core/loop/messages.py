@@ -10,6 +10,8 @@ def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     journal, state = runtime.journal, runtime.state
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
+    while journal.news:
+        journal.record(Note(text=journal.news.pop(0)))
     # After a failed request the message is already there; sending it again only retries.
     if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
         # It went back to the prompt box, so what the person sends from there takes its place.

@@ -12,6 +12,7 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.session.journal import Journal
 
 Work = Callable[[], Awaitable[None]]
 
@@ -43,6 +44,15 @@ async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
         return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
 
 
+async def reported(journal: Journal, work: Work) -> None:
+    try:
+        await work()
+    except UserError as error:
+        journal.notify(str(error), "error")
+    except Exception as error:  # Or no later command would be heard, not even Esc.
+        journal.notify(f"Pilothouse hit a bug: {error!r}. Please report it.", "error")
+
+
 class Runner:
     def __init__(self, runtime: Runtime, after_turn: Callable[[], None]) -> None:
         self._runtime, self._after_turn = runtime, after_turn
@@ -57,7 +67,12 @@ class Runner:
         await self._begin(partial(self._run, work, then))
 
     async def start_aside(self, work: Work) -> None:
-        await self._begin(work)
+        """For work that is no turn, such as an undo. It too gives way to the next turn."""
+        await self._begin(partial(reported, self._runtime.journal, work))
+
+    def _checkpoint(self) -> None:
+        if self.busy:
+            self._runtime.workspace.recorder.mark()
 
     async def interrupt(self) -> None:
         if self._task and not self._task.done():
@@ -72,6 +87,8 @@ class Runner:
         await asyncio.sleep(0)
 
     async def _run(self, work: Work, then: Work | None) -> None:
+        # A little later, so that the first request does not have to share the processor.
+        asyncio.get_running_loop().call_later(0.1, self._checkpoint)
         try:
             await conduct(self._runtime, work)
         finally:

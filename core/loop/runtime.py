@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from pilothouse.core.context.meter import Meter
 from pilothouse.core.plans.checks import Checker
-from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Model
+from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import CallContext
 from pilothouse.core.tools.toolbox import Toolbox
+from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
 
@@ -24,6 +25,8 @@ class Runtime:
     questions: Questions
     settings: Settings
     workspace: Workspace
+    guard: Guard
+    jobs: Jobs
     toolbox: Toolbox
     system: str
     meter: Meter
@@ -44,16 +47,13 @@ class Runtime:
         return self.journal.state
 
     @property
-    def approval(self) -> Approval:
-        return self.state.approval or self.settings.approval
-
-    @property
     def checker(self) -> Checker:
-        return Checker(self.journal, self.workspace)
+        return Checker(self.journal, self.workspace, self.guard)
 
     def context_for(self, call: ToolCall) -> CallContext:
+        asking = Asking(call.id, call.name)
         return CallContext(
-            call.id, call.name, self.journal, self.questions, self.workspace, self.approval
+            asking, self.journal, self.questions, self.workspace, self.guard, self.jobs
         )
 
     def report_context(self) -> None:

@@ -1,6 +1,7 @@
 """Where a session's plan stands, as a fold over its entries. Clients keep one too."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pilothouse.core.plans.progress import FINISHED, WORKING, CheckProgress, TaskProgress, summed
 from pilothouse.core.plans.revisions import Revisions
@@ -22,6 +23,7 @@ from pilothouse.core.protocol.plans import (
     TaskMoved,
 )
 from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.protocol.safety import FilesRestored
 
 
 @dataclass
@@ -32,10 +34,16 @@ class Board:
     closed: str | None = None
     base_tree: str | None = None
     """The checkpoint from before any work on the plan."""
+    approved_by: Literal["person", "flag"] = "person"
+    began: int = 0
+    """The turn in which the plan was first approved."""
+    undone: bool = False
+    """Files have been put back since the checks last ran."""
     tasks: dict[str, TaskProgress] = field(default_factory=dict)
     checks: dict[str, CheckProgress] = field(default_factory=dict)
     reviews: list[FindingsReported] = field(default_factory=list)
     revisions: Revisions = field(default_factory=Revisions)
+    _turn: int = 0
     _before_closing: Revisions = field(default_factory=Revisions)
 
     @property
@@ -89,6 +97,7 @@ class Board:
 
     def apply(self, entry: LogEntry) -> None:
         self.revisions.apply(entry)
+        self._turn = entry.id if isinstance(entry, TurnStarted) else self._turn
         match entry:
             case PlanDrafted():
                 self.draft = entry
@@ -98,13 +107,16 @@ class Board:
                     self.revisions = Revisions()
             case PlanApproved() if self.draft:
                 if not self.active:
-                    self.base_tree, self.reviews = entry.tree, []
+                    self.base_tree, self.reviews, self.began = entry.tree, [], self._turn
+                self.approved_by = entry.by
                 self._adopt(self.draft)
             case PlanClosed():
-                self.closed = entry.outcome
+                self.closed, self.undone = entry.outcome, False
                 self._before_closing, self.revisions = self.revisions, Revisions()
             case PlanReopened():
                 self.closed, self.revisions = None, self._before_closing
+            case FilesRestored() if entry.steps:
+                self.undone = True
             case FindingsReported() if entry.on == "work":
                 self.reviews.append(entry)
             case _:

@@ -5,15 +5,20 @@ import hashlib
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Final
 
+from pilothouse.core.errors import ToolRefusal
 from pilothouse.core.plans.tampering import flagged_files, named_paths
 from pilothouse.core.protocol.live import Output
-from pilothouse.core.protocol.plans import Check, CheckFinished, ChecksFlagged, CheckStarted
+from pilothouse.core.protocol.plans import Check, CheckFinished, ChecksFlagged, CheckStarted, Plan
+from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.denials import denial_hint
+from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.text import clean, clip
+from pilothouse.core.workspace.capture import Capture
 from pilothouse.core.workspace.processes import Ending
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -25,6 +30,7 @@ _LARGEST_HASHED: Final = 1 << 20
 class Checker:
     journal: Journal
     workspace: Workspace
+    guard: Guard
 
     async def run(
         self, checks: Sequence[Check], *, baseline: bool = False, afresh: bool = False
@@ -59,10 +65,10 @@ class Checker:
         capture = shell.capture(lambda text: journal.publish(Output(source=check.id, text=text)))
         began, ending, fingerprint = time.monotonic(), None, None
         try:
-            ran = await shell.run(check.run, capture, check.timeout or DEFAULT_TIMEOUT)
-            seconds = time.monotonic() - began
+            ran, seconds = await self._execute(check, capture)
             ending, fingerprint = ran, await self.fingerprint()
         finally:
+            capture.close()
             if interrupted := ending is None:
                 seconds = time.monotonic() - began
             ending = ending or Ending(None, "was interrupted")
@@ -80,6 +86,40 @@ class Checker:
                 )
             )
         return finished
+
+    async def _execute(self, check: Check, capture: Capture) -> tuple[Ending, float]:
+        state, workspace = self.journal.state, self.workspace
+        command, asking = self.journal.redactor.restore(check.run or ""), Asking(check.id, "bash")
+        try:
+            confinement = await self.guard.permit_command(
+                asking, command, check.access, approved=state.board.approved_by
+            )
+        except ToolRefusal as refusal:
+            capture.feed(str(refusal).encode())
+            return Ending(None, "was not allowed to run"), 0.0
+        async with (
+            nullcontext() if analyse(command).reads_only else workspace.recorder.command(command)
+        ):
+            began, timeout = time.monotonic(), check.timeout or DEFAULT_TIMEOUT
+            ending = await workspace.run(command, confinement, capture.feed, timeout)
+            seconds = time.monotonic() - began
+        if ending.code and (hint := denial_hint(capture.text(), confinement, agent_mode=True)):
+            capture.feed(f"\n[{hint.strip()} A check's access is part of the plan.]".encode())
+        return ending, seconds
+
+    async def warnings(self, plan: Plan) -> list[str]:
+        """What approving the plan would allow, beyond commands in the sandbox."""
+        said, unconfined = [], []
+        for check in plan.checks:
+            if check.run:
+                verdict, confinement = await self.guard.on_command(check.run, check.access)
+                if verdict.effect != "allow" and not verdict.routine:
+                    said.append(f"{check.id}: {verdict.reason}")
+                elif check.access:
+                    said.append(f"{check.id} runs with {check.access} access.")
+                elif confinement is None and not analyse(check.run).reads_only:
+                    unconfined.append(check.id)
+        return said + [f"There is no sandbox for {', '.join(unconfined)}."] * bool(unconfined)
 
     async def fingerprint(self) -> str:
         """Stands for the tree, and for the files outside it that are known to matter: the very

@@ -34,7 +34,11 @@ def draft_plan(
 def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
     path, text, document, board = file.path, file.text, file.document, journal.state.board
     latest = board.revisions.latest
-    if latest and latest.text == text and latest in (board.draft, board.approved):
+    if (
+        latest
+        and latest.text == journal.redactor.redact(text)
+        and latest in (board.draft, board.approved)
+    ):
         return
     version = version_of(path, root)
     if version and latest is None:
@@ -53,7 +57,7 @@ def edited_text(journal: Journal, root: Path) -> str | None:
     if newest is not board.revisions.latest:
         return None  # That edit became a later version, which the person then turned down.
     text = read_plan_file(root / newest.path)
-    return text if text.strip() != newest.text.strip() else None
+    return text if journal.redactor.redact(text).strip() != newest.text.strip() else None
 
 
 def draft_edit(journal: Journal, root: Path, text: str) -> None:

@@ -25,8 +25,6 @@ class TaskProgress:
     tokens: int = 0
     tree: str | None = None
     """The checkpoint at which the present spell of work began."""
-    spells: list[tuple[str, str]] = field(default_factory=list)
-    """The checkpoints around each earlier spell of work."""
     settled: LineCounts = field(default_factory=dict)
     edits: LineCounts = field(default_factory=dict)
     """What the file tools did in this spell. A checkpoint, which sees commands too, replaces it."""
@@ -44,7 +42,6 @@ class TaskProgress:
             self.tree = entry.tree
         elif not working:
             self.settled = summed(self.settled, self.edits if entry.files is None else entry.files)
-            self.spells += [(self.tree, entry.tree)] if self.tree and entry.tree else []
             self.edits, self.tree = {}, None
         self.seconds, self.since = self.seconds_at(entry.at), entry.at if working else None
         self.state, self.note = entry.state, entry.note

@@ -41,7 +41,7 @@ def tally(board: Board) -> str:
 def cautions(board: Board) -> list[str]:
     """What a reader should know before trusting the ticks."""
     verified = [check for check in board.checks.values() if check.standing == "verified"]
-    said = []
+    said = ["Files were put back after the checks ran. Run /verify."] if board.undone else []
     if verified and all(check.passed_before for check in verified):
         said.append("Every verified check already passed before the work, so none proves it.")
     if files := dict.fromkeys(file for check in board.checks.values() for file in check.flagged):

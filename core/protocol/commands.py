@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pilothouse.core.protocol.base import Frozen, Mode
+from pilothouse.core.protocol.base import Approval, Frozen, Mode
 from pilothouse.core.protocol.questions import Answer
 
 
@@ -82,5 +82,55 @@ class Vouch(Frozen):
     verdict: Literal["waived", "confirmed"]
 
 
+class Undo(Frozen):
+    type: Literal["undo"] = "undo"
+
+
+class Redo(Frozen):
+    type: Literal["redo"] = "redo"
+
+
+class Rewind(Frozen):
+    """Goes back to just before a turn."""
+
+    type: Literal["rewind"] = "rewind"
+    turn: int
+    files: bool
+    conversation: bool
+
+
+class ShowDiff(Frozen):
+    type: Literal["show_diff"] = "show_diff"
+    scope: str = "session"
+    """`session`, `turn` or a task's id."""
+
+
+class SetApproval(Frozen):
+    type: Literal["set_approval"] = "set_approval"
+    approval: Approval
+
+
+class EditRules(Frozen):
+    """Rules that are added are saved for this project. Every action lists the rules."""
+
+    type: Literal["edit_rules"] = "edit_rules"
+    action: Literal["list", "allow", "ask", "deny", "remove"] = "list"
+    rule: str = ""
+
+
 PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch
-Command = Submit | Interrupt | Answer | SetMode | SetModel | ListModels | Compact | PlanCommand
+UndoCommand = Undo | Redo | Rewind
+Command = (
+    Submit
+    | Interrupt
+    | Answer
+    | SetMode
+    | SetModel
+    | SetApproval
+    | EditRules
+    | ListModels
+    | Compact
+    | ShowDiff
+    | PlanCommand
+    | UndoCommand
+)

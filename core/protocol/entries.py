@@ -7,6 +7,7 @@ from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Part, Spent, Stop, Usage
+from pilothouse.core.protocol.safety import SafetyEntry
 
 Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
 
@@ -55,6 +56,7 @@ class MessagesReturned(Entry):
 class UserMessage(Entry):
     type: Literal["user_message"] = "user_message"
     text: str
+    images: tuple[str, ...] = ()
     queued: bool = False
     replaces: int | None = None
     """An earlier message that was handed back unanswered. The model no longer sees it."""
@@ -101,6 +103,10 @@ class ToolFinished(Entry):
     output: str
     seconds: float = 0.0
     change: FileChange | None = None
+    images: tuple[str, ...] = ()
+    """Files beside the log."""
+    seen: dict[str, str] = {}
+    """The digest of each file whose whole contents the model now knows."""
 
 
 class Compacted(Spent):
@@ -155,4 +161,5 @@ LogEntry = (
     | Result
     | PlanEntry
     | AgentEntry
+    | SafetyEntry
 )

@@ -3,6 +3,9 @@
 from typing import Literal
 
 from pilothouse.core.protocol.base import Approval, Frozen
+from pilothouse.core.protocol.entries import FileChange
+
+SandboxState = Literal["testing", "on", "off", "missing"]
 
 
 class ProviderChoice(Frozen):
@@ -26,6 +29,29 @@ class Ready(Frozen):
     model: str | None
     model_problem: str = ""
     providers: tuple[ProviderChoice, ...] = ()
+    sandbox: SandboxState = "testing"
+    settled: bool = True
+    """False while a question about trust may still change the settings."""
+
+
+class Reset(Frozen):
+    """What was sent so far is void. The past entries follow again, and then `Ready`."""
+
+    type: Literal["reset"] = "reset"
+
+
+class RulesListed(Frozen):
+    type: Literal["rules_listed"] = "rules_listed"
+    rules: tuple[tuple[str, str, str], ...]
+    """Each one's effect, text and source."""
+
+
+class DiffShown(Frozen):
+    type: Literal["diff_shown"] = "diff_shown"
+    scope: str
+    title: str
+    changes: tuple[FileChange, ...]
+    left_out: int = 0
 
 
 class ModelsListed(Frozen):
@@ -77,5 +103,15 @@ class Compacting(Frozen):
 
 
 LiveEvent = (
-    Ready | ModelsListed | ContextMeasured | StepStarted | Delta | Retrying | Output | Compacting
+    Ready
+    | Reset
+    | RulesListed
+    | DiffShown
+    | ModelsListed
+    | ContextMeasured
+    | StepStarted
+    | Delta
+    | Retrying
+    | Output
+    | Compacting
 )

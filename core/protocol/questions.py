@@ -1,11 +1,11 @@
 """What the engine asks a person. A question's id is that of the event which carries it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode
-from pilothouse.core.protocol.plans import Check, Plan
+from pilothouse.core.protocol.plans import Access, Check, Plan
 
 
 class ToolQuestion(Frozen):
@@ -16,6 +16,10 @@ class ToolQuestion(Frozen):
     """The command, or the path."""
     reason: str
     diff: str = ""
+    rules: tuple[str, ...] = ()
+    """What `session` and `always` would allow."""
+    access: Access | None = None
+    """What `grant` would allow every command in this project."""
 
 
 class ModeQuestion(Frozen):
@@ -72,8 +76,45 @@ class ReviewQuestion(Frozen):
     choices: tuple[str, ...] = ("no", "1", "2", "3", "until")
 
 
+class TrustQuestion(Frozen):
+    kind: Literal["trust"] = "trust"
+    choices: tuple[str, ...] = ("ignore", "trust")
+    files: dict[str, str]
+    """The folder's own configuration, by path."""
+    changed: bool
+
+
+class Restorable(Frozen):
+    path: str
+    effect: Literal["restore", "delete"]
+    doubt: Literal["edited", "unsure"] | None = None
+
+
+DOUBTS: Final = {"edited": "edited by someone else too", "unsure": "may not be the agent's change"}
+
+
+class RestoreQuestion(Frozen):
+    """`restore` leaves the files that are in doubt as they are, and `restore_all` does not."""
+
+    kind: Literal["restore"] = "restore"
+    choices: tuple[str, ...]
+    action: Literal["undo", "redo", "rewind"]
+    prompt: str
+    files: tuple[Restorable, ...]
+    messages: int = 0
+    """How many of the person's messages would be set aside."""
+    caveat: str
+
+
 Question = (
-    ToolQuestion | ModeQuestion | PlanQuestion | ChoiceQuestion | StuckQuestion | ReviewQuestion
+    ToolQuestion
+    | TrustQuestion
+    | RestoreQuestion
+    | ModeQuestion
+    | PlanQuestion
+    | ChoiceQuestion
+    | StuckQuestion
+    | ReviewQuestion
 )
 
 

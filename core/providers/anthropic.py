@@ -86,14 +86,21 @@ class AnthropicWire(Wire):
 
     def encode(self, message: Message) -> list[Json]:
         if isinstance(message, User):
-            return [{"type": "text", "text": message.text}] if message.text.strip() else []
+            return self._content(message)
         if isinstance(message, ToolResult):
             result = {"type": "tool_result", "tool_use_id": _call_id(message.call_id)}
-            return [result | {"content": message.text, "is_error": not message.ok}]
+            content = self._content(message) if message.images else message.text
+            return [result | {"content": content, "is_error": not message.ok}]
         if not message.text.strip() and not message.calls:
             return []
         signed = message.model == str(self.model) and message not in self._stale_thinking
         return [block for part in message.parts if (block := _block(part, signed))]
+
+    def _content(self, message: User | ToolResult) -> list[Json]:
+        text, images = self.pictured(message)
+        blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
+        sources = ({"type": "base64", **image._asdict()} for image in images)
+        return blocks + [{"type": "image", "source": source} for source in sources]
 
     def adapt(self, error: ProviderError, request: Request) -> bool:
         most = re.search(r"max_tokens: \d+ > (\d+)", error.message)
@@ -106,7 +113,7 @@ class AnthropicWire(Wire):
             self._stale_thinking.update(request.messages)
             self._encoded.clear()
             return len(self._stale_thinking) > before
-        return False
+        return super().adapt(error, request)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return AnthropicDecoder(on_delta)

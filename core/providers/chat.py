@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Final
+from weakref import WeakKeyDictionary
 
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
 from pilothouse.core.providers.model import (
@@ -66,19 +68,39 @@ class ChatWire(Wire):
     def _messages(self, request: Request) -> Iterator[bytes]:
         yield dumps({"role": "system", "content": request.system})
         strict, after_result = self.endpoint.preset.strict_turns, False
-        for message in request.messages:
+        for message in self._with_pictures(request):
             if strict and after_result and isinstance(message, User):
                 yield _FILLER
             if encoded := self.encoded(message):
                 yield encoded
                 after_result = isinstance(message, ToolResult)
 
+    def _with_pictures(self, request: Request) -> Iterator[Message]:
+        """A tool's message cannot hold an image, so one from the user follows the batch."""
+        waiting: list[User] = []
+        for message in request.messages:
+            if not isinstance(message, ToolResult):
+                yield from waiting
+                waiting.clear()
+            elif message.images and self._takes_images:
+                picture = User(f"The image from {message.name}:", message.images)
+                waiting.append(self._pictures.setdefault(message, picture))
+            yield message
+        yield from waiting
+
+    @cached_property
+    def _pictures(self) -> WeakKeyDictionary[ToolResult, User]:
+        return WeakKeyDictionary()
+
     def encode(self, message: Message) -> list[Json]:
         if isinstance(message, User):
-            return [{"role": "user", "content": message.text}]
+            text, images = self.pictured(message)
+            parts: list[Json] = [{"type": "image_url", "image_url": {"url": i.url}} for i in images]
+            content = [{"type": "text", "text": text}, *parts] if parts else text
+            return [{"role": "user", "content": content}]
         if isinstance(message, ToolResult):
             call_id = self._call_id(message.call_id)
-            return [{"role": "tool", "tool_call_id": call_id, "content": message.text}]
+            return [{"role": "tool", "tool_call_id": call_id, "content": self.pictured(message)[0]}]
         return [self._assistant(message)] if message.text.strip() or message.calls else []
 
     def _assistant(self, message: Assistant) -> Json:

@@ -71,7 +71,7 @@ _KIND_BY_WORDING: Final[dict[Kind, str]] = {
     "quota": r"credit balance",
     "auth": r"(incorrect|invalid) api key",
     "not_found": r"model.{0,80}(not found|does not exist)|(invalid|unknown) model|valid model",
-    "bad_request": r"requires --jinja",
+    "bad_request": r"requires --jinja|image input is not supported",
 }
 _WINDOW: Final = re.compile(
     r"> (\d+)|context length is (\d+)|with (\d+) maximum context|prompt length is (\d+)"

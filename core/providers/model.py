@@ -14,6 +14,8 @@ OnDelta = Callable[[Literal["text", "thinking", "call"], str], None]
 @dataclass(frozen=True, eq=False)
 class User:
     text: str
+    images: tuple[str, ...] = ()
+    """Paths."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class ToolResult:
     name: str
     text: str
     ok: bool = True
+    images: tuple[str, ...] = ()
 
 
 Message = User | Assistant | ToolResult

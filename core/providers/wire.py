@@ -1,17 +1,32 @@
 """What every wire format provides, and the pieces that they share."""
 
 import json
+import re
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.protocol.replies import Stop, ToolCall
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_payload
-from pilothouse.core.providers.model import Json, Message, OnDelta, Reply, Request
+from pilothouse.core.providers.model import Json, Message, OnDelta, Reply, Request, ToolResult, User
 from pilothouse.core.providers.sse import EventSplitter
 from pilothouse.core.text import clean, clean_json
+
+_NO_IMAGES: Final = re.compile(r"image|vision|multimodal|content must be a string", re.IGNORECASE)
+
+
+class Image(NamedTuple):
+    media_type: str
+    data: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
 
 
 class Decoder(ABC):
@@ -69,6 +84,7 @@ class Wire(ABC):
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         self.endpoint, self.model = endpoint, model
+        self._takes_images = True
         self._encoded: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
     def encoded(self, message: Message) -> bytes:
@@ -79,7 +95,23 @@ class Wire(ABC):
 
     def adapt(self, error: ProviderError, request: Request) -> bool:
         """Changes how requests are written to get round `error`. False if that cannot help."""
+        has_images = any(getattr(message, "images", ()) for message in request.messages)
+        if self._takes_images and has_images and _NO_IMAGES.search(error.message):
+            self._takes_images = False
+            self._encoded.clear()
+            return True
         return False
+
+    def pictured(self, message: User | ToolResult) -> tuple[str, list[Image]]:
+        """The message's text, and those of its images that can be sent."""
+        images = []
+        for path in map(Path, message.images if self._takes_images else ()):
+            with suppress(OSError):
+                images.append(
+                    Image(f"image/{path.suffix[1:]}", b64encode(path.read_bytes()).decode())
+                )
+        unseen = "\n[The image cannot be shown to you.]" * (len(images) < len(message.images))
+        return message.text + unseen, images
 
     @abstractmethod
     def headers(self) -> dict[str, str]: ...

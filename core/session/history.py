@@ -54,7 +54,7 @@ class History:
                 if isinstance(entry, UserMessage) and entry.replaces:
                     self._withdraw(entry.replaces)
                 self._answer_lost_calls(entry.id)
-                self._add(entry.id, User(entry.text))
+                self._add(entry.id, User(entry.text, getattr(entry, "images", ())))
             case AssistantMessage():
                 self._answer_lost_calls(entry.id)
                 if not self.items:
@@ -66,7 +66,8 @@ class History:
             case ToolFinished() if entry.call_id in self.unanswered:
                 self._answer_lost_calls(entry.id, before=entry.call_id)
                 del self.unanswered[entry.call_id]
-                self._add(entry.id, ToolResult(entry.call_id, entry.name, entry.output, entry.ok))
+                result = ToolResult(entry.call_id, entry.name, entry.output, entry.ok, entry.images)
+                self._add(entry.id, result)
                 self._release_notes(entry.id)
             case Compacted():
                 self._compact(entry)

@@ -3,33 +3,53 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from pathlib import Path
 from typing import Final, Literal, TypeVar
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import (
+    AssistantMessage,
     LogEntry,
+    MessageQueued,
     ModeChanged,
     ModelChanged,
     Notice,
     SessionStarted,
+    UserMessage,
 )
+from pilothouse.core.protocol.live import Reset
 from pilothouse.core.protocol.plans import PlanDrafted
+from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
+from pilothouse.core.protocol.safety import Rewound
+from pilothouse.core.safety.redaction import Redactor, map_strings
 from pilothouse.core.session.log import FORMAT, Log
+from pilothouse.core.session.past import standing_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.text import clean, counted
 
 E = TypeVar("E", bound=LogEntry)
 
 # A session that holds only these is not worth a folder, or a place in `--continue`.
-_PREAMBLE: Final = (SessionStarted, ModelChanged, ModeChanged, Notice)
+_PREAMBLE: Final = (
+    SessionStarted,
+    ModelChanged,
+    ModeChanged,
+    Notice,
+    QuestionAsked,
+    QuestionClosed,
+)
+_GIVEN: Final = (UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, redactor: Redactor) -> None:
+        self.redactor = redactor
         self.folder, self.session = path.parent, path.parent.name
         self.state = State()
+        self.news: list[str] = []
+        """Notes for the model that wait for the next step."""
         self._log = Log(path)
         self._opening: list[LogEntry] | None = []
         """What was said while the session opened, until the first client listens."""
@@ -43,7 +63,7 @@ class Journal:
     def resume(self) -> None:
         try:
             self._log.claim()
-            for entry in self._log.read():
+            for entry in standing_entries(self._log):
                 self.state.apply(entry)
         except OSError as error:
             raise UserError(
@@ -58,9 +78,13 @@ class Journal:
 
     def record(self, entry: E) -> E:
         last = self.state.last_id
-        stamp = {"id": last + 1, "parent": last or None, "at": round(time.time(), 3)}
-        stamped: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
-        self._log.add(stamped)
+        stamp = {
+            "id": last + 1,
+            "parent": entry.parent or last or None,
+            "at": round(time.time(), 3),
+        }
+        stamped: E = self._redacted(entry).model_copy(update=stamp)  # type: ignore[assignment]
+        self._log.add(stamped.model_dump_json())
         if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
             # Clean-up must be able to go on recording. The next step stops at the fault.
             self.save_problem()
@@ -69,6 +93,25 @@ class Journal:
             self._opening.append(stamped)
         self.publish(stamped)
         return stamped
+
+    def _redacted(self, entry: E) -> E:
+        fields = entry.model_dump()
+        hidden = map_strings(fields, partial(self.redactor.redact, given=isinstance(entry, _GIVEN)))
+        if hidden == fields:
+            return entry
+        for part, original in zip(hidden.get("parts", ()), fields.get("parts", ()), strict=True):
+            if part["type"] == "thinking" and part != original:
+                part["replay"] = {}  # Its signature no longer fits.
+        return type(entry).model_validate(hidden)  # type: ignore[return-value]
+
+    def rewind(self, to: int) -> None:
+        self.record(Rewound(to=to, parent=to - 1))
+        self.state = State()
+        self.publish(Reset())
+        for entry in standing_entries(self._log):
+            self.state.apply(entry)
+            for listener in self._listeners:
+                listener.put_nowait(entry)
 
     def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.record(Notice(text=clean(text), level=level))
@@ -96,7 +139,7 @@ class Journal:
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        for entry in self._log.read() if past else self._opening or ():
+        for entry in standing_entries(self._log) if past else self._opening or ():
             queue.put_nowait(entry)
         self._opening = None
         queue.put_nowait(greeting)

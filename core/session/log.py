@@ -14,6 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.workspace.atomic import make_private
 
 FORMAT: Final = 1
 
@@ -72,7 +73,7 @@ class Log:
     def claim(self) -> None:
         """Becomes the one writer. The lock goes with the process, however that ends."""
         self.require_known_format()
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self.path.parent)
         fd = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         if not _lock(fd):
             os.close(fd)
@@ -104,8 +105,13 @@ class Log:
                     rest = line
         yield from (rest + self._unwritten).splitlines()
 
-    def add(self, entry: LogEntry) -> None:
-        self._unwritten += entry.model_dump_json().encode() + b"\n"
+    def rewinds(self) -> list[range]:
+        """The ids that each rewind set aside."""
+        found = (parse_entry(line) for line in self._lines() if b'"type":"rewound"' in line[:120])
+        return [range(entry.to, entry.id) for entry in found if entry and entry.type == "rewound"]
+
+    def add(self, line: str) -> None:
+        self._unwritten += line.encode() + b"\n"
 
     def flush(self) -> None:
         """Raises `OSError`, and keeps what it could not write for the next try."""

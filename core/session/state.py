@@ -22,9 +22,11 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
+from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
 from pilothouse.core.session.conversation import Conversation
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
+from pilothouse.core.undo.ledger import Ledger
 
 
 class State:
@@ -32,6 +34,11 @@ class State:
         self.history = History()
         self.board = Board()
         self.spend = Spend()
+        self.ledger = Ledger()
+        self.session_rules: dict[tuple[RuleEffect, str], None] = {}
+        self.running_jobs: set[str] = set()
+        self.jobs_started = 0
+        self.seen: dict[str, str] = {}
         self.conversation = Conversation()
         self.approval: Approval | None = None
         """Set once the person has changed it from that of the settings."""
@@ -63,6 +70,7 @@ class State:
         self.history.apply(entry)
         self.board.apply(entry)
         self.conversation.apply(entry)
+        self.ledger.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         match entry:
@@ -80,6 +88,15 @@ class State:
                 self.in_turn, self.result = False, entry
             case ApprovalChanged():
                 self.approval = entry.approval
+            case RuleChanged() if entry.scope == "session":
+                self.session_rules[entry.effect, entry.rule] = None
+                if entry.removed:
+                    del self.session_rules[entry.effect, entry.rule]
+            case JobStarted():
+                self.running_jobs.add(entry.job)
+                self.jobs_started += 1
+            case JobEnded():
+                self.running_jobs.discard(entry.job)
             case AgentStarted():
                 self.running_agents.add(entry.agent)
                 self.agents_started += 1
@@ -105,6 +122,7 @@ class State:
                 self.running_calls.add(entry.call_id)
             case ToolFinished():
                 self.running_calls.discard(entry.call_id)
+                self.seen |= entry.seen
                 if entry.change:
                     self.changed_files[entry.change.path] = None
             case QuestionAsked():

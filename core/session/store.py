@@ -9,6 +9,7 @@ from typing import Final
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.log import Log, header_of
+from pilothouse.core.session.past import standing_entries
 
 LOG_NAME: Final = "log.jsonl"
 
@@ -48,6 +49,6 @@ def stored_entries(path: Path) -> Iterator[LogEntry]:
     """Reads a session without becoming its writer."""
     (log := Log(path)).require_known_format()
     try:
-        yield from log.read()
+        yield from standing_entries(log)
     except OSError as error:
         raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None

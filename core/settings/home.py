@@ -32,3 +32,15 @@ class Home:
     @property
     def checkpoints(self) -> Path:
         return self.data / "checkpoints"
+
+    def private(self, root: Path) -> tuple[Path, ...]:
+        """What the model is kept out of. A workspace inside the home must stay usable."""
+        folders = dict.fromkeys(folder.resolve() for folder in (self.config, self.data))
+        parts = ("config.toml", "sessions", "checkpoints", "trusted")
+        return tuple(
+            path
+            for folder in folders
+            for path in (
+                [folder / part for part in parts] if root.is_relative_to(folder) else [folder]
+            )
+        )

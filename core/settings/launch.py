@@ -19,3 +19,7 @@ class Launch:
     plan: Path | None = None
     """A plan file to start from."""
     trust: bool = False
+
+    @property
+    def resumes(self) -> bool:
+        return bool(self.resume or self.latest)

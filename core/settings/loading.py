@@ -6,20 +6,33 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, get_args
 
 from pydantic import ValidationError
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.providers.presets import PRESETS
+from pilothouse.core.safety.trust import digest_of, trusted_digest
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.schema import VERSION, ProviderSettings, Settings
+from pilothouse.core.settings.schema import VERSION, Section, Settings
+from pilothouse.core.text import clean
 from pilothouse.core.workspace.encoding import Encoding, decode_text
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
+PROJECT_FILES: Final = (PROJECT_SETTINGS,)
 LARGEST_FILE: Final = 1 << 20
-_FROM_ENVIRONMENT: Final = ("model", "base_url", "mode", "approval", "theme", "context_window")
+_FROM_ENVIRONMENT: Final = (
+    "model",
+    "base_url",
+    "mode",
+    "approval",
+    "sandbox",
+    "theme",
+    "context_window",
+)
+_ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env")
+_JOINED: Final = ("providers", "projects")
 
 Layer = dict[str, Any]
 
@@ -27,14 +40,31 @@ Layer = dict[str, Any]
 @dataclass(frozen=True)
 class Loaded:
     settings: Settings
-    ignored: Path | None
-    """The project's settings, when they exist and are not trusted."""
+    untrusted: dict[str, str]
+    """The folder's own files that are being ignored, by name."""
+    changed: bool
+    """They were trusted once, in another state."""
+
+
+def own_files(home: Home, root: Path) -> dict[str, str]:
+    """The files with which a folder could make Pilothouse do something."""
+    found = {}
+    for name in PROJECT_FILES:
+        if (path := root / name).is_file() and path.resolve() != home.settings.resolve():
+            try:
+                found[name] = clean(read_text(path)[0])
+            except UserError as error:
+                found[name] = str(error)  # Not a reason to keep the person out of the folder.
+    return {name: text for name, text in found.items() if text.strip()}
 
 
 def load_settings(launch: Launch, root: Path) -> Loaded:
-    user, project = Home.find(launch.environ).settings, root / PROJECT_SETTINGS
-    has_own = project.exists() and project.resolve() != user.resolve()
-    layers = [_file_layer(user), _file_layer(project) if has_own and launch.trust else {}]
+    own = own_files(home := Home.find(launch.environ), root)
+    accepted = trusted_digest(home, root) if own else None
+    trusted = launch.trust or accepted == digest_of(own)
+    layers = [_file_layer(home.settings)]
+    if trusted and PROJECT_SETTINGS in own:
+        layers.append(_file_layer(root / PROJECT_SETTINGS))
     variables: Layer = {}
     for name in _FROM_ENVIRONMENT:
         if value := launch.environ.get(variable := f"PILOTHOUSE_{name.upper()}"):
@@ -43,13 +73,15 @@ def load_settings(launch: Launch, root: Path) -> Loaded:
     for name, option in launch.options.items():
         options |= _checked({name: option}, f"--{name.replace('_', '-')}")
     layers += [variables, options]
-    return Loaded(_merged(layers), project if has_own and not launch.trust else None)
+    return Loaded(_merged(layers), {} if trusted else own, accepted is not None)
 
 
 def _merged(layers: list[Layer]) -> Settings:
     merged: Layer = {"providers": {}}
     for layer in layers:
-        merged |= layer | {"providers": merged["providers"] | layer.get("providers", {})}
+        lists = {name: (*merged.get(name, ()), *layer.get(name, ())) for name in _ADDED_UP}
+        tables = {name: merged.get(name, {}) | layer.get(name, {}) for name in _JOINED}
+        merged |= layer | lists | tables
         # An address belongs to the provider that it was given with. Left loose, it would follow
         # a later --model to another provider, and take that provider's key with it.
         if merged.get("base_url") and merged.get("model") and "model" in layer:
@@ -95,16 +127,28 @@ def _checked(values: Layer, source: str, text: str = "") -> Layer:
         fault = error.errors()[0]
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         if fault["type"] == "extra_forbidden":
-            known = (Settings if len(keys) == 1 else ProviderSettings).model_fields
+            known = _section_at(keys[:-1]).model_fields
             problem = f"there is no setting {'.'.join(keys)!r}. {_nearest(keys[-1], known)}"
         else:
             given = repr(fault["input"])[:60]
-            problem = f"{'.'.join(keys)} cannot be {given}. {fault['msg']}."
+            advice = fault["msg"].removeprefix("Value error, ")
+            problem = f"{'.'.join(keys)} cannot be {given}. {advice}."
+            problem = (
+                f"{'.'.join(keys)} is missing. Add it." if fault["type"] == "missing" else problem
+            )
         raise UserError(f"{source}{_line_of(keys[-1], text)}: {problem}") from None
     for name in settings.providers.keys() - PRESETS.keys():
         problem = f"there is no provider {name!r}. {_nearest(name, PRESETS)}"
         raise UserError(f"{source}{_line_of(name, text)}: {problem}")
     return settings.model_dump(exclude_unset=True)
+
+
+def _section_at(keys: list[str]) -> type[Section]:
+    """The kind of table that `keys` lead to."""
+    kinds: list[Any] = [Settings.model_fields[keys[0]].annotation] if keys else [Settings]
+    while not (isinstance(kinds[0], type) and issubclass(kinds[0], Section)):
+        kinds = [*get_args(kinds[0]), *kinds[1:]]
+    return kinds[0]
 
 
 def _nearest(name: str, known: Mapping[str, object]) -> str:

@@ -1,15 +1,30 @@
 """Changes single settings in a file, and keeps the rest of it as the user wrote it."""
 
 import fcntl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.settings.loading import read_text
 from pilothouse.core.settings.schema import VERSION
-from pilothouse.core.workspace.atomic import replace_file
+from pilothouse.core.workspace.atomic import make_private, replace_file
 from pilothouse.core.workspace.encoding import line_ending, with_line_ending
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A change to a list, which keeps what another session has added to it meanwhile."""
+
+    add: str | None = None
+    drop: Callable[[str], bool] = lambda _: False
+
+    def apply(self, items: list[str]) -> None:
+        for item in [item for item in items if self.drop(item)]:
+            items.remove(item)
+        if self.add is not None and self.add not in items:
+            items.append(self.add)
 
 
 def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
@@ -17,8 +32,9 @@ def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
     import tomlkit  # Slow to load, and seldom needed.
 
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(path.parent)
         # Another session may be saving too, so read and write under one lock.
+        path.with_suffix(".lock").touch(0o600)
         with path.with_suffix(".lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             text, encoding = read_text(path)
@@ -29,6 +45,8 @@ def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
                     table = table.setdefault(key, {})
                 if value is None:
                     table.pop(name, None)
+                elif isinstance(value, Listed):
+                    value.apply(table.setdefault(name, []))
                 else:
                     table[name] = value
             written = with_line_ending(tomlkit.dumps(document), line_ending(text))

@@ -2,24 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from pilothouse.core.errors import ToolRefusal
-from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.entries import FileChange
-from pilothouse.core.protocol.questions import ToolQuestion
-from pilothouse.core.safety.permissions import Action, CommandRun, reason_to_ask
+from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.workspace.files import Files
+from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.shell import Shell
 from pilothouse.core.workspace.workspace import Workspace
 
 Effect = Literal["none", "session", "progress", "change"]
-"""What a call can affect: nothing; the mode or the draft; the plan's tasks; anything at all."""
+"""What a call can affect: nothing; no file of the workspace; the plan's tasks; anything at all."""
 
 
 class Arguments(BaseModel):
@@ -33,18 +31,22 @@ A = TypeVar("A", bound=Arguments)
 class Done:
     output: str
     change: FileChange | None = None
+    images: tuple[str, ...] = ()
+    seen: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class CallContext:
     """What a tool can reach during one call."""
 
-    call_id: str
-    name: str
+    asking: Asking
     journal: Journal
     questions: Questions
     workspace: Workspace
-    approval: Approval
+    guard: Guard
+    jobs: Jobs
+    read_only: bool = False
+    """It passed the gates only because it can change nothing, whatever the mode becomes."""
     output_so_far: Callable[[], str] = str
     """What the model is told if the call is interrupted."""
 
@@ -56,27 +58,6 @@ class CallContext:
     def shell(self) -> Shell:
         return self.workspace.shell
 
-    async def permit(self, action: Action, diff: str = "") -> None:
-        """Returns if the action may go ahead, after asking the person where that is needed."""
-        if (reason := reason_to_ask(action, self.approval, self.files.root)) is None:
-            return
-        subject = (
-            action.command if isinstance(action, CommandRun) else self.files.shown(action.path)
-        )
-        question = ToolQuestion(name=self.name, subject=subject, reason=reason, diff=diff)
-        answer = await self.questions.ask(question)
-        if answer is None:
-            raise ToolRefusal(
-                f"Not run: this needs the person's approval, and nobody is there to ask. {reason} "
-                "Go on without it, and say what was left undone."
-            )
-        if answer.choice == "refuse":
-            raise ToolRefusal(refused_by_person("this call", answer.text))
-
-
-def refused_by_person(what: str, reason: str) -> str:
-    return f"Not run: the person refused {what}." + (f" They said: {reason}" if reason else "")
-
 
 class Tool(ABC, Generic[A]):
     """Its description for the model is `context/prompts/tools/NAME.md`."""
@@ -84,6 +65,13 @@ class Tool(ABC, Generic[A]):
     name: ClassVar[str]
     effect: ClassVar[Effect]
     arguments: type[A]
+
+    def effect_of(self, arguments: A) -> Effect:
+        return self.effect
+
+    async def is_contained(self, arguments: A, context: CallContext) -> bool:
+        """Whether, in a read-only mode, it can run with no way to change the workspace."""
+        return False
 
     @abstractmethod
     async def run(self, arguments: A, context: CallContext) -> Done:

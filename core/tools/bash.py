@@ -1,26 +1,55 @@
+from contextlib import closing, nullcontext
+from typing import Final
+
 from pydantic import Field
 
 from pilothouse.core.errors import ToolError
 from pilothouse.core.protocol.live import Output
-from pilothouse.core.safety.permissions import CommandRun
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.protocol.plans import Access
+from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.denials import denial_hint
+from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Tool
+
+TIMEOUT: Final = 120.0
 
 
 class BashArguments(Arguments):
     command: str = Field(min_length=1)
-    timeout: float = Field(120, gt=0, le=86_400, description="Seconds; default 120")
+    timeout: float | None = Field(None, gt=0, le=86_400, description="Seconds; default 120")
+    background: bool = False
+    access: Access | None = None
 
 
 class Bash(Tool[BashArguments]):
     name, effect, arguments = "bash", "change", BashArguments
 
+    def effect_of(self, arguments: BashArguments) -> Effect:
+        if not analyse(arguments.command).reads_only:
+            return "change"
+        return "session" if arguments.background or arguments.access else "none"
+
+    async def is_contained(self, arguments: BashArguments, context: CallContext) -> bool:
+        return arguments.access != "full" and await context.workspace.sandbox.ready()
+
     async def run(self, arguments: BashArguments, context: CallContext) -> Done:
-        await context.permit(CommandRun(arguments.command))
+        command, workspace, journal = arguments.command, context.workspace, context.journal
+        confinement = await context.guard.permit_command(
+            context.asking, command, arguments.access, read_only=context.read_only
+        )
+        writes = confinement.writes if confinement else not analyse(command).reads_only
         capture = context.shell.capture(
-            lambda text: context.journal.publish(Output(source=context.call_id, text=text))
+            lambda text: journal.publish(Output(source=context.asking.id, text=text))
         )
         context.output_so_far = capture.text
-        ending = await context.shell.run(arguments.command, capture, arguments.timeout)
-        if ending.code != 0:
-            raise ToolError(f"{capture.text()}\n[The command {ending.words}.]".lstrip("\n"))
-        return Done(capture.text() or "[No output.]")
+        async with workspace.recorder.command(command) if writes else nullcontext():
+            if arguments.background:
+                job = context.jobs.start(command, confinement, arguments.timeout)
+                return Done(f"Started job {job.id}. Follow it with the job tool.")
+            with closing(capture):
+                timeout = arguments.timeout or TIMEOUT
+                ending = await workspace.run(command, confinement, capture.feed, timeout)
+        output = capture.text()
+        if ending.code == 0:
+            return Done(output or "[No output.]")
+        hint = denial_hint(output, confinement, agent_mode=journal.state.mode == "agent")
+        raise ToolError(f"{output}\n[The command {ending.words}.{hint}]".lstrip("\n"))

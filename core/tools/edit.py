@@ -3,10 +3,9 @@ import asyncio
 from pydantic import Field
 
 from pilothouse.core.errors import ToolError
-from pilothouse.core.safety.permissions import FileWrite
 from pilothouse.core.text import counted
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.workspace.diffs import describe_change
+from pilothouse.core.tools.changing import Target
 from pilothouse.core.workspace.matching import replace
 
 
@@ -23,18 +22,10 @@ class Edit(Tool[EditArguments]):
     async def run(self, arguments: EditArguments, context: CallContext) -> Done:
         if arguments.old == arguments.new:
             raise ToolError("`old` and `new` are the same, so there is nothing to change.")
-        files = context.files
-        path = files.resolve(arguments.path)
-        name, file = files.shown(path), files.load(path)
+        target = await Target.open(context, arguments.path, must_exist=True)
+        assert target.old is not None
+        old, new = map(target.with_secrets, (arguments.old, arguments.new))
         text, count = await asyncio.to_thread(
-            replace, file.text, arguments.old, arguments.new, everywhere=arguments.all
+            replace, target.old.text, old, new, everywhere=arguments.all
         )
-        data = file.encoding.encode(text)
-        change = await asyncio.to_thread(describe_change, name, file.text, text)
-        await context.permit(FileWrite(path), change.diff)
-        if files.load(path) != file:
-            raise ToolError(f"{name} changed while this call waited. Read it, then edit again.")
-        stale = files.changed_since_seen(path, file)
-        files.save(path, data, seen=not stale)
-        remark = " The file had changed since you read it." if stale else ""
-        return Done(f"Edited {name} in {counted(count, 'place')}.{remark}", change)
+        return await target.save(text, f"Edited {target.name} in {counted(count, 'place')}.")

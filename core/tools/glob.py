@@ -25,12 +25,11 @@ class Glob(Tool[SearchArguments]):
             pattern = "/".join([*folders[len(fixed) :], last])
         elif "/" not in pattern:
             pattern = f"**/{pattern}"
+        await context.guard.permit_read(context.asking, str(folder))
         names = await list_files(context.shell, folder) if folder.is_dir() else []
         found = await asyncio.to_thread(_matching, names, pattern)
-        capture = context.shell.capture()
-        capture.feed("\n".join(files.shown(folder / name) for name in found).encode())
-        capture.close()
-        return Done(capture.text() or "No files match.")
+        listing = "\n".join(files.shown(folder / name) for name in found)
+        return Done(context.shell.bounded(listing) or "No files match.")
 
 
 def _matching(names: list[str], pattern: str) -> list[str]:

@@ -1,4 +1,5 @@
 from pilothouse.core.errors import ToolError
+from pilothouse.core.text import one_line
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 from pilothouse.core.workspace.search import matching_lines
 
@@ -12,9 +13,22 @@ class Grep(Tool[SearchArguments]):
     name, effect, arguments = "grep", "none", SearchArguments
 
     async def run(self, arguments: SearchArguments, context: CallContext) -> Done:
-        path = context.files.resolve(arguments.path)
-        context.files.require(path)
-        name = context.files.shown(path)
+        files = context.files
+        files.require(path := await context.guard.permit_read(context.asking, arguments.path))
+        name = files.shown(path)
         if not (path.is_file() or path.is_dir()):
             raise ToolError(f"{name} is neither a file nor a folder.")
-        return Done(await matching_lines(context.shell, arguments.pattern, name) or "No matches.")
+        policy, withheld = context.guard.policy, list[str]()
+
+        def may_show(found: str) -> bool:
+            file = files.as_written(found)
+            if file == path or policy.on_read(file, file).effect == "allow":
+                return True
+            withheld.append(found)
+            return False
+
+        lines = await matching_lines(context.shell, arguments.pattern, name, may_show)
+        if withheld:
+            names = one_line(", ".join(withheld), 300)
+            lines += f"\n[Matches are left out of files that need approval to read: {names}]"
+        return Done(lines.strip("\n") or "No matches.")

@@ -1,19 +1,24 @@
 import asyncio
+from pathlib import Path
 from typing import Final
 
 from pydantic import Field
 
 from pilothouse.core.errors import ToolError
-from pilothouse.core.text import clean, counted
+from pilothouse.core.text import one_line
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.workspace import media
 from pilothouse.core.workspace.encoding import split_lines
+from pilothouse.core.workspace.files import LARGEST_FILE
+from pilothouse.core.workspace.paging import lines_from, page
+from pilothouse.core.workspace.processes import run_process
 
-LONGEST_LINE: Final = 2000
+PDF_TIMEOUT: Final = 30.0
 
 
 class ReadArguments(Arguments):
     path: str
-    offset: int = Field(1, ge=0, description="First line, from 1")
+    offset: int = Field(1, ge=0, le=10**12, description="First line, from 1")
     limit: int = Field(2000, ge=1, description="Number of lines")
 
 
@@ -21,26 +26,36 @@ class Read(Tool[ReadArguments]):
     name, effect, arguments = "read", "none", ReadArguments
 
     async def run(self, arguments: ReadArguments, context: CallContext) -> Done:
-        path = context.files.resolve(arguments.path)
-        file = await asyncio.to_thread(context.files.load, path)
-        context.files.mark_seen(path, file)
-        first, room = max(1, arguments.offset), context.shell.output_limit
-        return Done(clean(page(split_lines(file.text), first, arguments.limit, room)))
+        files, path = context.files, await context.guard.permit_read(context.asking, arguments.path)
+        size, first, count = files.size_of(path), max(1, arguments.offset), arguments.limit
+        room, redact = context.shell.output_limit, context.journal.redactor.redact
+        with path.open("rb") as opened:
+            start = opened.read(8192) if size else b""
+        if media.is_image(start):
+            folder = context.journal.folder / "images"
+            copy, shape = await asyncio.to_thread(media.keep_image, path, folder)
+            return Done(f"{files.shown(path)} is an image of {shape} pixels.", images=(str(copy),))
+        if media.is_pdf(start):
+            lines = await _pdf_lines(path, first + min(count, room), context)
+            return Done(page(lines[first - 1 :], first, count, room, None))
+        if size > LARGEST_FILE:
+            if b"\0" in start:
+                raise ToolError(f"{files.shown(path)} is a binary file of {size:,} bytes.")
+            stream = map(redact, lines_from(path, first))
+            return Done(await asyncio.to_thread(page, stream, first, count, room, None))
+        file = await asyncio.to_thread(files.load, path)
+        # Before paging, which could cut a secret so that it is no longer known for one.
+        lines = await asyncio.to_thread(lambda: split_lines(redact(file.text)))
+        text = page(lines[first - 1 :], first, count, room, len(lines))
+        return Done(text, seen={str(path): file.digest})
 
 
-def page(lines: list[str], first: int, count: int, room: int) -> str:
-    if not lines:
-        return "The file is empty."
-    if first > len(lines):
-        raise ToolError(f"The file has only {counted(len(lines), 'line')}. Use a smaller offset.")
-    shown: list[str] = []
-    for number, line in enumerate(lines[first - 1 : first - 1 + count], first):
-        extra = len(line) - LONGEST_LINE
-        text = f"{line[:LONGEST_LINE]}[… {extra:,} more characters]" if extra > 0 else line
-        room -= len(text) + 8
-        if room < 0 and shown:
-            break
-        shown.append(f"{number}\t{text.removesuffix(chr(13))}")
-    if (last := first + len(shown) - 1) < len(lines):
-        shown.append(f"[Lines {first}-{last} of {len(lines)}. Go on with offset {last + 1}.]")
-    return "\n".join(shown)
+async def _pdf_lines(path: Path, wanted: int, context: CallContext) -> list[str]:
+    chunks: list[bytes] = []
+    argv, shell = [*media.PDF_READER, str(path), str(wanted)], context.shell
+    ending = await run_process(argv, cwd=shell.cwd, env={}, timeout=PDF_TIMEOUT, sink=chunks.append)
+    lines = split_lines(b"".join(chunks).decode(errors="replace"))
+    if ending.code != 0:
+        why = one_line(lines[-1], 200) if ending.code and lines else f"reading it {ending.words}"
+        raise ToolError(f"{path.name} cannot be read as a PDF: {why}.")
+    return lines

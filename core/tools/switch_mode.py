@@ -5,7 +5,8 @@ from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import ModeChanged
 from pilothouse.core.protocol.questions import ModeQuestion
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool, refused_by_person
+from pilothouse.core.safety.guard import refused_by_person
+from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 NARROWEST_FIRST: Final = ("ask", "plan", "agent")
 

@@ -13,5 +13,5 @@ class TaskUpdate(Tool[TaskArguments]):
     name, effect, arguments = "task_update", "progress", TaskArguments
 
     async def run(self, arguments: TaskArguments, context: CallContext) -> Done:
-        checker = Checker(context.journal, context.workspace)
+        checker = Checker(context.journal, context.workspace, context.guard)
         return Done(await move_task(checker, arguments.id, arguments.state, arguments.note))

@@ -16,10 +16,12 @@ from pilothouse.core.tools.bash import Bash
 from pilothouse.core.tools.edit import Edit
 from pilothouse.core.tools.glob import Glob
 from pilothouse.core.tools.grep import Grep
+from pilothouse.core.tools.job import JobTool
 from pilothouse.core.tools.plan_write import PlanWrite
 from pilothouse.core.tools.read import Read
 from pilothouse.core.tools.switch_mode import SwitchMode
 from pilothouse.core.tools.task_update import TaskUpdate
+from pilothouse.core.tools.web import WebFetch
 from pilothouse.core.tools.write import Write
 
 
@@ -31,6 +33,8 @@ def built_in_tools() -> list[AnyTool]:
         Grep(),
         Glob(),
         Bash(),
+        JobTool(),
+        WebFetch(),
         AskUser(),
         PlanWrite(),
         TaskUpdate(),
@@ -45,7 +49,11 @@ class Toolbox:
 
     def effect(self, call: ToolCall) -> Effect:
         """An unknown tool may have been meant to change something that later calls rely on."""
-        return self.effect_of(call.name)
+        try:
+            tool, arguments = self.parse(call)
+        except ToolError:
+            return self.effect_of(call.name)
+        return tool.effect_of(arguments)
 
     def effect_of(self, name: str) -> Effect:
         return self._tools[name].effect if name in self._tools else "change"

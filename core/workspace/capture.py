@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.text import as_displayed, clean
+from pilothouse.core.workspace.atomic import make_private
 
 SAVED_LIMIT: Final = 64 << 20
 LIVE_INTERVAL: Final = 0.05
@@ -17,7 +18,14 @@ LIVE_LIMIT: Final = 16 << 10
 
 
 class Capture:
-    def __init__(self, limit: int, folder: Path, on_text: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        limit: int,
+        folder: Path,
+        on_text: Callable[[str], None] | None = None,
+        on_saved: Callable[[Path], None] = lambda _: None,
+    ) -> None:
+        self._on_saved = on_saved
         self._half, self._folder, self._on_text = limit // 2, folder, on_text
         self._head = self._tail = self._live = b""
         self._total = self._saved = 0
@@ -46,7 +54,7 @@ class Capture:
             return
         try:
             if self._file is None:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                make_private(self._folder)
                 self._file, self._path = tempfile.mkstemp(".txt", "", self._folder)
             self._saved += os.write(self._file, chunk[: SAVED_LIMIT - self._saved])
         except OSError:
@@ -67,6 +75,8 @@ class Capture:
         if self._file is not None:
             os.close(self._file)
             self._file = None
+            if self._path:
+                self._on_saved(Path(self._path))
 
     def text(self) -> str:
         if self._total <= 2 * self._half:

@@ -2,19 +2,20 @@
 
 import asyncio
 import fcntl
-import hashlib
 import os
 import re
 import stat
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
-from pilothouse.core.text import clean, counted, one_line
-from pilothouse.core.workspace.git import GitError, run_git
+from pilothouse.core.text import counted, one_line
+from pilothouse.core.workspace.atomic import make_private
+from pilothouse.core.workspace.git import GitError
 from pilothouse.core.workspace.repository import git_folder
+from pilothouse.core.workspace.store import Change, Store
+
+T = TypeVar("T")
 
 LARGEST_FILE: Final = 20 << 20
 MOST_FILES: Final = 200_000
@@ -29,6 +30,7 @@ repositoryformatversion = 0
 compression = 1
 fsync = none
 quotepath = false
+sharedRepository = 0600
 [gc]
 auto = 0
 """
@@ -38,77 +40,39 @@ _PASSED_OVER: Final = ("/.pilothouse/", "__pycache__/", "node_modules/", ".venv/
 _EMPTY_BLOB: Final = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
-@dataclass(frozen=True)
-class Change:
-    path: str
-    before: str
-    """`MODE BLOB`, or empty if there was no file."""
-    after: str
-    added: int
-    removed: int
-
-
 class Checkpoints:
-    def __init__(
-        self,
-        root: Path,
-        stores: Path,
-        environ: Mapping[str, str],
-        *,
-        warn: Callable[[str], None],
-    ) -> None:
-        self.root, self._warn = root, warn
-        self.store = stores / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    def __init__(self, store: Store, *, warn: Callable[[str], None]) -> None:
+        self.store, self.root, self._warn = store, store.root, warn
         self.too_large: set[str] = set()
         self.problem = ""
         """Why no more checkpoints are taken."""
-        self._env = {name: environ[name] for name in ("PATH", "HOME") if name in environ} | {
-            "GIT_DIR": str(self.store),
-            "GIT_WORK_TREE": str(root),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_LITERAL_PATHSPECS": "1",
-        }
         self._prepared = False
-        self._pending: set[asyncio.Task[str | None]] = set()
+        self._pending: set[asyncio.Task[object]] = set()
 
     async def take(self) -> str | None:
         """The id of the tree as it is now. None if checkpoints cannot be had here."""
-        return await asyncio.shield(self.begin())
+        if self.problem:
+            return None
+        # An interrupt leaves the work running: a first checkpoint is too dear to start over.
+        return await asyncio.shield(self._in_background(self._take_or_give_up()))
 
-    def begin(self) -> asyncio.Task[str | None]:
-        """An interrupt leaves the work running: a first checkpoint is too dear to start over."""
-        self._pending.add(task := asyncio.create_task(self._take_or_give_up()))
-        task.add_done_callback(self._pending.discard)
-        return task
+    async def changes(self, old: str, new: str) -> list[Change]:
+        """Empty, with a warning, if they cannot be told."""
+        try:
+            return await self.store.changes(old, new)
+        except GitError as error:
+            self._warn(f"An earlier checkpoint is gone, so changes since it are unknown: {error}")
+            return []
 
     async def close(self) -> None:
         for task in self._pending:
             task.cancel()
         await asyncio.gather(*self._pending, return_exceptions=True)
 
-    async def changes(self, old: str, new: str) -> list[Change]:
-        """Empty if either checkpoint has been cleaned away."""
-        try:
-            listed = await self.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
-        except GitError:
-            return []
-        fields = os.fsdecode(listed).split("\0")[:-1]
-        count, changes = len(fields) // 3, []
-        for index in range(count):
-            old_mode, new_mode, old_blob, new_blob, _ = fields[2 * index][1:].split()
-            added, removed, path = fields[2 * count + index].split("\t", 2)
-            before = f"{old_mode} {old_blob}" if int(old_mode) else ""
-            after = f"{new_mode} {new_blob}" if int(new_mode) else ""
-            lines = (0, 0) if added == "-" else (int(added), int(removed))
-            changes.append(Change(path, before, after, *lines))
-        return changes
-
-    async def diff(self, old: str, new: str) -> str:
-        return clean((await self.git("diff-tree", "-r", "-p", old, new)).decode(errors="replace"))
-
-    async def git(self, *arguments: str, given: bytes = b"", timeout: float = 600) -> bytes:
-        return await run_git(*arguments, cwd=self.root, env=self._env, given=given, timeout=timeout)
+    def _in_background(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        self._pending.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._pending.discard)
+        return task
 
     async def _take_or_give_up(self) -> str | None:
         try:
@@ -126,16 +90,18 @@ class Checkpoints:
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
         """Sessions in one workspace share a store."""
-        self.store.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.store / "used").open("w") as lock:
+        make_private(self.store.folder)
+        with (self.store.folder / "used").open("w") as lock:
             while not _try_lock(lock.fileno()):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             yield
 
     async def _take(self) -> str:
-        (self.store / "index.lock").unlink(missing_ok=True)  # Left by a crash, since we hold ours.
-        latest, tracked = self.store / "latest", []
-        if not self._prepared or not (self.store / "HEAD").exists():
+        (self.store.folder / "index.lock").unlink(
+            missing_ok=True
+        )  # Left by a crash, since we hold ours.
+        latest, tracked = self.store.folder / "latest", []
+        if not self._prepared or not (self.store.folder / "HEAD").exists():
             self._prepare()
             tracked = await self._tracked_though_ignored()
         changed = [*await self._changed(), *tracked]
@@ -147,50 +113,53 @@ class Checkpoints:
             )
         self.too_large = large
         if not (kept or dropped) and latest.exists() and (known := latest.read_text()):
+            self.store.freshen(known)
             return known
         latest.unlink(missing_ok=True)
         if dropped:
-            await self.git(
+            await self.store.git(
                 "update-index", "--force-remove", "-z", "--stdin", given=_joined(dropped)
             )
         if kept:
             await self._add(kept)
-        latest.write_text(tree := (await self.git("write-tree")).decode().strip())
+        latest.write_text(tree := (await self.store.git("write-tree")).decode().strip())
         return tree
 
     async def _add(self, paths: list[str]) -> None:
         packed = ("-c", "core.bigFileThreshold=1") if len(paths) >= _PACKED_FROM else ()
         update = (*packed, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         try:
-            await self.git(*update, given=_joined(paths))
+            await self.store.git(*update, given=_joined(paths))
         except GitError:
             # A file that shrinks or vanishes while git reads it fails the whole call.
             await asyncio.sleep(0.2)
-            await self.git(*update, given=_joined(paths))
+            await self.store.git(*update, given=_joined(paths))
 
     def _prepare(self) -> None:
         for folder in ("objects", "refs", "info"):
-            (self.store / folder).mkdir(exist_ok=True)
+            (self.store.folder / folder).mkdir(exist_ok=True)
         patterns = list(_PASSED_OVER)
         with suppress(OSError):
             patterns.insert(
                 0, (git_folder(self.root) / "info/exclude").read_text("utf-8", "replace")
             )
-        if (home := self.store.parent.parent.resolve()).is_relative_to(self.root):
+        if (home := self.store.folder.parent.parent.resolve()).is_relative_to(self.root):
             literal = re.sub(r"([][*?\\])", r"\\\1", str(home.relative_to(self.root)))
             inside = ("checkpoints", "sessions") if home == self.root else ("",)
             patterns += [os.path.normpath(f"/{literal}/{name}") for name in inside]
-        (self.store / "info/exclude").write_bytes(os.fsencode("\n".join(patterns)))
-        (self.store / "info/attributes").write_text(_ATTRIBUTES)
-        (self.store / "config").write_text(_CONFIG)
-        (self.store / "HEAD").write_text("ref: refs/heads/unused\n")
+        (self.store.folder / "info/exclude").write_bytes(os.fsencode("\n".join(patterns)))
+        (self.store.folder / "info/attributes").write_text(_ATTRIBUTES)
+        (self.store.folder / "config").write_text(_CONFIG)
+        (self.store.folder / "HEAD").write_text("ref: refs/heads/unused\n")
         self._prepared = True
+        self._in_background(self.store.tidy())
 
     async def _tracked_though_ignored(self) -> list[str]:
         """Read from the user's index under our own settings, so that none of theirs can run."""
-        env = self._env | {"GIT_INDEX_FILE": str(git_folder(self.root) / "index")}
+        if not (index := git_folder(self.root) / "index").exists():
+            return []
         try:
-            listed = await run_git("ls-files", "-ciz", "--exclude-standard", cwd=self.root, env=env)
+            listed = await self.store.git("ls-files", "-ciz", "--exclude-standard", index=index)
         except GitError:
             return []
         return [path for path in _split(listed) if not path.startswith(".pilothouse/")]
@@ -198,7 +167,9 @@ class Checkpoints:
     async def _changed(self) -> list[str]:
         entered: set[str] = set()
         while True:
-            listing = self.git("ls-files", "-omz", "--exclude-standard", timeout=LISTING_TIMEOUT)
+            listing = self.store.git(
+                "ls-files", "-omz", "--exclude-standard", timeout=LISTING_TIMEOUT
+            )
             paths = _split(await listing)
             nested = {path for path in paths if path.endswith("/")} - entered
             if not nested:
@@ -206,7 +177,7 @@ class Checkpoints:
             # git stops at a nested repository, unless the index has an entry inside it. This
             # entry has no file, so it is listed as deleted and goes again.
             seeds = [f"100644 {_EMPTY_BLOB}\t{folder}.pilothouse-seed" for folder in nested]
-            await self.git("update-index", "-z", "--index-info", given=_joined(seeds))
+            await self.store.git("update-index", "-z", "--index-info", given=_joined(seeds))
             entered |= nested
 
     def _sorted(self, paths: list[str]) -> tuple[list[str], list[str], set[str]]:

@@ -4,13 +4,12 @@ import difflib
 import hashlib
 import os
 import stat
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.errors import ToolError
 from pilothouse.core.text import clean
-from pilothouse.core.workspace.atomic import replace_file
 from pilothouse.core.workspace.encoding import Encoding, decode_text
 
 LARGEST_FILE: Final = 32 << 20
@@ -20,14 +19,16 @@ LARGEST_FILE: Final = 32 << 20
 class TextFile:
     text: str
     encoding: Encoding
-    digest: bytes
+    digest: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Files:
     cwd: Path
     root: Path
-    _seen: dict[Path, bytes] = field(default_factory=dict)
+
+    def as_written(self, path: str) -> Path:
+        return Path(os.path.normpath(self.cwd / os.path.expanduser(path)))  # noqa: PTH111
 
     def resolve(self, path: str) -> Path:
         return Path(os.path.realpath(self.cwd / os.path.expanduser(path)))  # noqa: PTH111
@@ -42,35 +43,30 @@ class Files:
             hint = f"Did you mean {self.shown(path.parent / near[0])}?" if near else "Try glob."
             raise ToolError(f"{self.shown(path)} does not exist. {hint}")
 
-    def load(self, path: Path) -> TextFile:
+    def size_of(self, path: Path) -> int:
+        """Raises unless it is a regular file."""
         self.require(path)
         name, status = self.shown(path), path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise ToolError(f"{name} is a folder. List its files with glob.")
         if not stat.S_ISREG(status.st_mode):
             raise ToolError(f"{name} is a device, a pipe or a socket, not a file.")
-        if status.st_size > LARGEST_FILE:
+        return status.st_size
+
+    def load(self, path: Path) -> TextFile:
+        name = self.shown(path)
+        if (size := self.size_of(path)) > LARGEST_FILE:
             raise ToolError(
-                f"{name} is {status.st_size >> 20} MB, over the limit of {LARGEST_FILE >> 20} MB. "
-                "Search it with grep, or work on it with bash."
+                f"{name} is {size >> 20} MB, over the limit of {LARGEST_FILE >> 20} MB for a "
+                "change. Work on it with bash."
             )
-        data = path.read_bytes()
+        # Some files of the kernel's claim to be empty, and then block or never end.
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # noqa: PTH123
+            data = (file.read() if size else file.read(1 << 20)) or b""
         if (decoded := decode_text(data)) is None:
-            raise ToolError(f"{name} is a binary file of {len(data):,} bytes. Use bash for it.")
-        return TextFile(*decoded, _digest(data))
-
-    def mark_seen(self, path: Path, file: TextFile) -> None:
-        self._seen[path] = file.digest
-
-    def changed_since_seen(self, path: Path, file: TextFile) -> bool:
-        return self._seen.get(path, file.digest) != file.digest
-
-    def save(self, path: Path, data: bytes, *, seen: bool = True) -> None:
-        """`seen` says that the model knows all that the file now holds."""
-        replace_file(path, data)
-        if seen:
-            self._seen[path] = _digest(data)
+            raise ToolError(f"{name} is a binary file of {size:,} bytes. Use bash for it.")
+        return TextFile(*decoded, digest_of(data))
 
 
-def _digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=16).digest()
+def digest_of(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()

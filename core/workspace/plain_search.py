@@ -66,7 +66,7 @@ def search(pattern: str, path: str, width: str) -> int:
                 continue
             for number, line in enumerate(lines, 1):
                 if wanted.search(text := line.decode("utf-8", "replace").rstrip("\r\n")):
-                    found = f":{number}:{text[: int(width)]}\n"
+                    found = f"\0{number}:{text[: int(width)]}\n"
                     sys.stdout.buffer.write(os.fsencode(file) + found.encode())
     return 0
 

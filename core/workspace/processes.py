@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
+
+from pilothouse.core.workspace.orphans import MARK, Watchdog
 
 GRACE: Final = 0.05
 """Seconds between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
@@ -27,17 +29,19 @@ async def run_process(
     *,
     cwd: Path,
     env: Mapping[str, str],
-    timeout: float,
+    timeout: float | None,
     sink: Callable[[bytes], object],
+    watchdog: Watchdog | None = None,
 ) -> Ending:
     """Returns when the program exits, even if a child of it still holds the output open."""
+    mark = watchdog.new_mark() if watchdog else ""
     reader, writer = os.pipe()
     try:
         try:
             process = await asyncio.create_subprocess_exec(
                 *argv,
                 cwd=cwd,
-                env=env,
+                env={**env, MARK: mark} if mark else env,
                 stdin=subprocess.DEVNULL,
                 stdout=writer,
                 stderr=writer,
@@ -47,7 +51,8 @@ async def run_process(
             return Ending(None, f"could not start ({error})")
         finally:
             os.close(writer)
-        return await _follow(process, reader, timeout, sink)
+        with watchdog.watching(process.pid, mark) if watchdog else nullcontext():
+            return await _follow(process, reader, timeout, sink)
     finally:
         os.close(reader)
 
@@ -55,7 +60,7 @@ async def run_process(
 async def _follow(
     process: asyncio.subprocess.Process,
     reader: int,
-    timeout: float,
+    timeout: float | None,
     sink: Callable[[bytes], object],
 ) -> Ending:
     loop = asyncio.get_running_loop()

@@ -23,3 +23,11 @@ def current_branch(root: Path) -> str | None:
     except (OSError, ValueError):
         return None
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
+
+
+def common_git_folder(root: Path) -> Path:
+    """Where a worktree's objects and refs are."""
+    git = git_folder(root)
+    with suppress(OSError, ValueError):
+        git = git / (git / "commondir").read_text(errors="replace").strip()
+    return git.resolve()

@@ -1,12 +1,15 @@
 """Runs commands in the working folder, with the user's environment and nobody at the keyboard."""
 
+import os
 import shutil
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.workspace.capture import Capture
+from pilothouse.core.workspace.orphans import Watchdog
 from pilothouse.core.workspace.processes import Ending, run_process
 
 LARGEST_OUTPUT: Final = 30_000
@@ -18,14 +21,26 @@ _UNATTENDED: Final = {
     "GIT_EDITOR": _NO_EDITOR,
     "GIT_SEQUENCE_EDITOR": _NO_EDITOR,
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "SSH_ASKPASS_REQUIRE": "never",
     "GIT_PAGER": "cat",
     "PAGER": "cat",
     "PYTHONUNBUFFERED": "1",
 }
 
 
-def command_environment(environ: Mapping[str, str], hidden: Collection[str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if name not in hidden} | _UNATTENDED
+def command_environment(
+    environ: Mapping[str, str], hidden: Collection[str], root: Path
+) -> dict[str, str]:
+    env = {name: value for name, value in environ.items() if name not in hidden} | _UNATTENDED
+    # `uv run` and the like put Pilothouse's own virtualenv first. One in the project is the user's.
+    ours = Path(sys.prefix).resolve()
+    if sys.prefix != sys.base_prefix and not ours.is_relative_to(root):
+        if "VIRTUAL_ENV" in env and Path(env["VIRTUAL_ENV"]).resolve() == ours:
+            del env["VIRTUAL_ENV"]
+        folders = env.get("PATH", os.defpath).split(os.pathsep)
+        env["PATH"] = os.pathsep.join(f for f in folders if Path(f).resolve() != ours / "bin")
+    return env
 
 
 @dataclass
@@ -34,24 +49,32 @@ class Shell:
     env: Mapping[str, str]
     outputs: Path
     """Where long output is saved."""
+    on_saved: Callable[[Path], None] = lambda _: None
     output_limit: int = LARGEST_OUTPUT
     """Bytes of one call's output that reach the model."""
+    watchdog: Watchdog = field(default_factory=Watchdog)
 
     def which(self, program: str) -> str | None:
         return shutil.which(program, path=self.env.get("PATH"))
 
     def capture(self, on_text: Callable[[str], None] | None = None) -> Capture:
-        return Capture(self.output_limit, self.outputs, on_text)
+        return Capture(self.output_limit, self.outputs, on_text, self.on_saved)
 
-    async def run(self, command: str, capture: Capture, timeout: float) -> Ending:
-        return await self.execute(
-            [self.which("bash") or "/bin/sh", "-c", command], capture, timeout
+    def bounded(self, text: str) -> str:
+        """The head and tail of a long text, with the whole saved like a command's output."""
+        capture = self.capture()
+        capture.feed(text.encode(errors="replace"))
+        capture.close()
+        return capture.text()
+
+    async def run(
+        self,
+        command: str,
+        sink: Callable[[bytes], object],
+        timeout: float | None,
+        prefix: Sequence[str],
+    ) -> Ending:
+        argv = [*prefix, self.which("bash") or "/bin/sh", "-c", command]
+        return await run_process(
+            argv, cwd=self.cwd, env=self.env, timeout=timeout, sink=sink, watchdog=self.watchdog
         )
-
-    async def execute(self, argv: Sequence[str], capture: Capture, timeout: float) -> Ending:
-        try:
-            return await run_process(
-                argv, cwd=self.cwd, env=self.env, timeout=timeout, sink=capture.feed
-            )
-        finally:
-            capture.close()

@@ -13,10 +13,22 @@ COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
+    "undo": "put back the files that a session's last turn changed",
     "report": "print what a session did and proved, as Markdown",
     "plan": "check a plan file: pilothouse plan check FILE",
 }
-_SETTINGS: Final = ("model", "base_url", "context_window", "mode", "approval", "theme", "baseline")
+_SETTINGS: Final = (
+    "model",
+    "base_url",
+    "context_window",
+    "mode",
+    "approval",
+    "theme",
+    "baseline",
+    "allow",
+    "deny",
+    "sandbox",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,7 +59,16 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.add_argument("--theme", metavar="NAME", help="dark or light")
     if command == "demo":
         parser.add_argument("--headless", action="store_true", help="no screen, no questions")
-    if command == "report":
+    if command == "undo":
+        parser.add_argument(
+            "--keep-edited",
+            action="store_true",
+            help="leave the files that you have edited since, and put back the rest",
+        )
+        parser.add_argument(
+            "--all", action="store_true", help="also put back files that are edited or in doubt"
+        )
+    if command in ("report", "undo"):
         parser.add_argument("id", nargs="?", metavar="ID", help="default: this folder's latest")
     if command == "plan":
         parser.add_argument("verb", choices=["check"])
@@ -65,6 +86,11 @@ def _add_session_options(parser: argparse.ArgumentParser) -> None:
     add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
     add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
     add("--approval", choices=("ask", "edits", "auto"), help="what runs without a question")
+    add("--allow", metavar="RULE", action="append", help="such as 'bash(git push *)'; repeats")
+    add(
+        "--deny", metavar="RULE", action="append", help="such as 'edit(docs/**)'; repeats, and wins"
+    )
+    add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
     add("--plan", metavar="FILE", type=Path, help="start from this plan file")
     add(
         "--no-baseline",

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.engine import LONGEST_MESSAGE, Engine
+from pilothouse.core.conductor import LONGEST_MESSAGE
+from pilothouse.core.engine import Engine
 from pilothouse.core.errors import UserError
 from pilothouse.core.model_choice import NO_MODEL
 from pilothouse.core.protocol.base import Status

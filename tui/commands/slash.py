@@ -13,7 +13,7 @@ from pilothouse.core.protocol.commands import (
     Submit,
 )
 from pilothouse.themes.loader import load_theme
-from pilothouse.tui.commands import plans
+from pilothouse.tui.commands import plans, safety
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.commands.help import help_block
 
@@ -44,6 +44,7 @@ COMMANDS: Final = {
     "help": SlashCommand("", "List the commands and keys", _help),
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
     **plans.COMMANDS,
+    **safety.COMMANDS,
     "compact": SlashCommand(
         "[FOCUS]", "Summarise the older history", lambda app, text: app.send(Compact(focus=text))
     ),

@@ -7,16 +7,20 @@ from typing import Final, assert_never
 from rich.segment import Segment
 
 from pilothouse.core.protocol.questions import (
+    DOUBTS,
     ChoiceQuestion,
     ModeQuestion,
     PlanQuestion,
     Question,
+    RestoreQuestion,
     ReviewQuestion,
     StuckQuestion,
     ToolQuestion,
+    TrustQuestion,
 )
+from pilothouse.core.text import counted, one_line
 from pilothouse.tui.dialogs.question import Choice, Form
-from pilothouse.tui.render.code import coloured
+from pilothouse.tui.render.code import coloured, language_of
 from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.lines import BLANK, Line, fit, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
@@ -32,6 +36,14 @@ _MEANINGS: Final = {
 _REVIEW: Final = (
     "A fresh reviewer reads the diff and the plan, the agent fixes, and the checks run again."
 )
+_TITLES: Final = {
+    "bash": "Run this command?",
+    "write": "Change this file?",
+    "edit": "Change this file?",
+    "read": "Read this file?",
+    "web_fetch": "Fetch this page?",
+}
+_FILES_LISTED: Final = 500
 _FAILURE_LINES: Final = 12
 
 
@@ -49,8 +61,36 @@ def form_for(question: Question, reply: Reply) -> Form:
     assert not isinstance(question, PlanQuestion)
     match question:
         case ToolQuestion():
-            title = "Run this command?" if question.name == "bash" else "Change this file?"
-            body, choices = partial(_draw_call, question), [pick("y", "Yes", "once"), *no]
+            title, body = _TITLES.get(question.name, "Allow this?"), partial(_draw_call, question)
+            rules = one_line(", ".join(question.rules), 200)
+            offered = {
+                "once": [pick("y", "Yes, once", "once")],
+                "session": [pick("s", "Yes, for this session", "session", remark=rules)],
+                "always": [pick("a", "Always in this project", "always", remark=f"saves {rules}")],
+                "grant": [
+                    pick(
+                        "g",
+                        f"Give every command here {question.access} access",
+                        "grant",
+                        remark=f"saves {question.access}",
+                    )
+                ],
+            }
+            choices = [*(one for name in question.choices for one in offered.get(name, ())), *no]
+        case TrustQuestion():
+            title, body = "Trust this folder?", partial(_draw_trust, question)
+            choices = [
+                pick("n", "No, ignore its files", "ignore"),
+                pick("y", "Yes, until they change", "trust"),
+            ]
+        case RestoreQuestion():
+            title, body = f"{question.action.capitalize()}?", partial(_draw_restore, question)
+            choices = [pick("y", "Yes", "restore"), pick("n", "No", "cancel")]
+            if "restore_all" in question.choices:
+                choices[:1] = [
+                    pick("y", "Yes, but leave the marked files as they are", "restore"),
+                    pick("a", "Yes, the marked files too", "restore_all"),
+                ]
         case ModeQuestion():
             title = f"Switch from {question.current} to {question.wanted} mode?"
             body = partial(_draw_switch, question)
@@ -99,6 +139,43 @@ def _draw_command(command: str, width: int, palette: Palette) -> list[Line]:
         pieces = wrap(code, width, [prompt], words=False)
         lines += [shaded(piece, width, palette.on_surface) for piece in pieces]
     return lines
+
+
+def _draw_trust(question: TrustQuestion, width: int, palette: Palette) -> list[Line]:
+    lead = (
+        "These have changed since you trusted them."
+        if question.changed
+        else "It has settings of its own."
+    )
+    risk = "They can run commands, widen permissions, and send your keys and code elsewhere."
+    lines = wrap([Segment(f"{lead} {risk}", palette.text)], width)
+    for name, text in question.files.items():
+        lines += [BLANK, [span(name, palette.strong)]]
+        for code in coloured(text.strip(), language_of(name), palette):
+            lines += wrap(code, width, [Segment("  ")], words=False)
+    return lines
+
+
+def _draw_restore(question: RestoreQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = [
+        fit([Segment("› ", palette.heading), span(question.prompt, palette.strong)], width),
+        BLANK,
+    ]
+    for file in sorted(question.files, key=lambda file: not file.doubt)[:_FILES_LISTED]:
+        doubt = Segment(f"  ! {DOUBTS[file.doubt]}" if file.doubt else "", palette.warning)
+        effect = Segment(
+            f"{file.effect:<9}", palette.error if file.effect == "delete" else palette.muted
+        )
+        lines += wrap([span(file.path, palette.text), doubt], width, [effect])
+    said = [] if question.files else ["No file changes."]
+    if (extra := len(question.files) - _FILES_LISTED) > 0:
+        said.append(f"And {extra:,} more.")
+    if question.messages:
+        said.append(
+            f"The conversation goes back by {counted(question.messages, 'message')} of yours."
+        )
+    lines += wrap([Segment(" ".join(said), palette.text)], width) if said else []
+    return [*lines, BLANK, *wrap([Segment(question.caveat, palette.muted)], width)]
 
 
 def _draw_stuck(question: StuckQuestion, width: int, palette: Palette) -> list[Line]:

@@ -42,13 +42,15 @@ class Form:
     body: Callable[[int, Palette], list[Line]]
     choices: Callable[[], Sequence[Choice]]
     at_once: Callable[["QuestionDialog"], object] | None = None
+    own: bool = False
+    """The person opened it, so it takes keys at once, and Esc just closes it."""
 
 
 class Body(LineView):
     def __init__(self, form: Form) -> None:
         super().__init__(follows=False)
         self.blocks.append(Drawn(form.body))
-        self._reserved = _CHROME + len(form.choices())
+        self._reserved = _CHROME + min(10, len(form.choices()))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         height = len(self.blocks[0].draw(max(4, width - 1), self.palette, False))
@@ -102,7 +104,8 @@ class QuestionDialog(ModalScreen[None]):
 
     def _hint(self) -> None:
         body = self.query_one(Body)
-        hint = f"↑↓ Enter choose · Esc {'goes back' if self._nested else 'interrupts'}"
+        escape = "goes back" if self._nested or self._form.own else "interrupts"
+        hint = f"↑↓ Enter choose · Esc {escape}"
         if self._take_text:
             hint = "Enter sends · Esc goes back"
         elif self._prompt.text and not self.armed:
@@ -113,6 +116,8 @@ class QuestionDialog(ModalScreen[None]):
     def on_mount(self) -> None:
         self._arming = self.set_timer(QUIET, self._arm_if_idle)
         self.call_after_refresh(self._hint)
+        if self._form.own:
+            self._arm()
         if at_once := self._form.at_once:
             self.call_after_refresh(at_once, self)
 
@@ -162,6 +167,8 @@ class QuestionDialog(ModalScreen[None]):
     async def action_back(self) -> None:
         if self._take_text or self._nested:
             self.offer()
+        elif self._form.own:
+            self.dismiss()
         else:
             await self.app.run_action("interrupt")
 

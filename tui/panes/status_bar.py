@@ -57,6 +57,8 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
     def add(worth: int, text: str) -> None:
         facts.append((worth, [span(text, palette.text if worth > 4 else palette.muted)]))
 
+    if view.ready and view.ready.sandbox in ("off", "missing"):
+        facts.append((9, [Segment("no sandbox", palette.warning)]))
     if board.current:
         add(8, board.current.task.id)
     if board.active or board.closed == "finished":

@@ -17,7 +17,7 @@ class TitleBar(Bar):
         tone = palette.accent if view.mode == "agent" else palette.warning
         right = [
             Segment(f" {view.mode.upper()} ", palette.chip(tone)),
-            Segment(f" {ready.approval}", palette.muted),
+            Segment(f" {ready.approval}{' · sandboxed' * (ready.sandbox == 'on')}", palette.muted),
         ]
         model = span(f"{ready.model or 'no model'}  ", palette.muted)
         if width_of([model, *right]) <= width // 2:

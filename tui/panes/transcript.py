@@ -6,6 +6,7 @@ from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.calls import Call, CheckRun, Parallel
+from pilothouse.tui.render.listings import diff_blocks, rules_block
 from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
 from pilothouse.tui.render.remarks import ending, remark_on
 from pilothouse.tui.render.welcome import draw_welcome
@@ -75,6 +76,14 @@ class Transcript(LineView):
                 self.redraw()
             case "plan_closed" if event.outcome == "finished":
                 self._plan_finished = True
+            case "rules_listed" if view.ready:
+                self.add(rules_block(event, view.ready.approval))
+            case "diff_shown":
+                self.blocks += diff_blocks(event)
+                self.redraw()
+            case "reset":
+                del self.blocks[1:]
+                self.jump(None)
             case "compacted":
                 self.add(Compaction(event))
             case "notice":

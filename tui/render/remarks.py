@@ -23,6 +23,8 @@ def remark_on(event: "Event", view: "SessionView") -> Remark | None:
             return Remark("▶", f"{event.purpose}: {event.agent} is reading.", "muted")
         case "agent_finished" if event.status == "failed":
             return Remark("✗", f"{event.agent}: {event.reason}", "error")
+        case "job_ended":
+            return Remark("·", f"Job {event.job} {event.ending}.", "muted")
         case "findings_reported":
             return _findings(event)
         case _:
@@ -51,6 +53,15 @@ def _decision(event: "Event", view: "SessionView") -> str | None:
             return f"{event.answer}{' (the recommendation)' * (event.by != 'person')}"
         case "mode_changed" if view.working:
             return f"Now in {event.mode} mode."
+        case "rule_changed":
+            verb = "Removed" if event.removed else "Added"
+            return f"{verb} a rule for this {event.scope}: {event.effect} {event.rule}"
+        case "files_restored":
+            kept = f" Left as they are: {', '.join(event.kept[:20])}." if event.kept else ""
+            back = " /redo reverses that." if event.action == "undo" and event.steps else ""
+            return f"Put back {counted(len(event.steps), 'file')}.{kept}{back}"
+        case "rewound":
+            return "The conversation was rewound to here."
         case "approval_changed":
             return f"The approval level is now {event.approval}."
         case "model_changed" if view.has_history:

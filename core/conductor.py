@@ -1,0 +1,190 @@
+"""Does what each command asks, under one set of settings."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from pilothouse.core.assembly import assemble, take_apart
+from pilothouse.core.errors import UserError
+from pilothouse.core.loop.room import make_room
+from pilothouse.core.loop.runner import Runner, Work, reported
+from pilothouse.core.loop.turn import run_turn, take_up
+from pilothouse.core.model_choice import NO_MODEL, ModelChoice
+from pilothouse.core.plan_commands import PlanCommands
+from pilothouse.core.plans.drafting import draft_from_file
+from pilothouse.core.plans.folder import PlanFile
+from pilothouse.core.protocol import commands
+from pilothouse.core.protocol.entries import (
+    ApprovalChanged,
+    MessageQueued,
+    MessagesReturned,
+    ModeChanged,
+)
+from pilothouse.core.protocol.live import Ready, RulesListed
+from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.providers.endpoint import provider_choices
+from pilothouse.core.providers.model import Model
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.schema import Settings
+from pilothouse.core.text import clean
+from pilothouse.core.undo_commands import UndoCommands
+from pilothouse.core.workspace.repository import current_branch
+
+LONGEST_MESSAGE: Final = 4_000_000
+
+
+class Conductor:
+    def __init__(
+        self,
+        launch: Launch,
+        settings: Settings,
+        journal: Journal,
+        questions: Questions,
+        model: Model | None,
+        send: Callable[[commands.Command], None],
+        announce: Callable[[], None],
+    ) -> None:
+        self._launch, self._journal, self._announce = launch, journal, announce
+        self.runtime = runtime = assemble(launch, settings, journal, questions, announce)
+        runtime.model = model
+        runtime.use_model = lambda name: self._set_model(commands.SetModel(model=name))
+        self._choice = ModelChoice(runtime, launch)
+        self._runner = Runner(runtime, announce)
+        self._plans = PlanCommands(runtime, self._runner, send)
+        self._undo = UndoCommands(runtime, self._runner, announce)
+        self._errands: set[asyncio.Task[None]] = set()
+        self._from_file = False
+
+    def begin(self, plan: PlanFile | None) -> None:
+        """Puts the settings into effect. Options beat what a resumed session had."""
+        launch, journal, runtime = self._launch, self._journal, self.runtime
+        settings, state = runtime.settings, journal.state
+        if (not launch.resumes or "mode" in launch.options) and settings.mode != state.mode:
+            journal.record(ModeChanged(mode=settings.mode))
+        if "approval" in launch.options and state.approval not in (None, settings.approval):
+            journal.record(ApprovalChanged(approval=settings.approval))
+        if not launch.resumes and not runtime.workspace.shell.which("rg"):
+            journal.notify("ripgrep is not installed, so searches are slower.")
+        if runtime.model is None:
+            self._choice.start()
+        if plan:
+            draft_from_file(journal, runtime.workspace.files.root, plan)
+            self._from_file = True
+        if launch.attended:
+            runtime.workspace.sandbox.begin_test()
+
+    async def close(self) -> None:
+        for errand in self._errands:
+            errand.cancel()
+        await asyncio.gather(*self._errands, return_exceptions=True)
+        await self._choice.close()
+        await take_apart(self.runtime)
+
+    async def obey(self, command: commands.Command) -> None:
+        match command:
+            case commands.Submit():
+                await self._submit_or_return(clean(command.text).strip())
+            case commands.Interrupt():
+                await self._runner.interrupt()
+            case Answer():
+                self.runtime.questions.answer(command)
+            case commands.SetMode():
+                if command.mode != self._journal.state.mode:
+                    self._journal.record(ModeChanged(mode=command.mode))
+            case commands.SetApproval():
+                self._journal.record(ApprovalChanged(approval=command.approval))
+            case commands.EditRules():
+                self._edit_rules(command)
+            case commands.SetModel():
+                self._set_model(command)
+            case commands.ListModels():
+                self._errand(partial(self._choice.list, command))
+            case commands.ShowDiff():
+                self._errand(partial(self._undo.show_diff, command.scope.strip()))
+            case commands.Compact():
+                await self._compact(clean(command.focus))
+            case commands.Undo() | commands.Redo() | commands.Rewind():
+                await self._undo.obey(command)
+            case _:
+                if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
+                    self._require_model()
+                await self._plans.obey(command)
+
+    def ready(self) -> Ready:
+        runtime = self.runtime
+        return Ready(
+            session=self._journal.session,
+            cwd=clean(str(runtime.workspace.files.cwd)),
+            branch=current_branch(runtime.workspace.files.root),
+            approval=runtime.guard.level,
+            theme=runtime.settings.theme,
+            model=runtime.model.name if runtime.model else None,
+            model_problem=self._choice.problem,
+            providers=provider_choices(self._launch.environ),
+            sandbox=runtime.workspace.sandbox.state,
+        )
+
+    def _errand(self, work: Work) -> None:
+        self._errands.add(errand := asyncio.create_task(reported(self._journal, work)))
+        errand.add_done_callback(self._errands.discard)
+
+    async def _submit_or_return(self, text: str) -> None:
+        try:
+            await self._submit(text)
+        except UserError as error:
+            self._journal.notify(str(error), "error")
+            if text:
+                self._journal.publish(MessagesReturned(texts=(text,)))
+
+    async def _submit(self, text: str) -> None:
+        state = self._journal.state
+        if len(text) > LONGEST_MESSAGE:
+            raise UserError(
+                f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."
+            )
+        if self._runner.busy:
+            if text:
+                self._journal.record(MessageQueued(text=text))
+            return
+        self._require_model()
+        if not (text or state.history.items or state.board.draft):
+            raise UserError("There is nothing to go on with. Say what you want done.")
+        if not state.board.draft:
+            self._plans.mention_edited_file()
+        decide, self._from_file = self._from_file, False
+        await self._plans.start(partial(take_up, self.runtime, text, decide=decide))
+
+    async def _compact(self, focus: str) -> None:
+        model = self._require_model()
+        self.runtime.compaction_focus = focus
+
+        async def compact_now() -> None:
+            await make_room(self.runtime, model)
+            if self._journal.state.queued:
+                await run_turn(self.runtime)
+
+        if not self._runner.busy:
+            await self._runner.start(compact_now)
+
+    def _edit_rules(self, command: commands.EditRules) -> None:
+        rulebook = self.runtime.guard.rulebook
+        if command.action == "remove":
+            rulebook.remove(clean(command.rule))
+        elif command.action != "list":
+            rulebook.add(command.action, clean(command.rule), "project")
+        rows = tuple((rule.effect, str(rule), rule.source) for rule in rulebook.rules)
+        self._journal.publish(RulesListed(rules=rows))
+
+    def _set_model(self, command: commands.SetModel) -> None:
+        try:
+            self._choice.change(command)
+        finally:
+            self._announce()
+
+    def _require_model(self) -> Model:
+        if self.runtime.model is None:
+            raise UserError(self._choice.problem or NO_MODEL)
+        return self.runtime.model

@@ -1,0 +1,38 @@
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from pilothouse.core.errors import ToolError
+from pilothouse.core.safety.denials import denial_hint
+from pilothouse.core.text import one_line
+from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+
+
+class JobArguments(Arguments):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    action: Literal["list", "output", "wait", "stop"]
+    id: str = ""
+    until: str = ""
+    timeout: float = Field(600, gt=0, le=86_400, description="Seconds; default 600")
+
+
+class JobTool(Tool[JobArguments]):
+    name, effect, arguments = "job", "session", JobArguments
+
+    async def run(self, arguments: JobArguments, context: CallContext) -> Done:
+        jobs = context.jobs
+        if arguments.action == "list":
+            lines = (f"{job.standing} {one_line(job.command, 200)}" for job in jobs.all.values())
+            return Done("\n".join(lines) or "There are no jobs.")
+        job = jobs.named(arguments.id)
+        if arguments.action == "wait":
+            await jobs.wait(job, arguments.until, arguments.timeout)
+        elif arguments.action == "stop":
+            await jobs.stop(job)
+        output = jobs.read(job)
+        if arguments.action == "wait" and job.ending and job.ending.code != 0:
+            agent_mode = context.journal.state.mode == "agent"
+            hint = denial_hint(output, job.confinement, agent_mode=agent_mode)
+            raise ToolError(f"{output}\n[{job.standing}{hint}]".lstrip("\n"))
+        return Done(f"{output or '[No new output.]'}\n[{job.standing}]")

@@ -1,0 +1,1 @@
+"""What the agent did to the files, and putting that back."""

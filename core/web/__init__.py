@@ -1,0 +1,1 @@
+"""Fetching pages and searching, for the web tools."""

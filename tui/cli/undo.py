@@ -1,0 +1,79 @@
+"""`pilothouse undo`."""
+
+import argparse
+import asyncio
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.assembly import assemble, take_apart
+from pilothouse.core.errors import UserError
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.opening import open_journal
+from pilothouse.core.protocol.questions import DOUBTS, RestoreQuestion
+from pilothouse.core.session.log import header_of
+from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.store import chosen_log
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.schema import Settings
+from pilothouse.core.text import counted, printable
+from pilothouse.core.undo.restoring import restore, undo_of
+from pilothouse.core.undo_commands import DOUBTS_SET_ASIDE, preview
+from pilothouse.tui.cli.arguments import working_folder
+
+NEEDS_A_PERSON: Final = 3
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    log = chosen_log(Home.find(environ).sessions, args.id, working_folder())
+    if not (folder := Path(str(header_of(log).get("cwd") or working_folder()))).is_dir():
+        raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
+    return asyncio.run(_open(Launch(folder, environ, resume=log.parent.name), args))
+
+
+async def _open(launch: Launch, args: argparse.Namespace) -> int:
+    journal = open_journal(launch)
+    runtime = assemble(launch, Settings(), journal, Questions(journal, attended=False))
+    journal.watchers.append(lambda event: _say(event.text) if event.type == "notice" else None)
+    try:
+        return await _undo(runtime, args)
+    finally:
+        await take_apart(runtime)
+        journal.close()
+
+
+async def _undo(runtime: Runtime, args: argparse.Namespace) -> int:
+    await runtime.workspace.recorder.settled()
+    plan = await undo_of(runtime.journal, store := runtime.workspace.checkpoints.store)
+    question = preview(runtime, plan)
+    _say(f"Undoing: {question.prompt}")
+    for file in question.files:
+        _say(f"  {file.effect:<8}{file.path}" + (f"  ({DOUBTS[file.doubt]})" if file.doubt else ""))
+    _say(question.caveat)
+    if (choice := _choice(question, args)) is None:
+        _say("Nothing was changed. Add --keep-edited to leave your edits, or --all to drop them.")
+        return NEEDS_A_PERSON
+    done = await restore(runtime.journal, store, plan, DOUBTS_SET_ASIDE[choice])
+    kept = f" Left as they are: {', '.join(done.kept)}." if done.kept else ""
+    _say(f"Put back {counted(len(done.steps), 'file')}.{kept} /redo in the session reverses this.")
+    return 0
+
+
+def _choice(question: RestoreQuestion, args: argparse.Namespace) -> str | None:
+    doubts = {file.doubt for file in question.files} - {None}
+    if args.all or args.keep_edited or not doubts:
+        return "restore_all" if args.all else "restore"
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None if "edited" in doubts else "restore"
+    print(
+        "[k]eep the marked files and put back the rest, put back [a]ll, or [c]ancel? ",
+        end="",
+        flush=True,
+    )
+    return {"k": "restore", "a": "restore_all"}.get(sys.stdin.readline().strip().lower()[:1])
+
+
+def _say(text: str) -> None:
+    print(printable(text))
