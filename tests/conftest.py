@@ -1,9 +1,12 @@
+import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.bench import Bench
+from pilothouse.core.safety.sandbox import Sandbox
+from support.bench import Bench, lacks
 from support.server import ModelServer
 
 settings.register_profile(
@@ -48,3 +51,28 @@ def each_wire(request, bench):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr("pilothouse.core.providers.retries.FIRST_DELAY", 0.001)
+
+
+@pytest.fixture(scope="session")
+def sandbox_problem():
+    async def self_test():
+        sandbox = Sandbox(os.environ, wanted=True, on_tested=lambda _: None)
+        await sandbox.ready()
+        await sandbox.close()
+        return sandbox.problem
+
+    with ThreadPoolExecutor() as pool:  # Away from any test's own event loop.
+        return pool.submit(asyncio.run, self_test()).result()
+
+
+@pytest.fixture
+def sandbox(sandbox_problem):
+    if sandbox_problem:
+        lacks(f"There is no sandbox: {sandbox_problem}")
+
+
+@pytest.fixture(params=["on", "off"])
+def with_and_without_sandbox(request, bench):
+    if request.param == "on":
+        request.getfixturevalue("sandbox")
+    bench.environ["PILOTHOUSE_SANDBOX"] = request.param

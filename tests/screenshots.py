@@ -35,13 +35,14 @@ async def play(launch):
         await person.press("y")
         await person.sees("Wiring up the flag")
         await save(person, "running")
-        await person.is_asked("Run this command?")
-        await save(person, "command")
-        await person.press("y")
         await person.is_asked("Review the work?")
         await person.press("n")
         app.use_theme(load_theme("light"))
         await save(person, "done-light")
+        app.use_theme(load_theme("dark"))
+        await person.sends("/undo")
+        await person.is_asked("Undo?")
+        await save(person, "undo")
 
 
 async def set_up(launch):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
@@ -10,10 +11,13 @@ from contextlib import asynccontextmanager
 from dataclasses import fields
 from pathlib import Path
 
+import pytest
+
 from pilothouse.core.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.launch import Launch
+from support.script import calls, says
 
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
@@ -22,7 +26,7 @@ PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 class Session:
     def __init__(self, engine):
         self.engine, self.send = engine, engine.send
-        self.events = []
+        self.events, self._live = [], False
         self._stream = engine.events()
 
     async def until(self, type, where=lambda event: True):
@@ -31,7 +35,8 @@ class Session:
                 self.events.append(event := await anext(self._stream))
                 if event.type == type and where(event):
                     return event
-                assert not (event.type == "result" and self.of("ready")), f"no {type}: {event}"
+                self._live = {"ready": True, "reset": False}.get(event.type, self._live)
+                assert not (event.type == "result" and self._live), f"no {type}: {event}"
 
     async def answer(self, choice, text=""):
         asked = await self.until("question_asked")
@@ -60,6 +65,10 @@ class Session:
         return [event.output for event in self.of("tool_finished")]
 
     @property
+    def questions(self):
+        return [event.question for event in self.of("question_asked")]
+
+    @property
     def notices(self):
         return "\n".join(event.text for event in self.of("notice"))
 
@@ -85,6 +94,15 @@ class Bench:
     def configure(self, text):
         self.home.mkdir(exist_ok=True)
         (self.home / "config.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def git(self, *argv, folder=""):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        command = ["git", *who, "-C", self.root / folder, *argv]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def commit_all(self, folder=""):
+        for argv in (["init", "-b", "main"], ["add", "."], ["commit", "--allow-empty", "-m", "x"]):
+            self.git(*argv, folder=folder)
 
     @property
     def log(self):
@@ -115,6 +133,10 @@ class Bench:
             await session.turn(prompt, answers)
             return session
 
+    async def use(self, *batch, **given):
+        """A turn of one batch."""
+        return await self.run(calls(*batch), says("OK."), **given)
+
     @property
     def model_options(self):
         return ["--model", f"{self.provider}/mock", "--base-url", self.server.url]
@@ -131,6 +153,11 @@ class Bench:
 
     def headless(self, *argv, **more):
         return self.command("run", *self.model_options, *argv, **more)
+
+
+def lacks(what):
+    """Skips a test that this machine cannot run. In CI that is a failure."""
+    (pytest.fail if os.environ.get("PILOTHOUSE_TEST_REQUIRE") else pytest.skip)(what)
 
 
 def json_lines(text):
@@ -152,6 +179,19 @@ async def eventually(condition):
     return value
 
 
-def is_running(pid):
-    listed = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return listed.stdout.strip()[:1] not in ("", "Z")
+class Sleep:
+    """A command that waits, and can be found by its arguments.
+
+    A process id would not do: one that is printed in the sandbox means another process outside.
+    """
+
+    def __init__(self):
+        self._command = f"sleep 120.{secrets.randbelow(10**12)}"
+
+    def __str__(self):
+        return self._command
+
+    @property
+    def running(self):
+        listed = subprocess.run(["ps", "-A", "-o", "args="], capture_output=True, text=True)
+        return self._command in listed.stdout.splitlines()

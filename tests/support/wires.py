@@ -19,6 +19,15 @@ class Message:
     role: str
     text: str
     call_ids: tuple = ()
+    images: tuple = ()
+
+
+def content_of(role, content, ids=()):
+    """`content` is a text, or blocks of text and images in any of the formats."""
+    blocks = content if isinstance(content, list) else [{"text": content or ""}]
+    images = [b["source"]["data"] for b in blocks if "source" in b]
+    images += [b["image_url"]["url"].partition(",")[2] for b in blocks if "image_url" in b]
+    return Message(role, "".join(b.get("text", "") for b in blocks), tuple(ids), tuple(images))
 
 
 def check_history(messages):
@@ -33,7 +42,10 @@ def check_history(messages):
             waiting.pop(0)
             continue
         require(not waiting, f"calls without results: {waiting}")
-        require(message.text.strip() or message.call_ids, f"empty {message.role} message")
+        require(
+            message.text.strip() or message.call_ids or message.images,
+            f"empty {message.role} message",
+        )
         for id in message.call_ids:
             require(id and id not in seen, f"call id {id!r} is empty or repeated")
             seen.add(id)
@@ -62,7 +74,7 @@ class Chat:
             ids = (
                 [message["tool_call_id"]] if message["role"] == "tool" else [c["id"] for c in batch]
             )
-            messages.append(Message(message["role"], message["content"] or "", tuple(ids)))
+            messages.append(content_of(message["role"], message["content"], ids))
         return system["content"], messages
 
     @staticmethod
@@ -102,9 +114,9 @@ class Anthropic:
                 continue
             for block in blocks:
                 if block["type"] == "tool_result":
-                    messages.append(Message("tool", block["content"], (block["tool_use_id"],)))
+                    messages.append(content_of("tool", block["content"], [block["tool_use_id"]]))
                 else:
-                    messages.append(Message("user", block["text"]))
+                    messages.append(content_of("user", [block]))
         return body["system"][0]["text"], messages
 
     @staticmethod

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.bench import eventually
 from support.screen import Person, StillEngine, workbench
 from support.script import Fails, bash, call, calls, check, plan, says, task
 
@@ -45,7 +46,7 @@ def running(bench):
 
 
 @pytest.fixture
-def picture(bench, snap_compare, monkeypatch):
+def picture(bench, snap_compare, monkeypatch, sandbox):
     monkeypatch.setattr("pilothouse.tui.panes.base.now", lambda: 0)
     monkeypatch.setattr(
         "pilothouse.core.plans.folder.date", SimpleNamespace(today=lambda: "2027-01-01")
@@ -60,6 +61,7 @@ def picture(bench, snap_compare, monkeypatch):
         async def reach(pilot):
             person = Person(pilot)
             await (person.is_asked(asked) if asked else person.sees(sees))
+            await eventually(lambda: pilot.app.view.ready.sandbox == "on")
             await pilot.pause(0.1)
 
         bench.server.will(*replies)
@@ -83,7 +85,7 @@ def test_the_plan_dialog(picture):
 
 
 def test_the_command_dialog(picture):
-    reply = calls(bash("pytest -q 'tests/a b.py' | tail"), input_tokens=900)
+    reply = calls(bash("pytest -q 'tests/a b.py' | tail", access="network"), input_tokens=900)
     assert picture(reply, asked="Run this command?", approval="edits")
 
 

@@ -1,18 +1,19 @@
-from support.bench import is_running
+from support.bench import Sleep, wait_for
 from support.script import bash, calls, says
 from support.terminal import Terminal
 
 
 def test_a_session_in_a_real_terminal(bench):
-    slow = bash(r"echo $$ > pid; printf '\e]0;stolen title\alive %s\n' output; sleep 60")
+    slow = bash(rf"printf '\e]0;stolen title\alive %s\n' output; {(child := Sleep())}")
     bench.server.will(calls(slow), says("Still **here**."))
     with Terminal(bench, *bench.model_options, "--approval", "auto") as terminal:
         terminal.shows("Ready")
         terminal.type("run it\r")
         terminal.shows("live output")
+        wait_for(lambda: child.running)
         terminal.type("\x1b")
         terminal.shows("Interrupted")
-        assert not is_running((bench.root / "pid").read_text().strip())
+        wait_for(lambda: not child.running)
         terminal.type("\x1b[200~two\rlines\x1b[201~")
         terminal.shows("lines")
         terminal.type("\r")

@@ -40,7 +40,7 @@ async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench,
     monkeypatch.setattr(question, "QUIET", 3600)
     reply = hangs("Soon.")
     reply.calls = (bash("touch a"),)
-    async with at_the_workbench(bench, reply, approval="edits", opening="go") as person:
+    async with at_the_workbench(bench, reply, approval="ask", opening="go") as person:
         await person.sees("Soon.")
         await person.press(*"sa")
         reply.hold.set()

@@ -79,7 +79,7 @@ async def test_a_refusal_skips_the_rest_and_its_reason_reaches_the_model(bench):
     run = await bench.run(
         calls(bash("touch x"), write("a")),
         says("Understood."),
-        approval="edits",
+        approval="ask",
         answers=[("refuse", "Leave the tree alone.")],
     )
     assert run.outcomes == ["refused", "skipped"]

@@ -11,7 +11,7 @@ def switch(mode):
 
 @pytest.mark.parametrize("change", [write("a"), bash("python3 -c \"open('a', 'w')\"")])
 async def test_plan_mode_refuses_changes_even_at_auto(bench, change):
-    run = await bench.run(calls(change), says("OK."), mode="plan")
+    run = await bench.run(calls(change), says("OK."), mode="plan", sandbox=False)
     assert run.outcomes == ["refused"] and not run.of("question_asked")
     assert not (bench.root / "a").exists()
 

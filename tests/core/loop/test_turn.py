@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from pilothouse.core.protocol.commands import Interrupt, SetMode, SetModel, Submit
-from support.bench import eventually, is_running
+from support.bench import Sleep, eventually
 from support.script import Call, Fails, bash, call, calls, hangs, says, write
 
 
@@ -81,15 +81,15 @@ async def test_an_interrupted_stream_keeps_its_text_and_returns_what_was_queued(
     assert [m.text for m in bench.server.requests[-1].messages] == ["start", "Half", "next"]
 
 
-async def test_an_interrupt_ends_a_command_and_all_its_children(bench, each_wire):
-    stubborn = "trap '' TERM; sleep 60 & echo $! $$ > pids; echo started; wait"
+async def test_an_interrupt_ends_a_command_and_all_its_children(bench, with_and_without_sandbox):
+    stubborn = f"trap '' TERM; echo started; {(child := Sleep())} & wait"
     async with bench.open(calls(bash(stubborn), write("later")), says("OK.")) as session:
         session.send(Submit(text="start"))
         await session.until("output")
+        await eventually(lambda: child.running)
         session.send(Interrupt())
         assert (await session.until("result")).status == "interrupted"
-        for pid in (bench.root / "pids").read_text().split():
-            await eventually(lambda pid=pid: not is_running(pid))
+        await eventually(lambda: not child.running)
         assert session.outcomes == ["interrupted", "skipped"]
         assert session.outputs[0].startswith("started\n")
         assert (await session.turn("next")).status == "done"

@@ -92,15 +92,15 @@ async def test_a_broken_earlier_task_is_reopened_and_can_be_mended(bench):
 
 
 async def test_a_command_runs_once_for_the_same_files(bench, tmp_path):
-    counted = f"echo >> {tmp_path}/runs; test -e a"
+    counted = "mkdir -p ~/.cache; echo >> ~/.cache/runs; test -e a"
     twice = plan(check("VC-001", "I-001", counted), check("VC-002", "I-001", counted))
     script = calls(twice), FIRST, calls(bash("ls; touch a")), says("Done.")
     async with bench.open(*script, **ALONE) as session:
         assert (await session.turn()).status == "done"
-        assert (tmp_path / "runs").read_text() == "\n" * 2  # At approval, and as the task closed.
+        assert (tmp_path / ".cache/runs").read_text() == "\n" * 2  # At approval and at the close.
         session.send(Verify())
         assert (await session.until("result")).status == "done"
-        assert (tmp_path / "runs").read_text() == "\n" * 3
+        assert (tmp_path / ".cache/runs").read_text() == "\n" * 3
 
 
 async def test_without_git_every_check_runs_again(bench, tmp_path):
@@ -130,7 +130,7 @@ async def test_a_check_that_already_passes_is_marked(bench):
         ("sleep 60", {"timeout": 0.1}, "timed out after 0.1 s"),
         ("yes", {"timeout": 0.2}, "bytes left out"),
         ("no-such-program", {}, "command not found"),
-        ("kill -9 $$", {}, "signal 9"),
+        ("exit 7", {}, "code 7"),
     ],
 )
 async def test_a_check_that_hangs_floods_or_cannot_start_fails_with_why(bench, run, more, reason):

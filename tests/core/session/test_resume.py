@@ -1,13 +1,11 @@
 import json
-import os
 import shutil
-import signal
 
 import pytest
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.commands import SetMode
-from support.bench import json_lines, wait_for
+from support.bench import Sleep, json_lines, wait_for
 from support.script import bash, calls, check, plan, says, task, write
 
 PLAN = plan(check("VC-001", "I-001", "test -e a"))
@@ -31,14 +29,14 @@ async def test_resuming_restores_the_transcript_the_mode_the_plan_and_the_usage(
     assert bench.server.requests[-1].messages[0].text == "make a"
 
 
-def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire):
-    stuck = bash("echo $$ > pid; exec sleep 60")
+def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire, with_and_without_sandbox):
+    stuck = bash(f"touch b; setsid {(left := Sleep())} & {(waiting := Sleep())}")
     bench.server.will(calls(PLAN), calls(task("I-001", "in_progress"), stuck, write("never")))
     with bench.start("run", *bench.model_options, "--approval=auto", "--approve-plan", "go") as run:
-        pid = wait_for(lambda: (p := bench.root / "pid").exists() and p.read_text().strip())
+        wait_for(lambda: left.running and waiting.running)
         assert json_lines(bench.command("sessions", "--json").stdout)[0][0]["status"] == "running"
         run.kill()
-    os.kill(int(pid), signal.SIGKILL)
+    wait_for(lambda: not (left.running or waiting.running))
     assert json.loads(bench.command("sessions", "--json").stdout)[0]["status"] == "interrupted"
     bench.server.will(calls(write("a"), task("I-001", "done")), says("Recovered."))
     done = bench.command("run", "--continue", "go on")
@@ -50,7 +48,7 @@ def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire):
 
 async def test_a_log_cut_at_any_line_resumes_with_a_valid_history(bench):
     work = calls(task("I-001", "in_progress"), write("a"), bash("ls"), task("I-001", "done"))
-    await bench.run(calls(PLAN), work, says("Done."), approval="edits", answers=["approve", "once"])
+    await bench.run(calls(PLAN), work, says("Done."), approval="ask", answers=["approve", "once"])
     lines = bench.log.read_bytes().splitlines(keepends=True)
     for count in range(1, len(lines)):
         bench.log.write_bytes(b"".join(lines[:count]) + lines[count][:20])

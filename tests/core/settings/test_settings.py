@@ -22,12 +22,6 @@ def test_each_layer_beats_the_one_below(bench):
     assert (got.max_retries, got.theme, got.approval, got.mode) == (1, "dark", "edits", "ask")
 
 
-async def test_a_project_s_settings_need_trust(bench):
-    bench.put(".pilothouse/config.toml", 'mode = "plan"')
-    run = await bench.run(says("Hi."))
-    assert "--trust" in run.notices and not run.of("mode_changed")
-
-
 @pytest.mark.parametrize("source", ["file", "environment"])
 def test_an_address_does_not_follow_a_change_of_provider(bench, source):
     if source == "file":

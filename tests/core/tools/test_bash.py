@@ -1,9 +1,12 @@
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.bench import eventually, is_running
+from pilothouse.core.protocol.commands import Submit
+from support.bench import Sleep, eventually
 from support.script import bash, calls, says
 
 
@@ -17,11 +20,19 @@ async def test_output_errors_and_the_exit_code_reach_the_model(bench):
     assert result.output == f"{bench.root}\ntrouble\n[The command exited with code 3.]"
 
 
-@pytest.mark.parametrize(("rest", "more", "ok"), [("", {}, True), ("wait", {"timeout": 1}, False)])
-async def test_children_end_with_the_call(bench, rest, more, ok):
-    result = await shell(bench, f"sleep 300 & echo $!; {rest}", **more)
-    assert result.ok == ok and ("timed out after 1 s" in result.output) != ok
-    await eventually(lambda: not is_running(result.output.split()[0]))
+@pytest.mark.parametrize("start", ["", "nohup", "setsid"])
+@pytest.mark.parametrize("ends", [True, False])
+async def test_children_end_with_the_call(bench, with_and_without_sandbox, start, ends):
+    child, rest = Sleep(), "until test -e go; do sleep 0.01; done"
+    waits = bash(f"{start} {child} >/dev/null & {rest}", timeout=None if ends else 1.5)
+    async with bench.open(calls(waits), says("OK.")) as session:
+        session.send(Submit(text="go"))
+        if ends:
+            await eventually(lambda: child.running)
+            bench.put("go")
+        await session.until("result")
+        assert ("timed out after 1.5 s" in session.outputs[0]) != ends
+        await eventually(lambda: not child.running)
 
 
 @pytest.mark.parametrize("command", ["read answer", "cat </dev/tty", 'eval "$EDITOR x"'])
@@ -56,3 +67,20 @@ async def test_provider_keys_are_hidden_unless_passed_through(bench):
     bench.configure('pass_env = ["GROQ_API_KEY"]')
     result = await shell(bench, 'echo "$OPENAI_API_KEY/$GROQ_API_KEY/$MINE"')
     assert result.output == "/two/three"
+
+
+async def test_a_pager_does_not_open_and_a_commit_with_no_message_says_why(bench):
+    bench.put("a")
+    bench.commit_all()
+    bench.put("../.gitconfig", "[user]\nname=T\nemail=t@example.com\n[core]\npager=false")
+    run = await bench.use(bash("git -p log"), bash("git commit --allow-empty"))
+    assert "Author:" in run.outputs[0] and "No editor can open here" in run.outputs[1]
+
+
+async def test_commands_get_the_user_s_virtualenv_and_never_ours(bench):
+    theirs = bench.environ["PATH"].replace(f"{sys.prefix}/bin", "/nowhere")
+    bench.environ |= {"PATH": f"{sys.prefix}/bin{os.pathsep}{theirs}", "VIRTUAL_ENV": sys.prefix}
+    show = 'echo "$PATH,$VIRTUAL_ENV"'
+    assert (await shell(bench, show)).output == f"{theirs},"
+    bench.environ["VIRTUAL_ENV"] = "/their/venv"
+    assert (await shell(bench, show)).output == f"{theirs},/their/venv"

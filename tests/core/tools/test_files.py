@@ -7,17 +7,13 @@ from pilothouse.core.protocol.questions import Answer
 from support.script import bash, call, calls, says, write
 
 
-async def use(bench, *batch, **options):
-    return await bench.run(calls(*batch), says("OK."), **options)
-
-
 def edit(old, new, **more):
     return call("edit", path="a", old=old, new=new, **more)
 
 
 async def test_read_numbers_lines_and_pages(bench):
     bench.put("a", "one\r\ntwo\x0cmore\r\nthree\r\nfour")
-    run = await use(bench, call("read", path="a"), call("read", path="a", offset=2, limit=2))
+    run = await bench.use(call("read", path="a"), call("read", path="a", offset=2, limit=2))
     assert run.outputs[0] == "1\tone\n2\ttwo\x0cmore\n3\tthree\n4\tfour"
     assert run.outputs[1].endswith("3\tthree\n[Lines 2-3 of 4. Go on with offset 4.]")
 
@@ -25,7 +21,7 @@ async def test_read_numbers_lines_and_pages(bench):
 async def test_read_bounds_long_files_and_long_lines(bench):
     bench.put("many", "some words here\n" * 100_000)
     bench.put("wide", "x" * 10_000_000)
-    run = await use(bench, call("read", path="many", limit=99_999), call("read", path="wide"))
+    run = await bench.use(call("read", path="many", limit=99_999), call("read", path="wide"))
     assert all(len(output) < 31_000 for output in run.outputs)
     assert "Go on with offset" in run.outputs[0] and "9,998,000 more" in run.outputs[1]
 
@@ -36,7 +32,7 @@ async def test_read_bounds_long_files_and_long_lines(bench):
         ({"path": "reprot.py"}, "Did you mean report.py?"),
         ({"path": "."}, "is a folder"),
         ({"path": "pipe"}, "not a file"),
-        ({"path": "image"}, "binary"),
+        ({"path": "program"}, "binary"),
         ({"path": "report.py", "offset": 9}, "only 1 line"),
         ({"path": "report.py", "limit": "many"}, "limit: Input should be a valid integer"),
         ({"file": "report.py"}, "read(path, offset?, limit?)"),
@@ -44,9 +40,9 @@ async def test_read_bounds_long_files_and_long_lines(bench):
 )
 async def test_a_bad_read_says_what_to_do(bench, arguments, hint):
     bench.put("report.py")
-    bench.put("image", b"\x89PNG\0\0")
+    bench.put("program", b"\x7fELF\0\0")
     os.mkfifo(bench.root / "pipe")
-    run = await use(bench, call("read", **arguments))
+    run = await bench.use(call("read", **arguments))
     assert run.outcomes == ["failed"] and hint in run.outputs[0]
 
 
@@ -62,13 +58,13 @@ async def test_a_bad_read_says_what_to_do(bench, arguments, hint):
 )
 async def test_an_edit_changes_no_byte_outside_its_span(bench, before, after):
     path = bench.put("a", before)
-    await use(bench, edit("a\nb", "A\nx\nB"))
+    await bench.use(edit("a\nb", "A\nx\nB"))
     assert path.read_bytes() == after
 
 
 async def test_a_rewrite_keeps_the_mark_and_the_line_endings(bench):
     path = bench.put("a", b"\xef\xbb\xbfold\r\n")
-    await use(bench, write("a", "new\nlines\n"))
+    await bench.use(write("a", "new\nlines\n"))
     assert path.read_bytes() == b"\xef\xbb\xbfnew\r\nlines\r\n"
 
 
@@ -78,7 +74,7 @@ async def test_an_edit_keeps_links_and_the_mode(bench):
     (bench.root / "a").symlink_to("target")
     twin = bench.put("twin", "old")
     os.link(twin, bench.root / "b")
-    await use(bench, edit("old", "new"), write("b", "new"))
+    await bench.use(edit("old", "new"), write("b", "new"))
     assert (bench.root / "a").is_symlink() and target.stat().st_mode & 0o777 == 0o751
     assert (target.read_text(), twin.read_text()) == ("new", "new")
     assert sorted(path.name for path in bench.root.iterdir()) == ["a", "b", "target", "twin"]
@@ -86,7 +82,7 @@ async def test_an_edit_keeps_links_and_the_mode(bench):
 
 async def test_a_miss_shows_the_nearest_lines(bench):
     bench.put("a", "def f():\n\treturn total\n")
-    run = await use(bench, edit("    return total", "    return 0"))
+    run = await bench.use(edit("    return total", "    return 0"))
     assert "indents with tabs" in run.outputs[0] and "2\t\treturn total" in run.outputs[0]
 
 
@@ -125,12 +121,28 @@ async def test_what_the_person_saves_during_a_question_is_kept(bench, change):
 @pytest.mark.parametrize("path", ["../outside", "link/outside", ".git/hooks/x", ".pilothouse/c"])
 async def test_a_write_outside_the_workspace_or_to_configuration_needs_a_person(bench, path):
     (bench.root / "link").symlink_to(bench.root.parent)
-    run = await use(bench, write(path), attended=False)
+    run = await bench.use(write(path), attended=False)
     assert run.outcomes == ["refused"] and run.result.status == "done"
     assert not (bench.root / path).exists()
 
 
-async def test_by_default_edits_run_and_commands_ask(bench):
-    run = await use(bench, write("deep/er/a"), bash("touch b"), approval=None, answers=["once"])
-    assert [event.question.subject for event in run.of("question_asked")] == ["touch b"]
-    assert run.outcomes == ["ok", "ok"]
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("a.py", "x = 1\ny = (2)\n", "x = 1\ny = (2\n"),
+        ("a.json", "[1]", "[1,"),
+        ("a.toml", "a = 1", "a = "),
+        ("a.ts", "let a: number = f(1);", "let a: number = f(1;"),
+        ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f() {\n"),
+        ("a.rs", "fn f() {}", "fn f( {}"),
+    ],
+)
+async def test_a_new_syntax_error_is_reported_and_an_old_one_is_not(bench, name, good, bad):
+    run = await bench.use(write(name, good), write(name, bad), write(name, f"{bad} "))
+    assert ["syntax error" in output for output in run.outputs] == [False, True, False]
+
+
+async def test_an_edit_of_a_file_that_changed_goes_ahead_and_says_so(bench):
+    path = bench.put("a", "one\n")
+    run = await bench.use(call("read", path="a"), bash("echo two >> a"), edit("one", "1"))
+    assert "had changed" in run.outputs[2] and path.read_text() == "1\ntwo\n"

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from support.bench import is_running, json_lines, wait_for
+from support.bench import Sleep, json_lines, wait_for
 from support.script import Fails, bash, call, calls, check, insists, plan, says, write
 
 
@@ -19,7 +19,7 @@ def test_json_has_both_events_for_every_call_and_ends_with_the_result(bench):
     bench.server.will(
         batch, calls(call("nope", x=1), input_tokens=100), says("No.", input_tokens=1)
     )
-    done = bench.headless("--json", "go")
+    done = bench.headless("--json", "--approval=ask", "go")
     events = json_lines(done.stdout)
     started = [(e["name"], e["arguments"]) for e in events if e["type"] == "tool_started"]
     assert started[0] == ("bash", {"command": "touch a"}) and started[2] == ("nope", {"x": 1})
@@ -60,13 +60,13 @@ def test_a_waiting_draft_can_be_approved_by_the_next_run(bench):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_and_its_command(bench, number):
-    bench.server.will(calls(bash("echo $$ > pid; sleep 60")))
+    bench.server.will(calls(bash(str(child := Sleep()))))
     with bench.start("run", *bench.model_options, "--json", "--approval", "auto", "go") as process:
-        pid = wait_for(lambda: (p := bench.root / "pid").exists() and p.read_text().strip())
+        wait_for(lambda: child.running)
         process.send_signal(number)
         out, _ = process.communicate()
     assert (process.returncode, json_lines(out.decode())[-1]["status"]) == (130, "interrupted")
-    assert not is_running(pid)
+    wait_for(lambda: not child.running)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,204 @@
+import asyncio
+import os
+import shutil
+
+import pytest
+
+from pilothouse.core.protocol.commands import Redo, Rewind, ShowDiff, Submit, Undo
+from support.bench import eventually
+from support.script import bash, call, calls, check, hangs, plan, says, task, write
+
+
+@pytest.fixture(autouse=True)
+def no_command_is_slow(monkeypatch):
+    """On a busy machine any command can take long enough for its changes to be in doubt."""
+    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK", 3600)
+
+
+def tree(root, *, git=False):
+    return {
+        str(path.relative_to(root)): path.readlink()
+        if path.is_symlink()
+        else (path.read_bytes(), os.access(path, os.X_OK))
+        for path in root.rglob("*")
+        if (path.is_symlink() or path.is_file()) and (".git" in path.parts) == git
+    }
+
+
+async def go_back(session, command=None, choice="restore"):
+    session.send(command or Undo())
+    question = await session.answer(choice)
+    await session.until("files_restored")
+    return question
+
+
+@pytest.mark.parametrize("repository", [True, False])
+async def test_undo_and_redo_cover_tools_and_commands(bench, repository):
+    for name in ("edited", "deleted", "moved/a", "script", "was a file", "é\n[x]"):
+        bench.put(name, b"one\r\n\xff")
+    bench.put(".gitattributes", "* text=auto eol=lf")
+    if repository:
+        bench.commit_all()
+    before = tree(bench.root)
+    command = "rm deleted é* 'was a file'; mv moved there; chmod +x script; ln -s script link"
+    command += "; mkdir 'was a file'; touch 'was a file/b'"
+    batch = calls(write("edited", "two"), write("new/deep/a"), bash(command))
+    async with bench.open(batch, says("Done.")) as session:
+        await session.turn()
+        after = tree(bench.root)
+        await go_back(session)
+        assert tree(bench.root) == before and not (bench.root / "new").exists()
+        await go_back(session, Redo())
+        assert tree(bench.root) == after
+
+
+async def test_the_user_s_git_data_is_never_touched_even_in_a_nested_repository(bench):
+    bench.put("nested/a", "one")
+    bench.commit_all("nested")
+    bench.put("b", "one")
+    bench.commit_all()
+    bench.put("b", "staged")
+    bench.git("add", "b")
+    before = tree(bench.root, git=True), tree(bench.root)
+    async with bench.open(calls(bash("echo two | tee b nested/a")), says("Done.")) as session:
+        await session.turn()
+        await go_back(session)
+    assert (tree(bench.root, git=True), tree(bench.root)) == before
+
+
+async def test_what_the_user_saves_during_a_turn_is_kept(bench):
+    thinking = hangs("Hm.")
+    thinking.calls = (bash("touch later"),)
+    async with bench.open(calls(bash("touch first")), thinking, says("Done.")) as session:
+        session.send(Submit(text="go"))
+        await session.until("delta", lambda delta: delta.part == "text")
+        bench.put("mine")
+        thinking.hold.set()
+        await session.until("result")
+        await go_back(session)
+    assert list(tree(bench.root)) == ["mine"]
+
+
+async def test_a_file_that_appears_during_a_long_command_is_in_doubt(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK", 0)
+    build = bash("touch built; until test -e m?ne; do sleep 0.01; done")
+    async with bench.open(calls(build), says("Done.")) as session:
+        session.send(Submit(text="go"))
+        await eventually((bench.root / "built").exists)
+        bench.put("mine")
+        await session.until("result")
+        question = await go_back(session)
+    assert {file.path: file.doubt for file in question.files} == {"built": None, "mine": "unsure"}
+    assert list(tree(bench.root)) == ["mine"]
+
+
+@pytest.mark.parametrize(("choice", "left"), [("restore", "mine"), ("restore_all", "one")])
+async def test_a_file_that_the_user_edited_since_needs_their_word(bench, choice, left):
+    path = bench.put("a", "one")
+    async with bench.open(calls(write("a", "two"), write("b")), says("Done.")) as session:
+        await session.turn()
+        path.write_text("mine")
+        question = await go_back(session, choice=choice)
+        assert question.files[0].doubt == "edited" and "git ignores" in question.caveat
+        assert path.read_text() == left and not (bench.root / "b").exists()
+        await go_back(session, Redo())
+        assert path.read_text() == "mine"
+
+
+async def test_an_ignored_file_is_covered_for_a_file_tool_and_never_deleted_by_mistake(bench):
+    bench.put(".gitignore", "local*")
+    bench.put("local.cfg", "one")
+    bench.put("local.db", "precious")
+    before = tree(bench.root)
+    await asyncio.sleep(0.1)  # Older than the clock's slack.
+    batch = calls(write("local.cfg", "two"), bash(": > .gitignore"))
+    async with bench.open(batch, says("Done.")) as session:
+        await session.turn()
+        await go_back(session)
+    assert tree(bench.root) == before
+
+
+async def test_each_undo_goes_one_turn_further_and_the_model_is_told(bench):
+    script = calls(write("a", "1")), says("."), calls(write("a", "2")), says("."), says("Chat.")
+    async with bench.open(*script, says("OK.")) as session:
+        for _ in range(3):
+            await session.turn()
+        await go_back(session)
+        assert (bench.root / "a").read_text() == "1"
+        await go_back(session)
+        session.send(Undo())
+        assert "no file" in (await session.until("notice")).text and not tree(bench.root)
+        await session.turn()
+    assert bench.server.requests[-1].text.count("<pilothouse>") == 2
+
+
+@pytest.mark.parametrize(("files", "talk"), [(True, True), (True, False), (False, True)])
+async def test_a_rewind_takes_back_files_or_conversation_and_outlasts_a_resume(bench, files, talk):
+    script = calls(write("a")), says("Made a."), calls(write("b")), says("Made b.")
+    async with bench.open(*script) as session:
+        await session.turn("first")
+        spent = (await session.turn("second")).usage.input_tokens
+        session.send(Rewind(turn=session.of("turn_started")[1].id, files=files, conversation=talk))
+        await session.answer("restore")
+        last = await session.until("messages_returned" if talk else "files_restored")
+        assert not talk or last.texts == ("second",)
+    run = await bench.run(says("OK."), latest=True)
+    assert (bench.root / "a").exists() and (bench.root / "b").exists() != files
+    assert ("Made b." in bench.server.requests[-1].text) != talk
+    assert run.result.usage.input_tokens > spent and "Made b." in bench.log.read_text()
+
+
+async def test_diff_by_task_turn_and_session(bench):
+    draft = plan(check("VC-001", "I-001 I-002", "true"), tasks=("I-001", "I-002"))
+    work = [task("I-001", "in_progress"), write("a"), task("I-001", "done")]
+    work += [task("I-002", "in_progress"), bash("echo x > b"), task("I-002", "done")]
+    edit = call("edit", path="a", old="x", new="y")
+    script = calls(draft), calls(*work), says("Done."), calls(edit), says("Done.")
+    async with bench.open(*script, approve_plan=True) as session:
+        await session.turn()
+        await session.turn()
+        shown = {}
+        for scope in ("i-002", "turn", "session"):
+            session.send(ShowDiff(scope=scope))
+            changes = (await session.until("diff_shown")).changes
+            shown[scope] = {one.path: one.diff.partition("\n")[2] for one in changes}
+    assert shown == {
+        "i-002": {"b": "+x"},
+        "turn": {"a": "-x\n+y"},
+        "session": {"a": "+y", "b": "+x"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("cap", "words"), [("LARGEST_FILE", "leave out 1 file"), ("MOST_FILES", "Checkpoints are off")]
+)
+async def test_a_size_cap_gives_a_notice_and_the_work_goes_on(bench, monkeypatch, cap, words):
+    monkeypatch.setattr(f"pilothouse.core.workspace.checkpoints.{cap}", 2)
+    for name, text in (("large", "12345"), ("b", ""), ("c", "")):
+        bench.put(name, text)
+    async with bench.open(calls(bash("echo 6 >> large"), write("d", "")), says("Done.")) as session:
+        await session.turn()
+        await go_back(session)
+    assert words in session.notices and sorted(tree(bench.root)) == ["b", "c", "large"]
+
+
+def test_the_undo_command_stops_at_the_user_s_edit(bench):
+    path = bench.put("a", "one")
+    bench.server.will(calls(write("a", "two"), bash("touch b")), says("Done."))
+    bench.headless("--approval=auto", "go")
+    path.write_text("mine")
+    stopped = bench.command("undo")
+    assert stopped.returncode == 3 and "--keep-edited" in stopped.stdout
+    assert (bench.root / "b").exists()
+    assert bench.command("undo", "--keep-edited").returncode == 0
+    assert tree(bench.root) == {"a": (b"mine", False)}
+
+
+def test_a_checkpoint_that_is_gone_is_a_clear_error(bench):
+    bench.put("a", "one")
+    bench.server.will(calls(write("a", "two")), says("Done."))
+    bench.headless("go")
+    shutil.rmtree(bench.home / "checkpoints")
+    done = bench.command("undo")
+    assert done.returncode == 2 and "kept for 30 days" in done.stderr
+    assert (bench.root / "a").read_text() == "two"
