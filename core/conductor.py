@@ -1,16 +1,19 @@
 """Does what each command asks, under one set of settings."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Final
 
 from pilothouse.core.assembly import assemble, take_apart
+from pilothouse.core.chores import Chores
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.room import make_room
 from pilothouse.core.loop.runner import Runner, Work, reported
 from pilothouse.core.loop.turn import run_turn, take_up
 from pilothouse.core.model_choice import NO_MODEL, ModelChoice
+from pilothouse.core.own_shell import run_own_command
 from pilothouse.core.plan_commands import PlanCommands
 from pilothouse.core.plans.drafting import draft_from_file
 from pilothouse.core.plans.folder import PlanFile
@@ -21,12 +24,13 @@ from pilothouse.core.protocol.entries import (
     MessagesReturned,
     ModeChanged,
 )
-from pilothouse.core.protocol.live import Ready, RulesListed
+from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.providers.endpoint import provider_choices
 from pilothouse.core.providers.model import Model
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.text import clean
@@ -56,6 +60,8 @@ class Conductor:
         self._plans = PlanCommands(runtime, self._runner, send)
         self._undo = UndoCommands(runtime, self._runner, announce)
         self._errands: set[asyncio.Task[None]] = set()
+        self._shells: set[asyncio.Task[None]] = set()
+        self._chores = Chores(runtime, Home.find(launch.environ))
         self._from_file = False
 
     def begin(self, plan: PlanFile | None) -> None:
@@ -86,8 +92,10 @@ class Conductor:
     async def obey(self, command: commands.Command) -> None:
         match command:
             case commands.Submit():
-                await self._submit_or_return(clean(command.text).strip())
+                await self._submit_or_return(clean(command.text).strip(), command.follow_up)
             case commands.Interrupt():
+                for shell in self._shells:
+                    shell.cancel()
                 await self._runner.interrupt()
             case Answer():
                 self.runtime.questions.answer(command)
@@ -97,13 +105,27 @@ class Conductor:
             case commands.SetApproval():
                 self._journal.record(ApprovalChanged(approval=command.approval))
             case commands.EditRules():
-                self._edit_rules(command)
+                self._chores.edit_rules(command)
+            case commands.TakeBack():
+                self._chores.take_back()
+            case commands.Rename():
+                self._chores.rename(command.title)
+            case commands.SaveTheme():
+                self._chores.save_theme(command.theme)
+            case commands.FindFiles():
+                self._errand(partial(self._chores.find_files, command))
+            case commands.ShowContext():
+                self._errand(partial(self._chores.show_context, command.ticket))
+            case commands.RunShell():
+                work = partial(run_own_command, self.runtime, clean(command.command))
+                self._shells.add(shell := self._errand(work))
+                shell.add_done_callback(self._shells.discard)
             case commands.SetModel():
                 self._set_model(command)
             case commands.ListModels():
                 self._errand(partial(self._choice.list, command))
             case commands.ShowDiff():
-                self._errand(partial(self._undo.show_diff, command.scope.strip()))
+                self._errand(partial(self._undo.show_diff, command.scope.strip(), command.ticket))
             case commands.Compact():
                 await self._compact(clean(command.focus))
             case commands.Undo() | commands.Redo() | commands.Rewind():
@@ -125,21 +147,35 @@ class Conductor:
             model_problem=self._choice.problem,
             providers=provider_choices(self._launch.environ),
             sandbox=runtime.workspace.sandbox.state,
+            keys=runtime.settings.keys,
+            notify=runtime.settings.notify,
+            pid=os.getpid(),
+            options=self._lasting_options(),
+            trust=self._launch.trust,
         )
 
-    def _errand(self, work: Work) -> None:
+    def _lasting_options(self) -> dict[str, object]:
+        """Those that would not undo what the person has changed since the start."""
+        options, state = dict(self._launch.options), self._journal.state
+        stale = ["mode", *(["approval"] if state.approval else [])]
+        if state.model and state.model.model != options.get("model"):
+            stale += ["model", "base_url"]
+        return {name: value for name, value in options.items() if name not in stale}
+
+    def _errand(self, work: Work) -> asyncio.Task[None]:
         self._errands.add(errand := asyncio.create_task(reported(self._journal, work)))
         errand.add_done_callback(self._errands.discard)
+        return errand
 
-    async def _submit_or_return(self, text: str) -> None:
+    async def _submit_or_return(self, text: str, follow_up: bool) -> None:
         try:
-            await self._submit(text)
+            await self._submit(text, follow_up)
         except UserError as error:
             self._journal.notify(str(error), "error")
             if text:
                 self._journal.publish(MessagesReturned(texts=(text,)))
 
-    async def _submit(self, text: str) -> None:
+    async def _submit(self, text: str, follow_up: bool) -> None:
         state = self._journal.state
         if len(text) > LONGEST_MESSAGE:
             raise UserError(
@@ -147,7 +183,7 @@ class Conductor:
             )
         if self._runner.busy:
             if text:
-                self._journal.record(MessageQueued(text=text))
+                self._journal.record(MessageQueued(text=text, follow_up=follow_up))
             return
         self._require_model()
         if not (text or state.history.items or state.board.draft):
@@ -168,15 +204,6 @@ class Conductor:
 
         if not self._runner.busy:
             await self._runner.start(compact_now)
-
-    def _edit_rules(self, command: commands.EditRules) -> None:
-        rulebook = self.runtime.guard.rulebook
-        if command.action == "remove":
-            rulebook.remove(clean(command.rule))
-        elif command.action != "list":
-            rulebook.add(command.action, clean(command.rule), "project")
-        rows = tuple((rule.effect, str(rule), rule.source) for rule in rulebook.rules)
-        self._journal.publish(RulesListed(rules=rows))
 
     def _set_model(self, command: commands.SetModel) -> None:
         try:

@@ -13,7 +13,7 @@ from pilothouse.core.opening import open_journal
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.providers.model import Model
 from pilothouse.core.safety.trust import trust
@@ -27,20 +27,22 @@ from pilothouse.core.workspace.repository import find_root
 class Engine:
     """Made inside a running event loop. Raises `UserError` if the session cannot be opened."""
 
+    outlives_us = False
+
     def __init__(self, launch: Launch, model: Model | None = None) -> None:
         self._launch, self._model = launch, model
         self._root = find_root(launch.cwd.resolve())
         loaded = load_settings(launch, self._root)
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
-        self._journal = open_journal(launch)
-        self._questions = Questions(self._journal, attended=launch.attended)
-        self._settled = not (loaded.untrusted and launch.attended)
+        self.journal = open_journal(launch)
+        self._questions = Questions(self.journal, attended=launch.attended)
+        self._settled = not (loaded.untrusted and launch.attended and not launch.detached)
         try:
             self._conductor = self._conducted(loaded)
             if self._settled:
                 self._begin(loaded)
         except UserError:
-            self._journal.close()
+            self.journal.close()
             raise
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
         self._server = asyncio.create_task(self._serve(loaded))
@@ -50,16 +52,28 @@ class Engine:
         if isinstance(command, Answer):
             self._questions.answer(command)
         elif isinstance(command, commands.Interrupt) and not self._settled:
-            for question in list(self._journal.state.open_questions):
+            for question in list(self.journal.state.open_questions):
                 self._questions.answer(Answer(question=question, choice="ignore"))
         else:
             self._commands.put_nowait(command)
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
-        events = self._journal.listen(past=past, greeting=self._ready())
-        if self._journal.state.history.items:
+        events = self.journal.listen(past=past, greeting=self._ready())
+        if self.journal.state.history.items:
             self._conductor.runtime.report_context()
         return events
+
+    def present(self) -> list[Event]:
+        """What follows the past entries for a client that joins now."""
+        meter, history = self._conductor.runtime.meter, self.journal.state.history
+        context = ContextMeasured(tokens=meter.used(history), window=meter.window)
+        return [self._ready(), *[context] * bool(history.items), *self.journal.underway.events]
+
+    async def is_idle(self) -> bool:
+        """Once the commands so far have been obeyed."""
+        if self._settled:
+            await self._commands.join()
+        return not self.journal.state.in_turn
 
     async def close(self) -> None:
         if self._settled:
@@ -68,13 +82,13 @@ class Engine:
         self._server.cancel()
         await asyncio.wait([self._server])
         await self._conductor.close()
-        self._journal.close()
+        self.journal.close()
 
     def _conducted(self, loaded: Loaded) -> Conductor:
         return Conductor(
             self._launch,
             loaded.settings,
-            self._journal,
+            self.journal,
             self._questions,
             self._model,
             self.send,
@@ -83,7 +97,7 @@ class Engine:
 
     def _begin(self, loaded: Loaded) -> None:
         if names := ", ".join(loaded.untrusted):
-            self._journal.notify(
+            self.journal.notify(
                 f"Ignoring this folder's {names}. Start with --trust to use it.", "warning"
             )
         self._conductor.begin(self._plan)
@@ -91,11 +105,11 @@ class Engine:
     async def _serve(self, loaded: Loaded) -> None:
         """Takes commands one at a time, so that each sees the whole effect of the last."""
         if not self._settled:
-            await reported(self._journal, lambda: self._ask_for_trust(loaded))
+            await reported(self.journal, lambda: self._ask_for_trust(loaded))
             self._announce()
         while True:
             command = await self._commands.get()
-            await reported(self._journal, partial(self._conductor.obey, command))
+            await reported(self.journal, partial(self._conductor.obey, command))
             self._commands.task_done()
 
     async def _ask_for_trust(self, loaded: Loaded) -> None:
@@ -113,7 +127,7 @@ class Engine:
             self._begin(loaded)
 
     def _announce(self) -> None:
-        self._journal.publish(self._ready())
+        self.journal.publish(self._ready())
 
     def _ready(self) -> Ready:
         return self._conductor.ready().model_copy(update={"settled": self._settled})

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pilothouse.core.loop.ending import end_turn, withdraw_questions
+from pilothouse.core.protocol.entries import MessagesReturned
 from pilothouse.core.safety.redaction import Redactor, known_secrets
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
@@ -45,4 +46,6 @@ def _clear_up(journal: Journal) -> None:
         end_job(journal, job, "from before", Ending(None, "ended with Pilothouse"), 0)
     if state.in_turn:
         end_turn(journal, "interrupted", "Pilothouse ended in the middle of this turn.")
+    if state.follow_ups:
+        journal.record(MessagesReturned(texts=tuple(state.follow_ups)))
     withdraw_questions(journal)

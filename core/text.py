@@ -27,7 +27,7 @@ def clean(text: str) -> str:
 def clean_json(value: Any) -> Any:
     if isinstance(value, str):
         return clean(value)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [clean_json(item) for item in value]
     if isinstance(value, dict):
         return {clean(key): clean_json(item) for key, item in value.items()}

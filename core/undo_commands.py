@@ -30,7 +30,7 @@ class UndoCommands:
             raise UserError("A turn is running. Wait for its end, or press Esc first.")
         await self._runner.start_aside(partial(self._work, command))
 
-    async def show_diff(self, scope: str) -> None:
+    async def show_diff(self, scope: str, ticket: int) -> None:
         state = self._runtime.state
         work, task = state.ledger.standing, state.board.id_for(scope)
         if scope == "turn":
@@ -53,7 +53,13 @@ class UndoCommands:
         redact = self._journal.redactor.redact
         shown = tuple(one.model_copy(update={"diff": redact(one.diff)}) for one in diffs)
         self._journal.publish(
-            DiffShown(scope=scope, title=title, changes=shown, left_out=len(nets) - len(diffs))
+            DiffShown(
+                ticket=ticket,
+                scope=scope,
+                title=title,
+                changes=shown,
+                left_out=len(nets) - len(diffs),
+            )
         )
 
     async def _work(self, command: commands.UndoCommand) -> None:

@@ -1,10 +1,12 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pilothouse.core.host import sockets
 from pilothouse.core.safety.sandbox import Sandbox
 from support.bench import Bench, lacks
 from support.server import ModelServer
@@ -40,7 +42,12 @@ def server():
 
 @pytest.fixture
 def bench(tmp_path, server):
-    return Bench(tmp_path, server)
+    yield (bench := Bench(tmp_path, server))
+    for socket in bench.home.glob("sockets/*"):  # A run that a failed test left behind.
+        if connection := sockets.connect(socket.parent, socket.name):
+            with connection, suppress(OSError):
+                connection.sendall(sockets.STOP)
+                connection.recv(1)
 
 
 @pytest.fixture(params=["compat", "anthropic"])

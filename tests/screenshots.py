@@ -1,9 +1,12 @@
 """Plays the demo in the workbench and saves pictures of it. Run by scripts/screenshots."""
 
 import asyncio
+import io
 import os
 import subprocess
 from pathlib import Path
+
+from PIL import Image
 
 from pilothouse.core.demo.model import SCRIPT, ScriptedModel
 from pilothouse.core.demo.scratch import scratch_launch
@@ -15,34 +18,67 @@ FOLDER = Path(__file__).parent.parent / "screenshots"
 SIZE = (124, 38)
 
 
-async def save(person, name):
-    await person.pilot.pause(0.1)
-    drawing = person.app.export_screenshot(title="pilothouse demo")
+def drawn(drawing, zoom=1.0):
     # Or the converter drops the spaces that start a span, and joins `--` into a dash.
     drawing = drawing.replace("<text ", '<text xml:space="preserve" ')
     drawing = drawing.replace("Fira Code", "DejaVu Sans Mono")
     picture = drawing.replace("font-size: 20px", "font-size: 20.26px").encode()  # Fills a cell.
-    convert = ["rsvg-convert", "--output", FOLDER / f"{name}.png"]
-    await asyncio.to_thread(subprocess.run, convert, input=picture, check=True)
+    convert = ["rsvg-convert", f"--zoom={zoom}"]
+    return subprocess.run(convert, input=picture, check=True, capture_output=True).stdout
+
+
+async def save(person, name):
+    person.app.screen.refresh()
+    await person.pilot.pause(0.1)
+    drawing = person.app.export_screenshot(title="pilothouse demo")
+    (FOLDER / f"{name}.png").write_bytes(await asyncio.to_thread(drawn, drawing))
+
+
+async def film(app, frames):
+    while True:
+        frames.append(app.export_screenshot(title="pilothouse demo"))
+        await asyncio.sleep(0.25)
+
+
+def animate(frames):
+    images = [Image.open(io.BytesIO(drawn(frame, 0.66))).convert("RGB") for frame in frames]
+    # One palette for all, so that a frame need only hold what changed.
+    sample = Image.new("RGB", (images[0].width, images[0].height * 4))
+    for row in range(4):
+        sample.paste(images[len(images) * (row + 1) // 5], (0, images[0].height * row))
+    palette = sample.quantize(128, Image.Quantize.FASTOCTREE)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    first.save(FOLDER / "demo.gif", save_all=True, append_images=rest, duration=330, loop=0)
 
 
 async def play(launch):
     app = workbench(launch, model=ScriptedModel(0.6), opening=SCRIPT["request"], banner=LABEL)
     async with app.run_test(size=SIZE) as pilot:
         person = Person(pilot)
+        camera = asyncio.create_task(film(app, frames := []))
         await person.is_asked("Approve plan")
         await save(person, "plan")
+        await pilot.pause(1.5)
         await person.press("y")
         await person.sees("Wiring up the flag")
         await save(person, "running")
         await person.is_asked("Review the work?")
         await person.press("n")
+        await pilot.pause(2)
+        await person.press("f3")
+        await pilot.pause(3)
+        await save(person, "overview")
+        camera.cancel()
         app.use_theme(load_theme("light"))
+        await person.press("escape", "tab", "tab", "up", "up", "enter")
+        await person.sees("shop/export.py   ")
         await save(person, "done-light")
         app.use_theme(load_theme("dark"))
+        await person.press("escape", "escape")
         await person.sends("/undo")
         await person.is_asked("Undo?")
         await save(person, "undo")
+    animate(frames)
 
 
 async def set_up(launch):

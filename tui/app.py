@@ -2,18 +2,26 @@
 
 import asyncio
 import gc
+import os
 import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, Protocol, runtime_checkable
 
+from textual import events
 from textual.app import App
-from textual.binding import Binding
 
 from pilothouse.core.errors import UserError
-from pilothouse.themes.loader import Theme
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.text import counted
+from pilothouse.themes.loader import Theme, load_theme
+from pilothouse.tui import desktop
+from pilothouse.tui.internals import learn_alt_enter
+from pilothouse.tui.keys import Keymap
 from pilothouse.tui.main_screen import MainScreen
+from pilothouse.tui.panes.deck import Deck
+from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.theming import for_textual
@@ -21,148 +29,166 @@ from pilothouse.tui.theming import for_textual
 if TYPE_CHECKING:
     from pilothouse.core.protocol.commands import Command
     from pilothouse.core.protocol.connection import Connection
+    from pilothouse.core.session.replay import Replay
     from pilothouse.tui.link import Link
     from pilothouse.tui.view import SessionView
 
 TICK: Final = 0.25
 QUIT_WINDOW: Final = 2.0
+Connect = Callable[[Launch], Awaitable["Connection"]]
 
 
-class Workbench(App[str]):
+@runtime_checkable
+class TakesKeys(Protocol):
+    """A screen that gets keys at once. Through Textual's bindings, quick ones swap places."""
+
+    def press(self, event: events.Key) -> None: ...
+
+    def paste(self, text: str) -> None: ...
+
+
+class Workbench(App[str], inherit_bindings=False):
     CSS_PATH = "workbench.tcss"
     TITLE = "pilothouse"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
-    BINDINGS = [
-        Binding("escape", "escape", "Interrupt; twice, when idle, rewinds"),
-        Binding("shift+tab", "next_mode", "Change the mode", priority=True),
-        Binding("ctrl+t", "pane('plan')", "Show or hide the plan", priority=True),
-        Binding("ctrl+o", "pane('output')", "Show or hide the output", priority=True),
-        Binding("f2", "details", "Open or fold thinking, diffs and results"),
-        Binding("pageup", "page(-1)", "Scroll up", priority=True),
-        Binding("pagedown", "page(1)", "Scroll down", priority=True),
-        Binding("ctrl+end", "latest", "Scroll to the latest", priority=True),
-        Binding("ctrl+c", "cancel", "Clear the prompt or interrupt; twice quits", priority=True),
-    ]
+
+    palette: Palette
+    main: MainScreen
+    transcript: Transcript
+    prompt: PromptBox
+    deck: Deck
+    replay: "Replay | None"
 
     def __init__(
         self,
-        connect: Callable[[], Awaitable["Connection"]],
+        launch: Launch,
+        connect: Connect,
         theme: Theme,
         *,
         opening: str = "",
         banner: str = "",
+        replay: "Replay | None" = None,
     ) -> None:
-        super().__init__()
-        self.main = MainScreen(banner)
-        self.transcript, self.prompt = self.main.transcript, self.main.prompt
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        learn_alt_enter()
+        self.launch, self.replay, self.keymap = launch, replay, Keymap()
+        self.link: Link | None = None
         self.early_messages = [opening] if opening.strip() else []
         self.failure: UserError | None = None
-        self._connect = connect
-        self._link: Link | None = None
-        self._last_cancel = 0.0
+        self._connect, self._last_cancel = connect, 0.0
         self.use_theme(theme)
+        self.main = main = MainScreen(self, banner)
+        self.transcript, self.prompt, self.deck = main.transcript, main.prompt, main.deck
 
     @property
     def view(self) -> "SessionView | None":
-        return self._link.view if self._link else None
+        return self.link.view if self.link else None
 
     @property
     def unsent_text(self) -> str:
-        return "\n".join([*self.early_messages, self.prompt.text]).strip()
+        return "\n".join([*self.early_messages, self.prompt.message]).strip()
 
     def get_default_screen(self) -> MainScreen:
         return self.main
 
     def use_theme(self, theme: Theme) -> None:
-        self.palette = Palette(theme)
-        self.register_theme(converted := for_textual(theme))
-        self.theme = converted.name
+        theme = load_theme("terminal") if self.no_color else theme
+        if not hasattr(self, "palette") or theme != self.palette.theme:
+            self.palette = Palette(theme)
+            self.register_theme(converted := for_textual(theme))
+            self.theme = converted.name
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(TICK, self._tick, pause=True)
-        self.call_after_refresh(lambda: self.run_worker(self._follow()))
+        self._clock = self.set_interval(TICK, self.main.tick, pause=True)
+        self.call_after_refresh(self.open, self.launch)
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGHUP, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, self.exit)
 
-    async def _follow(self) -> None:
+    async def on_unmount(self) -> None:
+        if self.link:
+            await self.link.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if self.link and (typed or isinstance(event, events.AppFocus | events.MouseDown)):
+            self.link.attention.noticed(self.link.view)
+        if typed and isinstance(event, events.Key) and self._dialog_yields(event.key):
+            return
+        if typed and isinstance(screen := self.screen, TakesKeys):
+            self.app_focus = True
+            screen.press(event) if isinstance(event, events.Key) else screen.paste(
+                getattr(event, "text", "")
+            )
+        else:
+            await super().on_event(event)
+
+    def _dialog_yields(self, key: str) -> bool:
+        """A dialog takes every key but the one that quits. A question steps aside for a pane."""
+        if self.screen is self.main:
+            return False
+        if (action := self.keymap.find(key, "anywhere")) == "quit":
+            self.cancel()
+        elif self.link and action in ("plan", "output", "overview", "search", "details"):
+            self.link.asker.set_aside()
+            self.link.settle()
+        return action == "quit"
+
+    def open(self, launch: Launch, notice: str = "") -> None:
+        """Leaves the present session, if there is one, for another."""
+        self.run_worker(self._follow(launch, notice))
+
+    async def _follow(self, launch: Launch, notice: str) -> None:
         try:
-            connection = await self._connect()
+            connection = await self._connect(launch)
         except UserError as error:
-            self.failure = error
-            self.exit()
+            self.transcript.notify_here(str(error), "error") if self.link else self.fail(error)
             return
         from pilothouse.tui.link import Link
 
-        self._link = Link(self, connection)
+        if old := self.link:
+            self.run_worker(old.close())
+        self.link = Link(self, connection, notice, first=old is None)
         if not self.is_headless:
             gc.freeze()  # All that exists now lives to the end, so collections can skip it.
-        await self._link.follow()
+        await self.link.follow()
 
-    async def on_unmount(self) -> None:
-        if self._link:
-            await self._link.connection.close()
+    def fail(self, error: UserError) -> None:
+        self.failure = error
+        self.exit()
 
     def send(self, command: "Command") -> None:
-        assert self._link is not None
-        self._link.connection.send(command)
+        assert self.link is not None
+        self.link.connection.send(command)
+
+    def submit(self, text: str, *, later: bool = False) -> None:
+        if self.link and self.link.begun:
+            self.link.submit(text, later=later)
+        elif text:
+            self.early_messages.append(text)
+
+    def run_command(self, name: str) -> None:
+        if self.link and self.link.begun:
+            self.link.run_command(name)
 
     def keep_time(self, working: bool) -> None:
         """An idle screen has no timer running."""
-        self._clock.resume() if working else self._clock.pause()
+        self._clock.resume() if working or self.replay else self._clock.pause()
 
-    def _tick(self) -> None:
-        if self._link:
-            self._link.tick()
+    def copy(self, text: str) -> None:
+        if text:
+            desktop.copy(self, text)
+            self.notify(f"Copied {counted(text.count(chr(10)) + 1, 'line')}.", timeout=1.5)
 
-    def choose_model(self) -> None:
-        from pilothouse.tui.dialogs.setup import SetupDialog
-
-        if self.view and self.view.ready:
-            dialog = SetupDialog(self.view.ready, self.send)
-            self.push_screen(dialog, lambda result: self.exit(result) if result else None)
-
-    def on_prompt_box_submitted(self, message: PromptBox.Submitted) -> None:
-        if self._link and self._link.begun:
-            self._link.submit(message.text)
-        else:
-            self.early_messages.append(message.text)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.screen is self.main or action not in ("page", "latest", "next_mode", "pane")
-
-    def action_interrupt(self) -> None:
-        if self._link:
-            self._link.interrupt()
-
-    def action_escape(self) -> None:
-        if self._link:
-            self._link.escape()
-
-    def action_next_mode(self) -> None:
-        if self._link:
-            self._link.next_mode()
-
-    def action_pane(self, name: str) -> None:
-        self.main.toggle_pane(name)
-
-    def action_details(self) -> None:
-        self.transcript.toggle_details()
-
-    def action_page(self, pages: int) -> None:
-        self.main.scrolled_pane.scroll_pages(pages)
-
-    def action_latest(self) -> None:
-        self.transcript.jump(None)
-
-    def action_cancel(self) -> None:
+    def cancel(self) -> None:
         if time.monotonic() - self._last_cancel < QUIT_WINDOW:
-            self.exit()
+            self.clear_notifications()
+            self.link.leave() if self.link else self.exit()
             return
         self._last_cancel = time.monotonic()
-        if self.prompt.text and self.screen is self.main:
-            self.prompt.clear()  # Ctrl+Z brings it back.
-        else:
-            self.action_interrupt()
-        self.notify("Press Ctrl+C again to quit.", timeout=QUIT_WINDOW)
+        if self.screen is self.main:
+            self.prompt.clear()  # Undo brings it back.
+        key, working = self.keymap.label, self.view and self.view.working
+        stop = f"{key('escape')} interrupts. " if working else ""
+        self.notify(f"{stop}Press {key('quit')} again to quit.", timeout=QUIT_WINDOW)

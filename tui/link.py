@@ -1,19 +1,22 @@
 """Carries commands to the engine, and its events to the panes and dialogs."""
 
 import asyncio
+import os
 import time
-from typing import TYPE_CHECKING, Final
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Final
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.protocol.commands import Interrupt, SetMode, Submit
+from pilothouse.core.protocol import commands
+from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.connection import Connection, Event
-from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.live import DiffShown, Ready, Reset
+from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme
-from pilothouse.tui.commands.slash import run_typed
+from pilothouse.tui.attention import Attention
 from pilothouse.tui.dialogs.asker import Asker
-from pilothouse.tui.dialogs.plan_review import Desk
-from pilothouse.tui.dialogs.setup import SetupDialog
-from pilothouse.tui.panes.base import Pane
+from pilothouse.tui.keys import Keymap
+from pilothouse.tui.prompt.box import IDLE
 from pilothouse.tui.view import SessionView
 
 if TYPE_CHECKING:
@@ -21,99 +24,170 @@ if TYPE_CHECKING:
 
 _NEXT_MODE: Final = {"agent": "plan", "plan": "ask", "ask": "agent"}
 DOUBLE_PRESS: Final = 0.6
-_EVENTS_BETWEEN_BREATHS: Final = 200
+_BREATH: Final = 0.01
+"""A backlog of events lets the keyboard in this often."""
 
 
 class Link:
-    def __init__(self, app: "Workbench", connection: Connection) -> None:
-        self.connection, self.view = connection, SessionView()
-        self._app, self._asker = app, Asker(app)
-        self._panes = list(app.main.query(Pane))
-        self.begun = False
+    def __init__(
+        self, app: "Workbench", connection: Connection, notice: str, *, first: bool
+    ) -> None:
+        self.connection, self._app, self._notice, self._first = connection, app, notice, first
+        self.asker, self.attention = Asker(app), Attention(app)
+        self.begun = self.stopped = self._closed = False
+        self.view = SessionView()
         self._last_escape = 0.0
         self._returned: tuple[str, ...] = ()
-        for pane in self._panes:
-            pane.view = self.view
+        self._awaited: dict[int, Callable[[Any], None]] = {}
+        self._take(Reset())
 
     async def follow(self) -> None:
-        count = 0
+        breathed = time.monotonic()
         async for event in self.connection.events():
-            self._take(event)
-            if (count := count + 1) % _EVENTS_BETWEEN_BREATHS == 0:
-                await asyncio.sleep(0)  # A backlog must not hold up the keyboard.
+            if not self._closed:
+                self._take(event)
+            if time.monotonic() - breathed > _BREATH:
+                await asyncio.sleep(0)
+                breathed = time.monotonic()
+
+    async def close(self) -> None:
+        self._closed = True
+        await self.connection.close()
 
     def _take(self, event: Event) -> None:
+        app, followers = self._app, self._app.main.followers
         if event.type == "reset":
-            self.view = SessionView()
-            for pane in self._panes:
-                pane.view = self.view
-        app, view = self._app, self.view
+            self.view = SessionView(clock=app.replay.now if app.replay else None)
+            app.deck.loading = True
+            app.deck.end_search()
+            for follower in followers:
+                follower.view = self.view
+        view = self.view
         view.apply(event)
-        for pane in self._panes:
-            pane.show(event, view)
-        app.prompt.show(event, view)
+        for follower in followers:
+            follower.show(event, view)
+        if event.type in ("delta", "output"):
+            return
+        self.attention.show(event, view)
+        self.asker.show(event)
+        if isinstance(event, Ticketed) and (then := self._awaited.pop(event.ticket, None)):
+            then(event)
         match event.type:
-            case "ready" if event.settled and not self.begun:
-                self.begun = True
-                self._begin(event)
-            case "turn_started":
+            case "ready":
+                app.deck.loading = False
+                app.deck.paint_soon()
+                if event.settled and not self.begun:
+                    self.begun = True
+                    self._begin(event)
+            case "turn_started" | "user_message":
                 self._returned = ()
-            case "plan_approved":
-                self._asker.desk = Desk()
-            case "draft_closed" if event.outcome != "critiqued":
-                self._asker.desk.comments.clear()
             case "messages_returned":
                 self._returned = event.texts
-            case "models_listed" if isinstance(app.screen, SetupDialog):
-                app.screen.show_models(event)
-        if view.ready and event.type not in ("delta", "output"):
-            if self._returned:
-                app.prompt.restore("\n".join(self._returned))
-                self._returned = ()
-            self._asker.update()
-            app.keep_time(view.working)
+            case "closed":
+                self.stopped = True
+                app.fail(UserError(event.problem)) if event.problem else app.exit()
+        if view.ready:
+            self.settle()
+
+    def settle(self) -> None:
+        app, key = self._app, self._app.keymap.label
+        app.keep_time(self.view.working)
+        app.main.above_prompt.update()
+        if app.replay:
+            return
+        if self._returned:
+            app.prompt.restore("\n".join(self._returned))
+            self._returned = ()
+        self.asker.update()
+        steer = f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
+        app.prompt.placeholder = steer if self.view.working else IDLE
+        if self.asker.is_aside:
+            app.prompt.placeholder = f"A question waits: {key('send')} shows it"
 
     def _begin(self, ready: Ready) -> None:
         app = self._app
+        app.keymap = Keymap(ready.keys)
+        problems = app.keymap.problems
         try:
-            app.use_theme(load_theme(ready.theme))
+            if self._first and "theme" not in app.launch.options:
+                app.use_theme(load_theme(ready.theme, Home.find(app.launch.environ).themes))
         except UserError as error:
-            app.transcript.notify_here(str(error), "warning")
+            problems.append(str(error))
+        for problem in problems:
+            app.transcript.notify_here(problem, "warning")
+        if self._notice:
+            app.transcript.notify_here(self._notice)
         early, app.early_messages = app.early_messages, []
-        if ready.model is None:
+        if ready.model is None and not app.replay:
             for text in reversed(early):
                 app.prompt.restore(text)
-            app.choose_model()
+            self.run_command("model")
             return
-        if self.view.board.draft and not early:
-            self.connection.send(Submit())
+        if self.view.board.draft and not (early or self.view.working):
+            self.connection.send(commands.Submit())
         for text in early:
             self.submit(text)
 
-    def tick(self) -> None:
-        for pane in self._panes:
-            pane.tick()
+    def ask(
+        self,
+        request: commands.ShowDiff | commands.FindFiles | commands.ShowContext,
+        then: Callable[[Any], None],
+    ) -> None:
+        self._awaited[ticket := int.from_bytes(os.urandom(6))] = then
+        self.connection.send(request.model_copy(update={"ticket": ticket}))
 
-    def submit(self, text: str) -> None:
-        app = self._app
+    def find_files(self, query: str, then: Callable[[Sequence[str]], None]) -> None:
+        self.ask(commands.FindFiles(query=query), lambda found: then(found.paths))
+
+    def find_changes(self, scope: str, then: Callable[[DiffShown], None]) -> None:
+        self.ask(commands.ShowDiff(scope=scope), then)
+
+    def submit(self, text: str, *, later: bool = False) -> None:
+        if text:
+            self._app.transcript.jump(None)
+            self._app.deck.unzoom()
+        if not text:
+            self.asker.bring_back()
+            self.settle()
+        elif text.startswith("!") and text[1:].strip():
+            self.connection.send(commands.RunShell(command=text[1:].strip()))
+        elif not text.startswith("/"):
+            self.connection.send(commands.Submit(text=text, follow_up=later))
+        elif not self._obeyed(text):
+            self._app.prompt.restore(text)
+
+    def run_command(self, name: str) -> None:
+        self._obeyed(f"/{name}")
+
+    def _obeyed(self, text: str) -> bool:
+        from pilothouse.tui.commands.slash import run_typed
+
         try:
-            run_typed(app, text)
+            run_typed(self._app, text)
         except UserError as error:
-            app.transcript.notify_here(str(error), "error")
-            app.prompt.restore(text)
-        app.transcript.jump(None)
+            self._app.transcript.notify_here(str(error), "error")
+            return False
+        return True
 
     def interrupt(self) -> None:
-        self.connection.send(Interrupt())
+        self.connection.send(commands.Interrupt())
+
+    def take_back(self) -> None:
+        self.connection.send(commands.TakeBack())
 
     def escape(self) -> None:
         """Twice in a row, with nothing to interrupt, it rewinds."""
-        idle = not (self.view.working or self.view.question)
+        idle = not (self.view.working or self.view.question or self._app.replay)
         if idle and time.monotonic() - self._last_escape < DOUBLE_PRESS and self.view.prompts:
-            self.submit("/rewind")
+            self.run_command("rewind")
         else:
             self.interrupt()
         self._last_escape = time.monotonic() if idle else 0.0
 
     def next_mode(self) -> None:
-        self.connection.send(SetMode.model_validate({"mode": _NEXT_MODE[self.view.mode]}))
+        self.connection.send(commands.SetMode.model_validate({"mode": _NEXT_MODE[self.view.mode]}))
+
+    def leave(self) -> None:
+        from pilothouse.tui.dialogs.leaving import leave
+
+        leave(self._app, self)

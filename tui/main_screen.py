@@ -1,76 +1,168 @@
-"""The arrangement of the panes."""
+"""The workbench's one screen, and where each of its keys goes."""
 
-from typing import Final
+import time
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
-from pilothouse.tui.panes.checklist import Checklist, ChecklistTitle
-from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.panes.output import OutputLog, OutputTitle
-from pilothouse.tui.panes.queue_bar import QueueBar
+from pilothouse.core.text import one_line
+from pilothouse.tui.keys import BY_NAME, Place
+from pilothouse.tui.panes.base import Follower, Lines
+from pilothouse.tui.panes.checklist import Checklist
+from pilothouse.tui.panes.deck import Deck
+from pilothouse.tui.panes.detail import Detail
+from pilothouse.tui.panes.output import OutputLog, Run
+from pilothouse.tui.panes.overview import Overview
+from pilothouse.tui.panes.replay_bar import ReplayBar
 from pilothouse.tui.panes.status_bar import StatusBar
 from pilothouse.tui.panes.title_bar import TitleBar
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
+from pilothouse.tui.prompt.completion import Completion
+from pilothouse.tui.prompt.history import History
+from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
+from pilothouse.tui.render.lines import Line, fit, span
+from pilothouse.tui.render.palette import Palette
 
-NARROW: Final = 100
-"""Below this many columns, one pane shows at a time."""
+if TYPE_CHECKING:
+    from pilothouse.tui.app import Workbench
 
 
-class MainScreen(Screen[None]):
+class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "PromptBox"
 
-    def __init__(self, banner: str) -> None:
+    def __init__(self, app: "Workbench", banner: str) -> None:
         super().__init__()
-        self.transcript, self.prompt = Transcript(), PromptBox()
-        self._sides: dict[str, LineView] = {"plan": Checklist(), "output": (output := OutputLog())}
-        self._output_title, self._banner = OutputTitle(output), banner
-        self._hidden: set[str] = set()
-        self._alone: str | None = None
+        self._workbench, self._banner = app, banner
+        self.transcript = Transcript(app, self._open_call)
+        self._output, self._detail = OutputLog(app, self._open_run), Detail(app)
+        self._overview = Overview(app)
+        panes = {
+            "transcript": self.transcript,
+            "plan": Checklist(app, self._open_task),
+            "output": self._output,
+            "detail": self._detail,
+            "overview": self._overview,
+        }
+        self.deck, self.prompt = Deck(panes, app.copy), PromptBox(History(app.launch))
+        self.above_prompt = Lines(self._draw_above_prompt)
+        self._completion = Completion(app, self.above_prompt.update)
+        self._bars = [TitleBar(), *([ReplayBar(app.replay)] if app.replay else []), StatusBar()]
+        self.followers: list[Follower] = [*panes.values(), *self._bars]
+        self.last_key = 0.0
 
     def compose(self) -> ComposeResult:
-        yield TitleBar()
+        yield self._bars[0]
         if self._banner:
             yield Static(self._banner, id="banner", markup=False)
-        with Horizontal(id="panes"):
-            yield self.transcript
-            with Vertical(id="side"):
-                yield Vertical(ChecklistTitle(), self._sides["plan"], id="plan")
-                yield Vertical(self._output_title, self._sides["output"], id="output")
-        yield QueueBar()
-        yield Horizontal(Static("›", id="caret"), self.prompt, id="entry")
-        yield StatusBar()
+        yield self.deck
+        yield self.above_prompt
+        with Horizontal(id="entry", classes="hidden" if self._workbench.replay else ""):
+            yield Static("›", id="caret")
+            yield self.prompt
+        yield from self._bars[1:]
 
-    @property
-    def scrolled_pane(self) -> LineView:
-        """The pane that the paging keys move."""
-        return self.transcript if self.transcript.display else self._sides[self._alone or "plan"]
+    def tick(self) -> None:
+        for follower in self.followers:
+            follower.tick()
 
-    def toggle_pane(self, name: str) -> None:
-        if self.size.width < NARROW:
-            self._alone = None if self._alone == name else name
+    def press(self, event: events.Key) -> None:
+        app, deck = self._workbench, self.deck
+        own: Place = "replay" if app.replay else "prompt"
+        places: tuple[Place, ...] = ("pane", own, "anywhere") if deck.focused else (own, "anywhere")
+        action = app.keymap.find(event.key, *places)
+        character = event.character if event.is_printable and "alt+" not in event.key else None
+        if not (self._search_takes(event.key, character) or self._completion.take(action)):
+            if action not in ("previous", "next"):
+                self.prompt.settle()
+            if action:
+                BY_NAME[action].run(app)
+            elif character and not app.replay:
+                if deck.focused:
+                    deck.focus_pane(None)
+                self.prompt.type(character)
+            if character or action in ("erase", "new_line"):
+                self.last_key = time.monotonic()
+        self._completion.update()
+        if action or deck.search:
+            deck.paint()
+
+    def paste(self, text: str) -> None:
+        if search := self.deck.search:
+            search.seek(search.query + one_line(text, 200))
+        elif not self._workbench.replay:
+            self.deck.focus_pane(None)
+            self.prompt.paste(text)
+            self.last_key = time.monotonic()
+            self._completion.update()
+
+    def send(self, *, later: bool = False) -> None:
+        if (text := self.prompt.take()) is not None:
+            self.last_key = 0.0
+            self._workbench.submit(text, later=later)
+            if text:
+                self.prompt.sent.add(text)
+
+    def step_up(self) -> None:
+        link = self._workbench.link
+        if link and not self.prompt.text and (link.view.queued or link.view.follow_ups):
+            link.take_back()
         else:
-            self._hidden ^= {name}
-        self._arrange(self.size.width)
+            self.prompt.step(-1)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self._arrange(event.size.width)
+    def escape(self) -> None:
+        if not self.deck.back() and self._workbench.link:
+            self._workbench.link.escape()
 
-    def _arrange(self, width: int) -> None:
-        narrow = width < NARROW
-        shown = {
-            name
-            for name in self._sides
-            if (name == self._alone if narrow else name not in self._hidden)
-        }
-        self.transcript.display = not (narrow and shown)
-        side = self.query_one("#side")
-        side.display = bool(shown)
-        side.set_class(narrow, "alone")
-        side.set_class(len(shown) > 1, "split")
-        for name in self._sides:
-            self.query_one(f"#{name}").display = name in shown
+    def choose(self, *, fold: bool = False) -> None:
+        self.deck.current.choose_at(self.deck.current.cursor, fold=fold)
+
+    def toggle_overview(self) -> None:
+        self.deck.toggle("overview")
+        if (link := self._workbench.link) and self.deck.arrangement.alone == "overview":
+            link.find_changes("session", self._overview.take_changes)
+
+    def _search_takes(self, key: str, character: str | None) -> bool:
+        if (search := self.deck.search) is None:
+            return False
+        if character or key in ("backspace", "ctrl+u"):
+            kept = search.query[:-1] if key == "backspace" else ""
+            search.seek(search.query + character if character else kept)
+        elif key in ("up", "down", "enter"):
+            search.step({"up": -1, "down": 1}.get(key, search.onwards))
+        else:
+            return self._workbench.keymap.find(key, "anywhere") is None
+        return True
+
+    def _open_call(self, call: Call | CheckRun | OwnCommand) -> None:
+        start = call.start
+        source = getattr(start, "call_id", None) or getattr(start, "check", f"shell {start.id}")
+        self._detail.show_call(call, self._output.runs.get(source))
+        self.deck.bring_up("detail")
+
+    def _open_run(self, run: Run) -> None:
+        self._detail.show_run(run)
+        self.deck.bring_up("detail")
+        if self.deck.focused:
+            self.deck.focus_pane("detail")
+
+    def _open_task(self, id: str) -> None:
+        if link := self._workbench.link:
+            self.transcript.jump_to_task(id)
+            link.find_changes(id, self._detail.show_task(link.view, id))
+            self.deck.bring_up("detail")
+
+    def _draw_above_prompt(self, width: int, palette: Palette) -> list[Line]:
+        view, lines = self._workbench.view, []
+        for label, texts in (
+            ("At the next step", view.queued if view else ()),
+            ("After this run", view.follow_ups if view else ()),
+        ):
+            if texts:
+                said = span(" · ".join(map(one_line, texts)), palette.muted)
+                lines.append(fit([span(f" ↳ {label}: ", palette.accent), said], width))
+        return lines + self._completion.draw(width, palette)

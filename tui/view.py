@@ -1,27 +1,37 @@
 """What the panes need to know of the session, folded from its events."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pilothouse.core.plans.board import Board
 from pilothouse.core.protocol.base import Entry, Mode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.entries import ModelChanged, Result
 from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
-from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.spend import Spend
 from pilothouse.core.text import one_line
+from pilothouse.tui.story import Story
 
 Activity = Literal[
     "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "reviewing"
 ]
 
 
+def now() -> float:
+    return time.time()
+
+
 @dataclass
 class SessionView:
     board: Board = field(default_factory=Board)
     spend: Spend = field(default_factory=Spend)
+    story: Story = field(default_factory=Story)
+    clock: Callable[[], float] | None = None
+    """Set in a replay."""
     ready: Ready | None = None
     """None while past entries are being read."""
     mode: Mode = "agent"
@@ -32,12 +42,21 @@ class SessionView:
     activity: Activity = "waiting"
     question: QuestionAsked | None = None
     queued: list[str] = field(default_factory=list)
+    follow_ups: list[str] = field(default_factory=list)
+    steps: int = 0
+    """Finished in this turn."""
+    heard: float = 0.0
+    """When the engine last showed progress."""
+    retry: tuple[int, float] = (0, 0.0)
+    """Its number, and when it is due."""
+    title: str = ""
+    model: ModelChanged | None = None
+    last_reply: str = ""
     prompts: dict[int, str] = field(default_factory=dict)
     """The start of the first message of each turn."""
     turn: int = 0
     drafted: int = 0
     """The version of the last draft."""
-    changed_files: dict[str, None] = field(default_factory=dict)
 
     @property
     def has_history(self) -> bool:
@@ -47,11 +66,18 @@ class SessionView:
     def working(self) -> bool:
         return self.has_history and self.result is None
 
+    def now(self) -> float:
+        return (self.clock or now)()
+
     def apply(self, event: Event) -> None:
-        if isinstance(event, Entry):
-            self.board.apply(event)
         if isinstance(event, Spent):
             self.spend.add(event)
+        if isinstance(event, Entry):
+            self.story.apply(event, self.spend, first_version=not self.board.active)
+            self.board.apply(event)
+            self.heard = self.heard if event.type == "presence" else event.at
+        elif event.type in ("delta", "output", "step_started", "retrying"):
+            self.heard = self.now()
         match event.type:
             case "ready":
                 self.ready = event
@@ -59,8 +85,17 @@ class SessionView:
                 self.ready = self.ready.model_copy(update={"approval": event.approval})
             case "plan_drafted":
                 self.drafted = event.version
-            case "tool_finished" if event.change:
-                self.changed_files[event.change.path] = None
+            case "assistant_message":
+                self.steps, self.last_reply = (
+                    self.steps + 1,
+                    text_of(event.parts) or self.last_reply,
+                )
+            case "tool_finished" if self.clock:
+                self.activity = "waiting"
+            case "renamed":
+                self.title = event.title
+            case "model_changed":
+                self.model = event
             case "agent_started":
                 self.activity = "reviewing"
             case "mode_changed":
@@ -68,7 +103,7 @@ class SessionView:
             case "context_measured":
                 self.context = event
             case "turn_started":
-                self.turn = event.id
+                self.turn, self.steps = event.id, 0
                 self.turn_began, self.result, self.activity = event.at, None, "waiting"
             case "result":
                 self.result = event
@@ -77,13 +112,16 @@ class SessionView:
             case "question_closed":
                 self.question = None
             case "message_queued":
-                self.queued.append(event.text)
+                (self.follow_ups if event.follow_up else self.queued).append(event.text)
             case "user_message":
                 self.prompts.setdefault(self.turn, one_line(event.text, 80))
                 if event.queued and event.text in self.queued:
                     self.queued.remove(event.text)
+                elif self.follow_ups[:1] == [event.text]:
+                    del self.follow_ups[0]
             case "messages_returned":
                 self.queued.clear()
+                self.follow_ups = [text for text in self.follow_ups if text not in event.texts]
             case "step_started":
                 self.activity = "waiting"
             case "delta":
@@ -93,6 +131,6 @@ class SessionView:
             case "check_started":
                 self.activity = "checking"
             case "retrying":
-                self.activity = "retrying"
+                self.activity, self.retry = "retrying", (event.attempt, self.now() + event.seconds)
             case "compacting":
                 self.activity = "compacting" if event.active else "waiting"

@@ -52,7 +52,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
         raise UserError("No file has changed under this plan, so there is nothing to review.")
     await measure_window(runtime, runtime.model)
     if (room := fitted(diff, runtime.meter.room // 2)) < len(diff):
-        diff = replace(runtime.workspace.shell, output_limit=room).bounded(diff)
+        diff = replace(runtime.workspace.shell, output_limit=room).captured(diff).text()
     brief = prompt("reviewer/work", plan=board.approved.text, diff=diff)
     findings = await _gather(runtime, f"Review {len(board.reviews) + 1}", [brief])
     numbered = _numbered(findings, sum(len(earlier.findings) for earlier in board.reviews))

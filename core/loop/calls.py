@@ -80,7 +80,8 @@ async def _attempt(
 
     def end(outcome: Outcome, said: str | Done) -> None:
         waited = runtime.questions.waited - waited_before
-        finish(_result(call, outcome, said, max(0, time.monotonic() - began - waited)))
+        result = _result(call, outcome, said, max(0, time.monotonic() - began - waited))
+        finish(result.model_copy(update={"saved": context.saved()}))
 
     waited_before = runtime.questions.waited
     try:

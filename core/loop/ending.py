@@ -57,7 +57,8 @@ def end_turn(journal: Journal, status: Status, reason: str) -> Result:
         journal.record(TaskMoved(task=task.task.id, state="in_progress"))
     close_open_calls(journal, "the turn was interrupted before it started")
     unanswered = state.unanswered_message if status == "failed" else None
-    if texts := (*([unanswered.text] if unanswered else []), *state.queued):
+    later = () if status == "done" else state.follow_ups
+    if texts := (*([unanswered.text] if unanswered else []), *state.queued, *later):
         journal.record(MessagesReturned(texts=texts))
     result = journal.record(
         Result(

@@ -1,6 +1,7 @@
 """Tells the model, between steps, what the person has said and done."""
 
 from pilothouse.core.context.wording import note
+from pilothouse.core.loop.mentions import with_mentioned_files
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import Note, UserMessage
 from pilothouse.core.providers.model import Assistant
@@ -16,8 +17,9 @@ def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
         # It went back to the prompt box, so what the person sends from there takes its place.
         old = state.handed_back if runtime.questions.attended else None
-        journal.record(UserMessage(text=opening, replaces=old.id if old else None))
+        said = UserMessage(text=opening, replaces=old.id if old else None)
+        journal.record(with_mentioned_files(runtime, said))
     for text in list(state.queued):
-        journal.record(UserMessage(text=text, queued=True))
+        journal.record(with_mentioned_files(runtime, UserMessage(text=text, queued=True)))
     if isinstance(state.history.items[-1].message, Assistant):
         journal.record(Note(text=note("carry_on")))

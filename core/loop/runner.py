@@ -9,6 +9,7 @@ from functools import partial
 from pilothouse.core.errors import TurnOver, UserError
 from pilothouse.core.loop.ending import end_turn, judge
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
@@ -47,7 +48,7 @@ async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
 async def reported(journal: Journal, work: Work) -> None:
     try:
         await work()
-    except UserError as error:
+    except (UserError, TurnOver) as error:
         journal.notify(str(error), "error")
     except Exception as error:  # Or no later command would be heard, not even Esc.
         journal.notify(f"Pilothouse hit a bug: {error!r}. Please report it.", "error")
@@ -91,6 +92,8 @@ class Runner:
         asyncio.get_running_loop().call_later(0.1, self._checkpoint)
         try:
             await conduct(self._runtime, work)
+            while waiting := self._runtime.state.follow_ups:
+                await conduct(self._runtime, partial(run_turn, self._runtime, waiting[0]))
         finally:
             self._after_turn()
         if then:

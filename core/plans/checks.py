@@ -82,6 +82,7 @@ class Checker:
                     seconds=round(seconds, 3),
                     baseline=baseline,
                     interrupted=interrupted,
+                    saved=capture.saved,
                     fingerprint=fingerprint,
                 )
             )

@@ -14,6 +14,12 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Ticketed(Frozen):
+    """A request, or its reply. The number lets a client know the replies that are its own."""
+
+    ticket: int = 0
+
+
 class Entry(Frozen):
     """An event that is kept in the session's log, which fills in these fields."""
 

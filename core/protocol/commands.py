@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pilothouse.core.protocol.base import Approval, Frozen, Mode
+from pilothouse.core.protocol.base import Approval, Frozen, Mode, Ticketed
 from pilothouse.core.protocol.questions import Answer
 
 
@@ -11,6 +11,40 @@ class Submit(Frozen):
 
     type: Literal["submit"] = "submit"
     text: str = ""
+    follow_up: bool = False
+    """During a turn, it waits for the turn's end."""
+
+
+class TakeBack(Frozen):
+    """Asks for the messages that the model has not seen yet."""
+
+    type: Literal["take_back"] = "take_back"
+
+
+class RunShell(Frozen):
+    """The person's own command. No rule or sandbox applies, and the model sees its output."""
+
+    type: Literal["run_shell"] = "run_shell"
+    command: str
+
+
+class Rename(Frozen):
+    type: Literal["rename"] = "rename"
+    title: str
+
+
+class SaveTheme(Frozen):
+    type: Literal["save_theme"] = "save_theme"
+    theme: str
+
+
+class FindFiles(Ticketed):
+    type: Literal["find_files"] = "find_files"
+    query: str
+
+
+class ShowContext(Ticketed):
+    type: Literal["show_context"] = "show_context"
 
 
 class Interrupt(Frozen):
@@ -99,7 +133,7 @@ class Rewind(Frozen):
     conversation: bool
 
 
-class ShowDiff(Frozen):
+class ShowDiff(Ticketed):
     type: Literal["show_diff"] = "show_diff"
     scope: str = "session"
     """`session`, `turn` or a task's id."""
@@ -131,6 +165,12 @@ Command = (
     | ListModels
     | Compact
     | ShowDiff
+    | ShowContext
+    | FindFiles
+    | TakeBack
+    | RunShell
+    | Rename
+    | SaveTheme
     | PlanCommand
     | UndoCommand
 )

@@ -11,6 +11,9 @@ Event = LogEntry | LiveEvent
 
 
 class Connection(Protocol):
+    outlives_us: bool
+    """Whether a running turn goes on after `close`."""
+
     def send(self, command: Command) -> None: ...
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:

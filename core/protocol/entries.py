@@ -44,6 +44,8 @@ class MessageQueued(Entry):
 
     type: Literal["message_queued"] = "message_queued"
     text: str
+    follow_up: bool = False
+    """It waits for the end of the turn instead, and starts the next."""
 
 
 class MessagesReturned(Entry):
@@ -57,6 +59,8 @@ class UserMessage(Entry):
     type: Literal["user_message"] = "user_message"
     text: str
     images: tuple[str, ...] = ()
+    attached: str = ""
+    """The files that it mentions, as the model is given them."""
     queued: bool = False
     replaces: int | None = None
     """An earlier message that was handed back unanswered. The model no longer sees it."""
@@ -105,8 +109,38 @@ class ToolFinished(Entry):
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     """Files beside the log."""
+    saved: str | None = None
+    """The file with the whole output, if `output` has only its ends."""
     seen: dict[str, str] = {}
     """The digest of each file whose whole contents the model now knows."""
+
+
+class ShellStarted(Entry):
+    """A command of the person's own."""
+
+    type: Literal["shell_started"] = "shell_started"
+    command: str
+
+
+class ShellFinished(Entry):
+    type: Literal["shell_finished"] = "shell_finished"
+    shell: int
+    ok: bool
+    output: str
+    seconds: float
+    saved: str | None = None
+
+
+class Renamed(Entry):
+    type: Literal["renamed"] = "renamed"
+    title: str
+
+
+class Presence(Entry):
+    """The last client left in the middle of a turn, or one came back."""
+
+    type: Literal["presence"] = "presence"
+    watched: bool
 
 
 class Compacted(Spent):
@@ -156,6 +190,10 @@ LogEntry = (
     | ToolFinished
     | QuestionAsked
     | QuestionClosed
+    | ShellStarted
+    | ShellFinished
+    | Renamed
+    | Presence
     | Compacted
     | Notice
     | Result

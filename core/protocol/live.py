@@ -1,8 +1,8 @@
 """Events that only matter as they happen. They are not logged."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pilothouse.core.protocol.base import Approval, Frozen
+from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.entries import FileChange
 
 SandboxState = Literal["testing", "on", "off", "missing"]
@@ -32,6 +32,32 @@ class Ready(Frozen):
     sandbox: SandboxState = "testing"
     settled: bool = True
     """False while a question about trust may still change the settings."""
+    keys: dict[str, tuple[str, ...]] = {}
+    notify: bool = True
+    pid: int = 0
+    options: dict[str, Any] = {}
+    """With these and `trust`, another engine would go on as this one does."""
+    trust: bool = False
+
+
+class Closed(Frozen):
+    """The engine has ended on purpose, or with a `problem` could not start."""
+
+    type: Literal["closed"] = "closed"
+    problem: str = ""
+
+
+class FilesFound(Ticketed):
+    type: Literal["files_found"] = "files_found"
+    paths: tuple[str, ...]
+
+
+class ContextShown(Ticketed):
+    type: Literal["context_shown"] = "context_shown"
+    parts: dict[str, int]
+    window: int
+    limit: int
+    """The size at which the context is compacted."""
 
 
 class Reset(Frozen):
@@ -46,7 +72,7 @@ class RulesListed(Frozen):
     """Each one's effect, text and source."""
 
 
-class DiffShown(Frozen):
+class DiffShown(Ticketed):
     type: Literal["diff_shown"] = "diff_shown"
     scope: str
     title: str
@@ -93,7 +119,7 @@ class Output(Frozen):
 
     type: Literal["output"] = "output"
     source: str
-    """The id of the call or the check."""
+    """The id of the call or the check, `job ID` or `shell ID`."""
     text: str
 
 
@@ -105,6 +131,9 @@ class Compacting(Frozen):
 LiveEvent = (
     Ready
     | Reset
+    | Closed
+    | FilesFound
+    | ContextShown
     | RulesListed
     | DiffShown
     | ModelsListed

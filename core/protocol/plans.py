@@ -103,6 +103,7 @@ class CheckFinished(Entry):
     seconds: float
     baseline: bool = False
     interrupted: bool = False
+    saved: str | None = None
     fingerprint: str | None = None
     """Stands for the files as the command left them."""
     reused: bool = False

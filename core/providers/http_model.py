@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -21,6 +22,7 @@ from pilothouse.core.providers.wire import Decoder, Wire
 
 WIRES: Final[dict[str, type[Wire]]] = {"chat": ChatWire, "anthropic": AnthropicWire}
 CONNECT_TIMEOUT: Final = 15.0
+_GATHERING: Final = 0.015
 LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
 connection for reuse."""
@@ -61,10 +63,12 @@ class HttpModel:
         async with self._client.stream("POST", url, content=body) as response:
             self._reached = True
             await _raise_for_status(response)
+            pace = _Pace()
             try:
                 async with asyncio.timeout(None) as deadline:
                     async for chunk in response.aiter_bytes():
                         decoder.feed(chunk)
+                        await pace.let_more_arrive()
                         if decoder.closed and deadline.when() is None:
                             deadline.reschedule(asyncio.get_running_loop().time() + LINGER)
             except (TimeoutError, httpx.TransportError):
@@ -129,6 +133,20 @@ class HttpModel:
         if isinstance(error, httpx.TimeoutException):
             return ProviderError("timeout", f"{address} went silent")
         return ProviderError("network", f"the connection to {address} broke")
+
+
+class _Pace:
+    """Waking for each token of a quick stream costs more than all that is done with them."""
+
+    def __init__(self) -> None:
+        self._began = self._last = time.monotonic()
+
+    async def let_more_arrive(self) -> None:
+        now = time.monotonic()
+        # A chunk that took no time was in the buffer already, and the next may be too.
+        if now - self._began > 0.2 and 0.0004 < now - self._last < _GATHERING:
+            await asyncio.sleep(_GATHERING)
+        self._last = time.monotonic()
 
 
 async def _raise_for_status(response: httpx.Response) -> None:

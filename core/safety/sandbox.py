@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Final
@@ -16,6 +16,7 @@ from pilothouse.core.protocol.live import SandboxState
 from pilothouse.core.safety.layout import Confinement, Layout
 from pilothouse.core.safety.mounts import Mount, bubblewrap_arguments, seatbelt_profile
 from pilothouse.core.text import one_line
+from pilothouse.core.workspace.orphans import Watchdog
 from pilothouse.core.workspace.processes import run_process
 
 __all__ = ["Confinement", "Sandbox"]
@@ -128,9 +129,15 @@ class Sandbox:
             (folder / "hidden/x").touch()
             mounts = [Mount(folder / "open", "write"), Mount(folder / "hidden", "hide")]
             argv = [*self._prefix(mounts, folder, network=False), "/bin/sh", "-c", _TEST]
-            await run_process(
-                argv, cwd=folder, env=self._env, timeout=_TEST_TIMEOUT, sink=said.append
-            )
+            with closing(Watchdog()) as watchdog:
+                await run_process(
+                    argv,
+                    cwd=folder,
+                    env=self._env,
+                    timeout=_TEST_TIMEOUT,
+                    sink=said.append,
+                    watchdog=watchdog,
+                )
             output = b"".join(said).decode(errors="replace").strip()
             if output.endswith("confined") and (folder / "open/x").exists():
                 return ""

@@ -54,7 +54,8 @@ class History:
                 if isinstance(entry, UserMessage) and entry.replaces:
                     self._withdraw(entry.replaces)
                 self._answer_lost_calls(entry.id)
-                self._add(entry.id, User(entry.text, getattr(entry, "images", ())))
+                text = entry.text + getattr(entry, "attached", "")
+                self._add(entry.id, User(text, getattr(entry, "images", ())))
             case AssistantMessage():
                 self._answer_lost_calls(entry.id)
                 if not self.items:

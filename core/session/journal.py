@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Final, Literal, TypeVar
 
 from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
@@ -27,6 +28,7 @@ from pilothouse.core.safety.redaction import Redactor, map_strings
 from pilothouse.core.session.log import FORMAT, Log
 from pilothouse.core.session.past import standing_entries
 from pilothouse.core.session.state import State
+from pilothouse.core.session.underway import Underway
 from pilothouse.core.text import clean, counted
 
 E = TypeVar("E", bound=LogEntry)
@@ -50,7 +52,9 @@ class Journal:
         self.state = State()
         self.news: list[str] = []
         """Notes for the model that wait for the next step."""
+        self.underway = Underway()
         self._log = Log(path)
+        self._rewound = False
         self._opening: list[LogEntry] | None = []
         """What was said while the session opened, until the first client listens."""
         self._listeners: list[asyncio.Queue[Event | None]] = []
@@ -65,6 +69,7 @@ class Journal:
             self._log.claim()
             for entry in standing_entries(self._log):
                 self.state.apply(entry)
+                self._rewound |= entry.type == "rewound"
         except OSError as error:
             raise UserError(
                 f"Cannot open {self._log.path}: {error.strerror}. Check its permissions."
@@ -84,7 +89,7 @@ class Journal:
             "at": round(time.time(), 3),
         }
         stamped: E = self._redacted(entry).model_copy(update=stamp)  # type: ignore[assignment]
-        self._log.add(stamped.model_dump_json())
+        self._log.add(encode(stamped))
         if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
             # Clean-up must be able to go on recording. The next step stops at the fault.
             self.save_problem()
@@ -106,12 +111,23 @@ class Journal:
 
     def rewind(self, to: int) -> None:
         self.record(Rewound(to=to, parent=to - 1))
-        self.state = State()
-        self.publish(Reset())
-        for entry in standing_entries(self._log):
+        self.state, self._rewound = State(), True
+        entries = list(standing_entries(self._log))
+        for entry in entries:
             self.state.apply(entry)
-            for listener in self._listeners:
+        self.publish(Reset())
+        for listener in self._listeners:
+            for entry in entries:
                 listener.put_nowait(entry)
+
+    def past_lines(self) -> Iterator[bytes]:
+        """The standing entries up to this call, encoded, in chunks that are read on demand."""
+        if not self._rewound:
+            return self._log.so_far()
+        last = self.state.last_id
+        return (
+            encode(entry) for entry in standing_entries(Log(self._log.path)) if entry.id <= last
+        )
 
     def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.record(Notice(text=clean(text), level=level))
@@ -131,9 +147,10 @@ class Journal:
         self._log.sync()
 
     def publish(self, event: Event) -> None:
+        self.underway.apply(event)
         for listener in self._listeners:
             listener.put_nowait(event)
-        for watcher in self.watchers:
+        for watcher in tuple(self.watchers):
             watcher(event)
 
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:

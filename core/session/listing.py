@@ -2,16 +2,17 @@
 
 import fcntl
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Final, Literal
 
 from pilothouse.core.protocol.base import Status
+from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted, UserMessage
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.session.log import header_of, parse_entry
-from pilothouse.core.session.store import newest_first
+from pilothouse.core.session.store import TITLE_NAME, header_of, newest_first
 from pilothouse.core.text import one_line
 
 _TAIL: Final = 1 << 20
@@ -42,6 +43,8 @@ def _listed(log: Path) -> Listed:
             status = "interrupted"
         else:
             status = "waiting" if isinstance(last, QuestionAsked) else "running"
+    with suppress(OSError):
+        title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
     cwd = str(header_of(log).get("cwd", ""))
     return Listed(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
 

@@ -1,43 +1,21 @@
 """The session's file: JSON Lines, only ever appended to, by one process at a time."""
 
 import fcntl
-import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Final
-
-from pydantic import Field, TypeAdapter, ValidationError
+from typing import Final
 
 from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.session.store import header_of
 from pilothouse.core.workspace.atomic import make_private
 
 FORMAT: Final = 1
-
-
-@cache
-def _entries() -> TypeAdapter[LogEntry]:
-    return TypeAdapter(Annotated[LogEntry, Field(discriminator="type")])
-
-
-def parse_entry(line: bytes) -> LogEntry | None:
-    try:
-        # After a power cut, the next entry can follow a run of NULs on the same line.
-        return _entries().validate_json(line.rpartition(b"\0")[2])
-    except ValidationError:
-        return None
-
-
-def header_of(path: Path) -> dict[str, object]:
-    """The first line, read loosely, because it may be of a format that is newer than ours."""
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        if isinstance(header := json.loads(file.readline(65536)), dict):
-            return header
-    return {}
+_CHUNK: Final = 1 << 18
 
 
 def _lock(fd: int) -> bool:
@@ -110,8 +88,20 @@ class Log:
         found = (parse_entry(line) for line in self._lines() if b'"type":"rewound"' in line[:120])
         return [range(entry.to, entry.id) for entry in found if entry and entry.type == "rewound"]
 
-    def add(self, line: str) -> None:
-        self._unwritten += line.encode() + b"\n"
+    def so_far(self) -> Iterator[bytes]:
+        """All that has been added up to this call, in chunks that are read on demand."""
+        size, unwritten = os.fstat(self._fd).st_size if self._fd is not None else 0, self._unwritten
+
+        def chunks() -> Iterator[bytes]:
+            for start in range(0, size, _CHUNK):
+                if self._fd is not None:
+                    yield os.pread(self._fd, min(_CHUNK, size - start), start)
+            yield unwritten
+
+        return chunks()
+
+    def add(self, line: bytes) -> None:
+        self._unwritten += line
 
     def flush(self) -> None:
         """Raises `OSError`, and keeps what it could not write for the next try."""

@@ -1,8 +1,10 @@
 """The entries that make up a session now, once rewinds are taken into account."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Final
 
+from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.agents import AgentSpent
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.protocol.replies import Spent
@@ -19,6 +21,7 @@ _LASTING: Final = {
     "files_restored",
     "job_started",
     "job_ended",
+    "renamed",
 }
 
 
@@ -31,3 +34,12 @@ def standing_entries(log: Log) -> Iterator[LogEntry]:
             yield AgentSpent(
                 id=entry.id, agent="rewound", usage=entry.usage, cost_usd=entry.cost_usd
             )
+
+
+def stored_entries(path: Path) -> Iterator[LogEntry]:
+    """Reads a session without becoming its writer."""
+    (log := Log(path)).require_known_format()
+    try:
+        yield from standing_entries(log)
+    except OSError as error:
+        raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None

@@ -13,6 +13,7 @@ from pilothouse.core.protocol.entries import (
     ModeChanged,
     ModelChanged,
     Note,
+    Presence,
     Result,
     SessionStarted,
     ToolFinished,
@@ -52,6 +53,8 @@ class State:
         """The mode that the model believes it is in."""
         self.in_turn = False
         self.queued: list[str] = []
+        self.follow_ups: list[str] = []
+        self.watched = True
         self.said: dict[int, str] = {}
         """Every message of the person's that reached the model."""
         self.unanswered_message: UserMessage | None = None
@@ -103,14 +106,19 @@ class State:
             case AgentFinished():
                 self.running_agents.discard(entry.agent)
             case MessageQueued():
-                self.queued.append(entry.text)
+                (self.follow_ups if entry.follow_up else self.queued).append(entry.text)
+            case Presence():
+                self.watched = entry.watched
             case MessagesReturned():
                 self.queued.clear()
+                self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
                 if self.unanswered_message and self.unanswered_message.text in entry.texts:
                     self.handed_back = self.unanswered_message
             case UserMessage():
                 if entry.queued and entry.text in self.queued:
                     self.queued.remove(entry.text)
+                elif self.follow_ups[:1] == [entry.text]:
+                    del self.follow_ups[0]
                 self.said.pop(entry.replaces or 0, None)
                 self.said[entry.id] = entry.text
                 self.unanswered_message, self.handed_back = entry, None

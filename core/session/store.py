@@ -1,21 +1,21 @@
 """Finds sessions in the user's folder of them."""
 
-import secrets
+import json
+import os
 import time
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.protocol.entries import LogEntry
-from pilothouse.core.session.log import Log, header_of
-from pilothouse.core.session.past import standing_entries
 
 LOG_NAME: Final = "log.jsonl"
+TITLE_NAME: Final = "title.txt"
+"""A copy of the last title in the log, so that a listing need not read it all."""
 
 
 def new_log(sessions: Path) -> Path:
-    return sessions / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}" / LOG_NAME
+    return sessions / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}" / LOG_NAME
 
 
 def newest_first(sessions: Path) -> list[Path]:
@@ -45,10 +45,16 @@ def chosen_log(sessions: Path, session: str | None, cwd: Path) -> Path:
     return latest_log(sessions, cwd.resolve()) if session is None else named_log(sessions, session)
 
 
-def stored_entries(path: Path) -> Iterator[LogEntry]:
-    """Reads a session without becoming its writer."""
-    (log := Log(path)).require_known_format()
-    try:
-        yield from standing_entries(log)
-    except OSError as error:
-        raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None
+def header_of(path: Path) -> dict[str, object]:
+    """The first line, read loosely, because it may be of a format that is newer than ours."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if isinstance(header := json.loads(file.readline(65536)), dict):
+            return header
+    return {}
+
+
+def folder_of(log: Path) -> Path:
+    """Where the session began."""
+    if not (folder := Path(str(header_of(log).get("cwd") or "."))).is_dir():
+        raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
+    return folder.resolve()

@@ -30,13 +30,25 @@ class Home:
         return self.data / "sessions"
 
     @property
+    def sockets(self) -> Path:
+        return self.data / "sockets"
+
+    @property
+    def history(self) -> Path:
+        return self.data / "history.jsonl"
+
+    @property
+    def themes(self) -> Path:
+        return self.config / "themes"
+
+    @property
     def checkpoints(self) -> Path:
         return self.data / "checkpoints"
 
     def private(self, root: Path) -> tuple[Path, ...]:
         """What the model is kept out of. A workspace inside the home must stay usable."""
         folders = dict.fromkeys(folder.resolve() for folder in (self.config, self.data))
-        parts = ("config.toml", "sessions", "checkpoints", "trusted")
+        parts = ("config.toml", "sessions", "checkpoints", "trusted", "sockets", "history.jsonl")
         return tuple(
             path
             for folder in folders

@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.live import Ready
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,13 @@ class Launch:
     plan: Path | None = None
     """A plan file to start from."""
     trust: bool = False
+    detached: bool = False
+    """Questions wait for a person, but none may hold up the start."""
 
     @property
     def resumes(self) -> bool:
         return bool(self.resume or self.latest)
+
+    def continued(self, ready: "Ready") -> "Launch":
+        """For a new session under the options of the one that sent `ready`."""
+        return Launch(Path(ready.cwd), self.environ, ready.options, trust=ready.trust)

@@ -32,7 +32,7 @@ _FROM_ENVIRONMENT: Final = (
     "context_window",
 )
 _ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env")
-_JOINED: Final = ("providers", "projects")
+_JOINED: Final = ("providers", "projects", "keys")
 
 Layer = dict[str, Any]
 

@@ -53,6 +53,8 @@ class Settings(RuleLists):
     web_hosts: Texts | None = None
     search: SearchSettings | None = None
     theme: str = "dark"
+    notify: bool = True
+    keys: dict[str, Texts] = {}
     context_window: int | None = Field(default=None, ge=1000)
     baseline: bool = True
     offer_review: bool = True

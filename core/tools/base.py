@@ -49,6 +49,13 @@ class CallContext:
     """It passed the gates only because it can change nothing, whatever the mode becomes."""
     output_so_far: Callable[[], str] = str
     """What the model is told if the call is interrupted."""
+    saved: Callable[[], str | None] = lambda: None
+    """The file that holds the call's whole output."""
+
+    def bounded(self, text: str) -> str:
+        capture = self.shell.captured(text)
+        self.saved = lambda: capture.saved
+        return capture.text()
 
     @property
     def files(self) -> Files:

@@ -40,7 +40,7 @@ class Bash(Tool[BashArguments]):
         capture = context.shell.capture(
             lambda text: journal.publish(Output(source=context.asking.id, text=text))
         )
-        context.output_so_far = capture.text
+        context.output_so_far, context.saved = capture.text, lambda: capture.saved
         async with workspace.recorder.command(command) if writes else nullcontext():
             if arguments.background:
                 job = context.jobs.start(command, confinement, arguments.timeout)

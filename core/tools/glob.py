@@ -29,7 +29,7 @@ class Glob(Tool[SearchArguments]):
         names = await list_files(context.shell, folder) if folder.is_dir() else []
         found = await asyncio.to_thread(_matching, names, pattern)
         listing = "\n".join(files.shown(folder / name) for name in found)
-        return Done(context.shell.bounded(listing) or "No files match.")
+        return Done(context.bounded(listing) or "No files match.")
 
 
 def _matching(names: list[str], pattern: str) -> list[str]:

@@ -26,7 +26,7 @@ class WebFetch(Tool[FetchArguments]):
             await context.guard.settle(context.asking, str(url), verdict)
 
         page = await fetch(arguments.url, permit)
-        text = context.shell.bounded(await asyncio.to_thread(as_text, page))
+        text = context.bounded(await asyncio.to_thread(as_text, page))
         if page.status >= 400:
             raise ToolError(f"{page.url} gave HTTP {page.status}.\n{text[:500]}")
         cut = f"\n[Only the first {LARGEST_PAGE >> 20} MB were fetched.]" * page.cut

@@ -36,6 +36,10 @@ class Capture:
         # A read can end mid-character, so the decoder must outlive the chunk.
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
+    @property
+    def saved(self) -> str | None:
+        return self._path
+
     def feed(self, chunk: bytes) -> None:
         before, self._total = self._total, self._total + len(chunk)
         if self._total > 2 * self._half:

@@ -14,7 +14,7 @@ MARK: Final = "PILOTHOUSE_COMMAND"
 # Each line lists the groups that are running. The pipe closes however Pilothouse ends.
 _WATCH: Final = rf"""
 while read -r line; do groups=$line; done
-[ -n "$groups" ] || exit 0
+[ "$groups" != closed ] || exit 0
 for group in $groups; do kill -s KILL -- "-$group"; done
 for file in $(grep -las "{MARK}=$1" /proc/[0-9]*/environ); do
     file=${{file#/proc/}}
@@ -58,6 +58,8 @@ class Watchdog:
 
     def close(self) -> None:
         if self._process and self._process.stdin:
+            with suppress(OSError):
+                self._process.stdin.write(b"" if self._groups else b"closed\n")
             self._process.stdin.close()
             self._process.wait()
         self._process = None

@@ -60,12 +60,12 @@ class Shell:
     def capture(self, on_text: Callable[[str], None] | None = None) -> Capture:
         return Capture(self.output_limit, self.outputs, on_text, self.on_saved)
 
-    def bounded(self, text: str) -> str:
-        """The head and tail of a long text, with the whole saved like a command's output."""
+    def captured(self, text: str) -> Capture:
+        """Treats a text like a command's output."""
         capture = self.capture()
         capture.feed(text.encode(errors="replace"))
         capture.close()
-        return capture.text()
+        return capture
 
     async def run(
         self,

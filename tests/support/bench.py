@@ -16,6 +16,7 @@ import pytest
 from pilothouse.core.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.settings.launch import Launch
 from support.script import calls, says
 
@@ -33,9 +34,9 @@ class Session:
         async with asyncio.timeout(PATIENCE):
             while True:
                 self.events.append(event := await anext(self._stream))
+                self._live = {"ready": True, "reset": False}.get(event.type, self._live)
                 if event.type == type and where(event):
                     return event
-                self._live = {"ready": True, "reset": False}.get(event.type, self._live)
                 assert not (event.type == "result" and self._live), f"no {type}: {event}"
 
     async def answer(self, choice, text=""):
@@ -150,6 +151,15 @@ class Bench:
             out, err = process.communicate(piped, timeout=PATIENCE * 2)
         assert b"Traceback" not in err, err.decode()
         return subprocess.CompletedProcess(argv, process.returncode, out.decode(), err.decode())
+
+    def detached(self, *argv):
+        started = self.headless("--detach", *argv)
+        assert started.returncode == 0, started.stderr
+        return started.stdout.removesuffix("\n")
+
+    def status(self):
+        (listed,) = list_sessions(self.home / "sessions")
+        return listed.status
 
     def headless(self, *argv, **more):
         return self.command("run", *self.model_options, *argv, **more)

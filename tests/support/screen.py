@@ -18,10 +18,10 @@ class StillEngine(Engine):
 
 
 def workbench(launch, *, model=None, engine=Engine, **more):
-    async def connect():
+    async def connect(launch):
         return engine(launch, model)
 
-    return Workbench(connect, load_theme(launch.options.get("theme", "dark")), **more)
+    return Workbench(launch, connect, load_theme(launch.options.get("theme", "dark")), **more)
 
 
 class Person:
@@ -39,8 +39,21 @@ class Person:
             raise AssertionError(f"{text!r} is not on the screen:\n{self.screen}") from None
 
     async def sends(self, text):
-        self.app.prompt.insert(text)
+        self.app.prompt.type(text)
         await self.press("enter")
+
+    async def misses(self, text):
+        await eventually(lambda: text not in self.screen)
+
+    def find(self, text):
+        """Where it is on the screen."""
+        rows = enumerate(self.screen.split("\n"))
+        return next((row.index(text), y) for y, row in rows if text in row)
+
+    async def drags(self, start, end):
+        await self.pilot.mouse_down(offset=start)
+        await self.pilot.hover(offset=end)
+        await self.pilot.mouse_up(offset=end)
 
     async def is_asked(self, title):
         await self.sees(title)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import signal
 import struct
 import termios
 import time
@@ -29,7 +30,14 @@ class Terminal:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+        if self.fd is not None:
+            os.close(self.fd)
+
+    def hang_up(self):
         os.close(self.fd)
+        self.fd = None
+        self.process.send_signal(signal.SIGHUP)
+        self.process.wait(PATIENCE)
 
     @property
     def text(self):

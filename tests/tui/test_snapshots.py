@@ -1,7 +1,11 @@
+import asyncio
+import re
 from types import SimpleNamespace
 
 import pytest
 
+from pilothouse.core.session.replay import Replay
+from pilothouse.core.settings.schema import Settings
 from support.bench import eventually
 from support.screen import Person, StillEngine, workbench
 from support.script import Fails, bash, call, calls, check, plan, says, task
@@ -30,7 +34,7 @@ def total(rows):  # In cents.
 ```"""
 
 
-def running(bench):
+def running():
     reads = call("read", path="report.py"), call("read", path="missing.py")
     return [
         calls(*reads, PLAN, text=PROSE, thinking="Look first.", input_tokens=9000),
@@ -45,9 +49,44 @@ def running(bench):
     ]
 
 
+def asking(request, **options):
+    return [calls(request, input_tokens=900)], options
+
+
+RUN = running(), {"approve_plan": True}
+# The model's replies with the options, and steps: what shows (`?` for a dialog), then the keys.
+SCREENS = {
+    "run": (RUN, []),
+    "overview": (RUN, [("", "f3"), ("1 file changed", "")]),
+    "task": (RUN, [("", "tab tab enter"), ("import csv", "f4"), ("+1 −0", "")]),
+    "output": (RUN, [("", "tab tab tab")]),
+    "search": (RUN, [("", "ctrl+s c s v")]),
+    "palette": (RUN, [("", "ctrl+p")]),
+    "completion": (RUN, [("", "slash r e")]),
+    "plan": (asking(PLAN, mode="plan"), [("?Approve plan", "")]),
+    "command": (
+        asking(bash("pytest -q | tail", access="network"), approval="edits"),
+        [("?Run this", "")],
+    ),
+    "diff": (asking(EDIT, approval="ask"), [("?Change this file?", "")]),
+    "mode": (asking(EDIT, mode="ask"), [("?Switch from ask", "")]),
+    "undo": (
+        ([calls(EDIT, input_tokens=900), says("Done.", input_tokens=900)], {}),
+        [("✓ Done", "slash u n d o enter"), ("?Undo?", "")],
+    ),
+    "failure": (
+        ([calls(EDIT, input_tokens=900), Fails(402, "Out of credit")], {}),
+        [("✗ Failed", "")],
+    ),
+    "help": (([says(PROSE, input_tokens=900)], {}), [("✓ Done", "f1")]),
+    "set-up": (([], {"model": None, "base_url": None}), [("Watch the demo", "")]),
+}
+LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("dark", (80, 24))}
+
+
 @pytest.fixture
-def picture(bench, snap_compare, monkeypatch, sandbox):
-    monkeypatch.setattr("pilothouse.tui.panes.base.now", lambda: 0)
+def still(bench, monkeypatch, sandbox):
+    monkeypatch.setattr("pilothouse.tui.view.now", lambda: 0)
     monkeypatch.setattr(
         "pilothouse.core.plans.folder.date", SimpleNamespace(today=lambda: "2027-01-01")
     )
@@ -57,59 +96,46 @@ def picture(bench, snap_compare, monkeypatch, sandbox):
     bench.put("bin/rg", "").chmod(0o755)
     bench.environ["PATH"] += f":{bench.root}/bin"
 
-    def picture(*replies, sees="", asked="", size=(120, 36), opening="Add CSV export", **given):
-        async def reach(pilot):
-            person = Person(pilot)
-            await (person.is_asked(asked) if asked else person.sees(sees))
-            await eventually(lambda: pilot.app.view.ready.sandbox == "on")
-            await pilot.pause(0.1)
 
-        bench.server.will(*replies)
-        app = workbench(bench.launch(**given), engine=StillEngine, opening=opening)
-        return snap_compare(app, terminal_size=size, run_before=reach)
+@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("name", SCREENS)
+def test_screen(bench, snap_compare, still, name, look):
+    ((replies, options), steps), (theme, size) = SCREENS[name], LOOKS[look]
 
-    return picture
+    async def reach(pilot):
+        person, output = Person(pilot), pilot.app.deck.panes["output"]
+        await eventually(
+            lambda: (view := pilot.app.view) and view.ready and view.ready.sandbox == "on"
+        )
+        if replies is RUN[0]:
+            await eventually(
+                lambda: any("sleep" in r.command and r.stretches for r in output.runs.values())
+            )
+        for shown, keys in steps:
+            await (person.is_asked(shown[1:]) if shown[:1] == "?" else person.sees(shown))
+            await person.press(*keys.split())
+        pilot.app.screen.refresh()  # Reading a dialog's text caches it with nothing behind it.
+        await pilot.pause(0.1)
 
-
-@pytest.mark.parametrize("theme", ["dark", "light"])
-def test_a_run(picture, bench, theme):
-    assert picture(*running(bench), sees="passed 3", approve_plan=True, theme=theme)
-
-
-def test_a_run_at_80_by_24(picture, bench):
-    assert picture(*running(bench), sees="▶ bash", approve_plan=True, size=(80, 24))
-
-
-def test_the_plan_dialog(picture):
-    assert picture(calls(PLAN, input_tokens=900), asked="Approve plan", mode="plan")
-
-
-def test_the_command_dialog(picture):
-    reply = calls(bash("pytest -q 'tests/a b.py' | tail", access="network"), input_tokens=900)
-    assert picture(reply, asked="Run this command?", approval="edits")
+    bench.server.will(*replies)
+    launch = bench.launch(theme=theme, **options)
+    app = workbench(launch, engine=StillEngine, opening="Add CSV export")
+    assert snap_compare(app, terminal_size=size, run_before=reach)
 
 
-def test_the_diff_dialog(picture):
-    assert picture(calls(EDIT, input_tokens=900), asked="Change this file?", approval="ask")
+@pytest.mark.parametrize("look", LOOKS)
+def test_replay(bench, snap_compare, still, look):
+    asyncio.run(bench.run(calls(EDIT, input_tokens=900), says(PROSE, input_tokens=900)))
+    times = iter(range(1000))
+    bench.log.write_text(
+        re.sub(r'"at":[\d.]+', lambda _: f'"at":{min(9, next(times))}', bench.log.read_text())
+    )
+    replay, (theme, size) = Replay(bench.log, Settings(theme=LOOKS[look][0])), LOOKS[look]
+    replay.skip(1)
+    app = workbench(bench.launch(theme=theme), engine=lambda *_: replay, replay=replay)
 
+    async def reach(pilot):
+        await Person(pilot).sees("✓ Done")
+        await pilot.pause(0.4)
 
-def test_the_mode_dialog(picture):
-    assert picture(calls(EDIT, input_tokens=900), asked="Switch from ask", mode="ask")
-
-
-def test_the_set_up_screen(picture, bench):
-    bench.environ["ANTHROPIC_API_KEY"] = "never sent"
-    assert picture(sees="Watch the demo", model=None, base_url=None, opening="")
-
-
-def test_help(picture):
-    assert picture(sees="twice quits", opening="/help")
-
-
-def test_a_failure(picture):
-    script = calls(EDIT, input_tokens=900), Fails(402, "Out of credit")
-    assert picture(*script, sees="✗ Failed")
-
-
-def test_a_finished_answer(picture):
-    assert picture(says(PROSE, input_tokens=900), sees="✓ Done")
+    assert snap_compare(app, terminal_size=size, run_before=reach)

@@ -1,5 +1,7 @@
+import pytest
+
 from support.bench import Sleep, wait_for
-from support.script import bash, calls, says
+from support.script import bash, calls, hangs, says, write
 from support.terminal import Terminal
 
 
@@ -31,3 +33,54 @@ def test_broken_settings_give_one_line_and_the_prompt_back(bench):
         assert terminal.exit_code() == 2
     after = terminal.raw.rpartition(b"\x1b[?1049l")[2].decode()
     assert "my careful prompt" in after and "line 1" in after and "Traceback" not in after
+
+
+def test_a_run_survives_its_terminal_and_attach_shows_what_waits(bench):
+    reply = hangs("Working")
+    reply.calls = (write("a"), write("../outside"))
+    bench.server.will(reply, says("Finished."), says("Followed."))
+    with Terminal(bench, *bench.model_options) as terminal:
+        terminal.until(lambda: terminal.raw)  # Long before the first frame.
+        terminal.type("typed earlyy\x7f\r")
+        terminal.shows("Working")
+        terminal.type("later\x1b\r")
+        terminal.shows("After this run: later")
+        terminal.hang_up()
+    reply.hold.set()
+    wait_for(lambda: bench.status() == "waiting")
+    with Terminal(bench, "attach") as terminal:
+        terminal.shows("Change this file?")
+        terminal.shows("While you were away")
+        terminal.type("\tn")
+        terminal.shows("Followed.")
+        terminal.type("\x03\x03")
+        assert terminal.exit_code() == 0
+    assert bench.server.requests[0].text == "typed early" and not list(bench.home.glob("sockets/*"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [("/quit\r|k", "running"), ("\x03\x03|s", "interrupted"), ("/detach\r|", "running")],
+)
+def test_quitting_in_a_run_asks_what_becomes_of_it(bench, keys, status):
+    bench.server.will(hangs("Working"))
+    leave, answer = keys.split("|")
+    with Terminal(bench, *bench.model_options, "go") as terminal:
+        terminal.shows("Working")
+        terminal.type(leave)
+        if answer:
+            terminal.shows("↑↓ Enter choose")
+            terminal.type(answer)
+        assert terminal.exit_code() == 0
+    assert bench.status() == status and (b"pilothouse attach 2" in terminal.raw) == (
+        status == "running"
+    )
+
+
+def test_a_session_is_replayed(bench):
+    bench.server.will(says("Once upon a time."))
+    bench.headless("go")
+    with Terminal(bench, "replay") as terminal:
+        terminal.shows("Once upon a time.")
+        terminal.type("q")
+        assert terminal.exit_code() == 0

@@ -141,9 +141,8 @@ async def test_thinking_and_results_are_folded_until_asked_for(bench):
         assert "Finish." not in person.screen and "file's text" not in person.screen
         await person.press("f2")
         await person.sees("Finish.")
-        row = next(y for y, text in enumerate(person.screen.split("\n")) if "✓ read" in text)
-        await person.pilot.click(offset=(5, row))
-        await eventually(lambda: "file's text" not in person.screen)
+        await person.press("tab", "up", "space")
+        await person.misses("file's text")
 
 
 @pytest.mark.parametrize("size", [(7, 5), (1, 1), (30, 10)])
@@ -154,7 +153,8 @@ async def test_a_tiny_terminal_is_no_crash(bench, size):
         await eventually(lambda: getattr(person.app.screen, "armed", False))
         await person.press("y")
         await eventually(lambda: person.app.view.result)
-        await person.press("f2", "pageup", "ctrl+t", "ctrl+o", "ctrl+o", "ctrl+end")
+        await person.press("f2", "pageup", "ctrl+t", "ctrl+o", "ctrl+o", "f3", "tab", "f8")
+        await person.press("ctrl+s", "e", "escape", "escape", "ctrl+p", "escape", "ctrl+end")
         await person.pilot.resize_terminal(120, 36)
         await person.sees("The end.")
 

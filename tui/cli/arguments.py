@@ -13,6 +13,9 @@ COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
+    "attach": "join a running session",
+    "stop": "end a running session",
+    "replay": "play a session back in the workbench",
     "undo": "put back the files that a session's last turn changed",
     "report": "print what a session did and proved, as Markdown",
     "plan": "check a plan file: pilothouse plan check FILE",
@@ -41,6 +44,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     command = argv[0] if argv and argv[0] in COMMANDS else None
     if command == "plan" and len(argv) > 1 and argv[1] != "check" and argv[1][:1] != "-":
         command = None  # As in: pilothouse plan the CSV export
+    if command in ("stop", "attach", "replay") and sum(w[:1] != "-" for w in argv) > 2 + (
+        "--theme" in argv
+    ):
+        command = None  # As in: pilothouse stop the timer on exit
     if command is None and len(argv) == 1 and " " not in argv[0]:
         for near in difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0.8):
             raise UserError(f"There is no command {argv[0]!r}. Did you mean {near}?")
@@ -55,8 +62,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.set_defaults(command=command)
     if command in (None, "run"):
         _add_session_options(parser)
-    if command in (None, "demo"):
-        parser.add_argument("--theme", metavar="NAME", help="dark or light")
+    if command in (None, "demo", "attach", "replay"):
+        parser.add_argument("--theme", metavar="NAME", help="such as light; /theme lists them")
+    if command == "run":
+        parser.add_argument(
+            "--detach", action="store_true", help="run in the background; print the id"
+        )
+    if command == "stop":
+        parser.add_argument("id", metavar="ID", help="as listed by: pilothouse sessions")
     if command == "demo":
         parser.add_argument("--headless", action="store_true", help="no screen, no questions")
     if command == "undo":
@@ -68,7 +81,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.add_argument(
             "--all", action="store_true", help="also put back files that are edited or in doubt"
         )
-    if command in ("report", "undo"):
+    if command in ("report", "undo", "attach", "replay"):
         parser.add_argument("id", nargs="?", metavar="ID", help="default: this folder's latest")
     if command == "plan":
         parser.add_argument("verb", choices=["check"])

@@ -9,6 +9,9 @@ from typing import Final
 
 from pilothouse.core.demo.model import SCRIPT, ScriptedModel
 from pilothouse.core.demo.scratch import scratch_launch
+from pilothouse.core.engine import Engine
+from pilothouse.core.settings.launch import Launch
+from pilothouse.themes.loader import Theme
 from pilothouse.tui.cli.workbench import at_a_terminal, first_theme, open_workbench
 
 LABEL: Final = "Demo: the model is scripted. The engine, the tools and the checks are real."
@@ -27,8 +30,12 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return show_demo(environ, first_theme(args.theme, environ))
 
 
-def show_demo(environ: Mapping[str, str], theme: str) -> int:
+def show_demo(environ: Mapping[str, str], theme: Theme) -> int:
+    async def connect(launch: Launch) -> Engine:
+        # In this process, since the scratch folder does not outlive the screen either.
+        return Engine(launch, ScriptedModel(pace=1))
+
     with scratch_launch(environ, attended=True) as scratch:
-        launch = replace(scratch, options={"theme": theme})
-        open_workbench(launch, SCRIPT["request"], model=ScriptedModel(pace=1), banner=LABEL)
+        launch = replace(scratch, options={"theme": theme.id})
+        open_workbench(launch, connect, SCRIPT["request"], theme=theme, banner=LABEL)
     return 0

@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Mapping
 
 from pilothouse.core.plans.report import write_report
+from pilothouse.core.session.past import stored_entries
 from pilothouse.core.session.state import State
-from pilothouse.core.session.store import chosen_log, stored_entries
+from pilothouse.core.session.store import chosen_log
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli.arguments import working_folder
 

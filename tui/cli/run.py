@@ -5,16 +5,22 @@ import asyncio
 import select
 import signal
 import sys
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final
 
 from pilothouse.core.conductor import LONGEST_MESSAGE
 from pilothouse.core.engine import Engine
 from pilothouse.core.errors import UserError
+from pilothouse.core.host.reaching import start
+from pilothouse.core.host.remote import Remote
+from pilothouse.core.host.server import Server
 from pilothouse.core.model_choice import NO_MODEL
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.commands import Interrupt, Submit
 from pilothouse.core.providers.model import Model
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.workspace.encoding import decode_text
 from pilothouse.tui.cli.arguments import launch_from
@@ -35,7 +41,35 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     prompt = "\n\n".join(filter(None, [" ".join(args.prompt).strip(), _piped_input()]))
     if not prompt and not (launch.resume or launch.latest or launch.plan):
         raise UserError('There is no prompt. Give one: pilothouse run "fix the failing test"')
+    if args.detach:
+        options = {**launch.options, "offer_review": False}
+        return asyncio.run(
+            _detach(replace(launch, options=options, attended=True, detached=True), prompt)
+        )
     return asyncio.run(run_headless(launch, prompt, as_json=args.json))
+
+
+async def _detach(launch: Launch, prompt: str) -> int:
+    """Stays until the turn has begun, so that a fault in the options is still an exit code."""
+    began, session = time.time(), ""
+    remote = await Remote.open(launch, start(launch))
+    try:
+        async for event in remote.events(past=False):
+            if event.type == "ready" and not session:
+                if event.model is None:
+                    raise UserError(event.model_problem or NO_MODEL)
+                session = event.session
+                remote.send(Submit(text=prompt))
+            elif event.type == "notice" and event.at >= began:
+                if event.level == "error":
+                    raise UserError(event.text)
+                print_plain(event)
+            elif event.type == "turn_started":
+                print(session)
+                return 0
+        raise UserError("The engine ended before the run began. Try it without --detach.")
+    finally:
+        await remote.close()
 
 
 def _piped_input() -> str:
@@ -57,10 +91,12 @@ async def run_headless(
     launch: Launch, prompt: str, *, as_json: bool, model: Model | None = None
 ) -> int:
     engine, show = Engine(launch, model), print_json if as_json else print_plain
+    server = Server(engine, Home.find(launch.environ).sockets, owned=True)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, engine.send, Interrupt())
     submitted = started = False
     try:
+        await server.listen()
         async for event in engine.events(past=False):
             if event.type == "ready" and not submitted:
                 if event.model is None:
@@ -76,4 +112,4 @@ async def run_headless(
                 return EXIT_CODES[event.status]
         return EXIT_CODES["interrupted"]
     finally:
-        await engine.close()
+        await server.close()

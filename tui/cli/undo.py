@@ -4,17 +4,14 @@ import argparse
 import asyncio
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Final
 
 from pilothouse.core.assembly import assemble, take_apart
-from pilothouse.core.errors import UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.opening import open_journal
 from pilothouse.core.protocol.questions import DOUBTS, RestoreQuestion
-from pilothouse.core.session.log import header_of
 from pilothouse.core.session.questions import Questions
-from pilothouse.core.session.store import chosen_log
+from pilothouse.core.session.store import chosen_log, folder_of
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
@@ -28,9 +25,7 @@ NEEDS_A_PERSON: Final = 3
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     log = chosen_log(Home.find(environ).sessions, args.id, working_folder())
-    if not (folder := Path(str(header_of(log).get("cwd") or working_folder()))).is_dir():
-        raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
-    return asyncio.run(_open(Launch(folder, environ, resume=log.parent.name), args))
+    return asyncio.run(_open(Launch(folder_of(log), environ, resume=log.parent.name), args))
 
 
 async def _open(launch: Launch, args: argparse.Namespace) -> int:

@@ -1,40 +1,55 @@
 """`pilothouse`: opens the workbench."""
 
 import argparse
-import asyncio
+import gc
 import os
 import sys
-import tomllib
-from collections.abc import Mapping
-from contextlib import suppress
+import termios
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pilothouse.core.errors import UserError
+from pilothouse.core.host.reaching import reach
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.text import printable
-from pilothouse.themes.loader import DEFAULT, load_theme
 from pilothouse.tui.cli.arguments import launch_from
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Connection
-    from pilothouse.core.providers.model import Model
-    from pilothouse.tui.app import Workbench
+    from pilothouse.core.session.replay import Replay
+    from pilothouse.themes.loader import Theme
+    from pilothouse.tui.app import Connect, Workbench
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    if not at_a_terminal():
-        raise UserError(
-            "The workbench needs a terminal. In a pipe or a script, use: pilothouse run"
-        )
-    app = open_workbench(launch_from(args, environ, attended=True), " ".join(args.prompt))
+    return host_and_show(launch_from(args, environ, attended=True), " ".join(args.prompt))
+
+
+def host_and_show(launch: Launch, prompt: str = "") -> int:
+    require_terminal()
+    first = [reach(launch)]  # Before Textual is imported, so that both halves load at once.
+
+    async def connect(launch: Launch) -> "Connection":
+        import asyncio
+
+        await asyncio.to_thread(import_module, "pilothouse.tui.link")
+        from pilothouse.core.host.remote import Remote
+
+        return await Remote.open(launch, first.pop() if first else None)
+
+    app = open_workbench(launch, connect, prompt)
     if app.return_value == "demo":
         from pilothouse.tui.cli.demo import show_demo
 
-        return show_demo(environ, app.palette.theme.id)
-    if app.view and app.view.ready and app.view.has_history:
-        print(f"To go on with this session: pilothouse --resume {app.view.ready.session}")
+        return show_demo(launch.environ, app.palette.theme)
+    if app.link and (view := app.link.view).ready and view.has_history:
+        if view.working and not app.link.stopped:
+            _say(f"The run goes on. To come back to it: pilothouse attach {view.ready.session}")
+        else:
+            _say(f"To go on with this session: pilothouse --resume {view.ready.session}")
     return app.return_code or 0
 
 
@@ -42,38 +57,75 @@ def at_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
-def first_theme(option: object, environ: Mapping[str, str]) -> str:
+def require_terminal() -> None:
+    if not at_a_terminal():
+        raise UserError(
+            "The workbench needs a terminal. In a pipe or a script, use: pilothouse run"
+        )
+
+
+def first_theme(option: object, environ: Mapping[str, str]) -> "Theme":
     """A quick look at the settings, so that the first frame has the right colours."""
-    file, saved = Home.find(environ).settings, None
+    import tomllib
+
+    from pilothouse.themes.loader import DEFAULT, load_theme
+
+    home, saved = Home.find(environ), None
     with suppress(OSError, ValueError):
-        saved = tomllib.loads(file.read_text("utf-8-sig")).get("theme")
-    sources = {"--theme": option, "PILOTHOUSE_THEME": environ.get("PILOTHOUSE_THEME"), file: saved}
-    for source, name in sources.items():
-        try:
-            if name:
-                return load_theme(str(name)).id
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from None
-    return DEFAULT
+        saved = tomllib.loads(home.settings.read_text("utf-8-sig")).get("theme")
+    if option:
+        return load_theme(str(option), home.themes)
+    with suppress(UserError):  # The workbench says what is wrong with it.
+        return load_theme(str(environ.get("PILOTHOUSE_THEME") or saved or DEFAULT), home.themes)
+    return load_theme(DEFAULT)
 
 
 def open_workbench(
-    launch: Launch, prompt: str, *, model: "Model | None" = None, banner: str = ""
+    launch: Launch,
+    connect: "Connect",
+    prompt: str = "",
+    *,
+    theme: "Theme | None" = None,
+    banner: str = "",
+    replay: "Replay | None" = None,
 ) -> "Workbench":
-    async def connect() -> "Connection":
-        engine = await asyncio.to_thread(import_module, "pilothouse.core.engine")
-        connection: Connection = engine.Engine(launch, model)
-        return connection
-
-    theme = load_theme(first_theme(launch.options.get("theme"), launch.environ))
     # Textual reads this once, on import. Its own 100 ms would be half of what an interrupt has.
     os.environ.setdefault("ESCDELAY", "25")
-    from pilothouse.tui.app import Workbench
+    # The panes pace their own painting. At Textual's 60 a key would wait up to 17 ms more.
+    os.environ.setdefault("TEXTUAL_FPS", "500")
+    if os.environ.get("NO_COLOR") == "":
+        del os.environ["NO_COLOR"]
+    with _terminal_held():
+        gc.disable()  # Imports make no garbage.
+        from pilothouse.tui.app import Workbench
 
-    app = Workbench(connect, theme, opening=prompt, banner=banner)
-    app.run()
+        theme = theme or first_theme(launch.options.get("theme"), launch.environ)
+        app = Workbench(launch, connect, theme, opening=prompt, banner=banner, replay=replay)
+        gc.freeze()
+        gc.enable()
+        app.run()
     if unsent := app.unsent_text:
-        print(f"Not sent:\n{printable(unsent)}", file=sys.stderr)
+        _say(f"Not sent:\n{printable(unsent)}")
     if app.failure:
         raise app.failure
     return app
+
+
+@contextmanager
+def _terminal_held() -> Iterator[None]:
+    """Keeps early keys as they were typed, and puts the window's title back afterwards."""
+    before = termios.tcgetattr(terminal := sys.stdin.fileno())
+    held = [before[0] & ~termios.ICRNL, *before[1:3], before[3] & ~(termios.ICANON | termios.ECHO)]
+    termios.tcsetattr(terminal, termios.TCSANOW, [*held, *before[4:]])
+    os.write(1, b"\x1b[22;2t")
+    try:
+        yield
+    finally:
+        with suppress(OSError, termios.error):  # The terminal may have closed.
+            termios.tcsetattr(terminal, termios.TCSANOW, before)
+            os.write(1, b"\x1b]2;\x07\x1b[23;2t")
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        os.write(1, f"{text}\n".encode(errors="replace"))

@@ -1,6 +1,5 @@
 """The slash commands for plans."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.errors import UserError
@@ -16,7 +15,7 @@ from pilothouse.core.protocol.commands import (
     Verify,
     Vouch,
 )
-from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.tui.commands.base import SlashCommand, facts_of, save_new
 from pilothouse.tui.render.messages import Reply
 
 if TYPE_CHECKING:
@@ -39,25 +38,12 @@ def _review(app: "Workbench", rounds: str) -> None:
 
 
 def _report(app: "Workbench", name: str) -> None:
-    view = app.view
-    assert view and view.ready
-    report = write_report(view.board, view.spend, view.result, list(view.changed_files))
+    view, _ = facts_of(app)
+    report = write_report(view.board, view.spend, view.result, list(view.story.edits))
     if name:
         save_new(app, name, report)
     else:
         app.transcript.add(Reply(report, finished=True))
-
-
-def save_new(app: "Workbench", name: str, text: str) -> None:
-    assert app.view and app.view.ready
-    try:
-        path = Path(app.view.ready.cwd) / Path(name).expanduser()
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except (OSError, RuntimeError) as error:
-        why = getattr(error, "strerror", error)
-        raise UserError(f"Cannot write {name}: {why}. Give another name.") from None
-    app.transcript.notify_here(f"Saved {path}")
 
 
 COMMANDS: Final = {

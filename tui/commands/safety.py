@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING, Final
 from pydantic import ValidationError
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, ShowDiff, Undo
+from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, Undo
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.rewind import open_rewind
-from pilothouse.tui.render.listings import RULES_USAGE
+from pilothouse.tui.render.listings import RULES_USAGE, diff_blocks
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
+
+
+def _diff(app: "Workbench", scope: str) -> None:
+    if app.link:
+        app.link.find_changes(scope, lambda shown: app.transcript.add(*diff_blocks(shown)))
 
 
 def _permissions(app: "Workbench", text: str) -> None:
@@ -31,7 +36,7 @@ COMMANDS: Final = {
     "diff": SlashCommand(
         "[turn|session|TASK]",
         "Show what the agent changed",
-        lambda app, scope: app.send(ShowDiff(scope=scope)),
+        _diff,
     ),
     "undo": SlashCommand("", "Put back the last turn's files", lambda app, _: app.send(Undo())),
     "redo": SlashCommand("", "Reverse the last undo", lambda app, _: app.send(Redo())),

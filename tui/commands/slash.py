@@ -12,18 +12,13 @@ from pilothouse.core.protocol.commands import (
     SetModel,
     Submit,
 )
-from pilothouse.themes.loader import load_theme
-from pilothouse.tui.commands import plans, safety
-from pilothouse.tui.commands.base import SlashCommand
-from pilothouse.tui.commands.help import help_block
+from pilothouse.tui.commands import plans, safety, screen, sessions
+from pilothouse.tui.commands.base import SlashCommand, facts_of
+from pilothouse.tui.commands.help import open_palette, show_help
+from pilothouse.tui.dialogs.setup import SetupDialog
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
-
-
-def _help(app: "Workbench", _: str) -> None:
-    rows = {f"/{name} {command.takes}": command.purpose for name, command in COMMANDS.items()}
-    app.transcript.add(help_block(rows, [*app.prompt.BINDINGS, *app.BINDINGS]))
 
 
 def _mode(app: "Workbench", name: str) -> None:
@@ -37,22 +32,22 @@ def _model(app: "Workbench", name: str) -> None:
     if name:
         app.send(SetModel(model=name))
     else:
-        app.choose_model()
+        dialog = SetupDialog(facts_of(app)[1], app.send)
+        app.push_screen(dialog, lambda result: app.exit(result) if result else None)
 
 
-COMMANDS: Final = {
-    "help": SlashCommand("", "List the commands and keys", _help),
+COMMANDS: Final[dict[str, SlashCommand]] = {
+    "help": SlashCommand("", "List the commands and keys", lambda app, _: show_help(app, COMMANDS)),
+    "palette": SlashCommand("", "Search the commands", lambda app, _: open_palette(app, COMMANDS)),
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
+    "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
     **plans.COMMANDS,
     **safety.COMMANDS,
     "compact": SlashCommand(
         "[FOCUS]", "Summarise the older history", lambda app, text: app.send(Compact(focus=text))
     ),
-    "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
-    "theme": SlashCommand(
-        "dark|light", "Change the colours", lambda app, name: app.use_theme(load_theme(name))
-    ),
-    "quit": SlashCommand("", "Leave; the session is kept", lambda app, _: app.exit()),
+    **screen.COMMANDS,
+    **sessions.COMMANDS,
 }
 
 

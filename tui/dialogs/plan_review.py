@@ -1,27 +1,19 @@
 """The screen on which a person decides on a plan."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Final, get_args
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import Ready
-from pilothouse.core.protocol.questions import Answer, PlanQuestion, Start
+from pilothouse.core.protocol.questions import Answer, PlanQuestion
+from pilothouse.tui.dialogs.asker import Desk
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
 from pilothouse.tui.editor import edit_text
 from pilothouse.tui.render.plan import draw_review
 
 _LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
-
-
-@dataclass
-class Desk:
-    """What the person has noted so far. It outlasts an edit or a critique of the draft."""
-
-    comments: dict[str, str] = field(default_factory=dict)
-    start: Start = field(default_factory=Start)
 
 
 class PlanReview:

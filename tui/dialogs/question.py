@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from textual import events
 from textual.app import ComposeResult
@@ -11,14 +11,19 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Size
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
 from pilothouse.core.text import printable
+from pilothouse.tui.panes.base import Looks
+from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
 from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.blocks import Drawn
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
+
+if TYPE_CHECKING:
+    from pilothouse.tui.app import Workbench
 
 QUIET: Final = 0.4
 """Seconds without a key before a dialog takes an answer."""
@@ -46,15 +51,32 @@ class Form:
     """The person opened it, so it takes keys at once, and Esc just closes it."""
 
 
-class Body(LineView):
-    def __init__(self, form: Form) -> None:
-        super().__init__(follows=False)
-        self.blocks.append(Drawn(form.body))
-        self._reserved = _CHROME + min(10, len(form.choices()))
+class Body(Canvas):
+    def __init__(self, form: Form, looks: Looks) -> None:
+        super().__init__()
+        self.pane = LineView(looks, follows=False)
+        self.pane.blocks.append(Drawn(form.body))
+        self.pane.on_change = self.paint_soon
+        self._choices = len(form.choices())
+
+    def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
+        return [(strip,) for strip in self.pane_strips(self.pane, width, height)]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        height = len(self.blocks[0].draw(max(4, width - 1), self.palette, False))
-        return max(1, min(height, viewport.height - self._reserved))
+        self.pane.width = max(4, width - 2)
+        room = viewport.height - _CHROME - min(self._choices, _choice_rows(viewport.height))
+        return max(1, min(len(self.pane.lines_of(0)), room))
+
+    def on_mouse_scroll_up(self) -> None:
+        self.pane.scroll_lines(-WHEEL_LINES)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.pane.scroll_lines(WHEEL_LINES)
+
+
+def _choice_rows(height: int) -> int:
+    """On a short screen what is asked matters more. Keys reach the hidden choices too."""
+    return 10 if height >= 32 else 4 if height > 24 else 3
 
 
 class QuestionDialog(ModalScreen[None]):
@@ -65,9 +87,9 @@ class QuestionDialog(ModalScreen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, form: Form, prompt: PromptBox) -> None:
+    def __init__(self, form: Form, app: "Workbench") -> None:
         super().__init__(classes="dialog question")
-        self._form, self._prompt = form, prompt
+        self._form, self._workbench, self._prompt = form, app, app.prompt
         self._choices, self._nested = form.choices(), False
         self._take_text: Callable[[str], object] | None = None
         self.armed = False
@@ -75,7 +97,7 @@ class QuestionDialog(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(self._form.title)
-            yield Body(self._form)
+            yield Body(self._form, self._workbench)
             yield OptionList(*map(_label, self._choices), disabled=True, compact=True)
             yield Input(compact=True, classes="hidden")
             yield Static(classes="hint")
@@ -84,10 +106,18 @@ class QuestionDialog(ModalScreen[None]):
         """Shows a further menu, or with none the form's own."""
         self._choices, self._nested = choices or self._form.choices(), choices is not None
         self.query_one(OptionList).set_options(map(_label, self._choices)).highlighted = at
-        body = self.query_one(Body)
-        body.blocks[0].changed()
-        body.refresh(layout=True)
+        self.redraw_body()
         self._take(None)
+
+    def redraw_body(self) -> None:
+        for body in self.query(Body):
+            body.pane.blocks[0].changed()
+            body.refresh(layout=True)
+            body.paint_soon()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.query_one(OptionList).styles.max_height = _choice_rows(event.size.height)
+        self.call_after_refresh(self._hint)
 
     def ask_text(self, question: str, then: Callable[[str], object], text: str = "") -> None:
         line = self.query_one(Input)
@@ -105,12 +135,13 @@ class QuestionDialog(ModalScreen[None]):
     def _hint(self) -> None:
         body = self.query_one(Body)
         escape = "goes back" if self._nested or self._form.own else "interrupts"
-        hint = f"↑↓ Enter choose · Esc {escape}"
+        hidden = len(self._choices) - _choice_rows(self.app.size.height)
+        hint = f"↑↓ Enter choose{f' ({hidden} more)' if hidden > 0 else ''} · Esc {escape}"
         if self._take_text:
             hint = "Enter sends · Esc goes back"
         elif self._prompt.text and not self.armed:
             hint = "Your keys still go to your message. Tab answers this."
-        more = "" if body.scroller.at_end(body.size.height) else "↓ There is more to read: PgDn · "
+        more = "" if body.pane.scroller.at_end(body.size.height) else "PgDn: more to read · "
         self.query_one(".hint", Static).update(Content.assemble((more, "$warning"), hint))
 
     def on_mount(self) -> None:
@@ -145,7 +176,7 @@ class QuestionDialog(ModalScreen[None]):
             if event.key in ("tab", "up", "down"):
                 self._arm()
             else:
-                self._prompt.take_key(event)
+                self._workbench.main.press(event)
                 self._arming = self.set_timer(QUIET, self._arm_if_idle)
         elif self._take_text is None:
             for choice in self._choices:
@@ -155,7 +186,7 @@ class QuestionDialog(ModalScreen[None]):
                     break
 
     def on_paste(self, event: events.Paste) -> None:
-        self._prompt.insert(printable(event.text))
+        self._prompt.paste(event.text)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._choices[event.option_index].act(self)
@@ -164,16 +195,16 @@ class QuestionDialog(ModalScreen[None]):
         if self._take_text:
             self._take_text(event.value)
 
-    async def action_back(self) -> None:
+    def action_back(self) -> None:
         if self._take_text or self._nested:
             self.offer()
         elif self._form.own:
             self.dismiss()
-        else:
-            await self.app.run_action("interrupt")
+        elif self._workbench.link:
+            self._workbench.link.interrupt()
 
     def action_page(self, pages: int) -> None:
-        self.query_one(Body).scroll_pages(pages)
+        self.query_one(Body).pane.scroll_pages(pages)
         self._hint()
 
 

@@ -39,4 +39,4 @@ def open_rewind(app: "Workbench") -> None:
         lambda: turns,
         own=True,
     )
-    app.push_screen(QuestionDialog(form, app.prompt))
+    app.push_screen(QuestionDialog(form, app))

@@ -1,12 +1,10 @@
-"""What the panes have in common."""
+"""What the bars and the widgets that draw lines have in common."""
 
-import time
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, cast
 
 from rich.segment import Segment
-from rich.style import Style
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -15,25 +13,19 @@ from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
+    from pilothouse.tui.keys import Keymap
     from pilothouse.tui.view import SessionView
 
 
-def now() -> float:
-    return time.time()
-
-
-class HasPalette(Protocol):
+class Looks(Protocol):
     palette: Palette
+    keymap: "Keymap"
 
 
-class Pane(Widget):
+class Follower:
     """A part of the screen that follows the session."""
 
     view: "SessionView | None" = None
-
-    @property
-    def palette(self) -> Palette:
-        return cast(HasPalette, self.app).palette
 
     def show(self, event: "Event", view: "SessionView") -> None:
         """Takes in an event that `view` already includes."""
@@ -41,16 +33,52 @@ class Pane(Widget):
     def tick(self) -> None:
         """Called several times a second during a turn, for clocks and spinners."""
 
+
+class Painted(Widget):
+    @property
+    def looks(self) -> Looks:
+        return cast(Looks, self.app)
+
+    @property
+    def palette(self) -> Palette:
+        return self.looks.palette
+
     def strip(self, line: Sequence[Segment], width: int) -> Strip:
-        base: Style = self.rich_style
-        segments = [Segment(text, base + style) for text, style, _ in line]
+        base = self.palette.base
+        segments = [Segment(text, base + style) for text, style, _ in line if text]
         return Strip(segments).adjust_cell_length(width, base)
 
 
-class Bar(Pane):
-    """A pane of one line, which repaints only when that line has changed."""
+class Lines(Painted):
+    """A few lines that a function draws. It is as high as they are."""
 
-    DEFAULT_CSS = "Bar { height: 1; padding: 0 1; }"
+    DEFAULT_CSS = "Lines { height: auto; }"
+
+    def __init__(self, draw: Callable[[int, Palette], list[Line]]) -> None:
+        super().__init__()
+        self._draw, self._lines = draw, list[Line]()
+
+    def update(self) -> None:
+        lines = self._draw(self.size.width or self.app.size.width, self.palette)
+        if lines != self._lines:
+            resized, self._lines = len(lines) != len(self._lines), lines
+            self.refresh(layout=resized)
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        self._lines = self._draw(width, self.palette)
+        return len(self._lines)
+
+    def render_line(self, y: int) -> Strip:
+        return self.strip(self._lines[y] if y < len(self._lines) else [], self.size.width)
+
+
+class Bar(Painted, Follower):
+    """One line, which repaints only when it has changed."""
+
+    DEFAULT_CSS = "Bar { height: 1; }"
     _shown: Line | None = None
 
     @abstractmethod
@@ -61,9 +89,9 @@ class Bar(Pane):
             self.tick()
 
     def tick(self) -> None:
-        if self.draw(self.size.width) != self._shown:
+        if self.draw(self.size.width - 2) != self._shown:
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        self._shown = self.draw(self.size.width)
-        return self.strip(self._shown, self.size.width)
+        self._shown = self.draw(self.size.width - 2)
+        return self.strip([Segment(" "), *self._shown], self.size.width)

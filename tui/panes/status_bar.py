@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes import base
 from pilothouse.tui.panes.base import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
@@ -13,6 +12,8 @@ from pilothouse.tui.render.palette import Palette
 if TYPE_CHECKING:
     from pilothouse.tui.view import SessionView
 
+QUIET: Final = 30.0
+"""Seconds with no sign of progress before the bar says so."""
 _SPINNER: Final = "◐◓◑◒"
 _ACTIVITIES: Final = {"waiting": "Waiting on model"}
 _ENDINGS: Final = {
@@ -39,15 +40,19 @@ class StatusBar(Bar):
 
 
 def _state(view: "SessionView") -> tuple[str, str]:
-    if view.question and view.working:
+    if not view.working:
+        ended = view.result and (view.result.status != "needs_approval" or view.board.draft)
+        return _ENDINGS[view.result.status] if ended and view.result else ("Ready", "muted")
+    now, (attempt, due) = view.now(), view.retry
+    if view.question:
         return "? Waiting for you", "warning"
-    if view.working:
-        spinner = _SPINNER[int(base.now() * 4) % len(_SPINNER)]
-        label = _ACTIVITIES.get(view.activity, view.activity.capitalize())
-        return f"{spinner} {label:<16}", "warning" if view.activity == "retrying" else "accent"
-    if view.result and (view.result.status != "needs_approval" or view.board.draft):
-        return _ENDINGS[view.result.status]
-    return "Ready", "muted"
+    if view.activity == "retrying" and now < due + QUIET:
+        wait = f" in {figures.minutes(due - now + 1)}" if due > now else "…"
+        return f"↻ {f'Retry {attempt}{wait}':<16}", "warning"
+    if (quiet := now - view.heard) >= QUIET:
+        return f"… {f'Quiet for {figures.minutes(quiet)}':<16}", "warning"
+    spinner = _SPINNER[int(now * 4) % len(_SPINNER)]
+    return f"{spinner} {_ACTIVITIES.get(view.activity, view.activity.capitalize()):<16}", "accent"
 
 
 def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
@@ -64,7 +69,10 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
     if board.active or board.closed == "finished":
         add(7, f"{board.done_count}/{len(board.tasks)}")
     if view.turn_began is not None:
-        add(5, figures.clock((view.result.at if view.result else base.now()) - view.turn_began))
+        asking = view.working and view.activity in ("waiting", "thinking", "writing", "retrying")
+        if step := view.steps + asking:
+            add(7, f"step {step}")
+        add(5, figures.clock((view.result.at if view.result else view.now()) - view.turn_began))
     if usage.input_tokens:
         add(3, f"{figures.tokens(usage.input_tokens)} in {figures.tokens(usage.output_tokens)} out")
     if usage.cache_read_tokens and usage.input_tokens:

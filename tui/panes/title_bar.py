@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rich.segment import Segment
 
+from pilothouse.core.text import one_line
 from pilothouse.tui.panes.base import Bar
 from pilothouse.tui.render.lines import Line, span, spread, width_of
 
@@ -19,10 +20,12 @@ class TitleBar(Bar):
             Segment(f" {view.mode.upper()} ", palette.chip(tone)),
             Segment(f" {ready.approval}{' · sandboxed' * (ready.sandbox == 'on')}", palette.muted),
         ]
+        if view.clock:
+            right = [Segment(" REPLAY ", palette.chip(palette.warning))]
         model = span(f"{ready.model or 'no model'}  ", palette.muted)
         if width_of([model, *right]) <= width // 2:
             right.insert(0, model)
-        branch = span(f"  {ready.branch or ''}", palette.muted)
+        branch = span(f"  {ready.branch or ''}  {one_line(view.title, 40)}".rstrip(), palette.muted)
         room = width - width_of([name, branch, *right]) - 2
         return spread(
             [name, span(_short(Path(ready.cwd), room), palette.text), branch], right, width

@@ -1,12 +1,15 @@
 """The conversation: what was said, thought and done."""
 
+from collections.abc import Callable
+from itertools import count
 from typing import TYPE_CHECKING, Final
 
+from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
-from pilothouse.tui.render.calls import Call, CheckRun, Parallel
-from pilothouse.tui.render.listings import diff_blocks, rules_block
+from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand, Parallel
+from pilothouse.tui.render.listings import rules_block
 from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
 from pilothouse.tui.render.remarks import ending, remark_on
 from pilothouse.tui.render.welcome import draw_welcome
@@ -24,17 +27,28 @@ _NOTICES: Final[dict[str, tuple[str, Tone]]] = {
 
 
 class Transcript(LineView):
-    def __init__(self) -> None:
-        super().__init__(follows=True)
-        self.blocks.append(Drawn(draw_welcome))
+    has_cursor = True
+
+    def __init__(
+        self, looks: Looks, on_call: Callable[[Call | CheckRun | OwnCommand], None]
+    ) -> None:
+        super().__init__(looks, follows=True)
+        self._on_call = on_call
+        self._clear()
+
+    def _clear(self) -> None:
+        self.blocks = [Drawn(draw_welcome)]
+        self.cursor = self.selection = self.scroller.top = None
+        self._task_starts: dict[str, int] = {}
+        self._shells: dict[int, OwnCommand] = {}
         self._streaming: list[Growing] = []
         self._calls: dict[str, Call] = {}
         self._groups: dict[str, Parallel] = {}
         self._check: CheckRun | None = None
         self._plan_finished = False
 
-    def add(self, block: Block) -> None:
-        self.blocks.append(block)
+    def add(self, *blocks: Block) -> None:
+        self.blocks += blocks
         self.redraw()
 
     def notify_here(self, text: str, level: str = "info") -> None:
@@ -43,7 +57,17 @@ class Transcript(LineView):
 
     def toggle_details(self) -> None:
         self.expanded = not self.expanded
-        self.refresh()
+        self.redraw()
+
+    def choose(self, block: Block) -> None:
+        if isinstance(block, Call | CheckRun | OwnCommand):
+            self._on_call(block)
+        else:
+            super().choose(block)
+
+    def jump_to_task(self, id: str) -> None:
+        if id in self._task_starts:
+            self.jump((self._task_starts[id], 0))
 
     def show(self, event: "Event", view: "SessionView") -> None:
         match event.type:
@@ -76,14 +100,27 @@ class Transcript(LineView):
                 self.redraw()
             case "plan_closed" if event.outcome == "finished":
                 self._plan_finished = True
+            case "plan_approved":
+                states = {id: task.state for id, task in view.board.tasks.items()}
+                kept = (
+                    start for start in self._task_starts.items() if states.get(start[0]) == "done"
+                )
+                self._task_starts = dict(kept)
+                self.add(*filter(None, [remark_on(event, view)]))
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))
-            case "diff_shown":
-                self.blocks += diff_blocks(event)
+            case "task_moved" if event.state == "in_progress":
+                self._task_starts.setdefault(event.task, len(self.blocks) - 1)
+            case "shell_started":
+                self._shells[event.id] = OwnCommand(event)
+                self.add(self._shells[event.id])
+            case "shell_finished" if own := self._shells.pop(event.shell, None):
+                own.end = event
+                own.changed()
                 self.redraw()
             case "reset":
-                del self.blocks[1:]
-                self.jump(None)
+                self._clear()
+                self.redraw()
             case "compacted":
                 self.add(Compaction(event))
             case "notice":
@@ -104,7 +141,7 @@ class Transcript(LineView):
 
     def _drop_stream(self) -> None:
         for block in self._streaming:
-            del self.blocks[len(self.blocks) - 1 - self.blocks[::-1].index(block)]
+            del self.blocks[next(i for i in count(-1, -1) if self.blocks[i] is block)]
         self._streaming.clear()
         self.redraw()
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from pilothouse.tui.render.lines import Line
+from pilothouse.tui.render.lines import Line, text_of
 from pilothouse.tui.render.palette import Palette
 
 
@@ -12,6 +12,10 @@ class Block(ABC):
     """Raised on every change, so that a pane knows when to draw the block again."""
     flipped = False
     """The person has opened it while others are folded, or folded it while others are open."""
+
+    def words(self, palette: Palette) -> str:
+        """All its text, for searching and copying."""
+        return "\n".join(text_of(line).rstrip() for line in self.draw(1000, palette, True)).strip()
 
     def changed(self) -> None:
         self.version += 1

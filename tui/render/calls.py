@@ -8,12 +8,18 @@ from pilothouse.core.protocol.calls import call_subject
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.diff import draw_diff
-from pilothouse.tui.render.lines import BLANK, Line, indented, span, spread, wrap
+from pilothouse.tui.render.lines import BLANK, Chrome, Line, indented, shaded, span, spread, wrap
 from pilothouse.tui.render.messages import more_lines
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.core.protocol.entries import FileChange, ToolFinished, ToolStarted
+    from pilothouse.core.protocol.entries import (
+        FileChange,
+        ShellFinished,
+        ShellStarted,
+        ToolFinished,
+        ToolStarted,
+    )
     from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
 
 _LOOKS: Final = {
@@ -59,32 +65,56 @@ def _diff(change: "FileChange", width: int, palette: Palette, expanded: bool) ->
 
 class Call(Block):
     def __init__(self, start: "ToolStarted", *, spaced: bool) -> None:
-        self._name, self._subject = start.name, call_subject(start.arguments)
-        command = start.arguments.get("command") if isinstance(start.arguments, dict) else None
-        self._command = command if isinstance(command, str) else ""
-        self._spaced, self._margin = spaced, 2 if start.group else 0
+        self.start, self._spaced = start, spaced
         self.end: ToolFinished | None = None
         self.has_checks = False
         """Its checks have blocks of their own, which say all that its output would."""
 
+    @property
+    def command(self) -> str:
+        arguments = self.start.arguments
+        command = arguments.get("command") if isinstance(arguments, dict) else None
+        return command if isinstance(command, str) else ""
+
+    def words(self, palette: Palette) -> str:
+        end, subject = self.end, self.command or call_subject(self.start.arguments)
+        result = "" if end is None else end.change.diff if end.change else end.output
+        return f"{self.start.name} {subject}\n{result}"
+
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        width, end = width - self._margin, self.end
+        margin = 2 if self.start.group else 0
+        width, end = width - margin, self.end
         left = [
             glyph(end.outcome if end else "running", palette),
-            span(f"{self._name} ", palette.strong),
-            span(self._subject, palette.text),
+            span(f"{self.start.name} ", palette.strong),
+            span(call_subject(self.start.arguments), palette.text),
         ]
         right = _timing(end.seconds, palette) if end else []
         details: list[Line] = []
-        if expanded and len(self._command) > width - 16:
-            details += indented(wrap([span(self._command, palette.code)], width - 2), 2)
+        if expanded and len(self.command) > width - 16:
+            details += indented(wrap([span(self.command, palette.code)], width - 2), 2)
         if end and end.change:
             right = figures.line_counts(end.change.added, end.change.removed, palette)
             details += _diff(end.change, width, palette, expanded)
         elif end and (expanded or (not end.ok and not self.has_checks)):
             details += _output(end.output, width, palette, expanded)
-        lines = indented([spread(left, right, width), *details], self._margin)
-        return [BLANK] * self._spaced + lines
+        return [BLANK] * self._spaced + indented([spread(left, right, width), *details], margin)
+
+
+class OwnCommand(Block):
+    """What the person ran with `!`."""
+
+    def __init__(self, start: "ShellStarted") -> None:
+        self.start = start
+        self.end: ShellFinished | None = None
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        end = self.end
+        left = [Chrome("! ", palette.heading), span(self.start.command, palette.strong)]
+        right = [glyph("running" if end is None else "ok" if end.ok else "failed", palette)]
+        short = end is not None and len(end.output) < 2000 and end.output.count("\n") < 30
+        output = _output(end.output, width, palette, expanded or short) if end else []
+        return [BLANK, shaded(spread(left, right, width), width, palette.on_surface), *output]
 
 
 class Parallel(Block):
@@ -109,15 +139,15 @@ class Parallel(Block):
 
 class CheckRun(Block):
     def __init__(self, start: "CheckStarted") -> None:
-        self._start = start
+        self.start = start
         self.end: CheckFinished | None = None
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         width, end = width - 2, self.end
         left = [
             glyph("running" if end is None else "ok" if end.ok else "failed", palette),
-            span(f"{self._start.check} ", palette.strong),
-            span(self._start.command, palette.muted),
+            span(f"{self.start.check} ", palette.strong),
+            span(self.start.command, palette.muted),
         ]
         right = _timing(end.seconds, palette) if end else []
         if end and end.baseline:

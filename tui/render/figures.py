@@ -17,8 +17,12 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}:{second:02}"
 
 
+def minutes(seconds: float) -> str:
+    return clock(seconds).removeprefix("00:").removeprefix("0")
+
+
 def duration(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 60 else clock(seconds).removeprefix("00:").lstrip("0")
+    return f"{seconds:.1f}s" if seconds < 60 else minutes(seconds)
 
 
 def line_counts(added: int, removed: int, palette: Palette) -> Line:

@@ -15,6 +15,14 @@ BLANK: Final[Line] = []
 _WORD: Final = re.compile(r" *[^ ]+ *| +")
 
 
+class Chrome(Segment):
+    """A margin, a gutter or padding. It is shown, and never copied."""
+
+
+class Wrapped(Chrome):
+    """Empty. It marks a line that only continues the one above."""
+
+
 def span(text: str, style: Style | None = None) -> Segment:
     return Segment(printable(text).replace("\t", "    "), style)
 
@@ -34,10 +42,12 @@ def wrap(
     """`first` and `rest` are prefixes. `rest` defaults to blanks as wide as `first`."""
     indent = width_of(first)
     if rest is None:
-        rest = [Segment(" " * indent)] if indent else []
+        rest = [Chrome(" " * indent)] if indent else []
     room = max(2, width - indent)
-    pieces = (piece for line in Segment.split_lines(spans) for piece in _broken(line, room, words))
-    lines = [[*(rest if index else first), *piece] for index, piece in enumerate(pieces)]
+    lines: list[Line] = []
+    for line in Segment.split_lines(spans):
+        for index, piece in enumerate(_broken(line, room, words)):
+            lines.append([*(rest if lines else first), *piece, *([Wrapped("")] if index else ())])
     return lines or [[*first]]
 
 
@@ -79,7 +89,7 @@ def _word_lengths(plain: str, room: int) -> Iterator[int]:
 
 def fit(line: Sequence[Segment], width: int) -> Line:
     """One line, cut short with an ellipsis if it is too wide."""
-    flat = [Segment(text.replace("\n", " "), style) for text, style, _ in line]
+    flat = [type(one)(one.text.replace("\n", " "), one.style) for one in line]
     if width_of(flat) <= width:
         return flat
     cut = Segment.adjust_line_length(flat, max(0, width - 1), pad=False)
@@ -95,10 +105,35 @@ def spread(left: Sequence[Segment], right: Sequence[Segment], width: int) -> Lin
 
 
 def shaded(line: Line, width: int, background: Style) -> Line:
-    padding = Segment(" " * max(0, width - width_of(line)))
-    return [Segment(text, background + style) for text, style, _ in (*line, padding)]
+    padding = Chrome(" " * max(0, width - width_of(line)))
+    return [type(one)(one.text, background + one.style) for one in (*line, padding)]
 
 
 def indented(lines: Iterable[Line], by: int) -> list[Line]:
-    margin = Segment(" " * by)
+    margin = Chrome(" " * by)
     return [[margin, *line] for line in lines]
+
+
+def text_of(line: Iterable[Segment]) -> str:
+    return "".join(segment.text for segment in line)
+
+
+def cut(line: Line, start: int, end: int) -> Line:
+    """The characters from `start` up to `end`."""
+    pieces, at = [], 0
+    for segment in line:
+        if text := segment.text[max(0, start - at) : max(0, end - at)]:
+            pieces.append(type(segment)(text, segment.style))
+        at += len(segment.text)
+    return pieces
+
+
+def marked(line: Line, spans: Iterable[tuple[int, int]], style: Style) -> Line:
+    """Lays `style` over spans of characters, which must be in order."""
+    pieces, done = [], 0
+    for start, end in spans:
+        inside = cut(line, start, end)
+        pieces += cut(line, done, start)
+        pieces += [type(one)(one.text, Style.chain(one.style or style, style)) for one in inside]
+        done = end
+    return pieces + cut(line, done, len(text_of(line))) if pieces else line

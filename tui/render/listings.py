@@ -1,6 +1,7 @@
 """Blocks for what the person asked to see."""
 
-from functools import partial
+from collections.abc import Mapping
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
@@ -9,17 +10,26 @@ from pilothouse.core.text import counted
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.diff import draw_diff
-from pilothouse.tui.render.lines import BLANK, Line, span, spread, wrap
+from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of, wrap
 from pilothouse.tui.render.messages import Remark
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.entries import FileChange
-    from pilothouse.core.protocol.live import DiffShown, RulesListed
+    from pilothouse.core.protocol.live import ContextShown, DiffShown, RulesListed
 
 RULES_USAGE: Final = (
     "Use /permissions allow|ask|deny|remove RULE, with a rule such as bash(git push *) or "
     "edit(docs/**), or /permissions level ask|edits|auto."
+)
+_PART_LOOKS: Final = (
+    ("█", "keyword"),
+    ("▓", "code"),
+    ("▒", "warning"),
+    ("█", "success"),
+    ("▓", "number"),
+    ("▒", "accent"),
+    ("▚", "error"),
 )
 _TONES: Final = {"allow": "success", "ask": "warning", "deny": "error"}
 
@@ -45,10 +55,51 @@ def diff_blocks(shown: "DiffShown") -> list[Block]:
     files = counted(len(shown.changes) + shown.left_out, "file")
     cut = f" The first {len(shown.changes)} are shown." if shown.left_out else ""
     summary = Remark("◆", f"The agent changed {files} in {shown.title}.{cut}", "accent")
-    return [*(Drawn(partial(_draw_file, change)) for change in shown.changes), summary]
+    return [*map(FileDiff, shown.changes), summary]
 
 
-def _draw_file(change: "FileChange", width: int, palette: Palette) -> list[Line]:
-    counts = figures.line_counts(change.added, change.removed, palette)
-    rows = draw_diff(change.diff.split("\n"), change.path, width, palette) if change.diff else []
-    return [BLANK, spread([span(change.path, palette.heading)], counts, width), *rows]
+class FileDiff(Block):
+    def __init__(self, change: "FileChange") -> None:
+        self._change = change
+
+    def words(self, palette: Palette) -> str:
+        return f"{self._change.path}\n{self._change.diff}"
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        path, diff = self._change.path, self._change.diff
+        counts = figures.line_counts(self._change.added, self._change.removed, palette)
+        rows = draw_diff(diff.split("\n"), path, width, palette) if diff else []
+        return [BLANK, spread([span(path, palette.heading)], counts, width), *rows]
+
+
+def facts_block(title: str, facts: Mapping[str, str]) -> Block:
+    def draw(width: int, palette: Palette) -> list[Line]:
+        column = min(max(map(len, facts)) + 2, width // 2)
+        lines = [BLANK, [Segment(title, palette.strong)]]
+        for name, fact in facts.items():
+            label = span(f"{name} ".ljust(column), palette.code)
+            lines += wrap([span(fact, palette.text)], width, [label])
+        return lines
+
+    return Drawn(draw)
+
+
+def context_block(shown: "ContextShown") -> Block:
+    used = sum(shown.parts.values())
+    parts = {**shown.parts, "Free": max(0, shown.limit - used)}
+    parts["Kept for the reply"] = max(0, shown.window - max(used, shown.limit))
+    looks = [*islice(cycle(_PART_LOOKS), len(shown.parts)), ("·", "muted"), ("░", "rule")]
+
+    def draw(width: int, palette: Palette) -> list[Line]:
+        size = f"  {figures.tokens(used)} of {figures.tokens(shown.window)} tokens"
+        bar, rows, total = list[Segment](), [], 0
+        for (name, tokens), (mark, tone) in zip(parts.items(), looks, strict=True):
+            total, style = total + tokens, getattr(palette, tone)
+            cells = round(width * total / max(used, shown.window)) - width_of(bar)
+            bar.append(Segment(mark * cells, style))
+            figure = f"{figures.tokens(tokens):>8}{tokens / shown.window:>6.0%}"
+            rows.append(fit([Segment(f"{mark} ", style), Segment(f"{name:<22}{figure}")], width))
+        title = [Segment("Context", palette.strong), Segment(size, palette.muted)]
+        return [BLANK, fit(title, width), bar, *rows]
+
+    return Drawn(draw)

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from pilothouse.tui.render.code import coloured
-from pilothouse.tui.render.lines import BLANK, Line, shaded, span, width_of, wrap
+from pilothouse.tui.render.lines import BLANK, Chrome, Line, shaded, span, width_of, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.render.table import draw_table
 
@@ -79,11 +79,11 @@ class Painter:
         return [
             shaded(piece, width, self._palette.on_surface)
             for line in coloured(code, language, self._palette)
-            for piece in wrap(line, width, [Segment(" ")], words=False)
+            for piece in wrap(line, width, [Chrome(" ")], words=False)
         ]
 
     def _nested(self, node: Node, width: int, first: str, rest: str, style: Style) -> list[Line]:
-        marks = Segment(first, style), Segment(rest, style)
+        marks = (Chrome if first == rest else Segment)(first, style), Chrome(rest, style)
         inner = self.blocks(node.children, max(2, width - width_of(marks[:1]))) or [BLANK]
         return [[marks[index > 0], *line] for index, line in enumerate(inner)]
 

@@ -7,7 +7,7 @@ from rich.segment import Segment
 from pilothouse.core.text import counted
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block
-from pilothouse.tui.render.lines import BLANK, Line, fit, indented, shaded, span, wrap
+from pilothouse.tui.render.lines import BLANK, Chrome, Line, fit, indented, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _REDRAWN_WHOLE: Final = 20_000
 
 
 def more_lines(count: int, palette: Palette) -> Line:
-    return [Segment(f"… {counted(count, 'more line')} (F2 or click)", palette.muted)]
+    return [Chrome(f"… {counted(count, 'more line')}", palette.muted)]
 
 
 class Said(Block):
@@ -30,11 +30,14 @@ class Said(Block):
     def __init__(self, text: str) -> None:
         self._text = text
 
+    def words(self, palette: Palette) -> str:
+        return self._text
+
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         rows = self._text.split("\n")
         hidden = 0 if expanded else max(0, len(rows) - _FOLDED_MESSAGE)
         text = span("\n".join(rows[: len(rows) - hidden]), palette.strong)
-        lines = wrap([text], width, [Segment("› ", palette.heading)])
+        lines = wrap([text], width, [Chrome("› ", palette.heading)])
         lines += indented([more_lines(hidden, palette)], 2) if hidden else []
         return [BLANK, *(shaded(line, width, palette.on_surface) for line in lines)]
 
@@ -47,6 +50,9 @@ class Growing(Block):
     def text(self) -> str:
         self._pieces[:] = ["".join(self._pieces)]
         return self._pieces[0]
+
+    def words(self, palette: Palette) -> str:
+        return self.text
 
     def add(self, text: str) -> None:
         self._pieces.append(text)
@@ -91,6 +97,9 @@ class Remark(Block):
 
     def __init__(self, glyph: str, text: str, tone: Tone) -> None:
         self._glyph, self._text, self._tone = glyph, text, tone
+
+    def words(self, palette: Palette) -> str:
+        return self._text
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         style = getattr(palette, self._tone)

@@ -60,6 +60,8 @@ def _decision(event: "Event", view: "SessionView") -> str | None:
             kept = f" Left as they are: {', '.join(event.kept[:20])}." if event.kept else ""
             back = " /redo reverses that." if event.action == "undo" and event.steps else ""
             return f"Put back {counted(len(event.steps), 'file')}.{kept}{back}"
+        case "renamed":
+            return f"This session is now called {event.title}"
         case "rewound":
             return "The conversation was rewound to here."
         case "approval_changed":

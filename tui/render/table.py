@@ -32,6 +32,7 @@ def _row(cells: list[Line], sizes: list[int]) -> list[Line]:
             segment
             for part, size in zip(parts, sizes, strict=False)
             for segment in Segment.adjust_line_length(part, size + _GAP)
+            if segment.text
         ]
         for parts in zip_longest(*wrapped, fillvalue=BLANK)
     ]

@@ -1,5 +1,7 @@
 """Draws a program's output. Colours and overwrites apply; every other code is dropped."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Final
 
 from rich.ansi import AnsiDecoder
@@ -12,6 +14,7 @@ from pilothouse.tui.render.palette import Palette
 
 _FULL: Final = 2000
 _LONGEST_OPEN_LINE: Final = 4000
+_STRETCH: Final = 8192
 
 
 class Printed(Block):
@@ -23,6 +26,9 @@ class Printed(Block):
     @property
     def full(self) -> bool:
         return len(self._text) > _FULL
+
+    def words(self, palette: Palette) -> str:
+        return self._text
 
     def add(self, text: str) -> None:
         self._text += text
@@ -46,6 +52,34 @@ class Printed(Block):
         for row in shown.split("\n") if self._text else []:
             lines += wrap(_spans(row.expandtabs(), decoder, palette), width, words=False)
         return lines
+
+
+class Saved(Block):
+    """A stretch of a saved output, read only when it comes into view."""
+
+    def __init__(self, path: Path, start: int) -> None:
+        self._path, self._start = path, start
+
+    def words(self, palette: Palette) -> str:
+        data = b""
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(self._start)
+            data = file.read(2 * _STRETCH)
+        # It runs from the first line end in its own bytes to the first in the next stretch's.
+        start = data.find(b"\n", 0, _STRETCH) + 1 if self._start else 0
+        end = data.find(b"\n", _STRETCH) + 1 or _STRETCH
+        return data[start:end].decode("utf-8", "replace")
+
+    def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        return Printed(self.words(palette)).draw(width, palette, expanded)
+
+
+def whole_output(text: str, saved: str | None) -> list[Block]:
+    with suppress(OSError):
+        if saved and (path := Path(saved)).is_file():
+            return [Saved(path, start) for start in range(0, path.stat().st_size, _STRETCH)]
+    rows = text.split("\n")
+    return [Printed("\n".join(rows[at : at + 50]) + "\n") for at in range(0, len(rows), 50)]
 
 
 def _spans(row: str, decoder: AnsiDecoder, palette: Palette) -> list[Segment]:

@@ -7,7 +7,5 @@ from pilothouse.tui.render.palette import Palette
 
 
 def draw_welcome(width: int, palette: Palette) -> list[Line]:
-    hint = (
-        "Ask about this folder or describe a change. Shift+Tab changes mode; /help lists the rest."
-    )
+    hint = "Type @ to attach a file, ! to run a command, or / for everything else."
     return wrap([Segment(hint, palette.muted)], width)

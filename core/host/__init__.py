@@ -1,0 +1,1 @@
+"""The engine's own process, and the socket that clients reach it by."""

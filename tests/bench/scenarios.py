@@ -1,0 +1,191 @@
+"""What is measured. Each scenario is one function."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import subprocess
+import time
+from contextlib import suppress
+
+from mock_model import Turn
+from sessions import write_session
+from trial import END, MB, PROSE, Trial
+
+
+def warm_up(trial: Trial) -> None:
+    """An untimed first session that ends politely, since some caches are written on exit."""
+    trial.start([Turn(f"Done {END}")])
+    trial.settle()
+    trial.submit()
+    trial.finish(1)
+    for key in "\x04\x04\x03\x03":
+        with suppress(subprocess.TimeoutExpired):
+            trial.terminal.process.wait(0.8)
+            return
+        trial.terminal.send(key)
+    with suppress(subprocess.TimeoutExpired):
+        trial.terminal.process.wait(3)
+
+
+def launch(trial: Trial) -> None:
+    """Time to a usable input box, then to the first request with Enter pressed from then on."""
+    trial.metrics["echo_s"] = trial.start([Turn(f"Done {END}")])
+    trial.metrics["cpu_s"] = trial.usage()[0]
+    trial.capture_at = trial.terminal.started + trial.metrics["echo_s"] / 2
+    while not trial.log["request"]:
+        trial.check("the first request")
+        time.sleep(0.15)
+        trial.terminal.send("\r")
+    trial.metrics["first_request_s"] = trial.log["request"][0]["at"] - trial.terminal.started
+    trial.finish(1)
+
+
+def idle(trial: Trial) -> None:
+    """Five seconds at rest, then key latency, then the size of the first request."""
+    trial.start([Turn(f"Done {END}")])
+    trial.settle()
+    time.sleep(3)  # A back end may still be loading behind an early input box.
+    before, _ = trial.usage()
+    time.sleep(5)
+    after, rss = trial.usage()
+    trial.metrics |= {"rss_mb": rss, "cpu_percent": 100 * (after - before) / 5}
+    trial.submit()
+    trial.finish(1)
+    trial.metrics["first_request_bytes"] = trial.log["request"][0]["size"]
+    trial.metrics["tools"] = len(
+        json.loads((trial.out / "first_request.json").read_bytes()).get("tools", [])
+    )
+    type_at_rest(trial)
+
+
+def stream(trial: Trial) -> None:
+    """40 KB of Markdown in 4-character deltas at 1,000 a second, while someone types."""
+    trial.start([Turn(markdown(40_000), delta_chars=4, deltas_per_second=1000)])
+    trial.settle()
+    cpu, rig_cpu = trial.usage()[0], time.process_time()
+    began = trial.submit()
+    trial.capture_at = began + 5
+    shown = trial.finish(1, typing=10)
+    trial.metrics |= {
+        "cpu_s": trial.usage()[0] - cpu,
+        "wall_s": shown - began,
+        "lag_ms": 1000 * (shown - trial.log["reply"][0]["at"]),
+        "terminal_mb": (trial.terminal.offset(shown) - trial.terminal.offset(began)) / MB,
+        "driver_cpu_s": time.process_time() - rig_cpu,
+    }
+    trial.record_echoes()
+
+
+def steps(trial: Trial, count: int = 300) -> None:
+    """One prompt, 300 shell calls. Overhead runs from a reply's end to the next request."""
+    turns = [
+        trial.shell(f"Step {n}. {PROSE}", f"printf 'ran-%s.' {n}", f"ran-{n - 1}." if n > 1 else "")
+        for n in range(1, count + 1)
+    ]
+    trial.start([*turns, Turn(f"Done {END}", expect=f"ran-{count}.")])
+    trial.settle()
+    cpu = trial.usage()[0]
+    began = trial.submit()
+    try:
+        shown = trial.finish(count + 1)
+    finally:
+        replies, requests = trial.log["reply"], trial.log["request"][1:]
+        gaps = [1000 * (b["at"] - a["at"]) for a, b in zip(replies, requests, strict=False)]
+        now, rss = trial.usage()
+        verified = sum(request["ran"] for request in requests)
+        trial.metrics |= {"steps_verified": verified, "cpu_s": now - cpu, "rss_mb": rss}
+        if gaps:
+            trial.capture_at = requests[len(requests) // 2]["at"]
+            trial.metrics["first20_ms"] = statistics.median(gaps[:20])
+            trial.metrics["last20_ms"] = statistics.median(gaps[-20:])
+    trial.metrics |= {"wall_s": shown - began, "lag_ms": 1000 * (shown - replies[-1]["at"])}
+    type_at_rest(trial)
+
+
+def flood(trial: Trial) -> None:
+    """One shell call that prints 200 MB in 80-byte lines, while someone types."""
+    command = f"yes {'0123456789' * 7}abcdefghi | head -c 200000000; printf 'ran-%s.' out"
+    trial.start([trial.shell(PROSE, command), Turn(f"Done {END}", expect="ran-out.")])
+    trial.settle()
+    cpu, trial.peak_rss = trial.usage()[0], 0
+    trial.submit()
+    try:
+        trial.finish(2, typing=trial.timeout)
+        first, second = trial.log["request"]
+        trial.metrics |= {
+            "wall_s": second["at"] - trial.log["reply"][0]["at"],
+            "cpu_s": trial.usage()[0] - cpu,
+            "bytes_to_model": second["size"] - first["size"],
+            "tail_reached_model": second["ran"],
+        }
+    finally:
+        trial.metrics["peak_rss_mb"] = trial.peak_rss
+        trial.record_echoes()
+
+
+def marathon(trial: Trial) -> None:
+    """3,000 shell calls through a window that fills many times. Pilothouse only."""
+    turns = [trial.shell(f"Step {n}. {PROSE}", f"printf 'ran-%s.' {n}") for n in range(3000)]
+    trial.start([*turns, Turn(f"Done {END}")], "--context-window=32000")
+    trial.settle()
+    trial.submit()
+    trial.finish(3001)
+    pairs = zip(trial.log["reply"], trial.log["request"][1:], strict=False)
+    gaps = [1000 * (b["at"] - a["at"]) for a, b in pairs]
+    trial.metrics |= {
+        "to_300_ms": statistics.median(gaps[100:300]),
+        "to_3000_ms": statistics.median(gaps[-200:]),
+        "compactions": sum(side["size"] > 0 for side in trial.log["side"]),
+        "rss_mb": trial.usage()[1],
+    }
+
+
+def resume(trial: Trial) -> None:
+    """Opens a session of 10,000 messages. Pilothouse only."""
+    log = trial.scratch / "home/.local/share/pilothouse/sessions/long/log.jsonl"
+    write_session(log, trial.scratch / "work", 10_000, END)
+    trial.metrics["echo_s"] = trial.start([], "--resume=long")
+    terminal = trial.terminal
+    while not (shown := terminal.seen(END, terminal.started)):
+        trial.check("the last message")
+        trial.press()
+        time.sleep(0.01)
+    trial.metrics["shown_s"] = shown - terminal.started
+    trial.record_echoes()
+
+
+def size(trial: Trial) -> None:
+    """Bytes installed, without bytecode caches or the runtime; a hard link counts once."""
+    files = (path for path in trial.contestant.root.rglob("*") if "__pycache__" not in path.parts)
+    sizes = {stat.st_ino: stat.st_size for stat in (p.lstat() for p in files if not p.is_dir())}
+    trial.metrics["install_mb"] = sum(sizes.values()) / MB
+
+
+def type_at_rest(trial: Trial) -> None:
+    time.sleep(1)
+    while len(trial.keys) < 20:
+        trial.press()
+        time.sleep(0.05)
+    trial.record_echoes()
+
+
+def markdown(length: int) -> str:
+    """Exactly `length` characters of prose, lists and code fences, closed by END."""
+    text, n = "", 0
+    while len(text) < length - 1200:
+        n += 1
+        items = "".join(f"- Check `queue_{n}_{i}` before the **next** hand-off\n" for i in range(4))
+        code = "".join(f"    total += weigh(tasks[{i}], limit={n})  # part {i}\n" for i in range(6))
+        text += (
+            f"## Section {n}\n\n{PROSE} {PROSE}\n\n{items}\n"
+            f"```python\ndef balance_{n}(tasks):\n    total = 0\n{code}    return total\n```\n\n"
+        )
+    return (text + f"{PROSE}\n\n" * 8)[: length - 2] + f" {END}"
+
+
+SCENARIOS = {
+    run.__name__: run for run in (launch, idle, stream, steps, flood, marathon, resume, size)
+}
+RUNS = {"launch": 5, "size": 1}
+OURS_ONLY = {"marathon", "resume"}

@@ -1,0 +1,146 @@
+import asyncio
+import os
+import signal
+from contextlib import asynccontextmanager
+
+import pytest
+
+from pilothouse.core.engine import Engine
+from pilothouse.core.errors import UserError
+from pilothouse.core.host import sockets
+from pilothouse.core.host.remote import Remote
+from pilothouse.core.host.server import Server
+from pilothouse.core.protocol.commands import Rewind, Submit
+from pilothouse.core.protocol.questions import Answer
+from support.bench import Session, Sleep, eventually, wait_for
+from support.script import bash, calls, check, hangs, plan, says, task, write
+
+
+@asynccontextmanager
+async def client(bench, **given):
+    remote = await Remote.open(bench.launch(**given))
+    try:
+        await (session := Session(remote)).until("ready")
+        yield session
+    finally:
+        await remote.close()
+
+
+def listening(bench):
+    return list(bench.home.glob("sockets/*"))
+
+
+async def test_a_run_outlives_its_client_and_the_engine_ends_once_idle(bench):
+    bench.server.will(reply := hangs("Half"), says("Done."))
+    reply.calls = (write("a"),)
+    async with client(bench) as first:
+        first.send(Submit(text="go"))
+        await first.until("delta")
+    (socket,) = listening(bench)
+    assert socket.parent.stat().st_mode & 0o77 == 0 and bench.status() == "running"
+    async with client(bench, latest=True) as second:
+        assert (await second.until("delta")).text == "Half"
+        assert second.of("user_message")[0].text == "go"
+    reply.hold.set()
+    await eventually(lambda: not listening(bench))
+    assert bench.status() == "done" and (bench.root / "a").exists()
+
+
+async def test_the_last_client_to_leave_an_idle_engine_frees_the_session(bench):
+    bench.server.will(says("Hi."))
+    async with client(bench) as session:
+        await session.turn()
+    assert (await bench.run(says("Again."), latest=True)).result.text == "Again."
+
+
+async def test_each_client_sees_the_question_and_the_first_answer_wins(bench):
+    bench.server.will(calls(write("a")), says("OK."))
+    async with client(bench, approval="ask") as one:
+        one.send(Submit(text="go"))
+        asked = await one.until("question_asked")
+        async with client(bench, latest=True) as two:
+            assert two.of("question_asked") == [asked] and bench.status() == "waiting"
+            two.send(Answer(question=asked.id, choice="refuse"))
+            await one.until("question_closed")
+            one.send(Answer(question=asked.id, choice="once"))
+            assert await one.until("result") == await two.until("result")
+    assert one.outcomes == ["refused"] and "keeps the options" in two.notices
+
+
+async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
+    bench.server.will(calls(bash(str(child := Sleep()))), calls(write("a")), says("Back."))
+    async with client(bench, deny="edit(a)") as session:
+        session.send(Submit(text="go"))
+        await eventually(lambda: child.running)
+        os.kill(session.engine._reached.process.pid, signal.SIGKILL)
+        await session.until("reset")
+        await session.until("notice", lambda notice: "resumed from its log" in notice.text)
+        assert (await session.turn("go on")).text == "Back."
+    assert session.outcomes == ["interrupted", "refused"] and not child.running
+
+
+async def test_a_fault_at_the_start_reaches_the_client(bench):
+    bench.configure("mode = plan")
+    with pytest.raises(UserError, match="line 1"):
+        await Remote.open(bench.launch())
+
+
+async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.host.feed.MOST_BEHIND", 200_000)
+    bench.server.will(*(calls(write("a", f"{n}" * 150_000)) for n in range(6)), says("Done."))
+    bench.server.window = 10**7
+    server = Server(engine := Engine(bench.launch()), bench.home / "sockets", owned=True)
+    await server.listen()
+    with sockets.connect(bench.home / "sockets", engine.journal.session) as deaf:
+        deaf.sendall(sockets.WATCH + b"not a command\n")
+        await (session := Session(engine)).until("notice", lambda n: "unknown command" in n.text)
+        assert (await session.turn()).status == "done"
+        received = await asyncio.to_thread(deaf.makefile("rb").read)
+    assert b'"turn_started"' in received and b'"result"' not in received
+    await server.close()
+
+
+async def test_a_rewind_reaches_present_and_later_clients(bench):
+    bench.server.will(says("One."), says("Two."))
+    async with client(bench) as one:
+        await one.turn("first")
+        await one.turn("second")
+        one.send(Rewind(turn=one.of("turn_started")[1].id, files=False, conversation=True))
+        await one.answer("restore")
+        await one.until("reset")
+        one.events.clear()
+        await one.until("ready")
+        async with client(bench, latest=True) as two:
+            assert [[m.text for m in s.of("user_message")] for s in (one, two)] == [["first"]] * 2
+
+
+def test_a_detached_run_waits_for_a_person_until_it_is_stopped(bench):
+    bench.environ["PILOTHOUSE_HOME"] = str(home := bench.home / ("long" * 30))
+    bench.home = home
+    bench.server.will(calls(plan()))
+    session = bench.detached("plan it")
+    wait_for(lambda: bench.status() == "waiting")
+    assert session == bench.log.parent.name
+    assert "Stopped" in bench.command("stop", session).stdout and bench.status() == "interrupted"
+    assert "not running" in bench.command("stop", session).stdout
+
+
+def test_a_detached_run_finishes_alone_and_offers_no_review(bench):
+    work = calls(task("I-001", "in_progress"), write("a"), task("I-001", "done"))
+    bench.server.will(calls(plan(check("VC-001", "I-001", "test -e a"))), work, says("Done."))
+    bench.detached("--approve-plan", "go")
+    wait_for(lambda: not listening(bench))
+    assert bench.status() == "done" and "question_asked" not in bench.log.read_text()
+
+
+def test_a_detached_run_that_cannot_start_says_so(bench):
+    done = bench.command("run", "--detach", "go")
+    assert (done.returncode, done.stdout) == (2, "") and "No model" in done.stderr
+
+
+def test_a_foreground_run_can_be_stopped_too(bench):
+    bench.server.will(hangs())
+    with bench.start("run", *bench.model_options, "go") as run:
+        wait_for(lambda: bench.server.requests)
+        bench.command("stop", bench.log.parent.name)
+        assert run.wait() == 130

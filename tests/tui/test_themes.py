@@ -1,0 +1,70 @@
+import pytest
+
+from pilothouse.core.errors import UserError
+from pilothouse.themes.loader import load_theme
+from pilothouse.tui.render.diff import draw_diff
+from pilothouse.tui.render.palette import Palette
+from support.bench import eventually
+from support.screen import at_the_workbench
+from support.script import bash, calls, says
+
+
+async def test_a_theme_is_previewed_then_dropped_or_saved(bench):
+    bench.put("../home/themes/mine.toml", '\ufeffbase = "light"\r\n[colours]\r\naccent = "#F00"')
+    async with at_the_workbench(bench) as person:
+        await person.sends("/theme")
+        await person.press(*"mine")
+        assert (person.app.palette.theme.accent, person.app.palette.theme.dark) == (
+            "#ff0000",
+            False,
+        )
+        await person.press("escape")
+        assert person.app.palette.theme.id == "dark"
+        await person.sends("/theme")
+        await person.press(*"term", "enter")
+        await eventually((bench.home / "config.toml").exists)
+    assert 'theme = "terminal"' in (bench.home / "config.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[colours]\naccent = #fff", "line 2"),
+        ('[colours]\naccent = "reddish"', "accent cannot be"),
+        ('[colors]\naccent = "red"', "no 'colors'"),
+        ('base = "nope"', "no theme 'nope'"),
+        ("version = 2", "newer"),
+    ],
+)
+def test_a_fault_in_a_theme_is_named(tmp_path, text, words):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(UserError, match=f"mine.toml.*{words}"):
+        load_theme("mine", tmp_path)
+
+
+async def test_no_color_leaves_no_colour(bench, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    script = calls(bash(r"printf '\e[31mred\n'")), says("```py\nimport a\n```")
+    async with at_the_workbench(bench, *script, opening="go") as person:
+        await person.sees("✓ Done")
+        styles = [
+            s.style for row in person.app.screen._compositor.render_strips() for s in row if s.style
+        ]
+        assert all(not c or c.is_default for style in styles for c in (style.color, style.bgcolor))
+
+
+def test_a_diff_marks_the_words_that_changed():
+    palette = Palette(load_theme("dark"))
+    rows = [
+        "@@ -1,2 +1,2 @@",
+        "-total = price * count",
+        "-gone",
+        "+total = price * amount",
+        "+other",
+    ]
+    marks = palette.added_word.bgcolor, palette.removed_word.bgcolor
+    lines = draw_diff(rows, "a.py", 80, palette)
+    assert [s.text for line in lines for s in line if s.style.bgcolor in marks] == [
+        "count",
+        "amount",
+    ]

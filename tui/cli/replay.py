@@ -1,0 +1,25 @@
+"""`pilothouse replay`."""
+
+import argparse
+from collections.abc import Mapping
+
+from pilothouse.core.session.replay import Replay
+from pilothouse.core.session.store import chosen_log
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.loading import load_settings
+from pilothouse.tui.cli.arguments import working_folder
+from pilothouse.tui.cli.workbench import open_workbench, require_terminal
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    launch = Launch(working_folder(), environ, {"theme": args.theme} if args.theme else {})
+    log = chosen_log(Home.find(environ).sessions, args.id, launch.cwd)
+    require_terminal()
+    replay = Replay(log, load_settings(launch, launch.cwd).settings)
+
+    async def connect(_: Launch) -> Replay:
+        return replay
+
+    open_workbench(launch, connect, replay=replay)
+    return 0

@@ -1,0 +1,18 @@
+"""All use of Textual's private parts, which any new minor version may change."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
+from textual.app import App
+
+
+def write_to_terminal(app: App[Any], codes: str) -> None:
+    if app._driver and not app.is_headless:
+        app._driver.write(codes)
+
+
+def learn_alt_enter() -> None:
+    """Most terminals send it as Esc and Enter, which Textual takes for a plain Enter."""
+    known: Any = ANSI_SEQUENCES_KEYS
+    known["\x1b\r"] = (SimpleNamespace(value="alt+enter"),)
