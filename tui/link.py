@@ -1,6 +1,7 @@
 """Carries commands to the engine, and its events to the panes and dialogs."""
 
 import asyncio
+import gc
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -47,11 +48,14 @@ class Link:
             if not self._closed:
                 self._take(event)
             if time.monotonic() - breathed > _BREATH:
-                await asyncio.sleep(0)
+                await asyncio.sleep(
+                    0.001
+                )  # A key takes many turns of the loop to reach the screen.
                 breathed = time.monotonic()
 
     async def close(self) -> None:
         self._closed = True
+        gc.enable()
         await self.connection.close()
 
     def _take(self, event: Event) -> None:
@@ -59,6 +63,7 @@ class Link:
         if event.type == "reset":
             self.view = SessionView(clock=app.replay.now if app.replay else None)
             app.deck.loading = True
+            gc.disable()  # What the past is folded into stays, so collecting meanwhile is waste.
             app.deck.end_search()
             for follower in followers:
                 follower.view = self.view
@@ -75,6 +80,7 @@ class Link:
         match event.type:
             case "ready":
                 app.deck.loading = False
+                gc.enable()
                 app.deck.paint_soon()
                 if event.settled and not self.begun:
                     self.begun = True

@@ -5,11 +5,9 @@ import os
 import sys
 
 if __name__ == "__main__":
-    gc.disable()  # Imports make no garbage, and collections during them cost a tenth of the start.
+    gc.disable()  # Until the session is open: loading makes little garbage, and many objects.
     # Or httpx loads a command line of its own, with Rich, wherever click is installed.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     from pilothouse.core.host.process import main
 
-    gc.freeze()
-    gc.enable()
     main(dict(os.environ))

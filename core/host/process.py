@@ -1,6 +1,7 @@
 """The life of an engine's process."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -34,6 +35,8 @@ async def _host(first: socket.socket, environ: dict[str, str]) -> None:
         )
         await writer.drain()
         return
+    gc.freeze()
+    gc.enable()
     server = Server(engine, Home.find(environ).sockets)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, server.stop)
