@@ -8,7 +8,9 @@ from typing import Final
 from pilothouse.core.context.meter import ASSUMED_WINDOW, Meter
 from pilothouse.core.context.tokens import preamble_tokens
 from pilothouse.core.context.wording import system_prompt
+from pilothouse.core.loop.roster import Roster
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.providers.presets import PRESETS
 from pilothouse.core.safety.destructive import Places, resolved
 from pilothouse.core.safety.guard import Guard
@@ -36,7 +38,6 @@ from pilothouse.core.workspace.workspace import Workspace
 
 _OTHER_KEYS: Final = (
     "ANTHROPIC_AUTH_TOKEN",
-    "GEMINI_API_KEY",
     "GOOGLE_API_KEY",
     "PILOTHOUSE_BASE_URL",
     searching.KEY_VARIABLE,
@@ -64,6 +65,8 @@ def assemble(
         toolbox=toolbox,
         system=system,
         meter=Meter(preamble_tokens(system, toolbox.specs), window),
+        roster=Roster(journal),
+        is_left_alone=lambda: launch.detached or not journal.state.watched,
         approve_plan=launch.approve_plan,
     )
 
@@ -88,7 +91,8 @@ def _workspace(
     launch: Launch, settings: Settings, journal: Journal, on_change: Callable[[], None]
 ) -> Workspace:
     root, home = find_root(cwd := launch.cwd.resolve()), Home.find(launch.environ)
-    keys = {preset.key_variable or "" for preset in PRESETS.values()} | set(_OTHER_KEYS)
+    presets = presets_with(settings.providers).values()
+    keys = {one.key_variable or "" for one in (*PRESETS.values(), *presets)} | set(_OTHER_KEYS)
     env = command_environment(launch.environ, keys - set(settings.pass_env), root)
 
     def mask(saved: Path) -> None:

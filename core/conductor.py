@@ -26,7 +26,6 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer
-from pilothouse.core.providers.endpoint import provider_choices
 from pilothouse.core.providers.model import Model
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -53,7 +52,7 @@ class Conductor:
     ) -> None:
         self._launch, self._journal, self._announce = launch, journal, announce
         self.runtime = runtime = assemble(launch, settings, journal, questions, announce)
-        runtime.model = model
+        runtime.roster.main = model
         runtime.use_model = lambda name: self._set_model(commands.SetModel(model=name))
         self._choice = ModelChoice(runtime, launch)
         self._runner = Runner(runtime, announce)
@@ -145,7 +144,7 @@ class Conductor:
             theme=runtime.settings.theme,
             model=runtime.model.name if runtime.model else None,
             model_problem=self._choice.problem,
-            providers=provider_choices(self._launch.environ),
+            providers=self._choice.providers,
             sandbox=runtime.workspace.sandbox.state,
             keys=runtime.settings.keys,
             notify=runtime.settings.notify,
@@ -194,11 +193,11 @@ class Conductor:
         await self._plans.start(partial(take_up, self.runtime, text, decide=decide))
 
     async def _compact(self, focus: str) -> None:
-        model = self._require_model()
+        self._require_model()
         self.runtime.compaction_focus = focus
 
         async def compact_now() -> None:
-            await make_room(self.runtime, model)
+            await make_room(self.runtime, self.runtime.roster.current)
             if self._journal.state.queued:
                 await run_turn(self.runtime)
 

@@ -14,6 +14,14 @@ class ToolError(Exception):
     """A call failed. The message goes to the model and says what to try instead."""
 
 
+class UnknownTool(ToolError):
+    pass
+
+
+class BadArguments(ToolError):
+    pass
+
+
 class ToolRefusal(ToolError):
     """A rule or a person did not let a call go ahead."""
 

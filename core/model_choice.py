@@ -6,7 +6,9 @@ from pilothouse.core.protocol.commands import ListModels, SetModel
 from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import ModelsListed
 from pilothouse.core.providers.choice import Models
+from pilothouse.core.providers.endpoint import provider_choices
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.saving import save_settings
@@ -19,8 +21,10 @@ class ModelChoice:
     def __init__(self, runtime: Runtime, launch: Launch) -> None:
         self._runtime, self._launch = runtime, launch
         settings = runtime.settings
-        addresses = {name: own.base_url for name, own in settings.providers.items() if own.base_url}
-        self._models = Models(launch.environ, addresses, settings.idle_timeout)
+        journal = runtime.journal
+        self._models = Models(settings, launch.environ, journal.redactor.learn, journal.notify)
+        self.providers = provider_choices(self._models.presets, launch.environ)
+        runtime.roster.make = self._models.make
         self.problem = ""
         """Why the model that was asked for at the start cannot be used."""
 
@@ -30,8 +34,8 @@ class ModelChoice:
         options = self._launch.options
         name, base_url = settings.model, settings.base_url
         if last and "model" not in options:
-            given = options.get("base_url")
-            name, base_url = last.model, str(given) if given else last.base_url
+            address = options.get("base_url")
+            name, base_url = last.model, str(address) if address else last.base_url
         elif last and "base_url" not in options and name and _same_provider(name, last.model):
             base_url = last.base_url
         try:
@@ -39,10 +43,25 @@ class ModelChoice:
                 self.change(SetModel(model=name, base_url=base_url))
         except UserError as error:
             self.problem = str(error)
+            return
+        roster = self._runtime.roster
+        roster.fallbacks = [self._named("fallback_model", name) for name in settings.fallback_model]
+        for role in ("plan", "work", "review", "summary"):
+            if given := getattr(settings, f"{role}_model"):
+                roster.roles[role] = self._named(f"{role}_model", given)
+
+    def _named(self, setting: str, name: str) -> Model:
+        try:
+            return self._models.make(name)
+        except UserError as error:
+            raise UserError(f"{setting} {name}: {error}") from None
 
     def change(self, command: SetModel) -> None:
         runtime, name = self._runtime, clean(command.model.strip())
-        model = runtime.model = self._models.make(name, command.base_url)
+        model = runtime.roster.main = self._models.make(name, command.base_url)
+        runtime.roster.resting.clear()
+        for role in ("plan", "work"):
+            runtime.roster.roles.pop(role, None)
         endpoint, self.problem = model.endpoint, ""
         # An address with a password in it stays out of the log and the settings.
         kept = endpoint.base_url != endpoint.preset.base_url and "@" not in endpoint.base_url

@@ -10,6 +10,7 @@ from pilothouse.core.host import sockets
 from pilothouse.core.safety.sandbox import Sandbox
 from support.bench import Bench, lacks
 from support.server import ModelServer
+from support.wires import PROVIDERS
 
 settings.register_profile(
     "seeded",
@@ -50,7 +51,7 @@ def bench(tmp_path, server):
                 connection.recv(1)
 
 
-@pytest.fixture(params=["compat", "anthropic"])
+@pytest.fixture(params=PROVIDERS)
 def each_wire(request, bench):
     bench.provider = request.param
 

@@ -51,6 +51,8 @@ class SessionView:
     """Its number, and when it is due."""
     title: str = ""
     model: ModelChanged | None = None
+    answering: str = ""
+    """The model that took the last step, which may be a fallback or a role's."""
     last_reply: str = ""
     prompts: dict[int, str] = field(default_factory=dict)
     """The start of the first message of each turn."""
@@ -95,7 +97,7 @@ class SessionView:
             case "renamed":
                 self.title = event.title
             case "model_changed":
-                self.model = event
+                self.model, self.answering = event, ""
             case "agent_started":
                 self.activity = "reviewing"
             case "mode_changed":
@@ -123,7 +125,7 @@ class SessionView:
                 self.queued.clear()
                 self.follow_ups = [text for text in self.follow_ups if text not in event.texts]
             case "step_started":
-                self.activity = "waiting"
+                self.activity, self.answering = "waiting", event.model
             case "delta":
                 self.activity = "thinking" if event.part == "thinking" else "writing"
             case "tool_started":

@@ -35,6 +35,11 @@ async def open_child(
             )
 
     journal.watchers.append(pass_on)
+    roles = parent.roster.roles
+    model, summary = (
+        roles.get("review") or parent.roster.first,
+        [r for r in roles.items() if r[0] == "summary"],
+    )
     toolbox, shell = parent.toolbox.only(tools), replace(parent.workspace.shell)
     parent.journal.record(AgentStarted(agent=name, purpose=purpose))
     try:
@@ -43,12 +48,13 @@ async def open_child(
             questions=questions,
             guard=replace(parent.guard, journal=journal, questions=questions),
             jobs=parent.jobs,
+            is_left_alone=parent.is_left_alone,
             settings=parent.settings,
             workspace=replace(parent.workspace, shell=shell),
             toolbox=toolbox,
             system=system,
             meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),
-            model=parent.model,
+            roster=replace(parent.roster, journal=journal, main=model, roles=dict(summary)),
         )
     finally:
         journal.close()

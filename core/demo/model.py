@@ -18,7 +18,7 @@ ROOM: Final = 1750
 
 
 class ScriptedModel:
-    name = "demo/scripted"
+    name, is_local = "demo/scripted", False
 
     def __init__(self, pace: float) -> None:
         """`pace` scales every pause: 1 is a comfortable speed to watch."""
@@ -69,7 +69,4 @@ class ScriptedModel:
         return (preamble + ROOM) * 5 // 4
 
     def cost(self, usage: Usage) -> None:
-        return None
-
-    async def close(self) -> None:
         return None

@@ -20,16 +20,21 @@ from pilothouse.core.tools.switch_mode import switch_mode
 INTERRUPTED = "The call was interrupted, and may have had part of its effect."
 
 
-async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> None:
+async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFinished]:
+    """Returns the results of those that ran."""
+    results = []
+
     def reads_only(call: ToolCall) -> bool:
         return runtime.toolbox.effect(call) == "none"
 
     for group in in_groups(calls, reads_only):
         for result in await _Group(runtime, group).run():
+            results.append(result)
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
                 verb = "was refused" if result.outcome == "refused" else "failed"
                 close_open_calls(runtime.journal, f"an earlier call ({result.name}) {verb}")
-                return
+                return results
+    return results
 
 
 def close_open_calls(journal: Journal, why: str) -> None:
@@ -56,7 +61,7 @@ class _Group:
             async with asyncio.TaskGroup() as tasks:
                 for call in self.calls:
                     tasks.create_task(self._run_one(call, slots))
-        return list(self.results.values())
+        return [self.results[call.id] for call in self.calls]
 
     async def _run_one(self, call: ToolCall, slot: asyncio.Semaphore) -> None:
         group = tuple(call.id for call in self.calls) if len(self.calls) > 1 else ()

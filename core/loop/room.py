@@ -14,7 +14,7 @@ from pilothouse.core.protocol.live import Compacting
 from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.model import Model, Request, User
-from pilothouse.core.providers.retries import stream_with_retries
+from pilothouse.core.providers.retries import Patience, stream_with_retries
 from pilothouse.core.session.history import Item
 from pilothouse.core.workspace.shell import LARGEST_OUTPUT
 
@@ -35,29 +35,38 @@ async def make_room(runtime: Runtime, model: Model) -> None:
 
 
 async def measure_window(runtime: Runtime, model: Model) -> None:
-    if runtime.measured_model is model:
-        return
-    window = runtime.settings.context_window or await model.context_window()
-    _set_window(runtime, window or ASSUMED_WINDOW)
-    runtime.measured_model, runtime.window_assumed = model, window is None
+    _set_window(runtime, await window_of(runtime, model))
 
 
-def mention_assumed_window(runtime: Runtime, model: Model) -> None:
-    """Comes after the first reply, so that a server that is down gives one message, not two."""
-    if runtime.window_assumed:
-        runtime.window_assumed = False
-        runtime.journal.notify(
-            f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
-            "assumed. Set it with --context-window."
-        )
+async def window_of(runtime: Runtime, model: Model) -> int:
+    windows = runtime.roster.windows
+    if model.name not in windows:
+        told = await model.context_window()
+        windows[model.name] = runtime.settings.context_window or told or 0
+    return windows[model.name] or ASSUMED_WINDOW
 
 
-def learn_window(runtime: Runtime, told: int | None) -> None:
+async def mention_assumed_window(runtime: Runtime, model: Model) -> None:
+    """Comes after the first reply, by when a local server has loaded the model and can tell."""
+    said = (
+        f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
+        "assumed. Set it with --context-window."
+    )
+    if not runtime.roster.windows[model.name] and said not in runtime.mentioned:
+        runtime.roster.windows[model.name] = await model.context_window() or 0
+        if not runtime.roster.windows[model.name]:
+            runtime.mention_once(said)
+
+
+def learn_window(runtime: Runtime, model: Model, told: int | None) -> None:
     """Takes in an overflow: the window is what the server says, or less than was sent."""
-    meter, runtime.window_assumed = runtime.meter, False
+    meter = runtime.meter
     used = meter.used(runtime.state.history)
     # When our count was under the server's limit, our count is what was wrong.
-    _set_window(runtime, min(meter.window, told if told and told < used else used * 9 // 10))
+    _set_window(
+        runtime, min(meter.window, told if told and told < used else max(6000, used * 9 // 10))
+    )
+    runtime.roster.windows[model.name] = meter.window
 
 
 def _set_window(runtime: Runtime, window: int) -> None:
@@ -118,7 +127,7 @@ async def _account(
     runtime: Runtime, model: Model, older: list[Item], focus: str
 ) -> tuple[str, Usage]:
     """A model's summary of `older`. If none can be had, the last one stands."""
-    meter = runtime.meter
+    meter, model = runtime.meter, runtime.roster.roles.get("summary", model)
     words = max(50, min(1500, int(meter.room * compaction.ACCOUNT_SHARE / 2)))
     stress = f"The person asks you to focus on: {focus}" if focus else ""
     system = prompt("summariser", words=words, focus=stress)
@@ -126,13 +135,7 @@ async def _account(
     request = Request(system, [User(text)], reply_room=meter.window - meter.limit)
     try:
         async with asyncio.timeout(SUMMARY_TIMEOUT):
-            reply = await stream_with_retries(
-                model,
-                request,
-                limit=min(2, runtime.settings.max_retries),
-                on_delta=lambda *_: None,
-                on_retry=lambda *_: None,
-            )
+            reply = await stream_with_retries(model, request, Patience(2))
     except (ProviderError, TimeoutError) as error:
         why = error.headline if isinstance(error, ProviderError) else "It took too long."
         runtime.journal.notify(f"Compacting without the model's summary. {why}", "warning")

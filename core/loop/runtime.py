@@ -1,9 +1,11 @@
 """The parts that a turn works with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from pilothouse.core.context.meter import Meter
+from pilothouse.core.loop.roster import Roster
 from pilothouse.core.plans.checks import Checker
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
@@ -30,13 +32,13 @@ class Runtime:
     toolbox: Toolbox
     system: str
     meter: Meter
-    model: Model | None = None
+    roster: Roster
+    is_left_alone: Callable[[], bool] = lambda: False
+    """Whether the run is detached, and so has nothing better to do than wait."""
     use_model: Callable[[str], None] | None = None
-    """Changes `model` by name. Raises `UserError`."""
-    measured_model: Model | None = None
-    """The model whose window the meter holds."""
-    window_assumed: bool = False
-    """Nobody told the window, and the person has not heard that yet."""
+    """Changes the session's model by name. Raises `UserError`."""
+    mentioned: set[str] = field(default_factory=set)
+    """What the person has been told, and need not hear again."""
     approve_plan: bool = False
     """The next first plan is approved in advance."""
     compaction_focus: str | None = None
@@ -45,6 +47,15 @@ class Runtime:
     @property
     def state(self) -> State:
         return self.journal.state
+
+    @property
+    def model(self) -> Model | None:
+        return self.roster.main
+
+    def mention_once(self, text: str, level: Literal["info", "warning"] = "info") -> None:
+        if text not in self.mentioned:
+            self.mentioned.add(text)
+            self.journal.notify(text, level)
 
     @property
     def checker(self) -> Checker:

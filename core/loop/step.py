@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Collection, Iterator
 from typing import Final, Literal
 
-from pilothouse.core.context.tokens import message_tokens
+from pilothouse.core.context.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.errors import TurnOver
+from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.room import compact, learn_window, make_room, mention_assumed_window
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import AssistantMessage
@@ -14,38 +15,54 @@ from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.model import Assistant, Model, Reply, Request
-from pilothouse.core.providers.retries import stream_with_retries
+from pilothouse.core.providers.retries import Patience, stream_with_retries
 
 OVERFLOW_RETRIES: Final = 3
+FIRST_RETRIES: Final = 6
+LATER_RETRIES: Final = 12
+"""Once a model has answered, its set-up is right and there is more to lose by giving up."""
 
 
 async def take_step(runtime: Runtime) -> AssistantMessage:
     if problem := runtime.journal.save_problem():
         raise TurnOver("failed", problem)
-    model = runtime.model
-    assert model is not None
+    while True:
+        model = runtime.roster.for_step()
+        try:
+            reply = await _fitted_request(runtime, model)
+            break
+        except ProviderError as error:
+            if not runtime.roster.fail_over(model, error):
+                raise
+    _watch_for_truncation(runtime, model, reply)
+    message = _record(runtime, model, reply)
+    await mention_assumed_window(runtime, model)
+    if reply.stop == "refusal" and not calls_of(reply.parts):
+        raise ProviderError("refusal", "the model declined to go on", model.name.partition("/")[0])
+    return message
+
+
+async def _fitted_request(runtime: Runtime, model: Model) -> Reply:
     await make_room(runtime, model)
     overflows = 0
     while True:
         try:
-            reply = await _request(runtime, model)
-            break
+            return await _request(runtime, model)
         except ProviderError as error:
             overflows += 1
-            if runtime.window_assumed and error.kind != "overflow":
-                runtime.measured_model = None  # A server that is back up may tell its window.
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:
                 raise
-            learn_window(runtime, error.window)
+            learn_window(runtime, model, error.window)
             if not await compact(runtime, model):
                 raise
-    message = _record(runtime, model, reply)
-    mention_assumed_window(runtime, model)
-    if reply.stop == "refusal" and not calls_of(reply.parts):
-        raise TurnOver("failed", "The model declined to go on. Rephrase, or choose another model.")
-    if reply.stop == "length":
-        runtime.journal.notify("The reply was cut off at the model's token limit.", "warning")
-    return message
+
+
+def _patience(runtime: Runtime, model: Model) -> Patience:
+    if (retries := runtime.settings.max_retries) is None:
+        retries = LATER_RETRIES if runtime.state.spend.usage.input_tokens else FIRST_RETRIES
+    if runtime.roster.has_stand_in(model):
+        return Patience(min(2, retries), longest_hint=10)
+    return Patience(retries, waits_out_limits=runtime.is_left_alone)
 
 
 async def _request(runtime: Runtime, model: Model) -> Reply:
@@ -53,27 +70,48 @@ async def _request(runtime: Runtime, model: Model) -> Reply:
     room = runtime.meter.reply_room(history)
     request = Request(runtime.system, history.messages, runtime.toolbox.specs, room)
     said: list[str] = []
+    watch = RepetitionWatch()
 
     def on_delta(part: Literal["text", "thinking", "call"], text: str) -> None:
         if part == "text":
             said.append(text)
+        watch.feed(text)
         journal.publish(Delta(part=part, text=text))
 
     def on_retry(attempt: int, seconds: float, error: ProviderError) -> None:
+        nonlocal watch
         said.clear()
+        watch = RepetitionWatch()
         journal.publish(Retrying(attempt=attempt, seconds=seconds, reason=error.headline))
 
     runtime.report_context()
-    journal.publish(StepStarted())
+    journal.publish(StepStarted(model=model.name))
     try:
         return await stream_with_retries(
-            model, request, limit=runtime.settings.max_retries, on_delta=on_delta, on_retry=on_retry
+            model, request, _patience(runtime, model), on_delta, on_retry
         )
+    except Repetition:
+        usage = Usage(
+            input_tokens=runtime.meter.used(history),
+            output_tokens=int(watch.seen / BYTES_PER_TOKEN),
+        )
+        return Reply((), usage=usage, fault="repetition")
     except asyncio.CancelledError:
         # The person has read this much, and may refer to it.
         if text := "".join(said).strip():
             _record(runtime, model, Reply((Text(text=text),), "interrupted"))
         raise
+
+
+def _watch_for_truncation(runtime: Runtime, model: Model, reply: Reply) -> None:
+    sent = runtime.meter.preamble + runtime.state.history.estimate
+    if model.is_local and reply.usage and 500 < reply.usage.input_tokens < sent * 0.45:
+        runtime.mention_once(
+            f"{model.name} counted far fewer tokens than were sent, so its server seems to be "
+            "cutting the context short. Raise its limit (OLLAMA_CONTEXT_LENGTH for Ollama), or "
+            "give the real one with --context-window.",
+            "warning",
+        )
 
 
 def _record(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
@@ -84,7 +122,12 @@ def _record(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
     )
     message = runtime.journal.record(
         AssistantMessage(
-            model=model.name, parts=parts, stop=reply.stop, usage=usage, cost_usd=model.cost(usage)
+            model=model.name,
+            parts=parts,
+            stop=reply.stop,
+            fault=reply.fault,
+            usage=usage,
+            cost_usd=model.cost(usage),
         )
     )
     runtime.report_context()

@@ -3,8 +3,10 @@
 from pilothouse.core.loop.calls import run_calls
 from pilothouse.core.loop.drafts import settle_draft
 from pilothouse.core.loop.finishing import Finish
+from pilothouse.core.loop.loops import LoopGuard
 from pilothouse.core.loop.messages import deliver_messages
 from pilothouse.core.loop.progress import follow_markers, settle_stuck_checks
+from pilothouse.core.loop.recovery import Recovery
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.step import take_step
 from pilothouse.core.protocol.entries import MessageQueued
@@ -14,16 +16,19 @@ from pilothouse.core.protocol.replies import calls_of, text_of
 async def run_turn(runtime: Runtime, opening: str = "") -> None:
     """Returns when the model has no more to do. Any other ending is a `TurnOver`."""
     state, finish = runtime.state, Finish(runtime)
+    recovery, loops = Recovery(runtime), LoopGuard(runtime)
     deliver_messages(runtime, opening)
     while True:
         reply = await take_step(runtime)
         calls, draft = calls_of(reply.parts), state.board.draft
         await follow_markers(runtime, text_of(reply.parts))
-        await run_calls(runtime, calls)
+        results = await run_calls(runtime, calls)
         if state.board.draft is not draft:
             await settle_draft(runtime)
         await settle_stuck_checks(runtime)
-        if not calls and await finish.may_stop():
+        if not (slipped := recovery.tries_again(reply)):
+            await loops.check(calls, results)
+        if not (calls or slipped) and await finish.may_stop():
             return
         deliver_messages(runtime)
 

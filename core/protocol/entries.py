@@ -6,7 +6,7 @@ from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.protocol.replies import Part, Spent, Stop, Usage
+from pilothouse.core.protocol.replies import Fault, Part, Spent, Stop, Usage
 from pilothouse.core.protocol.safety import SafetyEntry
 
 Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
@@ -80,6 +80,7 @@ class AssistantMessage(Spent):
     model: str
     parts: tuple[Part, ...]
     stop: Stop = "end"
+    fault: Fault | None = None
 
 
 class ToolStarted(Entry):

@@ -95,6 +95,7 @@ class ContextMeasured(Frozen):
 
 class StepStarted(Frozen):
     type: Literal["step_started"] = "step_started"
+    model: str = ""
 
 
 class Delta(Frozen):

@@ -69,6 +69,13 @@ class StuckQuestion(Frozen):
     output: str
 
 
+class LoopQuestion(Frozen):
+    kind: Literal["loop"] = "loop"
+    choices: tuple[str, ...] = ("go_on", "stop")
+    calls: tuple[str, ...]
+    times: int
+
+
 class ReviewQuestion(Frozen):
     """An offer that follows a finished turn. Nothing waits on it."""
 
@@ -114,6 +121,7 @@ Question = (
     | PlanQuestion
     | ChoiceQuestion
     | StuckQuestion
+    | LoopQuestion
     | ReviewQuestion
 )
 

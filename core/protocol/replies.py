@@ -7,11 +7,14 @@ from pydantic import Field
 from pilothouse.core.protocol.base import Entry, Frozen
 
 Stop = Literal["end", "length", "refusal", "interrupted"]
+Fault = Literal["truncated", "malformed", "repetition"]
+"""Why some of a reply had to be left out."""
 
 
 class Text(Frozen):
     type: Literal["text"] = "text"
     text: str
+    replay: dict[str, Any] = {}
 
 
 class Thinking(Frozen):
@@ -27,6 +30,7 @@ class ToolCall(Frozen):
     name: str
     arguments: dict[str, Any] | str
     """A string is what the model wrote when that was not a whole JSON object."""
+    replay: dict[str, Any] = {}
 
 
 Part = Annotated[Text | Thinking | ToolCall, Field(discriminator="type")]

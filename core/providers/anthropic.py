@@ -1,6 +1,5 @@
 """Anthropic's Messages format."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -22,7 +21,15 @@ from pilothouse.core.providers.model import (
     ToolResult,
     User,
 )
-from pilothouse.core.providers.wire import Decoder, Wire, parse_call, replayed_arguments, with_list
+from pilothouse.core.providers.wire import (
+    Decoder,
+    Wire,
+    parse_call,
+    portable_id,
+    portable_name,
+    replayed_arguments,
+    with_list,
+)
 from pilothouse.core.text import clean
 
 _STOPS: Final[dict[str, Stop]] = {
@@ -44,9 +51,8 @@ class AnthropicWire(Wire):
         self._longest_reply = 32_000
         self._stale_thinking: WeakSet[Message] = WeakSet()
 
-    def headers(self) -> dict[str, str]:
-        key = {"x-api-key": self.endpoint.key} if self.endpoint.key else {}
-        return {"anthropic-version": "2023-06-01"} | key
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
     def body(self, request: Request) -> bytes:
         max_tokens = min(self._longest_reply, request.reply_room)
@@ -63,19 +69,31 @@ class AnthropicWire(Wire):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in request.tools
             ]
-        return with_list(fields | self._thinking(max_tokens), "messages", self._messages(request))
+        return with_list(
+            fields | self._thinking(request, max_tokens), "messages", self._messages(request)
+        )
 
-    def _thinking(self, max_tokens: int) -> Json:
-        level = self.model.thinking
+    def _thinking(self, request: Request, max_tokens: int) -> Json:
+        level = self.thinking
         if level is None or level == "off":
             return {}
         if not _TAKES_A_BUDGET.search(self.model.id):
             effort = "low" if level == "minimal" else level
             return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
         budget = min(_BUDGETS.get(level, max_tokens), max_tokens * 3 // 4)
-        if budget < _SMALLEST_BUDGET:
+        if budget < _SMALLEST_BUDGET or self._began_unsigned(request):
             return {}
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+    def _began_unsigned(self, request: Request) -> bool:
+        """A budget is refused in a run of calls that did not start with this model's thinking."""
+        first = None
+        for message in reversed(request.messages):
+            if isinstance(message, Assistant) and message.calls:
+                first = message
+            elif isinstance(message, Assistant):
+                break
+        return first is not None and b'thinking"' not in self.encoded(first)[:30]
 
     def _messages(self, request: Request) -> Iterator[bytes]:
         """Joins neighbours of one role, because all of a batch's results belong in one message."""
@@ -88,12 +106,12 @@ class AnthropicWire(Wire):
         if isinstance(message, User):
             return self._content(message)
         if isinstance(message, ToolResult):
-            result = {"type": "tool_result", "tool_use_id": _call_id(message.call_id)}
+            result = {"type": "tool_result", "tool_use_id": portable_id(message.call_id)}
             content = self._content(message) if message.images else message.text
             return [result | {"content": content, "is_error": not message.ok}]
         if not message.text.strip() and not message.calls:
             return []
-        signed = message.model == str(self.model) and message not in self._stale_thinking
+        signed = self.is_ours(message) and message not in self._stale_thinking
         return [block for part in message.parts if (block := _block(part, signed))]
 
     def _content(self, message: User | ToolResult) -> list[Json]:
@@ -102,17 +120,17 @@ class AnthropicWire(Wire):
         sources = ({"type": "base64", **image._asdict()} for image in images)
         return blocks + [{"type": "image", "source": source} for source in sources]
 
-    def adapt(self, error: ProviderError, request: Request) -> bool:
+    def adapt(self, error: ProviderError, request: Request) -> str | None:
         most = re.search(r"max_tokens: \d+ > (\d+)", error.message)
         if most and int(most[1]) < self._longest_reply:
             self._longest_reply = int(most[1])
-            return True
+            return ""
         # The newest models tie a signature to all that came before it, which compaction changes.
         if "bound to a different conversation" in error.message:
             before = len(self._stale_thinking)
             self._stale_thinking.update(request.messages)
             self._encoded.clear()
-            return len(self._stale_thinking) > before
+            return "" if len(self._stale_thinking) > before else None
         return super().adapt(error, request)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
@@ -123,19 +141,13 @@ def _block(part: Part, signed: bool) -> Json | None:
     if isinstance(part, Text):
         return {"type": "text", "text": part.text} if part.text.strip() else None
     if isinstance(part, ToolCall):
-        call = {"type": "tool_use", "id": _call_id(part.id), "name": part.name}
+        call = {"type": "tool_use", "id": portable_id(part.id), "name": portable_name(part.name)}
         return call | {"input": replayed_arguments(part)}
     if signed and part.replay.get("data"):
         return {"type": "redacted_thinking", "data": part.replay["data"]}
     if signed and part.replay.get("signature"):
         return {"type": "thinking", "thinking": part.text, "signature": part.replay["signature"]}
     return None
-
-
-def _call_id(call_id: str) -> str:
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call_id):
-        return call_id
-    return f"call_{hashlib.sha256(call_id.encode()).hexdigest()[:24]}"
 
 
 @dataclass

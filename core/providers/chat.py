@@ -4,9 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Final
-from weakref import WeakKeyDictionary
 
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
 from pilothouse.core.providers.model import (
@@ -25,6 +23,7 @@ from pilothouse.core.providers.wire import (
     Wire,
     dumps,
     parse_call,
+    portable_name,
     replayed_arguments,
     with_list,
 )
@@ -38,19 +37,19 @@ _FILLER: Final = dumps({"role": "assistant", "content": "Noted."})
 class ChatWire(Wire):
     path = "/chat/completions"
 
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
-
     def body(self, request: Request) -> bytes:
         fields: Json = {
             "model": self.model.id,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if level := self.model.thinking:
-            effort = "none" if level == "off" else level
-            name = self.endpoint.preset.effort_field
-            fields[name] = {"effort": effort} if name == "reasoning" else effort
+        if level := self.thinking:
+            effort, name = "none" if level == "off" else level, self.endpoint.preset.effort_field
+            fields[name] = {
+                "reasoning": {"effort": effort},
+                "thinking": {"type": "disabled" if level == "off" else "enabled"},
+                "chat_template_kwargs": {"enable_thinking": level != "off"},
+            }.get(name, effort)
         if request.tools:
             fields["tools"] = [
                 {
@@ -63,34 +62,20 @@ class ChatWire(Wire):
                 }
                 for tool in request.tools
             ]
-        return with_list(fields, "messages", self._messages(request))
+        messages = list(self._messages(request))
+        if (start := self.endpoint.preset.marks_cache_for) and self.model.id.startswith(start):
+            messages[0], messages[-1] = _cache_marked(messages[0]), _cache_marked(messages[-1])
+        return with_list(fields, "messages", messages)
 
     def _messages(self, request: Request) -> Iterator[bytes]:
         yield dumps({"role": "system", "content": request.system})
         strict, after_result = self.endpoint.preset.strict_turns, False
-        for message in self._with_pictures(request):
+        for message in self.with_pictures(request):
             if strict and after_result and isinstance(message, User):
                 yield _FILLER
             if encoded := self.encoded(message):
                 yield encoded
                 after_result = isinstance(message, ToolResult)
-
-    def _with_pictures(self, request: Request) -> Iterator[Message]:
-        """A tool's message cannot hold an image, so one from the user follows the batch."""
-        waiting: list[User] = []
-        for message in request.messages:
-            if not isinstance(message, ToolResult):
-                yield from waiting
-                waiting.clear()
-            elif message.images and self._takes_images:
-                picture = User(f"The image from {message.name}:", message.images)
-                waiting.append(self._pictures.setdefault(message, picture))
-            yield message
-        yield from waiting
-
-    @cached_property
-    def _pictures(self) -> WeakKeyDictionary[ToolResult, User]:
-        return WeakKeyDictionary()
 
     def encode(self, message: Message) -> list[Json]:
         if isinstance(message, User):
@@ -111,14 +96,17 @@ class ChatWire(Wire):
                     "id": self._call_id(call.id),
                     "type": "function",
                     "function": {
-                        "name": call.name,
+                        "name": portable_name(call.name),
                         "arguments": dumps(replayed_arguments(call)).decode(),
                     },
                 }
+                | (call.replay if self.is_ours(message) else {})
                 for call in message.calls
             ]
+            if self.endpoint.preset.replays_thinking:
+                fields["reasoning_content"] = ""  # It is required even of another model's calls.
         for part in message.parts:
-            if isinstance(part, Thinking) and message.model == str(self.model):
+            if isinstance(part, Thinking) and self.is_ours(message):
                 fields |= part.replay
                 if self.endpoint.preset.replays_thinking:
                     fields["reasoning_content"] = part.text
@@ -135,11 +123,20 @@ class ChatWire(Wire):
         return ChatDecoder(on_delta)
 
 
+def _cache_marked(encoded: bytes) -> bytes:
+    message = json.loads(encoded)
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    message["content"][0]["cache_control"] = {"type": "ephemeral"}
+    return dumps(message)
+
+
 @dataclass
 class _OpenCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    replay: Json = field(default_factory=dict)
 
 
 class ChatDecoder(Decoder):
@@ -195,6 +192,8 @@ class ChatDecoder(Decoder):
             call = self._call_at[fragment.get("index")] = _OpenCall()
             self._calls.append(call)
         call.id = call.id or call_id
+        if extra := fragment.get("extra_content"):  # Where Gemini puts its signature.
+            call.replay = {"extra_content": extra}
         if not call.name and function.get("name"):
             call.name = function["name"]
             self.on_delta("call", clean(call.name))
@@ -211,7 +210,8 @@ class ChatDecoder(Decoder):
             parts.append(Text(text=clean("".join(self._said["text"]))))
         for call in self._calls:
             cut = self.stop == "length" and call is self._calls[-1]
-            parts.append(parse_call(call.id, call.name, "".join(call.arguments), cut=cut))
+            parsed = parse_call(call.id, call.name, "".join(call.arguments), cut=cut)
+            parts.append(parsed.model_copy(update={"replay": call.replay}))
         return Reply(tuple(parts), self.stop or "end", self._usage)
 
 

@@ -1,36 +1,63 @@
 """Makes models from names, each at the address that its provider has in this session."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from pilothouse.core.providers.endpoint import Endpoint, ModelName, find_endpoint, parse_model
+from pilothouse.core.providers.endpoint import (
+    Endpoint,
+    ModelName,
+    find_endpoint,
+    parse_model,
+    presets_with,
+)
 from pilothouse.core.providers.http_model import HttpModel
+from pilothouse.core.providers.transport import Transport
+from pilothouse.core.settings.schema import ModelSettings, Settings
 
 
 class Models:
     def __init__(
-        self, environ: Mapping[str, str], addresses: dict[str, str], idle_timeout: float
+        self,
+        settings: Settings,
+        environ: Mapping[str, str],
+        on_secret: Callable[[list[str]], None],
+        on_notice: Callable[[str], None],
     ) -> None:
-        self._environ, self._addresses, self._idle_timeout = environ, addresses, idle_timeout
-        self._made: list[HttpModel] = []
+        self.presets = presets_with(settings.providers)
+        self._settings, self._environ = settings, environ
+        self._on_secret, self._on_notice = on_secret, on_notice
+        self._addresses = {name: own.base_url for name, own in settings.providers.items()}
+        self._transports: dict[tuple[str, str], Transport] = {}
+        self._made: dict[tuple[ModelName, str], HttpModel] = {}
 
     def make(self, name: str, base_url: str | None = None) -> HttpModel:
-        parsed = parse_model(name)
+        parsed, settings = parse_model(name), self._settings
         endpoint = self._endpoint(parsed.provider, base_url)
         self._addresses[parsed.provider] = endpoint.base_url
-        self._made.append(HttpModel(endpoint, parsed, idle_timeout=self._idle_timeout))
-        return self._made[-1]
+        if (parsed, endpoint.base_url) not in self._made:
+            general = settings.model_dump(
+                include={"context_window", "tool_calls"}, exclude_none=True
+            )
+            own = settings.models.get(str(parsed), ModelSettings()).model_copy(update=general)
+            model = HttpModel(self._transport(endpoint), parsed, own, self._on_notice)
+            self._made[parsed, endpoint.base_url] = model
+        return self._made[parsed, endpoint.base_url]
 
     async def on_offer(self, provider: str, base_url: str | None) -> list[str]:
-        endpoint = self._endpoint(provider, base_url)
-        asker = HttpModel(endpoint, ModelName(provider, ""), idle_timeout=self._idle_timeout)
-        try:
-            return await asker.list_models()
-        finally:
-            await asker.close()
-
-    def _endpoint(self, provider: str, base_url: str | None) -> Endpoint:
-        return find_endpoint(provider, base_url or self._addresses.get(provider), self._environ)
+        transport = self._transport(self._endpoint(provider, base_url))
+        asker = HttpModel(transport, ModelName(provider, ""), ModelSettings(), self._on_notice)
+        return await asker.list_models()
 
     async def close(self) -> None:
-        for model in self._made:
-            await model.close()
+        for transport in self._transports.values():
+            await transport.close()
+
+    def _endpoint(self, provider: str, base_url: str | None) -> Endpoint:
+        address = base_url or self._addresses.get(provider)
+        return find_endpoint(provider, self.presets, address, self._environ)
+
+    def _transport(self, endpoint: Endpoint) -> Transport:
+        if (key := (endpoint.provider, endpoint.base_url)) not in self._transports:
+            self._transports[key] = Transport(
+                endpoint, self._settings, self._environ, self._on_secret
+            )
+        return self._transports[key]

@@ -1,5 +1,8 @@
-"""Asks a server which models it has, and how large their context windows are."""
+"""Asks a server which models it has, and their windows and prices."""
 
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, Final
 
 import httpx
@@ -17,6 +20,7 @@ _WINDOW_FIELDS: Final = (
     "context_length",
     "context_window",
     "max_input_tokens",
+    "inputTokenLimit",
     "max_context_length",
 )
 # Where local servers tell the window that they were started with, relative to their root.
@@ -25,10 +29,35 @@ _LOCAL_PAGES: Final = {
     "lmstudio": ("/api/v0/models",),
     "llamacpp": ("/props",),
 }
+_PRICES: Final = {
+    "prompt": "input_price",
+    "completion": "output_price",
+    "input_cache_read": "cache_read_price",
+    "input_cache_write": "cache_write_price",
+}
+
+
+@dataclass
+class Facts:
+    window: int | None = None
+    takes_tools: bool | None = None
+    prices: dict[str, float] = field(default_factory=dict)
+
+    def take(self, page: Any, model: str) -> None:
+        rows = [row for row in listed_models(page) if name_of(row) in (model, f"{model}:latest")]
+        with suppress(TypeError, KeyError):
+            rows.append(dict(page["default_generation_settings"]))
+            self.takes_tools = page["chat_template_caps"]["supports_tools"]
+        sizes = (row.get(name) for row in rows for name in _WINDOW_FIELDS)
+        self.window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
+        for row, (theirs, ours) in product(rows, _PRICES.items()):
+            with suppress(TypeError, KeyError, ValueError):
+                if 0 <= (price := float(row["pricing"][theirs])) < 1:
+                    self.prices[ours] = price * 1e6
 
 
 def models_url(endpoint: Endpoint) -> str:
-    paging = "?limit=1000" if endpoint.preset.wire == "anthropic" else ""
+    paging = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}.get(endpoint.preset.wire, "")
     return f"{endpoint.base_url}/models{paging}"
 
 
@@ -37,28 +66,27 @@ def listed_models(page: Any) -> list[Json]:
     return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
 
-async def served_window(client: httpx.AsyncClient, endpoint: Endpoint, model: str) -> int | None:
+def name_of(row: Json) -> str:
+    return str(row.get("id") or str(row.get("name") or "").removeprefix("models/"))
+
+
+async def served_facts(
+    client: httpx.AsyncClient, headers: httpx.Headers, endpoint: Endpoint, model: str
+) -> Facts:
     root = endpoint.base_url.removesuffix("/v1")
     urls = [root + path for path in _LOCAL_PAGES.get(endpoint.provider, ())]
     urls.append(models_url(endpoint))
     if endpoint.base_url != endpoint.preset.base_url and endpoint.provider not in _LOCAL_PAGES:
         urls.append(f"{root}/props")  # It may be llama.cpp, which speaks several formats.
+    facts = Facts()
     for url in urls:
         try:
-            page = (await client.get(url, timeout=TIMEOUT)).raise_for_status().json()
+            response = await client.get(url, headers=headers, timeout=TIMEOUT)
+            facts.take(response.raise_for_status().json(), model)
         except httpx.TransportError:
-            return None
+            break
         except (httpx.HTTPError, ValueError):
             continue
-        if found := window_in(page, model):
-            return found
-    return None
-
-
-def window_in(page: Any, model: str) -> int | None:
-    names = (model, f"{model}:latest")
-    rows = [row for row in listed_models(page) if (row.get("id") or row.get("name")) in names]
-    if isinstance(page, dict) and isinstance(own := page.get("default_generation_settings"), dict):
-        rows.append(own)
-    sizes = (row.get(name) for row in rows for name in _WINDOW_FIELDS)
-    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+        if facts.window:
+            break
+    return facts

@@ -21,10 +21,11 @@ Kind = Literal[
     "overflow",
     "not_found",
     "bad_request",
+    "refusal",
     "empty",
 ]
 
-RETRYABLE: Final = {"rate_limit", "overloaded", "network", "timeout", "empty"}
+RETRYABLE: Final = {"rate_limit", "overloaded", "network", "timeout"}
 
 _ADVICE: Final[dict[Kind, str]] = {
     "rate_limit": "Wait a little, then send again.",
@@ -36,6 +37,7 @@ _ADVICE: Final[dict[Kind, str]] = {
     "overflow": "Shorten the message, or choose a model with a larger context window.",
     "not_found": "Check the model's name and the address (--model and --base-url, or /model).",
     "bad_request": "Check the model's name and options, or choose another model.",
+    "refusal": "Rephrase, or choose another model.",
     "empty": "Send again, or choose another model.",
 }
 _KIND_BY_CODE: Final[dict[str, Kind]] = {
@@ -52,6 +54,10 @@ _KIND_BY_CODE: Final[dict[str, Kind]] = {
     "rate_limit_exceeded": "rate_limit",
     "overloaded_error": "overloaded",
     "api_error": "overloaded",
+    "server_error": "overloaded",
+    "content_filter": "refusal",
+    "content_policy_violation": "refusal",
+    "invalid_prompt": "refusal",
 }
 _KIND_BY_STATUS: Final[dict[int, Kind]] = {
     401: "auth",
@@ -60,8 +66,8 @@ _KIND_BY_STATUS: Final[dict[int, Kind]] = {
     404: "not_found",
     408: "timeout",
     409: "overloaded",
-    413: "overflow",
     429: "rate_limit",
+    **dict.fromkeys((502, 503, 504, 529), "overloaded"),
 }
 _KIND_BY_WORDING: Final[dict[Kind, str]] = {
     "overflow": (
@@ -69,13 +75,13 @@ _KIND_BY_WORDING: Final[dict[Kind, str]] = {
         r"|maximum prompt length|reduce the length of the messages|maximum number of tokens"
     ),
     "quota": r"credit balance",
-    "auth": r"(incorrect|invalid) api key",
+    "auth": r"(incorrect|invalid) api key|api key not valid",
     "not_found": r"model.{0,80}(not found|does not exist)|(invalid|unknown) model|valid model",
     "bad_request": r"requires --jinja|image input is not supported",
 }
 _WINDOW: Final = re.compile(
     r"> (\d+)|context length is (\d+)|with (\d+) maximum context|prompt length is (\d+)"
-    r"|context size \((\d+)|tokens allowed \((\d+)"
+    r"|context size \((\d+)|tokens allowed \((\d+)|Limit (\d+), Requested"
 )
 
 
@@ -91,6 +97,8 @@ class ProviderError(Exception):
     retry_after: float | None = None
     window: int | None = None
     """The real context window, when an overflow reveals it."""
+    bad_call: bool = False
+    """The server found fault with a call that the model wrote."""
 
     @property
     def retryable(self) -> bool:
@@ -113,10 +121,15 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
     except ValueError:
         payload = re.sub(r"<[^<>]*>", " ", text)
     error = from_payload(payload, status)
-    error.request_id = headers.get("request-id") or headers.get("x-request-id") or error.request_id
+    error.request_id = request_id(headers) or error.request_id
     error.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-    error.retry_after = _retry_after(headers)
+    if (hint := _retry_after(headers)) is not None:
+        error.retry_after = hint
     return error
+
+
+def request_id(headers: Mapping[str, str]) -> str | None:
+    return headers.get("request-id") or headers.get("x-request-id")
 
 
 def from_payload(payload: Any, status: int | None = None) -> ProviderError:
@@ -132,13 +145,21 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     if status is None:
         status = next((c for k in ("code", "status_code") if isinstance(c := inner.get(k), int)), 0)
     kind = _kind(status, [str(inner.get(key)) for key in ("code", "type")], message)
+    details = json.dumps(inner.get("details"))  # Google's.
+    if kind == "rate_limit" and "PerDay" in details:
+        kind = "quota"
     error = ProviderError(kind, message, request_id=outer.get("request_id"))
+    error.bad_call = inner.get("code") == "tool_use_failed"
+    if delay := re.search(r'"retryDelay": "(\d+(\.\d+)?)s"', details):
+        error.retry_after = float(delay[1])
     if kind == "overflow" and (found := _WINDOW.search(message)):
         error.window = int(next(filter(None, found.groups())))
     return error
 
 
 def _kind(status: int, codes: list[str], message: str) -> Kind:
+    if status == 413:  # Even as a rate limit, since no wait makes the request smaller.
+        return "overflow"
     for code in codes:
         if code in _KIND_BY_CODE:
             return _KIND_BY_CODE[code]

@@ -1,27 +1,41 @@
 """A model behind an HTTP server: the I/O around the pure wire formats."""
 
 import asyncio
-import ssl
+import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable
 from typing import Final
-from urllib.parse import urlsplit
 
 import httpx
 
-from pilothouse.core.protocol.replies import Usage, calls_of, text_of
+from pilothouse.core.dialects.describing import InWords
+from pilothouse.core.dialects.reading import with_written_calls
+from pilothouse.core.dialects.sieve import Sieve
+from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import catalogue, discovery
 from pilothouse.core.providers.anthropic import AnthropicWire
 from pilothouse.core.providers.chat import ChatWire
-from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.failures import ProviderError, from_response
+from pilothouse.core.providers.endpoint import ModelName
+from pilothouse.core.providers.failures import ProviderError, from_response, request_id
+from pilothouse.core.providers.gemini import GeminiWire
 from pilothouse.core.providers.model import OnDelta, Reply, Request
+from pilothouse.core.providers.responses import ResponsesWire
+from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wire import Decoder, Wire
+from pilothouse.core.settings.schema import ModelSettings
 
-WIRES: Final[dict[str, type[Wire]]] = {"chat": ChatWire, "anthropic": AnthropicWire}
-CONNECT_TIMEOUT: Final = 15.0
+WIRES: Final[dict[str, type[Wire]]] = {
+    "chat": ChatWire,
+    "responses": ResponsesWire,
+    "anthropic": AnthropicWire,
+    "gemini": GeminiWire,
+}
+_NO_TOOLS: Final = re.compile(
+    r"(not|n't) support (tool|function)|requires --jinja|enable-auto-tool-choice|support tool use"
+    r"|(tools?|function)( (use|calling|calls|choice))?[`'\"]? "
+    r"(is |are )?(not (supported|enabled)|unsupported)",
+    re.IGNORECASE,
+)
 _GATHERING: Final = 0.015
 LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
@@ -29,110 +43,121 @@ connection for reuse."""
 
 
 class HttpModel:
-    def __init__(self, endpoint: Endpoint, model: ModelName, *, idle_timeout: float) -> None:
-        self.endpoint, self.model, self.name = endpoint, model, str(model)
-        self._wire = WIRES[endpoint.preset.wire](endpoint, model)
-        self._idle_timeout = idle_timeout
-        self._reached = False
+    def __init__(
+        self,
+        transport: Transport,
+        model: ModelName,
+        own: ModelSettings,
+        on_notice: Callable[[str], None],
+    ) -> None:
+        self.endpoint, self.model, self.name = transport.endpoint, model, str(model)
+        self._transport, self._own, self._on_notice = transport, own, on_notice
+        self._wire = WIRES[self.endpoint.preset.wire](self.endpoint, model)
+        self._in_words = InWords() if own.tool_calls == "text" else None
+        self._served = discovery.Facts()
 
-    @cached_property
-    def _client(self) -> httpx.AsyncClient:
-        address = urlsplit(self.endpoint.base_url)
-        plain = address.scheme == "http"
-        return httpx.AsyncClient(
-            headers={"Content-Type": "application/json", "User-Agent": "pilothouse"}
-            | self._wire.headers(),
-            timeout=httpx.Timeout(self._idle_timeout, connect=CONNECT_TIMEOUT),
-            # Loading certificates is slow. A context without any trusts nobody, so this is safe.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
-            # A proxy cannot reach this machine's loopback.
-            trust_env=not (plain and address.hostname in ("localhost", "127.0.0.1", "::1")),
-        )
+    @property
+    def is_local(self) -> bool:
+        return self.endpoint.preset.local
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
+        renewed = False
         while True:
+            sent = self._in_words.rewritten(request) if self._in_words else request
+            sieve = Sieve(on_delta)
             try:
-                with self._explained():
-                    return await self._attempt(request, self._wire.decoder(on_delta))
+                with self._transport.explained():
+                    reply = await self._attempt(
+                        sent, sieve.feed if request.tools else on_delta, sieve
+                    )
+                return with_written_calls(reply, request.tools) if request.tools else reply
             except ProviderError as error:
-                if error.retryable or not self._wire.adapt(error, request):
+                if error.bad_call:
+                    return Reply((), fault="malformed")
+                if error.kind == "auth" and not renewed and self._transport.forget_key():
+                    renewed = True
+                elif not self._adapt(error, sent):
                     raise
 
-    async def _attempt(self, request: Request, decoder: Decoder) -> Reply:
+    def _adapt(self, error: ProviderError, request: Request) -> bool:
+        if request.tools and _NO_TOOLS.search(error.message):
+            self._use_words()
+            return True
+        if not error.retryable and (change := self._wire.adapt(error, request)) is not None:
+            if change:
+                self._on_notice(f"{self.name} {change}")
+            return True
+        return False
+
+    def _use_words(self) -> None:
+        self._in_words = InWords()
+        self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
+
+    async def _headers(self) -> httpx.Headers:
+        headers = httpx.Headers(self._wire.headers(await self._transport.key()))
+        headers.update(self.endpoint.headers)
+        return headers
+
+    async def _attempt(self, request: Request, on_delta: OnDelta, sieve: Sieve) -> Reply:
         url, body = self.endpoint.base_url + self._wire.path, self._wire.body(request)
-        async with self._client.stream("POST", url, content=body) as response:
-            self._reached = True
+        client, headers = self._transport.client, await self._headers()
+        async with client.stream("POST", url, content=body, headers=headers) as response:
+            self._transport.reached = True
             await _raise_for_status(response)
-            pace = _Pace()
             try:
-                async with asyncio.timeout(None) as deadline:
-                    async for chunk in response.aiter_bytes():
-                        decoder.feed(chunk)
-                        await pace.let_more_arrive()
-                        if decoder.closed and deadline.when() is None:
-                            deadline.reschedule(asyncio.get_running_loop().time() + LINGER)
-            except (TimeoutError, httpx.TransportError):
-                if not decoder.closed:
-                    raise
-        reply = decoder.end()
-        if reply.stop == "end" and not text_of(reply.parts).strip() and not calls_of(reply.parts):
-            raise ProviderError("empty", "the reply had no text and no tool call")
-        return reply
+                return await _read(response, self._wire.decoder(on_delta), sieve)
+            except ProviderError as error:
+                error.request_id = error.request_id or request_id(response.headers)
+                raise
 
     async def context_window(self) -> int | None:
-        preset = self.endpoint.preset
-        served = await discovery.served_window(self._client, self.endpoint, self.model.id)
+        preset, own = self.endpoint.preset, self._own
+        if not (own.context_window and preset.local):
+            with self._transport.explained():
+                client, headers = self._transport.client, await self._headers()
+            self._served = await discovery.served_facts(
+                client, headers, self.endpoint, self.model.id
+            )
+        if self._served.takes_tools is False and not (own.tool_calls or self._in_words):
+            self._use_words()
         # A local server's window is set when it starts; the model's maximum says nothing of it.
-        if preset.catalogue is None:
-            return served
-        # Looked up even when the server told, so that the data is loaded before `cost` needs it.
-        listed = await asyncio.to_thread(catalogue.window, preset.catalogue, self.model.id)
-        return served or listed
+        if (known := own.context_window or self._served.window) or preset.catalogue is None:
+            return known
+        return await asyncio.to_thread(catalogue.window, preset.catalogue, self.model.id)
 
     async def list_models(self) -> list[str]:
-        with self._explained():
-            url = discovery.models_url(self.endpoint)
-            response = await self._client.get(url, timeout=discovery.TIMEOUT)
+        with self._transport.explained():
+            url, headers = discovery.models_url(self.endpoint), await self._headers()
+            response = await self._transport.client.get(
+                url, headers=headers, timeout=discovery.TIMEOUT
+            )
             await _raise_for_status(response)
             try:
                 rows = discovery.listed_models(response.json())
             except ValueError:
                 raise ProviderError("not_found", "the server sent no list of models") from None
-        return [str(name) for row in rows if (name := row.get("id") or row.get("name"))]
+        return list(filter(None, map(discovery.name_of, rows)))
 
     def cost(self, usage: Usage) -> float | None:
-        provider = self.endpoint.preset.catalogue
-        return catalogue.cost(provider, self.model.id, usage) if provider else None
+        prices = self._served.prices | self._own.model_dump(exclude_none=True)
+        return catalogue.cost(self.endpoint.preset.catalogue, self.model.id, usage, prices)
 
-    async def close(self) -> None:
-        if "_client" in vars(self):
-            await self._client.aclose()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        """Turns every failure into a `ProviderError` that names the provider."""
-        try:
-            yield
-        except (ProviderError, httpx.HTTPError) as cause:
-            error = cause if isinstance(cause, ProviderError) else self._from_transport(cause)
-            error.provider = self.endpoint.provider
-            if self.endpoint.key and len(self.endpoint.key) >= 8:
-                error.message = error.message.replace(self.endpoint.key, "[key]")
-            if error.kind == "auth" and (variable := self.endpoint.preset.key_variable):
-                error.advice = f"Set {variable} to a valid key and start again with --continue."
-            raise error from None
-
-    def _from_transport(self, error: httpx.HTTPError) -> ProviderError:
-        address = self.endpoint.shown_url
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            # A server that has never answered is more likely misnamed than briefly down.
-            detail = str(error) or "timed out"
-            return ProviderError(
-                "network", f"cannot reach {address} ({detail})", retry=self._reached
-            )
-        if isinstance(error, httpx.TimeoutException):
-            return ProviderError("timeout", f"{address} went silent")
-        return ProviderError("network", f"the connection to {address} broke")
+async def _read(response: httpx.Response, decoder: Decoder, sieve: Sieve) -> Reply:
+    pace = _Pace()
+    try:
+        async with asyncio.timeout(None) as deadline:
+            async for chunk in response.aiter_bytes():
+                decoder.feed(chunk)
+                sieve.show_life()
+                if not decoder.closed:
+                    await pace.let_more_arrive()
+                elif deadline.when() is None:
+                    deadline.reschedule(asyncio.get_running_loop().time() + LINGER)
+    except (TimeoutError, httpx.TransportError):
+        if not decoder.closed:
+            raise
+    return decoder.end()
 
 
 class _Pace:

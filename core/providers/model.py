@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from pilothouse.core.protocol.replies import Part, Stop, ToolCall, Usage, calls_of, text_of
+from pilothouse.core.protocol.replies import Fault, Part, Stop, ToolCall, Usage, calls_of, text_of
 
 Json = dict[str, Any]
 OnDelta = Callable[[Literal["text", "thinking", "call"], str], None]
@@ -65,12 +65,16 @@ class Reply:
     parts: tuple[Part, ...]
     stop: Stop = "end"
     usage: Usage | None = None
+    fault: Fault | None = None
 
 
 class Model(Protocol):
     @property
     def name(self) -> str:
         """`provider/model`."""
+
+    @property
+    def is_local(self) -> bool: ...
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         """Makes one attempt. Raises `ProviderError`."""
@@ -79,5 +83,3 @@ class Model(Protocol):
 
     def cost(self, usage: Usage) -> float | None:
         """In US dollars; None when the price is unknown."""
-
-    async def close(self) -> None: ...

@@ -1,7 +1,11 @@
 """The providers that Pilothouse knows, with their quirks as data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Final, Literal
+
+Wire = Literal["chat", "responses", "anthropic", "gemini"]
+EffortField = Literal["reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"]
 
 
 @dataclass(frozen=True)
@@ -9,12 +13,17 @@ class Preset:
     label: str
     base_url: str
     key_variable: str | None
-    wire: Literal["chat", "anthropic"] = "chat"
+    wire: Wire = "chat"
+    other_key_variable: str | None = None
+    key_command: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
     local: bool = False
     """Needs no key, and has no list price."""
     catalogue: str | None = None
     """The provider's id in the price catalogue."""
-    effort_field: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
+    effort_field: EffortField = "reasoning_effort"
+    marks_cache_for: str | None = None
+    """Models whose id starts so are cached only up to a mark."""
     replays_thinking: bool = False
     """Wants `reasoning_content` back. Others reject the field."""
     strict_turns: bool = False
@@ -29,13 +38,28 @@ PRESETS: Final = {
         wire="anthropic",
         catalogue="anthropic",
     ),
-    "openai": Preset("OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", catalogue="openai"),
+    "openai": Preset(
+        "OpenAI",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        wire="responses",
+        catalogue="openai",
+    ),
+    "gemini": Preset(
+        "Google Gemini",
+        "https://generativelanguage.googleapis.com/v1beta",
+        "GEMINI_API_KEY",
+        wire="gemini",
+        other_key_variable="GOOGLE_API_KEY",
+        catalogue="google",
+    ),
     "openrouter": Preset(
         "OpenRouter",
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         catalogue="openrouter",
         effort_field="reasoning",
+        marks_cache_for="anthropic/",
     ),
     "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", catalogue="groq"),
     "deepseek": Preset(
@@ -43,6 +67,7 @@ PRESETS: Final = {
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
         catalogue="deepseek",
+        effort_field="thinking",
         replays_thinking=True,
     ),
     "mistral": Preset(
@@ -54,7 +79,13 @@ PRESETS: Final = {
     ),
     "xai": Preset("xAI", "https://api.x.ai/v1", "XAI_API_KEY", catalogue="x-ai"),
     "ollama": Preset("Ollama", "http://localhost:11434/v1", None, local=True),
-    "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY", local=True),
+    "llamacpp": Preset(
+        "llama.cpp",
+        "http://localhost:8080/v1",
+        "LLAMA_API_KEY",
+        local=True,
+        effort_field="chat_template_kwargs",
+    ),
     "lmstudio": Preset("LM Studio", "http://localhost:1234/v1", None, local=True),
     "vllm": Preset("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY", local=True),
     "compat": Preset("Any Chat Completions server", "", "COMPAT_API_KEY", local=True),

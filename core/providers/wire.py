@@ -1,22 +1,36 @@
 """What every wire format provides, and the pieces that they share."""
 
+import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pilothouse.core.protocol.replies import Stop, ToolCall
+from pilothouse.core.dialects.loose_json import whole_value
+from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_payload
-from pilothouse.core.providers.model import Json, Message, OnDelta, Reply, Request, ToolResult, User
+from pilothouse.core.providers.model import (
+    Assistant,
+    Json,
+    Message,
+    OnDelta,
+    Reply,
+    Request,
+    ToolResult,
+    User,
+)
 from pilothouse.core.providers.sse import EventSplitter
 from pilothouse.core.text import clean, clean_json
 
+_NO_THINKING: Final = re.compile(
+    r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"
+)
 _NO_IMAGES: Final = re.compile(r"image|vision|multimodal|content must be a string", re.IGNORECASE)
 
 
@@ -35,6 +49,7 @@ class Decoder(ABC):
     def __init__(self, on_delta: OnDelta) -> None:
         self.on_delta = on_delta
         self.stop: Stop | None = None
+        self.fault: Fault | None = None
         self.closed = False
         """The stream's last event has arrived."""
         self._splitter = EventSplitter()
@@ -80,11 +95,12 @@ class Decoder(ABC):
 
 
 class Wire(ABC):
-    path: str
+    path = ""
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         self.endpoint, self.model = endpoint, model
-        self._takes_images = True
+        self.thinking, self._takes_images = model.thinking, True
+        self._pictures: WeakKeyDictionary[ToolResult, User] = WeakKeyDictionary()
         self._encoded: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
     def encoded(self, message: Message) -> bytes:
@@ -93,14 +109,36 @@ class Wire(ABC):
             known = self._encoded[message] = b",".join(map(dumps, self.encode(message)))
         return known
 
-    def adapt(self, error: ProviderError, request: Request) -> bool:
-        """Changes how requests are written to get round `error`. False if that cannot help."""
+    def adapt(self, error: ProviderError, request: Request) -> str | None:
+        """Changes how requests are written to get round `error`. None if that cannot help.
+
+        Otherwise it returns what the person should know, if anything.
+        """
         has_images = any(getattr(message, "images", ()) for message in request.messages)
         if self._takes_images and has_images and _NO_IMAGES.search(error.message):
             self._takes_images = False
             self._encoded.clear()
-            return True
-        return False
+            return "takes no images, so they are left out."
+        if (level := self.thinking) and _NO_THINKING.search(error.message):
+            self.thinking = None
+            return f"does not take the thinking level {level}, so it uses its own."
+        return None
+
+    def with_pictures(self, request: Request) -> Iterator[Message]:
+        """Where a result cannot hold an image, a message from the user follows the batch."""
+        waiting: list[User] = []
+        for message in request.messages:
+            if not isinstance(message, ToolResult):
+                yield from waiting
+                waiting.clear()
+            elif message.images and self._takes_images:
+                picture = User(f"The image from {message.name}:", message.images)
+                waiting.append(self._pictures.setdefault(message, picture))
+            yield message
+        yield from waiting
+
+    def is_ours(self, message: Assistant) -> bool:
+        return message.model == str(self.model)
 
     def pictured(self, message: User | ToolResult) -> tuple[str, list[Image]]:
         """The message's text, and those of its images that can be sent."""
@@ -113,8 +151,8 @@ class Wire(ABC):
         unseen = "\n[The image cannot be shown to you.]" * (len(images) < len(message.images))
         return message.text + unseen, images
 
-    @abstractmethod
-    def headers(self) -> dict[str, str]: ...
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
     def encode(self, message: Message) -> list[Json]: ...
@@ -137,11 +175,10 @@ def with_list(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
 
 def parse_call(call_id: str, name: str, written: str, *, cut: bool) -> ToolCall:
     """`cut` says that the reply ran out of tokens at this call, so no arguments is not `{}`."""
-    arguments: Any = None
-    try:
-        arguments = clean_json(json.loads(written if written.strip() or cut else "{}"))
-    except (ValueError, RecursionError):
-        arguments = None
+    arguments = whole_value(written if written.strip() or cut else "{}")
+    if isinstance(arguments, str):  # Encoded twice.
+        arguments = whole_value(arguments)
+    arguments = clean_json(arguments)
     if not isinstance(arguments, dict):
         arguments = clean(written)
     return ToolCall(id=clean(call_id), name=clean(name) or "unnamed", arguments=arguments)
@@ -150,3 +187,14 @@ def parse_call(call_id: str, name: str, written: str, *, cut: bool) -> ToolCall:
 def replayed_arguments(call: ToolCall) -> Json:
     """Servers parse the calls in a history, and fail the request on broken JSON."""
     return call.arguments if isinstance(call.arguments, dict) else {}
+
+
+def portable_id(call_id: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call_id):
+        return call_id
+    return f"call_{hashlib.sha256(call_id.encode()).hexdigest()[:24]}"
+
+
+def portable_name(name: str) -> str:
+    """A history can hold a call to a tool that the model made up."""
+    return re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", name)[:64]

@@ -105,7 +105,9 @@ class Journal:
         if hidden == fields:
             return entry
         for part, original in zip(hidden.get("parts", ()), fields.get("parts", ()), strict=True):
-            if part["type"] == "thinking" and part != original:
+            if part != original and (
+                part["type"] == "thinking" or part["replay"] != original["replay"]
+            ):
                 part["replay"] = {}  # Its signature no longer fits.
         return type(entry).model_validate(hidden)  # type: ignore[return-value]
 

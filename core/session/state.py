@@ -60,6 +60,7 @@ class State:
         self.unanswered_message: UserMessage | None = None
         self.handed_back: UserMessage | None = None
         self.last_words = ""
+        self.compactions = 0
         self.account = ""
         """What the summariser wrote at the last compaction."""
         self.call_ids: set[str] = set()
@@ -138,4 +139,4 @@ class State:
             case QuestionClosed():
                 self.open_questions.discard(entry.question)
             case Compacted():
-                self.account = entry.account
+                self.account, self.compactions = entry.account, self.compactions + 1

@@ -32,7 +32,7 @@ _FROM_ENVIRONMENT: Final = (
     "context_window",
 )
 _ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env")
-_JOINED: Final = ("providers", "projects", "keys")
+_JOINED: Final = ("providers", "models", "projects", "keys")
 
 Layer = dict[str, Any]
 
@@ -80,14 +80,22 @@ def _merged(layers: list[Layer]) -> Settings:
     merged: Layer = {"providers": {}}
     for layer in layers:
         lists = {name: (*merged.get(name, ()), *layer.get(name, ())) for name in _ADDED_UP}
-        tables = {name: merged.get(name, {}) | layer.get(name, {}) for name in _JOINED}
+        tables = {name: _joined(merged.get(name, {}), layer.get(name, {})) for name in _JOINED}
         merged |= layer | lists | tables
         # An address belongs to the provider that it was given with. Left loose, it would follow
         # a later --model to another provider, and take that provider's key with it.
         if merged.get("base_url") and merged.get("model") and "model" in layer:
             provider = merged["model"].partition("/")[0].strip().lower()
-            merged["providers"][provider] = {"base_url": merged.pop("base_url")}
+            address = {provider: {"base_url": merged.pop("base_url")}}
+            merged["providers"] = _joined(merged["providers"], address)
     return Settings.model_validate(merged)
+
+
+def _joined(lower: Layer, upper: Layer) -> Layer:
+    return lower | {
+        name: lower.get(name, {}) | value if isinstance(value, dict) else value
+        for name, value in upper.items()
+    }
 
 
 def read_text(path: Path) -> tuple[str, Encoding]:
@@ -138,8 +146,14 @@ def _checked(values: Layer, source: str, text: str = "") -> Layer:
             )
         raise UserError(f"{source}{_line_of(keys[-1], text)}: {problem}") from None
     for name in settings.providers.keys() - PRESETS.keys():
-        problem = f"there is no provider {name!r}. {_nearest(name, PRESETS)}"
-        raise UserError(f"{source}{_line_of(name, text)}: {problem}")
+        place, own = f"{source}{_line_of(name, text)}", settings.providers[name]
+        if not re.fullmatch(r"[a-z0-9_-]+", name):
+            raise UserError(f"{place}: a provider's name has only small letters, digits, - and _.")
+        if own.wire is None and (near := difflib.get_close_matches(name, PRESETS, 1, 0.85)):
+            raise UserError(
+                f"{place}: there is no provider {name!r}. Did you mean {near[0]}? "
+                'If it is your own, add wire = "chat".'
+            )
     return settings.model_dump(exclude_unset=True)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from pilothouse.core.protocol.base import Approval, Frozen, Mode
+from pilothouse.core.providers.presets import EffortField, Wire
 from pilothouse.core.safety.rules import parse_rule
 
 VERSION: Final = 1
@@ -15,7 +16,27 @@ class Section(Frozen):
 
 
 class ProviderSettings(Section):
+    """Each of these replaces the field of that name in the provider's preset."""
+
     base_url: str | None = None
+    wire: Wire | None = None
+    key_variable: str | None = None
+    key_command: str | None = None
+    headers: dict[str, str] | None = None
+    effort_field: EffortField | None = None
+    replays_thinking: bool | None = None
+    strict_turns: bool | None = None
+
+
+class ModelSettings(Section):
+    """Prices are US dollars for a million tokens."""
+
+    context_window: int | None = Field(default=None, ge=1000)
+    tool_calls: Literal["native", "text"] | None = None
+    input_price: float | None = Field(default=None, ge=0)
+    output_price: float | None = Field(default=None, ge=0)
+    cache_read_price: float | None = Field(default=None, ge=0)
+    cache_write_price: float | None = Field(default=None, ge=0)
 
 
 def _rule(text: str) -> str:
@@ -46,6 +67,14 @@ class Settings(RuleLists):
     version: Literal[1] = VERSION
     model: str | None = None
     base_url: str | None = None
+    plan_model: str | None = None
+    work_model: str | None = None
+    review_model: str | None = None
+    summary_model: str | None = None
+    fallback_model: Texts = ()
+    tool_calls: Literal["native", "text"] | None = None
+    proxy: str | None = None
+    ca_bundle: str | None = None
     mode: Mode = "agent"
     approval: Approval = "edits"
     sandbox: bool = True
@@ -59,8 +88,9 @@ class Settings(RuleLists):
     baseline: bool = True
     offer_review: bool = True
     parallel_calls: int = Field(default=4, ge=1, le=64)
-    max_retries: int = Field(default=6, ge=0)
+    max_retries: int | None = Field(default=None, ge=0)
     idle_timeout: float = Field(default=300, gt=0)
     pass_env: Texts = ()
     providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
     projects: dict[str, RuleLists] = {}

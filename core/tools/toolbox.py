@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pilothouse.core.context.wording import prompt
-from pilothouse.core.errors import ToolError
+from pilothouse.core.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Json, ToolSpec
 from pilothouse.core.tools.ask_user import AskUser
@@ -65,14 +65,14 @@ class Toolbox:
         if (tool := self._tools.get(call.name)) is None:
             near = difflib.get_close_matches(call.name.lower(), self._tools, n=1)
             hint = f"Did you mean {near[0]}? " if near else ""
-            raise ToolError(
+            raise UnknownTool(
                 f"There is no tool {call.name!r}. {hint}The tools are: {', '.join(self._tools)}."
             )
         fields = tool.arguments.model_fields
         names = ", ".join(name + "?" * (not field.is_required()) for name, field in fields.items())
         usage = f"Call it again as {tool.name}({names})."
         if isinstance(call.arguments, str):
-            raise ToolError(
+            raise BadArguments(
                 "The arguments are not one whole JSON object. If they were cut off, "
                 f"send less at a time. {usage}"
             )
@@ -82,7 +82,7 @@ class Toolbox:
             return tool, tool.arguments.model_validate(given)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:8])
-            raise ToolError(f"Bad arguments. {'; '.join(faults)}. {usage}") from None
+            raise BadArguments(f"Bad arguments. {'; '.join(faults)}. {usage}") from None
 
 
 def _spec(tool: AnyTool) -> ToolSpec:

@@ -29,6 +29,8 @@ class Ledger:
     """The id of the entry that started the latest turn."""
     prompts: dict[int, str] = field(default_factory=dict)
     latest: Checkpointed | None = None
+    left_by_commands: str = ""
+    """The tree after the last command that changed it."""
     work: list[Stretch | FileWritten] = field(default_factory=list)
     undone: list[FilesRestored] = field(default_factory=list)
     redoable: int = 0
@@ -49,6 +51,7 @@ class Ledger:
                 start, self.latest = self.latest, entry
                 if start and (start.command or start.jobs) and start.tree != entry.tree:
                     self.work.append(Stretch(start, entry))
+                    self.left_by_commands = entry.tree
                     self.redoable *= not start.command
             case FileWritten():
                 self.work.append(entry)

@@ -25,13 +25,15 @@ PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 
 
 class Session:
+    patience = PATIENCE
+
     def __init__(self, engine):
         self.engine, self.send = engine, engine.send
         self.events, self._live = [], False
         self._stream = engine.events()
 
     async def until(self, type, where=lambda event: True):
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(self.patience):
             while True:
                 self.events.append(event := await anext(self._stream))
                 self._live = {"ready": True, "reset": False}.get(event.type, self._live)

@@ -22,6 +22,8 @@ class Says:
     """It is also the reply whenever the engine sends the model back."""
     cut: bool = False
     """The connection drops after the text."""
+    then: dict | str | None = None
+    """An event that follows the text, and ends the stream."""
     hold: threading.Event | None = None
     """The stream stays open and silent after the text, until this is set."""
 
@@ -29,6 +31,7 @@ class Says:
 @dataclass
 class Fails:
     status: int
+    """With 0, the connection drops before any answer."""
     body: dict | str = "trouble"
     headers: dict = field(default_factory=dict)
 
@@ -72,3 +75,8 @@ def check(id, covers, run=None, **more):
 def plan(*checks, tasks=("I-001",), title="Make the files"):
     listed = [{"id": id, "title": f"Do {id}"} for id in tasks]
     return call("plan_write", title=title, tasks=listed, checks=list(checks))
+
+
+def words(count):
+    """A long text that does not repeat itself."""
+    return " ".join(f"w{number}" for number in range(count))

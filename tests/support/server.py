@@ -1,6 +1,7 @@
 """A scripted model on loopback. Like a real one, it rejects a history that is not valid."""
 
 import json
+import re
 import threading
 from collections import deque
 from contextlib import suppress
@@ -21,6 +22,7 @@ class Request:
     system: str
     messages: list
     tokens: int
+    path: str
 
     @property
     def text(self):
@@ -30,9 +32,11 @@ class Request:
 class ModelServer(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}/v1"
         self.script = deque()
         self.last = None
         self.requests = []
@@ -41,6 +45,7 @@ class ModelServer(ThreadingHTTPServer):
         self.rejections = []
         self.window = 200_000
         self.tells_window = True
+        self.tells = {}
         self.ids = count(1)
         self.held = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -52,9 +57,9 @@ class ModelServer(ThreadingHTTPServer):
         if request.tokens > self.window:
             message = f"prompt is too long: {request.tokens} tokens > {self.window} maximum"
             return Fails(400, {"error": {"type": "invalid_request_error", "message": message}})
-        if not request.body.get("tools"):
+        if not request.body.get("tools") and "<tool_call>" not in request.system:
             self.summary_requests.append(request)
-            return self.summary
+            return self.summary(request) if callable(self.summary) else self.summary
         self.requests.append(request)
         if getattr(self.last, "insists", False) and SENT_BACK in request.messages[-1].text[-300:]:
             return self.last
@@ -85,22 +90,28 @@ class Handler(BaseHTTPRequestHandler):
         if not self.path.startswith("/v1/models"):
             return self._send(Fails(404))
         window = {"context_length": self.server.window} if self.server.tells_window else {}
-        return self._send(Fails(200, {"data": [{"id": "mock"} | window, {"id": "other"}]}))
+        return self._send(
+            Fails(200, {"data": [{"id": "mock"} | window | self.server.tells, {"id": "other"}]})
+        )
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
-        wire = WIRES[self.path]
+        if len(raw) < int(self.headers["Content-Length"]):
+            return  # The client was interrupted.
+        wire = WIRES[re.split("[/=]", self.path)[-1]]
         try:
             body = json.loads(raw.decode())
             system, messages = wire.read(body)
             check_history(messages)
             headers = {name.lower(): value for name, value in self.headers.items()}
-            request = Request(body, headers, system, messages, len(raw) // 4)
+            request = Request(body, headers, system, messages, len(raw) // 4, self.path)
             reply = self.server.reply_to(request)
         except (Invalid, ValueError, KeyError) as error:
             self.server.rejections.append(repr(error))
             reply = Fails(400, {"error": {"type": "invalid_request_error", "message": str(error)}})
-        if isinstance(reply, Fails):
+        if isinstance(reply, Fails) and not reply.status:
+            self.close_connection = True
+        elif isinstance(reply, Fails):
             self._send(reply)
         else:
             with suppress(ConnectionError):
@@ -123,7 +134,9 @@ class Handler(BaseHTTPRequestHandler):
         if reply.hold:
             self.server.held.append(reply.hold)
             reply.hold.wait()
-        if reply.cut:
+        if reply.then:
+            self._events([reply.then])
+        if reply.cut or reply.then:
             self.close_connection = True
             return
         ids = [f"call_{next(self.server.ids)}" if c.id is None else c.id for c in reply.calls]

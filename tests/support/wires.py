@@ -26,7 +26,8 @@ def content_of(role, content, ids=()):
     """`content` is a text, or blocks of text and images in any of the formats."""
     blocks = content if isinstance(content, list) else [{"text": content or ""}]
     images = [b["source"]["data"] for b in blocks if "source" in b]
-    images += [b["image_url"]["url"].partition(",")[2] for b in blocks if "image_url" in b]
+    urls = (b["image_url"] for b in blocks if "image_url" in b)
+    images += [(url if isinstance(url, str) else url["url"]).partition(",")[2] for url in urls]
     return Message(role, "".join(b.get("text", "") for b in blocks), tuple(ids), tuple(images))
 
 
@@ -149,4 +150,107 @@ class Anthropic:
         yield {"type": "message_stop"}
 
 
-WIRES = {"/v1/chat/completions": Chat, "/v1/messages": Anthropic}
+class Responses:
+    @staticmethod
+    def read(body):
+        require(body["store"] is False, "nothing is to be stored")
+        messages, items = [], body["input"]
+        for item, following in zip(items, [*items[1:], {}], strict=True):
+            if item["type"] == "reasoning":
+                require(item["encrypted_content"] == f"signed:{item['summary'][0]['text']}", "sign")
+                require(following.get("id"), "reasoning needs its following item")
+            elif item["type"] == "function_call_output":
+                messages.append(content_of("tool", item["output"], [item["call_id"]]))
+            elif item["type"] == "function_call":
+                if messages[-1].role != "assistant":
+                    messages.append(Message("assistant", ""))
+                messages[-1].call_ids += (item["call_id"],)
+            else:
+                messages.append(content_of(item["role"], item["content"]))
+        return body["instructions"], messages
+
+    @staticmethod
+    def _item(index, item, kind, text):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        for piece in pieces(text, 200 if "call" in kind else 7):
+            yield {"type": f"response.{kind}.delta", "output_index": index, "delta": piece}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+
+    @classmethod
+    def opening(cls, reply, usage):
+        if thought := reply.thinking:
+            item = {"type": "reasoning", "id": "rs_1", "encrypted_content": f"signed:{thought}"}
+            item["summary"] = [{"type": "summary_text", "text": thought}]
+            yield from cls._item(0, item, "reasoning_summary_text", thought)
+        if reply.text:
+            item = {"type": "message", "id": "msg_1", "phase": "commentary"}
+            yield from cls._item(1, item, "output_text", reply.text)
+
+    @classmethod
+    def closing(cls, reply, ids, usage):
+        for index, (call, id) in enumerate(zip(reply.calls, ids, strict=True), 2):
+            item = {"type": "function_call", "id": f"fc_{index}", "call_id": id, "name": call.name}
+            yield from cls._item(index, item, "function_call_arguments", written(call))
+        response = {"usage": {"input_tokens": usage[0], "output_tokens": usage[1]}}
+        if reply.stop:
+            reason = "max_output_tokens" if reply.stop == "length" else reply.stop
+            response["incomplete_details"] = {"reason": reason}
+        yield {
+            "type": f"response.{'incomplete' if reply.stop else 'completed'}",
+            "response": response,
+        }
+
+
+class Gemini:
+    @staticmethod
+    def read(body):
+        roles = [content["role"] for content in body["contents"]]
+        require(all(a != b for a, b in itertools.pairwise(roles)), "roles must alternate")
+        messages = []
+        for content in body["contents"]:
+            parts = content["parts"]
+            if content["role"] == "model":
+                batch = [part for part in parts if "functionCall" in part]
+                require(not batch or "thoughtSignature" in batch[0], "missing a thought_signature")
+                text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+                messages.append(
+                    Message("assistant", text, tuple(p["functionCall"]["id"] for p in batch))
+                )
+                continue
+            for part in parts:
+                if result := part.get("functionResponse"):
+                    messages.append(Message("tool", *result["response"].values(), (result["id"],)))
+                elif "inlineData" in part:
+                    messages[-1].images += (part["inlineData"]["data"],)
+                else:
+                    messages.append(Message("user", part["text"]))
+        return body["systemInstruction"]["parts"][0]["text"], messages
+
+    @staticmethod
+    def opening(reply, usage):
+        for text, more in ((reply.thinking, {"thought": True}), (reply.text, {})):
+            for piece in pieces(text):
+                yield {"candidates": [{"content": {"parts": [{"text": piece} | more]}}]}
+
+    @staticmethod
+    def closing(reply, ids, usage):
+        whole = [
+            pair
+            for pair in zip(reply.calls, ids, strict=True)
+            if isinstance(pair[0].arguments, dict)
+        ]
+        parts = [
+            {"functionCall": {"id": id, "name": c.name, "args": c.arguments}} for c, id in whole
+        ]
+        parts = parts or [{"text": ""}]
+        parts[0]["thoughtSignature"] = "c2lnbmVk"
+        usual = "MALFORMED_FUNCTION_CALL" if len(whole) < len(ids) else "STOP"
+        reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}.get(reply.stop, usual)
+        yield {
+            "candidates": [{"content": {"parts": parts}, "finishReason": reason}],
+            "usageMetadata": {"promptTokenCount": usage[0], "candidatesTokenCount": usage[1]},
+        }
+
+
+WIRES = {"completions": Chat, "messages": Anthropic, "responses": Responses, "sse": Gemini}
+PROVIDERS = ["compat", "anthropic", "openai", "gemini"]

@@ -24,6 +24,8 @@ _SETTINGS: Final = (
     "model",
     "base_url",
     "context_window",
+    "fallback_model",
+    "tool_calls",
     "mode",
     "approval",
     "theme",
@@ -97,6 +99,8 @@ def _add_session_options(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-sonnet-4-6")
     add("--base-url", metavar="URL", help="the API's root, such as http://127.0.0.1:8080/v1")
     add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
+    add("--fallback-model", metavar="MODEL", action="append", help="if the provider fails; repeats")
+    add("--tool-calls", choices=("native", "text"), help="text suits a model with no tool support")
     add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
     add("--approval", choices=("ask", "edits", "auto"), help="what runs without a question")
     add("--allow", metavar="RULE", action="append", help="such as 'bash(git push *)'; repeats")

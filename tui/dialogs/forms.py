@@ -9,6 +9,7 @@ from rich.segment import Segment
 from pilothouse.core.protocol.questions import (
     DOUBTS,
     ChoiceQuestion,
+    LoopQuestion,
     ModeQuestion,
     PlanQuestion,
     Question,
@@ -112,6 +113,16 @@ def form_for(question: Question, reply: Reply) -> Form:
                 typed("r", "Retry", "retry", "A hint for the model, or just Enter"),
                 pick("w", f"Waive {question.check.id}", "waive", remark="the report will say so"),
                 pick("e", "Edit the plan", "edit"),
+                pick("s", "Stop", "stop"),
+            ]
+        case LoopQuestion():
+            said = f"It has done this {question.times} times, with the same result each time:"
+            title, body = (
+                "The model is looping",
+                partial(_draw_words, "\n".join([said, *question.calls])),
+            )
+            choices = [
+                typed("g", "Go on, with a hint", "go_on", "A hint for the model, or just Enter"),
                 pick("s", "Stop", "stop"),
             ]
         case ReviewQuestion():

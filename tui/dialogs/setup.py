@@ -52,9 +52,7 @@ class SetupDialog(ModalScreen[str | None]):
     def _ask_provider(self) -> None:
         providers = self._ready.providers
         hosted = [provider for provider in providers if not provider.local]
-        options = [
-            _option(p.name, p.label, f"{p.key_variable} is set") for p in hosted if p.has_key
-        ]
+        options = [_option(p.name, p.label, "its key is set") for p in hosted if p.has_key]
         lead = "Choose where the model runs."
         if not options:
             names = ", ".join(provider.key_variable or "" for provider in hosted)

@@ -79,6 +79,8 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
         add(1, f"cache {usage.cache_read_tokens / usage.input_tokens:.0%}")
     if view.spend.cost_usd:
         add(2, f"${view.spend.cost_usd:.2f}")
+    elif view.spend.cost_usd is None:
+        add(0, "cost unknown")
     if view.context:
         facts.append((6, _gauge(view.context.tokens / view.context.window, palette)))
     return facts

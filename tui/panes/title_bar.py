@@ -22,7 +22,10 @@ class TitleBar(Bar):
         ]
         if view.clock:
             right = [Segment(" REPLAY ", palette.chip(palette.warning))]
-        model = span(f"{ready.model or 'no model'}  ", palette.muted)
+        other = (
+            view.working and view.answering and not (ready.model or "").startswith(view.answering)
+        )
+        model = span(f"{view.answering if other else ready.model or 'no model'}  ", palette.muted)
         if width_of([model, *right]) <= width // 2:
             right.insert(0, model)
         branch = span(f"  {ready.branch or ''}  {one_line(view.title, 40)}".rstrip(), palette.muted)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.loop.batching import in_groups
-from support.script import Call, bash, call, calls, says, write
+from support.script import bash, call, calls, says, write
 
 
 @given(st.lists(st.booleans()))
@@ -57,7 +57,6 @@ async def test_a_change_is_a_barrier_between_reads(bench):
         call("edit", path="missing", old="a", new="b"),
         call("write", path="no content"),
         call("nonsense", why=1),
-        Call("bash", "{broken"),
     ],
 )
 async def test_a_failed_change_skips_the_rest_and_each_says_so(bench, each_wire, failure):

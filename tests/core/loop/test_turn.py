@@ -7,6 +7,7 @@ import pytest
 from pilothouse.core.protocol.commands import Interrupt, SetMode, SetModel, Submit
 from support.bench import Sleep, eventually
 from support.script import Call, Fails, bash, call, calls, hangs, says, write
+from support.wires import PROVIDERS
 
 
 async def test_a_reply_streams_and_is_logged_whole(bench, each_wire):
@@ -133,9 +134,9 @@ async def test_a_change_of_provider_keeps_the_history_valid(bench):
     assert "anthropic-version" in bench.server.requests[-1].headers
 
 
-async def test_a_reply_at_the_token_limit_is_flagged_and_its_cut_call_does_not_run(
-    bench, each_wire
-):
+@pytest.mark.parametrize("provider", PROVIDERS[:3])  # Gemini sends only whole calls.
+async def test_a_reply_at_the_token_limit_is_flagged_and_its_cut_call_does_not_run(bench, provider):
+    bench.provider = provider
     cut = calls(Call("write", '{"path": "a", "content": "hal'), stop="length")
     run = await bench.run(cut, says("OK."))
     assert run.outcomes == ["failed"]

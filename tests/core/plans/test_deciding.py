@@ -16,7 +16,20 @@ from pilothouse.core.protocol.commands import (
 )
 from pilothouse.core.protocol.questions import Answer, Start
 from support.bench import json_lines
-from support.script import Fails, bash, call, calls, check, hangs, insists, plan, says, task, write
+from support.script import (
+    Fails,
+    bash,
+    call,
+    calls,
+    check,
+    hangs,
+    insists,
+    plan,
+    says,
+    task,
+    words,
+    write,
+)
 
 ONE = plan(check("VC-001", "I-001", "test -e a"))
 WORK = calls(task("I-001", "in_progress"), write("a"), task("I-001", "done"))
@@ -235,7 +248,7 @@ async def test_the_offer_of_a_review_gives_way_to_the_next_message(bench):
 
 async def test_a_replan_keeps_the_plan_through_a_compaction_and_a_resume(bench):
     two = plan(*ONE.arguments["checks"], tasks=("I-001", "I-002"))
-    script = calls(asks("One?"), two, text="Long. " * 3000), WORK, insists("Later.")
+    script = calls(asks("One?"), two, text=words(3000)), WORK, insists("Later.")
     async with bench.open(*script, approve_plan=True, attended=False) as session:
         await session.turn()
         session.send(Compact())

@@ -13,10 +13,17 @@ from pilothouse.core.providers.anthropic import AnthropicDecoder
 from pilothouse.core.providers.chat import ChatDecoder
 from pilothouse.core.providers.endpoint import parse_model
 from pilothouse.core.providers.failures import ProviderError, from_response
+from pilothouse.core.providers.gemini import GeminiDecoder
+from pilothouse.core.providers.responses import ResponsesDecoder
 from support.script import call, says
-from support.wires import Anthropic, Chat
+from support.wires import Anthropic, Chat, Gemini, Responses
 
-DECODERS = {"openai-chat": ChatDecoder, "anthropic": AnthropicDecoder}
+DECODERS = {
+    "openai-chat": ChatDecoder,
+    "anthropic": AnthropicDecoder,
+    "openai-responses": ResponsesDecoder,
+    "gemini": GeminiDecoder,
+}
 BESIDE_THE_CHECKOUT = Path(__file__).parents[4] / "shared" / "recordings"
 RECORDINGS = Path(os.environ.get("PILOTHOUSE_TEST_RECORDINGS", BESIDE_THE_CHECKOUT))
 
@@ -38,7 +45,10 @@ def stream(events, ending="\n"):
     return "".join(f": ping{ending}data: {line}{ending}{ending}" for line in lines).encode()
 
 
-@pytest.mark.parametrize(("wire", "kind"), [(Chat, ChatDecoder), (Anthropic, AnthropicDecoder)])
+@pytest.mark.parametrize(
+    ("wire", "kind"),
+    list(zip((Chat, Anthropic, Responses, Gemini), DECODERS.values(), strict=True)),
+)
 @given(st.lists(st.integers(0, 1500), max_size=40), st.sampled_from(["\n", "\r\n", "\r"]))
 def test_any_chunking_gives_the_same_reply(wire, kind, cuts, ending):
     sent = says(
@@ -80,13 +90,13 @@ def test_a_model_id_may_hold_slashes_and_colons(text, parts):
 
 def recordings():
     found = sorted(RECORDINGS.glob("*.json"))
-    ours = [path for path in found if json.loads(path.read_text())["wire"] in DECODERS]
     absent = pytest.param(None, marks=pytest.mark.skip(reason=f"no recordings in {RECORDINGS}"))
-    return [pytest.param(path, id=path.stem) for path in ours] or [absent]
+    return [pytest.param(path, id=path.stem) for path in found] or [absent]
 
 
+@pytest.mark.parametrize("chunk", [1, 9, 10**9])
 @pytest.mark.parametrize("path", recordings())
-def test_a_recorded_response_decodes_to_its_expected_values(path):
+def test_a_recorded_response_decodes_to_its_expected_values(path, chunk):
     recording = json.loads(path.read_text())
     expected = recording["expect"]
     if recording["status"] != 200:
@@ -94,7 +104,7 @@ def test_a_recorded_response_decodes_to_its_expected_values(path):
         assert expected["error"] in error.message
         return
     data = path.with_suffix(".sse").read_bytes()
-    cuts = random.Random(0).choices(range(len(data)), k=len(data) // 9)
+    cuts = random.Random(0).sample(range(len(data)), k=len(data) // chunk)
     if expected.get("error"):
         with pytest.raises(ProviderError) as raised:
             decode(DECODERS[recording["wire"]], data, cuts)
@@ -108,3 +118,42 @@ def test_a_recorded_response_decodes_to_its_expected_values(path):
     ]
     counts = (reply.usage.input_tokens, reply.usage.output_tokens) if reply.usage else (None, None)
     assert counts == (expected["input_tokens"], expected["output_tokens"])
+
+
+def quota(id):
+    return [{"violations": [{"quotaId": id}]}, {"retryDelay": "48s"}]
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "expected"),
+    [
+        (
+            429,
+            {"message": "You exceeded your quota", "details": quota("PerMinute")},
+            ("rate_limit", 48, None),
+        ),
+        (
+            429,
+            {"message": "You exceeded your quota", "details": quota("PerDay")},
+            ("quota", 48, None),
+        ),
+        (429, {"message": "Your context length is costly"}, ("rate_limit", None, None)),
+        (503, {"message": "model not found yet: loading"}, ("overloaded", None, None)),
+        (
+            413,
+            {"code": "rate_limit_exceeded", "message": "Limit 6000, Requested 9000"},
+            ("overflow", None, 6000),
+        ),
+        (
+            400,
+            {"message": "count (9) exceeds the maximum number of tokens allowed (8)"},
+            ("overflow", None, 8),
+        ),
+        (400, {"message": "API key not valid."}, ("auth", None, None)),
+        (400, {"code": "content_policy_violation"}, ("refusal", None, None)),
+        (422, {"message": "no"}, ("bad_request", None, None)),
+    ],
+)
+def test_status_and_code_decide_the_kind_before_wording(status, error, expected):
+    found = from_response(status, {}, json.dumps({"error": error}).encode())
+    assert (found.kind, found.retry_after, found.window) == expected

@@ -16,7 +16,8 @@ def error(status, message, headers=None, **fields):
         error(529, "busy", type="overloaded_error"),
         Fails(502, "<html><h1>Bad Gateway</h1></html>"),
         says("Half an ans", cut=True),
-        says(""),
+        says("Half", then={"type": "error", "error": {"message": "Busy"}}),
+        Fails(0),
     ],
 )
 async def test_a_passing_fault_is_retried_and_nothing_is_doubled(
@@ -50,14 +51,14 @@ async def test_retries_have_an_end(bench, quick_retries):
     ],
 )
 async def test_a_lasting_fault_gives_one_line_with_a_next_step(bench, each_wire, trouble, words):
-    bench.environ |= dict.fromkeys(("COMPAT_API_KEY", "ANTHROPIC_API_KEY"), "secret-key-123")
+    bench.environ[f"{bench.provider.upper()}_API_KEY"] = "secret-key-123"
     run = await bench.run(trouble)
     reason = run.result.reason
     assert run.result.status == "failed" and not run.of("retrying")
     assert reason.startswith(f"{bench.provider}: ") and words in reason and "\n" not in reason
     assert "secret-key-123" not in bench.log.read_text()
     headers = bench.server.requests[0].headers
-    assert "secret-key-123" in headers.get("x-api-key", headers.get("authorization"))
+    assert "secret-key-123" in "".join(headers.values())
 
 
 async def test_an_unreachable_server_fails_at_once_and_alone(bench):

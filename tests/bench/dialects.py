@@ -1,0 +1,28 @@
+"""How the time to read calls from a reply grows when the reply is ten times as long."""
+
+import time
+
+from pilothouse.core.dialects.reading import read_calls
+
+PIECES = {
+    "calls": '<tool_call>{"name": "read", "arguments": {"path": "a",}}</tool_call>\n',
+    "mentions": "a <tool_call> b ",
+    "open strings": 'a "<tool_call>{"a ',
+    "open tags": "x <function=a><parameter=b>",
+    "ticks": "` `` ``` ",
+    "comments": "For example:\n<tool_call>{/* ",
+    "blanks": " \n",
+    "sections": "<function_calls> ",
+}
+
+
+def seconds(text):
+    began = time.process_time()
+    read_calls(text)
+    return time.process_time() - began
+
+
+if __name__ == "__main__":
+    for name, piece in PIECES.items():
+        short, long = (seconds(piece * (size // len(piece))) for size in (200_000, 2_000_000))
+        print(f"{name}: {short:.3f} s, {long:.3f} s, {long / max(short, 1e-6):.1f}x")
