@@ -73,13 +73,15 @@ def assemble(
 
 async def take_apart(runtime: Runtime) -> None:
     await runtime.jobs.close()
+    await runtime.memory.close()
+    await runtime.toolbox.close()
     await runtime.workspace.recorder.close()
     await runtime.workspace.sandbox.close()
     runtime.workspace.shell.watchdog.close()
 
 
 def _tools(launch: Launch, settings: Settings, journal: Journal) -> list[AnyTool]:
-    tools = built_in_tools()
+    tools = built_in_tools(Home.find(launch.environ).graphs if settings.code_graph else None)
     if settings.search and (problem := searching.search_problem(settings.search, launch.environ)):
         journal.notify(f"There is no web search. {problem}", "warning")
     elif settings.search:

@@ -1,8 +1,8 @@
 """The commands that need no model, and that leave a running turn alone."""
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.room import measure_window
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.window import measure_window
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessagesReturned, Renamed
 from pilothouse.core.protocol.live import ContextShown, FilesFound, RulesListed

@@ -126,7 +126,7 @@ class Conductor:
             case commands.ShowDiff():
                 self._errand(partial(self._undo.show_diff, command.scope.strip(), command.ticket))
             case commands.Compact():
-                await self._compact(clean(command.focus))
+                await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
             case commands.Undo() | commands.Redo() | commands.Rewind():
                 await self._undo.obey(command)
             case _:
@@ -192,9 +192,9 @@ class Conductor:
         decide, self._from_file = self._from_file, False
         await self._plans.start(partial(take_up, self.runtime, text, decide=decide))
 
-    async def _compact(self, focus: str) -> None:
+    async def _compact(self, asked: commands.Compact) -> None:
         self._require_model()
-        self.runtime.compaction_focus = focus
+        self.runtime.compaction_asked = asked
 
         async def compact_now() -> None:
             await make_room(self.runtime, self.runtime.roster.current)

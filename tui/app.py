@@ -140,6 +140,7 @@ class Workbench(App[str], inherit_bindings=False):
         self.run_worker(self._follow(launch, notice))
 
     async def _follow(self, launch: Launch, notice: str) -> None:
+        began = time.time()
         try:
             connection = await self._connect(launch)
         except UserError as error:
@@ -149,7 +150,7 @@ class Workbench(App[str], inherit_bindings=False):
 
         if old := self.link:
             self.run_worker(old.close())
-        self.link = Link(self, connection, notice, first=old is None)
+        self.link = Link(self, connection, notice, began - 1, first=old is None)
         if not self.is_headless:
             gc.freeze()  # All that exists now lives to the end, so collections can skip it.
         await self.link.follow()

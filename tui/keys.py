@@ -171,6 +171,12 @@ class Keymap:
             self.problems.append(f"keys: there is no action {name!r}. {hint}")
         elif odd := [key for key in keys if not _KEY.fullmatch(key)]:
             self.problems.append(f"keys.{name}: {odd[0]!r} is no key. Write it like ctrl+g or f5.")
+        elif name not in ACTIONS["replay"] and (typed := [key for key in keys if len(key) == 1]):
+            self.problems.append(
+                f"keys.{name}: {typed[0]!r} is needed for typing. Add ctrl+ or alt+."
+            )
+        elif name in ("send", "quit") and not keys:
+            self.problems.append(f"keys.{name} cannot be empty. Give it a key.")
         else:
             return keys
         return None

@@ -31,7 +31,7 @@ _BREATH: Final = 0.01
 
 class Link:
     def __init__(
-        self, app: "Workbench", connection: Connection, notice: str, *, first: bool
+        self, app: "Workbench", connection: Connection, notice: str, since: float, *, first: bool
     ) -> None:
         self.connection, self._app, self._notice, self._first = connection, app, notice, first
         self.asker, self.attention = Asker(app), Attention(app)
@@ -40,6 +40,8 @@ class Link:
         self._last_escape = 0.0
         self._returned: tuple[str, ...] = ()
         self._awaited: dict[int, Callable[[Any], None]] = {}
+        self._watched, self._since = True, since
+        """Text that was handed back before this time has been in a prompt already."""
         self._take(Reset())
 
     async def follow(self) -> None:
@@ -87,8 +89,11 @@ class Link:
                     self._begin(event)
             case "turn_started" | "user_message":
                 self._returned = ()
-            case "messages_returned":
-                self._returned = event.texts
+            case "presence":
+                self._watched = event.watched
+                self._returned = () if event.watched else self._returned
+            case "messages_returned" if view.ready or event.at > self._since or not self._watched:
+                self._returned, self._since = event.texts, event.at
             case "closed":
                 self.stopped = True
                 app.fail(UserError(event.problem)) if event.problem else app.exit()

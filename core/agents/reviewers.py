@@ -9,13 +9,13 @@ from pilothouse.core.agents.replies import json_values
 from pilothouse.core.context.tokens import fitted
 from pilothouse.core.context.wording import prompt
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.room import measure_window
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.window import measure_window
 from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
 from pilothouse.core.text import clip, one_line
 from pilothouse.core.workspace.git import GitError
 
-TOOLS: Final = ("read", "grep", "glob")
+TOOLS: Final = ("read", "grep", "glob", "code", "recall")
 ANGLES: Final = (
     "whether it fits the code as it is, and does all that was asked",
     "whether each check would fail without the work, and what none of them covers",
@@ -51,7 +51,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
     if not diff:
         raise UserError("No file has changed under this plan, so there is nothing to review.")
     await measure_window(runtime, runtime.model)
-    if (room := fitted(diff, runtime.meter.room // 2)) < len(diff):
+    if (room := fitted(diff, runtime.meter.room(runtime.state.history) // 2)) < len(diff):
         diff = replace(runtime.workspace.shell, output_limit=room).captured(diff).text()
     brief = prompt("reviewer/work", plan=board.approved.text, diff=diff)
     findings = await _gather(runtime, f"Review {len(board.reviews) + 1}", [brief])

@@ -1,32 +1,46 @@
-"""Decides what a compaction keeps, and writes the part of its summary that needs no model."""
+"""Decides what a compaction masks, and where it cuts."""
 
 from collections.abc import Sequence
 from typing import Final
 
 from pilothouse.core.context.tokens import call_text, fitted, text_tokens
-from pilothouse.core.context.wording import note, prompt
-from pilothouse.core.plans.outline import next_move, outline
-from pilothouse.core.providers.model import Assistant, Message, ToolResult, User
+from pilothouse.core.providers.model import Assistant, ToolResult, User
 from pilothouse.core.session.history import Item
-from pilothouse.core.session.state import State
 from pilothouse.core.text import clip
 
 # Shares of the room for messages.
-TAIL_SHARE: Final = 0.2
-UNSEEN_SHARE: Final = 0.55
-ACCOUNT_SHARE: Final = 0.1
-SAID_SHARE: Final = 0.1
-PLAN_SHARE: Final = 0.2
-_FILES_LISTED: Final = 40
+TARGET_SHARE: Final = 0.39
+TAIL_SHARE: Final = 0.12
+UNSEEN_SHARE: Final = 0.3
+_WORTH_MASKING: Final = 60
 
 
-def cut_point(items: Sequence[Item], room: int) -> int:
+def to_mask(items: Sequence[Item], room: int) -> list[Item]:
+    """Results from before the recent tail, and reads that a later call has made stale."""
+    unseen, recent, chosen = first_unseen(items), 0, []
+    later: set[tuple[str, str | None]] = set()
+    for index, item in reversed(list(enumerate(items))):
+        superseded = False
+        if (call := item.call) and isinstance(call.arguments, dict):
+            path, span = str(call.arguments.get("path")), call_text(call)
+            superseded = call.name == "read" and not later.isdisjoint([(path, span), (path, None)])
+            if call.name in ("read", "write") and getattr(item.message, "ok", False):
+                later.add((path, span if call.name == "read" else None))
+        recent += 0 if superseded else item.tokens
+        old = superseded or recent > room * TAIL_SHARE
+        if old and index < unseen and call and item.was is None and item.tokens > _WORTH_MASKING:
+            chosen.append(item)
+    return chosen
+
+
+def cut_point(items: Sequence[Item], room: int, task_ended: int = 0) -> int:
     """The index of the first item to keep. It is never that of a call's result.
 
     What the model has not seen yet gets a larger share: it needs a message or a result to act
-    on, not a summary of one. A message at the very end is kept whatever its size.
+    on, not a summary of one. A message at the very end is kept whatever its size. Within the
+    tail, the first step after entry `task_ended` is preferred.
     """
-    unseen = _first_unseen(items)
+    unseen = first_unseen(items)
     # Asked for by hand, a compaction should shrink even a history that is far from full.
     tail_room = TAIL_SHARE * min(room, sum(item.tokens for item in items))
     cut = len(items) - bool(items and isinstance(items[-1].message, User))
@@ -36,11 +50,13 @@ def cut_point(items: Sequence[Item], room: int) -> int:
         if kept > (room * UNSEEN_SHARE if index >= unseen else tail_room):
             break
         if not isinstance(items[index].message, ToolResult):
+            if index < unseen and items[index].entry < task_ended:
+                break
             cut = index
     return cut
 
 
-def _first_unseen(items: Sequence[Item]) -> int:
+def first_unseen(items: Sequence[Item]) -> int:
     for index in reversed(range(len(items))):
         if isinstance(message := items[index].message, Assistant):
             return index if message.calls else index + 1
@@ -49,7 +65,7 @@ def _first_unseen(items: Sequence[Item]) -> int:
 
 def transcript(items: Sequence[Item], tokens: int) -> str:
     """The messages as plain text within `tokens`. The longest are shortened first."""
-    texts = [_as_text(item.message) for item in items]
+    texts = [_as_text(item) for item in items]
     limit = max(map(len, texts), default=0)
     while text_tokens(joined := "\n\n".join(clip(text, limit) for text in texts)) > tokens:
         if limit < 200:
@@ -58,45 +74,10 @@ def transcript(items: Sequence[Item], tokens: int) -> str:
     return joined
 
 
-def _as_text(message: Message) -> str:
-    if isinstance(message, User):
+def _as_text(item: Item) -> str:
+    if isinstance(message := item.message, User):
         return f"[user]\n{message.text}"
     if isinstance(message, ToolResult):
-        return f"[{message.name} {'result' if message.ok else 'error'}]\n{message.text}"
+        kind = "result" if message.ok else "error"
+        return f"[{message.name} {kind}, id {item.entry}]\n{item.was or message.text}"
     return "\n".join(["[agent]", message.text, *map(call_text, message.calls)])
-
-
-def summary(state: State, kept: Sequence[Item], account: str, room: int) -> str:
-    still_there = {item.message.text for item in kept if isinstance(item.message, User)}
-    said = [text for text in state.said.values() if text not in still_there]
-    board, files = state.board, list(state.changed_files)
-    plan = _within(outline(board), room * PLAN_SHARE)
-    sections = {
-        "The person's messages": _messages(said, room * SAID_SHARE),
-        "The work so far": _within(account, room * ACCOUNT_SHARE),
-        "Files that you changed": ", ".join(files[-_FILES_LISTED:]),
-        "Plan": f"{plan}\n{next_move(board)}" if board.active else plan,
-        "Mode": prompt(f"notes/mode_{state.mode}") if state.mode != "agent" else "",
-    }
-    body = "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
-    return note("compacted", body=body)
-
-
-def _messages(said: list[str], tokens: float) -> str:
-    """The first always, then the newest that fit."""
-    if not said:
-        return ""
-    first = _within(said[0], tokens / 2 if said[1:] else tokens)
-    later: list[str] = []
-    tokens -= text_tokens(first)
-    for text in reversed(said[1:]):
-        if tokens < 20:
-            later.append(f"[{len(said) - 1 - len(later)} older messages left out]")
-            break
-        later.append(_within(text, tokens))
-        tokens -= text_tokens(later[-1])
-    return "\n---\n".join([first, *reversed(later)])
-
-
-def _within(text: str, tokens: float) -> str:
-    return clip(text, fitted(text, int(tokens)))

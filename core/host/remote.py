@@ -24,7 +24,7 @@ RESTARTS: Final = 3
 """Within `RESTART_WINDOW` seconds."""
 RESTART_WINDOW: Final = 60.0
 _CLOSING_WAIT: Final = 6.0
-_DIED: Final = "The engine ended unexpectedly, and the session is resumed from its log."
+_DIED: Final = "The engine died, and the session is resumed from its log. Send a message to go on."
 _NOT_APPLIED: Final = (
     "This session was running already, so it keeps the options that it began with."
 )

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Final
 
 from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
 from pilothouse.core.loop import gates
@@ -17,18 +18,25 @@ from pilothouse.core.text import clean
 from pilothouse.core.tools.base import CallContext, Done
 from pilothouse.core.tools.switch_mode import switch_mode
 
+_TERSE: Final = ("write", "edit", "task_update", "switch_mode", "plan_write", "ask_user")
+_LEAST: Final = 120
+_SLACK: Final = 400
 INTERRUPTED = "The call was interrupted, and may have had part of its effect."
 
 
 async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFinished]:
     """Returns the results of those that ran."""
-    results = []
+    results, left = list[ToolFinished](), runtime.meter.batch_bytes(runtime.state.history)
 
     def reads_only(call: ToolCall) -> bool:
         return runtime.toolbox.effect(call) == "none"
 
     for group in in_groups(calls, reads_only):
+        wordy = sum(call.name not in _TERSE for call in calls[len(results) :])
+        largest = runtime.meter.call_bytes(runtime.state.history)
+        runtime.workspace.shell.output_limit = max(_LEAST, min(largest, left // max(1, wordy)))
         for result in await _Group(runtime, group).run():
+            left -= len(result.output.encode())
             results.append(result)
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
                 verb = "was refused" if result.outcome == "refused" else "failed"
@@ -86,7 +94,11 @@ async def _attempt(
     def end(outcome: Outcome, said: str | Done) -> None:
         waited = runtime.questions.waited - waited_before
         result = _result(call, outcome, said, max(0, time.monotonic() - began - waited))
-        finish(result.model_copy(update={"saved": context.saved()}))
+        output, shell = result.output, context.shell
+        # Most tools keep to the limit themselves, and know better where to cut.
+        if len(output.encode()) > shell.output_limit * 1.2 + _SLACK:
+            output = context.bounded(output)
+        finish(result.model_copy(update={"output": output, "saved": shell.saved_from(output)}))
 
     waited_before = runtime.questions.waited
     try:

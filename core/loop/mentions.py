@@ -41,6 +41,9 @@ def _existing(runtime: Runtime, text: str) -> dict[str, Path]:
             if name and os.path.exists(path := runtime.workspace.files.resolve(name)):  # noqa: PTH110
                 found[name] = path
                 break
+        else:
+            if len(text) < 2000 and re.search(r"/|\.[a-z]{1,4}$", name):
+                runtime.journal.notify(f"@{name} is not attached. There is no such file.")
     return dict(islice(found.items(), MOST_ATTACHED))
 
 

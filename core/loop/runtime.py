@@ -7,9 +7,11 @@ from typing import Literal
 from pilothouse.core.context.meter import Meter
 from pilothouse.core.loop.roster import Roster
 from pilothouse.core.plans.checks import Checker
+from pilothouse.core.protocol.commands import Compact
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Model
+from pilothouse.core.recall.memory import Memory
 from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -41,8 +43,11 @@ class Runtime:
     """What the person has been told, and need not hear again."""
     approve_plan: bool = False
     """The next first plan is approved in advance."""
-    compaction_focus: str | None = None
+    compaction_asked: Compact | None = None
     """Set while a compaction that the person asked for waits for the next step."""
+
+    def __post_init__(self) -> None:
+        self.memory = Memory(self.journal)
 
     @property
     def state(self) -> State:
@@ -64,7 +69,7 @@ class Runtime:
     def context_for(self, call: ToolCall) -> CallContext:
         asking = Asking(call.id, call.name)
         return CallContext(
-            asking, self.journal, self.questions, self.workspace, self.guard, self.jobs
+            asking, self.journal, self.questions, self.workspace, self.guard, self.jobs, self.memory
         )
 
     def report_context(self) -> None:

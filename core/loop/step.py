@@ -8,8 +8,9 @@ from typing import Final, Literal
 from pilothouse.core.context.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.errors import TurnOver
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
-from pilothouse.core.loop.room import compact, learn_window, make_room, mention_assumed_window
+from pilothouse.core.loop.room import compact, make_room
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.window import learn_window, mention_assumed_window
 from pilothouse.core.protocol.entries import AssistantMessage
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of

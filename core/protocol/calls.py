@@ -11,6 +11,7 @@ _TELLING_ARGUMENTS: Final = (
     "url",
     "query",
     "action",
+    "symbol",
     "path",
     "title",
     "id",

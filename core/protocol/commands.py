@@ -73,6 +73,8 @@ class ListModels(Frozen):
 class Compact(Frozen):
     type: Literal["compact"] = "compact"
     focus: str = ""
+    keep: int | None = None
+    """How many of the last turns stay as they are."""
 
 
 class DecideDraft(Frozen):

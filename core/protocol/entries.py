@@ -148,6 +148,9 @@ class Compacted(Spent):
     """The summary replaces every message before entry `keep_from`, for the model only."""
 
     type: Literal["compacted"] = "compacted"
+    method: Literal["summary", "mask"] = "summary"
+    masked: tuple[str, ...] = ()
+    """With `mask` there is no summary. The results of these calls shrink to a line instead."""
     tokens_before: int
     tokens_after: int
     summary: str

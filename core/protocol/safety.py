@@ -74,6 +74,12 @@ class Rewound(Entry):
     to: int
 
 
+class Committed(Entry):
+    type: Literal["committed"] = "committed"
+    commit: str
+    subject: str
+
+
 class JobStarted(Entry):
     type: Literal["job_started"] = "job_started"
     job: str
@@ -95,6 +101,7 @@ SafetyEntry = (
     | FileWritten
     | FilesRestored
     | Rewound
+    | Committed
     | JobStarted
     | JobEnded
 )

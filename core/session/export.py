@@ -101,7 +101,9 @@ def _passages(entries: Iterable[LogEntry]) -> Iterator[Passage]:
             case "plan_approved":
                 yield Passage("note", "Approved", f"Plan v{entry.version}, by {entry.by}")
             case "compacted":
-                yield Passage("detail", "Context compacted", entry.summary)
+                yield Passage(
+                    "detail", "Context compacted", entry.summary or "Old output was masked."
+                )
             case "notice":
                 yield Passage("note", "Notice", entry.text)
             case "result" if entry.status != "done":

@@ -6,7 +6,8 @@ from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.past import stored_entries
-from pilothouse.core.session.store import new_log
+from pilothouse.core.session.store import TITLE_NAME, new_log
+from pilothouse.core.workspace.atomic import replace_file
 
 
 def fork(source: Path) -> str:
@@ -17,7 +18,10 @@ def fork(source: Path) -> str:
         for entry in stored_entries(source):
             if entry.type in ("session_started", "result"):
                 entry = entry.model_copy(update={"session": session})
-            if entry.type not in ("renamed", "rewound"):
+            if entry.type == "renamed":
+                entry = entry.model_copy(update={"title": f"{entry.title} (fork)"})
+                replace_file(copy.path.with_name(TITLE_NAME), entry.title.encode(), new_mode=0o600)
+            if entry.type != "rewound":
                 copy.add(encode(entry))
                 copy.flush()
     except OSError as error:

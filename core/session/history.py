@@ -3,25 +3,29 @@
 Whatever the log holds, each call here is followed by exactly one result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.context.tokens import message_tokens
+from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
     Compacted,
     LogEntry,
-    ModelChanged,
     Note,
     ToolFinished,
     UserMessage,
 )
 from pilothouse.core.protocol.replies import ToolCall, calls_of
 from pilothouse.core.providers.model import Assistant, Message, ToolResult, User
+from pilothouse.core.text import clip, one_line
 
 _LOST: Final = "This call was interrupted, and its result is lost."
 _LOST_MESSAGE: Final = "[The first message is lost.]"
+
+
+_KEPT_FOR_SUMMARY: Final = 2000
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,28 @@ class Item:
     entry: int
     message: Message
     tokens: int
+    call: ToolCall | None = None
+    """What a result answers."""
+    was: str | None = None
+    """For a result that is masked, the ends of what it said."""
+
+    def masked(self) -> "Item":
+        result = self.message
+        assert isinstance(result, ToolResult)
+        what = one_line(describe_call(result.name, self.call.arguments if self.call else {}), 80)
+        stub = f"[Masked: {what}, {len(result.text):,} characters. Recall id {self.entry}.]"
+        short = replace(result, text=stub, images=())
+        was = clip(result.text, _KEPT_FOR_SUMMARY)
+        return replace(self, message=short, tokens=message_tokens(short), was=was)
+
+
+class Count(NamedTuple):
+    tokens: int
+    """What the provider counted for a whole request."""
+    estimate: int
+    """What we had guessed for its messages."""
+    holds: bool = True
+    """False once those messages have been compacted."""
 
 
 class History:
@@ -39,8 +65,7 @@ class History:
         """Notes made during a batch. Its results must come first."""
         self.estimate = 0
         """Tokens in `items`, guessed from their length."""
-        self.correction: int | None = None
-        """What the provider last counted for a whole request, less the estimate at that time."""
+        self.count: Count | None = None
 
     @property
     def messages(self) -> list[Message]:
@@ -60,20 +85,24 @@ class History:
                 self._answer_lost_calls(entry.id)
                 if not self.items:
                     self._add(entry.id, User(_LOST_MESSAGE))
+                if entry.usage.input_tokens:
+                    self.count = Count(entry.usage.input_tokens, self.estimate)
                 self._add(entry.id, Assistant(entry.parts, entry.model))
                 self.unanswered = {call.id: call for call in calls_of(entry.parts)}
-                if (usage := entry.usage).input_tokens:
-                    self.correction = usage.input_tokens + usage.output_tokens - self.estimate
             case ToolFinished() if entry.call_id in self.unanswered:
                 self._answer_lost_calls(entry.id, before=entry.call_id)
-                del self.unanswered[entry.call_id]
+                call = self.unanswered.pop(entry.call_id)
                 result = ToolResult(entry.call_id, entry.name, entry.output, entry.ok, entry.images)
-                self._add(entry.id, result)
+                self._add(entry.id, result, call)
                 self._release_notes(entry.id)
             case Compacted():
-                self._compact(entry)
-            case ModelChanged():
-                self.correction = None
+                self._mask(entry) if entry.method == "mask" else self._compact(entry)
+                self.count = self.count and self.count._replace(holds=False)
+
+    def _mask(self, entry: Compacted) -> None:
+        masked = set(entry.masked)
+        self.items = [i.masked() if i.call and i.call.id in masked else i for i in self.items]
+        self.estimate = sum(item.tokens for item in self.items)
 
     def _compact(self, entry: Compacted) -> None:
         self._answer_lost_calls(entry.id)
@@ -81,7 +110,7 @@ class History:
         kept = [item for item in self.items if item.entry >= first]
         while kept and isinstance(kept[0].message, ToolResult):
             del kept[0]
-        self.items, self.estimate, self.correction = [], 0, None
+        self.items, self.estimate = [], 0
         self._add(0, User(entry.summary))
         self.items += kept
         self.estimate += sum(item.tokens for item in kept)
@@ -103,6 +132,6 @@ class History:
         while self._held and not self.unanswered:
             self._add(entry, User(self._held.pop(0).text))
 
-    def _add(self, entry: int, message: Message) -> None:
-        self.items.append(item := Item(entry, message, message_tokens(message)))
+    def _add(self, entry: int, message: Message, call: ToolCall | None = None) -> None:
+        self.items.append(item := Item(entry, message, message_tokens(message), call))
         self.estimate += item.tokens

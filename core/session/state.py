@@ -25,6 +25,7 @@ from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
 from pilothouse.core.session.conversation import Conversation
+from pilothouse.core.session.facts import Facts
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
 from pilothouse.core.undo.ledger import Ledger
@@ -35,9 +36,10 @@ class State:
         self.history = History()
         self.board = Board()
         self.spend = Spend()
+        self.facts = Facts()
         self.ledger = Ledger()
         self.session_rules: dict[tuple[RuleEffect, str], None] = {}
-        self.running_jobs: set[str] = set()
+        self.running_jobs: dict[str, str] = {}
         self.jobs_started = 0
         self.seen: dict[str, str] = {}
         self.conversation = Conversation()
@@ -75,6 +77,7 @@ class State:
         self.board.apply(entry)
         self.conversation.apply(entry)
         self.ledger.apply(entry)
+        self.facts.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         match entry:
@@ -97,10 +100,10 @@ class State:
                 if entry.removed:
                     del self.session_rules[entry.effect, entry.rule]
             case JobStarted():
-                self.running_jobs.add(entry.job)
+                self.running_jobs[entry.job] = entry.command
                 self.jobs_started += 1
             case JobEnded():
-                self.running_jobs.discard(entry.job)
+                self.running_jobs.pop(entry.job, None)
             case AgentStarted():
                 self.running_agents.add(entry.agent)
                 self.agents_started += 1
@@ -139,4 +142,5 @@ class State:
             case QuestionClosed():
                 self.open_questions.discard(entry.question)
             case Compacted():
-                self.account, self.compactions = entry.account, self.compactions + 1
+                self.compactions += 1
+                self.account = entry.account if entry.method == "summary" else self.account

@@ -34,6 +34,10 @@ class Home:
         return self.data / "sockets"
 
     @property
+    def graphs(self) -> Path:
+        return self.data / "graphs"
+
+    @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
 
@@ -48,7 +52,15 @@ class Home:
     def private(self, root: Path) -> tuple[Path, ...]:
         """What the model is kept out of. A workspace inside the home must stay usable."""
         folders = dict.fromkeys(folder.resolve() for folder in (self.config, self.data))
-        parts = ("config.toml", "sessions", "checkpoints", "trusted", "sockets", "history.jsonl")
+        parts = (
+            "config.toml",
+            "sessions",
+            "checkpoints",
+            "trusted",
+            "sockets",
+            "graphs",
+            "history.jsonl",
+        )
         return tuple(
             path
             for folder in folders

@@ -45,6 +45,8 @@ def _rule(text: str) -> str:
 
 
 def _one_or_many(value: object) -> object:
+    if not isinstance(value, str | list | tuple):
+        raise ValueError("Give a text, or a list of them")
     return [value] if isinstance(value, str) else value
 
 
@@ -85,6 +87,8 @@ class Settings(RuleLists):
     notify: bool = True
     keys: dict[str, Texts] = {}
     context_window: int | None = Field(default=None, ge=1000)
+    summarise: bool = True
+    code_graph: bool = True
     baseline: bool = True
     offer_review: bool = True
     parallel_calls: int = Field(default=4, ge=1, le=64)

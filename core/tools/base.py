@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.recall.memory import Memory
 from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -45,17 +46,14 @@ class CallContext:
     workspace: Workspace
     guard: Guard
     jobs: Jobs
+    memory: Memory
     read_only: bool = False
     """It passed the gates only because it can change nothing, whatever the mode becomes."""
     output_so_far: Callable[[], str] = str
     """What the model is told if the call is interrupted."""
-    saved: Callable[[], str | None] = lambda: None
-    """The file that holds the call's whole output."""
 
     def bounded(self, text: str) -> str:
-        capture = self.shell.captured(text)
-        self.saved = lambda: capture.saved
-        return capture.text()
+        return self.shell.captured(text).text()
 
     @property
     def files(self) -> Files:
@@ -79,6 +77,9 @@ class Tool(ABC, Generic[A]):
     async def is_contained(self, arguments: A, context: CallContext) -> bool:
         """Whether, in a read-only mode, it can run with no way to change the workspace."""
         return False
+
+    async def close(self) -> None:
+        """Ends whatever it has running in the background."""
 
     @abstractmethod
     async def run(self, arguments: A, context: CallContext) -> Done:

@@ -6,9 +6,12 @@ from pydantic import Field
 from pilothouse.core.errors import ToolError
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Access
+from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import denial_hint
+from pilothouse.core.text import clean, one_line
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Tool
+from pilothouse.core.workspace.repository import commits_since, reflog_size
 
 TIMEOUT: Final = 120.0
 
@@ -40,7 +43,7 @@ class Bash(Tool[BashArguments]):
         capture = context.shell.capture(
             lambda text: journal.publish(Output(source=context.asking.id, text=text))
         )
-        context.output_so_far, context.saved = capture.text, lambda: capture.saved
+        context.output_so_far, reflog = capture.text, reflog_size(workspace.files.root)
         async with workspace.recorder.command(command) if writes else nullcontext():
             if arguments.background:
                 job = context.jobs.start(command, confinement, arguments.timeout)
@@ -48,6 +51,8 @@ class Bash(Tool[BashArguments]):
             with closing(capture):
                 timeout = arguments.timeout or TIMEOUT
                 ending = await workspace.run(command, confinement, capture.feed, timeout)
+        for commit, subject in commits_since(workspace.files.root, reflog) if writes else ():
+            journal.record(Committed(commit=commit, subject=one_line(clean(subject), 200)))
         output = capture.text()
         if ending.code == 0:
             return Done(output or "[No output.]")

@@ -5,6 +5,7 @@ from typing import Final
 from pydantic import Field
 
 from pilothouse.core.errors import ToolError
+from pilothouse.core.graph.symbols import outline, symbols_in
 from pilothouse.core.text import one_line
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 from pilothouse.core.workspace import media
@@ -24,6 +25,9 @@ class ReadArguments(Arguments):
 
 class Read(Tool[ReadArguments]):
     name, effect, arguments = "read", "none", ReadArguments
+
+    def __init__(self, *, outlines: bool) -> None:
+        self._outlines = outlines
 
     async def run(self, arguments: ReadArguments, context: CallContext) -> Done:
         files, path = context.files, await context.guard.permit_read(context.asking, arguments.path)
@@ -46,6 +50,14 @@ class Read(Tool[ReadArguments]):
         file = await asyncio.to_thread(files.load, path)
         # Before paging, which could cut a secret so that it is no longer known for one.
         lines = await asyncio.to_thread(lambda: split_lines(redact(file.text)))
+        whole = not arguments.model_fields_set & {"offset", "limit"}
+        if self._outlines and whole and (len(lines) > count or size + 6 * len(lines) > room):
+            found = await asyncio.to_thread(symbols_in, path, file.text)
+            if found and found.symbols:
+                said = f"[{len(lines):,} lines: too many. Read a range with offset and limit.]"
+                return Done(
+                    f"{said}\n{outline(found.symbols, room)}", seen={str(path): file.digest}
+                )
         text = page(lines[first - 1 :], first, count, room, len(lines))
         return Done(text, seen={str(path): file.digest})
 

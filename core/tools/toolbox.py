@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,27 +14,32 @@ from pilothouse.core.providers.model import Json, ToolSpec
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash
+from pilothouse.core.tools.code import Code
 from pilothouse.core.tools.edit import Edit
 from pilothouse.core.tools.glob import Glob
 from pilothouse.core.tools.grep import Grep
 from pilothouse.core.tools.job import JobTool
 from pilothouse.core.tools.plan_write import PlanWrite
 from pilothouse.core.tools.read import Read
+from pilothouse.core.tools.recall import Recall
 from pilothouse.core.tools.switch_mode import SwitchMode
 from pilothouse.core.tools.task_update import TaskUpdate
 from pilothouse.core.tools.web import WebFetch
 from pilothouse.core.tools.write import Write
 
 
-def built_in_tools() -> list[AnyTool]:
+def built_in_tools(graphs: Path | None = Path()) -> list[AnyTool]:
+    """`graphs` is where the code graph is kept. With None there is none."""
     return [
-        Read(),
+        Read(outlines=graphs is not None),
         Write(),
         Edit(),
         Grep(),
         Glob(),
+        *([Code(graphs)] if graphs else []),
         Bash(),
         JobTool(),
+        Recall(),
         WebFetch(),
         AskUser(),
         PlanWrite(),
@@ -57,6 +63,10 @@ class Toolbox:
 
     def effect_of(self, name: str) -> Effect:
         return self._tools[name].effect if name in self._tools else "change"
+
+    async def close(self) -> None:
+        for tool in self._tools.values():
+            await tool.close()
 
     def only(self, names: Collection[str]) -> "Toolbox":
         return Toolbox(tool for name, tool in self._tools.items() if name in names)

@@ -21,7 +21,7 @@ def page(lines: Iterable[str], first: int, count: int, room: int, total: int | N
         extra = len(line) - LONGEST_LINE
         rest = f"{extra:,} more characters" if total else "the line goes on"
         text = f"{line[:LONGEST_LINE]}[… {rest}]" if extra > 0 else line
-        room -= len(text) + 8
+        room -= len(text.encode(errors="replace")) + 8
         if more := bool(shown) and (room < 0 or len(shown) == count):
             break
         shown.append(f"{number}\t{text.removesuffix(chr(13))}")

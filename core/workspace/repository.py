@@ -1,5 +1,6 @@
 """The git repository around a folder, read without starting git."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,3 +32,18 @@ def common_git_folder(root: Path) -> Path:
     with suppress(OSError, ValueError):
         git = git / (git / "commondir").read_text(errors="replace").strip()
     return git.resolve()
+
+
+def reflog_size(root: Path) -> int:
+    with suppress(OSError, ValueError):
+        return (git_folder(root) / "logs/HEAD").stat().st_size
+    return 0
+
+
+def commits_since(root: Path, size: int) -> list[tuple[str, str]]:
+    """The id and the subject of each commit that the reflog has gained since it had that size."""
+    with suppress(OSError, ValueError), (git_folder(root) / "logs/HEAD").open("rb") as reflog:
+        reflog.seek(size)
+        gained = reflog.read(1 << 16).decode(errors="replace")
+        return re.findall(r"(?m)^\w+ (\w{10})\w* .*?\tcommit[^:\n]*: (.*)", gained)
+    return []

@@ -1,6 +1,7 @@
 """Runs commands in the working folder, with the user's environment and nobody at the keyboard."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -66,6 +67,12 @@ class Shell:
         capture.feed(text.encode(errors="replace"))
         capture.close()
         return capture
+
+    def saved_from(self, output: str) -> str | None:
+        """The file that holds the whole of an output that was cut."""
+        folder = re.escape(str(self.outputs))
+        found = "left out;" in output and re.search(rf" in ({folder}/\w+\.txt) …\]", output)
+        return found[1] if found else None
 
     async def run(
         self,

@@ -46,6 +46,7 @@ class ModelServer(ThreadingHTTPServer):
         self.window = 200_000
         self.tells_window = True
         self.tells = {}
+        self.bytes_per_token, self.overflows = 4, 0
         self.ids = count(1)
         self.held = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -55,6 +56,7 @@ class ModelServer(ThreadingHTTPServer):
 
     def reply_to(self, request):
         if request.tokens > self.window:
+            self.overflows += 1
             message = f"prompt is too long: {request.tokens} tokens > {self.window} maximum"
             return Fails(400, {"error": {"type": "invalid_request_error", "message": message}})
         if not request.body.get("tools") and "<tool_call>" not in request.system:
@@ -104,7 +106,14 @@ class Handler(BaseHTTPRequestHandler):
             system, messages = wire.read(body)
             check_history(messages)
             headers = {name.lower(): value for name, value in self.headers.items()}
-            request = Request(body, headers, system, messages, len(raw) // 4, self.path)
+            request = Request(
+                body,
+                headers,
+                system,
+                messages,
+                int(len(raw) / self.server.bytes_per_token),
+                self.path,
+            )
             reply = self.server.reply_to(request)
         except (Invalid, ValueError, KeyError) as error:
             self.server.rejections.append(repr(error))

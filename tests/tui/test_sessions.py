@@ -28,7 +28,8 @@ async def test_sessions_are_named_forked_left_and_resumed(bench):
         await person.sends("afresh")
         await person.sees("Three.")
         await person.sends("/resume")
-        await person.press(*"orig", "enter")
+        await person.sees("The original (fork)")
+        await person.press(*"orig", "down", "enter")
         await person.sees("One.")
         assert "Two." not in person.screen
     assert [request.text for request in bench.server.requests[1:]] == [

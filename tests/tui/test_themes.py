@@ -68,3 +68,16 @@ def test_a_diff_marks_the_words_that_changed():
         "count",
         "amount",
     ]
+
+
+@pytest.mark.parametrize("plain", [True, False])
+async def test_without_blending_a_dialog_shows_its_choice_and_the_screen(bench, monkeypatch, plain):
+    if plain:
+        monkeypatch.setenv("NO_COLOR", "1")
+    script, options = calls(bash("touch a")), {"approval": "ask", "theme": "terminal"}
+    async with at_the_workbench(bench, script, opening="go", size=(80, 24), **options) as person:
+        await person.is_asked("No, and tell the model why")
+        await person.press("down")
+        await person.sees("▸ s  Yes, for this session")
+        person.app.screen.refresh()
+        assert "AGENT" in person.app.export_screenshot()

@@ -28,6 +28,7 @@ def facts_of(app: "Workbench") -> tuple["SessionView", "Ready"]:
 
 
 def save_new(app: "Workbench", name: str, text: str) -> None:
+    name = name.strip("'\" ")
     try:
         path = Path(facts_of(app)[1].cwd) / Path(name).expanduser()
         with path.open("x", encoding="utf-8") as file:

@@ -84,7 +84,7 @@ def _export(app: "Workbench", name: str) -> None:
     log = _log(app, "export")
     if name in ("", "md", "html"):
         name = f"pilothouse-{log.parent.name}.{name or 'md'}"
-    write = as_html if name.lower().endswith((".html", ".htm")) else as_markdown
+    write = as_html if name.lower().strip("'\" ").endswith((".html", ".htm")) else as_markdown
     save_new(app, name, write(stored_entries(log)))
 
 

@@ -28,6 +28,14 @@ def _mode(app: "Workbench", name: str) -> None:
     raise UserError("Name a mode: /mode ask, /mode plan or /mode agent.")
 
 
+def _compact(app: "Workbench", text: str) -> None:
+    keep = re.search(r"(?<!\S)keep:(\S*)", text)
+    if keep and not re.fullmatch(r"[0-9]{1,6}", keep[1]):
+        raise UserError("Give the number of turns to keep, as in /compact keep:2")
+    focus = text.replace(keep[0], "", 1) if keep else text
+    app.send(Compact(focus=focus.strip(), keep=int(keep[1]) if keep else None))
+
+
 def _model(app: "Workbench", name: str) -> None:
     if name:
         app.send(SetModel(model=name))
@@ -43,9 +51,7 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
     **plans.COMMANDS,
     **safety.COMMANDS,
-    "compact": SlashCommand(
-        "[FOCUS]", "Summarise the older history", lambda app, text: app.send(Compact(focus=text))
-    ),
+    "compact": SlashCommand("[keep:N] [FOCUS]", "Summarise all but the last N turns", _compact),
     **screen.COMMANDS,
     **sessions.COMMANDS,
 }

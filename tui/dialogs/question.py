@@ -15,6 +15,7 @@ from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
 from pilothouse.core.text import printable
+from pilothouse.tui.dialogs.choices import Choices
 from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
 from pilothouse.tui.panes.line_view import LineView
@@ -57,26 +58,26 @@ class Body(Canvas):
         self.pane = LineView(looks, follows=False)
         self.pane.blocks.append(Drawn(form.body))
         self.pane.on_change = self.paint_soon
-        self._choices = len(form.choices())
+        self.choices = len(form.choices())
 
     def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
         return [(strip,) for strip in self.pane_strips(self.pane, width, height)]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self.pane.width = max(4, width - 2)
-        room = viewport.height - _CHROME - min(self._choices, _choice_rows(viewport.height))
+        room = viewport.height - _CHROME - self.choice_rows(viewport.height)
         return max(1, min(len(self.pane.lines_of(0)), room))
+
+    def choice_rows(self, height: int) -> int:
+        """Where both do not fit, what is asked matters more. Keys reach hidden choices too."""
+        spare = height - _CHROME - len(self.pane.lines_of(0))
+        return min(self.choices, 10, max(spare, 10 if height >= 32 else 3))
 
     def on_mouse_scroll_up(self) -> None:
         self.pane.scroll_lines(-WHEEL_LINES)
 
     def on_mouse_scroll_down(self) -> None:
         self.pane.scroll_lines(WHEEL_LINES)
-
-
-def _choice_rows(height: int) -> int:
-    """On a short screen what is asked matters more. Keys reach the hidden choices too."""
-    return 10 if height >= 32 else 4 if height > 24 else 3
 
 
 class QuestionDialog(ModalScreen[None]):
@@ -98,7 +99,7 @@ class QuestionDialog(ModalScreen[None]):
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(self._form.title)
             yield Body(self._form, self._workbench)
-            yield OptionList(*map(_label, self._choices), disabled=True, compact=True)
+            yield Choices(*map(_label, self._choices), disabled=True, compact=True)
             yield Input(compact=True, classes="hidden")
             yield Static(classes="hint")
 
@@ -116,7 +117,6 @@ class QuestionDialog(ModalScreen[None]):
             body.paint_soon()
 
     def on_resize(self, event: events.Resize) -> None:
-        self.query_one(OptionList).styles.max_height = _choice_rows(event.size.height)
         self.call_after_refresh(self._hint)
 
     def ask_text(self, question: str, then: Callable[[str], object], text: str = "") -> None:
@@ -134,8 +134,11 @@ class QuestionDialog(ModalScreen[None]):
 
     def _hint(self) -> None:
         body = self.query_one(Body)
-        escape = "goes back" if self._nested or self._form.own else "interrupts"
-        hidden = len(self._choices) - _choice_rows(self.app.size.height)
+        working = self._workbench.view and self._workbench.view.working and not self._form.own
+        escape = "goes back" if self._nested else "interrupts" if working else "closes"
+        body.choices = len(self._choices)
+        self.query_one(OptionList).styles.max_height = rows = body.choice_rows(self.app.size.height)
+        hidden = len(self._choices) - rows
         hint = f"↑↓ Enter choose{f' ({hidden} more)' if hidden > 0 else ''} · Esc {escape}"
         if self._take_text:
             hint = "Enter sends · Esc goes back"
@@ -211,5 +214,5 @@ class QuestionDialog(ModalScreen[None]):
 def _label(choice: Choice) -> Content:
     remark = f"  {printable(choice.remark)}" if choice.remark else ""
     return Content.assemble(
-        (f" {choice.key:1}  ", "bold"), printable(choice.label), (remark, "italic")
+        (f"  {choice.key:1}  ", "bold"), printable(choice.label), (remark, "italic")
     )

@@ -18,11 +18,14 @@ def open_rewind(app: "Workbench") -> None:
     if not app.view or not app.view.prompts:
         raise UserError("There is nothing to go back to yet.")
 
+    prompts, asked = app.view.prompts, ["Go back to just before:"]
+
     def go(turn: int, files: bool, conversation: bool, dialog: QuestionDialog) -> None:
         dialog.dismiss()
         app.send(Rewind(turn=turn, files=files, conversation=conversation))
 
     def choose_what(turn: int, dialog: QuestionDialog) -> None:
+        asked[0] = f"Go back to just before: {prompts[turn]}"
         dialog.offer(
             [
                 Choice("b", "Both the files and the conversation", partial(go, turn, True, True)),
@@ -35,7 +38,7 @@ def open_rewind(app: "Workbench") -> None:
     turns = [Choice("", prompt, partial(choose_what, turn)) for turn, prompt in latest]
     form = Form(
         "Rewind",
-        lambda width, palette: wrap([span("Go back to just before:", palette.muted)], width),
+        lambda width, palette: wrap([span(asked[0], palette.muted)], width),
         lambda: turns,
         own=True,
     )

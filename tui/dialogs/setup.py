@@ -14,6 +14,7 @@ from textual.widgets.option_list import Option
 from pilothouse.core.protocol.commands import Command, ListModels, SetModel
 from pilothouse.core.protocol.live import ModelsListed, ProviderChoice, Ready
 from pilothouse.core.text import printable
+from pilothouse.tui.dialogs.choices import Choices
 
 DEMO: Final = "demo"
 _MODELS_SHOWN: Final = 200
@@ -42,7 +43,7 @@ class SetupDialog(ModalScreen[str | None]):
             frame.border_title = "Choose a model"
             yield Static(classes="lead")
             yield Input(compact=True)
-            yield OptionList(compact=True)
+            yield Choices(compact=True)
             yield Static("↑↓ Enter choose · Esc goes back", classes="hint")
 
     def on_mount(self) -> None:
@@ -151,4 +152,4 @@ class SetupDialog(ModalScreen[str | None]):
 
 
 def _option(id: str, label: str, remark: str) -> Option:
-    return Option(Content.assemble(f" {printable(label):<30} ", (remark, "dim")), id=id)
+    return Option(Content.assemble(f"  {printable(label):<30} ", (remark, "dim")), id=id)

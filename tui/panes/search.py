@@ -4,6 +4,7 @@ import re
 
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.panes.scroller import Place
+from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.lines import text_of
 
 
@@ -15,12 +16,18 @@ class Search:
         self._words: list[str] = []
         self._hits: list[int] = []
         self._at: Place | None = None
+        self._opened: Block | None = None
+        """Unfolded to show a match, and folded again when the search moves on."""
+        self.standing = ""
 
-    @property
-    def standing(self) -> str:
+    def _count(self) -> str:
         if self._at is None:
             return "no match" if self.query else ""
-        return f"{self._hits.index(self._at[0]) + 1} of {len(self._hits)}"
+        (index, line), wanted = self._at, self.query.lower()
+        counts = [sum(wanted in row for row in self._words[hit].split("\n")) for hit in self._hits]
+        lines = self._lines(index) if index < len(self.pane.blocks) else []
+        counts[place := self._hits.index(index)] = len(lines) or 1
+        return f"{sum(counts[:place]) + sum(n < line for n in lines) + 1} of {sum(counts)}"
 
     def seek(self, query: str) -> None:
         pane, self.query, self._at = self.pane, query, None
@@ -45,13 +52,14 @@ class Search:
         self.pane.redraw()
 
     def _go_to_block(self, index: int | None, by: int) -> None:
+        if self._opened:
+            self._opened.flipped, self._opened = not self._opened.flipped, None
         if index is None:
             self._show(None)
             return
         block = self.pane.blocks[index]
-        # Opened for a letter or two, half of the transcript would unfold as one types.
-        if len(self.query) > 2 and not self._lines(index):
-            block.flipped = not self.pane.expanded
+        if not self._lines(index) and block.flipped == self.pane.expanded:
+            block.flipped, self._opened = not block.flipped, block
         self._show((index, (self._lines(index) or [0])[min(0, by)]))
 
     def _lines(self, index: int) -> list[int]:
@@ -60,5 +68,6 @@ class Search:
 
     def _show(self, place: Place | None) -> None:
         self._at, pattern = place, re.compile(re.escape(self.query), re.IGNORECASE)
+        self.standing = self._count()
         self.pane.sought = (pattern, place) if self.query else None
         self.pane.reveal(place) if place else self.pane.redraw()

@@ -37,7 +37,9 @@ class Transcript(LineView):
         self._clear()
 
     def _clear(self) -> None:
-        self.blocks = [Drawn(draw_welcome)]
+        self.blocks = [
+            Drawn(draw_welcome if not (self.view and self.view.clock) else lambda *_: [])
+        ]
         self.cursor = self.selection = self.scroller.top = None
         self._task_starts: dict[str, int] = {}
         self._shells: dict[int, OwnCommand] = {}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pilothouse.tui.render.streaming import MarkdownStream
 
 Tone = Literal["muted", "success", "warning", "error", "accent"]
+_MASKED: Final = "The model sees a line for each, and can recall the rest."
 _FOLDED_MESSAGE: Final = 30
 _REDRAWN_WHOLE: Final = 20_000
 """A reply up to this long is drawn afresh when it ends, which evens out its tables."""
@@ -112,10 +113,12 @@ class Compaction(Block):
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         before, after = map(figures.tokens, (self._entry.tokens_before, self._entry.tokens_after))
-        label = f"{'▾' if expanded else '▸'} Context compacted: {before} → {after} tokens "
+        masked = counted(len(self._entry.masked), "old output")
+        what = f"{masked.capitalize()} masked" if self._entry.masked else "Context compacted"
+        label = f"{'▾' if expanded else '▸'} {what}: {before} → {after} tokens "
         rule = Segment("─" * max(0, width - len(label)), palette.rule)
         lines = [BLANK, fit([Segment(label, palette.accent), rule], width)]
         if expanded:
             summary = self._entry.summary.removeprefix("<pilothouse>").removesuffix("</pilothouse>")
-            lines += indented(wrap([span(summary.strip(), palette.muted)], width - 2), 2)
+            lines += indented(wrap([span(summary.strip() or _MASKED, palette.muted)], width - 2), 2)
         return lines

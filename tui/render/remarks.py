@@ -59,7 +59,8 @@ def _decision(event: "Event", view: "SessionView") -> str | None:
         case "files_restored":
             kept = f" Left as they are: {', '.join(event.kept[:20])}." if event.kept else ""
             back = " /redo reverses that." if event.action == "undo" and event.steps else ""
-            return f"Put back {counted(len(event.steps), 'file')}.{kept}{back}"
+            verb = "Put back" if event.action == "undo" else "Redid the changes to"
+            return f"{verb} {counted(len(event.steps), 'file')}.{kept}{back}"
         case "renamed":
             return f"This session is now called {event.title}"
         case "rewound":

@@ -1,3 +1,8 @@
+import re
+import statistics
+from itertools import pairwise
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,41 +12,51 @@ from pilothouse.core.protocol.commands import Compact, Interrupt, Submit
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.model import Assistant, ToolResult, User
 from pilothouse.core.session.history import Item
-from support.script import Fails, bash, calls, check, plan, says, task, write
+from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, words, write
 
-BULK = calls(bash("seq 1000 1400"), bash("seq 2000 2400"))
+
+def bulk(steps, **more):
+    """Replies that masking cannot shrink, with output that it can."""
+    return [
+        calls(bash(f"seq {n}000 {n}400"), bash(f"seq {n}500 {n}900"), text=words(250), **more)
+        for n in range(1, steps + 1)
+    ]
+
+
+def outputs(steps):
+    return [calls(bash(f"seq {n}000 {n}900")) for n in range(1, steps + 1)]
 
 
 async def test_a_long_run_compacts_by_itself_and_keeps_the_request_and_the_plan(bench, each_wire):
     bench.server.window = 8000
     script = [calls(plan(check("VC-001", "I-001", "true"))), calls(task("I-001", "in_progress"))]
-    script += [calls(write("made.txt")), *[BULK] * 15, calls(task("I-001", "done")), says("Done.")]
+    script += [calls(write("made.txt")), *bulk(15), calls(task("I-001", "done")), says("Done.")]
     run = await bench.run(*script, prompt="Never touch vendor/.", approve_plan=True)
     assert run.result.status == "done"
     compactions = run.of("compacted")
-    assert 2 <= len(compactions) <= 6
+    assert 2 <= len(compactions) <= 9
     assert all(event.tokens_after < 0.7 * event.tokens_before for event in compactions)
     assert max(request.tokens for request in bench.server.requests) < 8000 * 0.85
     summary = bench.server.requests[-1].messages[0].text
     for kept in ("Never touch vendor/.", "I-001 [in_progress]", "older work", "made.txt"):
         assert kept in summary
-    assert "1400" in bench.server.summary_requests[0].text
+    assert "1000" in bench.server.summary_requests[0].text
 
 
 async def test_the_count_comes_from_the_provider(bench):
     heavy = calls(bash("true"), input_tokens=190_000)
-    run = await bench.run(BULK, BULK, heavy, says("Done."))
+    run = await bench.run(*bulk(2), heavy, says("Done."))
     assert run.of("compacted")[0].tokens_before > 190_000
 
 
 async def test_a_final_answer_over_the_threshold_restarts_nothing(bench):
-    run = await bench.run(BULK, says("Done.", input_tokens=199_000))
+    run = await bench.run(*bulk(1), says("Done.", input_tokens=199_000))
     assert run.result.status == "done" and not run.of("compacted")
 
 
 async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, each_wire):
     bench.server.window, bench.server.tells_window = 6000, False
-    run = await bench.run(*[BULK] * 8, says("Done."))
+    run = await bench.run(*bulk(8), says("Done."))
     assert run.result.status == "done" and run.of("compacted")
     assert run.of("context_measured")[-1].window <= 6000
     assert "--context-window" in run.notices
@@ -49,20 +64,20 @@ async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, eac
 
 async def test_it_succeeds_when_the_summariser_fails(bench):
     bench.server.window, bench.server.summary = 8000, Fails(400)
-    run = await bench.run(*[BULK] * 8, says("Done."), prompt="Keep me.")
+    run = await bench.run(*bulk(8), says("Done."), prompt="Keep me.")
     assert run.result.status == "done" and "without the model's summary" in run.notices
     assert "Keep me." in bench.server.requests[-1].messages[0].text
 
 
 async def test_a_rambling_summary_is_held_to_its_share(bench):
-    bench.server.window, bench.server.summary = 8000, says("and on " * 5000)
-    run = await bench.run(*[BULK] * 8, says("Done."))
+    bench.server.window, bench.server.summary = 8000, says(words(5000))
+    run = await bench.run(*bulk(8), says("Done."))
     assert all(event.tokens_after < 4000 for event in run.of("compacted"))
     assert run.result.status == "done"
 
 
 async def test_compacting_by_hand_leaves_the_mode_and_the_draft_alone(bench):
-    script = says("word " * 900), calls(plan()), calls(write("a")), says("OK.")
+    script = says(words(900)), calls(plan()), calls(write("a")), says("OK.")
     async with bench.open(*script, mode="plan") as session:
         await session.turn()
         session.send(Submit(text="plan it"))
@@ -88,7 +103,7 @@ async def test_compacting_an_empty_session_says_so(bench):
 
 async def test_a_resumed_session_starts_from_its_summary(bench):
     bench.server.window = 8000
-    await bench.run(*[BULK] * 8, says("Done."))
+    await bench.run(*bulk(8), says("Done."))
     before = bench.server.requests[-1].messages
     await bench.run(says("Hi."), latest=True)
     assert bench.server.requests[-1].messages[: len(before)] == before
@@ -105,6 +120,93 @@ async def test_a_message_too_long_for_the_window_fails_and_the_session_goes_on(b
 async def test_a_window_too_small_for_the_tools_is_refused_plainly(bench):
     run = await bench.run(context_window=1500)
     assert run.result.status == "failed" and "too small" in run.result.reason
+
+
+async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, each_wire):
+    bench.server.window = 16_000
+
+    def fetch(request):
+        return calls(
+            call("recall", id=re.search(r"Masked: bash seq 1000.*id (\d+)", request.text)[1])
+        )
+
+    run = await bench.run(*outputs(14), fetch, says("Done."))
+    assert {event.method for event in run.of("compacted")} == {"mask"}
+    assert not bench.server.summary_requests and "1000\n1001" in run.outputs[-1]
+
+
+async def test_in_a_large_window_nearly_every_request_extends_the_last(bench):
+    bench.server.window = 64_000
+    await bench.run(*outputs(150), says("Done."), sandbox=False)
+    sent = [request.messages for request in bench.server.requests]
+    assert 0.95 <= statistics.mean(new[: len(old)] == old for old, new in pairwise(sent)) < 1
+
+
+@pytest.mark.parametrize("window", [8000, 32_000, 1_000_000])
+async def test_no_batch_can_overflow_the_window(bench, window):
+    bench.server.window = window
+    bench.put("wide", "語" * 50_000)
+    batch = [call("read", path="wide"), *(bash(f"seq {n} 90000") for n in range(11))]
+    run = await bench.run(calls(*batch), calls(*batch[::-1]), says("Done."), sandbox=False)
+    assert run.result.status == "done" and run.of("context_measured")[-1].window == window
+    assert all("90000" in output or "語" in output for output in run.outputs)
+
+
+async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
+    bench.server.window = 16_000
+    bench.put("../.gitconfig", "[user]\nname = T\nemail = t@example.com")
+    bench.put("seen.txt")
+    bench.commit_all()
+    first = call("read", path="seen.txt"), bash("sleep 99", background=True), write("made.txt")
+    ask = call("ask_user", question="Tabs?", options=["Sí", "No"], recommended="No")
+    script = [calls(*first, ask, bash("git add . && git commit -qm 'Add made'"))]
+    script += [calls(bash("cat later")), calls(bash("cat never")), *bulk(25), says("One.")]
+    script += [calls(write("later"), bash("cat later")), *bulk(25), says("Two.")]
+    async with bench.open(*script, summarise=False) as session:
+        await session.turn("Не трогай vendor/.", answers=[("answer", "Sí")])
+        assert "`cat later`" in [e.summary for e in session.of("compacted") if e.summary][-1]
+        await session.turn("常に日本語で。")
+    summary = bench.server.requests[-1].messages[0].text
+    kept = "Не трогай vendor/.", "常に日本語で。", "Tabs? → Sí", "seen.txt", "made.txt", " Add made"
+    assert all(text in summary for text in (*kept, "job 1: sleep 99", "never: No such file"))
+    assert "`cat later`" not in summary and not bench.server.summary_requests
+    preamble, limit = bench.server.requests[0].tokens * 4 / 3.5, 16_000 * 0.8
+    assert all(
+        e.tokens_after <= preamble + 0.4 * (limit - preamble) for e in session.of("compacted")
+    )
+
+
+async def test_a_slow_summariser_is_not_waited_for(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.loop.room.SUMMARY_TIMEOUT", 0.05)
+    bench.server.window, bench.server.summary = 8000, hangs()
+    run = await bench.run(*bulk(9), says("Done."))
+    assert run.result.status == "done" and "too long" in run.notices
+
+
+async def test_keep_leaves_the_last_turns_as_they_are(bench):
+    async with bench.open(*[says(f"Reply {n}. {words(500)}") for n in range(5)]) as session:
+        for number in range(4):
+            await session.turn(f"turn {number}")
+        session.send(Compact(keep=2))
+        await session.until("result")
+        await session.turn()
+    assert [f"Reply {n}." in bench.server.requests[-1].text for n in range(4)] == [
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
+async def test_the_guess_is_calibrated_by_the_provider_s_count(bench):
+    bench.server.window, bench.server.bytes_per_token = 32_000, 1.6
+    run = await bench.run(*bulk(30), says("Done."))
+    assert run.of("compacted") and bench.server.overflows == 0
+
+
+def test_a_cut_prefers_the_end_of_a_task():
+    items = [Item(n, Assistant(()) if n % 2 else User("u"), 10) for n in range(200)]
+    assert (cut_point(items, 2000), cut_point(items, 2000, task_ended=190)) == (176, 190)
 
 
 SIZES = st.integers(1, 900)

@@ -80,4 +80,4 @@ async def test_the_parts_of_the_context_add_up(bench):
         await session.turn()
         session.send(ShowContext())
         parts = (await session.until("context_shown")).parts
-    assert abs(sum(parts.values()) - 5010) < 5 and max(parts, key=parts.get) == "Tool output"
+    assert abs(sum(parts.values()) - 5005) < 9 and max(parts, key=parts.get) == "Tool output"

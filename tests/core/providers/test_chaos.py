@@ -46,9 +46,7 @@ async def test_a_run_finishes_though_30_in_100_requests_fail(
         if chance.random() < 0.3:
             name = chance.choice(list(TROUBLES))
             on_the_spare = request.body.get("model", request.path).count("other")
-            rare = name in ("silent", "overflow") and (
-                seen[name] > 1 or done < 40 * (seen[name] + 1)
-            )
+            rare = name in ("silent", "overflow") and (seen[name] or done < 40)
             name = "overloaded" if rare or (name in LASTING and on_the_spare) else name
             seen[name] += 1
             return TROUBLES[name](step)

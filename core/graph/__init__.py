@@ -1,0 +1,1 @@
+"""Symbols and calls in source files."""

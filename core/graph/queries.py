@@ -1,0 +1,72 @@
+"""For each language, what counts as a definition and what as a call."""
+
+from typing import Final
+
+_SCRIPT: Final = """
+(function_declaration name: (_) @name) @definition
+(generator_function_declaration name: (_) @name) @definition
+(class_declaration name: (_) @name) @definition
+(method_definition name: (_) @name) @definition
+(variable_declarator name: (identifier) @name
+    value: [(arrow_function) (function_expression) (class)]) @definition
+(pair key: (property_identifier) @name value: [(arrow_function) (function_expression)]) @definition
+(assignment_expression left: (member_expression property: (_) @name)
+    right: [(arrow_function) (function_expression)]) @definition
+(call_expression function: [(identifier) @call (member_expression property: (_) @call)])
+(new_expression constructor: [(identifier) @call (member_expression property: (_) @call)])
+"""
+_TYPED: Final = """
+(abstract_class_declaration name: (_) @name) @definition
+(interface_declaration name: (_) @name) @definition
+(type_alias_declaration name: (_) @name) @definition
+(enum_declaration name: (_) @name) @definition
+(internal_module name: (_) @name) @definition
+(function_signature name: (_) @name) @definition
+(method_signature name: (_) @name) @definition
+(abstract_method_signature name: (_) @name) @definition
+(public_field_definition name: (_) @name value: (arrow_function)) @definition
+"""
+_ELEMENTS: Final = """
+([(jsx_opening_element name: (identifier) @call)
+    (jsx_self_closing_element name: (identifier) @call)]
+    (#match? @call "^[A-Z]"))
+"""
+QUERIES: Final = {
+    "python": """
+        (function_definition name: (_) @name) @definition
+        (class_definition name: (_) @name) @definition
+        (call function: [(identifier) @call (attribute attribute: (_) @call)])
+    """,
+    "javascript": _SCRIPT
+    + _ELEMENTS
+    + "(field_definition property: (_) @name value: (arrow_function)) @definition",
+    "typescript": _SCRIPT + _TYPED,
+    "tsx": _SCRIPT + _TYPED + _ELEMENTS,
+    "go": """
+        (function_declaration name: (_) @name) @definition
+        (method_declaration receiver: (parameter_list (parameter_declaration type: (_) @owner))
+            name: (_) @name) @definition
+        (type_spec name: (_) @name) @definition
+        (method_elem name: (_) @name) @definition
+        (call_expression function: [(identifier) @call (selector_expression field: (_) @call)])
+    """,
+    "rust": """
+        (function_item name: (_) @name) @definition
+        (function_signature_item name: (_) @name) @definition
+        (struct_item name: (_) @name) @definition
+        (enum_item name: (_) @name) @definition
+        (trait_item name: (_) @name) @definition
+        (type_item name: (_) @name) @definition
+        (mod_item name: (_) @name) @definition
+        (macro_definition name: (_) @name) @definition
+        (impl_item type: (_) @name) @definition
+        (call_expression function: [
+            (identifier) @call (field_expression field: (_) @call)
+            (scoped_identifier name: (_) @call)
+            (generic_function function: [
+                (identifier) @call (field_expression field: (_) @call)
+                (scoped_identifier name: (_) @call)])])
+        (macro_invocation macro: (identifier) @call)
+        ((token_tree (identifier) @call . (token_tree) @arguments) (#match? @arguments "^[(]"))
+    """,
+}

@@ -1,0 +1,1 @@
+"""Search over everything that a session has seen."""

@@ -1,0 +1,71 @@
+import pytest
+
+from support.script import bash, call, write
+
+SOURCES = {
+    "a.py": "def weigh(x):\n    return x\n"
+    "class Cart:\n    @cached\n    def total(self):\n        return weigh(1)\n",
+    "a.js": "export const weigh = (x) =>\n  x\n"
+    "class Cart {\n\n  total() {\n    return weigh(1) } }\n",
+    "a.tsx": "function weigh(x: number) {\n  return <b/> }\n"
+    "class Cart {\n\n  total = () => {\n    return weigh(1) } }\n",
+    "a.ts": "function weigh(x: number) {\n  return x }\n"
+    "abstract class Cart {\n\n  total(): number {\n    return weigh(1) } }\n",
+    "a.go": "package a; func weigh(x int) int {\n\treturn x }\n"
+    "type Cart struct{}\n\nfunc (c *Cart) total() int {\n\treturn weigh(1) }\n",
+    "a.rs": "fn weigh(x: u8) -> u8 {\n    x }\n"
+    "impl<T> Cart<T> {\n\n    fn total(&self) {\n        assert!(weigh(1)) } }\n",
+}
+
+
+def code(action, **more):
+    return call("code", action=action, **more)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+async def test_outline_source_callers_and_callees(bench, name):
+    bench.put(name, "\ufeff" + SOURCES[name].replace("\n", "\r\n"))
+    asked = [code(action, symbol="Cart.total") for action in ("source", "callees")]
+    run = await bench.use(code("outline", path=name), code("callers", symbol="weigh"), *asked)
+    outline, callers, source, callees = run.outputs
+    assert outline.startswith("1-2 ") and "weigh" in outline and "-6 " in outline
+    assert f"{name}:6 in Cart.total" in callers and "matched by name" in callers
+    assert "\n6\t" in source and "\n2\t" not in source
+    assert f"weigh (line 6), in {name}" in callees
+    assert [path.name for path in bench.root.iterdir()] == [name]
+
+
+async def test_a_change_by_any_means_shows_at_once(bench):
+    bench.put("a.py", "def f():\n    return 1\n")
+    ask = code("source", symbol="f")
+    changes = write("a.py", "def f():\n    return 2\n"), bash("sed s/2/3/ a.py > b.py; rm a.py")
+    run = await bench.use(ask, changes[0], ask, changes[1], ask)
+    assert [(out[:4], out[-1]) for out in run.outputs[::2]] == [
+        ("a.py", "1"),
+        ("a.py", "2"),
+        ("b.py", "3"),
+    ]
+
+
+async def test_the_map_ranks_by_use_keeps_to_its_budget_and_obeys_rules(bench):
+    bench.put("z/core.py", "def used(a, b):\n    pass\n")
+    bench.put("private/p.py", "def hidden():\n    pass\n")
+    for number in range(40):
+        bench.put(f"m{number}.py", f"def lonely_{number}():\n    used(1, 2); hidden()\n")
+    run = await bench.use(code("map", tokens=100), code("map", path="z"), deny="read(private)")
+    assert run.outputs[0].split("\n")[1:3] == ["z/core.py", "  1 def used(a, b)"]
+    assert (
+        len(run.outputs[0]) <= 350
+        and "hidden" not in run.outputs[0]
+        and "lonely" not in run.outputs[1]
+    )
+
+
+@pytest.mark.parametrize("on", [True, False])
+async def test_a_large_file_gives_its_outline_unless_the_graph_is_off(bench, on):
+    bench.put("a.py", "".join(f"def f{n}():\n" + "    pass\n" * 99 for n in range(50)))
+    run = await bench.use(
+        call("read", path="a.py"), call("read", path="a.py", offset=101, limit=1), code_graph=on
+    )
+    assert ("101-200 def f1()" in run.outputs[0]) == on and run.outputs[1].startswith("101\tdef f1")
+    assert ("outline" in str(bench.server.requests[0].body)) == on
