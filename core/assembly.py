@@ -2,12 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.agents.crew import Crew, Fleet, Slots
+from pilothouse.core.agents.definitions import Catalogue
 from pilothouse.core.context.meter import ASSUMED_WINDOW, Meter
 from pilothouse.core.context.tokens import preamble_tokens
 from pilothouse.core.context.wording import system_prompt
+from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.roster import Roster
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.providers.endpoint import presets_with
@@ -23,6 +27,7 @@ from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
+from pilothouse.core.tools.agent import AgentTool
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 from pilothouse.core.tools.web import WebSearch
@@ -53,7 +58,10 @@ def assemble(
 ) -> Runtime:
     """`on_change` is called when the sandbox has been tested."""
     workspace = _workspace(launch, settings, journal, on_change)
-    toolbox, system = Toolbox(_tools(launch, settings, journal)), system_prompt(workspace.files.cwd)
+    home, warn = Home.find(launch.environ), partial(journal.notify, level="warning")
+    catalogue = Catalogue(home, workspace.layout.home, workspace.files.root, warn)
+    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(catalogue)])
+    system = system_prompt(workspace.files.cwd)
     window = settings.context_window or ASSUMED_WINDOW
     return Runtime(
         journal=journal,
@@ -66,6 +74,8 @@ def assemble(
         system=system,
         meter=Meter(preamble_tokens(system, toolbox.specs), window),
         roster=Roster(journal),
+        budget=Budget(journal, questions),
+        crew=Crew(Fleet(journal, home, launch.environ, catalogue, Slots(settings.parallel_agents))),
         is_left_alone=lambda: launch.detached or not journal.state.watched,
         approve_plan=launch.approve_plan,
     )

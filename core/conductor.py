@@ -8,6 +8,7 @@ from typing import Final
 
 from pilothouse.core.assembly import assemble, take_apart
 from pilothouse.core.chores import Chores
+from pilothouse.core.crew_commands import CrewCommands, require_prices
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.room import make_room
 from pilothouse.core.loop.runner import Runner, Work, reported
@@ -61,6 +62,7 @@ class Conductor:
         self._errands: set[asyncio.Task[None]] = set()
         self._shells: set[asyncio.Task[None]] = set()
         self._chores = Chores(runtime, Home.find(launch.environ))
+        self._questions, self.crew = questions, CrewCommands(runtime, self._runner, launch)
         self._from_file = False
 
     def begin(self, plan: PlanFile | None) -> None:
@@ -75,6 +77,7 @@ class Conductor:
             journal.notify("ripgrep is not installed, so searches are slower.")
         if runtime.model is None:
             self._choice.start()
+        self.crew.begin()
         if plan:
             draft_from_file(journal, runtime.workspace.files.root, plan)
             self._from_file = True
@@ -85,6 +88,7 @@ class Conductor:
         for errand in self._errands:
             errand.cancel()
         await asyncio.gather(*self._errands, return_exceptions=True)
+        await self.crew.close()
         await self._choice.close()
         await take_apart(self.runtime)
 
@@ -97,7 +101,7 @@ class Conductor:
                     shell.cancel()
                 await self._runner.interrupt()
             case Answer():
-                self.runtime.questions.answer(command)
+                self._questions.answer(command)
             case commands.SetMode():
                 if command.mode != self._journal.state.mode:
                     self._journal.record(ModeChanged(mode=command.mode))
@@ -127,6 +131,11 @@ class Conductor:
                 self._errand(partial(self._undo.show_diff, command.scope.strip(), command.ticket))
             case commands.Compact():
                 await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
+            case commands.SetBudget() | commands.SetSlots() | commands.DirectAgent():
+                await self.crew.obey(command)
+            case commands.RunWorkflow() | commands.SetGoal() | commands.Schedule():
+                self._require_model()
+                await self.crew.obey(command)
             case commands.Undo() | commands.Redo() | commands.Rewind():
                 await self._undo.obey(command)
             case _:
@@ -185,6 +194,7 @@ class Conductor:
                 self._journal.record(MessageQueued(text=text, follow_up=follow_up))
             return
         self._require_model()
+        await require_prices(self.runtime)
         if not (text or state.history.items or state.board.draft):
             raise UserError("There is nothing to go on with. Say what you want done.")
         if not state.board.draft:

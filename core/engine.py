@@ -69,11 +69,14 @@ class Engine:
         context = ContextMeasured(tokens=meter.used(history), window=meter.window)
         return [self._ready(), *[context] * bool(history.items), *self.journal.underway.events]
 
+    def cancel_schedule(self) -> None:
+        self._conductor.crew.scheduler.cancel()
+
     async def is_idle(self) -> bool:
         """Once the commands so far have been obeyed."""
         if self._settled:
             await self._commands.join()
-        return not self.journal.state.in_turn
+        return not (self.journal.state.in_turn or self._conductor.crew.scheduler.is_armed)
 
     async def close(self) -> None:
         if self._settled:

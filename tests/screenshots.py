@@ -12,6 +12,7 @@ from pilothouse.core.demo.model import SCRIPT, ScriptedModel
 from pilothouse.core.demo.scratch import scratch_launch
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.cli.demo import LABEL
+from support.bench import eventually
 from support.screen import Person, workbench
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
@@ -56,6 +57,8 @@ async def play(launch):
     async with app.run_test(size=SIZE) as pilot:
         person = Person(pilot)
         camera = asyncio.create_task(film(app, frames := []))
+        await eventually(lambda: person.screen.count(" tokens") == 2)
+        await save(person, "agents")
         await person.is_asked("Approve plan")
         await save(person, "plan")
         await pilot.pause(1.5)

@@ -130,7 +130,7 @@ class Workbench(App[str], inherit_bindings=False):
             return False
         if (action := self.keymap.find(key, "anywhere")) == "quit":
             self.cancel()
-        elif self.link and action in ("plan", "output", "overview", "search", "details"):
+        elif self.link and action in ("plan", "output", "agents", "overview", "search", "details"):
             self.link.asker.set_aside()
             self.link.settle()
         return action == "quit"

@@ -42,6 +42,7 @@ ACTIONS: Final[dict[Place, dict[str, Action]]] = {
             "f2", "Open or fold all details", lambda a: a.transcript.toggle_details()
         ),
         "overview": Action("f3", "Show the whole run", lambda a: a.main.toggle_overview()),
+        "agents": Action("f5", "Show or hide the agents", lambda a: a.deck.toggle("agents")),
         "next_pane": Action("tab", "Move to the next pane", lambda a: a.deck.focus_next()),
         "zoom": Action("f4", "Zoom the pane", lambda a: a.deck.zoom()),
         "shrink": Action("f7", "Make the pane smaller", lambda a: a.deck.grow(-1)),

@@ -11,7 +11,7 @@ from pilothouse.core.errors import UserError
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.connection import Connection, Event
-from pilothouse.core.protocol.live import DiffShown, Ready, Reset
+from pilothouse.core.protocol.live import AgentEvents, DiffShown, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.attention import Attention
@@ -73,7 +73,8 @@ class Link:
         view.apply(event)
         for follower in followers:
             follower.show(event, view)
-        if event.type in ("delta", "output"):
+        app.main.follow_the_work(event)
+        if event.type in ("delta", "output", "agent_progress"):
             return
         self.attention.show(event, view)
         self.asker.show(event)
@@ -112,6 +113,8 @@ class Link:
         self.asker.update()
         steer = f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
         app.prompt.placeholder = steer if self.view.working else IDLE
+        if child := app.main.open_agent:
+            app.prompt.placeholder = f"Write to {child} · {key('escape')} goes back"
         if self.asker.is_aside:
             app.prompt.placeholder = f"A question waits: {key('send')} shows it"
 
@@ -141,7 +144,7 @@ class Link:
 
     def ask(
         self,
-        request: commands.ShowDiff | commands.FindFiles | commands.ShowContext,
+        request: commands.TicketedCommand,
         then: Callable[[Any], None],
     ) -> None:
         self._awaited[ticket := int.from_bytes(os.urandom(6))] = then
@@ -153,7 +156,18 @@ class Link:
     def find_changes(self, scope: str, then: Callable[[DiffShown], None]) -> None:
         self.ask(commands.ShowDiff(scope=scope), then)
 
+    def watch_agent(self, name: str, then: Callable[[AgentEvents], None]) -> None:
+        self.ask(commands.DirectAgent(agent=name, action="watch"), then)
+
     def submit(self, text: str, *, later: bool = False) -> None:
+        if (child := self._app.main.open_agent) and text and text[0] not in "/!":
+            at_work = child in self.view.ventures.unsettled
+            self.connection.send(
+                commands.DirectAgent(
+                    agent=child, action="steer" if at_work else "resume", text=text
+                )
+            )
+            return
         if text:
             self._app.transcript.jump(None)
             self._app.deck.unzoom()

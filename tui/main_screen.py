@@ -13,8 +13,10 @@ from pilothouse.core.text import one_line
 from pilothouse.tui.keys import BY_NAME, Place
 from pilothouse.tui.panes.base import Follower, Lines
 from pilothouse.tui.panes.checklist import Checklist
+from pilothouse.tui.panes.child import ChildTranscript
 from pilothouse.tui.panes.deck import Deck
 from pilothouse.tui.panes.detail import Detail
+from pilothouse.tui.panes.fleet import FleetPane
 from pilothouse.tui.panes.output import OutputLog, Run
 from pilothouse.tui.panes.overview import Overview
 from pilothouse.tui.panes.replay_bar import ReplayBar
@@ -29,6 +31,7 @@ from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
+    from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.app import Workbench
 
 
@@ -40,13 +43,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._workbench, self._banner = app, banner
         self.transcript = Transcript(app, self._open_call)
         self._output, self._detail = OutputLog(app, self._open_run), Detail(app)
-        self._overview = Overview(app)
+        self._overview, self._child = Overview(app), ChildTranscript(app)
+        self._fleet = FleetPane(app, self.open_child)
         panes = {
             "transcript": self.transcript,
             "plan": Checklist(app, self._open_task),
             "output": self._output,
             "detail": self._detail,
             "overview": self._overview,
+            "agents": self._fleet,
+            "child": self._child,
         }
         self.deck, self.prompt = Deck(panes, app.copy), PromptBox(History(app.launch))
         self.above_prompt = Lines(self._draw_above_prompt)
@@ -115,8 +121,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.prompt.step(-1)
 
     def escape(self) -> None:
-        if not self.deck.back() and self._workbench.link:
-            self._workbench.link.escape()
+        went_back = self.deck.back()
+        if link := self._workbench.link:
+            link.settle() if went_back else link.escape()
 
     def choose(self, *, fold: bool = False) -> None:
         self.deck.current.choose_at(self.deck.current.cursor, fold=fold)
@@ -125,6 +132,37 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.deck.toggle("overview")
         if (link := self._workbench.link) and self.deck.arrangement.alone == "overview":
             link.find_changes("session", self._overview.take_changes)
+
+    @property
+    def open_agent(self) -> str | None:
+        """The child whose transcript fills the screen, and who gets what is typed."""
+        return self._child.agent if self.deck.arrangement.alone == "child" else None
+
+    def open_child(self, name: str) -> None:
+        if link := self._workbench.link:
+            self._child.begin(name)
+            link.watch_agent(name, self._child.take_past)
+            self.deck.arrangement.alone = "child"
+            self.deck.focus_pane(None)
+            link.settle()
+
+    def follow_the_work(self, event: "Event") -> None:
+        """The pane under the plan shows the agents while they work, and else the output."""
+        arrangement = self.deck.arrangement
+        busy = self._workbench.view and (
+            self._workbench.view.ventures.unsettled or self._workbench.view.ventures.open_goal
+        )
+        if event.type in ("agent_queued", "goal_set") and arrangement.lower == "output":
+            arrangement.lower = "agents"
+        elif (
+            event.type in ("output", "shell_started") and arrangement.lower == "agents" and not busy
+        ):
+            arrangement.lower = "output"
+        else:
+            return
+        if self.deck.focused in ("output", "agents"):
+            self.deck.focus_pane(arrangement.lower)
+        self.deck.paint_soon()
 
     def _search_takes(self, key: str, character: str | None) -> bool:
         if (search := self.deck.search) is None:

@@ -13,11 +13,12 @@ from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.spend import Spend
+from pilothouse.core.session.ventures import Ventures
 from pilothouse.core.text import one_line
 from pilothouse.tui.story import Story
 
 Activity = Literal[
-    "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "reviewing"
+    "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "delegating"
 ]
 
 
@@ -29,6 +30,7 @@ def now() -> float:
 class SessionView:
     board: Board = field(default_factory=Board)
     spend: Spend = field(default_factory=Spend)
+    ventures: Ventures = field(default_factory=Ventures)
     story: Story = field(default_factory=Story)
     clock: Callable[[], float] | None = None
     """Set in a replay."""
@@ -77,8 +79,9 @@ class SessionView:
         if isinstance(event, Entry):
             self.story.apply(event, self.spend, first_version=not self.board.active)
             self.board.apply(event)
+            self.ventures.apply(event)
             self.heard = self.heard if event.type == "presence" else event.at
-        elif event.type in ("delta", "output", "step_started", "retrying"):
+        elif event.type in ("delta", "output", "step_started", "retrying", "agent_progress"):
             self.heard = self.now()
         match event.type:
             case "ready":
@@ -98,8 +101,10 @@ class SessionView:
                 self.title = event.title
             case "model_changed":
                 self.model, self.answering = event, ""
-            case "agent_started":
-                self.activity = "reviewing"
+            case "waiting":
+                self.activity = "delegating"
+            case "agent_started" if self.activity not in ("thinking", "writing"):
+                self.activity = "delegating"
             case "mode_changed":
                 self.mode = event.mode
             case "context_measured":

@@ -1,66 +1,104 @@
-"""Starts a sub-agent under a session, and counts what it spends as the session's."""
+"""Makes the runtime of a sub-agent. It runs the same loop, with no more rights than its parent."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
+from pilothouse.core.agents.crew import DEEPEST, Crew, Fleet
+from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.context.meter import Meter
 from pilothouse.core.context.tokens import preamble_tokens
+from pilothouse.core.context.wording import prompt
+from pilothouse.core.errors import UserError
+from pilothouse.core.loop.budget import Budget
+from pilothouse.core.loop.ending import end_turn
+from pilothouse.core.loop.roster import Roster
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.protocol.agents import AgentFinished, AgentSpent, AgentStarted
+from pilothouse.core.protocol.agents import AgentSpent
+from pilothouse.core.protocol.calls import describe_call
+from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import Result
-from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, Note, Result, ToolFinished
+from pilothouse.core.protocol.live import AgentEvents, AgentProgress
+from pilothouse.core.protocol.replies import Spent, calls_of
+from pilothouse.core.providers.model import Assistant, ToolResult
+from pilothouse.core.safety.guard import Guard
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.questions import OnBehalf
 from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.tasks import to_the_end
+from pilothouse.core.workspace.jobs import Jobs
+from pilothouse.core.workspace.workspace import Workspace
+
+
+def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
+    """Raises `UserError` if it cannot be stored."""
+    fleet = parent.crew.fleet
+    journal = Journal(path := fleet.folder_of(name) / LOG_NAME, parent.journal.redactor)
+    if path.exists():
+        journal.resume()
+        if journal.state.in_turn:
+            end_turn(journal, "interrupted", "")
+    else:
+        journal.begin(parent.workspace.files.cwd)
+        for entry in _inherited(parent) if forked else ():
+            journal.record(entry)
+    if problem := journal.save_problem() or fleet.journal.save_problem():
+        journal.close()
+        raise UserError(problem)
+    return journal
 
 
 @asynccontextmanager
 async def open_child(
-    parent: Runtime, role: str, purpose: str, system: str, tools: Collection[str]
+    parent: Runtime, name: str, kind: Definition, journal: Journal, workspace: Workspace
 ) -> AsyncIterator[Runtime]:
-    folder, names = parent.journal.folder / "agents", count(parent.state.agents_started + 1)
-    name = next(name for number in names if not (folder / (name := f"{role}-{number}")).exists())
-    journal = Journal(folder / name / LOG_NAME, parent.journal.redactor)
-    journal.begin(parent.workspace.files.cwd)
-    questions = Questions(journal, attended=False)
-
-    def pass_on(event: Event) -> None:
-        if isinstance(event, Spent):
-            parent.journal.record(
-                AgentSpent(agent=name, usage=event.usage, cost_usd=event.cost_usd)
-            )
-
-    journal.watchers.append(pass_on)
-    roles = parent.roster.roles
-    model, summary = (
-        roles.get("review") or parent.roster.first,
-        [r for r in roles.items() if r[0] == "summary"],
+    fleet, depth = parent.crew.fleet, parent.crew.depth + 1
+    questions = OnBehalf(parent.questions, name, parent.questions.attended)
+    tools = [n for n in parent.toolbox.names if kind.has(n) and (n != "agent" or depth < DEEPEST)]
+    toolbox = parent.toolbox.only(tools)
+    system = prompt("child", cwd=workspace.files.cwd, role=kind.role) + parent.instructions
+    workspace = replace(workspace, shell=replace(workspace.shell))
+    child = Runtime(
+        journal=journal,
+        questions=questions,
+        guard=replace(guard_in(parent, workspace), journal=journal, questions=questions),
+        jobs=Jobs(journal, workspace),
+        settings=parent.settings,
+        workspace=workspace,
+        toolbox=toolbox,
+        system=system,
+        instructions=parent.instructions,
+        meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),
+        roster=_roster(parent.roster, kind, journal),
+        budget=Budget(journal, questions, parent.budget),
+        crew=Crew(fleet, name, depth),
+        may_write=lambda: kind.writes and parent.mode == "agent",
+        is_left_alone=parent.is_left_alone,
     )
-    toolbox, shell = parent.toolbox.only(tools), replace(parent.workspace.shell)
-    parent.journal.record(AgentStarted(agent=name, purpose=purpose))
+    child.budget.change(kind.limits or {})
+    journal.watchers.append(partial(_pass_up, parent.journal, name))
+    journal.watchers.append(partial(_show, fleet, child))
+    fleet.journals[name] = journal
     try:
-        yield Runtime(
-            journal=journal,
-            questions=questions,
-            guard=replace(parent.guard, journal=journal, questions=questions),
-            jobs=parent.jobs,
-            is_left_alone=parent.is_left_alone,
-            settings=parent.settings,
-            workspace=replace(parent.workspace, shell=shell),
-            toolbox=toolbox,
-            system=system,
-            meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),
-            roster=replace(parent.roster, journal=journal, main=model, roles=dict(summary)),
-        )
+        yield child
     finally:
-        journal.close()
-        last = journal.state.result
-        status, reason = (last.status, last.reason) if last else ("interrupted", "")
-        parent.journal.record(AgentFinished(agent=name, status=status, reason=reason))
+        del fleet.journals[name]
+        await to_the_end(child.jobs.close())
+        await to_the_end(child.memory.close())
+
+
+def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
+    """The parent's rules, for a tree that may be another."""
+    base, files = parent.guard.base, workspace.files
+    if files is not parent.workspace.files:
+        places = replace(base.places, cwd=files.cwd, root=files.root)
+        above = (*base.other_roots, base.places.root)
+        base = replace(
+            base, places=places, own_folders=workspace.layout.own_folders, other_roots=above
+        )
+    return replace(parent.guard, files=files, base=base)
 
 
 async def tell(child: Runtime, message: str) -> Result:
@@ -69,3 +107,59 @@ async def tell(child: Runtime, message: str) -> Result:
     from pilothouse.core.loop.turn import run_turn
 
     return await conduct(child, partial(run_turn, child, message))
+
+
+def _roster(above: Roster, kind: Definition, journal: Journal) -> Roster:
+    model, make = (kind.name == "reviewer" and above.roles.get("review")) or above.first, above.make
+    if make and (kind.model or kind.thinking):
+        model = make((kind.model or model.name) + (f":{kind.thinking}" if kind.thinking else ""))
+    fallbacks = [make(name) for name in kind.fallbacks if make] or above.fallbacks
+    roles = {role: one for role, one in above.roles.items() if role in ("summary", "review")}
+    return replace(above, journal=journal, main=model, roles=roles, fallbacks=fallbacks)
+
+
+def _inherited(parent: Runtime) -> Iterator[LogEntry]:
+    """The parent's conversation, up to the batch that is running."""
+    history = parent.state.history
+    for message in history.messages:
+        if isinstance(message, Assistant):
+            if any(call.id in history.unanswered for call in message.calls):
+                return
+            yield AssistantMessage(model=message.model, parts=message.parts)
+        elif isinstance(message, ToolResult):
+            yield ToolFinished(
+                call_id=message.call_id,
+                name=message.name,
+                ok=message.ok,
+                outcome="ok" if message.ok else "failed",
+                output=message.text,
+            )
+        else:
+            yield Note(text=message.text)
+
+
+def _pass_up(above: Journal, name: str, event: Event) -> None:
+    if isinstance(event, AgentSpent):
+        above.record(event.model_copy(update={"parent": None}))
+    elif isinstance(event, Spent):
+        steps, calls = (
+            (1, len(calls_of(event.parts))) if event.type == "assistant_message" else (0, 0)
+        )
+        above.record(
+            AgentSpent(
+                agent=name, usage=event.usage, cost_usd=event.cost_usd, steps=steps, calls=calls
+            )
+        )
+
+
+def _show(fleet: Fleet, child: Runtime, event: Event) -> None:
+    name = child.crew.name or ""
+    if name in fleet.watched:
+        fleet.journal.publish(AgentEvents(agent=name, lines=(encode(event).decode(),)))
+    if event.type in ("tool_started", "step_started", "retrying", "waiting"):
+        doing = {"step_started": "thinking"}.get(event.type, event.type)
+        doing = (
+            describe_call(event.name, event.arguments) if event.type == "tool_started" else doing
+        )
+        share = child.meter.used(child.state.history) / child.meter.window
+        fleet.journal.publish(AgentProgress(agent=name, doing=doing, context=round(share, 2)))

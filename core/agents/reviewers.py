@@ -1,16 +1,16 @@
 """Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
 
-import asyncio
 from dataclasses import replace
 from typing import Any, Final
 
-from pilothouse.core.agents.child import open_child, tell
+from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.agents.replies import json_values
 from pilothouse.core.context.tokens import fitted
 from pilothouse.core.context.wording import prompt
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.window import measure_window
+from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
 from pilothouse.core.text import clip, one_line
 from pilothouse.core.workspace.git import GitError
@@ -60,26 +60,39 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
 
 
 async def _gather(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Finding]:
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(_reviewer(runtime, purpose, brief)) for brief in briefs]
-    reports = [report for task in tasks if isinstance(report := task.result(), list)]
-    if not reports:
-        raise UserError(f"The reviewer did not finish. {tasks[0].result()}")
-    return list(dict.fromkeys(finding for report in reports for finding in report))
+    """One whose reply cannot be read is asked once more, and then quoted."""
+    from pilothouse.core.agents.graph import TaskGraph
+
+    role = prompt("reviewer/system")
+    kind, graph = Definition("reviewer", purpose, role, TOOLS), TaskGraph(runtime)
+    shape = {
+        "type": "object",
+        "required": ["findings"],
+        "properties": {"findings": {"type": "array"}},
+    }
+    tasks = [
+        Assignment(
+            id=f"reviewer-{number}",
+            agent="reviewer",
+            prompt=brief,
+            output_schema=shape,
+            literal=True,
+        )
+        for number, brief in enumerate(briefs, 1)
+    ]
+    graph.add(tasks, kind)
+    await graph.wait()
+    await runtime.budget.take({})
+    outcomes = [graph.outcomes[task.id] for task in tasks]
+    if not (answers := [outcome.text for outcome in outcomes if outcome.text]):
+        raise UserError(f"The reviewer did not finish. {outcomes[0].reason}")
+    return list(dict.fromkeys(finding for answer in answers for finding in _read(answer)))
 
 
-async def _reviewer(runtime: Runtime, purpose: str, brief: str) -> list[Finding] | str:
-    """Its findings, or why it has none to give."""
-    system, first = prompt("reviewer/system", cwd=runtime.workspace.files.cwd), ""
-    async with open_child(runtime, "reviewer", purpose, system, TOOLS) as child:
-        for message in (brief, prompt("reviewer/again")):
-            result = await tell(child, message)
-            if result.status != "done":
-                return result.reason
-            if (findings := findings_in(result.text)) is not None:
-                return findings
-            first = first or result.text
-    return [Finding(id="", severity="unrated", evidence=one_line(first, 3000))]
+def _read(answer: str) -> list[Finding]:
+    if (findings := findings_in(answer)) is None:
+        return [Finding(id="", severity="unrated", evidence=one_line(answer, 3000))]
+    return findings
 
 
 def findings_in(reply: str) -> list[Finding] | None:

@@ -6,15 +6,12 @@ import tomllib
 from pathlib import Path
 from typing import Final, Literal
 
-from pilothouse.core.context.tokens import preamble_tokens
-from pilothouse.core.context.wording import system_prompt
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
 from pilothouse.core.providers.model import Json, OnDelta, Reply, Request, ToolResult
-from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 
 SCRIPT: Final = tomllib.loads(Path(__file__).with_name("script.toml").read_text("utf-8"))
-ROOM: Final = 1750
-"""Tokens for messages. Few, so that this short run really fills them."""
+WINDOW: Final = 5300
+"""Small, so that this short run really fills it."""
 
 
 class ScriptedModel:
@@ -27,6 +24,7 @@ class ScriptedModel:
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         step, following = self._choose(request)
+        mine = any(tool.name == "plan_write" for tool in request.tools)
         await asyncio.sleep(self._pace * (0.9 if request.tools else 2))
         parts: list[Part] = []
         if thinking := step.get("thinking"):
@@ -39,7 +37,7 @@ class ScriptedModel:
             await asyncio.sleep(self._pace * 0.3)
             self._expected[id := f"call_{len(self._expected)}"] = call
             parts.append(ToolCall(id=id, name=call["name"], arguments=call["arguments"]))
-        self._next = following
+        self._next = following if mine else self._next
         return Reply(tuple(parts))
 
     def _choose(self, request: Request) -> tuple[Json, int]:
@@ -48,7 +46,8 @@ class ScriptedModel:
         if not request.tools:
             return {"text": SCRIPT["summary"]}, self._next
         if not any(tool.name == "plan_write" for tool in request.tools):
-            return {"text": SCRIPT["review"]}, self._next
+            scout = SCRIPT["scouts"].get(request.messages[0].text, [{"text": SCRIPT["review"]}])
+            return scout[min(len(scout) - 1, len(request.messages) // 2)], self._next
         for result in request.messages:
             if isinstance(result, ToolResult):
                 call = self._expected[result.call_id]
@@ -65,8 +64,7 @@ class ScriptedModel:
             await asyncio.sleep(self._pace * 0.035)
 
     async def context_window(self) -> int:
-        preamble = preamble_tokens(system_prompt(Path("shop")), Toolbox(built_in_tools()).specs)
-        return (preamble + ROOM) * 5 // 4
+        return WINDOW
 
     def cost(self, usage: Usage) -> None:
         return None

@@ -55,7 +55,8 @@ class Feed:
         self._finishing = True
         self._stirred.set()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._task, _LAST_WORDS_WAIT)
+            async with asyncio.timeout(_LAST_WORDS_WAIT):
+                await self._task
 
     def _join_deltas(self) -> None:
         for part, run in groupby(self._deltas, lambda delta: delta.part):

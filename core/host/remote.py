@@ -124,7 +124,9 @@ class Remote:
         launch = self._launch
         if ready:
             logged = (Home.find(launch.environ).sessions / ready.session / LOG_NAME).exists()
-            launch = replace(launch.continued(ready), resume=ready.session if logged else None)
+            launch = replace(
+                launch.continued(ready), resume=ready.session if logged else None, revived=logged
+            )
         try:
             try:
                 await self._connect(launch)

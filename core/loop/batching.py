@@ -19,4 +19,4 @@ def in_groups(
 
 
 def stops_batch(outcome: Outcome, *, reads_only: bool) -> bool:
-    return outcome == "refused" or (outcome == "failed" and not reads_only)
+    return outcome == "refused" or (outcome in ("failed", "interrupted") and not reads_only)

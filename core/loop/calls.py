@@ -9,6 +9,7 @@ from typing import Final
 from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.batching import in_groups, stops_batch
+from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import Outcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
@@ -39,7 +40,7 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
             left -= len(result.output.encode())
             results.append(result)
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
-                verb = "was refused" if result.outcome == "refused" else "failed"
+                verb = "failed" if result.outcome == "failed" else f"was {result.outcome}"
                 close_open_calls(runtime.journal, f"an earlier call ({result.name}) {verb}")
                 return results
     return results
@@ -60,6 +61,7 @@ class _Group:
     calls: list[ToolCall]
     results: dict[str, ToolFinished] = field(default_factory=dict)
     recorded: int = 0
+    ending: TurnOver | None = None
 
     async def run(self) -> list[ToolFinished]:
         if len(self.calls) == 1:
@@ -69,13 +71,18 @@ class _Group:
             async with asyncio.TaskGroup() as tasks:
                 for call in self.calls:
                     tasks.create_task(self._run_one(call, slots))
+        if self.ending:
+            raise self.ending
         return [self.results[call.id] for call in self.calls]
 
     async def _run_one(self, call: ToolCall, slot: asyncio.Semaphore) -> None:
         group = tuple(call.id for call in self.calls) if len(self.calls) > 1 else ()
         async with slot:
             self.runtime.journal.record(_start(call, group))
-            await _attempt(self.runtime, call, self._finish)
+            try:
+                await _attempt(self.runtime, call, self._finish)
+            except TurnOver as ending:
+                self.ending = self.ending or ending
 
     def _finish(self, result: ToolFinished) -> None:
         self.results[result.call_id] = result
@@ -106,6 +113,11 @@ async def _attempt(
     except asyncio.CancelledError:
         end("interrupted", f"{context.output_so_far()}\n{INTERRUPTED}".lstrip("\n"))
         raise
+    except OutOfTime:
+        end(
+            "interrupted",
+            f"{context.output_so_far()}\nThe budget ran out. {INTERRUPTED}".lstrip("\n"),
+        )
     except TurnOver as over:
         end("refused", f"Not run. {over.reason}")
         raise
@@ -122,16 +134,19 @@ async def _attempt(
 async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done:
     restored = map_strings(call.arguments, runtime.journal.redactor.restore)
     tool, arguments = runtime.toolbox.parse(call.model_copy(update={"arguments": restored}))
+    await runtime.budget.take({"tool_calls": 1})
     state, effect = runtime.state, tool.effect_of(arguments)
-    if state.mode != "agent" and await tool.is_contained(arguments, context):
+    if runtime.mode != "agent" and await tool.is_contained(arguments, context):
         context.read_only, effect = True, "session"
     if refusal := gates.draft_gate(effect, state.board):
         raise ToolRefusal(refusal)
-    if gates.needs_agent_mode(effect, state.mode):
+    if gates.needs_agent_mode(effect, runtime.mode):
         await switch_mode("agent", "The model wants to make a change.", context)
-    if refusal := gates.mode_gate(effect, state.mode) or gates.task_gate(effect, state.board):
+    if refusal := gates.mode_gate(effect, runtime.mode) or gates.task_gate(effect, state.board):
         raise ToolRefusal(refusal)
-    return await tool.run(arguments, context)
+    work = tool.run(arguments, context)
+    # Children are cut off one by one, so that they can go on if the budget is raised.
+    return await (work if tool.name == "agent" else runtime.budget.timed(work))
 
 
 def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:

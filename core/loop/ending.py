@@ -5,7 +5,7 @@ from pilothouse.core.loop.drafts import draft_waits
 from pilothouse.core.loop.progress import how_to_go_on
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.rules import shortfall
-from pilothouse.core.protocol.agents import AgentFinished
+from pilothouse.core.protocol.agents import AgentFinished, Outcome
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import MessagesReturned, Result
 from pilothouse.core.protocol.plans import CheckFinished, TaskMoved
@@ -39,8 +39,9 @@ def end_turn(journal: Journal, status: Status, reason: str) -> Result:
     """Also ends the turn that a crash left open, when its session is resumed."""
     state = journal.state
     withdraw_questions(journal)
-    for agent in sorted(state.running_agents):
-        journal.record(AgentFinished(agent=agent, status="interrupted"))
+    for agent in list(state.ventures.unsettled):
+        died = Outcome(verdict="failed", cause="died", reason="Pilothouse ended before it did.")
+        journal.record(AgentFinished(agent=agent, outcome=died))
     for id in [id for id, check in state.board.checks.items() if check.running]:
         journal.record(
             CheckFinished(

@@ -22,6 +22,11 @@ _NOISE: Final = re.compile(
 )
 
 
+def without_noise(output: str) -> str:
+    """Without the times and addresses that differ on every run."""
+    return _NOISE.sub("", output)
+
+
 class LoopGuard:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -31,9 +36,7 @@ class LoopGuard:
     async def check(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> None:
         state, journal = self._runtime.state, self._runtime.journal
         # What the model has forgotten it may read again, and new words may call for old calls.
-        if self._era != (
-            era := (state.compactions, len(state.said), self._runtime.questions.waited)
-        ):
+        if self._era != (era := (state.compactions, len(state.said), state.answers)):
             self._era = era
             self._steps.clear()
         waits = state.running_jobs and all(
@@ -41,7 +44,7 @@ class LoopGuard:
         )
         if not calls or waits:
             return
-        outcome = [(_NOISE.sub("", one.output), one.change, *one.seen.values()) for one in results]
+        outcome = [(without_noise(one.output), one.change, *one.seen.values()) for one in results]
         tree = state.ledger.left_by_commands
         names = [describe_call(call.name, call.arguments) for call in calls]
         self._steps.append((hash((*map(call_text, calls), *outcome, tree)), names))

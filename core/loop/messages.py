@@ -11,6 +11,10 @@ def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     journal, state = runtime.journal, runtime.state
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
+    for limit in runtime.budget.nearly_spent():
+        if (text := note("wrap_up", limit=limit)) not in runtime.mentioned:
+            runtime.mentioned.add(text)
+            journal.news.append(text)
     while journal.news:
         journal.record(Note(text=journal.news.pop(0)))
     # After a failed request the message is already there; sending it again only retries.

@@ -7,13 +7,14 @@ from pilothouse.core.context import compaction, ledger
 from pilothouse.core.context.tokens import text_tokens
 from pilothouse.core.context.wording import prompt
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.spending import paid_for
 from pilothouse.core.loop.window import measure_window, window_of
 from pilothouse.core.protocol.commands import Compact
 from pilothouse.core.protocol.entries import Compacted
 from pilothouse.core.protocol.live import Compacting
 from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.model import Model, Request, User
+from pilothouse.core.providers.model import Model, Reply, Request, User
 from pilothouse.core.providers.retries import Patience, stream_with_retries
 from pilothouse.core.session.history import Item
 from pilothouse.core.text import counted
@@ -139,13 +140,17 @@ async def _account(
         words=max(50, min(1500, int(budget * ledger.ACCOUNT_SHARE / 1.5))),
         focus=f"The person asks you to focus on: {focus}" if focus else "",
     )
-    try:
+
+    async def send() -> Reply:
         async with asyncio.timeout(SUMMARY_TIMEOUT):
-            window = await window_of(runtime, model)
-            room = int(window * 0.6 / max(1, runtime.meter.scale(state.history)))
-            text = compaction.transcript(older, room - text_tokens(system))
             request = Request(system, [User(text)], reply_room=min(8000, window // 5))
-            reply = await stream_with_retries(model, request, Patience(2))
+            return await stream_with_retries(model, request, Patience(2))
+
+    try:
+        window = await window_of(runtime, model)
+        room = int(window * 0.6 / max(1, runtime.meter.scale(state.history)))
+        text = compaction.transcript(older, room - text_tokens(system))
+        reply = await paid_for(runtime, model, text_tokens(system + text), send, steps=0)
     except (ProviderError, TimeoutError) as error:
         why = error.headline if isinstance(error, ProviderError) else "It took too long."
         runtime.journal.notify(f"Compacting without the model's summary. {why}", "warning")

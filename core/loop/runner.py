@@ -22,12 +22,17 @@ async def conduct(runtime: Runtime, work: Work) -> Result:
     """Runs `work` as one turn, which gets its result however it ends."""
     journal = runtime.journal
     journal.record(TurnStarted())
+    runtime.budget.begin_turn()
+    outcome: tuple[Status, str] = "interrupted", ""
     try:
-        outcome = await _outcome(runtime, work)
-    except asyncio.CancelledError:
-        end_turn(journal, "interrupted", "")
-        raise
-    return end_turn(journal, *outcome)
+        try:
+            outcome = await _outcome(runtime, work)
+        finally:
+            await runtime.crew.settle()
+    finally:
+        runtime.budget.end_turn()
+        result = end_turn(journal, *outcome)
+    return result
 
 
 async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
@@ -37,6 +42,7 @@ async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
     except TurnOver as over:
         return over.status, over.reason
     except (ProviderError, UserError) as error:
+        runtime.failure = error
         return "failed", str(error)
     except Exception as error:
         report = runtime.journal.folder / "crash.txt"

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pilothouse.core.agents.crew import Crew
 from pilothouse.core.context.meter import Meter
+from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.roster import Roster
 from pilothouse.core.plans.checks import Checker
+from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import Compact
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
@@ -14,7 +17,7 @@ from pilothouse.core.providers.model import Model
 from pilothouse.core.recall.memory import Memory
 from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.questions import Asks
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import CallContext
@@ -26,7 +29,7 @@ from pilothouse.core.workspace.workspace import Workspace
 @dataclass
 class Runtime:
     journal: Journal
-    questions: Questions
+    questions: Asks
     settings: Settings
     workspace: Workspace
     guard: Guard
@@ -35,6 +38,14 @@ class Runtime:
     system: str
     meter: Meter
     roster: Roster
+    budget: Budget
+    crew: Crew
+    instructions: str = ""
+    """The part of the system prompt that is the user's, which children get too."""
+    may_write: Callable[[], bool] = lambda: True
+    """For a child: whether it is a writer, under agents that may all still write."""
+    failure: Exception | None = None
+    """What last ended a turn as failed."""
     is_left_alone: Callable[[], bool] = lambda: False
     """Whether the run is detached, and so has nothing better to do than wait."""
     use_model: Callable[[str], None] | None = None
@@ -54,6 +65,10 @@ class Runtime:
         return self.journal.state
 
     @property
+    def mode(self) -> Mode:
+        return self.state.mode if self.may_write() else "plan"
+
+    @property
     def model(self) -> Model | None:
         return self.roster.main
 
@@ -69,7 +84,14 @@ class Runtime:
     def context_for(self, call: ToolCall) -> CallContext:
         asking = Asking(call.id, call.name)
         return CallContext(
-            asking, self.journal, self.questions, self.workspace, self.guard, self.jobs, self.memory
+            asking,
+            self.journal,
+            self.questions,
+            self.workspace,
+            self.guard,
+            self.jobs,
+            self.memory,
+            self,
         )
 
     def report_context(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Final, Literal
 
 from pilothouse.core.context.tokens import BYTES_PER_TOKEN, message_tokens
@@ -10,6 +11,7 @@ from pilothouse.core.errors import TurnOver
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.room import compact, make_room
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.spending import paid_for
 from pilothouse.core.loop.window import learn_window, mention_assumed_window
 from pilothouse.core.protocol.entries import AssistantMessage
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
@@ -48,7 +50,10 @@ async def _fitted_request(runtime: Runtime, model: Model) -> Reply:
     overflows = 0
     while True:
         try:
-            return await _request(runtime, model)
+            tokens = runtime.meter.used(runtime.state.history)
+            return await paid_for(
+                runtime, model, tokens, partial(_request, runtime, model), steps=1
+            )
         except ProviderError as error:
             overflows += 1
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:
@@ -99,7 +104,7 @@ async def _request(runtime: Runtime, model: Model) -> Reply:
         return Reply((), usage=usage, fault="repetition")
     except asyncio.CancelledError:
         # The person has read this much, and may refer to it.
-        if text := "".join(said).strip():
+        if (text := "".join(said).strip()) and not runtime.budget.is_out_of_time:
             _record(runtime, model, Reply((Text(text=text),), "interrupted"))
         raise
 

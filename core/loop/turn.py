@@ -1,5 +1,6 @@
 """The loop."""
 
+from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.calls import run_calls
 from pilothouse.core.loop.drafts import settle_draft
 from pilothouse.core.loop.finishing import Finish
@@ -28,9 +29,22 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
         await settle_stuck_checks(runtime)
         if not (slipped := recovery.tries_again(reply)):
             await loops.check(calls, results)
-        if not (calls or slipped) and await finish.may_stop():
+        if not (calls or slipped) and await _is_over(runtime, finish):
             return
         deliver_messages(runtime)
+
+
+async def _is_over(runtime: Runtime, finish: Finish) -> bool:
+    if await runtime.crew.has_more_to_say(runtime.journal):
+        return False
+    try:
+        return (
+            await runtime.budget.timed(finish.may_stop())
+            if runtime.state.board.active
+            else await finish.may_stop()
+        )
+    except OutOfTime:
+        return False
 
 
 async def take_up(runtime: Runtime, opening: str = "", *, decide: bool = False) -> None:

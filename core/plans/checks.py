@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Literal
 
 from pilothouse.core.errors import ToolRefusal
 from pilothouse.core.plans.tampering import flagged_files, named_paths
@@ -22,6 +22,7 @@ from pilothouse.core.workspace.capture import Capture
 from pilothouse.core.workspace.processes import Ending
 from pilothouse.core.workspace.workspace import Workspace
 
+Approver = Literal["person", "flag"] | None
 DEFAULT_TIMEOUT: Final = 600.0
 _LARGEST_HASHED: Final = 1 << 20
 
@@ -46,7 +47,9 @@ class Checker:
         for check in checks:
             earlier = known.get(_command(check))
             if earlier is None or earlier.fingerprint != now or self.workspace.checkpoints.problem:
-                known[_command(check)] = result = await self._run_one(check, baseline)
+                known[_command(check)] = result = await self.run_one(
+                    check, baseline=baseline, approved=board.approved_by
+                )
                 now = result.fingerprint or ""
             elif earlier.ok and (own := board.checks[check.id].result) and _passed_on(own, now):
                 result = own
@@ -58,14 +61,16 @@ class Checker:
             results.append(result)
         return [result for result in results if not result.ok]
 
-    async def _run_one(self, check: Check, baseline: bool) -> CheckFinished:
+    async def run_one(
+        self, check: Check, *, baseline: bool = False, approved: Approver
+    ) -> CheckFinished:
         assert check.run is not None
         journal, shell = self.journal, self.workspace.shell
         journal.record(CheckStarted(check=check.id, command=check.run, baseline=baseline))
         capture = shell.capture(lambda text: journal.publish(Output(source=check.id, text=text)))
         began, ending, fingerprint = time.monotonic(), None, None
         try:
-            ran, seconds = await self._execute(check, capture)
+            ran, seconds = await self._execute(check, capture, approved)
             ending, fingerprint = ran, await self.fingerprint()
         finally:
             capture.close()
@@ -88,12 +93,14 @@ class Checker:
             )
         return finished
 
-    async def _execute(self, check: Check, capture: Capture) -> tuple[Ending, float]:
-        state, workspace = self.journal.state, self.workspace
+    async def _execute(
+        self, check: Check, capture: Capture, approved: Approver
+    ) -> tuple[Ending, float]:
+        workspace = self.workspace
         command, asking = self.journal.redactor.restore(check.run or ""), Asking(check.id, "bash")
         try:
             confinement = await self.guard.permit_command(
-                asking, command, check.access, approved=state.board.approved_by
+                asking, command, check.access, approved=approved
             )
         except ToolRefusal as refusal:
             capture.feed(str(refusal).encode())

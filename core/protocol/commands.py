@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.base import Approval, Frozen, Mode, Ticketed
+from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.questions import Answer
 
 
@@ -154,6 +156,47 @@ class EditRules(Frozen):
     rule: str = ""
 
 
+class SetBudget(Ticketed):
+    """Each amount is as a person writes it, or `off`. With none, it only shows the budget."""
+
+    type: Literal["set_budget"] = "set_budget"
+    limits: dict[Resource, str] = {}
+
+
+class SetSlots(Frozen):
+    type: Literal["set_slots"] = "set_slots"
+    slots: int
+
+
+class DirectAgent(Ticketed):
+    type: Literal["direct_agent"] = "direct_agent"
+    agent: str
+    action: Literal["watch", "steer", "stop", "resume"]
+    text: str = ""
+
+
+class RunWorkflow(Frozen):
+    type: Literal["run_workflow"] = "run_workflow"
+    file: str
+    inputs: dict[str, str] = {}
+    add: bool = False
+    """Its steps join the workflow that is running."""
+
+
+class SetGoal(Frozen):
+    type: Literal["set_goal"] = "set_goal"
+    goal: Goal | Literal["pause", "resume", "drop"]
+
+
+class Schedule(Frozen):
+    type: Literal["schedule"] = "schedule"
+    work: Submit | RunWorkflow
+    at: float
+    every: float | None = None
+
+
+TicketedCommand = ShowDiff | ShowContext | FindFiles | SetBudget | DirectAgent
+CrewCommand = SetBudget | SetSlots | DirectAgent | RunWorkflow | SetGoal | Schedule
 PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch
 UndoCommand = Undo | Redo | Rewind
 Command = (
@@ -175,4 +218,5 @@ Command = (
     | SaveTheme
     | PlanCommand
     | UndoCommand
+    | CrewCommand
 )

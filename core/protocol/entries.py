@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
+from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Fault, Part, Spent, Stop, Usage
@@ -203,5 +204,6 @@ LogEntry = (
     | Result
     | PlanEntry
     | AgentEntry
+    | BudgetChanged
     | SafetyEntry
 )

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
+from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import FileChange
 
 SandboxState = Literal["testing", "on", "off", "missing"]
@@ -45,6 +46,34 @@ class Closed(Frozen):
 
     type: Literal["closed"] = "closed"
     problem: str = ""
+
+
+class AgentProgress(Frozen):
+    type: Literal["agent_progress"] = "agent_progress"
+    agent: str
+    doing: str
+    context: float
+    """The share of its window that is in use."""
+
+
+class AgentEvents(Ticketed):
+    """A watched child's events, encoded: first those so far, in reply, and then each new one."""
+
+    type: Literal["agent_events"] = "agent_events"
+    agent: str
+    lines: tuple[str, ...]
+
+
+class BudgetShown(Ticketed):
+    type: Literal["budget_shown"] = "budget_shown"
+    limits: Amounts
+    used: Amounts
+
+
+class Waiting(Frozen):
+    """The turn only waits for its children."""
+
+    type: Literal["waiting"] = "waiting"
 
 
 class FilesFound(Ticketed):
@@ -133,6 +162,10 @@ LiveEvent = (
     Ready
     | Reset
     | Closed
+    | AgentProgress
+    | AgentEvents
+    | BudgetShown
+    | Waiting
     | FilesFound
     | ContextShown
     | RulesListed

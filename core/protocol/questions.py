@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal
 from pydantic import Field
 
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode
+from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.plans import Access, Check, Plan
 
 
@@ -76,6 +77,20 @@ class LoopQuestion(Frozen):
     times: int
 
 
+class StallQuestion(Frozen):
+    kind: Literal["stall"] = "stall"
+    choices: tuple[str, ...] = ("go_on", "stop")
+    journal: str
+
+
+class RestartQuestion(Frozen):
+    """About a schedule whose engine has gone."""
+
+    kind: Literal["restart"] = "restart"
+    choices: tuple[str, ...] = ("later", "restart", "cancel")
+    schedule: str
+
+
 class ReviewQuestion(Frozen):
     """An offer that follows a finished turn. Nothing waits on it."""
 
@@ -122,6 +137,9 @@ Question = (
     | ChoiceQuestion
     | StuckQuestion
     | LoopQuestion
+    | BudgetQuestion
+    | StallQuestion
+    | RestartQuestion
     | ReviewQuestion
 )
 
@@ -149,6 +167,7 @@ class Answer(Frozen):
 class QuestionAsked(Entry):
     type: Literal["question_asked"] = "question_asked"
     question: Annotated[Question, Field(discriminator="kind")]
+    agent: str | None = None
 
 
 class QuestionClosed(Entry):

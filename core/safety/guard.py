@@ -14,7 +14,7 @@ from pilothouse.core.safety.policy import Policy, Reach, Verdict
 from pilothouse.core.safety.rulebook import Rulebook
 from pilothouse.core.safety.sandbox import Confinement, Sandbox
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.questions import Asks
 from pilothouse.core.text import one_line
 from pilothouse.core.workspace.files import Files
 
@@ -30,7 +30,7 @@ class Asking:
 @dataclass
 class Guard:
     journal: Journal
-    questions: Questions
+    questions: Asks
     rulebook: Rulebook
     sandbox: Sandbox
     files: Files

@@ -50,12 +50,14 @@ class Layout:
     further_paths: tuple[Path, ...] = ()
     own_folders: tuple[Path, ...] = ()
     open_folders: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
 
     def mounts(self, confinement: Confinement) -> list[Mount]:
         mounts = [Mount(path, "write") for path in self.temporary]
         if self.home not in (*self.temporary, Path("/")):
             mounts.append(Mount(self.home, "read"))  # It may lie in a temporary folder.
         mounts += [Mount(path, "write") for path in self.caches]
+        mounts += [Mount(path, "read") for path in self.read_only]
         trees = (*self.further_paths, self.root)
         mounts += [Mount(tree, "write" if confinement.writes else "read") for tree in trees]
         for tree in trees if confinement.writes else ():

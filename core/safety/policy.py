@@ -63,6 +63,8 @@ class Policy:
     open_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
     hosts: tuple[str, ...] | None = None
+    other_roots: tuple[Path, ...] = ()
+    """In a worktree: the trees that it came from, where a rule that restricts holds too."""
 
     def on_read(self, path: Path, written: Path) -> Verdict:
         """`path` has its links resolved, and `written` has not."""
@@ -195,7 +197,8 @@ class Policy:
         return self.on_write(Path(os.path.realpath(path)), path).effect == "allow"
 
     def _at(self, rule: Rule, *paths: Path) -> bool:
-        return any(rule.matches_path(path, self.places.root, self.places.home) for path in paths)
+        roots = self.places.root, *(() if rule.effect == "allow" else self.other_roots)
+        return any(rule.matches_path(p, root, self.places.home) for p in paths for root in roots)
 
     def _within(self, path: Path) -> Path:
         root = self.places.root

@@ -17,7 +17,7 @@ from pilothouse.core.safety.layout import Confinement, Layout
 from pilothouse.core.safety.mounts import Mount, bubblewrap_arguments, seatbelt_profile
 from pilothouse.core.text import one_line
 from pilothouse.core.workspace.orphans import Watchdog
-from pilothouse.core.workspace.processes import run_process
+from pilothouse.core.workspace.processes import run_process, spawn
 
 __all__ = ["Confinement", "Sandbox"]
 
@@ -145,19 +145,14 @@ class Sandbox:
 
     async def _make_network(self, bwrap: str, nsenter: str) -> None:
         """The namespaces outlive the process that makes them, for as long as we hold them open."""
-        holder = await asyncio.create_subprocess_exec(
-            *(bwrap, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/"),
-            *("/bin/sh", "-c", "echo $$; read line"),
-            env=self._env,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=DEVNULL,
-            start_new_session=True,
-        )
+        alone = bwrap, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/"
+        argv = *alone, "/bin/sh", "-c", "echo $$; read line"
+        holder = await spawn(argv, env=self._env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         assert holder.stdin and holder.stdout
         try:
             with suppress(OSError, ValueError, TimeoutError):
-                pid = int(await asyncio.wait_for(holder.stdout.readline(), _TEST_TIMEOUT))
+                async with asyncio.timeout(_TEST_TIMEOUT):
+                    pid = int(await holder.stdout.readline())
                 options = []
                 for kind in ("user", "net"):
                     self._namespaces.append(fd := os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))

@@ -22,6 +22,8 @@ class Facts:
     """For each command, the id and the end of its last result."""
     turns: list[int] = field(default_factory=list)
     task_ended: int = 0
+    cut_off: bool = False
+    """The last call that began never ended by itself."""
     _started: dict[str, ToolStarted] = field(default_factory=dict)
     _question: Question | None = None
 
@@ -49,6 +51,8 @@ class Facts:
 
     def _finished(self, start: ToolStarted, end: ToolFinished) -> None:
         given = start.arguments if isinstance(start.arguments, dict) else {}
+        if end.outcome in ("ok", "failed", "interrupted"):
+            self.cut_off = end.outcome == "interrupted"
         if end.change:
             _touch(self.changed, end.change.path)
         elif end.name == "read" and end.ok:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final, Literal, TypeVar
 
 from pilothouse.core.errors import UserError
+from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import (
@@ -38,6 +39,7 @@ _PREAMBLE: Final = (
     SessionStarted,
     ModelChanged,
     ModeChanged,
+    BudgetChanged,
     Notice,
     QuestionAsked,
     QuestionClosed,
@@ -52,6 +54,7 @@ class Journal:
         self.state = State()
         self.news: list[str] = []
         """Notes for the model that wait for the next step."""
+        self.has_news = asyncio.Event()
         self.underway = Underway()
         self._log = Log(path)
         self._rewound = False
@@ -131,6 +134,10 @@ class Journal:
             encode(entry) for entry in standing_entries(Log(self._log.path)) if entry.id <= last
         )
 
+    def add_news(self, text: str) -> None:
+        self.news.append(text)
+        self.has_news.set()
+
     def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.record(Notice(text=clean(text), level=level))
 
@@ -150,6 +157,8 @@ class Journal:
 
     def publish(self, event: Event) -> None:
         self.underway.apply(event)
+        if event.type == "message_queued":
+            self.has_news.set()
         for listener in self._listeners:
             listener.put_nowait(event)
         for watcher in tuple(self.watchers):

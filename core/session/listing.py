@@ -34,7 +34,7 @@ def list_sessions(sessions: Path) -> list[Listed]:
 def _listed(log: Path) -> Listed:
     with log.open("rb") as file:
         opening = (parse_entry(line) for line in islice(file, 30))
-        title = next((entry.text for entry in opening if isinstance(entry, UserMessage)), "")
+        title = next(filter(None, map(_title_in, opening)), "")
         last = _last_turning_point(file)
         status: Status | Literal["running", "waiting"]
         if isinstance(last, Result):
@@ -47,6 +47,14 @@ def _listed(log: Path) -> Listed:
         title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
     cwd = str(header_of(log).get("cwd", ""))
     return Listed(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
+
+
+def _title_in(entry: LogEntry | None) -> str | None:
+    if isinstance(entry, UserMessage):
+        return entry.text
+    if entry and entry.type == "goal_set":
+        return f"Goal: {entry.goal.text}"
+    return f"Workflow: {entry.file}" if entry and entry.type == "steps_added" else None
 
 
 def _last_turning_point(file: BinaryIO) -> LogEntry | None:
@@ -67,4 +75,10 @@ def _has_writer(file: BinaryIO) -> bool:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
+    return False
+
+
+def is_open(log: Path) -> bool:
+    with suppress(OSError), log.open("rb") as file:
+        return _has_writer(file)
     return False

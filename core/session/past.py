@@ -22,6 +22,7 @@ _LASTING: Final = {
     "job_started",
     "job_ended",
     "renamed",
+    "budget_changed",
 }
 
 

@@ -2,36 +2,68 @@
 
 import asyncio
 import time
+from dataclasses import dataclass
+from typing import Protocol
 
 from pilothouse.core.protocol.questions import Answer, Question, QuestionAsked, QuestionClosed
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.text import clean, clean_json
 
 
+class Asks(Protocol):
+    attended: bool
+
+    @property
+    def waited(self) -> float:
+        """Seconds spent waiting for the person, in all."""
+
+    async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
+        """None when nobody is there to ask."""
+
+
+@dataclass
+class OnBehalf:
+    """Puts a child's questions to the person, under its name."""
+
+    above: Asks
+    agent: str
+    attended: bool
+
+    @property
+    def waited(self) -> float:
+        return self.above.waited
+
+    async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
+        return await self.above.ask(question, agent or self.agent) if self.attended else None
+
+
 class Questions:
     def __init__(self, journal: Journal, *, attended: bool) -> None:
         self.attended = attended
-        self.waited = 0.0
-        """Seconds spent waiting for the person, in all."""
+        self._waited = 0.0
+        self._since: float | None = None
         self._journal, self._one_at_a_time = journal, asyncio.Lock()
         self._waiting: dict[int, tuple[Question, asyncio.Future[Answer]]] = {}
 
-    async def ask(self, question: Question) -> Answer | None:
-        """None when nobody is there to ask."""
+    @property
+    def waited(self) -> float:
+        return self._waited + (time.monotonic() - self._since if self._since else 0)
+
+    async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
         if not self.attended:
             return None
         async with self._one_at_a_time:
-            return await self._ask(question)
+            return await self._ask(question, agent)
 
-    async def _ask(self, question: Question) -> Answer:
-        asked = self._journal.record(QuestionAsked(question=question))
+    async def _ask(self, question: Question, agent: str | None) -> Answer:
+        asked = self._journal.record(QuestionAsked(question=question, agent=agent))
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting[asked.id] = question, answered
-        answer, began = None, time.monotonic()
+        answer, self._since = None, time.monotonic()
         try:
             answer = await answered
         finally:
-            self.waited += time.monotonic() - began
+            self._waited, self._since = self.waited, None
             del self._waiting[asked.id]
             self._journal.record(QuestionClosed(question=asked.id, answer=answer))
         return answer

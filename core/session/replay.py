@@ -91,7 +91,8 @@ class Replay:
             sent, waits = due, self.paused or due == len(self._times)
             with suppress(TimeoutError):
                 wait = None if waits else (self._times[due] - self.position) / self.speed
-                await asyncio.wait_for(self._stirred.wait(), wait)
+                async with asyncio.timeout(wait):
+                    await self._stirred.wait()
 
     async def close(self) -> None:
         self._closed = True

@@ -1,7 +1,7 @@
 """Everything that the engine knows of a session, as a fold over its entries."""
 
 from pilothouse.core.plans.board import Board
-from pilothouse.core.protocol.agents import AgentFinished, AgentStarted
+from pilothouse.core.protocol.agents import Reported
 from pilothouse.core.protocol.base import Approval, Mode
 from pilothouse.core.protocol.entries import (
     ApprovalChanged,
@@ -28,6 +28,7 @@ from pilothouse.core.session.conversation import Conversation
 from pilothouse.core.session.facts import Facts
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
+from pilothouse.core.session.ventures import Ventures
 from pilothouse.core.undo.ledger import Ledger
 
 
@@ -37,6 +38,7 @@ class State:
         self.board = Board()
         self.spend = Spend()
         self.facts = Facts()
+        self.ventures = Ventures()
         self.ledger = Ledger()
         self.session_rules: dict[tuple[RuleEffect, str], None] = {}
         self.running_jobs: dict[str, str] = {}
@@ -46,7 +48,6 @@ class State:
         self.approval: Approval | None = None
         """Set once the person has changed it from that of the settings."""
         self.result: Result | None = None
-        self.agents_started = 0
         self.last_id = 0
         self.cwd: str | None = None
         self.model: ModelChanged | None = None
@@ -62,12 +63,11 @@ class State:
         self.unanswered_message: UserMessage | None = None
         self.handed_back: UserMessage | None = None
         self.last_words = ""
-        self.compactions = 0
+        self.compactions = self.answers = 0
         self.account = ""
         """What the summariser wrote at the last compaction."""
         self.call_ids: set[str] = set()
         self.running_calls: set[str] = set()
-        self.running_agents: set[str] = set()
         self.open_questions: set[int] = set()
         self.changed_files: dict[str, None] = {}
 
@@ -78,6 +78,7 @@ class State:
         self.conversation.apply(entry)
         self.ledger.apply(entry)
         self.facts.apply(entry)
+        self.ventures.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         match entry:
@@ -104,11 +105,8 @@ class State:
                 self.jobs_started += 1
             case JobEnded():
                 self.running_jobs.pop(entry.job, None)
-            case AgentStarted():
-                self.running_agents.add(entry.agent)
-                self.agents_started += 1
-            case AgentFinished():
-                self.running_agents.discard(entry.agent)
+            case Reported():
+                self.last_words = entry.text
             case MessageQueued():
                 (self.follow_ups if entry.follow_up else self.queued).append(entry.text)
             case Presence():
@@ -141,6 +139,7 @@ class State:
                 self.open_questions.add(entry.id)
             case QuestionClosed():
                 self.open_questions.discard(entry.question)
+                self.answers += 1
             case Compacted():
                 self.compactions += 1
                 self.account = entry.account if entry.method == "summary" else self.account

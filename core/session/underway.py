@@ -12,11 +12,12 @@ class Underway:
     def __init__(self) -> None:
         self._step: list[Event] = []
         self._outputs: dict[str, str] = {}
+        self._children: dict[str, Event] = {}
 
     @property
     def events(self) -> list[Event]:
         printed = (Output(source=source, text=text) for source, text in self._outputs.items())
-        return [*self._step, *printed]
+        return [*self._step, *printed, *self._children.values()]
 
     def apply(self, event: Event) -> None:
         match event.type:
@@ -25,8 +26,12 @@ class Underway:
             case "output":
                 text = self._outputs.get(event.source, "") + event.text
                 self._outputs[event.source] = text[-_OUTPUT_KEPT:]
-            case "step_started" | "retrying" | "compacting":
+            case "step_started" | "retrying" | "compacting" | "waiting":
                 self._step = [event]
+            case "agent_progress":
+                self._children[event.agent] = event
+            case "agent_finished":
+                self._children.pop(event.agent, None)
             case "assistant_message" | "result":
                 self._step = []
             case _:

@@ -38,6 +38,14 @@ class Home:
         return self.data / "graphs"
 
     @property
+    def worktrees(self) -> Path:
+        return self.data / "worktrees"
+
+    @property
+    def schedules(self) -> Path:
+        return self.data / "schedules"
+
+    @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
 
@@ -59,6 +67,7 @@ class Home:
             "trusted",
             "sockets",
             "graphs",
+            "schedules",
             "history.jsonl",
         )
         return tuple(

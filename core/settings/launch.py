@@ -23,6 +23,8 @@ class Launch:
     plan: Path | None = None
     """A plan file to start from."""
     trust: bool = False
+    revived: bool = False
+    """It takes over from an engine that died, so the budget goes on where it was."""
     detached: bool = False
     """Questions wait for a person, but none may hold up the start."""
 

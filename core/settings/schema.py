@@ -1,10 +1,12 @@
 """Every setting, with its default."""
 
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from pilothouse.core.amounts import parse_amount
 from pilothouse.core.protocol.base import Approval, Frozen, Mode
+from pilothouse.core.protocol.budgets import Amounts, Resource
 from pilothouse.core.providers.presets import EffortField, Wire
 from pilothouse.core.safety.rules import parse_rule
 
@@ -65,7 +67,27 @@ class SearchSettings(Section):
     url: str | None = None
 
 
-class Settings(RuleLists):
+def _amount(resource: Resource) -> BeforeValidator:
+    def read(value: object) -> float | None:
+        text = f"{value:f}" if isinstance(value, float) else str(value)
+        return None if value is None else parse_amount(resource, text)
+
+    return BeforeValidator(read)
+
+
+class Limits(Section):
+    max_steps: Annotated[float | None, _amount("steps")] = None
+    max_tool_calls: Annotated[float | None, _amount("tool_calls")] = None
+    max_tokens: Annotated[float | None, _amount("tokens")] = None
+    max_cost: Annotated[float | None, _amount("cost")] = None
+    max_time: Annotated[float | None, _amount("time")] = None
+
+    @property
+    def limits(self) -> Amounts:
+        return {one: limit for one in get_args(Resource) if (limit := getattr(self, f"max_{one}"))}
+
+
+class Settings(RuleLists, Limits):
     version: Literal[1] = VERSION
     model: str | None = None
     base_url: str | None = None
@@ -91,6 +113,9 @@ class Settings(RuleLists):
     code_graph: bool = True
     baseline: bool = True
     offer_review: bool = True
+    parallel_agents: int = Field(default=4, ge=1, le=64)
+    worktree_links: Texts = ()
+    worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=64)
     max_retries: int | None = Field(default=None, ge=0)
     idle_timeout: float = Field(default=300, gt=0)

@@ -3,19 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from pilothouse.core.context.wording import prompt
 from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.providers.model import ToolSpec
 from pilothouse.core.recall.memory import Memory
 from pilothouse.core.safety.guard import Asking, Guard
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Questions
+from pilothouse.core.session.questions import Asks
+from pilothouse.core.tools.schemas import plain_schema
 from pilothouse.core.workspace.files import Files
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.shell import Shell
 from pilothouse.core.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.runtime import Runtime
 
 Effect = Literal["none", "session", "progress", "change"]
 """What a call can affect: nothing; no file of the workspace; the plan's tasks; anything at all."""
@@ -42,11 +49,13 @@ class CallContext:
 
     asking: Asking
     journal: Journal
-    questions: Questions
+    questions: Asks
     workspace: Workspace
     guard: Guard
     jobs: Jobs
     memory: Memory
+    runtime: "Runtime"
+    """For the tool that starts children."""
     read_only: bool = False
     """It passed the gates only because it can change nothing, whatever the mode becomes."""
     output_so_far: Callable[[], str] = str
@@ -67,9 +76,19 @@ class CallContext:
 class Tool(ABC, Generic[A]):
     """Its description for the model is `context/prompts/tools/NAME.md`."""
 
-    name: ClassVar[str]
-    effect: ClassVar[Effect]
+    name: str
+    effect: Effect
     arguments: type[A]
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        schema = self.arguments.model_json_schema()
+        return ToolSpec(
+            self.name, self.description(), plain_schema(schema, schema.get("$defs", {}))
+        )
+
+    def description(self) -> str:
+        return prompt(f"tools/{self.name}")
 
     def effect_of(self, arguments: A) -> Effect:
         return self.effect

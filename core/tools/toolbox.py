@@ -3,14 +3,11 @@
 import difflib
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
-from pilothouse.core.context.wording import prompt
 from pilothouse.core.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.providers.model import Json, ToolSpec
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash
@@ -51,7 +48,7 @@ def built_in_tools(graphs: Path | None = Path()) -> list[AnyTool]:
 class Toolbox:
     def __init__(self, tools: Iterable[AnyTool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self.specs = [_spec(tool) for tool in self._tools.values()]
+        self.specs = [tool.spec for tool in self._tools.values()]
 
     def effect(self, call: ToolCall) -> Effect:
         """An unknown tool may have been meant to change something that later calls rely on."""
@@ -67,6 +64,10 @@ class Toolbox:
     async def close(self) -> None:
         for tool in self._tools.values():
             await tool.close()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._tools)
 
     def only(self, names: Collection[str]) -> "Toolbox":
         return Toolbox(tool for name, tool in self._tools.items() if name in names)
@@ -93,28 +94,3 @@ class Toolbox:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:8])
             raise BadArguments(f"Bad arguments. {'; '.join(faults)}. {usage}") from None
-
-
-def _spec(tool: AnyTool) -> ToolSpec:
-    schema = tool.arguments.model_json_schema()
-    return ToolSpec(
-        tool.name, prompt(f"tools/{tool.name}"), _plain(schema, schema.get("$defs", {}))
-    )
-
-
-def _plain(schema: Json, definitions: Json) -> Json:
-    """Drops what costs tokens or trips servers: references, nullable unions, titles, bounds."""
-    if "anyOf" in schema:
-        schema = schema | next(choice for choice in schema["anyOf"] if choice.get("type") != "null")
-    if "$ref" in schema:
-        schema = schema | definitions[schema["$ref"].rpartition("/")[2]]
-    plain: dict[str, Any] = {
-        key: schema[key] for key in ("type", "enum", "description", "required") if key in schema
-    }
-    if "items" in schema:
-        plain["items"] = _plain(schema["items"], definitions)
-    if "properties" in schema:
-        plain["properties"] = {
-            name: _plain(field, definitions) for name, field in schema["properties"].items()
-        }
-    return plain

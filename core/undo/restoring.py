@@ -62,7 +62,7 @@ def gone(error: GitError) -> UserError:
 def _compared(store: Store, nets: list[Net]) -> dict[Restorable, FileStep]:
     files = {}
     for net in nets:
-        if (now := _state(store, net.path)) != net.before and net.before != UNKEPT:
+        if (now := state_of(store, net.path)) != net.before and net.before != UNKEPT:
             # A folder that holds only the agent's files is gone once they are.
             inside = now == UNKEPT and any(other.path.startswith(f"{net.path}/") for other in nets)
             now = "" if inside else now
@@ -79,7 +79,7 @@ def _compared(store: Store, nets: list[Net]) -> dict[Restorable, FileStep]:
     return files
 
 
-def _state(store: Store, name: str) -> str:
+def state_of(store: Store, name: str) -> str:
     path = store.root / name
     # Through a folder that has become a link, a write would land somewhere else.
     if os.path.realpath(path.parent) != str(path.parent):
@@ -103,8 +103,8 @@ async def restore(
     for step in sorted(steps, key=lambda step: bool(step.after)):
         try:
             # It may have been saved again while the person read the preview.
-            if step.before != UNKEPT and _state(store, step.path) == step.before:
-                _put(store.root / step.path, step.after, contents[step.after], store.root)
+            if step.before != UNKEPT and state_of(store, step.path) == step.before:
+                put_state(store.root / step.path, step.after, contents[step.after], store.root)
                 done.append(step)
         except OSError as error:
             journal.notify(f"Cannot put back {step.path}: {error.strerror}.", "warning")
@@ -121,7 +121,7 @@ async def restore(
     return journal.record(restored)
 
 
-def _put(path: Path, state: str, data: bytes, root: Path) -> None:
+def put_state(path: Path, state: str, data: bytes, root: Path) -> None:
     if path.is_symlink() or not state or state.startswith(LINK):
         path.unlink(missing_ok=True)
     if not state:

@@ -12,7 +12,7 @@ from typing import Final, TypeVar
 from pilothouse.core.text import counted, one_line
 from pilothouse.core.workspace.atomic import make_private
 from pilothouse.core.workspace.git import GitError
-from pilothouse.core.workspace.repository import git_folder
+from pilothouse.core.workspace.repository import common_git_folder, git_folder
 from pilothouse.core.workspace.store import Change, Store
 
 T = TypeVar("T")
@@ -55,6 +55,12 @@ class Checkpoints:
             return None
         # An interrupt leaves the work running: a first checkpoint is too dear to start over.
         return await asyncio.shield(self._in_background(self._take_or_give_up()))
+
+    async def fill(self, tree: str) -> None:
+        """Writes a tree out into the root, which is empty."""
+        make_private(self.store.folder)
+        self._prepare()
+        await self.store.git("read-tree", "--reset", "-u", tree)
 
     async def changes(self, old: str, new: str) -> list[Change]:
         """Empty, with a warning, if they cannot be told."""
@@ -141,7 +147,7 @@ class Checkpoints:
         patterns = list(_PASSED_OVER)
         with suppress(OSError):
             patterns.insert(
-                0, (git_folder(self.root) / "info/exclude").read_text("utf-8", "replace")
+                0, (common_git_folder(self.root) / "info/exclude").read_text("utf-8", "replace")
             )
         if (home := self.store.folder.parent.parent.resolve()).is_relative_to(self.root):
             literal = re.sub(r"([][*?\\])", r"\\\1", str(home.relative_to(self.root)))

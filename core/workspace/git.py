@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
+from pilothouse.core.workspace.processes import spawn
+
 
 class GitError(Exception):
     pass
@@ -15,15 +17,8 @@ async def run_git(
     *arguments: str, cwd: Path, env: Mapping[str, str], given: bytes = b"", timeout: float = 600
 ) -> bytes:
     try:
-        process = await asyncio.create_subprocess_exec(
-            "git",
-            *arguments,
-            cwd=cwd,
-            env=env,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            start_new_session=True,
+        process = await spawn(
+            ["git", *arguments], cwd=cwd, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE
         )
     except OSError as error:
         raise GitError(f"git cannot start ({error.strerror})") from None

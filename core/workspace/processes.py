@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
+from pilothouse.core.tasks import to_the_end
 from pilothouse.core.workspace.orphans import MARK, Watchdog
 
 GRACE: Final = 0.05
@@ -24,6 +25,25 @@ class Ending:
     """Completes the sentence "The command …"."""
 
 
+async def spawn(
+    argv: Sequence[str],
+    watching: Callable[[int], AbstractContextManager[object]] = nullcontext,
+    **options: Any,
+) -> asyncio.subprocess.Process:
+    """If this is cancelled, the whole group ends. asyncio itself would end only its leader."""
+    starting = asyncio.ensure_future(
+        asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
+    )
+    try:
+        return await to_the_end(starting)
+    except asyncio.CancelledError:
+        if not (starting.cancelled() or starting.exception()):
+            with watching((process := starting.result()).pid):
+                _signal_group(process.pid, signal.SIGKILL)
+            await _has_ended(process, GRACE)
+        raise
+
+
 async def run_process(
     argv: Sequence[str],
     *,
@@ -35,23 +55,27 @@ async def run_process(
 ) -> Ending:
     """Returns when the program exits, even if a child of it still holds the output open."""
     mark = watchdog.new_mark() if watchdog else ""
+
+    def watching(group: int) -> AbstractContextManager[object]:
+        return watchdog.watching(group, mark) if watchdog else nullcontext()
+
     reader, writer = os.pipe()
     try:
         try:
-            process = await asyncio.create_subprocess_exec(
-                *argv,
+            process = await spawn(
+                argv,
+                watching,
                 cwd=cwd,
                 env={**env, MARK: mark} if mark else env,
                 stdin=subprocess.DEVNULL,
                 stdout=writer,
                 stderr=writer,
-                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             return Ending(None, f"could not start ({error})")
         finally:
             os.close(writer)
-        with watchdog.watching(process.pid, mark) if watchdog else nullcontext():
+        with watching(process.pid):
             return await _follow(process, reader, timeout, sink)
     finally:
         os.close(reader)
@@ -75,15 +99,15 @@ async def _follow(
     os.set_blocking(reader, False)
     loop.add_reader(reader, pump)
     try:
-        code = await asyncio.wait_for(process.wait(), timeout)
-    except TimeoutError:
-        return Ending(None, f"timed out after {timeout:g} s")
+        code = process.returncode if await _has_ended(process, timeout) else None
     finally:
         try:
             await _end_group(process)
         finally:
             pump()  # One read empties a pipe.
             loop.remove_reader(reader)
+    if code is None:
+        return Ending(None, f"timed out after {timeout:g} s")
     return Ending(code, f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}")
 
 
@@ -91,12 +115,17 @@ async def _end_group(process: asyncio.subprocess.Process) -> None:
     try:
         if process.returncode is None:
             _signal_group(process.pid, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), GRACE)
+            await _has_ended(process, GRACE)
     finally:
         _signal_group(process.pid, signal.SIGKILL)
+    await _has_ended(process, GRACE)
+
+
+async def _has_ended(process: asyncio.subprocess.Process, patience: float | None) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), GRACE)
+        async with asyncio.timeout(patience):
+            await process.wait()
+    return process.returncode is not None
 
 
 def _signal_group(group: int, number: int) -> None:

@@ -37,11 +37,16 @@ class Change:
 
 
 class Store:
-    def __init__(self, root: Path, stores: Path, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, root: Path, stores: Path, environ: Mapping[str, str], objects: Path | None = None
+    ) -> None:
+        """`objects` are those of another store, to share."""
         self.root = root
         self.folder = stores / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self.objects = objects or self.folder / "objects"
         self._env = {name: environ[name] for name in ("PATH", "HOME") if name in environ} | {
             "GIT_DIR": str(self.folder),
+            "GIT_OBJECT_DIRECTORY": str(self.objects),
             "GIT_WORK_TREE": str(root),
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -131,7 +136,7 @@ class Store:
                     await self.git("prune", f"--expire={KEPT_DAYS}.days.ago")
 
     def _loose(self, name: str) -> Path:
-        return self.folder / "objects" / name[:2] / name[2:]
+        return self.objects / name[:2] / name[2:]
 
 
 def _age(path: Path) -> float:

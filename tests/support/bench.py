@@ -72,6 +72,15 @@ class Session:
         return [event.question for event in self.of("question_asked")]
 
     @property
+    def ends(self):
+        """Each sub-agent's outcome."""
+        return {event.agent: event.outcome for event in self.of("agent_finished")}
+
+    @property
+    def verdicts(self):
+        return {name: end.cause or end.verdict for name, end in self.ends.items()}
+
+    @property
     def notices(self):
         return "\n".join(event.text for event in self.of("notice"))
 

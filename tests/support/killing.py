@@ -11,13 +11,14 @@ import sys
 import time
 from pathlib import Path
 
+from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.run import run_headless
 
 
 def run(order):
     launch = Launch(Path(order["cwd"]), order["environ"], order["options"], attended=False)
-    asyncio.run(run_headless(launch, "go", as_json=True))
+    asyncio.run(run_headless(launch, Submit(text="go"), as_json=True))
 
 
 if __name__ == "__main__":

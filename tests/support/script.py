@@ -68,6 +68,15 @@ def task(id, state, **more):
     return call("task_update", id=id, state=state, **more)
 
 
+def child(id, agent="scout", **more):
+    """A task whose script is the server's `child(f"do {id}", …)`."""
+    return {"id": id, "agent": agent, "prompt": f"do {id}"} | more
+
+
+def delegate(*tasks, **more):
+    return call("agent", tasks=list(tasks), **more)
+
+
 def check(id, covers, run=None, **more):
     return {"id": id, "covers": covers.split(), "condition": f"{id} holds", "run": run} | more
 

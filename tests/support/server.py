@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -30,7 +30,7 @@ class Request:
 
 
 class ModelServer(ThreadingHTTPServer):
-    daemon_threads = True
+    daemon_threads, request_queue_size = True, 64
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -38,6 +38,7 @@ class ModelServer(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}/v1"
         self.script = deque()
+        self.parts, self.child_requests = {}, defaultdict(list)
         self.last = None
         self.requests = []
         self.summary_requests = []
@@ -54,6 +55,10 @@ class ModelServer(ThreadingHTTPServer):
     def will(self, *replies):
         self.script.extend(replies)
 
+    def child(self, words, *replies):
+        """The script of the sub-agents whose first message has these words."""
+        self.parts.setdefault(words, deque()).extend(replies)
+
     def reply_to(self, request):
         if request.tokens > self.window:
             self.overflows += 1
@@ -62,6 +67,8 @@ class ModelServer(ThreadingHTTPServer):
         if not request.body.get("tools") and "<tool_call>" not in request.system:
             self.summary_requests.append(request)
             return self.summary(request) if callable(self.summary) else self.summary
+        if "You are a sub-agent" in request.system and self.parts:
+            return self._reply_to_child(request)
         self.requests.append(request)
         if getattr(self.last, "insists", False) and SENT_BACK in request.messages[-1].text[-300:]:
             return self.last
@@ -70,6 +77,15 @@ class ModelServer(ThreadingHTTPServer):
         reply = self.script.popleft()
         self.last = reply(request) if callable(reply) else reply
         return self.last
+
+    def _reply_to_child(self, request):
+        for message in request.messages:
+            for words, script in self.parts.items():
+                if message.role == "user" and words in message.text and script:
+                    self.child_requests[words].append(request)
+                    reply = script.popleft()
+                    return reply(request) if callable(reply) else reply
+        raise Invalid(f"no child has a reply to {request.text[:300]}")
 
     def stop(self):
         for hold in self.held:

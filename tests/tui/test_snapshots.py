@@ -8,7 +8,7 @@ from pilothouse.core.session.replay import Replay
 from pilothouse.core.settings.schema import Settings
 from support.bench import eventually
 from support.screen import Person, StillEngine, workbench
-from support.script import Fails, bash, call, calls, check, plan, says, task
+from support.script import Fails, bash, call, calls, check, child, delegate, plan, says, task
 
 PLAN = plan(
     check("VC-001", "I-001", "grep -c csv report.py"),
@@ -70,6 +70,11 @@ SCREENS = {
     ),
     "diff": (asking(EDIT, approval="ask"), [("?Change this file?", "")]),
     "mode": (asking(EDIT, mode="ask"), [("?Switch from ask", "")]),
+    "budget": (asking(call("glob", pattern="*"), max_steps=1), [("?budget has run out", "")]),
+    "agents": (
+        asking(delegate(child("docs"), child("tests", after=["docs"]))),
+        [("2 agents", "tab tab tab"), ("bash sleep 60", "")],
+    ),
     "undo": (
         ([calls(EDIT, input_tokens=900), says("Done.", input_tokens=900)], {}),
         [("✓ Done", "slash u n d o enter"), ("?Undo?", "")],
@@ -118,6 +123,7 @@ def test_screen(bench, snap_compare, still, name, look):
         await pilot.pause(0.1)
 
     bench.server.will(*replies)
+    bench.server.child("do docs", calls(bash("sleep 60"), input_tokens=9000))
     launch = bench.launch(theme=theme, **options)
     app = workbench(launch, engine=StillEngine, opening="Add CSV export")
     assert snap_compare(app, terminal_size=size, run_before=reach)

@@ -11,6 +11,9 @@ from pilothouse.core.settings.launch import Launch
 
 COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
+    "goal": "work in cycles until a command passes",
+    "workflow": "run a file of steps: pilothouse workflow run FILE",
+    "schedules": "list, cancel or restart scheduled runs",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
     "attach": "join a running session",
@@ -26,6 +29,7 @@ _SETTINGS: Final = (
     "context_window",
     "fallback_model",
     "tool_calls",
+    *(f"max_{resource}" for resource in ("steps", "tool_calls", "tokens", "cost", "time")),
     "mode",
     "approval",
     "theme",
@@ -53,7 +57,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if command is None and len(argv) == 1 and " " not in argv[0]:
         for near in difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0.8):
             raise UserError(f"There is no command {argv[0]!r}. Did you mean {near}?")
-    listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
+    listing = "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
     parser = _Parser(
         prog=f"pilothouse {command or ''}".strip(),
         description=COMMANDS.get(command or "", "Open the workbench in the current folder."),
@@ -62,11 +66,39 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.set_defaults(command=command)
-    if command in (None, "run"):
+    if command == "workflow":
+        parser.add_argument(
+            "verb", choices=["run", "add"], help="add gives a running one more steps"
+        )
+        parser.add_argument("file", metavar="FILE")
+        parser.add_argument(
+            "--input", metavar="NAME=VALUE", action="append", default=[], help="repeats"
+        )
+        parser.add_argument(
+            "--fresh", action="store_true", help="do not go on with an unfinished run"
+        )
+    elif command in (None, "run", "goal"):
+        parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what you want done")
+    if command in (None, "run", "goal", "workflow"):
         _add_session_options(parser)
+    if command == "goal":
+        parser.add_argument("--until", metavar="COMMAND", help="the goal is met when this passes")
+        parser.add_argument(
+            "--slots", metavar="N", type=int, default=1, help="agents at once, to 16"
+        )
+        parser.add_argument("--access", choices=("network", "full"), help="for the command")
+        parser.add_argument("--timeout", metavar="TIME", help="for the command; default 10m")
+    if command in ("run", "workflow"):
+        parser.add_argument(
+            "--at", metavar="TIME", help="start later: 02:30, '2027-01-05 09:00', 2h"
+        )
+        parser.add_argument("--every", metavar="TIME", help="run again and again, such as 6h")
+    if command == "schedules":
+        parser.add_argument("verb", nargs="?", choices=["cancel", "restart"])
+        parser.add_argument("id", nargs="?", metavar="ID")
     if command in (None, "demo", "attach", "replay"):
         parser.add_argument("--theme", metavar="NAME", help="such as light; /theme lists them")
-    if command == "run":
+    if command in ("run", "goal", "workflow"):
         parser.add_argument(
             "--detach", action="store_true", help="run in the background; print the id"
         )
@@ -88,14 +120,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if command == "plan":
         parser.add_argument("verb", choices=["check"])
         parser.add_argument("file", metavar="FILE")
-    if command in ("run", "demo", "sessions", "plan"):
+    if command in ("run", "goal", "workflow", "schedules", "demo", "sessions", "plan"):
         parser.add_argument("--json", action="store_true", help="print JSON for a program to read")
     return parser.parse_intermixed_args(argv[1:] if command else argv)
 
 
 def _add_session_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("prompt", nargs="*", metavar="PROMPT", help="what you want done")
     add("--model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-sonnet-4-6")
     add("--base-url", metavar="URL", help="the API's root, such as http://127.0.0.1:8080/v1")
     add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
@@ -107,6 +138,11 @@ def _add_session_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--deny", metavar="RULE", action="append", help="such as 'edit(docs/**)'; repeats, and wins"
     )
+    add("--max-steps", metavar="N", help="budgets for the run, sub-agents included")
+    add("--max-tool-calls", metavar="N")
+    add("--max-tokens", metavar="N", help="such as 2M")
+    add("--max-cost", metavar="USD")
+    add("--max-time", metavar="TIME", help="such as 90s, 30m or 6h")
     add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
     add("--plan", metavar="FILE", type=Path, help="start from this plan file")
     add(

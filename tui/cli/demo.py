@@ -10,6 +10,7 @@ from typing import Final
 from pilothouse.core.demo.model import SCRIPT, ScriptedModel
 from pilothouse.core.demo.scratch import scratch_launch
 from pilothouse.core.engine import Engine
+from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme
 from pilothouse.tui.cli.workbench import at_a_terminal, first_theme, open_workbench
@@ -25,7 +26,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         with scratch_launch(environ, attended=False) as launch:
             model = ScriptedModel(pace=0)
             return asyncio.run(
-                run_headless(launch, SCRIPT["request"], as_json=args.json, model=model)
+                run_headless(launch, Submit(text=SCRIPT["request"]), as_json=args.json, model=model)
             )
     return show_demo(environ, first_theme(args.theme, environ))
 

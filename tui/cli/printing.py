@@ -67,6 +67,15 @@ def _progress_line(event: Event) -> str | None:
             return f"  · before the work, {event.check} {before}"
         case "check_finished":
             return f"  ✓ {event.check} passed" if event.ok else f"  ✗ {event.check} {event.ending}"
+        case "agent_started":
+            return f"▶ agent {event.agent}"
+        case "agent_finished":
+            mark, outcome = "✓" if event.outcome.verdict == "ok" else "✗", event.outcome
+            return (
+                f"  {mark} agent {event.agent} {outcome.verdict}. {one_line(outcome.reason, 200)}"
+            )
+        case "goal_cycle":
+            return f"Cycle {event.number}: {event.text}"
         case "compacted":
             return f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens."
         case "retrying":

@@ -18,13 +18,14 @@ from pilothouse.core.host.remote import Remote
 from pilothouse.core.host.server import Server
 from pilothouse.core.model_choice import NO_MODEL
 from pilothouse.core.protocol.base import Status
-from pilothouse.core.protocol.commands import Interrupt, Submit
+from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.workspace.encoding import decode_text
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.printing import print_json, print_plain
+from pilothouse.tui.cli.schedules import schedule_of
 
 EXIT_CODES: Final[dict[Status, int]] = {
     "done": 0,
@@ -41,15 +42,25 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     prompt = "\n\n".join(filter(None, [" ".join(args.prompt).strip(), _piped_input()]))
     if not prompt and not (launch.resume or launch.latest or launch.plan):
         raise UserError('There is no prompt. Give one: pilothouse run "fix the failing test"')
-    if args.detach:
+    return carry_out(args, launch, Submit(text=prompt))
+
+
+def carry_out(
+    args: argparse.Namespace, launch: Launch, work: Submit | RunWorkflow | SetGoal
+) -> int:
+    """In the foreground, in the background, or on a schedule."""
+    command: Command = work
+    if not isinstance(work, SetGoal) and (args.at or args.every):
+        command = schedule_of(work, args.at, args.every)
+    if args.detach or command is not work:
         options = {**launch.options, "offer_review": False}
         return asyncio.run(
-            _detach(replace(launch, options=options, attended=True, detached=True), prompt)
+            _detach(replace(launch, options=options, attended=True, detached=True), command)
         )
-    return asyncio.run(run_headless(launch, prompt, as_json=args.json))
+    return asyncio.run(run_headless(launch, command, as_json=args.json))
 
 
-async def _detach(launch: Launch, prompt: str) -> int:
+async def _detach(launch: Launch, command: Command) -> int:
     """Stays until the turn has begun, so that a fault in the options is still an exit code."""
     began, session = time.time(), ""
     remote = await Remote.open(launch, start(launch))
@@ -59,12 +70,12 @@ async def _detach(launch: Launch, prompt: str) -> int:
                 if event.model is None:
                     raise UserError(event.model_problem or NO_MODEL)
                 session = event.session
-                remote.send(Submit(text=prompt))
+                remote.send(command)
             elif event.type == "notice" and event.at >= began:
                 if event.level == "error":
                     raise UserError(event.text)
                 print_plain(event)
-            elif event.type == "turn_started":
+            elif event.type in ("turn_started", "scheduled"):
                 print(session)
                 return 0
         raise UserError("The engine ended before the run began. Try it without --detach.")
@@ -88,7 +99,7 @@ def _piped_input() -> str:
 
 
 async def run_headless(
-    launch: Launch, prompt: str, *, as_json: bool, model: Model | None = None
+    launch: Launch, command: Command, *, as_json: bool, model: Model | None = None
 ) -> int:
     engine, show = Engine(launch, model), print_json if as_json else print_plain
     server = Server(engine, Home.find(launch.environ).sockets, owned=True)
@@ -101,7 +112,7 @@ async def run_headless(
             if event.type == "ready" and not submitted:
                 if event.model is None:
                     raise UserError(event.model_problem or NO_MODEL)
-                engine.send(Submit(text=prompt))
+                engine.send(command)
                 submitted = True
             elif event.type == "turn_started":
                 started = True

@@ -12,7 +12,7 @@ from pilothouse.core.protocol.commands import (
     SetModel,
     Submit,
 )
-from pilothouse.tui.commands import plans, safety, screen, sessions
+from pilothouse.tui.commands import crew, plans, safety, screen, sessions
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.commands.help import open_palette, show_help
 from pilothouse.tui.dialogs.setup import SetupDialog
@@ -51,6 +51,7 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
     **plans.COMMANDS,
     **safety.COMMANDS,
+    **crew.COMMANDS,
     "compact": SlashCommand("[keep:N] [FOCUS]", "Summarise all but the last N turns", _compact),
     **screen.COMMANDS,
     **sessions.COMMANDS,

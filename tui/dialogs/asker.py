@@ -102,7 +102,8 @@ class Asker:
         if isinstance(question, PlanQuestion):
             assert app.view and app.view.ready
             return PlanReview(asked.id, question, app.view.ready, self._desk, app.send).form()
-        return form_for(
+        form = form_for(
             question,
             lambda choice, text: app.send(Answer(question=asked.id, choice=choice, text=text)),
         )
+        return replace(form, title=f"{asked.agent}: {form.title}") if asked.agent else form

@@ -6,6 +6,8 @@ from typing import Final, assert_never
 
 from rich.segment import Segment
 
+from pilothouse.core.amounts import EXAMPLES, in_words
+from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
     DOUBTS,
     ChoiceQuestion,
@@ -13,8 +15,10 @@ from pilothouse.core.protocol.questions import (
     ModeQuestion,
     PlanQuestion,
     Question,
+    RestartQuestion,
     RestoreQuestion,
     ReviewQuestion,
+    StallQuestion,
     StuckQuestion,
     ToolQuestion,
     TrustQuestion,
@@ -124,6 +128,36 @@ def form_for(question: Question, reply: Reply) -> Form:
             choices = [
                 typed("g", "Go on, with a hint", "go_on", "A hint for the model, or just Enter"),
                 pick("s", "Stop", "stop"),
+            ]
+        case BudgetQuestion():
+            used, limit, more = (
+                in_words(question.resource, n)
+                for n in (question.used, question.limit, question.suggested)
+            )
+            said = f"{question.problem}\nUsed: {used} of {limit}. All work is paused."
+            title, body = "The budget has run out", partial(_draw_words, said.strip())
+            choices = [
+                pick("s", "Stop", "stop"),
+                pick("e", f"Extend it by {more}", "extend"),
+                typed(
+                    "o",
+                    "Extend it by another amount",
+                    "extend",
+                    f"Such as {EXAMPLES[question.resource]}",
+                ),
+            ]
+        case StallQuestion():
+            title, body = "The goal is making no progress", partial(_draw_words, question.journal)
+            choices = [
+                pick("s", "Pause it", "stop"),
+                typed("g", "Go on, with a hint", "go_on", "A hint for the agents, or just Enter"),
+            ]
+        case RestartQuestion():
+            title, body = "A schedule has stopped", partial(_draw_words, question.schedule)
+            choices = [
+                pick("n", "Not now", "later"),
+                pick("y", "Restart it", "restart"),
+                pick("c", "Cancel it for good", "cancel"),
             ]
         case ReviewQuestion():
             title, body = "Review the work?", partial(_draw_words, _REVIEW)

@@ -55,10 +55,10 @@ class Deck(Canvas):
 
     def toggle(self, name: str) -> None:
         arrangement = self.arrangement
-        if name == "output" and arrangement.lower != name:
+        if name in ("output", "agents") and arrangement.lower != name:
             arrangement.lower = name
             self.bring_up(name)
-        elif self.tabs or name not in ("plan", "output"):
+        elif self.tabs or name not in ("plan", "output", "agents"):
             arrangement.alone = None if arrangement.alone == name else name
         else:
             arrangement.hidden ^= {name}

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
+from pilothouse.core.text import counted
 from pilothouse.tui.panes.base import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 QUIET: Final = 30.0
 """Seconds with no sign of progress before the bar says so."""
 _SPINNER: Final = "◐◓◑◒"
-_ACTIVITIES: Final = {"waiting": "Waiting on model"}
+_ACTIVITIES: Final = {"waiting": "Waiting on model", "delegating": "Agents at work"}
 _ENDINGS: Final = {
     "done": ("✓ Done", "success"),
     "failed": ("✗ Failed", "error"),
@@ -64,6 +65,8 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
 
     if view.ready and view.ready.sandbox in ("off", "missing"):
         facts.append((9, [Segment("no sandbox", palette.warning)]))
+    if agents := len(view.ventures.unsettled):
+        add(8, counted(agents, "agent"))
     if board.current:
         add(8, board.current.task.id)
     if board.active or board.closed == "finished":

@@ -89,13 +89,14 @@ class Transcript(LineView):
             case "tool_finished":
                 self._finish_call(event)
             case "check_started":
-                if not self._calls and not isinstance(self.blocks[-1], CheckRun):
+                of_the_plan = event.check in view.board.checks
+                if of_the_plan and not self._calls and not isinstance(self.blocks[-1], CheckRun):
                     when = "Before the work" if event.baseline else "On the files as they are now"
                     self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
                 self._check = CheckRun(event)
                 self.add(self._check)
                 for call in self._calls.values():
-                    call.has_checks = True
+                    call.has_checks = call.start.name == "task_update"
             case "check_finished" if self._check:
                 self._check.end = event
                 self._check.changed()
@@ -123,6 +124,8 @@ class Transcript(LineView):
             case "reset":
                 self._clear()
                 self.redraw()
+            case "reported":
+                self.add(Reply(event.text, finished=True))
             case "compacted":
                 self.add(Compaction(event))
             case "notice":

@@ -1,8 +1,9 @@
 """What the transcript says of the events that get one short passage each."""
 
+import time
 from typing import TYPE_CHECKING
 
-from pilothouse.core.text import counted
+from pilothouse.core.text import counted, one_line
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.messages import Remark
 
@@ -19,10 +20,20 @@ def remark_on(event: "Event", view: "SessionView") -> Remark | None:
             return Remark("~", f"The model claims {event.check}. Nothing verified it.", "warning")
         case "task_moved" if event.state == "pending":
             return Remark("↺", f"{event.task}: {event.note}", "warning")
-        case "agent_started":
-            return Remark("▶", f"{event.purpose}: {event.agent} is reading.", "muted")
-        case "agent_finished" if event.status == "failed":
-            return Remark("✗", f"{event.agent}: {event.reason}", "error")
+        case "agent_finished" if event.outcome.verdict in ("failed", "partial", "stopped"):
+            outcome, reason = event.outcome, one_line(event.outcome.reason, 200)
+            return Remark("✗", f"Agent {event.agent}: {outcome.verdict}. {reason}", "warning")
+        case "goal_set":
+            until = (
+                f"until this passes: {event.goal.until}"
+                if event.goal.until
+                else "until a reviewer agrees"
+            )
+            return Remark("◆", f"Goal: {event.goal.text}, {until}", "accent")
+        case "goal_cycle":
+            return Remark("↻", f"Cycle {event.number}\n{event.text}", "muted")
+        case "scheduled":
+            return Remark("◷", f"The next run is due {time.ctime(event.due)}.", "muted")
         case "job_ended":
             return Remark("·", f"Job {event.job} {event.ending}.", "muted")
         case "findings_reported":
@@ -61,6 +72,8 @@ def _decision(event: "Event", view: "SessionView") -> str | None:
             back = " /redo reverses that." if event.action == "undo" and event.steps else ""
             verb = "Put back" if event.action == "undo" else "Redid the changes to"
             return f"{verb} {counted(len(event.steps), 'file')}.{kept}{back}"
+        case "steps_added":
+            return f"Workflow steps: {one_line(', '.join(step.id for step in event.steps), 300)}"
         case "renamed":
             return f"This session is now called {event.title}"
         case "rewound":

@@ -199,7 +199,7 @@ async def test_escape_stops_the_reviewers_and_the_draft_stays(bench):
         await session.until("agent_started", lambda event: event.agent == "reviewer-2")
         session.send(Interrupt())
         await session.until("result")
-        assert [event.status for event in session.of("agent_finished")] == ["interrupted"] * 2
+        assert [event.outcome.verdict for event in session.of("agent_finished")] == ["stopped"] * 2
         session.send(DecideDraft())
         assert (await session.answer("save")).version == 1
 

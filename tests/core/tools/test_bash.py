@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import sys
@@ -6,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.protocol.commands import Submit
-from support.bench import Sleep, eventually
+from pilothouse.core.workspace.processes import run_process
+from support.bench import Sleep, eventually, wait_for
 from support.script import bash, calls, says
 
 
@@ -84,3 +86,17 @@ async def test_commands_get_the_user_s_virtualenv_and_never_ours(bench):
     assert (await shell(bench, show)).output == f"{theirs},"
     bench.environ["VIRTUAL_ENV"] = "/their/venv"
     assert (await shell(bench, show)).output == f"{theirs},/their/venv"
+
+
+@pytest.mark.parametrize("turns_of_the_loop", range(2, 6))
+async def test_a_command_that_is_cancelled_as_it_starts_leaves_nothing(bench, turns_of_the_loop):
+    sleep = Sleep()
+    argv, options = ["sh", "-c", f"{sleep} & wait"], {"timeout": None, "sink": print}
+    task = asyncio.create_task(run_process(argv, cwd=bench.root, env=bench.environ, **options))
+    for _ in range(turns_of_the_loop):
+        await asyncio.sleep(0)
+    wait_for(lambda: sleep.running)  # The loop stands still meanwhile.
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    await eventually(lambda: not sleep.running)

@@ -1,0 +1,40 @@
+"""Sets the likely cost of a request aside before it is sent, and settles up afterwards."""
+
+from collections.abc import Awaitable, Callable
+
+from pilothouse.core.errors import TurnOver
+from pilothouse.core.loop.budget import OutOfTime
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.budgets import Amounts
+from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.providers.model import Model, Reply
+
+
+def no_price(model: Model) -> str:
+    return (
+        f"{model.name} has no known price, so a limit on cost cannot be kept. "
+        f'Limit tokens instead, or set its prices under [models."{model.name}"].'
+    )
+
+
+async def paid_for(
+    runtime: Runtime, model: Model, tokens: int, send: Callable[[], Awaitable[Reply]], *, steps: int
+) -> Reply:
+    budget, guess = runtime.budget, Usage(input_tokens=tokens)
+    cost = model.cost(guess) if budget.is_limited("cost") else 0.0
+    if cost is None:
+        raise TurnOver("failed", no_price(model))
+    aside: Amounts = {"steps": steps, "tokens": tokens, "cost": cost}
+    while True:
+        await budget.take(aside)
+        try:
+            reply = await budget.timed(send())
+            break
+        except OutOfTime:
+            continue
+        finally:
+            budget.add({resource: -amount for resource, amount in aside.items()})
+    usage = reply.usage or guess
+    total = usage.input_tokens + usage.output_tokens
+    budget.add({"steps": steps, "tokens": total, "cost": model.cost(usage) or 0})
+    return reply

@@ -1,0 +1,27 @@
+"""Limits on what a run may use."""
+
+from typing import Literal
+
+from pilothouse.core.protocol.base import Entry, Frozen
+
+Resource = Literal["steps", "tool_calls", "tokens", "cost", "time"]
+Amounts = dict[Resource, float]
+
+
+class BudgetChanged(Entry):
+    type: Literal["budget_changed"] = "budget_changed"
+    limits: Amounts
+    fresh: bool = False
+    """The count starts again from nothing."""
+
+
+class BudgetQuestion(Frozen):
+    """With `extend`, the answer's text says by how much."""
+
+    kind: Literal["budget"] = "budget"
+    choices: tuple[str, ...] = ("extend", "stop")
+    resource: Resource
+    used: float
+    limit: float
+    suggested: float
+    problem: str = ""

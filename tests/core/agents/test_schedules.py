@@ -1,0 +1,71 @@
+import json
+import os
+import signal
+
+import pytest
+
+from pilothouse.core.host import sockets
+from support.bench import json_lines, wait_for
+from support.script import hangs, says
+
+
+def listed(bench):
+    return json.loads(bench.command("schedules", "--json").stdout)
+
+
+def engine_pid(bench, session):
+    with sockets.connect(bench.home / "sockets", session) as connection:
+        connection.sendall(sockets.WATCH)
+        return next(e for e in map(json.loads, connection.makefile()) if e["type"] == "ready")[
+            "pid"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("argv", "said"),
+    [
+        (["--every", "1h"], "needs a budget"),
+        (["--every", "often", "--max-steps", "1"], "like 30m"),
+        (["--at", "25:00", "--max-steps", "1"], "like 02:30"),
+        (["--at", "2020-01-01 09:00", "--max-steps", "1"], "in the past"),
+    ],
+)
+def test_a_faulty_schedule_is_refused(bench, argv, said):
+    done = bench.headless(*argv, "go")
+    assert done.returncode == 2 and said in done.stderr and listed(bench) == []
+
+
+def test_overlaps_are_skipped_and_each_run_has_its_own_budget_and_the_schedule_s_model(
+    bench, server
+):
+    server.will(held := hangs("One."), says("Two."), hangs())
+    session = bench.detached("--every", "1s", "--max-steps", "1", "Tidy up")
+    bench.configure('model = "compat/other"')
+    wait_for(lambda: "is skipped" in bench.log.read_text())
+    assert len(server.requests) == 1 and listed(bench)[0]["status"] == "running"
+    held.hold.set()
+    wait_for(lambda: len(server.requests) == 3)
+    assert bench.command("schedules", "cancel", session).returncode == 0 and listed(bench) == []
+    assert {request.body["model"] for request in server.requests} == {"mock"}
+    results = [e["status"] for e in json_lines(bench.log.read_text()) if e.get("type") == "result"]
+    assert results == ["done", "done", "interrupted"]
+
+
+def test_a_workflow_runs_once_at_its_time_and_its_engine_then_ends(bench, server):
+    bench.put("flow.yaml", "steps: [{id: a, agent: scout, prompt: do a}]")
+    server.child("do a", says("Found."))
+    options = "--at", "1s", "--max-time", "1m", *bench.model_options
+    assert bench.command("workflow", "run", "flow.yaml", *options).returncode == 0
+    wait_for(lambda: server.child_requests and not list(bench.home.glob("sockets/*")))
+    assert bench.status() == "done" and listed(bench) == []
+
+
+async def test_after_a_reboot_it_shows_as_stopped_and_the_next_launch_offers_it(bench):
+    scheduled = bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
+    os.kill(engine_pid(bench, scheduled), signal.SIGKILL)
+    wait_for(lambda: listed(bench)[0]["status"] == "stopped")
+    async with bench.open() as session:
+        assert "Tidy up" in (await session.answer("restart")).schedule
+        await session.until("notice", lambda notice: "running again" in notice.text)
+    assert listed(bench)[0]["status"] == "running"
+    assert bench.command("stop", scheduled).returncode == 0 and listed(bench) == []

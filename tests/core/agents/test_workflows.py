@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+from pilothouse.core.agents.workflows import load_steps
+from pilothouse.core.errors import UserError
+from support.bench import Sleep, wait_for
+from support.script import bash, calls, hangs, says, write
+
+AUDIT = """\
+inputs:
+  topic:
+  depth: shallow
+steps:
+  - id: find
+    agent: scout
+    prompt: List files about {inputs.topic}, {inputs.depth}.
+    schema: {type: object, required: [files]}
+  - id: fix
+    for_each: find.files
+    max_items: 3
+    prompt: Mend {item.name}.
+    check: test -n {inputs.topic}
+  - id: sum
+    agent: scout
+    prompt: Sum up {outputs.fix}
+"""
+CHAIN = """\
+steps:
+  - {id: a, agent: scout, prompt: do a}
+  - {id: b, agent: scout, prompt: "do b with {outputs.a}"}
+"""
+
+
+def flow(bench, *argv):
+    return ["workflow", "run", "flow.yaml", *bench.model_options, "--approval", "auto", *argv]
+
+
+def found(*names):
+    return says(json.dumps({"files": [{"name": name} for name in names]}))
+
+
+def test_a_step_fans_out_over_what_an_earlier_one_returned(bench, server):
+    bench.put("flow.yaml", AUDIT)
+    bench.commit_all()
+    server.child("about tax; touch pwned, shallow", found("x", "y"))
+    for name in "xy":
+        server.child(f"Mend {name}.", calls(write(name)), says(f"Made {name}"))
+    server.child('Sum up ["Made x", "Made y"]', says("Two files."))
+    done = bench.command(*flow(bench, "--input", "topic=tax; touch pwned"))
+    assert (done.returncode, done.stdout) == (0, "Two files.\n"), done.stderr
+    assert bench.git("status", "-s") == "?? x\n?? y\n"
+
+
+def test_a_list_beyond_the_bound_starts_nothing(bench, server):
+    bench.put("flow.yaml", AUDIT)
+    server.child("List files", found(*"abcd"))
+    done = bench.command(*flow(bench, "--input", "topic=tax"))
+    assert done.returncode == 4 and "at most 3 items" in done.stdout
+
+
+def test_after_a_crash_it_goes_on_at_the_first_unfinished_step(bench, server):
+    bench.put("flow.yaml", CHAIN)
+    server.child("do a", says("plums"), says("pears"))
+    server.child("do b with plums", calls(bash(str(sleep := Sleep()))), says("Jam."))
+    with bench.start(*flow(bench)) as process:
+        wait_for(lambda: sleep.running)
+        process.kill()
+    assert bench.command(*flow(bench)).stdout == "Jam.\n"
+    assert len(server.child_requests["do a"]) == 1
+    server.child("do b with pears", says("Pie."))
+    assert bench.command(*flow(bench)).stdout == "Pie.\n"
+
+
+def test_a_step_that_was_edited_runs_again(bench, server):
+    bench.put("flow.yaml", CHAIN.replace('"}', '", check: "false"}'))
+    server.child("do a", says("plums"), says("pears"))
+    server.child("do b", says("Jam."), says("Pie."))
+    assert bench.command(*flow(bench)).returncode == 4
+    bench.put("flow.yaml", CHAIN.replace("do a", "do a again"))
+    assert bench.command(*flow(bench)).returncode == 0
+    assert "with pears" in server.child_requests["do b"][1].text
+
+
+def test_steps_can_join_a_live_run(bench, server):
+    bench.put("flow.yaml", CHAIN)
+    bench.put("more.yaml", "steps: [{id: c, agent: scout, prompt: 'do c with {outputs.b}'}]")
+    server.child("do a", held := hangs("plums"))
+    server.child("do b", says("jam"))
+    server.child("do c with jam", says("Toast."))
+    with bench.start(*flow(bench)) as process:
+        wait_for(lambda: server.held)
+        assert bench.command("workflow", "add", "more.yaml").stdout == "Added c.\n"
+        assert "used twice" in bench.command("workflow", "add", "more.yaml").stderr
+        held.hold.set()
+        assert process.communicate(timeout=30)[0] == b"Toast.\n"
+
+
+def test_a_budget_ends_a_workflow_with_5(bench, server):
+    bench.put("flow.yaml", CHAIN)
+    server.child("do a", says("plums"))
+    assert bench.command(*flow(bench, "--max-steps", "1")).returncode == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "no list of steps"),
+        ("steps:\n  - id: a\n   prompt: x", "line 3"),
+        ("steps:\n  - id: a\n    promt: x", "line 2: there is no 'promt'. Did you mean prompt"),
+        ("steps: [{id: a}]", "prompt: Field required"),
+        ("steps: [{id: a, prompt: '{inputs.x}'}]", "there is no 'x'"),
+        ("steps: [{id: a, prompt: x, timeout: soon}]", "timeout"),
+        ("steps: [{id: a, prompt: x, max_items: 9999}]", "max_items"),
+        ("inputs: [x]\nsteps: [{id: a, prompt: x}]", "--input x=VALUE"),
+        ("version: 2\nsteps: [{id: a, prompt: x}]", "newer Pilothouse"),
+        ("steps: &a [*a]", "flow.yaml"),
+    ],
+)
+def test_a_faulty_file_is_named_with_what_to_do(bench, text, said):
+    with pytest.raises(UserError, match=said):
+        load_steps(bench.put("flow.yaml", text), {})
+
+
+def test_the_file_works_as_people_save_it(bench):
+    toml = '[[steps]]\nid = "a"\nagent = "scout"\nprompt = "do a"\n'
+    saved = b"\xef\xbb\xbf" + CHAIN.replace("\n", "\r\n").encode()
+    usual = load_steps(bench.put("usual.yaml", CHAIN), {})
+    assert load_steps(bench.put("saved.yml", saved), {}) == usual
+    assert load_steps(bench.put("flow.toml", toml), {}) == usual[:1]

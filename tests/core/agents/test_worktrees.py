@@ -1,0 +1,144 @@
+import threading
+from pathlib import Path
+
+import pytest
+
+from pilothouse.core.protocol.commands import DirectAgent, Undo
+from support.bench import Sleep, wait_for
+from support.script import bash, call, calls, child, delegate, says, write
+
+LINES = "".join(f"line {n}\n" for n in range(20))
+
+
+@pytest.fixture(autouse=True)
+def repository(bench):
+    bench.put("shop.txt", LINES)
+    bench.put(".gitignore", ".venv/\nbuilt\n")
+    bench.commit_all()
+    yield
+    assert not list(bench.home.glob("worktrees/*"))
+    if (bench.root / ".git").exists():
+        assert len(bench.git("worktree", "list").splitlines()) == 1
+        assert bench.git("branch", "--list") == "* main\n"
+
+
+def edit(old, new):
+    return call("edit", path="shop.txt", old=f"{old}\n", new=f"{new}\n")
+
+
+def writers(server, **work):
+    """They meet before they end, so that all start from the same tree."""
+    meeting = threading.Barrier(len(work), timeout=20)
+    for id, batch in work.items():
+        server.child(f"do {id}", calls(*batch), lambda _: says(f"Done ({meeting.wait()})."))
+    return [child(id, "worker") for id in work]
+
+
+async def test_parallel_writers_start_from_uncommitted_work_and_merge_back(
+    bench, server, with_and_without_sandbox
+):
+    bench.put("shop.txt", LINES + "mine\n")
+    bench.put("draft.txt", "untracked\n")
+    bench.put("staged.txt")
+    bench.git("add", "staged.txt")
+    tasks = writers(
+        server,
+        a=[edit("line 2", "A"), bash("cp draft.txt copy.txt; git status -s; pwd")],
+        b=[edit("line 17", "B"), bash(r"printf '\0\1' > data; chmod +x data; rm staged.txt")],
+    )
+    async with bench.open(calls(delegate(*tasks)), says("OK.")) as session:
+        await session.turn()
+        assert session.verdicts == {"a": "ok", "b": "ok"}
+        merged = LINES.replace("line 2\n", "A\n").replace("line 17", "B") + "mine\n"
+        assert (bench.root / "shop.txt").read_text() == merged
+        assert (bench.root / "copy.txt").read_text() == "untracked\n"
+        assert (data := bench.root / "data").read_bytes() == b"\0\1" and data.stat().st_mode & 0o100
+        assert bench.git("diff", "--cached", "--name-only") == "staged.txt\n"
+        assert "?? draft.txt" in (seen := server.child_requests["do a"][1].text)
+        assert str(bench.home / "worktrees") in seen
+        session.send(Undo())
+        await session.answer("restore")
+        await session.until("files_restored")
+    assert (bench.root / "shop.txt").read_text() == LINES + "mine\n"
+    assert (bench.root / "staged.txt").exists() and not data.exists()
+
+
+async def test_a_conflict_applies_nothing_and_keeps_a_patch(bench, server):
+    tasks = writers(
+        server, a=[edit("line 2", "A"), write("a")], b=[edit("line 2", "B"), write("b")]
+    )
+    session = await bench.use(delegate(*tasks))
+    (won, _), (lost, end) = sorted(session.ends.items(), key=lambda pair: pair[1].verdict != "ok")
+    assert end.cause == "conflict" and end.patch in session.outputs[0]
+    assert (bench.root / "shop.txt").read_text() == LINES.replace("line 2\n", f"{won.upper()}\n")
+    assert not (bench.root / lost).exists()
+    bench.git("checkout", "shop.txt")
+    bench.git("apply", end.patch)
+    assert (bench.root / lost).exists()
+
+
+async def test_a_check_counts_only_on_the_real_tree(bench, server):
+    tasks = writers(server, a=[write("a")], b=[write("b")])
+    # Each passes in its own worktree, and the second to be applied fails.
+    tasks = [task | {"check": "! test -f a -a -f b"} for task in tasks]
+    async with bench.open(calls(delegate(*tasks)), says("OK."), says("Good.")) as session:
+        await session.turn()
+        (lost,) = (id for id, cause in session.verdicts.items() if cause == "check")
+        assert not (bench.root / lost).exists() and Path(session.ends[lost].patch).exists()
+        server.child(f"do {lost}", calls(bash(f"mv {lost} c")), says("Moved."))
+        session.send(DirectAgent(agent=lost, action="resume"))
+        await session.until("result")
+    assert session.ends[lost].verified and (bench.root / "c").exists()
+
+
+async def test_ignored_paths_are_linked_and_the_set_up_runs(bench, server):
+    bench.put(".venv/tool", "linked\n")
+    tasks = writers(server, a=[bash("cat .venv/tool built made > a")], b=[write("b")])
+    setup = "echo built > built; echo made > made"
+    await bench.use(delegate(*tasks), worktree_links=[".venv"], worktree_setup=setup)
+    assert (bench.root / "a").read_text() == "linked\nbuilt\nmade\n"
+    assert bench.git("status", "-s") == "?? a\n?? b\n" and (bench.root / ".venv/tool").exists()
+
+
+async def test_a_failed_set_up_starts_no_model(bench, server):
+    tasks = child("a", "worker"), child("b", "worker")
+    session = await bench.use(delegate(*tasks), worktree_setup="echo No network; exit 3")
+    assert set(session.verdicts.values()) == {"setup"} and "No network" in session.outputs[0]
+
+
+async def test_a_writer_cannot_reach_the_real_tree(bench, server, sandbox):
+    escapes = calls(bash(f"touch {bench.root}/x")), calls(write(f"{bench.root}/y"))
+    server.child("do a", *escapes, says("Done."))
+    server.child("do b", says("Done."))
+    await bench.use(delegate(child("a", "worker"), child("b", "worker")), attended=False)
+    assert bench.git("status", "-s") == ""
+
+
+async def test_a_deny_rule_holds_for_what_a_command_wrote_in_a_worktree(bench, server):
+    tasks = writers(server, a=[bash("python3 -c \"open('keep.lock', 'w')\"")], b=[write("b")])
+    await bench.use(delegate(*tasks), deny=["edit(*.lock)"])
+    assert bench.git("status", "-s") == "?? b\n"
+
+
+async def test_outside_git_writers_take_turns(bench, server):
+    (bench.root / ".git").rename(bench.root.parent / "away")
+    for id in "ab":
+        server.child(f"do {id}", *[calls(bash(f"echo {id}{n} >> order")) for n in "12"], says("OK"))
+    session = await bench.use(delegate(child("a", "worker"), child("b", "worker")))
+    assert (bench.root / "order").read_text().split() == ["a1", "a2", "b1", "b2"]
+    assert session.verdicts == {"a": "ok", "b": "ok"}
+
+
+def test_after_a_crash_the_next_launch_clears_up_and_keeps_the_work(bench, server):
+    sleeps = {"a": Sleep(), "b": Sleep()}
+    for id, sleep in sleeps.items():
+        server.child(f"do {id}", calls(write(id, "hours of work\n"), bash(str(sleep))))
+    server.will(calls(delegate(child("a", "worker"), child("b", "worker"))), says("OK."))
+    with bench.start("run", *bench.model_options, "--approval", "auto", "go") as process:
+        wait_for(lambda: all(sleep.running for sleep in sleeps.values()))
+        process.kill()
+    wait_for(lambda: not any(sleep.running for sleep in sleeps.values()))
+    assert bench.headless("--continue").returncode == 0
+    patches = [path.read_text() for path in bench.home.glob("sessions/*/agents/*/changes.patch")]
+    assert len(patches) == 2 and all("+hours of work" in patch for patch in patches)
+    assert bench.log.read_text().count('"cause":"died"') == 2
