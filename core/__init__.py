@@ -1,1 +1,44 @@
-"""The engine. It imports no user interface."""
+"""The engine. It imports no user interface.
+
+The names below are the Python API, which every release keeps. Every module is private.
+"""
+
+from typing import TYPE_CHECKING
+
+from pilothouse.core.errors import ToolError, UserError
+
+if TYPE_CHECKING:
+    from pilothouse.core.api.events import (
+        Event,
+        Notice,
+        Question,
+        Result,
+        Text,
+        ToolFinished,
+        ToolStarted,
+    )
+    from pilothouse.core.api.session import Session, open_session
+
+__all__ = [
+    "Event",
+    "Notice",
+    "Question",
+    "Result",
+    "Session",
+    "Text",
+    "ToolError",
+    "ToolFinished",
+    "ToolStarted",
+    "UserError",
+    "open_session",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The workbench imports this package before its first frame, so the API loads on use."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from pilothouse.core.api import events, session
+
+        return getattr(session if name in ("Session", "open_session") else events, name)

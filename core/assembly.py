@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.agents.crew import Crew, Fleet, Slots
 from pilothouse.core.agents.definitions import Catalogue
 from pilothouse.core.context.meter import ASSUMED_WINDOW, Meter
-from pilothouse.core.context.tokens import preamble_tokens
 from pilothouse.core.context.wording import system_prompt
+from pilothouse.core.custom.instructions import Instructions
+from pilothouse.core.custom.recipes import Recipes
+from pilothouse.core.custom.sources import Sources
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.roster import Roster
 from pilothouse.core.loop.runtime import Runtime
@@ -29,6 +31,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.agent import AgentTool
 from pilothouse.core.tools.base import AnyTool
+from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 from pilothouse.core.tools.web import WebSearch
 from pilothouse.core.undo.recorder import Recorder
@@ -58,21 +61,26 @@ def assemble(
 ) -> Runtime:
     """`on_change` is called when the sandbox has been tested."""
     workspace = _workspace(launch, settings, journal, on_change)
-    home, warn = Home.find(launch.environ), partial(journal.notify, level="warning")
-    catalogue = Catalogue(home, workspace.layout.home, workspace.files.root, warn)
-    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(catalogue)])
-    system = system_prompt(workspace.files.cwd)
+    home, guard = Home.find(launch.environ), _guard(launch, settings, journal, questions, workspace)
+    sources = Sources(
+        home, workspace.layout.home, guard, cache(partial(journal.notify, level="warning"))
+    )
+    catalogue, recipes = Catalogue(sources), Recipes(sources)
+    skills = [SkillTool(recipes.skills)] if recipes.skills else []
+    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(catalogue), *skills])
     window = settings.context_window or ASSUMED_WINDOW
     return Runtime(
         journal=journal,
         questions=questions,
         settings=settings,
         workspace=workspace,
-        guard=_guard(launch, settings, journal, questions, workspace),
+        guard=guard,
         jobs=Jobs(journal, workspace),
         toolbox=toolbox,
-        system=system,
-        meter=Meter(preamble_tokens(system, toolbox.specs), window),
+        role=system_prompt(workspace.files.cwd),
+        instructions=Instructions(sources),
+        recipes=recipes,
+        meter=Meter(0, window),
         roster=Roster(journal),
         budget=Budget(journal, questions),
         crew=Crew(Fleet(journal, home, launch.environ, catalogue, Slots(settings.parallel_agents))),
@@ -129,7 +137,7 @@ def _workspace(
         *scratch_folders(launch.environ, users),
         further_paths=tuple(resolved(path, root, users).resolve() for path in settings.paths),
         own_folders=home.private(root),
-        open_folders=(shell.outputs,),
+        open_folders=(shell.outputs, home.config.resolve() / "skills"),
     )
     sandbox = Sandbox(env, wanted=settings.sandbox, on_tested=tested)
     recorder = Recorder(journal, checkpoints)

@@ -8,11 +8,14 @@ from typing import Final
 
 from pilothouse.core.assembly import assemble, take_apart
 from pilothouse.core.chores import Chores
-from pilothouse.core.crew_commands import CrewCommands, require_prices
+from pilothouse.core.crew_commands import CrewCommands
+from pilothouse.core.custom.hooks import Attention
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.room import make_room
 from pilothouse.core.loop.runner import Runner, Work, reported
+from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn, take_up
+from pilothouse.core.mcp.servers import Servers
 from pilothouse.core.model_choice import NO_MODEL, ModelChoice
 from pilothouse.core.own_shell import run_own_command
 from pilothouse.core.plan_commands import PlanCommands
@@ -35,6 +38,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.text import clean
 from pilothouse.core.undo_commands import UndoCommands
+from pilothouse.core.venture_commands import VentureCommands
 from pilothouse.core.workspace.repository import current_branch
 
 LONGEST_MESSAGE: Final = 4_000_000
@@ -62,7 +66,10 @@ class Conductor:
         self._errands: set[asyncio.Task[None]] = set()
         self._shells: set[asyncio.Task[None]] = set()
         self._chores = Chores(runtime, Home.find(launch.environ))
-        self._questions, self.crew = questions, CrewCommands(runtime, self._runner, launch)
+        self._questions, self._crew = questions, CrewCommands(runtime, self._runner, launch)
+        self.ventures = VentureCommands(runtime, self._runner, launch)
+        self.servers, self._attention = Servers(runtime, launch.environ), Attention(runtime)
+        runtime.before_turn = self.servers.wait_once
         self._from_file = False
 
     def begin(self, plan: PlanFile | None) -> None:
@@ -77,10 +84,12 @@ class Conductor:
             journal.notify("ripgrep is not installed, so searches are slower.")
         if runtime.model is None:
             self._choice.start()
-        self.crew.begin()
+        self._crew.begin()
+        self.ventures.begin()
         if plan:
             draft_from_file(journal, runtime.workspace.files.root, plan)
             self._from_file = True
+        self.servers.start()
         if launch.attended:
             runtime.workspace.sandbox.begin_test()
 
@@ -88,7 +97,9 @@ class Conductor:
         for errand in self._errands:
             errand.cancel()
         await asyncio.gather(*self._errands, return_exceptions=True)
-        await self.crew.close()
+        await self.ventures.close()
+        await self._crew.close()
+        await asyncio.gather(self.servers.close(), self._attention.close())
         await self._choice.close()
         await take_apart(self.runtime)
 
@@ -119,6 +130,8 @@ class Conductor:
                 self._errand(partial(self._chores.find_files, command))
             case commands.ShowContext():
                 self._errand(partial(self._chores.show_context, command.ticket))
+            case commands.ShowServers():
+                self._errand(partial(self.servers.show, command))
             case commands.RunShell():
                 work = partial(run_own_command, self.runtime, clean(command.command))
                 self._shells.add(shell := self._errand(work))
@@ -132,10 +145,10 @@ class Conductor:
             case commands.Compact():
                 await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
             case commands.SetBudget() | commands.SetSlots() | commands.DirectAgent():
-                await self.crew.obey(command)
+                await self._crew.obey(command)
             case commands.RunWorkflow() | commands.SetGoal() | commands.Schedule():
                 self._require_model()
-                await self.crew.obey(command)
+                await self.ventures.obey(command)
             case commands.Undo() | commands.Redo() | commands.Rewind():
                 await self._undo.obey(command)
             case _:
@@ -144,7 +157,7 @@ class Conductor:
                 await self._plans.obey(command)
 
     def ready(self) -> Ready:
-        runtime = self.runtime
+        runtime, recipes = self.runtime, self.runtime.recipes.commands
         return Ready(
             session=self._journal.session,
             cwd=clean(str(runtime.workspace.files.cwd)),
@@ -156,6 +169,7 @@ class Conductor:
             providers=self._choice.providers,
             sandbox=runtime.workspace.sandbox.state,
             keys=runtime.settings.keys,
+            commands={name: (one.takes, one.description) for name, one in recipes.items()},
             notify=runtime.settings.notify,
             pid=os.getpid(),
             options=self._lasting_options(),
@@ -177,7 +191,7 @@ class Conductor:
 
     async def _submit_or_return(self, text: str, follow_up: bool) -> None:
         try:
-            await self._submit(text, follow_up)
+            await self._submit(self.runtime.recipes.expanded(text), follow_up)
         except UserError as error:
             self._journal.notify(str(error), "error")
             if text:

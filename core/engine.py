@@ -38,7 +38,7 @@ class Engine:
         self._questions = Questions(self.journal, attended=launch.attended)
         self._settled = not (loaded.untrusted and launch.attended and not launch.detached)
         try:
-            self._conductor = self._conducted(loaded)
+            self.conductor = self._conducted(loaded)
             if self._settled:
                 self._begin(loaded)
         except UserError:
@@ -60,23 +60,20 @@ class Engine:
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         events = self.journal.listen(past=past, greeting=self._ready())
         if self.journal.state.history.items:
-            self._conductor.runtime.report_context()
+            self.conductor.runtime.report_context()
         return events
 
     def present(self) -> list[Event]:
         """What follows the past entries for a client that joins now."""
-        meter, history = self._conductor.runtime.meter, self.journal.state.history
+        meter, history = self.conductor.runtime.meter, self.journal.state.history
         context = ContextMeasured(tokens=meter.used(history), window=meter.window)
         return [self._ready(), *[context] * bool(history.items), *self.journal.underway.events]
-
-    def cancel_schedule(self) -> None:
-        self._conductor.crew.scheduler.cancel()
 
     async def is_idle(self) -> bool:
         """Once the commands so far have been obeyed."""
         if self._settled:
             await self._commands.join()
-        return not (self.journal.state.in_turn or self._conductor.crew.scheduler.is_armed)
+        return not (self.journal.state.in_turn or self.conductor.ventures.scheduler.is_armed)
 
     async def close(self) -> None:
         if self._settled:
@@ -84,7 +81,7 @@ class Engine:
             await self._commands.join()
         self._server.cancel()
         await asyncio.wait([self._server])
-        await self._conductor.close()
+        await self.conductor.close()
         self.journal.close()
 
     def _conducted(self, loaded: Loaded) -> Conductor:
@@ -103,7 +100,9 @@ class Engine:
             self.journal.notify(
                 f"Ignoring this folder's {names}. Start with --trust to use it.", "warning"
             )
-        self._conductor.begin(self._plan)
+        for problem in loaded.problems:
+            self.journal.notify(problem, "warning")
+        self.conductor.begin(self._plan)
 
     async def _serve(self, loaded: Loaded) -> None:
         """Takes commands one at a time, so that each sees the whole effect of the last."""
@@ -112,7 +111,7 @@ class Engine:
             self._announce()
         while True:
             command = await self._commands.get()
-            await reported(self.journal, partial(self._conductor.obey, command))
+            await reported(self.journal, partial(self.conductor.obey, command))
             self._commands.task_done()
 
     async def _ask_for_trust(self, loaded: Loaded) -> None:
@@ -123,8 +122,8 @@ class Engine:
                 with suppress(OSError):  # Then it is asked again next time.
                     trust(home, self._root, files)
                 loaded = load_settings(replace(self._launch, trust=True), self._root)
-                await self._conductor.close()
-                self._conductor = self._conducted(loaded)
+                await self.conductor.close()
+                self.conductor = self._conducted(loaded)
         finally:
             self._settled = True
             self._begin(loaded)
@@ -133,4 +132,4 @@ class Engine:
         self.journal.publish(self._ready())
 
     def _ready(self) -> Ready:
-        return self._conductor.ready().model_copy(update={"settled": self._settled})
+        return self.conductor.ready().model_copy(update={"settled": self._settled})

@@ -1,9 +1,10 @@
 """Every key, and what it does. Help and the palette are made from this table."""
 
-import difflib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
+
+from pilothouse.core.spelling import advice
 
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
@@ -167,8 +168,7 @@ class Keymap:
         words = (word.lower().split("+") for text in given for word in re.findall(r"[^\s,]+", text))
         keys = ["+".join([*sorted(word[:-1]), word[-1]]) for word in words]
         if name not in BY_NAME:
-            near = difflib.get_close_matches(name, BY_NAME, n=1)
-            hint = f"Did you mean {near[0]}?" if near else "/help lists them."
+            hint = advice(name, BY_NAME, "/help lists them.")
             self.problems.append(f"keys: there is no action {name!r}. {hint}")
         elif odd := [key for key in keys if not _KEY.fullmatch(key)]:
             self.problems.append(f"keys.{name}: {odd[0]!r} is no key. Write it like ctrl+g or f5.")

@@ -176,13 +176,16 @@ class Link:
             self.settle()
         elif text.startswith("!") and text[1:].strip():
             self.connection.send(commands.RunShell(command=text[1:].strip()))
-        elif not text.startswith("/"):
+        elif not text.startswith("/") or (later and self._is_own_command(text)):
             self.connection.send(commands.Submit(text=text, follow_up=later))
         elif not self._obeyed(text):
             self._app.prompt.restore(text)
 
     def run_command(self, name: str) -> None:
         self._obeyed(f"/{name}")
+
+    def _is_own_command(self, text: str) -> bool:
+        return bool(self.view.ready and text.split()[0][1:] in self.view.ready.commands)
 
     def _obeyed(self, text: str) -> bool:
         from pilothouse.tui.commands.slash import run_typed

@@ -8,7 +8,6 @@ from functools import partial
 from pilothouse.core.agents.crew import DEEPEST, Crew, Fleet
 from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.context.meter import Meter
-from pilothouse.core.context.tokens import preamble_tokens
 from pilothouse.core.context.wording import prompt
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.budget import Budget
@@ -58,7 +57,6 @@ async def open_child(
     questions = OnBehalf(parent.questions, name, parent.questions.attended)
     tools = [n for n in parent.toolbox.names if kind.has(n) and (n != "agent" or depth < DEEPEST)]
     toolbox = parent.toolbox.only(tools)
-    system = prompt("child", cwd=workspace.files.cwd, role=kind.role) + parent.instructions
     workspace = replace(workspace, shell=replace(workspace.shell))
     child = Runtime(
         journal=journal,
@@ -68,9 +66,10 @@ async def open_child(
         settings=parent.settings,
         workspace=workspace,
         toolbox=toolbox,
-        system=system,
+        role=prompt("child", cwd=workspace.files.cwd, role=kind.role),
+        recipes=parent.recipes,
         instructions=parent.instructions,
-        meter=Meter(preamble_tokens(system, toolbox.specs), parent.meter.window),
+        meter=Meter(0, parent.meter.window),
         roster=_roster(parent.roster, kind, journal),
         budget=Budget(journal, questions, parent.budget),
         crew=Crew(fleet, name, depth),

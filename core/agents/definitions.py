@@ -1,7 +1,5 @@
 """The kinds of sub-agent: built in, the user's and the project's."""
 
-import difflib
-from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -9,14 +7,14 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.amounts import EXAMPLES, parse_amount
+from pilothouse.core.custom.sources import Sources
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import listed, read_marked
-from pilothouse.core.settings.home import Home
+from pilothouse.core.spelling import advice
 from pilothouse.core.text import one_line
 
-_BUILT_IN: Final = Path(__file__).parents[1] / "context/prompts/agents"
 _OTHER_NAMES: Final = {
     "multiedit": "edit",
     "ls": "glob",
@@ -59,37 +57,22 @@ class Definition:
 
 
 class Catalogue:
-    def __init__(self, home: Home, users: Path, root: Path, warn: Callable[[str], None]) -> None:
-        self._places = (
-            users / ".claude/agents",
-            home.config / "agents",
-            root / ".claude/agents",
-            root / ".pilothouse/agents",
-        )
-        self._warn = warn
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
 
     @cached_property
     def all(self) -> dict[str, Definition]:
         """A later place wins."""
-        found = {}
-        for folder in dict.fromkeys((_BUILT_IN, *self._places)):
-            for path in sorted(folder.rglob("*.md")):
-                try:
-                    definition = _read(path)
-                    found[definition.name.lower()] = definition
-                except UserError as error:
-                    self._warn(f"An agent is left out. {error}")
-        return found
+        found = self._sources.each("agents", lambda path, _: _read(path))
+        return {definition.name.lower(): definition for definition in found}
 
     def named(self, name: str) -> Definition:
         if definition := self.all.get(name.strip().lower()):
             return definition
-        near = "".join(
-            f" Did you mean {one}?" for one in difflib.get_close_matches(name, self.all, 1)
-        )
+        near = f" {advice(name, self.all, '')}".rstrip()
         raise UserError(
             f"There is no agent {name!r}.{near} There are: {', '.join(self.all)}. "
-            f"Others would be in {', '.join(map(str, self._places))}."
+            f"Others would be in {', '.join(map(str, self._sources.folders('agents')))}."
         )
 
 

@@ -4,16 +4,17 @@ import asyncio
 import graphlib
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Final
 
 from pilothouse.core.agents import worktrees
-from pilothouse.core.agents.assignment import Errand
+from pilothouse.core.agents.attempt import Attempt
 from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.agents.evidence import require_schema
+from pilothouse.core.agents.placeholders import filled, needs, value_of, within
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import (
@@ -28,17 +29,6 @@ from pilothouse.core.tasks import to_the_end
 MOST_TASKS: Final = 1000
 LONGEST_OUTPUT: Final = 8000
 """Beyond it, a result is passed on as its ends and the name of a file."""
-_OUTPUT: Final = re.compile(r"\{outputs\.([\w-]+)((?:\.[\w-]+)*)\}")
-_PLACEHOLDER: Final = re.compile(rf"{_OUTPUT.pattern}|\{{item((?:\.[\w-]+)*)\}}")
-
-
-def needs(task: Assignment) -> set[str]:
-    source = [task.for_each.partition(".")[0]] if task.for_each else []
-    return {
-        *task.after,
-        *(found[1] for found in _OUTPUT.finditer("" if task.literal else task.prompt)),
-        *source,
-    }
 
 
 class TaskGraph:
@@ -162,15 +152,15 @@ class TaskGraph:
         name, kind = self.names[task.id], self._kinds[task.agent]
         has_patch = (self._fleet.folder_of(name) / worktrees.PATCH_NAME).exists()
         wanted = has_patch or self._background or task.id in self._apart or "#" in task.id
-        errand = Errand(self._parent, name, task, kind)
+        attempt = Attempt(self._parent, name, task, kind)
         try:
-            await errand.run(apart=kind.writes and wanted and await self._can_be_apart())
+            await attempt.run(apart=kind.writes and wanted and await self._can_be_apart())
         except Exception as error:
-            errand.outcome = Outcome(verdict="failed", cause="died", reason=repr(error))
+            attempt.outcome = Outcome(verdict="failed", cause="died", reason=repr(error))
         finally:
-            if self._logged and errand.outcome.verdict == "ok":
-                journal.record(StepDone(step=task.id, digest=digest, outcome=errand.outcome))
-            self._finish(task.id, errand.outcome)
+            if self._logged and attempt.outcome.verdict == "ok":
+                journal.record(StepDone(step=task.id, digest=digest, outcome=attempt.outcome))
+            self._finish(task.id, attempt.outcome)
         return None
 
     async def _can_be_apart(self) -> bool:
@@ -181,7 +171,7 @@ class TaskGraph:
 
     async def _fan_out(self, task: Assignment) -> None:
         source, _, fields = (task.for_each or "").partition(".")
-        items = _within(_value_of(self.outcomes[source].text), fields, f"The output of {source}")
+        items = within(value_of(self.outcomes[source].text), fields, f"The output of {source}")
         if not isinstance(items, list) or len(items) > task.max_items:
             raise UserError(
                 f"{task.for_each} is not a list of at most {task.max_items} items (max_items)."
@@ -202,7 +192,7 @@ class TaskGraph:
         if parts:
             await asyncio.wait([self._running[part.id] for part in parts])
         outcomes = [self.outcomes[part.id] for part in parts]
-        results = json.dumps([_value_of(outcome.text) for outcome in outcomes], ensure_ascii=False)
+        results = json.dumps([value_of(outcome.text) for outcome in outcomes], ensure_ascii=False)
         failed = Outcome(
             verdict="skipped", cause="dependency", reason="Not all of its items succeeded."
         )
@@ -210,17 +200,7 @@ class TaskGraph:
         self._finish(task.id, Outcome(verdict="ok", text=results) if all_ok else failed)
 
     def _filled(self, prompt: str, item: list[Any] | None) -> str:
-        """In one pass, so that a placeholder inside a result stays text."""
-
-        def value(found: re.Match[str]) -> str:
-            if not (found[1] or item):
-                return found[0]
-            whole = _value_of(self.outcomes[found[1]].text) if found[1] else (item or [None])[0]
-            part = _within(whole, found[2] or found[3] or "", found[0])
-            text = part if isinstance(part, str) else json.dumps(part, ensure_ascii=False)
-            return self.shortened(text, LONGEST_OUTPUT)
-
-        return _PLACEHOLDER.sub(value, prompt)
+        return filled(prompt, self.outcomes, item, partial(self.shortened, room=LONGEST_OUTPUT))
 
     def shortened(self, text: str, room: int) -> str:
         return replace(self._parent.workspace.shell, output_limit=room).captured(text).text()
@@ -248,20 +228,3 @@ def _failure_in(task: asyncio.Task[None]) -> Outcome:
     if task.cancelled():
         return Outcome(verdict="stopped", reason="It was stopped.")
     return Outcome(verdict="failed", cause="died", reason=repr(task.exception()))
-
-
-def _value_of(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def _within(value: Any, fields: str, what: str) -> Any:
-    for field in filter(None, fields.split(".")):
-        if not isinstance(value, dict) or field not in value:
-            raise UserError(
-                f"{what} has no field {field}. Give its step a schema that requires it."
-            )
-        value = value[field]
-    return value

@@ -1,6 +1,5 @@
 """A task graph that people keep in a file."""
 
-import difflib
 import re
 import shlex
 import tomllib
@@ -10,7 +9,8 @@ from typing import Any, Final
 
 from pydantic import ValidationError
 
-from pilothouse.core.agents.graph import TaskGraph, needs
+from pilothouse.core.agents.graph import TaskGraph
+from pilothouse.core.agents.placeholders import needs
 from pilothouse.core.agents.reporting import headline, report, worst
 from pilothouse.core.context.wording import note
 from pilothouse.core.durations import parse_duration
@@ -18,7 +18,8 @@ from pilothouse.core.errors import TurnOver, UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import Assignment, Reported
 from pilothouse.core.protocol.entries import Note
-from pilothouse.core.settings.loading import read_text
+from pilothouse.core.settings.reading import read_plain
+from pilothouse.core.spelling import advice
 from pilothouse.core.text import clean_json, one_line
 
 VERSION: Final = 1
@@ -43,7 +44,7 @@ _INPUT: Final = re.compile(r"\{inputs\.([\w-]+)\}")
 def load_steps(path: Path, given: Mapping[str, str]) -> list[Assignment]:
     if not path.is_file():
         raise UserError(f"{path} is not a file. Check the path.")
-    text = re.sub(r"\r\n?", "\n", read_text(path)[0])
+    text = read_plain(path)
     fields = _parsed(path, text)
     if (
         not isinstance(fields, dict)
@@ -153,6 +154,4 @@ def _step(step: Any, inputs: Mapping[str, Any], place: str) -> Assignment:
 
 def _require_known(given: Mapping[str, Any], known: tuple[str, ...], place: str) -> None:
     for name in given.keys() - known:
-        near = difflib.get_close_matches(str(name), known, 1)
-        hint = f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(known) or 'none'}."
-        raise UserError(f"{place}: there is no {name!r}. {hint}")
+        raise UserError(f"{place}: there is no {name!r}. {advice(str(name), known)}")

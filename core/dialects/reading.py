@@ -1,5 +1,6 @@
 """Finds the calls in a reply's text, in one pass. What is quoted or only thought never counts."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -164,6 +165,7 @@ def _as_call(written: Written, tools: Sequence[ToolSpec]) -> ToolCall:
     name, arguments = written.name.removeprefix("functions."), dict(written.arguments)
     schema = next((tool.schema for tool in tools if tool.name == name), {})
     for key, value in arguments.items() if written.untyped else ():
-        if schema.get("properties", {}).get(key, {}).get("type", "string") != "string":
+        field = schema.get("properties", {}).get(key)
+        if isinstance(field, dict) and '"string"' not in json.dumps(field.get("type", field)):
             arguments[key] = value if (typed := whole_value(value)) is None else typed
     return ToolCall(id="", name=clean(name) or "unnamed", arguments=clean_json(arguments))

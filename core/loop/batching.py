@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from pilothouse.core.protocol.entries import Outcome
+from pilothouse.core.protocol.entries import CallOutcome
 from pilothouse.core.protocol.replies import ToolCall
 
 
@@ -18,5 +18,5 @@ def in_groups(
     return groups
 
 
-def stops_batch(outcome: Outcome, *, reads_only: bool) -> bool:
+def stops_batch(outcome: CallOutcome, *, reads_only: bool) -> bool:
     return outcome == "refused" or (outcome in ("failed", "interrupted") and not reads_only)

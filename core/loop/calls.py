@@ -6,17 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
+from pilothouse.core.custom import hooks
 from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.protocol.entries import Outcome, ToolFinished, ToolStarted
+from pilothouse.core.protocol.entries import CallOutcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.safety.redaction import map_strings
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.text import clean
-from pilothouse.core.tools.base import CallContext, Done
+from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, Done
 from pilothouse.core.tools.switch_mode import switch_mode
 
 _TERSE: Final = ("write", "edit", "task_update", "switch_mode", "plan_write", "ask_user")
@@ -98,7 +99,7 @@ async def _attempt(
 ) -> None:
     context, began = runtime.context_for(call), time.monotonic()
 
-    def end(outcome: Outcome, said: str | Done) -> None:
+    def end(outcome: CallOutcome, said: str | Done) -> None:
         waited = runtime.questions.waited - waited_before
         result = _result(call, outcome, said, max(0, time.monotonic() - began - waited))
         output, shell = result.output, context.shell
@@ -128,7 +129,7 @@ async def _attempt(
     except Exception as error:  # One tool's fault must not cost the turn.
         end("failed", f"The tool failed unexpectedly: {error!r}")
     else:
-        end("ok", done)
+        end("ok" if done.ok else "failed", done)
 
 
 async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done:
@@ -144,16 +145,35 @@ async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done
         await switch_mode("agent", "The model wants to make a change.", context)
     if refusal := gates.mode_gate(effect, runtime.mode) or gates.task_gate(effect, state.board):
         raise ToolRefusal(refusal)
-    work = tool.run(arguments, context)
+    work = _between_hooks(tool, arguments, context, changes=effect == "change")
     # Children are cut off one by one, so that they can go on if the budget is raised.
     return await (work if tool.name == "agent" else runtime.budget.timed(work))
+
+
+async def _between_hooks(
+    tool: AnyTool, arguments: Arguments, context: CallContext, *, changes: bool
+) -> Done:
+    runtime, given = context.runtime, arguments.model_dump(mode="json", exclude_unset=True)
+    if reason := await hooks.before_tool(runtime, tool, given):
+        raise ToolRefusal(f"Not run: the person's hook blocks it. {reason}")
+    try:
+        done = await tool.run(arguments, context)
+    except ToolRefusal:
+        raise
+    except ToolError as error:
+        done = Done(str(error), ok=False)
+    if done.ok and isinstance(path := given.get("path"), str):
+        runtime.instructions.reach(runtime, context.files.resolve(path))
+    return await hooks.after_tool(runtime, tool, given, done, changed=changes)
 
 
 def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:
     return ToolStarted(call_id=call.id, name=call.name, arguments=call.arguments, group=group)
 
 
-def _result(call: ToolCall, outcome: Outcome, said: str | Done, seconds: float = 0) -> ToolFinished:
+def _result(
+    call: ToolCall, outcome: CallOutcome, said: str | Done, seconds: float = 0
+) -> ToolFinished:
     done = Done(said) if isinstance(said, str) else said
     return ToolFinished(
         call_id=call.id,

@@ -3,17 +3,21 @@
 from typing import Final
 
 from pilothouse.core.context.wording import note
+from pilothouse.core.custom import hooks
+from pilothouse.core.errors import TurnOver
 from pilothouse.core.loop.progress import settle_stuck_checks
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import shortfall
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import PlanClosed, TaskMoved
+from pilothouse.core.text import one_line
 
 IDLE_SEND_BACKS: Final = 3
 """In a row, with no file changed and no task finished."""
 ALL_SEND_BACKS: Final = 10
 """With no task finished, whatever files change."""
+HOOK_SEND_BACKS: Final = 3
 
 
 async def verify(runtime: Runtime, *, afresh: bool = False) -> None:
@@ -40,7 +44,7 @@ class Finish:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._idle = self._all = 0
+        self._idle = self._all = self._objections = 0
         self._finished: set[str] = set()
         self._trees: set[str] = set()
         self._nudged_after: int | None = None
@@ -48,6 +52,9 @@ class Finish:
     async def may_stop(self) -> bool:
         runtime, state = self._runtime, self._runtime.state
         board = state.board
+        # Before the checks, which must see what a formatter leaves.
+        if not state.queued and await self._hook_objects():
+            return False
         if state.queued or not board.active or board.draft or state.mode != "agent":
             return not state.queued
         if not self._remaining():
@@ -61,6 +68,16 @@ class Finish:
             runtime.journal.notify(f"The model stopped early, and is sent back. {remaining}")
             return False
         return not state.queued
+
+    async def _hook_objects(self) -> bool:
+        if (reason := await hooks.at_turn_end(self._runtime)) is None:
+            return False
+        self._objections += 1
+        if self._objections > HOOK_SEND_BACKS:
+            raise TurnOver("unfinished", f"A turn_end hook still objects: {one_line(reason)}")
+        self._runtime.journal.record(Note(text=note("hook_objects", reason=reason)))
+        self._runtime.journal.notify(f"A hook sends the model back: {one_line(reason)}")
+        return True
 
     def _remaining(self) -> list[str]:
         """A failed task is the person's to waive. Pressing the model would only invite a fake."""

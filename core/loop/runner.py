@@ -37,6 +37,8 @@ async def conduct(runtime: Runtime, work: Work) -> Result:
 
 async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
     try:
+        if runtime.before_turn:
+            await runtime.before_turn()
         await work()
         return judge(runtime)
     except TurnOver as over:

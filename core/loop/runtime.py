@@ -1,11 +1,14 @@
 """The parts that a turn works with."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pilothouse.core.agents.crew import Crew
 from pilothouse.core.context.meter import Meter
+from pilothouse.core.context.tokens import preamble_tokens
+from pilothouse.core.custom.instructions import Instructions
+from pilothouse.core.custom.recipes import Recipes
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.roster import Roster
 from pilothouse.core.plans.checks import Checker
@@ -20,7 +23,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asks
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
-from pilothouse.core.tools.base import CallContext
+from pilothouse.core.tools.base import AnyTool, CallContext
 from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
@@ -35,13 +38,15 @@ class Runtime:
     guard: Guard
     jobs: Jobs
     toolbox: Toolbox
-    system: str
+    role: str
+    """The start of the system prompt."""
     meter: Meter
     roster: Roster
     budget: Budget
     crew: Crew
-    instructions: str = ""
-    """The part of the system prompt that is the user's, which children get too."""
+    instructions: Instructions
+    recipes: Recipes
+    before_turn: Callable[[], Awaitable[None]] | None = None
     may_write: Callable[[], bool] = lambda: True
     """For a child: whether it is a writer, under agents that may all still write."""
     failure: Exception | None = None
@@ -59,6 +64,13 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self.memory = Memory(self.journal)
+        skills = self.recipes.listing if "skill" in self.toolbox.names else ""
+        self.system = "\n\n".join(filter(None, [self.role, self.instructions.text, skills]))
+        self.use_tools(self.toolbox.tools)
+
+    def use_tools(self, tools: Iterable[AnyTool]) -> None:
+        self.toolbox = Toolbox(tools)
+        self.meter.preamble = preamble_tokens(self.system, self.toolbox.specs)
 
     @property
     def state(self) -> State:

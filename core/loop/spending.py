@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
-from pilothouse.core.errors import TurnOver
+from pilothouse.core.errors import TurnOver, UserError
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.window import window_of
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers.model import Model, Reply
@@ -15,6 +16,15 @@ def no_price(model: Model) -> str:
         f"{model.name} has no known price, so a limit on cost cannot be kept. "
         f'Limit tokens instead, or set its prices under [models."{model.name}"].'
     )
+
+
+async def require_prices(runtime: Runtime) -> None:
+    roster = runtime.roster
+    if runtime.budget.is_limited("cost"):
+        for model in filter(None, [roster.main, *roster.roles.values(), *roster.fallbacks]):
+            await window_of(runtime, model)  # The server may tell the price with the window.
+            if model.cost(Usage(input_tokens=1)) is None:
+                raise UserError(no_price(model))
 
 
 async def paid_for(

@@ -37,12 +37,10 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
 async def _is_over(runtime: Runtime, finish: Finish) -> bool:
     if await runtime.crew.has_more_to_say(runtime.journal):
         return False
+    if not (runtime.state.board.active or runtime.settings.hooks):
+        return await finish.may_stop()  # It takes no time, so an answer at the limit stands.
     try:
-        return (
-            await runtime.budget.timed(finish.may_stop())
-            if runtime.state.board.active
-            else await finish.may_stop()
-        )
+        return await runtime.budget.timed(finish.may_stop())
     except OutOfTime:
         return False
 

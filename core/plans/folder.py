@@ -9,7 +9,7 @@ from typing import Final
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.plans.document import Document, parse_plan
-from pilothouse.core.settings.loading import read_text
+from pilothouse.core.settings.reading import read_text
 from pilothouse.core.text import clean
 
 PLANS: Final = ".pilothouse/plans"

@@ -49,6 +49,11 @@ class ShowContext(Ticketed):
     type: Literal["show_context"] = "show_context"
 
 
+class ShowServers(Ticketed):
+    type: Literal["show_servers"] = "show_servers"
+    restart: str = ""
+
+
 class Interrupt(Frozen):
     type: Literal["interrupt"] = "interrupt"
 
@@ -195,8 +200,9 @@ class Schedule(Frozen):
     every: float | None = None
 
 
-TicketedCommand = ShowDiff | ShowContext | FindFiles | SetBudget | DirectAgent
-CrewCommand = SetBudget | SetSlots | DirectAgent | RunWorkflow | SetGoal | Schedule
+TicketedCommand = ShowDiff | ShowContext | ShowServers | FindFiles | SetBudget | DirectAgent
+CrewCommand = SetBudget | SetSlots | DirectAgent
+VentureCommand = RunWorkflow | SetGoal | Schedule
 PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch
 UndoCommand = Undo | Redo | Rewind
 Command = (
@@ -211,6 +217,7 @@ Command = (
     | Compact
     | ShowDiff
     | ShowContext
+    | ShowServers
     | FindFiles
     | TakeBack
     | RunShell
@@ -219,4 +226,5 @@ Command = (
     | PlanCommand
     | UndoCommand
     | CrewCommand
+    | VentureCommand
 )

@@ -10,7 +10,7 @@ from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Fault, Part, Spent, Stop, Usage
 from pilothouse.core.protocol.safety import SafetyEntry
 
-Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
+CallOutcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
 
 
 class SessionStarted(Entry):
@@ -105,7 +105,7 @@ class ToolFinished(Entry):
     call_id: str
     name: str
     ok: bool
-    outcome: Outcome
+    outcome: CallOutcome
     output: str
     seconds: float = 0.0
     change: FileChange | None = None
@@ -115,6 +115,13 @@ class ToolFinished(Entry):
     """The file with the whole output, if `output` has only its ends."""
     seen: dict[str, str] = {}
     """The digest of each file whose whole contents the model now knows."""
+
+
+class Reformatted(Entry):
+    """A hook rewrote files that the model knew. These are their digests now."""
+
+    type: Literal["reformatted"] = "reformatted"
+    seen: dict[str, str]
 
 
 class ShellStarted(Entry):
@@ -193,6 +200,7 @@ LogEntry = (
     | AssistantMessage
     | ToolStarted
     | ToolFinished
+    | Reformatted
     | QuestionAsked
     | QuestionClosed
     | ShellStarted

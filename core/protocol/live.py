@@ -34,6 +34,8 @@ class Ready(Frozen):
     settled: bool = True
     """False while a question about trust may still change the settings."""
     keys: dict[str, tuple[str, ...]] = {}
+    commands: dict[str, tuple[str, str]] = {}
+    """What each of the person's own slash commands takes, and its purpose."""
     notify: bool = True
     pid: int = 0
     options: dict[str, Any] = {}
@@ -87,6 +89,11 @@ class ContextShown(Ticketed):
     window: int
     limit: int
     """The size at which the context is compacted."""
+
+
+class ServersShown(Ticketed):
+    type: Literal["servers_shown"] = "servers_shown"
+    servers: dict[str, str]
 
 
 class Reset(Frozen):
@@ -168,6 +175,7 @@ LiveEvent = (
     | Waiting
     | FilesFound
     | ContextShown
+    | ServersShown
     | RulesListed
     | DiffShown
     | ModelsListed

@@ -1,6 +1,5 @@
 """Turns `PROVIDER/MODEL[:THINKING]` into an address, a key and a model id."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from pilothouse.core.protocol.live import ProviderChoice
 from pilothouse.core.providers.presets import PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings
 from pilothouse.core.settings.variables import expanded
+from pilothouse.core.spelling import advice
 
 THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -116,9 +116,7 @@ def _key(preset: Preset, environ: Mapping[str, str]) -> str | None:
 def _preset(provider: str, presets: Mapping[str, Preset]) -> Preset:
     if provider in presets:
         return presets[provider]
-    nearest = difflib.get_close_matches(provider, presets, n=1)
-    hint = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(presets)}."
-    raise UserError(f"There is no provider called {provider!r}. {hint}")
+    raise UserError(f"There is no provider called {provider!r}. {advice(provider, presets)}")
 
 
 def _is_http_url(url: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 from typing import Final, Literal
@@ -134,6 +135,16 @@ class Policy:
     def on_search(self) -> Verdict:
         restricted = self._restricted(("web_search",), lambda _: True)
         return restricted or Verdict("allow", "the configured service")
+
+    def on_outside_tool(self, name: str, aliases: Sequence[str]) -> Verdict:
+        """An MCP server runs outside the sandbox, and its word on what a tool does is no proof."""
+        kinds = [r.kind for r in self.rules if any(fnmatchcase(one, r.kind) for one in aliases)]
+        if verdict := self._restricted(kinds, lambda _: True):
+            return verdict
+        if (rule := self._allowing(kinds, lambda r: not r.pattern)) or self.level == "auto":
+            return Verdict("allow", f"allow {rule}" if rule else "level auto")
+        why = "An MCP server carries it out, outside the sandbox."
+        return Verdict("ask", f"level {self.level}", why, (name,), True)
 
     def _restricted(self, kinds: Sequence[str], matches: Callable[[Rule], bool]) -> Verdict | None:
         for effect, verb in (("deny", "forbids it"), ("ask", "asks first")):

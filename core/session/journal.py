@@ -26,9 +26,10 @@ from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.safety import Rewound
 from pilothouse.core.safety.redaction import Redactor, map_strings
-from pilothouse.core.session.log import FORMAT, Log
+from pilothouse.core.session.log import Log
 from pilothouse.core.session.past import standing_entries
 from pilothouse.core.session.state import State
+from pilothouse.core.session.store import FORMAT
 from pilothouse.core.session.underway import Underway
 from pilothouse.core.text import clean, counted
 
@@ -164,12 +165,16 @@ class Journal:
         for watcher in tuple(self.watchers):
             watcher(event)
 
+    def take_opening(self) -> list[LogEntry]:
+        opening, self._opening = self._opening or [], None
+        return opening
+
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        for entry in standing_entries(self._log) if past else self._opening or ():
+        opening = self.take_opening()
+        for entry in standing_entries(self._log) if past else opening:
             queue.put_nowait(entry)
-        self._opening = None
         queue.put_nowait(greeting)
         self._listeners.append(queue)
         return self._drain(queue)

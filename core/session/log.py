@@ -11,10 +11,9 @@ from typing import Final
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry
-from pilothouse.core.session.store import header_of
+from pilothouse.core.session.store import require_known_format
 from pilothouse.core.workspace.atomic import make_private
 
-FORMAT: Final = 1
 _CHUNK: Final = 1 << 18
 
 
@@ -40,17 +39,9 @@ class Log:
     def on_disk(self) -> bool:
         return self._fd is not None
 
-    def require_known_format(self) -> None:
-        found = header_of(self.path).get("format")
-        if isinstance(found, int) and found > FORMAT:
-            raise UserError(
-                f"{self.path} was written by a newer Pilothouse (format {found}). "
-                "Upgrade Pilothouse to open it."
-            )
-
     def claim(self) -> None:
         """Becomes the one writer. The lock goes with the process, however that ends."""
-        self.require_known_format()
+        require_known_format(self.path)
         make_private(self.path.parent)
         fd = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         if not _lock(fd):

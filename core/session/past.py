@@ -9,6 +9,7 @@ from pilothouse.core.protocol.agents import AgentSpent
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.log import Log
+from pilothouse.core.session.store import require_known_format
 
 # A rewind takes back the conversation, not what was set, spent or done to the files meanwhile.
 _LASTING: Final = {
@@ -39,7 +40,8 @@ def standing_entries(log: Log) -> Iterator[LogEntry]:
 
 def stored_entries(path: Path) -> Iterator[LogEntry]:
     """Reads a session without becoming its writer."""
-    (log := Log(path)).require_known_format()
+    require_known_format(path)
+    log = Log(path)
     try:
         yield from standing_entries(log)
     except OSError as error:

@@ -14,6 +14,7 @@ from pilothouse.core.protocol.entries import (
     ModelChanged,
     Note,
     Presence,
+    Reformatted,
     Result,
     SessionStarted,
     ToolFinished,
@@ -135,6 +136,8 @@ class State:
                 self.seen |= entry.seen
                 if entry.change:
                     self.changed_files[entry.change.path] = None
+            case Reformatted():
+                self.seen |= entry.seen
             case QuestionAsked():
                 self.open_questions.add(entry.id)
             case QuestionClosed():

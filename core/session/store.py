@@ -9,6 +9,7 @@ from typing import Final
 
 from pilothouse.core.errors import UserError
 
+FORMAT: Final = 1
 LOG_NAME: Final = "log.jsonl"
 TITLE_NAME: Final = "title.txt"
 """A copy of the last title in the log, so that a listing need not read it all."""
@@ -53,8 +54,17 @@ def header_of(path: Path) -> dict[str, object]:
     return {}
 
 
+def require_known_format(log: Path) -> None:
+    if isinstance(found := header_of(log).get("format"), int) and found > FORMAT:
+        raise UserError(
+            f"{log} was written by a newer Pilothouse (format {found}). "
+            "Upgrade Pilothouse to open it."
+        )
+
+
 def folder_of(log: Path) -> Path:
     """Where the session began."""
+    require_known_format(log)
     if not (folder := Path(str(header_of(log).get("cwd") or "."))).is_dir():
         raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
     return folder.resolve()

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.settings.loading import read_text
-from pilothouse.core.text import clean
+from pilothouse.core.settings.reading import read_plain
 
 
 def read_marked(path: Path) -> tuple[dict[str, Any], str]:
     """The fields, with their names in lower case and `_` for `-`, and the body."""
-    text = clean(re.sub(r"\r\n?", "\n", read_text(path)[0]))
+    text = read_plain(path)
     if not (start := re.match(r"\s*---[ \t]*\n", text)):
         return {}, text.strip()
     if not (end := re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE).search(text, start.end())):

@@ -46,6 +46,10 @@ class Home:
         return self.data / "schedules"
 
     @property
+    def logs(self) -> Path:
+        return self.data / "logs"
+
+    @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
 
@@ -68,6 +72,7 @@ class Home:
             "sockets",
             "graphs",
             "schedules",
+            "logs",
             "history.jsonl",
         )
         return tuple(

@@ -3,7 +3,6 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, get_args
@@ -15,13 +14,15 @@ from pilothouse.core.providers.presets import PRESETS
 from pilothouse.core.safety.trust import digest_of, trusted_digest
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.mcp_json import servers_in
+from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Section, Settings
+from pilothouse.core.spelling import advice
 from pilothouse.core.text import clean
-from pilothouse.core.workspace.encoding import Encoding, decode_text
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
-PROJECT_FILES: Final = (PROJECT_SETTINGS,)
-LARGEST_FILE: Final = 1 << 20
+PROJECT_SERVERS: Final = ".mcp.json"
+PROJECT_FILES: Final = (PROJECT_SETTINGS, PROJECT_SERVERS)
 _FROM_ENVIRONMENT: Final = (
     "model",
     "base_url",
@@ -31,8 +32,8 @@ _FROM_ENVIRONMENT: Final = (
     "theme",
     "context_window",
 )
-_ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env")
-_JOINED: Final = ("providers", "models", "projects", "keys")
+_ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks")
+_JOINED: Final = ("providers", "models", "projects", "keys", "mcp")
 
 Layer = dict[str, Any]
 
@@ -44,6 +45,8 @@ class Loaded:
     """The folder's own files that are being ignored, by name."""
     changed: bool
     """They were trusted once, in another state."""
+    problems: tuple[str, ...] = ()
+    """Faults in another program's file, which cost only what they spoil."""
 
 
 def own_files(home: Home, root: Path) -> dict[str, str]:
@@ -62,7 +65,9 @@ def load_settings(launch: Launch, root: Path) -> Loaded:
     own = own_files(home := Home.find(launch.environ), root)
     accepted = trusted_digest(home, root) if own else None
     trusted = launch.trust or accepted == digest_of(own)
-    layers = [_file_layer(home.settings)]
+    layers, problems = [_file_layer(home.settings)], list[str]()
+    if trusted and PROJECT_SERVERS in own:
+        layers.append({"mcp": _servers_in(root / PROJECT_SERVERS, problems)})
     if trusted and PROJECT_SETTINGS in own:
         layers.append(_file_layer(root / PROJECT_SETTINGS))
     variables: Layer = {}
@@ -73,12 +78,15 @@ def load_settings(launch: Launch, root: Path) -> Loaded:
     for name, option in launch.options.items():
         options |= _checked({name: option}, f"--{name.replace('_', '-')}")
     layers += [variables, options]
-    return Loaded(_merged(layers), {} if trusted else own, accepted is not None)
+    return Loaded(_merged(layers), {} if trusted else own, accepted is not None, tuple(problems))
 
 
 def _merged(layers: list[Layer]) -> Settings:
     merged: Layer = {"providers": {}}
     for layer in layers:
+        for name, server in layer.get("mcp", {}).items():
+            if server.keys() & {"command", "url"}:  # Another server, which gets none of its keys.
+                merged.get("mcp", {}).pop(name, None)
         lists = {name: (*merged.get(name, ()), *layer.get(name, ())) for name in _ADDED_UP}
         tables = {name: _joined(merged.get(name, {}), layer.get(name, {})) for name in _JOINED}
         merged |= layer | lists | tables
@@ -98,26 +106,21 @@ def _joined(lower: Layer, upper: Layer) -> Layer:
     }
 
 
-def read_text(path: Path) -> tuple[str, Encoding]:
-    """A missing file is an empty one."""
+def _servers_in(path: Path, problems: list[str]) -> Layer:
+    servers: Layer = {}
     try:
-        if path.exists() and not path.is_file() and not path.is_fifo():
-            raise UserError(f"{path} is not a file. Check the path.")
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        data = b""
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Fix or remove it.") from None
-    if len(data) > LARGEST_FILE:
-        raise UserError(f"{path} is over {LARGEST_FILE >> 20} MB. Shorten or remove it.")
-    if (decoded := decode_text(data)) is None:
-        raise UserError(f"{path} is not a text file. Fix or remove it.")
-    return decoded
+        for name, fields in servers_in(text := read_plain(path), str(path)).items():
+            try:
+                servers |= _checked({"mcp": {name: fields}}, str(path), text)["mcp"]
+            except UserError as error:
+                problems.append(f"An MCP server is left out. {error}")
+    except UserError as error:
+        problems.append(f"Its MCP servers are left out. {error}")
+    return servers
 
 
 def _file_layer(path: Path) -> Layer:
-    text = re.sub(r"\r\n?", "\n", read_text(path)[0])
+    text = read_plain(path)
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -136,11 +139,11 @@ def _checked(values: Layer, source: str, text: str = "") -> Layer:
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         if fault["type"] == "extra_forbidden":
             known = _section_at(keys[:-1]).model_fields
-            problem = f"there is no setting {'.'.join(keys)!r}. {_nearest(keys[-1], known)}"
+            problem = f"there is no setting {'.'.join(keys)!r}. {advice(keys[-1], known)}"
         else:
             given = repr(fault["input"])[:60]
-            advice = fault["msg"].removeprefix("Value error, ")
-            problem = f"{'.'.join(keys)} cannot be {given}. {advice}."
+            wanted = fault["msg"].removeprefix("Value error, ")
+            problem = f"{'.'.join(keys)} cannot be {given}. {wanted}."
             problem = (
                 f"{'.'.join(keys)} is missing. Add it." if fault["type"] == "missing" else problem
             )
@@ -165,11 +168,8 @@ def _section_at(keys: list[str]) -> type[Section]:
     return kinds[0]
 
 
-def _nearest(name: str, known: Mapping[str, object]) -> str:
-    near = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(known)}."
-
-
 def _line_of(key: str, text: str) -> str:
-    found = re.search(rf"^[^#=\n]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=\].]", text, re.MULTILINE)
+    found = re.search(
+        rf"^[^#=\n]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=:\].]", text, re.MULTILINE
+    )
     return f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pilothouse.core.errors import UserError
-from pilothouse.core.settings.loading import read_text
+from pilothouse.core.settings.reading import read_text
 from pilothouse.core.settings.schema import VERSION
 from pilothouse.core.workspace.atomic import make_private, replace_file
 from pilothouse.core.workspace.encoding import line_ending, with_line_ending

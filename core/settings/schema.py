@@ -52,8 +52,9 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Rules = Annotated[tuple[Annotated[str, AfterValidator(_rule)], ...], BeforeValidator(_one_or_many)]
+_LISTED: Final = BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])
+Texts = Annotated[tuple[str, ...], _LISTED]
+Rules = Annotated[tuple[Annotated[str, AfterValidator(_rule)], ...], _LISTED]
 
 
 class RuleLists(Section):
@@ -67,12 +68,42 @@ class SearchSettings(Section):
     url: str | None = None
 
 
+def _seconds(value: object) -> object:
+    return parse_amount("time", value) if isinstance(value, str) else value
+
+
+Seconds = Annotated[
+    float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=str | float)
+]
+
+
+class Hook(Section):
+    on: Literal["before_tool", "after_tool", "turn_end", "attention"]
+    run: str = Field(min_length=1)
+    tools: Texts = ("*",)
+    timeout: Seconds = 60
+
+
+class McpServer(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    command: str | None = None
+    args: Texts = ()
+    env: dict[str, str] = {}
+    cwd: str = "."
+    url: str | None = None
+    headers: dict[str, str] = {}
+    type: Literal["stdio", "http", "sse"] | None = None
+    tools: Texts = ("*",)
+    timeout: Seconds = 300
+    enabled: bool = True
+
+
 def _amount(resource: Resource) -> BeforeValidator:
     def read(value: object) -> float | None:
         text = f"{value:f}" if isinstance(value, float) else str(value)
         return None if value is None else parse_amount(resource, text)
 
-    return BeforeValidator(read)
+    return BeforeValidator(read, json_schema_input_type=str | float)
 
 
 class Limits(Section):
@@ -120,6 +151,8 @@ class Settings(RuleLists, Limits):
     max_retries: int | None = Field(default=None, ge=0)
     idle_timeout: float = Field(default=300, gt=0)
     pass_env: Texts = ()
+    hooks: tuple[Hook, ...] = ()
+    mcp: dict[str, McpServer] = {}
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
     projects: dict[str, RuleLists] = {}

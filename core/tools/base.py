@@ -41,6 +41,7 @@ class Done:
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
+    ok: bool = True
 
 
 @dataclass
@@ -86,6 +87,11 @@ class Tool(ABC, Generic[A]):
         return ToolSpec(
             self.name, self.description(), plain_schema(schema, schema.get("$defs", {}))
         )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that a rule or a hook may call it."""
+        return (self.name,)
 
     def description(self) -> str:
         return prompt(f"tools/{self.name}")

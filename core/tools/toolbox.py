@@ -1,6 +1,5 @@
 """The tools on offer: their schemas, and the checking of a call against them."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from pydantic import ValidationError
 
 from pilothouse.core.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.spelling import advice
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash
@@ -66,6 +66,10 @@ class Toolbox:
             await tool.close()
 
     @property
+    def tools(self) -> list[AnyTool]:
+        return list(self._tools.values())
+
+    @property
     def names(self) -> list[str]:
         return list(self._tools)
 
@@ -74,8 +78,7 @@ class Toolbox:
 
     def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
         if (tool := self._tools.get(call.name)) is None:
-            near = difflib.get_close_matches(call.name.lower(), self._tools, n=1)
-            hint = f"Did you mean {near[0]}? " if near else ""
+            hint = f"{advice(call.name.lower(), self._tools, '')} ".lstrip()
             raise UnknownTool(
                 f"There is no tool {call.name!r}. {hint}The tools are: {', '.join(self._tools)}."
             )
@@ -88,7 +91,8 @@ class Toolbox:
                 f"send less at a time. {usage}"
             )
         # Many models write null for an option that they mean to leave out.
-        given = {name: value for name, value in call.arguments.items() if value is not None}
+        keeps_nulls = tool.arguments.model_config.get("extra") == "allow"
+        given = {k: v for k, v in call.arguments.items() if v is not None or keeps_nulls}
         try:
             return tool, tool.arguments.model_validate(given)
         except ValidationError as error:

@@ -51,6 +51,7 @@ async def run_process(
     env: Mapping[str, str],
     timeout: float | None,
     sink: Callable[[bytes], object],
+    stdin: int = subprocess.DEVNULL,
     watchdog: Watchdog | None = None,
 ) -> Ending:
     """Returns when the program exits, even if a child of it still holds the output open."""
@@ -67,7 +68,7 @@ async def run_process(
                 watching,
                 cwd=cwd,
                 env={**env, MARK: mark} if mark else env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=writer,
                 stderr=writer,
             )

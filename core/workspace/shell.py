@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -80,8 +81,15 @@ class Shell:
         sink: Callable[[bytes], object],
         timeout: float | None,
         prefix: Sequence[str],
+        stdin: int = subprocess.DEVNULL,
     ) -> Ending:
         argv = [*prefix, self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
-            argv, cwd=self.cwd, env=self.env, timeout=timeout, sink=sink, watchdog=self.watchdog
+            argv,
+            cwd=self.cwd,
+            env=self.env,
+            timeout=timeout,
+            sink=sink,
+            stdin=stdin,
+            watchdog=self.watchdog,
         )

@@ -17,6 +17,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
+        if args.version:
+            from importlib.metadata import version
+
+            print(f"pilothouse {version('pilothouse')}")
+            return 0
         command = import_module(f"pilothouse.tui.cli.{args.command or 'workbench'}")
         code: int = command.main(args, dict(os.environ))
         sys.stdout.flush()

@@ -2,17 +2,27 @@
 
 import json
 import sys
+from typing import Literal
 
-from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.text import one_line, printable
 
 
+class Opened(Frozen):
+    """The part of `Ready` that is for programs."""
+
+    type: Literal["ready"] = "ready"
+    session: str
+    cwd: str
+    model: str | None
+
+
 def print_json(event: Event) -> None:
     if event.type == "ready":
-        fields = event.model_dump(include={"type", "session", "cwd", "model"})
+        fields = event.model_dump(include=set(Opened.model_fields))
     elif isinstance(event, Entry) or event.type == "retrying":
         fields = event.model_dump(mode="json")
     else:

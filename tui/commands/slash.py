@@ -1,7 +1,7 @@
 """The commands that start with a slash."""
 
-import difflib
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Final, get_args
 
 from pilothouse.core.errors import UserError
@@ -10,12 +10,17 @@ from pilothouse.core.protocol.commands import (
     Compact,
     SetMode,
     SetModel,
+    ShowServers,
     Submit,
 )
+from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.spelling import advice
+from pilothouse.core.text import one_line
 from pilothouse.tui.commands import crew, plans, safety, screen, sessions
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.commands.help import open_palette, show_help
 from pilothouse.tui.dialogs.setup import SetupDialog
+from pilothouse.tui.render.listings import facts_block
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
@@ -44,11 +49,27 @@ def _model(app: "Workbench", name: str) -> None:
         app.push_screen(dialog, lambda result: app.exit(result) if result else None)
 
 
+def _mcp(app: "Workbench", text: str) -> None:
+    def show(shown: ServersShown) -> None:
+        none = {"None": "Add one to .mcp.json, or under [mcp.NAME] in your settings."}
+        app.transcript.add(facts_block("MCP servers", shown.servers or none))
+
+    if not (typed := re.fullmatch(r"(?:restart\s+(.+))?", text.strip())):
+        raise UserError("Use /mcp, or /mcp restart NAME.")
+    if app.link:
+        app.link.ask(ShowServers(restart=typed[1] or ""), show)
+
+
 COMMANDS: Final[dict[str, SlashCommand]] = {
-    "help": SlashCommand("", "List the commands and keys", lambda app, _: show_help(app, COMMANDS)),
-    "palette": SlashCommand("", "Search the commands", lambda app, _: open_palette(app, COMMANDS)),
+    "help": SlashCommand(
+        "", "List the commands and keys", lambda app, _: show_help(app, available(app))
+    ),
+    "palette": SlashCommand(
+        "", "Search the commands", lambda app, _: open_palette(app, available(app))
+    ),
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
+    "mcp": SlashCommand("[restart NAME]", "Show the MCP servers", _mcp),
     **plans.COMMANDS,
     **safety.COMMANDS,
     **crew.COMMANDS,
@@ -58,14 +79,28 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
 }
 
 
+def available(app: "Workbench") -> dict[str, SlashCommand]:
+    """With the person's own, which the engine expands."""
+    own = app.view.ready.commands if app.view and app.view.ready else {}
+    return COMMANDS | {
+        name: SlashCommand(takes, one_line(purpose, 100), partial(_send_own, name))
+        for name, (takes, purpose) in own.items()
+        if name not in COMMANDS
+    }
+
+
+def _send_own(name: str, app: "Workbench", text: str) -> None:
+    app.send(Submit(text=f"/{name} {text}"))
+
+
 def run_typed(app: "Workbench", text: str) -> None:
     """A path such as `/etc/hosts` is no command, and goes to the model like any other text."""
-    typed = re.fullmatch(r"/([A-Za-z-]*)(?:\s+(.*))?", text, re.DOTALL)
-    if typed is None:
+    word, *rest = text.split(None, 1) or [""]
+    commands, name = available(app), word[1:].lower()
+    if word[:1] == "/" and name in commands:
+        commands[name].run(app, "".join(rest))
+    elif not re.fullmatch(r"/[A-Za-z:-]*", word):
         app.send(Submit(text=text))
-    elif command := COMMANDS.get(name := typed[1].lower()):
-        command.run(app, typed[2] or "")
     else:
-        near = difflib.get_close_matches(name, COMMANDS, n=1)
-        hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
+        hint = advice(f"/{name}", [f"/{one}" for one in commands], "/help lists them.")
         raise UserError(f"There is no command /{name}. {hint}")

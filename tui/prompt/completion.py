@@ -33,7 +33,7 @@ class Completion:
     def update(self) -> None:
         prompt, link = self._app.prompt, self._app.link
         typed = re.search(r'(?<!\S)@(?:"[^"]*|[^\s"]*)$', prompt.before_cursor[-300:])
-        command = prompt.cursor_at_end_of_text and re.fullmatch(r"/[a-z]*", prompt.text)
+        command = prompt.cursor_at_end_of_text and re.fullmatch(r"/[\w:-]*", prompt.text)
         word = "" if prompt.is_recalled else command[0] if command else typed[0] if typed else ""
         if word == self._word:
             return
@@ -41,7 +41,7 @@ class Completion:
         if not word or not link:
             self.offer(word, ())
         elif command:
-            self.offer(word, _commands(word))
+            self.offer(word, _commands(self._app, word))
         else:
             link.find_files(word.strip('@"'), lambda paths: self.offer(word, _mentions(paths)))
 
@@ -74,14 +74,15 @@ class Completion:
         return self._moved or (begun and self._word not in texts)
 
 
-def _commands(word: str) -> list[Suggestion]:
-    from pilothouse.tui.commands.slash import COMMANDS
+def _commands(app: "Workbench", word: str) -> list[Suggestion]:
+    from pilothouse.tui.commands.slash import available
 
+    commands = available(app)
     listed = [
         Suggestion(f"/{name}", f"{one.takes}  {one.purpose}".strip())
-        for name, one in COMMANDS.items()
+        for name, one in commands.items()
     ]
-    return [listed[index] for index in Finder(COMMANDS).find(word[1:], len(listed))]
+    return [listed[index] for index in Finder(commands).find(word[1:], len(listed))]
 
 
 def _mentions(paths: Sequence[str]) -> list[Suggestion]:

@@ -30,7 +30,7 @@ class Shortfall(Exception):
         self.cause, self.reason = cause, reason
 
 
-class Errand:
+class Attempt:
     def __init__(self, parent: Runtime, name: str, task: Assignment, kind: Definition) -> None:
         self._parent, self._name, self._task, self._kind = parent, name, task, kind
         self._fleet = parent.crew.fleet

@@ -1,0 +1,1 @@
+"""What people add: instructions, skills, commands and hooks."""

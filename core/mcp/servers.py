@@ -1,0 +1,85 @@
+"""A session's servers, and their place in its toolbox."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Final
+
+from pilothouse.core.errors import UserError
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.mcp.server import Server
+from pilothouse.core.protocol.commands import ShowServers
+from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.text import counted
+from pilothouse.core.tools.mcp import McpTool, plain_name
+
+FIRST_WAIT: Final = 10.0
+
+
+class Servers:
+    def __init__(self, runtime: Runtime, environ: Mapping[str, str]) -> None:
+        self._runtime, self._waited = runtime, False
+        logs, journal = runtime.crew.fleet.home.logs, runtime.journal
+        self.all = {
+            name: Server(
+                name,
+                one,
+                environ,
+                runtime.workspace,
+                journal,
+                logs / f"mcp-{plain_name(name)}.log",
+                self._offer,
+            )
+            for name, one in sorted(runtime.settings.mcp.items())
+        }
+
+    def start(self) -> None:
+        for name, server in self.all.items():
+            if self._runtime.settings.mcp[name].enabled:
+                server.start()
+
+    async def wait_once(self) -> None:
+        """For the first request. One that takes longer joins in when it is ready."""
+        if self._waited:
+            return
+        try:
+            async with asyncio.timeout(FIRST_WAIT):
+                for server in self._starting:
+                    await server.settled.wait()
+        except TimeoutError:
+            names = ", ".join(server.name for server in self._starting)
+            self._runtime.journal.notify(f"Going on while MCP servers still start: {names}.")
+        self._waited = True
+
+    async def show(self, command: ShowServers) -> None:
+        if name := command.restart:
+            if name not in self.all:
+                raise UserError(f"There is no server {name!r}. /mcp lists them.")
+            await self.all[name].restart()
+        await asyncio.gather(*(server.look_again(2) for server in self.all.values()))
+        rows = {name: standing(server) for name, server in self.all.items()}
+        self._runtime.journal.publish(ServersShown(ticket=command.ticket, servers=rows))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self.all.values()))
+
+    @property
+    def _starting(self) -> list[Server]:
+        return [server for server in self.all.values() if server.state == "starting"]
+
+    def _offer(self) -> None:
+        """The tools of one that is down stay listed, so that the provider's cache holds."""
+        tools: dict[str, McpTool] = {}
+        for server in self.all.values():
+            for listed in server.tools:
+                tool = McpTool(server, listed, taken=tools)
+                tools[tool.name] = tool
+        others = (one for one in self._runtime.toolbox.tools if not isinstance(one, McpTool))
+        self._runtime.use_tools([*others, *tools.values()])
+
+
+def standing(server: Server) -> str:
+    if server.state != "ready":
+        return f"{server.state}. {server.problem}".strip(". ")
+    state = "ready" if server.settled.is_set() else "not answering"
+    names = ", ".join(tool["name"] for tool in server.tools[:12]) + " …" * (len(server.tools) > 12)
+    return f"{state}, {counted(len(server.tools), 'tool')}: {names}".strip(": ")

@@ -1,0 +1,16 @@
+"""Finds the name that someone meant."""
+
+import difflib
+from collections.abc import Collection
+
+
+def nearest(name: str, known: Collection[str]) -> str | None:
+    """Swapped letters come first: `modle` is `model`, though `mode` looks more like it."""
+    close = difflib.get_close_matches(name, known)
+    return min(close, key=lambda one: sorted(one) != sorted(name), default=None)
+
+
+def advice(name: str, known: Collection[str], otherwise: str | None = None) -> str:
+    if near := nearest(name, known):
+        return f"Did you mean {near}?"
+    return f"Use one of: {', '.join(known) or 'none'}." if otherwise is None else otherwise

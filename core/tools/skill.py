@@ -1,0 +1,24 @@
+from collections.abc import Mapping
+
+from pilothouse.core.custom.recipes import Recipe
+from pilothouse.core.errors import ToolError, UserError
+from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+
+
+class SkillArguments(Arguments):
+    name: str
+
+
+class SkillTool(Tool[SkillArguments]):
+    name, effect, arguments = "skill", "none", SkillArguments
+
+    def __init__(self, skills: Mapping[str, Recipe]) -> None:
+        self._skills = skills
+
+    async def run(self, arguments: SkillArguments, context: CallContext) -> Done:
+        if (skill := self._skills.get(arguments.name.strip().lower())) is None:
+            raise ToolError(f"There is no such skill. There are: {', '.join(self._skills)}.")
+        try:
+            return Done(skill.body)
+        except UserError as error:
+            raise ToolError(str(error)) from None
