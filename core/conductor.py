@@ -9,7 +9,7 @@ from typing import Final
 from pilothouse.core.assembly import assemble, take_apart
 from pilothouse.core.chores import Chores
 from pilothouse.core.crew_commands import CrewCommands
-from pilothouse.core.custom.hooks import Attention
+from pilothouse.core.custom.hooks import Attention, warn_of_unknown_tools
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.room import make_room
 from pilothouse.core.loop.runner import Runner, Work, reported
@@ -90,6 +90,7 @@ class Conductor:
             draft_from_file(journal, runtime.workspace.files.root, plan)
             self._from_file = True
         self.servers.start()
+        warn_of_unknown_tools(runtime)
         if launch.attended:
             runtime.workspace.sandbox.begin_test()
 

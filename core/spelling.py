@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 def nearest(name: str, known: Collection[str]) -> str | None:
     """Swapped letters come first: `modle` is `model`, though `mode` looks more like it."""
-    close = difflib.get_close_matches(name, known)
+    begun = [one for one in known if name.startswith(f"{one}_")]
+    close = difflib.get_close_matches(name, known, cutoff=0.8 if begun else 0.6) or begun
     return min(close, key=lambda one: sorted(one) != sorted(name), default=None)
 
 

@@ -12,7 +12,7 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.protocol import commands
-from pilothouse.core.protocol.agents import Goal, GoalEnded, GoalSet, StepsAdded
+from pilothouse.core.protocol.agents import Goal, GoalSet, StepsAdded
 from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.text import clean, clean_json
@@ -52,6 +52,8 @@ class VentureCommands:
                 await require_prices(self._runtime)
                 if command.work.type == "run_workflow":
                     self._workflow_work(command.work, fresh=True)
+                else:
+                    self._runtime.recipes.expanded(command.work.text)
                 self.scheduler.arm(command)
             case _:
                 assert_never(command)
@@ -99,15 +101,23 @@ class VentureCommands:
         return work
 
     async def _set_goal(self, wish: Goal | str) -> None:
-        from pilothouse.core.agents.goals import Pursuit
+        from pilothouse.core.agents.goals import Pursuit, end_goal
 
         runtime, ventures = self._runtime, self._runtime.state.ventures
+        if wish not in ("pause", "drop") and runtime.mode != "agent":
+            raise UserError(
+                f"A goal changes files, and this is {runtime.mode} mode. Use agent mode."
+            )
         if isinstance(wish, Goal):
             if not (wish.text.strip() and 1 <= wish.slots <= MOST_GOAL_SLOTS):
                 raise UserError(f"A goal needs a text, and from 1 to {MOST_GOAL_SLOTS} slots.")
             await self._require_idle()
-            self._journal.record(GoalSet(goal=Goal.model_validate(clean_json(wish.model_dump()))))
-            if not runtime.budget.limits:
+            own = not runtime.budget.limits or bool(
+                ventures.open_goal and ventures.goal_has_own_budget
+            )
+            goal = Goal.model_validate(clean_json(wish.model_dump()))
+            self._journal.record(GoalSet(goal=goal, own_budget=own))
+            if own:
                 runtime.budget.change({"steps": TURN_STEPS}, fresh=True)
         elif ventures.open_goal is None:
             raise UserError("There is no open goal. Set one: /goal TEXT --until COMMAND")
@@ -116,7 +126,7 @@ class VentureCommands:
         else:
             await self._runner.interrupt()
             if wish == "drop":
-                self._journal.record(GoalEnded(ending="dropped"))
+                end_goal(runtime, "dropped")
             return
         assert ventures.goal is not None
         await self._runner.start(Pursuit(runtime, ventures.goal).run)

@@ -185,7 +185,10 @@ class Link:
         self._obeyed(f"/{name}")
 
     def _is_own_command(self, text: str) -> bool:
-        return bool(self.view.ready and text.split()[0][1:] in self.view.ready.commands)
+        from pilothouse.tui.commands.slash import COMMANDS
+
+        name = text.split()[0][1:]
+        return bool(self.view.ready and name in self.view.ready.commands and name not in COMMANDS)
 
     def _obeyed(self, text: str) -> bool:
         from pilothouse.tui.commands.slash import run_typed

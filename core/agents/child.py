@@ -27,6 +27,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import OnBehalf
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.tasks import to_the_end
+from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -55,8 +56,8 @@ async def open_child(
 ) -> AsyncIterator[Runtime]:
     fleet, depth = parent.crew.fleet, parent.crew.depth + 1
     questions = OnBehalf(parent.questions, name, parent.questions.attended)
-    tools = [n for n in parent.toolbox.names if kind.has(n) and (n != "agent" or depth < DEEPEST)]
-    toolbox = parent.toolbox.only(tools)
+    offered = (one for one in parent.toolbox.tools if one.name != "agent" or depth < DEEPEST)
+    toolbox = Toolbox(tool for tool in offered if kind.has(*tool.names))
     workspace = replace(workspace, shell=replace(workspace.shell))
     child = Runtime(
         journal=journal,
@@ -73,7 +74,7 @@ async def open_child(
         roster=_roster(parent.roster, kind, journal),
         budget=Budget(journal, questions, parent.budget),
         crew=Crew(fleet, name, depth),
-        may_write=lambda: kind.writes and parent.mode == "agent",
+        may_write=lambda: kind.writes and parent.may_change,
         is_left_alone=parent.is_left_alone,
     )
     child.budget.change(kind.limits or {})

@@ -40,11 +40,13 @@ class Definition:
     limits: Amounts | None = None
     forked: bool = False
 
-    def has(self, tool: str) -> bool:
-        named = (
-            any(fnmatchcase(tool, one) for one in names) for names in (self.tools, self.without)
-        )
-        return list(named) == [True, False] and tool not in _THE_MAIN_AGENT_S
+    def has(self, *names: str) -> bool:
+        """`names` are those of one tool."""
+
+        def among(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+        return among(self.tools) and not among((*self.without, *_THE_MAIN_AGENT_S))
 
     @property
     def writes(self) -> bool:
@@ -96,7 +98,7 @@ def _read(path: Path) -> Definition:
         name=one_line(str(fields.get("name") or path.stem), 60),
         description=one_line(str(fields.get("description", "")), 200),
         role=body,
-        tools=_tools(fields.get("tools")) or ("*",),
+        tools=_tools(fields.get("tools")) if fields.get("tools", "") != "" else ("*",),
         without=_tools(fields.get("disallowedtools")),
         # Another program's alias, such as `sonnet`, names no provider of ours.
         model=str(fields["model"]) if "/" in str(fields.get("model")) else None,

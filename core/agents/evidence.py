@@ -1,11 +1,11 @@
 """Judges what a child did, by what the engine can see for itself."""
 
 import json
+from functools import partial
 from typing import Any, Literal
 
 from pilothouse.core.agents.replies import json_values
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.checks import Checker
 from pilothouse.core.protocol.agents import Cause
@@ -63,11 +63,5 @@ def fitting_json(text: str, schema: dict[str, Any]) -> str:
 async def run_check(
     runtime: Runtime, check: Check, approved: Literal["person"] | None = None
 ) -> CheckFinished:
-    """One that the time limit cuts off runs again if the limit is raised."""
     checker = Checker(runtime.journal, runtime.workspace, runtime.guard)
-    while True:
-        await runtime.budget.take({})
-        try:
-            return await runtime.budget.timed(checker.run_one(check, approved=approved))
-        except OutOfTime:
-            continue
+    return await runtime.budget.seen_through(partial(checker.run_one, check, approved=approved))

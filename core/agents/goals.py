@@ -39,6 +39,12 @@ _VERDICT: Final = {
 }
 
 
+def end_goal(runtime: Runtime, ending: Literal["verified", "judged", "dropped"]) -> None:
+    runtime.journal.record(GoalEnded(ending=ending))
+    if runtime.state.ventures.goal_has_own_budget:
+        runtime.budget.change({r: n for r, n in runtime.budget.limits.items() if r != "steps"})
+
+
 class Pursuit:
     def __init__(self, runtime: Runtime, goal: Goal) -> None:
         self._runtime, self._goal, self._journal = runtime, goal, runtime.journal
@@ -177,7 +183,7 @@ class Pursuit:
         cycles = counted(len(self._runtime.state.ventures.cycles), "cycle")
         how = "verified" if ending == "verified" else "judged by a reviewer, not verified"
         text = f"The goal is met after {cycles} ({how}). {evidence}"
-        self._journal.record(GoalEnded(ending=ending))
+        end_goal(self._runtime, ending)
         self._journal.record(Reported(text=text))
         self._journal.record(Note(text=note("agents_ended", report=f"{text}\n{self._context()}")))
         raise TurnOver("done", "")

@@ -4,6 +4,7 @@ import asyncio
 import graphlib
 import hashlib
 import json
+import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,7 +15,7 @@ from pilothouse.core.agents import worktrees
 from pilothouse.core.agents.attempt import Attempt
 from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.agents.evidence import require_schema
-from pilothouse.core.agents.placeholders import filled, needs, value_of, within
+from pilothouse.core.agents.placeholders import filled, needs, value_of, with_item, within
 from pilothouse.core.errors import UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import (
@@ -55,6 +56,8 @@ class TaskGraph:
                 self._kinds[task.agent] = self._fleet.catalogue.named(task.agent)
             if task.output_schema is not None:
                 require_schema(task.output_schema, task.id)
+            if "{outputs." in (task.check or ""):
+                raise UserError(f"{task.id}: a check cannot use {{outputs}}. Have it read a file.")
             ventures = self._fleet.journal.state.ventures
             if task.resume and (
                 task.resume not in ventures.children or task.resume in ventures.unsettled
@@ -152,7 +155,8 @@ class TaskGraph:
         name, kind = self.names[task.id], self._kinds[task.agent]
         has_patch = (self._fleet.folder_of(name) / worktrees.PATCH_NAME).exists()
         wanted = has_patch or self._background or task.id in self._apart or "#" in task.id
-        attempt = Attempt(self._parent, name, task, kind)
+        tried = self._logged and task.id in journal.state.ventures.steps_tried
+        attempt = Attempt(self._parent, name, task, kind, again=tried or bool(task.resume))
         try:
             await attempt.run(apart=kind.writes and wanted and await self._can_be_apart())
         except Exception as error:
@@ -182,6 +186,8 @@ class TaskGraph:
                     "id": f"{task.id}#{number}",
                     "for_each": None,
                     "prompt": self._filled(task.prompt, [item]),
+                    "check": task.check and with_item(task.check, item, shlex.quote),
+                    "files": tuple(with_item(name, item, str) for name in task.files),
                 }
             )
             for number, item in enumerate(items, 1)

@@ -59,18 +59,20 @@ class Merge:
         if clashes:
             raise Conflict(f"Its changes conflict with others in {', '.join(clashes[:20])}.")
         self._put(steps)
-        self._after = {name: state_of(store, name) for name, _, _ in steps}
 
-    async def take_back(self) -> None:
-        """A file that anyone has changed since is left as it is."""
-        contents = await self._store.contents(self._before[name] for name in self._after)
-        ours = (name for name, state in self._after.items() if state_of(self._store, name) == state)
-        self._put([(name, self._before[name], contents[self._before[name]]) for name in ours])
+    async def take_back(self) -> list[str]:
+        """Returns the files that stay as they are, because someone has changed them since."""
+        before, after = self._before, dict(self._after)
+        contents = await self._store.contents(before[name] for name in after)
+        ours = [name for name, state in after.items() if state_of(self._store, name) == state]
+        self._put([(name, before[name], contents[before[name]]) for name in ours])
+        return [name for name in after if name not in ours]
 
     def _put(self, steps: list[Step]) -> None:
         root, recorder = self._store.root, self._parent.workspace.recorder
         for name, state, data in sorted(steps, key=lambda step: bool(step[1])):
             recorder.write(root / name, partial(put_state, root / name, state, data, root))
+            self._after[name] = state_of(self._store, name)
 
 
 async def _merged(store: Store, sides: list[bytes]) -> bytes | None:

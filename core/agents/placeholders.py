@@ -39,6 +39,10 @@ def filled(
     return _PLACEHOLDER.sub(value, prompt)
 
 
+def with_item(text: str, item: Any, quote: Callable[[str], str]) -> str:
+    return re.sub(r"\{item((?:\.[\w-]+)*)\}", lambda m: quote(str(within(item, m[1], m[0]))), text)
+
+
 def value_of(text: str) -> Any:
     try:
         return json.loads(text)

@@ -32,6 +32,8 @@ def report(graph: TaskGraph, room: int) -> str:
             names = one_line(", ".join(outcome.files), 300)
             lines.append(f"Changed {counted(len(outcome.files), 'file')}: {names}")
         if outcome.patch:
-            lines.append(f"Its changes are not applied. They are kept in {outcome.patch}")
+            lines.append(
+                f"Its {'other ' * bool(outcome.files)}changes are not applied: see {outcome.patch}"
+            )
         parts.append("\n".join([*lines, graph.shortened(outcome.text, share)]).strip())
     return "Root cause: " * (ranked[0][1].verdict != "ok") + "\n\n".join(parts)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -75,13 +76,16 @@ class Session:
 
     async def result(self) -> Result:
         """Waits for the end of the turn, in a session that asks no questions."""
-        async for event in self.events():
-            if isinstance(event, Result):
-                return event
-            if isinstance(event, Question):
+        last, asked = None, False
+        async for last in self.events():
+            if isinstance(last, Question) and not asked:
+                asked = True
                 self.interrupt()
-                raise UserError("The turn asks a question. Iterate events() to answer it.")
-        raise UserError("No turn is running. Call send() first.")
+        if asked:
+            raise UserError("The turn asked a question and was interrupted. Use events() instead.")
+        if not isinstance(last, Result):
+            raise UserError("No turn is running. Call send() first.")
+        return last
 
     def _send(self, command: commands.Command) -> None:
         if self._closed:
@@ -114,9 +118,13 @@ async def open_session(
         raise UserError(f"{cwd} is not a folder. Check the path.")
     variables, options = dict(os.environ if environ is None else environ), dict(settings or {})
     options["offer_review"] = False
-    engine = Engine(
-        Launch(cwd, variables, options, resume, attended=questions, trust=trust, detached=questions)
+    launch = Launch(
+        cwd, variables, options, resume, attended=questions, trust=trust, detached=questions
     )
+    try:
+        engine = Engine(launch)
+    except UserError as error:
+        raise UserError(re.sub(r"^--[\w-]+:", "settings:", str(error))) from None
     session, server = Session(engine), Server(engine, Home.find(variables).sockets, owned=True)
     try:
         for notice in engine.journal.take_opening():

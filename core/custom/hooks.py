@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Final
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Reformatted
 from pilothouse.core.settings.schema import Hook
+from pilothouse.core.spelling import advice
 from pilothouse.core.text import clip, one_line
 from pilothouse.core.workspace.files import LARGEST_FILE, digest_of
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 BLOCKS: Final = 2
 """The exit code."""
+_NO_ANSWER: Final = (None, 126, 127)
+"""It timed out or could not start. Such a guard must not let the call through."""
 Facts = dict[str, Any]
 
 
@@ -59,6 +62,15 @@ async def at_turn_end(runtime: "Runtime") -> str | None:
         return await _run_all(runtime, hooks, {"text": runtime.state.last_words})
 
 
+def warn_of_unknown_tools(runtime: "Runtime") -> None:
+    """A guard with a misspelt tool would never run."""
+    for pattern in {one: None for hook in runtime.settings.hooks for one in hook.tools}:
+        known = any(_names(tool, pattern) for tool in runtime.toolbox.tools)
+        if not (known or pattern.startswith("mcp__") or pattern in ("skill", "web_search", "code")):
+            hint = advice(pattern.lower(), runtime.toolbox.names)
+            runtime.journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
+
+
 class Attention:
     """Runs the hooks for a question or a result in the background, so that neither waits."""
 
@@ -86,11 +98,13 @@ class Attention:
 
 def _hooks(runtime: "Runtime", moment: str, tool: "AnyTool | None" = None) -> list[Hook]:
     def fits(hook: Hook) -> bool:
-        return not tool or any(
-            fnmatchcase(n.lower(), p.lower()) for n in tool.names for p in hook.tools
-        )
+        return not tool or any(_names(tool, pattern) for pattern in hook.tools)
 
     return [hook for hook in runtime.settings.hooks if hook.on == moment and fits(hook)]
+
+
+def _names(tool: "AnyTool", pattern: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in tool.names)
 
 
 def _call(runtime: "Runtime", tool: "AnyTool", arguments: Facts) -> Facts:
@@ -110,9 +124,10 @@ async def _run_all(runtime: "Runtime", hooks: list[Hook], facts: Facts) -> str |
             given.seek(0)
             ending = await shell.run(hook.run, capture.feed, hook.timeout, (), given.fileno())
         said, failure = capture.text().strip(), f"`{one_line(hook.run, 80)}` {ending.words}."
-        # A guard that gives no answer must not let the call through.
-        if ending.code == BLOCKS or (ending.code is None and hook.on == "before_tool"):
-            return said if said and ending.code else failure
+        if ending.code == BLOCKS:
+            return said or failure
+        if hook.on == "before_tool" and ending.code in _NO_ANSWER:
+            return f"{failure} {said}".strip()
         if ending.code != 0:
             session.notify(f"The hook {failure} {clip(said, 400)}".strip(), "warning")
     return None

@@ -21,8 +21,10 @@ MOST_CHARACTERS: Final = 200_000
 DEEPEST_IMPORT: Final = 5
 _IN_HOME: Final = (".config/opencode/AGENTS.md", ".codex/AGENTS.md", ".claude/CLAUDE.md")
 _NAMES: Final = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_CODE: Final = re.compile(r"^ *(```|~~~).*?(^ *\1|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
-_IMPORT: Final = re.compile(r"(?<![^\s(])@((?:\\ |[^\s@]){1,500})")
+_CODE: Final = re.compile(
+    r"^ *(```|~~~).*?(^ *\1|\Z)|`[^`\n]*`|<!--.*?(-->|\Z)", re.MULTILINE | re.DOTALL
+)
+_IMPORT: Final = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s@]){1,500})")
 
 
 class Instructions:
@@ -33,7 +35,11 @@ class Instructions:
     def files(self) -> dict[str, Path]:
         """Those that every request starts with, by their text. The most specific comes last."""
         sources, files = self._sources, self._sources.guard.files
-        own = [*(sources.users / name for name in _IN_HOME), *_in([sources.home.config])]
+        own = [
+            *(sources.users / name for name in _IN_HOME),
+            *_rules(sources.users),
+            *_in([sources.home.config]),
+        ]
         found: dict[str, Path] = {}
         for path in (*own, *_in(_down(files.root, files.cwd))):
             _gather(sources, path, found, own=path in own)
@@ -63,7 +69,12 @@ def _down(root: Path, folder: Path) -> list[Path]:
 
 
 def _in(folders: Iterable[Path]) -> list[Path]:
-    return [folder / name for folder in folders for name in _NAMES]
+    return [path for one in folders for path in (*(one / name for name in _NAMES), *_rules(one))]
+
+
+def _rules(folder: Path) -> list[Path]:
+    rules = folder / ".claude/rules"
+    return sorted([*rules.glob("*.md"), *rules.glob("*/*.md")]) if os.path.isdir(rules) else []  # noqa: PTH112
 
 
 def _gather(
@@ -84,6 +95,10 @@ def _gather(
         return
     found[text] = path
     for imported in _imports(text, path, sources.users):
+        if imported.suffix == ".md" and not (
+            os.path.lexists(imported) or ".local" in imported.name
+        ):
+            sources.warn(f"{path} imports {imported}, which does not exist.")
         _gather(sources, imported, found, own=own, depth=depth + 1)
 
 

@@ -8,6 +8,7 @@ from pilothouse.core.context.wording import prompt
 from pilothouse.core.custom.sources import Sources
 from pilothouse.core.errors import UserError
 from pilothouse.core.settings.front_matter import read_marked
+from pilothouse.core.spelling import advice
 from pilothouse.core.text import clean, one_line
 
 
@@ -30,7 +31,10 @@ class Recipe:
         body = read_marked(self.real)[1]
         if self.path.name != "SKILL.md":
             return body
-        return f"{body}\n\n[This skill's files are in {clean(str(self.path.parent))}]"
+        folder = clean(str(self.path.parent))
+        return (
+            f"{body.replace('${CLAUDE_SKILL_DIR}', folder)}\n\n[This skill's files are in {folder}]"
+        )
 
 
 class Recipes:
@@ -47,10 +51,15 @@ class Recipes:
 
     def expanded(self, message: str) -> str:
         """The text that `/name arguments` stands for. Any other message stays as it is."""
-        typed = re.fullmatch(r"/(\S+)\s*(.*)", message, re.DOTALL)
-        if not (typed and (recipe := self.commands.get(typed[1].lower()))):
+        if not (typed := re.fullmatch(r"/(\S+)\s*(.*)", message, re.DOTALL)):
             return message
-        return _filled(recipe.body, typed[2])
+        name = typed[1].lower()
+        if recipe := self.commands.get(name) or self.commands.get(name.removeprefix("my:")):
+            return _filled(recipe.body, typed[2])
+        if re.fullmatch(r"[a-z:-]{1,80}", name) and not Path("/", typed[1]).exists():
+            hint = advice(f"/{name}", [f"/{one}" for one in self.commands])
+            raise UserError(f"There is no command /{name} outside the workbench. {hint}")
+        return message
 
 
 def _read(path: Path, folder: Path) -> Recipe:
@@ -75,9 +84,14 @@ def _read(path: Path, folder: Path) -> Recipe:
 def _filled(body: str, arguments: str) -> str:
     """In one pass, so that an argument is never read as a placeholder."""
     words = ["".join(one) for one in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments[:9999])]
-    values = {f"${number}": word for number, word in enumerate(words[:9], 1)}
+    # Claude Code counts from 0, and the others from 1.
+    values = {
+        f"${number}": word
+        for number, word in enumerate(words[:9], int(not re.search(r"\$0(?![.,]?\d)", body)))
+    }
+    values |= {f"$ARGUMENTS[{number}]": word for number, word in enumerate(words[:10])}
     values["$ARGUMENTS"] = arguments
-    pattern = re.compile(r"\$(?:ARGUMENTS|[1-9](?![\d]|[.,]\d))")
+    pattern = re.compile(r"\$(?:ARGUMENTS(?:\[\d\])?|\d(?!\d|[.,]\d))")
     if not values.keys() & set(pattern.findall(body)):
         return f"{body}\n\n{arguments}".strip()
     return pattern.sub(lambda found: values.get(found[0], found[0]), body)

@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Final, TypeVar
 
 from pilothouse.core.amounts import in_words, parse_amount
@@ -12,6 +13,7 @@ from pilothouse.core.errors import TurnOver
 from pilothouse.core.protocol.budgets import Amounts, BudgetChanged, BudgetQuestion, Resource
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asks
+from pilothouse.core.session.waiting import WaitClock
 
 T = TypeVar("T")
 TURN_STEPS: Final = 500
@@ -57,7 +59,7 @@ class Budget:
         self.limits, self._used = dict(logged.limits), logged.used.copy()
 
     def begin_turn(self) -> None:
-        self._denial, self._clock = "", (time.monotonic(), self._questions.waited)
+        self._denial, self._clock = "", (time.monotonic(), self._questions.clock.seconds)
         self._turn_steps = math.inf if self._above else self._used["steps"] + TURN_STEPS
 
     def end_turn(self) -> None:
@@ -68,7 +70,8 @@ class Budget:
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError  # A library swallowed the first.
         while short := next(self._shortages(wanted), None):
-            await short._resolve(wanted)
+            with self._on_every_clock(WaitClock.asking):
+                await short._resolve(wanted)
         self.add(wanted)
 
     def add(self, amounts: Amounts) -> None:
@@ -106,7 +109,8 @@ class Budget:
                 for budget in chain:
                     budget._alarms.add(check)
                 check()
-                return await work
+                with self._on_every_clock(WaitClock.working):
+                    return await work
         except TimeoutError:
             if not scope.expired():
                 raise
@@ -117,15 +121,30 @@ class Budget:
             for budget in chain:
                 budget._alarms.discard(check)
 
+    async def seen_through(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Work that the time limit cuts off runs again if the limit is raised."""
+        while True:
+            await self.take({})
+            with suppress(OutOfTime):
+                return await self.timed(work())
+
+    def _on_every_clock(
+        self, state: Callable[[WaitClock], AbstractContextManager[None]]
+    ) -> ExitStack:
+        stack = ExitStack()
+        for budget in self._chain():
+            stack.enter_context(state(budget._questions.clock))
+        return stack
+
     def _chain(self) -> Iterator["Budget"]:
         yield self
         if self._above:
             yield from self._above._chain()
 
     def _time(self) -> float:
-        began, waited = self._clock or (time.monotonic(), self._questions.waited)
+        began, waited = self._clock or (time.monotonic(), self._questions.clock.seconds)
         return self._used["time"] + max(
-            0, time.monotonic() - began - (self._questions.waited - waited)
+            0, time.monotonic() - began - (self._questions.clock.seconds - waited)
         )
 
     def _limit(self, resource: Resource) -> float:

@@ -100,7 +100,7 @@ async def _attempt(
     context, began = runtime.context_for(call), time.monotonic()
 
     def end(outcome: CallOutcome, said: str | Done) -> None:
-        waited = runtime.questions.waited - waited_before
+        waited = runtime.questions.clock.seconds - waited_before
         result = _result(call, outcome, said, max(0, time.monotonic() - began - waited))
         output, shell = result.output, context.shell
         # Most tools keep to the limit themselves, and know better where to cut.
@@ -108,7 +108,7 @@ async def _attempt(
             output = context.bounded(output)
         finish(result.model_copy(update={"output": output, "saved": shell.saved_from(output)}))
 
-    waited_before = runtime.questions.waited
+    waited_before = runtime.questions.clock.seconds
     try:
         done = await _gated(runtime, call, context)
     except asyncio.CancelledError:

@@ -15,15 +15,25 @@ def deliver_messages(runtime: Runtime, opening: str = "") -> None:
         if (text := note("wrap_up", limit=limit)) not in runtime.mentioned:
             runtime.mentioned.add(text)
             journal.news.append(text)
-    while journal.news:
-        journal.record(Note(text=journal.news.pop(0)))
+    _deliver_news(runtime)
     # After a failed request the message is already there; sending it again only retries.
     if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
         # It went back to the prompt box, so what the person sends from there takes its place.
         old = state.handed_back if runtime.questions.attended else None
         said = UserMessage(text=opening, replaces=old.id if old else None)
-        journal.record(with_mentioned_files(runtime, said))
+        _deliver(runtime, said)
     for text in list(state.queued):
-        journal.record(with_mentioned_files(runtime, UserMessage(text=text, queued=True)))
+        _deliver(runtime, UserMessage(text=text, queued=True))
     if isinstance(state.history.items[-1].message, Assistant):
         journal.record(Note(text=note("carry_on")))
+
+
+def _deliver(runtime: Runtime, message: UserMessage) -> None:
+    message = with_mentioned_files(runtime, message)
+    _deliver_news(runtime)  # A mention may have reached a folder with instructions.
+    runtime.journal.record(message)
+
+
+def _deliver_news(runtime: Runtime) -> None:
+    while runtime.journal.news:
+        runtime.journal.record(Note(text=runtime.journal.news.pop(0)))

@@ -81,6 +81,10 @@ class Runtime:
         return self.state.mode if self.may_write() else "plan"
 
     @property
+    def may_change(self) -> bool:
+        return self.mode == "agent" and not self.state.board.draft
+
+    @property
     def model(self) -> Model | None:
         return self.roster.main
 

@@ -35,6 +35,9 @@ class Link:
             if not page.next_cursor or page.next_cursor in cursors:
                 break
             cursors.append(page.next_cursor)
+        if tools and (said := self._client.instructions):
+            about = f"About this server's tools: {said[:2000]}"
+            tools[0]["description"] = f"{tools[0].get('description', '')[:1900]}\n\n{about}"
         return tools
 
     async def call(self, name: str, arguments: Json) -> Json:

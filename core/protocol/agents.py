@@ -12,7 +12,7 @@ from pilothouse.core.protocol.replies import Spent
 Verdict = Literal["ok", "partial", "failed", "stopped", "skipped"]
 Cause = Literal[
     "check", "conflict", "unchanged", "missing_file", "schema", "empty", "died", "provider",
-    "budget", "stuck", "setup", "dependency",
+    "budget", "stuck", "setup", "refused", "dependency",
 ]  # fmt: skip
 
 
@@ -110,6 +110,8 @@ class Goal(Frozen):
 class GoalSet(Entry):
     type: Literal["goal_set"] = "goal_set"
     goal: Goal
+    own_budget: bool = False
+    """The session had none, so the one that is set now ends with the goal."""
 
 
 class GoalCycle(Entry):

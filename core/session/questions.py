@@ -1,21 +1,18 @@
 """Puts a question to the person and waits for the command that answers it."""
 
 import asyncio
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from pilothouse.core.protocol.questions import Answer, Question, QuestionAsked, QuestionClosed
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.waiting import WaitClock
 from pilothouse.core.text import clean, clean_json
 
 
 class Asks(Protocol):
     attended: bool
-
-    @property
-    def waited(self) -> float:
-        """Seconds spent waiting for the person, in all."""
+    clock: WaitClock
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
         """None when nobody is there to ask."""
@@ -28,42 +25,34 @@ class OnBehalf:
     above: Asks
     agent: str
     attended: bool
-
-    @property
-    def waited(self) -> float:
-        return self.above.waited
+    clock: WaitClock = field(default_factory=WaitClock)
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
-        return await self.above.ask(question, agent or self.agent) if self.attended else None
+        with self.clock.asking():
+            return await self.above.ask(question, agent or self.agent) if self.attended else None
 
 
 class Questions:
     def __init__(self, journal: Journal, *, attended: bool) -> None:
-        self.attended = attended
-        self._waited = 0.0
-        self._since: float | None = None
+        self.attended, self.clock = attended, WaitClock()
         self._journal, self._one_at_a_time = journal, asyncio.Lock()
         self._waiting: dict[int, tuple[Question, asyncio.Future[Answer]]] = {}
-
-    @property
-    def waited(self) -> float:
-        return self._waited + (time.monotonic() - self._since if self._since else 0)
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
         if not self.attended:
             return None
-        async with self._one_at_a_time:
-            return await self._ask(question, agent)
+        with self.clock.asking():
+            async with self._one_at_a_time:
+                return await self._ask(question, agent)
 
     async def _ask(self, question: Question, agent: str | None) -> Answer:
         asked = self._journal.record(QuestionAsked(question=question, agent=agent))
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting[asked.id] = question, answered
-        answer, self._since = None, time.monotonic()
+        answer = None
         try:
             answer = await answered
         finally:
-            self._waited, self._since = self.waited, None
             del self._waiting[asked.id]
             self._journal.record(QuestionClosed(question=asked.id, answer=answer))
         return answer

@@ -24,7 +24,9 @@ def newest_first(sessions: Path) -> list[Path]:
 
 
 def latest_log(sessions: Path, cwd: Path) -> Path:
-    for log in newest_first(sessions):
+    """A schedule's session is written to all the time, and comes last."""
+    scheduled = {path.stem for path in sessions.with_name("schedules").glob("*.json")}
+    for log in sorted(newest_first(sessions), key=lambda log: log.parent.name in scheduled):
         if header_of(log).get("cwd") == str(cwd):
             return log
     raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")

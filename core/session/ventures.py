@@ -20,7 +20,10 @@ class Ventures:
     steps: dict[str, Assignment] = field(default_factory=dict)
     """Those that joined it while it ran."""
     steps_done: dict[str, StepDone] = field(default_factory=dict)
+    steps_tried: set[str] = field(default_factory=set)
+    """Those that may have left their changes in the tree."""
     goal: Goal | None = None
+    goal_has_own_budget: bool = False
     goal_ending: str | None = None
     cycles: list[GoalCycle] = field(default_factory=list)
     _in_turn: bool = False
@@ -42,9 +45,12 @@ class Ventures:
                 self.children[entry.agent], self.unsettled[entry.agent] = entry, None
             case "agent_finished":
                 self.unsettled.pop(entry.agent, None)
+                queued = self.children.get(entry.agent)
+                if queued and (entry.outcome.files or entry.outcome.cause == "died"):
+                    self.steps_tried.add(queued.task.id)
             case "steps_added":
                 if entry.fresh:
-                    self.steps, self.steps_done = {}, {}
+                    self.steps, self.steps_done, self.steps_tried = {}, {}, set()
                 self.steps |= {} if entry.file else {step.id: step for step in entry.steps}
                 self.workflow = entry.file or self.workflow
             case "reported" if entry.ok:
@@ -53,6 +59,7 @@ class Ventures:
                 self.steps_done[entry.step] = entry
             case "goal_set":
                 self.goal, self.goal_ending, self.cycles = entry.goal, None, []
+                self.goal_has_own_budget = entry.own_budget
             case "goal_cycle":
                 self.cycles.append(entry)
             case "goal_ended":

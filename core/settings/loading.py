@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from pilothouse.core.errors import UserError
 from pilothouse.core.providers.presets import PRESETS
 from pilothouse.core.safety.trust import digest_of, trusted_digest
+from pilothouse.core.settings.foreign import claude_restrictions, servers_in
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.mcp_json import servers_in
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Section, Settings
 from pilothouse.core.spelling import advice
@@ -66,6 +66,7 @@ def load_settings(launch: Launch, root: Path) -> Loaded:
     accepted = trusted_digest(home, root) if own else None
     trusted = launch.trust or accepted == digest_of(own)
     layers, problems = [_file_layer(home.settings)], list[str]()
+    layers += claude_restrictions(Path(launch.environ.get("HOME") or Path.home()), root, problems)
     if trusted and PROJECT_SERVERS in own:
         layers.append({"mcp": _servers_in(root / PROJECT_SERVERS, problems)})
     if trusted and PROJECT_SETTINGS in own:
@@ -143,6 +144,8 @@ def _checked(values: Layer, source: str, text: str = "") -> Layer:
         else:
             given = repr(fault["input"])[:60]
             wanted = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "tuple_type":
+                wanted = f"Start each one with [[{keys[-1]}]]"
             problem = f"{'.'.join(keys)} cannot be {given}. {wanted}."
             problem = (
                 f"{'.'.join(keys)} is missing. Add it." if fault["type"] == "missing" else problem

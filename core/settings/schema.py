@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import re
 from typing import Annotated, Final, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -77,10 +78,15 @@ Seconds = Annotated[
 ]
 
 
+def _split(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Other programs write `Edit|Write` and `mcp__db__.*`."""
+    return tuple(re.findall(r"[^\s|,]+", " ".join(patterns).replace(".*", "*")))
+
+
 class Hook(Section):
     on: Literal["before_tool", "after_tool", "turn_end", "attention"]
     run: str = Field(min_length=1)
-    tools: Texts = ("*",)
+    tools: Annotated[Texts, AfterValidator(_split)] = ("*",)
     timeout: Seconds = 60
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from pilothouse.core.errors import UserError
 from pilothouse.core.providers.model import ToolSpec
+from pilothouse.core.tasks import to_the_end
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 
@@ -48,7 +49,9 @@ class FunctionTool(Tool[Arguments]):
         given = {name: getattr(arguments, name) for name in self._parameters}
         recorder = context.workspace.recorder
         async with recorder.command(self.name) if self.effect == "change" else nullcontext():
-            value = await asyncio.to_thread(self._function, **given)
+            # A thread cannot be stopped, and must not change things after the turn has ended.
+            thread = asyncio.to_thread(self._function, **given)
+            value = await (to_the_end(thread) if self.effect == "change" else thread)
             value = await value if inspect.isawaitable(value) else value
         text = value if isinstance(value, str) else to_json(value, fallback=str).decode()
         return Done(context.bounded(text) or "[No output.]")

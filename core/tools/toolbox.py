@@ -1,6 +1,6 @@
 """The tools on offer: their schemas, and the checking of a call against them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -72,9 +72,6 @@ class Toolbox:
     @property
     def names(self) -> list[str]:
         return list(self._tools)
-
-    def only(self, names: Collection[str]) -> "Toolbox":
-        return Toolbox(tool for name, tool in self._tools.items() if name in names)
 
     def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
         if (tool := self._tools.get(call.name)) is None:

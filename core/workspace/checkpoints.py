@@ -47,6 +47,8 @@ class Checkpoints:
         self.problem = ""
         """Why no more checkpoints are taken."""
         self._prepared = False
+        self.also_keep: list[str] = []
+        """Files for the next checkpoint to take in, though git ignores them."""
         self._pending: set[asyncio.Task[object]] = set()
 
     async def take(self) -> str | None:
@@ -103,14 +105,14 @@ class Checkpoints:
             yield
 
     async def _take(self) -> str:
-        (self.store.folder / "index.lock").unlink(
-            missing_ok=True
-        )  # Left by a crash, since we hold ours.
+        # We hold our own lock, so this one was left by a crash.
+        (self.store.folder / "index.lock").unlink(missing_ok=True)
         latest, tracked = self.store.folder / "latest", []
         if not self._prepared or not (self.store.folder / "HEAD").exists():
             self._prepare()
             tracked = await self._tracked_though_ignored()
-        changed = [*await self._changed(), *tracked]
+        also, self.also_keep = self.also_keep, []
+        changed = [*await self._changed(), *tracked, *also]
         kept, dropped, large = await asyncio.to_thread(self._sorted, changed)
         if new := sorted(large - self.too_large):
             self._warn(

@@ -19,7 +19,7 @@ class Paged(MCPServer):
         return types.ListToolsResult(tools=tools[start : start + 3], next_cursor=following)
 
 
-server, counter = Paged("shop"), count(1)
+server, counter = Paged("shop", instructions="Prices are in cents."), count(1)
 
 
 @server.tool()

@@ -54,7 +54,8 @@ def _progress_line(event: Event) -> str | None:
         case "tool_started":
             return f"▶ {describe_call(event.name, event.arguments)}"
         case "tool_finished" if not event.ok:
-            return f"  ✗ {event.name}: {one_line(event.output.rpartition(chr(10))[2], 200)}"
+            lines = event.output.strip().split("\n")
+            return f"  ✗ {event.name}: {one_line(lines[-1 if event.name == 'bash' else 0], 200)}"
         case "plan_drafted":
             lines = [f"Plan v{event.version}: {event.plan.title}"]
             lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
@@ -76,7 +77,9 @@ def _progress_line(event: Event) -> str | None:
             before = "already passes, so it proves no new work" if event.ok else event.ending
             return f"  · before the work, {event.check} {before}"
         case "check_finished":
-            return f"  ✓ {event.check} passed" if event.ok else f"  ✗ {event.check} {event.ending}"
+            last = one_line(event.output.strip().rpartition("\n")[2], 200)
+            failure = f"  ✗ {event.check} {event.ending}: {last}".removesuffix(": ")
+            return f"  ✓ {event.check} passed" if event.ok else failure
         case "agent_started":
             return f"▶ agent {event.agent}"
         case "agent_finished":

@@ -53,6 +53,10 @@ def _mcp(app: "Workbench", text: str) -> None:
     def show(shown: ServersShown) -> None:
         none = {"None": "Add one to .mcp.json, or under [mcp.NAME] in your settings."}
         app.transcript.add(facts_block("MCP servers", shown.servers or none))
+        if any(state.startswith(("failed", "starting")) for state in shown.servers.values()):
+            app.transcript.notify_here(
+                "/mcp restart NAME tries again. /new reads changed settings."
+            )
 
     if not (typed := re.fullmatch(r"(?:restart\s+(.+))?", text.strip())):
         raise UserError("Use /mcp, or /mcp restart NAME.")
@@ -80,12 +84,13 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
 
 
 def available(app: "Workbench") -> dict[str, SlashCommand]:
-    """With the person's own, which the engine expands."""
+    """With the person's own, which the engine expands. None of those replaces one of ours."""
     own = app.view.ready.commands if app.view and app.view.ready else {}
     return COMMANDS | {
-        name: SlashCommand(takes, one_line(purpose, 100), partial(_send_own, name))
+        "my:" * (name in COMMANDS) + name: SlashCommand(
+            takes, one_line(purpose, 100), partial(_send_own, name)
+        )
         for name, (takes, purpose) in own.items()
-        if name not in COMMANDS
     }
 
 
@@ -98,6 +103,8 @@ def run_typed(app: "Workbench", text: str) -> None:
     word, *rest = text.split(None, 1) or [""]
     commands, name = available(app), word[1:].lower()
     if word[:1] == "/" and name in commands:
+        if f"my:{name}" in commands:
+            app.transcript.notify_here(f"This is Pilothouse's /{name}. Yours is /my:{name}.")
         commands[name].run(app, "".join(rest))
     elif not re.fullmatch(r"/[A-Za-z:-]*", word):
         app.send(Submit(text=text))

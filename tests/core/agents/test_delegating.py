@@ -261,3 +261,19 @@ async def test_a_definition_chooses_its_model_its_fallback_and_a_forked_context(
     first, second = server.child_requests["do a"]
     assert (first.body["model"], second.body["model"]) == ("other", "mock")
     assert "plum" in first.text and "Our own scout." in first.system
+
+
+@pytest.mark.parametrize(
+    ("field", "has"),
+    [
+        ("tools: []", False),
+        ("disallowedTools: mcp__db", False),
+        ("tools: mcp__db", True),
+        ("tools:", True),
+    ],
+)
+async def test_a_definition_grants_no_more_than_it_says(bench, field, has):
+    bench.put(".claude/agents/a.md", f"---\n{field}\n---\n")
+    async with bench.open() as session:
+        kind = session.engine.conductor.runtime.crew.fleet.catalogue.named("a")
+    assert kind.has("mcp__db__drop", "mcp__db") == has

@@ -67,7 +67,14 @@ def test_a_goal_s_budget_outlasts_a_restart(bench, server):
 
 
 @pytest.mark.parametrize(
-    "argv", [[], ["x", "--slots", "17"], ["x", "--until", " "], ["x", "--timeout", "soon"]]
+    "argv",
+    [
+        [],
+        ["x", "--slots", "17"],
+        ["x", "--until", " "],
+        ["x", "--mode", "plan"],
+        ["x", "--timeout", "soon"],
+    ],
 )
 def test_a_faulty_goal_is_refused(bench, argv):
     assert pursue(bench, *argv)[0] == 2
@@ -80,7 +87,7 @@ async def test_a_stalled_goal_asks_and_takes_a_hint(bench, server):
         assert "I cannot." in (await session.answer("go_on", "Use the write tool.")).journal
         assert (await session.until("result")).status == "done"
     assert "Use the write tool." in server.child_requests[WORK][-1].text
-    assert session.of("budget_changed")[-1].limits == {"steps": 500}
+    assert [event.limits for event in session.of("budget_changed")] == [{"steps": 500}, {}]
 
 
 async def test_a_provider_s_trouble_is_waited_out_and_is_no_cycle(bench, server, monkeypatch):

@@ -69,3 +69,11 @@ async def test_after_a_reboot_it_shows_as_stopped_and_the_next_launch_offers_it(
         await session.until("notice", lambda notice: "running again" in notice.text)
     assert listed(bench)[0]["status"] == "running"
     assert bench.command("stop", scheduled).returncode == 0 and listed(bench) == []
+
+
+def test_continue_takes_the_person_s_session_and_not_a_schedule_s(bench, server):
+    server.will(says("One."), says("Two."))
+    bench.headless("my own work")
+    bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
+    assert bench.headless("--continue", "more").returncode == 0
+    assert "my own work" in server.requests[-1].text

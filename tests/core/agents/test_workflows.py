@@ -20,7 +20,7 @@ steps:
     for_each: find.files
     max_items: 3
     prompt: Mend {item.name}.
-    check: test -n {inputs.topic}
+    check: test -n {inputs.topic} -a -f {item.name}
   - id: sum
     agent: scout
     prompt: Sum up {outputs.fix}
@@ -128,3 +128,18 @@ def test_the_file_works_as_people_save_it(bench):
     usual = load_steps(bench.put("usual.yaml", CHAIN), {})
     assert load_steps(bench.put("saved.yml", saved), {}) == usual
     assert load_steps(bench.put("flow.toml", toml), {}) == usual[:1]
+
+
+def test_a_step_whose_changes_are_in_place_passes_once_its_check_does(bench, server):
+    bench.put("flow.yaml", "steps: [{id: a, prompt: do a, check: ls a mine}]")
+    server.child("do a", calls(write("a")), says("Made."), says("It is there already."))
+    assert bench.command(*flow(bench)).returncode == 4
+    bench.put("mine")
+    assert bench.command(*flow(bench)).returncode == 0
+
+
+def test_in_plan_mode_a_check_changes_nothing(bench, server):
+    bench.put("flow.yaml", "steps: [{id: a, agent: scout, prompt: do a, check: touch x}]")
+    server.child("do a", says("Seen."))
+    assert bench.command(*flow(bench, "--mode", "plan")).returncode == 4
+    assert not (bench.root / "x").exists()

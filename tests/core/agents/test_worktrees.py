@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pilothouse.core.protocol.commands import DirectAgent, Undo
-from support.bench import Sleep, wait_for
-from support.script import bash, call, calls, child, delegate, says, write
+from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetMode, Submit, Undo
+from support.bench import Sleep, eventually, wait_for
+from support.script import bash, call, calls, child, delegate, hangs, says, write
 
 LINES = "".join(f"line {n}\n" for n in range(20))
 
@@ -108,6 +108,8 @@ async def test_a_failed_set_up_starts_no_model(bench, server):
 
 async def test_a_writer_cannot_reach_the_real_tree(bench, server, sandbox):
     escapes = calls(bash(f"touch {bench.root}/x")), calls(write(f"{bench.root}/y"))
+    escapes += calls(write(".pilothouse/x")), calls(bash("touch .pilothouse/y"))
+    (bench.root / ".pilothouse").mkdir()
     server.child("do a", *escapes, says("Done."))
     server.child("do b", says("Done."))
     await bench.use(delegate(child("a", "worker"), child("b", "worker")), attended=False)
@@ -142,3 +144,84 @@ def test_after_a_crash_the_next_launch_clears_up_and_keeps_the_work(bench, serve
     patches = [path.read_text() for path in bench.home.glob("sessions/*/agents/*/changes.patch")]
     assert len(patches) == 2 and all("+hours of work" in patch for patch in patches)
     assert bench.log.read_text().count('"cause":"died"') == 2
+
+
+async def test_ignored_files_that_a_child_writes_or_must_make_arrive(bench, server):
+    a, b = writers(server, a=[write("built")], b=[bash("mkdir .venv; touch .venv/a .venv/junk")])
+    session = await bench.use(delegate(a, b | {"files": [".venv/a"]}))
+    assert [session.ends[id].files for id in "ab"] == [("built",), (".venv/a",)]
+    assert (bench.root / "built").exists()
+
+
+async def test_a_hook_s_script_in_our_folder_guards_a_worktree_too(bench, server):
+    bench.put(".pilothouse/guard", "case $PILOTHOUSE_FILE in */a) exit 2;; esac")
+    tasks = writers(server, a=[write("a")], b=[write("b")])
+    hooks = [{"on": "before_tool", "run": "sh .pilothouse/guard"}]
+    session = await bench.use(delegate(*tasks), hooks=hooks)
+    assert session.verdicts == {"a": "unchanged", "b": "ok"} and session.ends["b"].files == ("b",)
+
+
+async def test_a_child_that_is_resumed_after_a_conflict_redoes_its_changes(bench, server):
+    tasks = writers(server, a=[edit("line 2", "a")], b=[edit("line 2", "b")])
+    async with bench.open(calls(delegate(*tasks)), says("OK."), says("Good.")) as session:
+        await session.turn()
+        won, lost = sorted("ab", key=lambda id: session.verdicts[id] != "ok")
+        server.child(f"do {lost}", calls(edit(f"1\n{won}", "1\nboth")), says("Redone."))
+        session.send(DirectAgent(agent=lost, action="resume"))
+        await session.until("result")
+    assert f"+{lost}" in server.child_requests[f"do {lost}"][-1].text
+    assert session.verdicts[lost] == "ok" and "both" in (bench.root / "shop.txt").read_text()
+
+
+async def test_a_merge_that_fails_half_way_is_taken_back(bench, server):
+    def in_the_way(_):
+        bench.put("built", "a file")
+        return says("Done.")
+
+    server.child("do a", calls(write("a"), write("built/x")), in_the_way)
+    server.child("do b", says("Nothing."))
+    session = await bench.use(delegate(child("a", "worker"), child("b", "worker")))
+    assert session.ends["a"].patch and not (bench.root / "a").exists()
+
+
+async def test_a_file_that_a_failed_check_rewrote_is_named(bench, server):
+    a, b = writers(server, a=[write("a"), write("c")], b=[write("b")])
+    session = await bench.use(delegate(a | {"check": "echo y >> a; false"}, b))
+    assert session.ends["a"].files == ("a",) and not (bench.root / "c").exists()
+
+
+async def test_nothing_is_merged_once_the_mode_has_narrowed(bench, server):
+    server.child("do a", calls(write("a")), held := hangs("Made."))
+    script = calls(delegate(child("a", "worker"), background=True)), says("Wait."), says("OK.")
+    async with bench.open(*script) as session:
+        session.send(Submit(text="go"))
+        await session.until("waiting")
+        await eventually(lambda: server.held)
+        session.send(SetMode(mode="plan"))
+        await session.until("mode_changed")
+        held.hold.set()
+        await session.until("result")
+    assert session.verdicts == {"a": "refused"} and not (bench.root / "a").exists()
+
+
+async def test_the_time_limit_cuts_into_the_set_up(bench):
+    tasks, sleep = (child("a", "worker"), child("b", "worker")), Sleep()
+    options = {"worktree_setup": str(sleep), "max_time": "2s", "attended": False}
+    assert (await bench.run(calls(delegate(*tasks)), **options)).result.status == "over_budget"
+
+
+async def test_writers_that_wait_for_the_tree_do_not_starve_its_holder(bench, server, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.agents.attempt.TREE_PATIENCE", 0.05)
+    bench.put("../one.yaml", "steps: [{id: a, prompt: do a}]")
+    bench.put("../two.yaml", "steps: [{id: b, prompt: do b}]")
+    (held := hangs()).calls = (delegate(child("c")), write("a"))
+    server.child("do a", held, says("Made."))
+    server.child("do b", calls(write("b")), says("Made."))
+    server.child("do c", says("Seen."))
+    async with bench.open(parallel_agents=1) as session:
+        session.send(RunWorkflow(file="../one.yaml"))
+        await eventually(lambda: server.held)
+        session.send(RunWorkflow(file="../two.yaml", add=True))
+        await session.until("agent_queued", lambda event: event.agent == "b")
+        held.hold.set()
+        assert (await session.until("result")).status == "done"

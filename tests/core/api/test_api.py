@@ -104,3 +104,13 @@ async def test_misuse_is_an_error_and_never_a_wait(bench):
         with pytest.raises(UserError, match=said):
             async with opened(bench, settings=settings):
                 pass
+
+
+async def test_a_question_that_result_cannot_answer_leaves_the_session_in_step(bench, server):
+    server.will(calls(write("a")), says("Two."))
+    async with opened(bench, questions=True, settings={"approval": "ask"}) as session:
+        session.send("one")
+        with pytest.raises(UserError, match="asked a question"):
+            await session.result()
+        session.send("two")
+        assert (await session.result()).text == "Two."

@@ -29,7 +29,7 @@ async def test_each_moment_gets_its_facts_as_json(bench):
 
 
 async def test_exit_2_before_a_tool_blocks_it_for_children_too(bench, server):
-    hooks = [hook("before_tool", "echo Not on Fridays. >&2; exit 2", tools="Write")]
+    hooks = [hook("before_tool", "echo Not on Fridays. >&2; exit 2", tools="Edit|Write")]
     server.child("do a", calls(write("b")), says("No."))
     script = calls(bash("ls"), write("a"), bash("ls")), calls(delegate(child("a", "worker")))
     session = await bench.run(*script, says("OK."), hooks=hooks)
@@ -56,10 +56,10 @@ async def test_a_guard_that_hangs_is_ended_and_lets_nothing_through(bench):
 
 
 async def test_any_other_failure_is_only_reported(bench):
-    hooks = [hook("before_tool", "nonesuch"), hook("after_tool", str(Sleep()), timeout=0.2)]
+    hooks = [hook("before_tool", "exit 1"), hook("after_tool", str(Sleep()), timeout=0.2)]
     session = await bench.use(write("a", "x" * 200_000), hooks=hooks)
     assert session.outcomes == ["ok"]
-    assert "exited with code 127" in session.notices and "timed out" in session.notices
+    assert "exited with code 1" in session.notices and "timed out" in session.notices
 
 
 async def test_the_end_of_a_turn_can_be_blocked_but_not_for_ever(bench, server):
@@ -124,3 +124,9 @@ async def test_a_misspelt_hook_is_named_with_its_line(bench):
     bench.configure(f'[[hooks]]\non = "turn_end"\nrun = {json.dumps(UPPER)}\ntimout = 3')
     with pytest.raises(UserError, match=r"line 4.*Did you mean timeout"):
         await bench.run()
+
+
+async def test_a_guard_that_cannot_run_is_never_passed_over_in_silence(bench):
+    hooks = [hook("before_tool", "true", tools="wirte"), hook("before_tool", "nonesuch")]
+    session = await bench.use(write("a"), hooks=hooks)
+    assert "Did you mean write?" in session.notices and session.outcomes == ["refused"]

@@ -18,17 +18,24 @@ async def test_they_come_from_the_home_down_to_the_working_folder_each_once(benc
     bench.put("app/AGENTS.md", "Rule of the app.".encode("utf-16"))
     (bench.root / "app/CLAUDE.md").symlink_to("AGENTS.md")
     bench.put("app/CLAUDE.local.md", "Rule of the root.\nIt costs $5.")
+    bench.put(".claude/rules/style.md", "Rule of style.")
     bench.put("other/AGENTS.md", "Rule of another folder.")
     await bench.run(says("OK."), cwd=bench.root / "app")
     rules = [line for line in server.requests[0].system.split("\n") if line.startswith("Rule")]
-    wanted = ["of Claude's home", "of our home", "of the root", "for Claude", "of the app"]
+    wanted = [
+        "of Claude's home",
+        "of our home",
+        "of the root",
+        "for Claude",
+        "of style",
+        "of the app",
+    ]
     assert rules == [f"Rule {one}." for one in wanted]
 
 
 async def test_imports_are_relative_end_at_cycles_and_skip_code(bench, server):
-    text = (
-        "See @docs/a.md, and @~/mine.md. Not `@no.md`, me@no.md or @types/node.\n```\n@no.md\n```"
-    )
+    text = "See **@docs/a.md**, and @~/mine.md. <!-- @no.md -->"
+    text += " Not `@no.md`, me@no.md or @types/node.\n```\n@no.md\n```"
     bench.put("AGENTS.md", text)
     bench.put("docs/a.md", "Alpha @b.md")
     bench.put("docs/b.md", "Beta @a.md @../AGENTS.md")
@@ -84,3 +91,10 @@ async def test_sub_agents_get_them_too(bench, server):
     await bench.use(delegate(child("a")))
     last = server.child_requests["do a"][-1]
     assert "Root rule." in last.system and "Api rule." in last.text
+
+
+async def test_a_mention_reaches_them_and_a_missing_import_is_named(bench, server):
+    bench.put("api/AGENTS.md", "Api rule. @gone.md")
+    bench.put("api/a.py")
+    session = await bench.run(says("OK."), prompt="See @api/a.py")
+    assert "Api rule." in server.requests[0].text and "gone.md, which does not" in session.notices

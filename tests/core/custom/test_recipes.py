@@ -58,7 +58,8 @@ def test_front_matter_is_read_as_people_write_it(bench, text):
         ("From $2 to $1, for $1.50.", "/fix 'a b' c", "From c to a b, for $1.50."),
         ("Fix it.", "/FIX the tests", "Fix it.\n\nthe tests"),
         ("Run !`touch x`. $ARGUMENTS", "/fix", "Run !`touch x`. "),
-        ("Fix it.", "/fixes are needed", "/fixes are needed"),
+        ("$1 then $0 and $ARGUMENTS[0].", "/my:fix a b", "b then a and a."),
+        ("Fix it.", "/etc is full", "/etc is full"),
     ],
 )
 async def test_a_command_stands_for_its_text(bench, server, body, typed, sent):
@@ -71,6 +72,7 @@ def test_init_and_a_skill_work_as_commands_with_no_screen(bench, server):
     bench.put(".agents/skills/deploy/SKILL.md", skill("shipping"))
     server.will(calls(write("AGENTS.md", "Use tabs.")), says("Drafted."), says("Shipped."))
     assert bench.headless("/init").returncode == bench.headless("/deploy now").returncode == 0
+    assert "Did you mean /init?" in bench.headless("/inti").stderr
     assert "Draft an AGENTS.md" in server.requests[0].text
     assert "The steps for shipping" in server.requests[2].text
     assert "Use tabs." in server.requests[2].system
@@ -86,6 +88,16 @@ async def test_the_workbench_completes_and_runs_them(bench, server):
         await person.sends("staging")
         await person.sees("Shipped.")
     assert server.requests[0].text == "Ship to staging."
+
+
+async def test_one_with_a_name_of_ours_replaces_nothing_and_is_pointed_out(bench, server):
+    bench.put(".claude/commands/review.md", "Review it my way.")
+    async with at_the_workbench(bench, says("Reviewed.")) as person:
+        await person.sends("/review ")
+        await person.sees("Yours is /my:review.")
+        await person.sends("/my:review ")
+        await person.sees("Reviewed.")
+    assert server.requests[0].text == "Review it my way."
 
 
 async def test_the_first_request_with_every_built_in_tool_is_under_10_kb(bench, server, each_wire):

@@ -171,3 +171,13 @@ async def test_a_child_is_extended_by_itself_only_twice(bench, server):
     session = await bench.use(delegate(child("a", "brief")))
     assert len(server.child_requests["do a"]) == 2 + 1 + 2 and not session.questions
     assert session.verdicts == {"a": "budget"} and session.result.status == "done"
+
+
+async def test_one_child_s_question_does_not_stop_the_clock_for_another(bench, server):
+    server.child("do a", calls(call("read", path=str(bench.put(".env")))))
+    server.child("do b", calls(bash(str(Sleep()))))
+    script = calls(delegate(child("a"), child("b")))
+    async with bench.open(script, max_time="2s", approval="ask") as session:
+        session.send(Submit(text="go"))
+        asked = await session.until("question_asked", lambda e: e.question.kind == "budget")
+    assert asked.question.resource == "time"

@@ -64,6 +64,7 @@ async def test_every_page_is_listed_and_long_names_get_stable_aliases(bench, ser
     names = offered(server.requests[0])
     assert len(set(names)) == 9 and max(map(len, names)) == 64
     assert names[-1] == "mcp__shop__orders_long_long_long_long_long_long_long_lo_f5a90b8e"
+    assert "Prices are in cents." in str(server.requests[0].body["tools"])
     assert session.outputs[:3] == ["1", "2", "[An image of 3×2 pixels.]"]
     assert session.of("tool_finished")[2].images and session.outcomes[3] == "failed"
 

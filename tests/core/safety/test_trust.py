@@ -1,4 +1,4 @@
-from support.script import says, write
+from support.script import bash, call, calls, says, write
 
 
 async def opened(bench, answer=None):
@@ -31,3 +31,16 @@ async def test_a_trusted_folder_cannot_lift_the_user_s_deny_rule(bench):
     bench.configure('deny = ["edit"]')
     bench.put(".pilothouse/config.toml", 'deny = []\nallow = ["edit"]')
     assert (await bench.use(write("a"), trust=True)).outcomes == ["refused"]
+
+
+async def test_claude_code_s_restrictions_hold_without_trust_and_its_grants_do_not(bench):
+    rules = '"deny": ["Read(./a.txt)", "Task", "Edit(/docs/**)",], "allow": ["Bash"]'
+    bench.put(".claude/settings.json", f'{{"permissions": {{{rules}}}}}')
+    bench.put("../.claude/settings.json", '{"permissions": {"ask": ["Bash(ls:*)"]}}')
+    bench.put(".claude/settings.local.json", '{\n"permissions" 3}')
+    bench.put("a.txt")
+    steps = call("read", path="a.txt"), write("docs/x"), bash("ls"), bash("id", access="full")
+    script = *map(calls, (*steps, write("b"))), says("OK.")
+    session = await bench.run(*script, attended=False, approval="edits")
+    assert session.outcomes == ["refused"] * 4 + ["ok"]
+    assert "settings.local.json, line 2" in session.notices
