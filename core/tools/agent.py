@@ -1,6 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from pilothouse.core.agents.definitions import Catalogue
 from pilothouse.core.context.wording import note, prompt
@@ -12,7 +12,7 @@ from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Too
 
 class TaskArguments(Arguments):
     model_config = ConfigDict(coerce_numbers_to_str=True)
-    id: str = Field(pattern=r"^[\w-]{1,60}$")
+    id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,60}$")]
     agent: str
     prompt: str = Field(min_length=1)
     after: list[str] = []

@@ -29,7 +29,13 @@ Effect = Literal["none", "session", "progress", "change"]
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        regex_engine="python-re",  # The default engine spends 11 MB on a pattern like \w{1,60}.
+    )
 
 
 A = TypeVar("A", bound=Arguments)

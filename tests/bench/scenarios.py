@@ -127,7 +127,7 @@ def flood(trial: Trial) -> None:
 def marathon(trial: Trial) -> None:
     """3,000 shell calls through a window that fills many times. Pilothouse only."""
     turns = [trial.shell(f"Step {n}. {PROSE}", f"printf 'ran-%s.' {n}") for n in range(3000)]
-    trial.start([*turns, Turn(f"Done {END}")], "--context-window=32000")
+    trial.start([*turns, Turn(f"Done {END}")], "--context-window=32000", "--max-steps=9999")
     trial.settle()
     trial.submit()
     trial.finish(3001)
