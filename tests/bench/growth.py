@@ -17,6 +17,8 @@ from pilothouse.tui.app import Workbench
 from pilothouse.tui.render.messages import Reply
 from pilothouse.tui.render.palette import Palette
 
+ROUNDS = 7
+
 
 async def screen_costs(folder, messages):
     write_session(folder / "sessions/long/log.jsonl", folder, messages, "")
@@ -73,12 +75,17 @@ def mention_cost():
 
 
 async def main(scratch):
-    short, long = [await screen_costs(scratch / str(n), n) for n in (400, 10_000)]
     palette = Palette(load_theme("dark"))
     fence_cost(50, palette)
-    short["fence line"], long["fence line"] = fence_cost(96, palette), fence_cost(2000, palette)
-    for name in short:
-        print(f"{name}: {short[name]:.2f} ms, {long[name]:.2f} ms, {long[name] / short[name]:.2f}x")
+    shorts, longs = [], []
+    # They take turns, because the machine's speed drifts by more than they differ.
+    for turn in range(ROUNDS):
+        for rounds, messages, lines in ((shorts, 400, 96), (longs, 10_000, 2000)):
+            costs = await screen_costs(scratch / f"{turn}-{messages}", messages)
+            rounds.append(costs | {"fence line": fence_cost(lines, palette)})
+    for name in shorts[0]:
+        short, long = (statistics.median(c[name] for c in rounds) for rounds in (shorts, longs))
+        print(f"{name}: {short:.2f} ms, {long:.2f} ms, {long / short:.2f}x")
     print(f"slowest of five @ searches in 50,000 names: {mention_cost():.0f} ms")
 
 

@@ -148,6 +148,8 @@ def main() -> None:
     if unknown := set(args.scenarios) - set(SCENARIOS):
         parser.error(f"unknown scenario: {', '.join(sorted(unknown))}")
     if args.table:
+        if not results.exists():
+            parser.error(f"nothing is recorded in {out} yet; run without --table first")
         trials = [json.loads(line) for line in results.read_text().splitlines()]
         print(table(trials, ranges=args.ranges))
         return
