@@ -17,12 +17,11 @@ from pilothouse.core.protocol.live import AgentEvents, BudgetShown
 from pilothouse.core.session.past import stored_entries
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.schema import MOST_SLOTS
 from pilothouse.core.text import clean
 
 if TYPE_CHECKING:
     from pilothouse.core.agents.worktrees import Worktree
-
-MOST_SLOTS = 64
 
 
 class CrewCommands:
@@ -70,19 +69,15 @@ class CrewCommands:
 
     async def _set_budget(self, command: commands.SetBudget) -> None:
         budget = self._runtime.budget
-        limits, before = dict(budget.limits), budget.limits
+        limits = dict(budget.limits)
         for resource, text in command.limits.items():
             try:
                 limits.pop(resource, None)
                 limits |= {} if text == "off" else {resource: parse_amount(resource, text)}
             except ValueError as error:
                 raise UserError(f"{resource}: {error}.") from None
-        if limits != before:
-            budget.limits = limits
-            try:
-                await require_prices(self._runtime)
-            finally:
-                budget.limits = before
+        if limits != budget.limits:
+            await require_prices(self._runtime, limits)
             budget.change(limits)
         self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=budget.used))
 

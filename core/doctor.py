@@ -10,10 +10,10 @@ from pilothouse.core.conductor import Conductor
 from pilothouse.core.engine import Engine
 from pilothouse.core.errors import TurnOver, UserError
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.spending import has_price
 from pilothouse.core.loop.window import measure_window
 from pilothouse.core.mcp.servers import standing
 from pilothouse.core.model_choice import NO_MODEL
-from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.model import Model, Request, User
 from pilothouse.core.settings.home import Home
@@ -85,9 +85,7 @@ async def _session(conductor: Conductor) -> AsyncIterator[Finding]:
     roster = runtime.roster
     if roster.main is None:
         yield Finding("fault", "model", conductor.ready().model_problem or NO_MODEL)
-    for model in dict.fromkeys(
-        filter(None, [roster.main, *roster.roles.values(), *roster.fallbacks])
-    ):
+    for model in roster.every:
         yield await _model(runtime, model)
     await conductor.servers.wait_once()
     for name, server in conductor.servers.all.items():
@@ -123,5 +121,5 @@ async def _model(runtime: Runtime, model: Model) -> Finding:
     if not (window := runtime.roster.windows[model.name]):
         fix = "Its window is unknown: set context_window."
         return Finding("warning", "model", f"{model.name} answers. {fix}")
-    price = "unknown" if model.cost(Usage(input_tokens=1)) is None else "known"
+    price = "known" if has_price(model) else "unknown"
     return Finding("ok", "model", f"{model.name} answers. Window {window:,}, price {price}.")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, assert_never
 
 from pilothouse.core.agents.scheduler import Scheduler
 from pilothouse.core.errors import UserError
-from pilothouse.core.loop.budget import TURN_STEPS
 from pilothouse.core.loop.room import clear_context
 from pilothouse.core.loop.runner import Runner, Work
 from pilothouse.core.loop.runtime import Runtime
@@ -13,6 +12,7 @@ from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.agents import Goal, GoalSet, StepsAdded
+from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.text import clean, clean_json

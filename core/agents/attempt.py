@@ -25,6 +25,7 @@ from pilothouse.core.text import clean, clip
 from pilothouse.core.workspace.git import GitError
 from pilothouse.core.workspace.workspace import Workspace
 
+STOPPED = Outcome(verdict="stopped", reason="It was stopped.")
 SETUP_TIMEOUT = 600.0
 TREE_PATIENCE = 2.0
 OWN_FOLDER = ".pilothouse"
@@ -48,7 +49,7 @@ class Attempt:
         self._stayed, self._base = list[str](), ""
         self._patch: str | None = None
         self._must_write, self._preface = kind.must_write and not again, ""
-        self.outcome = Outcome(verdict="stopped", reason="It was stopped.")
+        self.outcome = STOPPED
         """Also set when the work is cancelled."""
 
     async def run(self, *, apart: bool) -> None:

@@ -5,14 +5,14 @@ import graphlib
 import hashlib
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Final
 
 from pilothouse.core.agents import worktrees
-from pilothouse.core.agents.attempt import Attempt
+from pilothouse.core.agents.attempt import STOPPED, Attempt
 from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.agents.evidence import require_schema
 from pilothouse.core.agents.placeholders import filled, needs, value_of, with_item, within
@@ -106,10 +106,13 @@ class TaskGraph:
         name = None
         if not (task.for_each or self._logged):
             name = self._enlist(task)
-        self._running[task.id] = running = asyncio.create_task(self._run(task))
-        running.add_done_callback(lambda _: self._finish(task.id, _failure_in(running)))
+        self._launch(task.id, self._run(task))
         if name:
-            self._fleet.tasks[name] = running
+            self._fleet.tasks[name] = self._running[task.id]
+
+    def _launch(self, id: str, work: Coroutine[None, None, None]) -> None:
+        self._running[id] = running = asyncio.create_task(work)
+        running.add_done_callback(lambda _: self._finish(id, _failure_in(running)))
 
     def _enlist(self, task: Assignment) -> str:
         name = self.names[task.id] = task.resume or self._fleet.new_name(task.id)
@@ -193,8 +196,7 @@ class TaskGraph:
             for number, item in enumerate(items, 1)
         ]
         for part in parts:
-            self._running[part.id] = running = asyncio.create_task(self._assign(part))
-            running.add_done_callback(lambda done, id=part.id: self._finish(id, _failure_in(done)))  # type: ignore[misc]
+            self._launch(part.id, self._assign(part))
         if parts:
             await asyncio.wait([self._running[part.id] for part in parts])
         outcomes = [self.outcomes[part.id] for part in parts]
@@ -213,16 +215,13 @@ class TaskGraph:
 
     def _parallel_writers(self) -> set[str]:
         """The writers that are neither before nor after every other one."""
-        before: dict[str, set[str]] = {}
-        for id in graphlib.TopologicalSorter(
-            {id: needs(t) for id, t in self.tasks.items()}
-        ).static_order():
-            before[id] = needs(self.tasks[id]).union(
-                *(before[one] for one in needs(self.tasks[id]))
-            )
         writers = [id for id, task in self.tasks.items() if self._kinds[task.agent].writes]
         if self._parent.crew.background:
             return set(writers)
+        needed = {id: needs(task) for id, task in self.tasks.items()}
+        before: dict[str, set[str]] = {}
+        for id in graphlib.TopologicalSorter(needed).static_order():
+            before[id] = needed[id].union(*(before[one] for one in needed[id]))
         return {
             a
             for a in writers
@@ -232,5 +231,5 @@ class TaskGraph:
 
 def _failure_in(task: asyncio.Task[None]) -> Outcome:
     if task.cancelled():
-        return Outcome(verdict="stopped", reason="It was stopped.")
+        return STOPPED
     return Outcome(verdict="failed", cause="died", reason=repr(task.exception()))

@@ -9,7 +9,8 @@ from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.agents import Assignment, Outcome
 
 _OUTPUT: Final = re.compile(r"\{outputs\.([\w-]+)((?:\.[\w-]+)*)\}")
-_PLACEHOLDER: Final = re.compile(rf"{_OUTPUT.pattern}|\{{item((?:\.[\w-]+)*)\}}")
+_ITEM: Final = re.compile(r"\{item((?:\.[\w-]+)*)\}")
+_PLACEHOLDER: Final = re.compile(f"{_OUTPUT.pattern}|{_ITEM.pattern}")
 
 
 def needs(task: Assignment) -> set[str]:
@@ -40,7 +41,7 @@ def filled(
 
 
 def with_item(text: str, item: Any, quote: Callable[[str], str]) -> str:
-    return re.sub(r"\{item((?:\.[\w-]+)*)\}", lambda m: quote(str(within(item, m[1], m[0]))), text)
+    return _ITEM.sub(lambda m: quote(str(within(item, m[1], m[0]))), text)
 
 
 def value_of(text: str) -> Any:

@@ -9,9 +9,13 @@ from pilothouse.core.text import counted, one_line
 _WORST_FIRST: Final = ("failed", "partial", "stopped", "skipped", "ok")
 
 
+def _ranked(graph: TaskGraph) -> list[tuple[str, Outcome]]:
+    """Of equals, the one that ended first leads."""
+    return sorted(graph.outcomes.items(), key=lambda pair: _WORST_FIRST.index(pair[1].verdict))
+
+
 def worst(graph: TaskGraph) -> tuple[str, Outcome]:
-    """Of equals, the one that ended first."""
-    return min(graph.outcomes.items(), key=lambda pair: _WORST_FIRST.index(pair[1].verdict))
+    return _ranked(graph)[0]
 
 
 def headline(id: str, outcome: Outcome) -> str:
@@ -23,7 +27,7 @@ def headline(id: str, outcome: Outcome) -> str:
 
 
 def report(graph: TaskGraph, room: int) -> str:
-    ranked = sorted(graph.outcomes.items(), key=lambda pair: _WORST_FIRST.index(pair[1].verdict))
+    ranked = _ranked(graph)
     share, parts = max(300, min(LONGEST_OUTPUT, room // len(ranked) - 200)), []
     for id, outcome in ranked:
         name = graph.names.get(id, id)

@@ -10,14 +10,18 @@ from typing import Final, TypeVar
 
 from pilothouse.core.amounts import in_words, parse_amount
 from pilothouse.core.errors import TurnOver
-from pilothouse.core.protocol.budgets import Amounts, BudgetChanged, BudgetQuestion, Resource
+from pilothouse.core.protocol.budgets import (
+    TURN_STEPS,
+    Amounts,
+    BudgetChanged,
+    BudgetQuestion,
+    Resource,
+)
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asks
 from pilothouse.core.session.waiting import WaitClock
 
 T = TypeVar("T")
-TURN_STEPS: Final = 500
-"""Where no limit on steps is set."""
 WRAP_UP: Final = 0.9
 EXTENSION: Final = 0.5
 AUTOMATIC_EXTENSIONS: Final = 2

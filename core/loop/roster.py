@@ -39,6 +39,11 @@ class Roster:
     def current(self) -> Model:
         return next(iter(self._fit()), self.first)
 
+    @property
+    def every(self) -> list[Model]:
+        """All that may come to answer, each once."""
+        return list(dict.fromkeys(filter(None, [self.main, *self.roles.values(), *self.fallbacks])))
+
     def for_step(self) -> Model:
         if self._standing_in and self.current is self.first:
             self.journal.notify(f"Going back to {self.first.name}.")

@@ -18,12 +18,16 @@ def no_price(model: Model) -> str:
     )
 
 
-async def require_prices(runtime: Runtime) -> None:
-    roster = runtime.roster
-    if runtime.budget.is_limited("cost"):
-        for model in filter(None, [roster.main, *roster.roles.values(), *roster.fallbacks]):
+def has_price(model: Model) -> bool:
+    return model.cost(Usage(input_tokens=1)) is not None
+
+
+async def require_prices(runtime: Runtime, limits: Amounts | None = None) -> None:
+    """`limits` are those about to be set, in place of the session's."""
+    if runtime.budget.is_limited("cost") if limits is None else "cost" in limits:
+        for model in runtime.roster.every:
             await window_of(runtime, model)  # The server may tell the price with the window.
-            if model.cost(Usage(input_tokens=1)) is None:
+            if not has_price(model):
                 raise UserError(no_price(model))
 
 

@@ -1,11 +1,13 @@
 """Limits on what a run may use."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from pilothouse.core.protocol.base import Entry, Frozen
 
 Resource = Literal["steps", "tool_calls", "tokens", "cost", "time"]
 Amounts = dict[Resource, float]
+TURN_STEPS: Final = 500
+"""Where no limit on steps is set."""
 
 
 class BudgetChanged(Entry):

@@ -12,6 +12,7 @@ from pilothouse.core.providers.presets import EffortField, Wire
 from pilothouse.core.safety.rules import parse_rule
 
 VERSION: Final = 1
+MOST_SLOTS: Final = 64
 
 
 class Section(Frozen):
@@ -150,7 +151,7 @@ class Settings(RuleLists, Limits):
     code_graph: bool = True
     baseline: bool = True
     offer_review: bool = True
-    parallel_agents: int = Field(default=4, ge=1, le=64)
+    parallel_agents: int = Field(default=4, ge=1, le=MOST_SLOTS)
     worktree_links: Texts = ()
     worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=64)

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pilothouse.core.amounts import EXAMPLES, in_words, parse_amount
 from pilothouse.core.errors import UserError
 from pilothouse.core.protocol.agents import Goal
+from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
 from pilothouse.tui.cli.workflow import inputs_from
@@ -23,7 +24,9 @@ def _budget(app: "Workbench", text: str) -> None:
     def show(shown: BudgetShown) -> None:
         rows = {}
         for resource in EXAMPLES:
-            usual = "a question after 500 in a turn" if resource == "steps" else "no limit"
+            usual = (
+                f"a question after {TURN_STEPS} in a turn" if resource == "steps" else "no limit"
+            )
             limit = (
                 f"of {in_words(resource, shown.limits[resource])}"
                 if resource in shown.limits
