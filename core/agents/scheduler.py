@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -56,7 +57,8 @@ class Scheduler:
     def cancel(self) -> None:
         if stored := self._stored:
             self._stored = None
-            stored.path.unlink(missing_ok=True)
+            with suppress(OSError):  # It must still stop. It is then listed as stopped.
+                stored.path.unlink(missing_ok=True)
 
     async def close(self) -> None:
         if self._clock:
@@ -100,6 +102,10 @@ class Scheduler:
                 await reported(journal, partial(self._begin, schedule.work, model))
             if every := schedule.every:
                 due = schedule.at + every * (math.floor(-wait / every) + 1)
-                self._keep(replace(stored, schedule=schedule.model_copy(update={"at": due})))
+                self._stored = replace(stored, schedule=schedule.model_copy(update={"at": due}))
+                try:
+                    self._keep(self._stored)
+                except UserError as error:
+                    journal.notify(f"{error} The schedule goes on.", "warning")
             else:
                 self.cancel()

@@ -80,6 +80,8 @@ def stored_schedules(home: Home) -> list[Stored]:
     for path in sorted(home.schedules.glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             fields = json.loads(path.read_bytes())
+            if fields["version"] > VERSION:
+                continue  # A restart would save it again without what we do not know.
             schedule = Schedule.model_validate(fields["schedule"])
             found.append(
                 Stored(home, path.stem, fields["cwd"], fields["options"], fields["trust"], schedule)

@@ -77,3 +77,24 @@ def test_continue_takes_the_person_s_session_and_not_a_schedule_s(bench, server)
     bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
     assert bench.headless("--continue", "more").returncode == 0
     assert "my own work" in server.requests[-1].text
+
+
+def test_a_schedule_that_cannot_be_saved_says_so_and_keeps_time(bench, server):
+    server.will(says("One."), says("Two."), hangs())
+    session = bench.detached("--at", "2s", "--every", "1s", "--max-steps", "1", "Tidy up")
+    (folder := bench.home / "schedules").rename(bench.home / "aside")
+    folder.touch()
+    try:
+        wait_for(lambda: "Cannot save" in bench.log.read_text() and len(server.requests) == 3)
+    finally:
+        assert bench.command("stop", session).returncode == 0
+
+
+def test_a_schedule_from_a_newer_version_is_left_alone(bench):
+    session = bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
+    os.kill(engine_pid(bench, session), signal.SIGKILL)
+    wait_for(lambda: listed(bench)[0]["status"] == "stopped")
+    path = bench.home / "schedules" / f"{session}.json"
+    path.write_text(newer := json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    assert bench.command("schedules", "restart", session).returncode == 2
+    assert listed(bench) == [] and path.read_text() == newer
