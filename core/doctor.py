@@ -8,7 +8,7 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.conductor import Conductor
 from pilothouse.core.engine import Engine
-from pilothouse.core.errors import TurnOver, UserError
+from pilothouse.core.errors import SandboxError, TurnOver, UserError
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.loop.window import measure_window
@@ -16,10 +16,12 @@ from pilothouse.core.mcp.servers import standing
 from pilothouse.core.model_choice import NO_MODEL
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.model import Model, Request, User
+from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.text import counted
 from pilothouse.core.workspace.atomic import make_private
+from pilothouse.core.workspace.workspace import Workspace
 
 MODEL_TIMEOUT: Final = 60.0
 _PROGRAMS: Final = {
@@ -71,7 +73,7 @@ async def _session(conductor: Conductor) -> AsyncIterator[Finding]:
         path = runtime.workspace.shell.which(program)
         yield Finding("ok" if path else "warning", program, path or f"It is missing. {fix}")
     if await sandbox.ready():
-        yield Finding("ok", "sandbox", "It passed its self-test.")
+        yield await _command_in_sandbox(runtime.workspace)
     else:
         fix = "Install bubblewrap, and allow unprivileged user namespaces." * (
             sys.platform == "linux"
@@ -94,6 +96,15 @@ async def _session(conductor: Conductor) -> AsyncIterator[Finding]:
         )
         fix = " Try its command or address by hand." * (level == "fault")
         yield Finding(level, f"mcp {name}", f"{standing(server)}.{fix}")
+
+
+async def _command_in_sandbox(workspace: Workspace) -> Finding:
+    """The self-test uses a scratch folder. This uses the mounts that real commands get."""
+    try:
+        await workspace.run("true", Confinement(writes=True), lambda _: None, MODEL_TIMEOUT)
+    except SandboxError as error:
+        return Finding("fault", "sandbox", str(error))
+    return Finding("ok", "sandbox", "It passed its self-test, and runs commands in this folder.")
 
 
 def _storage(home: Home) -> Finding:

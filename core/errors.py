@@ -10,6 +10,10 @@ class UserError(Exception):
     """Bad usage, settings or input. The message is one line and ends with a next step."""
 
 
+class SandboxError(UserError):
+    """The sandbox could not start, so a command did not run. That says nothing of the command."""
+
+
 class ToolError(Exception):
     """A call failed. The message goes to the model and says what to try instead."""
 

@@ -122,7 +122,7 @@ async def _run_all(runtime: "Runtime", hooks: list[Hook], facts: Facts) -> str |
         with tempfile.TemporaryFile() as given, closing(shell.capture()) as capture:
             given.write(json.dumps({"on": hook.on} | usual | facts).encode() + b"\n")
             given.seek(0)
-            ending = await shell.run(hook.run, capture.feed, hook.timeout, (), given.fileno())
+            ending = await shell.run(hook.run, capture.feed, hook.timeout, stdin=given.fileno())
         said, failure = capture.text().strip(), f"`{one_line(hook.run, 80)}` {ending.words}."
         if ending.code == BLOCKS:
             return said or failure

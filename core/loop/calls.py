@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.custom import hooks
-from pilothouse.core.errors import ToolError, ToolRefusal, TurnOver
+from pilothouse.core.errors import SandboxError, ToolError, ToolRefusal, TurnOver
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.budget import OutOfTime
@@ -122,6 +122,9 @@ async def _attempt(
     except TurnOver as over:
         end("refused", f"Not run. {over.reason}")
         raise
+    except SandboxError as error:
+        runtime.journal.notify(str(error), "error")
+        end("refused", f"Not run. {error}")
     except ToolError as error:
         end("refused" if isinstance(error, ToolRefusal) else "failed", str(error))
     except OSError as error:

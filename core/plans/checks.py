@@ -9,7 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Final, Literal
 
-from pilothouse.core.errors import ToolRefusal
+from pilothouse.core.errors import SandboxError, ToolRefusal
 from pilothouse.core.plans.tampering import flagged_files, named_paths
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Check, CheckFinished, ChecksFlagged, CheckStarted, Plan
@@ -69,14 +69,18 @@ class Checker:
         journal.record(CheckStarted(check=check.id, command=check.run, baseline=baseline))
         capture = shell.capture(lambda text: journal.publish(Output(source=check.id, text=text)))
         began, ending, fingerprint = time.monotonic(), None, None
+        cut_short = Ending(None, "was interrupted")
         try:
             ran, seconds = await self._execute(check, capture, approved)
             ending, fingerprint = ran, await self.fingerprint()
+        except SandboxError:
+            cut_short = Ending(None, "did not run, because the sandbox could not start")
+            raise
         finally:
             capture.close()
             if interrupted := ending is None:
                 seconds = time.monotonic() - began
-            ending = ending or Ending(None, "was interrupted")
+            ending = ending or cut_short
             finished = journal.record(
                 CheckFinished(
                     check=check.id,

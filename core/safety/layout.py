@@ -24,11 +24,6 @@ _CACHES: Final = (
     "go/pkg",
     "Library/Caches",
 )
-_USUAL_SOCKETS: Final = (
-    "/run/docker.sock",
-    "/run/podman/podman.sock",
-    "/run/dbus/system_bus_socket",
-)
 _RUNS_CODE: Final = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
 """What in a git folder can make a later git command run a program."""
 
@@ -65,7 +60,8 @@ class Layout:
             mounts += [Mount(path.resolve(), "read") for path in closed if path.exists()]
         if confinement.git:
             mounts += self._git_mounts()
-        hidden = [*(self.home / name for name in CREDENTIALS), *self.own_folders, *self._sockets()]
+        hidden = [*(self.home / name for name in CREDENTIALS), *self.own_folders]
+        hidden.append(Path(f"/run/user/{os.getuid()}"))  # The user's bus, keyring and agents.
         hidden = [Path(os.path.realpath(path)) for path in hidden if os.path.exists(path)]  # noqa: PTH110
         mounts += [
             Mount(path, "hide", path.is_dir())
@@ -83,15 +79,6 @@ class Layout:
                     (folder / "hooks").mkdir(exist_ok=True)
                 yield Mount(folder, "write")
                 yield from (Mount((folder / name).resolve(), "read") for name in _RUNS_CODE)
-
-    def _sockets(self) -> Iterator[Path]:
-        """A read-only mount does not stop a connection, and a daemon would act for the command."""
-        yield Path(f"/run/user/{os.getuid()}")
-        names = set(_USUAL_SOCKETS)
-        with suppress(OSError):
-            listed = Path("/proc/net/unix").read_text(errors="replace").splitlines()
-            names |= {name for line in listed if (name := line.split(None, 7)[-1]).startswith("/")}
-        yield from (Path(name) for name in sorted(names) if not name.startswith("/dev/"))
 
 
 def _nested_repositories(tree: Path) -> list[Path]:

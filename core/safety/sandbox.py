@@ -1,4 +1,8 @@
-"""Confines commands, with bubblewrap on Linux and sandbox-exec on macOS."""
+"""Confines commands, with bubblewrap on Linux and sandbox-exec on macOS.
+
+The sandbox is relied on only once a self-test has shown that it confines. If it later cannot
+start, that is a `SandboxError`, and never the failure of the command that it was to run.
+"""
 
 import asyncio
 import os
@@ -7,17 +11,20 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from typing import Final
 
+from pilothouse.core.errors import SandboxError
 from pilothouse.core.protocol.live import SandboxState
+from pilothouse.core.safety.bubblewrap import Bubblewrap
 from pilothouse.core.safety.layout import Confinement, Layout
-from pilothouse.core.safety.mounts import Mount, bubblewrap_arguments, seatbelt_profile
+from pilothouse.core.safety.mounts import Mount
+from pilothouse.core.safety.seatbelt import Seatbelt
 from pilothouse.core.text import one_line
 from pilothouse.core.workspace.orphans import Watchdog
-from pilothouse.core.workspace.processes import run_process, spawn
+from pilothouse.core.workspace.processes import Ending, run_process
+from pilothouse.core.workspace.shell import Shell
 
 __all__ = ["Confinement", "Sandbox"]
 
@@ -25,21 +32,27 @@ _TEST: Final = (
     'echo > open/x && ! (echo > x) 2>/dev/null && ! cat hidden/x 2>/dev/null && echo "confined"'
 )
 _TEST_TIMEOUT: Final = 10.0
+_COMPLAINT_BYTES: Final = 400
 
 
 class Sandbox:
+    """Tests the platform's sandbox once, and then runs a session's commands in it."""
+
     def __init__(
         self, environ: Mapping[str, str], *, wanted: bool, on_tested: Callable[["Sandbox"], None]
     ) -> None:
         self.state: SandboxState = "testing" if wanted else "off"
         self.problem = ""
-        self._env, self._on_tested = environ, on_tested
-        self._program = self._which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
-        self._joining: list[str] = []
-        """Starts a program in the network namespace that the session's commands share."""
-        self._namespaces: list[int] = []
-        self._placeholders: Counter[Path] = Counter()
+        """Why the state is `missing`."""
+        self._environ = environ
+        self._on_tested = on_tested
+        self._backend = _find_backend(environ)
+        self._placeholder_users: Counter[Path] = Counter()
         self._test: asyncio.Task[None] | None = None
+
+    @property
+    def shares_loopback(self) -> bool:
+        return self._backend is not None and self._backend.shares_loopback
 
     def begin_test(self) -> None:
         if self._test is None and self.state == "testing":
@@ -51,113 +64,121 @@ class Sandbox:
             await asyncio.shield(self._test)
         return self.state == "on"
 
-    @contextmanager
-    def confined(self, layout: Layout, confinement: Confinement, cwd: Path) -> Iterator[list[str]]:
-        """Gives what to put in front of a command line."""
+    async def run(
+        self,
+        shell: Shell,
+        command: str,
+        sink: Callable[[bytes], object],
+        timeout: float | None,
+        *,
+        layout: Layout,
+        confinement: Confinement,
+    ) -> Ending:
+        """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
+        assert self._backend is not None
+        first_output = bytearray()
+
+        def keep_first_output(chunk: bytes) -> None:
+            first_output.extend(chunk[: _COMPLAINT_BYTES - len(first_output)])
+            sink(chunk)
+
         with suppress(OSError):
             layout.caches[0].mkdir(exist_ok=True)
-        with self._placeholder(layout.root, wanted=confinement.writes):
-            yield self._prefix(layout.mounts(confinement), cwd, network=confinement.network)
+        with self._placeholder(layout.root) if confinement.writes else nullcontext():
+            mounts = layout.mounts(confinement)
+            with self._backend.wrap(mounts, shell.cwd, network=confinement.network) as wrapper:
+                ending = await shell.run(command, keep_first_output, timeout, wrapper)
+                output = first_output.decode(errors="replace")
+                # No code, or a signal, means that the run was ended from outside.
+                if ending.code and ending.code > 0 and not wrapper.started(ending.code, output):
+                    raise SandboxError(
+                        f"The sandbox could not start ({one_line(output) or ending.words}). "
+                        "Mend that, or start with --sandbox off."
+                    )
+        return ending
 
     async def close(self) -> None:
         if self._test:
             self._test.cancel()
             await asyncio.wait([self._test])
-        while self._namespaces:
-            os.close(self._namespaces.pop())
-
-    def _which(self, program: str) -> str | None:
-        # Only absolute folders: a program planted in the workspace must not become the sandbox.
-        folders = [f for f in self._env.get("PATH", os.defpath).split(os.pathsep) if f[:1] == "/"]
-        return shutil.which(program, path=os.pathsep.join(folders))
-
-    def _prefix(self, mounts: list[Mount], cwd: Path, *, network: bool) -> list[str]:
-        assert self._program is not None
-        if sys.platform == "darwin":
-            return [self._program, "-p", seatbelt_profile(mounts, network=network)]
-        arguments = bubblewrap_arguments(mounts, cwd, own_network=not (network or self._joining))
-        return [*([] if network else self._joining), self._program, *arguments]
+        if self._backend:
+            self._backend.close()
 
     @contextmanager
-    def _placeholder(self, root: Path, *, wanted: bool) -> Iterator[None]:
-        """Only a folder that exists can be closed. An empty workspace is left empty, though,
-        because project generators insist on that."""
+    def _placeholder(self, root: Path) -> Iterator[None]:
+        """Makes `.pilothouse` for a while, because only a folder that exists can be closed."""
         folder = root / ".pilothouse"
-        ours = wanted and self._placeholders[folder] > 0
-        with suppress(OSError), os.scandir(root) as children:
-            if wanted and not ours and next(children, None):
-                folder.mkdir()
-                ours = True
-        self._placeholders[folder] += ours
+        if not self._placeholder_users[folder] and not _make_placeholder(folder):
+            yield
+            return
+        self._placeholder_users[folder] += 1
         try:
             yield
         finally:
-            self._placeholders[folder] -= ours
-            if ours and not self._placeholders[folder]:
+            self._placeholder_users[folder] -= 1
+            if not self._placeholder_users[folder]:
                 with suppress(OSError):
                     folder.rmdir()
 
     async def _self_test(self) -> None:
-        try:
-            self.problem = await self._find_problem()
-        except OSError as error:
-            self.problem = f"it cannot be tested ({error.strerror})"
+        self.problem = await self._find_problem()
         self.state = "missing" if self.problem else "on"
         self._on_tested(self)
 
-    @property
-    def shares_loopback(self) -> bool:
-        return bool(self._joining) or sys.platform == "darwin"
-
     async def _find_problem(self) -> str:
-        if self._program is None:
-            return (
-                "bubblewrap is not installed" if sys.platform == "linux" else "this system has none"
-            )
-        if sys.platform == "linux" and (nsenter := self._which("nsenter")):
-            await self._make_network(self._program, nsenter)
-        if (problem := await self._try_it()) and self._joining:
-            self._joining = []
-            problem = await self._try_it()
-        return problem
+        if self._backend is None:
+            if sys.platform == "linux":
+                return "bubblewrap is not installed"
+            return "this system has none"
+        try:
+            return await self._backend.prepare(self._try_to_escape)
+        except OSError as error:
+            return f"it cannot be tested ({error.strerror})"
 
-    async def _try_it(self) -> str:
+    async def _try_to_escape(self) -> str:
+        """Runs a command that writes and reads where it may not. Returns the problem, if any."""
+        assert self._backend is not None
+        chunks: list[bytes] = []
         with tempfile.TemporaryDirectory(prefix="pilothouse-") as name:
-            folder, said = Path(name).resolve(), list[bytes]()
-            for child in ("open", "hidden"):
-                (folder / child).mkdir()
+            folder = Path(name).resolve()
+            (folder / "open").mkdir()
+            (folder / "hidden").mkdir()
             (folder / "hidden/x").touch()
             mounts = [Mount(folder / "open", "write"), Mount(folder / "hidden", "hide")]
-            argv = [*self._prefix(mounts, folder, network=False), "/bin/sh", "-c", _TEST]
-            with closing(Watchdog()) as watchdog:
+            with (
+                closing(Watchdog()) as watchdog,
+                self._backend.wrap(mounts, folder, network=False) as wrapper,
+            ):
                 await run_process(
-                    argv,
+                    ["/bin/sh", "-c", _TEST],
                     cwd=folder,
-                    env=self._env,
+                    env=self._environ,
                     timeout=_TEST_TIMEOUT,
-                    sink=said.append,
+                    sink=chunks.append,
                     watchdog=watchdog,
+                    wrapper=wrapper,
                 )
-            output = b"".join(said).decode(errors="replace").strip()
+            output = b"".join(chunks).decode(errors="replace").strip()
             if output.endswith("confined") and (folder / "open/x").exists():
                 return ""
         return f"its self-test failed ({one_line(output, 200) or 'a command was not confined'})"
 
-    async def _make_network(self, bwrap: str, nsenter: str) -> None:
-        """The namespaces outlive the process that makes them, for as long as we hold them open."""
-        alone = bwrap, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/"
-        argv = *alone, "/bin/sh", "-c", "echo $$; read line"
-        holder = await spawn(argv, env=self._env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-        assert holder.stdin and holder.stdout
-        try:
-            with suppress(OSError, ValueError, TimeoutError):
-                async with asyncio.timeout(_TEST_TIMEOUT):
-                    pid = int(await holder.stdout.readline())
-                options = []
-                for kind in ("user", "net"):
-                    self._namespaces.append(fd := os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))
-                    options.append(f"--{kind}=/proc/{os.getpid()}/fd/{fd}")
-                self._joining = [nsenter, "--preserve-credentials", *options]
-        finally:
-            holder.stdin.close()
-            await holder.wait()
+
+def _find_backend(environ: Mapping[str, str]) -> Bubblewrap | Seatbelt | None:
+    # Only absolute folders: a program planted in the workspace must not become the sandbox.
+    folders = environ.get("PATH", os.defpath).split(os.pathsep)
+    path = os.pathsep.join(folder for folder in folders if folder.startswith("/"))
+    if sys.platform == "darwin":
+        program = shutil.which("sandbox-exec", path=path)
+        return Seatbelt(program) if program else None
+    program = shutil.which("bwrap", path=path)
+    return Bubblewrap(program, shutil.which("nsenter", path=path), environ) if program else None
+
+
+def _make_placeholder(folder: Path) -> bool:
+    """Returns whether it was made. An empty workspace stays empty, as project generators insist."""
+    with suppress(OSError), os.scandir(folder.parent) as children:
+        if next(children, None):
+            folder.mkdir()
+            return True
+    return False

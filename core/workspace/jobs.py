@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.context.wording import note
-from pilothouse.core.errors import ToolError
+from pilothouse.core.errors import SandboxError, ToolError
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.safety import JobEnded, JobStarted
@@ -110,6 +110,9 @@ class Jobs:
         began, ending = time.monotonic(), Ending(None, "was stopped")
         try:
             ending = await self._workspace.run(job.command, job.confinement, job.feed, timeout)
+        except SandboxError as error:
+            self._journal.notify(str(error), "error")
+            ending = Ending(None, "did not run, because the sandbox could not start")
         finally:
             job.ending = ending
             job.unread.close()

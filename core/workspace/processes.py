@@ -25,6 +25,16 @@ class Ending:
     """Completes the sentence "The command …"."""
 
 
+@dataclass(frozen=True)
+class Wrapper:
+    """A program, such as a sandbox, that is put in front of a command and then starts it."""
+
+    argv: Sequence[str]
+    started: Callable[[int, str], bool]
+    """Tells, from the exit code and the first output, whether the command was started at all."""
+    pass_fds: tuple[int, ...] = ()
+
+
 async def spawn(
     argv: Sequence[str],
     watching: Callable[[int], AbstractContextManager[object]] = nullcontext,
@@ -53,6 +63,7 @@ async def run_process(
     sink: Callable[[bytes], object],
     stdin: int = subprocess.DEVNULL,
     watchdog: Watchdog | None = None,
+    wrapper: Wrapper | None = None,
 ) -> Ending:
     """Returns when the program exits, even if a child of it still holds the output open."""
     mark = watchdog.new_mark() if watchdog else ""
@@ -64,8 +75,9 @@ async def run_process(
     try:
         try:
             process = await spawn(
-                argv,
+                [*wrapper.argv, *argv] if wrapper else argv,
                 watching,
+                pass_fds=wrapper.pass_fds if wrapper else (),
                 cwd=cwd,
                 env={**env, MARK: mark} if mark else env,
                 stdin=stdin,

@@ -5,14 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.workspace.capture import Capture
 from pilothouse.core.workspace.orphans import Watchdog
-from pilothouse.core.workspace.processes import Ending, run_process
+from pilothouse.core.workspace.processes import Ending, Wrapper, run_process
 
 LARGEST_OUTPUT: Final = 30_000
 
@@ -80,10 +80,10 @@ class Shell:
         command: str,
         sink: Callable[[bytes], object],
         timeout: float | None,
-        prefix: Sequence[str],
+        wrapper: Wrapper | None = None,
         stdin: int = subprocess.DEVNULL,
     ) -> Ending:
-        argv = [*prefix, self.which("bash") or "/bin/sh", "-c", command]
+        argv = [self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
             argv,
             cwd=self.cwd,
@@ -92,4 +92,5 @@ class Shell:
             sink=sink,
             stdin=stdin,
             watchdog=self.watchdog,
+            wrapper=wrapper,
         )

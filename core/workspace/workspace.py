@@ -1,7 +1,6 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from pilothouse.core.safety.layout import Confinement, Layout
@@ -34,8 +33,9 @@ class Workspace:
         sink: Callable[[bytes], object],
         timeout: float | None,
     ) -> Ending:
-        """With no confinement it runs outside the sandbox."""
-        cwd = self.files.cwd
-        confined = self.sandbox.confined(self.layout, confinement, cwd) if confinement else None
-        with confined or nullcontext(list[str]()) as prefix:
-            return await self.shell.run(command, sink, timeout, prefix)
+        """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
+        if confinement is None:
+            return await self.shell.run(command, sink, timeout)
+        return await self.sandbox.run(
+            self.shell, command, sink, timeout, layout=self.layout, confinement=confinement
+        )

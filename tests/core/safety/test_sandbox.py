@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pilothouse.core.safety.mounts import Mount, seatbelt_profile
+from pilothouse.core.safety.mounts import Mount
+from pilothouse.core.safety.seatbelt import seatbelt_profile
 from support.script import bash, call, calls, says
 
 PYTHON = f"{Path(sys.executable).resolve()} -I"

@@ -1,0 +1,168 @@
+"""The sandbox on Linux.
+
+A confined command is started by a chain of programs, each of which becomes the next:
+
+1. `nsenter` joins the network that the session's commands share, unless the command may use the
+   host's. Without nsenter, each command gets a network of its own.
+2. `cover_sockets.py` hides the host's sockets, if there are any. Where it may not make
+   namespaces, as under AppArmor, bubblewrap hides them instead.
+3. `bwrap` makes the mounts, drops all privileges and starts the command.
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Final
+
+from pilothouse.core.safety.host_sockets import host_sockets
+from pilothouse.core.safety.mounts import Mount, shallowest_first
+from pilothouse.core.workspace.processes import Wrapper, spawn
+
+# Both are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
+_PYTHON: Final = os.path.realpath(sys.executable)
+_COVER_SOCKETS: Final = Path(__file__).with_name("cover_sockets.py").read_text("utf-8")
+
+_NETWORK_TIMEOUT: Final = 10.0
+_ISOLATION: Final = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent"),
+    *("--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/"),
+    *("--dev", "/dev"),
+    *("--proc", "/proc"),
+)
+
+
+class Bubblewrap:
+    """Builds the command line that confines a command, and holds the network that they share."""
+
+    def __init__(self, program: str, nsenter: str | None, environ: Mapping[str, str]) -> None:
+        self._program = program
+        self._nsenter = nsenter
+        self._environ = environ
+        self._namespaces: dict[str, int] = {}
+        """The open descriptors that keep the shared network alive, by kind of namespace."""
+        self._can_cover_sockets = False
+
+    @property
+    def shares_loopback(self) -> bool:
+        return bool(self._namespaces)
+
+    async def prepare(self, self_test: Callable[[], Awaitable[str]]) -> str:
+        """Keeps as much of the chain as works here. Returns the problem if none of it does."""
+        await self._make_network()
+        self._can_cover_sockets = await self._cover_script_runs()
+        problem = await self_test()
+        if problem and self._namespaces:
+            self.close()
+            self._can_cover_sockets = await self._cover_script_runs()
+            problem = await self_test()
+        return problem
+
+    @contextmanager
+    def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[Wrapper]:
+        argv = [] if network else self._join_network()
+        own_network = not network and not self._namespaces
+
+        sockets = host_sockets(mount.path for mount in mounts if mount.access == "hide")
+        if sockets and self._can_cover_sockets:
+            argv += _cover(sockets)
+        else:
+            mounts = [*mounts, *_socket_mounts(sockets)]
+
+        with os.fdopen(os.memfd_create("sandbox-status"), "rb", buffering=0) as status:
+
+            def started(exit_code: int, output: str) -> bool:
+                # bubblewrap reports an exit code only for a command that it did start.
+                status.seek(0)
+                return b'"exit-code"' in status.read()
+
+            argv += [self._program, "--json-status-fd", str(status.fileno()), *_ISOLATION]
+            if own_network:
+                argv.append("--unshare-net")
+            argv += [*_mount_arguments(mounts), "--chdir", str(cwd), "--"]
+            yield Wrapper(argv, started, pass_fds=(status.fileno(),))
+
+    def close(self) -> None:
+        for descriptor in self._namespaces.values():
+            os.close(descriptor)
+        self._namespaces.clear()
+
+    def _join_network(self) -> list[str]:
+        if not (self._nsenter and self._namespaces):
+            return []
+        options = [f"--{kind}=/proc/{os.getpid()}/fd/{fd}" for kind, fd in self._namespaces.items()]
+        return [self._nsenter, "--preserve-credentials", *options]
+
+    async def _cover_script_runs(self) -> bool:
+        # Covering /dev/null with itself tries the mount, and needs no socket.
+        argv = [*self._join_network(), *_cover(["/dev/null"]), "/bin/sh", "-c", ":"]
+        process = await spawn(
+            argv, env=self._environ, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+        )
+        return await process.wait() == 0
+
+    async def _make_network(self) -> None:
+        """The namespaces outlive the process that makes them, for as long as we hold them open."""
+        if self._nsenter is None:
+            return
+        argv = [self._program, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
+        argv += ["/bin/sh", "-c", "echo $$; read line"]
+        holder = await spawn(argv, env=self._environ, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        assert holder.stdin and holder.stdout
+        try:
+            async with asyncio.timeout(_NETWORK_TIMEOUT):
+                pid = int(await holder.stdout.readline())
+            for kind in ("user", "net"):
+                self._namespaces[kind] = os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY)
+        except (OSError, ValueError):
+            self.close()
+        finally:
+            holder.stdin.close()
+            await holder.wait()
+
+
+def _cover(sockets: list[str]) -> list[str]:
+    return [_PYTHON, "-I", "-S", "-c", _COVER_SOCKETS, *sockets, "--"]
+
+
+def _socket_mounts(sockets: list[str]) -> list[Mount]:
+    paths = map(Path, sockets)
+    return [Mount(path, "hide", folder=False) for path in paths if _can_enter(path.parent)]
+
+
+def _can_enter(folder: Path) -> bool:
+    """Whether a sandboxed command can. Even as root, it has no privileges."""
+    groups = {os.getegid(), *os.getgroups()}
+    with suppress(OSError):
+        for step in (folder, *folder.parents):
+            status = step.stat()
+            is_ours = status.st_uid == os.geteuid()
+            search_bit = 0o010 if status.st_gid in groups else 0o001
+            if os.geteuid() == 0 and not is_ours and not status.st_mode & search_bit:
+                return False
+        return True
+    return False
+
+
+def _mount_arguments(mounts: list[Mount]) -> list[str]:
+    arguments = []
+    hidden_folders = []
+    for mount in shallowest_first(mounts):
+        path = str(mount.path)
+        if mount.access == "write":
+            arguments += ["--bind-try", path, path]
+        elif mount.access == "read":
+            arguments += ["--ro-bind-try", path, path]
+        elif mount.folder:
+            arguments += ["--tmpfs", path]
+            hidden_folders.append(path)
+        else:
+            arguments += ["--dev-bind", "/dev/null", path]
+    # Last, so that deeper mounts could be made in them.
+    for path in hidden_folders:
+        arguments += ["--remount-ro", path]
+    return arguments

@@ -1,0 +1,43 @@
+"""Finds the Unix sockets on which other programs listen.
+
+A read-only mount does not stop a connection, and a daemon such as Docker's would act for a
+sandboxed command. So each of these must be hidden from it.
+"""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+_SHARED_WITH_CONTAINERS: Final = (
+    "/run/docker.sock",
+    "/run/podman/podman.sock",
+    "/run/dbus/system_bus_socket",
+)
+"""In a container these belong to another network namespace, so the kernel does not list them."""
+
+
+def host_sockets(hidden_folders: Iterable[Path]) -> list[str]:
+    """Returns the real path of each socket that lies outside the folders that are hidden whole."""
+    # The sandbox has a /dev of its own.
+    hidden = ("/dev/", *(f"{folder}/" for folder in hidden_folders))
+    names = {*_SHARED_WITH_CONTAINERS, *_bound_names()}
+    paths = {os.path.realpath(name) for name in names if _is_socket(name)}
+    return sorted(path for path in paths if not path.startswith(hidden))
+
+
+def _bound_names() -> set[str]:
+    try:
+        table = os.fsdecode(Path("/proc/net/unix").read_bytes())
+    except OSError:
+        return set()
+    last_columns = (row.split(maxsplit=7)[-1] for row in table.split("\n") if row.strip())
+    return {name for name in last_columns if name.startswith("/")}
+
+
+def _is_socket(name: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(name).st_mode)  # noqa: PTH116
+    except OSError:
+        return False
