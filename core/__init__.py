@@ -5,7 +5,7 @@ The names below are the Python API, which every release keeps. Every module is p
 
 from typing import TYPE_CHECKING
 
-from pilothouse.core.errors import ToolError, UserError
+from pilothouse.core.base.errors import ToolError, UserError
 
 if TYPE_CHECKING:
     from pilothouse.core.api.events import (

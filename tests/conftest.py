@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pilothouse.core.host import sockets
+from pilothouse.core.client import sockets
 from pilothouse.core.safety.sandbox import Sandbox
 from support.bench import Bench, lacks
 from support.server import ModelServer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 
 DEFAULT: Final = "dark"
 VERSION: Final = 1

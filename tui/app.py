@@ -12,26 +12,26 @@ from typing import TYPE_CHECKING, Final, Protocol, runtime_checkable
 from textual import events
 from textual.app import App
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import counted
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.text import counted
 from pilothouse.themes.loader import Theme, load_theme
-from pilothouse.tui import desktop
-from pilothouse.tui.internals import learn_alt_enter
-from pilothouse.tui.keys import Keymap
-from pilothouse.tui.main_screen import MainScreen
+from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.panes.deck import Deck
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.session.screen import MainScreen
+from pilothouse.tui.terminal import desktop
+from pilothouse.tui.terminal.internals import learn_alt_enter
 from pilothouse.tui.theming import for_textual
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.commands import Command
     from pilothouse.core.protocol.connection import Connection
     from pilothouse.core.session.replay import Replay
-    from pilothouse.tui.link import Link
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.session.controller import Link
+    from pilothouse.tui.state.view import SessionView
 
 TICK: Final = 0.25
 QUIT_WINDOW: Final = 2.0
@@ -146,7 +146,7 @@ class Workbench(App[str], inherit_bindings=False):
         except UserError as error:
             self.transcript.notify_here(str(error), "error") if self.link else self.fail(error)
             return
-        from pilothouse.tui.link import Link
+        from pilothouse.tui.session.controller import Link
 
         if old := self.link:
             self.run_worker(old.close())

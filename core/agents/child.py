@@ -5,15 +5,17 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from pilothouse.core.agents.crew import DEEPEST, Crew, Fleet
-from pilothouse.core.agents.definitions import Definition
+from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.context.meter import Meter
-from pilothouse.core.context.wording import prompt
-from pilothouse.core.errors import UserError
+from pilothouse.core.extensions.agent_definitions import Definition
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.ending import end_turn
-from pilothouse.core.loop.roster import Roster
+from pilothouse.core.loop.model_router import Roster
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.subagents import DEEPEST, Crew, Fleet
+from pilothouse.core.messages.types import Assistant, ToolResult
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import AgentSpent
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.codec import encode
@@ -21,13 +23,11 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, Note, Result, ToolFinished
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
-from pilothouse.core.providers.model import Assistant, ToolResult
-from pilothouse.core.safety.guard import Guard
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import OnBehalf
 from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.tasks import to_the_end
 from pilothouse.core.tools.toolbox import Toolbox
+from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, Literal
 
 from pilothouse.core.agents.replies import json_values
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.checks.runner import Checker
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.plans.checks import Checker
 from pilothouse.core.protocol.agents import Cause
 from pilothouse.core.protocol.entries import Result
 from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.text import one_line
 
 
 def cause_of(child: Runtime, result: Result) -> tuple[Cause, str] | None:

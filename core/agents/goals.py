@@ -6,14 +6,15 @@ from contextlib import suppress
 from typing import Any, Final, Literal
 
 from pilothouse.core.agents.evidence import run_check
-from pilothouse.core.agents.graph import TaskGraph
 from pilothouse.core.agents.reporting import headline
-from pilothouse.core.context.wording import note, prompt
-from pilothouse.core.errors import ToolError, TurnOver
+from pilothouse.core.agents.task_graph import TaskGraph
+from pilothouse.core.base.errors import ToolError, TurnOver
+from pilothouse.core.base.text import clip, counted, one_line
+from pilothouse.core.checks.transitions import move_task
 from pilothouse.core.loop.budget import OutOfTime
-from pilothouse.core.loop.loops import without_noise
+from pilothouse.core.loop.loop_guard import without_noise
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.plans.moves import move_task
+from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.agents import (
     Assignment,
     Goal,
@@ -25,7 +26,6 @@ from pilothouse.core.protocol.agents import (
 from pilothouse.core.protocol.entries import Note, UserMessage
 from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.protocol.questions import StallQuestion
-from pilothouse.core.text import clip, counted, one_line
 
 STALL: Final = 3
 FIRST_BACK_OFF: Final = 5.0

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change, Store
+from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.restoring import put_state, state_of
-from pilothouse.core.workspace.git import GitError
-from pilothouse.core.workspace.store import LINK, UNKEPT, Change, Store
 
 Step = tuple[str, str, bytes]
 """A path, the state to give it, and its contents."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import Assignment, Outcome
 
 _OUTPUT: Final = re.compile(r"\{outputs\.([\w-]+)((?:\.[\w-]+)*)\}")

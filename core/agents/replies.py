@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, Final
 
-from pilothouse.core.text import clean_json
+from pilothouse.core.base.text import clean_json
 
 _STARTS_TRIED: Final = 200
 

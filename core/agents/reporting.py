@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from pilothouse.core.agents.graph import LONGEST_OUTPUT, TaskGraph
+from pilothouse.core.agents.task_graph import LONGEST_OUTPUT, TaskGraph
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.agents import Outcome
-from pilothouse.core.text import counted, one_line
 
 _WORST_FIRST: Final = ("failed", "partial", "stopped", "skipped", "ok")
 

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any, Final
 
-from pilothouse.core.agents.definitions import Definition
 from pilothouse.core.agents.replies import json_values
-from pilothouse.core.context.tokens import fitted
-from pilothouse.core.context.wording import prompt
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clip, one_line
+from pilothouse.core.extensions.agent_definitions import Definition
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.window import measure_window
+from pilothouse.core.messages.tokens import fitted
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
-from pilothouse.core.text import clip, one_line
-from pilothouse.core.workspace.git import GitError
+from pilothouse.core.system.git import GitError
 
 TOOLS: Final = ("read", "grep", "glob", "code", "recall")
 ANGLES: Final = (
@@ -61,7 +61,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
 
 async def _gather(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Finding]:
     """One whose reply cannot be read is asked once more, and then quoted."""
-    from pilothouse.core.agents.graph import TaskGraph
+    from pilothouse.core.agents.task_graph import TaskGraph
 
     role = prompt("reviewer/system")
     kind, graph = Definition("reviewer", purpose, role, TOOLS), TaskGraph(runtime)

@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import partial
 
 from pilothouse.core.agents.schedules import Stored, stored_schedules
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.runner import reported
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.agents import Scheduled
 from pilothouse.core.protocol.commands import RunWorkflow, Schedule, Submit
 from pilothouse.core.protocol.questions import RestartQuestion
-from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.launch import Launch
 
 Begin = Callable[[Submit | RunWorkflow, Model | None], Awaitable[None]]

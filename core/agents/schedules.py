@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-from pilothouse.core.durations import spoken
-from pilothouse.core.errors import UserError
-from pilothouse.core.host.reaching import start
-from pilothouse.core.host.sockets import WATCH
+from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.base.durations import spoken
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.client.sockets import WATCH
+from pilothouse.core.client.spawn import start
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Schedule
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.text import one_line
-from pilothouse.core.workspace.atomic import make_private, replace_file
 
 VERSION: Final = 1
 

@@ -9,18 +9,18 @@ from typing import Any, Final
 
 from pydantic import ValidationError
 
-from pilothouse.core.agents.graph import TaskGraph
 from pilothouse.core.agents.placeholders import needs
 from pilothouse.core.agents.reporting import headline, report, worst
-from pilothouse.core.context.wording import note
-from pilothouse.core.durations import parse_duration
-from pilothouse.core.errors import TurnOver, UserError
+from pilothouse.core.agents.task_graph import TaskGraph
+from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.base.errors import TurnOver, UserError
+from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.agents import Assignment, Reported
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.settings.reading import read_plain
-from pilothouse.core.spelling import advice
-from pilothouse.core.text import clean_json, one_line
 
 VERSION: Final = 1
 MOST_ITEMS: Final = 200

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.agents.crew import Fleet
+from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.loop.subagents import Fleet
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.system.checkpoint_store import Change, Store
+from pilothouse.core.system.checkpoints import Checkpoints
+from pilothouse.core.system.files import Files
+from pilothouse.core.system.git import GitError, run_git
+from pilothouse.core.system.repository import common_git_folder
 from pilothouse.core.undo.recorder import Recorder
-from pilothouse.core.workspace.atomic import make_private, replace_file
-from pilothouse.core.workspace.checkpoints import Checkpoints
-from pilothouse.core.workspace.files import Files
-from pilothouse.core.workspace.git import GitError, run_git
-from pilothouse.core.workspace.repository import common_git_folder
-from pilothouse.core.workspace.store import Change, Store
 from pilothouse.core.workspace.workspace import Workspace
 
 PATCH_NAME: Final = "changes.patch"

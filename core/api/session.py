@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from pilothouse.core.api.events import Event, Question, Result, public
-from pilothouse.core.engine import Engine
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.host.server import Server
-from pilothouse.core.model_choice import NO_MODEL
 from pilothouse.core.protocol import commands, connection
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.home import Home

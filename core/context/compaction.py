@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Final
 
-from pilothouse.core.context.tokens import call_text, fitted, text_tokens
-from pilothouse.core.providers.model import Assistant, ToolResult, User
+from pilothouse.core.base.text import clip
+from pilothouse.core.messages.tokens import call_text, fitted, text_tokens
+from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.session.history import Item
-from pilothouse.core.text import clip
 
 # Shares of the room for messages.
 TARGET_SHARE: Final = 0.39

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Final
 
-from pilothouse.core.context.tokens import BYTES_PER_TOKEN, text_tokens
-from pilothouse.core.providers.model import Assistant, ToolResult, User
+from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, text_tokens
+from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.session.history import History
-from pilothouse.core.workspace.shell import LARGEST_OUTPUT
+from pilothouse.core.system.shell import LARGEST_OUTPUT
 
 ASSUMED_WINDOW: Final = 128_000
 LARGEST_RESERVE: Final = 32_000

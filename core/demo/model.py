@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 from typing import Final, Literal
 
+from pilothouse.core.messages.types import Json, OnDelta, Reply, Request, ToolResult
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.model import Json, OnDelta, Reply, Request, ToolResult
 
 SCRIPT: Final = tomllib.loads(Path(__file__).with_name("script.toml").read_text("utf-8"))
 WINDOW: Final = 5300

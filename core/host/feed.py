@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, groupby
 from typing import Final
 
-from pilothouse.core.engine import Engine
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Delta

@@ -6,15 +6,15 @@ import os
 import signal
 import socket
 
-from pilothouse.core.engine import Engine
-from pilothouse.core.errors import UserError
-from pilothouse.core.host.reaching import launch_in
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean
+from pilothouse.core.client.sockets import LONGEST_LINE
+from pilothouse.core.client.spawn import launch_in
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import Server
-from pilothouse.core.host.sockets import LONGEST_LINE
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.live import Closed
 from pilothouse.core.settings.home import Home
-from pilothouse.core.text import clean
 
 
 def main(environ: dict[str, str]) -> None:

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from pilothouse.core.engine import Engine
-from pilothouse.core.host import sockets
+from pilothouse.core.client import sockets
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.feed import Feed
 from pilothouse.core.protocol.codec import parse_command
 from pilothouse.core.protocol.commands import Interrupt

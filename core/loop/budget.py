@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Final, TypeVar
 
-from pilothouse.core.amounts import in_words, parse_amount
-from pilothouse.core.errors import TurnOver
+from pilothouse.core.base.errors import TurnOver
+from pilothouse.core.protocol.amounts import in_words, parse_amount
 from pilothouse.core.protocol.budgets import (
     TURN_STEPS,
     Amounts,

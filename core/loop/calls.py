@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.custom import hooks
-from pilothouse.core.errors import SandboxError, ToolError, ToolRefusal, TurnOver
-from pilothouse.core.loop import gates
+from pilothouse.core.base.errors import SandboxError, ToolError, ToolRefusal, TurnOver
+from pilothouse.core.base.redaction import map_strings
+from pilothouse.core.base.text import clean
+from pilothouse.core.loop import gates, hooks
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.safety.redaction import map_strings
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean
 from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, Done
 from pilothouse.core.tools.switch_mode import switch_mode
 

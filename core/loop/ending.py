@@ -1,8 +1,9 @@
 """Ends a turn, however it stopped, with the session in a state that can be gone on from."""
 
+from pilothouse.core.base.text import clean
 from pilothouse.core.loop.calls import close_open_calls
-from pilothouse.core.loop.drafts import draft_waits
-from pilothouse.core.loop.progress import how_to_go_on
+from pilothouse.core.loop.plan.drafts import draft_waits
+from pilothouse.core.loop.plan.progress import how_to_go_on
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.rules import shortfall
 from pilothouse.core.protocol.agents import AgentFinished, Outcome
@@ -11,7 +12,6 @@ from pilothouse.core.protocol.entries import MessagesReturned, Result
 from pilothouse.core.protocol.plans import CheckFinished, TaskMoved
 from pilothouse.core.protocol.questions import QuestionClosed
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean
 
 
 def judge(runtime: Runtime) -> tuple[Status, str]:

@@ -1,6 +1,6 @@
 """Whether the mode and the plan let a call run. Each refusal says what to do next."""
 
-from pilothouse.core.plans.board import Board
+from pilothouse.core.plans.state import Board
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.tools.base import Effect
 

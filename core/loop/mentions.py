@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.encoding import split_lines
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import clean
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import UserMessage
-from pilothouse.core.text import clean
-from pilothouse.core.workspace import media
-from pilothouse.core.workspace.encoding import split_lines
-from pilothouse.core.workspace.paging import page
+from pilothouse.core.system import media
+from pilothouse.core.system.paging import page
 
 MOST_ATTACHED: Final = 20
 _MENTION: Final = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s@"]{1,1000}))')

@@ -1,10 +1,10 @@
 """Tells the model, between steps, what the person has said and done."""
 
-from pilothouse.core.context.wording import note
 from pilothouse.core.loop.mentions import with_mentioned_files
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.messages.types import Assistant
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note, UserMessage
-from pilothouse.core.providers.model import Assistant
 
 
 def deliver_messages(runtime: Runtime, opening: str = "") -> None:

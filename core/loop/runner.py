@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from pilothouse.core.errors import TurnOver, UserError
+from pilothouse.core.base.errors import TurnOver, UserError
 from pilothouse.core.loop.ending import end_turn, judge
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn

@@ -4,27 +4,27 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pilothouse.core.agents.crew import Crew
+from pilothouse.core.checks.runner import Checker
 from pilothouse.core.context.meter import Meter
-from pilothouse.core.context.tokens import preamble_tokens
-from pilothouse.core.custom.instructions import Instructions
-from pilothouse.core.custom.recipes import Recipes
+from pilothouse.core.extensions.instructions import Instructions
+from pilothouse.core.extensions.skills import Recipes
 from pilothouse.core.loop.budget import Budget
-from pilothouse.core.loop.roster import Roster
-from pilothouse.core.plans.checks import Checker
+from pilothouse.core.loop.model_router import Roster
+from pilothouse.core.loop.subagents import Crew
+from pilothouse.core.messages.tokens import preamble_tokens
+from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import Compact
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.providers.model import Model
-from pilothouse.core.recall.memory import Memory
-from pilothouse.core.safety.guard import Asking, Guard
+from pilothouse.core.recall.indexer import Memory
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asks
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool, CallContext
 from pilothouse.core.tools.toolbox import Toolbox
+from pilothouse.core.workspace.guard import Asking, Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 

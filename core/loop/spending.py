@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
-from pilothouse.core.errors import TurnOver, UserError
+from pilothouse.core.base.errors import TurnOver, UserError
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.window import window_of
+from pilothouse.core.messages.types import Model, Reply
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.replies import Usage
-from pilothouse.core.providers.model import Model, Reply
 
 
 def no_price(model: Model) -> str:

@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Final, Literal
 
-from pilothouse.core.context.tokens import BYTES_PER_TOKEN, message_tokens
-from pilothouse.core.errors import TurnOver
+from pilothouse.core.base.errors import TurnOver
+from pilothouse.core.loop.compaction import compact, make_room
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
-from pilothouse.core.loop.room import compact, make_room
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import paid_for
 from pilothouse.core.loop.window import learn_window, mention_assumed_window
+from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
+from pilothouse.core.messages.types import Assistant, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.model import Assistant, Model, Reply, Request
 from pilothouse.core.providers.retries import Patience, stream_with_retries
 
 OVERFLOW_RETRIES: Final = 3

@@ -2,14 +2,14 @@
 
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.calls import run_calls
-from pilothouse.core.loop.drafts import settle_draft
-from pilothouse.core.loop.finishing import Finish
-from pilothouse.core.loop.loops import LoopGuard
+from pilothouse.core.loop.loop_guard import LoopGuard
 from pilothouse.core.loop.messages import deliver_messages
-from pilothouse.core.loop.progress import follow_markers, settle_stuck_checks
+from pilothouse.core.loop.plan.drafts import settle_draft
+from pilothouse.core.loop.plan.progress import follow_markers, settle_stuck_checks
 from pilothouse.core.loop.recovery import Recovery
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.step import take_step
+from pilothouse.core.loop.stop_gate import Finish
 from pilothouse.core.protocol.entries import MessageQueued
 from pilothouse.core.protocol.replies import calls_of, text_of
 

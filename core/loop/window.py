@@ -2,10 +2,10 @@
 
 from typing import Final
 
+from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM
-from pilothouse.core.errors import TurnOver
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.providers.model import Model
+from pilothouse.core.messages.types import Model
 from pilothouse.core.session.history import Count
 
 _LEAST_GUESSED: Final = 8000

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Final, Literal
 
 import anyio
 
-from pilothouse.core.errors import ToolError, UserError
-from pilothouse.core.providers.model import Json
-from pilothouse.core.safety.redaction import map_strings
+from pilothouse.core.base.atomic import make_private
+from pilothouse.core.base.errors import ToolError, UserError
+from pilothouse.core.base.redaction import map_strings
+from pilothouse.core.base.text import clean_json, one_line
+from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import McpServer
 from pilothouse.core.settings.variables import expanded
-from pilothouse.core.text import clean_json, one_line
-from pilothouse.core.workspace.atomic import make_private
-from pilothouse.core.workspace.orphans import MARK
+from pilothouse.core.system.watchdog import MARK
 from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from pilothouse.core.mcp.link import Link
+    from pilothouse.core.mcp.connection import Link
 
 START_TIMEOUT: Final = 120.0
 """Long enough for `npx` or `uvx` to download it."""
@@ -100,7 +100,7 @@ class Server:
         try:
             with self._scope:
                 server = self._filled_in()
-                sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.link")
+                sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.connection")
                 with anyio.fail_after(START_TIMEOUT) as starting:
                     async with sdk.connected(server, self.log, self._stirred.set) as self._link:
                         while self._link:

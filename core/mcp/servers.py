@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import counted
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.mcp.server import Server
+from pilothouse.core.mcp.tool import McpTool, plain_name
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
-from pilothouse.core.text import counted
-from pilothouse.core.tools.mcp import McpTool, plain_name
 
 FIRST_WAIT: Final = 10.0
 

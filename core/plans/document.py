@@ -6,11 +6,11 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean
 from pilothouse.core.plans import items
 from pilothouse.core.plans.rules import plan_faults, plan_warnings
 from pilothouse.core.protocol.plans import Check, Plan, Task
-from pilothouse.core.text import clean
 
 _SECTIONS: Final = {
     "tasks": r"implementation (items?|tasks|steps)|tasks",

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean
 from pilothouse.core.plans.document import Document, parse_plan
 from pilothouse.core.settings.reading import read_text
-from pilothouse.core.text import clean
 
 PLANS: Final = ".pilothouse/plans"
 

@@ -6,7 +6,7 @@ import textwrap
 import unicodedata
 from typing import Final
 
-from pilothouse.core.durations import parse_duration
+from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.protocol.plans import Check, Task
 
 LONGEST_TIMEOUT: Final = 86_400

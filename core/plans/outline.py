@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from pilothouse.core.plans.board import Board
+from pilothouse.core.base.text import one_line
+from pilothouse.core.plans.state import Board
 from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan
-from pilothouse.core.text import one_line
 
 
 def outline(board: Board) -> str:

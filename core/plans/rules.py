@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Final
 
-from pilothouse.core.plans.board import Board
 from pilothouse.core.plans.revisions import items_of
+from pilothouse.core.plans.state import Board
 from pilothouse.core.protocol.plans import Plan, TaskState
 
 MOST_ITEMS: Final = 2000

@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from pilothouse.core.text import one_line
+from pilothouse.core.base.text import one_line
 
 _TELLING_ARGUMENTS: Final = (
     "command",

@@ -8,10 +8,8 @@ from itertools import groupby
 from typing import Final
 from weakref import WeakSet
 
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.model import (
+from pilothouse.core.base.text import clean
+from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
@@ -21,6 +19,9 @@ from pilothouse.core.providers.model import (
     ToolResult,
     User,
 )
+from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.endpoint import Endpoint, ModelName
+from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.wire import (
     Decoder,
     Wire,
@@ -30,7 +31,6 @@ from pilothouse.core.providers.wire import (
     replayed_arguments,
     with_list,
 )
-from pilothouse.core.text import clean
 
 _STOPS: Final[dict[str, Stop]] = {
     "max_tokens": "length",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
-from pilothouse.core.providers.model import (
+from pilothouse.core.base.text import clean
+from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
@@ -17,6 +17,7 @@ from pilothouse.core.providers.model import (
     ToolResult,
     User,
 )
+from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
 from pilothouse.core.providers.think_tags import ThinkTags
 from pilothouse.core.providers.wire import (
     Decoder,
@@ -27,7 +28,6 @@ from pilothouse.core.providers.wire import (
     replayed_arguments,
     with_list,
 )
-from pilothouse.core.text import clean
 
 _STOPS: Final[dict[str, Stop]] = {"length": "length", "content_filter": "refusal"}
 _LONGEST_CALL_ID: Final = 40

@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import httpx
 
+from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import Endpoint
-from pilothouse.core.providers.model import Json
 
 TIMEOUT: Final = 4.0
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Final
 from urllib.parse import urlsplit
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import advice
 from pilothouse.core.protocol.live import ProviderChoice
-from pilothouse.core.providers.presets import PRESETS, Preset
+from pilothouse.core.settings.presets import PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings
 from pilothouse.core.settings.variables import expanded
-from pilothouse.core.spelling import advice
 
 THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 

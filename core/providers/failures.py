@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Final, Literal
 
-from pilothouse.core.text import clean, one_line
+from pilothouse.core.base.text import clean, one_line
 
 Kind = Literal[
     "rate_limit",

@@ -7,9 +7,8 @@ from itertools import groupby
 from typing import Final
 from urllib.parse import quote
 
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.model import (
+from pilothouse.core.base.text import clean
+from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
@@ -18,6 +17,8 @@ from pilothouse.core.providers.model import (
     Request,
     ToolResult,
 )
+from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.wire import (
     Decoder,
     Wire,
@@ -27,7 +28,6 @@ from pilothouse.core.providers.wire import (
     replayed_arguments,
     with_list,
 )
-from pilothouse.core.text import clean
 
 _STOPS: Final[dict[str, Stop]] = {
     "MAX_TOKENS": "length",

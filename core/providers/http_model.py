@@ -8,18 +8,19 @@ from typing import Final
 
 import httpx
 
-from pilothouse.core.dialects.describing import InWords
-from pilothouse.core.dialects.reading import with_written_calls
-from pilothouse.core.dialects.sieve import Sieve
+from pilothouse.core.messages.types import OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
-from pilothouse.core.providers import catalogue, discovery
+from pilothouse.core.providers import discovery
+from pilothouse.core.providers import prices as catalogue
 from pilothouse.core.providers.anthropic import AnthropicWire
 from pilothouse.core.providers.chat import ChatWire
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.gemini import GeminiWire
-from pilothouse.core.providers.model import OnDelta, Reply, Request
 from pilothouse.core.providers.responses import ResponsesWire
+from pilothouse.core.providers.text_calls.parser import with_written_calls
+from pilothouse.core.providers.text_calls.request import InWords
+from pilothouse.core.providers.text_calls.stream_filter import Sieve
 from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wire import Decoder, Wire
 from pilothouse.core.settings.schema import ModelSettings

@@ -4,10 +4,11 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from pilothouse.core.base.text import clean, clean_json
+from pilothouse.core.messages.types import Assistant, Json, Message, OnDelta, Reply, Request, User
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_payload
-from pilothouse.core.providers.model import Assistant, Json, Message, OnDelta, Reply, Request, User
 from pilothouse.core.providers.wire import (
     Decoder,
     Wire,
@@ -18,7 +19,6 @@ from pilothouse.core.providers.wire import (
     replayed_arguments,
     with_list,
 )
-from pilothouse.core.text import clean, clean_json
 
 _DELTAS: Final[dict[str, Literal["text", "thinking", "call"]]] = {
     "response.output_text.delta": "text",

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from pilothouse.core.durations import spoken
+from pilothouse.core.base.durations import spoken
+from pilothouse.core.messages.types import Model, OnDelta, Reply, Request
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.model import Model, OnDelta, Reply, Request
 
 FIRST_DELAY: Final = 0.5
 LONGEST_DELAY: Final = 30.0

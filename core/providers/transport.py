@@ -13,11 +13,11 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import httpx
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.providers.endpoint import Endpoint
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.settings.schema import Settings
-from pilothouse.core.workspace.processes import run_process
+from pilothouse.core.system.processes import run_process
 
 CONNECT_TIMEOUT: Final = 15.0
 KEY_TIMEOUT: Final = 60.0

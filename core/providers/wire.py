@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pilothouse.core.dialects.loose_json import whole_value
-from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
-from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.failures import ProviderError, from_payload
-from pilothouse.core.providers.model import (
+from pilothouse.core.base.lenient_json import whole_value
+from pilothouse.core.base.text import clean, clean_json
+from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
@@ -25,8 +23,10 @@ from pilothouse.core.providers.model import (
     ToolResult,
     User,
 )
+from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
+from pilothouse.core.providers.endpoint import Endpoint, ModelName
+from pilothouse.core.providers.failures import ProviderError, from_payload
 from pilothouse.core.providers.sse import EventSplitter
-from pilothouse.core.text import clean, clean_json
 
 _NO_THINKING: Final = re.compile(
     r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"

@@ -20,7 +20,7 @@ from typing import Final
 
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
-from pilothouse.core.workspace.processes import Wrapper, spawn
+from pilothouse.core.system.processes import Wrapper, spawn
 
 # Both are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON: Final = os.path.realpath(sys.executable)

@@ -10,7 +10,7 @@ from typing import Final
 
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.secrets import CREDENTIALS
-from pilothouse.core.workspace.repository import common_git_folder, git_folder
+from pilothouse.core.system.repository import common_git_folder, git_folder
 
 _CACHES: Final = (
     ".cache",

@@ -15,16 +15,16 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import SandboxError
+from pilothouse.core.base.errors import SandboxError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.live import SandboxState
 from pilothouse.core.safety.bubblewrap import Bubblewrap
 from pilothouse.core.safety.layout import Confinement, Layout
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.seatbelt import Seatbelt
-from pilothouse.core.text import one_line
-from pilothouse.core.workspace.orphans import Watchdog
-from pilothouse.core.workspace.processes import Ending, run_process
-from pilothouse.core.workspace.shell import Shell
+from pilothouse.core.system.processes import Ending, run_process
+from pilothouse.core.system.shell import Shell
+from pilothouse.core.system.watchdog import Watchdog
 
 __all__ = ["Confinement", "Sandbox"]
 

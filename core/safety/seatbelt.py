@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pilothouse.core.safety.mounts import Mount, shallowest_first
-from pilothouse.core.workspace.processes import Wrapper
+from pilothouse.core.system.processes import Wrapper
 
 
 class Seatbelt:

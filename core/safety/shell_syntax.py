@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.workspace.grammars import parse, text_of
+from pilothouse.core.system.grammars import parse, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

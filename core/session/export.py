@@ -6,10 +6,10 @@ from typing import Final, Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
+from pilothouse.core.base.text import printable
 from pilothouse.core.plans.items import fenced
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import LogEntry
-from pilothouse.core.text import printable
 
 _STYLE: Final = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Final
 
+from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.entries import LogEntry, ToolFinished, ToolStarted
 from pilothouse.core.protocol.questions import Answer, Question
-from pilothouse.core.text import one_line
 
 _FAILING_KEPT: Final = 30
 

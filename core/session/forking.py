@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.atomic import replace_file
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.session.log import Log
-from pilothouse.core.session.past import stored_entries
+from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import TITLE_NAME, new_log
-from pilothouse.core.workspace.atomic import replace_file
 
 
 def fork(source: Path) -> str:

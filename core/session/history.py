@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Final, NamedTuple
 
-from pilothouse.core.context.tokens import message_tokens
+from pilothouse.core.base.text import clip, one_line
+from pilothouse.core.messages.tokens import message_tokens
+from pilothouse.core.messages.types import Assistant, Message, ToolResult, User
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
@@ -18,8 +20,6 @@ from pilothouse.core.protocol.entries import (
     UserMessage,
 )
 from pilothouse.core.protocol.replies import ToolCall, calls_of
-from pilothouse.core.providers.model import Assistant, Message, ToolResult, User
-from pilothouse.core.text import clip, one_line
 
 _LOST: Final = "This call was interrupted, and its result is lost."
 _LOST_MESSAGE: Final = "[The first message is lost.]"

@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Final, Literal, TypeVar
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.redaction import Redactor, map_strings
+from pilothouse.core.base.text import clean, counted
 from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
@@ -25,13 +27,11 @@ from pilothouse.core.protocol.live import Reset
 from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.safety import Rewound
-from pilothouse.core.safety.redaction import Redactor, map_strings
+from pilothouse.core.session.in_flight import Underway
 from pilothouse.core.session.log import Log
-from pilothouse.core.session.past import standing_entries
+from pilothouse.core.session.rewind import standing_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import FORMAT
-from pilothouse.core.session.underway import Underway
-from pilothouse.core.text import clean, counted
 
 E = TypeVar("E", bound=LogEntry)
 

@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Final, Literal
 
+from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted, UserMessage
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.session.store import TITLE_NAME, header_of, newest_first
-from pilothouse.core.text import one_line
 
 _TAIL: Final = 1 << 20
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.atomic import make_private
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.store import require_known_format
-from pilothouse.core.workspace.atomic import make_private
 
 _CHUNK: Final = 1 << 18
 

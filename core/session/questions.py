@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.protocol.questions import Answer, Question, QuestionAsked, QuestionClosed
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.waiting import WaitClock
-from pilothouse.core.text import clean, clean_json
 
 
 class Asks(Protocol):

@@ -9,12 +9,12 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import Ready, Reset
-from pilothouse.core.session.past import stored_entries
+from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import header_of
 from pilothouse.core.settings.schema import Settings
 

@@ -1,6 +1,6 @@
 """Everything that the engine knows of a session, as a fold over its entries."""
 
-from pilothouse.core.plans.board import Board
+from pilothouse.core.plans.state import Board
 from pilothouse.core.protocol.agents import Reported
 from pilothouse.core.protocol.base import Approval, Mode
 from pilothouse.core.protocol.entries import (
@@ -27,10 +27,10 @@ from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
 from pilothouse.core.session.conversation import Conversation
 from pilothouse.core.session.facts import Facts
+from pilothouse.core.session.file_changes import Ledger
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
 from pilothouse.core.session.ventures import Ventures
-from pilothouse.core.undo.ledger import Ledger
 
 
 class State:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 
 FORMAT: Final = 1
 LOG_NAME: Final = "log.jsonl"

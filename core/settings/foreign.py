@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
-from pilothouse.core.dialects.loose_json import Unreadable, read_all
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.lenient_json import Unreadable, read_all
+from pilothouse.core.base.text import clean_json
 from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.reading import read_plain
-from pilothouse.core.text import clean_json
 
 # Not `timeout`, which some programs give in seconds and some in milliseconds.
 _SHARED: Final = ("command", "args", "env", "cwd", "url", "headers", "type", "enabled")

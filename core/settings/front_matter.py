@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.reading import read_plain
 
 

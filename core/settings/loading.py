@@ -9,16 +9,16 @@ from typing import Any, Final, get_args
 
 from pydantic import ValidationError
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.providers.presets import PRESETS
-from pilothouse.core.safety.trust import digest_of, trusted_digest
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.text import clean
 from pilothouse.core.settings.foreign import claude_restrictions, servers_in
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Section, Settings
-from pilothouse.core.spelling import advice
-from pilothouse.core.text import clean
+from pilothouse.core.settings.trust import digest_of, trusted_digest
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
 PROJECT_SERVERS: Final = ".mcp.json"

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.text import clean
-from pilothouse.core.workspace.encoding import Encoding, decode_text
+from pilothouse.core.base.encoding import Encoding, decode_text
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean
 
 LARGEST_FILE: Final = 1 << 20
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.base.encoding import line_ending, with_line_ending
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.reading import read_text
 from pilothouse.core.settings.schema import VERSION
-from pilothouse.core.workspace.atomic import make_private, replace_file
-from pilothouse.core.workspace.encoding import line_ending, with_line_ending
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Annotated, Final, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from pilothouse.core.amounts import parse_amount
+from pilothouse.core.protocol.amounts import parse_amount
 from pilothouse.core.protocol.base import Approval, Frozen, Mode
 from pilothouse.core.protocol.budgets import Amounts, Resource
-from pilothouse.core.providers.presets import EffortField, Wire
 from pilothouse.core.safety.rules import parse_rule
+from pilothouse.core.settings.presets import EffortField, Wire
 
 VERSION: Final = 1
 MOST_SLOTS: Final = 64

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 
 
 def expanded(text: str, environ: Mapping[str, str], place: str) -> str:

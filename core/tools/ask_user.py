@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
 from pilothouse.core.protocol.plans import Decided
 from pilothouse.core.protocol.questions import ChoiceQuestion
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from pilothouse.core.context.wording import prompt
+from pilothouse.core.messages.types import ToolSpec
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.entries import FileChange
-from pilothouse.core.providers.model import ToolSpec
-from pilothouse.core.recall.memory import Memory
-from pilothouse.core.safety.guard import Asking, Guard
+from pilothouse.core.recall.indexer import Memory
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asks
+from pilothouse.core.system.files import Files
+from pilothouse.core.system.shell import Shell
 from pilothouse.core.tools.schemas import plain_schema
-from pilothouse.core.workspace.files import Files
+from pilothouse.core.workspace.guard import Asking, Guard
 from pilothouse.core.workspace.jobs import Jobs
-from pilothouse.core.workspace.shell import Shell
 from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class CallContext:
 
 
 class Tool(ABC, Generic[A]):
-    """Its description for the model is `context/prompts/tools/NAME.md`."""
+    """Its description for the model is `prompts/tools/NAME.md`."""
 
     name: str
     effect: Effect

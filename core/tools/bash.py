@@ -3,15 +3,15 @@ from typing import Final
 
 from pydantic import Field
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import denial_hint
-from pilothouse.core.text import clean, one_line
+from pilothouse.core.system.repository import commits_since, reflog_size
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Tool
-from pilothouse.core.workspace.repository import commits_since, reflog_size
 
 TIMEOUT: Final = 120.0
 

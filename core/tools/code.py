@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from pilothouse.core.context.tokens import BYTES_PER_TOKEN
-from pilothouse.core.errors import ToolError
-from pilothouse.core.graph.symbols import LARGEST, outline, parse_file
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.code_graph.symbols import LARGEST, outline, parse_file
+from pilothouse.core.messages.tokens import BYTES_PER_TOKEN
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 if TYPE_CHECKING:
-    from pilothouse.core.graph.index import GraphIndex
-    from pilothouse.core.graph.keeper import Keeper
+    from pilothouse.core.code_graph.index import GraphIndex
+    from pilothouse.core.code_graph.indexer import Keeper
 
 
 class CodeArguments(Arguments):
@@ -54,8 +54,8 @@ class Code(Tool[CodeArguments]):
     async def _from_the_index(
         self, arguments: CodeArguments, path: Path, context: CallContext
     ) -> str:
-        from pilothouse.core.graph.keeper import Keeper
-        from pilothouse.core.graph.views import Views
+        from pilothouse.core.code_graph.indexer import Keeper
+        from pilothouse.core.code_graph.views import Views
 
         files, policy = context.files, context.guard.policy
         tokens = min(arguments.tokens, int(context.shell.output_limit / BYTES_PER_TOKEN))

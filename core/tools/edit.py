@@ -2,11 +2,11 @@ import asyncio
 
 from pydantic import Field
 
-from pilothouse.core.errors import ToolError
-from pilothouse.core.text import counted
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import counted
+from pilothouse.core.system.edit_match import replace
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.tools.changing import Target
-from pilothouse.core.workspace.matching import replace
+from pilothouse.core.tools.file_change import Target
 
 
 class EditArguments(Arguments):

@@ -9,9 +9,9 @@ from typing import Any, get_type_hints
 from pydantic import PydanticUserError, create_model
 from pydantic_core import to_json
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.providers.model import ToolSpec
-from pilothouse.core.tasks import to_the_end
+from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 

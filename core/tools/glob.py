@@ -2,10 +2,10 @@ import asyncio
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.system.search import list_files
 from pilothouse.core.tools.base import CallContext, Done, Tool
 from pilothouse.core.tools.grep import SearchArguments
-from pilothouse.core.workspace.search import list_files
 
 
 class Glob(Tool[SearchArguments]):

@@ -1,7 +1,7 @@
-from pilothouse.core.errors import ToolError
-from pilothouse.core.text import one_line
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.system.search import matching_lines
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.workspace.search import matching_lines
 
 
 class SearchArguments(Arguments):

@@ -2,9 +2,9 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.denials import denial_hint
-from pilothouse.core.text import one_line
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 

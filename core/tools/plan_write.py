@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from pilothouse.core.errors import ToolError, UserError
+from pilothouse.core.base.errors import ToolError, UserError
+from pilothouse.core.checks.drafting import draft_plan
 from pilothouse.core.plans.document import Document, write_plan
-from pilothouse.core.plans.drafting import draft_plan
 from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical
 from pilothouse.core.plans.outline import decision_lines, finding_lines
 from pilothouse.core.plans.revisions import Revisions

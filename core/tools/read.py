@@ -4,15 +4,15 @@ from typing import Final
 
 from pydantic import Field
 
-from pilothouse.core.errors import ToolError
-from pilothouse.core.graph.symbols import outline, symbols_in
-from pilothouse.core.text import one_line
+from pilothouse.core.base.encoding import split_lines
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.code_graph.symbols import outline, symbols_in
+from pilothouse.core.system import media
+from pilothouse.core.system.files import LARGEST_FILE
+from pilothouse.core.system.paging import lines_from, page
+from pilothouse.core.system.processes import run_process
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.workspace import media
-from pilothouse.core.workspace.encoding import split_lines
-from pilothouse.core.workspace.files import LARGEST_FILE
-from pilothouse.core.workspace.paging import lines_from, page
-from pilothouse.core.workspace.processes import run_process
 
 PDF_TIMEOUT: Final = 30.0
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Final
 
 from pydantic import ConfigDict, Field
 
-from pilothouse.core.errors import ToolError
-from pilothouse.core.text import as_displayed
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import as_displayed
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pilothouse.core.providers.model import Json
+from pilothouse.core.messages.types import Json
 
 
 def plain_schema(schema: Json, definitions: Json) -> Json:

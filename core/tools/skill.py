@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
-from pilothouse.core.custom.recipes import Recipe
-from pilothouse.core.errors import ToolError, UserError
+from pilothouse.core.base.errors import ToolError, UserError
+from pilothouse.core.extensions.skills import Recipe
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 

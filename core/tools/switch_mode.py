@@ -1,12 +1,12 @@
 from typing import Final
 
-from pilothouse.core.errors import ToolRefusal, TurnOver
+from pilothouse.core.base.errors import ToolRefusal, TurnOver
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import ModeChanged
 from pilothouse.core.protocol.questions import ModeQuestion
-from pilothouse.core.safety.guard import refused_by_person
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.workspace.guard import refused_by_person
 
 NARROWEST_FIRST: Final = ("ask", "plan", "agent")
 

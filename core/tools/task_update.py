@@ -1,5 +1,5 @@
-from pilothouse.core.plans.checks import Checker
-from pilothouse.core.plans.moves import Wanted, move_task
+from pilothouse.core.checks.runner import Checker
+from pilothouse.core.checks.transitions import Wanted, move_task
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 
 

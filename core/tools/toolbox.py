@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pilothouse.core.errors import BadArguments, ToolError, UnknownTool
+from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
+from pilothouse.core.base.spelling import advice
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.spelling import advice
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 import httpx
 from pydantic import Field
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
 from pilothouse.core.settings.schema import SearchSettings
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
 from pilothouse.core.web.fetching import LARGEST_PAGE, fetch, port_of

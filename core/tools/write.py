@@ -1,8 +1,8 @@
-from pilothouse.core.errors import ToolError
-from pilothouse.core.text import counted
+from pilothouse.core.base.encoding import line_ending, split_lines, with_line_ending
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import counted
 from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.tools.changing import Target
-from pilothouse.core.workspace.encoding import line_ending, split_lines, with_line_ending
+from pilothouse.core.tools.file_change import Target
 
 
 class WriteArguments(Arguments):

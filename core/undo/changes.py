@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Final
 
+from pilothouse.core.base.encoding import decode_text
+from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.safety import FileStep, FileWritten
-from pilothouse.core.text import clean
-from pilothouse.core.undo.ledger import Stretch
-from pilothouse.core.workspace.diffs import describe_change
-from pilothouse.core.workspace.encoding import decode_text
-from pilothouse.core.workspace.store import Store
+from pilothouse.core.session.file_changes import Stretch
+from pilothouse.core.system.checkpoint_store import Store
+from pilothouse.core.system.diffs import describe_change
 
 QUICK: Final = 1.0
 """In a command that takes longer, the person had time to save a file of their own."""

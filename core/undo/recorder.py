@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.text import clean, clip
 from pilothouse.core.protocol.safety import Checkpointed, FileStep, FileWritten
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean, clip
-from pilothouse.core.workspace.checkpoints import Checkpoints
+from pilothouse.core.system.checkpoints import Checkpoints
 
 _CLOSING_WAIT: Final = 3.0
 _CLOCK_SLACK: Final = 0.05

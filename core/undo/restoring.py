@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pilothouse.core.context.wording import note
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.atomic import replace_file
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean, clip
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.questions import Restorable
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean, clip
+from pilothouse.core.system.checkpoint_store import EXECUTABLE, KEPT_DAYS, LINK, UNKEPT, Store
+from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.changes import Net, net_changes
-from pilothouse.core.workspace.atomic import replace_file
-from pilothouse.core.workspace.git import GitError
-from pilothouse.core.workspace.store import EXECUTABLE, KEPT_DAYS, LINK, UNKEPT, Store
 
 
 @dataclass(frozen=True)

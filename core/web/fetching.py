@@ -11,7 +11,7 @@ from typing import Final
 
 import httpx
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
 
 LARGEST_PAGE: Final = 5 << 20
 MOST_REDIRECTS: Final = 8

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.encoding import decode_text
+from pilothouse.core.base.errors import ToolError
 from pilothouse.core.web.fetching import Page
-from pilothouse.core.workspace.encoding import decode_text
 
 
 def as_text(page: Page) -> str:

@@ -7,9 +7,9 @@ from typing import Final
 
 import httpx
 
-from pilothouse.core.errors import ToolError
+from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.settings.schema import SearchSettings
-from pilothouse.core.text import one_line
 from pilothouse.core.web.fetching import TIMEOUT, verification
 
 KEY_VARIABLE: Final = "BRAVE_API_KEY"

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.context.wording import note
-from pilothouse.core.errors import SandboxError, ToolError
+from pilothouse.core.base.errors import SandboxError, ToolError
+from pilothouse.core.base.text import clean, one_line
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.safety import JobEnded, JobStarted
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.text import clean, one_line
-from pilothouse.core.workspace.capture import Capture
-from pilothouse.core.workspace.processes import Ending
+from pilothouse.core.system.capture import Capture
+from pilothouse.core.system.processes import Ending
 from pilothouse.core.workspace.workspace import Workspace
 
 MOST_RUNNING: Final = 16

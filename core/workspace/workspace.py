@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from pilothouse.core.safety.layout import Confinement, Layout
 from pilothouse.core.safety.sandbox import Sandbox
+from pilothouse.core.system.checkpoints import Checkpoints
+from pilothouse.core.system.files import Files
+from pilothouse.core.system.processes import Ending
+from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import Recorder
-from pilothouse.core.workspace.checkpoints import Checkpoints
-from pilothouse.core.workspace.files import Files
-from pilothouse.core.workspace.processes import Ending
-from pilothouse.core.workspace.shell import Shell
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from pilothouse.core.workspace.checkpoints import Checkpoints
-from pilothouse.core.workspace.store import Store
+from pilothouse.core.system.checkpoint_store import Store
+from pilothouse.core.system.checkpoints import Checkpoints
 
 
 async def main(folder, count):

@@ -2,7 +2,7 @@
 
 import time
 
-from pilothouse.core.dialects.reading import read_calls
+from pilothouse.core.providers.text_calls.parser import read_calls
 
 PIECES = {
     "calls": '<tool_call>{"name": "read", "arguments": {"path": "a",}}</tool_call>\n',

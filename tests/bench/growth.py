@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sessions import write_session
 
-from pilothouse.core.engine import Engine
-from pilothouse.core.fuzzy import Finder
+from pilothouse.core.base.fuzzy import Finder
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench

@@ -11,11 +11,11 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from pilothouse.core.graph import keeper
-from pilothouse.core.graph.views import Views
+from pilothouse.core.code_graph import indexer as keeper
+from pilothouse.core.code_graph.views import Views
 from pilothouse.core.recall.index import Index
+from pilothouse.core.system.shell import Shell
 from pilothouse.core.tools.recall import RecallArguments, recall
-from pilothouse.core.workspace.shell import Shell
 
 QUERIES = [
     "getaddrinfo",

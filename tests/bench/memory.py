@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pilothouse.core.loop import room
+from pilothouse.core.loop import compaction as room
 from support.bench import Bench
 from support.script import bash, call, calls, check, plan, says, task
 from support.server import ModelServer

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from pilothouse.core.engine import Engine
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.listing import list_sessions

@@ -2,7 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from pilothouse.core.engine import Engine
+from pilothouse.core.engine.engine import Engine
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
 from support.bench import eventually

@@ -1,7 +1,7 @@
 import pytest
 from textual import events
 
-from pilothouse.tui.keys import Keymap
+from pilothouse.tui.keymap import Keymap
 from support.bench import eventually
 from support.screen import at_the_workbench
 from support.script import hangs, says

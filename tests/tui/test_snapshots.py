@@ -91,7 +91,7 @@ LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("
 
 @pytest.fixture
 def still(bench, monkeypatch, sandbox):
-    monkeypatch.setattr("pilothouse.tui.view.now", lambda: 0)
+    monkeypatch.setattr("pilothouse.tui.state.view.now", lambda: 0)
     monkeypatch.setattr(
         "pilothouse.core.plans.folder.date", SimpleNamespace(today=lambda: "2027-01-01")
     )

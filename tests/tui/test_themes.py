@@ -1,6 +1,6 @@
 import pytest
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.palette import Palette

@@ -3,8 +3,9 @@ import time
 import pytest
 from textual import events
 
-from pilothouse.tui import attention, desktop
 from pilothouse.tui.panes.deck import Deck
+from pilothouse.tui.session import notifications as attention
+from pilothouse.tui.terminal import desktop
 from support.bench import Sleep, eventually
 from support.screen import at_the_workbench
 from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, write
@@ -34,7 +35,7 @@ async def test_the_status_bar_tells_the_states_apart(bench, monkeypatch):
         await person.sees("■ Interrupted")
         await person.sends("again")
         await person.sees("Waiting on model  step 2")
-        monkeypatch.setattr("pilothouse.tui.view.now", lambda: time.time() + 120)
+        monkeypatch.setattr("pilothouse.tui.state.view.now", lambda: time.time() + 120)
         await person.sees("Quiet for 2:")
 
 

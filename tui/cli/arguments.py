@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Final, NoReturn
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.options import COMMANDS, add_options
 

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
-from pilothouse.core.host import sockets
+from pilothouse.core.client import sockets
 from pilothouse.core.session.store import chosen_log, folder_of, header_of, newest_first
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch

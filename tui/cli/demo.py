@@ -9,7 +9,7 @@ from typing import Final
 
 from pilothouse.core.demo.model import SCRIPT, ScriptedModel
 from pilothouse.core.demo.scratch import scratch_launch
-from pilothouse.core.engine import Engine
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme

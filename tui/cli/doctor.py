@@ -5,9 +5,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.doctor import examine
+from pilothouse.core.base.text import printable
+from pilothouse.core.engine.doctor import examine
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.text import printable
 from pilothouse.tui.cli.arguments import options_from, working_folder
 
 _MARKS: Final = {"ok": "✓", "warning": "!", "fault": "✗"}

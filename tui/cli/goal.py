@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Mapping
 
-from pilothouse.core.durations import parse_duration
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.commands import SetGoal
 from pilothouse.tui.cli.arguments import launch_from

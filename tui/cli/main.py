@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.text import printable
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import printable
 from pilothouse.tui.cli.arguments import parse
 
 

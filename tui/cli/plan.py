@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from pilothouse.core.base.text import counted, printable
 from pilothouse.core.plans.folder import load_plan
-from pilothouse.core.text import counted, printable
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:

@@ -4,11 +4,11 @@ import json
 import sys
 from typing import Literal
 
+from pilothouse.core.base.text import one_line, printable
 from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.replies import calls_of, text_of
-from pilothouse.core.text import one_line, printable
 
 
 class Opened(Frozen):

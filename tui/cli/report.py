@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Mapping
 
-from pilothouse.core.plans.report import write_report
-from pilothouse.core.session.past import stored_entries
+from pilothouse.core.session.report import write_report
+from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import chosen_log
 from pilothouse.core.settings.home import Home

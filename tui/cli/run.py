@@ -10,19 +10,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Final
 
-from pilothouse.core.conductor import LONGEST_MESSAGE
-from pilothouse.core.engine import Engine
-from pilothouse.core.errors import UserError
-from pilothouse.core.host.reaching import start
-from pilothouse.core.host.remote import Remote
+from pilothouse.core.base.encoding import decode_text
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.remote import Remote
+from pilothouse.core.client.spawn import start
+from pilothouse.core.engine.dispatcher import LONGEST_MESSAGE
+from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.host.server import Server
-from pilothouse.core.model_choice import NO_MODEL
+from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
-from pilothouse.core.providers.model import Model
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.workspace.encoding import decode_text
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.printing import print_json, print_plain
 from pilothouse.tui.cli.schedules import schedule_of

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from pilothouse.core.agents.schedules import stored_schedules
-from pilothouse.core.durations import parse_duration
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.commands import RunWorkflow, Schedule, Submit
 from pilothouse.core.settings.home import Home
-from pilothouse.core.text import printable
 from pilothouse.tui.cli import stop
 
 

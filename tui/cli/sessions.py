@@ -6,9 +6,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from pilothouse.core.base.text import printable
 from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.settings.home import Home
-from pilothouse.core.text import printable
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:

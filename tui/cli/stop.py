@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Final
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.host import sockets
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.client import sockets
 from pilothouse.core.session.store import named_log
 from pilothouse.core.settings.home import Home
 

@@ -6,18 +6,18 @@ import sys
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.assembly import assemble, take_apart
+from pilothouse.core.base.text import counted, printable
+from pilothouse.core.engine.assembly import assemble, take_apart
+from pilothouse.core.engine.commands.undo import DOUBTS_SET_ASIDE, preview
+from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.opening import open_journal
 from pilothouse.core.protocol.questions import DOUBTS, RestoreQuestion
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.session.store import chosen_log, folder_of
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
-from pilothouse.core.text import counted, printable
 from pilothouse.core.undo.restoring import restore, undo_of
-from pilothouse.core.undo_commands import DOUBTS_SET_ASIDE, preview
 from pilothouse.tui.cli.arguments import working_folder
 
 NEEDS_A_PERSON: Final = 3

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.host.reaching import reach
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import printable
+from pilothouse.core.client.spawn import reach
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.text import printable
 from pilothouse.tui.cli.arguments import launch_from
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def host_and_show(launch: Launch, prompt: str = "") -> int:
     async def connect(launch: Launch) -> "Connection":
         import asyncio
 
-        await asyncio.to_thread(import_module, "pilothouse.tui.link")
-        from pilothouse.core.host.remote import Remote
+        await asyncio.to_thread(import_module, "pilothouse.tui.session.controller")
+        from pilothouse.core.client.remote import Remote
 
         return await Remote.open(launch, first.pop() if first else None)
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.host import sockets
-from pilothouse.core.host.reaching import Reached
-from pilothouse.core.host.remote import Remote
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.client import sockets
+from pilothouse.core.client.remote import Remote
+from pilothouse.core.client.spawn import Reached
 from pilothouse.core.protocol.commands import RunWorkflow
-from pilothouse.core.session.past import stored_entries
+from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import header_of, named_log, newest_first
 from pilothouse.core.session.ventures import Ventures
 from pilothouse.core.settings.home import Home

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.live import Ready
     from pilothouse.tui.app import Workbench
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 
 @dataclass(frozen=True)

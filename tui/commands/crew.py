@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Final
 
 from pydantic import ValidationError
 
-from pilothouse.core.amounts import EXAMPLES, in_words, parse_amount
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import Goal
+from pilothouse.core.protocol.amounts import EXAMPLES, in_words, parse_amount
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown

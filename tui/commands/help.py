@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.picker import Item, Picker
-from pilothouse.tui.keys import ACTIONS
+from pilothouse.tui.keymap import ACTIONS
 from pilothouse.tui.render.listings import facts_block
 
 if TYPE_CHECKING:

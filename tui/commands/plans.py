@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.plans.report import write_report
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import (
     ClosePlan,
     DecideDraft,
@@ -15,6 +14,7 @@ from pilothouse.core.protocol.commands import (
     Verify,
     Vouch,
 )
+from pilothouse.core.session.report import write_report
 from pilothouse.tui.commands.base import SlashCommand, facts_of, save_new
 from pilothouse.tui.render.messages import Reply
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Final
 
 from pydantic import ValidationError
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, Undo
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.rewind import open_rewind

@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.commands import SaveTheme, ShowContext
 from pilothouse.core.settings.home import Home
-from pilothouse.core.text import counted, one_line
 from pilothouse.themes.loader import load_theme, theme_names
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.dialogs.picker import Item, Picker

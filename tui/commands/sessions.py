@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Rename
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.listing import list_sessions
-from pilothouse.core.session.past import stored_entries
+from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import LOG_NAME, folder_of, named_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch

@@ -4,7 +4,9 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING, Final, get_args
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import (
     Compact,
@@ -14,8 +16,6 @@ from pilothouse.core.protocol.commands import (
     Submit,
 )
 from pilothouse.core.protocol.live import ServersShown
-from pilothouse.core.spelling import advice
-from pilothouse.core.text import one_line
 from pilothouse.tui.commands import crew, plans, safety, screen, sessions
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.commands.help import open_palette, show_help

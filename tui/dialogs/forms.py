@@ -6,7 +6,8 @@ from typing import Final, assert_never
 
 from rich.segment import Segment
 
-from pilothouse.core.amounts import EXAMPLES, in_words
+from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.protocol.amounts import EXAMPLES, in_words
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
     DOUBTS,
@@ -23,7 +24,6 @@ from pilothouse.core.protocol.questions import (
     ToolQuestion,
     TrustQuestion,
 )
-from pilothouse.core.text import counted, one_line
 from pilothouse.tui.dialogs.question import Choice, Form
 from pilothouse.tui.render.code import coloured, language_of
 from pilothouse.tui.render.diff import draw_diff

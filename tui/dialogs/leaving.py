@@ -7,7 +7,7 @@ from pilothouse.tui.render.lines import span, wrap
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
-    from pilothouse.tui.link import Link
+    from pilothouse.tui.session.controller import Link
 
 
 class Leaving(QuestionDialog):

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
-from pilothouse.core.fuzzy import Finder
+from pilothouse.core.base.fuzzy import Finder
 from pilothouse.tui.panes.base import Lines
 from pilothouse.tui.render.lines import BLANK, Line, span, spread
 from pilothouse.tui.render.menu import draw_menu

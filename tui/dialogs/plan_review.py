@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, get_args
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
 from pilothouse.tui.dialogs.asker import Desk
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
-from pilothouse.tui.editor import edit_text
 from pilothouse.tui.render.plan import draw_review
+from pilothouse.tui.terminal.editor import edit_text
 
 _LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
 

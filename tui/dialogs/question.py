@@ -14,7 +14,7 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
-from pilothouse.core.text import printable
+from pilothouse.core.base.text import printable
 from pilothouse.tui.dialogs.choices import Choices
 from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas

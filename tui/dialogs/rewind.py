@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Rewind
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
 from pilothouse.tui.render.lines import span, wrap

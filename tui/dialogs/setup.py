@@ -11,9 +11,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
+from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.commands import Command, ListModels, SetModel
 from pilothouse.core.protocol.live import ModelsListed, ProviderChoice, Ready
-from pilothouse.core.text import printable
 from pilothouse.tui.dialogs.choices import Choices
 
 DEMO: Final = "demo"

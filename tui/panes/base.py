@@ -13,8 +13,8 @@ from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.keys import Keymap
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.keymap import Keymap
+    from pilothouse.tui.state.view import SessionView
 
 
 class Looks(Protocol):

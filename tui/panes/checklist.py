@@ -14,10 +14,10 @@ from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.board import Board
     from pilothouse.core.plans.progress import CheckProgress, TaskProgress
+    from pilothouse.core.plans.state import Board
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 LOOKS: Final = {
     "pending": ("○", "muted"),

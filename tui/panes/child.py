@@ -9,7 +9,7 @@ from pilothouse.tui.render.blocks import Drawn
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.live import AgentEvents
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 
 class ChildTranscript(Transcript):
@@ -28,7 +28,7 @@ class ChildTranscript(Transcript):
         self.blocks = [Drawn(lambda *_: [])]
 
     def take_past(self, past: "AgentEvents") -> None:
-        from pilothouse.tui.view import SessionView
+        from pilothouse.tui.state.view import SessionView
 
         if past.agent == self.agent:
             self._own = SessionView()

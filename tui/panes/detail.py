@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pilothouse.core.plans.progress import CheckProgress, TaskProgress
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.live import DiffShown
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 
 class Detail(LineView):

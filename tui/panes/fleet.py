@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.text import counted, one_line
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.line_view import LineView, Row
 from pilothouse.tui.render import figures
@@ -16,7 +16,7 @@ from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 _LOOKS: Final = {
     "queued": ("○", "muted"),

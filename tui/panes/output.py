@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 RUNS_KEPT: Final = 20
 STRETCHES_KEPT: Final = 100

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.text import counted
+from pilothouse.core.base.text import counted
 from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.checklist import LOOKS
 from pilothouse.tui.panes.line_view import LineView, Row
@@ -18,7 +18,7 @@ from pilothouse.tui.render.palette import Palette
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.live import DiffShown
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 _SPARKLINE_ROWS: Final = 3
 _LEVELS: Final = " ▁▂▃▄▅▆▇█"

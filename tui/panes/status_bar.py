@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.text import counted
+from pilothouse.core.base.text import counted
 from pilothouse.tui.panes.base import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 QUIET: Final = 30.0
 """Seconds with no sign of progress before the bar says so."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.segment import Segment
 
-from pilothouse.core.text import one_line
+from pilothouse.core.base.text import one_line
 from pilothouse.tui.panes.base import Bar
 from pilothouse.tui.render.lines import Line, span, spread, width_of
 

@@ -17,7 +17,7 @@ from pilothouse.tui.render.welcome import draw_welcome
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.entries import AssistantMessage, Result, ToolFinished, ToolStarted
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 _NOTICES: Final[dict[str, tuple[str, Tone]]] = {
     "info": ("·", "muted"),

@@ -5,8 +5,8 @@ from typing import Final, Literal
 
 from textual.widgets import TextArea
 
-from pilothouse.core.errors import UserError
-from pilothouse.core.text import counted, printable
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import counted, printable
 from pilothouse.tui.prompt.history import History
 
 IDLE: Final = "Ask, or describe a change"
@@ -115,7 +115,7 @@ class PromptBox(TextArea):
         self._recalled = None
 
     def edit_outside(self) -> None:
-        from pilothouse.tui.editor import edit_text
+        from pilothouse.tui.terminal.editor import edit_text
 
         try:
             text = edit_text(self.app, self.message, "message.md")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from pilothouse.core.fuzzy import Finder
+from pilothouse.core.base.fuzzy import Finder
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.menu import draw_menu
 from pilothouse.tui.render.palette import Palette

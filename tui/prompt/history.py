@@ -37,8 +37,8 @@ class History:
         return list(dict.fromkeys(reversed(texts)))[::-1]
 
     def add(self, text: str) -> None:
-        from pilothouse.core.safety.redaction import Redactor, known_secrets
-        from pilothouse.core.workspace.atomic import make_private
+        from pilothouse.core.base.atomic import make_private
+        from pilothouse.core.base.redaction import Redactor, known_secrets
 
         self.messages[:] = [*(old for old in self.messages if old != text), text]
         # A message with a secret is not stored: with a placeholder it could not be sent again.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 from rich.segment import Segment
 from rich.style import Style
 
-from pilothouse.core.text import printable
+from pilothouse.core.base.text import printable
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
 

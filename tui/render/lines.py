@@ -8,7 +8,7 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
-from pilothouse.core.text import printable
+from pilothouse.core.base.text import printable
 
 Line = list[Segment]
 BLANK: Final[Line] = []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.text import counted
+from pilothouse.core.base.text import counted
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.diff import draw_diff

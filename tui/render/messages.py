@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Final, Literal
 
 from rich.segment import Segment
 
-from pilothouse.core.text import counted
+from pilothouse.core.base.text import counted
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, fit, indented, shaded, span, wrap

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.durations import spoken
+from pilothouse.core.base.durations import spoken
 from pilothouse.tui.render.lines import BLANK, Line, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
 

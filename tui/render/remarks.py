@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from pilothouse.core.text import counted, one_line
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.messages import Remark
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.entries import Result
     from pilothouse.core.protocol.plans import FindingsReported
-    from pilothouse.tui.view import SessionView
+    from pilothouse.tui.state.view import SessionView
 
 
 def remark_on(event: "Event", view: "SessionView") -> Remark | None:
@@ -97,7 +97,7 @@ def _findings(report: "FindingsReported") -> Remark:
 
 
 def ending(result: "Result", view: "SessionView", *, finished_a_plan: bool) -> list[Remark]:
-    from pilothouse.core.plans.report import cautions, tally
+    from pilothouse.core.session.report import cautions, tally
 
     match result.status:
         case "done" if finished_a_plan:

@@ -7,7 +7,7 @@ from typing import Final
 from rich.ansi import AnsiDecoder
 from rich.segment import Segment
 
-from pilothouse.core.text import as_displayed
+from pilothouse.core.base.text import as_displayed
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.lines import Line, span, wrap
 from pilothouse.tui.render.palette import Palette

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from pilothouse.core.host import sockets
+from pilothouse.core.client import sockets
 from support.bench import json_lines, wait_for
 from support.script import hangs, says
 

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from pilothouse.core.engine import Engine
-from pilothouse.core.errors import UserError
-from pilothouse.core.host import sockets
-from pilothouse.core.host.remote import Remote
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.client import sockets
+from pilothouse.core.client.remote import Remote
+from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import Server
 from pilothouse.core.protocol.commands import Rewind, Submit
 from pilothouse.core.protocol.questions import Answer

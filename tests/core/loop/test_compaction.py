@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.context.compaction import cut_point, transcript
-from pilothouse.core.context.tokens import text_tokens
+from pilothouse.core.messages.tokens import text_tokens
+from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.protocol.commands import Compact, Interrupt, Submit
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.providers.model import Assistant, ToolResult, User
 from pilothouse.core.session.history import Item
 from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, words, write
 
@@ -177,7 +177,7 @@ async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
 
 
 async def test_a_slow_summariser_is_not_waited_for(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.loop.room.SUMMARY_TIMEOUT", 0.05)
+    monkeypatch.setattr("pilothouse.core.loop.compaction.SUMMARY_TIMEOUT", 0.05)
     bench.server.window, bench.server.summary = 8000, hangs()
     run = await bench.run(*bulk(9), says("Done."))
     assert run.result.status == "done" and "too long" in run.notices

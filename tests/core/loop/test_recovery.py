@@ -87,7 +87,7 @@ async def test_a_fallback_takes_over_the_same_history_and_hands_back(bench, monk
     async with bench.open(*script, fallback_model="compat/other") as session:
         assert (await session.turn()).text == "Spare."
         await session.turn()
-        monkeypatch.setattr("pilothouse.core.loop.roster.monotonic", lambda: 1e12)
+        monkeypatch.setattr("pilothouse.core.loop.model_router.monotonic", lambda: 1e12)
         await session.turn()
     assert models(bench) == ["mock", "mock", "other", "other", "mock"]
     assert bench.server.requests[1].messages == bench.server.requests[2].messages

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.protocol.commands import ShowServers, Undo
-from pilothouse.core.workspace.processes import spawn
+from pilothouse.core.system.processes import spawn
 from support.bench import Sleep, eventually, wait_for
 from support.screen import at_the_workbench
 from support.script import bash, call, calls, child, delegate, hangs, says

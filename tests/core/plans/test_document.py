@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.plans.document import parse_plan, write_plan
 from pilothouse.core.protocol.plans import Check, Plan, Task
 

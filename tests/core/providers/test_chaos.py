@@ -35,7 +35,7 @@ async def test_a_run_finishes_though_30_in_100_requests_fail(
 ):
     # Requests stand in for time, so that the run is the same on any machine.
     monkeypatch.setattr(
-        "pilothouse.core.loop.roster.monotonic", lambda: 30 * len(bench.server.requests)
+        "pilothouse.core.loop.model_router.monotonic", lambda: 30 * len(bench.server.requests)
     )
     chance, seen, effects = random.Random(1), Counter(), bench.put("effects", "")
 

@@ -4,7 +4,7 @@ import pytest
 import trustme
 
 from pilothouse.core.protocol.replies import Usage
-from pilothouse.core.providers import catalogue
+from pilothouse.core.providers import prices as catalogue
 from support.script import Fails, bash, calls, says
 from support.server import ModelServer
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pilothouse.core.context.compaction import cut_point, to_mask
+from pilothouse.core.messages.types import Request
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
     Compacted,
@@ -16,9 +17,8 @@ from pilothouse.core.protocol.entries import (
 from pilothouse.core.protocol.replies import Text, Thinking, ToolCall
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.http_model import WIRES
-from pilothouse.core.providers.model import Request
-from pilothouse.core.providers.presets import PRESETS
 from pilothouse.core.session.history import History
+from pilothouse.core.settings.presets import PRESETS
 from support import wires
 
 SIZE = st.integers(0, 3000)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import SetMode
 from support.bench import Sleep, json_lines, wait_for
 from support.script import bash, calls, check, plan, says, task, write

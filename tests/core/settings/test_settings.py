@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pilothouse.core.errors import UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.settings.loading import load_settings
 from pilothouse.core.settings.saving import save_settings

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.protocol.commands import Submit
-from pilothouse.core.workspace.processes import run_process
+from pilothouse.core.system.processes import run_process
 from support.bench import Sleep, eventually, wait_for
 from support.script import bash, calls, says
 
@@ -52,7 +52,7 @@ async def test_long_output_keeps_its_ends_and_is_saved_whole(bench):
 
 
 async def test_a_flood_is_capped_on_disk_and_thinned_on_screen(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.workspace.capture.SAVED_LIMIT", 1 << 20)
+    monkeypatch.setattr("pilothouse.core.system.capture.SAVED_LIMIT", 1 << 20)
     run = await bench.run(calls(bash("head -c 30000000 /dev/zero | tr '\\0' x")), says("OK."))
     assert "the first 1 MB are in" in run.outputs[0] and len(run.outputs[0]) < 31_000
     assert [path.stat().st_size for path in bench.home.glob("sessions/*/outputs/*")] == [1 << 20]

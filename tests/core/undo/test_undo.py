@@ -173,7 +173,7 @@ async def test_diff_by_task_turn_and_session(bench):
     ("cap", "words"), [("LARGEST_FILE", "leave out 1 file"), ("MOST_FILES", "Checkpoints are off")]
 )
 async def test_a_size_cap_gives_a_notice_and_the_work_goes_on(bench, monkeypatch, cap, words):
-    monkeypatch.setattr(f"pilothouse.core.workspace.checkpoints.{cap}", 2)
+    monkeypatch.setattr(f"pilothouse.core.system.checkpoints.{cap}", 2)
     for name, text in (("large", "12345"), ("b", ""), ("c", "")):
         bench.put(name, text)
     async with bench.open(calls(bash("echo 6 >> large"), write("d", "")), says("Done.")) as session:

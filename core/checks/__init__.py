@@ -1,0 +1,1 @@
+"""Runs checks and gives their verdicts, moves tasks, and drafts plans."""

@@ -1,0 +1,1 @@
+"""Finds, starts and talks to an engine in another process."""

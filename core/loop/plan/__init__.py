@@ -1,0 +1,1 @@
+"""A plan within a turn: drafts, their approval, and progress between steps."""

@@ -1,0 +1,1 @@
+"""Messages and the `Model` interface, in no provider's format, and token estimates."""

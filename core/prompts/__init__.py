@@ -1,0 +1,1 @@
+"""What the engine says to the model, as text files, and their loader."""

@@ -1,0 +1,1 @@
+"""Files, processes, git, search and checkpoints. It knows no session."""

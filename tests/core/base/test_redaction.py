@@ -1,0 +1,77 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pilothouse.core.base.redaction import Redactor
+from support.bench import eventually
+from support.script import bash, call, calls, says, write
+
+# Made up, and put together here so that no scanner takes them for real.
+TOKEN = "ghp" + "_" + "aB3" * 12
+KEY = "made-up-key-value-7"
+
+
+def placeholder(request):
+    return re.search(r"\[REDACTED:\w+\]", request.text)[0]
+
+
+async def test_secrets_reach_neither_the_model_nor_the_log_nor_a_report(bench):
+    bench.environ["SHOP_API_KEY"] = KEY
+    bench.put("a", f"token = {TOKEN}\n")
+    batch = call("read", path="a"), bash("echo $SHOP_API_KEY; seq 20000; cat a")
+    await bench.use(*batch, prompt=f"use {KEY}")
+    (saved,) = bench.home.glob("sessions/*/outputs/*")
+    await eventually(lambda: TOKEN not in saved.read_text())
+    texts = bench.server.requests[-1].text, bench.log.read_text(), bench.command("report").stdout
+    assert not any(secret in text for secret in (TOKEN, KEY) for text in texts)
+    assert "token = [REDACTED:" in texts[0]
+
+
+@pytest.mark.parametrize("tool", ["write", "edit"])
+async def test_a_file_with_a_secret_is_changed_without_losing_it(bench, tool):
+    path = bench.put("a", f"old = {TOKEN}\n")
+
+    def change(request):
+        old, new = (f"{name} = {placeholder(request)}\n" for name in ("old", "new"))
+        return calls(
+            write("a", new) if tool == "write" else call("edit", path="a", old=old, new=new)
+        )
+
+    await bench.run(calls(call("read", path="a")), change, says("OK."))
+    assert path.read_text() == f"new = {TOKEN}\n" and TOKEN not in bench.log.read_text()
+
+
+async def test_a_placeholder_is_not_written_to_another_file(bench):
+    bench.put("a", TOKEN)
+    script = calls(call("read", path="a")), lambda got: calls(write("b", placeholder(got)))
+    run = await bench.run(*script, says("OK."))
+    assert run.outcomes == ["ok", "failed"] and not (bench.root / "b").exists()
+
+
+async def test_a_token_that_the_model_makes_up_is_written_as_it_is(bench):
+    await bench.use(write("fixture", TOKEN))
+    assert (bench.root / "fixture").read_text() == TOKEN
+
+
+@pytest.mark.parametrize(
+    "text", ["task-force-of-the-year-2020-report", "sk-learn-is-a-name-used-here"]
+)
+def test_ordinary_text_is_left_alone(text):
+    assert Redactor().redact(text) == text
+
+
+@given(st.lists(st.sampled_from([TOKEN, KEY, " ", "\n", "=", "x", '"']), max_size=8))
+def test_what_is_redacted_can_be_restored(pieces):
+    redactor, text = Redactor([KEY]), "".join(pieces)
+    assert KEY not in (hidden := redactor.redact(text))
+    assert redactor.restore(hidden, text) == text
+
+
+async def test_all_in_our_home_is_private_to_the_user(bench):
+    await bench.use(write("a"), bash("seq 20000 | tee b"), approval="ask", answers=["always"] * 2)
+    assert [
+        path for path in [bench.home, *bench.home.iterdir()] if path.stat().st_mode & 0o77
+    ] == []
+    assert not any(path.stat().st_mode & 0o77 for path in bench.home.glob("sessions/**/*"))

@@ -1,0 +1,1 @@
+"""One open session: its controller, its screen and its notifications."""

@@ -1,0 +1,1 @@
+"""What the panes know of a session, folded from its events."""

@@ -1,0 +1,1 @@
+"""What lies outside the screen: the desktop, the editor and Textual's private parts."""
