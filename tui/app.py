@@ -17,7 +17,7 @@ from pilothouse.core.base.text import counted
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
 from pilothouse.tui.keymap import Keymap
-from pilothouse.tui.panes.deck import Deck
+from pilothouse.tui.panes.deck import PaneLayout
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.palette import Palette
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.commands import Command
     from pilothouse.core.protocol.connection import Connection
     from pilothouse.core.session.replay import Replay
-    from pilothouse.tui.session.controller import Link
+    from pilothouse.tui.session.controller import SessionController
     from pilothouse.tui.state.view import SessionView
 
 TICK: Final = 0.25
@@ -57,7 +57,7 @@ class Workbench(App[str], inherit_bindings=False):
     main: MainScreen
     transcript: Transcript
     prompt: PromptBox
-    deck: Deck
+    deck: PaneLayout
     replay: "Replay | None"
 
     def __init__(
@@ -73,7 +73,7 @@ class Workbench(App[str], inherit_bindings=False):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         learn_alt_enter()
         self.launch, self.replay, self.keymap = launch, replay, Keymap()
-        self.link: Link | None = None
+        self.link: SessionController | None = None
         self.early_messages = [opening] if opening.strip() else []
         self.failure: UserError | None = None
         self._connect, self._last_cancel = connect, 0.0
@@ -146,11 +146,11 @@ class Workbench(App[str], inherit_bindings=False):
         except UserError as error:
             self.transcript.notify_here(str(error), "error") if self.link else self.fail(error)
             return
-        from pilothouse.tui.session.controller import Link
+        from pilothouse.tui.session.controller import SessionController
 
         if old := self.link:
             self.run_worker(old.close())
-        self.link = Link(self, connection, notice, began - 1, first=old is None)
+        self.link = SessionController(self, connection, notice, began - 1, first=old is None)
         if not self.is_headless:
             gc.freeze()  # All that exists now lives to the end, so collections can skip it.
         await self.link.follow()

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
     from pilothouse.tui.app import Workbench
-    from pilothouse.tui.session.controller import Link
+    from pilothouse.tui.session.controller import SessionController
 
 Place = Literal["anywhere", "prompt", "pane", "replay"]
 
@@ -20,7 +20,7 @@ class Action(NamedTuple):
     run: Callable[["Workbench"], object]
 
 
-def _linked(run: Callable[["Link"], object]) -> Callable[["Workbench"], object]:
+def _linked(run: Callable[["SessionController"], object]) -> Callable[["Workbench"], object]:
     return lambda app: run(app.link) if app.link else None
 
 
@@ -168,7 +168,7 @@ class Keymap:
         words = (word.lower().split("+") for text in given for word in re.findall(r"[^\s,]+", text))
         keys = ["+".join([*sorted(word[:-1]), word[-1]]) for word in words]
         if name not in BY_NAME:
-            hint = advice(name, BY_NAME, "/help lists them.")
+            hint = suggestion(name, BY_NAME, "/help lists them.")
             self.problems.append(f"keys: there is no action {name!r}. {hint}")
         elif odd := [key for key in keys if not _KEY.fullmatch(key)]:
             self.problems.append(f"keys.{name}: {odd[0]!r} is no key. Write it like ctrl+g or f5.")

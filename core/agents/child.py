@@ -5,15 +5,15 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.context.meter import Meter
-from pilothouse.core.extensions.agent_definitions import Definition
+from pilothouse.core.context.meter import ContextMeter
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.ending import end_turn
-from pilothouse.core.loop.model_router import Roster
+from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.subagents import DEEPEST, Crew, Fleet
+from pilothouse.core.loop.subagents import DEEPEST, AgentPool, Subagents
 from pilothouse.core.messages.types import Assistant, ToolResult
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import AgentSpent
@@ -24,7 +24,7 @@ from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, Note, R
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import OnBehalf
+from pilothouse.core.session.questions import SubagentAsker
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.guard import Guard
@@ -34,8 +34,8 @@ from pilothouse.core.workspace.workspace import Workspace
 
 def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
     """Raises `UserError` if it cannot be stored."""
-    fleet = parent.crew.fleet
-    journal = Journal(path := fleet.folder_of(name) / LOG_NAME, parent.journal.redactor)
+    pool = parent.subagents.pool
+    journal = Journal(path := pool.folder_of(name) / LOG_NAME, parent.journal.redactor)
     if path.exists():
         journal.resume()
         if journal.state.in_turn:
@@ -44,7 +44,7 @@ def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
         journal.begin(parent.workspace.files.cwd)
         for entry in _inherited(parent) if forked else ():
             journal.record(entry)
-    if problem := journal.save_problem() or fleet.journal.save_problem():
+    if problem := journal.save_problem() or pool.journal.save_problem():
         journal.close()
         raise UserError(problem)
     return journal
@@ -52,10 +52,10 @@ def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
 
 @asynccontextmanager
 async def open_child(
-    parent: Runtime, name: str, kind: Definition, journal: Journal, workspace: Workspace
+    parent: Runtime, name: str, kind: AgentDefinition, journal: Journal, workspace: Workspace
 ) -> AsyncIterator[Runtime]:
-    fleet, depth = parent.crew.fleet, parent.crew.depth + 1
-    questions = OnBehalf(parent.questions, name, parent.questions.attended)
+    pool, depth = parent.subagents.pool, parent.subagents.depth + 1
+    questions = SubagentAsker(parent.questions, name, parent.questions.attended)
     offered = (one for one in parent.toolbox.tools if one.name != "agent" or depth < DEEPEST)
     toolbox = Toolbox(tool for tool in offered if kind.has(*tool.names))
     workspace = replace(workspace, shell=replace(workspace.shell))
@@ -70,23 +70,23 @@ async def open_child(
         role=prompt("child", cwd=workspace.files.cwd, role=kind.role),
         recipes=parent.recipes,
         instructions=parent.instructions,
-        meter=Meter(0, parent.meter.window),
-        roster=_roster(parent.roster, kind, journal),
+        meter=ContextMeter(0, parent.meter.window),
+        router=_router(parent.router, kind, journal),
         budget=Budget(journal, questions, parent.budget),
-        crew=Crew(fleet, name, depth),
+        subagents=Subagents(pool, name, depth),
         may_write=lambda: kind.writes and parent.may_change,
         is_left_alone=parent.is_left_alone,
     )
     child.budget.change(kind.limits or {})
     journal.watchers.append(partial(_pass_up, parent.journal, name))
-    journal.watchers.append(partial(_show, fleet, child))
-    fleet.journals[name] = journal
+    journal.watchers.append(partial(_show, pool, child))
+    pool.journals[name] = journal
     try:
         yield child
     finally:
-        del fleet.journals[name]
-        await to_the_end(child.jobs.close())
-        await to_the_end(child.memory.close())
+        del pool.journals[name]
+        await uncancellable(child.jobs.close())
+        await uncancellable(child.memory.close())
 
 
 def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
@@ -101,7 +101,7 @@ def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
     return replace(parent.guard, files=files, base=base)
 
 
-async def tell(child: Runtime, message: str) -> Result:
+async def run_child_turn(child: Runtime, message: str) -> Result:
     # The loop starts children and they run the loop, so one of the two must import late.
     from pilothouse.core.loop.runner import conduct
     from pilothouse.core.loop.turn import run_turn
@@ -109,7 +109,7 @@ async def tell(child: Runtime, message: str) -> Result:
     return await conduct(child, partial(run_turn, child, message))
 
 
-def _roster(above: Roster, kind: Definition, journal: Journal) -> Roster:
+def _router(above: ModelRouter, kind: AgentDefinition, journal: Journal) -> ModelRouter:
     model, make = (kind.name == "reviewer" and above.roles.get("review")) or above.first, above.make
     if make and (kind.model or kind.thinking):
         model = make((kind.model or model.name) + (f":{kind.thinking}" if kind.thinking else ""))
@@ -152,14 +152,14 @@ def _pass_up(above: Journal, name: str, event: Event) -> None:
         )
 
 
-def _show(fleet: Fleet, child: Runtime, event: Event) -> None:
-    name = child.crew.name or ""
-    if name in fleet.watched:
-        fleet.journal.publish(AgentEvents(agent=name, lines=(encode(event).decode(),)))
+def _show(pool: AgentPool, child: Runtime, event: Event) -> None:
+    name = child.subagents.name or ""
+    if name in pool.watched:
+        pool.journal.publish(AgentEvents(agent=name, lines=(encode(event).decode(),)))
     if event.type in ("tool_started", "step_started", "retrying", "waiting"):
         doing = {"step_started": "thinking"}.get(event.type, event.type)
         doing = (
             describe_call(event.name, event.arguments) if event.type == "tool_started" else doing
         )
         share = child.meter.used(child.state.history) / child.meter.window
-        fleet.journal.publish(AgentProgress(agent=name, doing=doing, context=round(share, 2)))
+        pool.journal.publish(AgentProgress(agent=name, doing=doing, context=round(share, 2)))

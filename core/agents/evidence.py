@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pilothouse.core.agents.replies import json_values
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.checks.runner import Checker
+from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import Cause
 from pilothouse.core.protocol.entries import Result
@@ -63,5 +63,7 @@ def fitting_json(text: str, schema: dict[str, Any]) -> str:
 async def run_check(
     runtime: Runtime, check: Check, approved: Literal["person"] | None = None
 ) -> CheckFinished:
-    checker = Checker(runtime.journal, runtime.workspace, runtime.guard)
-    return await runtime.budget.seen_through(partial(checker.run_one, check, approved=approved))
+    check_runner = CheckRunner(runtime.journal, runtime.workspace, runtime.guard)
+    return await runtime.budget.seen_through(
+        partial(check_runner.run_one, check, approved=approved)
+    )

@@ -45,7 +45,7 @@ def end_goal(runtime: Runtime, ending: Literal["verified", "judged", "dropped"])
         runtime.budget.change({r: n for r, n in runtime.budget.limits.items() if r != "steps"})
 
 
-class Pursuit:
+class GoalLoop:
     def __init__(self, runtime: Runtime, goal: Goal) -> None:
         self._runtime, self._goal, self._journal = runtime, goal, runtime.journal
         self._failure: CheckFinished | None = None
@@ -54,7 +54,7 @@ class Pursuit:
         self._hints: list[str] = []
 
     async def run(self) -> None:
-        slots, before = self._runtime.crew.fleet.slots, self._runtime.crew.fleet.slots.size
+        slots, before = self._runtime.subagents.pool.slots, self._runtime.subagents.pool.slots.size
         slots.resize(self._goal.slots)
         try:
             await self._verify()
@@ -96,7 +96,7 @@ class Pursuit:
             await self._ask()
 
     async def _choose(self, number: int) -> dict[str, str]:
-        goal, open_tasks = self._goal, self._runtime.state.board.open_tasks
+        goal, open_tasks = self._goal, self._runtime.state.plan_state.open_tasks
         if open_tasks:
             return {one.task.id: one.task.title for one in open_tasks[: goal.slots]}
         mend = {"1": "Make the command pass, by fixing what it reports."}
@@ -127,17 +127,19 @@ class Pursuit:
                 await self._runtime.budget.timed(asyncio.sleep(wait))
 
     async def _close_plan_tasks(self, outcomes: dict[str, Outcome]) -> bool:
-        board, checker = self._runtime.state.board, self._runtime.checker
-        done = board.done_count
-        for id in (id for id, one in outcomes.items() if one.verdict == "ok" and id in board.tasks):
+        plan_state, check_runner = self._runtime.state.plan_state, self._runtime.check_runner
+        done = plan_state.done_count
+        for id in (
+            id for id, one in outcomes.items() if one.verdict == "ok" and id in plan_state.tasks
+        ):
             try:
-                await move_task(checker, id, "in_progress")
-                await move_task(checker, id, "done")
+                await move_task(check_runner, id, "in_progress")
+                await move_task(check_runner, id, "done")
             except ToolError as error:
                 self._hints.append(clip(str(error), 1500))
                 with suppress(ToolError):
-                    await move_task(checker, id, "failed", "Its check fails.")
-        return board.done_count > done
+                    await move_task(check_runner, id, "failed", "Its check fails.")
+        return plan_state.done_count > done
 
     async def _evidence(
         self, number: int, *, claimed: bool

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change, Store
+from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change, CheckpointStore
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.restoring import put_state, state_of
 
@@ -75,7 +75,7 @@ class Merge:
             self._after[name] = state_of(self._store, name)
 
 
-async def _merged(store: Store, sides: list[bytes]) -> bytes | None:
+async def _merged(store: CheckpointStore, sides: list[bytes]) -> bytes | None:
     with tempfile.TemporaryDirectory(dir=store.folder) as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, data in zip(paths, sides, strict=True):

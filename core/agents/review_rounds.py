@@ -15,16 +15,16 @@ MOST_ROUNDS: Final = 5
 
 async def review_rounds(runtime: Runtime, rounds: str) -> None:
     """`rounds` is a number, or `until` no finding is of high severity."""
-    journal, board = runtime.journal, runtime.state.board
+    journal, plan_state = runtime.journal, runtime.state.plan_state
     for _ in range(MOST_ROUNDS if rounds == "until" else int(rounds)):
         if not (findings := await review(runtime)):
             break
-        if not board.active:
+        if not plan_state.active:
             journal.record(PlanReopened())
         journal.record(Note(text=note("review_findings", findings=finding_lines(findings))))
         await run_turn(runtime)
         serious = any(finding.severity in ("high", "unrated") for finding in findings)
-        if board.active or (rounds == "until" and not serious):
+        if plan_state.active or (rounds == "until" and not serious):
             break
     else:
         if rounds == "until":

@@ -6,7 +6,7 @@ from typing import Any, Final
 from pilothouse.core.agents.replies import json_values
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clip, one_line
-from pilothouse.core.extensions.agent_definitions import Definition
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.window import measure_window
 from pilothouse.core.messages.tokens import fitted
@@ -33,17 +33,17 @@ async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[
     briefs = [prompt("reviewer/plan", angle=a, request=request, plan=draft.text) for a in ANGLES]
     purpose = f"Critique of plan v{draft.version}"
     findings = await _gather(runtime, purpose, briefs[:critics])
-    numbered = _numbered(findings, runtime.state.board.revisions.findings_seen)
+    numbered = _numbered(findings, runtime.state.plan_state.revisions.findings_seen)
     return runtime.journal.record(FindingsReported(on="plan", findings=numbered)).findings
 
 
 async def review(runtime: Runtime) -> tuple[Finding, ...]:
-    board, checkpoints = runtime.state.board, runtime.workspace.checkpoints
-    assert board.approved is not None and runtime.model is not None
+    plan_state, checkpoints = runtime.state.plan_state, runtime.workspace.checkpoints
+    assert plan_state.approved is not None and runtime.model is not None
     try:
-        if not (board.base_tree and (tree := await checkpoints.take())):
+        if not (plan_state.base_tree and (tree := await checkpoints.take())):
             raise GitError(checkpoints.problem or "there is no checkpoint of the plan's start")
-        diff = await checkpoints.store.diff(board.base_tree, tree)
+        diff = await checkpoints.store.diff(plan_state.base_tree, tree)
     except GitError as error:
         raise UserError(
             f"The changes cannot be listed ({error}). Ask for a review in words."
@@ -53,9 +53,9 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
     await measure_window(runtime, runtime.model)
     if (room := fitted(diff, runtime.meter.room(runtime.state.history) // 2)) < len(diff):
         diff = replace(runtime.workspace.shell, output_limit=room).captured(diff).text()
-    brief = prompt("reviewer/work", plan=board.approved.text, diff=diff)
-    findings = await _gather(runtime, f"Review {len(board.reviews) + 1}", [brief])
-    numbered = _numbered(findings, sum(len(earlier.findings) for earlier in board.reviews))
+    brief = prompt("reviewer/work", plan=plan_state.approved.text, diff=diff)
+    findings = await _gather(runtime, f"Review {len(plan_state.reviews) + 1}", [brief])
+    numbered = _numbered(findings, sum(len(earlier.findings) for earlier in plan_state.reviews))
     return runtime.journal.record(FindingsReported(on="work", findings=numbered)).findings
 
 
@@ -64,7 +64,7 @@ async def _gather(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Fin
     from pilothouse.core.agents.task_graph import TaskGraph
 
     role = prompt("reviewer/system")
-    kind, graph = Definition("reviewer", purpose, role, TOOLS), TaskGraph(runtime)
+    kind, graph = AgentDefinition("reviewer", purpose, role, TOOLS), TaskGraph(runtime)
     shape = {
         "type": "object",
         "required": ["findings"],

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pilothouse.core.agents.schedules import Stored, stored_schedules
+from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.runner import reported
 from pilothouse.core.loop.runtime import Runtime
@@ -24,7 +24,7 @@ Begin = Callable[[Submit | RunWorkflow, Model | None], Awaitable[None]]
 class Scheduler:
     def __init__(self, runtime: Runtime, launch: Launch, begin: Begin) -> None:
         self._runtime, self._launch, self._begin = runtime, launch, begin
-        self._stored: Stored | None = None
+        self._stored: StoredSchedule | None = None
         self._clock: asyncio.Task[None] | None = None
 
     @property
@@ -46,8 +46,13 @@ class Scheduler:
         limits = {f"max_{resource}": limit for resource, limit in runtime.settings.limits.items()}
         options, cwd = {**model, **limits, **self._launch.options}, str(runtime.workspace.files.cwd)
         self._keep(
-            Stored(
-                runtime.crew.fleet.home, journal.session, cwd, options, self._launch.trust, schedule
+            StoredSchedule(
+                runtime.subagents.pool.home,
+                journal.session,
+                cwd,
+                options,
+                self._launch.trust,
+                schedule,
             )
         )
         if self._clock:
@@ -65,9 +70,9 @@ class Scheduler:
             self._clock.cancel()
             await asyncio.wait([self._clock])
 
-    def stopped(self) -> list[Stored]:
+    def stopped(self) -> list[StoredSchedule]:
         session = self._runtime.journal.session
-        every = stored_schedules(self._runtime.crew.fleet.home)
+        every = stored_schedules(self._runtime.subagents.pool.home)
         return [one for one in every if one.session != session and not one.is_running]
 
     async def offer_restarts(self) -> None:
@@ -79,7 +84,7 @@ class Scheduler:
             elif answer and answer.choice == "cancel":
                 stored.path.unlink(missing_ok=True)
 
-    def _keep(self, stored: Stored) -> None:
+    def _keep(self, stored: StoredSchedule) -> None:
         try:
             stored.save()
         except OSError as error:

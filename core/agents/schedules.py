@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
-from pilothouse.core.base.durations import spoken
+from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.client.sockets import WATCH
-from pilothouse.core.client.spawn import start
+from pilothouse.core.client.spawn import spawn_engine
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Schedule
 from pilothouse.core.session.listing import is_open
@@ -25,7 +25,7 @@ VERSION: Final = 1
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredSchedule:
     home: Home
     session: str
     cwd: str
@@ -46,7 +46,8 @@ class Stored:
         work, every = self.schedule.work, self.schedule.every
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.schedule.at))
         what = one_line(work.text if work.type == "submit" else f"workflow {work.file}", 60)
-        return f"{what} (next {when}{f', every {spoken(every)}' if every else ''}) in {self.cwd}"
+        repeats = f", every {format_duration(every)}" if every else ""
+        return f"{what} (next {when}{repeats}) in {self.cwd}"
 
     def save(self) -> None:
         fields = {"version": VERSION, "cwd": self.cwd, "options": self.options, "trust": self.trust}
@@ -59,7 +60,7 @@ class Stored:
         launch = Launch(
             Path(self.cwd), environ, self.options, self.session, trust=self.trust, detached=True
         )
-        with start(launch).socket as connection:
+        with spawn_engine(launch).socket as connection:
             connection.sendall(WATCH)
             live = False
             for event in filter(None, map(parse_event, connection.makefile("rb"))):
@@ -75,7 +76,7 @@ class Stored:
         raise UserError(f"The engine ended. Try: pilothouse schedules restart {self.session}")
 
 
-def stored_schedules(home: Home) -> list[Stored]:
+def stored_schedules(home: Home) -> list[StoredSchedule]:
     found = []
     for path in sorted(home.schedules.glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -84,6 +85,8 @@ def stored_schedules(home: Home) -> list[Stored]:
                 continue  # A restart would save it again without what we do not know.
             schedule = Schedule.model_validate(fields["schedule"])
             found.append(
-                Stored(home, path.stem, fields["cwd"], fields["options"], fields["trust"], schedule)
+                StoredSchedule(
+                    home, path.stem, fields["cwd"], fields["options"], fields["trust"], schedule
+                )
             )
     return found

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from pilothouse.core.agents import evidence, worktrees
-from pilothouse.core.agents.child import guard_in, open_child, open_log, tell
+from pilothouse.core.agents.child import guard_in, open_child, open_log, run_child_turn
 from pilothouse.core.agents.merging import Conflict, Merge
-from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import ToolRefusal, TurnOver, UserError
 from pilothouse.core.base.text import clean, clip
-from pilothouse.core.extensions.agent_definitions import Definition
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.agents import AgentStarted, Assignment, Cause, Outcome
@@ -22,7 +22,7 @@ from pilothouse.core.protocol.plans import Check
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.git import GitError
-from pilothouse.core.workspace.guard import Asking
+from pilothouse.core.workspace.guard import CallRef
 from pilothouse.core.workspace.workspace import Workspace
 
 STOPPED = Outcome(verdict="stopped", reason="It was stopped.")
@@ -32,18 +32,18 @@ OWN_FOLDER = ".pilothouse"
 """Checkpoints leave it out, and hooks may keep their scripts there."""
 
 
-class Shortfall(Exception):
+class TaskFailed(Exception):
     def __init__(self, cause: Cause, reason: str) -> None:
         self.cause, self.reason = cause, reason
 
 
-class Attempt:
+class SubagentRun:
     def __init__(
-        self, parent: Runtime, name: str, task: Assignment, kind: Definition, *, again: bool
+        self, parent: Runtime, name: str, task: Assignment, kind: AgentDefinition, *, again: bool
     ) -> None:
         """`again` says that an earlier attempt may have made the changes already."""
         self._parent, self._name, self._task, self._kind = parent, name, task, kind
-        self._fleet = parent.crew.fleet
+        self._pool = parent.subagents.pool
         self._worktree: worktrees.Worktree | None = None
         self._text, self._files, self._applied = "", list[str](), False
         self._stayed, self._base = list[str](), ""
@@ -58,7 +58,7 @@ class Attempt:
             async with AsyncExitStack() as stack:
                 await self._work(stack, apart and self._kind.writes)
             self.outcome = Outcome(verdict="ok", verified=bool(self._task.check))
-        except Shortfall as short:
+        except TaskFailed as short:
             unreported = short.cause in ("empty", "provider", "budget", "stuck")
             verdict = "partial" if unreported and (self._files or self._patch) else "failed"
             self.outcome = Outcome.model_validate({"verdict": verdict} | vars(short))
@@ -75,7 +75,7 @@ class Attempt:
             )
 
     async def _work(self, stack: AsyncExitStack, apart: bool) -> None:
-        parent, tree = self._parent, self._parent.crew.tree
+        parent, tree = self._parent, self._parent.subagents.tree
         if self._kind.writes and not apart:
             await stack.enter_async_context(tree)
         await self._take_slot(apart)
@@ -84,15 +84,15 @@ class Attempt:
             await self._let_it_work(stack, apart)
         finally:
             if self._has_slot:
-                self._fleet.slots.give_back()
+                self._pool.slots.give_back()
         if not self._files and self._must_write:
-            raise Shortfall("unchanged", "It changed no file.")
+            raise TaskFailed("unchanged", "It changed no file.")
         if not (apart or self._kind.writes) and not self._task.check:
             self._require_files()
             return
         if apart or not self._kind.writes:
             await stack.enter_async_context(tree)
-        self._fleet.journal.publish(
+        self._pool.journal.publish(
             AgentProgress(agent=self._name, doing="being checked", context=0)
         )
         merge = Merge(parent)
@@ -104,14 +104,14 @@ class Attempt:
             await self._check()
             self._applied = True
         except Conflict as conflict:
-            raise Shortfall("conflict", str(conflict)) from None
+            raise TaskFailed("conflict", str(conflict)) from None
         finally:
             if not self._applied:
-                self._stayed = await to_the_end(merge.take_back())
+                self._stayed = await uncancellable(merge.take_back())
 
     async def _take_slot(self, apart: bool) -> None:
         """A worktree starts from the tree at rest, not from changes that may be taken back."""
-        slots, tree = self._fleet.slots, self._parent.crew.tree
+        slots, tree = self._pool.slots, self._parent.subagents.tree
         while True:
             await slots.take()
             self._has_slot = not apart
@@ -135,35 +135,35 @@ class Attempt:
         journal = stack.enter_context(
             closing(open_log(parent, self._name, forked=self._kind.forked))
         )
-        self._fleet.journal.record(AgentStarted(agent=self._name))
+        self._pool.journal.record(AgentStarted(agent=self._name))
         workspace, base = parent.workspace, None
         if apart:
             workspace = await self._set_apart(stack, self._base, journal)
         elif self._kind.writes:
             base = await checkpoints.take()
         async with open_child(parent, self._name, self._kind, journal, workspace) as child:
-            child.crew.has_slot = True
+            child.subagents.has_slot = True
             try:
                 await self._converse(child)
             finally:
-                self._has_slot = child.crew.has_slot
-                await to_the_end(self._find_changes(child, base))
+                self._has_slot = child.subagents.has_slot
+                await uncancellable(self._find_changes(child, base))
 
     async def _converse(self, child: Runtime) -> None:
         message, schema = self._preface + self._task.prompt, self._task.output_schema
         shape = json.dumps(schema, ensure_ascii=False)
         message += f"\n\n{note('schema', problem='', schema=shape)}" if schema else ""
         for last_try in (False, True):
-            result = await tell(child, message)
+            result = await run_child_turn(child, message)
             if short := evidence.cause_of(child, result):
-                raise Shortfall(*short)
+                raise TaskFailed(*short)
             try:
                 self._text = self._text or result.text
                 self._text = evidence.fitting_json(result.text, schema) if schema else result.text
                 return
             except ValueError as problem:
                 if last_try:
-                    raise Shortfall("schema", str(problem)) from None
+                    raise TaskFailed("schema", str(problem)) from None
                 message = note("schema", problem=problem, schema=shape)
 
     async def _find_changes(self, child: Runtime, base: str | None) -> None:
@@ -184,7 +184,7 @@ class Attempt:
     async def _set_apart(self, stack: AsyncExitStack, base: str, journal: Journal) -> Workspace:
         parent, settings = self._parent, self._parent.settings
         worktree = worktrees.plan_worktree(
-            self._fleet, self._name, parent.workspace, base, (*settings.worktree_links, OWN_FOLDER)
+            self._pool, self._name, parent.workspace, base, (*settings.worktree_links, OWN_FOLDER)
         )
         self._worktree, made = worktree, list[Workspace]()
 
@@ -196,10 +196,10 @@ class Attempt:
                     Path(worktree.patch).unlink(missing_ok=True)
                 elif made:
                     self._patch = await worktree.keep_patch() or self._patch
-            await worktree.remove(self._fleet)
+            await worktree.remove(self._pool)
 
-        stack.push_async_callback(lambda: to_the_end(clear_up()))
-        workspace = await to_the_end(worktree.make(parent.workspace, self._fleet, journal))
+        stack.push_async_callback(lambda: uncancellable(clear_up()))
+        workspace = await uncancellable(worktree.make(parent.workspace, self._pool, journal))
         if settings.worktree_setup:
             await self._set_up(workspace, settings.worktree_setup)
             worktree.base = await workspace.checkpoints.take() or base
@@ -219,23 +219,25 @@ class Attempt:
     async def _set_up(self, workspace: Workspace, command: str) -> None:
         # It comes from settings that the person wrote or trusts, and may need to download.
         confinement = await guard_in(self._parent, workspace).permit_command(
-            Asking(self._name, "bash"), command, "network", approved="person"
+            CallRef(self._name, "bash"), command, "network", approved="person"
         )
         with closing(workspace.shell.capture()) as capture:
             run = partial(workspace.run, command, confinement, capture.feed, SETUP_TIMEOUT)
             ending = await self._parent.budget.seen_through(run)
         if ending.code != 0:
-            raise Shortfall("setup", f"worktree_setup {ending.words}.\n{capture.text()[-800:]}")
+            raise TaskFailed(
+                "setup", f"worktree_setup {ending.description}.\n{capture.text()[-800:]}"
+            )
 
     def _require_files(self) -> None:
         files = self._parent.workspace.files
         if missing := [name for name in self._task.files if not files.resolve(name).exists()]:
-            raise Shortfall("missing_file", f"It did not make {', '.join(missing)}.")
+            raise TaskFailed("missing_file", f"It did not make {', '.join(missing)}.")
 
     def _require_agent_mode(self, what: str) -> None:
         """The mode may have narrowed since the task began."""
         if not self._parent.may_change:
-            raise Shortfall("refused", f"{what} in a read-only mode, or while a plan waits.")
+            raise TaskFailed("refused", f"{what} in a read-only mode, or while a plan waits.")
 
     async def _check(self) -> None:
         if command := self._task.check:
@@ -244,4 +246,6 @@ class Attempt:
             given = self._task.model_dump(include={"access", "timeout"})
             check = Check(id=self._name, covers=(), condition="", run=command, **given)
             if not (run := await evidence.run_check(self._parent, check)).ok:
-                raise Shortfall("check", f"`{command}` {run.ending}.\n{run.output[-1000:]}".strip())
+                raise TaskFailed(
+                    "check", f"`{command}` {run.ending}.\n{run.output[-1000:]}".strip()
+                )

@@ -14,10 +14,10 @@ from typing import Any, Final
 from pilothouse.core.agents import worktrees
 from pilothouse.core.agents.evidence import require_schema
 from pilothouse.core.agents.placeholders import filled, needs, value_of, with_item, within
-from pilothouse.core.agents.subagent_run import STOPPED, Attempt
-from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.agents.subagent_run import STOPPED, SubagentRun
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.extensions.agent_definitions import Definition
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import (
     AgentFinished,
@@ -35,13 +35,13 @@ LONGEST_OUTPUT: Final = 8000
 class TaskGraph:
     def __init__(self, parent: Runtime, *, background: bool = False, logged: bool = False) -> None:
         """With `logged`, a step that the log shows done is not run again."""
-        self._parent, self._fleet = parent, parent.crew.fleet
+        self._parent, self._pool = parent, parent.subagents.pool
         self._background, self._logged = background, logged
         self.tasks: dict[str, Assignment] = {}
         self.outcomes: dict[str, Outcome] = {}
         self.names: dict[str, str] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
-        self._kinds: dict[str, Definition] = {}
+        self._kinds: dict[str, AgentDefinition] = {}
         self._apart: set[str] = set()
         self._probing = asyncio.Lock()
         self._in_git: bool | None = None
@@ -53,12 +53,12 @@ class TaskGraph:
             if every.setdefault(task.id, task) is not task:
                 raise UserError(f"The id {task.id} is used twice. Give each task its own.")
             if task.agent not in self._kinds:
-                self._kinds[task.agent] = self._fleet.catalogue.named(task.agent)
+                self._kinds[task.agent] = self._pool.definitions.named(task.agent)
             if task.output_schema is not None:
                 require_schema(task.output_schema, task.id)
             if "{outputs." in (task.check or ""):
                 raise UserError(f"{task.id}: a check cannot use {{outputs}}. Have it read a file.")
-            ventures = self._fleet.journal.state.ventures
+            ventures = self._pool.journal.state.ventures
             if task.resume and (
                 task.resume not in ventures.children or task.resume in ventures.unsettled
             ):
@@ -78,7 +78,7 @@ class TaskGraph:
                 f"These wait for each other: {' → '.join(cycle.args[1])}. Break the cycle."
             ) from None
 
-    def add(self, tasks: Sequence[Assignment], kind: Definition | None = None) -> None:
+    def add(self, tasks: Sequence[Assignment], kind: AgentDefinition | None = None) -> None:
         """`kind` stands in for the agent that the tasks name."""
         self._kinds |= {task.agent: kind for task in tasks if kind}
         self.check(tasks)
@@ -90,12 +90,12 @@ class TaskGraph:
     async def wait(self) -> None:
         """If it is cancelled, every task has been stopped and settled by the time that it ends."""
         try:
-            async with self._parent.crew.idle() if not self._background else nullcontext():
+            async with self._parent.subagents.idle() if not self._background else nullcontext():
                 while open := [task for task in self._running.values() if not task.done()]:
                     await asyncio.wait(open)
         finally:
             if open := [task for task in self._running.values() if not task.done()]:
-                await to_the_end(self._stop(open))
+                await uncancellable(self._stop(open))
 
     async def _stop(self, tasks: list[asyncio.Task[None]]) -> None:
         for task in tasks:
@@ -108,15 +108,17 @@ class TaskGraph:
             name = self._enlist(task)
         self._launch(task.id, self._run(task))
         if name:
-            self._fleet.tasks[name] = self._running[task.id]
+            self._pool.tasks[name] = self._running[task.id]
 
     def _launch(self, id: str, work: Coroutine[None, None, None]) -> None:
         self._running[id] = running = asyncio.create_task(work)
         running.add_done_callback(lambda _: self._finish(id, _failure_in(running)))
 
     def _enlist(self, task: Assignment) -> str:
-        name = self.names[task.id] = task.resume or self._fleet.new_name(task.id)
-        self._fleet.journal.record(AgentQueued(agent=name, under=self._parent.crew.name, task=task))
+        name = self.names[task.id] = task.resume or self._pool.new_name(task.id)
+        self._pool.journal.record(
+            AgentQueued(agent=name, under=self._parent.subagents.name, task=task)
+        )
         return name
 
     def _finish(self, id: str, outcome: Outcome) -> None:
@@ -124,8 +126,8 @@ class TaskGraph:
         if id not in self.outcomes:
             self.outcomes[id] = outcome
             if name := self.names.get(id):
-                self._fleet.tasks.pop(name, None)
-                self._fleet.journal.record(AgentFinished(agent=name, outcome=outcome))
+                self._pool.tasks.pop(name, None)
+                self._pool.journal.record(AgentFinished(agent=name, outcome=outcome))
 
     async def _run(self, task: Assignment) -> None:
         if before := [self._running[id] for id in needs(task)]:
@@ -154,12 +156,12 @@ class TaskGraph:
         if self._logged:
             if (done := journal.state.ventures.steps_done.get(task.id)) and done.digest == digest:
                 return self._finish(task.id, done.outcome)
-            self._fleet.tasks[self._enlist(task)] = self._running[task.id]
+            self._pool.tasks[self._enlist(task)] = self._running[task.id]
         name, kind = self.names[task.id], self._kinds[task.agent]
-        has_patch = (self._fleet.folder_of(name) / worktrees.PATCH_NAME).exists()
+        has_patch = (self._pool.folder_of(name) / worktrees.PATCH_NAME).exists()
         wanted = has_patch or self._background or task.id in self._apart or "#" in task.id
         tried = self._logged and task.id in journal.state.ventures.steps_tried
-        attempt = Attempt(self._parent, name, task, kind, again=tried or bool(task.resume))
+        attempt = SubagentRun(self._parent, name, task, kind, again=tried or bool(task.resume))
         try:
             await attempt.run(apart=kind.writes and wanted and await self._can_be_apart())
         except Exception as error:
@@ -216,7 +218,7 @@ class TaskGraph:
     def _parallel_writers(self) -> set[str]:
         """The writers that are neither before nor after every other one."""
         writers = [id for id, task in self.tasks.items() if self._kinds[task.agent].writes]
-        if self._parent.crew.background:
+        if self._parent.subagents.background:
             return set(writers)
         needed = {id: needs(task) for id, task in self.tasks.items()}
         before: dict[str, set[str]] = {}

@@ -3,11 +3,11 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from pilothouse.core.base.errors import ToolError, UserError
-from pilothouse.core.extensions.agent_definitions import Catalogue
+from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Access
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
 
 
 class TaskArguments(Arguments):
@@ -44,21 +44,21 @@ class AgentArguments(Arguments):
 class AgentTool(Tool[AgentArguments]):
     name, effect, arguments = "agent", "change", AgentArguments
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(self, definitions: AgentDefinitions) -> None:
+        self._definitions = definitions
 
     def description(self) -> str:
-        kinds = (f"{kind.name} ({kind.description})" for kind in self._catalogue.all.values())
+        kinds = (f"{kind.name} ({kind.description})" for kind in self._definitions.all.values())
         return prompt("tools/agent", agents="; ".join(kinds))
 
     def effect_of(self, arguments: AgentArguments) -> Effect:
-        kinds = (self._catalogue.all.get(task.agent.strip().lower()) for task in arguments.tasks)
+        kinds = (self._definitions.all.get(task.agent.strip().lower()) for task in arguments.tasks)
         changes = any(kind and kind.writes for kind in kinds) or any(
             t.check for t in arguments.tasks
         )
         return "change" if changes else "session"
 
-    async def run(self, arguments: AgentArguments, context: CallContext) -> Done:
+    async def run(self, arguments: AgentArguments, context: CallContext) -> ToolOutput:
         from pilothouse.core.agents.reporting import report, worst
         from pilothouse.core.agents.task_graph import TaskGraph
 
@@ -74,11 +74,11 @@ class AgentTool(Tool[AgentArguments]):
             return note("agents_ended", report=context.bounded(report(graph, room)))
 
         if arguments.background:
-            runtime.crew.in_background(report_later(), context.journal)
-            return Done(
+            runtime.subagents.in_background(report_later(), context.journal)
+            return ToolOutput(
                 f"Started {', '.join(graph.names.values())}. You will be told when they end."
             )
         await graph.wait()
         if worst(graph)[1].verdict != "ok":
             raise ToolError(report(graph, room))
-        return Done(report(graph, room))
+        return ToolOutput(report(graph, room))

@@ -14,7 +14,7 @@ from pilothouse.core.agents.reporting import headline, report, worst
 from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.base.errors import TurnOver, UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
@@ -154,4 +154,4 @@ def _step(step: Any, inputs: Mapping[str, Any], place: str) -> Assignment:
 
 def _require_known(given: Mapping[str, Any], known: tuple[str, ...], place: str) -> None:
     for name in given.keys() - known:
-        raise UserError(f"{place}: there is no {name!r}. {advice(str(name), known)}")
+        raise UserError(f"{place}: there is no {name!r}. {suggestion(str(name), known)}")

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
-from pilothouse.core.loop.subagents import Fleet
+from pilothouse.core.loop.subagents import AgentPool
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.system.checkpoint_store import Change, Store
+from pilothouse.core.system.checkpoint_store import Change, CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.git import GitError, run_git
 from pilothouse.core.system.repository import common_git_folder
-from pilothouse.core.undo.recorder import Recorder
+from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.workspace import Workspace
 
 PATCH_NAME: Final = "changes.patch"
@@ -54,7 +54,7 @@ class Worktree:
 
     def __post_init__(self) -> None:
         self.root = self.folder / self.folder.name
-        store = Store(
+        store = CheckpointStore(
             self.root,
             self.folder / "stores",
             {"PATH": os.environ.get("PATH", "")},
@@ -62,13 +62,13 @@ class Worktree:
         )
         self.checkpoints = Checkpoints(store, warn=lambda _: None)
 
-    async def make(self, origin: Workspace, fleet: Fleet, journal: Journal) -> Workspace:
+    async def make(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
         """Raises `GitError` or `OSError`."""
         make_private(self.folder)
         facts = {name: getattr(self, name) for name in list(self.__dataclass_fields__)[1:]}
         replace_file(self.folder / "facts.json", json.dumps(facts).encode(), new_mode=0o600)
         source = origin.files.root
-        async with fleet.registering:
+        async with pool.registering:
             await _git(
                 origin, source, "worktree", "add", "--detach", "--no-checkout", str(self.root)
             )
@@ -80,18 +80,18 @@ class Worktree:
                 link.symlink_to(source / name)
         (self.folder / "ready").touch()
         (cwd := self.root / origin.folder).mkdir(parents=True, exist_ok=True)
-        layout, private = origin.layout, fleet.home.private(self.root)
+        layout, private = origin.layout, pool.home.private(self.root)
         return replace(
             origin,
             files=Files(cwd, self.root),
             shell=replace(origin.shell, cwd=cwd),
             checkpoints=self.checkpoints,
-            recorder=Recorder(journal, self.checkpoints),
+            recorder=ChangeRecorder(journal, self.checkpoints),
             layout=replace(
                 layout,
                 root=self.root,
                 own_folders=private,
-                read_only=(*layout.read_only, source, fleet.home.data.resolve()),
+                read_only=(*layout.read_only, source, pool.home.data.resolve()),
             ),
         )
 
@@ -110,9 +110,9 @@ class Worktree:
         replace_file(Path(self.patch), patch, new_mode=0o600)
         return self.patch
 
-    async def remove(self, fleet: Fleet) -> None:
+    async def remove(self, pool: AgentPool) -> None:
         await self.checkpoints.close()
-        async with fleet.registering:
+        async with pool.registering:
             # Only our own entry. `git worktree prune` would also drop the user's unmounted ones.
             for pointer in Path(self.repository).glob("worktrees/*/gitdir"):
                 with suppress(OSError):
@@ -128,37 +128,35 @@ class Worktree:
 
 
 def plan_worktree(
-    fleet: Fleet, name: str, origin: Workspace, base: str, links: tuple[str, ...]
+    pool: AgentPool, name: str, origin: Workspace, base: str, links: tuple[str, ...]
 ) -> Worktree:
     inside = [
         path for link in links if not (path := os.path.normpath(link)).startswith(("/", ".."))
     ]
     return Worktree(
-        fleet.home.worktrees.resolve() / fleet.journal.session / name,
+        pool.home.worktrees.resolve() / pool.journal.session / name,
         base,
         str(origin.checkpoints.store.objects),
         str(common_git_folder(origin.files.root)),
-        str(fleet.folder_of(name) / PATCH_NAME),
+        str(pool.folder_of(name) / PATCH_NAME),
         inside,
     )
 
 
-def left_behind(fleet: Fleet) -> list[Worktree]:
+def left_behind(pool: AgentPool) -> list[Worktree]:
     """The worktrees of sessions whose engine died. For use before this one has started any."""
     found = []
-    for path in fleet.home.worktrees.resolve().glob("*/*/facts.json"):
+    for path in pool.home.worktrees.resolve().glob("*/*/facts.json"):
         session = path.parent.parent.name
-        if session == fleet.journal.session or not is_open(
-            fleet.home.sessions / session / LOG_NAME
-        ):
+        if session == pool.journal.session or not is_open(pool.home.sessions / session / LOG_NAME):
             with suppress(OSError, ValueError, TypeError):
                 found.append(Worktree(path.parent, **json.loads(path.read_bytes())))
     return found
 
 
-async def clear_up(fleet: Fleet, worktrees: list[Worktree]) -> None:
+async def clear_up(pool: AgentPool, worktrees: list[Worktree]) -> None:
     for worktree in worktrees:
         with suppress(GitError, OSError):
             if (worktree.folder / "ready").exists() and (patch := await worktree.keep_patch()):
-                fleet.journal.notify(f"A sub-agent was cut off. Its changes are kept in {patch}")
-        await worktree.remove(fleet)
+                pool.journal.notify(f"A sub-agent was cut off. Its changes are kept in {patch}")
+        await worktree.remove(pool)

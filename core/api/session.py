@@ -11,7 +11,7 @@ from pilothouse.core.api.events import Event, Question, Result, public
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
-from pilothouse.core.host.server import Server
+from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol import commands, connection
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.home import Home
@@ -54,7 +54,7 @@ class Session:
 
         A `read_only` tool may run in plan mode, and at the same time as others.
         """
-        runtime, tool = self._engine.conductor.runtime, FunctionTool(function, read_only=read_only)
+        runtime, tool = self._engine.dispatcher.runtime, FunctionTool(function, read_only=read_only)
         if tool.name in runtime.toolbox.names:
             raise UserError(f"There is a tool {tool.name} already. Rename the function.")
         runtime.use_tools([*runtime.toolbox.tools, tool])
@@ -125,12 +125,15 @@ async def open_session(
         engine = Engine(launch)
     except UserError as error:
         raise UserError(re.sub(r"^--[\w-]+:", "settings:", str(error))) from None
-    session, server = Session(engine), Server(engine, Home.find(variables).sockets, owned=True)
+    session, server = (
+        Session(engine),
+        SocketServer(engine, Home.find(variables).sockets, owned=True),
+    )
     try:
         for notice in engine.journal.take_opening():
             session._keep(notice)
         engine.journal.watchers.append(session._keep)
-        if (ready := engine.conductor.ready()).model is None:
+        if (ready := engine.dispatcher.ready()).model is None:
             raise UserError(ready.model_problem or NO_MODEL)
         await server.listen()
         yield session

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def to_the_end(work: Awaitable[T]) -> T:
+async def uncancellable(work: Awaitable[T]) -> T:
     """A cancellation waits until the work is over."""
     task, cancelled = asyncio.ensure_future(work), False
     while not task.done():

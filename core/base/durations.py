@@ -19,7 +19,7 @@ def parse_duration(text: str) -> float | None:
     return sum(float(count) * _SECONDS[unit[0]] for count, unit in re.findall(_PART, text)) or None
 
 
-def spoken(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f}s"
     minutes, second = divmod(round(seconds), 60)

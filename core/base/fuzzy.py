@@ -9,7 +9,7 @@ _CANDIDATES: Final = 1500
 """Of each kind of match. Later names are not looked at."""
 
 
-class Finder:
+class FuzzyFinder:
     def __init__(self, names: Iterable[str], *, paths: bool = False) -> None:
         """Of two equal matches the earlier wins. With `paths`, one in the last part is better."""
         folded = [name.lower().replace("\n", " ") for name in names]

@@ -16,7 +16,7 @@ _WORDS: Final = {"true": True, "false": False, "null": None, "none": None}
 _ESCAPES: Final = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True))
 
 
-class Unreadable(ValueError):
+class JsonError(ValueError):
     def __init__(self, at: int, *, truncated: bool) -> None:
         super().__init__("it ends too soon" if truncated else "it is not JSON")
         self.at, self.truncated = at, truncated
@@ -34,7 +34,7 @@ def whole_value(text: str) -> Any:
     """None unless the text is one value."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
-    with suppress(Unreadable):
+    with suppress(JsonError):
         return read_all(text)
     return None
 
@@ -42,7 +42,7 @@ def whole_value(text: str) -> Any:
 def read_all(text: str) -> Any:
     value, end = _value(text, 0, 0)
     if (end := _past_space(text, end)) < len(text):
-        raise Unreadable(end, truncated=False)
+        raise JsonError(end, truncated=False)
     return value
 
 
@@ -53,7 +53,7 @@ def _past_space(text: str, at: int) -> int:
 
 def _next(text: str, at: int) -> tuple[str, int]:
     if (at := _past_space(text, at)) == len(text):
-        raise Unreadable(at, truncated=True)
+        raise JsonError(at, truncated=True)
     return text[at], at
 
 
@@ -63,14 +63,14 @@ def _value(text: str, at: int, depth: int, *, key: bool = False) -> tuple[Any, i
         return _container(text, at, depth + 1)
     if first in _STRINGS:
         if (string := _STRINGS[first].match(text, at + 1)) is None:
-            raise Unreadable(at, truncated=True)
+            raise JsonError(at, truncated=True)
         return _unescaped(string[1], first), string.end()
     if bare := _BARE.match(text, at):
         if key or bare[0].lower() in _WORDS:
             return bare[0] if key else _WORDS[bare[0].lower()], bare.end()
         with suppress(ValueError):
             return json.loads(bare[0]), bare.end()
-    raise Unreadable(at, truncated=bare is not None and bare.end() == len(text))
+    raise JsonError(at, truncated=bare is not None and bare.end() == len(text))
 
 
 def _container(text: str, at: int, depth: int) -> tuple[Any, int]:
@@ -83,7 +83,7 @@ def _container(text: str, at: int, depth: int) -> tuple[Any, int]:
             name, at = _value(text, at, depth, key=True)
             colon, at = _next(text, at)
             if colon != ":":
-                raise Unreadable(at, truncated=False)
+                raise JsonError(at, truncated=False)
             at += 1
         value, at = _value(text, at, depth)
         pairs.append((name, value))
@@ -91,7 +91,7 @@ def _container(text: str, at: int, depth: int) -> tuple[Any, int]:
         if following == closer:
             break
         if following != ",":
-            raise Unreadable(at, truncated=False)
+            raise JsonError(at, truncated=False)
     return dict(pairs) if closer == "}" else [value for _, value in pairs], at + 1
 
 

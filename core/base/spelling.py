@@ -11,7 +11,7 @@ def nearest(name: str, known: Collection[str]) -> str | None:
     return min(close, key=lambda one: sorted(one) != sorted(name), default=None)
 
 
-def advice(name: str, known: Collection[str], otherwise: str | None = None) -> str:
+def suggestion(name: str, known: Collection[str], otherwise: str | None = None) -> str:
     if near := nearest(name, known):
         return f"Did you mean {near}?"
     return f"Use one of: {', '.join(known) or 'none'}." if otherwise is None else otherwise

@@ -14,9 +14,11 @@ from pilothouse.core.session.journal import Journal
 def draft_plan(
     journal: Journal, root: Path, document: Document, text: str, by: Literal["model", "person"]
 ) -> PlanDrafted:
-    board, plan = journal.state.board, document.plan
-    latest = board.revisions.latest
-    if reused := board.revisions.reused_ids(plan, board.plan if board.active else None):
+    plan_state, plan = journal.state.plan_state, document.plan
+    latest = plan_state.revisions.latest
+    if reused := plan_state.revisions.reused_ids(
+        plan, plan_state.plan if plan_state.active else None
+    ):
         raise UserError(
             f"An earlier version used {', '.join(reused)} for something else. "
             "Give new items new ids."
@@ -32,12 +34,12 @@ def draft_plan(
 
 
 def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
-    path, text, document, board = file.path, file.text, file.document, journal.state.board
-    latest = board.revisions.latest
+    path, text, document, plan_state = file.path, file.text, file.document, journal.state.plan_state
+    latest = plan_state.revisions.latest
     if (
         latest
         and latest.text == journal.redactor.redact(text)
-        and latest in (board.draft, board.approved)
+        and latest in (plan_state.draft, plan_state.approved)
     ):
         return
     version = version_of(path, root)
@@ -50,18 +52,18 @@ def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
 
 def edited_text(journal: Journal, root: Path) -> str | None:
     """What the newest version's file holds, if someone has changed it."""
-    board = journal.state.board
-    newest = board.draft or (board.approved if board.active else None)
+    plan_state = journal.state.plan_state
+    newest = plan_state.draft or (plan_state.approved if plan_state.active else None)
     if not newest or not newest.path or not (root / newest.path).is_file():
         return None
-    if newest is not board.revisions.latest:
+    if newest is not plan_state.revisions.latest:
         return None  # That edit became a later version, which the person then turned down.
     text = read_plan_file(root / newest.path)
     return text if journal.redactor.redact(text).strip() != newest.text.strip() else None
 
 
 def draft_edit(journal: Journal, root: Path, text: str) -> None:
-    latest = journal.state.board.revisions.latest
+    latest = journal.state.plan_state.revisions.latest
     name = Path(latest.path).name if latest and latest.path else "The plan"
     draft_plan(journal, root, parse_plan(text, name), text.rstrip("\n") + "\n", "person")
 

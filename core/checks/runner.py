@@ -18,8 +18,8 @@ from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.capture import Capture
-from pilothouse.core.system.processes import Ending
-from pilothouse.core.workspace.guard import Asking, Guard
+from pilothouse.core.system.processes import ExitStatus
+from pilothouse.core.workspace.guard import CallRef, Guard
 from pilothouse.core.workspace.workspace import Workspace
 
 Approver = Literal["person", "flag"] | None
@@ -28,7 +28,7 @@ _LARGEST_HASHED: Final = 1 << 20
 
 
 @dataclass(frozen=True)
-class Checker:
+class CheckRunner:
     journal: Journal
     workspace: Workspace
     guard: Guard
@@ -37,21 +37,23 @@ class Checker:
         self, checks: Sequence[Check], *, baseline: bool = False, afresh: bool = False
     ) -> list[CheckFinished]:
         """Returns the failures. Unless `afresh`, a pass on these very files is not repeated."""
-        board, results = self.journal.state.board, list[CheckFinished]()
+        plan_state, results = self.journal.state.plan_state, list[CheckFinished]()
         now = await self.fingerprint() if checks else ""
         known = {
             _command(c.check): c.result
-            for c in board.checks.values()
+            for c in plan_state.checks.values()
             if c.result and c.result.ok and not (baseline or afresh)
         }
         for check in checks:
             earlier = known.get(_command(check))
             if earlier is None or earlier.fingerprint != now or self.workspace.checkpoints.problem:
                 known[_command(check)] = result = await self.run_one(
-                    check, baseline=baseline, approved=board.approved_by
+                    check, baseline=baseline, approved=plan_state.approved_by
                 )
                 now = result.fingerprint or ""
-            elif earlier.ok and (own := board.checks[check.id].result) and _passed_on(own, now):
+            elif (
+                earlier.ok and (own := plan_state.checks[check.id].result) and _passed_on(own, now)
+            ):
                 result = own
             else:
                 copy = earlier.model_copy(update={"check": check.id, "reused": True})
@@ -69,12 +71,12 @@ class Checker:
         journal.record(CheckStarted(check=check.id, command=check.run, baseline=baseline))
         capture = shell.capture(lambda text: journal.publish(Output(source=check.id, text=text)))
         began, ending, fingerprint = time.monotonic(), None, None
-        cut_short = Ending(None, "was interrupted")
+        cut_short = ExitStatus(None, "was interrupted")
         try:
             ran, seconds = await self._execute(check, capture, approved)
             ending, fingerprint = ran, await self.fingerprint()
         except SandboxError:
-            cut_short = Ending(None, "did not run, because the sandbox could not start")
+            cut_short = ExitStatus(None, "did not run, because the sandbox could not start")
             raise
         finally:
             capture.close()
@@ -86,7 +88,7 @@ class Checker:
                     check=check.id,
                     ok=ending.code == 0,
                     exit_code=ending.code,
-                    ending=clean(ending.words),
+                    ending=clean(ending.description),
                     output=capture.text(),
                     seconds=round(seconds, 3),
                     baseline=baseline,
@@ -99,16 +101,16 @@ class Checker:
 
     async def _execute(
         self, check: Check, capture: Capture, approved: Approver
-    ) -> tuple[Ending, float]:
+    ) -> tuple[ExitStatus, float]:
         workspace = self.workspace
-        command, asking = self.journal.redactor.restore(check.run or ""), Asking(check.id, "bash")
+        command, asking = self.journal.redactor.restore(check.run or ""), CallRef(check.id, "bash")
         try:
             confinement = await self.guard.permit_command(
                 asking, command, check.access, approved=approved
             )
         except ToolRefusal as refusal:
             capture.feed(str(refusal).encode())
-            return Ending(None, "was not allowed to run"), 0.0
+            return ExitStatus(None, "was not allowed to run"), 0.0
         async with (
             nullcontext() if analyse(command).reads_only else workspace.recorder.command(command)
         ):
@@ -142,7 +144,7 @@ class Checker:
             self.journal.state,
         )
         tree = await checkpoints.take() or ""
-        checks = (progress.check for progress in state.board.checks.values())
+        checks = (progress.check for progress in state.plan_state.checks.values())
         named = {path for check in checks for path in named_paths(check, self.workspace.folder)}
         paths = {files.root / path for path in named | checkpoints.too_large}
         paths |= {files.resolve(path) for path in state.changed_files}
@@ -161,20 +163,22 @@ class Checker:
         return await asyncio.to_thread(digest)
 
     async def flag_changed_files(self, tree: str | None) -> None:
-        board = self.journal.state.board
-        if tree is None or board.base_tree is None or board.plan is None:
+        plan_state = self.journal.state.plan_state
+        if tree is None or plan_state.base_tree is None or plan_state.plan is None:
             return
         changed = {
             clean(change.path): "changed" if change.after else "deleted"
-            for change in await self.workspace.checkpoints.changes(board.base_tree, tree)
+            for change in await self.workspace.checkpoints.changes(plan_state.base_tree, tree)
             if change.before
         }
-        flagged = flagged_files(board.plan.checks, changed, self.workspace.folder)
-        if flagged != {id: check.flagged for id, check in board.checks.items() if check.flagged}:
+        flagged = flagged_files(plan_state.plan.checks, changed, self.workspace.folder)
+        if flagged != {
+            id: check.flagged for id, check in plan_state.checks.items() if check.flagged
+        }:
             self.journal.record(ChecksFlagged(files=flagged))
 
     def describe(self, failures: Sequence[CheckFinished]) -> str:
-        checks, share = self.journal.state.board.checks, self.workspace.shell.output_limit
+        checks, share = self.journal.state.plan_state.checks, self.workspace.shell.output_limit
         return "\n".join(
             f"{run.check} failed: `{checks[run.check].check.run}` {run.ending}.\n"
             + clip(run.output, share // len(failures) + 500)

@@ -10,7 +10,7 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.client import sockets
-from pilothouse.core.client.spawn import Reached, reach
+from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
@@ -30,7 +30,7 @@ _NOT_APPLIED: Final = (
 )
 
 
-class Remote:
+class RemoteConnection:
     outlives_us = True
 
     def __init__(self, launch: Launch) -> None:
@@ -43,7 +43,7 @@ class Remote:
         self._closing, self._one_reader = False, asyncio.Lock()
 
     @classmethod
-    async def open(cls, launch: Launch, reached: Reached | None = None) -> "Remote":
+    async def open(cls, launch: Launch, reached: EngineSocket | None = None) -> "RemoteConnection":
         """Raises `UserError` if the session cannot be opened."""
         remote = cls(launch)
         await remote._connect(launch, reached)
@@ -87,9 +87,9 @@ class Remote:
                     pass
         self._writer.close()
 
-    async def _connect(self, launch: Launch, reached: Reached | None = None) -> None:
+    async def _connect(self, launch: Launch, reached: EngineSocket | None = None) -> None:
         for _ in range(2):  # An engine may be on its way out just as we join it.
-            self._reached, reached = reached or reach(launch), None
+            self._reached, reached = reached or connect_or_spawn(launch), None
             self._reader, self._writer = await asyncio.open_unix_connection(
                 sock=self._reached.socket, limit=sockets.LONGEST_LINE
             )

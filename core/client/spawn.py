@@ -14,22 +14,22 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
 
-class Reached(NamedTuple):
+class EngineSocket(NamedTuple):
     socket: socket.socket
     process: subprocess.Popen[bytes] | None
     """None if the engine was running already."""
 
 
-def reach(launch: Launch) -> Reached:
+def connect_or_spawn(launch: Launch) -> EngineSocket:
     if launch.resumes:
         home = Home.find(launch.environ)
         session = chosen_log(home.sessions, launch.resume, launch.cwd).parent.name
         if running := sockets.connect(home.sockets, session):
-            return Reached(running, None)
-    return start(launch)
+            return EngineSocket(running, None)
+    return spawn_engine(launch)
 
 
-def start(launch: Launch) -> Reached:
+def spawn_engine(launch: Launch) -> EngineSocket:
     ours, theirs = socket.socketpair()
     try:
         with theirs:
@@ -50,7 +50,7 @@ def start(launch: Launch) -> Reached:
         raise UserError(
             f"Cannot start the engine in {launch.cwd}: {error.strerror}. Try again."
         ) from None
-    return Reached(ours, process)
+    return EngineSocket(ours, process)
 
 
 def launch_in(line: bytes, environ: dict[str, str]) -> Launch:

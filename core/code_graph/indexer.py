@@ -26,7 +26,7 @@ _FEW: Final = 20
 """More changed files than this go to a process of their own, which leaves the engine free."""
 
 
-class Keeper:
+class GraphIndexer:
     def __init__(self, folder: Path, root: Path) -> None:
         name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self._database, self._root = folder / f"{name}-v{VERSION}.db", root
@@ -80,7 +80,7 @@ class Keeper:
                 argv, cwd=self._root, env={}, timeout=None, sink=len, watchdog=shell.watchdog
             )
         if ending.code != 0:
-            raise ToolError(f"Building the index {ending.words}. Use grep instead.")
+            raise ToolError(f"Building the index {ending.description}. Use grep instead.")
 
     async def _with_index(self, use: Callable[[GraphIndex], T]) -> T:
         def work() -> T:

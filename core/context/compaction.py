@@ -6,7 +6,7 @@ from typing import Final
 from pilothouse.core.base.text import clip
 from pilothouse.core.messages.tokens import call_text, fitted, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
-from pilothouse.core.session.history import Item
+from pilothouse.core.session.history import HistoryItem
 
 # Shares of the room for messages.
 TARGET_SHARE: Final = 0.39
@@ -15,7 +15,7 @@ UNSEEN_SHARE: Final = 0.3
 _WORTH_MASKING: Final = 60
 
 
-def to_mask(items: Sequence[Item], room: int) -> list[Item]:
+def to_mask(items: Sequence[HistoryItem], room: int) -> list[HistoryItem]:
     """Results from before the recent tail, and reads that a later call has made stale."""
     unseen, recent, chosen = first_unseen(items), 0, []
     later: set[tuple[str, str | None]] = set()
@@ -33,7 +33,7 @@ def to_mask(items: Sequence[Item], room: int) -> list[Item]:
     return chosen
 
 
-def cut_point(items: Sequence[Item], room: int, task_ended: int = 0) -> int:
+def cut_point(items: Sequence[HistoryItem], room: int, task_ended: int = 0) -> int:
     """The index of the first item to keep. It is never that of a call's result.
 
     What the model has not seen yet gets a larger share: it needs a message or a result to act
@@ -56,14 +56,14 @@ def cut_point(items: Sequence[Item], room: int, task_ended: int = 0) -> int:
     return cut
 
 
-def first_unseen(items: Sequence[Item]) -> int:
+def first_unseen(items: Sequence[HistoryItem]) -> int:
     for index in reversed(range(len(items))):
         if isinstance(message := items[index].message, Assistant):
             return index if message.calls else index + 1
     return 0
 
 
-def transcript(items: Sequence[Item], tokens: int) -> str:
+def transcript(items: Sequence[HistoryItem], tokens: int) -> str:
     """The messages as plain text within `tokens`. The longest are shortened first."""
     texts = [_as_text(item) for item in items]
     limit = max(map(len, texts), default=0)
@@ -74,7 +74,7 @@ def transcript(items: Sequence[Item], tokens: int) -> str:
     return joined
 
 
-def _as_text(item: Item) -> str:
+def _as_text(item: HistoryItem) -> str:
     if isinstance(message := item.message, User):
         return f"[user]\n{message.text}"
     if isinstance(message, ToolResult):

@@ -19,7 +19,7 @@ _KINDS: Final = {User: "Your messages", Assistant: "Replies", ToolResult: "Tool 
 
 
 @dataclass
-class Meter:
+class ContextMeter:
     preamble: int
     """The guess for the system prompt and the tools."""
     window: int = ASSUMED_WINDOW

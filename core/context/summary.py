@@ -7,7 +7,7 @@ from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.messages.tokens import fitted, text_tokens
 from pilothouse.core.plans.outline import next_move, outline
 from pilothouse.core.prompts.loader import note, prompt
-from pilothouse.core.session.history import Item
+from pilothouse.core.session.history import HistoryItem
 from pilothouse.core.session.state import State
 
 ACCOUNT_SHARE: Final = 0.25
@@ -50,13 +50,17 @@ class _Sections:
         self.put(title, joiner.join([*older, *reversed(kept)]))
 
 
-def summary(state: State, kept: Sequence[Item], account: str, tokens: int) -> str:
-    facts, board, planning = state.facts, state.board, state.mode == "plan" or state.board.draft
+def write_summary(state: State, kept: Sequence[HistoryItem], account: str, tokens: int) -> str:
+    facts, plan_state, planning = (
+        state.facts,
+        state.plan_state,
+        state.mode == "plan" or state.plan_state.draft,
+    )
     sections = _Sections(tokens - text_tokens(note("compacted", body="")))
     sections.put("Mode", prompt(f"notes/mode_{state.mode}") if state.mode != "agent" else "")
-    if plan := outline(board):
-        whole = board.draft or board.approved
-        move = f"{next_move(board)}\n" if board.active else ""
+    if plan := outline(plan_state):
+        whole = plan_state.draft or plan_state.approved
+        move = f"{next_move(plan_state)}\n" if plan_state.active else ""
         sections.text(
             "Plan", move + plan, 0.45, f"\n[Whole: recall id {whole.id}]" if whole else ""
         )

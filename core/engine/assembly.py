@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.agents.tool import AgentTool
-from pilothouse.core.context.meter import ASSUMED_WINDOW, Meter
-from pilothouse.core.extensions.agent_definitions import Catalogue
-from pilothouse.core.extensions.discovery import Sources
+from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
+from pilothouse.core.extensions.agent_definitions import AgentDefinitions
+from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import Recipes
 from pilothouse.core.loop.budget import Budget
-from pilothouse.core.loop.model_router import Roster
+from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.subagents import Crew, Fleet, Slots
+from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore, Subagents
 from pilothouse.core.prompts.loader import system_prompt
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolved
-from pilothouse.core.safety.layout import Layout, scratch_folders
+from pilothouse.core.safety.layout import SandboxLayout, scratch_folders
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.session.journal import Journal
@@ -28,7 +28,7 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.schema import Settings
-from pilothouse.core.system.checkpoint_store import Store
+from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.repository import find_root
@@ -37,7 +37,7 @@ from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 from pilothouse.core.tools.web import WebSearch
-from pilothouse.core.undo.recorder import Recorder
+from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.web import searching
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.jobs import Jobs
@@ -62,12 +62,12 @@ def assemble(
     """`on_change` is called when the sandbox has been tested."""
     workspace = _workspace(launch, settings, journal, on_change)
     home, guard = Home.find(launch.environ), _guard(launch, settings, journal, questions, workspace)
-    sources = Sources(
+    discovery = Discovery(
         home, workspace.layout.home, guard, cache(partial(journal.notify, level="warning"))
     )
-    catalogue, recipes = Catalogue(sources), Recipes(sources)
+    definitions, recipes = AgentDefinitions(discovery), Recipes(discovery)
     skills = [SkillTool(recipes.skills)] if recipes.skills else []
-    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(catalogue), *skills])
+    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(definitions), *skills])
     window = settings.context_window or ASSUMED_WINDOW
     return Runtime(
         journal=journal,
@@ -78,18 +78,26 @@ def assemble(
         jobs=Jobs(journal, workspace),
         toolbox=toolbox,
         role=system_prompt(workspace.files.cwd),
-        instructions=Instructions(sources),
+        instructions=Instructions(discovery),
         recipes=recipes,
-        meter=Meter(0, window),
-        roster=Roster(journal),
+        meter=ContextMeter(0, window),
+        router=ModelRouter(journal),
         budget=Budget(journal, questions),
-        crew=Crew(Fleet(journal, home, launch.environ, catalogue, Slots(settings.parallel_agents))),
+        subagents=Subagents(
+            AgentPool(
+                journal,
+                home,
+                launch.environ,
+                definitions,
+                ResizableSemaphore(settings.parallel_agents),
+            )
+        ),
         is_left_alone=lambda: launch.detached or not journal.state.watched,
         approve_plan=launch.approve_plan,
     )
 
 
-async def take_apart(runtime: Runtime) -> None:
+async def close_runtime(runtime: Runtime) -> None:
     await runtime.jobs.close()
     await runtime.memory.close()
     await runtime.toolbox.close()
@@ -128,10 +136,11 @@ def _workspace(
 
     shell = Shell(cwd, env, journal.folder.resolve() / "outputs", mask)
     checkpoints = Checkpoints(
-        Store(root, home.checkpoints, env), warn=lambda text: journal.notify(text, "warning")
+        CheckpointStore(root, home.checkpoints, env),
+        warn=lambda text: journal.notify(text, "warning"),
     )
     users = Path(launch.environ.get("HOME") or Path.home()).resolve()
-    layout = Layout(
+    layout = SandboxLayout(
         root,
         users,
         *scratch_folders(launch.environ, users),
@@ -140,7 +149,7 @@ def _workspace(
         open_folders=(shell.outputs, home.config.resolve() / "skills"),
     )
     sandbox = Sandbox(env, wanted=settings.sandbox, on_tested=tested)
-    recorder = Recorder(journal, checkpoints)
+    recorder = ChangeRecorder(journal, checkpoints)
     return Workspace(Files(cwd, root), shell, checkpoints, recorder, sandbox, layout)
 
 

@@ -9,20 +9,20 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_from_file
-from pilothouse.core.engine.assembly import assemble, take_apart
-from pilothouse.core.engine.commands.agents import CrewCommands
+from pilothouse.core.engine.assembly import assemble, close_runtime
+from pilothouse.core.engine.commands.agents import AgentCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
-from pilothouse.core.engine.commands.session import Chores
+from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import run_own_command
 from pilothouse.core.engine.commands.undo import UndoCommands
-from pilothouse.core.engine.commands.workflows import VentureCommands
+from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.model_choice import NO_MODEL, ModelChoice
 from pilothouse.core.loop.compaction import make_room
-from pilothouse.core.loop.hooks import Attention, warn_of_unknown_tools
-from pilothouse.core.loop.runner import Runner, Work, reported
+from pilothouse.core.loop.hooks import AttentionHooks, warn_of_unknown_tools
+from pilothouse.core.loop.runner import TurnRunner, Work, reported
 from pilothouse.core.loop.spending import require_prices
-from pilothouse.core.loop.turn import run_turn, take_up
-from pilothouse.core.mcp.servers import Servers
+from pilothouse.core.loop.turn import run_turn, start_turn
+from pilothouse.core.mcp.servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import commands
@@ -44,7 +44,7 @@ from pilothouse.core.system.repository import current_branch
 LONGEST_MESSAGE: Final = 4_000_000
 
 
-class Conductor:
+class Dispatcher:
     def __init__(
         self,
         launch: Launch,
@@ -57,18 +57,18 @@ class Conductor:
     ) -> None:
         self._launch, self._journal, self._announce = launch, journal, announce
         self.runtime = runtime = assemble(launch, settings, journal, questions, announce)
-        runtime.roster.main = model
+        runtime.router.main = model
         runtime.use_model = lambda name: self._set_model(commands.SetModel(model=name))
         self._choice = ModelChoice(runtime, launch)
-        self._runner = Runner(runtime, announce)
+        self._runner = TurnRunner(runtime, announce)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._undo = UndoCommands(runtime, self._runner, announce)
         self._errands: set[asyncio.Task[None]] = set()
         self._shells: set[asyncio.Task[None]] = set()
-        self._chores = Chores(runtime, Home.find(launch.environ))
-        self._questions, self._crew = questions, CrewCommands(runtime, self._runner, launch)
-        self.ventures = VentureCommands(runtime, self._runner, launch)
-        self.servers, self._attention = Servers(runtime, launch.environ), Attention(runtime)
+        self._chores = SessionCommands(runtime, Home.find(launch.environ))
+        self._questions, self._crew = questions, AgentCommands(runtime, self._runner, launch)
+        self.ventures = WorkflowCommands(runtime, self._runner, launch)
+        self.servers, self._attention = McpServers(runtime, launch.environ), AttentionHooks(runtime)
         runtime.before_turn = self.servers.wait_once
         self._from_file = False
 
@@ -102,9 +102,9 @@ class Conductor:
         await self._crew.close()
         await asyncio.gather(self.servers.close(), self._attention.close())
         await self._choice.close()
-        await take_apart(self.runtime)
+        await close_runtime(self.runtime)
 
-    async def obey(self, command: commands.Command) -> None:
+    async def handle(self, command: commands.Command) -> None:
         match command:
             case commands.Submit():
                 await self._submit_or_return(clean(command.text).strip(), command.follow_up)
@@ -146,16 +146,16 @@ class Conductor:
             case commands.Compact():
                 await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
             case commands.SetBudget() | commands.SetSlots() | commands.DirectAgent():
-                await self._crew.obey(command)
+                await self._crew.handle(command)
             case commands.RunWorkflow() | commands.SetGoal() | commands.Schedule():
                 self._require_model()
-                await self.ventures.obey(command)
+                await self.ventures.handle(command)
             case commands.Undo() | commands.Redo() | commands.Rewind():
-                await self._undo.obey(command)
+                await self._undo.handle(command)
             case _:
                 if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
                     self._require_model()
-                await self._plans.obey(command)
+                await self._plans.handle(command)
 
     def ready(self) -> Ready:
         runtime, recipes = self.runtime, self.runtime.recipes.commands
@@ -210,19 +210,19 @@ class Conductor:
             return
         self._require_model()
         await require_prices(self.runtime)
-        if not (text or state.history.items or state.board.draft):
+        if not (text or state.history.items or state.plan_state.draft):
             raise UserError("There is nothing to go on with. Say what you want done.")
-        if not state.board.draft:
+        if not state.plan_state.draft:
             self._plans.mention_edited_file()
         decide, self._from_file = self._from_file, False
-        await self._plans.start(partial(take_up, self.runtime, text, decide=decide))
+        await self._plans.start(partial(start_turn, self.runtime, text, decide=decide))
 
     async def _compact(self, asked: commands.Compact) -> None:
         self._require_model()
         self.runtime.compaction_asked = asked
 
         async def compact_now() -> None:
-            await make_room(self.runtime, self.runtime.roster.current)
+            await make_room(self.runtime, self.runtime.router.current)
             if self._journal.state.queued:
                 await run_turn(self.runtime)
 

@@ -9,13 +9,13 @@ from typing import Final, Literal, NamedTuple
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import SandboxError, TurnOver, UserError
 from pilothouse.core.base.text import counted
-from pilothouse.core.engine.dispatcher import Conductor
+from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.loop.window import measure_window
-from pilothouse.core.mcp.servers import standing
+from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.safety.layout import Confinement
@@ -31,47 +31,47 @@ _PROGRAMS: Final = {
 }
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     level: Literal["ok", "warning", "fault"]
     subject: str
     text: str
 
 
-async def examine(launch: Launch) -> AsyncIterator[Finding]:
+async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
     yield _storage(home := Home.find(launch.environ))
     try:
         engine = Engine(launch)
     except UserError as error:
-        yield Finding("fault", "settings", f"{error} The other checks wait for that.")
+        yield Diagnosis("fault", "settings", f"{error} The other checks wait for that.")
         return
     try:
-        yield Finding(
+        yield Diagnosis(
             "ok", "settings", str(home.settings) + " (none yet)" * (not home.settings.exists())
         )
         for notice in engine.journal.take_opening():
             if notice.type == "notice" and notice.level != "info":
-                yield Finding("warning", "files", notice.text)
-        async for finding in _session(engine.conductor):
+                yield Diagnosis("warning", "files", notice.text)
+        async for finding in _session(engine.dispatcher):
             yield finding
     finally:
         await engine.close()
 
 
-async def _session(conductor: Conductor) -> AsyncIterator[Finding]:
-    runtime, sandbox = conductor.runtime, conductor.runtime.workspace.sandbox
+async def _session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
+    runtime, sandbox = dispatcher.runtime, dispatcher.runtime.workspace.sandbox
     found: dict[str, Sized] = {
         "instruction file": runtime.instructions.files,
         "skill": runtime.recipes.skills,
         "slash command": runtime.recipes.commands,
-        "agent": runtime.crew.fleet.catalogue.all,
+        "agent": runtime.subagents.pool.definitions.all,
         "hook": runtime.settings.hooks,
     }
-    yield Finding(
+    yield Diagnosis(
         "ok", "files", ", ".join(counted(len(some), kind) for kind, some in found.items())
     )
     for program, fix in _PROGRAMS.items():
         path = runtime.workspace.shell.which(program)
-        yield Finding("ok" if path else "warning", program, path or f"It is missing. {fix}")
+        yield Diagnosis("ok" if path else "warning", program, path or f"It is missing. {fix}")
     if await sandbox.ready():
         yield await _command_in_sandbox(runtime.workspace)
     else:
@@ -79,46 +79,46 @@ async def _session(conductor: Conductor) -> AsyncIterator[Finding]:
             sys.platform == "linux"
         )
         off = "It is switched off. Set sandbox = true."
-        yield Finding(
+        yield Diagnosis(
             "warning",
             "sandbox",
             f"There is none: {sandbox.problem}. {fix}" if sandbox.problem else off,
         )
-    roster = runtime.roster
-    if roster.main is None:
-        yield Finding("fault", "model", conductor.ready().model_problem or NO_MODEL)
-    for model in roster.every:
+    router = runtime.router
+    if router.main is None:
+        yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
+    for model in router.every:
         yield await _model(runtime, model)
-    await conductor.servers.wait_once()
-    for name, server in conductor.servers.all.items():
+    await dispatcher.servers.wait_once()
+    for name, server in dispatcher.servers.all.items():
         level: Literal["ok", "warning", "fault"] = (
             "ok" if server.state in ("ready", "off") else "fault"
         )
         fix = " Try its command or address by hand." * (level == "fault")
-        yield Finding(level, f"mcp {name}", f"{standing(server)}.{fix}")
+        yield Diagnosis(level, f"mcp {name}", f"{describe_server(server)}.{fix}")
 
 
-async def _command_in_sandbox(workspace: Workspace) -> Finding:
+async def _command_in_sandbox(workspace: Workspace) -> Diagnosis:
     """The self-test uses a scratch folder. This uses the mounts that real commands get."""
     try:
         await workspace.run("true", Confinement(writes=True), lambda _: None, MODEL_TIMEOUT)
     except SandboxError as error:
-        return Finding("fault", "sandbox", str(error))
-    return Finding("ok", "sandbox", "It passed its self-test, and runs commands in this folder.")
+        return Diagnosis("fault", "sandbox", str(error))
+    return Diagnosis("ok", "sandbox", "It passed its self-test, and runs commands in this folder.")
 
 
-def _storage(home: Home) -> Finding:
+def _storage(home: Home) -> Diagnosis:
     try:
         make_private(home.data)
         with tempfile.TemporaryFile(dir=home.data, buffering=0) as file:
             file.write(b"x")
     except OSError as error:
         fix = "Free some space, or set PILOTHOUSE_HOME to a folder that you can write to."
-        return Finding("fault", "storage", f"{home.data}: {error.strerror}. {fix}")
-    return Finding("ok", "storage", str(home.data))
+        return Diagnosis("fault", "storage", f"{home.data}: {error.strerror}. {fix}")
+    return Diagnosis("ok", "storage", str(home.data))
 
 
-async def _model(runtime: Runtime, model: Model) -> Finding:
+async def _model(runtime: Runtime, model: Model) -> Diagnosis:
     """A real request, since a server may list models that the key cannot use."""
     try:
         async with asyncio.timeout(MODEL_TIMEOUT):
@@ -126,11 +126,11 @@ async def _model(runtime: Runtime, model: Model) -> Finding:
             await model.stream(request, lambda *_: None)
             await measure_window(runtime, model)
     except TimeoutError:
-        return Finding("fault", "model", f"{model.name} gave no answer. Check its server.")
+        return Diagnosis("fault", "model", f"{model.name} gave no answer. Check its server.")
     except (ProviderError, UserError, TurnOver) as error:
-        return Finding("fault", "model", f"{model.name}: {error}")
-    if not (window := runtime.roster.windows[model.name]):
+        return Diagnosis("fault", "model", f"{model.name}: {error}")
+    if not (window := runtime.router.windows[model.name]):
         fix = "Its window is unknown: set context_window."
-        return Finding("warning", "model", f"{model.name} answers. {fix}")
+        return Diagnosis("warning", "model", f"{model.name} answers. {fix}")
     price = "known" if has_price(model) else "unknown"
-    return Finding("ok", "model", f"{model.name} answers. Window {window:,}, price {price}.")
+    return Diagnosis("ok", "model", f"{model.name} answers. Window {window:,}, price {price}.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.engine.dispatcher import Conductor
+from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.loop.runner import reported
 from pilothouse.core.messages.types import Model
@@ -19,7 +19,7 @@ from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.loading import Loaded, load_settings, own_files
+from pilothouse.core.settings.loading import LoadedSettings, load_settings, own_files
 from pilothouse.core.settings.trust import trust
 from pilothouse.core.system.repository import find_root
 
@@ -38,7 +38,7 @@ class Engine:
         self._questions = Questions(self.journal, attended=launch.attended)
         self._settled = not (loaded.untrusted and launch.attended and not launch.detached)
         try:
-            self.conductor = self._conducted(loaded)
+            self.dispatcher = self._conducted(loaded)
             if self._settled:
                 self._begin(loaded)
         except UserError:
@@ -60,20 +60,20 @@ class Engine:
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         events = self.journal.listen(past=past, greeting=self._ready())
         if self.journal.state.history.items:
-            self.conductor.runtime.report_context()
+            self.dispatcher.runtime.report_context()
         return events
 
     def present(self) -> list[Event]:
         """What follows the past entries for a client that joins now."""
-        meter, history = self.conductor.runtime.meter, self.journal.state.history
+        meter, history = self.dispatcher.runtime.meter, self.journal.state.history
         context = ContextMeasured(tokens=meter.used(history), window=meter.window)
-        return [self._ready(), *[context] * bool(history.items), *self.journal.underway.events]
+        return [self._ready(), *[context] * bool(history.items), *self.journal.in_flight.events]
 
     async def is_idle(self) -> bool:
         """Once the commands so far have been obeyed."""
         if self._settled:
             await self._commands.join()
-        return not (self.journal.state.in_turn or self.conductor.ventures.scheduler.is_armed)
+        return not (self.journal.state.in_turn or self.dispatcher.ventures.scheduler.is_armed)
 
     async def close(self) -> None:
         if self._settled:
@@ -81,11 +81,11 @@ class Engine:
             await self._commands.join()
         self._server.cancel()
         await asyncio.wait([self._server])
-        await self.conductor.close()
+        await self.dispatcher.close()
         self.journal.close()
 
-    def _conducted(self, loaded: Loaded) -> Conductor:
-        return Conductor(
+    def _conducted(self, loaded: LoadedSettings) -> Dispatcher:
+        return Dispatcher(
             self._launch,
             loaded.settings,
             self.journal,
@@ -95,26 +95,26 @@ class Engine:
             self._announce,
         )
 
-    def _begin(self, loaded: Loaded) -> None:
+    def _begin(self, loaded: LoadedSettings) -> None:
         if names := ", ".join(loaded.untrusted):
             self.journal.notify(
                 f"Ignoring this folder's {names}. Start with --trust to use it.", "warning"
             )
         for problem in loaded.problems:
             self.journal.notify(problem, "warning")
-        self.conductor.begin(self._plan)
+        self.dispatcher.begin(self._plan)
 
-    async def _serve(self, loaded: Loaded) -> None:
+    async def _serve(self, loaded: LoadedSettings) -> None:
         """Takes commands one at a time, so that each sees the whole effect of the last."""
         if not self._settled:
             await reported(self.journal, lambda: self._ask_for_trust(loaded))
             self._announce()
         while True:
             command = await self._commands.get()
-            await reported(self.journal, partial(self.conductor.obey, command))
+            await reported(self.journal, partial(self.dispatcher.handle, command))
             self._commands.task_done()
 
-    async def _ask_for_trust(self, loaded: Loaded) -> None:
+    async def _ask_for_trust(self, loaded: LoadedSettings) -> None:
         home, files = Home.find(self._launch.environ), loaded.untrusted
         answer = await self._questions.ask(TrustQuestion(files=files, changed=loaded.changed))
         try:
@@ -122,8 +122,8 @@ class Engine:
                 with suppress(OSError):  # Then it is asked again next time.
                     trust(home, self._root, files)
                 loaded = load_settings(replace(self._launch, trust=True), self._root)
-                await self.conductor.close()
-                self.conductor = self._conducted(loaded)
+                await self.dispatcher.close()
+                self.dispatcher = self._conducted(loaded)
         finally:
             self._settled = True
             self._begin(loaded)
@@ -132,4 +132,4 @@ class Engine:
         self.journal.publish(self._ready())
 
     def _ready(self) -> Ready:
-        return self.conductor.ready().model_copy(update={"settled": self._settled})
+        return self.dispatcher.ready().model_copy(update={"settled": self._settled})

@@ -9,7 +9,7 @@ from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import ModelsListed
 from pilothouse.core.providers.endpoint import provider_choices
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.registry import Models
+from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.saving import save_settings
@@ -22,9 +22,11 @@ class ModelChoice:
         self._runtime, self._launch = runtime, launch
         settings = runtime.settings
         journal = runtime.journal
-        self._models = Models(settings, launch.environ, journal.redactor.learn, journal.notify)
+        self._models = ModelRegistry(
+            settings, launch.environ, journal.redactor.learn, journal.notify
+        )
         self.providers = provider_choices(self._models.presets, launch.environ)
-        runtime.roster.make = self._models.make
+        runtime.router.make = self._models.make
         self.problem = ""
         """Why the model that was asked for at the start cannot be used."""
 
@@ -44,11 +46,11 @@ class ModelChoice:
         except UserError as error:
             self.problem = str(error)
             return
-        roster = self._runtime.roster
-        roster.fallbacks = [self._named("fallback_model", name) for name in settings.fallback_model]
+        router = self._runtime.router
+        router.fallbacks = [self._named("fallback_model", name) for name in settings.fallback_model]
         for role in ("plan", "work", "review", "summary"):
             if given := getattr(settings, f"{role}_model"):
-                roster.roles[role] = self._named(f"{role}_model", given)
+                router.roles[role] = self._named(f"{role}_model", given)
 
     def _named(self, setting: str, name: str) -> Model:
         try:
@@ -58,10 +60,10 @@ class ModelChoice:
 
     def change(self, command: SetModel) -> None:
         runtime, name = self._runtime, clean(command.model.strip())
-        model = runtime.roster.main = self._models.make(name, command.base_url)
-        runtime.roster.resting.clear()
+        model = runtime.router.main = self._models.make(name, command.base_url)
+        runtime.router.cooldowns.clear()
         for role in ("plan", "work"):
-            runtime.roster.roles.pop(role, None)
+            runtime.router.roles.pop(role, None)
         endpoint, self.problem = model.endpoint, ""
         # An address with a password in it stays out of the log and the settings.
         kept = endpoint.base_url != endpoint.preset.base_url and "@" not in endpoint.base_url

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
-from pilothouse.core.extensions.discovery import Sources
+from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.protocol.amounts import EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
-from pilothouse.core.settings.front_matter import listed, read_marked
+from pilothouse.core.settings.front_matter import listed, read_front_matter
 
 _OTHER_NAMES: Final = {
     "multiedit": "edit",
@@ -28,7 +28,7 @@ _THE_MAIN_AGENT_S: Final = ("plan_write", "task_update", "switch_mode")
 
 
 @dataclass(frozen=True)
-class Definition:
+class AgentDefinition:
     name: str
     description: str
     role: str
@@ -58,28 +58,28 @@ class Definition:
         return self.writes and self.tools != ("*",)
 
 
-class Catalogue:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+class AgentDefinitions:
+    def __init__(self, discovery: Discovery) -> None:
+        self._discovery = discovery
 
     @cached_property
-    def all(self) -> dict[str, Definition]:
+    def all(self) -> dict[str, AgentDefinition]:
         """A later place wins."""
-        found = self._sources.each("agents", lambda path, _: _read(path))
+        found = self._discovery.each("agents", lambda path, _: _read(path))
         return {definition.name.lower(): definition for definition in found}
 
-    def named(self, name: str) -> Definition:
+    def named(self, name: str) -> AgentDefinition:
         if definition := self.all.get(name.strip().lower()):
             return definition
-        near = f" {advice(name, self.all, '')}".rstrip()
+        near = f" {suggestion(name, self.all, '')}".rstrip()
         raise UserError(
             f"There is no agent {name!r}.{near} There are: {', '.join(self.all)}. "
-            f"Others would be in {', '.join(map(str, self._sources.folders('agents')))}."
+            f"Others would be in {', '.join(map(str, self._discovery.folders('agents')))}."
         )
 
 
-def _read(path: Path) -> Definition:
-    fields, body = read_marked(path)
+def _read(path: Path) -> AgentDefinition:
+    fields, body = read_front_matter(path)
     if "max_steps" not in fields and "maxturns" in fields:
         fields["max_steps"] = fields["maxturns"]
     limits: Amounts = {}
@@ -94,7 +94,7 @@ def _read(path: Path) -> Definition:
             raise UserError(
                 f"{path}: {name} cannot be {fields[name]!r}. Use one of: {', '.join(allowed)}."
             )
-    return Definition(
+    return AgentDefinition(
         name=one_line(str(fields.get("name") or path.stem), 60),
         description=one_line(str(fields.get("description", "")), 200),
         role=body,

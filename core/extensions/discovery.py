@@ -28,7 +28,7 @@ _PROSE: Final = (".md", ".mdx", ".markdown", ".txt")
 
 
 @dataclass(frozen=True)
-class Sources:
+class Discovery:
     home: Home
     users: Path
     guard: Guard

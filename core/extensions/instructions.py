@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.extensions.discovery import Sources
+from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.messages.types import User
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.settings.reading import read_plain
@@ -28,21 +28,21 @@ _IMPORT: Final = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s@]){1,500})")
 
 
 class Instructions:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+    def __init__(self, discovery: Discovery) -> None:
+        self._discovery = discovery
 
     @cached_property
     def files(self) -> dict[str, Path]:
         """Those that every request starts with, by their text. The most specific comes last."""
-        sources, files = self._sources, self._sources.guard.files
+        discovery, files = self._discovery, self._discovery.guard.files
         own = [
-            *(sources.users / name for name in _IN_HOME),
-            *_rules(sources.users),
-            *_in([sources.home.config]),
+            *(discovery.users / name for name in _IN_HOME),
+            *_rules(discovery.users),
+            *_in([discovery.home.config]),
         ]
         found: dict[str, Path] = {}
         for path in (*own, *_in(_down(files.root, files.cwd))):
-            _gather(sources, path, found, own=path in own)
+            _gather(discovery, path, found, own=path in own)
         return found
 
     @property
@@ -51,11 +51,11 @@ class Instructions:
 
     def reach(self, runtime: "Runtime", path: Path) -> None:
         """Tells the model of those on the way to `path`, unless its context still holds them."""
-        sources, found = replace(self._sources, guard=runtime.guard), dict(self.files)
+        discovery, found = replace(self._discovery, guard=runtime.guard), dict(self.files)
         folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112
         above = _down(root := runtime.workspace.files.root, runtime.workspace.files.cwd)
         for file in _in(one for one in _down(root, folder) if one not in above):
-            _gather(sources, file, found, own=False)
+            _gather(discovery, file, found, own=False)
         for text in list(found)[len(self.files) :]:
             said = (one.text for one in runtime.state.history.messages if isinstance(one, User))
             if not any(f">\n{text}\n</file>" in one for one in (*runtime.journal.news, *said)):
@@ -78,28 +78,28 @@ def _rules(folder: Path) -> list[Path]:
 
 
 def _gather(
-    sources: Sources, path: Path, found: dict[str, Path], *, own: bool, depth: int = 0
+    discovery: Discovery, path: Path, found: dict[str, Path], *, own: bool, depth: int = 0
 ) -> None:
     if not os.path.isfile(path):  # noqa: PTH113
         return
     try:
-        text = read_plain(sources.permitted(path, own=own)).strip()
-        if not text or (text := sources.guard.journal.redactor.redact(text)) in found:
+        text = read_plain(discovery.permitted(path, own=own)).strip()
+        if not text or (text := discovery.guard.journal.redactor.redact(text)) in found:
             return
         if sum(map(len, found)) + len(text) > MOST_CHARACTERS:
             raise UserError(f"{path} takes them over {MOST_CHARACTERS:,} characters. Shorten it.")
         if depth > DEEPEST_IMPORT:
             raise UserError(f"{path} is over {DEEPEST_IMPORT} imports deep. Import it sooner.")
     except UserError as error:
-        sources.warn(f"Some instructions are left out. {error}")
+        discovery.warn(f"Some instructions are left out. {error}")
         return
     found[text] = path
-    for imported in _imports(text, path, sources.users):
+    for imported in _imports(text, path, discovery.users):
         if imported.suffix == ".md" and not (
             os.path.lexists(imported) or ".local" in imported.name
         ):
-            sources.warn(f"{path} imports {imported}, which does not exist.")
-        _gather(sources, imported, found, own=own, depth=depth + 1)
+            discovery.warn(f"{path} imports {imported}, which does not exist.")
+        _gather(discovery, imported, found, own=own, depth=depth + 1)
 
 
 def _imports(text: str, path: Path, users: Path) -> Iterator[Path]:

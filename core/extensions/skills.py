@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
-from pilothouse.core.extensions.discovery import Sources
+from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.settings.front_matter import read_marked
+from pilothouse.core.settings.front_matter import read_front_matter
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Recipe:
         """As the file is now. Raises `UserError`."""
         if not self.real.is_file() or self.real.resolve() != self.real:
             raise UserError(f"{self.path} has moved. Start Pilothouse again to find it.")
-        body = read_marked(self.real)[1]
+        body = read_front_matter(self.real)[1]
         if self.path.name != "SKILL.md":
             return body
         folder = clean(str(self.path.parent))
@@ -38,10 +38,10 @@ class Recipe:
 
 
 class Recipes:
-    def __init__(self, sources: Sources) -> None:
-        skills = {skill.name: skill for skill in sources.each("skills", _read)}
+    def __init__(self, discovery: Discovery) -> None:
+        skills = {skill.name: skill for skill in discovery.each("skills", _read)}
         self.skills = {name: skill for name, skill in skills.items() if skill.for_model}
-        every = (*skills.values(), *sources.each("commands", _read))
+        every = (*skills.values(), *discovery.each("commands", _read))
         self.commands = {recipe.name: recipe for recipe in every if recipe.for_person}
 
     @property
@@ -57,13 +57,13 @@ class Recipes:
         if recipe := self.commands.get(name) or self.commands.get(name.removeprefix("my:")):
             return _filled(recipe.body, typed[2])
         if re.fullmatch(r"[a-z:-]{1,80}", name) and not Path("/", typed[1]).exists():
-            hint = advice(f"/{name}", [f"/{one}" for one in self.commands])
+            hint = suggestion(f"/{name}", [f"/{one}" for one in self.commands])
             raise UserError(f"There is no command /{name} outside the workbench. {hint}")
         return message
 
 
 def _read(path: Path, folder: Path) -> Recipe:
-    fields, body = read_marked(path)
+    fields, body = read_front_matter(path)
     name = ":".join(path.relative_to(folder).with_suffix("").parts)
     if path.name == "SKILL.md":
         name = str(fields.get("name") or path.parent.name)

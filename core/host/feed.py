@@ -25,7 +25,7 @@ class Feed:
         self._lines: list[bytes] = []
         self._deltas: list[Delta] = []
         self._behind, self._finishing = 0, False
-        self._stirred = asyncio.Event()
+        self._wakeup = asyncio.Event()
         self._resting: asyncio.TimerHandle | None = None
         for event in engine.present():
             self.take(event)
@@ -47,13 +47,13 @@ class Feed:
             self._lines, self._deltas = [], []
             self._writer.transport.abort()
         elif event.type != "delta" or self._resting is None:
-            self._stirred.set()
+            self._wakeup.set()
 
     async def close(self) -> None:
         """Gives the client a moment to take what is left."""
         self._engine.journal.watchers.remove(self.take)
         self._finishing = True
-        self._stirred.set()
+        self._wakeup.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_WORDS_WAIT):
                 await self._task
@@ -67,13 +67,13 @@ class Feed:
     def _wake(self) -> None:
         self._resting = None
         if self._deltas:
-            self._stirred.set()
+            self._wakeup.set()
 
     async def _pump(self) -> None:
         with suppress(OSError):
             while True:
-                await self._stirred.wait()
-                self._stirred.clear()
+                await self._wakeup.wait()
+                self._wakeup.clear()
                 while (chunk := next(self._past, None)) is not None:
                     await self._write(chunk)
                     await asyncio.sleep(0)

@@ -11,7 +11,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.client.sockets import LONGEST_LINE
 from pilothouse.core.client.spawn import launch_in
 from pilothouse.core.engine.engine import Engine
-from pilothouse.core.host.server import Server
+from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.live import Closed
 from pilothouse.core.settings.home import Home
@@ -37,7 +37,7 @@ async def _host(first: socket.socket, environ: dict[str, str]) -> None:
         return
     gc.freeze()
     gc.enable()
-    server = Server(engine, Home.find(environ).sockets)
+    server = SocketServer(engine, Home.find(environ).sockets)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, server.stop)
     try:

@@ -14,7 +14,7 @@ from pilothouse.core.protocol.entries import Presence
 from pilothouse.core.protocol.live import Closed
 
 
-class Server:
+class SocketServer:
     def __init__(self, engine: Engine, folder: Path, *, owned: bool = False) -> None:
         """`owned` says that the process has a client of its own, which decides when it ends."""
         self.finished = asyncio.Event()
@@ -67,7 +67,7 @@ class Server:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError):
             if (wish := await reader.readline()) == sockets.STOP:
-                self._engine.conductor.ventures.scheduler.cancel()
+                self._engine.dispatcher.ventures.scheduler.cancel()
                 self.stop()
             elif wish == sockets.WATCH and not self.finished.is_set():
                 await self._attend(reader, writer)

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Final, TypeVar
 
 from pilothouse.core.base.errors import TurnOver
-from pilothouse.core.protocol.amounts import in_words, parse_amount
+from pilothouse.core.protocol.amounts import format_amount, parse_amount
 from pilothouse.core.protocol.budgets import (
     TURN_STEPS,
     Amounts,
@@ -18,7 +18,7 @@ from pilothouse.core.protocol.budgets import (
     Resource,
 )
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Asks
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.waiting import WaitClock
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class OutOfTime(Exception):
 
 
 class Budget:
-    def __init__(self, journal: Journal, questions: Asks, above: "Budget | None" = None) -> None:
+    def __init__(self, journal: Journal, questions: Asker, above: "Budget | None" = None) -> None:
         self.limits: Amounts = {}
         self._used: defaultdict[Resource, float] = defaultdict(float)
         self._journal, self._questions, self._above = journal, questions, above
@@ -91,7 +91,7 @@ class Budget:
             for resource, used in budget.used.items():
                 # The default is a question to the person, not a reason for the model to stop.
                 if used >= WRAP_UP * (limit := budget.limits.get(resource, math.inf)):
-                    yield in_words(resource, limit)
+                    yield format_amount(resource, limit)
 
     async def timed(self, work: Awaitable[T]) -> T:
         """Raises `OutOfTime` when time runs out in the middle of it, or the person says stop."""
@@ -190,7 +190,7 @@ class Budget:
         self._extensions += 1
         if self._extensions > AUTOMATIC_EXTENSIONS:
             return 0
-        self._journal.notify(f"Its budget is extended by {in_words(resource, more)}.")
+        self._journal.notify(f"Its budget is extended by {format_amount(resource, more)}.")
         return more
 
     async def _ask(self, resource: Resource, suggested: float) -> float:
@@ -217,7 +217,7 @@ class Budget:
         option = f"--max-{resource.replace('_', '-')}"
         how = "" if self._above else f" Raise it with /budget, or go on with --continue {option} N."
         limit = self.limits.get(resource, TURN_STEPS)
-        self._denial = f"The budget of {in_words(resource, limit)} ran out.{how}"
+        self._denial = f"The budget of {format_amount(resource, limit)} ran out.{how}"
         self._ring()
 
     def _ring(self) -> None:

@@ -16,7 +16,7 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, Done
+from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, ToolOutput
 from pilothouse.core.tools.switch_mode import switch_mode
 
 _TERSE: Final = ("write", "edit", "task_update", "switch_mode", "plan_write", "ask_user")
@@ -98,7 +98,7 @@ async def _attempt(
 ) -> None:
     context, began = runtime.context_for(call), time.monotonic()
 
-    def end(outcome: CallOutcome, said: str | Done) -> None:
+    def end(outcome: CallOutcome, said: str | ToolOutput) -> None:
         waited = runtime.questions.clock.seconds - waited_before
         result = _result(call, outcome, said, max(0, time.monotonic() - began - waited))
         output, shell = result.output, context.shell
@@ -134,18 +134,20 @@ async def _attempt(
         end("ok" if done.ok else "failed", done)
 
 
-async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done:
+async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> ToolOutput:
     restored = map_strings(call.arguments, runtime.journal.redactor.restore)
     tool, arguments = runtime.toolbox.parse(call.model_copy(update={"arguments": restored}))
     await runtime.budget.take({"tool_calls": 1})
     state, effect = runtime.state, tool.effect_of(arguments)
     if runtime.mode != "agent" and await tool.is_contained(arguments, context):
         context.read_only, effect = True, "session"
-    if refusal := gates.draft_gate(effect, state.board):
+    if refusal := gates.draft_gate(effect, state.plan_state):
         raise ToolRefusal(refusal)
     if gates.needs_agent_mode(effect, runtime.mode):
         await switch_mode("agent", "The model wants to make a change.", context)
-    if refusal := gates.mode_gate(effect, runtime.mode) or gates.task_gate(effect, state.board):
+    if refusal := gates.mode_gate(effect, runtime.mode) or gates.task_gate(
+        effect, state.plan_state
+    ):
         raise ToolRefusal(refusal)
     work = _between_hooks(tool, arguments, context, changes=effect == "change")
     # Children are cut off one by one, so that they can go on if the budget is raised.
@@ -154,7 +156,7 @@ async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Done
 
 async def _between_hooks(
     tool: AnyTool, arguments: Arguments, context: CallContext, *, changes: bool
-) -> Done:
+) -> ToolOutput:
     runtime, given = context.runtime, arguments.model_dump(mode="json", exclude_unset=True)
     if reason := await hooks.before_tool(runtime, tool, given):
         raise ToolRefusal(f"Not run: the person's hook blocks it. {reason}")
@@ -163,7 +165,7 @@ async def _between_hooks(
     except ToolRefusal:
         raise
     except ToolError as error:
-        done = Done(str(error), ok=False)
+        done = ToolOutput(str(error), ok=False)
     if done.ok and isinstance(path := given.get("path"), str):
         runtime.instructions.reach(runtime, context.files.resolve(path))
     return await hooks.after_tool(runtime, tool, given, done, changed=changes)
@@ -174,9 +176,9 @@ def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:
 
 
 def _result(
-    call: ToolCall, outcome: CallOutcome, said: str | Done, seconds: float = 0
+    call: ToolCall, outcome: CallOutcome, said: str | ToolOutput, seconds: float = 0
 ) -> ToolFinished:
-    done = Done(said) if isinstance(said, str) else said
+    done = ToolOutput(said) if isinstance(said, str) else said
     return ToolFinished(
         call_id=call.id,
         name=call.name,

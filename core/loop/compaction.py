@@ -5,9 +5,9 @@ from typing import Final
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.context import compaction
-from pilothouse.core.context import summary as ledger
+from pilothouse.core.context.summary import ACCOUNT_SHARE, write_summary
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.spending import paid_for
+from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.loop.window import measure_window, window_of
 from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Model, Reply, Request, User
@@ -17,8 +17,8 @@ from pilothouse.core.protocol.entries import Compacted
 from pilothouse.core.protocol.live import Compacting
 from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.retries import Patience, stream_with_retries
-from pilothouse.core.session.history import Item
+from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
+from pilothouse.core.session.history import HistoryItem
 
 SUMMARY_TIMEOUT: Final = 180.0
 _LEAST_GAIN: Final = 0.1
@@ -56,8 +56,8 @@ async def compact(runtime: Runtime, model: Model) -> bool:
 def clear_context(runtime: Runtime) -> None:
     """Leaves the model only what the engine knows for sure: the requests and the plan."""
     tokens = int(runtime.meter.room(runtime.state.history) * compaction.TARGET_SHARE)
-    summary = ledger.summary(runtime.state, [], "", tokens)
-    _record(runtime, text_tokens(summary), summary=summary, keep_from=None)
+    text = write_summary(runtime.state, [], "", tokens)
+    _record(runtime, text_tokens(text), summary=text, keep_from=None)
 
 
 def _mask(runtime: Runtime) -> bool:
@@ -80,16 +80,16 @@ async def _summarise(runtime: Runtime, model: Model, asked: Compact | None) -> b
     budget = int(room * compaction.TARGET_SHARE)
     if not (asked and asked.keep):
         budget = max(budget - tail, int(room * _LEAST_SUMMARY))
-    least = tail + text_tokens(ledger.summary(state, kept, state.account, budget))
+    least = tail + text_tokens(write_summary(state, kept, state.account, budget))
     if least > history.estimate * (1 - _LEAST_GAIN):
         return False
-    model = runtime.roster.roles.get("summary", model)
+    model = runtime.router.roles.get("summary", model)
     runtime.journal.publish(Compacting(active=True))
     try:
         account, usage = await _account(runtime, model, older, budget, asked.focus if asked else "")
     finally:
         runtime.journal.publish(Compacting(active=False))
-    summary = ledger.summary(state, kept, account, budget)
+    summary = write_summary(state, kept, account, budget)
     _record(
         runtime,
         tail + text_tokens(summary),
@@ -129,7 +129,7 @@ def _record(runtime: Runtime, estimate_after: int, **fields: object) -> None:
 
 
 async def _account(
-    runtime: Runtime, model: Model, older: list[Item], budget: int, focus: str
+    runtime: Runtime, model: Model, older: list[HistoryItem], budget: int, focus: str
 ) -> tuple[str, Usage]:
     """A model's account of `older`. If none can be had, the last one stands."""
     state = runtime.state
@@ -138,20 +138,20 @@ async def _account(
     system = prompt(
         "summariser",
         stress=prompt(f"summariser_{'working' if state.mode == 'agent' else 'planning'}"),
-        words=max(50, min(1500, int(budget * ledger.ACCOUNT_SHARE / 1.5))),
+        words=max(50, min(1500, int(budget * ACCOUNT_SHARE / 1.5))),
         focus=f"The person asks you to focus on: {focus}" if focus else "",
     )
 
     async def send() -> Reply:
         async with asyncio.timeout(SUMMARY_TIMEOUT):
             request = Request(system, [User(text)], reply_room=min(8000, window // 5))
-            return await stream_with_retries(model, request, Patience(2))
+            return await stream_with_retries(model, request, RetryPolicy(2))
 
     try:
         window = await window_of(runtime, model)
         room = int(window * 0.6 / max(1, runtime.meter.scale(state.history)))
         text = compaction.transcript(older, room - text_tokens(system))
-        reply = await paid_for(runtime, model, text_tokens(system + text), send, steps=0)
+        reply = await charged_request(runtime, model, text_tokens(system + text), send, steps=0)
     except (ProviderError, TimeoutError) as error:
         why = error.headline if isinstance(error, ProviderError) else "It took too long."
         runtime.journal.notify(f"Compacting without the model's summary. {why}", "warning")

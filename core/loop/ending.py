@@ -5,7 +5,7 @@ from pilothouse.core.loop.calls import close_open_calls
 from pilothouse.core.loop.plan.drafts import draft_waits
 from pilothouse.core.loop.plan.progress import how_to_go_on
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.plans.rules import shortfall
+from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.protocol.agents import AgentFinished, Outcome
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import MessagesReturned, Result
@@ -16,15 +16,15 @@ from pilothouse.core.session.journal import Journal
 
 def judge(runtime: Runtime) -> tuple[Status, str]:
     """The status of a turn that the model ended. It rests on the log, not the model's words."""
-    board = runtime.state.board
-    if board.draft:
+    plan_state = runtime.state.plan_state
+    if plan_state.draft:
         return "needs_approval", draft_waits(runtime)
-    if not board.active:
+    if not plan_state.active:
         return "done", ""
-    if (missing := shortfall(board)) is None:
+    if (missing := unmet_condition(plan_state)) is None:
         return "unfinished", "The checks have not run on the final files. Run them with /verify."
-    closed = all(task.state in ("done", "waived") for task in board.tasks.values())
-    by_hand = [id for id, check in board.checks.items() if not check.check.run and closed]
+    closed = all(task.state in ("done", "waived") for task in plan_state.tasks.values())
+    by_hand = [id for id, check in plan_state.checks.items() if not check.check.run and closed]
     if by_hand and runtime.questions.attended:
         return "unfinished", f"{missing} If you have seen that it holds: /confirm {by_hand[0]}"
     return "unfinished", f"{missing} {how_to_go_on(runtime)}"
@@ -42,7 +42,7 @@ def end_turn(journal: Journal, status: Status, reason: str) -> Result:
     for agent in list(state.ventures.unsettled):
         died = Outcome(verdict="failed", cause="died", reason="Pilothouse ended before it did.")
         journal.record(AgentFinished(agent=agent, outcome=died))
-    for id in [id for id, check in state.board.checks.items() if check.running]:
+    for id in [id for id, check in state.plan_state.checks.items() if check.running]:
         journal.record(
             CheckFinished(
                 check=id,
@@ -54,7 +54,7 @@ def end_turn(journal: Journal, status: Status, reason: str) -> Result:
                 interrupted=True,
             )
         )
-    if (task := state.board.current) and task.state == "validating":
+    if (task := state.plan_state.current) and task.state == "validating":
         journal.record(TaskMoved(task=task.task.id, state="in_progress"))
     close_open_calls(journal, "the turn was interrupted before it started")
     unanswered = state.unanswered_message if status == "failed" else None

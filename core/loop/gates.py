@@ -1,6 +1,6 @@
 """Whether the mode and the plan let a call run. Each refusal says what to do next."""
 
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.tools.base import Effect
 
@@ -9,10 +9,10 @@ def _changes(effect: Effect) -> bool:
     return effect in ("progress", "change")
 
 
-def draft_gate(effect: Effect, board: Board) -> str | None:
-    if _changes(effect) and board.draft:
+def draft_gate(effect: Effect, plan_state: PlanState) -> str | None:
+    if _changes(effect) and plan_state.draft:
         return (
-            f"Not run: plan v{board.draft.version} is waiting for the person's decision, "
+            f"Not run: plan v{plan_state.draft.version} is waiting for the person's decision, "
             "and nothing may change until then."
         )
     return None
@@ -31,10 +31,10 @@ def mode_gate(effect: Effect, mode: Mode) -> str | None:
     return None
 
 
-def task_gate(effect: Effect, board: Board) -> str | None:
-    if effect != "change" or board.current or not board.open_tasks:
+def task_gate(effect: Effect, plan_state: PlanState) -> str | None:
+    if effect != "change" or plan_state.current or not plan_state.open_tasks:
         return None
     return (
-        f"Not run: no task is in progress. Start {board.open_tasks[0].task.id} first: "
+        f"Not run: no task is in progress. Start {plan_state.open_tasks[0].task.id} first: "
         "set it to in_progress with task_update."
     )

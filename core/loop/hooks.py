@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Reformatted
@@ -21,24 +21,24 @@ from pilothouse.core.system.files import LARGEST_FILE, digest_of
 
 if TYPE_CHECKING:
     from pilothouse.core.loop.runtime import Runtime
-    from pilothouse.core.tools.base import AnyTool, Done
+    from pilothouse.core.tools.base import AnyTool, ToolOutput
 
 BLOCKS: Final = 2
 """The exit code."""
 _NO_ANSWER: Final = (None, 126, 127)
 """It timed out or could not start. Such a guard must not let the call through."""
-Facts = dict[str, Any]
+HookInput = dict[str, Any]
 
 
-async def before_tool(runtime: "Runtime", tool: "AnyTool", arguments: Facts) -> str | None:
+async def before_tool(runtime: "Runtime", tool: "AnyTool", arguments: HookInput) -> str | None:
     """The reason, if one blocks."""
     hooks = _hooks(runtime, "before_tool", tool)
     return await _run_all(runtime, hooks, _call(runtime, tool, arguments)) if hooks else None
 
 
 async def after_tool(
-    runtime: "Runtime", tool: "AnyTool", arguments: Facts, done: "Done", *, changed: bool
-) -> "Done":
+    runtime: "Runtime", tool: "AnyTool", arguments: HookInput, done: "ToolOutput", *, changed: bool
+) -> "ToolOutput":
     if not (hooks := _hooks(runtime, "after_tool", tool)):
         return done
     facts = _call(runtime, tool, arguments) | {"ok": done.ok, "output": done.output}
@@ -56,7 +56,7 @@ async def after_tool(
 
 async def at_turn_end(runtime: "Runtime") -> str | None:
     """The reason, if one blocks."""
-    if runtime.crew.name or not (hooks := _hooks(runtime, "turn_end")):
+    if runtime.subagents.name or not (hooks := _hooks(runtime, "turn_end")):
         return None
     async with _as_the_agent(runtime, {}):
         return await _run_all(runtime, hooks, {"text": runtime.state.last_words})
@@ -67,11 +67,11 @@ def warn_of_unknown_tools(runtime: "Runtime") -> None:
     for pattern in {one: None for hook in runtime.settings.hooks for one in hook.tools}:
         known = any(_names(tool, pattern) for tool in runtime.toolbox.tools)
         if not (known or pattern.startswith("mcp__") or pattern in ("skill", "web_search", "code")):
-            hint = advice(pattern.lower(), runtime.toolbox.names)
+            hint = suggestion(pattern.lower(), runtime.toolbox.names)
             runtime.journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
 
 
-class Attention:
+class AttentionHooks:
     """Runs the hooks for a question or a result in the background, so that neither waits."""
 
     def __init__(self, runtime: "Runtime") -> None:
@@ -85,7 +85,7 @@ class Attention:
 
     def _watch(self, event: Event) -> None:
         if self._hooks and event.type in ("question_asked", "result"):
-            facts: Facts = (
+            facts: HookInput = (
                 {"question": event.question.kind, "agent": event.agent}
                 if event.type == "question_asked"
                 else event.model_dump(include={"status", "text"})
@@ -107,23 +107,23 @@ def _names(tool: "AnyTool", pattern: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for name in tool.names)
 
 
-def _call(runtime: "Runtime", tool: "AnyTool", arguments: Facts) -> Facts:
+def _call(runtime: "Runtime", tool: "AnyTool", arguments: HookInput) -> HookInput:
     named = arguments.get("path")
     path = str(runtime.workspace.files.resolve(named)) if isinstance(named, str) else None
     return {"tool": tool.name, "arguments": arguments, "path": path}
 
 
-async def _run_all(runtime: "Runtime", hooks: list[Hook], facts: Facts) -> str | None:
-    session, root = runtime.crew.fleet.journal, runtime.workspace.files.root
+async def _run_all(runtime: "Runtime", hooks: list[Hook], facts: HookInput) -> str | None:
+    session, root = runtime.subagents.pool.journal, runtime.workspace.files.root
     shell = replace(runtime.workspace.shell, cwd=root, output_limit=4000)
     shell.env = {**shell.env, "PILOTHOUSE_FILE": facts.get("path") or ""}
-    usual = {"session": session.session, "agent": runtime.crew.name, "root": str(root)}
+    usual = {"session": session.session, "agent": runtime.subagents.name, "root": str(root)}
     for hook in hooks:
         with tempfile.TemporaryFile() as given, closing(shell.capture()) as capture:
             given.write(json.dumps({"on": hook.on} | usual | facts).encode() + b"\n")
             given.seek(0)
             ending = await shell.run(hook.run, capture.feed, hook.timeout, stdin=given.fileno())
-        said, failure = capture.text().strip(), f"`{one_line(hook.run, 80)}` {ending.words}."
+        said, failure = capture.text().strip(), f"`{one_line(hook.run, 80)}` {ending.description}."
         if ending.code == BLOCKS:
             return said or failure
         if hook.on == "before_tool" and ending.code in _NO_ANSWER:

@@ -45,7 +45,7 @@ class LoopGuard:
         if not calls or waits:
             return
         outcome = [(without_noise(one.output), one.change, *one.seen.values()) for one in results]
-        tree = state.ledger.left_by_commands
+        tree = state.file_changes.left_by_commands
         names = [describe_call(call.name, call.arguments) for call in calls]
         self._steps.append((hash((*map(call_text, calls), *outcome, tree)), names))
         times, cycle = self._longest_repeat()

@@ -13,8 +13,8 @@ from pilothouse.core.providers.failures import ProviderError
 
 MOST: Final = 3
 """Of each kind, with no sound step in between."""
-Slip = Literal["empty", "cut", "malformed", "unknown", "repetition", "announced", "prose"]
-_WORDS: Final[dict[Slip, str]] = {
+ReplyFault = Literal["empty", "cut", "malformed", "unknown", "repetition", "announced", "prose"]
+_WORDS: Final[dict[ReplyFault, str]] = {
     "empty": "The reply had no text and no call",
     "cut": "The reply was cut off at the model's token limit",
     "malformed": "A call had malformed arguments",
@@ -39,7 +39,7 @@ _STEP: Final = re.compile(r"^\W{0,6}(?:step )?(?:\d+[.):]|I-\d+)\W", re.IGNORECA
 
 class Recovery:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._counts = runtime, Counter[Slip]()
+        self._runtime, self._counts = runtime, Counter[ReplyFault]()
 
     def tries_again(self, reply: AssistantMessage) -> bool:
         """Comes after the reply's calls have run. Raises when the model is beyond help."""
@@ -56,7 +56,7 @@ class Recovery:
             journal.record(Note(text=note(f"recover_{slip}")))
         return True
 
-    def _give_up(self, slip: Slip, reply: AssistantMessage) -> bool:
+    def _give_up(self, slip: ReplyFault, reply: AssistantMessage) -> bool:
         if slip in ("announced", "prose"):
             return False
         if slip != "empty":
@@ -64,12 +64,12 @@ class Recovery:
         error = ProviderError(
             "empty", "the reply had no text and no call", reply.model.partition("/")[0]
         )
-        if not self._runtime.roster.fail_over(self._runtime.roster.current, error):
+        if not self._runtime.router.fail_over(self._runtime.router.current, error):
             raise error
         self._counts.clear()
         return True
 
-    def _slip_in(self, reply: AssistantMessage) -> Slip | None:
+    def _slip_in(self, reply: AssistantMessage) -> ReplyFault | None:
         calls, text, state = (
             calls_of(reply.parts),
             text_of(reply.parts).strip(),
@@ -86,7 +86,7 @@ class Recovery:
                 return "unknown" if isinstance(error, UnknownTool) else "malformed"
         if calls or not text:
             return None if calls else "empty"
-        if state.board.draft or state.queued:
+        if state.plan_state.draft or state.queued:
             return None
         asks = text.endswith(("?", "？"))
         if (

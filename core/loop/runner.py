@@ -28,7 +28,7 @@ async def conduct(runtime: Runtime, work: Work) -> Result:
         try:
             outcome = await _outcome(runtime, work)
         finally:
-            await runtime.crew.settle()
+            await runtime.subagents.settle()
     finally:
         runtime.budget.end_turn()
         result = end_turn(journal, *outcome)
@@ -62,7 +62,7 @@ async def reported(journal: Journal, work: Work) -> None:
         journal.notify(f"Pilothouse hit a bug: {error!r}. Please report it.", "error")
 
 
-class Runner:
+class TurnRunner:
     def __init__(self, runtime: Runtime, after_turn: Callable[[], None]) -> None:
         self._runtime, self._after_turn = runtime, after_turn
         self._task: asyncio.Task[None] | None = None

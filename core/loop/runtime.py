@@ -4,27 +4,27 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pilothouse.core.checks.runner import Checker
-from pilothouse.core.context.meter import Meter
+from pilothouse.core.checks.runner import CheckRunner
+from pilothouse.core.context.meter import ContextMeter
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import Recipes
 from pilothouse.core.loop.budget import Budget
-from pilothouse.core.loop.model_router import Roster
-from pilothouse.core.loop.subagents import Crew
+from pilothouse.core.loop.model_router import ModelRouter
+from pilothouse.core.loop.subagents import Subagents
 from pilothouse.core.messages.tokens import preamble_tokens
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import Compact
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.recall.indexer import Memory
+from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Asks
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool, CallContext
 from pilothouse.core.tools.toolbox import Toolbox
-from pilothouse.core.workspace.guard import Asking, Guard
+from pilothouse.core.workspace.guard import CallRef, Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -32,7 +32,7 @@ from pilothouse.core.workspace.workspace import Workspace
 @dataclass
 class Runtime:
     journal: Journal
-    questions: Asks
+    questions: Asker
     settings: Settings
     workspace: Workspace
     guard: Guard
@@ -40,10 +40,10 @@ class Runtime:
     toolbox: Toolbox
     role: str
     """The start of the system prompt."""
-    meter: Meter
-    roster: Roster
+    meter: ContextMeter
+    router: ModelRouter
     budget: Budget
-    crew: Crew
+    subagents: Subagents
     instructions: Instructions
     recipes: Recipes
     before_turn: Callable[[], Awaitable[None]] | None = None
@@ -63,7 +63,7 @@ class Runtime:
     """Set while a compaction that the person asked for waits for the next step."""
 
     def __post_init__(self) -> None:
-        self.memory = Memory(self.journal)
+        self.memory = RecallIndexer(self.journal)
         skills = self.recipes.listing if "skill" in self.toolbox.names else ""
         self.system = "\n\n".join(filter(None, [self.role, self.instructions.text, skills]))
         self.use_tools(self.toolbox.tools)
@@ -82,11 +82,11 @@ class Runtime:
 
     @property
     def may_change(self) -> bool:
-        return self.mode == "agent" and not self.state.board.draft
+        return self.mode == "agent" and not self.state.plan_state.draft
 
     @property
     def model(self) -> Model | None:
-        return self.roster.main
+        return self.router.main
 
     def mention_once(self, text: str, level: Literal["info", "warning"] = "info") -> None:
         if text not in self.mentioned:
@@ -94,11 +94,11 @@ class Runtime:
             self.journal.notify(text, level)
 
     @property
-    def checker(self) -> Checker:
-        return Checker(self.journal, self.workspace, self.guard)
+    def check_runner(self) -> CheckRunner:
+        return CheckRunner(self.journal, self.workspace, self.guard)
 
     def context_for(self, call: ToolCall) -> CallContext:
-        asking = Asking(call.id, call.name)
+        asking = CallRef(call.id, call.name)
         return CallContext(
             asking,
             self.journal,

@@ -25,13 +25,13 @@ def has_price(model: Model) -> bool:
 async def require_prices(runtime: Runtime, limits: Amounts | None = None) -> None:
     """`limits` are those about to be set, in place of the session's."""
     if runtime.budget.is_limited("cost") if limits is None else "cost" in limits:
-        for model in runtime.roster.every:
+        for model in runtime.router.every:
             await window_of(runtime, model)  # The server may tell the price with the window.
             if not has_price(model):
                 raise UserError(no_price(model))
 
 
-async def paid_for(
+async def charged_request(
     runtime: Runtime, model: Model, tokens: int, send: Callable[[], Awaitable[Reply]], *, steps: int
 ) -> Reply:
     budget, guess = runtime.budget, Usage(input_tokens=tokens)

@@ -10,7 +10,7 @@ from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.loop.compaction import compact, make_room
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.spending import paid_for
+from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.loop.window import learn_window, mention_assumed_window
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, Model, Reply, Request
@@ -18,7 +18,7 @@ from pilothouse.core.protocol.entries import AssistantMessage
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.retries import Patience, stream_with_retries
+from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
 
 OVERFLOW_RETRIES: Final = 3
 FIRST_RETRIES: Final = 6
@@ -30,12 +30,12 @@ async def take_step(runtime: Runtime) -> AssistantMessage:
     if problem := runtime.journal.save_problem():
         raise TurnOver("failed", problem)
     while True:
-        model = runtime.roster.for_step()
+        model = runtime.router.for_step()
         try:
             reply = await _fitted_request(runtime, model)
             break
         except ProviderError as error:
-            if not runtime.roster.fail_over(model, error):
+            if not runtime.router.fail_over(model, error):
                 raise
     _watch_for_truncation(runtime, model, reply)
     message = _record(runtime, model, reply)
@@ -51,7 +51,7 @@ async def _fitted_request(runtime: Runtime, model: Model) -> Reply:
     while True:
         try:
             tokens = runtime.meter.used(runtime.state.history)
-            return await paid_for(
+            return await charged_request(
                 runtime, model, tokens, partial(_request, runtime, model), steps=1
             )
         except ProviderError as error:
@@ -63,12 +63,12 @@ async def _fitted_request(runtime: Runtime, model: Model) -> Reply:
                 raise
 
 
-def _patience(runtime: Runtime, model: Model) -> Patience:
+def _patience(runtime: Runtime, model: Model) -> RetryPolicy:
     if (retries := runtime.settings.max_retries) is None:
         retries = LATER_RETRIES if runtime.state.spend.usage.input_tokens else FIRST_RETRIES
-    if runtime.roster.has_stand_in(model):
-        return Patience(min(2, retries), longest_hint=10)
-    return Patience(retries, waits_out_limits=runtime.is_left_alone)
+    if runtime.router.has_fallback(model):
+        return RetryPolicy(min(2, retries), longest_hint=10)
+    return RetryPolicy(retries, waits_out_limits=runtime.is_left_alone)
 
 
 async def _request(runtime: Runtime, model: Model) -> Reply:

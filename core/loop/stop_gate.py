@@ -5,10 +5,10 @@ from typing import Final
 from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.base.text import one_line
 from pilothouse.core.loop import hooks
-from pilothouse.core.loop.plan.progress import settle_stuck_checks
+from pilothouse.core.loop.plan.progress import resolve_stuck_checks
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.outline import next_move
-from pilothouse.core.plans.rules import shortfall
+from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import PlanClosed, TaskMoved
@@ -22,20 +22,24 @@ HOOK_SEND_BACKS: Final = 3
 
 async def verify(runtime: Runtime, *, afresh: bool = False) -> None:
     """Runs the checks of finished tasks on the files as they are. A failure reopens its tasks."""
-    journal, board, checker = runtime.journal, runtime.state.board, runtime.checker
-    failures = await checker.run(board.checks_due(), afresh=afresh)
-    await checker.flag_changed_files(await runtime.workspace.checkpoints.take())
+    journal, plan_state, check_runner = (
+        runtime.journal,
+        runtime.state.plan_state,
+        runtime.check_runner,
+    )
+    failures = await check_runner.run(plan_state.checks_due(), afresh=afresh)
+    await check_runner.flag_changed_files(await runtime.workspace.checkpoints.take())
     reopened = []
     for failure in failures:
-        for id in board.checks[failure.check].check.covers:
-            if board.tasks[id].state == "done":
+        for id in plan_state.checks[failure.check].check.covers:
+            if plan_state.tasks[id].state == "done":
                 why = f"Reopened: {failure.check} fails."
                 reopened.append(journal.record(TaskMoved(task=id, state="pending", note=why)).task)
     if failures:
         tasks = ", ".join(reopened) or "no task"
-        text = note("checks_broke", failures=checker.describe(failures), tasks=tasks)
+        text = note("checks_broke", failures=check_runner.describe(failures), tasks=tasks)
         journal.record(Note(text=text))
-    elif not shortfall(board) and not board.draft and not runtime.state.queued:
+    elif not unmet_condition(plan_state) and not plan_state.draft and not runtime.state.queued:
         journal.record(PlanClosed(outcome="finished"))
 
 
@@ -51,19 +55,19 @@ class Finish:
 
     async def may_stop(self) -> bool:
         runtime, state = self._runtime, self._runtime.state
-        board = state.board
+        plan_state = state.plan_state
         # Before the checks, which must see what a formatter leaves.
         if not state.queued and await self._hook_objects():
             return False
-        if state.queued or not board.active or board.draft or state.mode != "agent":
+        if state.queued or not plan_state.active or plan_state.draft or state.mode != "agent":
             return not state.queued
         if not self._remaining():
             await verify(runtime)
-            await settle_stuck_checks(runtime)
+            await resolve_stuck_checks(runtime)
         if self._remaining() and not self._is_answering() and await self._has_patience():
             remaining = f"Still open: {', '.join(self._remaining())}."
             runtime.journal.record(
-                Note(text=note("work_open", remaining=remaining, next_move=next_move(board)))
+                Note(text=note("work_open", remaining=remaining, next_move=next_move(plan_state)))
             )
             runtime.journal.notify(f"The model stopped early, and is sent back. {remaining}")
             return False
@@ -81,7 +85,7 @@ class Finish:
 
     def _remaining(self) -> list[str]:
         """A failed task is the person's to waive. Pressing the model would only invite a fake."""
-        return [t.task.id for t in self._runtime.state.board.open_tasks if t.state != "failed"]
+        return [t.task.id for t in self._runtime.state.plan_state.open_tasks if t.state != "failed"]
 
     def _is_answering(self) -> bool:
         runtime, talk = self._runtime, self._runtime.state.conversation
@@ -97,9 +101,9 @@ class Finish:
         return nudged or not talk.message.queued
 
     async def _has_patience(self) -> bool:
-        tasks = self._runtime.state.board.tasks
+        tasks = self._runtime.state.plan_state.tasks
         finished = {id for id, task in tasks.items() if task.state in ("done", "waived")}
-        tree = await self._runtime.checker.fingerprint()
+        tree = await self._runtime.check_runner.fingerprint()
         if not finished <= self._finished:
             self._idle = self._all = 0
         elif tree not in self._trees:

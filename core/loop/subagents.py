@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Final
 
-from pilothouse.core.base.cancellation import to_the_end
-from pilothouse.core.extensions.agent_definitions import Catalogue
+from pilothouse.core.base.cancellation import uncancellable
+from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.protocol.live import Waiting
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
@@ -19,7 +19,7 @@ from pilothouse.core.settings.home import Home
 DEEPEST: Final = 2
 
 
-class Slots:
+class ResizableSemaphore:
     """Like a semaphore whose size can change."""
 
     def __init__(self, size: int) -> None:
@@ -49,13 +49,13 @@ class Slots:
 
 
 @dataclass
-class Fleet:
+class AgentPool:
     journal: Journal
     """The session's own, which hears of every descendant."""
     home: Home
     environ: Mapping[str, str]
-    catalogue: Catalogue
-    slots: Slots
+    definitions: AgentDefinitions
+    slots: ResizableSemaphore
     tasks: dict[str, asyncio.Task[Any]] = field(default_factory=dict)
     journals: dict[str, Journal] = field(default_factory=dict)
     registering: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -75,8 +75,8 @@ class Fleet:
 
 
 @dataclass
-class Crew:
-    fleet: Fleet
+class Subagents:
+    pool: AgentPool
     name: str | None = None
     depth: int = 0
     has_slot: bool = False
@@ -99,10 +99,10 @@ class Crew:
         """One that waits for its children lends them its slot, or all slots could be waiting."""
         if lent := self.has_slot:
             self.has_slot = False
-            self.fleet.slots.give_back()
+            self.pool.slots.give_back()
         yield
         if lent:
-            await self.fleet.slots.take()
+            await self.pool.slots.take()
             self.has_slot = True
 
     async def has_more_to_say(self, journal: Journal) -> bool:
@@ -123,4 +123,4 @@ class Crew:
             await asyncio.sleep(0)  # A task that is cancelled before its first line logs no end.
             for task in tasks:
                 task.cancel()
-            await to_the_end(asyncio.wait(tasks))
+            await uncancellable(asyncio.wait(tasks))

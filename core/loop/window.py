@@ -6,7 +6,7 @@ from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Model
-from pilothouse.core.session.history import Count
+from pilothouse.core.session.history import TokenCount
 
 _LEAST_GUESSED: Final = 8000
 
@@ -16,7 +16,7 @@ async def measure_window(runtime: Runtime, model: Model) -> None:
 
 
 async def window_of(runtime: Runtime, model: Model) -> int:
-    windows = runtime.roster.windows
+    windows = runtime.router.windows
     if model.name not in windows:
         told = await model.context_window()
         windows[model.name] = runtime.settings.context_window or told or 0
@@ -29,9 +29,9 @@ async def mention_assumed_window(runtime: Runtime, model: Model) -> None:
         f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
         "assumed. Set it with --context-window."
     )
-    if not runtime.roster.windows[model.name] and said not in runtime.mentioned:
-        runtime.roster.windows[model.name] = await model.context_window() or 0
-        if not runtime.roster.windows[model.name]:
+    if not runtime.router.windows[model.name] and said not in runtime.mentioned:
+        runtime.router.windows[model.name] = await model.context_window() or 0
+        if not runtime.router.windows[model.name]:
             runtime.mention_once(said)
 
 
@@ -40,9 +40,9 @@ def learn_window(runtime: Runtime, model: Model, told: int | None) -> None:
     meter, history = runtime.meter, runtime.state.history
     used = meter.used(history)
     _set_window(runtime, told or min(meter.window, max(_LEAST_GUESSED, used * 9 // 10)))
-    runtime.roster.windows[model.name] = meter.window
+    runtime.router.windows[model.name] = meter.window
     if told and used < told:  # Then our count was wrong too.
-        history.count = Count(told, history.estimate)
+        history.count = TokenCount(told, history.estimate)
 
 
 def _set_window(runtime: Runtime, window: int) -> None:

@@ -22,7 +22,7 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class Link:
+class McpConnection:
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -54,7 +54,7 @@ class Link:
 @asynccontextmanager
 async def connected(
     server: McpServer, log: Path, on_new_tools: Callable[[], None]
-) -> AsyncIterator[Link]:
+) -> AsyncIterator[McpConnection]:
     async def hear(message: Any) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             on_new_tools()
@@ -73,4 +73,4 @@ async def connected(
             await stack.enter_async_context(http)
             transport = streamable_http_client(server.url or "", http_client=http)
         client = Client(transport, message_handler=hear, validate_tool_results=False)
-        yield Link(await stack.enter_async_context(client))
+        yield McpConnection(await stack.enter_async_context(client))

@@ -24,7 +24,7 @@ from pilothouse.core.system.watchdog import MARK
 from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from pilothouse.core.mcp.connection import Link
+    from pilothouse.core.mcp.connection import McpConnection
 
 START_TIMEOUT: Final = 120.0
 """Long enough for `npx` or `uvx` to download it."""
@@ -32,7 +32,7 @@ LARGEST_LOG: Final = 1 << 20
 _SECRET: Final = re.compile("(?i)key|auth|token|secret|password")
 
 
-class Server:
+class ManagedServer:
     def __init__(
         self,
         name: str,
@@ -49,8 +49,8 @@ class Server:
         self.state: Literal["off", "starting", "ready", "failed"] = "off"
         self.problem, self.tools = "", list[Json]()
         self.settled = asyncio.Event()
-        self._link: Link | None = None
-        self._stirred, self._restarting = asyncio.Event(), asyncio.Lock()
+        self._link: McpConnection | None = None
+        self._wakeup, self._restarting = asyncio.Event(), asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
         self._scope = anyio.CancelScope()
 
@@ -75,7 +75,7 @@ class Server:
         """Lists its tools anew, which also shows whether it is still there."""
         if self.state == "ready":
             self.settled.clear()
-            self._stirred.set()
+            self._wakeup.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     await self.settled.wait()
@@ -102,12 +102,12 @@ class Server:
                 server = self._filled_in()
                 sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.connection")
                 with anyio.fail_after(START_TIMEOUT) as starting:
-                    async with sdk.connected(server, self.log, self._stirred.set) as self._link:
+                    async with sdk.connected(server, self.log, self._wakeup.set) as self._link:
                         while self._link:
                             self._take(await self._link.tools())
                             starting.deadline = float("inf")
-                            await self._stirred.wait()
-                            self._stirred.clear()
+                            await self._wakeup.wait()
+                            self._wakeup.clear()
         except Exception as error:
             if self.state != "off":
                 self._fail(error)

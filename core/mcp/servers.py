@@ -7,7 +7,7 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.mcp.server import Server
+from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.tool import McpTool, plain_name
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
@@ -15,12 +15,12 @@ from pilothouse.core.protocol.live import ServersShown
 FIRST_WAIT: Final = 10.0
 
 
-class Servers:
+class McpServers:
     def __init__(self, runtime: Runtime, environ: Mapping[str, str]) -> None:
         self._runtime, self._waited = runtime, False
-        logs, journal = runtime.crew.fleet.home.logs, runtime.journal
+        logs, journal = runtime.subagents.pool.home.logs, runtime.journal
         self.all = {
-            name: Server(
+            name: ManagedServer(
                 name,
                 one,
                 environ,
@@ -56,14 +56,14 @@ class Servers:
                 raise UserError(f"There is no server {name!r}. /mcp lists them.")
             await self.all[name].restart()
         await asyncio.gather(*(server.look_again(2) for server in self.all.values()))
-        rows = {name: standing(server) for name, server in self.all.items()}
+        rows = {name: describe_server(server) for name, server in self.all.items()}
         self._runtime.journal.publish(ServersShown(ticket=command.ticket, servers=rows))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.all.values()))
 
     @property
-    def _starting(self) -> list[Server]:
+    def _starting(self) -> list[ManagedServer]:
         return [server for server in self.all.values() if server.state == "starting"]
 
     def _offer(self) -> None:
@@ -77,7 +77,7 @@ class Servers:
         self._runtime.use_tools([*others, *tools.values()])
 
 
-def standing(server: Server) -> str:
+def describe_server(server: ManagedServer) -> str:
     if server.state != "ready":
         return f"{server.state}. {server.problem}".strip(". ")
     state = "ready" if server.settled.is_set() else "not answering"

@@ -13,10 +13,10 @@ from typing import Final
 from pydantic import ConfigDict
 
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.mcp.server import Server
+from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.messages.types import Json, ToolSpec
 from pilothouse.core.system.media import keep_image
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 LONGEST_NAME: Final = 64
 # Providers reject a request in which one tool's schema has these at its top.
@@ -36,7 +36,7 @@ class AnyArguments(Arguments):
 class McpTool(Tool[AnyArguments]):
     arguments = AnyArguments
 
-    def __init__(self, server: Server, listed: Json, taken: Collection[str]) -> None:
+    def __init__(self, server: ManagedServer, listed: Json, taken: Collection[str]) -> None:
         self._server, self._listed = server, listed
         self.name = self._full_name = plain_name(given := f"mcp__{server.name}__{listed['name']}")
         if len(self.name) > LONGEST_NAME or self.name in taken:
@@ -55,11 +55,11 @@ class McpTool(Tool[AnyArguments]):
         described = self._listed.get("description") or self._listed["name"]
         return ToolSpec(self.name, described[:4000], schema | shape)
 
-    async def run(self, arguments: AnyArguments, context: CallContext) -> Done:
+    async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
         given = arguments.model_extra or {}
         verdict = context.guard.policy.on_outside_tool(self._full_name, self.names)
         subject = f"{self._full_name} {json.dumps(given, ensure_ascii=False)}"
-        await context.guard.settle(context.asking, subject, verdict)
+        await context.guard.enforce(context.asking, subject, verdict)
         recorder = context.workspace.recorder
         async with recorder.command(self.name) if self.effect == "change" else nullcontext():
             result = await self._server.call(self._listed["name"], given)
@@ -69,7 +69,7 @@ class McpTool(Tool[AnyArguments]):
         if not texts and "structuredContent" in result:
             texts = [json.dumps(result["structuredContent"], ensure_ascii=False)]
         output = context.bounded("\n".join(texts)) or "[No output.]"
-        return Done(output, images=tuple(images), ok=not result.get("isError"))
+        return ToolOutput(output, images=tuple(images), ok=not result.get("isError"))
 
 
 def _text(block: Json, folder: Path, images: list[str]) -> str:

@@ -150,7 +150,7 @@ def parse_plan(text: str, name: str) -> Document:
         try:
             reader = items.read_task if item.section == "tasks" else items.read_check
             read.append((item, reader("\n".join(item.lines))))
-        except items.Unreadable as error:
+        except items.ItemError as error:
             faults.append((item.number, str(error)))
     plan = _assembled(scan, read)
     where = {entry.id: item.number for item, entry in read}

@@ -36,7 +36,7 @@ _FIELD: Final = re.compile(
 _NO_COMMAND: Final = ("none", "n/a", "manual", "-")
 
 
-class Unreadable(Exception):
+class ItemError(Exception):
     """The message says what is wrong with an item, and how to write it."""
 
 
@@ -66,19 +66,19 @@ def read_task(text: str) -> Task:
     found = _LEADING_ID.match(text)
     separator = found and _SEPARATOR.match(text, found.end())
     if not found or not separator:
-        raise Unreadable("this task has no id. Write it like: - `I-001`: Add a CSV writer.")
+        raise ItemError("this task has no id. Write it like: - `I-001`: Add a CSV writer.")
     id = canonical(found[1] or found[2])
     if id.startswith("VC-") and looks_like_check(text):
-        raise Unreadable(f"{id} is a check. Move it under the heading Verifier Checklist.")
+        raise ItemError(f"{id} is a check. Move it under the heading Verifier Checklist.")
     if not (title := " ".join(text[separator.end() :].split())):
-        raise Unreadable(f"{id} has no text. Say what is to be done.")
+        raise ItemError(f"{id} has no text. Say what is to be done.")
     return Task(id=id, title=title)
 
 
 def read_check(text: str) -> Check:
     found = _LEADING_ID.match(text)
     if not found or not (covers := _COVERS.match(text, found.end())):
-        raise Unreadable(
+        raise ItemError(
             "this is not a check. Write it like: "
             "- [ ] `VC-001` covers `I-001`; pass condition: it works; run: `pytest`"
         )
@@ -88,13 +88,13 @@ def read_check(text: str) -> Check:
     run = _command(fields.pop("run")) if "run" in fields else None
     condition = _prose(fields.pop("condition", ""))
     if not condition and not run:
-        raise Unreadable(f"{id} does not say when it passes. Add: ; pass condition: …")
+        raise ItemError(f"{id} does not say when it passes. Add: ; pass condition: …")
     access, timeout = (fields.pop(name, "").strip(" \n`;.") for name in ("access", "timeout"))
     if access.lower() not in ("", "network", "full"):
-        raise Unreadable(f"access cannot be {access!r}. Use network or full.")
+        raise ItemError(f"access cannot be {access!r}. Use network or full.")
     seconds = parse_duration(timeout)
     if timeout and not (seconds and seconds <= LONGEST_TIMEOUT):
-        raise Unreadable(f"timeout cannot be {timeout!r}. Write it like 90s or 30m, up to 24h.")
+        raise ItemError(f"timeout cannot be {timeout!r}. Write it like 90s or 30m, up to 24h.")
     return Check.model_validate(
         {
             "id": id,
@@ -116,11 +116,11 @@ def _masked(text: str) -> str:
 def _fields(text: str) -> dict[str, str]:
     masked, fields, name, start = _masked(text), dict[str, str](), "covers", 0
     if "`" in masked and re.search(r"run ?:", text, re.I):
-        raise Unreadable("a backtick is not closed, so the command cannot be told. Close it.")
+        raise ItemError("a backtick is not closed, so the command cannot be told. Close it.")
     for key in [*_FIELD.finditer(masked), None]:
         end = key.start() if key else len(text)
         if name in fields:
-            raise Unreadable(f"{name} is given twice. Keep one, or make it two checks.")
+            raise ItemError(f"{name} is given twice. Keep one, or make it two checks.")
         if name != "run":
             _refuse_stray_field(masked[start:end])
         fields[name] = text[start:end]
@@ -132,10 +132,10 @@ def _fields(text: str) -> dict[str, str]:
 def _refuse_stray_field(masked: str) -> None:
     """A mistyped `run:` would otherwise pass for prose, and its command would never run."""
     if re.search(r"\brun ?: *\x01", masked, re.I):
-        raise Unreadable("run: must follow a semicolon. Add one, or reword the condition.")
+        raise ItemError("run: must follow a semicolon. Add one, or reword the condition.")
     for word in re.findall(r"; *(\w+) ?:|; *(run) +\x01+\W*$", masked.lower()):
         if near := difflib.get_close_matches("".join(word), _FIELDS, n=1, cutoff=0.65):
-            raise Unreadable(f"{''.join(word)!r} is not a field. Did you mean '{near[0]}:'?")
+            raise ItemError(f"{''.join(word)!r} is not a field. Did you mean '{near[0]}:'?")
 
 
 def _prose(value: str) -> str:
@@ -151,13 +151,13 @@ def _command(value: str) -> str | None:
         if command.lower() in _NO_COMMAND:
             return None
     elif not (span := _OPAQUE.match(value)) or value[span.end() :].strip(" \n.;"):
-        raise Unreadable("run: takes one command in backticks. Join several with &&.")
+        raise ItemError("run: takes one command in backticks. Join several with &&.")
     else:
         inner = span[0][len(span[1]) : -len(span[1])]
         fenced = len(span[1]) >= 3 and re.match(r"\w* *\n", inner)
         command = textwrap.dedent(inner[fenced.end() :]).strip() if fenced else _unwrapped(inner)
     if not command:
-        raise Unreadable("run: has no command. Give one, or remove the field.")
+        raise ItemError("run: has no command. Give one, or remove the field.")
     return command
 
 

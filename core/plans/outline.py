@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 
 from pilothouse.core.base.text import one_line
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan
 
 
-def outline(board: Board) -> str:
+def outline(plan_state: PlanState) -> str:
     """Items come before prose, which is what a shortage of room should cut."""
-    sections, revisions = [], board.revisions
-    if board.active and board.plan:
-        lines = [f"Approved plan v{board.version}: {board.plan.title}"]
-        lines += [f"- {id} [{t.state}] {t.task.title}" for id, t in board.tasks.items()]
-        lines += [_check_line(c.check, c.standing) for c in board.checks.values()]
-        sections.append("\n".join([*lines, *_prose(board.plan)]))
-    draft = board.draft or (None if board.active else revisions.latest)
+    sections, revisions = [], plan_state.revisions
+    if plan_state.active and plan_state.plan:
+        lines = [f"Approved plan v{plan_state.version}: {plan_state.plan.title}"]
+        lines += [f"- {id} [{t.state}] {t.task.title}" for id, t in plan_state.tasks.items()]
+        lines += [_check_line(c.check, c.status) for c in plan_state.checks.values()]
+        sections.append("\n".join([*lines, *_prose(plan_state.plan)]))
+    draft = plan_state.draft or (None if plan_state.active else revisions.latest)
     if draft:
         lines = [f"Draft v{draft.version}, not approved: {draft.plan.title}"]
         lines += [f"- {task.id} {task.title}" for task in draft.plan.tasks]
@@ -28,10 +28,10 @@ def outline(board: Board) -> str:
     return "\n\n".join(sections)
 
 
-def next_move(board: Board) -> str:
-    if current := board.current:
+def next_move(plan_state: PlanState) -> str:
+    if current := plan_state.current:
         return f"{current.task.id} is in progress: {current.task.title}"
-    if waiting := board.open_tasks:
+    if waiting := plan_state.open_tasks:
         task = waiting[0].task
         return f"Next, set {task.id} to in_progress with task_update: {task.title}"
     return "No task is open. Tell the person what was done."

@@ -10,7 +10,7 @@ FINISHED: Final = {"done", "skipped", "waived"}
 SAME_FAILURES: Final = 3
 ALL_FAILURES: Final = 10
 
-Standing = Literal["verified", "failed", "confirmed", "claimed", "waived", "open"]
+CheckStatus = Literal["verified", "failed", "confirmed", "claimed", "waived", "open"]
 LineCounts = dict[str, tuple[int, int]]
 
 
@@ -68,7 +68,7 @@ class CheckProgress:
     """In a row, with no file changed between them."""
 
     @property
-    def standing(self) -> Standing:
+    def status(self) -> CheckStatus:
         if self.result and self.result.ok:
             return "verified"
         return self.mark or ("failed" if self.result else "open")
@@ -79,7 +79,7 @@ class CheckProgress:
 
     @property
     def stuck(self) -> str | None:
-        if self.standing != "failed":
+        if self.status != "failed":
             return None
         if self.same_failures >= SAME_FAILURES:
             return f"{self.check.id} failed {self.same_failures} times with no file changed."

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Final
 
 from pilothouse.core.plans.revisions import items_of
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Plan, TaskState
 
 MOST_ITEMS: Final = 2000
@@ -52,12 +52,12 @@ def plan_warnings(plan: Plan) -> list[str]:
     return warnings
 
 
-def move_refusal(board: Board, task_id: str, state: TaskState) -> str | None:
-    if not board.active:
+def move_refusal(plan_state: PlanState, task_id: str, state: TaskState) -> str | None:
+    if not plan_state.active:
         return "There is no approved plan, so there is no task to update. Just do the work."
-    if task_id not in board.tasks:
-        return f"There is no task {task_id}. The plan has: {', '.join(board.tasks)}."
-    now, current = board.tasks[task_id].state, board.current
+    if task_id not in plan_state.tasks:
+        return f"There is no task {task_id}. The plan has: {', '.join(plan_state.tasks)}."
+    now, current = plan_state.tasks[task_id].state, plan_state.current
     if state not in NEXT_STATES[now]:
         if state in ("validating", "failed") and now not in ("done", "waived"):
             return f"{task_id} is {now}, not in progress. Set it to in_progress first."
@@ -67,14 +67,14 @@ def move_refusal(board: Board, task_id: str, state: TaskState) -> str | None:
     return None
 
 
-def shortfall(board: Board) -> str | None:
+def unmet_condition(plan_state: PlanState) -> str | None:
     """What keeps the plan from counting as done, as its checks last ran."""
-    tasks, checks = board.tasks.items(), board.checks.items()
+    tasks, checks = plan_state.tasks.items(), plan_state.checks.items()
     if left := [f"{id} is {t.state}" for id, t in tasks if t.state not in ("done", "waived")]:
         return f"{', '.join(left).replace('in_progress', 'in progress')}."
-    unproved = [id for id, c in checks if c.check.run and c.standing not in ("verified", "waived")]
+    unproved = [id for id, c in checks if c.check.run and c.status not in ("verified", "waived")]
     if unproved:
         return f"{', '.join(unproved)} did not pass."
-    if not any(check.standing in ("verified", "confirmed") for _, check in checks):
+    if not any(check.status in ("verified", "confirmed") for _, check in checks):
         return "Every task is closed, but no check was verified or confirmed."
     return None

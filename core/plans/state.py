@@ -27,7 +27,7 @@ from pilothouse.core.protocol.safety import FilesRestored
 
 
 @dataclass
-class Board:
+class PlanState:
     draft: PlanDrafted | None = None
     approved: PlanDrafted | None = None
     """The last approved version. It stays here for display after it closes."""
@@ -88,12 +88,12 @@ class Board:
             and (closing or any(self.tasks[id].state != "skipped" for id in check.covers))
         ]
 
-    def as_drafted(self) -> "Board":
+    def as_drafted(self) -> "PlanState":
         """How the waiting draft would start out, for showing it."""
-        board = Board()
+        plan_state = PlanState()
         if self.draft:
-            board._adopt(self.draft)
-        return board
+            plan_state._adopt(self.draft)
+        return plan_state
 
     def apply(self, entry: LogEntry) -> None:
         self.revisions.apply(entry)
@@ -147,7 +147,7 @@ class Board:
                     check.failures = check.same_failures = 0
                 else:
                     check.mark = entry.mark
-                    if entry.mark == "waived" and check.standing == "verified":
+                    if entry.mark == "waived" and check.status == "verified":
                         check.result = None  # It will not run again, so that pass goes stale.
             case ChecksFlagged():
                 for id, check in self.checks.items():

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from pilothouse.core.base.durations import parse_duration, spoken
+from pilothouse.core.base.durations import format_duration, parse_duration
 from pilothouse.core.protocol.budgets import Resource
 
 EXAMPLES: Final[dict[Resource, str]] = {
@@ -30,9 +30,9 @@ def parse_amount(resource: Resource, text: str) -> float:
     return amount
 
 
-def in_words(resource: Resource, amount: float) -> str:
+def format_amount(resource: Resource, amount: float) -> str:
     if resource == "cost":
         return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${amount:.4f}"
     if resource == "time":
-        return spoken(amount)
+        return format_duration(amount)
     return f"{amount:,.0f} {resource.replace('_', ' ').removesuffix('s' * (amount == 1))}"

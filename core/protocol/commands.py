@@ -201,8 +201,8 @@ class Schedule(Frozen):
 
 
 TicketedCommand = ShowDiff | ShowContext | ShowServers | FindFiles | SetBudget | DirectAgent
-CrewCommand = SetBudget | SetSlots | DirectAgent
-VentureCommand = RunWorkflow | SetGoal | Schedule
+AgentCommand = SetBudget | SetSlots | DirectAgent
+WorkflowCommand = RunWorkflow | SetGoal | Schedule
 PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch
 UndoCommand = Undo | Redo | Rewind
 Command = (
@@ -225,6 +225,6 @@ Command = (
     | SaveTheme
     | PlanCommand
     | UndoCommand
-    | CrewCommand
-    | VentureCommand
+    | AgentCommand
+    | WorkflowCommand
 )

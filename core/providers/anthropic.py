@@ -117,8 +117,8 @@ class AnthropicWire(Wire):
     def _content(self, message: User | ToolResult) -> list[Json]:
         text, images = self.pictured(message)
         blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
-        sources = ({"type": "base64", **image._asdict()} for image in images)
-        return blocks + [{"type": "image", "source": source} for source in sources]
+        discovery = ({"type": "base64", **image._asdict()} for image in images)
+        return blocks + [{"type": "image", "source": source} for source in discovery]
 
     def adapt(self, error: ProviderError, request: Request) -> str | None:
         most = re.search(r"max_tokens: \d+ > (\d+)", error.message)

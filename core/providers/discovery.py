@@ -38,7 +38,7 @@ _PRICES: Final = {
 
 
 @dataclass
-class Facts:
+class ModelInfo:
     window: int | None = None
     takes_tools: bool | None = None
     prices: dict[str, float] = field(default_factory=dict)
@@ -72,13 +72,13 @@ def name_of(row: Json) -> str:
 
 async def served_facts(
     client: httpx.AsyncClient, headers: httpx.Headers, endpoint: Endpoint, model: str
-) -> Facts:
+) -> ModelInfo:
     root = endpoint.base_url.removesuffix("/v1")
     urls = [root + path for path in _LOCAL_PAGES.get(endpoint.provider, ())]
     urls.append(models_url(endpoint))
     if endpoint.base_url != endpoint.preset.base_url and endpoint.provider not in _LOCAL_PAGES:
         urls.append(f"{root}/props")  # It may be llama.cpp, which speaks several formats.
-    facts = Facts()
+    facts = ModelInfo()
     for url in urls:
         try:
             response = await client.get(url, headers=headers, timeout=TIMEOUT)

@@ -7,7 +7,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.live import ProviderChoice
 from pilothouse.core.settings.presets import PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings
@@ -116,7 +116,7 @@ def _key(preset: Preset, environ: Mapping[str, str]) -> str | None:
 def _preset(provider: str, presets: Mapping[str, Preset]) -> Preset:
     if provider in presets:
         return presets[provider]
-    raise UserError(f"There is no provider called {provider!r}. {advice(provider, presets)}")
+    raise UserError(f"There is no provider called {provider!r}. {suggestion(provider, presets)}")
 
 
 def _is_http_url(url: str) -> bool:

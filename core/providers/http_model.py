@@ -10,8 +10,7 @@ import httpx
 
 from pilothouse.core.messages.types import OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
-from pilothouse.core.providers import discovery
-from pilothouse.core.providers import prices as catalogue
+from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.anthropic import AnthropicWire
 from pilothouse.core.providers.chat import ChatWire
 from pilothouse.core.providers.endpoint import ModelName
@@ -19,8 +18,8 @@ from pilothouse.core.providers.failures import ProviderError, from_response, req
 from pilothouse.core.providers.gemini import GeminiWire
 from pilothouse.core.providers.responses import ResponsesWire
 from pilothouse.core.providers.text_calls.parser import with_written_calls
-from pilothouse.core.providers.text_calls.request import InWords
-from pilothouse.core.providers.text_calls.stream_filter import Sieve
+from pilothouse.core.providers.text_calls.request import TextCallAdapter
+from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wire import Decoder, Wire
 from pilothouse.core.settings.schema import ModelSettings
@@ -54,8 +53,8 @@ class HttpModel:
         self.endpoint, self.model, self.name = transport.endpoint, model, str(model)
         self._transport, self._own, self._on_notice = transport, own, on_notice
         self._wire = WIRES[self.endpoint.preset.wire](self.endpoint, model)
-        self._in_words = InWords() if own.tool_calls == "text" else None
-        self._served = discovery.Facts()
+        self._in_words = TextCallAdapter() if own.tool_calls == "text" else None
+        self._served = discovery.ModelInfo()
 
     @property
     def is_local(self) -> bool:
@@ -65,7 +64,7 @@ class HttpModel:
         renewed = False
         while True:
             sent = self._in_words.rewritten(request) if self._in_words else request
-            sieve = Sieve(on_delta)
+            sieve = CallStreamFilter(on_delta)
             try:
                 with self._transport.explained():
                     reply = await self._attempt(
@@ -91,7 +90,7 @@ class HttpModel:
         return False
 
     def _use_words(self) -> None:
-        self._in_words = InWords()
+        self._in_words = TextCallAdapter()
         self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
 
     async def _headers(self) -> httpx.Headers:
@@ -99,7 +98,7 @@ class HttpModel:
         headers.update(self.endpoint.headers)
         return headers
 
-    async def _attempt(self, request: Request, on_delta: OnDelta, sieve: Sieve) -> Reply:
+    async def _attempt(self, request: Request, on_delta: OnDelta, sieve: CallStreamFilter) -> Reply:
         url, body = self.endpoint.base_url + self._wire.path, self._wire.body(request)
         client, headers = self._transport.client, await self._headers()
         async with client.stream("POST", url, content=body, headers=headers) as response:
@@ -122,9 +121,9 @@ class HttpModel:
         if self._served.takes_tools is False and not (own.tool_calls or self._in_words):
             self._use_words()
         # A local server's window is set when it starts; the model's maximum says nothing of it.
-        if (known := own.context_window or self._served.window) or preset.catalogue is None:
+        if (known := own.context_window or self._served.window) or preset.price_list is None:
             return known
-        return await asyncio.to_thread(catalogue.window, preset.catalogue, self.model.id)
+        return await asyncio.to_thread(prices.window, preset.price_list, self.model.id)
 
     async def list_models(self) -> list[str]:
         with self._transport.explained():
@@ -140,11 +139,11 @@ class HttpModel:
         return list(filter(None, map(discovery.name_of, rows)))
 
     def cost(self, usage: Usage) -> float | None:
-        prices = self._served.prices | self._own.model_dump(exclude_none=True)
-        return catalogue.cost(self.endpoint.preset.catalogue, self.model.id, usage, prices)
+        known = self._served.prices | self._own.model_dump(exclude_none=True)
+        return prices.cost(self.endpoint.preset.price_list, self.model.id, usage, known)
 
 
-async def _read(response: httpx.Response, decoder: Decoder, sieve: Sieve) -> Reply:
+async def _read(response: httpx.Response, decoder: Decoder, sieve: CallStreamFilter) -> Reply:
     pace = _Pace()
     try:
         async with asyncio.timeout(None) as deadline:

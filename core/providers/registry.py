@@ -14,7 +14,7 @@ from pilothouse.core.providers.transport import Transport
 from pilothouse.core.settings.schema import ModelSettings, Settings
 
 
-class Models:
+class ModelRegistry:
     def __init__(
         self,
         settings: Settings,

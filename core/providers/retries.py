@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from pilothouse.core.base.durations import spoken
+from pilothouse.core.base.durations import format_duration
 from pilothouse.core.messages.types import Model, OnDelta, Reply, Request
 from pilothouse.core.providers.failures import ProviderError
 
@@ -17,7 +17,7 @@ LONGEST_WAIT: Final = 86_400.0
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     retries: int
     longest_hint: float = LONGEST_HINT
     waits_out_limits: Callable[[], bool] = lambda: False
@@ -38,7 +38,7 @@ class Patience:
 async def stream_with_retries(
     model: Model,
     request: Request,
-    patience: Patience,
+    patience: RetryPolicy,
     on_delta: OnDelta = lambda *_: None,
     on_retry: Callable[[int, float, ProviderError], None] = lambda *_: None,
 ) -> Reply:
@@ -50,7 +50,7 @@ async def stream_with_retries(
             retry += 1
             if (delay := patience.delay_before(retry, error)) is None:
                 if error.kind == "rate_limit" and (error.retry_after or 0) > LONGEST_HINT:
-                    wait = spoken(error.retry_after or 0)
+                    wait = format_duration(error.retry_after or 0)
                     error.advice = (
                         f"It asks for a wait of {wait}. A run with --detach sits that out."
                     )

@@ -146,6 +146,6 @@ class Transport:
         )
         key = b"".join(said).strip().partition(b"\n")[0].strip().decode(errors="replace")
         if ending.code != 0 or not (key and key.isascii() and key.isprintable()):
-            why = ending.words if ending.code != 0 else "printed no key"
+            why = ending.description if ending.code != 0 else "printed no key"
             raise ProviderError("auth", f"the key command {why}")
         return key

@@ -54,7 +54,7 @@ class Source(NamedTuple):
             return file.read(size).decode(errors="ignore")
 
 
-class Index:
+class RecallIndex:
     def __init__(self, log: Path, redact: Callable[[str], str]) -> None:
         self._log, self._path, self._redact = log, log.with_name("recall.db"), redact
 

@@ -11,24 +11,24 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.store import LOG_NAME
 
 if TYPE_CHECKING:
-    from pilothouse.core.recall.index import Index
+    from pilothouse.core.recall.index import RecallIndex
 
 T = TypeVar("T")
 
 
-class Memory:
+class RecallIndexer:
     def __init__(self, journal: Journal) -> None:
         self._journal, self._one_at_a_time = journal, asyncio.Lock()
         self._catching_up: asyncio.Task[None] | None = None
         self._slice: asyncio.Future[bool] | None = None
         journal.watchers.append(self._watch)
 
-    async def consult(self, question: Callable[["Index"], T]) -> T:
+    async def consult(self, question: Callable[["RecallIndex"], T]) -> T:
         import sqlite3
 
-        from pilothouse.core.recall.index import Index
+        from pilothouse.core.recall.index import RecallIndex
 
-        index = Index(self._journal.folder / LOG_NAME, self._journal.redactor.redact)
+        index = RecallIndex(self._journal.folder / LOG_NAME, self._journal.redactor.redact)
         async with self._one_at_a_time:
             try:
                 try:
@@ -48,7 +48,7 @@ class Memory:
             *filter(None, [self._catching_up, self._slice]), return_exceptions=True
         )
 
-    async def _consult(self, index: "Index", question: Callable[["Index"], T]) -> T:
+    async def _consult(self, index: "RecallIndex", question: Callable[["RecallIndex"], T]) -> T:
         if self._slice:  # A thread that an interrupt left running.
             await asyncio.wait([self._slice])
         while True:

@@ -5,18 +5,18 @@ from functools import lru_cache
 
 from pilothouse.core.safety.read_only import reads_only
 from pilothouse.core.safety.shell_syntax import parse_script
-from pilothouse.core.safety.wrappers import Simple, simple_commands
+from pilothouse.core.safety.wrappers import SimpleCommand, simple_commands
 
 
 @dataclass(frozen=True)
 class Analysis:
     command: str
-    parts: list[Simple]
+    parts: list[SimpleCommand]
     understood: bool
     parsed: bool
 
     @property
-    def changing(self) -> list[Simple]:
+    def changing(self) -> list[SimpleCommand]:
         return [part for part in self.parts if not reads_only(part)]
 
     @property
@@ -36,7 +36,7 @@ def analyse(command: str) -> Analysis:
     return Analysis(command, parts, script.understood, script.parsed)
 
 
-def _is_plain_git(part: Simple) -> bool:
+def _is_plain_git(part: SimpleCommand) -> bool:
     verb = part.arguments[:2]
     known = verb[:1] in (["add"], ["commit"], ["switch"]) or verb == ["checkout", "-b"]
     return part.program == "git" and part.plain and not part.writes and known

@@ -20,7 +20,7 @@ from typing import Final
 
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
-from pilothouse.core.system.processes import Wrapper, spawn
+from pilothouse.core.system.processes import CommandPrefix, spawn
 
 # Both are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON: Final = os.path.realpath(sys.executable)
@@ -63,7 +63,7 @@ class Bubblewrap:
         return problem
 
     @contextmanager
-    def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[Wrapper]:
+    def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[CommandPrefix]:
         argv = [] if network else self._join_network()
         own_network = not network and not self._namespaces
 
@@ -84,7 +84,7 @@ class Bubblewrap:
             if own_network:
                 argv.append("--unshare-net")
             argv += [*_mount_arguments(mounts), "--chdir", str(cwd), "--"]
-            yield Wrapper(argv, started, pass_fds=(status.fileno(),))
+            yield CommandPrefix(argv, started, pass_fds=(status.fileno(),))
 
     def close(self) -> None:
         for descriptor in self._namespaces.values():

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.safety.wrappers import Simple
+from pilothouse.core.safety.wrappers import SimpleCommand
 
 _LOSES_WORK: Final = "It discards uncommitted work."
 _REWRITES: Final = "It overwrites or deletes history on the remote."
@@ -42,7 +42,7 @@ class Places:
     """Temporary folders, caches and the further paths of the workspace."""
 
 
-def destruction(commands: list[Simple], places: Places) -> str | None:
+def destruction(commands: list[SimpleCommand], places: Places) -> str | None:
     cwd = places.cwd
     for simple in commands:
         if simple.program in ("cd", "pushd"):
@@ -59,7 +59,7 @@ def resolved(word: str, cwd: Path, home: Path) -> Path:
     return Path(os.path.normpath(cwd / word))
 
 
-def _harm(simple: Simple, cwd: Path, places: Places) -> str | None:
+def _harm(simple: SimpleCommand, cwd: Path, places: Places) -> str | None:
     program, words = simple.program, simple.arguments
     if program == "git" and words and words[0] in _GIT:
         pattern, reason = _GIT[words[0]]
@@ -78,7 +78,7 @@ def _harm(simple: Simple, cwd: Path, places: Places) -> str | None:
     return None
 
 
-def _swept(simple: Simple) -> Iterator[str]:
+def _swept(simple: SimpleCommand) -> Iterator[str]:
     """The paths that the command removes or alters, with all that is in them."""
     program, words = simple.program, simple.arguments
     operands = [word for word in words if not word.startswith("-")]

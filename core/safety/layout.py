@@ -37,7 +37,7 @@ class Confinement:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SandboxLayout:
     root: Path
     home: Path
     temporary: tuple[Path, ...]

@@ -16,7 +16,7 @@ from pilothouse.core.safety.analysis import Analysis
 from pilothouse.core.safety.destructive import Places, destruction, resolved
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule, literal
 from pilothouse.core.safety.secrets import is_likely_secret
-from pilothouse.core.safety.wrappers import Simple
+from pilothouse.core.safety.wrappers import SimpleCommand
 
 CLOSED_FOLDERS: Final = (".git", ".pilothouse")
 Reach = Literal["read_only", "sandboxed", "git", "network", "full"]
@@ -231,7 +231,7 @@ def _existing(path: Path) -> list[Path]:
     return [path] if os.path.lexists(path) else []
 
 
-def _to_allow(command: Analysis) -> list[Simple]:
+def _to_allow(command: Analysis) -> list[SimpleCommand]:
     return command.changing or command.parts
 
 

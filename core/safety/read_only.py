@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from pilothouse.core.safety.wrappers import Simple
+from pilothouse.core.safety.wrappers import SimpleCommand
 
 # No argument makes these write or run anything.
 _ALWAYS: Final = set(
@@ -46,7 +46,7 @@ _SED_PLACE: Final = r"(\d+|\$|/[^/\\\n\[]*/)"
 _SED_STEP: Final = rf"({_SED_PLACE}(,{_SED_PLACE})?)?([pdq=]|s/[^/\\\n\[]*/[^/\\\n]*/[gip]*)"
 
 
-def reads_only(simple: Simple) -> bool:
+def reads_only(simple: SimpleCommand) -> bool:
     if simple.writes or not simple.plain:
         return False
     if simple.wraps or not simple.words or simple.program in _ALWAYS:

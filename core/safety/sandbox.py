@@ -19,10 +19,10 @@ from pilothouse.core.base.errors import SandboxError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.live import SandboxState
 from pilothouse.core.safety.bubblewrap import Bubblewrap
-from pilothouse.core.safety.layout import Confinement, Layout
+from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.seatbelt import Seatbelt
-from pilothouse.core.system.processes import Ending, run_process
+from pilothouse.core.system.processes import ExitStatus, run_process
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.watchdog import Watchdog
 
@@ -71,9 +71,9 @@ class Sandbox:
         sink: Callable[[bytes], object],
         timeout: float | None,
         *,
-        layout: Layout,
+        layout: SandboxLayout,
         confinement: Confinement,
-    ) -> Ending:
+    ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
         assert self._backend is not None
         first_output = bytearray()
@@ -92,7 +92,7 @@ class Sandbox:
                 # No code, or a signal, means that the run was ended from outside.
                 if ending.code and ending.code > 0 and not wrapper.started(ending.code, output):
                     raise SandboxError(
-                        f"The sandbox could not start ({one_line(output) or ending.words}). "
+                        f"The sandbox could not start ({one_line(output) or ending.description}). "
                         "Mend that, or start with --sandbox off."
                     )
         return ending

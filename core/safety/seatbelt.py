@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pilothouse.core.safety.mounts import Mount, shallowest_first
-from pilothouse.core.system.processes import Wrapper
+from pilothouse.core.system.processes import CommandPrefix
 
 
 class Seatbelt:
@@ -21,8 +21,10 @@ class Seatbelt:
         return await self_test()
 
     @contextmanager
-    def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[Wrapper]:
-        yield Wrapper([self._program, "-p", seatbelt_profile(mounts, network=network)], _started)
+    def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[CommandPrefix]:
+        yield CommandPrefix(
+            [self._program, "-p", seatbelt_profile(mounts, network=network)], _started
+        )
 
     def close(self) -> None:
         """It holds nothing open."""

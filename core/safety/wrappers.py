@@ -63,7 +63,7 @@ _HARMLESS_GIT: Final = ("-C", "--no-pager", "-P", "--no-optional-locks")
 
 
 @dataclass(frozen=True)
-class Simple:
+class SimpleCommand:
     """One program with its arguments."""
 
     words: tuple[Word, ...]
@@ -85,13 +85,13 @@ class Simple:
         return [word.text for word in self.words[1:]]
 
 
-def simple_commands(script: Script, depth: int = 0) -> Iterator[Simple]:
+def simple_commands(script: Script, depth: int = 0) -> Iterator[SimpleCommand]:
     """Marks `script` as not understood if a script within it is not."""
     for part in script.parts:
         yield from _unwrapped(part, script, depth)
 
 
-def _unwrapped(part: Part, script: Script, depth: int) -> Iterator[Simple]:
+def _unwrapped(part: Part, script: Script, depth: int) -> Iterator[SimpleCommand]:
     simple = _normalised(part)
     if depth > _DEEPEST or (part.words and part.words[0].varies):
         script.understood = script.parsed = False
@@ -109,7 +109,7 @@ def _unwrapped(part: Part, script: Script, depth: int) -> Iterator[Simple]:
             yield from _unwrapped(Part(words, given=part.given), script, depth + 1)
 
 
-def _normalised(part: Part) -> Simple:
+def _normalised(part: Part) -> SimpleCommand:
     words, plain = list(part.words), True
     if words:
         folder, _, name = words[0].text.rpartition("/")
@@ -120,10 +120,12 @@ def _normalised(part: Part) -> Simple:
             plain &= name == "git" and option.text in _HARMLESS_GIT
             if option.text in valued.split():
                 plain &= not words.pop(1).varies
-    return Simple(tuple(words), tuple(part.words), tuple(part.reads), tuple(part.writes), plain)
+    return SimpleCommand(
+        tuple(words), tuple(part.words), tuple(part.reads), tuple(part.writes), plain
+    )
 
 
-def _source_in(simple: Simple, part: Part, script: Script) -> Word | None:
+def _source_in(simple: SimpleCommand, part: Part, script: Script) -> Word | None:
     """The text that this command hands to a shell."""
     words = list(simple.words[1:])
     if simple.program in ("eval", "watch", "trap"):
@@ -144,11 +146,11 @@ def _source_in(simple: Simple, part: Part, script: Script) -> Word | None:
     return None
 
 
-def _only_runs_its_text(simple: Simple) -> bool:
+def _only_runs_its_text(simple: SimpleCommand) -> bool:
     return simple.program in ("sh", "bash") and simple.arguments[:-1] == ["-c"]
 
 
-def _commands_in(simple: Simple) -> tuple[list[list[Word]], bool]:
+def _commands_in(simple: SimpleCommand) -> tuple[list[list[Word]], bool]:
     """The commands that this one runs, and whether running them is all that it does."""
     words = list(simple.words)
     if simple.program in ("find", "fd"):

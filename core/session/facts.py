@@ -11,7 +11,7 @@ _FAILING_KEPT: Final = 30
 
 
 @dataclass
-class Facts:
+class SessionFacts:
     """In each of these the newest comes last."""
 
     read: dict[str, None] = field(default_factory=dict)

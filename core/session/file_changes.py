@@ -8,7 +8,7 @@ from pilothouse.core.protocol.safety import Checkpointed, FilesRestored, FileWri
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CommandSpan:
     """Time in which a command or a job of the agent's ran, and files changed."""
 
     start: Checkpointed
@@ -24,20 +24,20 @@ class Stretch:
 
 
 @dataclass
-class Ledger:
+class FileChangeLog:
     turn: int = 0
     """The id of the entry that started the latest turn."""
     prompts: dict[int, str] = field(default_factory=dict)
     latest: Checkpointed | None = None
     left_by_commands: str = ""
     """The tree after the last command that changed it."""
-    work: list[Stretch | FileWritten] = field(default_factory=list)
+    work: list[CommandSpan | FileWritten] = field(default_factory=list)
     undone: list[FilesRestored] = field(default_factory=list)
     redoable: int = 0
     """How many of the last undos can still be redone."""
 
     @property
-    def standing(self) -> list[Stretch | FileWritten]:
+    def not_undone(self) -> list[CommandSpan | FileWritten]:
         gone = {turn for undo in self.undone for turn in undo.turns}
         return [work for work in self.work if work.turn not in gone]
 
@@ -50,7 +50,7 @@ class Ledger:
             case Checkpointed():
                 start, self.latest = self.latest, entry
                 if start and (start.command or start.jobs) and start.tree != entry.tree:
-                    self.work.append(Stretch(start, entry))
+                    self.work.append(CommandSpan(start, entry))
                     self.left_by_commands = entry.tree
                     self.redoable *= not start.command
             case FileWritten():

@@ -29,7 +29,7 @@ _KEPT_FOR_SUMMARY: Final = 2000
 
 
 @dataclass(frozen=True)
-class Item:
+class HistoryItem:
     entry: int
     message: Message
     tokens: int
@@ -38,7 +38,7 @@ class Item:
     was: str | None = None
     """For a result that is masked, the ends of what it said."""
 
-    def masked(self) -> "Item":
+    def masked(self) -> "HistoryItem":
         result = self.message
         assert isinstance(result, ToolResult)
         what = one_line(describe_call(result.name, self.call.arguments if self.call else {}), 80)
@@ -48,7 +48,7 @@ class Item:
         return replace(self, message=short, tokens=message_tokens(short), was=was)
 
 
-class Count(NamedTuple):
+class TokenCount(NamedTuple):
     tokens: int
     """What the provider counted for a whole request."""
     estimate: int
@@ -59,13 +59,13 @@ class Count(NamedTuple):
 
 class History:
     def __init__(self) -> None:
-        self.items: list[Item] = []
+        self.items: list[HistoryItem] = []
         self.unanswered: dict[str, ToolCall] = {}
         self._held: list[Note] = []
         """Notes made during a batch. Its results must come first."""
         self.estimate = 0
         """Tokens in `items`, guessed from their length."""
-        self.count: Count | None = None
+        self.count: TokenCount | None = None
 
     @property
     def messages(self) -> list[Message]:
@@ -86,7 +86,7 @@ class History:
                 if not self.items:
                     self._add(entry.id, User(_LOST_MESSAGE))
                 if entry.usage.input_tokens:
-                    self.count = Count(entry.usage.input_tokens, self.estimate)
+                    self.count = TokenCount(entry.usage.input_tokens, self.estimate)
                 self._add(entry.id, Assistant(entry.parts, entry.model))
                 self.unanswered = {call.id: call for call in calls_of(entry.parts)}
             case ToolFinished() if entry.call_id in self.unanswered:
@@ -133,5 +133,5 @@ class History:
             self._add(entry, User(self._held.pop(0).text))
 
     def _add(self, entry: int, message: Message, call: ToolCall | None = None) -> None:
-        self.items.append(item := Item(entry, message, message_tokens(message), call))
+        self.items.append(item := HistoryItem(entry, message, message_tokens(message), call))
         self.estimate += item.tokens

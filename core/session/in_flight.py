@@ -8,7 +8,7 @@ from pilothouse.core.protocol.live import Output
 _OUTPUT_KEPT: Final = 16 << 10
 
 
-class Underway:
+class InFlight:
     def __init__(self) -> None:
         self._step: list[Event] = []
         self._outputs: dict[str, str] = {}

@@ -27,9 +27,9 @@ from pilothouse.core.protocol.live import Reset
 from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.safety import Rewound
-from pilothouse.core.session.in_flight import Underway
+from pilothouse.core.session.in_flight import InFlight
 from pilothouse.core.session.log import Log
-from pilothouse.core.session.rewind import standing_entries
+from pilothouse.core.session.rewind import current_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import FORMAT
 
@@ -56,7 +56,7 @@ class Journal:
         self.news: list[str] = []
         """Notes for the model that wait for the next step."""
         self.has_news = asyncio.Event()
-        self.underway = Underway()
+        self.in_flight = InFlight()
         self._log = Log(path)
         self._rewound = False
         self._opening: list[LogEntry] | None = []
@@ -71,7 +71,7 @@ class Journal:
     def resume(self) -> None:
         try:
             self._log.claim()
-            for entry in standing_entries(self._log):
+            for entry in current_entries(self._log):
                 self.state.apply(entry)
                 self._rewound |= entry.type == "rewound"
         except OSError as error:
@@ -118,7 +118,7 @@ class Journal:
     def rewind(self, to: int) -> None:
         self.record(Rewound(to=to, parent=to - 1))
         self.state, self._rewound = State(), True
-        entries = list(standing_entries(self._log))
+        entries = list(current_entries(self._log))
         for entry in entries:
             self.state.apply(entry)
         self.publish(Reset())
@@ -131,9 +131,7 @@ class Journal:
         if not self._rewound:
             return self._log.so_far()
         last = self.state.last_id
-        return (
-            encode(entry) for entry in standing_entries(Log(self._log.path)) if entry.id <= last
-        )
+        return (encode(entry) for entry in current_entries(Log(self._log.path)) if entry.id <= last)
 
     def add_news(self, text: str) -> None:
         self.news.append(text)
@@ -157,7 +155,7 @@ class Journal:
         self._log.sync()
 
     def publish(self, event: Event) -> None:
-        self.underway.apply(event)
+        self.in_flight.apply(event)
         if event.type == "message_queued":
             self.has_news.set()
         for listener in self._listeners:
@@ -173,7 +171,7 @@ class Journal:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
         opening = self.take_opening()
-        for entry in standing_entries(self._log) if past else opening:
+        for entry in current_entries(self._log) if past else opening:
             queue.put_nowait(entry)
         queue.put_nowait(greeting)
         self._listeners.append(queue)

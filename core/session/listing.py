@@ -19,7 +19,7 @@ _TAIL: Final = 1 << 20
 
 
 @dataclass(frozen=True)
-class Listed:
+class SessionSummary:
     id: str
     status: Status | Literal["running", "waiting"]
     title: str
@@ -27,11 +27,11 @@ class Listed:
     updated: float
 
 
-def list_sessions(sessions: Path) -> list[Listed]:
+def list_sessions(sessions: Path) -> list[SessionSummary]:
     return [_listed(log) for log in newest_first(sessions) if os.access(log, os.R_OK)]
 
 
-def _listed(log: Path) -> Listed:
+def _listed(log: Path) -> SessionSummary:
     with log.open("rb") as file:
         opening = (parse_entry(line) for line in islice(file, 30))
         title = next(filter(None, map(_title_in, opening)), "")
@@ -46,7 +46,7 @@ def _listed(log: Path) -> Listed:
     with suppress(OSError):
         title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
     cwd = str(header_of(log).get("cwd", ""))
-    return Listed(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
+    return SessionSummary(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
 
 
 def _title_in(entry: LogEntry | None) -> str | None:

@@ -10,7 +10,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.waiting import WaitClock
 
 
-class Asks(Protocol):
+class Asker(Protocol):
     attended: bool
     clock: WaitClock
 
@@ -19,10 +19,10 @@ class Asks(Protocol):
 
 
 @dataclass
-class OnBehalf:
+class SubagentAsker:
     """Puts a child's questions to the person, under its name."""
 
-    above: Asks
+    above: Asker
     agent: str
     attended: bool
     clock: WaitClock = field(default_factory=WaitClock)

@@ -34,7 +34,7 @@ class Replay:
         self._times = list(accumulate((gap + 0.001 for gap in gaps), initial=0.0))
         self.length, self.speed, self.paused = self._times[-1], 1.0, False
         self._position, self._since = 0.0, time.monotonic()
-        self._stirred, self._closed = asyncio.Event(), False
+        self._wakeup, self._closed = asyncio.Event(), False
         models = (entry.model for entry in entries if isinstance(entry, ModelChanged))
         self._ready = Ready(
             session=log.parent.name,
@@ -58,7 +58,7 @@ class Replay:
 
     def seek(self, position: float) -> None:
         self._position, self._since = min(self.length, max(0, position)), time.monotonic()
-        self._stirred.set()
+        self._wakeup.set()
 
     def skip(self, share: float) -> None:
         self.seek(self.position + share * self.length)
@@ -79,7 +79,7 @@ class Replay:
         sent, self._since = 0, time.monotonic()
         yield self._ready
         while not self._closed:
-            self._stirred.clear()
+            self._wakeup.clear()
             due = bisect_right(self._times, self.position)
             if again := due < sent:
                 sent = 0
@@ -92,8 +92,8 @@ class Replay:
             with suppress(TimeoutError):
                 wait = None if waits else (self._times[due] - self.position) / self.speed
                 async with asyncio.timeout(wait):
-                    await self._stirred.wait()
+                    await self._wakeup.wait()
 
     async def close(self) -> None:
         self._closed = True
-        self._stirred.set()
+        self._wakeup.set()

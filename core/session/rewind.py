@@ -27,7 +27,7 @@ _LASTING: Final = {
 }
 
 
-def standing_entries(log: Log) -> Iterator[LogEntry]:
+def current_entries(log: Log) -> Iterator[LogEntry]:
     set_aside = log.rewinds()
     for entry in log.read():
         if not set_aside or entry.type in _LASTING or not any(entry.id in ids for ids in set_aside):
@@ -43,6 +43,6 @@ def stored_entries(path: Path) -> Iterator[LogEntry]:
     require_known_format(path)
     log = Log(path)
     try:
-        yield from standing_entries(log)
+        yield from current_entries(log)
     except OSError as error:
         raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None

@@ -1,6 +1,6 @@
 """Everything that the engine knows of a session, as a fold over its entries."""
 
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.agents import Reported
 from pilothouse.core.protocol.base import Approval, Mode
 from pilothouse.core.protocol.entries import (
@@ -26,8 +26,8 @@ from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
 from pilothouse.core.session.conversation import Conversation
-from pilothouse.core.session.facts import Facts
-from pilothouse.core.session.file_changes import Ledger
+from pilothouse.core.session.facts import SessionFacts
+from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
 from pilothouse.core.session.ventures import Ventures
@@ -36,11 +36,11 @@ from pilothouse.core.session.ventures import Ventures
 class State:
     def __init__(self) -> None:
         self.history = History()
-        self.board = Board()
+        self.plan_state = PlanState()
         self.spend = Spend()
-        self.facts = Facts()
+        self.facts = SessionFacts()
         self.ventures = Ventures()
-        self.ledger = Ledger()
+        self.file_changes = FileChangeLog()
         self.session_rules: dict[tuple[RuleEffect, str], None] = {}
         self.running_jobs: dict[str, str] = {}
         self.jobs_started = 0
@@ -75,9 +75,9 @@ class State:
     def apply(self, entry: LogEntry) -> None:
         self.last_id = max(self.last_id, entry.id)
         self.history.apply(entry)
-        self.board.apply(entry)
+        self.plan_state.apply(entry)
         self.conversation.apply(entry)
-        self.ledger.apply(entry)
+        self.file_changes.apply(entry)
         self.facts.apply(entry)
         self.ventures.apply(entry)
         if isinstance(entry, Spent):

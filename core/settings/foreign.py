@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.lenient_json import Unreadable, read_all
+from pilothouse.core.base.lenient_json import JsonError, read_all
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.reading import read_plain
@@ -45,7 +45,7 @@ def _rules(given: object) -> Iterator[str]:
 def _parsed(text: str, source: str) -> Any:
     try:
         return clean_json(read_all(text))
-    except Unreadable as error:
+    except JsonError as error:
         line = text.count("\n", 0, error.at) + 1
         raise UserError(f"{source}, line {line}: {error}. Fix that line.") from None
 

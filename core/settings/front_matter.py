@@ -8,7 +8,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.reading import read_plain
 
 
-def read_marked(path: Path) -> tuple[dict[str, Any], str]:
+def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
     """The fields, with their names in lower case and `_` for `-`, and the body."""
     text = read_plain(path)
     if not (start := re.match(r"\s*---[ \t]*\n", text)):

@@ -10,7 +10,7 @@ from typing import Any, Final, get_args
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean
 from pilothouse.core.settings.foreign import claude_restrictions, servers_in
 from pilothouse.core.settings.home import Home
@@ -39,7 +39,7 @@ Layer = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     untrusted: dict[str, str]
     """The folder's own files that are being ignored, by name."""
@@ -61,7 +61,7 @@ def own_files(home: Home, root: Path) -> dict[str, str]:
     return {name: text for name, text in found.items() if text.strip()}
 
 
-def load_settings(launch: Launch, root: Path) -> Loaded:
+def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     own = own_files(home := Home.find(launch.environ), root)
     accepted = trusted_digest(home, root) if own else None
     trusted = launch.trust or accepted == digest_of(own)
@@ -79,7 +79,9 @@ def load_settings(launch: Launch, root: Path) -> Loaded:
     for name, option in launch.options.items():
         options |= _checked({name: option}, f"--{name.replace('_', '-')}")
     layers += [variables, options]
-    return Loaded(_merged(layers), {} if trusted else own, accepted is not None, tuple(problems))
+    return LoadedSettings(
+        _merged(layers), {} if trusted else own, accepted is not None, tuple(problems)
+    )
 
 
 def _merged(layers: list[Layer]) -> Settings:
@@ -140,7 +142,7 @@ def _checked(values: Layer, source: str, text: str = "") -> Layer:
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         if fault["type"] == "extra_forbidden":
             known = _section_at(keys[:-1]).model_fields
-            problem = f"there is no setting {'.'.join(keys)!r}. {advice(keys[-1], known)}"
+            problem = f"there is no setting {'.'.join(keys)!r}. {suggestion(keys[-1], known)}"
         else:
             given = repr(fault["input"])[:60]
             wanted = fault["msg"].removeprefix("Value error, ")

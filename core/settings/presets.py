@@ -19,7 +19,7 @@ class Preset:
     headers: Mapping[str, str] = field(default_factory=dict)
     local: bool = False
     """Needs no key, and has no list price."""
-    catalogue: str | None = None
+    price_list: str | None = None
     """The provider's id in the price catalogue."""
     effort_field: EffortField = "reasoning_effort"
     marks_cache_for: str | None = None
@@ -36,14 +36,14 @@ PRESETS: Final = {
         "https://api.anthropic.com/v1",
         "ANTHROPIC_API_KEY",
         wire="anthropic",
-        catalogue="anthropic",
+        price_list="anthropic",
     ),
     "openai": Preset(
         "OpenAI",
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         wire="responses",
-        catalogue="openai",
+        price_list="openai",
     ),
     "gemini": Preset(
         "Google Gemini",
@@ -51,22 +51,22 @@ PRESETS: Final = {
         "GEMINI_API_KEY",
         wire="gemini",
         other_key_variable="GOOGLE_API_KEY",
-        catalogue="google",
+        price_list="google",
     ),
     "openrouter": Preset(
         "OpenRouter",
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
-        catalogue="openrouter",
+        price_list="openrouter",
         effort_field="reasoning",
         marks_cache_for="anthropic/",
     ),
-    "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", catalogue="groq"),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", price_list="groq"),
     "deepseek": Preset(
         "DeepSeek",
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
-        catalogue="deepseek",
+        price_list="deepseek",
         effort_field="thinking",
         replays_thinking=True,
     ),
@@ -74,10 +74,10 @@ PRESETS: Final = {
         "Mistral",
         "https://api.mistral.ai/v1",
         "MISTRAL_API_KEY",
-        catalogue="mistral",
+        price_list="mistral",
         strict_turns=True,
     ),
-    "xai": Preset("xAI", "https://api.x.ai/v1", "XAI_API_KEY", catalogue="x-ai"),
+    "xai": Preset("xAI", "https://api.x.ai/v1", "XAI_API_KEY", price_list="x-ai"),
     "ollama": Preset("Ollama", "http://localhost:11434/v1", None, local=True),
     "llamacpp": Preset(
         "llama.cpp",

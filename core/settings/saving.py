@@ -14,7 +14,7 @@ from pilothouse.core.settings.schema import VERSION
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListEdit:
     """A change to a list, which keeps what another session has added to it meanwhile."""
 
     add: str | None = None
@@ -45,7 +45,7 @@ def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
                     table = table.setdefault(key, {})
                 if value is None:
                     table.pop(name, None)
-                elif isinstance(value, Listed):
+                elif isinstance(value, ListEdit):
                     value.apply(table.setdefault(name, []))
                 else:
                     table[name] = value

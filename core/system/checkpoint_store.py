@@ -36,7 +36,7 @@ class Change:
     removed: int
 
 
-class Store:
+class CheckpointStore:
     def __init__(
         self, root: Path, stores: Path, environ: Mapping[str, str], objects: Path | None = None
     ) -> None:

@@ -11,7 +11,7 @@ from typing import Final, TypeVar
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.system.checkpoint_store import Change, Store
+from pilothouse.core.system.checkpoint_store import Change, CheckpointStore
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.repository import common_git_folder, git_folder
 
@@ -41,7 +41,7 @@ _EMPTY_BLOB: Final = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class Checkpoints:
-    def __init__(self, store: Store, *, warn: Callable[[str], None]) -> None:
+    def __init__(self, store: CheckpointStore, *, warn: Callable[[str], None]) -> None:
         self.store, self.root, self._warn = store, store.root, warn
         self.too_large: set[str] = set()
         self.problem = ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Final
 
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.base.fuzzy import Finder
+from pilothouse.core.base.fuzzy import FuzzyFinder
 from pilothouse.core.base.text import clean
 from pilothouse.core.system.search import list_files
 from pilothouse.core.system.shell import Shell
@@ -17,7 +17,7 @@ MOST_FOUND: Final = 30
 
 class FileIndex:
     def __init__(self, shell: Shell) -> None:
-        self._shell, self._names, self._finder = shell, list[str](), Finder([])
+        self._shell, self._names, self._finder = shell, list[str](), FuzzyFinder([])
         self._last_used = -FRESH_FOR
         self._one_at_a_time = asyncio.Lock()
 
@@ -32,10 +32,10 @@ class FileIndex:
         return [clean(self._names[index]) for index in self._finder.find(query, MOST_FOUND)]
 
 
-def _with_folders(names: list[str]) -> tuple[list[str], Finder]:
+def _with_folders(names: list[str]) -> tuple[list[str], FuzzyFinder]:
     folders: set[str] = set()
     for name in names:
         while (name := name.rpartition("/")[0]) and f"{name}/" not in folders:
             folders.add(f"{name}/")
     names = sorted([*names, *folders], key=lambda name: (len(name), name))
-    return names, Finder(names, paths=True)
+    return names, FuzzyFinder(names, paths=True)

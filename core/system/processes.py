@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.system.watchdog import MARK, Watchdog
 
 GRACE: Final = 0.05
@@ -19,14 +19,14 @@ _READ_SIZE: Final = 1 << 20
 
 
 @dataclass(frozen=True)
-class Ending:
+class ExitStatus:
     code: int | None
-    words: str
+    description: str
     """Completes the sentence "The command …"."""
 
 
 @dataclass(frozen=True)
-class Wrapper:
+class CommandPrefix:
     """A program, such as a sandbox, that is put in front of a command and then starts it."""
 
     argv: Sequence[str]
@@ -45,7 +45,7 @@ async def spawn(
         asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
     )
     try:
-        return await to_the_end(starting)
+        return await uncancellable(starting)
     except asyncio.CancelledError:
         if not (starting.cancelled() or starting.exception()):
             with watching((process := starting.result()).pid):
@@ -63,8 +63,8 @@ async def run_process(
     sink: Callable[[bytes], object],
     stdin: int = subprocess.DEVNULL,
     watchdog: Watchdog | None = None,
-    wrapper: Wrapper | None = None,
-) -> Ending:
+    wrapper: CommandPrefix | None = None,
+) -> ExitStatus:
     """Returns when the program exits, even if a child of it still holds the output open."""
     mark = watchdog.new_mark() if watchdog else ""
 
@@ -85,7 +85,7 @@ async def run_process(
                 stderr=writer,
             )
         except (OSError, ValueError) as error:
-            return Ending(None, f"could not start ({error})")
+            return ExitStatus(None, f"could not start ({error})")
         finally:
             os.close(writer)
         with watching(process.pid):
@@ -99,7 +99,7 @@ async def _follow(
     reader: int,
     timeout: float | None,
     sink: Callable[[bytes], object],
-) -> Ending:
+) -> ExitStatus:
     loop = asyncio.get_running_loop()
 
     def pump() -> None:
@@ -120,8 +120,10 @@ async def _follow(
             pump()  # One read empties a pipe.
             loop.remove_reader(reader)
     if code is None:
-        return Ending(None, f"timed out after {timeout:g} s")
-    return Ending(code, f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}")
+        return ExitStatus(None, f"timed out after {timeout:g} s")
+    return ExitStatus(
+        code, f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
+    )
 
 
 async def _end_group(process: asyncio.subprocess.Process) -> None:

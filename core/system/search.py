@@ -37,7 +37,7 @@ async def list_files(shell: Shell, folder: Path) -> list[str]:
     chunks: list[bytes] = []
     ending = await run_process(argv, cwd=folder, env=shell.env, timeout=TIMEOUT, sink=chunks.append)
     if ending.code is None:
-        raise ToolError(f"Listing the files {ending.words}. Give a narrower path.")
+        raise ToolError(f"Listing the files {ending.description}. Give a narrower path.")
     return os.fsdecode(b"".join(chunks)).split("\0")[:-1]
 
 
@@ -57,7 +57,9 @@ async def matching_lines(
         )
     output = capture.text()
     if ending.code is None:
-        raise ToolError(f"The search {ending.words}. Give a narrower path or a simpler pattern.")
+        raise ToolError(
+            f"The search {ending.description}. Give a narrower path or a simpler pattern."
+        )
     # Code 2 also means that some file could not be read, which spoils no other file's matches.
     if ending.code > 1 and output and sieve.file is None:
         if "No files were searched" in output:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.capture import Capture
-from pilothouse.core.system.processes import Ending, Wrapper, run_process
+from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_process
 from pilothouse.core.system.watchdog import Watchdog
 
 LARGEST_OUTPUT: Final = 30_000
@@ -80,9 +80,9 @@ class Shell:
         command: str,
         sink: Callable[[bytes], object],
         timeout: float | None,
-        wrapper: Wrapper | None = None,
+        wrapper: CommandPrefix | None = None,
         stdin: int = subprocess.DEVNULL,
-    ) -> Ending:
+    ) -> ExitStatus:
         argv = [self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
             argv,

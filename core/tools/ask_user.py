@@ -3,7 +3,7 @@ from pydantic import Field
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.protocol.plans import Decided
 from pilothouse.core.protocol.questions import ChoiceQuestion
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class AskArguments(Arguments):
@@ -15,7 +15,7 @@ class AskArguments(Arguments):
 class AskUser(Tool[AskArguments]):
     name, effect, arguments = "ask_user", "session", AskArguments
 
-    async def run(self, arguments: AskArguments, context: CallContext) -> Done:
+    async def run(self, arguments: AskArguments, context: CallContext) -> ToolOutput:
         options = tuple(dict.fromkeys(filter(None, map(str.strip, arguments.options))))
         wanted = arguments.recommended.strip().casefold()
         if (best := next((one for one in options if one.casefold() == wanted), None)) is None:
@@ -26,7 +26,7 @@ class AskUser(Tool[AskArguments]):
         if answer and answer.choice == "answer":
             text = answer.text or best
             context.journal.record(Decided(question=question.question, answer=text, by="person"))
-            return Done(f"The person answered: {text}")
+            return ToolOutput(f"The person answered: {text}")
         context.journal.record(
             Decided(
                 question=question.question,
@@ -36,4 +36,4 @@ class AskUser(Tool[AskArguments]):
             )
         )
         why = "The person leaves the rest to you" if answer or trusted else "Nobody is there to ask"
-        return Done(f"{why}, so your recommendation stands: {best}\nThis approves nothing.")
+        return ToolOutput(f"{why}, so your recommendation stands: {best}\nThis approves nothing.")

@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.entries import FileChange
-from pilothouse.core.recall.indexer import Memory
+from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Asks
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.tools.schemas import plain_schema
-from pilothouse.core.workspace.guard import Asking, Guard
+from pilothouse.core.workspace.guard import CallRef, Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -42,7 +42,7 @@ A = TypeVar("A", bound=Arguments)
 
 
 @dataclass(frozen=True)
-class Done:
+class ToolOutput:
     output: str
     change: FileChange | None = None
     images: tuple[str, ...] = ()
@@ -54,13 +54,13 @@ class Done:
 class CallContext:
     """What a tool can reach during one call."""
 
-    asking: Asking
+    asking: CallRef
     journal: Journal
-    questions: Asks
+    questions: Asker
     workspace: Workspace
     guard: Guard
     jobs: Jobs
-    memory: Memory
+    memory: RecallIndexer
     runtime: "Runtime"
     """For the tool that starts children."""
     read_only: bool = False
@@ -113,7 +113,7 @@ class Tool(ABC, Generic[A]):
         """Ends whatever it has running in the background."""
 
     @abstractmethod
-    async def run(self, arguments: A, context: CallContext) -> Done:
+    async def run(self, arguments: A, context: CallContext) -> ToolOutput:
         """Raises `ToolError` on failure."""
 
 

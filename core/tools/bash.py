@@ -11,7 +11,7 @@ from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.system.repository import commits_since, reflog_size
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Effect, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
 
 TIMEOUT: Final = 120.0
 
@@ -34,7 +34,7 @@ class Bash(Tool[BashArguments]):
     async def is_contained(self, arguments: BashArguments, context: CallContext) -> bool:
         return arguments.access != "full" and await context.workspace.sandbox.ready()
 
-    async def run(self, arguments: BashArguments, context: CallContext) -> Done:
+    async def run(self, arguments: BashArguments, context: CallContext) -> ToolOutput:
         command, workspace, journal = arguments.command, context.workspace, context.journal
         confinement = await context.guard.permit_command(
             context.asking, command, arguments.access, read_only=context.read_only
@@ -47,7 +47,7 @@ class Bash(Tool[BashArguments]):
         async with workspace.recorder.command(command) if writes else nullcontext():
             if arguments.background:
                 job = context.jobs.start(command, confinement, arguments.timeout)
-                return Done(f"Started job {job.id}. Follow it with the job tool.")
+                return ToolOutput(f"Started job {job.id}. Follow it with the job tool.")
             with closing(capture):
                 timeout = arguments.timeout or TIMEOUT
                 ending = await workspace.run(command, confinement, capture.feed, timeout)
@@ -55,6 +55,6 @@ class Bash(Tool[BashArguments]):
             journal.record(Committed(commit=commit, subject=one_line(clean(subject), 200)))
         output = capture.text()
         if ending.code == 0:
-            return Done(output or "[No output.]")
+            return ToolOutput(output or "[No output.]")
         hint = denial_hint(output, confinement, agent_mode=journal.state.mode == "agent")
-        raise ToolError(f"{output}\n[The command {ending.words}.{hint}]".lstrip("\n"))
+        raise ToolError(f"{output}\n[The command {ending.description}.{hint}]".lstrip("\n"))

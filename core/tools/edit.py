@@ -5,8 +5,8 @@ from pydantic import Field
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted
 from pilothouse.core.system.edit_match import replace
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.tools.file_change import Target
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.tools.file_change import FileTarget
 
 
 class EditArguments(Arguments):
@@ -19,10 +19,10 @@ class EditArguments(Arguments):
 class Edit(Tool[EditArguments]):
     name, effect, arguments = "edit", "change", EditArguments
 
-    async def run(self, arguments: EditArguments, context: CallContext) -> Done:
+    async def run(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         if arguments.old == arguments.new:
             raise ToolError("`old` and `new` are the same, so there is nothing to change.")
-        target = await Target.open(context, arguments.path, must_exist=True)
+        target = await FileTarget.open(context, arguments.path, must_exist=True)
         assert target.old is not None
         old, new = map(target.with_secrets, (arguments.old, arguments.new))
         text, count = await asyncio.to_thread(

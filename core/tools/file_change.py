@@ -12,11 +12,11 @@ from pilothouse.core.safety.policy import Verdict
 from pilothouse.core.system.diffs import describe_change
 from pilothouse.core.system.files import TextFile, digest_of
 from pilothouse.core.system.syntax import new_syntax_error
-from pilothouse.core.tools.base import CallContext, Done
+from pilothouse.core.tools.base import CallContext, ToolOutput
 
 
 @dataclass(frozen=True)
-class Target:
+class FileTarget:
     context: CallContext
     path: Path
     name: str
@@ -24,11 +24,11 @@ class Target:
     verdict: Verdict
 
     @classmethod
-    async def open(cls, context: CallContext, given: str, *, must_exist: bool) -> "Target":
+    async def open(cls, context: CallContext, given: str, *, must_exist: bool) -> "FileTarget":
         files, verdict = context.files, context.guard.on_write(given)
         name = files.shown(path := files.resolve(given))
         if verdict.effect == "deny":
-            await context.guard.settle(context.asking, name, verdict)
+            await context.guard.enforce(context.asking, name, verdict)
         if exists := must_exist or path.exists():
             # A diff, or the lines nearest to a failed match, would show what is in it.
             await context.guard.permit_read(context.asking, given)
@@ -51,14 +51,14 @@ class Target:
             )
         return text
 
-    async def save(self, text: str, said: str) -> Done:
+    async def save(self, text: str, said: str) -> ToolOutput:
         context, old, redact = self.context, self.old, self.context.journal.redactor.redact
         data, before = (old.encoding if old else Encoding()).encode(text), old.text if old else ""
         change = await asyncio.to_thread(describe_change, self.name, redact(before), redact(text))
         error = await asyncio.to_thread(
             new_syntax_error, self.name, old.text if old else None, text
         )
-        await context.guard.settle(context.asking, self.name, self.verdict, diff=change.diff)
+        await context.guard.enforce(context.asking, self.name, self.verdict, diff=change.diff)
         now = context.files.load(self.path) if self.path.exists() else None
         if now != old or context.files.resolve(str(self.path)) != self.path:
             raise ToolError(f"{self.name} changed while this call waited. Read it again first.")
@@ -67,4 +67,6 @@ class Target:
             said += " The file had changed since you read it."
         if error:
             said += f" It now has a syntax error: {error}."
-        return Done(said, change, seen={} if self.stale else {str(self.path): digest_of(data)})
+        return ToolOutput(
+            said, change, seen={} if self.stale else {str(self.path): digest_of(data)}
+        )

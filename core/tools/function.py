@@ -9,10 +9,10 @@ from typing import Any, get_type_hints
 from pydantic import PydanticUserError, create_model
 from pydantic_core import to_json
 
-from pilothouse.core.base.cancellation import to_the_end
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.messages.types import ToolSpec
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class FunctionTool(Tool[Arguments]):
@@ -45,13 +45,13 @@ class FunctionTool(Tool[Arguments]):
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, inspect.getdoc(self._function) or self.name, self._schema)
 
-    async def run(self, arguments: Arguments, context: CallContext) -> Done:
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
         given = {name: getattr(arguments, name) for name in self._parameters}
         recorder = context.workspace.recorder
         async with recorder.command(self.name) if self.effect == "change" else nullcontext():
             # A thread cannot be stopped, and must not change things after the turn has ended.
             thread = asyncio.to_thread(self._function, **given)
-            value = await (to_the_end(thread) if self.effect == "change" else thread)
+            value = await (uncancellable(thread) if self.effect == "change" else thread)
             value = await value if inspect.isawaitable(value) else value
         text = value if isinstance(value, str) else to_json(value, fallback=str).decode()
-        return Done(context.bounded(text) or "[No output.]")
+        return ToolOutput(context.bounded(text) or "[No output.]")

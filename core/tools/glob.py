@@ -4,14 +4,14 @@ from pathlib import PurePosixPath
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.system.search import list_files
-from pilothouse.core.tools.base import CallContext, Done, Tool
+from pilothouse.core.tools.base import CallContext, Tool, ToolOutput
 from pilothouse.core.tools.grep import SearchArguments
 
 
 class Glob(Tool[SearchArguments]):
     name, effect, arguments = "glob", "none", SearchArguments
 
-    async def run(self, arguments: SearchArguments, context: CallContext) -> Done:
+    async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
         files = context.files
         folder, pattern = files.resolve(arguments.path), arguments.pattern
         files.require(folder)
@@ -29,7 +29,7 @@ class Glob(Tool[SearchArguments]):
         names = await list_files(context.shell, folder) if folder.is_dir() else []
         found = await asyncio.to_thread(_matching, names, pattern)
         listing = "\n".join(files.shown(folder / name) for name in found)
-        return Done(context.bounded(listing) or "No files match.")
+        return ToolOutput(context.bounded(listing) or "No files match.")
 
 
 def _matching(names: list[str], pattern: str) -> list[str]:

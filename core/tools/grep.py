@@ -1,7 +1,7 @@
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.system.search import matching_lines
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class SearchArguments(Arguments):
@@ -12,7 +12,7 @@ class SearchArguments(Arguments):
 class Grep(Tool[SearchArguments]):
     name, effect, arguments = "grep", "none", SearchArguments
 
-    async def run(self, arguments: SearchArguments, context: CallContext) -> Done:
+    async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
         files = context.files
         files.require(path := await context.guard.permit_read(context.asking, arguments.path))
         name = files.shown(path)
@@ -31,4 +31,4 @@ class Grep(Tool[SearchArguments]):
         if withheld:
             names = one_line(", ".join(withheld), 300)
             lines += f"\n[Matches are left out of files that need approval to read: {names}]"
-        return Done(lines.strip("\n") or "No matches.")
+        return ToolOutput(lines.strip("\n") or "No matches.")

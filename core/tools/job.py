@@ -5,7 +5,7 @@ from pydantic import ConfigDict, Field
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.denials import denial_hint
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class JobArguments(Arguments):
@@ -20,11 +20,11 @@ class JobArguments(Arguments):
 class JobTool(Tool[JobArguments]):
     name, effect, arguments = "job", "session", JobArguments
 
-    async def run(self, arguments: JobArguments, context: CallContext) -> Done:
+    async def run(self, arguments: JobArguments, context: CallContext) -> ToolOutput:
         jobs = context.jobs
         if arguments.action == "list":
-            lines = (f"{job.standing} {one_line(job.command, 200)}" for job in jobs.all.values())
-            return Done("\n".join(lines) or "There are no jobs.")
+            lines = (f"{job.summary} {one_line(job.command, 200)}" for job in jobs.all.values())
+            return ToolOutput("\n".join(lines) or "There are no jobs.")
         job = jobs.named(arguments.id)
         if arguments.action == "wait":
             await jobs.wait(job, arguments.until, arguments.timeout)
@@ -34,5 +34,5 @@ class JobTool(Tool[JobArguments]):
         if arguments.action == "wait" and job.ending and job.ending.code != 0:
             agent_mode = context.journal.state.mode == "agent"
             hint = denial_hint(output, job.confinement, agent_mode=agent_mode)
-            raise ToolError(f"{output}\n[{job.standing}{hint}]".lstrip("\n"))
-        return Done(f"{output or '[No new output.]'}\n[{job.standing}]")
+            raise ToolError(f"{output}\n[{job.summary}{hint}]".lstrip("\n"))
+        return ToolOutput(f"{output or '[No new output.]'}\n[{job.summary}]")

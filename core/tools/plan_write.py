@@ -10,7 +10,7 @@ from pilothouse.core.plans.outline import decision_lines, finding_lines
 from pilothouse.core.plans.revisions import Revisions
 from pilothouse.core.plans.rules import plan_faults, plan_warnings
 from pilothouse.core.protocol.plans import Access, Plan
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 OneLine = Annotated[
     str,
@@ -57,8 +57,8 @@ class PlanArguments(Arguments):
 class PlanWrite(Tool[PlanArguments]):
     name, effect, arguments = "plan_write", "session", PlanArguments
 
-    async def run(self, arguments: PlanArguments, context: CallContext) -> Done:
-        plan = _plan(arguments, context.journal.state.board.revisions)
+    async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
+        plan = _plan(arguments, context.journal.state.plan_state.revisions)
         try:
             if faults := plan_faults(plan):
                 raise UserError(" ".join(fault for _, fault in faults))
@@ -69,7 +69,7 @@ class PlanWrite(Tool[PlanArguments]):
         except UserError as error:
             raise ToolError(f"The plan was not accepted. {error} Send it again.") from None
         said = [f"Plan v{draft.version} is a draft.", *draft.warnings]
-        return Done(f"{' '.join(said)} The person's decision comes next.")
+        return ToolOutput(f"{' '.join(said)} The person's decision comes next.")
 
 
 def _plan(arguments: PlanArguments, revisions: Revisions) -> Plan:

@@ -6,10 +6,10 @@ from pydantic import ConfigDict, Field
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import as_displayed
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 if TYPE_CHECKING:
-    from pilothouse.core.recall.index import Index
+    from pilothouse.core.recall.index import RecallIndex
 
 MOST_HITS: Final = 8
 _EXCERPT: Final = 500
@@ -25,14 +25,14 @@ class RecallArguments(Arguments):
 class Recall(Tool[RecallArguments]):
     name, effect, arguments = "recall", "none", RecallArguments
 
-    async def run(self, arguments: RecallArguments, context: CallContext) -> Done:
+    async def run(self, arguments: RecallArguments, context: CallContext) -> ToolOutput:
         if not (arguments.query.strip() or arguments.id.strip()):
             raise ToolError("Give a query to search for, or the id of an entry.")
         answer = partial(recall, arguments, context.shell.output_limit)
-        return Done(await context.memory.consult(answer))
+        return ToolOutput(await context.memory.consult(answer))
 
 
-def recall(arguments: RecallArguments, room: int, index: "Index") -> str:
+def recall(arguments: RecallArguments, room: int, index: "RecallIndex") -> str:
     source, query = None, arguments.query.strip()
     if id := arguments.id.strip().removeprefix("#"):
         if (source := index.fetch(id)) is None:

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.extensions.skills import Recipe
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class SkillArguments(Arguments):
@@ -15,10 +15,10 @@ class SkillTool(Tool[SkillArguments]):
     def __init__(self, skills: Mapping[str, Recipe]) -> None:
         self._skills = skills
 
-    async def run(self, arguments: SkillArguments, context: CallContext) -> Done:
+    async def run(self, arguments: SkillArguments, context: CallContext) -> ToolOutput:
         if (skill := self._skills.get(arguments.name.strip().lower())) is None:
             raise ToolError(f"There is no such skill. There are: {', '.join(self._skills)}.")
         try:
-            return Done(skill.body)
+            return ToolOutput(skill.body)
         except UserError as error:
             raise ToolError(str(error)) from None

@@ -5,7 +5,7 @@ from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import ModeChanged
 from pilothouse.core.protocol.questions import ModeQuestion
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.guard import refused_by_person
 
 NARROWEST_FIRST: Final = ("ask", "plan", "agent")
@@ -19,9 +19,9 @@ class ModeArguments(Arguments):
 class SwitchMode(Tool[ModeArguments]):
     name, effect, arguments = "switch_mode", "session", ModeArguments
 
-    async def run(self, arguments: ModeArguments, context: CallContext) -> Done:
+    async def run(self, arguments: ModeArguments, context: CallContext) -> ToolOutput:
         await switch_mode(arguments.mode, arguments.reason, context)
-        return Done(f"You are in {arguments.mode} mode.")
+        return ToolOutput(f"You are in {arguments.mode} mode.")
 
 
 async def switch_mode(wanted: Mode, reason: str, context: CallContext) -> None:

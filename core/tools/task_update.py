@@ -1,6 +1,6 @@
-from pilothouse.core.checks.runner import Checker
+from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.transitions import Wanted, move_task
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class TaskArguments(Arguments):
@@ -12,6 +12,8 @@ class TaskArguments(Arguments):
 class TaskUpdate(Tool[TaskArguments]):
     name, effect, arguments = "task_update", "progress", TaskArguments
 
-    async def run(self, arguments: TaskArguments, context: CallContext) -> Done:
-        checker = Checker(context.journal, context.workspace, context.guard)
-        return Done(await move_task(checker, arguments.id, arguments.state, arguments.note))
+    async def run(self, arguments: TaskArguments, context: CallContext) -> ToolOutput:
+        check_runner = CheckRunner(context.journal, context.workspace, context.guard)
+        return ToolOutput(
+            await move_task(check_runner, arguments.id, arguments.state, arguments.note)
+        )

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
@@ -75,7 +75,7 @@ class Toolbox:
 
     def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
         if (tool := self._tools.get(call.name)) is None:
-            hint = f"{advice(call.name.lower(), self._tools, '')} ".lstrip()
+            hint = f"{suggestion(call.name.lower(), self._tools, '')} ".lstrip()
             raise UnknownTool(
                 f"There is no tool {call.name!r}. {hint}The tools are: {', '.join(self._tools)}."
             )

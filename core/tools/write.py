@@ -1,8 +1,8 @@
 from pilothouse.core.base.encoding import line_ending, split_lines, with_line_ending
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted
-from pilothouse.core.tools.base import Arguments, CallContext, Done, Tool
-from pilothouse.core.tools.file_change import Target
+from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.tools.file_change import FileTarget
 
 
 class WriteArguments(Arguments):
@@ -13,8 +13,8 @@ class WriteArguments(Arguments):
 class Write(Tool[WriteArguments]):
     name, effect, arguments = "write", "change", WriteArguments
 
-    async def run(self, arguments: WriteArguments, context: CallContext) -> Done:
-        target = await Target.open(context, arguments.path, must_exist=False)
+    async def run(self, arguments: WriteArguments, context: CallContext) -> ToolOutput:
+        target = await FileTarget.open(context, arguments.path, must_exist=False)
         old, text = target.old, target.with_secrets(arguments.content)
         if target.stale:
             raise ToolError(f"{target.name} has changed since you read it. Read it again first.")

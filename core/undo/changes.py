@@ -10,8 +10,8 @@ from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.safety import FileStep, FileWritten
-from pilothouse.core.session.file_changes import Stretch
-from pilothouse.core.system.checkpoint_store import Store
+from pilothouse.core.session.file_changes import CommandSpan
+from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.diffs import describe_change
 
 QUICK: Final = 1.0
@@ -19,7 +19,7 @@ QUICK: Final = 1.0
 
 
 @dataclass
-class Net:
+class NetChange:
     path: str
     before: str
     after: str
@@ -28,12 +28,14 @@ class Net:
     """Someone else changed it between two of the agent's changes."""
 
 
-async def net_changes(store: Store, work: Iterable[Stretch | FileWritten]) -> list[Net]:
+async def net_changes(
+    store: CheckpointStore, work: Iterable[CommandSpan | FileWritten]
+) -> list[NetChange]:
     """Raises `GitError`."""
-    files: dict[str, Net] = {}
+    files: dict[str, NetChange] = {}
     for piece in work:
         for step, doubtful in await _steps(store, piece):
-            net = files.setdefault(step.path, Net(step.path, step.before, step.before))
+            net = files.setdefault(step.path, NetChange(step.path, step.before, step.before))
             # While a job runs, a stretch also sees what the file tools did in it.
             if net.after != step.after:
                 net.shared |= net.after != step.before
@@ -41,7 +43,9 @@ async def net_changes(store: Store, work: Iterable[Stretch | FileWritten]) -> li
     return sorted((net for net in files.values() if net.before != net.after), key=lambda n: n.path)
 
 
-async def _steps(store: Store, piece: Stretch | FileWritten) -> Iterator[tuple[FileStep, bool]]:
+async def _steps(
+    store: CheckpointStore, piece: CommandSpan | FileWritten
+) -> Iterator[tuple[FileStep, bool]]:
     if isinstance(piece, FileWritten):
         return iter([(piece.step, False)])
     return (
@@ -51,17 +55,17 @@ async def _steps(store: Store, piece: Stretch | FileWritten) -> Iterator[tuple[F
     )
 
 
-def _in_doubt(stretch: Stretch, path: str) -> bool:
+def _in_doubt(stretch: CommandSpan, path: str) -> bool:
     command, seconds = stretch.start.command, stretch.end.seconds
     if not command or seconds is None:
         return True
     return seconds > QUICK and PurePath(path).name not in command
 
 
-async def as_diffs(store: Store, nets: list[Net]) -> list[FileChange]:
+async def as_diffs(store: CheckpointStore, nets: list[NetChange]) -> list[FileChange]:
     contents = await store.contents(state for net in nets for state in (net.before, net.after))
 
-    def describe(net: Net) -> FileChange:
+    def describe(net: NetChange) -> FileChange:
         before, after = decode_text(contents[net.before]), decode_text(contents[net.after])
         if before is None or after is None:
             return FileChange(path=clean(net.path), diff="\\ A binary file.", added=0, removed=0)

@@ -18,7 +18,7 @@ _CLOCK_SLACK: Final = 0.05
 """File times come from a coarser clock than ours."""
 
 
-class Recorder:
+class ChangeRecorder:
     def __init__(self, journal: Journal, checkpoints: Checkpoints) -> None:
         self._journal, self._checkpoints = journal, checkpoints
         self._in_order = asyncio.Lock()
@@ -30,7 +30,7 @@ class Recorder:
         if not self._in_command:
             self._begin("", None)
 
-    async def settled(self) -> None:
+    async def flush(self) -> None:
         await asyncio.shield(self._begin("", None))
 
     @asynccontextmanager
@@ -67,7 +67,10 @@ class Recorder:
 
     def _place(self) -> tuple[int, str | None]:
         state = self._journal.state
-        return state.ledger.turn, state.board.current.task.id if state.board.current else None
+        return (
+            state.file_changes.turn,
+            state.plan_state.current.task.id if state.plan_state.current else None,
+        )
 
     def _begin(self, command: str, seconds: float | None) -> asyncio.Task[None]:
         task = asyncio.create_task(self._mark(command, seconds, *self._place()))
@@ -79,7 +82,10 @@ class Recorder:
         async with self._in_order:
             if (tree := await self._checkpoints.take()) is None:
                 return
-            last, jobs = self._journal.state.ledger.latest, bool(self._journal.state.running_jobs)
+            last, jobs = (
+                self._journal.state.file_changes.latest,
+                bool(self._journal.state.running_jobs),
+            )
             busy = last is not None and bool(last.command or last.jobs)
             if last and last.tree == tree and not (busy or command or jobs):
                 return

@@ -16,9 +16,15 @@ from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.questions import Restorable
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.system.checkpoint_store import EXECUTABLE, KEPT_DAYS, LINK, UNKEPT, Store
+from pilothouse.core.system.checkpoint_store import (
+    EXECUTABLE,
+    KEPT_DAYS,
+    LINK,
+    UNKEPT,
+    CheckpointStore,
+)
 from pilothouse.core.system.git import GitError
-from pilothouse.core.undo.changes import Net, net_changes
+from pilothouse.core.undo.changes import NetChange, net_changes
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,11 @@ class Restoration:
     """Each step leads from what is there now to what would be."""
 
 
-async def undo_of(journal: Journal, store: Store, since: int | None = None) -> Restoration:
+async def undo_of(
+    journal: Journal, store: CheckpointStore, since: int | None = None
+) -> Restoration:
     """Of every turn from `since` on, or else of the last turn that changed a file."""
-    work = journal.state.ledger.standing
+    work = journal.state.file_changes.not_undone
     turns = sorted({piece.turn for piece in work}, reverse=True)
     spans = [[t] for t in turns] if since is None else [[t for t in turns if t >= since]]
     try:
@@ -44,11 +52,11 @@ async def undo_of(journal: Journal, store: Store, since: int | None = None) -> R
     raise UserError("The agent has changed no file in this session that is still to be put back.")
 
 
-def redo_of(journal: Journal, store: Store) -> Restoration:
-    if not (ledger := journal.state.ledger).redoable:
+def redo_of(journal: Journal, store: CheckpointStore) -> Restoration:
+    if not (file_changes := journal.state.file_changes).redoable:
         raise UserError("There is nothing to redo. /redo follows an /undo.")
-    undo = ledger.undone[-1]
-    nets = [Net(step.path, step.before, step.after) for step in undo.steps]
+    undo = file_changes.undone[-1]
+    nets = [NetChange(step.path, step.before, step.after) for step in undo.steps]
     return Restoration("redo", undo.turns, _compared(store, nets))
 
 
@@ -59,7 +67,7 @@ def gone(error: GitError) -> UserError:
     )
 
 
-def _compared(store: Store, nets: list[Net]) -> dict[Restorable, FileStep]:
+def _compared(store: CheckpointStore, nets: list[NetChange]) -> dict[Restorable, FileStep]:
     files = {}
     for net in nets:
         if (now := state_of(store, net.path)) != net.before and net.before != UNKEPT:
@@ -79,7 +87,7 @@ def _compared(store: Store, nets: list[Net]) -> dict[Restorable, FileStep]:
     return files
 
 
-def state_of(store: Store, name: str) -> str:
+def state_of(store: CheckpointStore, name: str) -> str:
     path = store.root / name
     # Through a folder that has become a link, a write would land somewhere else.
     if os.path.realpath(path.parent) != str(path.parent):
@@ -91,7 +99,7 @@ def state_of(store: Store, name: str) -> str:
 
 
 async def restore(
-    journal: Journal, store: Store, plan: Restoration, despite: Collection[str]
+    journal: Journal, store: CheckpointStore, plan: Restoration, despite: Collection[str]
 ) -> FilesRestored:
     """`despite` names the doubts that the person has set aside."""
     steps = [step for file, step in plan.files.items() if file.doubt in (None, *despite)]

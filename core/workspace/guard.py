@@ -14,13 +14,13 @@ from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
 from pilothouse.core.safety.sandbox import Confinement, Sandbox
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.questions import Asks
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.files import Files
 from pilothouse.core.workspace.rulebook import Rulebook
 
 
 @dataclass(frozen=True)
-class Asking:
+class CallRef:
     """The call or the check on whose behalf a question is put."""
 
     id: str
@@ -30,7 +30,7 @@ class Asking:
 @dataclass
 class Guard:
     journal: Journal
-    questions: Asks
+    questions: Asker
     rulebook: Rulebook
     sandbox: Sandbox
     files: Files
@@ -45,11 +45,11 @@ class Guard:
     def policy(self) -> Policy:
         return replace(self.base, level=self.level, rules=self.rulebook.rules)
 
-    async def permit_read(self, call: Asking, name: str) -> Path:
+    async def permit_read(self, call: CallRef, name: str) -> Path:
         path = self.files.resolve(name)
         verdict = self.policy.on_read(path, self.files.as_written(name))
         if verdict.basis:
-            await self.settle(call, self.files.shown(path), verdict)
+            await self.enforce(call, self.files.shown(path), verdict)
         return path
 
     def on_write(self, name: str) -> Verdict:
@@ -79,7 +79,7 @@ class Guard:
 
     async def permit_command(
         self,
-        call: Asking,
+        call: CallRef,
         command: str,
         access: Access | None,
         *,
@@ -92,12 +92,12 @@ class Guard:
         if verdict.effect == "ask" and (approved == "person" or (approved and usual)):
             verdict = Verdict("allow", f"the plan, approved by {approved}")
         grant = access if verdict.routine and await self.sandbox.ready() else None
-        await self.settle(call, command, verdict, grant=grant, sandboxed=confinement is not None)
+        await self.enforce(call, command, verdict, grant=grant, sandboxed=confinement is not None)
         return confinement
 
-    async def settle(
+    async def enforce(
         self,
-        call: Asking,
+        call: CallRef,
         subject: str,
         verdict: Verdict,
         *,
@@ -139,7 +139,7 @@ class Guard:
 
 
 def _question(
-    call: Asking, subject: str, verdict: Verdict, diff: str, grant: Access | None
+    call: CallRef, subject: str, verdict: Verdict, diff: str, grant: Access | None
 ) -> ToolQuestion:
     choices = ["once", *(("session", "always") if verdict.rules else ()), "refuse"]
     # Commits come in numbers, so the first choice is the one that does not ask again.

@@ -15,7 +15,7 @@ from pilothouse.core.protocol.safety import JobEnded, JobStarted
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.capture import Capture
-from pilothouse.core.system.processes import Ending
+from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.workspace.workspace import Workspace
 
 MOST_RUNNING: Final = 16
@@ -30,18 +30,18 @@ class Job:
     unread: Capture
     recent: bytes = b""
     """The end of all its output, which `until` is looked for in."""
-    ending: Ending | None = None
+    ending: ExitStatus | None = None
     watched: bool = False
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    wakeup: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
-    def standing(self) -> str:
-        return f"Job {self.id} {self.ending.words if self.ending else 'is running'}."
+    def summary(self) -> str:
+        return f"Job {self.id} {self.ending.description if self.ending else 'is running'}."
 
     def feed(self, chunk: bytes) -> None:
         self.unread.feed(chunk)
         self.recent = (self.recent + chunk)[-_SEARCHED:]
-        self.stirred.set()
+        self.wakeup.set()
 
 
 class Jobs:
@@ -74,7 +74,7 @@ class Jobs:
 
         def listen(event: Event) -> None:
             if event.type == "message_queued":
-                job.stirred.set()
+                job.wakeup.set()
 
         self._journal.watchers.append(listen)
         job.watched = True
@@ -84,8 +84,8 @@ class Jobs:
                     while not (job.ending or self._journal.state.queued):
                         if until and until.encode() in job.recent:
                             return
-                        job.stirred.clear()
-                        await job.stirred.wait()
+                        job.wakeup.clear()
+                        await job.wakeup.wait()
         finally:
             job.watched = False
             self._journal.watchers.remove(listen)
@@ -107,24 +107,24 @@ class Jobs:
         )
 
     async def _run(self, job: Job, timeout: float | None) -> None:
-        began, ending = time.monotonic(), Ending(None, "was stopped")
+        began, ending = time.monotonic(), ExitStatus(None, "was stopped")
         try:
             ending = await self._workspace.run(job.command, job.confinement, job.feed, timeout)
         except SandboxError as error:
             self._journal.notify(str(error), "error")
-            ending = Ending(None, "did not run, because the sandbox could not start")
+            ending = ExitStatus(None, "did not run, because the sandbox could not start")
         finally:
             job.ending = ending
             job.unread.close()
-            job.stirred.set()
+            job.wakeup.set()
             seconds = round(time.monotonic() - began, 3)
             end_job(self._journal, job.id, "" if job.watched else job.command, ending, seconds)
             self._workspace.recorder.mark()
 
 
-def end_job(journal: Journal, id: str, command: str, ending: Ending, seconds: float) -> None:
+def end_job(journal: Journal, id: str, command: str, ending: ExitStatus, seconds: float) -> None:
     """The model is told of it if `command` is given."""
-    words = clean(ending.words)
+    words = clean(ending.description)
     journal.record(JobEnded(job=id, ok=ending.code == 0, ending=words, seconds=seconds))
     if command:
         journal.news.append(note("job_ended", job=id, command=one_line(command, 80), ending=words))

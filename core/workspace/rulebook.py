@@ -8,7 +8,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.safety.rules import Rule, parse_rule
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.settings.saving import Listed, save_settings
+from pilothouse.core.settings.saving import ListEdit, save_settings
 from pilothouse.core.settings.schema import Settings
 
 
@@ -18,11 +18,11 @@ class Rulebook:
     file: Path
     """The user's settings. Rules for a project are kept there, out of the project's reach."""
     root: Path
-    standing: list[Rule] = field(default_factory=list)
+    saved: list[Rule] = field(default_factory=list)
 
     def load(self, settings: Settings) -> None:
         own = settings.projects.get(str(self.root))
-        self.standing = [
+        self.saved = [
             parse_rule(text, effect, source)
             for section, source in ((settings, "settings or options"), (own, "project"))
             for effect in get_args(RuleEffect)
@@ -32,13 +32,15 @@ class Rulebook:
     @property
     def rules(self) -> list[Rule]:
         session = self.journal.state.session_rules
-        return [*self.standing, *(parse_rule(text, effect, "session") for effect, text in session)]
+        return [*self.saved, *(parse_rule(text, effect, "session") for effect, text in session)]
 
     def add(self, effect: RuleEffect, text: str, scope: Literal["session", "project"]) -> None:
         rule = _parsed(text, effect)
         if scope == "project":
-            save_settings(self.file, {("projects", str(self.root), effect): Listed(add=str(rule))})
-            self.standing += [rule] if rule not in self.standing else []
+            save_settings(
+                self.file, {("projects", str(self.root), effect): ListEdit(add=str(rule))}
+            )
+            self.saved += [rule] if rule not in self.saved else []
         self.journal.record(RuleChanged(effect=effect, rule=str(rule), scope=scope))
 
     def remove(self, text: str) -> None:
@@ -49,9 +51,9 @@ class Rulebook:
         for rule in found:
             if rule.source == "project":
                 key = "projects", str(self.root), rule.effect
-                same = Listed(drop=lambda kept: str(_parsed(kept, "allow")) == name)
+                same = ListEdit(drop=lambda kept: str(_parsed(kept, "allow")) == name)
                 save_settings(self.file, {key: same})
-                self.standing.remove(rule)
+                self.saved.remove(rule)
             elif rule.source != "session":
                 raise UserError(f"{name} comes from a settings file or an option. Remove it there.")
             scope: Literal["session", "project"] = (

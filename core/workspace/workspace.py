@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pilothouse.core.safety.layout import Confinement, Layout
+from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.files import Files
-from pilothouse.core.system.processes import Ending
+from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
-from pilothouse.core.undo.recorder import Recorder
+from pilothouse.core.undo.recorder import ChangeRecorder
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class Workspace:
     files: Files
     shell: Shell
     checkpoints: Checkpoints
-    recorder: Recorder
+    recorder: ChangeRecorder
     sandbox: Sandbox
-    layout: Layout
+    layout: SandboxLayout
 
     @property
     def folder(self) -> str:
@@ -32,7 +32,7 @@ class Workspace:
         confinement: Confinement | None,
         sink: Callable[[bytes], object],
         timeout: float | None,
-    ) -> Ending:
+    ) -> ExitStatus:
         """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
         if confinement is None:
             return await self.shell.run(command, sink, timeout)

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from pilothouse.core.system.checkpoint_store import Store
+from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
 
 
@@ -17,7 +17,9 @@ async def main(folder, count):
     for number, path in enumerate(files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"value = {number}\n" * 100)
-    store = Store(folder / "tree", folder / "home/checkpoints", {"PATH": os.environ["PATH"]})
+    store = CheckpointStore(
+        folder / "tree", folder / "home/checkpoints", {"PATH": os.environ["PATH"]}
+    )
     checkpoints = Checkpoints(store, warn=sys.exit)
 
     async def timed(changed):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sessions import write_session
 
-from pilothouse.core.base.fuzzy import Finder
+from pilothouse.core.base.fuzzy import FuzzyFinder
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import load_theme
@@ -66,7 +66,7 @@ def fence_cost(lines, palette):
 
 def mention_cost():
     names = [f"src/package_{n // 500}/module_{n // 20}/file_name_{n}.py" for n in range(50_000)]
-    finder, costs = Finder(names, paths=True), []
+    finder, costs = FuzzyFinder(names, paths=True), []
     for query in ("f", "file_name_49", "pk9mod24fn", "zzz", "module_77/"):
         began = time.process_time()
         finder.find(query, 30)

@@ -11,9 +11,9 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from pilothouse.core.code_graph import indexer as keeper
+from pilothouse.core.code_graph import indexer
 from pilothouse.core.code_graph.views import Views
-from pilothouse.core.recall.index import Index
+from pilothouse.core.recall.index import RecallIndex
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.tools.recall import RecallArguments, recall
 
@@ -43,7 +43,7 @@ def time_recall(folder, library):
             print(json.dumps({"id": id, "type": "tool_finished"} | result), file=file)
             if file.tell() > 100e6:
                 break
-    index, began = Index(log, str), time.perf_counter()
+    index, began = RecallIndex(log, str), time.perf_counter()
     while not index.advance():
         pass
     print(f"recall: the whole index takes {time.perf_counter() - began:.1f} s to rebuild")
@@ -58,8 +58,8 @@ def time_recall(folder, library):
 
 
 async def time_graph(folder, library):
-    keeper.PATIENCE = 600
-    graph, shell = keeper.Keeper(folder, library), Shell(library, os.environ, folder)
+    indexer.PATIENCE = 600
+    graph, shell = indexer.GraphIndexer(folder, library), Shell(library, os.environ, folder)
 
     async def timed(question=lambda index: index.files_with("urlparse", defined=True)):
         began = time.perf_counter()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pilothouse.core.loop import compaction as room
+from pilothouse.core.loop import compaction
 from support.bench import Bench
 from support.script import bash, call, calls, check, plan, says, task
 from support.server import ModelServer
@@ -99,7 +99,7 @@ async def main(scratch):
     for name in ("ladder", "summary only"):
         (scratch / name).mkdir()
         columns.append(await run(scratch / name))
-        room._mask = lambda _: False
+        compaction._mask = lambda _: False
     print("| | Ladder | Summary only |")
     for name in columns[0]:
         print(f"| {name} | {columns[0][name]} | {columns[1][name]} |")

@@ -3,8 +3,8 @@ import time
 import pytest
 from textual import events
 
-from pilothouse.tui.panes.deck import Deck
-from pilothouse.tui.session import notifications as attention
+from pilothouse.tui.panes.deck import PaneLayout
+from pilothouse.tui.session import notifications
 from pilothouse.tui.terminal import desktop
 from support.bench import Sleep, eventually
 from support.screen import at_the_workbench
@@ -48,7 +48,9 @@ async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monk
         )
         await person.sees("› more")
         await person.pilot.pause(0.2)
-        monkeypatch.setattr(Deck, "refresh", lambda *_, **__: pytest.fail("the panes repainted"))
+        monkeypatch.setattr(
+            PaneLayout, "refresh", lambda *_, **__: pytest.fail("the panes repainted")
+        )
         for glyph in "◐◑":
             await person.sees(glyph)
         monkeypatch.undo()
@@ -107,11 +109,11 @@ async def test_an_absent_person_is_called_and_gets_a_digest(bench, monkeypatch):
         await person.sees("✓ Done")
         assert written[-1] == "\x1b]2;✓ Done · a␛]0,b · pilothouse\x07"
         assert not any(codes.startswith("\a") for codes in written)
-        monkeypatch.setattr(attention, "LOOKING_AWAY", 0)
+        monkeypatch.setattr(notifications, "LOOKING_AWAY", 0)
         await person.sends("go")
         await person.sees("✓ Done in")
         assert written[-1].startswith("\a\x1b]9;Pilothouse: ✓ Done")
-        monkeypatch.setattr(attention, "ABSENCE", 0)
+        monkeypatch.setattr(notifications, "ABSENCE", 0)
         person.app.post_message(events.AppFocus())
         await person.sees("5 steps, I-001, I-002 done, 1 file")
 

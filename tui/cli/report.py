@@ -16,5 +16,5 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     for entry in stored_entries(chosen_log(Home.find(environ).sessions, args.id, working_folder())):
         state.apply(entry)
     result = None if state.in_turn else state.result
-    print(write_report(state.board, state.spend, result, list(state.changed_files)), end="")
+    print(write_report(state.plan_state, state.spend, result, list(state.changed_files)), end="")
     return 0

@@ -12,12 +12,12 @@ from typing import Final
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.client.remote import Remote
-from pilothouse.core.client.spawn import start
+from pilothouse.core.client.remote import RemoteConnection
+from pilothouse.core.client.spawn import spawn_engine
 from pilothouse.core.engine.dispatcher import LONGEST_MESSAGE
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
-from pilothouse.core.host.server import Server
+from pilothouse.core.host.server import SocketServer
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
@@ -63,7 +63,7 @@ def carry_out(
 async def _detach(launch: Launch, command: Command) -> int:
     """Stays until the turn has begun, so that a fault in the options is still an exit code."""
     began, session = time.time(), ""
-    remote = await Remote.open(launch, start(launch))
+    remote = await RemoteConnection.open(launch, spawn_engine(launch))
     try:
         async for event in remote.events(past=False):
             if event.type == "ready" and not session:
@@ -102,7 +102,7 @@ async def run_headless(
     launch: Launch, command: Command, *, as_json: bool, model: Model | None = None
 ) -> int:
     engine, show = Engine(launch, model), print_json if as_json else print_plain
-    server = Server(engine, Home.find(launch.environ).sockets, owned=True)
+    server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, engine.send, Interrupt())
     submitted = started = False

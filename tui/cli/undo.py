@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from pilothouse.core.base.text import counted, printable
-from pilothouse.core.engine.assembly import assemble, take_apart
+from pilothouse.core.engine.assembly import assemble, close_runtime
 from pilothouse.core.engine.commands.undo import DOUBTS_SET_ASIDE, preview
 from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.loop.runtime import Runtime
@@ -35,12 +35,12 @@ async def _open(launch: Launch, args: argparse.Namespace) -> int:
     try:
         return await _undo(runtime, args)
     finally:
-        await take_apart(runtime)
+        await close_runtime(runtime)
         journal.close()
 
 
 async def _undo(runtime: Runtime, args: argparse.Namespace) -> int:
-    await runtime.workspace.recorder.settled()
+    await runtime.workspace.recorder.flush()
     plan = await undo_of(runtime.journal, store := runtime.workspace.checkpoints.store)
     question = preview(runtime, plan)
     _say(f"Undoing: {question.prompt}")

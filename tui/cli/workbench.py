@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
-from pilothouse.core.client.spawn import reach
+from pilothouse.core.client.spawn import connect_or_spawn
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import launch_from
@@ -30,15 +30,17 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def host_and_show(launch: Launch, prompt: str = "") -> int:
     require_terminal()
-    first = [reach(launch)]  # Before Textual is imported, so that both halves load at once.
+    first = [
+        connect_or_spawn(launch)
+    ]  # Before Textual is imported, so that both halves load at once.
 
     async def connect(launch: Launch) -> "Connection":
         import asyncio
 
         await asyncio.to_thread(import_module, "pilothouse.tui.session.controller")
-        from pilothouse.core.client.remote import Remote
+        from pilothouse.core.client.remote import RemoteConnection
 
-        return await Remote.open(launch, first.pop() if first else None)
+        return await RemoteConnection.open(launch, first.pop() if first else None)
 
     app = open_workbench(launch, connect, prompt)
     if app.return_value == "demo":

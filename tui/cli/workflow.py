@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
-from pilothouse.core.client.remote import Remote
-from pilothouse.core.client.spawn import Reached
+from pilothouse.core.client.remote import RemoteConnection
+from pilothouse.core.client.spawn import EngineSocket
 from pilothouse.core.protocol.commands import RunWorkflow
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import header_of, named_log, newest_first
@@ -61,7 +61,7 @@ async def _add(launch: Launch, work: RunWorkflow) -> int:
     log = named_log(home.sessions, launch.resume) if launch.resume else _last_run(launch, None)
     if not log or not (connection := sockets.connect(home.sockets, log.parent.name)):
         raise UserError("No workflow is running here. Name its session with --resume ID.")
-    remote, live = await Remote.open(launch, Reached(connection, None)), False
+    remote, live = await RemoteConnection.open(launch, EngineSocket(connection, None)), False
     try:
         async for event in remote.events(past=False):
             if live and event.type == "notice" and event.level == "error":

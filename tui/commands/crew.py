@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import Goal
-from pilothouse.core.protocol.amounts import EXAMPLES, in_words, parse_amount
+from pilothouse.core.protocol.amounts import EXAMPLES, format_amount, parse_amount
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
@@ -28,11 +28,11 @@ def _budget(app: "Workbench", text: str) -> None:
                 f"a question after {TURN_STEPS} in a turn" if resource == "steps" else "no limit"
             )
             limit = (
-                f"of {in_words(resource, shown.limits[resource])}"
+                f"of {format_amount(resource, shown.limits[resource])}"
                 if resource in shown.limits
                 else f"({usual})"
             )
-            rows[str(resource)] = f"{in_words(resource, shown.used.get(resource, 0))} {limit}"
+            rows[str(resource)] = f"{format_amount(resource, shown.used.get(resource, 0))} {limit}"
         app.transcript.add(facts_block("Budget", rows))
 
     words = text.lower().replace("-", "_").replace("=", " ").split()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _plan(app: "Workbench", request: str) -> None:
-    if app.view and (app.view.board.draft or app.view.board.active) and not request:
+    if app.view and (app.view.plan_state.draft or app.view.plan_state.active) and not request:
         app.send(DecideDraft())
         return
     app.send(SetMode(mode="plan"))
@@ -39,7 +39,7 @@ def _review(app: "Workbench", rounds: str) -> None:
 
 def _report(app: "Workbench", name: str) -> None:
     view, _ = facts_of(app)
-    report = write_report(view.board, view.spend, view.result, list(view.story.edits))
+    report = write_report(view.plan_state, view.spend, view.result, list(view.timeline.edits))
     if name:
         save_new(app, name, report)
     else:

@@ -62,14 +62,14 @@ def _status(app: "Workbench", _: str) -> None:
     view, ready = facts_of(app)
     usage, cost, context = view.spend.usage, view.spend.cost_usd, view.context
     tokens = f"{usage.input_tokens:,} in ({usage.cache_read_tokens:,} cached)"
-    worked = figures.duration(view.story.worked(view.now()))
+    worked = figures.duration(view.timeline.worked(view.now()))
     facts = {
         "Session": f"{ready.session}  {view.title}".strip(),
         "Folder": ready.cwd + (f" on {ready.branch}" if ready.branch else ""),
         "Model": ready.model or "none",
         "Mode": f"{view.mode}, at approval level {ready.approval}",
         "Sandbox": _SANDBOX.get(ready.sandbox, ready.sandbox),
-        "Work": f"{counted(len(view.story.steps), 'step')} in {worked}",
+        "Work": f"{counted(len(view.timeline.steps), 'step')} in {worked}",
         "Tokens": f"{tokens}, {usage.output_tokens:,} out",
         "Cost": "unknown" if cost is None else f"${cost:.2f}",
         "Context": f"{context.tokens:,} of {context.window:,} tokens" if context else "empty",

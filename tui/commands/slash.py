@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Final, get_args
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import advice
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import (
@@ -109,5 +109,5 @@ def run_typed(app: "Workbench", text: str) -> None:
     elif not re.fullmatch(r"/[A-Za-z:-]*", word):
         app.send(Submit(text=text))
     else:
-        hint = advice(f"/{name}", [f"/{one}" for one in commands], "/help lists them.")
+        hint = suggestion(f"/{name}", [f"/{one}" for one in commands], "/help lists them.")
         raise UserError(f"There is no command /{name}. {hint}")

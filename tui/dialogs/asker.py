@@ -17,23 +17,23 @@ TYPING_PAUSE: Final = 1.0
 
 
 @dataclass
-class Desk:
+class ReviewNotes:
     """What the person has noted on a draft so far. It outlasts an edit or a critique."""
 
     comments: dict[str, str] = field(default_factory=dict)
     start: Start = field(default_factory=Start)
 
 
-class Asker:
+class QuestionPresenter:
     def __init__(self, app: "Workbench") -> None:
-        self._app, self._desk = app, Desk()
+        self._app, self._desk = app, ReviewNotes()
         self._shown: tuple[QuestionAsked, QuestionDialog] | None = None
         self._aside: QuestionAsked | None = None
         self._waiting = False
 
     def show(self, event: Event) -> None:
         if event.type == "plan_approved":
-            self._desk = Desk()
+            self._desk = ReviewNotes()
         elif event.type == "draft_closed" and event.outcome != "critiqued":
             self._desk.comments.clear()
         elif event.type == "models_listed" and hasattr(self._app.screen, "show_models"):

@@ -7,7 +7,7 @@ from typing import Final, assert_never
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.protocol.amounts import EXAMPLES, in_words
+from pilothouse.core.protocol.amounts import EXAMPLES, format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
     DOUBTS,
@@ -131,7 +131,7 @@ def form_for(question: Question, reply: Reply) -> Form:
             ]
         case BudgetQuestion():
             used, limit, more = (
-                in_words(question.resource, n)
+                format_amount(question.resource, n)
                 for n in (question.used, question.limit, question.suggested)
             )
             said = f"{question.problem}\nUsed: {used} of {limit}. All work is paused."

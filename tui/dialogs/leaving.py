@@ -7,14 +7,14 @@ from pilothouse.tui.render.lines import span, wrap
 
 if TYPE_CHECKING:
     from pilothouse.tui.app import Workbench
-    from pilothouse.tui.session.controller import Link
+    from pilothouse.tui.session.controller import SessionController
 
 
 class Leaving(QuestionDialog):
     pass
 
 
-def leave(app: "Workbench", link: "Link") -> None:
+def leave(app: "Workbench", link: "SessionController") -> None:
     def stop(_: object = None) -> None:
         link.interrupt()
         link.stopped = True

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
-from pilothouse.core.base.fuzzy import Finder
+from pilothouse.core.base.fuzzy import FuzzyFinder
 from pilothouse.tui.panes.base import Lines
 from pilothouse.tui.render.lines import BLANK, Line, span, spread
 from pilothouse.tui.render.menu import draw_menu
@@ -45,7 +45,10 @@ class Picker(ModalScreen[None]):
     ) -> None:
         super().__init__(classes="dialog picker")
         self._title, self._items, self._on_cancel = title, items, on_cancel
-        self._finders = Finder(item.label for item in items), Finder(item.remark for item in items)
+        self._finders = (
+            FuzzyFinder(item.label for item in items),
+            FuzzyFinder(item.remark for item in items),
+        )
         self._query, self._shown, self._at = "", list(items), at
         self._lines = Lines(self._draw)
 

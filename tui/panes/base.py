@@ -22,7 +22,7 @@ class Looks(Protocol):
     keymap: "Keymap"
 
 
-class Follower:
+class EventSubscriber:
     """A part of the screen that follows the session."""
 
     view: "SessionView | None" = None
@@ -75,7 +75,7 @@ class Lines(Painted):
         return self.strip(self._lines[y] if y < len(self._lines) else [], self.size.width)
 
 
-class Bar(Painted, Follower):
+class Bar(Painted, EventSubscriber):
     """One line, which repaints only when it has changed."""
 
     DEFAULT_CSS = "Bar { height: 1; }"

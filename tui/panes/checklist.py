@@ -15,7 +15,7 @@ from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.plans.progress import CheckProgress, TaskProgress
-    from pilothouse.core.plans.state import Board
+    from pilothouse.core.plans.state import PlanState
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
@@ -53,11 +53,17 @@ _CHANGES_THE_LIST: Final = (
 )
 
 
-def _shown_board(view: "SessionView | None") -> "Board | None":
+def _shown_board(view: "SessionView | None") -> "PlanState | None":
     if view is None:
         return None
-    board = view.board
-    return board.as_drafted() if board.draft and not board.active else board if board.plan else None
+    plan_state = view.plan_state
+    return (
+        plan_state.as_drafted()
+        if plan_state.draft and not plan_state.active
+        else plan_state
+        if plan_state.plan
+        else None
+    )
 
 
 class Checklist(LineView):
@@ -70,52 +76,62 @@ class Checklist(LineView):
 
     @property
     def tab(self) -> str:
-        board = _shown_board(self.view)
-        return f"Plan {board.done_count}/{len(board.tasks)}" if board else "Plan"
+        plan_state = _shown_board(self.view)
+        return f"Plan {plan_state.done_count}/{len(plan_state.tasks)}" if plan_state else "Plan"
 
     def heading(self, width: int) -> Line:
-        palette, board = self.palette, _shown_board(self.view)
-        if self.view is None or board is None or board.plan is None:
+        palette, plan_state = self.palette, _shown_board(self.view)
+        if self.view is None or plan_state is None or plan_state.plan is None:
             return [Segment("Plan", palette.strong)]
         left = [
-            Segment(f"Plan v{board.version}  ", palette.strong),
-            span(board.plan.title, palette.text),
+            Segment(f"Plan v{plan_state.version}  ", palette.strong),
+            span(plan_state.plan.title, palette.text),
         ]
-        if draft := self.view.board.draft:
-            waits = f"v{draft.version} waits" if board is self.view.board else "draft"
+        if draft := self.view.plan_state.draft:
+            waits = f"v{draft.version} waits" if plan_state is self.view.plan_state else "draft"
             standing = Segment(waits, palette.warning)
-        elif board.closed in ("stopped", "discarded"):
-            standing = Segment(board.closed, palette.warning)
+        elif plan_state.closed in ("stopped", "discarded"):
+            standing = Segment(plan_state.closed, palette.warning)
         else:
-            standing = Segment(f"{board.done_count}/{len(board.tasks)}", palette.muted)
+            standing = Segment(f"{plan_state.done_count}/{len(plan_state.tasks)}", palette.muted)
         return spread(left, [standing], width)
 
     def choose(self, block: Block) -> None:
-        if self.view and (board := _shown_board(self.view)) is self.view.board and board.tasks:
-            self._on_task(list(board.tasks)[self.blocks.index(block)])
+        if (
+            self.view
+            and (plan_state := _shown_board(self.view)) is self.view.plan_state
+            and plan_state.tasks
+        ):
+            self._on_task(list(plan_state.tasks)[self.blocks.index(block)])
 
     def show(self, event: "Event", view: "SessionView") -> None:
         if not view.ready or event.type not in _CHANGES_THE_LIST:
             return
-        board = _shown_board(view)
-        tasks = list(board.tasks.values()) if board else []
-        blocks: list[Block] = [Drawn(partial(draw_task, view, board, t)) for t in tasks if board]
+        plan_state = _shown_board(view)
+        tasks = list(plan_state.tasks.values()) if plan_state else []
+        blocks: list[Block] = [
+            Drawn(partial(draw_task, view, plan_state, t)) for t in tasks if plan_state
+        ]
         if blocks or self.blocks != self._empty:
             self.replace_blocks(blocks or self._empty)
-        if event.type in ("ready", "task_moved") and board and board.current:
-            self.scroller.top = (max(0, tasks.index(board.current) - 1), 0)
+        if event.type in ("ready", "task_moved") and plan_state and plan_state.current:
+            self.scroller.top = (max(0, tasks.index(plan_state.current) - 1), 0)
 
     def tick(self) -> None:
-        if self.view and self.view.ready and (current := self.view.board.current):
-            self.blocks[list(self.view.board.tasks).index(current.task.id)].changed()
+        if self.view and self.view.ready and (current := self.view.plan_state.current):
+            self.blocks[list(self.view.plan_state.tasks).index(current.task.id)].changed()
             self.redraw()
 
 
 def draw_task(
-    view: "SessionView", board: "Board", progress: "TaskProgress", width: int, palette: Palette
+    view: "SessionView",
+    plan_state: "PlanState",
+    progress: "TaskProgress",
+    width: int,
+    palette: Palette,
 ) -> list[Line]:
     mark, tone = LOOKS[progress.state]
-    task, current = progress.task, progress is board.current
+    task, current = progress.task, progress is plan_state.current
     left = [
         Segment(f"{mark} ", getattr(palette, tone)),
         span(f"{task.id} ", palette.muted),
@@ -132,8 +148,8 @@ def draw_task(
     lines = [spread(left, right, width)]
     if progress.note and progress.state in ("failed", "skipped", "pending"):
         lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
-    order = list(board.tasks)
-    for check in board.checks.values():
+    order = list(plan_state.tasks)
+    for check in plan_state.checks.values():
         # A check stands under the last of its tasks, which is where it usually runs.
         if max(check.check.covers, key=order.index) == task.id:
             lines += _draw_check(check, width, palette)
@@ -142,7 +158,7 @@ def draw_task(
 
 def _draw_check(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
     check = progress.check
-    mark, tone, word = ("▶", "accent", "") if progress.running else STANDINGS[progress.standing]
+    mark, tone, word = ("▶", "accent", "") if progress.running else STANDINGS[progress.status]
     style = getattr(palette, tone)
     text = span(check.run, palette.muted) if check.run else span(check.condition, palette.aside)
     left = [Segment(f"  {mark} ", style), span(f"{check.id} ", palette.muted), text]

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 
-class Deck(Canvas):
-    DEFAULT_CSS = "Deck { height: 1fr; }"
+class PaneLayout(Canvas):
+    DEFAULT_CSS = "PaneLayout { height: 1fr; }"
 
     def __init__(self, panes: Mapping[str, LineView], copy: "Callable[[str], None]") -> None:
         super().__init__()
@@ -182,7 +182,7 @@ class Deck(Canvas):
         back = f"{key('escape')} goes back"
         if search := self.search:
             query = [Segment(" Search: ", palette.heading), span(f"{search.query}▏", palette.text)]
-            return [*query, Segment(f" {search.standing}  ↑↓ more · {back} ", palette.muted)]
+            return [*query, Segment(f" {search.status}  ↑↓ more · {back} ", palette.muted)]
         if self.focused:
             verb = (
                 f"{key('up')}{key('down')} {key('open')} opens" if pane.has_cursor else "↑↓ scroll"

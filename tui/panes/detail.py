@@ -73,9 +73,9 @@ class Detail(LineView):
 
     def show_task(self, view: "SessionView", id: str) -> Callable[["DiffShown"], None]:
         """Returns what takes the task's changes when they come."""
-        task = view.board.tasks[id]
+        task = view.plan_state.tasks[id]
         blocks: list[Block] = [Drawn(partial(_draw_task, view, task))]
-        for check in view.board.checks.values():
+        for check in view.plan_state.checks.values():
             if id in check.check.covers:
                 blocks.append(Drawn(partial(_draw_evidence, check)))
 
@@ -117,9 +117,9 @@ def _draw_task(
 
 def _draw_evidence(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
     check, run = progress.check, progress.result
-    mark, tone, _ = STANDINGS[progress.standing]
+    mark, tone, _ = STANDINGS[progress.status]
     label = span(f"{mark} {check.id} ", getattr(palette, tone))
-    standing = Segment(f"  {progress.standing}", palette.muted)
+    standing = Segment(f"  {progress.status}", palette.muted)
     lines = [BLANK, *wrap([label, span(check.condition, palette.text), standing], width)]
     lines += draw_command(check.run, width, palette) if check.run else []
     if run:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
-from pilothouse.tui.panes.base import Follower, Looks
+from pilothouse.tui.panes.base import EventSubscriber, Looks
 from pilothouse.tui.panes.scroller import Place, Scroller
 from pilothouse.tui.panes.selection import Point, Selection, character_at
 from pilothouse.tui.render.blocks import Block
@@ -21,7 +21,7 @@ class Row(NamedTuple):
     thumb: bool = False
 
 
-class LineView(Follower):
+class LineView(EventSubscriber):
     has_cursor = False
     """Whether the arrow keys go from block to block, or else just scroll."""
 

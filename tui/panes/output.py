@@ -61,7 +61,7 @@ class Tile(Block):
             if len(tail) < self._rows:
                 tail[:0] = stretch.draw(width, palette, False)
         label = Segment(f"{run.source} " if run.is_job else "$ ", palette.muted)
-        title = spread([label, span(run.command, palette.code)], self._pane.standing(run), width)
+        title = spread([label, span(run.command, palette.code)], self._pane.status(run), width)
         tail = tail[-self._rows :]
         return [
             shaded(title, width, palette.on_surface),
@@ -87,7 +87,7 @@ class OutputLog(LineView):
         others = (run for run in self.runs.values() if run.seconds is None)
         return [*(run for run in others if run not in self._latest), *self._latest]
 
-    def standing(self, run: Run) -> Line:
+    def status(self, run: Run) -> Line:
         palette, view = self.palette, self.view
         if run.seconds is not None:
             mark = Segment("✓ ", palette.success) if run.ok else Segment("✗ ", palette.error)
@@ -103,7 +103,7 @@ class OutputLog(LineView):
         if len(live) != 1 or live[0].is_job:
             running = sum(run.seconds is None for run in live)
             return [*left, Segment(f"{running} running" if running else "", palette.muted)]
-        return spread([*left, span(live[0].command, palette.muted)], self.standing(live[0]), width)
+        return spread([*left, span(live[0].command, palette.muted)], self.status(live[0]), width)
 
     def rows(self) -> list[Row]:
         live = self._live

@@ -59,21 +59,21 @@ class Overview(LineView):
         return super().rows()
 
     def _draw(self, width: int, palette: Palette) -> list[Line]:
-        if (view := self.view) is None or not view.story.turns:
+        if (view := self.view) is None or not view.timeline.turns:
             return [[Segment("Nothing has run yet.", palette.muted)]]
-        story = view.story
-        worked = story.worked(view.now())
-        facts = [counted(story.turns, "turn"), counted(len(story.steps), "step")]
-        title = view.title or (view.board.plan and view.board.plan.title) or "Timeline"
+        timeline = view.timeline
+        worked = timeline.worked(view.now())
+        facts = [counted(timeline.turns, "turn"), counted(len(timeline.steps), "step")]
+        title = view.title or (view.plan_state.plan and view.plan_state.plan.title) or "Timeline"
         summary = Segment(" · ".join([figures.duration(worked), *facts]), palette.muted)
         lines = [spread([span(title, palette.strong)], [summary], width), BLANK]
         lines += _Chart(view, worked, width, palette).lines()
-        files = story.edits | self._changes
+        files = timeline.edits | self._changes
         lines += [BLANK, [Segment(f"{counted(len(files), 'file')} changed", palette.strong)]]
         for path, counts in sorted(files.items(), key=lambda file: -sum(file[1]))[:300]:
             right = figures.line_counts(*counts, palette)
             lines.append(spread([span(path, palette.text)], right, min(width, 70)))
-        if failures := [mark for mark in story.marks if mark.kind == "failure"]:
+        if failures := [mark for mark in timeline.marks if mark.kind == "failure"]:
             lines += [BLANK, [Segment("Latest failures", palette.strong)]]
             for mark in failures[-_FAILURES_LISTED:]:
                 when = Segment(f"{figures.minutes(mark.worked):>7}  ", palette.muted)
@@ -91,17 +91,17 @@ class _Chart:
 
     def lines(self) -> list[Line]:
         view, palette, lines = self._view, self._palette, []
-        story = view.story
-        for id, task in view.board.tasks.items():
+        timeline = view.timeline
+        for id, task in view.plan_state.tasks.items():
             mark, tone = LOOKS[task.state]
-            spells = ([*spell, self._worked][:2] for spell in story.spells.get(id, ()))
+            spells = ([*spell, self._worked][:2] for spell in timeline.spells.get(id, ()))
             cells = (c for a, b in spells for c in range(self._cell(a), self._cell(b) + 1))
             figure = f"{mark} {figures.minutes(task.seconds_at(view.now()))}"
             lines.append(self._row(f"{id} {task.task.title}", self._dots(cells, "━"), tone, figure))
         for kind, glyph, tone in (("failure", "✗", "error"), ("compaction", "▾", "warning")):
-            at = [self._cell(mark.worked) for mark in story.marks if mark.kind == kind]
+            at = [self._cell(mark.worked) for mark in timeline.marks if mark.kind == kind]
             lines.append(self._row(f"{kind.title()}s", self._dots(at, glyph), tone, str(len(at))))
-        if steps := story.steps:
+        if steps := timeline.steps:
             context = self._series((step.worked, step.context) for step in steps)
             peak = f"peak {figures.tokens(max(step.context for step in steps))}"
             cost = steps[-1].cost

@@ -9,11 +9,11 @@ from pilothouse.tui.panes.rules import tab_edges
 from pilothouse.tui.panes.selection import Point, Selection
 
 if TYPE_CHECKING:
-    from pilothouse.tui.panes.deck import Deck
+    from pilothouse.tui.panes.deck import PaneLayout
 
 
 class Pointer:
-    def __init__(self, deck: "Deck", copy: Callable[[str], None]) -> None:
+    def __init__(self, deck: "PaneLayout", copy: Callable[[str], None]) -> None:
         self._deck, self._copy = deck, copy
         self._held: str | None = None
         """A pane, or the divider `side` or `upper`."""

@@ -18,7 +18,7 @@ class Search:
         self._at: Place | None = None
         self._opened: Block | None = None
         """Unfolded to show a match, and folded again when the search moves on."""
-        self.standing = ""
+        self.status = ""
 
     def _count(self) -> str:
         if self._at is None:
@@ -68,6 +68,6 @@ class Search:
 
     def _show(self, place: Place | None) -> None:
         self._at, pattern = place, re.compile(re.escape(self.query), re.IGNORECASE)
-        self.standing = self._count()
+        self.status = self._count()
         self.pane.sought = (pattern, place) if self.query else None
         self.pane.reveal(place) if place else self.pane.redraw()

@@ -42,7 +42,7 @@ class StatusBar(Bar):
 
 def _state(view: "SessionView") -> tuple[str, str]:
     if not view.working:
-        ended = view.result and (view.result.status != "needs_approval" or view.board.draft)
+        ended = view.result and (view.result.status != "needs_approval" or view.plan_state.draft)
         return _ENDINGS[view.result.status] if ended and view.result else ("Ready", "muted")
     now, (attempt, due) = view.now(), view.retry
     if view.question:
@@ -58,7 +58,7 @@ def _state(view: "SessionView") -> tuple[str, str]:
 
 def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
     """Each with its worth: the least is the first to go when the bar is narrow."""
-    board, usage, facts = view.board, view.spend.usage, list[tuple[int, Line]]()
+    plan_state, usage, facts = view.plan_state, view.spend.usage, list[tuple[int, Line]]()
 
     def add(worth: int, text: str) -> None:
         facts.append((worth, [span(text, palette.text if worth > 4 else palette.muted)]))
@@ -67,10 +67,10 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
         facts.append((9, [Segment("no sandbox", palette.warning)]))
     if agents := len(view.ventures.unsettled):
         add(8, counted(agents, "agent"))
-    if board.current:
-        add(8, board.current.task.id)
-    if board.active or board.closed == "finished":
-        add(7, f"{board.done_count}/{len(board.tasks)}")
+    if plan_state.current:
+        add(8, plan_state.current.task.id)
+    if plan_state.active or plan_state.closed == "finished":
+        add(7, f"{plan_state.done_count}/{len(plan_state.tasks)}")
     if view.turn_began is not None:
         asking = view.working and view.activity in ("waiting", "thinking", "writing", "retrying")
         if step := view.steps + asking:

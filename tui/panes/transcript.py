@@ -89,7 +89,7 @@ class Transcript(LineView):
             case "tool_finished":
                 self._finish_call(event)
             case "check_started":
-                of_the_plan = event.check in view.board.checks
+                of_the_plan = event.check in view.plan_state.checks
                 if of_the_plan and not self._calls and not isinstance(self.blocks[-1], CheckRun):
                     when = "Before the work" if event.baseline else "On the files as they are now"
                     self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
@@ -104,7 +104,7 @@ class Transcript(LineView):
             case "plan_closed" if event.outcome == "finished":
                 self._plan_finished = True
             case "plan_approved":
-                states = {id: task.state for id, task in view.board.tasks.items()}
+                states = {id: task.state for id, task in view.plan_state.tasks.items()}
                 kept = (
                     start for start in self._task_starts.items() if states.get(start[0]) == "done"
                 )

@@ -7,7 +7,7 @@ from textual.widgets import TextArea
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, printable
-from pilothouse.tui.prompt.history import History
+from pilothouse.tui.prompt.history import PromptHistory
 
 IDLE: Final = "Ask, or describe a change"
 FOLDED_LINES: Final = 10
@@ -18,7 +18,7 @@ _FOLD: Final = r"\[Pasted #\d+: [\d,]+ lines?\]"
 class PromptBox(TextArea):
     """It gets its keys from the screen, which holds the bindings."""
 
-    def __init__(self, sent: History) -> None:
+    def __init__(self, sent: PromptHistory) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=IDLE)
         self.cursor_blink = False  # A blink would repaint an idle screen twice a second.
         self.sent = sent

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from pilothouse.core.base.fuzzy import Finder
+from pilothouse.core.base.fuzzy import FuzzyFinder
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.menu import draw_menu
 from pilothouse.tui.render.palette import Palette
@@ -82,7 +82,7 @@ def _commands(app: "Workbench", word: str) -> list[Suggestion]:
         Suggestion(f"/{name}", f"{one.takes}  {one.purpose}".strip())
         for name, one in commands.items()
     ]
-    return [listed[index] for index in Finder(commands).find(word[1:], len(listed))]
+    return [listed[index] for index in FuzzyFinder(commands).find(word[1:], len(listed))]
 
 
 def _mentions(paths: Sequence[str]) -> list[Suggestion]:

@@ -16,7 +16,7 @@ _READ: Final = 2 << 20
 """Bytes from the file's end."""
 
 
-class History:
+class PromptHistory:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
 

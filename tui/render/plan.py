@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.core.base.durations import spoken
+from pilothouse.core.base.durations import format_duration
 from pilothouse.tui.render.lines import BLANK, Line, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
 
@@ -70,7 +70,7 @@ def _draw_plan(
 
 def _draw_check(check: "Check", width: int, palette: Palette) -> list[Line]:
     facts = [f"covers {', '.join(check.covers)}", check.remarks]
-    facts += [f"timeout {spoken(check.timeout)}"] if check.timeout else []
+    facts += [f"timeout {format_duration(check.timeout)}"] if check.timeout else []
     label = span(f"{check.id}  ", palette.muted)
     aside = span(f"  {'; '.join(filter(None, facts))}", palette.muted)
     lines = wrap([span(check.condition, palette.text), aside], width, [label])

@@ -55,7 +55,7 @@ def _decision(event: "Event", view: "SessionView") -> str | None:
             comment = f": {event.comment}" if event.comment else "."
             return f"You {verb} plan v{view.drafted}{comment}"
         case "plan_closed" if event.outcome != "finished":
-            return f"You {event.outcome} plan v{view.board.version}."
+            return f"You {event.outcome} plan v{view.plan_state.version}."
         case "check_marked" if event.mark != "stuck":
             return f"You {event.mark} {event.check}."
         case "task_moved" if event.state == "waived":
@@ -102,8 +102,8 @@ def ending(result: "Result", view: "SessionView", *, finished_a_plan: bool) -> l
     match result.status:
         case "done" if finished_a_plan:
             took = figures.duration(result.at - (view.turn_began or result.at))
-            proof = f"Done in {took}: {tally(view.board)}. /report has the evidence."
-            warnings = [Remark("!", caution, "warning") for caution in cautions(view.board)]
+            proof = f"Done in {took}: {tally(view.plan_state)}. /report has the evidence."
+            warnings = [Remark("!", caution, "warning") for caution in cautions(view.plan_state)]
             return [Remark("✓", proof, "success"), *warnings]
         case "done":
             return []

@@ -14,10 +14,10 @@ from pilothouse.core.protocol.connection import Connection, Event
 from pilothouse.core.protocol.live import AgentEvents, DiffShown, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme
-from pilothouse.tui.dialogs.asker import Asker
+from pilothouse.tui.dialogs.asker import QuestionPresenter
 from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.prompt.box import IDLE
-from pilothouse.tui.session.notifications import Attention
+from pilothouse.tui.session.notifications import Notifications
 from pilothouse.tui.state.view import SessionView
 
 if TYPE_CHECKING:
@@ -29,12 +29,12 @@ _BREATH: Final = 0.01
 """A backlog of events lets the keyboard in this often."""
 
 
-class Link:
+class SessionController:
     def __init__(
         self, app: "Workbench", connection: Connection, notice: str, since: float, *, first: bool
     ) -> None:
         self.connection, self._app, self._notice, self._first = connection, app, notice, first
-        self.asker, self.attention = Asker(app), Attention(app)
+        self.asker, self.attention = QuestionPresenter(app), Notifications(app)
         self.begun = self.stopped = self._closed = False
         self.view = SessionView()
         self._last_escape = 0.0
@@ -137,7 +137,7 @@ class Link:
                 app.prompt.restore(text)
             self.run_command("model")
             return
-        if self.view.board.draft and not (early or self.view.working):
+        if self.view.plan_state.draft and not (early or self.view.working):
             self.connection.send(commands.Submit())
         for text in early:
             self.submit(text)

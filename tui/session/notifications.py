@@ -17,7 +17,7 @@ ABSENCE: Final = 180.0
 """Seconds without a key, before a call and before a digest."""
 
 
-class Attention:
+class Notifications:
     def __init__(self, app: "Workbench") -> None:
         self._app, self._title = app, ""
         self._present = time.time()
@@ -29,12 +29,12 @@ class Attention:
         """The person has pressed a key, or come back to the window."""
         since, self._present, self.digest = self._present, time.time(), ""
         if self._present - since >= ABSENCE and view.ready and not view.clock:
-            self._tell(view.story.digest(since, self._present))
+            self._tell(view.timeline.digest(since, self._present))
 
     def show(self, event: Event, view: SessionView) -> None:
         if event.type == "presence":
             if event.watched and self._left is not None:
-                self._tell(view.story.digest(self._left, event.at))
+                self._tell(view.timeline.digest(self._left, event.at))
             self._left = None if event.watched else event.at
         elif event.type in ("question_closed", "user_message"):
             self.digest = ""

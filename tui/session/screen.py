@@ -11,10 +11,10 @@ from textual.widgets import Static
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.keymap import BY_NAME, Place
-from pilothouse.tui.panes.base import Follower, Lines
+from pilothouse.tui.panes.base import EventSubscriber, Lines
 from pilothouse.tui.panes.checklist import Checklist
 from pilothouse.tui.panes.child import ChildTranscript
-from pilothouse.tui.panes.deck import Deck
+from pilothouse.tui.panes.deck import PaneLayout
 from pilothouse.tui.panes.detail import Detail
 from pilothouse.tui.panes.fleet import FleetPane
 from pilothouse.tui.panes.output import OutputLog, Run
@@ -25,7 +25,7 @@ from pilothouse.tui.panes.title_bar import TitleBar
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.completion import Completion
-from pilothouse.tui.prompt.history import History
+from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
@@ -54,11 +54,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
             "agents": self._fleet,
             "child": self._child,
         }
-        self.deck, self.prompt = Deck(panes, app.copy), PromptBox(History(app.launch))
+        self.deck, self.prompt = PaneLayout(panes, app.copy), PromptBox(PromptHistory(app.launch))
         self.above_prompt = Lines(self._draw_above_prompt)
         self._completion = Completion(app, self.above_prompt.update)
         self._bars = [TitleBar(), *([ReplayBar(app.replay)] if app.replay else []), StatusBar()]
-        self.followers: list[Follower] = [*panes.values(), *self._bars]
+        self.followers: list[EventSubscriber] = [*panes.values(), *self._bars]
         self.last_key = 0.0
 
     def compose(self) -> ComposeResult:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from pilothouse.core.base.durations import spoken
+from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.session.spend import Spend
@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Story:
+class Timeline:
     """`worked` counts the seconds inside turns, so that a night between two takes no room."""
 
     steps: list[Step] = field(default_factory=list)
@@ -99,7 +99,7 @@ class Story:
         if self.steps and (cost := self.steps[-1].cost) and before is not None:
             facts.append(f"${cost - before:.2f}")
         ended = f" The turn ended: {texts('ending')[-1]}." if texts("ending") else ""
-        return f"While you were away ({spoken(until - since)}): {', '.join(facts)}.{ended}"
+        return f"While you were away ({format_duration(until - since)}): {', '.join(facts)}.{ended}"
 
     def _move(self, task: str, state: str, at: float) -> None:
         spells, working = self.spells.get(task, []), state in ("in_progress", "validating")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pilothouse.core.base.text import one_line
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.base import Entry, Mode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ModelChanged, Result
@@ -15,7 +15,7 @@ from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.spend import Spend
 from pilothouse.core.session.ventures import Ventures
-from pilothouse.tui.state.timeline import Story
+from pilothouse.tui.state.timeline import Timeline
 
 Activity = Literal[
     "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "delegating"
@@ -28,10 +28,10 @@ def now() -> float:
 
 @dataclass
 class SessionView:
-    board: Board = field(default_factory=Board)
+    plan_state: PlanState = field(default_factory=PlanState)
     spend: Spend = field(default_factory=Spend)
     ventures: Ventures = field(default_factory=Ventures)
-    story: Story = field(default_factory=Story)
+    timeline: Timeline = field(default_factory=Timeline)
     clock: Callable[[], float] | None = None
     """Set in a replay."""
     ready: Ready | None = None
@@ -77,8 +77,8 @@ class SessionView:
         if isinstance(event, Spent):
             self.spend.add(event)
         if isinstance(event, Entry):
-            self.story.apply(event, self.spend, first_version=not self.board.active)
-            self.board.apply(event)
+            self.timeline.apply(event, self.spend, first_version=not self.plan_state.active)
+            self.plan_state.apply(event)
             self.ventures.apply(event)
             self.heard = self.heard if event.type == "presence" else event.at
         elif event.type in ("delta", "output", "step_started", "retrying", "agent_progress"):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, assert_never
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
-from pilothouse.core.loop.runner import Runner
+from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from pilothouse.core.agents.worktrees import Worktree
 
 
-class CrewCommands:
-    def __init__(self, runtime: Runtime, runner: Runner, launch: Launch) -> None:
+class AgentCommands:
+    def __init__(self, runtime: Runtime, runner: TurnRunner, launch: Launch) -> None:
         self._runtime, self._runner, self._launch = runtime, runner, launch
-        self._journal, self._fleet = runtime.journal, runtime.crew.fleet
+        self._journal, self._pool = runtime.journal, runtime.subagents.pool
         self._errands: list[asyncio.Task[None]] = []
 
     def begin(self) -> None:
@@ -37,24 +37,24 @@ class CrewCommands:
             runtime.budget.take_over()
         else:
             runtime.budget.change(runtime.settings.limits, fresh=True)
-        if self._fleet.home.worktrees.exists():
+        if self._pool.home.worktrees.exists():
             from pilothouse.core.agents import worktrees
 
             self._errands.append(
-                asyncio.create_task(self._clear_up(worktrees.left_behind(self._fleet)))
+                asyncio.create_task(self._clear_up(worktrees.left_behind(self._pool)))
             )
 
     async def close(self) -> None:
         await asyncio.gather(*self._errands, return_exceptions=True)
 
-    async def obey(self, command: commands.CrewCommand) -> None:
+    async def handle(self, command: commands.AgentCommand) -> None:
         match command:
             case commands.SetBudget():
                 await self._set_budget(command)
             case commands.SetSlots():
                 if not 1 <= command.slots <= MOST_SLOTS:
                     raise UserError(f"Give a number from 1 to {MOST_SLOTS}.")
-                self._fleet.slots.resize(command.slots)
+                self._pool.slots.resize(command.slots)
                 self._journal.notify(f"Up to {command.slots} agents now work at once.")
             case commands.DirectAgent():
                 await self._direct(command)
@@ -64,8 +64,8 @@ class CrewCommands:
     async def _clear_up(self, left: list["Worktree"]) -> None:
         from pilothouse.core.agents.worktrees import clear_up
 
-        async with self._runtime.crew.tree:  # No new writer starts until they are gone.
-            await clear_up(self._fleet, left)
+        async with self._runtime.subagents.tree:  # No new writer starts until they are gone.
+            await clear_up(self._pool, left)
 
     async def _set_budget(self, command: commands.SetBudget) -> None:
         budget = self._runtime.budget
@@ -82,21 +82,21 @@ class CrewCommands:
         self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=budget.used))
 
     async def _direct(self, command: commands.DirectAgent) -> None:
-        fleet, name, children = self._fleet, command.agent, self._runtime.state.ventures.children
+        pool, name, children = self._pool, command.agent, self._runtime.state.ventures.children
         if name not in children:
             raise UserError(f"There is no agent {name!r}. /agents lists them.")
         if command.action == "watch":
-            fleet.watched.append(name)
-            live = fleet.journals[name].underway.events if name in fleet.journals else []
-            events = [*stored_entries(fleet.folder_of(name) / LOG_NAME), *live]
+            pool.watched.append(name)
+            live = pool.journals[name].in_flight.events if name in pool.journals else []
+            events = [*stored_entries(pool.folder_of(name) / LOG_NAME), *live]
             lines = tuple(encode(event).decode() for event in events)
             self._journal.publish(AgentEvents(ticket=command.ticket, agent=name, lines=lines))
         elif command.action == "resume":
             await self._resume(name, clean(command.text))
-        elif command.action == "stop" and name in fleet.tasks:
-            fleet.tasks[name].cancel()
-        elif command.text and name in fleet.journals and fleet.journals[name].state.in_turn:
-            fleet.journals[name].record(MessageQueued(text=clean(command.text)))
+        elif command.action == "stop" and name in pool.tasks:
+            pool.tasks[name].cancel()
+        elif command.text and name in pool.journals and pool.journals[name].state.in_turn:
+            pool.journals[name].record(MessageQueued(text=clean(command.text)))
         else:
             raise UserError(f"{name} is not at work. If it has ended: /agent {name} resume")
 
@@ -105,7 +105,7 @@ class CrewCommands:
         from pilothouse.core.agents.task_graph import TaskGraph
 
         runtime, task = self._runtime, self._runtime.state.ventures.children[name].task
-        begun = (self._fleet.folder_of(name) / LOG_NAME).exists()
+        begun = (self._pool.folder_of(name) / LOG_NAME).exists()
         said = (text or note("carry_on")) if begun else f"{task.prompt}\n\n{text}"
         again = task.model_copy(
             update={"resume": name, "prompt": said, "after": (), "literal": True}
@@ -122,6 +122,6 @@ class CrewCommands:
             await run_turn(runtime)
 
         if self._runner.busy:
-            runtime.crew.in_background(see_through(), self._journal)
+            runtime.subagents.in_background(see_through(), self._journal)
         else:
             await self._runner.start(work)

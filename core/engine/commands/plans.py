@@ -10,13 +10,13 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
 from pilothouse.core.loop.plan.drafts import close_plan, send_back
 from pilothouse.core.loop.plan.progress import vouch
-from pilothouse.core.loop.runner import Runner, Work
+from pilothouse.core.loop.runner import TurnRunner, Work
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_gate import verify
-from pilothouse.core.loop.turn import run_turn, take_up
+from pilothouse.core.loop.turn import run_turn, start_turn
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.outline import outline
-from pilothouse.core.plans.state import Board
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.base import Mode
@@ -27,24 +27,24 @@ from pilothouse.core.protocol.questions import ReviewQuestion
 
 class PlanCommands:
     def __init__(
-        self, runtime: Runtime, runner: Runner, send: Callable[[commands.Command], None]
+        self, runtime: Runtime, runner: TurnRunner, send: Callable[[commands.Command], None]
     ) -> None:
         self._runtime, self._runner, self._send = runtime, runner, send
         self._journal, self._root = runtime.journal, runtime.workspace.files.root
 
     @property
-    def _board(self) -> Board:
-        return self._runtime.state.board
+    def _plan_state(self) -> PlanState:
+        return self._runtime.state.plan_state
 
-    async def obey(self, command: commands.PlanCommand) -> None:
+    async def handle(self, command: commands.PlanCommand) -> None:
         match command:
             case commands.ClosePlan():
-                if self._board.active or self._board.draft:
+                if self._plan_state.active or self._plan_state.draft:
                     await self._runner.interrupt()
                 close_plan(self._journal, command.outcome)
             case commands.Vouch():
                 await vouch(self._runtime, command.id, command.verdict)
-                if not self._runner.busy and not self._board.open_tasks:
+                if not self._runner.busy and not self._plan_state.open_tasks:
                     await self._verify(afresh=False)
             case commands.Replan():
                 await self._replan(clean(command.text).strip())
@@ -63,12 +63,15 @@ class PlanCommands:
 
     async def start(self, work: Work) -> None:
         """Starts a turn. If it finishes a plan, a review is offered."""
-        board, finished = self._board, self._board.closed and self._board.approved
+        plan_state, finished = (
+            self._plan_state,
+            self._plan_state.closed and self._plan_state.approved,
+        )
 
         async def offer() -> None:
-            worked = any(task.files for task in board.tasks.values()) and board.base_tree
-            newly = board.closed == "finished" and board.approved is not finished
-            if newly and worked and not board.reviews and self._runtime.settings.offer_review:
+            worked = any(task.files for task in plan_state.tasks.values()) and plan_state.base_tree
+            newly = plan_state.closed == "finished" and plan_state.approved is not finished
+            if newly and worked and not plan_state.reviews and self._runtime.settings.offer_review:
                 await self._offer_review()
 
         await self._runner.start(work, offer)
@@ -88,9 +91,9 @@ class PlanCommands:
 
     async def _decide(self) -> None:
         self._take_edit()
-        if self._board.draft:
-            await self.start(partial(take_up, self._runtime))
-        elif self._board.active and (plan := self._board.approved):
+        if self._plan_state.draft:
+            await self.start(partial(start_turn, self._runtime))
+        elif self._plan_state.active and (plan := self._plan_state.approved):
             where = f"Edit {plan.path} and use /plan again, or" if plan.path else "To change it,"
             self._journal.notify(f"Plan v{plan.version} is in force. {where} use /replan.")
         else:
@@ -102,24 +105,24 @@ class PlanCommands:
             draft_from_file(self._journal, self._root, loaded)
         else:
             self._take_edit()
-        if not self._board.draft:
-            if not (self._board.active or self._board.closed == "stopped"):
+        if not self._plan_state.draft:
+            if not (self._plan_state.active or self._plan_state.closed == "stopped"):
                 raise UserError("No plan is open. Ask for one, or give a file: /implement PLAN.md")
             self._reopen()
             self._set_mode("agent")
-            self._journal.record(Note(text=note("go_on", outline=outline(self._board))))
-        await self.start(partial(take_up, self._runtime))
+            self._journal.record(Note(text=note("go_on", outline=outline(self._plan_state))))
+        await self.start(partial(start_turn, self._runtime))
 
     async def _replan(self, text: str) -> None:
-        if not (self._board.active or self._board.draft):
+        if not (self._plan_state.active or self._plan_state.draft):
             raise UserError("There is no plan to revise. Ask for one with /plan REQUEST.")
         await self._runner.interrupt()
         self._set_mode("plan")
-        if self._board.draft:
+        if self._plan_state.draft:
             send_back(self._runtime, text)
             text = ""
         else:
-            self._journal.record(Note(text=note("replan", outline=outline(self._board))))
+            self._journal.record(Note(text=note("replan", outline=outline(self._plan_state))))
         await self.start(partial(run_turn, self._runtime, text))
 
     async def _verify(self, *, afresh: bool) -> None:
@@ -137,7 +140,7 @@ class PlanCommands:
 
     async def _review(self, rounds: str | None) -> None:
         self._require_plan("review")
-        if self._board.open_tasks or self._board.closed == "stopped":
+        if self._plan_state.open_tasks or self._plan_state.closed == "stopped":
             raise UserError("The plan still has open tasks. Finish it first, with /implement.")
         if rounds is None:
             await self._runner.start_aside(self._offer_review)
@@ -151,13 +154,13 @@ class PlanCommands:
             self._send(commands.Review.model_validate({"rounds": answer.choice}))
 
     def _require_plan(self, verb: str) -> None:
-        if self._board.draft:
+        if self._plan_state.draft:
             raise UserError("A draft is waiting. Decide on it first, with /plan.")
-        if self._board.approved is None or self._board.closed == "discarded":
+        if self._plan_state.approved is None or self._plan_state.closed == "discarded":
             raise UserError(f"There is no approved plan to {verb}. Ask for one with /plan REQUEST.")
 
     def _reopen(self) -> None:
-        if self._board.closed:
+        if self._plan_state.closed:
             self._journal.record(PlanReopened())
 
     def _set_mode(self, mode: Mode) -> None:

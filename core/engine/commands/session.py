@@ -14,7 +14,7 @@ from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.system.file_index import FileIndex
 
 
-class Chores:
+class SessionCommands:
     def __init__(self, runtime: Runtime, home: Home) -> None:
         self._runtime, self._journal, self._home = runtime, runtime.journal, home
         self._files = FileIndex(runtime.workspace.shell)

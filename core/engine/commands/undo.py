@@ -5,7 +5,7 @@ from functools import partial
 from typing import Final, assert_never
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.loop.runner import Runner
+from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessagesReturned
@@ -20,26 +20,26 @@ DOUBTS_SET_ASIDE: Final = {"restore": (), "restore_all": ("edited", "unsure")}
 
 
 class UndoCommands:
-    def __init__(self, runtime: Runtime, runner: Runner, announce: Callable[[], None]) -> None:
+    def __init__(self, runtime: Runtime, runner: TurnRunner, announce: Callable[[], None]) -> None:
         self._announce = announce
         self._runtime, self._runner, self._journal = runtime, runner, runtime.journal
         self._store = runtime.workspace.checkpoints.store
 
-    async def obey(self, command: commands.UndoCommand) -> None:
+    async def handle(self, command: commands.UndoCommand) -> None:
         if self._runner.busy:
             raise UserError("A turn is running. Wait for its end, or press Esc first.")
         await self._runner.start_aside(partial(self._work, command))
 
     async def show_diff(self, scope: str, ticket: int) -> None:
         state = self._runtime.state
-        work, task = state.ledger.standing, state.board.id_for(scope)
+        work, task = state.file_changes.not_undone, state.plan_state.id_for(scope)
         if scope == "turn":
             work, title = (
                 [w for w in work if w.turn == work[-1].turn],
                 "the last turn that made any",
             )
-        elif task in state.board.tasks:
-            began = state.board.began
+        elif task in state.plan_state.tasks:
+            began = state.plan_state.began
             work, title = [w for w in work if w.task == task and w.turn >= began], task
         elif scope in ("", "session"):
             title = "this session"
@@ -63,7 +63,7 @@ class UndoCommands:
         )
 
     async def _work(self, command: commands.UndoCommand) -> None:
-        await self._runtime.workspace.recorder.settled()
+        await self._runtime.workspace.recorder.flush()
         match command:
             case commands.Undo():
                 await self._confirm(await undo_of(self._journal, self._store))
@@ -76,7 +76,7 @@ class UndoCommands:
 
     async def _rewind(self, command: commands.Rewind) -> None:
         state, plan = self._runtime.state, Restoration("undo", (), {})
-        if command.turn not in state.ledger.prompts:
+        if command.turn not in state.file_changes.prompts:
             raise UserError("That turn is not in the conversation. Choose another.")
         if command.files:
             plan = await undo_of(self._journal, self._store, since=command.turn)
@@ -104,7 +104,7 @@ def preview(
     return RestoreQuestion(
         choices=("restore", *(("restore_all",) if doubts else ()), "cancel"),
         action=plan.action if turn is None else "rewind",
-        prompt=runtime.state.ledger.prompts.get(turn or min(plan.turns), ""),
+        prompt=runtime.state.file_changes.prompts.get(turn or min(plan.turns), ""),
         files=tuple(plan.files),
         messages=messages,
         caveat="Checkpoints are off, so only what the file tools changed is covered."

@@ -7,7 +7,7 @@ from pilothouse.core.agents.scheduler import Scheduler
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.loop.compaction import clear_context
-from pilothouse.core.loop.runner import Runner, Work
+from pilothouse.core.loop.runner import TurnRunner, Work
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 MOST_GOAL_SLOTS = 16
 
 
-class VentureCommands:
-    def __init__(self, runtime: Runtime, runner: Runner, launch: Launch) -> None:
+class WorkflowCommands:
+    def __init__(self, runtime: Runtime, runner: TurnRunner, launch: Launch) -> None:
         self._runtime, self._runner, self._launch = runtime, runner, launch
         self._journal = runtime.journal
         self.scheduler = Scheduler(runtime, launch, self._begin_scheduled)
@@ -42,7 +42,7 @@ class VentureCommands:
         if self._offer:
             await asyncio.wait([self._offer])
 
-    async def obey(self, command: commands.VentureCommand) -> None:
+    async def handle(self, command: commands.WorkflowCommand) -> None:
         match command:
             case commands.RunWorkflow():
                 await self._run_workflow(command)
@@ -101,7 +101,7 @@ class VentureCommands:
         return work
 
     async def _set_goal(self, wish: Goal | str) -> None:
-        from pilothouse.core.agents.goals import Pursuit, end_goal
+        from pilothouse.core.agents.goals import GoalLoop, end_goal
 
         runtime, ventures = self._runtime, self._runtime.state.ventures
         if wish not in ("pause", "drop") and runtime.mode != "agent":
@@ -129,12 +129,12 @@ class VentureCommands:
                 end_goal(runtime, "dropped")
             return
         assert ventures.goal is not None
-        await self._runner.start(Pursuit(runtime, ventures.goal).run)
+        await self._runner.start(GoalLoop(runtime, ventures.goal).run)
 
     async def _require_idle(self) -> None:
         if self._runner.busy:
             raise UserError("A turn is running. Wait for its end, or press Esc first.")
-        if self._runtime.state.board.draft:
+        if self._runtime.state.plan_state.draft:
             raise UserError("A draft is waiting. Decide on it first, with /plan.")
         await require_prices(self._runtime)
 
@@ -145,7 +145,7 @@ class VentureCommands:
 
         async def run() -> None:
             runtime.budget.change(runtime.settings.limits, fresh=True)
-            usual, runtime.roster.main = runtime.roster.main, model
+            usual, runtime.router.main = runtime.router.main, model
             try:
                 if runtime.state.history.items:
                     clear_context(runtime)
@@ -154,6 +154,6 @@ class VentureCommands:
                 else:
                     await self._workflow_work(work, fresh=True)()
             finally:
-                runtime.roster.main = usual
+                runtime.router.main = usual
 
         await self._runner.start(run)

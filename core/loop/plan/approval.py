@@ -12,8 +12,8 @@ from pilothouse.core.protocol.questions import Start
 
 
 async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start) -> None:
-    journal, board = runtime.journal, runtime.state.board
-    draft = board.draft
+    journal, plan_state = runtime.journal, runtime.state.plan_state
+    draft = plan_state.draft
     assert draft is not None
     if start.model and runtime.use_model:
         runtime.use_model(start.model)
@@ -27,15 +27,23 @@ async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start)
         clear_context(runtime)
     try:
         if runtime.settings.baseline if start.baseline is None else start.baseline:
-            new = [c.check for c in board.checks.values() if not (c.baseline or c.result or c.mark)]
-            await runtime.checker.run([check for check in new if check.run], baseline=True)
+            new = [
+                c.check
+                for c in plan_state.checks.values()
+                if not (c.baseline or c.result or c.mark)
+            ]
+            await runtime.check_runner.run([check for check in new if check.run], baseline=True)
     finally:
         unseen = draft.by == "person" or start.clean_context
-        lines = [outline(board) if unseen else "", _baseline_words(runtime), next_move(board)]
+        lines = [
+            outline(plan_state) if unseen else "",
+            _baseline_words(runtime),
+            next_move(plan_state),
+        ]
         text = note("plan_approved", version=draft.version, body="\n".join(filter(None, lines)))
         journal.record(Note(text=text, mode="agent"))
 
 
 def _baseline_words(runtime: Runtime) -> str:
-    passing = [id for id, check in runtime.state.board.checks.items() if check.passed_before]
+    passing = [id for id, check in runtime.state.plan_state.checks.items() if check.passed_before]
     return f"Already passing, so no proof of new work: {', '.join(passing)}." if passing else ""

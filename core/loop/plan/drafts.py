@@ -16,15 +16,15 @@ from pilothouse.core.protocol.questions import Answer, PlanQuestion, Start
 from pilothouse.core.session.journal import Journal
 
 
-async def settle_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: bool = False) -> None:
-    board, problem, unread = runtime.state.board, "", ""
-    if board.draft:
+async def resolve_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: bool = False) -> None:
+    plan_state, problem, unread = runtime.state.plan_state, "", ""
+    if plan_state.draft:
         in_advance, runtime.approve_plan = runtime.approve_plan, False
-        if in_advance and not board.active:
+        if in_advance and not plan_state.active:
             await approve(runtime, "flag", Start())
-    while (draft := board.draft) and may_ask:
+    while (draft := plan_state.draft) and may_ask:
         extras = {"problem": problem, "text": unread or draft.text, "edit_now": edit_now}
-        extras["warnings"] = (*draft.warnings, *await runtime.checker.warnings(draft.plan))
+        extras["warnings"] = (*draft.warnings, *await runtime.check_runner.warnings(draft.plan))
         answer = await runtime.questions.ask(_question(runtime, draft).model_copy(update=extras))
         if answer is None or answer.choice == "save":
             raise TurnOver("needs_approval", draft_waits(runtime))
@@ -37,9 +37,9 @@ async def settle_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: bool
 
 
 def _question(runtime: Runtime, draft: PlanDrafted) -> PlanQuestion:
-    board = runtime.state.board
+    plan_state = runtime.state.plan_state
     # Against the plan in force, so that a weakening cannot hide behind a draft that was sent back.
-    old = board.approved if board.active else board.revisions.previous
+    old = plan_state.approved if plan_state.active else plan_state.revisions.previous
     return PlanQuestion(
         version=draft.version,
         plan=draft.plan,
@@ -54,7 +54,7 @@ async def _obey(runtime: Runtime, draft: PlanDrafted, answer: Answer) -> None:
     journal, root = runtime.journal, runtime.workspace.files.root
     if answer.choice == "discard":
         close_plan(journal, "discarded")
-        if not runtime.state.board.active:
+        if not runtime.state.plan_state.active:
             raise TurnOver("interrupted", "The plan was discarded.")
     elif answer.choice == "edit":
         if answer.text != draft.text.strip():
@@ -87,42 +87,45 @@ def send_back(runtime: Runtime, comment: str) -> None:
 def _close_for_revision(
     runtime: Runtime, outcome: Literal["sent_back", "critiqued"], comment: str, told: str
 ) -> None:
-    journal, board = runtime.journal, runtime.state.board
-    assert board.draft is not None
-    version, unseen = board.draft.version, outline(board) if board.draft.by == "person" else ""
+    journal, plan_state = runtime.journal, runtime.state.plan_state
+    assert plan_state.draft is not None
+    version, unseen = (
+        plan_state.draft.version,
+        outline(plan_state) if plan_state.draft.by == "person" else "",
+    )
     journal.record(DraftClosed(outcome=outcome, comment=comment))
     # With no draft and no plan, no gate would keep the model from starting on the work.
-    if not board.active and runtime.state.mode != "plan":
+    if not plan_state.active and runtime.state.mode != "plan":
         journal.record(ModeChanged(mode="plan"))
     text = note(f"plan_{outcome}", version=version, body=f"{told}\n\n{unseen}")
     journal.record(Note(text=text))
 
 
 def draft_waits(runtime: Runtime) -> str:
-    board = runtime.state.board
+    plan_state = runtime.state.plan_state
     if runtime.questions.attended:
         how = "Open it with /plan."
-    elif board.active:
+    elif plan_state.active:
         how = "A revision needs a person: decide on it with pilothouse --continue."
     else:
         how = "Decide on it with pilothouse --continue, or run again with -c --approve-plan."
-    assert board.draft is not None
-    where = f" in {board.draft.path}" if board.draft.path else ""
-    return f"Plan v{board.draft.version} waits for approval{where}. {how}"
+    assert plan_state.draft is not None
+    where = f" in {plan_state.draft.path}" if plan_state.draft.path else ""
+    return f"Plan v{plan_state.draft.version} waits for approval{where}. {how}"
 
 
 def close_plan(journal: Journal, outcome: Literal["stopped", "discarded"]) -> None:
     """Discarding takes the draft if there is one, else the plan. Stopping takes both."""
-    board = journal.state.board
-    if not board.draft and not board.active:
+    plan_state = journal.state.plan_state
+    if not plan_state.draft and not plan_state.active:
         raise UserError("There is no plan to close. Ask for one, or switch to plan mode.")
-    if draft := board.draft:
+    if draft := plan_state.draft:
         journal.record(DraftClosed(outcome="discarded"))
-        goes_on = board.active and outcome == "discarded"
-        move = f"Plan v{board.version} still holds. {next_move(board)}" if goes_on else ""
+        goes_on = plan_state.active and outcome == "discarded"
+        move = f"Plan v{plan_state.version} still holds. {next_move(plan_state)}" if goes_on else ""
         journal.record(Note(text=note("plan_discarded", version=draft.version, next_move=move)))
         if goes_on:
             return
-    if board.active:
+    if plan_state.active:
         journal.record(PlanClosed(outcome=outcome))
-        journal.record(Note(text=note(f"plan_{outcome}", version=board.version, next_move="")))
+        journal.record(Note(text=note(f"plan_{outcome}", version=plan_state.version, next_move="")))

@@ -7,7 +7,7 @@ from pilothouse.core.base.text import clip
 from pilothouse.core.checks.drafting import draft_edit
 from pilothouse.core.checks.transitions import claim, move_task, record_move
 from pilothouse.core.loop import gates
-from pilothouse.core.loop.plan.drafts import settle_draft
+from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.markers import markers_in
 from pilothouse.core.plans.outline import next_move
@@ -22,31 +22,37 @@ _MOST_MARKERS: Final = 50
 
 async def follow_markers(runtime: Runtime, text: str) -> None:
     state, outcomes = runtime.state, []
-    board, closed = state.board, set[str]()
-    for marker in markers_in(text)[:_MOST_MARKERS] if board.active else []:
-        id = board.id_for(marker.id)
-        refusal = gates.draft_gate("progress", board) or gates.mode_gate("progress", state.mode)
+    plan_state, closed = state.plan_state, set[str]()
+    for marker in markers_in(text)[:_MOST_MARKERS] if plan_state.active else []:
+        id = plan_state.id_for(marker.id)
+        refusal = gates.draft_gate("progress", plan_state) or gates.mode_gate(
+            "progress", state.mode
+        )
         try:
             if refusal:
                 raise ToolError(refusal)
             if marker.word == "done":
                 outcomes.append(claim(runtime.journal, id))
             elif marker.word == "current":
-                await move_task(runtime.checker, id, "in_progress")
-            elif id not in closed and not (id in board.tasks and board.tasks[id].state == "done"):
+                await move_task(runtime.check_runner, id, "in_progress")
+            elif id not in closed and not (
+                id in plan_state.tasks and plan_state.tasks[id].state == "done"
+            ):
                 closed.add(id)  # `implemented` and `validating` often come as a pair.
-                outcomes.append(await move_task(runtime.checker, id, "done"))
+                outcomes.append(await move_task(runtime.check_runner, id, "done"))
         except ToolError as error:
             outcomes.append(str(error))
     if said := "\n".join(dict.fromkeys(filter(None, outcomes))):
         runtime.journal.record(Note(text=note("markers", outcomes=said)))
 
 
-async def settle_stuck_checks(runtime: Runtime) -> bool:
+async def resolve_stuck_checks(runtime: Runtime) -> bool:
     """Returns whether there were any."""
-    journal, board, found = runtime.journal, runtime.state.board, False
-    while board.active and (stuck := next((c for c in board.checks.values() if c.stuck), None)):
-        assert stuck.stuck and stuck.result and board.approved
+    journal, plan_state, found = runtime.journal, runtime.state.plan_state, False
+    while plan_state.active and (
+        stuck := next((c for c in plan_state.checks.values() if c.stuck), None)
+    ):
+        assert stuck.stuck and stuck.result and plan_state.approved
         reason, id, found = stuck.stuck, stuck.check.id, True
         output = f"{clip(stuck.result.output, 3000)}\nIt {stuck.result.ending}.".strip()
         journal.record(CheckMarked(check=id, mark="stuck"))
@@ -58,11 +64,11 @@ async def settle_stuck_checks(runtime: Runtime) -> bool:
         if answer.choice == "waive":
             await vouch(runtime, id, "waived")
             continue
-        if answer.choice == "edit" and not board.draft:
-            draft_edit(journal, runtime.workspace.files.root, board.approved.text)
+        if answer.choice == "edit" and not plan_state.draft:
+            draft_edit(journal, runtime.workspace.files.root, plan_state.approved.text)
         hint = f" They say: {answer.text}" if answer.text else ""
         journal.record(Note(text=note("check_retry", reason=reason + hint)))
-        await settle_draft(runtime, edit_now=True)
+        await resolve_draft(runtime, edit_now=True)
     return found
 
 
@@ -74,24 +80,26 @@ def how_to_go_on(runtime: Runtime) -> str:
 
 async def vouch(runtime: Runtime, typed: str, verdict: Literal["waived", "confirmed"]) -> None:
     """Records the person's word. No tool can reach this."""
-    journal, board = runtime.journal, runtime.state.board
-    id = board.id_for(typed)
-    if not board.active:
+    journal, plan_state = runtime.journal, runtime.state.plan_state
+    id = plan_state.id_for(typed)
+    if not plan_state.active:
         raise UserError("No plan is in force, so there is nothing to waive or confirm.")
-    if check := board.checks.get(id):
+    if check := plan_state.checks.get(id):
         if verdict == "confirmed" and check.check.run:
             raise UserError(
                 f"{id} has a command, so only a run confirms it: /verify, or /waive it."
             )
         journal.record(CheckMarked(check=id, mark=verdict))
-    elif verdict == "waived" and (task := board.tasks.get(id)):
+    elif verdict == "waived" and (task := plan_state.tasks.get(id)):
         if "waived" not in NEXT_STATES[task.state]:
             raise UserError(f"{id} is {task.state}, so it cannot be waived. Name another.")
-        await record_move(runtime.checker, id, "waived", task.note)
-        for own in board.checks.values():
-            if all(board.tasks[covered].state == "waived" for covered in own.check.covers):
+        await record_move(runtime.check_runner, id, "waived", task.note)
+        for own in plan_state.checks.values():
+            if all(plan_state.tasks[covered].state == "waived" for covered in own.check.covers):
                 journal.record(CheckMarked(check=own.check.id, mark="waived"))
     else:
-        known = [*board.checks, *(board.tasks if verdict == "waived" else ())]
+        known = [*plan_state.checks, *(plan_state.tasks if verdict == "waived" else ())]
         raise UserError(f"Name one of these: {clip(', '.join(known), 400)}.")
-    journal.record(Note(text=note("vouched", verdict=verdict, id=id, next_move=next_move(board))))
+    journal.record(
+        Note(text=note("vouched", verdict=verdict, id=id, next_move=next_move(plan_state)))
+    )

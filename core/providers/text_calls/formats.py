@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Final
 
-from pilothouse.core.base.lenient_json import Unreadable, value_at, whole_value
+from pilothouse.core.base.lenient_json import JsonError, value_at, whole_value
 
 _NAME_KEYS: Final = ("name", "tool_name", "tool", "function")
 ARGUMENT_KEYS: Final = ("arguments", "args", "parameters", "input", "params")
@@ -32,20 +32,20 @@ _JSON_START: Final = re.compile(r"\s*(?:```json\s*)?(?=[{\[])")
 
 
 @dataclass(frozen=True)
-class Written:
+class ParsedCall:
     name: str
     arguments: dict[str, Any]
     untyped: bool = False
     """Each value is text, whatever type its parameter has."""
 
 
-def calls_at(text: str, at: int) -> tuple[list[Written], int]:
-    """Raises `Unreadable`."""
+def calls_at(text: str, at: int) -> tuple[list[ParsedCall], int]:
+    """Raises `JsonError`."""
     if start := _JSON_START.match(text, at):
         value, end = value_at(text, start.end())
         calls = [from_object(one) for one in (value if isinstance(value, list) else [value])]
         if not calls or None in calls:
-            raise Unreadable(end, truncated=False)
+            raise JsonError(end, truncated=False)
         fence = "```" in start[0] and re.compile(r"\s*```").match(text, end)
         return [call for call in calls if call], fence.end() if fence else end
     if head := _HEAD.match(text, at):
@@ -55,11 +55,11 @@ def calls_at(text: str, at: int) -> tuple[list[Written], int]:
     if named := _NAME_TAG.match(text, at) or _TOKEN_NAME.match(text, at):
         arguments, end = _object_at(text, named.end())
         closer = _ARGUMENTS_END.match(text, end)
-        return [Written(named[1], arguments)], closer.end() if closer else end
-    raise Unreadable(at, truncated=bool(re.compile(r"\s*\S{0,80}\s*\Z").match(text, at)))
+        return [ParsedCall(named[1], arguments)], closer.end() if closer else end
+    raise JsonError(at, truncated=bool(re.compile(r"\s*\S{0,80}\s*\Z").match(text, at)))
 
 
-def from_object(value: Any) -> Written | None:
+def from_object(value: Any) -> ParsedCall | None:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     if not isinstance(value, dict):
@@ -69,17 +69,17 @@ def from_object(value: Any) -> Written | None:
     flat = {name: one for name, one in value.items() if name != key}
     arguments = next((value[name] for name in ARGUMENT_KEYS if name in value), flat)
     arguments = whole_value(arguments or "{}") if isinstance(arguments, str | None) else arguments
-    return Written(value[key], arguments) if isinstance(arguments, dict) else None
+    return ParsedCall(value[key], arguments) if isinstance(arguments, dict) else None
 
 
 def _object_at(text: str, at: int) -> tuple[dict[str, Any], int]:
     value, end = value_at(text, at)
     if not isinstance(value, dict):
-        raise Unreadable(end, truncated=False)
+        raise JsonError(end, truncated=False)
     return value, end
 
 
-def _tagged(text: str, at: int, name: str) -> tuple[list[Written], int]:
+def _tagged(text: str, at: int, name: str) -> tuple[list[ParsedCall], int]:
     arguments: dict[str, Any] = {}
     if as_json := _JSON_START.match(text, at):
         arguments, at = _object_at(text, as_json.end())
@@ -90,20 +90,20 @@ def _tagged(text: str, at: int, name: str) -> tuple[list[Written], int]:
         )
     foot = _FOOT.match(text, at) or re.compile(r"(?=\s*</tool_call>)").match(text, at)
     if foot is None:  # More parameters may have been on their way.
-        raise Unreadable(at, truncated=len(text) - at < 40)
-    return [Written(name, arguments, untyped=not as_json)], foot.end()
+        raise JsonError(at, truncated=len(text) - at < 40)
+    return [ParsedCall(name, arguments, untyped=not as_json)], foot.end()
 
 
-def _keyed(text: str, at: int, name: str) -> tuple[list[Written], int]:
+def _keyed(text: str, at: int, name: str) -> tuple[list[ParsedCall], int]:
     arguments = {}
     while key := _KEY.match(text, at):
         arguments[key[1]], at = _up_to(_VALUE_END, text, key.end())
     if not re.compile(r"\s*</tool_call>").match(text, at):
-        raise Unreadable(at, truncated=len(text) - at < 40)
-    return [Written(name, arguments, untyped=True)], at
+        raise JsonError(at, truncated=len(text) - at < 40)
+    return [ParsedCall(name, arguments, untyped=True)], at
 
 
 def _up_to(closer: re.Pattern[str], text: str, at: int) -> tuple[str, int]:
     if (end := closer.search(text, at)) is None:
-        raise Unreadable(at, truncated=True)
+        raise JsonError(at, truncated=True)
     return text[at : end.start()], end.end()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final
 
-from pilothouse.core.base.lenient_json import Unreadable, read_all, whole_value
+from pilothouse.core.base.lenient_json import JsonError, read_all, whole_value
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.messages.types import Reply, ToolSpec
 from pilothouse.core.protocol.replies import (
@@ -20,7 +20,7 @@ from pilothouse.core.protocol.replies import (
 )
 from pilothouse.core.providers.text_calls.formats import (
     ARGUMENT_KEYS,
-    Written,
+    ParsedCall,
     calls_at,
     from_object,
 )
@@ -71,7 +71,7 @@ _LONGEST_CODE_SPAN: Final = 2000
 @dataclass
 class Reading:
     prose: list[str] = field(default_factory=list)
-    calls: list[Written] = field(default_factory=list)
+    calls: list[ParsedCall] = field(default_factory=list)
     fault: Fault | None = None
 
 
@@ -99,7 +99,7 @@ def read_calls(text: str) -> Reading:
     return reading
 
 
-def _attempt(mark: re.Match[str], text: str) -> tuple[list[Written], int, Fault | None]:
+def _attempt(mark: re.Match[str], text: str) -> tuple[list[ParsedCall], int, Fault | None]:
     before = text[max(0, mark.start() - 200) : mark.start()]
     in_a_sentence = bool(before.rpartition("\n")[2].strip()) and not before.endswith(
         (">", "}", "]")
@@ -110,7 +110,7 @@ def _attempt(mark: re.Match[str], text: str) -> tuple[list[Written], int, Fault 
         while following := _NEXT_HEAD.match(text, end):
             more, end = calls_at(text, following.end())
             calls += more
-    except Unreadable as error:
+    except JsonError as error:
         named_only = in_a_sentence and error.at == mark.end()
         if quoted or named_only:
             return [], len(text) if error.truncated else max(error.at, mark.end() + 1), None
@@ -145,7 +145,7 @@ def _bare_json(text: str) -> Reading | None:
         return None
     try:
         value = read_all(text)
-    except Unreadable as error:
+    except JsonError as error:
         begun = re.match(r'\s*\{\s*"name": ?"\w+",\s*"(arguments|parameters)"', text)
         return Reading(fault="truncated") if begun and error.truncated else None
     others = value.keys() - {"name", "type", "id", *ARGUMENT_KEYS}
@@ -166,7 +166,7 @@ def with_written_calls(reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
     return replace(reply, parts=parts, fault=reading.fault)
 
 
-def _as_call(written: Written, tools: Sequence[ToolSpec]) -> ToolCall:
+def _as_call(written: ParsedCall, tools: Sequence[ToolSpec]) -> ToolCall:
     name, arguments = written.name.removeprefix("functions."), dict(written.arguments)
     schema = next((tool.schema for tool in tools if tool.name == name), {})
     for key, value in arguments.items() if written.untyped else ():

@@ -9,7 +9,7 @@ from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.replies import Text
 
 
-class InWords:
+class TextCallAdapter:
     def __init__(self) -> None:
         self._known: WeakKeyDictionary[Message, tuple[int, Message]] = WeakKeyDictionary()
 

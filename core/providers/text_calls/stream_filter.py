@@ -15,7 +15,7 @@ _FIRST: Final = re.compile(r"[<\[`]")
 _SIGN_OF_LIFE: Final = 5.0
 
 
-class Sieve:
+class CallStreamFilter:
     """From the first thing that may be a call on, text waits for the finished reply."""
 
     def __init__(self, on_delta: OnDelta) -> None:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pilothouse.core.settings.front_matter import read_marked
+from pilothouse.core.settings.front_matter import read_front_matter
 from support.screen import at_the_workbench
 from support.script import bash, call, calls, says, write
 
@@ -47,7 +47,7 @@ async def test_the_project_s_wins_and_a_broken_one_is_named_with_its_line(bench,
     ],
 )
 def test_front_matter_is_read_as_people_write_it(bench, text):
-    fields, body = read_marked(bench.put("SKILL.md", text))
+    fields, body = read_front_matter(bench.put("SKILL.md", text))
     assert (fields["description"], body) == ("a: b", "Body")
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
-from pilothouse.core.client.remote import Remote
+from pilothouse.core.client.remote import RemoteConnection
 from pilothouse.core.engine.engine import Engine
-from pilothouse.core.host.server import Server
+from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.commands import Rewind, Submit
 from pilothouse.core.protocol.questions import Answer
 from support.bench import Session, Sleep, eventually, wait_for
@@ -18,7 +18,7 @@ from support.script import bash, calls, check, hangs, plan, says, task, write
 
 @asynccontextmanager
 async def client(bench, **given):
-    remote = await Remote.open(bench.launch(**given))
+    remote = await RemoteConnection.open(bench.launch(**given))
     try:
         await (session := Session(remote)).until("ready")
         yield session
@@ -82,14 +82,14 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
 async def test_a_fault_at_the_start_reaches_the_client(bench):
     bench.configure("mode = plan")
     with pytest.raises(UserError, match="line 1"):
-        await Remote.open(bench.launch())
+        await RemoteConnection.open(bench.launch())
 
 
 async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, monkeypatch):
     monkeypatch.setattr("pilothouse.core.host.feed.MOST_BEHIND", 200_000)
     bench.server.will(*(calls(write("a", f"{n}" * 150_000)) for n in range(6)), says("Done."))
     bench.server.window = 10**7
-    server = Server(engine := Engine(bench.launch()), bench.home / "sockets", owned=True)
+    server = SocketServer(engine := Engine(bench.launch()), bench.home / "sockets", owned=True)
     await server.listen()
     with sockets.connect(bench.home / "sockets", engine.journal.session) as deaf:
         deaf.sendall(sockets.WATCH + b"not a command\n")

@@ -11,7 +11,7 @@ from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.protocol.commands import Compact, Interrupt, Submit
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.session.history import Item
+from pilothouse.core.session.history import HistoryItem
 from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, words, write
 
 
@@ -205,7 +205,7 @@ async def test_the_guess_is_calibrated_by_the_provider_s_count(bench):
 
 
 def test_a_cut_prefers_the_end_of_a_task():
-    items = [Item(n, Assistant(()) if n % 2 else User("u"), 10) for n in range(200)]
+    items = [HistoryItem(n, Assistant(()) if n % 2 else User("u"), 10) for n in range(200)]
     assert (cut_point(items, 2000), cut_point(items, 2000, task_ended=190)) == (176, 190)
 
 
@@ -217,11 +217,11 @@ def test_a_cut_never_parts_a_call_from_its_result(steps, room):
     items = []
     for step in steps:
         if isinstance(step, int):
-            items.append(Item(len(items), User("u"), step))
+            items.append(HistoryItem(len(items), User("u"), step))
             continue
         batch = tuple(ToolCall(id="c", name="read", arguments={}) for _ in step)
-        items.append(Item(len(items), Assistant(batch), 20))
-        items += [Item(len(items), ToolResult("c", "read", "r"), size) for size in step]
+        items.append(HistoryItem(len(items), Assistant(batch), 20))
+        items += [HistoryItem(len(items), ToolResult("c", "read", "r"), size) for size in step]
     kept = items[cut_point(items, room) :]
     assert not (kept and isinstance(kept[0].message, ToolResult))
     assert len(kept) <= 1 or sum(item.tokens for item in kept) <= room * 0.6
@@ -231,5 +231,5 @@ def test_a_cut_never_parts_a_call_from_its_result(steps, room):
     st.lists(st.integers(0, 20_000), max_size=60), st.integers(300, 8000), st.sampled_from("a語")
 )
 def test_the_summariser_is_never_sent_more_than_its_window(lengths, tokens, letter):
-    items = [Item(0, User(letter * length), 0) for length in lengths]
+    items = [HistoryItem(0, User(letter * length), 0) for length in lengths]
     assert text_tokens(transcript(items, tokens)) <= tokens * 1.1 + 20

@@ -106,7 +106,7 @@ async def test_a_hang_or_a_crash_costs_only_that_server_and_it_can_be_restarted(
         assert shown["shop"].startswith("failed") and shown["other"].endswith("1 tool: tick")
         session.send(ShowServers(restart="shop"))
         await session.until("servers_shown")
-        await eventually(lambda: session.engine.conductor.servers.all["shop"].state == "ready")
+        await eventually(lambda: session.engine.dispatcher.servers.all["shop"].state == "ready")
         server.will(calls(use("tick")), says("OK."))
         await session.turn()
         assert session.outputs[-1] == "tick 1"

@@ -4,7 +4,7 @@ import pytest
 import trustme
 
 from pilothouse.core.protocol.replies import Usage
-from pilothouse.core.providers import prices as catalogue
+from pilothouse.core.providers import prices
 from support.script import Fails, bash, calls, says
 from support.server import ModelServer
 
@@ -71,9 +71,9 @@ async def test_window_and_price_come_from_the_server_unless_the_settings_say(ben
 
 def test_cached_tokens_have_their_own_price():
     usage = Usage(input_tokens=3_000_000, cache_read_tokens=2_000_000, output_tokens=1_000_000)
-    prices = {"input_price": 1, "cache_read_price": 0.1, "output_price": 5}
-    assert catalogue.cost(None, "mine", usage, prices) == pytest.approx(6.2)
-    assert catalogue.cost("anthropic", "claude-haiku-4-5", usage, {}) == pytest.approx(6.2)
+    own = {"input_price": 1, "cache_read_price": 0.1, "output_price": 5}
+    assert prices.cost(None, "mine", usage, own) == pytest.approx(6.2)
+    assert prices.cost("anthropic", "claude-haiku-4-5", usage, {}) == pytest.approx(6.2)
 
 
 async def test_a_local_server_that_seems_to_truncate_is_pointed_out(bench):

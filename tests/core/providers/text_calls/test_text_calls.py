@@ -11,7 +11,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import Reply
 from pilothouse.core.protocol.replies import Text, calls_of
 from pilothouse.core.providers.text_calls.parser import with_written_calls
-from pilothouse.core.providers.text_calls.stream_filter import Sieve
+from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 from support.script import Fails, says
 
@@ -48,7 +48,7 @@ def read(text):
 
 def shown(text, size):
     said = []
-    sieve = Sieve(lambda part, text: said.append(text))
+    sieve = CallStreamFilter(lambda part, text: said.append(text))
     for at in range(0, len(text), size):
         sieve.feed("text", text[at : at + size])
     return "".join(said)
