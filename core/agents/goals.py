@@ -41,7 +41,7 @@ _VERDICT: Final = {
 
 def end_goal(runtime: Runtime, ending: Literal["verified", "judged", "dropped"]) -> None:
     runtime.journal.record(GoalEnded(ending=ending))
-    if runtime.state.ventures.goal_has_own_budget:
+    if runtime.state.goal.has_own_budget:
         runtime.budget.change({r: n for r, n in runtime.budget.limits.items() if r != "steps"})
 
 
@@ -66,7 +66,7 @@ class GoalLoop:
     async def _cycle(self) -> None:
         for text in list(self._runtime.state.queued):
             self._hints.append(self._journal.record(UserMessage(text=text, queued=True)).text)
-        number = len(self._runtime.state.ventures.cycles) + 1
+        number = len(self._runtime.state.goal.cycles) + 1
         titles = await self._choose(number)
         tasks = [
             self._task(
@@ -182,7 +182,7 @@ class GoalLoop:
         return run
 
     def _end(self, ending: Literal["verified", "judged"], evidence: str) -> None:
-        cycles = counted(len(self._runtime.state.ventures.cycles), "cycle")
+        cycles = counted(len(self._runtime.state.goal.cycles), "cycle")
         how = "verified" if ending == "verified" else "judged by a reviewer, not verified"
         text = f"The goal is met after {cycles} ({how}). {evidence}"
         end_goal(self._runtime, ending)
@@ -206,7 +206,7 @@ class GoalLoop:
         return Assignment(id=id, agent=agent, prompt=brief, output_schema=schema, literal=True)
 
     def _recent(self, count: int) -> str:
-        cycles = self._runtime.state.ventures.cycles[-count:]
+        cycles = self._runtime.state.goal.cycles[-count:]
         return "\n".join(f"Cycle {one.number}: {clip(one.text, 1500)}" for one in cycles)
 
     def _context(self) -> str:

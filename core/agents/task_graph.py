@@ -58,10 +58,8 @@ class TaskGraph:
                 require_schema(task.output_schema, task.id)
             if "{outputs." in (task.check or ""):
                 raise UserError(f"{task.id}: a check cannot use {{outputs}}. Have it read a file.")
-            ventures = self._pool.journal.state.ventures
-            if task.resume and (
-                task.resume not in ventures.children or task.resume in ventures.unsettled
-            ):
+            agents = self._pool.journal.state.agents
+            if task.resume and (task.resume not in agents.all or task.resume in agents.unfinished):
                 raise UserError(f"No child called {task.resume} has ended. Name one that has.")
         if len(every) > MOST_TASKS:
             raise UserError(f"There are over {MOST_TASKS:,} tasks. Give fewer at a time.")
@@ -154,13 +152,13 @@ class TaskGraph:
             hashlib.sha256(task.model_dump_json().encode()).hexdigest()[:16],
         )
         if self._logged:
-            if (done := journal.state.ventures.steps_done.get(task.id)) and done.digest == digest:
+            if (done := journal.state.workflow.steps_done.get(task.id)) and done.digest == digest:
                 return self._finish(task.id, done.outcome)
             self._pool.tasks[self._enlist(task)] = self._running[task.id]
         name, kind = self.names[task.id], self._kinds[task.agent]
         has_patch = (self._pool.folder_of(name) / worktrees.PATCH_NAME).exists()
         wanted = has_patch or self._background or task.id in self._apart or "#" in task.id
-        tried = self._logged and task.id in journal.state.ventures.steps_tried
+        tried = self._logged and task.id in journal.state.workflow.steps_tried
         attempt = SubagentRun(self._parent, name, task, kind, again=tried or bool(task.resume))
         try:
             await attempt.run(apart=kind.writes and wanted and await self._can_be_apart())

@@ -67,7 +67,7 @@ class Dispatcher:
         self._shells: set[asyncio.Task[None]] = set()
         self._chores = SessionCommands(runtime, Home.find(launch.environ))
         self._questions, self._crew = questions, AgentCommands(runtime, self._runner, launch)
-        self.ventures = WorkflowCommands(runtime, self._runner, launch)
+        self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self.servers, self._attention = McpServers(runtime, launch.environ), AttentionHooks(runtime)
         runtime.before_turn = self.servers.wait_once
         self._from_file = False
@@ -85,7 +85,7 @@ class Dispatcher:
         if runtime.model is None:
             self._choice.start()
         self._crew.begin()
-        self.ventures.begin()
+        self.workflows.begin()
         if plan:
             draft_from_file(journal, runtime.workspace.files.root, plan)
             self._from_file = True
@@ -98,7 +98,7 @@ class Dispatcher:
         for errand in self._errands:
             errand.cancel()
         await asyncio.gather(*self._errands, return_exceptions=True)
-        await self.ventures.close()
+        await self.workflows.close()
         await self._crew.close()
         await asyncio.gather(self.servers.close(), self._attention.close())
         await self._choice.close()
@@ -149,7 +149,7 @@ class Dispatcher:
                 await self._crew.handle(command)
             case commands.RunWorkflow() | commands.SetGoal() | commands.Schedule():
                 self._require_model()
-                await self.ventures.handle(command)
+                await self.workflows.handle(command)
             case commands.Undo() | commands.Redo() | commands.Rewind():
                 await self._undo.handle(command)
             case _:

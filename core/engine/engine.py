@@ -73,7 +73,7 @@ class Engine:
         """Once the commands so far have been obeyed."""
         if self._settled:
             await self._commands.join()
-        return not (self.journal.state.in_turn or self.dispatcher.ventures.scheduler.is_armed)
+        return not (self.journal.state.in_turn or self.dispatcher.workflows.scheduler.is_armed)
 
     async def close(self) -> None:
         if self._settled:

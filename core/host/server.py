@@ -67,7 +67,7 @@ class SocketServer:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError):
             if (wish := await reader.readline()) == sockets.STOP:
-                self._engine.dispatcher.ventures.scheduler.cancel()
+                self._engine.dispatcher.workflows.scheduler.cancel()
                 self.stop()
             elif wish == sockets.WATCH and not self.finished.is_set():
                 await self._attend(reader, writer)

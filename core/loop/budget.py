@@ -52,14 +52,14 @@ class Budget:
     def change(self, limits: Amounts, *, fresh: bool = False) -> None:
         if fresh:
             self._used.clear()
-        if self._above is None and (limits or self._journal.state.ventures.limits):
+        if self._above is None and (limits or self._journal.state.budget.limits):
             self._journal.record(BudgetChanged(limits=limits, fresh=fresh))
         self.limits = dict(limits)
         self._ring()
 
     def take_over(self) -> None:
         """Goes on with the budget that the log holds."""
-        logged = self._journal.state.ventures
+        logged = self._journal.state.budget
         self.limits, self._used = dict(logged.limits), logged.used.copy()
 
     def begin_turn(self) -> None:

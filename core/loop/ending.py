@@ -39,7 +39,7 @@ def end_turn(journal: Journal, status: Status, reason: str) -> Result:
     """Also ends the turn that a crash left open, when its session is resumed."""
     state = journal.state
     withdraw_questions(journal)
-    for agent in list(state.ventures.unsettled):
+    for agent in list(state.agents.unfinished):
         died = Outcome(verdict="failed", cause="died", reason="Pilothouse ended before it did.")
         journal.record(AgentFinished(agent=agent, outcome=died))
     for id in [id for id, check in state.plan_state.checks.items() if check.running]:

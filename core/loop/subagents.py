@@ -68,7 +68,7 @@ class AgentPool:
     def new_name(self, wanted: str) -> str:
         stem = re.sub(r"[^\w-]+", "-", wanted).strip("-")[:40] or "agent"
         names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        known = self.journal.state.ventures.children
+        known = self.journal.state.agents.all
         return next(
             name for name in names if name not in known and not self.folder_of(name).exists()
         )

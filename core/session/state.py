@@ -25,12 +25,13 @@ from pilothouse.core.protocol.entries import (
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
+from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
+from pilothouse.core.session.budget_state import BudgetState
 from pilothouse.core.session.conversation import Conversation
 from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
 from pilothouse.core.session.spend import Spend
-from pilothouse.core.session.ventures import Ventures
 
 
 class State:
@@ -39,7 +40,10 @@ class State:
         self.plan_state = PlanState()
         self.spend = Spend()
         self.facts = SessionFacts()
-        self.ventures = Ventures()
+        self.budget = BudgetState()
+        self.agents = AgentsState()
+        self.workflow = WorkflowState()
+        self.goal = GoalState()
         self.file_changes = FileChangeLog()
         self.session_rules: dict[tuple[RuleEffect, str], None] = {}
         self.running_jobs: dict[str, str] = {}
@@ -79,7 +83,10 @@ class State:
         self.conversation.apply(entry)
         self.file_changes.apply(entry)
         self.facts.apply(entry)
-        self.ventures.apply(entry)
+        self.budget.apply(entry)
+        self.agents.apply(entry)
+        self.workflow.apply(entry)
+        self.goal.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         match entry:

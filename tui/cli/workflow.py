@@ -12,9 +12,9 @@ from pilothouse.core.client import sockets
 from pilothouse.core.client.remote import RemoteConnection
 from pilothouse.core.client.spawn import EngineSocket
 from pilothouse.core.protocol.commands import RunWorkflow
+from pilothouse.core.session.agents_state import WorkflowState
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import header_of, named_log, newest_first
-from pilothouse.core.session.ventures import Ventures
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import launch_from
@@ -50,10 +50,10 @@ def _last_run(launch: Launch, path: str | None) -> Path | None:
 
 
 def _is_unfinished(log: Path) -> bool:
-    ventures = Ventures()
+    workflow = WorkflowState()
     for entry in stored_entries(log):
-        ventures.apply(entry)
-    return ventures.workflow is not None
+        workflow.apply(entry)
+    return workflow.unfinished_file is not None
 
 
 async def _add(launch: Launch, work: RunWorkflow) -> int:

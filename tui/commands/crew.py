@@ -56,7 +56,7 @@ def _agents(app: "Workbench", slots: str) -> None:
 
 def _agent(app: "Workbench", text: str) -> None:
     name, action, said = [*text.split(None, 2), "", "", ""][:3]
-    if name not in facts_of(app)[0].ventures.children:
+    if name not in facts_of(app)[0].agents.all:
         raise UserError(
             "Name an agent: /agent NAME [stop | steer TEXT | resume TEXT]. /agents lists them."
         )

@@ -144,21 +144,21 @@ class FleetPane(LineView):
         self.redraw()
 
     def _draw_goal(self, width: int, palette: Palette) -> list[Line]:
-        if self.view is None or (goal := (ventures := self.view.ventures).goal) is None:
+        if self.view is None or (goal := self.view.goal.latest) is None:
             return [] if self.members else wrap([Segment(_NONE, palette.muted)], width)
-        state = ventures.goal_ending or ("running" if self.view.working else "paused")
+        state = self.view.goal.ending or ("running" if self.view.working else "paused")
         spent = [
-            counted(len(ventures.cycles), "cycle"),
-            f"{figures.tokens(int(ventures.used['tokens']))} tokens",
+            counted(len(self.view.goal.cycles), "cycle"),
+            f"{figures.tokens(int(self.view.budget.used['tokens']))} tokens",
         ]
-        spent += [f"${cost:.2f}"] if (cost := ventures.used["cost"]) else []
+        spent += [f"${cost:.2f}"] if (cost := self.view.budget.used["cost"]) else []
         lines = [
             spread(
                 [span(f"Goal: {goal.text}", palette.text)], [Segment(state, palette.accent)], width
             ),
             fit([Segment(" · ".join(spent), palette.muted)], width),
         ]
-        for cycle in ventures.cycles[-3:]:
+        for cycle in self.view.goal.cycles[-3:]:
             mark = Segment(f"{cycle.number} {'↑' if cycle.progress else '·'} ", palette.muted)
             lines.append(fit([mark, span(cycle.text, palette.aside)], width))
         return [*lines, BLANK]

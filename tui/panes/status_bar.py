@@ -65,7 +65,7 @@ def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
 
     if view.ready and view.ready.sandbox in ("off", "missing"):
         facts.append((9, [Segment("no sandbox", palette.warning)]))
-    if agents := len(view.ventures.unsettled):
+    if agents := len(view.agents.unfinished):
         add(8, counted(agents, "agent"))
     if plan_state.current:
         add(8, plan_state.current.task.id)

@@ -161,7 +161,7 @@ class SessionController:
 
     def submit(self, text: str, *, later: bool = False) -> None:
         if (child := self._app.main.open_agent) and text and text[0] not in "/!":
-            at_work = child in self.view.ventures.unsettled
+            at_work = child in self.view.agents.unfinished
             self.connection.send(
                 commands.DirectAgent(
                     agent=child, action="steer" if at_work else "resume", text=text

@@ -150,7 +150,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The pane under the plan shows the agents while they work, and else the output."""
         arrangement = self.deck.arrangement
         busy = self._workbench.view and (
-            self._workbench.view.ventures.unsettled or self._workbench.view.ventures.open_goal
+            self._workbench.view.agents.unfinished or self._workbench.view.goal.is_open
         )
         if event.type in ("agent_queued", "goal_set") and arrangement.lower == "output":
             arrangement.lower = "agents"

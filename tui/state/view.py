@@ -13,8 +13,9 @@ from pilothouse.core.protocol.entries import ModelChanged, Result
 from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
+from pilothouse.core.session.agents_state import AgentsState, GoalState
+from pilothouse.core.session.budget_state import BudgetState
 from pilothouse.core.session.spend import Spend
-from pilothouse.core.session.ventures import Ventures
 from pilothouse.tui.state.timeline import Timeline
 
 Activity = Literal[
@@ -30,7 +31,9 @@ def now() -> float:
 class SessionView:
     plan_state: PlanState = field(default_factory=PlanState)
     spend: Spend = field(default_factory=Spend)
-    ventures: Ventures = field(default_factory=Ventures)
+    budget: BudgetState = field(default_factory=BudgetState)
+    agents: AgentsState = field(default_factory=AgentsState)
+    goal: GoalState = field(default_factory=GoalState)
     timeline: Timeline = field(default_factory=Timeline)
     clock: Callable[[], float] | None = None
     """Set in a replay."""
@@ -79,7 +82,9 @@ class SessionView:
         if isinstance(event, Entry):
             self.timeline.apply(event, self.spend, first_version=not self.plan_state.active)
             self.plan_state.apply(event)
-            self.ventures.apply(event)
+            self.budget.apply(event)
+            self.agents.apply(event)
+            self.goal.apply(event)
             self.heard = self.heard if event.type == "presence" else event.at
         elif event.type in ("delta", "output", "step_started", "retrying", "agent_progress"):
             self.heard = self.now()

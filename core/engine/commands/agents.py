@@ -33,7 +33,7 @@ class AgentCommands:
     def begin(self) -> None:
         launch, runtime = self._launch, self._runtime
         asked_anew = any(name.startswith("max_") for name in launch.options)
-        if launch.revived or (runtime.state.ventures.open_goal and not asked_anew):
+        if launch.revived or (runtime.state.goal.is_open and not asked_anew):
             runtime.budget.take_over()
         else:
             runtime.budget.change(runtime.settings.limits, fresh=True)
@@ -82,7 +82,7 @@ class AgentCommands:
         self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=budget.used))
 
     async def _direct(self, command: commands.DirectAgent) -> None:
-        pool, name, children = self._pool, command.agent, self._runtime.state.ventures.children
+        pool, name, children = self._pool, command.agent, self._runtime.state.agents.all
         if name not in children:
             raise UserError(f"There is no agent {name!r}. /agents lists them.")
         if command.action == "watch":
@@ -104,7 +104,7 @@ class AgentCommands:
         from pilothouse.core.agents.reporting import report
         from pilothouse.core.agents.task_graph import TaskGraph
 
-        runtime, task = self._runtime, self._runtime.state.ventures.children[name].task
+        runtime, task = self._runtime, self._runtime.state.agents.all[name].task
         begun = (self._pool.folder_of(name) / LOG_NAME).exists()
         said = (text or note("carry_on")) if begun else f"{task.prompt}\n\n{text}"
         again = task.model_copy(

@@ -78,14 +78,18 @@ class WorkflowCommands:
         from pilothouse.core.agents.task_graph import TaskGraph
         from pilothouse.core.agents.workflows import load_steps, run_steps
 
-        runtime, ventures = self._runtime, self._runtime.state.ventures
+        runtime = self._runtime
         path = runtime.workspace.files.resolve(command.file)
         steps = load_steps(path, command.inputs)
-        fresh = fresh or ventures.workflow != clean(str(path))
+        fresh = fresh or runtime.state.workflow.unfinished_file != clean(str(path))
         added = (
             []
             if fresh
-            else [s for id, s in ventures.steps.items() if id not in {one.id for one in steps}]
+            else [
+                s
+                for id, s in runtime.state.workflow.added_steps.items()
+                if id not in {one.id for one in steps}
+            ]
         )
         (graph := TaskGraph(runtime, logged=True)).check([*steps, *added])
 
@@ -103,7 +107,7 @@ class WorkflowCommands:
     async def _set_goal(self, wish: Goal | str) -> None:
         from pilothouse.core.agents.goals import GoalLoop, end_goal
 
-        runtime, ventures = self._runtime, self._runtime.state.ventures
+        runtime = self._runtime
         if wish not in ("pause", "drop") and runtime.mode != "agent":
             raise UserError(
                 f"A goal changes files, and this is {runtime.mode} mode. Use agent mode."
@@ -113,13 +117,13 @@ class WorkflowCommands:
                 raise UserError(f"A goal needs a text, and from 1 to {MOST_GOAL_SLOTS} slots.")
             await self._require_idle()
             own = not runtime.budget.limits or bool(
-                ventures.open_goal and ventures.goal_has_own_budget
+                runtime.state.goal.is_open and runtime.state.goal.has_own_budget
             )
             goal = Goal.model_validate(clean_json(wish.model_dump()))
             self._journal.record(GoalSet(goal=goal, own_budget=own))
             if own:
                 runtime.budget.change({"steps": TURN_STEPS}, fresh=True)
-        elif ventures.open_goal is None:
+        elif not runtime.state.goal.is_open:
             raise UserError("There is no open goal. Set one: /goal TEXT --until COMMAND")
         elif wish == "resume":
             await self._require_idle()
@@ -128,8 +132,8 @@ class WorkflowCommands:
             if wish == "drop":
                 end_goal(runtime, "dropped")
             return
-        assert ventures.goal is not None
-        await self._runner.start(GoalLoop(runtime, ventures.goal).run)
+        assert runtime.state.goal.latest is not None
+        await self._runner.start(GoalLoop(runtime, runtime.state.goal.latest).run)
 
     async def _require_idle(self) -> None:
         if self._runner.busy:

@@ -1,0 +1,55 @@
+"""What a session may use and has used, as a fold over its entries."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Final
+
+from pilothouse.core.protocol.budgets import Amounts, Resource
+from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.protocol.replies import Spent, calls_of
+
+_ENDS_OF_WORK: Final = ("assistant_message", "tool_finished", "agent_spent", "check_finished")
+
+
+@dataclass
+class BudgetState:
+    """The budget as the log has it, from which a new engine can take over."""
+
+    limits: Amounts = field(default_factory=dict)
+    used: defaultdict[Resource, float] = field(default_factory=lambda: defaultdict(float))
+    _in_turn: bool = False
+    _asking: bool = False
+    _last_at: float = 0.0
+
+    def apply(self, entry: LogEntry) -> None:
+        self._count_time(entry)
+        if isinstance(entry, Spent):
+            self.used["tokens"] += entry.usage.input_tokens + entry.usage.output_tokens
+            self.used["cost"] += entry.cost_usd or 0
+        match entry.type:
+            case "budget_changed":
+                self.limits = entry.limits
+                if entry.fresh:
+                    self.used.clear()
+            case "assistant_message":
+                self.used["steps"] += 1
+                self.used["tool_calls"] += len(calls_of(entry.parts))
+            case "agent_spent":
+                self.used["steps"] += entry.steps
+                self.used["tool_calls"] += entry.calls
+            case "turn_started":
+                self._in_turn = True
+            case "result":
+                self._in_turn = False
+            case "question_asked":
+                self._asking = True
+            case "question_closed":
+                self._asking = False
+
+    def _count_time(self, entry: LogEntry) -> None:
+        # What closes a turn after a crash took no time, and is written long after the work ended.
+        closes_a_crash = getattr(entry, "seconds", None) == 0
+        working = self._in_turn and not self._asking
+        if working and entry.type in _ENDS_OF_WORK and not closes_a_crash:
+            self.used["time"] += max(0, entry.at - self._last_at)
+        self._last_at = entry.at or self._last_at
