@@ -63,8 +63,8 @@ class Dispatcher:
         self._runner = TurnRunner(runtime, announce)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._undo = UndoCommands(runtime, self._runner, announce)
-        self._errands: set[asyncio.Task[None]] = set()
-        self._shells: set[asyncio.Task[None]] = set()
+        self._errands: set[asyncio.Task[str]] = set()
+        self._shells: set[asyncio.Task[str]] = set()
         self._chores = SessionCommands(runtime, Home.find(launch.environ))
         self._questions, self._crew = questions, AgentCommands(runtime, self._runner, launch)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
@@ -104,7 +104,8 @@ class Dispatcher:
         await self._choice.close()
         await close_runtime(self.runtime)
 
-    async def handle(self, command: commands.Command) -> None:
+    async def handle(self, command: commands.Command) -> asyncio.Task[str] | None:
+        """Returns the background task that finishes the command, if there is one."""
         match command:
             case commands.Submit():
                 await self._submit_or_return(clean(command.text).strip(), command.follow_up)
@@ -128,21 +129,23 @@ class Dispatcher:
             case commands.SaveTheme():
                 self._chores.save_theme(command.theme)
             case commands.FindFiles():
-                self._errand(partial(self._chores.find_files, command))
+                return self._errand(partial(self._chores.find_files, command))
             case commands.ShowContext():
-                self._errand(partial(self._chores.show_context, command.ticket))
+                return self._errand(partial(self._chores.show_context, command.ticket))
             case commands.ShowServers():
-                self._errand(partial(self.servers.show, command))
+                return self._errand(partial(self.servers.show, command))
             case commands.RunShell():
                 work = partial(run_own_command, self.runtime, clean(command.command))
                 self._shells.add(shell := self._errand(work))
                 shell.add_done_callback(self._shells.discard)
+                return shell
             case commands.SetModel():
                 self._set_model(command)
             case commands.ListModels():
-                self._errand(partial(self._choice.list, command))
+                return self._errand(partial(self._choice.list, command))
             case commands.ShowDiff():
-                self._errand(partial(self._undo.show_diff, command.scope.strip(), command.ticket))
+                scope = command.scope.strip()
+                return self._errand(partial(self._undo.show_diff, scope, command.ticket))
             case commands.Compact():
                 await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
             case commands.SetBudget() | commands.SetSlots() | commands.DirectAgent():
@@ -156,6 +159,7 @@ class Dispatcher:
                 if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
                     self._require_model()
                 await self._plans.handle(command)
+        return None
 
     def ready(self) -> Ready:
         runtime, recipes = self.runtime, self.runtime.recipes.commands
@@ -185,7 +189,7 @@ class Dispatcher:
             stale += ["model", "base_url"]
         return {name: value for name, value in options.items() if name not in stale}
 
-    def _errand(self, work: Work) -> asyncio.Task[None]:
+    def _errand(self, work: Work) -> asyncio.Task[str]:
         self._errands.add(errand := asyncio.create_task(reported(self._journal, work)))
         errand.add_done_callback(self._errands.discard)
         return errand

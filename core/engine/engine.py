@@ -14,7 +14,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import ContextMeasured, Ready
+from pilothouse.core.protocol.live import CommandHandled, ContextMeasured, Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
@@ -111,8 +111,22 @@ class Engine:
             self._announce()
         while True:
             command = await self._commands.get()
-            await reported(self.journal, partial(self.dispatcher.handle, command))
+            if error := await reported(self.journal, partial(self._handle, command)):
+                self._answer(command, error)
             self._commands.task_done()
+
+    async def _handle(self, command: commands.Command) -> None:
+        def answer_for(task: asyncio.Task[str]) -> None:
+            self._answer(command, "It was interrupted." if task.cancelled() else task.result())
+
+        if background := await self.dispatcher.handle(command):
+            background.add_done_callback(answer_for)
+        else:
+            self._answer(command, "")
+
+    def _answer(self, command: commands.Command, error: str) -> None:
+        if command.ticket:
+            self.journal.publish(CommandHandled(ticket=command.ticket, error=error))
 
     async def _ask_for_trust(self, loaded: LoadedSettings) -> None:
         home, files = Home.find(self._launch.environ), loaded.untrusted

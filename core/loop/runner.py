@@ -15,7 +15,7 @@ from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.session.journal import Journal
 
-Work = Callable[[], Awaitable[None]]
+Work = Callable[[], Awaitable[object]]
 
 
 async def conduct(runtime: Runtime, work: Work) -> Result:
@@ -53,19 +53,24 @@ async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
         return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
 
 
-async def reported(journal: Journal, work: Work) -> None:
+async def reported(journal: Journal, work: Callable[[], Awaitable[object]]) -> str:
+    """Runs `work`, and shows a failure as a notice. Returns that notice's text, if any."""
     try:
         await work()
     except (UserError, TurnOver) as error:
-        journal.notify(str(error), "error")
+        problem = str(error)
     except Exception as error:  # Or no later command would be heard, not even Esc.
-        journal.notify(f"Pilothouse hit a bug: {error!r}. Please report it.", "error")
+        problem = f"Pilothouse hit a bug: {error!r}. Please report it."
+    else:
+        return ""
+    journal.notify(problem, "error")
+    return problem
 
 
 class TurnRunner:
     def __init__(self, runtime: Runtime, after_turn: Callable[[], None]) -> None:
         self._runtime, self._after_turn = runtime, after_turn
-        self._task: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[object] | None = None
 
     @property
     def busy(self) -> bool:

@@ -1,5 +1,6 @@
 """Types that commands and events share."""
 
+import os
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -15,9 +16,15 @@ class Frozen(BaseModel):
 
 
 class Ticketed(Frozen):
-    """A request, or its reply. The number lets a client know the replies that are its own."""
+    """A command, or a reply to one. The ticket lets a client know the replies that are its own."""
 
     ticket: int = 0
+    """The command's id, from `new_ticket`. With 0, the client wants no reply."""
+
+
+def new_ticket() -> int:
+    """Random, because several clients may share an engine. It fits a JavaScript number."""
+    return int.from_bytes(os.urandom(6)) + 1
 
 
 class Entry(Frozen):

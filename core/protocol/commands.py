@@ -1,14 +1,18 @@
-"""What a client can tell the engine."""
+"""What a client can tell the engine.
+
+A command that is sent with a ticket gets exactly one `CommandHandled` with that ticket. What the
+command asks for, such as a diff, comes before that, in an event with the same ticket.
+"""
 
 from typing import Literal
 
 from pilothouse.core.protocol.agents import Goal
-from pilothouse.core.protocol.base import Approval, Frozen, Mode, Ticketed
+from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.questions import Answer
 
 
-class Submit(Frozen):
+class Submit(Ticketed):
     """Starts a turn, or steers the running one. With no text, work goes on from where it was."""
 
     type: Literal["submit"] = "submit"
@@ -17,25 +21,25 @@ class Submit(Frozen):
     """During a turn, it waits for the turn's end."""
 
 
-class TakeBack(Frozen):
+class TakeBack(Ticketed):
     """Asks for the messages that the model has not seen yet."""
 
     type: Literal["take_back"] = "take_back"
 
 
-class RunShell(Frozen):
+class RunShell(Ticketed):
     """The person's own command. No rule or sandbox applies, and the model sees its output."""
 
     type: Literal["run_shell"] = "run_shell"
     command: str
 
 
-class Rename(Frozen):
+class Rename(Ticketed):
     type: Literal["rename"] = "rename"
     title: str
 
 
-class SaveTheme(Frozen):
+class SaveTheme(Ticketed):
     type: Literal["save_theme"] = "save_theme"
     theme: str
 
@@ -54,16 +58,16 @@ class ShowServers(Ticketed):
     restart: str = ""
 
 
-class Interrupt(Frozen):
+class Interrupt(Ticketed):
     type: Literal["interrupt"] = "interrupt"
 
 
-class SetMode(Frozen):
+class SetMode(Ticketed):
     type: Literal["set_mode"] = "set_mode"
     mode: Mode
 
 
-class SetModel(Frozen):
+class SetModel(Ticketed):
     type: Literal["set_model"] = "set_model"
     model: str
     base_url: str | None = None
@@ -71,53 +75,53 @@ class SetModel(Frozen):
     """Also make it the user's default."""
 
 
-class ListModels(Frozen):
+class ListModels(Ticketed):
     type: Literal["list_models"] = "list_models"
     provider: str
     base_url: str | None = None
 
 
-class Compact(Frozen):
+class Compact(Ticketed):
     type: Literal["compact"] = "compact"
     focus: str = ""
     keep: int | None = None
     """How many of the last turns stay as they are."""
 
 
-class DecideDraft(Frozen):
+class DecideDraft(Ticketed):
     """Asks for the waiting draft's question to be put again."""
 
     type: Literal["decide_draft"] = "decide_draft"
 
 
-class ClosePlan(Frozen):
+class ClosePlan(Ticketed):
     type: Literal["close_plan"] = "close_plan"
     outcome: Literal["stopped", "discarded"]
 
 
-class Implement(Frozen):
+class Implement(Ticketed):
     """Goes on with the plan, or first makes a draft of the plan in `file`."""
 
     type: Literal["implement"] = "implement"
     file: str = ""
 
 
-class Replan(Frozen):
+class Replan(Ticketed):
     type: Literal["replan"] = "replan"
     text: str = ""
 
 
-class Verify(Frozen):
+class Verify(Ticketed):
     type: Literal["verify"] = "verify"
 
 
-class Review(Frozen):
+class Review(Ticketed):
     type: Literal["review"] = "review"
     rounds: Literal["1", "2", "3", "until"] | None = None
     """None asks."""
 
 
-class Vouch(Frozen):
+class Vouch(Ticketed):
     """The person's word on a task or a check."""
 
     type: Literal["vouch"] = "vouch"
@@ -125,15 +129,15 @@ class Vouch(Frozen):
     verdict: Literal["waived", "confirmed"]
 
 
-class Undo(Frozen):
+class Undo(Ticketed):
     type: Literal["undo"] = "undo"
 
 
-class Redo(Frozen):
+class Redo(Ticketed):
     type: Literal["redo"] = "redo"
 
 
-class Rewind(Frozen):
+class Rewind(Ticketed):
     """Goes back to just before a turn."""
 
     type: Literal["rewind"] = "rewind"
@@ -148,12 +152,12 @@ class ShowDiff(Ticketed):
     """`session`, `turn` or a task's id."""
 
 
-class SetApproval(Frozen):
+class SetApproval(Ticketed):
     type: Literal["set_approval"] = "set_approval"
     approval: Approval
 
 
-class EditRules(Frozen):
+class EditRules(Ticketed):
     """Rules that are added are saved for this project. Every action lists the rules."""
 
     type: Literal["edit_rules"] = "edit_rules"
@@ -168,7 +172,7 @@ class SetBudget(Ticketed):
     limits: dict[Resource, str] = {}
 
 
-class SetSlots(Frozen):
+class SetSlots(Ticketed):
     type: Literal["set_slots"] = "set_slots"
     slots: int
 
@@ -180,7 +184,7 @@ class DirectAgent(Ticketed):
     text: str = ""
 
 
-class RunWorkflow(Frozen):
+class RunWorkflow(Ticketed):
     type: Literal["run_workflow"] = "run_workflow"
     file: str
     inputs: dict[str, str] = {}
@@ -188,19 +192,18 @@ class RunWorkflow(Frozen):
     """Its steps join the workflow that is running."""
 
 
-class SetGoal(Frozen):
+class SetGoal(Ticketed):
     type: Literal["set_goal"] = "set_goal"
     goal: Goal | Literal["pause", "resume", "drop"]
 
 
-class Schedule(Frozen):
+class Schedule(Ticketed):
     type: Literal["schedule"] = "schedule"
     work: Submit | RunWorkflow
     at: float
     every: float | None = None
 
 
-TicketedCommand = ShowDiff | ShowContext | ShowServers | FindFiles | SetBudget | DirectAgent
 AgentCommand = SetBudget | SetSlots | DirectAgent
 WorkflowCommand = RunWorkflow | SetGoal | Schedule
 PlanCommand = DecideDraft | ClosePlan | Implement | Replan | Verify | Review | Vouch

@@ -50,6 +50,14 @@ class Closed(Frozen):
     problem: str = ""
 
 
+class CommandHandled(Ticketed):
+    """The answer to a command. For one that starts a turn, it comes once the turn has started."""
+
+    type: Literal["command_handled"] = "command_handled"
+    error: str = ""
+    """Why the command failed, and what to do next. Every client also gets that as a notice."""
+
+
 class AgentProgress(Frozen):
     type: Literal["agent_progress"] = "agent_progress"
     agent: str
@@ -169,6 +177,7 @@ LiveEvent = (
     Ready
     | Reset
     | Closed
+    | CommandHandled
     | AgentProgress
     | AgentEvents
     | BudgetShown

@@ -4,7 +4,7 @@ from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
-from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode
+from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Ticketed
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.plans import Access, Check, Plan
 
@@ -153,7 +153,7 @@ class Start(Frozen):
     baseline: bool | None = None
 
 
-class Answer(Frozen):
+class Answer(Ticketed):
     type: Literal["answer"] = "answer"
     question: int
     choice: str

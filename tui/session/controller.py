@@ -78,8 +78,9 @@ class SessionController:
             return
         self.attention.show(event, view)
         self.asker.show(event)
-        if isinstance(event, Ticketed) and (then := self._awaited.pop(event.ticket, None)):
-            then(event)
+        if isinstance(event, Ticketed) and (then := self._awaited.pop(event.ticket, None)):  # noqa: SIM102
+            if event.type != "command_handled":
+                then(event)
         match event.type:
             case "ready":
                 app.deck.loading = False
@@ -144,7 +145,7 @@ class SessionController:
 
     def ask(
         self,
-        request: commands.TicketedCommand,
+        request: commands.Command,
         then: Callable[[Any], None],
     ) -> None:
         self._awaited[ticket := int.from_bytes(os.urandom(6))] = then
