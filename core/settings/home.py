@@ -50,6 +50,10 @@ class Home:
         return self.data / "logs"
 
     @property
+    def debug_log(self) -> Path:
+        return self.logs / "pilothouse.log"
+
+    @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
 

@@ -27,6 +27,8 @@ class Launch:
     """It takes over from an engine that died, so the budget goes on where it was."""
     detached: bool = False
     """Questions wait for a person, but none may hold up the start."""
+    debug: bool = False
+    """The debug log also gets requests and timings."""
 
     @property
     def resumes(self) -> bool:
@@ -34,4 +36,6 @@ class Launch:
 
     def continued(self, ready: "Ready") -> "Launch":
         """For a new session under the options of the one that sent `ready`."""
-        return Launch(Path(ready.cwd), self.environ, ready.options, trust=ready.trust)
+        return Launch(
+            Path(ready.cwd), self.environ, ready.options, trust=ready.trust, debug=self.debug
+        )
