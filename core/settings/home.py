@@ -1,25 +1,54 @@
-"""Where the user's own files live."""
+"""Where Pilothouse keeps the user's settings and data."""
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 import platformdirs
+
+_APP_NAME: Final = "pilothouse"
+_LOCATION_VARIABLES: Final = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_PRIVATE_NAMES: Final = (
+    "config.toml",
+    "sessions",
+    "checkpoints",
+    "trusted",
+    "sockets",
+    "graphs",
+    "schedules",
+    "logs",
+    "history.jsonl",
+)
 
 
 @dataclass(frozen=True)
 class Home:
+    """Pilothouse's two folders, for what the user writes and for what Pilothouse stores."""
+
     config: Path
     data: Path
 
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Home":
-        if moved := environ.get("PILOTHOUSE_HOME"):
-            folder = Path(moved).expanduser().absolute()
+        """Returns the folders for a session's variables, which need not be this process's."""
+        if chosen := environ.get("PILOTHOUSE_HOME"):
+            folder = _expand_tilde(Path(chosen), environ).absolute()
             return cls(folder, folder)
-        return cls(
-            platformdirs.user_config_path("pilothouse"), platformdirs.user_data_path("pilothouse")
-        )
+
+        variables = _location_variables(environ)
+        process_variables = _location_variables(os.environ)
+        if "HOME" not in variables:
+            # A session that names no other home belongs to this process's user.
+            variables = process_variables | variables
+        if variables == process_variables:
+            config = platformdirs.user_config_path(_APP_NAME)
+            return cls(config, platformdirs.user_data_path(_APP_NAME))
+
+        config = _platform_folder(variables, "XDG_CONFIG_HOME", ".config")
+        return cls(config, _platform_folder(variables, "XDG_DATA_HOME", ".local/share"))
 
     @property
     def settings(self) -> Path:
@@ -66,23 +95,36 @@ class Home:
         return self.data / "checkpoints"
 
     def private(self, root: Path) -> tuple[Path, ...]:
-        """What the model is kept out of. A workspace inside the home must stay usable."""
-        folders = dict.fromkeys(folder.resolve() for folder in (self.config, self.data))
-        parts = (
-            "config.toml",
-            "sessions",
-            "checkpoints",
-            "trusted",
-            "sockets",
-            "graphs",
-            "schedules",
-            "logs",
-            "history.jsonl",
-        )
-        return tuple(
-            path
-            for folder in folders
-            for path in (
-                [folder / part for part in parts] if root.is_relative_to(folder) else [folder]
-            )
-        )
+        """Returns the paths that the model is kept out of, when its workspace is `root`."""
+        paths: list[Path] = []
+        for folder in dict.fromkeys([self.config.resolve(), self.data.resolve()]):
+            if root.is_relative_to(folder):
+                # A workspace inside the home must stay usable.
+                paths += [folder / name for name in _PRIVATE_NAMES]
+            else:
+                paths.append(folder)
+        return tuple(paths)
+
+
+def user_home(environ: Mapping[str, str]) -> Path:
+    """Returns what `~` means in a session: its HOME, or else this process's."""
+    return Path(environ.get("HOME") or Path.home())
+
+
+def _expand_tilde(path: Path, environ: Mapping[str, str]) -> Path:
+    if path.parts[:1] == ("~",):
+        return user_home(environ).joinpath(*path.parts[1:])
+    return path.expanduser()  # What `~name` means depends on no variable.
+
+
+def _location_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: environ[name] for name in _LOCATION_VARIABLES if environ.get(name)}
+
+
+def _platform_folder(variables: Mapping[str, str], xdg_variable: str, xdg_default: str) -> Path:
+    """Follows the rules of platformdirs, which can read only this process's variables."""
+    base = Path(variables.get(xdg_variable, ""))
+    if not base.is_absolute():
+        default = "Library/Application Support" if sys.platform == "darwin" else xdg_default
+        base = user_home(variables).absolute() / default
+    return base / _APP_NAME

@@ -13,7 +13,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean
 from pilothouse.core.settings.foreign import claude_restrictions, servers_in
-from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.reading import read_plain, read_text
@@ -66,7 +66,7 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     accepted = trusted_digest(home, root) if own else None
     trusted = launch.trust or accepted == digest_of(own)
     layers, problems = [_file_layer(home.settings)], list[str]()
-    layers += claude_restrictions(Path(launch.environ.get("HOME") or Path.home()), root, problems)
+    layers += claude_restrictions(user_home(launch.environ), root, problems)
     if trusted and PROJECT_SERVERS in own:
         layers.append({"mcp": _servers_in(root / PROJECT_SERVERS, problems)})
     if trusted and PROJECT_SETTINGS in own:
