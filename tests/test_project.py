@@ -1,28 +1,105 @@
+"""The project as a package: its wheel, its declared dependencies and its layers."""
+
+import ast
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parent.parent
 SOURCES = ("core", "themes", "tui")
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+DEPENDENCIES = PYPROJECT["project"]["dependencies"]
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+
+# Its files are a user's project, not our code.
+DEMO_PROJECT = ROOT / "core/demo/project"
+LIVE_MODEL_SCRIPT = ROOT / "tests/support/tiny_model.py"
 
 
-def test_the_wheel_holds_every_source_and_data_file(tmp_path):
+def python_files(*folders):
+    files = [path for folder in folders for path in sorted((ROOT / folder).rglob("*.py"))]
+    return [path for path in files if not path.is_relative_to(DEMO_PROJECT)]
+
+
+def imported_modules(path):
+    """Yields each module that a file imports, wherever in the file it does so."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield "." * node.level + (node.module or "")
+
+
+def undeclared_imports(files, requirements, local_names=()):
+    """Returns the packages that the files import and that no requirement provides."""
+    declared = {canonicalize_name(Requirement(line).name) for line in requirements}
+    installed = packages_distributions()
+    imported = {module.split(".")[0] for path in files for module in imported_modules(path)}
+    third_party = imported - {"", "pilothouse", *sys.stdlib_module_names, *local_names}
+    undeclared = []
+    for package in sorted(third_party):
+        # One that is not installed is taken to come from the distribution of its own name.
+        distributions = installed.get(package, [package])
+        if declared.isdisjoint(map(canonicalize_name, distributions)):
+            undeclared.append(package)
+    return undeclared
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """A copy of all that a wheel is built from."""
     copy = tmp_path / "copy"
+    ignored = shutil.ignore_patterns("__pycache__", ".*")
     for name in SOURCES:
-        shutil.copytree(
-            ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__", ".*")
-        )
-    expected = {f"pilothouse/{p.relative_to(copy)}" for p in copy.rglob("*") if p.is_file()}
+        shutil.copytree(ROOT / name, copy / name, ignore=ignored)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def test_the_wheel_holds_every_source_and_data_file(copy, tmp_path):
+    files = [path for name in SOURCES for path in (copy / name).rglob("*") if path.is_file()]
+    expected = {f"pilothouse/{path.relative_to(copy)}" for path in files}
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, copy]
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("pilothouse/")} == expected
+
+
+def test_all_that_the_program_imports_is_a_dependency():
+    assert undeclared_imports(python_files(*SOURCES), DEPENDENCIES) == []
+
+
+def test_all_that_the_tests_import_is_declared():
+    files = python_files("tests")
+    files.remove(LIVE_MODEL_SCRIPT)
+    # The benchmarks run as scripts, so they import their neighbours by name.
+    benchmarks = [path.stem for path in python_files("tests/bench")]
+    local_names = ["support", "stored", *benchmarks]
+    assert undeclared_imports(files, DEPENDENCIES + EXTRAS["test"], local_names) == []
+    assert undeclared_imports([LIVE_MODEL_SCRIPT], EXTRAS["live"]) == []
+
+
+def test_a_package_that_only_comes_with_another_is_not_declared(tmp_path):
+    module = tmp_path / "module.py"
+    module.write_text("import os, yaml\ndef late():\n    from pydantic_core import to_json\n")
+    assert undeclared_imports([module], ["pydantic>=2", "pyyaml>=6"]) == ["pydantic_core"]
+
+
+def test_every_requirement_has_a_lower_and_an_upper_bound():
+    groups = [PYPROJECT["build-system"]["requires"], DEPENDENCIES, *EXTRAS.values()]
+    for group in groups:
+        for line in group:
+            operators = {specifier.operator for specifier in Requirement(line).specifier}
+            assert {">=", "<"} <= operators, line
 
 
 @pytest.mark.parametrize(
