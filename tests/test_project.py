@@ -1,6 +1,7 @@
 """The project as a package: its wheel, its declared dependencies and its layers."""
 
 import ast
+import os
 import shutil
 import subprocess
 import sys
@@ -102,14 +103,54 @@ def test_every_requirement_has_a_lower_and_an_upper_bound():
             assert {">=", "<"} <= operators, line
 
 
-@pytest.mark.parametrize(
-    "line", ["import rich.text", "from textual import app", "from ... import tui", "import os"]
-)
-def test_the_layer_check_catches_a_ui_import(tmp_path, line):
-    (tmp_path / "core/loop").mkdir(parents=True)
-    (tmp_path / "core/loop/a.py").write_text(f"def f():\n    {line}\n")
-    check = [sys.executable, ROOT / ".ci/check_layers.py", tmp_path]
-    assert subprocess.run(check, capture_output=True).returncode == (line != "import os")
+def test_the_layer_check_catches_each_kind_of_wrong_import(copy):
+    wrong_code = {
+        "core/web/colours.py": "import rich.text",
+        "core/web/widgets.py": "def late():\n    from textual import app",
+        "core/web/screens.py": "from ... import tui",
+        "core/web/public.py": "from pilothouse.core import UserError",
+        "core/base/upward.py": "if TYPE_CHECKING:\n    import pilothouse.core.host",
+        "core/web/sideways.py": "import pilothouse.core.undo",
+        "core/loose.py": "",
+        "tui/render/upward.py": "import pilothouse.tui.app",
+        "core/web/hen.py": "import pilothouse.core.web.egg",
+        "core/web/egg.py": "import pilothouse.core.web.hen",
+    }
+    for name, code in wrong_code.items():
+        (copy / name).write_text(f"{code}\n")
+    # These links make the copy's folders `pilothouse.*`, ahead of the installed ones.
+    links = shutil.copytree(ROOT / ".ci/types", copy / ".ci/types", symlinks=True)
+
+    checked = subprocess.run(
+        [Path(sys.executable).with_name("lint-imports"), "--no-cache"],
+        cwd=copy,
+        env=os.environ | {"PYTHONPATH": str(links), "COLUMNS": "200"},
+        capture_output=True,
+        text=True,
+    )
+
+    assert checked.returncode == 1
+    for complaint in (
+        "core.web.colours -> rich",
+        "core.web.widgets -> textual",
+        "core.web.screens -> pilothouse.tui",
+        "core.web.public -> pilothouse.core",
+        "core.base.upward -> pilothouse.core.host",
+        "core.web.sideways -> pilothouse.core.undo",
+        "pilothouse.core.loose",
+        "tui.render.upward -> pilothouse.tui.app",
+        "No cycles are allowed in pilothouse.core.web",
+    ):
+        assert complaint in checked.stdout
+
+
+def test_no_package_but_the_public_one_imports_our_modules():
+    """The layer check would not see a cycle that runs through an `__init__.py`."""
+    packages = [path for path in python_files(*SOURCES) if path.name == "__init__.py"]
+    packages.remove(ROOT / "core/__init__.py")
+    for path in packages:
+        ours = [name for name in imported_modules(path) if name.startswith((".", "pilothouse"))]
+        assert ours == [], path
 
 
 def test_the_first_frame_needs_no_heavy_library_but_textual():
