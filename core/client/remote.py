@@ -10,6 +10,7 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.client import sockets
+from pilothouse.core.client.launching import next_launch
 from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Command
@@ -125,7 +126,7 @@ class RemoteConnection:
         if ready:
             logged = (Home.find(launch.environ).sessions / ready.session / LOG_NAME).exists()
             launch = replace(
-                launch.continued(ready), resume=ready.session if logged else None, revived=logged
+                next_launch(launch, ready), resume=ready.session if logged else None, revived=logged
             )
         try:
             try:
