@@ -8,7 +8,7 @@ from typing import Any, Final, Literal
 from pilothouse.core.agents.evidence import run_check
 from pilothouse.core.agents.reporting import headline
 from pilothouse.core.agents.task_graph import TaskGraph
-from pilothouse.core.base.errors import ToolError, TurnOver
+from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clip, counted, one_line
 from pilothouse.core.checks.transitions import move_task
 from pilothouse.core.loop.budget import OutOfTime
@@ -26,6 +26,7 @@ from pilothouse.core.protocol.agents import (
 from pilothouse.core.protocol.entries import Note, UserMessage
 from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.protocol.questions import StallQuestion
+from pilothouse.core.session.turn_over import TurnOver
 
 STALL: Final = 3
 FIRST_BACK_OFF: Final = 5.0

@@ -11,7 +11,7 @@ from pilothouse.core.agents import evidence, worktrees
 from pilothouse.core.agents.child import guard_in, open_child, open_log, run_child_turn
 from pilothouse.core.agents.merging import Conflict, Merge
 from pilothouse.core.base.cancellation import uncancellable
-from pilothouse.core.base.errors import ToolRefusal, TurnOver, UserError
+from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
@@ -21,6 +21,7 @@ from pilothouse.core.protocol.live import AgentProgress
 from pilothouse.core.protocol.plans import Check
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.system.git import GitError
 from pilothouse.core.workspace.guard import CallRef
 from pilothouse.core.workspace.workspace import Workspace

@@ -13,13 +13,14 @@ from pilothouse.core.agents.placeholders import needs
 from pilothouse.core.agents.reporting import headline, report, worst
 from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.base.durations import parse_duration
-from pilothouse.core.base.errors import TurnOver, UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.agents import Assignment, Reported
 from pilothouse.core.protocol.entries import Note
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.reading import read_plain
 
 VERSION: Final = 1

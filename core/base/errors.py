@@ -1,10 +1,5 @@
 """Faults that a person or the model can put right."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pilothouse.core.protocol.base import Status
-
 
 class UserError(Exception):
     """Bad usage, settings or input. The message is one line and ends with a next step."""
@@ -19,20 +14,12 @@ class ToolError(Exception):
 
 
 class UnknownTool(ToolError):
-    pass
+    """The model called a tool that is not on offer."""
 
 
 class BadArguments(ToolError):
-    pass
+    """A call's arguments do not fit its tool's schema."""
 
 
 class ToolRefusal(ToolError):
     """A rule or a person did not let a call go ahead."""
-
-
-class TurnOver(Exception):
-    """Ends the turn early. The reason is for the person, and ends with a next step."""
-
-    def __init__(self, status: "Status", reason: str) -> None:
-        super().__init__(reason)
-        self.status, self.reason = status, reason

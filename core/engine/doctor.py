@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sized
 from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.atomic import make_private
-from pilothouse.core.base.errors import SandboxError, TurnOver, UserError
+from pilothouse.core.base.errors import SandboxError, UserError
 from pilothouse.core.base.text import counted
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
@@ -19,6 +19,7 @@ from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.safety.layout import Confinement
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.workspace.workspace import Workspace

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Final, TypeVar
 
-from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.protocol.amounts import format_amount, parse_amount
 from pilothouse.core.protocol.budgets import (
     TURN_STEPS,
@@ -19,6 +18,7 @@ from pilothouse.core.protocol.budgets import (
 )
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.session.waiting import WaitClock
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.base.errors import SandboxError, ToolError, ToolRefusal, TurnOver
+from pilothouse.core.base.errors import SandboxError, ToolError, ToolRefusal
 from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop import gates, hooks
@@ -16,6 +16,7 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, ToolOutput
 from pilothouse.core.tools.switch_mode import switch_mode
 

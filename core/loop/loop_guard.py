@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final
 
-from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.tokens import call_text
 from pilothouse.core.prompts.loader import note
@@ -13,6 +12,7 @@ from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import Note, ToolFinished
 from pilothouse.core.protocol.questions import LoopQuestion
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.session.turn_over import TurnOver
 
 WARN_AT: Final = 3
 ASK_AT: Final = 5

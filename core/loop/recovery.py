@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from typing import Final, Literal
 
-from pilothouse.core.base.errors import BadArguments, TurnOver, UnknownTool
+from pilothouse.core.base.errors import BadArguments, UnknownTool
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import AssistantMessage, Note
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.session.turn_over import TurnOver
 
 MOST: Final = 3
 """Of each kind, with no sound step in between."""

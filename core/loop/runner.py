@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from pilothouse.core.base.errors import TurnOver, UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.ending import end_turn, judge
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn
@@ -14,6 +14,7 @@ from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.turn_over import TurnOver
 
 Work = Callable[[], Awaitable[object]]
 

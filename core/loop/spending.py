@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-from pilothouse.core.base.errors import TurnOver, UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.window import window_of
 from pilothouse.core.messages.types import Model, Reply
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.session.turn_over import TurnOver
 
 
 def no_price(model: Model) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Final, Literal
 
-from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.loop.compaction import compact, make_room
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
@@ -19,6 +18,7 @@ from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
+from pilothouse.core.session.turn_over import TurnOver
 
 OVERFLOW_RETRIES: Final = 3
 FIRST_RETRIES: Final = 6

@@ -2,7 +2,6 @@
 
 from typing import Final
 
-from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.base.text import one_line
 from pilothouse.core.loop import hooks
 from pilothouse.core.loop.plan.progress import resolve_stuck_checks
@@ -12,6 +11,7 @@ from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import PlanClosed, TaskMoved
+from pilothouse.core.session.turn_over import TurnOver
 
 IDLE_SEND_BACKS: Final = 3
 """In a row, with no file changed and no task finished."""

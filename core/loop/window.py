@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from pilothouse.core.base.errors import TurnOver
 from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Model
 from pilothouse.core.session.history import TokenCount
+from pilothouse.core.session.turn_over import TurnOver
 
 _LEAST_GUESSED: Final = 8000
 

@@ -1,10 +1,11 @@
 from typing import Final
 
-from pilothouse.core.base.errors import ToolRefusal, TurnOver
+from pilothouse.core.base.errors import ToolRefusal
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import ModeChanged
 from pilothouse.core.protocol.questions import ModeQuestion
+from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.guard import refused_by_person
 

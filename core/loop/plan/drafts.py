@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pilothouse.core.agents.reviewers import critique
-from pilothouse.core.base.errors import TurnOver, UserError
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.drafting import draft_edit, edited_text
 from pilothouse.core.loop.plan.approval import approve
 from pilothouse.core.loop.runtime import Runtime
@@ -14,6 +14,7 @@ from pilothouse.core.protocol.entries import MessageQueued, ModeChanged, Note
 from pilothouse.core.protocol.plans import DraftClosed, PlanClosed, PlanDrafted
 from pilothouse.core.protocol.questions import Answer, PlanQuestion, Start
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.turn_over import TurnOver
 
 
 async def resolve_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Final, Literal
 
-from pilothouse.core.base.errors import ToolError, TurnOver, UserError
+from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.text import clip
 from pilothouse.core.checks.drafting import draft_edit
 from pilothouse.core.checks.transitions import claim, move_task, record_move
@@ -16,6 +16,7 @@ from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import CheckMarked
 from pilothouse.core.protocol.questions import StuckQuestion
+from pilothouse.core.session.turn_over import TurnOver
 
 _MOST_MARKERS: Final = 50
 
