@@ -31,6 +31,7 @@ from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.files import Files
+from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.tools.base import AnyTool
@@ -107,11 +108,12 @@ async def close_runtime(runtime: Runtime) -> None:
 
 
 def _tools(launch: Launch, settings: Settings, journal: Journal) -> list[AnyTool]:
-    tools = built_in_tools(Home.find(launch.environ).graphs if settings.code_graph else None)
+    http = HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
+    tools = built_in_tools(http, Home.find(launch.environ).graphs if settings.code_graph else None)
     if settings.search and (problem := searching.search_problem(settings.search, launch.environ)):
         journal.notify(f"There is no web search. {problem}", "warning")
     elif settings.search:
-        tools.append(WebSearch(settings.search, launch.environ))
+        tools.append(WebSearch(settings.search, launch.environ, http))
     return tools
 
 

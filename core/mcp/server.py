@@ -20,6 +20,7 @@ from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import McpServer
 from pilothouse.core.settings.variables import expanded
+from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.watchdog import MARK
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -38,6 +39,7 @@ class ManagedServer:
         name: str,
         settings: McpServer,
         environ: Mapping[str, str],
+        http: HttpClientFactory,
         workspace: Workspace,
         journal: Journal,
         log: Path,
@@ -45,6 +47,7 @@ class ManagedServer:
     ) -> None:
         self.name, self.log, self._settings = name, log, settings
         self._environ, self._workspace = environ, workspace
+        self._http = http
         self._journal, self._on_tools = journal, on_tools
         self.state: Literal["off", "starting", "ready", "failed"] = "off"
         self.problem, self.tools = "", list[Json]()
@@ -102,9 +105,11 @@ class ManagedServer:
                 server = self._filled_in()
                 sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.connection")
                 with anyio.fail_after(START_TIMEOUT) as starting:
-                    async with sdk.connected(server, self.log, self._wakeup.set) as self._link:
+                    async with sdk.connect(
+                        server, self.log, self._http, self._wakeup.set
+                    ) as self._link:
                         while self._link:
-                            self._take(await self._link.tools())
+                            self._take(await self._link.list_tools())
                             starting.deadline = float("inf")
                             await self._wakeup.wait()
                             self._wakeup.clear()

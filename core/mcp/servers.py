@@ -11,6 +11,7 @@ from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.tool import McpTool, plain_name
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.system.http_client import HttpClientFactory
 
 FIRST_WAIT: Final = 10.0
 
@@ -19,11 +20,14 @@ class McpServers:
     def __init__(self, runtime: Runtime, environ: Mapping[str, str]) -> None:
         self._runtime, self._waited = runtime, False
         logs, journal = runtime.subagents.pool.home.logs, runtime.journal
+        settings = runtime.settings
+        http = HttpClientFactory(environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
         self.all = {
             name: ManagedServer(
                 name,
                 one,
                 environ,
+                http,
                 runtime.workspace,
                 journal,
                 logs / f"mcp-{plain_name(name)}.log",

@@ -66,7 +66,7 @@ class HttpModel:
             sent = self._in_words.rewritten(request) if self._in_words else request
             sieve = CallStreamFilter(on_delta)
             try:
-                with self._transport.explained():
+                with self._transport.translating_errors():
                     reply = await self._attempt(
                         sent, sieve.feed if request.tools else on_delta, sieve
                     )
@@ -102,7 +102,7 @@ class HttpModel:
         url, body = self.endpoint.base_url + self._wire.path, self._wire.body(request)
         client, headers = self._transport.client, await self._headers()
         async with client.stream("POST", url, content=body, headers=headers) as response:
-            self._transport.reached = True
+            self._transport.has_answered = True
             await _raise_for_status(response)
             try:
                 return await _read(response, self._wire.decoder(on_delta), sieve)
@@ -113,7 +113,7 @@ class HttpModel:
     async def context_window(self) -> int | None:
         preset, own = self.endpoint.preset, self._own
         if not (own.context_window and preset.local):
-            with self._transport.explained():
+            with self._transport.translating_errors():
                 client, headers = self._transport.client, await self._headers()
             self._served = await discovery.served_facts(
                 client, headers, self.endpoint, self.model.id
@@ -126,7 +126,7 @@ class HttpModel:
         return await asyncio.to_thread(prices.window, preset.price_list, self.model.id)
 
     async def list_models(self) -> list[str]:
-        with self._transport.explained():
+        with self._transport.translating_errors():
             url, headers = discovery.models_url(self.endpoint), await self._headers()
             response = await self._transport.client.get(
                 url, headers=headers, timeout=discovery.TIMEOUT

@@ -12,6 +12,7 @@ from pilothouse.core.providers.endpoint import (
 from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.providers.transport import Transport
 from pilothouse.core.settings.schema import ModelSettings, Settings
+from pilothouse.core.system.http_client import HttpClientFactory
 
 
 class ModelRegistry:
@@ -25,6 +26,7 @@ class ModelRegistry:
         self.presets = presets_with(settings.providers)
         self._settings, self._environ = settings, environ
         self._on_secret, self._on_notice = on_secret, on_notice
+        self._http = HttpClientFactory(environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
         self._addresses = {name: own.base_url for name, own in settings.providers.items()}
         self._transports: dict[tuple[str, str], Transport] = {}
         self._made: dict[tuple[ModelName, str], HttpModel] = {}
@@ -58,6 +60,6 @@ class ModelRegistry:
     def _transport(self, endpoint: Endpoint) -> Transport:
         if (key := (endpoint.provider, endpoint.base_url)) not in self._transports:
             self._transports[key] = Transport(
-                endpoint, self._settings, self._environ, self._on_secret
+                endpoint, self._http, self._environ, self._settings.idle_timeout, self._on_secret
             )
         return self._transports[key]

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.bash import Bash
@@ -25,7 +26,7 @@ from pilothouse.core.tools.web import WebFetch
 from pilothouse.core.tools.write import Write
 
 
-def built_in_tools(graphs: Path | None = Path()) -> list[AnyTool]:
+def built_in_tools(http: HttpClientFactory, graphs: Path | None = Path()) -> list[AnyTool]:
     """`graphs` is where the code graph is kept. With None there is none."""
     return [
         Read(outlines=graphs is not None),
@@ -37,7 +38,7 @@ def built_in_tools(graphs: Path | None = Path()) -> list[AnyTool]:
         Bash(),
         JobTool(),
         Recall(),
-        WebFetch(),
+        WebFetch(http),
         AskUser(),
         PlanWrite(),
         TaskUpdate(),

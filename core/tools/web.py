@@ -1,15 +1,22 @@
+"""The tools that fetch a page and search the web."""
+
 import asyncio
 from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Final
 
 import httpx
 from pydantic import Field
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.settings.schema import SearchSettings
+from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
-from pilothouse.core.web.fetching import LARGEST_PAGE, fetch, port_of
-from pilothouse.core.web.pages import as_text
+from pilothouse.core.web.fetching import MAX_PAGE_MEGABYTES, fetch, port_of
+from pilothouse.core.web.pages import page_text
 from pilothouse.core.web.searching import search
+
+_ERROR_PAGE_CHARACTERS: Final = 500
 
 
 class FetchArguments(Arguments):
@@ -17,7 +24,14 @@ class FetchArguments(Arguments):
 
 
 class WebFetch(Tool[FetchArguments]):
-    name, effect, arguments = "web_fetch", "none", FetchArguments
+    """Fetches a page as text. The guard is asked about the URL and about each redirect."""
+
+    name = "web_fetch"
+    effect = "none"
+    arguments = FetchArguments
+
+    def __init__(self, http: HttpClientFactory) -> None:
+        self._http = http
 
     async def run(self, arguments: FetchArguments, context: CallContext) -> ToolOutput:
         async def permit(url: httpx.URL, private: bool) -> None:
@@ -25,26 +39,36 @@ class WebFetch(Tool[FetchArguments]):
             verdict = context.guard.policy.on_fetch(host, port_of(url), private=private)
             await context.guard.enforce(context.asking, str(url), verdict)
 
-        page = await fetch(arguments.url, permit)
-        text = context.bounded(await asyncio.to_thread(as_text, page))
-        if page.status >= 400:
-            raise ToolError(f"{page.url} gave HTTP {page.status}.\n{text[:500]}")
-        cut = f"\n[Only the first {LARGEST_PAGE >> 20} MB were fetched.]" * page.cut
-        return ToolOutput(f"[{page.url}]\n{text}{cut}")
+        page = await fetch(arguments.url, permit, self._http)
+        text = context.bounded(await asyncio.to_thread(page_text, page))
+        if page.status >= HTTPStatus.BAD_REQUEST:
+            raise ToolError(f"{page.url} gave HTTP {page.status}.\n{text[:_ERROR_PAGE_CHARACTERS]}")
+        output = f"[{page.url}]\n{text}"
+        if page.truncated:
+            output += f"\n[Only the first {MAX_PAGE_MEGABYTES} MB were fetched.]"
+        return ToolOutput(output)
 
 
-class QueryArguments(Arguments):
+class SearchArguments(Arguments):
     query: str = Field(min_length=1)
 
 
-class WebSearch(Tool[QueryArguments]):
-    name, effect, arguments = "web_search", "none", QueryArguments
+class WebSearch(Tool[SearchArguments]):
+    """Sends a query to the search service that the settings name."""
 
-    def __init__(self, settings: SearchSettings, environ: Mapping[str, str]) -> None:
-        self._settings, self._environ = settings, environ
+    name = "web_search"
+    effect = "none"
+    arguments = SearchArguments
 
-    async def run(self, arguments: QueryArguments, context: CallContext) -> ToolOutput:
-        await context.guard.enforce(
-            context.asking, arguments.query, context.guard.policy.on_search()
-        )
-        return ToolOutput(await search(arguments.query, self._settings, self._environ))
+    def __init__(
+        self, settings: SearchSettings, environ: Mapping[str, str], http: HttpClientFactory
+    ) -> None:
+        self._settings = settings
+        self._environ = environ
+        self._http = http
+
+    async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
+        verdict = context.guard.policy.on_search()
+        await context.guard.enforce(context.asking, arguments.query, verdict)
+        results = await search(arguments.query, self._settings, self._environ, self._http)
+        return ToolOutput(results)

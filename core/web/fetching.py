@@ -1,21 +1,33 @@
-"""Fetches a URL. Each hop is judged, and goes to the very address that was judged."""
+"""Fetches a URL without letting it reach a private address unasked.
+
+- Redirects are followed here, one hop at a time, and `permit` is asked about each hop.
+- A host's name is judged before it is looked up, because even a look-up tells its owner something.
+- The name is then looked up here, also when there is a proxy. If any of its addresses is private,
+  `permit` is asked again, this time about a private host.
+- A direct request goes to the very addresses that were judged, so a second look-up cannot give a
+  different answer.
+- A private host is always reached directly. Any other goes through the session's proxy, if there
+  is one, and that includes a name which only the proxy can look up.
+"""
 
 import asyncio
 import ipaddress
 import socket
-import ssl
-import urllib.request
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Final
 
 import httpx
 
-from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.errors import ToolError, UserError
+from pilothouse.core.system.http_client import HttpClientFactory
 
-LARGEST_PAGE: Final = 5 << 20
-MOST_REDIRECTS: Final = 8
+MAX_PAGE_MEGABYTES: Final = 5
+MAX_PAGE_BYTES: Final = MAX_PAGE_MEGABYTES << 20
+MAX_REDIRECTS: Final = 8
 TIMEOUT: Final = 30.0
+_MAX_PORT: Final = 65535
+_NAT64_NETWORK: Final = ipaddress.ip_network("64:ff9b::/96")
 _HEADERS: Final = {
     "User-Agent": "pilothouse",
     "Accept": "text/markdown, text/html, text/*, */*;q=0.5",
@@ -29,20 +41,29 @@ Permit = Callable[[httpx.URL, bool], Awaitable[None]]
 
 @dataclass(frozen=True)
 class Page:
+    """The response at the end of any redirects."""
+
     url: str
     status: int
     media_type: str
     charset: str | None
     body: bytes
-    cut: bool
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class _Redirect:
+    """A response that points elsewhere. The location may be relative."""
+
+    location: str
 
 
 def is_private(address: str) -> bool:
-    ip = ipaddress.ip_address(address.partition("%")[0])
+    """Whether an IP address, or the IPv4 address wrapped in it, is off the public internet."""
+    without_zone = address.partition("%")[0]
+    ip = ipaddress.ip_address(without_zone)
     if isinstance(ip, ipaddress.IPv6Address):
-        translated = ip in ipaddress.ip_network("64:ff9b::/96")
-        inner = ipaddress.IPv4Address(ip.packed[-4:]) if translated else None
-        ip = ip.ipv4_mapped or ip.sixtofour or inner or ip
+        ip = _embedded_ipv4(ip) or ip
     return not ip.is_global or ip.is_multicast
 
 
@@ -50,91 +71,107 @@ def port_of(url: httpx.URL) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-async def fetch(address: str, permit: Permit) -> Page:
+async def fetch(address: str, permit: Permit, http: HttpClientFactory) -> Page:
+    """Returns the page at `address`, whatever its status. Raises `ToolError` if there is none."""
     try:
         url = httpx.URL(address.strip() if "://" in address else f"https://{address.strip()}")
-        for _ in range(MOST_REDIRECTS + 1):
-            if isinstance(result := await _hop(url, await _cleared(url, permit)), Page):
+        for _ in range(MAX_REDIRECTS + 1):
+            ip_addresses = await _authorize(url, permit, http)
+            result = await _get(url, ip_addresses, http)
+            if isinstance(result, Page):
                 return result
-            url = url.join(result)
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError, TimeoutError) as error:
+            url = url.join(result.location)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, OverflowError, TimeoutError) as error:
         raise ToolError(f"Cannot fetch {address}: {str(error) or 'it timed out'}.") from None
-    raise ToolError(f"{address} redirects more than {MOST_REDIRECTS} times.")
+    raise ToolError(f"{address} redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _cleared(url: httpx.URL, permit: Permit) -> list[str]:
-    """The addresses to try. None of them, if a proxy is to find the host."""
-    if url.scheme not in ("http", "https") or not url.host or not 0 < port_of(url) < 65536:
+def _embedded_ipv4(ip: ipaddress.IPv6Address) -> ipaddress.IPv4Address | None:
+    if ip in _NAT64_NETWORK:
+        return ipaddress.IPv4Address(ip.packed[-4:])
+    return ip.ipv4_mapped or ip.sixtofour
+
+
+async def _authorize(url: httpx.URL, permit: Permit, http: HttpClientFactory) -> list[str]:
+    """Asks `permit` about one hop. Returns the IP addresses to try, or none to use the proxy."""
+    if url.scheme not in ("http", "https") or not url.host or not 0 < port_of(url) <= _MAX_PORT:
         raise ToolError(f"{url} is not an http or https address.")
     host = url.raw_host.decode()
-    try:
-        literal = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
-    except socket.gaierror:
-        literal = []
-    private = host == "localhost" or any(is_private(str(found[4][0])) for found in literal)
-    # Even looking a name up tells its owner something, so the name is judged first.
+    private = _is_private_name(host)
     await permit(url, private)
-    proxied = not private and _has_proxy(url)
+    ip_addresses = await _resolve(host)
+    if not private and any(is_private(address) for address in ip_addresses):
+        private = True
+        await permit(url, private)
+    if not private and http.proxy_for(str(url)):
+        return []
+    if not ip_addresses:
+        raise ToolError(f"There is no host {url.host}. Check the address.")
+    return ip_addresses
+
+
+def _is_private_name(host: str) -> bool:
+    """Whether a host is known to be private without a look-up."""
+    # A proxy may accept spellings that the resolver here does not, such as a closing dot.
+    name = host.rstrip(".")
+    if name == "localhost" or name.endswith(".localhost"):
+        return True
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        records = socket.getaddrinfo(name, None, flags=socket.AI_NUMERICHOST)
     except socket.gaierror:
-        if proxied:
-            return []
-        raise ToolError(f"There is no host {url.host}. Check the address.") from None
-    addresses = list(dict.fromkeys(str(one[4][0]) for one in found))
-    if not private and any(map(is_private, addresses)):
-        await permit(url, True)
-        return addresses
-    return [] if proxied else addresses
+        return False
+    return any(is_private(str(socket_address[0])) for *_, socket_address in records)
 
 
-def _has_proxy(url: httpx.URL) -> bool:
-    proxies = urllib.request.getproxies()
-    return bool({url.scheme, "all"} & proxies.keys()) and not urllib.request.proxy_bypass(url.host)
+async def _resolve(host: str) -> list[str]:
+    loop = asyncio.get_running_loop()
+    try:
+        records = await loop.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        return []
+    return list(dict.fromkeys(str(socket_address[0]) for *_, socket_address in records))
 
 
-async def _hop(url: httpx.URL, addresses: list[str]) -> Page | str:
-    """The page, or where it has moved to."""
+async def _get(
+    url: httpx.URL, ip_addresses: list[str], http: HttpClientFactory
+) -> Page | _Redirect:
+    """Requests `url` from the first of the addresses that answers, or else through the proxy."""
     headers = _HEADERS | {"Host": url.netloc.decode()}
-    extensions = {"sni_hostname": url.raw_host.decode()} if addresses else {}
-    targets = [url.copy_with(host=address) for address in addresses] or [url]
-    async with (
-        asyncio.timeout(TIMEOUT),
-        httpx.AsyncClient(
-            trust_env=not addresses, verify=verification(url), timeout=TIMEOUT
-        ) as client,
-    ):
+    targets = [url]
+    extensions = {}
+    if ip_addresses:
+        targets = [url.copy_with(host=address) for address in ip_addresses]
+        extensions["sni_hostname"] = url.raw_host.decode()
+    try:
+        client = http.client(str(url), timeout=TIMEOUT, direct=bool(ip_addresses))
+    except UserError as error:
+        raise ToolError(str(error)) from None
+    async with asyncio.timeout(TIMEOUT), client:
         for target in targets:
             try:
-                async with client.stream(
-                    "GET", target, headers=headers, extensions=extensions
-                ) as got:
-                    return (
-                        got.headers["location"]
-                        if got.has_redirect_location
-                        else await _read(url, got)
-                    )
+                request = client.stream("GET", target, headers=headers, extensions=extensions)
+                async with request as response:
+                    if response.has_redirect_location:
+                        return _Redirect(response.headers["location"])
+                    return await _read_page(url, response)
             except httpx.ConnectError:
                 if target is targets[-1]:
                     raise
     raise AssertionError("there is always a target")
 
 
-def verification(url: httpx.URL) -> ssl.SSLContext:
-    # Loading certificates is slow. A context without any trusts nobody, so this is safe.
-    plain = url.scheme == "http"
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx.create_ssl_context()
-
-
-async def _read(url: httpx.URL, response: httpx.Response) -> Page:
+async def _read_page(url: httpx.URL, response: httpx.Response) -> Page:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > LARGEST_PAGE:
+        if len(body) > MAX_PAGE_BYTES:
             break
-    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    cut = len(body) > LARGEST_PAGE
-    charset = response.charset_encoding
+    content_type = response.headers.get("content-type", "")
     return Page(
-        str(url), response.status_code, media_type, charset, bytes(body[:LARGEST_PAGE]), cut
+        url=str(url),
+        status=response.status_code,
+        media_type=content_type.partition(";")[0].strip().lower(),
+        charset=response.charset_encoding,
+        body=bytes(body[:MAX_PAGE_BYTES]),
+        truncated=len(body) > MAX_PAGE_BYTES,
     )

@@ -12,13 +12,14 @@ from pilothouse.core.messages.types import Reply
 from pilothouse.core.protocol.replies import Text, calls_of
 from pilothouse.core.providers.text_calls.parser import with_written_calls
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
+from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
 from support.script import Fails, says
 
 CASES = Path(
     os.environ.get("PILOTHOUSE_TEST_DIALECTS", Path(__file__).parents[5] / "shared/dialects.jsonl")
 )
-TOOLS = Toolbox(built_in_tools()).specs
+TOOLS = Toolbox(built_in_tools(HttpClientFactory({}))).specs
 GIVEN = '{"path": "a", "limit": 2}'
 CALL = f'{{"name": "read", "arguments": {GIVEN}}}'
 TAGGED = f"<tool_call>\n{CALL}\n</tool_call>"
