@@ -17,7 +17,7 @@ from pilothouse.core.base.text import counted
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
 from pilothouse.tui.keymap import Keymap
-from pilothouse.tui.panes.deck import PaneLayout
+from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.palette import Palette

@@ -3,7 +3,7 @@ import time
 import pytest
 from textual import events
 
-from pilothouse.tui.panes.deck import PaneLayout
+from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.session import notifications
 from pilothouse.tui.terminal import desktop
 from support.bench import Sleep, eventually

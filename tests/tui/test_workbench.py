@@ -1,7 +1,7 @@
 import pytest
 from textual import events
 
-from pilothouse.tui.dialogs import asker, question
+from pilothouse.tui.dialogs import presenter, question
 from support.bench import eventually
 from support.screen import at_the_workbench
 from support.script import Fails, bash, call, calls, check, hangs, insists, plan, says, task, write
@@ -36,7 +36,7 @@ async def test_escape_leaves_a_draft_waiting_and_a_resume_reopens_it(bench):
 
 
 async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench, monkeypatch):
-    monkeypatch.setattr(asker, "TYPING_PAUSE", 3600)
+    monkeypatch.setattr(presenter, "TYPING_PAUSE", 3600)
     monkeypatch.setattr(question, "QUIET", 3600)
     reply = hangs("Soon.")
     reply.calls = (bash("touch a"),)
@@ -46,7 +46,7 @@ async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench,
         reply.hold.set()
         await person.sees("Waiting for you")
         assert "Run this command?" not in person.screen
-        monkeypatch.setattr(asker, "TYPING_PAUSE", 0)
+        monkeypatch.setattr(presenter, "TYPING_PAUSE", 0)
         await person.sees("Run this command?")
         await person.press("y")
         assert person.app.prompt.text == "say" and person.app.view.question

@@ -16,7 +16,7 @@ from pilothouse.core.protocol.commands import (
     Submit,
 )
 from pilothouse.core.protocol.live import ServersShown
-from pilothouse.tui.commands import crew, plans, safety, screen, sessions
+from pilothouse.tui.commands import agents, display, plans, safety, sessions
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.commands.help import open_palette, show_help
 from pilothouse.tui.dialogs.setup import SetupDialog
@@ -76,9 +76,9 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     "mcp": SlashCommand("[restart NAME]", "Show the MCP servers", _mcp),
     **plans.COMMANDS,
     **safety.COMMANDS,
-    **crew.COMMANDS,
+    **agents.COMMANDS,
     "compact": SlashCommand("[keep:N] [FOCUS]", "Summarise all but the last N turns", _compact),
-    **screen.COMMANDS,
+    **display.COMMANDS,
     **sessions.COMMANDS,
 }
 

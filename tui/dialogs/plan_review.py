@@ -8,7 +8,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
-from pilothouse.tui.dialogs.asker import ReviewNotes
+from pilothouse.tui.dialogs.presenter import ReviewNotes
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
 from pilothouse.tui.render.plan import draw_review
 from pilothouse.tui.terminal.editor import edit_text

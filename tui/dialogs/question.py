@@ -15,7 +15,7 @@ from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
 from pilothouse.core.base.text import printable
-from pilothouse.tui.dialogs.choices import Choices
+from pilothouse.tui.dialogs.choice_list import Choices
 from pilothouse.tui.panes.base import Looks
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
 from pilothouse.tui.panes.line_view import LineView

@@ -14,7 +14,7 @@ from textual.widgets.option_list import Option
 from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.commands import Command, ListModels, SetModel
 from pilothouse.core.protocol.live import ModelsListed, ProviderChoice, Ready
-from pilothouse.tui.dialogs.choices import Choices
+from pilothouse.tui.dialogs.choice_list import Choices
 
 DEMO: Final = "demo"
 _MODELS_SHOWN: Final = 200

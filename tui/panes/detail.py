@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 
 from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.checklist import STANDINGS
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.panes.output import Run, draw_command
+from pilothouse.tui.panes.plan import STANDINGS
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand

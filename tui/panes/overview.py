@@ -8,8 +8,8 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
 from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.checklist import LOOKS
 from pilothouse.tui.panes.line_view import LineView, Row
+from pilothouse.tui.panes.plan import LOOKS
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Drawn
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of

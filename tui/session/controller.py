@@ -14,7 +14,7 @@ from pilothouse.core.protocol.connection import Connection, Event
 from pilothouse.core.protocol.live import AgentEvents, DiffShown, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme
-from pilothouse.tui.dialogs.asker import QuestionPresenter
+from pilothouse.tui.dialogs.presenter import QuestionPresenter
 from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.prompt.box import IDLE
 from pilothouse.tui.session.notifications import Notifications
@@ -220,6 +220,6 @@ class SessionController:
         self.connection.send(commands.SetMode.model_validate({"mode": _NEXT_MODE[self.view.mode]}))
 
     def leave(self) -> None:
-        from pilothouse.tui.dialogs.leaving import leave
+        from pilothouse.tui.dialogs.quit import leave
 
         leave(self._app, self)

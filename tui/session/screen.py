@@ -10,21 +10,21 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from pilothouse.core.base.text import one_line
+from pilothouse.tui.commands.completion import Completion
 from pilothouse.tui.keymap import BY_NAME, Place
+from pilothouse.tui.panes.agent_transcript import ChildTranscript
+from pilothouse.tui.panes.agents import FleetPane
 from pilothouse.tui.panes.base import EventSubscriber, Lines
-from pilothouse.tui.panes.checklist import Checklist
-from pilothouse.tui.panes.child import ChildTranscript
-from pilothouse.tui.panes.deck import PaneLayout
 from pilothouse.tui.panes.detail import Detail
-from pilothouse.tui.panes.fleet import FleetPane
+from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.panes.output import OutputLog, Run
 from pilothouse.tui.panes.overview import Overview
+from pilothouse.tui.panes.plan import Checklist
 from pilothouse.tui.panes.replay_bar import ReplayBar
 from pilothouse.tui.panes.status_bar import StatusBar
 from pilothouse.tui.panes.title_bar import TitleBar
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
-from pilothouse.tui.prompt.completion import Completion
 from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
 from pilothouse.tui.render.lines import Line, fit, span

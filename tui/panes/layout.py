@@ -9,11 +9,11 @@ from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 
-from pilothouse.tui.panes import rules
+from pilothouse.tui.panes import borders
 from pilothouse.tui.panes.arrangement import NARROW, Arrangement
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
 from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.panes.pointer import Pointer
+from pilothouse.tui.panes.mouse import Pointer
 from pilothouse.tui.panes.search import Search
 from pilothouse.tui.render.lines import Line, span
 
@@ -151,11 +151,11 @@ class PaneLayout(Canvas):
         self.places = places = self.arrangement.places(width, height, plan_rows)
         (first, left), *side = ((name, self._strips_of(name, at)) for name, at in places.items())
         palette, divider = self.palette, places[first].width
-        top = rules.tabs(self.tabs, first, palette)
+        top = borders.tabs(self.tabs, first, palette)
         edges = [
             (
                 self.filtered(
-                    rules.rule(width, palette, inset, (divider, joint) if side else None), width
+                    borders.rule(width, palette, inset, (divider, joint) if side else None), width
                 ),
             )
             for inset, joint in ((top, "┬"), (self._hint(), "┴"))

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from textual.events import MouseEvent
 
-from pilothouse.tui.panes.rules import tab_edges
+from pilothouse.tui.panes.borders import tab_edges
 from pilothouse.tui.panes.selection import Point, Selection
 
 if TYPE_CHECKING:
-    from pilothouse.tui.panes.deck import PaneLayout
+    from pilothouse.tui.panes.layout import PaneLayout
 
 
 class Pointer:
