@@ -12,8 +12,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.files import Files
-from pilothouse.core.system.processes import ExitStatus
-from pilothouse.core.workspace.jobs import end_job
+from pilothouse.core.workspace.jobs import end_lost_jobs
 
 
 def open_journal(launch: Launch) -> Journal:
@@ -42,8 +41,7 @@ def _clear_up(journal: Journal) -> None:
             with suppress(OSError):
                 if said := recover(files.resolve(str(call.arguments.get("path")))):
                     journal.notify(said, "warning")
-    for job in sorted(state.running_jobs):
-        end_job(journal, job, "from before", ExitStatus(None, "ended with Pilothouse"), 0)
+    end_lost_jobs(journal)
     if state.in_turn:
         end_turn(journal, "interrupted", "Pilothouse ended in the middle of this turn.")
     if state.follow_ups:

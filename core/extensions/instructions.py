@@ -58,10 +58,11 @@ class Instructions:
             _gather(discovery, file, found, own=False)
         for text in list(found)[len(self.files) :]:
             said = (one.text for one in runtime.state.history.messages if isinstance(one, User))
-            if not any(f">\n{text}\n</file>" in one for one in (*runtime.journal.news, *said)):
-                runtime.journal.news.append(
-                    note("instructions", files=_quoted({text: found[text]}))
-                )
+            if not any(
+                f">\n{text}\n</file>" in one
+                for one in (*runtime.state.pending_notes.values(), *said)
+            ):
+                runtime.journal.queue_note(note("instructions", files=_quoted({text: found[text]})))
 
 
 def _down(root: Path, folder: Path) -> list[Path]:

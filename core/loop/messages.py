@@ -11,11 +11,11 @@ def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     journal, state = runtime.journal, runtime.state
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
+    _deliver_news(runtime)
     for limit in runtime.budget.nearly_spent():
         if (text := note("wrap_up", limit=limit)) not in runtime.mentioned:
             runtime.mentioned.add(text)
-            journal.news.append(text)
-    _deliver_news(runtime)
+            journal.record(Note(text=text))
     # After a failed request the message is already there; sending it again only retries.
     if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
         # It went back to the prompt box, so what the person sends from there takes its place.
@@ -35,5 +35,5 @@ def _deliver(runtime: Runtime, message: UserMessage) -> None:
 
 
 def _deliver_news(runtime: Runtime) -> None:
-    while runtime.journal.news:
-        runtime.journal.record(Note(text=runtime.journal.news.pop(0)))
+    for id, text in list(runtime.state.pending_notes.items()):
+        runtime.journal.record(Note(text=text, delivers=id))

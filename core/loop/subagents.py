@@ -87,7 +87,7 @@ class Subagents:
 
     def in_background(self, work: Awaitable[str], journal: Journal) -> None:
         async def report() -> None:
-            journal.add_news(await work)
+            journal.queue_note(await work)
 
         self.background.add(task := asyncio.create_task(report()))
         task.add_done_callback(self.background.discard)
@@ -108,12 +108,12 @@ class Subagents:
     async def has_more_to_say(self, journal: Journal) -> bool:
         """When the model has stopped: waits, if need be, for a child's report or a message."""
         async with self.idle() if self.background else nullcontext():
-            while self.background and not (journal.news or journal.state.queued):
+            while self.background and not (journal.state.pending_notes or journal.state.queued):
                 journal.publish(Waiting())
                 journal.has_news.clear()
                 await journal.has_news.wait()
         more, self._reported = (
-            self._reported and bool(journal.news or self.background),
+            self._reported and bool(journal.state.pending_notes or self.background),
             bool(self.background),
         )
         return more

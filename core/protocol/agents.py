@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.plans import Access
-from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.protocol.replies import ProviderFailure, Spent
 
 Verdict = Literal["ok", "partial", "failed", "stopped", "skipped"]
 Cause = Literal[
@@ -39,6 +39,8 @@ class Assignment(Frozen):
 class Outcome(Frozen):
     verdict: Verdict
     cause: Cause | None = None
+    provider_failure: ProviderFailure | None = None
+    """Set when the cause is a failed request to the model."""
     reason: str = ""
     text: str = ""
     """The child's hand-off."""

@@ -7,7 +7,7 @@ from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.protocol.replies import Fault, Part, Spent, Stop, Usage
+from pilothouse.core.protocol.replies import Fault, Part, ProviderFailure, Spent, Stop, Usage
 from pilothouse.core.protocol.safety import SafetyEntry
 
 CallOutcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
@@ -74,6 +74,15 @@ class Note(Entry):
     text: str
     mode: Mode | None = None
     """Set when the note tells the model its mode."""
+    delivers: int | None = None
+    """The id of the `NoteQueued` that waited for this step, if one did."""
+
+
+class NoteQueued(Entry):
+    """The engine has something to tell the model. It becomes a `Note` at the next step."""
+
+    type: Literal["note_queued"] = "note_queued"
+    text: str
 
 
 class AssistantMessage(Spent):
@@ -183,6 +192,8 @@ class Result(Entry):
     """The model's last words."""
     reason: str = ""
     """Why the status is not `done`, and what to do next."""
+    provider_failure: ProviderFailure | None = None
+    """Set when the turn failed because a request to the model did."""
     usage: Usage
     cost_usd: float | None
 
@@ -197,6 +208,7 @@ LogEntry = (
     | MessagesReturned
     | UserMessage
     | Note
+    | NoteQueued
     | AssistantMessage
     | ToolStarted
     | ToolFinished

@@ -9,6 +9,20 @@ from pilothouse.core.protocol.base import Entry, Frozen
 Stop = Literal["end", "length", "refusal", "interrupted"]
 Fault = Literal["truncated", "malformed", "repetition"]
 """Why some of a reply had to be left out."""
+ProviderFailure = Literal[
+    "rate_limit",
+    "quota",
+    "auth",
+    "overloaded",
+    "network",
+    "timeout",
+    "overflow",
+    "not_found",
+    "bad_request",
+    "refusal",
+    "empty",
+]
+"""Why a request gave no reply."""
 
 
 class Text(Frozen):

@@ -1,11 +1,26 @@
-"""The one way in which a session changes: an entry is logged, folded, then published."""
+"""The one way in which a session changes: an entry is logged, folded, then published.
+
+The rules:
+
+- `record` is the only writer. It stamps the entry, redacts it, appends it to the log, applies it to
+  `state` and publishes it, in that order and without awaiting. So every client sees entries in the
+  log's order, and `state` is always the fold of what has been published.
+- What is folded is the redacted entry. A live session and a resumed one have the same state.
+- `publish` alone is for live events, such as streamed text. They change no state and are not kept,
+  except by `in_flight`, for a client that joins in the middle of a step.
+- Watchers run inside `record`, and may record in turn. Each listener reads its own queue.
+- A full disk never makes `record` raise, because clean-up must be able to go on recording. The
+  entries stay in memory, and the loop asks `save_problem` before each step.
+- A session gets a folder only with its first entry that is worth keeping.
+- A rewind adds an entry and folds the log again. Nothing is ever removed from the file.
+"""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Final, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.redaction import Redactor, map_strings
@@ -19,6 +34,7 @@ from pilothouse.core.protocol.entries import (
     MessageQueued,
     ModeChanged,
     ModelChanged,
+    NoteQueued,
     Notice,
     SessionStarted,
     UserMessage,
@@ -34,6 +50,7 @@ from pilothouse.core.session.state import State
 from pilothouse.core.session.store import FORMAT
 
 E = TypeVar("E", bound=LogEntry)
+NoticeLevel = Literal["info", "warning", "error"]
 
 # A session that holds only these is not worth a folder, or a place in `--continue`.
 _PREAMBLE: Final = (
@@ -45,25 +62,28 @@ _PREAMBLE: Final = (
     QuestionAsked,
     QuestionClosed,
 )
-_GIVEN: Final = (UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
+# The person or the model wrote these, as opposed to a file or a command.
+_AUTHORED: Final = (UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
 
 
 class Journal:
+    """One agent's log, the state that is folded from it, and those who follow it."""
+
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.redactor = redactor
-        self.folder, self.session = path.parent, path.parent.name
+        self.folder = path.parent
+        self.session = path.parent.name
         self.state = State()
-        self.news: list[str] = []
-        """Notes for the model that wait for the next step."""
-        self.has_news = asyncio.Event()
         self.in_flight = InFlight()
-        self._log = Log(path)
-        self._rewound = False
-        self._opening: list[LogEntry] | None = []
-        """What was said while the session opened, until the first client listens."""
-        self._listeners: list[asyncio.Queue[Event | None]] = []
+        self.has_news = asyncio.Event()
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
+        self._log = Log(path)
+        self._rewound = False
+        self._opening_entries: list[LogEntry] | None = []
+        """What was said while the session opened, until the first client listens."""
+        self._listeners: list[asyncio.Queue[Event | None]] = []
+        self._notified_once: set[str] = set()
 
     def begin(self, cwd: Path) -> None:
         self.record(SessionStarted(format=FORMAT, session=self.session, cwd=clean(str(cwd))))
@@ -73,7 +93,8 @@ class Journal:
             self._log.claim()
             for entry in current_entries(self._log):
                 self.state.apply(entry)
-                self._rewound |= entry.type == "rewound"
+                if entry.type == "rewound":
+                    self._rewound = True
         except OSError as error:
             raise UserError(
                 f"Cannot open {self._log.path}: {error.strerror}. Check its permissions."
@@ -86,38 +107,55 @@ class Journal:
             )
 
     def record(self, entry: E) -> E:
-        last = self.state.last_id
+        """Returns the entry as it was logged: stamped and redacted."""
+        last_id = self.state.last_id
         stamp = {
-            "id": last + 1,
-            "parent": entry.parent or last or None,
+            "id": last_id + 1,
+            "parent": entry.parent or last_id or None,
             "at": round(time.time(), 3),
         }
         stamped: E = self._redacted(entry).model_copy(update=stamp)  # type: ignore[assignment]
         self._log.add(encode(stamped))
         if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
-            # Clean-up must be able to go on recording. The next step stops at the fault.
             self.save_problem()
         self.state.apply(stamped)
-        if self._opening is not None and isinstance(stamped, Notice | PlanDrafted):
-            self._opening.append(stamped)
+        if self._opening_entries is not None and isinstance(stamped, Notice | PlanDrafted):
+            self._opening_entries.append(stamped)
         self.publish(stamped)
         return stamped
 
-    def _redacted(self, entry: E) -> E:
-        fields = entry.model_dump()
-        hidden = map_strings(fields, partial(self.redactor.redact, given=isinstance(entry, _GIVEN)))
-        if hidden == fields:
-            return entry
-        for part, original in zip(hidden.get("parts", ()), fields.get("parts", ()), strict=True):
-            if part != original and (
-                part["type"] == "thinking" or part["replay"] != original["replay"]
-            ):
-                part["replay"] = {}  # Its signature no longer fits.
-        return type(entry).model_validate(hidden)  # type: ignore[return-value]
+    def publish(self, event: Event) -> None:
+        self.in_flight.apply(event)
+        if event.type == "message_queued":
+            self.has_news.set()
+        for listener in self._listeners:
+            listener.put_nowait(event)
+        for watcher in tuple(self.watchers):
+            watcher(event)
+
+    def queue_note(self, text: str) -> None:
+        """Tells the model at its next step, even if that comes after the session is resumed."""
+        self.record(NoteQueued(text=clean(text)))
+
+    def notify(self, text: str, level: NoticeLevel = "info") -> None:
+        """Tells the person. The model does not see it."""
+        self.record(Notice(text=clean(text), level=level))
+
+    def notify_error(self, text: str) -> None:
+        self.notify(text, "error")
+
+    def notify_once(self, text: str, level: NoticeLevel = "info") -> None:
+        """Tells the person, unless this process has told them the same already."""
+        if text not in self._notified_once:
+            self._notified_once.add(text)
+            self.notify(text, level)
 
     def rewind(self, to: int) -> None:
+        """Takes the conversation back to just before entry `to`."""
+        undelivered = self.state.pending_notes
         self.record(Rewound(to=to, parent=to - 1))
-        self.state, self._rewound = State(), True
+        self._rewound = True
+        self.state = State()
         entries = list(current_entries(self._log))
         for entry in entries:
             self.state.apply(entry)
@@ -125,20 +163,18 @@ class Journal:
         for listener in self._listeners:
             for entry in entries:
                 listener.put_nowait(entry)
+        # What they report, such as a job's end, has happened all the same.
+        for id, text in undelivered.items():
+            if id not in self.state.pending_notes:
+                self.queue_note(text)
 
     def past_lines(self) -> Iterator[bytes]:
-        """The standing entries up to this call, encoded, in chunks that are read on demand."""
+        """Returns the current entries up to this call, encoded, in chunks read on demand."""
         if not self._rewound:
             return self._log.so_far()
-        last = self.state.last_id
-        return (encode(entry) for entry in current_entries(Log(self._log.path)) if entry.id <= last)
-
-    def add_news(self, text: str) -> None:
-        self.news.append(text)
-        self.has_news.set()
-
-    def notify(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
-        self.record(Notice(text=clean(text), level=level))
+        last_id = self.state.last_id
+        entries = current_entries(Log(self._log.path))
+        return (encode(entry) for entry in entries if entry.id <= last_id)
 
     def save_problem(self) -> str | None:
         """Writes all that is unwritten, or says why it cannot."""
@@ -154,28 +190,27 @@ class Journal:
     def sync(self) -> None:
         self._log.sync()
 
-    def publish(self, event: Event) -> None:
-        self.in_flight.apply(event)
-        if event.type == "message_queued":
-            self.has_news.set()
-        for listener in self._listeners:
-            listener.put_nowait(event)
-        for watcher in tuple(self.watchers):
-            watcher(event)
-
     def take_opening(self) -> list[LogEntry]:
-        opening, self._opening = self._opening or [], None
-        return opening
+        """Returns, to the first who asks, the notices and the draft from the session's opening."""
+        entries = self._opening_entries or []
+        self._opening_entries = None
+        return entries
 
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        opening = self.take_opening()
-        for entry in current_entries(self._log) if past else opening:
+        opening_entries = self.take_opening()
+        earlier = current_entries(self._log) if past else opening_entries
+        for entry in earlier:
             queue.put_nowait(entry)
         queue.put_nowait(greeting)
         self._listeners.append(queue)
         return self._drain(queue)
+
+    def close(self) -> None:
+        self._log.close()
+        for listener in self._listeners:
+            listener.put_nowait(None)
 
     async def _drain(self, queue: asyncio.Queue[Event | None]) -> AsyncIterator[Event]:
         try:
@@ -184,7 +219,20 @@ class Journal:
         finally:
             self._listeners.remove(queue)
 
-    def close(self) -> None:
-        self._log.close()
-        for listener in self._listeners:
-            listener.put_nowait(None)
+    def _redacted(self, entry: E) -> E:
+        fields = entry.model_dump()
+        redact = partial(self.redactor.redact, given=isinstance(entry, _AUTHORED))
+        redacted = map_strings(fields, redact)
+        if redacted == fields:
+            return entry
+        for part, original in zip(redacted.get("parts", ()), fields.get("parts", ()), strict=True):
+            if _breaks_signature(part, original):
+                part["replay"] = {}
+        return type(entry).model_validate(redacted)  # type: ignore[return-value]
+
+
+def _breaks_signature(part: dict[str, Any], original: dict[str, Any]) -> bool:
+    """Whether redaction changed what a provider signed, so that it would reject the signature."""
+    if part == original:
+        return False
+    return bool(part["type"] == "thinking" or part["replay"] != original["replay"])

@@ -1,30 +1,27 @@
-"""Everything that the engine knows of a session, as a fold over its entries."""
+"""Everything that the engine knows of a session, as a fold over its entries.
+
+`State.apply` names every kind of entry, so a new kind does not pass the type check until someone
+has decided what it changes. The smaller folds that it holds each pick out the few that they need.
+"""
+
+from typing import assert_never
 
 from pilothouse.core.plans.state import PlanState
-from pilothouse.core.protocol.agents import Reported
 from pilothouse.core.protocol.base import Approval, Mode
 from pilothouse.core.protocol.entries import (
-    ApprovalChanged,
     AssistantMessage,
     Compacted,
     LogEntry,
     MessageQueued,
     MessagesReturned,
-    ModeChanged,
     ModelChanged,
     Note,
-    Presence,
-    Reformatted,
     Result,
-    SessionStarted,
     ToolFinished,
-    ToolStarted,
-    TurnStarted,
     UserMessage,
 )
-from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
-from pilothouse.core.protocol.safety import JobEnded, JobStarted, RuleChanged, RuleEffect
+from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
 from pilothouse.core.session.budget_state import BudgetState
 from pilothouse.core.session.conversation import Conversation
@@ -35,6 +32,8 @@ from pilothouse.core.session.spend import Spend
 
 
 class State:
+    """One agent's session as its log tells it. Only `apply` changes it."""
+
     def __init__(self) -> None:
         self.history = History()
         self.plan_state = PlanState()
@@ -45,35 +44,46 @@ class State:
         self.workflow = WorkflowState()
         self.goal = GoalState()
         self.file_changes = FileChangeLog()
-        self.session_rules: dict[tuple[RuleEffect, str], None] = {}
-        self.running_jobs: dict[str, str] = {}
-        self.jobs_started = 0
-        self.seen: dict[str, str] = {}
         self.conversation = Conversation()
-        self.approval: Approval | None = None
-        """Set once the person has changed it from that of the settings."""
-        self.result: Result | None = None
+
         self.last_id = 0
         self.cwd: str | None = None
         self.model: ModelChanged | None = None
         self.mode: Mode = "agent"
         self.told_mode: Mode = "agent"
         """The mode that the model believes it is in."""
-        self.in_turn = False
-        self.queued: list[str] = []
-        self.follow_ups: list[str] = []
+        self.approval: Approval | None = None
+        """Set once the person has changed it from that of the settings."""
+        self.session_rules: dict[tuple[RuleEffect, str], None] = {}
         self.watched = True
+
+        self.in_turn = False
+        self.result: Result | None = None
+        self.last_words = ""
+        self.open_questions: set[int] = set()
+        self.answers = 0
+        self.compactions = 0
+        self.account = ""
+        """What the summariser wrote at the last compaction."""
+
+        self.queued: list[str] = []
+        """The person's messages that wait for the next step."""
+        self.follow_ups: list[str] = []
+        """The person's messages that wait for the end of the turn."""
+        self.pending_notes: dict[int, str] = {}
+        """The engine's notes that wait for the next step, by the id of their `NoteQueued`."""
         self.said: dict[int, str] = {}
         """Every message of the person's that reached the model."""
         self.unanswered_message: UserMessage | None = None
         self.handed_back: UserMessage | None = None
-        self.last_words = ""
-        self.compactions = self.answers = 0
-        self.account = ""
-        """What the summariser wrote at the last compaction."""
+
         self.call_ids: set[str] = set()
         self.running_calls: set[str] = set()
-        self.open_questions: set[int] = set()
+        self.running_jobs: dict[str, str] = {}
+        """Each one's command, by its id."""
+        self.jobs_started = 0
+        self.seen: dict[str, str] = {}
+        """The digest of each file whose whole contents the model knows."""
         self.changed_files: dict[str, None] = {}
 
     def apply(self, entry: LogEntry) -> None:
@@ -89,67 +99,149 @@ class State:
         self.goal.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
-        match entry:
-            case SessionStarted():
+        self._apply_to_own_fields(entry)
+
+    def _apply_to_own_fields(self, entry: LogEntry) -> None:
+        match entry.type:
+            case "session_started":
                 self.cwd = entry.cwd
-            case ModelChanged():
+            case "model_changed":
                 self.model = entry
-            case ModeChanged():
+            case "mode_changed":
                 self.mode = entry.mode
-            case Note() if entry.mode:
-                self.told_mode = entry.mode
-            case TurnStarted():
-                self.in_turn, self.last_words = True, ""
-            case Result():
-                self.in_turn, self.result = False, entry
-            case ApprovalChanged():
+            case "approval_changed":
                 self.approval = entry.approval
-            case RuleChanged() if entry.scope == "session":
-                self.session_rules[entry.effect, entry.rule] = None
-                if entry.removed:
-                    del self.session_rules[entry.effect, entry.rule]
-            case JobStarted():
+            case "rule_changed":
+                self._change_rule(entry)
+            case "presence":
+                self.watched = entry.watched
+            case "turn_started":
+                self.in_turn = True
+                self.last_words = ""
+            case "result":
+                self.in_turn = False
+                self.result = entry
+            case "reported":
+                self.last_words = entry.text
+            case "message_queued":
+                self._queue_message(entry)
+            case "messages_returned":
+                self._return_messages(entry)
+            case "user_message":
+                self._deliver_message(entry)
+            case "note_queued":
+                self.pending_notes[entry.id] = entry.text
+            case "note":
+                self._deliver_note(entry)
+            case "assistant_message":
+                self._take_reply(entry)
+            case "tool_started":
+                self.running_calls.add(entry.call_id)
+            case "tool_finished":
+                self._finish_call(entry)
+            case "reformatted":
+                self.seen |= entry.seen
+            case "job_started":
                 self.running_jobs[entry.job] = entry.command
                 self.jobs_started += 1
-            case JobEnded():
+            case "job_ended":
                 self.running_jobs.pop(entry.job, None)
-            case Reported():
-                self.last_words = entry.text
-            case MessageQueued():
-                (self.follow_ups if entry.follow_up else self.queued).append(entry.text)
-            case Presence():
-                self.watched = entry.watched
-            case MessagesReturned():
-                self.queued.clear()
-                self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
-                if self.unanswered_message and self.unanswered_message.text in entry.texts:
-                    self.handed_back = self.unanswered_message
-            case UserMessage():
-                if entry.queued and entry.text in self.queued:
-                    self.queued.remove(entry.text)
-                elif self.follow_ups[:1] == [entry.text]:
-                    del self.follow_ups[0]
-                self.said.pop(entry.replaces or 0, None)
-                self.said[entry.id] = entry.text
-                self.unanswered_message, self.handed_back = entry, None
-            case AssistantMessage():
-                self.call_ids.update(call.id for call in calls_of(entry.parts))
-                self.last_words = text_of(entry.parts).strip() or self.last_words
-                self.unanswered_message = self.handed_back = None
-            case ToolStarted():
-                self.running_calls.add(entry.call_id)
-            case ToolFinished():
-                self.running_calls.discard(entry.call_id)
-                self.seen |= entry.seen
-                if entry.change:
-                    self.changed_files[entry.change.path] = None
-            case Reformatted():
-                self.seen |= entry.seen
-            case QuestionAsked():
+            case "question_asked":
                 self.open_questions.add(entry.id)
-            case QuestionClosed():
+            case "question_closed":
                 self.open_questions.discard(entry.question)
                 self.answers += 1
-            case Compacted():
-                self.compactions += 1
-                self.account = entry.account if entry.method == "summary" else self.account
+            case "compacted":
+                self._compact(entry)
+            case (
+                "shell_started"
+                | "shell_finished"
+                | "renamed"
+                | "notice"
+                | "plan_drafted"
+                | "plan_approved"
+                | "draft_closed"
+                | "plan_closed"
+                | "plan_reopened"
+                | "task_moved"
+                | "check_started"
+                | "check_finished"
+                | "check_marked"
+                | "checks_flagged"
+                | "decided"
+                | "findings_reported"
+                | "agent_queued"
+                | "agent_started"
+                | "agent_spent"
+                | "agent_finished"
+                | "steps_added"
+                | "step_done"
+                | "goal_set"
+                | "goal_cycle"
+                | "goal_ended"
+                | "scheduled"
+                | "budget_changed"
+                | "judged"
+                | "checkpointed"
+                | "file_written"
+                | "files_restored"
+                | "rewound"
+                | "committed"
+            ):
+                pass  # These are for the smaller folds, or only for people to read.
+            case _:
+                assert_never(entry)
+
+    def _change_rule(self, entry: RuleChanged) -> None:
+        if entry.scope != "session":
+            return
+        if entry.removed:
+            self.session_rules.pop((entry.effect, entry.rule), None)
+        else:
+            self.session_rules[entry.effect, entry.rule] = None
+
+    def _queue_message(self, entry: MessageQueued) -> None:
+        if entry.follow_up:
+            self.follow_ups.append(entry.text)
+        else:
+            self.queued.append(entry.text)
+
+    def _return_messages(self, entry: MessagesReturned) -> None:
+        self.queued.clear()
+        self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
+        if self.unanswered_message and self.unanswered_message.text in entry.texts:
+            self.handed_back = self.unanswered_message
+
+    def _deliver_message(self, entry: UserMessage) -> None:
+        if entry.queued and entry.text in self.queued:
+            self.queued.remove(entry.text)
+        elif self.follow_ups[:1] == [entry.text]:
+            del self.follow_ups[0]
+        if entry.replaces:
+            self.said.pop(entry.replaces, None)
+        self.said[entry.id] = entry.text
+        self.unanswered_message = entry
+        self.handed_back = None
+
+    def _deliver_note(self, entry: Note) -> None:
+        if entry.mode:
+            self.told_mode = entry.mode
+        if entry.delivers:
+            self.pending_notes.pop(entry.delivers, None)
+
+    def _take_reply(self, entry: AssistantMessage) -> None:
+        self.call_ids.update(call.id for call in calls_of(entry.parts))
+        self.last_words = text_of(entry.parts).strip() or self.last_words
+        self.unanswered_message = None
+        self.handed_back = None
+
+    def _finish_call(self, entry: ToolFinished) -> None:
+        self.running_calls.discard(entry.call_id)
+        self.seen |= entry.seen
+        if entry.change:
+            self.changed_files[entry.change.path] = None
+
+    def _compact(self, entry: Compacted) -> None:
+        self.compactions += 1
+        if entry.method == "summary":
+            self.account = entry.account

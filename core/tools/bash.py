@@ -46,7 +46,9 @@ class Bash(Tool[BashArguments]):
         context.output_so_far, reflog = capture.text, reflog_size(workspace.files.root)
         async with workspace.recorder.command(command) if writes else nullcontext():
             if arguments.background:
-                job = context.jobs.start(command, confinement, arguments.timeout)
+                job = context.jobs.start(
+                    command, confinement, arguments.timeout, context.shell.output_limit
+                )
                 return ToolOutput(f"Started job {job.id}. Follow it with the job tool.")
             with closing(capture):
                 timeout = arguments.timeout or TIMEOUT

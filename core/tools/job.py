@@ -30,8 +30,8 @@ class JobTool(Tool[JobArguments]):
             await jobs.wait(job, arguments.until, arguments.timeout)
         elif arguments.action == "stop":
             await jobs.stop(job)
-        output = jobs.read(job)
-        if arguments.action == "wait" and job.ending and job.ending.code != 0:
+        output = jobs.read(job, context.shell.output_limit)
+        if arguments.action == "wait" and job.exit_status and job.exit_status.code != 0:
             agent_mode = context.journal.state.mode == "agent"
             hint = denial_hint(output, job.confinement, agent_mode=agent_mode)
             raise ToolError(f"{output}\n[{job.summary}{hint}]".lstrip("\n"))

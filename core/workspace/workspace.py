@@ -1,7 +1,7 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
@@ -14,6 +14,8 @@ from pilothouse.core.undo.recorder import ChangeRecorder
 
 @dataclass(frozen=True)
 class Workspace:
+    """The tree that an agent works in: the project itself, or a worktree of it."""
+
     files: Files
     shell: Shell
     checkpoints: Checkpoints
@@ -25,6 +27,10 @@ class Workspace:
     def folder(self) -> str:
         """The working folder, relative to the root."""
         return str(self.files.cwd.relative_to(self.files.root))
+
+    def with_output_limit(self, limit: int) -> "Workspace":
+        """Returns the same tree, with commands' output cut to `limit` bytes."""
+        return replace(self, shell=replace(self.shell, output_limit=limit))
 
     async def run(
         self,

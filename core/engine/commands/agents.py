@@ -118,7 +118,7 @@ class AgentCommands:
             return note("agents_ended", report=report(graph, runtime.workspace.shell.output_limit))
 
         async def work() -> None:
-            self._journal.news.append(await see_through())
+            self._journal.queue_note(await see_through())
             await run_turn(runtime)
 
         if self._runner.busy:

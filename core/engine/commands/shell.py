@@ -31,6 +31,6 @@ async def run_own_command(runtime: Runtime, command: str) -> None:
         )
         told = note("shell_ran", command=command, output=output)
         if runtime.state.in_turn:
-            journal.news.append(told)
+            journal.queue_note(told)
         else:
             journal.record(Note(text=told))
