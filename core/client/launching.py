@@ -1,9 +1,21 @@
 """Decides which session a client opens, and under which options."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Final
 
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.session.agents_state import WorkflowState
+from pilothouse.core.session.rewind import stored_entries
+from pilothouse.core.session.store import header_of, named_log, newest_first
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+
+_OPENING_ENTRIES: Final = 40
+"""A session began with a workflow if the workflow is among this many of its first entries."""
 
 
 def next_launch(launch: Launch, ready: Ready) -> Launch:
@@ -19,3 +31,61 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
         trust=ready.trust,
         debug=launch.debug,
     )
+
+
+def workflow_launch(launch: Launch, file: Path, *, fresh: bool, scheduled: bool) -> Launch:
+    """Returns the launch that runs the workflow in `file`.
+
+    If the last run of that file in this folder is unfinished, the launch resumes that session.
+    It does not if the person chose a session or asked for a fresh run, or for a schedule, whose
+    every run is fresh.
+    """
+    if launch.resumes or fresh or scheduled:
+        return launch
+    log = _latest_workflow_log(launch, str(file.resolve()))
+    if log and _has_unfinished_workflow(log):
+        return replace(launch, resume=log.parent.name)
+    return launch
+
+
+def workflow_session(launch: Launch) -> str | None:
+    """Returns the id of the session whose workflow is to get more steps.
+
+    That is the session that the launch names, or else this folder's latest to run a workflow.
+    """
+    if launch.resume:
+        return named_log(Home.find(launch.environ).sessions, launch.resume).parent.name
+    log = _latest_workflow_log(launch, file=None)
+    return log.parent.name if log else None
+
+
+def parse_workflow_inputs(assignments: Sequence[str]) -> dict[str, str]:
+    """Reads a workflow's inputs, each written as `NAME=VALUE`."""
+    inputs = {}
+    for assignment in assignments:
+        name, equals_sign, value = assignment.partition("=")
+        if not equals_sign:
+            raise UserError(f"{assignment!r} is no input. Write it like NAME=VALUE.")
+        inputs[name] = value
+    return inputs
+
+
+def _latest_workflow_log(launch: Launch, file: str | None) -> Path | None:
+    """Returns the latest session in this folder that began with that workflow, or with any."""
+    folder = str(launch.cwd.resolve())
+    for log in newest_first(Home.find(launch.environ).sessions):
+        if header_of(log).get("cwd") == folder and _begins_with_workflow(log, file):
+            return log
+    return None
+
+
+def _begins_with_workflow(log: Path, file: str | None) -> bool:
+    opening = islice(stored_entries(log), _OPENING_ENTRIES)
+    return any(entry.type == "steps_added" and file in (None, entry.file) for entry in opening)
+
+
+def _has_unfinished_workflow(log: Path) -> bool:
+    workflow = WorkflowState()
+    for entry in stored_entries(log):
+        workflow.apply(entry)
+    return workflow.unfinished_file is not None

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Final
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.launching import parse_workflow_inputs
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.amounts import EXAMPLES, format_amount, parse_amount
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
-from pilothouse.tui.cli.workflow import inputs_from
 from pilothouse.tui.commands.base import SlashCommand, facts_of
 from pilothouse.tui.render.listings import facts_block
 
@@ -76,7 +76,7 @@ def _workflow(app: "Workbench", text: str) -> None:
     verb = words.pop(0) if words[:1] in (["run"], ["add"]) else "run"
     if not words:
         raise UserError("Name a file: /workflow [add] FILE [NAME=VALUE…]")
-    inputs = inputs_from([word for word in words[1:] if word != "--input"])
+    inputs = parse_workflow_inputs([word for word in words[1:] if word != "--input"])
     app.send(RunWorkflow(file=words[0], inputs=inputs, add=verb == "add"))
 
 
