@@ -1,0 +1,1 @@
+"""What the tests share: the bench, the loopback model, and ways to drive the screen."""

@@ -11,15 +11,22 @@ import anyio
 from mcp import types
 from mcp.server.mcpserver import Context, Image, MCPServer
 
+TOOLS_PER_PAGE = 3
 
-class Paged(MCPServer):
+
+class PagedServer(MCPServer):
+    """Lists its tools in pages, so that a client must follow the cursor to find them all."""
+
     async def _handle_list_tools(self, ctx, params):
-        start, tools = int((params and params.cursor) or 0), await self.list_tools()
-        following = str(start + 3) if start + 3 < len(tools) else None
-        return types.ListToolsResult(tools=tools[start : start + 3], next_cursor=following)
+        tools = await self.list_tools()
+        start = int(params.cursor) if params and params.cursor else 0
+        end = start + TOOLS_PER_PAGE
+        next_cursor = str(end) if end < len(tools) else None
+        return types.ListToolsResult(tools=tools[start:end], next_cursor=next_cursor)
 
 
-server, counter = Paged("shop", instructions="Prices are in cents."), count(1)
+server = PagedServer("shop", instructions="Prices are in cents.")
+counter = count(1)
 
 
 @server.tool()
@@ -48,7 +55,8 @@ def save(path: str) -> str:
 def picture():
     from PIL.Image import new
 
-    new("RGB", (3, 2)).save(data := io.BytesIO(), "png")
+    data = io.BytesIO()
+    new("RGB", (3, 2)).save(data, "png")
     return Image(data=data.getvalue(), format="png")
 
 
@@ -62,15 +70,22 @@ def crash() -> str:
     os._exit(1)
 
 
+# Two names that are too long for a provider, and differ only at the end.
 for ending in "12":
     server.tool(name=f"orders.{'long_' * 14}{ending}")(lambda ending=ending: ending)
 
-if __name__ == "__main__" and sys.argv[1:] and sys.argv[1].isdigit():
+
+def serve_http(descriptor, transport):
     import uvicorn
 
-    app = server.sse_app() if sys.argv[2] == "sse" else server.streamable_http_app()
-    uvicorn.Server(uvicorn.Config(app, log_level="error")).run(
-        [socket.socket(fileno=int(sys.argv[1]))]
-    )
-elif __name__ == "__main__":
-    server.run()
+    app = server.sse_app() if transport == "sse" else server.streamable_http_app()
+    config = uvicorn.Config(app, log_level="error")
+    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    arguments = sys.argv[1:]
+    if arguments and arguments[0].isdigit():
+        serve_http(int(arguments[0]), arguments[1])
+    else:
+        server.run()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Call:
+    """A tool call in a reply. Arguments given as text are sent as they are, even if malformed."""
+
     name: str
     arguments: dict | str
     id: str | None = None
@@ -13,6 +15,8 @@ class Call:
 
 @dataclass
 class Says:
+    """A reply that the model streams, and any way in which that stream goes wrong."""
+
     text: str = ""
     calls: tuple = ()
     thinking: str = ""
@@ -30,6 +34,8 @@ class Says:
 
 @dataclass
 class Fails:
+    """An HTTP response in place of a stream."""
+
     status: int
     """With 0, the connection drops before any answer."""
     body: dict | str = "trouble"
@@ -53,6 +59,7 @@ def calls(*batch, **more):
 
 
 def hangs(text=""):
+    """Returns a reply that stalls after its text, until the test sets its `hold`."""
     return Says(text, hold=threading.Event())
 
 
@@ -65,11 +72,12 @@ def write(path, content="x\n"):
 
 
 def task(id, state, **more):
+    """Returns the call that moves a task of the plan to this state."""
     return call("task_update", id=id, state=state, **more)
 
 
 def child(id, agent="scout", **more):
-    """A task whose script is the server's `child(f"do {id}", …)`."""
+    """Returns a task for `delegate`. Script its sub-agent with `server.child(f"do {id}", …)`."""
     return {"id": id, "agent": agent, "prompt": f"do {id}"} | more
 
 
@@ -78,14 +86,16 @@ def delegate(*tasks, **more):
 
 
 def check(id, covers, run=None, **more):
+    """Returns a check for `plan`. `covers` holds the ids of tasks, with spaces between them."""
     return {"id": id, "covers": covers.split(), "condition": f"{id} holds", "run": run} | more
 
 
 def plan(*checks, tasks=("I-001",), title="Make the files"):
-    listed = [{"id": id, "title": f"Do {id}"} for id in tasks]
-    return call("plan_write", title=title, tasks=listed, checks=list(checks))
+    """Returns the call that drafts a plan."""
+    task_list = [{"id": id, "title": f"Do {id}"} for id in tasks]
+    return call("plan_write", title=title, tasks=task_list, checks=list(checks))
 
 
 def words(count):
-    """A long text that does not repeat itself."""
+    """Returns a long text that does not repeat itself."""
     return " ".join(f"w{number}" for number in range(count))

@@ -1,4 +1,15 @@
-"""A scripted model on loopback. Like a real one, it rejects a history that is not valid."""
+"""A scripted model on loopback. Like a real one, it rejects a history that is not valid.
+
+A request gets its reply from the first of these that applies:
+
+1. One that is larger than `window` gets the error for a prompt that is too long.
+2. One that offers no tools, such as a request for a summary, gets `summary`.
+3. A sub-agent's gets the next reply of the script that `child` gave it.
+4. Any other gets the next reply of the script that `will` gave.
+
+A reply may also be a function, which is given the request. A request that is not valid, or that
+has no reply left, is added to `rejections`, and the `server` fixture then fails the test.
+"""
 
 import json
 import re
@@ -9,14 +20,21 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-from support.script import Fails, says
+from support.script import Fails, Says, says
 from support.wires import WIRES, Invalid, check_history
 
 SENT_BACK = "The plan is not finished."
+"""The engine's words to a model that stops with work still open."""
+SENT_BACK_WITHIN = 300
+"""How near to the end of the last message those words are, in characters."""
+OUTPUT_TOKENS = 10
+SHUTDOWN_POLL_SECONDS = 0.01
 
 
 @dataclass
 class Request:
+    """A request as it was sent, and as its wire format reads it."""
+
     body: dict
     headers: dict
     system: str
@@ -30,62 +48,81 @@ class Request:
 
 
 class ModelServer(ThreadingHTTPServer):
-    daemon_threads, request_queue_size = True, 64
+    """Serves every wire format from its own thread, and keeps the requests that it gets."""
+
+    daemon_threads = True
+    request_queue_size = 64
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        scheme = "http"
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}/v1"
+            scheme = "https"
+        self.url = f"{scheme}://127.0.0.1:{self.server_port}/v1"
+
         self.script = deque()
-        self.parts, self.child_requests = {}, defaultdict(list)
-        self.last = None
-        self.requests = []
-        self.summary_requests = []
+        self.parts = {}
+        """The scripts of sub-agents, by the words that pick each one."""
         self.summary = says("A summary of the older work.")
-        self.rejections = []
         self.window = 200_000
+        self.bytes_per_token = 4
         self.tells_window = True
+        """Whether the list of models gives the window."""
         self.tells = {}
-        self.bytes_per_token, self.overflows = 4, 0
-        self.ids = count(1)
+        """Further fields for the list of models."""
+
+        self.requests = []
+        self.child_requests = defaultdict(list)
+        self.summary_requests = []
+        self.rejections = []
+        self.overflows = 0
         self.held = []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        """The `hold` of each stream that has stalled so far."""
+
+        self.ids = count(1)
+        self._last_reply = None
+        serve = threading.Thread(target=self.serve_forever, args=[SHUTDOWN_POLL_SECONDS])
+        serve.daemon = True
+        serve.start()
 
     def will(self, *replies):
+        """Adds to the script of the main agent."""
         self.script.extend(replies)
 
     def child(self, words, *replies):
-        """The script of the sub-agents whose first message has these words."""
+        """Adds to the script of the sub-agents whose first message has these words."""
         self.parts.setdefault(words, deque()).extend(replies)
 
     def reply_to(self, request):
         if request.tokens > self.window:
             self.overflows += 1
-            message = f"prompt is too long: {request.tokens} tokens > {self.window} maximum"
-            return Fails(400, {"error": {"type": "invalid_request_error", "message": message}})
+            too_long = f"prompt is too long: {request.tokens} tokens > {self.window} maximum"
+            return _bad_request(too_long)
         if not request.body.get("tools") and "<tool_call>" not in request.system:
             self.summary_requests.append(request)
-            return self.summary(request) if callable(self.summary) else self.summary
+            return _resolve(self.summary, request)
         if "You are a sub-agent" in request.system and self.parts:
-            return self._reply_to_child(request)
+            return self._reply_to_subagent(request)
+        return self._reply_to_main_agent(request)
+
+    def _reply_to_main_agent(self, request):
         self.requests.append(request)
-        if getattr(self.last, "insists", False) and SENT_BACK in request.messages[-1].text[-300:]:
-            return self.last
+        was_sent_back = SENT_BACK in request.messages[-1].text[-SENT_BACK_WITHIN:]
+        if was_sent_back and isinstance(self._last_reply, Says) and self._last_reply.insists:
+            return self._last_reply
         if not self.script:
             raise Invalid("the script has no more replies")
-        reply = self.script.popleft()
-        self.last = reply(request) if callable(reply) else reply
-        return self.last
+        self._last_reply = _resolve(self.script.popleft(), request)
+        return self._last_reply
 
-    def _reply_to_child(self, request):
+    def _reply_to_subagent(self, request):
         for message in request.messages:
             for words, script in self.parts.items():
                 if message.role == "user" and words in message.text and script:
                     self.child_requests[words].append(request)
-                    reply = script.popleft()
-                    return reply(request) if callable(reply) else reply
-        raise Invalid(f"no child has a reply to {request.text[:300]}")
+                    return _resolve(script.popleft(), request)
+        raise Invalid(f"no sub-agent has a reply to {request.text[:300]}")
 
     def stop(self):
         for hold in self.held:
@@ -94,10 +131,12 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, request, address):
-        """A client that was interrupted or killed drops its connection."""
+        """Prints nothing, since a client that was interrupted or killed drops its connection."""
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Answers the requests of one connection to a `ModelServer`."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -106,44 +145,45 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if not self.path.startswith("/v1/models"):
-            return self._send(Fails(404))
-        window = {"context_length": self.server.window} if self.server.tells_window else {}
-        return self._send(
-            Fails(200, {"data": [{"id": "mock"} | window | self.server.tells, {"id": "other"}]})
-        )
+            self._send(Fails(404))
+            return
+        model = {"id": "mock"}
+        if self.server.tells_window:
+            model["context_length"] = self.server.window
+        self._send(Fails(200, {"data": [model | self.server.tells, {"id": "other"}]}))
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
-        if len(raw) < int(self.headers["Content-Length"]):
+        length = int(self.headers["Content-Length"])
+        raw = self.rfile.read(length)
+        if len(raw) < length:
             return  # The client was interrupted.
         wire = WIRES[re.split("[/=]", self.path)[-1]]
         try:
-            body = json.loads(raw.decode())
-            system, messages = wire.read(body)
-            check_history(messages)
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            request = Request(
-                body,
-                headers,
-                system,
-                messages,
-                int(len(raw) / self.server.bytes_per_token),
-                self.path,
-            )
+            request = self._read_request(wire, raw)
             reply = self.server.reply_to(request)
         except (Invalid, ValueError, KeyError) as error:
             self.server.rejections.append(repr(error))
-            reply = Fails(400, {"error": {"type": "invalid_request_error", "message": str(error)}})
-        if isinstance(reply, Fails) and not reply.status:
-            self.close_connection = True
-        elif isinstance(reply, Fails):
+            reply = _bad_request(str(error))
+        if isinstance(reply, Says):
+            usage = (reply.input_tokens or request.tokens, OUTPUT_TOKENS)
+            with suppress(ConnectionError):
+                self._stream(wire, reply, usage)
+        elif reply.status:
             self._send(reply)
         else:
-            with suppress(ConnectionError):
-                self._stream(wire, reply, (reply.input_tokens or request.tokens, 10))
+            self.close_connection = True
+
+    def _read_request(self, wire, raw):
+        body = json.loads(raw.decode())
+        system, messages = wire.read(body)
+        check_history(messages)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        tokens = int(len(raw) / self.server.bytes_per_token)
+        return Request(body, headers, system, messages, tokens, self.path)
 
     def _send(self, reply):
-        body = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+        body = text.encode()
         self.send_response(reply.status)
         for name, value in (reply.headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
@@ -155,20 +195,35 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        self._events(wire.opening(reply, usage))
+        self._send_events(wire.opening(reply, usage))
         if reply.hold:
             self.server.held.append(reply.hold)
             reply.hold.wait()
         if reply.then:
-            self._events([reply.then])
+            self._send_events([reply.then])
         if reply.cut or reply.then:
             self.close_connection = True
             return
-        ids = [f"call_{next(self.server.ids)}" if c.id is None else c.id for c in reply.calls]
-        self._events(wire.closing(reply, ids, usage))
-        self.wfile.write(b"0\r\n\r\n")
+        call_ids = [self._id_for(call) for call in reply.calls]
+        self._send_events(wire.closing(reply, call_ids, usage))
+        self._send_chunk(b"")
 
-    def _events(self, events):
+    def _id_for(self, call):
+        return f"call_{next(self.server.ids)}" if call.id is None else call.id
+
+    def _send_events(self, events):
         for event in events:
-            data = f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+            text = event if isinstance(event, str) else json.dumps(event)
+            self._send_chunk(f"data: {text}\n\n".encode())
+
+    def _send_chunk(self, data):
+        """Sends one chunk of the response's body. An empty one ends it."""
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+
+def _resolve(reply, request):
+    return reply(request) if callable(reply) else reply
+
+
+def _bad_request(message):
+    return Fails(400, {"error": {"type": "invalid_request_error", "message": message}})

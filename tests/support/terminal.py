@@ -12,16 +12,23 @@ import pyte
 
 from support.bench import PATIENCE
 
+READ_BYTES = 65536
+READ_SECONDS = 0.05
+
 
 class Terminal:
+    """Types into the program and reads its screen. The program is killed on leaving the `with`."""
+
     def __init__(self, bench, *argv, size=(120, 36)):
-        self.fd, child = os.openpty()
-        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+        columns, rows = size
+        self.fd, program_fd = os.openpty()
+        fcntl.ioctl(program_fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         bench.environ["TERM"] = "xterm-256color"
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), child)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), program_fd)
         self.process = bench.start(*argv, start_new_session=True, **streams)
-        os.close(child)
-        self.screen, self.raw = pyte.Screen(*size), b""
+        os.close(program_fd)
+        self.screen = pyte.Screen(columns, rows)
+        self.raw = b""
         self._stream = pyte.ByteStream(self.screen)
 
     def __enter__(self):
@@ -34,6 +41,7 @@ class Terminal:
             os.close(self.fd)
 
     def hang_up(self):
+        """Does what closing the terminal's window does."""
         os.close(self.fd)
         self.fd = None
         self.process.send_signal(signal.SIGHUP)
@@ -56,6 +64,7 @@ class Terminal:
         self.until(lambda: text in self.text)
 
     def exit_code(self):
+        """Waits for the program to end, and reads the last of its output."""
         self.until(lambda: self.process.poll() is not None)
         while self._read():
             pass
@@ -63,7 +72,8 @@ class Terminal:
 
     def _read(self):
         try:
-            data = os.read(self.fd, 65536) if select.select([self.fd], [], [], 0.05)[0] else b""
+            readable, _, _ = select.select([self.fd], [], [], READ_SECONDS)
+            data = os.read(self.fd, READ_BYTES) if readable else b""
         except OSError:  # Linux's way of saying that the other end has closed.
             data = b""
         self.raw += data

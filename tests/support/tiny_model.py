@@ -44,18 +44,20 @@ def add_tokenizer(out: gguf.GGUFWriter, config: dict) -> None:
     )
     out.add_bos_token_id(config["bos_token_id"])
     out.add_eos_token_id(config["eos_token_id"])
-    out.add_add_bos_token(False)
+    out.add_add_bos_token(value=False)
     out.add_chat_template(download_json("tokenizer_config.json")["chat_template"])
 
 
 def add_weights(out: gguf.GGUFWriter, config: dict) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, weight in load_file(hf_hub_download(REPO, "model.safetensors")).items():
+    weights = load_file(hf_hub_download(REPO, "model.safetensors"))
+    for name, stored in weights.items():
+        weight = stored
         if ".q_proj." in name or ".k_proj." in name:
             # The checkpoint stores each head's rotary halves apart; GGUF wants them interleaved.
-            halves = weight.reshape(-1, 2, head_size // 2, weight.shape[1])
-            weight = halves.transpose(0, 2, 1, 3).reshape(weight.shape)
+            halves = stored.reshape(-1, 2, head_size // 2, stored.shape[1])
+            weight = halves.transpose(0, 2, 1, 3).reshape(stored.shape)
         dtype = np.float32 if weight.ndim == 1 else np.float16
         out.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight.astype(dtype))
 

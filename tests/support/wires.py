@@ -1,12 +1,20 @@
-"""The server's side of each wire format: strict about requests, and able to stream a reply."""
+"""The server's side of each wire format: strict about requests, and able to stream a reply.
+
+Each format is a class with three functions. `read` gives a request's system prompt and messages.
+`opening` yields the events of a reply's thinking and text, and `closing` those of its calls and
+its end. The server can stall or drop the stream between the two.
+"""
 
 import itertools
 import json
 from dataclasses import dataclass
 
+TEXT_PIECE = 7
+ARGUMENTS_PIECE = 200
+
 
 class Invalid(Exception):
-    pass
+    """A request that a real provider would reject, or that the script has no reply for."""
 
 
 def require(condition, problem):
@@ -16,26 +24,42 @@ def require(condition, problem):
 
 @dataclass
 class Message:
+    """A message of a request, in the same shape whatever the wire format."""
+
     role: str
     text: str
     call_ids: tuple = ()
     images: tuple = ()
 
 
-def content_of(role, content, ids=()):
-    """`content` is a text, or blocks of text and images in any of the formats."""
+def content_of(role, content, call_ids=()):
+    """Makes a message from a text, or from blocks of text and images in any of the formats."""
     blocks = content if isinstance(content, list) else [{"text": content or ""}]
-    images = [b["source"]["data"] for b in blocks if "source" in b]
-    urls = (b["image_url"] for b in blocks if "image_url" in b)
-    images += [(url if isinstance(url, str) else url["url"]).partition(",")[2] for url in urls]
-    return Message(role, "".join(b.get("text", "") for b in blocks), tuple(ids), tuple(images))
+    text = "".join(block.get("text", "") for block in blocks)
+    images = []
+    for block in blocks:
+        if "source" in block:
+            images.append(block["source"]["data"])
+        elif "image_url" in block:
+            images.append(_data_of(block["image_url"]))
+    return Message(role, text, tuple(call_ids), tuple(images))
+
+
+def _data_of(image_url):
+    url = image_url if isinstance(image_url, str) else image_url["url"]
+    return url.partition(",")[2]
+
+
+def _require_alternating(roles):
+    require(all(one != other for one, other in itertools.pairwise(roles)), "roles must alternate")
 
 
 def check_history(messages):
-    """Each call has exactly one result, straight after its batch and in the order written."""
+    """Each call must have exactly one result, straight after its batch and in the order written."""
     require(messages and messages[0].role == "user", "the history must start with a user message")
     require(messages[-1].role != "assistant", "the history must not end with the assistant")
-    waiting, seen = [], set()
+    waiting = []
+    seen = set()
     for message in messages:
         require("\0" not in message.text, "text must not hold NUL")
         if message.role == "tool":
@@ -54,15 +78,17 @@ def check_history(messages):
     require(not waiting, f"calls without results: {waiting}")
 
 
-def pieces(text, size=7):
+def pieces(text, size=TEXT_PIECE):
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
-def written(call):
+def arguments_text(call):
     return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
 
 
 class Chat:
+    """OpenAI's Chat Completions."""
+
     @staticmethod
     def read(body):
         system, *rest = body["messages"]
@@ -72,9 +98,10 @@ class Chat:
             batch = message.get("tool_calls", [])
             for call in batch:
                 require(isinstance(json.loads(call["function"]["arguments"]), dict), "arguments")
-            ids = (
-                [message["tool_call_id"]] if message["role"] == "tool" else [c["id"] for c in batch]
-            )
+            if message["role"] == "tool":
+                ids = [message["tool_call_id"]]
+            else:
+                ids = [call["id"] for call in batch]
             messages.append(content_of(message["role"], message["content"], ids))
         return system["content"], messages
 
@@ -87,7 +114,8 @@ class Chat:
     def closing(reply, ids, usage):
         for index, (call, id) in enumerate(zip(reply.calls, ids, strict=True)):
             parts = [{"id": id, "function": {"name": call.name}}]
-            parts += [{"function": {"arguments": piece}} for piece in pieces(written(call), 200)]
+            for piece in pieces(arguments_text(call), ARGUMENTS_PIECE):
+                parts.append({"function": {"arguments": piece}})
             for part in parts:
                 yield {"choices": [{"delta": {"tool_calls": [part | {"index": index}]}}]}
         stop = reply.stop or ("tool_calls" if reply.calls else "stop")
@@ -97,21 +125,23 @@ class Chat:
 
 
 class Anthropic:
+    """Anthropic's Messages."""
+
     @staticmethod
     def read(body):
         require(body["max_tokens"] > 0, "max_tokens is required")
-        roles = [message["role"] for message in body["messages"]]
-        require(all(a != b for a, b in itertools.pairwise(roles)), "roles must alternate")
+        _require_alternating(message["role"] for message in body["messages"])
         messages = []
         for message in body["messages"]:
             blocks = message["content"]
-            require(all(b["text"].strip() for b in blocks if b["type"] == "text"), "blank text")
+            texts = [block["text"] for block in blocks if block["type"] == "text"]
+            require(all(text.strip() for text in texts), "blank text")
             if message["role"] == "assistant":
-                thoughts = [b for b in blocks if b["type"] == "thinking"]
-                require(all(b["signature"] == f"signed:{b['thinking']}" for b in thoughts), "sign")
-                text = "".join(b["text"] for b in blocks if b["type"] == "text")
-                ids = tuple(b["id"] for b in blocks if b["type"] == "tool_use")
-                messages.append(Message("assistant", text, ids))
+                for block in blocks:
+                    if block["type"] == "thinking":
+                        require(block["signature"] == f"signed:{block['thinking']}", "signature")
+                ids = tuple(block["id"] for block in blocks if block["type"] == "tool_use")
+                messages.append(Message("assistant", "".join(texts), ids))
                 continue
             for block in blocks:
                 if block["type"] == "tool_result":
@@ -123,14 +153,16 @@ class Anthropic:
     @staticmethod
     def _block(index, start, deltas):
         yield {"type": "content_block_start", "index": index, "content_block": start}
-        yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
 
     @classmethod
     def opening(cls, reply, usage):
         yield {"type": "message_start", "message": {"usage": {"input_tokens": usage[0]}}}
         if reply.thinking:
-            deltas = [{"type": "thinking_delta", "thinking": p} for p in pieces(reply.thinking)]
+            parts = pieces(reply.thinking)
+            deltas = [{"type": "thinking_delta", "thinking": part} for part in parts]
             deltas.append({"type": "signature_delta", "signature": f"signed:{reply.thinking}"})
             yield from cls._block(0, {"type": "thinking", "thinking": ""}, deltas)
         if reply.text:
@@ -141,7 +173,7 @@ class Anthropic:
     def closing(cls, reply, ids, usage):
         for index, (call, id) in enumerate(zip(reply.calls, ids, strict=True), 2):
             start = {"type": "tool_use", "id": id, "name": call.name, "input": {}}
-            parts = pieces(written(call), 200)
+            parts = pieces(arguments_text(call), ARGUMENTS_PIECE)
             deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
             yield from cls._block(index, start, deltas)
         stops = {"length": "max_tokens", "content_filter": "refusal"}
@@ -151,13 +183,17 @@ class Anthropic:
 
 
 class Responses:
+    """OpenAI's Responses, with no state on the server."""
+
     @staticmethod
     def read(body):
         require(body["store"] is False, "nothing is to be stored")
-        messages, items = [], body["input"]
+        messages = []
+        items = body["input"]
         for item, following in zip(items, [*items[1:], {}], strict=True):
             if item["type"] == "reasoning":
-                require(item["encrypted_content"] == f"signed:{item['summary'][0]['text']}", "sign")
+                thought = item["summary"][0]["text"]
+                require(item["encrypted_content"] == f"signed:{thought}", "signature")
                 require(following.get("id"), "reasoning needs its following item")
             elif item["type"] == "function_call_output":
                 messages.append(content_of("tool", item["output"], [item["call_id"]]))
@@ -172,7 +208,7 @@ class Responses:
     @staticmethod
     def _item(index, item, kind, text):
         yield {"type": "response.output_item.added", "output_index": index, "item": item}
-        for piece in pieces(text, 200 if "call" in kind else 7):
+        for piece in pieces(text, ARGUMENTS_PIECE if "call" in kind else TEXT_PIECE):
             yield {"type": f"response.{kind}.delta", "output_index": index, "delta": piece}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
 
@@ -190,22 +226,22 @@ class Responses:
     def closing(cls, reply, ids, usage):
         for index, (call, id) in enumerate(zip(reply.calls, ids, strict=True), 2):
             item = {"type": "function_call", "id": f"fc_{index}", "call_id": id, "name": call.name}
-            yield from cls._item(index, item, "function_call_arguments", written(call))
+            yield from cls._item(index, item, "function_call_arguments", arguments_text(call))
         response = {"usage": {"input_tokens": usage[0], "output_tokens": usage[1]}}
         if reply.stop:
             reason = "max_output_tokens" if reply.stop == "length" else reply.stop
             response["incomplete_details"] = {"reason": reason}
-        yield {
-            "type": f"response.{'incomplete' if reply.stop else 'completed'}",
-            "response": response,
-        }
+            yield {"type": "response.incomplete", "response": response}
+        else:
+            yield {"type": "response.completed", "response": response}
 
 
 class Gemini:
+    """Google's Gemini."""
+
     @staticmethod
     def read(body):
-        roles = [content["role"] for content in body["contents"]]
-        require(all(a != b for a, b in itertools.pairwise(roles)), "roles must alternate")
+        _require_alternating(content["role"] for content in body["contents"])
         messages = []
         for content in body["contents"]:
             parts = content["parts"]
@@ -213,9 +249,8 @@ class Gemini:
                 batch = [part for part in parts if "functionCall" in part]
                 require(not batch or "thoughtSignature" in batch[0], "missing a thought_signature")
                 text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
-                messages.append(
-                    Message("assistant", text, tuple(p["functionCall"]["id"] for p in batch))
-                )
+                ids = tuple(part["functionCall"]["id"] for part in batch)
+                messages.append(Message("assistant", text, ids))
                 continue
             for part in parts:
                 if result := part.get("functionResponse"):
@@ -234,23 +269,26 @@ class Gemini:
 
     @staticmethod
     def closing(reply, ids, usage):
-        whole = [
-            pair
-            for pair in zip(reply.calls, ids, strict=True)
-            if isinstance(pair[0].arguments, dict)
-        ]
-        parts = [
-            {"functionCall": {"id": id, "name": c.name, "args": c.arguments}} for c, id in whole
-        ]
-        parts = parts or [{"text": ""}]
+        parts = []
+        reason = "STOP"
+        for call, id in zip(reply.calls, ids, strict=True):
+            # Gemini sends only whole calls. Of a malformed one, it says only that there was one.
+            if isinstance(call.arguments, dict):
+                parts.append(
+                    {"functionCall": {"id": id, "name": call.name, "args": call.arguments}}
+                )
+            else:
+                reason = "MALFORMED_FUNCTION_CALL"
+        if not parts:
+            parts.append({"text": ""})
         parts[0]["thoughtSignature"] = "c2lnbmVk"
-        usual = "MALFORMED_FUNCTION_CALL" if len(whole) < len(ids) else "STOP"
-        reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}.get(reply.stop, usual)
+        reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}.get(reply.stop, reason)
         yield {
             "candidates": [{"content": {"parts": parts}, "finishReason": reason}],
             "usageMetadata": {"promptTokenCount": usage[0], "candidatesTokenCount": usage[1]},
         }
 
 
+# By the last word of the address that a request is sent to.
 WIRES = {"completions": Chat, "messages": Anthropic, "responses": Responses, "sse": Gemini}
 PROVIDERS = ["compat", "anthropic", "openai", "gemini"]
