@@ -13,7 +13,7 @@ _DSML: Final = "(?:｜DSML｜)?"
 _HEAD: Final = re.compile(rf"""\s*<(?:function={_NAME}|{_DSML}invoke name=["']{_NAME}["'])>""")
 _FOOT: Final = re.compile(rf"\s*</(?:function|{_DSML}invoke)>")
 _PARAMETER: Final = re.compile(
-    rf"""\s*<(?:parameter={_NAME}>\n?|{_DSML}parameter name=["']{_NAME}["'][^<>]{{0,40}}>)"""
+    rf"""\s*<(?:parameter={_NAME}>|{_DSML}parameter name=["']{_NAME}["'][^<>]{{0,40}}>)"""
 )
 # A value may hold its own closing tag. The real one is followed by more of the call.
 _PARAMETER_END: Final = re.compile(
@@ -86,12 +86,22 @@ def _tagged(text: str, at: int, name: str) -> tuple[list[ParsedCall], int]:
     while parameter := _PARAMETER.match(text, at):
         value, at = _up_to(_PARAMETER_END, text, parameter.end())
         arguments[parameter[1] or parameter[2]] = (
-            value.removesuffix("\n") if parameter[1] else value
+            _strip_framing_line_ends(value) if parameter[1] else value
         )
     foot = _FOOT.match(text, at) or re.compile(r"(?=\s*</tool_call>)").match(text, at)
     if foot is None:  # More parameters may have been on their way.
         raise JsonError(at, truncated=len(text) - at < 40)
     return [ParsedCall(name, arguments, untyped=not as_json)], foot.end()
+
+
+def _strip_framing_line_ends(value: str) -> str:
+    """Drops the line end after `<parameter=NAME>` and the one before its closing tag."""
+    if value.startswith("\n"):
+        # The tags stand on LF lines, so a CR before the last LF belongs to the value.
+        return value[1:].removesuffix("\n")
+    if value.startswith("\r"):
+        value = value[1:].removeprefix("\n")
+    return value.removesuffix("\n").removesuffix("\r")
 
 
 def _keyed(text: str, at: int, name: str) -> tuple[list[ParsedCall], int]:

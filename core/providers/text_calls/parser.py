@@ -78,15 +78,17 @@ class Reading:
 def read_calls(text: str) -> Reading:
     if whole := _bare_json(text):
         return whole
+    # The same positions, with every line end an LF. Arguments come from the text as written.
+    lf_text = text.replace("\r\n", " \n").replace("\r", "\n")
     reading, kept, at = Reading(), 0, 0
-    while mark := _LANDMARK.search(text, at):
+    while mark := _LANDMARK.search(lf_text, at):
         if mark.lastgroup == "thought":  # Its opening tag was in the server's template.
             reading, kept, at = Reading(), mark.end(), mark.end()
         elif mark.lastgroup == "result" and reading.calls:  # The model is making a result up.
             reading.prose.append(text[kept : mark.start()])
             return reading
         elif mark.lastgroup != "call":
-            at = _past(mark, text)
+            at = _past(mark, lf_text)
         else:
             calls, at, reading.fault = _attempt(mark, text)
             if calls or reading.fault:
@@ -100,7 +102,7 @@ def read_calls(text: str) -> Reading:
 
 
 def _attempt(mark: re.Match[str], text: str) -> tuple[list[ParsedCall], int, Fault | None]:
-    before = text[max(0, mark.start() - 200) : mark.start()]
+    before = mark.string[max(0, mark.start() - 200) : mark.start()]
     in_a_sentence = bool(before.rpartition("\n")[2].strip()) and not before.endswith(
         (">", "}", "]")
     )
@@ -118,7 +120,7 @@ def _attempt(mark: re.Match[str], text: str) -> tuple[list[ParsedCall], int, Fau
     closer = (_FENCE_END if "```" in mark[0] else _CLOSERS).match(text, end)
     end = closer.end() if closer else end
     return (
-        [] if quoted or (in_a_sentence and not _ALONE_AFTER.match(text, end)) else calls,
+        [] if quoted or (in_a_sentence and not _ALONE_AFTER.match(mark.string, end)) else calls,
         end,
         None,
     )
@@ -131,7 +133,8 @@ def _past(mark: re.Match[str], text: str) -> int:
     elif mark["think"]:
         closer = re.compile(r"</think(?:ing)?>")
     elif ticks := mark["ticks"]:
-        span = text[mark.end() : mark.end() + _LONGEST_CODE_SPAN].partition("\n\n")[0]
+        nearby = text[mark.end() : mark.end() + _LONGEST_CODE_SPAN]
+        span = re.split(r"\n[ \t]*+\n", nearby, maxsplit=1)[0]
         return mark.end() + (span.index(ticks) + len(ticks) if ticks in span else 0)
     else:
         return mark.end()

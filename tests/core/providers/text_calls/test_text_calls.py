@@ -1,5 +1,6 @@
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,20 @@ FORMS = [
     '<parameter name="limit">2</parameter></invoke>',
     "<tool_call>read<arg_key>path</arg_key><arg_value>a</arg_value><arg_key>limit</arg_key><arg_value>2</arg_value></tool_call>",
     f"{TAGGED}\n<tool_result>made up</tool_result>\n{TAGGED}",
+    f"```tool_call\n{CALL}\n```\n",
+    "<tool_call>\n<function=read>\n<parameter=path>\na\n</parameter>\n"
+    "<parameter=limit>\n2\n</parameter>\n</function>\n</tool_call>",
+    '<function_calls>\n<invoke name="read">\n<parameter name="path">a</parameter>\n'
+    '<parameter name="limit">2</parameter>\n</invoke>\n</function_calls>',
+    "<tool_call>read\n<arg_key>path</arg_key>\n<arg_value>a</arg_value>\n"
+    "<arg_key>limit</arg_key>\n<arg_value>2</arg_value>\n</tool_call>",
+    f"<tool_call>\n<name>read</name>\n<arguments>\n{GIVEN}\n</arguments>\n</tool_call>",
+    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read\n"
+    f"```json\n{GIVEN}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
+    f"[TOOL_CALLS]\n[{CALL}]\n",
+    f"<|python_tag|>{CALL}\n<|eom_id|>",
 ]
+each_line_end = pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 
 
 def read(text):
@@ -66,13 +80,70 @@ def test_a_shared_case(case):
     assert read(case["text"]) == (case["calls"], case["outcome"])
 
 
-@pytest.mark.parametrize("text", FORMS)
-def test_each_form_is_read_never_shown_and_never_run_when_cut_short(text):
+@pytest.mark.parametrize("case", cases())
+def test_a_shared_case_reads_the_same_with_crlf(case):
+    def without_cr(calls):
+        return json.dumps(calls, sort_keys=True).replace("\\r\\n", "\\n")
+
+    calls, outcome = read(case["text"].replace("\r\n", "\n").replace("\n", "\r\n"))
+    assert outcome == case["outcome"]
+    assert without_cr(calls) == without_cr(case["calls"])
+
+
+@each_line_end
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_is_read_never_shown_and_never_run_when_cut_short(form, line_end):
+    text = form.replace("\n", line_end)
     assert read(text) == ([json.loads(CALL)], "calls")
     assert {shown(text, size).strip() for size in (1, 3, 1000)} <= {"", "Reading it."}
     assert all(read(text[:end])[0] in ([], [json.loads(CALL)]) for end in range(len(text)))
 
 
+@given(st.sampled_from(FORMS), st.sets(st.integers(1, 200), max_size=40))
+def test_a_call_with_crlf_is_never_shown_wherever_the_deltas_break(form, cuts):
+    text = form.replace("\n", "\r\n")
+    deltas = []
+    call_filter = CallStreamFilter(lambda kind, delta: deltas.append(delta))
+    for start, end in pairwise([0, *sorted(cuts), None]):
+        call_filter.feed("text", text[start:end])
+    assert "".join(deltas).strip() in ("", "Reading it.")
+
+
+@each_line_end
+@pytest.mark.parametrize(
+    "lead_in",
+    [
+        "```py\nx = 1\n```\n",
+        "~~~\nx\n~~~\n",
+        "A stray ` here.\n\n",
+        "> Quoted.\n",
+        "Hm.\n</think>\n",
+    ],
+)
+def test_a_call_after_quoted_text_runs(lead_in, line_end):
+    text = f"{lead_in}{TAGGED}\nSee `a`.".replace("\n", line_end)
+    assert read(text) == ([json.loads(CALL)], "calls")
+
+
+@pytest.mark.parametrize(
+    ("line_end", "content"),
+    [("\r\n", "a\r\nb\r\n"), ("\r\n", "\na\n"), ("\n", "a\r\nb\r\n"), ("\n", "a\r")],
+)
+def test_a_value_keeps_its_own_line_ends(line_end, content):
+    lines = ["<function=write>", "<parameter=content>", content, "</parameter>", "</function>"]
+    calls, _ = read(line_end.join(lines))
+    assert calls == [{"name": "write", "arguments": {"content": content}}]
+
+
+async def test_a_fenced_call_with_crlf_runs(bench, each_wire):
+    bench.put("a", "the text")
+    fenced = f"Reading it.\r\n```tool\r\n{CALL}\r\n```\r\n"
+    run = await bench.run(says(fenced), says("Done."), tool_calls="text")
+    assert run.outputs == ["1\tthe text"]
+    assert run.result.text == "Done."
+
+
+@each_line_end
 @pytest.mark.parametrize(
     "text",
     [
@@ -89,8 +160,8 @@ def test_each_form_is_read_never_shown_and_never_run_when_cut_short(text):
         "Calls go in <tool_call> tags.",
     ],
 )
-def test_what_is_quoted_or_thought_never_runs(text):
-    assert read(text) == ([], "none")
+def test_what_is_quoted_or_thought_never_runs(text, line_end):
+    assert read(text.replace("\n", line_end)) == ([], "none")
 
 
 @given(
