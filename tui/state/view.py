@@ -1,16 +1,33 @@
-"""What the panes need to know of the session, folded from its events."""
+"""What the panes need to know of the session, folded from its events.
+
+- `SessionView.apply` is given every event in order, before any pane sees it. Panes only read.
+- Past entries come first, then `Ready`, then entries and live events as they happen.
+- Live events are not logged, so what comes from them alone (`context`, `retry`, `answering`) is
+  missing from a replay, and from a client that attaches later until the next one arrives.
+- The plan, the spend, the budget, the sub-agents and the goal are folded by the engine's own
+  classes, so that the screen cannot disagree with the engine.
+- Every type of event is named in a `match` here, including those that change nothing, so a new
+  type does not pass the type checker until someone has decided what it means for the view.
+"""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal, assert_never
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.base import Entry, Mode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import ModelChanged, Result
-from pilothouse.core.protocol.live import ContextMeasured, Ready
+from pilothouse.core.protocol.entries import (
+    LogEntry,
+    MessageQueued,
+    ModelChanged,
+    Result,
+    TurnStarted,
+    UserMessage,
+)
+from pilothouse.core.protocol.live import ContextMeasured, LiveEvent, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.agents_state import AgentsState, GoalState
@@ -21,14 +38,20 @@ from pilothouse.tui.state.timeline import Timeline
 Activity = Literal[
     "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "delegating"
 ]
+"""What a turn is doing. `waiting` is for the model, and `delegating` waits for sub-agents."""
+
+_LONGEST_PROMPT_PREVIEW: Final = 80
 
 
 def now() -> float:
+    """The clock of every view but a replay's. Tests replace it."""
     return time.time()
 
 
 @dataclass
 class SessionView:
+    """One session's state as a client knows it."""
+
     plan_state: PlanState = field(default_factory=PlanState)
     spend: Spend = field(default_factory=Spend)
     budget: BudgetState = field(default_factory=BudgetState)
@@ -36,113 +59,224 @@ class SessionView:
     goal: GoalState = field(default_factory=GoalState)
     timeline: Timeline = field(default_factory=Timeline)
     clock: Callable[[], float] | None = None
-    """Set in a replay."""
+    """Set only in a replay, where it gives the time that is being played."""
     ready: Ready | None = None
     """None while past entries are being read."""
     mode: Mode = "agent"
     context: ContextMeasured | None = None
     turn_began: float | None = None
+    """When the current turn began, or else the last one."""
     result: Result | None = None
     """How the last turn ended. None during a turn."""
     activity: Activity = "waiting"
     question: QuestionAsked | None = None
+    """The question that awaits an answer."""
     queued: list[str] = field(default_factory=list)
+    """Messages that the model will get at its next step."""
     follow_ups: list[str] = field(default_factory=list)
+    """Messages that wait for the end of the turn."""
     steps: int = 0
-    """Finished in this turn."""
+    """How many steps have finished in this turn."""
     heard: float = 0.0
     """When the engine last showed progress."""
     retry: tuple[int, float] = (0, 0.0)
-    """Its number, and when it is due."""
+    """The number of the latest retry, and when it is due."""
     title: str = ""
     model: ModelChanged | None = None
     answering: str = ""
     """The model that took the last step, which may be a fallback or a role's."""
     last_reply: str = ""
     prompts: dict[int, str] = field(default_factory=dict)
-    """The start of the first message of each turn."""
+    """The start of each turn's first message, by the turn's id."""
     turn: int = 0
+    """The id of the entry that started the latest turn."""
     drafted: int = 0
-    """The version of the last draft."""
+    """The version of the plan's last draft."""
 
     @property
     def has_history(self) -> bool:
+        """Whether any turn has started."""
         return self.turn_began is not None
 
     @property
     def working(self) -> bool:
+        """Whether a turn is running."""
         return self.has_history and self.result is None
 
     def now(self) -> float:
-        return (self.clock or now)()
+        return self.clock() if self.clock else now()
 
     def apply(self, event: Event) -> None:
-        if isinstance(event, Spent):
-            self.spend.add(event)
         if isinstance(event, Entry):
-            self.timeline.apply(event, self.spend, first_version=not self.plan_state.active)
-            self.plan_state.apply(event)
-            self.budget.apply(event)
-            self.agents.apply(event)
-            self.goal.apply(event)
-            self.heard = self.heard if event.type == "presence" else event.at
-        elif event.type in ("delta", "output", "step_started", "retrying", "agent_progress"):
-            self.heard = self.now()
-        match event.type:
-            case "ready":
-                self.ready = event
-            case "approval_changed" if self.ready:
-                self.ready = self.ready.model_copy(update={"approval": event.approval})
-            case "plan_drafted":
-                self.drafted = event.version
-            case "assistant_message":
-                self.steps, self.last_reply = (
-                    self.steps + 1,
-                    text_of(event.parts) or self.last_reply,
-                )
-            case "tool_finished" if self.clock:
-                self.activity = "waiting"
-            case "renamed":
-                self.title = event.title
-            case "model_changed":
-                self.model, self.answering = event, ""
-            case "waiting":
-                self.activity = "delegating"
-            case "agent_started" if self.activity not in ("thinking", "writing"):
-                self.activity = "delegating"
-            case "mode_changed":
-                self.mode = event.mode
-            case "context_measured":
-                self.context = event
+            self._apply_to_folds(event)
+            self._apply_entry(event)
+            # A client that comes or goes is no sign of progress.
+            if event.type != "presence":
+                self.heard = event.at
+        else:
+            self._apply_live_event(event)
+
+    def _apply_to_folds(self, entry: LogEntry) -> None:
+        # The timeline needs the spend with this entry, and the plan without it.
+        if isinstance(entry, Spent):
+            self.spend.add(entry)
+        self.timeline.apply(entry, self.spend, plan_is_active=self.plan_state.active)
+        self.plan_state.apply(entry)
+        self.budget.apply(entry)
+        self.agents.apply(entry)
+        self.goal.apply(entry)
+
+    def _apply_entry(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912 (a table)
+        match entry.type:
             case "turn_started":
-                self.turn, self.steps = event.id, 0
-                self.turn_began, self.result, self.activity = event.at, None, "waiting"
+                self._start_turn(entry)
             case "result":
-                self.result = event
+                self.result = entry
+            case "assistant_message":
+                self.steps += 1
+                self.last_reply = text_of(entry.parts) or self.last_reply
+            case "tool_started":
+                self.activity = "running"
+            case "tool_finished":
+                # A replay has no `step_started` to say so.
+                if self.clock:
+                    self.activity = "waiting"
+            case "check_started":
+                self.activity = "checking"
+            case "agent_started":
+                if self.activity not in ("thinking", "writing"):
+                    self.activity = "delegating"
             case "question_asked":
-                self.question = event
+                self.question = entry
             case "question_closed":
                 self.question = None
             case "message_queued":
-                (self.follow_ups if event.follow_up else self.queued).append(event.text)
+                self._enqueue(entry)
             case "user_message":
-                self.prompts.setdefault(self.turn, one_line(event.text, 80))
-                if event.queued and event.text in self.queued:
-                    self.queued.remove(event.text)
-                elif self.follow_ups[:1] == [event.text]:
-                    del self.follow_ups[0]
+                self.prompts.setdefault(self.turn, one_line(entry.text, _LONGEST_PROMPT_PREVIEW))
+                self._dequeue(entry)
             case "messages_returned":
                 self.queued.clear()
-                self.follow_ups = [text for text in self.follow_ups if text not in event.texts]
-            case "step_started":
-                self.activity, self.answering = "waiting", event.model
+                self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
+            case "plan_drafted":
+                self.drafted = entry.version
+            case "renamed":
+                self.title = entry.title
+            case "model_changed":
+                self.model = entry
+                self.answering = ""
+            case "mode_changed":
+                self.mode = entry.mode
+            case "approval_changed":
+                if self.ready:
+                    self.ready = self.ready.model_copy(update={"approval": entry.approval})
+            # These matter only to the folds that the view holds.
+            case (
+                "plan_approved"
+                | "draft_closed"
+                | "plan_closed"
+                | "plan_reopened"
+                | "task_moved"
+                | "check_finished"
+                | "check_marked"
+                | "checks_flagged"
+                | "decided"
+                | "findings_reported"
+                | "compacted"
+                | "budget_changed"
+                | "agent_queued"
+                | "agent_spent"
+                | "agent_finished"
+                | "goal_set"
+                | "goal_cycle"
+                | "goal_ended"
+            ):
+                pass
+            # These are shown as they come, or are only for the engine.
+            case (
+                "session_started"
+                | "presence"
+                | "note"
+                | "notice"
+                | "shell_started"
+                | "shell_finished"
+                | "job_started"
+                | "job_ended"
+                | "reported"
+                | "steps_added"
+                | "step_done"
+                | "scheduled"
+                | "rule_changed"
+                | "judged"
+                | "reformatted"
+                | "checkpointed"
+                | "file_written"
+                | "files_restored"
+                | "rewound"
+                | "committed"
+            ):
+                pass
+            case _:
+                assert_never(entry)
+
+    def _apply_live_event(self, event: LiveEvent) -> None:  # noqa: C901 (a table)
+        match event.type:
             case "delta":
+                self.heard = self.now()
                 self.activity = "thinking" if event.part == "thinking" else "writing"
-            case "tool_started":
-                self.activity = "running"
-            case "check_started":
-                self.activity = "checking"
+            case "output" | "agent_progress":
+                self.heard = self.now()
+            case "step_started":
+                self.heard = self.now()
+                self.activity = "waiting"
+                self.answering = event.model
             case "retrying":
-                self.activity, self.retry = "retrying", (event.attempt, self.now() + event.seconds)
+                self.heard = self.now()
+                self.activity = "retrying"
+                self.retry = (event.attempt, self.now() + event.seconds)
+            case "waiting":
+                self.activity = "delegating"
             case "compacting":
                 self.activity = "compacting" if event.active else "waiting"
+            case "context_measured":
+                self.context = event
+            case "ready":
+                self.ready = event
+            # The view's owner handles these, by starting a new view or by leaving.
+            case "reset" | "closed":
+                pass
+            # These are replies, for whoever sent the command.
+            case (
+                "command_handled"
+                | "agent_events"
+                | "budget_shown"
+                | "context_shown"
+                | "diff_shown"
+                | "files_found"
+                | "models_listed"
+                | "rules_listed"
+                | "servers_shown"
+            ):
+                pass
+            case _:
+                assert_never(event)
+
+    def _start_turn(self, start: TurnStarted) -> None:
+        self.turn = start.id
+        self.turn_began = start.at
+        self.steps = 0
+        self.result = None
+        self.activity = "waiting"
+
+    def _enqueue(self, message: MessageQueued) -> None:
+        if message.follow_up:
+            self.follow_ups.append(message.text)
+        else:
+            self.queued.append(message.text)
+
+    def _dequeue(self, message: UserMessage) -> None:
+        """Takes a message that has reached the model off the queue that held it, if one did."""
+        if message.queued and message.text in self.queued:
+            self.queued.remove(message.text)
+        elif self.follow_ups and self.follow_ups[0] == message.text:
+            del self.follow_ups[0]
