@@ -1,1 +1,1 @@
-"""Text to screen lines, as pure functions."""
+"""Turns text and events into screen lines. Nothing here knows of widgets."""

@@ -2,30 +2,42 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import Final
 
 from pilothouse.tui.render.lines import Line, text_of
 from pilothouse.tui.render.palette import Palette
 
+_UNWRAPPED_WIDTH: Final = 1000
+"""Wide enough that hardly any line wraps."""
+
 
 class Block(ABC):
+    """One item of a scrolling pane, such as a message or a tool call.
+
+    A pane caches the lines that `draw` returns, so a block must call `changed` whenever it would
+    draw differently.
+    """
+
     version = 0
-    """Raised on every change, so that a pane knows when to draw the block again."""
+    """Goes up on every change, so that a pane knows when to draw the block again."""
     flipped = False
-    """The person has opened it while others are folded, or folded it while others are open."""
+    """The user has opened it while others are folded, or folded it while others are open."""
 
     def words(self, palette: Palette) -> str:
-        """All its text, for searching and copying."""
-        return "\n".join(text_of(line).rstrip() for line in self.draw(1000, palette, True)).strip()
+        """Returns all of the block's text, folded or not, for searching and copying."""
+        lines = self.draw(_UNWRAPPED_WIDTH, palette, expanded=True)
+        return "\n".join(text_of(line).rstrip() for line in lines).strip()
 
     def changed(self) -> None:
         self.version += 1
 
     @abstractmethod
-    def draw(self, width: int, palette: Palette, expanded: bool) -> Sequence[Line]: ...
+    def draw(self, width: int, palette: Palette, expanded: bool) -> Sequence[Line]:
+        """Returns the block's lines. Unless `expanded`, long content may be folded away."""
 
 
 class Drawn(Block):
-    """A block that is just a function."""
+    """A block that a function of the width and the palette draws. It never folds."""
 
     def __init__(self, function: Callable[[int, Palette], Sequence[Line]]) -> None:
         self._function = function

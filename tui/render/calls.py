@@ -1,6 +1,10 @@
-"""The transcript's blocks for tool calls and checks."""
+"""The transcript's blocks for tool calls, the user's shell commands and checks.
 
-from typing import TYPE_CHECKING, Final
+Each block is made from the entry that starts its work. The transcript sets its `end` when the entry
+that finishes the work arrives, and until then it is drawn as running.
+"""
+
+from typing import TYPE_CHECKING, Final, Literal
 
 from rich.segment import Segment
 
@@ -9,11 +13,12 @@ from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, indented, shaded, span, spread, wrap
-from pilothouse.tui.render.messages import more_lines
+from pilothouse.tui.render.messages import INDENT, more_lines
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.entries import (
+        CallOutcome,
         FileChange,
         ShellFinished,
         ShellStarted,
@@ -22,7 +27,9 @@ if TYPE_CHECKING:
     )
     from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
 
-_LOOKS: Final = {
+    _Status = CallOutcome | Literal["running"]
+
+_STATUS_GLYPHS: Final["dict[_Status, tuple[str, str]]"] = {
     "running": ("▶", "accent"),
     "ok": ("✓", "success"),
     "failed": ("✗", "error"),
@@ -30,135 +37,247 @@ _LOOKS: Final = {
     "skipped": ("–", "muted"),
     "interrupted": ("■", "warning"),
 }
-_FOLDED_DIFF: Final = 12
-_FOLDED_OUTPUT: Final = 4
+"""The glyph for each status, and the name of its style."""
+
+_FOLDED_DIFF_ROWS: Final = 12
+_LONGEST_UNFOLDED_DIFF: Final = _FOLDED_DIFF_ROWS + 2
+"""Folding takes a line of its own, so it is not worth it for a row or two."""
+_FOLDED_OUTPUT_ROWS: Final = 4
 _FOLDED_CHARACTERS: Final = 600
-
-
-def glyph(outcome: str, palette: Palette) -> Segment:
-    mark, tone = _LOOKS[outcome]
-    return Segment(f"{mark} ", getattr(palette, tone))
-
-
-def _timing(seconds: float, palette: Palette) -> Line:
-    return [Segment(figures.duration(seconds), palette.muted)] if seconds >= 0.05 else []
-
-
-def _output(text: str, width: int, palette: Palette, expanded: bool) -> list[Line]:
-    """Folded, it shows the end, where errors usually are."""
-    rows = [row for row in text.split("\n") if expanded or row.strip()]
-    shown = rows if expanded else rows[-_FOLDED_OUTPUT:]
-    body = "\n".join(shown) if expanded else "\n".join(shown)[-_FOLDED_CHARACTERS:]
-    lines = [more_lines(len(rows) - len(shown), palette)] if len(shown) < len(rows) else []
-    return indented(lines + wrap([span(body, palette.muted)], width - 2), 2) if rows else []
-
-
-def _diff(change: "FileChange", width: int, palette: Palette, expanded: bool) -> list[Line]:
-    rows = change.diff.split("\n") if change.diff else []
-    shown = rows if expanded or len(rows) <= _FOLDED_DIFF + 2 else rows[:_FOLDED_DIFF]
-    if not expanded:
-        shown = [row[:_FOLDED_CHARACTERS] + "…" * (len(row) > _FOLDED_CHARACTERS) for row in shown]
-    lines = draw_diff(shown, change.path, width - 2, palette) if rows else []
-    lines += [more_lines(len(rows) - len(shown), palette)] if len(shown) < len(rows) else []
-    return indented(lines, 2)
+_SHORT_OUTPUT_ROWS: Final = 30
+_SHORT_OUTPUT_CHARACTERS: Final = 2000
+_SHORTEST_TIME_SHOWN: Final = 0.05
+"""Anything less would be shown as 0.0s."""
+_TITLE_OVERHEAD: Final = 16
+"""About how many cells of a call's title go to its glyph, the tool's name and the time."""
+_DID_NOT_RUN_CODES: Final = (None, 126, 127)
+"""No exit code at all, and the shell's codes for "not executable" and "not found"."""
+_ORDINARY_EXIT_CODES: Final = (0, 1)
 
 
 class Call(Block):
+    """A tool call: a title line, and below it the diff or the output."""
+
     def __init__(self, start: "ToolStarted", *, spaced: bool) -> None:
-        self.start, self._spaced = start, spaced
+        """With `spaced`, a blank line comes first."""
+        self.start = start
         self.end: ToolFinished | None = None
         self.has_checks = False
         """Its checks have blocks of their own, which say all that its output would."""
+        self._spaced = spaced
 
     @property
     def command(self) -> str:
+        """The call's `command` argument, whichever tool it is for, or else an empty string."""
         arguments = self.start.arguments
-        command = arguments.get("command") if isinstance(arguments, dict) else None
+        if not isinstance(arguments, dict):
+            return ""
+        command = arguments.get("command")
         return command if isinstance(command, str) else ""
 
     def words(self, palette: Palette) -> str:
-        end, subject = self.end, self.command or call_subject(self.start.arguments)
-        result = "" if end is None else end.change.diff if end.change else end.output
+        subject = self.command or call_subject(self.start.arguments)
+        if self.end is None:
+            result = ""
+        elif self.end.change:
+            result = self.end.change.diff
+        else:
+            result = self.end.output
         return f"{self.start.name} {subject}\n{result}"
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        margin = 2 if self.start.group else 0
-        width, end = width - margin, self.end
+        # A call that runs in parallel with others goes under their heading.
+        margin = INDENT if self.start.group else 0
+        title = self._draw_title(width - margin, palette)
+        details = self._draw_details(width - margin, palette, expanded)
+        lines = indented([title, *details], margin)
+        return [BLANK, *lines] if self._spaced else lines
+
+    def _draw_title(self, width: int, palette: Palette) -> Line:
+        end = self.end
         left = [
-            glyph(end.outcome if end else "running", palette),
+            _draw_glyph(end.outcome if end else "running", palette),
             span(f"{self.start.name} ", palette.strong),
             span(call_subject(self.start.arguments), palette.text),
         ]
-        right = _timing(end.seconds, palette) if end else []
-        details: list[Line] = []
-        if expanded and len(self.command) > width - 16:
-            details += indented(wrap([span(self.command, palette.code)], width - 2), 2)
-        if end and end.change:
+        if end is None:
+            right = []
+        elif end.change:
             right = figures.line_counts(end.change.added, end.change.removed, palette)
-            details += _diff(end.change, width, palette, expanded)
-        elif end and (expanded or (not end.ok and not self.has_checks)):
-            details += _output(end.output, width, palette, expanded)
-        return [BLANK] * self._spaced + indented([spread(left, right, width), *details], margin)
+        else:
+            right = _draw_time(end.seconds, palette)
+        return spread(left, right, width)
+
+    def _draw_details(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
+        lines: list[Line] = []
+        if expanded and len(self.command) > width - _TITLE_OVERHEAD:
+            whole_command = wrap([span(self.command, palette.code)], width - INDENT)
+            lines += indented(whole_command, INDENT)
+        end = self.end
+        if end is None:
+            return lines
+        needs_explaining = not end.ok and not self.has_checks
+        if end.change:
+            lines += _draw_change(end.change, width, palette, expanded)
+        elif expanded or needs_explaining:
+            lines += _draw_output(end.output, width, palette, expanded)
+        return lines
 
 
 class OwnCommand(Block):
-    """What the person ran with `!`."""
+    """A shell command that the user ran with `!`. Short output is never folded."""
 
     def __init__(self, start: "ShellStarted") -> None:
         self.start = start
         self.end: ShellFinished | None = None
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        end = self.end
         left = [Chrome("! ", palette.heading), span(self.start.command, palette.strong)]
-        right = [glyph("running" if end is None else "ok" if end.ok else "failed", palette)]
-        short = end is not None and len(end.output) < 2000 and end.output.count("\n") < 30
-        output = _output(end.output, width, palette, expanded or short) if end else []
-        return [BLANK, shaded(spread(left, right, width), width, palette.on_surface), *output]
+        right = [_draw_glyph(_command_status(self.end), palette)]
+        lines = [BLANK, shaded(spread(left, right, width), width, palette.on_surface)]
+        if self.end:
+            output = self.end.output
+            lines += _draw_output(output, width, palette, expanded or _is_short(output))
+        return lines
 
 
 class Parallel(Block):
-    """The heading over calls that run together."""
+    """The heading over a batch of calls that run in parallel."""
 
     def __init__(self, size: int, began: float, *, spaced: bool) -> None:
-        self._size, self._began, self._spaced = size, began, spaced
-        self._ends: list[ToolFinished] = []
+        """With `spaced`, a blank line comes first."""
+        self._size = size
+        self._began = began
+        self._spaced = spaced
+        self._finished: list[ToolFinished] = []
 
     def count(self, end: "ToolFinished") -> None:
-        self._ends.append(end)
+        """Records that one of the calls has finished."""
+        self._finished.append(end)
         self.changed()
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        outcome, right = "running", []
-        if self._ends and len(self._ends) >= self._size:
-            outcome = next((end.outcome for end in self._ends if not end.ok), "ok")
-            right = _timing(self._ends[-1].at - self._began, palette)
-        left = [glyph(outcome, palette), Segment(f"{self._size} calls in parallel", palette.muted)]
-        return [BLANK] * self._spaced + [spread(left, right, width)]
+        status: _Status = "running"
+        right: Line = []
+        if self._finished and len(self._finished) >= self._size:
+            problems = [end.outcome for end in self._finished if not end.ok]
+            status = problems[0] if problems else "ok"
+            right = _draw_time(self._finished[-1].at - self._began, palette)
+        label = Segment(f"{self._size} calls in parallel", palette.muted)
+        heading = spread([_draw_glyph(status, palette), label], right, width)
+        return [BLANK, heading] if self._spaced else [heading]
 
 
 class CheckRun(Block):
+    """One run of a check. Folded, it shows the output only of an unexpected failure."""
+
     def __init__(self, start: "CheckStarted") -> None:
         self.start = start
         self.end: CheckFinished | None = None
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        width, end = width - 2, self.end
+        inner_width = width - INDENT
+        lines = [self._draw_title(inner_width, palette)]
+        if self.end and (expanded or _failed_unexpectedly(self.end)):
+            lines += _draw_output(_check_output(self.end), inner_width, palette, expanded)
+        return indented(lines, INDENT)
+
+    def _draw_title(self, width: int, palette: Palette) -> Line:
+        end = self.end
+        if end and end.baseline:
+            # A run before the work is neither a success nor a failure.
+            glyph = Segment("◌ ", palette.muted)
+        else:
+            glyph = _draw_glyph(_command_status(end), palette)
         left = [
-            glyph("running" if end is None else "ok" if end.ok else "failed", palette),
+            glyph,
             span(f"{self.start.check} ", palette.strong),
             span(self.start.command, palette.muted),
         ]
-        right = _timing(end.seconds, palette) if end else []
-        if end and end.baseline:
-            left[0] = Segment("◌ ", palette.muted)
-            right = [Segment("already passes", palette.warning)] if end.ok else []
-            right = right or [Segment("fails for now", palette.muted)]
-        elif end and end.reused:
-            right = [Segment("same run", palette.muted)]
-        lines = [spread(left, right, width)]
-        expected = end and end.baseline and end.exit_code not in (None, 126, 127)
-        if end and (expanded or not (end.ok or expected)):
-            ending = "" if end.exit_code in (0, 1) and end.output else f"\nIt {end.ending}."
-            lines += _output(f"{end.output}{ending}".strip(), width, palette, expanded)
-        return indented(lines, 2)
+        right = _draw_check_note(end, palette) if end else []
+        return spread(left, right, width)
+
+
+def _draw_check_note(end: "CheckFinished", palette: Palette) -> Line:
+    if end.baseline and end.ok:
+        return [Segment("already passes", palette.warning)]
+    if end.baseline:
+        return [Segment("fails for now", palette.muted)]
+    if end.reused:
+        return [Segment("same run", palette.muted)]
+    return _draw_time(end.seconds, palette)
+
+
+def _failed_unexpectedly(end: "CheckFinished") -> bool:
+    """Before the work a check is expected to fail, provided that its command could run at all."""
+    if end.ok:
+        return False
+    return not end.baseline or end.exit_code in _DID_NOT_RUN_CODES
+
+
+def _check_output(end: "CheckFinished") -> str:
+    """Returns a check's output, and how it ended unless the output can be trusted to tell."""
+    if end.output and end.exit_code in _ORDINARY_EXIT_CODES:
+        return end.output.strip()
+    return f"{end.output}\nIt {end.ending}.".strip()
+
+
+def _command_status(end: "ShellFinished | CheckFinished | None") -> "_Status":
+    if end is None:
+        return "running"
+    return "ok" if end.ok else "failed"
+
+
+def _is_short(output: str) -> bool:
+    return len(output) < _SHORT_OUTPUT_CHARACTERS and output.count("\n") < _SHORT_OUTPUT_ROWS
+
+
+def _draw_glyph(status: "_Status", palette: Palette) -> Segment:
+    glyph, style_name = _STATUS_GLYPHS[status]
+    return Segment(f"{glyph} ", palette.named(style_name))
+
+
+def _draw_time(seconds: float, palette: Palette) -> Line:
+    if seconds < _SHORTEST_TIME_SHOWN:
+        return []
+    return [Segment(figures.duration(seconds), palette.muted)]
+
+
+def _draw_output(output: str, width: int, palette: Palette, expanded: bool) -> list[Line]:
+    """Draws output below a title. Folded, it shows the end, where errors usually are."""
+    lines: list[Line] = []
+    if expanded:
+        visible = output
+    else:
+        rows = [row for row in output.split("\n") if row.strip()]
+        if not rows:
+            return []
+        if len(rows) > _FOLDED_OUTPUT_ROWS:
+            lines.append(more_lines(len(rows) - _FOLDED_OUTPUT_ROWS, palette))
+        visible = "\n".join(rows[-_FOLDED_OUTPUT_ROWS:])[-_FOLDED_CHARACTERS:]
+    lines += wrap([span(visible, palette.muted)], width - INDENT)
+    return indented(lines, INDENT)
+
+
+def _draw_change(change: "FileChange", width: int, palette: Palette, expanded: bool) -> list[Line]:
+    """Draws a diff below a title. Folded, it shows the start."""
+    if not change.diff:
+        return []
+    rows = change.diff.split("\n")
+    visible = rows if expanded else _folded_diff(rows)
+    lines = draw_diff(visible, change.path, width - INDENT, palette)
+    if len(visible) < len(rows):
+        lines.append(more_lines(len(rows) - len(visible), palette))
+    return indented(lines, INDENT)
+
+
+def _folded_diff(rows: list[str]) -> list[str]:
+    if len(rows) > _LONGEST_UNFOLDED_DIFF:
+        rows = rows[:_FOLDED_DIFF_ROWS]
+    return [_shortened(row) for row in rows]
+
+
+def _shortened(row: str) -> str:
+    if len(row) <= _FOLDED_CHARACTERS:
+        return row
+    return f"{row[:_FOLDED_CHARACTERS]}…"

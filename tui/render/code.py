@@ -1,79 +1,87 @@
-"""Syntax colouring."""
+"""Syntax highlighting, in the palette's colours."""
 
 from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
-from rich.style import Style
 
 from pilothouse.core.base.text import printable
-from pilothouse.tui.render.lines import Line
+from pilothouse.tui.render.lines import Line, text_of
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-_LONGEST_COLOURED_LINE: Final = 1000
+_TAB_SIZE: Final = 4
+_LONGEST_HIGHLIGHTED_LINE: Final = 1000
 """Some lexers take time that grows with the square of a line's length."""
-_ROLES: Final = (
-    ("Token.Comment", "aside"),
-    ("Token.Keyword", "keyword"),
-    ("Token.Operator.Word", "keyword"),
-    ("Token.Literal.String", "string"),
-    ("Token.Literal.Number", "number"),
-    ("Token.Name.Function", "code"),
-    ("Token.Name.Class", "code"),
-    ("Token.Name.Builtin", "code"),
-    ("Token.Name.Tag", "code"),
-    ("Token.Name.Decorator", "number"),
-    ("Token.Generic.Inserted", "success"),
-    ("Token.Generic.Deleted", "error"),
-    ("Token.Generic.Heading", "heading"),
-    ("Token.Generic.Subheading", "heading"),
-)
+_TOKEN_STYLES: Final = {
+    "Token.Comment": "aside",
+    "Token.Keyword": "keyword",
+    "Token.Operator.Word": "keyword",
+    "Token.Literal.String": "string",
+    "Token.Literal.Number": "number",
+    "Token.Name.Function": "code",
+    "Token.Name.Class": "code",
+    "Token.Name.Builtin": "code",
+    "Token.Name.Tag": "code",
+    "Token.Name.Decorator": "number",
+    "Token.Generic.Inserted": "success",
+    "Token.Generic.Deleted": "error",
+    "Token.Generic.Heading": "heading",
+    "Token.Generic.Subheading": "heading",
+}
+"""The palette's style for each type of Pygments token, and for its subtypes."""
 
 
 def language_of(path: str) -> str:
-    return PurePath(path).suffix.removeprefix(".") or PurePath(path).name
+    """Returns a file's extension, or its name if it has none, as with `Makefile`."""
+    file = PurePath(path)
+    return file.suffix.removeprefix(".") or file.name
 
 
 def coloured(code: str, language: str, palette: Palette) -> list[Line]:
-    """One line for each line of `code`."""
-    code = printable(code).expandtabs(4)
-    source, lexer = code.split("\n"), _lexer(language.lower())
-    if lexer is None or max(map(len, source)) > _LONGEST_COLOURED_LINE:
-        return [[Segment(line, palette.text)] for line in source]
-    spans = (
-        Segment(text, _style(kind, palette))
-        for _, kind, text in lexer.get_tokens_unprocessed(f"{code}\n")
+    """Returns one highlighted line for each line of `code`. An unknown language stays plain."""
+    code = printable(code).expandtabs(_TAB_SIZE)
+    source_lines = code.split("\n")
+    lexer = _find_lexer(language.lower())
+    if lexer is not None and max(map(len, source_lines)) <= _LONGEST_HIGHLIGHTED_LINE:
+        lines = _lex(code, lexer, palette)
+        # A lexer that loses text must not hide it.
+        if [text_of(line) for line in lines] == source_lines:
+            return lines
+    return [[Segment(line, palette.text)] for line in source_lines]
+
+
+def _lex(code: str, lexer: "Lexer", palette: Palette) -> list[Line]:
+    segments = (
+        Segment(text, palette.named(_style_name(token_type)))
+        for _, token_type, text in lexer.get_tokens_unprocessed(f"{code}\n")
     )
-    lines = list(Segment.split_lines(Segment.simplify(spans)))
-    # A lexer that loses text must not hide it.
-    if ["".join(segment.text for segment in line) for line in lines] != source:
-        return [[Segment(line, palette.text)] for line in source]
-    return lines
+    return list(Segment.split_lines(Segment.simplify(segments)))
 
 
 @lru_cache(maxsize=128)
-def _lexer(language: str) -> "Lexer | None":
+def _find_lexer(language: str) -> "Lexer | None":
+    """Returns the lexer with this name, or else the first one for files with this extension."""
     from pygments.lexers import LEXERS, get_lexer_by_name
 
     # A search by name that misses would scan every installed package for plug-ins.
-    by_file = None
-    for _, _, aliases, patterns, _ in LEXERS.values():
+    name_by_extension = None
+    for _, _, aliases, file_patterns, _ in LEXERS.values():
         if language in aliases:
             return get_lexer_by_name(language)
-        if aliases and f"*.{language}" in patterns:
-            by_file = by_file or aliases[0]
-    return get_lexer_by_name(by_file) if by_file else None
-
-
-def _style(kind: object, palette: Palette) -> Style:
-    style: Style = getattr(palette, _role(kind))
-    return style
+        if name_by_extension is None and aliases and f"*.{language}" in file_patterns:
+            name_by_extension = aliases[0]
+    if name_by_extension is None:
+        return None
+    return get_lexer_by_name(name_by_extension)
 
 
 @cache
-def _role(kind: object) -> str:
-    return next((role for prefix, role in _ROLES if str(kind).startswith(prefix)), "text")
+def _style_name(token_type: object) -> str:
+    for prefix, style_name in _TOKEN_STYLES.items():
+        if str(token_type).startswith(prefix):
+            return style_name
+    return "text"

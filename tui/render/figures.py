@@ -1,29 +1,44 @@
-"""Numbers in few characters."""
+"""Formats counts and durations in few characters."""
+
+from typing import Final
 
 from rich.segment import Segment
 
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
 
+_ROUNDS_TO_A_MILLION: Final = 999_950
+"""From here on, thousands would be shown as 1000.0k."""
+
 
 def tokens(count: int) -> str:
+    """Formats a count as `950`, `12.3k` or `1.25M`."""
     if count < 1000:
         return str(count)
-    return f"{count / 1e3:.1f}k" if count < 999_950 else f"{count / 1e6:.2f}M"
+    if count < _ROUNDS_TO_A_MILLION:
+        return f"{count / 1e3:.1f}k"
+    return f"{count / 1e6:.2f}M"
 
 
 def clock(seconds: float) -> str:
-    minutes, second = divmod(max(0, int(seconds)), 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{second:02}"
+    """Formats a duration at a fixed width, as `00:02:05`."""
+    total_minutes, second = divmod(max(0, int(seconds)), 60)
+    hour, minute = divmod(total_minutes, 60)
+    return f"{hour:02}:{minute:02}:{second:02}"
 
 
 def minutes(seconds: float) -> str:
+    """Formats a duration as `2:05` or `1:02:05`."""
     return clock(seconds).removeprefix("00:").removeprefix("0")
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 60 else minutes(seconds)
+    """Formats a duration as `4.2s` below a minute, and as `2:05` from there on."""
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    return minutes(seconds)
 
 
 def line_counts(added: int, removed: int, palette: Palette) -> Line:
+    """Draws the size of a change, as `+12 -3`."""
     return [Segment(f"+{added}", palette.success), Segment(f" −{removed}", palette.error)]

@@ -1,8 +1,9 @@
-"""Blocks for what the person asked to see."""
+"""Blocks for the replies to slash commands: rules, diffs, tables of facts and the context."""
 
 from collections.abc import Mapping
-from itertools import cycle, islice
-from typing import TYPE_CHECKING, Final
+from functools import partial
+from itertools import cycle
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
@@ -22,7 +23,9 @@ RULES_USAGE: Final = (
     "Use /permissions allow|ask|deny|remove RULE, with a rule such as bash(git push *) or "
     "edit(docs/**), or /permissions level ask|edits|auto."
 )
-_PART_LOOKS: Final = (
+_EFFECT_STYLES: Final = {"allow": "success", "ask": "warning", "deny": "error"}
+_COLUMN_GAP: Final = 2
+_CONTEXT_FILLS: Final = (
     ("█", "keyword"),
     ("▓", "code"),
     ("▒", "warning"),
@@ -31,34 +34,37 @@ _PART_LOOKS: Final = (
     ("▒", "accent"),
     ("▚", "error"),
 )
-_TONES: Final = {"allow": "success", "ask": "warning", "deny": "error"}
+"""A glyph and a style's name for each part in turn. Neighbours differ even without colour."""
 
 
 def rules_block(listed: "RulesListed", level: str) -> Block:
-    def draw(width: int, palette: Palette) -> list[Line]:
-        lines = [
-            BLANK,
-            [Segment("Permissions", palette.strong), span(f"  level {level}", palette.muted)],
-        ]
-        for effect, rule, source in listed.rules:
-            label = Segment(f"{effect:<7}", getattr(palette, _TONES[effect]))
-            lines += wrap(
-                [span(rule, palette.code), span(f"  {source}", palette.muted)], width, [label]
-            )
-        none = "" if listed.rules else "There are no rules. "
-        return lines + wrap([Segment(none + RULES_USAGE, palette.muted)], width)
-
-    return Drawn(draw)
+    """Returns the list of permission rules, under the approval level."""
+    return Drawn(partial(_draw_rules, listed, level))
 
 
-def diff_blocks(shown: "DiffShown") -> list[Block]:
-    files = counted(len(shown.changes) + shown.left_out, "file")
-    cut = f" The first {len(shown.changes)} are shown." if shown.left_out else ""
-    summary = Remark("◆", f"The agent changed {files} in {shown.title}.{cut}", "accent")
-    return [*map(FileDiff, shown.changes), summary]
+def _draw_rules(listed: "RulesListed", level: str, width: int, palette: Palette) -> list[Line]:
+    title = [Segment("Permissions", palette.strong), span(f"  level {level}", palette.muted)]
+    lines = [BLANK, title]
+    for effect, rule, source in listed.rules:
+        label = Segment(f"{effect:<7}", palette.named(_EFFECT_STYLES[effect]))
+        description = [span(rule, palette.code), span(f"  {source}", palette.muted)]
+        lines += wrap(description, width, [label])
+    footer = RULES_USAGE if listed.rules else f"There are no rules. {RULES_USAGE}"
+    return lines + wrap([Segment(footer, palette.muted)], width)
+
+
+def diff_blocks(diff: "DiffShown") -> list[Block]:
+    """Returns a block for each changed file, and then a summary."""
+    files = counted(len(diff.changes) + diff.left_out, "file")
+    summary = f"The agent changed {files} in {diff.title}."
+    if diff.left_out:
+        summary += f" The first {len(diff.changes)} are shown."
+    return [*map(FileDiff, diff.changes), Remark("◆", summary, "accent")]
 
 
 class FileDiff(Block):
+    """The whole diff of one file, under its path. It never folds."""
+
     def __init__(self, change: "FileChange") -> None:
         self._change = change
 
@@ -66,40 +72,72 @@ class FileDiff(Block):
         return f"{self._change.path}\n{self._change.diff}"
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        path, diff = self._change.path, self._change.diff
-        counts = figures.line_counts(self._change.added, self._change.removed, palette)
-        rows = draw_diff(diff.split("\n"), path, width, palette) if diff else []
-        return [BLANK, spread([span(path, palette.heading)], counts, width), *rows]
+        change = self._change
+        counts = figures.line_counts(change.added, change.removed, palette)
+        lines = [BLANK, spread([span(change.path, palette.heading)], counts, width)]
+        if change.diff:
+            lines += draw_diff(change.diff.split("\n"), change.path, width, palette)
+        return lines
 
 
 def facts_block(title: str, facts: Mapping[str, str]) -> Block:
-    def draw(width: int, palette: Palette) -> list[Line]:
-        column = min(max(map(len, facts)) + 2, width // 2)
-        lines = [BLANK, [Segment(title, palette.strong)]]
-        for name, fact in facts.items():
-            label = span(f"{name} ".ljust(column), palette.code)
-            lines += wrap([span(fact, palette.text)], width, [label])
-        return lines
-
-    return Drawn(draw)
+    """Returns a table of names and values. `facts` must not be empty."""
+    return Drawn(partial(_draw_facts, title, facts))
 
 
-def context_block(shown: "ContextShown") -> Block:
-    used = sum(shown.parts.values())
-    parts = {**shown.parts, "Free": max(0, shown.limit - used)}
-    parts["Kept for the reply"] = max(0, shown.window - max(used, shown.limit))
-    looks = [*islice(cycle(_PART_LOOKS), len(shown.parts)), ("·", "muted"), ("░", "rule")]
+def _draw_facts(title: str, facts: Mapping[str, str], width: int, palette: Palette) -> list[Line]:
+    longest_name = max(map(len, facts))
+    name_width = min(longest_name + _COLUMN_GAP, width // 2)
+    lines = [BLANK, [Segment(title, palette.strong)]]
+    for name, value in facts.items():
+        label = span(f"{name} ".ljust(name_width), palette.code)
+        lines += wrap([span(value, palette.text)], width, [label])
+    return lines
 
-    def draw(width: int, palette: Palette) -> list[Line]:
-        size = f"  {figures.tokens(used)} of {figures.tokens(shown.window)} tokens"
-        bar, rows, total = list[Segment](), [], 0
-        for (name, tokens), (mark, tone) in zip(parts.items(), looks, strict=True):
-            total, style = total + tokens, getattr(palette, tone)
-            cells = round(width * total / max(used, shown.window)) - width_of(bar)
-            bar.append(Segment(mark * cells, style))
-            figure = f"{figures.tokens(tokens):>8}{tokens / shown.window:>6.0%}"
-            rows.append(fit([Segment(f"{mark} ", style), Segment(f"{name:<22}{figure}")], width))
-        title = [Segment("Context", palette.strong), Segment(size, palette.muted)]
-        return [BLANK, fit(title, width), bar, *rows]
 
-    return Drawn(draw)
+class _ContextPart(NamedTuple):
+    """One share of the context window, and how the bar shows it."""
+
+    name: str
+    tokens: int
+    glyph: str
+    style_name: str
+
+
+def context_block(context: "ContextShown") -> Block:
+    """Returns a bar that shows what fills the context window, with its legend."""
+    return Drawn(partial(_draw_context, context))
+
+
+def _context_parts(context: "ContextShown", used: int) -> list[_ContextPart]:
+    """Returns the parts that are in use, and then the two that make up the rest of the window."""
+    parts = []
+    for (name, tokens), (glyph, style_name) in zip(context.parts.items(), cycle(_CONTEXT_FILLS)):
+        parts.append(_ContextPart(name, tokens, glyph, style_name))
+    free = max(0, context.limit - used)
+    reserved = max(0, context.window - max(used, context.limit))
+    parts.append(_ContextPart("Free", free, "·", "muted"))
+    parts.append(_ContextPart("Kept for the reply", reserved, "░", "rule"))
+    return parts
+
+
+def _draw_context(context: "ContextShown", width: int, palette: Palette) -> list[Line]:
+    used = sum(context.parts.values())
+    tokens_in_bar = max(used, context.window)
+    bar: Line = []
+    legend: list[Line] = []
+    tokens_so_far = 0
+    for part in _context_parts(context, used):
+        style = palette.named(part.style_name)
+        # Rounding where each part ends, and not its length, keeps the bar exactly `width` wide.
+        tokens_so_far += part.tokens
+        end = round(width * tokens_so_far / tokens_in_bar)
+        bar.append(Segment(part.glyph * (end - width_of(bar)), style))
+
+        share = part.tokens / context.window
+        description = f"{part.name:<22}{figures.tokens(part.tokens):>8}{share:>6.0%}"
+        legend.append(fit([Segment(f"{part.glyph} ", style), Segment(description)], width))
+
+    size = f"  {figures.tokens(used)} of {figures.tokens(context.window)} tokens"
+    title = [Segment("Context", palette.strong), Segment(size, palette.muted)]
+    return [BLANK, fit(title, width), bar, *legend]

@@ -1,4 +1,4 @@
-"""The transcript's blocks of words."""
+"""The transcript's blocks of prose: messages, replies, thinking, notices and compactions."""
 
 from typing import TYPE_CHECKING, Final, Literal
 
@@ -15,18 +15,24 @@ if TYPE_CHECKING:
     from pilothouse.tui.render.streaming import MarkdownStream
 
 Tone = Literal["muted", "success", "warning", "error", "accent"]
-_MASKED: Final = "The model sees a line for each, and can recall the rest."
-_FOLDED_MESSAGE: Final = 30
-_REDRAWN_WHOLE: Final = 20_000
-"""A reply up to this long is drawn afresh when it ends, which evens out its tables."""
+"""The name of one of the palette's styles."""
+INDENT: Final = 2
+"""The width of a glyph and its space, by which a block's details are set in."""
+
+_MASKING_EXPLAINED: Final = "The model sees a line for each, and can recall the rest."
+_FOLDED_THINKING_LABEL: Final = "▸ Thinking  "
+_FOLDED_MESSAGE_ROWS: Final = 30
+_LONGEST_REDRAWN_REPLY: Final = 20_000
+"""A reply up to this long is drawn again whole when it ends, which evens out its tables."""
 
 
 def more_lines(count: int, palette: Palette) -> Line:
+    """Draws the line that stands in for what is folded away."""
     return [Chrome(f"… {counted(count, 'more line')}", palette.muted)]
 
 
 class Said(Block):
-    """A message from the person."""
+    """A message from the user."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -36,21 +42,27 @@ class Said(Block):
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         rows = self._text.split("\n")
-        hidden = 0 if expanded else max(0, len(rows) - _FOLDED_MESSAGE)
-        text = span("\n".join(rows[: len(rows) - hidden]), palette.strong)
+        visible = rows if expanded else rows[:_FOLDED_MESSAGE_ROWS]
+        text = span("\n".join(visible), palette.strong)
         lines = wrap([text], width, [Chrome("› ", palette.heading)])
-        lines += indented([more_lines(hidden, palette)], 2) if hidden else []
+        if len(visible) < len(rows):
+            lines += indented([more_lines(len(rows) - len(visible), palette)], INDENT)
         return [BLANK, *(shaded(line, width, palette.on_surface) for line in lines)]
 
 
 class Growing(Block):
+    """A block whose text the model streams in pieces."""
+
     def __init__(self, text: str = "", *, finished: bool = False) -> None:
-        self._pieces, self.finished = [text], finished
+        self._pieces = [text]
+        self.finished = finished
 
     @property
     def text(self) -> str:
-        self._pieces[:] = ["".join(self._pieces)]
-        return self._pieces[0]
+        # Joining only on demand keeps `add` from copying the whole text for every piece.
+        text = "".join(self._pieces)
+        self._pieces = [text]
+        return text
 
     def words(self, palette: Palette) -> str:
         return self.text
@@ -65,15 +77,19 @@ class Growing(Block):
 
 
 class Reply(Growing):
+    """The model's reply, drawn as Markdown."""
+
     _stream: "MarkdownStream | None" = None
+    """Holds the lines drawn so far, while more text may come."""
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         # The parser takes 50 ms to load, which the first frame need not wait for.
         from pilothouse.tui.render.streaming import MarkdownStream
 
-        text, stream = self.text.replace("\r\n", "\n").replace("\r", "␍"), self._stream
-        fresh = self.finished and len(text) <= _REDRAWN_WHOLE
-        if fresh or stream is None or (stream.width, stream.palette) != (width, palette):
+        text = self.text.replace("\r\n", "\n").replace("\r", "␍")
+        stream = self._stream
+        redraw_whole = self.finished and len(text) <= _LONGEST_REDRAWN_REPLY
+        if redraw_whole or stream is None or (stream.width, stream.palette) != (width, palette):
             stream = MarkdownStream(width, palette)
         self._stream = None if self.finished else stream
         lines = stream.lines(text)
@@ -81,44 +97,67 @@ class Reply(Growing):
 
 
 class Thought(Growing):
+    """The model's thinking. Folded, it shows the latest words while it grows, then the first."""
+
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        if not (text := self.text.strip()):
+        text = self.text.strip()
+        if not text:
             return []
         if expanded:
             title = [Segment("▾ Thinking", palette.muted)]
-            return [BLANK, title, *indented(wrap([span(text, palette.aside)], width - 2), 2)]
-        room = max(1, width - 12)
-        glimpse = " ".join((text[: room + 2] if self.finished else text[-room:]).split())
-        line = [Segment("▸ Thinking  ", palette.muted), span(glimpse, palette.aside)]
-        return [BLANK, fit(line, width)]
+            body = wrap([span(text, palette.aside)], width - INDENT)
+            return [BLANK, title, *indented(body, INDENT)]
+        room = max(1, width - len(_FOLDED_THINKING_LABEL))
+        # Taking a little more than fits makes `fit` end the line with an ellipsis.
+        excerpt = text[: room + 2] if self.finished else text[-room:]
+        preview = span(" ".join(excerpt.split()), palette.aside)
+        return [BLANK, fit([Segment(_FOLDED_THINKING_LABEL, palette.muted), preview], width)]
 
 
 class Remark(Block):
-    """A line from Pilothouse itself."""
+    """A short passage from Pilothouse itself, after a glyph."""
 
     def __init__(self, glyph: str, text: str, tone: Tone) -> None:
-        self._glyph, self._text, self._tone = glyph, text, tone
+        self._glyph = glyph
+        self._text = text
+        self._tone = tone
 
     def words(self, palette: Palette) -> str:
         return self._text
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        style = getattr(palette, self._tone)
-        return [BLANK, *wrap([span(self._text, style)], width, [Segment(f"{self._glyph} ", style)])]
+        style = palette.named(self._tone)
+        prefix = Segment(f"{self._glyph} ", style)
+        return [BLANK, *wrap([span(self._text, style)], width, [prefix])]
 
 
 class Compaction(Block):
+    """A rule across the transcript where the context was compacted. It opens to the summary."""
+
     def __init__(self, entry: "Compacted") -> None:
         self._entry = entry
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        before, after = map(figures.tokens, (self._entry.tokens_before, self._entry.tokens_after))
-        masked = counted(len(self._entry.masked), "old output")
-        what = f"{masked.capitalize()} masked" if self._entry.masked else "Context compacted"
-        label = f"{'▾' if expanded else '▸'} {what}: {before} → {after} tokens "
+        arrow = "▾" if expanded else "▸"
+        label = f"{arrow} {self._title()} "
         rule = Segment("─" * max(0, width - len(label)), palette.rule)
         lines = [BLANK, fit([Segment(label, palette.accent), rule], width)]
         if expanded:
-            summary = self._entry.summary.removeprefix("<pilothouse>").removesuffix("</pilothouse>")
-            lines += indented(wrap([span(summary.strip() or _MASKED, palette.muted)], width - 2), 2)
+            body = wrap([span(self._summary(), palette.muted)], width - INDENT)
+            lines += indented(body, INDENT)
         return lines
+
+    def _title(self) -> str:
+        entry = self._entry
+        if entry.masked:
+            action = f"{counted(len(entry.masked), 'old output')} masked"
+        else:
+            action = "Context compacted"
+        before = figures.tokens(entry.tokens_before)
+        after = figures.tokens(entry.tokens_after)
+        return f"{action}: {before} → {after} tokens"
+
+    def _summary(self) -> str:
+        # The tags tell the model who is speaking, and mean nothing to the user.
+        summary = self._entry.summary.removeprefix("<pilothouse>").removesuffix("</pilothouse>")
+        return summary.strip() or _MASKING_EXPLAINED

@@ -1,6 +1,6 @@
-"""Draws a plan in full, for a person to decide on."""
+"""Draws a plan in full, for the user to decide on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
@@ -10,73 +10,110 @@ from pilothouse.tui.render.lines import BLANK, Line, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.core.protocol.plans import Check, Plan
+    from pilothouse.core.protocol.plans import Check, Plan, Task
     from pilothouse.core.protocol.questions import PlanQuestion
 
-_SHORT_PROSE: Final = 8
-"""Longer prose goes last, so that it cannot push the commands out of sight."""
+_SHORT_PROSE_LINES: Final = 8
+"""Longer prose goes after the checks, so that it cannot push their commands out of sight."""
 
 
 def draw_review(
     question: "PlanQuestion", comments: Mapping[str, str], width: int, palette: Palette
 ) -> list[Line]:
-    lines = wrap([span(question.problem, palette.error)], width) if question.problem else []
+    """Draws a draft that awaits approval. `comments` holds the user's own, by task id."""
+    lines: list[Line] = []
+    if question.problem:
+        lines += wrap([span(question.problem, palette.error)], width)
     lines += wrap([span(question.plan.title, palette.heading)], width)
-    lines += wrap([span(question.path, palette.muted)], width) if question.path else []
+    if question.path:
+        lines += wrap([span(question.path, palette.muted)], width)
     for warning in question.warnings:
         lines += wrap([span(warning, palette.warning)], width, [Segment("! ", palette.warning)])
     if question.since is not None:
-        heading = f"{'Changed' if question.changes else 'No change'} since v{question.since}"
-        lines += [BLANK, [Segment(heading, palette.strong)]]
-        for row in question.changes:
-            added = row.startswith("+")
-            sign = Segment(f"{row[0]} ", palette.success if added else palette.error)
-            shade = palette.on_added if added else palette.on_removed
-            pieces = wrap([span(row[1:], palette.text)], width, [sign])
-            lines += [shaded(piece, width, shade) for piece in pieces]
+        lines += _draw_changes(question.changes, question.since, width, palette)
     return lines + _draw_plan(question.plan, comments, width, palette)
+
+
+def _draw_changes(rows: Sequence[str], since: int, width: int, palette: Palette) -> list[Line]:
+    """Draws what differs from an earlier version. Each row starts with `+` or `-`."""
+    verdict = "Changed" if rows else "No change"
+    lines = _draw_heading(f"{verdict} since v{since}", palette)
+    for row in rows:
+        is_added = row.startswith("+")
+        sign = Segment(f"{row[0]} ", palette.success if is_added else palette.error)
+        background = palette.on_added if is_added else palette.on_removed
+        for line in wrap([span(row[1:], palette.text)], width, [sign]):
+            lines.append(shaded(line, width, background))
+    return lines
 
 
 def _draw_plan(
     plan: "Plan", comments: Mapping[str, str], width: int, palette: Palette
 ) -> list[Line]:
+    # The parser is slow to load, which the first frame need not wait for.
     from pilothouse.tui.render.markdown import draw_markdown
 
-    prose = [BLANK, *draw_markdown(plan.detail, width, palette)] if plan.detail.strip() else []
-    lines = [BLANK, [Segment("Tasks", palette.strong)]]
-    for task in plan.tasks:
+    prose: list[Line] = []
+    if plan.detail.strip():
+        prose = [BLANK, *draw_markdown(plan.detail, width, palette)]
+    work = _draw_tasks(plan.tasks, comments, width, palette)
+    work += _draw_checks(plan.checks, width, palette)
+    lines = prose + work if len(prose) <= _SHORT_PROSE_LINES else work + prose
+
+    for heading, text in (("Decisions", plan.decisions), ("Critique", plan.critique)):
+        if text:
+            lines += _draw_heading(heading, palette)
+            lines += draw_markdown(text, width, palette)
+    return lines
+
+
+def _draw_heading(text: str, palette: Palette) -> list[Line]:
+    return [BLANK, [Segment(text, palette.strong)]]
+
+
+def _draw_tasks(
+    tasks: Sequence["Task"], comments: Mapping[str, str], width: int, palette: Palette
+) -> list[Line]:
+    lines = _draw_heading("Tasks", palette)
+    for task in tasks:
         label = span(f"{task.id}  ", palette.muted)
         lines += wrap([span(task.title, palette.text)], width, [label])
         if comment := comments.get(task.id):
-            mark = Segment(f"{' ' * label.cell_length}› ", palette.accent)
-            lines += wrap([span(comment, palette.accent)], width, [mark])
-    if plan.checks:
-        title = [Segment("Checks", palette.strong)]
-        if any(check.run for check in plan.checks):
-            title.append(Segment("  Approving lets Pilothouse run these commands.", palette.muted))
-        lines += [BLANK, *wrap(title, width)]
-    for check in plan.checks:
+            margin = " " * label.cell_length
+            prefix = Segment(f"{margin}› ", palette.accent)
+            lines += wrap([span(comment, palette.accent)], width, [prefix])
+    return lines
+
+
+def _draw_checks(checks: Sequence["Check"], width: int, palette: Palette) -> list[Line]:
+    if not checks:
+        return []
+    heading = [Segment("Checks", palette.strong)]
+    if any(check.run for check in checks):
+        heading.append(Segment("  Approving lets Pilothouse run these commands.", palette.muted))
+    lines = [BLANK, *wrap(heading, width)]
+    for check in checks:
         lines += _draw_check(check, width, palette)
-    lines = prose + lines if len(prose) <= _SHORT_PROSE else lines + prose
-    for heading, text in (("Decisions", plan.decisions), ("Critique", plan.critique)):
-        if text:
-            lines += [
-                BLANK,
-                [Segment(heading, palette.strong)],
-                *draw_markdown(text, width, palette),
-            ]
     return lines
 
 
 def _draw_check(check: "Check", width: int, palette: Palette) -> list[Line]:
-    facts = [f"covers {', '.join(check.covers)}", check.remarks]
-    facts += [f"timeout {format_duration(check.timeout)}"] if check.timeout else []
+    facts = [f"covers {', '.join(check.covers)}"]
+    if check.remarks:
+        facts.append(check.remarks)
+    if check.timeout:
+        facts.append(f"timeout {format_duration(check.timeout)}")
     label = span(f"{check.id}  ", palette.muted)
-    aside = span(f"  {'; '.join(filter(None, facts))}", palette.muted)
-    lines = wrap([span(check.condition, palette.text), aside], width, [label])
+    description = [
+        span(check.condition, palette.text),
+        span(f"  {'; '.join(facts)}", palette.muted),
+    ]
+    lines = wrap(description, width, [label])
+
     margin = " " * label.cell_length
     if not check.run:
-        return [*lines, [Segment(f"{margin}no command: it can only be claimed", palette.aside)]]
+        lines.append([Segment(f"{margin}no command: it can only be claimed", palette.aside)])
+        return lines
     lines += wrap([span(check.run, palette.code)], width, [Segment(f"{margin}$ ", palette.muted)])
     if check.access:
         lines.append([Segment(f"{margin}! with {check.access} access", palette.warning)])

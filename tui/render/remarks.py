@@ -1,35 +1,44 @@
-"""What the transcript says of the events that get one short passage each."""
+"""The transcript's wording for events that get one short passage each."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final, assert_never
 
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.messages import Remark
 
 if TYPE_CHECKING:
+    from pilothouse.core.protocol.agents import Goal
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.entries import Result
-    from pilothouse.core.protocol.plans import FindingsReported
+    from pilothouse.core.protocol.plans import DraftClosed, FindingsReported
+    from pilothouse.core.protocol.safety import FilesRestored
     from pilothouse.tui.state.view import SessionView
+
+_LONGEST_REASON: Final = 200
+_LONGEST_STEP_LIST: Final = 300
+_MOST_FILES_NAMED: Final = 20
 
 
 def remark_on(event: "Event", view: "SessionView") -> Remark | None:
+    """Returns the remark for an event that `view` has already folded in. Most have none."""
+    if remark := _progress_remark(event):
+        return remark
+    if text := _plan_decision(event, view) or _session_change(event, view):
+        return Remark("◆", text, "accent")
+    return None
+
+
+def _progress_remark(event: "Event") -> Remark | None:
+    """Returns the remark for something that happened in the course of the work."""
     match event.type:
         case "check_marked" if event.mark == "claimed":
             return Remark("~", f"The model claims {event.check}. Nothing verified it.", "warning")
         case "task_moved" if event.state == "pending":
             return Remark("↺", f"{event.task}: {event.note}", "warning")
         case "agent_finished" if event.outcome.verdict in ("failed", "partial", "stopped"):
-            outcome, reason = event.outcome, one_line(event.outcome.reason, 200)
-            return Remark("✗", f"Agent {event.agent}: {outcome.verdict}. {reason}", "warning")
-        case "goal_set":
-            until = (
-                f"until this passes: {event.goal.until}"
-                if event.goal.until
-                else "until a reviewer agrees"
-            )
-            return Remark("◆", f"Goal: {event.goal.text}, {until}", "accent")
+            reason = one_line(event.outcome.reason, _LONGEST_REASON)
+            return Remark("✗", f"Agent {event.agent}: {event.outcome.verdict}. {reason}", "warning")
         case "goal_cycle":
             return Remark("↻", f"Cycle {event.number}\n{event.text}", "muted")
         case "scheduled":
@@ -37,80 +46,117 @@ def remark_on(event: "Event", view: "SessionView") -> Remark | None:
         case "job_ended":
             return Remark("·", f"Job {event.job} {event.ending}.", "muted")
         case "findings_reported":
-            return _findings(event)
-        case _:
-            text = _decision(event, view)
-            return Remark("◆", text, "accent") if text else None
-
-
-def _decision(event: "Event", view: "SessionView") -> str | None:
-    match event.type:
-        case "plan_drafted" if event.by == "person":
-            return f"Plan v{event.version} is drafted from your text: {event.path}"
-        case "plan_approved":
-            who = "You approved" if event.by == "person" else "--approve-plan approved"
-            return f"{who} plan v{event.version}."
-        case "draft_closed" if event.outcome != "critiqued":
-            verb = "sent back" if event.outcome == "sent_back" else "discarded"
-            comment = f": {event.comment}" if event.comment else "."
-            return f"You {verb} plan v{view.drafted}{comment}"
-        case "plan_closed" if event.outcome != "finished":
-            return f"You {event.outcome} plan v{view.plan_state.version}."
-        case "check_marked" if event.mark != "stuck":
-            return f"You {event.mark} {event.check}."
-        case "task_moved" if event.state == "waived":
-            return f"You waived {event.task}."
-        case "decided":
-            return f"{event.answer}{' (the recommendation)' * (event.by != 'person')}"
-        case "mode_changed" if view.working:
-            return f"Now in {event.mode} mode."
-        case "rule_changed":
-            verb = "Removed" if event.removed else "Added"
-            return f"{verb} a rule for this {event.scope}: {event.effect} {event.rule}"
-        case "files_restored":
-            kept = f" Left as they are: {', '.join(event.kept[:20])}." if event.kept else ""
-            back = " /redo reverses that." if event.action == "undo" and event.steps else ""
-            verb = "Put back" if event.action == "undo" else "Redid the changes to"
-            return f"{verb} {counted(len(event.steps), 'file')}.{kept}{back}"
-        case "steps_added":
-            return f"Workflow steps: {one_line(', '.join(step.id for step in event.steps), 300)}"
-        case "renamed":
-            return f"This session is now called {event.title}"
-        case "rewound":
-            return "The conversation was rewound to here."
-        case "approval_changed":
-            return f"The approval level is now {event.approval}."
-        case "model_changed" if view.has_history:
-            return f"Now using {event.model}."
+            return _findings_remark(event)
         case _:
             return None
 
 
-def _findings(report: "FindingsReported") -> Remark:
+def _plan_decision(event: "Event", view: "SessionView") -> str | None:
+    """Describes what the user decided about a plan, or what was decided for them."""
+    match event.type:
+        case "plan_drafted" if event.by == "person":
+            return f"Plan v{event.version} is drafted from your text: {event.path}"
+        case "plan_approved":
+            approver = "You" if event.by == "person" else "--approve-plan"
+            return f"{approver} approved plan v{event.version}."
+        case "draft_closed" if event.outcome != "critiqued":
+            return _describe_closed_draft(event, view.drafted)
+        case "plan_closed" if event.outcome != "finished":
+            return f"You {event.outcome} plan v{view.plan_state.version}."
+        case "check_marked" if event.mark in ("confirmed", "waived"):
+            return f"You {event.mark} {event.check}."
+        case "task_moved" if event.state == "waived":
+            return f"You waived {event.task}."
+        case "decided":
+            return event.answer if event.by == "person" else f"{event.answer} (the recommendation)"
+        case _:
+            return None
+
+
+def _session_change(event: "Event", view: "SessionView") -> str | None:
+    """Describes a change to the session's settings, its files or what it works towards."""
+    match event.type:
+        case "mode_changed" if view.working:
+            return f"Now in {event.mode} mode."
+        case "model_changed" if view.has_history:
+            return f"Now using {event.model}."
+        case "approval_changed":
+            return f"The approval level is now {event.approval}."
+        case "rule_changed":
+            verb = "Removed" if event.removed else "Added"
+            return f"{verb} a rule for this {event.scope}: {event.effect} {event.rule}"
+        case "renamed":
+            return f"This session is now called {event.title}"
+        case "rewound":
+            return "The conversation was rewound to here."
+        case "files_restored":
+            return _describe_restore(event)
+        case "goal_set":
+            return _describe_goal(event.goal)
+        case "steps_added":
+            step_ids = ", ".join(step.id for step in event.steps)
+            return f"Workflow steps: {one_line(step_ids, _LONGEST_STEP_LIST)}"
+        case _:
+            return None
+
+
+def _describe_closed_draft(event: "DraftClosed", version: int) -> str:
+    verb = "sent back" if event.outcome == "sent_back" else "discarded"
+    if event.comment:
+        return f"You {verb} plan v{version}: {event.comment}"
+    return f"You {verb} plan v{version}."
+
+
+def _describe_restore(event: "FilesRestored") -> str:
+    is_undo = event.action == "undo"
+    verb = "Put back" if is_undo else "Redid the changes to"
+    sentences = [f"{verb} {counted(len(event.steps), 'file')}."]
+    if event.kept:
+        sentences.append(f"Left as they are: {', '.join(event.kept[:_MOST_FILES_NAMED])}.")
+    if is_undo and event.steps:
+        sentences.append("/redo reverses that.")
+    return " ".join(sentences)
+
+
+def _describe_goal(goal: "Goal") -> str:
+    if goal.until:
+        return f"Goal: {goal.text}, until this passes: {goal.until}"
+    return f"Goal: {goal.text}, until a reviewer agrees"
+
+
+def _findings_remark(report: "FindingsReported") -> Remark:
     from pilothouse.core.plans.outline import finding_lines
 
-    who = "The critique" if report.on == "plan" else "The review"
+    subject = "The critique" if report.on == "plan" else "The review"
     if not report.findings:
-        return Remark("✓", f"{who} found nothing to change.", "success")
-    heading = f"{who} has {counted(len(report.findings), 'finding')}."
+        return Remark("✓", f"{subject} found nothing to change.", "success")
+    heading = f"{subject} has {counted(len(report.findings), 'finding')}."
     return Remark("!", f"{heading}\n{finding_lines(report.findings)}", "warning")
 
 
 def ending(result: "Result", view: "SessionView", *, finished_a_plan: bool) -> list[Remark]:
-    from pilothouse.core.session.report import cautions, tally
-
+    """Returns the remarks that close a turn. An ordinary turn that went well needs none."""
     match result.status:
         case "done" if finished_a_plan:
-            took = figures.duration(result.at - (view.turn_began or result.at))
-            proof = f"Done in {took}: {tally(view.plan_state)}. /report has the evidence."
-            warnings = [Remark("!", caution, "warning") for caution in cautions(view.plan_state)]
-            return [Remark("✓", proof, "success"), *warnings]
+            return _finished_plan_remarks(result, view)
         case "done":
             return []
         case "failed":
             return [Remark("✗", result.reason, "error")]
         case "interrupted":
             return [Remark("■", result.reason or "Interrupted.", "warning")]
-        case _:
+        case "needs_approval" | "unfinished" | "over_budget":
             label = result.status.replace("_", " ").capitalize()
             return [Remark("!", f"{label}: {result.reason}", "warning")]
+        case _:
+            assert_never(result.status)
+
+
+def _finished_plan_remarks(result: "Result", view: "SessionView") -> list[Remark]:
+    from pilothouse.core.session.report import cautions, tally
+
+    began = view.turn_began or result.at
+    elapsed = figures.duration(result.at - began)
+    summary = f"Done in {elapsed}: {tally(view.plan_state)}. /report has the evidence."
+    warnings = [Remark("!", caution, "warning") for caution in cautions(view.plan_state)]
+    return [Remark("✓", summary, "success"), *warnings]

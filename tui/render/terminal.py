@@ -1,4 +1,8 @@
-"""Draws a program's output. Colours and overwrites apply; every other code is dropped."""
+"""Draws a program's output. Colours and overwrites apply; every other code is dropped.
+
+Output is split into chunks that are each a block, so that one more line redraws little and a pane
+draws only the chunks that are in view.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,20 +16,23 @@ from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.lines import Line, span, wrap
 from pilothouse.tui.render.palette import Palette
 
-_FULL: Final = 2000
-_LONGEST_OPEN_LINE: Final = 4000
-_STRETCH: Final = 8192
+_LIVE_CHUNK_CHARACTERS: Final = 2000
+_FINISHED_CHUNK_ROWS: Final = 50
+_SAVED_CHUNK_BYTES: Final = 8192
+_LONGEST_CARRIED_LINE: Final = 4000
+"""An unfinished line that is longer than this is split between two chunks."""
 
 
 class Printed(Block):
-    """A stretch of output. Stretches are short, so that one more line redraws little."""
+    """A chunk of output that is held in memory, and may still be growing."""
 
     def __init__(self, text: str = "") -> None:
         self._text = text
 
     @property
     def full(self) -> bool:
-        return len(self._text) > _FULL
+        """Whether further output should go to a new chunk."""
+        return len(self._text) > _LIVE_CHUNK_CHARACTERS
 
     def words(self, palette: Palette) -> str:
         return self._text
@@ -35,60 +42,89 @@ class Printed(Block):
         self.changed()
 
     def sequel(self) -> "Printed":
-        """Hands the unfinished last line on to a new stretch."""
-        whole, newline, rest = self._text.rpartition("\n")
-        if "\r" in rest[:-1]:  # A progress bar, of which only the latest state matters.
-            start = rest.rindex("\r", 0, len(rest) - 1)
-            rest = as_displayed(rest[:start], colour=True) + rest[start:]
-        if len(rest) > _LONGEST_OPEN_LINE:
+        """Returns the next chunk, and moves this one's unfinished last line into it."""
+        whole_lines, newline, unfinished = self._text.rpartition("\n")
+        unfinished = _collapse_overwrites(unfinished)
+        if len(unfinished) > _LONGEST_CARRIED_LINE:
             return Printed()
-        self._text = whole + newline
+        self._text = whole_lines + newline
         self.changed()
-        return Printed(rest)
+        return Printed(unfinished)
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        decoder, lines = AnsiDecoder(), []
-        shown = as_displayed(self._text, colour=True).removesuffix("\n")
-        for row in shown.split("\n") if self._text else []:
-            lines += wrap(_spans(row.expandtabs(), decoder, palette), width, words=False)
+        if not self._text:
+            return []
+        # A colour lasts past the end of its row, so the rows share one decoder.
+        decoder = AnsiDecoder()
+        displayed = as_displayed(self._text, colour=True).removesuffix("\n")
+        lines: list[Line] = []
+        for row in displayed.split("\n"):
+            segments = _decode_colours(row.expandtabs(), decoder, palette)
+            lines += wrap(segments, width, words=False)
         return lines
 
 
-class Saved(Block):
-    """A stretch of a saved output, read only when it comes into view."""
+class SavedChunk(Block):
+    """A chunk of output that was saved to a file. It is read only when it comes into view."""
 
-    def __init__(self, path: Path, start: int) -> None:
-        self._path, self._start = path, start
+    def __init__(self, path: Path, offset: int) -> None:
+        self._path = path
+        self._offset = offset
 
     def words(self, palette: Palette) -> str:
         data = b""
         with suppress(OSError), self._path.open("rb") as file:
-            file.seek(self._start)
-            data = file.read(2 * _STRETCH)
-        # It runs from the first line end in its own bytes to the first in the next stretch's.
-        start = data.find(b"\n", 0, _STRETCH) + 1 if self._start else 0
-        end = data.find(b"\n", _STRETCH) + 1 or _STRETCH
+            file.seek(self._offset)
+            data = file.read(2 * _SAVED_CHUNK_BYTES)
+        # So that lines stay whole, a chunk runs from the first line end in its own bytes to the
+        # first in the next chunk's. Where there is none, it is cut at the boundary.
+        start = 0
+        if self._offset > 0:
+            start = data.find(b"\n", 0, _SAVED_CHUNK_BYTES) + 1
+        next_line_end = data.find(b"\n", _SAVED_CHUNK_BYTES)
+        end = _SAVED_CHUNK_BYTES if next_line_end == -1 else next_line_end + 1
         return data[start:end].decode("utf-8", "replace")
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         return Printed(self.words(palette)).draw(width, palette, expanded)
 
 
-def whole_output(text: str, saved: str | None) -> list[Block]:
-    with suppress(OSError):
-        if saved and (path := Path(saved)).is_file():
-            return [Saved(path, start) for start in range(0, path.stat().st_size, _STRETCH)]
+def whole_output(text: str, saved_path: str | None) -> list[Block]:
+    """Returns a finished command's output as chunks: of its saved file, or else of `text`."""
+    if saved_path:
+        path = Path(saved_path)
+        with suppress(OSError):
+            if path.is_file():
+                offsets = range(0, path.stat().st_size, _SAVED_CHUNK_BYTES)
+                return [SavedChunk(path, offset) for offset in offsets]
     rows = text.split("\n")
-    return [Printed("\n".join(rows[at : at + 50]) + "\n") for at in range(0, len(rows), 50)]
+    chunks: list[Block] = []
+    for start in range(0, len(rows), _FINISHED_CHUNK_ROWS):
+        chunk_rows = rows[start : start + _FINISHED_CHUNK_ROWS]
+        chunks.append(Printed("\n".join(chunk_rows) + "\n"))
+    return chunks
 
 
-def _spans(row: str, decoder: AnsiDecoder, palette: Palette) -> list[Segment]:
+def _collapse_overwrites(line: str) -> str:
+    """Shortens a line that redraws itself, such as a progress bar, to its latest state."""
+    # A carriage return at the very end has overwritten nothing yet.
+    last_return = line.rfind("\r", 0, len(line) - 1)
+    if last_return == -1:
+        return line
+    return as_displayed(line[:last_return], colour=True) + line[last_return:]
+
+
+def _decode_colours(row: str, decoder: AnsiDecoder, palette: Palette) -> list[Segment]:
     if "\x1b" not in row:
         return [span(row, palette.text + decoder.style)]
-    text, spans, done = decoder.decode_line(row), [], 0
-    for start, end, style in text.spans:
+    decoded = decoder.decode_line(row)
+    text = decoded.plain
+    segments = []
+    position = 0
+    for start, end, style in decoded.spans:
         assert not isinstance(style, str)
-        spans += [span(text.plain[done:start], palette.text)]
-        spans += [span(text.plain[start:end], palette.text + style)]
-        done = end
-    return [*spans, span(text.plain[done:], palette.text)]
+        segments.append(span(text[position:start], palette.text))
+        segments.append(span(text[start:end], palette.text + style))
+        position = end
+    segments.append(span(text[position:], palette.text))
+    return segments
