@@ -8,11 +8,15 @@ from textual.app import App
 
 
 def write_to_terminal(app: App[Any], codes: str) -> None:
+    """Sends escape codes straight to the terminal, if there is one."""
     if app._driver and not app.is_headless:
         app._driver.write(codes)
 
 
 def learn_alt_enter() -> None:
-    """Most terminals send it as Esc and Enter, which Textual takes for a plain Enter."""
-    known: Any = ANSI_SEQUENCES_KEYS
-    known["\x1b\r"] = (SimpleNamespace(value="alt+enter"),)
+    """Teaches Textual's parser Alt+Enter.
+
+    Most terminals send it as Esc and Enter, which Textual would take for a plain Enter.
+    """
+    sequences: Any = ANSI_SEQUENCES_KEYS
+    sequences["\x1b\r"] = (SimpleNamespace(value="alt+enter"),)
