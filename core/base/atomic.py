@@ -1,4 +1,14 @@
-"""Replaces a file so that a crash or a full disk leaves either the old one or the new one."""
+"""Replaces a file so that a crash or a full disk leaves either the old one or the new one.
+
+The new contents go to a temporary file beside the target, which is then renamed over it. Where a
+rename would part the file from its hard links, its owner or its mount, it is written in place:
+
+1. The old contents are copied to a backup beside it.
+2. The file is overwritten. If that fails, the old contents are written back.
+3. The backup is removed.
+
+So a backup that is still there means that a write was cut off, and `recover` puts it back.
+"""
 
 import errno
 import glob
@@ -10,93 +20,116 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-_NEW: Final = ".pilothouse-new"
-_OLD: Final = ".pilothouse-old"
-_SAME_MOMENT: Final = 5.0
+_TEMPORARY_SUFFIX: Final = ".pilothouse-new"
+_BACKUP_SUFFIX: Final = ".pilothouse-old"
+_NAME_PREFIX_LENGTH: Final = 40
+"""Only so much of a file's name goes into its temporary name, which must not be too long."""
+_RANDOM_BYTES: Final = 4
+_SAME_WRITE_SECONDS: Final = 5.0
+"""A file that was changed this soon after its backup was made was changed by the same write."""
+_CANNOT_RENAME: Final = (errno.EPERM, errno.EBUSY, errno.EXDEV, errno.EINVAL)
 
 
 def replace_file(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
+    """Writes `data` to `path`, following links. `new_mode` is for a file that does not exist."""
     path = Path(os.path.realpath(path))
-    if blocker := next((folder for folder in path.parents if folder.is_file()), None):
-        raise NotADirectoryError(errno.ENOTDIR, "A file is in the way of a folder", str(blocker))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    old = path.stat() if path.exists() else None
-    if old and not os.access(path, os.W_OK):
+    _make_parent_folders(path)
+    old_status = path.stat() if path.exists() else None
+    if old_status and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
-    draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{_NEW}")
+    prefix = path.name[:_NAME_PREFIX_LENGTH]
+    temporary = path.with_name(f".{prefix}.{secrets.token_hex(_RANDOM_BYTES)}{_TEMPORARY_SUFFIX}")
     try:
-        _write_new(draft, data, 0o600 if old else new_mode)
-        if not _renamed(draft, path, old):
-            draft.unlink()
-            _write_in_place(path, data, draft)
+        _create_file(temporary, data, 0o600 if old_status else new_mode)
+        if not _try_rename(temporary, path, old_status):
+            temporary.unlink()
+            _write_in_place(path, data, temporary)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _renamed(draft: Path, path: Path, old: os.stat_result | None) -> bool:
-    """False where that would part the file from its other names, its owner or its mount."""
-    if old and old.st_nlink > 1:
+def recover(path: Path) -> str | None:
+    """Clears up after a crash in `replace_file`. Returns what the person should know."""
+    prefix = glob.escape(path.name[:_NAME_PREFIX_LENGTH])
+    random_part = "??" * _RANDOM_BYTES
+    stem = f".{prefix}.{random_part}"
+    for temporary in path.parent.glob(stem + _TEMPORARY_SUFFIX):
+        temporary.unlink()
+    backup = next(path.parent.glob(stem + _BACKUP_SUFFIX), None)
+    if backup is None:
+        return None
+    if not path.exists() or path.stat().st_mtime > backup.stat().st_mtime + _SAME_WRITE_SECONDS:
+        return f"A write to {path} was cut off, and it has changed since. It used to be {backup}."
+    _overwrite(path, backup.read_bytes())
+    backup.unlink()
+    return f"A write to {path} was cut off. Its earlier contents are put back."
+
+
+def make_private(folder: Path) -> None:
+    """Makes a folder, and each missing one above it, for the user alone."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    for path in reversed(missing):
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+def _make_parent_folders(path: Path) -> None:
+    for parent in path.parents:
+        if parent.is_file():
+            raise NotADirectoryError(errno.ENOTDIR, "A file is in the way of a folder", str(parent))
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _try_rename(temporary: Path, path: Path, old_status: os.stat_result | None) -> bool:
+    """Returns False where a rename would part the file from its hard links, owner or mount."""
+    if old_status and old_status.st_nlink > 1:
         return False
     try:
-        if old:
-            os.chown(draft, old.st_uid, old.st_gid)
-            with suppress(OSError):
-                shutil.copystat(path, draft)  # For its extended attributes.
-            draft.chmod(stat.S_IMODE(old.st_mode))
-            os.utime(draft)
-        draft.replace(path)
+        if old_status:
+            _copy_metadata(path, old_status, temporary)
+        temporary.replace(path)
     except OSError as error:
-        if old and error.errno in (errno.EPERM, errno.EBUSY, errno.EXDEV, errno.EINVAL):
+        if old_status and error.errno in _CANNOT_RENAME:
             return False
         raise
     return True
 
 
-def _write_new(path: Path, data: bytes, mode: int) -> None:
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+def _copy_metadata(source: Path, status: os.stat_result, target: Path) -> None:
+    os.chown(target, status.st_uid, status.st_gid)
+    with suppress(OSError):
+        shutil.copystat(source, target)  # For its extended attributes.
+    target.chmod(stat.S_IMODE(status.st_mode))
+    os.utime(target)  # `copystat` also copied the old times.
+
+
+def _create_file(path: Path, data: bytes, mode: int) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    with os.fdopen(descriptor, "wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _write_in_place(path: Path, data: bytes, draft: Path) -> None:
-    before, copy = path.read_bytes(), draft.with_suffix(_OLD)
-    _write_new(draft, before, 0o600)
-    draft.replace(copy)  # So that a copy by this name is always a whole one.
+def _write_in_place(path: Path, data: bytes, temporary: Path) -> None:
+    old_data = path.read_bytes()
+    backup = temporary.with_suffix(_BACKUP_SUFFIX)
+    _create_file(temporary, old_data, 0o600)
+    temporary.replace(backup)  # So that a file with a backup's name is always a whole one.
     try:
         _overwrite(path, data)
     except OSError:
-        _overwrite(path, before)
-        copy.unlink()
+        _overwrite(path, old_data)
+        backup.unlink()
         raise
-    copy.unlink()
+    backup.unlink()
 
 
 def _overwrite(path: Path, data: bytes) -> None:
     # Not emptied first, so that the old contents still have room if the disk fills.
     with path.open("r+b", buffering=0) as file:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[file.write(rest) :]
+        unwritten = memoryview(data)
+        while unwritten:
+            written = file.write(unwritten)
+            unwritten = unwritten[written:]
         file.truncate()
         os.fsync(file.fileno())
-
-
-def recover(path: Path) -> str | None:
-    """Clears up after a crash in `replace_file`. Returns what the person should know."""
-    stem = f".{glob.escape(path.name[:40])}.????????"
-    for draft in path.parent.glob(stem + _NEW):
-        draft.unlink()
-    for copy in path.parent.glob(stem + _OLD):
-        if not path.exists() or path.stat().st_mtime > copy.stat().st_mtime + _SAME_MOMENT:
-            return f"A write to {path} was cut off, and it has changed since. It used to be {copy}."
-        _overwrite(path, copy.read_bytes())
-        copy.unlink()
-        return f"A write to {path} was cut off. Its earlier contents are put back."
-    return None
-
-
-def make_private(folder: Path) -> None:
-    """Makes a folder, and each missing one above it, for the user alone."""
-    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-        missing.mkdir(mode=0o700, exist_ok=True)

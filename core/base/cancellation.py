@@ -8,14 +8,15 @@ T = TypeVar("T")
 
 
 async def uncancellable(work: Awaitable[T]) -> T:
-    """A cancellation waits until the work is over."""
-    task, cancelled = asyncio.ensure_future(work), False
+    """Runs `work` to its end. If the caller is cancelled meanwhile, that is raised afterwards."""
+    task = asyncio.ensure_future(work)
+    cancelled = False
     while not task.done():
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
             cancelled = True
     if cancelled:
-        task.exception()
+        task.exception()  # Marks it as retrieved, or asyncio would warn of it.
         raise asyncio.CancelledError
     return task.result()

@@ -3,24 +3,34 @@
 import re
 from typing import Final
 
-_PART: Final = (
-    r"(\d+(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
-)
-_SECONDS: Final = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_NUMBER: Final = r"\d+(?:\.\d+)?"
+_UNIT: Final = r"d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
+_PART: Final = rf"({_NUMBER}) *({_UNIT})"
+_SECONDS_BY_INITIAL: Final = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_MAX_LENGTH: Final = 60
 
 
 def parse_duration(text: str) -> float | None:
-    """Seconds in `90s`, `1h 30m` or `10 minutes`. A bare number is seconds. None if unreadable."""
+    """Returns the seconds in `90s`, `1h 30m` or `10 minutes`. A bare number is seconds.
+
+    Returns None if the text is unreadable or comes to zero.
+    """
     text = text.strip().lower()
-    if re.fullmatch(r"\d+(\.\d+)?", text):
+    if re.fullmatch(_NUMBER, text):
         text += "s"
-    if len(text) > 60 or not re.fullmatch(rf"(?:{_PART} *)+", text):
+    if len(text) > _MAX_LENGTH or not re.fullmatch(rf"(?:{_PART} *)+", text):
         return None
-    return sum(float(count) * _SECONDS[unit[0]] for count, unit in re.findall(_PART, text)) or None
+    parts = re.findall(_PART, text)
+    seconds = sum(float(number) * _SECONDS_BY_INITIAL[unit[0]] for number, unit in parts)
+    return seconds or None
 
 
 def format_duration(seconds: float) -> str:
+    """Returns a duration such as `4.2s`, `3m 07s` or `1h 05m`."""
     if seconds < 60:
         return f"{seconds:.1f}s"
-    minutes, second = divmod(round(seconds), 60)
-    return f"{minutes}m {second:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+    minutes, seconds = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {seconds:02}s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m"

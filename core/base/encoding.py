@@ -6,7 +6,10 @@ from typing import Final
 
 from pilothouse.core.base.errors import ToolError
 
-_MARKS: Final = (
+BINARY_SNIFF_BYTES: Final = 8192
+"""A file is binary if it has a NUL within so many bytes of its start."""
+# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+_BYTE_ORDER_MARKS: Final = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF8, "utf-8"),
@@ -17,19 +20,22 @@ _MARKS: Final = (
 
 @dataclass(frozen=True)
 class Encoding:
+    """How a file's text is stored: a codec, and the byte order mark that the file starts with."""
+
     name: str = "utf-8"
     mark: bytes = b""
 
     @property
-    def _errors(self) -> str:
+    def _error_handler(self) -> str:
+        """The handler that carries invalid input through decoding and encoding unchanged."""
         return "surrogatepass" if self.name.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
     def decode(self, data: bytes) -> str:
-        return data.removeprefix(self.mark).decode(self.name, self._errors)
+        return data.removeprefix(self.mark).decode(self.name, self._error_handler)
 
     def encode(self, text: str) -> bytes:
         try:
-            return self.mark + text.encode(self.name, self._errors)
+            return self.mark + text.encode(self.name, self._error_handler)
         except UnicodeEncodeError as error:
             raise ToolError(
                 f"The file is not UTF-8, and its encoding has no {text[error.start]!r}. "
@@ -38,25 +44,30 @@ class Encoding:
 
 
 def decode_text(data: bytes) -> tuple[str, Encoding] | None:
-    """None for a binary file."""
-    for mark, name in _MARKS:
+    """Returns a file's text and its encoding, or None if the file is binary."""
+    for mark, name in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
+            encoding = Encoding(name, mark)
             try:
-                return Encoding(name, mark).decode(data), Encoding(name, mark)
+                return encoding.decode(data), encoding
             except UnicodeDecodeError:
                 return None
-    if b"\0" in data[:8192]:
+    if b"\0" in data[:BINARY_SNIFF_BYTES]:
         return None
     try:
         return data.decode(), Encoding()
     except UnicodeDecodeError:
         # Any valid multi-byte character suggests UTF-8 with a few bad bytes.
-        encoding = Encoding("cp1252" if data.decode("utf-8", "ignore").isascii() else "utf-8")
+        has_multibyte = not data.decode("utf-8", "ignore").isascii()
+        encoding = Encoding("utf-8" if has_multibyte else "cp1252")
         return encoding.decode(data), encoding
 
 
 def line_ending(text: str) -> str:
-    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    """Returns the ending that most of the lines have. A tie goes to LF."""
+    crlf_count = text.count("\r\n")
+    lf_count = text.count("\n") - crlf_count
+    return "\r\n" if crlf_count > lf_count else "\n"
 
 
 def with_line_ending(text: str, ending: str) -> str:

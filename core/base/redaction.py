@@ -1,4 +1,12 @@
-"""Keeps keys and tokens from the model and the log, behind placeholders that can be put back."""
+"""Keeps keys and tokens from the model and the log, behind placeholders that can be put back.
+
+A secret is a value that the redactor was told of, text in the shape of a known kind of token, or a
+line of a private key. Its placeholder is made from its hash, so one secret always has the same one.
+
+A placeholder is turned back into its secret in two cases only: the text goes into the file that
+holds the secret, or the person or the model wrote the secret in the first place. So a secret that
+the model has read cannot be copied elsewhere by way of its placeholder.
+"""
 
 import hashlib
 import os
@@ -8,10 +16,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
-_SHORTEST_VALUE: Final = 8
-_SECRET_NAME: Final = re.compile(r"(API|SECRET|PRIVATE|ACCESS)_?KEY$|(TOKEN|SECRET|PASSWORD)$")
-# What each kind of token starts with, and the rest of it.
-_SHAPES: Final = {
+Span = tuple[int, int]
+"""The start and the end of a piece of text."""
+
+PLACEHOLDER: Final = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
+
+_MIN_SECRET_LENGTH: Final = 8
+_MIN_WORDLIKE_SECRET_LENGTH: Final = 16
+_SECRET_VARIABLE: Final = re.compile(r"(API|SECRET|PRIVATE|ACCESS)_?KEY$|(TOKEN|SECRET|PASSWORD)$")
+# The prefix of each kind of token, and a pattern for the rest of it.
+_TOKEN_SHAPES: Final = {
     "sk-": r"(?=[\w-]*[A-Z0-9])(?![a-z0-9]{1,12}(?:-[a-z0-9]{1,12})+(?![\w-]))[\w-]{20,}",
     "sk_live_": r"\w{16,}",
     "gh": r"[pousr]_[A-Za-z0-9]{30,}",
@@ -28,68 +42,94 @@ _SHAPES: Final = {
     "pypi-AgE": r"[\w-]{30,}",
     "eyJ": r"[\w-]{10,4000}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 }
+_MAX_KEY_LENGTH: Final = 20_000
 _KEY_BLOCK: Final = re.compile(
-    r"PRIVATE KEY(?: BLOCK)?-----(.{0,20000}?)(?:-----END|\Z)", re.DOTALL
+    rf"PRIVATE KEY(?: BLOCK)?-----(.{{0,{_MAX_KEY_LENGTH}}}?)(?:-----END|\Z)", re.DOTALL
 )
 _KEY_LINE: Final = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{40,}")
-PLACEHOLDER: Final = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
-_CHUNK: Final = 1 << 20
+_CHUNK_BYTES: Final = 1 << 20
 
 
 def known_secrets(environ: Mapping[str, str]) -> set[str]:
-    """A short or wordlike value is left alone: redacting `postgres` would garble ordinary text."""
-    values = (value.strip() for name, value in environ.items() if _SECRET_NAME.search(name.upper()))
-    return {v for v in values if len(v) >= _SHORTEST_VALUE and not (v.isalpha() and len(v) < 16)}
+    """Returns the values of the variables whose names say that they are secrets."""
+    values = (
+        value.strip() for name, value in environ.items() if _SECRET_VARIABLE.search(name.upper())
+    )
+    return {value for value in values if _is_distinctive(value)}
+
+
+def _is_distinctive(value: str) -> bool:
+    """A short or wordlike value is not: redacting `postgres` would garble ordinary text."""
+    min_length = _MIN_WORDLIKE_SECRET_LENGTH if value.isalpha() else _MIN_SECRET_LENGTH
+    return len(value) >= min_length
 
 
 class Redactor:
+    """Finds secrets in text, replaces them with placeholders, and puts them back."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
-        # One pattern for each start, because a search for a literal start is many times quicker.
-        self._patterns = {
-            start: rf"{start}(?:(?<![A-Za-z0-9_]{start})|(?<=\\[nrt]{start})){rest}"
-            for start, rest in _SHAPES.items()
+        # One pattern for each prefix, because a search for a literal is many times quicker.
+        self._patterns_by_prefix = {
+            prefix: _token_pattern(prefix, rest) for prefix, rest in _TOKEN_SHAPES.items()
         }
-        self._given: dict[str, str] = {}
+        self._restorable: dict[str, str] = {}
+        """The secrets that the person or the model wrote, by their placeholders."""
         self.learn(values)
 
     def learn(self, values: Iterable[str]) -> None:
-        self._patterns |= {v: re.escape(v) for v in values if len(v) >= _SHORTEST_VALUE}
+        """Treats these values as secrets from now on."""
+        self._patterns_by_prefix |= {
+            value: re.escape(value) for value in values if len(value) >= _MIN_SECRET_LENGTH
+        }
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
-        if len(text) < _SHORTEST_VALUE:
+    def spans(self, text: str) -> list[Span]:
+        """Returns where the secrets are, in order and with no overlaps."""
+        if len(text) < _MIN_SECRET_LENGTH:
             return []
-        found = [
-            match.span()
-            for start, pattern in list(self._patterns.items())
-            if start in text
-            for match in re.finditer(pattern, text)
-        ]
-        for block in _KEY_BLOCK.finditer(text) if "PRIVATE KEY" in text else ():
-            found += [line.span() for line in _KEY_LINE.finditer(text, *block.span(1))]
-        merged: list[tuple[int, int]] = []
-        for start, end in sorted(found):
-            if merged and start < merged[-1][1]:
-                start, end = merged[-1][0], max(end, merged.pop()[1])
-            merged.append((start, end))
-        return merged
+        spans: list[Span] = []
+        # A copy, because this runs in threads too, while `learn` may add a pattern.
+        for prefix, pattern in list(self._patterns_by_prefix.items()):
+            if prefix in text:
+                spans.extend(match.span() for match in re.finditer(pattern, text))
+        if "PRIVATE KEY" in text:
+            for block in _KEY_BLOCK.finditer(text):
+                spans.extend(line.span() for line in _KEY_LINE.finditer(text, *block.span(1)))
+        return _merge_overlaps(spans)
 
     def redact(self, text: str, *, given: bool = False) -> str:
-        """`given` says that the person or the model wrote it, so a call may use it anywhere."""
-        pieces, done = [], 0
+        """Replaces each secret with its placeholder.
+
+        `given` says that the person or the model wrote the text, so a call may use its secrets
+        anywhere.
+        """
+        pieces = []
+        position = 0
         for start, end in self.spans(text):
-            pieces += [text[done:start], name := _placeholder(text[start:end])]
-            done = end
+            secret = text[start:end]
+            placeholder = _placeholder(secret)
+            pieces += [text[position:start], placeholder]
+            position = end
             if given:
-                self._given[name] = text[start:end]
-        return "".join([*pieces, text[done:]])
+                self._restorable[placeholder] = secret
+        pieces.append(text[position:])
+        return "".join(pieces)
 
     def restore(self, text: str, source: str = "") -> str:
         """Puts back what was given, and the secrets of `source`, the file that `text` goes into."""
         if "[REDACTED:" not in text:
             return text
-        own = {_placeholder(source[a:b]): source[a:b] for a, b in self.spans(source)}
-        known = self._given | own
-        return PLACEHOLDER.sub(lambda m: m[0] if m[0] in source else known.get(m[0], m[0]), text)
+        secrets = dict(self._restorable)
+        for start, end in self.spans(source):
+            secret = source[start:end]
+            secrets[_placeholder(secret)] = secret
+
+        def secret_for(match: re.Match[str]) -> str:
+            placeholder = match[0]
+            if placeholder in source:  # The file holds these very characters.
+                return placeholder
+            return secrets.get(placeholder, placeholder)
+
+        return PLACEHOLDER.sub(secret_for, text)
 
     def mask_file(self, path: Path) -> None:
         """Overwrites the secrets in a saved output, in place."""
@@ -99,20 +139,44 @@ class Redactor:
                     os.pwrite(file.fileno(), b"*" * (end - start), offset + start)
 
 
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+def map_strings(value: Any, transform: Callable[[str], str]) -> Any:
+    """Applies `transform` to every string in nested lists, tuples and dicts, but not to keys."""
     if isinstance(value, str):
-        return change(value)
+        return transform(value)
     if isinstance(value, list | tuple):
-        return type(value)(map_strings(item, change) for item in value)
+        return type(value)(map_strings(item, transform) for item in value)
     if isinstance(value, dict):
-        return {key: map_strings(item, change) for key, item in value.items()}
+        return {key: map_strings(item, transform) for key, item in value.items()}
     return value
 
 
+def _token_pattern(prefix: str, rest: str) -> str:
+    """Returns a pattern for a token that starts a word, or follows an escape such as `\\n`."""
+    # These look behind from after the prefix, so that the pattern still starts with a literal.
+    starts_a_word = rf"(?<![A-Za-z0-9_]{prefix})"
+    follows_an_escape = rf"(?<=\\[nrt]{prefix})"
+    return f"{prefix}(?:{starts_a_word}|{follows_an_escape}){rest}"
+
+
+def _merge_overlaps(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            last_start, last_end = merged[-1]
+            merged[-1] = (last_start, max(last_end, end))
+        else:
+            merged.append((start, end))
+    return merged
+
+
 def _placeholder(secret: str) -> str:
-    return f"[REDACTED:{hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:8]}]"
+    digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return f"[REDACTED:{digest[:8]}]"
 
 
-def _overlapping_chunks(fd: int) -> Iterator[tuple[int, str]]:
-    for offset in range(0, os.fstat(fd).st_size, _CHUNK):
-        yield offset, os.pread(fd, _CHUNK + 20_000, offset).decode("latin-1")
+def _overlapping_chunks(descriptor: int) -> Iterator[tuple[int, str]]:
+    """Yields each chunk of a file after its offset. They overlap, so that no secret is cut."""
+    for offset in range(0, os.fstat(descriptor).st_size, _CHUNK_BYTES):
+        chunk = os.pread(descriptor, _CHUNK_BYTES + _MAX_KEY_LENGTH, offset)
+        # Latin-1 has one character for each byte, so a span in the text is a span in the file.
+        yield offset, chunk.decode("latin-1")

@@ -9,20 +9,25 @@ from string import Template
 from pilothouse.core.base.text import clean
 
 
-@cache
-def _template(name: str) -> Template:
-    return Template((Path(__file__).parent / f"{name}.md").read_text("utf-8"))
-
-
 def prompt(name: str, /, **values: object) -> str:
-    return clean(_template(name).substitute(values)).strip()
+    """Returns the text of `NAME.md`, with each `$variable` filled in from `values`."""
+    return clean(_load_template(name).substitute(values)).strip()
 
 
 def note(name: str, /, **values: object) -> str:
-    """A message from the engine, marked so that the model can tell it from the person's."""
-    return f"<pilothouse>\n{prompt(f'notes/{name}', **values)}\n</pilothouse>"
+    """Returns `notes/NAME.md`, marked so that the model can tell it from the person's words."""
+    text = prompt(f"notes/{name}", **values)
+    return f"<pilothouse>\n{text}\n</pilothouse>"
 
 
 def system_prompt(cwd: Path) -> str:
-    system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    return prompt("system", date=date.today().isoformat(), system=system, cwd=cwd)
+    operating_system = platform.system()
+    if operating_system == "Darwin":
+        operating_system = "macOS"
+    return prompt("system", date=date.today().isoformat(), system=operating_system, cwd=cwd)
+
+
+@cache
+def _load_template(name: str) -> Template:
+    path = Path(__file__).parent / f"{name}.md"
+    return Template(path.read_text("utf-8"))
