@@ -1,4 +1,16 @@
-"""The git store that holds a workspace's checkpoints, and its upkeep."""
+"""The git store that holds a workspace's checkpoints, and its upkeep.
+
+The store is a git folder of our own, named by a hash of the workspace's root. Git runs on it with
+none of the user's or the system's settings. It holds two kinds of thing:
+
+- A checkpoint, which is a git tree. `checkpoints.py` takes those.
+- A file's state, which is `MODE BLOB`, or empty if there is no file, or `UNKEPT`. States are
+  written to session logs, so their form must not change.
+
+The store has no commits and no refs, so an object that is not in its index is kept only while it
+is young. That is why one that is used again must be freshened. Two stamp files drive the upkeep:
+`used` says when the store was last written to, and `tidied` when it was last pruned.
+"""
 
 import asyncio
 import hashlib
@@ -15,36 +27,50 @@ from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.text import clean
-from pilothouse.core.system.git import GitError, run_git
+from pilothouse.core.system.git import DEFAULT_TIMEOUT, GitError, run_git, split_at_nuls
 
 KEPT_DAYS: Final = 30
-LARGEST_KEPT: Final = 64 << 20
+MAX_STORED_BYTES: Final = 64 << 20
 UNKEPT: Final = "unkept"
 """The state of a path that holds a folder, a special file or a file too large to keep."""
+
+# Git's file modes.
 LINK: Final = "120000"
 EXECUTABLE: Final = "100755"
-_DAY: Final = 86_400
+REGULAR_MODE: Final = "100644"
+_ABSENT_MODE: Final = "000000"
+
+_USED_STAMP: Final = "used"
+_TIDIED_STAMP: Final = "tidied"
+_SECONDS_PER_DAY: Final = 86_400
 
 
 @dataclass(frozen=True)
 class Change:
+    """How one file differs between two checkpoints."""
+
     path: str
     before: str
-    """`MODE BLOB`, or empty if there was no file."""
+    """The file's state: `MODE BLOB`, or empty if there was no file."""
     after: str
     added: int
+    """A count of lines, which is 0 for a binary file."""
     removed: int
 
 
 class CheckpointStore:
+    """Reads and writes the git objects of one workspace's checkpoints."""
+
     def __init__(
         self, root: Path, stores: Path, environ: Mapping[str, str], objects: Path | None = None
     ) -> None:
-        """`objects` are those of another store, to share."""
+        """`stores` is the folder of all stores. `objects` are those of another store, to share."""
         self.root = root
         self.folder = stores / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.objects = objects or self.folder / "objects"
-        self._env = {name: environ[name] for name in ("PATH", "HOME") if name in environ} | {
+        self.used_stamp = self.folder / _USED_STAMP
+        inherited = {name: environ[name] for name in ("PATH", "HOME") if name in environ}
+        self._env = inherited | {
             "GIT_DIR": str(self.folder),
             "GIT_OBJECT_DIRECTORY": str(self.objects),
             "GIT_WORK_TREE": str(root),
@@ -54,29 +80,34 @@ class CheckpointStore:
         }
 
     async def git(
-        self, *arguments: str, given: bytes = b"", timeout: float = 600, index: Path | None = None
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        timeout: float = DEFAULT_TIMEOUT,
+        index: Path | None = None,
     ) -> bytes:
-        env = self._env | ({"GIT_INDEX_FILE": str(index)} if index else {})
-        return await run_git(*arguments, cwd=self.root, env=env, given=given, timeout=timeout)
+        """Runs git on the store. `index` is an index file to use in place of the store's."""
+        env = dict(self._env)
+        if index:
+            env["GIT_INDEX_FILE"] = str(index)
+        return await run_git(*arguments, cwd=self.root, env=env, stdin=stdin, timeout=timeout)
 
     async def changes(self, old: str, new: str) -> list[Change]:
-        """Raises `GitError` if either checkpoint has been cleaned away."""
+        """Compares two checkpoints. Raises `GitError` if either has been cleaned away."""
         if old == new:
             return []
-        listed = await self.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
-        fields = os.fsdecode(listed).split("\0")[:-1]
-        count, changes = len(fields) // 3, []
-        for index in range(count):
-            old_mode, new_mode, old_blob, new_blob, _ = fields[2 * index][1:].split()
-            added, removed, path = fields[2 * count + index].split("\t", 2)
-            before = f"{old_mode} {old_blob}" if int(old_mode) else ""
-            after = f"{new_mode} {new_blob}" if int(new_mode) else ""
-            lines = (0, 0) if added == "-" else (int(added), int(removed))
-            changes.append(Change(path, before, after, *lines))
-        return changes
+        output = await self.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
+        fields = split_at_nuls(output)
+        # First comes a header and a path for each file (--raw), then a field for each (--numstat).
+        raw_length = len(fields) // 3 * 2
+        headers = fields[:raw_length:2]
+        line_counts = fields[raw_length:]
+        return list(map(_parse_change, headers, line_counts))
 
     async def diff(self, old: str, new: str) -> str:
-        return clean((await self.git("diff-tree", "-r", "-p", old, new)).decode(errors="replace"))
+        """Returns the unified diff between two checkpoints."""
+        patch = await self.git("diff-tree", "-r", "-p", old, new)
+        return clean(patch.decode(errors="replace"))
 
     def keep(self, path: Path) -> str:
         """Stores what is at `path` now, and returns its state. It needs no git."""
@@ -85,59 +116,117 @@ class CheckpointStore:
         except (FileNotFoundError, NotADirectoryError):
             return ""
         if stat.S_ISLNK(status.st_mode):
-            mode, data = LINK, os.readlink(os.fsencode(path))  # noqa: PTH115
-        elif stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_KEPT:
-            mode, data = EXECUTABLE if status.st_mode & 0o100 else "100644", path.read_bytes()
+            mode = LINK
+            data = os.readlink(os.fsencode(path))  # noqa: PTH115  A Path would normalise it.
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= MAX_STORED_BYTES:
+            mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR_MODE
+            data = path.read_bytes()
         else:
             return UNKEPT
-        whole = b"blob %d\0%s" % (len(data), data)
-        if not self.freshen(blob := hashlib.sha1(whole, usedforsecurity=False).hexdigest()):
-            make_private(self._loose(blob).parent)
-            replace_file(self._loose(blob), zlib.compress(whole, 1), new_mode=0o400)
-        (self.folder / "used").touch()
-        return f"{mode} {blob}"
+        blob_id = self._write_blob(data)
+        self.used_stamp.touch()
+        return f"{mode} {blob_id}"
 
-    def freshen(self, name: str) -> bool:
-        """Keeps an object, and all that it refers to, from being cleaned away as old."""
+    def freshen(self, object_id: str) -> bool:
+        """Keeps an object, and all that it refers to, from being cleaned away as old.
+
+        Returns False if the store has no loose object with that id.
+        """
         try:
-            os.utime(self._loose(name))
+            os.utime(self._loose_path(object_id))
         except OSError:
             return False
         return True
 
     async def contents(self, states: Iterable[str]) -> dict[str, bytes]:
-        """Raises `GitError` if one has been cleaned away."""
-        found, packed = {"": b""}, []
+        """Returns the bytes of each file state. Raises `GitError` if one has been cleaned away."""
+        contents = {"": b""}
+        packed = []
         for state in set(states) - {""}:
             try:
-                stored = zlib.decompress(self._loose(state.partition(" ")[2]).read_bytes())
-                found[state] = stored.partition(b"\0")[2]
+                contents[state] = self._read_loose_blob(_blob_id(state))
             except (OSError, zlib.error):
                 packed.append(state)
-        wanted = "".join(f"{state.partition(' ')[2]}\n" for state in packed).encode()
-        output, at = await self.git("cat-file", "--batch", given=wanted) if packed else b"", 0
-        for state in packed:
-            start = output.index(b"\n", at) + 1
-            if not (size := output[at:start].split()[-1]).isdigit():
-                raise GitError("a stored file is missing")
-            found[state], at = output[start : start + int(size)], start + int(size) + 1
-        return found
+        if packed:
+            blobs = await self._read_packed_blobs([_blob_id(state) for state in packed])
+            contents.update(zip(packed, blobs, strict=True))
+        return contents
 
     async def tidy(self) -> None:
         """Once a day, drops what no checkpoint of the last `KEPT_DAYS` needs."""
-        stamp = self.folder / "tidied"
+        stamp = self.folder / _TIDIED_STAMP
         with suppress(OSError, GitError):
-            if (first := not stamp.exists()) or _age(stamp) > _DAY:
-                stamp.touch()
-                for used in self.folder.parent.glob("*/used"):
-                    if _age(used) > KEPT_DAYS * _DAY:
-                        await asyncio.to_thread(shutil.rmtree, used.parent, ignore_errors=True)
-                if not first:
-                    await self.git("prune", f"--expire={KEPT_DAYS}.days.ago")
+            is_new_store = not stamp.exists()
+            if not is_new_store and _age_in_days(stamp) <= 1:
+                return
+            stamp.touch()
+            await self._remove_unused_stores()
+            if not is_new_store:
+                await self.git("prune", f"--expire={KEPT_DAYS}.days.ago")
 
-    def _loose(self, name: str) -> Path:
-        return self.objects / name[:2] / name[2:]
+    async def _remove_unused_stores(self) -> None:
+        """Covers the stores of all workspaces, since one that is never opened is never tidied."""
+        for stamp in self.folder.parent.glob(f"*/{_USED_STAMP}"):
+            if _age_in_days(stamp) > KEPT_DAYS:
+                await asyncio.to_thread(shutil.rmtree, stamp.parent, ignore_errors=True)
+
+    def _write_blob(self, data: bytes) -> str:
+        """Writes a loose object in git's format, and returns its id."""
+        blob = b"blob %d\0%s" % (len(data), data)
+        blob_id = hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+        if not self.freshen(blob_id):
+            path = self._loose_path(blob_id)
+            make_private(path.parent)
+            replace_file(path, zlib.compress(blob, zlib.Z_BEST_SPEED), new_mode=0o400)
+        return blob_id
+
+    def _read_loose_blob(self, blob_id: str) -> bytes:
+        blob = zlib.decompress(self._loose_path(blob_id).read_bytes())
+        _header, _, data = blob.partition(b"\0")
+        return data
+
+    async def _read_packed_blobs(self, blob_ids: list[str]) -> list[bytes]:
+        request = "".join(f"{blob_id}\n" for blob_id in blob_ids).encode()
+        output = await self.git("cat-file", "--batch", stdin=request)
+        # Each answer is `ID TYPE SIZE\nCONTENTS\n`, or `ID missing\n`.
+        blobs = []
+        position = 0
+        for _ in blob_ids:
+            start = output.index(b"\n", position) + 1
+            size = output[position:start].split()[-1]
+            if not size.isdigit():
+                raise GitError("a stored file is missing")
+            end = start + int(size)
+            blobs.append(output[start:end])
+            position = end + 1
+        return blobs
+
+    def _loose_path(self, object_id: str) -> Path:
+        return self.objects / object_id[:2] / object_id[2:]
 
 
-def _age(path: Path) -> float:
-    return time.time() - path.stat().st_mtime
+def _parse_change(header: str, line_counts: str) -> Change:
+    """Reads what `git diff-tree` prints for one file with `--raw`, and with `--numstat`."""
+    old_mode, new_mode, old_blob_id, new_blob_id, _status = header.removeprefix(":").split()
+    added, removed, path = line_counts.split("\t", 2)
+    is_binary = added == "-"
+    return Change(
+        path=path,
+        before=_file_state(old_mode, old_blob_id),
+        after=_file_state(new_mode, new_blob_id),
+        added=0 if is_binary else int(added),
+        removed=0 if is_binary else int(removed),
+    )
+
+
+def _file_state(mode: str, blob_id: str) -> str:
+    return "" if mode == _ABSENT_MODE else f"{mode} {blob_id}"
+
+
+def _blob_id(state: str) -> str:
+    _mode, _, blob_id = state.partition(" ")
+    return blob_id
+
+
+def _age_in_days(path: Path) -> float:
+    return (time.time() - path.stat().st_mtime) / _SECONDS_PER_DAY

@@ -1,21 +1,30 @@
 """Runs git for Pilothouse's own ends, and hands back its exact output."""
 
 import asyncio
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
+from typing import Final
 
 from pilothouse.core.system.processes import spawn
 
+DEFAULT_TIMEOUT: Final = 600.0
+
 
 class GitError(Exception):
-    pass
+    """Git failed, could not start or took too long. The message says which."""
 
 
 async def run_git(
-    *arguments: str, cwd: Path, env: Mapping[str, str], given: bytes = b"", timeout: float = 600
+    *arguments: str,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> bytes:
+    """Returns git's standard output. Raises `GitError` unless it exits with code 0."""
     try:
         process = await spawn(
             ["git", *arguments], cwd=cwd, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE
@@ -24,7 +33,7 @@ async def run_git(
         raise GitError(f"git cannot start ({error.strerror})") from None
     try:
         async with asyncio.timeout(timeout):
-            output, complaint = await _exchange(process, given)
+            stdout, stderr = await _communicate(process, stdin)
     except TimeoutError:
         raise GitError(f"git took over {timeout:g} s") from None
     finally:
@@ -33,11 +42,21 @@ async def run_git(
                 process.kill()
             await process.communicate()
     if process.returncode:
-        raise GitError(complaint.decode(errors="replace").strip() or "git failed")
-    return output
+        raise GitError(stderr.decode(errors="replace").strip() or "git failed")
+    return stdout
 
 
-async def _exchange(process: asyncio.subprocess.Process, given: bytes) -> tuple[bytes, bytes]:
-    if not given and process.stdin:
+def split_at_nuls(output: bytes) -> list[str]:
+    """Returns the fields of an output in which a NUL ends each one, as with git's `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_with_nuls(fields: Iterable[str]) -> bytes:
+    """Returns the input for a git command that was given `-z`."""
+    return b"".join(os.fsencode(field) + b"\0" for field in fields)
+
+
+async def _communicate(process: asyncio.subprocess.Process, stdin: bytes) -> tuple[bytes, bytes]:
+    if not stdin and process.stdin:
         process.stdin.close()  # Python 3.11 leaves it open when there is nothing to send.
-    return await process.communicate(given or None)
+    return await process.communicate(stdin or None)

@@ -3,47 +3,65 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
+
+_SHORT_ID_LENGTH: Final = 7
+_MAX_REFLOG_READ: Final = 1 << 16
+# A line of the reflog is `OLD_ID NEW_ID WHO WHEN\tcommit (amend): SUBJECT`.
+_REFLOG_COMMIT: Final = r"(?m)^\w+ (\w{10})\w* .*?\tcommit[^:\n]*: (.*)"
 
 
 def find_root(cwd: Path) -> Path:
-    """The enclosing repository's root, else the folder itself."""
-    return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+    """Returns the enclosing repository's root, or the folder itself if there is none."""
+    for folder in (cwd, *cwd.parents):
+        if (folder / ".git").exists():
+            return folder
+    return cwd
 
 
 def git_folder(root: Path) -> Path:
-    git = root / ".git"
+    """Returns the folder that holds this working tree's `HEAD` and index."""
+    dot_git = root / ".git"
     with suppress(OSError, ValueError):
-        if git.is_file():  # A worktree or a submodule.
-            return root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
-    return git
+        if dot_git.is_file():  # A worktree or a submodule.
+            return root / dot_git.read_text(errors="replace").removeprefix("gitdir:").strip()
+    return dot_git
+
+
+def common_git_folder(root: Path) -> Path:
+    """Returns the folder that holds the objects and refs, which all worktrees share."""
+    folder = git_folder(root)
+    with suppress(OSError, ValueError):
+        folder /= (folder / "commondir").read_text(errors="replace").strip()
+    return folder.resolve()
 
 
 def current_branch(root: Path) -> str | None:
+    """Returns the branch's name, a short id if `HEAD` is detached, or None outside a repository."""
     try:
         head = (git_folder(root) / "HEAD").read_text(errors="replace").strip()
     except (OSError, ValueError):
         return None
-    return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
-
-
-def common_git_folder(root: Path) -> Path:
-    """Where a worktree's objects and refs are."""
-    git = git_folder(root)
-    with suppress(OSError, ValueError):
-        git = git / (git / "commondir").read_text(errors="replace").strip()
-    return git.resolve()
+    if head.startswith("ref:"):
+        return head.removeprefix("ref: refs/heads/")
+    return head[:_SHORT_ID_LENGTH]
 
 
 def reflog_size(root: Path) -> int:
+    """Returns the reflog's size in bytes, to give to `commits_since` later."""
     with suppress(OSError, ValueError):
-        return (git_folder(root) / "logs/HEAD").stat().st_size
+        return _reflog_path(root).stat().st_size
     return 0
 
 
 def commits_since(root: Path, size: int) -> list[tuple[str, str]]:
-    """The id and the subject of each commit that the reflog has gained since it had that size."""
-    with suppress(OSError, ValueError), (git_folder(root) / "logs/HEAD").open("rb") as reflog:
+    """Returns the id and subject of each commit that the reflog has gained since it had `size`."""
+    with suppress(OSError, ValueError), _reflog_path(root).open("rb") as reflog:
         reflog.seek(size)
-        gained = reflog.read(1 << 16).decode(errors="replace")
-        return re.findall(r"(?m)^\w+ (\w{10})\w* .*?\tcommit[^:\n]*: (.*)", gained)
+        new_lines = reflog.read(_MAX_REFLOG_READ).decode(errors="replace")
+        return re.findall(_REFLOG_COMMIT, new_lines)
     return []
+
+
+def _reflog_path(root: Path) -> Path:
+    return git_folder(root) / "logs/HEAD"
