@@ -12,12 +12,20 @@ from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.text import as_displayed, clean
 
 SAVED_LIMIT: Final = 64 << 20
+"""Bytes of one output that are saved to its file."""
 LIVE_INTERVAL: Final = 0.05
 LIVE_LIMIT: Final = 16 << 10
 """Bytes that a watcher gets in each interval. The newest win."""
 
 
 class Capture:
+    """Collects one command's output.
+
+    Up to `limit` bytes are held whole. Of more, only the head and the tail are held, and the whole
+    goes to a file in `folder`. `on_text` gets the output as it comes. `on_saved` gets the file, if
+    there is one, once it is closed.
+    """
+
     def __init__(
         self,
         limit: int,
@@ -25,80 +33,145 @@ class Capture:
         on_text: Callable[[str], None] | None = None,
         on_saved: Callable[[Path], None] = lambda _: None,
     ) -> None:
-        self._on_saved = on_saved
-        self._half, self._folder, self._on_text = limit // 2, folder, on_text
-        self._head = self._tail = self._live = b""
-        self._total = self._saved = 0
-        self._file: int | None = None
-        self._path: str | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._thinned = False
-        # A read can end mid-character, so the decoder must outlive the chunk.
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._half_limit = limit // 2
+        self._head = b""
+        self._tail = b""
+        self._total_bytes = 0
+        self._file = _OverflowFile(folder, on_saved)
+        self._live = _LiveOutput(on_text) if on_text else None
 
     @property
     def saved(self) -> str | None:
-        return self._path
+        """The path of the file that holds the whole output, if there is one."""
+        return self._file.path
+
+    @property
+    def _overflowed(self) -> bool:
+        return self._total_bytes > 2 * self._half_limit
 
     def feed(self, chunk: bytes) -> None:
-        before, self._total = self._total, self._total + len(chunk)
-        if self._total > 2 * self._half:
-            self._save(self._head + self._tail + chunk if before <= 2 * self._half else chunk)
-        room = self._half - len(self._head)
-        self._head += chunk[:room]
-        self._tail = (self._tail + chunk[room:][-self._half :])[-self._half :]
-        if self._on_text:
-            self._thinned |= len(self._live) + len(chunk) > LIVE_LIMIT
-            self._live = (self._live + chunk[-LIVE_LIMIT:])[-LIVE_LIMIT:]
-            if self._timer is None:
-                self._timer = asyncio.get_running_loop().call_later(LIVE_INTERVAL, self._show)
+        had_overflowed = self._overflowed
+        self._total_bytes += len(chunk)
+        if had_overflowed:
+            self._file.write(chunk)
+        elif self._overflowed:
+            # Up to this chunk, the head and the tail together are the whole output.
+            self._file.write(self._head + self._tail + chunk)
+        head_room = self._half_limit - len(self._head)
+        self._head += chunk[:head_room]
+        self._tail = _append_bounded(self._tail, chunk[head_room:], self._half_limit)
+        if self._live:
+            self._live.feed(chunk)
 
-    def _save(self, chunk: bytes) -> None:
-        if self._saved >= SAVED_LIMIT:
+    def close(self) -> None:
+        if self._live:
+            self._live.close()
+        self._file.close()
+
+    def text(self) -> str:
+        """Returns the output so far, with a note in place of any middle that is left out."""
+        if not self._overflowed:
+            return _readable(self._head + self._tail)
+        head = _without_partial_last_line(self._head)
+        tail = _without_partial_first_line(self._tail)
+        left_out = self._total_bytes - len(head) - len(tail)
+        note = f"[… {left_out:,} bytes left out; {self._where_saved()} …]"
+        return f"{_readable(head)}\n{note}\n{_readable(tail)}"
+
+    def _where_saved(self) -> str:
+        """`Shell.saved_from` reads the path back out of these words."""
+        file = self._file
+        if file.path is None:
+            return "the whole could not be saved"
+        if file.size < self._total_bytes:
+            return f"the first {file.size >> 20} MB are in {file.path}"
+        return f"the whole output is in {file.path}"
+
+
+class _OverflowFile:
+    """The file for an output that is too long to hold. The first write makes it."""
+
+    def __init__(self, folder: Path, on_saved: Callable[[Path], None]) -> None:
+        self.path: str | None = None
+        """None before the first write, and after one that failed."""
+        self.size = 0
+        self._folder = folder
+        self._on_saved = on_saved
+        self._descriptor: int | None = None
+        self._failed = False
+
+    def write(self, chunk: bytes) -> None:
+        if self._failed or self.size >= SAVED_LIMIT:
             return
         try:
-            if self._file is None:
+            if self._descriptor is None:
                 make_private(self._folder)
-                self._file, self._path = tempfile.mkstemp(".txt", "", self._folder)
-            self._saved += os.write(self._file, chunk[: SAVED_LIMIT - self._saved])
+                self._descriptor, self.path = tempfile.mkstemp(".txt", "", self._folder)
+            self.size += os.write(self._descriptor, chunk[: SAVED_LIMIT - self.size])
         except OSError:
-            self._saved, self._path = SAVED_LIMIT, None
+            self._failed = True
+            self.path = None
 
-    def _show(self) -> None:
-        live, self._live, self._timer = self._live, b"", None
-        if self._thinned:
-            self._decoder.reset()
-            live, self._thinned = "\n…\n".encode() + (live.partition(b"\n")[2] or live), False
-        if self._on_text and live:
-            self._on_text(self._decoder.decode(live))
+    def close(self) -> None:
+        if self._descriptor is None:
+            return
+        os.close(self._descriptor)
+        self._descriptor = None
+        if self.path:
+            self._on_saved(Path(self.path))
+
+
+class _LiveOutput:
+    """Passes output on as it comes, at a rate that a screen can follow."""
+
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self._on_text = on_text
+        self._pending = b""
+        self._dropped_some = False
+        self._timer: asyncio.TimerHandle | None = None
+        # A read can end mid-character, so the decoder must outlive the chunk.
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def feed(self, chunk: bytes) -> None:
+        if len(self._pending) + len(chunk) > LIVE_LIMIT:
+            self._dropped_some = True
+        self._pending = _append_bounded(self._pending, chunk, LIVE_LIMIT)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(LIVE_INTERVAL, self._flush)
 
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-            self._show()
-        if self._file is not None:
-            os.close(self._file)
-            self._file = None
-            if self._path:
-                self._on_saved(Path(self._path))
+            self._flush()
 
-    def text(self) -> str:
-        if self._total <= 2 * self._half:
-            return _readable(self._head + self._tail)
-        head, tail = self._head, self._tail
-        # Cut at line ends, unless that would lose much of what there is room for.
-        if (end := head.rfind(b"\n")) > len(head) // 2:
-            head = head[:end]
-        if 0 <= (start := tail.find(b"\n")) < len(tail) // 2:
-            tail = tail[start + 1 :]
-        if self._path is None:
-            whole = "the whole could not be saved"
-        elif self._saved < self._total:
-            whole = f"the first {self._saved >> 20} MB are in {self._path}"
-        else:
-            whole = f"the whole output is in {self._path}"
-        left_out = self._total - len(head) - len(tail)
-        return f"{_readable(head)}\n[… {left_out:,} bytes left out; {whole} …]\n{_readable(tail)}"
+    def _flush(self) -> None:
+        output = self._pending
+        self._pending = b""
+        self._timer = None
+        if self._dropped_some:
+            self._dropped_some = False
+            self._decoder.reset()
+            _, _, whole_lines = output.partition(b"\n")
+            output = "\n…\n".encode() + (whole_lines or output)
+        if output:
+            self._on_text(self._decoder.decode(output))
+
+
+def _append_bounded(buffer: bytes, chunk: bytes, limit: int) -> bytes:
+    """Returns the last `limit` bytes of the two, without copying all of a large chunk."""
+    return (buffer + chunk[-limit:])[-limit:]
+
+
+def _without_partial_last_line(head: bytes) -> bytes:
+    """Cuts at a line's end, unless that would lose much of what there is room for."""
+    line_end = head.rfind(b"\n")
+    return head[:line_end] if line_end > len(head) // 2 else head
+
+
+def _without_partial_first_line(tail: bytes) -> bytes:
+    """Cuts at a line's start, unless that would lose much of what there is room for."""
+    line_end = tail.find(b"\n")
+    return tail[line_end + 1 :] if 0 <= line_end < len(tail) // 2 else tail
 
 
 def _readable(output: bytes) -> str:

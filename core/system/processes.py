@@ -1,4 +1,22 @@
-"""Runs a program in a process group of its own, and leaves nothing of that group behind."""
+"""Runs a program in a process group of its own, and leaves nothing of that group behind.
+
+What always holds:
+- A program starts in a new session, so it has no terminal, and its pid is its group's id.
+- However `run_process` ends (an exit, a timeout or a cancellation), the whole group is killed.
+- A cancellation cannot lose a process that is just starting: the start is awaited, and the group
+  is then killed.
+- The run is over when the program itself exits, even if a child of it holds the output open.
+- Standard output and standard error share one pipe, so they stay in the order of their writing.
+
+The order of things in `run_process`:
+1. Get a mark from the watchdog, if there is one, and start the program with it in its environment.
+2. Register the group with the watchdog, and hand each chunk of output to the sink.
+3. Wait for the exit, the timeout or a cancellation.
+4. If the program still runs, send its group SIGTERM and wait for `GRACE_SECONDS`. Then, in any
+   case, send the group SIGKILL.
+5. Read what is left in the pipe.
+6. Have the watchdog kill the marked processes that left the group (see `watchdog.py`).
+"""
 
 import asyncio
 import os
@@ -13,14 +31,17 @@ from typing import Any, Final
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.system.watchdog import MARK, Watchdog
 
-GRACE: Final = 0.05
-"""Seconds between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
-_READ_SIZE: Final = 1 << 20
+GRACE_SECONDS: Final = 0.05
+"""The time between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
+_READ_BYTES: Final = 1 << 20
 
 
 @dataclass(frozen=True)
 class ExitStatus:
+    """How a program ended."""
+
     code: int | None
+    """Negative for a signal. None if the program timed out or could not start."""
     description: str
     """Completes the sentence "The command …"."""
 
@@ -37,20 +58,25 @@ class CommandPrefix:
 
 async def spawn(
     argv: Sequence[str],
-    watching: Callable[[int], AbstractContextManager[object]] = nullcontext,
+    watch_group: Callable[[int], AbstractContextManager[object]] = nullcontext,
     **options: Any,
 ) -> asyncio.subprocess.Process:
-    """If this is cancelled, the whole group ends. asyncio itself would end only its leader."""
+    """Starts a program in a new session. `options` are those of `subprocess.Popen`.
+
+    If this is cancelled, the whole group is killed, inside `watch_group`. asyncio itself would end
+    only its leader.
+    """
     starting = asyncio.ensure_future(
         asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
     )
     try:
         return await uncancellable(starting)
     except asyncio.CancelledError:
-        if not (starting.cancelled() or starting.exception()):
-            with watching((process := starting.result()).pid):
+        if not starting.cancelled() and starting.exception() is None:
+            process = starting.result()
+            with watch_group(process.pid):
                 _signal_group(process.pid, signal.SIGKILL)
-            await _has_ended(process, GRACE)
+            await _wait_for_exit(process, GRACE_SECONDS)
         raise
 
 
@@ -65,84 +91,90 @@ async def run_process(
     watchdog: Watchdog | None = None,
     wrapper: CommandPrefix | None = None,
 ) -> ExitStatus:
-    """Returns when the program exits, even if a child of it still holds the output open."""
-    mark = watchdog.new_mark() if watchdog else ""
+    """Runs a program to its end, and hands its output to `sink` as it comes."""
+    if wrapper:
+        argv = [*wrapper.argv, *argv]
+    mark = ""
+    if watchdog:
+        mark = watchdog.new_mark()
+        env = {**env, MARK: mark}
 
-    def watching(group: int) -> AbstractContextManager[object]:
-        return watchdog.watching(group, mark) if watchdog else nullcontext()
+    def watch_group(group: int) -> AbstractContextManager[object]:
+        return watchdog.watch_group(group, mark) if watchdog else nullcontext()
 
-    reader, writer = os.pipe()
+    read_end, write_end = os.pipe()
     try:
         try:
             process = await spawn(
-                [*wrapper.argv, *argv] if wrapper else argv,
-                watching,
+                argv,
+                watch_group,
                 pass_fds=wrapper.pass_fds if wrapper else (),
                 cwd=cwd,
-                env={**env, MARK: mark} if mark else env,
+                env=env,
                 stdin=stdin,
-                stdout=writer,
-                stderr=writer,
+                stdout=write_end,
+                stderr=write_end,
             )
         except (OSError, ValueError) as error:
             return ExitStatus(None, f"could not start ({error})")
         finally:
-            os.close(writer)
-        with watching(process.pid):
-            return await _follow(process, reader, timeout, sink)
+            os.close(write_end)
+        with watch_group(process.pid):
+            return await _read_until_exit(process, read_end, timeout, sink)
     finally:
-        os.close(reader)
+        os.close(read_end)
 
 
-async def _follow(
+async def _read_until_exit(
     process: asyncio.subprocess.Process,
-    reader: int,
+    pipe: int,
     timeout: float | None,
     sink: Callable[[bytes], object],
 ) -> ExitStatus:
     loop = asyncio.get_running_loop()
 
-    def pump() -> None:
+    def read_output() -> None:
         with suppress(BlockingIOError):
-            if chunk := os.read(reader, _READ_SIZE):
+            if chunk := os.read(pipe, _READ_BYTES):
                 sink(chunk)
             else:
-                loop.remove_reader(reader)
+                loop.remove_reader(pipe)
 
-    os.set_blocking(reader, False)
-    loop.add_reader(reader, pump)
+    os.set_blocking(pipe, False)
+    loop.add_reader(pipe, read_output)
     try:
-        code = process.returncode if await _has_ended(process, timeout) else None
+        code = await _wait_for_exit(process, timeout)
     finally:
         try:
-            await _end_group(process)
+            await _kill_group(process)
         finally:
-            pump()  # One read empties a pipe.
-            loop.remove_reader(reader)
+            read_output()  # One read empties a pipe.
+            loop.remove_reader(pipe)
     if code is None:
         return ExitStatus(None, f"timed out after {timeout:g} s")
-    return ExitStatus(
-        code, f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
-    )
+    if code < 0:
+        return ExitStatus(code, f"was ended by signal {-code}")
+    return ExitStatus(code, f"exited with code {code}")
 
 
-async def _end_group(process: asyncio.subprocess.Process) -> None:
+async def _kill_group(process: asyncio.subprocess.Process) -> None:
     try:
         if process.returncode is None:
             _signal_group(process.pid, signal.SIGTERM)
-            await _has_ended(process, GRACE)
+            await _wait_for_exit(process, GRACE_SECONDS)
     finally:
         _signal_group(process.pid, signal.SIGKILL)
-    await _has_ended(process, GRACE)
+    await _wait_for_exit(process, GRACE_SECONDS)
 
 
-async def _has_ended(process: asyncio.subprocess.Process, patience: float | None) -> bool:
+async def _wait_for_exit(process: asyncio.subprocess.Process, timeout: float | None) -> int | None:
+    """Returns the exit code, or None if the process is still running after `timeout`."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             await process.wait()
-    return process.returncode is not None
+    return process.returncode
 
 
-def _signal_group(group: int, number: int) -> None:
+def _signal_group(group: int, signal_number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
+        os.killpg(group, signal_number)

@@ -17,7 +17,7 @@ from pilothouse.core.system.watchdog import Watchdog
 LARGEST_OUTPUT: Final = 30_000
 
 _NO_EDITOR: Final = "sh -c 'echo No editor can open here: pass the text as an option. >&2; exit 1'"
-_UNATTENDED: Final = {
+_UNATTENDED_VARIABLES: Final = {
     "EDITOR": _NO_EDITOR,
     "VISUAL": _NO_EDITOR,
     "GIT_EDITOR": _NO_EDITOR,
@@ -34,24 +34,35 @@ _UNATTENDED: Final = {
 def command_environment(
     environ: Mapping[str, str], hidden: Collection[str], root: Path
 ) -> dict[str, str]:
-    env = {name: value for name, value in environ.items() if name not in hidden} | _UNATTENDED
+    """Returns the environment for commands: the user's, without the `hidden` variables."""
+    env = {name: value for name, value in environ.items() if name not in hidden}
+    env |= _UNATTENDED_VARIABLES
     # `uv run` and the like put Pilothouse's own virtualenv first. One in the project is the user's.
-    ours = Path(sys.prefix).resolve()
-    if sys.prefix != sys.base_prefix and not ours.is_relative_to(root):
-        if "VIRTUAL_ENV" in env and Path(env["VIRTUAL_ENV"]).resolve() == ours:
-            del env["VIRTUAL_ENV"]
-        folders = env.get("PATH", os.defpath).split(os.pathsep)
-        env["PATH"] = os.pathsep.join(f for f in folders if Path(f).resolve() != ours / "bin")
+    our_prefix = Path(sys.prefix).resolve()
+    runs_in_virtualenv = sys.prefix != sys.base_prefix
+    if runs_in_virtualenv and not our_prefix.is_relative_to(root):
+        _deactivate_virtualenv(env, our_prefix)
     return env
+
+
+def _deactivate_virtualenv(env: dict[str, str], virtualenv: Path) -> None:
+    if "VIRTUAL_ENV" in env and Path(env["VIRTUAL_ENV"]).resolve() == virtualenv:
+        del env["VIRTUAL_ENV"]
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    others = [folder for folder in folders if Path(folder).resolve() != virtualenv / "bin"]
+    env["PATH"] = os.pathsep.join(others)
 
 
 @dataclass
 class Shell:
+    """Where commands run, with which environment, and what becomes of their output."""
+
     cwd: Path
     env: Mapping[str, str]
     outputs: Path
     """Where long output is saved."""
     on_saved: Callable[[Path], None] = lambda _: None
+    """Gets each file in `outputs` once it is complete."""
     output_limit: int = LARGEST_OUTPUT
     """Bytes of one call's output that reach the model."""
     watchdog: Watchdog = field(default_factory=Watchdog)
@@ -60,20 +71,23 @@ class Shell:
         return shutil.which(program, path=self.env.get("PATH"))
 
     def capture(self, on_text: Callable[[str], None] | None = None) -> Capture:
+        """Returns an empty capture with this shell's limit."""
         return Capture(self.output_limit, self.outputs, on_text, self.on_saved)
 
     def captured(self, text: str) -> Capture:
-        """Treats a text like a command's output."""
+        """Returns a closed capture of a text, which is cut and saved like a command's output."""
         capture = self.capture()
         capture.feed(text.encode(errors="replace"))
         capture.close()
         return capture
 
     def saved_from(self, output: str) -> str | None:
-        """The file that holds the whole of an output that was cut."""
+        """Returns the file that holds the whole of an output that `Capture` cut, if it did."""
+        if "left out;" not in output:
+            return None
         folder = re.escape(str(self.outputs))
-        found = "left out;" in output and re.search(rf" in ({folder}/\w+\.txt) …\]", output)
-        return found[1] if found else None
+        match = re.search(rf" in ({folder}/\w+\.txt) …\]", output)
+        return match[1] if match else None
 
     async def run(
         self,
@@ -83,6 +97,7 @@ class Shell:
         wrapper: CommandPrefix | None = None,
         stdin: int = subprocess.DEVNULL,
     ) -> ExitStatus:
+        """Runs a command with bash, or with `sh` where there is no bash."""
         argv = [self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
             argv,
