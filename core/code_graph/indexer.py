@@ -14,7 +14,7 @@ from typing import Final, TypeVar
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.code_graph.index import VERSION, GraphIndex
-from pilothouse.core.system.grammars import BY_SUFFIX
+from pilothouse.core.system.grammars import LANGUAGE_BY_SUFFIX
 from pilothouse.core.system.processes import run_process
 from pilothouse.core.system.search import list_files
 from pilothouse.core.system.shell import Shell
@@ -52,7 +52,9 @@ class GraphIndexer:
         make_private(self._database.parent)
         if await self._is_built():
             listed = await list_files(shell, self._root)
-            names = [name for name in listed if name[name.rfind(".") :].lower() in BY_SUFFIX]
+            names = [
+                name for name in listed if name[name.rfind(".") :].lower() in LANGUAGE_BY_SUFFIX
+            ]
             if len(names) > MOST_FILES:
                 raise ToolError(
                     f"There are over {MOST_FILES:,} source files here. Use grep instead."

@@ -63,7 +63,9 @@ def parse_file(path: Path) -> Parsed | None:
 def symbols_in(path: Path, text: str) -> Parsed | None:
     from tree_sitter import QueryCursor
 
-    if (language := grammars.BY_SUFFIX.get(path.suffix.lower())) is None or len(text) > LARGEST:
+    if (language := grammars.LANGUAGE_BY_SUFFIX.get(path.suffix.lower())) is None or len(
+        text
+    ) > LARGEST:
         return None
     source = text.encode(errors="replace")
     definitions, calls = [], []
@@ -101,7 +103,7 @@ def outline(symbols: Sequence[Symbol], room: int) -> str:
 def _query(language: str) -> "Query":
     from tree_sitter import Query
 
-    return Query(grammars.language(language), QUERIES[language])
+    return Query(grammars.load_grammar(language), QUERIES[language])
 
 
 def _bare(node: "Node") -> str:

@@ -11,31 +11,47 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.system.search import list_files
 from pilothouse.core.system.shell import Shell
 
-FRESH_FOR: Final = 5.0
-MOST_FOUND: Final = 30
+REFRESH_AFTER_IDLE_SECONDS: Final = 5.0
+MAX_RESULTS: Final = 30
 
 
 class FileIndex:
+    """A cached list of the files and folders under the working folder, with a fuzzy search."""
+
     def __init__(self, shell: Shell) -> None:
-        self._shell, self._names, self._finder = shell, list[str](), FuzzyFinder([])
-        self._last_used = -FRESH_FOR
-        self._one_at_a_time = asyncio.Lock()
+        self._shell = shell
+        self._paths: list[str] = []
+        self._finder = FuzzyFinder([])
+        self._last_used = -REFRESH_AFTER_IDLE_SECONDS
+        self._lock = asyncio.Lock()
 
     async def find(self, query: str) -> list[str]:
-        """The files are listed again after a pause, so never between two keys of one name."""
-        async with self._one_at_a_time:
-            if time.monotonic() - self._last_used >= FRESH_FOR:
-                with suppress(ToolError):
-                    names = await list_files(self._shell, self._shell.cwd)
-                    self._names, self._finder = await asyncio.to_thread(_with_folders, names)
+        """Returns the paths that match best. A folder's ends in a slash."""
+        async with self._lock:
+            # The files are listed again after a pause, so never between two keys of one name.
+            if time.monotonic() - self._last_used >= REFRESH_AFTER_IDLE_SECONDS:
+                await self._refresh()
             self._last_used = time.monotonic()
-        return [clean(self._names[index]) for index in self._finder.find(query, MOST_FOUND)]
+        return [clean(self._paths[index]) for index in self._finder.find(query, MAX_RESULTS)]
+
+    async def _refresh(self) -> None:
+        """Keeps the old list if the files cannot be listed."""
+        with suppress(ToolError):
+            files = await list_files(self._shell, self._shell.cwd)
+            self._paths, self._finder = await asyncio.to_thread(_build_index, files)
 
 
-def _with_folders(names: list[str]) -> tuple[list[str], FuzzyFinder]:
+def _build_index(files: list[str]) -> tuple[list[str], FuzzyFinder]:
+    # Shortest first, because of two equal matches the finder prefers the earlier.
+    paths = sorted([*files, *_folders_of(files)], key=lambda path: (len(path), path))
+    return paths, FuzzyFinder(paths, paths=True)
+
+
+def _folders_of(files: list[str]) -> set[str]:
     folders: set[str] = set()
-    for name in names:
-        while (name := name.rpartition("/")[0]) and f"{name}/" not in folders:
-            folders.add(f"{name}/")
-    names = sorted([*names, *folders], key=lambda name: (len(name), name))
-    return names, FuzzyFinder(names, paths=True)
+    for file in files:
+        parent, _, _ = file.rpartition("/")
+        while parent and f"{parent}/" not in folders:
+            folders.add(f"{parent}/")
+            parent, _, _ = parent.rpartition("/")
+    return folders

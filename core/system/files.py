@@ -13,40 +13,56 @@ from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean
 
 LARGEST_FILE: Final = 32 << 20
+"""Bytes of the largest file that is loaded whole."""
+_MAX_UNSIZED_READ: Final = 1 << 20
+"""Bytes that are read from a file that claims to be empty."""
+_MAX_SIBLINGS_COMPARED: Final = 5000
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file's text as it was loaded, and what is needed to write it back."""
+
     text: str
     encoding: Encoding
     digest: str
+    """A hash of its bytes, which tells whether it has changed since."""
 
 
 @dataclass(frozen=True)
 class Files:
+    """Resolves the paths that the model gives, and loads files with errors that it can act on."""
+
     cwd: Path
     root: Path
 
     def as_written(self, path: str) -> Path:
-        return Path(os.path.normpath(self.cwd / os.path.expanduser(path)))  # noqa: PTH111
+        """Returns the absolute path without following links."""
+        return Path(os.path.normpath(self._from_cwd(path)))
 
     def resolve(self, path: str) -> Path:
-        return Path(os.path.realpath(self.cwd / os.path.expanduser(path)))  # noqa: PTH111
+        """Returns the absolute path with every link followed."""
+        return Path(os.path.realpath(self._from_cwd(path)))
 
     def shown(self, path: Path) -> str:
-        return clean(str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path))
+        """Returns a path for a message: relative if it is under the working folder."""
+        if path.is_relative_to(self.cwd):
+            path = path.relative_to(self.cwd)
+        return clean(str(path))
 
     def require(self, path: Path) -> None:
-        if not path.exists():
-            names = [child.name for child in path.parent.iterdir()] if path.parent.is_dir() else []
-            near = difflib.get_close_matches(path.name, names[:5000], n=1)
-            hint = f"Did you mean {self.shown(path.parent / near[0])}?" if near else "Try glob."
-            raise ToolError(f"{self.shown(path)} does not exist. {hint}")
+        """Raises `ToolError`, with a similar name if there is one, unless the path exists."""
+        if path.exists():
+            return
+        similar = _similar_sibling(path)
+        hint = f"Did you mean {self.shown(similar)}?" if similar else "Try glob."
+        raise ToolError(f"{self.shown(path)} does not exist. {hint}")
 
     def size_of(self, path: Path) -> int:
-        """Raises unless it is a regular file."""
+        """Returns a file's size in bytes. Raises `ToolError` unless it is a regular file."""
         self.require(path)
-        name, status = self.shown(path), path.stat()
+        name = self.shown(path)
+        status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise ToolError(f"{name} is a folder. List its files with glob.")
         if not stat.S_ISREG(status.st_mode):
@@ -54,19 +70,41 @@ class Files:
         return status.st_size
 
     def load(self, path: Path) -> TextFile:
+        """Reads a whole text file. Raises `ToolError` if it is binary or too large."""
         name = self.shown(path)
-        if (size := self.size_of(path)) > LARGEST_FILE:
+        size = self.size_of(path)
+        if size > LARGEST_FILE:
             raise ToolError(
                 f"{name} is {size >> 20} MB, over the limit of {LARGEST_FILE >> 20} MB for a "
                 "change. Work on it with bash."
             )
-        # Some files of the kernel's claim to be empty, and then block or never end.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # noqa: PTH123
-            data = (file.read() if size else file.read(1 << 20)) or b""
-        if (decoded := decode_text(data)) is None:
+        data = _read_without_blocking(path, size)
+        decoded = decode_text(data)
+        if decoded is None:
             raise ToolError(f"{name} is a binary file of {size:,} bytes. Use bash for it.")
-        return TextFile(*decoded, digest_of(data))
+        text, encoding = decoded
+        return TextFile(text, encoding, digest_of(data))
+
+    def _from_cwd(self, path: str) -> Path:
+        # `Path.expanduser` would raise for `~name` where there is no such user.
+        return self.cwd / os.path.expanduser(path)  # noqa: PTH111
 
 
 def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+def _similar_sibling(path: Path) -> Path | None:
+    if not path.parent.is_dir():
+        return None
+    names = [sibling.name for sibling in path.parent.iterdir()]
+    similar = difflib.get_close_matches(path.name, names[:_MAX_SIBLINGS_COMPARED], n=1)
+    return path.parent / similar[0] if similar else None
+
+
+def _read_without_blocking(path: Path, size: int) -> bytes:
+    # Some files of the kernel's claim to be empty, and then block or never end.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    with os.fdopen(descriptor, "rb") as file:
+        data = file.read() if size else file.read(_MAX_UNSIZED_READ)
+    return data or b""  # A read that would have blocked gives None.

@@ -1,4 +1,4 @@
-"""Parsers for the languages that Pilothouse can read. Each is loaded on first use."""
+"""Tree-sitter parsers for the languages that Pilothouse can read. Each is loaded on first use."""
 
 from functools import cache
 from importlib import import_module
@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING, Final
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-BY_SUFFIX: Final = {
-    **dict.fromkeys((".py", ".pyi"), "python"),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
-    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+LANGUAGE_BY_SUFFIX: Final = {
+    ".py": "python",
+    ".pyi": "python",
+    ".js": "javascript",
+    ".jsx": "javascript",
+    ".mjs": "javascript",
+    ".cjs": "javascript",
+    ".ts": "typescript",
+    ".mts": "typescript",
+    ".cts": "typescript",
     ".tsx": "tsx",
     ".go": "go",
     ".rs": "rust",
@@ -18,18 +24,22 @@ BY_SUFFIX: Final = {
 
 
 @cache
-def language(name: str) -> "Language":
+def load_grammar(language: str) -> "Language":
     from tree_sitter import Language
 
-    if name in ("typescript", "tsx"):
-        return Language(getattr(import_module("tree_sitter_typescript"), f"language_{name}")())
-    return Language(import_module(f"tree_sitter_{name}").language())
+    # These two share one package.
+    if language == "typescript":
+        return Language(import_module("tree_sitter_typescript").language_typescript())
+    if language == "tsx":
+        return Language(import_module("tree_sitter_typescript").language_tsx())
+    return Language(import_module(f"tree_sitter_{language}").language())
 
 
-def parse(name: str, source: bytes) -> "Node":
+def parse(language: str, source: bytes) -> "Node":
+    """Returns the root of the syntax tree. A syntax error becomes a node in it."""
     from tree_sitter import Parser
 
-    return Parser(language(name)).parse(source).root_node
+    return Parser(load_grammar(language)).parse(source).root_node
 
 
 def text_of(node: "Node") -> str:

@@ -6,51 +6,71 @@ import re
 import sys
 import warnings
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import ToolError
 
-LONGEST_SIDE: Final = 1568
-MOST_PIXELS: Final = 80_000_000
-MOST_PAGES: Final = 1000
-_LARGEST_PNG: Final = 1 << 20
-_IMAGE: Final = re.compile(
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_SIDE_PIXELS: Final = 1568
+MAX_PIXELS: Final = 80_000_000
+MAX_PDF_PAGES: Final = 1000
+_MAX_PNG_BYTES: Final = 1 << 20
+_IMAGE_SIGNATURE: Final = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL
 )
-_FORMATS: Final = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
+_IMAGE_FORMATS: Final = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 # A process of its own, because only a process can be stopped in the middle of a hostile file.
 PDF_READER: Final = (sys.executable, "-P", "-m", "pilothouse.core.system.media")
+"""The command that prints a PDF's text. It takes the path and the number of lines wanted."""
 
 
-def is_image(start: bytes) -> bool:
-    return bool(_IMAGE.match(start))
+def is_image(first_bytes: bytes) -> bool:
+    return bool(_IMAGE_SIGNATURE.match(first_bytes))
 
 
-def is_pdf(start: bytes) -> bool:
-    return start.startswith(b"%PDF-")
+def is_pdf(first_bytes: bytes) -> bool:
+    return first_bytes.startswith(b"%PDF-")
 
 
 def keep_image(path: Path, folder: Path) -> tuple[Path, str]:
     """Saves a copy that every provider takes. Returns it, and the original's size in words."""
+    image, dimensions = _load_scaled_down(path)
+    data, extension = _encode(image)
+    make_private(folder)
+    copy = folder / f"{hashlib.sha256(data).hexdigest()[:16]}.{extension}"
+    replace_file(copy, data, new_mode=0o600)
+    return copy, dimensions
+
+
+def _load_scaled_down(path: Path) -> tuple["Image", str]:
     from PIL import Image, ImageOps
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as opened:
-            size = f"{opened.width}×{opened.height}"
-            if opened.width * opened.height > MOST_PIXELS:
-                raise ValueError(f"{size} is over {MOST_PIXELS // 10**6} million pixels")
-            opened.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-            image = ImageOps.exif_transpose(opened).convert("RGBA")
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path, formats=_IMAGE_FORMATS) as image,
+        ):
+            dimensions = f"{image.width}×{image.height}"
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"{dimensions} is over {MAX_PIXELS // 10**6} million pixels")
+            image.thumbnail((MAX_SIDE_PIXELS, MAX_SIDE_PIXELS))
+            return ImageOps.exif_transpose(image).convert("RGBA"), dimensions
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ToolError(f"{path.name} cannot be read as an image ({error}).") from None
-    image.save(data := io.BytesIO(), kind := "png", compress_level=3)
-    if data.tell() > _LARGEST_PNG:
-        image.convert("RGB").save(data := io.BytesIO(), kind := "jpeg", quality=85)
-    make_private(folder)
-    copy = folder / f"{hashlib.sha256(data.getvalue()).hexdigest()[:16]}.{kind}"
-    replace_file(copy, data.getvalue(), new_mode=0o600)
-    return copy, size
+
+
+def _encode(image: "Image") -> tuple[bytes, str]:
+    """Returns the image as a PNG, or as a JPEG if that is too large, with its file extension."""
+    png = io.BytesIO()
+    image.save(png, "png", compress_level=3)
+    if png.tell() <= _MAX_PNG_BYTES:
+        return png.getvalue(), "png"
+    jpeg = io.BytesIO()
+    image.convert("RGB").save(jpeg, "jpeg", quality=85)
+    return jpeg.getvalue(), "jpeg"
 
 
 def _print_pdf(path: str, lines_wanted: int) -> None:
@@ -58,18 +78,21 @@ def _print_pdf(path: str, lines_wanted: int) -> None:
 
     from pypdf import PdfReader
 
-    logging.disable()
+    logging.disable()  # pypdf's warnings would end up among the text.
     pages = PdfReader(path).pages
-    for number, page in enumerate(pages[:MOST_PAGES], 1):
-        text = page.extract_text().strip() or "[No text on this page. It may be a scan.]"
-        text = f"[Page {number} of {len(pages)}]\n{text}\n"
+    lines_printed = 0
+    for number, page in enumerate(pages[:MAX_PDF_PAGES], 1):
+        body = page.extract_text().strip() or "[No text on this page. It may be a scan.]"
+        text = f"[Page {number} of {len(pages)}]\n{body}\n"
         sys.stdout.buffer.write(text.encode(errors="replace"))
-        if (lines_wanted := lines_wanted - text.count("\n")) < 0:
+        lines_printed += text.count("\n")
+        if lines_printed > lines_wanted:
             return
 
 
 if __name__ == "__main__":
     try:
         _print_pdf(sys.argv[1], int(sys.argv[2]))
-    except Exception as error:  # A damaged file can fail in any way.
-        sys.exit(f"\n{type(error).__name__}: {error}")
+    except Exception as error:
+        # A damaged file can fail in any way, and that is no bug of ours. The model gets this line.
+        raise SystemExit(f"\n{type(error).__name__}: {error}") from error

@@ -1,56 +1,99 @@
 """Cuts a page of numbered lines from a text, or from a file too large to load."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted
 
-LONGEST_LINE: Final = 2000
-MOST_SKIPPED: Final = 2 << 30
-_CHUNK: Final = 1 << 20
+MAX_LINE_LENGTH: Final = 2000
+MAX_SKIPPED_BYTES: Final = 2 << 30
+"""How far into a file the first line of a page may be."""
+_MAX_LINE_START_BYTES: Final = 4 * (MAX_LINE_LENGTH + 1)
+"""Enough for one character more than is shown, since each takes up to four bytes."""
+_MAX_LINE_BYTES: Final = 256 << 20
+"""Reading stops at a line that is longer than this."""
+_LINE_NUMBER_BYTES: Final = 8
+"""What a line's number, the tab and the line feed are taken to cost."""
+_CHUNK_BYTES: Final = 1 << 20
 
 
-def page(lines: Iterable[str], first: int, count: int, room: int, total: int | None) -> str:
-    """`lines` starts at line `first`. `total` is None if the rest has not been counted."""
-    shown: list[str] = []
-    more = False
-    for number, line in enumerate(islice(lines, min(count, room) + 1), first):
-        extra = len(line) - LONGEST_LINE
-        rest = f"{extra:,} more characters" if total else "the line goes on"
-        text = f"{line[:LONGEST_LINE]}[… {rest}]" if extra > 0 else line
-        room -= len(text.encode(errors="replace")) + 8
-        if more := bool(shown) and (room < 0 or len(shown) == count):
+def page(
+    lines: Iterable[str], first: int, max_lines: int, max_bytes: int, total_lines: int | None
+) -> str:
+    """Returns the numbered lines that fit, at least one, and how to go on if there are more.
+
+    `lines` starts at line number `first`. `total_lines` is None if they have not been counted.
+    """
+    rows: list[str] = []
+    used_bytes = 0
+    # One more than can fit, to learn whether there are more.
+    candidates = islice(lines, min(max_lines, max_bytes) + 1)
+    for number, line in enumerate(candidates, first):
+        text = _shorten(line, is_whole=bool(total_lines))
+        used_bytes += len(text.encode(errors="replace")) + _LINE_NUMBER_BYTES
+        if rows and (used_bytes > max_bytes or len(rows) == max_lines):
+            rows.append(_continuation_note(first, number - 1, total_lines))
             break
-        shown.append(f"{number}\t{text.removesuffix(chr(13))}")
-    if not shown:
-        if first == 1:
-            return "The file is empty."
-        size = f"only {counted(total, 'line')}" if total is not None else f"no line {first}"
-        raise ToolError(f"The file has {size}. Use a smaller offset.")
-    if more:
-        last, of = first + len(shown) - 1, f" of {total}" if total else ""
-        shown.append(f"[Lines {first}-{last}{of}. Go on with offset {last + 1}.]")
-    return "\n".join(shown)
+        text = text.removesuffix("\r")
+        rows.append(f"{number}\t{text}")
+    if rows:
+        return "\n".join(rows)
+    if first == 1:
+        return "The file is empty."
+    if total_lines is None:
+        raise ToolError(f"The file has no line {first}. Use a smaller offset.")
+    raise ToolError(f"The file has only {counted(total_lines, 'line')}. Use a smaller offset.")
+
+
+def _shorten(line: str, *, is_whole: bool) -> str:
+    """Cuts a long line. What is left out can only be counted if the line was read whole."""
+    excess = len(line) - MAX_LINE_LENGTH
+    if excess <= 0:
+        return line
+    note = f"{excess:,} more characters" if is_whole else "the line goes on"
+    return f"{line[:MAX_LINE_LENGTH]}[… {note}]"
+
+
+def _continuation_note(first: int, last: int, total_lines: int | None) -> str:
+    of_total = f" of {total_lines}" if total_lines else ""
+    return f"[Lines {first}-{last}{of_total}. Go on with offset {last + 1}.]"
 
 
 def lines_from(path: Path, first: int) -> Iterator[str]:
-    """The start of each line from `first` on, in memory that does not grow with the file."""
+    """Yields the start of each line from `first` on, in memory that does not grow with the file."""
     with path.open("rb") as file:
-        to_skip = first - 1
-        while to_skip and (chunk := file.read(_CHUNK)):
-            if file.tell() > MOST_SKIPPED:
-                raise ToolError(
-                    f"Line {first} is over {MOST_SKIPPED >> 30} GB in. Use tail or sed."
-                )
-            if (found := chunk.count(b"\n")) >= to_skip:
-                file.seek(-len(chunk.split(b"\n", to_skip)[-1]), 1)
-            to_skip = max(0, to_skip - found)
-        while line := file.readline(4 * LONGEST_LINE + 4):
-            yield line.decode("utf-8", "replace").removesuffix("\n")
-            began = file.tell()
-            while not line.endswith(b"\n") and (line := file.readline(_CHUNK)):
-                if file.tell() - began > 256 * _CHUNK:
-                    return
+        _seek_to_line(file, first)
+        while start := file.readline(_MAX_LINE_START_BYTES):
+            yield start.decode("utf-8", "replace").removesuffix("\n")
+            if not start.endswith(b"\n") and not _skip_rest_of_line(file):
+                return
+
+
+def _seek_to_line(file: BinaryIO, number: int) -> None:
+    lines_to_skip = number - 1
+    while lines_to_skip and (chunk := file.read(_CHUNK_BYTES)):
+        if file.tell() > MAX_SKIPPED_BYTES:
+            raise ToolError(
+                f"Line {number} is over {MAX_SKIPPED_BYTES >> 30} GB in. Use tail or sed."
+            )
+        line_ends = chunk.count(b"\n")
+        if line_ends >= lines_to_skip:
+            read_too_far = chunk.split(b"\n", lines_to_skip)[-1]
+            file.seek(-len(read_too_far), os.SEEK_CUR)
+            return
+        lines_to_skip -= line_ends
+
+
+def _skip_rest_of_line(file: BinaryIO) -> bool:
+    """Returns False if the line is too long to find its end."""
+    start = file.tell()
+    while chunk := file.readline(_CHUNK_BYTES):
+        if file.tell() - start > _MAX_LINE_BYTES:
+            return False
+        if chunk.endswith(b"\n"):
+            break
+    return True

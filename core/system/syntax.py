@@ -5,36 +5,41 @@ import json
 import tomllib
 import warnings
 from pathlib import PurePath
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.system import grammars
 
-_LARGEST: Final = 1 << 20
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MAX_CHECKED_LENGTH: Final = 1 << 20
 
 
 def new_syntax_error(path: str, before: str | None, after: str) -> str | None:
-    """None too if the file was broken before, when our parser may be what is at fault."""
-    suffix = PurePath(path).suffix.lower()
-    if len(after) > _LARGEST or (error := _error(suffix, after)) is None:
+    """Describes the first syntax error in `after`, unless `before` had one too."""
+    if len(after) > _MAX_CHECKED_LENGTH:
         return None
-    return None if before and _error(suffix, before) else error
+    suffix = PurePath(path).suffix.lower()
+    error = _find_error(suffix, after)
+    if error is None:
+        return None
+    # If the file was broken before, our parser may be what is at fault.
+    if before and _find_error(suffix, before):
+        return None
+    return error
 
 
-def _error(suffix: str, text: str) -> str | None:
+def _find_error(suffix: str, text: str) -> str | None:
+    language = grammars.LANGUAGE_BY_SUFFIX.get(suffix)
     try:
         if suffix == ".json":
             json.loads(text)
         elif suffix == ".toml":
             tomllib.loads(text)
-        elif suffix in (".py", ".pyi"):
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(text)
-        elif language := grammars.BY_SUFFIX.get(suffix):
-            return _grammar_error(language, text)
-    except SyntaxError as error:
-        # The file may be for a newer Python than ours, and the grammar knows those.
-        if isinstance(error, IndentationError) or _grammar_error("python", text):
-            return f"line {error.lineno}: {error.msg}"
+        elif language == "python":
+            return _find_python_error(text)
+        elif language:
+            return _find_grammar_error(language, text)
     except UnicodeError:
         return None
     except (ValueError, RecursionError, MemoryError) as error:
@@ -42,11 +47,31 @@ def _error(suffix: str, text: str) -> str | None:
     return None
 
 
-def _grammar_error(language: str, text: str) -> str | None:
-    node = grammars.parse(language, text.encode(errors="replace"))
-    if not node.has_error:
+def _find_python_error(text: str) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except SyntaxError as error:
+        # The file may be for a newer Python than ours, and the grammar knows those.
+        if isinstance(error, IndentationError) or _find_grammar_error("python", text):
+            return f"line {error.lineno}: {error.msg}"
+    return None
+
+
+def _find_grammar_error(language: str, text: str) -> str | None:
+    root = grammars.parse(language, text.encode(errors="replace"))
+    if not root.has_error:
         return None
-    while not node.is_error and (child := next((c for c in node.children if c.has_error), None)):
-        node = child
-    what = f"{node.type} is missing" if node.is_missing else "this cannot be parsed"
-    return f"line {node.start_point[0] + 1}: {what}"
+    node = _first_faulty_node(root)
+    problem = f"{node.type} is missing" if node.is_missing else "this cannot be parsed"
+    return f"line {node.start_point[0] + 1}: {problem}"
+
+
+def _first_faulty_node(node: "Node") -> "Node":
+    """Goes down to the first node that is itself an error, or is missing."""
+    while not node.is_error:
+        faulty_child = next((child for child in node.children if child.has_error), None)
+        if faulty_child is None:
+            break
+        node = faulty_child
+    return node
