@@ -106,6 +106,7 @@ class Timeline:
                 | "message_queued"
                 | "messages_returned"
                 | "note"
+                | "note_queued"
                 | "notice"
                 | "question_asked"
                 | "question_closed"

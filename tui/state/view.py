@@ -197,6 +197,7 @@ class SessionView:
                 "session_started"
                 | "presence"
                 | "note"
+                | "note_queued"
                 | "notice"
                 | "shell_started"
                 | "shell_finished"
