@@ -1,4 +1,4 @@
-"""Makes the next version of the plan, from the model's call or from a person's text."""
+"""Makes the next version of the plan, from the model's call or from the user's text."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,67 +10,79 @@ from pilothouse.core.plans.folder import PLANS, PlanFile, read_plan_file, save_v
 from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.session.journal import Journal
 
+Author = Literal["model", "person"]
+
 
 def draft_plan(
-    journal: Journal, root: Path, document: Document, text: str, by: Literal["model", "person"]
+    journal: Journal, root: Path, document: Document, text: str, by: Author
 ) -> PlanDrafted:
-    plan_state, plan = journal.state.plan_state, document.plan
-    latest = plan_state.revisions.latest
-    if reused := plan_state.revisions.reused_ids(
-        plan, plan_state.plan if plan_state.active else None
-    ):
+    """Saves `text`, which parses to `document`, as the next version, and records the draft."""
+    plan_state = journal.state.plan_state
+    active_plan = plan_state.plan if plan_state.active else None
+    if reused := plan_state.revisions.reused_ids(document.plan, active_plan):
         raise UserError(
             f"An earlier version used {', '.join(reused)} for something else. "
             "Give new items new ids."
         )
-    version, name = latest.version + 1 if latest else 1, ""
+
+    latest = plan_state.revisions.latest
+    version = latest.version + 1 if latest else 1
+    previous_file = root / latest.path if latest and latest.path else None
     try:
-        beside = root / latest.path if latest and latest.path else None
-        path, version = save_version(root, beside, plan.title, text, version)
-        name = str(path.relative_to(root))
+        file, version = save_version(root, previous_file, document.plan.title, text, version)
+        path = str(file.relative_to(root))
     except OSError as error:
         journal.notify(f"The plan is in the session only: {error.strerror}: {error.filename}.")
-    return journal.record(_drafted(document, text, by, name, version))
+        path = ""
+    return journal.record(_draft_entry(document, text, by, path, version))
 
 
 def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
-    path, text, document, plan_state = file.path, file.text, file.document, journal.state.plan_state
+    """Drafts the plan in a file that the user named, unless the session already has it."""
+    plan_state = journal.state.plan_state
     latest = plan_state.revisions.latest
-    if (
-        latest
-        and latest.text == journal.redactor.redact(text)
-        and latest in (plan_state.draft, plan_state.approved)
-    ):
-        return
-    version = version_of(path, root)
+    if latest and latest.text == journal.redactor.redact(file.text):
+        is_still_in_use = latest in (plan_state.draft, plan_state.approved)
+        if is_still_in_use:
+            return
+    version = version_of(file.path, root)
     if version and latest is None:
-        name = f"{PLANS}/{path.parent.name}/{path.name}"
-        journal.record(_drafted(document, text, "person", name, version))
+        # The file is a version that another session saved, so it needs no copy.
+        path = f"{PLANS}/{file.path.parent.name}/{file.path.name}"
+        journal.record(_draft_entry(file.document, file.text, "person", path, version))
     else:
-        draft_plan(journal, root, document, text, "person")
+        draft_plan(journal, root, file.document, file.text, "person")
 
 
 def edited_text(journal: Journal, root: Path) -> str | None:
-    """What the newest version's file holds, if someone has changed it."""
+    """Returns the text of the current version's file if someone has changed it, or else None."""
     plan_state = journal.state.plan_state
-    newest = plan_state.draft or (plan_state.approved if plan_state.active else None)
-    if not newest or not newest.path or not (root / newest.path).is_file():
+    current = plan_state.draft
+    if current is None and plan_state.active:
+        current = plan_state.approved
+    if current is None or not current.path:
         return None
-    if newest is not plan_state.revisions.latest:
-        return None  # That edit became a later version, which the person then turned down.
-    text = read_plan_file(root / newest.path)
-    return text if journal.redactor.redact(text).strip() != newest.text.strip() else None
+    file = root / current.path
+    if not file.is_file():
+        return None
+    if current is not plan_state.revisions.latest:
+        return None  # That edit became a later version, which the user then turned down.
+    text = read_plan_file(file)
+    # The log holds the text with its secrets redacted.
+    if journal.redactor.redact(text).strip() == current.text.strip():
+        return None
+    return text
 
 
 def draft_edit(journal: Journal, root: Path, text: str) -> None:
+    """Drafts the user's edited text as the next version."""
     latest = journal.state.plan_state.revisions.latest
-    name = Path(latest.path).name if latest and latest.path else "The plan"
-    draft_plan(journal, root, parse_plan(text, name), text.rstrip("\n") + "\n", "person")
+    name_in_errors = Path(latest.path).name if latest and latest.path else "The plan"
+    document = parse_plan(text, name_in_errors)
+    draft_plan(journal, root, document, text.rstrip("\n") + "\n", "person")
 
 
-def _drafted(
-    document: Document, text: str, by: Literal["model", "person"], path: str, version: int
-) -> PlanDrafted:
+def _draft_entry(document: Document, text: str, by: Author, path: str, version: int) -> PlanDrafted:
     return PlanDrafted(
         version=version,
         plan=document.plan,

@@ -1,4 +1,9 @@
-"""Moves a task. The tool, the markers and the person's waiver all come through here."""
+"""Moves a task from state to state.
+
+The `task_update` tool, the markers in a reply and the user's waiver all come through here. A task
+that the model sets to `done` is `validating` while its checks run. It is `done` only if they all
+pass; after a failure or an interruption it is `in_progress` again.
+"""
 
 from typing import Final, Literal
 
@@ -12,63 +17,97 @@ from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
 from pilothouse.core.session.journal import Journal
 
 Wanted = Literal["in_progress", "done", "failed", "skipped"]
-_FILES_KEPT: Final = 500
+"""The states that the model may ask for."""
+
+_MOST_FILES_RECORDED: Final = 500
 
 
-async def move_task(check_runner: CheckRunner, id: str, state: Wanted, note: str = "") -> str:
-    """Does what the model asks, if the rules allow. Returns or raises what to tell it."""
-    journal, plan_state = check_runner.journal, check_runner.journal.state.plan_state
-    id, note = plan_state.id_for(id), note.strip()
-    claims = [marker.id for marker in markers_in(note) if marker.word == "done"]
-    if state == "in_progress" and plan_state.current and plan_state.current.task.id == id:
-        return " ".join([f"{id} is in progress.", *(claim(journal, check) for check in claims)])
-    if refusal := move_refusal(plan_state, id, "validating" if state == "done" else state):
+async def move_task(check_runner: CheckRunner, task_id: str, state: Wanted, note: str = "") -> str:
+    """Moves a task as the model asks, and returns what to tell it.
+
+    Raises `ToolRefusal` if the rules forbid the move, and `ToolError` if a check fails.
+    """
+    journal = check_runner.journal
+    plan_state = journal.state.plan_state
+    task_id = plan_state.id_for(task_id)
+    note = note.strip()
+
+    current = plan_state.current
+    if state == "in_progress" and current and current.task.id == task_id:
+        return " ".join([f"{task_id} is in progress.", *_claim_marked_checks(journal, note)])
+    next_state: TaskState = "validating" if state == "done" else state
+    if refusal := move_refusal(plan_state, task_id, next_state):
         raise ToolRefusal(refusal)
     if state in ("failed", "skipped") and not note:
-        raise ToolRefusal(f"To set {id} to {state}, give a note that tells the person why.")
-    due = [check.id for check in plan_state.checks_due(id)] if state == "done" else []
+        raise ToolRefusal(f"To set {task_id} to {state}, give a note that tells the person why.")
+
+    passed: list[str] = []
     if state == "done":
-        await _close(check_runner, id, note)
+        passed = await _validate_and_close(check_runner, task_id, note)
     else:
-        await record_move(check_runner, id, state, note)
-    said = [f"{id} is {state.replace('_', ' ')}.", *(claim(journal, check) for check in claims)]
-    said += [f"Passed: {', '.join(due)}."] if due else []
-    return " ".join(filter(None, [*said, "" if state == "in_progress" else next_move(plan_state)]))
+        await record_move(check_runner, task_id, state, note)
+
+    sentences = [f"{task_id} is {state.replace('_', ' ')}."]
+    sentences += _claim_marked_checks(journal, note)
+    if passed:
+        sentences.append(f"Passed: {', '.join(passed)}.")
+    if state != "in_progress":
+        sentences.append(next_move(plan_state))
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
-async def _close(check_runner: CheckRunner, id: str, note: str) -> None:
-    journal, plan_state = check_runner.journal, check_runner.journal.state.plan_state
-    journal.record(TaskMoved(task=id, state="validating"))
-    try:
-        if failures := await check_runner.run(plan_state.checks_due(id)):
-            advice = f"{id} is still in progress. Fix the cause, then set it to done again."
-            raise ToolError(f"{check_runner.describe(failures)}\n{advice}")
-        await record_move(check_runner, id, "done", note)
-    finally:
-        if plan_state.tasks[id].state == "validating":
-            journal.record(TaskMoved(task=id, state="in_progress"))
-
-
-async def record_move(check_runner: CheckRunner, id: str, state: TaskState, note: str = "") -> None:
-    checkpoints, began = (
-        check_runner.workspace.checkpoints,
-        check_runner.journal.state.plan_state.tasks[id].tree,
-    )
-    tree, files = await checkpoints.take(), None
-    if began and tree:
-        changes = (await checkpoints.changes(began, tree))[:_FILES_KEPT]
-        files = {clean(change.path): (change.added, change.removed) for change in changes}
-        await check_runner.flag_changed_files(tree)
-    check_runner.journal.record(TaskMoved(task=id, state=state, note=note, tree=tree, files=files))
-
-
-def claim(journal: Journal, id: str) -> str:
-    """Takes the model's word that a check holds. Returns why not, if not."""
+async def _validate_and_close(check_runner: CheckRunner, task_id: str, note: str) -> list[str]:
+    """Sets a task to done if the checks that are due pass, and returns their ids."""
+    journal = check_runner.journal
     plan_state = journal.state.plan_state
-    if (progress := plan_state.checks.get(id := plan_state.id_for(id))) is None:
-        return f"There is no check {id}."
+    journal.record(TaskMoved(task=task_id, state="validating"))
+    try:
+        due = plan_state.checks_due(task_id)
+        if failures := await check_runner.run(due):
+            advice = f"{task_id} is still in progress. Fix the cause, then set it to done again."
+            raise ToolError(f"{check_runner.describe(failures)}\n{advice}")
+        await record_move(check_runner, task_id, "done", note)
+    finally:
+        if plan_state.tasks[task_id].state == "validating":
+            journal.record(TaskMoved(task=task_id, state="in_progress"))
+    return [check.id for check in due]
+
+
+async def record_move(
+    check_runner: CheckRunner, task_id: str, state: TaskState, note: str = ""
+) -> None:
+    """Records a move, with a checkpoint and the task's changes so far. It applies no rules."""
+    journal = check_runner.journal
+    checkpoints = check_runner.workspace.checkpoints
+    start_tree = journal.state.plan_state.tasks[task_id].tree
+    tree = await checkpoints.take()
+    files = None
+    if start_tree and tree:
+        changes = await checkpoints.changes(start_tree, tree)
+        files = {
+            clean(change.path): (change.added, change.removed)
+            for change in changes[:_MOST_FILES_RECORDED]
+        }
+        await check_runner.flag_changed_files(tree)
+    journal.record(TaskMoved(task=task_id, state=state, note=note, tree=tree, files=files))
+
+
+def _claim_marked_checks(journal: Journal, note: str) -> list[str]:
+    """Claims each check that a note marks as done, and returns the answer to each claim."""
+    return [claim(journal, marker.id) for marker in markers_in(note) if marker.word == "done"]
+
+
+def claim(journal: Journal, check_id: str) -> str:
+    """Takes the model's word that a check holds. Returns why it cannot, or else an empty string."""
+    plan_state = journal.state.plan_state
+    check_id = plan_state.id_for(check_id)
+    progress = plan_state.checks.get(check_id)
+    if progress is None:
+        return f"There is no check {check_id}."
     if progress.check.run and progress.status != "verified":
-        return f"{id} has a command, so only a run of it counts. It runs when its tasks close."
+        return (
+            f"{check_id} has a command, so only a run of it counts. It runs when its tasks close."
+        )
     if not progress.check.run and progress.mark is None:
-        journal.record(CheckMarked(check=id, mark="claimed"))
+        journal.record(CheckMarked(check=check_id, mark="claimed"))
     return ""
