@@ -13,16 +13,20 @@ from pilothouse.core.settings.launch import Launch
 
 @contextmanager
 def scratch_launch(environ: Mapping[str, str], *, attended: bool) -> Iterator[Launch]:
+    """Yields a launch in a fresh copy of the demo's project, with none of the user's settings.
+
+    Unless it is `attended`, nobody is there to answer, so the plan and the calls need no approval.
+    """
     with tempfile.TemporaryDirectory(prefix="pilothouse-demo-") as folder:
         project = Path(folder) / "shop"
-        skipped = shutil.ignore_patterns("__pycache__")
-        source = Path(__file__).with_name("project")
-        shutil.copytree(source, project, ignore=skipped, copy_function=shutil.copyfile)
-        path = [str(Path(sys.executable).resolve().parent), environ.get("PATH", os.defpath)]
+        _copy_project(project)
+        # The project's checks need a Python, and ours is the one that is sure to exist.
+        python_folder = Path(sys.executable).resolve().parent
+        search_path = [str(python_folder), environ.get("PATH", os.defpath)]
         yield Launch(
             cwd=project,
             environ={
-                "PATH": os.pathsep.join(path),
+                "PATH": os.pathsep.join(search_path),
                 "HOME": folder,
                 "PILOTHOUSE_HOME": f"{folder}/home",
                 "PYTHONDONTWRITEBYTECODE": "1",
@@ -31,3 +35,13 @@ def scratch_launch(environ: Mapping[str, str], *, attended: bool) -> Iterator[La
             attended=attended,
             approve_plan=not attended,
         )
+
+
+def _copy_project(destination: Path) -> None:
+    shutil.copytree(
+        Path(__file__).with_name("project"),
+        destination,
+        ignore=shutil.ignore_patterns("__pycache__"),
+        # This leaves out the files' modes, which may be read-only where we are installed.
+        copy_function=shutil.copyfile,
+    )
