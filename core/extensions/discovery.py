@@ -1,4 +1,9 @@
-"""Where people keep their files, for Pilothouse and for the agents that they used before it."""
+"""Finds the user's agents, skills and commands, in our folders and in those of other agents.
+
+Files are found in order of precedence, lowest first: the built-in ones, the user's, then the
+project's. In each place, Pilothouse's own folder comes last. The user's files are trusted. A
+project's are loaded without a question, so they may lead only where a read would be allowed to.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -11,56 +16,78 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.workspace.guard import Guard
 
 T = TypeVar("T")
-Kind = Literal["agents", "skills", "commands"]
+ExtensionKind = Literal["agents", "skills", "commands"]
 
-_BUILT_IN: Final = Path(__file__).parents[1] / "prompts"
-_IN_HOME: Final[dict[Kind, tuple[str, ...]]] = {
+SKILL_FILE: Final = "SKILL.md"
+
+_BUILT_IN_FOLDER: Final = Path(__file__).parents[1] / "prompts"
+_OTHER_AGENTS_IN_HOME: Final[dict[ExtensionKind, tuple[str, ...]]] = {
     "agents": (".claude/agents",),
     "skills": (".config/opencode/skills", ".codex/skills", ".claude/skills", ".agents/skills"),
     "commands": (".config/opencode/commands", ".codex/prompts", ".claude/commands"),
 }
-_IN_PROJECT: Final[dict[Kind, tuple[str, ...]]] = {
+_OTHER_AGENTS_IN_PROJECT: Final[dict[ExtensionKind, tuple[str, ...]]] = {
     "agents": (".claude/agents",),
     "skills": (".opencode/skills", ".claude/skills", ".agents/skills"),
     "commands": (".opencode/commands", ".claude/commands"),
 }
-_PROSE: Final = (".md", ".mdx", ".markdown", ".txt")
+_PROSE_SUFFIXES: Final = (".md", ".mdx", ".markdown", ".txt")
+_DEEPEST_SUBFOLDER: Final = 2
 
 
 @dataclass(frozen=True)
 class Discovery:
+    """Finds the extension files that one session may load."""
+
     home: Home
+    """Pilothouse's own folders."""
     users: Path
+    """The user's home directory."""
     guard: Guard
     warn: Callable[[str], None]
 
-    def folders(self, kind: Kind) -> dict[Path, bool]:
-        """Lowest first, each with whether it is the user's own and not the project's."""
+    def folders(self, kind: ExtensionKind) -> dict[Path, bool]:
+        """Returns the folders to search, lowest first, each with whether it is the user's."""
+        user_folders = [self.users / name for name in _OTHER_AGENTS_IN_HOME[kind]]
+        user_folders.append(self.home.config / kind)
         root = self.guard.files.root
-        own = [*(self.users / name for name in _IN_HOME[kind]), self.home.config / kind]
-        project = [root / name for name in (*_IN_PROJECT[kind], f".pilothouse/{kind}")]
-        return {folder: folder in own for folder in (*own, *project)}
+        project_folders = [root / name for name in _OTHER_AGENTS_IN_PROJECT[kind]]
+        project_folders.append(root / ".pilothouse" / kind)
+        # When the project is the home directory, a folder is in both lists, and is the user's.
+        return {folder: folder in user_folders for folder in user_folders + project_folders}
 
-    def each(self, kind: Kind, read: Callable[[Path, Path], T]) -> Iterator[T]:
-        """`read` gets a file and its folder. One that fails costs only itself."""
-        name = "SKILL.md" if kind == "skills" else "*.md"
-        for folder, own in ({_BUILT_IN / kind: True} | self.folders(kind)).items():
-            # Not `**`, which passes over the linked folders that people share these through.
-            for path in sorted(p for depth in range(3) for p in folder.glob("*/" * depth + name)):
+    def each(self, kind: ExtensionKind, read: Callable[[Path, Path], T]) -> Iterator[T]:
+        """Yields `read(file, folder)` for each file. One that fails is left out, with a warning."""
+        pattern = SKILL_FILE if kind == "skills" else "*.md"
+        folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
+        for folder, is_trusted in folders.items():
+            for path in _find_files(folder, pattern):
                 try:
-                    if not path.name.startswith("."):
-                        yield read(self.permitted(path, own=own), folder)
+                    yield read(self.permitted(path, own=is_trusted), folder)
                 except UserError as error:
                     self.warn(f"One of the {kind} is left out. {error}")
 
     def permitted(self, path: Path, *, own: bool) -> Path:
-        """Nobody is asked about a project's files, so they get no further than a read would."""
-        real = Path(os.path.realpath(path))
-        if not os.path.isfile(real):  # noqa: PTH113
+        """Returns `path` if it may be loaded, or raises `UserError`. `own` means the user's."""
+        # Unlike pathlib's, these two do not raise on a loop of links or a folder that is closed.
+        target = Path(os.path.realpath(path))
+        if not os.path.isfile(target):  # noqa: PTH113
             raise UserError(f"{path} is not a file. Fix or remove it.")
-        if not own:
-            if (verdict := self.guard.policy.on_read(real, path)).effect != "allow":
-                raise UserError(f"{path}: {verdict.reason}")
-            if not (real.is_relative_to(self.guard.files.root) or real.suffix in _PROSE):
-                raise UserError(f"{path} is outside the project, and is not Markdown or text.")
+        if own:
+            return path
+        verdict = self.guard.policy.on_read(target, path)
+        if verdict.effect != "allow":
+            raise UserError(f"{path}: {verdict.reason}")
+        is_in_project = target.is_relative_to(self.guard.files.root)
+        if not is_in_project and target.suffix not in _PROSE_SUFFIXES:
+            raise UserError(f"{path} is outside the project, and is not Markdown or text.")
         return path
+
+
+def _find_files(folder: Path, pattern: str) -> list[Path]:
+    """Returns the matches in `folder` and a little below it, in order, less hidden files."""
+    paths: list[Path] = []
+    # Not `**`, which passes over the linked folders that people share these through.
+    for depth in range(_DEEPEST_SUBFOLDER + 1):
+        paths += folder.glob("*/" * depth + pattern)
+    return sorted(path for path in paths if not path.name.startswith("."))

@@ -1,97 +1,149 @@
-"""Skills and slash commands: Markdown that is read when the model or the person calls for it."""
+"""Skills and custom slash commands: Markdown that is read when the model or the user calls for it.
+
+A skill is a folder with a `SKILL.md`. The model loads it with a tool, and the user can run it as a
+slash command. A custom command is a single file, and is only for the user. Both have the same front
+matter and placeholders, so one class stands for both.
+"""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
-from pilothouse.core.extensions.discovery import Discovery
+from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.settings.front_matter import read_front_matter
+
+_LONGEST_NAME: Final = 80
+_LONGEST_DESCRIPTION: Final = 1024
+_LONGEST_ARGUMENT_HINT: Final = 40
+_LONGEST_SPLIT_ARGUMENTS: Final = 9999
+_MOST_NUMBERED_ARGUMENTS: Final = 9
+_MOST_INDEXED_ARGUMENTS: Final = 10
+
+_SLASH_COMMAND: Final = re.compile(r"/(?P<name>\S+)\s*(?P<arguments>.*)", re.DOTALL)
+_PLAUSIBLE_COMMAND_NAME: Final = re.compile(r"[a-z:-]{1,80}")
+_ARGUMENT: Final = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
+"""A word, or a phrase in either kind of quotation marks."""
+_PLACEHOLDER: Final = re.compile(r"\$(?:ARGUMENTS(?:\[\d\])?|\d(?!\d|[.,]\d))")
+"""`$ARGUMENTS`, `$ARGUMENTS[0]` or `$1`, but no price such as `$10` or `$1.50`."""
+_PLACEHOLDER_ZERO: Final = re.compile(r"\$0(?![.,]?\d)")
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A skill or a custom command, as its front matter describes it."""
+
     name: str
     description: str
     takes: str
+    """A hint at its arguments, for completion and help."""
     path: Path
-    for_model: bool
-    for_person: bool
-    real: Path
-    """Where `path` led when it was let in. A link that is changed later is not followed."""
+    resolved_path: Path
+    """Where `path` led when it was permitted. A link that is changed later is not followed."""
+    model_invocable: bool
+    user_invocable: bool
 
     @property
     def body(self) -> str:
-        """As the file is now. Raises `UserError`."""
-        if not self.real.is_file() or self.real.resolve() != self.real:
+        """The text below the front matter, as the file is now. Raises `UserError`."""
+        file = self.resolved_path
+        if not file.is_file() or file.resolve() != file:
             raise UserError(f"{self.path} has moved. Start Pilothouse again to find it.")
-        body = read_front_matter(self.real)[1]
-        if self.path.name != "SKILL.md":
+        _, body = read_front_matter(file)
+        if self.path.name != SKILL_FILE:
             return body
         folder = clean(str(self.path.parent))
-        return (
-            f"{body.replace('${CLAUDE_SKILL_DIR}', folder)}\n\n[This skill's files are in {folder}]"
-        )
+        body = body.replace("${CLAUDE_SKILL_DIR}", folder)
+        return f"{body}\n\n[This skill's files are in {folder}]"
 
 
 class Recipes:
+    """A session's skills and custom commands. Of two with one name, the last one found wins."""
+
     def __init__(self, discovery: Discovery) -> None:
-        skills = {skill.name: skill for skill in discovery.each("skills", _read)}
-        self.skills = {name: skill for name, skill in skills.items() if skill.for_model}
-        every = (*skills.values(), *discovery.each("commands", _read))
-        self.commands = {recipe.name: recipe for recipe in every if recipe.for_person}
+        all_skills = {skill.name: skill for skill in discovery.each("skills", _read_skill)}
+        self.skills = {name: skill for name, skill in all_skills.items() if skill.model_invocable}
+        """What the model may load, by name."""
+        candidates = [*all_skills.values(), *discovery.each("commands", _read_skill)]
+        self.commands = {command.name: command for command in candidates if command.user_invocable}
+        """What the user may run as a slash command, by name. Skills are among them."""
 
     @property
     def listing(self) -> str:
-        lines = (f"- {name}: {skill.description}" for name, skill in self.skills.items())
+        """The part of the system prompt that tells the model of its skills."""
+        lines = [f"- {name}: {skill.description}" for name, skill in self.skills.items()]
         return prompt("skills", skills="\n".join(lines))
 
     def expanded(self, message: str) -> str:
-        """The text that `/name arguments` stands for. Any other message stays as it is."""
-        if not (typed := re.fullmatch(r"/(\S+)\s*(.*)", message, re.DOTALL)):
+        """Returns the text that `/name arguments` stands for, and any other message as it is.
+
+        Raises `UserError` for what looks like a command that does not exist.
+        """
+        invocation = _SLASH_COMMAND.fullmatch(message)
+        if not invocation:
             return message
-        name = typed[1].lower()
-        if recipe := self.commands.get(name) or self.commands.get(name.removeprefix("my:")):
-            return _filled(recipe.body, typed[2])
-        if re.fullmatch(r"[a-z:-]{1,80}", name) and not Path("/", typed[1]).exists():
-            hint = suggestion(f"/{name}", [f"/{one}" for one in self.commands])
+        name = invocation["name"].lower()
+        # `/my:name` reaches a custom command whose name a built-in one has taken.
+        if command := self.commands.get(name) or self.commands.get(name.removeprefix("my:")):
+            return _fill_placeholders(command.body, invocation["arguments"])
+        # A message may also start with a path, such as /etc.
+        if _PLAUSIBLE_COMMAND_NAME.fullmatch(name) and not Path("/", invocation["name"]).exists():
+            hint = suggestion(f"/{name}", [f"/{known}" for known in self.commands])
             raise UserError(f"There is no command /{name} outside the workbench. {hint}")
         return message
 
 
-def _read(path: Path, folder: Path) -> Recipe:
+def _read_skill(path: Path, folder: Path) -> Recipe:
+    """Reads a skill's file or a command's, which was found below `folder`."""
     fields, body = read_front_matter(path)
-    name = ":".join(path.relative_to(folder).with_suffix("").parts)
-    if path.name == "SKILL.md":
+    if path.name == SKILL_FILE:
         name = str(fields.get("name") or path.parent.name)
-    takes = fields.get("argument_hint", "")
+    else:
+        # The file git/push.md is the command /git:push.
+        name = ":".join(path.relative_to(folder).with_suffix("").parts)
+    first_line = body.partition("\n")[0]
+    description = str(fields.get("description") or first_line)
     return Recipe(
-        name=re.sub(r"[^\w:.-]+", "-", name.lower())[:80],
-        description=one_line(str(fields.get("description") or body.partition("\n")[0]), 1024),
-        takes=one_line(
-            f"[{', '.join(map(str, takes))}]" if isinstance(takes, list) else str(takes), 40
-        ),
+        name=re.sub(r"[^\w:.-]+", "-", name.lower())[:_LONGEST_NAME],
+        description=one_line(description, _LONGEST_DESCRIPTION),
+        takes=one_line(_hint_as_written(fields.get("argument_hint", "")), _LONGEST_ARGUMENT_HINT),
         path=path,
-        real=path.resolve(),
-        for_model=str(fields.get("disable_model_invocation")).lower() != "true",
-        for_person=str(fields.get("user_invocable")).lower() != "false",
+        resolved_path=path.resolve(),
+        model_invocable=str(fields.get("disable_model_invocation")).lower() != "true",
+        user_invocable=str(fields.get("user_invocable")).lower() != "false",
     )
 
 
-def _filled(body: str, arguments: str) -> str:
-    """In one pass, so that an argument is never read as a placeholder."""
-    words = ["".join(one) for one in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments[:9999])]
-    # Claude Code counts from 0, and the others from 1.
-    values = {
-        f"${number}": word
-        for number, word in enumerate(words[:9], int(not re.search(r"\$0(?![.,]?\d)", body)))
-    }
-    values |= {f"$ARGUMENTS[{number}]": word for number, word in enumerate(words[:10])}
-    values["$ARGUMENTS"] = arguments
-    pattern = re.compile(r"\$(?:ARGUMENTS(?:\[\d\])?|\d(?!\d|[.,]\d))")
-    if not values.keys() & set(pattern.findall(body)):
+def _hint_as_written(hint: object) -> str:
+    # YAML reads a hint such as `[file]` as a list.
+    if isinstance(hint, list):
+        return f"[{', '.join(map(str, hint))}]"
+    return str(hint)
+
+
+def _fill_placeholders(body: str, arguments: str) -> str:
+    """Puts the arguments in the body's placeholders, or after the body if none takes them."""
+    values = _placeholder_values(body, arguments)
+    if not any(placeholder in values for placeholder in _PLACEHOLDER.findall(body)):
         return f"{body}\n\n{arguments}".strip()
-    return pattern.sub(lambda found: values.get(found[0], found[0]), body)
+    # In one pass, so that an argument is never read as a placeholder.
+    return _PLACEHOLDER.sub(lambda match: values.get(match[0], match[0]), body)
+
+
+def _placeholder_values(body: str, arguments: str) -> dict[str, str]:
+    matches = _ARGUMENT.findall(arguments[:_LONGEST_SPLIT_ARGUMENTS])
+    # Only one of a match's groups has any text.
+    words = ["".join(groups) for groups in matches]
+    # Claude Code counts from 0, and the others from 1.
+    first_number = 0 if _PLACEHOLDER_ZERO.search(body) else 1
+
+    values = {"$ARGUMENTS": arguments}
+    for number, word in enumerate(words[:_MOST_NUMBERED_ARGUMENTS], first_number):
+        values[f"${number}"] = word
+    for index, word in enumerate(words[:_MOST_INDEXED_ARGUMENTS]):
+        values[f"$ARGUMENTS[{index}]"] = word
+    return values
