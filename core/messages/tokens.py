@@ -10,12 +10,13 @@ from pilothouse.core.protocol.replies import ToolCall
 BYTES_PER_TOKEN: Final = 3.5
 """Low for prose and about right for code, so that the guess errs towards too many."""
 IMAGE_TOKENS: Final = 1600
-_FRAMING: Final = 4
+_FRAMING_TOKENS: Final = 4
+"""What a chat template adds around each piece of text."""
 
 
 def text_tokens(text: str) -> int:
     size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
-    return int(size / BYTES_PER_TOKEN) + _FRAMING
+    return int(size / BYTES_PER_TOKEN) + _FRAMING_TOKENS
 
 
 def message_tokens(message: Message) -> int:
@@ -32,10 +33,11 @@ def call_text(call: ToolCall) -> str:
 
 
 def preamble_tokens(system: str, tools: Sequence[ToolSpec]) -> int:
-    described = (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools)
-    return text_tokens(system) + sum(map(text_tokens, described))
+    """Estimates the tokens that every request holds before its messages."""
+    tool_texts = (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools)
+    return text_tokens(system) + sum(map(text_tokens, tool_texts))
 
 
 def fitted(text: str, tokens: int) -> int:
-    """How many characters of a text like this one fit in `tokens`."""
+    """Returns how many characters of a text like this one fit in `tokens`."""
     return max(0, len(text) * tokens // text_tokens(text))

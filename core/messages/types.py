@@ -7,21 +7,28 @@ from typing import Any, Literal, Protocol
 from pilothouse.core.protocol.replies import Fault, Part, Stop, ToolCall, Usage, calls_of, text_of
 
 Json = dict[str, Any]
-OnDelta = Callable[[Literal["text", "thinking", "call"], str], None]
+DeltaKind = Literal["text", "thinking", "call"]
+OnDelta = Callable[[DeltaKind, str], None]
+"""Gets each piece of a reply as it streams. For a call, the text is the tool's name or empty."""
 
 
 # Messages compare by identity, so that a wire format can cache each one's encoding.
 @dataclass(frozen=True, eq=False)
 class User:
+    """A message in the user's role, which the engine's own notes have too."""
+
     text: str
     images: tuple[str, ...] = ()
-    """Paths."""
+    """The paths of image files."""
 
 
 @dataclass(frozen=True, eq=False)
 class Assistant:
+    """An earlier reply, as it goes back to a model in the history."""
+
     parts: tuple[Part, ...]
     model: str = ""
+    """Which model wrote it. Only that one gets its signatures back."""
 
     @property
     def text(self) -> str:
@@ -31,9 +38,16 @@ class Assistant:
     def calls(self) -> list[ToolCall]:
         return calls_of(self.parts)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has neither text nor calls. Thinking does not count."""
+        return not self.text.strip() and not self.calls
+
 
 @dataclass(frozen=True, eq=False)
 class ToolResult:
+    """The answer to one call."""
+
     call_id: str
     name: str
     text: str
@@ -46,6 +60,8 @@ Message = User | Assistant | ToolResult
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as it is described to a model, with the JSON Schema of its arguments."""
+
     name: str
     description: str
     schema: Json
@@ -53,6 +69,8 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class Request:
+    """Everything that a model is sent for one step."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
@@ -62,6 +80,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request, once it has stopped streaming."""
+
     parts: tuple[Part, ...]
     stop: Stop = "end"
     usage: Usage | None = None
@@ -69,9 +89,11 @@ class Reply:
 
 
 class Model(Protocol):
+    """What the engine needs of a language model, whoever serves it."""
+
     @property
     def name(self) -> str:
-        """`provider/model`."""
+        """The full name, as `provider/model`."""
 
     @property
     def is_local(self) -> bool: ...
@@ -79,7 +101,8 @@ class Model(Protocol):
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         """Makes one attempt. Raises `ProviderError`."""
 
-    async def context_window(self) -> int | None: ...
+    async def context_window(self) -> int | None:
+        """Returns the window in tokens, or None when it is unknown."""
 
     def cost(self, usage: Usage) -> float | None:
-        """In US dollars; None when the price is unknown."""
+        """Returns the cost in US dollars, or None when the price is unknown."""
