@@ -1,1 +1,16 @@
-"""Model servers, behind one message model."""
+"""Model servers, behind one message model.
+
+A request passes through these modules in this order:
+
+    registry, endpoint    a model's name becomes an `HttpModel` at an address, with a key
+    retries               sends again when that can succeed
+    http_model            one request: sends it, reads the stream, adapts to a server's refusal
+    text_calls/           for a model without tool support, calls as text
+    wire                  what the four formats share: anthropic, chat, gemini and responses
+    transport             the HTTP client and the key
+    sse, decoder          bytes become events, and events a reply
+    failures              an error becomes a `ProviderError` with a kind and advice
+
+`discovery` and `prices` find a model's context window and price. The wire formats and their
+decoders never touch the network.
+"""

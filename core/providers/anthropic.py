@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Final
+from typing import Final, assert_never
 from weakref import WeakSet
 
 from pilothouse.core.base.text import clean
@@ -20,203 +19,266 @@ from pilothouse.core.messages.types import (
     User,
 )
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.decoder import Decoder, parse_call
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.wire import (
-    Decoder,
+    Adaptation,
     Wire,
-    parse_call,
+    dumps_with_list,
+    portable_arguments,
     portable_id,
     portable_name,
-    replayed_arguments,
-    with_list,
 )
 
-_STOPS: Final[dict[str, Stop]] = {
+_STOP_REASONS: Final[dict[str, Stop]] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
-_BUDGETS: Final = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
-_SMALLEST_BUDGET: Final = 1024
-_TAKES_A_BUDGET: Final = re.compile(r"claude-3|claude-[a-z]+-4(-[0-5])?(-\d{8})?$")
-_CACHE: Final = {"type": "ephemeral"}
+_DEFAULT_MAX_TOKENS: Final = 32_000
+_THINKING_BUDGETS: Final = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+_MIN_THINKING_BUDGET: Final = 1024
+_MAX_THINKING_SHARE: Final = 0.75
+"""How much of a reply's tokens may go to thinking."""
+_MODELS_WITH_BUDGET: Final = re.compile(r"claude-3|claude-[a-z]+-4(-[0-5])?(-\d{8})?$")
+"""These take a number of thinking tokens. Later models take an effort."""
+_THINKING_BLOCK_STARTS: Final = (b'{"type":"thinking"', b'{"type":"redacted_thinking"')
+_CACHE_CONTROL: Final = {"type": "ephemeral"}
 
 
 class AnthropicWire(Wire):
+    """Writes requests in the Messages format."""
+
     path = "/messages"
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        self._longest_reply = 32_000
+        self._max_tokens = _DEFAULT_MAX_TOKENS
         self._stale_thinking: WeakSet[Message] = WeakSet()
+        """Messages whose signatures the server does not accept any more."""
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        headers = {"anthropic-version": "2023-06-01"}
+        if key:
+            headers["x-api-key"] = key
+        return headers
 
     def body(self, request: Request) -> bytes:
-        max_tokens = min(self._longest_reply, request.reply_room)
+        max_tokens = min(self._max_tokens, request.reply_room)
         fields: Json = {
             "model": self.model.id,
             "stream": True,
             "max_tokens": max_tokens,
             # At the top level the cache mark follows the history without altering it.
-            "cache_control": _CACHE,
-            "system": [{"type": "text", "text": request.system, "cache_control": _CACHE}],
+            "cache_control": _CACHE_CONTROL,
+            "system": [{"type": "text", "text": request.system, "cache_control": _CACHE_CONTROL}],
         }
         if request.tools:
             fields["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in request.tools
             ]
-        return with_list(
-            fields | self._thinking(request, max_tokens), "messages", self._messages(request)
-        )
-
-    def _thinking(self, request: Request, max_tokens: int) -> Json:
-        level = self.thinking
-        if level is None or level == "off":
-            return {}
-        if not _TAKES_A_BUDGET.search(self.model.id):
-            effort = "low" if level == "minimal" else level
-            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
-        budget = min(_BUDGETS.get(level, max_tokens), max_tokens * 3 // 4)
-        if budget < _SMALLEST_BUDGET or self._began_unsigned(request):
-            return {}
-        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
-
-    def _began_unsigned(self, request: Request) -> bool:
-        """A budget is refused in a run of calls that did not start with this model's thinking."""
-        first = None
-        for message in reversed(request.messages):
-            if isinstance(message, Assistant) and message.calls:
-                first = message
-            elif isinstance(message, Assistant):
-                break
-        return first is not None and b'thinking"' not in self.encoded(first)[:30]
-
-    def _messages(self, request: Request) -> Iterator[bytes]:
-        """Joins neighbours of one role, because all of a batch's results belong in one message."""
-        sent = filter(self.encoded, request.messages)
-        for by_model, messages in groupby(sent, lambda message: isinstance(message, Assistant)):
-            role = b"assistant" if by_model else b"user"
-            yield b'{"role":"%s","content":[%s]}' % (role, b",".join(map(self.encoded, messages)))
+        fields |= self._thinking_fields(request, max_tokens)
+        return dumps_with_list(fields, "messages", self._messages(request))
 
     def encode(self, message: Message) -> list[Json]:
-        if isinstance(message, User):
-            return self._content(message)
-        if isinstance(message, ToolResult):
-            result = {"type": "tool_result", "tool_use_id": portable_id(message.call_id)}
-            content = self._content(message) if message.images else message.text
-            return [result | {"content": content, "is_error": not message.ok}]
-        if not message.text.strip() and not message.calls:
-            return []
-        signed = self.is_ours(message) and message not in self._stale_thinking
-        return [block for part in message.parts if (block := _block(part, signed))]
+        match message:
+            case User():
+                return self._content_blocks(message)
+            case ToolResult():
+                return [self._result_block(message)]
+            case Assistant():
+                return self._assistant_blocks(message)
+            case _:
+                assert_never(message)
 
-    def _content(self, message: User | ToolResult) -> list[Json]:
-        text, images = self.pictured(message)
-        blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
-        discovery = ({"type": "base64", **image._asdict()} for image in images)
-        return blocks + [{"type": "image", "source": source} for source in discovery]
-
-    def adapt(self, error: ProviderError, request: Request) -> str | None:
-        most = re.search(r"max_tokens: \d+ > (\d+)", error.message)
-        if most and int(most[1]) < self._longest_reply:
-            self._longest_reply = int(most[1])
-            return ""
+    def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
+        limit = re.search(r"max_tokens: \d+ > (\d+)", error.message)
+        if limit and int(limit[1]) < self._max_tokens:
+            self._max_tokens = int(limit[1])
+            return Adaptation()
         # The newest models tie a signature to all that came before it, which compaction changes.
         if "bound to a different conversation" in error.message:
-            before = len(self._stale_thinking)
+            if all(message in self._stale_thinking for message in request.messages):
+                return None
             self._stale_thinking.update(request.messages)
-            self._encoded.clear()
-            return "" if len(self._stale_thinking) > before else None
+            self._serialised.clear()
+            return Adaptation()
         return super().adapt(error, request)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return AnthropicDecoder(on_delta)
 
+    def _thinking_fields(self, request: Request, max_tokens: int) -> Json:
+        level = self.thinking_level
+        if level is None or level == "off":
+            return {}
+        if not _MODELS_WITH_BUDGET.search(self.model.id):
+            effort = "low" if level == "minimal" else level
+            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        wanted = _THINKING_BUDGETS.get(level, max_tokens)
+        budget = min(wanted, int(max_tokens * _MAX_THINKING_SHARE))
+        if budget < _MIN_THINKING_BUDGET or self._calls_began_without_thinking(request):
+            return {}
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
-def _block(part: Part, signed: bool) -> Json | None:
-    if isinstance(part, Text):
-        return {"type": "text", "text": part.text} if part.text.strip() else None
-    if isinstance(part, ToolCall):
-        call = {"type": "tool_use", "id": portable_id(part.id), "name": portable_name(part.name)}
-        return call | {"input": replayed_arguments(part)}
-    if signed and part.replay.get("data"):
-        return {"type": "redacted_thinking", "data": part.replay["data"]}
-    if signed and part.replay.get("signature"):
-        return {"type": "thinking", "thinking": part.text, "signature": part.replay["signature"]}
+    def _calls_began_without_thinking(self, request: Request) -> bool:
+        """Whether the current run of calls lacks this model's thinking at its start.
+
+        The server refuses a thinking budget in such a run.
+        """
+        first_of_run = None
+        for message in reversed(request.messages):
+            if isinstance(message, Assistant):
+                if not message.calls:
+                    break
+                first_of_run = message
+        if first_of_run is None:
+            return False
+        return not self.serialise(first_of_run).startswith(_THINKING_BLOCK_STARTS)
+
+    def _messages(self, request: Request) -> Iterator[bytes]:
+        for is_assistant, blocks in self.group_by_role(request.messages):
+            role = b"assistant" if is_assistant else b"user"
+            yield b'{"role":"%s","content":[%s]}' % (role, blocks)
+
+    def _content_blocks(self, message: User | ToolResult) -> list[Json]:
+        text, images = self.text_and_images(message)
+        blocks: list[Json] = []
+        if text.strip():
+            blocks.append({"type": "text", "text": text})
+        for image in images:
+            source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+            blocks.append({"type": "image", "source": source})
+        return blocks
+
+    def _result_block(self, result: ToolResult) -> Json:
+        return {
+            "type": "tool_result",
+            "tool_use_id": portable_id(result.call_id),
+            "content": self._content_blocks(result) if result.images else result.text,
+            "is_error": not result.ok,
+        }
+
+    def _assistant_blocks(self, message: Assistant) -> list[Json]:
+        if message.is_empty:
+            return []
+        replays_thinking = self.is_from_this_model(message) and message not in self._stale_thinking
+        blocks = (_encode_part(part, replays_thinking=replays_thinking) for part in message.parts)
+        return [block for block in blocks if block]
+
+
+def _encode_part(part: Part, *, replays_thinking: bool) -> Json | None:
+    match part:
+        case Text():
+            return {"type": "text", "text": part.text} if part.text.strip() else None
+        case ToolCall():
+            return {
+                "type": "tool_use",
+                "id": portable_id(part.id),
+                "name": portable_name(part.name),
+                "input": portable_arguments(part),
+            }
+        case Thinking():
+            return _encode_thinking(part) if replays_thinking else None
+        case _:
+            assert_never(part)
+
+
+def _encode_thinking(thinking: Thinking) -> Json | None:
+    if data := thinking.replay.get("data"):
+        return {"type": "redacted_thinking", "data": data}
+    if signature := thinking.replay.get("signature"):
+        return {"type": "thinking", "thinking": thinking.text, "signature": signature}
     return None
 
 
 @dataclass
-class _OpenBlock:
+class _PartialBlock:
+    """A content block while it streams."""
+
     start: Json
+    """The block as its first event gave it."""
     pieces: list[str] = field(default_factory=list)
     signature: str = ""
 
+    def to_part(self, *, truncated: bool) -> Part | None:
+        content = "".join(self.pieces)
+        match self.start["type"]:
+            case "text" if content:
+                return Text(text=clean(content))
+            case "thinking":
+                replay = {"signature": self.signature} if self.signature else {}
+                return Thinking(text=clean(content), replay=replay)
+            case "redacted_thinking":
+                return Thinking(text="", replay={"data": self.start.get("data")})
+            case "tool_use":
+                if not content and self.start.get("input"):  # It came whole, with no deltas.
+                    content = json.dumps(self.start["input"])
+                call_id = self.start.get("id") or ""
+                name = self.start.get("name") or ""
+                return parse_call(call_id, name, content, truncated=truncated)
+        return None
+
 
 class AnthropicDecoder(Decoder):
+    """Reads a streamed response in the Messages format."""
+
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
-        self._blocks: dict[int, _OpenBlock] = {}
-        self._counts: Json = {}
+        self._blocks: dict[int, _PartialBlock] = {}
+        self._token_counts: Json = {}
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         counts = event.get("usage") or (event.get("message") or {}).get("usage") or {}
-        self._counts |= {name: count for name, count in counts.items() if count is not None}
+        self._token_counts |= {name: count for name, count in counts.items() if count is not None}
         match event.get("type"):
             case "content_block_start":
-                start = event["content_block"]
-                block = self._blocks[event["index"]] = _OpenBlock(start)
-                if start["type"] == "tool_use":
-                    self.on_delta("call", clean(start.get("name") or ""))
-                self._extend(block, start)
+                self._start_block(event["index"], event["content_block"])
             case "content_block_delta":
-                self._extend(self._blocks[event["index"]], event["delta"])
+                self._extend_block(self._blocks[event["index"]], event["delta"])
             case "message_delta":
                 if reason := event["delta"].get("stop_reason"):
-                    self.stop = _STOPS.get(reason, "end")
+                    self.stop = _STOP_REASONS.get(reason, "end")
             case "message_stop":
                 self.closed = True
-
-    def _extend(self, block: _OpenBlock, delta: Json) -> None:
-        block.signature += delta.get("signature") or ""
-        if piece := delta.get("partial_json"):
-            block.pieces.append(piece)
-        elif piece := delta.get("text") or delta.get("thinking"):
-            block.pieces.append(piece)
-            self.on_delta("text" if delta.get("text") else "thinking", clean(piece))
 
     def reply(self) -> Reply:
         parts: list[Part] = []
         for index, block in self._blocks.items():
-            start, content = block.start, "".join(block.pieces)
-            match start["type"]:
-                case "text" if content:
-                    parts.append(Text(text=clean(content)))
-                case "thinking":
-                    replay = {"signature": block.signature} if block.signature else {}
-                    parts.append(Thinking(text=clean(content), replay=replay))
-                case "redacted_thinking":
-                    parts.append(Thinking(text="", replay={"data": start.get("data")}))
-                case "tool_use":
-                    content = content or (json.dumps(start["input"]) if start.get("input") else "")
-                    cut = self.stop == "length" and index == max(self._blocks)
-                    name = start.get("name") or ""
-                    parts.append(parse_call(start.get("id") or "", name, content, cut=cut))
-        return Reply(tuple(parts), self.stop or "end", self._usage())
+            truncated = self.stop == "length" and index == max(self._blocks)
+            if (part := block.to_part(truncated=truncated)) is not None:
+                parts.append(part)
+        usage = _read_usage(self._token_counts) if self._token_counts else None
+        return Reply(tuple(parts), self.stop or "end", usage)
 
-    def _usage(self) -> Usage | None:
-        if not (counts := self._counts):
-            return None
-        read = counts.get("cache_read_input_tokens", 0)
-        written = counts.get("cache_creation_input_tokens", 0)
-        return Usage(
-            input_tokens=counts.get("input_tokens", 0) + read + written,
-            output_tokens=counts.get("output_tokens", 0),
-            cache_read_tokens=read,
-            cache_write_tokens=written,
-            reasoning_tokens=counts.get("output_tokens_details", {}).get("thinking_tokens") or 0,
-        )
+    def _start_block(self, index: int, start: Json) -> None:
+        block = _PartialBlock(start)
+        self._blocks[index] = block
+        if start["type"] == "tool_use":
+            self.on_delta("call", clean(start.get("name") or ""))
+        self._extend_block(block, start)
+
+    def _extend_block(self, block: _PartialBlock, delta: Json) -> None:
+        block.signature += delta.get("signature") or ""
+        if arguments := delta.get("partial_json"):
+            block.pieces.append(arguments)
+        elif text := delta.get("text"):
+            block.pieces.append(text)
+            self.on_delta("text", clean(text))
+        elif thinking := delta.get("thinking"):
+            block.pieces.append(thinking)
+            self.on_delta("thinking", clean(thinking))
+
+
+def _read_usage(counts: Json) -> Usage:
+    cache_read = counts.get("cache_read_input_tokens", 0)
+    cache_write = counts.get("cache_creation_input_tokens", 0)
+    return Usage(
+        input_tokens=counts.get("input_tokens", 0) + cache_read + cache_write,
+        output_tokens=counts.get("output_tokens", 0),
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+        reasoning_tokens=counts.get("output_tokens_details", {}).get("thinking_tokens") or 0,
+    )

@@ -1,10 +1,14 @@
-"""OpenAI's Chat Completions format, as its many servers speak it."""
+"""OpenAI's Chat Completions format, as its many servers speak it.
+
+Where servers want different requests, the difference is a field of their `Preset`. The decoder
+accepts every variant of the response at once.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Any, Final, assert_never
 
 from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import (
@@ -15,116 +19,145 @@ from pilothouse.core.messages.types import (
     Reply,
     Request,
     ToolResult,
+    ToolSpec,
     User,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
-from pilothouse.core.providers.think_tags import ThinkTags
+from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.decoder import Decoder, parse_call
+from pilothouse.core.providers.think_tags import TextKind, ThinkTagSplitter
 from pilothouse.core.providers.wire import (
-    Decoder,
     Wire,
     dumps,
-    parse_call,
+    dumps_with_list,
+    portable_arguments,
     portable_name,
-    replayed_arguments,
-    with_list,
 )
+from pilothouse.core.settings.presets import EffortField
 
-_STOPS: Final[dict[str, Stop]] = {"length": "length", "content_filter": "refusal"}
-_LONGEST_CALL_ID: Final = 40
-_FILLER: Final = dumps({"role": "assistant", "content": "Noted."})
+_STOP_REASONS: Final[dict[str, Stop]] = {"length": "length", "content_filter": "refusal"}
+_MAX_CALL_ID_LENGTH: Final = 40
+_STRICT_CALL_ID_LENGTH: Final = 9
+_FILLER_REPLY: Final = dumps({"role": "assistant", "content": "Noted."})
+"""Goes between a tool's message and a user's, for servers that refuse the two in a row."""
 
 
 class ChatWire(Wire):
+    """Writes requests in the Chat Completions format."""
+
     path = "/chat/completions"
 
     def body(self, request: Request) -> bytes:
+        preset = self.endpoint.preset
         fields: Json = {
             "model": self.model.id,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if level := self.thinking:
-            effort, name = "none" if level == "off" else level, self.endpoint.preset.effort_field
-            fields[name] = {
-                "reasoning": {"effort": effort},
-                "thinking": {"type": "disabled" if level == "off" else "enabled"},
-                "chat_template_kwargs": {"enable_thinking": level != "off"},
-            }.get(name, effort)
+        if self.thinking_level:
+            fields[preset.effort_field] = _effort_value(preset.effort_field, self.thinking_level)
         if request.tools:
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.schema,
-                    },
-                }
-                for tool in request.tools
-            ]
+            fields["tools"] = [_encode_tool(tool) for tool in request.tools]
         messages = list(self._messages(request))
-        if (start := self.endpoint.preset.marks_cache_for) and self.model.id.startswith(start):
-            messages[0], messages[-1] = _cache_marked(messages[0]), _cache_marked(messages[-1])
-        return with_list(fields, "messages", messages)
-
-    def _messages(self, request: Request) -> Iterator[bytes]:
-        yield dumps({"role": "system", "content": request.system})
-        strict, after_result = self.endpoint.preset.strict_turns, False
-        for message in self.with_pictures(request):
-            if strict and after_result and isinstance(message, User):
-                yield _FILLER
-            if encoded := self.encoded(message):
-                yield encoded
-                after_result = isinstance(message, ToolResult)
+        if preset.marks_cache_for and self.model.id.startswith(preset.marks_cache_for):
+            messages[0] = _with_cache_mark(messages[0])
+            messages[-1] = _with_cache_mark(messages[-1])
+        return dumps_with_list(fields, "messages", messages)
 
     def encode(self, message: Message) -> list[Json]:
-        if isinstance(message, User):
-            text, images = self.pictured(message)
-            parts: list[Json] = [{"type": "image_url", "image_url": {"url": i.url}} for i in images]
-            content = [{"type": "text", "text": text}, *parts] if parts else text
-            return [{"role": "user", "content": content}]
-        if isinstance(message, ToolResult):
-            call_id = self._call_id(message.call_id)
-            return [{"role": "tool", "tool_call_id": call_id, "content": self.pictured(message)[0]}]
-        return [self._assistant(message)] if message.text.strip() or message.calls else []
-
-    def _assistant(self, message: Assistant) -> Json:
-        fields: Json = {"role": "assistant", "content": message.text or None}
-        if message.calls:
-            fields["tool_calls"] = [
-                {
-                    "id": self._call_id(call.id),
-                    "type": "function",
-                    "function": {
-                        "name": portable_name(call.name),
-                        "arguments": dumps(replayed_arguments(call)).decode(),
-                    },
-                }
-                | (call.replay if self.is_ours(message) else {})
-                for call in message.calls
-            ]
-            if self.endpoint.preset.replays_thinking:
-                fields["reasoning_content"] = ""  # It is required even of another model's calls.
-        for part in message.parts:
-            if isinstance(part, Thinking) and self.is_ours(message):
-                fields |= part.replay
-                if self.endpoint.preset.replays_thinking:
-                    fields["reasoning_content"] = part.text
-        return fields
-
-    def _call_id(self, call_id: str) -> str:
-        if self.endpoint.preset.strict_turns:
-            fits = len(call_id) == 9 and call_id.isalnum()
-        else:
-            fits = len(call_id) <= _LONGEST_CALL_ID
-        return call_id if fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+        match message:
+            case User():
+                return [self._encode_user(message)]
+            case ToolResult():
+                text, _ = self.text_and_images(message)
+                call_id = self._call_id(message.call_id)
+                return [{"role": "tool", "tool_call_id": call_id, "content": text}]
+            case Assistant():
+                return [] if message.is_empty else [self._encode_assistant(message)]
+            case _:
+                assert_never(message)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return ChatDecoder(on_delta)
 
+    def _messages(self, request: Request) -> Iterator[bytes]:
+        yield dumps({"role": "system", "content": request.system})
+        strict_turns = self.endpoint.preset.strict_turns
+        follows_result = False
+        for message in self.with_image_messages(request.messages):
+            if strict_turns and follows_result and isinstance(message, User):
+                yield _FILLER_REPLY
+            if serialised := self.serialise(message):
+                yield serialised
+                follows_result = isinstance(message, ToolResult)
 
-def _cache_marked(encoded: bytes) -> bytes:
-    message = json.loads(encoded)
+    def _encode_user(self, message: User) -> Json:
+        text, images = self.text_and_images(message)
+        if not images:
+            return {"role": "user", "content": text}
+        image_parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
+        return {"role": "user", "content": [{"type": "text", "text": text}, *image_parts]}
+
+    def _encode_assistant(self, message: Assistant) -> Json:
+        replays = self.is_from_this_model(message)
+        wants_reasoning = self.endpoint.preset.replays_thinking
+        fields: Json = {"role": "assistant", "content": message.text or None}
+        if calls := message.calls:
+            fields["tool_calls"] = [self._encode_call(call, replays=replays) for call in calls]
+            if wants_reasoning:
+                fields["reasoning_content"] = ""  # It is required even of another model's calls.
+        for part in message.parts:
+            if replays and isinstance(part, Thinking):
+                fields |= part.replay
+                if wants_reasoning:
+                    fields["reasoning_content"] = part.text
+        return fields
+
+    def _encode_call(self, call: ToolCall, *, replays: bool) -> Json:
+        arguments = dumps(portable_arguments(call)).decode()
+        fields: Json = {
+            "id": self._call_id(call.id),
+            "type": "function",
+            "function": {"name": portable_name(call.name), "arguments": arguments},
+        }
+        if replays:
+            fields |= call.replay
+        return fields
+
+    def _call_id(self, call_id: str) -> str:
+        """Returns the id itself if this server accepts it, or else a hash of it."""
+        if self.endpoint.preset.strict_turns:
+            accepted = len(call_id) == _STRICT_CALL_ID_LENGTH and call_id.isalnum()
+        else:
+            accepted = len(call_id) <= _MAX_CALL_ID_LENGTH
+        if accepted:
+            return call_id
+        return hashlib.sha256(call_id.encode()).hexdigest()[:_STRICT_CALL_ID_LENGTH]
+
+
+def _effort_value(effort_field: EffortField, level: str) -> Json | str:
+    """Returns a thinking level in the shape that the server's field takes."""
+    enabled = level != "off"
+    effort = level if enabled else "none"
+    match effort_field:
+        case "reasoning_effort":
+            return effort
+        case "reasoning":
+            return {"effort": effort}
+        case "thinking":
+            return {"type": "enabled" if enabled else "disabled"}
+        case "chat_template_kwargs":
+            return {"enable_thinking": enabled}
+        case _:
+            assert_never(effort_field)
+
+
+def _encode_tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
+def _with_cache_mark(serialised: bytes) -> bytes:
+    message = json.loads(serialised)
     if isinstance(message["content"], str):
         message["content"] = [{"type": "text", "text": message["content"]}]
     message["content"][0]["cache_control"] = {"type": "ephemeral"}
@@ -132,52 +165,78 @@ def _cache_marked(encoded: bytes) -> bytes:
 
 
 @dataclass
-class _OpenCall:
+class _PartialCall:
+    """A tool call while it streams."""
+
     id: str = ""
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    argument_pieces: list[str] = field(default_factory=list)
     replay: Json = field(default_factory=dict)
 
 
 class ChatDecoder(Decoder):
+    """Reads a response in the Chat Completions format, streamed or whole."""
+
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
-        self._said: dict[str, list[str]] = {"text": [], "thinking": []}
-        self._tags = ThinkTags()
-        self._details: dict[tuple[Any, Any], Json] = {}
-        self._calls: list[_OpenCall] = []
-        self._call_at: dict[Any, _OpenCall] = {}
+        self._pieces: dict[TextKind, list[str]] = {"text": [], "thinking": []}
+        self._think_tags = ThinkTagSplitter()
+        self._reasoning_details: dict[tuple[Any, Any], Json] = {}
+        self._calls: list[_PartialCall] = []
+        self._calls_by_index: dict[Any, _PartialCall] = {}
         self._usage: Usage | None = None
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            self._usage = _usage(usage)
-        for choice in (event.get("choices") or [])[:1]:
-            self._take_delta(choice.get("delta") or choice.get("message") or {})
+            self._usage = _read_usage(usage)
+        if choices := event.get("choices"):
+            choice = choices[0]
+            self._handle_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
-                self.stop = _STOPS.get(reason, "end")
+                self.stop = _STOP_REASONS.get(reason, "end")
 
-    def _take_delta(self, delta: Json) -> None:
-        self._say(True, delta.get("reasoning_content") or delta.get("reasoning") or "")
-        for detail in delta.get("reasoning_details") or []:
-            self._merge_detail(detail)
+    def reply(self) -> Reply:
+        self._append(*self._think_tags.flush())
+        thinking = clean("".join(self._pieces["thinking"]))
+        text = clean("".join(self._pieces["text"]))
+        parts: list[Part] = []
+        if details := list(self._reasoning_details.values()):
+            parts.append(Thinking(text=thinking, replay={"reasoning_details": details}))
+        elif thinking:
+            parts.append(Thinking(text=thinking))
+        if text:
+            parts.append(Text(text=text))
+        for call in self._calls:
+            arguments = "".join(call.argument_pieces)
+            truncated = self.stop == "length" and call is self._calls[-1]
+            parts.append(
+                parse_call(call.id, call.name, arguments, truncated=truncated, replay=call.replay)
+            )
+        return Reply(tuple(parts), self.stop or "end", self._usage)
+
+    def _handle_delta(self, delta: Json) -> None:
+        self._append("thinking", delta.get("reasoning_content") or delta.get("reasoning") or "")
+        for fragment in delta.get("reasoning_details") or []:
+            self._merge_reasoning_detail(fragment)
         content = delta.get("content") or delta.get("refusal") or ""
-        pieces: list[Json] = content if isinstance(content, list) else [{"text": content}]
-        for piece in pieces:
-            for thought in piece.get("thinking") or []:
-                self._say(True, thought.get("text") or "")
-            for thinking, text in self._tags.feed(piece.get("text") or ""):
-                self._say(thinking, text)
+        # Mistral sends a list of chunks, with its thinking among them.
+        chunks: list[Json] = content if isinstance(content, list) else [{"text": content}]
+        for chunk in chunks:
+            for thought in chunk.get("thinking") or []:
+                self._append("thinking", thought.get("text") or "")
+            for kind, text in self._think_tags.feed(chunk.get("text") or ""):
+                self._append(kind, text)
         for fragment in delta.get("tool_calls") or []:
             self._merge_call(fragment)
 
-    def _say(self, thinking: bool, text: str) -> None:
+    def _append(self, kind: TextKind, text: str) -> None:
         if text:
-            self._said["thinking" if thinking else "text"].append(text)
-            self.on_delta("thinking" if thinking else "text", clean(text))
+            self._pieces[kind].append(text)
+            self.on_delta(kind, clean(text))
 
-    def _merge_detail(self, fragment: Json) -> None:
-        detail = self._details.setdefault((fragment.get("type"), fragment.get("index")), {})
+    def _merge_reasoning_detail(self, fragment: Json) -> None:
+        identity = (fragment.get("type"), fragment.get("index"))
+        detail = self._reasoning_details.setdefault(identity, {})
         for key, value in fragment.items():
             if key in ("text", "summary") and isinstance(value, str):
                 detail[key] = detail.get(key, "") + value
@@ -185,46 +244,44 @@ class ChatDecoder(Decoder):
                 detail[key] = value
 
     def _merge_call(self, fragment: Json) -> None:
-        function, call_id = fragment.get("function") or {}, str(fragment.get("id") or "")
-        call = self._call_at.get(fragment.get("index"))
-        # Some servers give every call the same index, or none.
-        if call is None or (call_id and call.id and call_id != call.id and function.get("name")):
-            call = self._call_at[fragment.get("index")] = _OpenCall()
-            self._calls.append(call)
+        function = fragment.get("function") or {}
+        call_id = str(fragment.get("id") or "")
+        name = function.get("name") or ""
+        call = self._call_for(fragment.get("index"), call_id, name)
         call.id = call.id or call_id
         if extra := fragment.get("extra_content"):  # Where Gemini puts its signature.
             call.replay = {"extra_content": extra}
-        if not call.name and function.get("name"):
-            call.name = function["name"]
-            self.on_delta("call", clean(call.name))
+        if name and not call.name:
+            call.name = name
+            self.on_delta("call", clean(name))
         arguments = function.get("arguments") or ""
-        call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments)
+        call.argument_pieces.append(arguments)
 
-    def reply(self) -> Reply:
-        self._say(*self._tags.rest())
-        parts: list[Part] = []
-        if self._said["thinking"] or self._details:
-            replay = {"reasoning_details": list(self._details.values())} if self._details else {}
-            parts.append(Thinking(text=clean("".join(self._said["thinking"])), replay=replay))
-        if self._said["text"]:
-            parts.append(Text(text=clean("".join(self._said["text"]))))
-        for call in self._calls:
-            cut = self.stop == "length" and call is self._calls[-1]
-            parsed = parse_call(call.id, call.name, "".join(call.arguments), cut=cut)
-            parts.append(parsed.model_copy(update={"replay": call.replay}))
-        return Reply(tuple(parts), self.stop or "end", self._usage)
+    def _call_for(self, index: Any, call_id: str, name: str) -> _PartialCall:
+        """Returns the call that a fragment belongs to, starting one if need be."""
+        call = self._calls_by_index.get(index)
+        # Some servers give every call the same index, or none. A name with a new id starts a call.
+        if call is None or (name and call_id and call.id and call_id != call.id):
+            call = _PartialCall()
+            self._calls_by_index[index] = call
+            self._calls.append(call)
+        return call
 
 
-def _usage(usage: Json) -> Usage:
-    sent, sent_parts = usage.get("prompt_tokens") or 0, usage.get("prompt_tokens_details") or {}
+def _read_usage(usage: Json) -> Usage:
+    input_tokens = usage.get("prompt_tokens") or 0
+    input_details = usage.get("prompt_tokens_details") or {}
+    output_details = usage.get("completion_tokens_details") or {}
+    total_tokens = usage.get("total_tokens") or 0
     # xAI leaves reasoning out of `completion_tokens`, but not out of the total.
-    received = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - sent)
-    cached = sent_parts.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    output_tokens = max(usage.get("completion_tokens") or 0, total_tokens - input_tokens)
+    cache_read = input_details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
     return Usage(
-        input_tokens=sent,
-        output_tokens=received,
-        cache_read_tokens=cached or 0,
-        cache_write_tokens=sent_parts.get("cache_write_tokens") or 0,
-        reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-        or 0,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cache_read or 0,
+        cache_write_tokens=input_details.get("cache_write_tokens") or 0,
+        reasoning_tokens=output_details.get("reasoning_tokens") or 0,
     )

@@ -1,14 +1,17 @@
-"""Asks a server which models it has, and their windows and prices."""
+"""Asks a server which models it has, and their windows and prices.
+
+No standard says where these are, so several pages are tried and anything unexpected is ignored.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Any, Final
 
 import httpx
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import Endpoint
+from pilothouse.core.providers.prices import TOKENS_PER_PRICE
 
 TIMEOUT: Final = 4.0
 
@@ -24,69 +27,106 @@ _WINDOW_FIELDS: Final = (
     "max_context_length",
 )
 # Where local servers tell the window that they were started with, relative to their root.
-_LOCAL_PAGES: Final = {
-    "ollama": ("/api/ps",),
-    "lmstudio": ("/api/v0/models",),
-    "llamacpp": ("/props",),
+_LOCAL_STATUS_PATHS: Final = {
+    "ollama": "/api/ps",
+    "lmstudio": "/api/v0/models",
+    "llamacpp": "/props",
 }
-_PRICES: Final = {
+_PAGE_SIZE_QUERIES: Final = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}
+_PRICE_SETTINGS: Final = {
     "prompt": "input_price",
     "completion": "output_price",
     "input_cache_read": "cache_read_price",
     "input_cache_write": "cache_write_price",
 }
+"""The name of our setting for each price that a server may list."""
 
 
 @dataclass
 class ModelInfo:
+    """What a server has told about one model."""
+
     window: int | None = None
-    takes_tools: bool | None = None
+    supports_tools: bool | None = None
     prices: dict[str, float] = field(default_factory=dict)
 
-    def take(self, page: Any, model: str) -> None:
-        rows = [row for row in listed_models(page) if name_of(row) in (model, f"{model}:latest")]
-        with suppress(TypeError, KeyError):
-            rows.append(dict(page["default_generation_settings"]))
-            self.takes_tools = page["chat_template_caps"]["supports_tools"]
-        sizes = (row.get(name) for row in rows for name in _WINDOW_FIELDS)
-        self.window = next((size for size in sizes if isinstance(size, int) and size > 0), None)
-        for row, (theirs, ours) in product(rows, _PRICES.items()):
-            with suppress(TypeError, KeyError, ValueError):
-                if 0 <= (price := float(row["pricing"][theirs])) < 1:
-                    self.prices[ours] = price * 1e6
+    def update_from(self, page: Any, model: str) -> None:
+        names = (model, f"{model}:latest")
+        entries = [entry for entry in _model_entries(page) if _model_name(entry) in names]
+        with suppress(TypeError, KeyError):  # Only llama.cpp's page has these.
+            entries.append(dict(page["default_generation_settings"]))
+            self.supports_tools = page["chat_template_caps"]["supports_tools"]
+        self.window = _find_window(entries)
+        for entry in entries:
+            self.prices |= _find_prices(entry)
 
 
-def models_url(endpoint: Endpoint) -> str:
-    paging = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}.get(endpoint.preset.wire, "")
-    return f"{endpoint.base_url}/models{paging}"
-
-
-def listed_models(page: Any) -> list[Json]:
-    rows = (page.get("data") or page.get("models")) if isinstance(page, dict) else page
-    return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
-
-
-def name_of(row: Json) -> str:
-    return str(row.get("id") or str(row.get("name") or "").removeprefix("models/"))
-
-
-async def served_facts(
+async def discover(
     client: httpx.AsyncClient, headers: httpx.Headers, endpoint: Endpoint, model: str
 ) -> ModelInfo:
-    root = endpoint.base_url.removesuffix("/v1")
-    urls = [root + path for path in _LOCAL_PAGES.get(endpoint.provider, ())]
-    urls.append(models_url(endpoint))
-    if endpoint.base_url != endpoint.preset.base_url and endpoint.provider not in _LOCAL_PAGES:
-        urls.append(f"{root}/props")  # It may be llama.cpp, which speaks several formats.
-    facts = ModelInfo()
-    for url in urls:
+    """Reads pages until one gives the model's window. A server that fails just tells nothing."""
+    info = ModelInfo()
+    for url in _pages_to_try(endpoint):
         try:
             response = await client.get(url, headers=headers, timeout=TIMEOUT)
-            facts.take(response.raise_for_status().json(), model)
+            info.update_from(response.raise_for_status().json(), model)
         except httpx.TransportError:
             break
         except (httpx.HTTPError, ValueError):
             continue
-        if facts.window:
+        if info.window:
             break
-    return facts
+    return info
+
+
+def models_url(endpoint: Endpoint) -> str:
+    query = _PAGE_SIZE_QUERIES.get(endpoint.preset.wire, "")
+    return f"{endpoint.base_url}/models{query}"
+
+
+def model_names(page: Any) -> list[str]:
+    return [name for entry in _model_entries(page) if (name := _model_name(entry))]
+
+
+def _pages_to_try(endpoint: Endpoint) -> list[str]:
+    root = endpoint.base_url.removesuffix("/v1")
+    if status_path := _LOCAL_STATUS_PATHS.get(endpoint.provider):
+        return [root + status_path, models_url(endpoint)]
+    if endpoint.base_url != endpoint.preset.base_url:
+        # It may be llama.cpp, which speaks several formats.
+        return [models_url(endpoint), root + _LOCAL_STATUS_PATHS["llamacpp"]]
+    return [models_url(endpoint)]
+
+
+def _model_entries(page: Any) -> list[Json]:
+    entries = page
+    if isinstance(page, dict):
+        entries = page.get("data") or page.get("models")
+    if not isinstance(entries, list):
+        return []
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def _model_name(entry: Json) -> str:
+    if model_id := entry.get("id"):
+        return str(model_id)
+    return str(entry.get("name") or "").removeprefix("models/")
+
+
+def _find_window(entries: list[Json]) -> int | None:
+    for entry in entries:
+        for name in _WINDOW_FIELDS:
+            size = entry.get(name)
+            if isinstance(size, int) and size > 0:
+                return size
+    return None
+
+
+def _find_prices(entry: Json) -> dict[str, float]:
+    prices = {}
+    for listed_name, setting in _PRICE_SETTINGS.items():
+        with suppress(TypeError, KeyError, ValueError):
+            dollars_per_token = float(entry["pricing"][listed_name])
+            if 0 <= dollars_per_token < 1:  # Anything else is a placeholder, or in another unit.
+                prices[setting] = dollars_per_token * TOKENS_PER_PRICE
+    return prices

@@ -18,6 +18,8 @@ THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "m
 
 @dataclass(frozen=True)
 class ModelName:
+    """The parts of a model's full name. As a string it leaves the thinking level out."""
+
     provider: str
     id: str
     thinking: str | None = None
@@ -28,6 +30,8 @@ class ModelName:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where a provider is reached in this session, and with which key and headers."""
+
     provider: str
     preset: Preset
     base_url: str
@@ -35,10 +39,11 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
-    def shown_url(self) -> str:
+    def display_url(self) -> str:
         """The address without any password in it."""
         parts = urlsplit(self.base_url)
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        host_and_port = parts.netloc.rpartition("@")[2]
+        return parts._replace(netloc=host_and_port).geturl()
 
 
 def parse_model(text: str) -> ModelName:
@@ -48,59 +53,63 @@ def parse_model(text: str) -> ModelName:
             f"{text!r} is not a full model name. Write PROVIDER/MODEL, "
             "such as anthropic/claude-sonnet-4-6 or ollama/qwen3:8b."
         )
-    head, _, level = model.rpartition(":")
-    if head and level in THINKING_LEVELS:
-        return ModelName(provider.lower(), head, level)
+    # An id may hold colons of its own, as qwen3:8b does.
+    model_id, _, level = model.rpartition(":")
+    if model_id and level in THINKING_LEVELS:
+        return ModelName(provider.lower(), model_id, level)
     return ModelName(provider.lower(), model)
 
 
-def presets_with(own: Mapping[str, ProviderSettings]) -> dict[str, Preset]:
-    """An address is left out, so that a preset's `base_url` stays the provider's own."""
+def presets_with(providers: Mapping[str, ProviderSettings]) -> dict[str, Preset]:
+    """Returns the built-in presets, changed and added to by the user's providers.
+
+    A built-in preset keeps its `base_url`, so that the provider's own address can be recognised.
+    """
     presets = dict(PRESETS)
-    for name, given in own.items():
-        base = presets.get(name, Preset(name, given.base_url or "", None, local=True))
-        presets[name] = replace(base, **given.model_dump(exclude_none=True, exclude={"base_url"}))
+    for name, settings in providers.items():
+        base = presets.get(name, Preset(name, settings.base_url or "", None, local=True))
+        changes = settings.model_dump(exclude_none=True, exclude={"base_url"})
+        presets[name] = replace(base, **changes)
     return presets
 
 
 def find_endpoint(
     provider: str, presets: Mapping[str, Preset], base_url: str | None, environ: Mapping[str, str]
 ) -> Endpoint:
-    preset = _preset(provider, presets)
+    """Returns a provider's endpoint. Raises `UserError` for what is missing or unusable."""
+    if provider not in presets:
+        hint = suggestion(provider, presets)
+        raise UserError(f"There is no provider called {provider!r}. {hint}")
+    preset = presets[provider]
     url = (base_url or preset.base_url).strip().rstrip("/")
     if not url:
         raise UserError(f"{provider} needs an address. Add --base-url http://HOST:PORT/v1.")
     if not _is_http_url(url):
         raise UserError(f"{url!r} is not an address. Write it like http://127.0.0.1:8080/v1.")
-    key = _key(preset, environ)
-    if key and not (key.isascii() and key.isprintable()):
+    key = _key_from_environ(preset, environ)
+    if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
     # A server at another address may be a proxy or a local one, which needs no key.
-    if not (key or preset.key_command or preset.local) and url == preset.base_url:
+    needs_key = not preset.local and url == preset.base_url
+    if needs_key and not (key or preset.key_command):
         raise UserError(f"{provider} needs a key. Set {preset.key_variable} and start again.")
     headers = {
-        name: _header(provider, name, text, environ) for name, text in preset.headers.items()
+        name: _header_value(provider, name, template, environ)
+        for name, template in preset.headers.items()
     }
     return Endpoint(provider, preset, url, key, headers)
-
-
-def _header(provider: str, name: str, text: str, environ: Mapping[str, str]) -> str:
-    place = f"providers.{provider}.headers.{name}"
-    value = expanded(text, environ, place).strip()
-    if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
-        raise UserError(f"{place} holds a character that a header cannot. Fix it.")
-    return value
 
 
 def provider_choices(
     presets: Mapping[str, Preset], environ: Mapping[str, str]
 ) -> tuple[ProviderChoice, ...]:
+    """Describes each provider for a client's list. No key is included."""
     return tuple(
         ProviderChoice(
             name=name,
             label=preset.label,
             key_variable=preset.key_variable,
-            has_key=bool(_key(preset, environ) or preset.key_command),
+            has_key=bool(_key_from_environ(preset, environ) or preset.key_command),
             local=preset.local,
             base_url=preset.base_url,
         )
@@ -108,21 +117,30 @@ def provider_choices(
     )
 
 
-def _key(preset: Preset, environ: Mapping[str, str]) -> str | None:
-    names = preset.key_variable, preset.other_key_variable
-    return next(filter(None, (environ.get(name or "", "").strip() for name in names)), None)
+def fits_in_header(value: str) -> bool:
+    return value.isascii() and value.isprintable()
 
 
-def _preset(provider: str, presets: Mapping[str, Preset]) -> Preset:
-    if provider in presets:
-        return presets[provider]
-    raise UserError(f"There is no provider called {provider!r}. {suggestion(provider, presets)}")
+def _header_value(provider: str, name: str, template: str, environ: Mapping[str, str]) -> str:
+    setting = f"providers.{provider}.headers.{name}"
+    value = expanded(template, environ, setting).strip()
+    if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and fits_in_header(value)):
+        raise UserError(f"{setting} holds a character that a header cannot. Fix it.")
+    return value
+
+
+def _key_from_environ(preset: Preset, environ: Mapping[str, str]) -> str | None:
+    for variable in (preset.key_variable, preset.other_key_variable):
+        if variable and (key := environ.get(variable, "").strip()):
+            return key
+    return None
 
 
 def _is_http_url(url: str) -> bool:
+    if " " in url or not url.isprintable():
+        return False
     try:
         parts = urlsplit(url)
-        sound = bool(parts.hostname) and parts.port != 0 and url.isprintable() and " " not in url
-    except ValueError:
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # The port is not a number, or a bracket is not closed.
         return False
-    return sound and parts.scheme in ("http", "https")

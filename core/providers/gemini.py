@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Final
+from typing import Final, assert_never
 from urllib.parse import quote
 
 from pilothouse.core.base.text import clean
@@ -16,35 +15,44 @@ from pilothouse.core.messages.types import (
     Reply,
     Request,
     ToolResult,
+    ToolSpec,
+    User,
 )
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.decoder import Decoder, parse_call
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.wire import (
-    Decoder,
     Wire,
-    parse_call,
+    dumps_with_list,
+    portable_arguments,
     portable_id,
     portable_name,
-    replayed_arguments,
-    with_list,
 )
 
-_STOPS: Final[dict[str, Stop]] = {
+_STOP_REASONS: Final[dict[str, Stop]] = {
     "MAX_TOKENS": "length",
-    **dict.fromkeys(("SAFETY", "RECITATION", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII"), "refusal"),
+    "SAFETY": "refusal",
+    "RECITATION": "refusal",
+    "PROHIBITED_CONTENT": "refusal",
+    "BLOCKLIST": "refusal",
+    "SPII": "refusal",
 }
-_BUDGETS: Final = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192}
-_LEVELS: Final = {"off": "MINIMAL", "minimal": "MINIMAL", "low": "LOW", "medium": "MEDIUM"}
+# Gemini 2 takes a number of thinking tokens, and later models take a level.
+_THINKING_BUDGETS: Final = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192}
+_MAX_THINKING_BUDGET: Final = 24_576
+_THINKING_LEVELS: Final = {"off": "MINIMAL", "minimal": "MINIMAL", "low": "LOW", "medium": "MEDIUM"}
 _SIGNATURE: Final = "thoughtSignature"
-_UNSIGNED: Final = "skip_thought_signature_validator"
+_PLACEHOLDER_SIGNATURE: Final = "skip_thought_signature_validator"
+"""The first call of a reply must be signed. This stands in when another model made the call."""
 
 
 class GeminiWire(Wire):
+    """Writes requests in the Gemini format."""
+
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        self.path = (
-            f"/models/{quote(model.id.removeprefix('models/'))}:streamGenerateContent?alt=sse"
-        )
+        model_id = quote(model.id.removeprefix("models/"))
+        self.path = f"/models/{model_id}:streamGenerateContent?alt=sse"
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
@@ -52,121 +60,167 @@ class GeminiWire(Wire):
     def body(self, request: Request) -> bytes:
         fields: Json = {"systemInstruction": {"parts": [{"text": request.system}]}}
         if request.tools:
-            declared = [
-                {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parametersJsonSchema": tool.schema,
-                }
-                for tool in request.tools
-            ]
-            fields["tools"] = [{"functionDeclarations": declared}]
-        if level := self.thinking:
-            config: Json = {"thinkingLevel": _LEVELS.get(level, "HIGH")}
-            if "gemini-2" in self.model.id:
-                config = {"thinkingBudget": _BUDGETS.get(level, 24_576)}
-            fields["generationConfig"] = {
-                "thinkingConfig": config | {"includeThoughts": level != "off"}
-            }
-        return with_list(fields, "contents", self._contents(request))
-
-    def _contents(self, request: Request) -> Iterator[bytes]:
-        """Joins neighbours of one role, because all of a batch's results belong in one message."""
-        sent = filter(self.encoded, self.with_pictures(request))
-        for by_model, messages in groupby(sent, lambda message: isinstance(message, Assistant)):
-            role = b"model" if by_model else b"user"
-            yield b'{"role":"%s","parts":[%s]}' % (role, b",".join(map(self.encoded, messages)))
+            declarations = [_encode_tool(tool) for tool in request.tools]
+            fields["tools"] = [{"functionDeclarations": declarations}]
+        if level := self.thinking_level:
+            fields["generationConfig"] = {"thinkingConfig": self._thinking_config(level)}
+        return dumps_with_list(fields, "contents", self._contents(request))
 
     def encode(self, message: Message) -> list[Json]:
-        if isinstance(message, Assistant):
-            return self._parts(message) if message.text.strip() or message.calls else []
-        text, images = self.pictured(message)
-        if isinstance(message, ToolResult):
-            named = {"id": portable_id(message.call_id), "name": portable_name(message.name)}
-            return [
-                {
-                    "functionResponse": named
-                    | {"response": {"output" if message.ok else "error": text}}
-                }
-            ]
-        shown = ({"inlineData": {"mimeType": i.media_type, "data": i.data}} for i in images)
-        return [{"text": text}, *shown]
-
-    def _parts(self, message: Assistant) -> list[Json]:
-        parts: list[Json] = []
-        for part in message.parts:
-            signed = self.is_ours(message) and part.replay.get(_SIGNATURE)
-            signature = {_SIGNATURE: signed} if signed else {}
-            if isinstance(part, ToolCall):
-                if not signed and part is message.calls[0]:
-                    signature = {_SIGNATURE: _UNSIGNED}
-                named = {"id": portable_id(part.id), "name": portable_name(part.name)}
-                parts.append(
-                    {"functionCall": named | {"args": replayed_arguments(part)}} | signature
-                )
-            elif signed or (isinstance(part, Text) and part.text.strip()):
-                thought = {"thought": True} if isinstance(part, Thinking) else {}
-                parts.append({"text": part.text, **thought, **signature})
-        return parts
+        match message:
+            case User():
+                return self._user_parts(message)
+            case ToolResult():
+                return [self._result_part(message)]
+            case Assistant():
+                return [] if message.is_empty else self._assistant_parts(message)
+            case _:
+                assert_never(message)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return GeminiDecoder(on_delta)
 
+    def _thinking_config(self, level: str) -> Json:
+        config: Json = {}
+        if "gemini-2" in self.model.id:
+            config["thinkingBudget"] = _THINKING_BUDGETS.get(level, _MAX_THINKING_BUDGET)
+        else:
+            config["thinkingLevel"] = _THINKING_LEVELS.get(level, "HIGH")
+        config["includeThoughts"] = level != "off"
+        return config
+
+    def _contents(self, request: Request) -> Iterator[bytes]:
+        messages = self.with_image_messages(request.messages)
+        for is_assistant, parts in self.group_by_role(messages):
+            role = b"model" if is_assistant else b"user"
+            yield b'{"role":"%s","parts":[%s]}' % (role, parts)
+
+    def _user_parts(self, message: User) -> list[Json]:
+        text, images = self.text_and_images(message)
+        parts: list[Json] = [{"text": text}]
+        for image in images:
+            parts.append({"inlineData": {"mimeType": image.media_type, "data": image.data}})
+        return parts
+
+    def _result_part(self, result: ToolResult) -> Json:
+        text, _ = self.text_and_images(result)
+        return {
+            "functionResponse": {
+                "id": portable_id(result.call_id),
+                "name": portable_name(result.name),
+                "response": {"output" if result.ok else "error": text},
+            }
+        }
+
+    def _assistant_parts(self, message: Assistant) -> list[Json]:
+        replays = self.is_from_this_model(message)
+        parts: list[Json] = []
+        for part in message.parts:
+            signature = part.replay.get(_SIGNATURE) if replays else None
+            if not signature and isinstance(part, ToolCall) and part is message.calls[0]:
+                signature = _PLACEHOLDER_SIGNATURE
+            if signature:
+                parts.append(_encode_part(part) | {_SIGNATURE: signature})
+            elif isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()):
+                parts.append(_encode_part(part))
+        return parts
+
+
+def _encode_tool(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
+
+
+def _encode_part(part: Part) -> Json:
+    match part:
+        case Text():
+            return {"text": part.text}
+        case Thinking():
+            return {"text": part.text, "thought": True}
+        case ToolCall():
+            return {
+                "functionCall": {
+                    "id": portable_id(part.id),
+                    "name": portable_name(part.name),
+                    "args": portable_arguments(part),
+                }
+            }
+        case _:
+            assert_never(part)
+
 
 @dataclass
-class _OpenText:
-    thought: bool
+class _PartialText:
+    """A run of text or of thinking while it streams. A signature ends it."""
+
+    is_thinking: bool
     pieces: list[str] = field(default_factory=list)
     replay: Json = field(default_factory=dict)
 
+    def to_part(self) -> Part:
+        text = clean("".join(self.pieces))
+        if self.is_thinking:
+            return Thinking(text=text, replay=self.replay)
+        return Text(text=text, replay=self.replay)
+
 
 class GeminiDecoder(Decoder):
+    """Reads a streamed response in the Gemini format, where each call arrives whole."""
+
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
-        self._parts: list[_OpenText | ToolCall] = []
+        self._parts: list[_PartialText | ToolCall] = []
         self._usage: Usage | None = None
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         if counts := event.get("usageMetadata"):
-            thoughts = counts.get("thoughtsTokenCount") or 0
-            self._usage = Usage(
-                input_tokens=counts.get("promptTokenCount") or 0,
-                output_tokens=(counts.get("candidatesTokenCount") or 0) + thoughts,
-                cache_read_tokens=counts.get("cachedContentTokenCount") or 0,
-                reasoning_tokens=thoughts,
-            )
+            self._usage = _read_usage(counts)
         if (event.get("promptFeedback") or {}).get("blockReason"):
             self.stop = "refusal"
-        for candidate in (event.get("candidates") or [])[:1]:
-            for part in (candidate.get("content") or {}).get("parts") or []:
-                self._take_part(part)
-            if reason := candidate.get("finishReason"):
-                self.stop = _STOPS.get(reason, "end")
-                self.fault = "malformed" if reason.endswith("_CALL") else None
-
-    def _take_part(self, part: Json) -> None:
-        replay = {_SIGNATURE: part[_SIGNATURE]} if part.get(_SIGNATURE) else {}
-        if call := part.get("functionCall"):
-            written = json.dumps(call.get("args") or {})
-            parsed = parse_call(call.get("id") or "", call.get("name") or "", written, cut=False)
-            self._parts.append(parsed.model_copy(update={"replay": replay}))
-            self.on_delta("call", parsed.name)
-        elif (text := part.get("text") or "") or replay:
-            thought, last = bool(part.get("thought")), self._parts[-1] if self._parts else None
-            if not isinstance(last, _OpenText) or last.thought != thought or last.replay:
-                self._parts.append(last := _OpenText(thought))
-            last.pieces.append(text)
-            last.replay = replay
-            if text:
-                self.on_delta("thinking" if thought else "text", clean(text))
+        if candidates := event.get("candidates"):
+            self._handle_candidate(candidates[0])
 
     def reply(self) -> Reply:
-        parts: list[Part] = [
-            (Thinking if part.thought else Text)(
-                text=clean("".join(part.pieces)), replay=part.replay
-            )
-            if isinstance(part, _OpenText)
-            else part
-            for part in self._parts
-        ]
+        parts = (part.to_part() if isinstance(part, _PartialText) else part for part in self._parts)
         return Reply(tuple(parts), self.stop or "end", self._usage, self.fault)
+
+    def _handle_candidate(self, candidate: Json) -> None:
+        content = candidate.get("content") or {}
+        for part in content.get("parts") or []:
+            replay = {_SIGNATURE: part[_SIGNATURE]} if part.get(_SIGNATURE) else {}
+            text = part.get("text") or ""
+            if call := part.get("functionCall"):
+                self._add_call(call, replay)
+            elif text or replay:
+                self._add_text(text, replay, is_thinking=bool(part.get("thought")))
+        if reason := candidate.get("finishReason"):
+            self.stop = _STOP_REASONS.get(reason, "end")
+            # Such as MALFORMED_FUNCTION_CALL and UNEXPECTED_TOOL_CALL.
+            self.fault = "malformed" if reason.endswith("_CALL") else None
+
+    def _add_call(self, fields: Json, replay: Json) -> None:
+        call_id = fields.get("id") or ""
+        name = fields.get("name") or ""
+        arguments = json.dumps(fields.get("args") or {})
+        call = parse_call(call_id, name, arguments, truncated=False, replay=replay)
+        self._parts.append(call)
+        self.on_delta("call", call.name)
+
+    def _add_text(self, text: str, replay: Json, *, is_thinking: bool) -> None:
+        run = self._parts[-1] if self._parts else None
+        if not isinstance(run, _PartialText) or run.is_thinking != is_thinking or run.replay:
+            run = _PartialText(is_thinking)
+            self._parts.append(run)
+        run.pieces.append(text)
+        run.replay = replay
+        if text:
+            self.on_delta("thinking" if is_thinking else "text", clean(text))
+
+
+def _read_usage(counts: Json) -> Usage:
+    reasoning_tokens = counts.get("thoughtsTokenCount") or 0
+    return Usage(
+        input_tokens=counts.get("promptTokenCount") or 0,
+        output_tokens=(counts.get("candidatesTokenCount") or 0) + reasoning_tokens,
+        cache_read_tokens=counts.get("cachedContentTokenCount") or 0,
+        reasoning_tokens=reasoning_tokens,
+    )

@@ -1,4 +1,14 @@
-"""A model behind an HTTP server: the I/O around the pure wire formats."""
+"""A model behind an HTTP server: the I/O around the pure wire formats.
+
+`HttpModel.stream` sends a request again by itself only after changing something:
+
+- a key that came from a command is fetched anew, once, if the server rejects it;
+- calls are written as text if the server says that it has no tool support;
+- the wire format drops a feature that the server refuses, such as images.
+
+Each change lasts for the session. Waiting and sending the same request again is left to `retries`.
+Calls that a model writes as text are recovered from the reply in either mode.
+"""
 
 import asyncio
 import re
@@ -13,15 +23,16 @@ from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.anthropic import AnthropicWire
 from pilothouse.core.providers.chat import ChatWire
+from pilothouse.core.providers.decoder import Decoder
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.gemini import GeminiWire
 from pilothouse.core.providers.responses import ResponsesWire
-from pilothouse.core.providers.text_calls.parser import with_written_calls
+from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
-from pilothouse.core.providers.wire import Decoder, Wire
+from pilothouse.core.providers.wire import Wire
 from pilothouse.core.settings.schema import ModelSettings
 
 WIRES: Final[dict[str, type[Wire]]] = {
@@ -30,148 +41,175 @@ WIRES: Final[dict[str, type[Wire]]] = {
     "anthropic": AnthropicWire,
     "gemini": GeminiWire,
 }
-_NO_TOOLS: Final = re.compile(
+LINGER: Final = 0.25
+"""How long a response may stay open after its last event. Reading to the end frees the
+connection for reuse."""
+_REFUSES_TOOLS: Final = re.compile(
     r"(not|n't) support (tool|function)|requires --jinja|enable-auto-tool-choice|support tool use"
     r"|(tools?|function)( (use|calling|calls|choice))?[`'\"]? "
     r"(is |are )?(not (supported|enabled)|unsupported)",
     re.IGNORECASE,
 )
-_GATHERING: Final = 0.015
-LINGER: Final = 0.25
-"""How long a response may stay open after its last event. Reading to the end frees the
-connection for reuse."""
+_BATCH_INTERVAL: Final = 0.015
+_UNBATCHED_START: Final = 0.2
+"""For this many seconds at the start of a reply, each chunk is read at once."""
+_BUFFERED_READ_TIME: Final = 0.0004
+"""A chunk that came faster than this was in the buffer already, and the next may be too."""
 
 
 class HttpModel:
+    """The `Model` for any provider, put together from a transport and a wire format."""
+
     def __init__(
         self,
         transport: Transport,
         model: ModelName,
-        own: ModelSettings,
+        settings: ModelSettings,
         on_notice: Callable[[str], None],
     ) -> None:
-        self.endpoint, self.model, self.name = transport.endpoint, model, str(model)
-        self._transport, self._own, self._on_notice = transport, own, on_notice
+        self.endpoint = transport.endpoint
+        self.model = model
+        self.name = str(model)
+        self._transport = transport
+        self._settings = settings
+        self._on_notice = on_notice
         self._wire = WIRES[self.endpoint.preset.wire](self.endpoint, model)
-        self._in_words = TextCallAdapter() if own.tool_calls == "text" else None
-        self._served = discovery.ModelInfo()
+        self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
+        self._discovered = discovery.ModelInfo()
 
     @property
     def is_local(self) -> bool:
         return self.endpoint.preset.local
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
-        renewed = False
+        has_renewed_key = False
         while True:
-            sent = self._in_words.rewritten(request) if self._in_words else request
-            sieve = CallStreamFilter(on_delta)
+            outgoing = self._text_calls.rewrite(request) if self._text_calls else request
             try:
                 with self._transport.translating_errors():
-                    reply = await self._attempt(
-                        sent, sieve.feed if request.tools else on_delta, sieve
-                    )
-                return with_written_calls(reply, request.tools) if request.tools else reply
+                    reply = await self._send(outgoing, on_delta, hides_calls=bool(request.tools))
+                return extract_text_calls(reply, request.tools) if request.tools else reply
             except ProviderError as error:
                 if error.bad_call:
                     return Reply((), fault="malformed")
-                if error.kind == "auth" and not renewed and self._transport.forget_key():
-                    renewed = True
-                elif not self._adapt(error, sent):
+                if error.kind == "auth" and not has_renewed_key and self._transport.forget_key():
+                    has_renewed_key = True
+                elif not self._adapt(error, outgoing):
                     raise
 
-    def _adapt(self, error: ProviderError, request: Request) -> bool:
-        if request.tools and _NO_TOOLS.search(error.message):
-            self._use_words()
-            return True
-        if not error.retryable and (change := self._wire.adapt(error, request)) is not None:
-            if change:
-                self._on_notice(f"{self.name} {change}")
-            return True
-        return False
+    async def context_window(self) -> int | None:
+        """Returns the window from the settings, else the server, else the price list.
 
-    def _use_words(self) -> None:
-        self._in_words = TextCallAdapter()
-        self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
+        Asking the server also tells the model's prices, and whether it supports tools.
+        """
+        preset = self.endpoint.preset
+        if not (self._settings.context_window and preset.local):
+            await self._discover()
+        has_chosen_mode = self._settings.tool_calls or self._text_calls
+        if self._discovered.supports_tools is False and not has_chosen_mode:
+            self._switch_to_text_calls()
+        window = self._settings.context_window or self._discovered.window
+        # A local server's window is set when it starts; the model's maximum says nothing of it.
+        if window or preset.price_list is None:
+            return window
+        return await asyncio.to_thread(prices.context_window, preset.price_list, self.model.id)
+
+    async def list_models(self) -> list[str]:
+        """Returns the names of all the models at this one's endpoint."""
+        with self._transport.translating_errors():
+            url = discovery.models_url(self.endpoint)
+            headers = await self._headers()
+            client = self._transport.client
+            response = await client.get(url, headers=headers, timeout=discovery.TIMEOUT)
+            await _raise_for_status(response)
+            try:
+                return discovery.model_names(response.json())
+            except ValueError:
+                raise ProviderError("not_found", "the server sent no list of models") from None
+
+    def cost(self, usage: Usage) -> float | None:
+        overrides = self._discovered.prices | self._settings.model_dump(exclude_none=True)
+        return prices.cost(self.endpoint.preset.price_list, self.model.id, usage, overrides)
+
+    async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
+        url = self.endpoint.base_url + self._wire.path
+        body = self._wire.body(request)
+        client = self._transport.client
+        headers = await self._headers()
+        call_filter = CallStreamFilter(on_delta)
+        decoder = self._wire.decoder(call_filter.feed if hides_calls else on_delta)
+        async with client.stream("POST", url, content=body, headers=headers) as response:
+            self._transport.has_answered = True
+            await _raise_for_status(response)
+            try:
+                return await _read_reply(response, decoder, on_chunk=call_filter.heartbeat)
+            except ProviderError as error:
+                error.request_id = error.request_id or request_id(response.headers)
+                raise
 
     async def _headers(self) -> httpx.Headers:
         headers = httpx.Headers(self._wire.headers(await self._transport.key()))
         headers.update(self.endpoint.headers)
         return headers
 
-    async def _attempt(self, request: Request, on_delta: OnDelta, sieve: CallStreamFilter) -> Reply:
-        url, body = self.endpoint.base_url + self._wire.path, self._wire.body(request)
-        client, headers = self._transport.client, await self._headers()
-        async with client.stream("POST", url, content=body, headers=headers) as response:
-            self._transport.has_answered = True
-            await _raise_for_status(response)
-            try:
-                return await _read(response, self._wire.decoder(on_delta), sieve)
-            except ProviderError as error:
-                error.request_id = error.request_id or request_id(response.headers)
-                raise
-
-    async def context_window(self) -> int | None:
-        preset, own = self.endpoint.preset, self._own
-        if not (own.context_window and preset.local):
-            with self._transport.translating_errors():
-                client, headers = self._transport.client, await self._headers()
-            self._served = await discovery.served_facts(
-                client, headers, self.endpoint, self.model.id
-            )
-        if self._served.takes_tools is False and not (own.tool_calls or self._in_words):
-            self._use_words()
-        # A local server's window is set when it starts; the model's maximum says nothing of it.
-        if (known := own.context_window or self._served.window) or preset.price_list is None:
-            return known
-        return await asyncio.to_thread(prices.window, preset.price_list, self.model.id)
-
-    async def list_models(self) -> list[str]:
+    async def _discover(self) -> None:
         with self._transport.translating_errors():
-            url, headers = discovery.models_url(self.endpoint), await self._headers()
-            response = await self._transport.client.get(
-                url, headers=headers, timeout=discovery.TIMEOUT
-            )
-            await _raise_for_status(response)
-            try:
-                rows = discovery.listed_models(response.json())
-            except ValueError:
-                raise ProviderError("not_found", "the server sent no list of models") from None
-        return list(filter(None, map(discovery.name_of, rows)))
+            client = self._transport.client
+            headers = await self._headers()
+        self._discovered = await discovery.discover(client, headers, self.endpoint, self.model.id)
 
-    def cost(self, usage: Usage) -> float | None:
-        known = self._served.prices | self._own.model_dump(exclude_none=True)
-        return prices.cost(self.endpoint.preset.price_list, self.model.id, usage, known)
+    def _adapt(self, error: ProviderError, request: Request) -> bool:
+        """Tries to get round a refusal. Returns whether the request is worth sending again."""
+        if request.tools and _REFUSES_TOOLS.search(error.message):
+            self._switch_to_text_calls()
+            return True
+        if error.retryable:
+            return False
+        adaptation = self._wire.adapt(error, request)
+        if adaptation is None:
+            return False
+        if adaptation.notice:
+            self._on_notice(f"{self.name} {adaptation.notice}")
+        return True
+
+    def _switch_to_text_calls(self) -> None:
+        self._text_calls = TextCallAdapter()
+        self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
 
 
-async def _read(response: httpx.Response, decoder: Decoder, sieve: CallStreamFilter) -> Reply:
-    pace = _Pace()
+class _ChunkBatcher:
+    """Lets the chunks of a quick stream gather. Waking for each token costs more than using it."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._last_read = self._started
+
+    async def let_more_arrive(self) -> None:
+        now = time.monotonic()
+        is_quick = _BUFFERED_READ_TIME < now - self._last_read < _BATCH_INTERVAL
+        if is_quick and now - self._started > _UNBATCHED_START:
+            await asyncio.sleep(_BATCH_INTERVAL)
+        self._last_read = time.monotonic()
+
+
+async def _read_reply(
+    response: httpx.Response, decoder: Decoder, on_chunk: Callable[[], None]
+) -> Reply:
+    batcher = _ChunkBatcher()
     try:
         async with asyncio.timeout(None) as deadline:
             async for chunk in response.aiter_bytes():
                 decoder.feed(chunk)
-                sieve.show_life()
+                on_chunk()
                 if not decoder.closed:
-                    await pace.let_more_arrive()
+                    await batcher.let_more_arrive()
                 elif deadline.when() is None:
                     deadline.reschedule(asyncio.get_running_loop().time() + LINGER)
     except (TimeoutError, httpx.TransportError):
+        # After the last event, the reply is whole however the connection ends.
         if not decoder.closed:
             raise
     return decoder.end()
-
-
-class _Pace:
-    """Waking for each token of a quick stream costs more than all that is done with them."""
-
-    def __init__(self) -> None:
-        self._began = self._last = time.monotonic()
-
-    async def let_more_arrive(self) -> None:
-        now = time.monotonic()
-        # A chunk that took no time was in the buffer already, and the next may be too.
-        if now - self._began > 0.2 and 0.0004 < now - self._last < _GATHERING:
-            await asyncio.sleep(_GATHERING)
-        self._last = time.monotonic()
 
 
 async def _raise_for_status(response: httpx.Response) -> None:

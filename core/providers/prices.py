@@ -1,38 +1,63 @@
 """List prices and context windows, from the data bundled with genai-prices."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from pilothouse.core.protocol.replies import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-
-def window(provider: str | None, model: str) -> int | None:
-    found = _look_up(provider, model, Usage())
-    return found.model.context_window if found else None
+TOKENS_PER_PRICE: Final = 1e6
+"""A price is in US dollars for this many tokens."""
 
 
-def cost(provider: str | None, model: str, usage: Usage, prices: Mapping[str, Any]) -> float | None:
-    """`prices`, for a million tokens, beat the catalogue's."""
-    fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+def context_window(provider: str | None, model: str) -> int | None:
+    listing = _look_up(provider, model, Usage())
+    return listing.model.context_window if listing else None
+
+
+def cost(
+    provider: str | None, model: str, usage: Usage, overrides: Mapping[str, Any]
+) -> float | None:
+    """Returns the cost in US dollars, or None if a price is unknown.
+
+    `overrides` holds prices such as `input_price`. Tokens without one are charged at list price.
+    """
+    uncached = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
     counts = {
-        "input": max(0, fresh),
+        "input": max(0, uncached),
         "output": usage.output_tokens,
         "cache_read": usage.cache_read_tokens,
         "cache_write": usage.cache_write_tokens,
     }
-    total, rest = 0.0, dict.fromkeys(counts, 0)
+    total = 0.0
+    unpriced = dict.fromkeys(counts, 0)
     for kind, count in counts.items():
-        price = prices.get(f"{kind}_price", prices.get("input_price") if kind != "output" else None)
-        total, rest[kind] = total + count * (price or 0) / 1e6, count * (price is None)
-    if {"input_price", "output_price"} <= prices.keys():
+        price = _overridden_price(kind, overrides)
+        if price is None:
+            unpriced[kind] = count
+        else:
+            total += count * price / TOKENS_PER_PRICE
+    if "input_price" in overrides and "output_price" in overrides:
         return total
-    rest["input"] += rest["cache_read"] + rest["cache_write"]
-    unpriced = Usage(**{f"{kind}_tokens": count for kind, count in rest.items()})
-    found = _look_up(provider, model, unpriced) if provider else None
-    return total + float(found.total_price) if found else None
+    if not provider:
+        return None
+    unpriced_usage = Usage(
+        input_tokens=unpriced["input"] + unpriced["cache_read"] + unpriced["cache_write"],
+        output_tokens=unpriced["output"],
+        cache_read_tokens=unpriced["cache_read"],
+        cache_write_tokens=unpriced["cache_write"],
+    )
+    listing = _look_up(provider, model, unpriced_usage)
+    return total + float(listing.total_price) if listing else None
+
+
+def _overridden_price(kind: str, overrides: Mapping[str, Any]) -> float | None:
+    """Cached tokens without a price of their own cost the same as other input."""
+    fallback = None if kind == "output" else overrides.get("input_price")
+    price: float | None = overrides.get(f"{kind}_price", fallback)
+    return price
 
 
 def _look_up(provider: str | None, model: str, usage: Usage) -> "PriceCalculation | None":

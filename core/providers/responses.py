@@ -1,41 +1,64 @@
-"""OpenAI's Responses format, used without any state on the server."""
+"""OpenAI's Responses format, used without any state on the server.
+
+Every request carries the whole history. Reasoning comes encrypted, and goes back as it came.
+"""
 
 import secrets
 from dataclasses import dataclass, field
-from typing import Final, Literal
+from typing import Final, assert_never
 
 from pilothouse.core.base.text import clean, clean_json
-from pilothouse.core.messages.types import Assistant, Json, Message, OnDelta, Reply, Request, User
-from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
+from pilothouse.core.messages.types import (
+    Assistant,
+    DeltaKind,
+    Json,
+    Message,
+    OnDelta,
+    Reply,
+    Request,
+    ToolResult,
+    ToolSpec,
+    User,
+)
+from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.providers.decoder import Decoder, parse_call
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_payload
 from pilothouse.core.providers.wire import (
-    Decoder,
+    Adaptation,
+    Image,
     Wire,
     dumps,
-    parse_call,
+    dumps_with_list,
+    portable_arguments,
     portable_id,
     portable_name,
-    replayed_arguments,
-    with_list,
 )
 
-_DELTAS: Final[dict[str, Literal["text", "thinking", "call"]]] = {
+_DELTA_KINDS: Final[dict[str, DeltaKind]] = {
     "response.output_text.delta": "text",
     "response.refusal.delta": "text",
     "response.reasoning_summary_text.delta": "thinking",
     "response.reasoning_text.delta": "thinking",
     "response.function_call_arguments.delta": "call",
 }
-_ITEMS: Final = {"text": "message", "thinking": "reasoning", "call": "function_call"}
+_ITEM_TYPES: Final[dict[DeltaKind, str]] = {
+    "text": "message",
+    "thinking": "reasoning",
+    "call": "function_call",
+}
 
 
 class ResponsesWire(Wire):
+    """Writes requests in the Responses format."""
+
     path = "/responses"
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        self._cache_key, self._encrypts, self._summarises = secrets.token_hex(12), True, True
+        self._cache_key = secrets.token_hex(12)
+        self._replays_reasoning = True
+        self._asks_for_summary = True
 
     def body(self, request: Request) -> bytes:
         fields: Json = {
@@ -45,155 +68,235 @@ class ResponsesWire(Wire):
             "store": False,
             "prompt_cache_key": self._cache_key,
         }
-        if self._encrypts:
+        if self._replays_reasoning:
             fields["include"] = ["reasoning.encrypted_content"]
-        if level := self.thinking:
-            summary = {"summary": "auto"} if self._summarises and level != "off" else {}
-            fields["reasoning"] = {"effort": "none" if level == "off" else level} | summary
+        if self.thinking_level:
+            fields["reasoning"] = self._reasoning_options(self.thinking_level)
         if request.tools:
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": False,
-                }
-                for tool in request.tools
-            ]
-        return with_list(fields, "input", map(self.encoded, request.messages))
+            fields["tools"] = [_encode_tool(tool) for tool in request.tools]
+        return dumps_with_list(fields, "input", map(self.serialise, request.messages))
 
     def encode(self, message: Message) -> list[Json]:
-        if isinstance(message, Assistant):
-            return self._items(message)
-        text, images = self.pictured(message)
-        content: list[Json] = [{"type": "input_text", "text": text}]
-        content += [{"type": "input_image", "image_url": i.url, "detail": "auto"} for i in images]
-        if isinstance(message, User):
-            return [{"type": "message", "role": "user", "content": content}]
-        result = {"type": "function_call_output", "call_id": portable_id(message.call_id)}
-        return [result | {"output": content if images else text}]
+        match message:
+            case User():
+                content = _input_content(*self.text_and_images(message))
+                return [{"type": "message", "role": "user", "content": content}]
+            case ToolResult():
+                text, images = self.text_and_images(message)
+                output = _input_content(text, images) if images else text
+                call_id = portable_id(message.call_id)
+                return [{"type": "function_call_output", "call_id": call_id, "output": output}]
+            case Assistant():
+                return self._assistant_items(message)
+            case _:
+                assert_never(message)
 
-    def _items(self, message: Assistant) -> list[Json]:
-        items: list[Json] = []
-        # An id ties an item to the reasoning before it, so they are sent together or not at all.
-        thoughts = (part for part in message.parts if isinstance(part, Thinking))
-        whole = self.is_ours(message) and self._encrypts and all(part.replay for part in thoughts)
-        for part in message.parts:
-            replay = part.replay if whole else {}
-            if isinstance(part, ToolCall):
-                call = {"call_id": portable_id(part.id), "name": portable_name(part.name)}
-                arguments = dumps(replayed_arguments(part)).decode()
-                items.append({"type": "function_call", **call, "arguments": arguments} | replay)
-            elif isinstance(part, Thinking):
-                items += [replay] if replay else []
-            elif part.text.strip():
-                content = [{"type": "output_text", "text": part.text, "annotations": []}]
-                own = {"status": "completed", "content": content} if "id" in replay else {}
-                items.append(
-                    {"type": "message", "role": "assistant", "content": part.text} | own | replay
-                )
-        while items and items[-1]["type"] == "reasoning":
-            items.pop()
-        return items
-
-    def adapt(self, error: ProviderError, request: Request) -> str | None:
-        said = error.message.lower()
-        if self._encrypts and ("encrypted" in said or "of type 'reasoning'" in said):
-            self._encrypts = False
-            self._encoded.clear()
-            return ""
-        if self._summarises and self.thinking and "summar" in said:
-            self._summarises = False
-            return ""
+    def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
+        complaint = error.message.lower()
+        refuses_reasoning = "encrypted" in complaint or "of type 'reasoning'" in complaint
+        if self._replays_reasoning and refuses_reasoning:
+            self._replays_reasoning = False
+            self._serialised.clear()
+            return Adaptation()
+        if self._asks_for_summary and self.thinking_level and "summar" in complaint:
+            self._asks_for_summary = False
+            return Adaptation()
         return super().adapt(error, request)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return ResponsesDecoder(on_delta)
 
+    def _reasoning_options(self, level: str) -> Json:
+        if level == "off":
+            return {"effort": "none"}
+        if self._asks_for_summary:
+            return {"effort": level, "summary": "auto"}
+        return {"effort": level}
+
+    def _assistant_items(self, message: Assistant) -> list[Json]:
+        # An id ties an item to the reasoning before it, so they are sent together or not at all.
+        has_all_reasoning = all(part.replay for part in message.parts if isinstance(part, Thinking))
+        replays = self._replays_reasoning and self.is_from_this_model(message) and has_all_reasoning
+        items: list[Json] = []
+        for part in message.parts:
+            if item := _encode_part(part, part.replay if replays else {}):
+                items.append(item)
+        # The server refuses reasoning that nothing follows.
+        while items and items[-1]["type"] == "reasoning":
+            items.pop()
+        return items
+
+
+def _encode_tool(tool: ToolSpec) -> Json:
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.schema,
+        "strict": False,
+    }
+
+
+def _input_content(text: str, images: list[Image]) -> list[Json]:
+    content: list[Json] = [{"type": "input_text", "text": text}]
+    for image in images:
+        content.append({"type": "input_image", "image_url": image.url, "detail": "auto"})
+    return content
+
+
+def _encode_part(part: Part, replay: Json) -> Json | None:
+    match part:
+        case ToolCall():
+            return {
+                "type": "function_call",
+                "call_id": portable_id(part.id),
+                "name": portable_name(part.name),
+                "arguments": dumps(portable_arguments(part)).decode(),
+                **replay,
+            }
+        case Thinking():
+            return replay or None
+        case Text():
+            return _encode_text(part.text, replay) if part.text.strip() else None
+        case _:
+            assert_never(part)
+
+
+def _encode_text(text: str, replay: Json) -> Json:
+    item: Json = {"type": "message", "role": "assistant", "content": text}
+    if "id" in replay:  # With its id, it must have the shape in which the server sent it.
+        item["status"] = "completed"
+        item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
+    return item | replay
+
 
 @dataclass
-class _OpenItem:
+class _PartialItem:
+    """An output item while it streams."""
+
     fields: Json
+    """The item as the server last gave it."""
     pieces: list[str] = field(default_factory=list)
     done: bool = False
 
+    def to_part(self, *, truncated: bool) -> Part | None:
+        replay = {name: self.fields[name] for name in ("id", "phase") if self.fields.get(name)}
+        match self.fields["type"]:
+            case "message":
+                text = self._text()
+                return Text(text=text, replay=replay) if text else None
+            case "reasoning":
+                return Thinking(text=self._text(), replay=self._reasoning_replay())
+            case "function_call":
+                call_id = self.fields.get("call_id") or ""
+                name = self.fields.get("name") or ""
+                arguments = self._arguments()
+                return parse_call(call_id, name, arguments, truncated=truncated, replay=replay)
+        return None
+
+    def _text(self) -> str:
+        if streamed := "".join(self.pieces):
+            return clean(streamed)
+        blocks = self.fields.get("summary") or self.fields.get("content") or []
+        return clean("".join(block.get("text") or block.get("refusal") or "" for block in blocks))
+
+    def _arguments(self) -> str:
+        final_arguments = self.fields.get("arguments") if self.done else None
+        return final_arguments or "".join(self.pieces)
+
+    def _reasoning_replay(self) -> Json:
+        """Returns the item to send back, or nothing if the server could not use it."""
+        has_content = self.fields.get("encrypted_content") or self.fields.get("content")
+        if not (self.done and has_content):
+            return {}
+        item = {name: value for name, value in self.fields.items() if value is not None}
+        item.pop("status", None)
+        replay: Json = clean_json(item)
+        return replay
+
 
 class ResponsesDecoder(Decoder):
+    """Reads a streamed response in the Responses format."""
+
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
-        self._items: list[_OpenItem] = []
-        self._at: dict[object, _OpenItem] = {}
+        self._items: list[_PartialItem] = []
+        self._items_by_key: dict[int | str | None, _PartialItem] = {}
         self._usage: Usage | None = None
 
-    def take(self, event: Json) -> None:
-        kind = event.get("type", "")
-        if kind in ("response.output_item.added", "response.output_item.done"):
-            fields = event["item"]
-            item = self._item(
-                event.get("output_index"), fields.get("id") or fields.get("call_id"), fields["type"]
-            )
-            item.fields, item.done = fields, kind.endswith("done")
-            if fields["type"] == "function_call" and not item.done:
-                self.on_delta("call", clean(fields.get("name") or ""))
-        elif part := _DELTAS.get(kind):
-            item = self._item(event.get("output_index"), event.get("item_id"), _ITEMS[part])
-            item.pieces.append(event["delta"])
-            if part != "call":
-                self.on_delta(part, clean(event["delta"]))
-        elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._finish(event["response"], failed=kind == "response.failed")
-        elif kind == "error":
-            raise from_payload(event)
-
-    def _item(self, index: int | None, id: str | None, kind: str) -> _OpenItem:
-        """Some servers give no index."""
-        if (key := id if index is None else index) not in self._at:
-            self._items.append(item := _OpenItem({"type": kind}))
-            self._at[key] = item
-        return self._at[key]
-
-    def _finish(self, response: Json, *, failed: bool) -> None:
-        if failed:
-            raise from_payload({"error": response.get("error") or {}})
-        reason = (response.get("incomplete_details") or {}).get("reason")
-        self.stop = "refusal" if reason == "content_filter" else "length" if reason else "end"
-        self.closed = True
-        self._items = self._items or [
-            _OpenItem(one, done=True) for one in response.get("output") or []
-        ]
-        if usage := response.get("usage"):
-            sent, received = (
-                usage.get(f"{way}_tokens_details") or {} for way in ("input", "output")
-            )
-            self._usage = Usage(
-                input_tokens=usage.get("input_tokens") or 0,
-                output_tokens=usage.get("output_tokens") or 0,
-                cache_read_tokens=sent.get("cached_tokens") or 0,
-                cache_write_tokens=sent.get("cache_write_tokens") or 0,
-                reasoning_tokens=received.get("reasoning_tokens") or 0,
-            )
+    def handle_event(self, event: Json) -> None:
+        event_type = event.get("type", "")
+        if delta_kind := _DELTA_KINDS.get(event_type):
+            self._extend_item(event, delta_kind)
+            return
+        match event_type:
+            case "response.output_item.added":
+                self._update_item(event, done=False)
+            case "response.output_item.done":
+                self._update_item(event, done=True)
+            case "response.completed" | "response.incomplete":
+                self._finish(event["response"])
+            case "response.failed":
+                raise from_payload({"error": event["response"].get("error") or {}})
+            case "error":
+                raise from_payload(event)
 
     def reply(self) -> Reply:
         parts: list[Part] = []
         for item in self._items:
-            fields, streamed = item.fields, "".join(item.pieces)
-            blocks = fields.get("summary") or fields.get("content") or []
-            text = clean(
-                streamed or "".join(b.get("text") or b.get("refusal") or "" for b in blocks)
-            )
-            replay = {name: fields[name] for name in ("id", "phase") if fields.get(name)}
-            if fields["type"] == "message" and text:
-                parts.append(Text(text=text, replay=replay))
-            elif fields["type"] == "reasoning":
-                usable = item.done and (fields.get("encrypted_content") or fields.get("content"))
-                kept = {k: v for k, v in fields.items() if v is not None and k != "status"}
-                parts.append(Thinking(text=text, replay=clean_json(kept) if usable else {}))
-            elif fields["type"] == "function_call":
-                written = (item.done and fields.get("arguments")) or streamed
-                cut = self.stop == "length" and item is self._items[-1]
-                call = parse_call(
-                    fields.get("call_id") or "", fields.get("name") or "", written, cut=cut
-                )
-                parts.append(call.model_copy(update={"replay": replay}))
+            truncated = self.stop == "length" and item is self._items[-1]
+            if (part := item.to_part(truncated=truncated)) is not None:
+                parts.append(part)
         return Reply(tuple(parts), self.stop or "end", self._usage)
+
+    def _update_item(self, event: Json, *, done: bool) -> None:
+        fields = event["item"]
+        item_id = fields.get("id") or fields.get("call_id")
+        item = self._item_for(event.get("output_index"), item_id, fields["type"])
+        item.fields = fields
+        item.done = done
+        if fields["type"] == "function_call" and not done:
+            self.on_delta("call", clean(fields.get("name") or ""))
+
+    def _extend_item(self, event: Json, kind: DeltaKind) -> None:
+        item = self._item_for(event.get("output_index"), event.get("item_id"), _ITEM_TYPES[kind])
+        item.pieces.append(event["delta"])
+        if kind != "call":
+            self.on_delta(kind, clean(event["delta"]))
+
+    def _item_for(self, index: int | None, item_id: str | None, item_type: str) -> _PartialItem:
+        """Returns the item that an event is about, starting one if need be."""
+        key = item_id if index is None else index  # Some servers give no index.
+        if key not in self._items_by_key:
+            item = _PartialItem({"type": item_type})
+            self._items.append(item)
+            self._items_by_key[key] = item
+        return self._items_by_key[key]
+
+    def _finish(self, response: Json) -> None:
+        self.stop = _stop_reason(response)
+        self.closed = True
+        if not self._items:  # Some servers send the output only here.
+            output = response.get("output") or []
+            self._items = [_PartialItem(fields, done=True) for fields in output]
+        if usage := response.get("usage"):
+            self._usage = _read_usage(usage)
+
+
+def _stop_reason(response: Json) -> Stop:
+    why_incomplete = (response.get("incomplete_details") or {}).get("reason")
+    if not why_incomplete:
+        return "end"
+    return "refusal" if why_incomplete == "content_filter" else "length"
+
+
+def _read_usage(usage: Json) -> Usage:
+    input_details = usage.get("input_tokens_details") or {}
+    output_details = usage.get("output_tokens_details") or {}
+    return Usage(
+        input_tokens=usage.get("input_tokens") or 0,
+        output_tokens=usage.get("output_tokens") or 0,
+        cache_read_tokens=input_details.get("cached_tokens") or 0,
+        cache_write_tokens=input_details.get("cache_write_tokens") or 0,
+        reasoning_tokens=output_details.get("reasoning_tokens") or 0,
+    )

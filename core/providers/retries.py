@@ -11,49 +11,65 @@ from pilothouse.core.messages.types import Model, OnDelta, Reply, Request
 from pilothouse.core.providers.failures import ProviderError
 
 FIRST_DELAY: Final = 0.5
-LONGEST_DELAY: Final = 30.0
-LONGEST_HINT: Final = 120.0
-LONGEST_WAIT: Final = 86_400.0
+MAX_BACKOFF: Final = 30.0
+MAX_RETRY_AFTER: Final = 120.0
+MAX_RATE_LIMIT_WAIT: Final = 86_400.0
+_MAX_DOUBLINGS: Final = 16
+"""Keeps the power from overflowing when retries have no end."""
+_JITTER: Final = (0.75, 1.0)
 
 
 @dataclass(frozen=True)
 class RetryPolicy:
+    """How often, and after how long a wait, a failed request is sent again."""
+
     retries: int
-    longest_hint: float = LONGEST_HINT
+    longest_hint: float = MAX_RETRY_AFTER
+    """A server that asks for a longer wait than this, in seconds, is not waited for."""
     waits_out_limits: Callable[[], bool] = lambda: False
+    """While this is true, a rate limit is waited out with no regard to the two limits above."""
 
     def delay_before(self, retry: int, error: ProviderError) -> float | None:
-        """Seconds to wait before retry number `retry`, or None to give up."""
-        backoff = min(LONGEST_DELAY, FIRST_DELAY * 2.0 ** min(retry - 1, 16)) * random.uniform(
-            0.75, 1
-        )
-        hint = error.retry_after
-        if error.retryable and error.kind == "rate_limit" and self.waits_out_limits():
-            return min(LONGEST_WAIT, max(hint or 0, backoff))
-        if not error.retryable or retry > self.retries or (hint or 0) > self.longest_hint:
+        """Returns the seconds to wait before retry number `retry`, or None to give up."""
+        if not error.retryable:
             return None
-        return backoff if hint is None else hint
+        requested_wait = error.retry_after or 0
+        if error.kind == "rate_limit" and self.waits_out_limits():
+            return min(MAX_RATE_LIMIT_WAIT, max(requested_wait, _backoff(retry)))
+        if retry > self.retries or requested_wait > self.longest_hint:
+            return None
+        return _backoff(retry) if error.retry_after is None else error.retry_after
 
 
 async def stream_with_retries(
     model: Model,
     request: Request,
-    patience: RetryPolicy,
+    policy: RetryPolicy,
     on_delta: OnDelta = lambda *_: None,
     on_retry: Callable[[int, float, ProviderError], None] = lambda *_: None,
 ) -> Reply:
+    """Returns the model's reply. `on_retry` gets each retry's number, its delay and its cause."""
     retry = 0
     while True:
         try:
             return await model.stream(request, on_delta)
         except ProviderError as error:
             retry += 1
-            if (delay := patience.delay_before(retry, error)) is None:
-                if error.kind == "rate_limit" and (error.retry_after or 0) > LONGEST_HINT:
-                    wait = format_duration(error.retry_after or 0)
-                    error.advice = (
-                        f"It asks for a wait of {wait}. A run with --detach sits that out."
-                    )
+            delay = policy.delay_before(retry, error)
+            if delay is None:
+                _advise_on_long_wait(error)
                 raise
             on_retry(retry, delay, error)
         await asyncio.sleep(delay)
+
+
+def _backoff(retry: int) -> float:
+    doublings = min(retry - 1, _MAX_DOUBLINGS)
+    delay = min(MAX_BACKOFF, FIRST_DELAY * 2.0**doublings)
+    return delay * random.uniform(*_JITTER)
+
+
+def _advise_on_long_wait(error: ProviderError) -> None:
+    if error.kind == "rate_limit" and error.retry_after and error.retry_after > MAX_RETRY_AFTER:
+        wait = format_duration(error.retry_after)
+        error.advice = f"It asks for a wait of {wait}. A run with --detach sits that out."

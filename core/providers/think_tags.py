@@ -3,38 +3,55 @@
 from collections.abc import Iterator
 from typing import Final, Literal
 
-_OPEN: Final = "<think>"
-_CLOSE: Final = "</think>"
+TextKind = Literal["text", "thinking"]
+
+_OPENING_TAG: Final = "<think>"
+_CLOSING_TAG: Final = "</think>"
 
 
-class ThinkTags:
-    """Only a tag that opens the reply counts; later ones are the model talking about tags."""
+class ThinkTagSplitter:
+    """Splits streamed text into thinking and the rest, wherever the deltas break.
+
+    Only a tag that opens the reply counts. Later ones are the model talking about tags.
+    """
 
     def __init__(self) -> None:
-        self._place: Literal["start", "inside", "after"] = "start"
-        self._held = ""
+        self._state: Literal["undecided", "thinking", "text"] = "undecided"
+        self._pending = ""
 
-    def feed(self, text: str) -> Iterator[tuple[bool, str]]:
-        """Yields (is it thinking, text), holding back what may be the start of a tag."""
-        text, self._held = self._held + text, ""
-        if self._place == "start":
+    def feed(self, delta: str) -> Iterator[tuple[TextKind, str]]:
+        """Yields pieces, which may be empty, and holds back what may be the start of a tag."""
+        text = self._pending + delta
+        self._pending = ""
+        if self._state == "undecided":
             opening = text.lstrip()
-            if opening.startswith(_OPEN):
-                self._place, text = "inside", opening.removeprefix(_OPEN)
-            elif _OPEN.startswith(opening):
-                self._held = text
+            if opening.startswith(_OPENING_TAG):
+                self._state = "thinking"
+                text = opening.removeprefix(_OPENING_TAG)
+            elif _OPENING_TAG.startswith(opening):
+                self._pending = text
                 return
             else:
-                self._place = "after"
-        if self._place == "inside":
-            thought, closed, text = text.partition(_CLOSE)
-            if closed:
-                self._place = "after"
-            elif (cut := thought.rfind("<")) >= 0 and _CLOSE.startswith(thought[cut:]):
-                thought, self._held = thought[:cut], thought[cut:]
-            yield True, thought
-        yield False, text
+                self._state = "text"
+        if self._state == "thinking":
+            thinking, closing_tag, text = text.partition(_CLOSING_TAG)
+            if closing_tag:
+                self._state = "text"
+            else:
+                thinking, self._pending = _split_off_partial_tag(thinking)
+            yield "thinking", thinking
+        yield "text", text
 
-    def rest(self) -> tuple[bool, str]:
-        held, self._held = self._held, ""
-        return self._place == "inside", held
+    def flush(self) -> tuple[TextKind, str]:
+        """Returns what was held back, once the stream has ended."""
+        pending = self._pending
+        self._pending = ""
+        kind: TextKind = "thinking" if self._state == "thinking" else "text"
+        return kind, pending
+
+
+def _split_off_partial_tag(thinking: str) -> tuple[str, str]:
+    start = thinking.rfind("<")
+    if start >= 0 and _CLOSING_TAG.startswith(thinking[start:]):
+        return thinking[:start], thinking[start:]
+    return thinking, ""

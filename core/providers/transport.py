@@ -8,7 +8,7 @@ from typing import Final
 
 import httpx
 
-from pilothouse.core.providers.endpoint import Endpoint
+from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.processes import run_process
@@ -96,7 +96,7 @@ class Transport:
         return error
 
     def _from_httpx(self, error: httpx.HTTPError) -> ProviderError:
-        address = self.endpoint.shown_url
+        address = self.endpoint.display_url
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             advice = "If you trust who issued it, name their certificate in the ca_bundle setting."
             return ProviderError("network", f"{address}: {error}", advice=advice, retry=False)
@@ -120,7 +120,7 @@ class Transport:
             raise ProviderError("auth", f"the key command {status.description}")
         first_line = b"".join(output).strip().partition(b"\n")[0]
         key = first_line.strip().decode(errors="replace")
-        if not (key and key.isascii() and key.isprintable()):
+        if not (key and fits_in_header(key)):
             raise ProviderError("auth", "the key command printed no key")
         return key
 

@@ -2,59 +2,83 @@
 
 import json
 from itertools import groupby
+from typing import NamedTuple, assert_never
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.messages.types import Assistant, Message, Request, ToolResult, ToolSpec, User
 from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.protocol.replies import Text
+from pilothouse.core.protocol.replies import Text, ToolCall
+
+
+class _MergedGroup(NamedTuple):
+    """The one message that stands for a group of neighbours."""
+
+    group_hash: int
+    """A hash, because holding the messages themselves would keep them alive."""
+    message: Message
 
 
 class TextCallAdapter:
-    def __init__(self) -> None:
-        self._known: WeakKeyDictionary[Message, tuple[int, Message]] = WeakKeyDictionary()
+    """Describes the tools in the system prompt, and writes past calls and results as text."""
 
-    def rewritten(self, request: Request) -> Request:
-        """Roles strictly alternate, which simple chat templates insist on."""
+    def __init__(self) -> None:
+        self._merged_by_first: WeakKeyDictionary[Message, _MergedGroup] = WeakKeyDictionary()
+
+    def rewrite(self, request: Request) -> Request:
+        """Returns a request without tools. Its roles alternate, which simple templates demand."""
         if not request.tools:
             return request
-        said = (
-            m for m in request.messages if not isinstance(m, Assistant) or m.text.strip() or m.calls
-        )
-        runs = (list(run) for _, run in groupby(said, lambda m: isinstance(m, Assistant)))
-        tools = prompt("text_calls", tools="\n".join(map(_described, request.tools)))
-        messages = [self._joined(run) for run in runs]
+        history = (message for message in request.messages if not _is_empty_reply(message))
+        groups = groupby(history, lambda message: isinstance(message, Assistant))
+        messages = [self._merge_cached(list(group)) for _, group in groups]
+        tools = prompt("text_calls", tools="\n".join(map(_describe_tool, request.tools)))
         return Request(f"{request.system}\n\n{tools}", messages, (), request.reply_room)
 
-    def _joined(self, run: list[Message]) -> Message:
-        """The same object each time, so that the wire format need encode it only once."""
-        members, known = hash(tuple(run)), self._known.get(run[0])
-        if known is None or known[0] != members:
-            text = "\n\n".join(map(_in_words, run))
-            images = tuple(image for message in run for image in getattr(message, "images", ()))
-            joined = (
-                Assistant((Text(text=text),))
-                if isinstance(run[0], Assistant)
-                else User(text, images)
-            )
-            known = self._known[run[0]] = members, joined
-        return known[1]
+    def _merge_cached(self, group: list[Message]) -> Message:
+        """Returns the same object each time, so that the wire format encodes it only once."""
+        group_hash = hash(tuple(group))
+        merged = self._merged_by_first.get(group[0])
+        if merged is None or merged.group_hash != group_hash:
+            merged = _MergedGroup(group_hash, _merge(group))
+            self._merged_by_first[group[0]] = merged
+        return merged.message
 
 
-def _described(tool: ToolSpec) -> str:
+def _is_empty_reply(message: Message) -> bool:
+    return isinstance(message, Assistant) and message.is_empty
+
+
+def _merge(group: list[Message]) -> Message:
+    text = "\n\n".join(map(_message_text, group))
+    if isinstance(group[0], Assistant):
+        return Assistant((Text(text=text),))
+    images: list[str] = []
+    for message in group:
+        if not isinstance(message, Assistant):
+            images += message.images
+    return User(text, tuple(images))
+
+
+def _describe_tool(tool: ToolSpec) -> str:
     schema = json.dumps(tool.schema, ensure_ascii=False, separators=(",", ":"))
     return f"- {tool.name}: {tool.description} {schema}"
 
 
-def _in_words(message: Message) -> str:
-    if isinstance(message, ToolResult):
-        about = f"name={json.dumps(message.name)}{' failed' * (not message.ok)}"
-        return f"<tool_result {about}>\n{message.text}\n</tool_result>"
-    if isinstance(message, User):
-        return message.text
-    calls = (
-        json.dumps({"name": c.name, "arguments": c.arguments}, ensure_ascii=False)
-        for c in message.calls
-    )
-    return "\n".join(
-        [message.text, *(f"<tool_call>\n{call}\n</tool_call>" for call in calls)]
-    ).strip()
+def _message_text(message: Message) -> str:
+    match message:
+        case User():
+            return message.text
+        case Assistant():
+            return "\n".join([message.text, *map(_call_text, message.calls)]).strip()
+        case ToolResult():
+            attributes = f"name={json.dumps(message.name)}"
+            if not message.ok:
+                attributes += " failed"
+            return f"<tool_result {attributes}>\n{message.text}\n</tool_result>"
+        case _:
+            assert_never(message)
+
+
+def _call_text(call: ToolCall) -> str:
+    body = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
+    return f"<tool_call>\n{body}\n</tool_call>"

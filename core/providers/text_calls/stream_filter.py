@@ -2,52 +2,66 @@
 
 import re
 import time
-from typing import Final, Literal
+from typing import Final
 
-from pilothouse.core.messages.types import OnDelta
-from pilothouse.core.providers.text_calls.parser import HEADS, SECTIONS, WRAPPERS
+from pilothouse.core.messages.types import DeltaKind, OnDelta
+from pilothouse.core.providers.text_calls.parser import CALL_OPENERS, FUNCTION_TAGS, SECTION_OPENERS
 
-_OPENERS: Final = (*WRAPPERS, *HEADS, *SECTIONS, "```tool")
+_OPENERS: Final = (*CALL_OPENERS, *FUNCTION_TAGS, *SECTION_OPENERS, "```tool")
 _OPENER: Final = re.compile("|".join(map(re.escape, _OPENERS)))
-_STARTS: Final = {opener[:end] for opener in _OPENERS for end in range(1, len(opener))}
-_LONGEST: Final = max(map(len, _OPENERS))
-_FIRST: Final = re.compile(r"[<\[`]")
-_SIGN_OF_LIFE: Final = 5.0
+_OPENER_PREFIXES: Final = {opener[:end] for opener in _OPENERS for end in range(1, len(opener))}
+_OPENER_FIRST_CHARACTER: Final = re.compile(r"[<\[`]")
+_MAX_OPENER_LENGTH: Final = max(map(len, _OPENERS))
+_HEARTBEAT_INTERVAL: Final = 5.0
 
 
 class CallStreamFilter:
-    """From the first thing that may be a call on, text waits for the finished reply."""
+    """Passes deltas on. From the first thing that may be a call, text waits for the whole reply."""
 
     def __init__(self, on_delta: OnDelta) -> None:
-        self._on_delta, self._held = on_delta, ""
-        self._begun = self._shut = False
-        self._in_call_since: float | None = None
+        self._on_delta = on_delta
+        self._pending = ""
+        """The end of the text so far, while it may yet turn out to be an opener."""
+        self._has_seen_text = False
+        self._hides_text = False
+        self._last_call_delta: float | None = None
 
-    def feed(self, part: Literal["text", "thinking", "call"], text: str) -> None:
-        if part != "text":
-            self._in_call_since = time.monotonic() if part == "call" else self._in_call_since
-            self._on_delta(part, text)
-        elif not self._shut:
-            self._sift(self._held + text)
+    def feed(self, kind: DeltaKind, text: str) -> None:
+        if kind == "text":
+            if not self._hides_text:
+                self._filter(self._pending + text)
+            return
+        if kind == "call":
+            self._last_call_delta = time.monotonic()
+        self._on_delta(kind, text)
 
-    def show_life(self) -> None:
-        """A long call shows nothing while it is written, and must not look like silence."""
-        if self._in_call_since and time.monotonic() - self._in_call_since > _SIGN_OF_LIFE:
+    def heartbeat(self) -> None:
+        """Reports progress in a long call, which shows nothing and must not look like silence."""
+        if self._last_call_delta and time.monotonic() - self._last_call_delta > _HEARTBEAT_INTERVAL:
             self.feed("call", "")
 
-    def _sift(self, text: str) -> None:
-        bare_json = not self._begun and text.lstrip().startswith("{")
-        self._begun |= bool(text.strip())
+    def _filter(self, text: str) -> None:
+        call_start = self._find_call(text)
+        if text.strip():
+            self._has_seen_text = True
+        visible_end = _start_of_partial_opener(text) if call_start is None else call_start
+        self._pending = text[visible_end:]
+        if visible_end:
+            self._on_delta("text", text[:visible_end])
+        if call_start is not None:
+            self._hides_text = True
+            self.feed("call", "")
+
+    def _find_call(self, text: str) -> int | None:
+        if not self._has_seen_text and text.lstrip().startswith("{"):  # It may be a bare call.
+            return 0
         opener = _OPENER.search(text)
-        if bare_json or opener:
-            self._shut, end = True, opener.start() if opener and not bare_json else 0
-        else:
-            starts = (
-                found.start() for found in _FIRST.finditer(text, max(0, len(text) - _LONGEST))
-            )
-            end = next((start for start in starts if text[start:] in _STARTS), len(text))
-        self._held = text[end:]
-        if end:
-            self._on_delta("text", text[:end])
-        if self._shut:
-            self.feed("call", "")
+        return opener.start() if opener else None
+
+
+def _start_of_partial_opener(text: str) -> int:
+    """Returns where an opener may have begun that the next delta completes, or the text's end."""
+    for candidate in _OPENER_FIRST_CHARACTER.finditer(text, max(0, len(text) - _MAX_OPENER_LENGTH)):
+        if text[candidate.start() :] in _OPENER_PREFIXES:
+            return candidate.start()
+    return len(text)

@@ -11,7 +11,7 @@ from pilothouse.core.base.lenient_json import read_all
 from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import Reply
 from pilothouse.core.protocol.replies import Text, calls_of
-from pilothouse.core.providers.text_calls.parser import with_written_calls
+from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
@@ -56,7 +56,7 @@ each_line_end = pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 
 
 def read(text):
-    reply = with_written_calls(Reply((Text(text=text),)), TOOLS)
+    reply = extract_text_calls(Reply((Text(text=text),)), TOOLS)
     found = [{"name": call.name, "arguments": call.arguments} for call in calls_of(reply.parts)]
     return found, reply.fault or ("calls" if found else "none")
 

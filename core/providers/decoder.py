@@ -1,0 +1,91 @@
+"""What the decoders of all wire formats share: bytes in, deltas and a reply out.
+
+- Any chunking of the bytes gives the same reply.
+- A stream that ends with neither a stop reason nor its closing event is a network failure, so
+  half a reply is never taken for a whole one.
+- An event that cannot be read is a failure too. Passing over it could drop part of a call.
+- All text that leaves a decoder has been through `clean`.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from typing import Final
+
+from pilothouse.core.base.lenient_json import whole_value
+from pilothouse.core.base.text import clean, clean_json
+from pilothouse.core.messages.types import Json, OnDelta, Reply
+from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
+from pilothouse.core.providers.failures import ProviderError, from_payload
+from pilothouse.core.providers.sse import EventSplitter
+
+_QUOTED_EVENT_LENGTH: Final = 120
+
+
+class Decoder(ABC):
+    """Folds one response's bytes into a reply, reporting text as it arrives."""
+
+    def __init__(self, on_delta: OnDelta) -> None:
+        self.on_delta = on_delta
+        self.stop: Stop | None = None
+        self.fault: Fault | None = None
+        self.closed = False
+        """The stream's last event has arrived."""
+        self._splitter = EventSplitter()
+        self._has_seen_json = False
+
+    def feed(self, chunk: bytes) -> None:
+        for data in self._splitter.feed(chunk):
+            self._handle_data(data)
+
+    def end(self) -> Reply:
+        """Returns the reply once there are no more bytes. Raises if it is not whole."""
+        last_data = ""
+        for last_data in self._splitter.end():
+            self._handle_data(last_data, may_be_truncated=True)
+        if not self._has_seen_json and last_data.lstrip().startswith("<"):
+            raise ProviderError("not_found", "the server sent a web page, not a model's reply")
+        if self.stop is None and not self.closed:
+            raise ProviderError("network", "the reply was cut off")
+        return self.reply()
+
+    @abstractmethod
+    def handle_event(self, event: Json) -> None:
+        """Adds one event to the reply. An event in the wrong shape may simply raise."""
+
+    @abstractmethod
+    def reply(self) -> Reply:
+        """Returns all that has arrived so far."""
+
+    def _handle_data(self, data: str, *, may_be_truncated: bool = False) -> None:
+        if not data.strip():
+            return
+        if data.strip() == "[DONE]":
+            self.closed = True
+            return
+        try:
+            event = json.loads(data)
+            self._has_seen_json = True
+            self.handle_event(event)
+            if event.get("error"):
+                raise from_payload(event)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            if not may_be_truncated:
+                message = f"unreadable event: {data[:_QUOTED_EVENT_LENGTH]}"
+                raise ProviderError("network", message) from error
+
+
+def parse_call(
+    call_id: str, name: str, raw_arguments: str, *, truncated: bool, replay: Json | None = None
+) -> ToolCall:
+    """Makes a call from what the model wrote. Arguments that are no object stay as text.
+
+    `truncated` says that the reply ran out of tokens here, so no arguments does not mean `{}`.
+    """
+    is_left_out = not raw_arguments.strip() and not truncated
+    arguments = whole_value("{}" if is_left_out else raw_arguments)
+    if isinstance(arguments, str):  # Encoded twice.
+        arguments = whole_value(arguments)
+    arguments = clean_json(arguments) if isinstance(arguments, dict) else clean(raw_arguments)
+    call = ToolCall(id=clean(call_id), name=clean(name) or "unnamed", arguments=arguments)
+    # Not validated, because it only ever goes back to the server that sent it.
+    return call.model_copy(update={"replay": replay}) if replay else call
