@@ -13,28 +13,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import Any, Final, Literal
+from typing import Any, Final
 
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.messages.types import Json
+from pilothouse.core.protocol.replies import ProviderFailure
 
-Kind = Literal[
-    "rate_limit",
-    "quota",
-    "auth",
-    "overloaded",
-    "network",
-    "timeout",
-    "overflow",
-    "not_found",
-    "bad_request",
-    "refusal",
-    "empty",
-]
+_RETRYABLE_KINDS: Final[set[ProviderFailure]] = {"rate_limit", "overloaded", "network", "timeout"}
 
-_RETRYABLE_KINDS: Final[set[Kind]] = {"rate_limit", "overloaded", "network", "timeout"}
-
-_ADVICE: Final[dict[Kind, str]] = {
+_ADVICE: Final[dict[ProviderFailure, str]] = {
     "rate_limit": "Wait a little, then send again.",
     "quota": "Add credit with the provider, or choose another model.",
     "auth": "Check the key.",
@@ -47,7 +34,7 @@ _ADVICE: Final[dict[Kind, str]] = {
     "refusal": "Rephrase, or choose another model.",
     "empty": "Send again, or choose another model.",
 }
-_KIND_BY_CODE: Final[dict[str, Kind]] = {
+_KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "insufficient_quota": "quota",
     "billing_error": "quota",
     "context_length_exceeded": "overflow",
@@ -66,7 +53,7 @@ _KIND_BY_CODE: Final[dict[str, Kind]] = {
     "content_policy_violation": "refusal",
     "invalid_prompt": "refusal",
 }
-_KIND_BY_STATUS: Final[dict[int, Kind]] = {
+_KIND_BY_STATUS: Final[dict[int, ProviderFailure]] = {
     401: "auth",
     402: "quota",
     403: "auth",
@@ -79,7 +66,7 @@ _KIND_BY_STATUS: Final[dict[int, Kind]] = {
     504: "overloaded",
     529: "overloaded",
 }
-_KIND_BY_WORDING: Final[dict[Kind, str]] = {
+_KIND_BY_WORDING: Final[dict[ProviderFailure, str]] = {
     "overflow": (
         r"prompt (is )?too long|exceeds? (the )?(available |max )?context|context length"
         r"|maximum prompt length|reduce the length of the messages|maximum number of tokens"
@@ -101,7 +88,7 @@ _HTML_TAG: Final = re.compile(r"<[^<>]*>")
 class ProviderError(Exception):
     """A failed request. As a string it is one line that ends with what to do next."""
 
-    kind: Kind
+    kind: ProviderFailure
     message: str
     provider: str = ""
     advice: str = ""
@@ -194,7 +181,7 @@ def _embedded_status(fields: Json) -> int:
     return 0
 
 
-def _classify(status: int, codes: list[str], message: str) -> Kind:
+def _classify(status: int, codes: list[str], message: str) -> ProviderFailure:
     # Even if its code says that it is a rate limit, since no wait makes the request smaller.
     if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return "overflow"
