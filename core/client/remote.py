@@ -36,6 +36,7 @@ class RemoteConnection:
 
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
+        self._debug_log = Home.find(launch.environ).debug_log
         self._ready: Ready | None = None
         self._deaths: list[float] = []
         self._notice, self._first = "", b""
@@ -48,7 +49,9 @@ class RemoteConnection:
         """Raises `UserError` if the session cannot be opened."""
         remote = cls(launch)
         await remote._connect(launch, reached)
-        given = launch.options.keys() - {"theme"} or launch.plan or launch.approve_plan
+        given = (
+            launch.options.keys() - {"theme"} or launch.plan or launch.approve_plan or launch.debug
+        )
         if remote._reached.process is None and given:
             remote._notice = _NOT_APPLIED
         return remote
@@ -99,7 +102,7 @@ class RemoteConnection:
                 break
             self._writer.close()
         else:
-            raise UserError("The engine ended as it started. To see why, try: pilothouse run hello")
+            raise UserError(f"The engine ended as it started. To see why, read {self._debug_log}")
         if isinstance(event := parse_event(first), Closed) and event.problem:
             self._writer.close()
             raise UserError(event.problem)
@@ -120,7 +123,8 @@ class RemoteConnection:
         self._deaths = [*(at for at in self._deaths if now - at < RESTART_WINDOW), now]
         if len(self._deaths) > RESTARTS:
             return Closed(
-                problem="The engine keeps ending. Go on later with: pilothouse --continue"
+                problem=f"The engine keeps ending. To see why, read {self._debug_log}. "
+                "Go on later with: pilothouse --continue"
             )
         launch = self._launch
         if ready:

@@ -1,9 +1,18 @@
-"""Serves one engine to any number of clients."""
+"""Serves one engine to any number of clients, over the session's socket.
+
+- A client's first line is `WATCH` or `STOP`. A watcher gets a `Feed`, and may send commands.
+- The journal records whether anybody is watching.
+- An engine that is idle with nobody watching is finished, unless its process has a client of its
+  own. That is checked whenever a client leaves, and whenever an unwatched turn ends.
+- Sockets close last of all. So a client that sees its socket close can open the session again.
+"""
 
 import asyncio
+import logging
 from contextlib import suppress
 from pathlib import Path
 
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.client import sockets
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.feed import Feed
@@ -13,23 +22,30 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Presence
 from pilothouse.core.protocol.live import Closed
 
+logger = logging.getLogger(__name__)
+
 
 class SocketServer:
+    """Lets clients in other processes watch and drive an engine, which it closes in the end."""
+
     def __init__(self, engine: Engine, folder: Path, *, owned: bool = False) -> None:
         """`owned` says that the process has a client of its own, which decides when it ends."""
         self.finished = asyncio.Event()
         """Set when it is told to stop, or is idle with nobody watching."""
-        self._engine, self._journal, self._owned = engine, engine.journal, owned
+        self._engine = engine
+        self._journal = engine.journal
+        self._is_owned = owned
         self._path = folder / engine.journal.session
         self._feeds: set[Feed] = set()
         self._writers: set[asyncio.StreamWriter] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Supervisor(self._journal.notify_error)
         self._listener: asyncio.Server | None = None
-        self._journal.watchers.append(self._watch)
+        self._journal.watchers.append(self._on_event)
 
     async def listen(self) -> None:
+        """Opens the session's socket. If that fails, the run goes on with a warning."""
         try:
-            sock = sockets.listen(self._path.parent, self._path.name)
+            listening_socket = sockets.listen(self._path.parent, self._path.name)
         except OSError as error:
             self._journal.notify(
                 f"Cannot listen at {self._path}: {error.strerror}. Nothing can attach to this run.",
@@ -37,75 +53,84 @@ class SocketServer:
             )
         else:
             self._listener = await asyncio.start_unix_server(
-                self.adopt, sock=sock, limit=sockets.LONGEST_LINE
+                self.accept, sock=listening_socket, limit=sockets.LONGEST_LINE
             )
 
-    def adopt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serves a connected client in the background."""
         self._writers.add(writer)
-        self._keep(asyncio.create_task(self._serve(reader, writer)))
+        self._tasks.start(self._serve(reader, writer), "serving a client")
 
     def stop(self) -> None:
+        """Interrupts the running turn, and sets `finished`."""
         self._engine.send(Interrupt())
         self.finished.set()
 
     async def close(self) -> None:
-        """A client's socket closes last, so that by then the session is free to open again."""
+        """Closes the engine, tells the clients so, and then hangs up on them."""
         if self._listener:
             self._listener.close()
             self._path.unlink(missing_ok=True)
-        self._journal.watchers.remove(self._watch)
+        self._journal.watchers.remove(self._on_event)
         await self._engine.close()
         self._journal.publish(Closed())
-        feeds, self._feeds = self._feeds, set()
+        feeds = self._feeds
+        self._feeds = set()
         await asyncio.gather(*(feed.close() for feed in feeds))
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.cancel()
         for writer in self._writers:
             writer.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # The client may vanish, or send a line that is over the limit.
         with suppress(OSError, ValueError):
-            if (wish := await reader.readline()) == sockets.STOP:
+            request = await reader.readline()
+            if request == sockets.STOP:
                 self._engine.dispatcher.workflows.scheduler.cancel()
                 self.stop()
-            elif wish == sockets.WATCH and not self.finished.is_set():
-                await self._attend(reader, writer)
+            elif request == sockets.WATCH and not self.finished.is_set():
+                await self._serve_watcher(reader, writer)
         await self._finish_if_idle()
         if not self.finished.is_set():
             self._writers.discard(writer)
             writer.transport.abort()
 
-    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._feeds.add(feed := Feed(self._engine, writer))
+    async def _serve_watcher(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        feed = Feed(self._engine, writer, self._tasks)
+        self._feeds.add(feed)
+        logger.debug("A client joined; %d watching", len(self._feeds))
         if not self._journal.state.watched:
             self._journal.record(Presence(watched=True))
         try:
             while (line := await reader.readline()).endswith(b"\n") and not self.finished.is_set():
-                if command := parse_command(line):
-                    self._engine.send(command)
-                else:
-                    self._journal.notify(
-                        "A client sent an unknown command. Is it a newer Pilothouse?", "warning"
-                    )
+                self._forward_command(line)
         finally:
+            # When the server is finishing, `close` has the feed send its last events.
             if feed in self._feeds and not self.finished.is_set():
                 self._feeds.remove(feed)
+                logger.debug("A client left; %d watching", len(self._feeds))
                 await feed.close()
 
-    def _watch(self, event: Event) -> None:
+    def _forward_command(self, line: bytes) -> None:
+        if command := parse_command(line):
+            self._engine.send(command)
+        else:
+            self._journal.notify(
+                "A client sent an unknown command. Is it a newer Pilothouse?", "warning"
+            )
+
+    def _on_event(self, event: Event) -> None:
         if event.type == "result" and not self._feeds:
-            self._keep(asyncio.create_task(self._finish_if_idle()))
+            self._tasks.start(self._finish_if_idle(), "ending an idle engine")
 
     async def _finish_if_idle(self) -> None:
-        idle = await self._engine.is_idle()
-        if self._feeds or self._owned:
+        """Finishes if nobody is watching and there is no work; with work, records the absence."""
+        is_idle = await self._engine.is_idle()
+        if self._feeds or self._is_owned:
             return
-        if idle:
+        if is_idle:
             self.finished.set()
         elif self._journal.state.watched and not self.finished.is_set():
             self._journal.record(Presence(watched=False))
-
-    def _keep(self, task: asyncio.Task[None]) -> None:
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)

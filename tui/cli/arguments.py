@@ -53,7 +53,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(command=command, version=False)
+    parser.set_defaults(command=command, version=False, debug=False)
     add_options(parser, command)
     return parser.parse_intermixed_args(argv[1:] if command else argv)
 
@@ -97,4 +97,5 @@ def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attende
         approve_plan=args.approve_plan,
         plan=args.plan,
         trust=args.trust,
+        debug=args.debug,
     )

@@ -17,7 +17,9 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home, cwd = Home.find(environ), working_folder().resolve()
     log = (args.id is None and _running(home, cwd)) or chosen_log(home.sessions, args.id, cwd)
     options = {"theme": args.theme} if args.theme else {}
-    return host_and_show(Launch(folder_of(log), environ, options, resume=log.parent.name))
+    return host_and_show(
+        Launch(folder_of(log), environ, options, resume=log.parent.name, debug=args.debug)
+    )
 
 
 def _running(home: Home, cwd: Path) -> Path | None:

@@ -14,7 +14,14 @@ _MARKS: Final = {"ok": "✓", "warning": "!", "fault": "✗"}
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    launch = Launch(working_folder(), environ, options_from(args), attended=False, trust=args.trust)
+    launch = Launch(
+        working_folder(),
+        environ,
+        options_from(args),
+        attended=False,
+        trust=args.trust,
+        debug=args.debug,
+    )
     return asyncio.run(_report(launch))
 
 

@@ -1,37 +1,75 @@
-"""The `pilothouse` program. Each command imports only what it needs, to start quickly."""
+"""The `pilothouse` program. Each command imports only what it needs, to start quickly.
+
+A command is the module of its name in this package, with a `main(args, environ)` that returns the
+exit code.
+"""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import parse
+
+_ENGINE_COMMANDS: Final = ("run", "goal", "workflow", "schedules", "demo", "doctor", "undo")
+"""These load the engine's code anyway, so opening the debug log first costs them nothing."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and turns whatever it raises into one line and an exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        args = parse(sys.argv[1:] if argv is None else argv)
-        if args.version:
-            from importlib.metadata import version
-
-            print(f"pilothouse {version('pilothouse')}")
-            return 0
-        command = import_module(f"pilothouse.tui.cli.{args.command or 'workbench'}")
-        code: int = command.main(args, dict(os.environ))
-        sys.stdout.flush()
-        return code
+        return _run_command(sys.argv[1:] if argv is None else argv)
     except UserError as error:
-        print(f"pilothouse: {printable(str(error))}", file=sys.stderr)
-        return 2
+        _print_error(str(error))
+        return exit_codes.BAD_USAGE
     except KeyboardInterrupt:
-        return 130
+        return exit_codes.INTERRUPTED
     except BrokenPipeError:
         # Or Python would complain again as it flushes stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 130
+        return exit_codes.INTERRUPTED
+    except Exception as error:
+        _print_error(_log_bug(error))
+        return exit_codes.FAILED
+
+
+def _run_command(argv: Sequence[str]) -> int:
+    args = parse(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"pilothouse {version('pilothouse')}")
+        return exit_codes.DONE
+
+    environ = dict(os.environ)
+    if args.command in _ENGINE_COMMANDS:
+        from pilothouse.core.client.process_log import open_process_log
+
+        open_process_log(environ, debug=args.debug)
+    command = import_module(f"pilothouse.tui.cli.{args.command or 'workbench'}")
+    exit_code: int = command.main(args, environ)
+    sys.stdout.flush()
+    return exit_code
+
+
+def _log_bug(error: Exception) -> str:
+    """Logs the traceback, and returns the line to show in its place."""
+    from pilothouse.core.base.debug_log import report_bug
+    from pilothouse.core.client.process_log import open_process_log
+
+    with suppress(OSError, RuntimeError):  # The error may be that there is no home.
+        open_process_log(os.environ)
+    return report_bug(error, "the command line")
+
+
+def _print_error(message: str) -> None:
+    print(f"pilothouse: {printable(message)}", file=sys.stderr)

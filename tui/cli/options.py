@@ -43,6 +43,8 @@ def add_options(
     if command in ("run", "workflow"):
         add("--at", metavar="TIME", help="start later: 02:30, '2027-01-05 09:00', 2h")
         add("--every", metavar="TIME", help="run again and again, such as 6h")
+    if command in (None, *_HEADLESS, "attach", "schedules", "demo", "doctor"):
+        add("--debug", action="store_true", help="also write requests and timings to the debug log")
     if command in (None, *_HEADLESS, "doctor"):
         add("--trust", action="store_true", help="use this folder's own settings and servers")
         _add_model(parser)

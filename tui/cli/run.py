@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Final
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
@@ -19,22 +18,13 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.messages.types import Model
-from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.printing import print_json, print_plain
 from pilothouse.tui.cli.schedules import schedule_of
-
-EXIT_CODES: Final[dict[Status, int]] = {
-    "done": 0,
-    "failed": 1,
-    "needs_approval": 3,
-    "unfinished": 4,
-    "over_budget": 5,
-    "interrupted": 130,
-}
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -120,7 +110,7 @@ async def run_headless(
                 raise UserError(event.text)
             show(event)
             if event.type == "result":
-                return EXIT_CODES[event.status]
-        return EXIT_CODES["interrupted"]
+                return exit_codes.BY_STATUS[event.status]
+        return exit_codes.INTERRUPTED
     finally:
         await server.close()

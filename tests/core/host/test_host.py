@@ -86,7 +86,7 @@ async def test_a_fault_at_the_start_reaches_the_client(bench):
 
 
 async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.host.feed.MOST_BEHIND", 200_000)
+    monkeypatch.setattr("pilothouse.core.host.feed.MAX_BACKLOG", 200_000)
     bench.server.will(*(calls(write("a", f"{n}" * 150_000)) for n in range(6)), says("Done."))
     bench.server.window = 10**7
     server = SocketServer(engine := Engine(bench.launch()), bench.home / "sockets", owned=True)
