@@ -2,48 +2,60 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.reading import read_plain
 
+_START: Final = re.compile(r"\s*---[ \t]*\n")
+_END: Final = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
+_BETWEEN_FIELDS: Final = re.compile(r"\n(?=[^\s#-])")
+_FIELD: Final = re.compile(r"""\s*["']?(?P<name>[\w-]+)["']?[ \t]*:(?P<value>.*)""", re.DOTALL)
+_COMMENT: Final = re.compile(r"^\s*#.*", re.MULTILINE)
+_YAML_SYNTAX: Final = re.compile(r"""[-\[{|>"']""")
+# Commas and spaces part the items, except in brackets, as in `Bash(git add *)`.
+_LIST_ITEM: Final = re.compile(r"(?:\([^()]*\)|[^,\s])+")
+
 
 def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
-    """The fields, with their names in lower case and `_` for `-`, and the body."""
+    """Returns a file's fields and its body. Field names are in lower case, with `_` for `-`."""
     text = read_plain(path)
-    if not (start := re.match(r"\s*---[ \t]*\n", text)):
+    start = _START.match(text)
+    if not start:
         return {}, text.strip()
-    if not (end := re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE).search(text, start.end())):
+    end = _END.search(text, start.end())
+    if not end:
         raise UserError(f"{path}, line 1: the front matter has no end. Close it with ---.")
-    fields, first = {}, start[0].count("\n") + 1
+
+    fields = {}
+    line = start[0].count("\n") + 1
     # Field by field, so that one that is not YAML costs only its own structure.
-    for block in re.split(r"\n(?=[^\s#-])", text[start.end() : end.start()]):
-        if found := re.match(r"""\s*["']?([\w-]+)["']?[ \t]*:(.*)""", block, re.DOTALL):
-            fields[found[1].lower().replace("-", "_")] = _value(found[2])
-        elif re.sub(r"(?m)^\s*#.*", "", block).strip():
-            raise UserError(f"{path}, line {first}: this is no field. Write it like name: value.")
-        first += block.count("\n") + 1
+    for block in _BETWEEN_FIELDS.split(text[start.end() : end.start()]):
+        if field := _FIELD.match(block):
+            name = field["name"].lower().replace("-", "_")
+            fields[name] = _parse_value(field["value"])
+        elif _COMMENT.sub("", block).strip():
+            raise UserError(f"{path}, line {line}: this is no field. Write it like name: value.")
+        line += block.count("\n") + 1
     return fields, text[end.end() :].strip()
 
 
 def listed(value: Any) -> list[str]:
-    items = (
-        value
-        if isinstance(value, list)
-        else re.findall(r"(?:\([^()]*\)|[^,\s])+", str(value or ""))
-    )
+    """Returns the items of a field, whether it was written as a YAML list or as one line."""
+    items = value if isinstance(value, list) else _LIST_ITEM.findall(str(value or ""))
     return [str(item).strip() for item in items]
 
 
-def _value(text: str) -> Any:
+def _parse_value(text: str) -> Any:
     plain = " ".join(text.split())
-    if not re.match(r"""[-\[{|>"']""", plain):  # Most are, and YAML is slow to load.
+    if not _YAML_SYNTAX.match(plain):
         return plain
-    import yaml
 
+    import yaml  # Slow to load, and most values are plain text.
+
+    if not text[0].isspace():
+        text = f" {text}"
     try:
-        return yaml.load(f"value:{text if text[0].isspace() else f' {text}'}", yaml.BaseLoader)[
-            "value"
-        ]
+        return yaml.load(f"value:{text}", yaml.BaseLoader)["value"]
     except (yaml.YAMLError, RecursionError):
         return plain

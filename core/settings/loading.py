@@ -1,29 +1,40 @@
-"""Reads each layer of settings, and names the place of any fault."""
+"""Builds a session's settings from their layers.
 
-import difflib
-import re
+Each layer is validated alone, so that a fault is reported with its place. Later layers win:
+
+1. The user's `config.toml`.
+2. Claude Code's deny and ask rules, the user's and the project's.
+3. The project's `.mcp.json` and then its `.pilothouse/config.toml`, if the folder is trusted.
+4. The `PILOTHOUSE_*` variables.
+5. The command line's options.
+
+Lists of rules, paths and hooks add up, so no layer can lift another's deny rule. Tables are merged
+entry by entry. Any other value is replaced.
+
+A fault in one of our own sources is a `UserError`. A fault in another program's file costs only
+what it spoils, and is listed in `LoadedSettings.problems`.
+"""
+
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final, get_args
-
-from pydantic import ValidationError
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean
-from pilothouse.core.settings.foreign import claude_restrictions, servers_in
+from pilothouse.core.settings.foreign import claude_restrictions, parse_mcp_servers
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.reading import read_plain, read_text
-from pilothouse.core.settings.schema import VERSION, Section, Settings
-from pilothouse.core.settings.trust import digest_of, trusted_digest
+from pilothouse.core.settings.schema import VERSION, Settings
+from pilothouse.core.settings.trust import digest_of_files, trusted_digest
+from pilothouse.core.settings.validation import Layer, validate_layer
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
 PROJECT_SERVERS: Final = ".mcp.json"
 PROJECT_FILES: Final = (PROJECT_SETTINGS, PROJECT_SERVERS)
-_FROM_ENVIRONMENT: Final = (
+_ENVIRONMENT_SETTINGS: Final = (
     "model",
     "base_url",
     "mode",
@@ -32,149 +43,153 @@ _FROM_ENVIRONMENT: Final = (
     "theme",
     "context_window",
 )
-_ADDED_UP: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks")
-_JOINED: Final = ("providers", "models", "projects", "keys", "mcp")
-
-Layer = dict[str, Any]
+_CONCATENATED_LISTS: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks")
+_MERGED_TABLES: Final = ("providers", "models", "projects", "keys", "mcp")
 
 
 @dataclass(frozen=True)
 class LoadedSettings:
+    """A session's settings, and what was left out of them."""
+
     settings: Settings
     untrusted: dict[str, str]
-    """The folder's own files that are being ignored, by name."""
+    """The text of each project file that is ignored for lack of trust, by name."""
     changed: bool
-    """They were trusted once, in another state."""
+    """The project's files were trusted once, so if they are untrusted, they have changed."""
     problems: tuple[str, ...] = ()
     """Faults in another program's file, which cost only what they spoil."""
 
 
 def own_files(home: Home, root: Path) -> dict[str, str]:
-    """The files with which a folder could make Pilothouse do something."""
-    found = {}
+    """Returns the text of each file with which a project could make Pilothouse do something."""
+    files = {}
     for name in PROJECT_FILES:
-        if (path := root / name).is_file() and path.resolve() != home.settings.resolve():
-            try:
-                found[name] = clean(read_text(path)[0])
-            except UserError as error:
-                found[name] = str(error)  # Not a reason to keep the person out of the folder.
-    return {name: text for name, text in found.items() if text.strip()}
+        path = root / name
+        if not path.is_file() or path.resolve() == home.settings.resolve():
+            continue
+        try:
+            text, _ = read_text(path)
+            files[name] = clean(text)
+        except UserError as error:
+            files[name] = str(error)  # Not a reason to keep the person out of the folder.
+    return {name: text for name, text in files.items() if text.strip()}
 
 
 def load_settings(launch: Launch, root: Path) -> LoadedSettings:
-    own = own_files(home := Home.find(launch.environ), root)
-    accepted = trusted_digest(home, root) if own else None
-    trusted = launch.trust or accepted == digest_of(own)
-    layers, problems = [_file_layer(home.settings)], list[str]()
+    """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
+    home = Home.find(launch.environ)
+    files = own_files(home, root)
+    accepted_digest = trusted_digest(home, root) if files else None
+    trusted = launch.trust or accepted_digest == digest_of_files(files)
+
+    problems: list[str] = []
+    layers = [_toml_layer(home.settings)]
     layers += claude_restrictions(user_home(launch.environ), root, problems)
-    if trusted and PROJECT_SERVERS in own:
-        layers.append({"mcp": _servers_in(root / PROJECT_SERVERS, problems)})
-    if trusted and PROJECT_SETTINGS in own:
-        layers.append(_file_layer(root / PROJECT_SETTINGS))
-    variables: Layer = {}
-    for name in _FROM_ENVIRONMENT:
-        if value := launch.environ.get(variable := f"PILOTHOUSE_{name.upper()}"):
-            variables |= _checked({name: value}, variable)
-    options: Layer = {}
-    for name, option in launch.options.items():
-        options |= _checked({name: option}, f"--{name.replace('_', '-')}")
-    layers += [variables, options]
+    if trusted and PROJECT_SERVERS in files:
+        layers.append(_mcp_json_layer(root / PROJECT_SERVERS, problems))
+    if trusted and PROJECT_SETTINGS in files:
+        layers.append(_toml_layer(root / PROJECT_SETTINGS))
+    layers.append(_environment_layer(launch.environ))
+    layers.append(_options_layer(launch.options))
+
     return LoadedSettings(
-        _merged(layers), {} if trusted else own, accepted is not None, tuple(problems)
+        settings=_merge_layers(layers),
+        untrusted={} if trusted else files,
+        changed=accepted_digest is not None,
+        problems=tuple(problems),
     )
 
 
-def _merged(layers: list[Layer]) -> Settings:
-    merged: Layer = {"providers": {}}
-    for layer in layers:
-        for name, server in layer.get("mcp", {}).items():
-            if server.keys() & {"command", "url"}:  # Another server, which gets none of its keys.
-                merged.get("mcp", {}).pop(name, None)
-        lists = {name: (*merged.get(name, ()), *layer.get(name, ())) for name in _ADDED_UP}
-        tables = {name: _joined(merged.get(name, {}), layer.get(name, {})) for name in _JOINED}
-        merged |= layer | lists | tables
-        # An address belongs to the provider that it was given with. Left loose, it would follow
-        # a later --model to another provider, and take that provider's key with it.
-        if merged.get("base_url") and merged.get("model") and "model" in layer:
-            provider = merged["model"].partition("/")[0].strip().lower()
-            address = {provider: {"base_url": merged.pop("base_url")}}
-            merged["providers"] = _joined(merged["providers"], address)
-    return Settings.model_validate(merged)
-
-
-def _joined(lower: Layer, upper: Layer) -> Layer:
-    return lower | {
-        name: lower.get(name, {}) | value if isinstance(value, dict) else value
-        for name, value in upper.items()
-    }
-
-
-def _servers_in(path: Path, problems: list[str]) -> Layer:
-    servers: Layer = {}
-    try:
-        for name, fields in servers_in(text := read_plain(path), str(path)).items():
-            try:
-                servers |= _checked({"mcp": {name: fields}}, str(path), text)["mcp"]
-            except UserError as error:
-                problems.append(f"An MCP server is left out. {error}")
-    except UserError as error:
-        problems.append(f"Its MCP servers are left out. {error}")
-    return servers
-
-
-def _file_layer(path: Path) -> Layer:
+def _toml_layer(path: Path) -> Layer:
     text = read_plain(path)
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        problem = str(error).replace("end of document", f"line {text.count(chr(10)) + 1}")
+        last_line = text.count("\n") + 1
+        problem = str(error).replace("end of document", f"line {last_line}")
         raise UserError(f"{path}: {problem}. Fix that line; the file is TOML.") from None
-    if isinstance(version := values.get("version"), int) and version > VERSION:
+    version = values.get("version")
+    if isinstance(version, int) and version > VERSION:
         raise UserError(f"{path} is for a newer Pilothouse (version {version}). Upgrade to use it.")
-    return _checked(values, str(path), text)
+    return validate_layer(values, str(path), text)
 
 
-def _checked(values: Layer, source: str, text: str = "") -> Layer:
+def _mcp_json_layer(path: Path, problems: list[str]) -> Layer:
     try:
-        settings = Settings.model_validate(values)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        keys = [key for key in fault["loc"] if isinstance(key, str)]
-        if fault["type"] == "extra_forbidden":
-            known = _section_at(keys[:-1]).model_fields
-            problem = f"there is no setting {'.'.join(keys)!r}. {suggestion(keys[-1], known)}"
+        text = read_plain(path)
+        listed_servers = parse_mcp_servers(text, str(path))
+    except UserError as error:
+        problems.append(f"Its MCP servers are left out. {error}")
+        return {"mcp": {}}
+    servers: Layer = {}
+    for name, fields in listed_servers.items():
+        try:
+            servers |= validate_layer({"mcp": {name: fields}}, str(path), text)["mcp"]
+        except UserError as error:
+            problems.append(f"An MCP server is left out. {error}")
+    return {"mcp": servers}
+
+
+def _environment_layer(environ: Mapping[str, str]) -> Layer:
+    layer: Layer = {}
+    for name in _ENVIRONMENT_SETTINGS:
+        variable = f"PILOTHOUSE_{name.upper()}"
+        if value := environ.get(variable):
+            layer |= validate_layer({name: value}, variable)
+    return layer
+
+
+def _options_layer(options: Mapping[str, object]) -> Layer:
+    layer: Layer = {}
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        layer |= validate_layer({name: value}, flag)
+    return layer
+
+
+def _merge_layers(layers: list[Layer]) -> Settings:
+    merged: Layer = {}
+    for layer in layers:
+        _drop_replaced_servers(merged, layer)
+        merged = _merge_layer(merged, layer)
+        if "model" in layer:
+            _bind_base_url_to_provider(merged)
+    return Settings.model_validate(merged)
+
+
+def _merge_layer(lower: Layer, upper: Layer) -> Layer:
+    merged = lower | upper
+    for name in _CONCATENATED_LISTS:
+        merged[name] = (*lower.get(name, ()), *upper.get(name, ()))
+    for name in _MERGED_TABLES:
+        merged[name] = _merge_table(lower.get(name, {}), upper.get(name, {}))
+    return merged
+
+
+def _merge_table(lower: Layer, upper: Layer) -> Layer:
+    merged = dict(lower)
+    for name, entry in upper.items():
+        if isinstance(entry, dict):
+            merged[name] = lower.get(name, {}) | entry
         else:
-            given = repr(fault["input"])[:60]
-            wanted = fault["msg"].removeprefix("Value error, ")
-            if fault["type"] == "tuple_type":
-                wanted = f"Start each one with [[{keys[-1]}]]"
-            problem = f"{'.'.join(keys)} cannot be {given}. {wanted}."
-            problem = (
-                f"{'.'.join(keys)} is missing. Add it." if fault["type"] == "missing" else problem
-            )
-        raise UserError(f"{source}{_line_of(keys[-1], text)}: {problem}") from None
-    for name in settings.providers.keys() - PRESETS.keys():
-        place, own = f"{source}{_line_of(name, text)}", settings.providers[name]
-        if not re.fullmatch(r"[a-z0-9_-]+", name):
-            raise UserError(f"{place}: a provider's name has only small letters, digits, - and _.")
-        if own.wire is None and (near := difflib.get_close_matches(name, PRESETS, 1, 0.85)):
-            raise UserError(
-                f"{place}: there is no provider {name!r}. Did you mean {near[0]}? "
-                'If it is your own, add wire = "chat".'
-            )
-    return settings.model_dump(exclude_unset=True)
+            merged[name] = entry
+    return merged
 
 
-def _section_at(keys: list[str]) -> type[Section]:
-    """The kind of table that `keys` lead to."""
-    kinds: list[Any] = [Settings.model_fields[keys[0]].annotation] if keys else [Settings]
-    while not (isinstance(kinds[0], type) and issubclass(kinds[0], Section)):
-        kinds = [*get_args(kinds[0]), *kinds[1:]]
-    return kinds[0]
+def _drop_replaced_servers(merged: Layer, layer: Layer) -> None:
+    """A new command or URL under an old name is another server, which must not get its keys."""
+    for name, server in layer.get("mcp", {}).items():
+        if "command" in server or "url" in server:
+            merged.get("mcp", {}).pop(name, None)
 
 
-def _line_of(key: str, text: str) -> str:
-    found = re.search(
-        rf"^[^#=\n]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=:\].]", text, re.MULTILINE
-    )
-    return f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+def _bind_base_url_to_provider(merged: Layer) -> None:
+    """Moves `base_url` to the provider that it was given with.
+
+    Left loose, it would follow a later --model to another provider, and take that provider's key
+    with it.
+    """
+    if merged.get("base_url") and merged.get("model"):
+        provider = merged["model"].partition("/")[0].strip().lower()
+        address = {provider: {"base_url": merged.pop("base_url")}}
+        merged["providers"] = _merge_table(merged["providers"], address)

@@ -10,24 +10,30 @@ EffortField = Literal["reasoning_effort", "reasoning", "thinking", "chat_templat
 
 @dataclass(frozen=True)
 class Preset:
+    """How to reach one provider, and how its API differs from others on the same wire."""
+
     label: str
     base_url: str
     key_variable: str | None
+    """The environment variable that holds the API key."""
     wire: Wire = "chat"
     other_key_variable: str | None = None
+    """Tried if `key_variable` is not set."""
     key_command: str | None = None
+    """A command that prints the API key."""
     headers: Mapping[str, str] = field(default_factory=dict)
     local: bool = False
-    """Needs no key, and has no list price."""
+    """The server needs no key, and has no list price."""
     price_list: str | None = None
     """The provider's id in the price catalogue."""
     effort_field: EffortField = "reasoning_effort"
+    """The field of a request that says how hard to think."""
     marks_cache_for: str | None = None
-    """Models whose id starts so are cached only up to a mark."""
+    """Models whose id has this prefix are cached only up to an explicit mark."""
     replays_thinking: bool = False
-    """Wants `reasoning_content` back. Others reject the field."""
+    """The server wants `reasoning_content` back. Others reject the field."""
     strict_turns: bool = False
-    """Wants nine-character call ids, and no user message straight after a tool's."""
+    """The server wants nine-character call ids, and no user message straight after a tool's."""
 
 
 PRESETS: Final = {

@@ -1,4 +1,8 @@
-"""Every setting, with its default."""
+"""Every setting, with its default.
+
+`pilothouse schema settings` prints these classes, so their names and fields are released, and
+their docstrings are shown to users.
+"""
 
 import re
 from typing import Annotated, Final, Literal, get_args
@@ -13,14 +17,18 @@ from pilothouse.core.settings.presets import EffortField, Wire
 
 VERSION: Final = 1
 MOST_SLOTS: Final = 64
+_MAX_PARALLEL_CALLS: Final = 64
+_MIN_CONTEXT_WINDOW: Final = 1000
 
 
 class Section(Frozen):
+    """A table of settings. An unknown key is an error, so that a typo is not passed over."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class ProviderSettings(Section):
-    """Each of these replaces the field of that name in the provider's preset."""
+    """How to reach a provider. Each field replaces the one of that name in its preset."""
 
     base_url: str | None = None
     wire: Wire | None = None
@@ -33,9 +41,9 @@ class ProviderSettings(Section):
 
 
 class ModelSettings(Section):
-    """Prices are US dollars for a million tokens."""
+    """What to assume about one model. Prices are US dollars for a million tokens."""
 
-    context_window: int | None = Field(default=None, ge=1000)
+    context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     tool_calls: Literal["native", "text"] | None = None
     input_price: float | None = Field(default=None, ge=0)
     output_price: float | None = Field(default=None, ge=0)
@@ -43,55 +51,64 @@ class ModelSettings(Section):
     cache_write_price: float | None = Field(default=None, ge=0)
 
 
-def _rule(text: str) -> str:
+def _validate_rule(text: str) -> str:
     parse_rule(text, "allow")
     return text
 
 
-def _one_or_many(value: object) -> object:
+def _as_list(value: object) -> object:
     if not isinstance(value, str | list | tuple):
         raise ValueError("Give a text, or a list of them")
     return [value] if isinstance(value, str) else value
 
 
-_LISTED: Final = BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])
-Texts = Annotated[tuple[str, ...], _LISTED]
-Rules = Annotated[tuple[Annotated[str, AfterValidator(_rule)], ...], _LISTED]
+_ONE_OR_MANY: Final = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+Texts = Annotated[tuple[str, ...], _ONE_OR_MANY]
+Rules = Annotated[tuple[Annotated[str, AfterValidator(_validate_rule)], ...], _ONE_OR_MANY]
 
 
 class RuleLists(Section):
+    """Permission rules, such as `bash(git push *)`. Deny beats ask, and ask beats allow."""
+
     allow: Rules = ()
     ask: Rules = ()
     deny: Rules = ()
 
 
 class SearchSettings(Section):
+    """The service behind the `web_search` tool."""
+
     service: Literal["searxng", "brave"]
     url: str | None = None
 
 
-def _seconds(value: object) -> object:
+def _parse_seconds(value: object) -> object:
     return parse_amount("time", value) if isinstance(value, str) else value
 
 
 Seconds = Annotated[
-    float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=str | float)
+    float, Field(gt=0), BeforeValidator(_parse_seconds, json_schema_input_type=str | float)
 ]
 
 
-def _split(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """Other programs write `Edit|Write` and `mcp__db__.*`."""
-    return tuple(re.findall(r"[^\s|,]+", " ".join(patterns).replace(".*", "*")))
+def _split_tool_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns one wildcard for each tool. Other programs write `Edit|Write` and `mcp__db__.*`."""
+    wildcards = " ".join(patterns).replace(".*", "*")
+    return tuple(re.findall(r"[^\s|,]+", wildcards))
 
 
 class Hook(Section):
+    """A shell command of the user's that runs on an event, such as a tool call."""
+
     on: Literal["before_tool", "after_tool", "turn_end", "attention"]
     run: str = Field(min_length=1)
-    tools: Annotated[Texts, AfterValidator(_split)] = ("*",)
+    tools: Annotated[Texts, AfterValidator(_split_tool_patterns)] = ("*",)
     timeout: Seconds = 60
 
 
 class McpServer(Section):
+    """An MCP server: either a `command` to start, or a `url` to connect to."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
     command: str | None = None
     args: Texts = ()
@@ -105,27 +122,39 @@ class McpServer(Section):
     enabled: bool = True
 
 
-def _amount(resource: Resource) -> BeforeValidator:
-    def read(value: object) -> float | None:
+def _amount_validator(resource: Resource) -> BeforeValidator:
+    def parse(value: object) -> float | None:
+        if value is None:
+            return None
+        # `str` could give a float an exponent.
         text = f"{value:f}" if isinstance(value, float) else str(value)
-        return None if value is None else parse_amount(resource, text)
+        return parse_amount(resource, text)
 
-    return BeforeValidator(read, json_schema_input_type=str | float)
+    return BeforeValidator(parse, json_schema_input_type=str | float)
 
 
 class Limits(Section):
-    max_steps: Annotated[float | None, _amount("steps")] = None
-    max_tool_calls: Annotated[float | None, _amount("tool_calls")] = None
-    max_tokens: Annotated[float | None, _amount("tokens")] = None
-    max_cost: Annotated[float | None, _amount("cost")] = None
-    max_time: Annotated[float | None, _amount("time")] = None
+    """A budget. A resource that is not given has no limit."""
+
+    max_steps: Annotated[float | None, _amount_validator("steps")] = None
+    max_tool_calls: Annotated[float | None, _amount_validator("tool_calls")] = None
+    max_tokens: Annotated[float | None, _amount_validator("tokens")] = None
+    max_cost: Annotated[float | None, _amount_validator("cost")] = None
+    max_time: Annotated[float | None, _amount_validator("time")] = None
 
     @property
     def limits(self) -> Amounts:
-        return {one: limit for one in get_args(Resource) if (limit := getattr(self, f"max_{one}"))}
+        """The limits that are set, by resource."""
+        limits: Amounts = {}
+        for resource in get_args(Resource):
+            if limit := getattr(self, f"max_{resource}"):
+                limits[resource] = limit
+        return limits
 
 
 class Settings(RuleLists, Limits):
+    """The top level of a `config.toml`."""
+
     version: Literal[1] = VERSION
     model: str | None = None
     base_url: str | None = None
@@ -146,7 +175,7 @@ class Settings(RuleLists, Limits):
     theme: str = "dark"
     notify: bool = True
     keys: dict[str, Texts] = {}
-    context_window: int | None = Field(default=None, ge=1000)
+    context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     summarise: bool = True
     code_graph: bool = True
     baseline: bool = True
@@ -154,7 +183,7 @@ class Settings(RuleLists, Limits):
     parallel_agents: int = Field(default=4, ge=1, le=MOST_SLOTS)
     worktree_links: Texts = ()
     worktree_setup: str | None = None
-    parallel_calls: int = Field(default=4, ge=1, le=64)
+    parallel_calls: int = Field(default=4, ge=1, le=_MAX_PARALLEL_CALLS)
     max_retries: int | None = Field(default=None, ge=0)
     idle_timeout: float = Field(default=300, gt=0)
     pass_env: Texts = ()

@@ -1,15 +1,25 @@
-"""Fills `${VAR}` and `${VAR:-default}` in."""
+"""Expands `${VAR}` and `${VAR:-default}` in the value of a setting."""
 
 import re
 from collections.abc import Mapping
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
 
+_REFERENCE: Final = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+
 
 def expanded(text: str, environ: Mapping[str, str], place: str) -> str:
-    def value(found: re.Match[str]) -> str:
-        if found[2] is None and found[1] not in environ:
-            raise UserError(f"{place} needs the variable {found[1]}. Set it and start again.")
-        return environ.get(found[1]) or found[2] or ""
+    """Returns `text` with its variables filled in.
 
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
+    An unset variable with no default is a `UserError`, whose message starts with `place`.
+    """
+
+    def value_of(reference: re.Match[str]) -> str:
+        name = reference["name"]
+        default = reference["default"]
+        if default is None and name not in environ:
+            raise UserError(f"{place} needs the variable {name}. Set it and start again.")
+        return environ.get(name) or default or ""
+
+    return _REFERENCE.sub(value_of, text)
