@@ -11,9 +11,10 @@ A confined command is started by a chain of programs, each of which becomes the 
 
 import asyncio
 import os
+import stat
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Final
@@ -64,12 +65,13 @@ class Bubblewrap:
 
     @contextmanager
     def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[CommandPrefix]:
-        argv = [] if network else self._join_network()
-        own_network = not network and not self._namespaces
+        """Gives the prefix for one command, which must run before the block ends."""
+        argv = [] if network else self._nsenter_command()
+        needs_empty_network = not network and not self._namespaces
 
         sockets = host_sockets(mount.path for mount in mounts if mount.access == "hide")
         if sockets and self._can_cover_sockets:
-            argv += _cover(sockets)
+            argv += _cover_command(sockets)
         else:
             mounts = [*mounts, *_socket_mounts(sockets)]
 
@@ -81,7 +83,7 @@ class Bubblewrap:
                 return b'"exit-code"' in status.read()
 
             argv += [self._program, "--json-status-fd", str(status.fileno()), *_ISOLATION]
-            if own_network:
+            if needs_empty_network:
                 argv.append("--unshare-net")
             argv += [*_mount_arguments(mounts), "--chdir", str(cwd), "--"]
             yield CommandPrefix(argv, started, pass_fds=(status.fileno(),))
@@ -91,7 +93,7 @@ class Bubblewrap:
             os.close(descriptor)
         self._namespaces.clear()
 
-    def _join_network(self) -> list[str]:
+    def _nsenter_command(self) -> list[str]:
         if not (self._nsenter and self._namespaces):
             return []
         options = [f"--{kind}=/proc/{os.getpid()}/fd/{fd}" for kind, fd in self._namespaces.items()]
@@ -99,14 +101,14 @@ class Bubblewrap:
 
     async def _cover_script_runs(self) -> bool:
         # Covering /dev/null with itself tries the mount, and needs no socket.
-        argv = [*self._join_network(), *_cover(["/dev/null"]), "/bin/sh", "-c", ":"]
+        argv = [*self._nsenter_command(), *_cover_command(["/dev/null"]), "/bin/sh", "-c", ":"]
         process = await spawn(
             argv, env=self._environ, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
         )
         return await process.wait() == 0
 
     async def _make_network(self) -> None:
-        """The namespaces outlive the process that makes them, for as long as we hold them open."""
+        """Makes the shared network. It outlives its first process while we hold it open."""
         if self._nsenter is None:
             return
         argv = [self._program, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
@@ -125,7 +127,7 @@ class Bubblewrap:
             await holder.wait()
 
 
-def _cover(sockets: list[str]) -> list[str]:
+def _cover_command(sockets: list[str]) -> list[str]:
     return [_PYTHON, "-I", "-S", "-c", _COVER_SOCKETS, *sockets, "--"]
 
 
@@ -135,17 +137,21 @@ def _socket_mounts(sockets: list[str]) -> list[Mount]:
 
 
 def _can_enter(folder: Path) -> bool:
-    """Whether a sandboxed command can. Even as root, it has no privileges."""
-    groups = {os.getegid(), *os.getgroups()}
-    with suppress(OSError):
-        for step in (folder, *folder.parents):
-            status = step.stat()
-            is_ours = status.st_uid == os.geteuid()
-            search_bit = 0o010 if status.st_gid in groups else 0o001
-            if os.geteuid() == 0 and not is_ours and not status.st_mode & search_bit:
-                return False
+    """Whether a sandboxed command can enter a folder. Even as root, it has no privileges."""
+    try:
+        statuses = [path.stat() for path in (folder, *folder.parents)]
+    except OSError:
+        return False
+    # Any other user has the same rights inside the sandbox as here, where the socket was seen.
+    return os.geteuid() != 0 or all(map(_is_searchable_without_privileges, statuses))
+
+
+def _is_searchable_without_privileges(status: os.stat_result) -> bool:
+    if status.st_uid == os.geteuid():
         return True
-    return False
+    in_our_group = status.st_gid in (os.getegid(), *os.getgroups())
+    search_bit = stat.S_IXGRP if in_our_group else stat.S_IXOTH
+    return bool(status.st_mode & search_bit)
 
 
 def _mount_arguments(mounts: list[Mount]) -> list[str]:

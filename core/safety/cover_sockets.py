@@ -6,7 +6,7 @@ It mounts /dev/null over each socket, in namespaces of its own, so the host sees
 bubblewrap can make the same mounts, but it gives up if one socket has closed, leaves an empty
 file in that socket's place, and takes time that grows with the square of their number.
 
-It runs in front of a command, so it imports as little as it can.
+It runs in front of a command, so it imports as little as it can: not even `pathlib` or `signal`.
 """
 
 import ctypes
@@ -30,36 +30,42 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def enter_own_namespaces() -> None:
+    """Gains the right to mount, while staying the same user."""
     user = os.geteuid()
     group = os.getegid()
     if libc.unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0:
         raise last_error("unshare")
-    write("/proc/self/setgroups", "deny")
-    write("/proc/self/uid_map", f"{user} {user} 1")
-    write("/proc/self/gid_map", f"{group} {group} 1")
+    write_file("/proc/self/setgroups", "deny")
+    write_file("/proc/self/uid_map", f"{user} {user} 1")
+    write_file("/proc/self/gid_map", f"{group} {group} 1")
 
 
-def cover(socket: str) -> None:
+def cover_socket(socket: str) -> None:
     path = os.fsencode(socket)
     if libc.mount(b"/dev/null", path, None, ctypes.c_ulong(MS_BIND), None) != 0:
         error = last_error(socket)
         if error.errno not in OUT_OF_REACH:
             raise error
         return
-    # Or bubblewrap would set these flags itself, and fail if the socket closed meanwhile.
+    # Otherwise bubblewrap would set these flags itself, and fail if the socket closed meanwhile.
     libc.mount(None, path, None, ctypes.c_ulong(MS_REMOUNT | MS_BIND | MS_LOCKED_DOWN), None)
 
 
-def become(argv: list[str]) -> None:
+def exec_program(argv: list[str]) -> None:
     """Replaces this process, without the changes that Python made to it as it started."""
     libc.signal(SIGPIPE, SIG_DFL)
     libc.signal(SIGXFSZ, SIG_DFL)
     with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
-        variables = [variable.partition(b"=") for variable in file.read().split(b"\0")]
-    os.execve(argv[0], argv, {name: value for name, _, value in variables if name})
+        entries = file.read().split(b"\0")
+    original_environ = {}
+    for entry in entries:
+        name, _, value = entry.partition(b"=")
+        if name:
+            original_environ[name] = value
+    os.execve(argv[0], argv, original_environ)
 
 
-def write(path: str, text: str) -> None:
+def write_file(path: str, text: str) -> None:
     with open(path, "wb", buffering=0) as file:  # noqa: PTH123
         file.write(text.encode())
 
@@ -74,8 +80,8 @@ def main(arguments: list[str]) -> None:
     try:
         enter_own_namespaces()
         for socket in arguments[:divider]:
-            cover(socket)
-        become(arguments[divider + 1 :])
+            cover_socket(socket)
+        exec_program(arguments[divider + 1 :])
     except OSError as error:
         sys.exit(f"Cannot hide the host's sockets: {error}")
 

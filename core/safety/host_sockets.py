@@ -16,6 +16,7 @@ _SHARED_WITH_CONTAINERS: Final = (
     "/run/dbus/system_bus_socket",
 )
 """In a container these belong to another network namespace, so the kernel does not list them."""
+_COLUMNS_BEFORE_PATH: Final = 7
 
 
 def host_sockets(hidden_folders: Iterable[Path]) -> list[str]:
@@ -28,16 +29,19 @@ def host_sockets(hidden_folders: Iterable[Path]) -> list[str]:
 
 
 def _bound_names() -> set[str]:
+    """Returns the path of each socket that the kernel lists, as its program spelt it."""
     try:
         table = os.fsdecode(Path("/proc/net/unix").read_bytes())
     except OSError:
         return set()
-    last_columns = (row.split(maxsplit=7)[-1] for row in table.split("\n") if row.strip())
+    rows = [row for row in table.split("\n") if row.strip()]
+    last_columns = (row.split(maxsplit=_COLUMNS_BEFORE_PATH)[-1] for row in rows)
     return {name for name in last_columns if name.startswith("/")}
 
 
 def _is_socket(name: str) -> bool:
     try:
+        # There can be thousands, and making a Path of each costs more than the call.
         return stat.S_ISSOCK(os.stat(name).st_mode)  # noqa: PTH116
     except OSError:
         return False

@@ -1,7 +1,18 @@
-"""Works out, from the file system as it is now, what a sandboxed command gets to see."""
+"""Works out, from the file system as it is now, what a sandboxed command gets to see.
+
+Everything is readable and nothing is writable, except as the mounts say. A deeper mount beats a
+shallower one, and of two for the same path the later wins. So `SandboxLayout.mounts` lists them
+from the general to the particular:
+
+1. Temporary folders and tools' caches are writable, and the user's home is not.
+2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`.
+3. For plain git commands `.git` is writable after all, but not what could make git run a program.
+4. Credentials and Pilothouse's home are hidden.
+5. The few folders of Pilothouse's home that the model needs are readable again.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -9,7 +20,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.safety.mounts import Mount
-from pilothouse.core.safety.secrets import CREDENTIALS
+from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
 from pilothouse.core.system.repository import common_git_folder, git_folder
 
 _CACHES: Final = (
@@ -24,28 +35,46 @@ _CACHES: Final = (
     "go/pkg",
     "Library/Caches",
 )
-_RUNS_CODE: Final = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
+_PROTECTED_GIT_PATHS: Final = (
+    "hooks",
+    "config",
+    "config.worktree",
+    "commondir",
+    "modules",
+    "worktrees",
+)
 """What in a git folder can make a later git command run a program."""
+_MAX_CHILDREN_SCANNED: Final = 2000
 
 
 @dataclass(frozen=True)
 class Confinement:
+    """What one sandboxed command may do, besides reading and using scratch folders."""
+
     writes: bool = False
-    """To the workspace."""
+    """It may write to the workspace."""
     git: bool = False
+    """It may write to the repository's git folder."""
     network: bool = False
 
 
 @dataclass(frozen=True)
 class SandboxLayout:
+    """The folders that matter to a workspace's sandbox."""
+
     root: Path
     home: Path
+    """The user's home, not Pilothouse's."""
     temporary: tuple[Path, ...]
     caches: tuple[Path, ...]
     further_paths: tuple[Path, ...] = ()
+    """Folders outside `root` that count as part of the workspace."""
     own_folders: tuple[Path, ...] = ()
+    """Pilothouse's home, which is hidden."""
     open_folders: tuple[Path, ...] = ()
+    """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
+    """Folders that stay readable and no more, even if they lie in a temporary folder."""
 
     def mounts(self, confinement: Confinement) -> list[Mount]:
         mounts = [Mount(path, "write") for path in self.temporary]
@@ -53,48 +82,73 @@ class SandboxLayout:
             mounts.append(Mount(self.home, "read"))  # It may lie in a temporary folder.
         mounts += [Mount(path, "write") for path in self.caches]
         mounts += [Mount(path, "read") for path in self.read_only]
-        trees = (*self.further_paths, self.root)
-        mounts += [Mount(tree, "write" if confinement.writes else "read") for tree in trees]
-        for tree in trees if confinement.writes else ():
-            closed = [tree / ".git", tree / ".pilothouse", *_nested_repositories(tree)]
-            mounts += [Mount(path.resolve(), "read") for path in closed if path.exists()]
+        mounts += self._workspace_mounts(writable=confinement.writes)
         if confinement.git:
             mounts += self._git_mounts()
-        hidden = [*(self.home / name for name in CREDENTIALS), *self.own_folders]
-        hidden.append(Path(f"/run/user/{os.getuid()}"))  # The user's bus, keyring and agents.
-        hidden = [Path(os.path.realpath(path)) for path in hidden if os.path.exists(path)]  # noqa: PTH110
-        mounts += [
-            Mount(path, "hide", path.is_dir())
-            for path in hidden
-            if path != self.root and not any(parent in hidden for parent in path.parents)
-        ]
-        return mounts + [Mount(path, "read") for path in self.open_folders]
+        mounts += self._hidden_mounts()
+        mounts += [Mount(path, "read") for path in self.open_folders]
+        return mounts
+
+    def _workspace_mounts(self, *, writable: bool) -> list[Mount]:
+        trees = (*self.further_paths, self.root)
+        if not writable:
+            return [Mount(tree, "read") for tree in trees]
+        mounts = [Mount(tree, "write") for tree in trees]
+        for tree in trees:
+            protected = [tree / ".git", tree / ".pilothouse", *_nested_git_folders(tree)]
+            mounts += [Mount(path.resolve(), "read") for path in protected if path.exists()]
+        return mounts
 
     def _git_mounts(self) -> Iterator[Mount]:
-        for folder in dict.fromkeys(
-            [common_git_folder(self.root), git_folder(self.root).resolve()]
-        ):
-            if (folder / "HEAD").is_file():
-                with suppress(OSError):
-                    (folder / "hooks").mkdir(exist_ok=True)
-                yield Mount(folder, "write")
-                yield from (Mount((folder / name).resolve(), "read") for name in _RUNS_CODE)
+        # In a linked worktree these are two folders.
+        folders = [common_git_folder(self.root), git_folder(self.root).resolve()]
+        for folder in dict.fromkeys(folders):
+            if not (folder / "HEAD").is_file():
+                continue
+            # Only a folder that exists can be made read-only.
+            with suppress(OSError):
+                (folder / "hooks").mkdir(exist_ok=True)
+            yield Mount(folder, "write")
+            for name in _PROTECTED_GIT_PATHS:
+                yield Mount((folder / name).resolve(), "read")
 
-
-def _nested_repositories(tree: Path) -> list[Path]:
-    with suppress(OSError), os.scandir(tree) as children:
-        folders = (child for child in islice(children, 2000) if child.is_dir(follow_symlinks=False))
-        return [Path(f"{c.path}/.git") for c in folders if os.path.lexists(f"{c.path}/.git")]
-    return []
+    def _hidden_mounts(self) -> Iterator[Mount]:
+        candidates = [self.home / name for name in CREDENTIAL_PATHS]
+        candidates += self.own_folders
+        candidates.append(Path(f"/run/user/{os.getuid()}"))  # The user's bus, keyring and agents.
+        # Path.exists raises for a folder that we may not enter.
+        existing = filter(os.path.exists, candidates)
+        hidden = [Path(os.path.realpath(path)) for path in existing]
+        for path in hidden:
+            already_hidden = any(parent in hidden for parent in path.parents)
+            if path != self.root and not already_hidden:
+                yield Mount(path, "hide", folder=path.is_dir())
 
 
 def scratch_folders(
     environ: Mapping[str, str], home: Path
 ) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """The temporary folders, and the tools' caches."""
-    temporary = filter(None, ["/tmp", "/var/tmp", environ.get("TMPDIR")])
-    caches = filter(None, [*(f"{home}/{name}" for name in _CACHES), environ.get("XDG_CACHE_HOME")])
-    return (
-        tuple(dict.fromkeys(Path(path).resolve() for path in temporary)),
-        tuple(dict.fromkeys(Path(path).resolve() for path in caches)),
-    )
+    """Returns the temporary folders, and the tools' caches."""
+    temporary = ["/tmp", "/var/tmp"]
+    if folder := environ.get("TMPDIR"):
+        temporary.append(folder)
+    caches = [f"{home}/{name}" for name in _CACHES]
+    if folder := environ.get("XDG_CACHE_HOME"):
+        caches.append(folder)
+    return _unique_real_paths(temporary), _unique_real_paths(caches)
+
+
+def _unique_real_paths(names: Iterable[str]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(Path(name).resolve() for name in names))
+
+
+def _nested_git_folders(tree: Path) -> list[Path]:
+    """Returns the `.git` of each repository directly below `tree`."""
+    try:
+        with os.scandir(tree) as children:
+            scanned = islice(children, _MAX_CHILDREN_SCANNED)
+            folders = [child.path for child in scanned if child.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    candidates = (f"{folder}/.git" for folder in folders)
+    return [Path(name) for name in candidates if os.path.lexists(name)]

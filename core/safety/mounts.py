@@ -12,6 +12,7 @@ class Mount:
     path: Path
     access: Literal["write", "read", "hide"]
     folder: bool = True
+    """False for a file or a socket, which is hidden in another way."""
 
 
 def shallowest_first(mounts: list[Mount]) -> list[Mount]:

@@ -22,17 +22,18 @@ from pilothouse.core.safety.bubblewrap import Bubblewrap
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.seatbelt import Seatbelt
-from pilothouse.core.system.processes import ExitStatus, run_process
+from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_process
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.watchdog import Watchdog
 
 __all__ = ["Confinement", "Sandbox"]
 
-_TEST: Final = (
+_SELF_TEST_SCRIPT: Final = (
     'echo > open/x && ! (echo > x) 2>/dev/null && ! cat hidden/x 2>/dev/null && echo "confined"'
 )
-_TEST_TIMEOUT: Final = 10.0
-_COMPLAINT_BYTES: Final = 400
+_SELF_TEST_TIMEOUT: Final = 10.0
+_SELF_TEST_ERROR_LENGTH: Final = 200
+_START_ERROR_BYTES: Final = 400
 
 
 class Sandbox:
@@ -48,20 +49,24 @@ class Sandbox:
         self._on_tested = on_tested
         self._backend = _find_backend(environ)
         self._placeholder_users: Counter[Path] = Counter()
-        self._test: asyncio.Task[None] | None = None
+        """How many running commands rely on each `.pilothouse` that we made."""
+        self._self_test_task: asyncio.Task[None] | None = None
 
     @property
     def shares_loopback(self) -> bool:
         return self._backend is not None and self._backend.shares_loopback
 
     def begin_test(self) -> None:
-        if self._test is None and self.state == "testing":
-            self._test = asyncio.create_task(self._self_test())
+        """Starts the self-test in the background, unless it has been started."""
+        if self._self_test_task is None and self.state == "testing":
+            self._self_test_task = asyncio.create_task(self._run_self_test())
 
     async def ready(self) -> bool:
+        """Waits for the self-test, and returns whether commands will be confined."""
         self.begin_test()
-        if self._test and self.state == "testing":
-            await asyncio.shield(self._test)
+        if self._self_test_task and self.state == "testing":
+            # Other callers may be waiting for the same test.
+            await asyncio.shield(self._self_test_task)
         return self.state == "on"
 
     async def run(
@@ -79,34 +84,29 @@ class Sandbox:
         first_output = bytearray()
 
         def keep_first_output(chunk: bytes) -> None:
-            first_output.extend(chunk[: _COMPLAINT_BYTES - len(first_output)])
+            first_output.extend(chunk[: _START_ERROR_BYTES - len(first_output)])
             sink(chunk)
 
+        # This is ~/.cache. A command could not make it, because the home is read-only.
         with suppress(OSError):
             layout.caches[0].mkdir(exist_ok=True)
         with self._placeholder(layout.root) if confinement.writes else nullcontext():
             mounts = layout.mounts(confinement)
-            with self._backend.wrap(mounts, shell.cwd, network=confinement.network) as wrapper:
-                ending = await shell.run(command, keep_first_output, timeout, wrapper)
-                output = first_output.decode(errors="replace")
-                # No code, or a signal, means that the run was ended from outside.
-                if ending.code and ending.code > 0 and not wrapper.started(ending.code, output):
-                    raise SandboxError(
-                        f"The sandbox could not start ({one_line(output) or ending.description}). "
-                        "Mend that, or start with --sandbox off."
-                    )
-        return ending
+            with self._backend.wrap(mounts, shell.cwd, network=confinement.network) as prefix:
+                status = await shell.run(command, keep_first_output, timeout, prefix)
+                _raise_if_not_started(prefix, status, first_output.decode(errors="replace"))
+        return status
 
     async def close(self) -> None:
-        if self._test:
-            self._test.cancel()
-            await asyncio.wait([self._test])
+        if self._self_test_task:
+            self._self_test_task.cancel()
+            await asyncio.wait([self._self_test_task])
         if self._backend:
             self._backend.close()
 
     @contextmanager
     def _placeholder(self, root: Path) -> Iterator[None]:
-        """Makes `.pilothouse` for a while, because only a folder that exists can be closed."""
+        """Makes `.pilothouse` for a while, because only what exists can be made read-only."""
         folder = root / ".pilothouse"
         if not self._placeholder_users[folder] and not _make_placeholder(folder):
             yield
@@ -120,7 +120,7 @@ class Sandbox:
                 with suppress(OSError):
                     folder.rmdir()
 
-    async def _self_test(self) -> None:
+    async def _run_self_test(self) -> None:
         self.problem = await self._find_problem()
         self.state = "missing" if self.problem else "on"
         self._on_tested(self)
@@ -147,21 +147,32 @@ class Sandbox:
             mounts = [Mount(folder / "open", "write"), Mount(folder / "hidden", "hide")]
             with (
                 closing(Watchdog()) as watchdog,
-                self._backend.wrap(mounts, folder, network=False) as wrapper,
+                self._backend.wrap(mounts, folder, network=False) as prefix,
             ):
                 await run_process(
-                    ["/bin/sh", "-c", _TEST],
+                    ["/bin/sh", "-c", _SELF_TEST_SCRIPT],
                     cwd=folder,
                     env=self._environ,
-                    timeout=_TEST_TIMEOUT,
+                    timeout=_SELF_TEST_TIMEOUT,
                     sink=chunks.append,
                     watchdog=watchdog,
-                    wrapper=wrapper,
+                    wrapper=prefix,
                 )
             output = b"".join(chunks).decode(errors="replace").strip()
             if output.endswith("confined") and (folder / "open/x").exists():
                 return ""
-        return f"its self-test failed ({one_line(output, 200) or 'a command was not confined'})"
+        detail = one_line(output, _SELF_TEST_ERROR_LENGTH) or "a command was not confined"
+        return f"its self-test failed ({detail})"
+
+
+def _raise_if_not_started(prefix: CommandPrefix, status: ExitStatus, output: str) -> None:
+    # No code, or a signal's negative one, means that the run was ended from outside.
+    if status.code is None or status.code <= 0 or prefix.started(status.code, output):
+        return
+    cause = one_line(output) or status.description
+    raise SandboxError(
+        f"The sandbox could not start ({cause}). Mend that, or start with --sandbox off."
+    )
 
 
 def _find_backend(environ: Mapping[str, str]) -> Bubblewrap | Seatbelt | None:
@@ -172,12 +183,15 @@ def _find_backend(environ: Mapping[str, str]) -> Bubblewrap | Seatbelt | None:
         program = shutil.which("sandbox-exec", path=path)
         return Seatbelt(program) if program else None
     program = shutil.which("bwrap", path=path)
-    return Bubblewrap(program, shutil.which("nsenter", path=path), environ) if program else None
+    if program is None:
+        return None
+    return Bubblewrap(program, shutil.which("nsenter", path=path), environ)
 
 
 def _make_placeholder(folder: Path) -> bool:
-    """Returns whether it was made. An empty workspace stays empty, as project generators insist."""
+    """Makes the folder if it can, and returns whether it did."""
     with suppress(OSError), os.scandir(folder.parent) as children:
+        # An empty workspace stays empty, as project generators insist.
         if next(children, None):
             folder.mkdir()
             return True

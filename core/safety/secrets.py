@@ -1,11 +1,12 @@
 """Files and folders that probably hold credentials."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
 
 # Relative to the user's home. The sandbox hides them.
-CREDENTIALS: Final = (
+CREDENTIAL_PATHS: Final = (
     ".aws",
     ".azure",
     ".cargo/credentials.toml",
@@ -30,7 +31,7 @@ CREDENTIALS: Final = (
     ".ssh",
     "Library/Keychains",
 )
-NAMES: Final = (
+_SECRET_NAMES: Final = (
     ".env",
     ".env.*",
     "*.env",
@@ -45,12 +46,19 @@ NAMES: Final = (
     "id_ed25519",
     "credentials.json",
 )
-_EXAMPLE: Final = re.compile(r"example|sample|template|\.dist$")
+_EXAMPLE_NAME: Final = re.compile(r"example|sample|template|\.dist$")
 
 
 def is_likely_secret(path: Path, home: Path) -> bool:
-    name = Path(path.name.lower() or "-")
-    if any(name.match(pattern) for pattern in NAMES) and not _EXAMPLE.search(name.name):
+    if _has_secret_name(path):
         return True
-    in_proc = path.parts[1:2] == ("proc",) and path.name == "environ"
-    return in_proc or any(path.is_relative_to(home / place) for place in CREDENTIALS)
+    if path.parts[1:2] == ("proc",) and path.name == "environ":
+        return True
+    return any(path.is_relative_to(home / name) for name in CREDENTIAL_PATHS)
+
+
+def _has_secret_name(path: Path) -> bool:
+    name = path.name.lower()
+    if _EXAMPLE_NAME.search(name):
+        return False
+    return any(fnmatchcase(name, pattern) for pattern in _SECRET_NAMES)
