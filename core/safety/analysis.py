@@ -2,41 +2,58 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Final
 
-from pilothouse.core.safety.read_only import reads_only
+from pilothouse.core.safety.read_only import is_read_only
 from pilothouse.core.safety.shell_syntax import parse_script
 from pilothouse.core.safety.wrappers import SimpleCommand, simple_commands
+
+_PLAIN_GIT_PREFIXES: Final = (["add"], ["commit"], ["switch"], ["checkout", "-b"])
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """A command line, the simple commands that it may run, and how far that list can be trusted."""
+
     command: str
     parts: list[SimpleCommand]
     understood: bool
+    """False if it has syntax that could do more than its parts show."""
     parsed: bool
+    """False if even its parts may be wrong."""
 
     @property
-    def changing(self) -> list[SimpleCommand]:
-        return [part for part in self.parts if not reads_only(part)]
+    def changing_parts(self) -> list[SimpleCommand]:
+        """The parts that are not known to be read-only."""
+        return [part for part in self.parts if not is_read_only(part)]
+
+    @property
+    def parts_to_allow(self) -> list[SimpleCommand]:
+        """The parts that allow rules must cover: those that change things, or else all."""
+        return self.changing_parts or self.parts
 
     @property
     def reads_only(self) -> bool:
-        return self.understood and not self.changing
+        return self.understood and not self.changing_parts
 
     @property
     def plain_git(self) -> bool:
-        """All that it changes is done by `git add`, `commit` or `switch`."""
-        return self.understood and bool(self.changing) and all(map(_is_plain_git, self.changing))
+        """Whether it changes things, and only by `git add`, `commit` or `switch`."""
+        if not self.understood:
+            return False
+        changing_parts = self.changing_parts
+        return bool(changing_parts) and all(map(_is_plain_git, changing_parts))
 
 
 @lru_cache(maxsize=64)
 def analyse(command: str) -> Analysis:
     script = parse_script(command)
+    # Listing the parts can clear the script's flags, so it comes before they are read.
     parts = list(simple_commands(script))
     return Analysis(command, parts, script.understood, script.parsed)
 
 
 def _is_plain_git(part: SimpleCommand) -> bool:
-    verb = part.arguments[:2]
-    known = verb[:1] in (["add"], ["commit"], ["switch"]) or verb == ["checkout", "-b"]
-    return part.program == "git" and part.plain and not part.writes and known
+    if part.program != "git" or not part.plain or part.writes:
+        return False
+    return any(part.arguments[: len(prefix)] == prefix for prefix in _PLAIN_GIT_PREFIXES)

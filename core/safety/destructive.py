@@ -1,22 +1,27 @@
-"""Commands that plainly destroy what cannot be had back. They ask at every level."""
+"""Recognises commands that plainly destroy what cannot be had back. They ask at every level.
+
+This catches accidents, not intent: it sees only the command line, and expands only the usual
+spellings of the home and the working folder.
+"""
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.safety.wrappers import SimpleCommand
 
 _LOSES_WORK: Final = "It discards uncommitted work."
-_REWRITES: Final = "It overwrites or deletes history on the remote."
+_REWRITES_REMOTE: Final = "It overwrites or deletes history on the remote."
+_REWRITES_HISTORY: Final = "It rewrites the repository's history."
 # For each subcommand of git: a pattern for its arguments, joined by spaces, and the reason.
-_GIT: Final = {
+_DESTRUCTIVE_GIT: Final = {
     "push": (
         r"(^| )(--force\S*|--mirror|--delete|--prune|-[a-z]*[fd][a-z]*|[+:]\S+)( |$)",
-        _REWRITES,
+        _REWRITES_REMOTE,
     ),
     "reset": (r"--ha|--merge", _LOSES_WORK),
     "clean": (r"^(?!.*(^| )(-[a-zA-Z]*n|--dry-run))", _LOSES_WORK),
@@ -27,92 +32,143 @@ _GIT: Final = {
     "branch": (r"(^| )(-D|-df|-fd|(-d|--delete) (-f|--force))", "It deletes an unmerged branch."),
     "worktree": (r"^remove.* (-f|--force)", _LOSES_WORK),
     "reflog": (r"^(expire|delete)", "It deletes git's record of lost commits."),
-    "filter-branch": ("", "It rewrites the repository's history."),
-    "filter-repo": ("", "It rewrites the repository's history."),
+    "filter-branch": ("", _REWRITES_HISTORY),
+    "filter-repo": ("", _REWRITES_HISTORY),
 }
-_DISK: Final = re.compile(r"(of=)?/dev/(r?disk|[shv]d|nvme|mmcblk|mapper)")
+_DISK_DEVICE: Final = re.compile(r"(of=)?/dev/(r?disk|[shv]d|nvme|mmcblk|mapper)")
+_ABSOLUTE_PREFIXES: Final = ("/", "~", "$HOME")
+_MATCH_EVERYTHING: Final = ("*", ".*", "**")
 
 
 @dataclass(frozen=True)
 class Places:
+    """The folders against which a command's paths are resolved and judged."""
+
     cwd: Path
     root: Path
+    """The workspace."""
     home: Path
+    """The user's home, not Pilothouse's."""
     scratch: tuple[Path, ...] = ()
     """Temporary folders, caches and the further paths of the workspace."""
 
 
-def destruction(commands: list[SimpleCommand], places: Places) -> str | None:
+def destructive_reason(commands: list[SimpleCommand], places: Places) -> str | None:
+    """Returns what the first destructive one of `commands` would do, as a sentence."""
     cwd = places.cwd
-    for simple in commands:
-        if simple.program in ("cd", "pushd"):
-            cwd = resolved((simple.arguments or ["~"])[-1], cwd, places.home)
-        elif reason := _harm(simple, cwd, places):
+    for command in commands:
+        if command.program in ("cd", "pushd"):
+            destination = command.arguments[-1] if command.arguments else "~"
+            cwd = resolved(destination, cwd, places.home)
+        elif reason := _reason_for(command, cwd, places):
             return reason
     return None
 
 
 def resolved(word: str, cwd: Path, home: Path) -> Path:
+    """Returns the absolute path that a shell would take `word` for. Links are not followed."""
     word = re.sub(r"^(~|\$HOME|\$\{HOME[^}]*\})(?=/|$)", lambda _: str(home), word)
     word = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)", ".", word)
+    # `~name` is taken to lie beside the user's home.
     word = re.sub(r"^~(?=\w)", lambda _: f"{home.parent}/", word)
     return Path(os.path.normpath(cwd / word))
 
 
-def _harm(simple: SimpleCommand, cwd: Path, places: Places) -> str | None:
-    program, words = simple.program, simple.arguments
-    if program == "git" and words and words[0] in _GIT:
-        pattern, reason = _GIT[words[0]]
-        # Checking out a path, rather than a branch, overwrites it.
-        paths = words[0] == "checkout" and not {"-b", "-B"} & set(words)
-        overwrites = paths and any(os.path.lexists(cwd / word) for word in words[1:] if word)
-        return reason if overwrites or re.search(pattern, " ".join(words[1:])) else None
-    targets = [word.text for word in simple.writes] + (words if program in ("dd", "shred") else [])
-    if program.startswith("mkfs") or program == "wipefs" or any(map(_DISK.match, targets)):
+def _reason_for(command: SimpleCommand, cwd: Path, places: Places) -> str | None:
+    arguments = command.arguments
+    if command.program == "git" and arguments and arguments[0] in _DESTRUCTIVE_GIT:
+        return _git_reason(arguments[0], arguments[1:], cwd)
+    if _overwrites_disk(command):
         return "It overwrites a disk."
-    if program in ("shutdown", "reboot", "poweroff", "halt"):
+    if command.program in ("shutdown", "reboot", "poweroff", "halt"):
         return "It shuts the machine down."
-    for word in _swept(simple):
-        if what := _precious(resolved(word, cwd, places.home), places):
-            return f"It wipes or overwrites {what}."
+    for target in _recursive_targets(command):
+        if loss := _describe_loss(resolved(target, cwd, places.home), places):
+            return f"It wipes or overwrites {loss}."
     return None
 
 
-def _swept(simple: SimpleCommand) -> Iterator[str]:
-    """The paths that the command removes or alters, with all that is in them."""
-    program, words = simple.program, simple.arguments
-    operands = [word for word in words if not word.startswith("-")]
-    recursive = any(re.fullmatch(r"-\w*[rR]\w*|--rec\w*", word) for word in words)
-    if program == "rm":
-        yield from (word for word in operands if recursive or word.endswith("/*"))
-    elif program in ("chmod", "chown") and recursive:
-        yield from (word for word in operands[1:] if word.startswith(("/", "~", "$HOME")))
-    elif program == "find" and ("-delete" in words or "rm" in words):
-        starts = words[: next(i for i, word in enumerate([*words, "-"]) if word[:1] in "-(!")]
-        narrowed = any(re.fullmatch(r"-i?(name|path|regex)|-empty", word) for word in words)
-        outside = [word for word in starts if word.startswith(("/", "~", "$HOME", ".."))]
-        yield from [f"{word}/some" for word in outside] if narrowed else starts or ["."]
+def _git_reason(subcommand: str, arguments: list[str], cwd: Path) -> str | None:
+    pattern, reason = _DESTRUCTIVE_GIT[subcommand]
+    if subcommand == "checkout" and _checks_out_a_path(arguments, cwd):
+        return reason
+    return reason if re.search(pattern, " ".join(arguments)) else None
 
 
-def _precious(path: Path, places: Places) -> str | None:
-    if path.name in ("*", ".*", "**"):
-        path = path.parent
-    real = Path(os.path.realpath(path.parent)) / path.name
+def _checks_out_a_path(arguments: list[str], cwd: Path) -> bool:
+    """Checking out a path, rather than a branch, overwrites it."""
+    if "-b" in arguments or "-B" in arguments:
+        return False
+    return any(os.path.lexists(cwd / argument) for argument in arguments if argument)
 
-    def holds(place: Path) -> bool:
-        return any(fnmatchcase(str(p), str(real)) or p == real for p in (place, *place.parents))
 
-    if holds(places.home):
+def _overwrites_disk(command: SimpleCommand) -> bool:
+    if command.program.startswith("mkfs") or command.program == "wipefs":
+        return True
+    targets = [word.text for word in command.writes]
+    if command.program in ("dd", "shred"):
+        targets += command.arguments
+    return any(map(_DISK_DEVICE.match, targets))
+
+
+def _recursive_targets(command: SimpleCommand) -> list[str]:
+    """Returns the paths that the command removes or alters, with all that is in them."""
+    arguments = command.arguments
+    operands = [argument for argument in arguments if not argument.startswith("-")]
+    recursive = any(re.fullmatch(r"-\w*[rR]\w*|--rec\w*", argument) for argument in arguments)
+    match command.program:
+        case "rm":
+            return [path for path in operands if recursive or path.endswith("/*")]
+        case "chmod" | "chown" if recursive:
+            # The first operand is the mode or the owner.
+            return [path for path in operands[1:] if path.startswith(_ABSOLUTE_PREFIXES)]
+        case "find" if "-delete" in arguments or "rm" in arguments:
+            return _deleted_by_find(arguments)
+        case _:
+            return []
+
+
+def _deleted_by_find(arguments: list[str]) -> list[str]:
+    starting_points = list(takewhile(lambda argument: argument[:1] not in "-(!", arguments))
+    filtered = any(re.fullmatch(r"-i?(name|path|regex)|-empty", word) for word in arguments)
+    if not filtered:
+        return starting_points or ["."]
+    # Only some files go, which matters only outside the workspace. A made-up name stands for them.
+    may_be_outside = (*_ABSOLUTE_PREFIXES, "..")
+    return [f"{path}/some" for path in starting_points if path.startswith(may_be_outside)]
+
+
+def _describe_loss(target: Path, places: Places) -> str | None:
+    """Names what wiping `target` would lose, unless that is ordinary clearing up."""
+    if target.name in _MATCH_EVERYTHING:
+        target = target.parent
+    # The last part is not resolved, because removing a link leaves what it points to.
+    target = Path(os.path.realpath(target.parent)) / target.name
+
+    if _covers(target, places.home):
         return "your home folder"
-    if holds(places.root):
+    if _covers(target, places.root):
         return "the whole workspace"
-    if real == places.root / ".git":
+    if target == places.root / ".git":
         return "the repository"
-    spare = (folder for folder in places.scratch if real != folder and real.is_relative_to(folder))
-    # A home can itself lie in a temporary folder.
-    if real.is_relative_to(places.root) or any(
-        folder.is_relative_to(places.home) or not real.is_relative_to(places.home)
-        for folder in spare
-    ):
+    if target.is_relative_to(places.root) or _is_scratch(target, places):
         return None
-    return f"{real}, which is outside the workspace"
+    return f"{target}, which is outside the workspace"
+
+
+def _covers(target: Path, folder: Path) -> bool:
+    """Whether `target`, which may hold wildcards, is `folder` or a folder above it."""
+    return any(
+        path == target or fnmatchcase(str(path), str(target)) for path in (folder, *folder.parents)
+    )
+
+
+def _is_scratch(target: Path, places: Places) -> bool:
+    in_home = target.is_relative_to(places.home)
+    for folder in places.scratch:
+        if target == folder or not target.is_relative_to(folder):
+            continue
+        # A home can itself lie in a temporary folder. That does not make its files scratch.
+        if not in_home or folder.is_relative_to(places.home):
+            return True
+    return False

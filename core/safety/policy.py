@@ -1,8 +1,21 @@
-"""Decides whether an action may go ahead, must ask, or is denied. The strictest verdict wins."""
+"""Decides whether an action may go ahead, must ask, or is denied.
+
+A `Policy` is a value: it asks nobody and changes nothing. `workspace.guard` carries its verdicts
+out. The strictest verdict wins, so each kind of action is judged in this order:
+
+1. What no rule can allow: a write to a closed folder, or a host that `web_hosts` leaves out.
+2. Deny rules, and then ask rules.
+3. Dangers, which hold at every approval level: a likely secret, a write outside the workspace, a
+   destructive command, a private address. An allow rule lifts one only if it is specific enough.
+4. Allow rules and the approval level. A question that comes only from the level is `routine`.
+
+Rules that restrict are matched generously: against a path as written and as resolved, and against
+any one part of a command. Rules that allow are matched strictly: against the resolved path only,
+and a command is allowed only if it is understood and every part that changes things is covered.
+"""
 
 import glob
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,40 +26,47 @@ from typing import Final, Literal
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.safety import RuleEffect
 from pilothouse.core.safety.analysis import Analysis
-from pilothouse.core.safety.destructive import Places, destruction, resolved
-from pilothouse.core.safety.rules import COMMAND_KINDS, Rule, literal
+from pilothouse.core.safety.destructive import Places, destructive_reason, resolved
+from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
+from pilothouse.core.safety.suggestions import command_rules, path_rule
 from pilothouse.core.safety.wrappers import SimpleCommand
 
-CLOSED_FOLDERS: Final = (".git", ".pilothouse")
 Reach = Literal["read_only", "sandboxed", "git", "network", "full"]
 """How much a command would be able to do."""
+_RuleTest = Callable[[Rule], bool]
 
-_WHY: Final[dict[Reach, str]] = {
+_CLOSED_FOLDERS: Final = {".git", ".pilothouse"}
+_REASON_TO_ASK: Final[dict[Reach, str]] = {
     "sandboxed": "It runs in the sandbox, and the approval level is ask.",
     "git": "It writes to the repository. Hooks and config stay closed.",
     "network": "It asks for the network, and for the services on this machine.",
     "full": "It runs outside the sandbox, so it can do anything that you can.",
 }
-_COVERED_BY: Final[dict[Reach, tuple[str, ...]]] = {
+# The kinds of rule that can allow a command of each reach.
+_ALLOWING_KINDS: Final[dict[Reach, tuple[str, ...]]] = {
     "read_only": COMMAND_KINDS,
     "sandboxed": COMMAND_KINDS,
     "git": ("bash", "git", "full"),
     "network": ("bash", "network", "full"),
     "full": ("bash", "full"),
 }
-# A rule for one of these by name would allow anything at all.
-_RUNS_ANYTHING: Final = re.compile(
-    r"python[\d.]*|node|ruby|perl|(ba|z|da)?sh|sudo|env|xargs|npx|rm|find"
-)
+# These programs show nothing of what is in the files that they are given.
+_READ_NO_CONTENT: Final = ("ls", "test", "stat", "echo", "printf", "touch", "du", "cd")
+_MAX_ARGUMENTS_CHECKED: Final = 200
+_MAX_GLOB_MATCHES: Final = 200
+_MAX_PATH_LENGTH: Final = 4096
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The policy's decision on one action."""
+
     effect: RuleEffect
     basis: str
-    """The rule or the level behind it, for the log."""
+    """The rule or the level behind it, for the log. Empty for an ordinary read."""
     reason: str = ""
+    """Why it asks or denies, for the person and the model."""
     rules: tuple[str, ...] = ()
     """Rules that would allow this from now on."""
     routine: bool = False
@@ -55,198 +75,288 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Policy:
+    """The approval level, the rules and the folders by which a workspace's actions are judged."""
+
     level: Approval
     rules: Sequence[Rule]
     places: Places
     further_paths: tuple[Path, ...] = ()
+    """Folders outside the root that count as part of the workspace."""
     own_folders: tuple[Path, ...] = ()
     """Pilothouse's home."""
     open_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
     hosts: tuple[str, ...] | None = None
+    """If given, patterns for the only hosts that may be fetched from."""
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
 
     def on_read(self, path: Path, written: Path) -> Verdict:
-        """`path` has its links resolved, and `written` has not."""
-        if verdict := self._restricted(("read",), lambda rule: self._at(rule, path, written)):
-            return verdict
-        own = _inside(path, self.own_folders) and not _inside(path, self.open_folders)
-        if not own and not any(is_likely_secret(p, self.places.home) for p in (path, written)):
+        """Judges reading a file. `path` has its links resolved, and `written` has not."""
+        if restriction := self._path_restriction("read", path, written):
+            return restriction
+
+        if _is_inside(path, self.own_folders) and not _is_inside(path, self.open_folders):
+            reason = f"{path.name} is in Pilothouse's own folder."
+        elif any(is_likely_secret(spelling, self.places.home) for spelling in (path, written)):
+            reason = f"{path.name} probably holds secrets."
+        else:
             return Verdict("allow", "")
-        if rule := self._allowing(("read",), lambda r: bool(r.pattern) and self._at(r, path)):
-            return Verdict("allow", f"allow {rule}")
-        what = "is in Pilothouse's own folder" if own else "probably holds secrets"
-        return Verdict("ask", "likely secret", f"{path.name} {what}.", (self._rule("read", path),))
+
+        def names_the_file(rule: Rule) -> bool:
+            return bool(rule.pattern) and self._matches_path(rule, path)
+
+        if rule := self._allow_rule(("read",), names_the_file):
+            return _allowed_by(rule)
+        suggestion = path_rule("read", self._relative_to_root(path))
+        return Verdict("ask", "likely secret", reason, rules=(suggestion,))
 
     def on_write(self, path: Path, written: Path) -> Verdict:
-        closed = {part.lower() for part in self._within(path).parts} & set(CLOSED_FOLDERS)
-        if closed or _inside(path, self.own_folders):
-            name = min(closed) if closed else "Pilothouse's own folder"
-            return Verdict("deny", "closed folder", f"{name} is closed to your writes.")
-        if verdict := self._restricted(("edit",), lambda rule: self._at(rule, path, written)):
-            return verdict
-        if rule := self._allowing(("edit",), lambda rule: self._at(rule, path)):
-            return Verdict("allow", f"allow {rule}")
-        if not _inside(path, (self.places.root, *self.further_paths)):
-            why = "The file is outside the workspace."
-            return Verdict("ask", "outside the workspace", why, (self._rule("edit", path),))
+        """Judges writing a file. `path` has its links resolved, and `written` has not."""
+        if folder := self._closed_folder_of(path):
+            return Verdict("deny", "closed folder", f"{folder} is closed to your writes.")
+        if restriction := self._path_restriction("edit", path, written):
+            return restriction
+        if rule := self._allow_rule(("edit",), lambda rule: self._matches_path(rule, path)):
+            return _allowed_by(rule)
+        if not _is_inside(path, (self.places.root, *self.further_paths)):
+            reason = "The file is outside the workspace."
+            suggestion = path_rule("edit", self._relative_to_root(path))
+            return Verdict("ask", "outside the workspace", reason, rules=(suggestion,))
         if self.level == "ask":
-            return Verdict("ask", "level ask", "The approval level is ask.", ("edit",), True)
-        return Verdict("allow", f"level {self.level}")
+            return self._asked_by_level("The approval level is ask.", ("edit",))
+        return self._allowed_by_level()
 
-    def on_command(self, command: Analysis, reach: Reach) -> Verdict:
-        verdicts = [self._restricted_command(command, reach), *self._on_named_files(command)]
-        whole = self._allowing(
-            _COVERED_BY[reach],
-            lambda rule: rule.exact and rule.matches_text(command.command.strip()),
+    def on_command(self, analysis: Analysis, reach: Reach) -> Verdict:
+        """Judges a shell command that would run with the given reach."""
+        text = analysis.command.strip()
+        exact_rule = self._allow_rule(
+            _ALLOWING_KINDS[reach], lambda rule: rule.exact and rule.matches_text(text)
         )
-        if not whole and (harm := destruction(command.parts, self.places)):
-            verdicts.append(Verdict("ask", "destructive", harm))
-        for effect in ("deny", "ask"):
-            if found := next((v for v in verdicts if v and v.effect == effect), None):
-                return found
+
+        verdicts = [self._command_restriction(analysis, reach), *self._judge_named_files(analysis)]
+        if not exact_rule and (reason := destructive_reason(analysis.parts, self.places)):
+            verdicts.append(Verdict("ask", "destructive", reason))
+        if objection := _strictest_objection(verdicts):
+            return objection
+
         if reach == "read_only":
             return Verdict("allow", "read-only")
         if self.level == "auto" or (self.level == "edits" and reach == "sandboxed"):
-            return Verdict("allow", f"level {self.level}")
-        if allowing := [whole] if whole else self._allowing_command(command, reach):
-            return Verdict("allow", f"allow {', '.join(dict.fromkeys(map(str, allowing)))}")
-        return Verdict("ask", f"level {self.level}", _WHY[reach], _rules_for(command, reach), True)
+            return self._allowed_by_level()
+        if exact_rule:
+            return _allowed_by(exact_rule)
+        if rules := self._rules_allowing_every_part(analysis, reach):
+            return _allowed_by(*rules)
+        return self._asked_by_level(_REASON_TO_ASK[reach], _suggested_rules(analysis, reach))
 
     def on_fetch(self, host: str, port: int, *, private: bool) -> Verdict:
+        """Judges a web request. `private` says that the host has a private address."""
+
         def matches(rule: Rule) -> bool:
             return rule.matches_host(host, port)
 
-        restricted = self._restricted(("web_fetch",), matches)
-        listed = (Rule("allow", "web_fetch", pattern) for pattern in self.hosts or ())
-        if self.hosts is not None and not any(map(matches, listed)):
-            return Verdict("deny", "web_hosts", f"{host} is not among the allowed hosts.")
-        rule = self._allowing(("web_fetch",), lambda r: matches(r) and (r.exact or not private))
+        def allows(rule: Rule) -> bool:
+            # A wildcard never opens a private address.
+            return matches(rule) and (rule.exact or not private)
+
+        if self.hosts is not None:
+            listed = [Rule("allow", "web_fetch", pattern) for pattern in self.hosts]
+            if not any(map(matches, listed)):
+                return Verdict("deny", "web_hosts", f"{host} is not among the allowed hosts.")
+
+        rule = self._allow_rule(("web_fetch",), allows)
+        suggestion = f"web_fetch({host})"
         if private and not rule:
-            why = (
-                f"{host} is a private address, which needs the rule web_fetch({host}) to allow it."
-            )
-            return Verdict("deny", "private address", why)
-        if restricted or rule or self.level == "auto":
-            return restricted or Verdict("allow", f"allow {rule}" if rule else "level auto")
-        return Verdict("ask", "new host", f"{host} is a new host.", (f"web_fetch({host})",), True)
+            reason = f"{host} is a private address, which needs the rule {suggestion} to allow it."
+            return Verdict("deny", "private address", reason)
+        if restriction := self._restriction(("web_fetch",), matches):
+            return restriction
+        if rule:
+            return _allowed_by(rule)
+        if self.level == "auto":
+            return self._allowed_by_level()
+        reason = f"{host} is a new host."
+        return Verdict("ask", "new host", reason, rules=(suggestion,), routine=True)
 
     def on_search(self) -> Verdict:
-        restricted = self._restricted(("web_search",), lambda _: True)
-        return restricted or Verdict("allow", "the configured service")
+        if restriction := self._restriction(("web_search",), lambda _: True):
+            return restriction
+        return Verdict("allow", "the configured service")
 
     def on_outside_tool(self, name: str, aliases: Sequence[str]) -> Verdict:
-        """An MCP server runs outside the sandbox, and its word on what a tool does is no proof."""
-        kinds = [r.kind for r in self.rules if any(fnmatchcase(one, r.kind) for one in aliases)]
-        if verdict := self._restricted(kinds, lambda _: True):
-            return verdict
-        if (rule := self._allowing(kinds, lambda r: not r.pattern)) or self.level == "auto":
-            return Verdict("allow", f"allow {rule}" if rule else "level auto")
-        why = "An MCP server carries it out, outside the sandbox."
-        return Verdict("ask", f"level {self.level}", why, (name,), True)
+        """Judges a call of an MCP tool, which a rule may name by any of its `aliases`.
 
-    def _restricted(self, kinds: Sequence[str], matches: Callable[[Rule], bool]) -> Verdict | None:
-        for effect, verb in (("deny", "forbids it"), ("ask", "asks first")):
-            for rule in self.rules:
-                if rule.effect == effect and rule.kind in kinds and matches(rule):
-                    return Verdict(rule.effect, f"{effect} {rule}", f"The rule {rule} {verb}.")
+        Its server runs outside the sandbox, and the server's word on what a tool does is no proof.
+        """
+        kinds = [
+            rule.kind
+            for rule in self.rules
+            if any(fnmatchcase(alias, rule.kind) for alias in aliases)
+        ]
+        if restriction := self._restriction(kinds, lambda _: True):
+            return restriction
+        if rule := self._allow_rule(kinds, lambda rule: not rule.pattern):
+            return _allowed_by(rule)
+        if self.level == "auto":
+            return self._allowed_by_level()
+        return self._asked_by_level("An MCP server carries it out, outside the sandbox.", (name,))
+
+    def _allowed_by_level(self) -> Verdict:
+        return Verdict("allow", f"level {self.level}")
+
+    def _asked_by_level(self, reason: str, suggestions: tuple[str, ...]) -> Verdict:
+        return Verdict("ask", f"level {self.level}", reason, rules=suggestions, routine=True)
+
+    def _first_rule(self, effect: RuleEffect, kinds: Sequence[str], test: _RuleTest) -> Rule | None:
+        for rule in self.rules:
+            if rule.effect == effect and rule.kind in kinds and test(rule):
+                return rule
         return None
 
-    def _allowing(self, kinds: Sequence[str], matches: Callable[[Rule], bool]) -> Rule | None:
-        allowing = (rule for rule in self.rules if rule.effect == "allow" and rule.kind in kinds)
-        return next(filter(matches, allowing), None)
+    def _allow_rule(self, kinds: Sequence[str], test: _RuleTest) -> Rule | None:
+        return self._first_rule("allow", kinds, test)
 
-    def _restricted_command(self, command: Analysis, reach: Reach) -> Verdict | None:
-        kinds = ("bash", reach, *(("network",) if reach == "full" else ()))
-        forms = [words for part in command.parts for words in (part.words, part.written)]
+    def _restriction(self, kinds: Sequence[str], test: _RuleTest) -> Verdict | None:
+        """Returns the verdict of the first deny rule that passes `test`, or else ask rule."""
+        if rule := self._first_rule("deny", kinds, test):
+            return Verdict("deny", f"deny {rule}", f"The rule {rule} forbids it.")
+        if rule := self._first_rule("ask", kinds, test):
+            return Verdict("ask", f"ask {rule}", f"The rule {rule} asks first.")
+        return None
+
+    def _path_restriction(self, kind: str, *paths: Path) -> Verdict | None:
+        def matches(rule: Rule) -> bool:
+            return any(self._matches_path(rule, path) for path in paths)
+
+        return self._restriction((kind,), matches)
+
+    def _command_restriction(self, analysis: Analysis, reach: Reach) -> Verdict | None:
+        kinds = ["bash", reach]
+        if reach == "full":
+            kinds.append("network")  # Full access includes the network.
+        text = analysis.command.strip()
+        spellings = [words for part in analysis.parts for words in (part.words, part.written)]
 
         def catches(rule: Rule) -> bool:
-            return rule.matches_text(command.command.strip()) or any(map(rule.catches, forms))
+            return rule.matches_text(text) or any(map(rule.catches, spellings))
 
-        if verdict := self._restricted(kinds, catches):
-            return verdict
-        doubt = self._restricted(
-            kinds, lambda r: not command.parsed or any(map(r.may_catch, forms))
-        )
-        why = "What it runs cannot be told in advance, so a rule may apply"
-        return doubt and Verdict("ask", f"perhaps {doubt.basis}", f"{why}: {doubt.basis}.")
+        def may_catch(rule: Rule) -> bool:
+            return not analysis.parsed or any(map(rule.may_catch, spellings))
 
-    def _on_named_files(self, command: Analysis) -> Iterator[Verdict]:
-        cwd, home = self.places.cwd, self.places.home
-        for part in command.parts:
+        if certain := self._restriction(kinds, catches):
+            return certain
+        if possible := self._restriction(kinds, may_catch):
+            doubt = "What it runs cannot be told in advance, so a rule may apply"
+            return Verdict("ask", f"perhaps {possible.basis}", f"{doubt}: {possible.basis}.")
+        return None
+
+    def _judge_named_files(self, analysis: Analysis) -> Iterator[Verdict]:
+        """Yields verdicts on the files that a command names, so that path rules hold for it too."""
+        cwd = self.places.cwd
+        home = self.places.home
+        for part in analysis.parts:
             if part.program == "cd" and part.arguments:
                 cwd = resolved(part.arguments[-1], cwd, home)
-            for word in part.writes:
-                path = resolved(word.text, cwd, home)
-                if verdict := self._restricted(("edit",), lambda rule: self._at(rule, path)):  # noqa: B023
-                    yield verdict
-            lists = part.program in ("ls", "test", "stat", "echo", "printf", "touch", "du", "cd")
-            named = [word.text for word in part.reads] + ([] if lists else part.arguments[:200])
-            for name in named:
-                for path in _existing(resolved(name[:4096].replace("\0", ""), cwd, home)):
+            for target in part.writes:
+                if restriction := self._path_restriction("edit", resolved(target.text, cwd, home)):
+                    yield restriction
+            for name in _names_possibly_read(part):
+                for path in _existing_matches(resolved(name, cwd, home)):
                     yield self.on_read(Path(os.path.realpath(path)), path)
 
-    def _allowing_command(self, command: Analysis, reach: Reach) -> list[Rule]:
-        """The rules that allow all of it, or none."""
-        kinds = _COVERED_BY[reach]
-        if anything := self._allowing(kinds, lambda rule: rule.pattern in (None, "*")):
-            return [anything]
+    def _rules_allowing_every_part(self, analysis: Analysis, reach: Reach) -> list[Rule]:
+        """Returns the rules that together allow the command, or none if any part is left over."""
+        kinds = _ALLOWING_KINDS[reach]
+        if blanket_rule := self._allow_rule(kinds, lambda rule: rule.pattern in (None, "*")):
+            return [blanket_rule]
+        if not analysis.understood:
+            return []
         rules = []
-        for part in _to_allow(command):
-            text = " ".join(word.text for word in (part.words if part.plain else part.written))
-            rule = self._allowing(kinds, lambda rule: rule.matches_text(text))  # noqa: B023
-            if rule is None or not all(self._may_redirect(w.text, command) for w in part.writes):
+        for part in analysis.parts_to_allow:
+            rule = self._rule_allowing_part(part, kinds)
+            if rule is None:
+                return []
+            if not all(self._may_redirect_to(target.text, analysis) for target in part.writes):
                 return []
             rules.append(rule)
-        return rules if command.understood else []
+        return rules
 
-    def _may_redirect(self, target: str, command: Analysis) -> bool:
-        if "$" in target or "`" in target or any(part.program == "cd" for part in command.parts):
+    def _rule_allowing_part(self, part: SimpleCommand, kinds: Sequence[str]) -> Rule | None:
+        # A rule for `npm` must not cover `./npm`.
+        words = part.words if part.plain else part.written
+        text = " ".join(word.text for word in words)
+        return self._allow_rule(kinds, lambda rule: rule.matches_text(text))
+
+    def _may_redirect_to(self, target: str, analysis: Analysis) -> bool:
+        """Whether it is certain which file `target` is, and a file tool could write it unasked."""
+        changes_folder = any(part.program == "cd" for part in analysis.parts)
+        if "$" in target or "`" in target or changes_folder:
             return False
         path = resolved(target, self.places.cwd, self.places.home)
         return self.on_write(Path(os.path.realpath(path)), path).effect == "allow"
 
-    def _at(self, rule: Rule, *paths: Path) -> bool:
-        roots = self.places.root, *(() if rule.effect == "allow" else self.other_roots)
-        return any(rule.matches_path(p, root, self.places.home) for p in paths for root in roots)
+    def _matches_path(self, rule: Rule, path: Path) -> bool:
+        roots = [self.places.root]
+        if rule.effect != "allow":
+            roots += self.other_roots
+        return any(rule.matches_path(path, root, self.places.home) for root in roots)
 
-    def _within(self, path: Path) -> Path:
+    def _closed_folder_of(self, path: Path) -> str | None:
+        """Names the folder around `path` that no file tool may write to, if there is one."""
+        # In lower case, because the disk may ignore case.
+        names = {name.lower() for name in self._relative_to_root(path).parts}
+        if closed := names & _CLOSED_FOLDERS:
+            return min(closed)
+        if _is_inside(path, self.own_folders):
+            return "Pilothouse's own folder"
+        return None
+
+    def _relative_to_root(self, path: Path) -> Path:
+        """Returns `path` from the workspace's root, or as it is if it lies outside."""
         root = self.places.root
         return path.relative_to(root) if path.is_relative_to(root) else path
 
-    def _rule(self, kind: str, path: Path) -> str:
-        name = re.sub(r"([][*?{}\\])", r"\\\1", str(self._within(path)))
-        return f"{kind}({name if '/' in name else f'./{name}'})"
+
+def _allowed_by(*rules: Rule) -> Verdict:
+    names = dict.fromkeys(map(str, rules))
+    return Verdict("allow", f"allow {', '.join(names)}")
 
 
-def _inside(path: Path, folders: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+def _strictest_objection(verdicts: Sequence[Verdict | None]) -> Verdict | None:
+    """Returns the first verdict that denies, or else the first that asks."""
+    for effect in ("deny", "ask"):
+        for verdict in verdicts:
+            if verdict and verdict.effect == effect:
+                return verdict
+    return None
 
 
-def _existing(path: Path) -> list[Path]:
+def _suggested_rules(analysis: Analysis, reach: Reach) -> tuple[str, ...]:
+    if reach == "git":
+        return ("git",)
+    kind = "bash" if reach == "full" else reach
+    return command_rules(kind, analysis)
+
+
+def _names_possibly_read(part: SimpleCommand) -> list[str]:
+    """Returns the words that may name a file whose content the command reads."""
+    names = [word.text for word in part.reads]
+    if part.program not in _READ_NO_CONTENT:
+        names += part.arguments[:_MAX_ARGUMENTS_CHECKED]
+    # An argument can be any text, and the system refuses a path with a null in it.
+    return [name[:_MAX_PATH_LENGTH].replace("\0", "") for name in names]
+
+
+def _existing_matches(path: Path) -> list[Path]:
+    """Returns the files that `path` stands for. Only its last part may have wildcards."""
     if "*" in path.name or "?" in path.name:
         pattern = f"{glob.escape(str(path.parent))}/{path.name}"
-        return [Path(match) for match in islice(glob.iglob(pattern), 200)]  # noqa: PTH207
+        # Unlike Path.glob, this passes over hidden files, as a shell does.
+        matches = glob.iglob(pattern)  # noqa: PTH207
+        return [Path(match) for match in islice(matches, _MAX_GLOB_MATCHES)]
     return [path] if os.path.lexists(path) else []
 
 
-def _to_allow(command: Analysis) -> list[SimpleCommand]:
-    return command.changing or command.parts
-
-
-def _rules_for(command: Analysis, reach: Reach) -> tuple[str, ...]:
-    if reach == "git":
-        return ("git",)
-    kind, parts = "bash" if reach == "full" else reach, _to_allow(command)
-    general = command.understood and all(
-        part.plain and part.words and not part.writes and not _RUNS_ANYTHING.fullmatch(part.program)
-        for part in parts
-    )
-    if not general or not 0 < len(parts) <= 3:
-        return (f"{kind}({literal(command.command.strip())})",)
-    prefixes = (
-        [part.program, *(w for w in part.arguments[:1] if re.fullmatch(r"[a-z][a-z-]*", w))]
-        for part in parts
-    )
-    return tuple(dict.fromkeys(f"{kind}({literal(' '.join(words))} *)" for words in prefixes))
+def _is_inside(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)

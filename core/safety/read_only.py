@@ -7,14 +7,14 @@ from typing import Final
 from pilothouse.core.safety.wrappers import SimpleCommand
 
 # No argument makes these write or run anything.
-_ALWAYS: Final = set(
+_ALWAYS_READ_ONLY: Final = set(
     """: basename cat cd cksum cmp column comm cut df diff dirname du echo egrep expand expr false
     fgrep fold grep head hexdump id jq ls md5sum nl nproc od paste ps pwd readlink realpath rev
     seq sha1sum sha256sum sha512sum shasum sleep stat strings tac tail tr true type uname uptime wc
-    which whoami yes""".split()  # noqa: SIM905
+    which whoami yes""".split()  # noqa: SIM905 (As a list, it would take a line for each.)
 )
-# These do so only with an argument that matches. Long options can be abbreviated.
-_UNLESS: Final = {
+# These write or run something only with an argument that matches. Long options can be abbreviated.
+_UNSAFE_ARGUMENTS: Final = {
     "base64": r"-\w*o.*|--o.*",
     "date": r"-(?!I)\w*s.*|--s.*|\d.*",
     "fd": r"-\w*[xXl].*|--exec.*",
@@ -25,16 +25,20 @@ _UNLESS: Final = {
     "test": r"-[vR]",
     "tree": r"-\w*[oR].*",
 }
-_GIT_READS: Final = set(
+
+_GIT_READ_ONLY_SUBCOMMANDS: Final = set(
     """--version blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref grep
     log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref
-    status""".split()  # noqa: SIM905
+    status""".split()  # noqa: SIM905 (As above.)
 )
-_GIT_NEVER: Final = r"--(ou|op|ext|textc|filters|exec|help).*|-\w*O.*"
-_LISTING: Final = r"(-[arvl]+|--(all|remotes|verbose|show-current|no-color|(sort|format)=\S*)) ?"
+# With any subcommand, these write a file or run a pager, a filter or another program.
+_GIT_UNSAFE_ARGUMENTS: Final = r"--(ou|op|ext|textc|filters|exec|help).*|-\w*O.*"
+_GIT_LIST_OPTION: Final = (
+    r"(-[arvl]+|--(all|remotes|verbose|show-current|no-color|(sort|format)=\S*)) ?"
+)
 # Subcommands that read only when their arguments, joined by spaces, match.
-_GIT_FORMS: Final = {
-    "branch": rf"({_LISTING})*(--(list|contains|merged|no-merged)( [^-\s]\S*)?)?",
+_GIT_READ_ONLY_FORMS: Final = {
+    "branch": rf"({_GIT_LIST_OPTION})*(--(list|contains|merged|no-merged)( [^-\s]\S*)?)?",
     "tag": r"((-l|--list)( [^-\s]\S*)*)?",
     "remote": r"(-v|--verbose|get-url \S+)?",
     "stash": r"(list|show)( .*)?",
@@ -42,60 +46,91 @@ _GIT_FORMS: Final = {
     "reflog": r"(show( .*)?|-\d+|-n \d+)?",
     "config": r"(--(local|global) )?(--get(-all|-regexp)? [^-\s]\S*|-l|--list|\w+\.[\w.-]+)",
 }
-_SED_PLACE: Final = r"(\d+|\$|/[^/\\\n\[]*/)"
-_SED_STEP: Final = rf"({_SED_PLACE}(,{_SED_PLACE})?)?([pdq=]|s/[^/\\\n\[]*/[^/\\\n]*/[gip]*)"
+
+_SED_ADDRESS: Final = r"(\d+|\$|/[^/\\\n\[]*/)"
+# Print, delete, quit, number, or substitute without the flags that write and execute.
+_SED_ACTION: Final = r"([pdq=]|s/[^/\\\n\[]*/[^/\\\n]*/[gip]*)"
+_SED_COMMAND: Final = rf"({_SED_ADDRESS}(,{_SED_ADDRESS})?)?{_SED_ACTION}"
+_SED_SCRIPT: Final = rf"{_SED_COMMAND}(; ?{_SED_COMMAND})*;?"
 
 
-def reads_only(simple: SimpleCommand) -> bool:
-    if simple.writes or not simple.plain:
+def is_read_only(command: SimpleCommand) -> bool:
+    """Whether the command itself changes nothing. Those that it wraps are judged apart."""
+    if command.writes or not command.plain:
         return False
-    if simple.wraps or not simple.words or simple.program in _ALWAYS:
+    if command.only_wraps or not command.words or command.program in _ALWAYS_READ_ONLY:
         return True
-    if simple.program == "printf":
-        return len(simple.words) > 1 and not simple.words[1].varies and _printf(simple.arguments)
-    if any(word.varies for word in simple.words):
+    if command.program == "printf":
+        return _printf_is_read_only(command)
+    # From here on the answer depends on the arguments, so all must be known.
+    if any(word.varies for word in command.words):
         return False
-    if forbidden := _UNLESS.get(simple.program):
-        return not any(re.fullmatch(forbidden, word, re.DOTALL) for word in simple.arguments)
-    return _JUDGES.get(simple.program, lambda _: False)(simple.arguments)
+    if unsafe := _UNSAFE_ARGUMENTS.get(command.program):
+        return not _any_matches(unsafe, command.arguments)
+    if check := _ARGUMENT_CHECKS.get(command.program):
+        return check(command.arguments)
+    return False
 
 
-def _printf(arguments: list[str]) -> bool:
-    """`-v` and `%n` set variables."""
-    return not arguments[0].startswith("-") and not re.search(
-        r"%[^a-zA-Z%]*[hlLjzt]*n", arguments[0]
-    )
+def _any_matches(pattern: str, arguments: list[str]) -> bool:
+    return any(re.fullmatch(pattern, argument, re.DOTALL) for argument in arguments)
 
 
-def _git(arguments: list[str]) -> bool:
-    verb, *rest = arguments or [""]
-    if any(re.fullmatch(_GIT_NEVER, word, re.DOTALL) for word in rest):
+def _options_and_script(arguments: list[str]) -> tuple[list[str], str]:
+    """Returns the options of sed or awk, and its script, which is the first other argument."""
+    options = [argument for argument in arguments if argument.startswith("-")]
+    script = next((argument for argument in arguments if not argument.startswith("-")), "")
+    return options, script
+
+
+def _printf_is_read_only(command: SimpleCommand) -> bool:
+    if not command.arguments:
         return False
-    form = _GIT_FORMS.get(verb)
-    return bool(re.fullmatch(form, " ".join(rest))) if form else verb in _GIT_READS
+    template = command.words[1]
+    # `-v` and `%n` set variables.
+    if template.varies or template.text.startswith("-"):
+        return False
+    return not re.search(r"%[^a-zA-Z%]*[hlLjzt]*n", template.text)
 
 
-def _sed(arguments: list[str]) -> bool:
-    options = [word for word in arguments if word.startswith("-")]
-    script = next((word for word in arguments if not word.startswith("-")), "")
-    plain = all(re.fullmatch(r"-[nEr]+", option) for option in options)
-    return plain and bool(re.fullmatch(rf"{_SED_STEP}(; ?{_SED_STEP})*;?", script))
+def _git_is_read_only(arguments: list[str]) -> bool:
+    if not arguments:
+        return False
+    subcommand, *rest = arguments
+    if _any_matches(_GIT_UNSAFE_ARGUMENTS, rest):
+        return False
+    if form := _GIT_READ_ONLY_FORMS.get(subcommand):
+        return bool(re.fullmatch(form, " ".join(rest)))
+    return subcommand in _GIT_READ_ONLY_SUBCOMMANDS
 
 
-def _awk(arguments: list[str]) -> bool:
-    options = [word for word in arguments if word.startswith("-")]
-    program = next((word for word in arguments if not word.startswith("-")), "")
-    plain = all(re.fullmatch(r"-F.+", option) for option in options)
-    files = not any("/inet" in word for word in arguments)
-    return plain and files and not re.search(r"system|getline|ARGV|[>|@\\]", program)
+def _sed_is_read_only(arguments: list[str]) -> bool:
+    options, script = _options_and_script(arguments)
+    if not all(re.fullmatch(r"-[nEr]+", option) for option in options):
+        return False
+    return bool(re.fullmatch(_SED_SCRIPT, script))
 
 
-_JUDGES: Final[dict[str, Callable[[list[str]], bool]]] = {
-    "git": _git,
-    "sed": _sed,
-    "awk": _awk,
+def _awk_is_read_only(arguments: list[str]) -> bool:
+    options, script = _options_and_script(arguments)
+    if not all(re.fullmatch(r"-F.+", option) for option in options):
+        return False
+    # For gawk, a file under /inet is a network connection.
+    if any("/inet" in argument for argument in arguments):
+        return False
+    return not re.search(r"system|getline|ARGV|[>|@\\]", script)
+
+
+def _uniq_is_read_only(arguments: list[str]) -> bool:
     # A second operand is where it writes, and a wildcard may become two.
-    "uniq": lambda words: bool(re.fullmatch(r"(-[cdui]+ ?)*[^\s*?\[]*", " ".join(words))),
-    "command": lambda words: words[:1] in (["-v"], ["-V"]),
-    "hostname": lambda words: not words,
+    return bool(re.fullmatch(r"(-[cdui]+ ?)*[^\s*?\[]*", " ".join(arguments)))
+
+
+_ARGUMENT_CHECKS: Final[dict[str, Callable[[list[str]], bool]]] = {
+    "git": _git_is_read_only,
+    "sed": _sed_is_read_only,
+    "awk": _awk_is_read_only,
+    "uniq": _uniq_is_read_only,
+    "command": lambda arguments: arguments[:1] in (["-v"], ["-V"]),
+    "hostname": lambda arguments: not arguments,
 }

@@ -1,4 +1,18 @@
-"""Takes a shell command apart, with a real grammar, into the simple commands that it may run."""
+"""Takes a shell command apart, with a real grammar, into the simple commands that it may run.
+
+Nothing is expanded or run. What the shell would expand stays as written, in a `Word` that `varies`.
+
+The grammar is tree-sitter's, which is close to bash but not the same. So doubt is recorded in two
+flags of `Script`, which are only ever cleared:
+
+- `understood` is cleared by any syntax that is not on the lists below. The parts are still right,
+  but the script may do more than they show, as a function definition or `PATH=.` does. Such a
+  script is never read-only, and a rule for one of its parts does not allow it.
+- `parsed` is cleared when a part may be missing or wrong. A deny rule cannot be ruled out then, so
+  the policy asks.
+
+Commands that are passed to other commands, as in `sh -c`, are found by `wrappers`.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -9,8 +23,10 @@ from pilothouse.core.system.grammars import parse, text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-LONGEST: Final = 200_000
-_STRUCTURE: Final = {
+_LONGEST_COMMAND: Final = 200_000
+
+# Nodes that do nothing beyond what their children do. `_is_understood` looks closer at a few.
+_STRUCTURE_NODES: Final = {
     "program",
     "list",
     "pipeline",
@@ -37,7 +53,7 @@ _STRUCTURE: Final = {
     "test_command",
     "variable_assignment",
 }
-_LEAVES: Final = {
+_LEAF_NODES: Final = {
     "word",
     "number",
     "raw_string",
@@ -49,14 +65,22 @@ _LEAVES: Final = {
     "test_operator",
     "file_descriptor",
 }
-_REDIRECTS: Final = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_WORDS: Final = {"word", "number", "string", "raw_string", "concatenation", "simple_expansion"}
+_REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+_WORD_NODES: Final = {"word", "number", "string", "raw_string", "concatenation", "simple_expansion"}
+_TEXT_NODES: Final = {"word", "string_content", "heredoc_body"}
+
 _HARMLESS_VARIABLE: Final = re.compile(r"LANG|LC_[A-Z]+|TZ|NO_COLOR|CI|COLUMNS|[a-z_][a-z0-9_]*")
-_NOT_FILES: Final = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_HARMLESS_TARGETS: Final = ("/dev/null", "/dev/stdout", "/dev/stderr")
+
+# The grammar splits a word at these two, where bash does not.
+_CONTINUATION_IN_WORD: Final = r"(?<=\S)\\\n(?=\S)"
+_ODD_WHITESPACE: Final = r"[\r\f\v]|(?<!\S)\\[ \t]|\n\\"
 
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a command: its program, an argument, or the target of a redirection."""
+
     text: str
     """Without its quotes. What the shell would expand stays as written."""
     varies: bool = False
@@ -64,164 +88,218 @@ class Word:
 
 
 @dataclass
-class Part:
+class ParsedCommand:
+    """A simple command as it was written, with the files that it is redirected from and to."""
+
     words: list[Word] = field(default_factory=list)
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
-    given: str = ""
-    """Its here-document."""
+    stdin_text: str = ""
+    """Its here-document or here-string."""
 
 
 @dataclass
 class Script:
-    parts: list[Part] = field(default_factory=list)
+    """Every simple command in a piece of shell source, however deeply it is nested."""
+
+    parts: list[ParsedCommand] = field(default_factory=list)
     understood: bool = True
     """False if it has syntax that could do more than its parts show."""
     parsed: bool = True
     """False if even its parts may be wrong."""
 
+    def mark_unparsed(self) -> None:
+        self.understood = False
+        self.parsed = False
+
 
 def parse_script(command: str) -> Script:
-    if len(command) > LONGEST:
-        return Script(understood=False, parsed=False)
-    # The grammar splits a word at these, where bash does not.
-    joined = re.sub(r"(?<=\S)\\\n(?=\S)", "", command)
-    odd = joined != command or bool(re.search(r"[\r\f\v]|(?<!\S)\\[ \t]|\n\\", command))
-    root = parse("bash", joined.encode(errors="replace"))
-    script = Script(understood=not (odd or root.has_error), parsed=not root.has_error)
+    script = Script()
+    if len(command) > _LONGEST_COMMAND:
+        script.mark_unparsed()
+        return script
+
+    source = re.sub(_CONTINUATION_IN_WORD, "", command)
+    if source != command or re.search(_ODD_WHITESPACE, command):
+        script.understood = False
+    root = parse("bash", source.encode(errors="replace"))
+    if root.has_error:
+        script.mark_unparsed()
     try:
         _walk(root, script)
     except RecursionError:
-        script.understood = script.parsed = False
+        script.mark_unparsed()
     return script
 
 
 def _walk(node: "Node", script: Script) -> None:
+    """Adds to `script` every command in and below `node`."""
     if node.type == "command":
-        script.parts.append(part := Part())
-        _take(node.named_children, part, script)
+        part = ParsedCommand()
+        script.parts.append(part)
+        _add_nodes(node.named_children, part, script)
     elif node.type == "redirected_statement":
         body = node.child_by_field_name("body")
         if body:
             _walk(body, script)
-        _take(
-            [child for child in node.named_children if child != body], _owner(body, script), script
-        )
+        redirects = [child for child in node.named_children if child != body]
+        _add_nodes(redirects, _redirected_part(body, script), script)
     else:
-        if not _is_plain(node):
+        if not _is_understood(node):
             script.understood = False
-        if node.type in ("word", "string_content", "heredoc_body") and _hides_a_command(node):
-            script.understood = script.parsed = False
+        if node.type in _TEXT_NODES and _hides_a_command(node):
+            script.mark_unparsed()
         for child in node.named_children:
             _walk(child, script)
 
 
-def _owner(body: "Node | None", script: Script) -> Part:
-    """The grammar hangs the last command's redirections, and later words, on the whole list."""
+def _redirected_part(body: "Node | None", script: Script) -> ParsedCommand:
+    """Returns the part that the redirections after `body` belong to."""
+    # The grammar hangs the last command's redirections, and later words, on the whole list.
     while body and body.type in ("list", "pipeline", "negated_command"):
         body = body.named_children[-1]
     if body and body.type == "command":
-        wanted = _words_of(body)
-        return next(part for part in reversed(script.parts) if part.words[: len(wanted)] == wanted)
-    script.parts.append(Part())
-    return script.parts[-1]
+        name = _command_name(body)
+        return next(part for part in reversed(script.parts) if part.words[: len(name)] == name)
+    # A group's redirections, or ones that stand alone, become a part with no words.
+    part = ParsedCommand()
+    script.parts.append(part)
+    return part
 
 
-def _words_of(command: "Node") -> list[Word]:
-    skipped = (*_REDIRECTS, "variable_assignment")
-    return [_word(child) for child in command.named_children if child.type not in skipped][:1]
+def _command_name(command: "Node") -> list[Word]:
+    """Returns a list of the command's first word, which is empty if it has none."""
+    for child in command.named_children:
+        if child.type not in _REDIRECT_NODES and child.type != "variable_assignment":
+            return [_word(child)]
+    return []
 
 
-def _take(nodes: list["Node"], part: Part, script: Script) -> None:
+def _add_nodes(nodes: list["Node"], part: ParsedCommand, script: Script) -> None:
+    """Adds words and redirections to `part`, and the commands that are in them to `script`."""
     for node in nodes:
-        if node.type == "file_redirect":
-            _redirect(node, part, script)
-        elif node.type == "heredoc_redirect":
-            _here_document(node, part, script)
-        else:
-            if node.type == "herestring_redirect":
-                part.given = _word(node.named_children[-1]).text
-            elif node.type not in ("variable_assignment", "comment"):
+        match node.type:
+            case "file_redirect":
+                _add_redirect(node, part, script)
+            case "heredoc_redirect":
+                _add_here_document(node, part, script)
+            case "herestring_redirect":
+                part.stdin_text = _word(node.named_children[-1]).text
+                _walk(node, script)
+            case "variable_assignment" | "comment":
+                _walk(node, script)
+            case _:
                 part.words.append(_word(node))
-            _walk(node, script)
+                _walk(node, script)
 
 
-def _redirect(node: "Node", part: Part, script: Script) -> None:
+def _add_redirect(node: "Node", part: ParsedCommand, script: Script) -> None:
     operator = next((child.type for child in node.children if not child.is_named), "")
-    rest = [child for child in node.named_children if child.type != "file_descriptor"]
-    if rest and not operator.endswith("-"):
-        _walk(rest[0], script)
-        target, rest = _word(rest[0]), rest[1:]
-        to_a_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", target.text)
-        if operator == "<" and not target.varies and not target.text.startswith("/dev/"):
-            part.reads.append(target)
-        elif not to_a_descriptor and target.text not in _NOT_FILES:
-            part.writes.append(target)
-    _take(rest, part, script)
+    operands = [child for child in node.named_children if child.type != "file_descriptor"]
+    closes_descriptor = operator.endswith("-")
+    if operands and not closes_descriptor:
+        target = operands.pop(0)
+        _walk(target, script)
+        _add_redirect_target(operator, _word(target), part)
+    # The grammar puts any arguments that follow a redirection inside it.
+    _add_nodes(operands, part, script)
 
 
-def _here_document(node: "Node", part: Part, script: Script) -> None:
-    quoted = False
+def _add_redirect_target(operator: str, target: Word, part: ParsedCommand) -> None:
+    """Counts any doubtful input as a write: bash opens a connection for `< /dev/tcp/...`."""
+    is_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", target.text)
+    if operator == "<" and not target.varies and not target.text.startswith("/dev/"):
+        part.reads.append(target)
+    elif not is_descriptor and target.text not in _HARMLESS_TARGETS:
+        part.writes.append(target)
+
+
+def _add_here_document(node: "Node", part: ParsedCommand, script: Script) -> None:
+    expands = True
     for child in node.named_children:
         if child.type == "heredoc_start":
-            quoted = bool(re.search(r"""['"\\]""", text_of(child)))
+            # Any quoting in the delimiter turns expansion off for the whole body.
+            expands = not re.search(r"""['"\\]""", text_of(child))
         elif child.type == "heredoc_body":
-            part.given = text_of(child)
-            if not quoted and re.search("[$`]", part.given):
+            part.stdin_text = text_of(child)
+            if expands and re.search("[$`]", part.stdin_text):
                 _walk(child, script)
-        elif child.type in _WORDS or child.type in _REDIRECTS:
-            _take([child], part, script)
+        elif child.type in _WORD_NODES or child.type in _REDIRECT_NODES:
+            _add_nodes([child], part, script)
         elif child.type != "heredoc_end":
             _walk(child, script)
 
 
-def _is_plain(node: "Node") -> bool:
-    text = text_of(node) if node.type in ("expansion", "test_command", "ansi_c_string") else ""
+def _is_understood(node: "Node") -> bool:
+    """Whether the node itself, leaving its children aside, can neither run nor change anything."""
     match node.type:
         case "expansion":
-            return bool(re.fullmatch(r"\$\{\w+(:?-[\w./-]*)?\}", text))
-        case "test_command":  # `[[` and `-v` evaluate subscripts, which can hold commands.
-            return not re.search(
-                r"^\[\[|^\(\(|[<>$`\\]|-[vR]", re.sub(r'"\$\w+"$|"\$\w+" \]$', "", text)
-            )
+            # Only `${name}`, or that with a literal default.
+            return bool(re.fullmatch(r"\$\{\w+(:?-[\w./-]*)?\}", text_of(node)))
+        case "test_command":
+            # `[[` and `-v` evaluate subscripts, which can hold commands.
+            without_last_variable = re.sub(r'"\$\w+"$|"\$\w+" \]$', "", text_of(node))
+            return not re.search(r"^\[\[|^\(\(|[<>$`\\]|-[vR]", without_last_variable)
         case "variable_assignment" | "for_statement":
             name = node.named_children[0]
-            return name.type == "variable_name" and bool(
-                _HARMLESS_VARIABLE.fullmatch(text_of(name))
-            )
+            if name.type != "variable_name":
+                return False
+            return bool(_HARMLESS_VARIABLE.fullmatch(text_of(name)))
         case "compound_statement":
-            return node.children[0].type == "{"
+            return node.children[0].type == "{"  # The grammar gives `((...))` this type too.
         case _:
-            return node.type in _STRUCTURE or node.type in _LEAVES
+            return node.type in _STRUCTURE_NODES or node.type in _LEAF_NODES
 
 
 def _hides_a_command(node: "Node") -> bool:
-    text = re.sub(r"\\.", "", text_of(node), flags=re.DOTALL)
-    return "`" in text or ("$(" in text and not node.named_children)
+    """Whether the node holds a substitution that the grammar took for plain text."""
+    unescaped = re.sub(r"\\.", "", text_of(node), flags=re.DOTALL)
+    return "`" in unescaped or ("$(" in unescaped and not node.named_children)
 
 
 def _word(node: "Node") -> Word:
-    text = text_of(node)
     match node.type:
         case "raw_string":
-            return Word(text[1:-1])
+            return Word(text_of(node)[1:-1])
         case "word" | "number":
-            # A leading wildcard could match a file that is named like an option.
-            varies = bool(re.search(r"^[*?\[]|^-.*[*?\[]|\$", re.sub(r"\\.", "x", text)))
-            return Word(re.sub(r"\\(.)", r"\1", text), varies)
+            return _unquoted_word(text_of(node))
         case "string":
-            varies = any(child.type != "string_content" for child in node.named_children)
-            return Word(re.sub(r'\\([$`"\\])|\\\n', lambda m: m[1] or "", text[1:-1]), varies)
+            return _double_quoted_word(node)
         case "concatenation" | "command_name":
-            pieces = [_word(child) for child in node.children]
-            joined = "".join(piece.text for piece in pieces)
-            bare = "".join(text_of(child) for child in node.children if child.type == "word")
-            braces = bool(re.search(r"\{.*(,|\.\.).*\}|\{,?\}.*\{", bare))
-            starred = "*" in bare or "?" in bare or "[" in bare
-            wild = starred and (joined[:1] in "*?[-" or node.type == "command_name")
-            expands = any(
-                p.varies and c.type != "word" for p, c in zip(pieces, node.children, strict=True)
-            )
-            return Word(joined, braces or wild or expands or "$" in bare)
+            return _concatenated_word(node)
         case _:
-            return Word(text, varies=True)
+            return Word(text_of(node), varies=True)
+
+
+def _unquoted_word(text: str) -> Word:
+    masked = re.sub(r"\\.", "x", text)
+    # A leading wildcard could match a file that is named like an option.
+    varies = bool(re.search(r"^[*?\[]|^-.*[*?\[]|\$", masked))
+    return Word(re.sub(r"\\(.)", r"\1", text), varies)
+
+
+def _double_quoted_word(node: "Node") -> Word:
+    content = text_of(node)[1:-1]
+    text = re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", content)
+    varies = any(child.type != "string_content" for child in node.named_children)
+    return Word(text, varies)
+
+
+def _concatenated_word(node: "Node") -> Word:
+    text = ""
+    unquoted = ""
+    has_expansion = False
+    for child in node.children:
+        piece = _word(child)
+        text += piece.text
+        if child.type == "word":
+            unquoted += text_of(child)
+        elif piece.varies:
+            has_expansion = True
+
+    has_braces = bool(re.search(r"\{.*(,|\.\.).*\}|\{,?\}.*\{", unquoted))
+    has_wildcard = any(character in unquoted for character in "*?[")
+    # A wildcard matters only where it could become an option or the program.
+    wildcard_matters = text[:1] in "*?[-" or node.type == "command_name"
+    varies = has_expansion or has_braces or "$" in unquoted or (has_wildcard and wildcard_matters)
+    return Word(text, varies)
