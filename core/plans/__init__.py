@@ -1,1 +1,1 @@
-"""Plans, the states of their tasks, and the checks that prove them."""
+"""Plan files, the rules of a plan, and the state of its tasks and checks. It runs nothing."""

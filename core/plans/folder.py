@@ -1,22 +1,26 @@
-"""Keeps each version of a plan as a file in the project. No file is ever overwritten."""
+"""Keeps each version of a plan as a file in the project. No file is ever overwritten.
+
+A plan's versions lie together, as `.pilothouse/plans/DATE-TITLE/PLAN_v1.md` and so on.
+"""
 
 import re
 from dataclasses import dataclass
 from datetime import date
-from itertools import count
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.text import clean
 from pilothouse.core.plans.document import Document, parse_plan
-from pilothouse.core.settings.reading import read_text
+from pilothouse.core.settings.reading import read_plain
 
 PLANS: Final = ".pilothouse/plans"
+_LONGEST_SLUG: Final = 48
 
 
 @dataclass(frozen=True)
 class PlanFile:
+    """A plan file as it was read."""
+
     path: Path
     text: str
     document: Document
@@ -25,33 +29,47 @@ class PlanFile:
 def read_plan_file(path: Path) -> str:
     if not path.exists():
         raise UserError(f"There is no plan file {path}. Check the path.")
-    return clean(re.sub(r"\r\n?", "\n", read_text(path)[0]))
+    return read_plain(path)
 
 
 def load_plan(path: Path, name: str) -> PlanFile:
+    """Reads and parses a plan file. Raises `UserError`, which calls the file `name`."""
     text = read_plan_file(path)
     return PlanFile(path.resolve(), text, parse_plan(text, name))
 
 
 def version_of(path: Path, root: Path) -> int | None:
-    """The version of a file that is already one of this project's plans."""
-    named = re.fullmatch(r"PLAN_v([1-9]\d{0,5})\.md", path.name)
-    return int(named[1]) if named and path.parent.parent == (root / PLANS).resolve() else None
+    """Returns the version of a file, if it is already one of this project's plans."""
+    found = re.fullmatch(r"PLAN_v([1-9]\d{0,5})\.md", path.name)
+    if found and path.parent.parent == (root / PLANS).resolve():
+        return int(found[1])
+    return None
 
 
 def save_version(
-    root: Path, beside: Path | None, title: str, text: str, least: int
+    root: Path, previous_file: Path | None, title: str, text: str, min_version: int
 ) -> tuple[Path, int]:
-    """Returns the file and its version, which is the first free one from `least`."""
-    folder = beside.parent if beside else _new_folder(root, title)
+    """Saves `text` beside the previous version, or else in a new folder.
+
+    Returns the file and its version, which is the first free one from `min_version`.
+    """
+    folder = previous_file.parent if previous_file else _unused_folder(root, title)
     folder.mkdir(parents=True, exist_ok=True)
-    version = next(n for n in count(least) if not (folder / f"PLAN_v{n}.md").exists())
-    with (path := folder / f"PLAN_v{version}.md").open("x", encoding="utf-8") as file:
+    version = min_version
+    while (path := folder / f"PLAN_v{version}.md").exists():
+        version += 1
+    with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return path, version
 
 
-def _new_folder(root: Path, title: str) -> Path:
-    slug = "-".join(re.findall(r"[^\W_]+", title.lower()))[:48].strip("-") or "plan"
-    names = (f"{date.today()}-{slug}{f'-{n}' * (n > 1)}" for n in count(1))
-    return next(folder for name in names if not (folder := root / PLANS / name).exists())
+def _unused_folder(root: Path, title: str) -> Path:
+    words = re.findall(r"[^\W_]+", title.lower())
+    slug = "-".join(words)[:_LONGEST_SLUG].strip("-") or "plan"
+    name = f"{date.today()}-{slug}"
+    folder = root / PLANS / name
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = root / PLANS / f"{name}-{number}"
+    return folder

@@ -1,4 +1,15 @@
-"""One task or check as a list item of a plan file: read loosely, written one way."""
+"""One task or check as a list item of a plan file: read loosely, written one way.
+
+    - `I-001`: Add a CSV writer.
+    - [ ] `VC-001` covers `I-001`; pass condition: commas survive; run: `pytest -q`
+
+A check is an id, the tasks that it covers, and then fields in any order.
+
+- Fields are looked for in a masked copy of the text, of the same length, in which code spans and
+  backslash escapes are blotted out. So a command or a condition can hold `;` and `run:`.
+- Whatever could be a mistyped `run:` is an error. Taken for prose, its command would never run.
+- `write_check` escapes what `read_check` would misread, so a check survives the round trip.
+"""
 
 import difflib
 import re
@@ -7,18 +18,30 @@ import unicodedata
 from typing import Final
 
 from pilothouse.core.base.durations import parse_duration
-from pilothouse.core.protocol.plans import Check, Task
+from pilothouse.core.protocol.plans import Access, Check, Task
 
 LONGEST_TIMEOUT: Final = 86_400
 ID_SHAPE: Final = r"\w[\w.-]{0,39}"
 
-_DASH: Final = "[-_‐‑‒–—−－]"
-_BARE_ID: Final = rf"[^\W\d_]{{1,12}}{_DASH}?\d+(?:\.\d+)*[a-z]?(?![^\W_])"
-_LEADING_ID: Final = re.compile(rf"[*_\[]*(?:`({ID_SHAPE}):?`|`?({_BARE_ID}))[*_\]`]*", re.I)
-_SEPARATOR: Final = re.compile(r"\s*(?:[:：.)]|[-–—](?=\s))?(?:\*\*|__)?(?:\s+|$)|\s*[:：]")
-_COVERS: Final = re.compile(r"[\s:：,;(*_–—-]*covers?(?![^\W_])[:：*_]*", re.I)
-_OPAQUE: Final = re.compile(r"\\[\\;:`]|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
-_FIELDS: Final = {
+_DASHES: Final = "-‐‑‒–—−－"
+# Without backticks, an id must be letters and then a number, as in `T1` or `I-2.3a`.
+_BARE_ID: Final = rf"[^\W\d_]{{1,12}}[{_DASHES}_]?\d+(?:\.\d+)*[a-z]?(?![^\W_])"
+_LEADING_ID: Final = re.compile(
+    rf"[*_\[]*(?:`(?P<quoted>{ID_SHAPE}):?`|`?(?P<bare>{_BARE_ID}))[*_\]`]*", re.IGNORECASE
+)
+_TITLE_SEPARATOR: Final = re.compile(r"\s*(?:[:：.)]|[-–—](?=\s))?(?:\*\*|__)?(?:\s+|$)|\s*[:：]")
+_COVERS: Final = re.compile(r"[\s:：,;(*_–—-]*covers?(?![^\W_])[:：*_]*", re.IGNORECASE)
+_COVERED_ID: Final = re.compile(r"`([^`]+)`|([^\s`,，、;&+/*()]+)")
+
+_ESCAPE_OR_CODE_SPAN: Final = re.compile(
+    r"\\[\\;:`]|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)", re.DOTALL
+)
+_CODE_MASK: Final = "\x01"
+_ESCAPE_MASK: Final = "x"
+_FENCE_LENGTH: Final = 3
+
+# Each way of writing a field's label, and the field that it means.
+_FIELD_LABELS: Final = {
     "pass condition": "condition",
     "condition": "condition",
     "run": "run",
@@ -28,151 +51,97 @@ _FIELDS: Final = {
     "evidence": "evidence",
     "metric": "metric",
 }
-_NAMES: Final = "|".join(_FIELDS).replace(" ", r"[-_\s]{1,12}")
-_KEY: Final = rf"[*_]{{0,2}}({_NAMES})[*_]{{0,2}}[^\S\n]?[:：]"
-_FIELD: Final = re.compile(
-    rf"(?:[;；,|]|[.–—-](?=\s)|\n|(?=\bpass\s))\s{{0,40}}(?:[-*+] )?{_KEY}(?:\*\*(?=\s))?", re.I
+_ANY_LABEL: Final = "|".join(_FIELD_LABELS).replace(" ", r"[-_\s]{1,12}")
+_FIELD_START: Final = re.compile(
+    # What ends the field before: punctuation or a new line. `pass condition` needs neither.
+    r"(?:[;；,|]|[.–—-](?=\s)|\n|(?=\bpass\s))"
+    # The field may be a bullet of its own, and its label may be in bold.
+    r"\s{0,40}(?:[-*+] )?"
+    rf"[*_]{{0,2}}(?P<label>{_ANY_LABEL})[*_]{{0,2}}[^\S\n]?[:：](?:\*\*(?=\s))?",
+    re.IGNORECASE,
 )
-_NO_COMMAND: Final = ("none", "n/a", "manual", "-")
+_RUN_LABEL: Final = re.compile(r"run ?:", re.IGNORECASE)
+_TYPO_SIMILARITY: Final = 0.65
+_MEANS_NO_COMMAND: Final = ("none", "n/a", "manual", "-")
+_ACCESS_VALUES: Final[dict[str, Access | None]] = {"": None, "network": "network", "full": "full"}
+_VALUE_PADDING: Final = " \n`;."
 
 
 class ItemError(Exception):
-    """The message says what is wrong with an item, and how to write it."""
+    """A list item that cannot be read. The message says what is wrong, and how to write it."""
 
 
 def canonical(id: str) -> str:
-    id = re.sub(_DASH.replace("_", ""), "-", unicodedata.normalize("NFKC", id))
-    return id.upper() if re.fullmatch(r"(i|vc)-\d+", id, re.I) else id
+    """Returns an id with plain dashes and digits, and in upper case if it is like `i-001`."""
+    id = re.sub(f"[{_DASHES}]", "-", unicodedata.normalize("NFKC", id))
+    return id.upper() if re.fullmatch(r"(i|vc)-\d+", id, re.IGNORECASE) else id
 
 
-def leading_id(text: str) -> str | None:
+def leading_standard_id(text: str) -> str | None:
+    """Returns the id that `text` starts with, if it is like `I-001` or `VC-001`."""
     found = _LEADING_ID.match(text)
-    return canonical(found[1] or found[2]) if found else None
+    if not found:
+        return None
+    id = canonical(_written_id(found))
+    return id if re.match(r"(I|VC)-\d", id) else None
 
 
 def looks_like_task(text: str) -> bool:
+    """Whether `text` reads as a task even without a bullet."""
     found = _LEADING_ID.match(text)
-    if not found or not re.fullmatch(_BARE_ID, found[1] or found[2], re.I):
+    if not found or not re.fullmatch(_BARE_ID, _written_id(found), re.IGNORECASE):
         return False
     return bool(re.match(r"\s*(?:[:：]|[-–—]\s)", text[found.end() :]))
 
 
 def looks_like_check(text: str) -> bool:
+    """Whether `text` starts with an id and the word `covers`."""
     found = _LEADING_ID.match(text)
     return bool(found and _COVERS.match(text, found.end()))
 
 
 def read_task(text: str) -> Task:
+    """Reads a list item, given without its bullet. Raises `ItemError`."""
     found = _LEADING_ID.match(text)
-    separator = found and _SEPARATOR.match(text, found.end())
-    if not found or not separator:
+    if not found or not (separator := _TITLE_SEPARATOR.match(text, found.end())):
         raise ItemError("this task has no id. Write it like: - `I-001`: Add a CSV writer.")
-    id = canonical(found[1] or found[2])
+    id = canonical(_written_id(found))
     if id.startswith("VC-") and looks_like_check(text):
         raise ItemError(f"{id} is a check. Move it under the heading Verifier Checklist.")
-    if not (title := " ".join(text[separator.end() :].split())):
+    title = " ".join(text[separator.end() :].split())
+    if not title:
         raise ItemError(f"{id} has no text. Say what is to be done.")
     return Task(id=id, title=title)
 
 
 def read_check(text: str) -> Check:
+    """Reads a list item, given without its bullet and its box. Raises `ItemError`."""
     found = _LEADING_ID.match(text)
     if not found or not (covers := _COVERS.match(text, found.end())):
         raise ItemError(
             "this is not a check. Write it like: "
             "- [ ] `VC-001` covers `I-001`; pass condition: it works; run: `pytest`"
         )
-    id, fields = canonical(found[1] or found[2]), _fields(text[covers.end() :])
-    words = re.findall(r"`([^`]+)`|([^\s`,，、;&+/*()]+)", fields.pop("covers"))
-    named = [quoted or bare.strip("._:") for quoted, bare in words if bare.lower() != "and"]
-    run = _command(fields.pop("run")) if "run" in fields else None
-    condition = _prose(fields.pop("condition", ""))
-    if not condition and not run:
+    id = canonical(_written_id(found))
+    fields = _split_fields(text[covers.end() :])
+    command = _read_command(fields["run"]) if "run" in fields else None
+    condition = _read_prose(fields.get("condition", ""))
+    if not condition and not command:
         raise ItemError(f"{id} does not say when it passes. Add: ; pass condition: …")
-    access, timeout = (fields.pop(name, "").strip(" \n`;.") for name in ("access", "timeout"))
-    if access.lower() not in ("", "network", "full"):
-        raise ItemError(f"access cannot be {access!r}. Use network or full.")
-    seconds = parse_duration(timeout)
-    if timeout and not (seconds and seconds <= LONGEST_TIMEOUT):
-        raise ItemError(f"timeout cannot be {timeout!r}. Write it like 90s or 30m, up to 24h.")
-    return Check.model_validate(
-        {
-            "id": id,
-            "covers": list(dict.fromkeys(map(canonical, filter(None, named)))),
-            "condition": condition or "the command succeeds",
-            "run": run,
-            "access": access.lower() or None,
-            "timeout": seconds,
-            "remarks": "; ".join(f"{name}: {_prose(value)}" for name, value in fields.items()),
-        }
+    remarks = [
+        f"{name}: {_read_prose(value)}"
+        for name, value in fields.items()
+        if name in ("evidence", "metric")
+    ]
+    return Check(
+        id=id,
+        covers=_read_covered_ids(fields["covers"]),
+        condition=condition or "the command succeeds",
+        run=command,
+        access=_read_access(fields.get("access", "")),
+        timeout=_read_timeout(fields.get("timeout", "")),
+        remarks="; ".join(remarks),
     )
-
-
-def _masked(text: str) -> str:
-    """Hides code spans and escapes, so that nothing in them is taken for a field."""
-    return _OPAQUE.sub(lambda span: ("\1" if span[1] else "x") * len(span[0]), text)
-
-
-def _fields(text: str) -> dict[str, str]:
-    masked, fields, name, start = _masked(text), dict[str, str](), "covers", 0
-    if "`" in masked and re.search(r"run ?:", text, re.I):
-        raise ItemError("a backtick is not closed, so the command cannot be told. Close it.")
-    for key in [*_FIELD.finditer(masked), None]:
-        end = key.start() if key else len(text)
-        if name in fields:
-            raise ItemError(f"{name} is given twice. Keep one, or make it two checks.")
-        if name != "run":
-            _refuse_stray_field(masked[start:end])
-        fields[name] = text[start:end]
-        if key:
-            name, start = _FIELDS[re.sub(r"[-_\s]+", " ", key[1].lower())], key.end()
-    return fields
-
-
-def _refuse_stray_field(masked: str) -> None:
-    """A mistyped `run:` would otherwise pass for prose, and its command would never run."""
-    if re.search(r"\brun ?: *\x01", masked, re.I):
-        raise ItemError("run: must follow a semicolon. Add one, or reword the condition.")
-    for word in re.findall(r"; *(\w+) ?:|; *(run) +\x01+\W*$", masked.lower()):
-        if near := difflib.get_close_matches("".join(word), _FIELDS, n=1, cutoff=0.65):
-            raise ItemError(f"{''.join(word)!r} is not a field. Did you mean '{near[0]}:'?")
-
-
-def _prose(value: str) -> str:
-    value = " ".join(value.split())
-    value = value[: len(_masked(value).rstrip("; "))]
-    return _OPAQUE.sub(lambda span: span[0] if span[1] else span[0][1], value)
-
-
-def _command(value: str) -> str | None:
-    value = value.strip()
-    if not value.startswith("`"):
-        command = re.sub(r"(?<=\w)\.$|(?<!\\);$", "", _unwrapped(value))
-        if command.lower() in _NO_COMMAND:
-            return None
-    elif not (span := _OPAQUE.match(value)) or value[span.end() :].strip(" \n.;"):
-        raise ItemError("run: takes one command in backticks. Join several with &&.")
-    else:
-        inner = span[0][len(span[1]) : -len(span[1])]
-        fenced = len(span[1]) >= 3 and re.match(r"\w* *\n", inner)
-        command = textwrap.dedent(inner[fenced.end() :]).strip() if fenced else _unwrapped(inner)
-    if not command:
-        raise ItemError("run: has no command. Give one, or remove the field.")
-    return command
-
-
-def _unwrapped(text: str) -> str:
-    return " ".join(line.strip() for line in text.replace("\\\n", "\n").split("\n")).strip()
-
-
-def code_span(text: str) -> str:
-    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"`{text}`" if ticks == "`" else f"{ticks} {text} {ticks}"
-
-
-def fenced(text: str) -> str:
-    ticks = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{ticks}\n{text}\n{ticks}"
 
 
 def write_task(task: Task) -> str:
@@ -180,16 +149,161 @@ def write_task(task: Task) -> str:
 
 
 def write_check(check: Check) -> str:
-    condition, masked = check.condition, _masked(check.condition)
-    if re.search(r"[;:`]", masked) or "\\" in condition or re.search("run ?:", condition, re.I):
-        condition = re.sub(r"([\\;:`])", r"\\\1", condition)
     covered = " and ".join(f"`{id}`" for id in check.covers)
-    fields = [f"- [ ] `{check.id}` covers {covered}", f"pass condition: {condition}"]
-    fields += [check.remarks] if check.remarks else []
-    fields += [f"access: {check.access}"] if check.access else []
-    fields += [f"timeout: {check.timeout:f}".rstrip("0").rstrip(".") + "s"] if check.timeout else []
+    fields = [f"- [ ] `{check.id}` covers {covered}", f"pass condition: {_escape(check.condition)}"]
+    if check.remarks:
+        fields.append(check.remarks)
+    if check.access:
+        fields.append(f"access: {check.access}")
+    if check.timeout:
+        seconds = f"{check.timeout:f}".rstrip("0").rstrip(".")
+        fields.append(f"timeout: {seconds}s")
     if check.run and "\n" in check.run:
         fields.append(f"run:\n{textwrap.indent(fenced(check.run), '  ')}")
     elif check.run:
         fields.append(f"run: {code_span(check.run)}")
     return "; ".join(fields)
+
+
+def code_span(text: str) -> str:
+    """Returns `text` as inline Markdown code, whatever backticks it holds."""
+    if "`" not in text:
+        return f"`{text}`"
+    ticks = "`" * (_longest_backtick_run(text) + 1)
+    return f"{ticks} {text} {ticks}"
+
+
+def fenced(text: str) -> str:
+    """Returns `text` as a Markdown code block, whatever backticks it holds."""
+    ticks = "`" * max(_FENCE_LENGTH, _longest_backtick_run(text) + 1)
+    return f"{ticks}\n{text}\n{ticks}"
+
+
+def _longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _written_id(found: re.Match[str]) -> str:
+    return found["quoted"] or found["bare"]
+
+
+def _mask(text: str) -> str:
+    """Hides code spans and escapes, so that nothing in them is taken for a field."""
+
+    def blot(span: re.Match[str]) -> str:
+        character = _CODE_MASK if span["ticks"] else _ESCAPE_MASK
+        return character * len(span[0])
+
+    return _ESCAPE_OR_CODE_SPAN.sub(blot, text)
+
+
+def _escape(prose: str) -> str:
+    """Escapes `prose` if any of it could be misread. Otherwise its code spans stay as they are."""
+    if re.search(r"[;:`]", _mask(prose)) or "\\" in prose or _RUN_LABEL.search(prose):
+        return re.sub(r"([\\;:`])", r"\\\1", prose)
+    return prose
+
+
+def _split_fields(text: str) -> dict[str, str]:
+    """Returns the text of each field, by name. What comes before the first label is `covers`."""
+    masked = _mask(text)
+    if "`" in masked and _RUN_LABEL.search(text):
+        raise ItemError("a backtick is not closed, so the command cannot be told. Close it.")
+
+    labels = list(_FIELD_START.finditer(masked))
+    names = ["covers", *(_field_name(label["label"]) for label in labels)]
+    starts = [0, *(label.end() for label in labels)]
+    ends = [*(label.start() for label in labels), len(text)]
+
+    fields: dict[str, str] = {}
+    for name, start, end in zip(names, starts, ends, strict=True):
+        if name in fields:
+            raise ItemError(f"{name} is given twice. Keep one, or make it two checks.")
+        if name != "run":
+            _refuse_mistyped_field(masked[start:end])
+        fields[name] = text[start:end]
+    return fields
+
+
+def _field_name(label: str) -> str:
+    return _FIELD_LABELS[re.sub(r"[-_\s]+", " ", label.lower())]
+
+
+def _refuse_mistyped_field(masked: str) -> None:
+    """A mistyped `run:` would otherwise pass for prose, and its command would never run."""
+    if re.search(rf"\brun ?: *{_CODE_MASK}", masked, re.IGNORECASE):
+        raise ItemError("run: must follow a semicolon. Add one, or reword the condition.")
+    # An unknown label, or `run` without its colon.
+    for found in re.finditer(rf"; *(\w+) ?:|; *(run) +{_CODE_MASK}+\W*$", masked.lower()):
+        label = found[1] or found[2]
+        if similar := difflib.get_close_matches(label, _FIELD_LABELS, n=1, cutoff=_TYPO_SIMILARITY):
+            raise ItemError(f"{label!r} is not a field. Did you mean '{similar[0]}:'?")
+
+
+def _read_covered_ids(value: str) -> tuple[str, ...]:
+    ids = []
+    for quoted, bare in _COVERED_ID.findall(value):
+        id = quoted or bare.strip("._:")
+        if id and bare.lower() != "and":
+            ids.append(canonical(id))
+    return tuple(dict.fromkeys(ids))
+
+
+def _read_access(value: str) -> Access | None:
+    access = value.strip(_VALUE_PADDING)
+    if access.lower() not in _ACCESS_VALUES:
+        raise ItemError(f"access cannot be {access!r}. Use network or full.")
+    return _ACCESS_VALUES[access.lower()]
+
+
+def _read_timeout(value: str) -> float | None:
+    timeout = value.strip(_VALUE_PADDING)
+    if not timeout:
+        return None
+    seconds = parse_duration(timeout)
+    if not seconds or seconds > LONGEST_TIMEOUT:
+        raise ItemError(f"timeout cannot be {timeout!r}. Write it like 90s or 30m, up to 24h.")
+    return seconds
+
+
+def _read_prose(value: str) -> str:
+    """Returns a field's text on one line, without its escapes or a closing semicolon."""
+
+    def unescape(span: re.Match[str]) -> str:
+        return span[0] if span["ticks"] else span[0].removeprefix("\\")
+
+    text = " ".join(value.split())
+    length = len(_mask(text).rstrip("; "))
+    return _ESCAPE_OR_CODE_SPAN.sub(unescape, text[:length])
+
+
+def _read_command(value: str) -> str | None:
+    """Returns the command in a `run:` field, or None if the field says that there is none."""
+    value = value.strip()
+    if value.startswith("`"):
+        command = _read_quoted_command(value)
+    else:
+        # A last full stop or semicolon belongs to the sentence.
+        command = re.sub(r"(?<=\w)\.$|(?<!\\);$", "", _join_wrapped_lines(value))
+        if command.lower() in _MEANS_NO_COMMAND:
+            return None
+    if not command:
+        raise ItemError("run: has no command. Give one, or remove the field.")
+    return command
+
+
+def _read_quoted_command(value: str) -> str:
+    span = _ESCAPE_OR_CODE_SPAN.match(value)
+    if not span or value[span.end() :].strip(" \n.;"):
+        raise ItemError("run: takes one command in backticks. Join several with &&.")
+    tick_count = len(span["ticks"])
+    code = span[0][tick_count:-tick_count]
+    # A code block keeps its lines. Its first holds at most the name of a language.
+    if tick_count >= _FENCE_LENGTH and (first_line := re.match(r"\w* *\n", code)):
+        return textwrap.dedent(code[first_line.end() :]).strip()
+    return _join_wrapped_lines(code)
+
+
+def _join_wrapped_lines(text: str) -> str:
+    lines = text.replace("\\\n", "\n").split("\n")
+    return " ".join(line.strip() for line in lines).strip()

@@ -1,13 +1,18 @@
-"""Finds the progress markers in a model's own prose. Quotes and code hold none."""
+"""Finds progress markers, such as `[I-001:current]` or `[DONE:VC-001]`, in a model's text.
+
+Only the model's own prose counts. A marker in a quotation or in code is being talked about.
+"""
 
 import re
 from dataclasses import dataclass
 from typing import Final
 
 _MARKER: Final = re.compile(
-    r"\[DONE: ?([\w.-]{1,40})\]|\[([\w.-]{1,40}): ?(current|implemented|validating)\]", re.I
+    r"\[DONE: ?(?P<check>[\w.-]{1,40})\]"
+    r"|\[(?P<task>[\w.-]{1,40}): ?(?P<status>current|implemented|validating)\]",
+    re.IGNORECASE,
 )
-_QUOTED: Final = re.compile(
+_QUOTATION: Final = re.compile(
     r'"[^"]*"|“[^“”]*”|„[^„“”]*[“”]|«[^«»]*»|「[^「」]*」|‘[^‘’]*’'
     r"|(?<!\w)'[^'\n]*'(?!\w)|<(code|pre|q|blockquote)\b.*?(?:</\1>|$)",
     re.DOTALL,
@@ -16,6 +21,8 @@ _QUOTED: Final = re.compile(
 
 @dataclass(frozen=True)
 class Marker:
+    """The model's claim about one task or check."""
+
     id: str
     word: str
     """`done` for a check; `current`, `implemented` or `validating` for a task."""
@@ -24,21 +31,27 @@ class Marker:
 def markers_in(text: str) -> list[Marker]:
     if not _MARKER.search(text):
         return []
-    return [
-        Marker(found[1] or found[2], (found[3] or "done").lower())
-        for found in _MARKER.finditer(_QUOTED.sub(" ", _prose(text)))
-    ]
+    prose = _QUOTATION.sub(" ", _without_code_or_block_quotes(text))
+    markers = []
+    for found in _MARKER.finditer(prose):
+        if found["check"]:
+            markers.append(Marker(found["check"], "done"))
+        else:
+            markers.append(Marker(found["task"], found["status"].lower()))
+    return markers
 
 
-def _prose(text: str) -> str:
+def _without_code_or_block_quotes(text: str) -> str:
     from markdown_it import MarkdownIt  # Slow to load, and most replies have no marker.
 
+    # With these rules on, a marker could be taken for a link.
     parser = MarkdownIt("commonmark", {"html": False}).disable(["reference", "link", "escape"])
-    pieces, quoted = [], 0
+    blocks = []
+    quote_depth = 0
     for token in parser.parse(text):
         if token.tag == "blockquote":
-            quoted += token.nesting
-        elif not quoted:
-            children = token.children or []
-            pieces.append("".join(c.content if c.type == "text" else " " for c in children))
-    return "\n".join(pieces)
+            quote_depth += token.nesting
+        elif quote_depth == 0:
+            spans = token.children or []
+            blocks.append("".join(span.content if span.type == "text" else " " for span in spans))
+    return "\n".join(blocks)
