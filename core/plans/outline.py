@@ -1,26 +1,33 @@
 """The live plan in words, for the model."""
 
 from collections.abc import Iterable
+from typing import Final
 
 from pilothouse.core.base.text import one_line
+from pilothouse.core.plans.progress import CheckStatus
 from pilothouse.core.plans.state import PlanState
-from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan
+from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan, PlanDrafted
+
+_LONGEST_QUESTION: Final = 2000
+_LONGEST_ANSWER: Final = 4000
 
 
 def outline(plan_state: PlanState) -> str:
-    """Items come before prose, which is what a shortage of room should cut."""
-    sections, revisions = [], plan_state.revisions
+    """Describes the approved plan, any draft, and what the next version must take in.
+
+    Items come before prose, which is what a shortage of room should cut.
+    """
+    revisions = plan_state.revisions
+    sections = []
     if plan_state.active and plan_state.plan:
-        lines = [f"Approved plan v{plan_state.version}: {plan_state.plan.title}"]
-        lines += [f"- {id} [{t.state}] {t.task.title}" for id, t in plan_state.tasks.items()]
-        lines += [_check_line(c.check, c.status) for c in plan_state.checks.values()]
-        sections.append("\n".join([*lines, *_prose(plan_state.plan)]))
-    draft = plan_state.draft or (None if plan_state.active else revisions.latest)
+        sections.append(_approved_section(plan_state, plan_state.plan))
+
+    draft = plan_state.draft
+    if draft is None and not plan_state.active:
+        draft = revisions.latest  # It was sent back, and is what the model must revise.
     if draft:
-        lines = [f"Draft v{draft.version}, not approved: {draft.plan.title}"]
-        lines += [f"- {task.id} {task.title}" for task in draft.plan.tasks]
-        lines += [_check_line(check, "open") for check in draft.plan.checks]
-        sections.append("\n".join([*lines, *_prose(draft.plan)]))
+        sections.append(_draft_section(draft))
+
     if revisions.decisions:
         sections.append(f"Decisions:\n{decision_lines(revisions.decisions)}")
     if revisions.findings:
@@ -29,33 +36,64 @@ def outline(plan_state: PlanState) -> str:
 
 
 def next_move(plan_state: PlanState) -> str:
+    """Returns a sentence that tells the model what to work on."""
     if current := plan_state.current:
         return f"{current.task.id} is in progress: {current.task.title}"
-    if waiting := plan_state.open_tasks:
-        task = waiting[0].task
+    if open_tasks := plan_state.open_tasks:
+        task = open_tasks[0].task
         return f"Next, set {task.id} to in_progress with task_update: {task.title}"
     return "No task is open. Tell the person what was done."
 
 
 def decision_lines(decisions: Iterable[Decided]) -> str:
-    source = {"person": "", "recommendation": " (the recommendation was taken)"}
-    return "\n".join(
-        f"- {one_line(d.question, 2000)} → {one_line(d.answer, 4000)}{source[d.by]}"
-        for d in decisions
-    )
+    lines = []
+    for decision in decisions:
+        question = one_line(decision.question, _LONGEST_QUESTION)
+        answer = one_line(decision.answer, _LONGEST_ANSWER)
+        line = f"- {question} → {answer}"
+        if decision.by == "recommendation":
+            line += " (the recommendation was taken)"
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def finding_lines(findings: Iterable[Finding]) -> str:
-    return "\n".join(
-        f"- {f.id} [{f.severity}] {f.evidence}" + (f" Fix: {f.fix}" if f.fix else "")
-        for f in findings
-    )
+    lines = []
+    for finding in findings:
+        line = f"- {finding.id} [{finding.severity}] {finding.evidence}"
+        if finding.fix:
+            line += f" Fix: {finding.fix}"
+        lines.append(line)
+    return "\n".join(lines)
 
 
-def _prose(plan: Plan) -> list[str]:
-    return list(filter(None, [plan.decisions and f"Decisions:\n{plan.decisions}", plan.detail]))
+def _approved_section(plan_state: PlanState, plan: Plan) -> str:
+    lines = [f"Approved plan v{plan_state.version}: {plan.title}"]
+    for id, task_progress in plan_state.tasks.items():
+        lines.append(f"- {id} [{task_progress.state}] {task_progress.task.title}")
+    for check_progress in plan_state.checks.values():
+        lines.append(_check_line(check_progress.check, check_progress.status))
+    return "\n".join([*lines, *_prose_blocks(plan)])
 
 
-def _check_line(check: Check, standing: str) -> str:
-    fields = filter(None, [check.condition, check.remarks, check.run and f"run: {check.run}"])
-    return f"- {check.id} [{standing}] covers {', '.join(check.covers)}: {'; '.join(fields)}"
+def _draft_section(draft: PlanDrafted) -> str:
+    lines = [f"Draft v{draft.version}, not approved: {draft.plan.title}"]
+    lines += [f"- {task.id} {task.title}" for task in draft.plan.tasks]
+    lines += [_check_line(check, "open") for check in draft.plan.checks]
+    return "\n".join([*lines, *_prose_blocks(draft.plan)])
+
+
+def _prose_blocks(plan: Plan) -> list[str]:
+    blocks = []
+    if plan.decisions:
+        blocks.append(f"Decisions:\n{plan.decisions}")
+    if plan.detail:
+        blocks.append(plan.detail)
+    return blocks
+
+
+def _check_line(check: Check, status: CheckStatus) -> str:
+    fields = [text for text in (check.condition, check.remarks) if text]
+    if check.run:
+        fields.append(f"run: {check.run}")
+    return f"- {check.id} [{status}] covers {', '.join(check.covers)}: {'; '.join(fields)}"

@@ -3,97 +3,154 @@
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
-from pilothouse.core.protocol.plans import Check, CheckFinished, Task, TaskMoved, TaskState
+from pilothouse.core.protocol.plans import (
+    Check,
+    CheckFinished,
+    CheckMarked,
+    Task,
+    TaskMoved,
+    TaskState,
+)
 
-WORKING: Final = {"in_progress", "validating"}
-FINISHED: Final = {"done", "skipped", "waived"}
-SAME_FAILURES: Final = 3
-ALL_FAILURES: Final = 10
+WORKING_STATES: Final = {"in_progress", "validating"}
+FINISHED_STATES: Final = {"done", "skipped", "waived"}
+DONE_STATES: Final = {"done", "waived"}
+"""The finished states that count towards a plan's being done."""
+
+# A check counts as stuck at either of these.
+_MAX_FAILURES_WITHOUT_CHANGE: Final = 3
+_MAX_FAILURES: Final = 10
 
 CheckStatus = Literal["verified", "failed", "confirmed", "claimed", "waived", "open"]
 LineCounts = dict[str, tuple[int, int]]
+"""The lines added and removed, by path."""
 
 
 @dataclass
 class TaskProgress:
+    """A task's state, and what has been spent on it and changed for it.
+
+    A task can be worked on in several attempts, each from `in_progress` until it stops.
+    """
+
     task: Task
     state: TaskState = "pending"
     note: str = ""
     seconds: float = 0.0
     """Time spent on it, up to `since`."""
     since: float | None = None
+    """When its clock was started, if that is running."""
     tokens: int = 0
     tree: str | None = None
-    """The checkpoint at which the present spell of work began."""
-    settled: LineCounts = field(default_factory=dict)
+    """The checkpoint at which the present attempt began."""
+    earlier_changes: LineCounts = field(default_factory=dict)
+    """What the attempts that have ended changed."""
     edits: LineCounts = field(default_factory=dict)
-    """What the file tools did in this spell. A checkpoint, which sees commands too, replaces it."""
+    """What file tools did in this attempt. A checkpoint, which sees commands too, replaces it."""
 
     @property
     def files(self) -> LineCounts:
-        return summed(self.settled, self.edits)
+        return add_line_counts(self.earlier_changes, self.edits)
 
     def seconds_at(self, now: float) -> float:
-        return self.seconds + (0 if self.since is None else now - self.since)
+        if self.since is None:
+            return self.seconds
+        return self.seconds + (now - self.since)
+
+    def stop_clock(self, now: float) -> None:
+        self.seconds = self.seconds_at(now)
+        self.since = None
 
     def move(self, entry: TaskMoved) -> None:
-        working = entry.state in WORKING
-        if working and self.state not in WORKING:
-            self.tree = entry.tree
-        elif not working:
-            self.settled = summed(self.settled, self.edits if entry.files is None else entry.files)
-            self.edits, self.tree = {}, None
-        self.seconds, self.since = self.seconds_at(entry.at), entry.at if working else None
-        self.state, self.note = entry.state, entry.note
+        self.stop_clock(entry.at)
+        if entry.state in WORKING_STATES:
+            self.since = entry.at
+            if self.state not in WORKING_STATES:
+                self.tree = entry.tree
+        else:
+            self._end_attempt(self.edits if entry.files is None else entry.files)
+        self.state = entry.state
+        self.note = entry.note
+
+    def _end_attempt(self, changes: LineCounts) -> None:
+        self.earlier_changes = add_line_counts(self.earlier_changes, changes)
+        self.edits = {}
+        self.tree = None
 
 
-def summed(one: LineCounts, other: LineCounts) -> LineCounts:
-    total = dict(one)
-    for path, (added, removed) in other.items():
-        before = total.get(path, (0, 0))
-        total[path] = before[0] + added, before[1] + removed
+def add_line_counts(first: LineCounts, second: LineCounts) -> LineCounts:
+    total = dict(first)
+    for path, (added, removed) in second.items():
+        added_before, removed_before = total.get(path, (0, 0))
+        total[path] = (added_before + added, removed_before + removed)
     return total
 
 
 @dataclass
 class CheckProgress:
+    """What is known of a check, from its runs and from what the model or the person has said."""
+
     check: Check
     running: bool = False
     result: CheckFinished | None = None
+    """Its last run that was neither interrupted nor the baseline."""
     baseline: CheckFinished | None = None
+    """Its run at approval, before any work."""
     mark: Literal["claimed", "confirmed", "waived"] | None = None
     flagged: tuple[str, ...] = ()
+    """The files that it rests on and that the work has changed."""
     failures: int = 0
-    same_failures: int = 0
-    """In a row, with no file changed between them."""
+    failures_without_change: int = 0
+    """Failures in a row, with no file changed between them."""
 
     @property
     def status(self) -> CheckStatus:
         if self.result and self.result.ok:
             return "verified"
-        return self.mark or ("failed" if self.result else "open")
+        if self.mark:
+            return self.mark
+        return "failed" if self.result else "open"
 
     @property
     def passed_before(self) -> bool:
+        """Whether it passed before any work was done, so that a pass proves little."""
         return self.baseline is not None and self.baseline.ok
 
     @property
     def stuck(self) -> str | None:
+        """Why trying again looks hopeless, if it does."""
         if self.status != "failed":
             return None
-        if self.same_failures >= SAME_FAILURES:
-            return f"{self.check.id} failed {self.same_failures} times with no file changed."
-        return f"{self.check.id} failed {self.failures} times." * (self.failures >= ALL_FAILURES)
+        id = self.check.id
+        if self.failures_without_change >= _MAX_FAILURES_WITHOUT_CHANGE:
+            return f"{id} failed {self.failures_without_change} times with no file changed."
+        if self.failures >= _MAX_FAILURES:
+            return f"{id} failed {self.failures} times."
+        return None
 
-    def finish(self, run: CheckFinished) -> None:
+    def record_run(self, run: CheckFinished) -> None:
         self.running = False
         if run.interrupted:
             return
         if run.baseline:
             self.baseline = run
             return
-        last, self.result = self.result, run
-        if not run.ok:
-            again = last and not last.ok and last.fingerprint == run.fingerprint
-            self.same_failures = self.same_failures + 1 if again else 1
-            self.failures += 1
+        previous = self.result
+        self.result = run
+        if run.ok:
+            return
+        self.failures += 1
+        if previous and not previous.ok and previous.fingerprint == run.fingerprint:
+            self.failures_without_change += 1
+        else:
+            self.failures_without_change = 1
+
+    def record_mark(self, entry: CheckMarked) -> None:
+        if entry.mark == "stuck":
+            # It has been reported, so the count starts again.
+            self.failures = 0
+            self.failures_without_change = 0
+            return
+        self.mark = entry.mark
+        if entry.mark == "waived" and self.status == "verified":
+            self.result = None  # It will not run again, so that pass goes stale.

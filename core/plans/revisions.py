@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, field
+from typing import Final
 
 from pilothouse.core.plans.items import write_check, write_task
 from pilothouse.core.protocol.entries import LogEntry
@@ -15,24 +16,32 @@ from pilothouse.core.protocol.plans import (
     Task,
 )
 
+_DIFF_HEADER_LINES: Final = 2
+
 
 @dataclass
 class Revisions:
+    """The versions of one plan so far, and what its next version must take in."""
+
     latest: PlanDrafted | None = None
     previous: PlanDrafted | None = None
-    used: dict[str, Task | Check] = field(default_factory=dict)
+    items_by_id: dict[str, Task | Check] = field(default_factory=dict)
     """Every id of every version, with what it last stood for."""
     decisions: list[Decided] = field(default_factory=list)
-    """Those that no version holds yet."""
+    """The decisions that no version holds yet."""
     findings: tuple[Finding, ...] = ()
-    """Those that the next version must accept or reject."""
+    """The findings that the next version must accept or reject."""
     findings_seen: int = 0
+    """How many findings all versions have had, so that new ones get new numbers."""
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
             case PlanDrafted():
-                self.previous, self.latest, self.findings = self.latest, entry, ()
-                self.used |= {item.id: item for item in items_of(entry.plan)}
+                self.previous = self.latest
+                self.latest = entry
+                self.findings = ()
+                self.items_by_id |= {item.id: item for item in items_of(entry.plan)}
+                # Only a version that the model writes has the decisions put into it.
                 if entry.by == "model":
                     self.decisions = []
             case Decided():
@@ -41,14 +50,18 @@ class Revisions:
                 self.findings = entry.findings
                 self.findings_seen += len(entry.findings)
 
-    def reused_ids(self, plan: Plan, in_force: Plan | None) -> list[str]:
-        """Ids that an earlier version dropped, and that `plan` gives to something else."""
-        standing = [self.latest.plan if self.latest else None, in_force]
-        live = {item.id for version in standing if version for item in items_of(version)}
+    def reused_ids(self, plan: Plan, active_plan: Plan | None) -> list[str]:
+        """Returns the ids that a version has dropped, and that `plan` gives to something else."""
+        live_items = []
+        if self.latest:
+            live_items += items_of(self.latest.plan)
+        if active_plan:
+            live_items += items_of(active_plan)
+        dropped_ids = self.items_by_id.keys() - {item.id for item in live_items}
         return [
             item.id
             for item in items_of(plan)
-            if item.id not in live and self.used.get(item.id, item) != item
+            if item.id in dropped_ids and self.items_by_id[item.id] != item
         ]
 
 
@@ -57,11 +70,14 @@ def items_of(plan: Plan) -> list[Task | Check]:
 
 
 def changes_between(old: Plan, new: Plan) -> tuple[str, ...]:
-    rows = list(difflib.unified_diff(_rows(old), _rows(new), n=0, lineterm=""))[2:]
-    return tuple(row for row in rows if not row.startswith("@@"))
+    """Returns the lines that differ, each after a `+` or a `-`."""
+    diff = list(difflib.unified_diff(_lines_of(old), _lines_of(new), n=0, lineterm=""))
+    return tuple(line for line in diff[_DIFF_HEADER_LINES:] if not line.startswith("@@"))
 
 
-def _rows(plan: Plan) -> list[str]:
-    listed = [*map(write_task, plan.tasks), *map(write_check, plan.checks)]
-    plain = (row.removeprefix("- ").removeprefix("[ ] ") for row in listed)
-    return [plan.title, *filter(None, plan.detail.split("\n")), *plain]
+def _lines_of(plan: Plan) -> list[str]:
+    detail_lines = [line for line in plan.detail.split("\n") if line]
+    list_items = [*map(write_task, plan.tasks), *map(write_check, plan.checks)]
+    # A bullet would read as the diff's own minus sign.
+    item_lines = [item.removeprefix("- ").removeprefix("[ ] ") for item in list_items]
+    return [plan.title, *detail_lines, *item_lines]

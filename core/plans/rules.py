@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Final
 
+from pilothouse.core.plans.progress import DONE_STATES
 from pilothouse.core.plans.revisions import items_of
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Plan, TaskState
 
-MOST_ITEMS: Final = 2000
+_MAX_ITEMS: Final = 2000
 NEXT_STATES: Final[dict[TaskState, set[TaskState]]] = {
     "pending": {"in_progress", "skipped", "waived"},
     "in_progress": {"validating", "failed", "skipped", "waived"},
@@ -20,61 +21,85 @@ NEXT_STATES: Final[dict[TaskState, set[TaskState]]] = {
 
 
 def plan_faults(plan: Plan) -> list[tuple[str, str]]:
-    """Each fault, after the id that it is about."""
-    tasks, ids = {task.id for task in plan.tasks}, [item.id for item in items_of(plan)]
-    if not tasks:
+    """Returns what makes a plan unusable, as pairs of an item's id, or "", and a message."""
+    ids = [item.id for item in items_of(plan)]
+    if not plan.tasks:
         return [("", "A plan needs at least one task, listed under Implementation Items.")]
-    if len(ids) > MOST_ITEMS:
-        return [("", f"A plan can have {MOST_ITEMS:,} tasks and checks at most. Split it.")]
-    uses = Counter(map(str.casefold, ids))
-    faults = [
-        (id, f"The id {id} is used {uses[id.casefold()]} times. Give each item its own.")
-        for id in dict.fromkeys(ids)
-        if uses[id.casefold()] > 1
-    ]
-    for check in plan.checks:
-        if not check.covers:
-            faults.append((check.id, f"{check.id} covers no task. Name one."))
-        faults += [
-            (check.id, f"{check.id} covers {id}, which is not a task. Correct the id.")
-            for id in check.covers
-            if id not in tasks
-        ]
-    return faults
+    if len(ids) > _MAX_ITEMS:
+        return [("", f"A plan can have {_MAX_ITEMS:,} tasks and checks at most. Split it.")]
+    return _duplicate_id_faults(ids) + _coverage_faults(plan)
 
 
 def plan_warnings(plan: Plan) -> list[str]:
+    """Returns what makes a usable plan hard to prove."""
+    warnings = []
     covered = {id for check in plan.checks for id in check.covers}
-    bare = [task.id for task in plan.tasks if task.id not in covered]
-    warnings = [f"No check covers {', '.join(bare)}."] if bare else []
+    if uncovered := [task.id for task in plan.tasks if task.id not in covered]:
+        warnings.append(f"No check covers {', '.join(uncovered)}.")
     if not any(check.run for check in plan.checks):
         warnings.append("No check has a command, so only a person can confirm this plan.")
     return warnings
 
 
-def move_refusal(plan_state: PlanState, task_id: str, state: TaskState) -> str | None:
+def move_refusal(plan_state: PlanState, task_id: str, new_state: TaskState) -> str | None:
+    """Returns why the task may not move to `new_state`, or None if it may."""
     if not plan_state.active:
         return "There is no approved plan, so there is no task to update. Just do the work."
     if task_id not in plan_state.tasks:
         return f"There is no task {task_id}. The plan has: {', '.join(plan_state.tasks)}."
-    now, current = plan_state.tasks[task_id].state, plan_state.current
-    if state not in NEXT_STATES[now]:
-        if state in ("validating", "failed") and now not in ("done", "waived"):
-            return f"{task_id} is {now}, not in progress. Set it to in_progress first."
-        return f"{task_id} is already {now}."
-    if state == "in_progress" and current and current.task.id != task_id:
+    old_state = plan_state.tasks[task_id].state
+    if new_state not in NEXT_STATES[old_state]:
+        if new_state in ("validating", "failed") and old_state not in DONE_STATES:
+            return f"{task_id} is {old_state}, not in progress. Set it to in_progress first."
+        return f"{task_id} is already {old_state}."
+    current = plan_state.current
+    if new_state == "in_progress" and current and current.task.id != task_id:
         return f"{current.task.id} is still in progress. Set it to done, failed or skipped first."
     return None
 
 
 def unmet_condition(plan_state: PlanState) -> str | None:
-    """What keeps the plan from counting as done, as its checks last ran."""
-    tasks, checks = plan_state.tasks.items(), plan_state.checks.items()
-    if left := [f"{id} is {t.state}" for id, t in tasks if t.state not in ("done", "waived")]:
-        return f"{', '.join(left).replace('in_progress', 'in progress')}."
-    unproved = [id for id, c in checks if c.check.run and c.status not in ("verified", "waived")]
+    """Returns what keeps the plan from counting as done, going by its checks' last runs."""
+    unfinished = [
+        f"{id} is {progress.state}"
+        for id, progress in plan_state.tasks.items()
+        if progress.state not in DONE_STATES
+    ]
+    if unfinished:
+        return ", ".join(unfinished).replace("in_progress", "in progress") + "."
+
+    unproved = [
+        id
+        for id, progress in plan_state.checks.items()
+        if progress.check.run and progress.status not in ("verified", "waived")
+    ]
     if unproved:
         return f"{', '.join(unproved)} did not pass."
-    if not any(check.status in ("verified", "confirmed") for _, check in checks):
+
+    statuses = [progress.status for progress in plan_state.checks.values()]
+    if "verified" not in statuses and "confirmed" not in statuses:
         return "Every task is closed, but no check was verified or confirmed."
     return None
+
+
+def _duplicate_id_faults(ids: list[str]) -> list[tuple[str, str]]:
+    counts = Counter(map(str.casefold, ids))
+    faults = []
+    for id in dict.fromkeys(ids):
+        count = counts[id.casefold()]
+        if count > 1:
+            faults.append((id, f"The id {id} is used {count} times. Give each item its own."))
+    return faults
+
+
+def _coverage_faults(plan: Plan) -> list[tuple[str, str]]:
+    task_ids = {task.id for task in plan.tasks}
+    faults = []
+    for check in plan.checks:
+        if not check.covers:
+            faults.append((check.id, f"{check.id} covers no task. Name one."))
+        for id in check.covers:
+            if id not in task_ids:
+                message = f"{check.id} covers {id}, which is not a task. Correct the id."
+                faults.append((check.id, message))
+    return faults

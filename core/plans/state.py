@@ -1,9 +1,29 @@
-"""Where a session's plan stands, as a fold over its entries. Clients keep one too."""
+"""Where a session's plan stands, as a fold over its entries. Clients keep one too.
+
+`PlanState.apply` is the only way to change it, and it judges nothing: `rules` says what may be
+logged. A plan's life is:
+
+1. `PlanDrafted` makes a version the waiting `draft`, and `DraftClosed` takes it away unapproved.
+2. `PlanApproved` makes the draft the `approved` plan, which is then `active`.
+3. Tasks move and checks run. Time, tokens and edits are counted to the `current` task.
+4. `PlanClosed` ends it. It stays for display, and `PlanReopened` can make it active again.
+
+A draft can wait beside an active plan, as a revision of it. When that is approved, a task that is
+done stays done only if its text and its checks are unchanged. Every other task is pending again,
+and the checks that cover it lose their results.
+"""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, assert_never
 
-from pilothouse.core.plans.progress import FINISHED, WORKING, CheckProgress, TaskProgress, summed
+from pilothouse.core.plans.progress import (
+    DONE_STATES,
+    FINISHED_STATES,
+    WORKING_STATES,
+    CheckProgress,
+    TaskProgress,
+    add_line_counts,
+)
 from pilothouse.core.plans.revisions import Revisions
 from pilothouse.core.protocol.entries import LogEntry, Result, ToolFinished, TurnStarted
 from pilothouse.core.protocol.plans import (
@@ -28,10 +48,14 @@ from pilothouse.core.protocol.safety import FilesRestored
 
 @dataclass
 class PlanState:
+    """A session's waiting draft, its approved plan, and the progress of that plan's items."""
+
     draft: PlanDrafted | None = None
+    """The version that waits for approval."""
     approved: PlanDrafted | None = None
     """The last approved version. It stays here for display after it closes."""
     closed: str | None = None
+    """How the approved plan ended, if it has."""
     base_tree: str | None = None
     """The checkpoint from before any work on the plan."""
     approved_by: Literal["person", "flag"] = "person"
@@ -44,7 +68,7 @@ class PlanState:
     reviews: list[FindingsReported] = field(default_factory=list)
     revisions: Revisions = field(default_factory=Revisions)
     _turn: int = 0
-    _before_closing: Revisions = field(default_factory=Revisions)
+    _revisions_before_closing: Revisions = field(default_factory=Revisions)
 
     @property
     def plan(self) -> Plan | None:
@@ -60,36 +84,42 @@ class PlanState:
 
     @property
     def current(self) -> TaskProgress | None:
-        working = (task for task in self.tasks.values() if task.state in WORKING)
-        return next(working, None) if self.active else None
+        """The task that is being worked on. There is at most one."""
+        if not self.active:
+            return None
+        return next((task for task in self.tasks.values() if task.state in WORKING_STATES), None)
 
     @property
     def open_tasks(self) -> list[TaskProgress]:
-        """Failed tasks come last, so that the first is the natural one to start."""
-        tasks = [task for task in self.tasks.values() if task.state not in FINISHED]
-        return sorted(tasks, key=lambda task: task.state == "failed") if self.active else []
+        """The unfinished tasks. Failed ones come last, so the first is the one to start."""
+        if not self.active:
+            return []
+        tasks = [task for task in self.tasks.values() if task.state not in FINISHED_STATES]
+        return sorted(tasks, key=lambda task: task.state == "failed")
 
     @property
     def done_count(self) -> int:
-        return sum(task.state in ("done", "waived") for task in self.tasks.values())
+        return sum(1 for task in self.tasks.values() if task.state in DONE_STATES)
 
     def id_for(self, typed: str) -> str:
-        known = {id.casefold(): id for id in (*self.tasks, *self.checks)}
-        return known.get(typed.strip().casefold(), typed.strip())
+        """Returns the plan's spelling of an id that was typed in any case."""
+        typed = typed.strip()
+        known_ids = {id.casefold(): id for id in (*self.tasks, *self.checks)}
+        return known_ids.get(typed.casefold(), typed)
 
-    def checks_due(self, closing: str | None = None) -> list[Check]:
-        """Those with a command whose tasks are all finished; if given, once `closing` is."""
+    def checks_due(self, finishing_task: str | None = None) -> list[Check]:
+        """Returns the checks with a command whose tasks are all finished.
+
+        With `finishing_task`, only those that cover that task, which is taken to be finished.
+        """
         return [
-            check
-            for check in (c.check for c in self.checks.values() if c.mark != "waived")
-            if check.run
-            and closing in (None, *check.covers)
-            and all(self.tasks[id].state in FINISHED for id in check.covers if id != closing)
-            and (closing or any(self.tasks[id].state != "skipped" for id in check.covers))
+            progress.check
+            for progress in self.checks.values()
+            if progress.mark != "waived" and self._is_due(progress.check, finishing_task)
         ]
 
     def as_drafted(self) -> "PlanState":
-        """How the waiting draft would start out, for showing it."""
+        """Returns the state in which the waiting draft would start out, for showing it."""
         plan_state = PlanState()
         if self.draft:
             plan_state._adopt(self.draft)
@@ -97,7 +127,13 @@ class PlanState:
 
     def apply(self, entry: LogEntry) -> None:
         self.revisions.apply(entry)
-        self._turn = entry.id if isinstance(entry, TurnStarted) else self._turn
+        if isinstance(entry, TurnStarted):
+            self._turn = entry.id
+        self._apply_to_plan(entry)
+        self._apply_to_tasks(entry)
+        self._apply_to_checks(entry)
+
+    def _apply_to_plan(self, entry: LogEntry) -> None:
         match entry:
             case PlanDrafted():
                 self.draft = entry
@@ -106,76 +142,118 @@ class PlanState:
                 if entry.outcome == "discarded" and not self.active:
                     self.revisions = Revisions()
             case PlanApproved() if self.draft:
-                if not self.active:
-                    self.base_tree, self.reviews, self.began = entry.tree, [], self._turn
-                self.approved_by = entry.by
-                self._adopt(self.draft)
+                self._approve(self.draft, entry)
             case PlanClosed():
-                self.closed, self.undone = entry.outcome, False
-                self._before_closing, self.revisions = self.revisions, Revisions()
+                self.closed = entry.outcome
+                self.undone = False
+                self._revisions_before_closing = self.revisions
+                self.revisions = Revisions()
             case PlanReopened():
-                self.closed, self.revisions = None, self._before_closing
+                self.closed = None
+                self.revisions = self._revisions_before_closing
             case FilesRestored() if entry.steps:
                 self.undone = True
             case FindingsReported() if entry.on == "work":
                 self.reviews.append(entry)
-            case _:
-                self._apply_to_tasks(entry)
-                self._apply_to_checks(entry)
 
     def _apply_to_tasks(self, entry: LogEntry) -> None:
         match entry:
-            case TaskMoved() if task := self.tasks.get(entry.task):
-                task.move(entry)
-            case TurnStarted() if task := self.current:
-                task.since = entry.at
-            case Result() if task := self.current:
-                task.seconds, task.since = task.seconds_at(entry.at), None
-            case ToolFinished() if (change := entry.change) and (task := self.current):
-                task.edits = summed(task.edits, {change.path: (change.added, change.removed)})
-            case Spent() if task := self.current:
-                task.tokens += entry.usage.input_tokens + entry.usage.output_tokens
+            case TaskMoved() if entry.task in self.tasks:
+                self.tasks[entry.task].move(entry)
+            case TurnStarted() | Result() | ToolFinished() | Spent():
+                if task := self.current:
+                    _count_towards_task(entry, task)
 
     def _apply_to_checks(self, entry: LogEntry) -> None:
         match entry:
-            case CheckStarted() if check := self.checks.get(entry.check):
-                check.running = True
-            case CheckFinished() if check := self.checks.get(entry.check):
-                check.finish(entry)
-            case CheckMarked() if check := self.checks.get(entry.check):
-                if entry.mark == "stuck":
-                    check.failures = check.same_failures = 0
-                else:
-                    check.mark = entry.mark
-                    if entry.mark == "waived" and check.status == "verified":
-                        check.result = None  # It will not run again, so that pass goes stale.
+            case CheckStarted() if entry.check in self.checks:
+                self.checks[entry.check].running = True
+            case CheckFinished() if entry.check in self.checks:
+                self.checks[entry.check].record_run(entry)
+            case CheckMarked() if entry.check in self.checks:
+                self.checks[entry.check].record_mark(entry)
             case ChecksFlagged():
                 for id, check in self.checks.items():
                     check.flagged = entry.files.get(id, ())
 
+    def _is_due(self, check: Check, finishing_task: str | None) -> bool:
+        if not check.run:
+            return False
+        if finishing_task is not None and finishing_task not in check.covers:
+            return False
+        states = [self.tasks[id].state for id in check.covers if id != finishing_task]
+        if not all(state in FINISHED_STATES for state in states):
+            return False
+        # If every one of its tasks was skipped, there is nothing to check.
+        return finishing_task is not None or any(state != "skipped" for state in states)
+
+    def _approve(self, draft: PlanDrafted, approval: PlanApproved) -> None:
+        if not self.active:  # It is a new plan, not a revision.
+            self.base_tree = approval.tree
+            self.reviews = []
+            self.began = self._turn
+        self.approved_by = approval.by
+        self._adopt(draft)
+
     def _adopt(self, draft: PlanDrafted) -> None:
-        """A finished task keeps its state if a revision leaves its text and checks alone."""
-        new, old = draft.plan, self.plan if self.active else None
-        tasks, checks = (self.tasks, self.checks) if old else ({}, {})
-        self.tasks = {}
-        for task in new.tasks:
-            progress = self.tasks[task.id] = tasks.get(task.id) or TaskProgress(task)
-            same = old and task in old.tasks and _checks_of(task, old) == _checks_of(task, new)
-            if not (same and progress.state in ("done", "waived")):
-                progress.task = task
-                progress.since = None
-                progress.move(TaskMoved(task=task.id, state="pending"))
-        self.checks = {}
-        for check in new.checks:
-            before = checks.get(check.id)
-            if before is None or before.check != check:
-                claimed = check.id in new.ticked and not check.run
-                before = CheckProgress(check, mark="claimed" if claimed else None)
-            elif any(self.tasks[id].state == "pending" for id in check.covers):
-                before = CheckProgress(check, baseline=before.baseline, flagged=before.flagged)
-            self.checks[check.id] = before
-        self.approved, self.closed, self.draft = draft, None, None
+        """Makes `draft` the plan, and keeps what still holds of an active plan's progress."""
+        if not self.active:
+            self.tasks = {}
+            self.checks = {}
+        plan = draft.plan
+        # Tasks come first, because a check's progress depends on theirs.
+        self.tasks = {task.id: self._carry_over_task(task, plan) for task in plan.tasks}
+        self.checks = {check.id: self._carry_over_check(check, plan) for check in plan.checks}
+        self.approved = draft
+        self.closed = None
+        self.draft = None
+
+    def _carry_over_task(self, task: Task, new_plan: Plan) -> TaskProgress:
+        progress = self.tasks.get(task.id)
+        if progress is None:
+            return TaskProgress(task)
+        if progress.state in DONE_STATES and self._is_unchanged(task, new_plan):
+            return progress
+        progress.task = task
+        progress.since = None  # The move below is not logged, so it must add no time.
+        progress.move(TaskMoved(task=task.id, state="pending"))
+        return progress
+
+    def _is_unchanged(self, task: Task, new_plan: Plan) -> bool:
+        old_plan = self.plan
+        if old_plan is None or task not in old_plan.tasks:
+            return False
+        return _checks_covering(task, old_plan) == _checks_covering(task, new_plan)
+
+    def _carry_over_check(self, check: Check, new_plan: Plan) -> CheckProgress:
+        progress = self.checks.get(check.id)
+        if progress is None or progress.check != check:
+            # A tick in the file is only a claim, and counts for nothing where a command decides.
+            claimed = check.id in new_plan.ticked and not check.run
+            return CheckProgress(check, mark="claimed" if claimed else None)
+        if any(self.tasks[id].state == "pending" for id in check.covers):
+            return CheckProgress(check, baseline=progress.baseline, flagged=progress.flagged)
+        return progress
 
 
-def _checks_of(task: Task, plan: Plan) -> set[Check]:
+def _count_towards_task(
+    entry: TurnStarted | Result | ToolFinished | Spent, task: TaskProgress
+) -> None:
+    """Adds time, edits or tokens to the current task. Its clock runs only during turns."""
+    match entry:
+        case TurnStarted():
+            task.since = entry.at
+        case Result():
+            task.stop_clock(entry.at)
+        case ToolFinished():
+            if change := entry.change:
+                counts = {change.path: (change.added, change.removed)}
+                task.edits = add_line_counts(task.edits, counts)
+        case Spent():
+            task.tokens += entry.usage.input_tokens + entry.usage.output_tokens
+        case _:
+            assert_never(entry)
+
+
+def _checks_covering(task: Task, plan: Plan) -> set[Check]:
     return {check for check in plan.checks if task.id in check.covers}
