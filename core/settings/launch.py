@@ -11,20 +11,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Launch:
+    """Where and how to open a session: the folder, the variables and the command line's choices."""
+
     cwd: Path
     environ: Mapping[str, str] = field(repr=False)
+    """The session's variables, which need not be those of the process that runs it."""
     options: Mapping[str, object] = field(default_factory=dict)
     """Settings from the command line, which beat all others."""
     resume: str | None = None
+    """The session to reopen."""
     latest: bool = False
+    """Reopen the folder's most recent session."""
     attended: bool = True
     """Whether a person is there to answer questions."""
     approve_plan: bool = False
+    """The person approves a plan in advance, by a flag."""
     plan: Path | None = None
     """A plan file to start from."""
     trust: bool = False
+    """Use the project's own settings files, even if the person has not accepted them."""
     revived: bool = False
-    """It takes over from an engine that died, so the budget goes on where it was."""
+    """This engine takes over from one that died, so the budget goes on where it was."""
     detached: bool = False
     """Questions wait for a person, but none may hold up the start."""
     debug: bool = False
