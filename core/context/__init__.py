@@ -1,1 +1,1 @@
-"""What the model is shown: prompts, the token meter and compaction."""
+"""The model's context window: how full it is, what a compaction drops, and the summary left."""

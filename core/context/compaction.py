@@ -1,4 +1,12 @@
-"""Decides what a compaction masks, and where it cuts."""
+"""Decides what a compaction masks, and where it cuts.
+
+A compaction either masks old tool results, leaving a stub for each, or cuts the history in two
+and replaces the older part with a summary. These are pure functions of the history, and
+`loop/compaction.py` acts on their answers.
+
+`room` is the number of tokens that the window has for messages. An item is unseen if the model has
+not yet replied to it. Such an item is never masked.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -8,74 +16,116 @@ from pilothouse.core.messages.tokens import call_text, fitted, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.session.history import HistoryItem
 
-# Shares of the room for messages.
 TARGET_SHARE: Final = 0.39
+"""The share of the room that the history should take after a compaction."""
 TAIL_SHARE: Final = 0.12
+"""The share of the room for the newest items, which are kept word for word."""
 UNSEEN_SHARE: Final = 0.3
-_WORTH_MASKING: Final = 60
+"""The share of the room up to which unseen items are kept word for word."""
+_STUB_TOKENS: Final = 60
+"""A result that is no larger than this is not worth masking."""
+_MIN_CLIPPED_LENGTH: Final = 200
 
 
 def to_mask(items: Sequence[HistoryItem], room: int) -> list[HistoryItem]:
-    """Results from before the recent tail, and reads that a later call has made stale."""
-    unseen, recent, chosen = first_unseen(items), 0, []
-    later: set[tuple[str, str | None]] = set()
-    for index, item in reversed(list(enumerate(items))):
-        superseded = False
-        if (call := item.call) and isinstance(call.arguments, dict):
-            path, span = str(call.arguments.get("path")), call_text(call)
-            superseded = call.name == "read" and not later.isdisjoint([(path, span), (path, None)])
-            if call.name in ("read", "write") and getattr(item.message, "ok", False):
-                later.add((path, span if call.name == "read" else None))
-        recent += 0 if superseded else item.tokens
-        old = superseded or recent > room * TAIL_SHARE
-        if old and index < unseen and call and item.was is None and item.tokens > _WORTH_MASKING:
+    """Returns the results to mask, newest first: stale reads, and those before the recent tail."""
+    unseen_start = _first_unseen_index(items)
+    stale_reads = _stale_read_indexes(items)
+    tail_tokens = 0
+    chosen = []
+    for index in reversed(range(len(items))):
+        item = items[index]
+        is_stale = index in stale_reads
+        if not is_stale:
+            tail_tokens += item.tokens
+        is_old = tail_tokens > room * TAIL_SHARE
+        if (is_stale or is_old) and index < unseen_start and _is_worth_masking(item):
             chosen.append(item)
     return chosen
 
 
 def cut_point(items: Sequence[HistoryItem], room: int, task_ended: int = 0) -> int:
-    """The index of the first item to keep. It is never that of a call's result.
+    """Returns the index of the first item to keep. It is never that of a call's result.
 
     What the model has not seen yet gets a larger share: it needs a message or a result to act
     on, not a summary of one. A message at the very end is kept whatever its size. Within the
     tail, the first step after entry `task_ended` is preferred.
     """
-    unseen = first_unseen(items)
+    unseen_start = _first_unseen_index(items)
     # Asked for by hand, a compaction should shrink even a history that is far from full.
     tail_room = TAIL_SHARE * min(room, sum(item.tokens for item in items))
-    cut = len(items) - bool(items and isinstance(items[-1].message, User))
-    kept = 0
+    unseen_room = UNSEEN_SHARE * room
+    cut = len(items)
+    if items and isinstance(items[-1].message, User):
+        cut -= 1
+    kept_tokens = 0
     for index in reversed(range(1, len(items))):
-        kept += items[index].tokens
-        if kept > (room * UNSEEN_SHARE if index >= unseen else tail_room):
+        item = items[index]
+        is_seen = index < unseen_start
+        kept_tokens += item.tokens
+        if kept_tokens > (tail_room if is_seen else unseen_room):
             break
-        if not isinstance(items[index].message, ToolResult):
-            if index < unseen and items[index].entry < task_ended:
-                break
-            cut = index
+        if isinstance(item.message, ToolResult):
+            continue
+        if is_seen and item.entry < task_ended:
+            break
+        cut = index
     return cut
 
 
-def first_unseen(items: Sequence[HistoryItem]) -> int:
+def transcript(items: Sequence[HistoryItem], tokens: int) -> str:
+    """Returns the messages as plain text within `tokens`. The longest are shortened first."""
+    texts = [_as_text(item) for item in items]
+    max_length = max(map(len, texts), default=0)
+    while True:
+        joined = "\n\n".join(clip(text, max_length) for text in texts)
+        if text_tokens(joined) <= tokens:
+            return joined
+        if max_length < _MIN_CLIPPED_LENGTH:
+            return clip(joined, fitted(joined, tokens))
+        max_length = max_length * 2 // 3
+
+
+def _first_unseen_index(items: Sequence[HistoryItem]) -> int:
+    """The last reply counts as unseen if it has calls, since it must stay with their results."""
     for index in reversed(range(len(items))):
-        if isinstance(message := items[index].message, Assistant):
+        message = items[index].message
+        if isinstance(message, Assistant):
             return index if message.calls else index + 1
     return 0
 
 
-def transcript(items: Sequence[HistoryItem], tokens: int) -> str:
-    """The messages as plain text within `tokens`. The longest are shortened first."""
-    texts = [_as_text(item) for item in items]
-    limit = max(map(len, texts), default=0)
-    while text_tokens(joined := "\n\n".join(clip(text, limit) for text in texts)) > tokens:
-        if limit < 200:
-            return clip(joined, fitted(joined, tokens))
-        limit = limit * 2 // 3
-    return joined
+def _stale_read_indexes(items: Sequence[HistoryItem]) -> set[int]:
+    """Finds each read that was made again later, or whose file was written whole later."""
+    stale = set()
+    later_reads: set[str] = set()
+    later_written_paths: set[str] = set()
+    for index in reversed(range(len(items))):
+        call = items[index].call
+        if call is None or not isinstance(call.arguments, dict):
+            continue
+        path = str(call.arguments.get("path"))
+        result = items[index].message
+        succeeded = isinstance(result, ToolResult) and result.ok
+        if call.name == "read":
+            read = call_text(call)
+            if read in later_reads or path in later_written_paths:
+                stale.add(index)
+            if succeeded:
+                later_reads.add(read)
+        elif call.name == "write" and succeeded:
+            later_written_paths.add(path)
+    return stale
+
+
+def _is_worth_masking(item: HistoryItem) -> bool:
+    is_unmasked_result = item.call is not None and item.was is None
+    return is_unmasked_result and item.tokens > _STUB_TOKENS
 
 
 def _as_text(item: HistoryItem) -> str:
-    if isinstance(message := item.message, User):
+    message = item.message
+    if isinstance(message, User):
         return f"[user]\n{message.text}"
     if isinstance(message, ToolResult):
         kind = "result" if message.ok else "error"

@@ -1,71 +1,108 @@
-"""How full the model's context window is: the provider's last count, and a guess for the rest."""
+"""How full the model's context window is: the provider's last count, and an estimate for the rest.
+
+There are two units. Estimated tokens come from the length of a text, and are what `History` and
+`preamble` hold. Real tokens are the provider's, and are what `window`, `limit` and `used` are in.
+`scale` is the ratio between them, learnt from the provider's count of the last request.
+"""
 
 from dataclasses import dataclass
 from typing import Final
 
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
-from pilothouse.core.session.history import History
+from pilothouse.core.session.history import History, HistoryItem, TokenCount
 from pilothouse.core.system.shell import LARGEST_OUTPUT
 
 ASSUMED_WINDOW: Final = 128_000
-LARGEST_RESERVE: Final = 32_000
 SMALLEST_ROOM: Final = 500
-BATCH_SHARE: Final = 0.24
-CALL_SHARE: Final = 0.1
-_CREDIBLE: Final = 0.3
-"""A count below this share of the guess is from a server that truncates, or does not count."""
-_KINDS: Final = {User: "Your messages", Assistant: "Replies", ToolResult: "Tool output"}
+
+_MAX_REPLY_RESERVE: Final = 32_000
+_MIN_REPLY_TOKENS: Final = 256
+_BATCH_SHARE: Final = 0.24
+"""The share of the room that the results of one batch of calls may take."""
+_CALL_SHARE: Final = 0.1
+"""The share of the room that the result of one call may take."""
+_MIN_CALL_BYTES: Final = 6000
+_MIN_CREDIBLE_SCALE: Final = 0.3
+"""A count below this share of the estimate is from a server that truncates, or does not count."""
+_MAX_SCALE: Final = 3.0
+_LABELS: Final = {User: "Your messages", Assistant: "Replies", ToolResult: "Tool output"}
 
 
 @dataclass
 class ContextMeter:
+    """Measures a history against one model's window, and shares out the room that is left."""
+
     preamble: int
-    """The guess for the system prompt and the tools."""
+    """The estimate for the system prompt and the tools."""
     window: int = ASSUMED_WINDOW
 
     @property
     def limit(self) -> int:
         """The most that a request may hold. The rest is kept for the reply."""
-        return self.window - min(self.window // 5, LARGEST_RESERVE)
+        reply_reserve = min(self.window // 5, _MAX_REPLY_RESERVE)
+        return self.window - reply_reserve
 
     def scale(self, history: History) -> float:
-        """Real tokens for each that is guessed, in this session with this model."""
-        if (count := history.count) is None:
+        """Returns the real tokens for each estimated one, in this session with this model."""
+        count = history.count
+        if count is None:
             return 1.0
         ratio = count.tokens / (self.preamble + count.estimate)
-        return min(3.0, ratio) if ratio >= _CREDIBLE else 1.0
+        return min(_MAX_SCALE, ratio) if ratio >= _MIN_CREDIBLE_SCALE else 1.0
 
     def room(self, history: History) -> int:
-        """What the limit leaves for messages, in guessed tokens."""
-        # A low count is not leaned on: what comes next may be denser.
-        return max(SMALLEST_ROOM, int(self.limit / max(1, self.scale(history))) - self.preamble)
+        """Returns what the limit leaves for messages, in estimated tokens."""
+        estimated_limit = int(self.limit / self._cautious_scale(history))
+        return max(SMALLEST_ROOM, estimated_limit - self.preamble)
 
     def used(self, history: History) -> int:
-        count, scale = history.count, self.scale(history)
-        if count and count.holds and count.tokens >= _CREDIBLE * (self.preamble + count.estimate):
-            return count.tokens + int((history.estimate - count.estimate) * max(1, scale))
-        return int((self.preamble + history.estimate) * scale)
+        """Returns the real tokens that a request would hold now."""
+        count = history.count
+        if count and count.holds and self._is_credible(count):
+            added_since_count = history.estimate - count.estimate
+            return count.tokens + int(added_since_count * self._cautious_scale(history))
+        return int((self.preamble + history.estimate) * self.scale(history))
 
     def batch_bytes(self, history: History) -> int:
-        return int(self.room(history) * BATCH_SHARE * BYTES_PER_TOKEN)
+        """Returns how much output the calls of one batch may give the model in all."""
+        return int(self.room(history) * _BATCH_SHARE * BYTES_PER_TOKEN)
 
     def call_bytes(self, history: History) -> int:
-        usual = int(self.room(history) * CALL_SHARE * BYTES_PER_TOKEN)
-        return min(LARGEST_OUTPUT, self.batch_bytes(history), max(6000, usual))
+        """Returns how much output one call may give the model."""
+        share = int(self.room(history) * _CALL_SHARE * BYTES_PER_TOKEN)
+        return min(LARGEST_OUTPUT, self.batch_bytes(history), max(_MIN_CALL_BYTES, share))
 
     def parts(self, history: History, system: str) -> dict[str, int]:
-        """What fills the context, scaled so that it adds up to what the provider counted."""
-        instructions = text_tokens(system)
-        sizes = {"Instructions": instructions, "Tool descriptions": self.preamble - instructions}
+        """Returns the tokens of each kind of content, scaled so that they add up to `used`."""
+        system_tokens = text_tokens(system)
+        estimates = {
+            "Instructions": system_tokens,
+            "Tool descriptions": self.preamble - system_tokens,
+        }
         for item in history.items:
-            kind = _KINDS[type(item.message)]
-            if item.message.text.startswith("<pilothouse>") and isinstance(item.message, User):
-                kind = "Notes from Pilothouse" if item.entry else "Summary"
-            sizes[kind] = sizes.get(kind, 0) + item.tokens
-        scale = self.used(history) / sum(sizes.values())
-        return {kind: round(tokens * scale) for kind, tokens in sizes.items()}
+            label = _label_of(item)
+            estimates[label] = estimates.get(label, 0) + item.tokens
+        scale = self.used(history) / sum(estimates.values())
+        return {label: round(tokens * scale) for label, tokens in estimates.items()}
 
     def reply_room(self, history: History) -> int:
+        """Returns the most tokens to ask for in the reply."""
+        free = self.window - self.used(history)
         # The margin covers an estimate that is a little low.
-        return max(256, (self.window - self.used(history)) * 3 // 4)
+        return max(_MIN_REPLY_TOKENS, free * 3 // 4)
+
+    def _cautious_scale(self, history: History) -> float:
+        # A low count is not leaned on: what comes next may be denser.
+        return max(1, self.scale(history))
+
+    def _is_credible(self, count: TokenCount) -> bool:
+        return count.tokens >= _MIN_CREDIBLE_SCALE * (self.preamble + count.estimate)
+
+
+def _label_of(item: HistoryItem) -> str:
+    message = item.message
+    if isinstance(message, User) and message.text.startswith("<pilothouse>"):
+        # The summary is the one item that stands for no entry of the log.
+        return "Notes from Pilothouse" if item.entry else "Summary"
+    return _LABELS[type(message)]

@@ -1,7 +1,16 @@
-"""Writes a summary within a budget. Its ledger is built afresh from the log each time."""
+"""Writes the summary that takes the place of the older history, within a budget of tokens.
+
+All of it is built afresh from the session's state each time, so nothing fades from one compaction
+to the next. The exception is the account, "The work so far", which a model writes.
+
+Sections are filled in order of importance, and each takes up to a share of what those before it
+have left. They are shown in another order, that of `_Title`. Whatever is cut short names the id by
+which the model can recall the whole.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import Final
+from enum import StrEnum
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.messages.tokens import fitted, text_tokens
@@ -11,93 +20,199 @@ from pilothouse.core.session.history import HistoryItem
 from pilothouse.core.session.state import State
 
 ACCOUNT_SHARE: Final = 0.25
-_ORDER: Final = (
-    "The person's first message",
-    "Their later messages",
-    "Decisions",
-    "The work so far",
-    "Files that you read",
-    "Files that you changed",
-    "Commits",
-    "Commands that failed when last run",
-    "Running jobs",
-    "Plan",
-    "Mode",
-)
+"""The share of a summary's budget that the model is asked to fill with its account."""
+
+_CLIP_NOTE_TOKENS: Final = 25
+"""Kept free in a text that is cut, for the notes that say so."""
+_LIST_HEADING_TOKENS: Final = 12
+"""Kept free in a list, for its title and the count of older lines."""
+_LINE_OVERCOUNT_TOKENS: Final = 3
+"""`text_tokens` adds the framing of a whole message, most of which a line does not need."""
+_TOKENS_PER_ID: Final = 2
+_MIN_IDS_LISTED: Final = 3
+
+# How many characters are shown of each thing in a list.
+_JOB_LENGTH: Final = 120
+_DECISION_LENGTH: Final = 600
+_COMMAND_LENGTH: Final = 150
+_OUTPUT_LENGTH: Final = 240
+
+
+class _Title(StrEnum):
+    """The sections of a summary, in the order in which they are shown."""
+
+    FIRST_MESSAGE = "The person's first message"
+    LATER_MESSAGES = "Their later messages"
+    DECISIONS = "Decisions"
+    ACCOUNT = "The work so far"
+    FILES_READ = "Files that you read"
+    FILES_CHANGED = "Files that you changed"
+    COMMITS = "Commits"
+    FAILING_COMMANDS = "Commands that failed when last run"
+    JOBS = "Running jobs"
+    PLAN = "Plan"
+    MODE = "Mode"
+
+
+# The share that each section may take of the tokens that are left when its turn comes.
+_WORKING_SHARES: Final = {
+    _Title.PLAN: 0.45,
+    _Title.FIRST_MESSAGE: 0.8,
+    _Title.JOBS: 0.1,
+    _Title.DECISIONS: 0.25,
+    _Title.LATER_MESSAGES: 0.6,
+    _Title.FAILING_COMMANDS: 0.25,
+    _Title.FILES_CHANGED: 0.2,
+    _Title.COMMITS: 0.1,
+    _Title.FILES_READ: 0.12,
+    _Title.ACCOUNT: 0.95,
+}
+_PLANNING_SHARES: Final = _WORKING_SHARES | {
+    _Title.DECISIONS: 0.35,
+    _Title.FAILING_COMMANDS: 0.1,
+    _Title.FILES_READ: 0.3,
+}
+
+
+class _Message(NamedTuple):
+    """One of the person's messages, with the id of its entry."""
+
+    entry_id: int
+    text: str
 
 
 class _Sections:
-    """Each section takes up to a share of what those before it have left."""
+    """A summary that is being filled, and the tokens that are left for it."""
 
-    def __init__(self, tokens: int) -> None:
-        self.left, self.texts = tokens, dict[str, str]()
+    def __init__(self, tokens: int, shares: dict[_Title, float]) -> None:
+        self._tokens_left = tokens
+        self._shares = shares
+        self._texts: dict[_Title, str] = {}
 
-    def put(self, title: str, text: str) -> None:
+    def allowance(self, title: _Title) -> float:
+        """Returns the tokens that a section may take if it is added now."""
+        return self._tokens_left * self._shares[title]
+
+    def add(self, title: _Title, text: str) -> None:
+        """Adds a section whatever its size. An empty one is left out."""
         if text:
-            self.texts[title] = text
-            self.left -= text_tokens(title + text)
+            self._texts[title] = text
+            self._tokens_left -= text_tokens(title + text)
 
-    def text(self, title: str, text: str, share: float, more: str = "") -> None:
-        if text_tokens(text) > (tokens := int(max(0, self.left) * share)):
-            text = clip(text, fitted(text, max(0, tokens - 25))) + more
-        self.put(title, text)
+    def add_clipped(self, title: _Title, text: str, recall_id: int | None = None) -> None:
+        """Adds a text, without its middle if it is too long. `recall_id` has the whole."""
+        tokens = int(max(0, self.allowance(title)))
+        if text_tokens(text) > tokens:
+            text = clip(text, fitted(text, max(0, tokens - _CLIP_NOTE_TOKENS)))
+            if recall_id is not None:
+                text += f"\n[Whole: recall id {recall_id}]"
+        self.add(title, text)
 
-    def newest(self, title: str, lines: Iterable[str], share: float, joiner: str = "\n") -> None:
-        tokens, kept, every = self.left * share - 12, list[str](), list(lines)
-        while every and (tokens := tokens - text_tokens(every[-1]) + 3) >= 0:
-            kept.append(every.pop())
-        older = [f"[{len(every):,} older]"] if every and kept else []
-        self.put(title, joiner.join([*older, *reversed(kept)]))
+    def add_newest(self, title: _Title, lines: Iterable[str], separator: str = "\n") -> None:
+        """Adds as many of the last lines as fit, after a count of the rest."""
+        tokens_left = self.allowance(title) - _LIST_HEADING_TOKENS
+        older = list(lines)
+        kept = []
+        while older:
+            tokens_left -= text_tokens(older[-1]) - _LINE_OVERCOUNT_TOKENS
+            if tokens_left < 0:
+                break
+            kept.append(older.pop())
+        if older and kept:
+            kept.append(f"[{len(older):,} older]")
+        self.add(title, separator.join(reversed(kept)))
+
+    def render(self) -> str:
+        titles = [title for title in _Title if title in self._texts]
+        return "\n\n".join(f"## {title}\n{self._texts[title]}" for title in titles)
 
 
 def write_summary(state: State, kept: Sequence[HistoryItem], account: str, tokens: int) -> str:
-    facts, plan_state, planning = (
-        state.facts,
-        state.plan_state,
-        state.mode == "plan" or state.plan_state.draft,
-    )
-    sections = _Sections(tokens - text_tokens(note("compacted", body="")))
-    sections.put("Mode", prompt(f"notes/mode_{state.mode}") if state.mode != "agent" else "")
-    if plan := outline(plan_state):
-        whole = plan_state.draft or plan_state.approved
-        move = f"{next_move(plan_state)}\n" if plan_state.active else ""
-        sections.text(
-            "Plan", move + plan, 0.45, f"\n[Whole: recall id {whole.id}]" if whole else ""
-        )
-    first_kept = kept[0].entry if kept else state.last_id + 1
-    said = [(id, text) for id, text in state.said.items() if id < first_kept]
-    for id, text in said[:1]:
-        sections.text("The person's first message", text, 0.8, f"\n[Whole: recall id {id}]")
-    jobs = (f"- job {id}: {one_line(command, 120)}" for id, command in state.running_jobs.items())
-    sections.newest("Running jobs", jobs, 0.1)
-    decisions = (f"- {one_line(text, 600)} (id {id})" for id, text in facts.decisions.items())
-    sections.newest("Decisions", decisions, 0.35 if planning else 0.25)
-    sections.put("Their later messages", _later(said[1:], sections.left * 0.6))
-    failing = (
-        f"- `{one_line(command, 150)}` (id {id}): {one_line(output[-240:], 240)}"
-        for command, (id, output) in facts.failing.items()
-    )
-    sections.newest("Commands that failed when last run", failing, 0.1 if planning else 0.25)
-    sections.newest("Files that you changed", facts.changed, 0.2, ", ")
-    sections.newest("Commits", (f"- {commit}" for commit in facts.commits), 0.1)
-    sections.newest("Files that you read", facts.read, 0.3 if planning else 0.12, ", ")
-    sections.text("The work so far", account, 0.95)
-    body = (f"## {title}\n{sections.texts[title]}" for title in _ORDER if title in sections.texts)
-    return note("compacted", body="\n\n".join(body))
+    """Returns the summary of all that came before the items in `kept`, in about `tokens`."""
+    is_planning = state.mode == "plan" or state.plan_state.draft is not None
+    shares = _PLANNING_SHARES if is_planning else _WORKING_SHARES
+    frame_tokens = text_tokens(note("compacted", body=""))
+    sections = _Sections(tokens - frame_tokens, shares)
+    messages = _messages_before(state, kept)
+
+    if state.mode != "agent":
+        sections.add(_Title.MODE, prompt(f"notes/mode_{state.mode}"))
+    _add_plan(sections, state)
+    if messages:
+        sections.add_clipped(_Title.FIRST_MESSAGE, messages[0].text, messages[0].entry_id)
+    sections.add_newest(_Title.JOBS, _job_lines(state))
+    sections.add_newest(_Title.DECISIONS, _decision_lines(state))
+    later_messages = _quote_messages(messages[1:], sections.allowance(_Title.LATER_MESSAGES))
+    sections.add(_Title.LATER_MESSAGES, later_messages)
+    sections.add_newest(_Title.FAILING_COMMANDS, _failure_lines(state))
+    sections.add_newest(_Title.FILES_CHANGED, state.facts.changed, ", ")
+    sections.add_newest(_Title.COMMITS, (f"- {commit}" for commit in state.facts.commits))
+    sections.add_newest(_Title.FILES_READ, state.facts.read, ", ")
+    sections.add_clipped(_Title.ACCOUNT, account)
+    return note("compacted", body=sections.render())
 
 
-def _later(said: list[tuple[int, str]], tokens: float) -> str:
-    """The newest that fit, word for word and each once. The rest are named by id."""
-    whole, named, seen = list[str](), list[int](), set[str]()
-    tokens, for_ids = tokens * 0.9, int(tokens * 0.1 / 2)
-    for id, text in reversed(said):
-        if text not in seen:
-            seen.add(text)
-            if (size := text_tokens(text)) <= tokens:
-                whole.append(text)
-                tokens -= size
-            else:
-                named.append(id)
-    listed = ", ".join(map(str, reversed(named[: max(3, for_ids)])))
-    rest = [f"[{len(named):,} more; recall them by id: {listed}]"] if named else []
-    return "\n---\n".join([*rest, *reversed(whole)])
+def _messages_before(state: State, kept: Sequence[HistoryItem]) -> list[_Message]:
+    first_kept_id = kept[0].entry if kept else state.last_id + 1
+    return [
+        _Message(entry_id, text)
+        for entry_id, text in state.said.items()
+        if entry_id < first_kept_id
+    ]
+
+
+def _add_plan(sections: _Sections, state: State) -> None:
+    plan_state = state.plan_state
+    text = outline(plan_state)
+    if not text:
+        return
+    if plan_state.active:
+        text = f"{next_move(plan_state)}\n{text}"
+    plan_entry = plan_state.draft or plan_state.approved
+    sections.add_clipped(_Title.PLAN, text, plan_entry.id if plan_entry else None)
+
+
+def _job_lines(state: State) -> list[str]:
+    return [
+        f"- job {job_id}: {one_line(command, _JOB_LENGTH)}"
+        for job_id, command in state.running_jobs.items()
+    ]
+
+
+def _decision_lines(state: State) -> list[str]:
+    return [
+        f"- {one_line(text, _DECISION_LENGTH)} (id {entry_id})"
+        for entry_id, text in state.facts.decisions.items()
+    ]
+
+
+def _failure_lines(state: State) -> list[str]:
+    lines = []
+    for command, (entry_id, output) in state.facts.failing.items():
+        output_end = one_line(output[-_OUTPUT_LENGTH:], _OUTPUT_LENGTH)
+        lines.append(f"- `{one_line(command, _COMMAND_LENGTH)}` (id {entry_id}): {output_end}")
+    return lines
+
+
+def _quote_messages(messages: list[_Message], tokens: float) -> str:
+    """Returns the newest messages that fit, word for word and each once, and the others' ids."""
+    # A tenth of the tokens is for the ids.
+    tokens_left = tokens * 0.9
+    max_ids = max(_MIN_IDS_LISTED, int(tokens * 0.1 / _TOKENS_PER_ID))
+    blocks = []  # Newest first, as are the ids.
+    left_out_ids = []
+    seen = set()
+    for message in reversed(messages):
+        if message.text in seen:
+            continue
+        seen.add(message.text)
+        size = text_tokens(message.text)
+        if size <= tokens_left:
+            blocks.append(message.text)
+            tokens_left -= size
+        else:
+            left_out_ids.append(message.entry_id)
+    if left_out_ids:
+        listed = ", ".join(map(str, reversed(left_out_ids[:max_ids])))
+        blocks.append(f"[{len(left_out_ids):,} more; recall them by id: {listed}]")
+    return "\n---\n".join(reversed(blocks))
