@@ -1,4 +1,4 @@
-"""Keeps a session's index up to date, off the engine's thread."""
+"""Keeps a session's recall index up to date, off the engine's thread."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.store import LOG_NAME
@@ -17,50 +18,57 @@ T = TypeVar("T")
 
 
 class RecallIndexer:
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._one_at_a_time = journal, asyncio.Lock()
-        self._catching_up: asyncio.Task[None] | None = None
-        self._slice: asyncio.Future[bool] | None = None
-        journal.watchers.append(self._watch)
+    """Runs queries on a session's index, one at a time, after indexing what the log has gained."""
 
-    async def consult(self, question: Callable[["RecallIndex"], T]) -> T:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._lock = asyncio.Lock()
+        self._background = Supervisor()
+        self._slice: asyncio.Future[bool] | None = None
+        """The last thread that was set to index. It is not supervised: it cannot be cancelled."""
+        journal.watchers.append(self._on_event)
+
+    async def consult(self, query: Callable[["RecallIndex"], T]) -> T:
+        """Runs `query` in a thread. An index that is damaged is built again, once."""
+        # Imported late, to keep SQLite out of start-up.
         import sqlite3
 
         from pilothouse.core.recall.index import RecallIndex
 
         index = RecallIndex(self._journal.folder / LOG_NAME, self._journal.redactor.redact)
-        async with self._one_at_a_time:
+        async with self._lock:
+            with suppress(sqlite3.Error):
+                return await self._update_and_query(index, query)
+            index.discard()
             try:
-                try:
-                    return await self._consult(index, question)
-                except sqlite3.Error:
-                    index.discard()
-                    return await self._consult(index, question)
+                return await self._update_and_query(index, query)
             except sqlite3.Error as error:
                 raise ToolError(
                     f"The index cannot be built ({error}). Read the files again."
                 ) from None
 
     async def close(self) -> None:
-        if self._catching_up:
-            self._catching_up.cancel()
-        await asyncio.gather(
-            *filter(None, [self._catching_up, self._slice]), return_exceptions=True
-        )
+        await self._background.cancel()
+        if self._slice:
+            await asyncio.gather(self._slice, return_exceptions=True)
 
-    async def _consult(self, index: "RecallIndex", question: Callable[["RecallIndex"], T]) -> T:
-        if self._slice:  # A thread that an interrupt left running.
+    async def _update_and_query(
+        self, index: "RecallIndex", query: Callable[["RecallIndex"], T]
+    ) -> T:
+        if self._slice:  # An interrupt may have left that thread running.
             await asyncio.wait([self._slice])
-        while True:
+        is_up_to_date = False
+        while not is_up_to_date:
             self._slice = asyncio.ensure_future(asyncio.to_thread(index.advance))
-            if await asyncio.shield(self._slice):
-                return await asyncio.to_thread(question, index)
+            is_up_to_date = await asyncio.shield(self._slice)
+        return await asyncio.to_thread(query, index)
 
-    def _watch(self, event: Event) -> None:
-        """A recall is likeliest after a compaction, and should not have to wait then."""
-        if event.type == "compacted" and (self._catching_up is None or self._catching_up.done()):
-            self._catching_up = asyncio.create_task(self._catch_up())
+    def _on_event(self, event: Event) -> None:
+        # A recall is likeliest after a compaction, and should not have to wait then.
+        if event.type == "compacted" and not self._background.busy:
+            self._background.start(self._catch_up(), "indexing the log for recall")
 
     async def _catch_up(self) -> None:
+        # The next recall meets the same error, and reports it.
         with suppress(ToolError, OSError):
             await self.consult(lambda _: None)
