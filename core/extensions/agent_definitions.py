@@ -65,7 +65,7 @@ class AgentDefinitions:
     @cached_property
     def all(self) -> dict[str, AgentDefinition]:
         """A later place wins."""
-        found = self._discovery.each("agents", lambda path, _: _read(path))
+        found = self._discovery.load_all("agents", lambda path, _: _read(path))
         return {definition.name.lower(): definition for definition in found}
 
     def named(self, name: str) -> AgentDefinition:

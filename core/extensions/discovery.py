@@ -41,14 +41,13 @@ class Discovery:
 
     home: Home
     """Pilothouse's own folders."""
-    users: Path
-    """The user's home directory."""
+    user_home: Path
     guard: Guard
     warn: Callable[[str], None]
 
     def folders(self, kind: ExtensionKind) -> dict[Path, bool]:
         """Returns the folders to search, lowest first, each with whether it is the user's."""
-        user_folders = [self.users / name for name in _OTHER_AGENTS_IN_HOME[kind]]
+        user_folders = [self.user_home / name for name in _OTHER_AGENTS_IN_HOME[kind]]
         user_folders.append(self.home.config / kind)
         root = self.guard.files.root
         project_folders = [root / name for name in _OTHER_AGENTS_IN_PROJECT[kind]]
@@ -56,24 +55,24 @@ class Discovery:
         # When the project is the home directory, a folder is in both lists, and is the user's.
         return {folder: folder in user_folders for folder in user_folders + project_folders}
 
-    def each(self, kind: ExtensionKind, read: Callable[[Path, Path], T]) -> Iterator[T]:
+    def load_all(self, kind: ExtensionKind, read: Callable[[Path, Path], T]) -> Iterator[T]:
         """Yields `read(file, folder)` for each file. One that fails is left out, with a warning."""
         pattern = SKILL_FILE if kind == "skills" else "*.md"
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
         for folder, is_trusted in folders.items():
             for path in _find_files(folder, pattern):
                 try:
-                    yield read(self.permitted(path, own=is_trusted), folder)
+                    yield read(self.permitted(path, trusted=is_trusted), folder)
                 except UserError as error:
                     self.warn(f"One of the {kind} is left out. {error}")
 
-    def permitted(self, path: Path, *, own: bool) -> Path:
-        """Returns `path` if it may be loaded, or raises `UserError`. `own` means the user's."""
+    def permitted(self, path: Path, *, trusted: bool) -> Path:
+        """Returns `path` if it may be loaded, or raises `UserError`. A project's is not trusted."""
         # Unlike pathlib's, these two do not raise on a loop of links or a folder that is closed.
         target = Path(os.path.realpath(path))
         if not os.path.isfile(target):  # noqa: PTH113
             raise UserError(f"{path} is not a file. Fix or remove it.")
-        if own:
+        if trusted:
             return path
         verdict = self.guard.policy.on_read(target, path)
         if verdict.effect != "allow":

@@ -36,8 +36,8 @@ class Instructions:
         """Those that every request starts with, by their text. The most specific comes last."""
         discovery, files = self._discovery, self._discovery.guard.files
         own = [
-            *(discovery.users / name for name in _IN_HOME),
-            *_rules(discovery.users),
+            *(discovery.user_home / name for name in _IN_HOME),
+            *_rules(discovery.user_home),
             *_in([discovery.home.config]),
         ]
         found: dict[str, Path] = {}
@@ -84,7 +84,7 @@ def _gather(
     if not os.path.isfile(path):  # noqa: PTH113
         return
     try:
-        text = read_plain(discovery.permitted(path, own=own)).strip()
+        text = read_plain(discovery.permitted(path, trusted=own)).strip()
         if not text or (text := discovery.guard.journal.redactor.redact(text)) in found:
             return
         if sum(map(len, found)) + len(text) > MOST_CHARACTERS:
@@ -95,7 +95,7 @@ def _gather(
         discovery.warn(f"Some instructions are left out. {error}")
         return
     found[text] = path
-    for imported in _imports(text, path, discovery.users):
+    for imported in _imports(text, path, discovery.user_home):
         if imported.suffix == ".md" and not (
             os.path.lexists(imported) or ".local" in imported.name
         ):

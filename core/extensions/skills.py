@@ -2,13 +2,14 @@
 
 A skill is a folder with a `SKILL.md`. The model loads it with a tool, and the user can run it as a
 slash command. A custom command is a single file, and is only for the user. Both have the same front
-matter and placeholders, so one class stands for both.
+matter and placeholders.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
@@ -16,6 +17,8 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.settings.front_matter import read_front_matter
+
+_Command = TypeVar("_Command", bound="CustomCommand")
 
 _LONGEST_NAME: Final = 80
 _LONGEST_DESCRIPTION: Final = 1024
@@ -34,8 +37,8 @@ _PLACEHOLDER_ZERO: Final = re.compile(r"\$0(?![.,]?\d)")
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """A skill or a custom command, as its front matter describes it."""
+class CustomCommand:
+    """A Markdown file that stands for a message, as its front matter describes it."""
 
     name: str
     description: str
@@ -45,6 +48,7 @@ class Recipe:
     resolved_path: Path
     """Where `path` led when it was permitted. A link that is changed later is not followed."""
     model_invocable: bool
+    """Only a skill is ever offered to the model, whatever this says."""
     user_invocable: bool
 
     @property
@@ -54,10 +58,16 @@ class Recipe:
         if not file.is_file() or file.resolve() != file:
             raise UserError(f"{self.path} has moved. Start Pilothouse again to find it.")
         _, body = read_front_matter(file)
-        if self.path.name != SKILL_FILE:
-            return body
+        return body
+
+
+class Skill(CustomCommand):
+    """A command with a folder of its own, whose other files its text may refer to."""
+
+    @property
+    def body(self) -> str:
         folder = clean(str(self.path.parent))
-        body = body.replace("${CLAUDE_SKILL_DIR}", folder)
+        body = super().body.replace("${CLAUDE_SKILL_DIR}", folder)
         return f"{body}\n\n[This skill's files are in {folder}]"
 
 
@@ -65,10 +75,10 @@ class Recipes:
     """A session's skills and custom commands. Of two with one name, the last one found wins."""
 
     def __init__(self, discovery: Discovery) -> None:
-        all_skills = {skill.name: skill for skill in discovery.each("skills", _read_skill)}
+        all_skills = {skill.name: skill for skill in discovery.load_all("skills", _read_skill)}
         self.skills = {name: skill for name, skill in all_skills.items() if skill.model_invocable}
         """What the model may load, by name."""
-        candidates = [*all_skills.values(), *discovery.each("commands", _read_skill)]
+        candidates = [*all_skills.values(), *discovery.load_all("commands", _read_command)]
         self.commands = {command.name: command for command in candidates if command.user_invocable}
         """What the user may run as a slash command, by name. Skills are among them."""
 
@@ -97,17 +107,28 @@ class Recipes:
         return message
 
 
-def _read_skill(path: Path, folder: Path) -> Recipe:
-    """Reads a skill's file or a command's, which was found below `folder`."""
+def _read_skill(path: Path, _folder: Path) -> Skill:
     fields, body = read_front_matter(path)
+    name = str(fields.get("name") or path.parent.name)
+    return _from_front_matter(Skill, name, path, fields, body)
+
+
+def _read_command(path: Path, folder: Path) -> CustomCommand:
+    """Reads a file that was found below `folder`, a folder of commands."""
     if path.name == SKILL_FILE:
-        name = str(fields.get("name") or path.parent.name)
-    else:
-        # The file git/push.md is the command /git:push.
-        name = ":".join(path.relative_to(folder).with_suffix("").parts)
+        return _read_skill(path, folder)
+    fields, body = read_front_matter(path)
+    # The file git/push.md is the command /git:push.
+    name = ":".join(path.relative_to(folder).with_suffix("").parts)
+    return _from_front_matter(CustomCommand, name, path, fields, body)
+
+
+def _from_front_matter(
+    kind: type[_Command], name: str, path: Path, fields: Mapping[str, object], body: str
+) -> _Command:
     first_line = body.partition("\n")[0]
     description = str(fields.get("description") or first_line)
-    return Recipe(
+    return kind(
         name=re.sub(r"[^\w:.-]+", "-", name.lower())[:_LONGEST_NAME],
         description=one_line(description, _LONGEST_DESCRIPTION),
         takes=one_line(_hint_as_written(fields.get("argument_hint", "")), _LONGEST_ARGUMENT_HINT),

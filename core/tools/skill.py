@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
 from pilothouse.core.base.errors import ToolError, UserError
-from pilothouse.core.extensions.skills import Recipe
+from pilothouse.core.extensions.skills import Skill
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
@@ -12,7 +12,7 @@ class SkillArguments(Arguments):
 class SkillTool(Tool[SkillArguments]):
     name, effect, arguments = "skill", "none", SkillArguments
 
-    def __init__(self, skills: Mapping[str, Recipe]) -> None:
+    def __init__(self, skills: Mapping[str, Skill]) -> None:
         self._skills = skills
 
     async def run(self, arguments: SkillArguments, context: CallContext) -> ToolOutput:
