@@ -16,13 +16,15 @@ from pilothouse.core.plans.rules import move_refusal
 from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
 from pilothouse.core.session.journal import Journal
 
-Wanted = Literal["in_progress", "done", "failed", "skipped"]
+RequestedState = Literal["in_progress", "done", "failed", "skipped"]
 """The states that the model may ask for."""
 
 _MOST_FILES_RECORDED: Final = 500
 
 
-async def move_task(check_runner: CheckRunner, task_id: str, state: Wanted, note: str = "") -> str:
+async def move_task(
+    check_runner: CheckRunner, task_id: str, state: RequestedState, note: str = ""
+) -> str:
     """Moves a task as the model asks, and returns what to tell it.
 
     Raises `ToolRefusal` if the rules forbid the move, and `ToolError` if a check fails.

@@ -1,11 +1,11 @@
 from pilothouse.core.checks.runner import CheckRunner
-from pilothouse.core.checks.transitions import Wanted, move_task
+from pilothouse.core.checks.transitions import RequestedState, move_task
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 
 
 class TaskArguments(Arguments):
     id: str
-    state: Wanted
+    state: RequestedState
     note: str = ""
 
 

@@ -173,4 +173,4 @@ class LineView(EventSubscriber):
         ):
             return self.selection.text(self.lines_of)
         at_cursor = self.blocks[self.cursor : self.cursor + 1] if self.cursor is not None else []
-        return "".join(block.words(self.palette) for block in at_cursor)
+        return "".join(block.plain_text(self.palette) for block in at_cursor)

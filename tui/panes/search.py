@@ -32,7 +32,7 @@ class Search:
     def seek(self, query: str) -> None:
         pane, self.query, self._at = self.pane, query, None
         if query and len(self._words) != len(pane.blocks):
-            self._words = [block.words(pane.palette).lower() for block in pane.blocks]
+            self._words = [block.plain_text(pane.palette).lower() for block in pane.blocks]
         wanted = query.lower()
         self._hits = [index for index, words in enumerate(self._words) if query and wanted in words]
         self._go_to_block(self._hits[min(0, self.onwards)] if self._hits else None, self.onwards)

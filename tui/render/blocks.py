@@ -23,7 +23,7 @@ class Block(ABC):
     flipped = False
     """The user has opened it while others are folded, or folded it while others are open."""
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         """Returns all of the block's text, folded or not, for searching and copying."""
         lines = self.draw(_UNWRAPPED_WIDTH, palette, expanded=True)
         return "\n".join(text_of(line).rstrip() for line in lines).strip()

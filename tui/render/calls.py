@@ -75,7 +75,7 @@ class Call(Block):
         command = arguments.get("command")
         return command if isinstance(command, str) else ""
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         subject = self.command or call_subject(self.start.arguments)
         if self.end is None:
             result = ""

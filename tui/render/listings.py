@@ -68,7 +68,7 @@ class FileDiff(Block):
     def __init__(self, change: "FileChange") -> None:
         self._change = change
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         return f"{self._change.path}\n{self._change.diff}"
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:

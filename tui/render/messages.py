@@ -37,7 +37,7 @@ class Said(Block):
     def __init__(self, text: str) -> None:
         self._text = text
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         return self._text
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
@@ -64,7 +64,7 @@ class Growing(Block):
         self._pieces = [text]
         return text
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         return self.text
 
     def add(self, text: str) -> None:
@@ -122,7 +122,7 @@ class Remark(Block):
         self._text = text
         self._tone = tone
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         return self._text
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:

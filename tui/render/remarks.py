@@ -60,7 +60,7 @@ def _plan_decision(event: "Event", view: "SessionView") -> str | None:
             approver = "You" if event.by == "person" else "--approve-plan"
             return f"{approver} approved plan v{event.version}."
         case "draft_closed" if event.outcome != "critiqued":
-            return _describe_closed_draft(event, view.drafted)
+            return _describe_closed_draft(event, view.draft_version)
         case "plan_closed" if event.outcome != "finished":
             return f"You {event.outcome} plan v{view.plan_state.version}."
         case "check_marked" if event.mark in ("confirmed", "waived"):

@@ -34,7 +34,7 @@ class Printed(Block):
         """Whether further output should go to a new chunk."""
         return len(self._text) > _LIVE_CHUNK_CHARACTERS
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         return self._text
 
     def add(self, text: str) -> None:
@@ -71,7 +71,7 @@ class SavedChunk(Block):
         self._path = path
         self._offset = offset
 
-    def words(self, palette: Palette) -> str:
+    def plain_text(self, palette: Palette) -> str:
         data = b""
         with suppress(OSError), self._path.open("rb") as file:
             file.seek(self._offset)
@@ -86,7 +86,7 @@ class SavedChunk(Block):
         return data[start:end].decode("utf-8", "replace")
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        return Printed(self.words(palette)).draw(width, palette, expanded)
+        return Printed(self.plain_text(palette)).draw(width, palette, expanded)
 
 
 def whole_output(text: str, saved_path: str | None) -> list[Block]:

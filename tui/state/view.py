@@ -2,7 +2,7 @@
 
 - `SessionView.apply` is given every event in order, before any pane sees it. Panes only read.
 - Past entries come first, then `Ready`, then entries and live events as they happen.
-- Live events are not logged, so what comes from them alone (`context`, `retry`, `answering`) is
+- Live events are not logged, so what comes from them alone, such as the context's size, is
   missing from a replay, and from a client that attaches later until the next one arrives.
 - The plan, the spend, the budget, the sub-agents and the goal are folded by the engine's own
   classes, so that the screen cannot disagree with the engine.
@@ -90,7 +90,7 @@ class SessionView:
     """The start of each turn's first message, by the turn's id."""
     turn: int = 0
     """The id of the entry that started the latest turn."""
-    drafted: int = 0
+    draft_version: int = 0
     """The version of the plan's last draft."""
 
     @property
@@ -126,7 +126,7 @@ class SessionView:
         self.agents.apply(entry)
         self.goal.apply(entry)
 
-    def _apply_entry(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912 (a table)
+    def _apply_entry(self, entry: LogEntry) -> None:
         match entry.type:
             case "turn_started":
                 self._start_turn(entry)
@@ -159,7 +159,7 @@ class SessionView:
                 self.queued.clear()
                 self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
             case "plan_drafted":
-                self.drafted = entry.version
+                self.draft_version = entry.version
             case "renamed":
                 self.title = entry.title
             case "model_changed":
@@ -220,7 +220,7 @@ class SessionView:
             case _:
                 assert_never(entry)
 
-    def _apply_live_event(self, event: LiveEvent) -> None:  # noqa: C901 (a table)
+    def _apply_live_event(self, event: LiveEvent) -> None:
         match event.type:
             case "delta":
                 self.heard = self.now()
