@@ -1,3 +1,5 @@
+"""Choosing a theme, writing one, and working without colour."""
+
 import pytest
 
 from pilothouse.core.base.errors import UserError
@@ -14,10 +16,9 @@ async def test_a_theme_is_previewed_then_dropped_or_saved(bench):
     async with at_the_workbench(bench) as person:
         await person.sends("/theme")
         await person.press(*"mine")
-        assert (person.app.palette.theme.accent, person.app.palette.theme.dark) == (
-            "#ff0000",
-            False,
-        )
+        previewed = person.app.palette.theme
+        assert previewed.accent == "#ff0000"
+        assert previewed.dark is False
         await person.press("escape")
         assert person.app.palette.theme.id == "dark"
         await person.sends("/theme")
@@ -47,10 +48,11 @@ async def test_no_color_leaves_no_colour(bench, monkeypatch):
     script = calls(bash(r"printf '\e[31mred\n'")), says("```py\nimport a\n```")
     async with at_the_workbench(bench, *script, opening="go") as person:
         await person.sees("✓ Done")
-        styles = [
-            s.style for row in person.app.screen._compositor.render_strips() for s in row if s.style
-        ]
-        assert all(not c or c.is_default for style in styles for c in (style.color, style.bgcolor))
+        rows = person.app.screen._compositor.render_strips()
+        styles = [segment.style for row in rows for segment in row if segment.style]
+        for style in styles:
+            assert not style.color or style.color.is_default
+            assert not style.bgcolor or style.bgcolor.is_default
 
 
 def test_a_diff_marks_the_words_that_changed():
@@ -64,17 +66,17 @@ def test_a_diff_marks_the_words_that_changed():
     ]
     marks = palette.added_word.bgcolor, palette.removed_word.bgcolor
     lines = draw_diff(rows, "a.py", 80, palette)
-    assert [s.text for line in lines for s in line if s.style.bgcolor in marks] == [
-        "count",
-        "amount",
-    ]
+    segments = [segment for line in lines for segment in line]
+    marked_words = [segment.text for segment in segments if segment.style.bgcolor in marks]
+    assert marked_words == ["count", "amount"]
 
 
 @pytest.mark.parametrize("plain", [True, False])
 async def test_without_blending_a_dialog_shows_its_choice_and_the_screen(bench, monkeypatch, plain):
     if plain:
         monkeypatch.setenv("NO_COLOR", "1")
-    script, options = calls(bash("touch a")), {"approval": "ask", "theme": "terminal"}
+    script = calls(bash("touch a"))
+    options = {"approval": "ask", "theme": "terminal"}
     async with at_the_workbench(bench, script, opening="go", size=(80, 24), **options) as person:
         await person.is_asked("No, and tell the model why")
         await person.press("down")

@@ -1,3 +1,5 @@
+"""Wrapping, Markdown, streaming and program output, drawn without a screen."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,7 +43,8 @@ def test_wrapping_fits_the_cells_and_loses_nothing(texts, width, words):
 
 @given(st.lists(st.tuples(BLOCKS, st.sampled_from(["\n", "\n\n"])), max_size=6), st.integers(1, 40))
 def test_a_streamed_reply_ends_up_as_if_drawn_whole(blocks, step):
-    text, stream = "".join(block + gap for block, gap in blocks), MarkdownStream(40, PALETTE)
+    text = "".join(block + gap for block, gap in blocks)
+    stream = MarkdownStream(40, PALETTE)
     for end in range(0, len(text), step):
         stream.lines(text[:end])
     assert plain(stream.lines(text)) == plain(draw_markdown(text, 40, PALETTE))
@@ -52,14 +55,22 @@ def test_a_streamed_reply_ends_up_as_if_drawn_whole(blocks, step):
     [("", "Row N\n\n"), ("", "- row N\n"), ("```py\n", "row = N\n"), ("|a|\n|-|\n", "|row N|\n")],
 )
 def test_a_long_open_block_is_not_parsed_whole_for_each_new_line(monkeypatch, opening, row):
-    sizes, parse = [], streaming.parse
-    monkeypatch.setattr(streaming, "parse", lambda text: sizes.append(len(text)) or parse(text))
-    text, stream = opening, MarkdownStream(40, PALETTE)
+    sizes = []
+    real_parse = streaming.parse
+
+    def measured_parse(text):
+        sizes.append(len(text))
+        return real_parse(text)
+
+    monkeypatch.setattr(streaming, "parse", measured_parse)
+    text = opening
+    stream = MarkdownStream(40, PALETTE)
     for number in range(200):
         text += row.replace("N", str(number))
         lines = stream.lines(text)
     assert max(sizes) < 300
-    assert [int(line.split()[-1]) for line in plain(lines) if "ow" in line] == list(range(200))
+    numbered_lines = [line for line in plain(lines) if "ow" in line]
+    assert [int(line.split()[-1]) for line in numbered_lines] == list(range(200))
 
 
 def test_what_markdown_would_hide_is_shown():
@@ -69,22 +80,33 @@ def test_what_markdown_would_hide_is_shown():
 
 
 def test_output_keeps_colour_and_the_last_state_of_a_progress_bar():
-    (line,) = Printed("10%\r\x1b[31m99%\x1b[0m\x1b[1A ok\n").draw(40, PALETTE, False)
+    (line,) = Printed("10%\r\x1b[31m99%\x1b[0m\x1b[1A ok\n").draw(40, PALETTE, expanded=False)
     assert plain([line]) == ["99% ok"]
     assert [part.text for part in line if part.text and part.style.color.number == 1] == ["99%"]
 
 
 def luminance(colour):
-    parts = [int(colour[start : start + 2], 16) / 255 for start in (1, 3, 5)]
-    linear = [v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in parts]
-    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+    """Returns the relative luminance of `#rrggbb`, as WCAG defines it."""
+    red, green, blue = (linear(byte / 255) for byte in bytes.fromhex(colour[1:]))
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+def linear(channel):
+    if channel <= 0.04045:
+        return channel / 12.92
+    return ((channel + 0.055) / 1.055) ** 2.4
+
+
+def contrast(first_colour, second_colour):
+    dim, bright = sorted([luminance(first_colour), luminance(second_colour)])
+    return (bright + 0.05) / (dim + 0.05)
 
 
 @pytest.mark.parametrize("name", sorted(set(theme_names()) - {"terminal"}))
 def test_every_text_colour_is_readable_on_every_background(name):
     theme = load_theme(name)
-    inks = "text muted accent success warning error keyword string number name"
-    for ink in inks.split():
-        for ground in ("background", "surface", "added", "removed"):
-            dim, bright = sorted(luminance(getattr(theme, role)) for role in (ink, ground))
-            assert (bright + 0.05) / (dim + 0.05) >= 4.4, (ink, ground)
+    foregrounds = "text muted accent success warning error keyword string number name"
+    for foreground in foregrounds.split():
+        for background in ("background", "surface", "added", "removed"):
+            ratio = contrast(getattr(theme, foreground), getattr(theme, background))
+            assert ratio >= 4.4, (foreground, background)
