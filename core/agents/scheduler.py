@@ -10,12 +10,12 @@ from functools import partial
 
 from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.loop.runner import reported
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.agents import Scheduled
 from pilothouse.core.protocol.commands import RunWorkflow, Schedule, Submit
 from pilothouse.core.protocol.questions import RestartQuestion
+from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.settings.launch import Launch
 
 Begin = Callable[[Submit | RunWorkflow, Model | None], Awaitable[None]]
@@ -33,6 +33,8 @@ class Scheduler:
 
     def arm(self, schedule: Schedule) -> None:
         runtime, journal = self._runtime, self._runtime.journal
+        # A ticket means something only to the client that sent it, so it is not stored.
+        schedule = schedule.model_copy(update={"ticket": 0})
         if not runtime.settings.limits:
             raise UserError(
                 "A schedule needs a budget for each run. Add one, such as --max-cost 2."
@@ -104,7 +106,7 @@ class Scheduler:
             if journal.state.in_turn:
                 journal.notify("A scheduled run is skipped, because the last has not ended.")
             else:
-                await reported(journal, partial(self._begin, schedule.work, model))
+                await run_and_reply(journal, partial(self._begin, schedule.work, model))
             if every := schedule.every:
                 due = schedule.at + every * (math.floor(-wait / every) + 1)
                 self._stored = replace(stored, schedule=schedule.model_copy(update={"at": due}))

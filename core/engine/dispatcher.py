@@ -7,6 +7,7 @@ from functools import partial
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_from_file
 from pilothouse.core.engine.assembly import assemble, close_runtime
@@ -19,7 +20,7 @@ from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.model_choice import NO_MODEL, ModelChoice
 from pilothouse.core.loop.compaction import make_room
 from pilothouse.core.loop.hooks import AttentionHooks, warn_of_unknown_tools
-from pilothouse.core.loop.runner import TurnRunner, Work, reported
+from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn, start_turn
 from pilothouse.core.mcp.servers import McpServers
@@ -34,6 +35,7 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
@@ -42,6 +44,14 @@ from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.repository import current_branch
 
 LONGEST_MESSAGE: Final = 4_000_000
+# These may be slow, and no later command depends on them, so they run beside the queue.
+_QUERIES: Final = (
+    commands.FindFiles,
+    commands.ListModels,
+    commands.ShowContext,
+    commands.ShowDiff,
+    commands.ShowServers,
+)
 
 
 class Dispatcher:
@@ -53,8 +63,9 @@ class Dispatcher:
         questions: Questions,
         model: Model | None,
         send: Callable[[commands.Command], None],
-        announce: Callable[[], None],
+        publish_ready: Callable[[], None],
     ) -> None:
+        announce = publish_ready
         self._launch, self._journal, self._announce = launch, journal, announce
         self.runtime = runtime = assemble(launch, settings, journal, questions, announce)
         runtime.router.main = model
@@ -63,8 +74,8 @@ class Dispatcher:
         self._runner = TurnRunner(runtime, announce)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._undo = UndoCommands(runtime, self._runner, announce)
-        self._errands: set[asyncio.Task[str]] = set()
-        self._shells: set[asyncio.Task[str]] = set()
+        self._background = Supervisor(journal.notify_error)
+        self._shells = Supervisor(journal.notify_error)
         self._chores = SessionCommands(runtime, Home.find(launch.environ))
         self._questions, self._crew = questions, AgentCommands(runtime, self._runner, launch)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
@@ -95,24 +106,43 @@ class Dispatcher:
             runtime.workspace.sandbox.begin_test()
 
     async def close(self) -> None:
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await self._shells.cancel()
+        await self._background.cancel()
         await self.workflows.close()
         await self._crew.close()
         await asyncio.gather(self.servers.close(), self._attention.close())
         await self._choice.close()
         await close_runtime(self.runtime)
 
-    async def handle(self, command: commands.Command) -> asyncio.Task[str] | None:
-        """Returns the background task that finishes the command, if there is one."""
+    async def dispatch(self, command: commands.Command) -> None:
+        """Handles a command, or starts the task that will. Either way it gets its reply."""
+        work = partial(self._handle_and_reply, command)
+        if isinstance(command, commands.RunShell):
+            self._shells.start(work(), command.type)
+        elif isinstance(command, _QUERIES):
+            self._background.start(work(), command.type)
+        elif isinstance(command, commands.UndoCommand) and not self._runner.busy:
+            await self._runner.start_between_turns(work)
+        else:
+            await work()
+
+    async def _handle_and_reply(self, command: commands.Command) -> None:
+        handle = partial(self._handle, command)
+        succeeded = await run_and_reply(self._journal, handle, command.ticket)
+        if isinstance(command, commands.Submit) and not succeeded:
+            self._hand_back(clean(command.text).strip())
+
+    def _hand_back(self, text: str) -> None:
+        if text:
+            self._journal.publish(MessagesReturned(texts=(text,)))
+
+    async def _handle(self, command: commands.Command) -> None:
         match command:
             case commands.Submit():
-                await self._submit_or_return(clean(command.text).strip(), command.follow_up)
+                text = self.runtime.recipes.expanded(clean(command.text).strip())
+                await self._submit(text, command.follow_up)
             case commands.Interrupt():
-                for shell in self._shells:
-                    shell.cancel()
-                await self._runner.interrupt()
+                await asyncio.gather(self._shells.cancel(), self._runner.interrupt())
             case Answer():
                 self._questions.answer(command)
             case commands.SetMode():
@@ -129,23 +159,19 @@ class Dispatcher:
             case commands.SaveTheme():
                 self._chores.save_theme(command.theme)
             case commands.FindFiles():
-                return self._errand(partial(self._chores.find_files, command))
+                await self._chores.find_files(command)
             case commands.ShowContext():
-                return self._errand(partial(self._chores.show_context, command.ticket))
+                await self._chores.show_context(command.ticket)
             case commands.ShowServers():
-                return self._errand(partial(self.servers.show, command))
+                await self.servers.show(command)
             case commands.RunShell():
-                work = partial(run_own_command, self.runtime, clean(command.command))
-                self._shells.add(shell := self._errand(work))
-                shell.add_done_callback(self._shells.discard)
-                return shell
+                await run_own_command(self.runtime, clean(command.command))
             case commands.SetModel():
                 self._set_model(command)
             case commands.ListModels():
-                return self._errand(partial(self._choice.list, command))
+                await self._choice.list(command)
             case commands.ShowDiff():
-                scope = command.scope.strip()
-                return self._errand(partial(self._undo.show_diff, scope, command.ticket))
+                await self._undo.show_diff(command.scope.strip(), command.ticket)
             case commands.Compact():
                 await self._compact(command.model_copy(update={"focus": clean(command.focus)}))
             case commands.SetBudget() | commands.SetSlots() | commands.DirectAgent():
@@ -159,7 +185,6 @@ class Dispatcher:
                 if not isinstance(command, commands.ClosePlan | commands.Vouch | commands.Verify):
                     self._require_model()
                 await self._plans.handle(command)
-        return None
 
     def ready(self) -> Ready:
         runtime, recipes = self.runtime, self.runtime.recipes.commands
@@ -188,19 +213,6 @@ class Dispatcher:
         if state.model and state.model.model != options.get("model"):
             stale += ["model", "base_url"]
         return {name: value for name, value in options.items() if name not in stale}
-
-    def _errand(self, work: Work) -> asyncio.Task[str]:
-        self._errands.add(errand := asyncio.create_task(reported(self._journal, work)))
-        errand.add_done_callback(self._errands.discard)
-        return errand
-
-    async def _submit_or_return(self, text: str, follow_up: bool) -> None:
-        try:
-            await self._submit(self.runtime.recipes.expanded(text), follow_up)
-        except UserError as error:
-            self._journal.notify(str(error), "error")
-            if text:
-                self._journal.publish(MessagesReturned(texts=(text,)))
 
     async def _submit(self, text: str, follow_up: bool) -> None:
         state = self._journal.state

@@ -1,4 +1,11 @@
-"""One session's engine: commands in, events out."""
+"""One session's engine: commands in, events out.
+
+- Commands are handled one at a time, in the order sent, so each sees the whole effect of the last.
+  Work that takes long, such as a turn, is only started by its command.
+- An `Answer` skips the queue, because the command ahead of it may be waiting for that answer.
+- If the project has files that the person has not trusted yet, that question comes before any
+  command. The engine starts without those files, and is put together again if they are trusted.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,16 +13,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import open_journal
-from pilothouse.core.loop.runner import reported
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import CommandHandled, ContextMeasured, Ready
+from pilothouse.core.protocol.live import ContextMeasured, Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
+from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -25,74 +33,87 @@ from pilothouse.core.system.repository import find_root
 
 
 class Engine:
-    """Made inside a running event loop. Raises `UserError` if the session cannot be opened."""
+    """A session that runs in this process. It must be made inside a running event loop."""
 
     outlives_us = False
 
     def __init__(self, launch: Launch, model: Model | None = None) -> None:
-        self._launch, self._model = launch, model
+        """`model` replaces the one in the settings. Raises `UserError` if it cannot open."""
+        self._launch = launch
+        self._model = model
+        self._home = Home.find(launch.environ)
         self._root = find_root(launch.cwd.resolve())
         loaded = load_settings(launch, self._root)
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
         self.journal = open_journal(launch)
+        open_debug_log(self._home.debug_log, self.journal.redactor, debug=launch.debug)
         self._questions = Questions(self.journal, attended=launch.attended)
-        self._settled = not (loaded.untrusted and launch.attended and not launch.detached)
+        self._awaits_trust = bool(loaded.untrusted) and launch.attended and not launch.detached
         try:
-            self.dispatcher = self._conducted(loaded)
-            if self._settled:
+            self.dispatcher = self._make_dispatcher(loaded)
+            if not self._awaits_trust:
                 self._begin(loaded)
         except UserError:
             self.journal.close()
             raise
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
-        self._server = asyncio.create_task(self._serve(loaded))
+        self._serving = asyncio.create_task(self._serve(loaded))
 
     def send(self, command: commands.Command) -> None:
-        # An answer goes straight through, since what is ahead of it may be waiting for it.
         if isinstance(command, Answer):
-            self._questions.answer(command)
-        elif isinstance(command, commands.Interrupt) and not self._settled:
+            self._answer(command)
+        elif isinstance(command, commands.Interrupt) and self._awaits_trust:
             for question in list(self.journal.state.open_questions):
-                self._questions.answer(Answer(question=question, choice="ignore"))
+                self._answer(Answer(question=question, choice="ignore"))
+            acknowledge(self.journal, command.ticket)
         else:
             self._commands.put_nowait(command)
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         events = self.journal.listen(past=past, greeting=self._ready())
         if self.journal.state.history.items:
-            self.dispatcher.runtime.report_context()
+            self.journal.publish(self._context_use())
         return events
 
     def present(self) -> list[Event]:
-        """What follows the past entries for a client that joins now."""
-        meter, history = self.dispatcher.runtime.meter, self.journal.state.history
-        context = ContextMeasured(tokens=meter.used(history), window=meter.window)
-        return [self._ready(), *[context] * bool(history.items), *self.journal.in_flight.events]
+        """Returns what follows the past entries, for a client that joins now."""
+        events: list[Event] = [self._ready()]
+        if self.journal.state.history.items:
+            events.append(self._context_use())
+        return [*events, *self.journal.in_flight.events]
 
     async def is_idle(self) -> bool:
-        """Once the commands so far have been obeyed."""
-        if self._settled:
+        """Waits for the commands sent so far, and says whether any work is running or due."""
+        if not self._awaits_trust:
             await self._commands.join()
         return not (self.journal.state.in_turn or self.dispatcher.workflows.scheduler.is_armed)
 
     async def close(self) -> None:
-        if self._settled:
+        if not self._awaits_trust:
             self.send(commands.Interrupt())
             await self._commands.join()
-        self._server.cancel()
-        await asyncio.wait([self._server])
+        self._serving.cancel()
+        await asyncio.wait([self._serving])
         await self.dispatcher.close()
         self.journal.close()
 
-    def _conducted(self, loaded: LoadedSettings) -> Dispatcher:
+    def _answer(self, answer: Answer) -> None:
+        try:
+            self._questions.answer(answer)
+        except UserError as error:
+            reject(self.journal, answer.ticket, str(error))
+        else:
+            acknowledge(self.journal, answer.ticket)
+
+    def _make_dispatcher(self, loaded: LoadedSettings) -> Dispatcher:
         return Dispatcher(
             self._launch,
             loaded.settings,
             self.journal,
             self._questions,
             self._model,
-            self.send,
-            self._announce,
+            send=self.send,
+            publish_ready=self._publish_ready,
         )
 
     def _begin(self, loaded: LoadedSettings) -> None:
@@ -105,45 +126,35 @@ class Engine:
         self.dispatcher.begin(self._plan)
 
     async def _serve(self, loaded: LoadedSettings) -> None:
-        """Takes commands one at a time, so that each sees the whole effect of the last."""
-        if not self._settled:
-            await reported(self.journal, lambda: self._ask_for_trust(loaded))
-            self._announce()
+        if self._awaits_trust:
+            await run_and_reply(self.journal, partial(self._ask_for_trust, loaded))
+            self._publish_ready()
         while True:
             command = await self._commands.get()
-            if error := await reported(self.journal, partial(self._handle, command)):
-                self._answer(command, error)
+            await self.dispatcher.dispatch(command)
             self._commands.task_done()
 
-    async def _handle(self, command: commands.Command) -> None:
-        def answer_for(task: asyncio.Task[str]) -> None:
-            self._answer(command, "It was interrupted." if task.cancelled() else task.result())
-
-        if background := await self.dispatcher.handle(command):
-            background.add_done_callback(answer_for)
-        else:
-            self._answer(command, "")
-
-    def _answer(self, command: commands.Command, error: str) -> None:
-        if command.ticket:
-            self.journal.publish(CommandHandled(ticket=command.ticket, error=error))
-
     async def _ask_for_trust(self, loaded: LoadedSettings) -> None:
-        home, files = Home.find(self._launch.environ), loaded.untrusted
+        files = loaded.untrusted
         answer = await self._questions.ask(TrustQuestion(files=files, changed=loaded.changed))
         try:
-            if answer and answer.choice == "trust" and own_files(home, self._root) == files:
+            # What is trusted must be what was shown, and the files may have changed since.
+            if answer and answer.choice == "trust" and own_files(self._home, self._root) == files:
                 with suppress(OSError):  # Then it is asked again next time.
-                    trust(home, self._root, files)
+                    trust(self._home, self._root, files)
                 loaded = load_settings(replace(self._launch, trust=True), self._root)
                 await self.dispatcher.close()
-                self.dispatcher = self._conducted(loaded)
+                self.dispatcher = self._make_dispatcher(loaded)
         finally:
-            self._settled = True
+            self._awaits_trust = False
             self._begin(loaded)
 
-    def _announce(self) -> None:
+    def _context_use(self) -> ContextMeasured:
+        meter = self.dispatcher.runtime.meter
+        return ContextMeasured(tokens=meter.used(self.journal.state.history), window=meter.window)
+
+    def _publish_ready(self) -> None:
         self.journal.publish(self._ready())
 
     def _ready(self) -> Ready:
-        return self.dispatcher.ready().model_copy(update={"settled": self._settled})
+        return self.dispatcher.ready().model_copy(update={"settled": not self._awaits_trust})

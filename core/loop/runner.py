@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -13,10 +13,8 @@ from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.command_replies import Work, run_and_reply
 from pilothouse.core.session.turn_over import TurnOver
-
-Work = Callable[[], Awaitable[object]]
 
 
 async def conduct(runtime: Runtime, work: Work) -> Result:
@@ -54,20 +52,6 @@ async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
         return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
 
 
-async def reported(journal: Journal, work: Callable[[], Awaitable[object]]) -> str:
-    """Runs `work`, and shows a failure as a notice. Returns that notice's text, if any."""
-    try:
-        await work()
-    except (UserError, TurnOver) as error:
-        problem = str(error)
-    except Exception as error:  # Or no later command would be heard, not even Esc.
-        problem = f"Pilothouse hit a bug: {error!r}. Please report it."
-    else:
-        return ""
-    journal.notify(problem, "error")
-    return problem
-
-
 class TurnRunner:
     def __init__(self, runtime: Runtime, after_turn: Callable[[], None]) -> None:
         self._runtime, self._after_turn = runtime, after_turn
@@ -81,9 +65,9 @@ class TurnRunner:
         """`then` follows the turn, and gives way to the next one."""
         await self._begin(partial(self._run, work, then))
 
-    async def start_aside(self, work: Work) -> None:
+    async def start_between_turns(self, work: Work) -> None:
         """For work that is no turn, such as an undo. It too gives way to the next turn."""
-        await self._begin(partial(reported, self._runtime.journal, work))
+        await self._begin(partial(run_and_reply, self._runtime.journal, work))
 
     def _checkpoint(self) -> None:
         if self.busy:

@@ -2,8 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.protocol.questions import Answer, Question, QuestionAsked, QuestionClosed
 from pilothouse.core.session.journal import Journal
@@ -11,60 +12,75 @@ from pilothouse.core.session.waiting import WaitClock
 
 
 class Asker(Protocol):
+    """An agent's way to the person."""
+
     attended: bool
     clock: WaitClock
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
-        """None when nobody is there to ask."""
+        """Returns the person's answer, or None when nobody is there to ask."""
 
 
 @dataclass
 class SubagentAsker:
-    """Puts a child's questions to the person, under its name."""
+    """Passes a sub-agent's questions to its parent, under the sub-agent's name."""
 
-    above: Asker
+    parent: Asker
     agent: str
     attended: bool
     clock: WaitClock = field(default_factory=WaitClock)
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
+        if not self.attended:
+            return None
         with self.clock.asking():
-            return await self.above.ask(question, agent or self.agent) if self.attended else None
+            return await self.parent.ask(question, agent or self.agent)
+
+
+class _OpenQuestion(NamedTuple):
+    question: Question
+    answer: asyncio.Future[Answer]
 
 
 class Questions:
+    """A session's questions. The person gets one at a time, whichever agent asks."""
+
     def __init__(self, journal: Journal, *, attended: bool) -> None:
-        self.attended, self.clock = attended, WaitClock()
-        self._journal, self._one_at_a_time = journal, asyncio.Lock()
-        self._waiting: dict[int, tuple[Question, asyncio.Future[Answer]]] = {}
+        self.attended = attended
+        self.clock = WaitClock()
+        self._journal = journal
+        self._one_at_a_time = asyncio.Lock()
+        self._open: dict[int, _OpenQuestion] = {}
 
     async def ask(self, question: Question, agent: str | None = None) -> Answer | None:
         if not self.attended:
             return None
         with self.clock.asking():
             async with self._one_at_a_time:
-                return await self._ask(question, agent)
-
-    async def _ask(self, question: Question, agent: str | None) -> Answer:
-        asked = self._journal.record(QuestionAsked(question=question, agent=agent))
-        answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting[asked.id] = question, answered
-        answer = None
-        try:
-            answer = await answered
-        finally:
-            del self._waiting[asked.id]
-            self._journal.record(QuestionClosed(question=asked.id, answer=answer))
-        return answer
+                return await self._ask_now(question, agent)
 
     def answer(self, answer: Answer) -> None:
-        """The first answer wins. One that comes late is dropped."""
-        if answer.question not in self._waiting:
+        """Takes the first answer, and drops any that comes late. Raises `UserError`."""
+        waiting = self._open.get(answer.question)
+        if waiting is None:
             return
-        question, answered = self._waiting[answer.question]
-        if answer.choice not in question.choices:
-            choices = ", ".join(question.choices)
-            self._journal.notify(f"{answer.choice!r} is no answer. Choose from {choices}.", "error")
-        elif not answered.done():
-            cleaned = clean_json(answer.model_dump()) | {"text": clean(answer.text).strip()}
-            answered.set_result(Answer.model_validate(cleaned))
+        if answer.choice not in waiting.question.choices:
+            choices = ", ".join(waiting.question.choices)
+            raise UserError(f"{answer.choice!r} is no answer. Choose from {choices}.")
+        if not waiting.answer.done():
+            # A ticket means something only to the client that sent it, so it is not logged.
+            fields = clean_json(answer.model_dump(exclude={"ticket"}))
+            fields["text"] = clean(answer.text).strip()
+            waiting.answer.set_result(Answer.model_validate(fields))
+
+    async def _ask_now(self, question: Question, agent: str | None) -> Answer:
+        asked = self._journal.record(QuestionAsked(question=question, agent=agent))
+        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._open[asked.id] = _OpenQuestion(question, future)
+        answer = None
+        try:
+            answer = await future
+        finally:
+            del self._open[asked.id]
+            self._journal.record(QuestionClosed(question=asked.id, answer=answer))
+        return answer

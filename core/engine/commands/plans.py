@@ -10,7 +10,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
 from pilothouse.core.loop.plan.drafts import close_plan, send_back
 from pilothouse.core.loop.plan.progress import vouch
-from pilothouse.core.loop.runner import TurnRunner, Work
+from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_gate import verify
 from pilothouse.core.loop.turn import run_turn, start_turn
@@ -23,6 +23,7 @@ from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.entries import ModeChanged, Note
 from pilothouse.core.protocol.plans import PlanReopened
 from pilothouse.core.protocol.questions import ReviewQuestion
+from pilothouse.core.session.command_replies import Work
 
 
 class PlanCommands:
@@ -143,7 +144,7 @@ class PlanCommands:
         if self._plan_state.open_tasks or self._plan_state.closed == "stopped":
             raise UserError("The plan still has open tasks. Finish it first, with /implement.")
         if rounds is None:
-            await self._runner.start_aside(self._offer_review)
+            await self._runner.start_between_turns(self._offer_review)
         else:
             self._set_mode("agent")
             await self._runner.start(partial(review_rounds, self._runtime, rounds))

@@ -1,7 +1,6 @@
 """What the person can ask about the agent's changes: to see them, or to go back."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Final, assert_never
 
 from pilothouse.core.base.errors import UserError
@@ -28,7 +27,7 @@ class UndoCommands:
     async def handle(self, command: commands.UndoCommand) -> None:
         if self._runner.busy:
             raise UserError("A turn is running. Wait for its end, or press Esc first.")
-        await self._runner.start_aside(partial(self._work, command))
+        await self._work(command)
 
     async def show_diff(self, scope: str, ticket: int) -> None:
         state = self._runtime.state

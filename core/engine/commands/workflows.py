@@ -7,7 +7,7 @@ from pilothouse.core.agents.scheduler import Scheduler
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.loop.compaction import clear_context
-from pilothouse.core.loop.runner import TurnRunner, Work
+from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
@@ -15,6 +15,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.agents import Goal, GoalSet, StepsAdded
 from pilothouse.core.protocol.budgets import TURN_STEPS
+from pilothouse.core.session.command_replies import Work
 from pilothouse.core.settings.launch import Launch
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class WorkflowCommands:
     def begin(self) -> None:
         if self._launch.attended and not self._launch.detached and self.scheduler.stopped():
             self._offer = asyncio.create_task(
-                self._runner.start_aside(self.scheduler.offer_restarts)
+                self._runner.start_between_turns(self.scheduler.offer_restarts)
             )
 
     async def close(self) -> None:
