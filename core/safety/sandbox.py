@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import SandboxError
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.live import SandboxState
 from pilothouse.core.safety.bubblewrap import Bubblewrap
@@ -50,6 +51,7 @@ class Sandbox:
         self._backend = _find_backend(environ)
         self._placeholder_users: Counter[Path] = Counter()
         """How many running commands rely on each `.pilothouse` that we made."""
+        self._supervisor = Supervisor()
         self._self_test_task: asyncio.Task[None] | None = None
 
     @property
@@ -59,7 +61,9 @@ class Sandbox:
     def begin_test(self) -> None:
         """Starts the self-test in the background, unless it has been started."""
         if self._self_test_task is None and self.state == "testing":
-            self._self_test_task = asyncio.create_task(self._run_self_test())
+            self._self_test_task = self._supervisor.start(
+                self._run_self_test(), "sandbox self-test"
+            )
 
     async def ready(self) -> bool:
         """Waits for the self-test, and returns whether commands will be confined."""
@@ -98,9 +102,7 @@ class Sandbox:
         return status
 
     async def close(self) -> None:
-        if self._self_test_task:
-            self._self_test_task.cancel()
-            await asyncio.wait([self._self_test_task])
+        await self._supervisor.cancel()
         if self._backend:
             self._backend.close()
 
