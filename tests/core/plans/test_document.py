@@ -97,12 +97,12 @@ def test_a_hand_edited_file_gives_the_same_plan(old, new):
 def test_further_fields_load_and_a_tick_is_noted():
     fields = "; evidence: the log; metric: 0 failures; access: Network; timeout: 1h 30m; run"
     plan = parsed(TEXT.replace("; run", fields).replace("[ ] `VC-002`", "[X] `VC-002`"))
-    wanted = {
+    expected = {
         "remarks": "evidence: the log; metric: 0 failures",
         "access": "network",
         "timeout": 5400,
     }
-    assert plan.checks[0] == PLAN.checks[0].model_copy(update=wanted)
+    assert plan.checks[0] == PLAN.checks[0].model_copy(update=expected)
     assert plan.ticked == ("VC-002",)
     assert parsed(write_plan(plan)).checks == plan.checks
 
@@ -111,11 +111,12 @@ def test_an_example_in_a_fence_and_other_sections_are_prose():
     example = "```\n## Implementation Items\n- I-009: No.\n```"
     plan = parsed(TEXT.replace("Any prose.", example) + "\n## Risks\n- `I-001`: may be slow.\n")
     assert (plan.tasks, plan.checks) == (PLAN.tasks, PLAN.checks)
-    assert "I-009" in plan.detail and "may be slow" in plan.detail
+    assert "I-009" in plan.detail
+    assert "may be slow" in plan.detail
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "said"),
+    ("old", "new", "line", "message"),
     [
         ("`I-002`: E", "`I-001`: E", 7, "used 2 times"),
         ("and `I-002`", "and `I-007`", 11, "I-007, which is not a task"),
@@ -137,8 +138,8 @@ def test_an_example_in_a_fence_and_other_sections_are_prose():
         (TEXT, "", 1, "at least one task"),
     ],
 )
-def test_a_fault_is_an_error_with_its_line(old, new, line, said):
-    with pytest.raises(UserError, match=f"PLAN.md, line {line}: .*{said}"):
+def test_a_fault_is_an_error_with_its_line(old, new, line, message):
+    with pytest.raises(UserError, match=f"PLAN.md, line {line}: .*{message}"):
         parsed(TEXT.replace(old, new))
 
 
@@ -156,14 +157,14 @@ one_line = awkward.map(lambda text: " ".join(f"{text} x".split()))
 def test_whatever_a_model_writes_survives_the_file(title, condition, detail, run):
     checks = (Check(id="VC-001", covers=("I-001",), condition=condition, run=run, timeout=0.5),)
     plan = Plan(title="T", detail=detail, tasks=(Task(id="I-001", title=title),), checks=checks)
-    again = parsed(write_plan(plan))
-    assert (again.tasks, again.checks) == (plan.tasks, plan.checks)
+    read_back = parsed(write_plan(plan))
+    assert (read_back.tasks, read_back.checks) == (plan.tasks, plan.checks)
 
 
 @given(st.integers(0, len(TEXT)), awkward)
-def test_any_damage_gives_a_plan_or_an_error_with_a_line(at, damage):
+def test_any_damage_gives_a_plan_or_an_error_with_a_line(position, damage):
     try:
-        assert parsed(TEXT[:at] + damage + TEXT[at:]).tasks
+        assert parsed(TEXT[:position] + damage + TEXT[position:]).tasks
     except UserError as error:
         assert str(error).startswith("PLAN.md, line ")
 
@@ -175,11 +176,12 @@ def test_plan_check_prints_the_plan_or_its_faults(bench):
     assert [check["run"] for check in listed["checks"]] == ["pytest -q a.py; true", None]
     bench.put("bad.md", TEXT.replace("and `I-002`", "and I-3"))
     bench.put("huge.md", "x" * 2_000_000)
-    for name, said in [
+    for name, message in [
         ("bad.md", "line 11"),
         ("none.md", "no plan file"),
         ("huge.md", "over 1 MB"),
         (".", "not a file"),
     ]:
-        ended = bench.command("plan", "check", name)
-        assert ended.returncode == 2 and said in ended.stderr
+        process = bench.command("plan", "check", name)
+        assert process.returncode == 2
+        assert message in process.stderr

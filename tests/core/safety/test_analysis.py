@@ -173,7 +173,7 @@ def test_an_allow_rule_covers_only_what_it_names(command, effect):
     assert verdict(command, "edits", "full", allow="bash(npm test *)") == effect
 
 
-AROUND = [
+ENCLOSING = [
     "ls && {}",
     "{} || true",
     "ls; {}",
@@ -186,16 +186,16 @@ AROUND = [
     "for a in 1; do {}; done",
     "{{ {}; }} 2>/dev/null",
 ]
-QUOTED = ["bash -c {}", "eval {}", "env A=1 sh -c {}", "nohup timeout 5 bash -lc {}"]
+QUOTING = ["bash -c {}", "eval {}", "env A=1 sh -c {}", "nohup timeout 5 bash -lc {}"]
 
 
 def nested(command, layers):
     for layer in layers:
-        command = layer.format(shlex.quote(command) if layer in QUOTED else command)
+        command = layer.format(shlex.quote(command) if layer in QUOTING else command)
     return command
 
 
-@given(st.lists(st.sampled_from(AROUND + QUOTED), max_size=4))
+@given(st.lists(st.sampled_from(ENCLOSING + QUOTING), max_size=4))
 def test_no_nesting_hides_a_command(layers):
     command = nested("git push", layers)
     assert not analyse(command).reads_only
@@ -214,7 +214,8 @@ PIECES += [*"><|&;()'\"`#\n\\", "$(", "2>", "<<", "${"]
 @settings(max_examples=1500)
 @given(st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " "])), max_size=7))
 def test_what_is_judged_read_only_changes_nothing_when_bash_runs_it(tmp_path_factory, pieces):
-    if analyse(command := "echo " + "".join(map("".join, pieces))).reads_only:
+    command = "echo " + "".join(piece + gap for piece, gap in pieces)
+    if analyse(command).reads_only:
         folder = tmp_path_factory.mktemp("run")
         subprocess.run(["bash", "-c", command], cwd=folder, input=b"", capture_output=True)
         assert not list(folder.iterdir())

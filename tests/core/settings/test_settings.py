@@ -9,8 +9,8 @@ from pilothouse.core.settings.saving import save_settings
 from support.script import says
 
 
-def load(bench, **given):
-    launch = bench.launch(**{"model": None, "base_url": None, "approval": None} | given)
+def load(bench, **options):
+    launch = bench.launch(**{"model": None, "base_url": None, "approval": None} | options)
     return load_settings(launch, bench.root).settings
 
 
@@ -18,8 +18,11 @@ def test_each_layer_beats_the_one_below(bench):
     bench.configure('mode = "ask"\ntheme = "light"\napproval = "ask"\nmax_retries = 1')
     bench.put(".pilothouse/config.toml", 'mode = "plan"\napproval = "auto"\ntheme = "dark"')
     bench.environ |= {"PILOTHOUSE_MODE": "agent", "PILOTHOUSE_APPROVAL": "edits"}
-    got = load(bench, trust=True, mode="ask")
-    assert (got.max_retries, got.theme, got.approval, got.mode) == (1, "dark", "edits", "ask")
+    settings = load(bench, trust=True, mode="ask")
+    assert settings.max_retries == 1
+    assert settings.theme == "dark"
+    assert settings.approval == "edits"
+    assert settings.mode == "ask"
 
 
 @pytest.mark.parametrize("source", ["file", "environment"])
@@ -32,7 +35,8 @@ def test_an_address_does_not_follow_a_change_of_provider(bench, source):
             "PILOTHOUSE_BASE_URL": "http://127.0.0.1:1",
         }
     settings = load(bench, model="anthropic/b")
-    assert settings.base_url is None and list(settings.providers) == ["compat"]
+    assert settings.base_url is None
+    assert list(settings.providers) == ["compat"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -57,15 +61,22 @@ def test_a_fault_is_named_with_its_file_and_line(bench, text, words):
     bench.configure(text)
     with pytest.raises(UserError) as raised:
         load(bench)
-    assert words in str(raised.value) and str(bench.home / "config.toml") in str(raised.value)
-    assert "\n" not in str(raised.value)
+    message = str(raised.value)
+    assert words in message
+    assert str(bench.home / "config.toml") in message
+    assert "\n" not in message
 
 
 def test_saves_from_several_sessions_all_survive_with_the_comments(bench):
     bench.configure(b'\xef\xbb\xbf# mine\r\ntheme = "dark" # too\r\n')
-    path, names = bench.home / "config.toml", ["ollama", "vllm", "compat", "groq"]
+    path = bench.home / "config.toml"
+    names = ["ollama", "vllm", "compat", "groq"]
+
+    def save_address(name):
+        save_settings(path, {("providers", name, "base_url"): name})
+
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda n: save_settings(path, {("providers", n, "base_url"): n}), names))
+        list(pool.map(save_address, names))
     assert sorted(load(bench).providers) == sorted(names)
     assert path.read_bytes().startswith(b'\xef\xbb\xbf# mine\r\ntheme = "dark" # too\r\n')
 
