@@ -1,3 +1,5 @@
+"""The fixtures that any test may use. CONTRIBUTING.md says how tests are written."""
+
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -42,8 +44,15 @@ def server():
 
 
 @pytest.fixture
-def bench(tmp_path, server):
-    yield (bench := Bench(tmp_path, server))
+def bench(request, tmp_path, server, sandbox_problem):
+    bench = Bench(tmp_path, server)
+    # The marker that is nearest to the test comes first, and wins.
+    for marker in request.node.iter_markers("settings"):
+        bench.settings = marker.kwargs | bench.settings
+    if sandbox_problem:
+        # The default level would then ask before most commands, which few tests are about.
+        bench.settings.setdefault("approval", "auto")
+    yield bench
     for socket in bench.home.glob("sockets/*"):  # A run that a failed test left behind.
         if connection := sockets.connect(socket.parent, socket.name):
             with connection, suppress(OSError):
@@ -53,6 +62,7 @@ def bench(tmp_path, server):
 
 @pytest.fixture(params=PROVIDERS)
 def each_wire(request, bench):
+    """Repeats the test for each wire format."""
     bench.provider = request.param
 
 
@@ -63,6 +73,8 @@ def quick_retries(monkeypatch):
 
 @pytest.fixture(scope="session")
 def sandbox_problem():
+    """Why this machine has no working sandbox. It is empty if there is one."""
+
     async def self_test():
         sandbox = Sandbox(os.environ, wanted=True, on_tested=lambda _: None)
         await sandbox.ready()
@@ -75,6 +87,7 @@ def sandbox_problem():
 
 @pytest.fixture
 def sandbox(sandbox_problem):
+    """Skips the test on a machine with no working sandbox."""
     if sandbox_problem:
         lacks(f"There is no sandbox: {sandbox_problem}")
 

@@ -1,4 +1,9 @@
-"""A scratch project and home, with the real engine pointed at the loopback model."""
+"""A scratch project and home, with the real engine pointed at the loopback model.
+
+Tests run on the shipped defaults. The bench sets only the model and its address, and a test that
+depends on any other setting names it: `bench.run(..., approval="ask")`. In a session that the
+bench opens, `support.user` answers the routine questions that the defaults lead to.
+"""
 
 import asyncio
 import json
@@ -19,40 +24,69 @@ from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.settings.launch import Launch
 from support.script import calls, says
+from support.user import RoutineUser
 
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
+"""How many seconds a test waits for something that should happen."""
+POLL_SECONDS = 0.01
+LAUNCH_FIELDS = {field.name for field in fields(Launch)}
 
 
 class Session:
+    """A client of one engine. It keeps the events that it has read, for a test to assert on."""
+
     patience = PATIENCE
 
-    def __init__(self, engine):
-        self.engine, self.send = engine, engine.send
-        self.events, self._live = [], False
+    def __init__(self, engine, user=None):
+        self.engine = engine
+        self.send = engine.send
+        self.events = []
+        self._user = user
         self._stream = engine.events()
+        self._is_live = False  # Until `ready`, the events are those of earlier turns.
 
     async def until(self, type, where=lambda event: True):
+        """Reads events up to the first that matches, and returns it.
+
+        It fails at once if the turn ends first, rather than waiting for the time-out.
+        """
         async with asyncio.timeout(self.patience):
             while True:
-                self.events.append(event := await anext(self._stream))
-                self._live = {"ready": True, "reset": False}.get(event.type, self._live)
+                event = await self._next_event()
                 if event.type == type and where(event):
                     return event
-                assert not (event.type == "result" and self._live), f"no {type}: {event}"
+                assert not (event.type == "result" and self._is_live), f"no {type}: {event}"
+
+    async def _next_event(self):
+        event = await anext(self._stream)
+        while self._user and self._user.handles(event):
+            event = await anext(self._stream)
+        self.events.append(event)
+        if event.type == "ready":
+            self._is_live = True
+        elif event.type == "reset":
+            self._is_live = False
+        return event
 
     async def answer(self, choice, text=""):
+        """Answers the next question, and returns that question."""
         asked = await self.until("question_asked")
         self.send(Answer(question=asked.id, choice=choice, text=text))
         return asked.question
 
     async def turn(self, text="go", answers=()):
+        """Runs a turn and returns its result. An answer is a choice, or a choice and a text."""
         self.send(Submit(text=text))
         for answer in answers:
-            await self.answer(*([answer] if isinstance(answer, str) else answer))
+            if isinstance(answer, str):
+                await self.answer(answer)
+            else:
+                await self.answer(*answer)
         return await self.until("result")
 
     def of(self, type):
+        """Returns the events of this type that have been read so far."""
         return [event for event in self.events if event.type == type]
 
     @property
@@ -72,13 +106,19 @@ class Session:
         return [event.question for event in self.of("question_asked")]
 
     @property
+    def check_runs(self):
+        """The finished checks, without the baseline that runs when a plan is approved."""
+        return [event for event in self.of("check_finished") if not event.baseline]
+
+    @property
     def ends(self):
-        """Each sub-agent's outcome."""
+        """Each sub-agent's outcome, by its name."""
         return {event.agent: event.outcome for event in self.of("agent_finished")}
 
     @property
     def verdicts(self):
-        return {name: end.cause or end.verdict for name, end in self.ends.items()}
+        """Each sub-agent's cause of failure, or else its verdict, by its name."""
+        return {name: outcome.cause or outcome.verdict for name, outcome in self.ends.items()}
 
     @property
     def notices(self):
@@ -86,9 +126,15 @@ class Session:
 
 
 class Bench:
+    """Runs Pilothouse on a scratch project, in this process or as the installed program."""
+
     def __init__(self, folder, server):
-        self.server, self.provider = server, "compat"
-        self.root, self.home = folder.resolve() / "shop", folder.resolve() / "home"
+        self.server = server
+        self.provider = "compat"
+        self.settings = {}
+        """The settings for every launch, such as those of the test's `settings` marker."""
+        self.root = folder.resolve() / "shop"
+        self.home = folder.resolve() / "home"
         self.root.mkdir()
         self.environ = {
             "PATH": os.environ["PATH"],
@@ -98,106 +144,101 @@ class Bench:
         }
 
     def put(self, name, content="x\n"):
+        """Writes a file in the project, and returns its path."""
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.write_bytes(_as_bytes(content))
         return path
 
     def configure(self, text):
+        """Writes the user's settings file."""
         self.home.mkdir(exist_ok=True)
-        (self.home / "config.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        (self.home / "config.toml").write_bytes(_as_bytes(text))
 
     def git(self, *argv, folder=""):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        command = ["git", *who, "-C", self.root / folder, *argv]
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        command = ["git", *identity, "-C", self.root / folder, *argv]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def commit_all(self, folder=""):
-        for argv in (["init", "-b", "main"], ["add", "."], ["commit", "--allow-empty", "-m", "x"]):
-            self.git(*argv, folder=folder)
+        """Commits every file, in a repository that is made if there is none."""
+        self.git("init", "-b", "main", folder=folder)
+        self.git("add", ".", folder=folder)
+        self.git("commit", "--allow-empty", "-m", "x", folder=folder)
 
     @property
     def log(self):
+        """The log of the only session."""
         (path,) = self.home.glob("sessions/*/log.jsonl")
         return path
 
+    def status(self):
+        """Returns the status of the only session, as the list of sessions shows it."""
+        (listed,) = list_sessions(self.home / "sessions")
+        return listed.status
+
     def launch(self, **given):
         """Takes the fields of `Launch` and any setting. A setting of None is left out."""
-        own = {field.name: given.pop(field.name) for field in fields(Launch) if field.name in given}
-        usual = {"model": f"{self.provider}/mock", "base_url": self.server.url, "approval": "auto"}
-        usual |= {"baseline": False, "offer_review": False}
-        options = {name: value for name, value in (usual | given).items() if value is not None}
-        return Launch(**{"cwd": self.root, "environ": self.environ, "options": options} | own)
+        launch_fields = {"cwd": self.root, "environ": self.environ}
+        settings = {"model": f"{self.provider}/mock", "base_url": self.server.url, **self.settings}
+        for name, value in given.items():
+            if name in LAUNCH_FIELDS:
+                launch_fields[name] = value
+            else:
+                settings[name] = value
+        options = {name: value for name, value in settings.items() if value is not None}
+        return Launch(**{"options": options, **launch_fields})
 
     @asynccontextmanager
     async def open(self, *replies, **given):
+        """Opens a session in this process, with a model that gives these replies."""
         self.server.will(*replies)
         engine = Engine(self.launch(**given))
+        user = RoutineUser(engine, named_settings={*self.settings, *given})
         try:
-            session = Session(engine)
+            session = Session(engine, user)
             await session.until("ready")
             yield session
         finally:
+            await user.leave()
             await engine.close()
 
     async def run(self, *replies, prompt="go", answers=(), **given):
+        """Runs a session of one turn, and returns it closed."""
         async with self.open(*replies, **given) as session:
             await session.turn(prompt, answers)
             return session
 
     async def use(self, *batch, **given):
-        """A turn of one batch."""
+        """Runs a turn in which the model makes one batch of calls."""
         return await self.run(calls(*batch), says("OK."), **given)
 
     @property
     def model_options(self):
         return ["--model", f"{self.provider}/mock", "--base-url", self.server.url]
 
-    def start(self, *argv, **more):
+    def start(self, *argv, **popen_options):
+        """Starts the installed program, and returns its process."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([PROGRAM, *argv], cwd=self.root, env=self.environ, **pipes | more)
+        options = pipes | popen_options
+        return subprocess.Popen([PROGRAM, *argv], cwd=self.root, env=self.environ, **options)
 
     def command(self, *argv, piped=b""):
+        """Runs the installed program to its end. A traceback fails the test."""
         with self.start(*argv, stdin=subprocess.PIPE) as process:
             out, err = process.communicate(piped, timeout=PATIENCE * 2)
         assert b"Traceback" not in err, err.decode()
         return subprocess.CompletedProcess(argv, process.returncode, out.decode(), err.decode())
 
+    def headless(self, *argv, piped=b""):
+        """Runs `pilothouse run` on the loopback model."""
+        return self.command("run", *self.model_options, *argv, piped=piped)
+
     def detached(self, *argv):
+        """Starts a detached run, and returns the id of its session."""
         started = self.headless("--detach", *argv)
         assert started.returncode == 0, started.stderr
         return started.stdout.removesuffix("\n")
-
-    def status(self):
-        (listed,) = list_sessions(self.home / "sessions")
-        return listed.status
-
-    def headless(self, *argv, **more):
-        return self.command("run", *self.model_options, *argv, **more)
-
-
-def lacks(what):
-    """Skips a test that this machine cannot run. In CI that is a failure."""
-    (pytest.fail if os.environ.get("PILOTHOUSE_TEST_REQUIRE") else pytest.skip)(what)
-
-
-def json_lines(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return value
-
-
-async def eventually(condition):
-    async with asyncio.timeout(PATIENCE):
-        while not (value := condition()):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return value
 
 
 class Sleep:
@@ -216,3 +257,35 @@ class Sleep:
     def running(self):
         listed = subprocess.run(["ps", "-A", "-o", "args="], capture_output=True, text=True)
         return self._command in listed.stdout.splitlines()
+
+
+def lacks(what):
+    """Skips a test that this machine cannot run. In CI that is a failure."""
+    if os.environ.get("PILOTHOUSE_TEST_REQUIRE"):
+        pytest.fail(what)
+    pytest.skip(what)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def wait_for(condition):
+    """Blocks until the condition gives a true value, and returns that value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(POLL_SECONDS)
+    return value
+
+
+async def eventually(condition):
+    """Does what `wait_for` does, while the event loop goes on."""
+    async with asyncio.timeout(PATIENCE):
+        while not (value := condition()):  # noqa: ASYNC110 (A condition has no event to wait on.)
+            await asyncio.sleep(POLL_SECONDS)
+    return value
+
+
+def _as_bytes(content):
+    return content if isinstance(content, bytes) else content.encode()

@@ -88,6 +88,8 @@ SCREENS = {
 }
 LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("dark", (80, 24))}
 
+pytestmark = pytest.mark.settings(approval="auto", baseline=False, offer_review=False)
+
 
 @pytest.fixture
 def still(bench, monkeypatch, sandbox):

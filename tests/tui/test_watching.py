@@ -57,7 +57,9 @@ async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monk
 
 
 async def test_a_task_leads_to_its_place_its_diff_and_its_evidence(bench):
-    async with at_the_workbench(bench, *two_tasks(), opening="go", approve_plan=True) as person:
+    async with at_the_workbench(
+        bench, *two_tasks(), opening="go", approve_plan=True, offer_review=False
+    ) as person:
         await person.sees("✓ Done in")
         await person.press("tab", "tab", "enter")
         await person.sees("1 + evidence")
@@ -91,7 +93,9 @@ async def test_parallel_calls_and_jobs_each_have_a_live_view(bench):
 
 
 async def test_the_overview_shows_the_whole_run(bench):
-    async with at_the_workbench(bench, *two_tasks(), opening="go", approve_plan=True) as person:
+    async with at_the_workbench(
+        bench, *two_tasks(), opening="go", approve_plan=True, offer_review=False
+    ) as person:
         await person.sees("✓ Done in")
         await person.press("f3")
         await person.sees("2 files changed")
@@ -103,7 +107,9 @@ async def test_the_overview_shows_the_whole_run(bench):
 async def test_an_absent_person_is_called_and_gets_a_digest(bench, monkeypatch):
     written = []
     monkeypatch.setattr(desktop, "write_to_terminal", lambda _, codes: written.append(codes))
-    async with at_the_workbench(bench, says("Quick."), *two_tasks(), approve_plan=True) as person:
+    async with at_the_workbench(
+        bench, says("Quick."), *two_tasks(), approve_plan=True, offer_review=False
+    ) as person:
         await person.sends("/rename a\x1b]0;b")
         await person.sends("hello")
         await person.sees("✓ Done")
@@ -164,7 +170,7 @@ async def test_panes_are_resized_hidden_and_zoomed(bench):
 
 async def test_at_80_by_24_the_panes_are_tabs(bench):
     async with at_the_workbench(
-        bench, *two_tasks(), opening="go", approve_plan=True, size=(80, 24)
+        bench, *two_tasks(), opening="go", approve_plan=True, offer_review=False, size=(80, 24)
     ) as person:
         await person.sees("Plan 2/2")
         await person.press("ctrl+t")

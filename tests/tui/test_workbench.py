@@ -18,6 +18,8 @@ async def test_a_plan_is_sent_back_then_approved_and_carried_out(bench):
         await person.press("c", *"by day", "enter")
         await person.is_asked("Approve plan v2?")
         await person.press("enter")
+        await person.is_asked("Review the work?")
+        await person.press("n")
         await person.sees("1 task done; 1 check verified")
         assert "│ proof" in person.screen and "AGENT" in person.screen
     assert "by day" in bench.server.requests[1].text
@@ -197,7 +199,7 @@ async def test_a_plan_is_commented_on_edited_and_started_with_options(bench, mon
     draft = calls(plan(check("VC-001", "I-001", "false"), check("VC-002", "I-001")))
     work = calls(task("I-001", "in_progress"), write("a"), task("I-001", "done"))
     script = draft, work, says("[DONE:VC-002]")
-    async with at_the_workbench(bench, *script, opening="go", offer_review=True) as person:
+    async with at_the_workbench(bench, *script, opening="go", approval="auto") as person:
         await person.is_asked("Approve plan v1?")
         await person.press("t", "1", *"be brief", "enter", "o", "a", "a", "escape", "ctrl+g")
         await person.is_asked("Approve plan v2?")

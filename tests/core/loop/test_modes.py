@@ -11,8 +11,9 @@ def switch(mode):
 
 @pytest.mark.parametrize("change", [write("a"), bash("python3 -c \"open('a', 'w')\"")])
 async def test_plan_mode_refuses_changes_even_at_auto(bench, change):
-    run = await bench.run(calls(change), says("OK."), mode="plan", sandbox=False)
-    assert run.outcomes == ["refused"] and not run.of("question_asked")
+    run = await bench.run(calls(change), says("OK."), mode="plan", approval="auto", sandbox=False)
+    assert run.outcomes == ["refused"]
+    assert not run.of("question_asked")
     assert not (bench.root / "a").exists()
 
 
@@ -30,19 +31,22 @@ async def test_a_refused_switch_changes_nothing(bench):
     batch = calls(switch("agent"), write("a"))
     run = await bench.run(batch, says("OK."), mode="ask", answers=[("refuse", "Just explain.")])
     assert run.of("question_asked")[0].question.reason == "I need to edit."
-    assert run.outcomes == ["refused", "skipped"] and "Just explain." in run.outputs[0]
+    assert run.outcomes == ["refused", "skipped"]
+    assert "Just explain." in run.outputs[0]
     assert [event.mode for event in run.of("mode_changed")] == ["ask"]
 
 
 async def test_a_narrower_mode_needs_no_approval_and_binds_at_once(bench):
     run = await bench.run(calls(switch("plan"), write("a")), says("OK."))
-    assert run.outcomes == ["ok", "refused"] and not run.of("question_asked")
+    assert run.outcomes == ["ok", "refused"]
+    assert not run.of("question_asked")
 
 
 @pytest.mark.parametrize("attempt", [switch("agent"), write("a")])
 async def test_with_nobody_to_ask_a_wider_mode_ends_the_turn(bench, attempt):
     run = await bench.run(calls(attempt, write("b")), mode="ask", attended=False)
-    assert run.result.status == "needs_approval" and "--mode agent" in run.result.reason
+    assert run.result.status == "needs_approval"
+    assert "--mode agent" in run.result.reason
     assert run.outcomes == ["refused", "skipped"]
 
 

@@ -9,7 +9,8 @@ TWO = plan(
     check("VC-002", "I-001 I-002", "test -e a -a -e b"),
     tasks=("I-001", "I-002"),
 )
-START, FINISH = task("I-001", "in_progress"), task("I-001", "done")
+START = task("I-001", "in_progress")
+FINISH = task("I-001", "done")
 
 
 async def test_an_approved_plan_is_carried_out_in_agent_mode(bench, each_wire):
@@ -41,7 +42,8 @@ async def test_no_call_can_approve_a_draft(bench):
     switch = call("switch_mode", mode="agent", reason="approve it")
     run = await bench.run(calls(ONE, switch, START, write("a")), attended=False)
     assert run.outcomes == ["ok", "ok", "refused", "skipped"]
-    assert run.result.status == "needs_approval" and not run.of("plan_approved")
+    assert run.result.status == "needs_approval"
+    assert not run.of("plan_approved")
 
 
 async def test_a_comment_reaches_the_model_and_the_revision_is_a_new_version(bench):
@@ -61,7 +63,8 @@ async def test_approval_in_advance_covers_the_first_plan_and_no_revision(bench):
 async def test_a_discarded_revision_leaves_the_plan_in_force(bench):
     script = calls(ONE), calls(TWO), calls(write("a")), insists("OK.")
     run = await bench.run(*script, answers=["approve", "discard"])
-    assert run.outcomes[-1] == "refused" and run.result.status == "unfinished"
+    assert run.outcomes[-1] == "refused"
+    assert run.result.status == "unfinished"
 
 
 async def test_a_revision_keeps_only_finished_tasks_that_it_leaves_alone(bench):
@@ -72,7 +75,8 @@ async def test_a_revision_keeps_only_finished_tasks_that_it_leaves_alone(bench):
     script += [calls(changed), calls(write("a")), insists("OK.")]
     run = await bench.run(*script, answers=["approve"] * 3)
     refusals = [output for output in run.outputs if output.startswith("Not run")]
-    assert "Start I-003" in refusals[0] and "Start I-001" in refusals[1]
+    assert "Start I-003" in refusals[0]
+    assert "Start I-001" in refusals[1]
 
 
 async def test_a_change_needs_a_task_in_progress_and_the_turn_goes_on(bench):
@@ -94,15 +98,17 @@ async def test_a_change_needs_a_task_in_progress_and_the_turn_goes_on(bench):
 )
 async def test_a_move_out_of_order_is_refused_with_what_to_do(bench, moves, hint):
     run = await bench.run(calls(TWO), calls(*moves), insists("OK."), approve_plan=True)
-    assert run.outcomes[-1] == "refused" and hint in run.outputs[-1]
+    assert run.outcomes[-1] == "refused"
+    assert hint in run.outputs[-1]
 
 
 async def test_a_failing_check_keeps_the_task_open_and_shows_the_model_why(bench):
     failing = plan(check("VC-001", "I-001", "echo it broke; test -e a"))
     script = calls(failing), calls(START, FINISH), calls(write("a"), FINISH), says("Done.")
     run = await bench.run(*script, approve_plan=True)
-    assert [event.ok for event in run.of("check_finished")] == [False, True]
-    assert "it broke" in run.outputs[2] and "still in progress" in run.outputs[2]
+    assert [event.ok for event in run.check_runs] == [False, True]
+    assert "it broke" in run.outputs[2]
+    assert "still in progress" in run.outputs[2]
     assert "it broke" in run.of("output")[0].text
     assert run.result.status == "done"
 
@@ -111,12 +117,14 @@ async def test_a_shared_check_runs_when_the_last_of_its_tasks_closes(bench):
     second = task("I-002", "in_progress"), write("b"), task("I-002", "done")
     script = calls(TWO), calls(START, write("a"), FINISH), calls(*second), says("Done.")
     run = await bench.run(*script, approve_plan=True)
-    steps = [e.check if e.type == "check_started" else e.task for e in run.events if is_step(e)]
-    assert steps == ["VC-001", "I-001", "VC-002", "I-002", "VC-001"]
-
-
-def is_step(event):
-    return event.type == "check_started" or (event.type == "task_moved" and event.state == "done")
+    steps = []
+    for event in run.events:
+        if event.type == "check_started":
+            steps.append(event.check)
+        elif event.type == "task_moved" and event.state == "done":
+            steps.append(event.task)
+    baseline = ["VC-001", "VC-002"]
+    assert steps == [*baseline, "VC-001", "I-001", "VC-002", "I-002", "VC-001"]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +158,9 @@ async def test_closing_the_plan_lifts_the_gate(bench, outcome):
 
 async def test_an_interrupted_check_proves_nothing(bench):
     slow = plan(check("VC-001", "I-001", "sleep 30"))
-    async with bench.open(calls(slow), calls(START, FINISH), approve_plan=True) as session:
+    async with bench.open(
+        calls(slow), calls(START, FINISH), approve_plan=True, baseline=False
+    ) as session:
         session.send(Submit(text="go"))
         await session.until("check_started")
         session.send(Interrupt())
@@ -170,4 +180,5 @@ async def test_an_interrupted_check_proves_nothing(bench):
 )
 async def test_an_unsound_plan_never_becomes_a_draft(bench, draft, fault):
     run = await bench.run(calls(draft), insists("OK."))
-    assert fault in run.outputs[0] and not run.of("plan_drafted")
+    assert fault in run.outputs[0]
+    assert not run.of("plan_drafted")
