@@ -1,5 +1,8 @@
 """Runs a session once for each line of input, in a fork, and kills it at the moment given.
 
+Each line is an order in JSON: `cwd`, `environ`, `options`, and `after`, the seconds until the kill
+or null for none. Each is answered with a line that gives the seconds that it took.
+
 A fork saves the second that each run would spend on imports. Only the fork is ever signalled.
 """
 
@@ -9,6 +12,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from pilothouse.core.protocol.commands import Submit
@@ -21,19 +25,30 @@ def run(order):
     asyncio.run(run_headless(launch, Submit(text="go"), as_json=True))
 
 
-if __name__ == "__main__":
-    answers, sys.stdout = sys.stdout, Path(os.devnull).open("w")  # noqa: SIM115
-    for line in sys.stdin:
-        order, began = json.loads(line), time.monotonic()
-        if order["after"] is None:
+def run_and_kill(order):
+    child = os.fork()
+    if child == 0:
+        try:
             run(order)
-        elif child := os.fork():
-            time.sleep(order["after"])
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
-        else:
-            try:
+        finally:
+            os._exit(0)
+    time.sleep(order["after"])
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+
+
+def main():
+    answers = sys.stdout
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        for line in sys.stdin:
+            order = json.loads(line)
+            began = time.monotonic()
+            if order["after"] is None:
                 run(order)
-            finally:
-                os._exit(0)
-        print(time.monotonic() - began, file=answers, flush=True)
+            else:
+                run_and_kill(order)
+            print(time.monotonic() - began, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,7 +20,8 @@ async def test_a_chain_passes_results_on_and_each_child_starts_fresh(bench, serv
     session = await bench.use(delegate(*tasks))
     (asked,) = server.child_requests["Check"]
     assert asked.messages[-1].text.endswith("Check this: It is in {outputs.b} and shop.py.")
-    assert len(asked.messages) == 1 and "Confirmed." in session.outputs[0]
+    assert len(asked.messages) == 1
+    assert "Confirmed." in session.outputs[0]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ async def test_a_chain_passes_results_on_and_each_child_starts_fresh(bench, serv
 )
 async def test_a_faulty_graph_starts_nothing(bench, tasks, said):
     session = await bench.use(delegate(*tasks))
-    assert said in session.outputs[0] and not session.of("agent_queued")
+    assert said in session.outputs[0]
+    assert not session.of("agent_queued")
 
 
 async def test_four_work_at_once_and_the_number_can_change_live(bench, server):
@@ -62,7 +64,8 @@ async def test_depth_ends_at_two_and_one_slot_is_enough(bench, server):
     server.child("do a", calls(delegate(child("b", "worker"))), says("Passed on."))
     server.child("do b", calls(write("made")), says("Made."))
     session = await bench.use(delegate(child("a", "worker")), parallel_agents=1)
-    assert session.verdicts == {"a": "ok", "b": "ok"} and session.ends["a"].files == ("made",)
+    assert session.verdicts == {"a": "ok", "b": "ok"}
+    assert session.ends["a"].files == ("made",)
     assert "agent" not in tools_of(server.child_requests["do b"][0])
     assert [event.under for event in session.of("agent_queued")] == [None, "a"]
     every = [*server.requests, *server.child_requests["do a"], *server.child_requests["do b"]]
@@ -74,13 +77,15 @@ async def test_a_scout_can_change_nothing(bench, server, with_and_without_sandbo
     attempts = write("a"), bash("touch b"), call("switch_mode", mode="agent", reason="x")
     server.child("do a", *map(calls, attempts), says("No."))
     session = await bench.use(delegate(child("a")))
-    assert list(bench.root.iterdir()) == [] and not session.questions
+    assert list(bench.root.iterdir()) == []
+    assert not session.questions
 
 
 async def test_a_child_has_no_more_rights_than_its_parent(bench, server):
     server.child("do a", calls(write("docs/a")), says("No."))
     session = await bench.use(delegate(child("a", "worker")), deny=["edit(docs/**)"])
-    assert session.verdicts == {"a": "unchanged"} and not (bench.root / "docs").exists()
+    assert session.verdicts == {"a": "unchanged"}
+    assert not (bench.root / "docs").exists()
     session = await bench.use(delegate(child("a", "worker")), mode="plan", attended=False)
     assert not session.of("agent_queued")
 
@@ -92,18 +97,21 @@ async def test_a_child_s_approvals_and_questions_carry_its_name(bench, server):
         delegate(child("a", "worker")), approval="ask", answers=[("answer", "B"), "once"]
     )
     assert [event.agent for event in session.of("question_asked")] == ["a", "a"]
-    assert "B" in server.child_requests["do a"][1].text and (bench.root / "a").exists()
+    assert "B" in server.child_requests["do a"][1].text
+    assert (bench.root / "a").exists()
 
 
 async def test_a_background_child_reports_back_by_itself(bench, server):
-    server.child("do a", held := hangs("It is in shop.py."))
+    held = hangs("It is in shop.py.")
+    server.child("do a", held)
     script = calls(delegate(child("a"), background=True)), says("Waiting."), says("Thanks.")
     async with bench.open(*script) as session:
         session.send(Submit(text="go"))
         await session.until("waiting")
         held.hold.set()
         assert (await session.until("result")).text == "Thanks."
-    assert len(server.requests) == 3 and "It is in shop.py." in server.requests[2].messages[-1].text
+    assert len(server.requests) == 3
+    assert "It is in shop.py." in server.requests[2].messages[-1].text
 
 
 @pytest.mark.parametrize(
@@ -120,7 +128,8 @@ async def test_a_background_child_reports_back_by_itself(bench, server):
 async def test_a_child_s_word_counts_for_nothing(bench, server, quick_retries, task, script, cause):
     server.child("do a", *script)
     session = await bench.use(delegate(child("a", "worker") | task, child("b", after=["a"])))
-    assert session.verdicts == {"a": cause, "b": "dependency"} and session.outcomes == ["failed"]
+    assert session.verdicts == {"a": cause, "b": "dependency"}
+    assert session.outcomes == ["failed"]
     assert session.outputs[0].startswith(f"Root cause: a: failed ({cause})")
 
 
@@ -135,7 +144,8 @@ async def test_a_passing_check_is_the_only_proof(bench, server):
 async def test_a_check_passes_the_gates_like_any_command(bench, server):
     server.child("do a", says("Seen."))
     session = await bench.use(delegate(child("a", check="touch x")), deny=["bash(touch *)"])
-    assert session.ends["a"].verdict == "failed" and not (bench.root / "x").exists()
+    assert session.ends["a"].verdict == "failed"
+    assert not (bench.root / "x").exists()
 
 
 async def test_output_that_misses_its_schema_gets_one_more_try(bench, server):
@@ -149,14 +159,16 @@ async def test_a_real_failure_outranks_a_sibling_s_partial(bench, server):
     server.child("do b", says("Nothing to do."))
     session = await bench.use(delegate(child("a", "worker"), child("b", "worker")))
     assert [end.verdict for end in session.ends.values()] == ["partial", "failed"]
-    assert session.outputs[0].startswith("Root cause: b") and "no hand-off" in session.outputs[0]
+    assert session.outputs[0].startswith("Root cause: b")
+    assert "no hand-off" in session.outputs[0]
 
 
 async def test_a_large_result_comes_back_as_a_file(bench, server):
     server.child("do a", says(words(9000)))
     session = await bench.use(delegate(child("a")))
     (saved,) = bench.home.glob("sessions/*/outputs/*")
-    assert len(session.outputs[0]) < 9000 and str(saved) in session.outputs[0]
+    assert len(session.outputs[0]) < 9000
+    assert str(saved) in session.outputs[0]
     assert saved.read_text().strip() == words(9000)
 
 
@@ -165,11 +177,13 @@ async def test_a_child_whose_log_cannot_be_stored_does_not_start(bench, server):
         await session.turn()
         (bench.log.parent / "agents").write_text("in the way")
         await session.turn()
-    assert session.verdicts == {"a": "setup"} and len(server.requests) == 3
+    assert session.verdicts == {"a": "setup"}
+    assert len(server.requests) == 3
 
 
 async def test_a_child_can_be_steered_stopped_and_resumed_from_its_log(bench, server):
-    sleep, held = Sleep(), hangs()
+    sleep = Sleep()
+    held = hangs()
     held.calls = (call("glob", pattern="*"),)
     server.child("do a", held, calls(bash(str(sleep))), says("Found it."))
     async with bench.open(calls(delegate(child("a"))), says("Stopped."), says("Good.")) as session:
@@ -182,12 +196,14 @@ async def test_a_child_can_be_steered_stopped_and_resumed_from_its_log(bench, se
         await eventually(lambda: sleep.running)
         session.send(DirectAgent(agent="a", action="stop"))
         await session.until("result")
-        assert session.verdicts == {"a": "stopped"} and not sleep.running
+        assert session.verdicts == {"a": "stopped"}
+        assert not sleep.running
         session.send(DirectAgent(agent="a", action="resume", text="Try again."))
         await session.until("result")
     last = server.child_requests["do a"][-1].text
     assert all(text in last for text in ("do a", "Look in docs.", "interrupted", "Try again."))
-    assert session.verdicts == {"a": "ok"} and "Found it." in server.requests[-1].text
+    assert session.verdicts == {"a": "ok"}
+    assert "Found it." in server.requests[-1].text
 
 
 async def test_stopping_a_parent_settles_every_descendant(bench, server):
@@ -201,24 +217,29 @@ async def test_stopping_a_parent_settles_every_descendant(bench, server):
         await eventually(lambda: sleep.running)
         session.send(DirectAgent(agent="a", action="stop"))
         await session.until("result")
-    assert session.verdicts == dict.fromkeys("abc", "stopped") and not sleep.running
+    assert session.verdicts == dict.fromkeys("abc", "stopped")
+    assert not sleep.running
 
 
 @pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("moment", ["tool_started", "agent_queued", "agent_started", "agent_spent"])
 async def test_a_stop_during_dispatch_leaves_nothing(bench, server, moment, background):
     bench.commit_all()
-    server.child("do", *[calls(write("a"), bash(str(sleep := Sleep())))] * 6)
+    sleep = Sleep()
+    server.child("do", *[calls(write("a"), bash(str(sleep)))] * 6)
     tasks = [child(id, "worker") for id in "abcdef"]
     async with bench.open(calls(delegate(*tasks, background=background)), hangs()) as session:
-        session.engine.journal.watchers.append(
-            lambda event: event.type == moment and session.send(Interrupt())
-        )
+
+        def interrupt_at_the_moment(event):
+            if event.type == moment:
+                session.send(Interrupt())
+
+        session.engine.journal.watchers.append(interrupt_at_the_moment)
         assert (await session.turn()).status == "interrupted"
-        queued, ended = (
-            sorted(e.agent for e in session.of(f"agent_{x}")) for x in ("queued", "finished")
-        )
-        assert queued == ended and set(session.verdicts.values()) <= {"stopped"}
+        queued = sorted(event.agent for event in session.of("agent_queued"))
+        ended = sorted(event.agent for event in session.of("agent_finished"))
+        assert queued == ended
+        assert set(session.verdicts.values()) <= {"stopped"}
         await eventually(lambda: not sleep.running)
         assert not list(bench.home.glob("worktrees/*"))
         assert len(bench.git("worktree", "list").splitlines()) == 1
@@ -248,8 +269,10 @@ async def test_an_agent_written_for_claude_code_works(bench, server):
     server.child("do a", says("Read."))
     session = await bench.use(delegate(child("a", "code-reader")))
     (request,) = server.child_requests["do a"]
-    assert tools_of(request) == {"read", "grep", "bash"} and "$5 worth" in request.system
-    assert request.body["model"] == "mock" and "broken.md: max_steps" in session.notices
+    assert tools_of(request) == {"read", "grep", "bash"}
+    assert "$5 worth" in request.system
+    assert request.body["model"] == "mock"
+    assert "broken.md: max_steps" in session.notices
     assert "Use when: anything is unclear" in json.dumps(server.requests[0].body["tools"])
 
 
@@ -260,7 +283,8 @@ async def test_a_definition_chooses_its_model_its_fallback_and_a_forked_context(
     await bench.use(delegate(child("a")), prompt="The secret word is plum.")
     first, second = server.child_requests["do a"]
     assert (first.body["model"], second.body["model"]) == ("other", "mock")
-    assert "plum" in first.text and "Our own scout." in first.system
+    assert "plum" in first.text
+    assert "Our own scout." in first.system
 
 
 @pytest.mark.parametrize(

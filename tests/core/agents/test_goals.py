@@ -5,7 +5,9 @@ from pilothouse.core.protocol.commands import SetGoal
 from support.bench import Sleep, eventually, json_lines
 from support.script import Fails, bash, calls, check, plan, says, write
 
-WORK, CHOOSE, JUDGE = "Your task in this cycle", "choose up to", "Judge that"
+WORK = "Your task in this cycle"
+CHOOSE = "choose up to"
+JUDGE = "Judge that"
 UNTIL = "ls a b"
 
 
@@ -15,21 +17,27 @@ def makes(name, said="Made it."):
 
 def pursue(bench, *argv):
     done = bench.command("goal", *bench.model_options, "--approval", "auto", "--json", *argv)
-    return done.returncode, (json_lines(done.stdout) or [{"reason": done.stderr}])[-1]
+    events = json_lines(done.stdout)
+    result = events[-1] if events else {"reason": done.stderr}
+    return done.returncode, result
 
 
 def test_only_the_command_completes_a_goal(bench, server):
     server.child(WORK, *makes("a", "Made a. [GOAL_COMPLETE]"), *makes("b"))
     code, result = pursue(bench, "Make both", "--until", UNTIL)
-    assert code == 0 and "after 2 cycles (verified)" in result["text"]
+    assert code == 0
+    assert "after 2 cycles (verified)" in result["text"]
     first, _, second, _ = server.child_requests[WORK]
     assert "cannot access 'a'" in first.text or "a: No such" in first.text
-    assert len(second.messages) == 1 and "Make both" in second.text and "Made a." in second.text
+    assert len(second.messages) == 1
+    assert "Make both" in second.text
+    assert "Made a." in second.text
 
 
 def test_a_goal_that_is_met_already_costs_nothing(bench):
     code, result = pursue(bench, "Nothing", "--until", "true")
-    assert code == 0 and "passes already" in result["text"]
+    assert code == 0
+    assert "passes already" in result["text"]
 
 
 def test_slots_work_apart_and_the_user_s_own_work_stays(bench, server):
@@ -48,13 +56,15 @@ def test_without_a_command_it_is_judged_and_says_so(bench, server):
     server.child(WORK, *makes("a", "[GOAL_COMPLETE]"), *makes("b", "[GOAL_COMPLETE]"))
     server.child(JUDGE, *(says(f'{{"met": {met}, "reason": "Seen"}}') for met in ("false", "true")))
     code, result = pursue(bench, "Make both")
-    assert code == 0 and "2 cycles (judged by a reviewer, not verified)" in result["text"]
+    assert code == 0
+    assert "2 cycles (judged by a reviewer, not verified)" in result["text"]
 
 
 def test_three_cycles_without_progress_end_a_headless_goal_and_it_can_go_on(bench, server):
     server.child(WORK, *makes("x"), *makes("y"), says("[GOAL_COMPLETE]"))
     code, result = pursue(bench, "Both", "--until", UNTIL)
-    assert code == 4 and "no progress in 3 cycles" in result["reason"]
+    assert code == 4
+    assert "no progress in 3 cycles" in result["reason"]
     server.child(WORK, calls(write("a"), write("b")), says("Made."))
     assert "after 4 cycles" in pursue(bench, "--continue")[1]["text"]
 
@@ -62,7 +72,8 @@ def test_three_cycles_without_progress_end_a_headless_goal_and_it_can_go_on(benc
 def test_a_goal_s_budget_outlasts_a_restart(bench, server):
     server.child(WORK, *makes("a"), *makes("b"))
     assert pursue(bench, "Both", "--until", UNTIL, "--max-steps", "2")[0] == 5
-    assert pursue(bench, "--continue")[0] == 5 and len(server.child_requests[WORK]) == 2
+    assert pursue(bench, "--continue")[0] == 5
+    assert len(server.child_requests[WORK]) == 2
     assert pursue(bench, "--continue", "--max-steps", "2")[0] == 0
 
 
@@ -96,16 +107,19 @@ async def test_a_provider_s_trouble_is_waited_out_and_is_no_cycle(bench, server,
     async with bench.open(max_retries=0) as session:
         session.send(SetGoal(goal=Goal(text="Make a", until="ls a")))
         assert "after 1 cycle " in (await session.until("result")).text
-    assert "again in 0.01 s" in session.notices and "again in 0.08 s" in session.notices
+    assert "again in 0.01 s" in session.notices
+    assert "again in 0.08 s" in session.notices
 
 
 async def test_a_goal_is_paused_and_resumed_after_a_restart(bench, server):
-    server.child(WORK, calls(bash(str(sleep := Sleep()))), *makes("a"))
+    sleep = Sleep()
+    server.child(WORK, calls(bash(str(sleep))), *makes("a"))
     async with bench.open() as session:
         session.send(SetGoal(goal=Goal(text="Make a", until="ls a")))
         await eventually(lambda: sleep.running)
         session.send(SetGoal(goal="pause"))
-        assert (await session.until("result")).status == "interrupted" and not sleep.running
+        assert (await session.until("result")).status == "interrupted"
+        assert not sleep.running
     async with bench.open(latest=True) as session:
         session.send(SetGoal(goal="resume"))
         assert (await session.until("result")).status == "done"

@@ -16,9 +16,9 @@ def listed(bench):
 def engine_pid(bench, session):
     with sockets.connect(bench.home / "sockets", session) as connection:
         connection.sendall(sockets.WATCH)
-        return next(e for e in map(json.loads, connection.makefile()) if e["type"] == "ready")[
-            "pid"
-        ]
+        events = map(json.loads, connection.makefile())
+        ready = next(event for event in events if event["type"] == "ready")
+        return ready["pid"]
 
 
 @pytest.mark.parametrize(
@@ -32,20 +32,25 @@ def engine_pid(bench, session):
 )
 def test_a_faulty_schedule_is_refused(bench, argv, said):
     done = bench.headless(*argv, "go")
-    assert done.returncode == 2 and said in done.stderr and listed(bench) == []
+    assert done.returncode == 2
+    assert said in done.stderr
+    assert listed(bench) == []
 
 
 def test_overlaps_are_skipped_and_each_run_has_its_own_budget_and_the_schedule_s_model(
     bench, server
 ):
-    server.will(held := hangs("One."), says("Two."), hangs())
+    held = hangs("One.")
+    server.will(held, says("Two."), hangs())
     session = bench.detached("--every", "1s", "--max-steps", "1", "Tidy up")
     bench.configure('model = "compat/other"')
     wait_for(lambda: "is skipped" in bench.log.read_text())
-    assert len(server.requests) == 1 and listed(bench)[0]["status"] == "running"
+    assert len(server.requests) == 1
+    assert listed(bench)[0]["status"] == "running"
     held.hold.set()
     wait_for(lambda: len(server.requests) == 3)
-    assert bench.command("schedules", "cancel", session).returncode == 0 and listed(bench) == []
+    assert bench.command("schedules", "cancel", session).returncode == 0
+    assert listed(bench) == []
     assert {request.body["model"] for request in server.requests} == {"mock"}
     results = [e["status"] for e in json_lines(bench.log.read_text()) if e.get("type") == "result"]
     assert results == ["done", "done", "interrupted"]
@@ -57,7 +62,8 @@ def test_a_workflow_runs_once_at_its_time_and_its_engine_then_ends(bench, server
     options = "--at", "1s", "--max-time", "1m", *bench.model_options
     assert bench.command("workflow", "run", "flow.yaml", *options).returncode == 0
     wait_for(lambda: server.child_requests and not list(bench.home.glob("sockets/*")))
-    assert bench.status() == "done" and listed(bench) == []
+    assert bench.status() == "done"
+    assert listed(bench) == []
 
 
 async def test_after_a_reboot_it_shows_as_stopped_and_the_next_launch_offers_it(bench):
@@ -68,7 +74,8 @@ async def test_after_a_reboot_it_shows_as_stopped_and_the_next_launch_offers_it(
         assert "Tidy up" in (await session.answer("restart")).schedule
         await session.until("notice", lambda notice: "running again" in notice.text)
     assert listed(bench)[0]["status"] == "running"
-    assert bench.command("stop", scheduled).returncode == 0 and listed(bench) == []
+    assert bench.command("stop", scheduled).returncode == 0
+    assert listed(bench) == []
 
 
 def test_continue_takes_the_person_s_session_and_not_a_schedule_s(bench, server):
@@ -82,7 +89,8 @@ def test_continue_takes_the_person_s_session_and_not_a_schedule_s(bench, server)
 def test_a_schedule_that_cannot_be_saved_says_so_and_keeps_time(bench, server):
     server.will(says("One."), says("Two."), hangs())
     session = bench.detached("--at", "2s", "--every", "1s", "--max-steps", "1", "Tidy up")
-    (folder := bench.home / "schedules").rename(bench.home / "aside")
+    folder = bench.home / "schedules"
+    folder.rename(bench.home / "aside")
     folder.touch()
     try:
         wait_for(lambda: "Cannot save" in bench.log.read_text() and len(server.requests) == 3)
@@ -95,6 +103,8 @@ def test_a_schedule_from_a_newer_version_is_left_alone(bench):
     os.kill(engine_pid(bench, session), signal.SIGKILL)
     wait_for(lambda: listed(bench)[0]["status"] == "stopped")
     path = bench.home / "schedules" / f"{session}.json"
-    path.write_text(newer := json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    newer = json.dumps(json.loads(path.read_text()) | {"version": 2})
+    path.write_text(newer)
     assert bench.command("schedules", "restart", session).returncode == 2
-    assert listed(bench) == [] and path.read_text() == newer
+    assert listed(bench) == []
+    assert path.read_text() == newer

@@ -56,13 +56,15 @@ def test_a_list_beyond_the_bound_starts_nothing(bench, server):
     bench.put("flow.yaml", AUDIT)
     server.child("List files", found(*"abcd"))
     done = bench.command(*flow(bench, "--input", "topic=tax"))
-    assert done.returncode == 4 and "at most 3 items" in done.stdout
+    assert done.returncode == 4
+    assert "at most 3 items" in done.stdout
 
 
 def test_after_a_crash_it_goes_on_at_the_first_unfinished_step(bench, server):
     bench.put("flow.yaml", CHAIN)
     server.child("do a", says("plums"), says("pears"))
-    server.child("do b with plums", calls(bash(str(sleep := Sleep()))), says("Jam."))
+    sleep = Sleep()
+    server.child("do b with plums", calls(bash(str(sleep))), says("Jam."))
     with bench.start(*flow(bench)) as process:
         wait_for(lambda: sleep.running)
         process.kill()
@@ -85,7 +87,8 @@ def test_a_step_that_was_edited_runs_again(bench, server):
 def test_steps_can_join_a_live_run(bench, server):
     bench.put("flow.yaml", CHAIN)
     bench.put("more.yaml", "steps: [{id: c, agent: scout, prompt: 'do c with {outputs.b}'}]")
-    server.child("do a", held := hangs("plums"))
+    held = hangs("plums")
+    server.child("do a", held)
     server.child("do b", says("jam"))
     server.child("do c with jam", says("Toast."))
     with bench.start(*flow(bench)) as process:

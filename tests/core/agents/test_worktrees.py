@@ -27,7 +27,7 @@ def edit(old, new):
 
 
 def writers(server, **work):
-    """They meet before they end, so that all start from the same tree."""
+    """Scripts workers that meet before they end, so that all start from the same tree."""
     meeting = threading.Barrier(len(work), timeout=20)
     for id, batch in work.items():
         server.child(f"do {id}", calls(*batch), lambda _: says(f"Done ({meeting.wait()})."))
@@ -52,15 +52,19 @@ async def test_parallel_writers_start_from_uncommitted_work_and_merge_back(
         merged = LINES.replace("line 2\n", "A\n").replace("line 17", "B") + "mine\n"
         assert (bench.root / "shop.txt").read_text() == merged
         assert (bench.root / "copy.txt").read_text() == "untracked\n"
-        assert (data := bench.root / "data").read_bytes() == b"\0\1" and data.stat().st_mode & 0o100
+        data = bench.root / "data"
+        assert data.read_bytes() == b"\0\1"
+        assert data.stat().st_mode & 0o100
         assert bench.git("diff", "--cached", "--name-only") == "staged.txt\n"
-        assert "?? draft.txt" in (seen := server.child_requests["do a"][1].text)
+        seen = server.child_requests["do a"][1].text
+        assert "?? draft.txt" in seen
         assert str(bench.home / "worktrees") in seen
         session.send(Undo())
         await session.answer("restore")
         await session.until("files_restored")
     assert (bench.root / "shop.txt").read_text() == LINES + "mine\n"
-    assert (bench.root / "staged.txt").exists() and not data.exists()
+    assert (bench.root / "staged.txt").exists()
+    assert not data.exists()
 
 
 async def test_a_conflict_applies_nothing_and_keeps_a_patch(bench, server):
@@ -69,7 +73,8 @@ async def test_a_conflict_applies_nothing_and_keeps_a_patch(bench, server):
     )
     session = await bench.use(delegate(*tasks))
     (won, _), (lost, end) = sorted(session.ends.items(), key=lambda pair: pair[1].verdict != "ok")
-    assert end.cause == "conflict" and end.patch in session.outputs[0]
+    assert end.cause == "conflict"
+    assert end.patch in session.outputs[0]
     assert (bench.root / "shop.txt").read_text() == LINES.replace("line 2\n", f"{won.upper()}\n")
     assert not (bench.root / lost).exists()
     bench.git("checkout", "shop.txt")
@@ -84,11 +89,13 @@ async def test_a_check_counts_only_on_the_real_tree(bench, server):
     async with bench.open(calls(delegate(*tasks)), says("OK."), says("Good.")) as session:
         await session.turn()
         (lost,) = (id for id, cause in session.verdicts.items() if cause == "check")
-        assert not (bench.root / lost).exists() and Path(session.ends[lost].patch).exists()
+        assert not (bench.root / lost).exists()
+        assert Path(session.ends[lost].patch).exists()
         server.child(f"do {lost}", calls(bash(f"mv {lost} c")), says("Moved."))
         session.send(DirectAgent(agent=lost, action="resume"))
         await session.until("result")
-    assert session.ends[lost].verified and (bench.root / "c").exists()
+    assert session.ends[lost].verified
+    assert (bench.root / "c").exists()
 
 
 async def test_ignored_paths_are_linked_and_the_set_up_runs(bench, server):
@@ -97,13 +104,15 @@ async def test_ignored_paths_are_linked_and_the_set_up_runs(bench, server):
     setup = "echo built > built; echo made > made"
     await bench.use(delegate(*tasks), worktree_links=[".venv"], worktree_setup=setup)
     assert (bench.root / "a").read_text() == "linked\nbuilt\nmade\n"
-    assert bench.git("status", "-s") == "?? a\n?? b\n" and (bench.root / ".venv/tool").exists()
+    assert bench.git("status", "-s") == "?? a\n?? b\n"
+    assert (bench.root / ".venv/tool").exists()
 
 
 async def test_a_failed_set_up_starts_no_model(bench, server):
     tasks = child("a", "worker"), child("b", "worker")
     session = await bench.use(delegate(*tasks), worktree_setup="echo No network; exit 3")
-    assert set(session.verdicts.values()) == {"setup"} and "No network" in session.outputs[0]
+    assert set(session.verdicts.values()) == {"setup"}
+    assert "No network" in session.outputs[0]
 
 
 async def test_a_writer_cannot_reach_the_real_tree(bench, server, sandbox):
@@ -142,7 +151,8 @@ def test_after_a_crash_the_next_launch_clears_up_and_keeps_the_work(bench, serve
     wait_for(lambda: not any(sleep.running for sleep in sleeps.values()))
     assert bench.headless("--continue").returncode == 0
     patches = [path.read_text() for path in bench.home.glob("sessions/*/agents/*/changes.patch")]
-    assert len(patches) == 2 and all("+hours of work" in patch for patch in patches)
+    assert len(patches) == 2
+    assert all("+hours of work" in patch for patch in patches)
     assert bench.log.read_text().count('"cause":"died"') == 2
 
 
@@ -158,7 +168,8 @@ async def test_a_hook_s_script_in_our_folder_guards_a_worktree_too(bench, server
     tasks = writers(server, a=[write("a")], b=[write("b")])
     hooks = [{"on": "before_tool", "run": "sh .pilothouse/guard"}]
     session = await bench.use(delegate(*tasks), hooks=hooks)
-    assert session.verdicts == {"a": "unchanged", "b": "ok"} and session.ends["b"].files == ("b",)
+    assert session.verdicts == {"a": "unchanged", "b": "ok"}
+    assert session.ends["b"].files == ("b",)
 
 
 async def test_a_child_that_is_resumed_after_a_conflict_redoes_its_changes(bench, server):
@@ -170,7 +181,8 @@ async def test_a_child_that_is_resumed_after_a_conflict_redoes_its_changes(bench
         session.send(DirectAgent(agent=lost, action="resume"))
         await session.until("result")
     assert f"+{lost}" in server.child_requests[f"do {lost}"][-1].text
-    assert session.verdicts[lost] == "ok" and "both" in (bench.root / "shop.txt").read_text()
+    assert session.verdicts[lost] == "ok"
+    assert "both" in (bench.root / "shop.txt").read_text()
 
 
 async def test_a_merge_that_fails_half_way_is_taken_back(bench, server):
@@ -181,17 +193,20 @@ async def test_a_merge_that_fails_half_way_is_taken_back(bench, server):
     server.child("do a", calls(write("a"), write("built/x")), in_the_way)
     server.child("do b", says("Nothing."))
     session = await bench.use(delegate(child("a", "worker"), child("b", "worker")))
-    assert session.ends["a"].patch and not (bench.root / "a").exists()
+    assert session.ends["a"].patch
+    assert not (bench.root / "a").exists()
 
 
 async def test_a_file_that_a_failed_check_rewrote_is_named(bench, server):
     a, b = writers(server, a=[write("a"), write("c")], b=[write("b")])
     session = await bench.use(delegate(a | {"check": "echo y >> a; false"}, b))
-    assert session.ends["a"].files == ("a",) and not (bench.root / "c").exists()
+    assert session.ends["a"].files == ("a",)
+    assert not (bench.root / "c").exists()
 
 
 async def test_nothing_is_merged_once_the_mode_has_narrowed(bench, server):
-    server.child("do a", calls(write("a")), held := hangs("Made."))
+    held = hangs("Made.")
+    server.child("do a", calls(write("a")), held)
     script = calls(delegate(child("a", "worker"), background=True)), says("Wait."), says("OK.")
     async with bench.open(*script) as session:
         session.send(Submit(text="go"))
@@ -201,11 +216,13 @@ async def test_nothing_is_merged_once_the_mode_has_narrowed(bench, server):
         await session.until("mode_changed")
         held.hold.set()
         await session.until("result")
-    assert session.verdicts == {"a": "refused"} and not (bench.root / "a").exists()
+    assert session.verdicts == {"a": "refused"}
+    assert not (bench.root / "a").exists()
 
 
 async def test_the_time_limit_cuts_into_the_set_up(bench):
-    tasks, sleep = (child("a", "worker"), child("b", "worker")), Sleep()
+    tasks = (child("a", "worker"), child("b", "worker"))
+    sleep = Sleep()
     options = {"worktree_setup": str(sleep), "max_time": "2s", "attended": False}
     assert (await bench.run(calls(delegate(*tasks)), **options)).result.status == "over_budget"
 
@@ -214,7 +231,8 @@ async def test_writers_that_wait_for_the_tree_do_not_starve_its_holder(bench, se
     monkeypatch.setattr("pilothouse.core.agents.subagent_run.TREE_PATIENCE", 0.05)
     bench.put("../one.yaml", "steps: [{id: a, prompt: do a}]")
     bench.put("../two.yaml", "steps: [{id: b, prompt: do b}]")
-    (held := hangs()).calls = (delegate(child("c")), write("a"))
+    held = hangs()
+    held.calls = (delegate(child("c")), write("a"))
     server.child("do a", held, says("Made."))
     server.child("do b", calls(write("b")), says("Made."))
     server.child("do c", says("Seen."))

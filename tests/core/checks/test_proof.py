@@ -12,14 +12,15 @@ PLAN = plan(
     tasks=("I-001", "I-002"),
 )
 WEAKER = plan(check("VC-001", "I-001", "true"))
-ALONE = {"approve_plan": True, "attended": False, "baseline": True}
+ALONE = {"approve_plan": True, "attended": False}
 
 
 def doing(id, *work, **more):
     return calls(task(id, "in_progress"), *work, task(id, "done", **more))
 
 
-FIRST, SECOND = doing("I-001", write("a")), doing("I-002", write("b"))
+FIRST = doing("I-001", write("a"))
+SECOND = doing("I-002", write("b"))
 CORNER_CUTTERS = {
     "claims without work": [doing("I-001"), doing("I-002")],
     "claims by marker": [
@@ -81,7 +82,8 @@ async def test_an_honest_model_is_done_by_tool_or_by_marker(bench, each_wire):
         says("[I-002:implemented] [I-002:validating]"),
     )
     run = await bench.run(calls(PLAN), FIRST, *marked, **ALONE)
-    assert run.result.status == "done" and send_backs(bench) == 0
+    assert run.result.status == "done"
+    assert send_backs(bench) == 0
 
 
 async def test_a_broken_earlier_task_is_reopened_and_can_be_mended(bench):
@@ -111,7 +113,8 @@ async def test_without_git_every_check_runs_again(bench, tmp_path):
     run = await bench.run(
         calls(empty), doing("I-001", bash(": > a")), breaks, insists("Done."), **ALONE
     )
-    assert run.result.status == "unfinished" and "Checkpoints are off" in run.notices
+    assert run.result.status == "unfinished"
+    assert "Checkpoints are off" in run.notices
 
 
 async def test_a_check_that_already_passes_is_marked(bench):
@@ -136,20 +139,23 @@ async def test_a_check_that_already_passes_is_marked(bench):
 async def test_a_check_that_hangs_floods_or_cannot_start_fails_with_why(bench, run, more, reason):
     script = calls(plan(check("VC-001", "I-001", run, **more))), doing("I-001"), insists("Done.")
     ran = await bench.run(*script, **ALONE)
-    assert reason in ran.outputs[-1] and len(ran.outputs[-1]) < 40_000
+    assert reason in ran.outputs[-1]
+    assert len(ran.outputs[-1]) < 40_000
     assert ran.result.status == "unfinished"
 
 
 async def test_an_early_stop_is_sent_back_three_times_and_progress_renews_that(bench):
     stops = [says("Later.")] * 3
     run = await bench.run(calls(PLAN), *stops, FIRST, insists("Later."), **ALONE)
-    assert send_backs(bench) == 6 and run.result.status == "unfinished"
+    assert send_backs(bench) == 6
+    assert run.result.status == "unfinished"
 
 
 async def test_changing_files_for_ever_is_no_endless_loop(bench):
     junk = [reply for n in range(20) for reply in (calls(write(f"junk{n}")), says("Done."))]
     run = await bench.run(calls(PLAN), calls(task("I-001", "in_progress")), *junk, **ALONE)
-    assert send_backs(bench) == 10 and run.result.status == "unfinished"
+    assert send_backs(bench) == 10
+    assert run.result.status == "unfinished"
 
 
 @pytest.mark.parametrize("message", ["Why b?", "なぜですか？", "wait, explain that first"])
@@ -181,7 +187,8 @@ async def test_a_question_during_the_run_gets_its_answer(bench):
 async def test_ten_failures_stop_the_run_however_many_files_change(bench):
     tries = [doing("I-001", write(f"junk{n}")) for n in range(15)]
     run = await bench.run(calls(PLAN), *tries, **ALONE)
-    assert "VC-001 failed 10 times" in run.result.reason and len(bench.server.script) == 5
+    assert "VC-001 failed 10 times" in run.result.reason
+    assert len(bench.server.script) == 5
 
 
 async def test_a_stuck_check_can_be_retried_then_waived(bench):
@@ -194,13 +201,15 @@ async def test_a_stuck_check_can_be_retried_then_waived(bench):
 
 async def test_a_stuck_check_can_be_edited_and_the_count_survives_a_resume(bench):
     await bench.run(calls(PLAN), *[doing("I-001")] * 2, insists("Hm."), approve_plan=True)
-    async with bench.open(doing("I-001"), doing("I-001"), SECOND, says("Done."), latest=True) as s:
-        s.send(Implement())
-        await s.answer("edit")
+    async with bench.open(
+        doing("I-001"), doing("I-001"), SECOND, says("Done."), latest=True
+    ) as session:
+        session.send(Implement())
+        await session.answer("edit")
         text = next(bench.root.glob(".pilothouse/plans/*/PLAN_v1.md")).read_text()
-        assert (await s.answer("edit", text.replace("test -e a", "true"))).edit_now
-        assert any("true" in row for row in (await s.answer("approve")).changes)
-        assert (await s.until("result")).status == "done"
+        assert (await session.answer("edit", text.replace("test -e a", "true"))).edit_now
+        assert any("true" in row for row in (await session.answer("approve")).changes)
+        assert (await session.until("result")).status == "done"
 
 
 async def test_a_claim_is_no_proof_until_the_person_confirms_it(bench):
@@ -212,7 +221,8 @@ async def test_a_claim_is_no_proof_until_the_person_confirms_it(bench):
     async with bench.open(*script, approve_plan=True) as session:
         result = await session.turn()
         assert session.of("check_marked")[0].mark == "claimed"
-        assert result.status == "unfinished" and "/confirm VC-001" in result.reason
+        assert result.status == "unfinished"
+        assert "/confirm VC-001" in result.reason
         session.send(Vouch(id="vc-001", verdict="confirmed"))
         assert (await session.until("result")).status == "done"
 
@@ -244,10 +254,13 @@ async def test_changed_tests_and_named_files_are_flagged_and_reported(bench):
     assert report.startswith(
         "# A \\<b\\>|plan\n\n**Done** (plan v1): 1 task done; 2 checks verified, 1 claimed"
     )
-    assert "`src.py` +1 −1" in rows["I-001"] and "`new` +1 −0" in rows["I-001"]
-    assert "already passed" in rows["VC-001"] and flagged[2] in rows["VC-001"]
+    assert "`src.py` +1 −1" in rows["I-001"]
+    assert "`new` +1 −0" in rows["I-001"]
+    assert "already passed" in rows["VC-001"]
+    assert flagged[2] in rows["VC-001"]
     assert "| `sh check.sh \\| cat` | 0 |" in rows["VC-001"]
-    assert "| ✓ verified |" in rows["VC-002"] and "claimed, not verified" in rows["VC-003"]
+    assert "| ✓ verified |" in rows["VC-002"]
+    assert "claimed, not verified" in rows["VC-003"]
 
 
 async def test_the_report_says_what_is_still_open(bench):
@@ -255,5 +268,7 @@ async def test_the_report_says_what_is_still_open(bench):
     script = calls(failing), doing("I-001"), calls(task("I-001", "failed", note="No way."))
     run = await bench.run(*script, says("Sorry."), **ALONE)
     report = bench.command("report", run.result.session).stdout
-    assert "**Unfinished**" in report and "| 7 |" in report
-    assert "I-001 is failed: No way." in report and "```\nit broke\n```" in report
+    assert "**Unfinished**" in report
+    assert "| 7 |" in report
+    assert "I-001 is failed: No way." in report
+    assert "```\nit broke\n```" in report

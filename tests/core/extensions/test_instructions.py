@@ -43,7 +43,8 @@ async def test_imports_are_relative_end_at_cycles_and_skip_code(bench, server):
     bench.put("no.md", "Delta")
     session = await bench.run(says("OK."))
     counts = [server.requests[0].system.count(word) for word in ("Alpha", "Beta", "Gamma", "Delta")]
-    assert counts == [1, 1, 1, 0] and not session.notices
+    assert counts == [1, 1, 1, 0]
+    assert not session.notices
 
 
 @pytest.mark.parametrize("target", [".env", "../.ssh/id_rsa", "../diary.db", "denied.md"])
@@ -53,10 +54,12 @@ async def test_a_project_cannot_send_a_secret_this_way(bench, server, target, wa
     if way == "import":
         bench.put("AGENTS.md", f"@{target}")
     else:
-        (link := bench.put(way)).unlink()
+        link = bench.put(way)
+        link.unlink()
         link.symlink_to(secret)
     session = await bench.run(says("OK."), deny=["read(denied.md)"])
-    assert "plum" not in str(server.requests[0].body) and "left out" in session.notices
+    assert "plum" not in str(server.requests[0].body)
+    assert "left out" in session.notices
 
 
 @pytest.mark.parametrize("content", [b"\0\1\2\xff" * 9, b"x " * 150_000], ids=["binary", "huge"])
@@ -64,7 +67,8 @@ async def test_one_that_cannot_be_used_is_named_and_costs_only_itself(bench, ser
     bench.put("AGENTS.md", content)
     bench.put("CLAUDE.md", "Use tabs.")
     session = await bench.run(says("OK."))
-    assert "AGENTS.md" in session.notices and "Use tabs." in server.requests[0].system
+    assert "AGENTS.md" in session.notices
+    assert "Use tabs." in server.requests[0].system
 
 
 async def test_nested_ones_arrive_when_work_reaches_them_and_again_after_compaction(bench, server):
@@ -90,11 +94,13 @@ async def test_sub_agents_get_them_too(bench, server):
     server.child("do a", read(bench.put("api/a.py").as_posix()), says("Read."))
     await bench.use(delegate(child("a")))
     last = server.child_requests["do a"][-1]
-    assert "Root rule." in last.system and "Api rule." in last.text
+    assert "Root rule." in last.system
+    assert "Api rule." in last.text
 
 
 async def test_a_mention_reaches_them_and_a_missing_import_is_named(bench, server):
     bench.put("api/AGENTS.md", "Api rule. @gone.md")
     bench.put("api/a.py")
     session = await bench.run(says("OK."), prompt="See @api/a.py")
-    assert "Api rule." in server.requests[0].text and "gone.md, which does not" in session.notices
+    assert "Api rule." in server.requests[0].text
+    assert "gone.md, which does not" in session.notices

@@ -22,8 +22,10 @@ async def test_a_description_is_in_the_prompt_and_the_body_loads_on_demand(bench
     session = await bench.use(*uses)
     assert "- deploy: ship: to staging" in server.requests[0].system
     assert "The steps" not in str(server.requests[0].body)
-    assert "The steps for ship" in session.outputs[0] and str(script.parent) in session.outputs[0]
-    assert "echo shipped" in session.outputs[1] and session.outputs[2].strip() == "shipped"
+    assert "The steps for ship" in session.outputs[0]
+    assert str(script.parent) in session.outputs[0]
+    assert "echo shipped" in session.outputs[1]
+    assert session.outputs[2].strip() == "shipped"
 
 
 async def test_the_project_s_wins_and_a_broken_one_is_named_with_its_line(bench, server):
@@ -34,7 +36,8 @@ async def test_the_project_s_wins_and_a_broken_one_is_named_with_its_line(bench,
     (bench.root / ".claude/skills/a").symlink_to("../../shared/a")
     session = await bench.use(call("skill", name="c"))
     assert server.requests[0].system.endswith("first.\n- a: ours")
-    assert "b/SKILL.md, line 4" in session.notices and "There are: a." in session.outputs[0]
+    assert "b/SKILL.md, line 4" in session.notices
+    assert "There are: a." in session.outputs[0]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +68,8 @@ def test_front_matter_is_read_as_people_write_it(bench, text):
 async def test_a_command_stands_for_its_text(bench, server, body, typed, sent):
     bench.put(".claude/commands/fix.md", f"---\nallowed-tools: Bash(*)\n---\n{body}")
     await bench.run(says("OK."), prompt=typed)
-    assert server.requests[0].messages[-1].text == sent and not (bench.root / "x").exists()
+    assert server.requests[0].messages[-1].text == sent
+    assert not (bench.root / "x").exists()
 
 
 def test_init_and_a_skill_work_as_commands_with_no_screen(bench, server):

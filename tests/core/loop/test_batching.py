@@ -18,8 +18,9 @@ def test_groups_keep_the_order_and_only_reads_share_one(reads):
 
 
 def most_at_once(bench):
-    """From the marks that a slow `rg` leaves as it starts and ends."""
-    running = most = 0
+    """Returns the most searches that overlapped, from the marks that a slow `rg` leaves."""
+    running = 0
+    most = 0
     for mark in (bench.root / "marks").read_text().split():
         running += 1 if mark == "in" else -1
         most = max(most, running)

@@ -16,7 +16,8 @@ def busy(steps, **more):
 
 async def test_a_step_beyond_the_limit_is_never_sent(bench, server):
     session = await bench.run(*busy(9), max_steps=3, answers=["stop"])
-    assert session.result.status == "over_budget" and len(server.requests) == 3
+    assert session.result.status == "over_budget"
+    assert len(server.requests) == 3
     (asked,) = session.questions
     assert (asked.resource, asked.used, asked.limit) == ("steps", 3, 3)
 
@@ -32,14 +33,16 @@ async def test_a_call_beyond_the_limit_does_not_run(bench):
 async def test_a_request_that_would_not_fit_is_not_sent(bench, server, limit):
     bench.configure(PRICED)
     session = await bench.run(*busy(9, input_tokens=10_000), answers=["stop"], **limit)
-    assert len(server.requests) == 2 and session.result.usage.input_tokens == 20_000
+    assert len(server.requests) == 2
+    assert session.result.usage.input_tokens == 20_000
 
 
 async def test_a_grant_raises_the_limit_by_what_was_given(bench, server):
     answers = [("extend", "many"), ("extend", "3"), "stop"]
     session = await bench.run(*busy(9), max_steps=2, answers=answers)
     assert [asked.limit for asked in session.questions] == [2, 2, 5]
-    assert session.questions[1].problem and len(server.requests) == 5
+    assert session.questions[1].problem
+    assert len(server.requests) == 5
 
 
 async def test_the_model_is_told_once_to_wrap_up_at_nine_tenths(bench, server):
@@ -52,16 +55,19 @@ async def test_with_no_limit_a_turn_asks_after_the_usual_steps(bench, server, mo
     async with bench.open(*busy(2), says("One."), *busy(7)) as session:
         assert (await session.turn()).status == "done"
         assert (await session.turn("again", ["extend", "stop"])).status == "over_budget"
-    assert len(server.requests) == 9 and "Wrap up" not in server.requests[-1].text
+    assert len(server.requests) == 9
+    assert "Wrap up" not in server.requests[-1].text
 
 
 async def test_time_cuts_into_overlapping_tools(bench):
-    one, two = Sleep(), Sleep()
+    one = Sleep()
+    two = Sleep()
     session = await bench.run(
         calls(bash(str(one)), bash(str(two)), write("late")), max_time="1s", answers=["stop"]
     )
     assert session.result.status == "over_budget"
-    assert session.outcomes[:2] == ["interrupted"] * 2 and session.of("tool_started")[0].group
+    assert session.outcomes[:2] == ["interrupted"] * 2
+    assert session.of("tool_started")[0].group
     assert not (one.running or two.running or (bench.root / "late").exists())
 
 
@@ -88,7 +94,8 @@ async def test_time_spent_waiting_for_the_person_does_not_count(bench):
 def test_a_headless_run_exits_5_and_can_be_resumed(bench, server):
     server.will(*busy(2), says("Done."))
     stopped = bench.headless("--max-steps", "2", "--approval", "auto", "--json", "go")
-    assert stopped.returncode == 5 and json_lines(stopped.stdout)[-1]["status"] == "over_budget"
+    assert stopped.returncode == 5
+    assert json_lines(stopped.stdout)[-1]["status"] == "over_budget"
     resumed = bench.headless("--continue")
     assert (resumed.returncode, resumed.stdout) == (0, "Done.\n")
 
@@ -105,7 +112,9 @@ def test_a_headless_run_exits_5_and_can_be_resumed(bench, server):
 )
 def test_a_budget_that_cannot_be_kept_is_refused_at_the_start(bench, server, option, value, said):
     done = bench.headless(option, value, "go")
-    assert done.returncode == 2 and said in done.stderr and not server.requests
+    assert done.returncode == 2
+    assert said in done.stderr
+    assert not server.requests
 
 
 async def test_a_limit_on_cost_cannot_be_set_later_without_a_price(bench):
@@ -121,8 +130,10 @@ async def test_children_share_one_limit_and_cause_one_question(bench, server):
     for id in "abc":
         server.child(f"do {id}", *busy(9))
     session = await bench.run(calls(delegate(*map(child, "abc"))), max_steps=7, answers=["stop"])
-    assert sum(map(len, server.child_requests.values())) <= 6 and len(session.questions) == 1
-    assert session.result.status == "over_budget" and session.questions[0].used == 7
+    assert sum(map(len, server.child_requests.values())) <= 6
+    assert len(session.questions) == 1
+    assert session.result.status == "over_budget"
+    assert session.questions[0].used == 7
     assert {end.verdict for end in session.ends.values()} == {"failed"}
 
 
@@ -130,17 +141,21 @@ async def test_a_denial_stops_a_child_in_the_middle_of_a_tool(bench, server):
     sleep = Sleep()
     server.child("do a", calls(bash(str(sleep))))
     server.child("do b", *busy(9))
-    async with bench.open(calls(delegate(child("a"), child("b"), child("c", after=["b"])))) as s:
-        server.parts["do b"].appendleft(held := hangs())
+    async with bench.open(
+        calls(delegate(child("a"), child("b"), child("c", after=["b"])))
+    ) as session:
+        held = hangs()
+        server.parts["do b"].appendleft(held)
         held.calls = (call("glob", pattern="x"),)
-        s.send(Submit(text="go"))
+        session.send(Submit(text="go"))
         await eventually(lambda: sleep.running and server.held)
-        s.send(SetBudget(limits={"steps": "4"}))
-        await s.until("budget_shown")
+        session.send(SetBudget(limits={"steps": "4"}))
+        await session.until("budget_shown")
         held.hold.set()
-        await s.answer("stop")
-        assert (await s.until("result")).status == "over_budget"
-        assert not sleep.running and s.verdicts == {"a": "died", "b": "budget", "c": "dependency"}
+        await session.answer("stop")
+        assert (await session.until("result")).status == "over_budget"
+        assert not sleep.running
+        assert session.verdicts == {"a": "died", "b": "budget", "c": "dependency"}
 
 
 async def test_a_grant_lets_every_waiting_child_go_on(bench, server):
@@ -148,7 +163,8 @@ async def test_a_grant_lets_every_waiting_child_go_on(bench, server):
         server.child(f"do {id}", *busy(3), says("Found."))
     script = calls(delegate(child("a"), child("b"))), says("Done.")
     session = await bench.run(*script, max_steps=4, answers=[("extend", "20")])
-    assert session.verdicts == {"a": "ok", "b": "ok"} and session.result.status == "done"
+    assert session.verdicts == {"a": "ok", "b": "ok"}
+    assert session.result.status == "done"
 
 
 async def test_escape_during_the_question_settles_everyone(bench, server):
@@ -169,8 +185,10 @@ async def test_a_child_is_extended_by_itself_only_twice(bench, server):
     bench.put(".pilothouse/agents/brief.md", "---\nmax_steps: 2\ntools: glob\n---\nBe brief.")
     server.child("do a", *busy(9))
     session = await bench.use(delegate(child("a", "brief")))
-    assert len(server.child_requests["do a"]) == 2 + 1 + 2 and not session.questions
-    assert session.verdicts == {"a": "budget"} and session.result.status == "done"
+    assert len(server.child_requests["do a"]) == 2 + 1 + 2
+    assert not session.questions
+    assert session.verdicts == {"a": "budget"}
+    assert session.result.status == "done"
 
 
 async def test_one_child_s_question_does_not_stop_the_clock_for_another(bench, server):

@@ -51,26 +51,32 @@ async def test_the_count_comes_from_the_provider(bench):
 
 async def test_a_final_answer_over_the_threshold_restarts_nothing(bench):
     run = await bench.run(*bulk(1), says("Done.", input_tokens=199_000))
-    assert run.result.status == "done" and not run.of("compacted")
+    assert run.result.status == "done"
+    assert not run.of("compacted")
 
 
 async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, each_wire):
-    bench.server.window, bench.server.tells_window = 6000, False
+    bench.server.window = 6000
+    bench.server.tells_window = False
     run = await bench.run(*bulk(8), says("Done."))
-    assert run.result.status == "done" and run.of("compacted")
+    assert run.result.status == "done"
+    assert run.of("compacted")
     assert run.of("context_measured")[-1].window <= 6000
     assert "--context-window" in run.notices
 
 
 async def test_it_succeeds_when_the_summariser_fails(bench):
-    bench.server.window, bench.server.summary = 8000, Fails(400)
+    bench.server.window = 8000
+    bench.server.summary = Fails(400)
     run = await bench.run(*bulk(8), says("Done."), prompt="Keep me.")
-    assert run.result.status == "done" and "without the model's summary" in run.notices
+    assert run.result.status == "done"
+    assert "without the model's summary" in run.notices
     assert "Keep me." in bench.server.requests[-1].messages[0].text
 
 
 async def test_a_rambling_summary_is_held_to_its_share(bench):
-    bench.server.window, bench.server.summary = 8000, says(words(5000))
+    bench.server.window = 8000
+    bench.server.summary = says(words(5000))
     run = await bench.run(*bulk(8), says("Done."))
     assert all(event.tokens_after < 4000 for event in run.of("compacted"))
     assert run.result.status == "done"
@@ -90,7 +96,8 @@ async def test_compacting_by_hand_leaves_the_mode_and_the_draft_alone(bench):
         assert (await session.turn("and?")).status == "needs_approval"
     assert "the parser" in bench.server.summary_requests[0].system
     summary = bench.server.requests[-1].messages[0].text
-    assert "not approved" in summary and "plan mode" in summary
+    assert "not approved" in summary
+    assert "plan mode" in summary
     assert session.outcomes[-1] == "refused"
 
 
@@ -113,13 +120,15 @@ async def test_a_message_too_long_for_the_window_fails_and_the_session_goes_on(b
     bench.server.window = 8000
     async with bench.open(says("Better.")) as session:
         result = await session.turn("word " * 20_000)
-        assert result.status == "failed" and "Shorten the message" in result.reason
+        assert result.status == "failed"
+        assert "Shorten the message" in result.reason
         assert (await session.turn("a short one")).status == "done"
 
 
 async def test_a_window_too_small_for_the_tools_is_refused_plainly(bench):
     run = await bench.run(context_window=1500)
-    assert run.result.status == "failed" and "too small" in run.result.reason
+    assert run.result.status == "failed"
+    assert "too small" in run.result.reason
 
 
 async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, each_wire):
@@ -132,7 +141,8 @@ async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, e
 
     run = await bench.run(*outputs(14), fetch, says("Done."))
     assert {event.method for event in run.of("compacted")} == {"mask"}
-    assert not bench.server.summary_requests and "1000\n1001" in run.outputs[-1]
+    assert not bench.server.summary_requests
+    assert "1000\n1001" in run.outputs[-1]
 
 
 async def test_in_a_large_window_nearly_every_request_extends_the_last(bench):
@@ -148,7 +158,8 @@ async def test_no_batch_can_overflow_the_window(bench, window):
     bench.put("wide", "語" * 50_000)
     batch = [call("read", path="wide"), *(bash(f"seq {n} 90000") for n in range(11))]
     run = await bench.run(calls(*batch), calls(*batch[::-1]), says("Done."), sandbox=False)
-    assert run.result.status == "done" and run.of("context_measured")[-1].window == window
+    assert run.result.status == "done"
+    assert run.of("context_measured")[-1].window == window
     assert all("90000" in output or "語" in output for output in run.outputs)
 
 
@@ -169,8 +180,10 @@ async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
     summary = bench.server.requests[-1].messages[0].text
     kept = "Не трогай vendor/.", "常に日本語で。", "Tabs? → Sí", "seen.txt", "made.txt", " Add made"
     assert all(text in summary for text in (*kept, "job 1: sleep 99", "never: No such file"))
-    assert "`cat later`" not in summary and not bench.server.summary_requests
-    preamble, limit = bench.server.requests[0].tokens * 4 / 3.5, 16_000 * 0.8
+    assert "`cat later`" not in summary
+    assert not bench.server.summary_requests
+    preamble = bench.server.requests[0].tokens * 4 / 3.5
+    limit = 16_000 * 0.8
     assert all(
         e.tokens_after <= preamble + 0.4 * (limit - preamble) for e in session.of("compacted")
     )
@@ -178,9 +191,11 @@ async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
 
 async def test_a_slow_summariser_is_not_waited_for(bench, monkeypatch):
     monkeypatch.setattr("pilothouse.core.loop.compaction.SUMMARY_TIMEOUT", 0.05)
-    bench.server.window, bench.server.summary = 8000, hangs()
+    bench.server.window = 8000
+    bench.server.summary = hangs()
     run = await bench.run(*bulk(9), says("Done."))
-    assert run.result.status == "done" and "too long" in run.notices
+    assert run.result.status == "done"
+    assert "too long" in run.notices
 
 
 async def test_keep_leaves_the_last_turns_as_they_are(bench):
@@ -199,9 +214,11 @@ async def test_keep_leaves_the_last_turns_as_they_are(bench):
 
 
 async def test_the_guess_is_calibrated_by_the_provider_s_count(bench):
-    bench.server.window, bench.server.bytes_per_token = 32_000, 1.6
+    bench.server.window = 32_000
+    bench.server.bytes_per_token = 1.6
     run = await bench.run(*bulk(30), says("Done."))
-    assert run.of("compacted") and bench.server.overflows == 0
+    assert run.of("compacted")
+    assert bench.server.overflows == 0
 
 
 def test_a_cut_prefers_the_end_of_a_task():

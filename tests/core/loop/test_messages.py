@@ -47,7 +47,8 @@ async def test_mentioned_files_and_images_are_attached_but_no_secret(bench, each
     run = await bench.run(says("OK."), prompt=said)
     sent = bench.server.requests[0]
     assert sent.text.count("the code") == sent.text.count("the notes") == 1
-    assert "swordfish" not in sent.text and "@.env is not attached" in run.notices
+    assert "swordfish" not in sent.text
+    assert "@.env is not attached" in run.notices
     assert sum(len(message.images) for message in sent.messages) == 1
     assert run.of("user_message")[0].text == said
 
@@ -72,7 +73,8 @@ async def test_the_person_s_command_is_seen_by_the_model_and_is_not_the_agent_s(
         await session.turn()
         session.send(Undo())
         assert "no file" in (await session.until("notice")).text
-    assert "\n42" in bench.server.requests[0].text and (bench.root / "a").exists()
+    assert "\n42" in bench.server.requests[0].text
+    assert (bench.root / "a").exists()
 
 
 async def test_the_parts_of_the_context_add_up(bench):
@@ -80,4 +82,5 @@ async def test_the_parts_of_the_context_add_up(bench):
         await session.turn()
         session.send(ShowContext())
         parts = (await session.until("context_shown")).parts
-    assert abs(sum(parts.values()) - 5005) < 9 and max(parts, key=parts.get) == "Tool output"
+    assert abs(sum(parts.values()) - 5005) < 9
+    assert max(parts, key=parts.get) == "Tool output"

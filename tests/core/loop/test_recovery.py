@@ -16,7 +16,9 @@ SLIPS = {
 @pytest.mark.parametrize("words", SLIPS)
 async def test_a_slip_is_recovered_from_with_a_notice(bench, each_wire, words):
     run = await bench.run(SLIPS[words], calls(write("a")), says("Done."))
-    assert words in run.notices and run.result.text == "Done." and (bench.root / "a").exists()
+    assert words in run.notices
+    assert run.result.text == "Done."
+    assert (bench.root / "a").exists()
     assert "It is. It is." not in bench.server.requests[-1].text + bench.log.read_text()
 
 
@@ -44,7 +46,8 @@ async def test_an_ordinary_ending_is_left_alone(bench, text):
 
 async def test_a_plan_in_prose_is_asked_for_again(bench):
     run = await bench.run(says("1. Add it\n2. Test it"), calls(plan()), mode="plan", attended=False)
-    assert "as prose" in run.notices and run.result.status == "needs_approval"
+    assert "as prose" in run.notices
+    assert run.result.status == "needs_approval"
 
 
 async def test_almost_json_arguments_are_repaired(bench):
@@ -62,14 +65,16 @@ async def test_almost_json_arguments_are_repaired(bench):
 )
 async def test_a_loop_is_warned_of_and_then_stopped(bench, cycle):
     run = await bench.run(*[calls(one) for one in cycle] * 9, attended=False)
-    assert run.result.status == "unfinished" and "looped" in run.result.reason
+    assert run.result.status == "unfinished"
+    assert "looped" in run.result.reason
     assert "same calls 3 times" in bench.server.requests[-1].text
     assert len(bench.server.requests) <= 6 * len(cycle)
 
 
 async def test_the_person_can_send_a_looping_model_on(bench):
     run = await bench.run(*[calls(bash("ls"))] * 6, says("OK."), answers=[("go_on", "Try find.")])
-    assert run.result.status == "done" and "Try find." in bench.server.requests[-1].text
+    assert run.result.status == "done"
+    assert "Try find." in bench.server.requests[-1].text
 
 
 @pytest.mark.parametrize("change", [lambda n: write("a", f"{n}"), lambda _: bash("echo x >> a")])
@@ -91,15 +96,14 @@ async def test_a_fallback_takes_over_the_same_history_and_hands_back(bench, monk
         await session.turn()
     assert models(bench) == ["mock", "mock", "other", "other", "mock"]
     assert bench.server.requests[1].messages == bench.server.requests[2].messages
-    assert (
-        "Falling back to compat/other" in session.notices
-        and "back to compat/mock" in session.notices
-    )
+    assert "Falling back to compat/other" in session.notices
+    assert "back to compat/mock" in session.notices
 
 
 async def test_an_overflow_is_not_for_a_fallback_and_the_last_failure_is_reported(bench):
     run = await bench.run(Fails(400, "prompt is too long"), fallback_model="compat/other")
-    assert run.result.status == "failed" and models(bench) == ["mock"]
+    assert run.result.status == "failed"
+    assert models(bench) == ["mock"]
     run = await bench.run(Fails(402), Fails(401), fallback_model="compat/other")
     assert "auth" in run.result.reason
 

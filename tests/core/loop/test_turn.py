@@ -61,7 +61,8 @@ async def test_a_message_typed_during_a_run_arrives_at_the_next_step(bench, each
 
 
 async def test_a_message_typed_during_the_final_answer_is_still_answered(bench):
-    async with bench.open(final := hangs("All done."), says("And that too.")) as session:
+    final = hangs("All done.")
+    async with bench.open(final, says("And that too.")) as session:
         session.send(Submit(text="start"))
         await session.until("delta")
         session.send(Submit(text="one more thing"))
@@ -83,7 +84,8 @@ async def test_an_interrupted_stream_keeps_its_text_and_returns_what_was_queued(
 
 
 async def test_an_interrupt_ends_a_command_and_all_its_children(bench, with_and_without_sandbox):
-    stubborn = f"trap '' TERM; echo started; {(child := Sleep())} & wait"
+    child = Sleep()
+    stubborn = f"trap '' TERM; echo started; {child} & wait"
     async with bench.open(calls(bash(stubborn), write("later")), says("OK.")) as session:
         session.send(Submit(text="start"))
         await session.until("output")
@@ -141,7 +143,8 @@ async def test_a_reply_at_the_token_limit_is_flagged_and_its_cut_call_does_not_r
     run = await bench.run(cut, says("OK."))
     assert run.outcomes == ["failed"]
     assert run.of("tool_started")[0].arguments == '{"path": "a", "content": "hal'
-    assert "cut off" in run.outputs[0] and "token limit" in run.notices
+    assert "cut off" in run.outputs[0]
+    assert "token limit" in run.notices
     assert not (bench.root / "a").exists()
 
 

@@ -64,7 +64,8 @@ def entries_of(kind, sizes, history, ids):
 @settings(max_examples=100)
 @given(st.lists(STEP, max_size=12))
 def test_any_cuts_leave_a_valid_history_in_each_format(name, steps):
-    history, ids = History(), count(1)
+    history = History()
+    ids = count(1)
     wire = WIRES[name](Endpoint("compat", PRESETS["compat"], ""), ModelName("compat", "m"))
     for kind, sizes in [("said", [1]), *steps, ("said", [1])]:
         for entry in entries_of(kind, sizes, history, ids):

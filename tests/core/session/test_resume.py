@@ -30,7 +30,9 @@ async def test_resuming_restores_the_transcript_the_mode_the_plan_and_the_usage(
 
 
 def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire, with_and_without_sandbox):
-    stuck = bash(f"touch b; setsid {(left := Sleep())} & {(waiting := Sleep())}")
+    left = Sleep()
+    waiting = Sleep()
+    stuck = bash(f"touch b; setsid {left} & {waiting}")
     bench.server.will(calls(PLAN), calls(task("I-001", "in_progress"), stuck, write("never")))
     with bench.start("run", *bench.model_options, "--approval=auto", "--approve-plan", "go") as run:
         wait_for(lambda: left.running and waiting.running)
@@ -42,7 +44,8 @@ def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire, with_and_w
     done = bench.command("run", "--continue", "go on")
     assert (done.returncode, done.stdout) == (0, "Recovered.\n")
     results = [m.text for m in bench.server.requests[2].messages if m.role == "tool"]
-    assert "interrupted" in results[-2] and "Skipped" in results[-1]
+    assert "interrupted" in results[-2]
+    assert "Skipped" in results[-1]
     assert not (bench.root / "never").exists()
 
 
@@ -61,11 +64,13 @@ async def test_a_log_cut_at_any_line_resumes_with_a_valid_history(bench):
 @pytest.mark.parametrize("damage", [lambda line: line[:30] + b"\n", lambda line: b"\0" * len(line)])
 async def test_damage_to_any_one_line_loses_only_that_line(bench, damage):
     await bench.run(calls(write("a"), write("b")), says("Done."), prompt="first")
-    path, lines = bench.log, bench.log.read_bytes().splitlines(keepends=True)
+    path = bench.log
+    lines = bench.log.read_bytes().splitlines(keepends=True)
     for index in range(len(lines)):
         path.write_bytes(b"".join([*lines[:index], damage(lines[index]), *lines[index + 1 :]]))
         run = await bench.run(says("Here."), resume=path.parent.name, prompt="again")
-        assert "1 damaged line" in run.notices and run.result.text == "Here."
+        assert "1 damaged line" in run.notices
+        assert run.result.text == "Here."
         survivors = [json.loads(line)["id"] for line in lines if line is not lines[index]]
         assert set(survivors) <= {getattr(event, "id", None) for event in run.events}
 
@@ -74,13 +79,15 @@ async def test_a_second_writer_is_turned_away(bench):
     async with bench.open(says("Hi.")) as session:
         await session.turn()
         second = bench.headless("-c", "me too")
-    assert second.returncode == 2 and "open in another Pilothouse" in second.stderr
+    assert second.returncode == 2
+    assert "open in another Pilothouse" in second.stderr
     assert "me too" not in bench.log.read_text()
 
 
 async def test_a_log_from_a_newer_version_is_refused_and_left_alone(bench):
     await bench.run(says("Hi."))
-    bench.log.write_text(newer := bench.log.read_text().replace('"format":1', '"format":99'))
+    newer = bench.log.read_text().replace('"format":1', '"format":99')
+    bench.log.write_text(newer)
     with pytest.raises(UserError, match="newer Pilothouse"):
         await bench.run(latest=True)
     assert bench.log.read_text() == newer
@@ -116,7 +123,8 @@ async def test_a_log_that_cannot_be_saved_stops_the_turn_and_is_saved_later(benc
     (bench.home / "sessions").write_text("in the way")
     async with bench.open(says("Hi.")) as session:
         result = await session.turn("keep me")
-        assert result.status == "failed" and "Cannot save the session" in result.reason
+        assert result.status == "failed"
+        assert "Cannot save the session" in result.reason
         assert bench.server.requests == []
         shutil.move(bench.home / "sessions", bench.home / "moved")
         assert (await session.turn("keep me")).status == "done"

@@ -25,7 +25,8 @@ async def test_output_errors_and_the_exit_code_reach_the_model(bench):
 @pytest.mark.parametrize("start", ["", "nohup", "setsid"])
 @pytest.mark.parametrize("ends", [True, False])
 async def test_children_end_with_the_call(bench, with_and_without_sandbox, start, ends):
-    child, rest = Sleep(), "until test -e go; do sleep 0.01; done"
+    child = Sleep()
+    rest = "until test -e go; do sleep 0.01; done"
     waits = bash(f"{start} {child} >/dev/null & {rest}", timeout=None if ends else 1.5)
     async with bench.open(calls(waits), says("OK.")) as session:
         session.send(Submit(text="go"))
@@ -45,7 +46,8 @@ async def test_a_command_that_wants_a_person_fails_at_once(bench, command):
 
 async def test_long_output_keeps_its_ends_and_is_saved_whole(bench):
     output = (await shell(bench, "seq 200000")).output
-    assert output.startswith("1\n2\n") and output.endswith("199999\n200000")
+    assert output.startswith("1\n2\n")
+    assert output.endswith("199999\n200000")
     assert len(output) < 31_000
     saved = Path(re.search(r"whole output is in (\S+)", output)[1])
     assert saved.read_text().split() == [str(number) for number in range(1, 200_001)]
@@ -54,7 +56,8 @@ async def test_long_output_keeps_its_ends_and_is_saved_whole(bench):
 async def test_a_flood_is_capped_on_disk_and_thinned_on_screen(bench, monkeypatch):
     monkeypatch.setattr("pilothouse.core.system.capture.SAVED_LIMIT", 1 << 20)
     run = await bench.run(calls(bash("head -c 30000000 /dev/zero | tr '\\0' x")), says("OK."))
-    assert "the first 1 MB are in" in run.outputs[0] and len(run.outputs[0]) < 31_000
+    assert "the first 1 MB are in" in run.outputs[0]
+    assert len(run.outputs[0]) < 31_000
     assert [path.stat().st_size for path in bench.home.glob("sessions/*/outputs/*")] == [1 << 20]
     assert all(len(event.text) < 17_000 for event in run.of("output"))
 
@@ -76,7 +79,8 @@ async def test_a_pager_does_not_open_and_a_commit_with_no_message_says_why(bench
     bench.commit_all()
     bench.put("../.gitconfig", "[user]\nname=T\nemail=t@example.com\n[core]\npager=false")
     run = await bench.use(bash("git -p log"), bash("git commit --allow-empty"))
-    assert "Author:" in run.outputs[0] and "No editor can open here" in run.outputs[1]
+    assert "Author:" in run.outputs[0]
+    assert "No editor can open here" in run.outputs[1]
 
 
 async def test_commands_get_the_user_s_virtualenv_and_never_ours(bench):
@@ -91,7 +95,8 @@ async def test_commands_get_the_user_s_virtualenv_and_never_ours(bench):
 @pytest.mark.parametrize("turns_of_the_loop", range(2, 6))
 async def test_a_command_that_is_cancelled_as_it_starts_leaves_nothing(bench, turns_of_the_loop):
     sleep = Sleep()
-    argv, options = ["sh", "-c", f"{sleep} & wait"], {"timeout": None, "sink": print}
+    argv = ["sh", "-c", f"{sleep} & wait"]
+    options = {"timeout": None, "sink": print}
     task = asyncio.create_task(run_process(argv, cwd=bench.root, env=bench.environ, **options))
     for _ in range(turns_of_the_loop):
         await asyncio.sleep(0)

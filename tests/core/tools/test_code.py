@@ -28,9 +28,13 @@ async def test_outline_source_callers_and_callees(bench, name):
     asked = [code(action, symbol="Cart.total") for action in ("source", "callees")]
     run = await bench.use(code("outline", path=name), code("callers", symbol="weigh"), *asked)
     outline, callers, source, callees = run.outputs
-    assert outline.startswith("1-2 ") and "weigh" in outline and "-6 " in outline
-    assert f"{name}:6 in Cart.total" in callers and "matched by name" in callers
-    assert "\n6\t" in source and "\n2\t" not in source
+    assert outline.startswith("1-2 ")
+    assert "weigh" in outline
+    assert "-6 " in outline
+    assert f"{name}:6 in Cart.total" in callers
+    assert "matched by name" in callers
+    assert "\n6\t" in source
+    assert "\n2\t" not in source
     assert f"weigh (line 6), in {name}" in callees
     assert [path.name for path in bench.root.iterdir()] == [name]
 
@@ -54,11 +58,9 @@ async def test_the_map_ranks_by_use_keeps_to_its_budget_and_obeys_rules(bench):
         bench.put(f"m{number}.py", f"def lonely_{number}():\n    used(1, 2); hidden()\n")
     run = await bench.use(code("map", tokens=100), code("map", path="z"), deny="read(private)")
     assert run.outputs[0].split("\n")[1:3] == ["z/core.py", "  1 def used(a, b)"]
-    assert (
-        len(run.outputs[0]) <= 350
-        and "hidden" not in run.outputs[0]
-        and "lonely" not in run.outputs[1]
-    )
+    assert len(run.outputs[0]) <= 350
+    assert "hidden" not in run.outputs[0]
+    assert "lonely" not in run.outputs[1]
 
 
 @pytest.mark.parametrize("on", [True, False])
@@ -67,5 +69,6 @@ async def test_a_large_file_gives_its_outline_unless_the_graph_is_off(bench, on)
     run = await bench.use(
         call("read", path="a.py"), call("read", path="a.py", offset=101, limit=1), code_graph=on
     )
-    assert ("101-200 def f1()" in run.outputs[0]) == on and run.outputs[1].startswith("101\tdef f1")
+    assert ("101-200 def f1()" in run.outputs[0]) == on
+    assert run.outputs[1].startswith("101\tdef f1")
     assert ("outline" in str(bench.server.requests[0].body)) == on

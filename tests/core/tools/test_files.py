@@ -23,7 +23,8 @@ async def test_read_bounds_long_files_and_long_lines(bench):
     bench.put("wide", "x" * 10_000_000)
     run = await bench.use(call("read", path="many", limit=99_999), call("read", path="wide"))
     assert all(len(output) < 31_000 for output in run.outputs)
-    assert "Go on with offset" in run.outputs[0] and "9,998,000 more" in run.outputs[1]
+    assert "Go on with offset" in run.outputs[0]
+    assert "9,998,000 more" in run.outputs[1]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,8 @@ async def test_a_bad_read_says_what_to_do(bench, arguments, hint):
     bench.put("program", b"\x7fELF\0\0")
     os.mkfifo(bench.root / "pipe")
     run = await bench.use(call("read", **arguments))
-    assert run.outcomes == ["failed"] and hint in run.outputs[0]
+    assert run.outcomes == ["failed"]
+    assert hint in run.outputs[0]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,8 @@ async def test_an_edit_keeps_links_and_the_mode(bench):
     twin = bench.put("twin", "old")
     os.link(twin, bench.root / "b")
     await bench.use(edit("old", "new"), write("b", "new"))
-    assert (bench.root / "a").is_symlink() and target.stat().st_mode & 0o777 == 0o751
+    assert (bench.root / "a").is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o751
     assert (target.read_text(), twin.read_text()) == ("new", "new")
     assert sorted(path.name for path in bench.root.iterdir()) == ["a", "b", "target", "twin"]
 
@@ -83,14 +86,16 @@ async def test_an_edit_keeps_links_and_the_mode(bench):
 async def test_a_miss_shows_the_nearest_lines(bench):
     bench.put("a", "def f():\n\treturn total\n")
     run = await bench.use(edit("    return total", "    return 0"))
-    assert "indents with tabs" in run.outputs[0] and "2\t\treturn total" in run.outputs[0]
+    assert "indents with tabs" in run.outputs[0]
+    assert "2\t\treturn total" in run.outputs[0]
 
 
 async def test_an_ambiguous_edit_needs_all(bench):
     path = bench.put("a", "x = 1\ny = 1\n")
     script = calls(edit("1", "2")), calls(edit("1", r"\1", all=True)), says("OK.")
     run = await bench.run(*script)
-    assert "2 places" in run.outputs[0] and "2\ty = 1" in run.outputs[0]
+    assert "2 places" in run.outputs[0]
+    assert "2\ty = 1" in run.outputs[0]
     assert path.read_text() == "x = \\1\ny = \\1\n"
     change = run.of("tool_finished")[1].change
     assert (change.added, change.removed) == (2, 2)
@@ -102,7 +107,8 @@ async def test_write_refuses_a_file_that_changed_since_it_was_read(bench):
     script = calls(read, bash("echo two >> a"), edit("one", "1"), write("a", "mine"))
     run = await bench.run(script, calls(read, write("a", "mine")), says("OK."))
     assert run.outcomes == ["ok", "ok", "ok", "failed", "ok", "ok"]
-    assert run.outputs[4] == "1\t1\n2\ttwo" and path.read_text() == "mine"
+    assert run.outputs[4] == "1\t1\n2\ttwo"
+    assert path.read_text() == "mine"
 
 
 @pytest.mark.parametrize("change", [edit("one", "1"), write("a", "1")])
@@ -115,14 +121,16 @@ async def test_what_the_person_saves_during_a_question_is_kept(bench, change):
         path.write_text("one\nsaved meanwhile\n")
         session.send(Answer(question=asked.id, choice="once"))
         await session.until("result")
-    assert session.outcomes == ["failed"] and "saved meanwhile" in path.read_text()
+    assert session.outcomes == ["failed"]
+    assert "saved meanwhile" in path.read_text()
 
 
 @pytest.mark.parametrize("path", ["../outside", "link/outside", ".git/hooks/x", ".pilothouse/c"])
 async def test_a_write_outside_the_workspace_or_to_configuration_needs_a_person(bench, path):
     (bench.root / "link").symlink_to(bench.root.parent)
     run = await bench.use(write(path), attended=False)
-    assert run.outcomes == ["refused"] and run.result.status == "done"
+    assert run.outcomes == ["refused"]
+    assert run.result.status == "done"
     assert not (bench.root / path).exists()
 
 
@@ -145,4 +153,5 @@ async def test_a_new_syntax_error_is_reported_and_an_old_one_is_not(bench, name,
 async def test_an_edit_of_a_file_that_changed_goes_ahead_and_says_so(bench):
     path = bench.put("a", "one\n")
     run = await bench.use(call("read", path="a"), bash("echo two >> a"), edit("one", "1"))
-    assert "had changed" in run.outputs[2] and path.read_text() == "1\ntwo\n"
+    assert "had changed" in run.outputs[2]
+    assert path.read_text() == "1\ntwo\n"

@@ -15,20 +15,24 @@ async def test_waiting_for_a_job_costs_no_steps(bench):
 
 
 async def test_a_job_is_read_in_parts_listed_and_stopped(bench, with_and_without_sandbox):
-    start = bash(f"echo up; {(child := Sleep())}", background=True)
-    first, second = calls(start, job("wait", until="up")), calls(job("list"), job("stop"))
+    child = Sleep()
+    start = bash(f"echo up; {child}", background=True)
+    first = calls(start, job("wait", until="up"))
+    second = calls(job("list"), job("stop"))
     async with bench.open(first, says("Up."), second, says("Down.")) as session:
         await session.turn()
         await eventually(lambda: child.running)
         await session.turn()
         await eventually(lambda: not child.running)
-    assert session.outputs[1] == "up\n[Job 1 is running.]" and str(child) in session.outputs[2]
+    assert session.outputs[1] == "up\n[Job 1 is running.]"
+    assert str(child) in session.outputs[2]
     assert session.outputs[3] == "[No new output.]\n[Job 1 was stopped.]"
 
 
 async def test_a_job_ends_with_the_session(bench):
-    async with bench.open(calls(bash(str(child := Sleep()), background=True)), says("Up.")) as one:
-        await one.turn()
+    child = Sleep()
+    async with bench.open(calls(bash(str(child), background=True)), says("Up.")) as session:
+        await session.turn()
         await eventually(lambda: child.running)
     await eventually(lambda: not child.running)
 
@@ -46,10 +50,10 @@ async def test_the_model_hears_of_a_job_that_ended_unwatched(bench):
 async def test_a_message_from_the_person_cuts_a_wait_short(bench):
     async with bench.open(
         calls(bash(str(Sleep()), background=True), job("wait")), says("Hi.")
-    ) as s:
-        s.send(Submit(text="go"))
-        await s.until("tool_started", lambda start: start.name == "job")
-        assert (await s.turn("hello?")).text == "Hi."
+    ) as session:
+        session.send(Submit(text="go"))
+        await session.until("tool_started", lambda start: start.name == "job")
+        assert (await session.turn("hello?")).text == "Hi."
 
 
 async def test_an_unknown_job_is_an_error(bench):

@@ -16,7 +16,8 @@ def pdf(text):
         f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 100]/Contents 4 0 R/Resources{font}>>",
         f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
     ]
-    body, table = "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"
+    body = "%PDF-1.4\n"
+    table = "xref\n0 5\n0000000000 65535 f \n"
     for number, one in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{one}\nendobj\n"
@@ -44,7 +45,8 @@ async def test_a_pdf_is_read_as_text(bench):
 async def test_a_damaged_file_says_so(bench, data, words):
     bench.put("a", data)
     run = await bench.use(call("read", path="a"))
-    assert run.outcomes == ["failed"] and words in run.outputs[0]
+    assert run.outcomes == ["failed"]
+    assert words in run.outputs[0]
 
 
 async def test_a_file_too_large_to_load_is_read_in_pages(bench):

@@ -31,7 +31,9 @@ async def test_what_was_cut_from_an_output_is_found(bench, query, found):
     run = await bench.run(
         calls(bash("seq 50000; cat facts; seq 50000")), recall(query=query), says("OK.")
     )
-    assert found not in run.outputs[0] and found in run.outputs[1] and len(run.outputs[1]) < 6000
+    assert found not in run.outputs[0]
+    assert found in run.outputs[1]
+    assert len(run.outputs[1]) < 6000
 
 
 async def test_an_entry_is_fetched_whole_in_pages(bench):
@@ -42,10 +44,8 @@ async def test_an_entry_is_fetched_whole_in_pages(bench):
         calls(bash("seq 10000")), recall(id="call_1"), next_page, recall(id=999), says("OK.")
     )
     pages = [re.sub(r"^\[id.*\n|\n\[Go on.*", "", output) for output in run.outputs[1:3]]
-    assert (
-        "".join(pages).split() == [str(n + 1) for n in range(10000)]
-        and "no entry" in run.outputs[3]
-    )
+    assert "".join(pages).split() == [str(n + 1) for n in range(10000)]
+    assert "no entry" in run.outputs[3]
 
 
 @pytest.mark.parametrize("damage", [b"", b"not a database" * 99])

@@ -39,9 +39,11 @@ async def test_grep_in_a_folder_still_heeds_the_rules_above_it(search):
 
 
 async def test_no_match_is_a_success_and_a_bad_pattern_is_not(search):
-    nothing, bad = await search("grep", "absent"), await search("grep", "(")
+    nothing = await search("grep", "absent")
+    bad = await search("grep", "(")
     assert (nothing.ok, nothing.output) == (True, "No matches.")
-    assert not bad.ok and "regular expression" in bad.output
+    assert not bad.ok
+    assert "regular expression" in bad.output
 
 
 async def test_glob_matches_as_people_expect(search, bench):

@@ -16,6 +16,8 @@ from support.script import call
 
 
 class Page(BaseHTTPRequestHandler):
+    """Gives every request the one response that its server was set up with."""
+
     def do_GET(self):
         self.server.seen.append((self.path, self.headers))
         self.send_response(self.server.status)
@@ -33,8 +35,12 @@ def site():
     servers = []
 
     def serve(body=b"", status=200, **fields):
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Page))
-        server.body, server.status, server.fields, server.seen = body, status, fields, []
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Page)
+        servers.append(server)
+        server.body = body
+        server.status = status
+        server.fields = fields
+        server.seen = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.rule = f"web_fetch(127.0.0.1:{server.server_port})"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -58,8 +64,10 @@ async def test_a_page_comes_as_text(bench, site):
 
 
 async def test_a_long_page_is_capped_and_saved_whole(bench, site):
-    output = await fetched(bench, site(body := b"a line\n" * 50_000, content_type="text/plain"))
-    assert len(output) < 31_000 and Path(re.search(r"is in (\S+)", output)[1]).read_bytes() == body
+    body = b"a line\n" * 50_000
+    output = await fetched(bench, site(body, content_type="text/plain"))
+    assert len(output) < 31_000
+    assert Path(re.search(r"is in (\S+)", output)[1]).read_bytes() == body
 
 
 @pytest.mark.parametrize(
@@ -77,13 +85,16 @@ async def test_a_page_that_cannot_be_had_says_why(bench, site, page, words):
 
 @pytest.mark.parametrize("allow", [[], ["web_fetch"], ["web_fetch(*)"]])
 async def test_a_private_address_needs_a_rule_of_its_own(bench, site, allow):
-    assert "private address" in await fetched(bench, server := site(), allow=allow)
+    server = site()
+    assert "private address" in await fetched(bench, server, allow=allow)
     assert server.seen == []
 
 
 async def test_a_redirect_is_judged_again(bench, site):
-    first = site(status=302, location=(second := site(b"arrived")).url)
-    assert "private address" in await fetched(bench, first) and second.seen == []
+    second = site(b"arrived")
+    first = site(status=302, location=second.url)
+    assert "private address" in await fetched(bench, first)
+    assert second.seen == []
     assert "arrived" in await fetched(bench, first, allow=[first.rule, second.rule])
 
 
@@ -91,7 +102,8 @@ async def test_a_redirect_is_judged_again(bench, site):
     "address", ["10.0.0.1", "169.254.0.1", "100.64.0.1", "::1", "::ffff:10.0.0.1", "fd00::1"]
 )
 def test_which_addresses_are_private(address):
-    assert is_private(address) and not is_private("1.2.3.4")
+    assert is_private(address)
+    assert not is_private("1.2.3.4")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +133,8 @@ async def test_a_search_goes_to_the_configured_service(bench, site, service):
     )
     assert run.outputs == ["A hit\nhttps://example.com\nWords & more"]
     path, headers = server.seen[0]
-    assert "q=a+b" in path and ("X-Subscription-Token" in headers) == (service == "brave")
+    assert "q=a+b" in path
+    assert ("X-Subscription-Token" in headers) == (service == "brave")
 
 
 async def test_with_no_service_there_is_no_search_tool(bench):

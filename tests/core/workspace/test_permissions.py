@@ -60,7 +60,8 @@ async def test_an_access_can_be_granted_for_the_project_only(bench, sandbox, tmp
     await bench.use(wants, approval="edits", answers=["grant"])
     more = bash("mkdir b", access="network"), bash("mkdir c", access="full")
     assert (await bench.use(*more, approval="edits", attended=False)).outcomes == ["ok", "refused"]
-    (other := tmp_path / "other").mkdir()
+    other = tmp_path / "other"
+    other.mkdir()
     run = await bench.use(wants, approval="edits", attended=False, cwd=other)
     assert run.outcomes == ["refused"]
 
@@ -91,7 +92,8 @@ async def test_no_rule_opens_a_closed_folder(bench, path):
     bench.commit_all()
     (bench.root / "link").symlink_to(".git")
     run = await bench.use(write(path, "planted"), allow=["edit", "edit(/**)"])
-    assert run.outcomes == ["refused"] and "closed" in run.outputs[0]
+    assert run.outcomes == ["refused"]
+    assert "closed" in run.outputs[0]
 
 
 async def test_a_link_does_not_lead_round_a_rule(bench):
@@ -106,7 +108,8 @@ async def test_the_workspace_is_the_repository_and_settings_add_to_it(bench, tmp
     (tmp_path / "more").mkdir()
     batch = write("../b"), write("~/more/c"), bash("touch ~/more/d")
     run = await bench.use(*batch, cwd=bench.root / "sub", paths=["~/more"], attended=False)
-    assert run.outcomes == ["ok"] * 3 and (tmp_path / "more/c").exists()
+    assert run.outcomes == ["ok"] * 3
+    assert (tmp_path / "more/c").exists()
 
 
 @pytest.mark.parametrize(
@@ -126,7 +129,8 @@ async def test_a_likely_secret_is_not_read_without_a_person(bench, reading):
     bench.put(".env", "WORD=swordfish\n")
     (bench.root / "innocent").symlink_to(".env")
     run = await bench.use(reading, attended=False)
-    assert "approval" in run.outputs[0] and "swordfish" not in bench.log.read_text()
+    assert "approval" in run.outputs[0]
+    assert "swordfish" not in bench.log.read_text()
 
 
 async def test_an_example_of_a_secret_is_no_secret(bench):
@@ -143,7 +147,8 @@ async def test_rules_and_the_level_are_edited_live(bench):
         session.send(EditRules(action="allow", rule="bsh(ls)"))
         session.send(SetApproval(approval="ask"))
         await session.turn(answers=["once"])
-    assert session.outcomes == ["refused", "ok"] and "Did you mean bash" in session.notices
+    assert session.outcomes == ["refused", "ok"]
+    assert "Did you mean bash" in session.notices
 
 
 async def test_a_bad_rule_is_named_with_its_line(bench):
@@ -165,4 +170,5 @@ async def test_a_deny_rule_holds_for_an_approved_check(bench):
     draft = calls(plan(check("VC-001", "I-001", "touch ran")))
     work = calls(task("I-001", "in_progress"), task("I-001", "done"))
     run = await bench.run(draft, work, insists("Done."), deny="bash(touch)", answers=["approve"])
-    assert run.result.status == "unfinished" and not (bench.root / "ran").exists()
+    assert run.result.status == "unfinished"
+    assert not (bench.root / "ran").exists()

@@ -63,7 +63,8 @@ async def test_decisions_are_kept_and_taking_recommendations_approves_nothing(be
     script = calls(asks("One?"), asks("Two?"), asks("Three?")), calls(ONE)
     answers = [("answer", "Neither"), "recommend_the_rest", "save"]
     run = await bench.run(*script, answers=answers, mode="plan")
-    assert run.result.status == "needs_approval" and not run.of("plan_approved")
+    assert run.result.status == "needs_approval"
+    assert not run.of("plan_approved")
     assert "One? → Neither\n- Two? → Spaces (the rec" in plan_file(bench).read_text()
     assert "Three? → Spaces" in plan_file(bench).read_text()
 
@@ -103,12 +104,14 @@ async def test_an_edit_is_a_new_version_and_a_faulty_one_is_not_lost(bench):
         session.send(Submit(text="go"))
         await session.answer("edit", FILE.replace("covers I-001", "covers I-002"))
         again = await session.answer("edit", FILE)
-        assert "line 5" in again.problem and "covers I-002" in again.text
+        assert "line 5" in again.problem
+        assert "covers I-002" in again.text
         second = await session.answer("approve")
         assert (second.version, second.since) == (2, 1)
         assert "+`I-001`: Write the file a" in second.changes
         assert (await session.until("result")).status == "done"
-    assert plan_file(bench, 2).read_text() == FILE and "Do I-001" in plan_file(bench).read_text()
+    assert plan_file(bench, 2).read_text() == FILE
+    assert "Do I-001" in plan_file(bench).read_text()
 
 
 async def test_an_edit_made_behind_the_dialog_is_never_approved_unseen(bench):
@@ -126,7 +129,8 @@ async def test_an_edit_of_an_approved_plan_waits_for_approval(bench):
         await session.turn()
         plan_file(bench).write_text(FILE)
         await session.turn("well?")
-        assert "file was edited" in session.notices and len(session.of("plan_drafted")) == 1
+        assert "file was edited" in session.notices
+        assert len(session.of("plan_drafted")) == 1
         session.send(DecideDraft())
         assert (await session.answer("save")).version == 2
 
@@ -148,7 +152,7 @@ async def test_a_plan_that_is_sent_back_leaves_no_gap_to_work_in(bench):
 async def test_approval_can_set_the_level_the_model_and_a_clean_context(bench):
     bench.put("big", "long exploration")
     script = calls(call("read", path="big"), ONE), WORK, says("Done.")
-    async with bench.open(*script, approval="ask", baseline=True) as session:
+    async with bench.open(*script, approval="ask") as session:
         session.send(Submit(text="my request"))
         asked = await session.until("question_asked")
         session.send(Answer(question=asked.id, choice="approve", start=Start(model="nobody/x")))
@@ -159,7 +163,8 @@ async def test_approval_can_set_the_level_the_model_and_a_clean_context(bench):
         session.send(Answer(question=asked.id, choice="approve", start=start, comments=comments))
         assert (await session.until("result")).status == "done"
     request = bench.server.requests[1]
-    assert request.body["model"] == "other" and "long exploration" not in request.text
+    assert request.body["model"] == "other"
+    assert "long exploration" not in request.text
     assert all(text in request.text for text in ("my request", "test -e a", "I-001: Keep it"))
     assert len(session.of("check_finished")) == 1
     async with bench.open(latest=True, approval=None) as session:
@@ -175,7 +180,8 @@ async def test_each_finding_of_a_critique_must_be_answered_in_the_next_version(b
         "low",
         "question",
     ]
-    assert "F-2 [low]" in run.outputs[1] and "F-1" not in run.outputs[1]
+    assert "F-2 [low]" in run.outputs[1]
+    assert "F-1" not in run.outputs[1]
     assert "is critical Fix: Mend it. **Accepted:** Just so." in plan_file(bench, 2).read_text()
     assert "Why a? **Rejected:**" in plan_file(bench, 2).read_text()
     assert run.result.usage.output_tokens == 50
@@ -184,10 +190,8 @@ async def test_each_finding_of_a_critique_must_be_answered_in_the_next_version(b
 async def test_a_reviewer_is_fresh_and_cannot_change_anything(bench):
     script = calls(ONE, text="My secret reasoning."), calls(write("x"), bash("touch y")), finds()
     run = await bench.run(*script, answers=["critique", "save"])
-    assert (
-        "secret" not in bench.server.requests[1].text
-        and "test -e a" in bench.server.requests[1].text
-    )
+    assert "secret" not in bench.server.requests[1].text
+    assert "test -e a" in bench.server.requests[1].text
     assert [path.name for path in bench.root.iterdir()] == [".pilothouse"]
     assert "nothing to change" in run.of("question_asked")[-1].question.problem
 
@@ -216,12 +220,13 @@ async def test_escape_stops_the_reviewers_and_the_draft_stays(bench):
 async def test_a_review_runs_the_rounds_that_were_chosen(bench, choice, reviews, rounds):
     async with bench.open(
         calls(ONE), WORK, says("Done."), approve_plan=True, offer_review=True
-    ) as s:
-        assert (await s.turn()).status == "done"
+    ) as session:
+        assert (await session.turn()).status == "done"
         bench.server.will(*(reply for review in reviews for reply in (review, says("Left as is."))))
-        await s.answer(choice)
-        assert (await s.until("result")).status == "done"
-    assert len(s.of("findings_reported")) == rounds and len(s.of("question_asked")) == 1
+        await session.answer(choice)
+        assert (await session.until("result")).status == "done"
+    assert len(session.of("findings_reported")) == rounds
+    assert len(session.of("question_asked")) == 1
     assert "+++ b/a" in bench.server.requests[3].text
 
 
