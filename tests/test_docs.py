@@ -11,7 +11,7 @@ from pilothouse.core.settings.schema import Settings
 from support.script import call, calls, child, delegate, says, write
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page, language):
@@ -49,7 +49,15 @@ async def test_the_example_agent_and_command_load(bench, server):
     bench.put(".pilothouse/agents/a.md", examples("agents.md", "markdown")[0])
     bench.put(".pilothouse/commands/bug.md", examples("your-set-up.md", "markdown")[0])
     session = await bench.use(delegate(child("a", "migrator")), prompt="/bug 7")
-    assert "Read bug 7" in server.requests[0].text and "ANTHROPIC_API_KEY" in session.outputs[0]
+    assert "Read bug 7" in server.requests[0].text
+    assert "ANTHROPIC_API_KEY" in session.outputs[0]
+
+
+async def test_the_example_test_passes(bench):
+    (code,) = examples("../CONTRIBUTING.md", "python")
+    names = {"calls": calls, "says": says, "write": write}
+    exec(code, names)
+    await names["test_a_refusal_and_its_reason_reach_the_model"](bench)
 
 
 @pytest.mark.parametrize("page", ["agents.md", "models.md", "your-set-up.md"])
