@@ -1,6 +1,21 @@
-"""The life of one server. Whatever it does costs only its own tools."""
+"""The life of one MCP server. Whatever it does costs only its own tools.
+
+    off -> starting -> ready
+           starting or ready -> failed
+           any state -> off, by `stop`
+
+- One task owns the connection from start to end, because the SDK's scopes must be left by the
+  task that entered them. It lists the tools, then sleeps until it is asked to list them again.
+- Listing the tools is also the health check: if the server has gone, the task fails.
+- A failure is reported once, and the server stays down until it is restarted.
+- Once started, `idle` is clear only while a start or a listing is under way. Waiting for it ends
+  with the server ready, failed or off.
+- The SDK is imported in a thread when the first server starts, never before.
+"""
 
 import asyncio
+import logging
+import math
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -15,6 +30,7 @@ import anyio
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.redaction import map_strings
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
@@ -28,12 +44,18 @@ if TYPE_CHECKING:
     from pilothouse.core.mcp.connection import McpConnection
 
 START_TIMEOUT: Final = 120.0
-"""Long enough for `npx` or `uvx` to download it."""
-LARGEST_LOG: Final = 1 << 20
-_SECRET: Final = re.compile("(?i)key|auth|token|secret|password")
+"""Long enough for `npx` or `uvx` to download the server."""
+REFRESH_TIMEOUT: Final = 2.0
+MAX_LOG_BYTES: Final = 1 << 20
+_MAX_ERROR_LENGTH: Final = 300
+_SECRET_NAME: Final = re.compile("key|auth|token|secret|password", re.IGNORECASE)
+
+_logger = logging.getLogger(__name__)
 
 
 class ManagedServer:
+    """One configured server: starts and stops it, holds its list of tools, and calls them."""
+
     def __init__(
         self,
         name: str,
@@ -43,129 +65,162 @@ class ManagedServer:
         workspace: Workspace,
         journal: Journal,
         log: Path,
-        on_tools: Callable[[], None],
+        on_tools_listed: Callable[[], None],
     ) -> None:
-        self.name, self.log, self._settings = name, log, settings
-        self._environ, self._workspace = environ, workspace
-        self._http = http
-        self._journal, self._on_tools = journal, on_tools
+        self.name = name
+        self._settings = settings
+        self.log = log
         self.state: Literal["off", "starting", "ready", "failed"] = "off"
-        self.problem, self.tools = "", list[Json]()
-        self.settled = asyncio.Event()
-        self._link: McpConnection | None = None
-        self._wakeup, self._restarting = asyncio.Event(), asyncio.Lock()
-        self._task: asyncio.Task[None] | None = None
-        self._scope = anyio.CancelScope()
+        self.problem = ""
+        self.tools: list[Json] = []
+        self.idle = asyncio.Event()
+        self._environ = environ
+        self._http = http
+        self._workspace = workspace
+        self._journal = journal
+        self._on_tools_listed = on_tools_listed
+        self._connection: McpConnection | None = None
+        self._refresh_wanted = asyncio.Event()
+        self._restart_lock = asyncio.Lock()
+        self._tasks = Supervisor()
+        self._cancel_scope = anyio.CancelScope()
 
     def start(self) -> None:
-        self.state, self.problem, self._scope = "starting", "", anyio.CancelScope()
-        self.settled.clear()
-        self._task = asyncio.create_task(self._live())
+        self.state = "starting"
+        self.problem = ""
+        self.idle.clear()
+        self._cancel_scope = anyio.CancelScope()
+        self._tasks.start(self._run(), f"the MCP server {self.name}")
 
     async def stop(self) -> None:
-        # The SDK's own kind of cancellation, under which it still ends the process.
         self.state = "off"
-        self._scope.cancel()
-        if self._task:
-            await asyncio.wait([self._task])
+        # The SDK's own kind of cancellation, under which it still ends the process.
+        self._cancel_scope.cancel()
+        await self._tasks.wait()
 
     async def restart(self) -> None:
-        async with self._restarting:
+        async with self._restart_lock:
             await self.stop()
             self.start()
 
-    async def look_again(self, patience: float) -> None:
-        """Lists its tools anew, which also shows whether it is still there."""
-        if self.state == "ready":
-            self.settled.clear()
-            self._wakeup.set()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(patience):
-                    await self.settled.wait()
+    async def refresh(self) -> None:
+        """Lists the tools anew, which also shows whether the server is still there."""
+        if self.state != "ready":
+            return
+        self.idle.clear()
+        self._refresh_wanted.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REFRESH_TIMEOUT):
+                await self.idle.wait()
 
     async def call(self, tool: str, arguments: Json) -> Json:
-        if (link := self._link) and self.state == "ready":
-            try:
-                async with asyncio.timeout(timeout := self._settings.timeout):
-                    result: Json = clean_json(await link.call(tool, arguments))
-                    return result
-            except TimeoutError:
-                raise ToolError(
-                    f"{self.name} gave no answer in {timeout:g} s. The call may have had an effect."
-                ) from None
-            except Exception as error:
-                await self.look_again(2)
-                if self.state == "ready":
-                    raise ToolError(f"{self.name} failed: {_words(error)}") from None
-        raise ToolError(f"The server {self.name} is down. {self.problem} Go on without it.")
-
-    async def _live(self) -> None:
+        """Returns a tool's result. Raises `ToolError` if the server gives none."""
+        if self._connection is None or self.state != "ready":
+            raise self._down_error()
+        timeout = self._settings.timeout
         try:
-            with self._scope:
-                server = self._filled_in()
-                sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.connection")
-                with anyio.fail_after(START_TIMEOUT) as starting:
-                    async with sdk.connect(
-                        server, self.log, self._http, self._wakeup.set
-                    ) as self._link:
-                        while self._link:
-                            self._take(await self._link.list_tools())
-                            starting.deadline = float("inf")
-                            await self._wakeup.wait()
-                            self._wakeup.clear()
+            async with asyncio.timeout(timeout):
+                result: Json = clean_json(await self._connection.call(tool, arguments))
+                return result
+        except TimeoutError:
+            raise ToolError(
+                f"{self.name} gave no answer in {timeout:g} s. The call may have had an effect."
+            ) from None
         except Exception as error:
-            if self.state != "off":
-                self._fail(error)
+            _logger.warning("The MCP server %s failed in %s", self.name, tool, exc_info=True)
+            await self.refresh()
+            if self.state == "ready":
+                raise ToolError(f"{self.name} failed: {_describe_error(error)}") from None
+            raise self._down_error() from None
+
+    def _down_error(self) -> ToolError:
+        return ToolError(f"The server {self.name} is down. {self.problem} Go on without it.")
+
+    async def _run(self) -> None:
+        try:
+            with self._cancel_scope:
+                await self._stay_connected()
+        except Exception as error:
+            if self.state == "off":
+                _logger.debug("The MCP server %s stopped uncleanly", self.name, exc_info=True)
+            else:
+                _logger.warning("The MCP server %s is down", self.name, exc_info=True)
+                self._report_failure(error)
         finally:
-            self._link = None
-            self.settled.set()
+            self._connection = None
+            self.idle.set()
 
-    def _take(self, tools: list[Json]) -> None:
-        wanted = self._settings.tools
-        self.tools = [
-            t for t in clean_json(tools) if any(fnmatchcase(t["name"], w) for w in wanted)
-        ]
+    async def _stay_connected(self) -> None:
+        settings = self._resolve_settings()
+        sdk = await asyncio.to_thread(import_module, "pilothouse.core.mcp.connection")
+        with anyio.fail_after(START_TIMEOUT) as start_timeout:
+            connecting = sdk.connect(settings, self.log, self._http, self._refresh_wanted.set)
+            async with connecting as connection:
+                self._connection = connection
+                while True:
+                    self._set_tools(await connection.list_tools())
+                    start_timeout.deadline = math.inf
+                    await self._refresh_wanted.wait()
+                    self._refresh_wanted.clear()
+
+    def _set_tools(self, listed: list[Json]) -> None:
+        self.tools = [tool for tool in clean_json(listed) if self._is_wanted(tool["name"])]
         self.state = "ready"
-        self._on_tools()
-        self.settled.set()
+        self._on_tools_listed()
+        self.idle.set()
 
-    def _fail(self, error: Exception) -> None:
-        self.state, self.problem = "failed", _words(error)
+    def _is_wanted(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self._settings.tools)
+
+    def _report_failure(self, error: Exception) -> None:
+        problem = _describe_error(error)
         with suppress(OSError):
             if self._settings.command and self.log.stat().st_size:
-                self.problem += f" Its log is {self.log}"
-        self.problem = self._journal.redactor.redact(self.problem)
+                problem += f" Its log is {self.log}"
+        self.state = "failed"
+        self.problem = self._journal.redactor.redact(problem)
         self._journal.notify(f"The MCP server {self.name} is down. {self.problem}", "warning")
 
-    def _filled_in(self) -> McpServer:
-        """Raises `UserError` or `OSError`."""
-        shell, root = self._workspace.shell, self._workspace.files.root
+    def _resolve_settings(self) -> McpServer:
+        """Returns the settings with their variables expanded. Raises `UserError` or `OSError`."""
         fields = self._settings.model_dump()
-        server = McpServer(**map_strings(fields, lambda text: expanded(text, self._environ, "It")))
-        if bool(server.command) == bool(server.url):
+        fields = map_strings(fields, lambda text: expanded(text, self._environ, "It"))
+        settings = McpServer(**fields)
+        if bool(settings.command) == bool(settings.url):
             raise UserError("It needs either a command or a url. Give it one of them.")
-        private = (
-            text for name, text in (server.env | server.headers).items() if _SECRET.search(name)
-        )
-        self._journal.redactor.learn(text.rpartition(" ")[2] for text in private)
-        if not (command := server.command):
-            return server
-        whole = server.args or " " not in command or (root / command).exists()
-        command, *args = [command, *server.args] if whole else shlex.split(command)
+        self._journal.redactor.learn(_secrets_in(settings))
+        if settings.command:
+            return self._prepare_process(settings, settings.command)
+        return settings
+
+    def _prepare_process(self, settings: McpServer, command: str) -> McpServer:
+        """Readies the log, and returns settings with the exact command, environment and folder."""
+        shell = self._workspace.shell
+        root = self._workspace.files.root
+        args = list(settings.args)
+        if not args and " " in command and not (root / command).exists():  # A whole command line.
+            command, *args = shlex.split(command)
         make_private(self.log.parent)
         self.log.touch(0o600)
-        if self.log.stat().st_size > LARGEST_LOG:
+        if self.log.stat().st_size > MAX_LOG_BYTES:
             self.log.write_bytes(b"")
-        env = {**shell.env, **server.env, MARK: shell.watchdog.new_mark()}
-        update = {"command": command, "args": args, "env": env, "cwd": str(root / server.cwd)}
-        return server.model_copy(update=update)
+        env = {**shell.env, **settings.env, MARK: shell.watchdog.new_mark()}
+        update = {"command": command, "args": args, "env": env, "cwd": str(root / settings.cwd)}
+        return settings.model_copy(update=update)
 
 
-def _words(error: BaseException) -> str:
+def _secrets_in(settings: McpServer) -> list[str]:
+    """Returns the variables and headers that look secret, without a scheme such as `Bearer`."""
+    values = settings.env | settings.headers
+    return [value.rpartition(" ")[2] for name, value in values.items() if _SECRET_NAME.search(name)]
+
+
+def _describe_error(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
         return f"It did not start within {START_TIMEOUT:g} s."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Install it, or correct its name."
-    return f"{one_line(str(error) or type(error).__name__, 300).rstrip('.')}."
+    message = one_line(str(error) or type(error).__name__, _MAX_ERROR_LENGTH)
+    return f"{message.rstrip('.')}."

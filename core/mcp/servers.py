@@ -14,6 +14,8 @@ from pilothouse.core.protocol.live import ServersShown
 from pilothouse.core.system.http_client import HttpClientFactory
 
 FIRST_WAIT: Final = 10.0
+"""The seconds for which the first request waits for servers to start."""
+_MAX_TOOLS_SHOWN: Final = 12
 
 
 class McpServers:
@@ -42,24 +44,25 @@ class McpServers:
                 server.start()
 
     async def wait_once(self) -> None:
-        """For the first request. One that takes longer joins in when it is ready."""
+        """Holds up the first request while servers start. A slow one joins when it is ready."""
         if self._waited:
             return
         try:
             async with asyncio.timeout(FIRST_WAIT):
                 for server in self._starting:
-                    await server.settled.wait()
+                    await server.idle.wait()
         except TimeoutError:
             names = ", ".join(server.name for server in self._starting)
             self._runtime.journal.notify(f"Going on while MCP servers still start: {names}.")
         self._waited = True
 
     async def show(self, command: ShowServers) -> None:
+        """Publishes each server's state, after restarting the one that the command names."""
         if name := command.restart:
             if name not in self.all:
                 raise UserError(f"There is no server {name!r}. /mcp lists them.")
             await self.all[name].restart()
-        await asyncio.gather(*(server.look_again(2) for server in self.all.values()))
+        await asyncio.gather(*(server.refresh() for server in self.all.values()))
         rows = {name: describe_server(server) for name, server in self.all.items()}
         self._runtime.journal.publish(ServersShown(ticket=command.ticket, servers=rows))
 
@@ -82,8 +85,11 @@ class McpServers:
 
 
 def describe_server(server: ManagedServer) -> str:
+    """Returns one line with the server's state, and its tools or its problem."""
     if server.state != "ready":
         return f"{server.state}. {server.problem}".strip(". ")
-    state = "ready" if server.settled.is_set() else "not answering"
-    names = ", ".join(tool["name"] for tool in server.tools[:12]) + " …" * (len(server.tools) > 12)
+    state = "ready" if server.idle.is_set() else "not answering"
+    names = ", ".join(tool["name"] for tool in server.tools[:_MAX_TOOLS_SHOWN])
+    if len(server.tools) > _MAX_TOOLS_SHOWN:
+        names += " …"
     return f"{state}, {counted(len(server.tools), 'tool')}: {names}".strip(": ")

@@ -114,7 +114,8 @@ async def test_a_hang_or_a_crash_costs_only_that_server_and_it_can_be_restarted(
 
 async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monkeypatch):
     monkeypatch.setattr("pilothouse.core.mcp.servers.FIRST_WAIT", 0.1)
-    servers = {"slow": {"command": str(sleep := Sleep())}}
+    sleep = Sleep()
+    servers = {"slow": {"command": str(sleep)}}
     async with bench.open(says("One."), says("Two."), mcp=servers) as session:
         assert [(await session.turn()).text for _ in "12"] == ["One.", "Two."]
         assert session.notices.count("still start: slow") == 1
@@ -145,7 +146,8 @@ async def test_a_fault_is_named_and_the_session_goes_on(bench, text, said):
 async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, server, kind, path):
     bench.environ["TEAM"] = "blue"
     with socket.create_server(("127.0.0.1", 0)) as sock:
-        url, argv = f"http://127.0.0.1:{sock.getsockname()[1]}/{path}", [str(sock.fileno()), kind]
+        url = f"http://127.0.0.1:{sock.getsockname()[1]}/{path}"
+        argv = [str(sock.fileno()), kind]
         process = await spawn([sys.executable, PROGRAM, *argv], pass_fds=[sock.fileno()])
     shop = {"type": kind, "url": url, "headers": {"X-Team": "${TEAM}"}}
     bench.put(".mcp.json", json.dumps({"mcpServers": {"shop": shop}}))
@@ -160,7 +162,8 @@ async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, serve
 
 
 def test_a_server_does_not_outlive_a_killed_engine(bench, server):
-    bench.configure(f'[mcp.deaf]\ncommand = "{(sleep := Sleep())}"')
+    sleep = Sleep()
+    bench.configure(f'[mcp.deaf]\ncommand = "{sleep}"')
     server.will(hangs())
     with bench.start("run", *bench.model_options, "go") as process:
         wait_for(lambda: sleep.running)
@@ -169,7 +172,8 @@ def test_a_server_does_not_outlive_a_killed_engine(bench, server):
 
 
 async def test_the_workbench_shows_their_state_and_ends_them(bench):
-    marked = SHOP | {"args": [PROGRAM, mark := f"mark-{secrets.token_hex()}"]}
+    mark = f"mark-{secrets.token_hex()}"
+    marked = SHOP | {"args": [PROGRAM, mark]}
     servers = {"shop": marked, "[old]": SHOP | {"enabled": False}}
     async with at_the_workbench(bench, says("Hello."), opening="go", mcp=servers) as person:
         await person.sees("Hello.")
