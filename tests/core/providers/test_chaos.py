@@ -37,7 +37,9 @@ async def test_a_run_finishes_though_30_in_100_requests_fail(
     monkeypatch.setattr(
         "pilothouse.core.loop.model_router.monotonic", lambda: 30 * len(bench.server.requests)
     )
-    chance, seen, effects = random.Random(1), Counter(), bench.put("effects", "")
+    chance = random.Random(1)
+    seen = Counter()
+    effects = bench.put("effects", "")
 
     def reply(request):
         # The model knows only what its history says, so a lost result would double an effect.

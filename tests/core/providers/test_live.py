@@ -17,7 +17,8 @@ def llama(tmp_path):
     if not (folder := os.environ.get("PILOTHOUSE_TEST_LIVE")):
         lacks("Set PILOTHOUSE_TEST_LIVE to what scripts/live-model prints.")
     with socket.create_server(("127.0.0.1", 0)) as free:
-        url = f"http://127.0.0.1:{(port := free.getsockname()[1])}"
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
     argv = [f"{folder}/llama/bin/llama-server", "-m", f"{folder}/model.gguf", "--jinja"]
     argv += ["--host", "127.0.0.1", "--port", str(port), "-c", "6144", "-np", "1", "-t", "1"]
     argv += ["-n", "12", "--temp", "0"]

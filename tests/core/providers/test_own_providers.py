@@ -34,7 +34,8 @@ async def test_a_key_command_that_fails_says_so(bench):
 
 @pytest.mark.parametrize("source", ["ca_bundle", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
 async def test_a_private_authority_is_trusted_only_when_named(bench, source):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority = trustme.CA()
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     bundle = str(bench.put("ca.pem", authority.cert_pem.bytes()))
     bench.server = ModelServer(context)

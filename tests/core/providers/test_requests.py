@@ -15,7 +15,8 @@ from support.wires import PROVIDERS
 
 
 def fits(value, kind):
-    origin, inner = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    inner = typing.get_args(kind)
     if isinstance(kind, typing_extensions.TypeAliasType):
         return fits(value, kind.__value__)
     if origin in (typing.Required, typing.Annotated):

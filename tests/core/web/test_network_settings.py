@@ -14,6 +14,8 @@ BODY = json.dumps({"results": [{"title": "arrived", "url": "u"}]}).encode()
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Answers any GET with one search result, and records each path."""
+
     def do_GET(self):
         self.server.paths.append(self.path)
         self.send_response(200)

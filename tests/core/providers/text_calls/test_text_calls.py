@@ -62,11 +62,11 @@ def read(text):
 
 
 def shown(text, size):
-    said = []
-    sieve = CallStreamFilter(lambda part, text: said.append(text))
-    for at in range(0, len(text), size):
-        sieve.feed("text", text[at : at + size])
-    return "".join(said)
+    deltas = []
+    call_filter = CallStreamFilter(lambda kind, delta: deltas.append(delta))
+    for start in range(0, len(text), size):
+        call_filter.feed("text", text[start : start + size])
+    return "".join(deltas)
 
 
 def cases():
@@ -196,7 +196,7 @@ def test_any_text_is_read_without_an_error(pieces):
 @pytest.mark.parametrize("how", ["asked", "refused", "leaked"])
 async def test_calls_in_text_run(bench, each_wire, how):
     bench.put("a", "the text")
-    refusal = [Fails(400, "mock does not support tools")] * (how == "refused")
+    refusal = [Fails(400, "mock does not support tools")] if how == "refused" else []
     run = await bench.run(
         *refusal, says(FORMS[2]), says("Done."), tool_calls="text" if how == "asked" else None
     )
