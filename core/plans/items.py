@@ -12,6 +12,7 @@ A check is an id, the tasks that it covers, and then fields in any order.
 """
 
 import difflib
+import os
 import re
 import textwrap
 import unicodedata
@@ -159,7 +160,9 @@ def write_check(check: Check) -> str:
         seconds = f"{check.timeout:f}".rstrip("0").rstrip(".")
         fields.append(f"timeout: {seconds}s")
     if check.run and "\n" in check.run:
-        fields.append(f"run:\n{textwrap.indent(fenced(check.run), '  ')}")
+        # A line of only spaces is indented too, or reading would take its spaces for the margin.
+        block = textwrap.indent(fenced(check.run), "  ", lambda line: line != "\n")
+        fields.append(f"run:\n{block}")
     elif check.run:
         fields.append(f"run: {code_span(check.run)}")
     return "; ".join(fields)
@@ -177,6 +180,14 @@ def fenced(text: str) -> str:
     """Returns `text` as a Markdown code block, whatever backticks it holds."""
     ticks = "`" * max(_FENCE_LENGTH, _longest_backtick_run(text) + 1)
     return f"{ticks}\n{text}\n{ticks}"
+
+
+def remove_margin(text: str) -> str:
+    """Like `textwrap.dedent`, but keeps the rest of a line of spaces, which a command may need."""
+    indents = re.findall(r"^[ \t]*(?=[^ \t\n])", text, re.MULTILINE)
+    margin = os.path.commonprefix(indents)  # noqa: RUF071 (These are not paths.)
+    lines = text.split("\n")
+    return "\n".join(line[len(margin) :] if line.startswith(margin) else "" for line in lines)
 
 
 def _longest_backtick_run(text: str) -> int:
@@ -300,7 +311,7 @@ def _read_quoted_command(value: str) -> str:
     code = span[0][tick_count:-tick_count]
     # A code block keeps its lines. Its first holds at most the name of a language.
     if tick_count >= _FENCE_LENGTH and (first_line := re.match(r"\w* *\n", code)):
-        return textwrap.dedent(code[first_line.end() :]).strip()
+        return remove_margin(code[first_line.end() :]).strip()
     return _join_wrapped_lines(code)
 
 

@@ -12,7 +12,6 @@ People write these files by hand, so this is looser than Markdown. It does not l
 """
 
 import re
-import textwrap
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Final, Literal, NamedTuple
@@ -133,6 +132,9 @@ class _Scanner:
 
     def _append(self, line: str) -> None:
         """Adds a line to the open item, or else to the prose."""
+        in_code_of_item = self._open_item and self.scan.open_block
+        if not in_code_of_item and not line.strip(" \t"):
+            line = ""
         if self._open_item:
             self._open_item.lines.append(line)
         else:
@@ -231,7 +233,7 @@ def _content_lines(text: str) -> list[str]:
     lines = re.split(r"\r\n?|\n", clean(text).lstrip("\ufeff"))
     for index in _enclosing_fence(lines) or _front_matter(lines):
         lines[index] = ""
-    return textwrap.dedent("\n".join(lines)).split("\n")
+    return items.remove_margin("\n".join(lines)).split("\n")
 
 
 def _enclosing_fence(lines: list[str]) -> list[int]:

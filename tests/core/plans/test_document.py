@@ -107,6 +107,14 @@ def test_further_fields_load_and_a_tick_is_noted():
     assert parsed(write_plan(plan)).checks == plan.checks
 
 
+@pytest.mark.parametrize("blank", ["", " ", "   ", "\t"])
+def test_a_command_keeps_the_spaces_of_a_blank_line(blank):
+    command = f"git apply --check <<E\n-old\n{blank}\n+new\nE"
+    check = PLAN.checks[0].model_copy(update={"run": command})
+    plan = PLAN.model_copy(update={"checks": (check,)})
+    assert parsed(write_plan(plan)) == plan
+
+
 def test_an_example_in_a_fence_and_other_sections_are_prose():
     example = "```\n## Implementation Items\n- I-009: No.\n```"
     plan = parsed(TEXT.replace("Any prose.", example) + "\n## Risks\n- `I-001`: may be slow.\n")
