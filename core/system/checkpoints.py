@@ -2,8 +2,8 @@
 
 What a checkpoint covers: each file and link under the root that git does not ignore, within nested
 repositories too; files that the user's git tracks though they are ignored; and those in
-`also_keep`. It leaves out `_ALWAYS_EXCLUDED`, Pilothouse's own data, files over `LARGEST_FILE`, and
-whatever is unreadable, special or behind a link. The root need not be a repository.
+`also_keep`. It leaves out `_ALWAYS_EXCLUDED`, Pilothouse's own data, files over `MAX_FILE_BYTES`,
+and whatever is unreadable, special or behind a link. The root need not be a repository.
 
 Where it is stored: in a `CheckpointStore` in Pilothouse's home, which all the sessions in one
 workspace share. The store's index mirrors the last checkpoint, whose id is in its `latest` file.
@@ -43,8 +43,8 @@ from pilothouse.core.system.checkpoint_store import REGULAR_MODE, Change, Checkp
 from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
 from pilothouse.core.system.repository import common_git_folder, git_folder
 
-LARGEST_FILE: Final = 20 << 20
-MOST_FILES: Final = 200_000
+MAX_FILE_BYTES: Final = 20 << 20
+MAX_FILES: Final = 200_000
 MAX_TOTAL_BYTES: Final = 2 << 30
 LISTING_TIMEOUT: Final = 20.0
 
@@ -236,15 +236,15 @@ class Checkpoints:
 
     def _plan_update(self, paths: list[str]) -> _IndexUpdate:
         """Decides what to do with each path. Raises `GitError` if they are too many or too much."""
-        if len(paths) > MOST_FILES:
-            raise GitError(f"the folder has over {MOST_FILES:,} files that git does not ignore")
+        if len(paths) > MAX_FILES:
+            raise GitError(f"the folder has over {MAX_FILES:,} files that git does not ignore")
         update = _IndexUpdate()
         total_bytes = 0
         for path in dict.fromkeys(paths):
             size = self._storable_size(path)
             if size is None:
                 update.to_remove.append(path.rstrip("/"))
-            elif size <= LARGEST_FILE:
+            elif size <= MAX_FILE_BYTES:
                 update.to_add.append(path)
                 total_bytes += size
             else:
@@ -276,7 +276,7 @@ class Checkpoints:
             return
         names = one_line(", ".join(sorted(paths)), _MAX_DETAIL_LENGTH)
         self._warn(
-            f"Checkpoints leave out {counted(len(paths), 'file')} over {LARGEST_FILE >> 20} MB, "
+            f"Checkpoints leave out {counted(len(paths), 'file')} over {MAX_FILE_BYTES >> 20} MB, "
             f"so changes there cannot be undone: {names}"
         )
 

@@ -12,7 +12,7 @@ from support.script import bash, call, calls, check, hangs, plan, says, task, wr
 @pytest.fixture(autouse=True)
 def no_command_is_slow(monkeypatch):
     """On a busy machine any command can take long enough for its changes to be in doubt."""
-    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK", 3600)
+    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK_COMMAND_SECONDS", 3600)
 
 
 def tree(root, *, git=False):
@@ -80,7 +80,7 @@ async def test_what_the_user_saves_during_a_turn_is_kept(bench):
 
 
 async def test_a_file_that_appears_during_a_long_command_is_in_doubt(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK", 0)
+    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK_COMMAND_SECONDS", 0)
     build = bash("touch built; until test -e m?ne; do sleep 0.01; done")
     async with bench.open(calls(build), says("Done.")) as session:
         session.send(Submit(text="go"))
@@ -170,7 +170,7 @@ async def test_diff_by_task_turn_and_session(bench):
 
 
 @pytest.mark.parametrize(
-    ("cap", "words"), [("LARGEST_FILE", "leave out 1 file"), ("MOST_FILES", "Checkpoints are off")]
+    ("cap", "words"), [("MAX_FILE_BYTES", "leave out 1 file"), ("MAX_FILES", "Checkpoints are off")]
 )
 async def test_a_size_cap_gives_a_notice_and_the_work_goes_on(bench, monkeypatch, cap, words):
     monkeypatch.setattr(f"pilothouse.core.system.checkpoints.{cap}", 2)
