@@ -1,8 +1,12 @@
-"""For each language, what counts as a definition and what as a call."""
+"""For each language, the tree-sitter patterns that say what is a definition and what is a call.
+
+The captures are `@definition` with its `@name`, `@owner` for the receiver of a method that is
+written outside its type, and `@call` for a name that is called.
+"""
 
 from typing import Final
 
-_SCRIPT: Final = """
+_ECMASCRIPT: Final = """
 (function_declaration name: (_) @name) @definition
 (generator_function_declaration name: (_) @name) @definition
 (class_declaration name: (_) @name) @definition
@@ -15,7 +19,7 @@ _SCRIPT: Final = """
 (call_expression function: [(identifier) @call (member_expression property: (_) @call)])
 (new_expression constructor: [(identifier) @call (member_expression property: (_) @call)])
 """
-_TYPED: Final = """
+_TYPESCRIPT: Final = """
 (abstract_class_declaration name: (_) @name) @definition
 (interface_declaration name: (_) @name) @definition
 (type_alias_declaration name: (_) @name) @definition
@@ -26,10 +30,13 @@ _TYPED: Final = """
 (abstract_method_signature name: (_) @name) @definition
 (public_field_definition name: (_) @name value: (arrow_function)) @definition
 """
-_ELEMENTS: Final = """
+_JSX_ELEMENTS: Final = """
 ([(jsx_opening_element name: (identifier) @call)
     (jsx_self_closing_element name: (identifier) @call)]
     (#match? @call "^[A-Z]"))
+"""
+_JAVASCRIPT_FIELDS: Final = """
+(field_definition property: (_) @name value: (arrow_function)) @definition
 """
 QUERIES: Final = {
     "python": """
@@ -37,11 +44,9 @@ QUERIES: Final = {
         (class_definition name: (_) @name) @definition
         (call function: [(identifier) @call (attribute attribute: (_) @call)])
     """,
-    "javascript": _SCRIPT
-    + _ELEMENTS
-    + "(field_definition property: (_) @name value: (arrow_function)) @definition",
-    "typescript": _SCRIPT + _TYPED,
-    "tsx": _SCRIPT + _TYPED + _ELEMENTS,
+    "javascript": _ECMASCRIPT + _JSX_ELEMENTS + _JAVASCRIPT_FIELDS,
+    "typescript": _ECMASCRIPT + _TYPESCRIPT,
+    "tsx": _ECMASCRIPT + _TYPESCRIPT + _JSX_ELEMENTS,
     "go": """
         (function_declaration name: (_) @name) @definition
         (method_declaration receiver: (parameter_list (parameter_declaration type: (_) @owner))

@@ -1,4 +1,4 @@
-"""The definitions and the calls in one file."""
+"""Finds the definitions and the calls in one file. Lines are numbered from 1."""
 
 import re
 from collections.abc import Sequence
@@ -15,116 +15,208 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Query
 
 LARGEST: Final = 2 << 20
-_AROUND: Final = (
+"""Bytes of the largest file that is parsed."""
+_MAX_SIGNATURE_BYTES_READ: Final = 600
+_MAX_SIGNATURE_LENGTH: Final = 140
+_WRAPPER_TYPES: Final = (
     "decorated_definition",
     "export_statement",
     "lexical_declaration",
     "type_declaration",
 )
+"""Nodes around a definition that belong to it: its decorators, `export`, `const` or `type`."""
+_TYPE_PUNCTUATION: Final = re.compile(r"[<\[].*|[*&()'\"]", re.DOTALL)
+_COMMENT_AFTER_COLON: Final = re.compile(r":\s*#.*", re.DOTALL)
 
 
 class Symbol(NamedTuple):
-    path: str
-    """Its name after those of what holds it, such as `Report.total`."""
-    first: int
-    last: int
+    """A function, a class, a type or the like that a file defines."""
+
+    qualified_name: str
+    """Its name after those of the symbols that enclose it, such as `Report.total`."""
+    first_line: int
+    last_line: int
     depth: int
+    """How many symbols enclose it."""
     signature: str
 
     @property
     def name(self) -> str:
-        return self.path.rpartition(".")[2]
+        return unqualified(self.qualified_name)
 
-    def is_called(self, wanted: str) -> bool:
-        return f".{self.path}".endswith(f".{wanted.replace('::', '.')}")
+    def matches(self, name: str) -> bool:
+        """Whether `name` is the qualified name, or its last parts."""
+        return f".{self.qualified_name}".endswith(f".{with_dots(name)}")
+
+    def covers(self, line: int) -> bool:
+        return self.first_line <= line <= self.last_line
 
 
-class Parsed(NamedTuple):
+class Call(NamedTuple):
+    """A place where a name is called."""
+
+    name: str
+    line: int
+
+
+class ParsedFile(NamedTuple):
+    """One file's symbols and calls, each in the order of the file."""
+
     symbols: list[Symbol]
-    calls: list[tuple[str, int]]
-    """Each name with its line."""
+    calls: list[Call]
     lines: list[str]
 
-    def holder(self, line: int) -> Symbol | None:
-        return next((one for one in reversed(self.symbols) if one.first <= line <= one.last), None)
+    def innermost_symbol_at(self, line: int) -> Symbol | None:
+        return next((symbol for symbol in reversed(self.symbols) if symbol.covers(line)), None)
 
 
-def parse_file(path: Path) -> Parsed | None:
-    """None for a file that is gone, too large, or in no language that we know."""
+class _Definition(NamedTuple):
+    """A node of the syntax tree that defines a name."""
+
+    node: "Node"
+    name: str
+
+
+class _Detail(NamedTuple):
+    """How much an outline shows."""
+
+    max_depth: int
+    has_signatures: bool
+
+
+_OUTLINE_DETAILS: Final = (
+    _Detail(max_depth=9, has_signatures=True),
+    _Detail(max_depth=9, has_signatures=False),
+    _Detail(max_depth=1, has_signatures=False),
+    _Detail(max_depth=0, has_signatures=False),
+)
+
+
+def parse_file(path: Path) -> ParsedFile | None:
+    """Returns None for a file that is gone, binary, too large, or in no language that we know."""
     try:
-        decoded = (
-            path.is_file() and path.stat().st_size <= LARGEST and decode_text(path.read_bytes())
-        )
+        if not path.is_file() or path.stat().st_size > LARGEST:
+            return None
+        decoded = decode_text(path.read_bytes())
     except OSError:
         return None
-    return symbols_in(path, decoded[0]) if decoded else None
+    if decoded is None:
+        return None
+    text, _ = decoded
+    return symbols_in(path, text)
 
 
-def symbols_in(path: Path, text: str) -> Parsed | None:
+def symbols_in(path: Path, text: str) -> ParsedFile | None:
+    """Parses a text that is loaded already. `path` only tells its language."""
     from tree_sitter import QueryCursor
 
-    if (language := grammars.LANGUAGE_BY_SUFFIX.get(path.suffix.lower())) is None or len(
-        text
-    ) > LARGEST:
+    language = grammars.LANGUAGE_BY_SUFFIX.get(path.suffix.lower())
+    if language is None or len(text) > LARGEST:
         return None
     source = text.encode(errors="replace")
-    definitions, calls = [], []
-    for _, found in QueryCursor(_query(language)).matches(grammars.parse(language, source)):
-        if "call" in found:
-            calls.append((grammars.text_of(node := found["call"][0]), node.start_point[0] + 1))
+    root = grammars.parse(language, source)
+    definitions = []
+    calls = []
+    for _pattern, captures in QueryCursor(_load_query(language)).matches(root):
+        if "call" in captures:
+            node = captures["call"][0]
+            calls.append(Call(grammars.text_of(node), node.start_point[0] + 1))
         else:
-            name = ".".join(_bare(found[key][0]) for key in ("owner", "name") if key in found)
-            definitions.append((found["definition"][0], name))
-    symbols, holders = [], list[tuple[int, str]]()
-    for node, name in sorted(definitions, key=lambda one: (one[0].start_byte, -one[0].end_byte)):
-        while holders and holders[-1][0] <= node.start_byte:
-            holders.pop()
-        whole, full = _with_its_trimmings(node), f"{holders[-1][1]}.{name}" if holders else name
-        lines = whole.start_point[0] + 1, whole.end_point[0] + 1
-        symbols.append(Symbol(full, *lines, len(holders), _signature(node, whole, source)))
-        holders.append((node.end_byte, full))
-    return Parsed(symbols, sorted(calls, key=lambda call: call[1]), split_lines(text))
+            definitions.append(_Definition(captures["definition"][0], _defined_name(captures)))
+    calls.sort(key=lambda call: call.line)
+    return ParsedFile(_nest_symbols(definitions, source), calls, split_lines(text))
 
 
-def outline(symbols: Sequence[Symbol], room: int) -> str:
-    """Where there is not room for all, signatures go first, and then what is nested."""
-    for depth, brief in ((9, False), (9, True), (1, True), (0, True)):
-        text = "\n".join(
-            f"{'  ' * one.depth}{one.first}-{one.last} {one.name if brief else one.signature}"
-            for one in symbols
-            if one.depth <= depth
-        )
-        if len(text) <= room:
+def outline(symbols: Sequence[Symbol], max_length: int) -> str:
+    """Lists the symbols. If that is too long, signatures go first, and then what is nested."""
+    for detail in _OUTLINE_DETAILS:
+        shown = (symbol for symbol in symbols if symbol.depth <= detail.max_depth)
+        text = "\n".join(_outline_row(symbol, detail) for symbol in shown)
+        if len(text) <= max_length:
             break
     return text
 
 
+def with_dots(name: str) -> str:
+    """Turns Rust's `Report::total` into `Report.total`."""
+    return name.replace("::", ".")
+
+
+def unqualified(name: str) -> str:
+    """Returns the last part of a dotted name."""
+    return name.rpartition(".")[2]
+
+
+def _outline_row(symbol: Symbol, detail: _Detail) -> str:
+    indent = "  " * symbol.depth
+    label = symbol.signature if detail.has_signatures else symbol.name
+    return f"{indent}{symbol.first_line}-{symbol.last_line} {label}"
+
+
 @cache
-def _query(language: str) -> "Query":
+def _load_query(language: str) -> "Query":
     from tree_sitter import Query
 
     return Query(grammars.load_grammar(language), QUERIES[language])
 
 
-def _bare(node: "Node") -> str:
-    """Without a pointer's star or a type's parameters."""
-    return re.sub(r"[<\[].*|[*&()'\"]", "", grammars.text_of(node), flags=re.DOTALL).replace(
-        "::", "."
-    )
+def _defined_name(captures: dict[str, list["Node"]]) -> str:
+    name = _plain_name(captures["name"][0])
+    if "owner" in captures:
+        owner = _plain_name(captures["owner"][0])
+        return f"{owner}.{name}"
+    return name
 
 
-def _with_its_trimmings(node: "Node") -> "Node":
-    while (parent := node.parent) and parent.type in _AROUND:
+def _plain_name(node: "Node") -> str:
+    """Returns a name without a pointer's star or a type's parameters."""
+    return with_dots(_TYPE_PUNCTUATION.sub("", grammars.text_of(node)))
+
+
+def _nest_symbols(definitions: list[_Definition], source: bytes) -> list[Symbol]:
+    """Makes a symbol of each definition, named after those that enclose it."""
+    symbols = []
+    enclosing: list[_Definition] = []  # Outermost first, with qualified names.
+    for node, name in sorted(definitions, key=_outer_first):
+        while enclosing and enclosing[-1].node.end_byte <= node.start_byte:
+            enclosing.pop()
+        qualified_name = f"{enclosing[-1].name}.{name}" if enclosing else name
+        wrapper = _outermost_wrapper(node)
+        symbol = Symbol(
+            qualified_name=qualified_name,
+            first_line=wrapper.start_point[0] + 1,
+            last_line=wrapper.end_point[0] + 1,
+            depth=len(enclosing),
+            signature=_signature(node, wrapper, source),
+        )
+        symbols.append(symbol)
+        enclosing.append(_Definition(node, qualified_name))
+    return symbols
+
+
+def _outer_first(definition: _Definition) -> tuple[int, int]:
+    return definition.node.start_byte, -definition.node.end_byte
+
+
+def _outermost_wrapper(node: "Node") -> "Node":
+    """Returns the node with its wrappers, or the node itself if it has none."""
+    while (parent := node.parent) and parent.type in _WRAPPER_TYPES:
+        # A declaration of several names belongs to none of them.
         if parent.type.endswith("declaration") and parent.named_child_count > 1:
             break
         node = parent
     return node
 
 
-def _signature(node: "Node", whole: "Node", source: bytes) -> str:
-    value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
-    body = value.child_by_field_name("body")
-    start = node.start_byte if whole.type == "decorated_definition" else whole.start_byte
-    head = source[start : min(body.start_byte if body else node.end_byte, start + 600)]
-    text = re.sub(r":\s*#.*", ":", head.decode(errors="replace"), flags=re.DOTALL)
-    return one_line(text if body else text.partition("\n")[0], 140).rstrip(" :{")
+def _signature(node: "Node", wrapper: "Node", source: bytes) -> str:
+    """Returns what comes before a definition's body, or its first line if it has no body."""
+    # In `const f = () => {…}`, the body is that of the value.
+    function = node.child_by_field_name("value") or node.child_by_field_name("right") or node
+    body = function.child_by_field_name("body")
+    start = node.start_byte if wrapper.type == "decorated_definition" else wrapper.start_byte
+    end = body.start_byte if body else node.end_byte
+    head = source[start : min(end, start + _MAX_SIGNATURE_BYTES_READ)].decode(errors="replace")
+    head = _COMMENT_AFTER_COLON.sub(":", head)
+    if not body:
+        head, _, _ = head.partition("\n")
+    return one_line(head, _MAX_SIGNATURE_LENGTH).rstrip(" :{")

@@ -58,7 +58,7 @@ def time_recall(folder, library):
 
 
 async def time_graph(folder, library):
-    indexer.PATIENCE = 600
+    indexer.BUILD_WAIT_SECONDS = 600
     graph, shell = indexer.GraphIndexer(folder, library), Shell(library, os.environ, folder)
 
     async def timed(question=lambda index: index.files_with("urlparse", defined=True)):
