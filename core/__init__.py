@@ -36,9 +36,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """The workbench imports this package before its first frame, so the API loads on use."""
+        """Loads the API on first use, since the workbench imports us before its first frame."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from pilothouse.core.api import events, session
 
-        return getattr(session if name in ("Session", "open_session") else events, name)
+        module = session if name in ("Session", "open_session") else events
+        return getattr(module, name)

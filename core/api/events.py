@@ -16,6 +16,8 @@ class Text:
 
 @dataclass(frozen=True, kw_only=True)
 class ToolStarted:
+    """The model has called a tool."""
+
     call_id: str
     name: str
     arguments: dict[str, Any] | str
@@ -24,7 +26,7 @@ class ToolStarted:
 
 @dataclass(frozen=True, kw_only=True)
 class ToolFinished:
-    """Also comes for a call that was refused or skipped."""
+    """The outcome of a call. It also comes for one that was refused or skipped."""
 
     call_id: str
     name: str
@@ -34,13 +36,15 @@ class ToolFinished:
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
+    """A message from Pilothouse itself, for the person."""
+
     text: str
     level: Literal["info", "warning", "error"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """The work waits until it is answered with one of `choices`."""
+    """A question for the person. The work waits until it is answered with one of `choices`."""
 
     id: int
     kind: str
@@ -66,29 +70,37 @@ class Result:
 Event = Text | ToolStarted | ToolFinished | Notice | Question | Result
 
 
-def public(event: connection.Event) -> Event | None:
+def to_public_event(event: connection.Event) -> Event | None:
+    """Returns what a script sees of one of the engine's events, which for most is nothing."""
     match event.type:
-        case "assistant_message" if text := text_of(event.parts):
-            return Text(text=text)
+        case "assistant_message":
+            text = text_of(event.parts)
+            return Text(text=text) if text else None
         case "tool_started":
+            # A dump is a copy, so a script cannot change the arguments that the engine holds.
             return ToolStarted(**event.model_dump(include={"call_id", "name", "arguments"}))
         case "tool_finished":
-            return ToolFinished(**event.model_dump(include={"call_id", "name", "ok", "output"}))
+            return ToolFinished(
+                call_id=event.call_id, name=event.name, ok=event.ok, output=event.output
+            )
         case "notice":
             return Notice(text=event.text, level=event.level)
         case "question_asked":
-            asked = event.question
-            details = asked.model_dump(mode="json", exclude={"kind", "choices"})
             return Question(
                 id=event.id,
-                kind=asked.kind,
-                choices=asked.choices,
-                details=details,
+                kind=event.question.kind,
+                choices=event.question.choices,
+                details=event.question.model_dump(mode="json", exclude={"kind", "choices"}),
                 agent=event.agent,
             )
         case "result":
             return Result(
-                **event.model_dump(include={"status", "text", "reason", "cost_usd"}),
-                **event.usage.model_dump(include={"input_tokens", "output_tokens"}),
+                status=event.status,
+                text=event.text,
+                reason=event.reason,
+                input_tokens=event.usage.input_tokens,
+                output_tokens=event.usage.output_tokens,
+                cost_usd=event.cost_usd,
             )
-    return None
+        case _:
+            return None

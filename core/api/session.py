@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from pilothouse.core.api.events import Event, Question, Result, public
+from pilothouse.core.api.events import Event, Question, Result, to_public_event
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.sending import CommandSender
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.host.server import SocketServer
@@ -20,11 +21,17 @@ from pilothouse.core.tools.function import FunctionTool
 
 
 class Session:
-    """Made by `open_session`."""
+    """An open session, which takes messages and gives events. Made by `open_session`."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._in_turn, self._closed = engine, False, False
-        self._events: asyncio.Queue[connection.Event] = asyncio.Queue()
+        self._engine = engine
+        self._sender = CommandSender(engine.send)
+        self._unread: asyncio.Queue[Event | UserError] = asyncio.Queue()
+        """What `events` has yet to yield, or to raise."""
+        self._is_in_turn = False
+        self._raised_error: str | None = None
+        """The failure that was queued last, until the notice that repeats it has come."""
+        self._is_closed = False
 
     @property
     def id(self) -> str:
@@ -41,63 +48,81 @@ class Session:
         self._send(commands.RunWorkflow(file=os.fspath(file), inputs=dict(inputs or {})))
 
     def answer(self, question: Question, choice: str, text: str = "") -> None:
-        """`text` is a reason, a comment, an amount or the answer in words."""
+        """Answers a question. `text` is a reason, a comment, an amount or the answer in words."""
         if choice not in question.choices:
             raise UserError(f"{choice!r} is no answer. Choose from {', '.join(question.choices)}.")
         self._send(Answer(question=question.id, choice=choice, text=text))
 
     def interrupt(self) -> None:
+        """Ends the running turn, whose `Result` still comes."""
         self._send(commands.Interrupt())
 
     def add_tool(self, function: Callable[..., object], *, read_only: bool = False) -> None:
-        """The model sees its name, its docstring and its parameters' types.
+        """Offers a function to the model, which sees its name, docstring and parameters' types.
 
         A `read_only` tool may run in plan mode, and at the same time as others.
         """
-        runtime, tool = self._engine.dispatcher.runtime, FunctionTool(function, read_only=read_only)
+        runtime = self._engine.dispatcher.runtime
+        tool = FunctionTool(function, read_only=read_only)
         if tool.name in runtime.toolbox.names:
             raise UserError(f"There is a tool {tool.name} already. Rename the function.")
         runtime.use_tools([*runtime.toolbox.tools, tool])
 
     async def events(self) -> AsyncIterator[Event]:
-        """Ends after the turn's `Result`, or at once if there is no turn.
+        """Yields events up to the turn's `Result`. With no turn, it ends once none are left.
 
-        Raises `UserError` if what was sent could not start one.
+        Raises `UserError` if what was sent could not start a turn.
         """
-        while not (self._events.empty() and not self._in_turn and await self._is_at_rest()):
-            event = await self._events.get()
-            self._in_turn = {"turn_started": True, "result": False}.get(event.type, self._in_turn)
-            if event.type == "notice" and event.level == "error" and not self._in_turn:
-                raise UserError(event.text)
-            if shown := public(event):
-                yield shown
-            if event.type == "result":
+        while await self._has_more_events():
+            event = await self._unread.get()
+            if isinstance(event, UserError):
+                raise event
+            yield event
+            if isinstance(event, Result):
                 return
 
     async def result(self) -> Result:
         """Waits for the end of the turn, in a session that asks no questions."""
-        last, asked = None, False
-        async for last in self.events():
-            if isinstance(last, Question) and not asked:
-                asked = True
+        last_event = None
+        was_asked = False
+        async for event in self.events():
+            last_event = event
+            if isinstance(event, Question) and not was_asked:
+                was_asked = True
                 self.interrupt()
-        if asked:
+        if was_asked:
             raise UserError("The turn asked a question and was interrupted. Use events() instead.")
-        if not isinstance(last, Result):
+        if not isinstance(last_event, Result):
             raise UserError("No turn is running. Call send() first.")
-        return last
+        return last_event
 
     def _send(self, command: commands.Command) -> None:
-        if self._closed:
+        if self._is_closed:
             raise UserError("The session is closed. Open it again with resume=its id.")
-        self._engine.send(command)
+        self._sender.send(command)
 
-    def _keep(self, event: connection.Event) -> None:
-        if event.type == "turn_started" or public(event):
-            self._events.put_nowait(event)
+    async def _has_more_events(self) -> bool:
+        if self._is_in_turn or not self._unread.empty():
+            return True
+        is_idle = await self._engine.is_idle()
+        # That waited for the commands sent so far, which may have given events.
+        return not is_idle or not self._unread.empty()
 
-    async def _is_at_rest(self) -> bool:
-        return await self._engine.is_idle() and self._events.empty()
+    def _on_event(self, event: connection.Event) -> None:
+        if event.type == "turn_started":
+            self._is_in_turn = True
+        elif event.type == "result":
+            self._is_in_turn = False
+
+        error = self._sender.take_answer(event)
+        # During a turn, a failure of ours comes as a notice, and the turn goes on.
+        if error and not self._is_in_turn:
+            self._raised_error = error
+            self._unread.put_nowait(UserError(error))
+        elif event.type == "notice" and event.text == self._raised_error:
+            self._raised_error = None
+        elif public_event := to_public_event(event):
+            self._unread.put_nowait(public_event)
 
 
 @asynccontextmanager
@@ -110,33 +135,43 @@ async def open_session(
     environ: Mapping[str, str] | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> AsyncIterator[Session]:
-    """Leaving the block interrupts a running turn. Raises `UserError` if it cannot be opened.
+    """Opens a new or an earlier session. Leaving the block interrupts a running turn.
 
-    Without `questions` it acts like `pilothouse run`, where nobody is there to ask.
+    Without `questions` it acts like `pilothouse run`, where nobody is there to ask. Raises
+    `UserError` if the session cannot be opened.
     """
-    if not (cwd := Path(folder).expanduser().resolve()).is_dir():
+    cwd = Path(folder).expanduser().resolve()
+    if not cwd.is_dir():
         raise UserError(f"{cwd} is not a folder. Check the path.")
-    variables, options = dict(os.environ if environ is None else environ), dict(settings or {})
-    options["offer_review"] = False
     launch = Launch(
-        cwd, variables, options, resume, attended=questions, trust=trust, detached=questions
+        cwd=cwd,
+        environ=dict(os.environ if environ is None else environ),
+        options={**(settings or {}), "offer_review": False},
+        resume=resume,
+        attended=questions,
+        trust=trust,
+        detached=questions,
     )
+    engine = _start_engine(launch)
+    session = Session(engine)
+    server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
     try:
-        engine = Engine(launch)
-    except UserError as error:
-        raise UserError(re.sub(r"^--[\w-]+:", "settings:", str(error))) from None
-    session, server = (
-        Session(engine),
-        SocketServer(engine, Home.find(variables).sockets, owned=True),
-    )
-    try:
-        for notice in engine.journal.take_opening():
-            session._keep(notice)
-        engine.journal.watchers.append(session._keep)
-        if (ready := engine.dispatcher.ready()).model is None:
+        for entry in engine.journal.take_opening():
+            session._on_event(entry)
+        engine.journal.watchers.append(session._on_event)
+        ready = engine.dispatcher.ready()
+        if ready.model is None:
             raise UserError(ready.model_problem or NO_MODEL)
         await server.listen()
         yield session
     finally:
-        session._closed = True
+        session._is_closed = True
         await server.close()
+
+
+def _start_engine(launch: Launch) -> Engine:
+    try:
+        return Engine(launch)
+    except UserError as error:
+        # The engine blames a bad option on its flag, but a script gave it in `settings`.
+        raise UserError(re.sub(r"^--[\w-]+:", "settings:", str(error))) from None

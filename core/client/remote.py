@@ -1,4 +1,11 @@
-"""A connection to an engine in another process. It outlasts that engine's death."""
+"""A connection to an engine in another process. It outlasts that engine's death.
+
+- An engine that ends on purpose sends `Closed` first. If the socket ends without that, the engine
+  has died or has cut us off. We then join it again, or start another from the session's log.
+- After that the reader gets a `Reset`, and then the session from its start.
+- Commands that are sent while there is no socket wait for the next one.
+- After more than `MAX_RESTARTS` in `RESTART_WINDOW`, the reader gets a `Closed` with the problem.
+"""
 
 import asyncio
 import time
@@ -21,117 +28,149 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
-RESTARTS: Final = 3
-"""Within `RESTART_WINDOW` seconds."""
+MAX_RESTARTS: Final = 3
 RESTART_WINDOW: Final = 60.0
-_CLOSING_WAIT: Final = 6.0
-_DIED: Final = "The engine died, and the session is resumed from its log. Send a message to go on."
-_NOT_APPLIED: Final = (
+"""In seconds."""
+_CLOSING_TIMEOUT: Final = 6.0
+_ENGINE_DIED: Final = (
+    "The engine died, and the session is resumed from its log. Send a message to go on."
+)
+_OPTIONS_IGNORED: Final = (
     "This session was running already, so it keeps the options that it began with."
 )
 
 
 class RemoteConnection:
+    """The `Connection` to an engine's process, over its socket. Make one with `open`."""
+
     outlives_us = True
+
+    # `_open_stream` sets these, anew for each socket.
+    _engine: EngineSocket
+    _reader: asyncio.StreamReader
+    _writer: asyncio.StreamWriter
 
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._debug_log = Home.find(launch.environ).debug_log
-        self._ready: Ready | None = None
-        self._deaths: list[float] = []
-        self._notice, self._first = "", b""
+        self._home = Home.find(launch.environ)
+        self._last_ready: Ready | None = None
+        self._restart_times: list[float] = []
+        self._warning = ""
+        """It is given to the reader after the next `Ready`."""
+        self._peeked_line = b""
+        """The engine's first line, which `_connect` has read and `events` has yet to yield."""
         self._unsent: list[bytes] | None = []
-        """Commands that wait for a connection. None while there is one."""
-        self._closing, self._one_reader = False, asyncio.Lock()
+        """Commands that wait for a socket. None while there is one."""
+        self._is_closing = False
+        self._read_lock = asyncio.Lock()
+        """Both `events` and `close` read, and a stream allows only one reader at a time."""
 
     @classmethod
-    async def open(cls, launch: Launch, reached: EngineSocket | None = None) -> "RemoteConnection":
-        """Raises `UserError` if the session cannot be opened."""
+    async def open(cls, launch: Launch, engine: EngineSocket | None = None) -> "RemoteConnection":
+        """Connects to `engine`, or else finds or starts one.
+
+        Raises `UserError` if the session cannot be opened.
+        """
         remote = cls(launch)
-        await remote._connect(launch, reached)
-        given = (
-            launch.options.keys() - {"theme"} or launch.plan or launch.approve_plan or launch.debug
-        )
-        if remote._reached.process is None and given:
-            remote._notice = _NOT_APPLIED
+        await remote._connect(launch, engine)
+        was_running = remote._engine.process is None
+        if was_running and _has_engine_options(launch):
+            remote._warning = _OPTIONS_IGNORED
         return remote
 
     def send(self, command: Command) -> None:
-        line = encode(type(command).model_validate(clean_json(command.model_dump())))
+        # What a person types or pastes may hold characters that JSON cannot carry.
+        cleaned = type(command).model_validate(clean_json(command.model_dump()))
+        line = encode(cleaned)
         if self._unsent is not None:
             self._unsent.append(line)
-        elif not self._closing:
+        elif not self._is_closing:
             self._writer.write(line)
 
     async def events(self, *, past: bool = True) -> AsyncIterator[Event]:
-        while not self._closing:
-            line, self._first = self._first or await self._line(), b""
-            event = (
-                None if self._closing else parse_event(line) if line else await self._reconnect()
-            )
+        is_skipping_past = not past
+        while not self._is_closing:
+            event = await self._next_event()
             if event is None:
                 continue
-            past = past or event.type == "ready"
-            if past or event.type in ("notice", "closed"):
+            if event.type == "ready":
+                is_skipping_past = False
+            if not is_skipping_past or event.type in ("notice", "closed"):
                 yield event
             if event.type == "closed":
                 return
             if event.type == "ready":
-                self._ready, notice, self._notice = event, self._notice, ""
-                if notice:
-                    yield Notice(text=notice, level="warning")
+                self._last_ready = event
+                if warning := self._warning:
+                    self._warning = ""
+                    yield Notice(text=warning, level="warning")
 
     async def close(self) -> None:
-        """An engine that is left idle and alone has ended by the time that this returns."""
-        self._closing = True
+        """Hangs up. An engine that is left idle and alone has ended by the time this returns."""
+        self._is_closing = True
         with suppress(OSError, TimeoutError):
-            async with asyncio.timeout(_CLOSING_WAIT):
+            async with asyncio.timeout(_CLOSING_TIMEOUT):
                 self._writer.write_eof()
-                while await self._line():
+                while await self._read_line():
                     pass
         self._writer.close()
 
-    async def _connect(self, launch: Launch, reached: EngineSocket | None = None) -> None:
-        for _ in range(2):  # An engine may be on its way out just as we join it.
-            self._reached, reached = reached or connect_or_spawn(launch), None
-            self._reader, self._writer = await asyncio.open_unix_connection(
-                sock=self._reached.socket, limit=sockets.LONGEST_LINE
-            )
-            self._writer.write(sockets.WATCH)
-            if first := await self._line():
-                break
-            self._writer.close()
-        else:
-            raise UserError(f"The engine ended as it started. To see why, read {self._debug_log}")
-        if isinstance(event := parse_event(first), Closed) and event.problem:
-            self._writer.close()
-            raise UserError(event.problem)
-        self._writer.write(b"".join(self._unsent or ()))
-        self._first, self._unsent = first, None
+    async def _next_event(self) -> Event | None:
+        """Returns None for a line that is no event that we know, and once we are closing."""
+        line = self._peeked_line or await self._read_line()
+        self._peeked_line = b""
+        if self._is_closing:
+            return None
+        if not line:
+            return await self._reconnect()
+        return parse_event(line)
 
-    async def _line(self) -> bytes:
-        """Empty at the end."""
-        with suppress(OSError, ValueError):
-            async with self._one_reader:
+    async def _read_line(self) -> bytes:
+        """Returns a whole line, or nothing if the socket has ended."""
+        try:
+            async with self._read_lock:
                 line = await self._reader.readline()
-            return line if line.endswith(b"\n") else b""
-        return b""
+        except (OSError, ValueError):
+            return b""
+        return line if line.endswith(b"\n") else b""
+
+    async def _connect(self, launch: Launch, engine: EngineSocket | None = None) -> None:
+        first_line = await self._open_stream(engine or connect_or_spawn(launch))
+        if not first_line:  # An engine may be on its way out just as we join it.
+            first_line = await self._open_stream(connect_or_spawn(launch))
+        if not first_line:
+            raise UserError(
+                f"The engine ended as it started. To see why, read {self._home.debug_log}"
+            )
+        first_event = parse_event(first_line)
+        if isinstance(first_event, Closed) and first_event.problem:
+            self._writer.close()
+            raise UserError(first_event.problem)
+        self._peeked_line = first_line
+        self._writer.write(b"".join(self._unsent or ()))
+        self._unsent = None
+
+    async def _open_stream(self, engine: EngineSocket) -> bytes:
+        """Asks to watch the session. Returns the engine's first line, or nothing if it hung up."""
+        self._engine = engine
+        self._reader, self._writer = await asyncio.open_unix_connection(
+            sock=engine.socket, limit=sockets.LONGEST_LINE
+        )
+        self._writer.write(sockets.WATCH)
+        first_line = await self._read_line()
+        if not first_line:
+            self._writer.close()
+        return first_line
 
     async def _reconnect(self) -> Reset | Closed:
         self._writer.close()
-        self._unsent, now, ready = [], time.monotonic(), self._ready
-        self._deaths = [*(at for at in self._deaths if now - at < RESTART_WINDOW), now]
-        if len(self._deaths) > RESTARTS:
+        self._unsent = []
+        if self._count_restart() > MAX_RESTARTS:
             return Closed(
-                problem=f"The engine keeps ending. To see why, read {self._debug_log}. "
+                problem=f"The engine keeps ending. To see why, read {self._home.debug_log}. "
                 "Go on later with: pilothouse --continue"
             )
-        launch = self._launch
-        if ready:
-            logged = (Home.find(launch.environ).sessions / ready.session / LOG_NAME).exists()
-            launch = replace(
-                next_launch(launch, ready), resume=ready.session if logged else None, revived=logged
-            )
+        launch = self._launch_after_death()
         try:
             try:
                 await self._connect(launch)
@@ -139,6 +178,30 @@ class RemoteConnection:
                 await self._connect(launch)
         except UserError as error:
             return Closed(problem=f"The engine ended, and cannot start again. {error}")
-        if self._reached.process:
-            self._notice = _DIED
+        if self._engine.process:
+            self._warning = _ENGINE_DIED
         return Reset()
+
+    def _count_restart(self) -> int:
+        """Notes a restart, and returns how many there have been within `RESTART_WINDOW`."""
+        now = time.monotonic()
+        recent = [moment for moment in self._restart_times if now - moment < RESTART_WINDOW]
+        self._restart_times = [*recent, now]
+        return len(self._restart_times)
+
+    def _launch_after_death(self) -> Launch:
+        """Returns the launch that takes over the session, from as far as it had come."""
+        ready = self._last_ready
+        if ready is None:
+            return self._launch
+        launch = next_launch(self._launch, ready)
+        # A session in which nothing has been said has no log yet.
+        if (self._home.sessions / ready.session / LOG_NAME).exists():
+            return replace(launch, resume=ready.session, revived=True)
+        return launch
+
+
+def _has_engine_options(launch: Launch) -> bool:
+    """Whether the launch asks for anything that only a new engine could put into effect."""
+    settings = launch.options.keys() - {"theme"}
+    return bool(settings or launch.plan or launch.approve_plan or launch.debug)

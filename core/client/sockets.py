@@ -1,4 +1,8 @@
-"""Where a running session listens. The folder lets nobody in but the user."""
+"""Where a running session listens. The folder lets nobody in but the user.
+
+A client's first line is `WATCH` or `STOP`. After `WATCH`, commands go in and events come out, as
+JSON Lines. This module is loaded before the engine is spawned, so it imports little.
+"""
 
 import os
 import socket
@@ -10,54 +14,66 @@ from typing import Final
 
 WATCH: Final = b"watch\n"
 STOP: Final = b"stop\n"
-"""A client's first line is one of these. After `WATCH`, commands go in and events come out."""
 LONGEST_LINE: Final = 256 << 20
-_LONGEST_PATH: Final = 100
-_DAY: Final = 86_400
+_LONGEST_ADDRESS: Final = 100
+"""In bytes. A socket's address has room for about 104 on macOS, and 108 on Linux."""
+_TIMEOUT: Final = 2.0
+_STALE_AFTER: Final = 24 * 60 * 60
 
 
 def listen(folder: Path, session: str) -> socket.socket:
-    """For the session's one engine, so a socket that is there already is a dead one's."""
+    """Opens a session's socket. A session has one engine, so any that is there is a dead one's."""
     from pilothouse.core.base.atomic import make_private
 
     make_private(folder)
     folder.chmod(0o700)
-    _sweep(folder)
-    (path := folder / session).unlink(missing_ok=True)
-    listener = _socket(lambda sock, address: sock.bind(address), path)
+    _remove_stale_sockets(folder)
+    path = folder / session
+    path.unlink(missing_ok=True)
+    listener = _open_socket(path, socket.socket.bind)
     path.chmod(0o600)
     listener.listen()
     return listener
 
 
 def connect(folder: Path, session: str) -> socket.socket | None:
-    """None if the session is not running."""
+    """Returns a socket to the session's engine, or None if the session is not running."""
     try:
-        return _socket(lambda sock, address: sock.connect(address), folder / session)
+        return _open_socket(folder / session, socket.socket.connect)
     except OSError:
         return None
 
 
-def _socket(use: Callable[[socket.socket, str], None], path: Path) -> socket.socket:
-    sock = socket.socket(socket.AF_UNIX)
-    sock.settimeout(2)
+def _open_socket(
+    path: Path, bind_or_connect: Callable[[socket.socket, str], None]
+) -> socket.socket:
+    """Reaches a path of any length: one that is too long for an address, from its own folder."""
+    new_socket = socket.socket(socket.AF_UNIX)
+    new_socket.settimeout(_TIMEOUT)
     try:
-        if len(os.fsencode(path)) <= _LONGEST_PATH:
-            use(sock, str(path))
+        if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+            bind_or_connect(new_socket, str(path))
         else:
             with chdir(path.parent):
-                use(sock, path.name)
+                bind_or_connect(new_socket, path.name)
     except OSError:
-        sock.close()
+        new_socket.close()
         raise
-    return sock
+    return new_socket
 
 
-def _sweep(folder: Path) -> None:
+def _remove_stale_sockets(folder: Path) -> None:
+    """Removes what engines that died have left behind."""
     for path in folder.iterdir():
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _DAY:
-                try:
-                    _socket(lambda sock, address: sock.connect(address), path).close()
-                except ConnectionRefusedError:
-                    path.unlink()
+            is_old = time.time() - path.stat().st_mtime > _STALE_AFTER
+            if is_old and _refuses_connections(path):
+                path.unlink()
+
+
+def _refuses_connections(path: Path) -> bool:
+    try:
+        _open_socket(path, socket.socket.connect).close()
+    except ConnectionRefusedError:
+        return True
+    return False

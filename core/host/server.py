@@ -11,16 +11,20 @@ import asyncio
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.client import sockets
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.feed import Feed
+from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.codec import parse_command
 from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Presence
-from pilothouse.core.protocol.live import Closed
+from pilothouse.core.protocol.live import Closed, CommandHandled
+
+_UNKNOWN_COMMAND: Final = "A client sent an unknown command. Is it a newer Pilothouse?"
 
 logger = logging.getLogger(__name__)
 
@@ -116,10 +120,10 @@ class SocketServer:
     def _forward_command(self, line: bytes) -> None:
         if command := parse_command(line):
             self._engine.send(command)
-        else:
-            self._journal.notify(
-                "A client sent an unknown command. Is it a newer Pilothouse?", "warning"
-            )
+            return
+        if ticket := _ticket_in(line):
+            self._journal.publish(CommandHandled(ticket=ticket, error=_UNKNOWN_COMMAND))
+        self._journal.notify(_UNKNOWN_COMMAND, "warning")
 
     def _on_event(self, event: Event) -> None:
         if event.type == "result" and not self._feeds:
@@ -134,3 +138,11 @@ class SocketServer:
             self.finished.set()
         elif self._journal.state.watched and not self.finished.is_set():
             self._journal.record(Presence(watched=False))
+
+
+def _ticket_in(line: bytes) -> int:
+    """Returns the ticket of a command that we cannot read, or 0 if it has none."""
+    try:
+        return Ticketed.model_validate_json(line).ticket
+    except ValueError:
+        return 0

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
-from pilothouse.tui.cli.run import run_headless
+from pilothouse.tui.cli.headless import run_headless
 
 
 def run(order):

@@ -20,7 +20,7 @@ LABEL: Final = "Demo: the model is scripted. The engine, the tools and the check
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if args.headless or args.json or not at_a_terminal():
-        from pilothouse.tui.cli.run import run_headless
+        from pilothouse.tui.cli.headless import run_headless
 
         print(LABEL, file=sys.stderr)
         with scratch_launch(environ, attended=False) as launch:

@@ -1,72 +1,81 @@
-"""`pilothouse schedules`, and the options that make one."""
+"""`pilothouse schedules`: lists, cancels and restarts scheduled runs."""
 
 import argparse
+import asyncio
 import json
-import re
-import time
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Final
 
-from pilothouse.core.agents.schedules import stored_schedules
-from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
-from pilothouse.core.protocol.commands import RunWorkflow, Schedule, Submit
+from pilothouse.core.client.background import restart_schedule
 from pilothouse.core.settings.home import Home
-from pilothouse.tui.cli import stop
+from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
+from pilothouse.tui.cli.stop import stop_session
+
+_NO_SCHEDULES: Final = (
+    "There are no schedules. Make one with: pilothouse run --every 6h --max-cost 2 PROMPT"
+)
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    every = stored_schedules(Home.find(environ))
-    rows = [
-        {
-            "id": one.session,
-            "status": "running" if one.is_running else "stopped",
-            "next": one.schedule.at,
-            "what": one.in_words,
-        }
-        for one in every
-    ]
-    if args.verb is None:
-        lines = (f"{row['id']}  {row['status']}  {row['what']}" for row in rows)
-        none = (
-            "There are no schedules. Make one with: pilothouse run --every 6h --max-cost 2 PROMPT"
-        )
-        print(json.dumps(rows) if args.json else printable("\n".join(lines)) or none)
-        return 0
-    if len(matches := [one for one in every if args.id and args.id in one.session]) != 1:
-        raise UserError("Name one schedule by its id. List them with: pilothouse schedules")
+    home = Home.find(environ)
+    schedules = stored_schedules(home)
     if args.verb == "cancel":
-        if matches[0].is_running:
-            stop.main(argparse.Namespace(id=matches[0].session), environ)
-        matches[0].path.unlink(missing_ok=True)
-    elif not matches[0].is_running:
-        matches[0].restart(environ)
-    print(
-        f"Schedule {matches[0].session} is {'cancelled' if args.verb == 'cancel' else 'running'}."
-    )
-    return 0
+        _cancel(_find(schedules, args.id), home)
+    elif args.verb == "restart":
+        _restart(_find(schedules, args.id), environ, debug=args.debug)
+    else:
+        _print_list(schedules, as_json=args.json)
+    return exit_codes.DONE
 
 
-def schedule_of(work: Submit | RunWorkflow, at: str | None, every: str | None) -> Schedule:
-    if (interval := parse_duration(every) if every else None) is None and every:
-        raise UserError(f"--every cannot be {every!r}. Write it like 30m or 6h.")
-    return Schedule(work=work, at=_moment(at.strip()) if at else time.time(), every=interval)
+def _find(schedules: list[StoredSchedule], part_of_id: str | None) -> StoredSchedule:
+    matches = [stored for stored in schedules if part_of_id and part_of_id in stored.session]
+    if len(matches) != 1:
+        raise UserError("Name one schedule by its id. List them with: pilothouse schedules")
+    return matches[0]
 
 
-def _moment(text: str) -> float:
-    now = datetime.now()
-    try:
-        if clock := re.fullmatch(r"(\d\d?):(\d\d)", text):
-            today = now.replace(hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0)
-            return (today if today > now else today + timedelta(days=1)).timestamp()
-        if text[-1:].isalpha() and (wait := parse_duration(text.removeprefix("+"))):
-            return now.timestamp() + wait
-        moment = datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
-        raise UserError(
-            f"--at cannot be {text!r}. Write it like 02:30, '2027-01-05 09:00' or 2h."
-        ) from None
-    if moment < now.timestamp():
-        raise UserError(f"--at {text} is in the past. Give a later time.")
-    return moment
+def _cancel(stored: StoredSchedule, home: Home) -> None:
+    if stored.is_running:
+        stop_session(home, stored.session)
+    stored.path.unlink(missing_ok=True)
+    print(f"Schedule {stored.session} is cancelled.")
+
+
+def _restart(stored: StoredSchedule, environ: Mapping[str, str], *, debug: bool) -> None:
+    if not stored.is_running:
+        launch = Launch(
+            cwd=Path(stored.cwd),
+            environ=environ,
+            options=stored.options,
+            resume=stored.session,
+            trust=stored.trust,
+            debug=debug,
+        )
+        asyncio.run(restart_schedule(launch, stored.schedule))
+    print(f"Schedule {stored.session} is running.")
+
+
+def _print_list(schedules: list[StoredSchedule], *, as_json: bool) -> None:
+    rows = [_describe(stored) for stored in schedules]
+    if as_json:
+        print(json.dumps(rows))
+        return
+    if not rows:
+        print(_NO_SCHEDULES)
+    for row in rows:
+        print(printable(f"{row['id']}  {row['status']}  {row['what']}"))
+
+
+def _describe(stored: StoredSchedule) -> dict[str, object]:
+    return {
+        "id": stored.session,
+        "status": "running" if stored.is_running else "stopped",
+        "next": stored.schedule.at,
+        "what": stored.in_words,
+    }

@@ -1,4 +1,4 @@
-"""`pilothouse stop`."""
+"""`pilothouse stop`: ends a running session, which can then be resumed."""
 
 import argparse
 from collections.abc import Mapping
@@ -9,25 +9,31 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
 from pilothouse.core.session.store import named_log
 from pilothouse.core.settings.home import Home
+from pilothouse.tui.cli import exit_codes
 
-PATIENCE: Final = 20.0
+_STOP_TIMEOUT: Final = 20.0
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = Home.find(environ)
-    session = named_log(home.sessions, args.id).parent.name
-    if (connection := sockets.connect(home.sockets, session)) is None:
+    stop_session(home, named_log(home.sessions, args.id).parent.name)
+    return exit_codes.DONE
+
+
+def stop_session(home: Home, session: str) -> None:
+    """Tells the session's engine to end, waits until it has, and prints the outcome."""
+    connection = sockets.connect(home.sockets, session)
+    if connection is None:
         print(f"Session {session} is not running.")
-        return 0
+        return
     with connection, suppress(ConnectionError):
-        connection.settimeout(PATIENCE)
+        connection.settimeout(_STOP_TIMEOUT)
         connection.sendall(sockets.STOP)
         try:
             connection.recv(1)  # The engine hangs up as the last thing that it does.
         except TimeoutError:
             raise UserError(
-                f"Session {session} has not ended in {PATIENCE:g} s. Try again, or end the "
+                f"Session {session} has not ended in {_STOP_TIMEOUT:g} s. Try again, or end the "
                 "process that runs pilothouse.core.host; the session can be resumed."
             ) from None
     print(f"Stopped. To go on with it: pilothouse --resume {session}")
-    return 0

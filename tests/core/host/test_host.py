@@ -72,7 +72,7 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
     async with client(bench, deny="edit(a)") as session:
         session.send(Submit(text="go"))
         await eventually(lambda: child.running)
-        os.kill(session.engine._reached.process.pid, signal.SIGKILL)
+        os.kill(session.engine._engine.process.pid, signal.SIGKILL)
         await session.until("reset")
         await session.until("notice", lambda notice: "resumed from its log" in notice.text)
         assert (await session.turn("go on")).text == "Back."

@@ -1,0 +1,70 @@
+"""Does the work of `run`, `goal` and `workflow run`, which have no screen."""
+
+import argparse
+import asyncio
+import signal
+from collections.abc import AsyncIterator
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.background import start_detached
+from pilothouse.core.client.sending import send_when_ready
+from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.model_choice import NO_MODEL
+from pilothouse.core.host.server import SocketServer
+from pilothouse.core.messages.types import Model
+from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
+from pilothouse.tui.cli.printing import print_json, print_plain
+from pilothouse.tui.cli.schedule_options import schedule_from
+
+
+def start_work(
+    args: argparse.Namespace, launch: Launch, work: Submit | RunWorkflow | SetGoal
+) -> int:
+    """Runs `work` on a schedule, in the background or in the foreground, as the options say."""
+    if not isinstance(work, SetGoal) and (args.at or args.every):
+        return _run_detached(launch, schedule_from(work, args.at, args.every))
+    if args.detach:
+        return _run_detached(launch, work)
+    return asyncio.run(run_headless(launch, work, as_json=args.json))
+
+
+def _run_detached(launch: Launch, command: Command) -> int:
+    session = asyncio.run(start_detached(launch, command, print_plain))
+    print(session)
+    return exit_codes.DONE
+
+
+async def run_headless(
+    launch: Launch, command: Command, *, as_json: bool, model: Model | None = None
+) -> int:
+    """Runs one turn with the engine in this process, prints it, and returns the exit code."""
+    print_event = print_json if as_json else print_plain
+    engine = Engine(launch, model)
+    server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, engine.send, Interrupt())
+    try:
+        await server.listen()
+        async for event in _send_and_follow(engine, command):
+            print_event(event)
+            if event.type == "result":
+                return exit_codes.BY_STATUS[event.status]
+        return exit_codes.INTERRUPTED
+    finally:
+        await server.close()
+
+
+async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Event]:
+    """Yields the session's events. Raises `UserError` if the command cannot start its turn."""
+    events = engine.events(past=False)
+    async for event in send_when_ready(engine.send, events, command):
+        # The command would fail for this too, but only after `ready` had been printed.
+        if event.type == "ready" and event.model is None:
+            raise UserError(event.model_problem or NO_MODEL)
+        yield event
+    async for event in events:
+        yield event
