@@ -1,3 +1,5 @@
+"""Secrets stay out of requests, logs and reports, and survive a change to their file."""
+
 import re
 
 import pytest
@@ -24,9 +26,11 @@ async def test_secrets_reach_neither_the_model_nor_the_log_nor_a_report(bench):
     await bench.use(*batch, prompt=f"use {KEY}")
     (saved,) = bench.home.glob("sessions/*/outputs/*")
     await eventually(lambda: TOKEN not in saved.read_text())
-    texts = bench.server.requests[-1].text, bench.log.read_text(), bench.command("report").stdout
-    assert not any(secret in text for secret in (TOKEN, KEY) for text in texts)
-    assert "token = [REDACTED:" in texts[0]
+    request = bench.server.requests[-1].text
+    for text in (request, bench.log.read_text(), bench.command("report").stdout):
+        assert TOKEN not in text
+        assert KEY not in text
+    assert "token = [REDACTED:" in request
 
 
 @pytest.mark.parametrize("tool", ["write", "edit"])
@@ -34,20 +38,26 @@ async def test_a_file_with_a_secret_is_changed_without_losing_it(bench, tool):
     path = bench.put("a", f"old = {TOKEN}\n")
 
     def change(request):
-        old, new = (f"{name} = {placeholder(request)}\n" for name in ("old", "new"))
-        return calls(
-            write("a", new) if tool == "write" else call("edit", path="a", old=old, new=new)
-        )
+        old = f"old = {placeholder(request)}\n"
+        new = f"new = {placeholder(request)}\n"
+        if tool == "write":
+            return calls(write("a", new))
+        return calls(call("edit", path="a", old=old, new=new))
 
     await bench.run(calls(call("read", path="a")), change, says("OK."))
-    assert path.read_text() == f"new = {TOKEN}\n" and TOKEN not in bench.log.read_text()
+    assert path.read_text() == f"new = {TOKEN}\n"
+    assert TOKEN not in bench.log.read_text()
 
 
 async def test_a_placeholder_is_not_written_to_another_file(bench):
     bench.put("a", TOKEN)
-    script = calls(call("read", path="a")), lambda got: calls(write("b", placeholder(got)))
-    run = await bench.run(*script, says("OK."))
-    assert run.outcomes == ["ok", "failed"] and not (bench.root / "b").exists()
+
+    def copy_placeholder(request):
+        return calls(write("b", placeholder(request)))
+
+    run = await bench.run(calls(call("read", path="a")), copy_placeholder, says("OK."))
+    assert run.outcomes == ["ok", "failed"]
+    assert not (bench.root / "b").exists()
 
 
 async def test_a_token_that_the_model_makes_up_is_written_as_it_is(bench):
@@ -64,14 +74,15 @@ def test_ordinary_text_is_left_alone(text):
 
 @given(st.lists(st.sampled_from([TOKEN, KEY, " ", "\n", "=", "x", '"']), max_size=8))
 def test_what_is_redacted_can_be_restored(pieces):
-    redactor, text = Redactor([KEY]), "".join(pieces)
-    assert KEY not in (hidden := redactor.redact(text))
-    assert redactor.restore(hidden, text) == text
+    redactor = Redactor([KEY])
+    text = "".join(pieces)
+    redacted = redactor.redact(text)
+    assert KEY not in redacted
+    assert redactor.restore(redacted, text) == text
 
 
 async def test_all_in_our_home_is_private_to_the_user(bench):
     await bench.use(write("a"), bash("seq 20000 | tee b"), approval="ask", answers=["always"] * 2)
-    assert [
-        path for path in [bench.home, *bench.home.iterdir()] if path.stat().st_mode & 0o77
-    ] == []
-    assert not any(path.stat().st_mode & 0o77 for path in bench.home.glob("sessions/**/*"))
+    paths = [bench.home, *bench.home.iterdir(), *bench.home.glob("sessions/**/*")]
+    open_to_others = [path for path in paths if path.stat().st_mode & 0o77]
+    assert open_to_others == []

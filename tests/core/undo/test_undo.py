@@ -1,3 +1,5 @@
+"""Undo, redo and rewind put back the agent's changes, and nobody else's."""
+
 import asyncio
 import os
 import shutil
@@ -16,16 +18,24 @@ def no_command_is_slow(monkeypatch):
 
 
 def tree(root, *, git=False):
-    return {
-        str(path.relative_to(root)): path.readlink()
-        if path.is_symlink()
-        else (path.read_bytes(), os.access(path, os.X_OK))
-        for path in root.rglob("*")
-        if (path.is_symlink() or path.is_file()) and (".git" in path.parts) == git
-    }
+    """Returns each link's target, and each file's bytes and whether it is executable.
+
+    With `git`, only of what is in `.git` folders; without, only of the rest.
+    """
+    snapshot = {}
+    for path in root.rglob("*"):
+        if (".git" in path.parts) != git:
+            continue
+        name = str(path.relative_to(root))
+        if path.is_symlink():
+            snapshot[name] = path.readlink()
+        elif path.is_file():
+            snapshot[name] = (path.read_bytes(), os.access(path, os.X_OK))
+    return snapshot
 
 
 async def go_back(session, command=None, choice="restore"):
+    """Sends an undo or `command`, confirms it, and returns the question that was asked."""
     session.send(command or Undo())
     question = await session.answer(choice)
     await session.until("files_restored")
@@ -47,7 +57,8 @@ async def test_undo_and_redo_cover_tools_and_commands(bench, repository):
         await session.turn()
         after = tree(bench.root)
         await go_back(session)
-        assert tree(bench.root) == before and not (bench.root / "new").exists()
+        assert tree(bench.root) == before
+        assert not (bench.root / "new").exists()
         await go_back(session, Redo())
         assert tree(bench.root) == after
 
@@ -59,11 +70,13 @@ async def test_the_user_s_git_data_is_never_touched_even_in_a_nested_repository(
     bench.commit_all()
     bench.put("b", "staged")
     bench.git("add", "b")
-    before = tree(bench.root, git=True), tree(bench.root)
+    git_data_before = tree(bench.root, git=True)
+    files_before = tree(bench.root)
     async with bench.open(calls(bash("echo two | tee b nested/a")), says("Done.")) as session:
         await session.turn()
         await go_back(session)
-    assert (tree(bench.root, git=True), tree(bench.root)) == before
+    assert tree(bench.root, git=True) == git_data_before
+    assert tree(bench.root) == files_before
 
 
 async def test_what_the_user_saves_during_a_turn_is_kept(bench):
@@ -99,8 +112,10 @@ async def test_a_file_that_the_user_edited_since_needs_their_word(bench, choice,
         await session.turn()
         path.write_text("mine")
         question = await go_back(session, choice=choice)
-        assert question.files[0].doubt == "edited" and "git ignores" in question.caveat
-        assert path.read_text() == left and not (bench.root / "b").exists()
+        assert question.files[0].doubt == "edited"
+        assert "git ignores" in question.caveat
+        assert path.read_text() == left
+        assert not (bench.root / "b").exists()
         await go_back(session, Redo())
         assert path.read_text() == "mine"
 
@@ -127,7 +142,8 @@ async def test_each_undo_goes_one_turn_further_and_the_model_is_told(bench):
         assert (bench.root / "a").read_text() == "1"
         await go_back(session)
         session.send(Undo())
-        assert "no file" in (await session.until("notice")).text and not tree(bench.root)
+        assert "no file" in (await session.until("notice")).text
+        assert not tree(bench.root)
         await session.turn()
     assert bench.server.requests[-1].text.count("<pilothouse>") == 2
 
@@ -141,11 +157,14 @@ async def test_a_rewind_takes_back_files_or_conversation_and_outlasts_a_resume(b
         session.send(Rewind(turn=session.of("turn_started")[1].id, files=files, conversation=talk))
         await session.answer("restore")
         last = await session.until("messages_returned" if talk else "files_restored")
-        assert not talk or last.texts == ("second",)
+        if talk:
+            assert last.texts == ("second",)
     run = await bench.run(says("OK."), latest=True)
-    assert (bench.root / "a").exists() and (bench.root / "b").exists() != files
+    assert (bench.root / "a").exists()
+    assert (bench.root / "b").exists() != files
     assert ("Made b." in bench.server.requests[-1].text) != talk
-    assert run.result.usage.input_tokens > spent and "Made b." in bench.log.read_text()
+    assert run.result.usage.input_tokens > spent
+    assert "Made b." in bench.log.read_text()
 
 
 async def test_diff_by_task_turn_and_session(bench):
@@ -161,7 +180,7 @@ async def test_diff_by_task_turn_and_session(bench):
         for scope in ("i-002", "turn", "session"):
             session.send(ShowDiff(scope=scope))
             changes = (await session.until("diff_shown")).changes
-            shown[scope] = {one.path: one.diff.partition("\n")[2] for one in changes}
+            shown[scope] = {change.path: change.diff.partition("\n")[2] for change in changes}
     assert shown == {
         "i-002": {"b": "+x"},
         "turn": {"a": "-x\n+y"},
@@ -179,7 +198,8 @@ async def test_a_size_cap_gives_a_notice_and_the_work_goes_on(bench, monkeypatch
     async with bench.open(calls(bash("echo 6 >> large"), write("d", "")), says("Done.")) as session:
         await session.turn()
         await go_back(session)
-    assert words in session.notices and sorted(tree(bench.root)) == ["b", "c", "large"]
+    assert words in session.notices
+    assert sorted(tree(bench.root)) == ["b", "c", "large"]
 
 
 def test_the_undo_command_stops_at_the_user_s_edit(bench):
@@ -188,7 +208,8 @@ def test_the_undo_command_stops_at_the_user_s_edit(bench):
     bench.headless("--approval=auto", "go")
     path.write_text("mine")
     stopped = bench.command("undo")
-    assert stopped.returncode == 3 and "--keep-edited" in stopped.stdout
+    assert stopped.returncode == 3
+    assert "--keep-edited" in stopped.stdout
     assert (bench.root / "b").exists()
     assert bench.command("undo", "--keep-edited").returncode == 0
     assert tree(bench.root) == {"a": (b"mine", False)}
@@ -199,6 +220,7 @@ def test_a_checkpoint_that_is_gone_is_a_clear_error(bench):
     bench.server.will(calls(write("a", "two")), says("Done."))
     bench.headless("go")
     shutil.rmtree(bench.home / "checkpoints")
-    done = bench.command("undo")
-    assert done.returncode == 2 and "kept for 30 days" in done.stderr
+    undo = bench.command("undo")
+    assert undo.returncode == 2
+    assert "kept for 30 days" in undo.stderr
     assert (bench.root / "a").read_text() == "two"
