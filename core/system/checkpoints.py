@@ -153,7 +153,7 @@ class Checkpoints:
         # We hold our own lock, so git's was left by a crash.
         (self.store.folder / "index.lock").unlink(missing_ok=True)
         paths = await self._paths_to_examine()
-        update = await asyncio.to_thread(self._plan_update, paths)
+        update = await asyncio.to_thread(self._classify_paths, paths)
         self._warn_of_large_files(update.too_large - self.too_large)
         self.too_large = update.too_large
 
@@ -234,7 +234,7 @@ class Checkpoints:
         seeds = [f"{REGULAR_MODE} {_EMPTY_BLOB_ID}\t{folder}.pilothouse-seed" for folder in folders]
         await self.store.git("update-index", "-z", "--index-info", stdin=join_with_nuls(seeds))
 
-    def _plan_update(self, paths: list[str]) -> _IndexUpdate:
+    def _classify_paths(self, paths: list[str]) -> _IndexUpdate:
         """Decides what to do with each path. Raises `GitError` if they are too many or too much."""
         if len(paths) > MAX_FILES:
             raise GitError(f"the folder has over {MAX_FILES:,} files that git does not ignore")

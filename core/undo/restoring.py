@@ -59,54 +59,57 @@ class Restoration:
 async def undo_of(
     journal: Journal, store: CheckpointStore, since: int | None = None
 ) -> Restoration:
-    """Plans the undo of every turn from `since` on, or else of the last that changed a file."""
+    """Prepares the undo of every turn from `since` on, or else of the last that changed a file."""
     work = journal.state.file_changes.not_undone
     newest_first = sorted({piece.turn for piece in work}, reverse=True)
 
-    async def plan_undo(turns: tuple[int, ...]) -> Restoration:
+    async def reversal_of(turns: tuple[int, ...]) -> Restoration:
         try:
             changes = await net_changes(store, [piece for piece in work if piece.turn in turns])
         except GitError as error:
             raise gone(error) from None
-        return Restoration("undo", turns, _plan_reversal(store, changes))
+        return Restoration("undo", turns, _reversing_steps(store, changes))
 
     if since is not None:
-        return await plan_undo(tuple(turn for turn in newest_first if turn >= since))
+        return await reversal_of(tuple(turn for turn in newest_first if turn >= since))
     for turn in newest_first:
-        restoration = await plan_undo((turn,))
+        restoration = await reversal_of((turn,))
         if restoration.files:
             return restoration
     raise UserError("The agent has changed no file in this session that is still to be put back.")
 
 
 def redo_of(journal: Journal, store: CheckpointStore) -> Restoration:
-    """Plans the reversal of the last undo."""
+    """Prepares the reversal of the last undo."""
     file_changes = journal.state.file_changes
     if not file_changes.redoable:
         raise UserError("There is nothing to redo. /redo follows an /undo.")
     undo = file_changes.undone[-1]
     changes = [NetChange(step.path, step.before, step.after) for step in undo.steps]
-    return Restoration("redo", undo.turns, _plan_reversal(store, changes))
+    return Restoration("redo", undo.turns, _reversing_steps(store, changes))
 
 
 async def restore(
-    journal: Journal, store: CheckpointStore, plan: Restoration, despite: Collection[str]
+    journal: Journal, store: CheckpointStore, restoration: Restoration, despite: Collection[str]
 ) -> FilesRestored:
     """Carries out a restoration. `despite` names the doubts that the person has set aside."""
     allowed = [
-        step for file, step in plan.files.items() if file.doubt is None or file.doubt in despite
+        step
+        for file, step in restoration.files.items()
+        if file.doubt is None or file.doubt in despite
     ]
     applied = await _apply_steps(journal, store, allowed)
-    left_alone = {step.path for step in plan.files.values()} - {step.path for step in applied}
+    all_paths = {step.path for step in restoration.files.values()}
+    left_alone = all_paths - {step.path for step in applied}
     restored = FilesRestored(
-        action=plan.action,
-        turns=plan.turns,
+        action=restoration.action,
+        turns=restoration.turns,
         steps=tuple(step.model_copy(update={"path": clean(step.path)}) for step in applied),
         kept=tuple(clean(path) for path in sorted(left_alone)),
     )
     if applied:
         names = clip(", ".join(step.path for step in restored.steps), _MAX_FILE_LIST_LENGTH)
-        journal.record(Note(text=note(f"files_{plan.action}", files=names)))
+        journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
     return journal.record(restored)
 
 
@@ -146,7 +149,9 @@ def put_state(path: Path, state: str, data: bytes, root: Path) -> None:
         _set_executable(path, executable=state.startswith(EXECUTABLE))
 
 
-def _plan_reversal(store: CheckpointStore, changes: list[NetChange]) -> dict[Restorable, FileStep]:
+def _reversing_steps(
+    store: CheckpointStore, changes: list[NetChange]
+) -> dict[Restorable, FileStep]:
     """Returns the steps that take back `changes`, given what is on disk now."""
     files = {}
     for change in changes:
