@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line. `main.py` is its entry point, and each command has a module of its name."""

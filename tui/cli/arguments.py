@@ -1,4 +1,4 @@
-"""Reads the command line."""
+"""Reads the command line: which command it names, and the launch that its options ask for."""
 
 import argparse
 import difflib
@@ -11,13 +11,17 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.options import COMMANDS, add_options
 
-_SETTINGS: Final = (
+_SETTING_OPTIONS: Final = (
     "model",
     "base_url",
     "context_window",
     "fallback_model",
     "tool_calls",
-    *(f"max_{resource}" for resource in ("steps", "tool_calls", "tokens", "cost", "time")),
+    "max_steps",
+    "max_tool_calls",
+    "max_tokens",
+    "max_cost",
+    "max_time",
     "mode",
     "approval",
     "theme",
@@ -26,53 +30,84 @@ _SETTINGS: Final = (
     "deny",
     "sandbox",
 )
-_ALSO_WORDS: Final = ("stop", "attach", "replay", "schema", "completion", "doctor")
-_TAKES: Final = {
-    None: "[PROMPT] [OPTIONS]\n       pilothouse COMMAND [--help]",
-    "run": "[PROMPT] [OPTIONS]",
-    "goal": "TEXT --until COMMAND [OPTIONS]",
-    "workflow": "run|add FILE [OPTIONS]",
+"""The options that override the setting of the same name."""
+_ONE_ARGUMENT_COMMANDS: Final = ("stop", "attach", "replay", "schema", "completion", "doctor")
+"""These take one word at most. With more, as in `stop the timer on exit`, they start a prompt."""
+_TYPO_SIMILARITY: Final = 0.8
+_USAGES: Final = {
+    None: "%(prog)s [PROMPT] [OPTIONS]\n       pilothouse COMMAND [--help]",
+    "run": "%(prog)s [PROMPT] [OPTIONS]",
+    "goal": "%(prog)s TEXT --until COMMAND [OPTIONS]",
+    "workflow": "%(prog)s run|add FILE [OPTIONS]",
 }
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises bad usage as a one-line `UserError`, where argparse would print and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See: {self.prog} --help")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Returns the arguments. Their `command` is None for the workbench."""
     command = _command_in(argv)
-    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
-    purpose = f"Open the workbench in the current folder.\n\ncommands:\n{listing}"
-    takes = _TAKES.get(command)
-    parser = _Parser(
-        prog=f"pilothouse {command or ''}".strip(),
-        usage=takes and f"%(prog)s {takes}",
-        description=COMMANDS[command] if command else purpose,
-        epilog=None if command else "New here? Try pilothouse demo, which needs no key.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = _command_parser(command) if command else _workbench_parser()
     parser.set_defaults(command=command, version=False, debug=False)
     add_options(parser, command)
     return parser.parse_intermixed_args(argv[1:] if command else argv)
 
 
+def _workbench_parser() -> _Parser:
+    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
+    return _Parser(
+        prog="pilothouse",
+        usage=_USAGES[None],
+        description=f"Open the workbench in the current folder.\n\ncommands:\n{listing}",
+        epilog="New here? Try pilothouse demo, which needs no key.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _command_parser(command: str) -> _Parser:
+    return _Parser(
+        prog=f"pilothouse {command}",
+        usage=_USAGES.get(command),
+        description=COMMANDS[command],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
 def _command_in(argv: Sequence[str]) -> str | None:
-    """A first word that is no command starts a prompt, and so does `stop the timer on exit`."""
-    if argv and argv[0] in COMMANDS:
-        words = list(takewhile(lambda word: word[:1] != "-", argv[1:]))
-        if argv[0] == "plan":
-            return None if words[:1] not in ([], ["check"]) else "plan"
-        return None if argv[0] in _ALSO_WORDS and len(words) > 1 else argv[0]
-    if len(argv) == 1 and " " not in argv[0] and argv[0][:1] != "-":
-        for near in difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0.8):
-            raise UserError(f"There is no command {argv[0]!r}. Did you mean {near}?")
-    return None
+    """Returns the command that the first word names, or None if that word starts a prompt."""
+    if not argv:
+        return None
+    first = argv[0]
+    if first not in COMMANDS:
+        is_lone_word = len(argv) == 1 and " " not in first and not first.startswith("-")
+        if is_lone_word:
+            _reject_mistyped_command(first)
+        return None
+
+    words_after = list(takewhile(lambda word: not word.startswith("-"), argv[1:]))
+    if first == "plan" and words_after and words_after[0] != "check":
+        return None
+    if first in _ONE_ARGUMENT_COMMANDS and len(words_after) > 1:
+        return None
+    return first
+
+
+def _reject_mistyped_command(word: str) -> None:
+    if similar := difflib.get_close_matches(word, COMMANDS, n=1, cutoff=_TYPO_SIMILARITY):
+        raise UserError(f"There is no command {word!r}. Did you mean {similar[0]}?")
 
 
 def options_from(args: argparse.Namespace) -> dict[str, object]:
-    return {name: vars(args)[name] for name in _SETTINGS if vars(args).get(name) is not None}
+    """Returns the settings that the command line gives."""
+    given = vars(args)
+    return {name: given[name] for name in _SETTING_OPTIONS if given.get(name) is not None}
 
 
 def working_folder() -> Path:
@@ -83,6 +118,7 @@ def working_folder() -> Path:
 
 
 def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attended: bool) -> Launch:
+    """Returns the launch for a command that takes the session options."""
     if args.latest and args.resume:
         raise UserError("--continue and --resume each choose a session. Give only one of them.")
     if args.resume == "":

@@ -1,4 +1,4 @@
-"""`pilothouse attach`."""
+"""`pilothouse attach`: opens the workbench on a session that is running."""
 
 import argparse
 from collections.abc import Mapping
@@ -13,20 +13,30 @@ from pilothouse.tui.cli.workbench import host_and_show
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    """A run that has ended meanwhile is opened all the same, to see how it went."""
-    home, cwd = Home.find(environ), working_folder().resolve()
-    log = (args.id is None and _running(home, cwd)) or chosen_log(home.sessions, args.id, cwd)
+    """Opens a run that has ended meanwhile all the same, to see how it went."""
+    home = Home.find(environ)
+    cwd = working_folder().resolve()
+    log = _latest_running_log(home, cwd) if args.id is None else None
+    if log is None:
+        log = chosen_log(home.sessions, args.id, cwd)
     options = {"theme": args.theme} if args.theme else {}
     return host_and_show(
         Launch(folder_of(log), environ, options, resume=log.parent.name, debug=args.debug)
     )
 
 
-def _running(home: Home, cwd: Path) -> Path | None:
-    """The latest, from this folder if one is."""
-    running = []
-    for log in newest_first(home.sessions):
-        if connection := sockets.connect(home.sockets, log.parent.name):
-            connection.close()
-            running.append(log)
-    return min(running, key=lambda log: header_of(log).get("cwd") != str(cwd), default=None)
+def _latest_running_log(home: Home, cwd: Path) -> Path | None:
+    """Returns the latest running session in this folder, or else the latest in any."""
+    running = [log for log in newest_first(home.sessions) if _is_listening(home, log.parent.name)]
+    for log in running:
+        if header_of(log).get("cwd") == str(cwd):
+            return log
+    return running[0] if running else None
+
+
+def _is_listening(home: Home, session: str) -> bool:
+    connection = sockets.connect(home.sockets, session)
+    if connection is None:
+        return False
+    connection.close()
+    return True

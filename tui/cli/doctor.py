@@ -1,4 +1,4 @@
-"""`pilothouse doctor`."""
+"""`pilothouse doctor`: prints the checks of the set-up as they finish."""
 
 import argparse
 import asyncio
@@ -8,6 +8,7 @@ from typing import Final
 from pilothouse.core.base.text import printable
 from pilothouse.core.engine.doctor import examine
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, working_folder
 
 _MARKS: Final = {"ok": "✓", "warning": "!", "fault": "✗"}
@@ -22,12 +23,13 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         trust=args.trust,
         debug=args.debug,
     )
-    return asyncio.run(_report(launch))
+    return asyncio.run(_print_diagnoses(launch))
 
 
-async def _report(launch: Launch) -> int:
-    levels = set()
+async def _print_diagnoses(launch: Launch) -> int:
+    has_fault = False
     async for level, subject, text in examine(launch):
         print(printable(f"{_MARKS[level]} {subject:<9} {text}"), flush=True)
-        levels.add(level)
-    return int("fault" in levels)
+        if level == "fault":
+            has_fault = True
+    return exit_codes.FAILED if has_fault else exit_codes.DONE

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Or Python would complain again as it flushes stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return exit_codes.INTERRUPTED
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001, RUF100
         _print_error(_log_bug(error))
         return exit_codes.FAILED
 

@@ -1,6 +1,10 @@
-"""The commands, and the options of each."""
+"""The commands, and the options of each.
 
-import argparse
+To add a command, give it a row in `COMMANDS` and in `_OPTIONS`, and a module of its name.
+"""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
@@ -21,76 +25,108 @@ COMMANDS: Final = {
     "schema": "print the JSON Schema of the settings or the events",
     "completion": "print a shell's completion script",
 }
-_HEADLESS: Final = ("run", "goal", "workflow")
 
 
-def add_options(
-    parser: argparse.ArgumentParser, command: str | None, *, prompt: bool = True
-) -> None:
-    """With no command, those of the workbench."""
+def add_options(parser: ArgumentParser, command: str | None, *, prompt: bool = True) -> None:
+    """Adds a command's arguments to `parser`. With no command, it adds the workbench's."""
+    for add in _OPTIONS[command]:
+        if prompt or add is not _add_prompt:
+            add(parser)
+
+
+def _add_prompt(parser: ArgumentParser) -> None:
+    parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what you want done")
+
+
+def _add_version(parser: ArgumentParser) -> None:
+    parser.add_argument("-V", "--version", action="store_true", help="print the version")
+
+
+def _add_workflow(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    if prompt and command in (None, "run", "goal"):
-        add("prompt", nargs="*", metavar="PROMPT", help="what you want done")
-    _add_own(parser, command)
-    if command in ("report", "undo", "attach", "replay"):
-        add("id", nargs="?", metavar="ID", help="default: this folder's latest")
-    if command in (None, "demo", "attach", "replay"):
-        add("--theme", metavar="NAME", help="such as light; /theme lists them")
-    if command in (*_HEADLESS, "schedules", "demo", "sessions", "plan"):
-        add("--json", action="store_true", help="print JSON for a program to read")
-    if command in _HEADLESS:
-        add("--detach", action="store_true", help="run in the background; print the id")
-    if command in ("run", "workflow"):
-        add("--at", metavar="TIME", help="start later: 02:30, '2027-01-05 09:00', 2h")
-        add("--every", metavar="TIME", help="run again and again, such as 6h")
-    if command in (None, *_HEADLESS, "attach", "schedules", "demo", "doctor"):
-        add("--debug", action="store_true", help="also write requests and timings to the debug log")
-    if command in (None, *_HEADLESS, "doctor"):
-        add("--trust", action="store_true", help="use this folder's own settings and servers")
-        _add_model(parser)
-    if command in (None, *_HEADLESS):
-        _add_session(parser)
-        _add_safety(parser)
-        _add_budgets(parser)
+    add("verb", choices=["run", "add"], help="add gives a running one more steps")
+    add("file", metavar="FILE", help="YAML or TOML")
+    add("--input", metavar="NAME=VALUE", action="append", default=[], help="repeats")
+    add("--fresh", action="store_true", help="do not go on with an unfinished run")
 
 
-def _add_own(parser: argparse.ArgumentParser, command: str | None) -> None:
+def _add_goal(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    match command:
-        case None:
-            add("-V", "--version", action="store_true", help="print the version")
-        case "workflow":
-            add("verb", choices=["run", "add"], help="add gives a running one more steps")
-            add("file", metavar="FILE", help="YAML or TOML")
-            add("--input", metavar="NAME=VALUE", action="append", default=[], help="repeats")
-            add("--fresh", action="store_true", help="do not go on with an unfinished run")
-        case "goal":
-            add("--until", metavar="COMMAND", help="the goal is met when this passes")
-            add("--slots", metavar="N", type=int, default=1, help="agents at once, to 16")
-            add("--access", choices=("network", "full"), help="for the command")
-            add("--timeout", metavar="TIME", help="for the command; default 10m")
-        case "schedules":
-            add("verb", nargs="?", choices=["cancel", "restart"])
-            add("id", nargs="?", metavar="ID")
-        case "stop":
-            add("id", metavar="ID", help="as listed by: pilothouse sessions")
-        case "demo":
-            add("--headless", action="store_true", help="no screen, no questions")
-        case "undo":
-            add("--keep-edited", action="store_true", help="leave the files edited since")
-            add("--all", action="store_true", help="also put back those edited or in doubt")
-        case "plan":
-            add("verb", choices=["check"])
-            add("file", metavar="FILE")
-        case "doctor":
-            add("--sandbox", choices=("on", "off"), help="on by default")
-        case "schema":
-            add("of", choices=["settings", "events"])
-        case "completion":
-            add("shell", choices=["bash", "zsh", "fish"])
+    add("--until", metavar="COMMAND", help="the goal is met when this passes")
+    add("--slots", metavar="N", type=int, default=1, help="agents at once, to 16")
+    add("--access", choices=("network", "full"), help="for the command")
+    add("--timeout", metavar="TIME", help="for the command; default 10m")
 
 
-def _add_model(parser: argparse.ArgumentParser) -> None:
+def _add_schedules(parser: ArgumentParser) -> None:
+    parser.add_argument("verb", nargs="?", choices=["cancel", "restart"])
+    parser.add_argument("id", nargs="?", metavar="ID")
+
+
+def _add_stop(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="as listed by: pilothouse sessions")
+
+
+def _add_demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--headless", action="store_true", help="no screen, no questions")
+
+
+def _add_undo(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep-edited", action="store_true", help="leave the files edited since")
+    add("--all", action="store_true", help="also put back those edited or in doubt")
+
+
+def _add_plan(parser: ArgumentParser) -> None:
+    parser.add_argument("verb", choices=["check"])
+    parser.add_argument("file", metavar="FILE")
+
+
+def _add_doctor(parser: ArgumentParser) -> None:
+    parser.add_argument("--sandbox", choices=("on", "off"), help="on by default")
+
+
+def _add_schema(parser: ArgumentParser) -> None:
+    parser.add_argument("of", choices=["settings", "events"])
+
+
+def _add_completion(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+
+
+def _add_session_id(parser: ArgumentParser) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help="default: this folder's latest")
+
+
+def _add_theme(parser: ArgumentParser) -> None:
+    parser.add_argument("--theme", metavar="NAME", help="such as light; /theme lists them")
+
+
+def _add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON for a program to read")
+
+
+def _add_detach(parser: ArgumentParser) -> None:
+    parser.add_argument("--detach", action="store_true", help="run in the background; print the id")
+
+
+def _add_timing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--at", metavar="TIME", help="start later: 02:30, '2027-01-05 09:00', 2h")
+    add("--every", metavar="TIME", help="run again and again, such as 6h")
+
+
+def _add_debug(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--debug", action="store_true", help="also write requests and timings to the debug log")
+
+
+def _add_trust(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--trust", action="store_true", help="use this folder's own settings and servers")
+
+
+def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-sonnet-4-6")
     add("--base-url", metavar="URL", help="the API's root, such as http://127.0.0.1:8080/v1")
@@ -99,7 +135,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--tool-calls", choices=("native", "text"), help="text suits a model with no tool support")
 
 
-def _add_session(parser: argparse.ArgumentParser) -> None:
+def _add_session(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("session").add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="this folder's last session")
     add("-r", "--resume", metavar="ID", help="go on with the session that has this id")
@@ -114,7 +150,7 @@ def _add_session(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_safety(parser: argparse.ArgumentParser) -> None:
+def _add_safety(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("safety").add_argument
     add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
     add("--approval", choices=("ask", "edits", "auto"), help="what runs without a question")
@@ -123,10 +159,39 @@ def _add_safety(parser: argparse.ArgumentParser) -> None:
     add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
 
 
-def _add_budgets(parser: argparse.ArgumentParser) -> None:
+def _add_budgets(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("budgets, sub-agents included").add_argument
     add("--max-steps", metavar="N", help="requests to the model")
     add("--max-tool-calls", metavar="N")
     add("--max-tokens", metavar="N", help="such as 2M")
     add("--max-cost", metavar="USD", help="needs a model with a known price")
     add("--max-time", metavar="TIME", help="such as 90s, 30m or 6h")
+
+
+_ENGINE_OPTIONS: Final = (
+    _add_debug,
+    _add_trust,
+    _add_model,
+    _add_session,
+    _add_safety,
+    _add_budgets,
+)
+_OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] = {
+    None: (_add_prompt, _add_version, _add_theme, *_ENGINE_OPTIONS),
+    "run": (_add_prompt, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
+    "goal": (_add_prompt, _add_goal, _add_json, _add_detach, *_ENGINE_OPTIONS),
+    "workflow": (_add_workflow, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
+    "schedules": (_add_schedules, _add_json, _add_debug),
+    "demo": (_add_demo, _add_theme, _add_json, _add_debug),
+    "sessions": (_add_json,),
+    "attach": (_add_session_id, _add_theme, _add_debug),
+    "stop": (_add_stop,),
+    "replay": (_add_session_id, _add_theme),
+    "undo": (_add_undo, _add_session_id),
+    "report": (_add_session_id,),
+    "plan": (_add_plan, _add_json),
+    "doctor": (_add_doctor, _add_debug, _add_trust, _add_model),
+    "schema": (_add_schema,),
+    "completion": (_add_completion,),
+}
+"""What each command takes, in the order of its help. None is the workbench."""

@@ -1,4 +1,4 @@
-"""`pilothouse plan check`."""
+"""`pilothouse plan check`: reads a plan file, and prints what is in it."""
 
 import argparse
 import json
@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pilothouse.core.base.text import counted, printable
 from pilothouse.core.plans.folder import load_plan
+from pilothouse.core.protocol.plans import Plan
+from pilothouse.tui.cli import exit_codes
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -17,12 +19,18 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         fields = plan.model_dump(mode="json", include={"title", "tasks", "checks"})
         print(json.dumps(fields | {"warnings": document.warnings}))
     else:
-        size = f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.checks), 'check')}"
-        lines = [f"{plan.title}: {size}", *(f"  {task.id} {task.title}" for task in plan.tasks)]
-        for check in plan.checks:
-            lines.append(f"  {check.id} covers {', '.join(check.covers)}: {check.condition}")
-            lines += [f"    $ {check.run}"] if check.run else []
-        print(printable("\n".join(lines)))
+        print(printable(_outline(plan)))
     for warning in document.warnings:
         print(printable(f"Warning: {warning}"), file=sys.stderr)
-    return 0
+    return exit_codes.DONE
+
+
+def _outline(plan: Plan) -> str:
+    size = f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.checks), 'check')}"
+    lines = [f"{plan.title}: {size}"]
+    lines += [f"  {task.id} {task.title}" for task in plan.tasks]
+    for check in plan.checks:
+        lines.append(f"  {check.id} covers {', '.join(check.covers)}: {check.condition}")
+        if check.run:
+            lines.append(f"    $ {check.run}")
+    return "\n".join(lines)

@@ -2,13 +2,19 @@
 
 import json
 import sys
-from typing import Literal
+from typing import Final, Literal
 
 from pilothouse.core.base.text import one_line, printable
+from pilothouse.core.protocol.agents import AgentFinished
 from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.entries import ToolFinished
+from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted
 from pilothouse.core.protocol.replies import calls_of, text_of
+from pilothouse.tui.state.tool_display import tool_display
+
+_LONGEST_DETAIL: Final = 200
 
 
 class Opened(Frozen):
@@ -21,6 +27,7 @@ class Opened(Frozen):
 
 
 def print_json(event: Event) -> None:
+    """Prints an event as a line of JSON, if it is one of those that programs are given."""
     if event.type == "ready":
         fields = event.model_dump(include=set(Opened.model_fields))
     elif isinstance(event, Entry) or event.type == "retrying":
@@ -30,63 +37,43 @@ def print_json(event: Event) -> None:
     # ASCII only, so that no reader takes U+2028 or its like for the end of a line.
     print(json.dumps({"type": event.type} | fields), flush=True)
     if event.type == "result" and event.status == "failed":
-        _progress(event.reason)
+        _print_progress(event.reason)
 
 
 def print_plain(event: Event) -> None:
+    """Prints the answer to stdout, and the progress towards it to stderr."""
     if event.type == "result":
         if event.text:
             print(printable(event.text), flush=True)
         if event.status != "done":
-            _progress(f"{event.status.replace('_', ' ')}: {event.reason or 'stopped early.'}")
-    elif line := _progress_line(event):
-        _progress(line)
+            status = event.status.replace("_", " ")
+            _print_progress(f"{status}: {event.reason or 'stopped early.'}")
+    elif line := _describe(event):
+        _print_progress(line)
 
 
-def _progress(text: str) -> None:
+def _print_progress(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def _progress_line(event: Event) -> str | None:
+def _describe(event: Event) -> str | None:
+    """Returns an event's line of progress. Most events have none."""
+    return _describe_turn_event(event) or _describe_plan_event(event)
+
+
+def _describe_turn_event(event: Event) -> str | None:
     match event.type:
+        # A message with no calls is the answer, which the result brings.
         case "assistant_message" if calls_of(event.parts):
             return text_of(event.parts).strip()
         case "tool_started":
             return f"▶ {describe_call(event.name, event.arguments)}"
         case "tool_finished" if not event.ok:
-            lines = event.output.strip().split("\n")
-            return f"  ✗ {event.name}: {one_line(lines[-1 if event.name == 'bash' else 0], 200)}"
-        case "plan_drafted":
-            lines = [f"Plan v{event.version}: {event.plan.title}"]
-            lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
-            lines += [f"  {check.id} {check.run or check.condition}" for check in event.plan.checks]
-            return "\n".join([*lines, *(f"  ! {warning}" for warning in event.warnings)])
-        case "plan_approved":
-            return f"Plan v{event.version} is approved."
-        case "decided":
-            return f"Took the recommendation: {event.question} → {event.answer}"
-        case "check_marked" if event.mark == "claimed":
-            return f"  ~ {event.check} is claimed, not verified"
-        case "checks_flagged":
-            return "\n".join(f"  ! {id}: {', '.join(files)}" for id, files in event.files.items())
-        case "task_moved" if event.state in ("pending", "failed", "skipped"):
-            return f"  ! {event.task} is {event.state}. {event.note}"
-        case "plan_closed" if event.outcome == "finished":
-            return "The plan is done. For the evidence: pilothouse report"
-        case "check_finished" if event.baseline:
-            before = "already passes, so it proves no new work" if event.ok else event.ending
-            return f"  · before the work, {event.check} {before}"
-        case "check_finished":
-            last = one_line(event.output.strip().rpartition("\n")[2], 200)
-            failure = f"  ✗ {event.check} {event.ending}: {last}".removesuffix(": ")
-            return f"  ✓ {event.check} passed" if event.ok else failure
+            return _describe_failed_call(event)
         case "agent_started":
             return f"▶ agent {event.agent}"
         case "agent_finished":
-            mark, outcome = "✓" if event.outcome.verdict == "ok" else "✗", event.outcome
-            return (
-                f"  {mark} agent {event.agent} {outcome.verdict}. {one_line(outcome.reason, 200)}"
-            )
+            return _describe_finished_agent(event)
         case "goal_cycle":
             return f"Cycle {event.number}: {event.text}"
         case "compacted":
@@ -97,3 +84,59 @@ def _progress_line(event: Event) -> str | None:
             return event.text
         case _:
             return None
+
+
+def _describe_plan_event(event: Event) -> str | None:
+    match event.type:
+        case "plan_drafted":
+            return _describe_draft(event)
+        case "plan_approved":
+            return f"Plan v{event.version} is approved."
+        case "decided":
+            return f"Took the recommendation: {event.question} → {event.answer}"
+        case "check_marked" if event.mark == "claimed":
+            return f"  ~ {event.check} is claimed, not verified"
+        case "checks_flagged":
+            lines = [f"  ! {check}: {', '.join(files)}" for check, files in event.files.items()]
+            return "\n".join(lines)
+        case "task_moved" if event.state in ("pending", "failed", "skipped"):
+            return f"  ! {event.task} is {event.state}. {event.note}"
+        case "plan_closed" if event.outcome == "finished":
+            return "The plan is done. For the evidence: pilothouse report"
+        case "check_finished":
+            return _describe_check(event)
+        case _:
+            return None
+
+
+def _describe_failed_call(event: ToolFinished) -> str:
+    lines = event.output.strip().split("\n")
+    # A command prints its error last. Any other tool gives it first.
+    error = lines[-1] if tool_display(event.name).runs_command else lines[0]
+    return f"  ✗ {event.name}: {one_line(error, _LONGEST_DETAIL)}"
+
+
+def _describe_finished_agent(event: AgentFinished) -> str:
+    verdict = event.outcome.verdict
+    mark = "✓" if verdict == "ok" else "✗"
+    reason = one_line(event.outcome.reason, _LONGEST_DETAIL)
+    return f"  {mark} agent {event.agent} {verdict}. {reason}"
+
+
+def _describe_draft(event: PlanDrafted) -> str:
+    lines = [f"Plan v{event.version}: {event.plan.title}"]
+    lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
+    lines += [f"  {check.id} {check.run or check.condition}" for check in event.plan.checks]
+    lines += [f"  ! {warning}" for warning in event.warnings]
+    return "\n".join(lines)
+
+
+def _describe_check(event: CheckFinished) -> str:
+    if event.baseline:
+        outcome = "already passes, so it proves no new work" if event.ok else event.ending
+        return f"  · before the work, {event.check} {outcome}"
+    if event.ok:
+        return f"  ✓ {event.check} passed"
+    failure = f"  ✗ {event.check} {event.ending}"
+    last_line = one_line(event.output.strip().rpartition("\n")[2], _LONGEST_DETAIL)
+    return f"{failure}: {last_line}" if last_line else failure

@@ -1,4 +1,4 @@
-"""`pilothouse replay`."""
+"""`pilothouse replay`: plays a stored session back in the workbench."""
 
 import argparse
 from collections.abc import Mapping
@@ -8,12 +8,14 @@ from pilothouse.core.session.store import chosen_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import working_folder
 from pilothouse.tui.cli.workbench import open_workbench, require_terminal
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    launch = Launch(working_folder(), environ, {"theme": args.theme} if args.theme else {})
+    options = {"theme": args.theme} if args.theme else {}
+    launch = Launch(working_folder(), environ, options)
     log = chosen_log(Home.find(environ).sessions, args.id, launch.cwd)
     require_terminal()
     replay = Replay(log, load_settings(launch, launch.cwd).settings)
@@ -22,4 +24,4 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         return replay
 
     open_workbench(launch, connect, replay=replay)
-    return 0
+    return exit_codes.DONE

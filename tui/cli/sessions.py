@@ -1,4 +1,4 @@
-"""`pilothouse sessions`."""
+"""`pilothouse sessions`: lists the stored sessions."""
 
 import argparse
 import json
@@ -9,17 +9,18 @@ from dataclasses import asdict
 from pilothouse.core.base.text import printable
 from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.settings.home import Home
+from pilothouse.tui.cli import exit_codes
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     sessions = list_sessions(Home.find(environ).sessions)
     if args.json:
         print(json.dumps([asdict(session) for session in sessions]))
-        return 0
+        return exit_codes.DONE
     if not sessions:
         print("There are no sessions yet. Start one with: pilothouse")
     for session in sessions:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated))
-        print(printable(f"{session.id}  {session.status:<14}  {when}  {session.cwd}"))
+        updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated))
+        print(printable(f"{session.id}  {session.status:<14}  {updated}  {session.cwd}"))
         print(printable(f"    {session.title}"))
-    return 0
+    return exit_codes.DONE

@@ -175,4 +175,4 @@ def test_a_program_that_uses_the_api_keeps_its_own_logging(bench, log):
     """
     loggers = run(code, log).split()
     assert "program" in loggers and not any(name.startswith("pilothouse") for name in loggers)
-    assert not log.exists() or "Theirs" not in log.read_text()
+    assert "Ours" in log.read_text() and "Theirs" not in log.read_text()

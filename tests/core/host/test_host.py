@@ -20,7 +20,8 @@ from support.script import bash, calls, check, hangs, plan, says, task, write
 async def client(bench, **given):
     remote = await RemoteConnection.open(bench.launch(**given))
     try:
-        await (session := Session(remote)).until("ready")
+        session = Session(remote)
+        await session.until("ready")
         yield session
     finally:
         await remote.close()
@@ -31,7 +32,8 @@ def listening(bench):
 
 
 async def test_a_run_outlives_its_client_and_the_engine_ends_once_idle(bench):
-    bench.server.will(reply := hangs("Half"), says("Done."))
+    reply = hangs("Half")
+    bench.server.will(reply, says("Done."))
     reply.calls = (write("a"),)
     async with client(bench) as first:
         first.send(Submit(text="go"))
@@ -68,7 +70,8 @@ async def test_each_client_sees_the_question_and_the_first_answer_wins(bench):
 
 
 async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
-    bench.server.will(calls(bash(str(child := Sleep()))), calls(write("a")), says("Back."))
+    child = Sleep()
+    bench.server.will(calls(bash(str(child))), calls(write("a")), says("Back."))
     async with client(bench, deny="edit(a)") as session:
         session.send(Submit(text="go"))
         await eventually(lambda: child.running)
@@ -89,11 +92,13 @@ async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, mon
     monkeypatch.setattr("pilothouse.core.host.feed.MAX_BACKLOG", 200_000)
     bench.server.will(*(calls(write("a", f"{n}" * 150_000)) for n in range(6)), says("Done."))
     bench.server.window = 10**7
-    server = SocketServer(engine := Engine(bench.launch()), bench.home / "sockets", owned=True)
+    engine = Engine(bench.launch())
+    server = SocketServer(engine, bench.home / "sockets", owned=True)
     await server.listen()
     with sockets.connect(bench.home / "sockets", engine.journal.session) as deaf:
         deaf.sendall(sockets.WATCH + b"not a command\n")
-        await (session := Session(engine)).until("notice", lambda n: "unknown command" in n.text)
+        session = Session(engine)
+        await session.until("notice", lambda n: "unknown command" in n.text)
         assert (await session.turn()).status == "done"
         received = await asyncio.to_thread(deaf.makefile("rb").read)
     assert b'"turn_started"' in received and b'"result"' not in received
@@ -115,8 +120,8 @@ async def test_a_rewind_reaches_present_and_later_clients(bench):
 
 
 def test_a_detached_run_waits_for_a_person_until_it_is_stopped(bench):
-    bench.environ["PILOTHOUSE_HOME"] = str(home := bench.home / ("long" * 30))
-    bench.home = home
+    bench.home /= "long" * 30
+    bench.environ["PILOTHOUSE_HOME"] = str(bench.home)
     bench.server.will(calls(plan()))
     session = bench.detached("plan it")
     wait_for(lambda: bench.status() == "waiting")

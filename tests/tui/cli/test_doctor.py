@@ -18,7 +18,7 @@ def test_a_sound_set_up_passes_and_leaves_no_session(bench, server, sandbox):
 
 
 @pytest.mark.parametrize(
-    ("settings", "said"),
+    ("settings", "printed"),
     [
         ("", "Add --model"),
         ('model = "anthropic/claude"', "Set ANTHROPIC_API_KEY"),
@@ -27,22 +27,23 @@ def test_a_sound_set_up_passes_and_leaves_no_session(bench, server, sandbox):
         ('[mcp.a]\ncommand = "nonesuch"', "✗ mcp a"),
     ],
 )
-def test_each_fault_comes_with_its_fix(bench, server, settings, said):
+def test_each_fault_comes_with_its_fix(bench, server, settings, printed):
     server.summary = Fails(401, "Bad key")
     bench.configure(settings.replace("URL", server.url))
     done = bench.command("doctor")
-    assert done.returncode == 1 and said in done.stdout
+    assert done.returncode == 1 and printed in done.stdout
 
 
 def test_missing_programs_and_an_unusable_home_are_named(bench):
     bench.environ |= {"PATH": str(bench.root), "PILOTHOUSE_HOME": str(bench.put("a file") / "x")}
-    said = bench.command("doctor").stdout
-    assert all(fix in said for fix in ("Install git", "Install ripgrep", "set PILOTHOUSE_HOME"))
-    assert "! sandbox" in said
+    printed = bench.command("doctor").stdout
+    assert all(fix in printed for fix in ("Install git", "Install ripgrep", "set PILOTHOUSE_HOME"))
+    assert "! sandbox" in printed
 
 
 def schema_of(bench, name):
-    Draft202012Validator.check_schema(schema := json.loads(bench.command("schema", name).stdout))
+    schema = json.loads(bench.command("schema", name).stdout)
+    Draft202012Validator.check_schema(schema)
     return Draft202012Validator(schema)
 
 

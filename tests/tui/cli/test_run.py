@@ -60,7 +60,8 @@ def test_a_waiting_draft_can_be_approved_by_the_next_run(bench):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_and_its_command(bench, number):
-    bench.server.will(calls(bash(str(child := Sleep()))))
+    child = Sleep()
+    bench.server.will(calls(bash(str(child))))
     with bench.start("run", *bench.model_options, "--json", "--approval", "auto", "go") as process:
         wait_for(lambda: child.running)
         process.send_signal(number)
