@@ -14,7 +14,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Final
 
+from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.redaction import Redactor, known_secrets
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.client import sockets
 from pilothouse.core.client.launching import next_launch
@@ -72,6 +74,9 @@ class RemoteConnection:
         Raises `UserError` if the session cannot be opened.
         """
         remote = cls(launch)
+        # For the client's own errors. The workbench cannot open it sooner without a slower start.
+        redactor = Redactor(known_secrets(launch.environ))
+        open_debug_log(remote._home.debug_log, redactor, debug=launch.debug)
         await remote._connect(launch, engine)
         was_running = remote._engine.process is None
         if was_running and _has_engine_options(launch):

@@ -17,8 +17,17 @@ from pilothouse.core.base.text import printable
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import parse
 
-_ENGINE_COMMANDS: Final = ("run", "goal", "workflow", "schedules", "demo", "doctor", "undo")
-"""These load the engine's code anyway, so opening the debug log first costs them nothing."""
+_HEAVY_COMMANDS: Final = (
+    "run",
+    "goal",
+    "workflow",
+    "schedules",
+    "demo",
+    "doctor",
+    "undo",
+    "replay",
+)
+"""These load `logging` anyway, so opening the debug log first costs them nothing."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +60,7 @@ def _run_command(argv: Sequence[str]) -> int:
         return exit_codes.DONE
 
     environ = dict(os.environ)
-    if args.command in _ENGINE_COMMANDS:
+    if args.command in _HEAVY_COMMANDS:
         from pilothouse.core.client.process_log import open_process_log
 
         open_process_log(environ, debug=args.debug)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
 from pilothouse.core.client.remote import RemoteConnection
@@ -80,6 +81,13 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
         await session.until("notice", lambda notice: "resumed from its log" in notice.text)
         assert (await session.turn("go on")).text == "Back."
     assert session.outcomes == ["interrupted", "refused"] and not child.running
+
+
+async def test_a_client_s_own_bug_goes_to_the_debug_log_too(bench):
+    async with client(bench):
+        line = report_bug(KeyError("lost"), "a pane")
+    log = bench.home / "logs" / "pilothouse.log"
+    assert line.endswith(str(log)) and "Unexpected error in a pane" in log.read_text()
 
 
 async def test_a_fault_at_the_start_reaches_the_client(bench):
