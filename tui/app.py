@@ -1,64 +1,51 @@
-"""The workbench. Its first frame needs only Textual; the session's code loads after it."""
+"""The workbench: one window, and the sessions that are open in it.
+
+- The first frame needs only Textual. What needs pydantic or the protocol is imported after it.
+- Each open session is one of Textual's modes: a stack of its own, with the session's screen at the
+  bottom and its dialogs on top. Closing a session removes the whole stack.
+- Exactly one session is shown, and it gets every key.
+- A session that replaces another is shown at once, so all that is typed from then on is its own.
+  The other stays open until the new engine is reached, and comes back if that fails.
+- The theme, the keymap and the history of sent messages belong to the window.
+"""
 
 import asyncio
 import gc
 import os
 import signal
 import threading
-import time
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Final, Protocol, runtime_checkable
+from collections.abc import Awaitable
+from itertools import count
+from typing import TYPE_CHECKING, Final
 
 from textual import events
 from textual.app import App
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.text import counted
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
 from pilothouse.tui.keymap import Keymap
-from pilothouse.tui.panes.layout import PaneLayout
-from pilothouse.tui.panes.transcript import Transcript
-from pilothouse.tui.prompt.box import PromptBox
+from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.session.screen import MainScreen
-from pilothouse.tui.terminal import desktop
+from pilothouse.tui.session.host import Connect
+from pilothouse.tui.session.open_session import OpenSession
 from pilothouse.tui.terminal.internals import learn_alt_enter
-from pilothouse.tui.theming import for_textual
+from pilothouse.tui.theming import to_textual_theme
 
 if TYPE_CHECKING:
-    from pilothouse.core.protocol.commands import Command
-    from pilothouse.core.protocol.connection import Connection
     from pilothouse.core.session.replay import Replay
-    from pilothouse.tui.session.controller import SessionController
-    from pilothouse.tui.state.view import SessionView
 
-TICK: Final = 0.25
-QUIT_WINDOW: Final = 2.0
-Connect = Callable[[Launch], Awaitable["Connection"]]
-
-
-@runtime_checkable
-class TakesKeys(Protocol):
-    """A screen that gets keys at once. Through Textual's bindings, quick ones swap places."""
-
-    def press(self, event: events.Key) -> None: ...
-
-    def paste(self, text: str) -> None: ...
+_FIRST_MODE: Final = "session-1"
 
 
 class Workbench(App[str], inherit_bindings=False):
+    """The Textual app. It is the `SessionHost` of every open session."""
+
     CSS_PATH = "workbench.tcss"
     TITLE = "pilothouse"
+    DEFAULT_MODE = _FIRST_MODE
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
-
-    palette: Palette
-    main: MainScreen
-    transcript: Transcript
-    prompt: PromptBox
-    deck: PaneLayout
-    replay: "Replay | None"
 
     def __init__(
         self,
@@ -70,126 +57,130 @@ class Workbench(App[str], inherit_bindings=False):
         banner: str = "",
         replay: "Replay | None" = None,
     ) -> None:
+        """`opening` is a first message, and `banner` a line that stays under the title bar."""
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         learn_alt_enter()
-        self.launch, self.replay, self.keymap = launch, replay, Keymap()
-        self.link: SessionController | None = None
-        self.early_messages = [opening] if opening.strip() else []
+        self.keymap = Keymap()
+        self.prompt_history = PromptHistory(launch)
+        self.banner = banner
         self.failure: UserError | None = None
-        self._connect, self._last_cancel = connect, 0.0
-        self.use_theme(theme)
-        self.main = main = MainScreen(self, banner)
-        self.transcript, self.prompt, self.deck = main.transcript, main.prompt, main.deck
+        """Why the workbench had to close."""
+        self.sessions: list[OpenSession] = []
+        self._connect = connect
+        self._later_modes = (f"session-{number}" for number in count(2))
+        self._apply_theme(self._usable_theme(theme))
 
-    @property
-    def view(self) -> "SessionView | None":
-        return self.link.view if self.link else None
-
-    @property
-    def unsent_text(self) -> str:
-        return "\n".join([*self.early_messages, self.prompt.message]).strip()
-
-    def get_default_screen(self) -> MainScreen:
-        return self.main
-
-    def use_theme(self, theme: Theme) -> None:
-        theme = load_theme("terminal") if self.no_color else theme
-        if not hasattr(self, "palette") or theme != self.palette.theme:
-            self.palette = Palette(theme)
-            self.register_theme(converted := for_textual(theme))
-            self.theme = converted.name
+        self.session = OpenSession(self, _FIRST_MODE, launch, replay=replay, is_first=True)
+        """The session that is shown."""
+        self._add_session(self.session)
+        if opening.strip():
+            self.session.submit(opening)
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(TICK, self.main.tick, pause=True)
-        self.call_after_refresh(self.open, self.launch)
+        self.call_after_refresh(self.run_worker, self._run_first_session)
         if not self.is_headless and threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGHUP, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+            for signal_number in (signal.SIGHUP, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(signal_number, self.exit)
 
     async def on_unmount(self) -> None:
-        if self.link:
-            await self.link.close()
+        await asyncio.gather(*(session.close() for session in self.sessions))
 
     async def on_event(self, event: events.Event) -> None:
-        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if self.link and (typed or isinstance(event, events.AppFocus | events.MouseDown)):
-            self.link.attention.noticed(self.link.view)
-        if typed and isinstance(event, events.Key) and self._dialog_yields(event.key):
-            return
-        if typed and isinstance(screen := self.screen, TakesKeys):
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self.app_focus = True
-            screen.press(event) if isinstance(event, events.Key) else screen.paste(
-                getattr(event, "text", "")
-            )
-        else:
-            await super().on_event(event)
+            self.session.note_activity()
+            if await self.session.keyboard.handle(event):
+                return
+        elif isinstance(event, events.AppFocus | events.MouseDown):
+            self.session.note_activity()
+        await super().on_event(event)
 
-    def _dialog_yields(self, key: str) -> bool:
-        """A dialog takes every key but the one that quits. A question steps aside for a pane."""
-        if self.screen is self.main:
-            return False
-        if (action := self.keymap.find(key, "anywhere")) == "quit":
-            self.cancel()
-        elif self.link and action in ("plan", "output", "agents", "overview", "search", "details"):
-            self.link.asker.set_aside()
-            self.link.settle()
-        return action == "quit"
+    def use_theme(self, theme: Theme) -> None:
+        theme = self._usable_theme(theme)
+        if theme != self.palette.theme:
+            self._apply_theme(theme)
 
-    def open(self, launch: Launch, notice: str = "") -> None:
-        """Leaves the present session, if there is one, for another."""
-        self.run_worker(self._follow(launch, notice))
+    def switch_session(self, launch: Launch, notice: str) -> None:
+        previous = self.session
+        session = OpenSession(self, next(self._later_modes), launch, notice=notice)
+        session.take_over_from(previous)
+        self._add_session(session)
+        mounting = self._show_session(session)
+        self.run_worker(self._run_next_session(session, previous, mounting))
 
-    async def _follow(self, launch: Launch, notice: str) -> None:
-        began = time.time()
+    def report_session_end(self, mode: str, problem: str) -> None:
+        if mode == self.session.mode:
+            self.failure = UserError(problem) if problem else None
+            self.exit()
+
+    def _usable_theme(self, theme: Theme) -> Theme:
+        return load_theme("terminal") if self.no_color else theme
+
+    def _apply_theme(self, theme: Theme) -> None:
+        self.palette = Palette(theme)
+        textual_theme = to_textual_theme(theme)
+        self.register_theme(textual_theme)
+        self.theme = textual_theme.name
+
+    def _add_session(self, session: OpenSession) -> None:
+        self.sessions.append(session)
+        self.add_mode(session.mode, lambda: session.screen)
+
+    def _show_session(self, session: OpenSession) -> Awaitable[None]:
+        """Takes effect at once. The result can be awaited until the screen is mounted."""
+        self.session = session
+        mounting = self.switch_mode(session.mode)
+        session.refresh()
+        return mounting
+
+    async def _run_first_session(self) -> None:
+        session = self.session
         try:
-            connection = await self._connect(launch)
+            await session.connect(self._connect)
         except UserError as error:
-            self.transcript.notify_here(str(error), "error") if self.link else self.fail(error)
+            self.report_session_end(session.mode, str(error))
             return
-        from pilothouse.tui.session.controller import SessionController
-
-        if old := self.link:
-            self.run_worker(old.close())
-        self.link = SessionController(self, connection, notice, began - 1, first=old is None)
         if not self.is_headless:
-            gc.freeze()  # All that exists now lives to the end, so collections can skip it.
-        await self.link.follow()
+            gc.freeze()  # Nearly all that exists now lives to the end, so collections can skip it.
+        await session.follow_events()
 
-    def fail(self, error: UserError) -> None:
-        self.failure = error
-        self.exit()
-
-    def send(self, command: "Command") -> None:
-        assert self.link is not None
-        self.link.connection.send(command)
-
-    def submit(self, text: str, *, later: bool = False) -> None:
-        if self.link and self.link.begun:
-            self.link.submit(text, later=later)
-        elif text:
-            self.early_messages.append(text)
-
-    def run_command(self, name: str) -> None:
-        if self.link and self.link.begun:
-            self.link.run_command(name)
-
-    def keep_time(self, working: bool) -> None:
-        """An idle screen has no timer running."""
-        self._clock.resume() if working or self.replay else self._clock.pause()
-
-    def copy(self, text: str) -> None:
-        if text:
-            desktop.copy(self, text)
-            self.notify(f"Copied {counted(text.count(chr(10)) + 1, 'line')}.", timeout=1.5)
-
-    def cancel(self) -> None:
-        if time.monotonic() - self._last_cancel < QUIT_WINDOW:
-            self.clear_notifications()
-            self.link.leave() if self.link else self.exit()
+    async def _run_next_session(
+        self, session: OpenSession, previous: OpenSession, mounting: Awaitable[None]
+    ) -> None:
+        await mounting
+        try:
+            await session.connect(self._connect)
+        except UserError as error:
+            self._return_to(previous, str(error))
+            self._discard_session(session)
             return
-        self._last_cancel = time.monotonic()
-        if self.screen is self.main:
-            self.prompt.clear()  # Undo brings it back.
-        key, working = self.keymap.label, self.view and self.view.working
-        stop = f"{key('escape')} interrupts. " if working else ""
-        self.notify(f"{stop}Press {key('quit')} again to quit.", timeout=QUIT_WINDOW)
+        self._discard_session(previous)
+        await session.follow_events()
+
+    def _return_to(self, previous: OpenSession, problem: str) -> None:
+        """Goes back to the session that was left, because the next could not be opened."""
+        previous.prompt.take_draft_from(self.session.prompt)
+        self._show_session(previous)
+        previous.transcript.add_notice(problem, "error")
+        if previous.is_stopped:
+            self.report_session_end(previous.mode, problem)
+
+    def _discard_session(self, session: OpenSession) -> None:
+        """Closes a session that is not shown. What it had not sent goes to the one that is."""
+        if unsent := session.unsent_text:
+            self.session.prompt.restore(unsent)
+        self.sessions.remove(session)
+        self.run_worker(self._close_session(session))
+
+    async def _close_session(self, session: OpenSession) -> None:
+        await session.close()
+        await self.remove_mode(session.mode)
+        if not self.is_headless:
+            self.call_later(_collect_frozen_garbage)
+
+
+def _collect_frozen_garbage() -> None:
+    """A closed session's screen was frozen with the rest, and would keep its whole transcript."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

@@ -3,10 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pilothouse.core.protocol.live import Ready
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,3 @@ class Launch:
     @property
     def resumes(self) -> bool:
         return bool(self.resume or self.latest)
-
-    def continued(self, ready: "Ready") -> "Launch":
-        """For a new session under the options of the one that sent `ready`."""
-        return Launch(
-            Path(ready.cwd), self.environ, ready.options, trust=ready.trust, debug=self.debug
-        )

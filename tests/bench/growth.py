@@ -30,7 +30,7 @@ async def screen_costs(folder, messages):
 
     app = Workbench(launch, connect, load_theme("dark"))
     async with app.run_test(size=(120, 40)) as pilot:
-        while not (app.view and app.view.ready):
+        while not (app.session.view and app.session.view.ready):
             await pilot.pause()
         gc.freeze()
 

@@ -29,6 +29,11 @@ class Person:
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
 
     @property
+    def ui(self):
+        """The session that is shown."""
+        return self.app.session
+
+    @property
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
@@ -39,7 +44,7 @@ class Person:
             raise AssertionError(f"{text!r} is not on the screen:\n{self.screen}") from None
 
     async def sends(self, text):
-        self.app.prompt.type(text)
+        self.ui.prompt.type(text)
         await self.press("enter")
 
     async def misses(self, text):
@@ -57,7 +62,7 @@ class Person:
 
     async def is_asked(self, title):
         await self.sees(title)
-        await eventually(lambda: getattr(self.app.screen, "armed", False))
+        await eventually(lambda: getattr(self.app.screen, "is_armed", False))
         await self.pilot.pause()
 
 
@@ -66,5 +71,5 @@ async def at_the_workbench(bench, *replies, size=(120, 36), opening="", **given)
     bench.server.will(*replies)
     app = workbench(bench.launch(**given), opening=opening)
     async with app.run_test(size=size) as pilot:
-        await eventually(lambda: app.view and app.view.ready)
+        await eventually(lambda: app.session.view and app.session.view.ready)
         yield Person(pilot)

@@ -32,7 +32,7 @@ async def test_the_budget_is_shown_changed_and_extended(bench):
         await person.sees("of 1 step")
         await person.sends("/budget colour 3")
         await person.sees("Write it like /budget")
-        person.app.prompt.clear()
+        person.ui.prompt.clear()
         await person.sends("go")
         await person.is_asked("The budget has run out")
         await person.press("e")

@@ -19,9 +19,9 @@ from support.script import hangs, says
 )
 async def test_readline_keys(bench, keys, text):
     async with at_the_workbench(bench) as person:
-        person.app.prompt.type("one two-2 three")
+        person.ui.prompt.type("one two-2 three")
         await person.press(*keys.split())
-        assert person.app.prompt.text == text
+        assert person.ui.prompt.text == text
 
 
 async def test_history_outlasts_the_session_and_keeps_the_draft(bench):
@@ -30,15 +30,15 @@ async def test_history_outlasts_the_session_and_keeps_the_draft(bench):
         for text in ("fix the parser", secret, "write docs"):
             await person.sends(text)
             await eventually(
-                lambda text=text: len(person.app.view.prompts) and not person.app.view.working
+                lambda text=text: len(person.ui.view.prompts) and not person.ui.view.working
             )
     async with at_the_workbench(bench) as person:
         await person.press("d", "up", "up")
-        assert person.app.prompt.text == "fix the parser"
+        assert person.ui.prompt.text == "fix the parser"
         await person.press("down", "down")
-        assert person.app.prompt.text == "d"
+        assert person.ui.prompt.text == "d"
         await person.press("backspace", "ctrl+r", *"prsr", "enter")
-        assert person.app.prompt.text == "fix the parser"
+        assert person.ui.prompt.text == "fix the parser"
 
 
 async def test_a_large_paste_is_folded_and_sent_whole(bench):
@@ -69,7 +69,7 @@ async def test_the_editor_writes_the_message(bench, monkeypatch):
     monkeypatch.setenv("EDITOR", "sed -i.old s/a/edited/")
     async with at_the_workbench(bench) as person:
         await person.press("a", "ctrl+g")
-        assert person.app.prompt.text == "edited"
+        assert person.ui.prompt.text == "edited"
 
 
 async def test_a_follow_up_is_shown_and_taken_back(bench):
@@ -79,7 +79,7 @@ async def test_a_follow_up_is_shown_and_taken_back(bench):
         await person.sees("After this run: then")
         await person.press("up")
         await person.misses("After this run")
-        assert person.app.prompt.text == "then" and person.app.view.working
+        assert person.ui.prompt.text == "then" and person.ui.view.working
 
 
 async def test_a_shell_command_shows_its_output(bench):

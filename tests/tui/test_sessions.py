@@ -53,14 +53,14 @@ async def test_undo_diff_permissions_and_rewind_are_reached(bench):
         await person.sees("deny   bash(git push *)")
         await person.sends("/diff")
         await person.sees("1 + made")
-        person.app.link.escape()
-        person.app.link.escape()
+        person.ui.run_action("escape")
+        person.ui.run_action("escape")
         await person.is_asked("Go back to just before")
         await person.press("enter", "b")
         await person.is_asked("Rewind?")
         await person.press("a" if "marked" in person.screen else "y")
         await person.sees("rewound to here")
-        await eventually(lambda: person.app.prompt.text == "go")
+        await eventually(lambda: person.ui.prompt.text == "go")
     assert not (bench.root / "a").exists()
 
 

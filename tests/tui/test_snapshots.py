@@ -110,9 +110,9 @@ def test_screen(bench, snap_compare, still, name, look):
     ((replies, options), steps), (theme, size) = SCREENS[name], LOOKS[look]
 
     async def reach(pilot):
-        person, output = Person(pilot), pilot.app.deck.panes["output"]
+        person, output = Person(pilot), pilot.app.session.layout.panes["output"]
         await eventually(
-            lambda: (view := pilot.app.view) and view.ready and view.ready.sandbox == "on"
+            lambda: (view := pilot.app.session.view) and view.ready and view.ready.sandbox == "on"
         )
         if replies is RUN[0]:
             await eventually(

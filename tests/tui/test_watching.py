@@ -44,7 +44,7 @@ async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monk
         await person.sees("✓ Done")
         await person.sends("more")
         await eventually(
-            lambda: len(bench.server.requests) == 2 and person.app.view.ready.sandbox != "testing"
+            lambda: len(bench.server.requests) == 2 and person.ui.view.ready.sandbox != "testing"
         )
         await person.sees("› more")
         await person.pilot.pause(0.2)
@@ -115,11 +115,11 @@ async def test_an_absent_person_is_called_and_gets_a_digest(bench, monkeypatch):
         await person.sees("✓ Done")
         assert written[-1] == "\x1b]2;✓ Done · a␛]0,b · pilothouse\x07"
         assert not any(codes.startswith("\a") for codes in written)
-        monkeypatch.setattr(notifications, "LOOKING_AWAY", 0)
+        monkeypatch.setattr(notifications, "NOTIFY_AFTER_SECONDS", 0)
         await person.sends("go")
         await person.sees("✓ Done in")
         assert written[-1].startswith("\a\x1b]9;Pilothouse: ✓ Done")
-        monkeypatch.setattr(notifications, "ABSENCE", 0)
+        monkeypatch.setattr(notifications, "DIGEST_AFTER_SECONDS", 0)
         person.app.post_message(events.AppFocus())
         await person.sees("5 steps, I-001, I-002 done, 1 file")
 
@@ -135,7 +135,7 @@ async def test_search_finds_folded_text_and_goes_from_match_to_match(bench):
         await person.sees("1 of 2")
         await person.press("s")
         await person.sees("no match")
-        assert person.app.prompt.text == ""
+        assert person.ui.prompt.text == ""
 
 
 async def test_a_selection_is_copied_without_margins_or_wrapping(bench):

@@ -38,8 +38,8 @@ async def test_escape_leaves_a_draft_waiting_and_a_resume_reopens_it(bench):
 
 
 async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench, monkeypatch):
-    monkeypatch.setattr(presenter, "TYPING_PAUSE", 3600)
-    monkeypatch.setattr(question, "QUIET", 3600)
+    monkeypatch.setattr(presenter, "TYPING_PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(question, "ARMING_SECONDS", 3600)
     reply = hangs("Soon.")
     reply.calls = (bash("touch a"),)
     async with at_the_workbench(bench, reply, approval="ask", opening="go") as person:
@@ -48,10 +48,10 @@ async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench,
         reply.hold.set()
         await person.sees("Waiting for you")
         assert "Run this command?" not in person.screen
-        monkeypatch.setattr(presenter, "TYPING_PAUSE", 0)
+        monkeypatch.setattr(presenter, "TYPING_PAUSE_SECONDS", 0)
         await person.sees("Run this command?")
         await person.press("y")
-        assert person.app.prompt.text == "say" and person.app.view.question
+        assert person.ui.prompt.text == "say" and person.ui.view.question
     assert not (bench.root / "a").exists()
 
 
@@ -63,7 +63,7 @@ async def test_a_pause_in_the_middle_of_a_message_does_not_hand_the_keys_to_a_di
         await person.press(*"no ")
         reply.hold.set()
         await person.sees("Tab answers this")
-        await person.pilot.pause(question.QUIET * 2)
+        await person.pilot.pause(question.ARMING_SECONDS * 2)
         await person.press(*"way", "enter")
         await person.sees("At the next step: no way")
         await person.is_asked("Run this command?")
@@ -79,14 +79,14 @@ async def test_steering_shows_as_queued_and_escape_hands_it_back(bench):
         await person.sees("At the next step: also this")
         await person.press("escape")
         await person.sees("Interrupted")
-        assert person.app.prompt.text == "also this" and "next step" not in person.screen
+        assert person.ui.prompt.text == "also this" and "next step" not in person.screen
 
 
 async def test_a_failure_is_one_message_and_the_prompt_is_kept(bench):
     async with at_the_workbench(bench, Fails(401, "bad key")) as person:
         await person.sends("my long request")
         await person.sees("compat: auth: bad key")
-        assert person.app.prompt.text == "my long request"
+        assert person.ui.prompt.text == "my long request"
         bench.server.will(says("Fine."))
         await person.press("ctrl+u")
         await person.sends("another")
@@ -152,9 +152,9 @@ async def test_a_tiny_terminal_is_no_crash(bench, size):
     text = "# 見出し 🙂\n\n|a|b|\n|-|-|\n|語|2|\n\n> - `code`\n\n```py\nx = '語'\n```"
     script = calls(write("a", text), bash("cat a"), plan(), text=text), insists("The end.")
     async with at_the_workbench(bench, *script, size=size, opening=text) as person:
-        await eventually(lambda: getattr(person.app.screen, "armed", False))
+        await eventually(lambda: getattr(person.app.screen, "is_armed", False))
         await person.press("y")
-        await eventually(lambda: person.app.view.result)
+        await eventually(lambda: person.ui.view.result)
         await person.press("f2", "pageup", "ctrl+t", "ctrl+o", "ctrl+o", "f3", "tab", "f8")
         await person.press("ctrl+s", "e", "escape", "escape", "ctrl+p", "escape", "ctrl+end")
         await person.pilot.resize_terminal(120, 36)
@@ -173,7 +173,7 @@ async def test_a_mistyped_command_is_kept_and_a_path_is_no_command(bench):
     async with at_the_workbench(bench, says("A file.")) as person:
         await person.sends("/compcat now")
         await person.sees("Did you mean /compact?")
-        assert person.app.prompt.text == "/compcat now"
+        assert person.ui.prompt.text == "/compcat now"
         await person.press("ctrl+c")
         await person.sends("/etc/hosts is what?")
         await person.sees("A file.")

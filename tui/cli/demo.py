@@ -1,4 +1,4 @@
-"""`pilothouse demo`."""
+"""`pilothouse demo`: a scripted model at work on a scratch project."""
 
 import argparse
 import asyncio
@@ -13,21 +13,14 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme
-from pilothouse.tui.cli.workbench import at_a_terminal, first_theme, open_workbench
+from pilothouse.tui.cli.full_screen import first_theme, is_at_a_terminal, open_workbench
 
 LABEL: Final = "Demo: the model is scripted. The engine, the tools and the checks are real."
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    if args.headless or args.json or not at_a_terminal():
-        from pilothouse.tui.cli.headless import run_headless
-
-        print(LABEL, file=sys.stderr)
-        with scratch_launch(environ, attended=False) as launch:
-            model = ScriptedModel(pace=0)
-            return asyncio.run(
-                run_headless(launch, Submit(text=SCRIPT["request"]), as_json=args.json, model=model)
-            )
+    if args.headless or args.json or not is_at_a_terminal():
+        return _print_demo(environ, as_json=args.json)
     return show_demo(environ, first_theme(args.theme, environ))
 
 
@@ -40,3 +33,13 @@ def show_demo(environ: Mapping[str, str], theme: Theme) -> int:
         launch = replace(scratch, options={"theme": theme.id})
         open_workbench(launch, connect, SCRIPT["request"], theme=theme, banner=LABEL)
     return 0
+
+
+def _print_demo(environ: Mapping[str, str], *, as_json: bool) -> int:
+    from pilothouse.tui.cli.headless import run_headless
+
+    print(LABEL, file=sys.stderr)
+    request = Submit(text=SCRIPT["request"])
+    model = ScriptedModel(pace=0)
+    with scratch_launch(environ, attended=False) as launch:
+        return asyncio.run(run_headless(launch, request, as_json=as_json, model=model))

@@ -10,7 +10,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import working_folder
-from pilothouse.tui.cli.workbench import open_workbench, require_terminal
+from pilothouse.tui.cli.full_screen import open_workbench, require_terminal
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:

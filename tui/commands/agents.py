@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pydantic import ValidationError
 
@@ -13,99 +13,111 @@ from pilothouse.core.protocol.amounts import EXAMPLES, format_amount, parse_amou
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
-from pilothouse.tui.commands.base import SlashCommand, facts_of
+from pilothouse.tui.commands.base import SlashCommand, require_view, split_first_word
+from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.listings import facts_block
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
+_GOAL_OPTION: Final = re.compile(r"\s--(until|slots|access|timeout)\s+")
+_DEFAULT_GOAL_TIMEOUT: Final = "10m"
 
 
-def _budget(app: "Workbench", text: str) -> None:
-    def show(shown: BudgetShown) -> None:
-        rows = {}
-        for resource in EXAMPLES:
-            usual = (
-                f"a question after {TURN_STEPS} in a turn" if resource == "steps" else "no limit"
-            )
-            limit = (
-                f"of {format_amount(resource, shown.limits[resource])}"
-                if resource in shown.limits
-                else f"({usual})"
-            )
-            rows[str(resource)] = f"{format_amount(resource, shown.used.get(resource, 0))} {limit}"
-        app.transcript.add(facts_block("Budget", rows))
-
+def _budget(ui: SessionUi, text: str) -> None:
     words = text.lower().replace("-", "_").replace("=", " ").split()
     try:
-        command = SetBudget.model_validate(
-            {"limits": dict(zip(words[::2], words[1::2], strict=True))}
-        )
+        limits = dict(zip(words[::2], words[1::2], strict=True))
+        command = SetBudget.model_validate({"limits": limits})
     except ValueError:
         raise UserError(
             f"Write it like /budget cost 5 time 2h, or steps off. There are: {', '.join(EXAMPLES)}."
         ) from None
-    if app.link:
-        app.link.ask(command, show)
+    ui.request(command, lambda budget: ui.transcript.add(_budget_block(budget)))
 
 
-def _agents(app: "Workbench", slots: str) -> None:
-    if slots and not re.fullmatch(r"[0-9]{1,4}", slots.strip()):
+def _budget_block(budget: BudgetShown) -> Block:
+    rows = {}
+    for resource in EXAMPLES:
+        if resource in budget.limits:
+            limit = f"of {format_amount(resource, budget.limits[resource])}"
+        elif resource == "steps":
+            limit = f"(a question after {TURN_STEPS} in a turn)"
+        else:
+            limit = "(no limit)"
+        used = format_amount(resource, budget.used.get(resource, 0))
+        rows[str(resource)] = f"{used} {limit}"
+    return facts_block("Budget", rows)
+
+
+def _agents(ui: SessionUi, slots: str) -> None:
+    if not slots:
+        ui.run_action("agents")
+    elif re.fullmatch(r"[0-9]{1,4}", slots.strip()):
+        ui.send(SetSlots(slots=int(slots)))
+    else:
         raise UserError("Give the number that may work at once, as in /agents 8")
-    app.send(SetSlots(slots=int(slots))) if slots else app.deck.toggle("agents")
 
 
-def _agent(app: "Workbench", text: str) -> None:
-    name, action, said = [*text.split(None, 2), "", "", ""][:3]
-    if name not in facts_of(app)[0].agents.all:
+def _agent(ui: SessionUi, text: str) -> None:
+    name, rest = split_first_word(text)
+    action, message = split_first_word(rest)
+    if name not in require_view(ui).agents.all:
         raise UserError(
             "Name an agent: /agent NAME [stop | steer TEXT | resume TEXT]. /agents lists them."
         )
     if not action:
-        return app.main.open_child(name)
+        ui.watch_agent(name)
+        return
     try:
-        return app.send(DirectAgent.model_validate({"agent": name, "action": action, "text": said}))
+        command = DirectAgent.model_validate({"agent": name, "action": action, "text": message})
     except ValidationError:
         raise UserError(f"Use /agent {name} stop, steer TEXT or resume TEXT.") from None
+    ui.send(command)
 
 
-def _workflow(app: "Workbench", text: str) -> None:
+def _workflow(ui: SessionUi, text: str) -> None:
     try:
         words = shlex.split(text)
     except ValueError:
         words = []
-    verb = words.pop(0) if words[:1] in (["run"], ["add"]) else "run"
+    verb = "run"
+    if words and words[0] in ("run", "add"):
+        verb = words.pop(0)
     if not words:
         raise UserError("Name a file: /workflow [add] FILE [NAME=VALUE…]")
-    inputs = parse_workflow_inputs([word for word in words[1:] if word != "--input"])
-    app.send(RunWorkflow(file=words[0], inputs=inputs, add=verb == "add"))
+    file, *arguments = words
+    inputs = parse_workflow_inputs([word for word in arguments if word != "--input"])
+    ui.send(RunWorkflow(file=file, inputs=inputs, add=verb == "add"))
 
 
-def _goal(app: "Workbench", text: str) -> None:
+def _goal(ui: SessionUi, text: str) -> None:
     if text.strip() in ("pause", "resume", "drop"):
-        return app.send(SetGoal.model_validate({"goal": text.strip()}))
-    if not text:
-        return app.deck.toggle("agents")
-    goal, *rest = re.split(r"\s--(until|slots|access|timeout)\s+", f" {text}")
-    given = {
-        name: _unquoted(value.strip()) for name, value in zip(rest[::2], rest[1::2], strict=True)
-    }
-    try:
-        timeout = parse_amount("time", given.pop("timeout", "10m"))
-        if "--until" in goal or given.get("until") == "":
-            raise ValueError
-        return app.send(
-            SetGoal(
-                goal=Goal.model_validate(
-                    {"text": _unquoted(goal.strip()), "timeout": timeout} | given
-                )
-            )
-        )
-    except ValueError:
-        raise UserError("Write it like /goal TEXT --until COMMAND --slots 4") from None
+        ui.send(SetGoal.model_validate({"goal": text.strip()}))
+    elif not text:
+        ui.run_action("agents")
+    else:
+        try:
+            goal = _parse_goal(text)
+        except ValueError:
+            raise UserError("Write it like /goal TEXT --until COMMAND --slots 4") from None
+        ui.send(SetGoal(goal=goal))
 
 
-def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(r"""'[^']*'|"[^"]*\"""", text) else text
+def _parse_goal(text: str) -> Goal:
+    """Raises `ValueError`. An option's value runs up to the next option, so it needs no quotes."""
+    description, *names_and_values = _GOAL_OPTION.split(f" {text}")
+    names = names_and_values[::2]
+    values = [_unquote(value.strip()) for value in names_and_values[1::2]]
+    options = dict(zip(names, values, strict=True))
+    timeout = parse_amount("time", options.pop("timeout", _DEFAULT_GOAL_TIMEOUT))
+    if "--until" in description or options.get("until") == "":
+        raise ValueError("--until has no command")
+    fields = {"text": _unquote(description.strip()), "timeout": timeout}
+    return Goal.model_validate(fields | options)
+
+
+def _unquote(text: str) -> str:
+    is_quoted = re.fullmatch(r"""'[^']*'|"[^"]*\"""", text)
+    return text[1:-1] if is_quoted else text
 
 
 COMMANDS: Final = {

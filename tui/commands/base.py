@@ -1,39 +1,57 @@
-"""What a slash command is."""
+"""What a slash command is, and what several of them need."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.protocol.live import Ready
+from pilothouse.tui.state.view import SessionView
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.core.protocol.live import Ready
-    from pilothouse.tui.app import Workbench
-    from pilothouse.tui.state.view import SessionView
+_STILL_LOADING: Final = "The session is still loading. Try again in a moment."
 
 
 @dataclass(frozen=True)
 class SlashCommand:
-    takes: str
+    """A command that is typed after a slash. Help, completion and the palette list it."""
+
+    arguments: str
+    """As help shows them. Brackets mean that the command also runs with none."""
     purpose: str
-    run: Callable[["Workbench", str], object]
-    """Gets the text after the name. Raises `UserError`."""
+    run: Callable[[SessionUi, str], object]
+    """Gets the text after the name. A `UserError` is shown, and the text stays in the prompt."""
 
 
-def facts_of(app: "Workbench") -> tuple["SessionView", "Ready"]:
-    if app.view is None or app.view.ready is None:
-        raise UserError("The session is still loading. Try again in a moment.")
-    return app.view, app.view.ready
+def require_view(ui: SessionUi) -> SessionView:
+    """Returns the session's state, once the past has been read."""
+    if ui.view is None or ui.view.ready is None:
+        raise UserError(_STILL_LOADING)
+    return ui.view
 
 
-def save_new(app: "Workbench", name: str, text: str) -> None:
+def require_ready(ui: SessionUi) -> Ready:
+    """Returns what the engine last said of itself."""
+    if ui.view is None or ui.view.ready is None:
+        raise UserError(_STILL_LOADING)
+    return ui.view.ready
+
+
+def save_new_file(ui: SessionUi, name: str, text: str) -> None:
+    """Writes a file, relative to the session's folder. It never replaces one."""
     name = name.strip("'\" ")
     try:
-        path = Path(facts_of(app)[1].cwd) / Path(name).expanduser()
+        path = Path(require_ready(ui).cwd) / Path(name).expanduser()
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except (OSError, RuntimeError) as error:
-        why = getattr(error, "strerror", error)
-        raise UserError(f"Cannot write {name}: {why}. Give another name.") from None
-    app.transcript.notify_here(f"Saved {path}")
+        reason = getattr(error, "strerror", error)
+        raise UserError(f"Cannot write {name}: {reason}. Give another name.") from None
+    ui.transcript.add_notice(f"Saved {path}")
+
+
+def split_first_word(text: str) -> tuple[str, str]:
+    """Returns the first word and the rest, either of which may be empty."""
+    first_word, *rest = text.split(maxsplit=1) or [""]
+    return first_word, "".join(rest)

@@ -2,56 +2,64 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.picker import Item, Picker
-from pilothouse.tui.keymap import ACTIONS
+from pilothouse.tui.keymap import ACTIONS, Scope
 from pilothouse.tui.render.listings import facts_block
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-
-_HEADINGS: Final = {
+_HEADINGS: Final[dict[Scope, str]] = {
     "anywhere": "Keys",
     "prompt": "In the prompt",
     "pane": "In a pane",
     "replay": "In a replay",
 }
+_PREFIXES: Final = {"@FILE": "Attach a file or an image", "!COMMAND": "Run a command yourself"}
+_ACTIONS_NOT_IN_PALETTE: Final = ("quit", "escape")
+_ACTIONS_UNLIKE_THEIR_COMMAND: Final = ("plan",)
+"""Any other action that has a slash command's name does the same, so it is listed only once."""
 
 
-def show_help(app: "Workbench", commands: Mapping[str, SlashCommand]) -> None:
-    first = len(app.transcript.blocks)
-    rows = {f"/{name} {command.takes}": command.purpose for name, command in commands.items()}
-    rows |= {"@FILE": "Attach a file or an image", "!COMMAND": "Run a command yourself"}
-    app.transcript.add(*([] if app.replay else [facts_block("Commands", rows)]))
-    for place, actions in ACTIONS.items():
-        if place != ("prompt" if app.replay else "replay"):
-            keys = {
-                app.keymap.label(name, most=2): f"{action.purpose} ({name})"
+def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
+    first_block = len(ui.transcript.blocks)
+    if not ui.replay:
+        rows = {_usage(name, command): command.purpose for name, command in commands.items()}
+        ui.transcript.add(facts_block("Commands", rows | _PREFIXES))
+
+    unused_scope = "prompt" if ui.replay else "replay"
+    for scope, actions in ACTIONS.items():
+        if scope != unused_scope:
+            rows = {
+                ui.keymap.label(name, max_keys=2): f"{action.purpose} ({name})"
                 for name, action in actions.items()
             }
-            app.transcript.add(facts_block(_HEADINGS[place], keys))
-    app.deck.bring_up("transcript")
-    app.transcript.jump((first, 0))
+            ui.transcript.add(facts_block(_HEADINGS[scope], rows))
+    ui.layout.bring_up("transcript")
+    ui.transcript.jump((first_block, 0))
 
 
-def open_palette(app: "Workbench", commands: Mapping[str, SlashCommand]) -> None:
-    items = [
-        Item(f"/{name} {command.takes}", command.purpose, partial(_pick, app, name, command))
-        for name, command in commands.items()
-        if name != "palette" and not app.replay
-    ]
-    items += [
-        Item(action.purpose, app.keymap.label(name), partial(action.run, app))
-        for name, action in ACTIONS["anywhere"].items()
-        if name not in (*commands, "quit", "escape") or name == "plan"
-    ]
-    app.push_screen(Picker("Commands", items))
+def open_palette(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
+    items = []
+    for name, command in commands.items():
+        if name != "palette" and not ui.replay:
+            pick = partial(_pick_command, ui, name, command)
+            items.append(Item(_usage(name, command), command.purpose, pick))
+    for name, action in ACTIONS["anywhere"].items():
+        is_listed_as_command = name in commands and name not in _ACTIONS_UNLIKE_THEIR_COMMAND
+        if not is_listed_as_command and name not in _ACTIONS_NOT_IN_PALETTE:
+            items.append(Item(action.purpose, ui.keymap.label(name), partial(ui.run_action, name)))
+    ui.show_dialog(Picker("Commands", items))
 
 
-def _pick(app: "Workbench", name: str, command: SlashCommand) -> None:
-    if command.takes and not command.takes.startswith("["):
-        app.prompt.restore(f"/{name} ")
+def _usage(name: str, command: SlashCommand) -> str:
+    return f"/{name} {command.arguments}"
+
+
+def _pick_command(ui: SessionUi, name: str, command: SlashCommand) -> None:
+    needs_arguments = command.arguments and not command.arguments.startswith("[")
+    if needs_arguments:
+        ui.prompt.restore(f"/{name} ")
     else:
-        app.run_command(name)
+        ui.run_command(name)

@@ -1,6 +1,6 @@
 """The slash commands for plans."""
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import (
@@ -15,68 +15,75 @@ from pilothouse.core.protocol.commands import (
     Vouch,
 )
 from pilothouse.core.session.report import write_report
-from pilothouse.tui.commands.base import SlashCommand, facts_of, save_new
+from pilothouse.tui.commands.base import SlashCommand, require_view, save_new_file
 from pilothouse.tui.render.messages import Reply
-
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
+from pilothouse.tui.ui import SessionUi
 
 
-def _plan(app: "Workbench", request: str) -> None:
-    if app.view and (app.view.plan_state.draft or app.view.plan_state.active) and not request:
-        app.send(DecideDraft())
+def _plan(ui: SessionUi, request: str) -> None:
+    has_plan = ui.view and (ui.view.plan_state.draft or ui.view.plan_state.active)
+    if has_plan and not request:
+        ui.send(DecideDraft())
         return
-    app.send(SetMode(mode="plan"))
+    ui.send(SetMode(mode="plan"))
     if request:
-        app.send(Submit(text=request))
+        ui.send(Submit(text=request))
 
 
-def _review(app: "Workbench", rounds: str) -> None:
+def _implement(ui: SessionUi, file: str) -> None:
+    ui.send(Implement(file=file))
+
+
+def _replan(ui: SessionUi, comment: str) -> None:
+    ui.send(Replan(text=comment))
+
+
+def _verify(ui: SessionUi, _: str) -> None:
+    ui.send(Verify())
+
+
+def _review(ui: SessionUi, rounds: str) -> None:
     if rounds not in ("", "1", "2", "3", "until"):
         raise UserError("Give 1, 2 or 3 rounds, or `until` for as many as it takes, up to five.")
-    app.send(Review.model_validate({"rounds": rounds or None}))
+    ui.send(Review.model_validate({"rounds": rounds or None}))
 
 
-def _report(app: "Workbench", name: str) -> None:
-    view, _ = facts_of(app)
+def _confirm(ui: SessionUi, check_id: str) -> None:
+    ui.send(Vouch(id=check_id, verdict="confirmed"))
+
+
+def _waive(ui: SessionUi, task_or_check_id: str) -> None:
+    ui.send(Vouch(id=task_or_check_id, verdict="waived"))
+
+
+def _stop(ui: SessionUi, _: str) -> None:
+    ui.send(ClosePlan(outcome="stopped"))
+
+
+def _discard(ui: SessionUi, _: str) -> None:
+    ui.send(ClosePlan(outcome="discarded"))
+
+
+def _report(ui: SessionUi, file_name: str) -> None:
+    view = require_view(ui)
     report = write_report(view.plan_state, view.spend, view.result, list(view.timeline.edits))
-    if name:
-        save_new(app, name, report)
+    if file_name:
+        save_new_file(ui, file_name, report)
     else:
-        app.transcript.add(Reply(report, finished=True))
+        ui.transcript.add(Reply(report, finished=True))
 
 
 COMMANDS: Final = {
     "plan": SlashCommand("[REQUEST]", "Plan something, or open the waiting draft", _plan),
     "implement": SlashCommand(
-        "[FILE]",
-        "Go on with the plan, or start from a plan file",
-        lambda app, file: app.send(Implement(file=file)),
+        "[FILE]", "Go on with the plan, or start from a plan file", _implement
     ),
-    "replan": SlashCommand(
-        "[COMMENT]", "Have the plan revised", lambda app, text: app.send(Replan(text=text))
-    ),
-    "verify": SlashCommand(
-        "", "Run the checks of finished tasks again", lambda app, _: app.send(Verify())
-    ),
+    "replan": SlashCommand("[COMMENT]", "Have the plan revised", _replan),
+    "verify": SlashCommand("", "Run the checks of finished tasks again", _verify),
     "review": SlashCommand("[1|2|3|until]", "Have the finished work reviewed", _review),
-    "confirm": SlashCommand(
-        "ID",
-        "Vouch for a check that has no command",
-        lambda app, id: app.send(Vouch(id=id, verdict="confirmed")),
-    ),
-    "waive": SlashCommand(
-        "ID",
-        "Do without a task or a check",
-        lambda app, id: app.send(Vouch(id=id, verdict="waived")),
-    ),
-    "stop": SlashCommand(
-        "", "Stop work on the plan", lambda app, _: app.send(ClosePlan(outcome="stopped"))
-    ),
-    "discard": SlashCommand(
-        "",
-        "Drop the draft, or else the plan",
-        lambda app, _: app.send(ClosePlan(outcome="discarded")),
-    ),
+    "confirm": SlashCommand("ID", "Vouch for a check that has no command", _confirm),
+    "waive": SlashCommand("ID", "Do without a task or a check", _waive),
+    "stop": SlashCommand("", "Stop work on the plan", _stop),
+    "discard": SlashCommand("", "Drop the draft, or else the plan", _discard),
     "report": SlashCommand("[FILE]", "Show or save what was done and proved", _report),
 }

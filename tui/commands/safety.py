@@ -1,47 +1,49 @@
 """The slash commands for permissions, and for seeing and undoing changes."""
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, Undo
+from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, ShowDiff, Undo
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.rewind import open_rewind
 from pilothouse.tui.render.listings import RULES_USAGE, diff_blocks
-
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
+from pilothouse.tui.ui import SessionUi
 
 
-def _diff(app: "Workbench", scope: str) -> None:
-    if app.link:
-        app.link.find_changes(scope, lambda shown: app.transcript.add(*diff_blocks(shown)))
+def _diff(ui: SessionUi, scope: str) -> None:
+    ui.request(ShowDiff(scope=scope), lambda diff: ui.transcript.add(*diff_blocks(diff)))
 
 
-def _permissions(app: "Workbench", text: str) -> None:
-    action, _, rest = text.strip().partition(" ")
+def _undo(ui: SessionUi, _: str) -> None:
+    ui.send(Undo())
+
+
+def _redo(ui: SessionUi, _: str) -> None:
+    ui.send(Redo())
+
+
+def _rewind(ui: SessionUi, _: str) -> None:
+    open_rewind(ui)
+
+
+def _permissions(ui: SessionUi, text: str) -> None:
+    action, _, argument = text.strip().partition(" ")
     try:
         if action == "level":
-            app.send(SetApproval.model_validate({"approval": rest.strip()}))
+            ui.send(SetApproval.model_validate({"approval": argument.strip()}))
         else:
-            app.send(
-                EditRules.model_validate({"action": action or "list", "rule": rest.strip(" '\"")})
-            )
+            rule = argument.strip(" '\"")
+            ui.send(EditRules.model_validate({"action": action or "list", "rule": rule}))
     except ValidationError:
         raise UserError(RULES_USAGE) from None
 
 
 COMMANDS: Final = {
-    "diff": SlashCommand(
-        "[turn|session|TASK]",
-        "Show what the agent changed",
-        _diff,
-    ),
-    "undo": SlashCommand("", "Put back the last turn's files", lambda app, _: app.send(Undo())),
-    "redo": SlashCommand("", "Reverse the last undo", lambda app, _: app.send(Redo())),
-    "rewind": SlashCommand(
-        "", "Go back to an earlier turn (Esc Esc)", lambda app, _: open_rewind(app)
-    ),
+    "diff": SlashCommand("[turn|session|TASK]", "Show what the agent changed", _diff),
+    "undo": SlashCommand("", "Put back the last turn's files", _undo),
+    "redo": SlashCommand("", "Reverse the last undo", _redo),
+    "rewind": SlashCommand("", "Go back to an earlier turn (Esc Esc)", _rewind),
     "permissions": SlashCommand("[…]", "List and edit the rules and the level", _permissions),
 }

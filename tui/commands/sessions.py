@@ -4,9 +4,10 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.launching import next_launch
 from pilothouse.core.protocol.commands import Rename
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.listing import list_sessions
@@ -14,96 +15,116 @@ from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import LOG_NAME, folder_of, named_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.tui.commands.base import SlashCommand, facts_of, save_new
+from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view, save_new_file
 from pilothouse.tui.dialogs.picker import Item, Picker
+from pilothouse.tui.dialogs.quit import quit_or_ask
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-
-
-def _sessions(app: "Workbench") -> Path:
-    return Home.find(app.launch.environ).sessions
+_MODEL_OPTIONS: Final = {"model", "base_url"}
 
 
-def _log(app: "Workbench", verb: str) -> Path:
-    if not (log := _sessions(app) / facts_of(app)[1].session / LOG_NAME).exists():
-        raise UserError(f"There is nothing to {verb} yet. Send a message first.")
-    return log
+def _new(ui: SessionUi, _: str) -> None:
+    launch = next_launch(ui.launch, require_ready(ui))
+    model = require_view(ui).model
+    # A model that was chosen during the session is in its log, which the new one does not read.
+    if model and "model" not in launch.options:
+        model_options = model.model_dump(include=_MODEL_OPTIONS, exclude_none=True)
+        launch = replace(launch, options={**launch.options, **model_options})
+    _switch(ui, launch)
 
 
-def _switch(app: "Workbench", launch: Launch, notice: str = "") -> None:
-    view, ready = facts_of(app)
-    if view.working and app.link and app.link.connection.outlives_us:
-        notice = f"Session {ready.session} goes on in the background; /resume returns to it."
-    app.open(launch, notice)
-
-
-def _new(app: "Workbench", _: str) -> None:
-    view, ready = facts_of(app)
-    launch = app.launch.continued(ready)
-    if view.model and "model" not in launch.options:
-        model = view.model.model_dump(include={"model", "base_url"}, exclude_none=True)
-        launch = replace(launch, options={**launch.options, **model})
-    _switch(app, launch)
-
-
-def _resume(app: "Workbench", id: str) -> None:
-    ready = facts_of(app)[1]
-    if id:
-        log = named_log(_sessions(app), id.strip())
-        if log.parent.name != ready.session:
-            folder, session = folder_of(log), log.parent.name
-            options = {k: v for k, v in ready.options.items() if k not in ("model", "base_url")}
-            trust = ready.trust and str(folder) == ready.cwd
-            _switch(app, Launch(folder, app.launch.environ, options, session, trust=trust))
+def _resume(ui: SessionUi, session_id: str) -> None:
+    if not session_id:
+        _pick_session(ui)
         return
-    others = [one for one in list_sessions(_sessions(app)) if one.id != ready.session]
+    ready = require_ready(ui)
+    log = named_log(_sessions_folder(ui), session_id.strip())
+    if log.parent.name == ready.session:
+        return
+    launch = next_launch(ui.launch, ready)
+    folder = folder_of(log)
+    # That session has a model of its own, and trust was given to this folder only.
+    options = {name: value for name, value in launch.options.items() if name not in _MODEL_OPTIONS}
+    trust = launch.trust and folder == launch.cwd
+    _switch(ui, replace(launch, cwd=folder, options=options, trust=trust, resume=log.parent.name))
+
+
+def _pick_session(ui: SessionUi) -> None:
+    ready = require_ready(ui)
+    sessions = list_sessions(_sessions_folder(ui))
+    others = [session for session in sessions if session.id != ready.session]
     if not others:
         raise UserError("There is no other session yet. /new starts one.")
+    others.sort(key=lambda session: session.cwd != ready.cwd)  # This folder's come first.
     items = []
-    for one in sorted(others, key=lambda one: one.cwd != ready.cwd):
-        when = time.strftime("%b %d %H:%M", time.localtime(one.updated))
-        remark = f"{when}  {one.status:<11}  {Path(one.cwd).name}"
-        items.append(
-            Item(one.title or one.id, remark, partial(app.run_command, f"resume {one.id}"))
-        )
-    app.push_screen(Picker("Resume a session", items))
+    for session in others:
+        updated = time.strftime("%b %d %H:%M", time.localtime(session.updated))
+        remark = f"{updated}  {session.status:<11}  {Path(session.cwd).name}"
+        pick = partial(ui.run_command, f"resume {session.id}")
+        items.append(Item(session.title or session.id, remark, pick))
+    ui.show_dialog(Picker("Resume a session", items))
 
 
-def _fork(app: "Workbench", _: str) -> None:
-    view, ready = facts_of(app)
-    if view.working:
+def _fork(ui: SessionUi, _: str) -> None:
+    ready = require_ready(ui)
+    if require_view(ui).working:
         raise UserError("A turn is running. Wait for its end, or press Esc first.")
-    launch = replace(app.launch.continued(ready), resume=fork(_log(app, "fork")))
-    _switch(app, launch, f"This is a fork of {ready.session}. Both work on the same files.")
+    fork_id = fork(_require_log(ui, "fork"))
+    launch = replace(next_launch(ui.launch, ready), resume=fork_id)
+    _switch(ui, launch, f"This is a fork of {ready.session}. Both work on the same files.")
 
 
-def _export(app: "Workbench", name: str) -> None:
+def _rename(ui: SessionUi, title: str) -> None:
+    ui.send(Rename(title=title))
+
+
+def _export(ui: SessionUi, file_name: str) -> None:
     from pilothouse.core.session.export import as_html, as_markdown
 
-    log = _log(app, "export")
-    if name in ("", "md", "html"):
-        name = f"pilothouse-{log.parent.name}.{name or 'md'}"
-    write = as_html if name.lower().strip("'\" ").endswith((".html", ".htm")) else as_markdown
-    save_new(app, name, write(stored_entries(log)))
+    log = _require_log(ui, "export")
+    if file_name in ("", "md", "html"):
+        extension = file_name or "md"
+        file_name = f"pilothouse-{log.parent.name}.{extension}"
+    is_html = file_name.lower().strip("'\" ").endswith((".html", ".htm"))
+    render = as_html if is_html else as_markdown
+    save_new_file(ui, file_name, render(stored_entries(log)))
 
 
-def _detach(app: "Workbench", _: str) -> None:
-    if not (app.link and app.link.connection.outlives_us):
+def _detach(ui: SessionUi, _: str) -> None:
+    if not ui.outlives_us:
         raise UserError("This session cannot outlive the screen. /quit ends it.")
-    app.exit()
+    ui.exit()
+
+
+def _quit(ui: SessionUi, _: str) -> None:
+    quit_or_ask(ui)
+
+
+def _switch(ui: SessionUi, launch: Launch, notice: str = "") -> None:
+    if require_view(ui).working and ui.outlives_us:
+        session_id = require_ready(ui).session
+        notice = f"Session {session_id} goes on in the background; /resume returns to it."
+    ui.switch_session(launch, notice)
+
+
+def _sessions_folder(ui: SessionUi) -> Path:
+    return Home.find(ui.launch.environ).sessions
+
+
+def _require_log(ui: SessionUi, verb: str) -> Path:
+    """Returns the session's log, which exists from its first message on."""
+    log = _sessions_folder(ui) / require_ready(ui).session / LOG_NAME
+    if not log.exists():
+        raise UserError(f"There is nothing to {verb} yet. Send a message first.")
+    return log
 
 
 COMMANDS: Final = {
     "new": SlashCommand("", "Start a new session", _new),
     "resume": SlashCommand("[ID]", "Go to another session", _resume),
     "fork": SlashCommand("", "Go on in a copy of this session", _fork),
-    "rename": SlashCommand(
-        "NAME", "Name this session", lambda app, name: app.send(Rename(title=name))
-    ),
+    "rename": SlashCommand("NAME", "Name this session", _rename),
     "export": SlashCommand("[FILE|html]", "Save the transcript as Markdown or HTML", _export),
     "detach": SlashCommand("", "Leave, and let the run go on", _detach),
-    "quit": SlashCommand(
-        "", "Leave; the session is kept", lambda app, _: app.link.leave() if app.link else None
-    ),
+    "quit": SlashCommand("", "Leave; the session is kept", _quit),
 }

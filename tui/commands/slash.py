@@ -1,113 +1,95 @@
-"""The commands that start with a slash."""
+"""The table of all slash commands, and the running of one that was typed."""
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Final, get_args
+from typing import Final
 
+from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
-from pilothouse.core.protocol.base import Mode
-from pilothouse.core.protocol.commands import (
-    Compact,
-    SetMode,
-    SetModel,
-    ShowServers,
-    Submit,
-)
-from pilothouse.core.protocol.live import ServersShown
-from pilothouse.tui.commands import agents, display, plans, safety, sessions
-from pilothouse.tui.commands.base import SlashCommand, facts_of
+from pilothouse.core.protocol.commands import Submit
+from pilothouse.tui.commands import agents, compaction, display, plans, safety, sessions, setup
+from pilothouse.tui.commands.base import SlashCommand, split_first_word
 from pilothouse.tui.commands.help import open_palette, show_help
-from pilothouse.tui.dialogs.setup import SetupDialog
-from pilothouse.tui.render.listings import facts_block
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
+_LONGEST_PURPOSE: Final = 100
 
 
-def _mode(app: "Workbench", name: str) -> None:
-    for mode in get_args(Mode):
-        if name.lower() == mode:
-            return app.send(SetMode(mode=mode))
-    raise UserError("Name a mode: /mode ask, /mode plan or /mode agent.")
+def _help(ui: SessionUi, _: str) -> None:
+    show_help(ui, available_commands(ui))
 
 
-def _compact(app: "Workbench", text: str) -> None:
-    keep = re.search(r"(?<!\S)keep:(\S*)", text)
-    if keep and not re.fullmatch(r"[0-9]{1,6}", keep[1]):
-        raise UserError("Give the number of turns to keep, as in /compact keep:2")
-    focus = text.replace(keep[0], "", 1) if keep else text
-    app.send(Compact(focus=focus.strip(), keep=int(keep[1]) if keep else None))
+def _palette(ui: SessionUi, _: str) -> None:
+    open_palette(ui, available_commands(ui))
 
 
-def _model(app: "Workbench", name: str) -> None:
-    if name:
-        app.send(SetModel(model=name))
-    else:
-        dialog = SetupDialog(facts_of(app)[1], app.send)
-        app.push_screen(dialog, lambda result: app.exit(result) if result else None)
-
-
-def _mcp(app: "Workbench", text: str) -> None:
-    def show(shown: ServersShown) -> None:
-        none = {"None": "Add one to .mcp.json, or under [mcp.NAME] in your settings."}
-        app.transcript.add(facts_block("MCP servers", shown.servers or none))
-        if any(state.startswith(("failed", "starting")) for state in shown.servers.values()):
-            app.transcript.notify_here(
-                "/mcp restart NAME tries again. /new reads changed settings."
-            )
-
-    if not (typed := re.fullmatch(r"(?:restart\s+(.+))?", text.strip())):
-        raise UserError("Use /mcp, or /mcp restart NAME.")
-    if app.link:
-        app.link.ask(ShowServers(restart=typed[1] or ""), show)
-
-
+# Help and the palette list them in this order.
 COMMANDS: Final[dict[str, SlashCommand]] = {
-    "help": SlashCommand(
-        "", "List the commands and keys", lambda app, _: show_help(app, available(app))
-    ),
-    "palette": SlashCommand(
-        "", "Search the commands", lambda app, _: open_palette(app, available(app))
-    ),
-    "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
-    "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
-    "mcp": SlashCommand("[restart NAME]", "Show the MCP servers", _mcp),
+    "help": SlashCommand("", "List the commands and keys", _help),
+    "palette": SlashCommand("", "Search the commands", _palette),
+    **setup.COMMANDS,
     **plans.COMMANDS,
     **safety.COMMANDS,
     **agents.COMMANDS,
-    "compact": SlashCommand("[keep:N] [FOCUS]", "Summarise all but the last N turns", _compact),
+    **compaction.COMMANDS,
     **display.COMMANDS,
     **sessions.COMMANDS,
 }
 
 
-def available(app: "Workbench") -> dict[str, SlashCommand]:
-    """With the person's own, which the engine expands. None of those replaces one of ours."""
-    own = app.view.ready.commands if app.view and app.view.ready else {}
-    return COMMANDS | {
-        "my:" * (name in COMMANDS) + name: SlashCommand(
-            takes, one_line(purpose, 100), partial(_send_own, name)
-        )
-        for name, (takes, purpose) in own.items()
-    }
+def available_commands(ui: SessionUi) -> dict[str, SlashCommand]:
+    """Returns our commands and the person's custom ones, none of which replaces one of ours."""
+    commands = dict(COMMANDS)
+    for name, (arguments, purpose) in _custom_commands(ui).items():
+        listed_name = f"my:{name}" if name in COMMANDS else name
+        run = partial(_send_custom_command, name)
+        commands[listed_name] = SlashCommand(arguments, one_line(purpose, _LONGEST_PURPOSE), run)
+    return commands
 
 
-def _send_own(name: str, app: "Workbench", text: str) -> None:
-    app.send(Submit(text=f"/{name} {text}"))
+def is_custom_command(ui: SessionUi, text: str) -> bool:
+    word, _ = split_first_word(text)
+    name = word.removeprefix("/")
+    return name in _custom_commands(ui) and name not in COMMANDS
 
 
-def run_typed(app: "Workbench", text: str) -> None:
-    """A path such as `/etc/hosts` is no command, and goes to the model like any other text."""
-    word, *rest = text.split(None, 1) or [""]
-    commands, name = available(app), word[1:].lower()
-    if word[:1] == "/" and name in commands:
-        if f"my:{name}" in commands:
-            app.transcript.notify_here(f"This is Pilothouse's /{name}. Yours is /my:{name}.")
-        commands[name].run(app, "".join(rest))
-    elif not re.fullmatch(r"/[A-Za-z:-]*", word):
-        app.send(Submit(text=text))
+def run_slash_command(ui: SessionUi, text: str) -> bool:
+    """Returns False if the command failed. The transcript then says why."""
+    word, arguments = split_first_word(text)
+    try:
+        _run(ui, word, arguments, text)
+    except UserError as error:
+        problem = str(error)
+    except Exception as error:  # noqa: BLE001, RUF100
+        # One command's bug must not close the workbench.
+        problem = report_bug(error, f"the command {word}")
     else:
-        hint = suggestion(f"/{name}", [f"/{one}" for one in commands], "/help lists them.")
+        return True
+    ui.transcript.add_notice(problem, "error")
+    return False
+
+
+def _run(ui: SessionUi, word: str, arguments: str, text: str) -> None:
+    commands = available_commands(ui)
+    name = word.removeprefix("/").lower()
+    if name in commands:
+        if f"my:{name}" in commands:
+            ui.transcript.add_notice(f"This is Pilothouse's /{name}. Yours is /my:{name}.")
+        commands[name].run(ui, arguments)
+    elif re.fullmatch(r"/[A-Za-z:-]*", word):
+        hint = suggestion(f"/{name}", [f"/{known}" for known in commands], "/help lists them.")
         raise UserError(f"There is no command /{name}. {hint}")
+    else:
+        # A path such as `/etc/hosts` is no command, and goes to the model like any other text.
+        ui.send(Submit(text=text))
+
+
+def _custom_commands(ui: SessionUi) -> dict[str, tuple[str, str]]:
+    return ui.view.ready.commands if ui.view and ui.view.ready else {}
+
+
+def _send_custom_command(name: str, ui: SessionUi, arguments: str) -> None:
+    """The engine expands it."""
+    ui.send(Submit(text=f"/{name} {arguments}"))

@@ -1,1 +1,1 @@
-"""Dialogs that put the engine's questions to the person."""
+"""What opens over a session's screen: the engine's questions, pickers and the set-up."""

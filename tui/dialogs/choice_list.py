@@ -4,11 +4,12 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 
-class Choices(OptionList):
-    """Each label starts with a space, which is where the mark goes."""
+class ChoiceList(OptionList):
+    """A list of choices. Each label must start with a space, which is where the mark goes."""
 
     def on_option_list_option_highlighted(self) -> None:
         for index, option in enumerate(self.options):
-            mark, label = "▸" if index == self.highlighted else " ", option.prompt
-            if isinstance(label, Content) and label.plain[:1] != mark:
+            mark = "▸" if index == self.highlighted else " "
+            label = option.prompt
+            if isinstance(label, Content) and not label.plain.startswith(mark):
                 self.replace_option_prompt_at_index(index, Content(mark) + label[1:])

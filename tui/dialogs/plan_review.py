@@ -1,82 +1,109 @@
-"""The screen on which a person decides on a plan."""
+"""The dialog in which a person decides on a plan."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Final, get_args
+from typing import Final, NamedTuple, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
-from pilothouse.tui.dialogs.presenter import ReviewNotes
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
+from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.render.plan import draw_review
 from pilothouse.tui.terminal.editor import edit_text
 
-_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
+_APPROVAL_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
+_OPTION_ROWS: Final = ("approval", "model", "clean_context", "baseline")
+"""The fields of `Start`, in the order of their menu."""
+_LAST_DIGIT_KEY: Final = 9
+
+
+class _StartOptions(NamedTuple):
+    """How the work would start: the person's choices, with the session's settings for the rest."""
+
+    approval: Approval
+    model: str
+    clean_context: bool
+    baseline: bool
 
 
 class PlanReview:
+    """Makes the form for a `PlanQuestion`, and acts on its choices."""
+
     def __init__(
         self,
-        id: int,
+        question_id: int,
         question: PlanQuestion,
         ready: Ready,
-        desk: ReviewNotes,
+        notes: ReviewNotes,
         send: Callable[[Answer], None],
     ) -> None:
-        self._id, self._question, self._ready = id, question, ready
-        self._desk, self._send = desk, send
+        self._question_id = question_id
+        self._question = question
+        self._ready = ready
+        self._notes = notes
+        self._send = send
 
     def form(self) -> Form:
         question = self._question
-        body = partial(draw_review, question, self._desk.comments)
-        title = f"Approve plan v{question.version}?"
-        return Form(title, body, self._choices, self._edit if question.edit_now else None)
+        return Form(
+            title=f"Approve plan v{question.version}?",
+            body=partial(draw_review, question, self._notes.comments),
+            choices=self._main_choices,
+            on_open=self._edit if question.edit_now else None,
+        )
 
-    def _choices(self) -> list[Choice]:
-        critics = [
-            Choice("1", "One reviewer", lambda _: self._answer("critique", "1")),
-            Choice("2", "Two in parallel", lambda _: self._answer("critique", "2")),
-            Choice("3", "Three in parallel", lambda _: self._answer("critique", "3")),
-        ]
-        tasks = [
-            Choice(
-                str(number)[: number < 10],
-                f"{task.id} {task.title}",
-                partial(self._comment, task.id),
-            )
-            for number, task in enumerate(self._question.plan.tasks, 1)
-        ]
-        send_back = partial(self._answer, "send_back")
+    def _main_choices(self) -> list[Choice]:
         return [
             Choice("y", "Approve and start", lambda _: self._answer("approve")),
-            Choice("o", "Options for the start…", self._options, self._summary()),
-            Choice(
-                "c",
-                "Send back with a comment",
-                lambda d: d.ask_text("What should change?", send_back),
-            ),
-            Choice("t", "Comment on a task…", lambda dialog: dialog.offer(tasks)),
-            Choice("e", "Edit the file", self._edit, "Ctrl+G", also="ctrl+g"),
-            Choice("r", "Ask for a critique…", lambda dialog: dialog.offer(critics)),
+            Choice("o", "Options for the start…", self._show_options, self._summarise_options()),
+            Choice("c", "Send back with a comment", self._ask_what_should_change),
+            Choice("t", "Comment on a task…", self._show_tasks),
+            Choice("e", "Edit the file", self._edit, "Ctrl+G", second_key="ctrl+g"),
+            Choice("r", "Ask for a critique…", self._show_critics),
             Choice("s", "Save for later", lambda _: self._answer("save")),
             Choice("d", "Discard", lambda _: self._answer("discard")),
         ]
 
     def _answer(self, choice: str, text: str = "") -> None:
-        desk = self._desk
-        comments = dict(desk.comments)
-        self._send(
-            Answer(question=self._id, choice=choice, text=text, comments=comments, start=desk.start)
+        answer = Answer(
+            question=self._question_id,
+            choice=choice,
+            text=text,
+            comments=dict(self._notes.comments),
+            start=self._notes.start,
+        )
+        self._send(answer)
+
+    def _ask_what_should_change(self, dialog: QuestionDialog) -> None:
+        dialog.ask_for_text("What should change?", partial(self._answer, "send_back"))
+
+    def _show_critics(self, dialog: QuestionDialog) -> None:
+        dialog.show_menu(
+            [
+                Choice("1", "One reviewer", lambda _: self._answer("critique", "1")),
+                Choice("2", "Two in parallel", lambda _: self._answer("critique", "2")),
+                Choice("3", "Three in parallel", lambda _: self._answer("critique", "3")),
+            ]
         )
 
-    def _comment(self, task: str, dialog: QuestionDialog) -> None:
-        def keep(text: str) -> None:
-            self._desk.comments[task] = text.strip()
-            dialog.offer()
+    def _show_tasks(self, dialog: QuestionDialog) -> None:
+        choices = []
+        for number, task in enumerate(self._question.plan.tasks, start=1):
+            key = str(number) if number <= _LAST_DIGIT_KEY else ""
+            ask = partial(self._ask_for_comment, task.id)
+            choices.append(Choice(key, f"{task.id} {task.title}", ask))
+        dialog.show_menu(choices)
 
-        dialog.ask_text(f"Your comment on {task}", keep, self._desk.comments.get(task, ""))
+    def _ask_for_comment(self, task_id: str, dialog: QuestionDialog) -> None:
+        comments = self._notes.comments
+
+        def keep_comment(text: str) -> None:
+            comments[task_id] = text.strip()
+            dialog.show_menu()
+
+        dialog.ask_for_text(f"Your comment on {task_id}", keep_comment, comments.get(task_id, ""))
 
     def _edit(self, dialog: QuestionDialog) -> None:
         question = self._question
@@ -90,45 +117,49 @@ class PlanReview:
         else:
             self._answer("edit", text)
 
-    @property
-    def _shown(self) -> tuple[Approval, str, bool, bool]:
-        start = self._desk.start
-        return (
-            start.approval or self._ready.approval,
-            start.model or self._ready.model or "",
-            start.clean_context,
-            self._question.baseline if start.baseline is None else start.baseline,
+    def _start_options(self) -> _StartOptions:
+        start = self._notes.start
+        return _StartOptions(
+            approval=start.approval or self._ready.approval,
+            model=start.model or self._ready.model or "",
+            clean_context=start.clean_context,
+            baseline=self._question.baseline if start.baseline is None else start.baseline,
         )
 
-    def _summary(self) -> str:
-        approval, model, clean, baseline = self._shown
-        facts = [approval, model, "clean context" * clean, "no baseline" * (not baseline)]
-        return " · ".join(filter(None, facts))
+    def _summarise_options(self) -> str:
+        options = self._start_options()
+        facts: list[str] = [options.approval]
+        if options.model:
+            facts.append(options.model)
+        if options.clean_context:
+            facts.append("clean context")
+        if not options.baseline:
+            facts.append("no baseline")
+        return " · ".join(facts)
 
-    def _options(self, dialog: QuestionDialog, at: int = 0) -> None:
-        approval, model, clean, baseline = self._shown
-
-        def change(row: int, **values: object) -> None:
-            self._desk.start = self._desk.start.model_copy(update=values)
-            self._options(dialog, row)
-
-        def choose_model(_: QuestionDialog) -> None:
-            dialog.ask_text(
-                "PROVIDER/MODEL", lambda name: change(1, model=name.strip() or None), model
-            )
-
-        level = _LEVELS[(_LEVELS.index(approval) + 1) % len(_LEVELS)]
-        context = "clean, with only your messages and the plan" if clean else "kept"
-        first = "yes" if baseline else "no"
+    def _show_options(self, dialog: QuestionDialog, chosen: int = 0) -> None:
+        options = self._start_options()
+        next_index = (_APPROVAL_LEVELS.index(options.approval) + 1) % len(_APPROVAL_LEVELS)
+        next_approval = partial(self._set_option, "approval", _APPROVAL_LEVELS[next_index])
+        toggle_context = partial(self._set_option, "clean_context", not options.clean_context)
+        toggle_baseline = partial(self._set_option, "baseline", not options.baseline)
+        context = "clean, with only your messages and the plan" if options.clean_context else "kept"
+        baseline = "yes" if options.baseline else "no"
         choices = [
-            Choice("a", f"Approval level: {approval}", lambda _: change(0, approval=level)),
-            Choice("m", f"Model for the work: {model}", choose_model),
-            Choice("x", f"Context: {context}", lambda _: change(2, clean_context=not clean)),
-            Choice(
-                "b",
-                f"Run each check once first: {first}",
-                lambda _: change(3, baseline=not baseline),
-            ),
+            Choice("a", f"Approval level: {options.approval}", next_approval),
+            Choice("m", f"Model for the work: {options.model}", self._ask_for_model),
+            Choice("x", f"Context: {context}", toggle_context),
+            Choice("b", f"Run each check once first: {baseline}", toggle_baseline),
             Choice("y", "Approve and start", lambda _: self._answer("approve")),
         ]
-        dialog.offer(choices, at)
+        dialog.show_menu(choices, chosen)
+
+    def _ask_for_model(self, dialog: QuestionDialog) -> None:
+        def set_model(name: str) -> None:
+            self._set_option("model", name.strip() or None, dialog)
+
+        dialog.ask_for_text("PROVIDER/MODEL", set_model, self._start_options().model)
+
+    def _set_option(self, name: str, value: object, dialog: QuestionDialog) -> None:
+        self._notes.start = self._notes.start.model_copy(update={name: value})
+        self._show_options(dialog, chosen=_OPTION_ROWS.index(name))

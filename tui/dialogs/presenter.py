@@ -1,109 +1,138 @@
-"""Keeps a dialog on screen for exactly as long as the engine's question is open."""
+"""Keeps a dialog on screen for exactly as long as the engine's question is open.
+
+`update` compares the dialog with the view's question, so it can be called at any time. A dialog
+never closes itself on an answer: it goes when the engine closes the question, which another client
+may have answered. It opens only in a pause of the typing, and never over another dialog.
+
+The dialogs are imported late, because most sessions start without a question.
+"""
 
 import time
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Final
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.questions import Answer, PlanQuestion, QuestionAsked, Start
+from pilothouse.core.protocol.questions import Answer, PlanQuestion, QuestionAsked
+from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.render.lines import BLANK, Line, span, wrap
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
     from pilothouse.tui.dialogs.question import Form, QuestionDialog
 
-TYPING_PAUSE: Final = 1.0
+TYPING_PAUSE_SECONDS: Final = 1.0
+_RETRY_SECONDS: Final = 0.1
 
 
-@dataclass
-class ReviewNotes:
-    """What the person has noted on a draft so far. It outlasts an edit or a critique."""
+class _ShownQuestion(NamedTuple):
+    """A question with its open dialog."""
 
-    comments: dict[str, str] = field(default_factory=dict)
-    start: Start = field(default_factory=Start)
+    asked: QuestionAsked
+    dialog: "QuestionDialog"
 
 
 class QuestionPresenter:
-    def __init__(self, app: "Workbench") -> None:
-        self._app, self._desk = app, ReviewNotes()
-        self._shown: tuple[QuestionAsked, QuestionDialog] | None = None
-        self._aside: QuestionAsked | None = None
-        self._waiting = False
+    """Opens and closes the dialogs for one session's questions."""
 
-    def show(self, event: Event) -> None:
-        if event.type == "plan_approved":
-            self._desk = ReviewNotes()
-        elif event.type == "draft_closed" and event.outcome != "critiqued":
-            self._desk.comments.clear()
-        elif event.type == "models_listed" and hasattr(self._app.screen, "show_models"):
-            self._app.screen.show_models(event)
-        elif event.type == "presence" and self._shown:
-            self._shown[1].redraw_body()
+    def __init__(
+        self,
+        ui: SessionUi,
+        set_timer: Callable[[float, Callable[[], None]], object],
+        get_digest: Callable[[], str],
+    ) -> None:
+        """`get_digest` returns what the person missed while away, if anything."""
+        self._ui = ui
+        self._set_timer = set_timer
+        self._get_digest = get_digest
+        self._review_notes = ReviewNotes()
+        self._shown: _ShownQuestion | None = None
+        self._aside: QuestionAsked | None = None
+        self._is_retry_due = False
 
     @property
     def is_aside(self) -> bool:
-        return self._aside is not None and bool(
-            self._app.view and self._app.view.question is self._aside
-        )
+        """Whether a question is open, and the person has put its dialog away."""
+        return self._aside is not None and self._aside is self._open_question
 
     def set_aside(self) -> None:
-        """Lets the person look at the panes before they answer."""
         if self._shown:
-            self._aside = self._shown[0]
-            self.withdraw()
+            self._aside = self._shown.asked
 
     def bring_back(self) -> None:
         self._aside = None
-        self.update()
 
-    def withdraw(self) -> None:
-        if self._shown and self._app.screen is self._shown[1]:
-            self._app.pop_screen()
-        self._shown = None
+    def handle_event(self, event: Event) -> None:
+        if event.type == "plan_approved":
+            self._review_notes = ReviewNotes()
+        elif event.type == "draft_closed" and event.outcome != "critiqued":
+            self._review_notes.comments.clear()
+        elif event.type == "presence" and self._shown:
+            self._shown.dialog.redraw_body()  # There may be a digest now.
 
     def update(self) -> None:
-        app = self._app
-        asked = app.view.question if app.view else None
-        if self._shown and self._shown[0] is not asked:
-            self.withdraw()
-        if asked is None or self._shown or asked is self._aside:
+        if not self._ui.is_shown:
             return
-        if time.monotonic() - app.main.last_key < TYPING_PAUSE or len(app.screen_stack) > 1:
-            if not self._waiting:
-                self._waiting = True
-                app.set_timer(0.1, self._try_again)
+        wanted = None if self.is_aside else self._open_question
+        if self._shown and self._shown.asked is not wanted:
+            if self._ui.top_dialog is not self._shown.dialog:
+                self._retry_soon()  # Only the dialog on top can be closed.
+                return
+            self._shown.dialog.dismiss()
+            self._shown = None
+        if wanted is None or self._shown:
             return
+
+        is_typing = time.monotonic() - self._ui.prompt.last_typed_at < TYPING_PAUSE_SECONDS
+        if is_typing or self._ui.top_dialog:
+            self._retry_soon()
+        else:
+            self._open_dialog(wanted)
+
+    @property
+    def _open_question(self) -> QuestionAsked | None:
+        return self._ui.view.question if self._ui.view else None
+
+    def _retry_soon(self) -> None:
+        if not self._is_retry_due:
+            self._is_retry_due = True
+            self._set_timer(_RETRY_SECONDS, self._retry)
+
+    def _retry(self) -> None:
+        self._is_retry_due = False
+        self._ui.refresh()
+
+    def _open_dialog(self, asked: QuestionAsked) -> None:
         from pilothouse.tui.dialogs.question import QuestionDialog
 
-        self._shown = asked, (dialog := QuestionDialog(self._with_digest(self._form(asked)), app))
-        app.push_screen(dialog)
+        dialog = QuestionDialog(self._ui, self._with_digest(self._form_for(asked)))
+        self._shown = _ShownQuestion(asked, dialog)
+        self._ui.show_dialog(dialog)
 
-    def _try_again(self) -> None:
-        self._waiting = False
-        if self._app.link and self._app.link.asker is self:
-            self.update()
-
-    def _with_digest(self, form: "Form") -> "Form":
-        """The dialog covers the end of the transcript, where the digest is."""
-
-        def body(width: int, palette: Palette) -> list[Line]:
-            digest = self._app.link.attention.digest if self._app.link else ""
-            lead = [*wrap([span(digest, palette.accent)], width), BLANK] if digest else []
-            return lead + form.body(width, palette)
-
-        return replace(form, body=body)
-
-    def _form(self, asked: QuestionAsked) -> "Form":
+    def _form_for(self, asked: QuestionAsked) -> "Form":
         from pilothouse.tui.dialogs.forms import form_for
         from pilothouse.tui.dialogs.plan_review import PlanReview
 
-        app, question = self._app, asked.question
+        ui = self._ui
+        question = asked.question
         if isinstance(question, PlanQuestion):
-            assert app.view and app.view.ready
-            return PlanReview(asked.id, question, app.view.ready, self._desk, app.send).form()
-        form = form_for(
-            question,
-            lambda choice, text: app.send(Answer(question=asked.id, choice=choice, text=text)),
-        )
+            assert ui.view and ui.view.ready
+            return PlanReview(asked.id, question, ui.view.ready, self._review_notes, ui.send).form()
+
+        def answer(choice: str, text: str) -> None:
+            ui.send(Answer(question=asked.id, choice=choice, text=text))
+
+        form = form_for(question, answer)
         return replace(form, title=f"{asked.agent}: {form.title}") if asked.agent else form
+
+    def _with_digest(self, form: "Form") -> "Form":
+        """The dialog covers the end of the transcript, where the digest is, so it repeats it."""
+
+        def draw_body(width: int, palette: Palette) -> list[Line]:
+            lines = form.body(width, palette)
+            if digest := self._get_digest():
+                return [*wrap([span(digest, palette.accent)], width), BLANK, *lines]
+            return lines
+
+        return replace(form, body=draw_body)

@@ -1,8 +1,15 @@
-"""The frame of every question: what is asked, the choices, and a line to type in."""
+"""The frame of every question: what is asked, the choices, and a line to type in.
+
+A question may open while the person types, so a key must not answer it by accident:
+
+- The dialog opens unarmed. Until it is armed, keys go on to the prompt, except Esc.
+- It arms after `ARMING_SECONDS` without a key, but only if the prompt is empty.
+- Tab, an arrow or a click arms it at once. So does the person's opening it themselves.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from textual import events
 from textual.app import ComposeResult
@@ -15,72 +22,94 @@ from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
 from pilothouse.core.base.text import printable
-from pilothouse.tui.dialogs.choice_list import Choices
-from pilothouse.tui.panes.base import Looks
+from pilothouse.core.protocol.commands import Interrupt
+from pilothouse.tui.dialogs.choice_list import ChoiceList
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render.blocks import Drawn
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-
-QUIET: Final = 0.4
-"""Seconds without a key before a dialog takes an answer."""
-_CHROME: Final = 9
+ARMING_SECONDS: Final = 0.4
+_ARMING_KEYS: Final = ("tab", "up", "down")
+_OTHER_ROWS: Final = 9
 """Rows that are neither the body nor a choice, the prompt and the status bar among them."""
+_MOST_CHOICE_ROWS: Final = 10
+_FEWEST_CHOICE_ROWS: Final = 3
+_TALL_SCREEN_ROWS: Final = 32
+"""From this height on, the choices do not give way to the body."""
+
+DrawBody = Callable[[int, Palette], list[Line]]
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One row of a question's menu."""
+
     key: str
     label: str
     act: Callable[["QuestionDialog"], object]
     remark: str = ""
-    also: str = ""
-    """A second key."""
+    second_key: str = ""
 
 
 @dataclass(frozen=True)
 class Form:
+    """What a `QuestionDialog` shows."""
+
     title: str
-    body: Callable[[int, Palette], list[Line]]
+    body: DrawBody
     choices: Callable[[], Sequence[Choice]]
-    at_once: Callable[["QuestionDialog"], object] | None = None
-    own: bool = False
-    """The person opened it, so it takes keys at once, and Esc just closes it."""
+    """Asked again on each return from a further menu, since a label may have changed."""
+    on_open: Callable[["QuestionDialog"], object] | None = None
+    is_opened_by_person: bool = False
+    """If so it takes keys at once, and Esc just closes it."""
 
 
 class Body(Canvas):
-    def __init__(self, form: Form, looks: Looks) -> None:
+    """What is asked. It scrolls if there is more of it than fits."""
+
+    def __init__(self, form: Form, ui: SessionUi) -> None:
         super().__init__()
-        self.pane = LineView(looks, follows=False)
-        self.pane.blocks.append(Drawn(form.body))
-        self.pane.on_change = self.paint_soon
-        self.choices = len(form.choices())
+        self.text = LineView(ui, follows=False)
+        self.text.blocks.append(Drawn(form.body))
+        self.text.on_change = self.paint_soon
+        self.choice_count = len(form.choices())
 
     def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
-        return [(strip,) for strip in self.pane_strips(self.pane, width, height)]
+        return [(strip,) for strip in self.pane_strips(self.text, width, height)]
+
+    def redraw(self) -> None:
+        self.text.blocks[0].changed()
+        self.refresh(layout=True)
+        self.paint_soon()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self.pane.width = max(4, width - 2)
-        room = viewport.height - _CHROME - self.choice_rows(viewport.height)
-        return max(1, min(len(self.pane.lines_of(0)), room))
+        self.text.width = max(4, width - 2)
+        room = viewport.height - _OTHER_ROWS - self.choice_rows(viewport.height)
+        return max(1, min(len(self.text.lines_of(0)), room))
 
-    def choice_rows(self, height: int) -> int:
-        """Where both do not fit, what is asked matters more. Keys reach hidden choices too."""
-        spare = height - _CHROME - len(self.pane.lines_of(0))
-        return min(self.choices, 10, max(spare, 10 if height >= 32 else 3))
+    def choice_rows(self, screen_height: int) -> int:
+        """Returns how many choices show at once.
+
+        Where both do not fit, what is asked matters more. Keys reach hidden choices too.
+        """
+        spare = screen_height - _OTHER_ROWS - len(self.text.lines_of(0))
+        is_tall = screen_height >= _TALL_SCREEN_ROWS
+        guaranteed = _MOST_CHOICE_ROWS if is_tall else _FEWEST_CHOICE_ROWS
+        return min(self.choice_count, _MOST_CHOICE_ROWS, max(spare, guaranteed))
 
     def on_mouse_scroll_up(self) -> None:
-        self.pane.scroll_lines(-WHEEL_LINES)
+        self.text.scroll_lines(-WHEEL_LINES)
 
     def on_mouse_scroll_down(self) -> None:
-        self.pane.scroll_lines(WHEEL_LINES)
+        self.text.scroll_lines(WHEEL_LINES)
 
 
 class QuestionDialog(ModalScreen[None]):
+    """Shows a `Form`. A choice can lead to a further menu, or to a line of text."""
+
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("escape", "back"),
@@ -88,131 +117,155 @@ class QuestionDialog(ModalScreen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, form: Form, app: "Workbench") -> None:
+    def __init__(self, ui: SessionUi, form: Form) -> None:
         super().__init__(classes="dialog question")
-        self._form, self._workbench, self._prompt = form, app, app.prompt
-        self._choices, self._nested = form.choices(), False
-        self._take_text: Callable[[str], object] | None = None
-        self.armed = False
+        self.is_armed = False
+        self._ui = ui
+        self._form = form
+        self._choices = form.choices()
+        self._is_in_submenu = False
+        self._accept_text: Callable[[str], object] | None = None
+        """Set while the line of text shows in place of the menu."""
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(self._form.title)
-            yield Body(self._form, self._workbench)
-            yield Choices(*map(_label, self._choices), disabled=True, compact=True)
+            yield Body(self._form, self._ui)
+            yield ChoiceList(*map(_label, self._choices), disabled=True, compact=True)
             yield Input(compact=True, classes="hidden")
             yield Static(classes="hint")
 
-    def offer(self, choices: Sequence[Choice] | None = None, at: int = 0) -> None:
+    def show_menu(self, choices: Sequence[Choice] | None = None, chosen: int = 0) -> None:
         """Shows a further menu, or with none the form's own."""
-        self._choices, self._nested = choices or self._form.choices(), choices is not None
-        self.query_one(OptionList).set_options(map(_label, self._choices)).highlighted = at
+        self._choices = choices or self._form.choices()
+        self._is_in_submenu = choices is not None
+        menu = self.query_one(OptionList)
+        menu.set_options(map(_label, self._choices))
+        menu.highlighted = chosen
         self.redraw_body()
-        self._take(None)
+        self._switch_input(None)
+
+    def ask_for_text(self, hint: str, accept: Callable[[str], object], text: str = "") -> None:
+        line = self.query_one(Input)
+        line.placeholder = printable(hint)
+        line.value = text
+        line.cursor_blink = False
+        self._switch_input(accept)
 
     def redraw_body(self) -> None:
-        for body in self.query(Body):
-            body.pane.blocks[0].changed()
-            body.refresh(layout=True)
-            body.paint_soon()
-
-    def on_resize(self, event: events.Resize) -> None:
-        self.call_after_refresh(self._hint)
-
-    def ask_text(self, question: str, then: Callable[[str], object], text: str = "") -> None:
-        line = self.query_one(Input)
-        line.placeholder, line.value, line.cursor_blink = printable(question), text, False
-        self._take(then)
-
-    def _take(self, text: Callable[[str], object] | None) -> None:
-        self._take_text = text
-        line, options = self.query_one(Input), self.query_one(OptionList)
-        line.set_class(text is None, "hidden")
-        options.set_class(text is not None, "hidden")
-        self.set_focus(line if text else options)
-        self._hint()
-
-    def _hint(self) -> None:
-        body = self.query_one(Body)
-        working = self._workbench.view and self._workbench.view.working and not self._form.own
-        escape = "goes back" if self._nested else "interrupts" if working else "closes"
-        body.choices = len(self._choices)
-        self.query_one(OptionList).styles.max_height = rows = body.choice_rows(self.app.size.height)
-        hidden = len(self._choices) - rows
-        hint = f"↑↓ Enter choose{f' ({hidden} more)' if hidden > 0 else ''} · Esc {escape}"
-        if self._take_text:
-            hint = "Enter sends · Esc goes back"
-        elif self._prompt.text and not self.armed:
-            hint = "Your keys still go to your message. Tab answers this."
-        more = "" if body.pane.scroller.at_end(body.size.height) else "PgDn: more to read · "
-        self.query_one(".hint", Static).update(Content.assemble((more, "$warning"), hint))
+        for body in self.query(Body):  # There is none until the dialog is mounted.
+            body.redraw()
 
     def on_mount(self) -> None:
-        self._arming = self.set_timer(QUIET, self._arm_if_idle)
-        self.call_after_refresh(self._hint)
-        if self._form.own:
+        self._arming_timer = self.set_timer(ARMING_SECONDS, self._arm_unless_typing)
+        self.call_after_refresh(self._update_hint)
+        if self._form.is_opened_by_person:
             self._arm()
-        if at_once := self._form.at_once:
-            self.call_after_refresh(at_once, self)
+        if self._form.on_open:
+            self.call_after_refresh(self._form.on_open, self)
 
-    def _arm_if_idle(self) -> None:
-        """A pause in the middle of a message is no sign that the person has seen the dialog."""
-        if self._prompt.text:
-            self._hint()
-        else:
-            self._arm()
-
-    def _arm(self) -> None:
-        if not self.armed:
-            self.armed, options = True, self.query_one(OptionList)
-            options.disabled, options.highlighted = False, 0
-            self._take(None)
+    def on_resize(self, event: events.Resize) -> None:
+        self.call_after_refresh(self._update_hint)
 
     def on_click(self) -> None:
         self._arm()
 
-    def on_key(self, event: events.Key) -> None:
-        if not self.armed and event.key != "escape":
+    async def on_key(self, event: events.Key) -> None:
+        if not self.is_armed and event.key != "escape":
             event.stop()
             event.prevent_default()
-            self._arming.stop()
-            if event.key in ("tab", "up", "down"):
-                self._arm()
-            else:
-                self._workbench.main.press(event)
-                self._arming = self.set_timer(QUIET, self._arm_if_idle)
-        elif self._take_text is None:
+            await self._press_unarmed(event)
+        elif self._accept_text is None:
             for choice in self._choices:
-                if event.key.lower() in (choice.key, choice.also):
+                if event.key.lower() in (choice.key, choice.second_key):
                     event.stop()
                     choice.act(self)
                     break
 
     def on_paste(self, event: events.Paste) -> None:
-        self._prompt.paste(event.text)
+        self._ui.prompt.paste(event.text)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._choices[event.option_index].act(self)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._take_text:
-            self._take_text(event.value)
+        if self._accept_text:
+            self._accept_text(event.value)
 
     def action_back(self) -> None:
-        if self._take_text or self._nested:
-            self.offer()
-        elif self._form.own:
+        if self._accept_text or self._is_in_submenu:
+            self.show_menu()
+        elif self._form.is_opened_by_person:
             self.dismiss()
-        elif self._workbench.link:
-            self._workbench.link.interrupt()
+        else:
+            self._ui.send(Interrupt())
 
     def action_page(self, pages: int) -> None:
-        self.query_one(Body).pane.scroll_pages(pages)
-        self._hint()
+        self.query_one(Body).text.scroll_pages(pages)
+        self._update_hint()
+
+    async def _press_unarmed(self, event: events.Key) -> None:
+        self._arming_timer.stop()
+        if event.key in _ARMING_KEYS:
+            self._arm()
+        else:
+            await self._ui.press(event)
+            self._arming_timer = self.set_timer(ARMING_SECONDS, self._arm_unless_typing)
+
+    def _arm_unless_typing(self) -> None:
+        """A pause in the middle of a message is no sign that the person has seen the dialog."""
+        if self._ui.prompt.text:
+            self._update_hint()
+        else:
+            self._arm()
+
+    def _arm(self) -> None:
+        if self.is_armed:
+            return
+        self.is_armed = True
+        menu = self.query_one(OptionList)
+        menu.disabled = False
+        menu.highlighted = 0
+        self._switch_input(None)
+
+    def _switch_input(self, accept_text: Callable[[str], object] | None) -> None:
+        """Shows the line of text, or with None the menu."""
+        self._accept_text = accept_text
+        line = self.query_one(Input)
+        menu = self.query_one(OptionList)
+        line.set_class(accept_text is None, "hidden")
+        menu.set_class(accept_text is not None, "hidden")
+        self.set_focus(line if accept_text else menu)
+        self._update_hint()
+
+    def _update_hint(self) -> None:
+        """Also fits the menu to the screen, since the hint counts the choices that are hidden."""
+        body = self.query_one(Body)
+        body.choice_count = len(self._choices)
+        rows = body.choice_rows(self.app.size.height)
+        self.query_one(OptionList).styles.max_height = rows
+        has_more = not body.text.scroller.at_end(body.size.height)
+        warning = "PgDn: more to read · " if has_more else ""
+        keys = self._describe_keys(hidden_choices=len(self._choices) - rows)
+        self.query_one(".hint", Static).update(Content.assemble((warning, "$warning"), keys))
+
+    def _describe_keys(self, hidden_choices: int) -> str:
+        if self._accept_text:
+            return "Enter sends · Esc goes back"
+        if self._ui.prompt.text and not self.is_armed:
+            return "Your keys still go to your message. Tab answers this."
+        view = self._ui.view
+        if self._is_in_submenu:
+            escape = "goes back"
+        elif view and view.working and not self._form.is_opened_by_person:
+            escape = "interrupts"
+        else:
+            escape = "closes"
+        more = f" ({hidden_choices} more)" if hidden_choices > 0 else ""
+        return f"↑↓ Enter choose{more} · Esc {escape}"
 
 
 def _label(choice: Choice) -> Content:
     remark = f"  {printable(choice.remark)}" if choice.remark else ""
-    return Content.assemble(
-        (f"  {choice.key:1}  ", "bold"), printable(choice.label), (remark, "italic")
-    )
+    key = f"  {choice.key:1}  "
+    return Content.assemble((key, "bold"), printable(choice.label), (remark, "italic"))

@@ -1,40 +1,33 @@
 """Asks, when the person quits in the middle of a run, what should become of it."""
 
-from typing import TYPE_CHECKING
-
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
-from pilothouse.tui.render.lines import span, wrap
-
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-    from pilothouse.tui.session.controller import SessionController
+from pilothouse.tui.render.lines import Line, span, wrap
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.ui import SessionUi
 
 
-class Leaving(QuestionDialog):
-    pass
+class QuitDialog(QuestionDialog):
+    """Offers to stop the run, to leave it running, or to stay."""
 
-
-def leave(app: "Workbench", link: "SessionController") -> None:
-    def stop(_: object = None) -> None:
-        link.interrupt()
-        link.stopped = True
-        app.exit()
-
-    if not (link.view.working and link.connection.outlives_us):
-        app.exit()
-    elif isinstance(app.screen, Leaving):
-        stop()
-    else:
-        link.asker.set_aside()
+    def __init__(self, ui: SessionUi) -> None:
         choices = [
-            Choice("s", "Stop the run and quit", stop),
-            Choice("k", "Keep it running", lambda _: app.exit(), "pilothouse attach comes back"),
+            Choice("s", "Stop the run and quit", lambda _: ui.stop_run_and_exit()),
+            Choice("k", "Keep it running", lambda _: ui.exit(), "pilothouse attach comes back"),
             Choice("n", "Stay", lambda dialog: dialog.dismiss()),
         ]
-        form = Form(
-            "Quit?",
-            lambda width, palette: wrap([span("The run is not finished.", palette.text)], width),
-            lambda: choices,
-            own=True,
-        )
-        app.push_screen(Leaving(form, app), lambda _: link.asker.bring_back())
+        super().__init__(ui, Form("Quit?", _draw_body, lambda: choices, is_opened_by_person=True))
+
+
+def quit_or_ask(ui: SessionUi) -> None:
+    """Quits, unless a run would go on. Quitting again while the dialog is open stops the run."""
+    if not (ui.view and ui.view.working and ui.outlives_us):
+        ui.exit()
+    elif isinstance(ui.top_dialog, QuitDialog):
+        ui.stop_run_and_exit()
+    else:
+        ui.set_question_aside()
+        ui.show_dialog(QuitDialog(ui), on_close=lambda _: ui.bring_question_back())
+
+
+def _draw_body(width: int, palette: Palette) -> list[Line]:
+    return wrap([span("The run is not finished.", palette.text)], width)

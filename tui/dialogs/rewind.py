@@ -1,45 +1,56 @@
 """Chooses the turn to go back to, and what goes back. The engine then shows a preview."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Rewind
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
-from pilothouse.tui.render.lines import span, wrap
-
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
+from pilothouse.tui.render.lines import Line, span, wrap
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.ui import SessionUi
 
 _TURNS_OFFERED: Final = 200
 
 
-def open_rewind(app: "Workbench") -> None:
-    if not app.view or not app.view.prompts:
+def open_rewind(ui: SessionUi) -> None:
+    if not ui.view or not ui.view.prompts:
         raise UserError("There is nothing to go back to yet.")
+    ui.show_dialog(QuestionDialog(ui, _RewindMenus(ui, ui.view.prompts).form()))
 
-    prompts, asked = app.view.prompts, ["Go back to just before:"]
 
-    def go(turn: int, files: bool, conversation: bool, dialog: QuestionDialog) -> None:
-        dialog.dismiss()
-        app.send(Rewind(turn=turn, files=files, conversation=conversation))
+class _RewindMenus:
+    """The two menus of a rewind: first the turn, then what goes back."""
 
-    def choose_what(turn: int, dialog: QuestionDialog) -> None:
-        asked[0] = f"Go back to just before: {prompts[turn]}"
-        dialog.offer(
+    def __init__(self, ui: SessionUi, prompts: dict[int, str]) -> None:
+        self._ui = ui
+        self._prompts = dict(prompts)
+        self._heading = "Go back to just before:"
+
+    def form(self) -> Form:
+        return Form("Rewind", self._draw_heading, self._turn_choices, is_opened_by_person=True)
+
+    def _draw_heading(self, width: int, palette: Palette) -> list[Line]:
+        return wrap([span(self._heading, palette.muted)], width)
+
+    def _turn_choices(self) -> list[Choice]:
+        latest = list(reversed(self._prompts))[:_TURNS_OFFERED]
+        return [Choice("", self._prompts[turn], partial(self._ask_scope, turn)) for turn in latest]
+
+    def _ask_scope(self, turn: int, dialog: QuestionDialog) -> None:
+        def choice(key: str, label: str, *, files: bool, conversation: bool) -> Choice:
+            command = Rewind(turn=turn, files=files, conversation=conversation)
+            return Choice(key, label, partial(self._send, command))
+
+        self._heading = f"Go back to just before: {self._prompts[turn]}"
+        dialog.show_menu(
             [
-                Choice("b", "Both the files and the conversation", partial(go, turn, True, True)),
-                Choice("f", "The files only", partial(go, turn, True, False)),
-                Choice("c", "The conversation only", partial(go, turn, False, True)),
+                choice("b", "Both the files and the conversation", files=True, conversation=True),
+                choice("f", "The files only", files=True, conversation=False),
+                choice("c", "The conversation only", files=False, conversation=True),
             ]
         )
 
-    latest = list(app.view.prompts.items())[::-1][:_TURNS_OFFERED]
-    turns = [Choice("", prompt, partial(choose_what, turn)) for turn, prompt in latest]
-    form = Form(
-        "Rewind",
-        lambda width, palette: wrap([span(asked[0], palette.muted)], width),
-        lambda: turns,
-        own=True,
-    )
-    app.push_screen(QuestionDialog(form, app))
+    def _send(self, command: Rewind, dialog: QuestionDialog) -> None:
+        dialog.dismiss()
+        self._ui.send(command)

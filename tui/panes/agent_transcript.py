@@ -34,7 +34,7 @@ class ChildTranscript(Transcript):
             self._own = SessionView()
             self._take(past)
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "agent_events" and event.agent == self.agent and not event.ticket:
             self._take(event)
 
@@ -44,4 +44,4 @@ class ChildTranscript(Transcript):
         for line in events.lines:
             if self._own and (event := parse_event(line.encode())):
                 self._own.apply(event)
-                super().show(event, self._own)
+                super().handle_event(event, self._own)

@@ -126,7 +126,7 @@ class FleetPane(LineView):
             member.changed()
             self.redraw()
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "reset":
             self.members = {}
         elif event.type == "agent_queued":

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
 
 
 class Looks(Protocol):
-    palette: Palette
-    keymap: "Keymap"
+    @property
+    def palette(self) -> Palette: ...
+
+    @property
+    def keymap(self) -> "Keymap": ...
 
 
 class EventSubscriber:
@@ -27,7 +30,7 @@ class EventSubscriber:
 
     view: "SessionView | None" = None
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         """Takes in an event that `view` already includes."""
 
     def tick(self) -> None:
@@ -84,7 +87,7 @@ class Bar(Painted, EventSubscriber):
     @abstractmethod
     def draw(self, width: int) -> Line: ...
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if view.ready and event.type not in ("delta", "output"):
             self.tick()
 

@@ -38,7 +38,7 @@ class Detail(LineView):
     def heading(self, width: int) -> Line:
         return fit([span(self._title, self.palette.heading)], width)
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if self._live and event.type != "delta":
             self._live()
 

@@ -31,7 +31,7 @@ class PaneLayout(Canvas):
         self.focused: str | None = None
         """None while the keys go to the prompt."""
         self.search: Search | None = None
-        self.loading = False
+        self.is_catching_up = False
         """Set while past events pour in, which are not worth painting one by one."""
         self._pointer = Pointer(self, copy)
         self._drawn: dict[str, tuple[object, list[Strip]]] = {}
@@ -197,7 +197,7 @@ class PaneLayout(Canvas):
 
     def _changed(self, name: str) -> None:
         self._drawn.pop(name, None)
-        if not self.loading and (name in self.places or self.tabs):
+        if not self.is_catching_up and (name in self.places or self.tabs):
             self.paint_soon()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:

@@ -1,19 +1,16 @@
 """What the mouse does among the panes: it chooses, selects text and drags the dividers."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from textual.events import MouseEvent
 
 from pilothouse.tui.panes.borders import tab_edges
 from pilothouse.tui.panes.selection import Point, Selection
 
-if TYPE_CHECKING:
-    from pilothouse.tui.panes.layout import PaneLayout
-
 
 class Pointer:
-    def __init__(self, deck: "PaneLayout", copy: Callable[[str], None]) -> None:
+    def __init__(self, deck: Any, copy: Callable[[str], None]) -> None:
         self._deck, self._copy = deck, copy
         self._held: str | None = None
         """A pane, or the divider `side` or `upper`."""
@@ -75,8 +72,9 @@ class Pointer:
         )
 
     def _row(self, name: str, event: MouseEvent) -> int:
-        return event.y - self._deck.places[name].bottom + self._deck.panes[name].height
+        return int(event.y - self._deck.places[name].bottom + self._deck.panes[name].height)
 
     def _point(self, name: str, event: MouseEvent) -> Point | None:
         x = event.x - self._deck.places[name].x - 1
-        return self._deck.panes[name].point_at(x, self._row(name, event))
+        point: Point | None = self._deck.panes[name].point_at(x, self._row(name, event))
+        return point

@@ -127,7 +127,7 @@ class OutputLog(LineView):
         if any(run.seconds is None for run in self.runs.values()):
             self.redraw()
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         match event.type:
             case "tool_started" if event.name == "bash":
                 arguments = event.arguments

@@ -41,7 +41,7 @@ class Overview(LineView):
         self._drawn_at = None
         self.redraw()
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "reset":
             self._changes = {}
         if event.type not in ("delta", "output"):

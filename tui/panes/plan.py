@@ -104,7 +104,7 @@ class Checklist(LineView):
         ):
             self._on_task(list(plan_state.tasks)[self.blocks.index(block)])
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         if not view.ready or event.type not in _CHANGES_THE_LIST:
             return
         plan_state = _shown_board(view)

@@ -11,7 +11,7 @@ from pilothouse.tui.render.lines import text_of
 class Search:
     def __init__(self, pane: LineView) -> None:
         self.pane, self.query = pane, ""
-        self.onwards = -1 if pane.scroller.follows else 1
+        self.direction = -1 if pane.scroller.follows else 1
         """A transcript is searched from its end."""
         self._words: list[str] = []
         self._hits: list[int] = []
@@ -35,7 +35,9 @@ class Search:
             self._words = [block.plain_text(pane.palette).lower() for block in pane.blocks]
         wanted = query.lower()
         self._hits = [index for index, words in enumerate(self._words) if query and wanted in words]
-        self._go_to_block(self._hits[min(0, self.onwards)] if self._hits else None, self.onwards)
+        self._go_to_block(
+            self._hits[min(0, self.direction)] if self._hits else None, self.direction
+        )
 
     def step(self, by: int) -> None:
         if self._at is None or self._hits[-1] >= len(self.pane.blocks):

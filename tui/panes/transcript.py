@@ -53,7 +53,7 @@ class Transcript(LineView):
         self.blocks += blocks
         self.redraw()
 
-    def notify_here(self, text: str, level: str = "info") -> None:
+    def add_notice(self, text: str, level: str = "info") -> None:
         glyph, tone = _NOTICES[level]
         self.add(Remark(glyph, text, tone))
 
@@ -71,7 +71,7 @@ class Transcript(LineView):
         if id in self._task_starts:
             self.jump((self._task_starts[id], 0))
 
-    def show(self, event: "Event", view: "SessionView") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
         match event.type:
             case "user_message":
                 self.add(Said(event.text))
@@ -81,7 +81,7 @@ class Transcript(LineView):
                 self._drop_stream()
                 if event.type == "retrying":
                     when = f"Retry {event.attempt} in {figures.duration(event.seconds)}."
-                    self.notify_here(f"{event.reason} {when}", "warning")
+                    self.add_notice(f"{event.reason} {when}", "warning")
             case "assistant_message":
                 self._settle(event)
             case "tool_started":
@@ -129,7 +129,7 @@ class Transcript(LineView):
             case "compacted":
                 self.add(Compaction(event))
             case "notice":
-                self.notify_here(event.text, event.level)
+                self.add_notice(event.text, event.level)
             case "result":
                 self._end_turn(event, view)
             case _ if remark := remark_on(event, view):

@@ -1,120 +1,151 @@
 """The box that a message is written in. The program never throws away what was typed."""
 
 import re
-from typing import Final, Literal
+from typing import Final, Literal, assert_never
 
 from textual.widgets import TextArea
+from textual.widgets.text_area import Location
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, printable
 from pilothouse.tui.prompt.history import PromptHistory
 
-IDLE: Final = "Ask, or describe a change"
-FOLDED_LINES: Final = 10
-FOLDED_CHARACTERS: Final = 2000
-_FOLD: Final = r"\[Pasted #\d+: [\d,]+ lines?\]"
+IDLE_HINT: Final = "Ask, or describe a change"
+_MOST_UNFOLDED_LINES: Final = 10
+_MOST_UNFOLDED_CHARACTERS: Final = 2000
+_FOLD_MARKER: Final = r"\[Pasted #\d+: [\d,]+ lines?\]"
+
+CutTarget = Literal["word_before", "word_after", "line_start", "line_end"]
 
 
 class PromptBox(TextArea):
-    """It gets its keys from the screen, which holds the bindings."""
+    """The editor of the next message. Its keys come from the session's `Keyboard`.
+
+    A long text is folded: the box shows a marker, and `message` has the text in its place.
+    """
 
     def __init__(self, sent: PromptHistory) -> None:
-        super().__init__(compact=True, highlight_cursor_line=False, placeholder=IDLE)
+        super().__init__(compact=True, highlight_cursor_line=False, placeholder=IDLE_HINT)
         self.cursor_blink = False  # A blink would repaint an idle screen twice a second.
         self.sent = sent
-        self._folds: dict[str, str] = {}
-        self._cut = ""
-        self._recalled: tuple[int, str] | None = None
-        """How far back in the history the text is, and the draft that it replaced."""
+        self.last_typed_at = 0.0
+        """By `time.monotonic`. A question waits for a pause in the typing."""
+        self._folded_texts: dict[str, str] = {}
+        self._cut_text = ""
+        self._history_depth = 0
+        """How many messages back the text comes from. Zero while it is the person's draft."""
+        self._draft = ""
+        """What was in the box before the person began to browse the history."""
 
     @property
     def message(self) -> str:
-        return re.sub(_FOLD, lambda fold: self._folds.get(fold[0], fold[0]), self.text)
+        """The text, with its folds opened."""
+
+        def unfold(marker: re.Match[str]) -> str:
+            return self._folded_texts.get(marker[0], marker[0])
+
+        return re.sub(_FOLD_MARKER, unfold, self.text)
 
     @property
     def before_cursor(self) -> str:
+        """The cursor's line, up to the cursor."""
         row, column = self.cursor_location
         return self.document[row][:column]
 
     @property
-    def is_recalled(self) -> bool:
-        return self._recalled is not None
+    def is_browsing_history(self) -> bool:
+        return self._history_depth > 0
+
+    def stop_browsing_history(self) -> None:
+        """The arrows move within the recalled message from now on."""
+        self._history_depth = 0
 
     def type(self, text: str) -> None:
-        self._recalled = None
+        self.stop_browsing_history()
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
     def paste(self, text: str) -> None:
-        self.type(self._folded(text.replace("\r\n", "\n").replace("\r", "\n")))
+        self.type(self._fold_if_long(text.replace("\r\n", "\n").replace("\r", "\n")))
 
     def restore(self, text: str) -> None:
         """Puts text back, ahead of anything typed since."""
-        self.insert(self._folded(text) + "\n" * bool(self.text), (0, 0))
+        separator = "\n" if self.text else ""
+        self.insert(self._fold_if_long(text) + separator, (0, 0))
         self.move_cursor(self.document.end)
 
-    def take(self) -> str | None:
-        """Empties the box. None if it only added a line, after a backslash."""
+    def take_message(self) -> str | None:
+        """Empties the box and returns its message. After a backslash it only adds a line."""
         if self.before_cursor.endswith("\\"):
             self.replace_last(1, "\n")
             return None
-        text, self._recalled = self.message.strip(), None
+        message = self.message.strip()
+        self.stop_browsing_history()
+        self.last_typed_at = 0.0
         self.clear()
-        return text
+        return message
 
-    def replace_last(self, characters: int, text: str) -> None:
+    def take_draft_from(self, other: "PromptBox") -> None:
+        """Moves another box's text here, with what can be undone and pasted there."""
+        own_message = self.message
+        self.load_text(other.text)
+        self.selection = other.selection
+        self._folded_texts = dict(other._folded_texts)
+        self._cut_text = other._cut_text
+        self.history, other.history = other.history, self.history
+        other.load_text("")
+        if own_message:
+            self.restore(own_message)
+
+    def replace_last(self, character_count: int, text: str) -> None:
+        """Replaces the characters just before the cursor."""
         row, column = self.cursor_location
-        self.replace(
-            text, (row, column - characters), (row, column), maintain_selection_offset=False
-        )
+        start = (row, column - character_count)
+        self.replace(text, start, (row, column), maintain_selection_offset=False)
 
     def erase(self) -> None:
-        self._recalled = None
-        if fold := re.search(f"{_FOLD}$", self.before_cursor):
-            self.replace_last(len(fold[0]), "")
+        """Deletes backwards. A fold goes as a whole."""
+        self.stop_browsing_history()
+        marker = re.search(f"{_FOLD_MARKER}$", self.before_cursor)
+        if marker and self.selection.is_empty:
+            self.replace_last(len(marker[0]), "")
         else:
             self.action_delete_left()
 
-    def to(self, edge: Literal["start", "end"]) -> None:
-        row = self.cursor_location[0]
-        self.move_cursor((row, 0 if edge == "start" else len(self.document[row])))
+    def move_to_line_start(self) -> None:
+        self.move_cursor(self._location_of("line_start"))
 
-    def cut(self, what: Literal["word_before", "word_after", "start", "end"]) -> None:
-        here = row, column = self.cursor_location
-        line = self.document[row]
-        other = {
-            "word_before": (row, len(re.sub(r"\S*\s*$", "", line[:column], count=1))),
-            "word_after": self.get_cursor_word_right_location(),
-            "start": (row, 0),
-            "end": (row, len(line)),
-        }[what]
-        if other == here:  # At the line's edge, the break goes.
-            back = what in ("start", "word_before")
-            other = self.get_cursor_left_location() if back else self.get_cursor_right_location()
-        self._cut = (
-            self.delete(here, other, maintain_selection_offset=False).replaced_text or self._cut
-        )
+    def move_to_line_end(self) -> None:
+        self.move_cursor(self._location_of("line_end"))
+
+    def cut(self, target: CutTarget) -> None:
+        """Cuts from the cursor to `target`. At the line's edge, the line break goes."""
+        other_end = self._location_of(target)
+        if other_end == self.cursor_location:
+            if target in ("line_start", "word_before"):
+                other_end = self.get_cursor_left_location()
+            else:
+                other_end = self.get_cursor_right_location()
+        edit = self.delete(self.cursor_location, other_end, maintain_selection_offset=False)
+        self._cut_text = edit.replaced_text or self._cut_text
 
     def yank(self) -> None:
-        self.type(self._cut)
+        self.type(self._cut_text)
 
-    def step(self, by: int) -> None:
-        """Up or down a line, and past the first or the last into the history."""
-        at, way = self.cursor_location, self.navigator
-        at_edge = way.is_first_wrapped_line(at) if by < 0 else way.is_last_wrapped_line(at)
-        if not at_edge and not self._recalled:
-            self.action_cursor_up() if by < 0 else self.action_cursor_down()
-            return
-        back, draft = self._recalled or (0, self.text)
-        if 0 <= (back := back - by) <= len(self.sent.messages):
-            self.clear()
-            self.insert(self._folded(self.sent.messages[-back]) if back else draft)
-            self._recalled = (back, draft) if back else None
+    def move_up(self) -> None:
+        """Goes up a line, or from the first line to an earlier message."""
+        if self.is_browsing_history or self.navigator.is_first_wrapped_line(self.cursor_location):
+            self._recall(self._history_depth + 1)
+        else:
+            self.action_cursor_up()
 
-    def settle(self) -> None:
-        """The arrows move within a recalled message from now on."""
-        self._recalled = None
+    def move_down(self) -> None:
+        """Goes down a line, or to a later message, and at last back to the draft."""
+        if self.is_browsing_history:
+            self._recall(self._history_depth - 1)
+        elif not self.navigator.is_last_wrapped_line(self.cursor_location):
+            self.action_cursor_down()
 
-    def edit_outside(self) -> None:
+    def open_in_editor(self) -> None:
         from pilothouse.tui.terminal.editor import edit_text
 
         try:
@@ -125,9 +156,35 @@ class PromptBox(TextArea):
             self.clear()
             self.paste(text.rstrip("\n"))
 
-    def _folded(self, text: str) -> str:
-        lines = text.count("\n") + 1
-        if lines <= FOLDED_LINES and len(text) <= FOLDED_CHARACTERS:
+    def _recall(self, depth: int) -> None:
+        if depth > len(self.sent.messages):
+            return
+        if not self.is_browsing_history:
+            self._draft = self.text
+        self.clear()
+        self.insert(self._fold_if_long(self.sent.messages[-depth]) if depth else self._draft)
+        self._history_depth = depth
+
+    def _location_of(self, target: CutTarget) -> Location:
+        row, _ = self.cursor_location
+        match target:
+            case "word_before":
+                without_last_word = re.sub(r"\S*\s*$", "", self.before_cursor, count=1)
+                return row, len(without_last_word)
+            case "word_after":
+                return self.get_cursor_word_right_location()
+            case "line_start":
+                return row, 0
+            case "line_end":
+                return row, len(self.document[row])
+            case _:
+                assert_never(target)
+
+    def _fold_if_long(self, text: str) -> str:
+        """Returns what the box shows for `text`."""
+        line_count = text.count("\n") + 1
+        if line_count <= _MOST_UNFOLDED_LINES and len(text) <= _MOST_UNFOLDED_CHARACTERS:
             return printable(text)
-        self._folds[fold := f"[Pasted #{len(self._folds) + 1}: {counted(lines, 'line')}]"] = text
-        return fold
+        marker = f"[Pasted #{len(self._folded_texts) + 1}: {counted(line_count, 'line')}]"
+        self._folded_texts[marker] = text
+        return marker

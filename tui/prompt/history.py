@@ -12,11 +12,14 @@ from pilothouse.core.settings.launch import Launch
 
 VERSION: Final = 1
 LONGEST_KEPT: Final = 20_000
-_READ: Final = 2 << 20
-"""Bytes from the file's end."""
+"""In characters. A longer message can be recalled only until the workbench closes."""
+_TAIL_BYTES: Final = 2 << 20
+"""Only this much of the file's end is read."""
 
 
 class PromptHistory:
+    """One folder's part of the history file, which holds a line of JSON for each message."""
+
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
 
@@ -26,21 +29,25 @@ class PromptHistory:
 
     @cached_property
     def messages(self) -> list[str]:
-        """Oldest first."""
+        """The messages, oldest first. One that was repeated stands where it was last sent."""
         texts = []
         with suppress(OSError), self._path.open("rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _READ))
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
             for line in file:
                 with suppress(ValueError, KeyError, TypeError):
-                    if (fields := json.loads(line))["cwd"] == str(self._launch.cwd):
+                    fields = json.loads(line)
+                    if fields["cwd"] == str(self._launch.cwd):
                         texts.append(str(fields["text"]))
-        return list(dict.fromkeys(reversed(texts)))[::-1]
+        newest_first = list(dict.fromkeys(reversed(texts)))
+        return newest_first[::-1]
 
     def add(self, text: str) -> None:
         from pilothouse.core.base.atomic import make_private
         from pilothouse.core.base.redaction import Redactor, known_secrets
 
-        self.messages[:] = [*(old for old in self.messages if old != text), text]
+        if text in self.messages:
+            self.messages.remove(text)
+        self.messages.append(text)
         # A message with a secret is not stored: with a placeholder it could not be sent again.
         if len(text) > LONGEST_KEPT or Redactor(known_secrets(self._launch.environ)).spans(text):
             return

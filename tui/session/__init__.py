@@ -1,1 +1,1 @@
-"""One open session: its controller, its screen and its notifications."""
+"""The parts that exist once for each open session. `open_session.py` puts them together."""

@@ -1,225 +1,130 @@
-"""Carries commands to the engine, and its events to the panes and dialogs."""
+"""Carries one engine's events to its session's view, panes and dialogs.
+
+Each event goes, in this order:
+
+1. to the view, so that all that follows can read the state with the event included;
+2. to the screen's panes and bars. An event that is only a piece of a stream stops here;
+3. to the notifications, the open dialog, and the request that it answers.
+
+After a `Reset` the view starts empty and the past comes again, up to `Ready`. Meanwhile nothing is
+painted and no dialog opens, since most of the past's questions were answered long ago.
+"""
 
 import asyncio
 import gc
-import os
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Callable
+from typing import Final
 
-from pilothouse.core.base.errors import UserError
-from pilothouse.core.protocol import commands
-from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.connection import Connection, Event
-from pilothouse.core.protocol.live import AgentEvents, DiffShown, Ready, Reset
-from pilothouse.core.settings.home import Home
-from pilothouse.themes.loader import load_theme
+from pilothouse.core.protocol.live import Ready, Reset
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
-from pilothouse.tui.keymap import Keymap
-from pilothouse.tui.prompt.box import IDLE
+from pilothouse.tui.panes.base import EventSubscriber
+from pilothouse.tui.prompt.box import IDLE_HINT
 from pilothouse.tui.session.notifications import Notifications
+from pilothouse.tui.session.requests import PendingRequests
+from pilothouse.tui.session.returned_messages import ReturnedMessages
+from pilothouse.tui.session.screen import SessionScreen
 from pilothouse.tui.state.view import SessionView
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-
-_NEXT_MODE: Final = {"agent": "plan", "plan": "ask", "ask": "agent"}
-DOUBLE_PRESS: Final = 0.6
-_BREATH: Final = 0.01
+_STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
+_LONGEST_BUSY_SECONDS: Final = 0.01
 """A backlog of events lets the keyboard in this often."""
+_PAUSE_SECONDS: Final = 0.001
+"""Not zero, because a key takes many turns of the event loop to reach the screen."""
 
 
 class SessionController:
-    def __init__(
-        self, app: "Workbench", connection: Connection, notice: str, since: float, *, first: bool
-    ) -> None:
-        self.connection, self._app, self._notice, self._first = connection, app, notice, first
-        self.asker, self.attention = QuestionPresenter(app), Notifications(app)
-        self.begun = self.stopped = self._closed = False
-        self.view = SessionView()
-        self._last_escape = 0.0
-        self._returned: tuple[str, ...] = ()
-        self._awaited: dict[int, Callable[[Any], None]] = {}
-        self._watched, self._since = True, since
-        """Text that was handed back before this time has been in a prompt already."""
-        self._take(Reset())
+    """The part of an open session that exists once its engine is reached."""
 
-    async def follow(self) -> None:
-        breathed = time.monotonic()
+    def __init__(
+        self,
+        ui: SessionUi,
+        screen: SessionScreen,
+        connection: Connection,
+        opened_at: float,
+        *,
+        on_ready: Callable[[Ready], None],
+        on_closed: Callable[[str], None],
+    ) -> None:
+        """`on_closed` gets the problem that ended the engine, which is empty if there was none."""
+        self.connection = connection
+        self.view = SessionView()
+        self.requests = PendingRequests()
+        self.notifications = Notifications(ui, screen.app)
+        self.questions = QuestionPresenter(ui, screen.set_timer, lambda: self.notifications.digest)
+        self._ui = ui
+        self._screen = screen
+        self._on_ready = on_ready
+        self._on_closed = on_closed
+        self._returned = ReturnedMessages(opened_at)
+        self._is_closed = False
+        self._handle_event(Reset())
+
+    async def follow_events(self) -> None:
+        """Returns when the connection ends."""
+        last_pause = time.monotonic()
         async for event in self.connection.events():
-            if not self._closed:
-                self._take(event)
-            if time.monotonic() - breathed > _BREATH:
-                await asyncio.sleep(
-                    0.001
-                )  # A key takes many turns of the loop to reach the screen.
-                breathed = time.monotonic()
+            if not self._is_closed:
+                self._handle_event(event)
+            if time.monotonic() - last_pause > _LONGEST_BUSY_SECONDS:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                last_pause = time.monotonic()
 
     async def close(self) -> None:
-        self._closed = True
-        gc.enable()
+        self._is_closed = True
+        if not self.view.ready:
+            gc.enable()
         await self.connection.close()
 
-    def _take(self, event: Event) -> None:
-        app, followers = self._app, self._app.main.followers
+    def refresh(self) -> None:
+        """Brings the timer, the prompt and the question's dialog into line with the view."""
+        if not self.view.ready:
+            return
+        is_replay = self._ui.replay is not None
+        self._screen.set_ticking(self.view.working or is_replay)
+        self._screen.above_prompt.update()
+        if is_replay:
+            return
+        if texts := self._returned.take():
+            self._ui.prompt.restore("\n".join(texts))
+        self.questions.update()
+        self._ui.prompt.placeholder = self._prompt_hint()
+
+    def _handle_event(self, event: Event) -> None:
         if event.type == "reset":
-            self.view = SessionView(clock=app.replay.now if app.replay else None)
-            app.deck.loading = True
-            gc.disable()  # What the past is folded into stays, so collecting meanwhile is waste.
-            app.deck.end_search()
-            for follower in followers:
-                follower.view = self.view
+            self._start_afresh()
         view = self.view
         view.apply(event)
-        for follower in followers:
-            follower.show(event, view)
-        app.main.follow_the_work(event)
-        if event.type in ("delta", "output", "agent_progress"):
+        self._screen.handle_event(event, view)
+        if event.type in _STREAM_EVENTS:
             return
-        self.attention.show(event, view)
-        self.asker.show(event)
-        if isinstance(event, Ticketed) and (then := self._awaited.pop(event.ticket, None)):  # noqa: SIM102
-            if event.type != "command_handled":
-                then(event)
-        match event.type:
-            case "ready":
-                app.deck.loading = False
-                gc.enable()
-                app.deck.paint_soon()
-                if event.settled and not self.begun:
-                    self.begun = True
-                    self._begin(event)
-            case "turn_started" | "user_message":
-                self._returned = ()
-            case "presence":
-                self._watched = event.watched
-                self._returned = () if event.watched else self._returned
-            case "messages_returned" if view.ready or event.at > self._since or not self._watched:
-                self._returned, self._since = event.texts, event.at
-            case "closed":
-                self.stopped = True
-                app.fail(UserError(event.problem)) if event.problem else app.exit()
-        if view.ready:
-            self.settle()
 
-    def settle(self) -> None:
-        app, key = self._app, self._app.keymap.label
-        app.keep_time(self.view.working)
-        app.main.above_prompt.update()
-        if app.replay:
-            return
-        if self._returned:
-            app.prompt.restore("\n".join(self._returned))
-            self._returned = ()
-        self.asker.update()
-        steer = f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
-        app.prompt.placeholder = steer if self.view.working else IDLE
-        if child := app.main.open_agent:
-            app.prompt.placeholder = f"Write to {child} · {key('escape')} goes back"
-        if self.asker.is_aside:
-            app.prompt.placeholder = f"A question waits: {key('send')} shows it"
+        self.notifications.handle_event(event, view)
+        self.questions.handle_event(event)
+        if view.ready and isinstance(dialog := self._ui.top_dialog, EventSubscriber):
+            dialog.handle_event(event, view)
+        self.requests.handle_event(event)
+        self._returned.handle_event(event, is_live=view.ready is not None)
+        if event.type == "ready":
+            gc.enable()
+            self._on_ready(event)
+        elif event.type == "closed":
+            self._on_closed(event.problem)
+        self.refresh()
 
-    def _begin(self, ready: Ready) -> None:
-        app = self._app
-        app.keymap = Keymap(ready.keys)
-        problems = app.keymap.problems
-        try:
-            if self._first and "theme" not in app.launch.options:
-                app.use_theme(load_theme(ready.theme, Home.find(app.launch.environ).themes))
-        except UserError as error:
-            problems.append(str(error))
-        for problem in problems:
-            app.transcript.notify_here(problem, "warning")
-        if self._notice:
-            app.transcript.notify_here(self._notice)
-        early, app.early_messages = app.early_messages, []
-        if ready.model is None and not app.replay:
-            for text in reversed(early):
-                app.prompt.restore(text)
-            self.run_command("model")
-            return
-        if self.view.plan_state.draft and not (early or self.view.working):
-            self.connection.send(commands.Submit())
-        for text in early:
-            self.submit(text)
+    def _start_afresh(self) -> None:
+        replay = self._ui.replay
+        self.view = SessionView(clock=replay.now if replay else None)
+        gc.disable()  # What the past is folded into stays, so collecting meanwhile is waste.
 
-    def ask(
-        self,
-        request: commands.Command,
-        then: Callable[[Any], None],
-    ) -> None:
-        self._awaited[ticket := int.from_bytes(os.urandom(6))] = then
-        self.connection.send(request.model_copy(update={"ticket": ticket}))
-
-    def find_files(self, query: str, then: Callable[[Sequence[str]], None]) -> None:
-        self.ask(commands.FindFiles(query=query), lambda found: then(found.paths))
-
-    def find_changes(self, scope: str, then: Callable[[DiffShown], None]) -> None:
-        self.ask(commands.ShowDiff(scope=scope), then)
-
-    def watch_agent(self, name: str, then: Callable[[AgentEvents], None]) -> None:
-        self.ask(commands.DirectAgent(agent=name, action="watch"), then)
-
-    def submit(self, text: str, *, later: bool = False) -> None:
-        if (child := self._app.main.open_agent) and text and text[0] not in "/!":
-            at_work = child in self.view.agents.unfinished
-            self.connection.send(
-                commands.DirectAgent(
-                    agent=child, action="steer" if at_work else "resume", text=text
-                )
-            )
-            return
-        if text:
-            self._app.transcript.jump(None)
-            self._app.deck.unzoom()
-        if not text:
-            self.asker.bring_back()
-            self.settle()
-        elif text.startswith("!") and text[1:].strip():
-            self.connection.send(commands.RunShell(command=text[1:].strip()))
-        elif not text.startswith("/") or (later and self._is_own_command(text)):
-            self.connection.send(commands.Submit(text=text, follow_up=later))
-        elif not self._obeyed(text):
-            self._app.prompt.restore(text)
-
-    def run_command(self, name: str) -> None:
-        self._obeyed(f"/{name}")
-
-    def _is_own_command(self, text: str) -> bool:
-        from pilothouse.tui.commands.slash import COMMANDS
-
-        name = text.split()[0][1:]
-        return bool(self.view.ready and name in self.view.ready.commands and name not in COMMANDS)
-
-    def _obeyed(self, text: str) -> bool:
-        from pilothouse.tui.commands.slash import run_typed
-
-        try:
-            run_typed(self._app, text)
-        except UserError as error:
-            self._app.transcript.notify_here(str(error), "error")
-            return False
-        return True
-
-    def interrupt(self) -> None:
-        self.connection.send(commands.Interrupt())
-
-    def take_back(self) -> None:
-        self.connection.send(commands.TakeBack())
-
-    def escape(self) -> None:
-        """Twice in a row, with nothing to interrupt, it rewinds."""
-        idle = not (self.view.working or self.view.question or self._app.replay)
-        if idle and time.monotonic() - self._last_escape < DOUBLE_PRESS and self.view.prompts:
-            self.run_command("rewind")
-        else:
-            self.interrupt()
-        self._last_escape = time.monotonic() if idle else 0.0
-
-    def next_mode(self) -> None:
-        self.connection.send(commands.SetMode.model_validate({"mode": _NEXT_MODE[self.view.mode]}))
-
-    def leave(self) -> None:
-        from pilothouse.tui.dialogs.quit import leave
-
-        leave(self._app, self)
+    def _prompt_hint(self) -> str:
+        key = self._ui.keymap.label
+        if self.questions.is_aside:
+            return f"A question waits: {key('send')} shows it"
+        if agent := self._ui.watched_agent:
+            return f"Write to {agent} · {key('escape')} goes back"
+        if self.view.working:
+            return f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
+        return IDLE_HINT

@@ -2,64 +2,86 @@
 
 import time
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Final
+from typing import Any, Final
+
+from textual.app import App
 
 from pilothouse.core.protocol.connection import Event
 from pilothouse.tui.render.messages import Remark
 from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.terminal import desktop
+from pilothouse.tui.ui import SessionUi
 
-if TYPE_CHECKING:
-    from pilothouse.tui.app import Workbench
-
-LOOKING_AWAY: Final = 20.0
-ABSENCE: Final = 180.0
-"""Seconds without a key, before a call and before a digest."""
+NOTIFY_AFTER_SECONDS: Final = 20.0
+"""After this long without a key, a question or the end of a run sends a desktop notification."""
+DIGEST_AFTER_SECONDS: Final = 180.0
+"""After this long without a key, the next one brings a digest of what happened meanwhile."""
+_RESULT_MARKS: Final = {"done": "✓", "failed": "✗"}
 
 
 class Notifications:
-    def __init__(self, app: "Workbench") -> None:
-        self._app, self._title = app, ""
-        self._present = time.time()
-        self._left: float | None = None
+    """One session's window title, desktop notifications and digests. A replay has none."""
+
+    def __init__(self, ui: SessionUi, app: App[Any]) -> None:
         self.digest = ""
-        """The latest, until the person acts on it."""
+        """The latest digest, until the person acts on it."""
+        self._ui = ui
+        self._app = app
+        self._window_title = ""
+        self._last_active_at = time.time()
+        self._unwatched_since: float | None = None
+        """When the last client left the session."""
 
-    def noticed(self, view: SessionView) -> None:
+    def note_activity(self, view: SessionView) -> None:
         """The person has pressed a key, or come back to the window."""
-        since, self._present, self.digest = self._present, time.time(), ""
-        if self._present - since >= ABSENCE and view.ready and not view.clock:
-            self._tell(view.timeline.digest(since, self._present))
+        since = self._last_active_at
+        now = time.time()
+        self._last_active_at = now
+        self.digest = ""
+        if now - since >= DIGEST_AFTER_SECONDS and view.ready and not view.clock:
+            self._show_digest(view.timeline.digest(since, now))
 
-    def show(self, event: Event, view: SessionView) -> None:
+    def handle_event(self, event: Event, view: SessionView) -> None:
         if event.type == "presence":
-            if event.watched and self._left is not None:
-                self._tell(view.timeline.digest(self._left, event.at))
-            self._left = None if event.watched else event.at
+            if event.watched and self._unwatched_since is not None:
+                self._show_digest(view.timeline.digest(self._unwatched_since, event.at))
+            self._unwatched_since = None if event.watched else event.at
         elif event.type in ("question_closed", "user_message"):
             self.digest = ""
         if not view.ready or view.clock:
             return
-        state, name = _state(view), view.title or PurePath(view.ready.cwd).name
-        if (title := f"{state} · {name} · pilothouse".removeprefix(" · ")) != self._title:
-            desktop.set_title(self._app, title)
-            self._title = title
-        asked = event.type == "question_asked" and view.working
-        ended = event.type == "result" and event.status != "interrupted" and not view.follow_ups
-        away = not self._app.app_focus or time.time() - self._present >= LOOKING_AWAY
-        if (asked or ended) and away and view.ready.notify:
-            desktop.call_back(self._app, f"{state} in {name}")
 
-    def _tell(self, digest: str) -> None:
+        status = _describe_status(view)
+        name = view.title or PurePath(view.ready.cwd).name
+        self._set_window_title(f"{status} · {name} · pilothouse".removeprefix(" · "))
+        if _needs_the_person(event, view) and self._is_person_away() and view.ready.notify:
+            desktop.call_back(self._app, f"{status} in {name}")
+
+    def _set_window_title(self, title: str) -> None:
+        if title != self._window_title and self._ui.is_shown:
+            desktop.set_title(self._app, title)
+            self._window_title = title
+
+    def _is_person_away(self) -> bool:
+        idle_seconds = time.time() - self._last_active_at
+        return not self._app.app_focus or idle_seconds >= NOTIFY_AFTER_SECONDS
+
+    def _show_digest(self, digest: str) -> None:
         if digest:
             self.digest = digest
-            self._app.transcript.add(Remark("◷", digest, "accent"))
+            self._ui.transcript.add(Remark("◷", digest, "accent"))
 
 
-def _state(view: SessionView) -> str:
+def _needs_the_person(event: Event, view: SessionView) -> bool:
+    if event.type == "question_asked":
+        return view.working
+    return event.type == "result" and event.status != "interrupted" and not view.follow_ups
+
+
+def _describe_status(view: SessionView) -> str:
     if view.working:
         return "? Waiting for you" if view.question else "▶ Working"
     if view.result is None:
         return ""
-    mark = {"done": "✓", "failed": "✗"}.get(view.result.status, "!")
+    mark = _RESULT_MARKS.get(view.result.status, "!")
     return f"{mark} {view.result.status.replace('_', ' ').capitalize()}"

@@ -1,9 +1,7 @@
-"""The workbench's one screen, and where each of its keys goes."""
+"""One session's screen: its bars, its panes and its prompt, and how they lead to each other."""
 
-import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
@@ -11,7 +9,6 @@ from textual.widgets import Static
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.commands.completion import Completion
-from pilothouse.tui.keymap import BY_NAME, Place
 from pilothouse.tui.panes.agent_transcript import ChildTranscript
 from pilothouse.tui.panes.agents import FleetPane
 from pilothouse.tui.panes.base import EventSubscriber, Lines
@@ -29,129 +26,125 @@ from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.app import Workbench
+    from pilothouse.tui.state.view import SessionView
+
+_TICK_SECONDS: Final = 0.25
 
 
-class MainScreen(Screen[None], inherit_bindings=False):
+class SessionScreen(Screen[None], inherit_bindings=False):
+    """Holds the widgets, and hands each event to those that follow the session."""
+
     AUTO_FOCUS = "PromptBox"
 
-    def __init__(self, app: "Workbench", banner: str) -> None:
+    def __init__(self, ui: SessionUi, history: PromptHistory, banner: str) -> None:
         super().__init__()
-        self._workbench, self._banner = app, banner
-        self.transcript = Transcript(app, self._open_call)
-        self._output, self._detail = OutputLog(app, self._open_run), Detail(app)
-        self._overview, self._child = Overview(app), ChildTranscript(app)
-        self._fleet = FleetPane(app, self.open_child)
+        self._ui = ui
+        self._banner = banner
+
+        self.transcript = Transcript(ui, self._open_call)
+        self._output = OutputLog(ui, self._open_run)
+        self._detail = Detail(ui)
+        self._overview = Overview(ui)
+        self._agent_transcript = ChildTranscript(ui)
         panes = {
             "transcript": self.transcript,
-            "plan": Checklist(app, self._open_task),
+            "plan": Checklist(ui, self._open_task),
             "output": self._output,
             "detail": self._detail,
             "overview": self._overview,
-            "agents": self._fleet,
-            "child": self._child,
+            "agents": FleetPane(ui, ui.watch_agent),
+            "child": self._agent_transcript,
         }
-        self.deck, self.prompt = PaneLayout(panes, app.copy), PromptBox(PromptHistory(app.launch))
+        self.pane_layout = PaneLayout(panes, ui.copy)
+
+        self.prompt = PromptBox(history)
         self.above_prompt = Lines(self._draw_above_prompt)
-        self._completion = Completion(app, self.above_prompt.update)
-        self._bars = [TitleBar(), *([ReplayBar(app.replay)] if app.replay else []), StatusBar()]
-        self.followers: list[EventSubscriber] = [*panes.values(), *self._bars]
-        self.last_key = 0.0
+        self.completion = Completion(ui, self.above_prompt.update)
+        self._title_bar = TitleBar()
+        self._bottom_bars = [ReplayBar(ui.replay), StatusBar()] if ui.replay else [StatusBar()]
+        self._subscribers: list[EventSubscriber] = [
+            *panes.values(),
+            self._title_bar,
+            *self._bottom_bars,
+        ]
 
     def compose(self) -> ComposeResult:
-        yield self._bars[0]
+        yield self._title_bar
         if self._banner:
             yield Static(self._banner, id="banner", markup=False)
-        yield self.deck
+        yield self.pane_layout
         yield self.above_prompt
-        with Horizontal(id="entry", classes="hidden" if self._workbench.replay else ""):
+        with Horizontal(id="entry", classes="hidden" if self._ui.replay else ""):
             yield Static("›", id="caret")
             yield self.prompt
-        yield from self._bars[1:]
+        yield from self._bottom_bars
 
-    def tick(self) -> None:
-        for follower in self.followers:
-            follower.tick()
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_TICK_SECONDS, self._tick_subscribers, pause=True)
 
-    def press(self, event: events.Key) -> None:
-        app, deck = self._workbench, self.deck
-        own: Place = "replay" if app.replay else "prompt"
-        places: tuple[Place, ...] = ("pane", own, "anywhere") if deck.focused else (own, "anywhere")
-        action = app.keymap.find(event.key, *places)
-        character = event.character if event.is_printable and "alt+" not in event.key else None
-        if not (self._search_takes(event.key, character) or self._completion.take(action)):
-            if action not in ("previous", "next"):
-                self.prompt.settle()
-            if action:
-                BY_NAME[action].run(app)
-            elif character and not app.replay:
-                if deck.focused:
-                    deck.focus_pane(None)
-                self.prompt.type(character)
-            if character or action in ("erase", "new_line"):
-                self.last_key = time.monotonic()
-        self._completion.update()
-        if action or deck.search:
-            deck.paint()
+    def take_over_from(self, previous: "SessionScreen") -> None:
+        """Keeps the draft, and the panes as the person had arranged them."""
+        self.prompt.take_draft_from(previous.prompt)
+        self.transcript.expanded = previous.transcript.expanded
+        arrangement = self.pane_layout.arrangement
+        arrangement.hidden = set(previous.pane_layout.arrangement.hidden)
+        arrangement.side = previous.pane_layout.arrangement.side
+        arrangement.upper = previous.pane_layout.arrangement.upper
 
-    def paste(self, text: str) -> None:
-        if search := self.deck.search:
-            search.seek(search.query + one_line(text, 200))
-        elif not self._workbench.replay:
-            self.deck.focus_pane(None)
-            self.prompt.paste(text)
-            self.last_key = time.monotonic()
-            self._completion.update()
-
-    def send(self, *, later: bool = False) -> None:
-        if (text := self.prompt.take()) is not None:
-            self.last_key = 0.0
-            self._workbench.submit(text, later=later)
-            if text:
-                self.prompt.sent.add(text)
-
-    def step_up(self) -> None:
-        link = self._workbench.link
-        if link and not self.prompt.text and (link.view.queued or link.view.follow_ups):
-            link.take_back()
+    def set_ticking(self, is_ticking: bool) -> None:
+        """Starts or stops the clocks and spinners. An idle screen has no timer running."""
+        if is_ticking:
+            self._ticker.resume()
         else:
-            self.prompt.step(-1)
+            self._ticker.pause()
 
-    def escape(self) -> None:
-        went_back = self.deck.back()
-        if link := self._workbench.link:
-            link.settle() if went_back else link.escape()
-
-    def choose(self, *, fold: bool = False) -> None:
-        self.deck.current.choose_at(self.deck.current.cursor, fold=fold)
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
+        layout = self.pane_layout
+        if event.type == "reset":
+            layout.is_catching_up = True
+            layout.end_search()
+            for subscriber in self._subscribers:
+                subscriber.view = view
+        for subscriber in self._subscribers:
+            subscriber.handle_event(event, view)
+        self._show_busiest_pane(event, view)
+        if event.type == "ready":
+            layout.is_catching_up = False
+            layout.paint_soon()
 
     def toggle_overview(self) -> None:
-        self.deck.toggle("overview")
-        if (link := self._workbench.link) and self.deck.arrangement.alone == "overview":
-            link.find_changes("session", self._overview.take_changes)
+        self.pane_layout.toggle("overview")
+        if self._ui.view and self.pane_layout.arrangement.alone == "overview":
+            from pilothouse.core.protocol.commands import ShowDiff
+
+            self._ui.request(ShowDiff(scope="session"), self._overview.take_changes)
 
     @property
-    def open_agent(self) -> str | None:
-        """The child whose transcript fills the screen, and who gets what is typed."""
-        return self._child.agent if self.deck.arrangement.alone == "child" else None
+    def watched_agent(self) -> str | None:
+        is_watching = self.pane_layout.arrangement.alone == "child"
+        return self._agent_transcript.agent if is_watching else None
 
-    def open_child(self, name: str) -> None:
-        if link := self._workbench.link:
-            self._child.begin(name)
-            link.watch_agent(name, self._child.take_past)
-            self.deck.arrangement.alone = "child"
-            self.deck.focus_pane(None)
-            link.settle()
+    def watch_agent(self, name: str) -> None:
+        from pilothouse.core.protocol.commands import DirectAgent
 
-    def follow_the_work(self, event: "Event") -> None:
+        self._agent_transcript.begin(name)
+        self._ui.request(DirectAgent(agent=name, action="watch"), self._agent_transcript.take_past)
+        self.pane_layout.arrangement.alone = "child"
+        self.pane_layout.focus_pane(None)
+
+    def _tick_subscribers(self) -> None:
+        for subscriber in self._subscribers:
+            subscriber.tick()
+
+    def _show_busiest_pane(self, event: "Event", view: "SessionView") -> None:
         """The pane under the plan shows the agents while they work, and else the output."""
-        arrangement = self.deck.arrangement
-        busy = self._workbench.view and (
-            self._workbench.view.agents.unfinished or self._workbench.view.goal.is_open
-        )
+        layout = self.pane_layout
+        arrangement = layout.arrangement
+        busy = view.agents.unfinished or view.goal.is_open
         if event.type in ("agent_queued", "goal_set") and arrangement.lower == "output":
             arrangement.lower = "agents"
         elif (
@@ -160,47 +153,40 @@ class MainScreen(Screen[None], inherit_bindings=False):
             arrangement.lower = "output"
         else:
             return
-        if self.deck.focused in ("output", "agents"):
-            self.deck.focus_pane(arrangement.lower)
-        self.deck.paint_soon()
-
-    def _search_takes(self, key: str, character: str | None) -> bool:
-        if (search := self.deck.search) is None:
-            return False
-        if character or key in ("backspace", "ctrl+u"):
-            kept = search.query[:-1] if key == "backspace" else ""
-            search.seek(search.query + character if character else kept)
-        elif key in ("up", "down", "enter"):
-            search.step({"up": -1, "down": 1}.get(key, search.onwards))
-        else:
-            return self._workbench.keymap.find(key, "anywhere") is None
-        return True
+        if layout.focused in ("output", "agents"):
+            layout.focus_pane(arrangement.lower)
+        layout.paint_soon()
 
     def _open_call(self, call: Call | CheckRun | OwnCommand) -> None:
         start = call.start
         source = getattr(start, "call_id", None) or getattr(start, "check", f"shell {start.id}")
         self._detail.show_call(call, self._output.runs.get(source))
-        self.deck.bring_up("detail")
+        self.pane_layout.bring_up("detail")
 
     def _open_run(self, run: Run) -> None:
         self._detail.show_run(run)
-        self.deck.bring_up("detail")
-        if self.deck.focused:
-            self.deck.focus_pane("detail")
+        self.pane_layout.bring_up("detail")
+        if self.pane_layout.focused:
+            self.pane_layout.focus_pane("detail")
 
-    def _open_task(self, id: str) -> None:
-        if link := self._workbench.link:
-            self.transcript.jump_to_task(id)
-            link.find_changes(id, self._detail.show_task(link.view, id))
-            self.deck.bring_up("detail")
+    def _open_task(self, task_id: str) -> None:
+        from pilothouse.core.protocol.commands import ShowDiff
+
+        if view := self._ui.view:
+            self.transcript.jump_to_task(task_id)
+            self._ui.request(ShowDiff(scope=task_id), self._detail.show_task(view, task_id))
+            self.pane_layout.bring_up("detail")
 
     def _draw_above_prompt(self, width: int, palette: Palette) -> list[Line]:
-        view, lines = self._workbench.view, []
-        for label, texts in (
-            ("At the next step", view.queued if view else ()),
-            ("After this run", view.follow_ups if view else ()),
-        ):
-            if texts:
-                said = span(" · ".join(map(one_line, texts)), palette.muted)
-                lines.append(fit([span(f" ↳ {label}: ", palette.accent), said], width))
-        return lines + self._completion.draw(width, palette)
+        lines = []
+        if view := self._ui.view:
+            lines += _draw_queue("At the next step", view.queued, width, palette)
+            lines += _draw_queue("After this run", view.follow_ups, width, palette)
+        return lines + self.completion.draw(width, self.app.size.height, palette)
+
+
+def _draw_queue(label: str, messages: list[str], width: int, palette: Palette) -> list[Line]:
+    if not messages:
+        return []
+    summary = " · ".join(map(one_line, messages))
+    return [fit([span(f" ↳ {label}: ", palette.accent), span(summary, palette.muted)], width)]

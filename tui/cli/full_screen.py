@@ -1,0 +1,120 @@
+"""Runs the workbench in this terminal, for each command that opens it.
+
+Textual is imported late, so that a caller can start the engine first and both load at once.
+"""
+
+import gc
+import os
+import sys
+import termios
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import printable
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+
+if TYPE_CHECKING:
+    from pilothouse.core.session.replay import Replay
+    from pilothouse.themes.loader import Theme
+    from pilothouse.tui.app import Workbench
+    from pilothouse.tui.session.host import Connect
+
+_STDOUT: Final = 1
+_SAVE_TITLE: Final = b"\x1b[22;2t"
+_CLEAR_AND_RESTORE_TITLE: Final = b"\x1b]2;\x07\x1b[23;2t"
+# Indexes into what `termios.tcgetattr` returns.
+_INPUT_FLAGS: Final = 0
+_LOCAL_FLAGS: Final = 3
+
+
+def is_at_a_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def require_terminal() -> None:
+    if not is_at_a_terminal():
+        raise UserError(
+            "The workbench needs a terminal. In a pipe or a script, use: pilothouse run"
+        )
+
+
+def first_theme(option: object, environ: Mapping[str, str]) -> "Theme":
+    """Returns the theme for the first frame, from a quick look at the settings."""
+    import tomllib
+
+    from pilothouse.themes.loader import DEFAULT, load_theme
+
+    home = Home.find(environ)
+    if option:
+        return load_theme(str(option), home.themes)
+    saved = None
+    with suppress(OSError, ValueError):
+        saved = tomllib.loads(home.settings.read_text("utf-8-sig")).get("theme")
+    with suppress(UserError):  # The workbench says what is wrong with it.
+        return load_theme(str(environ.get("PILOTHOUSE_THEME") or saved or DEFAULT), home.themes)
+    return load_theme(DEFAULT)
+
+
+def open_workbench(
+    launch: Launch,
+    connect: "Connect",
+    prompt: str = "",
+    *,
+    theme: "Theme | None" = None,
+    banner: str = "",
+    replay: "Replay | None" = None,
+) -> "Workbench":
+    """Returns the app once it has closed. Raises `UserError` if its session failed."""
+    _configure_textual()
+    with _hold_terminal():
+        gc.disable()  # Imports make no garbage.
+        from pilothouse.tui.app import Workbench
+
+        theme = theme or first_theme(launch.options.get("theme"), launch.environ)
+        app = Workbench(launch, connect, theme, opening=prompt, banner=banner, replay=replay)
+        gc.freeze()
+        gc.enable()
+        app.run()
+    for session in app.sessions:
+        if session.unsent_text:
+            print_if_possible(f"Not sent:\n{printable(session.unsent_text)}")
+    if app.failure:
+        raise app.failure
+    return app
+
+
+def print_if_possible(text: str) -> None:
+    """Prints a line, unless the terminal has closed."""
+    with suppress(OSError):
+        os.write(_STDOUT, f"{text}\n".encode(errors="replace"))
+
+
+def _configure_textual() -> None:
+    """Textual reads these variables once, on import."""
+    # Its own 100 ms would be half of what an interrupt has.
+    os.environ.setdefault("ESCDELAY", "25")
+    # The panes pace their own painting. At Textual's 60 a key would wait up to 17 ms more.
+    os.environ.setdefault("TEXTUAL_FPS", "500")
+    if os.environ.get("NO_COLOR") == "":
+        del os.environ["NO_COLOR"]
+
+
+@contextmanager
+def _hold_terminal() -> Iterator[None]:
+    """Keeps early keys as they were typed, and puts the window's title back afterwards."""
+    terminal = sys.stdin.fileno()
+    original = termios.tcgetattr(terminal)
+    held = list(original)
+    held[_INPUT_FLAGS] &= ~termios.ICRNL
+    held[_LOCAL_FLAGS] &= ~(termios.ICANON | termios.ECHO)
+    termios.tcsetattr(terminal, termios.TCSANOW, held)
+    os.write(_STDOUT, _SAVE_TITLE)
+    try:
+        yield
+    finally:
+        with suppress(OSError, termios.error):  # The terminal may have closed.
+            termios.tcsetattr(terminal, termios.TCSANOW, original)
+            os.write(_STDOUT, _CLEAR_AND_RESTORE_TITLE)

@@ -1,0 +1,177 @@
+"""What each action of the keymap does.
+
+Keys work from the first frame on, so the protocol and the dialogs are imported late here.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.tui.ui import SessionUi
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.base import Mode
+    from pilothouse.core.session.replay import Replay
+
+Handlers = dict[str, Callable[[], object]]
+
+QUIT_WITHIN_SECONDS: Final = 2.0
+REWIND_WITHIN_SECONDS: Final = 0.6
+"""How soon the second press must follow the first."""
+_NEXT_MODE: Final[dict["Mode", "Mode"]] = {"agent": "plan", "plan": "ask", "ask": "agent"}
+_SEEK_SHARE: Final = 0.05
+
+
+class KeyActions:
+    """Runs the keymap's actions on one session."""
+
+    def __init__(self, ui: SessionUi) -> None:
+        self._ui = ui
+        self._last_quit_at = 0.0
+        self._last_idle_escape_at = 0.0
+        self.handlers = self._general_handlers() | self._prompt_handlers() | self._pane_handlers()
+        if ui.replay:
+            self.handlers |= self._replay_handlers(ui.replay)
+
+    def run(self, name: str) -> None:
+        self.handlers[name]()
+
+    def _general_handlers(self) -> Handlers:
+        ui = self._ui
+        layout = ui.layout
+        return {
+            "escape": self._escape,
+            "quit": self._quit,
+            "mode": self._next_mode,
+            "palette": partial(ui.run_command, "palette"),
+            "help": partial(ui.run_command, "help"),
+            "plan": partial(layout.toggle, "plan"),
+            "output": partial(layout.toggle, "output"),
+            "overview": ui.toggle_overview,
+            "agents": partial(layout.toggle, "agents"),
+            "details": ui.transcript.toggle_details,
+            "next_pane": layout.focus_next,
+            "zoom": layout.zoom,
+            "shrink": partial(layout.grow, -1),
+            "grow": partial(layout.grow, 1),
+            "search": layout.begin_search,
+            "copy": partial(ui.run_command, "copy"),
+            "page_up": lambda: layout.current.scroll_pages(-1),
+            "page_down": lambda: layout.current.scroll_pages(1),
+            "first": lambda: layout.current.jump((0, 0)),
+            "latest": lambda: layout.current.jump(None),
+        }
+
+    def _prompt_handlers(self) -> Handlers:
+        prompt = self._ui.prompt
+        return {
+            "send": self._send,
+            "follow_up": partial(self._send, follow_up=True),
+            "take_back": self._take_back,
+            "new_line": partial(prompt.type, "\n"),
+            "previous": self._take_back_or_move_up,
+            "next": prompt.move_down,
+            "history": partial(self._ui.run_command, "history"),
+            "editor": prompt.open_in_editor,
+            "left": prompt.action_cursor_left,
+            "right": prompt.action_cursor_right,
+            "word_left": prompt.action_cursor_word_left,
+            "word_right": prompt.action_cursor_word_right,
+            "line_start": prompt.move_to_line_start,
+            "line_end": prompt.move_to_line_end,
+            "erase": prompt.erase,
+            "delete": prompt.action_delete_right,
+            "cut_word": partial(prompt.cut, "word_before"),
+            "cut_next_word": partial(prompt.cut, "word_after"),
+            "cut_start": partial(prompt.cut, "line_start"),
+            "cut_end": partial(prompt.cut, "line_end"),
+            "yank": prompt.yank,
+            "undo": prompt.undo,
+        }
+
+    def _pane_handlers(self) -> Handlers:
+        layout = self._ui.layout
+        return {
+            "up": lambda: layout.current.move(-1),
+            "down": lambda: layout.current.move(1),
+            "open": lambda: layout.current.choose_at(layout.current.cursor),
+            "fold": lambda: layout.current.choose_at(layout.current.cursor, fold=True),
+        }
+
+    def _replay_handlers(self, replay: "Replay") -> Handlers:
+        return {
+            "pause": replay.toggle_pause,
+            "seek_back": partial(replay.skip, -_SEEK_SHARE),
+            "seek_on": partial(replay.skip, _SEEK_SHARE),
+            "seek_start": partial(replay.skip, -1),
+            "seek_end": partial(replay.skip, 1),
+            "slower": partial(replay.change_speed, -1),
+            "faster": partial(replay.change_speed, 1),
+            "leave": self._ui.exit,
+        }
+
+    def _escape(self) -> None:
+        """Goes back, or else interrupts. Twice in a row, with nothing to interrupt, it rewinds."""
+        ui = self._ui
+        if ui.layout.back():
+            ui.refresh()
+            return
+        if (view := ui.view) is None:
+            return
+        from pilothouse.core.protocol.commands import Interrupt
+
+        is_idle = not (view.working or view.question or ui.replay)
+        is_second_press = time.monotonic() - self._last_idle_escape_at < REWIND_WITHIN_SECONDS
+        if is_idle and is_second_press and view.prompts:
+            ui.run_command("rewind")
+        else:
+            ui.send(Interrupt())
+        self._last_idle_escape_at = time.monotonic() if is_idle else 0.0
+
+    def _quit(self) -> None:
+        ui = self._ui
+        if time.monotonic() - self._last_quit_at < QUIT_WITHIN_SECONDS:
+            from pilothouse.tui.dialogs.quit import quit_or_ask
+
+            ui.clear_toasts()
+            quit_or_ask(ui)
+            return
+
+        self._last_quit_at = time.monotonic()
+        if ui.top_dialog is None:
+            ui.prompt.clear()  # Undo brings it back.
+        hint = f"Press {ui.keymap.label('quit')} again to quit."
+        if ui.view and ui.view.working:
+            hint = f"{ui.keymap.label('escape')} interrupts. {hint}"
+        ui.show_toast(hint, QUIT_WITHIN_SECONDS)
+
+    def _next_mode(self) -> None:
+        if view := self._ui.view:
+            from pilothouse.core.protocol.commands import SetMode
+
+            self._ui.send(SetMode(mode=_NEXT_MODE[view.mode]))
+
+    def _send(self, *, follow_up: bool = False) -> None:
+        if not self._ui.is_shown:
+            return  # The key was queued in a dialog as the session was left. Its text moves on.
+        prompt = self._ui.prompt
+        message = prompt.take_message()
+        if message is None:
+            return
+        self._ui.submit(message, follow_up=follow_up)
+        if message:
+            prompt.sent.add(message)
+
+    def _take_back(self) -> None:
+        if self._ui.view:
+            from pilothouse.core.protocol.commands import TakeBack
+
+            self._ui.send(TakeBack())
+
+    def _take_back_or_move_up(self) -> None:
+        view = self._ui.view
+        if view and (view.queued or view.follow_ups) and not self._ui.prompt.text:
+            self._take_back()
+        else:
+            self._ui.prompt.move_up()

@@ -1,0 +1,113 @@
+"""Draws what each kind of question asks about."""
+
+from typing import Final
+
+from rich.segment import Segment
+
+from pilothouse.core.base.text import counted
+from pilothouse.core.protocol.questions import (
+    DOUBTS,
+    ModeQuestion,
+    Restorable,
+    RestoreQuestion,
+    StuckQuestion,
+    ToolQuestion,
+    TrustQuestion,
+)
+from pilothouse.tui.render.code import coloured, language_of
+from pilothouse.tui.render.diff import draw_diff
+from pilothouse.tui.render.lines import BLANK, Line, fit, shaded, span, wrap
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.state.tool_display import tool_display
+
+_MODE_MEANINGS: Final = {
+    "ask": "It will only read and answer.",
+    "plan": "It will still change nothing, and will draft a plan.",
+    "agent": "It will be able to change files and run commands.",
+}
+_FILES_LISTED: Final = 500
+_FAILURE_LINES: Final = 12
+
+
+def draw_text(text: str, width: int, palette: Palette) -> list[Line]:
+    return wrap([span(text, palette.text)], width)
+
+
+def draw_call(question: ToolQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = [*wrap([span(question.reason, palette.muted)], width), BLANK]
+    if tool_display(question.name).runs_command:
+        return lines + _draw_command(question.subject, width, palette)
+    lines += wrap([span(question.subject, palette.strong)], width)
+    if question.diff:
+        lines += draw_diff(question.diff.split("\n"), question.subject, width, palette)
+    return lines
+
+
+def draw_trust(question: TrustQuestion, width: int, palette: Palette) -> list[Line]:
+    if question.changed:
+        lead = "These have changed since you trusted them."
+    else:
+        lead = "It has settings of its own."
+    risk = "They can run commands, widen permissions, and send your keys and code elsewhere."
+    lines = wrap([Segment(f"{lead} {risk}", palette.text)], width)
+    for name, text in question.files.items():
+        lines += [BLANK, [span(name, palette.strong)]]
+        for code in coloured(text.strip(), language_of(name), palette):
+            lines += wrap(code, width, [Segment("  ")], words=False)
+    return lines
+
+
+def draw_restore(question: RestoreQuestion, width: int, palette: Palette) -> list[Line]:
+    prompt = [Segment("› ", palette.heading), span(question.prompt, palette.strong)]
+    lines = [fit(prompt, width), BLANK]
+    doubtful_first = sorted(question.files, key=lambda file: not file.doubt)
+    for file in doubtful_first[:_FILES_LISTED]:
+        lines += _draw_restorable(file, width, palette)
+
+    sentences = []
+    if not question.files:
+        sentences.append("No file changes.")
+    if (unlisted := len(question.files) - _FILES_LISTED) > 0:
+        sentences.append(f"And {unlisted:,} more.")
+    if question.messages:
+        messages = counted(question.messages, "message")
+        sentences.append(f"The conversation goes back by {messages} of yours.")
+    if sentences:
+        lines += wrap([Segment(" ".join(sentences), palette.text)], width)
+    return [*lines, BLANK, *wrap([Segment(question.caveat, palette.muted)], width)]
+
+
+def draw_stuck_check(question: StuckQuestion, width: int, palette: Palette) -> list[Line]:
+    tail = "\n".join(question.output.split("\n")[-_FAILURE_LINES:])
+    return [
+        *wrap([span(question.reason, palette.warning)], width),
+        *wrap([span(f"It is meant to show: {question.check.condition}", palette.text)], width),
+        BLANK,
+        *_draw_command(question.check.run or "", width, palette),
+        *wrap([span(tail, palette.muted)], width, [Segment("   ")]),
+    ]
+
+
+def draw_mode_switch(question: ModeQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = wrap([span(question.reason, palette.text)], width)
+    lines += wrap([Segment(_MODE_MEANINGS[question.wanted], palette.muted)], width)
+    if question.calls:
+        lines += [BLANK, [Segment("Waiting to run", palette.strong)]]
+        lines += [fit([span(f"  {call}", palette.code)], width) for call in question.calls]
+    return lines
+
+
+def _draw_command(command: str, width: int, palette: Palette) -> list[Line]:
+    lines = []
+    for index, code in enumerate(coloured(command, "bash", palette)):
+        prompt = Segment(" $ " if index == 0 else "   ", palette.muted)
+        for line in wrap(code, width, [prompt], words=False):
+            lines.append(shaded(line, width, palette.on_surface))
+    return lines
+
+
+def _draw_restorable(file: Restorable, width: int, palette: Palette) -> list[Line]:
+    effect_style = palette.error if file.effect == "delete" else palette.muted
+    effect = Segment(f"{file.effect:<9}", effect_style)
+    doubt = Segment(f"  ! {DOUBTS[file.doubt]}" if file.doubt else "", palette.warning)
+    return wrap([span(file.path, palette.text), doubt], width, [effect])

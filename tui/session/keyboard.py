@@ -1,0 +1,124 @@
+"""Decides where each key goes.
+
+Keys are handled as they arrive, in the app's own task. Sent through Textual's queues to bindings,
+quick ones would swap places with the characters typed around them.
+
+A dialog takes every key but the one that quits, and a question steps aside for a key that shows a
+pane. With no dialog, a key goes to the first of these that wants it:
+
+1. the search, while one is open;
+2. the suggestions above the prompt;
+3. an action of the keymap: the focused pane's, then the prompt's, then those that work anywhere;
+4. the prompt, if the key is a character.
+"""
+
+import time
+from typing import Final
+
+from textual import events
+
+from pilothouse.core.base.text import one_line
+from pilothouse.tui.dialogs.base import TakesKeys
+from pilothouse.tui.keymap import Scope
+from pilothouse.tui.session.screen import SessionScreen
+from pilothouse.tui.ui import SessionUi
+
+_LOOKING_ACTIONS: Final = ("plan", "output", "agents", "overview", "search", "details")
+_HISTORY_ACTIONS: Final = ("previous", "next")
+_TYPING_ACTIONS: Final = ("erase", "new_line")
+_LONGEST_PASTED_QUERY: Final = 200
+
+
+class Keyboard:
+    """Routes the keys and pastes of one session."""
+
+    def __init__(self, ui: SessionUi, screen: SessionScreen) -> None:
+        self._ui = ui
+        self._screen = screen
+
+    async def handle(self, event: events.Key | events.Paste) -> bool:
+        """Returns False if Textual should deliver the event, to a dialog made of its widgets."""
+        if isinstance(event, events.Key) and self._ui.top_dialog:
+            action = self._ui.keymap.find(event.key, "anywhere")
+            if action == "quit":
+                self._ui.run_action(action)
+                return True
+            if action in _LOOKING_ACTIONS:
+                self._ui.set_question_aside()
+
+        dialog = self._ui.top_dialog
+        if isinstance(dialog, TakesKeys):
+            if isinstance(event, events.Key):
+                dialog.press(event)
+            else:
+                dialog.paste(event.text)
+        elif dialog:
+            return False
+        elif isinstance(event, events.Key):
+            await self.press(event)
+        else:
+            self._paste(event.text)
+        return True
+
+    async def press(self, event: events.Key) -> None:
+        layout = self._ui.layout
+        completion = self._screen.completion
+        action = self._ui.keymap.find(event.key, *self._scopes())
+        character = event.character if event.is_printable and "alt+" not in event.key else None
+
+        if not (self._give_to_search(event.key, character) or completion.handle_action(action)):
+            if action not in _HISTORY_ACTIONS:
+                self._ui.prompt.stop_browsing_history()
+            if action:
+                self._ui.run_action(action)
+            elif character:
+                self._type(character)
+            if character or action in _TYPING_ACTIONS:
+                self._ui.prompt.last_typed_at = time.monotonic()
+
+        completion.update()
+        if action or layout.search:
+            layout.paint()
+
+    def _scopes(self) -> tuple[Scope, ...]:
+        entry: Scope = "replay" if self._ui.replay else "prompt"
+        if self._ui.layout.focused:
+            return ("pane", entry, "anywhere")
+        return (entry, "anywhere")
+
+    def _type(self, character: str) -> None:
+        if self._ui.replay:
+            return
+        if self._ui.layout.focused:
+            self._ui.layout.focus_pane(None)
+        self._ui.prompt.type(character)
+
+    def _paste(self, text: str) -> None:
+        if search := self._ui.layout.search:
+            search.seek(search.query + one_line(text, _LONGEST_PASTED_QUERY))
+        elif not self._ui.replay:
+            self._ui.layout.focus_pane(None)
+            self._ui.prompt.paste(text)
+            self._ui.prompt.last_typed_at = time.monotonic()
+            self._screen.completion.update()
+
+    def _give_to_search(self, key: str, character: str | None) -> bool:
+        """Returns whether a search is open and has used up the key."""
+        search = self._ui.layout.search
+        if search is None:
+            return False
+        if character:
+            search.seek(search.query + character)
+        elif key == "backspace":
+            search.seek(search.query[:-1])
+        elif key == "ctrl+u":
+            search.seek("")
+        elif key == "up":
+            search.step(-1)
+        elif key == "down":
+            search.step(1)
+        elif key == "enter":
+            search.step(search.direction)
+        else:
+            return self._ui.keymap.find(key, "anywhere") is None
+        return True

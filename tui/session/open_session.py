@@ -1,0 +1,281 @@
+"""One session in the workbench, from before its engine is reached until it is closed.
+
+1. It is made with its screen, which takes keys at once. This needs no library but Textual, which
+   is why the protocol and the slash commands are imported late here.
+2. `connect` reaches the engine and makes the controller. `view` is None until then.
+3. `follow_events` reads the past, and then the first `Ready` whose settings are final. There the
+   session begins: the keys and the theme apply, and the messages that were sent early go out.
+4. `close` ends the connection. The host removes the screen, and the dialogs with it.
+"""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Final
+
+from textual import events
+from textual.app import App
+from textual.screen import Screen
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import counted
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+from pilothouse.themes.loader import Theme, load_theme
+from pilothouse.tui.commands.actions import KeyActions
+from pilothouse.tui.keymap import Keymap
+from pilothouse.tui.panes.layout import PaneLayout
+from pilothouse.tui.panes.transcript import Transcript
+from pilothouse.tui.prompt.box import PromptBox
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.session.host import Connect, SessionHost
+from pilothouse.tui.session.keyboard import Keyboard
+from pilothouse.tui.session.screen import SessionScreen
+from pilothouse.tui.terminal import desktop
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.commands import Command
+    from pilothouse.core.protocol.live import Ready
+    from pilothouse.core.session.replay import Replay
+    from pilothouse.tui.session.controller import SessionController
+    from pilothouse.tui.state.view import SessionView
+
+_COPIED_TOAST_SECONDS: Final = 1.5
+
+
+class OpenSession:
+    """Owns a session's screen, keyboard and controller, and is their `SessionUi`."""
+
+    def __init__(
+        self,
+        host: SessionHost,
+        mode: str,
+        launch: Launch,
+        *,
+        replay: "Replay | None" = None,
+        notice: str = "",
+        is_first: bool = False,
+    ) -> None:
+        self.mode = mode
+        """The name of Textual's mode that holds this session's screen and dialogs."""
+        self.launch = launch
+        self.replay = replay
+        self.is_stopped = False
+        """Whether the engine has ended, or the person stopped its run on the way out."""
+        self._host = host
+        self._opening_notice = notice
+        self._is_first = is_first
+        self._controller: SessionController | None = None
+        self._has_begun = False
+        self._early_messages: list[str] = []
+        self.screen = SessionScreen(self, host.prompt_history, host.banner)
+        self.keyboard = Keyboard(self, self.screen)
+        self._actions = KeyActions(self)
+
+    # Its life, which the host drives.
+
+    def take_over_from(self, previous: "OpenSession") -> None:
+        """Takes what the person has typed and arranged from the session that this one replaces."""
+        self._early_messages = previous._early_messages
+        previous._early_messages = []
+        self.screen.take_over_from(previous.screen)
+
+    async def connect(self, connect: Connect) -> None:
+        """Raises `UserError` if the session cannot be opened."""
+        opened_at = time.time()
+        connection = await connect(self.launch)
+        from pilothouse.tui.session.controller import SessionController
+
+        self._controller = SessionController(
+            self, self.screen, connection, opened_at, on_ready=self._begin, on_closed=self._end
+        )
+
+    async def follow_events(self) -> None:
+        assert self._controller is not None
+        await self._controller.follow_events()
+
+    async def close(self) -> None:
+        if self._controller:
+            await self._controller.close()
+
+    def note_activity(self) -> None:
+        """The person has pressed a key or clicked, or has come back to the window."""
+        if self._controller:
+            self._controller.notifications.note_activity(self._controller.view)
+
+    @property
+    def unsent_text(self) -> str:
+        return "\n".join([*self._early_messages, self.prompt.message]).strip()
+
+    def _begin(self, ready: "Ready") -> None:
+        from pilothouse.core.protocol.commands import Submit
+
+        if self._has_begun or not ready.settled:
+            return
+        self._has_begun = True
+        self._apply_settings(ready)
+        if self._opening_notice:
+            self.transcript.add_notice(self._opening_notice)
+        if ready.model is None and not self.replay:
+            while self._early_messages:
+                self.prompt.restore(self._early_messages.pop())
+            self.run_command("model")
+            return
+
+        assert self.view is not None
+        if self.view.plan_state.draft and not (self._early_messages or self.view.working):
+            self.send(Submit())  # The engine asks about the draft again.
+        # One at a time, because one may be `/new`, whose session takes over the rest.
+        while self._early_messages:
+            self.submit(self._early_messages.pop(0))
+
+    def _apply_settings(self, ready: "Ready") -> None:
+        self._host.keymap = Keymap(ready.keys)
+        for problem in self.keymap.problems:
+            self.transcript.add_notice(problem, "warning")
+        if self._is_first and "theme" not in self.launch.options:
+            try:
+                self.use_theme(load_theme(ready.theme, Home.find(self.launch.environ).themes))
+            except UserError as error:
+                self.transcript.add_notice(str(error), "warning")
+
+    def _end(self, problem: str) -> None:
+        self.is_stopped = True
+        self._host.report_session_end(self.mode, problem)
+
+    # The rest is `SessionUi`, which says what each is for.
+
+    @property
+    def view(self) -> "SessionView | None":
+        return self._controller.view if self._controller else None
+
+    @property
+    def outlives_us(self) -> bool:
+        return self._controller is not None and self._controller.connection.outlives_us
+
+    def send(self, command: "Command") -> None:
+        assert self._controller is not None
+        self._controller.connection.send(command)
+
+    def request(
+        self,
+        command: "Command",
+        on_reply: Callable[[Any], object] | None = None,
+        on_error: Callable[[str], object] | None = None,
+    ) -> None:
+        assert self._controller is not None
+        self.send(self._controller.requests.add(command, on_reply, on_error))
+
+    def submit(self, text: str, *, follow_up: bool = False) -> None:
+        if self._has_begun:
+            from pilothouse.tui.commands.submission import submit_text
+
+            submit_text(self, text, follow_up=follow_up)
+        elif text:
+            self._early_messages.append(text)
+
+    def run_command(self, command_line: str) -> None:
+        if self._has_begun:
+            from pilothouse.tui.commands.slash import run_slash_command
+
+            run_slash_command(self, f"/{command_line}")
+
+    def run_action(self, name: str) -> None:
+        self._actions.run(name)
+
+    async def press(self, event: events.Key) -> None:
+        await self.keyboard.press(event)
+
+    @property
+    def prompt(self) -> PromptBox:
+        return self.screen.prompt
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.screen.transcript
+
+    @property
+    def layout(self) -> PaneLayout:
+        return self.screen.pane_layout
+
+    @property
+    def is_shown(self) -> bool:
+        return self._app.current_mode == self.mode
+
+    @property
+    def watched_agent(self) -> str | None:
+        return self.screen.watched_agent
+
+    def watch_agent(self, name: str) -> None:
+        self.screen.watch_agent(name)
+        self.refresh()
+
+    def toggle_overview(self) -> None:
+        self.screen.toggle_overview()
+
+    def refresh(self) -> None:
+        if self._controller:
+            self._controller.refresh()
+
+    @property
+    def top_dialog(self) -> Screen[Any] | None:
+        top = self._app.get_screen_stack(self.mode)[-1]
+        return None if top is self.screen else top
+
+    def show_dialog(
+        self, dialog: Screen[Any], on_close: Callable[[Any], None] | None = None
+    ) -> None:
+        self._app.push_screen(dialog, on_close, mode=self.mode)
+
+    def set_question_aside(self) -> None:
+        if self._controller:
+            self._controller.questions.set_aside()
+            self.refresh()
+
+    def bring_question_back(self) -> None:
+        if self._controller:
+            self._controller.questions.bring_back()
+            self.refresh()
+
+    @property
+    def keymap(self) -> Keymap:
+        return self._host.keymap
+
+    @property
+    def palette(self) -> Palette:
+        return self._host.palette
+
+    @property
+    def has_colour(self) -> bool:
+        return not self._app.no_color
+
+    def use_theme(self, theme: Theme) -> None:
+        self._host.use_theme(theme)
+
+    def copy(self, text: str) -> None:
+        if text:
+            desktop.copy(self._app, text)
+            line_count = text.count("\n") + 1
+            self.show_toast(f"Copied {counted(line_count, 'line')}.", _COPIED_TOAST_SECONDS)
+
+    def show_toast(self, text: str, seconds: float) -> None:
+        self._app.notify(text, timeout=seconds)
+
+    def clear_toasts(self) -> None:
+        self._app.clear_notifications()
+
+    def switch_session(self, launch: Launch, notice: str = "") -> None:
+        self._host.switch_session(launch, notice)
+
+    def exit(self, result: str | None = None) -> None:
+        self._app.exit(result)
+
+    def stop_run_and_exit(self) -> None:
+        from pilothouse.core.protocol.commands import Interrupt
+
+        self.send(Interrupt())
+        self.is_stopped = True
+        self.exit()
+
+    @property
+    def _app(self) -> App[Any]:
+        return self.screen.app
