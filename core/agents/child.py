@@ -56,8 +56,8 @@ async def open_child(
 ) -> AsyncIterator[Runtime]:
     pool, depth = parent.subagents.pool, parent.subagents.depth + 1
     questions = SubagentAsker(parent.questions, name, parent.questions.attended)
-    offered = (one for one in parent.toolbox.tools if one.name != "agent" or depth < DEEPEST)
-    toolbox = Toolbox(tool for tool in offered if kind.has(*tool.names))
+    offered = (one for one in parent.toolbox.tools if not one.traits.starts_agents)
+    toolbox = Toolbox(tool for tool in offered if kind.allows(*tool.names))
     workspace = replace(workspace, shell=replace(workspace.shell))
     child = Runtime(
         journal=journal,
@@ -77,6 +77,8 @@ async def open_child(
         may_write=lambda: kind.writes and parent.may_change,
         is_left_alone=parent.is_left_alone,
     )
+    if depth < DEEPEST and kind.allows("agent"):
+        child.use_tools([*child.toolbox.tools, pool.agent_tool(child)])
     child.budget.change(kind.limits or {})
     journal.watchers.append(partial(_pass_up, parent.journal, name))
     journal.watchers.append(partial(_show, pool, child))
@@ -91,14 +93,14 @@ async def open_child(
 
 def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
     """The parent's rules, for a tree that may be another."""
-    base, files = parent.guard.base, workspace.files
+    base, files = parent.guard.base_policy, workspace.files
     if files is not parent.workspace.files:
         places = replace(base.places, cwd=files.cwd, root=files.root)
         above = (*base.other_roots, base.places.root)
         base = replace(
             base, places=places, own_folders=workspace.layout.own_folders, other_roots=above
         )
-    return replace(parent.guard, files=files, base=base)
+    return replace(parent.guard, files=files, base_policy=base)
 
 
 async def run_child_turn(child: Runtime, message: str) -> Result:

@@ -3,11 +3,11 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from pilothouse.core.base.errors import ToolError, UserError
-from pilothouse.core.extensions.agent_definitions import AgentDefinitions
+from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Access
-from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
+from pilothouse.core.tools.base import Arguments, CallContext, Effect, SessionTool, ToolOutput
 
 
 class TaskArguments(Arguments):
@@ -41,11 +41,12 @@ class AgentArguments(Arguments):
     background: bool = False
 
 
-class AgentTool(Tool[AgentArguments]):
+class AgentTool(SessionTool[AgentArguments]):
     name, effect, arguments = "agent", "change", AgentArguments
 
-    def __init__(self, definitions: AgentDefinitions) -> None:
-        self._definitions = definitions
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._definitions = runtime.subagents.pool.definitions
 
     def description(self) -> str:
         kinds = (f"{kind.name} ({kind.description})" for kind in self._definitions.all.values())
@@ -62,7 +63,7 @@ class AgentTool(Tool[AgentArguments]):
         from pilothouse.core.agents.reporting import report, worst
         from pilothouse.core.agents.task_graph import TaskGraph
 
-        runtime, room = context.runtime, context.shell.output_limit
+        runtime, room = self._runtime, context.shell.output_limit
         graph = TaskGraph(runtime, background=arguments.background)
         try:
             graph.add([Assignment.model_validate(task.model_dump()) for task in arguments.tasks])

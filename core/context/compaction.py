@@ -14,6 +14,7 @@ from typing import Final
 from pilothouse.core.base.text import clip
 from pilothouse.core.messages.tokens import call_text, fitted, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
+from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.history import HistoryItem
 
 TARGET_SHARE: Final = 0.39
@@ -107,13 +108,13 @@ def _stale_read_indexes(items: Sequence[HistoryItem]) -> set[int]:
         path = str(call.arguments.get("path"))
         result = items[index].message
         succeeded = isinstance(result, ToolResult) and result.ok
-        if call.name == "read":
+        if traits_of(call.name).file_use == "read":
             read = call_text(call)
             if read in later_reads or path in later_written_paths:
                 stale.add(index)
             if succeeded:
                 later_reads.add(read)
-        elif call.name == "write" and succeeded:
+        elif traits_of(call.name).file_use == "replace" and succeeded:
             later_written_paths.add(path)
     return stale
 

@@ -35,8 +35,9 @@ from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.tools.base import AnyTool
+from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.skill import SkillTool
-from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
+from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.tools.web import WebSearch
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.web import searching
@@ -68,9 +69,9 @@ def assemble(
     )
     definitions, recipes = AgentDefinitions(discovery), Recipes(discovery)
     skills = [SkillTool(recipes.skills)] if recipes.skills else []
-    toolbox = Toolbox([*_tools(launch, settings, journal), AgentTool(definitions), *skills])
+    toolbox = Toolbox([*_tools(launch, settings, journal), *skills])
     window = settings.context_window or ASSUMED_WINDOW
-    return Runtime(
+    runtime = Runtime(
         journal=journal,
         questions=questions,
         settings=settings,
@@ -91,11 +92,14 @@ def assemble(
                 launch.environ,
                 definitions,
                 ResizableSemaphore(settings.parallel_agents),
+                AgentTool,
             )
         ),
         is_left_alone=lambda: launch.detached or not journal.state.watched,
         approve_plan=launch.approve_plan,
     )
+    runtime.use_tools([*toolbox.tools, AgentTool(runtime)])
+    return runtime
 
 
 async def close_runtime(runtime: Runtime) -> None:
@@ -159,8 +163,7 @@ def _guard(
     launch: Launch, settings: Settings, journal: Journal, questions: Questions, workspace: Workspace
 ) -> Guard:
     layout, files = workspace.layout, workspace.files
-    rulebook = Rulebook(journal, Home.find(launch.environ).settings, files.root)
-    rulebook.load(settings)
+    rulebook = Rulebook(journal, settings, Home.find(launch.environ).settings, files.root)
     scratch = (*layout.temporary, *layout.caches, *layout.further_paths)
     policy = Policy(
         level=settings.approval,

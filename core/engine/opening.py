@@ -7,6 +7,7 @@ from pilothouse.core.base.atomic import recover
 from pilothouse.core.base.redaction import Redactor, known_secrets
 from pilothouse.core.loop.ending import end_turn, withdraw_questions
 from pilothouse.core.protocol.entries import MessagesReturned
+from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
@@ -37,7 +38,7 @@ def _clear_up(journal: Journal) -> None:
     state = journal.state
     files = Files(folder := Path(state.cwd or "/"), folder)
     for call in list(state.history.unanswered.values()):
-        if call.name in ("write", "edit") and isinstance(call.arguments, dict):
+        if traits_of(call.name).writes_file and isinstance(call.arguments, dict):
             with suppress(OSError):
                 if said := recover(files.resolve(str(call.arguments.get("path")))):
                     journal.notify(said, "warning")

@@ -1,10 +1,10 @@
-"""The kinds of sub-agent: built in, the user's and the project's."""
+"""The definitions of sub-agents: the built-in ones, the user's and the project's."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
@@ -12,96 +12,99 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.protocol.amounts import EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
+from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, canonical_tool_name, traits_of
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import listed, read_front_matter
 
-_OTHER_NAMES: Final = {
-    "multiedit": "edit",
-    "ls": "glob",
-    "webfetch": "web_fetch",
-    "websearch": "web_search",
-    "task": "agent",
-    "bashoutput": "job",
-    "askuserquestion": "ask_user",
-}
-_THE_MAIN_AGENT_S: Final = ("plan_write", "task_update", "switch_mode")
+_EVERY_TOOL: Final = ("*",)
+_CHOICES: Final = {"thinking": THINKING_LEVELS, "context": ("fresh", "fork", "forked")}
 
 
 @dataclass(frozen=True)
 class AgentDefinition:
+    """A kind of sub-agent: its prompt, its tools, its model and its budget."""
+
     name: str
     description: str
     role: str
-    tools: tuple[str, ...] = ("*",)
-    without: tuple[str, ...] = ()
+    """Its part of the system prompt."""
+    tools: tuple[str, ...] = _EVERY_TOOL
+    disallowed_tools: tuple[str, ...] = ()
     model: str | None = None
     fallbacks: tuple[str, ...] = ()
     thinking: str | None = None
     limits: Amounts | None = None
     forked: bool = False
+    """It starts with its parent's conversation."""
 
-    def has(self, *names: str) -> bool:
-        """`names` are those of one tool."""
+    def allows(self, *names: str) -> bool:
+        """Whether it may use a tool. `names` are all those of that one tool."""
 
-        def among(patterns: tuple[str, ...]) -> bool:
+        def is_among(patterns: tuple[str, ...]) -> bool:
             return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
-        return among(self.tools) and not among((*self.without, *_THE_MAIN_AGENT_S))
+        if any(traits_of(name).main_agent_only for name in names):
+            return False
+        return is_among(self.tools) and not is_among(self.disallowed_tools)
 
     @property
     def writes(self) -> bool:
-        return self.has("write") or self.has("edit")
+        writing_tools = (name for name, traits in BUILT_IN_TRAITS.items() if traits.writes_file)
+        return any(map(self.allows, writing_tools))
 
     @property
     def must_write(self) -> bool:
-        """One that merely inherits every tool may well be meant to read."""
-        return self.writes and self.tools != ("*",)
+        """One that merely inherits every tool may well be meant only to read."""
+        return self.writes and self.tools != _EVERY_TOOL
 
 
 class AgentDefinitions:
+    """A session's definitions, which are read when first needed."""
+
     def __init__(self, discovery: Discovery) -> None:
         self._discovery = discovery
 
     @cached_property
     def all(self) -> dict[str, AgentDefinition]:
-        """A later place wins."""
-        found = self._discovery.load_all("agents", lambda path, _: _read(path))
+        """By name, in lower case. Of two with one name, the last one found wins."""
+        found = self._discovery.load_all("agents", lambda path, _folder: _read_definition(path))
         return {definition.name.lower(): definition for definition in found}
 
+    def find(self, name: str) -> AgentDefinition | None:
+        return self.all.get(name.strip().lower())
+
     def named(self, name: str) -> AgentDefinition:
-        if definition := self.all.get(name.strip().lower()):
+        """Raises `UserError` if there is none."""
+        if definition := self.find(name):
             return definition
-        near = f" {suggestion(name, self.all, '')}".rstrip()
-        raise UserError(
-            f"There is no agent {name!r}.{near} There are: {', '.join(self.all)}. "
-            f"Others would be in {', '.join(map(str, self._discovery.folders('agents')))}."
-        )
+        folders = ", ".join(map(str, self._discovery.folders("agents")))
+        sentences = [
+            f"There is no agent {name!r}.",
+            suggestion(name, self.all, ""),
+            f"There are: {', '.join(self.all)}.",
+            f"Others would be in {folders}.",
+        ]
+        raise UserError(" ".join(filter(None, sentences)))
 
 
-def _read(path: Path) -> AgentDefinition:
+def _read_definition(path: Path) -> AgentDefinition:
     fields, body = read_front_matter(path)
-    if "max_steps" not in fields and "maxturns" in fields:
-        fields["max_steps"] = fields["maxturns"]
-    limits: Amounts = {}
-    for resource in EXAMPLES:
-        try:
-            if given := fields.get(f"max_{resource}"):
-                limits[resource] = parse_amount(resource, str(given))
-        except ValueError as error:
-            raise UserError(f"{path}: max_{resource}: {error}.") from None
-    for name, allowed in (("thinking", THINKING_LEVELS), ("context", ("fresh", "fork", "forked"))):
-        if fields.get(name) and fields[name] not in allowed:
+    limits = _read_limits(path, fields)
+    for name, choices in _CHOICES.items():
+        if fields.get(name) and fields[name] not in choices:
             raise UserError(
-                f"{path}: {name} cannot be {fields[name]!r}. Use one of: {', '.join(allowed)}."
+                f"{path}: {name} cannot be {fields[name]!r}. Use one of: {', '.join(choices)}."
             )
+    names_its_tools = fields.get("tools", "") != ""
+    model = str(fields.get("model"))
     return AgentDefinition(
         name=one_line(str(fields.get("name") or path.stem), 60),
         description=one_line(str(fields.get("description", "")), 200),
         role=body,
-        tools=_tools(fields.get("tools")) if fields.get("tools", "") != "" else ("*",),
-        without=_tools(fields.get("disallowedtools")),
+        tools=_tool_names(fields["tools"]) if names_its_tools else _EVERY_TOOL,
+        disallowed_tools=_tool_names(fields.get("disallowedtools")),
         # Another program's alias, such as `sonnet`, names no provider of ours.
-        model=str(fields["model"]) if "/" in str(fields.get("model")) else None,
+        model=model if "/" in model else None,
         fallbacks=tuple(listed(fields.get("fallback_models") or fields.get("fallback_model"))),
         thinking=fields.get("thinking") or None,
         limits=limits,
@@ -109,8 +112,18 @@ def _read(path: Path) -> AgentDefinition:
     )
 
 
-def _tools(given: object) -> tuple[str, ...]:
-    names = (name.partition("(")[0] for name in listed(given))
-    return tuple(
-        n if n.startswith("mcp__") else _OTHER_NAMES.get(n.lower(), n.lower()) for n in names
-    )
+def _read_limits(path: Path, fields: dict[str, Any]) -> Amounts:
+    fields = {"max_steps": fields.get("maxturns")} | fields  # Claude Code's name for it.
+    limits: Amounts = {}
+    for resource in EXAMPLES:
+        if written := fields.get(f"max_{resource}"):
+            try:
+                limits[resource] = parse_amount(resource, str(written))
+            except ValueError as error:
+                raise UserError(f"{path}: max_{resource}: {error}.") from None
+    return limits
+
+
+def _tool_names(written: object) -> tuple[str, ...]:
+    """A pattern, as in `Bash(git:*)`, is dropped. The session's rules decide on each call."""
+    return tuple(canonical_tool_name(name.partition("(")[0]) for name in listed(written))

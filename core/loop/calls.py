@@ -15,12 +15,12 @@ from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
-from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, ToolOutput
+from pilothouse.core.tools.base import AnyTool, Arguments, CallContext, ProposedChange, ToolOutput
 from pilothouse.core.tools.switch_mode import switch_mode
 
-_TERSE: Final = ("write", "edit", "task_update", "switch_mode", "plan_write", "ask_user")
 _LEAST: Final = 120
 _SLACK: Final = 400
 INTERRUPTED = "The call was interrupted, and may have had part of its effect."
@@ -31,10 +31,10 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
     results, left = list[ToolFinished](), runtime.meter.batch_bytes(runtime.state.history)
 
     def reads_only(call: ToolCall) -> bool:
-        return runtime.toolbox.effect(call) == "none"
+        return runtime.toolbox.effect_of_call(call) == "none"
 
     for group in in_groups(calls, reads_only):
-        wordy = sum(call.name not in _TERSE for call in calls[len(results) :])
+        wordy = sum(not traits_of(call.name).terse for call in calls[len(results) :])
         largest = runtime.meter.call_bytes(runtime.state.history)
         runtime.workspace.shell.output_limit = max(_LEAST, min(largest, left // max(1, wordy)))
         for result in await _Group(runtime, group).run():
@@ -140,8 +140,9 @@ async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Tool
     tool, arguments = runtime.toolbox.parse(call.model_copy(update={"arguments": restored}))
     await runtime.budget.take({"tool_calls": 1})
     state, effect = runtime.state, tool.effect_of(arguments)
-    if runtime.mode != "agent" and await tool.is_contained(arguments, context):
-        context.read_only, effect = True, "session"
+    read_only = runtime.mode != "agent" and await tool.can_run_read_only(arguments, context)
+    if read_only:
+        effect = "session"
     if refusal := gates.draft_gate(effect, state.plan_state):
         raise ToolRefusal(refusal)
     if gates.needs_agent_mode(effect, runtime.mode):
@@ -150,26 +151,46 @@ async def _gated(runtime: Runtime, call: ToolCall, context: CallContext) -> Tool
         effect, state.plan_state
     ):
         raise ToolRefusal(refusal)
-    work = _between_hooks(tool, arguments, context, changes=effect == "change")
+    work = _between_hooks(
+        runtime, tool, arguments, context, changes=effect == "change", read_only=read_only
+    )
     # Children are cut off one by one, so that they can go on if the budget is raised.
-    return await (work if tool.name == "agent" else runtime.budget.timed(work))
+    return await (work if tool.traits.starts_agents else runtime.budget.timed(work))
 
 
 async def _between_hooks(
-    tool: AnyTool, arguments: Arguments, context: CallContext, *, changes: bool
+    runtime: Runtime,
+    tool: AnyTool,
+    arguments: Arguments,
+    context: CallContext,
+    *,
+    changes: bool,
+    read_only: bool,
 ) -> ToolOutput:
-    runtime, given = context.runtime, arguments.model_dump(mode="json", exclude_unset=True)
+    given = arguments.model_dump(mode="json", exclude_unset=True)
     if reason := await hooks.before_tool(runtime, tool, given):
         raise ToolRefusal(f"Not run: the person's hook blocks it. {reason}")
     try:
-        done = await tool.run(arguments, context)
+        done = await _run_permitted(tool, arguments, context, read_only=read_only)
     except ToolRefusal:
         raise
     except ToolError as error:
         done = ToolOutput(str(error), ok=False)
-    if done.ok and isinstance(path := given.get("path"), str):
-        runtime.instructions.reach(runtime, context.files.resolve(path))
+    if done.ok and (path := tool.path_touched(arguments)) is not None:
+        runtime.instructions.reach(runtime.guard, context.files.resolve(path))
     return await hooks.after_tool(runtime, tool, given, done, changed=changes)
+
+
+async def _run_permitted(
+    tool: AnyTool, arguments: Arguments, context: CallContext, *, read_only: bool
+) -> ToolOutput:
+    permission = tool.permission(arguments, context)
+    context.grant = await context.guard.permit(context.call, permission, read_only=read_only)
+    result = await tool.run(arguments, context)
+    if isinstance(result, ProposedChange):
+        await context.guard.permit_change(context.call, context.grant, result.diff)
+        return result.save()
+    return result
 
 
 def _start(call: ToolCall, group: tuple[str, ...] = ()) -> ToolStarted:

@@ -16,6 +16,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Reformatted
+from pilothouse.core.protocol.tool_traits import MCP_PREFIX, traits_of
 from pilothouse.core.settings.schema import Hook
 from pilothouse.core.system.files import LARGEST_FILE, digest_of
 
@@ -66,7 +67,7 @@ def warn_of_unknown_tools(runtime: "Runtime") -> None:
     """A guard with a misspelt tool would never run."""
     for pattern in {one: None for hook in runtime.settings.hooks for one in hook.tools}:
         known = any(_names(tool, pattern) for tool in runtime.toolbox.tools)
-        if not (known or pattern.startswith("mcp__") or pattern in ("skill", "web_search", "code")):
+        if not (known or pattern.startswith(MCP_PREFIX) or traits_of(pattern).optional):
             hint = suggestion(pattern.lower(), runtime.toolbox.names)
             runtime.journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
 

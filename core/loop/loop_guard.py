@@ -12,6 +12,7 @@ from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import Note, ToolFinished
 from pilothouse.core.protocol.questions import LoopQuestion
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.turn_over import TurnOver
 
 WARN_AT: Final = 3
@@ -40,7 +41,7 @@ class LoopGuard:
             self._era = era
             self._steps.clear()
         waits = state.running_jobs and all(
-            call.name == "job" and "wait" in call_text(call) for call in calls
+            traits_of(call.name).waits_for_jobs and "wait" in call_text(call) for call in calls
         )
         if not calls or waits:
             return

@@ -29,7 +29,7 @@ def with_mentioned_files(runtime: Runtime, message: UserMessage) -> UserMessage:
             if verdict.effect != "allow":
                 raise ToolError(verdict.reason)
             texts.append(f"\n\n[{name}]\n{_contents(runtime, path, room, images)}")
-            runtime.instructions.reach(runtime, path)
+            runtime.instructions.reach(runtime.guard, path)
         except (ToolError, OSError) as error:
             runtime.journal.notify(f"@{name} is not attached. {error}", "warning")
     return message.model_copy(update={"attached": clean("".join(texts)), "images": tuple(images)})

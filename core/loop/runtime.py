@@ -107,7 +107,6 @@ class Runtime:
             self.guard,
             self.jobs,
             self.memory,
-            self,
         )
 
     def report_context(self) -> None:

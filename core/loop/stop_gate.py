@@ -93,7 +93,7 @@ class Finish:
             return False
         if talk.was_asked:
             return True
-        tried = any(runtime.toolbox.effect_of(name) != "none" for name in talk.tools_since)
+        tried = any(runtime.toolbox.effect_of_tool(name) != "none" for name in talk.tools_since)
         if tried or not runtime.questions.attended:
             return False
         # The person may have said "wait" or "explain that". After a steer, one nudge tells.

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
@@ -56,6 +56,7 @@ class AgentPool:
     environ: Mapping[str, str]
     definitions: AgentDefinitions
     slots: ResizableSemaphore
+    agent_tool: Callable[[Any], Any]
     tasks: dict[str, asyncio.Task[Any]] = field(default_factory=dict)
     journals: dict[str, Journal] = field(default_factory=dict)
     registering: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -1,3 +1,5 @@
+"""Offers one tool of an MCP server to the model."""
+
 import asyncio
 import base64
 import hashlib
@@ -5,7 +7,6 @@ import json
 import re
 import tempfile
 from collections.abc import Collection
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Final
@@ -15,10 +16,13 @@ from pydantic import ConfigDict
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.messages.types import Json, ToolSpec
+from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 from pilothouse.core.system.media import keep_image
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.workspace.permissions import CallOutsideTool
 
 LONGEST_NAME: Final = 64
+_LONGEST_DESCRIPTION: Final = 4000
 # Providers reject a request in which one tool's schema has these at its top.
 _NOT_AT_THE_TOP: Final = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
@@ -28,62 +32,71 @@ def plain_name(name: str) -> str:
 
 
 class AnyArguments(Arguments):
-    """The server checks them."""
+    """Any arguments at all. The server checks them."""
 
     model_config = ConfigDict(extra="allow")
 
 
 class McpTool(Tool[AnyArguments]):
+    """A server's tool, under a name that every provider takes."""
+
     arguments = AnyArguments
 
-    def __init__(self, server: ManagedServer, listed: Json, taken: Collection[str]) -> None:
-        self._server, self._listed = server, listed
-        self.name = self._full_name = plain_name(given := f"mcp__{server.name}__{listed['name']}")
+    def __init__(self, server: ManagedServer, listing: Json, taken: Collection[str]) -> None:
+        """`listing` is the server's description of it, and `taken` the names in use."""
+        self._server = server
+        self._listing = listing
+        given_name = f"{MCP_PREFIX}{server.name}__{listing['name']}"
+        self._full_name = plain_name(given_name)
+        self.name = self._full_name
         if len(self.name) > LONGEST_NAME or self.name in taken:
-            digest = hashlib.sha256(given.encode()).hexdigest()[:8]
-            self.name = f"{self.name[: LONGEST_NAME - 9]}_{digest}"
-        self.effect = "none" if listed.get("annotations", {}).get("readOnlyHint") else "change"
+            suffix = "_" + hashlib.sha256(given_name.encode()).hexdigest()[:8]
+            self.name = self.name[: LONGEST_NAME - len(suffix)] + suffix
+        self.effect = "none" if listing.get("annotations", {}).get("readOnlyHint") else "change"
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.name, self._full_name, f"mcp__{plain_name(self._server.name)}"
+        return self.name, self._full_name, f"{MCP_PREFIX}{plain_name(self._server.name)}"
 
     @cached_property
     def spec(self) -> ToolSpec:
-        schema = {k: v for k, v in self._listed["inputSchema"].items() if k not in _NOT_AT_THE_TOP}
-        shape = {"type": "object", "properties": schema.get("properties") or {}}
-        described = self._listed.get("description") or self._listed["name"]
-        return ToolSpec(self.name, described[:4000], schema | shape)
+        given = self._listing["inputSchema"]
+        schema = {key: value for key, value in given.items() if key not in _NOT_AT_THE_TOP}
+        schema["type"] = "object"
+        schema["properties"] = schema.get("properties") or {}
+        description = self._listing.get("description") or self._listing["name"]
+        return ToolSpec(self.name, description[:_LONGEST_DESCRIPTION], schema)
+
+    def permission(self, arguments: AnyArguments, context: CallContext) -> CallOutsideTool:
+        shown = json.dumps(arguments.model_extra or {}, ensure_ascii=False)
+        return CallOutsideTool(self._full_name, self.names, f"{self._full_name} {shown}")
 
     async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
-        given = arguments.model_extra or {}
-        verdict = context.guard.policy.on_outside_tool(self._full_name, self.names)
-        subject = f"{self._full_name} {json.dumps(given, ensure_ascii=False)}"
-        await context.guard.enforce(context.asking, subject, verdict)
-        recorder = context.workspace.recorder
-        async with recorder.command(self.name) if self.effect == "change" else nullcontext():
-            result = await self._server.call(self._listed["name"], given)
+        async with context.workspace.recording(self.name, may_write=self.effect == "change"):
+            result = await self._server.call(self._listing["name"], arguments.model_extra or {})
+        texts = []
         images: list[str] = []
-        folder = context.journal.folder / "images"
-        texts = [await asyncio.to_thread(_text, one, folder, images) for one in result["content"]]
+        for block in result["content"]:
+            part = await asyncio.to_thread(_read_block, block, context.journal.folder / "images")
+            texts.append(part.output)
+            images += part.images
         if not texts and "structuredContent" in result:
-            texts = [json.dumps(result["structuredContent"], ensure_ascii=False)]
+            texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
         output = context.bounded("\n".join(texts)) or "[No output.]"
         return ToolOutput(output, images=tuple(images), ok=not result.get("isError"))
 
 
-def _text(block: Json, folder: Path, images: list[str]) -> str:
-    inner = block.get("resource", block)
-    if "text" in inner:
-        return str(inner["text"])
+def _read_block(block: Json, images_folder: Path) -> ToolOutput:
+    content = block.get("resource", block)
+    if "text" in content:
+        return ToolOutput(str(content["text"]))
     if block["type"] != "image":
-        return f"[{block['type']}: {inner.get('uri') or inner.get('mimeType')}]"
+        return ToolOutput(f"[{block['type']}: {content.get('uri') or content.get('mimeType')}]")
     try:
         with tempfile.NamedTemporaryFile() as file:
             file.write(base64.b64decode(block["data"]))
             file.flush()
-            copy, size = keep_image(Path(file.name), folder)
+            copy, dimensions = keep_image(Path(file.name), images_folder)
     except (ToolError, ValueError):
-        return "[An image that cannot be read.]"
-    images.append(str(copy))
-    return f"[An image of {size} pixels.]"
+        return ToolOutput("[An image that cannot be read.]")
+    return ToolOutput(f"[An image of {dimensions} pixels.]", images=(str(copy),))

@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.protocol.entries import AssistantMessage, LogEntry
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.protocol.tool_traits import traits_of
 
 # Thai and Lao, Myanmar, Khmer, kana, Chinese characters, and Hangul.
 _UNSPACED_SCRIPT: Final = re.compile(
@@ -54,7 +55,7 @@ def recallable_text(entry: LogEntry) -> RecallableText | None:
 
 def _output_text(entry: LogEntry) -> RecallableText | None:
     match entry.type:
-        case "tool_finished" if entry.name != "recall":
+        case "tool_finished" if not traits_of(entry.name).searches_history:
             outcome = "result" if entry.ok else "error"
             return RecallableText(f"{entry.name} {outcome}", entry.output)
         case "check_finished":
@@ -71,7 +72,7 @@ def _reply_text(reply: AssistantMessage) -> str:
 
 
 def _call_text(call: ToolCall) -> str:
-    if call.name == "recall":
+    if traits_of(call.name).searches_history:
         return ""
     values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
     return " ".join([call.name, *map(str, values)])

@@ -6,6 +6,7 @@ from typing import Final
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.entries import LogEntry, ToolFinished, ToolStarted
 from pilothouse.core.protocol.questions import Answer, Question
+from pilothouse.core.protocol.tool_traits import traits_of
 
 _FAILING_KEPT: Final = 30
 
@@ -55,9 +56,13 @@ class SessionFacts:
             self.cut_off = end.outcome == "interrupted"
         if end.change:
             _touch(self.changed, end.change.path)
-        elif end.name == "read" and end.ok:
+        elif traits_of(end.name).file_use == "read" and end.ok:
             _touch(self.read, str(given.get("path")))
-        elif end.name == "bash" and end.outcome in ("ok", "failed") and "command" in given:
+        elif (
+            traits_of(end.name).runs_command
+            and end.outcome in ("ok", "failed")
+            and "command" in given
+        ):
             self.failing.pop(command := str(given["command"]), None)
             if not end.ok:
                 self.failing[command] = end.id, end.output[-400:]

@@ -1,34 +1,45 @@
-"""What every tool has."""
+"""What every tool has, and what it is given for one call.
+
+A call goes through these in order, and the loop drives each:
+
+1. Its arguments are checked against the tool's `arguments`.
+2. Its `effect_of` must pass the gates of the mode and the plan.
+3. The guard is asked for the tool's `permission`.
+4. `run` does the work. A tool that changes a file returns a `ProposedChange` and writes nothing.
+5. The guard is asked about that change, with its diff, and then it is saved.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.tool_traits import ToolTraits, traits_of
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.shell import Shell
-from pilothouse.core.tools.schemas import plain_schema
+from pilothouse.core.tools.schemas import schema_for_model
 from pilothouse.core.workspace.guard import CallRef, Guard
 from pilothouse.core.workspace.jobs import Jobs
+from pilothouse.core.workspace.permissions import Grant, Permission
 from pilothouse.core.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from pilothouse.core.loop.runtime import Runtime
 
 Effect = Literal["none", "session", "progress", "change"]
 """What a call can affect: nothing; no file of the workspace; the plan's tasks; anything at all."""
 
 
 class Arguments(BaseModel):
+    """A tool's arguments. The model sees the fields' descriptions, but no class's docstring."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -43,33 +54,40 @@ A = TypeVar("A", bound=Arguments)
 
 @dataclass(frozen=True)
 class ToolOutput:
+    """The result of a call."""
+
     output: str
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
+    """The digest of each file whose contents the model now knows."""
     ok: bool = True
+
+
+@dataclass(frozen=True)
+class ProposedChange:
+    """A change to the granted file, worked out but not yet made."""
+
+    diff: str
+    save: Callable[[], ToolOutput]
 
 
 @dataclass
 class CallContext:
     """What a tool can reach during one call."""
 
-    asking: CallRef
+    call: CallRef
     journal: Journal
     questions: Asker
     workspace: Workspace
+    """Its shell cuts output to this call's share of the context."""
     guard: Guard
     jobs: Jobs
-    memory: RecallIndexer
-    runtime: "Runtime"
-    """For the tool that starts children."""
-    read_only: bool = False
-    """It passed the gates only because it can change nothing, whatever the mode becomes."""
+    recall: RecallIndexer
+    grant: Grant = field(default_factory=Grant)
+    """Set by the loop before `run`."""
     output_so_far: Callable[[], str] = str
-    """What the model is told if the call is interrupted."""
-
-    def bounded(self, text: str) -> str:
-        return self.shell.captured(text).text()
+    """A tool may set this. It gives what the model is told if the call is interrupted."""
 
     @property
     def files(self) -> Files:
@@ -79,20 +97,40 @@ class CallContext:
     def shell(self) -> Shell:
         return self.workspace.shell
 
+    @property
+    def output_limit(self) -> int:
+        """In bytes."""
+        return self.shell.output_limit
+
+    @property
+    def granted_path(self) -> Path:
+        assert self.grant.path is not None
+        return self.grant.path
+
+    def bounded(self, text: str) -> str:
+        """Cuts a text to the limit. The whole of it is saved in a file that the result names."""
+        return self.shell.captured(text).text()
+
 
 class Tool(ABC, Generic[A]):
-    """Its description for the model is `prompts/tools/NAME.md`."""
+    """Something that the model can call.
+
+    A built-in one is described to the model by `prompts/tools/NAME.md`, and to the rest of the
+    program by its row in `protocol/tool_traits.py`.
+    """
 
     name: str
     effect: Effect
+    """The most that any call of it can affect."""
     arguments: type[A]
 
     @cached_property
     def spec(self) -> ToolSpec:
-        schema = self.arguments.model_json_schema()
-        return ToolSpec(
-            self.name, self.description(), plain_schema(schema, schema.get("$defs", {}))
-        )
+        return ToolSpec(self.name, self.description(), schema_for_model(self.arguments))
+
+    @property
+    def traits(self) -> ToolTraits:
+        return traits_of(self.name)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -105,16 +143,32 @@ class Tool(ABC, Generic[A]):
     def effect_of(self, arguments: A) -> Effect:
         return self.effect
 
-    async def is_contained(self, arguments: A, context: CallContext) -> bool:
-        """Whether, in a read-only mode, it can run with no way to change the workspace."""
+    def path_touched(self, arguments: A) -> str | None:
+        """Returns the file or folder that the call names, for hooks and nested instructions."""
+        path = arguments.model_dump(mode="json", exclude_unset=True).get("path")
+        return path if isinstance(path, str) else None
+
+    async def can_run_read_only(self, arguments: A, context: CallContext) -> bool:
+        """Whether the call can be confined so that it cannot change the workspace."""
         return False
 
     async def close(self) -> None:
         """Ends whatever it has running in the background."""
 
     @abstractmethod
-    async def run(self, arguments: A, context: CallContext) -> ToolOutput:
+    def permission(self, arguments: A, context: CallContext) -> Permission | None:
+        """Returns what the guard must allow before the call runs. May raise `ToolError`."""
+
+    @abstractmethod
+    async def run(self, arguments: A, context: CallContext) -> ToolOutput | ProposedChange:
         """Raises `ToolError` on failure."""
+
+
+class SessionTool(Tool[A]):
+    """A tool that acts only on the session, and so needs no permission."""
+
+    def permission(self, arguments: A, context: CallContext) -> None:
+        return None
 
 
 AnyTool = Tool[Any]

@@ -1,4 +1,6 @@
-from contextlib import closing, nullcontext
+"""The tool that runs a shell command, in the foreground or as a job."""
+
+from contextlib import closing
 from typing import Final
 
 from pydantic import Field
@@ -10,13 +12,17 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import denial_hint
+from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.repository import commits_since, reflog_size
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
+from pilothouse.core.workspace.permissions import RunCommand
 
-TIMEOUT: Final = 120.0
+DEFAULT_TIMEOUT: Final = 120.0
 
 
 class BashArguments(Arguments):
+    """A command, and how to run it."""
+
     command: str = Field(min_length=1)
     timeout: float | None = Field(None, gt=0, le=86_400, description="Seconds; default 120")
     background: bool = False
@@ -24,39 +30,60 @@ class BashArguments(Arguments):
 
 
 class Bash(Tool[BashArguments]):
-    name, effect, arguments = "bash", "change", BashArguments
+    """Runs a command as the guard confined it, and records what it changed and committed."""
+
+    name = "bash"
+    effect = "change"
+    arguments = BashArguments
 
     def effect_of(self, arguments: BashArguments) -> Effect:
         if not analyse(arguments.command).reads_only:
             return "change"
-        return "session" if arguments.background or arguments.access else "none"
+        if arguments.background or arguments.access:
+            return "session"
+        return "none"
 
-    async def is_contained(self, arguments: BashArguments, context: CallContext) -> bool:
+    async def can_run_read_only(self, arguments: BashArguments, context: CallContext) -> bool:
         return arguments.access != "full" and await context.workspace.sandbox.ready()
 
+    def permission(self, arguments: BashArguments, context: CallContext) -> RunCommand:
+        return RunCommand(arguments.command, arguments.access)
+
     async def run(self, arguments: BashArguments, context: CallContext) -> ToolOutput:
-        command, workspace, journal = arguments.command, context.workspace, context.journal
-        confinement = await context.guard.permit_command(
-            context.asking, command, arguments.access, read_only=context.read_only
-        )
-        writes = confinement.writes if confinement else not analyse(command).reads_only
-        capture = context.shell.capture(
-            lambda text: journal.publish(Output(source=context.asking.id, text=text))
-        )
-        context.output_so_far, reflog = capture.text, reflog_size(workspace.files.root)
-        async with workspace.recorder.command(command) if writes else nullcontext():
+        confinement = context.grant.confinement
+        may_write = confinement.writes if confinement else not analyse(arguments.command).reads_only
+        root = context.files.root
+        reflog_before = reflog_size(root)
+        async with context.workspace.recording(arguments.command, may_write=may_write):
             if arguments.background:
-                job = context.jobs.start(
-                    command, confinement, arguments.timeout, context.shell.output_limit
-                )
-                return ToolOutput(f"Started job {job.id}. Follow it with the job tool.")
-            with closing(capture):
-                timeout = arguments.timeout or TIMEOUT
-                ending = await workspace.run(command, confinement, capture.feed, timeout)
-        for commit, subject in commits_since(workspace.files.root, reflog) if writes else ():
-            journal.record(Committed(commit=commit, subject=one_line(clean(subject), 200)))
-        output = capture.text()
-        if ending.code == 0:
+                return _start_job(arguments, context)
+            status = await _run_to_its_end(arguments, context)
+        if may_write:
+            for commit, subject in commits_since(root, reflog_before):
+                committed = Committed(commit=commit, subject=one_line(clean(subject), 200))
+                context.journal.record(committed)
+
+        output = context.output_so_far()
+        if status.code == 0:
             return ToolOutput(output or "[No output.]")
-        hint = denial_hint(output, confinement, agent_mode=journal.state.mode == "agent")
-        raise ToolError(f"{output}\n[The command {ending.description}.{hint}]".lstrip("\n"))
+        hint = denial_hint(output, confinement, agent_mode=context.journal.state.mode == "agent")
+        raise ToolError(f"{output}\n[The command {status.description}.{hint}]".lstrip("\n"))
+
+
+def _start_job(arguments: BashArguments, context: CallContext) -> ToolOutput:
+    job = context.jobs.start(
+        arguments.command, context.grant.confinement, arguments.timeout, context.output_limit
+    )
+    return ToolOutput(f"Started job {job.id}. Follow it with the job tool.")
+
+
+async def _run_to_its_end(arguments: BashArguments, context: CallContext) -> ExitStatus:
+    def publish(text: str) -> None:
+        context.journal.publish(Output(source=context.call.id, text=text))
+
+    timeout = arguments.timeout or DEFAULT_TIMEOUT
+    with closing(context.shell.capture(publish)) as capture:
+        context.output_so_far = capture.text
+        return await context.workspace.run(
+            arguments.command, context.grant.confinement, capture.feed, timeout
+        )

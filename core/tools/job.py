@@ -1,3 +1,5 @@
+"""The tool that follows and stops background commands."""
+
 from typing import Literal
 
 from pydantic import ConfigDict, Field
@@ -5,10 +7,12 @@ from pydantic import ConfigDict, Field
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.denials import denial_hint
-from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
 
 class JobArguments(Arguments):
+    """What to do, and with which job."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     action: Literal["list", "output", "wait", "stop"]
@@ -17,8 +21,12 @@ class JobArguments(Arguments):
     timeout: float = Field(600, gt=0, le=86_400, description="Seconds; default 600")
 
 
-class JobTool(Tool[JobArguments]):
-    name, effect, arguments = "job", "session", JobArguments
+class JobTool(SessionTool[JobArguments]):
+    """Acts on jobs that `bash` started, and that the guard has therefore allowed."""
+
+    name = "job"
+    effect = "session"
+    arguments = JobArguments
 
     async def run(self, arguments: JobArguments, context: CallContext) -> ToolOutput:
         jobs = context.jobs
@@ -30,7 +38,7 @@ class JobTool(Tool[JobArguments]):
             await jobs.wait(job, arguments.until, arguments.timeout)
         elif arguments.action == "stop":
             await jobs.stop(job)
-        output = jobs.read(job, context.shell.output_limit)
+        output = jobs.read(job, context.output_limit)
         if arguments.action == "wait" and job.exit_status and job.exit_status.code != 0:
             agent_mode = context.journal.state.mode == "agent"
             hint = denial_hint(output, job.confinement, agent_mode=agent_mode)

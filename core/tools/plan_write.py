@@ -1,3 +1,5 @@
+"""The tool with which the model drafts a plan."""
+
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -9,8 +11,8 @@ from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical
 from pilothouse.core.plans.outline import decision_lines, finding_lines
 from pilothouse.core.plans.revisions import Revisions
 from pilothouse.core.plans.rules import plan_faults, plan_warnings
-from pilothouse.core.protocol.plans import Access, Plan
-from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.protocol.plans import Access, Check, Plan
+from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
 OneLine = Annotated[
     str,
@@ -25,11 +27,15 @@ Id = Annotated[
 
 
 class TaskArguments(Arguments):
+    """One task of the plan."""
+
     id: Id
     title: OneLine
 
 
 class CheckArguments(Arguments):
+    """One check, and the tasks that it proves."""
+
     id: Id
     covers: list[Id] = Field(description="Task ids")
     condition: OneLine
@@ -41,12 +47,16 @@ class CheckArguments(Arguments):
 
 
 class Response(Arguments):
+    """The model's answer to one finding of a critique."""
+
     id: str
     accepted: bool
     reason: OneLine
 
 
 class PlanArguments(Arguments):
+    """A whole plan. A revision repeats what it keeps."""
+
     title: OneLine
     detail: str = Field("", description="The approach, in Markdown")
     tasks: list[TaskArguments]
@@ -54,49 +64,58 @@ class PlanArguments(Arguments):
     responses: list[Response] = Field([], description="To a critique's findings")
 
 
-class PlanWrite(Tool[PlanArguments]):
-    name, effect, arguments = "plan_write", "session", PlanArguments
+class PlanWrite(SessionTool[PlanArguments]):
+    """Makes a draft. Only the person can put it into force."""
+
+    name = "plan_write"
+    effect = "session"
+    arguments = PlanArguments
 
     async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
-        plan = _plan(arguments, context.journal.state.plan_state.revisions)
+        plan = _to_plan(arguments, context.journal.state.plan_state.revisions)
         try:
             if faults := plan_faults(plan):
                 raise UserError(" ".join(fault for _, fault in faults))
             document = Document(plan, plan_warnings(plan))
-            draft = draft_plan(
-                context.journal, context.files.root, document, write_plan(plan), "model"
-            )
+            text = write_plan(plan)
+            draft = draft_plan(context.journal, context.files.root, document, text, "model")
         except UserError as error:
             raise ToolError(f"The plan was not accepted. {error} Send it again.") from None
-        said = [f"Plan v{draft.version} is a draft.", *draft.warnings]
-        return ToolOutput(f"{' '.join(said)} The person's decision comes next.")
+        sentences = [f"Plan v{draft.version} is a draft.", *draft.warnings]
+        return ToolOutput(f"{' '.join(sentences)} The person's decision comes next.")
 
 
-def _plan(arguments: PlanArguments, revisions: Revisions) -> Plan:
-    fields = arguments.model_dump(exclude={"responses"})
-    for check in fields["checks"]:
-        # A blank command would exit 0, and so pass for proof.
-        lines = (check["run"] or "").replace("\r\n", "\n").replace("\r", "\n")
-        check["run"], check["covers"] = lines.strip() or None, list(dict.fromkeys(check["covers"]))
+def _to_plan(arguments: PlanArguments, revisions: Revisions) -> Plan:
+    """Carries over the parts of the last version that the model has no way to write."""
     last = revisions.latest.plan if revisions.latest else Plan(title="", tasks=())
-    for check in fields["checks"]:
-        # The model has no way to write these, so it must not lose them either.
-        check["remarks"] = next((old.remarks for old in last.checks if old.id == check["id"]), "")
+    remarks = {check.id: check.remarks for check in last.checks}
+    fields = arguments.model_dump(exclude={"responses"})
+    fields["checks"] = [_to_check(check, remarks.get(check.id, "")) for check in arguments.checks]
     fields["decisions"] = f"{last.decisions}\n{decision_lines(revisions.decisions)}".strip()
-    fields["critique"] = f"{last.critique}\n{_verdicts(arguments.responses, revisions)}".strip()
+    responses = _response_lines(arguments.responses, revisions)
+    fields["critique"] = f"{last.critique}\n{responses}".strip()
     return Plan.model_validate(fields)
 
 
-def _verdicts(responses: list[Response], revisions: Revisions) -> str:
-    given = {response.id.strip().upper(): response for response in responses}
-    if missing := [finding for finding in revisions.findings if finding.id not in given]:
+def _to_check(arguments: CheckArguments, remarks: str) -> Check:
+    command = (arguments.run or "").replace("\r\n", "\n").replace("\r", "\n").strip()
+    fields = arguments.model_dump()
+    fields["run"] = command or None  # A blank command would exit 0, and so pass for proof.
+    fields["covers"] = list(dict.fromkeys(arguments.covers))
+    fields["remarks"] = remarks
+    return Check.model_validate(fields)
+
+
+def _response_lines(responses: list[Response], revisions: Revisions) -> str:
+    by_id = {response.id.strip().upper(): response for response in responses}
+    if unanswered := [finding for finding in revisions.findings if finding.id not in by_id]:
         raise ToolError(
             "The plan was not accepted. In `responses`, accept or reject each of these with a "
-            f"reason, then send it again.\n{finding_lines(missing)}"
+            f"reason, then send it again.\n{finding_lines(unanswered)}"
         )
-    return "\n".join(
-        f"{finding_lines([finding])} **{'Accepted' if response.accepted else 'Rejected'}:** "
-        + response.reason
-        for finding in revisions.findings
-        for response in [given[finding.id]]
-    )
+    lines = []
+    for finding in revisions.findings:
+        response = by_id[finding.id]
+        verdict = "Accepted" if response.accepted else "Rejected"
+        lines.append(f"{finding_lines([finding])} **{verdict}:** {response.reason}")
+    return "\n".join(lines)

@@ -1,3 +1,5 @@
+"""The tool that reads a text file, an image or a PDF."""
+
 import asyncio
 from pathlib import Path
 from typing import Final
@@ -13,67 +15,111 @@ from pilothouse.core.system.files import LARGEST_FILE
 from pilothouse.core.system.paging import lines_from, page
 from pilothouse.core.system.processes import run_process
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.workspace.permissions import ReadPath
 
 PDF_TIMEOUT: Final = 30.0
+_BYTES_TO_TELL_THE_KIND: Final = 8192
+_BYTES_OF_A_LINE_NUMBER: Final = 6
 
 
 class ReadArguments(Arguments):
+    """A file, and which of its lines."""
+
     path: str
     offset: int = Field(1, ge=0, le=10**12, description="First line, from 1")
     limit: int = Field(2000, ge=1, description="Number of lines")
 
+    @property
+    def first_line(self) -> int:
+        return max(1, self.offset)
+
+    @property
+    def wants_whole_file(self) -> bool:
+        return not self.model_fields_set & {"offset", "limit"}
+
 
 class Read(Tool[ReadArguments]):
-    name, effect, arguments = "read", "none", ReadArguments
+    """Gives one page of numbered lines, with secrets redacted."""
+
+    name = "read"
+    effect = "none"
+    arguments = ReadArguments
 
     def __init__(self, *, outlines: bool) -> None:
+        """With `outlines`, source code that is too long for one page is outlined instead."""
         self._outlines = outlines
 
+    def permission(self, arguments: ReadArguments, context: CallContext) -> ReadPath:
+        return ReadPath(arguments.path)
+
     async def run(self, arguments: ReadArguments, context: CallContext) -> ToolOutput:
-        files, path = context.files, await context.guard.permit_read(context.asking, arguments.path)
-        size, first, count = files.size_of(path), max(1, arguments.offset), arguments.limit
-        room, redact = context.shell.output_limit, context.journal.redactor.redact
-        with path.open("rb") as opened:
-            start = opened.read(8192) if size else b""
+        path = context.granted_path
+        size = context.files.size_of(path)
+        with path.open("rb") as file:
+            start = file.read(_BYTES_TO_TELL_THE_KIND) if size else b""
         if media.is_image(start):
-            folder = context.journal.folder / "images"
-            copy, shape = await asyncio.to_thread(media.keep_image, path, folder)
-            return ToolOutput(
-                f"{files.shown(path)} is an image of {shape} pixels.", images=(str(copy),)
-            )
+            return await _read_image(path, context)
         if media.is_pdf(start):
-            lines = await _pdf_lines(path, first + min(count, room), context)
-            return ToolOutput(page(lines[first - 1 :], first, count, room, None))
-        if size > LARGEST_FILE:
-            if b"\0" in start:
-                raise ToolError(f"{files.shown(path)} is a binary file of {size:,} bytes.")
-            stream = map(redact, lines_from(path, first))
-            return ToolOutput(await asyncio.to_thread(page, stream, first, count, room, None))
-        file = await asyncio.to_thread(files.load, path)
+            return await _read_pdf(path, arguments, context)
+        if size <= LARGEST_FILE:
+            return await self._read_text(path, size, arguments, context)
+        if b"\0" in start:
+            raise ToolError(f"{context.files.shown(path)} is a binary file of {size:,} bytes.")
+        return await _read_huge_text(path, arguments, context)
+
+    async def _read_text(
+        self, path: Path, size: int, arguments: ReadArguments, context: CallContext
+    ) -> ToolOutput:
+        file = await asyncio.to_thread(context.files.load, path)
+        seen = {str(path): file.digest}
         # Before paging, which could cut a secret so that it is no longer known for one.
+        redact = context.journal.redactor.redact
         lines = await asyncio.to_thread(lambda: split_lines(redact(file.text)))
-        whole = not arguments.model_fields_set & {"offset", "limit"}
-        if self._outlines and whole and (len(lines) > count or size + 6 * len(lines) > room):
-            found = await asyncio.to_thread(symbols_in, path, file.text)
-            if found and found.symbols:
-                said = f"[{len(lines):,} lines: too many. Read a range with offset and limit.]"
-                return ToolOutput(
-                    f"{said}\n{outline(found.symbols, room)}", seen={str(path): file.digest}
-                )
-        text = page(lines[first - 1 :], first, count, room, len(lines))
-        return ToolOutput(text, seen={str(path): file.digest})
+
+        room = context.output_limit
+        size_as_shown = size + _BYTES_OF_A_LINE_NUMBER * len(lines)
+        fits = len(lines) <= arguments.limit and size_as_shown <= room
+        if self._outlines and arguments.wants_whole_file and not fits:
+            parsed = await asyncio.to_thread(symbols_in, path, file.text)
+            if parsed and parsed.symbols:
+                advice = f"[{len(lines):,} lines: too many. Read a range with offset and limit.]"
+                return ToolOutput(f"{advice}\n{outline(parsed.symbols, room)}", seen=seen)
+        first = arguments.first_line
+        text = page(lines[first - 1 :], first, arguments.limit, room, len(lines))
+        return ToolOutput(text, seen=seen)
 
 
-async def _pdf_lines(path: Path, wanted: int, context: CallContext) -> list[str]:
+async def _read_image(path: Path, context: CallContext) -> ToolOutput:
+    folder = context.journal.folder / "images"
+    copy, dimensions = await asyncio.to_thread(media.keep_image, path, folder)
+    text = f"{context.files.shown(path)} is an image of {dimensions} pixels."
+    return ToolOutput(text, images=(str(copy),))
+
+
+async def _read_huge_text(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:
+    """Streams the file, which is too large to load."""
+    first = arguments.first_line
+    lines = map(context.journal.redactor.redact, lines_from(path, first))
+    text = await asyncio.to_thread(page, lines, first, arguments.limit, context.output_limit, None)
+    return ToolOutput(text)
+
+
+async def _read_pdf(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:
+    """Parses it in another process, which can be stopped if the file makes the parser hang."""
+    first = arguments.first_line
+    lines_needed = first + min(arguments.limit, context.output_limit)
     chunks: list[bytes] = []
-    argv, shell = [*media.PDF_READER, str(path), str(wanted)], context.shell
-    ending = await run_process(argv, cwd=shell.cwd, env={}, timeout=PDF_TIMEOUT, sink=chunks.append)
+    status = await run_process(
+        [*media.PDF_READER, str(path), str(lines_needed)],
+        cwd=context.shell.cwd,
+        env={},
+        timeout=PDF_TIMEOUT,
+        sink=chunks.append,
+    )
     lines = split_lines(b"".join(chunks).decode(errors="replace"))
-    if ending.code != 0:
-        why = (
-            one_line(lines[-1], 200)
-            if ending.code and lines
-            else f"reading it {ending.description}"
-        )
-        raise ToolError(f"{path.name} cannot be read as a PDF: {why}.")
-    return lines
+    if status.code != 0:
+        reason = f"reading it {status.description}"
+        if status.code and lines:
+            reason = one_line(lines[-1], 200)
+        raise ToolError(f"{path.name} cannot be read as a PDF: {reason}.")
+    return ToolOutput(page(lines[first - 1 :], first, arguments.limit, context.output_limit, None))

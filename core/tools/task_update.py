@@ -1,19 +1,26 @@
+"""The tool with which the model moves a task of the plan."""
+
 from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.transitions import RequestedState, move_task
-from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
 
-class TaskArguments(Arguments):
+class TaskUpdateArguments(Arguments):
+    """A task, and the state that the model asks for."""
+
     id: str
     state: RequestedState
     note: str = ""
 
 
-class TaskUpdate(Tool[TaskArguments]):
-    name, effect, arguments = "task_update", "progress", TaskArguments
+class TaskUpdate(SessionTool[TaskUpdateArguments]):
+    """A task is done only if its checks pass. The check runner asks the guard about each."""
 
-    async def run(self, arguments: TaskArguments, context: CallContext) -> ToolOutput:
+    name = "task_update"
+    effect = "progress"
+    arguments = TaskUpdateArguments
+
+    async def run(self, arguments: TaskUpdateArguments, context: CallContext) -> ToolOutput:
         check_runner = CheckRunner(context.journal, context.workspace, context.guard)
-        return ToolOutput(
-            await move_task(check_runner, arguments.id, arguments.state, arguments.note)
-        )
+        outcome = await move_task(check_runner, arguments.id, arguments.state, arguments.note)
+        return ToolOutput(outcome)

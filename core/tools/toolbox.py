@@ -1,98 +1,96 @@
-"""The tools on offer: their schemas, and the checking of a call against them."""
+"""The tools on offer to one agent, and the checking of a call against them."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from typing import Final
 
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.system.http_client import HttpClientFactory
-from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
-from pilothouse.core.tools.bash import Bash
-from pilothouse.core.tools.code import Code
-from pilothouse.core.tools.edit import Edit
-from pilothouse.core.tools.glob import Glob
-from pilothouse.core.tools.grep import Grep
-from pilothouse.core.tools.job import JobTool
-from pilothouse.core.tools.plan_write import PlanWrite
-from pilothouse.core.tools.read import Read
-from pilothouse.core.tools.recall import Recall
-from pilothouse.core.tools.switch_mode import SwitchMode
-from pilothouse.core.tools.task_update import TaskUpdate
-from pilothouse.core.tools.web import WebFetch
-from pilothouse.core.tools.write import Write
 
-
-def built_in_tools(http: HttpClientFactory, graphs: Path | None = Path()) -> list[AnyTool]:
-    """`graphs` is where the code graph is kept. With None there is none."""
-    return [
-        Read(outlines=graphs is not None),
-        Write(),
-        Edit(),
-        Grep(),
-        Glob(),
-        *([Code(graphs)] if graphs else []),
-        Bash(),
-        JobTool(),
-        Recall(),
-        WebFetch(http),
-        AskUser(),
-        PlanWrite(),
-        TaskUpdate(),
-        SwitchMode(),
-    ]
+_MOST_FAULTS_SHOWN: Final = 8
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[AnyTool]) -> None:
-        self._tools = {tool.name: tool for tool in tools}
-        self.specs = [tool.spec for tool in self._tools.values()]
+    """Tools by name. They keep their order, so that the provider's cache of the prompt holds."""
 
-    def effect(self, call: ToolCall) -> Effect:
-        """An unknown tool may have been meant to change something that later calls rely on."""
-        try:
-            tool, arguments = self.parse(call)
-        except ToolError:
-            return self.effect_of(call.name)
-        return tool.effect_of(arguments)
+    def __init__(self, tools: Iterable[AnyTool] = ()) -> None:
+        self._by_source: dict[str, list[AnyTool]] = {}
+        self._by_name: dict[str, AnyTool] = {}
+        self.specs: list[ToolSpec] = []
+        self.offer("initial", tools)
 
-    def effect_of(self, name: str) -> Effect:
-        return self._tools[name].effect if name in self._tools else "change"
-
-    async def close(self) -> None:
-        for tool in self._tools.values():
-            await tool.close()
+    def offer(self, source: str, tools: Iterable[AnyTool]) -> None:
+        """Offers these in place of the tools that `source` offered before."""
+        self._by_source[source] = list(tools)
+        self._by_name = {tool.name: tool for some in self._by_source.values() for tool in some}
+        self.specs = [tool.spec for tool in self._by_name.values()]
 
     @property
     def tools(self) -> list[AnyTool]:
-        return list(self._tools.values())
+        return list(self._by_name.values())
 
     @property
     def names(self) -> list[str]:
-        return list(self._tools)
+        return list(self._by_name)
+
+    def effect_of_call(self, call: ToolCall) -> Effect:
+        try:
+            tool, arguments = self.parse(call)
+        except ToolError:
+            return self.effect_of_tool(call.name)
+        return tool.effect_of(arguments)
+
+    def effect_of_tool(self, name: str) -> Effect:
+        """An unknown tool may have been meant to change something that later calls rely on."""
+        tool = self._by_name.get(name)
+        return tool.effect if tool else "change"
 
     def parse(self, call: ToolCall) -> tuple[AnyTool, Arguments]:
-        if (tool := self._tools.get(call.name)) is None:
-            hint = f"{suggestion(call.name.lower(), self._tools, '')} ".lstrip()
-            raise UnknownTool(
-                f"There is no tool {call.name!r}. {hint}The tools are: {', '.join(self._tools)}."
-            )
-        fields = tool.arguments.model_fields
-        names = ", ".join(name + "?" * (not field.is_required()) for name, field in fields.items())
-        usage = f"Call it again as {tool.name}({names})."
+        """Raises `UnknownTool` or `BadArguments`, with what the model should send instead."""
+        tool = self._named(call.name)
         if isinstance(call.arguments, str):
             raise BadArguments(
                 "The arguments are not one whole JSON object. If they were cut off, "
-                f"send less at a time. {usage}"
+                f"send less at a time. {_usage(tool)}"
             )
-        # Many models write null for an option that they mean to leave out.
-        keeps_nulls = tool.arguments.model_config.get("extra") == "allow"
-        given = {k: v for k, v in call.arguments.items() if v is not None or keeps_nulls}
+        given = call.arguments
+        is_checked_elsewhere = tool.arguments.model_config.get("extra") == "allow"
+        if not is_checked_elsewhere:
+            # Many models write null for an option that they mean to leave out.
+            given = {name: value for name, value in given.items() if value is not None}
         try:
             return tool, tool.arguments.model_validate(given)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:8])
-            raise BadArguments(f"Bad arguments. {'; '.join(faults)}. {usage}") from None
+            raise BadArguments(f"Bad arguments. {_faults(error)}. {_usage(tool)}") from None
+
+    async def close(self) -> None:
+        for tool in self._by_name.values():
+            await tool.close()
+
+    def _named(self, name: str) -> AnyTool:
+        if tool := self._by_name.get(name):
+            return tool
+        sentences = [
+            f"There is no tool {name!r}.",
+            suggestion(name.lower(), self._by_name, ""),
+            f"The tools are: {', '.join(self._by_name)}.",
+        ]
+        raise UnknownTool(" ".join(filter(None, sentences)))
+
+
+def _usage(tool: AnyTool) -> str:
+    fields = tool.arguments.model_fields
+    names = [name if field.is_required() else f"{name}?" for name, field in fields.items()]
+    return f"Call it again as {tool.name}({', '.join(names)})."
+
+
+def _faults(error: ValidationError) -> str:
+    faults = []
+    for fault in error.errors()[:_MOST_FAULTS_SHOWN]:
+        place = ".".join(map(str, fault["loc"]))
+        faults.append(f"{place}: {fault['msg']}")
+    return "; ".join(faults)

@@ -15,11 +15,14 @@ from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.web.fetching import MAX_PAGE_MEGABYTES, fetch, port_of
 from pilothouse.core.web.pages import page_text
 from pilothouse.core.web.searching import search
+from pilothouse.core.workspace.permissions import SearchWeb
 
 _ERROR_PAGE_CHARACTERS: Final = 500
 
 
 class FetchArguments(Arguments):
+    """The page to fetch."""
+
     url: str = Field(min_length=1)
 
 
@@ -33,11 +36,15 @@ class WebFetch(Tool[FetchArguments]):
     def __init__(self, http: HttpClientFactory) -> None:
         self._http = http
 
+    def permission(self, arguments: FetchArguments, context: CallContext) -> None:
+        """A verdict needs the host's address, so `run` asks for one at each hop."""
+
     async def run(self, arguments: FetchArguments, context: CallContext) -> ToolOutput:
         async def permit(url: httpx.URL, private: bool) -> None:
             host = url.raw_host.decode().rstrip(".")
-            verdict = context.guard.policy.on_fetch(host, port_of(url), private=private)
-            await context.guard.enforce(context.asking, str(url), verdict)
+            await context.guard.permit_fetch(
+                context.call, str(url), host, port_of(url), private=private
+            )
 
         page = await fetch(arguments.url, permit, self._http)
         text = context.bounded(await asyncio.to_thread(page_text, page))
@@ -50,6 +57,8 @@ class WebFetch(Tool[FetchArguments]):
 
 
 class SearchArguments(Arguments):
+    """What to search the web for."""
+
     query: str = Field(min_length=1)
 
 
@@ -67,8 +76,9 @@ class WebSearch(Tool[SearchArguments]):
         self._environ = environ
         self._http = http
 
+    def permission(self, arguments: SearchArguments, context: CallContext) -> SearchWeb:
+        return SearchWeb(arguments.query)
+
     async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
-        verdict = context.guard.policy.on_search()
-        await context.guard.enforce(context.asking, arguments.query, verdict)
         results = await search(arguments.query, self._settings, self._environ, self._http)
         return ToolOutput(results)

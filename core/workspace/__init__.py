@@ -1,1 +1,1 @@
-"""The user's files and processes."""
+"""A working tree within a session: its guard, its rules and its background jobs."""

@@ -1,8 +1,12 @@
-"""Carries out a verdict: asks the person where that is needed, and logs who decided what."""
+"""Carries out a verdict: asks the person where that is needed, and logs who decided what.
+
+The policy, in `safety`, decides and asks nobody. The guard is the only part that acts on it.
+Each `permit…` method returns if the action may go ahead, and raises `ToolRefusal` if not.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, assert_never
 
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import one_line
@@ -10,12 +14,22 @@ from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import Answer, ToolQuestion
 from pilothouse.core.protocol.safety import Judged
-from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.analysis import Analysis, analyse
+from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
-from pilothouse.core.safety.sandbox import Confinement, Sandbox
+from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.files import Files
+from pilothouse.core.workspace.permissions import (
+    CallOutsideTool,
+    ChangeFile,
+    Grant,
+    Permission,
+    ReadPath,
+    RunCommand,
+    SearchWeb,
+)
 from pilothouse.core.workspace.rulebook import Rulebook
 
 
@@ -27,55 +41,59 @@ class CallRef:
     name: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Guard:
+    """Applies a session's rules to what one agent does in one tree."""
+
     journal: Journal
     questions: Asker
     rulebook: Rulebook
     sandbox: Sandbox
     files: Files
-    base: Policy
+    base_policy: Policy
     """Its level is that of the settings, and it has no rules."""
 
     @property
     def level(self) -> Approval:
-        return self.rulebook.journal.state.approval or self.base.level
+        # The rulebook's journal is the session's, also for a sub-agent.
+        return self.rulebook.journal.state.approval or self.base_policy.level
 
     @property
     def policy(self) -> Policy:
-        return replace(self.base, level=self.level, rules=self.rulebook.rules)
+        return replace(self.base_policy, level=self.level, rules=self.rulebook.rules)
 
-    async def permit_read(self, call: CallRef, name: str) -> Path:
-        path = self.files.resolve(name)
-        verdict = self.policy.on_read(path, self.files.as_written(name))
-        if verdict.basis:
-            await self.enforce(call, self.files.shown(path), verdict)
-        return path
+    async def permit(
+        self, call: CallRef, permission: Permission | None, *, read_only: bool = False
+    ) -> Grant:
+        """With `read_only`, a command is confined so that it can change nothing."""
+        match permission:
+            case None:
+                return Grant()
+            case ReadPath(name):
+                return Grant(path=await self._permit_read(call, name))
+            case ChangeFile():
+                return await self._permit_preparing(call, permission)
+            case RunCommand(command, access):
+                confinement = await self.permit_command(call, command, access, read_only=read_only)
+                return Grant(confinement=confinement)
+            case SearchWeb(query):
+                await self._enforce(call, query, self.policy.on_search())
+                return Grant()
+            case CallOutsideTool(full_name, names, subject):
+                await self._enforce(call, subject, self.policy.on_outside_tool(full_name, names))
+                return Grant()
+            case _:
+                assert_never(permission)
 
-    def on_write(self, name: str) -> Verdict:
-        return self.policy.on_write(self.files.resolve(name), self.files.as_written(name))
+    async def permit_change(self, call: CallRef, grant: Grant, diff: str) -> None:
+        """The second half of a `ChangeFile`, which gave `grant`."""
+        assert grant.path is not None and grant.write_verdict is not None
+        await self._enforce(call, self.files.shown(grant.path), grant.write_verdict, diff=diff)
 
-    async def on_command(
-        self, command: str, access: Access | None, *, read_only: bool = False
-    ) -> tuple[Verdict, Confinement | None]:
-        """The verdict, and how the command would be confined."""
-        analysis, confined = analyse(command), await self.sandbox.ready() and access != "full"
-        may_change = not (read_only or analysis.reads_only)
-        reach: Reach
-        if analysis.reads_only and not access:
-            reach = "read_only"
-        elif not confined:
-            reach = "full"
-        elif access or may_change:
-            reach = access or ("git" if analysis.plain_git else "sandboxed")
-        else:
-            reach = "read_only"
-        verdict = self.policy.on_command(analysis, reach)
-        if verdict.routine and not await self.sandbox.ready():
-            why = "There is no sandbox, so it can do anything that you can."
-            verdict = replace(verdict, reason=why)
-        git = may_change and analysis.plain_git
-        return verdict, Confinement(may_change, git, access == "network") if confined else None
+    async def permit_fetch(
+        self, call: CallRef, url: str, host: str, port: int, *, private: bool
+    ) -> None:
+        await self._enforce(call, url, self.policy.on_fetch(host, port, private=private))
 
     async def permit_command(
         self,
@@ -88,31 +106,75 @@ class Guard:
     ) -> Confinement | None:
         """`approved` says who approved the plan in which this command is a check."""
         verdict, confinement = await self.on_command(command, access, read_only=read_only)
-        usual = verdict.routine and confinement == Confinement(writes=True)
-        if verdict.effect == "ask" and (approved == "person" or (approved and usual)):
+        # A person has seen the command. A flag was set before there was one to see.
+        is_ordinary = verdict.routine and confinement == Confinement(writes=True)
+        plan_allows = approved == "person" or (approved == "flag" and is_ordinary)
+        if verdict.effect == "ask" and plan_allows:
             verdict = Verdict("allow", f"the plan, approved by {approved}")
-        grant = access if verdict.routine and await self.sandbox.ready() else None
-        await self.enforce(call, command, verdict, grant=grant, sandboxed=confinement is not None)
+        grantable = access if verdict.routine and await self.sandbox.ready() else None
+        sandboxed = confinement is not None
+        await self._enforce(call, command, verdict, grantable=grantable, sandboxed=sandboxed)
         return confinement
 
-    async def enforce(
+    def on_write(self, name: str) -> Verdict:
+        return self.policy.on_write(self.files.resolve(name), self.files.as_written(name))
+
+    async def on_command(
+        self, command: str, access: Access | None, *, read_only: bool = False
+    ) -> tuple[Verdict, Confinement | None]:
+        """Returns the verdict on a command, and how it would be confined."""
+        analysis = analyse(command)
+        has_sandbox = await self.sandbox.ready()
+        confined = has_sandbox and access != "full"
+        may_change = not (read_only or analysis.reads_only)
+        reach = _reach(analysis, access, confined=confined, may_change=may_change)
+        verdict = self.policy.on_command(analysis, reach)
+        if verdict.routine and not has_sandbox:
+            reason = "There is no sandbox, so it can do anything that you can."
+            verdict = replace(verdict, reason=reason)
+        if not confined:
+            return verdict, None
+        writes_git = may_change and analysis.plain_git
+        return verdict, Confinement(may_change, writes_git, access == "network")
+
+    async def _permit_read(self, call: CallRef, name: str) -> Path:
+        path = self.files.resolve(name)
+        verdict = self.policy.on_read(path, self.files.as_written(name))
+        if verdict.basis:  # An ordinary read has none, and is not worth an entry in the log.
+            await self._enforce(call, self.files.shown(path), verdict)
+        return path
+
+    async def _permit_preparing(self, call: CallRef, change: ChangeFile) -> Grant:
+        path = self.files.resolve(change.name)
+        verdict = self.on_write(change.name)
+        if verdict.effect == "deny":
+            await self._enforce(call, self.files.shown(path), verdict)
+        if change.must_exist or path.exists():
+            # A diff, or the lines nearest to a failed match, would show what is in it.
+            await self._permit_read(call, change.name)
+        return Grant(path=path, write_verdict=verdict)
+
+    async def _enforce(
         self,
         call: CallRef,
         subject: str,
         verdict: Verdict,
         *,
         diff: str = "",
-        grant: Access | None = None,
+        grantable: Access | None = None,
         sandboxed: bool = False,
     ) -> None:
-        """Returns if the action may go ahead, and else raises `ToolRefusal`."""
+        """`grantable` is an access that the person may give to every command in the project."""
         by: Literal["engine", "person", "nobody"] = "engine"
-        refusal = f"Not run. {verdict.reason}" if verdict.effect == "deny" else None
-        if verdict.effect == "ask":
-            answer = await self.questions.ask(_question(call, subject, verdict, diff, grant))
-            by, refusal = "person" if answer else "nobody", _refusal(answer, verdict)
+        refusal = None
+        if verdict.effect == "deny":
+            refusal = f"Not run. {verdict.reason}"
+        elif verdict.effect == "ask":
+            answer = await self.questions.ask(_question(call, subject, verdict, diff, grantable))
+            by = "person" if answer else "nobody"
+            refusal = _refusal(answer, verdict)
             if answer:
-                self._remember(answer, verdict, grant)
+                self._remember(answer, verdict, grantable)
         self.journal.record(
             Judged(
                 call_id=call.id,
@@ -126,32 +188,56 @@ class Guard:
         if refusal:
             raise ToolRefusal(refusal)
 
-    def _remember(self, answer: Answer, verdict: Verdict, grant: Access | None) -> None:
-        rules = {"session": verdict.rules, "always": verdict.rules, "grant": (grant or "",)}
-        for rule in rules.get(answer.choice, ()):
-            try:
-                self.rulebook.add(
-                    "allow", rule, "session" if answer.choice == "session" else "project"
-                )
-            except UserError as error:
-                self.journal.notify(f"{error} The rule holds for this session only.", "warning")
+    def _remember(self, answer: Answer, verdict: Verdict, grantable: Access | None) -> None:
+        if answer.choice == "session":
+            for rule in verdict.rules:
                 self.rulebook.add("allow", rule, "session")
+        elif answer.choice == "always":
+            for rule in verdict.rules:
+                self._allow_in_project(rule)
+        elif answer.choice == "grant" and grantable:
+            self._allow_in_project(grantable)
+
+    def _allow_in_project(self, rule: str) -> None:
+        try:
+            self.rulebook.add("allow", rule, "project")
+        except UserError as error:
+            self.journal.notify(f"{error} The rule holds for this session only.", "warning")
+            self.rulebook.add("allow", rule, "session")
+
+
+def _reach(analysis: Analysis, access: Access | None, *, confined: bool, may_change: bool) -> Reach:
+    if analysis.reads_only and not access:
+        return "read_only"
+    if not confined:
+        return "full"
+    if access:
+        return access
+    if not may_change:
+        return "read_only"
+    return "git" if analysis.plain_git else "sandboxed"
 
 
 def _question(
-    call: CallRef, subject: str, verdict: Verdict, diff: str, grant: Access | None
+    call: CallRef, subject: str, verdict: Verdict, diff: str, grantable: Access | None
 ) -> ToolQuestion:
-    choices = ["once", *(("session", "always") if verdict.rules else ()), "refuse"]
-    # Commits come in numbers, so the first choice is the one that does not ask again.
-    choices.sort(key=lambda choice: not (choice == "session" and verdict.rules == ("git",)))
+    if verdict.rules == ("git",):
+        # Commits come in numbers, so the first choice is the one that does not ask again.
+        choices = ["session", "once", "always", "refuse"]
+    elif verdict.rules:
+        choices = ["once", "session", "always", "refuse"]
+    else:
+        choices = ["once", "refuse"]
+    if grantable:
+        choices.append("grant")
     return ToolQuestion(
-        choices=(*choices, *(("grant",) if grant else ())),
+        choices=tuple(choices),
         name=call.name,
         subject=subject,
         reason=verdict.reason,
         diff=diff,
         rules=verdict.rules,
-        access=grant,
+        access=grantable,
     )
 
 
@@ -161,8 +247,12 @@ def _refusal(answer: Answer | None, verdict: Verdict) -> str | None:
             "Not run: this needs the person's approval, and nobody is there to ask. "
             f"{verdict.reason} Go on without it, and say what was left undone."
         )
-    return refused_by_person("this call", answer.text) if answer.choice == "refuse" else None
+    if answer.choice == "refuse":
+        return refused_by_person("this call", answer.text)
+    return None
 
 
 def refused_by_person(what: str, reason: str) -> str:
-    return f"Not run: the person refused {what}." + (f" They said: {reason}" if reason else "")
+    """Returns what the model is told of a refusal."""
+    text = f"Not run: the person refused {what}."
+    return f"{text} They said: {reason}" if reason else text

@@ -1,8 +1,7 @@
-"""The rules in force in a session, and the saving of new ones."""
+"""The permission rules in force in a session, and the saving of new ones."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Final, Literal, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
@@ -11,60 +10,71 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.saving import ListEdit, save_settings
 from pilothouse.core.settings.schema import Settings
 
+Scope = Literal["session", "project"]
+_FROM_SETTINGS: Final = "settings or options"
 
-@dataclass
+
 class Rulebook:
-    journal: Journal
-    file: Path
-    """The user's settings. Rules for a project are kept there, out of the project's reach."""
-    root: Path
-    saved: list[Rule] = field(default_factory=list)
+    """The rules from the settings, those saved for this project, and those for this session."""
 
-    def load(self, settings: Settings) -> None:
-        own = settings.projects.get(str(self.root))
-        self.saved = [
-            parse_rule(text, effect, source)
-            for section, source in ((settings, "settings or options"), (own, "project"))
-            for effect in get_args(RuleEffect)
-            for text in (getattr(section, effect) if section else ())
-        ]
+    def __init__(self, journal: Journal, settings: Settings, file: Path, root: Path) -> None:
+        """`file` is the user's settings. A project's rules are kept there, out of its reach."""
+        self.journal = journal
+        self._file = file
+        self._project = str(root)
+        self._saved = _rules_in(settings, _FROM_SETTINGS)
+        if project := settings.projects.get(self._project):
+            self._saved += _rules_in(project, "project")
 
     @property
     def rules(self) -> list[Rule]:
-        session = self.journal.state.session_rules
-        return [*self.saved, *(parse_rule(text, effect, "session") for effect, text in session)]
+        for_session = self.journal.state.session_rules
+        return self._saved + [parse_rule(text, effect, "session") for effect, text in for_session]
 
-    def add(self, effect: RuleEffect, text: str, scope: Literal["session", "project"]) -> None:
-        rule = _parsed(text, effect)
+    def add(self, effect: RuleEffect, text: str, scope: Scope) -> None:
+        rule = _parse(text, effect)
         if scope == "project":
-            save_settings(
-                self.file, {("projects", str(self.root), effect): ListEdit(add=str(rule))}
-            )
-            self.saved += [rule] if rule not in self.saved else []
+            self._edit_saved(effect, ListEdit(add=str(rule)))
+            if rule not in self._saved:
+                self._saved.append(rule)
         self.journal.record(RuleChanged(effect=effect, rule=str(rule), scope=scope))
 
     def remove(self, text: str) -> None:
-        name = str(_parsed(text, "allow"))
-        found = [rule for rule in self.rules if str(rule) == name]
-        if not found:
+        """Removes the rule whatever its effect."""
+        name = _normal_form(text)
+        matches = [rule for rule in self.rules if str(rule) == name]
+        if not matches:
             raise UserError(f"There is no rule {name}. /permissions lists them.")
-        for rule in found:
-            if rule.source == "project":
-                key = "projects", str(self.root), rule.effect
-                same = ListEdit(drop=lambda kept: str(_parsed(kept, "allow")) == name)
-                save_settings(self.file, {key: same})
-                self.saved.remove(rule)
-            elif rule.source != "session":
+        for rule in matches:
+            if rule.source == _FROM_SETTINGS:
                 raise UserError(f"{name} comes from a settings file or an option. Remove it there.")
-            scope: Literal["session", "project"] = (
-                "session" if rule.source == "session" else "project"
-            )
+            scope: Scope = "project" if rule.source == "project" else "session"
+            if scope == "project":
+                self._edit_saved(
+                    rule.effect, ListEdit(drop=lambda kept: _normal_form(kept) == name)
+                )
+                self._saved.remove(rule)
             self.journal.record(
                 RuleChanged(effect=rule.effect, rule=name, scope=scope, removed=True)
             )
 
+    def _edit_saved(self, effect: RuleEffect, edit: ListEdit) -> None:
+        save_settings(self._file, {("projects", self._project, effect): edit})
 
-def _parsed(text: str, effect: RuleEffect) -> Rule:
+
+def _rules_in(section: object, source: str) -> list[Rule]:
+    """Reads the lists `allow`, `ask` and `deny` of a section of the settings."""
+    effects = get_args(RuleEffect)
+    return [
+        parse_rule(text, effect, source) for effect in effects for text in getattr(section, effect)
+    ]
+
+
+def _normal_form(text: str) -> str:
+    return str(_parse(text, "allow"))
+
+
+def _parse(text: str, effect: RuleEffect) -> Rule:
     try:
         return parse_rule(text, effect, "project")
     except ValueError as error:

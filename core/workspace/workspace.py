@@ -1,6 +1,7 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
@@ -31,6 +32,10 @@ class Workspace:
     def with_output_limit(self, limit: int) -> "Workspace":
         """Returns the same tree, with commands' output cut to `limit` bytes."""
         return replace(self, shell=replace(self.shell, output_limit=limit))
+
+    def recording(self, command: str, *, may_write: bool) -> AbstractAsyncContextManager[object]:
+        """Records what changes meanwhile as the work of `command`, so that it can be undone."""
+        return self.recorder.command(command) if may_write else nullcontext()
 
     async def run(
         self,

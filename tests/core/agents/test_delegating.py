@@ -300,4 +300,4 @@ async def test_a_definition_grants_no_more_than_it_says(bench, field, has):
     bench.put(".claude/agents/a.md", f"---\n{field}\n---\n")
     async with bench.open() as session:
         kind = session.engine.dispatcher.runtime.subagents.pool.definitions.named("a")
-    assert kind.has("mcp__db__drop", "mcp__db") == has
+    assert kind.allows("mcp__db__drop", "mcp__db") == has

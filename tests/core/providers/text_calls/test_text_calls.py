@@ -14,7 +14,8 @@ from pilothouse.core.protocol.replies import Text, calls_of
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.system.http_client import HttpClientFactory
-from pilothouse.core.tools.toolbox import Toolbox, built_in_tools
+from pilothouse.core.tools.built_in import built_in_tools
+from pilothouse.core.tools.toolbox import Toolbox
 from support.script import Fails, says
 
 CASES = Path(

@@ -1,0 +1,75 @@
+"""What the rest of the program needs to know of each built-in tool.
+
+Code outside a tool asks these traits, and never compares tools' names. The table is here, and not
+on the tools' classes, because folds, rules and clients need it and may not import the tools.
+"""
+
+from dataclasses import dataclass
+from typing import Final, Literal
+
+MCP_PREFIX: Final = "mcp__"
+
+
+@dataclass(frozen=True)
+class ToolTraits:
+    """The defaults are right for a tool that we know nothing of, such as an MCP server's."""
+
+    aliases: tuple[str, ...] = ()
+    """Other agents' names for it, in lower case, as they appear in users' files."""
+    rule_kind: str | None = None
+    """The kind of permission rule that governs it, as in `edit(docs/**)`."""
+    file_use: Literal["read", "replace", "modify"] | None = None
+    """What a call does with the one file that its `path` names."""
+    runs_command: bool = False
+    """Its `command` is a shell command."""
+    waits_for_jobs: bool = False
+    """Repeating a call is a way to wait, and so is not a loop."""
+    starts_agents: bool = False
+    switches_mode: bool = False
+    searches_history: bool = False
+    """Its calls and results only repeat the history, so they are left out of the index."""
+    terse: bool = False
+    """Its result is a line or two, so it needs no share of the room for a batch's output."""
+    main_agent_only: bool = False
+    optional: bool = False
+    """It is on offer only with certain settings or files."""
+
+    @property
+    def writes_file(self) -> bool:
+        return self.file_use in ("replace", "modify")
+
+
+BUILT_IN_TRAITS: Final = {
+    "agent": ToolTraits(aliases=("task",), starts_agents=True),
+    "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True),
+    "bash": ToolTraits(rule_kind="bash", runs_command=True),
+    "code": ToolTraits(rule_kind="read", optional=True),
+    "edit": ToolTraits(aliases=("multiedit",), rule_kind="edit", file_use="modify", terse=True),
+    "glob": ToolTraits(aliases=("ls",), rule_kind="read"),
+    "grep": ToolTraits(rule_kind="read"),
+    "job": ToolTraits(aliases=("bashoutput",), waits_for_jobs=True),
+    "plan_write": ToolTraits(terse=True, main_agent_only=True),
+    "read": ToolTraits(rule_kind="read", file_use="read"),
+    "recall": ToolTraits(searches_history=True),
+    "skill": ToolTraits(optional=True),
+    "switch_mode": ToolTraits(switches_mode=True, terse=True, main_agent_only=True),
+    "task_update": ToolTraits(terse=True, main_agent_only=True),
+    "web_fetch": ToolTraits(aliases=("webfetch",), rule_kind="web_fetch"),
+    "web_search": ToolTraits(aliases=("websearch",), rule_kind="web_search", optional=True),
+    "write": ToolTraits(rule_kind="edit", file_use="replace", terse=True),
+}
+_UNKNOWN: Final = ToolTraits()
+_NAME_BY_ALIAS: Final = {
+    alias: name for name, traits in BUILT_IN_TRAITS.items() for alias in traits.aliases
+}
+
+
+def traits_of(tool_name: str) -> ToolTraits:
+    return BUILT_IN_TRAITS.get(tool_name, _UNKNOWN)
+
+
+def canonical_tool_name(written: str) -> str:
+    """Returns our name for a tool that a user's file names. An MCP tool's keeps its case."""
+    if written.startswith(MCP_PREFIX):
+        return written
+    return _NAME_BY_ALIAS.get(written.lower(), written.lower())
