@@ -27,6 +27,8 @@ def peers() -> Path:
 
 @dataclass(frozen=True)
 class Contestant:
+    """A program in the race: how to start it, set it up and make it run a command."""
+
     name: str
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
@@ -43,7 +45,8 @@ class Contestant:
         return [word.replace("{root}", str(self.root)) for word in self.argv]
 
     def environment(self, home: Path, temp: Path) -> dict[str, str]:
-        """The program's whole environment: nothing is inherited."""
+        """Returns the program's whole environment: nothing is inherited."""
+        own = {key: value.replace("{root}", str(self.root)) for key, value in self.env.items()}
         return {
             "HOME": str(home),
             "TMPDIR": str(temp),
@@ -53,7 +56,8 @@ class Contestant:
             "TERM": "xterm-256color",
             "COLORTERM": "truecolor",
             "MOCK_API_KEY": API_KEY,
-        } | {key: value.replace("{root}", str(self.root)) for key, value in self.env.items()}
+            **own,
+        }
 
     def configure(self, home: Path, cwd: Path) -> None:
         for name, text in self.files.items():

@@ -16,7 +16,8 @@ PIECES = {
 }
 
 
-def seconds(text):
+def seconds_to_read(piece, length):
+    text = piece * (length // len(piece))
     began = time.process_time()
     read_calls(text)
     return time.process_time() - began
@@ -24,5 +25,6 @@ def seconds(text):
 
 if __name__ == "__main__":
     for name, piece in PIECES.items():
-        short, long = (seconds(piece * (size // len(piece))) for size in (200_000, 2_000_000))
+        short = seconds_to_read(piece, 200_000)
+        long = seconds_to_read(piece, 2_000_000)
         print(f"{name}: {short:.3f} s, {long:.3f} s, {long / max(short, 1e-6):.1f}x")

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -20,92 +21,159 @@ from terminal import Terminal
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.bench import PROGRAM, Bench, json_lines, wait_for
 from support.script import bash, calls, child, delegate, says, words, write
-from support.server import ModelServer
+from support.server import OUTPUT_TOKENS, ModelServer
 
-TASKS, SLOTS, THINKING_SECONDS = 200, 16, 0.5
+TASKS = 200
+WORKER_NUMBERS = range(1, TASKS, 2)
+SLOTS = 16
+THINKING_SECONDS = 0.5
+TIMEOUT_SECONDS = 600
+END = "Ω"  # The last character of the final answer; it occurs nowhere else.
+# Each is typed once, so that its echo can be found in the output.
 GLYPHS = [chr(code) for code in range(0x100, 0x530) if chr(code).islower()]
+CLEAR_LINE = "\x15"
+
+
+@dataclass
+class ServerTotals:
+    """What the model's server saw, to compare with what the session recorded."""
+
+    input_tokens: int
+    output_tokens: int
+    tasks_by_request_count: Counter
+    rejections: list
 
 
 def slowly(reply):
-    return lambda _: time.sleep(THINKING_SECONDS) or reply
+    def think_and_reply(_request):
+        time.sleep(THINKING_SECONDS)
+        return reply
+
+    return think_and_reply
+
+
+def script_task(server, number):
+    """Scripts one sub-agent, and returns its task."""
+    task = child(f"t{number:03}")
+    if number in WORKER_NUMBERS:
+        path = f"made/{number}"
+        batch = [write(path), bash(f"echo {number} >> {path}")]
+        task |= {"agent": "worker", "check": f"test -f {path}"}
+    else:
+        batch = [bash("ls")]
+    server.child(task["prompt"], slowly(calls(*batch, text=words(60))), slowly(says(words(60))))
+    return task
 
 
 def serve(pipe):
-    """In a process of its own, so that it does not delay the timing of keys."""
-    server, tasks = ModelServer(), []
-    for n in range(TASKS):
-        work = (write(f"made/{n}"), bash(f"echo {n} >> made/{n}")) if n % 2 else (bash("ls"),)
-        more = {"agent": "worker", "check": f"test -f made/{n}"} if n % 2 else {}
-        tasks.append(child(f"t{n:03}") | more)
-        server.child(f"do t{n:03}", slowly(calls(*work, text=words(60))), slowly(says(words(60))))
-    server.will(calls(delegate(*tasks)), says("Done Ω"))
+    """Serves the model. It has a process of its own, so that it does not delay the timed keys.
+
+    It sends its address down the pipe, and later its totals, when it is asked for them.
+    """
+    server = ModelServer()
+    tasks = [script_task(server, number) for number in range(TASKS)]
+    server.will(calls(delegate(*tasks)), says(f"Done {END}"))
     pipe.send(server.url)
+
     pipe.recv()
-    every = server.requests + [r for some in server.child_requests.values() for r in some]
-    runs = Counter(len(some) for some in server.child_requests.values())
-    pipe.send((sum(r.tokens for r in every), 10 * len(every), runs, server.rejections))
+    requests = list(server.requests)
+    for task_requests in server.child_requests.values():
+        requests += task_requests
+    totals = ServerTotals(
+        input_tokens=sum(request.tokens for request in requests),
+        output_tokens=OUTPUT_TOKENS * len(requests),
+        tasks_by_request_count=Counter(map(len, server.child_requests.values())),
+        rejections=server.rejections,
+    )
+    pipe.send(totals)
 
 
-def megabytes(mock):
+def megabytes_in_use(server_pid):
+    """Returns the memory of all our descendants but the model's server."""
     total = 0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if process.pid != mock:
+            if process.pid != server_pid:
                 total += process.memory_info().rss / 1e6
     return total
 
 
-def left_in(folder):
-    """Processes that still work in the scratch folder, whoever their parent is by now."""
+def processes_in(folder):
+    """Returns the processes that still work in the folder, whoever their parent is by now."""
     return [
-        p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))
+        process
+        for process in psutil.process_iter(["cwd"])
+        if (process.info["cwd"] or "").startswith(str(folder))
     ]
 
 
+def type_until_the_end(terminal, server_pid):
+    """Types about seven keys a second until the run ends, and returns the run's figures."""
+    began = time.monotonic()
+    sent_at = {}
+    peak_mb = 0
+    while not terminal.seen(END, began) and time.monotonic() < began + TIMEOUT_SECONDS:
+        if len(sent_at) < len(GLYPHS):
+            glyph = GLYPHS[len(sent_at)]
+            sent_at[glyph] = terminal.send(glyph)
+        time.sleep(random.uniform(0.08, 0.18))
+        peak_mb = max(peak_mb, megabytes_in_use(server_pid))
+    seconds = time.monotonic() - began
+
+    time.sleep(1)  # The last key may not have been echoed yet.
+    delays = terminal.echo_delays_ms(sent_at)
+    p95 = delays[math.ceil(0.95 * len(delays)) - 1]
+    return {"seconds": seconds, "peak_mb": peak_mb, "keys": len(delays), "key_p95_ms": p95}
+
+
+def check_outcome(bench, scratch, totals):
+    """Returns each claim about the finished run, and whether it holds."""
+    log = json_lines(bench.log.read_text())
+    usage = next(entry["usage"] for entry in log if entry.get("type") == "result")
+    outcomes = [entry["outcome"] for entry in log if entry.get("type") == "agent_finished"]
+    verdicts = Counter(outcome["verdict"] for outcome in outcomes)
+    each_sent_two = totals.tasks_by_request_count == {2: TASKS}
+    made = {path.name: path.read_text() for path in bench.root.glob("made/*")}
+    expected = {str(number): f"x\n{number}\n" for number in WORKER_NUMBERS}
+    logged_tokens = (usage["input_tokens"], usage["output_tokens"])
+    worktree_folders = list(bench.home.glob("worktrees/*"))
+    trees_in_git = bench.git("worktree", "list").splitlines()
+    return {
+        "each task ran once": each_sent_two and verdicts == {"ok": TASKS} and not totals.rejections,
+        "each change arrived once": made == expected,
+        "totals add up": logged_tokens == (totals.input_tokens, totals.output_tokens),
+        "no process is left": not processes_in(scratch),
+        "no worktree is left": not worktree_folders and len(trees_in_git) == 1,
+    }
+
+
 def main(scratch):
-    ours, theirs = multiprocessing.Pipe()
-    (mock := multiprocessing.Process(target=serve, args=(theirs,), daemon=True)).start()
+    """Returns whether every claim holds."""
+    pipe, server_end = multiprocessing.Pipe()
+    server = multiprocessing.Process(target=serve, args=(server_end,), daemon=True)
+    server.start()
     bench = Bench(scratch, None)
-    for n in range(100):
-        bench.put(f"src/module_{n}.py", words(300))
+    for number in range(100):
+        bench.put(f"src/module_{number}.py", words(300))
     bench.commit_all()
     bench.configure(f"parallel_agents = {SLOTS}")
-    argv = [PROGRAM, "--model=compat/mock", f"--base-url={ours.recv()}", "--max-steps=1000", "go"]
+
+    argv = [PROGRAM, "--model=compat/mock", f"--base-url={pipe.recv()}", "--max-steps=1000", "go"]
     terminal = Terminal(argv, bench.environ | {"TERM": "xterm-256color"}, bench.root)
     wait_for(lambda: terminal.seen("t000", terminal.started))
-    began, keys, peak = time.monotonic(), {}, 0
-    while not terminal.seen("Ω", began) and time.monotonic() < began + 600:
-        if len(keys) < len(GLYPHS):
-            glyph = GLYPHS[len(keys)]
-            keys[glyph] = terminal.send(glyph)
-        time.sleep(random.uniform(0.08, 0.18))
-        peak = max(peak, megabytes(mock.pid))
-    seconds = time.monotonic() - began
-    time.sleep(1)
-    delays = sorted(1000 * ((terminal.seen(g, at) or math.inf) - at) for g, at in keys.items())
-    terminal.send("\x15/quit\r")
+    figures = type_until_the_end(terminal, server.pid)
+    terminal.send(f"{CLEAR_LINE}/quit\r")
     terminal.process.wait(30)
-    time.sleep(2)
-    ours.send(None)
-    sent, received, runs, rejections = ours.recv()
-    log = json_lines(bench.log.read_text())
-    usage = next(e["usage"] for e in log if e.get("type") == "result")
-    verdicts = Counter(e["outcome"]["verdict"] for e in log if e.get("type") == "agent_finished")
-    made = {path.name: path.read_text() for path in bench.root.glob("made/*")}
-    holds = {
-        "each task ran once": runs == {2: TASKS} and verdicts == {"ok": TASKS} and not rejections,
-        "each change arrived once": made == {str(n): f"x\n{n}\n" for n in range(1, TASKS, 2)},
-        "totals add up": (usage["input_tokens"], usage["output_tokens"]) == (sent, received),
-        "no process is left": not left_in(scratch),
-        "no worktree is left": not list(bench.home.glob("worktrees/*"))
-        and len(bench.git("worktree", "list").splitlines()) == 1,
-    }
-    p95 = delays[math.ceil(0.95 * len(delays)) - 1]
-    figures = {"seconds": seconds, "peak_mb": peak, "keys": len(delays), "key_p95_ms": p95}
-    print(json.dumps(holds | {name: round(value, 1) for name, value in figures.items()}, indent=1))
-    return all(holds.values())
+    time.sleep(2)  # The engine is another process, and ends after the workbench.
+
+    pipe.send(None)
+    claims = check_outcome(bench, scratch, pipe.recv())
+    rounded = {name: round(value, 1) for name, value in figures.items()}
+    print(json.dumps(claims | rounded, indent=1))
+    return all(claims.values())
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(not main(Path(folder).resolve()))
+        passed = main(Path(folder).resolve())
+    sys.exit(0 if passed else 1)

@@ -18,9 +18,11 @@ from pilothouse.tui.render.messages import Reply
 from pilothouse.tui.render.palette import Palette
 
 ROUNDS = 7
+REPEATS = 15
 
 
 async def screen_costs(folder, messages):
+    """Returns the milliseconds that each action takes in a session of this many messages."""
     write_session(folder / "sessions/long/log.jsonl", folder, messages, "")
     options = {"model": "compat/mock", "base_url": "http://127.0.0.1:1/v1", "sandbox": False}
     launch = Launch(folder, {"PILOTHOUSE_HOME": str(folder)}, options, "long")
@@ -34,39 +36,42 @@ async def screen_costs(folder, messages):
             await pilot.pause()
         gc.freeze()
 
-        async def theme(n):
-            app.use_theme(load_theme(("light", "dark")[n % 2]))
+        async def change_theme(repeat):
+            app.use_theme(load_theme("dark" if repeat % 2 else "light"))
 
-        acts = {
-            "scroll": lambda n: pilot.press("pageup"),
-            "resize": lambda n: pilot.resize_terminal(121 + n, 40),
-            "theme": theme,
+        actions = {
+            "scroll": lambda repeat: pilot.press("pageup"),
+            "resize": lambda repeat: pilot.resize_terminal(121 + repeat, 40),
+            "theme": change_theme,
         }
-        return {name: await median_cost(pilot, act) for name, act in acts.items()}
+        return {name: await median_cost(pilot, action) for name, action in actions.items()}
 
 
-async def median_cost(pilot, act):
+async def median_cost(pilot, action):
     costs = []
-    for n in range(15):
+    for repeat in range(REPEATS):
         began = time.process_time()
-        await act(n)
+        await action(repeat)
         await pilot.pause(0.08)
         costs.append(1000 * (time.process_time() - began))
     return statistics.median(costs)
 
 
 def fence_cost(lines, palette):
-    """Milliseconds for each line, with a frame after every one."""
-    reply, began = Reply("```python\n"), time.process_time()
+    """Returns the milliseconds for each streamed line of code, with a frame after every one."""
+    reply = Reply("```python\n")
+    began = time.process_time()
     for n in range(lines):
         reply.add(f"    total += weigh(tasks[{n}], limit=3)  # part {n}\n")
-        reply.draw(80, palette, False)
+        reply.draw(80, palette, expanded=False)
     return 1000 * (time.process_time() - began) / lines
 
 
 def mention_cost():
+    """Returns the milliseconds of the slowest of five searches for a file."""
     names = [f"src/package_{n // 500}/module_{n // 20}/file_name_{n}.py" for n in range(50_000)]
-    finder, costs = FuzzyFinder(names, paths=True), []
+    finder = FuzzyFinder(names, paths=True)
+    costs = []
     for query in ("f", "file_name_49", "pk9mod24fn", "zzz", "module_77/"):
         began = time.process_time()
         finder.find(query, 30)
@@ -74,17 +79,25 @@ def mention_cost():
     return max(costs)
 
 
+async def all_costs(folder, palette, *, messages, lines):
+    costs = await screen_costs(folder, messages)
+    costs["fence line"] = fence_cost(lines, palette)
+    return costs
+
+
 async def main(scratch):
     palette = Palette(load_theme("dark"))
-    fence_cost(50, palette)
-    shorts, longs = [], []
+    fence_cost(50, palette)  # Loads the lexer, which is not to be timed.
+    short_rounds = []
+    long_rounds = []
     # They take turns, because the machine's speed drifts by more than they differ.
-    for turn in range(ROUNDS):
-        for rounds, messages, lines in ((shorts, 400, 96), (longs, 10_000, 2000)):
-            costs = await screen_costs(scratch / f"{turn}-{messages}", messages)
-            rounds.append(costs | {"fence line": fence_cost(lines, palette)})
-    for name in shorts[0]:
-        short, long = (statistics.median(c[name] for c in rounds) for rounds in (shorts, longs))
+    for number in range(ROUNDS):
+        folder = scratch / str(number)
+        short_rounds.append(await all_costs(folder / "short", palette, messages=400, lines=96))
+        long_rounds.append(await all_costs(folder / "long", palette, messages=10_000, lines=2000))
+    for name in short_rounds[0]:
+        short = statistics.median(costs[name] for costs in short_rounds)
+        long = statistics.median(costs[name] for costs in long_rounds)
         print(f"{name}: {short:.2f} ms, {long:.2f} ms, {long / short:.2f}x")
     print(f"slowest of five @ searches in 50,000 names: {mention_cost():.0f} ms")
 

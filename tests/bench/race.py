@@ -30,18 +30,25 @@ from mock_model import Json
 from scenarios import OURS_ONLY, RUNS, SCENARIOS, warm_up
 from trial import Trial, TrialError
 
+RESULTS_FILE = "results.jsonl"
+DEFAULT_RUNS = 3
+
 
 def busy_seconds() -> float:
+    """Returns the CPU time that the whole machine has used."""
     times = psutil.cpu_times()
     return times.user + times.nice + times.system + times.irq + times.softirq
 
 
 def run_inside(scenario: str, contestant: Contestant, out: Path, timeout: float) -> Json:
+    """Runs a trial as the first process of its namespaces, and ends all the others there."""
     if os.getpid() != 1:
         sys.exit("--inside is for the rig's own use, within its namespaces")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    trial, error = Trial(contestant, out, timeout), None
-    began, busy = time.monotonic(), busy_seconds()
+    trial = Trial(contestant, out, timeout)
+    error = None
+    began = time.monotonic()
+    busy = busy_seconds()
     try:
         SCENARIOS.get(scenario, warm_up)(trial)
     except TrialError as failure:
@@ -63,6 +70,7 @@ def run_inside(scenario: str, contestant: Contestant, out: Path, timeout: float)
 
 
 def run_isolated(scenario: str, contestant: Contestant, out: Path, timeout: float) -> Json:
+    """Starts this script again in new namespaces, where it calls `run_inside`."""
     unshare = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if os.geteuid():
         unshare.append("--map-root-user")
@@ -75,14 +83,15 @@ def run_isolated(scenario: str, contestant: Contestant, out: Path, timeout: floa
 
 
 def restore_scratch(contestant: Contestant, out: Path, timeout: float) -> None:
-    """Reset HOME and the project to their state after one untimed warm-up launch."""
+    """Resets HOME and the project to their state after one untimed warm-up launch."""
     scratch = out / "scratch" / contestant.name
     warm = scratch.with_name(f"{contestant.name}.warm")
     shutil.rmtree(scratch, ignore_errors=True)
     if warm.exists():
         subprocess.run(["cp", "-a", warm, scratch], check=True)
         return
-    home, work = scratch / "home", scratch / "work"
+    home = scratch / "home"
+    work = scratch / "work"
     for directory in (home, work, scratch / "tmp", out / contestant.name):
         directory.mkdir(parents=True, exist_ok=True)
     contestant.configure(home, work)
@@ -96,7 +105,7 @@ def restore_scratch(contestant: Contestant, out: Path, timeout: float) -> None:
 
 
 def table(trials: Sequence[Json], *, ranges: bool) -> str:
-    """Medians over the finished trials as Markdown, followed by the failures."""
+    """Returns the medians of the finished trials as Markdown, followed by the failures."""
     names = list(dict.fromkeys(trial["contestant"] for trial in trials))
     rows: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     failures = []
@@ -110,24 +119,30 @@ def table(trials: Sequence[Json], *, ranges: bool) -> str:
     def cell(values: list[float]) -> str:
         if not values:
             return "-"
-        spread = f" ({number(min(values))}-{number(max(values))}, n={len(values)})"
-        return number(statistics.median(values)) + (spread if ranges else "")
+        median = format_number(statistics.median(values))
+        if not ranges:
+            return median
+        spread = f"{format_number(min(values))}-{format_number(max(values))}"
+        return f"{median} ({spread}, n={len(values)})"
 
     lines = [["metric", *names], ["---"] * (len(names) + 1)]
-    lines += [[" ".join(key), *(cell(row[name]) for name in names)] for key, row in rows.items()]
-    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *failures])
+    for (scenario, metric), row in rows.items():
+        cells = [cell(row[name]) for name in names]
+        lines.append([f"{scenario} {metric}", *cells])
+    markdown = [f"| {' | '.join(line)} |" for line in lines]
+    return "\n".join([*markdown, "", *failures])
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 3):.3g}"
 
 
 def describe(trial: Json) -> str:
-    metrics = " ".join(f"{name}={number(value)}" for name, value in trial["metrics"].items())
+    metrics = " ".join(f"{name}={format_number(value)}" for name, value in trial["metrics"].items())
     return f"{trial['scenario']} {trial['contestant']}: {trial['error'] or 'ok'}; {metrics}"
 
 
-def main() -> None:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -139,40 +154,60 @@ def main() -> None:
     parser.add_argument("--table", action="store_true", help="print recorded results only")
     parser.add_argument("--ranges", action="store_true", help="show min, max and n too")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    out, field = args.out.resolve(), [BY_NAME[name] for name in args.contestants]
-    results = out / "results.jsonl"
-    if args.inside:
-        print(json.dumps(run_inside(args.scenarios[0], field[0], out, args.timeout)))
-        return
-    if unknown := set(args.scenarios) - set(SCENARIOS):
-        parser.error(f"unknown scenario: {', '.join(sorted(unknown))}")
-    if args.table:
-        if not results.exists():
-            parser.error(f"nothing is recorded in {out} yet; run without --table first")
-        trials = [json.loads(line) for line in results.read_text().splitlines()]
-        print(table(trials, ranges=args.ranges))
-        return
-    if "PEERS" not in os.environ:
-        parser.error("set PEERS to the directory that holds the contestants")
-    if missing := [contestant.name for contestant in field if not contestant.root.is_dir()]:
-        parser.error(f"not found under {peers()}: {', '.join(missing)}")
+    return parser
 
+
+def race(
+    scenarios: Sequence[str],
+    contestants: list[Contestant],
+    out: Path,
+    runs: int | None,
+    timeout: float,
+) -> list[Json]:
+    """Runs every trial, and records each as it ends."""
     trials = []
     out.mkdir(parents=True, exist_ok=True)
     shutil.rmtree(out / "scratch", ignore_errors=True)
-    for scenario in args.scenarios or SCENARIOS:
+    for scenario in scenarios:
+        rounds = runs or RUNS.get(scenario, DEFAULT_RUNS)
         # Contestants take turns, so that a noisy minute is shared among them.
-        for contestant in field * (args.runs or RUNS.get(scenario, 3)):
+        for contestant in contestants * rounds:
             if scenario in OURS_ONLY and contestant.name != "pilothouse":
                 continue
             if scenario != "size":
-                restore_scratch(contestant, out, args.timeout)
-            trials.append(run_isolated(scenario, contestant, out, args.timeout))
-            print(describe(trials[-1]), file=sys.stderr)
-            with results.open("a") as file:
-                print(json.dumps(trials[-1]), file=file)
+                restore_scratch(contestant, out, timeout)
+            trial = run_isolated(scenario, contestant, out, timeout)
+            trials.append(trial)
+            print(describe(trial), file=sys.stderr)
+            with (out / RESULTS_FILE).open("a") as file:
+                print(json.dumps(trial), file=file)
     shutil.rmtree(out / "scratch", ignore_errors=True)
+    return trials
+
+
+def main() -> None:
+    parser = make_parser()
+    args = parser.parse_args()
+    out = args.out.resolve()
+    contestants = [BY_NAME[name] for name in args.contestants]
+    if args.inside:
+        print(json.dumps(run_inside(args.scenarios[0], contestants[0], out, args.timeout)))
+        return
+    if unknown := set(args.scenarios) - set(SCENARIOS):
+        parser.error(f"unknown scenario: {', '.join(sorted(unknown))}")
+
+    if args.table:
+        results = out / RESULTS_FILE
+        if not results.exists():
+            parser.error(f"nothing is recorded in {out} yet; run without --table first")
+        trials = [json.loads(line) for line in results.read_text().splitlines()]
+    else:
+        if "PEERS" not in os.environ:
+            parser.error("set PEERS to the directory that holds the contestants")
+        if missing := [entry.name for entry in contestants if not entry.root.is_dir()]:
+            parser.error(f"not found under {peers()}: {', '.join(missing)}")
+        scenarios = args.scenarios or list(SCENARIOS)
+        trials = race(scenarios, contestants, out, args.runs, args.timeout)
     print(table(trials, ranges=args.ranges))
 
 

@@ -16,10 +16,10 @@ from trial import END, MB, PROSE, Trial
 def warm_up(trial: Trial) -> None:
     """An untimed first session that ends politely, since some caches are written on exit."""
     trial.start([Turn(f"Done {END}")])
-    trial.settle()
+    trial.wait_for_start_up()
     trial.submit()
     trial.finish(1)
-    for key in "\x04\x04\x03\x03":
+    for key in "\x04\x04\x03\x03":  # Ctrl+D twice, then Ctrl+C twice.
         with suppress(subprocess.TimeoutExpired):
             trial.terminal.process.wait(0.8)
             return
@@ -44,7 +44,7 @@ def launch(trial: Trial) -> None:
 def idle(trial: Trial) -> None:
     """Five seconds at rest, then key latency, then the size of the first request."""
     trial.start([Turn(f"Done {END}")])
-    trial.settle()
+    trial.wait_for_start_up()
     time.sleep(3)  # A back end may still be loading behind an early input box.
     before, _ = trial.usage()
     time.sleep(5)
@@ -53,17 +53,17 @@ def idle(trial: Trial) -> None:
     trial.submit()
     trial.finish(1)
     trial.metrics["first_request_bytes"] = trial.log["request"][0]["size"]
-    trial.metrics["tools"] = len(
-        json.loads((trial.out / "first_request.json").read_bytes()).get("tools", [])
-    )
+    first_request = json.loads((trial.out / "first_request.json").read_bytes())
+    trial.metrics["tools"] = len(first_request.get("tools", []))
     type_at_rest(trial)
 
 
 def stream(trial: Trial) -> None:
     """40 KB of Markdown in 4-character deltas at 1,000 a second, while someone types."""
     trial.start([Turn(markdown(40_000), delta_chars=4, deltas_per_second=1000)])
-    trial.settle()
-    cpu, rig_cpu = trial.usage()[0], time.process_time()
+    trial.wait_for_start_up()
+    cpu = trial.usage()[0]
+    rig_cpu = time.process_time()
     began = trial.submit()
     trial.capture_at = began + 5
     shown = trial.finish(1, typing=10)
@@ -79,19 +79,21 @@ def stream(trial: Trial) -> None:
 
 def steps(trial: Trial, count: int = 300) -> None:
     """One prompt, 300 shell calls. Overhead runs from a reply's end to the next request."""
-    turns = [
-        trial.shell(f"Step {n}. {PROSE}", f"printf 'ran-%s.' {n}", f"ran-{n - 1}." if n > 1 else "")
-        for n in range(1, count + 1)
-    ]
+    turns = []
+    for number in range(1, count + 1):
+        last_output = f"ran-{number - 1}." if number > 1 else ""
+        command = f"printf 'ran-%s.' {number}"
+        turns.append(trial.shell(f"Step {number}. {PROSE}", command, expect=last_output))
     trial.start([*turns, Turn(f"Done {END}", expect=f"ran-{count}.")])
-    trial.settle()
+    trial.wait_for_start_up()
     cpu = trial.usage()[0]
     began = trial.submit()
     try:
         shown = trial.finish(count + 1)
     finally:
-        replies, requests = trial.log["reply"], trial.log["request"][1:]
-        gaps = [1000 * (b["at"] - a["at"]) for a, b in zip(replies, requests, strict=False)]
+        replies = trial.log["reply"]
+        requests = trial.log["request"][1:]
+        gaps = step_overheads_ms(trial)
         now, rss = trial.usage()
         verified = sum(request["ran"] for request in requests)
         trial.metrics |= {"steps_verified": verified, "cpu_s": now - cpu, "rss_mb": rss}
@@ -107,8 +109,9 @@ def flood(trial: Trial) -> None:
     """One shell call that prints 200 MB in 80-byte lines, while someone types."""
     command = f"yes {'0123456789' * 7}abcdefghi | head -c 200000000; printf 'ran-%s.' out"
     trial.start([trial.shell(PROSE, command), Turn(f"Done {END}", expect="ran-out.")])
-    trial.settle()
-    cpu, trial.peak_rss = trial.usage()[0], 0
+    trial.wait_for_start_up()
+    cpu = trial.usage()[0]
+    trial.peak_rss = 0
     trial.submit()
     try:
         trial.finish(2, typing=trial.timeout)
@@ -128,11 +131,10 @@ def marathon(trial: Trial) -> None:
     """3,000 shell calls through a window that fills many times. Pilothouse only."""
     turns = [trial.shell(f"Step {n}. {PROSE}", f"printf 'ran-%s.' {n}") for n in range(3000)]
     trial.start([*turns, Turn(f"Done {END}")], "--context-window=32000", "--max-steps=9999")
-    trial.settle()
+    trial.wait_for_start_up()
     trial.submit()
     trial.finish(3001)
-    pairs = zip(trial.log["reply"], trial.log["request"][1:], strict=False)
-    gaps = [1000 * (b["at"] - a["at"]) for a, b in pairs]
+    gaps = step_overheads_ms(trial)
     trial.metrics |= {
         "to_300_ms": statistics.median(gaps[100:300]),
         "to_3000_ms": statistics.median(gaps[-200:]),
@@ -157,9 +159,18 @@ def resume(trial: Trial) -> None:
 
 def size(trial: Trial) -> None:
     """Bytes installed, without bytecode caches or the runtime; a hard link counts once."""
-    files = (path for path in trial.contestant.root.rglob("*") if "__pycache__" not in path.parts)
-    sizes = {stat.st_ino: stat.st_size for stat in (p.lstat() for p in files if not p.is_dir())}
-    trial.metrics["install_mb"] = sum(sizes.values()) / MB
+    sizes_by_inode = {}
+    for path in trial.contestant.root.rglob("*"):
+        if "__pycache__" not in path.parts and not path.is_dir():
+            stat = path.lstat()
+            sizes_by_inode[stat.st_ino] = stat.st_size
+    trial.metrics["install_mb"] = sum(sizes_by_inode.values()) / MB
+
+
+def step_overheads_ms(trial: Trial) -> list[float]:
+    """Returns the time from the end of each reply to the next request."""
+    pairs = zip(trial.log["reply"], trial.log["request"][1:], strict=False)
+    return [1000 * (request["at"] - reply["at"]) for reply, request in pairs]
 
 
 def type_at_rest(trial: Trial) -> None:
@@ -171,8 +182,9 @@ def type_at_rest(trial: Trial) -> None:
 
 
 def markdown(length: int) -> str:
-    """Exactly `length` characters of prose, lists and code fences, closed by END."""
-    text, n = "", 0
+    """Returns exactly `length` characters of prose, lists and code fences, closed by END."""
+    text = ""
+    n = 0
     while len(text) < length - 1200:
         n += 1
         items = "".join(f"- Check `queue_{n}_{i}` before the **next** hand-off\n" for i in range(4))

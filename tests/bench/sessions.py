@@ -3,26 +3,35 @@
 import json
 
 REPLY = "Step {0} moves **one**.\n\n```python\ntotal = weigh(tasks[{0}])\n```\n\n- Next: `steal()`"
+MESSAGES_PER_TURN = 4
+
+
+def turn_entries(number, answer):
+    """Returns a turn with four messages: a request, a call, its result and an answer."""
+    call_id = f"c{number}"
+    call = {"name": "bash", "arguments": {"command": f"pytest -k case_{number}"}}
+    reply = {"type": "assistant_message", "model": "compat/mock"}
+    outcome = {"call_id": call_id, "ok": True, "outcome": "ok", "output": "one passed\n" * 20}
+    result = {"status": "done", "session": "long", "text": "", "usage": {}, "cost_usd": None}
+    return [
+        {"type": "turn_started"},
+        {"type": "user_message", "text": f"Now do part {number}."},
+        reply | {"parts": [{"type": "call", "id": call_id} | call]},
+        {"type": "tool_started", "call_id": call_id} | call,
+        {"type": "tool_finished", "name": "bash"} | outcome,
+        reply | {"parts": [{"type": "text", "text": answer}]},
+        {"type": "result"} | result,
+    ]
 
 
 def write_session(log, cwd, messages, last_words):
-    """Each turn has four messages: a request, a call, its result and an answer."""
     entries = [{"type": "session_started", "format": 1, "session": "long", "cwd": str(cwd)}]
-    for n in range(turns := messages // 4):
-        call = {"name": "bash", "arguments": {"command": f"pytest -k case_{n}"}}
-        text = REPLY.format(n) + f" {last_words}" * (n == turns - 1)
-        said = {"type": "assistant_message", "model": "compat/mock"}
-        ran = {"call_id": f"c{n}", "ok": True, "outcome": "ok", "output": "one passed\n" * 20}
-        ended = {"status": "done", "session": "long", "text": "", "usage": {}, "cost_usd": None}
-        entries += [
-            {"type": "turn_started"},
-            {"type": "user_message", "text": f"Now do part {n}."},
-            said | {"parts": [{"type": "call", "id": f"c{n}"} | call]},
-            {"type": "tool_started", "call_id": f"c{n}"} | call,
-            {"type": "tool_finished", "name": "bash"} | ran,
-            said | {"parts": [{"type": "text", "text": text}]},
-            {"type": "result"} | ended,
-        ]
+    turns = messages // MESSAGES_PER_TURN
+    for number in range(turns):
+        answer = REPLY.format(number)
+        if number == turns - 1:
+            answer += f" {last_words}"
+        entries += turn_entries(number, answer)
     log.parent.mkdir(parents=True)
     with log.open("w") as file:
         for id, entry in enumerate(entries, 1):

@@ -25,7 +25,7 @@ Metrics = dict[str, float]
 
 MB = 1e6
 RSS_LIMIT_MB = 6000
-SETTLE_SECONDS = 5
+START_UP_SECONDS = 5
 END = "Ω"  # The last character of a scripted answer; it occurs nowhere else.
 HELLO = "ж"  # Typed until the input box shows it.
 PROBES = [chr(code) for code in range(0x100, 0x250) if chr(code).islower()]  # One use each.
@@ -46,8 +46,10 @@ class Trial:
     terminal: Terminal
 
     def __init__(self, contestant: Contestant, out: Path, timeout: float) -> None:
-        self.contestant, self.timeout = contestant, timeout
-        self.out, self.scratch = out / contestant.name, out / "scratch" / contestant.name
+        self.contestant = contestant
+        self.timeout = timeout
+        self.out = out / contestant.name
+        self.scratch = out / "scratch" / contestant.name
         self.metrics: Metrics = {}  # Filled as it goes, so that a failure keeps what it has.
         self.log: dict[str, list[Json]] = defaultdict(list)
         self.keys: dict[str, float] = {}
@@ -55,7 +57,7 @@ class Trial:
         self.capture_at: float | None = None
 
     def start(self, turns: Sequence[Turn], *options: str) -> float:
-        """Launch; return the seconds until the input box echoed a key."""
+        """Launches the contestant, and returns the seconds until the input box echoed a key."""
         script = self.out / "script.json"
         spec = {"tool": self.contestant.shell_tool, "turns": [asdict(turn) for turn in turns]}
         script.write_text(json.dumps(spec))
@@ -67,10 +69,9 @@ class Trial:
                 raise TrialError("the mock did not start")
             time.sleep(0.01)
         env = self.contestant.environment(self.scratch / "home", self.scratch / "tmp")
-        terminal = self.terminal = Terminal(
-            [*self.contestant.command(), *options], env, self.scratch / "work"
-        )
-        self.wait("raw mode", lambda: terminal.raw, interval=0.005)
+        terminal = Terminal([*self.contestant.command(), *options], env, self.scratch / "work")
+        self.terminal = terminal
+        self.wait("raw mode", lambda: terminal.is_raw, interval=0.005)
         self.hellos = 0
         while (echoed := terminal.seen(HELLO, terminal.started)) is None:
             self.check("the first echo")
@@ -79,14 +80,14 @@ class Trial:
             time.sleep(0.025)
         return echoed - terminal.started
 
-    def settle(self) -> None:
-        """Empty the input box and let start-up work finish."""
+    def wait_for_start_up(self) -> None:
+        """Empties the input box and lets start-up work finish."""
         time.sleep(0.5)
         self.terminal.send("\x7f" * self.hellos)
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(START_UP_SECONDS)
 
     def submit(self) -> float:
-        """Send the prompt; return when the model received it."""
+        """Sends the prompt, and returns when the model received it."""
         self.terminal.send(PROMPT)
         time.sleep(0.5)  # Otherwise Enter may be taken for part of a paste.
         self.terminal.send("\r")
@@ -94,7 +95,7 @@ class Trial:
         return float(self.log["request"][0]["at"])
 
     def finish(self, turns: int, *, typing: float = 0) -> float:
-        """Wait for the last turn's END, typing for up to `typing` seconds; return its time."""
+        """Returns when the last turn's END showed. Types meanwhile, for up to `typing` seconds."""
         until = time.monotonic() + typing
 
         def ended() -> float | None:
@@ -108,22 +109,19 @@ class Trial:
         return self.terminal.seen(END, self.log["request"][turns - 1]["at"]) or math.inf
 
     def press(self) -> None:
-        """Type an unused glyph if one is due: about seven a second, at uneven intervals."""
+        """Types an unused glyph if one is due: about seven a second, at uneven intervals."""
         last = max(self.keys.values(), default=0.0)
         if len(self.keys) < len(PROBES) and time.monotonic() > last + random.uniform(0.08, 0.18):
             glyph = PROBES[len(self.keys)]
             self.keys[glyph] = self.terminal.send(glyph)
 
     def record_echoes(self) -> None:
-        """Record key latency. A key not shown within five more seconds counts as infinite."""
+        """Records key latency. A key not shown within five more seconds counts as infinite."""
         deadline = time.monotonic() + 5
         for glyph, sent in list(self.keys.items())[-1:]:
             while self.terminal.seen(glyph, sent) is None and time.monotonic() < deadline:
                 time.sleep(0.1)
-        delays = sorted(
-            1000 * ((self.terminal.seen(glyph, sent) or math.inf) - sent)
-            for glyph, sent in self.keys.items()
-        )
+        delays = self.terminal.echo_delays_ms(self.keys)
         for name, share in (("p50", 0.5), ("p95", 0.95), ("max", 1)):
             self.metrics[f"key_{name}_ms"] = delays[math.ceil(share * len(delays)) - 1]
         self.metrics |= {"keys": len(delays), "keys_unseen": delays.count(math.inf)}
@@ -132,8 +130,9 @@ class Trial:
         return Turn(text, self.contestant.shell_arguments(command), expect=expect)
 
     def usage(self) -> tuple[float, float]:
-        """CPU seconds so far (reaped children included) and RSS in MB, over the whole tree."""
-        cpu = rss = 0.0
+        """Returns the whole tree's CPU seconds, reaped children included, and its RSS in MB."""
+        cpu = 0.0
+        rss = 0.0
         for pid in set(psutil.pids()) - {os.getpid(), self.mock.pid}:
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
@@ -145,11 +144,13 @@ class Trial:
     def wait(self, what: str, done: Callable[[], object], interval: float) -> None:
         while not done():
             self.check(what)
+            # Reading the memory is slow, so the short and timed waits go without.
             if interval >= 0.05 and self.usage()[1] > RSS_LIMIT_MB:
                 raise TrialError(f"over {RSS_LIMIT_MB} MB before {what}")
             time.sleep(interval)
 
     def check(self, what: str) -> None:
+        """Fails the trial if the contestant has exited, or time has run out, before `what`."""
         if (status := self.terminal.process.poll()) is not None:
             raise TrialError(f"exited with status {status} before {what}")
         if time.monotonic() > self.terminal.started + self.timeout:
