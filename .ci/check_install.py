@@ -14,15 +14,15 @@ from support.script import call, calls, says, write  # noqa: E402
 from support.server import ModelServer  # noqa: E402
 
 
-def run(*argv, **more):
-    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL, **more)
+def run(*argv, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
-def sources(folder):
-    """Built from a copy, so that nothing is left in the checkout."""
+def build_sources(folder):
+    """Returns what pip is to install. It builds from a copy, to leave the checkout clean."""
     copy = Bench(folder, None)
     skipped = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info")
     shutil.copytree(ROOT, copy.root, symlinks=True, ignore=skipped, dirs_exist_ok=True)
@@ -31,10 +31,12 @@ def sources(folder):
     return {"wheel": next(folder.glob("*.whl")), "git": f"git+{copy.root.as_uri()}"}
 
 
-def use(source, folder):
+def install_and_use(source, folder):
     run(sys.executable, "-m", "venv", folder / "venv")
     run(folder / "venv/bin/pip", "install", "--no-compile", source)
-    bench = Bench(folder, server := ModelServer())
+    server = ModelServer()
+    bench = Bench(folder, server)
+    # The program must never import the project's modules in place of its own.
     for name in ("core/__init__.py", "tui/__init__.py", "themes.py", "pilothouse.py", "mcp.py"):
         bench.put(name, "raise SystemExit('The project was imported.')\n")
 
@@ -44,13 +46,15 @@ def use(source, folder):
     assert "--csv" in pilothouse("demo", "--headless")
     server.will(calls(call("read", path="core/__init__.py"), write("core/new.py")), says("Done."))
     assert pilothouse("run", *bench.model_options, "Add a module") == "Done.\n"
-    assert (bench.root / "core/new.py").exists() and not server.rejections
+    assert (bench.root / "core/new.py").exists()
+    assert not server.rejections
     server.stop()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for name, source in sources(Path(scratch)).items():
-            (folder := Path(scratch, name)).mkdir()
-            use(source, folder)
+        for name, source in build_sources(Path(scratch)).items():
+            folder = Path(scratch, name)
+            folder.mkdir()
+            install_and_use(source, folder)
             print(f"The {name} install works")

@@ -13,7 +13,7 @@ Finding = tuple[int, str]
 
 
 def packs_assignments(node: ast.AST) -> bool:
-    """True for `a, b = x, y`. A swap has no plainer form, so it passes."""
+    """Finds `a = b = x` and `a, b = x, y`. A swap has no plainer form, so it passes."""
     if not isinstance(node, ast.Assign):
         return False
     target = node.targets[0]

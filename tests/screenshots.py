@@ -19,8 +19,8 @@ FOLDER = Path(__file__).parent.parent / "screenshots"
 SIZE = (124, 38)
 
 
-def drawn(drawing, zoom=1.0):
-    # Or the converter drops the spaces that start a span, and joins `--` into a dash.
+def to_png(drawing, zoom=1.0):
+    # Otherwise the converter drops the spaces that start a span, and joins `--` into a dash.
     drawing = drawing.replace("<text ", '<text xml:space="preserve" ')
     drawing = drawing.replace("Fira Code", "DejaVu Sans Mono")
     picture = drawing.replace("font-size: 20px", "font-size: 20.26px").encode()  # Fills a cell.
@@ -32,7 +32,7 @@ async def save(person, name):
     person.app.screen.refresh()
     await person.pilot.pause(0.1)
     drawing = person.app.export_screenshot(title="pilothouse demo")
-    (FOLDER / f"{name}.png").write_bytes(await asyncio.to_thread(drawn, drawing))
+    (FOLDER / f"{name}.png").write_bytes(await asyncio.to_thread(to_png, drawing))
 
 
 async def film(app, frames):
@@ -42,7 +42,7 @@ async def film(app, frames):
 
 
 def animate(frames):
-    images = [Image.open(io.BytesIO(drawn(frame, 0.66))).convert("RGB") for frame in frames]
+    images = [Image.open(io.BytesIO(to_png(frame, 0.66))).convert("RGB") for frame in frames]
     # One palette for all, so that a frame need only hold what changed.
     sample = Image.new("RGB", (images[0].width, images[0].height * 4))
     for row in range(4):
@@ -56,7 +56,8 @@ async def play(launch):
     app = workbench(launch, model=ScriptedModel(0.6), opening=SCRIPT["request"], banner=LABEL)
     async with app.run_test(size=SIZE) as pilot:
         person = Person(pilot)
-        camera = asyncio.create_task(film(app, frames := []))
+        frames = []
+        camera = asyncio.create_task(film(app, frames))
         await eventually(lambda: person.screen.count(" tokens") == 2)
         await save(person, "agents")
         await person.is_asked("Approve plan")

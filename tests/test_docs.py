@@ -1,3 +1,5 @@
+"""The docs: their examples run, their links lead somewhere, and they list every setting."""
+
 import re
 import subprocess
 import sys
@@ -78,4 +80,5 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower()) if heading else [""]
-        assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+        anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+        assert heading in anchors
