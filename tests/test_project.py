@@ -158,3 +158,11 @@ def test_the_first_frame_needs_no_heavy_library_but_textual():
     loaded = subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True, text=True)
     assert "textual" in loaded.stdout.split()
     assert not {"pydantic", "httpx", "genai_prices"} & set(loaded.stdout.split())
+
+
+def test_the_benchmarks_still_import():
+    """They are too slow to run here, so this is all that notices a rename that breaks one."""
+    names = [path.stem for path in python_files("tests/bench")]
+    argv = [sys.executable, "-B", "-c", f"import {', '.join(names)}"]
+    imported = subprocess.run(argv, cwd=ROOT / "tests/bench", capture_output=True, text=True)
+    assert imported.returncode == 0, imported.stderr
