@@ -69,6 +69,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "cut_end": Action("ctrl+k", "Cut to the line's end"),
         "yank": Action("ctrl+y", "Paste what was cut"),
         "undo": Action("ctrl+z ctrl+underscore", "Undo typing"),
+        "redo": Action("alt+z ctrl+shift+z", "Redo typing"),
     },
     "pane": {
         "up": Action("up", "The item above"),
@@ -88,6 +89,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
     },
 }
 BY_NAME: Final = {name: action for actions in ACTIONS.values() for name, action in actions.items()}
+DEFAULT_KEYS: Final = frozenset(key for action in BY_NAME.values() for key in action.keys.split())
 
 _ACTIONS_THAT_NEED_A_KEY: Final = ("send", "quit")
 _VALID_KEY: Final = re.compile(

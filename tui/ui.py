@@ -94,8 +94,6 @@ class SessionUi(Protocol):
 
     def watch_agent(self, name: str) -> None: ...
 
-    def toggle_overview(self) -> None: ...
-
     def refresh(self) -> None:
         """Brings the prompt's hint and the question's dialog up to date."""
 

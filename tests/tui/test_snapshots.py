@@ -116,7 +116,7 @@ def test_screen(bench, snap_compare, still, name, look):
         )
         if replies is RUN[0]:
             await eventually(
-                lambda: any("sleep" in r.command and r.stretches for r in output.runs.values())
+                lambda: any("sleep" in r.command and r.chunks for r in output.runs.values())
             )
         for shown, keys in steps:
             await (person.is_asked(shown[1:]) if shown[:1] == "?" else person.sees(shown))

@@ -1,4 +1,4 @@
-"""What each action of the keymap does.
+"""What each action of the keymap does. One that shows a pane is declared by that pane.
 
 Keys work from the first frame on, so the protocol and the dialogs are imported late here.
 """
@@ -31,6 +31,8 @@ class KeyActions:
         self._last_quit_at = 0.0
         self._last_idle_escape_at = 0.0
         self.handlers = self._general_handlers() | self._prompt_handlers() | self._pane_handlers()
+        for action, pane_id in ui.layout.pane_id_by_action.items():
+            self.handlers[action] = partial(ui.layout.toggle, pane_id)
         if ui.replay:
             self.handlers |= self._replay_handlers(ui.replay)
 
@@ -46,10 +48,6 @@ class KeyActions:
             "mode": self._next_mode,
             "palette": partial(ui.run_command, "palette"),
             "help": partial(ui.run_command, "help"),
-            "plan": partial(layout.toggle, "plan"),
-            "output": partial(layout.toggle, "output"),
-            "overview": ui.toggle_overview,
-            "agents": partial(layout.toggle, "agents"),
             "details": ui.transcript.toggle_details,
             "next_pane": layout.focus_next,
             "zoom": layout.zoom,
@@ -88,6 +86,7 @@ class KeyActions:
             "cut_end": partial(prompt.cut, "line_end"),
             "yank": prompt.yank,
             "undo": prompt.undo,
+            "redo": prompt.redo,
         }
 
     def _pane_handlers(self) -> Handlers:

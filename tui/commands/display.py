@@ -39,7 +39,7 @@ def _history(ui: SessionUi, _: str) -> None:
 def _copy(ui: SessionUi, _: str) -> None:
     last_reply = require_view(ui).last_reply
     selections = (pane.selected_text() for pane in ui.layout.panes.values())
-    text = next(filter(None, selections), last_reply)
+    text = ui.prompt.selected_text or next(filter(None, selections), last_reply)
     if not text:
         raise UserError("There is nothing to copy yet. Select some text, or wait for a reply.")
     ui.copy(text)

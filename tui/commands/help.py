@@ -36,7 +36,7 @@ def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
                 for name, action in actions.items()
             }
             ui.transcript.add(facts_block(_HEADINGS[scope], rows))
-    ui.layout.bring_up("transcript")
+    ui.layout.bring_up(ui.transcript.id)
     ui.transcript.jump((first_block, 0))
 
 

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from pilothouse.core.base.fuzzy import FuzzyFinder
-from pilothouse.tui.panes.base import Lines
+from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.render.lines import BLANK, Line, span, spread
 from pilothouse.tui.render.menu import draw_menu
 from pilothouse.tui.render.palette import Palette

@@ -18,13 +18,12 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Size
 from textual.screen import ModalScreen
-from textual.strip import Strip
 from textual.widgets import Input, OptionList, Static
 
 from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.tui.dialogs.choice_list import ChoiceList
-from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
+from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render.blocks import Drawn
 from pilothouse.tui.render.lines import Line
@@ -77,8 +76,8 @@ class Body(Canvas):
         self.text.on_change = self.paint_soon
         self.choice_count = len(form.choices())
 
-    def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
-        return [(strip,) for strip in self.pane_strips(self.text, width, height)]
+    def draw(self, width: int, height: int) -> Frame:
+        return [(strip,) for strip in self.view_strips(self.text, width, height)]
 
     def redraw(self) -> None:
         self.text.blocks[0].changed()
@@ -86,7 +85,7 @@ class Body(Canvas):
         self.paint_soon()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self.text.width = max(4, width - 2)
+        self.text.fit_width(width)
         room = viewport.height - _OTHER_ROWS - self.choice_rows(viewport.height)
         return max(1, min(len(self.text.lines_of(0)), room))
 

@@ -1,10 +1,13 @@
-"""One sub-agent's transcript, live."""
+"""One sub-agent's transcript, live.
 
+The protocol is imported late, because this pane exists from the first frame on.
+"""
+
+from functools import partial
 from typing import TYPE_CHECKING
 
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.transcript import Transcript
-from pilothouse.tui.render.blocks import Drawn
+from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.transcript import CallBlock, Transcript
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
@@ -12,36 +15,51 @@ if TYPE_CHECKING:
     from pilothouse.tui.state.view import SessionView
 
 
-class ChildTranscript(Transcript):
-    def __init__(self, looks: Looks) -> None:
-        super().__init__(looks, lambda call: setattr(call, "flipped", not call.flipped))
+class AgentTranscript(Transcript):
+    """A transcript of a sub-agent's events, which arrive wrapped in those of its parent."""
+
+    id = "agent_transcript"
+
+    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+        super().__init__(theme, open_call=_unfold_in_place)
         self.agent = ""
-        self._own: SessionView | None = None
+        self._request = request
+        self._agent_view: SessionView | None = None
+        """None until the sub-agent's past has come. That includes any event that came sooner."""
 
-    @property
-    def tab(self) -> str:
-        return self.agent
+    def watch(self, agent: str) -> None:
+        from pilothouse.core.protocol.commands import DirectAgent
 
-    def begin(self, agent: str) -> None:
-        self.agent, self._own = agent, None
-        self._clear()
-        self.blocks = [Drawn(lambda *_: [])]
+        self.agent = agent
+        self.title = agent
+        self._agent_view = None
+        self._clear(with_welcome=False)
+        self.redraw()
+        show_error = partial(self.add_notice, level="error")
+        self._request(DirectAgent(agent=agent, action="watch"), self._show_past, show_error)
 
-    def take_past(self, past: "AgentEvents") -> None:
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
+        # One with a ticket is a past, which this client or another has asked for.
+        if event.type == "agent_events" and event.agent == self.agent and not event.ticket:
+            self._show_events(event)
+
+    def _show_past(self, past: "AgentEvents") -> None:
         from pilothouse.tui.state.view import SessionView
 
         if past.agent == self.agent:
-            self._own = SessionView()
-            self._take(past)
+            self._agent_view = SessionView()
+            self._show_events(past)
 
-    def handle_event(self, event: "Event", view: "SessionView") -> None:
-        if event.type == "agent_events" and event.agent == self.agent and not event.ticket:
-            self._take(event)
-
-    def _take(self, events: "AgentEvents") -> None:
+    def _show_events(self, events: "AgentEvents") -> None:
         from pilothouse.core.protocol.codec import parse_event
 
+        if self._agent_view is None:
+            return
         for line in events.lines:
-            if self._own and (event := parse_event(line.encode())):
-                self._own.apply(event)
-                super().handle_event(event, self._own)
+            if event := parse_event(line.encode()):
+                self._agent_view.apply(event)
+                super().handle_event(event, self._agent_view)
+
+
+def _unfold_in_place(call: CallBlock) -> None:
+    call.flipped = not call.flipped

@@ -1,5 +1,6 @@
 """The tree of sub-agents, under the goal that they work for."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final
@@ -7,18 +8,20 @@ from typing import TYPE_CHECKING, Final
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView, Row
+from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.line_view import Row
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
+    from pilothouse.core.protocol.agents import AgentQueued
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
-_LOOKS: Final = {
+_STATE_MARKS: Final = {
     "queued": ("○", "muted"),
     "working": ("▶", "accent"),
     "ok": ("✓", "success"),
@@ -27,154 +30,172 @@ _LOOKS: Final = {
     "stopped": ("■", "warning"),
     "skipped": ("–", "muted"),
 }
-_NONE: Final = "Sub-agents show here when the model, a workflow or a goal starts some."
+_ASKING_MARK: Final = ("?", "warning")
+_COUNTED_STATES: Final = ("working", "queued", "failed")
+_NO_AGENTS: Final = "Sub-agents show here when the model, a workflow or a goal starts some."
+_CYCLES_SHOWN: Final = 3
+_LONGEST_REASON: Final = 200
 
 
 @dataclass(eq=False)
-class Member(Block):
-    pane: "FleetPane"
+class AgentBlock(Block):
+    """One sub-agent: its state and its spend, and below that what it is doing."""
+
+    view: "SessionView"
     name: str
-    kind: str
+    definition: str
     lineage: tuple[int, ...]
     """Its ancestors' places in the order of queuing, then its own."""
     state: str = "queued"
-    doing: str = ""
-    began: float | None = None
-    ended: float | None = None
+    activity: str = ""
+    """What it is doing, or why it ended."""
+    started_at: float | None = None
+    ended_at: float | None = None
     tokens: int = 0
     cost: float | None = 0.0
-    context: float = 0.0
+    """None if any price is unknown."""
+    context_share: float = 0.0
+
+    def handle_event(self, event: "Event") -> None:
+        match event.type:
+            case "agent_started":
+                self.state = "working"
+                self.started_at = event.at
+                self.ended_at = None
+            case "agent_progress":
+                self.activity = event.doing
+                self.context_share = event.context
+            case "agent_spent":
+                self.tokens += event.usage.input_tokens + event.usage.output_tokens
+                if self.cost is None or event.cost_usd is None:
+                    self.cost = None
+                else:
+                    self.cost += event.cost_usd
+            case "agent_finished":
+                self.state = event.outcome.verdict
+                self.ended_at = event.at or None
+                self.activity = one_line(event.outcome.reason, _LONGEST_REASON)
+        self.changed()
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        view, (mark, tone) = self.pane.view, _LOOKS[self.state]
-        margin, asks = (
-            "  " * (len(self.lineage) - 1),
-            view and view.question and view.question.agent == self.name,
-        )
+        question = self.view.question
+        is_asking = question is not None and question.agent == self.name
+        glyph, tone = _ASKING_MARK if is_asking else _STATE_MARKS[self.state]
+        indent = "  " * (len(self.lineage) - 1)
         left = [
-            Segment(
-                f"{margin}{'?' if asks else mark} ",
-                palette.warning if asks else getattr(palette, tone),
-            ),
+            Segment(f"{indent}{glyph} ", palette.named(tone)),
             span(self.name, palette.strong if self.state == "working" else palette.text),
-            span(f" {self.kind}", palette.muted),
+            span(f" {self.definition}", palette.muted),
         ]
-        if self.began is None or view is None:
+        if self.started_at is None:
             return [spread(left, [Segment(self.state, palette.muted)], width)]
-        facts = [figures.minutes((self.ended or view.now()) - self.began)]
-        facts += [f"{figures.tokens(self.tokens)} tokens"] if self.tokens else []
-        facts += [f"${self.cost:.2f}"] if self.cost else []
-        lines = [spread(left, [Segment(" · ".join(facts), palette.muted)], width)]
-        if self.doing:
-            full = (
-                [Segment(f"context {self.context:.0%}", palette.muted)]
-                if self.context and not self.ended
-                else []
-            )
-            lines.append(spread([span(f"{margin}  {self.doing}", palette.aside)], full, width))
+
+        spend = self._describe_spend(self.started_at)
+        lines = [spread(left, [Segment(spend, palette.muted)], width)]
+        if self.activity:
+            right = []
+            if self.context_share and not self.ended_at:
+                right.append(Segment(f"context {self.context_share:.0%}", palette.muted))
+            lines.append(spread([span(f"{indent}  {self.activity}", palette.aside)], right, width))
         return lines
 
+    def _describe_spend(self, started_at: float) -> str:
+        until = self.ended_at or self.view.now()
+        facts = [figures.minutes(until - started_at)]
+        if self.tokens:
+            facts.append(f"{figures.tokens(self.tokens)} tokens")
+        if self.cost:
+            facts.append(f"${self.cost:.2f}")
+        return " · ".join(facts)
 
-class FleetPane(LineView):
+
+class AgentsPane(Pane):
+    """Lists the sub-agents, each under the one that started it. Choosing one watches it."""
+
+    id = "agents"
+    title = "Agents"
+    key_action = "agents"
     has_cursor = True
 
-    def __init__(self, looks: Looks, on_member: Callable[[str], None]) -> None:
-        super().__init__(looks, follows=False)
-        self.members: dict[str, Member] = {}
-        self._on_member, self._stale = on_member, True
-        self._lead = Drawn(self._draw_goal)
-
-    @property
-    def working(self) -> list[Member]:
-        return [member for member in self.members.values() if member.state == "working"]
-
-    @property
-    def tab(self) -> str:
-        return "Agents"
+    def __init__(self, theme: ThemeAndKeys, watch_agent: Callable[[str], None]) -> None:
+        super().__init__(theme, follows=False)
+        self._watch_agent = watch_agent
+        self._agents: dict[str, AgentBlock] = {}
+        self._goal = Drawn(self._draw_goal)
+        self._needs_sorting = True
 
     def heading(self, width: int) -> Line:
-        states = [member.state for member in self.members.values()]
-        counts = (
-            f"{n} {state}"
-            for state in ("working", "queued", "failed")
-            if (n := states.count(state))
-        )
-        return fit(
-            [
-                Segment("Agents  ", self.palette.strong),
-                Segment(" · ".join(counts), self.palette.muted),
-            ],
-            width,
-        )
+        counts = Counter(agent.state for agent in self._agents.values())
+        facts = [f"{counts[state]} {state}" for state in _COUNTED_STATES if counts[state]]
+        title = Segment("Agents  ", self.palette.strong)
+        return fit([title, Segment(" · ".join(facts), self.palette.muted)], width)
 
     def rows(self) -> list[Row]:
-        if self._stale:
+        if self._needs_sorting:
+            self._needs_sorting = False
             # Whole families that are at work come first, so that a long list needs no scrolling.
-            busy = {member.lineage[0] for member in self.working}
-            order = sorted(
-                self.members.values(), key=lambda m: (m.lineage[0] not in busy, m.lineage)
+            busy_roots = {agent.lineage[0] for agent in self._working_agents()}
+            agents = sorted(
+                self._agents.values(),
+                key=lambda agent: (agent.lineage[0] not in busy_roots, agent.lineage),
             )
-            self._stale, self.blocks = False, [self._lead, *order]
+            self.blocks = [self._goal, *agents]
         return super().rows()
 
     def choose(self, block: Block) -> None:
-        if isinstance(block, Member):
-            self._on_member(block.name)
+        if isinstance(block, AgentBlock):
+            self._watch_agent(block.name)
 
     def tick(self) -> None:
-        for member in self.working:
-            member.changed()
+        for agent in self._working_agents():
+            agent.changed()
             self.redraw()
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "reset":
-            self.members = {}
+            self._agents = {}
         elif event.type == "agent_queued":
-            above = self.members.get(event.under or "")
-            lineage = (*(above.lineage if above else ()), event.id)
-            self.members.setdefault(
-                event.agent, Member(self, event.agent, event.task.agent, lineage)
-            ).state = "queued"
-        elif member := self.members.get(getattr(event, "agent", None) or ""):
-            _update(member, event)
+            self._queue(event, view)
+        elif agent := self._agents.get(getattr(event, "agent", None) or ""):
+            agent.handle_event(event)
         elif not event.type.startswith("goal_") and event.type != "result":
             return
-        self._stale |= self.cursor is None or event.type in ("reset", "agent_queued")
-        self._lead.changed()
+        # Under the person's cursor the rows keep still, unless some have come or gone.
+        if self.cursor is None or event.type in ("reset", "agent_queued"):
+            self._needs_sorting = True
+        self._goal.changed()
         self.redraw()
 
+    def _queue(self, event: "AgentQueued", view: "SessionView") -> None:
+        if resumed := self._agents.get(event.agent):
+            resumed.state = "queued"
+            return
+        parent = self._agents.get(event.under or "")
+        ancestors = parent.lineage if parent else ()
+        lineage = (*ancestors, event.id)
+        self._agents[event.agent] = AgentBlock(view, event.agent, event.task.agent, lineage)
+
+    def _working_agents(self) -> list[AgentBlock]:
+        return [agent for agent in self._agents.values() if agent.state == "working"]
+
     def _draw_goal(self, width: int, palette: Palette) -> list[Line]:
-        if self.view is None or (goal := self.view.goal.latest) is None:
-            return [] if self.members else wrap([Segment(_NONE, palette.muted)], width)
-        state = self.view.goal.ending or ("running" if self.view.working else "paused")
-        spent = [
-            counted(len(self.view.goal.cycles), "cycle"),
-            f"{figures.tokens(int(self.view.budget.used['tokens']))} tokens",
-        ]
-        spent += [f"${cost:.2f}"] if (cost := self.view.budget.used["cost"]) else []
+        view = self.view
+        if view is None or view.goal.latest is None:
+            return [] if self._agents else wrap([Segment(_NO_AGENTS, palette.muted)], width)
+
+        goal = view.goal
+        state = goal.ending or ("running" if view.working else "paused")
+        title = span(f"Goal: {view.goal.latest.text}", palette.text)
+        tokens = figures.tokens(int(view.budget.used["tokens"]))
+        facts = [counted(len(goal.cycles), "cycle"), f"{tokens} tokens"]
+        if cost := view.budget.used["cost"]:
+            facts.append(f"${cost:.2f}")
         lines = [
-            spread(
-                [span(f"Goal: {goal.text}", palette.text)], [Segment(state, palette.accent)], width
-            ),
-            fit([Segment(" · ".join(spent), palette.muted)], width),
+            spread([title], [Segment(state, palette.accent)], width),
+            fit([Segment(" · ".join(facts), palette.muted)], width),
         ]
-        for cycle in self.view.goal.cycles[-3:]:
-            mark = Segment(f"{cycle.number} {'↑' if cycle.progress else '·'} ", palette.muted)
-            lines.append(fit([mark, span(cycle.text, palette.aside)], width))
+        for cycle in goal.cycles[-_CYCLES_SHOWN:]:
+            glyph = "↑" if cycle.progress else "·"
+            number = Segment(f"{cycle.number} {glyph} ", palette.muted)
+            lines.append(fit([number, span(cycle.text, palette.aside)], width))
         return [*lines, BLANK]
-
-
-def _update(member: Member, event: "Event") -> None:
-    match event.type:
-        case "agent_started":
-            member.state, member.began, member.ended = "working", event.at, None
-        case "agent_progress":
-            member.doing, member.context = event.doing, event.context
-        case "agent_spent":
-            member.tokens += event.usage.input_tokens + event.usage.output_tokens
-            known = member.cost is not None and event.cost_usd is not None
-            member.cost = (member.cost or 0) + (event.cost_usd or 0) if known else None
-        case "agent_finished":
-            member.state, member.ended = event.outcome.verdict, event.at or None
-            member.doing = one_line(event.outcome.reason, 200)
-    member.changed()

@@ -1,38 +1,133 @@
-"""Which panes show, and where."""
+"""Which panes show, and where.
 
+- The tree of splits is fixed. What the person changes is kept here: which pane each slot shows,
+  which are hidden, where the dividers are, and which pane fills the screen.
+- The first slot's pane is the main one. It shows when nothing else does.
+- A part that shows nothing gives its room to the other part of its split.
+- A pane that is in no slot shows only when it fills the screen.
+- On a narrow screen one pane shows at a time, and the slots become tabs.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final
 
 from textual.geometry import Region
 
-NARROW: Final = 100
+from pilothouse.tui.panes.splits import Divider, Node, Slot, Split, slots_of
+
+NARROW_COLUMNS: Final = 100
 """Below this many columns the panes become tabs."""
-_WIDEST_SIDE: Final = 72
+
+WantedRows = Callable[[str, int], int]
+"""Gets a pane's id and the most rows that it could have, and returns how many it can fill."""
 
 
 @dataclass
-class Arrangement:
-    hidden: set[str] = field(default_factory=set)
-    alone: str | None = None
-    """The pane that fills the screen: a tab, or one that is zoomed."""
-    lower: str = "output"
-    """The pane under the plan."""
-    side: float | None = None
-    upper: float | None = None
-    """The side's share of the width, and the plan's of the height. None until they are resized."""
+class Placement:
+    """Where everything is, for one size of the screen."""
 
-    def places(self, width: int, height: int, plan_rows: int) -> dict[str, Region]:
-        """The first and the last row are rules."""
-        inside = max(0, height - 2)
-        shown = [name for name in ("plan", self.lower) if name not in self.hidden]
-        if self.alone or width < NARROW or not shown:
-            return {self.alone or "transcript": Region(0, 1, width, inside)}
-        wanted = min(_WIDEST_SIDE, width * 0.38) if self.side is None else width * self.side
-        side = min(width - 30, max(20, round(wanted)))
-        places = {"transcript": Region(0, 1, width - side - 1, inside)}
-        if len(shown) == 1 or inside < 7:
-            return places | {shown[-1]: Region(width - side, 1, side, inside)}
-        wanted = min(plan_rows, inside * 0.55) if self.upper is None else inside * self.upper
-        upper = min(inside - 4, max(2, round(wanted)))
-        places["plan"] = Region(width - side, 1, side, upper)
-        return places | {self.lower: Region(width - side, upper + 2, side, inside - upper - 1)}
+    regions: dict[str, Region] = field(default_factory=dict)
+    """Of each pane that shows, in reading order."""
+    dividers: list[Divider] = field(default_factory=list)
+    """Each comes before those that lie inside its parts."""
+
+    def pane_at(self, x: int, y: int) -> str | None:
+        return next((id for id, region in self.regions.items() if region.contains(x, y)), None)
+
+    def divider_at(self, x: int, y: int) -> Divider | None:
+        return next((divider for divider in self.dividers if divider.line.contains(x, y)), None)
+
+
+class Arrangement:
+    """The state of one screen's tree of splits."""
+
+    def __init__(self, tree: Node) -> None:
+        self.hidden: set[str] = set()
+        self.maximized: str | None = None
+        """The pane that fills the screen: a tab, or one that is zoomed."""
+        self._tree = tree
+        slots = slots_of(tree)
+        self.main_pane = slots[0].pane_ids[0]
+        self._slot_of = {pane_id: slot for slot in slots for pane_id in slot.pane_ids}
+        self._chosen = {slot: slot.pane_ids[0] for slot in slots}
+        self._shares: dict[Split, float] = {}
+        """Of the sized part, for each split that the person has resized."""
+
+    @property
+    def chosen_panes(self) -> list[str]:
+        """The pane that has each slot, whether or not it is hidden."""
+        return list(self._chosen.values())
+
+    def has_slot(self, pane_id: str) -> bool:
+        return pane_id in self._slot_of
+
+    def is_chosen(self, pane_id: str) -> bool:
+        return pane_id in self._chosen.values()
+
+    def choose(self, pane_id: str) -> None:
+        """Gives a pane its slot, if it has one."""
+        if slot := self._slot_of.get(pane_id):
+            self._chosen[slot] = pane_id
+
+    def vacate_slot(self, pane_id: str) -> None:
+        """Gives a pane's slot back to the pane that it started with."""
+        slot = self._slot_of[pane_id]
+        self._chosen[slot] = slot.pane_ids[0]
+
+    def resize(self, divider: Divider, length: int) -> None:
+        """Gives the sized part this length. It is kept as a share, to follow the screen's size."""
+        split = divider.split
+        self._shares[split] = length / max(1, split.length_of(divider.area))
+
+    def copy_sizes_from(self, other: "Arrangement") -> None:
+        self.hidden = set(other.hidden)
+        self._shares = dict(other._shares)
+
+    def place(self, area: Region, wanted_rows: WantedRows) -> Placement:
+        placement = Placement()
+        if self.maximized or area.width < NARROW_COLUMNS or not self._visible_panes(self._tree):
+            placement.regions[self.maximized or self.main_pane] = area
+        else:
+            self._place_node(self._tree, area, wanted_rows, placement)
+        return placement
+
+    def _visible_panes(self, node: Node) -> list[str]:
+        chosen = (self._chosen[slot] for slot in slots_of(node))
+        return [pane_id for pane_id in chosen if pane_id not in self.hidden]
+
+    def _place_node(
+        self, node: Node, area: Region, wanted_rows: WantedRows, placement: Placement
+    ) -> None:
+        if isinstance(node, Slot):
+            placement.regions[self._chosen[node]] = area
+        elif only_part := self._only_part(node, area):
+            self._place_node(only_part, area, wanted_rows, placement)
+        else:
+            divider = node.divide(area, self._wanted_length(node, area, wanted_rows))
+            placement.dividers.append(divider)
+            self._place_node(node.first, divider.first, wanted_rows, placement)
+            self._place_node(node.second, divider.second, wanted_rows, placement)
+
+    def _only_part(self, split: Split, area: Region) -> Node | None:
+        """Returns the part that gets all of the area, or None if both parts show."""
+        if not self._visible_panes(split.first):
+            return split.second
+        if not self._visible_panes(split.second):
+            return split.first
+        if split.length_of(area) < split.min_total_length:
+            return split.second if split.sized_part == "first" else split.first
+        return None
+
+    def _wanted_length(self, split: Split, area: Region, wanted_rows: WantedRows) -> float:
+        total = split.length_of(area)
+        if split in self._shares:
+            return total * self._shares[split]
+        length = total * split.default_share
+        if split.max_default_length is not None:
+            length = min(length, split.max_default_length)
+        if split.fits_content:
+            sized = split.first if split.sized_part == "first" else split.second
+            rows = max(wanted_rows(pane_id, total) for pane_id in self._visible_panes(sized))
+            length = min(length, rows)
+        return length

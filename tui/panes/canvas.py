@@ -1,4 +1,8 @@
-"""Paints panes with Textual's line API, and tells Textual only of the rows that changed."""
+"""Paints panes with Textual's line API, and tells Textual only of the rows that changed.
+
+A frame is a list of rows, and a row is a tuple of strips. A line that was on the last frame gets
+the very same strip again, so comparing two frames costs little more than comparing identities.
+"""
 
 import asyncio
 import time
@@ -6,89 +10,113 @@ from typing import Final
 
 from rich.segment import Segment
 from textual.color import Color
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
-from pilothouse.tui.panes.base import Painted
 from pilothouse.tui.panes.line_view import LineView, Row
+from pilothouse.tui.panes.widgets import PaintedWidget
 from pilothouse.tui.render.lines import Line
+from pilothouse.tui.render.palette import Palette
 
-FRAME: Final = 1 / 30
 WHEEL_LINES: Final = 3
+_FRAME_SECONDS: Final = 1 / 30
+
+Frame = list[tuple[Strip, ...]]
+_StripCache = dict[tuple[int, bool, bool, int], tuple[Line, Strip]]
+"""By a line's identity and its decorations. The line is held, so that its id is not used again."""
 
 
-class Canvas(Painted):
+class Canvas(PaintedWidget):
+    """A widget whose subclass draws whole frames, at most thirty a second unless it insists."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._frame: list[tuple[Strip, ...]] = []
-        self._strips: list[Strip] = []
-        self._made: dict[tuple[object, ...], tuple[Line, Strip]] = {}
-        self._used: dict[tuple[object, ...], tuple[Line, Strip]] = {}
-        self._painted, self._due = 0.0, False
-        self._look: object = None
+        self._frame: Frame = []
+        self._joined_rows: list[Strip] = []
+        self._last_frame_strips: _StripCache = {}
+        self._this_frame_strips: _StripCache = {}
+        self._drawn_for: tuple[Size, Palette] | None = None
+        self._painted_at = 0.0
+        self._is_paint_due = False
 
-    def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
-        """The pieces of each row."""
+    def draw(self, width: int, height: int) -> Frame:
         raise NotImplementedError
 
     def paint_soon(self) -> None:
-        """Requests within one frame are served together."""
-        if not self._due and self.is_mounted:
-            self._due = True
-            wait = max(0, self._painted + FRAME - time.monotonic())
-            asyncio.get_running_loop().call_later(wait, self.call_later, self.paint)
+        """Asks for a frame. Requests within one frame's time are served together."""
+        if not self._is_paint_due and self.is_mounted:
+            self._is_paint_due = True
+            delay = max(0, self._painted_at + _FRAME_SECONDS - time.monotonic())
+            asyncio.get_running_loop().call_later(delay, self.call_later, self.paint)
 
     def paint(self) -> None:
-        self._painted, self._due = time.monotonic(), False
+        self._painted_at = time.monotonic()
+        self._is_paint_due = False
         width = self.size.width
-        if changed := self._update():
-            self.refresh(*(Region(0, y, width, 1) for y in changed))
+        if changed_rows := self._draw_frame():
+            self.refresh(*(Region(0, y, width, 1) for y in changed_rows))
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual's own pass over each line, for padding and borders, would double the cost."""
-        if self._look != (self.size, self.palette):
-            self._update()
-        whole = crop.width == self.size.width
-        strips = self._strips[crop.y : crop.bottom]
-        return strips if whole else [strip.crop(crop.x, crop.right) for strip in strips]
+        if self._drawn_for != (self.size, self.palette):
+            self._draw_frame()
+        strips = self._joined_rows[crop.y : crop.bottom]
+        if crop.width == self.size.width:
+            return strips
+        return [strip.crop(crop.x, crop.right) for strip in strips]
 
-    def pane_strips(self, pane: LineView, width: int, height: int) -> list[Strip]:
-        pane.width = max(4, width - 2)
-        heading = pane.heading(pane.width)
-        pane.height = max(0, height - (heading is not None))
-        rows = pane.rows() if heading is None else [Row(heading), *pane.rows()]
+    def view_strips(self, view: LineView, width: int, height: int) -> list[Strip]:
+        """Gives the view this size, and returns its rows."""
+        view.fit_width(width)
+        heading = view.heading(view.width)
+        if heading is None:
+            view.height = height
+            rows = view.rows()
+        else:
+            view.height = max(0, height - 1)
+            rows = [Row(heading), *view.rows()]
         return [self._row_strip(row, width) for row in rows[:height]]
 
-    def filtered(self, line: Line, width: int) -> Strip:
-        strip, background = self.strip(line, width), self._background
+    def to_filtered_strip(self, line: Line, width: int) -> Strip:
+        """Also applies Textual's filters, such as `NO_COLOR`'s, which `render_lines` skips."""
+        strip = self.to_strip(line, width)
         for line_filter in self.get_line_filters():
-            strip = strip.apply_filter(line_filter, background)
+            strip = strip.apply_filter(line_filter, self._filter_background)
         return strip
 
     def _row_strip(self, row: Row, width: int) -> Strip:
-        key = id(row.line), row.cursor, row.thumb, width
-        if (known := self._made.get(key) or self._used.get(key)) is None:
-            margin = Segment("▌", self.palette.accent) if row.cursor else Segment(" ")
-            if row.thumb:
-                text = Segment.adjust_line_length([margin, *row.line], width - 1)
-                strip = self.filtered([*text, Segment("▐", self.palette.rule)], width)
-            else:
-                strip = self.filtered([margin, *row.line], width)
-            known = row.line, strip  # The line is held, so that its id is not used again.
-        self._used[key] = known
-        return known[1]
+        key = id(row.line), row.has_cursor, row.has_thumb, width
+        cached = self._last_frame_strips.get(key) or self._this_frame_strips.get(key)
+        if cached is None:
+            cached = row.line, self.to_filtered_strip(self._decorate(row, width), width)
+        self._this_frame_strips[key] = cached
+        return cached[1]
 
-    def _update(self) -> list[int]:
+    def _decorate(self, row: Row, width: int) -> Line:
+        margin = Segment("▌", self.palette.accent) if row.has_cursor else Segment(" ")
+        if not row.has_thumb:
+            return [margin, *row.line]
+        text = Segment.adjust_line_length([margin, *row.line], width - 1)
+        return [*text, Segment("▐", self.palette.rule)]
+
+    def _draw_frame(self) -> list[int]:
+        """Returns the numbers of the rows that differ from the last frame's."""
         width, height = self.size
-        if self._look != (look := (self.size, self.palette)):
-            self._look, self._made, self._frame = look, {}, []
-            self._background: Color = self.background_colors[1]
+        if self._drawn_for != (self.size, self.palette):
+            self._drawn_for = self.size, self.palette
+            self._last_frame_strips = {}
+            self._frame = []
+            self._filter_background: Color = self.background_colors[1]
         frame = self.draw(width, height)[:height]
-        self._made, self._used = self._used, {}
+        self._last_frame_strips = self._this_frame_strips
+        self._this_frame_strips = {}
+
         if len(frame) != len(self._frame):
-            self._frame, self._strips = [()] * len(frame), [Strip([])] * len(frame)
-        changed = [y for y, pieces in enumerate(frame) if pieces != self._frame[y]]
-        for y in changed:
-            self._strips[y] = frame[y][0] if len(frame[y]) == 1 else Strip.join(frame[y])
+            self._frame = [()] * len(frame)
+            self._joined_rows = [Strip([])] * len(frame)
+        changed_rows = [y for y, pieces in enumerate(frame) if pieces != self._frame[y]]
+        for y in changed_rows:
+            pieces = frame[y]
+            self._joined_rows[y] = pieces[0] if len(pieces) == 1 else Strip.join(pieces)
         self._frame = frame
-        return changed
+        return changed_rows

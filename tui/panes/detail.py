@@ -3,17 +3,18 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.panes.output import Run, draw_command
-from pilothouse.tui.panes.plan import STANDINGS
+from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.output import CommandRun, draw_command
+from pilothouse.tui.panes.pane import Pane
+from pilothouse.tui.panes.plan import CHECK_MARKS
+from pilothouse.tui.panes.transcript import CallBlock
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
-from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
+from pilothouse.tui.render.calls import Call, CheckRun
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, wrap
 from pilothouse.tui.render.listings import FileDiff
 from pilothouse.tui.render.palette import Palette
@@ -25,106 +26,145 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.live import DiffShown
     from pilothouse.tui.state.view import SessionView
 
+_EVIDENCE_CHARACTERS: Final = 2000
+_EVIDENCE_LINES: Final = 8
 
-class Detail(LineView):
-    tab = "Detail"
 
-    def __init__(self, looks: Looks) -> None:
-        super().__init__(looks, follows=False)
-        self._title = ""
-        self._live: Callable[[], None] | None = None
+class DetailPane(Pane):
+    """Shows whatever the person last opened in another pane, until Esc."""
+
+    id = "detail"
+    title = "Detail"
+    is_temporary = True
+
+    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+        super().__init__(theme, follows=False)
+        self._request = request
+        self._subject = ""
+        self._update: Callable[[], None] | None = None
         """Shows the same thing afresh, while it can still change."""
 
     def heading(self, width: int) -> Line:
-        return fit([span(self._title, self.palette.heading)], width)
+        return fit([span(self._subject, self.palette.heading)], width)
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
-        if self._live and event.type != "delta":
-            self._live()
+        if self._update and event.type != "delta":
+            self._update()
 
-    def show_run(self, run: Run) -> None:
-        def update() -> None:
-            self.replace_blocks([run.title, *run.stretches])
+    def show_run(self, run: CommandRun) -> None:
+        subject = run.source.capitalize() if run.is_job else "Command"
+        self._open(subject, [], update=lambda: self.replace_blocks(run.blocks))
 
-        self._begin(run.source.capitalize() if run.is_job else "Command", [], update)
-        update()
+    def show_call(self, call: CallBlock, run: CommandRun | None) -> None:
+        """`run` has the output so far, if the call is a command that is still running."""
 
-    def show_call(self, call: Call | CheckRun | OwnCommand, run: Run | None) -> None:
         def update() -> None:
             if call.end:
                 self.show_call(call, None)
             elif run:
-                self.replace_blocks([run.title, *run.stretches])
+                self.replace_blocks(run.blocks)
 
-        if isinstance(call, Call):
-            title, command = f"Call: {call.start.name}", call.command
-            given = "" if command else _arguments(call.start.arguments)
-        else:
-            title, command, given = getattr(call.start, "check", "Command"), call.start.command, ""
-        blocks: list[Block] = [Drawn(partial(draw_command, command))] if command else []
-        if isinstance(call, Call) and call.end and call.end.change:
-            blocks += [Printed(call.end.output), FileDiff(call.end.change)]
-        else:
-            blocks += [Drawn(partial(_draw_aside, given))] if given else []
-            blocks += whole_output(call.end.output, call.end.saved) if call.end else []
-        self._begin(title, blocks, None if call.end else update)
-        if not call.end:
-            update()
+        self._open(_call_subject(call), _call_blocks(call), update=None if call.end else update)
 
-    def show_task(self, view: "SessionView", id: str) -> Callable[["DiffShown"], None]:
-        """Returns what takes the task's changes when they come."""
-        task = view.plan_state.tasks[id]
-        blocks: list[Block] = [Drawn(partial(_draw_task, view, task))]
+    def show_task(self, view: "SessionView", task_id: str) -> None:
+        """Shows the task's checks at once, and its changes when the engine has found them."""
+        from pilothouse.core.protocol.commands import ShowDiff  # Not needed for the first frame.
+
+        progress = view.plan_state.tasks[task_id]
+        blocks: list[Block] = [Drawn(partial(_draw_task, view, progress))]
         for check in view.plan_state.checks.values():
-            if id in check.check.covers:
+            if task_id in check.check.covers:
                 blocks.append(Drawn(partial(_draw_evidence, check)))
 
-        def add_changes(shown: "DiffShown") -> None:
-            none = Drawn(lambda _, palette: [BLANK, [Segment("No file changed.", palette.muted)]])
-            blocks.extend([*map(FileDiff, shown.changes)] or [none])
+        # Both add to this task's list, which is harmless if something else shows by then.
+        def add_remark(text: str) -> None:
+            blocks.append(Drawn(partial(_draw_remark, text)))
             self.redraw()
 
-        self._begin(f"{id} {task.task.title}", blocks, None)
-        return add_changes
+        def add_changes(diff: "DiffShown") -> None:
+            blocks.extend(FileDiff(change) for change in diff.changes)
+            if not diff.changes:
+                add_remark("No file changed.")
+            self.redraw()
 
-    def _begin(self, title: str, blocks: list[Block], live: Callable[[], None] | None) -> None:
-        self._title, self.blocks, self._live, self.selection = title, blocks, live, None
-        self.scroller.follows = live is not None
-        self.jump(None if live else (0, 0))
+        self._open(f"{task_id} {progress.task.title}", blocks, update=None)
+        self._request(ShowDiff(scope=task_id), add_changes, add_remark)
+
+    def _open(self, subject: str, blocks: list[Block], update: Callable[[], None] | None) -> None:
+        """What can still change is followed at its end. Anything else shows from its start."""
+        self._subject = subject
+        self._update = update
+        self.blocks = blocks
+        self.selection = None
+        self.scroller.follows = update is not None
+        self.jump(None if update else (0, 0))
+        if update:
+            update()
 
 
-def _arguments(arguments: dict[str, object] | str) -> str:
+def _call_subject(call: CallBlock) -> str:
+    if isinstance(call, Call):
+        return f"Call: {call.start.name}"
+    return call.start.check if isinstance(call, CheckRun) else "Command"
+
+
+def _call_blocks(call: CallBlock) -> list[Block]:
+    blocks: list[Block] = []
+    command = call.command if isinstance(call, Call) else call.start.command
+    if command:
+        blocks.append(Drawn(partial(draw_command, command)))
+    if isinstance(call, Call):
+        if call.end and call.end.change:
+            return [*blocks, Printed(call.end.output), FileDiff(call.end.change)]
+        if not command and (arguments := _format_arguments(call.start.arguments)):
+            blocks.append(Drawn(partial(_draw_arguments, arguments)))
+    if call.end:
+        blocks += whole_output(call.end.output, call.end.saved)
+    return blocks
+
+
+def _format_arguments(arguments: dict[str, object] | str) -> str:
     if isinstance(arguments, str):
         return arguments
-    shown = {
-        k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-        for k, v in arguments.items()
-    }
-    return "\n".join(f"{name}: {value}" for name, value in shown.items())
+    rows = []
+    for name, value in arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        rows.append(f"{name}: {text}")
+    return "\n".join(rows)
 
 
-def _draw_aside(text: str, width: int, palette: Palette) -> list[Line]:
+def _draw_arguments(text: str, width: int, palette: Palette) -> list[Line]:
     return [*wrap([span(text, palette.muted)], width), BLANK]
 
 
+def _draw_remark(text: str, width: int, palette: Palette) -> list[Line]:
+    return [BLANK, *wrap([span(text, palette.muted)], width)]
+
+
 def _draw_task(
-    view: "SessionView", task: "TaskProgress", width: int, palette: Palette
+    view: "SessionView", progress: "TaskProgress", width: int, palette: Palette
 ) -> list[Line]:
-    took = figures.duration(task.seconds_at(view.now()))
-    facts = f"{task.state.replace('_', ' ')} · {took} · {figures.tokens(task.tokens)} tokens"
-    return wrap([span(f"{facts}\n{task.note}".strip(), palette.muted)], width)
+    state = progress.state.replace("_", " ")
+    duration = figures.duration(progress.seconds_at(view.now()))
+    facts = f"{state} · {duration} · {figures.tokens(progress.tokens)} tokens"
+    return wrap([span(f"{facts}\n{progress.note}".strip(), palette.muted)], width)
 
 
 def _draw_evidence(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
-    check, run = progress.check, progress.result
-    mark, tone, _ = STANDINGS[progress.status]
-    label = span(f"{mark} {check.id} ", getattr(palette, tone))
-    standing = Segment(f"  {progress.status}", palette.muted)
-    lines = [BLANK, *wrap([label, span(check.condition, palette.text), standing], width)]
-    lines += draw_command(check.run, width, palette) if check.run else []
-    if run:
-        tail = "\n".join(run.output[-2000:].split("\n")[-8:])
-        lines += wrap([span(f"{tail}\nIt {run.ending}.".strip(), palette.muted)], width)
+    check = progress.check
+    mark = CHECK_MARKS[progress.status]
+    title = [
+        span(f"{mark.glyph} {check.id} ", palette.named(mark.tone)),
+        span(check.condition, palette.text),
+        Segment(f"  {progress.status}", palette.muted),
+    ]
+    lines = [BLANK, *wrap(title, width)]
+    if check.run:
+        lines += draw_command(check.run, width, palette)
+    if result := progress.result:
+        last_rows = result.output[-_EVIDENCE_CHARACTERS:].split("\n")[-_EVIDENCE_LINES:]
+        evidence = "\n".join([*last_rows, f"It {result.ending}."])
+        lines += wrap([span(evidence.strip(), palette.muted)], width)
     if progress.passed_before:
         lines += wrap([Segment("It passed before the work, too.", palette.warning)], width)
     return lines

@@ -1,122 +1,177 @@
-"""The panes, side by side or as tabs, and which of them has the keys."""
+"""The panes, side by side or as tabs, and which of them has the keys.
 
-from collections.abc import Mapping
+- `Arrangement` decides where the panes go. This widget changes it as the person asks, and paints.
+- At most one pane has the focus, and only that one has a cursor. With none, the prompt has the
+  keys. Textual's own focus stays on the prompt all along.
+- A pane is drawn again only after it has called `redraw`, or when its size or the theme changes.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Final
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from pilothouse.tui.panes import borders
-from pilothouse.tui.panes.arrangement import NARROW, Arrangement
-from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas
-from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.panes.mouse import Pointer
+from pilothouse.tui.panes.arrangement import NARROW_COLUMNS, Arrangement, Placement
+from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
+from pilothouse.tui.panes.mouse import DividerDrag, TextDrag
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.search import Search
+from pilothouse.tui.panes.splits import Divider, Node
 from pilothouse.tui.render.lines import Line, span
+from pilothouse.tui.render.palette import Palette
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
+_EDGE_ROWS: Final = 2
+"""The rules above and below the panes."""
+_LEFT_BUTTON: Final = 1
 
 
 class PaneLayout(Canvas):
+    """The one widget that holds all of a session's panes."""
+
     DEFAULT_CSS = "PaneLayout { height: 1fr; }"
 
-    def __init__(self, panes: Mapping[str, LineView], copy: "Callable[[str], None]") -> None:
+    def __init__(self, panes: Sequence[Pane], tree: Node, copy: Callable[[str], None]) -> None:
+        """`copy` gets the text that the mouse has selected."""
         super().__init__()
-        self.panes, self.arrangement = panes, Arrangement()
-        self.places: dict[str, Region] = {}
-        self.focused: str | None = None
-        """None while the keys go to the prompt."""
+        self.panes = {pane.id: pane for pane in panes}
+        self.pane_id_by_action = {pane.key_action: pane.id for pane in panes if pane.key_action}
+        self.arrangement = Arrangement(tree)
+        self.focused_id: str | None = None
         self.search: Search | None = None
         self.is_catching_up = False
         """Set while past events pour in, which are not worth painting one by one."""
-        self._pointer = Pointer(self, copy)
-        self._drawn: dict[str, tuple[object, list[Strip]]] = {}
-        for name, pane in panes.items():
-            pane.on_change = partial(self._changed, name)
+        self._copy_text = copy
+        self._placement = Placement()
+        self._drag: DividerDrag | TextDrag | None = None
+        self._drawn_panes: dict[str, tuple[tuple[Size, Palette], list[Strip]]] = {}
+        for pane in panes:
+            pane.on_change = partial(self._note_change, pane.id)
 
     @property
-    def current(self) -> LineView:
-        return self.panes[self.focused or self.arrangement.alone or "transcript"]
-
-    @property
-    def tabs(self) -> dict[str, str]:
-        """Empty while the panes are side by side."""
+    def current(self) -> Pane:
+        """The pane that scrolling and searching apply to."""
         arrangement = self.arrangement
-        if self.size.width >= NARROW and not arrangement.alone:
-            return {}
-        extra = [arrangement.alone] if arrangement.alone else []
-        return {
-            name: self.panes[name].tab for name in ("transcript", "plan", arrangement.lower, *extra)
-        }
+        return self.panes[self.focused_id or arrangement.maximized or arrangement.main_pane]
 
-    def toggle(self, name: str) -> None:
+    # Showing and hiding.
+
+    def toggle(self, pane_id: str) -> None:
+        """Shows a pane, or hides it if it shows."""
         arrangement = self.arrangement
-        if name in ("output", "agents") and arrangement.lower != name:
-            arrangement.lower = name
-            self.bring_up(name)
-        elif self.tabs or name not in ("plan", "output", "agents"):
-            arrangement.alone = None if arrangement.alone == name else name
+        has_slot = arrangement.has_slot(pane_id)
+        if has_slot and not arrangement.is_chosen(pane_id):
+            self.bring_up(pane_id)
+        elif self._has_tabs or not has_slot:
+            arrangement.maximized = None if arrangement.maximized == pane_id else pane_id
         else:
-            arrangement.hidden ^= {name}
+            arrangement.hidden ^= {pane_id}
         self.focus_pane(None)
+        if pane_id in self._place(*self.size).regions:
+            self.panes[pane_id].on_opened()
 
-    def bring_up(self, name: str) -> None:
+    def bring_up(self, pane_id: str) -> None:
+        """Shows a pane in its slot, or as the tab that is open."""
         arrangement = self.arrangement
-        if name == "detail":
-            arrangement.lower = name
-        arrangement.hidden.discard(name)
-        if self.tabs:
-            arrangement.alone = None if name == "transcript" and self.size.width < NARROW else name
-        if self.focused and self.tabs:
-            self.focus_pane(name)
+        arrangement.choose(pane_id)
+        arrangement.hidden.discard(pane_id)
+        if self._has_tabs:
+            shows_anyway = pane_id == arrangement.main_pane and self._is_narrow
+            arrangement.maximized = None if shows_anyway else pane_id
+            if self.focused_id:
+                self.focus_pane(pane_id)
         self.paint_soon()
 
-    def focus_pane(self, name: str | None) -> None:
-        self.focused = name
-        for other, pane in self.panes.items():
-            if other != name and pane.cursor is not None:
+    def hand_over_slot(self, from_id: str, to_id: str) -> None:
+        """If one pane has the slot that two share, gives it to the other, with the focus."""
+        if self.arrangement.is_chosen(from_id):
+            self.arrangement.choose(to_id)
+            if self.focused_id in (from_id, to_id):
+                self.focus_pane(to_id)
+            self.paint_soon()
+
+    def maximize(self, pane_id: str | None) -> None:
+        """Fills the screen with a pane, or with None ends that. The prompt gets the keys."""
+        self.arrangement.maximized = pane_id
+        self.focus_pane(None)
+
+    def zoom(self) -> None:
+        """Fills the screen with the pane in use, or ends that. A focus stays among the panes."""
+        arrangement = self.arrangement
+        if arrangement.maximized:
+            arrangement.maximized = None
+        else:
+            arrangement.maximized = self._temporary_pane_id() or self.current.id
+        if self.focused_id:
+            self.focus_pane(arrangement.maximized or self.focused_id)
+        self.paint_soon()
+
+    def unzoom(self) -> None:
+        """Brings the main pane back into view."""
+        if self.arrangement.maximized != self.arrangement.main_pane:
+            self.maximize(None)
+
+    def grow(self, steps: int) -> None:
+        """Gives the current pane more room, or less, by moving its nearest divider."""
+        region = self._placement.regions.get(self.current.id)
+        if region is None:
+            return
+        for divider in reversed(self._placement.dividers):
+            if divider.area.contains_region(region):
+                change = steps * divider.split.resize_step
+                if not divider.sized_region.contains_region(region):
+                    change = -change
+                length = divider.split.length_of(divider.sized_region)
+                self.arrangement.resize(divider, length + change)
+                self.paint_soon()
+                return
+
+    def back(self) -> bool:
+        """Closes the innermost thing that is open. Returns False if there is none."""
+        arrangement = self.arrangement
+        if self.search:
+            self.end_search()
+        elif temporary_id := self._temporary_pane_id():
+            arrangement.vacate_slot(temporary_id)
+            if arrangement.maximized == temporary_id:
+                arrangement.maximized = None
+            if self.focused_id == temporary_id:
+                self.focus_pane(arrangement.main_pane)
+        elif arrangement.maximized or self.focused_id:
+            self.maximize(None)
+        else:
+            return False
+        self.paint_soon()
+        return True
+
+    # The focus and the search.
+
+    def focus_pane(self, pane_id: str | None) -> None:
+        """Gives a pane the keys, or with None the prompt."""
+        self.focused_id = pane_id
+        for pane in self.panes.values():
+            if pane.id != pane_id and pane.cursor is not None:
                 pane.cursor = None
                 pane.redraw()
-        if name and self.panes[name].cursor is None:
-            self.panes[name].move(0)
+        if pane_id and self.panes[pane_id].cursor is None:
+            self.panes[pane_id].move(0)
         self.paint_soon()
 
     def focus_next(self) -> None:
-        names = list(self.tabs or self.places)
-        if self.focused not in names:
-            self.focus_pane(self.arrangement.alone or "transcript")
-        elif following := names[names.index(self.focused) + 1 :]:
-            self.bring_up(following[0])
-            self.focus_pane(following[0])
+        """Moves through the panes or tabs in reading order, and from the last to the prompt."""
+        order = list(self._tabs() or self._placement.regions)
+        if self.focused_id not in order:
+            self.focus_pane(self.arrangement.maximized or self.arrangement.main_pane)
+        elif self.focused_id == order[-1]:
+            self.maximize(None)
         else:
-            self.arrangement.alone = None
-            self.focus_pane(None)
-
-    def zoom(self) -> None:
-        arrangement = self.arrangement
-        wanted = "detail" if arrangement.lower == "detail" else self.focused or "transcript"
-        arrangement.alone = None if arrangement.alone else wanted
-        self.focus_pane(self.focused and (arrangement.alone or self.focused))
-
-    def unzoom(self) -> None:
-        if self.arrangement.alone != "transcript":
-            self.arrangement.alone = None
-            self.focus_pane(None)
-
-    def grow(self, steps: int) -> None:
-        """Gives the pane that has the keys more room, or less."""
-        places, arrangement, (width, height) = self.places, self.arrangement, self.size
-        if len(places) == 3 and self.focused not in (None, "transcript"):
-            rows = steps * (2 if self.focused == "plan" else -2)
-            arrangement.upper = (places["plan"].height + rows) / (height - 2)
-        elif len(places) > 1:
-            columns = steps * (-4 if self.focused in (None, "transcript") else 4)
-            arrangement.side = (width - places["transcript"].width - 1 + columns) / width
-        self.paint_soon()
+            next_id = order[order.index(self.focused_id) + 1]
+            self.bring_up(next_id)
+            self.focus_pane(next_id)
 
     def begin_search(self, query: str = "") -> None:
         self.end_search()
@@ -128,89 +183,142 @@ class PaneLayout(Canvas):
             self.search.close()
         self.search = None
 
-    def back(self) -> bool:
-        """Closes the innermost thing that is open. False if there is none."""
-        arrangement = self.arrangement
-        if self.search:
-            self.end_search()
-        elif arrangement.lower == "detail":
-            arrangement.lower = "output"
-            arrangement.alone = None if arrangement.alone == "detail" else arrangement.alone
-            self.focus_pane("transcript" if self.focused == "detail" else self.focused)
-        elif arrangement.alone or self.focused:
-            arrangement.alone = None
-            self.focus_pane(None)
-        else:
-            return False
-        self.paint_soon()
-        return True
+    # The mouse.
 
-    def draw(self, width: int, height: int) -> list[tuple[Strip, ...]]:
-        plan = self.panes["plan"]
-        plan_rows = 2 + len(plan.scroller.window(height))
-        self.places = places = self.arrangement.places(width, height, plan_rows)
-        (first, left), *side = ((name, self._strips_of(name, at)) for name, at in places.items())
-        palette, divider = self.palette, places[first].width
-        top = borders.tabs(self.tabs, first, palette)
-        edges = [
-            (
-                self.filtered(
-                    borders.rule(width, palette, inset, (divider, joint) if side else None), width
-                ),
-            )
-            for inset, joint in ((top, "┬"), (self._hint(), "┴"))
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        for pane in self.panes.values():
+            pane.clear_selection()
+        if event.button > _LEFT_BUTTON:
+            return
+        if event.y == 0:
+            if tab_id := borders.tab_at(self._tabs(), event.x):
+                self.bring_up(tab_id)
+        elif pane_id := self._placement.pane_at(event.x, event.y):
+            region = self._placement.regions[pane_id]
+            self._drag = TextDrag(self.panes[pane_id], region, event.offset, self._copy_text)
+        elif divider := self._placement.divider_at(event.x, event.y):
+            self._drag = DividerDrag(divider, self.arrangement)
+        if self._drag:
+            self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._drag:
+            self._drag.move(event.offset, self._placement)
+            self.paint_soon()
+
+    def on_mouse_up(self) -> None:
+        drag = self._drag
+        self._drag = None
+        self.release_mouse()
+        if isinstance(drag, TextDrag):
+            drag.release()
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._scroll_under_pointer(event, -WHEEL_LINES)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._scroll_under_pointer(event, WHEEL_LINES)
+
+    def _scroll_under_pointer(self, event: events.MouseEvent, lines: int) -> None:
+        event.stop()
+        if pane_id := self._placement.pane_at(event.x, event.y):
+            self.panes[pane_id].scroll_lines(lines)
+
+    # Painting.
+
+    def draw(self, width: int, height: int) -> Frame:
+        placement = self._place(width, height)
+        self._placement = placement
+        parts = [
+            (region, self._pane_strips(id, region)) for id, region in placement.regions.items()
         ]
-        if not side:
-            return [edges[0], *((strip,) for strip in left), edges[1]]
-        bar, fork = (self.filtered([Segment(glyph, palette.rule)], 1) for glyph in "│├")
-        right = [(bar, strip) for strip in side[0][1]]
-        for name, strips in side[1:]:
-            across = places[name].width
-            right.append((fork, self.filtered([Segment("─" * across, palette.rule)], across)))
-            right += [(bar, strip) for strip in strips]
-        return [edges[0], *((one, *rest) for one, rest in zip(left, right, strict=True)), edges[1]]
+        parts += [(divider.line, self._divider_strips(divider)) for divider in placement.dividers]
+        parts.sort(key=lambda part: part[0].x)
 
-    def _strips_of(self, name: str, place: Region) -> list[Strip]:
-        look = place.size, self.palette
-        if name not in self._drawn or self._drawn[name][0] != look:
-            strips = self.pane_strips(self.panes[name], place.width, place.height)
-            self._drawn[name] = look, strips
-        return self._drawn[name][1]
+        rows: list[list[Strip]] = [[] for _ in range(max(height, _EDGE_ROWS))]
+        for region, strips in parts:
+            for y, strip in enumerate(strips, region.y):
+                rows[y].append(strip)
+        first_shown_id = next(iter(placement.regions))
+        tabs = borders.draw_tabs(self._tabs(), first_shown_id, self.palette)
+        for y, inset in ((0, tabs), (len(rows) - 1, self._draw_hint())):
+            edge = borders.draw_edge(
+                Region(0, y, width, 1), inset, placement.dividers, self.palette
+            )
+            rows[y].append(self.to_filtered_strip(edge, width))
+        return [tuple(row) for row in rows]
 
-    def _hint(self) -> Line:
-        palette, key, pane = self.palette, self.looks.keymap.label, self.current
+    def _place(self, width: int, height: int) -> Placement:
+        inside = Region(0, 1, width, max(0, height - _EDGE_ROWS))
+        return self.arrangement.place(inside, lambda id, limit: self.panes[id].wanted_rows(limit))
+
+    def _pane_strips(self, pane_id: str, region: Region) -> list[Strip]:
+        wanted = region.size, self.palette
+        drawn_for, strips = self._drawn_panes.get(pane_id, (None, []))
+        if drawn_for != wanted:
+            strips = self.view_strips(self.panes[pane_id], region.width, region.height)
+            self._drawn_panes[pane_id] = wanted, strips
+        return strips
+
+    def _divider_strips(self, divider: Divider) -> list[Strip]:
+        line = divider.line
+        if divider.split.axis == "rows":
+            texts = [borders.horizontal_glyphs(line, self._placement.dividers)]
+        else:
+            texts = borders.vertical_glyphs(line, self._placement.dividers)
+        strips = {
+            text: self.to_filtered_strip([Segment(text, self.palette.rule)], line.width)
+            for text in set(texts)
+        }
+        return [strips[text] for text in texts]
+
+    def _draw_hint(self) -> Line:
+        """Returns what is set into the rule under the panes."""
+        palette = self.palette
+        key = self.keymap.label
+        pane = self.current
         back = f"{key('escape')} goes back"
         if search := self.search:
-            query = [Segment(" Search: ", palette.heading), span(f"{search.query}▏", palette.text)]
-            return [*query, Segment(f" {search.status}  ↑↓ more · {back} ", palette.muted)]
-        if self.focused:
-            verb = (
-                f"{key('up')}{key('down')} {key('open')} opens" if pane.has_cursor else "↑↓ scroll"
-            )
-            hint = f"{pane.tab}: {verb} · {key('next_pane')} next · {key('zoom')} zooms · {back}"
-            return [span(f" {hint} ", palette.accent)]
-        if self.arrangement.lower == "detail" and not self.tabs:
+            return [
+                Segment(" Search: ", palette.heading),
+                span(f"{search.query}▏", palette.text),
+                Segment(f" {search.status}  ↑↓ more · {back} ", palette.muted),
+            ]
+        if self.focused_id:
+            arrows = "↑↓ scroll"
+            if pane.has_cursor:
+                arrows = f"{key('up')}{key('down')} {key('open')} opens"
+            others = f"{key('next_pane')} next · {key('zoom')} zooms · {back}"
+            return [span(f" {pane.title}: {arrows} · {others} ", palette.accent)]
+        if self._temporary_pane_id() and not self._has_tabs:
             return [span(f" {key('zoom')} zooms · {back} ", palette.muted)]
         if pane.scroller.follows and pane.scroller.top is not None:
             return [span(f" ↓ {key('latest')} goes to the latest ", palette.accent)]
         return []
 
-    def _changed(self, name: str) -> None:
-        self._drawn.pop(name, None)
-        if not self.is_catching_up and (name in self.places or self.tabs):
+    def _note_change(self, pane_id: str) -> None:
+        self._drawn_panes.pop(pane_id, None)
+        # A tab's title may change even while its pane is out of view.
+        if not self.is_catching_up and (pane_id in self._placement.regions or self._has_tabs):
             self.paint_soon()
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._pointer.press(event)
+    @property
+    def _is_narrow(self) -> bool:
+        return self.size.width < NARROW_COLUMNS
 
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        self._pointer.drag(event)
+    @property
+    def _has_tabs(self) -> bool:
+        return self._is_narrow or self.arrangement.maximized is not None
 
-    def on_mouse_up(self, event: events.MouseUp) -> None:
-        self._pointer.release()
+    def _tabs(self) -> dict[str, str]:
+        """Returns each tab's title by its pane's id. Panes that are side by side have none."""
+        if not self._has_tabs:
+            return {}
+        pane_ids = self.arrangement.chosen_panes
+        if self.arrangement.maximized:
+            pane_ids.append(self.arrangement.maximized)
+        return {pane_id: self.panes[pane_id].title for pane_id in pane_ids}
 
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._pointer.wheel(event, -WHEEL_LINES)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._pointer.wheel(event, WHEEL_LINES)
+    def _temporary_pane_id(self) -> str | None:
+        chosen = self.arrangement.chosen_panes
+        return next((pane_id for pane_id in chosen if self.panes[pane_id].is_temporary), None)

@@ -1,80 +1,65 @@
-"""What the mouse does among the panes: it chooses, selects text and drags the dividers."""
+"""What a held mouse button does among the panes: it moves a divider, or selects text."""
 
 from collections.abc import Callable
-from typing import Any
 
-from textual.events import MouseEvent
+from textual.geometry import Offset, Region
 
-from pilothouse.tui.panes.borders import tab_edges
+from pilothouse.tui.panes.arrangement import Arrangement, Placement
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.selection import Point, Selection
+from pilothouse.tui.panes.splits import Divider
 
 
-class Pointer:
-    def __init__(self, deck: Any, copy: Callable[[str], None]) -> None:
-        self._deck, self._copy = deck, copy
-        self._held: str | None = None
-        """A pane, or the divider `side` or `upper`."""
-        self._anchor: Point | None = None
-        self._on_text = False
+class DividerDrag:
+    """The button went down on a divider, which follows the pointer."""
 
-    def press(self, event: MouseEvent) -> None:
-        deck = self._deck
-        for pane in deck.panes.values():
-            if pane.selection:
-                pane.selection = None
-                pane.redraw()
-        if event.button > 1:
+    def __init__(self, divider: Divider, arrangement: Arrangement) -> None:
+        self._divider = divider
+        self._arrangement = arrangement
+
+    def move(self, pointer: Offset, placement: Placement) -> None:
+        self._arrangement.resize(self._divider, self._divider.length_at(pointer))
+
+
+class TextDrag:
+    """The button went down in a pane. A drag selects and copies, and a click chooses a block."""
+
+    def __init__(
+        self, pane: Pane, region: Region, pointer: Offset, copy: Callable[[str], None]
+    ) -> None:
+        self._pane = pane
+        self._copy = copy
+        self._anchor = self._point_at(pointer, region)
+        rows_with_text = len(pane.scroller.window(pane.height))
+        self._began_on_text = 0 <= self._row_at(pointer, region) < rows_with_text
+
+    def move(self, pointer: Offset, placement: Placement) -> None:
+        pane = self._pane
+        region = placement.regions.get(pane.id)
+        if region is None or self._anchor is None:
             return
-        if event.y == 0:
-            if tab := next((name for name, edge in tab_edges(deck.tabs) if event.x < edge), None):
-                deck.bring_up(tab)
-        elif name := self._pane_at(event):
-            self._held, self._anchor = name, self._point(name, event)
-            pane = deck.panes[name]
-            self._on_text = 0 <= self._row(name, event) < len(pane.scroller.window(pane.height))
-        elif len(deck.places) > 1 and event.y < deck.size.height - 1:
-            self._held = "side" if event.x == deck.places["transcript"].width else "upper"
-        if self._held:
-            deck.capture_mouse()
-
-    def drag(self, event: MouseEvent) -> None:
-        deck, held = self._deck, self._held
-        if held == "side":
-            deck.arrangement.side = 1 - (event.x + 1) / deck.size.width
-        elif held == "upper":
-            deck.arrangement.upper = (event.y - 1) / max(1, deck.size.height - 2)
-        elif held in deck.places and held and self._anchor:
-            pane, row = deck.panes[held], self._row(held, event)
-            if not 0 <= row < pane.height:
-                pane.scroll_lines(-1 if row < 0 else 1)
-            if (head := self._point(held, event)) and (pane.selection or head != self._anchor):
-                pane.selection = Selection(self._anchor, head)
-                pane.redraw()
-        if held:
-            deck.paint_soon()
+        row = self._row_at(pointer, region)
+        if row < 0:
+            pane.scroll_lines(-1)
+        elif row >= pane.height:
+            pane.scroll_lines(1)
+        head = self._point_at(pointer, region)
+        if head and (pane.selection or head != self._anchor):
+            pane.selection = Selection(self._anchor, head)
+            pane.redraw()
 
     def release(self) -> None:
-        pane, self._held = self._deck.panes.get(self._held or ""), None
-        self._deck.release_mouse()
-        if pane and pane.selection:
-            self._copy(pane.selected_text())
-        elif pane and self._anchor and self._on_text:
-            pane.choose_at(self._anchor[0][0])
+        if self._pane.selection:
+            self._copy(self._pane.selected_text())
+        elif self._anchor and self._began_on_text:
+            (block_index, _), _ = self._anchor
+            self._pane.choose_at(block_index)
 
-    def wheel(self, event: MouseEvent, lines: int) -> None:
-        event.stop()
-        if name := self._pane_at(event):
-            self._deck.panes[name].scroll_lines(lines)
+    def _row_at(self, pointer: Offset, region: Region) -> int:
+        """Counts from the first row of text, which is below the heading if there is one."""
+        first_text_row = region.bottom - self._pane.height
+        return pointer.y - first_text_row
 
-    def _pane_at(self, event: MouseEvent) -> str | None:
-        return next(
-            (name for name, at in self._deck.places.items() if at.contains(event.x, event.y)), None
-        )
-
-    def _row(self, name: str, event: MouseEvent) -> int:
-        return int(event.y - self._deck.places[name].bottom + self._deck.panes[name].height)
-
-    def _point(self, name: str, event: MouseEvent) -> Point | None:
-        x = event.x - self._deck.places[name].x - 1
-        point: Point | None = self._deck.panes[name].point_at(x, self._row(name, event))
-        return point
+    def _point_at(self, pointer: Offset, region: Region) -> Point | None:
+        first_text_column = region.x + 1
+        return self._pane.point_at(pointer.x - first_text_column, self._row_at(pointer, region))

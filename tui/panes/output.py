@@ -1,5 +1,10 @@
-"""What commands, checks and jobs print, as they print it."""
+"""What commands, checks and jobs print, as they print it.
 
+The pane is one log of the latest runs. While several run at once, or a job does, it is a tile for
+each of them.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Final
@@ -7,174 +12,242 @@ from typing import TYPE_CHECKING, Final
 from rich.segment import Segment
 
 from pilothouse.core.protocol.calls import call_subject
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView, Row
+from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.line_view import Row
+from pilothouse.tui.panes.pane import Pane
+from pilothouse.tui.panes.transcript import CallBlock
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
+from pilothouse.tui.render.calls import Call, CheckRun
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, shaded, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.render.terminal import Printed
+from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
-RUNS_KEPT: Final = 20
-STRETCHES_KEPT: Final = 100
+_FINISHED_RUNS_KEPT: Final = 20
+_CHUNKS_KEPT: Final = 100
+_FEWEST_TILE_ROWS: Final = 2
 _NO_OUTPUT: Final = "Commands and checks print here as they run."
 
 
 @dataclass(eq=False)
-class Run:
+class CommandRun:
+    """One run of a command, a check or a job, with the end of its output."""
+
     source: str
+    """As in an `Output` event: the id of the call or the check, `job ID` or `shell ID`."""
     command: str
-    began: float
+    started_at: float
     seconds: float | None = None
+    """How long it took. None while it runs."""
     ok: bool = False
-    stretches: list[Printed] = field(default_factory=list)
+    chunks: list[Printed] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.title: Block = Drawn(partial(draw_command, self.command))
+        self._title: Block = Drawn(partial(draw_command, self.command))
 
     @property
     def is_job(self) -> bool:
         return self.source.startswith("job ")
 
-    def print(self, text: str) -> None:
-        if not self.stretches or self.stretches[-1].full:
-            self.stretches.append(self.stretches[-1].sequel() if self.stretches else Printed())
-            del self.stretches[:-STRETCHES_KEPT]
-        self.stretches[-1].add(text)
+    @property
+    def is_running(self) -> bool:
+        return self.seconds is None
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [self._title, *self.chunks]
+
+    def add_output(self, text: str) -> None:
+        if not self.chunks:
+            self.chunks.append(Printed())
+        elif self.chunks[-1].full:
+            self.chunks.append(self.chunks[-1].sequel())
+            del self.chunks[:-_CHUNKS_KEPT]
+        self.chunks[-1].add(text)
 
 
 class Tile(Block):
-    """The last lines of one of several runs."""
+    """The last lines of one of several runs. It is made anew for each frame."""
 
-    def __init__(self, run: Run, pane: "OutputLog", rows: int) -> None:
-        self.run, self._pane, self._rows = run, pane, rows
+    def __init__(self, run: CommandRun, status: Line, rows: int) -> None:
+        self.run = run
+        self._status = status
+        self._rows = rows
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        run, tail = self.run, list[Line]()
-        for stretch in reversed(run.stretches):
-            if len(tail) < self._rows:
-                tail[:0] = stretch.draw(width, palette, False)
+        run = self.run
         label = Segment(f"{run.source} " if run.is_job else "$ ", palette.muted)
-        title = spread([label, span(run.command, palette.code)], self._pane.status(run), width)
+        title = spread([label, span(run.command, palette.code)], self._status, width)
+        tail: list[Line] = []
+        for chunk in reversed(run.chunks):
+            if len(tail) >= self._rows:
+                break
+            tail = chunk.draw(width, palette, expanded=False) + tail
         tail = tail[-self._rows :]
-        return [
-            shaded(title, width, palette.on_surface),
-            *tail,
-            *[BLANK] * (self._rows - len(tail)),
-        ]
+        padding = [BLANK] * (self._rows - len(tail))
+        return [shaded(title, width, palette.on_surface), *tail, *padding]
 
 
-class OutputLog(LineView):
-    tab = "Output"
+class OutputPane(Pane):
+    """Shows the live output. Choosing a tile opens that run."""
 
-    def __init__(self, looks: Looks, on_run: "Callable[[Run], None]") -> None:
-        super().__init__(looks, follows=True)
-        self.runs: dict[str, Run] = {}
-        self._latest: list[Run] = []
+    id = "output"
+    title = "Output"
+    key_action = "output"
+
+    def __init__(self, theme: ThemeAndKeys, open_run: Callable[[CommandRun], None]) -> None:
+        super().__init__(theme, follows=True)
+        self.runs: dict[str, CommandRun] = {}
+        """By their source, oldest first."""
+        self._open_run = open_run
+        self._latest_batch: list[CommandRun] = []
         """The last command, with any that ran in parallel with it."""
-        self._on_run, self._stale = on_run, True
+        self._is_log_stale = True
         self._gap = Drawn(lambda *_: [BLANK])
-        self._empty = Drawn(lambda width, palette: wrap([span(_NO_OUTPUT, palette.muted)], width))
+        self._placeholder = Drawn(_draw_placeholder)
 
-    @property
-    def _live(self) -> list[Run]:
-        others = (run for run in self.runs.values() if run.seconds is None)
-        return [*(run for run in others if run not in self._latest), *self._latest]
+    def run_of(self, call: CallBlock) -> CommandRun | None:
+        if isinstance(call, Call):
+            return self.runs.get(call.start.call_id)
+        if isinstance(call, CheckRun):
+            return self.runs.get(call.start.check)
+        return self.runs.get(f"shell {call.start.id}")
 
-    def status(self, run: Run) -> Line:
-        palette, view = self.palette, self.view
+    def heading(self, width: int) -> Line:
+        palette = self.palette
+        title = Segment("Output  ", palette.strong)
+        runs = self._current_runs()
+        if len(runs) == 1 and not runs[0].is_job:
+            command = span(runs[0].command, palette.muted)
+            return spread([title, command], self._draw_status(runs[0]), width)
+        running = len([run for run in runs if run.is_running])
+        return [title, Segment(f"{running} running" if running else "", palette.muted)]
+
+    def rows(self) -> list[Row]:
+        runs = self._current_runs()
+        shows_tiles = len(runs) > 1 or any(run.is_job for run in runs)
+        self.has_cursor = shows_tiles
+        if shows_tiles:
+            tile_rows = max(_FEWEST_TILE_ROWS, self.height // len(runs) - 1)
+            self.blocks = [Tile(run, self._draw_status(run), tile_rows) for run in runs]
+            self._is_log_stale = True
+        elif self._is_log_stale:
+            self._is_log_stale = False
+            self.replace_blocks(self._log_blocks())
+        return super().rows()
+
+    def choose(self, block: Block) -> None:
+        if isinstance(block, Tile):
+            self._open_run(block.run)
+
+    def tick(self) -> None:
+        if any(run.is_running for run in self.runs.values()):
+            self.redraw()
+
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
+        match event.type:
+            case "output" if event.source in self.runs:
+                self.runs[event.source].add_output(event.text)
+            case "question_closed":
+                # The time that a command waited for approval is not its own.
+                for run in self._latest_batch:
+                    run.started_at = event.at
+            case "reset":
+                self.runs = {}
+                self._latest_batch = []
+            case _:
+                if not (self._handle_start(event) or self._handle_end(event)):
+                    return
+        self._is_log_stale = True
+        self.redraw()
+
+    def _handle_start(self, event: "Event") -> bool:
+        """Returns whether the event starts a run."""
+        match event.type:
+            case "tool_started" if tool_display(event.name).runs_command:
+                arguments = event.arguments
+                # A call in the background shows as its job.
+                if not isinstance(arguments, dict) or arguments.get("background"):
+                    return False
+                run = CommandRun(event.call_id, call_subject(arguments), event.at)
+                self._start_run(run, batch=event.group)
+            case "check_started":
+                self._start_run(CommandRun(event.check, event.command, event.at))
+            case "shell_started":
+                self._start_run(CommandRun(f"shell {event.id}", event.command, event.at))
+            case "job_started":
+                self._start_run(CommandRun(f"job {event.job}", event.command, event.at))
+            case _:
+                return False
+        return True
+
+    def _handle_end(self, event: "Event") -> bool:
+        """Returns whether the event is of a kind that ends a run."""
+        match event.type:
+            case "tool_finished":
+                self._end_run(event.call_id, event.seconds, event.output, ok=event.ok)
+            case "check_finished":
+                self._end_run(event.check, event.seconds, event.output, ok=event.ok)
+            case "shell_finished":
+                self._end_run(f"shell {event.shell}", event.seconds, event.output, ok=event.ok)
+            case "job_ended":
+                self._end_run(f"job {event.job}", event.seconds, "", ok=event.ok)
+            case _:
+                return False
+        return True
+
+    def _start_run(self, run: CommandRun, batch: tuple[str, ...] = ()) -> None:
+        self.runs.pop(run.source, None)  # A check that runs again moves to the end.
+        self.runs[run.source] = run
+        if not run.is_job:
+            parallel = [other for other in self._latest_batch if other.source in batch]
+            self._latest_batch = [*parallel, run]
+        finished = [source for source, other in self.runs.items() if not other.is_running]
+        for source in finished[:-_FINISHED_RUNS_KEPT]:
+            del self.runs[source]
+
+    def _end_run(self, source: str, seconds: float, output: str, *, ok: bool) -> None:
+        if run := self.runs.get(source):
+            run.ok = ok
+            run.seconds = seconds
+            if not run.chunks:  # It was refused, or ran before this screen opened.
+                run.add_output(output)
+
+    def _current_runs(self) -> list[CommandRun]:
+        """Returns all that is running, and the latest batch even if it has finished."""
+        running = (run for run in self.runs.values() if run.is_running)
+        return [*(run for run in running if run not in self._latest_batch), *self._latest_batch]
+
+    def _log_blocks(self) -> list[Block]:
+        blocks: list[Block] = []
+        for run in self.runs.values():
+            if blocks:
+                blocks.append(self._gap)
+            blocks += run.blocks
+        return blocks or [self._placeholder]
+
+    def _draw_status(self, run: CommandRun) -> Line:
+        palette = self.palette
+        view = self.view
         if run.seconds is not None:
             mark = Segment("✓ ", palette.success) if run.ok else Segment("✗ ", palette.error)
             return [mark, Segment(figures.duration(run.seconds), palette.muted)]
         if view and view.question and not run.is_job:
             return [Segment("waits", palette.warning)]
-        timed = view and view.working and f" {figures.duration(max(0, view.now() - run.began))}"
-        return [Segment(f"▶{timed or ''}", palette.accent)]
-
-    def heading(self, width: int) -> Line:
-        palette, live = self.palette, self._live
-        left = [Segment("Output  ", palette.strong)]
-        if len(live) != 1 or live[0].is_job:
-            running = sum(run.seconds is None for run in live)
-            return [*left, Segment(f"{running} running" if running else "", palette.muted)]
-        return spread([*left, span(live[0].command, palette.muted)], self.status(live[0]), width)
-
-    def rows(self) -> list[Row]:
-        live = self._live
-        self.has_cursor = len(live) > 1 or any(run.is_job for run in live)
-        if self.has_cursor:
-            self.blocks = [Tile(run, self, max(2, self.height // len(live) - 1)) for run in live]
-            self._stale = True
-        elif self._stale:
-            self._stale = False
-            blocks = [
-                b for run in self.runs.values() for b in (self._gap, run.title, *run.stretches)
-            ]
-            self.replace_blocks(blocks[1:] or [self._empty])
-        return super().rows()
-
-    def choose(self, block: Block) -> None:
-        if isinstance(block, Tile):
-            self._on_run(block.run)
-
-    def tick(self) -> None:
-        if any(run.seconds is None for run in self.runs.values()):
-            self.redraw()
-
-    def handle_event(self, event: "Event", view: "SessionView") -> None:
-        match event.type:
-            case "tool_started" if event.name == "bash":
-                arguments = event.arguments
-                if isinstance(arguments, dict) and not arguments.get("background"):
-                    run = Run(event.call_id, call_subject(arguments), event.at)
-                    self._begin(run, event.group)
-            case "check_started":
-                self._begin(Run(event.check, event.command, event.at))
-            case "shell_started":
-                self._begin(Run(f"shell {event.id}", event.command, event.at))
-            case "job_started":
-                self._begin(Run(f"job {event.job}", event.command, event.at))
-            case "question_closed":
-                for run in self._latest:
-                    run.began = event.at
-            case "output" if event.source in self.runs:
-                self.runs[event.source].print(event.text)
-            case "tool_finished":
-                self._end(event.call_id, event.ok, event.seconds, event.output)
-            case "check_finished":
-                self._end(event.check, event.ok, event.seconds, event.output)
-            case "shell_finished":
-                self._end(f"shell {event.shell}", event.ok, event.seconds, event.output)
-            case "job_ended":
-                self._end(f"job {event.job}", event.ok, event.seconds, "")
-            case "reset":
-                self.runs, self._latest = {}, []
-            case _:
-                return
-        self._stale = True
-        self.redraw()
-
-    def _begin(self, run: Run, group: tuple[str, ...] = ()) -> None:
-        self.runs.pop(run.source, None)
-        self.runs[run.source] = run
-        if not run.is_job:
-            self._latest = [*(other for other in self._latest if other.source in group), run]
-        ended = [source for source, other in self.runs.items() if other.seconds is not None]
-        for source in ended[:-RUNS_KEPT]:
-            del self.runs[source]
-
-    def _end(self, source: str, ok: bool, seconds: float, output: str) -> None:
-        if run := self.runs.get(source):
-            run.ok, run.seconds = ok, seconds
-            if not run.stretches:  # It was refused, or ran before this screen opened.
-                run.print(output)
+        if view and view.working:
+            elapsed = figures.duration(max(0, view.now() - run.started_at))
+            return [Segment(f"▶ {elapsed}", palette.accent)]
+        return [Segment("▶", palette.accent)]  # No timer runs between turns.
 
 
 def draw_command(command: str, width: int, palette: Palette) -> list[Line]:
     return wrap([span(command, palette.code)], width, [Chrome("$ ", palette.muted)])
+
+
+def _draw_placeholder(width: int, palette: Palette) -> list[Line]:
+    return wrap([span(_NO_OUTPUT, palette.muted)], width)

@@ -1,18 +1,17 @@
 """The whole run on one screen."""
 
-import math
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView, Row
-from pilothouse.tui.panes.plan import LOOKS
+from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.chart import Chart
+from pilothouse.tui.panes.line_view import Row
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Drawn
-from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of
+from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
@@ -20,26 +19,34 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.live import DiffShown
     from pilothouse.tui.state.view import SessionView
 
-_SPARKLINE_ROWS: Final = 3
-_LEVELS: Final = " ▁▂▃▄▅▆▇█"
 _FAILURES_LISTED: Final = 5
-_FIGURE: Final = 16
+_FILES_LISTED: Final = 300
+_WIDEST_FILE_ROW: Final = 70
+
+LineCounts = dict[str, tuple[int, int]]
+"""For each file, the lines added and removed."""
 
 
-class Overview(LineView):
-    tab = "Overview"
+class OverviewPane(Pane):
+    """A chart of the session, the files that it changed, and its latest failures."""
 
-    def __init__(self, looks: Looks) -> None:
-        super().__init__(looks, follows=False)
+    id = "overview"
+    title = "Overview"
+    key_action = "overview"
+
+    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+        super().__init__(theme, follows=False)
         self.blocks = [Drawn(self._draw)]
-        self._changes: dict[str, tuple[int, int]] = {}
-        self._drawn_at: object = None
+        self._request = request
+        self._changes: LineCounts = {}
+        self._drawn_for: object = None
 
-    def take_changes(self, shown: "DiffShown") -> None:
-        """The engine also knows what commands changed."""
-        self._changes = {one.path: (one.added, one.removed) for one in shown.changes}
-        self._drawn_at = None
-        self.redraw()
+    def on_opened(self) -> None:
+        """The timeline has only the tools' edits. The engine also knows what commands changed."""
+        if self.view:
+            from pilothouse.core.protocol.commands import ShowDiff  # Not for the first frame.
+
+            self._request(ShowDiff(scope="session"), self._show_changes)
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "reset":
@@ -51,107 +58,61 @@ class Overview(LineView):
         self.redraw()
 
     def rows(self) -> list[Row]:
-        # Drawing goes through the whole story, so once a second is enough.
-        moment = self.view and (id(self.view), int(self.view.now()), self.view.working)
-        if self._drawn_at != moment:
-            self._drawn_at = moment
+        # Drawing goes through the whole timeline, so once a second is enough.
+        view = self.view
+        moment = (id(view), int(view.now()), view.working) if view else None
+        if self._drawn_for != moment:
+            self._drawn_for = moment
             self.blocks[0].changed()
         return super().rows()
 
+    def _show_changes(self, diff: "DiffShown") -> None:
+        self._changes = {change.path: (change.added, change.removed) for change in diff.changes}
+        self._drawn_for = None
+        self.redraw()
+
     def _draw(self, width: int, palette: Palette) -> list[Line]:
-        if (view := self.view) is None or not view.timeline.turns:
+        view = self.view
+        if view is None or not view.timeline.turns:
             return [[Segment("Nothing has run yet.", palette.muted)]]
-        timeline = view.timeline
-        worked = timeline.worked(view.now())
-        facts = [counted(timeline.turns, "turn"), counted(len(timeline.steps), "step")]
-        title = view.title or (view.plan_state.plan and view.plan_state.plan.title) or "Timeline"
-        summary = Segment(" · ".join([figures.duration(worked), *facts]), palette.muted)
-        lines = [spread([span(title, palette.strong)], [summary], width), BLANK]
-        lines += _Chart(view, worked, width, palette).lines()
-        files = timeline.edits | self._changes
-        lines += [BLANK, [Segment(f"{counted(len(files), 'file')} changed", palette.strong)]]
-        for path, counts in sorted(files.items(), key=lambda file: -sum(file[1]))[:300]:
-            right = figures.line_counts(*counts, palette)
-            lines.append(spread([span(path, palette.text)], right, min(width, 70)))
-        if failures := [mark for mark in timeline.marks if mark.kind == "failure"]:
-            lines += [BLANK, [Segment("Latest failures", palette.strong)]]
-            for mark in failures[-_FAILURES_LISTED:]:
-                when = Segment(f"{figures.minutes(mark.worked):>7}  ", palette.muted)
-                lines.append(fit([when, span(mark.text, palette.text)], width))
-        return lines
-
-
-class _Chart:
-    """Rows that share one axis of time."""
-
-    def __init__(self, view: "SessionView", worked: float, width: int, palette: Palette) -> None:
-        self._view, self._worked, self._palette = view, max(worked, 0.001), palette
-        self._label = min(32, width // 4)
-        self._cells = max(4, width - self._label - _FIGURE - 2)
-
-    def lines(self) -> list[Line]:
-        view, palette, lines = self._view, self._palette, []
-        timeline = view.timeline
-        for id, task in view.plan_state.tasks.items():
-            mark, tone = LOOKS[task.state]
-            spells = ([*spell, self._worked][:2] for spell in timeline.spells.get(id, ()))
-            cells = (c for a, b in spells for c in range(self._cell(a), self._cell(b) + 1))
-            figure = f"{mark} {figures.minutes(task.seconds_at(view.now()))}"
-            lines.append(self._row(f"{id} {task.task.title}", self._dots(cells, "━"), tone, figure))
-        for kind, glyph, tone in (("failure", "✗", "error"), ("compaction", "▾", "warning")):
-            at = [self._cell(mark.worked) for mark in timeline.marks if mark.kind == kind]
-            lines.append(self._row(f"{kind.title()}s", self._dots(at, glyph), tone, str(len(at))))
-        if steps := timeline.steps:
-            context = self._series((step.worked, step.context) for step in steps)
-            peak = f"peak {figures.tokens(max(step.context for step in steps))}"
-            cost = steps[-1].cost
-            spend = self._series((s.worked, (s.cost or 0) if cost else s.tokens) for s in steps)
-            total = f"${cost:.2f}" if cost else f"{figures.tokens(steps[-1].tokens)} tokens"
-            for label, values, tone, figure in (
-                ("Context", context, "accent", peak),
-                ("Spend", spend, "keyword", total),
-            ):
-                *above, base = _sparkline(values)
-                lines += [BLANK, *(self._row("", row, tone, "") for row in above)]
-                lines.append(self._row(label, base, tone, figure))
-        ends = (Segment(figures.minutes(at), palette.muted) for at in (0, self._worked))
+        worked = view.timeline.worked(view.now())
         return [
-            *lines,
-            [Segment(" " * (self._label + 1)), *spread([next(ends)], [*ends], self._cells)],
-        ]
-
-    def _cell(self, worked: float) -> int:
-        return min(self._cells - 1, int(worked / self._worked * self._cells))
-
-    def _dots(self, cells: Iterable[int], glyph: str) -> str:
-        filled = set(cells)
-        return "".join(glyph if cell in filled else "·" for cell in range(self._cells))
-
-    def _series(self, points: Iterable[tuple[float, float]]) -> list[float]:
-        """Each cell holds the last value up to its time."""
-        latest, values = {self._cell(at): value for at, value in points}, [0.0]
-        for cell in range(self._cells):
-            values.append(latest.get(cell, values[-1]))
-        return values[1:]
-
-    def _row(self, label: str, cells: str, tone: str, figure: str) -> Line:
-        palette, style = self._palette, getattr(self._palette, tone)
-        left = fit([span(label, palette.text)], self._label)
-        drawn = (Segment(cell, palette.rule if cell == "·" else style) for cell in cells)
-        gap = Segment(" " * (self._label + 1 - width_of(left)))
-        return [
-            *left,
-            gap,
-            *Segment.simplify(drawn),
-            Segment(f" {figure:>{_FIGURE}}", palette.muted),
+            _draw_title(view, worked, width, palette),
+            BLANK,
+            *Chart(view, worked, width, palette).draw(),
+            *_draw_files(view.timeline.edits | self._changes, width, palette),
+            *_draw_failures(view, width, palette),
         ]
 
 
-def _sparkline(values: Sequence[float]) -> list[str]:
-    """The top row first."""
-    top = max(values) or 1
-    eighths = [math.ceil(value / top * 8 * _SPARKLINE_ROWS) for value in values]
-    floors = range(8 * (_SPARKLINE_ROWS - 1), -1, -8)
-    return [
-        "".join(_LEVELS[min(8, max(0, level - floor))] for level in eighths) for floor in floors
+def _draw_title(view: "SessionView", worked: float, width: int, palette: Palette) -> Line:
+    plan = view.plan_state.plan
+    plan_title = plan.title if plan else ""
+    title = span(view.title or plan_title or "Timeline", palette.strong)
+    facts = [
+        figures.duration(worked),
+        counted(view.timeline.turns, "turn"),
+        counted(len(view.timeline.steps), "step"),
     ]
+    return spread([title], [Segment(" · ".join(facts), palette.muted)], width)
+
+
+def _draw_files(files: LineCounts, width: int, palette: Palette) -> list[Line]:
+    lines = [BLANK, [Segment(f"{counted(len(files), 'file')} changed", palette.strong)]]
+    most_changed_first = sorted(files, key=lambda path: -sum(files[path]))
+    for path in most_changed_first[:_FILES_LISTED]:
+        added, removed = files[path]
+        counts = figures.line_counts(added, removed, palette)
+        lines.append(spread([span(path, palette.text)], counts, min(width, _WIDEST_FILE_ROW)))
+    return lines
+
+
+def _draw_failures(view: "SessionView", width: int, palette: Palette) -> list[Line]:
+    failures = [mark for mark in view.timeline.marks if mark.kind == "failure"]
+    if not failures:
+        return []
+    lines = [BLANK, [Segment("Latest failures", palette.strong)]]
+    for failure in failures[-_FAILURES_LISTED:]:
+        when = Segment(f"{figures.minutes(failure.worked):>7}  ", palette.muted)
+        lines.append(fit([when, span(failure.text, palette.text)], width))
+    return lines

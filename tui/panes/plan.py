@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView
+from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
+from pilothouse.tui.render.messages import Tone
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
@@ -19,25 +20,37 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
-LOOKS: Final = {
-    "pending": ("○", "muted"),
-    "in_progress": ("▶", "accent"),
-    "validating": ("◆", "accent"),
-    "done": ("✓", "success"),
-    "failed": ("✗", "error"),
-    "skipped": ("–", "warning"),
-    "waived": ("–", "muted"),
+
+class StateMark(NamedTuple):
+    """How the state of a task or a check is shown."""
+
+    glyph: str
+    tone: Tone
+    word: str = ""
+    """Shown as well, where the glyph alone could be taken for proof."""
+
+
+TASK_MARKS: Final = {
+    "pending": StateMark("○", "muted"),
+    "in_progress": StateMark("▶", "accent"),
+    "validating": StateMark("◆", "accent"),
+    "done": StateMark("✓", "success"),
+    "failed": StateMark("✗", "error"),
+    "skipped": StateMark("–", "warning", "skipped"),
+    "waived": StateMark("–", "muted", "waived"),
 }
-STANDINGS: Final = {
-    "verified": ("✓", "success", ""),
-    "failed": ("✗", "error", ""),
-    "confirmed": ("✓", "accent", "confirmed"),
-    "claimed": ("~", "warning", "claimed"),
-    "waived": ("–", "muted", "waived"),
-    "open": ("◌", "muted", ""),
+CHECK_MARKS: Final = {
+    "verified": StateMark("✓", "success"),
+    "failed": StateMark("✗", "error"),
+    "confirmed": StateMark("✓", "accent", "confirmed"),
+    "claimed": StateMark("~", "warning", "claimed"),
+    "waived": StateMark("–", "muted", "waived"),
+    "open": StateMark("◌", "muted"),
 }
+_RUNNING_CHECK_MARK: Final = StateMark("▶", "accent")
 _NO_PLAN: Final = "No plan. For larger work, ask for one or switch to plan mode."
-_CHANGES_THE_LIST: Final = (
+_MOST_FLAGGED_LINES: Final = 3
+_EVENTS_THAT_CHANGE_THE_LIST: Final = (
     "ready",
     "plan_drafted",
     "plan_approved",
@@ -53,119 +66,136 @@ _CHANGES_THE_LIST: Final = (
 )
 
 
-def _shown_board(view: "SessionView | None") -> "PlanState | None":
-    if view is None:
-        return None
-    plan_state = view.plan_state
-    return (
-        plan_state.as_drafted()
-        if plan_state.draft and not plan_state.active
-        else plan_state
-        if plan_state.plan
-        else None
-    )
+class PlanPane(Pane):
+    """The checklist, with one block for each task. Choosing a task opens its evidence."""
 
-
-class Checklist(LineView):
+    id = "plan"
+    title = "Plan"
+    key_action = "plan"
     has_cursor = True
 
-    def __init__(self, looks: Looks, on_task: Callable[[str], None]) -> None:
-        super().__init__(looks, follows=False)
-        self.blocks = [Drawn(lambda width, palette: wrap([span(_NO_PLAN, palette.muted)], width))]
-        self._empty, self._on_task = self.blocks[:], on_task
-
-    @property
-    def tab(self) -> str:
-        plan_state = _shown_board(self.view)
-        return f"Plan {plan_state.done_count}/{len(plan_state.tasks)}" if plan_state else "Plan"
+    def __init__(self, theme: ThemeAndKeys, open_task: Callable[[str], None]) -> None:
+        super().__init__(theme, follows=False)
+        self._open_task = open_task
+        self._placeholder = Drawn(_draw_placeholder)
+        self.blocks = [self._placeholder]
 
     def heading(self, width: int) -> Line:
-        palette, plan_state = self.palette, _shown_board(self.view)
-        if self.view is None or plan_state is None or plan_state.plan is None:
+        palette = self.palette
+        shown = _plan_to_show(self.view) if self.view else None
+        if self.view is None or shown is None or shown.plan is None:
             return [Segment("Plan", palette.strong)]
         left = [
-            Segment(f"Plan v{plan_state.version}  ", palette.strong),
-            span(plan_state.plan.title, palette.text),
+            Segment(f"Plan v{shown.version}  ", palette.strong),
+            span(shown.plan.title, palette.text),
         ]
         if draft := self.view.plan_state.draft:
-            waits = f"v{draft.version} waits" if plan_state is self.view.plan_state else "draft"
-            standing = Segment(waits, palette.warning)
-        elif plan_state.closed in ("stopped", "discarded"):
-            standing = Segment(plan_state.closed, palette.warning)
+            is_revision = shown is self.view.plan_state
+            status = Segment(f"v{draft.version} waits" if is_revision else "draft", palette.warning)
+        elif shown.closed in ("stopped", "discarded"):
+            status = Segment(shown.closed, palette.warning)
         else:
-            standing = Segment(f"{plan_state.done_count}/{len(plan_state.tasks)}", palette.muted)
-        return spread(left, [standing], width)
+            status = Segment(_count_done(shown), palette.muted)
+        return spread(left, [status], width)
 
     def choose(self, block: Block) -> None:
-        if (
-            self.view
-            and (plan_state := _shown_board(self.view)) is self.view.plan_state
-            and plan_state.tasks
-        ):
-            self._on_task(list(plan_state.tasks)[self.blocks.index(block)])
+        if self.view is None:
+            return
+        plan_state = self.view.plan_state
+        # A draft's tasks have no evidence yet.
+        if _plan_to_show(self.view) is plan_state and plan_state.tasks:
+            self._open_task(list(plan_state.tasks)[self.blocks.index(block)])
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
-        if not view.ready or event.type not in _CHANGES_THE_LIST:
+        if not view.ready or event.type not in _EVENTS_THAT_CHANGE_THE_LIST:
             return
-        plan_state = _shown_board(view)
-        tasks = list(plan_state.tasks.values()) if plan_state else []
-        blocks: list[Block] = [
-            Drawn(partial(draw_task, view, plan_state, t)) for t in tasks if plan_state
-        ]
-        if blocks or self.blocks != self._empty:
-            self.replace_blocks(blocks or self._empty)
-        if event.type in ("ready", "task_moved") and plan_state and plan_state.current:
-            self.scroller.top = (max(0, tasks.index(plan_state.current) - 1), 0)
+        shown = _plan_to_show(view)
+        self.title = f"Plan {_count_done(shown)}" if shown else "Plan"
+        if shown is None or not shown.tasks:
+            if self.blocks != [self._placeholder]:
+                self.replace_blocks([self._placeholder])
+            return
+
+        tasks = list(shown.tasks.values())
+        self.replace_blocks([Drawn(partial(_draw_task, view, shown, task)) for task in tasks])
+        if event.type in ("ready", "task_moved") and shown.current:
+            task_before_current = max(0, tasks.index(shown.current) - 1)
+            self.scroller.top = (task_before_current, 0)
 
     def tick(self) -> None:
-        if self.view and self.view.ready and (current := self.view.plan_state.current):
-            self.blocks[list(self.view.plan_state.tasks).index(current.task.id)].changed()
+        view = self.view
+        if view and view.ready and (current := view.plan_state.current):
+            index = list(view.plan_state.tasks).index(current.task.id)
+            self.blocks[index].changed()
             self.redraw()
 
 
-def draw_task(
+def _plan_to_show(view: "SessionView") -> "PlanState | None":
+    """Returns the plan that is being worked on, or else the draft, or else the last plan."""
+    plan_state = view.plan_state
+    if plan_state.draft and not plan_state.active:
+        return plan_state.as_drafted()
+    return plan_state if plan_state.plan else None
+
+
+def _count_done(plan_state: "PlanState") -> str:
+    return f"{plan_state.done_count}/{len(plan_state.tasks)}"
+
+
+def _draw_placeholder(width: int, palette: Palette) -> list[Line]:
+    return wrap([span(_NO_PLAN, palette.muted)], width)
+
+
+def _draw_task(
     view: "SessionView",
     plan_state: "PlanState",
     progress: "TaskProgress",
     width: int,
     palette: Palette,
 ) -> list[Line]:
-    mark, tone = LOOKS[progress.state]
-    task, current = progress.task, progress is plan_state.current
+    task = progress.task
+    mark = TASK_MARKS[progress.state]
     left = [
-        Segment(f"{mark} ", getattr(palette, tone)),
+        Segment(f"{mark.glyph} ", palette.named(mark.tone)),
         span(f"{task.id} ", palette.muted),
-        span(task.title, palette.strong if current else palette.text),
+        span(task.title, palette.strong if progress is plan_state.current else palette.text),
     ]
-    right: Line = []
-    if files := progress.files.values():
-        added, removed = map(sum, zip(*files, strict=True))
-        right += [*figures.line_counts(added, removed, palette), Segment(" ")]
-    if progress.state in ("skipped", "waived"):
-        right.append(Segment(progress.state, getattr(palette, tone)))
-    elif progress.state != "pending":
-        right.append(Segment(figures.minutes(progress.seconds_at(view.now())), palette.muted))
-    lines = [spread(left, right, width)]
+    lines = [spread(left, _draw_task_figures(progress, view.now(), palette), width)]
     if progress.note and progress.state in ("failed", "skipped", "pending"):
         lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
-    order = list(plan_state.tasks)
+    task_order = list(plan_state.tasks)
     for check in plan_state.checks.values():
         # A check stands under the last of its tasks, which is where it usually runs.
-        if max(check.check.covers, key=order.index) == task.id:
+        if max(check.check.covers, key=task_order.index) == task.id:
             lines += _draw_check(check, width, palette)
     return lines
 
 
+def _draw_task_figures(progress: "TaskProgress", now: float, palette: Palette) -> Line:
+    line: Line = []
+    if counts := progress.files.values():
+        added = sum(added for added, _ in counts)
+        removed = sum(removed for _, removed in counts)
+        line += [*figures.line_counts(added, removed, palette), Segment(" ")]
+    mark = TASK_MARKS[progress.state]
+    if mark.word:
+        line.append(Segment(mark.word, palette.named(mark.tone)))
+    elif progress.state != "pending":
+        line.append(Segment(figures.minutes(progress.seconds_at(now)), palette.muted))
+    return line
+
+
 def _draw_check(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
     check = progress.check
-    mark, tone, word = ("▶", "accent", "") if progress.running else STANDINGS[progress.status]
-    style = getattr(palette, tone)
+    mark = _RUNNING_CHECK_MARK if progress.running else CHECK_MARKS[progress.status]
+    style = palette.named(mark.tone)
     text = span(check.run, palette.muted) if check.run else span(check.condition, palette.aside)
-    left = [Segment(f"  {mark} ", style), span(f"{check.id} ", palette.muted), text]
-    lines = [spread(left, [Segment(word, style)] if word else [], width)]
+    left = [Segment(f"  {mark.glyph} ", style), span(f"{check.id} ", palette.muted), text]
+    right = [Segment(mark.word, style)] if mark.word else []
+    lines = [spread(left, right, width)]
     if progress.passed_before:
         lines.append(fit([Segment("    passed before the work", palette.aside)], width))
     if progress.flagged:
         files = span(", ".join(progress.flagged), palette.warning)
-        lines += wrap([files], width, [Segment("    ! ", palette.warning)])[:3]
+        lines += wrap([files], width, [Segment("    ! ", palette.warning)])[:_MOST_FLAGGED_LINES]
     return lines

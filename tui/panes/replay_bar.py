@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import Bar
+from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, fit, span, width_of
 
@@ -13,20 +13,35 @@ if TYPE_CHECKING:
 
 
 class ReplayBar(Bar):
+    """The replay's speed and time, a progress bar, and its keys."""
+
     def __init__(self, replay: "Replay") -> None:
         super().__init__()
         self._replay = replay
 
     def draw(self, width: int) -> Line:
-        replay, palette, key = self._replay, self.palette, self.looks.keymap.label
-        state = "■" if replay.position == replay.length else "‖" if replay.paused else "▶"
+        replay = self._replay
+        palette = self.palette
         times = f"{figures.minutes(replay.position)}/{figures.minutes(replay.length)}"
-        left = Segment(f"{state} {replay.speed:g}× {times} ", palette.heading)
-        keys = f"{key('pause')} pause · {key('seek_back')}{key('seek_on')} seek"
-        right = span(
-            f" {keys} · {key('slower')}{key('faster')} speed · {key('leave')} quit", palette.muted
-        )
-        cells = max(0, width - width_of([left, right]))
-        done = round(cells * replay.position / (replay.length or 1))
-        bar = Segment("━" * done, palette.accent), Segment("─" * (cells - done), palette.rule)
-        return fit([left, *bar, right], width)
+        left = Segment(f"{self._state_glyph()} {replay.speed:g}× {times} ", palette.heading)
+        right = span(f" {self._describe_keys()}", palette.muted)
+        bar_cells = max(0, width - width_of([left, right]))
+        played_cells = round(bar_cells * replay.position / (replay.length or 1))
+        played = Segment("━" * played_cells, palette.accent)
+        remaining = Segment("─" * (bar_cells - played_cells), palette.rule)
+        return fit([left, played, remaining, right], width)
+
+    def _state_glyph(self) -> str:
+        if self._replay.position == self._replay.length:
+            return "■"
+        return "‖" if self._replay.paused else "▶"
+
+    def _describe_keys(self) -> str:
+        key = self.keymap.label
+        hints = [
+            f"{key('pause')} pause",
+            f"{key('seek_back')}{key('seek_on')} seek",
+            f"{key('slower')}{key('faster')} speed",
+            f"{key('leave')} quit",
+        ]
+        return " · ".join(hints)

@@ -3,50 +3,60 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-Place = tuple[int, int]
+Position = tuple[int, int]
 """A block's index, and a line within it."""
 
 
 @dataclass
 class Scroller:
+    """A scroll position that is a line of a block, and not a distance from the start."""
+
     count: Callable[[], int]
+    """Returns the number of blocks."""
     height_of: Callable[[int], int]
     follows: bool
     """Whether reaching the end pins the view there as more arrives."""
-    top: Place | None = None
+    top: Position | None = None
     """None while pinned to the end."""
 
-    def window(self, rows: int) -> list[Place]:
+    def window(self, rows: int) -> list[Position]:
+        """Returns the lines in view. It never leaves rows empty while there are lines above."""
         if self.top is not None:
-            places = self._forward(self.top, rows + 1)
-            if len(places) > rows:
-                return places[:rows]
-        return self._forward(self._backward((self.count(), 0), rows), rows)
+            positions = self._lines_from(self.top, rows + 1)
+            if len(positions) > rows:
+                return positions[:rows]
+        end = (self.count(), 0)
+        return self._lines_from(self._line_above(end, rows), rows)
 
     def at_end(self, rows: int) -> bool:
-        return self.top is None or len(self._forward(self.top, rows + 1)) <= rows
+        return self.top is None or len(self._lines_from(self.top, rows + 1)) <= rows
 
     def scroll(self, lines: int, rows: int) -> None:
-        if not (window := self.window(rows)):
+        window = self.window(rows)
+        if not window:
             return
         if lines < 0:
-            self.top = self._backward(window[0], -lines)
+            self.top = self._line_above(window[0], -lines)
         else:
-            self.top = self._forward(window[0], lines + 1)[-1]
+            self.top = self._lines_from(window[0], lines + 1)[-1]
         if self.follows and self.at_end(rows):
             self.top = None
 
-    def _forward(self, start: Place, rows: int) -> list[Place]:
-        (index, line), places = start, list[Place]()
-        while index < self.count() and len(places) < rows:
-            last = min(self.height_of(index), line + rows - len(places))
-            places += [(index, number) for number in range(line, last)]
-            index, line = index + 1, 0
-        return places
+    def _lines_from(self, start: Position, limit: int) -> list[Position]:
+        index, first_line = start
+        positions: list[Position] = []
+        while index < self.count() and len(positions) < limit:
+            end_line = min(self.height_of(index), first_line + limit - len(positions))
+            positions += [(index, line) for line in range(first_line, end_line)]
+            index += 1
+            first_line = 0
+        return positions
 
-    def _backward(self, start: Place, rows: int) -> Place:
+    def _line_above(self, start: Position, distance: int) -> Position:
+        """Returns the line that far above `start`, or the very first."""
         index, line = start
-        while rows > line and index > 0:
-            rows, index = rows - line, index - 1
+        while distance > line and index > 0:
+            distance -= line
+            index -= 1
             line = self.height_of(index)
-        return index, max(0, line - rows)
+        return index, max(0, line - distance)

@@ -1,75 +1,109 @@
-"""Looks for text in a pane, folded text included."""
+"""Looks for text in a pane, folded text included.
+
+Blocks are matched by their plain text, which is cheap. Only the block that the search is at gets
+drawn, to find the lines that match, so the count of matches in other blocks is an estimate.
+"""
 
 import re
 
-from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.panes.scroller import Place
+from pilothouse.tui.panes.line_view import Highlight, LineView
+from pilothouse.tui.panes.scroller import Position
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.lines import text_of
 
 
 class Search:
-    def __init__(self, pane: LineView) -> None:
-        self.pane, self.query = pane, ""
-        self.direction = -1 if pane.scroller.follows else 1
-        """A transcript is searched from its end."""
-        self._words: list[str] = []
-        self._hits: list[int] = []
-        self._at: Place | None = None
-        self._opened: Block | None = None
-        """Unfolded to show a match, and folded again when the search moves on."""
-        self.status = ""
+    """One search of one pane, whatever its case. A direction is 1 for down, and -1 for up."""
 
-    def _count(self) -> str:
-        if self._at is None:
-            return "no match" if self.query else ""
-        (index, line), wanted = self._at, self.query.lower()
-        counts = [sum(wanted in row for row in self._words[hit].split("\n")) for hit in self._hits]
-        lines = self._lines(index) if index < len(self.pane.blocks) else []
-        counts[place := self._hits.index(index)] = len(lines) or 1
-        return f"{sum(counts[:place]) + sum(n < line for n in lines) + 1} of {sum(counts)}"
+    def __init__(self, pane: LineView) -> None:
+        self.query = ""
+        self.status = ""
+        """Such as `2 of 5`."""
+        self.direction = -1 if pane.scroller.follows else 1
+        """Where Enter goes. A transcript is searched from its end."""
+        self._pane = pane
+        self._block_texts: list[str] = []
+        self._matching_blocks: list[int] = []
+        self._current: Position | None = None
+        self._unfolded: Block | None = None
+        """Unfolded to show a match, and folded again when the search moves on."""
 
     def seek(self, query: str) -> None:
-        pane, self.query, self._at = self.pane, query, None
-        if query and len(self._words) != len(pane.blocks):
-            self._words = [block.plain_text(pane.palette).lower() for block in pane.blocks]
+        """Starts again with another query, and goes to its first match."""
+        pane = self._pane
+        self.query = query
+        if query and len(self._block_texts) != len(pane.blocks):
+            self._block_texts = [block.plain_text(pane.palette).lower() for block in pane.blocks]
         wanted = query.lower()
-        self._hits = [index for index, words in enumerate(self._words) if query and wanted in words]
-        self._go_to_block(
-            self._hits[min(0, self.direction)] if self._hits else None, self.direction
-        )
+        self._matching_blocks = [
+            index for index, text in enumerate(self._block_texts) if query and wanted in text
+        ]
+        if self._matching_blocks:
+            self._go_to_block(self._matching_blocks[:: self.direction][0], self.direction)
+        else:
+            self._fold_again()
+            self._go_to_line(None)
 
-    def step(self, by: int) -> None:
-        if self._at is None or self._hits[-1] >= len(self.pane.blocks):
+    def step(self, direction: int) -> None:
+        """Goes to the next match in that direction, and from the last one round to the first."""
+        has_lost_blocks = self._current and self._matching_blocks[-1] >= len(self._pane.blocks)
+        if self._current is None or has_lost_blocks:
             self.seek(self.query)
             return
-        index, line = self._at
-        if further := [number for number in self._lines(index)[::by] if (number - line) * by > 0]:
-            self._show((index, further[0]))
-        else:
-            self._go_to_block(self._hits[(self._hits.index(index) + by) % len(self._hits)], by)
+        index, current_line = self._current
+        for line in self._matching_lines(index)[::direction]:
+            if (line - current_line) * direction > 0:
+                self._go_to_line((index, line))
+                return
+        rank = (self._matching_blocks.index(index) + direction) % len(self._matching_blocks)
+        self._go_to_block(self._matching_blocks[rank], direction)
 
     def close(self) -> None:
-        self.pane.sought = None
-        self.pane.redraw()
+        self._pane.highlight = None
+        self._pane.redraw()
 
-    def _go_to_block(self, index: int | None, by: int) -> None:
-        if self._opened:
-            self._opened.flipped, self._opened = not self._opened.flipped, None
-        if index is None:
-            self._show(None)
-            return
-        block = self.pane.blocks[index]
-        if not self._lines(index) and block.flipped == self.pane.expanded:
-            block.flipped, self._opened = not block.flipped, block
-        self._show((index, (self._lines(index) or [0])[min(0, by)]))
+    def _go_to_block(self, index: int, direction: int) -> None:
+        self._fold_again()
+        block = self._pane.blocks[index]
+        is_folded = block.flipped == self._pane.expanded
+        if is_folded and not self._matching_lines(index):
+            block.flipped = not block.flipped
+            self._unfolded = block
+        # A match that wraps is on no single line.
+        lines = self._matching_lines(index) or [0]
+        self._go_to_line((index, lines[::direction][0]))
 
-    def _lines(self, index: int) -> list[int]:
-        lines, wanted = self.pane.lines_of(index), self.query.lower()
+    def _go_to_line(self, position: Position | None) -> None:
+        self._current = position
+        self.status = self._describe_position()
+        pattern = re.compile(re.escape(self.query), re.IGNORECASE)
+        self._pane.highlight = Highlight(pattern, position) if self.query else None
+        if position:
+            self._pane.reveal(position)
+        else:
+            self._pane.redraw()
+
+    def _fold_again(self) -> None:
+        if self._unfolded:
+            self._unfolded.flipped = not self._unfolded.flipped
+            self._unfolded = None
+
+    def _matching_lines(self, index: int) -> list[int]:
+        wanted = self.query.lower()
+        lines = self._pane.lines_of(index)
         return [number for number, line in enumerate(lines) if wanted in text_of(line).lower()]
 
-    def _show(self, place: Place | None) -> None:
-        self._at, pattern = place, re.compile(re.escape(self.query), re.IGNORECASE)
-        self.status = self._count()
-        self.pane.sought = (pattern, place) if self.query else None
-        self.pane.reveal(place) if place else self.pane.redraw()
+    def _describe_position(self) -> str:
+        if self._current is None:
+            return "no match" if self.query else ""
+        index, current_line = self._current
+        lines = self._matching_lines(index)
+        rank = self._matching_blocks.index(index)
+        counts = [self._estimate_matches(block) for block in self._matching_blocks]
+        counts[rank] = len(lines) or 1
+        lines_above = [line for line in lines if line < current_line]
+        return f"{sum(counts[:rank]) + len(lines_above) + 1} of {sum(counts)}"
+
+    def _estimate_matches(self, index: int) -> int:
+        wanted = self.query.lower()
+        return len([row for row in self._block_texts[index].split("\n") if wanted in row])

@@ -1,5 +1,6 @@
 """A stretch of a pane's text, and that text without the margins and the wrapping."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -7,38 +8,61 @@ from typing import Final
 
 from rich.cells import cell_len
 
-from pilothouse.tui.panes.scroller import Place
+from pilothouse.tui.panes.scroller import Position
 from pilothouse.tui.render.lines import Chrome, Line, Wrapped, cut, text_of
 
-Point = tuple[Place, int]
+Point = tuple[Position, int]
 """A line, and a character in it."""
-_LINE_END: Final = 1 << 20
+LINE_END: Final = 1 << 20
+"""Past the end of any line."""
 
 
 @dataclass
 class Selection:
+    """The characters from one point to another, both included. Either may come first."""
+
     anchor: Point
     head: Point
 
-    def span_in(self, place: Place) -> tuple[int, int] | None:
-        (first, start), (last, end) = sorted((self.anchor, self.head))
-        if not first <= place <= last:
+    @property
+    def first_block(self) -> int:
+        (index, _), _ = min(self.anchor, self.head)
+        return index
+
+    @property
+    def last_block(self) -> int:
+        (index, _), _ = max(self.anchor, self.head)
+        return index
+
+    def range_in(self, position: Position) -> tuple[int, int] | None:
+        """Returns the start and the end of what is selected in one line, if anything is."""
+        first_line, first_character = min(self.anchor, self.head)
+        last_line, last_character = max(self.anchor, self.head)
+        if not first_line <= position <= last_line:
             return None
-        return start if place == first else 0, end + 1 if place == last else _LINE_END
+        start = first_character if position == first_line else 0
+        end = last_character + 1 if position == last_line else LINE_END
+        return start, end
 
     def text(self, lines_of: Callable[[int], Sequence[Line]]) -> str:
-        (first, _), (last, _) = sorted((self.anchor, self.head))
+        """`lines_of` returns the lines of the block with that index."""
         rows: list[str] = []
-        for index in range(first[0], last[0] + 1):
-            for number, line in enumerate(lines_of(index)):
-                if span := self.span_in((index, number)):
-                    text = text_of(one for one in cut(line, *span) if not isinstance(one, Chrome))
-                    if rows and any(isinstance(one, Wrapped) for one in line):
-                        rows[-1] += text
-                    else:
-                        rows.append(text)
+        for index in range(self.first_block, self.last_block + 1):
+            for line_number, line in enumerate(lines_of(index)):
+                selected = self.range_in((index, line_number))
+                if selected is None:
+                    continue
+                segments = cut(line, *selected)
+                text = text_of(segment for segment in segments if not isinstance(segment, Chrome))
+                continues_row = any(isinstance(segment, Wrapped) for segment in line)
+                if rows and continues_row:
+                    rows[-1] += text
+                else:
+                    rows.append(text)
         return "\n".join(row.rstrip() for row in rows).strip("\n")
 
 
 def character_at(line: Line, cell: int) -> int:
-    return sum(end <= cell for end in accumulate(map(cell_len, text_of(line))))
+    """Returns the index of the character that covers a cell. Some characters are two cells wide."""
+    character_ends = list(accumulate(map(cell_len, text_of(line))))
+    return bisect_right(character_ends, cell)

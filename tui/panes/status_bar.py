@@ -1,23 +1,29 @@
 """One line that says, at a glance, how the run is going."""
 
-from typing import TYPE_CHECKING, Final
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
-from pilothouse.tui.panes.base import Bar
+from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
+from pilothouse.tui.render.messages import Tone
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.tui.state.view import SessionView
 
-QUIET: Final = 30.0
-"""Seconds with no sign of progress before the bar says so."""
+_QUIET_SECONDS: Final = 30.0
+"""How long there must be no sign of progress before the bar says so."""
 _SPINNER: Final = "◐◓◑◒"
-_ACTIVITIES: Final = {"waiting": "Waiting on model", "delegating": "Agents at work"}
-_ENDINGS: Final = {
+_SPINNER_STEPS_PER_SECOND: Final = 4
+_ACTIVITY_WIDTH: Final = 16
+"""Every activity is padded to this, so that the rest of the bar keeps still."""
+_ACTIVITY_LABELS: Final = {"waiting": "Waiting on model", "delegating": "Agents at work"}
+_ACTIVITIES_IN_A_STEP: Final = ("waiting", "thinking", "writing", "retrying")
+_RESULT_LABELS: Final[dict[str, tuple[str, Tone]]] = {
     "done": ("✓ Done", "success"),
     "failed": ("✗ Failed", "error"),
     "needs_approval": ("? Plan waits: /plan", "warning"),
@@ -25,81 +31,129 @@ _ENDINGS: Final = {
     "over_budget": ("! Over budget", "warning"),
     "interrupted": ("■ Interrupted", "warning"),
 }
+_PRIORITIES: Final = {
+    "no_sandbox": 9,
+    "agents": 8,
+    "task": 8,
+    "tasks_done": 7,
+    "step": 7,
+    "context": 6,
+    "clock": 5,
+    "tokens": 3,
+    "cost": 2,
+    "cache": 1,
+    "cost_unknown": 0,
+}
+"""When the bar is narrow, the fact with the lowest priority is the first to go."""
+_GAUGE_CELLS: Final = 5
+_GAUGE_WARNING_SHARE: Final = 0.7
+
+
+class _Fact(NamedTuple):
+    """One item of the bar. Its name is a key of `_PRIORITIES`."""
+
+    name: str
+    line: Line
 
 
 class StatusBar(Bar):
+    """The state of the run in a coloured chip, and then as many facts as fit."""
+
     def draw(self, width: int) -> Line:
-        palette, view = self.palette, self.view
+        palette = self.palette
+        view = self.view
         if view is None or view.ready is None:
             return [Segment(" Starting ", palette.chip(palette.muted))]
-        label, tone = _state(view)
-        chip = Segment(f" {label} ", palette.chip(getattr(palette, tone)))
-        facts = _facts(view, palette)
-        while facts and width_of(line := _joined(chip, facts, palette)) > width:
-            facts.remove(min(facts, key=lambda fact: fact[0]))
-        return line if facts else [chip]
+        label, tone = _describe_work(view) if view.working else _describe_rest(view)
+        chip = Segment(f" {label} ", palette.chip(palette.named(tone)))
+        facts = [*_progress_facts(view, palette), *_spend_facts(view, palette)]
+        line = _join(chip, facts, palette)
+        while facts and width_of(line) > width:
+            facts.remove(min(facts, key=lambda fact: _PRIORITIES[fact.name]))
+            line = _join(chip, facts, palette)
+        return line
 
 
-def _state(view: "SessionView") -> tuple[str, str]:
-    if not view.working:
-        ended = view.result and (view.result.status != "needs_approval" or view.plan_state.draft)
-        return _ENDINGS[view.result.status] if ended and view.result else ("Ready", "muted")
-    now, (attempt, due) = view.now(), view.retry
+def _describe_rest(view: "SessionView") -> tuple[str, Tone]:
+    result = view.result
+    if result is None or (result.status == "needs_approval" and not view.plan_state.draft):
+        return "Ready", "muted"
+    return _RESULT_LABELS[result.status]
+
+
+def _describe_work(view: "SessionView") -> tuple[str, Tone]:
     if view.question:
         return "? Waiting for you", "warning"
-    if view.activity == "retrying" and now < due + QUIET:
-        wait = f" in {figures.minutes(due - now + 1)}" if due > now else "…"
-        return f"↻ {f'Retry {attempt}{wait}':<16}", "warning"
-    if (quiet := now - view.heard) >= QUIET:
-        return f"… {f'Quiet for {figures.minutes(quiet)}':<16}", "warning"
-    spinner = _SPINNER[int(now * 4) % len(_SPINNER)]
-    return f"{spinner} {_ACTIVITIES.get(view.activity, view.activity.capitalize()):<16}", "accent"
+    now = view.now()
+    attempt, due_at = view.retry
+    if view.activity == "retrying" and now < due_at + _QUIET_SECONDS:
+        wait = f" in {figures.minutes(due_at - now + 1)}" if due_at > now else "…"
+        return _activity_label("↻", f"Retry {attempt}{wait}"), "warning"
+    quiet_seconds = now - view.heard
+    if quiet_seconds >= _QUIET_SECONDS:
+        return _activity_label("…", f"Quiet for {figures.minutes(quiet_seconds)}"), "warning"
+    spinner = _SPINNER[int(now * _SPINNER_STEPS_PER_SECOND) % len(_SPINNER)]
+    activity = _ACTIVITY_LABELS.get(view.activity, view.activity.capitalize())
+    return _activity_label(spinner, activity), "accent"
 
 
-def _facts(view: "SessionView", palette: Palette) -> list[tuple[int, Line]]:
-    """Each with its worth: the least is the first to go when the bar is narrow."""
-    plan_state, usage, facts = view.plan_state, view.spend.usage, list[tuple[int, Line]]()
+def _activity_label(glyph: str, text: str) -> str:
+    return f"{glyph} {text:<{_ACTIVITY_WIDTH}}"
 
-    def add(worth: int, text: str) -> None:
-        facts.append((worth, [span(text, palette.text if worth > 4 else palette.muted)]))
 
+def _progress_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
+    def fact(name: str, text: str) -> _Fact:
+        return _Fact(name, [span(text, palette.text)])
+
+    plan_state = view.plan_state
     if view.ready and view.ready.sandbox in ("off", "missing"):
-        facts.append((9, [Segment("no sandbox", palette.warning)]))
-    if agents := len(view.agents.unfinished):
-        add(8, counted(agents, "agent"))
+        yield _Fact("no_sandbox", [Segment("no sandbox", palette.warning)])
+    if agent_count := len(view.agents.unfinished):
+        yield fact("agents", counted(agent_count, "agent"))
     if plan_state.current:
-        add(8, plan_state.current.task.id)
+        yield fact("task", plan_state.current.task.id)
     if plan_state.active or plan_state.closed == "finished":
-        add(7, f"{plan_state.done_count}/{len(plan_state.tasks)}")
+        yield fact("tasks_done", f"{plan_state.done_count}/{len(plan_state.tasks)}")
     if view.turn_began is not None:
-        asking = view.working and view.activity in ("waiting", "thinking", "writing", "retrying")
-        if step := view.steps + asking:
-            add(7, f"step {step}")
-        add(5, figures.clock((view.result.at if view.result else view.now()) - view.turn_began))
+        is_in_a_step = view.working and view.activity in _ACTIVITIES_IN_A_STEP
+        step = view.steps + 1 if is_in_a_step else view.steps
+        if step:
+            yield fact("step", f"step {step}")
+        until = view.result.at if view.result else view.now()
+        yield fact("clock", figures.clock(until - view.turn_began))
+
+
+def _spend_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
+    def fact(name: str, text: str) -> _Fact:
+        return _Fact(name, [span(text, palette.muted)])
+
+    usage = view.spend.usage
     if usage.input_tokens:
-        add(3, f"{figures.tokens(usage.input_tokens)} in {figures.tokens(usage.output_tokens)} out")
-    if usage.cache_read_tokens and usage.input_tokens:
-        add(1, f"cache {usage.cache_read_tokens / usage.input_tokens:.0%}")
+        tokens_in = figures.tokens(usage.input_tokens)
+        yield fact("tokens", f"{tokens_in} in {figures.tokens(usage.output_tokens)} out")
+        if usage.cache_read_tokens:
+            yield fact("cache", f"cache {usage.cache_read_tokens / usage.input_tokens:.0%}")
     if view.spend.cost_usd:
-        add(2, f"${view.spend.cost_usd:.2f}")
+        yield fact("cost", f"${view.spend.cost_usd:.2f}")
     elif view.spend.cost_usd is None:
-        add(0, "cost unknown")
+        yield fact("cost_unknown", "cost unknown")
     if view.context:
-        facts.append((6, _gauge(view.context.tokens / view.context.window, palette)))
-    return facts
+        yield _Fact("context", _draw_gauge(view.context.tokens / view.context.window, palette))
 
 
-def _gauge(share: float, palette: Palette) -> Line:
-    filled = min(5, round(share * 5))
+def _draw_gauge(share: float, palette: Palette) -> Line:
+    filled = min(_GAUGE_CELLS, round(share * _GAUGE_CELLS))
+    style = palette.warning if share > _GAUGE_WARNING_SHARE else palette.accent
     return [
         Segment("context ", palette.muted),
-        Segment("▰" * filled, palette.warning if share > 0.7 else palette.accent),
-        Segment(f"{'▱' * (5 - filled)} {share:.0%}", palette.muted),
+        Segment("▰" * filled, style),
+        Segment(f"{'▱' * (_GAUGE_CELLS - filled)} {share:.0%}", palette.muted),
     ]
 
 
-def _joined(chip: Segment, facts: list[tuple[int, Line]], palette: Palette) -> Line:
+def _join(chip: Segment, facts: list[_Fact], palette: Palette) -> Line:
     line = [chip]
-    for index, (_, fact) in enumerate(facts):
-        line += [Segment(" · " if index else " ", palette.muted), *fact]
+    for index, fact in enumerate(facts):
+        separator = " " if index == 0 else " · "
+        line += [Segment(separator, palette.muted), *fact.line]
     return line

@@ -1,11 +1,14 @@
-"""The conversation: what was said, thought and done."""
+"""The conversation: what was said, thought and done.
+
+Blocks are only appended, with one exception. A reply shows while it streams, and those blocks are
+provisional: they stay if the logged message is the same, and go if the request is sent again.
+"""
 
 from collections.abc import Callable
-from itertools import count
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.tui.panes.base import Looks
-from pilothouse.tui.panes.line_view import LineView
+from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, Drawn
 from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand, Parallel
@@ -13,48 +16,58 @@ from pilothouse.tui.render.listings import rules_block
 from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
 from pilothouse.tui.render.remarks import ending, remark_on
 from pilothouse.tui.render.welcome import draw_welcome
+from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.entries import AssistantMessage, Result, ToolFinished, ToolStarted
+    from pilothouse.core.protocol.plans import CheckStarted
     from pilothouse.tui.state.view import SessionView
 
-_NOTICES: Final[dict[str, tuple[str, Tone]]] = {
+CallBlock = Call | CheckRun | OwnCommand
+"""A block for something that ran, whose whole output can be opened."""
+
+_NOTICE_MARKS: Final[dict[str, tuple[str, Tone]]] = {
     "info": ("·", "muted"),
     "warning": ("!", "warning"),
     "error": ("✗", "error"),
 }
 
 
-class Transcript(LineView):
+class Transcript(Pane):
+    """The main pane. It also shows what the workbench itself has to say."""
+
+    id = "transcript"
+    title = "Transcript"
     has_cursor = True
 
-    def __init__(
-        self, looks: Looks, on_call: Callable[[Call | CheckRun | OwnCommand], None]
-    ) -> None:
-        super().__init__(looks, follows=True)
-        self._on_call = on_call
-        self._clear()
+    def __init__(self, theme: ThemeAndKeys, open_call: Callable[[CallBlock], None]) -> None:
+        super().__init__(theme, follows=True)
+        self._open_call = open_call
+        self._clear(with_welcome=True)
 
-    def _clear(self) -> None:
-        self.blocks = [
-            Drawn(draw_welcome if not (self.view and self.view.clock) else lambda *_: [])
-        ]
-        self.cursor = self.selection = self.scroller.top = None
-        self._task_starts: dict[str, int] = {}
-        self._shells: dict[int, OwnCommand] = {}
+    def _clear(self, *, with_welcome: bool) -> None:
+        # There is always a first block, so that a new one can look at the one before it.
+        self.blocks = [Drawn(draw_welcome if with_welcome else lambda *_: [])]
+        self.cursor = None
+        self.selection = None
+        self.scroller.top = None
         self._streaming: list[Growing] = []
-        self._calls: dict[str, Call] = {}
-        self._groups: dict[str, Parallel] = {}
-        self._check: CheckRun | None = None
-        self._plan_finished = False
+        self._running_calls: dict[str, Call] = {}
+        self._batch_headings: dict[str, Parallel] = {}
+        """By the id of each call under one."""
+        self._running_shells: dict[int, OwnCommand] = {}
+        self._latest_check: CheckRun | None = None
+        self._task_starts: dict[str, int] = {}
+        """The index of the block at which work on each task began."""
+        self._turn_finished_plan = False
 
     def add(self, *blocks: Block) -> None:
         self.blocks += blocks
         self.redraw()
 
     def add_notice(self, text: str, level: str = "info") -> None:
-        glyph, tone = _NOTICES[level]
+        glyph, tone = _NOTICE_MARKS[level]
         self.add(Remark(glyph, text, tone))
 
     def toggle_details(self) -> None:
@@ -62,68 +75,90 @@ class Transcript(LineView):
         self.redraw()
 
     def choose(self, block: Block) -> None:
-        if isinstance(block, Call | CheckRun | OwnCommand):
-            self._on_call(block)
+        if isinstance(block, CallBlock):
+            self._open_call(block)
         else:
             super().choose(block)
 
-    def jump_to_task(self, id: str) -> None:
-        if id in self._task_starts:
-            self.jump((self._task_starts[id], 0))
+    def jump_to_task(self, task_id: str) -> None:
+        if task_id in self._task_starts:
+            self.jump((self._task_starts[task_id], 0))
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
+        """Each handler returns whether it has shown the event. Any other may get a remark."""
+        is_shown = (
+            self._handle_message(event)
+            or self._handle_call(event, view)
+            or self._handle_plan(event, view)
+            or self._handle_session(event, view)
+        )
+        if not is_shown and (remark := remark_on(event, view)):
+            self.add(remark)
+
+    def _handle_message(self, event: "Event") -> bool:
         match event.type:
+            case "delta":
+                if event.part != "call":
+                    self._stream(Reply if event.part == "text" else Thought, event.text)
             case "user_message":
                 self.add(Said(event.text))
-            case "delta" if event.part != "call":
-                self._stream(Reply if event.part == "text" else Thought, event.text)
-            case "step_started" | "retrying":
+            case "step_started":
                 self._drop_stream()
-                if event.type == "retrying":
-                    when = f"Retry {event.attempt} in {figures.duration(event.seconds)}."
-                    self.add_notice(f"{event.reason} {when}", "warning")
+            case "retrying":
+                self._drop_stream()
+                retry = f"Retry {event.attempt} in {figures.duration(event.seconds)}."
+                self.add_notice(f"{event.reason} {retry}", "warning")
             case "assistant_message":
-                self._settle(event)
+                self._finish_stream(event)
+            case _:
+                return False
+        return True
+
+    def _handle_call(self, event: "Event", view: "SessionView") -> bool:
+        match event.type:
             case "tool_started":
                 self._start_call(event)
             case "tool_finished":
                 self._finish_call(event)
             case "check_started":
-                of_the_plan = event.check in view.plan_state.checks
-                if of_the_plan and not self._calls and not isinstance(self.blocks[-1], CheckRun):
-                    when = "Before the work" if event.baseline else "On the files as they are now"
-                    self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
-                self._check = CheckRun(event)
-                self.add(self._check)
-                for call in self._calls.values():
-                    call.has_checks = call.start.name == "task_update"
-            case "check_finished" if self._check:
-                self._check.end = event
-                self._check.changed()
-                self.redraw()
+                self._start_check(event, view)
+            case "check_finished" if self._latest_check:
+                self._latest_check.end = event
+                self._latest_check.changed()
+            case "shell_started":
+                self._running_shells[event.id] = OwnCommand(event)
+                self.add(self._running_shells[event.id])
+            case "shell_finished" if event.shell in self._running_shells:
+                command = self._running_shells.pop(event.shell)
+                command.end = event
+                command.changed()
+            case _:
+                return False
+        self.redraw()
+        return True
+
+    def _handle_plan(self, event: "Event", view: "SessionView") -> bool:
+        match event.type:
             case "plan_closed" if event.outcome == "finished":
-                self._plan_finished = True
-            case "plan_approved":
-                states = {id: task.state for id, task in view.plan_state.tasks.items()}
-                kept = (
-                    start for start in self._task_starts.items() if states.get(start[0]) == "done"
-                )
-                self._task_starts = dict(kept)
-                self.add(*filter(None, [remark_on(event, view)]))
-            case "rules_listed" if view.ready:
-                self.add(rules_block(event, view.ready.approval))
+                self._turn_finished_plan = True
+                return True
             case "task_moved" if event.state == "in_progress":
                 self._task_starts.setdefault(event.task, len(self.blocks) - 1)
-            case "shell_started":
-                self._shells[event.id] = OwnCommand(event)
-                self.add(self._shells[event.id])
-            case "shell_finished" if own := self._shells.pop(event.shell, None):
-                own.end = event
-                own.changed()
-                self.redraw()
+                return True
+            case "plan_approved":
+                tasks = view.plan_state.tasks
+                done = {task_id for task_id, task in tasks.items() if task.state == "done"}
+                for task_id in self._task_starts.keys() - done:
+                    del self._task_starts[task_id]
+        return False
+
+    def _handle_session(self, event: "Event", view: "SessionView") -> bool:
+        match event.type:
             case "reset":
-                self._clear()
+                self._clear(with_welcome=view.clock is None)
                 self.redraw()
+            case "rules_listed" if view.ready:
+                self.add(rules_block(event, view.ready.approval))
             case "reported":
                 self.add(Reply(event.text, finished=True))
             case "compacted":
@@ -132,25 +167,30 @@ class Transcript(LineView):
                 self.add_notice(event.text, event.level)
             case "result":
                 self._end_turn(event, view)
-            case _ if remark := remark_on(event, view):
-                self.add(remark)
+            case _:
+                return False
+        return True
 
-    def _stream(self, kind: type[Growing], text: str) -> None:
-        if not self._streaming or not isinstance(self._streaming[-1], kind):
+    def _stream(self, block_type: type[Growing], text: str) -> None:
+        if not self._streaming or not isinstance(self._streaming[-1], block_type):
             if self._streaming:
                 self._streaming[-1].finish()
-            self._streaming.append(kind())
+            self._streaming.append(block_type())
             self.blocks.append(self._streaming[-1])
         self._streaming[-1].add(text)
         self.redraw()
 
     def _drop_stream(self) -> None:
         for block in self._streaming:
-            del self.blocks[next(i for i in count(-1, -1) if self.blocks[i] is block)]
+            # It is near the end, and `remove` would search the whole history.
+            index = -1
+            while self.blocks[index] is not block:
+                index -= 1
+            del self.blocks[index]
         self._streaming.clear()
         self.redraw()
 
-    def _settle(self, message: "AssistantMessage") -> None:
+    def _finish_stream(self, message: "AssistantMessage") -> None:
         parts = [part for part in message.parts if part.type != "call" and part.text]
         if [block.text for block in self._streaming] == [part.text for part in parts]:
             for block in self._streaming:
@@ -159,30 +199,39 @@ class Transcript(LineView):
         else:
             self._drop_stream()
             for part in parts:
-                self.blocks.append(
-                    (Reply if part.type == "text" else Thought)(part.text, finished=True)
-                )
+                block_type = Reply if part.type == "text" else Thought
+                self.blocks.append(block_type(part.text, finished=True))
         self.redraw()
 
     def _start_call(self, start: "ToolStarted") -> None:
-        spaced = not isinstance(self.blocks[-1], Call | CheckRun)
-        if start.group and start.call_id not in self._groups:
-            heading = Parallel(len(start.group), start.at, spaced=spaced)
-            self._groups.update(dict.fromkeys(start.group, heading))
+        needs_gap = not isinstance(self.blocks[-1], Call | CheckRun)
+        if start.group and start.call_id not in self._batch_headings:
+            heading = Parallel(len(start.group), start.at, spaced=needs_gap)
+            self._batch_headings.update(dict.fromkeys(start.group, heading))
             self.blocks.append(heading)
-        self._calls[start.call_id] = Call(start, spaced=spaced and not start.group)
-        self.add(self._calls[start.call_id])
+        call = Call(start, spaced=needs_gap and not start.group)
+        self._running_calls[start.call_id] = call
+        self.blocks.append(call)
 
     def _finish_call(self, end: "ToolFinished") -> None:
-        if heading := self._groups.pop(end.call_id, None):
+        if heading := self._batch_headings.pop(end.call_id, None):
             heading.count(end)
-        if call := self._calls.pop(end.call_id, None):
+        if call := self._running_calls.pop(end.call_id, None):
             call.end = end
             call.changed()
-        self.redraw()
+
+    def _start_check(self, start: "CheckStarted", view: "SessionView") -> None:
+        is_of_the_plan = start.check in view.plan_state.checks
+        is_explained = self._running_calls or isinstance(self.blocks[-1], CheckRun)
+        if is_of_the_plan and not is_explained:
+            when = "Before the work" if start.baseline else "On the files as they are now"
+            self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
+        self._latest_check = CheckRun(start)
+        self.blocks.append(self._latest_check)
+        for call in self._running_calls.values():
+            call.has_checks = tool_display(call.start.name).runs_checks
 
     def _end_turn(self, result: "Result", view: "SessionView") -> None:
         self._drop_stream()
-        finished_a_plan, self._plan_finished = self._plan_finished, False
-        for remark in ending(result, view, finished_a_plan=finished_a_plan):
-            self.add(remark)
+        self.add(*ending(result, view, finished_a_plan=self._turn_finished_plan))
+        self._turn_finished_plan = False

@@ -131,6 +131,15 @@ class PromptBox(TextArea):
     def yank(self) -> None:
         self.type(self._cut_text)
 
+    def action_cut(self) -> None:
+        """Textual's own would take the whole line when nothing is selected."""
+        if not self.selection.is_empty:
+            super().action_cut()
+
+    def action_paste(self) -> None:
+        """What was last copied may be long, or hold terminal codes, like any other paste."""
+        self.paste(self.app.clipboard)
+
     def move_up(self) -> None:
         """Goes up a line, or from the first line to an earlier message."""
         if self.is_browsing_history or self.navigator.is_first_wrapped_line(self.cursor_location):

@@ -9,7 +9,8 @@ pane. With no dialog, a key goes to the first of these that wants it:
 1. the search, while one is open;
 2. the suggestions above the prompt;
 3. an action of the keymap: the focused pane's, then the prompt's, then those that work anywhere;
-4. the prompt, if the key is a character.
+4. the prompt, if the key is a character;
+5. the bindings of the widget that has Textual's focus, such as the prompt's for Shift-selection.
 """
 
 import time
@@ -19,11 +20,12 @@ from textual import events
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.dialogs.base import TakesKeys
-from pilothouse.tui.keymap import Scope
+from pilothouse.tui.keymap import DEFAULT_KEYS, Scope
 from pilothouse.tui.session.screen import SessionScreen
 from pilothouse.tui.ui import SessionUi
 
-_LOOKING_ACTIONS: Final = ("plan", "output", "agents", "overview", "search", "details")
+_LOOKING_ACTIONS: Final = ("search", "details")
+"""A question steps aside for these, as it does for those that show a pane."""
 _HISTORY_ACTIONS: Final = ("previous", "next")
 _TYPING_ACTIONS: Final = ("erase", "new_line")
 _LONGEST_PASTED_QUERY: Final = 200
@@ -43,7 +45,7 @@ class Keyboard:
             if action == "quit":
                 self._ui.run_action(action)
                 return True
-            if action in _LOOKING_ACTIONS:
+            if action in _LOOKING_ACTIONS or action in self._ui.layout.pane_id_by_action:
                 self._ui.set_question_aside()
 
         dialog = self._ui.top_dialog
@@ -73,6 +75,8 @@ class Keyboard:
                 self._ui.run_action(action)
             elif character:
                 self._type(character)
+            else:
+                await self._run_widget_binding(event.key)
             if character or action in _TYPING_ACTIONS:
                 self._ui.prompt.last_typed_at = time.monotonic()
 
@@ -82,16 +86,23 @@ class Keyboard:
 
     def _scopes(self) -> tuple[Scope, ...]:
         entry: Scope = "replay" if self._ui.replay else "prompt"
-        if self._ui.layout.focused:
+        if self._ui.layout.focused_id:
             return ("pane", entry, "anywhere")
         return (entry, "anywhere")
 
     def _type(self, character: str) -> None:
         if self._ui.replay:
             return
-        if self._ui.layout.focused:
+        if self._ui.layout.focused_id:
             self._ui.layout.focus_pane(None)
         self._ui.prompt.type(character)
+
+    async def _run_widget_binding(self, key: str) -> None:
+        # A default key that has no action is one that the person has turned off in their settings.
+        if self._ui.replay or key in DEFAULT_KEYS:
+            return
+        if active := self._screen.active_bindings.get(key):
+            await self._screen.app.run_action(active.binding.action, active.node)
 
     def _paste(self, text: str) -> None:
         if search := self._ui.layout.search:

@@ -209,9 +209,6 @@ class OpenSession:
         self.screen.watch_agent(name)
         self.refresh()
 
-    def toggle_overview(self) -> None:
-        self.screen.toggle_overview()
-
     def refresh(self) -> None:
         if self._controller:
             self._controller.refresh()

@@ -9,21 +9,22 @@ from textual.widgets import Static
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.commands.completion import Completion
-from pilothouse.tui.panes.agent_transcript import ChildTranscript
-from pilothouse.tui.panes.agents import FleetPane
-from pilothouse.tui.panes.base import EventSubscriber, Lines
-from pilothouse.tui.panes.detail import Detail
+from pilothouse.tui.panes.agent_transcript import AgentTranscript
+from pilothouse.tui.panes.agents import AgentsPane
+from pilothouse.tui.panes.base import EventSubscriber
+from pilothouse.tui.panes.detail import DetailPane
 from pilothouse.tui.panes.layout import PaneLayout
-from pilothouse.tui.panes.output import OutputLog, Run
-from pilothouse.tui.panes.overview import Overview
-from pilothouse.tui.panes.plan import Checklist
+from pilothouse.tui.panes.output import CommandRun, OutputPane
+from pilothouse.tui.panes.overview import OverviewPane
+from pilothouse.tui.panes.plan import PlanPane
 from pilothouse.tui.panes.replay_bar import ReplayBar
+from pilothouse.tui.panes.splits import Slot, Split
 from pilothouse.tui.panes.status_bar import StatusBar
 from pilothouse.tui.panes.title_bar import TitleBar
-from pilothouse.tui.panes.transcript import Transcript
+from pilothouse.tui.panes.transcript import CallBlock, Transcript
+from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.history import PromptHistory
-from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
@@ -32,6 +33,30 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
+_SIDE_COLUMN: Final = Split(
+    axis="rows",
+    first=Slot((PlanPane.id,)),
+    second=Slot((OutputPane.id, AgentsPane.id, DetailPane.id)),
+    sized_part="first",
+    default_share=0.55,
+    fits_content=True,
+    min_length=2,
+    min_other_length=3,
+    min_total_length=7,
+    resize_step=2,
+)
+PANE_TREE: Final = Split(
+    axis="columns",
+    first=Slot((Transcript.id,)),
+    second=_SIDE_COLUMN,
+    sized_part="second",
+    default_share=0.38,
+    max_default_length=72,
+    min_length=20,
+    min_other_length=29,
+    resize_step=4,
+)
+"""A pane that is not in this tree fills the screen when it shows."""
 _TICK_SECONDS: Final = 0.25
 
 
@@ -46,31 +71,27 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._banner = banner
 
         self.transcript = Transcript(ui, self._open_call)
-        self._output = OutputLog(ui, self._open_run)
-        self._detail = Detail(ui)
-        self._overview = Overview(ui)
-        self._agent_transcript = ChildTranscript(ui)
-        panes = {
-            "transcript": self.transcript,
-            "plan": Checklist(ui, self._open_task),
-            "output": self._output,
-            "detail": self._detail,
-            "overview": self._overview,
-            "agents": FleetPane(ui, ui.watch_agent),
-            "child": self._agent_transcript,
-        }
-        self.pane_layout = PaneLayout(panes, ui.copy)
+        self._output = OutputPane(ui, self._open_run)
+        self._detail = DetailPane(ui, ui.request)
+        self._agent_transcript = AgentTranscript(ui, ui.request)
+        # They get each event in this order. The detail shows blocks that the first three update.
+        panes = [
+            self.transcript,
+            PlanPane(ui, self._open_task),
+            self._output,
+            self._detail,
+            OverviewPane(ui, ui.request),
+            AgentsPane(ui, ui.watch_agent),
+            self._agent_transcript,
+        ]
+        self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
 
         self.prompt = PromptBox(history)
         self.above_prompt = Lines(self._draw_above_prompt)
         self.completion = Completion(ui, self.above_prompt.update)
         self._title_bar = TitleBar()
         self._bottom_bars = [ReplayBar(ui.replay), StatusBar()] if ui.replay else [StatusBar()]
-        self._subscribers: list[EventSubscriber] = [
-            *panes.values(),
-            self._title_bar,
-            *self._bottom_bars,
-        ]
+        self._subscribers: list[EventSubscriber] = [*panes, self._title_bar, *self._bottom_bars]
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
@@ -90,10 +111,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         """Keeps the draft, and the panes as the person had arranged them."""
         self.prompt.take_draft_from(previous.prompt)
         self.transcript.expanded = previous.transcript.expanded
-        arrangement = self.pane_layout.arrangement
-        arrangement.hidden = set(previous.pane_layout.arrangement.hidden)
-        arrangement.side = previous.pane_layout.arrangement.side
-        arrangement.upper = previous.pane_layout.arrangement.upper
+        self.pane_layout.arrangement.copy_sizes_from(previous.pane_layout.arrangement)
 
     def set_ticking(self, is_ticking: bool) -> None:
         """Starts or stops the clocks and spinners. An idle screen has no timer running."""
@@ -111,71 +129,48 @@ class SessionScreen(Screen[None], inherit_bindings=False):
                 subscriber.view = view
         for subscriber in self._subscribers:
             subscriber.handle_event(event, view)
-        self._show_busiest_pane(event, view)
+        self._follow_the_work(event, view)
         if event.type == "ready":
             layout.is_catching_up = False
             layout.paint_soon()
 
-    def toggle_overview(self) -> None:
-        self.pane_layout.toggle("overview")
-        if self._ui.view and self.pane_layout.arrangement.alone == "overview":
-            from pilothouse.core.protocol.commands import ShowDiff
-
-            self._ui.request(ShowDiff(scope="session"), self._overview.take_changes)
-
     @property
     def watched_agent(self) -> str | None:
-        is_watching = self.pane_layout.arrangement.alone == "child"
+        is_watching = self.pane_layout.arrangement.maximized == AgentTranscript.id
         return self._agent_transcript.agent if is_watching else None
 
     def watch_agent(self, name: str) -> None:
-        from pilothouse.core.protocol.commands import DirectAgent
-
-        self._agent_transcript.begin(name)
-        self._ui.request(DirectAgent(agent=name, action="watch"), self._agent_transcript.take_past)
-        self.pane_layout.arrangement.alone = "child"
-        self.pane_layout.focus_pane(None)
+        self._agent_transcript.watch(name)
+        self.pane_layout.maximize(AgentTranscript.id)
 
     def _tick_subscribers(self) -> None:
         for subscriber in self._subscribers:
             subscriber.tick()
 
-    def _show_busiest_pane(self, event: "Event", view: "SessionView") -> None:
+    def _follow_the_work(self, event: "Event", view: "SessionView") -> None:
         """The pane under the plan shows the agents while they work, and else the output."""
-        layout = self.pane_layout
-        arrangement = layout.arrangement
-        busy = view.agents.unfinished or view.goal.is_open
-        if event.type in ("agent_queued", "goal_set") and arrangement.lower == "output":
-            arrangement.lower = "agents"
-        elif (
-            event.type in ("output", "shell_started") and arrangement.lower == "agents" and not busy
-        ):
-            arrangement.lower = "output"
-        else:
-            return
-        if layout.focused in ("output", "agents"):
-            layout.focus_pane(arrangement.lower)
-        layout.paint_soon()
+        if event.type in ("agent_queued", "goal_set"):
+            self.pane_layout.hand_over_slot(OutputPane.id, AgentsPane.id)
+        elif event.type in ("output", "shell_started"):
+            agents_are_busy = view.agents.unfinished or view.goal.is_open
+            if not agents_are_busy:
+                self.pane_layout.hand_over_slot(AgentsPane.id, OutputPane.id)
 
-    def _open_call(self, call: Call | CheckRun | OwnCommand) -> None:
-        start = call.start
-        source = getattr(start, "call_id", None) or getattr(start, "check", f"shell {start.id}")
-        self._detail.show_call(call, self._output.runs.get(source))
-        self.pane_layout.bring_up("detail")
+    def _open_call(self, call: CallBlock) -> None:
+        self._detail.show_call(call, self._output.run_of(call))
+        self.pane_layout.bring_up(DetailPane.id)
 
-    def _open_run(self, run: Run) -> None:
+    def _open_run(self, run: CommandRun) -> None:
         self._detail.show_run(run)
-        self.pane_layout.bring_up("detail")
-        if self.pane_layout.focused:
-            self.pane_layout.focus_pane("detail")
+        self.pane_layout.bring_up(DetailPane.id)
+        if self.pane_layout.focused_id:
+            self.pane_layout.focus_pane(DetailPane.id)
 
     def _open_task(self, task_id: str) -> None:
-        from pilothouse.core.protocol.commands import ShowDiff
-
         if view := self._ui.view:
             self.transcript.jump_to_task(task_id)
-            self._ui.request(ShowDiff(scope=task_id), self._detail.show_task(view, task_id))
-            self.pane_layout.bring_up("detail")
+            self._detail.show_task(view, task_id)
+            self.pane_layout.bring_up(DetailPane.id)
 
     def _draw_above_prompt(self, width: int, palette: Palette) -> list[Line]:
         lines = []
