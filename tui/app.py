@@ -19,7 +19,6 @@ from itertools import count
 from typing import TYPE_CHECKING, Final
 
 from textual import events
-from textual.app import App
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.launch import Launch
@@ -29,7 +28,7 @@ from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.session.host import Connect
 from pilothouse.tui.session.open_session import OpenSession
-from pilothouse.tui.terminal.internals import learn_alt_enter
+from pilothouse.tui.terminal.internals import CrashKeepingApp, learn_alt_enter
 from pilothouse.tui.theming import to_textual_theme
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 _FIRST_MODE: Final = "session-1"
 
 
-class Workbench(App[str], inherit_bindings=False):
+class Workbench(CrashKeepingApp, inherit_bindings=False):
     """The Textual app. It is the `SessionHost` of every open session."""
 
     CSS_PATH = "workbench.tcss"

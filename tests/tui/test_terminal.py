@@ -84,3 +84,26 @@ def test_a_session_is_replayed(bench):
         terminal.shows("Once upon a time.")
         terminal.type("q")
         assert terminal.exit_code() == 0
+
+
+def test_a_crash_shows_one_line_and_the_draft_and_logs_its_traceback(bench, tmp_path):
+    """The bug is planted in the program's own process, by Python's start-up hook."""
+    planted = """
+import sys
+if "--model" in sys.orig_argv:
+    from pilothouse.tui.panes.layout import PaneLayout
+    PaneLayout.zoom = lambda _: 1 / 0
+"""
+    (tmp_path / "sitecustomize.py").write_text(planted)
+    bench.environ["PYTHONPATH"] = str(tmp_path)
+    f4 = "\x1bOS"
+    with Terminal(bench, *bench.model_options) as terminal:
+        terminal.shows("Ready")
+        terminal.type(f"my draft{f4}")
+        assert terminal.exit_code() == 1
+    printed = terminal.raw.rpartition(b"\x1b[?1049l")[2].decode()
+    debug_log = bench.home / "logs/pilothouse.log"
+    assert "my draft" in printed
+    assert f"(ZeroDivisionError: division by zero). Please report it with {debug_log}" in printed
+    assert "Traceback" not in printed
+    assert "Traceback" in debug_log.read_text()

@@ -13,6 +13,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.full_screen import first_theme, is_at_a_terminal, open_workbench
 
 LABEL: Final = "Demo: the model is scripted. The engine, the tools and the checks are real."
@@ -31,8 +32,8 @@ def show_demo(environ: Mapping[str, str], theme: Theme) -> int:
 
     with scratch_launch(environ, attended=True) as scratch:
         launch = replace(scratch, options={"theme": theme.id})
-        open_workbench(launch, connect, SCRIPT["request"], theme=theme, banner=LABEL)
-    return 0
+        app = open_workbench(launch, connect, SCRIPT["request"], theme=theme, banner=LABEL)
+    return app.return_code or exit_codes.DONE
 
 
 def _print_demo(environ: Mapping[str, str], *, as_json: bool) -> int:

@@ -81,7 +81,9 @@ def open_workbench(
     for session in app.sessions:
         if session.unsent_text:
             print_if_possible(f"Not sent:\n{printable(session.unsent_text)}")
-    if app.failure:
+    if app.crash:
+        _report_crash(app.crash)
+    elif app.failure:
         raise app.failure
     return app
 
@@ -90,6 +92,16 @@ def print_if_possible(text: str) -> None:
     """Prints a line, unless the terminal has closed."""
     with suppress(OSError):
         os.write(_STDOUT, f"{text}\n".encode(errors="replace"))
+
+
+def _report_crash(error: BaseException) -> None:
+    from pilothouse.core.base.debug_log import report_bug
+    from pilothouse.core.client.process_log import open_process_log
+
+    open_process_log(os.environ)
+    line = report_bug(error, "the workbench")
+    with suppress(OSError):
+        print(f"pilothouse: {printable(line)}", file=sys.stderr)
 
 
 def _configure_textual() -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pilothouse.core.client.spawn import connect_or_spawn
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.full_screen import open_workbench, print_if_possible, require_terminal
 
@@ -30,8 +31,10 @@ def host_and_show(launch: Launch, prompt: str = "") -> int:
 
         # In a thread, so that the screen takes keys while pydantic and the protocol load.
         await asyncio.to_thread(import_module, "pilothouse.tui.session.controller")
+        from pilothouse.core.client.process_log import open_process_log
         from pilothouse.core.client.remote import RemoteConnection
 
+        open_process_log(launch.environ, debug=launch.debug)
         engine_socket = unused_sockets.pop() if unused_sockets else None
         return await RemoteConnection.open(launch, engine_socket)
 
@@ -44,7 +47,7 @@ def host_and_show(launch: Launch, prompt: str = "") -> int:
         return show_demo(launch.environ, app.palette.theme)
     for session in app.sessions:
         _print_how_to_return(session)
-    return app.return_code or 0
+    return app.return_code or exit_codes.DONE
 
 
 def _print_how_to_return(session: "OpenSession") -> None:

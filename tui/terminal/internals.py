@@ -5,6 +5,23 @@ from typing import Any
 
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
+from textual.worker import WorkerFailed
+
+
+class CrashKeepingApp(App[str]):
+    """An app that closes on an unexpected error as usual, but leaves it to its caller to report.
+
+    Textual would print the traceback with every local variable, keys and tokens among them.
+    """
+
+    crash: BaseException | None = None
+    """The first unexpected error."""
+
+    def _handle_exception(self, error: Exception) -> None:
+        if self.crash is None:
+            self.crash = error.error if isinstance(error, WorkerFailed) else error
+        super()._handle_exception(error)
+        self._exit_renderables.clear()
 
 
 def write_to_terminal(app: App[Any], codes: str) -> None:
