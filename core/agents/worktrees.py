@@ -83,7 +83,7 @@ class Worktree:
         layout, private = origin.layout, pool.home.private(self.root)
         return replace(
             origin,
-            files=Files(cwd, self.root),
+            files=Files(cwd, self.root, origin.files.home),
             shell=replace(origin.shell, cwd=cwd),
             checkpoints=self.checkpoints,
             recorder=ChangeRecorder(journal, self.checkpoints),

@@ -24,7 +24,7 @@ from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
-from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.schema import Settings
@@ -156,7 +156,8 @@ def _workspace(
     )
     sandbox = Sandbox(env, wanted=settings.sandbox, on_tested=tested)
     recorder = ChangeRecorder(journal, checkpoints)
-    return Workspace(Files(cwd, root), shell, checkpoints, recorder, sandbox, layout)
+    files = Files(cwd, root, user_home(launch.environ))
+    return Workspace(files, shell, checkpoints, recorder, sandbox, layout)
 
 
 def _guard(

@@ -10,7 +10,7 @@ from pilothouse.core.protocol.entries import MessagesReturned
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.files import Files
 from pilothouse.core.workspace.jobs import end_lost_jobs
@@ -25,7 +25,7 @@ def open_journal(launch: Launch) -> Journal:
         return journal
     journal = Journal(store.chosen_log(sessions, launch.resume, cwd), redactor)
     journal.resume()
-    _clear_up(journal)
+    _clear_up(journal, user_home(launch.environ))
     if journal.state.cwd not in (None, str(cwd)):
         journal.notify(
             f"This session began in {journal.state.cwd}, and goes on in {cwd}.", "warning"
@@ -33,10 +33,10 @@ def open_journal(launch: Launch) -> Journal:
     return journal
 
 
-def _clear_up(journal: Journal) -> None:
+def _clear_up(journal: Journal, home: Path) -> None:
     """Closes whatever a crash left open."""
     state = journal.state
-    files = Files(folder := Path(state.cwd or "/"), folder)
+    files = Files(folder := Path(state.cwd or "/"), folder, home)
     for call in list(state.history.unanswered.values()):
         if traits_of(call.name).writes_file and isinstance(call.arguments, dict):
             with suppress(OSError):

@@ -35,6 +35,8 @@ class Files:
 
     cwd: Path
     root: Path
+    home: Path
+    """What `~` means in the session, which need not be this process's home."""
 
     def as_written(self, path: str) -> Path:
         """Returns the absolute path without following links."""
@@ -86,8 +88,16 @@ class Files:
         return TextFile(text, encoding, digest_of(data))
 
     def _from_cwd(self, path: str) -> Path:
-        # `Path.expanduser` would raise for `~name` where there is no such user.
-        return self.cwd / os.path.expanduser(path)  # noqa: PTH111
+        return self.cwd / expand_tilde(path, self.home)
+
+
+def expand_tilde(path: str, home: Path | None) -> Path:
+    """Replaces a leading `~` with `home`, or else this process's, and `~name` with that user's."""
+    first, _, rest = path.partition("/")
+    if home and first == "~":
+        return home / rest.lstrip("/")
+    # `Path.expanduser` would raise for `~name` where there is no such user.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def digest_of(data: bytes) -> str:
