@@ -8,7 +8,6 @@
 - The proxy is chosen once for each client, so a client serves only the host that it was made for.
 """
 
-import os
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.system.files import expand_tilde
 
 _LOOPBACK_HOSTS: Final = ("localhost", "127.0.0.1", "::1")
 _CERTIFICATE_VARIABLES: Final = (
@@ -113,10 +113,7 @@ class HttpClientFactory:
 
     def _expand_home(self, location: str) -> Path:
         home = self._environ.get("HOME")
-        if home and location.startswith("~/"):
-            return Path(home, location.removeprefix("~/"))
-        # `Path.expanduser` would raise for an unknown user.
-        return Path(os.path.expanduser(location))  # noqa: PTH111
+        return expand_tilde(location, Path(home) if home else None)
 
 
 @contextmanager

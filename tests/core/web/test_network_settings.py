@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
+from pilothouse.core.system.http_client import HttpClientFactory
 from support.script import call, says
 
 BODY = json.dumps({"results": [{"title": "arrived", "url": "u"}]}).encode()
@@ -101,6 +102,20 @@ async def test_a_certificate_must_be_for_the_name_that_was_asked_for(
     fetch_call = call("web_fetch", url=f"https://{address}/")
     run = await bench.use(fetch_call, allow=f"web_fetch({address})", ca_bundle=bundle)
     assert expected in run.outputs[0]
+
+
+@pytest.mark.parametrize("location", ["~", "~/", "~/ca.pem"])
+def test_a_tilde_in_ca_bundle_is_the_session_s_home(bench, bundle, monkeypatch, location):
+    loaded = []
+
+    def note_location(context, cafile=None, capath=None, cadata=None):
+        loaded.append(cafile or capath)
+
+    # A folder's certificates are read only during a handshake, and only under hashed names.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", note_location)
+    factory = HttpClientFactory({"HOME": str(bench.root)}, ca_bundle=location)
+    factory.ssl_context_for("https://wiki.test")
+    assert loaded[-1] == bench.root / location.lstrip("~/")
 
 
 async def test_a_bundle_that_cannot_be_read_fails_only_the_fetch(bench, serve):
