@@ -9,6 +9,8 @@ from typing import Final
 
 import platformdirs
 
+from pilothouse.core.base.errors import UserError
+
 _APP_NAME: Final = "pilothouse"
 _LOCATION_VARIABLES: Final = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _PRIVATE_NAMES: Final = (
@@ -114,7 +116,13 @@ def user_home(environ: Mapping[str, str]) -> Path:
 def _expand_tilde(path: Path, environ: Mapping[str, str]) -> Path:
     if path.parts[:1] == ("~",):
         return user_home(environ).joinpath(*path.parts[1:])
-    return path.expanduser()  # What `~name` means depends on no variable.
+    try:
+        return path.expanduser()  # What `~name` means depends on no variable.
+    except RuntimeError:
+        raise UserError(
+            f"PILOTHOUSE_HOME starts with {path.parts[0]}, but there is no such user. "
+            "Set it to a full path."
+        ) from None
 
 
 def _location_variables(environ: Mapping[str, str]) -> dict[str, str]:

@@ -75,7 +75,7 @@ def _log_bug(error: Exception) -> str:
     from pilothouse.core.base.debug_log import report_bug
     from pilothouse.core.client.process_log import open_process_log
 
-    with suppress(OSError, RuntimeError):  # The error may be that there is no home.
+    with suppress(OSError, RuntimeError, UserError):  # The error may be that there is no home.
         open_process_log(os.environ)
     return report_bug(error, "the command line")
 

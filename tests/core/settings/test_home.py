@@ -88,3 +88,14 @@ async def test_a_session_opened_with_another_home_reads_and_stores_only_there(be
     assert len(list(other.rglob("log.jsonl"))) == 1
     # The process's own home is `tmp_path`.
     assert set(tmp_path.iterdir()) == {bench.root, other}
+
+
+@pytest.mark.parametrize("command", ["sessions", "doctor"])
+def test_an_unknown_user_in_pilothouse_home_is_a_clear_error(bench, command):
+    bench.environ["PILOTHOUSE_HOME"] = "~nosuchuser/x"
+    done = bench.command(command)
+    assert done.returncode == 2
+    assert done.stderr == (
+        "pilothouse: PILOTHOUSE_HOME starts with ~nosuchuser, but there is no such user. "
+        "Set it to a full path.\n"
+    )
