@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, Final
 
 MAX_DEPTH: Final = 100
-_SPACE_AND_COMMENTS: Final = re.compile(r"(?:\s+|//[^\n]*|/\*.*?(?:\*/|\Z))*+", re.DOTALL)
+_SPACE_AND_COMMENTS: Final = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?(?:\*/|\Z))*+", re.DOTALL)
 _CLOSING_QUOTES: Final = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’"}
 _STRING_BODIES: Final = {
     opening: re.compile(rf"((?:[^\\{closing}]++|\\.)*+)[{closing}]", re.DOTALL)
