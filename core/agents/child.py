@@ -1,4 +1,4 @@
-"""Makes the runtime of a sub-agent. It runs the same loop, with no more rights than its parent."""
+"""Opens a sub-agent. It runs the same loop as its parent, with no more rights."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -7,13 +7,10 @@ from functools import partial
 
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.context.meter import ContextMeter
-from pilothouse.core.extensions.agent_definitions import AgentDefinition
-from pilothouse.core.loop.budget import Budget
-from pilothouse.core.loop.ending import end_turn
-from pilothouse.core.loop.model_router import ModelRouter
-from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.subagents import DEEPEST, AgentPool, Subagents
+from pilothouse.core.loop.ending import TurnOutcome, end_turn
+from pilothouse.core.loop.runner import run_as_turn
+from pilothouse.core.loop.runtime import Lineage, Runtime, build_runtime
+from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.messages.types import Assistant, ToolResult
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import AgentSpent
@@ -23,27 +20,29 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, Note, Result, ToolFinished
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
+from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import SubagentAsker
 from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.guard import Guard
-from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
 
-def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
-    """Raises `UserError` if it cannot be stored."""
-    pool = parent.subagents.pool
-    journal = Journal(path := pool.folder_of(name) / LOG_NAME, parent.journal.redactor)
+def open_child_journal(lineage: Lineage) -> Journal:
+    """Resumes the sub-agent's log if it has one. Raises `UserError` if it cannot be stored."""
+    parent = lineage.parent
+    pool = parent.shared.pool
+    path = pool.folder_of(lineage.name) / LOG_NAME
+    journal = Journal(path, parent.journal.redactor)
     if path.exists():
         journal.resume()
         if journal.state.in_turn:
-            end_turn(journal, "interrupted", "")
+            end_turn(journal, TurnOutcome("interrupted"))
     else:
         journal.begin(parent.workspace.files.cwd)
-        for entry in _inherited(parent) if forked else ():
-            journal.record(entry)
+        if lineage.definition.forked:
+            for entry in _as_entries(parent.state.history):
+                journal.record(entry)
     if problem := journal.save_problem() or pool.journal.save_problem():
         journal.close()
         raise UserError(problem)
@@ -52,77 +51,60 @@ def open_log(parent: Runtime, name: str, *, forked: bool) -> Journal:
 
 @asynccontextmanager
 async def open_child(
-    parent: Runtime, name: str, kind: AgentDefinition, journal: Journal, workspace: Workspace
+    lineage: Lineage, journal: Journal, workspace: Workspace
 ) -> AsyncIterator[Runtime]:
-    pool, depth = parent.subagents.pool, parent.subagents.depth + 1
-    questions = SubagentAsker(parent.questions, name, parent.questions.attended)
-    offered = (one for one in parent.toolbox.tools if not one.traits.starts_agents)
-    toolbox = Toolbox(tool for tool in offered if kind.allows(*tool.names))
-    workspace = replace(workspace, shell=replace(workspace.shell))
-    child = Runtime(
+    parent = lineage.parent
+    definition = lineage.definition
+    pool = parent.shared.pool
+    questions = SubagentAsker(parent.questions, lineage.name, parent.questions.attended)
+    tools = [
+        tool
+        for tool in parent.toolbox.tools
+        if definition.allows(*tool.names) and not tool.traits.starts_agents
+    ]
+    child = build_runtime(
+        parent.shared,
         journal=journal,
         questions=questions,
-        guard=replace(guard_in(parent, workspace), journal=journal, questions=questions),
-        jobs=Jobs(journal, workspace),
-        settings=parent.settings,
         workspace=workspace,
-        toolbox=toolbox,
-        role=prompt("child", cwd=workspace.files.cwd, role=kind.role),
-        recipes=parent.recipes,
-        instructions=parent.instructions,
-        meter=ContextMeter(0, parent.meter.window),
-        router=_router(parent.router, kind, journal),
-        budget=Budget(journal, questions, parent.budget),
-        subagents=Subagents(pool, name, depth),
-        may_write=lambda: kind.writes and parent.may_change,
-        is_left_alone=parent.is_left_alone,
+        guard=replace(guard_in(parent, workspace), journal=journal, questions=questions),
+        router=parent.router.for_subagent(definition, journal),
+        role=prompt("child", cwd=workspace.files.cwd, role=definition.role),
+        tools=tools,
+        lineage=lineage,
     )
-    if depth < DEEPEST and kind.allows("agent"):
-        child.use_tools([*child.toolbox.tools, pool.agent_tool(child)])
-    child.budget.change(kind.limits or {})
-    journal.watchers.append(partial(_pass_up, parent.journal, name))
-    journal.watchers.append(partial(_show, pool, child))
-    pool.journals[name] = journal
+    child.budget.set_limits(definition.limits or {})
+    journal.watchers.append(partial(_charge_parent, lineage))
+    journal.watchers.append(partial(_show_progress, child, lineage.name))
+    pool.journals[lineage.name] = journal
     try:
         yield child
     finally:
-        del pool.journals[name]
-        await uncancellable(child.jobs.close())
-        await uncancellable(child.memory.close())
+        del pool.journals[lineage.name]
+        await uncancellable(child.close())
 
 
 def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
-    """The parent's rules, for a tree that may be another."""
-    base, files = parent.guard.base_policy, workspace.files
-    if files is not parent.workspace.files:
-        places = replace(base.places, cwd=files.cwd, root=files.root)
-        above = (*base.other_roots, base.places.root)
-        base = replace(
-            base, places=places, own_folders=workspace.layout.own_folders, other_roots=above
-        )
-    return replace(parent.guard, files=files, base_policy=base)
+    """Returns the parent's guard, for a tree that may be a worktree of the parent's."""
+    files = workspace.files
+    if files is parent.workspace.files:
+        return parent.guard
+    policy = parent.guard.base_policy
+    policy = replace(
+        policy,
+        places=replace(policy.places, cwd=files.cwd, root=files.root),
+        own_folders=workspace.layout.own_folders,
+        other_roots=(*policy.other_roots, policy.places.root),
+    )
+    return replace(parent.guard, files=files, base_policy=policy)
 
 
 async def run_child_turn(child: Runtime, message: str) -> Result:
-    # The loop starts children and they run the loop, so one of the two must import late.
-    from pilothouse.core.loop.runner import conduct
-    from pilothouse.core.loop.turn import run_turn
-
-    return await conduct(child, partial(run_turn, child, message))
+    return await run_as_turn(child, partial(run_turn, child, message))
 
 
-def _router(above: ModelRouter, kind: AgentDefinition, journal: Journal) -> ModelRouter:
-    model, make = (kind.name == "reviewer" and above.roles.get("review")) or above.first, above.make
-    if make and (kind.model or kind.thinking):
-        model = make((kind.model or model.name) + (f":{kind.thinking}" if kind.thinking else ""))
-    fallbacks = [make(name) for name in kind.fallbacks if make] or above.fallbacks
-    roles = {role: one for role, one in above.roles.items() if role in ("summary", "review")}
-    return replace(above, journal=journal, main=model, roles=roles, fallbacks=fallbacks)
-
-
-def _inherited(parent: Runtime) -> Iterator[LogEntry]:
-    """The parent's conversation, up to the batch that is running."""
-    history = parent.state.history
+def _as_entries(history: History) -> Iterator[LogEntry]:
+    """Yields a conversation as entries for another log, up to the batch that is running."""
     for message in history.messages:
         if isinstance(message, Assistant):
             if any(call.id in history.unanswered for call in message.calls):
@@ -140,28 +122,34 @@ def _inherited(parent: Runtime) -> Iterator[LogEntry]:
             yield Note(text=message.text)
 
 
-def _pass_up(above: Journal, name: str, event: Event) -> None:
+def _charge_parent(lineage: Lineage, event: Event) -> None:
+    """Copies what was spent into the parent's log, which passes it further up in turn."""
+    parent_journal = lineage.parent.journal
     if isinstance(event, AgentSpent):
-        above.record(event.model_copy(update={"parent": None}))
+        parent_journal.record(event.model_copy(update={"parent": None}))
     elif isinstance(event, Spent):
-        steps, calls = (
-            (1, len(calls_of(event.parts))) if event.type == "assistant_message" else (0, 0)
-        )
-        above.record(
-            AgentSpent(
-                agent=name, usage=event.usage, cost_usd=event.cost_usd, steps=steps, calls=calls
-            )
-        )
+        spent = AgentSpent(agent=lineage.name, usage=event.usage, cost_usd=event.cost_usd)
+        if event.type == "assistant_message":
+            spent = spent.model_copy(update={"steps": 1, "calls": len(calls_of(event.parts))})
+        parent_journal.record(spent)
 
 
-def _show(pool: AgentPool, child: Runtime, event: Event) -> None:
-    name = child.subagents.name or ""
+def _show_progress(child: Runtime, name: str, event: Event) -> None:
+    pool = child.shared.pool
     if name in pool.watched:
         pool.journal.publish(AgentEvents(agent=name, lines=(encode(event).decode(),)))
-    if event.type in ("tool_started", "step_started", "retrying", "waiting"):
-        doing = {"step_started": "thinking"}.get(event.type, event.type)
-        doing = (
-            describe_call(event.name, event.arguments) if event.type == "tool_started" else doing
-        )
-        share = child.meter.used(child.state.history) / child.meter.window
-        pool.journal.publish(AgentProgress(agent=name, doing=doing, context=round(share, 2)))
+    if activity := _activity(event):
+        share = round(child.window.used / child.window.size, 2)
+        pool.journal.publish(AgentProgress(agent=name, doing=activity, context=share))
+
+
+def _activity(event: Event) -> str | None:
+    match event.type:
+        case "tool_started":
+            return describe_call(event.name, event.arguments)
+        case "step_started":
+            return "thinking"
+        case "retrying" | "waiting":
+            return event.type
+        case _:
+            return None

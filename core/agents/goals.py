@@ -1,9 +1,14 @@
-"""Works towards a goal in cycles, each from a fresh context."""
+"""Works towards a goal in cycles, each from a fresh context.
+
+A cycle chooses tasks, hands them to workers, and gathers evidence: the goal's command if it has
+one, and else a reviewer's judgement once a worker claims that the goal is met. All that a cycle
+knows of those before it is a few lines from each, and the person's hints.
+"""
 
 import asyncio
 import json
 from contextlib import suppress
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple, NoReturn
 
 from pilothouse.core.agents.evidence import run_check
 from pilothouse.core.agents.reporting import headline
@@ -11,7 +16,7 @@ from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clip, counted, one_line
 from pilothouse.core.checks.transitions import move_task
-from pilothouse.core.loop.budget import OutOfTime
+from pilothouse.core.loop.budget import Budget, OutOfTime
 from pilothouse.core.loop.loop_guard import without_noise
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note, prompt
@@ -26,113 +31,141 @@ from pilothouse.core.protocol.agents import (
 from pilothouse.core.protocol.entries import Note, UserMessage
 from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.protocol.questions import StallQuestion
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
-STALL: Final = 3
+STALLED_CYCLES: Final = 3
 FIRST_BACK_OFF: Final = 5.0
-BACK_OFFS: Final = 6
-JOURNAL_SHOWN: Final = 6
-_TASKS: Final = {"type": "array", "items": {"type": "string"}}
-_VERDICT: Final = {
+MOST_BACK_OFFS: Final = 6
+_CYCLES_SHOWN: Final = 6
+_HINTS_SHOWN: Final = 5
+_CLAIM: Final = "[GOAL_COMPLETE]"
+_FIX_THE_COMMAND: Final = {"1": "Make the command pass, by fixing what it reports."}
+_TITLES_SCHEMA: Final = {"type": "array", "items": {"type": "string"}}
+_VERDICT_SCHEMA: Final = {
     "type": "object",
     "required": ["met", "reason"],
     "properties": {"met": {"type": "boolean"}, "reason": {"type": "string"}},
 }
 
+HowMet = Literal["verified", "judged"]
 
-def end_goal(runtime: Runtime, ending: Literal["verified", "judged", "dropped"]) -> None:
-    runtime.journal.record(GoalEnded(ending=ending))
-    if runtime.state.goal.has_own_budget:
-        runtime.budget.change({r: n for r, n in runtime.budget.limits.items() if r != "steps"})
+
+class _Evidence(NamedTuple):
+    text: str
+    met: HowMet | None = None
+    is_new: bool = True
+    """False if the command printed what it has printed before."""
+
+
+def end_goal(journal: Journal, budget: Budget, ending: HowMet | Literal["dropped"]) -> None:
+    journal.record(GoalEnded(ending=ending))
+    if journal.state.goal.has_own_budget:
+        limits = dict(budget.limits)
+        limits.pop("steps", None)
+        budget.set_limits(limits)
 
 
 class GoalLoop:
+    """One turn's work on a goal. It always ends with a `TurnOver`."""
+
     def __init__(self, runtime: Runtime, goal: Goal) -> None:
-        self._runtime, self._goal, self._journal = runtime, goal, runtime.journal
-        self._failure: CheckFinished | None = None
-        self._outputs: set[str] = set()
-        self._idle = self._outages = 0
+        self._runtime = runtime
+        self._journal = runtime.journal
+        self._goal = goal
+        self._last_run: CheckFinished | None = None
+        self._outputs_seen: set[str] = set()
+        self._cycles_without_progress = 0
         self._hints: list[str] = []
 
     async def run(self) -> None:
-        slots, before = self._runtime.subagents.pool.slots, self._runtime.subagents.pool.slots.size
+        slots = self._runtime.shared.pool.slots
+        usual_size = slots.size
         slots.resize(self._goal.slots)
         try:
-            await self._verify()
+            if self._goal.until and (await self._run_command()).met:
+                self._end("verified", f"`{self._goal.until}` passes already.")
             while True:
-                await self._cycle()
+                await self._run_cycle()
         finally:
-            slots.resize(before)
+            slots.resize(usual_size)
 
-    async def _cycle(self) -> None:
-        for text in list(self._runtime.state.queued):
-            self._hints.append(self._journal.record(UserMessage(text=text, queued=True)).text)
+    async def _run_cycle(self) -> None:
+        self._take_hints()
         number = len(self._runtime.state.goal.cycles) + 1
-        titles = await self._choose(number)
-        tasks = [
-            self._task(
-                f"c{number}-{id}",
-                "worker",
-                prompt("goal/work", context=self._context(), task=title),
-            )
-            for id, title in titles.items()
-        ]
-        outcomes = dict(zip(titles, await self._delegate(tasks), strict=True))
-        lines = [
-            f"{one_line(headline(one_line(titles[id], 100), o), 300)} {one_line(o.text, 400)}"
-            for id, o in outcomes.items()
-        ]
-        closed = await self._close_plan_tasks(outcomes)
-        changed = any(outcome.files for outcome in outcomes.values())
-        claimed = not titles or any("[GOAL_COMPLETE]" in o.text for o in outcomes.values())
-        met, news, evidence = await self._evidence(number, claimed=claimed)
-        progress = bool(met) or closed or (changed and news)
-        self._journal.record(
-            GoalCycle(number=number, text="\n".join([*lines, evidence]).strip(), progress=progress)
-        )
-        if met:
-            self._end(met, evidence)
-        self._idle = 0 if progress else self._idle + 1
-        if self._idle >= STALL:
-            await self._ask()
+        titles = await self._choose_tasks(number)
+        outcomes = await self._have_done(titles, number)
+        closed_a_task = await self._close_plan_tasks(outcomes)
+        claimed = not titles or any(_CLAIM in outcome.text for outcome in outcomes.values())
+        evidence = await self._gather_evidence(number, claimed=claimed)
 
-    async def _choose(self, number: int) -> dict[str, str]:
-        goal, open_tasks = self._goal, self._runtime.state.plan_state.open_tasks
-        if open_tasks:
-            return {one.task.id: one.task.title for one in open_tasks[: goal.slots]}
-        mend = {"1": "Make the command pass, by fixing what it reports."}
-        if self._failure and goal.slots == 1:
-            return mend
+        changed_files = any(outcome.files for outcome in outcomes.values())
+        progress = bool(evidence.met) or closed_a_task or (changed_files and evidence.is_new)
+        lines = [_summary_line(titles[id], outcome) for id, outcome in outcomes.items()]
+        text = "\n".join([*lines, evidence.text]).strip()
+        self._journal.record(GoalCycle(number=number, text=text, progress=progress))
+        if evidence.met:
+            self._end(evidence.met, evidence.text)
+        self._cycles_without_progress = 0 if progress else self._cycles_without_progress + 1
+        if self._cycles_without_progress >= STALLED_CYCLES:
+            await self._ask_whether_to_go_on()
+
+    def _take_hints(self) -> None:
+        for text in list(self._runtime.state.queued):
+            message = self._journal.record(UserMessage(text=text, queued=True))
+            self._hints.append(message.text)
+
+    async def _choose_tasks(self, number: int) -> dict[str, str]:
+        """Returns their titles by id. A plan's open tasks come first."""
+        goal = self._goal
+        if open_tasks := self._runtime.state.plan_state.open_tasks:
+            return {progress.task.id: progress.task.title for progress in open_tasks[: goal.slots]}
+        if self._last_run and goal.slots == 1:
+            return _FIX_THE_COMMAND
         brief = prompt("goal/choose", context=self._context(), slots=goal.slots)
-        (chosen,) = await self._delegate([self._task(f"c{number}-choose", "scout", brief, _TASKS)])
-        titles = json.loads(chosen.text)[: goal.slots] if chosen.verdict == "ok" else [goal.text]
-        return {str(n): title for n, title in enumerate(titles, 1)} or (mend if goal.until else {})
+        task = _assignment(f"c{number}-choose", "scout", brief, _TITLES_SCHEMA)
+        (outcome,) = await self._delegate([task])
+        titles = json.loads(outcome.text)[: goal.slots] if outcome.verdict == "ok" else [goal.text]
+        if not titles and goal.until:
+            return _FIX_THE_COMMAND
+        return {str(id): title for id, title in enumerate(titles, 1)}
+
+    async def _have_done(self, titles: dict[str, str], number: int) -> dict[str, Outcome]:
+        tasks = []
+        for id, title in titles.items():
+            brief = prompt("goal/work", context=self._context(), task=title)
+            tasks.append(_assignment(f"c{number}-{id}", "worker", brief))
+        return dict(zip(titles, await self._delegate(tasks), strict=True))
 
     async def _delegate(self, tasks: list[Assignment]) -> list[Outcome]:
         """A provider's trouble is no verdict on the work, so it is waited out."""
+        back_offs = 0
         while True:
-            (graph := TaskGraph(self._runtime)).add(tasks)
+            graph = TaskGraph(self._runtime)
+            graph.add(tasks)
             await graph.wait()
+            await self._runtime.budget.require_some_left()
             outcomes = [graph.outcomes[task.id] for task in tasks]
-            await self._runtime.budget.take({})
             if not tasks or any(outcome.cause != "provider" for outcome in outcomes):
-                self._outages = 0
                 return outcomes
-            if (outages := self._outages) == BACK_OFFS or ": auth: " in outcomes[0].reason:
-                raise TurnOver("failed", outcomes[0].reason)
-            self._outages, wait = outages + 1, FIRST_BACK_OFF * 2**outages
-            self._journal.notify(
-                f"{outcomes[0].reason} The goal tries again in {wait:g} s.", "warning"
-            )
+            failure = outcomes[0]
+            if back_offs == MOST_BACK_OFFS or failure.provider_failure == "auth":
+                raise TurnOver("failed", failure.reason)
+            seconds = FIRST_BACK_OFF * 2**back_offs
+            back_offs += 1
+            notice = f"{failure.reason} The goal tries again in {seconds:g} s."
+            self._journal.notify(notice, "warning")
             with suppress(OutOfTime):
-                await self._runtime.budget.timed(asyncio.sleep(wait))
+                await self._runtime.budget.timed(asyncio.sleep(seconds))
 
     async def _close_plan_tasks(self, outcomes: dict[str, Outcome]) -> bool:
-        plan_state, check_runner = self._runtime.state.plan_state, self._runtime.check_runner
-        done = plan_state.done_count
-        for id in (
-            id for id, one in outcomes.items() if one.verdict == "ok" and id in plan_state.tasks
-        ):
+        """Returns whether any passed its checks."""
+        plan_state = self._runtime.state.plan_state
+        check_runner = self._runtime.check_runner
+        done_before = plan_state.done_count
+        for id, outcome in outcomes.items():
+            if outcome.verdict != "ok" or id not in plan_state.tasks:
+                continue
             try:
                 await move_task(check_runner, id, "in_progress")
                 await move_task(check_runner, id, "done")
@@ -140,84 +173,87 @@ class GoalLoop:
                 self._hints.append(clip(str(error), 1500))
                 with suppress(ToolError):
                     await move_task(check_runner, id, "failed", "Its check fails.")
-        return plan_state.done_count > done
+        return plan_state.done_count > done_before
 
-    async def _evidence(
-        self, number: int, *, claimed: bool
-    ) -> tuple[Literal["verified", "judged"] | None, bool, str]:
-        """How the goal is met if it is, whether there is news, and the evidence in words."""
+    async def _gather_evidence(self, number: int, *, claimed: bool) -> _Evidence:
         if self._goal.until:
-            known = len(self._outputs)
-            run = await self._run_command()
-            return (
-                "verified" if run.ok else None,
-                len(self._outputs) > known,
-                f"`{self._goal.until}` {run.ending}.",
-            )
-        if not claimed:
-            return None, True, ""
+            return await self._run_command()
+        if claimed:
+            return await self._ask_reviewer(number)
+        return _Evidence("")
+
+    async def _run_command(self) -> _Evidence:
+        goal = self._goal
+        check = Check(
+            id="goal",
+            covers=(),
+            condition="",
+            run=goal.until,
+            access=goal.access,
+            timeout=goal.timeout,
+        )
+        run = await run_check(self._runtime, check, approved="person")
+        self._last_run = run
+        output = without_noise(run.output + run.ending)
+        is_new = output not in self._outputs_seen
+        self._outputs_seen.add(output)
+        return _Evidence(f"`{goal.until}` {run.ending}.", "verified" if run.ok else None, is_new)
+
+    async def _ask_reviewer(self, number: int) -> _Evidence:
         brief = prompt("goal/judge", context=self._context())
-        (judged,) = await self._delegate(
-            [self._task(f"c{number}-judge", "reviewer", brief, _VERDICT)]
-        )
-        verdict: dict[str, Any] = (
-            json.loads(judged.text)
-            if judged.verdict == "ok"
-            else {"met": False, "reason": judged.reason}
-        )
-        return (
-            "judged" if verdict["met"] else None,
-            True,
-            f"The reviewer says: {one_line(verdict['reason'], 600)}",
-        )
+        task = _assignment(f"c{number}-judge", "reviewer", brief, _VERDICT_SCHEMA)
+        (outcome,) = await self._delegate([task])
+        verdict: dict[str, Any] = {"met": False, "reason": outcome.reason}
+        if outcome.verdict == "ok":
+            verdict = json.loads(outcome.text)
+        text = f"The reviewer says: {one_line(verdict['reason'], 600)}"
+        return _Evidence(text, "judged" if verdict["met"] else None)
 
-    async def _verify(self) -> None:
-        if self._goal.until and (await self._run_command()).ok:
-            self._end("verified", f"`{self._goal.until}` passes already.")
-
-    async def _run_command(self) -> CheckFinished:
-        given = self._goal.model_dump(include={"access", "timeout"})
-        check = Check(id="goal", covers=(), condition="", run=self._goal.until, **given)
-        self._failure = run = await run_check(self._runtime, check, approved="person")
-        self._outputs.add(without_noise(run.output + run.ending))
-        return run
-
-    def _end(self, ending: Literal["verified", "judged"], evidence: str) -> None:
+    def _end(self, how_met: HowMet, evidence: str) -> NoReturn:
         cycles = counted(len(self._runtime.state.goal.cycles), "cycle")
-        how = "verified" if ending == "verified" else "judged by a reviewer, not verified"
+        how = "verified" if how_met == "verified" else "judged by a reviewer, not verified"
         text = f"The goal is met after {cycles} ({how}). {evidence}"
-        end_goal(self._runtime, ending)
+        end_goal(self._journal, self._runtime.budget, how_met)
         self._journal.record(Reported(text=text))
         self._journal.record(Note(text=note("agents_ended", report=f"{text}\n{self._context()}")))
         raise TurnOver("done", "")
 
-    async def _ask(self) -> None:
-        answer = await self._runtime.questions.ask(StallQuestion(journal=self._recent(STALL)))
+    async def _ask_whether_to_go_on(self) -> None:
+        question = StallQuestion(journal=self._recent_cycles(STALLED_CYCLES))
+        answer = await self._runtime.questions.ask(question)
         if answer is None or answer.choice == "stop":
-            how = "/goal resume" if answer else "pilothouse goal --continue"
-            raise TurnOver(
-                "unfinished", f"The goal made no progress in {STALL} cycles. Go on with: {how}"
-            )
-        self._idle = 0
-        self._hints += [answer.text] if answer.text else []
+            command = "/goal resume" if answer else "pilothouse goal --continue"
+            reason = f"The goal made no progress in {STALLED_CYCLES} cycles. Go on with: {command}"
+            raise TurnOver("unfinished", reason)
+        self._cycles_without_progress = 0
+        if answer.text:
+            self._hints.append(answer.text)
 
-    def _task(
-        self, id: str, agent: str, brief: str, schema: dict[str, Any] | None = None
-    ) -> Assignment:
-        return Assignment(id=id, agent=agent, prompt=brief, output_schema=schema, literal=True)
-
-    def _recent(self, count: int) -> str:
+    def _recent_cycles(self, count: int) -> str:
         cycles = self._runtime.state.goal.cycles[-count:]
-        return "\n".join(f"Cycle {one.number}: {clip(one.text, 1500)}" for one in cycles)
+        return "\n".join(f"Cycle {cycle.number}: {clip(cycle.text, 1500)}" for cycle in cycles)
 
     def _context(self) -> str:
-        goal, run = self._goal, self._failure
+        """Returns what every sub-agent is told of the goal."""
+        goal = self._goal
+        failure = ""
+        if self._last_run and not self._last_run.ok:
+            failure = f"The command {self._last_run.ending}:\n{clip(self._last_run.output, 4000)}"
         return prompt(
             "goal/context",
-            goal="\n".join([goal.text, *self._hints[-5:]]),
+            goal="\n".join([goal.text, *self._hints[-_HINTS_SHOWN:]]),
             until=f"It is met when this passes: {goal.until}" if goal.until else "",
-            journal=self._recent(JOURNAL_SHOWN) or "Nothing yet.",
-            failure=f"The command {run.ending}:\n{clip(run.output, 4000)}"
-            if run and not run.ok
-            else "",
+            journal=self._recent_cycles(_CYCLES_SHOWN) or "Nothing yet.",
+            failure=failure,
         )
+
+
+def _assignment(
+    id: str, agent: str, brief: str, schema: dict[str, Any] | None = None
+) -> Assignment:
+    return Assignment(id=id, agent=agent, prompt=brief, output_schema=schema, literal=True)
+
+
+def _summary_line(title: str, outcome: Outcome) -> str:
+    verdict = headline(one_line(title, 100), outcome)
+    return f"{one_line(verdict, 300)} {one_line(outcome.text, 400)}"

@@ -1,86 +1,109 @@
-"""Applies a child's changes to its parent's tree: all of them, or none."""
+"""Applies a sub-agent's changes to its parent's tree: all of them, or none."""
 
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Final, NamedTuple
 
-from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change, CheckpointStore
+from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.restoring import put_state, state_of
+from pilothouse.core.workspace.guard import Guard
+from pilothouse.core.workspace.workspace import Workspace
 
-Step = tuple[str, str, bytes]
-"""A path, the state to give it, and its contents."""
+_MODE_LENGTH: Final = 6
+"""A file's state starts with its git mode."""
+_MOST_CONFLICTS_NAMED: Final = 20
 
 
 class Conflict(Exception):
-    pass
+    """The changes cannot be applied. No file has been touched."""
+
+
+class _Write(NamedTuple):
+    path: str
+    state: str
+    """Empty to delete the file."""
+    data: bytes
 
 
 class Merge:
-    def __init__(self, parent: Runtime) -> None:
-        self._parent, self._store = parent, parent.workspace.checkpoints.store
-        self._before: dict[str, str] = {}
-        self._after: dict[str, str] = {}
+    """One merge into a tree, which can be taken back if its check then fails."""
+
+    def __init__(self, workspace: Workspace, guard: Guard) -> None:
+        self._recorder = workspace.recorder
+        self._store = workspace.checkpoints.store
+        self._guard = guard
+        self._states_before: dict[str, str] = {}
+        self._states_written: dict[str, str] = {}
 
     async def apply(self, changes: list[Change]) -> None:
         """Raises `Conflict`."""
-        store, steps, clashes = self._store, list[Step](), []
-        self._before = now = {change.path: state_of(store, change.path) for change in changes}
-        states = {state for c in changes for state in (c.before, c.after, now[c.path])} - {UNKEPT}
-        contents = await store.contents(states)
+        ours = {change.path: state_of(self._store, change.path) for change in changes}
+        self._states_before = ours
+        states = set(ours.values())
         for change in changes:
-            path, ours = store.root / change.path, now[change.path]
-            if (verdict := self._parent.guard.on_write(str(path))).effect == "deny":
-                raise Conflict(f"{change.path} may not be changed. {verdict.reason}")
-            if ours == change.before:
-                steps.append((change.path, change.after, contents[change.after]))
-            elif ours != change.after:
-                sides = ours, change.before, change.after
-                plain = all(
-                    side not in ("", UNKEPT) and not side.startswith(LINK) for side in sides
-                )
-                if (
-                    plain
-                    and (merged := await _merged(store, [contents[side] for side in sides]))
-                    is not None
-                ):
-                    steps.append(
-                        (
-                            change.path,
-                            ours if ours[:6] != change.before[:6] else change.after,
-                            merged,
-                        )
-                    )
-                else:
-                    clashes.append(change.path)
+            states |= {change.before, change.after}
+        contents = await self._store.contents(states - {UNKEPT})
+
+        writes = []
+        conflicts = []
+        for change in changes:
+            self._require_writable(change.path)
+            if ours[change.path] == change.before:
+                writes.append(_Write(change.path, change.after, contents[change.after]))
+            elif ours[change.path] == change.after:
+                continue
+            elif merged := await self._merge_file(change, ours[change.path], contents):
+                writes.append(merged)
+            else:
+                conflicts.append(change.path)
+
         # Nothing waits from here on, so a file that is saved meanwhile cannot be overwritten.
-        clashes += [name for name, state in now.items() if state_of(store, name) != state]
-        if clashes:
-            raise Conflict(f"Its changes conflict with others in {', '.join(clashes[:20])}.")
-        self._put(steps)
+        conflicts += [path for path, state in ours.items() if state_of(self._store, path) != state]
+        if conflicts:
+            names = ", ".join(conflicts[:_MOST_CONFLICTS_NAMED])
+            raise Conflict(f"Its changes conflict with others in {names}.")
+        self._write_all(writes)
 
     async def take_back(self) -> list[str]:
         """Returns the files that stay as they are, because someone has changed them since."""
-        before, after = self._before, dict(self._after)
-        contents = await self._store.contents(before[name] for name in after)
-        ours = [name for name, state in after.items() if state_of(self._store, name) == state]
-        self._put([(name, before[name], contents[before[name]]) for name in ours])
-        return [name for name in after if name not in ours]
+        before = self._states_before
+        written = dict(self._states_written)
+        contents = await self._store.contents(before[path] for path in written)
+        untouched = [
+            path for path, state in written.items() if state_of(self._store, path) == state
+        ]
+        self._write_all([_Write(path, before[path], contents[before[path]]) for path in untouched])
+        return [path for path in written if path not in untouched]
 
-    def _put(self, steps: list[Step]) -> None:
-        root, recorder = self._store.root, self._parent.workspace.recorder
-        for name, state, data in sorted(steps, key=lambda step: bool(step[1])):
-            recorder.write(root / name, partial(put_state, root / name, state, data, root))
-            self._after[name] = state_of(self._store, name)
+    def _require_writable(self, path: str) -> None:
+        verdict = self._guard.on_write(str(self._store.root / path))
+        if verdict.effect == "deny":
+            raise Conflict(f"{path} may not be changed. {verdict.reason}")
 
-
-async def _merged(store: CheckpointStore, sides: list[bytes]) -> bytes | None:
-    with tempfile.TemporaryDirectory(dir=store.folder) as folder:
-        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
-        for path, data in zip(paths, sides, strict=True):
-            path.write_bytes(data)
-        try:
-            return await store.git("merge-file", "-p", *map(str, paths))
-        except GitError:
+    async def _merge_file(
+        self, change: Change, ours: str, contents: dict[str, bytes]
+    ) -> _Write | None:
+        """Merges a file that both sides changed. Returns None if they conflict."""
+        sides = {"ours": ours, "base": change.before, "theirs": change.after}
+        if any(state in ("", UNKEPT) or state.startswith(LINK) for state in sides.values()):
             return None
+        with tempfile.TemporaryDirectory(dir=self._store.folder) as folder:
+            for name, state in sides.items():
+                Path(folder, name).write_bytes(contents[state])
+            paths = [str(Path(folder, name)) for name in sides]
+            try:
+                data = await self._store.git("merge-file", "-p", *paths)
+            except GitError:
+                return None
+        we_changed_the_mode = ours[:_MODE_LENGTH] != change.before[:_MODE_LENGTH]
+        return _Write(change.path, ours if we_changed_the_mode else change.after, data)
+
+    def _write_all(self, writes: list[_Write]) -> None:
+        root = self._store.root
+        # Deletions come first, to clear the way where a file takes the place of a folder.
+        for write in sorted(writes, key=lambda write: bool(write.state)):
+            path = root / write.path
+            self._recorder.write(path, partial(put_state, path, write.state, write.data, root))
+            self._states_written[write.path] = state_of(self._store, write.path)

@@ -1,5 +1,6 @@
 """Rounds of review on a finished plan: a fresh reviewer reads, the agent fixes, the checks run."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from pilothouse.core.agents.reviewers import review
@@ -8,29 +9,39 @@ from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.plans.outline import finding_lines
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
-from pilothouse.core.protocol.plans import PlanReopened
+from pilothouse.core.protocol.plans import Finding, PlanReopened
 
 MOST_ROUNDS: Final = 5
 
 
 async def review_rounds(runtime: Runtime, rounds: str) -> None:
     """`rounds` is a number, or `until` no finding is of high severity."""
-    journal, plan_state = runtime.journal, runtime.state.plan_state
-    for _ in range(MOST_ROUNDS if rounds == "until" else int(rounds)):
-        if not (findings := await review(runtime)):
-            break
-        if not plan_state.active:
-            journal.record(PlanReopened())
-        journal.record(Note(text=note("review_findings", findings=finding_lines(findings))))
-        await run_turn(runtime)
-        serious = any(finding.severity in ("high", "unrated") for finding in findings)
-        if plan_state.active or (rounds == "until" and not serious):
-            break
+    if rounds == "until":
+        await _review_until_nothing_is_serious(runtime)
     else:
-        if rounds == "until":
-            journal.notify(
-                f"Stopped at {MOST_ROUNDS} rounds. The last still had a high-severity finding.",
-                "warning",
-            )
+        for _ in range(int(rounds)):
+            if not await _review_and_fix(runtime):
+                break
     if runtime.state.queued:
         await run_turn(runtime)
+
+
+async def _review_until_nothing_is_serious(runtime: Runtime) -> None:
+    for _ in range(MOST_ROUNDS):
+        findings = await _review_and_fix(runtime)
+        if not any(finding.severity in ("high", "unrated") for finding in findings):
+            return
+    runtime.journal.notify(
+        f"Stopped at {MOST_ROUNDS} rounds. The last still had a high-severity finding.", "warning"
+    )
+
+
+async def _review_and_fix(runtime: Runtime) -> Sequence[Finding]:
+    """Returns the findings. Raises `TurnOver` if the plan is not proved again after the fixes."""
+    findings = await review(runtime)
+    if findings:
+        if not runtime.state.plan_state.active:
+            runtime.journal.record(PlanReopened())
+        runtime.journal.record(Note(text=note("review_findings", findings=finding_lines(findings))))
+        await run_turn(runtime)
+    return findings

@@ -6,60 +6,63 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from typing import Any, Final
 
 from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.messages.types import Model
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.protocol.agents import Scheduled
-from pilothouse.core.protocol.commands import RunWorkflow, Schedule, Submit
+from pilothouse.core.protocol.budgets import Amounts
+from pilothouse.core.protocol.commands import Schedule
 from pilothouse.core.protocol.questions import RestartQuestion
 from pilothouse.core.session.command_replies import run_and_reply
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.questions import Asker
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
-Begin = Callable[[Submit | RunWorkflow, Model | None], Awaitable[None]]
+_LONGEST_SLEEP: Final = 30.0
+"""The machine may be suspended, and its clock may be set."""
+
+StartRun = Callable[[], Awaitable[None]]
 
 
 class Scheduler:
-    def __init__(self, runtime: Runtime, launch: Launch, begin: Begin) -> None:
-        self._runtime, self._launch, self._begin = runtime, launch, begin
+    """Keeps a session's one schedule, in a file and on a timer."""
+
+    def __init__(self, journal: Journal, launch: Launch, limits: Amounts) -> None:
+        """`limits` are the budget of each run."""
+        self._journal = journal
+        self._launch = launch
+        self._limits = limits
+        self._home = Home.find(launch.environ)
         self._stored: StoredSchedule | None = None
-        self._clock: asyncio.Task[None] | None = None
+        self._start_run: StartRun | None = None
+        self._timer = Supervisor(journal.notify_error)
 
     @property
     def is_armed(self) -> bool:
         return self._stored is not None
 
-    def arm(self, schedule: Schedule) -> None:
-        runtime, journal = self._runtime, self._runtime.journal
-        # A ticket means something only to the client that sent it, so it is not stored.
-        schedule = schedule.model_copy(update={"ticket": 0})
-        if not runtime.settings.limits:
+    async def arm(self, schedule: Schedule, start_run: StartRun) -> None:
+        """It takes the place of the schedule before."""
+        if not self._limits:
             raise UserError(
                 "A schedule needs a budget for each run. Add one, such as --max-cost 2."
             )
-        # It keeps its model and its budget, whatever the defaults become.
-        model = (
-            journal.state.model.model_dump(include={"model", "base_url"}, exclude_none=True)
-            if journal.state.model
-            else {}
-        )
-        limits = {f"max_{resource}": limit for resource, limit in runtime.settings.limits.items()}
-        options, cwd = {**model, **limits, **self._launch.options}, str(runtime.workspace.files.cwd)
-        self._keep(
+        self._save(
             StoredSchedule(
-                runtime.subagents.pool.home,
-                journal.session,
-                cwd,
-                options,
-                self._launch.trust,
-                schedule,
+                home=self._home,
+                session=self._journal.session,
+                cwd=str(self._launch.cwd.resolve()),
+                options=self._lasting_options(),
+                trust=self._launch.trust,
+                schedule=schedule,
             )
         )
-        if self._clock:
-            self._clock.cancel()
-        self._clock = asyncio.create_task(self._keep_time(runtime.model))
+        self._start_run = start_run
+        await self._timer.cancel()
+        self._timer.start(self._run_when_due(), "the schedule")
 
     def cancel(self) -> None:
         if stored := self._stored:
@@ -68,25 +71,34 @@ class Scheduler:
                 stored.path.unlink(missing_ok=True)
 
     async def close(self) -> None:
-        if self._clock:
-            self._clock.cancel()
-            await asyncio.wait([self._clock])
+        await self._timer.cancel()
 
-    def stopped(self) -> list[StoredSchedule]:
-        session = self._runtime.journal.session
-        every = stored_schedules(self._runtime.subagents.pool.home)
-        return [one for one in every if one.session != session and not one.is_running]
+    def stopped_schedules(self) -> list[StoredSchedule]:
+        """Returns other sessions' schedules whose engine is gone, as after a reboot."""
+        return [
+            stored
+            for stored in stored_schedules(self._home)
+            if stored.session != self._journal.session and not stored.is_running
+        ]
 
-    async def offer_restarts(self) -> None:
-        for stored in self.stopped():
-            answer = await self._runtime.questions.ask(RestartQuestion(schedule=stored.in_words))
+    async def offer_restarts(self, questions: Asker) -> None:
+        for stored in self.stopped_schedules():
+            answer = await questions.ask(RestartQuestion(schedule=stored.in_words))
             if answer and answer.choice == "restart":
-                await asyncio.to_thread(stored.restart, self._launch.environ)
-                self._runtime.journal.notify(f"Schedule {stored.session} is running again.")
+                await stored.restart(self._launch.environ, debug=self._launch.debug)
+                self._journal.notify(f"Schedule {stored.session} is running again.")
             elif answer and answer.choice == "cancel":
                 stored.path.unlink(missing_ok=True)
 
-    def _keep(self, stored: StoredSchedule) -> None:
+    def _lasting_options(self) -> dict[str, Any]:
+        """A schedule keeps its model and its budget, whatever the defaults become."""
+        options: dict[str, Any] = {}
+        if model := self._journal.state.model:
+            options |= model.model_dump(include={"model", "base_url"}, exclude_none=True)
+        options |= {f"max_{resource}": limit for resource, limit in self._limits.items()}
+        return options | dict(self._launch.options)
+
+    def _save(self, stored: StoredSchedule) -> None:
         try:
             stored.save()
         except OSError as error:
@@ -94,25 +106,28 @@ class Scheduler:
                 f"Cannot save {stored.path}: {error.strerror}. Free some space."
             ) from None
         self._stored = stored
-        self._runtime.journal.record(Scheduled(due=stored.schedule.at))
+        self._journal.record(Scheduled(due=stored.schedule.at))
 
-    async def _keep_time(self, model: Model | None) -> None:
-        journal = self._runtime.journal
-        while stored := self._stored:
-            schedule = stored.schedule
-            if (wait := schedule.at - time.time()) > 0:
-                await asyncio.sleep(min(wait, 30))  # The machine may sleep, and the clock be set.
+    async def _run_when_due(self) -> None:
+        while (stored := self._stored) and self._start_run:
+            seconds_to_go = stored.schedule.at - time.time()
+            if seconds_to_go > 0:
+                await asyncio.sleep(min(seconds_to_go, _LONGEST_SLEEP))
                 continue
-            if journal.state.in_turn:
-                journal.notify("A scheduled run is skipped, because the last has not ended.")
+            if self._journal.state.in_turn:
+                self._journal.notify("A scheduled run is skipped, because the last has not ended.")
             else:
-                await run_and_reply(journal, partial(self._begin, schedule.work, model))
-            if every := schedule.every:
-                due = schedule.at + every * (math.floor(-wait / every) + 1)
-                self._stored = replace(stored, schedule=schedule.model_copy(update={"at": due}))
-                try:
-                    self._keep(self._stored)
-                except UserError as error:
-                    journal.notify(f"{error} The schedule goes on.", "warning")
+                await run_and_reply(self._journal, self._start_run)
+            if every := stored.schedule.every:
+                # Runs that were missed are made up for once, by the one just started.
+                periods = math.floor(-seconds_to_go / every) + 1
+                self._postpone(stored, stored.schedule.at + every * periods)
             else:
                 self.cancel()
+
+    def _postpone(self, stored: StoredSchedule, due: float) -> None:
+        self._stored = replace(stored, schedule=stored.schedule.model_copy(update={"at": due}))
+        try:
+            self._save(self._stored)
+        except UserError as error:
+            self._journal.notify(f"{error} The schedule goes on.", "warning")

@@ -10,11 +10,7 @@ from typing import Any, Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.durations import format_duration
-from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.client.sockets import WATCH
-from pilothouse.core.client.spawn import spawn_engine
-from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Schedule
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
@@ -26,6 +22,8 @@ VERSION: Final = 1
 
 @dataclass(frozen=True)
 class StoredSchedule:
+    """A schedule, with all that is needed to start its engine again."""
+
     home: Home
     session: str
     cwd: str
@@ -43,50 +41,56 @@ class StoredSchedule:
 
     @property
     def in_words(self) -> str:
-        work, every = self.schedule.work, self.schedule.every
+        work = self.schedule.work
+        what = work.text if work.type == "submit" else f"workflow {work.file}"
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.schedule.at))
-        what = one_line(work.text if work.type == "submit" else f"workflow {work.file}", 60)
-        repeats = f", every {format_duration(every)}" if every else ""
-        return f"{what} (next {when}{repeats}) in {self.cwd}"
+        if every := self.schedule.every:
+            when += f", every {format_duration(every)}"
+        return f"{one_line(what, 60)} (next {when}) in {self.cwd}"
 
     def save(self) -> None:
-        fields = {"version": VERSION, "cwd": self.cwd, "options": self.options, "trust": self.trust}
+        # A ticket means something only to the client that sent it.
+        schedule = self.schedule.model_dump(exclude={"ticket": True, "work": {"ticket"}})
+        fields = {
+            "version": VERSION,
+            "cwd": self.cwd,
+            "options": self.options,
+            "trust": self.trust,
+            "schedule": schedule,
+        }
         make_private(self.home.schedules)
-        text = json.dumps(fields | {"schedule": self.schedule.model_dump()})
-        replace_file(self.path, text.encode(), new_mode=0o600)
+        replace_file(self.path, json.dumps(fields).encode(), new_mode=0o600)
 
-    def restart(self, environ: Mapping[str, str]) -> None:
-        """Waits until the new engine has it. A run that was missed is made up for once."""
+    async def restart(self, environ: Mapping[str, str], *, debug: bool) -> None:
+        """Returns once a new engine has it. A run that was missed is made up for once."""
+        from pilothouse.core.client.background import restart_schedule  # Late, for a quick start.
+
         launch = Launch(
-            Path(self.cwd), environ, self.options, self.session, trust=self.trust, detached=True
+            cwd=Path(self.cwd),
+            environ=environ,
+            options=self.options,
+            resume=self.session,
+            trust=self.trust,
+            debug=debug,
         )
-        with spawn_engine(launch).socket as connection:
-            connection.sendall(WATCH)
-            live = False
-            for event in filter(None, map(parse_event, connection.makefile("rb"))):
-                if live and event.type == "scheduled":
-                    return
-                if event.type == "closed":
-                    raise UserError(event.problem)
-                if live and event.type == "notice" and event.level == "error":
-                    raise UserError(event.text)
-                if not live and event.type == "ready":
-                    live = True
-                    connection.sendall(encode(self.schedule))
-        raise UserError(f"The engine ended. Try: pilothouse schedules restart {self.session}")
+        await restart_schedule(launch, self.schedule)
 
 
 def stored_schedules(home: Home) -> list[StoredSchedule]:
-    found = []
+    """Leaves out any that cannot be read."""
+    schedules = []
     for path in sorted(home.schedules.glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             fields = json.loads(path.read_bytes())
             if fields["version"] > VERSION:
                 continue  # A restart would save it again without what we do not know.
-            schedule = Schedule.model_validate(fields["schedule"])
-            found.append(
-                StoredSchedule(
-                    home, path.stem, fields["cwd"], fields["options"], fields["trust"], schedule
-                )
+            stored = StoredSchedule(
+                home=home,
+                session=path.stem,
+                cwd=fields["cwd"],
+                options=fields["options"],
+                trust=fields["trust"],
+                schedule=Schedule.model_validate(fields["schedule"]),
             )
-    return found
+            schedules.append(stored)
+    return schedules

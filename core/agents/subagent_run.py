@@ -1,252 +1,255 @@
-"""Sees one task through: a child works on it, and the engine judges and applies what it did."""
+"""Sees one task through: a sub-agent works on it, and the engine judges and applies what it did.
+
+The order of things, for a sub-agent that writes:
+
+    In its parent's tree                 In a worktree
+    1. Take the tree lock.               1. Take a slot, and briefly the lock, for a checkpoint.
+    2. Take a slot.                      2. Make the worktree from that checkpoint.
+    3. Work. Give the slot back.         3. Work. Give the slot back.
+    4. Run the task's check.             4. Take the lock, merge, and run the check.
+    5. Release the lock.                 5. If that failed, take the merge back and keep a patch.
+
+One that only reads takes the lock just for its check. See `loop/subagents.py` for slots and lock.
+"""
 
 import asyncio
 import json
-import time
-from contextlib import AsyncExitStack, closing, suppress
-from functools import partial
-from pathlib import Path
+from contextlib import AsyncExitStack, closing
+from typing import Final
 
-from pilothouse.core.agents import evidence, worktrees
-from pilothouse.core.agents.child import guard_in, open_child, open_log, run_child_turn
+from pilothouse.core.agents.child import open_child, open_child_journal, run_child_turn
+from pilothouse.core.agents.evidence import TaskFailed, require_hand_off, run_check
+from pilothouse.core.agents.isolation import Isolation
 from pilothouse.core.agents.merging import Conflict, Merge
+from pilothouse.core.agents.replies import fitting_json
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import clean, clip
-from pilothouse.core.extensions.agent_definitions import AgentDefinition
-from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.runtime import Lineage, Runtime
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.protocol.agents import AgentStarted, Assignment, Cause, Outcome
+from pilothouse.core.protocol.agents import AgentStarted, Assignment, Outcome
 from pilothouse.core.protocol.live import AgentProgress
 from pilothouse.core.protocol.plans import Check
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.system.git import GitError
-from pilothouse.core.workspace.guard import CallRef
-from pilothouse.core.workspace.workspace import Workspace
 
-STOPPED = Outcome(verdict="stopped", reason="It was stopped.")
-SETUP_TIMEOUT = 600.0
-TREE_PATIENCE = 2.0
-OWN_FOLDER = ".pilothouse"
-"""Checkpoints leave it out, and hooks may keep their scripts there."""
-
-
-class TaskFailed(Exception):
-    def __init__(self, cause: Cause, reason: str) -> None:
-        self.cause, self.reason = cause, reason
+STOPPED: Final = Outcome(verdict="stopped", reason="It was stopped.")
+TREE_LOCK_TIMEOUT: Final = 2.0
+_CAUSES_WITH_NO_HAND_OFF: Final = ("empty", "provider", "budget", "stuck")
 
 
 class SubagentRun:
-    def __init__(
-        self, parent: Runtime, name: str, task: Assignment, kind: AgentDefinition, *, again: bool
-    ) -> None:
-        """`again` says that an earlier attempt may have made the changes already."""
-        self._parent, self._name, self._task, self._kind = parent, name, task, kind
-        self._pool = parent.subagents.pool
-        self._worktree: worktrees.Worktree | None = None
-        self._text, self._files, self._applied = "", list[str](), False
-        self._stayed, self._base = list[str](), ""
-        self._patch: str | None = None
-        self._must_write, self._preface = kind.must_write and not again, ""
+    """One attempt at one task."""
+
+    def __init__(self, lineage: Lineage, task: Assignment, *, is_retry: bool) -> None:
+        """With `is_retry`, an earlier attempt may have made the changes already."""
         self.outcome = STOPPED
         """Also set when the work is cancelled."""
+        self._lineage = lineage
+        self._parent = lineage.parent
+        self._pool = lineage.parent.shared.pool
+        self._tree_lock = lineage.parent.subagents.tree_lock
+        self._writes = lineage.definition.writes
+        self._must_write = lineage.definition.must_write and not is_retry
+        self._task = task
+        self._clean_up = AsyncExitStack()
+        self._isolation: Isolation | None = None
+        self._has_slot = False
+        self._hand_off = ""
+        self._changed_files: list[str] = []
+        self._accepted = False
+        self._not_taken_back: list[str] = []
 
-    async def run(self, *, apart: bool) -> None:
-        """`apart` gives a writer a worktree. Without one, it has the parent's tree to itself."""
+    async def run(self, *, in_worktree: bool) -> None:
+        """`in_worktree` is only for one that writes."""
         try:
-            async with AsyncExitStack() as stack:
-                await self._work(stack, apart and self._kind.writes)
+            async with self._clean_up:
+                await self._work_in_a_slot(in_worktree=in_worktree)
+                await self._judge()
             self.outcome = Outcome(verdict="ok", verified=bool(self._task.check))
-        except TaskFailed as short:
-            unreported = short.cause in ("empty", "provider", "budget", "stuck")
-            verdict = "partial" if unreported and (self._files or self._patch) else "failed"
-            self.outcome = Outcome.model_validate({"verdict": verdict} | vars(short))
-        except TurnOver as over:
-            self.outcome = Outcome(verdict="failed", cause="budget", reason=over.reason)
+        except TaskFailed as failure:
+            self.outcome = self._outcome_of(failure)
+        except TurnOver as turn_over:
+            self.outcome = Outcome(verdict="failed", cause="budget", reason=turn_over.reason)
         except (UserError, GitError, OSError, ToolRefusal) as error:
             self.outcome = Outcome(verdict="failed", cause="setup", reason=str(error))
         finally:
-            in_tree = self._files if self._applied or not self._worktree else self._stayed
-            files = tuple(map(clean, in_tree))
-            rest = {"text": self._text, "files": files, "patch": self._patch}
-            self.outcome = self.outcome.model_copy(
-                update=rest | {"reason": clean(clip(self.outcome.reason, 1500))}
-            )
+            self.outcome = self._with_what_it_left(self.outcome)
 
-    async def _work(self, stack: AsyncExitStack, apart: bool) -> None:
-        parent, tree = self._parent, self._parent.subagents.tree
-        if self._kind.writes and not apart:
-            await stack.enter_async_context(tree)
-        await self._take_slot(apart)
+    async def _work_in_a_slot(self, *, in_worktree: bool) -> None:
+        base_tree = None
+        if in_worktree:
+            base_tree = await self._take_slot_and_checkpoint()
+        else:
+            if self._writes:
+                await self._clean_up.enter_async_context(self._tree_lock)
+            await self._pool.slots.acquire()
+        self._has_slot = True
         try:
-            await parent.budget.take({})
-            await self._let_it_work(stack, apart)
+            await self._parent.budget.require_some_left()
+            await self._work(base_tree)
         finally:
             if self._has_slot:
-                self._pool.slots.give_back()
-        if not self._files and self._must_write:
-            raise TaskFailed("unchanged", "It changed no file.")
-        if not (apart or self._kind.writes) and not self._task.check:
-            self._require_files()
+                self._pool.slots.release()
+
+    async def _take_slot_and_checkpoint(self) -> str:
+        """A worktree starts from the tree at rest, not from changes that may be taken back."""
+        slots = self._pool.slots
+        while True:
+            await slots.acquire()
+            try:
+                async with asyncio.timeout(TREE_LOCK_TIMEOUT) as deadline, self._tree_lock:
+                    deadline.reschedule(None)
+                    return await self._parent.workspace.checkpoints.take() or ""
+            except TimeoutError:
+                slots.release()  # Whoever has the lock may need this slot for a sub-agent.
+            except BaseException:
+                slots.release()
+                raise
+            async with self._tree_lock:
+                pass  # Only waits until it is free.
+
+    async def _work(self, worktree_base: str | None) -> None:
+        journal = self._clean_up.enter_context(closing(open_child_journal(self._lineage)))
+        self._pool.journal.record(AgentStarted(agent=self._lineage.name))
+        workspace = self._parent.workspace
+        tree_before = None
+        if worktree_base is not None:
+            self._isolation = Isolation(self._lineage, worktree_base)
+            self._clean_up.push_async_callback(self._close_isolation, self._isolation)
+            workspace = await self._isolation.open(journal)
+        elif self._writes:
+            tree_before = await workspace.checkpoints.take()
+        async with open_child(self._lineage, journal, workspace) as child:
+            try:
+                await self._get_hand_off(child)
+            finally:
+                self._has_slot = child.subagents.has_slot  # It may have ended with the slot lent.
+                await uncancellable(self._find_changed_files(child, tree_before))
+
+    async def _close_isolation(self, isolation: Isolation) -> None:
+        await uncancellable(isolation.close(merged=self._accepted))
+
+    async def _get_hand_off(self, child: Runtime) -> None:
+        message = self._task.prompt
+        if self._isolation and (patch := self._isolation.patch_to_redo):
+            self._must_write = True
+            message = f"{note('redo_patch', patch=patch)}\n{message}"
+        schema = self._task.output_schema
+        if not schema:
+            self._hand_off = await self._ask(child, message)
             return
-        if apart or not self._kind.writes:
-            await stack.enter_async_context(tree)
-        self._pool.journal.publish(
-            AgentProgress(agent=self._name, doing="being checked", context=0)
-        )
-        merge = Merge(parent)
+
+        schema_text = json.dumps(schema, ensure_ascii=False)
+        message += f"\n\n{note('schema', problem='', schema=schema_text)}"
+        self._hand_off = await self._ask(child, message)
         try:
-            if self._worktree and (changes := await self._worktree.changes()):
+            self._hand_off = fitting_json(self._hand_off, schema)
+        except ValueError as problem:
+            second_reply = await self._ask(
+                child, note("schema", problem=problem, schema=schema_text)
+            )
+            try:
+                self._hand_off = fitting_json(second_reply, schema)
+            except ValueError as second_problem:
+                raise TaskFailed("schema", str(second_problem)) from None
+
+    async def _ask(self, child: Runtime, message: str) -> str:
+        result = await run_child_turn(child, message)
+        require_hand_off(result, child.state)
+        return result.text
+
+    async def _find_changed_files(self, child: Runtime, tree_before: str | None) -> None:
+        edited = list(child.state.changed_files)
+        if self._isolation:
+            intended = [*edited, *self._task.files]
+            self._changed_files = await self._isolation.changed_paths(intended)
+            return
+        checkpoints = child.workspace.checkpoints
+        changes = []
+        if tree_before and (tree_after := await checkpoints.take()):
+            changes = await checkpoints.changes(tree_before, tree_after)
+        self._changed_files = [change.path for change in changes] or edited
+
+    async def _judge(self) -> None:
+        if self._must_write and not self._changed_files:
+            raise TaskFailed("unchanged", "It changed no file.")
+        if not self._writes and not self._task.check:
+            self._require_promised_files()
+            return
+        holds_the_lock = self._writes and not self._isolation
+        if not holds_the_lock:
+            await self._clean_up.enter_async_context(self._tree_lock)
+        progress = AgentProgress(agent=self._lineage.name, doing="being checked", context=0)
+        self._pool.journal.publish(progress)
+        await self._merge_and_check()
+
+    async def _merge_and_check(self) -> None:
+        merge = Merge(self._parent.workspace, self._parent.guard)
+        try:
+            if self._isolation and (changes := await self._isolation.worktree.changes()):
                 self._require_agent_mode("Its changes cannot be applied")
                 await merge.apply(changes)
-            self._require_files()
-            await self._check()
-            self._applied = True
+            self._require_promised_files()
+            if self._task.check:
+                await self._require_check_to_pass(self._task.check)
+            self._accepted = True
         except Conflict as conflict:
             raise TaskFailed("conflict", str(conflict)) from None
         finally:
-            if not self._applied:
-                self._stayed = await uncancellable(merge.take_back())
+            if not self._accepted:
+                self._not_taken_back = await uncancellable(merge.take_back())
 
-    async def _take_slot(self, apart: bool) -> None:
-        """A worktree starts from the tree at rest, not from changes that may be taken back."""
-        slots, tree = self._pool.slots, self._parent.subagents.tree
-        while True:
-            await slots.take()
-            self._has_slot = not apart
-            try:
-                if apart:
-                    async with asyncio.timeout(TREE_PATIENCE) as patience, tree:
-                        patience.reschedule(None)
-                        self._base = await self._parent.workspace.checkpoints.take() or ""
-                    self._has_slot = True
-                return
-            except TimeoutError:
-                pass  # Whoever has the tree may need this slot for a child of its own.
-            finally:
-                if not self._has_slot:
-                    slots.give_back()
-            async with tree:
-                continue
-
-    async def _let_it_work(self, stack: AsyncExitStack, apart: bool) -> None:
-        parent, checkpoints = self._parent, self._parent.workspace.checkpoints
-        journal = stack.enter_context(
-            closing(open_log(parent, self._name, forked=self._kind.forked))
-        )
-        self._pool.journal.record(AgentStarted(agent=self._name))
-        workspace, base = parent.workspace, None
-        if apart:
-            workspace = await self._set_apart(stack, self._base, journal)
-        elif self._kind.writes:
-            base = await checkpoints.take()
-        async with open_child(parent, self._name, self._kind, journal, workspace) as child:
-            child.subagents.has_slot = True
-            try:
-                await self._converse(child)
-            finally:
-                self._has_slot = child.subagents.has_slot
-                await uncancellable(self._find_changes(child, base))
-
-    async def _converse(self, child: Runtime) -> None:
-        message, schema = self._preface + self._task.prompt, self._task.output_schema
-        shape = json.dumps(schema, ensure_ascii=False)
-        message += f"\n\n{note('schema', problem='', schema=shape)}" if schema else ""
-        for last_try in (False, True):
-            result = await run_child_turn(child, message)
-            if short := evidence.cause_of(child, result):
-                raise TaskFailed(*short)
-            try:
-                self._text = self._text or result.text
-                self._text = evidence.fitting_json(result.text, schema) if schema else result.text
-                return
-            except ValueError as problem:
-                if last_try:
-                    raise TaskFailed("schema", str(problem)) from None
-                message = note("schema", problem=problem, schema=shape)
-
-    async def _find_changes(self, child: Runtime, base: str | None) -> None:
-        checkpoints, names = child.workspace.checkpoints, list(child.state.changed_files)
-        if self._worktree:
-            meant = map(child.workspace.files.resolve, [*names, *self._task.files])
-            root = self._worktree.root
-            checkpoints.also_keep = [
-                str(path.relative_to(root))
-                for path in meant
-                if path.is_relative_to(root) and path.is_file()
-            ]
-            names = [change.path for change in await self._worktree.changes()]
-        elif base and (now := await checkpoints.take()):
-            names = [change.path for change in await checkpoints.changes(base, now)] or names
-        self._files = names
-
-    async def _set_apart(self, stack: AsyncExitStack, base: str, journal: Journal) -> Workspace:
-        parent, settings = self._parent, self._parent.settings
-        worktree = worktrees.plan_worktree(
-            self._pool, self._name, parent.workspace, base, (*settings.worktree_links, OWN_FOLDER)
-        )
-        self._worktree, made = worktree, list[Workspace]()
-
-        async def clear_up() -> None:
-            with suppress(GitError, OSError):
-                for workspace in made:
-                    await workspace.recorder.close()
-                if self._applied:
-                    Path(worktree.patch).unlink(missing_ok=True)
-                elif made:
-                    self._patch = await worktree.keep_patch() or self._patch
-            await worktree.remove(self._pool)
-
-        stack.push_async_callback(lambda: uncancellable(clear_up()))
-        workspace = await uncancellable(worktree.make(parent.workspace, self._pool, journal))
-        if settings.worktree_setup:
-            await self._set_up(workspace, settings.worktree_setup)
-            worktree.base = await workspace.checkpoints.take() or base
-        if Path(worktree.patch).exists():
-            await self._go_on_from(Path(worktree.patch), workspace)
-        made.append(workspace)
-        return workspace
-
-    async def _go_on_from(self, patch: Path, workspace: Workspace) -> None:
-        try:
-            await workspace.checkpoints.store.git("apply", "--whitespace=nowarn", str(patch))
-        except GitError:
-            text = clip(clean(patch.read_text(errors="replace")), 12_000)
-            self._preface, self._must_write = f"{note('redo_patch', patch=text)}\n", True
-            self._patch = str(patch.rename(patch.with_name(f"conflict-{time.time_ns()}.patch")))
-
-    async def _set_up(self, workspace: Workspace, command: str) -> None:
-        # It comes from settings that the person wrote or trusts, and may need to download.
-        confinement = await guard_in(self._parent, workspace).permit_command(
-            CallRef(self._name, "bash"), command, "network", approved="person"
-        )
-        with closing(workspace.shell.capture()) as capture:
-            run = partial(workspace.run, command, confinement, capture.feed, SETUP_TIMEOUT)
-            ending = await self._parent.budget.seen_through(run)
-        if ending.code != 0:
-            raise TaskFailed(
-                "setup", f"worktree_setup {ending.description}.\n{capture.text()[-800:]}"
-            )
-
-    def _require_files(self) -> None:
+    def _require_promised_files(self) -> None:
         files = self._parent.workspace.files
         if missing := [name for name in self._task.files if not files.resolve(name).exists()]:
             raise TaskFailed("missing_file", f"It did not make {', '.join(missing)}.")
 
-    def _require_agent_mode(self, what: str) -> None:
+    def _require_agent_mode(self, what_cannot_happen: str) -> None:
         """The mode may have narrowed since the task began."""
         if not self._parent.may_change:
-            raise TaskFailed("refused", f"{what} in a read-only mode, or while a plan waits.")
+            reason = f"{what_cannot_happen} in a read-only mode, or while a plan waits."
+            raise TaskFailed("refused", reason)
 
-    async def _check(self) -> None:
-        if command := self._task.check:
-            if not analyse(command).reads_only:
-                self._require_agent_mode("Its check cannot run")
-            given = self._task.model_dump(include={"access", "timeout"})
-            check = Check(id=self._name, covers=(), condition="", run=command, **given)
-            if not (run := await evidence.run_check(self._parent, check)).ok:
-                raise TaskFailed(
-                    "check", f"`{command}` {run.ending}.\n{run.output[-1000:]}".strip()
-                )
+    async def _require_check_to_pass(self, command: str) -> None:
+        if not analyse(command).reads_only:
+            self._require_agent_mode("Its check cannot run")
+        check = Check(
+            id=self._lineage.name,
+            covers=(),
+            condition="",
+            run=command,
+            access=self._task.access,
+            timeout=self._task.timeout,
+        )
+        result = await run_check(self._parent, check)
+        if not result.ok:
+            reason = f"`{command}` {result.ending}.\n{result.output[-1000:]}".strip()
+            raise TaskFailed("check", reason)
+
+    @property
+    def _patch(self) -> str | None:
+        return self._isolation.kept_patch if self._isolation else None
+
+    def _outcome_of(self, failure: TaskFailed) -> Outcome:
+        did_some_work = bool(self._changed_files or self._patch)
+        is_partial = did_some_work and failure.cause in _CAUSES_WITH_NO_HAND_OFF
+        return Outcome(
+            verdict="partial" if is_partial else "failed",
+            cause=failure.cause,
+            provider_failure=failure.provider_failure,
+            reason=failure.reason,
+        )
+
+    def _with_what_it_left(self, outcome: Outcome) -> Outcome:
+        changed_in_parent = self._changed_files
+        if self._isolation and not self._accepted:
+            changed_in_parent = self._not_taken_back
+        update = {
+            "text": self._hand_off,
+            "files": tuple(map(clean, changed_in_parent)),
+            "patch": self._patch,
+            "reason": clean(clip(outcome.reason, 1500)),
+        }
+        return outcome.model_copy(update=update)

@@ -1,3 +1,5 @@
+"""The tool with which an agent hands tasks to sub-agents."""
+
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
@@ -11,6 +13,8 @@ from pilothouse.core.tools.base import Arguments, CallContext, Effect, SessionTo
 
 
 class TaskArguments(Arguments):
+    """One task, and the kind of sub-agent that gets it."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
     id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,60}$")]
     agent: str
@@ -25,46 +29,53 @@ class TaskArguments(Arguments):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_models_write_it(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(check := given.get("check"), dict):
-            limits = {name: check.get(name) for name in ("access", "timeout")}
-            given = limits | given | {"check": check.get("run") or check.get("command")}
-        return (
-            {k: v for k, v in given.items() if v not in (None, "")}
-            if isinstance(given, dict)
-            else given
-        )
+    def _as_models_write_it(cls, fields: Any) -> Any:
+        """They write a check as they would in a plan, and fill unused fields with blanks."""
+        if not isinstance(fields, dict):
+            return fields
+        check = fields.get("check")
+        if isinstance(check, dict):
+            from_check = {"access": check.get("access"), "timeout": check.get("timeout")}
+            fields = from_check | fields | {"check": check.get("run") or check.get("command")}
+        return {name: value for name, value in fields.items() if value not in (None, "")}
 
 
 class AgentArguments(Arguments):
+    """Tasks, which run at the same time unless one needs another."""
+
     tasks: list[TaskArguments] = Field(min_length=1)
     background: bool = False
 
 
 class AgentTool(SessionTool[AgentArguments]):
-    name, effect, arguments = "agent", "change", AgentArguments
+    """Starts sub-agents under one agent. The guard is asked about each call that they make."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._definitions = runtime.subagents.pool.definitions
+    name = "agent"
+    effect = "change"
+    arguments = AgentArguments
+
+    def __init__(self, parent: Runtime) -> None:
+        self._parent = parent
+        self._definitions = parent.shared.pool.definitions
 
     def description(self) -> str:
-        kinds = (f"{kind.name} ({kind.description})" for kind in self._definitions.all.values())
-        return prompt("tools/agent", agents="; ".join(kinds))
+        definitions = self._definitions.all.values()
+        agents = [f"{definition.name} ({definition.description})" for definition in definitions]
+        return prompt("tools/agent", agents="; ".join(agents))
 
     def effect_of(self, arguments: AgentArguments) -> Effect:
-        kinds = (self._definitions.all.get(task.agent.strip().lower()) for task in arguments.tasks)
-        changes = any(kind and kind.writes for kind in kinds) or any(
-            t.check for t in arguments.tasks
-        )
-        return "change" if changes else "session"
+        for task in arguments.tasks:
+            definition = self._definitions.find(task.agent)
+            if task.check or (definition and definition.writes):
+                return "change"
+        return "session"
 
     async def run(self, arguments: AgentArguments, context: CallContext) -> ToolOutput:
+        # Loaded late, because most sessions start no sub-agent.
         from pilothouse.core.agents.reporting import report, worst
         from pilothouse.core.agents.task_graph import TaskGraph
 
-        runtime, room = self._runtime, context.shell.output_limit
-        graph = TaskGraph(runtime, background=arguments.background)
+        graph = TaskGraph(self._parent, background=arguments.background)
         try:
             graph.add([Assignment.model_validate(task.model_dump()) for task in arguments.tasks])
         except UserError as error:
@@ -72,14 +83,12 @@ class AgentTool(SessionTool[AgentArguments]):
 
         async def report_later() -> str:
             await graph.wait()
-            return note("agents_ended", report=context.bounded(report(graph, room)))
+            return note("agents_ended", report=context.bounded(report(graph, context.output_limit)))
 
         if arguments.background:
-            runtime.subagents.in_background(report_later(), context.journal)
-            return ToolOutput(
-                f"Started {', '.join(graph.names.values())}. You will be told when they end."
-            )
+            self._parent.subagents.run_in_background(report_later())
+            names = ", ".join(graph.agent_names.values())
+            return ToolOutput(f"Started {names}. You will be told when they end.")
         await graph.wait()
-        if worst(graph)[1].verdict != "ok":
-            raise ToolError(report(graph, room))
-        return ToolOutput(report(graph, room))
+        _, worst_outcome = worst(graph)
+        return ToolOutput(report(graph, context.output_limit), ok=worst_outcome.verdict == "ok")

@@ -1,11 +1,18 @@
-"""A git worktree for a child that writes while others do. It starts as the tree is now."""
+"""A git worktree for a sub-agent that writes while others do.
+
+- It starts from a checkpoint, so it has the parent's uncommitted work too.
+- It lies in Pilothouse's data folder. The user's repository gets only git's entry for it.
+- All that is needed to clear it up is in a file beside it, in case this process dies. The next
+  session then saves its changes as a patch, and removes it.
+"""
 
 import asyncio
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from pathlib import Path
 from typing import Final
 
@@ -16,17 +23,124 @@ from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.system.checkpoint_store import Change, CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
-from pilothouse.core.system.files import Files
 from pilothouse.core.system.git import GitError, run_git
 from pilothouse.core.system.repository import common_git_folder
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.workspace import Workspace
 
 PATCH_NAME: Final = "changes.patch"
-_QUIET_GIT: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+_RECORD_NAME: Final = "facts.json"
+_RECORDED_FIELDS: Final = ("base", "objects", "repository", "patch", "links")
+_READY_MARK: Final = "ready"
+"""Until this file exists the worktree is incomplete, and what it lacks is no change."""
+_WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+
+
+@dataclass
+class Worktree:
+    """One worktree, which may not have been made yet."""
+
+    folder: Path
+    env: InitVar[Mapping[str, str]]
+    base: str
+    """The checkpoint that its changes are measured from."""
+    objects: str
+    """The parent's store of checkpoints, which it shares."""
+    repository: str
+    patch: str
+    """Where its changes go if they are not merged."""
+    links: list[str]
+    """Paths that lead to the parent's own, such as folders of dependencies."""
+
+    def __post_init__(self, env: Mapping[str, str]) -> None:
+        self.root = self.folder / self.folder.name
+        git_env = {"PATH": env.get("PATH", "")}
+        store = CheckpointStore(self.root, self.folder / "stores", git_env, Path(self.objects))
+        self.checkpoints = Checkpoints(store, warn=lambda _: None)
+
+    async def make(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
+        """Raises `GitError` or `OSError`."""
+        make_private(self.folder)
+        record = {name: getattr(self, name) for name in _RECORDED_FIELDS}
+        replace_file(self.folder / _RECORD_NAME, json.dumps(record).encode(), new_mode=0o600)
+        source = origin.files.root
+        async with pool.worktree_list_lock:
+            await _git(
+                origin, source, "worktree", "add", "--detach", "--no-checkout", str(self.root)
+            )
+        await _git(origin, self.root, "read-tree", "HEAD")
+        await self.checkpoints.fill(self.base)
+        self._link_to(source)
+        (self.folder / _READY_MARK).touch()
+        return self._as_workspace(origin, pool, journal)
+
+    async def changes(self) -> list[Change]:
+        changes = await self.checkpoints.store.changes(self.base, await self._tree_now())
+        return [change for change in changes if change.path not in self.links]
+
+    async def keep_patch(self) -> str | None:
+        """Saves its changes, and returns the file. Returns None if there are none."""
+        if not await self.changes():
+            return None
+        tree = await self._tree_now()
+        patch = await self.checkpoints.store.git(
+            "diff-tree", "-r", "-p", "--binary", self.base, tree
+        )
+        replace_file(Path(self.patch), patch, new_mode=0o600)
+        return self.patch
+
+    async def remove(self, pool: AgentPool) -> None:
+        await self.checkpoints.close()
+        async with pool.worktree_list_lock:
+            self._remove_from_repository()
+        await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
+        with suppress(OSError):  # The session may have others.
+            self.folder.parent.rmdir()
+
+    async def _tree_now(self) -> str:
+        tree = await self.checkpoints.take()
+        if tree is None:
+            raise GitError(self.checkpoints.problem)
+        return tree
+
+    def _link_to(self, source: Path) -> None:
+        for name in self.links:
+            link = self.root / name
+            if (source / name).exists() and not os.path.lexists(link):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(source / name)
+
+    def _as_workspace(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
+        cwd = self.root / origin.folder
+        cwd.mkdir(parents=True, exist_ok=True)
+        layout = replace(
+            origin.layout,
+            root=self.root,
+            own_folders=pool.home.private(self.root),
+            read_only=(*origin.layout.read_only, origin.files.root, pool.home.data.resolve()),
+        )
+        return replace(
+            origin,
+            files=replace(origin.files, cwd=cwd, root=self.root),
+            shell=replace(origin.shell, cwd=cwd),
+            checkpoints=self.checkpoints,
+            recorder=ChangeRecorder(journal, self.checkpoints),
+            layout=layout,
+        )
+
+    def _remove_from_repository(self) -> None:
+        """Removes only our entry. `git worktree prune` would drop the user's unmounted ones too."""
+        for pointer in Path(self.repository).glob("worktrees/*/gitdir"):
+            with suppress(OSError):
+                target = (pointer.parent / pointer.read_text().strip()).resolve()
+                if target == self.root / ".git":
+                    shutil.rmtree(pointer.parent)
+        with suppress(OSError):
+            Path(self.repository, "worktrees").rmdir()
 
 
 async def has_commit(workspace: Workspace) -> bool:
+    """Whether a worktree can be made: the tree is a repository with a commit and checkpoints."""
     root = workspace.files.root
     with suppress(GitError):
         if (root / ".git").exists() and await workspace.checkpoints.take():
@@ -34,129 +148,41 @@ async def has_commit(workspace: Workspace) -> bool:
     return False
 
 
-async def _git(workspace: Workspace, cwd: Path, *arguments: str) -> bytes:
-    env = {
-        name: value for name, value in workspace.shell.env.items() if not name.startswith("GIT_")
-    }
-    return await run_git(*_QUIET_GIT, *arguments, cwd=cwd, env=env)
-
-
-@dataclass
-class Worktree:
-    """All that is needed to clear it up is in a file, in case this process dies."""
-
-    folder: Path
-    base: str
-    objects: str
-    repository: str
-    patch: str
-    links: list[str]
-
-    def __post_init__(self) -> None:
-        self.root = self.folder / self.folder.name
-        store = CheckpointStore(
-            self.root,
-            self.folder / "stores",
-            {"PATH": os.environ.get("PATH", "")},
-            Path(self.objects),
-        )
-        self.checkpoints = Checkpoints(store, warn=lambda _: None)
-
-    async def make(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
-        """Raises `GitError` or `OSError`."""
-        make_private(self.folder)
-        facts = {name: getattr(self, name) for name in list(self.__dataclass_fields__)[1:]}
-        replace_file(self.folder / "facts.json", json.dumps(facts).encode(), new_mode=0o600)
-        source = origin.files.root
-        async with pool.registering:
-            await _git(
-                origin, source, "worktree", "add", "--detach", "--no-checkout", str(self.root)
-            )
-        await _git(origin, self.root, "read-tree", "HEAD")
-        await self.checkpoints.fill(self.base)
-        for name in self.links:
-            if (source / name).exists() and not os.path.lexists(link := self.root / name):
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source / name)
-        (self.folder / "ready").touch()
-        (cwd := self.root / origin.folder).mkdir(parents=True, exist_ok=True)
-        layout, private = origin.layout, pool.home.private(self.root)
-        return replace(
-            origin,
-            files=Files(cwd, self.root, origin.files.home),
-            shell=replace(origin.shell, cwd=cwd),
-            checkpoints=self.checkpoints,
-            recorder=ChangeRecorder(journal, self.checkpoints),
-            layout=replace(
-                layout,
-                root=self.root,
-                own_folders=private,
-                read_only=(*layout.read_only, source, pool.home.data.resolve()),
-            ),
-        )
-
-    async def changes(self) -> list[Change]:
-        if (tree := await self.checkpoints.take()) is None:
-            raise GitError(self.checkpoints.problem)
-        changes = await self.checkpoints.store.changes(self.base, tree)
-        return [change for change in changes if change.path not in self.links]
-
-    async def keep_patch(self) -> str | None:
-        """None if nothing has changed."""
-        if not await self.changes():
-            return None
-        tree, store = await self.checkpoints.take(), self.checkpoints.store
-        patch = await store.git("diff-tree", "-r", "-p", "--binary", self.base, tree or "")
-        replace_file(Path(self.patch), patch, new_mode=0o600)
-        return self.patch
-
-    async def remove(self, pool: AgentPool) -> None:
-        await self.checkpoints.close()
-        async with pool.registering:
-            # Only our own entry. `git worktree prune` would also drop the user's unmounted ones.
-            for pointer in Path(self.repository).glob("worktrees/*/gitdir"):
-                with suppress(OSError):
-                    if (
-                        pointer.parent / pointer.read_text().strip()
-                    ).resolve() == self.root / ".git":
-                        shutil.rmtree(pointer.parent)
-            with suppress(OSError):
-                Path(self.repository, "worktrees").rmdir()
-        await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
-        with suppress(OSError):
-            self.folder.parent.rmdir()
-
-
 def plan_worktree(
     pool: AgentPool, name: str, origin: Workspace, base: str, links: tuple[str, ...]
 ) -> Worktree:
-    inside = [
-        path for link in links if not (path := os.path.normpath(link)).startswith(("/", ".."))
-    ]
+    normal_links = map(os.path.normpath, links)
     return Worktree(
-        pool.home.worktrees.resolve() / pool.journal.session / name,
-        base,
-        str(origin.checkpoints.store.objects),
-        str(common_git_folder(origin.files.root)),
-        str(pool.folder_of(name) / PATCH_NAME),
-        inside,
+        folder=pool.home.worktrees.resolve() / pool.journal.session / name,
+        env=origin.shell.env,
+        base=base,
+        objects=str(origin.checkpoints.store.objects),
+        repository=str(common_git_folder(origin.files.root)),
+        patch=str(pool.folder_of(name) / PATCH_NAME),
+        links=[link for link in normal_links if not link.startswith(("/", ".."))],
     )
 
 
-def left_behind(pool: AgentPool) -> list[Worktree]:
-    """The worktrees of sessions whose engine died. For use before this one has started any."""
-    found = []
-    for path in pool.home.worktrees.resolve().glob("*/*/facts.json"):
-        session = path.parent.parent.name
+def abandoned_worktrees(pool: AgentPool, env: Mapping[str, str]) -> list[Worktree]:
+    """Returns those of sessions whose engine died. For use before this one has started any."""
+    worktrees = []
+    for record in pool.home.worktrees.resolve().glob(f"*/*/{_RECORD_NAME}"):
+        session = record.parent.parent.name
         if session == pool.journal.session or not is_open(pool.home.sessions / session / LOG_NAME):
             with suppress(OSError, ValueError, TypeError):
-                found.append(Worktree(path.parent, **json.loads(path.read_bytes())))
-    return found
+                worktrees.append(Worktree(record.parent, env, **json.loads(record.read_bytes())))
+    return worktrees
 
 
 async def clear_up(pool: AgentPool, worktrees: list[Worktree]) -> None:
     for worktree in worktrees:
         with suppress(GitError, OSError):
-            if (worktree.folder / "ready").exists() and (patch := await worktree.keep_patch()):
+            if (worktree.folder / _READY_MARK).exists() and (patch := await worktree.keep_patch()):
                 pool.journal.notify(f"A sub-agent was cut off. Its changes are kept in {patch}")
         await worktree.remove(pool)
+
+
+async def _git(workspace: Workspace, cwd: Path, *arguments: str) -> bytes:
+    env = workspace.shell.env
+    without_git_variables = {name: env[name] for name in env if not name.startswith("GIT_")}
+    return await run_git(*_WITHOUT_HOOKS, *arguments, cwd=cwd, env=without_git_variables)

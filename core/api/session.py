@@ -66,7 +66,7 @@ class Session:
         tool = FunctionTool(function, read_only=read_only)
         if tool.name in runtime.toolbox.names:
             raise UserError(f"There is a tool {tool.name} already. Rename the function.")
-        runtime.use_tools([*runtime.toolbox.tools, tool])
+        runtime.offer_tools(f"function {tool.name}", [tool])
 
     async def events(self) -> AsyncIterator[Event]:
         """Yields events up to the turn's `Result`. With no turn, it ends once none are left.

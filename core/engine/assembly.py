@@ -1,22 +1,22 @@
-"""Puts together, from the settings, the parts that a session's turns work with."""
+"""Puts together, from the settings, the main agent and the parts that all agents share."""
 
 import asyncio
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.tool import AgentTool
-from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
+from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import Recipes
-from pilothouse.core.loop.budget import Budget
-from pilothouse.core.loop.model_router import ModelRouter
-from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore, Subagents
+from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, build_runtime
+from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
 from pilothouse.core.prompts.loader import system_prompt
+from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolved
 from pilothouse.core.safety.layout import SandboxLayout, scratch_folders
@@ -37,16 +37,14 @@ from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.skill import SkillTool
-from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.tools.web import WebSearch
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.web import searching
 from pilothouse.core.workspace.guard import Guard
-from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
-_OTHER_KEYS: Final = (
+_OTHER_SECRET_VARIABLES: Final = (
     "ANTHROPIC_AUTH_TOKEN",
     "GOOGLE_API_KEY",
     "PILOTHOUSE_BASE_URL",
@@ -59,112 +57,126 @@ def assemble(
     settings: Settings,
     journal: Journal,
     questions: Questions,
-    on_change: Callable[[], None] = lambda: None,
+    models: ModelChoice,
+    on_sandbox_tested: Callable[[], None],
 ) -> Runtime:
-    """`on_change` is called when the sandbox has been tested."""
-    workspace = _workspace(launch, settings, journal, on_change)
-    home, guard = Home.find(launch.environ), _guard(launch, settings, journal, questions, workspace)
-    discovery = Discovery(
-        home, workspace.layout.home, guard, cache(partial(journal.notify, level="warning"))
+    home = Home.find(launch.environ)
+    workspace = _workspace(launch, settings, journal, on_sandbox_tested)
+    guard = _guard(home, settings, journal, questions, workspace)
+    warn_once = partial(journal.notify_once, level="warning")
+    discovery = Discovery(home, workspace.layout.home, guard, warn_once)
+    slots = ResizableSemaphore(settings.parallel_agents)
+    shared = SharedParts(
+        settings=settings,
+        instructions=Instructions(discovery),
+        recipes=Recipes(discovery),
+        pool=AgentPool(journal, home, AgentDefinitions(discovery), slots),
+        approvals=PlanApprovals(
+            critique=critique,
+            switch_model=lambda name: models.switch(SetModel(model=name)),
+            approved_in_advance=launch.approve_plan,
+        ),
+        make_agent_tool=AgentTool,
+        is_left_alone=lambda: launch.detached or not journal.state.watched,
     )
-    definitions, recipes = AgentDefinitions(discovery), Recipes(discovery)
-    skills = [SkillTool(recipes.skills)] if recipes.skills else []
-    toolbox = Toolbox([*_tools(launch, settings, journal), *skills])
-    window = settings.context_window or ASSUMED_WINDOW
-    runtime = Runtime(
+    return build_runtime(
+        shared,
         journal=journal,
         questions=questions,
-        settings=settings,
         workspace=workspace,
         guard=guard,
-        jobs=Jobs(journal, workspace),
-        toolbox=toolbox,
+        router=models.router,
         role=system_prompt(workspace.files.cwd),
-        instructions=Instructions(discovery),
-        recipes=recipes,
-        meter=ContextMeter(0, window),
-        router=ModelRouter(journal),
-        budget=Budget(journal, questions),
-        subagents=Subagents(
-            AgentPool(
-                journal,
-                home,
-                launch.environ,
-                definitions,
-                ResizableSemaphore(settings.parallel_agents),
-                AgentTool,
-            )
-        ),
-        is_left_alone=lambda: launch.detached or not journal.state.watched,
-        approve_plan=launch.approve_plan,
+        tools=_tools(launch, shared, journal),
     )
-    runtime.use_tools([*toolbox.tools, AgentTool(runtime)])
-    return runtime
 
 
-async def close_runtime(runtime: Runtime) -> None:
-    await runtime.jobs.close()
-    await runtime.memory.close()
+async def disassemble(runtime: Runtime) -> None:
+    """Closes all that `assemble` made."""
+    await runtime.close()
     await runtime.toolbox.close()
     await runtime.workspace.recorder.close()
     await runtime.workspace.sandbox.close()
     runtime.workspace.shell.watchdog.close()
 
 
-def _tools(launch: Launch, settings: Settings, journal: Journal) -> list[AnyTool]:
-    http = HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
-    tools = built_in_tools(http, Home.find(launch.environ).graphs if settings.code_graph else None)
-    if settings.search and (problem := searching.search_problem(settings.search, launch.environ)):
-        journal.notify(f"There is no web search. {problem}", "warning")
-    elif settings.search:
-        tools.append(WebSearch(settings.search, launch.environ, http))
+def http_clients(launch: Launch, settings: Settings) -> HttpClientFactory:
+    return HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
+
+
+def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyTool]:
+    settings = shared.settings
+    http = http_clients(launch, settings)
+    tools = built_in_tools(http, shared.pool.home.graphs if settings.code_graph else None)
+    if settings.search:
+        if problem := searching.search_problem(settings.search, launch.environ):
+            journal.notify(f"There is no web search. {problem}", "warning")
+        else:
+            tools.append(WebSearch(settings.search, launch.environ, http))
+    if shared.recipes.skills:
+        tools.append(SkillTool(shared.recipes.skills))
     return tools
 
 
 def _workspace(
-    launch: Launch, settings: Settings, journal: Journal, on_change: Callable[[], None]
+    launch: Launch, settings: Settings, journal: Journal, on_sandbox_tested: Callable[[], None]
 ) -> Workspace:
-    root, home = find_root(cwd := launch.cwd.resolve()), Home.find(launch.environ)
-    presets = presets_with(settings.providers).values()
-    keys = {one.key_variable or "" for one in (*PRESETS.values(), *presets)} | set(_OTHER_KEYS)
-    env = command_environment(launch.environ, keys - set(settings.pass_env), root)
+    cwd = launch.cwd.resolve()
+    root = find_root(cwd)
+    home = Home.find(launch.environ)
+    env = command_environment(launch.environ, _hidden_variables(settings), root)
 
-    def mask(saved: Path) -> None:
-        asyncio.get_running_loop().run_in_executor(None, journal.redactor.mask_file, saved)
+    def redact_saved_output(file: Path) -> None:
+        asyncio.get_running_loop().run_in_executor(None, journal.redactor.mask_file, file)
 
-    def tested(sandbox: Sandbox) -> None:
-        if sandbox.problem:
-            asked = "" if settings.approval == "auto" else " A command that may change things asks."
-            journal.notify(f"There is no sandbox: {sandbox.problem}.{asked}", "warning")
-        elif not sandbox.shares_loopback:
-            journal.notify("nsenter is missing or failed, so each command has its own loopback.")
-        on_change()
+    def on_tested(sandbox: Sandbox) -> None:
+        _report_self_test(sandbox, settings, journal)
+        on_sandbox_tested()
 
-    shell = Shell(cwd, env, journal.folder.resolve() / "outputs", mask)
-    checkpoints = Checkpoints(
-        CheckpointStore(root, home.checkpoints, env),
-        warn=lambda text: journal.notify(text, "warning"),
-    )
-    users = Path(launch.environ.get("HOME") or Path.home()).resolve()
+    shell = Shell(cwd, env, journal.folder.resolve() / "outputs", redact_saved_output)
+    store = CheckpointStore(root, home.checkpoints, env)
+    checkpoints = Checkpoints(store, warn=partial(journal.notify, level="warning"))
+    tilde = user_home(launch.environ).resolve()
     layout = SandboxLayout(
         root,
-        users,
-        *scratch_folders(launch.environ, users),
-        further_paths=tuple(resolved(path, root, users).resolve() for path in settings.paths),
+        tilde,
+        *scratch_folders(launch.environ, tilde),
+        further_paths=tuple(resolved(path, root, tilde).resolve() for path in settings.paths),
         own_folders=home.private(root),
         open_folders=(shell.outputs, home.config.resolve() / "skills"),
     )
-    sandbox = Sandbox(env, wanted=settings.sandbox, on_tested=tested)
-    recorder = ChangeRecorder(journal, checkpoints)
-    files = Files(cwd, root, user_home(launch.environ))
-    return Workspace(files, shell, checkpoints, recorder, sandbox, layout)
+    return Workspace(
+        files=Files(cwd, root, user_home(launch.environ)),
+        shell=shell,
+        checkpoints=checkpoints,
+        recorder=ChangeRecorder(journal, checkpoints),
+        sandbox=Sandbox(env, wanted=settings.sandbox, on_tested=on_tested),
+        layout=layout,
+    )
+
+
+def _hidden_variables(settings: Settings) -> set[str]:
+    """Returns the variables that the model's commands do not get."""
+    presets = [*PRESETS.values(), *presets_with(settings.providers).values()]
+    keys = {preset.key_variable for preset in presets if preset.key_variable}
+    return keys.union(_OTHER_SECRET_VARIABLES) - set(settings.pass_env)
+
+
+def _report_self_test(sandbox: Sandbox, settings: Settings, journal: Journal) -> None:
+    if sandbox.problem:
+        warning = f"There is no sandbox: {sandbox.problem}."
+        if settings.approval != "auto":
+            warning += " A command that may change things asks."
+        journal.notify(warning, "warning")
+    elif not sandbox.shares_loopback:
+        journal.notify("nsenter is missing or failed, so each command has its own loopback.")
 
 
 def _guard(
-    launch: Launch, settings: Settings, journal: Journal, questions: Questions, workspace: Workspace
+    home: Home, settings: Settings, journal: Journal, questions: Questions, workspace: Workspace
 ) -> Guard:
-    layout, files = workspace.layout, workspace.files
-    rulebook = Rulebook(journal, settings, Home.find(launch.environ).settings, files.root)
+    layout = workspace.layout
+    files = workspace.files
     scratch = (*layout.temporary, *layout.caches, *layout.further_paths)
     policy = Policy(
         level=settings.approval,
@@ -175,4 +187,5 @@ def _guard(
         open_folders=layout.open_folders,
         hosts=settings.web_hosts,
     )
+    rulebook = Rulebook(journal, settings, home.settings, files.root)
     return Guard(journal, questions, rulebook, workspace.sandbox, files, policy)

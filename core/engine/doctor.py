@@ -12,9 +12,10 @@ from pilothouse.core.base.text import counted
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
-from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.runtime import SharedParts
 from pilothouse.core.loop.spending import has_price
-from pilothouse.core.loop.window import measure_window
+from pilothouse.core.loop.window import ContextWindow
+from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
 from pilothouse.core.providers.failures import ProviderError
@@ -33,70 +34,81 @@ _PROGRAMS: Final = {
 
 
 class Diagnosis(NamedTuple):
+    """One line of the report."""
+
     level: Literal["ok", "warning", "fault"]
     subject: str
     text: str
 
 
 async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
-    yield _storage(home := Home.find(launch.environ))
+    home = Home.find(launch.environ)
+    yield _storage(home)
     try:
         engine = Engine(launch)
     except UserError as error:
         yield Diagnosis("fault", "settings", f"{error} The other checks wait for that.")
         return
     try:
-        yield Diagnosis(
-            "ok", "settings", str(home.settings) + " (none yet)" * (not home.settings.exists())
-        )
-        for notice in engine.journal.take_opening():
-            if notice.type == "notice" and notice.level != "info":
-                yield Diagnosis("warning", "files", notice.text)
-        async for finding in _session(engine.dispatcher):
-            yield finding
+        remark = "" if home.settings.exists() else " (none yet)"
+        yield Diagnosis("ok", "settings", f"{home.settings}{remark}")
+        for entry in engine.journal.take_opening():
+            if entry.type == "notice" and entry.level != "info":
+                yield Diagnosis("warning", "files", entry.text)
+        async for diagnosis in _examine_session(engine.dispatcher):
+            yield diagnosis
     finally:
         await engine.close()
 
 
-async def _session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
-    runtime, sandbox = dispatcher.runtime, dispatcher.runtime.workspace.sandbox
-    found: dict[str, Sized] = {
-        "instruction file": runtime.instructions.files,
-        "skill": runtime.recipes.skills,
-        "slash command": runtime.recipes.commands,
-        "agent": runtime.subagents.pool.definitions.all,
-        "hook": runtime.settings.hooks,
-    }
-    yield Diagnosis(
-        "ok", "files", ", ".join(counted(len(some), kind) for kind, some in found.items())
-    )
+async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
+    runtime = dispatcher.runtime
+    yield _extensions(runtime.shared)
     for program, fix in _PROGRAMS.items():
-        path = runtime.workspace.shell.which(program)
-        yield Diagnosis("ok" if path else "warning", program, path or f"It is missing. {fix}")
-    if await sandbox.ready():
-        yield await _command_in_sandbox(runtime.workspace)
-    else:
-        fix = "Install bubblewrap, and allow unprivileged user namespaces." * (
-            sys.platform == "linux"
-        )
-        off = "It is switched off. Set sandbox = true."
-        yield Diagnosis(
-            "warning",
-            "sandbox",
-            f"There is none: {sandbox.problem}. {fix}" if sandbox.problem else off,
-        )
-    router = runtime.router
-    if router.main is None:
+        if path := runtime.workspace.shell.which(program):
+            yield Diagnosis("ok", program, path)
+        else:
+            yield Diagnosis("warning", program, f"It is missing. {fix}")
+    yield await _sandbox(runtime.workspace)
+    if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
-    for model in router.every:
-        yield await _model(runtime, model)
+    for model in runtime.router.all_models:
+        yield await _model(model, runtime.window)
     await dispatcher.servers.wait_once()
-    for name, server in dispatcher.servers.all.items():
-        level: Literal["ok", "warning", "fault"] = (
-            "ok" if server.state in ("ready", "off") else "fault"
-        )
-        fix = " Try its command or address by hand." * (level == "fault")
-        yield Diagnosis(level, f"mcp {name}", f"{describe_server(server)}.{fix}")
+    for server in dispatcher.servers.all.values():
+        yield _server(server)
+
+
+def _extensions(shared: SharedParts) -> Diagnosis:
+    found: dict[str, Sized] = {
+        "instruction file": shared.instructions.files,
+        "skill": shared.recipes.skills,
+        "slash command": shared.recipes.commands,
+        "agent": shared.pool.definitions.all,
+        "hook": shared.settings.hooks,
+    }
+    counts = [counted(len(items), noun) for noun, items in found.items()]
+    return Diagnosis("ok", "files", ", ".join(counts))
+
+
+def _server(server: ManagedServer) -> Diagnosis:
+    subject = f"mcp {server.name}"
+    text = f"{describe_server(server)}."
+    if server.state in ("ready", "off"):
+        return Diagnosis("ok", subject, text)
+    return Diagnosis("fault", subject, f"{text} Try its command or address by hand.")
+
+
+async def _sandbox(workspace: Workspace) -> Diagnosis:
+    sandbox = workspace.sandbox
+    if await sandbox.ready():
+        return await _command_in_sandbox(workspace)
+    if not sandbox.problem:
+        return Diagnosis("warning", "sandbox", "It is switched off. Set sandbox = true.")
+    text = f"There is none: {sandbox.problem}."
+    if sys.platform == "linux":
+        text += " Install bubblewrap, and allow unprivileged user namespaces."
+    return Diagnosis("warning", "sandbox", text)
 
 
 async def _command_in_sandbox(workspace: Workspace) -> Diagnosis:
@@ -119,19 +131,19 @@ def _storage(home: Home) -> Diagnosis:
     return Diagnosis("ok", "storage", str(home.data))
 
 
-async def _model(runtime: Runtime, model: Model) -> Diagnosis:
+async def _model(model: Model, window: ContextWindow) -> Diagnosis:
     """A real request, since a server may list models that the key cannot use."""
     try:
         async with asyncio.timeout(MODEL_TIMEOUT):
             request = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
             await model.stream(request, lambda *_: None)
-            await measure_window(runtime, model)
+            await window.fit_to(model)
     except TimeoutError:
         return Diagnosis("fault", "model", f"{model.name} gave no answer. Check its server.")
     except (ProviderError, UserError, TurnOver) as error:
         return Diagnosis("fault", "model", f"{model.name}: {error}")
-    if not (window := runtime.router.windows[model.name]):
+    if not window.is_known(model):
         fix = "Its window is unknown: set context_window."
         return Diagnosis("warning", "model", f"{model.name} answers. {fix}")
     price = "known" if has_price(model) else "unknown"
-    return Diagnosis("ok", "model", f"{model.name} answers. Window {window:,}, price {price}.")
+    return Diagnosis("ok", "model", f"{model.name} answers. Window {window.size:,}, price {price}.")

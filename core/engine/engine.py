@@ -21,7 +21,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import ContextMeasured, Ready
+from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
 from pilothouse.core.session.questions import Questions
@@ -72,14 +72,14 @@ class Engine:
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         events = self.journal.listen(past=past, greeting=self._ready())
         if self.journal.state.history.items:
-            self.journal.publish(self._context_use())
+            self.dispatcher.runtime.window.report()
         return events
 
     def present(self) -> list[Event]:
         """Returns what follows the past entries, for a client that joins now."""
         events: list[Event] = [self._ready()]
         if self.journal.state.history.items:
-            events.append(self._context_use())
+            events.append(self.dispatcher.runtime.window.measurement)
         return [*events, *self.journal.in_flight.events]
 
     async def is_idle(self) -> bool:
@@ -148,10 +148,6 @@ class Engine:
         finally:
             self._awaits_trust = False
             self._begin(loaded)
-
-    def _context_use(self) -> ContextMeasured:
-        meter = self.dispatcher.runtime.meter
-        return ContextMeasured(tokens=meter.used(self.journal.state.history), window=meter.window)
 
     def _publish_ready(self) -> None:
         self.journal.publish(self._ready())

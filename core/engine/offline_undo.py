@@ -9,7 +9,6 @@ from functools import partial
 from typing import Literal
 
 from pilothouse.core.base.redaction import known_secrets
-from pilothouse.core.engine.commands.undo import DOUBTS_SET_ASIDE
 from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.safety import FilesRestored
@@ -21,7 +20,13 @@ from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.shell import command_environment
 from pilothouse.core.undo.recorder import ChangeRecorder
-from pilothouse.core.undo.restoring import Restoration, restore, undo_of
+from pilothouse.core.undo.restoring import (
+    DOUBTS_SET_ASIDE,
+    Restoration,
+    coverage_caveat,
+    restore,
+    undo_of,
+)
 
 UndoChoice = Literal["restore", "restore_all", "cancel"]
 """`restore` leaves the files that are in doubt as they are, and `restore_all` does not."""
@@ -40,10 +45,7 @@ class OfflineUndo:
 
     @property
     def caveat(self) -> str:
-        """Says which changes the undo cannot know of."""
-        if self._checkpoints.problem:
-            return "Checkpoints are off, so only what the file tools changed is covered."
-        return "Files that git ignores are not covered where a command changed them."
+        return coverage_caveat(self._checkpoints)
 
     def decide(self, given: UndoChoice | None, ask: Callable[[], UndoChoice] | None) -> UndoChoice:
         """Returns what to restore, from a choice `given` in advance or by asking the person.

@@ -47,7 +47,7 @@ class AgentDefinition:
             return False
         return is_among(self.tools) and not is_among(self.disallowed_tools)
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         writing_tools = (name for name, traits in BUILT_IN_TRAITS.items() if traits.writes_file)
         return any(map(self.allows, writing_tools))

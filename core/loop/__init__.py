@@ -1,1 +1,1 @@
-"""A turn: steps, batches and gates."""
+"""One turn of one agent. Start with `turn.py`, which is the loop itself."""

@@ -12,11 +12,16 @@ def in_groups(
 ) -> list[list[ToolCall]]:
     """Adjacent read-only calls share a group. Any other call has one to itself."""
     groups: list[list[ToolCall]] = []
-    for together, run in groupby(calls, reads_only):
-        adjacent = list(run)
-        groups += [adjacent] if together else [[call] for call in adjacent]
+    for are_read_only, adjacent in groupby(calls, reads_only):
+        if are_read_only:
+            groups.append(list(adjacent))
+        else:
+            groups.extend([call] for call in adjacent)
     return groups
 
 
 def stops_batch(outcome: CallOutcome, *, reads_only: bool) -> bool:
-    return outcome == "refused" or (outcome in ("failed", "interrupted") and not reads_only)
+    """Whether the calls after this one are skipped, since they may rely on it."""
+    if outcome == "refused":
+        return True
+    return outcome in ("failed", "interrupted") and not reads_only

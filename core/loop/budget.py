@@ -1,12 +1,25 @@
-"""What a run or a child may still use. It is checked before anything is spent."""
+"""What an agent may still use: steps, calls, tokens, money and time.
+
+- Budgets form a chain. A sub-agent's is under its parent's, what it uses counts in all above it,
+  and it may go on only while all of them allow it.
+- `take` comes before the spending, so a limit is not passed. A request's cost is not known in
+  advance, so a guess is taken and corrected afterwards: see `spending.py`.
+- When a budget runs short, the session's asks the person, and a sub-agent's extends itself twice.
+  The topmost shortage is decided first, and every agent under that budget waits for the decision.
+- A denial lasts for the rest of the turn. Each later `take` raises `TurnOver`.
+- With no limit on steps, the main agent asks after `TURN_STEPS` in one turn.
+- Time counts only during a turn, and not while all that is going on is a question to the person.
+- Time can run out in the middle of something. `timed` then cancels it and raises `OutOfTime`, and
+  the next `take` decides what follows.
+"""
 
 import asyncio
 import math
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import Final, TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Final, NamedTuple, TypeVar
 
 from pilothouse.core.protocol.amounts import format_amount, parse_amount
 from pilothouse.core.protocol.budgets import (
@@ -19,207 +32,267 @@ from pilothouse.core.protocol.budgets import (
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.turn_over import TurnOver
-from pilothouse.core.session.waiting import WaitClock
 
 T = TypeVar("T")
-WRAP_UP: Final = 0.9
-EXTENSION: Final = 0.5
+
+WRAP_UP_SHARE: Final = 0.9
+"""When this much of a limit is used, the model is told to wrap up."""
+EXTENSION_SHARE: Final = 0.5
 AUTOMATIC_EXTENSIONS: Final = 2
+_LEAST_SECONDS_NEEDED: Final = 1e-3
+_SHORTEST_TIMER: Final = 0.02
 
 
 class OutOfTime(Exception):
-    """Work was cut off. The next check of the budget says what follows."""
+    """Work was cut off by the limit on time, or by a denial."""
+
+
+class _TurnStart(NamedTuple):
+    at: float
+    waited: float
+    """The seconds that had been spent waiting for the person by then."""
 
 
 class Budget:
-    def __init__(self, journal: Journal, questions: Asker, above: "Budget | None" = None) -> None:
+    """One agent's limits, and what it and those under it have used."""
+
+    def __init__(self, journal: Journal, questions: Asker, parent: "Budget | None" = None) -> None:
         self.limits: Amounts = {}
+        self._journal = journal
+        self._questions = questions
+        self._parent = parent
         self._used: defaultdict[Resource, float] = defaultdict(float)
-        self._journal, self._questions, self._above = journal, questions, above
-        self._turn_steps, self._extensions, self._denial = math.inf, 0, ""
-        self._clock: tuple[float, float] | None = None
+        self._turn_start: _TurnStart | None = None
+        self._default_step_limit = math.inf
+        self._automatic_extensions = 0
+        self._denial = ""
         self._deciding = asyncio.Lock()
         self._alarms: set[Callable[[], None]] = set()
+        """Called when the time that is left may have changed."""
+        self._limits_warned_of: set[str] = set()
 
     @property
     def used(self) -> Amounts:
-        return {**self._used, "time": self._time()}
+        return {**self._used, "time": self._seconds_used()}
 
     @property
     def is_out_of_time(self) -> bool:
-        return any(budget._lacks({}) for budget in self._chain())
-
-    def change(self, limits: Amounts, *, fresh: bool = False) -> None:
-        if fresh:
-            self._used.clear()
-        if self._above is None and (limits or self._journal.state.budget.limits):
-            self._journal.record(BudgetChanged(limits=limits, fresh=fresh))
-        self.limits = dict(limits)
-        self._ring()
-
-    def take_over(self) -> None:
-        """Goes on with the budget that the log holds."""
-        logged = self._journal.state.budget
-        self.limits, self._used = dict(logged.limits), logged.used.copy()
-
-    def begin_turn(self) -> None:
-        self._denial, self._clock = "", (time.monotonic(), self._questions.clock.seconds)
-        self._turn_steps = math.inf if self._above else self._used["steps"] + TURN_STEPS
-
-    def end_turn(self) -> None:
-        self._used["time"], self._clock = self._time(), None
-
-    async def take(self, wanted: Amounts) -> None:
-        """Counts it as used, here and above. Raises `TurnOver` if it cannot be had."""
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError  # A library swallowed the first.
-        while short := next(self._shortages(wanted), None):
-            with self._on_every_clock(WaitClock.asking):
-                await short._resolve(wanted)
-        self.add(wanted)
-
-    def add(self, amounts: Amounts) -> None:
-        for budget in self._chain():
-            for resource, amount in amounts.items():
-                budget._used[resource] += amount
+        return any(budget._lacking({}) for budget in self._chain())
 
     def is_limited(self, resource: Resource) -> bool:
         return any(resource in budget.limits for budget in self._chain())
 
-    def nearly_spent(self) -> Iterator[str]:
+    def set_limits(self, limits: Amounts, *, fresh: bool = False) -> None:
+        """With `fresh`, what was used before no longer counts."""
+        if fresh:
+            self._used.clear()
+        if self._parent is None and (limits or self._journal.state.budget.limits):
+            self._journal.record(BudgetChanged(limits=limits, fresh=fresh))
+        self.limits = dict(limits)
+        self._ring_alarms()
+
+    def restore_from_log(self) -> None:
+        logged = self._journal.state.budget
+        self.limits = dict(logged.limits)
+        self._used = logged.used.copy()
+
+    def begin_turn(self) -> None:
+        self._denial = ""
+        self._turn_start = _TurnStart(time.monotonic(), self._questions.clock.seconds)
+        if self._parent is None:
+            self._default_step_limit = self._used["steps"] + TURN_STEPS
+
+    def end_turn(self) -> None:
+        self._used["time"] = self._seconds_used()
+        self._turn_start = None
+
+    async def take(self, wanted: Amounts) -> None:
+        """Counts it as used, here and above. Raises `TurnOver` if it cannot be had."""
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise asyncio.CancelledError  # A library swallowed the first.
+        while budget := self._topmost_shortage(wanted):
+            with self._asking():
+                await budget._resolve_shortage(wanted)
+        self.add(wanted)
+
+    async def require_some_left(self) -> None:
+        """Raises `TurnOver` if time has run out or the person has said stop."""
+        await self.take({})
+
+    def add(self, amounts: Amounts) -> None:
+        """Counts it as used, with no check. A negative amount gives some back."""
+        for budget in self._chain():
+            for resource, amount in amounts.items():
+                budget._used[resource] += amount
+
+    def take_warnings(self) -> list[str]:
+        """Returns, in words, each limit that is nearly spent and was not returned before."""
+        warnings = []
         for budget in self._chain():
             for resource, used in budget.used.items():
-                # The default is a question to the person, not a reason for the model to stop.
-                if used >= WRAP_UP * (limit := budget.limits.get(resource, math.inf)):
-                    yield format_amount(resource, limit)
+                # The default on steps is a question to the person, not a reason to wrap up.
+                limit = budget.limits.get(resource, math.inf)
+                if used < WRAP_UP_SHARE * limit:
+                    continue
+                in_words = format_amount(resource, limit)
+                if in_words not in self._limits_warned_of:
+                    self._limits_warned_of.add(in_words)
+                    warnings.append(in_words)
+        return warnings
 
     async def timed(self, work: Awaitable[T]) -> T:
         """Raises `OutOfTime` when time runs out in the middle of it, or the person says stop."""
-        loop, chain = asyncio.get_running_loop(), list(self._chain())
+        try:
+            async with asyncio.timeout(None) as scope:
+                with self._expiring(scope), self._working():
+                    return await work
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            raise OutOfTime from None
+
+    async def timed_with_restarts(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Work that the limit on time cuts off starts again if the limit is raised."""
+        while True:
+            await self.require_some_left()
+            with suppress(OutOfTime):
+                return await self.timed(work())
+
+    @contextmanager
+    def _expiring(self, scope: asyncio.Timeout) -> Iterator[None]:
+        """Expires `scope` when no time is left. That moment moves while a question is open."""
+        loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle | None = None
 
         def check() -> None:
             nonlocal timer
             if timer:
                 timer.cancel()
-            left = min(0 if b._denial else b._limit("time") - b._time() for b in chain)
+            left = min(budget._seconds_left() for budget in self._chain())
             if left <= 0 and not scope.expired():
                 scope.reschedule(loop.time())
             elif 0 < left < math.inf:
-                timer = loop.call_later(max(left, 0.02), check)
+                timer = loop.call_later(max(left, _SHORTEST_TIMER), check)
 
+        for budget in self._chain():
+            budget._alarms.add(check)
         try:
-            async with asyncio.timeout(None) as scope:
-                for budget in chain:
-                    budget._alarms.add(check)
-                check()
-                with self._on_every_clock(WaitClock.working):
-                    return await work
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            raise OutOfTime from None
+            check()
+            yield
         finally:
             if timer:
                 timer.cancel()
-            for budget in chain:
+            for budget in self._chain():
                 budget._alarms.discard(check)
 
-    async def seen_through(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Work that the time limit cuts off runs again if the limit is raised."""
-        while True:
-            await self.take({})
-            with suppress(OutOfTime):
-                return await self.timed(work())
-
-    def _on_every_clock(
-        self, state: Callable[[WaitClock], AbstractContextManager[None]]
-    ) -> ExitStack:
+    def _asking(self) -> ExitStack:
         stack = ExitStack()
         for budget in self._chain():
-            stack.enter_context(state(budget._questions.clock))
+            stack.enter_context(budget._questions.clock.asking())
+        return stack
+
+    def _working(self) -> ExitStack:
+        stack = ExitStack()
+        for budget in self._chain():
+            stack.enter_context(budget._questions.clock.working())
         return stack
 
     def _chain(self) -> Iterator["Budget"]:
+        """Yields this budget, then each one above it."""
         yield self
-        if self._above:
-            yield from self._above._chain()
+        if self._parent:
+            yield from self._parent._chain()
 
-    def _time(self) -> float:
-        began, waited = self._clock or (time.monotonic(), self._questions.clock.seconds)
-        return self._used["time"] + max(
-            0, time.monotonic() - began - (self._questions.clock.seconds - waited)
-        )
+    def _seconds_used(self) -> float:
+        if self._turn_start is None:
+            return self._used["time"]
+        elapsed = time.monotonic() - self._turn_start.at
+        waited = self._questions.clock.seconds - self._turn_start.waited
+        return self._used["time"] + max(0, elapsed - waited)
+
+    def _seconds_left(self) -> float:
+        return 0 if self._denial else self._limit("time") - self._seconds_used()
 
     def _limit(self, resource: Resource) -> float:
-        return self.limits.get(resource, self._turn_steps if resource == "steps" else math.inf)
+        default = self._default_step_limit if resource == "steps" else math.inf
+        return self.limits.get(resource, default)
 
-    def _lacks(self, wanted: Amounts) -> Resource | None:
+    def _lacking(self, wanted: Amounts) -> Resource | None:
+        """Returns the first resource that this budget has too little of. Time is always wanted."""
         used = self.used
-        asked: Amounts = {"time": 1e-3, **wanted}
-        return next(
-            (r for r, amount in asked.items() if used.get(r, 0) + amount > self._limit(r)), None
-        )
+        needed: Amounts = {"time": _LEAST_SECONDS_NEEDED, **wanted}
+        for resource, amount in needed.items():
+            if used.get(resource, 0) + amount > self._limit(resource):
+                return resource
+        return None
 
-    def _shortages(self, wanted: Amounts) -> Iterator["Budget"]:
-        """The topmost first. One that is being decided on holds everyone up."""
+    def _topmost_shortage(self, wanted: Amounts) -> "Budget | None":
         for budget in reversed(list(self._chain())):
-            if budget._lacks(wanted) or budget._denial or budget._deciding.locked():
-                yield budget
+            if budget._lacking(wanted) or budget._denial or budget._deciding.locked():
+                return budget
+        return None
 
-    async def _resolve(self, wanted: Amounts) -> None:
+    async def _resolve_shortage(self, wanted: Amounts) -> None:
         async with self._deciding:
-            if not self._denial and (resource := self._lacks(wanted)):
-                limit = self._limit(resource)
-                needed = self.used.get(resource, 0) + wanted.get(resource, 0) - limit
-                more = max(
-                    needed, (limit if resource in self.limits else 2 * TURN_STEPS) * EXTENSION
-                )
-                more = more if resource in ("cost", "time") else math.ceil(more)
-                granted = (
-                    self._automatic(resource, more)
-                    if self._above
-                    else await self._ask(resource, more)
-                )
-                self._extend(resource, limit + granted) if granted else self._deny(resource)
+            # Another agent's shortage may have been decided while this one waited.
+            if not self._denial and (resource := self._lacking(wanted)):
+                await self._extend_or_deny(resource, wanted.get(resource, 0))
         if self._denial:
             raise TurnOver("over_budget", self._denial)
 
-    def _automatic(self, resource: Resource, more: float) -> float:
-        """What is above is checked too whenever anything is taken, so this cannot exceed it."""
-        self._extensions += 1
-        if self._extensions > AUTOMATIC_EXTENSIONS:
-            return 0
-        self._journal.notify(f"Its budget is extended by {format_amount(resource, more)}.")
-        return more
+    async def _extend_or_deny(self, resource: Resource, wanted: float) -> None:
+        limit = self._limit(resource)
+        suggested = self._suggested_extension(resource, wanted)
+        if self._parent:
+            granted = self._extend_automatically(resource, suggested)
+        else:
+            granted = await self._ask_for_extension(resource, suggested)
 
-    async def _ask(self, resource: Resource, suggested: float) -> float:
-        asked = BudgetQuestion(
+        if not granted:
+            self._deny(resource)
+        elif resource in self.limits:
+            self.set_limits({**self.limits, resource: limit + granted})
+        else:
+            self._default_step_limit = limit + granted
+
+    def _suggested_extension(self, resource: Resource, wanted: float) -> float:
+        limit = self._limit(resource)
+        shortfall = self.used.get(resource, 0) + wanted - limit
+        usual = limit * EXTENSION_SHARE if resource in self.limits else TURN_STEPS
+        extension = max(shortfall, usual)
+        return extension if resource in ("cost", "time") else math.ceil(extension)
+
+    def _extend_automatically(self, resource: Resource, extension: float) -> float:
+        """The budgets above are checked too whenever anything is taken, so they still hold."""
+        self._automatic_extensions += 1
+        if self._automatic_extensions > AUTOMATIC_EXTENSIONS:
+            return 0
+        self._journal.notify(f"Its budget is extended by {format_amount(resource, extension)}.")
+        return extension
+
+    async def _ask_for_extension(self, resource: Resource, suggested: float) -> float:
+        question = BudgetQuestion(
             resource=resource,
             used=self.used.get(resource, 0),
             limit=self._limit(resource),
             suggested=suggested,
         )
-        while (answer := await self._questions.ask(asked)) and answer.choice == "extend":
+        while (answer := await self._questions.ask(question)) and answer.choice == "extend":
             try:
                 return parse_amount(resource, answer.text) if answer.text else suggested
             except ValueError as error:
-                asked = asked.model_copy(update={"problem": f"{error}."})
+                question = question.model_copy(update={"problem": f"{error}."})
         return 0
 
-    def _extend(self, resource: Resource, limit: float) -> None:
-        if resource in self.limits:
-            self.change({**self.limits, resource: limit})
-        else:
-            self._turn_steps = limit
-
     def _deny(self, resource: Resource) -> None:
-        option = f"--max-{resource.replace('_', '-')}"
-        how = "" if self._above else f" Raise it with /budget, or go on with --continue {option} N."
         limit = self.limits.get(resource, TURN_STEPS)
-        self._denial = f"The budget of {format_amount(resource, limit)} ran out.{how}"
-        self._ring()
+        self._denial = f"The budget of {format_amount(resource, limit)} ran out."
+        if self._parent is None:
+            option = f"--max-{resource.replace('_', '-')}"
+            self._denial += f" Raise it with /budget, or go on with --continue {option} N."
+        self._ring_alarms()
 
-    def _ring(self) -> None:
+    def _ring_alarms(self) -> None:
         for alarm in list(self._alarms):
             alarm()

@@ -1,14 +1,22 @@
-"""Keeps each request within the model's window, by the cheapest means that is enough."""
+"""Keeps each request within the model's window, by the cheapest means that is enough.
+
+1. Masking replaces old tool results with stubs. It needs no request, and `recall` has the rest.
+2. Summarising replaces the older messages with a summary. The engine writes what it knows for sure,
+   and a model adds an account of the work. If that request fails, the last account stands.
+
+A pass that would free too little is not made, so compaction cannot go round in circles.
+"""
 
 import asyncio
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.context import compaction
 from pilothouse.core.context.summary import ACCOUNT_SHARE, write_summary
-from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.budget import Budget
+from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.spending import charged_request
-from pilothouse.core.loop.window import measure_window, window_of
+from pilothouse.core.loop.window import ContextWindow
 from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Model, Reply, Request, User
 from pilothouse.core.prompts.loader import prompt
@@ -19,141 +27,203 @@ from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
 from pilothouse.core.session.history import HistoryItem
+from pilothouse.core.session.journal import Journal
 
 SUMMARY_TIMEOUT: Final = 180.0
 _LEAST_GAIN: Final = 0.1
 """Of the history. A pass that frees less would only be followed by another."""
-_LEAST_SUMMARY: Final = 0.09
-_MOST_KEPT: Final = 0.6
+_LEAST_SUMMARY_SHARE: Final = 0.09
+"""Of the room."""
+_MOST_KEPT_SHARE: Final = 0.6
+"""Of the room, when the person asks to keep some turns."""
+_TRANSCRIPT_SHARE: Final = 0.6
+"""Of the summarising model's window."""
+_TOKENS_PER_WORD: Final = 1.5
+_FEWEST_ACCOUNT_WORDS: Final = 50
+_MOST_ACCOUNT_WORDS: Final = 1500
+_MOST_ACCOUNT_TOKENS: Final = 8000
+_UNASKED: Final = Compact()
 
 
-async def make_room(runtime: Runtime, model: Model) -> None:
-    await measure_window(runtime, model)
-    meter, history = runtime.meter, runtime.state.history
-    asked, runtime.compaction_asked = runtime.compaction_asked, None
-    if asked and not await _summarise(runtime, model, asked):
-        runtime.journal.notify("There is too little history to compact.")
-    if meter.used(history) > meter.limit:
-        await compact(runtime, model)
-        if meter.used(history) > meter.limit:
-            cause = (
-                "The last message"
-                if history.estimate > meter.preamble
-                else "What every request starts with"
-            )
-            runtime.mention_once(
-                f"Compacting cannot free enough. {cause} nearly fills the window of "
-                f"{meter.window:,} tokens. Shorten it, or choose a model with a larger one.",
-                "warning",
-            )
+class _Account(NamedTuple):
+    text: str
+    usage: Usage
 
 
-async def compact(runtime: Runtime, model: Model) -> bool:
-    """False if there was nothing to gain, in which case the history is as it was."""
-    return _mask(runtime) or await _summarise(runtime, model, None)
+class Compactor:
+    """Compacts one agent's history."""
 
+    def __init__(
+        self,
+        journal: Journal,
+        window: ContextWindow,
+        router: ModelRouter,
+        budget: Budget,
+        *,
+        uses_model: bool,
+    ) -> None:
+        self._journal = journal
+        self._window = window
+        self._router = router
+        self._budget = budget
+        self._uses_model = uses_model
+        self._requested: Compact | None = None
 
-def clear_context(runtime: Runtime) -> None:
-    """Leaves the model only what the engine knows for sure: the requests and the plan."""
-    tokens = int(runtime.meter.room(runtime.state.history) * compaction.TARGET_SHARE)
-    text = write_summary(runtime.state, [], "", tokens)
-    _record(runtime, text_tokens(text), summary=text, keep_from=None)
+    def request(self, command: Compact) -> None:
+        """Takes the person's wish for a summary. The next `make_room` carries it out."""
+        self._requested = command
 
+    async def make_room(self, model: Model) -> None:
+        """Comes before each request to `model`."""
+        await self._window.fit_to(model)
+        if requested := self._requested:
+            self._requested = None
+            if not await self._summarise(model, requested):
+                self._journal.notify("There is too little history to compact.")
+        if self._is_over_limit:
+            await self.compact(model)
+            if self._is_over_limit:
+                self._warn_of_full_window()
 
-def _mask(runtime: Runtime) -> bool:
-    history = runtime.state.history
-    chosen = compaction.to_mask(history.items, room := runtime.meter.room(history))
-    after = history.estimate - sum(item.tokens - item.masked().tokens for item in chosen)
-    if after > room * compaction.TARGET_SHARE or after > history.estimate * (1 - _LEAST_GAIN):
-        return False
-    masked = tuple(item.call.id for item in reversed(chosen) if item.call)
-    _record(runtime, after, method="mask", masked=masked, summary="", keep_from=None)
-    return True
+    async def compact(self, model: Model) -> bool:
+        """Returns False if there was nothing to gain, in which case the history is as it was."""
+        return self._mask() or await self._summarise(model, _UNASKED)
 
+    def clear(self) -> None:
+        """Leaves the model only what the engine knows for sure: the requests and the plan."""
+        summary = write_summary(self._journal.state, [], "", self._target_tokens)
+        self._record(text_tokens(summary), summary=summary, keep_from=None)
 
-async def _summarise(runtime: Runtime, model: Model, asked: Compact | None) -> bool:
-    state, history = runtime.state, runtime.state.history
-    room = runtime.meter.room(history)
-    cut = _cut(runtime, room, asked.keep if asked else None)
-    older, kept = history.items[:cut], history.items[cut:]
-    tail = sum(item.tokens for item in kept)
-    budget = int(room * compaction.TARGET_SHARE)
-    if not (asked and asked.keep):
-        budget = max(budget - tail, int(room * _LEAST_SUMMARY))
-    least = tail + text_tokens(write_summary(state, kept, state.account, budget))
-    if least > history.estimate * (1 - _LEAST_GAIN):
-        return False
-    model = runtime.router.roles.get("summary", model)
-    runtime.journal.publish(Compacting(active=True))
-    try:
-        account, usage = await _account(runtime, model, older, budget, asked.focus if asked else "")
-    finally:
-        runtime.journal.publish(Compacting(active=False))
-    summary = write_summary(state, kept, account, budget)
-    _record(
-        runtime,
-        tail + text_tokens(summary),
-        summary=summary,
-        account=account,
-        keep_from=kept[0].entry if kept else None,
-        usage=usage,
-        cost_usd=model.cost(usage) if usage.input_tokens else 0.0,
-    )
-    return True
+    @property
+    def _is_over_limit(self) -> bool:
+        return self._window.used > self._window.meter.limit
 
+    @property
+    def _target_tokens(self) -> int:
+        return int(self._window.room * compaction.TARGET_SHARE)
 
-def _cut(runtime: Runtime, room: int, turns: int | None) -> int:
-    items, facts = runtime.state.history.items, runtime.state.facts
-    if turns and facts.turns:
-        start = facts.turns[-turns:][0]
-        begun = (
-            i
-            for i, item in enumerate(items)
-            if item.entry >= start and isinstance(item.message, User)
+    def _gains_enough(self, tokens_after: int) -> bool:
+        return tokens_after <= self._journal.state.history.estimate * (1 - _LEAST_GAIN)
+
+    def _warn_of_full_window(self) -> None:
+        if self._journal.state.history.estimate > self._window.meter.preamble:
+            cause = "The last message"
+        else:
+            cause = "What every request starts with"
+        self._journal.notify_once(
+            f"Compacting cannot free enough. {cause} nearly fills the window of "
+            f"{self._window.size:,} tokens. Shorten it, or choose a model with a larger one.",
+            "warning",
         )
-        cut = next(begun, len(items))
-        if sum(item.tokens for item in items[cut:]) <= room * _MOST_KEPT:
-            return cut
-        runtime.journal.notify(
-            f"Keeping {counted(turns, 'turn')} would free too little. Less is kept."
+
+    def _mask(self) -> bool:
+        history = self._journal.state.history
+        chosen = compaction.to_mask(history.items, self._window.room)
+        freed = sum(item.tokens - item.masked().tokens for item in chosen)
+        tokens_after = history.estimate - freed
+        if tokens_after > self._target_tokens or not self._gains_enough(tokens_after):
+            return False
+        masked = tuple(item.call.id for item in reversed(chosen) if item.call)
+        self._record(tokens_after, method="mask", masked=masked, summary="", keep_from=None)
+        return True
+
+    async def _summarise(self, model: Model, wishes: Compact) -> bool:
+        state = self._journal.state
+        cut = self._cut_point(wishes.keep)
+        older = state.history.items[:cut]
+        kept = state.history.items[cut:]
+        kept_tokens = sum(item.tokens for item in kept)
+        allowance = self._target_tokens
+        if not wishes.keep:
+            least = int(self._window.room * _LEAST_SUMMARY_SHARE)
+            allowance = max(allowance - kept_tokens, least)
+        trial = write_summary(state, kept, state.account, allowance)
+        if not self._gains_enough(kept_tokens + text_tokens(trial)):
+            return False
+
+        model = self._router.roles.get("summary", model)
+        self._journal.publish(Compacting(active=True))
+        try:
+            account = await self._write_account(model, older, allowance, wishes.focus)
+        finally:
+            self._journal.publish(Compacting(active=False))
+        summary = write_summary(state, kept, account.text, allowance)
+        self._record(
+            kept_tokens + text_tokens(summary),
+            summary=summary,
+            account=account.text,
+            keep_from=kept[0].entry if kept else None,
+            usage=account.usage,
+            cost_usd=model.cost(account.usage) if account.usage.input_tokens else 0.0,
         )
-    return compaction.cut_point(items, 0 if turns == 0 else room, facts.task_ended)
+        return True
+
+    def _cut_point(self, turns_to_keep: int | None) -> int:
+        """Returns the index of the first item that stays as it is."""
+        state = self._journal.state
+        items = state.history.items
+        room = self._window.room
+        if turns_to_keep and state.facts.turns:
+            first_kept_turn = state.facts.turns[-turns_to_keep:][0]
+            cut = _first_message_from(items, first_kept_turn)
+            if sum(item.tokens for item in items[cut:]) <= room * _MOST_KEPT_SHARE:
+                return cut
+            self._journal.notify(
+                f"Keeping {counted(turns_to_keep, 'turn')} would free too little. Less is kept."
+            )
+        room_for_kept = 0 if turns_to_keep == 0 else room
+        return compaction.cut_point(items, room_for_kept, state.facts.task_ended)
+
+    async def _write_account(
+        self, model: Model, older: list[HistoryItem], allowance: int, focus: str
+    ) -> _Account:
+        last = _Account(self._journal.state.account, Usage())
+        if not self._uses_model:
+            return last
+        try:
+            reply = await self._ask_for_account(model, older, self._instructions(allowance, focus))
+        except (ProviderError, TimeoutError) as error:
+            reason = error.headline if isinstance(error, ProviderError) else "It took too long."
+            self._journal.notify(f"Compacting without the model's summary. {reason}", "warning")
+            return last
+        return _Account(text_of(reply.parts).strip() or last.text, reply.usage or Usage())
+
+    def _instructions(self, allowance: int, focus: str) -> str:
+        phase = "working" if self._journal.state.mode == "agent" else "planning"
+        words = int(allowance * ACCOUNT_SHARE / _TOKENS_PER_WORD)
+        return prompt(
+            "summariser",
+            stress=prompt(f"summariser_{phase}"),
+            words=max(_FEWEST_ACCOUNT_WORDS, min(_MOST_ACCOUNT_WORDS, words)),
+            focus=f"The person asks you to focus on: {focus}" if focus else "",
+        )
+
+    async def _ask_for_account(self, model: Model, older: list[HistoryItem], system: str) -> Reply:
+        size = await self._window.size_for(model)
+        scale = max(1, self._window.meter.scale(self._journal.state.history))
+        room = int(size * _TRANSCRIPT_SHARE / scale) - text_tokens(system)
+        transcript = compaction.transcript(older, room)
+        reply_room = min(_MOST_ACCOUNT_TOKENS, size // 5)
+        request = Request(system, [User(transcript)], reply_room=reply_room)
+
+        async def send() -> Reply:
+            async with asyncio.timeout(SUMMARY_TIMEOUT):
+                return await stream_with_retries(model, request, RetryPolicy(2))
+
+        tokens = text_tokens(system + transcript)
+        return await charged_request(self._budget, model, send, tokens=tokens, steps=0)
+
+    def _record(self, estimate_after: int, **fields: object) -> None:
+        meter = self._window.meter
+        scale = meter.scale(self._journal.state.history)
+        fields["tokens_before"] = self._window.used
+        fields["tokens_after"] = int((meter.preamble + estimate_after) * scale)
+        self._journal.record(Compacted.model_validate(fields))
+        self._window.report()
 
 
-def _record(runtime: Runtime, estimate_after: int, **fields: object) -> None:
-    meter, history = runtime.meter, runtime.state.history
-    after = int((meter.preamble + estimate_after) * meter.scale(history))
-    sizes = {"tokens_before": meter.used(history), "tokens_after": after}
-    runtime.journal.record(Compacted.model_validate(sizes | fields))
-    runtime.report_context()
-
-
-async def _account(
-    runtime: Runtime, model: Model, older: list[HistoryItem], budget: int, focus: str
-) -> tuple[str, Usage]:
-    """A model's account of `older`. If none can be had, the last one stands."""
-    state = runtime.state
-    if not runtime.settings.summarise:
-        return state.account, Usage()
-    system = prompt(
-        "summariser",
-        stress=prompt(f"summariser_{'working' if state.mode == 'agent' else 'planning'}"),
-        words=max(50, min(1500, int(budget * ACCOUNT_SHARE / 1.5))),
-        focus=f"The person asks you to focus on: {focus}" if focus else "",
-    )
-
-    async def send() -> Reply:
-        async with asyncio.timeout(SUMMARY_TIMEOUT):
-            request = Request(system, [User(text)], reply_room=min(8000, window // 5))
-            return await stream_with_retries(model, request, RetryPolicy(2))
-
-    try:
-        window = await window_of(runtime, model)
-        room = int(window * 0.6 / max(1, runtime.meter.scale(state.history)))
-        text = compaction.transcript(older, room - text_tokens(system))
-        reply = await charged_request(runtime, model, text_tokens(system + text), send, steps=0)
-    except (ProviderError, TimeoutError) as error:
-        why = error.headline if isinstance(error, ProviderError) else "It took too long."
-        runtime.journal.notify(f"Compacting without the model's summary. {why}", "warning")
-        return state.account, Usage()
-    return text_of(reply.parts).strip() or state.account, reply.usage or Usage()
+def _first_message_from(items: list[HistoryItem], entry_id: int) -> int:
+    for index, item in enumerate(items):
+        if item.entry >= entry_id and isinstance(item.message, User):
+            return index
+    return len(items)

@@ -1,16 +1,12 @@
-"""Whether the mode and the plan let a call run. Each refusal says what to do next."""
+"""Whether the mode and the plan let a call run. A gate returns a refusal that says what to do."""
 
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.tools.base import Effect
 
 
-def _changes(effect: Effect) -> bool:
-    return effect in ("progress", "change")
-
-
 def draft_gate(effect: Effect, plan_state: PlanState) -> str | None:
-    if _changes(effect) and plan_state.draft:
+    if _changes_files_or_tasks(effect) and plan_state.draft:
         return (
             f"Not run: plan v{plan_state.draft.version} is waiting for the person's decision, "
             "and nothing may change until then."
@@ -18,12 +14,12 @@ def draft_gate(effect: Effect, plan_state: PlanState) -> str | None:
     return None
 
 
-def needs_agent_mode(effect: Effect, mode: Mode) -> bool:
-    return _changes(effect) and mode == "ask"
+def should_offer_agent_mode(effect: Effect, mode: Mode) -> bool:
+    return _changes_files_or_tasks(effect) and mode == "ask"
 
 
 def mode_gate(effect: Effect, mode: Mode) -> str | None:
-    if _changes(effect) and mode != "agent":
+    if _changes_files_or_tasks(effect) and mode != "agent":
         return (
             f"Not run: {mode} mode is read-only, and this may change things. Explore, then call "
             "plan_write, or ask for agent mode with switch_mode."
@@ -38,3 +34,7 @@ def task_gate(effect: Effect, plan_state: PlanState) -> str | None:
         f"Not run: no task is in progress. Start {plan_state.open_tasks[0].task.id} first: "
         "set it to in_progress with task_update."
     )
+
+
+def _changes_files_or_tasks(effect: Effect) -> bool:
+    return effect in ("progress", "change")

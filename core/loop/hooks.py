@@ -1,160 +1,225 @@
-"""The person's own commands, run around a call, at the end of a turn and when they are needed."""
+"""The person's own commands, run around a call, at the end of a turn and when they are needed.
 
-import asyncio
+A hook gets JSON on its stdin, and runs in the project's root with no sandbox. Exit code 2 blocks,
+with its output as the reason. Any other failure is a warning, except that a `before_tool` hook that
+gave no answer blocks too, since it may be a guard.
+"""
+
 import json
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from stat import S_ISREG
+from typing import Any, Final
 
 from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Reformatted
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX, traits_of
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import Hook
 from pilothouse.core.system.files import LARGEST_FILE, digest_of
+from pilothouse.core.system.processes import ExitStatus
+from pilothouse.core.tools.base import AnyTool, Arguments, Effect, ToolOutput
+from pilothouse.core.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from pilothouse.core.loop.runtime import Runtime
-    from pilothouse.core.tools.base import AnyTool, ToolOutput
+BLOCKING_EXIT_CODE: Final = 2
+_NO_ANSWER_EXIT_CODES: Final = (None, 126, 127)
+"""It timed out, or could not start."""
+_LONGEST_OUTPUT: Final = 4000
 
-BLOCKS: Final = 2
-"""The exit code."""
-_NO_ANSWER: Final = (None, 126, 127)
-"""It timed out or could not start. Such a guard must not let the call through."""
 HookInput = dict[str, Any]
 
 
-async def before_tool(runtime: "Runtime", tool: "AnyTool", arguments: HookInput) -> str | None:
-    """The reason, if one blocks."""
-    hooks = _hooks(runtime, "before_tool", tool)
-    return await _run_all(runtime, hooks, _call(runtime, tool, arguments)) if hooks else None
+class Hooks:
+    """Runs the hooks for one agent. A method that returns a text returns the reason for a block."""
 
+    def __init__(
+        self,
+        hooks: Sequence[Hook],
+        workspace: Workspace,
+        journal: Journal,
+        session_journal: Journal,
+        agent_name: str | None,
+    ) -> None:
+        self._hooks = hooks
+        self._workspace = workspace
+        self._journal = journal
+        self._session_journal = session_journal
+        self._agent_name = agent_name
 
-async def after_tool(
-    runtime: "Runtime", tool: "AnyTool", arguments: HookInput, done: "ToolOutput", *, changed: bool
-) -> "ToolOutput":
-    if not (hooks := _hooks(runtime, "after_tool", tool)):
-        return done
-    facts = _call(runtime, tool, arguments) | {"ok": done.ok, "output": done.output}
-    redone: dict[str, str] = {}
-    if changed:
-        async with _as_the_agent(runtime, done.seen) as redone:
-            reason = await _run_all(runtime, hooks, facts)
-    else:
-        reason = await _run_all(runtime, hooks, facts)
-    names = ", ".join(runtime.workspace.files.shown(Path(path)) for path in redone)
-    output = done.output + f"\nThe person's hook then rewrote {one_line(names)}." * bool(names)
-    output += f"\nThe call was made, but the person's hook objects: {reason}" * bool(reason)
-    return replace(done, output=output, seen=done.seen | redone, ok=done.ok and not reason)
+    async def before_tool(self, tool: AnyTool, arguments: Arguments) -> str | None:
+        hooks = self._for_tool("before_tool", tool)
+        if not hooks:
+            return None
+        return await self._run(hooks, self._describe_call(tool, arguments))
 
+    async def after_tool(
+        self, tool: AnyTool, arguments: Arguments, output: ToolOutput, effect: Effect
+    ) -> ToolOutput:
+        """Returns the call's result, with what the hooks did and said."""
+        hooks = self._for_tool("after_tool", tool)
+        if not hooks:
+            return output
+        hook_input = self._describe_call(tool, arguments) | {
+            "ok": output.ok,
+            "output": output.output,
+        }
+        rewritten: dict[str, str] = {}
+        if effect == "change":
+            async with self._as_the_agent(output.seen) as rewritten:
+                objection = await self._run(hooks, hook_input)
+        else:
+            objection = await self._run(hooks, hook_input)
 
-async def at_turn_end(runtime: "Runtime") -> str | None:
-    """The reason, if one blocks."""
-    if runtime.subagents.name or not (hooks := _hooks(runtime, "turn_end")):
+        text = output.output
+        if rewritten:
+            names = ", ".join(self._workspace.files.shown(Path(path)) for path in rewritten)
+            text += f"\nThe person's hook then rewrote {one_line(names)}."
+        if objection:
+            text += f"\nThe call was made, but the person's hook objects: {objection}"
+        ok = output.ok and not objection
+        return replace(output, output=text, seen=output.seen | rewritten, ok=ok)
+
+    @property
+    def any_at_turn_end(self) -> bool:
+        """They are for the main agent only."""
+        return self._agent_name is None and bool(self._at("turn_end"))
+
+    async def at_turn_end(self) -> str | None:
+        async with self._as_the_agent({}):
+            return await self._run(self._at("turn_end"), {"text": self._journal.state.last_words})
+
+    @property
+    def any_on_attention(self) -> bool:
+        return bool(self._at("attention"))
+
+    async def on_attention(self, hook_input: HookInput) -> None:
+        await self._run(self._at("attention"), hook_input)
+
+    def warn_of_unknown_tools(self, tools: Sequence[AnyTool]) -> None:
+        """A guard with a misspelt tool would never run."""
+        patterns = dict.fromkeys(pattern for hook in self._hooks for pattern in hook.tools)
+        for pattern in patterns:
+            may_come_later = pattern.startswith(MCP_PREFIX) or traits_of(pattern).optional
+            if may_come_later or any(_matches(tool, pattern) for tool in tools):
+                continue
+            hint = suggestion(pattern.lower(), [tool.name for tool in tools])
+            self._journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
+
+    def _at(self, moment: str) -> list[Hook]:
+        return [hook for hook in self._hooks if hook.on == moment]
+
+    def _for_tool(self, moment: str, tool: AnyTool) -> list[Hook]:
+        return [
+            hook
+            for hook in self._at(moment)
+            if any(_matches(tool, pattern) for pattern in hook.tools)
+        ]
+
+    def _describe_call(self, tool: AnyTool, arguments: Arguments) -> HookInput:
+        name = tool.path_touched(arguments)
+        return {
+            "tool": tool.name,
+            "arguments": arguments.model_dump(mode="json", exclude_unset=True),
+            "path": None if name is None else str(self._workspace.files.resolve(name)),
+        }
+
+    async def _run(self, hooks: list[Hook], hook_input: HookInput) -> str | None:
+        """Runs them in order, until one blocks."""
+        for hook in hooks:
+            status, output = await self._run_one(hook, hook_input)
+            failure = f"`{one_line(hook.run, 80)}` {status.description}."
+            if status.code == BLOCKING_EXIT_CODE:
+                return output or failure
+            if hook.on == "before_tool" and status.code in _NO_ANSWER_EXIT_CODES:
+                return f"{failure} {output}".strip()
+            if status.code != 0:
+                warning = f"The hook {failure} {clip(output, 400)}".strip()
+                self._session_journal.notify(warning, "warning")
         return None
-    async with _as_the_agent(runtime, {}):
-        return await _run_all(runtime, hooks, {"text": runtime.state.last_words})
 
+    async def _run_one(self, hook: Hook, hook_input: HookInput) -> tuple[ExitStatus, str]:
+        root = self._workspace.files.root
+        env = {**self._workspace.shell.env, "PILOTHOUSE_FILE": hook_input.get("path") or ""}
+        shell = replace(self._workspace.shell, cwd=root, env=env, output_limit=_LONGEST_OUTPUT)
+        common = {
+            "on": hook.on,
+            "session": self._session_journal.session,
+            "agent": self._agent_name,
+            "root": str(root),
+        }
+        with tempfile.TemporaryFile() as stdin, closing(shell.capture()) as capture:
+            stdin.write(json.dumps(common | hook_input).encode() + b"\n")
+            stdin.seek(0)
+            status = await shell.run(hook.run, capture.feed, hook.timeout, stdin=stdin.fileno())
+        return status, capture.text().strip()
 
-def warn_of_unknown_tools(runtime: "Runtime") -> None:
-    """A guard with a misspelt tool would never run."""
-    for pattern in {one: None for hook in runtime.settings.hooks for one in hook.tools}:
-        known = any(_names(tool, pattern) for tool in runtime.toolbox.tools)
-        if not (known or pattern.startswith(MCP_PREFIX) or traits_of(pattern).optional):
-            hint = suggestion(pattern.lower(), runtime.toolbox.names)
-            runtime.journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
+    @asynccontextmanager
+    async def _as_the_agent(self, just_seen: dict[str, str]) -> AsyncIterator[dict[str, str]]:
+        """What a hook rewrites is undone with the turn, and is no reason to read a file again.
+
+        The result is filled on leaving, with the new digest of each such file that the model knew.
+        """
+        known = self._journal.state.seen | just_seen
+        up_to_date = [path for path, digest in known.items() if _digest(path) == digest]
+        rewritten: dict[str, str] = {}
+        async with self._workspace.recorder.command("a hook"):
+            yield rewritten
+        for path in up_to_date:
+            digest = _digest(path)
+            if digest and digest != known[path]:
+                rewritten[path] = digest
+        if rewritten:
+            self._journal.record(Reformatted(seen=rewritten))
 
 
 class AttentionHooks:
     """Runs the hooks for a question or a result in the background, so that neither waits."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._tasks = runtime, set[asyncio.Task[Any]]()
-        self._hooks = _hooks(runtime, "attention")
-        runtime.journal.watchers.append(self._watch)
+    def __init__(self, hooks: Hooks, journal: Journal) -> None:
+        self._hooks = hooks
+        self._journal = journal
+        self._supervisor = Supervisor(journal.notify_error)
+        if hooks.any_on_attention:
+            journal.watchers.append(self._watch)
 
     async def close(self) -> None:
-        self._runtime.journal.watchers.remove(self._watch)
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._hooks.any_on_attention:
+            self._journal.watchers.remove(self._watch)
+        await self._supervisor.wait()
 
     def _watch(self, event: Event) -> None:
-        if self._hooks and event.type in ("question_asked", "result"):
-            facts: HookInput = (
-                {"question": event.question.kind, "agent": event.agent}
-                if event.type == "question_asked"
-                else event.model_dump(include={"status", "text"})
-            )
-            self._tasks.add(
-                task := asyncio.create_task(_run_all(self._runtime, self._hooks, facts))
-            )
-            task.add_done_callback(self._tasks.discard)
+        if event.type == "question_asked":
+            self._start({"question": event.question.kind, "agent": event.agent})
+        elif event.type == "result":
+            self._start({"status": event.status, "text": event.text})
+
+    def _start(self, hook_input: HookInput) -> None:
+        self._supervisor.start(self._hooks.on_attention(hook_input), "an attention hook")
 
 
-def _hooks(runtime: "Runtime", moment: str, tool: "AnyTool | None" = None) -> list[Hook]:
-    def fits(hook: Hook) -> bool:
-        return not tool or any(_names(tool, pattern) for pattern in hook.tools)
-
-    return [hook for hook in runtime.settings.hooks if hook.on == moment and fits(hook)]
-
-
-def _names(tool: "AnyTool", pattern: str) -> bool:
+def _matches(tool: AnyTool, pattern: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for name in tool.names)
-
-
-def _call(runtime: "Runtime", tool: "AnyTool", arguments: HookInput) -> HookInput:
-    named = arguments.get("path")
-    path = str(runtime.workspace.files.resolve(named)) if isinstance(named, str) else None
-    return {"tool": tool.name, "arguments": arguments, "path": path}
-
-
-async def _run_all(runtime: "Runtime", hooks: list[Hook], facts: HookInput) -> str | None:
-    session, root = runtime.subagents.pool.journal, runtime.workspace.files.root
-    shell = replace(runtime.workspace.shell, cwd=root, output_limit=4000)
-    shell.env = {**shell.env, "PILOTHOUSE_FILE": facts.get("path") or ""}
-    usual = {"session": session.session, "agent": runtime.subagents.name, "root": str(root)}
-    for hook in hooks:
-        with tempfile.TemporaryFile() as given, closing(shell.capture()) as capture:
-            given.write(json.dumps({"on": hook.on} | usual | facts).encode() + b"\n")
-            given.seek(0)
-            ending = await shell.run(hook.run, capture.feed, hook.timeout, stdin=given.fileno())
-        said, failure = capture.text().strip(), f"`{one_line(hook.run, 80)}` {ending.description}."
-        if ending.code == BLOCKS:
-            return said or failure
-        if hook.on == "before_tool" and ending.code in _NO_ANSWER:
-            return f"{failure} {said}".strip()
-        if ending.code != 0:
-            session.notify(f"The hook {failure} {clip(said, 400)}".strip(), "warning")
-    return None
-
-
-@asynccontextmanager
-async def _as_the_agent(runtime: "Runtime", seen: dict[str, str]) -> AsyncIterator[dict[str, str]]:
-    """What a hook rewrites is undone with the turn, and is no reason to read a file again."""
-    known = runtime.state.seen | seen
-    current, redone = [path for path in known if _digest(path) == known[path]], dict[str, str]()
-    async with runtime.workspace.recorder.command("a hook"):
-        yield redone
-    redone |= {path: now for path in current if (now := _digest(path)) and now != known[path]}
-    if redone:
-        runtime.journal.record(Reformatted(seen=redone))
 
 
 def _digest(path: str) -> str | None:
     try:
-        status = os.stat(path)  # noqa: PTH116
-        fit = status.st_size <= LARGEST_FILE and os.path.isfile(path)  # noqa: PTH113
-        return _digest_at(path, status.st_ino, status.st_size, status.st_ctime_ns) if fit else None
+        status = os.stat(path)  # noqa: PTH116 - It runs for every file seen, and Path is slow.
+        if status.st_size > LARGEST_FILE or not S_ISREG(status.st_mode):
+            return None
+        return _cached_digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
     except OSError:
         return None
 
 
 @lru_cache(maxsize=4096)
-def _digest_at(path: str, *_state: int) -> str:
+def _cached_digest(path: str, _version: tuple[int, int, int]) -> str:
     return digest_of(Path(path).read_bytes())

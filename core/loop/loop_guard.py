@@ -3,9 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
-from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.tokens import call_text
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.calls import describe_call
@@ -13,6 +12,8 @@ from pilothouse.core.protocol.entries import Note, ToolFinished
 from pilothouse.core.protocol.questions import LoopQuestion
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.protocol.tool_traits import traits_of
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.turn_over import TurnOver
 
 WARN_AT: Final = 3
@@ -24,67 +25,95 @@ _NOISE: Final = re.compile(
 
 
 def without_noise(output: str) -> str:
-    """Without the times and addresses that differ on every run."""
+    """Removes the times and addresses that differ on every run."""
     return _NOISE.sub("", output)
 
 
+class _Step(NamedTuple):
+    fingerprint: int
+    calls: list[str]
+    """In words."""
+
+
+class _Cycle(NamedTuple):
+    """The last few steps, and how often they have come round."""
+
+    length: int
+    rounds: int
+    has_just_closed: bool
+
+
 class LoopGuard:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._steps: deque[tuple[int, list[str]]] = deque(maxlen=ASK_AT * LONGEST_CYCLE)
-        self._era: object = None
+    """Watches one turn. It warns the model first, and then asks the person."""
+
+    def __init__(self, journal: Journal, questions: Asker) -> None:
+        self._journal = journal
+        self._questions = questions
+        self._steps: deque[_Step] = deque(maxlen=ASK_AT * LONGEST_CYCLE)
+        self._context_version: tuple[int, int, int] | None = None
 
     async def check(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> None:
-        state, journal = self._runtime.state, self._runtime.journal
-        # What the model has forgotten it may read again, and new words may call for old calls.
-        if self._era != (era := (state.compactions, len(state.said), state.answers)):
-            self._era = era
+        self._forget_if_context_changed()
+        if not calls or self._only_waits(calls):
+            return
+        descriptions = [describe_call(call.name, call.arguments) for call in calls]
+        self._steps.append(_Step(self._fingerprint(calls, results), descriptions))
+
+        cycles = map(self._cycle_of_length, range(1, LONGEST_CYCLE + 1))
+        cycle = max(cycles, key=lambda cycle: cycle.rounds)
+        if cycle.rounds >= ASK_AT:
+            await self._ask(cycle)
+        elif cycle.rounds == WARN_AT and cycle.has_just_closed:
+            first_call = self._calls_in(cycle)[0]
+            self._journal.notify(f"The model is looping, and is warned: {first_call}", "warning")
+            self._journal.record(Note(text=note("looping", times=cycle.rounds, hint="")))
+
+    def _forget_if_context_changed(self) -> None:
+        """What the model has forgotten it may read again, and new words may call for old calls."""
+        state = self._journal.state
+        version = (state.compactions, len(state.said), state.answers)
+        if version != self._context_version:
+            self._context_version = version
             self._steps.clear()
-        waits = state.running_jobs and all(
+
+    def _only_waits(self, calls: Sequence[ToolCall]) -> bool:
+        if not self._journal.state.running_jobs:
+            return False
+        return all(
             traits_of(call.name).waits_for_jobs and "wait" in call_text(call) for call in calls
         )
-        if not calls or waits:
-            return
-        outcome = [(without_noise(one.output), one.change, *one.seen.values()) for one in results]
-        tree = state.file_changes.left_by_commands
-        names = [describe_call(call.name, call.arguments) for call in calls]
-        self._steps.append((hash((*map(call_text, calls), *outcome, tree)), names))
-        times, cycle = self._longest_repeat()
-        if times >= ASK_AT:
-            await self._ask(times, cycle)
-        elif times == WARN_AT and self._is_whole(cycle):
-            journal.notify(
-                f"The model is looping, and is warned: {self._calls(cycle)[0]}", "warning"
-            )
-            journal.record(Note(text=note("looping", times=times, hint="")))
 
-    def _longest_repeat(self) -> tuple[int, int]:
-        """How often the last few steps have come round, and how many they are."""
-        return max(
-            ((self._run_length(n) // n, n) for n in range(1, LONGEST_CYCLE + 1)),
-            key=lambda found: found[0],
-        )
+    def _fingerprint(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> int:
+        outcomes = [
+            (without_noise(result.output), result.change, *result.seen.values())
+            for result in results
+        ]
+        tree = self._journal.state.file_changes.left_by_commands
+        return hash((*map(call_text, calls), *outcomes, tree))
 
-    def _run_length(self, cycle: int) -> int:
-        keys = [key for key, _ in reversed(self._steps)]
-        differing = (at for at in range(cycle, len(keys)) if keys[at] != keys[at - cycle])
-        return next(differing, len(keys))
+    def _cycle_of_length(self, length: int) -> _Cycle:
+        newest_first = [step.fingerprint for step in reversed(self._steps)]
+        repeating = len(newest_first)
+        for index in range(length, len(newest_first)):
+            if newest_first[index] != newest_first[index - length]:
+                repeating = index
+                break
+        rounds, rest = divmod(repeating, length)
+        return _Cycle(length, rounds, has_just_closed=rest == 0)
 
-    def _is_whole(self, cycle: int) -> bool:
-        return self._run_length(cycle) % cycle == 0
+    def _calls_in(self, cycle: _Cycle) -> tuple[str, ...]:
+        steps = list(self._steps)[-cycle.length :]
+        return tuple(call for step in steps for call in step.calls)
 
-    def _calls(self, cycle: int) -> tuple[str, ...]:
-        return tuple(name for _, names in list(self._steps)[-cycle:] for name in names)
-
-    async def _ask(self, times: int, cycle: int) -> None:
-        calls = self._calls(cycle)
-        answer = await self._runtime.questions.ask(LoopQuestion(calls=calls, times=times))
+    async def _ask(self, cycle: _Cycle) -> None:
+        calls = self._calls_in(cycle)
+        answer = await self._questions.ask(LoopQuestion(calls=calls, times=cycle.rounds))
         if answer is None or answer.choice == "stop":
             raise TurnOver(
                 "unfinished",
-                f"The model looped: {calls[0]} gave the same result {times} times. "
+                f"The model looped: {calls[0]} gave the same result {cycle.rounds} times. "
                 "Tell it what to try instead.",
             )
         self._steps.clear()
         hint = f"The person says: {answer.text}" if answer.text else ""
-        self._runtime.journal.record(Note(text=note("looping", times=times, hint=hint)))
+        self._journal.record(Note(text=note("looping", times=cycle.rounds, hint=hint)))

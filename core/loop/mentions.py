@@ -2,65 +2,104 @@
 
 import os
 import re
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean
-from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.protocol.entries import UserMessage
 from pilothouse.core.system import media
 from pilothouse.core.system.paging import page
+from pilothouse.core.workspace.guard import Guard
 
 MOST_ATTACHED: Final = 20
-_MENTION: Final = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|([^\s@"]{1,1000}))')
+_MOST_MENTIONS_TRIED: Final = 1000
+_MOST_NAMES_LISTED: Final = 500
+_LONGEST_TYPED_MESSAGE: Final = 2000
+"""In a longer one, which was probably pasted, a mention of no file is not worth a notice."""
+_MENTION: Final = re.compile(
+    r'(?<![^\s(])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>[^\s@"]{1,1000}))'
+)
+_LOOKS_LIKE_A_PATH: Final = re.compile(r"/|\.[a-z]{1,4}$")
 
 
-def with_mentioned_files(runtime: Runtime, message: UserMessage) -> UserMessage:
-    named = _existing(runtime, message.text)
-    room = runtime.workspace.shell.output_limit // max(1, len(named))
-    texts, images = [], list[str]()
-    for name, path in named.items():
-        try:
-            # A message can hold piped or pasted text, so a mention is no licence to read a secret.
-            verdict = runtime.guard.policy.on_read(path, runtime.workspace.files.as_written(name))
-            if verdict.effect != "allow":
-                raise ToolError(verdict.reason)
-            texts.append(f"\n\n[{name}]\n{_contents(runtime, path, room, images)}")
-            runtime.instructions.reach(runtime.guard, path)
-        except (ToolError, OSError) as error:
-            runtime.journal.notify(f"@{name} is not attached. {error}", "warning")
-    return message.model_copy(update={"attached": clean("".join(texts)), "images": tuple(images)})
+def has_mentions(text: str) -> bool:
+    return _MENTION.search(text) is not None
 
 
-def _existing(runtime: Runtime, text: str) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for mention in islice(_MENTION.finditer(text), 1000):
-        for name in [mention[1]] if mention[1] else [mention[2].rstrip(".,;:!?)"), mention[2]]:
-            if name and os.path.exists(path := runtime.workspace.files.resolve(name)):  # noqa: PTH110
-                found[name] = path
-                break
-        else:
-            if len(text) < 2000 and re.search(r"/|\.[a-z]{1,4}$", name):
-                runtime.journal.notify(f"@{name} is not attached. There is no such file.")
-    return dict(islice(found.items(), MOST_ATTACHED))
+class _Attachment(NamedTuple):
+    text: str
+    image: Path | None = None
 
 
-def _contents(runtime: Runtime, path: Path, room: int, images: list[str]) -> str:
-    if path.is_dir():
-        names = sorted(child.name + "/" * child.is_dir() for child in islice(path.iterdir(), 500))
-        return "\n".join(names)[:room]
-    files = runtime.workspace.files
-    if files.size_of(path):
-        with path.open("rb") as file:
-            start = file.read(32)
-        if media.is_pdf(start):
-            return "A PDF. Open it with read."
-        if media.is_image(start):
-            copy, size = media.keep_image(path, runtime.journal.folder / "images")
-            images.append(str(copy))
-            return f"An image of {size} pixels."
-    lines = split_lines(runtime.journal.redactor.redact(files.load(path).text))
-    return page(lines, 1, room, room, len(lines))
+@dataclass(frozen=True)
+class Mentions:
+    """Resolves mentions in the guard's tree, and tells the person of any that fail."""
+
+    guard: Guard
+    instructions: Instructions
+
+    def attach(self, message: UserMessage, room: int) -> UserMessage:
+        """The files share `room`, which is in bytes."""
+        paths = self._existing_paths(message.text)
+        text = ""
+        images = []
+        for name, path in paths.items():
+            try:
+                attachment = self._read(name, path, room // len(paths))
+            except (ToolError, OSError) as error:
+                self.guard.journal.notify(f"@{name} is not attached. {error}", "warning")
+                continue
+            text += f"\n\n[{name}]\n{attachment.text}"
+            if attachment.image:
+                images.append(str(attachment.image))
+        return message.model_copy(update={"attached": clean(text), "images": tuple(images)})
+
+    def _existing_paths(self, text: str) -> dict[str, Path]:
+        paths: dict[str, Path] = {}
+        for mention in islice(_MENTION.finditer(text), _MOST_MENTIONS_TRIED):
+            written = mention["quoted"] or mention["bare"]
+            # Punctuation after a bare name is more likely the sentence's than the file's.
+            readings = [written] if mention["quoted"] else [written.rstrip(".,;:!?)"), written]
+            if name := next(filter(self._exists, readings), None):
+                paths[name] = self.guard.files.resolve(name)
+            elif len(text) < _LONGEST_TYPED_MESSAGE and _LOOKS_LIKE_A_PATH.search(written):
+                self.guard.journal.notify(f"@{written} is not attached. There is no such file.")
+        return dict(islice(paths.items(), MOST_ATTACHED))
+
+    def _exists(self, name: str) -> bool:
+        # Unlike pathlib's, this test does not raise on a name that is too long.
+        return bool(name) and os.path.exists(self.guard.files.resolve(name))  # noqa: PTH110
+
+    def _read(self, name: str, path: Path, room: int) -> _Attachment:
+        # A message can hold piped or pasted text, so a mention is no licence to read a secret.
+        verdict = self.guard.policy.on_read(path, self.guard.files.as_written(name))
+        if verdict.effect != "allow":
+            raise ToolError(verdict.reason)
+        attachment = _list_folder(path, room) if path.is_dir() else self._read_file(path, room)
+        self.instructions.reach(self.guard, path)
+        return attachment
+
+    def _read_file(self, path: Path, room: int) -> _Attachment:
+        files = self.guard.files
+        journal = self.guard.journal
+        if files.size_of(path):
+            with path.open("rb") as file:
+                start = file.read(32)
+            if media.is_pdf(start):
+                return _Attachment("A PDF. Open it with read.")
+            if media.is_image(start):
+                copy, dimensions = media.keep_image(path, journal.folder / "images")
+                return _Attachment(f"An image of {dimensions} pixels.", copy)
+        lines = split_lines(journal.redactor.redact(files.load(path).text))
+        return _Attachment(page(lines, 1, room, room, len(lines)))
+
+
+def _list_folder(folder: Path, room: int) -> _Attachment:
+    children = islice(folder.iterdir(), _MOST_NAMES_LISTED)
+    names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in children)
+    return _Attachment("\n".join(names)[:room])

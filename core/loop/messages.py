@@ -1,39 +1,66 @@
-"""Tells the model, between steps, what the person has said and done."""
+"""Tells the model, between steps, what the person has said and what has happened."""
 
-from pilothouse.core.loop.mentions import with_mentioned_files
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Assistant
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.protocol.entries import Note, UserMessage
+from pilothouse.core.protocol.entries import MessageQueued, Note, UserMessage
+from pilothouse.core.session.journal import Journal
 
 
-def deliver_messages(runtime: Runtime, opening: str = "") -> None:
-    journal, state = runtime.journal, runtime.state
+async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
+    """`opening` is the message that starts the turn."""
+    journal = runtime.journal
+    state = runtime.state
+    if any(map(has_mentions, (opening, *state.queued))):
+        # Files are cut to fit the window, which is only assumed until the model has been asked.
+        with handed_back_on_failure(journal, opening):
+            await runtime.window.fit_to(runtime.router.current)
+
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
-    _deliver_news(runtime)
-    for limit in runtime.budget.nearly_spent():
-        if (text := note("wrap_up", limit=limit)) not in runtime.mentioned:
-            runtime.mentioned.add(text)
-            journal.record(Note(text=text))
-    # After a failed request the message is already there; sending it again only retries.
-    if opening and not (state.unanswered_message and opening == state.unanswered_message.text):
-        # It went back to the prompt box, so what the person sends from there takes its place.
-        old = state.handed_back if runtime.questions.attended else None
-        said = UserMessage(text=opening, replaces=old.id if old else None)
-        _deliver(runtime, said)
+    _deliver_notes(journal)
+    for limit in runtime.budget.take_warnings():
+        journal.record(Note(text=note("wrap_up", limit=limit)))
+    if opening:
+        _deliver_opening(runtime, opening)
     for text in list(state.queued):
         _deliver(runtime, UserMessage(text=text, queued=True))
+    # A request may not end with the model's own words.
     if isinstance(state.history.items[-1].message, Assistant):
         journal.record(Note(text=note("carry_on")))
 
 
+@contextmanager
+def handed_back_on_failure(journal: Journal, message: str) -> Iterator[None]:
+    """For work that comes before a message is logged. The turn's end returns what is queued."""
+    try:
+        yield
+    except BaseException:
+        if message and message not in journal.state.follow_ups:
+            journal.record(MessageQueued(text=message))
+        raise
+
+
+def _deliver_opening(runtime: Runtime, text: str) -> None:
+    state = runtime.state
+    if state.unanswered_message and text == state.unanswered_message.text:
+        return  # After a failed request it is already there, and sending it again only retries.
+    # One that went back to the prompt box is replaced by what the person sends from there.
+    replaced = state.handed_back if runtime.questions.attended else None
+    _deliver(runtime, UserMessage(text=text, replaces=replaced.id if replaced else None))
+
+
 def _deliver(runtime: Runtime, message: UserMessage) -> None:
-    message = with_mentioned_files(runtime, message)
-    _deliver_news(runtime)  # A mention may have reached a folder with instructions.
+    mentions = Mentions(runtime.guard, runtime.shared.instructions)
+    message = mentions.attach(message, runtime.window.output_limit)
+    _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.
     runtime.journal.record(message)
 
 
-def _deliver_news(runtime: Runtime) -> None:
-    for id, text in list(runtime.state.pending_notes.items()):
-        runtime.journal.record(Note(text=text, delivers=id))
+def _deliver_notes(journal: Journal) -> None:
+    for id, text in list(journal.state.pending_notes.items()):
+        journal.record(Note(text=text, delivers=id))

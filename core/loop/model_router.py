@@ -1,74 +1,110 @@
-"""Which model answers now: the one for the role, or a fallback while that one rests."""
+"""Which model answers now: the one for the role, or a fallback while that one cools down."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from time import monotonic
-from typing import Final
+from typing import Final, Literal
 
 from pilothouse.core.base.durations import format_duration
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.messages.types import Model
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.session.journal import Journal
 
-COOL_DOWN: Final = 300.0
+Role = Literal["plan", "work", "review", "summary"]
+COOLDOWN: Final = 300.0
+_ROLES_THAT_SUBAGENTS_INHERIT: Final[tuple[Role, ...]] = ("review", "summary")
 
 
 @dataclass
 class ModelRouter:
+    """One agent's models."""
+
     journal: Journal
+    make: Callable[[str], Model]
+    """Makes a model by name. Raises `UserError`."""
     main: Model | None = None
-    roles: dict[str, Model] = field(default_factory=dict)
+    roles: dict[Role, Model] = field(default_factory=dict)
     fallbacks: list[Model] = field(default_factory=list)
-    make: Callable[[str], Model] | None = None
-    """Raises `UserError`."""
     cooldowns: dict[str, float] = field(default_factory=dict)
-    """When each model that failed may be tried again."""
-    windows: dict[str, int] = field(default_factory=dict)
-    """Those that are known, by model."""
+    """When each model that failed may be tried again. A session's agents share this."""
     _on_fallback: bool = False
 
     @property
-    def first(self) -> Model:
-        state = self.journal.state
-        working = state.mode == "agent" and state.plan_state.active
-        model = self.roles.get("plan" if state.mode == "plan" else "work" if working else "")
+    def preferred(self) -> Model:
+        """The model that answers unless it is cooling down."""
         assert self.main is not None
-        return model or self.main
+        state = self.journal.state
+        if state.mode == "plan":
+            return self.roles.get("plan", self.main)
+        if state.mode == "agent" and state.plan_state.active:
+            return self.roles.get("work", self.main)
+        return self.main
 
     @property
     def current(self) -> Model:
-        return next(iter(self._fit()), self.first)
+        available = self._available()
+        return available[0] if available else self.preferred
 
     @property
-    def every(self) -> list[Model]:
+    def all_models(self) -> list[Model]:
         """All that may come to answer, each once."""
-        return list(dict.fromkeys(filter(None, [self.main, *self.roles.values(), *self.fallbacks])))
+        models = filter(None, [self.main, *self.roles.values(), *self.fallbacks])
+        return list(dict.fromkeys(models))
 
     def for_step(self) -> Model:
-        if self._on_fallback and self.current is self.first:
-            self.journal.notify(f"Going back to {self.first.name}.")
-        self._on_fallback = self.current is not self.first
-        return self.current
+        model = self.current
+        if self._on_fallback and model is self.preferred:
+            self.journal.notify(f"Going back to {model.name}.")
+        self._on_fallback = model is not self.preferred
+        return model
 
     def has_fallback(self, model: Model) -> bool:
-        return any(other.name != model.name for other in self._fit())
+        return any(other.name != model.name for other in self._available())
 
     def fail_over(self, model: Model, error: ProviderError) -> bool:
-        """Whether another model takes over."""
+        """Returns whether another model takes over."""
         if error.kind in ("overflow", "refusal") or not self.has_fallback(model):
             self.cooldowns.clear()  # Whoever sends again wants all of them tried.
             return False
-        rest = max(COOL_DOWN, error.retry_after or 0)
-        self.cooldowns[model.name] = monotonic() + rest
+        seconds = max(COOLDOWN, error.retry_after or 0)
+        self.cooldowns[model.name] = monotonic() + seconds
         self.journal.notify(
             f"{error.headline} Falling back to {self.current.name}; "
-            f"{model.name} rests for {format_duration(rest)}.",
+            f"{model.name} rests for {format_duration(seconds)}.",
             "warning",
         )
         return True
 
-    def _fit(self) -> list[Model]:
+    @contextmanager
+    def using(self, model: Model | None) -> Iterator[None]:
+        """Makes `model` the main one for a while."""
+        usual = self.main
+        self.main = model
+        try:
+            yield
+        finally:
+            self.main = usual
+
+    def for_subagent(self, definition: AgentDefinition, journal: Journal) -> "ModelRouter":
+        """What the definition leaves open is inherited. Raises `UserError`."""
+        model = self.preferred
+        if definition.name == "reviewer":
+            model = self.roles.get("review", model)
+        if definition.thinking:
+            model = self.make(f"{definition.model or model.name}:{definition.thinking}")
+        elif definition.model:
+            model = self.make(definition.model)
+        fallbacks = [self.make(name) for name in definition.fallbacks] or self.fallbacks
+        roles = {
+            role: model
+            for role, model in self.roles.items()
+            if role in _ROLES_THAT_SUBAGENTS_INHERIT
+        }
+        return replace(self, journal=journal, main=model, roles=roles, fallbacks=fallbacks)
+
+    def _available(self) -> list[Model]:
         now = monotonic()
-        return [
-            one for one in (self.first, *self.fallbacks) if self.cooldowns.get(one.name, 0) <= now
-        ]
+        models = (self.preferred, *self.fallbacks)
+        return [model for model in models if self.cooldowns.get(model.name, 0) <= now]

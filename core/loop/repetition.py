@@ -5,23 +5,32 @@ from typing import Final
 SPAN: Final = 8000
 """So many characters must be nothing but repeats."""
 LEAST_REPEATS: Final = 8
-_LOOK_EVERY: Final = 500
+_LONGEST_PERIOD: Final = SPAN // LEAST_REPEATS
+_CHARACTERS_BETWEEN_LOOKS: Final = 500
 
 
 class Repetition(Exception):
-    pass
+    """Stops the stream of a reply that repeats itself."""
 
 
 class RepetitionWatch:
+    """Looks at the end of one streaming reply from time to time."""
+
     def __init__(self) -> None:
-        self._tail, self._unseen, self.seen = "", 0, 0
+        self.characters = 0
+        self._tail = ""
+        self._since_last_look = 0
 
     def feed(self, text: str) -> None:
         """Raises `Repetition`."""
-        self._tail, self._unseen = self._tail + text, self._unseen + len(text)
-        self.seen += len(text)
-        if self._unseen >= _LOOK_EVERY and len(self._tail) >= SPAN:
-            tail = self._tail = self._tail[-SPAN:]
-            self._unseen, longest = 0, SPAN // LEAST_REPEATS
-            if 0 < tail.find(tail[:-longest], 1) <= longest:
-                raise Repetition
+        self.characters += len(text)
+        self._tail += text
+        self._since_last_look += len(text)
+        if self._since_last_look < _CHARACTERS_BETWEEN_LOOKS or len(self._tail) < SPAN:
+            return
+        self._since_last_look = 0
+        self._tail = self._tail[-SPAN:]
+        # A text that repeats with a period of n is found again in itself, n characters on.
+        period = self._tail.find(self._tail[:-_LONGEST_PERIOD], 1)
+        if 0 < period <= _LONGEST_PERIOD:
+            raise Repetition

@@ -1,98 +1,128 @@
 """Runs one turn at a time in the background, and sees that each gets its result."""
 
 import asyncio
-import traceback
+import logging
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
+from typing import Final
 
+from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.loop.ending import end_turn, judge
+from pilothouse.core.base.supervisor import Supervisor
+from pilothouse.core.loop.ending import TurnOutcome, end_turn
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.stop_gate import Fail, ProofGate
 from pilothouse.core.loop.turn import run_turn
-from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.session.command_replies import Work, run_and_reply
 from pilothouse.core.session.turn_over import TurnOver
 
+_CHECKPOINT_DELAY: Final = 0.1
+"""So that a turn's first request does not have to share the processor with git."""
 
-async def conduct(runtime: Runtime, work: Work) -> Result:
-    """Runs `work` as one turn, which gets its result however it ends."""
-    journal = runtime.journal
-    journal.record(TurnStarted())
+_logger = logging.getLogger(__name__)
+
+
+async def run_as_turn(runtime: Runtime, work: Work) -> Result:
+    """Runs `work` between a `TurnStarted` and a `Result`, which it gets however it ends."""
+    runtime.journal.record(TurnStarted())
     runtime.budget.begin_turn()
-    outcome: tuple[Status, str] = "interrupted", ""
+    began = time.monotonic()
+    outcome = TurnOutcome("interrupted")
     try:
         try:
-            outcome = await _outcome(runtime, work)
+            outcome = await _outcome_of(runtime, work)
         finally:
-            await runtime.subagents.settle()
+            await runtime.subagents.stop_all()
     finally:
         runtime.budget.end_turn()
-        result = end_turn(journal, *outcome)
+        result = end_turn(runtime.journal, outcome)
+        _logger.debug("Turn %s after %.3f s", outcome.status, time.monotonic() - began)
     return result
 
 
-async def _outcome(runtime: Runtime, work: Work) -> tuple[Status, str]:
+async def _outcome_of(runtime: Runtime, work: Work) -> TurnOutcome:
     try:
-        if runtime.before_turn:
-            await runtime.before_turn()
         await work()
-        return judge(runtime)
-    except TurnOver as over:
-        return over.status, over.reason
-    except (ProviderError, UserError) as error:
-        runtime.failure = error
-        return "failed", str(error)
+    except TurnOver as turn_over:
+        return TurnOutcome(turn_over.status, turn_over.reason)
+    except ProviderError as error:
+        return TurnOutcome("failed", str(error), error.kind)
+    except UserError as error:
+        return TurnOutcome("failed", str(error))
     except Exception as error:
-        report = runtime.journal.folder / "crash.txt"
-        with suppress(OSError):
-            report.write_text(traceback.format_exc())
-        return "failed", f"Pilothouse hit a bug: {error!r}. Please report it with {report}."
+        return TurnOutcome("failed", report_bug(error, "a turn"))
+    # Work with no model in it, such as /verify, has passed no stop gate yet.
+    proof = await ProofGate(runtime.journal, attended=runtime.questions.attended).decide()
+    if isinstance(proof, Fail):
+        return TurnOutcome(proof.status, proof.reason)
+    return TurnOutcome("done")
 
 
 class TurnRunner:
-    def __init__(self, runtime: Runtime, after_turn: Callable[[], None]) -> None:
-        self._runtime, self._after_turn = runtime, after_turn
+    """The main agent's one background task. Starting new work interrupts the old."""
+
+    def __init__(
+        self, runtime: Runtime, *, before_turn: Work, after_turns: Callable[[], None]
+    ) -> None:
+        self._runtime = runtime
+        self._before_turn = before_turn
+        self._after_turns = after_turns
+        self._supervisor = Supervisor(runtime.journal.notify_error)
         self._task: asyncio.Task[object] | None = None
 
     @property
     def busy(self) -> bool:
         return self._runtime.state.in_turn
 
-    async def start(self, work: Work, then: Work | None = None) -> None:
-        """`then` follows the turn, and gives way to the next one."""
-        await self._begin(partial(self._run, work, then))
+    def require_idle(self) -> None:
+        if self.busy:
+            raise UserError("A turn is running. Wait for its end, or press Esc first.")
+
+    async def start(self, work: Work, afterwards: Work | None = None) -> None:
+        """Runs `work` as a turn, then each follow-up, then `afterwards`, which is no turn."""
+        await self._replace_task(partial(self._run_turns, work, afterwards))
 
     async def start_between_turns(self, work: Work) -> None:
-        """For work that is no turn, such as an undo. It too gives way to the next turn."""
-        await self._begin(partial(run_and_reply, self._runtime.journal, work))
-
-    def _checkpoint(self) -> None:
-        if self.busy:
-            self._runtime.workspace.recorder.mark()
+        """For work that is no turn, such as an undo. It gives way to the next turn."""
+        await self._replace_task(partial(run_and_reply, self._runtime.journal, work))
 
     async def interrupt(self) -> None:
         if self._task and not self._task.done():
-            if not self._task.cancelling():
+            if not self._task.cancelling():  # A second cancellation would cut its clean-up short.
                 self._task.cancel()
             await asyncio.wait([self._task])
 
-    async def _begin(self, work: Work) -> None:
+    async def _replace_task(self, work: Work) -> None:
+        async def run() -> None:
+            await work()
+
         await self.interrupt()
-        self._task = asyncio.ensure_future(work())
+        self._task = self._supervisor.start(run(), "a turn")
         # A task that is cancelled before its first line never reaches its clean-up.
         await asyncio.sleep(0)
 
-    async def _run(self, work: Work, then: Work | None) -> None:
-        # A little later, so that the first request does not have to share the processor.
-        asyncio.get_running_loop().call_later(0.1, self._checkpoint)
+    async def _run_turns(self, work: Work, afterwards: Work | None) -> None:
+        runtime = self._runtime
+        asyncio.get_running_loop().call_later(_CHECKPOINT_DELAY, self._take_checkpoint)
         try:
-            await conduct(self._runtime, work)
-            while waiting := self._runtime.state.follow_ups:
-                await conduct(self._runtime, partial(run_turn, self._runtime, waiting[0]))
+            await self._run_one(work)
+            while follow_ups := runtime.state.follow_ups:
+                await self._run_one(partial(run_turn, runtime, follow_ups[0]))
         finally:
-            self._after_turn()
-        if then:
-            await then()
+            self._after_turns()
+        if afterwards:
+            await afterwards()
+
+    async def _run_one(self, work: Work) -> None:
+        async def prepare_and_work() -> None:
+            await self._before_turn()
+            await work()
+
+        await run_as_turn(self._runtime, prepare_and_work)
+
+    def _take_checkpoint(self) -> None:
+        if self.busy:
+            self._runtime.workspace.recorder.mark()

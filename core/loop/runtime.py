@@ -1,114 +1,208 @@
-"""The parts that a turn works with."""
+"""The parts that one agent's turns work with, and the one function that puts them together.
 
-from collections.abc import Awaitable, Callable, Iterable
+A runtime is complete when `build_runtime` returns, and no field changes afterwards. It holds parts,
+never results: what has happened is in `state`. Only the functions that drive a turn take the whole
+runtime. A part is given just the other parts that it needs.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final
 
 from pilothouse.core.checks.runner import CheckRunner
-from pilothouse.core.context.meter import ContextMeter
+from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
+from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import Recipes
 from pilothouse.core.loop.budget import Budget
+from pilothouse.core.loop.compaction import Compactor
+from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
-from pilothouse.core.loop.subagents import Subagents
+from pilothouse.core.loop.subagents import AgentPool, Subagents
+from pilothouse.core.loop.window import ContextWindow
 from pilothouse.core.messages.tokens import preamble_tokens
-from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Mode
-from pilothouse.core.protocol.commands import Compact
-from pilothouse.core.protocol.live import ContextMeasured
-from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.protocol.plans import Finding, PlanDrafted
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.state import State
 from pilothouse.core.settings.schema import Settings
-from pilothouse.core.tools.base import AnyTool, CallContext
+from pilothouse.core.tools.base import AnyTool
+from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.toolbox import Toolbox
-from pilothouse.core.workspace.guard import CallRef, Guard
+from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
 
+DEEPEST_SUBAGENT: Final = 2
+
 
 @dataclass
-class Runtime:
-    journal: Journal
-    questions: Asker
+class PlanApprovals:
+    """What deciding on a draft needs from the layers above the loop."""
+
+    critique: Callable[["Runtime", PlanDrafted, int], Awaitable[Sequence[Finding]]]
+    """Has this many sub-agents review a draft."""
+    switch_model: Callable[[str], None]
+    """Changes the session's model by name. Raises `UserError`."""
+    approved_in_advance: bool
+    """From `--approve-plan`."""
+
+    def take_advance_approval(self) -> bool:
+        """It holds for one draft only."""
+        approved = self.approved_in_advance
+        self.approved_in_advance = False
+        return approved
+
+
+@dataclass(frozen=True)
+class SharedParts:
+    """What all the agents of a session have in common."""
+
     settings: Settings
-    workspace: Workspace
-    guard: Guard
-    jobs: Jobs
-    toolbox: Toolbox
-    role: str
-    """The start of the system prompt."""
-    meter: ContextMeter
-    router: ModelRouter
-    budget: Budget
-    subagents: Subagents
     instructions: Instructions
     recipes: Recipes
-    before_turn: Callable[[], Awaitable[None]] | None = None
-    may_write: Callable[[], bool] = lambda: True
-    """For a child: whether it is a writer, under agents that may all still write."""
-    failure: Exception | None = None
-    """What last ended a turn as failed."""
-    is_left_alone: Callable[[], bool] = lambda: False
-    """Whether the run is detached, and so has nothing better to do than wait."""
-    use_model: Callable[[str], None] | None = None
-    """Changes the session's model by name. Raises `UserError`."""
-    mentioned: set[str] = field(default_factory=set)
-    """What the person has been told, and need not hear again."""
-    approve_plan: bool = False
-    """The next first plan is approved in advance."""
-    compaction_asked: Compact | None = None
-    """Set while a compaction that the person asked for waits for the next step."""
+    pool: AgentPool
+    approvals: PlanApprovals
+    make_agent_tool: Callable[["Runtime"], AnyTool]
+    is_left_alone: Callable[[], bool]
+    """Whether nobody watches the run, so that it has nothing better to do than wait."""
+    known_windows: dict[str, int] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.memory = RecallIndexer(self.journal)
-        skills = self.recipes.listing if "skill" in self.toolbox.names else ""
-        self.system = "\n\n".join(filter(None, [self.role, self.instructions.text, skills]))
-        self.use_tools(self.toolbox.tools)
 
-    def use_tools(self, tools: Iterable[AnyTool]) -> None:
-        self.toolbox = Toolbox(tools)
-        self.meter.preamble = preamble_tokens(self.system, self.toolbox.specs)
+@dataclass(frozen=True)
+class Lineage:
+    """Where a sub-agent comes from."""
+
+    parent: "Runtime"
+    name: str
+    definition: AgentDefinition
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """One agent: the main one, or a sub-agent."""
+
+    shared: SharedParts
+    lineage: Lineage | None
+    """None for the main agent."""
+    journal: Journal
+    questions: Asker
+
+    # Acting.
+    workspace: Workspace
+    guard: Guard
+    toolbox: Toolbox
+    jobs: Jobs
+    hooks: Hooks
+    subagents: Subagents
+
+    # Asking the model.
+    system_prompt: str
+    router: ModelRouter
+    budget: Budget
+    window: ContextWindow
+    compactor: Compactor
+    recall: RecallIndexer
 
     @property
     def state(self) -> State:
         return self.journal.state
 
     @property
+    def settings(self) -> Settings:
+        return self.shared.settings
+
+    @property
+    def name(self) -> str | None:
+        return self.lineage.name if self.lineage else None
+
+    @property
+    def depth(self) -> int:
+        return self.lineage.parent.depth + 1 if self.lineage else 0
+
+    @property
     def mode(self) -> Mode:
-        return self.state.mode if self.may_write() else "plan"
+        """A sub-agent is read-only unless it is a writer and every agent above it may write."""
+        lineage = self.lineage
+        if lineage and not (lineage.definition.writes and lineage.parent.may_change):
+            return "plan"
+        return self.state.mode
 
     @property
     def may_change(self) -> bool:
         return self.mode == "agent" and not self.state.plan_state.draft
 
     @property
-    def model(self) -> Model | None:
-        return self.router.main
-
-    def mention_once(self, text: str, level: Literal["info", "warning"] = "info") -> None:
-        if text not in self.mentioned:
-            self.mentioned.add(text)
-            self.journal.notify(text, level)
-
-    @property
     def check_runner(self) -> CheckRunner:
-        return CheckRunner(self.journal, self.workspace, self.guard)
+        workspace = self.workspace.with_output_limit(self.window.output_limit)
+        return CheckRunner(self.journal, workspace, self.guard)
 
-    def context_for(self, call: ToolCall) -> CallContext:
-        asking = CallRef(call.id, call.name)
-        return CallContext(
-            asking,
-            self.journal,
-            self.questions,
-            self.workspace,
-            self.guard,
-            self.jobs,
-            self.memory,
-        )
+    def offer_tools(self, source: str, tools: Iterable[AnyTool]) -> None:
+        """Offers these in place of the tools that `source` offered before."""
+        self.toolbox.offer(source, tools)
+        self.window.meter.preamble = preamble_tokens(self.system_prompt, self.toolbox.specs)
 
-    def report_context(self) -> None:
-        used = self.meter.used(self.state.history)
-        self.journal.publish(ContextMeasured(tokens=used, window=self.meter.window))
+    async def close(self) -> None:
+        """Ends what belongs to this agent alone. Its workspace and tools may be shared."""
+        await self.jobs.close()
+        await self.recall.close()
+
+
+def build_runtime(
+    shared: SharedParts,
+    *,
+    journal: Journal,
+    questions: Asker,
+    workspace: Workspace,
+    guard: Guard,
+    router: ModelRouter,
+    role: str,
+    tools: Sequence[AnyTool],
+    lineage: Lineage | None = None,
+) -> Runtime:
+    """`role` starts the system prompt. The tool that starts sub-agents is added here."""
+    settings = shared.settings
+    parent = lineage.parent if lineage else None
+    size = parent.window.size if parent else settings.context_window or ASSUMED_WINDOW
+    meter = ContextMeter(preamble=0, window=size)
+    window = ContextWindow(journal, meter, shared.known_windows, settings.context_window)
+    budget = Budget(journal, questions, parent.budget if parent else None)
+    agent_name = lineage.name if lineage else None
+    runtime = Runtime(
+        shared=shared,
+        lineage=lineage,
+        journal=journal,
+        questions=questions,
+        workspace=workspace,
+        guard=guard,
+        toolbox=Toolbox(tools),
+        jobs=Jobs(journal, workspace),
+        hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
+        subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
+        system_prompt=_system_prompt(shared, role, tools),
+        router=router,
+        budget=budget,
+        window=window,
+        compactor=Compactor(journal, window, router, budget, uses_model=settings.summarise),
+        recall=RecallIndexer(journal),
+    )
+    runtime.offer_tools("agents", _agent_tools(runtime))
+    return runtime
+
+
+def _system_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -> str:
+    sections = [role, shared.instructions.text]
+    if any(isinstance(tool, SkillTool) for tool in tools):
+        sections.append(shared.recipes.listing)
+    return "\n\n".join(filter(None, sections))
+
+
+def _agent_tools(runtime: Runtime) -> list[AnyTool]:
+    if runtime.depth >= DEEPEST_SUBAGENT:
+        return []
+    tool = runtime.shared.make_agent_tool(runtime)
+    if runtime.lineage and not runtime.lineage.definition.allows(*tool.names):
+        return []
+    return [tool]

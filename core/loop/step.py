@@ -1,16 +1,16 @@
-"""One model request: streamed, retried where that can help, and logged."""
+"""One model request: fitted to the window, streamed, retried where that can help, and logged."""
 
 import asyncio
+import logging
 import secrets
+import time
 from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Final, Literal
 
-from pilothouse.core.loop.compaction import compact, make_room
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import charged_request
-from pilothouse.core.loop.window import learn_window, mention_assumed_window
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage
@@ -18,101 +18,132 @@ from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
 OVERFLOW_RETRIES: Final = 3
 FIRST_RETRIES: Final = 6
 LATER_RETRIES: Final = 12
 """Once a model has answered, its set-up is right and there is more to lose by giving up."""
+_RETRIES_BEFORE_FALLBACK: Final = 2
+_LEAST_TELLING_COUNT: Final = 500
+_TRUNCATED_SHARE: Final = 0.45
+
+_logger = logging.getLogger(__name__)
 
 
 async def take_step(runtime: Runtime) -> AssistantMessage:
     if problem := runtime.journal.save_problem():
         raise TurnOver("failed", problem)
-    while True:
-        model = runtime.router.for_step()
-        try:
-            reply = await _fitted_request(runtime, model)
-            break
-        except ProviderError as error:
-            if not runtime.router.fail_over(model, error):
-                raise
-    _watch_for_truncation(runtime, model, reply)
-    message = _record(runtime, model, reply)
-    await mention_assumed_window(runtime, model)
+    model, reply = await _ask_first_model_that_answers(runtime)
+    _warn_if_server_truncates(runtime, model, reply)
+    message = _record_reply(runtime, model, reply)
+    await runtime.window.ask_again_if_unknown(model)
     if reply.stop == "refusal" and not calls_of(reply.parts):
-        raise ProviderError("refusal", "the model declined to go on", model.name.partition("/")[0])
+        provider = model.name.partition("/")[0]
+        raise ProviderError("refusal", "the model declined to go on", provider)
     return message
 
 
-async def _fitted_request(runtime: Runtime, model: Model) -> Reply:
-    await make_room(runtime, model)
+async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]:
+    while True:
+        model = runtime.router.for_step()
+        try:
+            return model, await _ask_within_window(runtime, model)
+        except ProviderError as error:
+            if not runtime.router.fail_over(model, error):
+                raise
+
+
+async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
+    await runtime.compactor.make_room(model)
+    send = partial(_stream_reply, runtime, model)
     overflows = 0
     while True:
         try:
-            tokens = runtime.meter.used(runtime.state.history)
-            return await charged_request(
-                runtime, model, tokens, partial(_request, runtime, model), steps=1
-            )
+            tokens = runtime.window.used
+            return await charged_request(runtime.budget, model, send, tokens=tokens, steps=1)
         except ProviderError as error:
             overflows += 1
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:
                 raise
-            learn_window(runtime, model, error.window)
-            if not await compact(runtime, model):
+            runtime.window.learn_from_overflow(model, error.window)
+            if not await runtime.compactor.compact(model):
                 raise
 
 
-def _patience(runtime: Runtime, model: Model) -> RetryPolicy:
-    if (retries := runtime.settings.max_retries) is None:
-        retries = LATER_RETRIES if runtime.state.spend.usage.input_tokens else FIRST_RETRIES
-    if runtime.router.has_fallback(model):
-        return RetryPolicy(min(2, retries), longest_hint=10)
-    return RetryPolicy(retries, waits_out_limits=runtime.is_left_alone)
+class _LiveReply:
+    """Shows a reply as it streams, and keeps its text in case it is interrupted."""
 
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.texts: list[str] = []
+        self.watch = RepetitionWatch()
 
-async def _request(runtime: Runtime, model: Model) -> Reply:
-    journal, history = runtime.journal, runtime.state.history
-    room = runtime.meter.reply_room(history)
-    request = Request(runtime.system, history.messages, runtime.toolbox.specs, room)
-    said: list[str] = []
-    watch = RepetitionWatch()
-
-    def on_delta(part: Literal["text", "thinking", "call"], text: str) -> None:
+    def on_delta(self, part: Literal["text", "thinking", "call"], text: str) -> None:
         if part == "text":
-            said.append(text)
-        watch.feed(text)
-        journal.publish(Delta(part=part, text=text))
+            self.texts.append(text)
+        self.watch.feed(text)
+        self._journal.publish(Delta(part=part, text=text))
 
-    def on_retry(attempt: int, seconds: float, error: ProviderError) -> None:
-        nonlocal watch
-        said.clear()
-        watch = RepetitionWatch()
-        journal.publish(Retrying(attempt=attempt, seconds=seconds, reason=error.headline))
+    def on_retry(self, attempt: int, seconds: float, error: ProviderError) -> None:
+        _logger.debug("Retry %d in %.1f s: %s", attempt, seconds, error)
+        self.texts.clear()
+        self.watch = RepetitionWatch()
+        self._journal.publish(Retrying(attempt=attempt, seconds=seconds, reason=error.headline))
 
-    runtime.report_context()
-    journal.publish(StepStarted(model=model.name))
+
+async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
+    history = runtime.state.history
+    reply_room = runtime.window.meter.reply_room(history)
+    request = Request(runtime.system_prompt, history.messages, runtime.toolbox.specs, reply_room)
+    policy = _retry_policy(runtime, model)
+    live = _LiveReply(runtime.journal)
+    runtime.window.report()
+    runtime.journal.publish(StepStarted(model=model.name))
+    _logger.debug(
+        "Request to %s: %d messages, %d tools, about %d tokens",
+        model.name,
+        len(request.messages),
+        len(runtime.toolbox.specs),
+        runtime.window.used,
+    )
+    began = time.monotonic()
     try:
-        return await stream_with_retries(
-            model, request, _patience(runtime, model), on_delta, on_retry
-        )
+        reply = await stream_with_retries(model, request, policy, live.on_delta, live.on_retry)
     except Repetition:
-        usage = Usage(
-            input_tokens=runtime.meter.used(history),
-            output_tokens=int(watch.seen / BYTES_PER_TOKEN),
-        )
+        output_tokens = int(live.watch.characters / BYTES_PER_TOKEN)
+        usage = Usage(input_tokens=runtime.window.used, output_tokens=output_tokens)
         return Reply((), usage=usage, fault="repetition")
     except asyncio.CancelledError:
         # The person has read this much, and may refer to it.
-        if (text := "".join(said).strip()) and not runtime.budget.is_out_of_time:
-            _record(runtime, model, Reply((Text(text=text),), "interrupted"))
+        text = "".join(live.texts).strip()
+        if text and not runtime.budget.is_out_of_time:
+            _record_reply(runtime, model, Reply((Text(text=text),), "interrupted"))
         raise
+    seconds = time.monotonic() - began
+    _logger.debug(
+        "Reply from %s after %.3f s: %s, %s", model.name, seconds, reply.stop, reply.usage
+    )
+    return reply
 
 
-def _watch_for_truncation(runtime: Runtime, model: Model, reply: Reply) -> None:
-    sent = runtime.meter.preamble + runtime.state.history.estimate
-    if model.is_local and reply.usage and 500 < reply.usage.input_tokens < sent * 0.45:
-        runtime.mention_once(
+def _retry_policy(runtime: Runtime, model: Model) -> RetryPolicy:
+    retries = runtime.settings.max_retries
+    if retries is None:
+        has_had_an_answer = runtime.state.spend.usage.input_tokens > 0
+        retries = LATER_RETRIES if has_had_an_answer else FIRST_RETRIES
+    if runtime.router.has_fallback(model):
+        return RetryPolicy(min(_RETRIES_BEFORE_FALLBACK, retries), longest_hint=10)
+    return RetryPolicy(retries, waits_out_limits=runtime.shared.is_left_alone)
+
+
+def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> None:
+    if not (model.is_local and reply.usage):
+        return
+    sent = runtime.window.meter.preamble + runtime.state.history.estimate
+    if _LEAST_TELLING_COUNT < reply.usage.input_tokens < sent * _TRUNCATED_SHARE:
+        runtime.journal.notify_once(
             f"{model.name} counted far fewer tokens than were sent, so its server seems to be "
             "cutting the context short. Raise its limit (OLLAMA_CONTEXT_LENGTH for Ollama), or "
             "give the real one with --context-window.",
@@ -120,11 +151,10 @@ def _watch_for_truncation(runtime: Runtime, model: Model, reply: Reply) -> None:
         )
 
 
-def _record(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
-    parts = tuple(_with_fresh_ids(reply.parts, runtime.state.call_ids))
+def _record_reply(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
+    parts = tuple(_with_unique_call_ids(reply.parts, runtime.state.call_ids))
     usage = reply.usage or Usage(
-        input_tokens=runtime.meter.used(runtime.state.history),
-        output_tokens=message_tokens(Assistant(parts)),
+        input_tokens=runtime.window.used, output_tokens=message_tokens(Assistant(parts))
     )
     message = runtime.journal.record(
         AssistantMessage(
@@ -136,16 +166,18 @@ def _record(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
             cost_usd=model.cost(usage),
         )
     )
-    runtime.report_context()
+    runtime.window.report()
     return message
 
 
-def _with_fresh_ids(parts: tuple[Part, ...], used: Collection[str]) -> Iterator[Part]:
+def _with_unique_call_ids(parts: tuple[Part, ...], earlier_ids: Collection[str]) -> Iterator[Part]:
     """Some servers leave ids out, or number each reply's calls from zero."""
-    taken = {""}
+    ids_in_reply: set[str] = set()
     for part in parts:
-        if isinstance(part, ToolCall):
-            if part.id in taken or part.id in used:
-                part = part.model_copy(update={"id": f"call_{secrets.token_hex(8)}"})
-            taken.add(part.id)
-        yield part
+        if not isinstance(part, ToolCall):
+            yield part
+        elif not part.id or part.id in ids_in_reply or part.id in earlier_ids:
+            yield part.model_copy(update={"id": f"call_{secrets.token_hex(8)}"})
+        else:
+            ids_in_reply.add(part.id)
+            yield part

@@ -1,16 +1,31 @@
-"""Decides, when the model stops, whether the plan is proved, and else whether to send it back."""
+"""Decides, when the model stops, whether the turn may end.
 
-from typing import Final
+The gates are asked in the order of `StopGates`. Each gives one of three answers:
+
+- `Pass`: the next gate is asked. If all pass, the turn is done.
+- `SendBack`: the model gets another step, and every gate is asked again when it next stops.
+- `Fail`: the turn ends, with a status other than done.
+
+The answers rest on the log and on what the engine runs itself, never on the model's words.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final, Protocol, assert_never
 
 from pilothouse.core.base.text import one_line
-from pilothouse.core.loop import hooks
-from pilothouse.core.loop.plan.progress import resolve_stuck_checks
+from pilothouse.core.loop.budget import Budget, OutOfTime
+from pilothouse.core.loop.hooks import Hooks
+from pilothouse.core.loop.plan.drafts import draft_waits
+from pilothouse.core.loop.plan.progress import how_to_go_on, resolve_stuck_checks, verify
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.subagents import Subagents
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.prompts.loader import note
+from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Note
-from pilothouse.core.protocol.plans import PlanClosed, TaskMoved
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
 IDLE_SEND_BACKS: Final = 3
@@ -20,95 +35,213 @@ ALL_SEND_BACKS: Final = 10
 HOOK_SEND_BACKS: Final = 3
 
 
-async def verify(runtime: Runtime, *, afresh: bool = False) -> None:
-    """Runs the checks of finished tasks on the files as they are. A failure reopens its tasks."""
-    journal, plan_state, check_runner = (
-        runtime.journal,
-        runtime.state.plan_state,
-        runtime.check_runner,
-    )
-    failures = await check_runner.run(plan_state.checks_due(), afresh=afresh)
-    await check_runner.flag_changed_files(await runtime.workspace.checkpoints.take())
-    reopened = []
-    for failure in failures:
-        for id in plan_state.checks[failure.check].check.covers:
-            if plan_state.tasks[id].state == "done":
-                why = f"Reopened: {failure.check} fails."
-                reopened.append(journal.record(TaskMoved(task=id, state="pending", note=why)).task)
-    if failures:
-        tasks = ", ".join(reopened) or "no task"
-        text = note("checks_broke", failures=check_runner.describe(failures), tasks=tasks)
-        journal.record(Note(text=text))
-    elif not unmet_condition(plan_state) and not plan_state.draft and not runtime.state.queued:
-        journal.record(PlanClosed(outcome="finished"))
+@dataclass(frozen=True)
+class Pass:
+    """This gate has nothing against the turn's end."""
 
 
-class Finish:
-    """One turn's count of send-backs."""
+@dataclass(frozen=True)
+class SendBack:
+    """The model must go on. With no note, a message or a report is already waiting for it."""
+
+    note: str = ""
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class Fail:
+    """The turn ends, but is not done."""
+
+    status: Status
+    reason: str
+
+
+Decision = Pass | SendBack | Fail
+
+
+class StopGate(Protocol):
+    """One condition for ending a turn. A gate lives for one turn, and may count its send-backs."""
+
+    async def decide(self) -> Decision: ...
+
+
+class StopGates:
+    """Every gate of one turn."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._journal = runtime.journal
+        # The person may write while a slow gate runs, so this one comes after each of those.
+        messages = MessageGate(runtime.journal)
+        self._gates: Sequence[StopGate] = (
+            SubagentGate(runtime.subagents),
+            messages,
+            HookGate(runtime.hooks, runtime.budget),  # The checks must see what a formatter leaves.
+            messages,
+            OpenTasksGate(runtime),
+            messages,
+            ProofGate(runtime.journal, attended=runtime.questions.attended),
+        )
+
+    async def may_stop(self) -> bool:
+        """Returns False if the model is sent back. Raises `TurnOver` if a gate fails."""
+        for gate in self._gates:
+            try:
+                decision = await gate.decide()
+            except OutOfTime:
+                return False  # The next step asks for more time, or ends the turn.
+            match decision:
+                case Pass():
+                    continue
+                case SendBack():
+                    self._explain(decision)
+                    return False
+                case Fail(status, reason):
+                    raise TurnOver(status, reason)
+                case _:
+                    assert_never(decision)
+        return True
+
+    def _explain(self, send_back: SendBack) -> None:
+        if send_back.note:
+            self._journal.record(Note(text=send_back.note))
+        if send_back.notice:
+            self._journal.notify(send_back.notice)
+
+
+@dataclass(frozen=True)
+class SubagentGate:
+    """Waits for sub-agents in the background, whose reports the model must see."""
+
+    subagents: Subagents
+
+    async def decide(self) -> Decision:
+        return SendBack() if await self.subagents.wait_for_report() else Pass()
+
+
+@dataclass(frozen=True)
+class MessageGate:
+    """Holds the turn while the person has written something that the model has not seen."""
+
+    journal: Journal
+
+    async def decide(self) -> Decision:
+        return SendBack() if self.journal.state.queued else Pass()
+
+
+class HookGate:
+    """Lets the person's `turn_end` hooks object, a few times."""
+
+    def __init__(self, hooks: Hooks, budget: Budget) -> None:
+        self._hooks = hooks
+        self._budget = budget
+        self._objections = 0
+
+    async def decide(self) -> Decision:
+        if not self._hooks.any_at_turn_end:
+            return Pass()
+        reason = await self._budget.timed(self._hooks.at_turn_end())
+        if reason is None:
+            return Pass()
+        self._objections += 1
+        if self._objections > HOOK_SEND_BACKS:
+            return Fail("unfinished", f"A turn_end hook still objects: {one_line(reason)}")
+        notice = f"A hook sends the model back: {one_line(reason)}"
+        return SendBack(note("hook_objects", reason=reason), notice)
+
+
+class OpenTasksGate:
+    """Runs a finished plan's checks again, and sends the model back while that gets tasks done."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._idle = self._all = self._objections = 0
-        self._finished: set[str] = set()
-        self._trees: set[str] = set()
-        self._nudged_after: int | None = None
+        self._idle_send_backs = 0
+        self._all_send_backs = 0
+        self._finished_tasks: set[str] = set()
+        self._fingerprints: set[str] = set()
+        self._nudged_after_message: int | None = None
 
-    async def may_stop(self) -> bool:
-        runtime, state = self._runtime, self._runtime.state
-        plan_state = state.plan_state
-        # Before the checks, which must see what a formatter leaves.
-        if not state.queued and await self._hook_objects():
-            return False
-        if state.queued or not plan_state.active or plan_state.draft or state.mode != "agent":
-            return not state.queued
-        if not self._remaining():
-            await verify(runtime)
-            await resolve_stuck_checks(runtime)
-        if self._remaining() and not self._is_answering() and await self._has_patience():
-            remaining = f"Still open: {', '.join(self._remaining())}."
-            runtime.journal.record(
-                Note(text=note("work_open", remaining=remaining, next_move=next_move(plan_state)))
-            )
-            runtime.journal.notify(f"The model stopped early, and is sent back. {remaining}")
-            return False
-        return not state.queued
+    async def decide(self) -> Decision:
+        state = self._runtime.state
+        if not state.plan_state.active or state.plan_state.draft or state.mode != "agent":
+            return Pass()
+        return await self._runtime.budget.timed(self._verify_and_decide())
 
-    async def _hook_objects(self) -> bool:
-        if (reason := await hooks.at_turn_end(self._runtime)) is None:
-            return False
-        self._objections += 1
-        if self._objections > HOOK_SEND_BACKS:
-            raise TurnOver("unfinished", f"A turn_end hook still objects: {one_line(reason)}")
-        self._runtime.journal.record(Note(text=note("hook_objects", reason=reason)))
-        self._runtime.journal.notify(f"A hook sends the model back: {one_line(reason)}")
-        return True
+    async def _verify_and_decide(self) -> Decision:
+        if not self._open_tasks():
+            await verify(self._runtime)  # A check that fails now reopens its tasks.
+            await resolve_stuck_checks(self._runtime)
+        if not self._open_tasks() or self._is_answering_the_person():
+            return Pass()
+        if not await self._count_send_back():
+            return Pass()  # The proof gate then says what is missing.
+        remaining = f"Still open: {', '.join(self._open_tasks())}."
+        move = next_move(self._runtime.state.plan_state)
+        return SendBack(
+            note("work_open", remaining=remaining, next_move=move),
+            f"The model stopped early, and is sent back. {remaining}",
+        )
 
-    def _remaining(self) -> list[str]:
+    def _open_tasks(self) -> list[str]:
         """A failed task is the person's to waive. Pressing the model would only invite a fake."""
-        return [t.task.id for t in self._runtime.state.plan_state.open_tasks if t.state != "failed"]
+        tasks = self._runtime.state.plan_state.open_tasks
+        return [progress.task.id for progress in tasks if progress.state != "failed"]
 
-    def _is_answering(self) -> bool:
-        runtime, talk = self._runtime, self._runtime.state.conversation
-        if talk.message is None or talk.task_moved_since:
+    def _is_answering_the_person(self) -> bool:
+        runtime = self._runtime
+        conversation = runtime.state.conversation
+        message = conversation.message
+        if message is None or conversation.task_moved_since:
             return False
-        if talk.was_asked:
+        if conversation.was_asked:
             return True
-        tried = any(runtime.toolbox.effect_of_tool(name) != "none" for name in talk.tools_since)
-        if tried or not runtime.questions.attended:
+        effects = map(runtime.toolbox.effect_of_tool, conversation.tools_since)
+        if any(effect != "none" for effect in effects) or not runtime.questions.attended:
             return False
         # The person may have said "wait" or "explain that". After a steer, one nudge tells.
-        nudged, self._nudged_after = self._nudged_after == talk.message.id, talk.message.id
-        return nudged or not talk.message.queued
+        was_nudged = self._nudged_after_message == message.id
+        self._nudged_after_message = message.id
+        return was_nudged or not message.queued
 
-    async def _has_patience(self) -> bool:
+    async def _count_send_back(self) -> bool:
+        """Returns whether another is worth it. Progress starts the count again."""
         tasks = self._runtime.state.plan_state.tasks
         finished = {id for id, task in tasks.items() if task.state in ("done", "waived")}
-        tree = await self._runtime.check_runner.fingerprint()
-        if not finished <= self._finished:
-            self._idle = self._all = 0
-        elif tree not in self._trees:
-            self._idle = 0
-        self._finished |= finished
-        self._trees.add(tree)
-        self._idle, self._all = self._idle + 1, self._all + 1
-        return self._idle <= IDLE_SEND_BACKS and self._all <= ALL_SEND_BACKS
+        fingerprint = await self._runtime.check_runner.fingerprint()
+        if not finished <= self._finished_tasks:
+            self._idle_send_backs = 0
+            self._all_send_backs = 0
+        elif fingerprint not in self._fingerprints:
+            self._idle_send_backs = 0
+        self._finished_tasks |= finished
+        self._fingerprints.add(fingerprint)
+        self._idle_send_backs += 1
+        self._all_send_backs += 1
+        return self._idle_send_backs <= IDLE_SEND_BACKS and self._all_send_backs <= ALL_SEND_BACKS
+
+
+@dataclass(frozen=True)
+class ProofGate:
+    """The last word: a turn is done only if no plan is left open or waiting."""
+
+    journal: Journal
+    attended: bool
+
+    async def decide(self) -> Pass | Fail:
+        plan_state = self.journal.state.plan_state
+        if plan_state.draft:
+            return Fail("needs_approval", draft_waits(plan_state, attended=self.attended))
+        if not plan_state.active:
+            return Pass()
+        missing = unmet_condition(plan_state)
+        if missing is None:
+            reason = "The checks have not run on the final files. Run them with /verify."
+            return Fail("unfinished", reason)
+        return Fail("unfinished", f"{missing} {self._next_step()}")
+
+    def _next_step(self) -> str:
+        plan_state = self.journal.state.plan_state
+        all_closed = all(task.state in ("done", "waived") for task in plan_state.tasks.values())
+        by_hand = [id for id, progress in plan_state.checks.items() if not progress.check.run]
+        if all_closed and by_hand and self.attended:
+            return f"If you have seen that it holds: /confirm {by_hand[0]}"
+        return how_to_go_on(attended=self.attended)

@@ -1,58 +1,100 @@
-"""Finds out how large a model's context window is."""
+"""Finds out how large the model's context window is, and says how much of it is left."""
 
 from typing import Final
 
-from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM
-from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM, ContextMeter
 from pilothouse.core.messages.types import Model
-from pilothouse.core.session.history import TokenCount
+from pilothouse.core.protocol.live import ContextMeasured
+from pilothouse.core.session.history import History, TokenCount
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
-_LEAST_GUESSED: Final = 8000
+_UNKNOWN: Final = 0
+_SMALLEST_GUESS: Final = 8000
 
 
-async def measure_window(runtime: Runtime, model: Model) -> None:
-    _set_window(runtime, await window_of(runtime, model))
+class ContextWindow:
+    """One agent's history, measured against the window of the model that it last asked."""
 
+    def __init__(
+        self, journal: Journal, meter: ContextMeter, sizes: dict[str, int], configured: int | None
+    ) -> None:
+        """`sizes` is by model, and is shared by a session's agents. `configured` beats them."""
+        self.meter = meter
+        self._journal = journal
+        self._sizes = sizes
+        self._configured = configured
+        self._reported_as_assumed: set[str] = set()
 
-async def window_of(runtime: Runtime, model: Model) -> int:
-    windows = runtime.router.windows
-    if model.name not in windows:
-        told = await model.context_window()
-        windows[model.name] = runtime.settings.context_window or told or 0
-    return windows[model.name] or ASSUMED_WINDOW
+    @property
+    def size(self) -> int:
+        return self.meter.window
 
+    @property
+    def used(self) -> int:
+        return self.meter.used(self._history)
 
-async def mention_assumed_window(runtime: Runtime, model: Model) -> None:
-    """Comes after the first reply, by when a local server has loaded the model and can tell."""
-    said = (
-        f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
-        "assumed. Set it with --context-window."
-    )
-    if not runtime.router.windows[model.name] and said not in runtime.mentioned:
-        runtime.router.windows[model.name] = await model.context_window() or 0
-        if not runtime.router.windows[model.name]:
-            runtime.mention_once(said)
+    @property
+    def room(self) -> int:
+        """The tokens that messages may take in all."""
+        return self.meter.room(self._history)
 
+    @property
+    def output_limit(self) -> int:
+        """The most bytes that one call, check or attachment may add."""
+        return self.meter.call_bytes(self._history)
 
-def learn_window(runtime: Runtime, model: Model, told: int | None) -> None:
-    """Takes in an overflow: the window is what the server says, or less than was sent."""
-    meter, history = runtime.meter, runtime.state.history
-    used = meter.used(history)
-    _set_window(runtime, told or min(meter.window, max(_LEAST_GUESSED, used * 9 // 10)))
-    runtime.router.windows[model.name] = meter.window
-    if told and used < told:  # Then our count was wrong too.
-        history.count = TokenCount(told, history.estimate)
+    @property
+    def measurement(self) -> ContextMeasured:
+        return ContextMeasured(tokens=self.used, window=self.size)
 
+    def report(self) -> None:
+        self._journal.publish(self.measurement)
 
-def _set_window(runtime: Runtime, window: int) -> None:
-    meter, before = runtime.meter, runtime.meter.window
-    meter.window = window
-    if meter.limit - meter.preamble < SMALLEST_ROOM:
-        meter.window = before
-        raise TurnOver(
-            "failed",
-            f"A context window of {window:,} tokens is too small: the instructions and tools take "
-            f"about {meter.preamble:,}. Give the model a window of 8,192 or more.",
-        )
-    runtime.workspace.shell.output_limit = meter.call_bytes(runtime.state.history)
+    def is_known(self, model: Model) -> bool:
+        return self._sizes.get(model.name, _UNKNOWN) != _UNKNOWN
+
+    async def size_for(self, model: Model) -> int:
+        if model.name not in self._sizes:
+            reported = await model.context_window()
+            self._sizes[model.name] = self._configured or reported or _UNKNOWN
+        return self._sizes[model.name] or ASSUMED_WINDOW
+
+    async def fit_to(self, model: Model) -> None:
+        """Raises `TurnOver` if the model's window is too small to work in."""
+        self._resize(await self.size_for(model))
+
+    async def ask_again_if_unknown(self, model: Model) -> None:
+        """For after a reply, by when a local server has loaded the model and can tell."""
+        if self.is_known(model) or model.name in self._reported_as_assumed:
+            return
+        self._sizes[model.name] = await model.context_window() or _UNKNOWN
+        if not self.is_known(model):
+            self._reported_as_assumed.add(model.name)
+            self._journal.notify(
+                f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
+                "assumed. Set it with --context-window."
+            )
+
+    def learn_from_overflow(self, model: Model, reported: int | None) -> None:
+        """The window is what the server reported, or else a little less than was sent."""
+        used = self.used
+        guess = min(self.size, max(_SMALLEST_GUESS, used * 9 // 10))
+        self._resize(reported or guess)
+        self._sizes[model.name] = self.size
+        if reported and used < reported:  # Then our count was wrong too.
+            self._history.count = TokenCount(reported, self._history.estimate)
+
+    @property
+    def _history(self) -> History:
+        return self._journal.state.history
+
+    def _resize(self, size: int) -> None:
+        preamble = self.meter.preamble
+        if ContextMeter(preamble, size).limit - preamble < SMALLEST_ROOM:
+            raise TurnOver(
+                "failed",
+                f"A context window of {size:,} tokens is too small: the instructions and tools "
+                f"take about {preamble:,}. Give the model a window of 8,192 or more.",
+            )
+        self.meter.window = size

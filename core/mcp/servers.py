@@ -1,17 +1,21 @@
 """A session's servers, and their place in its toolbox."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted
-from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.tool import McpTool, plain_name
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.schema import McpServer
 from pilothouse.core.system.http_client import HttpClientFactory
+from pilothouse.core.tools.base import AnyTool
+from pilothouse.core.workspace.workspace import Workspace
 
 FIRST_WAIT: Final = 10.0
 """The seconds for which the first request waits for servers to start."""
@@ -19,28 +23,32 @@ _MAX_TOOLS_SHOWN: Final = 12
 
 
 class McpServers:
-    def __init__(self, runtime: Runtime, environ: Mapping[str, str]) -> None:
-        self._runtime, self._waited = runtime, False
-        logs, journal = runtime.subagents.pool.home.logs, runtime.journal
-        settings = runtime.settings
-        http = HttpClientFactory(environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
-        self.all = {
-            name: ManagedServer(
-                name,
-                one,
-                environ,
-                http,
-                runtime.workspace,
-                journal,
-                logs / f"mcp-{plain_name(name)}.log",
-                self._offer,
+    """Starts and stops a session's servers, and offers their tools as they are listed."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, McpServer],
+        environ: Mapping[str, str],
+        http: HttpClientFactory,
+        workspace: Workspace,
+        journal: Journal,
+        *,
+        offer_tools: Callable[[Iterable[AnyTool]], None],
+    ) -> None:
+        self._settings = settings
+        self._journal = journal
+        self._offer_tools = offer_tools
+        self._waited = False
+        self.all: dict[str, ManagedServer] = {}
+        for name in sorted(settings):
+            log = Home.find(environ).logs / f"mcp-{plain_name(name)}.log"
+            self.all[name] = ManagedServer(
+                name, settings[name], environ, http, workspace, journal, log, self._offer
             )
-            for name, one in sorted(runtime.settings.mcp.items())
-        }
 
     def start(self) -> None:
         for name, server in self.all.items():
-            if self._runtime.settings.mcp[name].enabled:
+            if self._settings[name].enabled:
                 server.start()
 
     async def wait_once(self) -> None:
@@ -53,7 +61,7 @@ class McpServers:
                     await server.idle.wait()
         except TimeoutError:
             names = ", ".join(server.name for server in self._starting)
-            self._runtime.journal.notify(f"Going on while MCP servers still start: {names}.")
+            self._journal.notify(f"Going on while MCP servers still start: {names}.")
         self._waited = True
 
     async def show(self, command: ShowServers) -> None:
@@ -64,7 +72,7 @@ class McpServers:
             await self.all[name].restart()
         await asyncio.gather(*(server.refresh() for server in self.all.values()))
         rows = {name: describe_server(server) for name, server in self.all.items()}
-        self._runtime.journal.publish(ServersShown(ticket=command.ticket, servers=rows))
+        self._journal.publish(ServersShown(ticket=command.ticket, servers=rows))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.all.values()))
@@ -77,11 +85,10 @@ class McpServers:
         """The tools of one that is down stay listed, so that the provider's cache holds."""
         tools: dict[str, McpTool] = {}
         for server in self.all.values():
-            for listed in server.tools:
-                tool = McpTool(server, listed, taken=tools)
+            for listing in server.tools:
+                tool = McpTool(server, listing, taken=tools)
                 tools[tool.name] = tool
-        others = (one for one in self._runtime.toolbox.tools if not isinstance(one, McpTool))
-        self._runtime.use_tools([*others, *tools.values()])
+        self._offer_tools(tools.values())
 
 
 def describe_server(server: ManagedServer) -> str:

@@ -53,7 +53,7 @@ def _deactivate_virtualenv(env: dict[str, str], virtualenv: Path) -> None:
     env["PATH"] = os.pathsep.join(others)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Shell:
     """Where commands run, with which environment, and what becomes of their output."""
 

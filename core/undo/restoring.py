@@ -38,8 +38,12 @@ from pilothouse.core.system.checkpoint_store import (
     UNKEPT,
     CheckpointStore,
 )
+from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.changes import NetChange, net_changes
+
+DOUBTS_SET_ASIDE: Final = {"restore": (), "restore_all": ("edited", "unsure")}
+"""By the person's answer."""
 
 _MAX_FILE_LIST_LENGTH: Final = 2000
 _READ_BITS: Final = 0o444
@@ -111,6 +115,13 @@ async def restore(
         names = clip(", ".join(step.path for step in restored.steps), _MAX_FILE_LIST_LENGTH)
         journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
     return journal.record(restored)
+
+
+def coverage_caveat(checkpoints: Checkpoints) -> str:
+    """Says which changes a restoration cannot know of."""
+    if checkpoints.problem:
+        return "Checkpoints are off, so only what the file tools changed is covered."
+    return "Files that git ignores are not covered where a command changed them."
 
 
 def gone(error: GitError) -> UserError:

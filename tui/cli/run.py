@@ -8,7 +8,7 @@ from typing import Final
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.engine.dispatcher import LONGEST_MESSAGE
+from pilothouse.core.engine.commands.turns import LONGEST_MESSAGE
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.headless import start_work

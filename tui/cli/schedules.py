@@ -4,15 +4,12 @@ import argparse
 import asyncio
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Final
 
 from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
-from pilothouse.core.client.background import restart_schedule
 from pilothouse.core.settings.home import Home
-from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.stop import stop_session
 
@@ -49,15 +46,7 @@ def _cancel(stored: StoredSchedule, home: Home) -> None:
 
 def _restart(stored: StoredSchedule, environ: Mapping[str, str], *, debug: bool) -> None:
     if not stored.is_running:
-        launch = Launch(
-            cwd=Path(stored.cwd),
-            environ=environ,
-            options=stored.options,
-            resume=stored.session,
-            trust=stored.trust,
-            debug=debug,
-        )
-        asyncio.run(restart_schedule(launch, stored.schedule))
+        asyncio.run(stored.restart(environ, debug=debug))
     print(f"Schedule {stored.session} is running.")
 
 

@@ -1,9 +1,12 @@
-"""What the person can ask of the budget and of sub-agents."""
+"""What the person can ask of the budget and of sub-agents.
 
-import asyncio
-from typing import TYPE_CHECKING, assert_never
+The code that runs sub-agents is imported late, because most sessions never need it.
+"""
+
+from typing import TYPE_CHECKING
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
@@ -11,8 +14,10 @@ from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol import commands
+from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.amounts import parse_amount
 from pilothouse.core.protocol.codec import encode
+from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import MessageQueued
 from pilothouse.core.protocol.live import AgentEvents, BudgetShown
 from pilothouse.core.session.rewind import stored_entries
@@ -25,103 +30,110 @@ if TYPE_CHECKING:
 
 
 class AgentCommands:
-    def __init__(self, runtime: Runtime, runner: TurnRunner, launch: Launch) -> None:
-        self._runtime, self._runner, self._launch = runtime, runner, launch
-        self._journal, self._pool = runtime.journal, runtime.subagents.pool
-        self._errands: list[asyncio.Task[None]] = []
+    """Sets the session's limits, and watches, steers, stops and resumes its sub-agents."""
 
-    def begin(self) -> None:
-        launch, runtime = self._launch, self._runtime
-        asked_anew = any(name.startswith("max_") for name in launch.options)
-        if launch.revived or (runtime.state.goal.is_open and not asked_anew):
-            runtime.budget.take_over()
+    def __init__(self, runtime: Runtime, runner: TurnRunner) -> None:
+        self._runtime = runtime
+        self._runner = runner
+        self._journal = runtime.journal
+        self._pool = runtime.shared.pool
+        self._background = Supervisor(runtime.journal.notify_error)
+
+    def begin(self, launch: Launch) -> None:
+        runtime = self._runtime
+        has_new_limits = any(option.startswith("max_") for option in launch.options)
+        if launch.revived or (runtime.state.goal.is_open and not has_new_limits):
+            runtime.budget.restore_from_log()
         else:
-            runtime.budget.change(runtime.settings.limits, fresh=True)
+            runtime.budget.set_limits(runtime.settings.limits, fresh=True)
         if self._pool.home.worktrees.exists():
-            from pilothouse.core.agents import worktrees
+            from pilothouse.core.agents.worktrees import abandoned_worktrees
 
-            self._errands.append(
-                asyncio.create_task(self._clear_up(worktrees.left_behind(self._pool)))
-            )
+            abandoned = abandoned_worktrees(self._pool, runtime.workspace.shell.env)
+            self._background.start(self._clear_up(abandoned), "clearing up worktrees")
 
     async def close(self) -> None:
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await self._background.wait()
 
-    async def handle(self, command: commands.AgentCommand) -> None:
-        match command:
-            case commands.SetBudget():
-                await self._set_budget(command)
-            case commands.SetSlots():
-                if not 1 <= command.slots <= MOST_SLOTS:
-                    raise UserError(f"Give a number from 1 to {MOST_SLOTS}.")
-                self._pool.slots.resize(command.slots)
-                self._journal.notify(f"Up to {command.slots} agents now work at once.")
-            case commands.DirectAgent():
-                await self._direct(command)
-            case _:
-                assert_never(command)
-
-    async def _clear_up(self, left: list["Worktree"]) -> None:
-        from pilothouse.core.agents.worktrees import clear_up
-
-        async with self._runtime.subagents.tree:  # No new writer starts until they are gone.
-            await clear_up(self._pool, left)
-
-    async def _set_budget(self, command: commands.SetBudget) -> None:
-        budget = self._runtime.budget
-        limits = dict(budget.limits)
+    async def set_budget(self, command: commands.SetBudget) -> None:
+        runtime = self._runtime
+        limits = dict(runtime.budget.limits)
         for resource, text in command.limits.items():
+            limits.pop(resource, None)
+            if text == "off":
+                continue
             try:
-                limits.pop(resource, None)
-                limits |= {} if text == "off" else {resource: parse_amount(resource, text)}
+                limits[resource] = parse_amount(resource, text)
             except ValueError as error:
                 raise UserError(f"{resource}: {error}.") from None
-        if limits != budget.limits:
-            await require_prices(self._runtime, limits)
-            budget.change(limits)
-        self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=budget.used))
+        if limits != runtime.budget.limits:
+            await require_prices(runtime.router.all_models, runtime.window, limits)
+            runtime.budget.set_limits(limits)
+        used = runtime.budget.used
+        self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=used))
 
-    async def _direct(self, command: commands.DirectAgent) -> None:
-        pool, name, children = self._pool, command.agent, self._runtime.state.agents.all
-        if name not in children:
+    def set_slots(self, command: commands.SetSlots) -> None:
+        if not 1 <= command.slots <= MOST_SLOTS:
+            raise UserError(f"Give a number from 1 to {MOST_SLOTS}.")
+        self._pool.slots.resize(command.slots)
+        self._journal.notify(f"Up to {command.slots} agents now work at once.")
+
+    async def direct(self, command: commands.DirectAgent) -> None:
+        name = command.agent
+        if name not in self._journal.state.agents.all:
             raise UserError(f"There is no agent {name!r}. /agents lists them.")
+        its_journal = self._pool.journals.get(name)
         if command.action == "watch":
-            pool.watched.append(name)
-            live = pool.journals[name].in_flight.events if name in pool.journals else []
-            events = [*stored_entries(pool.folder_of(name) / LOG_NAME), *live]
-            lines = tuple(encode(event).decode() for event in events)
-            self._journal.publish(AgentEvents(ticket=command.ticket, agent=name, lines=lines))
+            self._watch(name, command.ticket)
         elif command.action == "resume":
-            await self._resume(name, clean(command.text))
-        elif command.action == "stop" and name in pool.tasks:
-            pool.tasks[name].cancel()
-        elif command.text and name in pool.journals and pool.journals[name].state.in_turn:
-            pool.journals[name].record(MessageQueued(text=clean(command.text)))
+            await self._resume(self._task_to_resume(name, clean(command.text)))
+        elif command.action == "stop" and name in self._pool.tasks:
+            self._pool.tasks[name].cancel()
+        elif command.text and its_journal and its_journal.state.in_turn:
+            its_journal.record(MessageQueued(text=clean(command.text)))
         else:
             raise UserError(f"{name} is not at work. If it has ended: /agent {name} resume")
 
-    async def _resume(self, name: str, text: str) -> None:
+    async def _clear_up(self, abandoned: list["Worktree"]) -> None:
+        from pilothouse.core.agents.worktrees import clear_up
+
+        async with self._runtime.subagents.tree_lock:  # No new writer starts until they are gone.
+            await clear_up(self._pool, abandoned)
+
+    def _watch(self, name: str, ticket: int) -> None:
+        """Publishes what the sub-agent has done so far. The rest follows as it happens."""
+        self._pool.watched.append(name)
+        events: list[Event] = [*stored_entries(self._pool.folder_of(name) / LOG_NAME)]
+        if its_journal := self._pool.journals.get(name):
+            events += its_journal.in_flight.events
+        lines = tuple(encode(event).decode() for event in events)
+        self._journal.publish(AgentEvents(ticket=ticket, agent=name, lines=lines))
+
+    def _task_to_resume(self, name: str, text: str) -> Assignment:
+        task = self._journal.state.agents.all[name].task
+        has_begun = (self._pool.folder_of(name) / LOG_NAME).exists()
+        prompt = (text or note("carry_on")) if has_begun else f"{task.prompt}\n\n{text}"
+        update = {"resume": name, "prompt": prompt, "after": (), "literal": True}
+        return task.model_copy(update=update)
+
+    async def _resume(self, task: Assignment) -> None:
         from pilothouse.core.agents.reporting import report
         from pilothouse.core.agents.task_graph import TaskGraph
 
-        runtime, task = self._runtime, self._runtime.state.agents.all[name].task
-        begun = (self._pool.folder_of(name) / LOG_NAME).exists()
-        said = (text or note("carry_on")) if begun else f"{task.prompt}\n\n{text}"
-        again = task.model_copy(
-            update={"resume": name, "prompt": said, "after": (), "literal": True}
-        )
-        (graph := TaskGraph(runtime, background=self._runner.busy)).check([again])
+        runtime = self._runtime
+        graph = TaskGraph(runtime, background=self._runner.busy)
+        graph.validate([task])
 
-        async def see_through() -> str:
-            graph.add([again])
+        async def run_and_report() -> str:
+            graph.add([task])
             await graph.wait()
-            return note("agents_ended", report=report(graph, runtime.workspace.shell.output_limit))
+            return note("agents_ended", report=report(graph, runtime.window.output_limit))
 
-        async def work() -> None:
-            self._journal.queue_note(await see_through())
+        async def run_and_tell_model() -> None:
+            self._journal.queue_note(await run_and_report())
             await run_turn(runtime)
 
         if self._runner.busy:
-            runtime.subagents.in_background(see_through(), self._journal)
+            runtime.subagents.run_in_background(run_and_report())
         else:
-            await self._runner.start(work)
+            await self._runner.start(run_and_tell_model)

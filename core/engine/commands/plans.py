@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import assert_never
 
 from pilothouse.core.agents.review_rounds import review_rounds
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
-from pilothouse.core.loop.plan.drafts import close_plan, send_back
-from pilothouse.core.loop.plan.progress import vouch
+from pilothouse.core.loop.plan import drafts, progress
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.stop_gate import verify
 from pilothouse.core.loop.turn import run_turn, start_turn
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.outline import outline
@@ -21,61 +18,92 @@ from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.entries import ModeChanged, Note
-from pilothouse.core.protocol.plans import PlanReopened
+from pilothouse.core.protocol.plans import PlanDrafted, PlanReopened
 from pilothouse.core.protocol.questions import ReviewQuestion
 from pilothouse.core.session.command_replies import Work
 
 
 class PlanCommands:
+    """Starts, revises, verifies, reviews and closes plans."""
+
     def __init__(
         self, runtime: Runtime, runner: TurnRunner, send: Callable[[commands.Command], None]
     ) -> None:
-        self._runtime, self._runner, self._send = runtime, runner, send
-        self._journal, self._root = runtime.journal, runtime.workspace.files.root
+        self._runtime = runtime
+        self._runner = runner
+        self._send = send
+        self._journal = runtime.journal
+        self._root = runtime.workspace.files.root
 
-    @property
-    def _plan_state(self) -> PlanState:
-        return self._runtime.state.plan_state
+    async def decide_draft(self, _command: commands.DecideDraft) -> None:
+        self._runner.require_idle()
+        self._draft_edited_file()
+        plan = self._plan_state.approved
+        if self._plan_state.draft:
+            await self.start_and_offer_review(partial(start_turn, self._runtime))
+        elif self._plan_state.active and plan:
+            how = f"Edit {plan.path} and use /plan again, or" if plan.path else "To change it,"
+            self._journal.notify(f"Plan v{plan.version} is in force. {how} use /replan.")
+        else:
+            raise UserError("No plan is waiting for a decision. Ask for one first.")
 
-    async def handle(self, command: commands.PlanCommand) -> None:
-        match command:
-            case commands.ClosePlan():
-                if self._plan_state.active or self._plan_state.draft:
-                    await self._runner.interrupt()
-                close_plan(self._journal, command.outcome)
-            case commands.Vouch():
-                await vouch(self._runtime, command.id, command.verdict)
-                if not self._runner.busy and not self._plan_state.open_tasks:
-                    await self._verify(afresh=False)
-            case commands.Replan():
-                await self._replan(clean(command.text).strip())
-            case _ if self._runner.busy:
-                raise UserError("A turn is running. Wait for its end, or press Esc first.")
-            case commands.DecideDraft():
-                await self._decide()
-            case commands.Implement():
-                await self._implement(command.file.strip())
-            case commands.Verify():
-                await self._verify(afresh=True)
-            case commands.Review():
-                await self._review(command.rounds)
-            case _:
-                assert_never(command)
+    async def close_plan(self, command: commands.ClosePlan) -> None:
+        if self._plan_state.active or self._plan_state.draft:
+            await self._runner.interrupt()
+        drafts.close_plan(self._journal, command.outcome)
 
-    async def start(self, work: Work) -> None:
-        """Starts a turn. If it finishes a plan, a review is offered."""
-        plan_state, finished = (
-            self._plan_state,
-            self._plan_state.closed and self._plan_state.approved,
-        )
+    async def implement(self, command: commands.Implement) -> None:
+        self._runner.require_idle()
+        if name := command.file.strip():
+            plan_file = load_plan(self._runtime.workspace.files.resolve(name), name)
+            draft_from_file(self._journal, self._root, plan_file)
+        else:
+            self._draft_edited_file()
+        if not self._plan_state.draft:
+            if not (self._plan_state.active or self._plan_state.closed == "stopped"):
+                raise UserError("No plan is open. Ask for one, or give a file: /implement PLAN.md")
+            self._reopen()
+            self._set_mode("agent")
+            self._journal.record(Note(text=note("go_on", outline=outline(self._plan_state))))
+        await self.start_and_offer_review(partial(start_turn, self._runtime))
 
-        async def offer() -> None:
-            worked = any(task.files for task in plan_state.tasks.values()) and plan_state.base_tree
-            newly = plan_state.closed == "finished" and plan_state.approved is not finished
-            if newly and worked and not plan_state.reviews and self._runtime.settings.offer_review:
-                await self._offer_review()
+    async def replan(self, command: commands.Replan) -> None:
+        if not (self._plan_state.active or self._plan_state.draft):
+            raise UserError("There is no plan to revise. Ask for one with /plan REQUEST.")
+        await self._runner.interrupt()
+        self._set_mode("plan")
+        text = clean(command.text).strip()
+        if self._plan_state.draft:
+            drafts.send_back(self._journal, text)
+            await self.start_and_offer_review(partial(run_turn, self._runtime))
+        else:
+            self._journal.record(Note(text=note("replan", outline=outline(self._plan_state))))
+            await self.start_and_offer_review(partial(run_turn, self._runtime, text))
 
-        await self._runner.start(work, offer)
+    async def verify(self, _command: commands.Verify) -> None:
+        self._runner.require_idle()
+        await self._start_verifying(afresh=True)
+
+    async def review(self, command: commands.Review) -> None:
+        self._runner.require_idle()
+        self._require_approved_plan("review")
+        if self._plan_state.open_tasks or self._plan_state.closed == "stopped":
+            raise UserError("The plan still has open tasks. Finish it first, with /implement.")
+        if command.rounds is None:
+            await self._runner.start_between_turns(self._offer_review)
+        else:
+            self._set_mode("agent")
+            await self._runner.start(partial(review_rounds, self._runtime, command.rounds))
+
+    async def vouch(self, command: commands.Vouch) -> None:
+        await progress.vouch(self._runtime.check_runner, command.id, command.verdict)
+        if not self._runner.busy and not self._plan_state.open_tasks:
+            await self._start_verifying(afresh=False)
+
+    async def start_and_offer_review(self, work: Work) -> None:
+        """Starts a turn. If that finishes a plan, the person is offered a review."""
+        closed_before = self._plan_state.approved if self._plan_state.closed else None
+        await self._runner.start(work, partial(self._offer_review_if_due, closed_before))
 
     def mention_edited_file(self) -> None:
         try:
@@ -86,75 +114,42 @@ class PlanCommands:
         except UserError as error:
             self._journal.notify(str(error), "warning")
 
-    def _take_edit(self) -> None:
-        if (edited := edited_text(self._journal, self._root)) is not None:
-            draft_edit(self._journal, self._root, edited)
+    @property
+    def _plan_state(self) -> PlanState:
+        return self._runtime.state.plan_state  # A rewind makes a new one.
 
-    async def _decide(self) -> None:
-        self._take_edit()
-        if self._plan_state.draft:
-            await self.start(partial(start_turn, self._runtime))
-        elif self._plan_state.active and (plan := self._plan_state.approved):
-            where = f"Edit {plan.path} and use /plan again, or" if plan.path else "To change it,"
-            self._journal.notify(f"Plan v{plan.version} is in force. {where} use /replan.")
-        else:
-            raise UserError("No plan is waiting for a decision. Ask for one first.")
+    def _draft_edited_file(self) -> None:
+        text = edited_text(self._journal, self._root)
+        if text is not None:
+            draft_edit(self._journal, self._root, text)
 
-    async def _implement(self, file: str) -> None:
-        if file:
-            loaded = load_plan(self._runtime.workspace.files.resolve(file), file)
-            draft_from_file(self._journal, self._root, loaded)
-        else:
-            self._take_edit()
-        if not self._plan_state.draft:
-            if not (self._plan_state.active or self._plan_state.closed == "stopped"):
-                raise UserError("No plan is open. Ask for one, or give a file: /implement PLAN.md")
-            self._reopen()
-            self._set_mode("agent")
-            self._journal.record(Note(text=note("go_on", outline=outline(self._plan_state))))
-        await self.start(partial(start_turn, self._runtime))
-
-    async def _replan(self, text: str) -> None:
-        if not (self._plan_state.active or self._plan_state.draft):
-            raise UserError("There is no plan to revise. Ask for one with /plan REQUEST.")
-        await self._runner.interrupt()
-        self._set_mode("plan")
-        if self._plan_state.draft:
-            send_back(self._runtime, text)
-            text = ""
-        else:
-            self._journal.record(Note(text=note("replan", outline=outline(self._plan_state))))
-        await self.start(partial(run_turn, self._runtime, text))
-
-    async def _verify(self, *, afresh: bool) -> None:
-        self._require_plan("verify")
+    async def _start_verifying(self, *, afresh: bool) -> None:
+        self._require_approved_plan("verify")
         if self._runtime.state.mode != "agent":
             raise UserError("A check may change files. Switch to agent mode, then use /verify.")
         self._reopen()
 
         async def work() -> None:
-            await verify(self._runtime, afresh=afresh)
+            await progress.verify(self._runtime, afresh=afresh)
             if self._runtime.state.queued:
                 await run_turn(self._runtime)
 
         await self._runner.start(work)
 
-    async def _review(self, rounds: str | None) -> None:
-        self._require_plan("review")
-        if self._plan_state.open_tasks or self._plan_state.closed == "stopped":
-            raise UserError("The plan still has open tasks. Finish it first, with /implement.")
-        if rounds is None:
-            await self._runner.start_between_turns(self._offer_review)
-        else:
-            self._set_mode("agent")
-            await self._runner.start(partial(review_rounds, self._runtime, rounds))
+    async def _offer_review_if_due(self, closed_before: PlanDrafted | None) -> None:
+        plan_state = self._plan_state
+        just_finished = plan_state.closed == "finished" and plan_state.approved is not closed_before
+        has_diff = plan_state.base_tree and any(task.files for task in plan_state.tasks.values())
+        is_wanted = self._runtime.settings.offer_review and not plan_state.reviews
+        if just_finished and has_diff and is_wanted:
+            await self._offer_review()
 
     async def _offer_review(self) -> None:
         answer = await self._runtime.questions.ask(ReviewQuestion())
         if answer and answer.choice != "no":
             self._send(commands.Review.model_validate({"rounds": answer.choice}))
 
-    def _require_plan(self, verb: str) -> None:
+    def _require_approved_plan(self, verb: str) -> None:
         if self._plan_state.draft:
             raise UserError("A draft is waiting. Decide on it first, with /plan.")
         if self._plan_state.approved is None or self._plan_state.closed == "discarded":

@@ -4,20 +4,28 @@ from pilothouse.core.base.atomic import replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.window import measure_window
 from pilothouse.core.protocol import commands
-from pilothouse.core.protocol.entries import MessagesReturned, Renamed
+from pilothouse.core.protocol.entries import ApprovalChanged, ModeChanged, Renamed
 from pilothouse.core.protocol.live import ContextShown, FilesFound, RulesListed
 from pilothouse.core.session.store import TITLE_NAME
-from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.system.file_index import FileIndex
 
 
 class SessionCommands:
-    def __init__(self, runtime: Runtime, home: Home) -> None:
-        self._runtime, self._journal, self._home = runtime, runtime.journal, home
-        self._files = FileIndex(runtime.workspace.shell)
+    """Changes a session's own settings, and answers questions about it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._journal = runtime.journal
+        self._file_index = FileIndex(runtime.workspace.shell)
+
+    def set_mode(self, command: commands.SetMode) -> None:
+        if command.mode != self._journal.state.mode:
+            self._journal.record(ModeChanged(mode=command.mode))
+
+    def set_approval(self, command: commands.SetApproval) -> None:
+        self._journal.record(ApprovalChanged(approval=command.approval))
 
     def edit_rules(self, command: commands.EditRules) -> None:
         rulebook = self._runtime.guard.rulebook
@@ -28,31 +36,30 @@ class SessionCommands:
         rows = tuple((rule.effect, str(rule), rule.source) for rule in rulebook.rules)
         self._journal.publish(RulesListed(rules=rows))
 
-    def take_back(self) -> None:
-        if texts := (*self._runtime.state.queued, *self._runtime.state.follow_ups):
-            self._journal.record(MessagesReturned(texts=texts))
-
-    def rename(self, title: str) -> None:
-        if not (title := one_line(clean(title), 200)):
+    def rename(self, command: commands.Rename) -> None:
+        title = one_line(clean(command.title), 200)
+        if not title:
             raise UserError("Give the session a name: /rename NAME")
-        title = self._journal.record(Renamed(title=title)).title
+        renamed = self._journal.record(Renamed(title=title))
+        # Also in a file of its own, so that listing sessions need not read their logs.
         try:
-            replace_file(self._journal.folder / TITLE_NAME, title.encode(), new_mode=0o600)
+            replace_file(self._journal.folder / TITLE_NAME, renamed.title.encode(), new_mode=0o600)
         except OSError as error:
             raise UserError(f"Cannot save the name: {error.strerror}. Free some space.") from None
 
-    def save_theme(self, theme: str) -> None:
-        save_settings(self._home.settings, {("theme",): theme})
+    def save_theme(self, command: commands.SaveTheme) -> None:
+        save_settings(self._runtime.shared.pool.home.settings, {("theme",): command.theme})
 
     async def find_files(self, command: commands.FindFiles) -> None:
-        paths = await self._files.find(command.query)
+        paths = await self._file_index.find(command.query)
         self._journal.publish(FilesFound(ticket=command.ticket, paths=tuple(paths)))
 
-    async def show_context(self, ticket: int) -> None:
-        runtime, meter = self._runtime, self._runtime.meter
-        if runtime.model:
-            await measure_window(runtime, runtime.model)
-        parts = meter.parts(runtime.state.history, runtime.system)
+    async def show_context(self, command: commands.ShowContext) -> None:
+        runtime = self._runtime
+        if runtime.router.main:
+            await runtime.window.fit_to(runtime.router.main)
+        meter = runtime.window.meter
+        parts = meter.parts(runtime.state.history, runtime.system_prompt)
         self._journal.publish(
-            ContextShown(ticket=ticket, parts=parts, window=meter.window, limit=meter.limit)
+            ContextShown(ticket=command.ticket, parts=parts, window=meter.window, limit=meter.limit)
         )

@@ -6,31 +6,49 @@ from contextlib import closing
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
+from pilothouse.core.protocol.commands import RunShell
 from pilothouse.core.protocol.entries import Note, ShellFinished, ShellStarted
 from pilothouse.core.protocol.live import Output
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
 
 
-async def run_own_command(runtime: Runtime, command: str) -> None:
+async def run_own_command(runtime: Runtime, command: RunShell) -> None:
     """No checkpoint is taken around it, so what it changes is never undone as the agent's."""
-    journal, workspace = runtime.journal, runtime.workspace
-    id = journal.record(ShellStarted(command=command)).id
+    journal = runtime.journal
+    workspace = runtime.workspace.with_output_limit(runtime.window.output_limit)
+    text = clean(command.command)
+    id = journal.record(ShellStarted(command=text)).id
     capture = workspace.shell.capture(
-        lambda text: journal.publish(Output(source=f"shell {id}", text=text))
+        lambda output: journal.publish(Output(source=f"shell {id}", text=output))
     )
-    began, ending = time.monotonic(), ExitStatus(None, "was interrupted")
+    began = time.monotonic()
+    status = ExitStatus(None, "was interrupted")
     try:
         with closing(capture):
-            ending = await workspace.run(command, None, capture.feed, None)
+            status = await workspace.run(text, confinement=None, sink=capture.feed, timeout=None)
     finally:
-        ok, seconds = ending.code == 0, round(time.monotonic() - began, 3)
-        output = capture.text() if ok else f"{capture.text()}\n[The command {ending.description}.]"
-        output = clean(output).lstrip("\n")
-        journal.record(
-            ShellFinished(shell=id, ok=ok, output=output, seconds=seconds, saved=capture.saved)
-        )
-        told = note("shell_ran", command=command, output=output)
-        if runtime.state.in_turn:
-            journal.queue_note(told)
-        else:
-            journal.record(Note(text=told))
+        finished = _finished_entry(id, status, capture, time.monotonic() - began)
+        journal.record(finished)
+        _tell_model(journal, note("shell_ran", command=text, output=finished.output))
+
+
+def _finished_entry(id: int, status: ExitStatus, capture: Capture, seconds: float) -> ShellFinished:
+    output = capture.text()
+    if status.code != 0:
+        output += f"\n[The command {status.description}.]"
+    return ShellFinished(
+        shell=id,
+        ok=status.code == 0,
+        output=clean(output).lstrip("\n"),
+        seconds=round(seconds, 3),
+        saved=capture.saved,
+    )
+
+
+def _tell_model(journal: Journal, text: str) -> None:
+    if journal.state.in_turn:
+        journal.queue_note(text)  # A note may not come between a call and its result.
+    else:
+        journal.record(Note(text=text))

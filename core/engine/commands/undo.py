@@ -1,112 +1,139 @@
 """What the person can ask about the agent's changes: to see them, or to go back."""
 
-from collections.abc import Callable
-from typing import Final, assert_never
+from collections.abc import Callable, Sequence
+from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.runner import TurnRunner
-from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessagesReturned
 from pilothouse.core.protocol.live import DiffShown
 from pilothouse.core.protocol.questions import RestoreQuestion
+from pilothouse.core.protocol.safety import FileWritten
+from pilothouse.core.session.file_changes import CommandSpan
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.changes import as_diffs, net_changes
-from pilothouse.core.undo.restoring import Restoration, gone, redo_of, restore, undo_of
+from pilothouse.core.undo.restoring import (
+    DOUBTS_SET_ASIDE,
+    Restoration,
+    coverage_caveat,
+    gone,
+    redo_of,
+    restore,
+    undo_of,
+)
+from pilothouse.core.workspace.workspace import Workspace
 
 MOST_DIFFS: Final = 300
-DOUBTS_SET_ASIDE: Final = {"restore": (), "restore_all": ("edited", "unsure")}
 
 
 class UndoCommands:
-    def __init__(self, runtime: Runtime, runner: TurnRunner, announce: Callable[[], None]) -> None:
-        self._announce = announce
-        self._runtime, self._runner, self._journal = runtime, runner, runtime.journal
-        self._store = runtime.workspace.checkpoints.store
+    """Shows the agent's changes, and puts files or the conversation back once the person agrees."""
 
-    async def handle(self, command: commands.UndoCommand) -> None:
-        if self._runner.busy:
-            raise UserError("A turn is running. Wait for its end, or press Esc first.")
-        await self._work(command)
+    def __init__(
+        self,
+        journal: Journal,
+        questions: Asker,
+        workspace: Workspace,
+        runner: TurnRunner,
+        *,
+        on_rewound: Callable[[], None],
+    ) -> None:
+        self._journal = journal
+        self._questions = questions
+        self._workspace = workspace
+        self._store = workspace.checkpoints.store
+        self._runner = runner
+        self._on_rewound = on_rewound
 
-    async def show_diff(self, scope: str, ticket: int) -> None:
-        state = self._runtime.state
-        work, task = state.file_changes.not_undone, state.plan_state.id_for(scope)
-        if scope == "turn":
-            work, title = (
-                [w for w in work if w.turn == work[-1].turn],
-                "the last turn that made any",
-            )
-        elif task in state.plan_state.tasks:
-            began = state.plan_state.began
-            work, title = [w for w in work if w.task == task and w.turn >= began], task
-        elif scope in ("", "session"):
-            title = "this session"
-        else:
-            raise UserError(f"{scope!r} is no task of the plan. Use turn, session or a task's id.")
+    async def show_diff(self, command: commands.ShowDiff) -> None:
+        scope = command.scope.strip()
+        title, work = self._work_in(scope)
         try:
-            nets = await net_changes(self._store, work)
-            diffs = await as_diffs(self._store, nets[:MOST_DIFFS])
+            changes = await net_changes(self._store, work)
+            diffs = await as_diffs(self._store, changes[:MOST_DIFFS])
         except GitError as error:
             raise gone(error) from None
         redact = self._journal.redactor.redact
-        shown = tuple(one.model_copy(update={"diff": redact(one.diff)}) for one in diffs)
+        redacted = tuple(diff.model_copy(update={"diff": redact(diff.diff)}) for diff in diffs)
         self._journal.publish(
             DiffShown(
-                ticket=ticket,
+                ticket=command.ticket,
                 scope=scope,
                 title=title,
-                changes=shown,
-                left_out=len(nets) - len(diffs),
+                changes=redacted,
+                left_out=len(changes) - len(diffs),
             )
         )
 
-    async def _work(self, command: commands.UndoCommand) -> None:
-        await self._runtime.workspace.recorder.flush()
-        match command:
-            case commands.Undo():
-                await self._confirm(await undo_of(self._journal, self._store))
-            case commands.Redo():
-                await self._confirm(redo_of(self._journal, self._store))
-            case commands.Rewind():
-                await self._rewind(command)
-            case _:
-                assert_never(command)
+    async def undo(self, _command: commands.Undo) -> None:
+        await self._prepare()
+        restoration = await undo_of(self._journal, self._store)
+        await self._restore_if_agreed(restoration, "undo", min(restoration.turns))
 
-    async def _rewind(self, command: commands.Rewind) -> None:
-        state, plan = self._runtime.state, Restoration("undo", (), {})
+    async def redo(self, _command: commands.Redo) -> None:
+        await self._prepare()
+        restoration = redo_of(self._journal, self._store)
+        await self._restore_if_agreed(restoration, "redo", min(restoration.turns))
+
+    async def rewind(self, command: commands.Rewind) -> None:
+        await self._prepare()
+        state = self._journal.state
         if command.turn not in state.file_changes.prompts:
             raise UserError("That turn is not in the conversation. Choose another.")
+        restoration = Restoration("undo", (), {})
         if command.files:
-            plan = await undo_of(self._journal, self._store, since=command.turn)
-        later = [text for id, text in state.said.items() if id > command.turn]
-        agreed = await self._confirm(plan, command.turn, len(later) * command.conversation)
+            restoration = await undo_of(self._journal, self._store, since=command.turn)
+        dropped = []
+        if command.conversation:
+            dropped = [text for id, text in state.said.items() if id > command.turn]
+        agreed = await self._restore_if_agreed(restoration, "rewind", command.turn, len(dropped))
         if agreed and command.conversation:
             self._journal.rewind(command.turn)
-            self._announce()
-            self._journal.publish(MessagesReturned(texts=tuple(later[:1])))
+            self._on_rewound()
+            self._journal.publish(MessagesReturned(texts=tuple(dropped[:1])))
 
-    async def _confirm(self, plan: Restoration, turn: int | None = None, messages: int = 0) -> bool:
-        question = preview(self._runtime, plan, turn, messages)
-        answer = await self._runtime.questions.ask(question)
+    def _work_in(self, scope: str) -> tuple[str, Sequence[CommandSpan | FileWritten]]:
+        """Returns a scope's title, and the agent's work in it."""
+        plan_state = self._journal.state.plan_state
+        work = self._journal.state.file_changes.not_undone
+        task = plan_state.id_for(scope)
+        if scope == "turn":
+            in_last_turn = [piece for piece in work if piece.turn == work[-1].turn]
+            return "the last turn that made any", in_last_turn
+        if task in plan_state.tasks:
+            # An earlier plan may have had a task with the same id.
+            in_plan = [piece for piece in work if piece.turn >= plan_state.began]
+            return task, [piece for piece in in_plan if piece.task == task]
+        if scope in ("", "session"):
+            return "this session", work
+        raise UserError(f"{scope!r} is no task of the plan. Use turn, session or a task's id.")
+
+    async def _prepare(self) -> None:
+        self._runner.require_idle()
+        await self._workspace.recorder.flush()
+
+    async def _restore_if_agreed(
+        self,
+        restoration: Restoration,
+        action: Literal["undo", "redo", "rewind"],
+        turn: int,
+        dropped_messages: int = 0,
+    ) -> bool:
+        has_doubts = any(file.doubt for file in restoration.files)
+        question = RestoreQuestion(
+            choices=("restore", "restore_all", "cancel") if has_doubts else ("restore", "cancel"),
+            action=action,
+            prompt=self._journal.state.file_changes.prompts.get(turn, ""),
+            files=tuple(restoration.files),
+            messages=dropped_messages,
+            caveat=coverage_caveat(self._workspace.checkpoints),
+        )
+        answer = await self._questions.ask(question)
         if answer is None or answer.choice == "cancel":
             return False
-        if plan.turns:
-            await restore(self._journal, self._store, plan, DOUBTS_SET_ASIDE[answer.choice])
+        if restoration.turns:
+            await restore(self._journal, self._store, restoration, DOUBTS_SET_ASIDE[answer.choice])
         return True
-
-
-def preview(
-    runtime: Runtime, plan: Restoration, turn: int | None = None, messages: int = 0
-) -> RestoreQuestion:
-    doubts = any(file.doubt for file in plan.files)
-    return RestoreQuestion(
-        choices=("restore", *(("restore_all",) if doubts else ()), "cancel"),
-        action=plan.action if turn is None else "rewind",
-        prompt=runtime.state.file_changes.prompts.get(turn or min(plan.turns), ""),
-        files=tuple(plan.files),
-        messages=messages,
-        caveat="Checkpoints are off, so only what the file tools changed is covered."
-        if runtime.workspace.checkpoints.problem
-        else "Files that git ignores are not covered where a command changed them.",
-    )

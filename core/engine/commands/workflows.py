@@ -1,12 +1,15 @@
-"""What the person can ask of workflows, goals and schedules."""
+"""What the person can ask of workflows, goals and schedules.
 
-import asyncio
-from typing import TYPE_CHECKING, assert_never
+The code that runs them is imported late, because most sessions never need it.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.agents.scheduler import Scheduler
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean, clean_json
-from pilothouse.core.loop.compaction import clear_context
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
@@ -21,144 +24,164 @@ from pilothouse.core.settings.launch import Launch
 if TYPE_CHECKING:
     from pilothouse.core.agents.task_graph import TaskGraph
 
-MOST_GOAL_SLOTS = 16
+MOST_GOAL_SLOTS: Final = 16
 
 
 class WorkflowCommands:
+    """Starts the turns in which sub-agents work and the main model has no part."""
+
     def __init__(self, runtime: Runtime, runner: TurnRunner, launch: Launch) -> None:
-        self._runtime, self._runner, self._launch = runtime, runner, launch
+        self.scheduler = Scheduler(runtime.journal, launch, runtime.settings.limits)
+        self._runtime = runtime
+        self._runner = runner
+        self._launch = launch
         self._journal = runtime.journal
-        self.scheduler = Scheduler(runtime, launch, self._begin_scheduled)
-        self._workflow: TaskGraph | None = None
-        self._offer: asyncio.Task[None] | None = None
+        self._running_workflow: TaskGraph | None = None
+        self._background = Supervisor(runtime.journal.notify_error)
 
     def begin(self) -> None:
-        if self._launch.attended and not self._launch.detached and self.scheduler.stopped():
-            self._offer = asyncio.create_task(
-                self._runner.start_between_turns(self.scheduler.offer_restarts)
-            )
+        is_person_here = self._launch.attended and not self._launch.detached
+        if is_person_here and self.scheduler.stopped_schedules():
+            offer = partial(self.scheduler.offer_restarts, self._runtime.questions)
+            self._background.start(self._runner.start_between_turns(offer), "offering restarts")
 
     async def close(self) -> None:
         await self.scheduler.close()
-        if self._offer:
-            await asyncio.wait([self._offer])
+        await self._background.wait()
 
-    async def handle(self, command: commands.WorkflowCommand) -> None:
-        match command:
-            case commands.RunWorkflow():
-                await self._run_workflow(command)
-            case commands.SetGoal():
-                await self._set_goal(command.goal)
-            case commands.Schedule():
-                await require_prices(self._runtime)
-                if command.work.type == "run_workflow":
-                    self._workflow_work(command.work, fresh=True)
-                else:
-                    self._runtime.recipes.expanded(command.work.text)
-                self.scheduler.arm(command)
-            case _:
-                assert_never(command)
+    async def run_workflow(self, command: commands.RunWorkflow) -> None:
+        if command.add:
+            self._add_steps(command)
+        else:
+            await self._require_ready_to_start()
+            await self._runner.start(self._prepare_workflow(command, fresh=False))
 
-    async def _run_workflow(self, command: commands.RunWorkflow) -> None:
-        from pilothouse.core.agents.workflows import load_steps
+    async def set_goal(self, command: commands.SetGoal) -> None:
+        if isinstance(command.goal, Goal):
+            await self._start_goal(command.goal)
+        elif command.goal == "resume":
+            await self._resume_goal()
+        else:
+            await self._stop_goal(for_good=command.goal == "drop")
 
-        if not command.add:
-            await self._require_idle()
-            await self._runner.start(self._workflow_work(command, fresh=False))
-        elif self._workflow is None:
+    async def schedule(self, command: commands.Schedule) -> None:
+        await self._require_prices()
+        # What is wrong with the work is found now, and not when nobody is there.
+        if command.work.type == "run_workflow":
+            self._prepare_workflow(command.work, fresh=True)
+        else:
+            self._runtime.shared.recipes.expanded(command.work.text)
+        run = partial(self._run_scheduled, command.work, self._runtime.router.main)
+        await self.scheduler.arm(command, partial(self._runner.start, run))
+
+    def _add_steps(self, command: commands.RunWorkflow) -> None:
+        from pilothouse.core.agents.workflow_files import load_steps
+
+        if self._running_workflow is None:
             raise UserError(
                 "No workflow is running here. Start one with: pilothouse workflow run FILE"
             )
-        else:
-            steps = load_steps(self._runtime.workspace.files.resolve(command.file), command.inputs)
-            self._workflow.add(steps)
-            self._journal.record(StepsAdded(steps=tuple(steps)))
+        steps = load_steps(self._runtime.workspace.files.resolve(command.file), command.inputs)
+        self._running_workflow.add(steps)
+        self._journal.record(StepsAdded(steps=tuple(steps)))
 
-    def _workflow_work(self, command: commands.RunWorkflow, *, fresh: bool) -> Work:
+    def _prepare_workflow(self, command: commands.RunWorkflow, *, fresh: bool) -> Work:
         """Raises `UserError` now, for whatever can be told before it runs."""
         from pilothouse.core.agents.task_graph import TaskGraph
-        from pilothouse.core.agents.workflows import load_steps, run_steps
+        from pilothouse.core.agents.workflow_files import load_steps
+        from pilothouse.core.agents.workflows import run_steps
 
         runtime = self._runtime
         path = runtime.workspace.files.resolve(command.file)
-        steps = load_steps(path, command.inputs)
-        fresh = fresh or runtime.state.workflow.unfinished_file != clean(str(path))
-        added = (
-            []
-            if fresh
-            else [
-                s
-                for id, s in runtime.state.workflow.added_steps.items()
-                if id not in {one.id for one in steps}
-            ]
-        )
-        (graph := TaskGraph(runtime, logged=True)).check([*steps, *added])
+        file = clean(str(path))
+        steps_in_file = load_steps(path, command.inputs)
+        steps = list(steps_in_file)
+        earlier = runtime.state.workflow
+        goes_on = not fresh and earlier.unfinished_file == file
+        if goes_on:
+            ids_in_file = {step.id for step in steps_in_file}
+            steps += [step for id, step in earlier.added_steps.items() if id not in ids_in_file]
+        graph = TaskGraph(runtime, is_workflow=True)
+        graph.validate(steps)
 
         async def work() -> None:
-            self._journal.record(StepsAdded(steps=tuple(steps), file=clean(str(path)), fresh=fresh))
-            graph.add([*steps, *added])
-            self._workflow = graph
+            added = StepsAdded(steps=tuple(steps_in_file), file=file, fresh=not goes_on)
+            self._journal.record(added)
+            graph.add(steps)
+            self._running_workflow = graph
             try:
                 await run_steps(runtime, graph)
             finally:
-                self._workflow = None
+                self._running_workflow = None
 
         return work
 
-    async def _set_goal(self, wish: Goal | str) -> None:
-        from pilothouse.core.agents.goals import GoalLoop, end_goal
-
+    async def _start_goal(self, goal: Goal) -> None:
         runtime = self._runtime
-        if wish not in ("pause", "drop") and runtime.mode != "agent":
-            raise UserError(
-                f"A goal changes files, and this is {runtime.mode} mode. Use agent mode."
-            )
-        if isinstance(wish, Goal):
-            if not (wish.text.strip() and 1 <= wish.slots <= MOST_GOAL_SLOTS):
-                raise UserError(f"A goal needs a text, and from 1 to {MOST_GOAL_SLOTS} slots.")
-            await self._require_idle()
-            own = not runtime.budget.limits or bool(
-                runtime.state.goal.is_open and runtime.state.goal.has_own_budget
-            )
-            goal = Goal.model_validate(clean_json(wish.model_dump()))
-            self._journal.record(GoalSet(goal=goal, own_budget=own))
-            if own:
-                runtime.budget.change({"steps": TURN_STEPS}, fresh=True)
-        elif not runtime.state.goal.is_open:
-            raise UserError("There is no open goal. Set one: /goal TEXT --until COMMAND")
-        elif wish == "resume":
-            await self._require_idle()
-        else:
-            await self._runner.interrupt()
-            if wish == "drop":
-                end_goal(runtime, "dropped")
-            return
-        assert runtime.state.goal.latest is not None
-        await self._runner.start(GoalLoop(runtime, runtime.state.goal.latest).run)
+        self._require_agent_mode()
+        if not (goal.text.strip() and 1 <= goal.slots <= MOST_GOAL_SLOTS):
+            raise UserError(f"A goal needs a text, and from 1 to {MOST_GOAL_SLOTS} slots.")
+        await self._require_ready_to_start()
+        # A goal never runs without a limit. One that came with the last goal is not the person's.
+        last = runtime.state.goal
+        needs_own_budget = not runtime.budget.limits or (last.is_open and last.has_own_budget)
+        goal = Goal.model_validate(clean_json(goal.model_dump()))
+        self._journal.record(GoalSet(goal=goal, own_budget=needs_own_budget))
+        if needs_own_budget:
+            runtime.budget.set_limits({"steps": TURN_STEPS}, fresh=True)
+        await self._run_open_goal()
 
-    async def _require_idle(self) -> None:
-        if self._runner.busy:
-            raise UserError("A turn is running. Wait for its end, or press Esc first.")
-        if self._runtime.state.plan_state.draft:
-            raise UserError("A draft is waiting. Decide on it first, with /plan.")
-        await require_prices(self._runtime)
+    async def _resume_goal(self) -> None:
+        self._require_agent_mode()
+        self._require_open_goal()
+        await self._require_ready_to_start()
+        await self._run_open_goal()
 
-    async def _begin_scheduled(
+    async def _run_open_goal(self) -> None:
+        from pilothouse.core.agents.goals import GoalLoop
+
+        goal = self._runtime.state.goal.latest
+        assert goal is not None
+        await self._runner.start(GoalLoop(self._runtime, goal).run)
+
+    async def _stop_goal(self, *, for_good: bool) -> None:
+        from pilothouse.core.agents.goals import end_goal
+
+        self._require_open_goal()
+        await self._runner.interrupt()
+        if for_good:
+            end_goal(self._journal, self._runtime.budget, "dropped")
+
+    async def _run_scheduled(
         self, work: commands.Submit | commands.RunWorkflow, model: Model | None
     ) -> None:
+        """Each run has a fresh budget and context, and the model that it was scheduled with."""
         runtime = self._runtime
+        runtime.budget.set_limits(runtime.settings.limits, fresh=True)
+        with runtime.router.using(model):
+            if runtime.state.history.items:
+                runtime.compactor.clear()
+            if work.type == "submit":
+                await run_turn(runtime, runtime.shared.recipes.expanded(work.text))
+            else:
+                run_workflow = self._prepare_workflow(work, fresh=True)
+                await run_workflow()
 
-        async def run() -> None:
-            runtime.budget.change(runtime.settings.limits, fresh=True)
-            usual, runtime.router.main = runtime.router.main, model
-            try:
-                if runtime.state.history.items:
-                    clear_context(runtime)
-                if work.type == "submit":
-                    await run_turn(runtime, runtime.recipes.expanded(work.text))
-                else:
-                    await self._workflow_work(work, fresh=True)()
-            finally:
-                runtime.router.main = usual
+    def _require_agent_mode(self) -> None:
+        mode = self._runtime.mode
+        if mode != "agent":
+            raise UserError(f"A goal changes files, and this is {mode} mode. Use agent mode.")
 
-        await self._runner.start(run)
+    def _require_open_goal(self) -> None:
+        if not self._runtime.state.goal.is_open:
+            raise UserError("There is no open goal. Set one: /goal TEXT --until COMMAND")
+
+    async def _require_ready_to_start(self) -> None:
+        self._runner.require_idle()
+        if self._runtime.state.plan_state.draft:
+            raise UserError("A draft is waiting. Decide on it first, with /plan.")
+        await self._require_prices()
+
+    async def _require_prices(self) -> None:
+        runtime = self._runtime
+        await require_prices(runtime.router.all_models, runtime.window, runtime.budget.limits)

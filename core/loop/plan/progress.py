@@ -1,106 +1,161 @@
-"""Follows the plan between steps: the model's markers, and checks that will not pass."""
+"""Follows the plan between steps: the model's markers, stuck checks and the final verification."""
 
 from typing import Final, Literal
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.text import clip
 from pilothouse.core.checks.drafting import draft_edit
+from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.transitions import claim, move_task, record_move
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.plans.markers import markers_in
+from pilothouse.core.plans.markers import Marker, markers_in
 from pilothouse.core.plans.outline import next_move
-from pilothouse.core.plans.rules import NEXT_STATES
+from pilothouse.core.plans.rules import NEXT_STATES, unmet_condition
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
-from pilothouse.core.protocol.plans import CheckMarked
+from pilothouse.core.protocol.plans import CheckFinished, CheckMarked, PlanClosed, TaskMoved
 from pilothouse.core.protocol.questions import StuckQuestion
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
 _MOST_MARKERS: Final = 50
 
 
-async def follow_markers(runtime: Runtime, text: str) -> None:
-    state, outcomes = runtime.state, []
-    plan_state, closed = state.plan_state, set[str]()
-    for marker in markers_in(text)[:_MOST_MARKERS] if plan_state.active else []:
-        id = plan_state.id_for(marker.id)
-        refusal = gates.draft_gate("progress", plan_state) or gates.mode_gate(
-            "progress", state.mode
-        )
+async def follow_markers(runtime: Runtime, reply_text: str) -> None:
+    """Moves tasks as the markers in a reply ask, under the same rules as `task_update`."""
+    if not runtime.state.plan_state.active:
+        return
+    outcomes = []
+    closed: set[str] = set()
+    for marker in markers_in(reply_text)[:_MOST_MARKERS]:
         try:
-            if refusal:
-                raise ToolError(refusal)
-            if marker.word == "done":
-                outcomes.append(claim(runtime.journal, id))
-            elif marker.word == "current":
-                await move_task(runtime.check_runner, id, "in_progress")
-            elif id not in closed and not (
-                id in plan_state.tasks and plan_state.tasks[id].state == "done"
-            ):
-                closed.add(id)  # `implemented` and `validating` often come as a pair.
-                outcomes.append(await move_task(runtime.check_runner, id, "done"))
+            outcomes.append(await _follow_marker(runtime.check_runner, marker, closed))
         except ToolError as error:
             outcomes.append(str(error))
-    if said := "\n".join(dict.fromkeys(filter(None, outcomes))):
-        runtime.journal.record(Note(text=note("markers", outcomes=said)))
+    if text := "\n".join(dict.fromkeys(filter(None, outcomes))):
+        runtime.journal.record(Note(text=note("markers", outcomes=text)))
 
 
-async def resolve_stuck_checks(runtime: Runtime) -> bool:
-    """Returns whether there were any."""
-    journal, plan_state, found = runtime.journal, runtime.state.plan_state, False
-    while plan_state.active and (
-        stuck := next((c for c in plan_state.checks.values() if c.stuck), None)
-    ):
-        assert stuck.stuck and stuck.result and plan_state.approved
-        reason, id, found = stuck.stuck, stuck.check.id, True
-        output = f"{clip(stuck.result.output, 3000)}\nIt {stuck.result.ending}.".strip()
-        journal.record(CheckMarked(check=id, mark="stuck"))
-        answer = await runtime.questions.ask(
-            StuckQuestion(check=stuck.check, reason=reason, output=output)
-        )
+async def _follow_marker(check_runner: CheckRunner, marker: Marker, closed: set[str]) -> str:
+    """Returns what the model is told. `closed` gathers the tasks that this reply tried to close."""
+    state = check_runner.journal.state
+    plan_state = state.plan_state
+    refusal = gates.draft_gate("progress", plan_state) or gates.mode_gate("progress", state.mode)
+    if refusal:
+        return refusal
+    id = plan_state.id_for(marker.id)
+    if marker.word == "done":
+        return claim(check_runner.journal, id)
+    if marker.word == "current":
+        await move_task(check_runner, id, "in_progress")
+        return ""
+    is_done = id in plan_state.tasks and plan_state.tasks[id].state == "done"
+    if is_done or id in closed:  # `implemented` and `validating` often come as a pair.
+        return ""
+    closed.add(id)
+    return await move_task(check_runner, id, "done")
+
+
+async def verify(runtime: Runtime, *, afresh: bool = False) -> None:
+    """Runs the checks of finished tasks on the files as they are. A failure reopens its tasks."""
+    journal = runtime.journal
+    plan_state = runtime.state.plan_state
+    check_runner = runtime.check_runner
+    failures = await check_runner.run(plan_state.checks_due(), afresh=afresh)
+    await check_runner.flag_changed_files(await runtime.workspace.checkpoints.take())
+    if failures:
+        tasks = ", ".join(_reopen_tasks(journal, failures)) or "no task"
+        text = note("checks_broke", failures=check_runner.describe(failures), tasks=tasks)
+        journal.record(Note(text=text))
+    elif not unmet_condition(plan_state) and not plan_state.draft and not runtime.state.queued:
+        journal.record(PlanClosed(outcome="finished"))
+
+
+def _reopen_tasks(journal: Journal, failures: list[CheckFinished]) -> list[str]:
+    plan_state = journal.state.plan_state
+    reopened = []
+    for failure in failures:
+        for id in plan_state.checks[failure.check].check.covers:
+            if plan_state.tasks[id].state == "done":
+                reason = f"Reopened: {failure.check} fails."
+                journal.record(TaskMoved(task=id, state="pending", note=reason))
+                reopened.append(id)
+    return reopened
+
+
+async def resolve_stuck_checks(runtime: Runtime) -> None:
+    """Asks the person about each check that the model cannot get to pass."""
+    journal = runtime.journal
+    plan_state = runtime.state.plan_state
+    while question := _stuck_question(plan_state):
+        journal.record(CheckMarked(check=question.check.id, mark="stuck"))
+        answer = await runtime.questions.ask(question)
         if answer is None or answer.choice == "stop":
-            raise TurnOver("unfinished", f"{reason} {how_to_go_on(runtime)}")
+            next_step = how_to_go_on(attended=runtime.questions.attended)
+            raise TurnOver("unfinished", f"{question.reason} {next_step}")
         if answer.choice == "waive":
-            await vouch(runtime, id, "waived")
+            await vouch(runtime.check_runner, question.check.id, "waived")
             continue
         if answer.choice == "edit" and not plan_state.draft:
+            assert plan_state.approved is not None
             draft_edit(journal, runtime.workspace.files.root, plan_state.approved.text)
         hint = f" They say: {answer.text}" if answer.text else ""
-        journal.record(Note(text=note("check_retry", reason=reason + hint)))
+        journal.record(Note(text=note("check_retry", reason=question.reason + hint)))
         await resolve_draft(runtime, edit_now=True)
-    return found
 
 
-def how_to_go_on(runtime: Runtime) -> str:
-    if runtime.questions.attended:
+def _stuck_question(plan_state: PlanState) -> StuckQuestion | None:
+    if not plan_state.active:
+        return None
+    for progress in plan_state.checks.values():
+        if progress.stuck and (result := progress.result):
+            output = f"{clip(result.output, 3000)}\nIt {result.ending}.".strip()
+            return StuckQuestion(check=progress.check, reason=progress.stuck, output=output)
+    return None
+
+
+def how_to_go_on(*, attended: bool) -> str:
+    if attended:
         return "Go on with /implement, or use /waive ID, /replan or /stop."
     return "Go on with: pilothouse --continue"
 
 
-async def vouch(runtime: Runtime, typed: str, verdict: Literal["waived", "confirmed"]) -> None:
-    """Records the person's word. No tool can reach this."""
-    journal, plan_state = runtime.journal, runtime.state.plan_state
-    id = plan_state.id_for(typed)
+async def vouch(
+    check_runner: CheckRunner, typed_id: str, verdict: Literal["waived", "confirmed"]
+) -> None:
+    """Records the person's word on a check or a task. No tool can reach this."""
+    journal = check_runner.journal
+    plan_state = journal.state.plan_state
+    id = plan_state.id_for(typed_id)
     if not plan_state.active:
         raise UserError("No plan is in force, so there is nothing to waive or confirm.")
-    if check := plan_state.checks.get(id):
-        if verdict == "confirmed" and check.check.run:
+    if progress := plan_state.checks.get(id):
+        if verdict == "confirmed" and progress.check.run:
             raise UserError(
                 f"{id} has a command, so only a run confirms it: /verify, or /waive it."
             )
         journal.record(CheckMarked(check=id, mark=verdict))
-    elif verdict == "waived" and (task := plan_state.tasks.get(id)):
-        if "waived" not in NEXT_STATES[task.state]:
-            raise UserError(f"{id} is {task.state}, so it cannot be waived. Name another.")
-        await record_move(runtime.check_runner, id, "waived", task.note)
-        for own in plan_state.checks.values():
-            if all(plan_state.tasks[covered].state == "waived" for covered in own.check.covers):
-                journal.record(CheckMarked(check=own.check.id, mark="waived"))
+    elif verdict == "waived" and id in plan_state.tasks:
+        await _waive_task(check_runner, id)
     else:
-        known = [*plan_state.checks, *(plan_state.tasks if verdict == "waived" else ())]
+        known = list(plan_state.checks)
+        if verdict == "waived":
+            known += plan_state.tasks
         raise UserError(f"Name one of these: {clip(', '.join(known), 400)}.")
-    journal.record(
-        Note(text=note("vouched", verdict=verdict, id=id, next_move=next_move(plan_state)))
-    )
+    text = note("vouched", verdict=verdict, id=id, next_move=next_move(plan_state))
+    journal.record(Note(text=text))
+
+
+async def _waive_task(check_runner: CheckRunner, id: str) -> None:
+    """Also waives each check that has nothing left to prove."""
+    plan_state = check_runner.journal.state.plan_state
+    task = plan_state.tasks[id]
+    if "waived" not in NEXT_STATES[task.state]:
+        raise UserError(f"{id} is {task.state}, so it cannot be waived. Name another.")
+    await record_move(check_runner, id, "waived", task.note)
+    for progress in plan_state.checks.values():
+        if all(plan_state.tasks[covered].state == "waived" for covered in progress.check.covers):
+            check_runner.journal.record(CheckMarked(check=progress.check.id, mark="waived"))

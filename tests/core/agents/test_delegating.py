@@ -299,5 +299,5 @@ async def test_a_definition_chooses_its_model_its_fallback_and_a_forked_context(
 async def test_a_definition_grants_no_more_than_it_says(bench, field, has):
     bench.put(".claude/agents/a.md", f"---\n{field}\n---\n")
     async with bench.open() as session:
-        kind = session.engine.dispatcher.runtime.subagents.pool.definitions.named("a")
+        kind = session.engine.dispatcher.runtime.shared.pool.definitions.named("a")
     assert kind.allows("mcp__db__drop", "mcp__db") == has

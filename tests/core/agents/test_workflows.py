@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pilothouse.core.agents.workflows import load_steps
+from pilothouse.core.agents.workflow_files import load_steps
 from pilothouse.core.base.errors import UserError
 from support.bench import Sleep, wait_for
 from support.script import bash, calls, hangs, says, write

@@ -228,7 +228,7 @@ async def test_the_time_limit_cuts_into_the_set_up(bench):
 
 
 async def test_writers_that_wait_for_the_tree_do_not_starve_its_holder(bench, server, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.agents.subagent_run.TREE_PATIENCE", 0.05)
+    monkeypatch.setattr("pilothouse.core.agents.subagent_run.TREE_LOCK_TIMEOUT", 0.05)
     bench.put("../one.yaml", "steps: [{id: a, prompt: do a}]")
     bench.put("../two.yaml", "steps: [{id: b, prompt: do b}]")
     held = hangs()

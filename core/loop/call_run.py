@@ -1,0 +1,196 @@
+"""Takes one call past the budget, the gates, the hooks and the guard, to its tool."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Final
+
+from pilothouse.core.base.debug_log import report_bug
+from pilothouse.core.base.errors import SandboxError, ToolError, ToolRefusal
+from pilothouse.core.base.redaction import map_strings
+from pilothouse.core.base.text import clean
+from pilothouse.core.loop import gates
+from pilothouse.core.loop.budget import OutOfTime
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.entries import CallOutcome, ToolFinished
+from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.session.turn_over import TurnOver
+from pilothouse.core.tools.base import (
+    AnyTool,
+    Arguments,
+    CallContext,
+    Effect,
+    ProposedChange,
+    ToolOutput,
+)
+from pilothouse.core.tools.switch_mode import switch_mode
+from pilothouse.core.workspace.guard import CallRef
+
+INTERRUPTED: Final = "The call was interrupted, and may have had part of its effect."
+# Most tools keep to the limit themselves, and know better where to cut. So they get some leeway.
+_LEEWAY_FACTOR: Final = 1.2
+_LEEWAY_BYTES: Final = 400
+
+_logger = logging.getLogger(__name__)
+
+
+class CallRun:
+    """One call. It hands over exactly one result, also when it is cancelled or ends the turn."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        call: ToolCall,
+        output_limit: int,
+        on_result: Callable[[ToolFinished], None],
+    ) -> None:
+        self._runtime = runtime
+        self._call = call
+        self._on_result = on_result
+        self._context = CallContext(
+            call=CallRef(call.id, call.name),
+            journal=runtime.journal,
+            questions=runtime.questions,
+            workspace=runtime.workspace.with_output_limit(output_limit),
+            guard=runtime.guard,
+            jobs=runtime.jobs,
+            recall=runtime.recall,
+        )
+        self._began = time.monotonic()
+        self._waited_before = runtime.questions.clock.seconds
+        self._read_only = False
+        """It passed the gates only because it is confined, whatever the mode becomes."""
+
+    async def run(self) -> None:
+        try:
+            output = await self._run_if_allowed()
+        except asyncio.CancelledError:
+            self._finish_interrupted(INTERRUPTED)
+            raise
+        except OutOfTime:
+            self._finish_interrupted(f"The budget ran out. {INTERRUPTED}")
+        except TurnOver as turn_over:
+            self._finish("refused", ToolOutput(f"Not run. {turn_over.reason}"))
+            raise
+        except Exception as error:
+            outcome, text = self._explain(error)
+            self._finish(outcome, ToolOutput(text))
+        else:
+            self._finish("ok" if output.ok else "failed", output)
+
+    async def _run_if_allowed(self) -> ToolOutput:
+        runtime = self._runtime
+        with_secrets = map_strings(self._call.arguments, runtime.journal.redactor.restore)
+        call = self._call.model_copy(update={"arguments": with_secrets})
+        tool, arguments = runtime.toolbox.parse(call)
+        await runtime.budget.take({"tool_calls": 1})
+
+        effect = tool.effect_of(arguments)
+        if runtime.mode != "agent" and await tool.can_run_read_only(arguments, self._context):
+            self._read_only = True
+            effect = "session"
+        await self._pass_gates(effect)
+
+        work = self._run_between_hooks(tool, arguments, effect)
+        if tool.traits.starts_agents:
+            # Sub-agents are cut off one by one, so that they can go on if the budget is raised.
+            return await work
+        return await runtime.budget.timed(work)
+
+    async def _pass_gates(self, effect: Effect) -> None:
+        runtime = self._runtime
+        plan_state = runtime.state.plan_state
+        if refusal := gates.draft_gate(effect, plan_state):
+            raise ToolRefusal(refusal)
+        if gates.should_offer_agent_mode(effect, runtime.mode):
+            await switch_mode("agent", "The model wants to make a change.", self._context)
+        if refusal := gates.mode_gate(effect, runtime.mode):
+            raise ToolRefusal(refusal)
+        if refusal := gates.task_gate(effect, plan_state):
+            raise ToolRefusal(refusal)
+
+    async def _run_between_hooks(
+        self, tool: AnyTool, arguments: Arguments, effect: Effect
+    ) -> ToolOutput:
+        runtime = self._runtime
+        if reason := await runtime.hooks.before_tool(tool, arguments):
+            raise ToolRefusal(f"Not run: the person's hook blocks it. {reason}")
+        try:
+            output = await self._run_with_permission(tool, arguments)
+        except ToolRefusal:
+            raise
+        except ToolError as error:
+            output = ToolOutput(str(error), ok=False)  # The hooks hear of a failure too.
+        path = tool.path_touched(arguments)
+        if output.ok and path is not None:
+            runtime.shared.instructions.reach(runtime.guard, self._context.files.resolve(path))
+        return await runtime.hooks.after_tool(tool, arguments, output, effect)
+
+    async def _run_with_permission(self, tool: AnyTool, arguments: Arguments) -> ToolOutput:
+        context = self._context
+        guard = self._runtime.guard
+        permission = tool.permission(arguments, context)
+        context.grant = await guard.permit(context.call, permission, read_only=self._read_only)
+        result = await tool.run(arguments, context)
+        if isinstance(result, ProposedChange):
+            await guard.permit_change(context.call, context.grant, result.diff)
+            return result.save()
+        return result
+
+    def _explain(self, error: Exception) -> tuple[CallOutcome, str]:
+        """Returns the outcome and the text for the model. The person is told of what is theirs."""
+        journal = self._runtime.journal
+        match error:
+            case SandboxError():
+                journal.notify_error(str(error))
+                return "refused", f"Not run. {error}"
+            case ToolRefusal():
+                return "refused", str(error)
+            case ToolError():
+                return "failed", str(error)
+            case OSError():
+                return "failed", f"{error.strerror or error}: {error.filename or self._call.name}"
+            case _:
+                # A warning, since the turn goes on.
+                journal.notify(report_bug(error, f"the tool {self._call.name}"), "warning")
+                return "failed", f"The tool failed unexpectedly: {error!r}"
+
+    def _finish_interrupted(self, explanation: str) -> None:
+        text = f"{self._context.output_so_far()}\n{explanation}".lstrip("\n")
+        self._finish("interrupted", ToolOutput(text))
+
+    def _finish(self, outcome: CallOutcome, output: ToolOutput) -> None:
+        context = self._context
+        waited = self._runtime.questions.clock.seconds - self._waited_before
+        seconds = max(0, time.monotonic() - self._began - waited)
+        _logger.debug("Call to %s: %s after %.3f s", self._call.name, outcome, seconds)
+        text = clean(output.output)
+        if len(text.encode()) > context.output_limit * _LEEWAY_FACTOR + _LEEWAY_BYTES:
+            text = context.bounded(text)
+        saved = context.shell.saved_from(text)
+        output = replace(output, output=text)
+        self._on_result(finished_entry(self._call, outcome, output, seconds, saved))
+
+
+def finished_entry(
+    call: ToolCall,
+    outcome: CallOutcome,
+    output: ToolOutput,
+    seconds: float = 0,
+    saved: str | None = None,
+) -> ToolFinished:
+    """`saved` is the file with the whole of an output that was cut."""
+    return ToolFinished(
+        call_id=call.id,
+        name=call.name,
+        ok=outcome == "ok",
+        outcome=outcome,
+        output=output.output,
+        seconds=round(seconds, 3),
+        change=output.change,
+        images=output.images,
+        seen={clean(path): digest for path, digest in output.seen.items()},
+        saved=saved,
+    )
