@@ -52,6 +52,8 @@ HowMet = Literal["verified", "judged"]
 
 
 class _Evidence(NamedTuple):
+    """What one cycle found out about the goal."""
+
     text: str
     met: HowMet | None = None
     is_new: bool = True

@@ -21,6 +21,8 @@ class Conflict(Exception):
 
 
 class _Write(NamedTuple):
+    """What one file is to become."""
+
     path: str
     state: str
     """Empty to delete the file."""

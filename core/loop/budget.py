@@ -48,6 +48,8 @@ class OutOfTime(Exception):
 
 
 class _TurnStart(NamedTuple):
+    """The clocks' readings when the turn began."""
+
     at: float
     waited: float
     """The seconds that had been spent waiting for the person by then."""

@@ -46,6 +46,8 @@ _UNASKED: Final = Compact()
 
 
 class _Account(NamedTuple):
+    """A model's account of the work so far, and what it took to get it."""
+
     text: str
     usage: Usage
 

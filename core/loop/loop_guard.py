@@ -30,6 +30,8 @@ def without_noise(output: str) -> str:
 
 
 class _Step(NamedTuple):
+    """One step's calls and results, reduced so that steps can be compared."""
+
     fingerprint: int
     calls: list[str]
     """In words."""

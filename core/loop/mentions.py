@@ -32,6 +32,8 @@ def has_mentions(text: str) -> bool:
 
 
 class _Attachment(NamedTuple):
+    """What one mention adds to a message."""
+
     text: str
     image: Path | None = None
 

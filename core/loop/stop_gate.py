@@ -37,7 +37,7 @@ HOOK_SEND_BACKS: Final = 3
 
 @dataclass(frozen=True)
 class Pass:
-    """This gate has nothing against the turn's end."""
+    """The gate has nothing against the turn's end."""
 
 
 @dataclass(frozen=True)

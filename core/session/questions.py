@@ -38,6 +38,8 @@ class SubagentAsker:
 
 
 class _OpenQuestion(NamedTuple):
+    """A question that has been put, and the future that its answer completes."""
+
     question: Question
     answer: asyncio.Future[Answer]
 
