@@ -8,6 +8,8 @@
 - The proxy is chosen once for each client, so a client serves only the host that it was made for.
 """
 
+import logging
+import os
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +31,8 @@ _CERTIFICATE_VARIABLES: Final = (
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
 )
+
+_logger = logging.getLogger(__name__)
 
 
 class HttpClientFactory:
@@ -64,6 +68,7 @@ class HttpClientFactory:
                 verify=self.ssl_context_for(url),
                 proxy=proxy,
                 trust_env=False,
+                event_hooks={"response": [_log_exchange]},
             )
 
     def proxy_for(self, url: str) -> str | None:
@@ -139,3 +144,11 @@ def _is_exempt(url: str, no_proxy: str) -> bool:
     port = parts.port or (443 if parts.scheme == "https" else 80)
     exempt = ",".join([*_LOOPBACK_HOSTS, *entries])
     return bool(proxy_bypass_environment(f"{parts.hostname}:{port}", {"no": exempt}))
+
+
+async def _log_exchange(response: httpx.Response) -> None:
+    """Leaves out the query and the user's name, either of which may hold a key."""
+    request = response.request
+    address = f"{request.url.scheme}://{request.url.netloc.decode()}{request.url.path}"
+    size = request.headers.get("content-length", "0")
+    _logger.debug("%s %s (%s bytes): HTTP %d", request.method, address, size, response.status_code)
