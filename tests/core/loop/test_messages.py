@@ -84,3 +84,19 @@ async def test_the_parts_of_the_context_add_up(bench):
         parts = (await session.until("context_shown")).parts
     assert abs(sum(parts.values()) - 5005) < 9
     assert max(parts, key=parts.get) == "Tool output"
+
+
+async def test_a_file_in_the_first_message_is_cut_to_fit_a_small_window(bench):
+    bench.server.window = 8192
+    bench.put("notes.txt", "".join(f"line {number} of the notes\n" for number in range(6000)))
+    run = await bench.run(says("Read."), prompt="summarise @notes.txt")
+    assert run.result.status == "done"
+    assert "line 0 of the notes" in bench.server.requests[-1].text
+
+
+async def test_a_message_with_a_file_is_handed_back_if_the_window_is_too_small(bench):
+    bench.server.window = 1000
+    bench.put("notes.txt")
+    run = await bench.run(prompt="summarise @notes.txt")
+    assert "too small" in run.result.reason
+    assert run.of("messages_returned")[0].texts == ("summarise @notes.txt",)
