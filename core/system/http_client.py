@@ -9,7 +9,6 @@
 """
 
 import logging
-import os
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

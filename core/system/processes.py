@@ -33,6 +33,8 @@ from pilothouse.core.system.watchdog import MARK, Watchdog
 
 GRACE_SECONDS: Final = 0.05
 """The time between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
+_REAP_SECONDS: Final = 1.0
+"""A killed process is gone at once, unless the machine is busy. Until then its pipes stay open."""
 _READ_BYTES: Final = 1 << 20
 
 
@@ -76,7 +78,7 @@ async def spawn(
             process = starting.result()
             with watch_group(process.pid):
                 _signal_group(process.pid, signal.SIGKILL)
-            await _wait_for_exit(process, GRACE_SECONDS)
+            await _wait_for_exit(process, _REAP_SECONDS)
         raise
 
 
