@@ -93,7 +93,7 @@ def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
     policy = replace(
         policy,
         places=replace(policy.places, cwd=files.cwd, root=files.root),
-        own_folders=workspace.layout.own_folders,
+        private_folders=workspace.layout.private_folders,
         other_roots=(*policy.other_roots, policy.places.root),
     )
     return replace(parent.guard, files=files, base_policy=policy)

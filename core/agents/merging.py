@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from pilothouse.core.system.checkpoint_store import LINK, UNKEPT, Change
+from pilothouse.core.system.checkpoint_store import LINK_MODE, UNKEPT, Change
 from pilothouse.core.system.git import GitError
-from pilothouse.core.undo.restoring import put_state, state_of
+from pilothouse.core.undo.restoring import store_current_state, write_state
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -41,7 +41,7 @@ class Merge:
 
     async def apply(self, changes: list[Change]) -> None:
         """Raises `Conflict`."""
-        ours = {change.path: state_of(self._store, change.path) for change in changes}
+        ours = {change.path: store_current_state(self._store, change.path) for change in changes}
         self._states_before = ours
         states = set(ours.values())
         for change in changes:
@@ -62,7 +62,9 @@ class Merge:
                 conflicts.append(change.path)
 
         # Nothing waits from here on, so a file that is saved meanwhile cannot be overwritten.
-        conflicts += [path for path, state in ours.items() if state_of(self._store, path) != state]
+        conflicts += [
+            path for path, state in ours.items() if store_current_state(self._store, path) != state
+        ]
         if conflicts:
             names = ", ".join(conflicts[:_MOST_CONFLICTS_NAMED])
             raise Conflict(f"Its changes conflict with others in {names}.")
@@ -74,13 +76,15 @@ class Merge:
         written = dict(self._states_written)
         contents = await self._store.contents(before[path] for path in written)
         untouched = [
-            path for path, state in written.items() if state_of(self._store, path) == state
+            path
+            for path, state in written.items()
+            if store_current_state(self._store, path) == state
         ]
         self._write_all([_Write(path, before[path], contents[before[path]]) for path in untouched])
         return [path for path in written if path not in untouched]
 
     def _require_writable(self, path: str) -> None:
-        verdict = self._guard.on_write(str(self._store.root / path))
+        verdict = self._guard.judge_write(str(self._store.root / path))
         if verdict.effect == "deny":
             raise Conflict(f"{path} may not be changed. {verdict.reason}")
 
@@ -89,7 +93,7 @@ class Merge:
     ) -> _Write | None:
         """Merges a file that both sides changed. Returns None if they conflict."""
         sides = {"ours": ours, "base": change.before, "theirs": change.after}
-        if any(state in ("", UNKEPT) or state.startswith(LINK) for state in sides.values()):
+        if any(state in ("", UNKEPT) or state.startswith(LINK_MODE) for state in sides.values()):
             return None
         with tempfile.TemporaryDirectory(dir=self._store.folder) as folder:
             for name, state in sides.items():
@@ -107,5 +111,5 @@ class Merge:
         # Deletions come first, to clear the way where a file takes the place of a folder.
         for write in sorted(writes, key=lambda write: bool(write.state)):
             path = root / write.path
-            self._recorder.write(path, partial(put_state, path, write.state, write.data, root))
-            self._states_written[write.path] = state_of(self._store, write.path)
+            self._recorder.write(path, partial(write_state, path, write.state, write.data, root))
+            self._states_written[write.path] = store_current_state(self._store, write.path)

@@ -7,7 +7,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.messages.tokens import fitted
+from pilothouse.core.messages.tokens import characters_that_fit
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
@@ -39,7 +39,7 @@ _MESSAGES_QUOTED: Final = 5
 
 async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[Finding, ...]:
     """Raises `UserError` if no reviewer got to the end."""
-    messages = list(runtime.state.said.values())[-_MESSAGES_QUOTED:]
+    messages = list(runtime.state.user_messages.values())[-_MESSAGES_QUOTED:]
     request = clip("\n---\n".join(messages), 6000) or "The plan."
     briefs = [
         prompt("reviewer/plan", angle=angle, request=request, plan=draft.text)
@@ -68,7 +68,7 @@ async def _diff_since_approval(runtime: Runtime) -> str:
     try:
         tree = await checkpoints.take() if base_tree else None
         if not (base_tree and tree):
-            raise GitError(checkpoints.problem or "there is no checkpoint of the plan's start")
+            raise GitError(checkpoints.off_reason or "there is no checkpoint of the plan's start")
         diff = await checkpoints.store.diff(base_tree, tree)
     except GitError as error:
         raise UserError(
@@ -82,10 +82,10 @@ async def _diff_since_approval(runtime: Runtime) -> str:
 async def _fit_to_half_the_window(runtime: Runtime, diff: str) -> str:
     assert runtime.router.main is not None
     await runtime.window.fit_to(runtime.router.main)
-    room = fitted(diff, runtime.window.room // 2)
+    room = characters_that_fit(diff, runtime.window.room // 2)
     if room >= len(diff):
         return diff
-    return runtime.workspace.with_output_limit(room).shell.captured(diff).text()
+    return runtime.workspace.with_output_limit(room).shell.capture_text(diff).text()
 
 
 async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Finding]:

@@ -96,7 +96,7 @@ class TaskGraph:
             await self._supervisor.cancel()
 
     def shorten(self, text: str, room: int) -> str:
-        return self._parent.workspace.with_output_limit(room).shell.captured(text).text()
+        return self._parent.workspace.with_output_limit(room).shell.capture_text(text).text()
 
     def _launch(self, id: str, work: Coroutine[None, None, None]) -> None:
         running = self._supervisor.start(work, f"the task {id}")

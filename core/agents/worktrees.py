@@ -69,7 +69,7 @@ class Worktree:
                 origin, source, "worktree", "add", "--detach", "--no-checkout", str(self.root)
             )
         await _git(origin, self.root, "read-tree", "HEAD")
-        await self.checkpoints.fill(self.base)
+        await self.checkpoints.check_out(self.base)
         self._link_to(source)
         (self.folder / _READY_MARK).touch()
         return self._as_workspace(origin, pool, journal)
@@ -100,7 +100,7 @@ class Worktree:
     async def _tree_now(self) -> str:
         tree = await self.checkpoints.take()
         if tree is None:
-            raise GitError(self.checkpoints.problem)
+            raise GitError(self.checkpoints.off_reason)
         return tree
 
     def _link_to(self, source: Path) -> None:
@@ -116,7 +116,7 @@ class Worktree:
         layout = replace(
             origin.layout,
             root=self.root,
-            own_folders=pool.home.private(self.root),
+            private_folders=pool.home.private(self.root),
             read_only=(*origin.layout.read_only, origin.files.root, pool.home.data.resolve()),
         )
         return replace(

@@ -156,7 +156,7 @@ async def open_session(
     session = Session(engine)
     server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
     try:
-        for entry in engine.journal.take_opening():
+        for entry in engine.journal.take_opening_entries():
             session._on_event(entry)
         engine.journal.watchers.append(session._on_event)
         ready = engine.dispatcher.ready()

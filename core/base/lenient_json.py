@@ -37,7 +37,7 @@ class JsonError(ValueError):
 
     def __init__(self, at: int, *, truncated: bool) -> None:
         super().__init__("it ends too soon" if truncated else "it is not JSON")
-        self.at = at
+        self.position = at
         self.truncated = truncated
 
 

@@ -111,7 +111,7 @@ class CheckRunner:
         return passes
 
     def _still_holds(self, result: CheckFinished, fingerprint: str) -> bool:
-        return result.fingerprint == fingerprint and not self.workspace.checkpoints.problem
+        return result.fingerprint == fingerprint and not self.workspace.checkpoints.off_reason
 
     def _reuse(self, earlier: CheckFinished, check: Check, *, baseline: bool) -> CheckFinished:
         """Records `earlier` as this check's result too, unless the check has that pass already."""
@@ -175,7 +175,7 @@ class CheckRunner:
 
         # What a check changes must be recorded, so that it can be undone.
         reads_only = analyse(command).reads_only
-        recording = nullcontext() if reads_only else self.workspace.recorder.command(command)
+        recording = nullcontext() if reads_only else self.workspace.recorder.around_command(command)
         timeout = check.timeout or DEFAULT_TIMEOUT
         async with recording:
             began = time.monotonic()
@@ -192,7 +192,7 @@ class CheckRunner:
         for check in plan.checks:
             if not check.run:
                 continue
-            verdict, confinement = await self.guard.on_command(check.run, check.access)
+            verdict, confinement = await self.guard.judge_command(check.run, check.access)
             if verdict.effect != "allow" and not verdict.routine:
                 warnings.append(f"{check.id}: {verdict.reason}")
             elif check.access:

@@ -10,7 +10,7 @@ from typing import Final, Literal
 from pilothouse.core.base.errors import ToolError, ToolRefusal
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.runner import CheckRunner
-from pilothouse.core.plans.markers import markers_in
+from pilothouse.core.plans.markers import find_markers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import move_refusal
 from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
@@ -96,7 +96,7 @@ async def record_move(
 
 def _claim_marked_checks(journal: Journal, note: str) -> list[str]:
     """Claims each check that a note marks as done, and returns the answer to each claim."""
-    return [claim(journal, marker.id) for marker in markers_in(note) if marker.word == "done"]
+    return [claim(journal, marker.id) for marker in find_markers(note) if marker.word == "done"]
 
 
 def claim(journal: Journal, check_id: str) -> str:

@@ -46,7 +46,7 @@ class GraphIndexer:
         self._build: asyncio.Task[ExitStatus] | None = None
         """The build whose end no query has seen yet."""
 
-    async def consult(self, shell: Shell, query: Callable[[GraphIndex], T]) -> tuple[T, bool]:
+    async def run_query(self, shell: Shell, query: Callable[[GraphIndex], T]) -> tuple[T, bool]:
         """Runs `query` in a thread. Returns its answer, and whether the index was complete.
 
         An index that is damaged is built again, once.

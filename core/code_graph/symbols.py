@@ -14,7 +14,7 @@ from pilothouse.core.system import grammars
 if TYPE_CHECKING:
     from tree_sitter import Node, Query
 
-LARGEST: Final = 2 << 20
+MAX_PARSED_BYTES: Final = 2 << 20
 """Bytes of the largest file that is parsed."""
 _MAX_SIGNATURE_BYTES_READ: Final = 600
 _MAX_SIGNATURE_LENGTH: Final = 140
@@ -95,7 +95,7 @@ _OUTLINE_DETAILS: Final = (
 def parse_file(path: Path) -> ParsedFile | None:
     """Returns None for a file that is gone, binary, too large, or in no language that we know."""
     try:
-        if not path.is_file() or path.stat().st_size > LARGEST:
+        if not path.is_file() or path.stat().st_size > MAX_PARSED_BYTES:
             return None
         decoded = decode_text(path.read_bytes())
     except OSError:
@@ -103,15 +103,15 @@ def parse_file(path: Path) -> ParsedFile | None:
     if decoded is None:
         return None
     text, _ = decoded
-    return symbols_in(path, text)
+    return parse_text(path, text)
 
 
-def symbols_in(path: Path, text: str) -> ParsedFile | None:
+def parse_text(path: Path, text: str) -> ParsedFile | None:
     """Parses a text that is loaded already. `path` only tells its language."""
     from tree_sitter import QueryCursor
 
     language = grammars.LANGUAGE_BY_SUFFIX.get(path.suffix.lower())
-    if language is None or len(text) > LARGEST:
+    if language is None or len(text) > MAX_PARSED_BYTES:
         return None
     source = text.encode(errors="replace")
     root = grammars.parse(language, source)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from pilothouse.core.base.text import clip
-from pilothouse.core.messages.tokens import call_text, fitted, text_tokens
+from pilothouse.core.messages.tokens import call_text, characters_that_fit, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.history import HistoryItem
@@ -28,7 +28,7 @@ _STUB_TOKENS: Final = 60
 _MIN_CLIPPED_LENGTH: Final = 200
 
 
-def to_mask(items: Sequence[HistoryItem], room: int) -> list[HistoryItem]:
+def results_to_mask(items: Sequence[HistoryItem], room: int) -> list[HistoryItem]:
     """Returns the results to mask, newest first: stale reads, and those before the recent tail."""
     unseen_start = _first_unseen_index(items)
     stale_reads = _stale_read_indexes(items)
@@ -83,7 +83,7 @@ def transcript(items: Sequence[HistoryItem], tokens: int) -> str:
         if text_tokens(joined) <= tokens:
             return joined
         if max_length < _MIN_CLIPPED_LENGTH:
-            return clip(joined, fitted(joined, tokens))
+            return clip(joined, characters_that_fit(joined, tokens))
         max_length = max_length * 2 // 3
 
 

@@ -11,10 +11,10 @@ from typing import Final
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, text_tokens
 from pilothouse.core.messages.types import Assistant, ToolResult, User
 from pilothouse.core.session.history import History, HistoryItem, TokenCount
-from pilothouse.core.system.shell import LARGEST_OUTPUT
+from pilothouse.core.system.shell import MAX_OUTPUT_BYTES
 
 ASSUMED_WINDOW: Final = 128_000
-SMALLEST_ROOM: Final = 500
+MIN_ROOM: Final = 500
 
 _MAX_REPLY_RESERVE: Final = 32_000
 _MIN_REPLY_TOKENS: Final = 256
@@ -54,7 +54,7 @@ class ContextMeter:
     def room(self, history: History) -> int:
         """Returns what the limit leaves for messages, in estimated tokens."""
         estimated_limit = int(self.limit / self._cautious_scale(history))
-        return max(SMALLEST_ROOM, estimated_limit - self.preamble)
+        return max(MIN_ROOM, estimated_limit - self.preamble)
 
     def used(self, history: History) -> int:
         """Returns the real tokens that a request would hold now."""
@@ -71,7 +71,7 @@ class ContextMeter:
     def call_bytes(self, history: History) -> int:
         """Returns how much output one call may give the model."""
         share = int(self.room(history) * _CALL_SHARE * BYTES_PER_TOKEN)
-        return min(LARGEST_OUTPUT, self.batch_bytes(history), max(_MIN_CALL_BYTES, share))
+        return min(MAX_OUTPUT_BYTES, self.batch_bytes(history), max(_MIN_CALL_BYTES, share))
 
     def parts(self, history: History, system: str) -> dict[str, int]:
         """Returns the tokens of each kind of content, scaled so that they add up to `used`."""

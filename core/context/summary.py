@@ -13,7 +13,7 @@ from enum import StrEnum
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import clip, one_line
-from pilothouse.core.messages.tokens import fitted, text_tokens
+from pilothouse.core.messages.tokens import characters_that_fit, text_tokens
 from pilothouse.core.plans.outline import next_move, outline
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.session.history import HistoryItem
@@ -103,7 +103,7 @@ class _Sections:
         """Adds a text, without its middle if it is too long. `recall_id` has the whole."""
         tokens = int(max(0, self.allowance(title)))
         if text_tokens(text) > tokens:
-            text = clip(text, fitted(text, max(0, tokens - _CLIP_NOTE_TOKENS)))
+            text = clip(text, characters_that_fit(text, max(0, tokens - _CLIP_NOTE_TOKENS)))
             if recall_id is not None:
                 text += f"\n[Whole: recall id {recall_id}]"
         self.add(title, text)
@@ -156,7 +156,7 @@ def _messages_before(state: State, kept: Sequence[HistoryItem]) -> list[_Message
     first_kept_id = kept[0].entry if kept else state.last_id + 1
     return [
         _Message(entry_id, text)
-        for entry_id, text in state.said.items()
+        for entry_id, text in state.user_messages.items()
         if entry_id < first_kept_id
     ]
 

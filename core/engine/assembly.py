@@ -12,13 +12,13 @@ from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.instructions import Instructions
-from pilothouse.core.extensions.skills import Recipes
+from pilothouse.core.extensions.skills import SkillLibrary
 from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, build_runtime
 from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
 from pilothouse.core.prompts.loader import system_prompt
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
-from pilothouse.core.safety.destructive import Places, resolved
+from pilothouse.core.safety.destructive import Places, resolve_word
 from pilothouse.core.safety.layout import SandboxLayout, scratch_folders
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
@@ -69,7 +69,7 @@ def assemble(
     shared = SharedParts(
         settings=settings,
         instructions=Instructions(discovery),
-        recipes=Recipes(discovery),
+        skill_library=SkillLibrary(discovery),
         pool=AgentPool(journal, home, AgentDefinitions(discovery), slots),
         approvals=PlanApprovals(
             critique=critique,
@@ -113,8 +113,8 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
             journal.notify(f"There is no web search. {problem}", "warning")
         else:
             tools.append(WebSearch(settings.search, launch.environ, http))
-    if shared.recipes.skills:
-        tools.append(SkillTool(shared.recipes.skills))
+    if shared.skill_library.skills:
+        tools.append(SkillTool(shared.skill_library.skills))
     return tools
 
 
@@ -141,9 +141,9 @@ def _workspace(
         root,
         tilde,
         *scratch_folders(launch.environ, tilde),
-        further_paths=tuple(resolved(path, root, tilde).resolve() for path in settings.paths),
-        own_folders=home.private(root),
-        open_folders=(shell.outputs, home.config.resolve() / "skills"),
+        extra_paths=tuple(resolve_word(path, root, tilde).resolve() for path in settings.paths),
+        private_folders=home.private(root),
+        readable_folders=(shell.outputs, home.config.resolve() / "skills"),
     )
     return Workspace(
         files=Files(cwd, root, user_home(launch.environ)),
@@ -177,14 +177,14 @@ def _guard(
 ) -> Guard:
     layout = workspace.layout
     files = workspace.files
-    scratch = (*layout.temporary, *layout.caches, *layout.further_paths)
+    scratch = (*layout.temporary, *layout.caches, *layout.extra_paths)
     policy = Policy(
         level=settings.approval,
         rules=(),
         places=Places(files.cwd, files.root, layout.home, scratch),
-        further_paths=layout.further_paths,
-        own_folders=layout.own_folders,
-        open_folders=layout.open_folders,
+        extra_paths=layout.extra_paths,
+        private_folders=layout.private_folders,
+        readable_folders=layout.readable_folders,
         hosts=settings.web_hosts,
     )
     rulebook = Rulebook(journal, settings, home.settings, files.root)

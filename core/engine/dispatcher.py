@@ -150,7 +150,7 @@ class Dispatcher:
         self.servers.start()
         runtime.hooks.warn_of_unknown_tools(runtime.toolbox.tools)
         if launch.attended:
-            runtime.workspace.sandbox.begin_test()
+            runtime.workspace.sandbox.start_self_test()
 
     async def close(self) -> None:
         await self._shells.cancel()
@@ -178,8 +178,8 @@ class Dispatcher:
         settings = runtime.settings
         model = runtime.router.main
         custom_commands = {
-            name: (command.takes, command.description)
-            for name, command in runtime.shared.recipes.commands.items()
+            name: (command.argument_hint, command.description)
+            for name, command in runtime.shared.skill_library.commands.items()
         }
         return Ready(
             session=self._journal.session,

@@ -52,7 +52,7 @@ async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
     try:
         remark = "" if home.settings.exists() else " (none yet)"
         yield Diagnosis("ok", "settings", f"{home.settings}{remark}")
-        for entry in engine.journal.take_opening():
+        for entry in engine.journal.take_opening_entries():
             if entry.type == "notice" and entry.level != "info":
                 yield Diagnosis("warning", "files", entry.text)
         async for diagnosis in _examine_session(engine.dispatcher):
@@ -82,8 +82,8 @@ async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
 def _extensions(shared: SharedParts) -> Diagnosis:
     found: dict[str, Sized] = {
         "instruction file": shared.instructions.files,
-        "skill": shared.recipes.skills,
-        "slash command": shared.recipes.commands,
+        "skill": shared.skill_library.skills,
+        "slash command": shared.skill_library.commands,
         "agent": shared.pool.definitions.all,
         "hook": shared.settings.hooks,
     }

@@ -27,7 +27,7 @@ from pilothouse.core.session.command_replies import acknowledge, reject, run_and
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.loading import LoadedSettings, load_settings, own_files
+from pilothouse.core.settings.loading import LoadedSettings, load_settings, read_project_files
 from pilothouse.core.settings.trust import trust
 from pilothouse.core.system.repository import find_root
 
@@ -139,7 +139,11 @@ class Engine:
         answer = await self._questions.ask(TrustQuestion(files=files, changed=loaded.changed))
         try:
             # What is trusted must be what was shown, and the files may have changed since.
-            if answer and answer.choice == "trust" and own_files(self._home, self._root) == files:
+            if (
+                answer
+                and answer.choice == "trust"
+                and read_project_files(self._home, self._root) == files
+            ):
                 with suppress(OSError):  # Then it is asked again next time.
                     trust(self._home, self._root, files)
                 loaded = load_settings(replace(self._launch, trust=True), self._root)

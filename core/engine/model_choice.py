@@ -77,7 +77,7 @@ class ModelChoice:
     async def publish_list(self, command: ListModels) -> None:
         provider = command.provider
         try:
-            names = await self._registry.on_offer(provider, command.base_url)
+            names = await self._registry.list_models(provider, command.base_url)
             listed = ModelsListed(provider=provider, models=tuple(map(clean, names)))
         except UserError as error:
             listed = ModelsListed(provider=provider, problem=str(error))

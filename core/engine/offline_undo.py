@@ -24,8 +24,8 @@ from pilothouse.core.undo.restoring import (
     DOUBTS_SET_ASIDE,
     Restoration,
     coverage_caveat,
+    prepare_undo,
     restore,
-    undo_of,
 )
 
 UndoChoice = Literal["restore", "restore_all", "cancel"]
@@ -65,7 +65,7 @@ class OfflineUndo:
 
 
 @asynccontextmanager
-async def prepare_undo(
+async def open_offline_undo(
     launch: Launch, show_notice: Callable[[str], None]
 ) -> AsyncIterator[OfflineUndo]:
     """Holds the session that `launch` resumes. Raises `UserError` if there is nothing to undo."""
@@ -85,7 +85,7 @@ async def prepare_undo(
         clean_up.push_async_callback(recorder.close)
 
         await recorder.flush()
-        yield OfflineUndo(journal, checkpoints, await undo_of(journal, checkpoints.store))
+        yield OfflineUndo(journal, checkpoints, await prepare_undo(journal, checkpoints.store))
 
 
 def _open_store(launch: Launch) -> CheckpointStore:

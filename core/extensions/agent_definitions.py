@@ -14,7 +14,7 @@ from pilothouse.core.protocol.amounts import EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, canonical_tool_name, traits_of
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
-from pilothouse.core.settings.front_matter import listed, read_front_matter
+from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
 _EVERY_TOOL: Final = ("*",)
 _CHOICES: Final = {"thinking": THINKING_LEVELS, "context": ("fresh", "fork", "forked")}
@@ -105,7 +105,7 @@ def _read_definition(path: Path) -> AgentDefinition:
         disallowed_tools=_tool_names(fields.get("disallowedtools")),
         # Another program's alias, such as `sonnet`, names no provider of ours.
         model=model if "/" in model else None,
-        fallbacks=tuple(listed(fields.get("fallback_models") or fields.get("fallback_model"))),
+        fallbacks=tuple(as_list(fields.get("fallback_models") or fields.get("fallback_model"))),
         thinking=fields.get("thinking") or None,
         limits=limits,
         forked=str(fields.get("context")).startswith("fork"),
@@ -126,4 +126,4 @@ def _read_limits(path: Path, fields: dict[str, Any]) -> Amounts:
 
 def _tool_names(written: object) -> tuple[str, ...]:
     """A pattern, as in `Bash(git:*)`, is dropped. The session's rules decide on each call."""
-    return tuple(canonical_tool_name(name.partition("(")[0]) for name in listed(written))
+    return tuple(canonical_tool_name(name.partition("(")[0]) for name in as_list(written))

@@ -74,7 +74,7 @@ class Discovery:
             raise UserError(f"{path} is not a file. Fix or remove it.")
         if trusted:
             return path
-        verdict = self.guard.policy.on_read(target, path)
+        verdict = self.guard.policy.judge_read(target, path)
         if verdict.effect != "allow":
             raise UserError(f"{path}: {verdict.reason}")
         is_in_project = target.is_relative_to(self.guard.files.root)

@@ -42,7 +42,7 @@ class CustomCommand:
 
     name: str
     description: str
-    takes: str
+    argument_hint: str
     """A hint at its arguments, for completion and help."""
     path: Path
     resolved_path: Path
@@ -71,7 +71,7 @@ class Skill(CustomCommand):
         return f"{body}\n\n[This skill's files are in {folder}]"
 
 
-class Recipes:
+class SkillLibrary:
     """A session's skills and custom commands. Of two with one name, the last one found wins."""
 
     def __init__(self, discovery: Discovery) -> None:
@@ -88,7 +88,7 @@ class Recipes:
         lines = [f"- {name}: {skill.description}" for name, skill in self.skills.items()]
         return prompt("skills", skills="\n".join(lines))
 
-    def expanded(self, message: str) -> str:
+    def expand(self, message: str) -> str:
         """Returns the text that `/name arguments` stands for, and any other message as it is.
 
         Raises `UserError` for what looks like a command that does not exist.
@@ -131,7 +131,9 @@ def _from_front_matter(
     return kind(
         name=re.sub(r"[^\w:.-]+", "-", name.lower())[:_LONGEST_NAME],
         description=one_line(description, _LONGEST_DESCRIPTION),
-        takes=one_line(_hint_as_written(fields.get("argument_hint", "")), _LONGEST_ARGUMENT_HINT),
+        argument_hint=one_line(
+            _hint_as_written(fields.get("argument_hint", "")), _LONGEST_ARGUMENT_HINT
+        ),
         path=path,
         resolved_path=path.resolve(),
         model_invocable=str(fields.get("disable_model_invocation")).lower() != "true",

@@ -120,7 +120,7 @@ class Compactor:
 
     def _mask(self) -> bool:
         history = self._journal.state.history
-        chosen = compaction.to_mask(history.items, self._window.room)
+        chosen = compaction.results_to_mask(history.items, self._window.room)
         freed = sum(item.tokens - item.masked().tokens for item in chosen)
         tokens_after = history.estimate - freed
         if tokens_after > self._target_tokens or not self._gains_enough(tokens_after):

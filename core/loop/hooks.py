@@ -25,7 +25,7 @@ from pilothouse.core.protocol.entries import Reformatted
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX, traits_of
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import Hook
-from pilothouse.core.system.files import LARGEST_FILE, digest_of
+from pilothouse.core.system.files import MAX_FILE_BYTES, digest_of
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect, ToolOutput
 from pilothouse.core.workspace.workspace import Workspace
@@ -81,7 +81,7 @@ class Hooks:
 
         text = output.output
         if rewritten:
-            names = ", ".join(self._workspace.files.shown(Path(path)) for path in rewritten)
+            names = ", ".join(self._workspace.files.display_path(Path(path)) for path in rewritten)
             text += f"\nThe person's hook then rewrote {one_line(names)}."
         if objection:
             text += f"\nThe call was made, but the person's hook objects: {objection}"
@@ -171,7 +171,7 @@ class Hooks:
         known = self._journal.state.seen | just_seen
         up_to_date = [path for path, digest in known.items() if _digest(path) == digest]
         rewritten: dict[str, str] = {}
-        async with self._workspace.recorder.command("a hook"):
+        async with self._workspace.recorder.around_command("a hook"):
             yield rewritten
         for path in up_to_date:
             digest = _digest(path)
@@ -213,7 +213,7 @@ def _matches(tool: AnyTool, pattern: str) -> bool:
 def _digest(path: str) -> str | None:
     try:
         status = os.stat(path)  # noqa: PTH116 - It runs for every file seen, and Path is slow.
-        if status.st_size > LARGEST_FILE or not S_ISREG(status.st_mode):
+        if status.st_size > MAX_FILE_BYTES or not S_ISREG(status.st_mode):
             return None
         return _cached_digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
     except OSError:

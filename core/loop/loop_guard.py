@@ -73,7 +73,7 @@ class LoopGuard:
     def _forget_if_context_changed(self) -> None:
         """What the model has forgotten it may read again, and new words may call for old calls."""
         state = self._journal.state
-        version = (state.compactions, len(state.said), state.answers)
+        version = (state.compactions, len(state.user_messages), state.answers)
         if version != self._context_version:
             self._context_version = version
             self._steps.clear()

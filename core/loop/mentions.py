@@ -79,7 +79,7 @@ class Mentions:
 
     def _read(self, name: str, path: Path, room: int) -> _Attachment:
         # A message can hold piped or pasted text, so a mention is no licence to read a secret.
-        verdict = self.guard.policy.on_read(path, self.guard.files.as_written(name))
+        verdict = self.guard.policy.judge_read(path, self.guard.files.absolute(name))
         if verdict.effect != "allow":
             raise ToolError(verdict.reason)
         attachment = _list_folder(path, room) if path.is_dir() else self._read_file(path, room)
@@ -95,7 +95,7 @@ class Mentions:
             if media.is_pdf(start):
                 return _Attachment("A PDF. Open it with read.")
             if media.is_image(start):
-                copy, dimensions = media.keep_image(path, journal.folder / "images")
+                copy, dimensions = media.save_image(path, journal.folder / "images")
                 return _Attachment(f"An image of {dimensions} pixels.", copy)
         lines = split_lines(journal.redactor.redact(files.load(path).text))
         return _Attachment(page(lines, 1, room, room, len(lines)))

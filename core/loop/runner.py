@@ -125,4 +125,4 @@ class TurnRunner:
 
     def _take_checkpoint(self) -> None:
         if self.busy:
-            self._runtime.workspace.recorder.mark()
+            self._runtime.workspace.recorder.checkpoint_in_background()

@@ -13,7 +13,7 @@ from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.extensions.instructions import Instructions
-from pilothouse.core.extensions.skills import Recipes
+from pilothouse.core.extensions.skills import SkillLibrary
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
@@ -62,7 +62,7 @@ class SharedParts:
 
     settings: Settings
     instructions: Instructions
-    recipes: Recipes
+    skill_library: SkillLibrary
     pool: AgentPool
     approvals: PlanApprovals
     make_agent_tool: Callable[["Runtime"], AnyTool]
@@ -195,7 +195,7 @@ def build_runtime(
 def _system_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -> str:
     sections = [role, shared.instructions.text]
     if any(isinstance(tool, SkillTool) for tool in tools):
-        sections.append(shared.recipes.listing)
+        sections.append(shared.skill_library.listing)
     return "\n\n".join(filter(None, sections))
 
 

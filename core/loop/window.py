@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from pilothouse.core.context.meter import ASSUMED_WINDOW, SMALLEST_ROOM, ContextMeter
+from pilothouse.core.context.meter import ASSUMED_WINDOW, MIN_ROOM, ContextMeter
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.session.history import History, TokenCount
@@ -91,7 +91,7 @@ class ContextWindow:
 
     def _resize(self, size: int) -> None:
         preamble = self.meter.preamble
-        if ContextMeter(preamble, size).limit - preamble < SMALLEST_ROOM:
+        if ContextMeter(preamble, size).limit - preamble < MIN_ROOM:
             raise TurnOver(
                 "failed",
                 f"A context window of {size:,} tokens is too small: the instructions and tools "

@@ -35,7 +35,7 @@ from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import McpServer
-from pilothouse.core.settings.variables import expanded
+from pilothouse.core.settings.variables import expand_variables
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.watchdog import MARK
 from pilothouse.core.workspace.workspace import Workspace
@@ -184,7 +184,7 @@ class ManagedServer:
     def _resolve_settings(self) -> McpServer:
         """Returns the settings with their variables expanded. Raises `UserError` or `OSError`."""
         fields = self._settings.model_dump()
-        fields = map_strings(fields, lambda text: expanded(text, self._environ, "It"))
+        fields = map_strings(fields, lambda text: expand_variables(text, self._environ, "It"))
         settings = McpServer(**fields)
         if bool(settings.command) == bool(settings.url):
             raise UserError("It needs either a command or a url. Give it one of them.")

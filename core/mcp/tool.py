@@ -17,7 +17,7 @@ from pilothouse.core.base.errors import ToolError
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.messages.types import Json, ToolSpec
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
-from pilothouse.core.system.media import keep_image
+from pilothouse.core.system.media import save_image
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.permissions import CallOutsideTool
 
@@ -96,7 +96,7 @@ def _read_block(block: Json, images_folder: Path) -> ToolOutput:
         with tempfile.NamedTemporaryFile() as file:
             file.write(base64.b64decode(block["data"]))
             file.flush()
-            copy, dimensions = keep_image(Path(file.name), images_folder)
+            copy, dimensions = save_image(Path(file.name), images_folder)
     except (ToolError, ValueError):
         return ToolOutput("[An image that cannot be read.]")
     return ToolOutput(f"[An image of {dimensions} pixels.]", images=(str(copy),))

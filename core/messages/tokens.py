@@ -38,6 +38,6 @@ def preamble_tokens(system: str, tools: Sequence[ToolSpec]) -> int:
     return text_tokens(system) + sum(map(text_tokens, tool_texts))
 
 
-def fitted(text: str, tokens: int) -> int:
+def characters_that_fit(text: str, tokens: int) -> int:
     """Returns how many characters of a text like this one fit in `tokens`."""
     return max(0, len(text) * tokens // text_tokens(text))

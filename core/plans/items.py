@@ -72,7 +72,7 @@ class ItemError(Exception):
     """A list item that cannot be read. The message says what is wrong, and how to write it."""
 
 
-def canonical(id: str) -> str:
+def canonical_id(id: str) -> str:
     """Returns an id with plain dashes and digits, and in upper case if it is like `i-001`."""
     id = re.sub(f"[{_DASHES}]", "-", unicodedata.normalize("NFKC", id))
     return id.upper() if re.fullmatch(r"(i|vc)-\d+", id, re.IGNORECASE) else id
@@ -83,7 +83,7 @@ def leading_standard_id(text: str) -> str | None:
     found = _LEADING_ID.match(text)
     if not found:
         return None
-    id = canonical(_written_id(found))
+    id = canonical_id(_written_id(found))
     return id if re.match(r"(I|VC)-\d", id) else None
 
 
@@ -106,7 +106,7 @@ def read_task(text: str) -> Task:
     found = _LEADING_ID.match(text)
     if not found or not (separator := _TITLE_SEPARATOR.match(text, found.end())):
         raise ItemError("this task has no id. Write it like: - `I-001`: Add a CSV writer.")
-    id = canonical(_written_id(found))
+    id = canonical_id(_written_id(found))
     if id.startswith("VC-") and looks_like_check(text):
         raise ItemError(f"{id} is a check. Move it under the heading Verifier Checklist.")
     title = " ".join(text[separator.end() :].split())
@@ -123,7 +123,7 @@ def read_check(text: str) -> Check:
             "this is not a check. Write it like: "
             "- [ ] `VC-001` covers `I-001`; pass condition: it works; run: `pytest`"
         )
-    id = canonical(_written_id(found))
+    id = canonical_id(_written_id(found))
     fields = _split_fields(text[covers.end() :])
     command = _read_command(fields["run"]) if "run" in fields else None
     condition = _read_prose(fields.get("condition", ""))
@@ -256,7 +256,7 @@ def _read_covered_ids(value: str) -> tuple[str, ...]:
     for quoted, bare in _COVERED_ID.findall(value):
         id = quoted or bare.strip("._:")
         if id and bare.lower() != "and":
-            ids.append(canonical(id))
+            ids.append(canonical_id(id))
     return tuple(dict.fromkeys(ids))
 
 

@@ -28,7 +28,7 @@ class Marker:
     """`done` for a check; `current`, `implemented` or `validating` for a task."""
 
 
-def markers_in(text: str) -> list[Marker]:
+def find_markers(text: str) -> list[Marker]:
     if not _MARKER.search(text):
         return []
     prose = _QUOTATION.sub(" ", _without_code_or_block_quotes(text))

@@ -117,7 +117,7 @@ class CheckProgress:
         return self.baseline is not None and self.baseline.ok
 
     @property
-    def stuck(self) -> str | None:
+    def stuck_reason(self) -> str | None:
         """Why trying again looks hopeless, if it does."""
         if self.status != "failed":
             return None

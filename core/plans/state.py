@@ -59,7 +59,7 @@ class PlanState:
     base_tree: str | None = None
     """The checkpoint from before any work on the plan."""
     approved_by: Literal["person", "flag"] = "person"
-    began: int = 0
+    first_turn: int = 0
     """The turn in which the plan was first approved."""
     undone: bool = False
     """Files have been put back since the checks last ran."""
@@ -191,7 +191,7 @@ class PlanState:
         if not self.active:  # It is a new plan, not a revision.
             self.base_tree = approval.tree
             self.reviews = []
-            self.began = self._turn
+            self.first_turn = self._turn
         self.approved_by = approval.by
         self._adopt(draft)
 

@@ -11,7 +11,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.live import ProviderChoice
 from pilothouse.core.settings.presets import PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings
-from pilothouse.core.settings.variables import expanded
+from pilothouse.core.settings.variables import expand_variables
 
 THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -123,7 +123,7 @@ def fits_in_header(value: str) -> bool:
 
 def _header_value(provider: str, name: str, template: str, environ: Mapping[str, str]) -> str:
     setting = f"providers.{provider}.headers.{name}"
-    value = expanded(template, environ, setting).strip()
+    value = expand_variables(template, environ, setting).strip()
     if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and fits_in_header(value)):
         raise UserError(f"{setting} holds a character that a header cannot. Fix it.")
     return value

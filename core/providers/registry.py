@@ -47,7 +47,7 @@ class ModelRegistry:
             self._models[key] = HttpModel(transport, model_name, settings, self._on_notice)
         return self._models[key]
 
-    async def on_offer(self, provider: str, base_url: str | None) -> list[str]:
+    async def list_models(self, provider: str, base_url: str | None) -> list[str]:
         """Asks a provider for the names of its models."""
         transport = self._transport(self._endpoint(provider, base_url))
         unnamed = HttpModel(transport, ModelName(provider, ""), ModelSettings(), self._on_notice)

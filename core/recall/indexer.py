@@ -28,7 +28,7 @@ class RecallIndexer:
         """The last thread that was set to index. It is not supervised: it cannot be cancelled."""
         journal.watchers.append(self._on_event)
 
-    async def consult(self, query: Callable[["RecallIndex"], T]) -> T:
+    async def run_query(self, query: Callable[["RecallIndex"], T]) -> T:
         """Runs `query` in a thread. An index that is damaged is built again, once."""
         # Imported late, to keep SQLite out of start-up.
         import sqlite3
@@ -71,4 +71,4 @@ class RecallIndexer:
     async def _catch_up(self) -> None:
         # The next recall meets the same error, and reports it.
         with suppress(ToolError, OSError):
-            await self.consult(lambda _: None)
+            await self.run_query(lambda _: None)

@@ -37,7 +37,7 @@ class Analysis:
         return self.understood and not self.changing_parts
 
     @property
-    def plain_git(self) -> bool:
+    def is_plain_git(self) -> bool:
         """Whether it changes things, and only by `git add`, `commit` or `switch`."""
         if not self.understood:
             return False

@@ -59,13 +59,13 @@ def destructive_reason(commands: list[SimpleCommand], places: Places) -> str | N
     for command in commands:
         if command.program in ("cd", "pushd"):
             destination = command.arguments[-1] if command.arguments else "~"
-            cwd = resolved(destination, cwd, places.home)
+            cwd = resolve_word(destination, cwd, places.home)
         elif reason := _reason_for(command, cwd, places):
             return reason
     return None
 
 
-def resolved(word: str, cwd: Path, home: Path) -> Path:
+def resolve_word(word: str, cwd: Path, home: Path) -> Path:
     """Returns the absolute path that a shell would take `word` for. Links are not followed."""
     word = re.sub(r"^(~|\$HOME|\$\{HOME[^}]*\})(?=/|$)", lambda _: str(home), word)
     word = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)", ".", word)
@@ -83,7 +83,7 @@ def _reason_for(command: SimpleCommand, cwd: Path, places: Places) -> str | None
     if command.program in ("shutdown", "reboot", "poweroff", "halt"):
         return "It shuts the machine down."
     for target in _recursive_targets(command):
-        if loss := _describe_loss(resolved(target, cwd, places.home), places):
+        if loss := _describe_loss(resolve_word(target, cwd, places.home), places):
             return f"It wipes or overwrites {loss}."
     return None
 

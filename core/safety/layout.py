@@ -67,11 +67,11 @@ class SandboxLayout:
     """The user's home, not Pilothouse's."""
     temporary: tuple[Path, ...]
     caches: tuple[Path, ...]
-    further_paths: tuple[Path, ...] = ()
+    extra_paths: tuple[Path, ...] = ()
     """Folders outside `root` that count as part of the workspace."""
-    own_folders: tuple[Path, ...] = ()
+    private_folders: tuple[Path, ...] = ()
     """Pilothouse's home, which is hidden."""
-    open_folders: tuple[Path, ...] = ()
+    readable_folders: tuple[Path, ...] = ()
     """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
@@ -86,11 +86,11 @@ class SandboxLayout:
         if confinement.git:
             mounts += self._git_mounts()
         mounts += self._hidden_mounts()
-        mounts += [Mount(path, "read") for path in self.open_folders]
+        mounts += [Mount(path, "read") for path in self.readable_folders]
         return mounts
 
     def _workspace_mounts(self, *, writable: bool) -> list[Mount]:
-        trees = (*self.further_paths, self.root)
+        trees = (*self.extra_paths, self.root)
         if not writable:
             return [Mount(tree, "read") for tree in trees]
         mounts = [Mount(tree, "write") for tree in trees]
@@ -114,7 +114,7 @@ class SandboxLayout:
 
     def _hidden_mounts(self) -> Iterator[Mount]:
         candidates = [self.home / name for name in CREDENTIAL_PATHS]
-        candidates += self.own_folders
+        candidates += self.private_folders
         candidates.append(Path(f"/run/user/{os.getuid()}"))  # The user's bus, keyring and agents.
         # Path.exists raises for a folder that we may not enter.
         existing = filter(os.path.exists, candidates)

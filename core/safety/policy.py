@@ -26,7 +26,7 @@ from typing import Final, Literal
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.safety import RuleEffect
 from pilothouse.core.safety.analysis import Analysis
-from pilothouse.core.safety.destructive import Places, destructive_reason, resolved
+from pilothouse.core.safety.destructive import Places, destructive_reason, resolve_word
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
 from pilothouse.core.safety.suggestions import command_rules, path_rule
@@ -80,23 +80,23 @@ class Policy:
     level: Approval
     rules: Sequence[Rule]
     places: Places
-    further_paths: tuple[Path, ...] = ()
+    extra_paths: tuple[Path, ...] = ()
     """Folders outside the root that count as part of the workspace."""
-    own_folders: tuple[Path, ...] = ()
+    private_folders: tuple[Path, ...] = ()
     """Pilothouse's home."""
-    open_folders: tuple[Path, ...] = ()
+    readable_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
     hosts: tuple[str, ...] | None = None
     """If given, patterns for the only hosts that may be fetched from."""
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
 
-    def on_read(self, path: Path, written: Path) -> Verdict:
+    def judge_read(self, path: Path, written: Path) -> Verdict:
         """Judges reading a file. `path` has its links resolved, and `written` has not."""
         if restriction := self._path_restriction("read", path, written):
             return restriction
 
-        if _is_inside(path, self.own_folders) and not _is_inside(path, self.open_folders):
+        if _is_inside(path, self.private_folders) and not _is_inside(path, self.readable_folders):
             reason = f"{path.name} is in Pilothouse's own folder."
         elif any(is_likely_secret(spelling, self.places.home) for spelling in (path, written)):
             reason = f"{path.name} probably holds secrets."
@@ -111,7 +111,7 @@ class Policy:
         suggestion = path_rule("read", self._relative_to_root(path))
         return Verdict("ask", "likely secret", reason, rules=(suggestion,))
 
-    def on_write(self, path: Path, written: Path) -> Verdict:
+    def judge_write(self, path: Path, written: Path) -> Verdict:
         """Judges writing a file. `path` has its links resolved, and `written` has not."""
         if folder := self._closed_folder_of(path):
             return Verdict("deny", "closed folder", f"{folder} is closed to your writes.")
@@ -119,7 +119,7 @@ class Policy:
             return restriction
         if rule := self._allow_rule(("edit",), lambda rule: self._matches_path(rule, path)):
             return _allowed_by(rule)
-        if not _is_inside(path, (self.places.root, *self.further_paths)):
+        if not _is_inside(path, (self.places.root, *self.extra_paths)):
             reason = "The file is outside the workspace."
             suggestion = path_rule("edit", self._relative_to_root(path))
             return Verdict("ask", "outside the workspace", reason, rules=(suggestion,))
@@ -127,7 +127,7 @@ class Policy:
             return self._asked_by_level("The approval level is ask.", ("edit",))
         return self._allowed_by_level()
 
-    def on_command(self, analysis: Analysis, reach: Reach) -> Verdict:
+    def judge_command(self, analysis: Analysis, reach: Reach) -> Verdict:
         """Judges a shell command that would run with the given reach."""
         text = analysis.command.strip()
         exact_rule = self._allow_rule(
@@ -150,7 +150,7 @@ class Policy:
             return _allowed_by(*rules)
         return self._asked_by_level(_REASON_TO_ASK[reach], _suggested_rules(analysis, reach))
 
-    def on_fetch(self, host: str, port: int, *, private: bool) -> Verdict:
+    def judge_fetch(self, host: str, port: int, *, private: bool) -> Verdict:
         """Judges a web request. `private` says that the host has a private address."""
 
         def matches(rule: Rule) -> bool:
@@ -179,12 +179,12 @@ class Policy:
         reason = f"{host} is a new host."
         return Verdict("ask", "new host", reason, rules=(suggestion,), routine=True)
 
-    def on_search(self) -> Verdict:
+    def judge_search(self) -> Verdict:
         if restriction := self._restriction(("web_search",), lambda _: True):
             return restriction
         return Verdict("allow", "the configured service")
 
-    def on_outside_tool(self, name: str, aliases: Sequence[str]) -> Verdict:
+    def judge_mcp_call(self, name: str, aliases: Sequence[str]) -> Verdict:
         """Judges a call of an MCP tool, which a rule may name by any of its `aliases`.
 
         Its server runs outside the sandbox, and the server's word on what a tool does is no proof.
@@ -257,13 +257,15 @@ class Policy:
         home = self.places.home
         for part in analysis.parts:
             if part.program == "cd" and part.arguments:
-                cwd = resolved(part.arguments[-1], cwd, home)
+                cwd = resolve_word(part.arguments[-1], cwd, home)
             for target in part.writes:
-                if restriction := self._path_restriction("edit", resolved(target.text, cwd, home)):
+                if restriction := self._path_restriction(
+                    "edit", resolve_word(target.text, cwd, home)
+                ):
                     yield restriction
             for name in _names_possibly_read(part):
-                for path in _existing_matches(resolved(name, cwd, home)):
-                    yield self.on_read(Path(os.path.realpath(path)), path)
+                for path in _existing_matches(resolve_word(name, cwd, home)):
+                    yield self.judge_read(Path(os.path.realpath(path)), path)
 
     def _rules_allowing_every_part(self, analysis: Analysis, reach: Reach) -> list[Rule]:
         """Returns the rules that together allow the command, or none if any part is left over."""
@@ -293,8 +295,8 @@ class Policy:
         changes_folder = any(part.program == "cd" for part in analysis.parts)
         if "$" in target or "`" in target or changes_folder:
             return False
-        path = resolved(target, self.places.cwd, self.places.home)
-        return self.on_write(Path(os.path.realpath(path)), path).effect == "allow"
+        path = resolve_word(target, self.places.cwd, self.places.home)
+        return self.judge_write(Path(os.path.realpath(path)), path).effect == "allow"
 
     def _matches_path(self, rule: Rule, path: Path) -> bool:
         roots = [self.places.root]
@@ -308,7 +310,7 @@ class Policy:
         names = {name.lower() for name in self._relative_to_root(path).parts}
         if closed := names & _CLOSED_FOLDERS:
             return min(closed)
-        if _is_inside(path, self.own_folders):
+        if _is_inside(path, self.private_folders):
             return "Pilothouse's own folder"
         return None
 

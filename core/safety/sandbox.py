@@ -58,7 +58,7 @@ class Sandbox:
     def shares_loopback(self) -> bool:
         return self._backend is not None and self._backend.shares_loopback
 
-    def begin_test(self) -> None:
+    def start_self_test(self) -> None:
         """Starts the self-test in the background, unless it has been started."""
         if self._self_test_task is None and self.state == "testing":
             self._self_test_task = self._supervisor.start(
@@ -67,7 +67,7 @@ class Sandbox:
 
     async def ready(self) -> bool:
         """Waits for the self-test, and returns whether commands will be confined."""
-        self.begin_test()
+        self.start_self_test()
         if self._self_test_task and self.state == "testing":
             # Other callers may be waiting for the same test.
             await asyncio.shield(self._self_test_task)

@@ -190,7 +190,7 @@ class Journal:
     def sync(self) -> None:
         self._log.sync()
 
-    def take_opening(self) -> list[LogEntry]:
+    def take_opening_entries(self) -> list[LogEntry]:
         """Returns, to the first who asks, the notices and the draft from the session's opening."""
         entries = self._opening_entries or []
         self._opening_entries = None
@@ -199,7 +199,7 @@ class Journal:
     def listen(self, *, past: bool, greeting: Event) -> AsyncIterator[Event]:
         """Listens from the moment of this call, not from the first read of its result."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        opening_entries = self.take_opening()
+        opening_entries = self.take_opening_entries()
         earlier = current_entries(self._log) if past else opening_entries
         for entry in earlier:
             queue.put_nowait(entry)

@@ -72,7 +72,7 @@ class State:
         """The person's messages that wait for the end of the turn."""
         self.pending_notes: dict[int, str] = {}
         """The engine's notes that wait for the next step, by the id of their `NoteQueued`."""
-        self.said: dict[int, str] = {}
+        self.user_messages: dict[int, str] = {}
         """Every message of the person's that reached the model."""
         self.unanswered_message: UserMessage | None = None
         self.handed_back: UserMessage | None = None
@@ -218,8 +218,8 @@ class State:
         elif self.follow_ups[:1] == [entry.text]:
             del self.follow_ups[0]
         if entry.replaces:
-            self.said.pop(entry.replaces, None)
-        self.said[entry.id] = entry.text
+            self.user_messages.pop(entry.replaces, None)
+        self.user_messages[entry.id] = entry.text
         self.unanswered_message = entry
         self.handed_back = None
 

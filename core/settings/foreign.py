@@ -96,5 +96,5 @@ def _parse_json(text: str, source: str) -> Any:
     try:
         return clean_json(read_all(text))
     except JsonError as error:
-        line = text.count("\n", 0, error.at) + 1
+        line = text.count("\n", 0, error.position) + 1
         raise UserError(f"{source}, line {line}: {error}. Fix that line.") from None

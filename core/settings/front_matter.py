@@ -40,7 +40,7 @@ def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
     return fields, text[end.end() :].strip()
 
 
-def listed(value: Any) -> list[str]:
+def as_list(value: Any) -> list[str]:
     """Returns the items of a field, whether it was written as a YAML list or as one line."""
     items = value if isinstance(value, list) else _LIST_ITEM.findall(str(value or ""))
     return [str(item).strip() for item in items]

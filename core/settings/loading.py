@@ -60,7 +60,7 @@ class LoadedSettings:
     """Faults in another program's file, which cost only what they spoil."""
 
 
-def own_files(home: Home, root: Path) -> dict[str, str]:
+def read_project_files(home: Home, root: Path) -> dict[str, str]:
     """Returns the text of each file with which a project could make Pilothouse do something."""
     files = {}
     for name in PROJECT_FILES:
@@ -78,7 +78,7 @@ def own_files(home: Home, root: Path) -> dict[str, str]:
 def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
     home = Home.find(launch.environ)
-    files = own_files(home, root)
+    files = read_project_files(home, root)
     accepted_digest = trusted_digest(home, root) if files else None
     trusted = launch.trust or accepted_digest == digest_of_files(files)
 

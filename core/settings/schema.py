@@ -16,7 +16,7 @@ from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.presets import EffortField, Wire
 
 VERSION: Final = 1
-MOST_SLOTS: Final = 64
+MAX_PARALLEL_AGENTS: Final = 64
 _MAX_PARALLEL_CALLS: Final = 64
 _MIN_CONTEXT_WINDOW: Final = 1000
 
@@ -180,7 +180,7 @@ class Settings(RuleLists, Limits):
     code_graph: bool = True
     baseline: bool = True
     offer_review: bool = True
-    parallel_agents: int = Field(default=4, ge=1, le=MOST_SLOTS)
+    parallel_agents: int = Field(default=4, ge=1, le=MAX_PARALLEL_AGENTS)
     worktree_links: Texts = ()
     worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=_MAX_PARALLEL_CALLS)

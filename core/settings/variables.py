@@ -9,7 +9,7 @@ from pilothouse.core.base.errors import UserError
 _REFERENCE: Final = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
 
-def expanded(text: str, environ: Mapping[str, str], place: str) -> str:
+def expand_variables(text: str, environ: Mapping[str, str], place: str) -> str:
     """Returns `text` with its variables filled in.
 
     An unset variable with no default is a `UserError`, whose message starts with `place`.

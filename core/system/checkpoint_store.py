@@ -35,8 +35,8 @@ UNKEPT: Final = "unkept"
 """The state of a path that holds a folder, a special file or a file too large to keep."""
 
 # Git's file modes.
-LINK: Final = "120000"
-EXECUTABLE: Final = "100755"
+LINK_MODE: Final = "120000"
+EXECUTABLE_MODE: Final = "100755"
 REGULAR_MODE: Final = "100644"
 _ABSENT_MODE: Final = "000000"
 
@@ -109,17 +109,17 @@ class CheckpointStore:
         patch = await self.git("diff-tree", "-r", "-p", old, new)
         return clean(patch.decode(errors="replace"))
 
-    def keep(self, path: Path) -> str:
+    def store_file(self, path: Path) -> str:
         """Stores what is at `path` now, and returns its state. It needs no git."""
         try:
             status = path.lstat()
         except (FileNotFoundError, NotADirectoryError):
             return ""
         if stat.S_ISLNK(status.st_mode):
-            mode = LINK
+            mode = LINK_MODE
             data = os.readlink(os.fsencode(path))  # noqa: PTH115  A Path would normalise it.
         elif stat.S_ISREG(status.st_mode) and status.st_size <= MAX_STORED_BYTES:
-            mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR_MODE
+            mode = EXECUTABLE_MODE if status.st_mode & stat.S_IXUSR else REGULAR_MODE
             data = path.read_bytes()
         else:
             return UNKEPT

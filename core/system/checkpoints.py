@@ -14,7 +14,7 @@ What always holds:
 - `latest` is removed before the index changes and written after, so a crash cannot leave it stale.
 - A caller that is cancelled does not stop a checkpoint. Only `close` does.
 - The first failure, or a tree beyond the limits, switches this object off for good, with one
-  warning. From then on `take` returns None and `problem` says why. The session goes on.
+  warning. From then on `take` returns None and `off_reason` says why. The session goes on.
 
 The order of things in `take`:
 1. Lock the store against other sessions and other calls.
@@ -87,7 +87,7 @@ class Checkpoints:
         self.root = store.root
         self.too_large: set[str] = set()
         """The files that the last checkpoint left out for their size."""
-        self.problem = ""
+        self.off_reason = ""
         """Why no more checkpoints are taken."""
         self.also_keep: list[str] = []
         """Files for the next checkpoint to take in, though git ignores them."""
@@ -97,13 +97,13 @@ class Checkpoints:
 
     async def take(self) -> str | None:
         """Returns the id of the tree as it is now, or None if checkpoints are off."""
-        if self.problem:
+        if self.off_reason:
             return None
         task = self._tasks.start(self._take_or_switch_off(), "a checkpoint")
         # An interrupt leaves the work running: a first checkpoint is too dear to start over.
         return await asyncio.shield(task)
 
-    async def fill(self, tree: str) -> None:
+    async def check_out(self, tree: str) -> None:
         """Writes a tree out into the root, which is empty."""
         make_private(self.store.folder)
         self._prepare_store()
@@ -123,7 +123,7 @@ class Checkpoints:
     async def _take_or_switch_off(self) -> str | None:
         try:
             async with self._lock_store():
-                if self.problem:  # Another call failed while this one waited.
+                if self.off_reason:  # Another call failed while this one waited.
                     return None
                 return await self._take_locked()
         except (GitError, OSError) as error:
@@ -131,11 +131,11 @@ class Checkpoints:
             return None
 
     def _switch_off(self, error: Exception) -> None:
-        if self.problem:
+        if self.off_reason:
             return
-        self.problem = one_line(str(error), _MAX_DETAIL_LENGTH)
+        self.off_reason = one_line(str(error), _MAX_DETAIL_LENGTH)
         self._warn(
-            f"Checkpoints are off: {self.problem}. Changes cannot be undone or reviewed, "
+            f"Checkpoints are off: {self.off_reason}. Changes cannot be undone or reviewed, "
             "and changed tests will not be pointed out."
         )
 

@@ -12,7 +12,7 @@ from pilothouse.core.base.encoding import Encoding, decode_text
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean
 
-LARGEST_FILE: Final = 32 << 20
+MAX_FILE_BYTES: Final = 32 << 20
 """Bytes of the largest file that is loaded whole."""
 _MAX_UNSIZED_READ: Final = 1 << 20
 """Bytes that are read from a file that claims to be empty."""
@@ -38,7 +38,7 @@ class Files:
     home: Path
     """What `~` means in the session, which need not be this process's home."""
 
-    def as_written(self, path: str) -> Path:
+    def absolute(self, path: str) -> Path:
         """Returns the absolute path without following links."""
         return Path(os.path.normpath(self._from_cwd(path)))
 
@@ -46,7 +46,7 @@ class Files:
         """Returns the absolute path with every link followed."""
         return Path(os.path.realpath(self._from_cwd(path)))
 
-    def shown(self, path: Path) -> str:
+    def display_path(self, path: Path) -> str:
         """Returns a path for a message: relative if it is under the working folder."""
         if path.is_relative_to(self.cwd):
             path = path.relative_to(self.cwd)
@@ -57,13 +57,13 @@ class Files:
         if path.exists():
             return
         similar = _similar_sibling(path)
-        hint = f"Did you mean {self.shown(similar)}?" if similar else "Try glob."
-        raise ToolError(f"{self.shown(path)} does not exist. {hint}")
+        hint = f"Did you mean {self.display_path(similar)}?" if similar else "Try glob."
+        raise ToolError(f"{self.display_path(path)} does not exist. {hint}")
 
     def size_of(self, path: Path) -> int:
         """Returns a file's size in bytes. Raises `ToolError` unless it is a regular file."""
         self.require(path)
-        name = self.shown(path)
+        name = self.display_path(path)
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise ToolError(f"{name} is a folder. List its files with glob.")
@@ -73,11 +73,11 @@ class Files:
 
     def load(self, path: Path) -> TextFile:
         """Reads a whole text file. Raises `ToolError` if it is binary or too large."""
-        name = self.shown(path)
+        name = self.display_path(path)
         size = self.size_of(path)
-        if size > LARGEST_FILE:
+        if size > MAX_FILE_BYTES:
             raise ToolError(
-                f"{name} is {size >> 20} MB, over the limit of {LARGEST_FILE >> 20} MB for a "
+                f"{name} is {size >> 20} MB, over the limit of {MAX_FILE_BYTES >> 20} MB for a "
                 "change. Work on it with bash."
             )
         data = _read_without_blocking(path, size)

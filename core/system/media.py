@@ -35,7 +35,7 @@ def is_pdf(first_bytes: bytes) -> bool:
     return first_bytes.startswith(b"%PDF-")
 
 
-def keep_image(path: Path, folder: Path) -> tuple[Path, str]:
+def save_image(path: Path, folder: Path) -> tuple[Path, str]:
     """Saves a copy that every provider takes. Returns it, and the original's size in words."""
     image, dimensions = _load_scaled_down(path)
     data, extension = _encode(image)

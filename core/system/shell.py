@@ -14,7 +14,7 @@ from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_process
 from pilothouse.core.system.watchdog import Watchdog
 
-LARGEST_OUTPUT: Final = 30_000
+MAX_OUTPUT_BYTES: Final = 30_000
 
 _NO_EDITOR: Final = "sh -c 'echo No editor can open here: pass the text as an option. >&2; exit 1'"
 _UNATTENDED_VARIABLES: Final = {
@@ -63,7 +63,7 @@ class Shell:
     """Where long output is saved."""
     on_saved: Callable[[Path], None] = lambda _: None
     """Gets each file in `outputs` once it is complete."""
-    output_limit: int = LARGEST_OUTPUT
+    output_limit: int = MAX_OUTPUT_BYTES
     """Bytes of one call's output that reach the model."""
     watchdog: Watchdog = field(default_factory=Watchdog)
 
@@ -74,7 +74,7 @@ class Shell:
         """Returns an empty capture with this shell's limit."""
         return Capture(self.output_limit, self.outputs, on_text, self.on_saved)
 
-    def captured(self, text: str) -> Capture:
+    def capture_text(self, text: str) -> Capture:
         """Returns a closed capture of a text, which is cut and saved like a command's output."""
         capture = self.capture()
         capture.feed(text.encode(errors="replace"))

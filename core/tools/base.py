@@ -109,7 +109,7 @@ class CallContext:
 
     def bounded(self, text: str) -> str:
         """Cuts a text to the limit. The whole of it is saved in a file that the result names."""
-        return self.shell.captured(text).text()
+        return self.shell.capture_text(text).text()
 
 
 class Tool(ABC, Generic[A]):

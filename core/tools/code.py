@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.code_graph.symbols import LARGEST, outline, parse_file
+from pilothouse.core.code_graph.symbols import MAX_PARSED_BYTES, outline, parse_file
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.permissions import ReadPath
@@ -68,10 +68,10 @@ class Code(Tool[CodeArguments]):
         tokens = min(arguments.tokens, int(context.output_limit / BYTES_PER_TOKEN))
 
         def may_read(file: Path) -> bool:
-            return file == path or policy.on_read(file.resolve(), file).effect == "allow"
+            return file == path or policy.judge_read(file.resolve(), file).effect == "allow"
 
         def query(index: "GraphIndex") -> str | ToolError:
-            views = Views(index, files.root, path, may_read, files.shown)
+            views = Views(index, files.root, path, may_read, files.display_path)
             of_symbol = {"source": views.source, "callers": views.callers, "callees": views.callees}
             try:
                 if arguments.action == "map":
@@ -82,7 +82,7 @@ class Code(Tool[CodeArguments]):
 
         if files.root not in self._indexers:
             self._indexers[files.root] = GraphIndexer(self._graphs_folder, files.root)
-        answer, complete = await self._indexers[files.root].consult(context.shell, query)
+        answer, complete = await self._indexers[files.root].run_query(context.shell, query)
         caveat = "" if complete else "\n[The index is still being built, so this may miss some.]"
         if isinstance(answer, ToolError):
             raise ToolError(f"{answer}{caveat}")
@@ -94,6 +94,6 @@ async def _outline_of(path: Path, output_limit: int) -> str:
     if parsed is None:
         raise ToolError(
             "An outline needs the path of a Python, JavaScript, TypeScript, Go or Rust "
-            f"file of up to {LARGEST >> 20} MB. For a folder use map."
+            f"file of up to {MAX_PARSED_BYTES >> 20} MB. For a folder use map."
         )
     return outline(parsed.symbols, output_limit) or "The file defines nothing."

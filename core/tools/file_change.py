@@ -33,7 +33,7 @@ class FileTarget:
 
     @property
     def name(self) -> str:
-        return self.context.files.shown(self.path)
+        return self.context.files.display_path(self.path)
 
     @property
     def text_before(self) -> str:

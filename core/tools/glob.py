@@ -32,7 +32,7 @@ class Glob(Tool[PatternArguments]):
         folder = context.granted_path
         names = await list_files(context.shell, folder) if folder.is_dir() else []
         matches = await asyncio.to_thread(_matching, names, pattern)
-        listing = "\n".join(context.files.shown(folder / name) for name in matches)
+        listing = "\n".join(context.files.display_path(folder / name) for name in matches)
         return ToolOutput(context.bounded(listing) or "No files match.")
 
 
@@ -41,7 +41,9 @@ def _folder_and_pattern(arguments: PatternArguments, files: Files) -> tuple[Path
     folder = files.resolve(arguments.path)
     files.require(folder)
     if not folder.is_dir():
-        raise ToolError(f"{files.shown(folder)} is not a folder. Give the folder to search in.")
+        raise ToolError(
+            f"{files.display_path(folder)} is not a folder. Give the folder to search in."
+        )
     pattern = arguments.pattern
     if "/" not in pattern:
         return folder, f"**/{pattern}"

@@ -29,18 +29,20 @@ class Grep(Tool[PatternArguments]):
         path = context.granted_path
         files.require(path)
         if not (path.is_file() or path.is_dir()):
-            raise ToolError(f"{files.shown(path)} is neither a file nor a folder.")
+            raise ToolError(f"{files.display_path(path)} is neither a file nor a folder.")
         policy = context.guard.policy
         withheld: list[str] = []
 
         def may_show(name: str) -> bool:
-            file = files.as_written(name)
-            if file == path or policy.on_read(file, file).effect == "allow":
+            file = files.absolute(name)
+            if file == path or policy.judge_read(file, file).effect == "allow":
                 return True
             withheld.append(name)
             return False
 
-        lines = await matching_lines(context.shell, arguments.pattern, files.shown(path), may_show)
+        lines = await matching_lines(
+            context.shell, arguments.pattern, files.display_path(path), may_show
+        )
         if withheld:
             names = one_line(", ".join(withheld), 300)
             lines += f"\n[Matches are left out of files that need approval to read: {names}]"

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.checks.drafting import draft_plan
 from pilothouse.core.plans.document import Document, write_plan
-from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical
+from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical_id
 from pilothouse.core.plans.outline import decision_lines, finding_lines
 from pilothouse.core.plans.revisions import Revisions
 from pilothouse.core.plans.rules import plan_faults, plan_warnings
@@ -22,7 +22,7 @@ OneLine = Annotated[
 Id = Annotated[
     str,
     StringConstraints(strip_whitespace=True, pattern=f"^{ID_SHAPE}$"),
-    AfterValidator(canonical),
+    AfterValidator(canonical_id),
 ]
 
 

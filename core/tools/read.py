@@ -9,9 +9,9 @@ from pydantic import Field
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.code_graph.symbols import outline, symbols_in
+from pilothouse.core.code_graph.symbols import outline, parse_text
 from pilothouse.core.system import media
-from pilothouse.core.system.files import LARGEST_FILE
+from pilothouse.core.system.files import MAX_FILE_BYTES
 from pilothouse.core.system.paging import lines_from, page
 from pilothouse.core.system.processes import run_process
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
@@ -61,10 +61,12 @@ class Read(Tool[ReadArguments]):
             return await _read_image(path, context)
         if media.is_pdf(start):
             return await _read_pdf(path, arguments, context)
-        if size <= LARGEST_FILE:
+        if size <= MAX_FILE_BYTES:
             return await self._read_text(path, size, arguments, context)
         if b"\0" in start:
-            raise ToolError(f"{context.files.shown(path)} is a binary file of {size:,} bytes.")
+            raise ToolError(
+                f"{context.files.display_path(path)} is a binary file of {size:,} bytes."
+            )
         return await _read_huge_text(path, arguments, context)
 
     async def _read_text(
@@ -80,7 +82,7 @@ class Read(Tool[ReadArguments]):
         size_as_shown = size + _BYTES_OF_A_LINE_NUMBER * len(lines)
         fits = len(lines) <= arguments.limit and size_as_shown <= room
         if self._outlines and arguments.wants_whole_file and not fits:
-            parsed = await asyncio.to_thread(symbols_in, path, file.text)
+            parsed = await asyncio.to_thread(parse_text, path, file.text)
             if parsed and parsed.symbols:
                 advice = f"[{len(lines):,} lines: too many. Read a range with offset and limit.]"
                 return ToolOutput(f"{advice}\n{outline(parsed.symbols, room)}", seen=seen)
@@ -91,8 +93,8 @@ class Read(Tool[ReadArguments]):
 
 async def _read_image(path: Path, context: CallContext) -> ToolOutput:
     folder = context.journal.folder / "images"
-    copy, dimensions = await asyncio.to_thread(media.keep_image, path, folder)
-    text = f"{context.files.shown(path)} is an image of {dimensions} pixels."
+    copy, dimensions = await asyncio.to_thread(media.save_image, path, folder)
+    text = f"{context.files.display_path(path)} is an image of {dimensions} pixels."
     return ToolOutput(text, images=(str(copy),))
 
 

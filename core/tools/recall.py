@@ -40,7 +40,7 @@ class Recall(SessionTool[RecallArguments]):
         if not (arguments.query.strip() or arguments.id.strip()):
             raise ToolError("Give a query to search for, or the id of an entry.")
         query = partial(recall, arguments, context.output_limit)
-        return ToolOutput(await context.recall.consult(query))
+        return ToolOutput(await context.recall.run_query(query))
 
 
 def recall(arguments: RecallArguments, room: int, index: "RecallIndex") -> str:

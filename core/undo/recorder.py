@@ -3,7 +3,7 @@
 The agent changes files in two ways, and each leaves its own entry in the log:
 - A file tool knows its file. `write` stores that file before and after, and logs `FileWritten`.
   This needs no checkpoint, and covers a file that git ignores.
-- A command may change anything, so `command` takes a checkpoint on each side of it. Hooks and the
+- A command may change anything, so `around_command` takes a checkpoint on each side of it. Hooks and the
   tools of MCP servers count as commands.
 
 Each `Checkpointed` entry ends one span of time and begins the next. It names the command that runs
@@ -60,7 +60,7 @@ class ChangeRecorder:
         self._after_last_command: asyncio.Task[None] | None = None
         """The task that takes the checkpoint after the latest command."""
 
-    def mark(self) -> None:
+    def checkpoint_in_background(self) -> None:
         """Takes a checkpoint in the background, as at the start of a turn or the end of a job."""
         # During a command, this would end its span early.
         if not self._command_is_running:
@@ -71,7 +71,7 @@ class ChangeRecorder:
         await asyncio.shield(self._start_checkpoint())
 
     @asynccontextmanager
-    async def command(self, text: str) -> AsyncIterator[None]:
+    async def around_command(self, text: str) -> AsyncIterator[None]:
         """Puts what changes during the block down to the command `text`."""
         self._command_is_running = True
         started_at = None
@@ -90,12 +90,12 @@ class ChangeRecorder:
     def write(self, path: Path, save: Callable[[], None]) -> None:
         """Calls `save`, which changes `path`, and logs the file's state on both sides of it."""
         store = self._checkpoints.store
-        before = store.keep(path)
+        before = store.store_file(path)
         save()
         name = path.relative_to(store.root) if path.is_relative_to(store.root) else path
         # The file is written by now, so a failure to record that must not fail the call.
         with suppress(OSError):
-            step = FileStep(path=clean(str(name)), before=before, after=store.keep(path))
+            step = FileStep(path=clean(str(name)), before=before, after=store.store_file(path))
             turn, task = self._current_attribution()
             self._journal.record(FileWritten(step=step, turn=turn, task=task))
 

@@ -1,7 +1,7 @@
 """Puts files back as they were, and never overwrites someone else's work without their word.
 
 The order of things:
-1. `undo_of` or `redo_of` compares the log with the disk and gives a `Restoration`. No file of the
+1. `prepare_undo` or `prepare_redo` compares the log with the disk and gives a `Restoration`. No file of the
    user's changes yet. Each is stored as it is now, so that an undo can itself be taken back.
 2. The caller shows that to the person. A file is marked `edited` if someone else has changed it
    too, and `unsure` if the change may not be the agent's.
@@ -32,9 +32,9 @@ from pilothouse.core.protocol.questions import Restorable
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoint_store import (
-    EXECUTABLE,
+    EXECUTABLE_MODE,
     KEPT_DAYS,
-    LINK,
+    LINK_MODE,
     UNKEPT,
     CheckpointStore,
 )
@@ -60,7 +60,7 @@ class Restoration:
     """Each step leads from what is there now to what would be."""
 
 
-async def undo_of(
+async def prepare_undo(
     journal: Journal, store: CheckpointStore, since: int | None = None
 ) -> Restoration:
     """Prepares the undo of every turn from `since` on, or else of the last that changed a file."""
@@ -71,7 +71,7 @@ async def undo_of(
         try:
             changes = await net_changes(store, [piece for piece in work if piece.turn in turns])
         except GitError as error:
-            raise gone(error) from None
+            raise unreadable_checkpoint_error(error) from None
         return Restoration("undo", turns, _reversing_steps(store, changes))
 
     if since is not None:
@@ -83,7 +83,7 @@ async def undo_of(
     raise UserError("The agent has changed no file in this session that is still to be put back.")
 
 
-def redo_of(journal: Journal, store: CheckpointStore) -> Restoration:
+def prepare_redo(journal: Journal, store: CheckpointStore) -> Restoration:
     """Prepares the reversal of the last undo."""
     file_changes = journal.state.file_changes
     if not file_changes.redoable:
@@ -119,12 +119,12 @@ async def restore(
 
 def coverage_caveat(checkpoints: Checkpoints) -> str:
     """Says which changes a restoration cannot know of."""
-    if checkpoints.problem:
+    if checkpoints.off_reason:
         return "Checkpoints are off, so only what the file tools changed is covered."
     return "Files that git ignores are not covered where a command changed them."
 
 
-def gone(error: GitError) -> UserError:
+def unreadable_checkpoint_error(error: GitError) -> UserError:
     """Returns the error to show when a checkpoint cannot be read."""
     return UserError(
         f"That checkpoint cannot be read ({error}). They are kept for {KEPT_DAYS} days; "
@@ -132,24 +132,24 @@ def gone(error: GitError) -> UserError:
     )
 
 
-def state_of(store: CheckpointStore, name: str) -> str:
+def store_current_state(store: CheckpointStore, name: str) -> str:
     """Stores a file as it is now, and returns its state. `UNKEPT` if it must be left alone."""
     path = store.root / name
     # Through a folder that has become a link, a write would land somewhere else.
     if os.path.realpath(path.parent) != str(path.parent):
         return UNKEPT
     try:
-        return store.keep(path)
+        return store.store_file(path)
     except OSError:
         return UNKEPT
 
 
-def put_state(path: Path, state: str, data: bytes, root: Path) -> None:
+def write_state(path: Path, state: str, data: bytes, root: Path) -> None:
     """Makes `path` the file or the link that `state` and `data` describe, or deletes it."""
     if not state:
         path.unlink(missing_ok=True)
         _remove_empty_parents(path, root)
-    elif state.startswith(LINK):
+    elif state.startswith(LINK_MODE):
         path.unlink(missing_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(os.fsdecode(data))
@@ -157,7 +157,7 @@ def put_state(path: Path, state: str, data: bytes, root: Path) -> None:
         if path.is_symlink():  # The write would follow it.
             path.unlink(missing_ok=True)
         replace_file(path, data)
-        _set_executable(path, executable=state.startswith(EXECUTABLE))
+        _set_executable(path, executable=state.startswith(EXECUTABLE_MODE))
 
 
 def _reversing_steps(
@@ -166,7 +166,7 @@ def _reversing_steps(
     """Returns the steps that take back `changes`, given what is on disk now."""
     files = {}
     for change in changes:
-        current = state_of(store, change.path)
+        current = store_current_state(store, change.path)
         if change.before in (current, UNKEPT):
             continue
         # A folder that holds only the agent's files is gone once they are.
@@ -200,7 +200,7 @@ async def _apply_steps(
     try:
         contents = await store.contents(step.after for step in steps)
     except GitError as error:
-        raise gone(error) from None
+        raise unreadable_checkpoint_error(error) from None
     # Deletions come first, to clear the way where a file takes the place of a folder.
     deletions = [step for step in steps if not step.after]
     writes = [step for step in steps if step.after]
@@ -208,8 +208,8 @@ async def _apply_steps(
     for step in deletions + writes:
         try:
             # It may have been saved again while the person read the preview.
-            if step.before != UNKEPT and state_of(store, step.path) == step.before:
-                put_state(store.root / step.path, step.after, contents[step.after], store.root)
+            if step.before != UNKEPT and store_current_state(store, step.path) == step.before:
+                write_state(store.root / step.path, step.after, contents[step.after], store.root)
                 applied.append(step)
         except OSError as error:
             journal.notify(f"Cannot put back {step.path}: {error.strerror}.", "warning")

@@ -77,10 +77,10 @@ class Guard:
                 confinement = await self.permit_command(call, command, access, read_only=read_only)
                 return Grant(confinement=confinement)
             case SearchWeb(query):
-                await self._enforce(call, query, self.policy.on_search())
+                await self._enforce(call, query, self.policy.judge_search())
                 return Grant()
             case CallOutsideTool(full_name, names, subject):
-                await self._enforce(call, subject, self.policy.on_outside_tool(full_name, names))
+                await self._enforce(call, subject, self.policy.judge_mcp_call(full_name, names))
                 return Grant()
             case _:
                 assert_never(permission)
@@ -88,12 +88,14 @@ class Guard:
     async def permit_change(self, call: CallRef, grant: Grant, diff: str) -> None:
         """The second half of a `ChangeFile`, which gave `grant`."""
         assert grant.path is not None and grant.write_verdict is not None
-        await self._enforce(call, self.files.shown(grant.path), grant.write_verdict, diff=diff)
+        await self._enforce(
+            call, self.files.display_path(grant.path), grant.write_verdict, diff=diff
+        )
 
     async def permit_fetch(
         self, call: CallRef, url: str, host: str, port: int, *, private: bool
     ) -> None:
-        await self._enforce(call, url, self.policy.on_fetch(host, port, private=private))
+        await self._enforce(call, url, self.policy.judge_fetch(host, port, private=private))
 
     async def permit_command(
         self,
@@ -105,7 +107,7 @@ class Guard:
         approved: Literal["person", "flag"] | None = None,
     ) -> Confinement | None:
         """`approved` says who approved the plan in which this command is a check."""
-        verdict, confinement = await self.on_command(command, access, read_only=read_only)
+        verdict, confinement = await self.judge_command(command, access, read_only=read_only)
         # A person has seen the command. A flag was set before there was one to see.
         is_ordinary = verdict.routine and confinement == Confinement(writes=True)
         plan_allows = approved == "person" or (approved == "flag" and is_ordinary)
@@ -116,10 +118,10 @@ class Guard:
         await self._enforce(call, command, verdict, grantable=grantable, sandboxed=sandboxed)
         return confinement
 
-    def on_write(self, name: str) -> Verdict:
-        return self.policy.on_write(self.files.resolve(name), self.files.as_written(name))
+    def judge_write(self, name: str) -> Verdict:
+        return self.policy.judge_write(self.files.resolve(name), self.files.absolute(name))
 
-    async def on_command(
+    async def judge_command(
         self, command: str, access: Access | None, *, read_only: bool = False
     ) -> tuple[Verdict, Confinement | None]:
         """Returns the verdict on a command, and how it would be confined."""
@@ -128,27 +130,27 @@ class Guard:
         confined = has_sandbox and access != "full"
         may_change = not (read_only or analysis.reads_only)
         reach = _reach(analysis, access, confined=confined, may_change=may_change)
-        verdict = self.policy.on_command(analysis, reach)
+        verdict = self.policy.judge_command(analysis, reach)
         if verdict.routine and not has_sandbox:
             reason = "There is no sandbox, so it can do anything that you can."
             verdict = replace(verdict, reason=reason)
         if not confined:
             return verdict, None
-        writes_git = may_change and analysis.plain_git
+        writes_git = may_change and analysis.is_plain_git
         return verdict, Confinement(may_change, writes_git, access == "network")
 
     async def _permit_read(self, call: CallRef, name: str) -> Path:
         path = self.files.resolve(name)
-        verdict = self.policy.on_read(path, self.files.as_written(name))
+        verdict = self.policy.judge_read(path, self.files.absolute(name))
         if verdict.basis:  # An ordinary read has none, and is not worth an entry in the log.
-            await self._enforce(call, self.files.shown(path), verdict)
+            await self._enforce(call, self.files.display_path(path), verdict)
         return path
 
     async def _permit_preparing(self, call: CallRef, change: ChangeFile) -> Grant:
         path = self.files.resolve(change.name)
-        verdict = self.on_write(change.name)
+        verdict = self.judge_write(change.name)
         if verdict.effect == "deny":
-            await self._enforce(call, self.files.shown(path), verdict)
+            await self._enforce(call, self.files.display_path(path), verdict)
         if change.must_exist or path.exists():
             # A diff, or the lines nearest to a failed match, would show what is in it.
             await self._permit_read(call, change.name)
@@ -215,7 +217,7 @@ def _reach(analysis: Analysis, access: Access | None, *, confined: bool, may_cha
         return access
     if not may_change:
         return "read_only"
-    return "git" if analysis.plain_git else "sandboxed"
+    return "git" if analysis.is_plain_git else "sandboxed"
 
 
 def _question(

@@ -144,7 +144,7 @@ class Jobs:
             job.unread.close()
             job.wakeup.set()
             self._record_end(job, status, time.monotonic() - began)
-            self._workspace.recorder.mark()
+            self._workspace.recorder.checkpoint_in_background()
 
     def _record_end(self, job: Job, status: ExitStatus, seconds: float) -> None:
         ending = clean(status.description)

@@ -35,7 +35,7 @@ class Workspace:
 
     def recording(self, command: str, *, may_write: bool) -> AbstractAsyncContextManager[object]:
         """Records what changes meanwhile as the work of `command`, so that it can be undone."""
-        return self.recorder.command(command) if may_write else nullcontext()
+        return self.recorder.around_command(command) if may_write else nullcontext()
 
     async def run(
         self,

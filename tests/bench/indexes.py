@@ -80,7 +80,7 @@ async def time_graph(folder, library):
 
     async def seconds_for(question):
         began = time.perf_counter()
-        answer, complete = await graph.consult(shell, question)
+        answer, complete = await graph.run_query(shell, question)
         assert answer and complete
         return time.perf_counter() - began
 

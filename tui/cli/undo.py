@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from pilothouse.core.base.text import counted, printable
-from pilothouse.core.engine.offline_undo import OfflineUndo, UndoChoice, prepare_undo
+from pilothouse.core.engine.offline_undo import OfflineUndo, UndoChoice, open_offline_undo
 from pilothouse.core.protocol.questions import DOUBTS
 from pilothouse.core.session.store import chosen_log, folder_of
 from pilothouse.core.settings.home import Home
@@ -37,7 +37,7 @@ def _choice_in_options(args: argparse.Namespace) -> UndoChoice | None:
 
 
 async def _undo(launch: Launch, given: UndoChoice | None) -> int:
-    async with prepare_undo(launch, _print) as undo:
+    async with open_offline_undo(launch, _print) as undo:
         _print_preview(undo)
         can_ask = sys.stdin is not None and sys.stdin.isatty()
         choice = undo.decide(given, _ask if can_ask else None)

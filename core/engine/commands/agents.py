@@ -23,7 +23,7 @@ from pilothouse.core.protocol.live import AgentEvents, BudgetShown
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.schema import MOST_SLOTS
+from pilothouse.core.settings.schema import MAX_PARALLEL_AGENTS
 
 if TYPE_CHECKING:
     from pilothouse.core.agents.worktrees import Worktree
@@ -73,8 +73,8 @@ class AgentCommands:
         self._journal.publish(BudgetShown(ticket=command.ticket, limits=limits, used=used))
 
     def set_slots(self, command: commands.SetSlots) -> None:
-        if not 1 <= command.slots <= MOST_SLOTS:
-            raise UserError(f"Give a number from 1 to {MOST_SLOTS}.")
+        if not 1 <= command.slots <= MAX_PARALLEL_AGENTS:
+            raise UserError(f"Give a number from 1 to {MAX_PARALLEL_AGENTS}.")
         self._pool.slots.resize(command.slots)
         self._journal.notify(f"Up to {command.slots} agents now work at once.")
 

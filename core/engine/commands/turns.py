@@ -38,7 +38,7 @@ class TurnCommands:
         self._decide_first = True
 
     async def submit(self, command: commands.Submit) -> None:
-        text = self._runtime.shared.recipes.expanded(clean(command.text).strip())
+        text = self._runtime.shared.skill_library.expand(clean(command.text).strip())
         if len(text) > LONGEST_MESSAGE:
             raise UserError(
                 f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."

@@ -19,10 +19,10 @@ from pilothouse.core.undo.restoring import (
     DOUBTS_SET_ASIDE,
     Restoration,
     coverage_caveat,
-    gone,
-    redo_of,
+    prepare_redo,
+    prepare_undo,
     restore,
-    undo_of,
+    unreadable_checkpoint_error,
 )
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -55,7 +55,7 @@ class UndoCommands:
             changes = await net_changes(self._store, work)
             diffs = await as_diffs(self._store, changes[:MOST_DIFFS])
         except GitError as error:
-            raise gone(error) from None
+            raise unreadable_checkpoint_error(error) from None
         redact = self._journal.redactor.redact
         redacted = tuple(diff.model_copy(update={"diff": redact(diff.diff)}) for diff in diffs)
         self._journal.publish(
@@ -70,12 +70,12 @@ class UndoCommands:
 
     async def undo(self, _command: commands.Undo) -> None:
         await self._prepare()
-        restoration = await undo_of(self._journal, self._store)
+        restoration = await prepare_undo(self._journal, self._store)
         await self._restore_if_agreed(restoration, "undo", min(restoration.turns))
 
     async def redo(self, _command: commands.Redo) -> None:
         await self._prepare()
-        restoration = redo_of(self._journal, self._store)
+        restoration = prepare_redo(self._journal, self._store)
         await self._restore_if_agreed(restoration, "redo", min(restoration.turns))
 
     async def rewind(self, command: commands.Rewind) -> None:
@@ -85,10 +85,10 @@ class UndoCommands:
             raise UserError("That turn is not in the conversation. Choose another.")
         restoration = Restoration("undo", (), {})
         if command.files:
-            restoration = await undo_of(self._journal, self._store, since=command.turn)
+            restoration = await prepare_undo(self._journal, self._store, since=command.turn)
         dropped = []
         if command.conversation:
-            dropped = [text for id, text in state.said.items() if id > command.turn]
+            dropped = [text for id, text in state.user_messages.items() if id > command.turn]
         agreed = await self._restore_if_agreed(restoration, "rewind", command.turn, len(dropped))
         if agreed and command.conversation:
             self._journal.rewind(command.turn)
@@ -105,7 +105,7 @@ class UndoCommands:
             return "the last turn that made any", in_last_turn
         if task in plan_state.tasks:
             # An earlier plan may have had a task with the same id.
-            in_plan = [piece for piece in work if piece.turn >= plan_state.began]
+            in_plan = [piece for piece in work if piece.turn >= plan_state.first_turn]
             return task, [piece for piece in in_plan if piece.task == task]
         if scope in ("", "session"):
             return "this session", work

@@ -70,7 +70,7 @@ class WorkflowCommands:
         if command.work.type == "run_workflow":
             self._prepare_workflow(command.work, fresh=True)
         else:
-            self._runtime.shared.recipes.expanded(command.work.text)
+            self._runtime.shared.skill_library.expand(command.work.text)
         run = partial(self._run_scheduled, command.work, self._runtime.router.main)
         await self.scheduler.arm(command, partial(self._runner.start, run))
 
@@ -162,7 +162,7 @@ class WorkflowCommands:
             if runtime.state.history.items:
                 runtime.compactor.clear()
             if work.type == "submit":
-                await run_turn(runtime, runtime.shared.recipes.expanded(work.text))
+                await run_turn(runtime, runtime.shared.skill_library.expand(work.text))
             else:
                 run_workflow = self._prepare_workflow(work, fresh=True)
                 await run_workflow()

@@ -10,7 +10,7 @@ from pilothouse.core.checks.transitions import claim, move_task, record_move
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.plans.markers import Marker, markers_in
+from pilothouse.core.plans.markers import Marker, find_markers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import NEXT_STATES, unmet_condition
 from pilothouse.core.plans.state import PlanState
@@ -30,7 +30,7 @@ async def follow_markers(runtime: Runtime, reply_text: str) -> None:
         return
     outcomes = []
     closed: set[str] = set()
-    for marker in markers_in(reply_text)[:_MOST_MARKERS]:
+    for marker in find_markers(reply_text)[:_MOST_MARKERS]:
         try:
             outcomes.append(await _follow_marker(runtime.check_runner, marker, closed))
         except ToolError as error:
@@ -111,9 +111,9 @@ def _stuck_question(plan_state: PlanState) -> StuckQuestion | None:
     if not plan_state.active:
         return None
     for progress in plan_state.checks.values():
-        if progress.stuck and (result := progress.result):
+        if progress.stuck_reason and (result := progress.result):
             output = f"{clip(result.output, 3000)}\nIt {result.ending}.".strip()
-            return StuckQuestion(check=progress.check, reason=progress.stuck, output=output)
+            return StuckQuestion(check=progress.check, reason=progress.stuck_reason, output=output)
     return None
 
 

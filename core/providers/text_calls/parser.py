@@ -165,14 +165,14 @@ class _Scanner:
         try:
             calls, self._position = _read_call_group(self._text, marker)
         except JsonError as error:
-            only_mentions_the_tag = follows_prose and error.at == marker.end()
+            only_mentions_the_tag = follows_prose and error.position == marker.end()
             if not (is_example or only_mentions_the_tag):
                 self._end_prose(marker.start())
                 self._parsed.fault = "truncated" if error.truncated else "malformed"
             elif error.truncated:
                 self._position = len(self._text)
             else:
-                self._position = max(error.at, marker.end() + 1)
+                self._position = max(error.position, marker.end() + 1)
             return
         mid_sentence = follows_prose and not _NO_PROSE_FOLLOWS.match(self._lf_text, self._position)
         if not (is_example or mid_sentence):

@@ -1,11 +1,11 @@
 import pytest
 
-from pilothouse.core.plans.markers import Marker, markers_in
+from pilothouse.core.plans.markers import Marker, find_markers
 
 
 def test_markers_in_prose_are_found_in_order():
     text = "It's done: **[I-001:implemented]**\n\n- [DONE:VC-001]: yes, it's so\n- [i-002: Current]"
-    assert markers_in(text) == [
+    assert find_markers(text) == [
         Marker("I-001", "implemented"),
         Marker("VC-001", "done"),
         Marker("i-002", "current"),
@@ -32,4 +32,4 @@ def test_markers_in_prose_are_found_in_order():
     ],
 )
 def test_a_marker_in_quotes_or_code_is_none(around):
-    assert markers_in(around.format("[DONE:VC-001] [I-001:current]")) == []
+    assert find_markers(around.format("[DONE:VC-001] [I-001:current]")) == []

@@ -19,7 +19,7 @@ PLACES = Places(HOME / "shop", HOME / "shop", HOME, (Path("/tmp"),))
 
 def verdict(command, level="auto", reach="sandboxed", **rules):
     parsed = [parse_rule(text, effect) for effect, text in rules.items()]
-    return Policy(level, parsed, PLACES).on_command(analyse(command), reach).effect
+    return Policy(level, parsed, PLACES).judge_command(analyse(command), reach).effect
 
 
 READS = [

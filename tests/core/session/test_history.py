@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pilothouse.core.context.compaction import cut_point, to_mask
+from pilothouse.core.context.compaction import cut_point, results_to_mask
 from pilothouse.core.messages.types import Request
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
@@ -39,7 +39,7 @@ def entries_of(kind, sizes, history, ids):
     if kind == "said":
         yield UserMessage(text="u" * (sizes[0] + 1))
     elif kind == "mask":
-        masked = [item.call.id for item in to_mask(history.items, sizes[0])]
+        masked = [item.call.id for item in results_to_mask(history.items, sizes[0])]
         yield Compacted(method="mask", masked=masked, summary="", keep_from=None, **sizes_told)
     elif kind == "cut":
         kept = history.items[cut_point(history.items, sizes[0] * 4, sizes[-1] % 20) :]

@@ -21,7 +21,7 @@ from support.script import call
 )
 def test_a_leading_tilde_is_the_session_s_home(written, meant):
     files = Files(Path("/shop"), Path("/shop"), Path("/other"))
-    assert files.as_written(written) == Path(meant)
+    assert files.absolute(written) == Path(meant)
 
 
 async def test_a_tool_reads_from_the_session_s_home(bench, tmp_path):

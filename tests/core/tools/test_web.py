@@ -119,7 +119,7 @@ def test_which_addresses_are_private(address):
 def test_a_new_host_asks_and_the_list_of_hosts_is_enforced(tmp_path, level, rules, hosts, effect):
     allowed = [parse_rule(rule, "allow") for rule in rules]
     policy = Policy(level, allowed, Places(tmp_path, tmp_path, tmp_path), hosts=hosts)
-    assert policy.on_fetch("docs.example.com", 443, private=False).effect == effect
+    assert policy.judge_fetch("docs.example.com", 443, private=False).effect == effect
 
 
 @pytest.mark.parametrize("service", ["searxng", "brave"])
