@@ -67,6 +67,6 @@ jobs:
         run: brew install ripgrep
 
       - name: Run the tests
-        run: scripts/test -n auto --maxprocesses 4 -m "not live"
+        run: scripts/test -n 4 -m "not live"
       - name: Install from a wheel and from git, and use each
         run: .venv/bin/python .ci/check_install.py
