@@ -1,6 +1,7 @@
 """The fixtures that any test may use. CONTRIBUTING.md says how tests are written."""
 
 import asyncio
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,6 +26,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT", "PILOTHOUSE_TEST_")
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking every imported module, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

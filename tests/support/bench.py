@@ -29,7 +29,9 @@ from support.user import RoutineUser
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 """How many seconds a test waits for something that should happen."""
-POLL_SECONDS = 0.01
+SHORTEST_PAUSE = 0.01
+LONGEST_PAUSE = 0.1
+PAUSE_PER_POLL_SECOND = 5
 LAUNCH_FIELDS = {field.name for field in fields(Launch)}
 
 
@@ -273,18 +275,28 @@ def json_lines(text):
 def wait_for(condition):
     """Blocks until the condition gives a true value, and returns that value."""
     deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(POLL_SECONDS)
-    return value
+        time.sleep(_pause_after_poll(began))
 
 
 async def eventually(condition):
     """Does what `wait_for` does, while the event loop goes on."""
     async with asyncio.timeout(PATIENCE):
-        while not (value := condition()):  # noqa: ASYNC110 (A condition has no event to wait on.)
-            await asyncio.sleep(POLL_SECONDS)
-    return value
+        while True:
+            began = time.monotonic()
+            if value := condition():
+                return value
+            await asyncio.sleep(_pause_after_poll(began))
+
+
+def _pause_after_poll(began):
+    """A costly poll, such as a list of processes, must not starve what it is waiting for."""
+    pause = PAUSE_PER_POLL_SECOND * (time.monotonic() - began)
+    return min(max(pause, SHORTEST_PAUSE), LONGEST_PAUSE)
 
 
 def _as_bytes(content):

@@ -14,6 +14,9 @@ from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.session.history import HistoryItem
 from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, words, write
 
+# For the tests that run many commands: neither the sandbox nor a question slows each one.
+UNCONFINED = {"sandbox": False, "approval": "auto"}
+
 
 def bulk(steps, **more):
     """Replies that masking cannot shrink, with output that it can."""
@@ -147,7 +150,7 @@ async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, e
 
 async def test_in_a_large_window_nearly_every_request_extends_the_last(bench):
     bench.server.window = 64_000
-    await bench.run(*outputs(150), says("Done."), sandbox=False)
+    await bench.run(*outputs(150), says("Done."), **UNCONFINED)
     sent = [request.messages for request in bench.server.requests]
     assert 0.95 <= statistics.mean(new[: len(old)] == old for old, new in pairwise(sent)) < 1
 
@@ -157,7 +160,7 @@ async def test_no_batch_can_overflow_the_window(bench, window):
     bench.server.window = window
     bench.put("wide", "語" * 50_000)
     batch = [call("read", path="wide"), *(bash(f"seq {n} 90000") for n in range(11))]
-    run = await bench.run(calls(*batch), calls(*batch[::-1]), says("Done."), sandbox=False)
+    run = await bench.run(calls(*batch), calls(*batch[::-1]), says("Done."), **UNCONFINED)
     assert run.result.status == "done"
     assert run.of("context_measured")[-1].window == window
     assert all("90000" in output or "語" in output for output in run.outputs)

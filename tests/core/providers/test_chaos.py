@@ -58,7 +58,7 @@ async def test_a_run_finishes_though_30_in_100_requests_fail(
         max(re.findall(r"ran \d+", got.text), key=lambda t: int(t[4:]))
     )
     options = {"fallback_model": f"{bench.provider}/other", "idle_timeout": 2, "sandbox": False}
-    async with bench.open(*[reply] * 1000, **options) as session:
+    async with bench.open(*[reply] * 1000, approval="auto", **options) as session:
         session.patience = 240
         result = await session.turn()
     assert (result.status, result.text) == ("done", "Finished."), result.reason

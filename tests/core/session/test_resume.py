@@ -36,10 +36,10 @@ def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire, with_and_w
     bench.server.will(calls(PLAN), calls(task("I-001", "in_progress"), stuck, write("never")))
     with bench.start("run", *bench.model_options, "--approval=auto", "--approve-plan", "go") as run:
         wait_for(lambda: left.running and waiting.running)
-        assert json_lines(bench.command("sessions", "--json").stdout)[0][0]["status"] == "running"
+        assert bench.status() == "running"
         run.kill()
     wait_for(lambda: not (left.running or waiting.running))
-    assert json.loads(bench.command("sessions", "--json").stdout)[0]["status"] == "interrupted"
+    assert bench.status() == "interrupted"
     bench.server.will(calls(write("a"), task("I-001", "done")), says("Recovered."))
     done = bench.command("run", "--continue", "go on")
     assert (done.returncode, done.stdout) == (0, "Recovered.\n")
