@@ -6,6 +6,10 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
 from support.bench import eventually
+from support.script import bash, calls, check, plan, says, task, write
+
+FILLER = "\n\n".join(f"Paragraph {number}." for number in range(40))
+"""A reply that is longer than the screen."""
 
 
 class StillEngine(Engine):
@@ -73,3 +77,17 @@ async def at_the_workbench(bench, *replies, size=(120, 36), opening="", **given)
     async with app.run_test(size=size) as pilot:
         await eventually(lambda: app.session.view and app.session.view.ready)
         yield Person(pilot)
+
+
+def two_tasks():
+    checks = check("VC-001", "I-001", "cat a"), check("VC-002", "I-002", "test -e b")
+    first = task("I-001", "in_progress"), bash("echo evidence > a"), task("I-001", "done")
+    second = task("I-002", "in_progress"), write("b"), task("I-002", "done")
+    draft = calls(plan(*checks, tasks=("I-001", "I-002")))
+    return (
+        draft,
+        calls(*first),
+        calls(bash("cat missing")),
+        calls(*second, text=FILLER),
+        says("End."),
+    )

@@ -1,28 +1,12 @@
+"""The commands for budgets, goals and workflows."""
+
 from support.screen import at_the_workbench
-from support.script import call, calls, child, delegate, hangs, says, write
-
-
-async def test_enter_opens_a_child_s_live_transcript_and_it_can_be_stopped(bench, server):
-    look = calls(call("glob", pattern="*.md"), text="Looking [red]around.")
-    server.child("do docs", look, hangs("So far nothing"))
-    script = calls(delegate(child("docs"))), says("Never mind.")
-    async with at_the_workbench(bench, *script, opening="go") as person:
-        await person.sees("▶ docs scout")
-        await person.sees("context")
-        await person.press("tab", "tab", "tab", "enter")
-        await person.sees("Looking [red]around.")
-        await person.sees("So far nothing")
-        await person.sends("/agent docs stop")
-        await person.sees("✓ Done")
-
-
-async def test_a_child_s_question_shows_its_name(bench, server):
-    server.child("do tidy", calls(write("a")), says("Made."))
-    script = calls(delegate(child("tidy", "worker"))), says("OK.")
-    async with at_the_workbench(bench, *script, opening="go", approval="ask") as person:
-        await person.is_asked("tidy")
-        await person.is_asked("this file?")
-        assert any("tidy" in row and "this file?" in row for row in person.screen.split("\n"))
+from support.script import (
+    call,
+    calls,
+    says,
+    write,
+)
 
 
 async def test_the_budget_is_shown_changed_and_extended(bench):

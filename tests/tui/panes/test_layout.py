@@ -1,0 +1,53 @@
+"""Where the panes go, at any size."""
+
+import pytest
+
+from support.bench import eventually
+from support.screen import at_the_workbench, two_tasks
+from support.script import (
+    bash,
+    calls,
+    insists,
+    plan,
+    write,
+)
+
+
+async def test_panes_are_resized_hidden_and_zoomed(bench):
+    async with at_the_workbench(bench) as person:
+        await person.sees("┬")
+        x, y = person.find("┬")
+        await person.press("f8")
+        await eventually(lambda: person.find("┬")[0] == x + 4)
+        await person.drags((x + 4, y + 3), (50, y + 3))
+        await eventually(lambda: person.find("┬")[0] == 50)
+        await person.press("ctrl+t")
+        await person.misses("No plan")
+        await person.press("tab", "tab", "f4")
+        await person.misses("Type @")
+        assert "Commands and checks" in person.screen
+
+
+async def test_at_80_by_24_the_panes_are_tabs(bench):
+    async with at_the_workbench(
+        bench, *two_tasks(), opening="go", approve_plan=True, offer_review=False, size=(80, 24)
+    ) as person:
+        await person.sees("Plan 2/2")
+        await person.press("ctrl+t")
+        await person.sees("✓ I-001 Do I-001")
+        await person.pilot.click(offset=person.find("Transcript"))
+        await person.sees("End.")
+
+
+@pytest.mark.parametrize("size", [(7, 5), (1, 1), (30, 10)])
+async def test_a_tiny_terminal_is_no_crash(bench, size):
+    text = "# 見出し 🙂\n\n|a|b|\n|-|-|\n|語|2|\n\n> - `code`\n\n```py\nx = '語'\n```"
+    script = calls(write("a", text), bash("cat a"), plan(), text=text), insists("The end.")
+    async with at_the_workbench(bench, *script, size=size, opening=text) as person:
+        await eventually(lambda: getattr(person.app.screen, "is_armed", False))
+        await person.press("y")
+        await eventually(lambda: person.ui.view.result)
+        await person.press("f2", "pageup", "ctrl+t", "ctrl+o", "ctrl+o", "f3", "tab", "f8")
+        await person.press("ctrl+s", "e", "escape", "escape", "ctrl+p", "escape", "ctrl+end")
+        await person.pilot.resize_terminal(120, 36)
+        await person.sees("The end.")

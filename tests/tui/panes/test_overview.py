@@ -1,0 +1,15 @@
+"""The overview of a run."""
+
+from support.screen import at_the_workbench, two_tasks
+
+
+async def test_the_overview_shows_the_whole_run(bench):
+    async with at_the_workbench(
+        bench, *two_tasks(), opening="go", approve_plan=True, offer_review=False
+    ) as person:
+        await person.sees("✓ Done in")
+        await person.press("f3")
+        await person.sees("2 files changed")
+        rows = {row.split()[0]: row for row in person.screen.split("\n") if row.strip()}
+        assert rows["I-001"].index("━") < rows["I-002"].index("━") and "✗" in rows["Failures"]
+        assert "█" in rows["Context"] and "█" in rows["Spend"] and "5 steps" in person.screen

@@ -1,0 +1,45 @@
+"""The status bar."""
+
+import time
+
+import pytest
+
+from pilothouse.tui.panes.layout import PaneLayout
+from support.bench import eventually
+from support.screen import FILLER, at_the_workbench
+from support.script import (
+    Fails,
+    bash,
+    calls,
+    hangs,
+    says,
+)
+
+
+async def test_the_status_bar_tells_the_states_apart(bench, monkeypatch):
+    retry = Fails(429, headers={"retry-after": "100"})
+    async with at_the_workbench(bench, retry, calls(bash("ls")), hangs(), opening="go") as person:
+        await person.sees("↻ Retry 1 in 1:")
+        await person.press("escape")
+        await person.sees("■ Interrupted")
+        await person.sends("again")
+        await person.sees("Waiting on model  step 2")
+        monkeypatch.setattr("pilothouse.tui.state.view.now", lambda: time.time() + 120)
+        await person.sees("Quiet for 2:")
+
+
+async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monkeypatch):
+    async with at_the_workbench(bench, says(FILLER), hangs(), opening="go") as person:
+        await person.sees("✓ Done")
+        await person.sends("more")
+        await eventually(
+            lambda: len(bench.server.requests) == 2 and person.ui.view.ready.sandbox != "testing"
+        )
+        await person.sees("› more")
+        await person.pilot.pause(0.2)
+        monkeypatch.setattr(
+            PaneLayout, "refresh", lambda *_, **__: pytest.fail("the panes repainted")
+        )
+        for glyph in "◐◑":
+            await person.sees(glyph)
+        monkeypatch.undo()

@@ -1,0 +1,54 @@
+"""Editing, pasting and selecting in the prompt."""
+
+import pytest
+from textual import events
+
+from support.screen import at_the_workbench
+from support.script import (
+    says,
+)
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        ("ctrl+a ctrl+f ctrl+d X ctrl+e !", "oXe two-2 three!"),
+        ("ctrl+w ctrl+w ctrl+a ctrl+y", "two-2 one "),
+        ("alt+b ctrl+k", "one two-2 "),
+        ("ctrl+b ctrl+u", "e"),
+        ("ctrl+c ctrl+z", "one two-2 three"),
+    ],
+)
+async def test_readline_keys(bench, keys, text):
+    async with at_the_workbench(bench) as person:
+        person.ui.prompt.type("one two-2 three")
+        await person.press(*keys.split())
+        assert person.ui.prompt.text == text
+
+
+async def test_a_large_paste_is_folded_and_sent_whole(bench):
+    pasted = "\n".join(f"\tline {n}" for n in range(500))
+    async with at_the_workbench(bench, says("OK.")) as person:
+        await person.press("a")
+        for _ in "12":
+            person.app.post_message(events.Paste(pasted))
+        await person.sees("a[Pasted #1: 500 lines][Pasted #2")
+        await person.press("backspace", "enter")
+        await person.sees("OK.")
+    assert bench.server.requests[0].text == f"a{pasted}"
+
+
+async def test_the_editor_writes_the_message(bench, monkeypatch):
+    monkeypatch.setenv("EDITOR", "sed -i.old s/a/edited/")
+    async with at_the_workbench(bench) as person:
+        await person.press("a", "ctrl+g")
+        assert person.ui.prompt.text == "edited"
+
+
+async def test_a_paste_is_one_draft_and_there_are_three_ways_to_add_a_line(bench):
+    async with at_the_workbench(bench, says("Got it.")) as person:
+        person.app.post_message(events.Paste("one\r\ntwo\rthree"))
+        await person.sees("three")
+        await person.press("ctrl+j", "4", "shift+enter", "5", "backslash", "enter", "6", "enter")
+        await person.sees("Got it.")
+    assert bench.server.requests[0].text == "one\ntwo\nthree\n4\n5\n6"

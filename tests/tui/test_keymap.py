@@ -1,0 +1,24 @@
+"""The keys, and the setting that changes them."""
+
+from pilothouse.tui.keymap import Keymap
+from support.screen import at_the_workbench
+from support.script import (
+    says,
+)
+
+
+async def test_keys_are_rebound_and_help_follows(bench):
+    bench.configure('[keys]\nsend = "Ctrl+T"\nnew_line = ["enter"]\nserch = "f5"\nzoom = "ctrl-z"')
+    async with at_the_workbench(bench, says("OK."), size=(120, 120)) as person:
+        await person.sees("Did you mean search?")
+        await person.sees("'ctrl-z' is no key")
+        await person.press("a", "enter", "b", "ctrl+t", "f1")
+        await person.sees("OK.")
+        rows = [" ".join(row.split()) for row in person.screen.split("\n")]
+        assert any(row.startswith("Ctrl+T Send") for row in rows)
+        assert any(row.startswith("(no key) Show or hide the plan") for row in rows)
+    assert bench.server.requests[0].text == "a\nb"
+
+
+def test_every_default_key_can_be_written_in_the_settings():
+    assert Keymap(Keymap().keys).problems == []
