@@ -199,7 +199,7 @@ class OpenSession:
 
     @property
     def is_shown(self) -> bool:
-        return self._app.current_mode == self.mode
+        return self._app.is_running and self._app.current_mode == self.mode
 
     @property
     def watched_agent(self) -> str | None:
@@ -215,8 +215,9 @@ class OpenSession:
 
     @property
     def top_dialog(self) -> Screen[Any] | None:
-        top = self._app.get_screen_stack(self.mode)[-1]
-        return None if top is self.screen else top
+        # The stack is empty while the app shuts down, and events may still arrive then.
+        dialogs = self._app.get_screen_stack(self.mode)[1:]
+        return dialogs[-1] if dialogs else None
 
     def show_dialog(
         self, dialog: Screen[Any], on_close: Callable[[Any], None] | None = None
