@@ -29,8 +29,12 @@ def workbench(launch, *, model=None, engine=Engine, **more):
 
 
 class Person:
+    """Someone at the workbench, who presses keys and waits for text to show."""
+
     def __init__(self, pilot):
-        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+        self.pilot = pilot
+        self.app = pilot.app
+        self.press = pilot.press
 
     @property
     def ui(self):
@@ -55,7 +59,7 @@ class Person:
         await eventually(lambda: text not in self.screen)
 
     def find(self, text):
-        """Where it is on the screen."""
+        """Returns the column and the row at which the text first shows."""
         rows = enumerate(self.screen.split("\n"))
         return next((row.index(text), y) for y, row in rows if text in row)
 
@@ -65,6 +69,7 @@ class Person:
         await self.pilot.mouse_up(offset=end)
 
     async def is_asked(self, title):
+        """Waits until a question's dialog shows, and takes answers."""
         await self.sees(title)
         await eventually(lambda: getattr(self.app.screen, "is_armed", False))
         await self.pilot.pause()
@@ -80,6 +85,7 @@ async def at_the_workbench(bench, *replies, size=(120, 36), opening="", **given)
 
 
 def two_tasks():
+    """Returns the replies of a model that drafts a plan of two tasks, and carries it out."""
     checks = check("VC-001", "I-001", "cat a"), check("VC-002", "I-002", "test -e b")
     first = task("I-001", "in_progress"), bash("echo evidence > a"), task("I-001", "done")
     second = task("I-002", "in_progress"), write("b"), task("I-002", "done")

@@ -1,3 +1,5 @@
+"""The installed program, in a real terminal."""
+
 import pytest
 
 from support.bench import Sleep, wait_for
@@ -6,7 +8,8 @@ from support.terminal import Terminal
 
 
 def test_a_session_in_a_real_terminal(bench):
-    slow = bash(rf"printf '\e]0;stolen title\alive %s\n' output; {(child := Sleep())}")
+    child = Sleep()
+    slow = bash(rf"printf '\e]0;stolen title\alive %s\n' output; {child}")
     bench.server.will(calls(slow), says("Still **here**."))
     with Terminal(bench, *bench.model_options, "--approval", "auto") as terminal:
         terminal.shows("Ready")
@@ -32,7 +35,9 @@ def test_broken_settings_give_one_line_and_the_prompt_back(bench):
     with Terminal(bench, "my careful prompt") as terminal:
         assert terminal.exit_code() == 2
     after = terminal.raw.rpartition(b"\x1b[?1049l")[2].decode()
-    assert "my careful prompt" in after and "line 1" in after and "Traceback" not in after
+    assert "my careful prompt" in after
+    assert "line 1" in after
+    assert "Traceback" not in after
 
 
 def test_a_run_survives_its_terminal_and_attach_shows_what_waits(bench):
@@ -55,7 +60,8 @@ def test_a_run_survives_its_terminal_and_attach_shows_what_waits(bench):
         terminal.shows("Followed.")
         terminal.type("\x03\x03")
         assert terminal.exit_code() == 0
-    assert bench.server.requests[0].text == "typed early" and not list(bench.home.glob("sockets/*"))
+    assert bench.server.requests[0].text == "typed early"
+    assert not list(bench.home.glob("sockets/*"))
 
 
 @pytest.mark.parametrize(
@@ -72,9 +78,8 @@ def test_quitting_in_a_run_asks_what_becomes_of_it(bench, keys, status):
             terminal.shows("↑↓ Enter choose")
             terminal.type(answer)
         assert terminal.exit_code() == 0
-    assert bench.status() == status and (b"pilothouse attach 2" in terminal.raw) == (
-        status == "running"
-    )
+    assert bench.status() == status
+    assert (b"pilothouse attach 2" in terminal.raw) == (status == "running")
 
 
 def test_a_session_is_replayed(bench):

@@ -1,6 +1,7 @@
 """The keys, and the setting that changes them."""
 
-from pilothouse.tui.keymap import Keymap
+from pilothouse.tui.commands.actions import KeyActions
+from pilothouse.tui.keymap import ACTIONS, BY_NAME, Keymap
 from support.screen import at_the_workbench
 from support.script import (
     says,
@@ -22,3 +23,16 @@ async def test_keys_are_rebound_and_help_follows(bench):
 
 def test_every_default_key_can_be_written_in_the_settings():
     assert Keymap(Keymap().keys).problems == []
+
+
+async def test_a_key_that_is_turned_off_does_not_fall_to_textual_s_binding(bench):
+    bench.configure("[keys]\ncut_start = []")
+    async with at_the_workbench(bench) as person:
+        await person.press(*"abc", "ctrl+u")
+        assert person.ui.prompt.text == "abc"
+
+
+async def test_every_action_has_a_handler(bench):
+    async with at_the_workbench(bench) as person:
+        handlers = KeyActions(person.ui).handlers
+    assert handlers.keys() == BY_NAME.keys() - ACTIONS["replay"].keys()

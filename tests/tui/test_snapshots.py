@@ -1,3 +1,5 @@
+"""Pictures of each screen, in two themes and at two sizes."""
+
 import asyncio
 import re
 from types import SimpleNamespace
@@ -107,19 +109,23 @@ def still(bench, monkeypatch, sandbox):
 @pytest.mark.parametrize("look", LOOKS)
 @pytest.mark.parametrize("name", SCREENS)
 def test_screen(bench, snap_compare, still, name, look):
-    ((replies, options), steps), (theme, size) = SCREENS[name], LOOKS[look]
+    (replies, options), steps = SCREENS[name]
+    theme, size = LOOKS[look]
 
     async def reach(pilot):
-        person, output = Person(pilot), pilot.app.session.layout.panes["output"]
-        await eventually(
-            lambda: (view := pilot.app.session.view) and view.ready and view.ready.sandbox == "on"
-        )
+        person = Person(pilot)
+        output = person.ui.layout.panes["output"]
+        await eventually(lambda: person.ui.view and person.ui.view.ready)
+        await eventually(lambda: person.ui.view.ready.sandbox == "on")
         if replies is RUN[0]:
             await eventually(
-                lambda: any("sleep" in r.command and r.chunks for r in output.runs.values())
+                lambda: any("sleep" in run.command and run.chunks for run in output.runs.values())
             )
         for shown, keys in steps:
-            await (person.is_asked(shown[1:]) if shown[:1] == "?" else person.sees(shown))
+            if shown.startswith("?"):
+                await person.is_asked(shown[1:])
+            else:
+                await person.sees(shown)
             await person.press(*keys.split())
         pilot.app.screen.refresh()  # Reading a dialog's text caches it with nothing behind it.
         await pilot.pause(0.1)
@@ -138,7 +144,8 @@ def test_replay(bench, snap_compare, still, look):
     bench.log.write_text(
         re.sub(r'"at":[\d.]+', lambda _: f'"at":{min(9, next(times))}', bench.log.read_text())
     )
-    replay, (theme, size) = Replay(bench.log, Settings(theme=LOOKS[look][0])), LOOKS[look]
+    theme, size = LOOKS[look]
+    replay = Replay(bench.log, Settings(theme=theme))
     replay.skip(1)
     app = workbench(bench.launch(theme=theme), engine=lambda *_: replay, replay=replay)
 

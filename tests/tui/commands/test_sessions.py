@@ -50,8 +50,12 @@ async def test_in_an_export_outside_text_stays_text(bench, name):
         await person.sees("✓ Done")
         await person.sends(f"/export {name}")
         await person.sees("Saved")
-    text, tags, words = (bench.root / name).read_text(), set(), []
+    text = (bench.root / name).read_text()
+    tags = set()
+    words = []
     parser = HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), words.append
+    parser.handle_starttag = lambda tag, _: tags.add(tag)
+    parser.handle_data = words.append
     parser.feed(MarkdownIt().render(text) if name.endswith("md") else text)
-    assert not tags & {"script", "img", "a"} and "".join(words).count("<script>a</script>") == 6
+    assert not tags & {"script", "img", "a"}
+    assert "".join(words).count("<script>a</script>") == 6

@@ -1,5 +1,7 @@
 """Finding and running slash commands."""
 
+from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.tui.commands.slash import COMMANDS
 from support.screen import at_the_workbench
 from support.script import (
     says,
@@ -28,3 +30,12 @@ async def test_a_mistyped_command_is_kept_and_a_path_is_no_command(bench):
         await person.press("ctrl+c")
         await person.sends("/etc/hosts is what?")
         await person.sees("A file.")
+
+
+async def test_a_bug_in_a_command_is_one_line_and_the_workbench_goes_on(bench, monkeypatch):
+    monkeypatch.setitem(COMMANDS, "status", SlashCommand("", "", lambda *_: 1 / 0))
+    async with at_the_workbench(bench) as person:
+        await person.sends("/status")
+        await person.sees("Pilothouse hit a bug (ZeroDivisionError")
+        assert person.ui.prompt.text == "/status"
+    assert "Traceback" in (bench.home / "logs/pilothouse.log").read_text()

@@ -15,7 +15,8 @@ async def test_a_follow_up_is_shown_and_taken_back(bench):
         await person.sees("After this run: then")
         await person.press("up")
         await person.misses("After this run")
-        assert person.ui.prompt.text == "then" and person.ui.view.working
+        assert person.ui.prompt.text == "then"
+        assert person.ui.view.working
 
 
 async def test_a_shell_command_shows_its_output(bench):
@@ -32,7 +33,8 @@ async def test_steering_shows_as_queued_and_escape_hands_it_back(bench):
         await person.sees("At the next step: also this")
         await person.press("escape")
         await person.sees("Interrupted")
-        assert person.ui.prompt.text == "also this" and "next step" not in person.screen
+        assert person.ui.prompt.text == "also this"
+        assert "next step" not in person.screen
 
 
 async def test_a_failure_is_one_message_and_the_prompt_is_kept(bench):

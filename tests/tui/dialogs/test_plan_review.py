@@ -23,7 +23,8 @@ async def test_a_plan_is_sent_back_then_approved_and_carried_out(bench):
         await person.is_asked("Review the work?")
         await person.press("n")
         await person.sees("1 task done; 1 check verified")
-        assert "│ proof" in person.screen and "AGENT" in person.screen
+        assert "│ proof" in person.screen
+        assert "AGENT" in person.screen
     assert "by day" in bench.server.requests[1].text
 
 
@@ -48,7 +49,8 @@ async def test_a_plan_is_commented_on_edited_and_started_with_options(bench, mon
         await person.is_asked("Approve plan v1?")
         await person.press("t", "1", *"be brief", "enter", "o", "a", "a", "escape", "ctrl+g")
         await person.is_asked("Approve plan v2?")
-        assert "Changed since v1" in person.screen and "› be brief" in person.screen
+        assert "Changed since v1" in person.screen
+        assert "› be brief" in person.screen
         await person.press("y")
         await person.is_asked("Review the work?")
         await person.press("n")

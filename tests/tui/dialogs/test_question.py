@@ -1,6 +1,8 @@
 """When a question's dialog opens, and what it takes as an answer."""
 
+from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.tui.dialogs import presenter, question
+from support.bench import eventually
 from support.screen import at_the_workbench
 from support.script import (
     bash,
@@ -28,7 +30,8 @@ async def test_a_dialog_waits_for_a_pause_and_early_keys_cannot_answer_it(bench,
         monkeypatch.setattr(presenter, "TYPING_PAUSE_SECONDS", 0)
         await person.sees("Run this command?")
         await person.press("y")
-        assert person.ui.prompt.text == "say" and person.ui.view.question
+        assert person.ui.prompt.text == "say"
+        assert person.ui.view.question
     assert not (bench.root / "a").exists()
 
 
@@ -82,3 +85,15 @@ async def test_a_question_steps_aside_for_a_look_at_the_panes(bench):
         await person.is_asked("Change this file?")
         await person.press("y")
         await person.sees("OK.")
+
+
+async def test_a_dialog_goes_even_if_its_question_closed_under_a_picker(bench, monkeypatch):
+    monkeypatch.setattr(question, "ARMING_SECONDS", 3600)
+    async with at_the_workbench(bench, calls(write("a")), opening="go", approval="ask") as person:
+        await person.sees("Change this file?")
+        await person.press("ctrl+p")
+        await person.sees("Type to filter")
+        person.ui.send(Interrupt())
+        await eventually(lambda: person.ui.view.result)
+        await person.press("escape")
+        await eventually(lambda: person.ui.top_dialog is None)

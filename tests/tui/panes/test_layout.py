@@ -1,7 +1,14 @@
 """Where the panes go, at any size."""
 
-import pytest
+from itertools import combinations
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from textual.geometry import Region
+
+from pilothouse.tui.panes.arrangement import Arrangement
+from pilothouse.tui.session.screen import PANE_TREE
 from support.bench import eventually
 from support.screen import at_the_workbench, two_tasks
 from support.script import (
@@ -51,3 +58,38 @@ async def test_a_tiny_terminal_is_no_crash(bench, size):
         await person.press("ctrl+s", "e", "escape", "escape", "ctrl+p", "escape", "ctrl+end")
         await person.pilot.resize_terminal(120, 36)
         await person.sees("The end.")
+
+
+@given(
+    width=st.integers(1, 300),
+    height=st.integers(1, 80),
+    hidden=st.sets(st.sampled_from(["plan", "output"])),
+    plan_rows=st.integers(2, 100),
+    lengths=st.lists(st.integers(-50, 400), max_size=2),
+)
+def test_panes_and_dividers_cover_the_area_exactly(width, height, hidden, plan_rows, lengths):
+    area = Region(0, 1, width, height)
+    arrangement = Arrangement(PANE_TREE)
+    arrangement.hidden = hidden
+    dividers = arrangement.place(area, lambda *_: plan_rows).dividers
+    for divider, length in zip(dividers, lengths, strict=False):
+        arrangement.resize(divider, length)
+
+    placement = arrangement.place(area, lambda *_: plan_rows)
+    parts = [*placement.regions.values(), *(divider.line for divider in placement.dividers)]
+    assert "transcript" in placement.regions
+    assert not hidden & placement.regions.keys()
+    assert all(part.area and area.contains_region(part) for part in parts)
+    assert not any(one.overlaps(other) for one, other in combinations(parts, 2))
+    assert sum(part.area for part in parts) == area.area
+
+
+async def test_the_divider_under_the_plan_is_moved_by_key_and_by_mouse(bench):
+    async with at_the_workbench(bench) as person:
+        await person.press("tab", "tab")
+        await person.sees("Plan: ")
+        x, y = person.find("├")
+        await person.press("f8")
+        await eventually(lambda: person.find("├") == (x, y + 2))
+        await person.drags((x + 5, y + 2), (x + 5, 20))
+        await eventually(lambda: person.find("├") == (x, 20))

@@ -11,5 +11,8 @@ async def test_the_overview_shows_the_whole_run(bench):
         await person.press("f3")
         await person.sees("2 files changed")
         rows = {row.split()[0]: row for row in person.screen.split("\n") if row.strip()}
-        assert rows["I-001"].index("━") < rows["I-002"].index("━") and "✗" in rows["Failures"]
-        assert "█" in rows["Context"] and "█" in rows["Spend"] and "5 steps" in person.screen
+        assert rows["I-001"].index("━") < rows["I-002"].index("━")
+        assert "✗" in rows["Failures"]
+        assert "█" in rows["Context"]
+        assert "█" in rows["Spend"]
+        assert "5 steps" in person.screen

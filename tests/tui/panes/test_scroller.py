@@ -1,3 +1,5 @@
+"""Scrolling over blocks whose heights are not known in advance."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +10,8 @@ from pilothouse.tui.panes.scroller import Scroller
 def test_it_scrolls_like_one_long_list_of_lines(heights, rows, moves):
     scroller = Scroller(lambda: len(heights), heights.__getitem__, follows=True)
     lines = [(index, line) for index, height in enumerate(heights) for line in range(height)]
-    top = last = max(0, len(lines) - rows)
+    last = max(0, len(lines) - rows)
+    top = last
     for move in moves:
         scroller.scroll(move, rows)
         top = min(last, max(0, top + move))

@@ -7,7 +7,8 @@ from support.script import (
 
 
 async def test_a_selection_is_copied_without_margins_or_wrapping(bench):
-    prose, code = "Start " + "word " * 30 + "語 end.", "def f():\n    return '" + "x" * 90 + "'"
+    prose = "Start " + "word " * 30 + "語 end."
+    code = "def f():\n    return '" + "x" * 90 + "'"
     async with at_the_workbench(
         bench, says(f"{prose}\n\n```py\n{code}\n```\nLast"), opening="go"
     ) as person:

@@ -18,7 +18,8 @@ async def test_a_retry_takes_back_the_half_reply(bench, quick_retries):
     async with at_the_workbench(bench, says("Halfway", cut=True), says("Whole.")) as person:
         await person.sends("go")
         await person.sees("Whole.")
-        assert "Halfway" not in person.screen and "Retry 1" in person.screen
+        assert "Halfway" not in person.screen
+        assert "Retry 1" in person.screen
 
 
 async def test_outside_text_is_never_markup_or_a_terminal_code(bench):
@@ -51,7 +52,8 @@ async def test_thinking_and_results_are_folded_until_asked_for(bench):
     script = calls(call("read", path="a"), thinking="Start. " * 20 + "Finish."), says("Read.")
     async with at_the_workbench(bench, *script, opening="go") as person:
         await person.sees("✓ Done")
-        assert "Finish." not in person.screen and "file's text" not in person.screen
+        assert "Finish." not in person.screen
+        assert "file's text" not in person.screen
         await person.press("f2")
         await person.sees("Finish.")
         await person.press("tab", "up", "space")

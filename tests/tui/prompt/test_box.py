@@ -52,3 +52,34 @@ async def test_a_paste_is_one_draft_and_there_are_three_ways_to_add_a_line(bench
         await person.press("ctrl+j", "4", "shift+enter", "5", "backslash", "enter", "6", "enter")
         await person.sees("Got it.")
     assert bench.server.requests[0].text == "one\ntwo\nthree\n4\n5\n6"
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        ("shift+left shift+left X", "one tX"),
+        ("ctrl+shift+left backspace", "one "),
+        ("shift+home X", "X"),
+        ("ctrl+shift+left ctrl+x home ctrl+v", "twoone "),
+        ("ctrl+x", "one two"),
+        ("ctrl+w ctrl+z alt+z", "one "),
+        ("ctrl+w ctrl+z ctrl+shift+z", "one "),
+    ],
+)
+async def test_text_is_selected_cut_and_redone(bench, keys, text):
+    async with at_the_workbench(bench) as person:
+        person.ui.prompt.type("one two")
+        # All at once, as quick keys arrive. They must keep their order.
+        for key in keys.split():
+            person.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await person.pilot.pause()
+        assert person.ui.prompt.text == text
+
+
+async def test_the_prompt_s_selection_is_copied_and_a_copied_code_stays_text(bench):
+    async with at_the_workbench(bench) as person:
+        await person.press(*"abc", "shift+left", "alt+c")
+        assert person.app.clipboard == "c"
+        person.app.copy_to_clipboard("\x1b[2J")
+        await person.press("ctrl+v")
+        assert person.ui.prompt.text == "ab␛[2J"

@@ -14,7 +14,8 @@ from support.script import (
 
 async def test_a_replay_plays_pauses_and_seeks(bench):
     await bench.run(calls(write("a")), says("The end."), approval="ask", answers=["once"])
-    before, replay = bench.log.read_bytes(), Replay(bench.log, Settings())
+    before = bench.log.read_bytes()
+    replay = Replay(bench.log, Settings())
     replay.toggle_pause()
 
     async def connect(_):
@@ -22,7 +23,8 @@ async def test_a_replay_plays_pauses_and_seeks(bench):
 
     app = Workbench(bench.launch(), connect, load_theme("dark"), replay=replay)
     async with app.run_test(size=(120, 36)) as pilot:
-        await (person := Person(pilot)).sees("REPLAY")
+        person = Person(pilot)
+        await person.sees("REPLAY")
         await person.press("end")
         await person.sees("The end.")
         await person.press("home", "plus")
