@@ -12,7 +12,7 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, SessionTool, ToolOutput
 
 
-class TaskArguments(Arguments):
+class AssignmentArguments(Arguments):
     """One task, and the kind of sub-agent that gets it."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -43,7 +43,7 @@ class TaskArguments(Arguments):
 class AgentArguments(Arguments):
     """Tasks, which run at the same time unless one needs another."""
 
-    tasks: list[TaskArguments] = Field(min_length=1)
+    tasks: list[AssignmentArguments] = Field(min_length=1)
     background: bool = False
 
 

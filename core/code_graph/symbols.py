@@ -52,7 +52,7 @@ class Symbol(NamedTuple):
         return self.first_line <= line <= self.last_line
 
 
-class Call(NamedTuple):
+class CallSite(NamedTuple):
     """A place where a name is called."""
 
     name: str
@@ -63,7 +63,7 @@ class ParsedFile(NamedTuple):
     """One file's symbols and calls, each in the order of the file."""
 
     symbols: list[Symbol]
-    calls: list[Call]
+    calls: list[CallSite]
     lines: list[str]
 
     def innermost_symbol_at(self, line: int) -> Symbol | None:
@@ -120,7 +120,7 @@ def parse_text(path: Path, text: str) -> ParsedFile | None:
     for _pattern, captures in QueryCursor(_load_query(language)).matches(root):
         if "call" in captures:
             node = captures["call"][0]
-            calls.append(Call(grammars.text_of(node), node.start_point[0] + 1))
+            calls.append(CallSite(grammars.text_of(node), node.start_point[0] + 1))
         else:
             definitions.append(_Definition(captures["definition"][0], _defined_name(captures)))
     calls.sort(key=lambda call: call.line)

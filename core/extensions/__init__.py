@@ -1,1 +1,1 @@
-"""What people add: instructions, skills, commands and hooks."""
+"""What people add: instructions, skills, custom commands and agent definitions."""

@@ -143,10 +143,10 @@ class Subagents:
         if self.any_in_background:
             async with self.lending_slot():
                 await self._wait_for_note_or_message()
-        has_news = bool(self._journal.state.pending_notes) or self.any_in_background
+        has_more = bool(self._journal.state.pending_notes) or self.any_in_background
         expected_report = self._expects_report
         self._expects_report = self.any_in_background
-        return expected_report and has_news
+        return expected_report and has_more
 
     async def stop_all(self) -> None:
         await self._background.cancel()

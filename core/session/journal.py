@@ -75,7 +75,6 @@ class Journal:
         self.session = path.parent.name
         self.state = State()
         self.in_flight = InFlight()
-        self.has_news = asyncio.Event()
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
         self._log = Log(path)
@@ -126,8 +125,6 @@ class Journal:
 
     def publish(self, event: Event) -> None:
         self.in_flight.apply(event)
-        if event.type == "message_queued":
-            self.has_news.set()
         for listener in self._listeners:
             listener.put_nowait(event)
         for watcher in tuple(self.watchers):

@@ -3,8 +3,8 @@
 The agent changes files in two ways, and each leaves its own entry in the log:
 - A file tool knows its file. `write` stores that file before and after, and logs `FileWritten`.
   This needs no checkpoint, and covers a file that git ignores.
-- A command may change anything, so `around_command` takes a checkpoint on each side of it. Hooks and the
-  tools of MCP servers count as commands.
+- A command may change anything, so `around_command` takes a checkpoint on each side of it.
+  Hooks and the tools of MCP servers count as commands.
 
 Each `Checkpointed` entry ends one span of time and begins the next. It names the command that runs
 in the next span, and says whether any background job does. What changes in a span with either is

@@ -1,8 +1,8 @@
 """Puts files back as they were, and never overwrites someone else's work without their word.
 
 The order of things:
-1. `prepare_undo` or `prepare_redo` compares the log with the disk and gives a `Restoration`. No file of the
-   user's changes yet. Each is stored as it is now, so that an undo can itself be taken back.
+1. `prepare_undo` or `prepare_redo` compares the log with the disk and gives a `Restoration`. No
+   file of the user's changes yet. Each is stored as it is now, so that an undo can be taken back.
 2. The caller shows that to the person. A file is marked `edited` if someone else has changed it
    too, and `unsure` if the change may not be the agent's.
 3. `restore` writes the files that have no mark, and those whose mark the person has set aside. It

@@ -101,7 +101,7 @@ class Jobs:
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
-                    await self._wait_for_news(job, until)
+                    await self._wait_for_end_or_text(job, until)
         finally:
             job.awaited = False
             self._journal.watchers.remove(wake_on_message)
@@ -118,7 +118,7 @@ class Jobs:
         self._closing = True
         await self._supervisor.cancel()
 
-    async def _wait_for_news(self, job: Job, until: str) -> None:
+    async def _wait_for_end_or_text(self, job: Job, until: str) -> None:
         while not (job.exit_status or self._journal.state.queued):
             if until and until.encode() in job.recent:
                 return
