@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pilothouse.core.loop import compaction
+from pilothouse.core.loop.compaction import Compactor
 from support.bench import Bench
 from support.script import bash, call, calls, check, plan, says, task
 from support.server import ModelServer
@@ -153,7 +153,7 @@ async def measure(folder):
 
 async def main(scratch):
     with_masking = await measure(scratch / "ladder")
-    with patch.object(compaction, "_mask", return_value=False):
+    with patch.object(Compactor, "_mask", return_value=False):
         without_masking = await measure(scratch / "summary only")
     print("| | Masking, then summaries | Summaries only |")
     for name, figure in with_masking.items():
