@@ -33,7 +33,7 @@ async def test_they_come_from_the_home_down_to_the_working_folder_each_once(benc
     assert rules == [f"Rule {one}." for one in wanted]
 
 
-async def test_imports_are_relative_end_at_cycles_and_skip_code(bench, server):
+async def test_imports_are_relative_end_at_cycles_and_skip_code(bench, sandbox, server):
     text = "See **@docs/a.md**, and @~/mine.md. <!-- @no.md -->"
     text += " Not `@no.md`, me@no.md or @types/node.\n```\n@no.md\n```"
     bench.put("AGENTS.md", text)

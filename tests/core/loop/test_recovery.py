@@ -40,7 +40,7 @@ async def test_each_recovery_is_capped_at_three(bench, words, status):
         "1. One\n2. Two\n3. Three",
     ],
 )
-async def test_an_ordinary_ending_is_left_alone(bench, text):
+async def test_an_ordinary_ending_is_left_alone(bench, sandbox, text):
     assert (await bench.run(says(text))).notices == ""
 
 
@@ -78,7 +78,7 @@ async def test_the_person_can_send_a_looping_model_on(bench):
 
 
 @pytest.mark.parametrize("change", [lambda n: write("a", f"{n}"), lambda _: bash("echo x >> a")])
-async def test_running_the_tests_after_each_change_is_no_loop(bench, change):
+async def test_running_the_tests_after_each_change_is_no_loop(bench, sandbox, change):
     steps = [step for n in range(6) for step in (calls(change(n)), calls(bash("false")))]
     assert (await bench.run(*steps, says("OK."))).notices == ""
 
