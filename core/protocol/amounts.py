@@ -13,26 +13,51 @@ EXAMPLES: Final[dict[Resource, str]] = {
     "cost": "5.50",
     "time": "30m",
 }
+_THOUSANDS_SEPARATOR: Final = re.compile(r"[,_](?=\d{3})")
+_NUMBER: Final = re.compile(r"\$?(?P<digits>\d{1,12}(?:\.\d*)?|\.\d+)(?P<suffix>[km]?)")
+_MULTIPLIERS: Final = {"": 1, "k": 1e3, "m": 1e6}
+_ONE_CENT: Final = 0.01
 
 
 def parse_amount(resource: Resource, text: str) -> float:
-    """Raises `ValueError`, with what to write instead."""
-    text, amount = text.strip().lower().removeprefix("+"), None
+    """Returns the amount that `text` gives. Raises `ValueError`, with what to write instead."""
+    text = text.strip().lower().removeprefix("+")
+    amount: float | None
     if resource == "time":
         amount = parse_duration(text)
-    elif found := re.fullmatch(
-        r"\$?(\d{1,12}(?:\.\d*)?|\.\d+)([km]?)", re.sub(r"[,_](?=\d{3})", "", text)
-    ):
-        amount = float(found[1]) * {"k": 1e3, "m": 1e6, "": 1}[found[2]]
-        amount = amount if resource == "cost" else round(amount) * (round(amount, 3) % 1 == 0)
+    elif resource == "cost":
+        amount = _parse_number(text)
+    else:
+        amount = _parse_whole_number(text)
     if not amount:
         raise ValueError(f"Give an amount above zero, such as {EXAMPLES[resource]}")
     return amount
 
 
 def format_amount(resource: Resource, amount: float) -> str:
+    """Returns an amount with its unit, such as `$5.50` or `200 steps`."""
     if resource == "cost":
-        return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${amount:.4f}"
+        if amount >= _ONE_CENT or amount == 0:
+            return f"${amount:,.2f}"
+        return f"${amount:.4f}"
     if resource == "time":
         return format_duration(amount)
-    return f"{amount:,.0f} {resource.replace('_', ' ').removesuffix('s' * (amount == 1))}"
+    unit = resource.replace("_", " ")
+    if amount == 1:
+        unit = unit.removesuffix("s")
+    return f"{amount:,.0f} {unit}"
+
+
+def _parse_number(text: str) -> float | None:
+    number = _NUMBER.fullmatch(_THOUSANDS_SEPARATOR.sub("", text))
+    if number is None:
+        return None
+    return float(number["digits"]) * _MULTIPLIERS[number["suffix"]]
+
+
+def _parse_whole_number(text: str) -> int | None:
+    number = _parse_number(text)
+    # Rounded first, because in floating point 1.001k is not exactly 1001.
+    if number is None or not round(number, 3).is_integer():
+        return None
+    return round(number)

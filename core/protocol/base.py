@@ -11,6 +11,8 @@ Status = Literal["done", "failed", "needs_approval", "unfinished", "over_budget"
 
 
 class Frozen(BaseModel):
+    """The base of every command, event and value in the protocol. None changes once it is made."""
+
     # Most runs use few of these models, so each builds its validator on first use.
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -32,4 +34,6 @@ class Entry(Frozen):
 
     id: int = 0
     parent: int | None = None
+    """The id of the entry that it follows."""
     at: float = 0.0
+    """When it was logged, in Unix seconds."""

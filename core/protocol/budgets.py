@@ -7,10 +7,12 @@ from pilothouse.core.protocol.base import Entry, Frozen
 Resource = Literal["steps", "tool_calls", "tokens", "cost", "time"]
 Amounts = dict[Resource, float]
 TURN_STEPS: Final = 500
-"""Where no limit on steps is set."""
+"""The steps that one turn may take, where no limit on steps is set."""
 
 
 class BudgetChanged(Entry):
+    """The budget's limits were set. They replace all earlier limits."""
+
     type: Literal["budget_changed"] = "budget_changed"
     limits: Amounts
     fresh: bool = False
@@ -18,7 +20,10 @@ class BudgetChanged(Entry):
 
 
 class BudgetQuestion(Frozen):
-    """With `extend`, the answer's text says by how much."""
+    """Asks whether to extend a budget that has run out.
+
+    With `extend`, the answer's text says by how much.
+    """
 
     kind: Literal["budget"] = "budget"
     choices: tuple[str, ...] = ("extend", "stop")

@@ -1,10 +1,12 @@
-"""A call in a few words, for people."""
+"""Describes a tool call in one line, for people."""
 
 from typing import Any, Final
 
 from pilothouse.core.base.text import one_line
 
-_TELLING_ARGUMENTS: Final = (
+_MAX_NAME_LENGTH: Final = 80
+_MAX_SUBJECT_LENGTH: Final = 200
+_SUBJECT_ARGUMENTS: Final = (
     "command",
     "pattern",
     "question",
@@ -18,18 +20,25 @@ _TELLING_ARGUMENTS: Final = (
     "state",
     "mode",
 )
-
-
-def call_subject(arguments: dict[str, Any] | str) -> str:
-    if isinstance(arguments, str):
-        return one_line(arguments, 200)
-    if isinstance(tasks := arguments.get("tasks"), list) and "title" not in arguments:
-        return one_line(
-            ", ".join(str(task.get("id")) for task in tasks if isinstance(task, dict)), 200
-        )
-    telling = [arguments[name] for name in _TELLING_ARGUMENTS if arguments.get(name)]
-    return one_line(" ".join(map(str, telling or arguments.values())), 200)
+"""The arguments that say what a call is about, in the order in which they are shown."""
 
 
 def describe_call(name: str, arguments: dict[str, Any] | str) -> str:
-    return f"{one_line(name, 80)} {call_subject(arguments)}".rstrip()
+    """Returns the tool's name and the call's subject, such as `read src/app.py`."""
+    return f"{one_line(name, _MAX_NAME_LENGTH)} {call_subject(arguments)}".rstrip()
+
+
+def call_subject(arguments: dict[str, Any] | str) -> str:
+    """Returns what a call is about, such as its command or its path."""
+    return one_line(_whole_subject(arguments), _MAX_SUBJECT_LENGTH)
+
+
+def _whole_subject(arguments: dict[str, Any] | str) -> str:
+    if isinstance(arguments, str):
+        return arguments
+    tasks = arguments.get("tasks")
+    # Sub-agents' tasks are known by their ids. A plan has tasks too, but is known by its title.
+    if isinstance(tasks, list) and "title" not in arguments:
+        return ", ".join(str(task.get("id")) for task in tasks if isinstance(task, dict))
+    values = [arguments[name] for name in _SUBJECT_ARGUMENTS if arguments.get(name)]
+    return " ".join(str(value) for value in values or arguments.values())

@@ -18,56 +18,73 @@ class Submit(Ticketed):
     type: Literal["submit"] = "submit"
     text: str = ""
     follow_up: bool = False
-    """During a turn, it waits for the turn's end."""
+    """During a turn, the message waits for the turn's end instead of steering it."""
 
 
 class TakeBack(Ticketed):
-    """Asks for the messages that the model has not seen yet."""
+    """Takes back the queued messages that the model has not seen. `MessagesReturned` has them."""
 
     type: Literal["take_back"] = "take_back"
 
 
 class RunShell(Ticketed):
-    """The person's own command. No rule or sandbox applies, and the model sees its output."""
+    """Runs the person's own command. No rule or sandbox applies, and the model sees its output."""
 
     type: Literal["run_shell"] = "run_shell"
     command: str
 
 
 class Rename(Ticketed):
+    """Gives the session a title."""
+
     type: Literal["rename"] = "rename"
     title: str
 
 
 class SaveTheme(Ticketed):
+    """Saves a theme as the user's default."""
+
     type: Literal["save_theme"] = "save_theme"
     theme: str
 
 
 class FindFiles(Ticketed):
+    """Searches the project's file names. The reply is `FilesFound`."""
+
     type: Literal["find_files"] = "find_files"
     query: str
 
 
 class ShowContext(Ticketed):
+    """Asks what fills the model's context window. The reply is `ContextShown`."""
+
     type: Literal["show_context"] = "show_context"
 
 
 class ShowServers(Ticketed):
+    """Asks for the state of the MCP servers. The reply is `ServersShown`."""
+
     type: Literal["show_servers"] = "show_servers"
     restart: str = ""
+    """The name of a server to restart first."""
 
 
 class Interrupt(Ticketed):
+    """Stops the running turn."""
+
     type: Literal["interrupt"] = "interrupt"
 
 
 class SetMode(Ticketed):
+    """Switches the session to ask, plan or agent mode."""
+
     type: Literal["set_mode"] = "set_mode"
     mode: Mode
 
 
 class SetModel(Ticketed):
+    """Switches the session to another model."""
+
     type: Literal["set_model"] = "set_model"
     model: str
     base_url: str | None = None
@@ -76,12 +93,16 @@ class SetModel(Ticketed):
 
 
 class ListModels(Ticketed):
+    """Asks which models a provider offers. The reply is `ModelsListed`."""
+
     type: Literal["list_models"] = "list_models"
     provider: str
     base_url: str | None = None
 
 
 class Compact(Ticketed):
+    """Summarises the conversation now, to make room in the model's context window."""
+
     type: Literal["compact"] = "compact"
     focus: str = ""
     keep: int | None = None
@@ -95,6 +116,8 @@ class DecideDraft(Ticketed):
 
 
 class ClosePlan(Ticketed):
+    """Stops or discards the plan, or the draft that is waiting."""
+
     type: Literal["close_plan"] = "close_plan"
     outcome: Literal["stopped", "discarded"]
 
@@ -107,22 +130,28 @@ class Implement(Ticketed):
 
 
 class Replan(Ticketed):
+    """Has the model revise the plan or the draft. The text says what should change."""
+
     type: Literal["replan"] = "replan"
     text: str = ""
 
 
 class Verify(Ticketed):
+    """Runs the plan's checks again."""
+
     type: Literal["verify"] = "verify"
 
 
 class Review(Ticketed):
+    """Has reviewers read the work on a plan, for a number of rounds."""
+
     type: Literal["review"] = "review"
     rounds: Literal["1", "2", "3", "until"] | None = None
-    """None asks."""
+    """With None, the person is asked how many."""
 
 
 class Vouch(Ticketed):
-    """The person's word on a task or a check."""
+    """Waives a task or a check, or confirms a check, on the person's word."""
 
     type: Literal["vouch"] = "vouch"
     id: str
@@ -130,35 +159,47 @@ class Vouch(Ticketed):
 
 
 class Undo(Ticketed):
+    """Puts back the files of the last turn that changed any. A `RestoreQuestion` comes first."""
+
     type: Literal["undo"] = "undo"
 
 
 class Redo(Ticketed):
+    """Reverses the last undo. A `RestoreQuestion` comes first."""
+
     type: Literal["redo"] = "redo"
 
 
 class Rewind(Ticketed):
-    """Goes back to just before a turn."""
+    """Takes the files, the conversation or both back to just before a turn."""
 
     type: Literal["rewind"] = "rewind"
     turn: int
+    """The id of the entry that started the turn."""
     files: bool
     conversation: bool
 
 
 class ShowDiff(Ticketed):
+    """Asks what the agent has changed. The reply is `DiffShown`."""
+
     type: Literal["show_diff"] = "show_diff"
     scope: str = "session"
     """`session`, `turn` or a task's id."""
 
 
 class SetApproval(Ticketed):
+    """Sets how much the agent may do without asking."""
+
     type: Literal["set_approval"] = "set_approval"
     approval: Approval
 
 
 class EditRules(Ticketed):
-    """Rules that are added are saved for this project. Every action lists the rules."""
+    """Adds, removes or lists permission rules. The reply is always `RulesListed`.
+
+    A rule that is added is saved for this project.
+    """
 
     type: Literal["edit_rules"] = "edit_rules"
     action: Literal["list", "allow", "ask", "deny", "remove"] = "list"
@@ -166,18 +207,25 @@ class EditRules(Ticketed):
 
 
 class SetBudget(Ticketed):
-    """Each amount is as a person writes it, or `off`. With none, it only shows the budget."""
+    """Changes the budget's limits, if any are given. The reply is `BudgetShown`.
+
+    Each amount is as a person writes it, or `off`.
+    """
 
     type: Literal["set_budget"] = "set_budget"
     limits: dict[Resource, str] = {}
 
 
 class SetSlots(Ticketed):
+    """Sets how many sub-agents may work at once."""
+
     type: Literal["set_slots"] = "set_slots"
     slots: int
 
 
 class DirectAgent(Ticketed):
+    """Watches, steers, stops or resumes one sub-agent."""
+
     type: Literal["direct_agent"] = "direct_agent"
     agent: str
     action: Literal["watch", "steer", "stop", "resume"]
@@ -185,6 +233,8 @@ class DirectAgent(Ticketed):
 
 
 class RunWorkflow(Ticketed):
+    """Runs the workflow in a file. If it was left unfinished, it goes on from there."""
+
     type: Literal["run_workflow"] = "run_workflow"
     file: str
     inputs: dict[str, str] = {}
@@ -193,15 +243,21 @@ class RunWorkflow(Ticketed):
 
 
 class SetGoal(Ticketed):
+    """Sets a goal and starts on it, or pauses, resumes or drops the open one."""
+
     type: Literal["set_goal"] = "set_goal"
     goal: Goal | Literal["pause", "resume", "drop"]
 
 
 class Schedule(Ticketed):
+    """Runs a prompt or a workflow later, once or repeatedly."""
+
     type: Literal["schedule"] = "schedule"
     work: Submit | RunWorkflow
     at: float
+    """When it first runs, in Unix seconds."""
     every: float | None = None
+    """Seconds between runs, or None to run once."""
 
 
 AgentCommand = SetBudget | SetSlots | DirectAgent

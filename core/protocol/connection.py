@@ -11,13 +11,15 @@ Event = LogEntry | LiveEvent
 
 
 class Connection(Protocol):
+    """A client's link to an engine: commands go in, and events come out."""
+
     outlives_us: bool
     """Whether a running turn goes on after `close`."""
 
     def send(self, command: Command) -> None: ...
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
-        """The entries so far, then `Ready`, then everything as it happens.
+        """Yields the entries so far, then `Ready`, then everything as it happens.
 
         Without `past`, only the notices given while the session opened come before `Ready`.
         """

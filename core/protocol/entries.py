@@ -14,6 +14,8 @@ CallOutcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
 
 
 class SessionStarted(Entry):
+    """The first entry of every log. It gives the log's format, the session's id and its folder."""
+
     type: Literal["session_started"] = "session_started"
     format: int
     session: str
@@ -21,22 +23,30 @@ class SessionStarted(Entry):
 
 
 class ModelChanged(Entry):
+    """The session's model was chosen or changed."""
+
     type: Literal["model_changed"] = "model_changed"
     model: str
     base_url: str | None = None
 
 
 class ModeChanged(Entry):
+    """The session switched to ask, plan or agent mode."""
+
     type: Literal["mode_changed"] = "mode_changed"
     mode: Mode
 
 
 class ApprovalChanged(Entry):
+    """The person changed how much the agent may do without asking."""
+
     type: Literal["approval_changed"] = "approval_changed"
     approval: Approval
 
 
 class TurnStarted(Entry):
+    """A turn began. It lasts until the next `result`."""
+
     type: Literal["turn_started"] = "turn_started"
 
 
@@ -57,6 +67,8 @@ class MessagesReturned(Entry):
 
 
 class UserMessage(Entry):
+    """A message of the person's joined the conversation that the model sees."""
+
     type: Literal["user_message"] = "user_message"
     text: str
     images: tuple[str, ...] = ()
@@ -86,6 +98,8 @@ class NoteQueued(Entry):
 
 
 class AssistantMessage(Spent):
+    """One reply from the model, with the tokens that its request used and their cost."""
+
     type: Literal["assistant_message"] = "assistant_message"
     model: str
     parts: tuple[Part, ...]
@@ -94,6 +108,8 @@ class AssistantMessage(Spent):
 
 
 class ToolStarted(Entry):
+    """A tool call began. A call that is refused or skipped gets this event too."""
+
     type: Literal["tool_started"] = "tool_started"
     call_id: str
     name: str
@@ -103,6 +119,8 @@ class ToolStarted(Entry):
 
 
 class FileChange(Frozen):
+    """A change to one file, as a unified diff and the numbers of lines added and removed."""
+
     path: str
     diff: str
     added: int
@@ -110,6 +128,8 @@ class FileChange(Frozen):
 
 
 class ToolFinished(Entry):
+    """A tool call ended. The output is what the model is given."""
+
     type: Literal["tool_finished"] = "tool_finished"
     call_id: str
     name: str
@@ -119,7 +139,7 @@ class ToolFinished(Entry):
     seconds: float = 0.0
     change: FileChange | None = None
     images: tuple[str, ...] = ()
-    """Files beside the log."""
+    """The images' files, which lie beside the log."""
     saved: str | None = None
     """The file with the whole output, if `output` has only its ends."""
     seen: dict[str, str] = {}
@@ -127,20 +147,22 @@ class ToolFinished(Entry):
 
 
 class Reformatted(Entry):
-    """A hook rewrote files that the model knew. These are their digests now."""
+    """A hook rewrote files that the model had seen. `seen` has each file's new digest."""
 
     type: Literal["reformatted"] = "reformatted"
     seen: dict[str, str]
 
 
 class ShellStarted(Entry):
-    """A command of the person's own."""
+    """A shell command that the person typed began to run."""
 
     type: Literal["shell_started"] = "shell_started"
     command: str
 
 
 class ShellFinished(Entry):
+    """A shell command that the person typed ended. `shell` is the id of its `shell_started`."""
+
     type: Literal["shell_finished"] = "shell_finished"
     shell: int
     ok: bool
@@ -150,6 +172,8 @@ class ShellFinished(Entry):
 
 
 class Renamed(Entry):
+    """The person gave the session a title."""
+
     type: Literal["renamed"] = "renamed"
     title: str
 
@@ -162,7 +186,11 @@ class Presence(Entry):
 
 
 class Compacted(Spent):
-    """The summary replaces every message before entry `keep_from`, for the model only."""
+    """The conversation was shortened to fit the model's context window.
+
+    A summary replaces every message before entry `keep_from`, or else old tool results are masked.
+    Only what the model sees changes. The log keeps everything.
+    """
 
     type: Literal["compacted"] = "compacted"
     method: Literal["summary", "mask"] = "summary"
@@ -177,19 +205,21 @@ class Compacted(Spent):
 
 
 class Notice(Entry):
+    """A message from the engine to the person. The model does not see it."""
+
     type: Literal["notice"] = "notice"
     text: str
     level: Literal["info", "warning", "error"] = "info"
 
 
 class Result(Entry):
-    """The end of a turn. Usage and cost are the whole session's."""
+    """A turn ended. The usage and the cost are those of the whole session."""
 
     type: Literal["result"] = "result"
     status: Status
     session: str
     text: str
-    """The model's last words."""
+    """The model's last message."""
     reason: str = ""
     """Why the status is not `done`, and what to do next."""
     provider_failure: ProviderFailure | None = None

@@ -10,6 +10,8 @@ SandboxState = Literal["testing", "on", "off", "missing"]
 
 
 class ProviderChoice(Frozen):
+    """A provider that the person can choose, and whether its key is set."""
+
     name: str
     label: str
     key_variable: str | None
@@ -59,6 +61,8 @@ class CommandHandled(Ticketed):
 
 
 class AgentProgress(Frozen):
+    """What a running sub-agent is doing now."""
+
     type: Literal["agent_progress"] = "agent_progress"
     agent: str
     doing: str
@@ -67,7 +71,7 @@ class AgentProgress(Frozen):
 
 
 class AgentEvents(Ticketed):
-    """A watched child's events, encoded: first those so far, in reply, and then each new one."""
+    """A watched sub-agent's events, encoded: first those so far, in reply, then each new one."""
 
     type: Literal["agent_events"] = "agent_events"
     agent: str
@@ -75,23 +79,29 @@ class AgentEvents(Ticketed):
 
 
 class BudgetShown(Ticketed):
+    """The reply to `SetBudget`: the limits, and how much has been used."""
+
     type: Literal["budget_shown"] = "budget_shown"
     limits: Amounts
     used: Amounts
 
 
 class Waiting(Frozen):
-    """The turn only waits for its children."""
+    """The turn has nothing to do but wait for its sub-agents."""
 
     type: Literal["waiting"] = "waiting"
 
 
 class FilesFound(Ticketed):
+    """The reply to `FindFiles`: the paths that match."""
+
     type: Literal["files_found"] = "files_found"
     paths: tuple[str, ...]
 
 
 class ContextShown(Ticketed):
+    """The reply to `ShowContext`: how many tokens each part of the context takes."""
+
     type: Literal["context_shown"] = "context_shown"
     parts: dict[str, int]
     window: int
@@ -100,6 +110,8 @@ class ContextShown(Ticketed):
 
 
 class ServersShown(Ticketed):
+    """The reply to `ShowServers`: each MCP server's state in words, by its name."""
+
     type: Literal["servers_shown"] = "servers_shown"
     servers: dict[str, str]
 
@@ -111,20 +123,27 @@ class Reset(Frozen):
 
 
 class RulesListed(Frozen):
+    """The reply to `EditRules`: the permission rules that are in force."""
+
     type: Literal["rules_listed"] = "rules_listed"
     rules: tuple[tuple[str, str, str], ...]
     """Each one's effect, text and source."""
 
 
 class DiffShown(Ticketed):
+    """The reply to `ShowDiff`: the agent's net change to each file."""
+
     type: Literal["diff_shown"] = "diff_shown"
     scope: str
     title: str
     changes: tuple[FileChange, ...]
     left_out: int = 0
+    """How many more files changed than are shown."""
 
 
 class ModelsListed(Frozen):
+    """The reply to `ListModels`: the provider's models, or why they could not be listed."""
+
     type: Literal["models_listed"] = "models_listed"
     provider: str
     models: tuple[str, ...] = ()
@@ -132,12 +151,16 @@ class ModelsListed(Frozen):
 
 
 class ContextMeasured(Frozen):
+    """How many tokens of the model's context window are in use."""
+
     type: Literal["context_measured"] = "context_measured"
     tokens: int
     window: int
 
 
 class StepStarted(Frozen):
+    """A request to the model is about to be sent."""
+
     type: Literal["step_started"] = "step_started"
     model: str = ""
 
@@ -151,7 +174,10 @@ class Delta(Frozen):
 
 
 class Retrying(Frozen):
-    """The request failed and will be sent again, so the deltas of this step are void."""
+    """A request to the model failed, and will be sent again after `seconds`.
+
+    Whatever was streamed of its reply is void.
+    """
 
     type: Literal["retrying"] = "retrying"
     attempt: int
@@ -169,6 +195,8 @@ class Output(Frozen):
 
 
 class Compacting(Frozen):
+    """The model began or finished writing a summary of the conversation."""
+
     type: Literal["compacting"] = "compacting"
     active: bool
 

@@ -9,22 +9,33 @@ Access = Literal["network", "full"]
 
 
 class Task(Frozen):
+    """One piece of a plan's work."""
+
     id: str
     title: str
 
 
 class Check(Frozen):
+    """A condition that shows whether some of a plan's tasks are done.
+
+    The engine verifies it by the command in `run`. With no command, it can only be claimed by the
+    model, or confirmed or waived by a person.
+    """
+
     id: str
     covers: tuple[str, ...]
+    """The ids of the tasks that it proves."""
     condition: str
     run: str | None = None
     access: Access | None = None
     timeout: float | None = None
     remarks: str = ""
-    """A file's `evidence:` and `metric:` fields."""
+    """The plan file's `evidence:` and `metric:` fields."""
 
 
 class Plan(Frozen):
+    """The tasks that a piece of work is made of, and the checks that prove it."""
+
     title: str
     detail: str = ""
     decisions: str = ""
@@ -37,6 +48,8 @@ class Plan(Frozen):
 
 
 class PlanDrafted(Entry):
+    """A version of the plan was written. It is a draft until it is approved."""
+
     type: Literal["plan_drafted"] = "plan_drafted"
     version: int
     plan: Plan
@@ -57,23 +70,29 @@ class PlanApproved(Entry):
 
 
 class DraftClosed(Entry):
+    """The waiting draft was not approved: it was sent back, sent to critics, or discarded."""
+
     type: Literal["draft_closed"] = "draft_closed"
     outcome: Literal["sent_back", "critiqued", "discarded"]
     comment: str = ""
 
 
 class PlanClosed(Entry):
+    """Work on the approved plan ended."""
+
     type: Literal["plan_closed"] = "plan_closed"
     outcome: Literal["finished", "stopped", "discarded"]
 
 
 class PlanReopened(Entry):
-    """The person wants a closed plan verified, reviewed or gone on with."""
+    """A closed plan is in force again, so that it can be verified, reviewed or continued."""
 
     type: Literal["plan_reopened"] = "plan_reopened"
 
 
 class TaskMoved(Entry):
+    """A task of the plan changed its state."""
+
     type: Literal["task_moved"] = "task_moved"
     task: str
     state: TaskState
@@ -85,6 +104,8 @@ class TaskMoved(Entry):
 
 
 class CheckStarted(Entry):
+    """The engine began to run a check's command."""
+
     type: Literal["check_started"] = "check_started"
     check: str
     command: str
@@ -93,6 +114,8 @@ class CheckStarted(Entry):
 
 
 class CheckFinished(Entry):
+    """A check's command ended. `ok` says whether the check passed."""
+
     type: Literal["check_finished"] = "check_finished"
     check: str
     ok: bool
@@ -111,7 +134,10 @@ class CheckFinished(Entry):
 
 
 class CheckMarked(Entry):
-    """The model can only claim. A person confirms or waives, and the engine finds one stuck."""
+    """A check was marked without being run.
+
+    The model can only claim it. A person confirms or waives it, and the engine finds it stuck.
+    """
 
     type: Literal["check_marked"] = "check_marked"
     check: str
@@ -119,13 +145,15 @@ class CheckMarked(Entry):
 
 
 class ChecksFlagged(Entry):
-    """For each check, the files that it rests on and that the run has changed or deleted."""
+    """The run changed or deleted files that checks rest on. They are listed by the check's id."""
 
     type: Literal["checks_flagged"] = "checks_flagged"
     files: dict[str, tuple[str, ...]]
 
 
 class Decided(Entry):
+    """A question of the model's was answered, by the person or by taking its recommendation."""
+
     type: Literal["decided"] = "decided"
     question: str
     answer: str
@@ -135,6 +163,8 @@ class Decided(Entry):
 
 
 class Finding(Frozen):
+    """A problem or a question that a critic or a reviewer raised."""
+
     id: str
     severity: Literal["high", "medium", "low", "unrated", "question"]
     evidence: str
@@ -142,6 +172,8 @@ class Finding(Frozen):
 
 
 class FindingsReported(Entry):
+    """Critics finished reading a plan, or reviewers finished reading the work."""
+
     type: Literal["findings_reported"] = "findings_reported"
     on: Literal["plan", "work"]
     findings: tuple[Finding, ...]

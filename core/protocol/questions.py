@@ -10,6 +10,8 @@ from pilothouse.core.protocol.plans import Access, Check, Plan
 
 
 class ToolQuestion(Frozen):
+    """Asks whether a tool call may go ahead."""
+
     kind: Literal["tool"] = "tool"
     choices: tuple[str, ...] = ("once", "refuse")
     name: str
@@ -24,6 +26,8 @@ class ToolQuestion(Frozen):
 
 
 class ModeQuestion(Frozen):
+    """Asks whether the session may switch to the mode that the model wants."""
+
     kind: Literal["mode"] = "mode"
     choices: tuple[str, ...] = ("switch", "refuse")
     current: Mode
@@ -34,6 +38,8 @@ class ModeQuestion(Frozen):
 
 
 class PlanQuestion(Frozen):
+    """Asks for a decision on a draft of the plan."""
+
     kind: Literal["plan"] = "plan"
     choices: tuple[str, ...] = ("approve", "send_back", "edit", "critique", "save", "discard")
     version: int
@@ -53,7 +59,7 @@ class PlanQuestion(Frozen):
 
 
 class ChoiceQuestion(Frozen):
-    """The model's question. The answer's text is one of the options, or the person's own words."""
+    """A question from the model. The answer's text is an option, or the person's own words."""
 
     kind: Literal["choice"] = "choice"
     choices: tuple[str, ...] = ("answer", "recommend_the_rest")
@@ -63,6 +69,8 @@ class ChoiceQuestion(Frozen):
 
 
 class StuckQuestion(Frozen):
+    """Asks what to do about a check that keeps failing."""
+
     kind: Literal["stuck"] = "stuck"
     choices: tuple[str, ...] = ("retry", "waive", "edit", "stop")
     check: Check
@@ -71,6 +79,8 @@ class StuckQuestion(Frozen):
 
 
 class LoopQuestion(Frozen):
+    """Asks whether to go on when the model keeps repeating the same calls."""
+
     kind: Literal["loop"] = "loop"
     choices: tuple[str, ...] = ("go_on", "stop")
     calls: tuple[str, ...]
@@ -78,13 +88,16 @@ class LoopQuestion(Frozen):
 
 
 class StallQuestion(Frozen):
+    """Asks whether to go on with a goal whose last cycles made no progress."""
+
     kind: Literal["stall"] = "stall"
     choices: tuple[str, ...] = ("go_on", "stop")
     journal: str
+    """What was done in those cycles."""
 
 
 class RestartQuestion(Frozen):
-    """About a schedule whose engine has gone."""
+    """Asks whether to restart a schedule whose engine has gone."""
 
     kind: Literal["restart"] = "restart"
     choices: tuple[str, ...] = ("later", "restart", "cancel")
@@ -92,21 +105,26 @@ class RestartQuestion(Frozen):
 
 
 class ReviewQuestion(Frozen):
-    """An offer that follows a finished turn. Nothing waits on it."""
+    """Offers rounds of review once a plan is finished. No turn waits for the answer."""
 
     kind: Literal["review"] = "review"
     choices: tuple[str, ...] = ("no", "1", "2", "3", "until")
 
 
 class TrustQuestion(Frozen):
+    """Asks whether to use the configuration files that came with the project."""
+
     kind: Literal["trust"] = "trust"
     choices: tuple[str, ...] = ("ignore", "trust")
     files: dict[str, str]
     """The folder's own configuration, by path."""
     changed: bool
+    """The person trusted an earlier version of these files."""
 
 
 class Restorable(Frozen):
+    """A file that an undo, a redo or a rewind would change, and any doubt about doing so."""
+
     path: str
     effect: Literal["restore", "delete"]
     doubt: Literal["edited", "unsure"] | None = None
@@ -116,7 +134,10 @@ DOUBTS: Final = {"edited": "edited by someone else too", "unsure": "may not be t
 
 
 class RestoreQuestion(Frozen):
-    """`restore` leaves the files that are in doubt as they are, and `restore_all` does not."""
+    """Previews an undo, a redo or a rewind, and asks whether to carry it out.
+
+    `restore` leaves the files that are in doubt as they are, and `restore_all` does not.
+    """
 
     kind: Literal["restore"] = "restore"
     choices: tuple[str, ...]
@@ -145,7 +166,7 @@ Question = (
 
 
 class Start(Frozen):
-    """How the work on an approved plan begins. None leaves a thing as it is."""
+    """How the work on an approved plan begins. A field with no value changes nothing."""
 
     approval: Approval | None = None
     model: str | None = None
@@ -154,6 +175,8 @@ class Start(Frozen):
 
 
 class Answer(Ticketed):
+    """The person's answer to a question. `question` is the id of its `question_asked`."""
+
     type: Literal["answer"] = "answer"
     question: int
     choice: str
@@ -165,12 +188,16 @@ class Answer(Ticketed):
 
 
 class QuestionAsked(Entry):
+    """The engine put a question to the person. The event's id is the question's id."""
+
     type: Literal["question_asked"] = "question_asked"
     question: Annotated[Question, Field(discriminator="kind")]
     agent: str | None = None
 
 
 class QuestionClosed(Entry):
+    """A question was answered, or was withdrawn without an answer."""
+
     type: Literal["question_closed"] = "question_closed"
     question: int
     answer: Answer | None

@@ -26,12 +26,16 @@ ProviderFailure = Literal[
 
 
 class Text(Frozen):
+    """The part of a model's reply that is addressed to the person."""
+
     type: Literal["text"] = "text"
     text: str
     replay: dict[str, Any] = {}
 
 
 class Thinking(Frozen):
+    """The part of a model's reply that holds its reasoning."""
+
     type: Literal["thinking"] = "thinking"
     text: str
     replay: dict[str, Any] = {}
@@ -39,6 +43,8 @@ class Thinking(Frozen):
 
 
 class ToolCall(Frozen):
+    """The part of a model's reply that asks for a tool to be run."""
+
     type: Literal["call"] = "call"
     id: str
     name: str
@@ -51,6 +57,8 @@ Part = Annotated[Text | Thinking | ToolCall, Field(discriminator="type")]
 
 
 class Usage(Frozen):
+    """Counts of tokens. Input includes cached tokens, and output includes reasoning."""
+
     input_tokens: int = 0
     """Includes cached tokens."""
     output_tokens: int = 0

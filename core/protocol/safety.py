@@ -8,6 +8,8 @@ RuleEffect = Literal["allow", "ask", "deny"]
 
 
 class RuleChanged(Entry):
+    """A permission rule was added or removed, for this session or for the project."""
+
     type: Literal["rule_changed"] = "rule_changed"
     effect: RuleEffect
     rule: str
@@ -16,6 +18,8 @@ class RuleChanged(Entry):
 
 
 class Judged(Entry):
+    """A tool call was allowed or refused. This records who decided, and on what grounds."""
+
     type: Literal["judged"] = "judged"
     call_id: str
     subject: str
@@ -27,24 +31,30 @@ class Judged(Entry):
 
 
 class Checkpointed(Entry):
-    """Closes one stretch of time and opens the next."""
+    """A checkpoint of the working tree was taken.
+
+    It ends one span of time and begins the next. What changes in a span is put down to the agent
+    only if one of its commands or background jobs runs in it.
+    """
 
     type: Literal["checkpointed"] = "checkpointed"
     tree: str
     command: str = ""
-    """A command of the agent's that runs in the next stretch."""
+    """A command of the agent's that runs in the next span."""
     jobs: bool = False
-    """Background jobs run in the next stretch."""
+    """Background jobs run in the next span."""
     turn: int = 0
     task: str | None = None
-    """The turn and the task that the next stretch belongs to."""
+    """The turn and the task that the next span belongs to."""
     seconds: float | None = None
-    """How long the last stretch's command ran. None if nobody saw it end."""
+    """How long the last span's command ran. None if nobody saw it end."""
     untouched: tuple[str, ...] = ()
-    """Files that only seem new in the last stretch, because they stopped being ignored."""
+    """Files that only seem new in the last span, because they stopped being ignored."""
 
 
 class FileStep(Frozen):
+    """One file's state before and after a change, from which the change can be reversed."""
+
     path: str
     """Relative to the workspace's root, or absolute."""
     before: str
@@ -53,6 +63,8 @@ class FileStep(Frozen):
 
 
 class FileWritten(Entry):
+    """A file tool changed a file. The checkpoint store has both versions, for an undo."""
+
     type: Literal["file_written"] = "file_written"
     step: FileStep
     turn: int
@@ -60,6 +72,8 @@ class FileWritten(Entry):
 
 
 class FilesRestored(Entry):
+    """An undo or a redo put files back. Those in `kept` were left as they were."""
+
     type: Literal["files_restored"] = "files_restored"
     action: Literal["undo", "redo"]
     turns: tuple[int, ...]
@@ -75,18 +89,24 @@ class Rewound(Entry):
 
 
 class Committed(Entry):
+    """A command of the agent's made a git commit."""
+
     type: Literal["committed"] = "committed"
     commit: str
     subject: str
 
 
 class JobStarted(Entry):
+    """The agent started a command in the background."""
+
     type: Literal["job_started"] = "job_started"
     job: str
     command: str
 
 
 class JobEnded(Entry):
+    """A background command ended. `ending` says how, in words."""
+
     type: Literal["job_ended"] = "job_ended"
     job: str
     ok: bool

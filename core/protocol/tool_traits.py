@@ -12,7 +12,7 @@ MCP_PREFIX: Final = "mcp__"
 
 @dataclass(frozen=True)
 class ToolTraits:
-    """The defaults are right for a tool that we know nothing of, such as an MCP server's."""
+    """The traits of one tool. The defaults suit an unknown tool, such as an MCP server's."""
 
     aliases: tuple[str, ...] = ()
     """Other agents' names for it, in lower case, as they appear in users' files."""
