@@ -105,7 +105,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         session.take_over_from(previous)
         self._add_session(session)
         mounting = self._show_session(session)
-        self.run_worker(self._run_next_session(session, previous, mounting))
+        self.run_worker(self._connect_next_session(session, previous, mounting))
 
     def report_session_end(self, mode: str, problem: str) -> None:
         if mode == self.session.mode:
@@ -143,7 +143,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
             gc.freeze()  # Nearly all that exists now lives to the end, so collections can skip it.
         await session.follow_events()
 
-    async def _run_next_session(
+    async def _connect_next_session(
         self, session: OpenSession, previous: OpenSession, mounting: Awaitable[None]
     ) -> None:
         await mounting
@@ -154,7 +154,8 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
             self._discard_session(session)
             return
         self._discard_session(previous)
-        await session.follow_events()
+        # In a worker of its own, or this one would hold on to `previous` for as long as it ran.
+        self.run_worker(session.follow_events())
 
     def _return_to(self, previous: OpenSession, problem: str) -> None:
         """Goes back to the session that was left, because the next could not be opened."""
@@ -174,12 +175,5 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
     async def _close_session(self, session: OpenSession) -> None:
         await session.close()
         await self.remove_mode(session.mode)
-        if not self.is_headless:
-            self.call_later(_collect_frozen_garbage)
-
-
-def _collect_frozen_garbage() -> None:
-    """A closed session's screen was frozen with the rest, and would keep its whole transcript."""
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()
+        # Textual keeps its first screen for good, and `gc.freeze` keeps what it has frozen.
+        session.transcript.clear()

@@ -112,3 +112,16 @@ if "--model" in sys.orig_argv:
     assert f"(ZeroDivisionError: division by zero). Please report it with {debug_log}" in printed
     assert "Traceback" not in printed
     assert "Traceback" in debug_log.read_text()
+
+
+def test_keys_that_arrive_together_with_new_go_to_the_new_session(bench):
+    bench.server.will(hangs("Working"), says("Afresh it is."))
+    with Terminal(bench, *bench.model_options, "go") as terminal:
+        terminal.shows("Working")
+        terminal.type("/new\rafresh\r")
+        terminal.shows("Afresh it is.")
+        terminal.shows("goes on in the background")
+        terminal.shows("✓ Done")
+        terminal.type("/quit\r")
+        assert terminal.exit_code() == 0
+    assert bench.server.requests[1].text == "afresh"

@@ -33,7 +33,7 @@ class AgentTranscript(Transcript):
         self.agent = agent
         self.title = agent
         self._agent_view = None
-        self._clear(with_welcome=False)
+        self.clear()
         self.redraw()
         show_error = partial(self.add_notice, level="error")
         self._request(DirectAgent(agent=agent, action="watch"), self._show_past, show_error)

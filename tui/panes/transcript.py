@@ -44,11 +44,12 @@ class Transcript(Pane):
     def __init__(self, theme: ThemeAndKeys, open_call: Callable[[CallBlock], None]) -> None:
         super().__init__(theme, follows=True)
         self._open_call = open_call
-        self._clear(with_welcome=True)
+        self.clear(with_welcome=True)
 
-    def _clear(self, *, with_welcome: bool) -> None:
+    def clear(self, *, with_welcome: bool = False) -> None:
         # There is always a first block, so that a new one can look at the one before it.
         self.blocks = [Drawn(draw_welcome if with_welcome else lambda *_: [])]
+        self._cache.clear()
         self.cursor = None
         self.selection = None
         self.scroller.top = None
@@ -155,7 +156,7 @@ class Transcript(Pane):
     def _handle_session(self, event: "Event", view: "SessionView") -> bool:
         match event.type:
             case "reset":
-                self._clear(with_welcome=view.clock is None)
+                self.clear(with_welcome=view.clock is None)
                 self.redraw()
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))

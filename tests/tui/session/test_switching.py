@@ -1,6 +1,8 @@
 """Leaving one session for another, while the other's engine is slow to start."""
 
 import asyncio
+import gc
+import weakref
 from contextlib import asynccontextmanager
 
 from pilothouse.core.base.errors import UserError
@@ -104,3 +106,17 @@ async def test_the_draft_what_was_cut_and_the_layout_move_to_the_next_session(be
         await person.press("ctrl+y")
         assert person.ui.prompt.text == "one two"
         assert "No plan" not in person.screen
+
+
+async def test_a_session_that_was_left_frees_its_transcript(bench):
+    def is_freed():
+        gc.collect()
+        return last_block() is None
+
+    async with with_slow_engines(bench, says("One.")) as (person, engines):
+        await person.sees("✓ Done")
+        last_block = weakref.ref(person.ui.transcript.blocks[-1])
+        engines.may_start.set()
+        await person.sends("/new")
+        await person.sees("Ready")
+        await eventually(is_freed)
