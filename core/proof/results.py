@@ -1,0 +1,39 @@
+"""What a test runner said of each test, in no runner's format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+TestOutcome = Literal["passed", "failed", "skipped"]
+"""A test that is expected to fail, or marked as still to do, counts as skipped."""
+
+
+@dataclass(frozen=True)
+class TestResults:
+    """The results of one command, which may have run several runners."""
+
+    __test__ = False  # Or pytest would take it for a class of tests.
+
+    outcomes: Mapping[str, TestOutcome] = field(default_factory=dict)
+    """By the test's id, which is the same in every version and every copy of the tree."""
+    passed: int = 0
+    """This and the next two are the runner's counts. A quiet one names only the failures."""
+    failed: int = 0
+    skipped: int = 0
+    load_errors: tuple[str, ...] = ()
+    """The files, modules or packages whose tests could not be loaded or compiled."""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """One line for each failed test and each load error, where the runner gave one."""
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.skipped
+
+    @property
+    def names_every_test(self) -> bool:
+        return len(self.outcomes) >= self.total
+
+    @property
+    def failures(self) -> list[str]:
+        """The ids of the tests that failed, without the load errors."""
+        return [id for id, outcome in self.outcomes.items() if outcome == "failed"]
