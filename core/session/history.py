@@ -1,10 +1,24 @@
-"""The conversation as the model sees it.
+"""The conversation as the model sees it, as a fold over a session's entries.
 
-Whatever the log holds, each call here is followed by exactly one result.
+Providers reject a conversation whose calls and results do not pair up. A log can be cut short by a
+crash, or can lose any line to damage, so this fold mends what it is given.
+
+The rules:
+
+- Each call gets exactly one result, in the order of the calls, before any other message. Only the
+  last reply's calls can be `unanswered`.
+- A call that the log passes over gets a result which says that the real one is lost. A result that
+  answers no waiting call is dropped.
+- A note that comes during a batch is held back until the batch has all its results.
+- A reply never opens the conversation. If the first message is lost, a placeholder stands for it.
+- A message that was handed back unanswered is removed when its replacement comes.
+- A summary replaces the items before `keep_from`, and any results whose call went with them.
+  Masking shrinks results to one line each, and removes no item.
+- `estimate` is always the sum of the items' tokens. It is kept as a running total, so that a step
+  costs the same however long the history is.
 """
 
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import clip, one_line
@@ -21,51 +35,62 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.replies import ToolCall, calls_of
 
-_LOST: Final = "This call was interrupted, and its result is lost."
+_LOST_RESULT: Final = "This call was interrupted, and its result is lost."
 _LOST_MESSAGE: Final = "[The first message is lost.]"
-
-
-_KEPT_FOR_SUMMARY: Final = 2000
+_SUMMARY_ENTRY_ID: Final = 0
+"""A summary comes before every entry that it keeps, so it gets an id below them all."""
+_MAX_CALL_DESCRIPTION: Final = 80
+_MAX_EXCERPT_LENGTH: Final = 2000
 
 
 @dataclass(frozen=True)
 class HistoryItem:
+    """One message for the model, with its origin in the log and its estimated size."""
+
     entry: int
+    """The id of the entry that added it, or 0 for a summary."""
     message: Message
     tokens: int
     call: ToolCall | None = None
-    """What a result answers."""
+    """For a result, the call that it answers."""
     was: str | None = None
-    """For a result that is masked, the ends of what it said."""
+    """For a masked result, the two ends of its text, which a later summary is written from."""
 
     def masked(self) -> "HistoryItem":
+        """Returns this result as one line, which tells the model how to recall the whole."""
         result = self.message
         assert isinstance(result, ToolResult)
-        what = one_line(describe_call(result.name, self.call.arguments if self.call else {}), 80)
-        stub = f"[Masked: {what}, {len(result.text):,} characters. Recall id {self.entry}.]"
-        short = replace(result, text=stub, images=())
-        was = clip(result.text, _KEPT_FOR_SUMMARY)
-        return replace(self, message=short, tokens=message_tokens(short), was=was)
+        arguments = self.call.arguments if self.call else {}
+        call = one_line(describe_call(result.name, arguments), _MAX_CALL_DESCRIPTION)
+        text = f"[Masked: {call}, {len(result.text):,} characters. Recall id {self.entry}.]"
+        stub = replace(result, text=text, images=())
+        excerpt = clip(result.text, _MAX_EXCERPT_LENGTH)
+        return replace(self, message=stub, tokens=message_tokens(stub), was=excerpt)
 
 
 class TokenCount(NamedTuple):
+    """A provider's count of one request, beside our estimate, so that we can correct the next."""
+
     tokens: int
-    """What the provider counted for a whole request."""
+    """What the provider counted for the whole request."""
     estimate: int
-    """What we had guessed for its messages."""
+    """What we had estimated for its messages."""
     holds: bool = True
     """False once those messages have been compacted."""
 
 
 class History:
+    """The messages that the next request to the model will carry."""
+
     def __init__(self) -> None:
         self.items: list[HistoryItem] = []
         self.unanswered: dict[str, ToolCall] = {}
-        self._held: list[Note] = []
-        """Notes made during a batch. Its results must come first."""
+        """The last reply's calls that have no result yet, by id."""
         self.estimate = 0
-        """Tokens in `items`, guessed from their length."""
+        """The tokens in `items`, estimated from their length."""
         self.count: TokenCount | None = None
+        """The provider's latest count."""
+        self._held_notes: list[Note] = []
 
     @property
     def messages(self) -> list[Message]:
@@ -73,65 +98,88 @@ class History:
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
-            case Note() if self.unanswered:
-                self._held.append(entry)
-            case UserMessage() | Note():
-                if isinstance(entry, UserMessage) and entry.replaces:
-                    self._withdraw(entry.replaces)
-                self._answer_lost_calls(entry.id)
-                text = entry.text + getattr(entry, "attached", "")
-                self._add(entry.id, User(text, getattr(entry, "images", ())))
-            case AssistantMessage():
-                self._answer_lost_calls(entry.id)
-                if not self.items:
-                    self._add(entry.id, User(_LOST_MESSAGE))
-                if entry.usage.input_tokens:
-                    self.count = TokenCount(entry.usage.input_tokens, self.estimate)
-                self._add(entry.id, Assistant(entry.parts, entry.model))
-                self.unanswered = {call.id: call for call in calls_of(entry.parts)}
-            case ToolFinished() if entry.call_id in self.unanswered:
-                self._answer_lost_calls(entry.id, before=entry.call_id)
-                call = self.unanswered.pop(entry.call_id)
-                result = ToolResult(entry.call_id, entry.name, entry.output, entry.ok, entry.images)
-                self._add(entry.id, result, call)
+            case Note():
+                self._held_notes.append(entry)
                 self._release_notes(entry.id)
+            case UserMessage():
+                self._add_user_message(entry)
+            case AssistantMessage():
+                self._add_reply(entry)
+            case ToolFinished() if entry.call_id in self.unanswered:
+                self._add_result(entry)
             case Compacted():
-                self._mask(entry) if entry.method == "mask" else self._compact(entry)
-                self.count = self.count and self.count._replace(holds=False)
+                self._compact(entry)
 
-    def _mask(self, entry: Compacted) -> None:
-        masked = set(entry.masked)
-        self.items = [i.masked() if i.call and i.call.id in masked else i for i in self.items]
-        self.estimate = sum(item.tokens for item in self.items)
+    def _add_user_message(self, entry: UserMessage) -> None:
+        if entry.replaces:
+            self._remove_user_message(entry.replaces)
+        self._answer_lost_calls(entry.id)
+        self._add(entry.id, User(entry.text + entry.attached, entry.images))
+
+    def _add_reply(self, entry: AssistantMessage) -> None:
+        self._answer_lost_calls(entry.id)
+        if not self.items:
+            self._add(entry.id, User(_LOST_MESSAGE))
+        if entry.usage.input_tokens:
+            self.count = TokenCount(entry.usage.input_tokens, self.estimate)
+        self._add(entry.id, Assistant(entry.parts, entry.model))
+        self.unanswered = {call.id: call for call in calls_of(entry.parts)}
+
+    def _add_result(self, entry: ToolFinished) -> None:
+        self._answer_lost_calls(entry.id, before_call=entry.call_id)
+        call = self.unanswered.pop(entry.call_id)
+        result = ToolResult(entry.call_id, entry.name, entry.output, entry.ok, entry.images)
+        self._add(entry.id, result, call)
+        self._release_notes(entry.id)
 
     def _compact(self, entry: Compacted) -> None:
+        if entry.method == "mask":
+            self._mask_results(set(entry.masked))
+        else:
+            self._replace_with_summary(entry)
+        self.estimate = sum(item.tokens for item in self.items)
+        if self.count:
+            self.count = self.count._replace(holds=False)
+
+    def _mask_results(self, call_ids: set[str]) -> None:
+        self.items = [
+            item.masked() if item.call and item.call.id in call_ids else item for item in self.items
+        ]
+
+    def _replace_with_summary(self, entry: Compacted) -> None:
         self._answer_lost_calls(entry.id)
-        first = entry.id + 1 if entry.keep_from is None else entry.keep_from
-        kept = [item for item in self.items if item.entry >= first]
+        first_kept_id = entry.id + 1 if entry.keep_from is None else entry.keep_from
+        kept = [item for item in self.items if item.entry >= first_kept_id]
         while kept and isinstance(kept[0].message, ToolResult):
             del kept[0]
-        self.items, self.estimate = [], 0
-        self._add(0, User(entry.summary))
-        self.items += kept
-        self.estimate += sum(item.tokens for item in kept)
+        summary = User(entry.summary)
+        self.items = [HistoryItem(_SUMMARY_ENTRY_ID, summary, message_tokens(summary)), *kept]
 
-    def _withdraw(self, entry: int) -> None:
+    def _remove_user_message(self, entry_id: int) -> None:
         for item in self.items:
-            if item.entry == entry and isinstance(item.message, User):
+            if item.entry == entry_id and isinstance(item.message, User):
                 self.estimate -= item.tokens
                 self.items.remove(item)
                 return
 
-    def _answer_lost_calls(self, entry: int, before: str | None = None) -> None:
-        for call in list(takewhile(lambda call: call.id != before, self.unanswered.values())):
-            self._add(entry, ToolResult(call.id, call.name, _LOST, ok=False))
+    def _answer_lost_calls(self, entry_id: int, before_call: str | None = None) -> None:
+        """Gives a result to each unanswered call, or only to those that precede `before_call`."""
+        for call in list(self.unanswered.values()):
+            if call.id == before_call:
+                break
+            self._add(entry_id, ToolResult(call.id, call.name, _LOST_RESULT, ok=False))
             del self.unanswered[call.id]
-        self._release_notes(entry)
+        self._release_notes(entry_id)
 
-    def _release_notes(self, entry: int) -> None:
-        while self._held and not self.unanswered:
-            self._add(entry, User(self._held.pop(0).text))
+    def _release_notes(self, entry_id: int) -> None:
+        """Adds the notes that are held back, unless a call still waits for its result."""
+        if self.unanswered:
+            return
+        for note in self._held_notes:
+            self._add(entry_id, User(note.text))
+        self._held_notes.clear()
 
-    def _add(self, entry: int, message: Message, call: ToolCall | None = None) -> None:
-        self.items.append(item := HistoryItem(entry, message, message_tokens(message), call))
+    def _add(self, entry_id: int, message: Message, call: ToolCall | None = None) -> None:
+        item = HistoryItem(entry_id, message, message_tokens(message), call)
+        self.items.append(item)
         self.estimate += item.tokens

@@ -1,4 +1,16 @@
-"""The entries that make up a session now, once rewinds are taken into account."""
+"""The entries that make up a session now, once rewinds are taken into account.
+
+The rules:
+
+- A rewind removes nothing from the log. Its `Rewound` entry sets aside the ids from `to` up to its
+  own. Whoever folds or shows a session reads it through this module, and so passes over them.
+- A rewind takes back the conversation, not what was set, spent or done to the files meanwhile.
+  The types in `_SURVIVES_REWIND` are never set aside.
+- Tokens that were spent stay spent. An entry that is set aside and may have had a cost is replaced
+  by an `AgentSpent` with the same id, usage and cost. The replacement is not written to the log.
+- Rewinds add up. What one has set aside stays so, even if a later one sets that rewind aside.
+- A rewind comes after what it sets aside, so the log is read twice: first only for the rewinds.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,8 +23,7 @@ from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.store import require_known_format
 
-# A rewind takes back the conversation, not what was set, spent or done to the files meanwhile.
-_LASTING: Final = {
+_SURVIVES_REWIND: Final = {
     "model_changed",
     "mode_changed",
     "approval_changed",
@@ -28,9 +39,10 @@ _LASTING: Final = {
 
 
 def current_entries(log: Log) -> Iterator[LogEntry]:
-    set_aside = log.rewinds()
+    """Yields a log's entries, less those that its rewinds have set aside."""
+    rewinds = log.rewinds()
     for entry in log.read():
-        if not set_aside or entry.type in _LASTING or not any(entry.id in ids for ids in set_aside):
+        if not _is_set_aside(entry, rewinds):
             yield entry
         elif isinstance(entry, Spent):
             yield AgentSpent(
@@ -39,10 +51,16 @@ def current_entries(log: Log) -> Iterator[LogEntry]:
 
 
 def stored_entries(path: Path) -> Iterator[LogEntry]:
-    """Reads a session without becoming its writer."""
+    """Yields the current entries of the log at `path`, without becoming its writer."""
     require_known_format(path)
     log = Log(path)
     try:
         yield from current_entries(log)
     except OSError as error:
         raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None
+
+
+def _is_set_aside(entry: LogEntry, rewinds: list[range]) -> bool:
+    if not rewinds or entry.type in _SURVIVES_REWIND:
+        return False
+    return any(entry.id in ids for ids in rewinds)
