@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from pilothouse.core.protocol.agents import AgentQueued, Assignment, Goal, GoalCycle, StepDone
+from pilothouse.core.protocol.agents import (
+    AgentQueued,
+    Assignment,
+    Goal,
+    GoalCycle,
+    StepDone,
+    StepsAdded,
+)
 from pilothouse.core.protocol.entries import LogEntry
 
 
@@ -11,8 +18,9 @@ class AgentsState:
     """The sub-agents that a session has started, at any depth, by name."""
 
     all: dict[str, AgentQueued] = field(default_factory=dict)
+    """The entry that last gave each one a task."""
     unfinished: dict[str, None] = field(default_factory=dict)
-    """The names of those that wait or work, oldest first."""
+    """The names of the sub-agents that wait or work, oldest first."""
 
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
@@ -39,14 +47,7 @@ class WorkflowState:
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
             case "steps_added":
-                if entry.fresh:
-                    self.added_steps.clear()
-                    self.steps_done.clear()
-                    self.steps_tried.clear()
-                if entry.file:
-                    self.unfinished_file = entry.file
-                else:
-                    self.added_steps |= {step.id: step for step in entry.steps}
+                self._add_steps(entry)
             case "agent_queued":
                 self._step_of_agent[entry.agent] = entry.task.id
             case "agent_finished" if entry.agent in self._step_of_agent:
@@ -57,6 +58,16 @@ class WorkflowState:
             case "reported" if entry.ok:
                 self.unfinished_file = None
 
+    def _add_steps(self, entry: StepsAdded) -> None:
+        if entry.fresh:
+            self.added_steps.clear()
+            self.steps_done.clear()
+            self.steps_tried.clear()
+        if entry.file:
+            self.unfinished_file = entry.file
+        else:
+            self.added_steps |= {step.id: step for step in entry.steps}
+
 
 @dataclass
 class GoalState:
@@ -64,6 +75,7 @@ class GoalState:
 
     latest: Goal | None = None
     has_own_budget: bool = False
+    """The budget was set for this goal, and ends with it."""
     ending: str | None = None
     cycles: list[GoalCycle] = field(default_factory=list)
 

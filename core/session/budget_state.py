@@ -9,6 +9,7 @@ from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.protocol.replies import Spent, calls_of
 
 _ENDS_OF_WORK: Final = ("assistant_message", "tool_finished", "agent_spent", "check_finished")
+"""The time between one of these entries and the entry before it was spent on work."""
 
 
 @dataclass
@@ -18,8 +19,8 @@ class BudgetState:
     limits: Amounts = field(default_factory=dict)
     used: defaultdict[Resource, float] = field(default_factory=lambda: defaultdict(float))
     _in_turn: bool = False
-    _asking: bool = False
-    _last_at: float = 0.0
+    _is_asking: bool = False
+    _last_entry_at: float = 0.0
 
     def apply(self, entry: LogEntry) -> None:
         self._count_time(entry)
@@ -42,14 +43,14 @@ class BudgetState:
             case "result":
                 self._in_turn = False
             case "question_asked":
-                self._asking = True
+                self._is_asking = True
             case "question_closed":
-                self._asking = False
+                self._is_asking = False
 
     def _count_time(self, entry: LogEntry) -> None:
         # What closes a turn after a crash took no time, and is written long after the work ended.
         closes_a_crash = getattr(entry, "seconds", None) == 0
-        working = self._in_turn and not self._asking
-        if working and entry.type in _ENDS_OF_WORK and not closes_a_crash:
-            self.used["time"] += max(0, entry.at - self._last_at)
-        self._last_at = entry.at or self._last_at
+        is_working = self._in_turn and not self._is_asking
+        if is_working and entry.type in _ENDS_OF_WORK and not closes_a_crash:
+            self.used["time"] += max(0, entry.at - self._last_entry_at)
+        self._last_entry_at = entry.at or self._last_entry_at

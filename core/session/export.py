@@ -2,14 +2,15 @@
 
 import html
 from collections.abc import Iterable, Iterator
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, assert_never
 
 from markdown_it import MarkdownIt
 
 from pilothouse.core.base.text import printable
 from pilothouse.core.plans.items import fenced
 from pilothouse.core.protocol.calls import describe_call
-from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, ToolFinished, ToolStarted
+from pilothouse.core.protocol.plans import CheckFinished
 
 _STYLE: Final = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
@@ -22,89 +23,148 @@ section { margin: 1rem 0 } section > b { opacity: .6; font-size: 13px }
 ins, del { text-decoration: none } ins { background: #2a52 } del { background: #e442 }
 td, th { padding: 0 1rem 0 0; text-align: left }
 """
+_HTML_HEAD: Final = (
+    '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">\n'
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; """
+    """style-src 'unsafe-inline'">\n"""
+    f"<title>Pilothouse session</title><style>{_STYLE}</style><h1>Pilothouse session</h1>"
+)
+_TAG_BY_DIFF_SIGN: Final = {"+": "ins", "-": "del"}
 
 
-class Passage(NamedTuple):
-    kind: Literal["said", "reply", "note", "detail", "diff"]
+class _Block(NamedTuple):
+    """One piece of a transcript, before it is given a format."""
+
+    kind: Literal["prompt", "reply", "note", "detail", "diff"]
     label: str
-    """Our own words."""
+    """Our own words, and so the only field that needs no escaping."""
     text: str
     subject: str = ""
+    """What the text is the output of, such as a command."""
 
 
 def as_markdown(entries: Iterable[LogEntry]) -> str:
     parts = ["# Pilothouse session"]
-    for kind, label, text, subject in _passages(entries):
-        body = printable(f"{subject}\n\n{text}".strip("\n"))
-        parts += [f"## {label}" if kind in ("said", "reply") else f"**{label}**", fenced(body)]
+    for block in _blocks(entries):
+        if block.kind in ("prompt", "reply"):
+            parts.append(f"## {block.label}")
+        else:
+            parts.append(f"**{block.label}**")
+        body = f"{block.subject}\n\n{block.text}".strip("\n")
+        parts.append(fenced(printable(body)))
     return "\n\n".join(parts) + "\n"
 
 
 def as_html(entries: Iterable[LogEntry]) -> str:
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     markdown.disable(["link", "image", "autolink", "reference"])
-    parts = [
-        '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; """
-        """style-src 'unsafe-inline'">""",
-        f"<title>Pilothouse session</title><style>{_STYLE}</style><h1>Pilothouse session</h1>",
-    ]
-    for kind, label, text, subject in _passages(entries):
-        rows = html.escape(text := printable(text)).split("\n")
-        body = "<pre>\n{}</pre>".format("\n".join(map(_marked, rows) if kind == "diff" else rows))
-        if kind in ("detail", "diff"):
-            summary = f"{label} {html.escape(printable(subject))}"
-            parts.append(f"<details><summary>{summary}</summary>{body}</details>")
-        else:
-            body = markdown.render(text) if kind == "reply" else body
-            parts.append(f'<section class="{kind}"><b>{label}</b>{body}</section>')
-    return "\n".join(parts) + "\n"
+    elements = [_block_as_html(block, markdown) for block in _blocks(entries)]
+    return "\n".join([_HTML_HEAD, *elements]) + "\n"
 
 
-def _marked(row: str) -> str:
-    tag = {"+": "ins", "-": "del"}.get(row[:1])
-    return f"<{tag}>{row}</{tag}>" if tag else row
+def _block_as_html(block: _Block, markdown: MarkdownIt) -> str:
+    text = printable(block.text)
+    match block.kind:
+        case "prompt":
+            return _section("said", block, _preformatted(html.escape(text)))
+        case "reply":
+            return _section("reply", block, markdown.render(text))
+        case "note":
+            return _section("note", block, _preformatted(html.escape(text)))
+        case "detail":
+            return _details(block, _preformatted(html.escape(text)))
+        case "diff":
+            lines = [_diff_line_as_html(line) for line in text.split("\n")]
+            return _details(block, _preformatted("\n".join(lines)))
+        case _:
+            assert_never(block.kind)
 
 
-def _passages(entries: Iterable[LogEntry]) -> Iterator[Passage]:
-    started: dict[object, str] = {}
+def _section(css_class: str, block: _Block, body: str) -> str:
+    return f'<section class="{css_class}"><b>{block.label}</b>{body}</section>'
+
+
+def _details(block: _Block, body: str) -> str:
+    subject = html.escape(printable(block.subject))
+    return f"<details><summary>{block.label} {subject}</summary>{body}</details>"
+
+
+def _preformatted(escaped_text: str) -> str:
+    # A browser drops a line break that follows the tag, so the text's own first one is kept.
+    return f"<pre>\n{escaped_text}</pre>"
+
+
+def _diff_line_as_html(line: str) -> str:
+    escaped = html.escape(line)
+    if tag := _TAG_BY_DIFF_SIGN.get(line[:1]):
+        return f"<{tag}>{escaped}</{tag}>"
+    return escaped
+
+
+def _blocks(entries: Iterable[LogEntry]) -> Iterator[_Block]:
+    """Yields the transcript. A call, a check or a command is one block, placed where it ended."""
+    subjects: dict[str | int, str] = {}
     for entry in entries:
         match entry.type:
-            case "user_message":
-                yield Passage("said", "You", entry.text)
-            case "assistant_message":
-                for part in entry.parts:
-                    if part.type == "text" and part.text.strip():
-                        yield Passage("reply", "Agent", part.text)
-                    elif part.type == "thinking" and part.text.strip():
-                        yield Passage("detail", "Thinking", part.text)
             case "tool_started":
-                command = isinstance(entry.arguments, dict) and entry.arguments.get("command")
-                call = describe_call(entry.name, entry.arguments)
-                started[entry.call_id] = f"{entry.name} {command}" if command else call
+                subjects[entry.call_id] = _subject_of_call(entry)
             case "tool_finished":
-                label = "✓ Call" if entry.ok else f"✗ Call ({entry.outcome})"
-                kind: Literal["diff", "detail"] = "diff" if entry.change else "detail"
-                text = entry.change.diff if entry.change else entry.output
-                yield Passage(kind, label, text, started.pop(entry.call_id, entry.name))
+                yield _call_block(entry, subjects.pop(entry.call_id, entry.name))
             case "check_started":
-                started[entry.check] = f"{entry.check} {entry.command}"
+                subjects[entry.check] = f"{entry.check} {entry.command}"
             case "check_finished":
-                label = ("✓ Check" if entry.ok else "✗ Check") + " before the work" * entry.baseline
-                yield Passage("detail", label, entry.output, started.pop(entry.check, entry.check))
+                yield _check_block(entry, subjects.pop(entry.check, entry.check))
             case "shell_started":
-                started[entry.id] = entry.command
+                subjects[entry.id] = entry.command
             case "shell_finished":
-                yield Passage("detail", "You ran", entry.output, started.pop(entry.shell, ""))
-            case "plan_drafted":
-                yield Passage("detail", f"Plan v{entry.version}", entry.text, entry.plan.title)
-            case "plan_approved":
-                yield Passage("note", "Approved", f"Plan v{entry.version}, by {entry.by}")
-            case "compacted":
-                yield Passage(
-                    "detail", "Context compacted", entry.summary or "Old output was masked."
-                )
-            case "notice":
-                yield Passage("note", "Notice", entry.text)
-            case "result" if entry.status != "done":
-                yield Passage("note", "The turn ended", f"{entry.status}. {entry.reason}")
+                yield _Block("detail", "You ran", entry.output, subjects.pop(entry.shell, ""))
+            case _:
+                yield from _standalone_blocks(entry)
+
+
+def _standalone_blocks(entry: LogEntry) -> Iterator[_Block]:
+    """Yields the blocks of an entry that needs no earlier one. Most kinds of entry have none."""
+    match entry.type:
+        case "user_message":
+            yield _Block("prompt", "You", entry.text)
+        case "assistant_message":
+            yield from _reply_blocks(entry)
+        case "plan_drafted":
+            yield _Block("detail", f"Plan v{entry.version}", entry.text, entry.plan.title)
+        case "plan_approved":
+            yield _Block("note", "Approved", f"Plan v{entry.version}, by {entry.by}")
+        case "compacted":
+            yield _Block("detail", "Context compacted", entry.summary or "Old output was masked.")
+        case "notice":
+            yield _Block("note", "Notice", entry.text)
+        case "result" if entry.status != "done":
+            yield _Block("note", "The turn ended", f"{entry.status}. {entry.reason}")
+
+
+def _reply_blocks(entry: AssistantMessage) -> Iterator[_Block]:
+    for part in entry.parts:
+        if part.type == "text" and part.text.strip():
+            yield _Block("reply", "Agent", part.text)
+        elif part.type == "thinking" and part.text.strip():
+            yield _Block("detail", "Thinking", part.text)
+
+
+def _subject_of_call(entry: ToolStarted) -> str:
+    """Returns a call's description. A command is given whole, however long it is."""
+    if isinstance(entry.arguments, dict) and (command := entry.arguments.get("command")):
+        return f"{entry.name} {command}"
+    return describe_call(entry.name, entry.arguments)
+
+
+def _call_block(entry: ToolFinished, subject: str) -> _Block:
+    label = "✓ Call" if entry.ok else f"✗ Call ({entry.outcome})"
+    if entry.change:
+        return _Block("diff", label, entry.change.diff, subject)
+    return _Block("detail", label, entry.output, subject)
+
+
+def _check_block(entry: CheckFinished, subject: str) -> _Block:
+    label = "✓ Check" if entry.ok else "✗ Check"
+    if entry.baseline:
+        label += " before the work"
+    return _Block("detail", label, entry.output, subject)

@@ -5,27 +5,38 @@ from pathlib import Path
 from pilothouse.core.base.atomic import replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.codec import encode
+from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import TITLE_NAME, new_log
 
 
 def fork(source: Path) -> str:
-    """Returns the new session's id. Both go on in the same files."""
-    copy = Log(new_log(source.parent.parent))
+    """Copies the log at `source`, and returns the new session's id. Both share the working tree."""
+    sessions = source.parent.parent
+    copy = Log(new_log(sessions))
     session = copy.path.parent.name
     try:
-        for entry in stored_entries(source):
-            if entry.type in ("session_started", "result"):
-                entry = entry.model_copy(update={"session": session})
+        for original in stored_entries(source):
+            if original.type == "rewound":
+                continue  # What it set aside is not copied.
+            entry = _adapt_to_fork(original, session)
             if entry.type == "renamed":
-                entry = entry.model_copy(update={"title": f"{entry.title} (fork)"})
                 replace_file(copy.path.with_name(TITLE_NAME), entry.title.encode(), new_mode=0o600)
-            if entry.type != "rewound":
-                copy.add(encode(entry))
-                copy.flush()
+            copy.add(encode(entry))
+            copy.flush()
     except OSError as error:
         raise UserError(f"Cannot copy the session: {error.strerror}. Free some space.") from None
     finally:
         copy.close()
     return session
+
+
+def _adapt_to_fork(entry: LogEntry, session: str) -> LogEntry:
+    match entry.type:
+        case "session_started" | "result":
+            return entry.model_copy(update={"session": session})
+        case "renamed":
+            return entry.model_copy(update={"title": f"{entry.title} (fork)"})
+        case _:
+            return entry

@@ -1,4 +1,4 @@
-"""A line about each stored session, from the two ends of its log."""
+"""Summarises each stored session. Only the two ends of its log are read, however long it is."""
 
 import fcntl
 import os
@@ -11,63 +11,100 @@ from typing import BinaryIO, Final, Literal
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.codec import parse_entry
-from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted, UserMessage
+from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.session.store import TITLE_NAME, header_of, newest_first
 
-_TAIL: Final = 1 << 20
+SessionStatus = Status | Literal["running", "waiting"]
+
+_HEAD_LINES: Final = 30
+_TAIL_BYTES: Final = 1 << 20
+_MAX_TITLE_LENGTH: Final = 80
 
 
 @dataclass(frozen=True)
 class SessionSummary:
+    """One row in the list of sessions."""
+
     id: str
-    status: Status | Literal["running", "waiting"]
+    status: SessionStatus
     title: str
     cwd: str
     updated: float
 
 
 def list_sessions(sessions: Path) -> list[SessionSummary]:
-    return [_listed(log) for log in newest_first(sessions) if os.access(log, os.R_OK)]
+    """Returns a summary of each readable session in the folder, newest first."""
+    return [_summarise(log) for log in newest_first(sessions) if os.access(log, os.R_OK)]
 
 
-def _listed(log: Path) -> SessionSummary:
+def is_open(log: Path) -> bool:
+    """Whether an engine has this log open for writing."""
+    with suppress(OSError), log.open("rb") as file:
+        return _has_writer(file)
+    return False
+
+
+def _summarise(log: Path) -> SessionSummary:
     with log.open("rb") as file:
-        opening = (parse_entry(line) for line in islice(file, 30))
-        title = next(filter(None, map(_title_in, opening)), "")
-        last = _last_turning_point(file)
-        status: Status | Literal["running", "waiting"]
-        if isinstance(last, Result):
-            status = last.status
-        elif not _has_writer(file):
-            status = "interrupted"
-        else:
-            status = "waiting" if isinstance(last, QuestionAsked) else "running"
-    with suppress(OSError):
+        title = _read_default_title(file)
+        status = _read_status(file)
+    with suppress(OSError):  # Only a session that was renamed has this file.
         title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
-    cwd = str(header_of(log).get("cwd", ""))
-    return SessionSummary(log.parent.name, status, one_line(title, 80), cwd, log.stat().st_mtime)
+    return SessionSummary(
+        id=log.parent.name,
+        status=status,
+        title=one_line(title, _MAX_TITLE_LENGTH),
+        cwd=str(header_of(log).get("cwd", "")),
+        updated=log.stat().st_mtime,
+    )
 
 
-def _title_in(entry: LogEntry | None) -> str | None:
-    if isinstance(entry, UserMessage):
-        return entry.text
-    if entry and entry.type == "goal_set":
-        return f"Goal: {entry.goal.text}"
-    return f"Workflow: {entry.file}" if entry and entry.type == "steps_added" else None
+def _read_default_title(file: BinaryIO) -> str:
+    """Returns the first thing that the session was asked to do."""
+    for line in islice(file, _HEAD_LINES):
+        entry = parse_entry(line)
+        if entry and (title := _title_from(entry)):
+            return title
+    return ""
 
 
-def _last_turning_point(file: BinaryIO) -> LogEntry | None:
-    file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
-    latest = None
-    for entry in map(parse_entry, reversed(file.readlines())):
-        if isinstance(entry, Result):
-            return entry  # A question after a turn's end is only an offer.
-        if isinstance(entry, TurnStarted | QuestionAsked | QuestionClosed):
-            latest = latest or entry
-        if isinstance(entry, TurnStarted):
-            break
-    return latest
+def _title_from(entry: LogEntry) -> str | None:
+    match entry.type:
+        case "user_message":
+            return entry.text
+        case "goal_set":
+            return f"Goal: {entry.goal.text}"
+        case "steps_added":
+            return f"Workflow: {entry.file}"
+        case _:
+            return None
+
+
+def _read_status(file: BinaryIO) -> SessionStatus:
+    entry = _read_last_status_entry(file)
+    if isinstance(entry, Result):
+        return entry.status
+    if not _has_writer(file):
+        return "interrupted"
+    return "waiting" if isinstance(entry, QuestionAsked) else "running"
+
+
+def _read_last_status_entry(file: BinaryIO) -> LogEntry | None:
+    """Returns the last turn's result, or else the last entry that made it run or wait."""
+    size = os.fstat(file.fileno()).st_size
+    file.seek(max(0, size - _TAIL_BYTES))
+    last_question_entry = None
+    for line in reversed(file.readlines()):
+        entry = parse_entry(line)
+        match entry:
+            case Result():
+                return entry  # A question after a turn's end is only an offer.
+            case TurnStarted():
+                return last_question_entry or entry
+            case QuestionAsked() | QuestionClosed() if last_question_entry is None:
+                last_question_entry = entry
+    return last_question_entry
 
 
 def _has_writer(file: BinaryIO) -> bool:
@@ -75,10 +112,4 @@ def _has_writer(file: BinaryIO) -> bool:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    return False
-
-
-def is_open(log: Path) -> bool:
-    with suppress(OSError), log.open("rb") as file:
-        return _has_writer(file)
     return False

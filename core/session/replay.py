@@ -1,41 +1,53 @@
-"""Plays a stored session to a client, as an engine would have sent it."""
+"""Plays a stored session to a client, as an engine would have sent it.
+
+A position is a number of seconds into the replay at normal speed. It differs from the session's own
+time, because long waits are shortened.
+"""
 
 import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import ModelChanged
+from pilothouse.core.protocol.entries import LogEntry, ModelChanged
 from pilothouse.core.protocol.live import Ready, Reset
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import header_of
 from pilothouse.core.settings.schema import Settings
 
-LONGEST_GAP: Final = 3.0
-"""A longer wait is played in this many seconds."""
-SPEEDS: Final = (0.5, 1, 2, 4, 8, 16, 64)
+_MAX_GAP_SECONDS: Final = 3.0
+"""A longer wait is played in this time."""
+_ADDED_GAP_SECONDS: Final = 0.001
+"""Gives entries that were logged at the same moment a position each."""
+_SPEEDS: Final = (0.5, 1, 2, 4, 8, 16, 64)
 
 
 class Replay:
+    """A `Connection` that has no engine behind it, with the controls of a media player."""
+
     outlives_us = False
 
     def __init__(self, log: Path, settings: Settings) -> None:
-        self._entries = entries = list(stored_entries(log))
-        if not entries:
+        self._entries = list(stored_entries(log))
+        if not self._entries:
             raise UserError(f"Nothing in {log} can be read. Choose another session.")
-        gaps = (min(LONGEST_GAP, max(0, b.at - a.at)) for a, b in pairwise(entries))
-        self._times = list(accumulate((gap + 0.001 for gap in gaps), initial=0.0))
-        self.length, self.speed, self.paused = self._times[-1], 1.0, False
-        self._position, self._since = 0.0, time.monotonic()
-        self._wakeup, self._closed = asyncio.Event(), False
-        models = (entry.model for entry in entries if isinstance(entry, ModelChanged))
+        self._entry_positions = _positions_of(self._entries)
+        self.length = self._entry_positions[-1]
+        self.speed = 1.0
+        self.paused = False
+        # The position is not ticked forward, but worked out from the last seek.
+        self._seek_position = 0.0
+        self._seek_time = time.monotonic()
+        self._wakeup = asyncio.Event()
+        self._closed = False
+        models = (entry.model for entry in self._entries if isinstance(entry, ModelChanged))
         self._ready = Ready(
             session=log.parent.name,
             cwd=str(header_of(log).get("cwd", "")),
@@ -48,52 +60,79 @@ class Replay:
 
     @property
     def position(self) -> float:
-        played = 0 if self.paused else (time.monotonic() - self._since) * self.speed
-        return min(self.length, self._position + played)
+        played = 0 if self.paused else (time.monotonic() - self._seek_time) * self.speed
+        return min(self.length, self._seek_position + played)
 
     def now(self) -> float:
-        """What the clock said at this point of the session."""
-        index = bisect_right(self._times, position := self.position) - 1
-        return self._entries[index].at + position - self._times[index]
+        """Returns the session's own time at the current position, in Unix seconds."""
+        position = self.position
+        index = bisect_right(self._entry_positions, position) - 1
+        return self._entries[index].at + position - self._entry_positions[index]
 
     def seek(self, position: float) -> None:
-        self._position, self._since = min(self.length, max(0, position)), time.monotonic()
+        self._seek_position = min(self.length, max(0, position))
+        self._seek_time = time.monotonic()
         self._wakeup.set()
 
     def skip(self, share: float) -> None:
+        """Moves on by a share of the whole length, or back if it is negative."""
         self.seek(self.position + share * self.length)
 
     def toggle_pause(self) -> None:
-        ended = self.position == self.length
-        self.seek(0 if ended else self.position)
-        self.paused = not (self.paused or ended)
+        """Pauses or resumes. At the end, it plays again from the start."""
+        if self.position == self.length:
+            self.seek(0)
+            self.paused = False
+        else:
+            self.seek(self.position)
+            self.paused = not self.paused
 
     def change_speed(self, by: int) -> None:
-        self.seek(self.position)
-        self.speed = SPEEDS[min(len(SPEEDS) - 1, max(0, SPEEDS.index(self.speed) + by))]
+        """Moves `by` places along the list of speeds."""
+        self.seek(self.position)  # The new speed must not apply to what has been played.
+        index = _SPEEDS.index(self.speed) + by
+        self.speed = _SPEEDS[min(len(_SPEEDS) - 1, max(0, index))]
 
     def send(self, command: Command) -> None:
-        """The past takes no commands."""
+        """Ignores the command, because a stored session cannot change."""
 
     async def events(self, *, past: bool = True) -> AsyncIterator[Event]:
-        sent, self._since = 0, time.monotonic()
+        """Yields each entry as it falls due. A seek backwards starts over, with `Reset`."""
+        sent_count = 0
+        self._seek_time = time.monotonic()
         yield self._ready
         while not self._closed:
             self._wakeup.clear()
-            due = bisect_right(self._times, self.position)
-            if again := due < sent:
-                sent = 0
+            due_count = bisect_right(self._entry_positions, self.position)
+            went_back = due_count < sent_count
+            if went_back:
+                sent_count = 0
                 yield Reset()
-            for entry in self._entries[sent:due]:
+            for entry in self._entries[sent_count:due_count]:
                 yield entry
-            if again:
+            if went_back:
                 yield self._ready
-            sent, waits = due, self.paused or due == len(self._times)
-            with suppress(TimeoutError):
-                wait = None if waits else (self._times[due] - self.position) / self.speed
-                async with asyncio.timeout(wait):
-                    await self._wakeup.wait()
+            sent_count = due_count
+            await self._wait_for_entry(sent_count)
 
     async def close(self) -> None:
         self._closed = True
         self._wakeup.set()
+
+    async def _wait_for_entry(self, index: int) -> None:
+        """Waits until the entry at `index` falls due, or a control is used."""
+        seconds = None
+        if not self.paused and index < len(self._entries):
+            seconds = (self._entry_positions[index] - self.position) / self.speed
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wakeup.wait()
+
+
+def _positions_of(entries: list[LogEntry]) -> list[float]:
+    positions = [0.0]
+    for earlier, later in pairwise(entries):
+        wait = min(_MAX_GAP_SECONDS, max(0, later.at - earlier.at))
+        gap = wait + _ADDED_GAP_SECONDS
+        positions.append(positions[-1] + gap)
+    return positions

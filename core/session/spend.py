@@ -7,11 +7,15 @@ from pilothouse.core.protocol.replies import Spent, Usage
 
 @dataclass
 class Spend:
+    """A running total of tokens, and of what they cost."""
+
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = 0.0
     """None once any part of it has no known price."""
 
     def add(self, entry: Spent) -> None:
         self.usage += entry.usage
-        known = self.cost_usd is not None and entry.cost_usd is not None
-        self.cost_usd = (self.cost_usd or 0.0) + (entry.cost_usd or 0.0) if known else None
+        if self.cost_usd is None or entry.cost_usd is None:
+            self.cost_usd = None
+        else:
+            self.cost_usd += entry.cost_usd

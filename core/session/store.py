@@ -1,4 +1,4 @@
-"""Finds sessions in the user's folder of them."""
+"""Finds sessions' logs. Each is `ID/log.jsonl` in the user's folder of sessions."""
 
 import json
 import os
@@ -10,63 +10,77 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 
 FORMAT: Final = 1
+"""The format of the logs that this release writes, and the newest that it opens."""
 LOG_NAME: Final = "log.jsonl"
 TITLE_NAME: Final = "title.txt"
 """A copy of the last title in the log, so that a listing need not read it all."""
+_MAX_HEADER_BYTES: Final = 65536
 
 
 def new_log(sessions: Path) -> Path:
-    return sessions / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}" / LOG_NAME
+    """Returns the path of a new session's log. Nothing is created yet."""
+    session = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    return sessions / session / LOG_NAME
 
 
 def newest_first(sessions: Path) -> list[Path]:
+    """Returns every session's log, starting with the one that was written to last."""
     return sorted(sessions.glob(f"*/{LOG_NAME}"), key=lambda log: -log.stat().st_mtime_ns)
 
 
+def chosen_log(sessions: Path, session: str | None, cwd: Path) -> Path:
+    """Returns the log of `session`, or with None that of the latest session in `cwd`."""
+    if session is None:
+        return latest_log(sessions, cwd.resolve())
+    return named_log(sessions, session)
+
+
 def latest_log(sessions: Path, cwd: Path) -> Path:
-    """A schedule's session is written to all the time, and comes last."""
+    """Returns the log of the latest session that began in `cwd`. Raises `UserError`."""
     scheduled = {path.stem for path in sessions.with_name("schedules").glob("*.json")}
-    for log in sorted(newest_first(sessions), key=lambda log: log.parent.name in scheduled):
+    # A schedule's session is written to all the time, so it comes after all the others.
+    logs = sorted(newest_first(sessions), key=lambda log: log.parent.name in scheduled)
+    for log in logs:
         if header_of(log).get("cwd") == str(cwd):
             return log
     raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")
 
 
 def named_log(sessions: Path, session: str) -> Path:
-    """Takes a whole id, or any part of one that no other id has."""
+    """Returns the log for a whole id, or for any part of one that no other id has."""
     logs = newest_first(sessions)
-    matches = [log for log in logs if log.parent.name == session] or [
-        log for log in logs if session and session in log.parent.name
-    ]
+    matches = [log for log in logs if log.parent.name == session]
+    if session and not matches:
+        matches = [log for log in logs if session in log.parent.name]
     if len(matches) == 1:
         return matches[0]
     problem = "matches several sessions" if matches else "is not a session"
     raise UserError(f"{session!r} {problem}. List them with: pilothouse sessions")
 
 
-def chosen_log(sessions: Path, session: str | None, cwd: Path) -> Path:
-    return latest_log(sessions, cwd.resolve()) if session is None else named_log(sessions, session)
-
-
-def header_of(path: Path) -> dict[str, object]:
-    """The first line, read loosely, because it may be of a format that is newer than ours."""
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        if isinstance(header := json.loads(file.readline(65536)), dict):
+def header_of(log: Path) -> dict[str, object]:
+    """Returns a log's first line. It is not validated, because its format may be a newer one."""
+    with suppress(OSError, ValueError), log.open("rb") as file:
+        header = json.loads(file.readline(_MAX_HEADER_BYTES))
+        if isinstance(header, dict):
             return header
     return {}
 
 
 def require_known_format(log: Path) -> None:
-    if isinstance(found := header_of(log).get("format"), int) and found > FORMAT:
+    """Raises `UserError` for a log in a newer format than this release's."""
+    log_format = header_of(log).get("format")
+    if isinstance(log_format, int) and log_format > FORMAT:
         raise UserError(
-            f"{log} was written by a newer Pilothouse (format {found}). "
+            f"{log} was written by a newer Pilothouse (format {log_format}). "
             "Upgrade Pilothouse to open it."
         )
 
 
 def folder_of(log: Path) -> Path:
-    """Where the session began."""
+    """Returns the folder in which a session began. Raises `UserError` if it is gone."""
     require_known_format(log)
-    if not (folder := Path(str(header_of(log).get("cwd") or "."))).is_dir():
+    folder = Path(str(header_of(log).get("cwd") or "."))
+    if not folder.is_dir():
         raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
     return folder.resolve()

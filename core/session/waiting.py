@@ -8,32 +8,46 @@ from contextlib import AbstractContextManager, contextmanager
 
 
 class WaitClock:
+    """A stopwatch that runs while some asyncio task asks, and every task that works is asking."""
+
     def __init__(self) -> None:
-        self._asking, self._working = Counter[object](), Counter[object]()
-        self._before = 0.0
-        self._since: float | None = None
+        # The blocks can nest, so these count how many of them each task is in.
+        self._asking_tasks = Counter[object]()
+        self._working_tasks = Counter[object]()
+        self._earlier_seconds = 0.0
+        self._running_since: float | None = None
 
     @property
     def seconds(self) -> float:
-        return self._before + (time.monotonic() - self._since if self._since else 0)
+        if self._running_since is None:
+            return self._earlier_seconds
+        return self._earlier_seconds + (time.monotonic() - self._running_since)
 
     def asking(self) -> AbstractContextManager[None]:
-        return self._counted(self._asking)
+        """Marks the current task as waiting for the person, for the length of a block."""
+        return self._count_current_task(self._asking_tasks)
 
     def working(self) -> AbstractContextManager[None]:
-        return self._counted(self._working)
+        """Marks the current task as at work, for the length of a block."""
+        return self._count_current_task(self._working_tasks)
 
     @contextmanager
-    def _counted(self, tasks: Counter[object]) -> Iterator[None]:
-        self._change(tasks, task := asyncio.current_task(), 1)
+    def _count_current_task(self, tasks: Counter[object]) -> Iterator[None]:
+        task = asyncio.current_task()
+        tasks[task] += 1
+        self._start_or_stop()
         try:
             yield
         finally:
-            self._change(tasks, task, -1)
+            tasks[task] -= 1
+            if not tasks[task]:
+                del tasks[task]
+            self._start_or_stop()
 
-    def _change(self, tasks: Counter[object], task: object, step: int) -> None:
-        tasks[task] += step
-        if not tasks[task]:
-            del tasks[task]
-        only_waits = self._asking and self._working.keys() <= self._asking.keys()
-        self._before, self._since = self.seconds, time.monotonic() if only_waits else None
+    def _start_or_stop(self) -> None:
+        self._earlier_seconds = self.seconds
+        every_worker_is_asking = self._working_tasks.keys() <= self._asking_tasks.keys()
+        if self._asking_tasks and every_worker_is_asking:
+            self._running_since = time.monotonic()
+        else:
+            self._running_since = None
