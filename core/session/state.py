@@ -24,7 +24,7 @@ from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
 from pilothouse.core.session.budget_state import BudgetState
-from pilothouse.core.session.conversation import Conversation
+from pilothouse.core.session.latest_exchange import Conversation
 from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
