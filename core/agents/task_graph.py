@@ -157,7 +157,7 @@ class TaskGraph:
         run = SubagentRun(lineage, task, is_retry=was_tried or bool(task.resume))
         try:
             await run.run(in_worktree=await self._gets_worktree(task, lineage))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001  The other tasks must go on.
             reason = report_bug(error, f"the sub-agent {lineage.name}")
             run.outcome = Outcome(verdict="failed", cause="died", reason=reason)
         finally:

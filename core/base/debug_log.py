@@ -69,7 +69,7 @@ class _LogFile(RotatingFileHandler):
             except OSError:
                 self.handleError(record)
 
-    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802, RUF100
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
         """A full disk must not print tracebacks over the screen."""
         self.last_write_failed = True
 

@@ -42,7 +42,7 @@ async def _host(first_client: socket.socket, environ: dict[str, str]) -> None:
     except UserError as error:
         await _refuse(writer, str(error))
         return
-    except Exception as error:  # noqa: BLE001, RUF100
+    except Exception as error:  # noqa: BLE001
         await _refuse(writer, report_bug(error, "opening the session"))
         return
     logger.debug("Opened session %s in %.2f s of CPU", engine.journal.session, time.process_time())

@@ -74,7 +74,7 @@ class CallRun:
         except TurnOver as turn_over:
             self._finish("refused", ToolOutput(f"Not run. {turn_over.reason}"))
             raise
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001  One tool's fault must not cost the turn.
             outcome, text = self._explain(error)
             self._finish(outcome, ToolOutput(text))
         else:

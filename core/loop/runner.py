@@ -52,7 +52,7 @@ async def _outcome_of(runtime: Runtime, work: Work) -> TurnOutcome:
         return TurnOutcome("failed", str(error), error.kind)
     except UserError as error:
         return TurnOutcome("failed", str(error))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001  The turn must still get its result.
         return TurnOutcome("failed", report_bug(error, "a turn"))
     # Work with no model in it, such as /verify, has passed no stop gate yet.
     proof = await ProofGate(runtime.journal, attended=runtime.questions.attended).decide()

@@ -36,7 +36,7 @@ async def run_and_reply(journal: Journal, work: Work, ticket: int = 0) -> bool:
     except (UserError, TurnOver) as error:
         reject(journal, ticket, str(error))
         return False
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001  Or no later command would be heard.
         reject(journal, ticket, report_bug(error, "a command"))
         return False
     acknowledge(journal, ticket)

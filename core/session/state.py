@@ -101,7 +101,7 @@ class State:
             self.spend.add(entry)
         self._apply_to_own_fields(entry)
 
-    def _apply_to_own_fields(self, entry: LogEntry) -> None:
+    def _apply_to_own_fields(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912, PLR0915
         match entry.type:
             case "session_started":
                 self.cwd = entry.cwd

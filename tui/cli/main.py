@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Or Python would complain again as it flushes stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return exit_codes.INTERRUPTED
-    except Exception as error:  # noqa: BLE001, RUF100
+    except Exception as error:  # noqa: BLE001
         _print_error(_log_bug(error))
         return exit_codes.FAILED
 

@@ -62,7 +62,7 @@ def run_slash_command(ui: SessionUi, text: str) -> bool:
         _run(ui, word, arguments, text)
     except UserError as error:
         problem = str(error)
-    except Exception as error:  # noqa: BLE001, RUF100
+    except Exception as error:  # noqa: BLE001
         # One command's bug must not close the workbench.
         problem = report_bug(error, f"the command {word}")
     else:

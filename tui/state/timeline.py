@@ -66,7 +66,7 @@ class Timeline:
             return self._worked_in_past_turns
         return self._worked_in_past_turns + max(0, at - self._turn_began)
 
-    def apply(self, entry: LogEntry, spend: Spend, *, plan_is_active: bool) -> None:
+    def apply(self, entry: LogEntry, spend: Spend, *, plan_is_active: bool) -> None:  # noqa: C901, PLR0912
         """Folds in an entry. `spend` already includes it; `plan_is_active` is as before it."""
         match entry.type:
             case "turn_started":

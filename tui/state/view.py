@@ -126,7 +126,7 @@ class SessionView:
         self.agents.apply(entry)
         self.goal.apply(entry)
 
-    def _apply_entry(self, entry: LogEntry) -> None:
+    def _apply_entry(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912
         match entry.type:
             case "turn_started":
                 self._start_turn(entry)
@@ -220,7 +220,7 @@ class SessionView:
             case _:
                 assert_never(entry)
 
-    def _apply_live_event(self, event: LiveEvent) -> None:
+    def _apply_live_event(self, event: LiveEvent) -> None:  # noqa: C901
         match event.type:
             case "delta":
                 self.heard = self.now()
