@@ -29,7 +29,9 @@ def require_hand_off(result: Result, state: State) -> None:
         if not result.text.strip():
             raise TaskFailed("empty", "It gave no answer.")
     elif result.status == "over_budget":
-        raise TaskFailed("died" if state.facts.cut_off else "budget", result.reason)
+        raise TaskFailed(
+            "died" if state.facts.last_call_was_interrupted else "budget", result.reason
+        )
     elif result.provider_failure == "empty":
         raise TaskFailed("empty", result.reason)
     elif result.provider_failure:

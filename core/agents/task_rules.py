@@ -55,7 +55,7 @@ def _validate_task(task: Assignment, agents: AgentsState) -> None:
         require_valid_schema(task.output_schema, task.id)
     if "{outputs." in (task.check or ""):
         raise UserError(f"{task.id}: a check cannot use {{outputs}}. Have it read a file.")
-    if task.resume and (task.resume not in agents.all or task.resume in agents.unfinished):
+    if task.resume and (task.resume not in agents.by_name or task.resume in agents.unfinished):
         raise UserError(f"No child called {task.resume} has ended. Name one that has.")
 
 

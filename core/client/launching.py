@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.agents_state import WorkflowState
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import header_of, named_log, newest_first
+from pilothouse.core.session.store import find_log, list_logs, read_header, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
+_MODEL_OPTIONS: Final = {"model", "base_url"}
 _OPENING_ENTRIES: Final = 40
 """A session began with a workflow if the workflow is among this many of its first entries."""
 
@@ -31,6 +33,26 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
         trust=ready.trust,
         debug=launch.debug,
     )
+
+
+def new_session_launch(launch: Launch, ready: Ready, model: ModelChanged | None) -> Launch:
+    """Returns the launch for an empty session with the same `model` as the one before."""
+    launch = next_launch(launch, ready)
+    if model is None or "model" in launch.options:
+        return launch
+    # A model that was chosen during the session is in its log, which the new one does not read.
+    model_options = model.model_dump(include=_MODEL_OPTIONS, exclude_none=True)
+    return replace(launch, options={**launch.options, **model_options})
+
+
+def resuming_launch(launch: Launch, ready: Ready, log: Path) -> Launch:
+    """Returns the launch that leaves the session of `ready` for the one in `log`."""
+    launch = next_launch(launch, ready)
+    folder = starting_folder(log)
+    # That session has a model of its own, and trust was given to this folder only.
+    options = {name: value for name, value in launch.options.items() if name not in _MODEL_OPTIONS}
+    trust = launch.trust and folder == launch.cwd
+    return replace(launch, cwd=folder, options=options, trust=trust, resume=log.parent.name)
 
 
 def workflow_launch(launch: Launch, file: Path, *, fresh: bool, scheduled: bool) -> Launch:
@@ -54,7 +76,7 @@ def workflow_session(launch: Launch) -> str | None:
     That is the session that the launch names, or else this folder's latest to run a workflow.
     """
     if launch.resume:
-        return named_log(Home.find(launch.environ).sessions, launch.resume).parent.name
+        return find_log(Home.find(launch.environ).sessions, launch.resume).parent.name
     log = _latest_workflow_log(launch, file=None)
     return log.parent.name if log else None
 
@@ -73,8 +95,8 @@ def parse_workflow_inputs(assignments: Sequence[str]) -> dict[str, str]:
 def _latest_workflow_log(launch: Launch, file: str | None) -> Path | None:
     """Returns the latest session in this folder that began with that workflow, or with any."""
     folder = str(launch.cwd.resolve())
-    for log in newest_first(Home.find(launch.environ).sessions):
-        if header_of(log).get("cwd") == folder and _begins_with_workflow(log, file):
+    for log in list_logs(Home.find(launch.environ).sessions):
+        if read_header(log).get("cwd") == folder and _begins_with_workflow(log, file):
             return log
     return None
 

@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
-from pilothouse.core.session.store import chosen_log
+from pilothouse.core.session.store import choose_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
@@ -35,7 +35,7 @@ def connect_or_spawn(launch: Launch) -> EngineSocket:
     """Joins the engine of the session that `launch` resumes, or else starts one."""
     if launch.resumes:
         home = Home.find(launch.environ)
-        session = chosen_log(home.sessions, launch.resume, launch.cwd).parent.name
+        session = choose_log(home.sessions, launch.resume, launch.cwd).parent.name
         if connection := sockets.connect(home.sockets, session):
             return EngineSocket(connection, None)
     return spawn_engine(launch)

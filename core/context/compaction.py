@@ -68,7 +68,7 @@ def cut_point(items: Sequence[HistoryItem], room: int, task_ended: int = 0) -> i
             break
         if isinstance(item.message, ToolResult):
             continue
-        if is_seen and item.entry < task_ended:
+        if is_seen and item.entry_id < task_ended:
             break
         cut = index
     return cut
@@ -120,7 +120,7 @@ def _stale_read_indexes(items: Sequence[HistoryItem]) -> set[int]:
 
 
 def _is_worth_masking(item: HistoryItem) -> bool:
-    is_unmasked_result = item.call is not None and item.was is None
+    is_unmasked_result = item.call is not None and item.excerpt is None
     return is_unmasked_result and item.tokens > _STUB_TOKENS
 
 
@@ -130,5 +130,5 @@ def _as_text(item: HistoryItem) -> str:
         return f"[user]\n{message.text}"
     if isinstance(message, ToolResult):
         kind = "result" if message.ok else "error"
-        return f"[{message.name} {kind}, id {item.entry}]\n{item.was or message.text}"
+        return f"[{message.name} {kind}, id {item.entry_id}]\n{item.excerpt or message.text}"
     return "\n".join(["[agent]", message.text, *map(call_text, message.calls)])

@@ -45,7 +45,7 @@ class ContextMeter:
 
     def scale(self, history: History) -> float:
         """Returns the real tokens for each estimated one, in this session with this model."""
-        count = history.count
+        count = history.provider_count
         if count is None:
             return 1.0
         ratio = count.tokens / (self.preamble + count.estimate)
@@ -58,11 +58,11 @@ class ContextMeter:
 
     def used(self, history: History) -> int:
         """Returns the real tokens that a request would hold now."""
-        count = history.count
-        if count and count.holds and self._is_credible(count):
-            added_since_count = history.estimate - count.estimate
+        count = history.provider_count
+        if count and count.is_current and self._is_credible(count):
+            added_since_count = history.estimated_tokens - count.estimate
             return count.tokens + int(added_since_count * self._cautious_scale(history))
-        return int((self.preamble + history.estimate) * self.scale(history))
+        return int((self.preamble + history.estimated_tokens) * self.scale(history))
 
     def batch_bytes(self, history: History) -> int:
         """Returns how much output the calls of one batch may give the model in all."""
@@ -104,5 +104,5 @@ def _label_of(item: HistoryItem) -> str:
     message = item.message
     if isinstance(message, User) and message.text.startswith("<pilothouse>"):
         # The summary is the one item that stands for no entry of the log.
-        return "Notes from Pilothouse" if item.entry else "Summary"
+        return "Notes from Pilothouse" if item.entry_id else "Summary"
     return _LABELS[type(message)]

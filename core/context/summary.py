@@ -145,15 +145,15 @@ def write_summary(state: State, kept: Sequence[HistoryItem], account: str, token
     later_messages = _quote_messages(messages[1:], sections.allowance(_Title.LATER_MESSAGES))
     sections.add(_Title.LATER_MESSAGES, later_messages)
     sections.add_newest(_Title.FAILING_COMMANDS, _failure_lines(state))
-    sections.add_newest(_Title.FILES_CHANGED, state.facts.changed, ", ")
+    sections.add_newest(_Title.FILES_CHANGED, state.facts.files_changed, ", ")
     sections.add_newest(_Title.COMMITS, (f"- {commit}" for commit in state.facts.commits))
-    sections.add_newest(_Title.FILES_READ, state.facts.read, ", ")
+    sections.add_newest(_Title.FILES_READ, state.facts.files_read, ", ")
     sections.add_clipped(_Title.ACCOUNT, account)
     return note("compacted", body=sections.render())
 
 
 def _messages_before(state: State, kept: Sequence[HistoryItem]) -> list[_Message]:
-    first_kept_id = kept[0].entry if kept else state.last_id + 1
+    first_kept_id = kept[0].entry_id if kept else state.last_id + 1
     return [
         _Message(entry_id, text)
         for entry_id, text in state.user_messages.items()
@@ -188,7 +188,7 @@ def _decision_lines(state: State) -> list[str]:
 
 def _failure_lines(state: State) -> list[str]:
     lines = []
-    for command, (entry_id, output) in state.facts.failing.items():
+    for command, (entry_id, output) in state.facts.failing_commands.items():
         output_end = one_line(output[-_OUTPUT_LENGTH:], _OUTPUT_LENGTH)
         lines.append(f"- `{one_line(command, _COMMAND_LENGTH)}` (id {entry_id}): {output_end}")
     return lines

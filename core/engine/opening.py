@@ -21,11 +21,11 @@ def open_journal(launch: Launch) -> Journal:
     cwd = launch.cwd.resolve()
     redactor = Redactor(known_secrets(launch.environ))
     if not launch.resumes:
-        journal = Journal(store.new_log(sessions), redactor)
+        journal = Journal(store.new_log_path(sessions), redactor)
         journal.begin(cwd)
         return journal
 
-    journal = Journal(store.chosen_log(sessions, launch.resume, cwd), redactor)
+    journal = Journal(store.choose_log(sessions, launch.resume, cwd), redactor)
     journal.resume()
     first_cwd = Path(journal.state.cwd or "/")
     files = Files(first_cwd, first_cwd, user_home(launch.environ))

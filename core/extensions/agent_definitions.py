@@ -10,7 +10,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.discovery import Discovery
-from pilothouse.core.protocol.amounts import EXAMPLES, parse_amount
+from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, canonical_tool_name, traits_of
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
@@ -115,7 +115,7 @@ def _read_definition(path: Path) -> AgentDefinition:
 def _read_limits(path: Path, fields: dict[str, Any]) -> Amounts:
     fields = {"max_steps": fields.get("maxturns")} | fields  # Claude Code's name for it.
     limits: Amounts = {}
-    for resource in EXAMPLES:
+    for resource in AMOUNT_EXAMPLES:
         if written := fields.get(f"max_{resource}"):
             try:
                 limits[resource] = parse_amount(resource, str(written))

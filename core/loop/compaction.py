@@ -105,10 +105,10 @@ class Compactor:
         return int(self._window.room * compaction.TARGET_SHARE)
 
     def _gains_enough(self, tokens_after: int) -> bool:
-        return tokens_after <= self._journal.state.history.estimate * (1 - _LEAST_GAIN)
+        return tokens_after <= self._journal.state.history.estimated_tokens * (1 - _LEAST_GAIN)
 
     def _warn_of_full_window(self) -> None:
-        if self._journal.state.history.estimate > self._window.meter.preamble:
+        if self._journal.state.history.estimated_tokens > self._window.meter.preamble:
             cause = "The last message"
         else:
             cause = "What every request starts with"
@@ -122,7 +122,7 @@ class Compactor:
         history = self._journal.state.history
         chosen = compaction.results_to_mask(history.items, self._window.room)
         freed = sum(item.tokens - item.masked().tokens for item in chosen)
-        tokens_after = history.estimate - freed
+        tokens_after = history.estimated_tokens - freed
         if tokens_after > self._target_tokens or not self._gains_enough(tokens_after):
             return False
         masked = tuple(item.call.id for item in reversed(chosen) if item.call)
@@ -154,7 +154,7 @@ class Compactor:
             kept_tokens + text_tokens(summary),
             summary=summary,
             account=account.text,
-            keep_from=kept[0].entry if kept else None,
+            keep_from=kept[0].entry_id if kept else None,
             usage=account.usage,
             cost_usd=model.cost(account.usage) if account.usage.input_tokens else 0.0,
         )
@@ -165,8 +165,8 @@ class Compactor:
         state = self._journal.state
         items = state.history.items
         room = self._window.room
-        if turns_to_keep and state.facts.turns:
-            first_kept_turn = state.facts.turns[-turns_to_keep:][0]
+        if turns_to_keep and state.facts.turn_start_ids:
+            first_kept_turn = state.facts.turn_start_ids[-turns_to_keep:][0]
             cut = _first_message_from(items, first_kept_turn)
             if sum(item.tokens for item in items[cut:]) <= room * _MOST_KEPT_SHARE:
                 return cut
@@ -174,7 +174,7 @@ class Compactor:
                 f"Keeping {counted(turns_to_keep, 'turn')} would free too little. Less is kept."
             )
         room_for_kept = 0 if turns_to_keep == 0 else room
-        return compaction.cut_point(items, room_for_kept, state.facts.task_ended)
+        return compaction.cut_point(items, room_for_kept, state.facts.last_task_end_id)
 
     async def _write_account(
         self, model: Model, older: list[HistoryItem], allowance: int, focus: str
@@ -226,6 +226,6 @@ class Compactor:
 
 def _first_message_from(items: list[HistoryItem], entry_id: int) -> int:
     for index, item in enumerate(items):
-        if item.entry >= entry_id and isinstance(item.message, User):
+        if item.entry_id >= entry_id and isinstance(item.message, User):
             return index
     return len(items)

@@ -90,7 +90,7 @@ class LoopGuard:
             (without_noise(result.output), result.change, *result.seen.values())
             for result in results
         ]
-        tree = self._journal.state.file_changes.left_by_commands
+        tree = self._journal.state.file_changes.tree_after_commands
         return hash((*map(call_text, calls), *outcomes, tree))
 
     def _cycle_of_length(self, length: int) -> _Cycle:

@@ -121,5 +121,5 @@ class Recovery:
         if len(_NUMBERED_STEP.findall(text)) < 2:
             return False
         calls_itself_a_plan = re.search(r"\bplan\b", text[:200], re.IGNORECASE) is not None
-        is_dialogue = self._journal.state.conversation.was_asked or text.endswith(("?", "？"))
+        is_dialogue = self._journal.state.latest_exchange.is_question or text.endswith(("?", "？"))
         return calls_itself_a_plan or not is_dialogue

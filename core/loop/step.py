@@ -141,7 +141,7 @@ def _retry_policy(runtime: Runtime, model: Model) -> RetryPolicy:
 def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> None:
     if not (model.is_local and reply.usage):
         return
-    sent = runtime.window.meter.preamble + runtime.state.history.estimate
+    sent = runtime.window.meter.preamble + runtime.state.history.estimated_tokens
     if _LEAST_TELLING_COUNT < reply.usage.input_tokens < sent * _TRUNCATED_SHARE:
         runtime.journal.notify_once(
             f"{model.name} counted far fewer tokens than were sent, so its server seems to be "

@@ -188,11 +188,11 @@ class OpenTasksGate:
 
     def _is_answering_the_person(self) -> bool:
         runtime = self._runtime
-        conversation = runtime.state.conversation
+        conversation = runtime.state.latest_exchange
         message = conversation.message
         if message is None or conversation.task_moved_since:
             return False
-        if conversation.was_asked:
+        if conversation.is_question:
             return True
         effects = map(runtime.toolbox.effect_of_tool, conversation.tools_since)
         if any(effect != "none" for effect in effects) or not runtime.questions.attended:

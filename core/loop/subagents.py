@@ -96,7 +96,7 @@ class AgentPool:
         return next(name for name in names if not self._is_taken(name))
 
     def _is_taken(self, name: str) -> bool:
-        return name in self.journal.state.agents.all or self.folder_of(name).exists()
+        return name in self.journal.state.agents.by_name or self.folder_of(name).exists()
 
 
 class Subagents:

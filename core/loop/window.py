@@ -83,7 +83,7 @@ class ContextWindow:
         self._resize(reported or guess)
         self._sizes[model.name] = self.size
         if reported and used < reported:  # Then our count was wrong too.
-            self._history.count = TokenCount(reported, self._history.estimate)
+            self._history.provider_count = TokenCount(reported, self._history.estimated_tokens)
 
     @property
     def _history(self) -> History:

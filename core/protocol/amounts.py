@@ -6,7 +6,7 @@ from typing import Final
 from pilothouse.core.base.durations import format_duration, parse_duration
 from pilothouse.core.protocol.budgets import Resource
 
-EXAMPLES: Final[dict[Resource, str]] = {
+AMOUNT_EXAMPLES: Final[dict[Resource, str]] = {
     "steps": "200",
     "tool_calls": "500",
     "tokens": "2M",
@@ -30,7 +30,7 @@ def parse_amount(resource: Resource, text: str) -> float:
     else:
         amount = _parse_whole_number(text)
     if not amount:
-        raise ValueError(f"Give an amount above zero, such as {EXAMPLES[resource]}")
+        raise ValueError(f"Give an amount above zero, such as {AMOUNT_EXAMPLES[resource]}")
     return amount
 
 

@@ -130,7 +130,10 @@ class Restorable(Frozen):
     doubt: Literal["edited", "unsure"] | None = None
 
 
-DOUBTS: Final = {"edited": "edited by someone else too", "unsure": "may not be the agent's change"}
+DOUBT_DESCRIPTIONS: Final = {
+    "edited": "edited by someone else too",
+    "unsure": "may not be the agent's change",
+}
 
 
 class RestoreQuestion(Frozen):

@@ -17,7 +17,7 @@ from pilothouse.core.protocol.entries import LogEntry
 class AgentsState:
     """The sub-agents that a session has started, at any depth, by name."""
 
-    all: dict[str, AgentQueued] = field(default_factory=dict)
+    by_name: dict[str, AgentQueued] = field(default_factory=dict)
     """The entry that last gave each one a task."""
     unfinished: dict[str, None] = field(default_factory=dict)
     """The names of the sub-agents that wait or work, oldest first."""
@@ -25,7 +25,7 @@ class AgentsState:
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
             case "agent_queued":
-                self.all[entry.agent] = entry
+                self.by_name[entry.agent] = entry
                 self.unfinished[entry.agent] = None
             case "agent_finished":
                 self.unfinished.pop(entry.agent, None)

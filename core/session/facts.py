@@ -28,20 +28,20 @@ class CommandFailure(NamedTuple):
 class SessionFacts:
     """The files, decisions, commits and failures of a session. In each, the newest comes last."""
 
-    read: dict[str, None] = field(default_factory=dict)
+    files_read: dict[str, None] = field(default_factory=dict)
     """The paths of the files that the model has read."""
-    changed: dict[str, None] = field(default_factory=dict)
+    files_changed: dict[str, None] = field(default_factory=dict)
     """The paths of the files that a file tool or a plan's task has changed."""
     decisions: dict[int, str] = field(default_factory=dict)
     """Each decision in words, by the id of its entry."""
     commits: list[str] = field(default_factory=list)
-    failing: dict[str, CommandFailure] = field(default_factory=dict)
+    failing_commands: dict[str, CommandFailure] = field(default_factory=dict)
     """The commands whose last run failed."""
-    turns: list[int] = field(default_factory=list)
+    turn_start_ids: list[int] = field(default_factory=list)
     """The ids of the messages that began a turn."""
-    task_ended: int = 0
+    last_task_end_id: int = 0
     """The id of the last entry that ended a task of the plan."""
-    cut_off: bool = False
+    last_call_was_interrupted: bool = False
     """The last call that ran was interrupted."""
     _running_calls: dict[str, ToolStarted] = field(default_factory=dict)
     _last_question: Question | None = None
@@ -49,15 +49,15 @@ class SessionFacts:
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
             case "user_message" if not entry.queued:
-                self.turns.append(entry.id)
+                self.turn_start_ids.append(entry.id)
             case "tool_started":
                 self._running_calls[entry.call_id] = entry
             case "tool_finished" if entry.call_id in self._running_calls:
                 self._finish_call(self._running_calls.pop(entry.call_id), entry)
             case "task_moved" if entry.state in _ENDED_TASK_STATES:
-                self.task_ended = entry.id
+                self.last_task_end_id = entry.id
                 for path in entry.files or ():
-                    _make_newest(self.changed, path)
+                    _make_newest(self.files_changed, path)
             case "committed":
                 self.commits.append(f"{entry.commit} {entry.subject}")
             case "decided":
@@ -72,24 +72,26 @@ class SessionFacts:
         traits = traits_of(end.name)
         ran_to_its_end = end.outcome in ("ok", "failed")
         if ran_to_its_end:
-            self.cut_off = False
+            self.last_call_was_interrupted = False
         elif end.outcome == "interrupted":
-            self.cut_off = True
+            self.last_call_was_interrupted = True
 
         if end.change:
-            _make_newest(self.changed, end.change.path)
+            _make_newest(self.files_changed, end.change.path)
         elif traits.file_use == "read" and end.ok:
-            _make_newest(self.read, str(arguments.get("path")))
+            _make_newest(self.files_read, str(arguments.get("path")))
         elif traits.runs_command and ran_to_its_end and "command" in arguments:
             self._record_command(str(arguments["command"]), end)
 
     def _record_command(self, command: str, end: ToolFinished) -> None:
-        self.failing.pop(command, None)
+        self.failing_commands.pop(command, None)
         if not end.ok:
-            self.failing[command] = CommandFailure(end.id, end.output[-_OUTPUT_TAIL_LENGTH:])
-        if len(self.failing) > _MAX_FAILING_COMMANDS:
-            oldest = next(iter(self.failing))
-            del self.failing[oldest]
+            self.failing_commands[command] = CommandFailure(
+                end.id, end.output[-_OUTPUT_TAIL_LENGTH:]
+            )
+        if len(self.failing_commands) > _MAX_FAILING_COMMANDS:
+            oldest = next(iter(self.failing_commands))
+            del self.failing_commands[oldest]
 
     def _record_answer(self, entry_id: int, question: Question, answer: Answer) -> None:
         comments = [f"{task}: {comment}" for task, comment in answer.comments.items()]

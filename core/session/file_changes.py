@@ -8,7 +8,8 @@ The rules:
 - Two checkpoints in a row bound a span of time. The span is the agent's if the first names a
   command or says that a job runs, and the two trees differ. Other spans are dropped.
 - A change belongs to one turn. A span belongs to the turn of the checkpoint that begins it.
-- Nothing is removed from `work`. An undo takes back whole turns, and `not_undone` leaves those out.
+- Nothing is removed from `changes`. An undo takes back whole turns, and `not_undone` leaves those
+  out.
 - Undos form a stack, and a redo pops the last.
 - A change by a file tool or by a command ends the chance to redo. A change while only background
   jobs ran does not.
@@ -50,21 +51,21 @@ class FileChangeLog:
     """The id of the entry that started the latest turn."""
     prompts: dict[int, str] = field(default_factory=dict)
     """The start of each turn's first message, by turn."""
-    latest: Checkpointed | None = None
+    last_checkpoint: Checkpointed | None = None
     """The checkpoint that began the current span."""
-    left_by_commands: str = ""
+    tree_after_commands: str = ""
     """The tree after the last command that changed it."""
-    work: list[CommandSpan | FileWritten] = field(default_factory=list)
+    changes: list[CommandSpan | FileWritten] = field(default_factory=list)
     """Every change of the agent's, oldest first."""
     undone: list[FilesRestored] = field(default_factory=list)
     """The undos that have not been redone, oldest first."""
-    redoable: int = 0
+    redoable_count: int = 0
     """How many of the last undos can still be redone."""
 
     @property
     def not_undone(self) -> list[CommandSpan | FileWritten]:
         undone_turns = {turn for undo in self.undone for turn in undo.turns}
-        return [change for change in self.work if change.turn not in undone_turns]
+        return [change for change in self.changes if change.turn not in undone_turns]
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
@@ -73,24 +74,24 @@ class FileChangeLog:
             case UserMessage():
                 self.prompts.setdefault(self.turn, one_line(entry.text, _MAX_PROMPT_LENGTH))
             case Checkpointed():
-                if self.latest:
-                    self._end_span(self.latest, entry)
-                self.latest = entry
+                if self.last_checkpoint:
+                    self._end_span(self.last_checkpoint, entry)
+                self.last_checkpoint = entry
             case FileWritten():
-                self.work.append(entry)
-                self.redoable = 0
+                self.changes.append(entry)
+                self.redoable_count = 0
             case FilesRestored(action="undo"):
                 self.undone.append(entry)
-                self.redoable += 1
+                self.redoable_count += 1
             case FilesRestored(action="redo") if self.undone:
                 self.undone.pop()
-                self.redoable -= 1
+                self.redoable_count -= 1
 
     def _end_span(self, start: Checkpointed, end: Checkpointed) -> None:
         agent_was_active = start.command or start.jobs
         if not agent_was_active or start.tree == end.tree:
             return
-        self.work.append(CommandSpan(start, end))
-        self.left_by_commands = end.tree
+        self.changes.append(CommandSpan(start, end))
+        self.tree_after_commands = end.tree
         if start.command:
-            self.redoable = 0
+            self.redoable_count = 0

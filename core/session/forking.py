@@ -8,13 +8,13 @@ from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import TITLE_NAME, new_log
+from pilothouse.core.session.store import TITLE_NAME, new_log_path
 
 
 def fork(source: Path) -> str:
     """Copies the log at `source`, and returns the new session's id. Both share the working tree."""
     sessions = source.parent.parent
-    copy = Log(new_log(sessions))
+    copy = Log(new_log_path(sessions))
     session = copy.path.parent.name
     try:
         for original in stored_entries(source):

@@ -14,8 +14,8 @@ The rules:
 - A message that was handed back unanswered is removed when its replacement comes.
 - A summary replaces the items before `keep_from`, and any results whose call went with them.
   Masking shrinks results to one line each, and removes no item.
-- `estimate` is always the sum of the items' tokens. It is kept as a running total, so that a step
-  costs the same however long the history is.
+- `estimated_tokens` is always the sum of the items' tokens. It is kept as a running total, so that
+  a step costs the same however long the history is.
 """
 
 from dataclasses import dataclass, replace
@@ -47,13 +47,13 @@ _MAX_EXCERPT_LENGTH: Final = 2000
 class HistoryItem:
     """One message for the model, with its origin in the log and its estimated size."""
 
-    entry: int
+    entry_id: int
     """The id of the entry that added it, or 0 for a summary."""
     message: Message
     tokens: int
     call: ToolCall | None = None
     """For a result, the call that it answers."""
-    was: str | None = None
+    excerpt: str | None = None
     """For a masked result, the two ends of its text, which a later summary is written from."""
 
     def masked(self) -> "HistoryItem":
@@ -62,10 +62,10 @@ class HistoryItem:
         assert isinstance(result, ToolResult)
         arguments = self.call.arguments if self.call else {}
         call = one_line(describe_call(result.name, arguments), _MAX_CALL_DESCRIPTION)
-        text = f"[Masked: {call}, {len(result.text):,} characters. Recall id {self.entry}.]"
+        text = f"[Masked: {call}, {len(result.text):,} characters. Recall id {self.entry_id}.]"
         stub = replace(result, text=text, images=())
         excerpt = clip(result.text, _MAX_EXCERPT_LENGTH)
-        return replace(self, message=stub, tokens=message_tokens(stub), was=excerpt)
+        return replace(self, message=stub, tokens=message_tokens(stub), excerpt=excerpt)
 
 
 class TokenCount(NamedTuple):
@@ -75,7 +75,7 @@ class TokenCount(NamedTuple):
     """What the provider counted for the whole request."""
     estimate: int
     """What we had estimated for its messages."""
-    holds: bool = True
+    is_current: bool = True
     """False once those messages have been compacted."""
 
 
@@ -86,9 +86,9 @@ class History:
         self.items: list[HistoryItem] = []
         self.unanswered: dict[str, ToolCall] = {}
         """The last reply's calls that have no result yet, by id."""
-        self.estimate = 0
+        self.estimated_tokens = 0
         """The tokens in `items`, estimated from their length."""
-        self.count: TokenCount | None = None
+        self.provider_count: TokenCount | None = None
         """The provider's latest count."""
         self._held_notes: list[Note] = []
 
@@ -121,7 +121,7 @@ class History:
         if not self.items:
             self._add(entry.id, User(_LOST_MESSAGE))
         if entry.usage.input_tokens:
-            self.count = TokenCount(entry.usage.input_tokens, self.estimate)
+            self.provider_count = TokenCount(entry.usage.input_tokens, self.estimated_tokens)
         self._add(entry.id, Assistant(entry.parts, entry.model))
         self.unanswered = {call.id: call for call in calls_of(entry.parts)}
 
@@ -137,9 +137,9 @@ class History:
             self._mask_results(set(entry.masked))
         else:
             self._replace_with_summary(entry)
-        self.estimate = sum(item.tokens for item in self.items)
-        if self.count:
-            self.count = self.count._replace(holds=False)
+        self.estimated_tokens = sum(item.tokens for item in self.items)
+        if self.provider_count:
+            self.provider_count = self.provider_count._replace(is_current=False)
 
     def _mask_results(self, call_ids: set[str]) -> None:
         self.items = [
@@ -149,7 +149,7 @@ class History:
     def _replace_with_summary(self, entry: Compacted) -> None:
         self._answer_lost_calls(entry.id)
         first_kept_id = entry.id + 1 if entry.keep_from is None else entry.keep_from
-        kept = [item for item in self.items if item.entry >= first_kept_id]
+        kept = [item for item in self.items if item.entry_id >= first_kept_id]
         while kept and isinstance(kept[0].message, ToolResult):
             del kept[0]
         summary = User(entry.summary)
@@ -157,8 +157,8 @@ class History:
 
     def _remove_user_message(self, entry_id: int) -> None:
         for item in self.items:
-            if item.entry == entry_id and isinstance(item.message, User):
-                self.estimate -= item.tokens
+            if item.entry_id == entry_id and isinstance(item.message, User):
+                self.estimated_tokens -= item.tokens
                 self.items.remove(item)
                 return
 
@@ -182,4 +182,4 @@ class History:
     def _add(self, entry_id: int, message: Message, call: ToolCall | None = None) -> None:
         item = HistoryItem(entry_id, message, message_tokens(message), call)
         self.items.append(item)
-        self.estimate += item.tokens
+        self.estimated_tokens += item.tokens

@@ -98,7 +98,7 @@ class Journal:
             raise UserError(
                 f"Cannot open {self._log.path}: {error.strerror}. Check its permissions."
             ) from None
-        if damaged := self._log.damaged:
+        if damaged := self._log.damaged_lines:
             self.notify(
                 f"Passed over {counted(len(damaged), 'damaged line')} in the session's log "
                 f"(first at line {damaged[0]}). The rest is loaded.",
@@ -168,7 +168,7 @@ class Journal:
     def past_lines(self) -> Iterator[bytes]:
         """Returns the current entries up to this call, encoded, in chunks read on demand."""
         if not self._rewound:
-            return self._log.so_far()
+            return self._log.read_chunks()
         last_id = self.state.last_id
         entries = current_entries(Log(self._log.path))
         return (encode(entry) for entry in entries if entry.id <= last_id)

@@ -22,7 +22,7 @@ _QUESTION_MARK: Final = re.compile(r"\?(?![\w.])|[？؟¿՞]")
 
 
 @dataclass
-class Conversation:
+class LatestExchange:
     """The person's last message, and what the model has done since."""
 
     message: UserMessage | None = None
@@ -36,7 +36,7 @@ class Conversation:
     """A plan was approved, and the model has not replied yet."""
 
     @property
-    def was_asked(self) -> bool:
+    def is_question(self) -> bool:
         """Whether the person's message asks a question."""
         if self.message is None:
             return False

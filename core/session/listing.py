@@ -13,7 +13,7 @@ from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.session.store import TITLE_NAME, header_of, newest_first
+from pilothouse.core.session.store import TITLE_NAME, list_logs, read_header
 
 SessionStatus = Status | Literal["running", "waiting"]
 
@@ -35,7 +35,7 @@ class SessionSummary:
 
 def list_sessions(sessions: Path) -> list[SessionSummary]:
     """Returns a summary of each readable session in the folder, newest first."""
-    return [_summarise(log) for log in newest_first(sessions) if os.access(log, os.R_OK)]
+    return [_summarise(log) for log in list_logs(sessions) if os.access(log, os.R_OK)]
 
 
 def is_open(log: Path) -> bool:
@@ -55,7 +55,7 @@ def _summarise(log: Path) -> SessionSummary:
         id=log.parent.name,
         status=status,
         title=one_line(title, _MAX_TITLE_LENGTH),
-        cwd=str(header_of(log).get("cwd", "")),
+        cwd=str(read_header(log).get("cwd", "")),
         updated=log.stat().st_mtime,
     )
 

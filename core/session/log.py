@@ -10,7 +10,7 @@ The rules:
 - What a failed `flush` could not write stays buffered for the next. Reads include the buffer, so
   they give all that was added, in order, even on a full disk.
 - A crash can leave half a line. The next writer ends that line before it adds its own.
-- A damaged line costs only itself. `read` passes over it, and notes its number in `damaged`.
+- A damaged line costs only itself. `read` passes over it, and notes its number in `damaged_lines`.
 - A log of a newer format is never claimed, so it is left as it is.
 """
 
@@ -41,7 +41,7 @@ class Log:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.damaged: list[int] = []
+        self.damaged_lines: list[int] = []
         """The numbers of the lines that the last `read` could not use."""
         self._descriptor: int | None = None
         self._unwritten = b""
@@ -68,12 +68,12 @@ class Log:
 
     def read(self) -> Iterator[LogEntry]:
         """Yields every entry that can be read, even those that a rewind has set aside."""
-        self.damaged = []
+        self.damaged_lines = []
         for number, line in enumerate(self._lines(), start=1):
             entry = parse_entry(line)
             # NULs are what is left of a lost entry, even if a whole one follows them.
             if line.strip() and (entry is None or b"\0" in line):
-                self.damaged.append(number)
+                self.damaged_lines.append(number)
             if entry:
                 yield entry
 
@@ -88,7 +88,7 @@ class Log:
                 ranges.append(range(entry.to, entry.id))
         return ranges
 
-    def so_far(self) -> Iterator[bytes]:
+    def read_chunks(self) -> Iterator[bytes]:
         """Returns all that has been added up to this call, in chunks that are read on demand."""
         size = 0 if self._descriptor is None else os.fstat(self._descriptor).st_size
         return self._chunks(size, self._unwritten)

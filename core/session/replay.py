@@ -19,7 +19,7 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import LogEntry, ModelChanged
 from pilothouse.core.protocol.live import Ready, Reset
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import header_of
+from pilothouse.core.session.store import read_header
 from pilothouse.core.settings.schema import Settings
 
 _MAX_GAP_SECONDS: Final = 3.0
@@ -50,7 +50,7 @@ class Replay:
         models = (entry.model for entry in self._entries if isinstance(entry, ModelChanged))
         self._ready = Ready(
             session=log.parent.name,
-            cwd=str(header_of(log).get("cwd", "")),
+            cwd=str(read_header(log).get("cwd", "")),
             branch=None,
             approval="edits",
             theme=settings.theme,

@@ -24,10 +24,10 @@ from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
 from pilothouse.core.session.budget_state import BudgetState
-from pilothouse.core.session.latest_exchange import Conversation
 from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
+from pilothouse.core.session.latest_exchange import LatestExchange
 from pilothouse.core.session.spend import Spend
 
 
@@ -44,7 +44,7 @@ class State:
         self.workflow = WorkflowState()
         self.goal = GoalState()
         self.file_changes = FileChangeLog()
-        self.conversation = Conversation()
+        self.latest_exchange = LatestExchange()
 
         self.last_id = 0
         self.cwd: str | None = None
@@ -90,7 +90,7 @@ class State:
         self.last_id = max(self.last_id, entry.id)
         self.history.apply(entry)
         self.plan_state.apply(entry)
-        self.conversation.apply(entry)
+        self.latest_exchange.apply(entry)
         self.file_changes.apply(entry)
         self.facts.apply(entry)
         self.budget.apply(entry)

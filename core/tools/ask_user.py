@@ -26,7 +26,7 @@ class AskUser(SessionTool[AskArguments]):
     async def run(self, arguments: AskArguments, context: CallContext) -> ToolOutput:
         journal = context.journal
         question = _question(arguments)
-        left_to_model = journal.state.conversation.takes_recommendations
+        left_to_model = journal.state.latest_exchange.takes_recommendations
         answer = None if left_to_model else await context.questions.ask(question)
         if answer and answer.choice == "answer":
             text = answer.text or question.recommended

@@ -125,7 +125,7 @@ class ChangeRecorder:
             tree = await self._checkpoints.take()
             if tree is None:
                 return
-            previous = self._journal.state.file_changes.latest
+            previous = self._journal.state.file_changes.last_checkpoint
             jobs_are_running = bool(self._journal.state.running_jobs)
             begins_agent_span = bool(next_command) or jobs_are_running
             untouched: tuple[str, ...] = ()

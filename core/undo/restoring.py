@@ -86,7 +86,7 @@ async def prepare_undo(
 def prepare_redo(journal: Journal, store: CheckpointStore) -> Restoration:
     """Prepares the reversal of the last undo."""
     file_changes = journal.state.file_changes
-    if not file_changes.redoable:
+    if not file_changes.redoable_count:
         raise UserError("There is nothing to redo. /redo follows an /undo.")
     undo = file_changes.undone[-1]
     changes = [NetChange(step.path, step.before, step.after) for step in undo.steps]

@@ -14,7 +14,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
-from pilothouse.tui.render.messages import Reply
+from pilothouse.tui.render.messages import ReplyBlock
 from pilothouse.tui.render.palette import Palette
 
 ROUNDS = 7
@@ -59,7 +59,7 @@ async def median_cost(pilot, action):
 
 def fence_cost(lines, palette):
     """Returns the milliseconds for each streamed line of code, with a frame after every one."""
-    reply = Reply("```python\n")
+    reply = ReplyBlock("```python\n")
     began = time.process_time()
     for n in range(lines):
         reply.add(f"    total += weigh(tasks[{n}], limit=3)  # part {n}\n")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.client import sockets
-from pilothouse.core.session.store import chosen_log, folder_of, header_of, newest_first
+from pilothouse.core.session.store import choose_log, list_logs, read_header, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import working_folder
@@ -18,18 +18,18 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     cwd = working_folder().resolve()
     log = _latest_running_log(home, cwd) if args.id is None else None
     if log is None:
-        log = chosen_log(home.sessions, args.id, cwd)
+        log = choose_log(home.sessions, args.id, cwd)
     options = {"theme": args.theme} if args.theme else {}
     return host_and_show(
-        Launch(folder_of(log), environ, options, resume=log.parent.name, debug=args.debug)
+        Launch(starting_folder(log), environ, options, resume=log.parent.name, debug=args.debug)
     )
 
 
 def _latest_running_log(home: Home, cwd: Path) -> Path | None:
     """Returns the latest running session in this folder, or else the latest in any."""
-    running = [log for log in newest_first(home.sessions) if _is_listening(home, log.parent.name)]
+    running = [log for log in list_logs(home.sessions) if _is_listening(home, log.parent.name)]
     for log in running:
-        if header_of(log).get("cwd") == str(cwd):
+        if read_header(log).get("cwd") == str(cwd):
             return log
     return running[0] if running else None
 

@@ -18,7 +18,7 @@ _LONGEST_DETAIL: Final = 200
 
 
 class Opened(Frozen):
-    """The part of `Ready` that is for programs."""
+    """The first event of a run: the session, its folder and its model."""
 
     type: Literal["ready"] = "ready"
     session: str

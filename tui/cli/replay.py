@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from pilothouse.core.session.replay import Replay
-from pilothouse.core.session.store import chosen_log
+from pilothouse.core.session.store import choose_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
@@ -16,12 +16,12 @@ from pilothouse.tui.cli.full_screen import open_workbench, require_terminal
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     options = {"theme": args.theme} if args.theme else {}
     launch = Launch(working_folder(), environ, options)
-    log = chosen_log(Home.find(environ).sessions, args.id, launch.cwd)
+    log = choose_log(Home.find(environ).sessions, args.id, launch.cwd)
     require_terminal()
     replay = Replay(log, load_settings(launch, launch.cwd).settings)
 
     async def connect(_: Launch) -> Replay:
         return replay
 
-    open_workbench(launch, connect, replay=replay)
-    return exit_codes.DONE
+    app = open_workbench(launch, connect, replay=replay)
+    return app.return_code or exit_codes.DONE

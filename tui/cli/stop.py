@@ -7,7 +7,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
-from pilothouse.core.session.store import named_log
+from pilothouse.core.session.store import find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli import exit_codes
 
@@ -16,7 +16,7 @@ _STOP_TIMEOUT: Final = 20.0
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = Home.find(environ)
-    stop_session(home, named_log(home.sessions, args.id).parent.name)
+    stop_session(home, find_log(home.sessions, args.id).parent.name)
     return exit_codes.DONE
 
 

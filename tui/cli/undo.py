@@ -8,8 +8,8 @@ from typing import Final
 
 from pilothouse.core.base.text import counted, printable
 from pilothouse.core.engine.offline_undo import OfflineUndo, UndoChoice, open_offline_undo
-from pilothouse.core.protocol.questions import DOUBTS
-from pilothouse.core.session.store import chosen_log, folder_of
+from pilothouse.core.protocol.questions import DOUBT_DESCRIPTIONS
+from pilothouse.core.session.store import choose_log, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
@@ -23,8 +23,8 @@ _NOT_UNDONE: Final = (
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    log = chosen_log(Home.find(environ).sessions, args.id, working_folder())
-    launch = Launch(folder_of(log), environ, resume=log.parent.name)
+    log = choose_log(Home.find(environ).sessions, args.id, working_folder())
+    launch = Launch(starting_folder(log), environ, resume=log.parent.name)
     return asyncio.run(_undo(launch, _choice_in_options(args)))
 
 
@@ -56,7 +56,7 @@ async def _undo(launch: Launch, given: UndoChoice | None) -> int:
 def _print_preview(undo: OfflineUndo) -> None:
     _print(f"Undoing: {undo.prompt}")
     for file in undo.files:
-        doubt = f"  ({DOUBTS[file.doubt]})" if file.doubt else ""
+        doubt = f"  ({DOUBT_DESCRIPTIONS[file.doubt]})" if file.doubt else ""
         _print(f"  {file.effect:<8}{file.path}{doubt}")
     _print(undo.caveat)
 

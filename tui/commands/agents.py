@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.launching import parse_workflow_inputs
 from pilothouse.core.protocol.agents import Goal
-from pilothouse.core.protocol.amounts import EXAMPLES, format_amount, parse_amount
+from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount, parse_amount
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
@@ -29,14 +29,15 @@ def _budget(ui: SessionUi, text: str) -> None:
         command = SetBudget.model_validate({"limits": limits})
     except ValueError:
         raise UserError(
-            f"Write it like /budget cost 5 time 2h, or steps off. There are: {', '.join(EXAMPLES)}."
+            "Write it like /budget cost 5 time 2h, or steps off. "
+            f"There are: {', '.join(AMOUNT_EXAMPLES)}."
         ) from None
     ui.request(command, lambda budget: ui.transcript.add(_budget_block(budget)))
 
 
 def _budget_block(budget: BudgetShown) -> Block:
     rows = {}
-    for resource in EXAMPLES:
+    for resource in AMOUNT_EXAMPLES:
         if resource in budget.limits:
             limit = f"of {format_amount(resource, budget.limits[resource])}"
         elif resource == "steps":
@@ -60,7 +61,7 @@ def _agents(ui: SessionUi, slots: str) -> None:
 def _agent(ui: SessionUi, text: str) -> None:
     name, rest = split_first_word(text)
     action, message = split_first_word(rest)
-    if name not in require_view(ui).agents.all:
+    if name not in require_view(ui).agents.by_name:
         raise UserError(
             "Name an agent: /agent NAME [stop | steer TEXT | resume TEXT]. /agents lists them."
         )

@@ -16,7 +16,7 @@ from pilothouse.core.protocol.commands import (
 )
 from pilothouse.core.session.report import write_report
 from pilothouse.tui.commands.base import SlashCommand, require_view, save_new_file
-from pilothouse.tui.render.messages import Reply
+from pilothouse.tui.render.messages import ReplyBlock
 from pilothouse.tui.ui import SessionUi
 
 
@@ -70,7 +70,7 @@ def _report(ui: SessionUi, file_name: str) -> None:
     if file_name:
         save_new_file(ui, file_name, report)
     else:
-        ui.transcript.add(Reply(report, finished=True))
+        ui.transcript.add(ReplyBlock(report, finished=True))
 
 
 COMMANDS: Final = {

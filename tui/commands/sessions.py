@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.client.launching import next_launch
+from pilothouse.core.client.launching import new_session_launch, next_launch, resuming_launch
 from pilothouse.core.protocol.commands import Rename
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import LOG_NAME, folder_of, named_log
+from pilothouse.core.session.store import LOG_NAME, find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view, save_new_file
@@ -20,17 +20,9 @@ from pilothouse.tui.dialogs.picker import Item, Picker
 from pilothouse.tui.dialogs.quit import quit_or_ask
 from pilothouse.tui.ui import SessionUi
 
-_MODEL_OPTIONS: Final = {"model", "base_url"}
-
 
 def _new(ui: SessionUi, _: str) -> None:
-    launch = next_launch(ui.launch, require_ready(ui))
-    model = require_view(ui).model
-    # A model that was chosen during the session is in its log, which the new one does not read.
-    if model and "model" not in launch.options:
-        model_options = model.model_dump(include=_MODEL_OPTIONS, exclude_none=True)
-        launch = replace(launch, options={**launch.options, **model_options})
-    _switch(ui, launch)
+    _switch(ui, new_session_launch(ui.launch, require_ready(ui), require_view(ui).model))
 
 
 def _resume(ui: SessionUi, session_id: str) -> None:
@@ -38,15 +30,9 @@ def _resume(ui: SessionUi, session_id: str) -> None:
         _pick_session(ui)
         return
     ready = require_ready(ui)
-    log = named_log(_sessions_folder(ui), session_id.strip())
-    if log.parent.name == ready.session:
-        return
-    launch = next_launch(ui.launch, ready)
-    folder = folder_of(log)
-    # That session has a model of its own, and trust was given to this folder only.
-    options = {name: value for name, value in launch.options.items() if name not in _MODEL_OPTIONS}
-    trust = launch.trust and folder == launch.cwd
-    _switch(ui, replace(launch, cwd=folder, options=options, trust=trust, resume=log.parent.name))
+    log = find_log(_sessions_folder(ui), session_id.strip())
+    if log.parent.name != ready.session:
+        _switch(ui, resuming_launch(ui.launch, ready, log))
 
 
 def _pick_session(ui: SessionUi) -> None:

@@ -6,7 +6,7 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.questions import (
-    DOUBTS,
+    DOUBT_DESCRIPTIONS,
     ModeQuestion,
     Restorable,
     RestoreQuestion,
@@ -109,5 +109,5 @@ def _draw_command(command: str, width: int, palette: Palette) -> list[Line]:
 def _draw_restorable(file: Restorable, width: int, palette: Palette) -> list[Line]:
     effect_style = palette.error if file.effect == "delete" else palette.muted
     effect = Segment(f"{file.effect:<9}", effect_style)
-    doubt = Segment(f"  ! {DOUBTS[file.doubt]}" if file.doubt else "", palette.warning)
+    doubt = Segment(f"  ! {DOUBT_DESCRIPTIONS[file.doubt]}" if file.doubt else "", palette.warning)
     return wrap([span(file.path, palette.text), doubt], width, [effect])

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Final, assert_never
 
 from pilothouse.core.base.text import one_line
-from pilothouse.core.protocol.amounts import EXAMPLES, format_amount
+from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
     ChoiceQuestion,
@@ -179,7 +179,7 @@ def _budget_form(question: BudgetQuestion, answers: _Answers) -> Form:
     used = format_amount(question.resource, question.used)
     limit = format_amount(question.resource, question.limit)
     suggested = format_amount(question.resource, question.suggested)
-    example = f"Such as {EXAMPLES[question.resource]}"
+    example = f"Such as {AMOUNT_EXAMPLES[question.resource]}"
     choices = [
         answers.plain("s", "Stop", "stop"),
         answers.plain("e", f"Extend it by {suggested}", "extend"),

@@ -25,7 +25,7 @@ from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.tui.dialogs.choice_list import ChoiceList
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
 from pilothouse.tui.panes.line_view import LineView
-from pilothouse.tui.render.blocks import Drawn
+from pilothouse.tui.render.blocks import FunctionBlock
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
@@ -72,7 +72,7 @@ class Body(Canvas):
     def __init__(self, form: Form, ui: SessionUi) -> None:
         super().__init__()
         self.text = LineView(ui, follows=False)
-        self.text.blocks.append(Drawn(form.body))
+        self.text.blocks.append(FunctionBlock(form.body))
         self.text.on_change = self.paint_soon
         self.choice_count = len(form.choices())
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pilothouse.tui.panes.base import Request, ThemeAndKeys
-from pilothouse.tui.panes.transcript import CallBlock, Transcript
+from pilothouse.tui.panes.transcript import RunBlock, Transcript
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
@@ -61,5 +61,5 @@ class AgentTranscript(Transcript):
                 super().handle_event(event, self._agent_view)
 
 
-def _unfold_in_place(call: CallBlock) -> None:
+def _unfold_in_place(call: RunBlock) -> None:
     call.flipped = not call.flipped

@@ -12,7 +12,7 @@ from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.line_view import Row
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
+from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 
@@ -121,7 +121,7 @@ class AgentsPane(Pane):
         super().__init__(theme, follows=False)
         self._watch_agent = watch_agent
         self._agents: dict[str, AgentBlock] = {}
-        self._goal = Drawn(self._draw_goal)
+        self._goal = FunctionBlock(self._draw_goal)
         self._needs_sorting = True
 
     def heading(self, width: int) -> Line:

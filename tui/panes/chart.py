@@ -55,7 +55,7 @@ class Chart:
         lines = []
         for task_id, progress in self._view.plan_state.tasks.items():
             cells: list[int] = []
-            for start, *end_if_any in self._timeline.spells.get(task_id, ()):
+            for start, *end_if_any in self._timeline.task_intervals.get(task_id, ()):
                 end = end_if_any[0] if end_if_any else self._axis_seconds
                 cells += range(self._cell_at(start), self._cell_at(end) + 1)
             mark = TASK_MARKS[progress.state]

@@ -11,14 +11,14 @@ from pilothouse.tui.panes.base import Request, ThemeAndKeys
 from pilothouse.tui.panes.output import CommandRun, draw_command
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.plan import CHECK_MARKS
-from pilothouse.tui.panes.transcript import CallBlock
+from pilothouse.tui.panes.transcript import RunBlock
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
-from pilothouse.tui.render.calls import Call, CheckRun
+from pilothouse.tui.render.blocks import Block, FunctionBlock
+from pilothouse.tui.render.calls import CallBlock, CheckRun
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, wrap
 from pilothouse.tui.render.listings import FileDiff
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.render.terminal import Printed, whole_output
+from pilothouse.tui.render.terminal import OutputChunk, whole_output
 
 if TYPE_CHECKING:
     from pilothouse.core.plans.progress import CheckProgress, TaskProgress
@@ -55,7 +55,7 @@ class DetailPane(Pane):
         subject = run.source.capitalize() if run.is_job else "Command"
         self._open(subject, [], update=lambda: self.replace_blocks(run.blocks))
 
-    def show_call(self, call: CallBlock, run: CommandRun | None) -> None:
+    def show_call(self, call: RunBlock, run: CommandRun | None) -> None:
         """`run` has the output so far, if the call is a command that is still running."""
 
         def update() -> None:
@@ -71,14 +71,14 @@ class DetailPane(Pane):
         from pilothouse.core.protocol.commands import ShowDiff  # Not needed for the first frame.
 
         progress = view.plan_state.tasks[task_id]
-        blocks: list[Block] = [Drawn(partial(_draw_task, view, progress))]
+        blocks: list[Block] = [FunctionBlock(partial(_draw_task, view, progress))]
         for check in view.plan_state.checks.values():
             if task_id in check.check.covers:
-                blocks.append(Drawn(partial(_draw_evidence, check)))
+                blocks.append(FunctionBlock(partial(_draw_evidence, check)))
 
         # Both add to this task's list, which is harmless if something else shows by then.
         def add_remark(text: str) -> None:
-            blocks.append(Drawn(partial(_draw_remark, text)))
+            blocks.append(FunctionBlock(partial(_draw_remark, text)))
             self.redraw()
 
         def add_changes(diff: "DiffShown") -> None:
@@ -102,22 +102,22 @@ class DetailPane(Pane):
             update()
 
 
-def _call_subject(call: CallBlock) -> str:
-    if isinstance(call, Call):
+def _call_subject(call: RunBlock) -> str:
+    if isinstance(call, CallBlock):
         return f"Call: {call.start.name}"
     return call.start.check if isinstance(call, CheckRun) else "Command"
 
 
-def _call_blocks(call: CallBlock) -> list[Block]:
+def _call_blocks(call: RunBlock) -> list[Block]:
     blocks: list[Block] = []
-    command = call.command if isinstance(call, Call) else call.start.command
+    command = call.command if isinstance(call, CallBlock) else call.start.command
     if command:
-        blocks.append(Drawn(partial(draw_command, command)))
-    if isinstance(call, Call):
+        blocks.append(FunctionBlock(partial(draw_command, command)))
+    if isinstance(call, CallBlock):
         if call.end and call.end.change:
-            return [*blocks, Printed(call.end.output), FileDiff(call.end.change)]
+            return [*blocks, OutputChunk(call.end.output), FileDiff(call.end.change)]
         if not command and (arguments := _format_arguments(call.start.arguments)):
-            blocks.append(Drawn(partial(_draw_arguments, arguments)))
+            blocks.append(FunctionBlock(partial(_draw_arguments, arguments)))
     if call.end:
         blocks += whole_output(call.end.output, call.end.saved)
     return blocks

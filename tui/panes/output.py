@@ -15,13 +15,13 @@ from pilothouse.core.protocol.calls import call_subject
 from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.line_view import Row
 from pilothouse.tui.panes.pane import Pane
-from pilothouse.tui.panes.transcript import CallBlock
+from pilothouse.tui.panes.transcript import RunBlock
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
-from pilothouse.tui.render.calls import Call, CheckRun
+from pilothouse.tui.render.blocks import Block, FunctionBlock
+from pilothouse.tui.render.calls import CallBlock, CheckRun
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, shaded, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.render.terminal import Printed
+from pilothouse.tui.render.terminal import OutputChunk
 from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class CommandRun:
     seconds: float | None = None
     """How long it took. None while it runs."""
     ok: bool = False
-    chunks: list[Printed] = field(default_factory=list)
+    chunks: list[OutputChunk] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._title: Block = Drawn(partial(draw_command, self.command))
+        self._title: Block = FunctionBlock(partial(draw_command, self.command))
 
     @property
     def is_job(self) -> bool:
@@ -64,9 +64,9 @@ class CommandRun:
 
     def add_output(self, text: str) -> None:
         if not self.chunks:
-            self.chunks.append(Printed())
-        elif self.chunks[-1].full:
-            self.chunks.append(self.chunks[-1].sequel())
+            self.chunks.append(OutputChunk())
+        elif self.chunks[-1].is_full:
+            self.chunks.append(self.chunks[-1].next_chunk())
             del self.chunks[:-_CHUNKS_KEPT]
         self.chunks[-1].add(text)
 
@@ -108,11 +108,11 @@ class OutputPane(Pane):
         self._latest_batch: list[CommandRun] = []
         """The last command, with any that ran in parallel with it."""
         self._is_log_stale = True
-        self._gap = Drawn(lambda *_: [BLANK])
-        self._placeholder = Drawn(_draw_placeholder)
+        self._gap = FunctionBlock(lambda *_: [BLANK])
+        self._placeholder = FunctionBlock(_draw_placeholder)
 
-    def run_of(self, call: CallBlock) -> CommandRun | None:
-        if isinstance(call, Call):
+    def run_of(self, call: RunBlock) -> CommandRun | None:
+        if isinstance(call, CallBlock):
             return self.runs.get(call.start.call_id)
         if isinstance(call, CheckRun):
             return self.runs.get(call.start.check)

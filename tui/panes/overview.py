@@ -10,7 +10,7 @@ from pilothouse.tui.panes.chart import Chart
 from pilothouse.tui.panes.line_view import Row
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Drawn
+from pilothouse.tui.render.blocks import FunctionBlock
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread
 from pilothouse.tui.render.palette import Palette
 
@@ -36,7 +36,7 @@ class OverviewPane(Pane):
 
     def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
         super().__init__(theme, follows=False)
-        self.blocks = [Drawn(self._draw)]
+        self.blocks = [FunctionBlock(self._draw)]
         self._request = request
         self._changes: LineCounts = {}
         self._drawn_for: object = None

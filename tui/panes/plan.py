@@ -9,7 +9,7 @@ from rich.segment import Segment
 from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
+from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
 from pilothouse.tui.render.messages import Tone
 from pilothouse.tui.render.palette import Palette
@@ -77,7 +77,7 @@ class PlanPane(Pane):
     def __init__(self, theme: ThemeAndKeys, open_task: Callable[[str], None]) -> None:
         super().__init__(theme, follows=False)
         self._open_task = open_task
-        self._placeholder = Drawn(_draw_placeholder)
+        self._placeholder = FunctionBlock(_draw_placeholder)
         self.blocks = [self._placeholder]
 
     def heading(self, width: int) -> Line:
@@ -117,7 +117,9 @@ class PlanPane(Pane):
             return
 
         tasks = list(shown.tasks.values())
-        self.replace_blocks([Drawn(partial(_draw_task, view, shown, task)) for task in tasks])
+        self.replace_blocks(
+            [FunctionBlock(partial(_draw_task, view, shown, task)) for task in tasks]
+        )
         if event.type in ("ready", "task_moved") and shown.current:
             task_before_current = max(0, tasks.index(shown.current) - 1)
             self.scroller.top = (task_before_current, 0)

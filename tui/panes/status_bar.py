@@ -89,7 +89,7 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
     if view.activity == "retrying" and now < due_at + _QUIET_SECONDS:
         wait = f" in {figures.minutes(due_at - now + 1)}" if due_at > now else "…"
         return _activity_label("↻", f"Retry {attempt}{wait}"), "warning"
-    quiet_seconds = now - view.heard
+    quiet_seconds = now - view.last_progress_at
     if quiet_seconds >= _QUIET_SECONDS:
         return _activity_label("…", f"Quiet for {figures.minutes(quiet_seconds)}"), "warning"
     spinner = _SPINNER[int(now * _SPINNER_STEPS_PER_SECOND) % len(_SPINNER)]

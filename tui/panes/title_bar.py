@@ -54,8 +54,12 @@ def _draw_mode(view: "SessionView", ready: "Ready", palette: Palette) -> Line:
 
 def _model_name(view: "SessionView", ready: "Ready") -> str:
     """Returns the session's model, unless a fallback or a role's model is at work."""
-    if view.working and view.answering and not (ready.model or "").startswith(view.answering):
-        return view.answering
+    if (
+        view.working
+        and view.last_step_model
+        and not (ready.model or "").startswith(view.last_step_model)
+    ):
+        return view.last_step_model
     return ready.model or "no model"
 
 

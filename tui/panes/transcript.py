@@ -10,11 +10,19 @@ from typing import TYPE_CHECKING, Final
 from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
-from pilothouse.tui.render.calls import Call, CheckRun, OwnCommand, Parallel
+from pilothouse.tui.render.blocks import Block, FunctionBlock
+from pilothouse.tui.render.calls import BatchHeading, CallBlock, CheckRun, UserCommandBlock
 from pilothouse.tui.render.listings import rules_block
-from pilothouse.tui.render.messages import Compaction, Growing, Remark, Reply, Said, Thought, Tone
-from pilothouse.tui.render.remarks import ending, remark_on
+from pilothouse.tui.render.messages import (
+    Compaction,
+    Remark,
+    ReplyBlock,
+    StreamingBlock,
+    ThinkingBlock,
+    Tone,
+    UserMessageBlock,
+)
+from pilothouse.tui.render.remarks import closing_remarks, remark_for
 from pilothouse.tui.render.welcome import draw_welcome
 from pilothouse.tui.state.tool_display import tool_display
 
@@ -24,7 +32,7 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.plans import CheckStarted
     from pilothouse.tui.state.view import SessionView
 
-CallBlock = Call | CheckRun | OwnCommand
+RunBlock = CallBlock | CheckRun | UserCommandBlock
 """A block for something that ran, whose whole output can be opened."""
 
 _NOTICE_MARKS: Final[dict[str, tuple[str, Tone]]] = {
@@ -41,23 +49,23 @@ class Transcript(Pane):
     title = "Transcript"
     has_cursor = True
 
-    def __init__(self, theme: ThemeAndKeys, open_call: Callable[[CallBlock], None]) -> None:
+    def __init__(self, theme: ThemeAndKeys, open_call: Callable[[RunBlock], None]) -> None:
         super().__init__(theme, follows=True)
         self._open_call = open_call
         self.clear(with_welcome=True)
 
     def clear(self, *, with_welcome: bool = False) -> None:
         # There is always a first block, so that a new one can look at the one before it.
-        self.blocks = [Drawn(draw_welcome if with_welcome else lambda *_: [])]
+        self.blocks = [FunctionBlock(draw_welcome if with_welcome else lambda *_: [])]
         self._cache.clear()
         self.cursor = None
         self.selection = None
         self.scroller.top = None
-        self._streaming: list[Growing] = []
-        self._running_calls: dict[str, Call] = {}
-        self._batch_headings: dict[str, Parallel] = {}
+        self._streaming: list[StreamingBlock] = []
+        self._running_calls: dict[str, CallBlock] = {}
+        self._batch_headings: dict[str, BatchHeading] = {}
         """By the id of each call under one."""
-        self._running_shells: dict[int, OwnCommand] = {}
+        self._running_shells: dict[int, UserCommandBlock] = {}
         self._latest_check: CheckRun | None = None
         self._task_starts: dict[str, int] = {}
         """The index of the block at which work on each task began."""
@@ -76,7 +84,7 @@ class Transcript(Pane):
         self.redraw()
 
     def choose(self, block: Block) -> None:
-        if isinstance(block, CallBlock):
+        if isinstance(block, RunBlock):
             self._open_call(block)
         else:
             super().choose(block)
@@ -93,16 +101,16 @@ class Transcript(Pane):
             or self._handle_plan(event, view)
             or self._handle_session(event, view)
         )
-        if not is_shown and (remark := remark_on(event, view)):
+        if not is_shown and (remark := remark_for(event, view)):
             self.add(remark)
 
     def _handle_message(self, event: "Event") -> bool:
         match event.type:
             case "delta":
                 if event.part != "call":
-                    self._stream(Reply if event.part == "text" else Thought, event.text)
+                    self._stream(ReplyBlock if event.part == "text" else ThinkingBlock, event.text)
             case "user_message":
-                self.add(Said(event.text))
+                self.add(UserMessageBlock(event.text))
             case "step_started":
                 self._drop_stream()
             case "retrying":
@@ -127,7 +135,7 @@ class Transcript(Pane):
                 self._latest_check.end = event
                 self._latest_check.changed()
             case "shell_started":
-                self._running_shells[event.id] = OwnCommand(event)
+                self._running_shells[event.id] = UserCommandBlock(event)
                 self.add(self._running_shells[event.id])
             case "shell_finished" if event.shell in self._running_shells:
                 command = self._running_shells.pop(event.shell)
@@ -161,7 +169,7 @@ class Transcript(Pane):
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))
             case "reported":
-                self.add(Reply(event.text, finished=True))
+                self.add(ReplyBlock(event.text, finished=True))
             case "compacted":
                 self.add(Compaction(event))
             case "notice":
@@ -172,7 +180,7 @@ class Transcript(Pane):
                 return False
         return True
 
-    def _stream(self, block_type: type[Growing], text: str) -> None:
+    def _stream(self, block_type: type[StreamingBlock], text: str) -> None:
         if not self._streaming or not isinstance(self._streaming[-1], block_type):
             if self._streaming:
                 self._streaming[-1].finish()
@@ -200,23 +208,23 @@ class Transcript(Pane):
         else:
             self._drop_stream()
             for part in parts:
-                block_type = Reply if part.type == "text" else Thought
+                block_type = ReplyBlock if part.type == "text" else ThinkingBlock
                 self.blocks.append(block_type(part.text, finished=True))
         self.redraw()
 
     def _start_call(self, start: "ToolStarted") -> None:
-        needs_gap = not isinstance(self.blocks[-1], Call | CheckRun)
+        needs_gap = not isinstance(self.blocks[-1], CallBlock | CheckRun)
         if start.group and start.call_id not in self._batch_headings:
-            heading = Parallel(len(start.group), start.at, spaced=needs_gap)
+            heading = BatchHeading(len(start.group), start.at, spaced=needs_gap)
             self._batch_headings.update(dict.fromkeys(start.group, heading))
             self.blocks.append(heading)
-        call = Call(start, spaced=needs_gap and not start.group)
+        call = CallBlock(start, spaced=needs_gap and not start.group)
         self._running_calls[start.call_id] = call
         self.blocks.append(call)
 
     def _finish_call(self, end: "ToolFinished") -> None:
         if heading := self._batch_headings.pop(end.call_id, None):
-            heading.count(end)
+            heading.add_finished(end)
         if call := self._running_calls.pop(end.call_id, None):
             call.end = end
             call.changed()
@@ -234,5 +242,5 @@ class Transcript(Pane):
 
     def _end_turn(self, result: "Result", view: "SessionView") -> None:
         self._drop_stream()
-        self.add(*ending(result, view, finished_a_plan=self._turn_finished_plan))
+        self.add(*closing_remarks(result, view, finished_a_plan=self._turn_finished_plan))
         self._turn_finished_plan = False

@@ -36,7 +36,7 @@ class Block(ABC):
         """Returns the block's lines. Unless `expanded`, long content may be folded away."""
 
 
-class Drawn(Block):
+class FunctionBlock(Block):
     """A block that a function of the width and the palette draws. It never folds."""
 
     def __init__(self, function: Callable[[int, Palette], Sequence[Line]]) -> None:

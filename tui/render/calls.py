@@ -55,7 +55,7 @@ _DID_NOT_RUN_CODES: Final = (None, 126, 127)
 _ORDINARY_EXIT_CODES: Final = (0, 1)
 
 
-class Call(Block):
+class CallBlock(Block):
     """A tool call: a title line, and below it the diff or the output."""
 
     def __init__(self, start: "ToolStarted", *, spaced: bool) -> None:
@@ -124,7 +124,7 @@ class Call(Block):
         return lines
 
 
-class OwnCommand(Block):
+class UserCommandBlock(Block):
     """A shell command that the user ran with `!`. Short output is never folded."""
 
     def __init__(self, start: "ShellStarted") -> None:
@@ -141,7 +141,7 @@ class OwnCommand(Block):
         return lines
 
 
-class Parallel(Block):
+class BatchHeading(Block):
     """The heading over a batch of calls that run in parallel."""
 
     def __init__(self, size: int, began: float, *, spaced: bool) -> None:
@@ -151,7 +151,7 @@ class Parallel(Block):
         self._spaced = spaced
         self._finished: list[ToolFinished] = []
 
-    def count(self, end: "ToolFinished") -> None:
+    def add_finished(self, end: "ToolFinished") -> None:
         """Records that one of the calls has finished."""
         self._finished.append(end)
         self.changed()

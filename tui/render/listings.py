@@ -9,7 +9,7 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, Drawn
+from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of, wrap
 from pilothouse.tui.render.messages import Remark
@@ -39,7 +39,7 @@ _CONTEXT_FILLS: Final = (
 
 def rules_block(listed: "RulesListed", level: str) -> Block:
     """Returns the list of permission rules, under the approval level."""
-    return Drawn(partial(_draw_rules, listed, level))
+    return FunctionBlock(partial(_draw_rules, listed, level))
 
 
 def _draw_rules(listed: "RulesListed", level: str, width: int, palette: Palette) -> list[Line]:
@@ -82,7 +82,7 @@ class FileDiff(Block):
 
 def facts_block(title: str, facts: Mapping[str, str]) -> Block:
     """Returns a table of names and values. `facts` must not be empty."""
-    return Drawn(partial(_draw_facts, title, facts))
+    return FunctionBlock(partial(_draw_facts, title, facts))
 
 
 def _draw_facts(title: str, facts: Mapping[str, str], width: int, palette: Palette) -> list[Line]:
@@ -106,7 +106,7 @@ class _ContextPart(NamedTuple):
 
 def context_block(context: "ContextShown") -> Block:
     """Returns a bar that shows what fills the context window, with its legend."""
-    return Drawn(partial(_draw_context, context))
+    return FunctionBlock(partial(_draw_context, context))
 
 
 def _context_parts(context: "ContextShown", used: int) -> list[_ContextPart]:

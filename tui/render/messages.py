@@ -31,7 +31,7 @@ def more_lines(count: int, palette: Palette) -> Line:
     return [Chrome(f"… {counted(count, 'more line')}", palette.muted)]
 
 
-class Said(Block):
+class UserMessageBlock(Block):
     """A message from the user."""
 
     def __init__(self, text: str) -> None:
@@ -50,7 +50,7 @@ class Said(Block):
         return [BLANK, *(shaded(line, width, palette.on_surface) for line in lines)]
 
 
-class Growing(Block):
+class StreamingBlock(Block):
     """A block whose text the model streams in pieces."""
 
     def __init__(self, text: str = "", *, finished: bool = False) -> None:
@@ -76,7 +76,7 @@ class Growing(Block):
         self.changed()
 
 
-class Reply(Growing):
+class ReplyBlock(StreamingBlock):
     """The model's reply, drawn as Markdown."""
 
     _stream: "MarkdownStream | None" = None
@@ -96,7 +96,7 @@ class Reply(Growing):
         return [BLANK, *lines] if lines else []
 
 
-class Thought(Growing):
+class ThinkingBlock(StreamingBlock):
     """The model's thinking. Folded, it shows the latest words while it grows, then the first."""
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:

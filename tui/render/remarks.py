@@ -20,7 +20,7 @@ _LONGEST_STEP_LIST: Final = 300
 _MOST_FILES_NAMED: Final = 20
 
 
-def remark_on(event: "Event", view: "SessionView") -> Remark | None:
+def remark_for(event: "Event", view: "SessionView") -> Remark | None:
     """Returns the remark for an event that `view` has already folded in. Most have none."""
     if remark := _progress_remark(event):
         return remark
@@ -134,7 +134,9 @@ def _findings_remark(report: "FindingsReported") -> Remark:
     return Remark("!", f"{heading}\n{finding_lines(report.findings)}", "warning")
 
 
-def ending(result: "Result", view: "SessionView", *, finished_a_plan: bool) -> list[Remark]:
+def closing_remarks(
+    result: "Result", view: "SessionView", *, finished_a_plan: bool
+) -> list[Remark]:
     """Returns the remarks that close a turn. An ordinary turn that went well needs none."""
     match result.status:
         case "done" if finished_a_plan:

@@ -23,14 +23,14 @@ _LONGEST_CARRIED_LINE: Final = 4000
 """An unfinished line that is longer than this is split between two chunks."""
 
 
-class Printed(Block):
+class OutputChunk(Block):
     """A chunk of output that is held in memory, and may still be growing."""
 
     def __init__(self, text: str = "") -> None:
         self._text = text
 
     @property
-    def full(self) -> bool:
+    def is_full(self) -> bool:
         """Whether further output should go to a new chunk."""
         return len(self._text) > _LIVE_CHUNK_CHARACTERS
 
@@ -41,15 +41,15 @@ class Printed(Block):
         self._text += text
         self.changed()
 
-    def sequel(self) -> "Printed":
+    def next_chunk(self) -> "OutputChunk":
         """Returns the next chunk, and moves this one's unfinished last line into it."""
         whole_lines, newline, unfinished = self._text.rpartition("\n")
         unfinished = _collapse_overwrites(unfinished)
         if len(unfinished) > _LONGEST_CARRIED_LINE:
-            return Printed()
+            return OutputChunk()
         self._text = whole_lines + newline
         self.changed()
-        return Printed(unfinished)
+        return OutputChunk(unfinished)
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         if not self._text:
@@ -86,7 +86,7 @@ class SavedChunk(Block):
         return data[start:end].decode("utf-8", "replace")
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        return Printed(self.plain_text(palette)).draw(width, palette, expanded)
+        return OutputChunk(self.plain_text(palette)).draw(width, palette, expanded)
 
 
 def whole_output(text: str, saved_path: str | None) -> list[Block]:
@@ -101,7 +101,7 @@ def whole_output(text: str, saved_path: str | None) -> list[Block]:
     chunks: list[Block] = []
     for start in range(0, len(rows), _FINISHED_CHUNK_ROWS):
         chunk_rows = rows[start : start + _FINISHED_CHUNK_ROWS]
-        chunks.append(Printed("\n".join(chunk_rows) + "\n"))
+        chunks.append(OutputChunk("\n".join(chunk_rows) + "\n"))
     return chunks
 
 

@@ -55,7 +55,7 @@ class Notifications:
         name = view.title or PurePath(view.ready.cwd).name
         self._set_window_title(f"{status} · {name} · pilothouse".removeprefix(" · "))
         if _needs_the_person(event, view) and self._is_person_away() and view.ready.notify:
-            desktop.call_back(self._app, f"{status} in {name}")
+            desktop.send_notification(self._app, f"{status} in {name}")
 
     def _set_window_title(self, title: str) -> None:
         if title != self._window_title and self._ui.is_shown:

@@ -21,7 +21,7 @@ from pilothouse.tui.panes.replay_bar import ReplayBar
 from pilothouse.tui.panes.splits import Slot, Split
 from pilothouse.tui.panes.status_bar import StatusBar
 from pilothouse.tui.panes.title_bar import TitleBar
-from pilothouse.tui.panes.transcript import CallBlock, Transcript
+from pilothouse.tui.panes.transcript import RunBlock, Transcript
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.history import PromptHistory
@@ -156,7 +156,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             if not agents_are_busy:
                 self.pane_layout.hand_over_slot(AgentsPane.id, OutputPane.id)
 
-    def _open_call(self, call: CallBlock) -> None:
+    def _open_call(self, call: RunBlock) -> None:
         self._detail.show_call(call, self._output.run_of(call))
         self.pane_layout.bring_up(DetailPane.id)
 

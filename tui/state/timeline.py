@@ -51,7 +51,7 @@ class Timeline:
 
     steps: list[Step] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
-    spells: dict[str, list[list[float]]] = field(default_factory=dict)
+    task_intervals: dict[str, list[list[float]]] = field(default_factory=dict)
     """Each task's intervals of work in `worked` time: `[start, end]`, or `[start]` so far."""
     edits: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each file, the lines that tools have added and removed."""
@@ -86,9 +86,9 @@ class Timeline:
             case "plan_approved":
                 # A revision keeps its tasks' history. A new plan uses the same ids for others.
                 if not plan_is_active:
-                    self.spells = {}
+                    self.task_intervals = {}
             case "plan_closed":
-                for task in self.spells:
+                for task in self.task_intervals:
                     self._close_interval(task, entry.at)
             case "task_moved":
                 self._move_task(entry)
@@ -226,14 +226,14 @@ class Timeline:
 
     def _open_interval(self, task: str, at: float) -> None:
         if not self._has_open_interval(task):
-            self.spells.setdefault(task, []).append([self.worked(at)])
+            self.task_intervals.setdefault(task, []).append([self.worked(at)])
 
     def _close_interval(self, task: str, at: float) -> None:
         if self._has_open_interval(task):
-            self.spells[task][-1].append(self.worked(at))
+            self.task_intervals[task][-1].append(self.worked(at))
 
     def _has_open_interval(self, task: str) -> bool:
-        return task in self.spells and len(self.spells[task][-1]) == 1
+        return task in self.task_intervals and len(self.task_intervals[task][-1]) == 1
 
     def _add_mark(self, at: float, kind: MarkKind, text: str) -> None:
         self.marks.append(Mark(at, self.worked(at), kind, one_line(text, _LONGEST_MARK)))

@@ -77,13 +77,13 @@ class SessionView:
     """Messages that wait for the end of the turn."""
     steps: int = 0
     """How many steps have finished in this turn."""
-    heard: float = 0.0
+    last_progress_at: float = 0.0
     """When the engine last showed progress."""
     retry: tuple[int, float] = (0, 0.0)
     """The number of the latest retry, and when it is due."""
     title: str = ""
     model: ModelChanged | None = None
-    answering: str = ""
+    last_step_model: str = ""
     """The model that took the last step, which may be a fallback or a role's."""
     last_reply: str = ""
     prompts: dict[int, str] = field(default_factory=dict)
@@ -112,7 +112,7 @@ class SessionView:
             self._apply_entry(event)
             # A client that comes or goes is no sign of progress.
             if event.type != "presence":
-                self.heard = event.at
+                self.last_progress_at = event.at
         else:
             self._apply_live_event(event)
 
@@ -164,7 +164,7 @@ class SessionView:
                 self.title = entry.title
             case "model_changed":
                 self.model = entry
-                self.answering = ""
+                self.last_step_model = ""
             case "mode_changed":
                 self.mode = entry.mode
             case "approval_changed":
@@ -223,16 +223,16 @@ class SessionView:
     def _apply_live_event(self, event: LiveEvent) -> None:  # noqa: C901
         match event.type:
             case "delta":
-                self.heard = self.now()
+                self.last_progress_at = self.now()
                 self.activity = "thinking" if event.part == "thinking" else "writing"
             case "output" | "agent_progress":
-                self.heard = self.now()
+                self.last_progress_at = self.now()
             case "step_started":
-                self.heard = self.now()
+                self.last_progress_at = self.now()
                 self.activity = "waiting"
-                self.answering = event.model
+                self.last_step_model = event.model
             case "retrying":
-                self.heard = self.now()
+                self.last_progress_at = self.now()
                 self.activity = "retrying"
                 self.retry = (event.attempt, self.now() + event.seconds)
             case "waiting":

@@ -55,7 +55,7 @@ def _clipboard_command() -> list[str] | None:
     return None
 
 
-def call_back(app: App[Any], text: str) -> None:
+def send_notification(app: App[Any], text: str) -> None:
     """Rings the terminal's bell and shows a desktop notification."""
     text = _safe_for_osc(text)
     write_to_terminal(app, f"\a{_notification_code(text)}")

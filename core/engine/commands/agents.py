@@ -80,7 +80,7 @@ class AgentCommands:
 
     async def direct(self, command: commands.DirectAgent) -> None:
         name = command.agent
-        if name not in self._journal.state.agents.all:
+        if name not in self._journal.state.agents.by_name:
             raise UserError(f"There is no agent {name!r}. /agents lists them.")
         its_journal = self._pool.journals.get(name)
         if command.action == "watch":
@@ -110,7 +110,7 @@ class AgentCommands:
         self._journal.publish(AgentEvents(ticket=ticket, agent=name, lines=lines))
 
     def _task_to_resume(self, name: str, text: str) -> Assignment:
-        task = self._journal.state.agents.all[name].task
+        task = self._journal.state.agents.by_name[name].task
         has_begun = (self._pool.folder_of(name) / LOG_NAME).exists()
         prompt = (text or note("carry_on")) if has_begun else f"{task.prompt}\n\n{text}"
         update = {"resume": name, "prompt": prompt, "after": (), "literal": True}

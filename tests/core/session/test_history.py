@@ -43,7 +43,7 @@ def entries_of(kind, sizes, history, ids):
         yield Compacted(method="mask", masked=masked, summary="", keep_from=None, **sizes_told)
     elif kind == "cut":
         kept = history.items[cut_point(history.items, sizes[0] * 4, sizes[-1] % 20) :]
-        yield Compacted(summary="s", keep_from=kept[0].entry if kept else None, **sizes_told)
+        yield Compacted(summary="s", keep_from=kept[0].entry_id if kept else None, **sizes_told)
     else:
         batch = [
             ToolCall(id=f"c{next(ids)}", name="read", arguments={})
@@ -73,4 +73,4 @@ def test_any_cuts_leave_a_valid_history_in_each_format(name, steps):
     wires.check_history(
         SERVERS[name].read(json.loads(wire.body(Request("s", history.messages))))[1]
     )
-    assert history.estimate == sum(item.tokens for item in history.items)
+    assert history.estimated_tokens == sum(item.tokens for item in history.items)

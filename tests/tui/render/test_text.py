@@ -11,7 +11,7 @@ from pilothouse.tui.render.lines import span, wrap
 from pilothouse.tui.render.markdown import draw_markdown
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.render.streaming import MarkdownStream
-from pilothouse.tui.render.terminal import Printed
+from pilothouse.tui.render.terminal import OutputChunk
 
 PALETTE = Palette(load_theme("dark"))
 BLOCKS = st.sampled_from(
@@ -80,7 +80,7 @@ def test_what_markdown_would_hide_is_shown():
 
 
 def test_output_keeps_colour_and_the_last_state_of_a_progress_bar():
-    (line,) = Printed("10%\r\x1b[31m99%\x1b[0m\x1b[1A ok\n").draw(40, PALETTE, expanded=False)
+    (line,) = OutputChunk("10%\r\x1b[31m99%\x1b[0m\x1b[1A ok\n").draw(40, PALETTE, expanded=False)
     assert plain([line]) == ["99% ok"]
     assert [part.text for part in line if part.text and part.style.color.number == 1] == ["99%"]
 
