@@ -39,7 +39,7 @@ jobs:
         os: [ubuntu-24.04, macos-15]
         python: ["3.11", "3.13"]
     env:
-      # Without a sandbox, its tests skip. Here that must be a failure.
+      # Without a sandbox or a test runner, their tests skip. Here that must be a failure.
       PILOTHOUSE_TEST_REQUIRE: "1"
     steps:
       - uses: actions/checkout@v5
@@ -65,6 +65,17 @@ jobs:
       - name: Install ripgrep
         if: runner.os == 'macOS'
         run: brew install ripgrep
+
+      # The tests read the output of real test runners. Both images come with cargo.
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          cache: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+      - name: Install jest and vitest
+        run: scripts/toolchains
 
       - name: Run the tests
         run: scripts/test -n 4 -m "not live"

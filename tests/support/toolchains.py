@@ -1,0 +1,100 @@
+"""The real test runners of other languages, for tests that run them on a scratch project.
+
+`scripts/toolchains` installs them. Each function here skips the test if its runner is missing, and
+returns the variables that it needs under a scratch home and with no network:
+
+    bench.environ |= toolchains.go()
+    bench.environ |= toolchains.jest(bench.root)
+
+In a sandbox go cannot write to its shared cache, so give it a folder that it can write to.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from support.bench import lacks
+
+# These are read at import, before a test's environment is cleaned.
+_HOME = Path.home()
+_RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(_HOME / ".rustup"))
+FOLDER = Path(os.environ.get("PILOTHOUSE_TEST_TOOLCHAINS", _HOME / ".cache/pilothouse-toolchains"))
+_NODE_MODULES = FOLDER / "npm/node_modules"
+_PATH = os.pathsep.join(
+    [
+        str(Path(sys.executable).parent),
+        os.environ.get("PATH", os.defpath),
+        *(str(FOLDER / program / "bin") for program in ("go", "node", "cargo")),
+    ]
+)
+"""The same for every runner, so that their variables can be merged."""
+
+
+def _find(program):
+    if not shutil.which(program, path=_PATH):
+        lacks(f"There is no {program}. Run scripts/toolchains.")
+    return {"PATH": _PATH}
+
+
+def python():
+    """Returns the variables with which `python` and `pytest` are those that run this suite."""
+    # Our own plugins would double the time that pytest takes to start.
+    return {"PATH": _PATH, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+
+def node():
+    """Returns the variables for `node --test`, `npm` and `npx`."""
+    return _find("node") | {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+
+
+def jest(project):
+    """Gives the project a `node_modules` with jest, and returns the variables for it."""
+    return _link_package(project, "jest")
+
+
+def vitest(project):
+    """Gives the project a `node_modules` with vitest, and returns the variables for it."""
+    return _link_package(project, "vitest")
+
+
+def _link_package(project, name):
+    """The folder is the project's own, since vitest writes a cache in it."""
+    variables = node()
+    if not (_NODE_MODULES / name).is_dir():
+        lacks(f"There is no {name}. Run scripts/toolchains.")
+    (project / "node_modules/.bin").mkdir(parents=True, exist_ok=True)
+    for path in (name, f".bin/{name}"):
+        link = project / "node_modules" / path
+        if not link.is_symlink():
+            link.symlink_to(_NODE_MODULES / path)
+    return variables
+
+
+def go(writable=None):
+    """Returns the variables for `go test`.
+
+    With an empty cache, go takes many seconds to compile its standard library. So tests share one,
+    or start from a copy of it in the folder `writable`.
+    """
+    variables = _find("go")
+    cache = FOLDER / "go-cache"
+    if writable:
+        cache = _copy_go_cache(cache, writable / "go-cache")
+    return variables | {
+        "GOCACHE": str(cache),
+        "GOPROXY": "off",
+        "GOTOOLCHAIN": "local",
+        "CGO_ENABLED": "0",
+    }
+
+
+def _copy_go_cache(shared, copy):
+    if shared.is_dir() and not copy.exists():
+        shutil.copytree(shared, copy, copy_function=os.symlink)
+    return copy
+
+
+def cargo():
+    """Returns the variables for `cargo test`, on a crate with no dependencies."""
+    return _find("cargo") | {"RUSTUP_HOME": _RUSTUP_HOME, "CARGO_NET_OFFLINE": "true"}
