@@ -1,4 +1,12 @@
-"""Tells the model, between steps, what the person has said and what has happened."""
+"""Tells the model, between steps, what the person has said and what has happened.
+
+A message of the person's is never lost. Until the model has answered it, it is in one of these:
+
+- `state.queued` or `state.follow_ups`, if it has not been delivered. A turn that ends early hands
+  those back to the prompt, with `MessagesReturned`.
+- `state.unanswered_message`, if it is in the history. A turn that fails hands that back too, and it
+  becomes `state.handed_back`. Sent again unchanged, it only retries. Edited, it `replaces` the old.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

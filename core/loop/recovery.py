@@ -1,4 +1,7 @@
-"""Tells a model what was wrong with its reply and asks again, a few times."""
+"""Tells a model what was wrong with its reply and asks again, a few times.
+
+The text for each fault is in `prompts/notes/recover_FAULT.md`.
+"""
 
 import re
 from collections import Counter

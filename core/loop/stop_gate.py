@@ -197,7 +197,8 @@ class OpenTasksGate:
         effects = map(runtime.toolbox.effect_of_tool, conversation.tools_since)
         if any(effect != "none" for effect in effects) or not runtime.questions.attended:
             return False
-        # The person may have said "wait" or "explain that". After a steer, one nudge tells.
+        # The person may have said "wait" or "explain that". A steer may also have been only a
+        # hint, so after one the model is sent back once. If it stops again, it was told to.
         was_nudged = self._nudged_after_message == message.id
         self._nudged_after_message = message.id
         return was_nudged or not message.queued
