@@ -21,7 +21,7 @@ DONE_STATES: Final = {"done", "waived"}
 _MAX_FAILURES_WITHOUT_CHANGE: Final = 3
 _MAX_FAILURES: Final = 10
 
-CheckStatus = Literal["verified", "failed", "confirmed", "claimed", "waived", "open"]
+CheckStatus = Literal["verified", "failed", "confirmed", "judged", "claimed", "waived", "open"]
 LineCounts = dict[str, tuple[int, int]]
 """The lines added and removed, by path."""
 
@@ -96,7 +96,7 @@ class CheckProgress:
     """Its last run that was neither interrupted nor the baseline."""
     baseline: CheckFinished | None = None
     """Its run at approval, before any work."""
-    mark: Literal["claimed", "confirmed", "waived"] | None = None
+    mark: Literal["claimed", "confirmed", "waived", "judged"] | None = None
     flagged: tuple[str, ...] = ()
     """The files that it rests on and that the work has changed."""
     failures: int = 0

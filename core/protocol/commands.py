@@ -137,9 +137,18 @@ class Replan(Ticketed):
 
 
 class Verify(Ticketed):
-    """Runs the plan's checks again."""
+    """Runs the plan's checks again. With no plan, gives a new verdict on the latest changes."""
 
     type: Literal["verify"] = "verify"
+
+
+class SetCheck(Ticketed):
+    """Sets the project's check, and remembers it for the project."""
+
+    type: Literal["set_check"] = "set_check"
+    command: str
+    """A shell command, `auto` or `off`."""
+    plans_only: bool = False
 
 
 class Review(Ticketed):
@@ -271,6 +280,7 @@ Command = (
     | SetMode
     | SetModel
     | SetApproval
+    | SetCheck
     | EditRules
     | ListModels
     | Compact

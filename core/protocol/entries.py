@@ -6,6 +6,7 @@ from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.plans import PlanEntry
+from pilothouse.core.protocol.proof import Proof, ProofEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Fault, Part, ProviderFailure, Spent, Stop, Usage
 from pilothouse.core.protocol.safety import SafetyEntry
@@ -224,6 +225,8 @@ class Result(Entry):
     """Why the status is not `done`, and what to do next."""
     provider_failure: ProviderFailure | None = None
     """Set when the turn failed because a request to the model did."""
+    proof: Proof | None = None
+    """The verdict on the turn's changes. None if no file changed and no check ran."""
     usage: Usage
     cost_usd: float | None
 
@@ -253,6 +256,7 @@ LogEntry = (
     | Notice
     | Result
     | PlanEntry
+    | ProofEntry
     | AgentEntry
     | BudgetChanged
     | SafetyEntry

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.proof import Comparing
 
 SandboxState = Literal["testing", "on", "off", "missing"]
 
@@ -43,6 +44,10 @@ class Ready(Frozen):
     options: dict[str, Any] = {}
     """With these and `trust`, another engine would go on as this one does."""
     trust: bool = False
+    checks: tuple[str, ...] = ()
+    """The project's check."""
+    checks_plans_only: bool = False
+    """That check is slow, so it runs only at the end of a plan, a goal or a workflow."""
 
 
 class Closed(Frozen):
@@ -222,4 +227,5 @@ LiveEvent = (
     | Retrying
     | Output
     | Compacting
+    | Comparing
 )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from pilothouse.core.protocol.base import Entry, Frozen
+from pilothouse.core.protocol.proof import TestCounts
 
 TaskState = Literal["pending", "in_progress", "validating", "done", "failed", "skipped", "waived"]
 Access = Literal["network", "full"]
@@ -31,6 +32,8 @@ class Check(Frozen):
     timeout: float | None = None
     remarks: str = ""
     """The plan file's `evidence:` and `metric:` fields."""
+    may_change: tuple[str, ...] = ()
+    """The tests, or files of tests, that the work is allowed to change though they fail now."""
 
 
 class Plan(Frozen):
@@ -109,6 +112,8 @@ class CheckStarted(Entry):
     type: Literal["check_started"] = "check_started"
     check: str
     command: str
+    access: Access | None = None
+    timeout: float | None = None
     baseline: bool = False
     """It runs at approval, before any work."""
 
@@ -126,6 +131,10 @@ class CheckFinished(Entry):
     seconds: float
     baseline: bool = False
     interrupted: bool = False
+    refused: bool = False
+    """A rule or the person did not let it run."""
+    tests: TestCounts | None = None
+    """Set if it ran a test runner that is known."""
     saved: str | None = None
     fingerprint: str | None = None
     """Stands for the files as the command left them."""
@@ -136,12 +145,13 @@ class CheckFinished(Entry):
 class CheckMarked(Entry):
     """A check was marked without being run.
 
-    The model can only claim it. A person confirms or waives it, and the engine finds it stuck.
+    The model can only claim it, and a reviewer judge it. A person confirms or waives it, and the
+    engine finds it stuck.
     """
 
     type: Literal["check_marked"] = "check_marked"
     check: str
-    mark: Literal["claimed", "confirmed", "waived", "stuck"]
+    mark: Literal["claimed", "confirmed", "waived", "stuck", "judged"]
 
 
 class ChecksFlagged(Entry):

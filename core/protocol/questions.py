@@ -76,6 +76,58 @@ class StuckQuestion(Frozen):
     check: Check
     reason: str
     output: str
+    old_failures: tuple[str, ...] = ()
+    """Its failing tests that failed before the work too. `waive_tests` lets just those fail."""
+
+
+class FailingQuestion(Frozen):
+    """Asks what to do about a verdict of `failing` that the model did not put right.
+
+    `accept` lets the named tests fail, or stay as they were changed. `retry` may come with a text.
+    """
+
+    kind: Literal["failing"] = "failing"
+    choices: tuple[str, ...] = ("retry", "accept", "stop")
+    reasons: tuple[str, ...]
+    tests: tuple[str, ...]
+    diff: str = ""
+    """Of the tests that were changed."""
+
+
+class BlockerQuestion(Frozen):
+    """The model says that it cannot go on, or that a test is wrong.
+
+    `allow` lets it change the named tests. `go_on` may come with a text.
+    """
+
+    kind: Literal["blocker"] = "blocker"
+    choices: tuple[str, ...] = ("go_on", "stop")
+    reason: str
+    wrong_tests: tuple[str, ...] = ()
+
+
+class CheckOffer(Frozen):
+    """A command that could be the project's check."""
+
+    command: str
+    source: str
+    """Where it comes from, such as `package.json`."""
+    access: Access | None = None
+
+
+class ProjectCheckQuestion(Frozen):
+    """Offers a check for every turn that changes code. The answer is remembered for the project.
+
+    The text of `use` is the command, or empty for the first offer.
+    """
+
+    kind: Literal["project_check"] = "project_check"
+    choices: tuple[str, ...] = ("use", "no")
+    offers: tuple[CheckOffer, ...]
+    slow_seconds: float | None = None
+    """Set if it is known to be slow. It is then offered for the end of plans only."""
+    is_in_use: bool = False
+    """It is the project's check already, so `no` leaves it running after every turn."""
 
 
 class LoopQuestion(Frozen):
@@ -160,6 +212,9 @@ Question = (
     | PlanQuestion
     | ChoiceQuestion
     | StuckQuestion
+    | FailingQuestion
+    | BlockerQuestion
+    | ProjectCheckQuestion
     | LoopQuestion
     | BudgetQuestion
     | StallQuestion

@@ -31,7 +31,7 @@ class InFlight:
             case "output":
                 text = self._output_by_source.get(event.source, "") + event.text
                 self._output_by_source[event.source] = text[-_OUTPUT_TAIL_LENGTH:]
-            case "step_started" | "retrying" | "compacting" | "waiting":
+            case "step_started" | "retrying" | "compacting" | "waiting" | "comparing":
                 self._step_events = [event]
             case "agent_progress":
                 self._progress_by_agent[event.agent] = event

@@ -28,6 +28,7 @@ from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
 from pilothouse.core.session.latest_exchange import LatestExchange
+from pilothouse.core.session.proof_state import ProofState
 from pilothouse.core.session.spend import Spend
 
 
@@ -37,6 +38,7 @@ class State:
     def __init__(self) -> None:
         self.history = History()
         self.plan_state = PlanState()
+        self.proof = ProofState()
         self.spend = Spend()
         self.facts = SessionFacts()
         self.budget = BudgetState()
@@ -92,6 +94,7 @@ class State:
         self.plan_state.apply(entry)
         self.latest_exchange.apply(entry)
         self.file_changes.apply(entry)
+        self.proof.apply(entry)
         self.facts.apply(entry)
         self.budget.apply(entry)
         self.agents.apply(entry)
@@ -168,6 +171,8 @@ class State:
                 | "check_finished"
                 | "check_marked"
                 | "checks_flagged"
+                | "verified"
+                | "tests_excused"
                 | "decided"
                 | "findings_reported"
                 | "agent_queued"

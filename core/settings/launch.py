@@ -32,6 +32,8 @@ class Launch:
     """Questions wait for a person, but none may hold up the start."""
     debug: bool = False
     """The debug log also gets requests and timings."""
+    offers_check: bool = False
+    """A project check may be offered. Only the workbench does, as a script would not expect it."""
 
     @property
     def resumes(self) -> bool:

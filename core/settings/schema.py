@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pilothouse.core.protocol.amounts import parse_amount
 from pilothouse.core.protocol.base import Approval, Frozen, Mode
 from pilothouse.core.protocol.budgets import Amounts, Resource
+from pilothouse.core.protocol.plans import Access
 from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.presets import EffortField, Wire
 
@@ -68,11 +69,17 @@ Rules = Annotated[tuple[Annotated[str, AfterValidator(_validate_rule)], ...], _O
 
 
 class RuleLists(Section):
-    """Permission rules, such as `bash(git push *)`. Deny beats ask, and ask beats allow."""
+    """What can be set for each project: its check, and rules such as `bash(git push *)`.
+
+    Deny beats ask, and ask beats allow.
+    """
 
     allow: Rules = ()
     ask: Rules = ()
     deny: Rules = ()
+    check: Texts | None = None
+    check_access: Access | None = None
+    check_plans_only: bool | None = None
 
 
 class SearchSettings(Section):
@@ -178,6 +185,9 @@ class Settings(RuleLists, Limits):
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     summarise: bool = True
     code_graph: bool = True
+    check_timeout: Seconds | None = None
+    junit: str | None = None
+    require: Literal["checked", "proved"] | None = None
     baseline: bool = True
     offer_review: bool = True
     parallel_agents: int = Field(default=4, ge=1, le=MAX_PARALLEL_AGENTS)

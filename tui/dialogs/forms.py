@@ -8,10 +8,13 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
+    BlockerQuestion,
     ChoiceQuestion,
+    FailingQuestion,
     LoopQuestion,
     ModeQuestion,
     PlanQuestion,
+    ProjectCheckQuestion,
     Question,
     RestartQuestion,
     RestoreQuestion,
@@ -28,6 +31,7 @@ from pilothouse.tui.state.tool_display import tool_display
 SendAnswer = Callable[[str, str], None]
 """Answers the question with one of its choices and a text."""
 _PermissionQuestion = ToolQuestion | TrustQuestion | RestoreQuestion | ModeQuestion
+_ProofQuestion = FailingQuestion | BlockerQuestion | ProjectCheckQuestion
 
 _REVIEW_EXPLANATION: Final = (
     "A fresh reviewer reads the diff and the plan, the agent fixes, and the checks run again."
@@ -64,6 +68,8 @@ def form_for(question: Question, send: SendAnswer) -> Form:
     answers = _Answers(send)
     if isinstance(question, _PermissionQuestion):
         return _permission_form(question, answers)
+    if isinstance(question, _ProofQuestion):
+        return _proof_form(question, answers)
     match question:
         case ChoiceQuestion():
             return _choice_form(question, answers)
@@ -93,6 +99,27 @@ def _permission_form(question: _PermissionQuestion, answers: _Answers) -> Form:
             return _restore_form(question, answers)
         case ModeQuestion():
             return _mode_form(question, answers)
+        case _:
+            assert_never(question)
+
+
+def _proof_form(question: _ProofQuestion, answers: _Answers) -> Form:
+    stop = answers.plain("s", "Stop here", "stop")
+    match question:
+        case FailingQuestion():
+            retry = answers.with_text("r", "Have the model try again", "retry", _HINT_FOR_THE_MODEL)
+            accept = answers.plain("a", "Accept these tests as they are", "accept")
+            return _form(
+                "The work is not proved", "\n".join(question.reasons), [retry, accept, stop]
+            )
+        case BlockerQuestion():
+            choices = [answers.with_text("g", "Go on", "go_on", _HINT_FOR_THE_MODEL), stop]
+            if "allow" in question.choices:
+                choices.insert(0, answers.plain("a", "Let it change the tests", "allow"))
+            return _form("The model has stopped", question.reason, choices)
+        case ProjectCheckQuestion():
+            choices = [answers.plain("y", "Yes", "use"), answers.plain("n", "No", "no")]
+            return _form("Use this as the project's check?", question.offers[0].command, choices)
         case _:
             assert_never(question)
 

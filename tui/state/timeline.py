@@ -137,6 +137,8 @@ class Timeline:
                 | "plan_reopened"
                 | "check_marked"
                 | "checks_flagged"
+                | "verified"
+                | "tests_excused"
                 | "findings_reported"
                 | "agent_queued"
                 | "agent_started"

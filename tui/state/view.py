@@ -180,6 +180,8 @@ class SessionView:
                 | "check_finished"
                 | "check_marked"
                 | "checks_flagged"
+                | "verified"
+                | "tests_excused"
                 | "decided"
                 | "findings_reported"
                 | "compacted"
@@ -244,7 +246,7 @@ class SessionView:
             case "ready":
                 self.ready = event
             # The view's owner handles these, by starting a new view or by leaving.
-            case "reset" | "closed":
+            case "reset" | "closed" | "comparing":
                 pass
             # These are replies, for whoever sent the command.
             case (

@@ -1,0 +1,233 @@
+"""What the verifier needs to know of a session, and its last verdict, as a fold.
+
+A *request* is the run of turns since the last one that ended as done. A verdict is about all that
+the agent changed in it, so neither an interruption nor a second attempt hides a bent test.
+
+Two counters say whether an earlier run of a command still holds. `version` rises when a file
+changes. `writes` rises when something that may write has run, other than a check, since that may
+have changed what no checkpoint sees, such as the installed packages.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, Final, NamedTuple
+
+from pilothouse.core.protocol.agents import AgentFinished, AgentQueued, Assignment
+from pilothouse.core.protocol.entries import (
+    LogEntry,
+    Result,
+    ShellFinished,
+    ToolFinished,
+    ToolStarted,
+    TurnStarted,
+    UserMessage,
+)
+from pilothouse.core.protocol.plans import (
+    Access,
+    CheckFinished,
+    CheckStarted,
+    PlanApproved,
+    PlanReopened,
+)
+from pilothouse.core.protocol.proof import Proof, TestsExcused, Verified
+from pilothouse.core.protocol.safety import Checkpointed, FilesRestored, FileWritten
+from pilothouse.core.protocol.tool_traits import traits_of
+
+_COMMANDS_KEPT: Final = 60
+
+
+class Invocation(NamedTuple):
+    """All that decides how a command runs. Equal invocations can share a result."""
+
+    command: str
+    access: Access | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    """A shell command of the model's or a check, with the counters as it left them."""
+
+    invocation: Invocation
+    result: ToolFinished | CheckFinished
+    version: int
+    writes: int
+
+
+class AgentCheck(NamedTuple):
+    """The check of a sub-agent's task, and how it went."""
+
+    agent: str
+    task: Assignment
+    passed: bool
+
+
+@dataclass
+class Request:
+    """What the person asked for, and what has been run for it."""
+
+    first_turn: int = 0
+    started_at: float = 0.0
+    messages: list[str] = field(default_factory=list)
+    has_changes: bool = False
+    was_verified: bool = False
+    """A verdict has been given since its last change."""
+    runs: deque[CommandRun] = field(default_factory=lambda: deque(maxlen=_COMMANDS_KEPT))
+    baselines: dict[Invocation, CheckFinished] = field(default_factory=dict)
+    """The checks that ran before any change."""
+    agent_checks: dict[str, AgentCheck] = field(default_factory=dict)
+    """The last use of each command."""
+    may_fail: set[str] = field(default_factory=set)
+    may_change: set[str] = field(default_factory=set)
+
+
+@dataclass
+class ProofState:
+    """The present request, the checks' last runs, and the last verdict."""
+
+    request: Request = field(default_factory=Request)
+    last_request_with_changes: Request | None = None
+    latest: Proof | None = None
+    is_stale: bool = False
+    """Files have changed since `latest`."""
+    version: int = 0
+    writes: int = 0
+    check_runs: dict[Invocation, CommandRun] = field(default_factory=dict)
+
+    # About the present turn.
+    turn_changed_files: bool = False
+    turn_ran_checks: bool = False
+    turn_was_verified: bool = False
+
+    _request_is_over: bool = True
+    _request_of_plan: Request | None = None
+    _checkpoint: Checkpointed | None = None
+    _running_checks: dict[str, Invocation] = field(default_factory=dict)
+    _running_calls: dict[str, Invocation] = field(default_factory=dict)
+    _agent_tasks: dict[str, Assignment] = field(default_factory=dict)
+
+    @property
+    def of_this_turn(self) -> Proof | None:
+        """The verdict that was given in this turn, if the files are still as it saw them."""
+        return self.latest if self.turn_was_verified and not self.is_stale else None
+
+    def still_holds(self, run: CommandRun) -> bool:
+        return (run.version, run.writes) == (self.version, self.writes)
+
+    def apply(self, entry: LogEntry) -> None:
+        self._apply_to_request(entry)
+        self._apply_to_files(entry)
+        self._apply_to_runs(entry)
+
+    def _apply_to_request(self, entry: LogEntry) -> None:
+        match entry:
+            case TurnStarted():
+                self._begin_turn(entry)
+            case UserMessage():
+                self.request.messages.append(entry.text)
+            case PlanApproved():
+                self._request_of_plan = self.request
+            case PlanReopened() if self._request_of_plan:
+                self.request = self._request_of_plan
+                self._request_is_over = False
+            case TestsExcused():
+                excused = self.request.may_fail if entry.may == "fail" else self.request.may_change
+                excused.update(entry.tests)
+            case Verified():
+                self._take_verdict(entry.proof)
+                self.turn_was_verified = True
+                self.request.was_verified = True
+            case Result():
+                if entry.proof:
+                    self._take_verdict(entry.proof)
+                # A test that was written to fail is the ground that the next request stands on.
+                wrote_failing_test = entry.proof is not None and entry.proof.test_first
+                self._request_is_over = entry.status == "done" or wrote_failing_test
+
+    def _apply_to_files(self, entry: LogEntry) -> None:
+        match entry:
+            case FileWritten():
+                self._count_change(by_agent=True)
+            case FilesRestored() if entry.steps:
+                self._count_change(by_agent=False)
+            case ShellFinished():
+                self.writes += 1
+            case Checkpointed():
+                last = self._checkpoint
+                self._checkpoint = entry
+                if last and last.tree != entry.tree:
+                    self._count_change(by_agent=bool(last.command or last.jobs))
+                if entry.command and not self._running_checks:
+                    self.writes += 1
+
+    def _apply_to_runs(self, entry: LogEntry) -> None:
+        match entry:
+            case ToolStarted() if traits_of(entry.name).runs_command:
+                if invocation := _invocation_of_call(entry.arguments):
+                    self._running_calls[entry.call_id] = invocation
+            case ToolFinished() if entry.call_id in self._running_calls:
+                invocation = self._running_calls.pop(entry.call_id)
+                if entry.outcome in ("ok", "failed"):
+                    self._add_run(invocation, entry)
+            case CheckStarted():
+                invocation = Invocation(entry.command, entry.access, entry.timeout)
+                self._running_checks[entry.check] = invocation
+            case CheckFinished() if entry.check in self._running_checks:
+                self._finish_check(self._running_checks.pop(entry.check), entry)
+            case AgentQueued() if entry.task.check:
+                self._agent_tasks[entry.agent] = entry.task
+            case AgentFinished() if entry.agent in self._agent_tasks:
+                self._finish_agent(self._agent_tasks.pop(entry.agent), entry)
+
+    def _begin_turn(self, entry: TurnStarted) -> None:
+        if self._request_is_over:
+            self.request = Request(first_turn=entry.id, started_at=entry.at)
+            self._request_is_over = False
+        self.turn_changed_files = False
+        self.turn_ran_checks = False
+        self.turn_was_verified = False
+        self._running_checks.clear()
+
+    def _take_verdict(self, proof: Proof) -> None:
+        self.latest = proof
+        self.is_stale = False
+
+    def _count_change(self, *, by_agent: bool) -> None:
+        self.version += 1
+        self.is_stale = self.latest is not None
+        if by_agent:
+            self.turn_changed_files = True
+            self.request.has_changes = True
+            self.request.was_verified = False
+            self.last_request_with_changes = self.request
+
+    def _add_run(self, invocation: Invocation, result: ToolFinished | CheckFinished) -> CommandRun:
+        run = CommandRun(invocation, result, self.version, self.writes)
+        self.request.runs.append(run)
+        return run
+
+    def _finish_check(self, invocation: Invocation, entry: CheckFinished) -> None:
+        if entry.interrupted or entry.reused:
+            return
+        self.check_runs[invocation] = self._add_run(invocation, entry)
+        if not entry.baseline:
+            self.turn_ran_checks = True
+        elif not self.request.has_changes:
+            self.request.baselines[invocation] = entry
+
+    def _finish_agent(self, task: Assignment, entry: AgentFinished) -> None:
+        outcome = entry.outcome
+        if task.check and (outcome.verified or outcome.cause == "check"):
+            self.request.agent_checks[task.check] = AgentCheck(entry.agent, task, outcome.verified)
+            self.turn_ran_checks = True
+
+
+def _invocation_of_call(arguments: dict[str, Any] | str) -> Invocation | None:
+    """Returns None for a job, whose end is not the call's."""
+    if not isinstance(arguments, dict) or arguments.get("background"):
+        return None
+    command = arguments.get("command")
+    if not isinstance(command, str):
+        return None
+    access = arguments.get("access")
+    return Invocation(command, access if access in ("network", "full") else None)
