@@ -32,6 +32,7 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
         options=ready.options,
         trust=ready.trust,
         debug=launch.debug,
+        offers_check=launch.offers_check,
     )
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 def host_and_show(launch: Launch, prompt: str = "") -> int:
     """Finds or starts the launch's engine, and shows its session. Returns the exit code."""
     require_terminal()
+    launch = replace(launch, offers_check=True)
     # Before Textual is imported, so that both halves load at once. Only the first session has it.
     unused_sockets = [connect_or_spawn(launch)]
 
