@@ -23,6 +23,7 @@ from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.workspace.views import ViewMethod, best_method
 from pilothouse.core.workspace.workspace import Workspace
 
 MODEL_TIMEOUT: Final = 60.0
@@ -30,6 +31,14 @@ _PROGRAMS: Final = {
     "git": "Undo and worktrees need it. Install git.",
     "rg": "Searches are slower without it. Install ripgrep.",
     "bash": "Commands run in sh. Install bash.",
+}
+_VIEW_METHODS: Final[dict[ViewMethod, str]] = {
+    "overlay": "Other versions of the tree run in an overlay.",
+    "bind": (
+        "Other versions of the tree run in a copy at the same path. An overlay is quicker, and "
+        "needs bubblewrap 0.11, Linux 5.11 and a tree of your own with no mounts in it."
+    ),
+    "copy": "Other versions of the tree run in a copy at another path.",
 }
 
 
@@ -70,6 +79,7 @@ async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
         else:
             yield Diagnosis("warning", program, f"It is missing. {fix}")
     yield await _sandbox(runtime.workspace)
+    yield await _views(runtime.workspace)
     if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
     for model in runtime.router.all_models:
@@ -118,6 +128,14 @@ async def _command_in_sandbox(workspace: Workspace) -> Diagnosis:
     except SandboxError as error:
         return Diagnosis("fault", "sandbox", str(error))
     return Diagnosis("ok", "sandbox", "It passed its self-test, and runs commands in this folder.")
+
+
+async def _views(workspace: Workspace) -> Diagnosis:
+    if not await workspace.sandbox.ready():
+        caveat = "With no sandbox, a test that passes there may have used the real tree."
+        return Diagnosis("warning", "views", f"{_VIEW_METHODS['copy']} {caveat}")
+    method = await best_method(workspace, Confinement(writes=True))
+    return Diagnosis("ok", "views", _VIEW_METHODS[method])
 
 
 def _storage(home: Home) -> Diagnosis:

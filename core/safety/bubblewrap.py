@@ -5,7 +5,8 @@ A confined command is started by a chain of programs, each of which becomes the 
 1. `nsenter` joins the network that the session's commands share, unless the command may use the
    host's. Without nsenter, each command gets a network of its own.
 2. `cover_sockets.py` hides the host's sockets, if there are any. Where it may not make
-   namespaces, as under AppArmor, bubblewrap hides them instead.
+   namespaces, as under AppArmor, bubblewrap hides them instead. It also hides those below an
+   overlay, because the kernel refuses an overlay on a folder that has mounts in it.
 3. `bwrap` makes the mounts, drops all privileges and starts the command.
 """
 
@@ -40,6 +41,8 @@ _ISOLATION: Final = (
 class Bubblewrap:
     """Builds the command line that confines a command, and holds the network that they share."""
 
+    can_move_folders = True
+
     def __init__(self, program: str, nsenter: str | None, environ: Mapping[str, str]) -> None:
         self._program = program
         self._nsenter = nsenter
@@ -69,11 +72,12 @@ class Bubblewrap:
         argv = [] if network else self._nsenter_command()
         needs_empty_network = not network and not self._namespaces
 
-        sockets = host_sockets(mount.path for mount in mounts if mount.access == "hide")
-        if sockets and self._can_cover_sockets:
-            argv += _cover_command(sockets)
-        else:
-            mounts = [*mounts, *_socket_mounts(sockets)]
+        sockets = _sockets_in_sight(mounts)
+        covered = _outside_overlays(sockets, mounts) if self._can_cover_sockets else []
+        if covered:
+            argv += _cover_command(covered)
+        uncovered = sorted(set(sockets).difference(covered))
+        mounts = [*mounts, *_socket_mounts(uncovered, mounts)]
 
         with os.fdopen(os.memfd_create("sandbox-status"), "rb", buffering=0) as status:
 
@@ -131,9 +135,32 @@ def _cover_command(sockets: list[str]) -> list[str]:
     return [_PYTHON, "-I", "-S", "-c", _COVER_SOCKETS, *sockets, "--"]
 
 
-def _socket_mounts(sockets: list[str]) -> list[Mount]:
-    paths = map(Path, sockets)
-    return [Mount(path, "hide", folder=False) for path in paths if _can_enter(path.parent)]
+def _sockets_in_sight(mounts: list[Mount]) -> list[str]:
+    hidden = [mount.path for mount in mounts if mount.access == "hide"]
+    shown_again = [
+        mount.path
+        for mount in mounts
+        if mount.access != "hide" and any(folder in mount.path.parents for folder in hidden)
+    ]
+    return host_sockets(hidden, shown_again)
+
+
+def _outside_overlays(sockets: list[str], mounts: list[Mount]) -> list[str]:
+    overlaid = tuple(f"{mount.path}/" for mount in mounts if mount.overlay)
+    return [socket for socket in sockets if not socket.startswith(overlaid)]
+
+
+def _socket_mounts(sockets: list[str], mounts: list[Mount]) -> list[Mount]:
+    """Returns the mounts that hide the sockets, also where their folder shows at another path."""
+    reachable = [path for path in map(Path, sockets) if _can_enter(path.parent)]
+    moved = [
+        mount.path / path.relative_to(mount.source)
+        for mount in mounts
+        if mount.source
+        for path in reachable
+        if path.is_relative_to(mount.source)
+    ]
+    return [Mount(path, "hide", folder=False) for path in (*reachable, *moved)]
 
 
 def _can_enter(folder: Path) -> bool:
@@ -159,7 +186,14 @@ def _mount_arguments(mounts: list[Mount]) -> list[str]:
     hidden_folders = []
     for mount in shallowest_first(mounts):
         path = str(mount.path)
-        if mount.access == "write":
+        if mount.overlay:
+            upper = str(mount.overlay.upper)
+            arguments += ["--overlay-src", path, "--overlay", upper, str(mount.overlay.work), path]
+        elif mount.source:
+            # Not `--bind-try`: without its source, the command would get the real folder.
+            option = "--bind" if mount.access == "write" else "--ro-bind"
+            arguments += [option, str(mount.source), path]
+        elif mount.access == "write":
             arguments += ["--bind-try", path, path]
         elif mount.access == "read":
             arguments += ["--ro-bind-try", path, path]

@@ -19,13 +19,17 @@ _SHARED_WITH_CONTAINERS: Final = (
 _COLUMNS_BEFORE_PATH: Final = 7
 
 
-def host_sockets(hidden_folders: Iterable[Path]) -> list[str]:
-    """Returns the real path of each socket that lies outside the folders that are hidden whole."""
+def host_sockets(hidden_folders: Iterable[Path], shown_again: Iterable[Path] = ()) -> list[str]:
+    """Returns the real path of each socket that hiding whole folders leaves in sight.
+
+    `shown_again` are the parts of those folders that are not hidden after all.
+    """
     # The sandbox has a /dev of its own.
     hidden = ("/dev/", *(f"{folder}/" for folder in hidden_folders))
+    shown = tuple(f"{folder}/" for folder in shown_again)
     names = {*_SHARED_WITH_CONTAINERS, *_bound_names()}
     paths = {os.path.realpath(name) for name in names if _is_socket(name)}
-    return sorted(path for path in paths if not path.startswith(hidden))
+    return sorted(path for path in paths if path.startswith(shown) or not path.startswith(hidden))
 
 
 def _bound_names() -> set[str]:

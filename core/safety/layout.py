@@ -9,6 +9,8 @@ from the general to the particular:
 3. For plain git commands `.git` is writable after all, but not what could make git run a program.
 4. Credentials and Pilothouse's home are hidden.
 5. The few folders of Pilothouse's home that the model needs are readable again.
+
+A command in a view of the tree gets `SandboxLayout.mounts_around_view` instead, and the view's own.
 """
 
 import os
@@ -19,7 +21,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.safety.mounts import Mount
+from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
 from pilothouse.core.system.repository import common_git_folder, git_folder
 
@@ -88,6 +90,32 @@ class SandboxLayout:
         mounts += self._hidden_mounts()
         mounts += [Mount(path, "read") for path in self.readable_folders]
         return mounts
+
+    def mounts_around_view(self) -> list[Mount]:
+        """Returns the mounts to put before those of a view, which stands in for the root.
+
+        Nothing of the workspace is writable in them, and what is hidden stays hidden.
+        """
+        mounts = [
+            mount
+            for mount in self.mounts(Confinement())
+            if mount.access == "hide"
+            or mount.path in self.readable_folders
+            or not mount.path.is_relative_to(self.root)
+        ]
+        # A linked worktree's repository is elsewhere, perhaps in a temporary folder.
+        repository = common_git_folder(self.root)
+        if not repository.is_relative_to(self.root) and access_at(repository, mounts) == "write":
+            mounts.append(Mount(repository, "read"))
+        return mounts
+
+    def make_cache_folder(self) -> None:
+        """Makes `~/.cache`. A command could not, because the home is read-only."""
+        with suppress(OSError):
+            self.caches[0].mkdir(exist_ok=True)
+
+    def hidden_paths(self) -> list[Path]:
+        return [mount.path for mount in self._hidden_mounts()]
 
     def _workspace_mounts(self, *, writable: bool) -> list[Mount]:
         trees = (*self.extra_paths, self.root)

@@ -1,8 +1,21 @@
 """What a sandboxed command can see and write, in terms that fit each platform's sandbox."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+MountAccess = Literal["write", "read", "hide"]
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The folders of an overlay. Both are on one file system, and outside what it covers."""
+
+    upper: Path
+    """Lies over the real folder, and takes every write."""
+    work: Path
+    """An empty folder for the kernel's own use."""
 
 
 @dataclass(frozen=True)
@@ -10,12 +23,22 @@ class Mount:
     """The access to a path and all below it, until a deeper mount. The default is `read`."""
 
     path: Path
-    access: Literal["write", "read", "hide"]
+    access: MountAccess
     folder: bool = True
     """False for a file or a socket, which is hidden in another way."""
+    source: Path | None = None
+    """Another folder to show at `path`. Only bubblewrap can."""
+    overlay: Overlay | None = None
+    """Keeps writes away from the real `path`. Only bubblewrap 0.11 and later can."""
 
 
-def shallowest_first(mounts: list[Mount]) -> list[Mount]:
+def shallowest_first(mounts: Iterable[Mount]) -> list[Mount]:
     """Returns the mounts in the order in which to make them. Of two for a path, the later wins."""
     by_path = {mount.path: mount for mount in mounts}
     return sorted(by_path.values(), key=lambda mount: len(mount.path.parts))
+
+
+def access_at(path: Path, mounts: Iterable[Mount]) -> MountAccess:
+    """Returns the access that the mounts give to a path that has no links in it."""
+    covering = [mount for mount in shallowest_first(mounts) if path.is_relative_to(mount.path)]
+    return covering[-1].access if covering else "read"

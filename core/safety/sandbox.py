@@ -58,6 +58,11 @@ class Sandbox:
     def shares_loopback(self) -> bool:
         return self._backend is not None and self._backend.shares_loopback
 
+    @property
+    def can_move_folders(self) -> bool:
+        """Whether a mount may have a `source`. Only a trial tells if it may have an `overlay`."""
+        return self._backend is not None and self._backend.can_move_folders
+
     def start_self_test(self) -> None:
         """Starts the self-test in the background, unless it has been started."""
         if self._self_test_task is None and self.state == "testing":
@@ -84,6 +89,24 @@ class Sandbox:
         confinement: Confinement,
     ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
+        layout.make_cache_folder()
+        with self._placeholder(layout.root) if confinement.writes else nullcontext():
+            mounts = layout.mounts(confinement)
+            return await self.run_with_mounts(
+                shell, command, sink, timeout, mounts=mounts, network=confinement.network
+            )
+
+    async def run_with_mounts(
+        self,
+        shell: Shell,
+        command: str,
+        sink: Callable[[bytes], object],
+        timeout: float | None,
+        *,
+        mounts: list[Mount],
+        network: bool,
+    ) -> ExitStatus:
+        """Does what `run` does, for a caller that has worked out the mounts itself."""
         assert self._backend is not None
         first_output = bytearray()
 
@@ -91,14 +114,9 @@ class Sandbox:
             first_output.extend(chunk[: _START_ERROR_BYTES - len(first_output)])
             sink(chunk)
 
-        # This is ~/.cache. A command could not make it, because the home is read-only.
-        with suppress(OSError):
-            layout.caches[0].mkdir(exist_ok=True)
-        with self._placeholder(layout.root) if confinement.writes else nullcontext():
-            mounts = layout.mounts(confinement)
-            with self._backend.wrap(mounts, shell.cwd, network=confinement.network) as prefix:
-                status = await shell.run(command, keep_first_output, timeout, prefix)
-                _raise_if_not_started(prefix, status, first_output.decode(errors="replace"))
+        with self._backend.wrap(mounts, shell.cwd, network=network) as prefix:
+            status = await shell.run(command, keep_first_output, timeout, prefix)
+            _raise_if_not_started(prefix, status, first_output.decode(errors="replace"))
         return status
 
     async def close(self) -> None:

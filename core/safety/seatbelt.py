@@ -35,6 +35,7 @@ class Seatbelt:
     """Builds the `sandbox-exec` command line that confines a command."""
 
     shares_loopback = True
+    can_move_folders = False
 
     def __init__(self, program: str) -> None:
         self._program = program
@@ -64,6 +65,6 @@ def seatbelt_profile(mounts: list[Mount], *, network: bool) -> str:
         quoted_path = json.dumps(str(mount.path), ensure_ascii=False)
         reading = "deny" if mount.access == "hide" else "allow"
         writing = "allow" if mount.access == "write" else "deny"
-        rules.append(f"({reading} file-read-data (subpath {quoted_path}))")
+        rules.append(f"({reading} file-read-data process-exec (subpath {quoted_path}))")
         rules.append(f"({writing} file-write* (subpath {quoted_path}))")
     return "\n".join(rules)

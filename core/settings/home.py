@@ -22,6 +22,7 @@ _PRIVATE_NAMES: Final = (
     "graphs",
     "schedules",
     "logs",
+    "views",
     "history.jsonl",
 )
 
@@ -71,6 +72,10 @@ class Home:
     @property
     def worktrees(self) -> Path:
         return self.data / "worktrees"
+
+    @property
+    def views(self) -> Path:
+        return self.data / "views"
 
     @property
     def schedules(self) -> Path:

@@ -15,6 +15,7 @@ def test_a_sound_set_up_passes_and_leaves_no_session(bench, server, sandbox):
     done = bench.command("doctor", *bench.model_options)
     assert done.returncode == 0 and "compat/mock answers. Window 200,000" in done.stdout
     assert "✓ sandbox" in done.stdout and not (bench.home / "sessions").exists()
+    assert "✓ views     Other versions of the tree run in" in done.stdout
 
 
 @pytest.mark.parametrize(
