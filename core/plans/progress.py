@@ -88,7 +88,7 @@ def add_line_counts(first: LineCounts, second: LineCounts) -> LineCounts:
 
 @dataclass
 class CheckProgress:
-    """What is known of a check, from its runs and from what the model or the person has said."""
+    """What is known of a check, from its runs and from what others have said of it."""
 
     check: Check
     running: bool = False
@@ -110,6 +110,15 @@ class CheckProgress:
         if self.mark:
             return self.mark
         return "failed" if self.result else "open"
+
+    @property
+    def is_settled_by_person(self) -> bool:
+        return self.mark in ("confirmed", "waived")
+
+    @property
+    def is_for_a_reviewer(self) -> bool:
+        """Whether a reviewer may judge it: neither a command nor the person decides it."""
+        return not self.check.run and not self.is_settled_by_person
 
     @property
     def passed_before(self) -> bool:
@@ -151,6 +160,20 @@ class CheckProgress:
             self.failures = 0
             self.failures_without_change = 0
             return
+        if not self._takes(entry.mark):
+            return
         self.mark = entry.mark
         if entry.mark == "waived" and self.status == "verified":
             self.result = None  # It will not run again, so that pass goes stale.
+
+    def forget_judgement(self) -> None:
+        if self.mark == "judged":
+            self.mark = None
+
+    def _takes(self, mark: str) -> bool:
+        """The person's word beats a reviewer's, which beats the model's."""
+        if mark == "claimed":
+            return self.mark is None
+        if mark == "judged":
+            return self.is_for_a_reviewer
+        return True

@@ -11,6 +11,9 @@ logged. A plan's life is:
 A draft can wait beside an active plan, as a revision of it. When that is approved, a task that is
 done stays done only if its text and its checks are unchanged. Every other task is pending again,
 and the checks that cover it lose their results.
+
+A check is `judged` on the word of the latest review alone, whose marks follow its findings in the
+log. It loses that mark when one of its tasks is reopened.
 """
 
 from dataclasses import dataclass, field
@@ -32,6 +35,7 @@ from pilothouse.core.protocol.plans import (
     CheckMarked,
     ChecksFlagged,
     CheckStarted,
+    Decided,
     DraftClosed,
     FindingsReported,
     Plan,
@@ -101,6 +105,12 @@ class PlanState:
     def done_count(self) -> int:
         return sum(1 for task in self.tasks.values() if task.state in DONE_STATES)
 
+    @property
+    def later_decisions(self) -> list[Decided]:
+        """The decisions that were made for the approved plan, and that its text does not hold."""
+        revisions = self._revisions_before_closing if self.closed else self.revisions
+        return revisions.decisions
+
     def id_for(self, typed: str) -> str:
         """Returns the plan's spelling of an id that was typed in any case."""
         typed = typed.strip()
@@ -132,6 +142,7 @@ class PlanState:
         self._apply_to_plan(entry)
         self._apply_to_tasks(entry)
         self._apply_to_checks(entry)
+        self._apply_to_judgements(entry)
 
     def _apply_to_plan(self, entry: LogEntry) -> None:
         match entry:
@@ -175,6 +186,16 @@ class PlanState:
             case ChecksFlagged():
                 for id, check in self.checks.items():
                     check.flagged = entry.files.get(id, ())
+
+    def _apply_to_judgements(self, entry: LogEntry) -> None:
+        match entry:
+            case FindingsReported() if entry.on == "work":
+                for check in self.checks.values():
+                    check.forget_judgement()
+            case TaskMoved() if entry.state not in FINISHED_STATES:
+                for check in self.checks.values():
+                    if entry.task in check.check.covers:
+                        check.forget_judgement()
 
     def _is_due(self, check: Check, finishing_task: str | None) -> bool:
         if not check.run:
