@@ -8,6 +8,8 @@ A check is an id, the tasks that it covers, and then fields in any order.
 - Fields are looked for in a masked copy of the text, of the same length, in which code spans and
   backslash escapes are blotted out. So a command or a condition can hold `;` and `run:`.
 - Whatever could be a mistyped `run:` is an error. Taken for prose, its command would never run.
+- `may change:` is newer than the format, and is ordinary English too. Unless a semicolon or a
+  bullet comes before it, it is a field only if what follows is plainly a list of tests.
 - `write_check` escapes what `read_check` would misread, so a check survives the round trip.
 """
 
@@ -19,6 +21,7 @@ import unicodedata
 from typing import Final
 
 from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.plans.named_tests import CODE_MASK, is_plainly_tests, split_tests
 from pilothouse.core.protocol.plans import Access, Check, Task
 
 LONGEST_TIMEOUT: Final = 86_400
@@ -37,7 +40,6 @@ _COVERED_ID: Final = re.compile(r"`([^`]+)`|([^\s`,，、;&+/*()]+)")
 _ESCAPE_OR_CODE_SPAN: Final = re.compile(
     r"\\[\\;:`]|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)", re.DOTALL
 )
-_CODE_MASK: Final = "\x01"
 _ESCAPE_MASK: Final = "x"
 _FENCE_LENGTH: Final = 3
 
@@ -51,7 +53,10 @@ _FIELD_LABELS: Final = {
     "timeout": "timeout",
     "evidence": "evidence",
     "metric": "metric",
+    "may change": "may change",
 }
+# Released files can have prose such as `; changes:`, which must not be refused as a typo.
+_LABELS_GUESSED: Final = tuple(label for label in _FIELD_LABELS if label != "may change")
 _ANY_LABEL: Final = "|".join(_FIELD_LABELS).replace(" ", r"[-_\s]{1,12}")
 _FIELD_START: Final = re.compile(
     # What ends the field before: punctuation or a new line. `pass condition` needs neither.
@@ -61,9 +66,11 @@ _FIELD_START: Final = re.compile(
     rf"[*_]{{0,2}}(?P<label>{_ANY_LABEL})[*_]{{0,2}}[^\S\n]?[:：](?:\*\*(?=\s))?",
     re.IGNORECASE,
 )
+_CLEAR_FIELD_START: Final = re.compile(r"[;；]|\n\s*[-*+] ")
 _RUN_LABEL: Final = re.compile(r"run ?:", re.IGNORECASE)
 _TYPO_SIMILARITY: Final = 0.65
 _MEANS_NO_COMMAND: Final = ("none", "n/a", "manual", "-")
+_MEANS_NO_TESTS: Final = ("none", "nothing", "n/a", "-")
 _ACCESS_VALUES: Final[dict[str, Access | None]] = {"": None, "network": "network", "full": "full"}
 _VALUE_PADDING: Final = " \n`;."
 
@@ -142,6 +149,7 @@ def read_check(text: str) -> Check:
         access=_read_access(fields.get("access", "")),
         timeout=_read_timeout(fields.get("timeout", "")),
         remarks="; ".join(remarks),
+        may_change=_read_tests(fields.get("may change", "")),
     )
 
 
@@ -154,6 +162,8 @@ def write_check(check: Check) -> str:
     fields = [f"- [ ] `{check.id}` covers {covered}", f"pass condition: {_escape(check.condition)}"]
     if check.remarks:
         fields.append(check.remarks)
+    if check.may_change:
+        fields.append(f"may change: {', '.join(map(code_span, check.may_change))}")
     if check.access:
         fields.append(f"access: {check.access}")
     if check.timeout:
@@ -202,7 +212,7 @@ def _mask(text: str) -> str:
     """Hides code spans and escapes, so that nothing in them is taken for a field."""
 
     def blot(span: re.Match[str]) -> str:
-        character = _CODE_MASK if span["ticks"] else _ESCAPE_MASK
+        character = CODE_MASK if span["ticks"] else _ESCAPE_MASK
         return character * len(span[0])
 
     return _ESCAPE_OR_CODE_SPAN.sub(blot, text)
@@ -221,7 +231,7 @@ def _split_fields(text: str) -> dict[str, str]:
     if "`" in masked and _RUN_LABEL.search(text):
         raise ItemError("a backtick is not closed, so the command cannot be told. Close it.")
 
-    labels = list(_FIELD_START.finditer(masked))
+    labels = _find_labels(masked)
     names = ["covers", *(_field_name(label["label"]) for label in labels)]
     starts = [0, *(label.end() for label in labels)]
     ends = [*(label.start() for label in labels), len(text)]
@@ -236,18 +246,31 @@ def _split_fields(text: str) -> dict[str, str]:
     return fields
 
 
+def _find_labels(masked: str) -> list[re.Match[str]]:
+    """Returns the label of each field, less any `may change:` that is part of a sentence."""
+    labels: list[re.Match[str]] = []
+    for label in reversed(list(_FIELD_START.finditer(masked))):
+        if _field_name(label["label"]) == "may change" and not _CLEAR_FIELD_START.match(label[0]):
+            end = labels[0].start() if labels else len(masked)
+            if not is_plainly_tests(masked[label.end() : end]):
+                continue
+        labels.insert(0, label)
+    return labels
+
+
 def _field_name(label: str) -> str:
     return _FIELD_LABELS[re.sub(r"[-_\s]+", " ", label.lower())]
 
 
 def _refuse_mistyped_field(masked: str) -> None:
     """A mistyped `run:` would otherwise pass for prose, and its command would never run."""
-    if re.search(rf"\brun ?: *{_CODE_MASK}", masked, re.IGNORECASE):
+    if re.search(rf"\brun ?: *{CODE_MASK}", masked, re.IGNORECASE):
         raise ItemError("run: must follow a semicolon. Add one, or reword the condition.")
     # An unknown label, or `run` without its colon.
-    for found in re.finditer(rf"; *(\w+) ?:|; *(run) +{_CODE_MASK}+\W*$", masked.lower()):
+    for found in re.finditer(rf"; *(\w+) ?:|; *(run) +{CODE_MASK}+\W*$", masked.lower()):
         label = found[1] or found[2]
-        if similar := difflib.get_close_matches(label, _FIELD_LABELS, n=1, cutoff=_TYPO_SIMILARITY):
+        similar = difflib.get_close_matches(label, _LABELS_GUESSED, n=1, cutoff=_TYPO_SIMILARITY)
+        if similar:
             raise ItemError(f"{label!r} is not a field. Did you mean '{similar[0]}:'?")
 
 
@@ -258,6 +281,25 @@ def _read_covered_ids(value: str) -> tuple[str, ...]:
         if id and bare.lower() != "and":
             ids.append(canonical_id(id))
     return tuple(dict.fromkeys(ids))
+
+
+def _read_tests(value: str) -> tuple[str, ...]:
+    masked = _mask(value)
+    tests = []
+    for place in split_tests(masked):
+        written = " ".join(value[place].split())
+        if not masked[place].strip(CODE_MASK):
+            tick_count = len(written) - len(written.lstrip("`"))
+            tests.append(written[tick_count:-tick_count].strip())
+        elif CODE_MASK in masked[place] or "`" in masked[place]:
+            # A guess could allow more than was meant: `test_a` in `a.py` is not the whole file.
+            raise ItemError(
+                f"may change: cannot read {written!r}. Give only files or ids, with commas "
+                "between them, like: may change: `tests/a.py`, `tests/b.py::test_c`"
+            )
+        elif written.lower() not in _MEANS_NO_TESTS:
+            tests.append(written)
+    return tuple(dict.fromkeys(filter(None, tests)))
 
 
 def _read_access(value: str) -> Access | None:

@@ -94,6 +94,8 @@ def _prose_blocks(plan: Plan) -> list[str]:
 
 def _check_line(check: Check, status: CheckStatus) -> str:
     fields = [text for text in (check.condition, check.remarks) if text]
+    if check.may_change:
+        fields.append(f"may change: {', '.join(check.may_change)}")
     if check.run:
         fields.append(f"run: {check.run}")
     return f"- {check.id} [{status}] covers {', '.join(check.covers)}: {'; '.join(fields)}"

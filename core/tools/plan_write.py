@@ -39,11 +39,12 @@ class CheckArguments(Arguments):
     id: Id
     covers: list[Id] = Field(description="Task ids")
     condition: OneLine
-    run: str | None = Field(None, description="Shell command; exit 0 is a pass")
+    run: str | None = Field(None, description="Shell command; exit 0 passes")
     access: Access | None = None
     timeout: float | None = Field(
         None, ge=0.001, le=LONGEST_TIMEOUT, description="Seconds; default 600"
     )
+    may_change: list[OneLine] = Field([], description="Failing tests to edit")
 
 
 class Response(Arguments):
@@ -102,6 +103,7 @@ def _to_check(arguments: CheckArguments, remarks: str) -> Check:
     fields = arguments.model_dump()
     fields["run"] = command or None  # A blank command would exit 0, and so pass for proof.
     fields["covers"] = list(dict.fromkeys(arguments.covers))
+    fields["may_change"] = list(dict.fromkeys(arguments.may_change))
     fields["remarks"] = remarks
     return Check.model_validate(fields)
 

@@ -33,4 +33,5 @@ def _outline(plan: Plan) -> str:
         lines.append(f"  {check.id} covers {', '.join(check.covers)}: {check.condition}")
         if check.run:
             lines.append(f"    $ {check.run}")
+        lines += [f"    may change: {test}" for test in check.may_change]
     return "\n".join(lines)

@@ -107,6 +107,50 @@ def test_further_fields_load_and_a_tick_is_noted():
     assert parsed(write_plan(plan)).checks == plan.checks
 
 
+TWO = ("tests/a.py", "tests/b.py::test_c")
+
+
+@pytest.mark.parametrize(
+    ("written", "tests"),
+    [
+        ("; may change: `tests/a.py`, `tests/b.py::test_c`", TWO),
+        ("; may change: tests/a.py,tests/b.py::test_c.", TWO),
+        ("; May-Change: `tests/a.py` and tests/b.py::test_c", TWO),
+        ("; may_change: tests/a.py, and tests/b.py::test_c, tests/a.py", TWO),
+        ("; may change: tests/a.py tests/b.py::test_c", TWO),
+        ("; may\n  change: tests/a.py and\n  tests/b.py::test_c", TWO),
+        (", may change: tests/a.py and `tests/b.py::test_c`", TWO),
+        ("\n  may change: `tests/a.py` `tests/b.py::test_c`", TWO),
+        ("\n  - **May change:**\n    - tests/a.py\n    - `tests/b.py::test_c`", TWO),
+        ("; may change: test_a[1, b and c_d], TestB/x", ("test_a[1, b and c_d]", "TestB/x")),
+        (
+            "; may change: a.js::adds and\n  removes, is empty",
+            ("a.js::adds and removes", "is empty"),
+        ),
+        ("; may change: `cart › a, b;\n  run: c` and `d`", ("cart › a, b; run: c", "d")),
+        ("; may change: none", ()),
+    ],
+)
+@pytest.mark.parametrize("after", ["commas survive", "true`"])
+def test_the_tests_that_may_change_are_read_as_people_write_them(after, written, tests):
+    check = parsed(TEXT.replace(after, after + written)).checks[0]
+    assert check == PLAN.checks[0].model_copy(update={"may_change": tests})
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "rows are sorted, may change: the order of ties",
+        "it is stable. May change: `total` and its callers",
+        "it is stable; changes: none",
+        "it is stable; may change later",
+    ],
+)
+def test_prose_that_speaks_of_change_stays_prose(condition):
+    check = parsed(TEXT.replace("commas survive", condition)).checks[0]
+    assert check == PLAN.checks[0].model_copy(update={"condition": condition})
+
+
 @pytest.mark.parametrize("blank", ["", " ", "   ", "\t"])
 def test_a_command_keeps_the_spaces_of_a_blank_line(blank):
     command = f"git apply --check <<E\n-old\n{blank}\n+new\nE"
@@ -140,6 +184,7 @@ def test_an_example_in_a_fence_and_other_sections_are_prose():
         ("`pytest -q a.py; true`", "", 10, "no command"),
         ("true`", "true`; timeout: soon", 10, "timeout cannot be"),
         ("true`", "true`; access: root", 10, "network or full"),
+        ("true`", "true`; may change: `test_a` in `a.py`", 10, "only files or ids"),
         ("Verifier Checklist", "Verifer List", 10, "not an item of either list"),
         ("- `I-002`: Expose it as --csv.", "- `I-002`: E.\n\n| I-003 | More |", 9, "I-003 is not"),
         ("- [ ] `VC-002`", "\n```\n- [ ] `VC-002`", 12, "never closed"),
@@ -157,13 +202,17 @@ def test_a_task_that_no_check_covers_is_pointed_out():
 
 PIECES = [*"`;:,.\\|*-_# \na語", "```", "run:", "; timeout: ", "pass condition:", "<!--", "I-001"]
 PIECES += ["## Verifier Checklist\n", "- VC-9 covers I-1", "none", "~~~"]
+PIECES += ["; may change: ", " and ", "[", "]", "::"]
 awkward = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
 one_line = awkward.map(lambda text: " ".join(f"{text} x".split()))
+names = awkward.map(lambda text: " ".join(text.split())).filter(bool)
+name_lists = st.lists(names, max_size=3, unique=True)
 
 
-@given(one_line, one_line, awkward, awkward.map(lambda text: text.strip() or None))
-def test_whatever_a_model_writes_survives_the_file(title, condition, detail, run):
-    checks = (Check(id="VC-001", covers=("I-001",), condition=condition, run=run, timeout=0.5),)
+@given(one_line, one_line, awkward, awkward.map(lambda text: text.strip() or None), name_lists)
+def test_whatever_a_model_writes_survives_the_file(title, condition, detail, run, tests):
+    fields = {"condition": condition, "run": run, "timeout": 0.5, "may_change": tests}
+    checks = (Check(id="VC-001", covers=("I-001",), **fields),)
     plan = Plan(title="T", detail=detail, tasks=(Task(id="I-001", title=title),), checks=checks)
     read_back = parsed(write_plan(plan))
     assert (read_back.tasks, read_back.checks) == (plan.tasks, plan.checks)

@@ -135,6 +135,22 @@ async def test_an_edit_of_an_approved_plan_waits_for_approval(bench):
         assert (await session.answer("save")).version == 2
 
 
+async def test_the_tests_that_may_change_are_shown_wherever_the_plan_is(bench):
+    tests = ["tests/a.py", "b.py::test_c[1, 2]"]
+    wider = plan(check("VC-001", "I-001", "test -e a", may_change=[*tests, " tests/a.py"]))
+    async with bench.open(calls(ONE), calls(wider), WORK, says("Done.")) as session:
+        session.send(Submit(text="go"))
+        await session.answer("send_back")
+        asked = await session.until("question_asked")
+        session.send(Answer(question=asked.id, choice="approve", start=Start(clean_context=True)))
+        await session.until("result")
+    assert asked.question.plan.checks[0].may_change == tuple(tests)
+    assert "may change: `tests/a.py`, `b.py::test_c[1, 2]`" in asked.question.changes[-1]
+    assert "may change: tests/a.py, b.py::test_c[1, 2]" in bench.server.requests[2].text
+    listed = bench.command("plan", "check", str(plan_file(bench, 2))).stdout
+    assert "    may change: b.py::test_c[1, 2]\n" in listed
+
+
 async def test_an_id_that_was_dropped_is_never_reused(bench):
     first = plan(tasks=("I-001", "I-002"))
     reused = plan(tasks=("I-001", "I-002"))
