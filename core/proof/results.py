@@ -34,6 +34,11 @@ class TestResults:
         return len(self.outcomes) >= self.total
 
     @property
+    def names_every_pass(self) -> bool:
+        """Whether a test that is not named cannot have passed. Some runners omit only skips."""
+        return sum(outcome == "passed" for outcome in self.outcomes.values()) >= self.passed
+
+    @property
     def failures(self) -> list[str]:
         """The ids of the tests that failed, without the load errors."""
         return [id for id, outcome in self.outcomes.items() if outcome == "failed"]

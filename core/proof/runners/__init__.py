@@ -1,0 +1,1 @@
+"""Reads per-test results from the output of test runners. The way in is `reading.py`."""
