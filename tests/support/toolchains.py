@@ -91,7 +91,9 @@ def go(writable=None):
 
 def _copy_go_cache(shared, copy):
     if shared.is_dir() and not copy.exists():
-        shutil.copytree(shared, copy, copy_function=os.symlink)
+        # Go rewrites the files that are left out.
+        ignored = shutil.ignore_patterns("*.txt")
+        shutil.copytree(shared, copy, copy_function=os.symlink, ignore=ignored)
     return copy
 
 

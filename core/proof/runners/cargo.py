@@ -50,17 +50,17 @@ class _Binary:
         self.reasons: dict[str, str] = {}
         self.running = ""
         self.listed_failures: list[str] = []
-        self._is_past_tests = False
+        self.is_past_tests = False
         self._is_in_list = False
         self._speaker = ""
         self._follows_panic = False
 
     def read(self, line: str) -> Display:
         if line in ("failures:", "successes:"):
-            self._is_past_tests = True
+            self.is_past_tests = True
             self._is_in_list = line == "failures:"
             self.listed_failures.clear()
-        elif not self._is_past_tests:
+        elif not self.is_past_tests:
             return self._read_progress(line)
         elif captured := _CAPTURED.match(line):
             self._is_in_list = False
@@ -131,7 +131,11 @@ class CargoParser(Parser):
     def _read(self, line: str) -> Display:
         if _COUNTS.match(line):
             self._read_counts(counts_in(line))
-        elif _BINARY_FAILED.match(line):
+        elif self.is_quoting and self._binary and self._binary.is_past_tests:
+            return self._binary.read(line)
+        elif crash := _BINARY_FAILED.search(line):
+            if self._binary:
+                self._binary.read(line[: crash.start()])  # The crash left that line open.
             self._abandon_binary(has_failed=True)
         elif target := _target(line):
             self._abandon_binary(has_failed=False)

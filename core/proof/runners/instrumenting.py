@@ -7,7 +7,8 @@ Where the answer is in the project's files, as for `npm test`, the command gets 
 looks there and prints the flags. It then sees the right folder and the right version of the tree.
 
 If the output goes through a filter such as `grep` or `tail`, no runner is made to say more. That
-could change what the filter finds, or push the failures out of its view.
+could change what the filter finds, or push the failures out of its view. Watch modes are turned
+off in any case.
 """
 
 import re
@@ -31,23 +32,40 @@ _PYTEST_SUMMARY: Final = "-rpsxXEf"
 # Plain -v would make `go build` talk too.
 _GO_VERBOSE: Final = "-test.v"
 
-_JEST_FLAGS: Final = "--verbose --watch=false --watchAll=false"
+_JEST_NO_WATCH: Final = "--watch=false --watchAll=false"
 # A reporter on the command line would replace the project's own, which may write a file.
 _VITEST_REPORTER: Final = "$(grep -qs reporters vite*.config.* || echo --reporter=verbose)"
+# The rules of `_jest_edits` and `_vitest_edits`, for the last command of a package's script.
 _PRINT_SCRIPT_FLAGS: Final = r"""
-const [name, separator, given, jest, vitest] = process.argv.slice(1).map(word => word.slice(1));
+const [name, separator, given, jest, reporter] = process.argv.slice(1).map(word => word.slice(1));
 const script = require("./package.json").scripts[name].split("&&").pop().trim() + given;
 const plain = /^(\w+=\S* +|cross-env +|npx +)*(jest|react-scripts test|vitest)( [^|;&<>#`]*)?$/;
 const runner = script.match(plain)[2];
-if (!/ (--|bench|list|init|--reporter\S*)( |$)/.test(script))
+const run = /--run\b/.test(script) ? "" : "--run";
+const vitest = / (--reporter|--config|-c)/.test(script) ? run : run + " " + reporter;
+if (!/ (--|bench|list|init)( |$)/.test(script))
   console.log(separator, runner == "vitest" ? vitest : jest);
 """
 
-_PASS_THROUGH: Final = ("tee", "cat")
-_TAKE_ARGUMENTS_FROM_INPUT: Final = ("xargs",)
+# With any of these set, jest takes its reader for an agent, and lists no test even with --verbose.
+_AGENT_VARIABLES: Final = (
+    "AI_AGENT",
+    "AUGMENT_AGENT",
+    "CLAUDE_CODE",
+    "CLAUDECODE",
+    "CODEX_SANDBOX",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "GEMINI_CLI",
+    "GOOSE_PROVIDER",
+    "OPENCODE",
+    "REPL_ID",
+)
+
+_NOT_A_FILTER: Final = r"(tee|cat|xargs)\b"
 # Words that may stand before a runner: wrappers, their subcommands and options, and variables.
 _BEFORE_RUNNER: Final = (
-    r"env|time|timeout|nice|exec|command|npx|pnpm|yarn|bunx|cross-env|node|uv|poetry|pipenv|pdm"
+    r"env|time|timeout|nice|exec|npx|pnpm|yarn|bunx|cross-env|node|uv|poetry|pipenv|pdm"
     r"|hatch|run|-[\w-]+(=.*)?|\w+=.*|[\d.]+[smh]?"
 )
 
@@ -59,10 +77,14 @@ class Instrumented:
     command: str
     pytest_options: str = ""
     go_flags: str = ""
+    may_run_jest: bool = False
 
     def env(self, base: Mapping[str, str]) -> dict[str, str]:
         """Returns the whole environment to run the command with."""
         env = dict(base)
+        if self.may_run_jest:
+            for name in _AGENT_VARIABLES:
+                env.pop(name, None)
         if self.pytest_options:
             env["PYTEST_ADDOPTS"] = (
                 f"{base.get('PYTEST_ADDOPTS', '')} {self.pytest_options}".strip()
@@ -78,18 +100,19 @@ def instrument(command: str) -> Instrumented:
     source = command.encode(errors="surrogatepass")
     root = parse("bash", source)
     commands = [node for node in _walk(root) if node.type == "command"]
-    is_filtered = any(map(_is_filter, commands))
+    is_filtered = any(map(_leads_to_filter, _walk(root)))
 
     edits: list[_Edit] = []
-    if not root.has_error and not is_filtered:
+    if not root.has_error:
         for node in commands:
-            edits.extend(_edits(node))
+            edits.extend(_edits(node, is_filtered=is_filtered))
     for edit in sorted(edits, key=lambda edit: edit.start, reverse=True):
         source = source[: edit.start] + edit.text.encode() + source[edit.end :]
     return Instrumented(
         source.decode(errors="surrogatepass"),
         pytest_options=_pytest_options(command, is_filtered=is_filtered),
         go_flags="" if is_filtered else _GO_VERBOSE,
+        may_run_jest=any("--verbose" in edit.text for edit in edits),
     )
 
 
@@ -123,16 +146,12 @@ def _walk(root: "Node") -> Iterator["Node"]:
         pending.extend(node.children)
 
 
-def _is_filter(command: "Node") -> bool:
-    """Returns whether the command reads another's output through a pipe, and may change it."""
-    stage = command
-    if stage.parent and stage.parent.type == "redirected_statement":
-        stage = stage.parent
-    pipe = stage.prev_sibling
-    if pipe is None or pipe.type not in ("|", "|&"):
+def _leads_to_filter(node: "Node") -> bool:
+    """Returns whether this is a pipe into a program that may change what goes through it."""
+    if node.type not in ("|", "|&") or not node.parent or node.parent.type != "pipeline":
         return False
-    name = command.child_by_field_name("name")
-    return name is None or text_of(name) not in _PASS_THROUGH + _TAKE_ARGUMENTS_FROM_INPUT
+    stage = text_of(node.next_sibling) if node.next_sibling else ""
+    return not re.match(_NOT_A_FILTER, stage)
 
 
 @dataclass(frozen=True)
@@ -147,8 +166,9 @@ class _Edit:
 class _Call:
     """A program and its arguments, with the place of each in the command."""
 
-    def __init__(self, nodes: list["Node"]) -> None:
+    def __init__(self, nodes: list["Node"], *, is_filtered: bool) -> None:
         self._nodes = nodes
+        self.is_filtered = is_filtered
         self.words = [text_of(node).strip("'\"") for node in nodes]
         self.program = self.words[0].rpartition("/")[2]
 
@@ -168,14 +188,14 @@ class _Call:
         ]
 
 
-def _edits(command: "Node") -> list[_Edit]:
+def _edits(command: "Node", *, is_filtered: bool) -> list[_Edit]:
     name = command.child_by_field_name("name")
     if name is None or _is_captured(command):
         return []
     nodes = [name, *command.children_by_field_name("argument")]
     # Wrappers are few. The limit keeps a very long command cheap.
     for start in range(min(len(nodes), 12)):
-        call = _Call(nodes[start:])
+        call = _Call(nodes[start:], is_filtered=is_filtered)
         for program, find_edits in _RUNNERS.items():
             if re.fullmatch(program, call.program) and (edits := find_edits(call)):
                 return edits
@@ -193,20 +213,26 @@ def _is_captured(command: "Node") -> bool:
 
 def _unittest_edits(call: _Call) -> list[_Edit]:
     arguments = " ".join(call.words[1:])
-    if not re.match(r"(?:run )?(?:-[WX] \S+ |-[^cm\s]\S* )*-m unittest(?: |$)", arguments):
+    runs_unittest = re.match(r"(?:run )?(?:-[WX] \S+ |-[^cm\s]\S* )*-m unittest(?: |$)", arguments)
+    if not runs_unittest or call.is_filtered:
         return []
     return [call.add_last_option("-v")]  # The last of -q and -v wins.
 
 
 def _jest_edits(call: _Call) -> list[_Edit]:
-    return [call.add_last_option(_JEST_FLAGS)]
+    return [call.add_last_option(_jest_flags(call))]
+
+
+def _jest_flags(call: _Call) -> str:
+    return _JEST_NO_WATCH if call.is_filtered else f"--verbose {_JEST_NO_WATCH}"
 
 
 def _vitest_edits(call: _Call) -> list[_Edit]:
     if {"bench", "list", "init"} & set(call.words):
         return []
-    flags = [] if "--run" in call.words else ["--run"]
-    if not any(word.startswith(("--reporter", "--config", "-c")) for word in call.words):
+    flags = [] if "--run" in call.words else ["--run"]  # Vitest refuses to get it twice.
+    may_choose_reporter = any(re.match("--reporter|--config|-c", word) for word in call.words)
+    if not may_choose_reporter and not call.is_filtered:
         flags.append(_VITEST_REPORTER)
     return [call.add_last_option(" ".join(flags))]
 
@@ -217,7 +243,7 @@ def _node_edits(call: _Call) -> list[_Edit]:
 
 def _cargo_edits(call: _Call) -> list[_Edit]:
     subcommand = next((word for word in call.words[1:] if not word.startswith(("-", "+"))), "")
-    if subcommand not in ("test", "t"):
+    if subcommand not in ("test", "t") or call.is_filtered:
         return []
     edits = call.remove("-q", "--quiet")
     if "--no-fail-fast" not in call.words:
@@ -244,9 +270,10 @@ def _package_script_edits(call: _Call) -> list[_Edit]:
             separator = "--"
     given = "".join(f" {word}" for word in arguments)
     # Each starts with a colon, or node would take some for options of its own.
-    values = shlex.join(f":{value}" for value in (name, separator, given, _JEST_FLAGS))
+    values = shlex.join(f":{value}" for value in (name, separator, given, _jest_flags(call)))
+    reporter = "" if call.is_filtered else _VITEST_REPORTER
     script = shlex.quote(" ".join(_PRINT_SCRIPT_FLAGS.split()))
-    look_up = f'NODE_OPTIONS= node -e {script} {values} ":--run {_VITEST_REPORTER}" 2>/dev/null'
+    look_up = f'NODE_OPTIONS= node -e {script} {values} ":{reporter}" 2>/dev/null'
     return [call.add_after(-1, f"$({look_up})")]
 
 

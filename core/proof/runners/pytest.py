@@ -66,6 +66,8 @@ _SUMMARY: Final = re.compile(r"=+ short test summary info =+$")
 _SUMMARY_LINE: Final = re.compile(
     rf"{_WORD} (?P<id>[^\[]+?(?:\[.*?\][^\s\[]*)?)(?: - (?P<message>.*))?$"
 )
+# Before version 8, no dash comes before the message.
+_UNEXPECTED_PASS: Final = re.compile(rf"(?P<word>XPASS) {_ID}(?: (?P<message>.*))?$")
 _FAILED_SUBTEST: Final = re.compile(r"^SUBFAIL(?:ED)?\W.*?(?=\S+\.py::)")
 _SKIPPED_AT: Final = re.compile(r"SKIPPED \[\d+\] (?P<file>[^/:][^:]*):")
 _COUNTS: Final = re.compile(rf"(?P<rule>=+ )?{_COUNT_LIST}(?: =+)?$")
@@ -81,6 +83,7 @@ class _Ending:
     """By the word, such as `FAILED`, and the id."""
     files_with_skips: dict[str, None] = field(default_factory=dict)
     counts: Counter[str] | None = None
+    has_title: bool = True
     is_quoted: bool = False
     failures: int = 0
     """How many of the messages are of a failure or an error."""
@@ -158,7 +161,7 @@ class PytestParser(Parser):
         elif line.startswith(("FAILED ", "ERROR ")) and not self._has_started():
             # Only the end of the output is here.
             self._is_past_progress = True
-            self._ending = _Ending()
+            self._ending = _Ending(has_title=False)
             return self._read_after_progress(line)
         elif conftest := _BAD_CONFTEST.match(line):
             self._title = _COLLECTING + conftest["file"]
@@ -197,7 +200,9 @@ class PytestParser(Parser):
         if skip := _SKIPPED_AT.match(line):
             ending.files_with_skips[skip["file"]] = None
             return True
-        entry = _SUMMARY_LINE.match(_FAILED_SUBTEST.sub("FAILED ", line))
+        entry = _UNEXPECTED_PASS.match(line) or _SUMMARY_LINE.match(
+            _FAILED_SUBTEST.sub("FAILED ", line)
+        )
         # Only an error can be of a whole file or folder. Log lines start with that word too.
         if not entry or not ("::" in entry["id"] or re.match(r"ERROR \S+(?: - |$)", line)):
             return False
@@ -259,7 +264,9 @@ class PytestParser(Parser):
         if had_results and self._running and not self._ending and not self._is_past_progress:
             self._run.record(self._running, "failed")
             self._run.explain(self._running, UNFINISHED)
-        self._record_summary(ending)
+        # Without either, lines such as `ERROR main.py` may be any program's.
+        if ending.has_title or ending.counts is not None:
+            self._record_summary(ending)
         self._record_reports()
         if had_results or ending.counts is not None:
             self._run.counts = self._counts(ending)

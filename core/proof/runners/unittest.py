@@ -51,7 +51,7 @@ class UnittestParser(Parser):
 
     @property
     def is_quoting(self) -> bool:
-        return bool(self._running or self._reports)
+        return "::test" in self._running or self._reports > 0
 
     def read(self, line: str) -> Display:
         display = self._read(line)
@@ -80,7 +80,7 @@ class UnittestParser(Parser):
         return "show"
 
     def _is_in_a_test(self) -> bool:
-        return bool(self._running) and not self._reports
+        return "::test" in self._running and not self._reports
 
     def _tests_run(self) -> int:
         # Python 3.12.1 leaves skipped tests out of its count.
@@ -89,7 +89,9 @@ class UnittestParser(Parser):
     def _read_progress(self, line: str) -> Display:
         unconfirmed = self._unconfirmed
         self._unconfirmed = ""
-        if start := _START.match(line):
+        start = _START.match(line)
+        # Other programs print lines such as `name (thing) ... ok`. A class has a dot before it.
+        if start and (start["rest"] is None or "." in start["place"]):
             id = _id(start["method"], start["place"])
             if start["rest"] is None:
                 self._unconfirmed = id
@@ -146,8 +148,7 @@ class UnittestParser(Parser):
         super().close()
 
     def close(self) -> None:
-        # Other programs print lines such as `name (thing) ... done`.
-        if any(self._statuses.values()) or any("::test" in id for id in self._statuses):
+        if any("::test" in id for id in self._statuses):
             for id, status in self._statuses.items():
                 self._run.record(id, _outcome(status))
                 if not status:
