@@ -1,14 +1,18 @@
 """Puts an approved draft into force. Only a person's answer, or their flag, leads here."""
 
-from typing import Literal
+from typing import Final, Literal
 
+from pilothouse.core.base.text import one_line
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.outline import next_move, outline
-from pilothouse.core.plans.state import PlanState
+from pilothouse.core.plans.progress import CheckProgress
+from pilothouse.core.plans.results import describe_baseline_failures
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import ApprovalChanged, ModeChanged, Note
 from pilothouse.core.protocol.plans import PlanApproved
 from pilothouse.core.protocol.questions import Start
+
+_LONGEST_LIST_OF_IDS: Final = 400
 
 
 async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start) -> None:
@@ -29,32 +33,31 @@ async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start)
         runtime.compactor.clear()
 
     wants_baseline = runtime.settings.baseline if start.baseline is None else start.baseline
+    new_checks = [progress for progress in plan_state.checks.values() if _has_never_run(progress)]
     try:
         if wants_baseline:
-            await _run_baseline(runtime)
+            checks = [progress.check for progress in new_checks]
+            await runtime.check_runner.run(checks, baseline=True)
     finally:
         # The plan is in force even if the baseline is interrupted, so the model must be told.
         model_has_not_seen_it = draft.by == "person" or start.clean_context
-        body = _briefing(plan_state, with_outline=model_has_not_seen_it)
+        body = _briefing(runtime, new_checks, with_outline=model_has_not_seen_it)
         text = note("plan_approved", version=draft.version, body=body)
         journal.record(Note(text=text, mode="agent"))
 
 
-async def _run_baseline(runtime: Runtime) -> None:
-    """Runs each new check before any work, to learn which pass already."""
-    checks = [
-        progress.check
-        for progress in runtime.state.plan_state.checks.values()
-        if progress.check.run and not (progress.baseline or progress.result or progress.mark)
-    ]
-    await runtime.check_runner.run(checks, baseline=True)
+def _has_never_run(progress: CheckProgress) -> bool:
+    return bool(progress.check.run) and not (progress.baseline or progress.result or progress.mark)
 
 
-def _briefing(plan_state: PlanState, *, with_outline: bool) -> str:
+def _briefing(runtime: Runtime, new_checks: list[CheckProgress], *, with_outline: bool) -> str:
+    plan_state = runtime.state.plan_state
     lines = []
     if with_outline:
         lines.append(outline(plan_state))
     if passing := [id for id, check in plan_state.checks.items() if check.passed_before]:
-        lines.append(f"Already passing, so no proof of new work: {', '.join(passing)}.")
+        ids = one_line(", ".join(passing), _LONGEST_LIST_OF_IDS)
+        lines.append(f"Already passing, so no proof of new work: {ids}.")
+    lines.append(describe_baseline_failures(new_checks, runtime.window.output_limit))
     lines.append(next_move(plan_state))
     return "\n".join(filter(None, lines))
