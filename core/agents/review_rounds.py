@@ -7,9 +7,11 @@ from pilothouse.core.agents.reviewers import review
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.plans.outline import finding_lines
+from pilothouse.core.plans.rules import NOTHING_CONFIRMED
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import Finding, PlanReopened
+from pilothouse.core.session.turn_over import TurnOver
 
 MOST_ROUNDS: Final = 5
 
@@ -43,5 +45,15 @@ async def _review_and_fix(runtime: Runtime) -> Sequence[Finding]:
         if not runtime.state.plan_state.active:
             runtime.journal.record(PlanReopened())
         runtime.journal.record(Note(text=note("review_findings", findings=finding_lines(findings))))
-        await run_turn(runtime)
+        await _let_the_agent_fix(runtime)
     return findings
+
+
+async def _let_the_agent_fix(runtime: Runtime) -> None:
+    try:
+        await run_turn(runtime)
+    except TurnOver as turn_over:
+        # No fix can finish a plan that only the person can confirm, so the rounds go on. The turn
+        # still ends as unfinished after the last one.
+        if not turn_over.reason.startswith(NOTHING_CONFIRMED):
+            raise

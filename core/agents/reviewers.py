@@ -1,17 +1,18 @@
 """Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
 
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from pilothouse.core.agents.replies import json_values
+from pilothouse.core.agents.review_brief import work_brief
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.messages.tokens import characters_that_fit
+from pilothouse.core.plans.progress import CheckProgress
+from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
-from pilothouse.core.protocol.plans import Finding, FindingsReported, PlanDrafted
-from pilothouse.core.system.git import GitError
+from pilothouse.core.protocol.plans import CheckMarked, Finding, FindingsReported, PlanDrafted
 
 TOOLS: Final = ("read", "grep", "glob", "code", "recall")
 ANGLES: Final = (
@@ -35,6 +36,15 @@ _REPLY_SCHEMA: Final = {
     "properties": {"findings": {"type": "array"}},
 }
 _MESSAGES_QUOTED: Final = 5
+_HOLDS: Final = {"true": True, "yes": True, "false": False, "no": False}
+
+
+class _Judgement(NamedTuple):
+    """A reviewer's word on one check."""
+
+    progress: CheckProgress
+    holds: bool
+    evidence: str
 
 
 async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[Finding, ...]:
@@ -45,51 +55,32 @@ async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[
         prompt("reviewer/plan", angle=angle, request=request, plan=draft.text)
         for angle in ANGLES[:critics]
     ]
-    findings = await _ask_reviewers(runtime, f"Critique of plan v{draft.version}", briefs)
+    replies = await _ask_reviewers(runtime, f"Critique of plan v{draft.version}", briefs)
+    findings = [finding for reply in replies for finding in _read_findings(reply)]
     numbered = _numbered(findings, after=runtime.state.plan_state.revisions.findings_seen)
     return runtime.journal.record(FindingsReported(on="plan", findings=numbered)).findings
 
 
 async def review(runtime: Runtime) -> tuple[Finding, ...]:
-    """Reviews all that has changed since the plan was approved."""
+    """Reviews the work on the plan, and marks as judged each check that is found to hold."""
     plan_state = runtime.state.plan_state
-    assert plan_state.approved is not None
-    diff = await _fit_to_half_the_window(runtime, await _diff_since_approval(runtime))
-    brief = prompt("reviewer/work", plan=plan_state.approved.text, diff=diff)
-    findings = await _ask_reviewers(runtime, f"Review {len(plan_state.reviews) + 1}", [brief])
+    brief = await work_brief(runtime)
+    (reply,) = await _ask_reviewers(runtime, f"Review {len(plan_state.reviews) + 1}", [brief])
+    judgements = _read_judgements(reply, plan_state)
+    findings = [_as_finding(judgement) for judgement in judgements if not judgement.holds]
+    findings += _read_findings(reply)
     earlier_findings = sum(len(earlier.findings) for earlier in plan_state.reviews)
     numbered = _numbered(findings, after=earlier_findings)
-    return runtime.journal.record(FindingsReported(on="work", findings=numbered)).findings
+    # This entry withdraws the marks of earlier reviews, so it must come before the new ones.
+    report = runtime.journal.record(FindingsReported(on="work", findings=numbered))
+    for judgement in judgements:
+        if judgement.holds and judgement.progress.is_for_a_reviewer:
+            runtime.journal.record(CheckMarked(check=judgement.progress.check.id, mark="judged"))
+    return report.findings
 
 
-async def _diff_since_approval(runtime: Runtime) -> str:
-    checkpoints = runtime.workspace.checkpoints
-    base_tree = runtime.state.plan_state.base_tree
-    try:
-        tree = await checkpoints.take() if base_tree else None
-        if not (base_tree and tree):
-            raise GitError(checkpoints.off_reason or "there is no checkpoint of the plan's start")
-        diff = await checkpoints.store.diff(base_tree, tree)
-    except GitError as error:
-        raise UserError(
-            f"The changes cannot be listed ({error}). Ask for a review in words."
-        ) from None
-    if not diff:
-        raise UserError("No file has changed under this plan, so there is nothing to review.")
-    return diff
-
-
-async def _fit_to_half_the_window(runtime: Runtime, diff: str) -> str:
-    assert runtime.router.main is not None
-    await runtime.window.fit_to(runtime.router.main)
-    room = characters_that_fit(diff, runtime.window.room // 2)
-    if room >= len(diff):
-        return diff
-    return runtime.workspace.with_output_limit(room).shell.capture_text(diff).text()
-
-
-async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> list[Finding]:
-    """One whose reply cannot be read is asked once more, and then quoted."""
+async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> list[str]:
+    """Returns their replies. One whose reply cannot be read is asked once more, and then quoted."""
     from pilothouse.core.agents.task_graph import TaskGraph  # Late, for a quick start.
 
     tasks = [
@@ -111,16 +102,45 @@ async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> l
     replies = [outcome.text for outcome in outcomes if outcome.text]
     if not replies:
         raise UserError(f"The reviewer did not finish. {outcomes[0].reason}")
-    return list(dict.fromkeys(finding for reply in replies for finding in _read_findings(reply)))
+    return replies
 
 
-def _read_findings(reply: str) -> list[Finding]:
+def _last_report(reply: str) -> dict[str, Any]:
     reports = [
         value for value in json_values(reply) if isinstance(value, dict) and "findings" in value
     ]
-    if not reports or not isinstance(reports[-1]["findings"], list):
+    return reports[-1] if reports else {}
+
+
+def _read_judgements(reply: str, plan_state: PlanState) -> list[_Judgement]:
+    """Passes over what is unclear, and over checks that the person has settled."""
+    written = _last_report(reply).get("checks")
+    judgements: dict[str, _Judgement] = {}
+    for fields in written if isinstance(written, list) else []:
+        if not isinstance(fields, dict):
+            continue
+        id = plan_state.id_for(str(fields.get("id")))
+        progress = plan_state.checks.get(id)
+        holds = _HOLDS.get(str(fields.get("holds")).lower())
+        if progress is None or progress.is_settled_by_person or holds is None:
+            continue
+        # If the reviewer says both, the objection stands.
+        if id not in judgements or not holds:
+            evidence = one_line(str(fields.get("evidence") or ""), 1000)
+            judgements[id] = _Judgement(progress, holds, evidence)
+    return list(judgements.values())
+
+
+def _as_finding(judgement: _Judgement) -> Finding:
+    check = judgement.progress.check
+    evidence = f"{check.id} does not hold ({one_line(check.condition)}). {judgement.evidence}"
+    return Finding(id="", severity="high", evidence=evidence.strip())
+
+
+def _read_findings(reply: str) -> list[Finding]:
+    report = _last_report(reply)
+    if not isinstance(report.get("findings"), list):
         return [Finding(id="", severity="unrated", evidence=one_line(reply, 3000))]
-    report = reports[-1]
     findings = [_read_finding(written) for written in report["findings"]]
     questions = report.get("questions") or []
     for question in questions if isinstance(questions, list) else [questions]:
@@ -141,7 +161,8 @@ def _read_finding(written: Any) -> Finding:
 
 
 def _numbered(findings: list[Finding], after: int) -> tuple[Finding, ...]:
-    ranked = sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.severity))
+    distinct = dict.fromkeys(findings)
+    ranked = sorted(distinct, key=lambda finding: _WORST_FIRST.index(finding.severity))
     return tuple(
         finding.model_copy(update={"id": f"F-{number}"})
         for number, finding in enumerate(ranked, after + 1)

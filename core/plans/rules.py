@@ -9,6 +9,7 @@ from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Plan, TaskState
 
 _MAX_ITEMS: Final = 2000
+NOTHING_CONFIRMED: Final = "Every task is closed, but no check was verified or confirmed."
 NEXT_STATES: Final[dict[TaskState, set[TaskState]]] = {
     "pending": {"in_progress", "skipped", "waived"},
     "in_progress": {"validating", "failed", "skipped", "waived"},
@@ -78,7 +79,7 @@ def unmet_condition(plan_state: PlanState) -> str | None:
 
     statuses = [progress.status for progress in plan_state.checks.values()]
     if "verified" not in statuses and "confirmed" not in statuses:
-        return "Every task is closed, but no check was verified or confirmed."
+        return NOTHING_CONFIRMED
     return None
 
 

@@ -87,6 +87,7 @@ class ProofState:
 
     request: Request = field(default_factory=Request)
     last_request_with_changes: Request | None = None
+    request_of_plan: Request | None = None
     latest: Proof | None = None
     is_stale: bool = False
     """Files have changed since `latest`."""
@@ -100,7 +101,6 @@ class ProofState:
     turn_was_verified: bool = False
 
     _request_is_over: bool = True
-    _request_of_plan: Request | None = None
     _checkpoint: Checkpointed | None = None
     _running_checks: dict[str, Invocation] = field(default_factory=dict)
     _running_calls: dict[str, Invocation] = field(default_factory=dict)
@@ -126,9 +126,9 @@ class ProofState:
             case UserMessage():
                 self.request.messages.append(entry.text)
             case PlanApproved():
-                self._request_of_plan = self.request
-            case PlanReopened() if self._request_of_plan:
-                self.request = self._request_of_plan
+                self.request_of_plan = self.request
+            case PlanReopened() if self.request_of_plan:
+                self.request = self.request_of_plan
                 self._request_is_over = False
             case TestsExcused():
                 excused = self.request.may_fail if entry.may == "fail" else self.request.may_change

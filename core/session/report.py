@@ -34,12 +34,14 @@ _CHECK_LABELS: Final = {
     "verified": _StatusLabel("✓", "verified"),
     "failed": _StatusLabel("✗", "failed"),
     "confirmed": _StatusLabel("✓", "confirmed by a person"),
+    "judged": _StatusLabel("~", "judged by a reviewer, not verified"),
     "claimed": _StatusLabel("~", "claimed, not verified"),
     "waived": _StatusLabel("–", "waived by a person"),
     "open": _StatusLabel("○", "not checked"),
 }
 _TALLIED_STATUSES: Final = {
     "confirmed": "confirmed",
+    "judged": "judged",
     "claimed": "claimed",
     "waived": "waived",
     "failed": "failed",
@@ -224,7 +226,7 @@ def _open_items(plan_state: PlanState) -> list[str]:
             note = f": {_escape(task.note)}" if task.note else ""
             items.append(f"{_escape(task_id)} is {task.state.replace('_', ' ')}{note}")
     for check_id, check in plan_state.checks.items():
-        if check.status in ("failed", "claimed", "open"):
+        if check.status in ("failed", "judged", "claimed", "open"):
             items.append(f"{_escape(check_id)} is {_CHECK_LABELS[check.status].words}")
     if plan_state.closed != "finished":
         # If there are items, the unmet condition would only repeat one of them.

@@ -26,7 +26,6 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
-from pilothouse.core.base.text import clean
 from pilothouse.core.system.git import DEFAULT_TIMEOUT, GitError, run_git, split_at_nuls
 
 KEPT_DAYS: Final = 30
@@ -103,11 +102,6 @@ class CheckpointStore:
         headers = fields[:raw_length:2]
         line_counts = fields[raw_length:]
         return list(map(_parse_change, headers, line_counts))
-
-    async def diff(self, old: str, new: str) -> str:
-        """Returns the unified diff between two checkpoints."""
-        patch = await self.git("diff-tree", "-r", "-p", old, new)
-        return clean(patch.decode(errors="replace"))
 
     def store_file(self, path: Path) -> str:
         """Stores what is at `path` now, and returns its state. It needs no git."""

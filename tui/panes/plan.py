@@ -43,6 +43,7 @@ CHECK_MARKS: Final = {
     "verified": StateMark("✓", "success"),
     "failed": StateMark("✗", "error"),
     "confirmed": StateMark("✓", "accent", "confirmed"),
+    "judged": StateMark("~", "accent", "judged"),
     "claimed": StateMark("~", "warning", "claimed"),
     "waived": StateMark("–", "muted", "waived"),
     "open": StateMark("◌", "muted"),
