@@ -5,6 +5,7 @@ from typing import Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
+from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.document import Document, parse_plan
 from pilothouse.core.plans.folder import PLANS, PlanFile, read_plan_file, save_version, version_of
 from pilothouse.core.protocol.plans import PlanDrafted
@@ -19,6 +20,7 @@ def draft_plan(
     """Saves `text`, which parses to `document`, as the next version, and records the draft."""
     plan_state = journal.state.plan_state
     active_plan = plan_state.plan if plan_state.active else None
+    require_checks_can_fail(document, active_plan.checks if active_plan else ())
     if reused := plan_state.revisions.reused_ids(document.plan, active_plan):
         raise UserError(
             f"An earlier version used {', '.join(reused)} for something else. "
@@ -48,6 +50,7 @@ def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
     version = version_of(file.path, root)
     if version and latest is None:
         # The file is a version that another session saved, so it needs no copy.
+        require_checks_can_fail(file.document)
         path = f"{PLANS}/{file.path.parent.name}/{file.path.name}"
         journal.record(_draft_entry(file.document, file.text, "person", path, version))
     else:

@@ -18,6 +18,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.messages.types import Model
+from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
@@ -45,6 +46,8 @@ class Engine:
         self._root = find_root(launch.cwd.resolve())
         loaded = load_settings(launch, self._root)
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
+        if self._plan and not launch.resumes:  # So that a refused file leaves no empty session.
+            require_checks_can_fail(self._plan.document)
         self.journal = open_journal(launch)
         open_debug_log(self._home.debug_log, self.journal.redactor, debug=launch.debug)
         self._questions = Questions(self.journal, attended=launch.attended)

@@ -6,7 +6,7 @@ and checks.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
@@ -25,6 +25,8 @@ class Document:
 
     plan: Plan
     warnings: list[str]
+    places: dict[str, str] = field(default_factory=dict)
+    """Where each item is written, such as `PLAN.md, line 7`, by its id."""
 
 
 class _Fault(NamedTuple):
@@ -60,7 +62,8 @@ def parse_plan(text: str, name: str) -> Document:
     if faults:
         shown = sorted(faults)[:_MAX_FAULTS_SHOWN]
         raise UserError("\n".join(f"{name}, line {number}: {message}" for number, message in shown))
-    return Document(plan, plan_warnings(plan) + stray_warnings)
+    places = {id: f"{name}, line {number}" for id, number in line_numbers.items()}
+    return Document(plan, plan_warnings(plan) + stray_warnings, places)
 
 
 def write_plan(plan: Plan) -> str:

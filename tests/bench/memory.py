@@ -69,7 +69,7 @@ DECISIONS_BY_TURN = {
 
 
 def script_plan(server):
-    draft = plan(check("VC-001", "I-001", "true"), tasks=("I-001", "I-002"))
+    draft = plan(check("VC-001", "I-001", "test -d ."), tasks=("I-001", "I-002"))
     moves = [task("I-001", "in_progress"), task("I-001", "done"), task("I-002", "in_progress")]
     server.will(calls(draft), calls(*moves))
 

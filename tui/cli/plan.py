@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.base.text import counted, printable
+from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.protocol.plans import Plan
 from pilothouse.tui.cli import exit_codes
@@ -14,6 +15,7 @@ from pilothouse.tui.cli import exit_codes
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     document = load_plan(Path(args.file), args.file).document
+    require_checks_can_fail(document)
     plan = document.plan
     if args.json:
         fields = plan.model_dump(mode="json", include={"title", "tasks", "checks"})

@@ -6,6 +6,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.drafting import draft_edit, edited_text
 from pilothouse.core.loop.plan.approval import approve
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.plans.can_fail import cannot_fail_warnings
 from pilothouse.core.plans.outline import finding_lines, next_move, outline
 from pilothouse.core.plans.revisions import changes_between
 from pilothouse.core.plans.state import PlanState
@@ -66,7 +67,7 @@ async def _question(runtime: Runtime, draft: PlanDrafted) -> PlanQuestion:
         since=old.version if old else None,
         changes=changes_between(old.plan, draft.plan) if old else (),
         baseline=runtime.settings.baseline,
-        warnings=(*draft.warnings, *check_warnings),
+        warnings=(*draft.warnings, *cannot_fail_warnings(draft.plan), *check_warnings),
     )
 
 

@@ -11,7 +11,7 @@ PLAN = plan(
     check("VC-002", "I-002", "test -e b"),
     tasks=("I-001", "I-002"),
 )
-WEAKER = plan(check("VC-001", "I-001", "true"))
+WEAKER = plan(check("VC-001", "I-001", "test -d ."))
 ALONE = {"approve_plan": True, "attended": False}
 
 
@@ -130,7 +130,7 @@ async def test_a_check_that_already_passes_is_marked(bench):
 @pytest.mark.parametrize(
     ("run", "more", "reason"),
     [
-        ("sleep 60", {"timeout": 0.1}, "timed out after 0.1 s"),
+        ("sleep 60; ls", {"timeout": 0.1}, "timed out after 0.1 s"),
         ("yes", {"timeout": 0.2}, "bytes left out"),
         ("no-such-program", {}, "command not found"),
         ("exit 7", {}, "code 7"),
@@ -207,8 +207,8 @@ async def test_a_stuck_check_can_be_edited_and_the_count_survives_a_resume(bench
         session.send(Implement())
         await session.answer("edit")
         text = next(bench.root.glob(".pilothouse/plans/*/PLAN_v1.md")).read_text()
-        assert (await session.answer("edit", text.replace("test -e a", "true"))).edit_now
-        assert any("true" in row for row in (await session.answer("approve")).changes)
+        assert (await session.answer("edit", text.replace("test -e a", "ls"))).edit_now
+        assert any("`ls`" in row for row in (await session.answer("approve")).changes)
         assert (await session.until("result")).status == "done"
 
 

@@ -32,7 +32,10 @@ def outputs(steps):
 
 async def test_a_long_run_compacts_by_itself_and_keeps_the_request_and_the_plan(bench, each_wire):
     bench.server.window = 8000
-    script = [calls(plan(check("VC-001", "I-001", "true"))), calls(task("I-001", "in_progress"))]
+    script = [
+        calls(plan(check("VC-001", "I-001", "test -d ."))),
+        calls(task("I-001", "in_progress")),
+    ]
     script += [calls(write("made.txt")), *bulk(15), calls(task("I-001", "done")), says("Done.")]
     run = await bench.run(*script, prompt="Never touch vendor/.", approve_plan=True)
     assert run.result.status == "done"

@@ -18,7 +18,7 @@ Any prose.
 - `I-002`: Expose it as --csv.
 
 ## Verifier Checklist
-- [ ] `VC-001` covers `I-001`; pass condition: commas survive; run: `pytest -q a.py; true`
+- [ ] `VC-001` covers `I-001`; pass condition: commas survive; run: `pytest -q a.py; make`
 - [ ] `VC-002` covers `I-001` and `I-002`; pass condition: the help explains it
 """
 PLAN = Plan(
@@ -30,7 +30,7 @@ PLAN = Plan(
     ),
     checks=(
         Check(
-            id="VC-001", covers=("I-001",), condition="commas survive", run="pytest -q a.py; true"
+            id="VC-001", covers=("I-001",), condition="commas survive", run="pytest -q a.py; make"
         ),
         Check(id="VC-002", covers=("I-001", "I-002"), condition="the help explains it"),
     ),
@@ -80,8 +80,8 @@ def test_the_format_is_read_and_written_as_documented():
         ("; run:", "\n    - **Run:**"),
         ("; run:", ", RUN:"),
         ("; run:", "； run："),
-        ("true`", "true`."),
-        (" `pytest -q a.py; true`", "\n  ```sh\n  pytest -q a.py; true\n  ```"),
+        ("make`", "make`."),
+        (" `pytest -q a.py; make`", "\n  ```sh\n  pytest -q a.py; make\n  ```"),
         ("## Implementation Items", "### 2. implementation items:"),
         ("## Verifier Checklist", "**VERIFIER CHECKLIST**"),
         ("## Verifier Checklist", "Verifier Checklist\n---"),
@@ -131,7 +131,7 @@ TWO = ("tests/a.py", "tests/b.py::test_c")
         ("; may change: none", ()),
     ],
 )
-@pytest.mark.parametrize("after", ["commas survive", "true`"])
+@pytest.mark.parametrize("after", ["commas survive", "make`"])
 def test_the_tests_that_may_change_are_read_as_people_write_them(after, written, tests):
     check = parsed(TEXT.replace(after, after + written)).checks[0]
     assert check == PLAN.checks[0].model_copy(update={"may_change": tests})
@@ -179,12 +179,12 @@ def test_an_example_in_a_fence_and_other_sections_are_prose():
         ("; run:", "; run", 10, "Did you mean 'run:'"),
         ("; run:", " run:", 10, "semicolon"),
         ("commas", "`commas", 10, "backtick"),
-        ("true`", "true` and `false`", 10, "one command"),
-        ("true`", "true`; run: `false`", 10, "twice"),
-        ("`pytest -q a.py; true`", "", 10, "no command"),
-        ("true`", "true`; timeout: soon", 10, "timeout cannot be"),
-        ("true`", "true`; access: root", 10, "network or full"),
-        ("true`", "true`; may change: `test_a` in `a.py`", 10, "only files or ids"),
+        ("make`", "make` and `false`", 10, "one command"),
+        ("make`", "make`; run: `false`", 10, "twice"),
+        ("`pytest -q a.py; make`", "", 10, "no command"),
+        ("make`", "make`; timeout: soon", 10, "timeout cannot be"),
+        ("make`", "make`; access: root", 10, "network or full"),
+        ("make`", "make`; may change: `test_a` in `a.py`", 10, "only files or ids"),
         ("Verifier Checklist", "Verifer List", 10, "not an item of either list"),
         ("- `I-002`: Expose it as --csv.", "- `I-002`: E.\n\n| I-003 | More |", 9, "I-003 is not"),
         ("- [ ] `VC-002`", "\n```\n- [ ] `VC-002`", 12, "never closed"),
@@ -230,7 +230,7 @@ def test_plan_check_prints_the_plan_or_its_faults(bench):
     bench.put("good.md", TEXT.encode("utf-16"))
     listed = json.loads(bench.command("plan", "check", "good.md", "--json").stdout)
     assert listed["tasks"][1] == {"id": "I-002", "title": "Expose it as --csv."}
-    assert [check["run"] for check in listed["checks"]] == ["pytest -q a.py; true", None]
+    assert [check["run"] for check in listed["checks"]] == ["pytest -q a.py; make", None]
     bench.put("bad.md", TEXT.replace("and `I-002`", "and I-3"))
     bench.put("huge.md", "x" * 2_000_000)
     for name, message in [

@@ -168,7 +168,7 @@ async def test_a_rewind_takes_back_files_or_conversation_and_outlasts_a_resume(b
 
 
 async def test_diff_by_task_turn_and_session(bench):
-    draft = plan(check("VC-001", "I-001 I-002", "true"), tasks=("I-001", "I-002"))
+    draft = plan(check("VC-001", "I-001 I-002", "test -d ."), tasks=("I-001", "I-002"))
     work = [task("I-001", "in_progress"), write("a"), task("I-001", "done")]
     work += [task("I-002", "in_progress"), bash("echo x > b"), task("I-002", "done")]
     edit = call("edit", path="a", old="x", new="y")

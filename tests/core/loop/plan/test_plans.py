@@ -54,7 +54,7 @@ async def test_a_comment_reaches_the_model_and_the_revision_is_a_new_version(ben
 
 
 async def test_approval_in_advance_covers_the_first_plan_and_no_revision(bench):
-    weaker = plan(check("VC-001", "I-001", "true"))
+    weaker = plan(check("VC-001", "I-001", "test -d ."))
     run = await bench.run(calls(ONE), calls(weaker), approve_plan=True, attended=False, mode="plan")
     assert [(event.version, event.by) for event in run.of("plan_approved")] == [(1, "flag")]
     assert run.result.status == "needs_approval"
@@ -68,8 +68,8 @@ async def test_a_discarded_revision_leaves_the_plan_in_force(bench):
 
 
 async def test_a_revision_keeps_only_finished_tasks_that_it_leaves_alone(bench):
-    first = plan(check("VC-001", "I-001", "true"), tasks=("I-001", "I-002"))
-    added = plan(check("VC-001", "I-001", "true"), tasks=("I-001", "I-003"))
+    first = plan(check("VC-001", "I-001", "test -d ."), tasks=("I-001", "I-002"))
+    added = plan(check("VC-001", "I-001", "test -d ."), tasks=("I-001", "I-003"))
     changed = plan(check("VC-001", "I-001", "false"), tasks=("I-001", "I-003"))
     script = [calls(first), calls(START, FINISH), calls(added), calls(write("a"))]
     script += [calls(changed), calls(write("a")), insists("OK.")]
@@ -131,10 +131,10 @@ async def test_a_shared_check_runs_when_the_last_of_its_tasks_closes(bench):
     ("checks", "moves"),
     [
         ([check("VC-001", "I-001", "false")], [START, FINISH]),
-        ([check("VC-001", "I-001", "true")], [START]),
-        ([check("VC-001", "I-001", "true")], [task("I-001", "skipped", note="no")]),
-        ([check("VC-001", "I-001", "true")], [START, task("I-001", "failed", note="no")]),
-        ([check("VC-001", "I-001", "sleep 30", timeout=0.05)], [START, FINISH]),
+        ([check("VC-001", "I-001", "test -d .")], [START]),
+        ([check("VC-001", "I-001", "test -d .")], [task("I-001", "skipped", note="no")]),
+        ([check("VC-001", "I-001", "test -d .")], [START, task("I-001", "failed", note="no")]),
+        ([check("VC-001", "I-001", "sleep 30; ls", timeout=0.05)], [START, FINISH]),
         ([check("VC-001", "I-001", "  ")], [START, FINISH]),
         ([], [START, FINISH]),
     ],
@@ -157,7 +157,7 @@ async def test_closing_the_plan_lifts_the_gate(bench, outcome):
 
 
 async def test_an_interrupted_check_proves_nothing(bench):
-    slow = plan(check("VC-001", "I-001", "sleep 30"))
+    slow = plan(check("VC-001", "I-001", "sleep 30; ls"))
     async with bench.open(
         calls(slow), calls(START, FINISH), approve_plan=True, baseline=False
     ) as session:
