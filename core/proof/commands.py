@@ -43,7 +43,7 @@ _NOT_THERE: Final = (
     r"g?make(\[\d+\])?: \*\*\* (No targets specified|.*Error 12[67]$|.*No such file)",
     r"error: (Justfile does not contain recipe|No justfile found)",
     r"npm (error|ERR!) ([Mm]issing script|enoent Could not read package\.json)",
-    r"\s*ERR_PNPM_(NO_SCRIPT|NO_IMPORTER_MANIFEST_FOUND)",
+    r"\s*ERR_PNPM_(NO_SCRIPT|NO_IMPORTER_MANIFEST_FOUND|\w+\s+Command \".*\" not found)",
     r"error Command \".*\" not found|Usage Error: Couldn't find a script|error: Script not found",
     r"Could not find '|\s*requireStack: \[\]$|No tests found, exiting|No test files found, exiting",
     r"\S*(python|pypy)[\d.]*: (can't open file|No module named|Error while finding module spec)",

@@ -161,6 +161,8 @@ def _in_own_environment(command: str, folder: _Folder) -> str:
         return f"npx --no-install {command}"
     if program in ("pytest", "python", "python3") and (path := _in_virtualenv(program, folder)):
         return f"{path}{space}{arguments}"
+    if program == "pytest" and (python := _python(folder, program)) != "python3":
+        return f"{python} -m {command}"
     return command
 
 

@@ -62,8 +62,8 @@ def _command_lines(code: str) -> Iterator[str]:
     heading = ""
     folder_change = ""
     for line in code.replace("\\\n", " ").split("\n"):
-        command, _, comment = f" {line}".partition(" #")
-        command = " ".join(command.split()).removeprefix("$ ")
+        command, _, comment = " ".join(["", *line.split()]).partition(" #")
+        command = command.strip().removeprefix("$ ")
         if not command:
             heading = comment
         elif re.fullmatch(r"cd \S+", command):
@@ -89,7 +89,8 @@ def _selects(run: Invocation) -> bool:
 
 def _narrowness(command: str) -> int:
     """Returns how many signs a command has of running only some of the tests."""
-    signs = 0
+    # A runner's name alone is more often a mention than an instruction.
+    signs = 1 if command.isalnum() else 0
     for run in find_test_runs(command):
         call = recipe_call(run)
         if call and call.names[:1] != ("test",):

@@ -166,7 +166,8 @@ class _Follower:
             self._add_runner_files(invocation, caller.folder)
         if call := _call_of(invocation):
             return self._follow_call(call, caller)
-        if invocation.script:
+        # What is installed is not the project's, and may be a very large file.
+        if invocation.script and not re.search(r"(^|/)\.?venv/", invocation.script):
             return self._follow_script(invocation, caller)
         return False
 

@@ -12,7 +12,8 @@ From the first test or build on, the steps are joined by `&&`, so that each coun
 Set-up before that stays free to fail if it was, as in `source .venv/bin/activate; pytest`.
 
 Where dropping something would change what the tests mean, there is no command to run again: they
-need a server that the command started, or only a condition decides which of them run.
+need a server that the command started or an unknown script that it took in with `source`, or a
+condition decides which of them run.
 """
 
 import re
@@ -44,6 +45,7 @@ _SET_UP: Final = (
     r"(cd|pushd|popd|export|unset|set|shopt|source|\.|ulimit|umask|mkdir -p|nvm use"
     r"|(conda|mamba|micromamba|pyenv) (activate|shell))( .*)?"
 )
+_ENVIRONMENT_FILE: Final = r"(activate|env|vars|profile|rc\b|nvm|conda|setup\.bash)[^/]*$"
 # Commands in a `$(...)` that only give a value, though `safety` cannot vouch for them.
 _GIVES_A_VALUE: Final = (
     r"(mktemp|go (list|env)|poetry env|npm (bin|root)|pkg-config|getconf|sysctl -n"
@@ -282,13 +284,20 @@ def _is_set_up(stage: Stage) -> bool:
 def _set_up_step(stage: Stage) -> _Step | None:
     if stage.kind != "simple":
         return _Step("set-up", stage.text)
-    if not _substitutions_are_harmless(stage):
+    if not _substitutions_are_harmless(stage) or _sources_unknown_script(stage):
         raise _NotRepeatable
     words = [word for word in stage.words if not rewrites_snapshots(word)]
     if words == ["export"]:
         return None
     silencers = [redirect for redirect in stage.redirects if redirect.endswith("/dev/null")]
     return _Step("set-up", " ".join([*stage.assignments, *words, *silencers]))
+
+
+def _sources_unknown_script(stage: Stage) -> bool:
+    """Whether the stage takes in a script that may do more than set variables."""
+    if stage.program not in ("source", "."):
+        return False
+    return not any(re.search(_ENVIRONMENT_FILE, path) for path in stage.arguments[:1])
 
 
 def _substitutions_are_harmless(stage: Stage) -> bool:

@@ -204,6 +204,7 @@ def test_only_the_tests_and_their_scene_are_run_again(command, kept):
         pytest $(rm -r build)
         if [ -f a ]; then pytest; else npm test; fi
         ./reset-db | pytest
+        source ./reset-db.sh && pytest
         pytest 'unclosed
     """),
 )

@@ -48,6 +48,7 @@ def commands(root, files, cwd="."):
         (PYTEST | {".venv/bin/pytest": "", "uv.lock": ""}, ".venv/bin/python -m pytest"),
         (PYTEST | {"uv.lock": ""}, "uv run --frozen --offline python -m pytest"),
         (PYTEST | {"poetry.lock": ""}, "poetry run python -m pytest"),
+        ({"CLAUDE.md": "Run `pytest -x`.", "poetry.lock": ""}, "poetry run python -m pytest -x"),
         ({"setup.cfg": "[tool:pytest]\n"}, "python3 -m pytest"),
         ({"manage.py": "import django"}, "python3 manage.py test"),
         ({"Cargo.toml": "[package]\n"}, "cargo test"),
