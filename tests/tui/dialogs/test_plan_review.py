@@ -41,7 +41,7 @@ async def test_escape_leaves_a_draft_waiting_and_a_resume_reopens_it(bench):
 
 
 async def test_a_plan_is_commented_on_edited_and_started_with_options(bench, monkeypatch):
-    monkeypatch.setenv("EDITOR", "sed -i.old s/false/true/")
+    monkeypatch.setenv("EDITOR", "sed -i.old s/false/ls/")
     draft = calls(plan(check("VC-001", "I-001", "false"), check("VC-002", "I-001")))
     work = calls(task("I-001", "in_progress"), write("a"), task("I-001", "done"))
     script = draft, work, says("[DONE:VC-002]")
