@@ -108,7 +108,7 @@ class CargoParser(Parser):
     """Reads `cargo test` with Rust's own test harness. One run spans all of its binaries."""
 
     OPENING = (
-        r" +(?:Running [^\n]*-[0-9a-f]{16}|Doc-tests )|running \d+ tests?$|test result: "
+        r" +(?:Running [^\n]*-[0-9a-f]{16}|Doc-tests |Finished )|running \d+ tests?$|test result: "
         r"|failures:$|error(?:\[E\d+\])?: "
     )
 
@@ -125,7 +125,7 @@ class CargoParser(Parser):
 
     def read(self, line: str) -> Display:
         display = self._read(line)
-        self.is_open = bool(self._binary or self._target or not self._run.is_empty)
+        self.is_open = bool(self._binary or self._target)
         return display
 
     def _read(self, line: str) -> Display:

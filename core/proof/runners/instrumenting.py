@@ -254,27 +254,39 @@ def _cargo_edits(call: _Call) -> list[_Edit]:
 def _package_script_edits(call: _Call) -> list[_Edit]:
     """Passes flags on to a script of package.json, if that turns out to end in jest or vitest."""
     words = [word for word in call.words[1:] if word not in ("-s", "--silent")]
-    if words[:1] in (["run"], ["run-script"]):
+    says_run = words[:1] in (["run"], ["run-script"])
+    if says_run:
         del words[0]
     if not words or not re.fullmatch(r"t|test[\w:-]*", words[0]):
         return []
     name = "test" if words[0] == "t" else words[0]
     arguments = words[1:]
     separator = ""
-    if call.program == "npm":
+    edits = []
+    if call.program == "pnpm" and not says_run:
+        # `pnpm test` takes flags as its own, where `pnpm run test` passes them on.
+        if words[0] == "t" or any(word.startswith("-") for word in arguments):
+            return []
+        edits.append(call.add_after(0, "run"))
+    elif call.program == "npm":
         if arguments[:1] == ["--"]:
             del arguments[0]
         elif any(word.startswith("-") for word in arguments):
             return []  # It may choose another package.json, as --workspace does.
         else:
             separator = "--"
+    return [*edits, call.add_after(-1, _script_flags(call, name, separator, arguments))]
+
+
+def _script_flags(call: _Call, name: str, separator: str, arguments: list[str]) -> str:
+    """Returns the `$(...)` that prints the flags for a script, or nothing if it can take none."""
     given = "".join(f" {word}" for word in arguments)
     # Each starts with a colon, or node would take some for options of its own.
     values = shlex.join(f":{value}" for value in (name, separator, given, _jest_flags(call)))
     reporter = "" if call.is_filtered else _VITEST_REPORTER
     script = shlex.quote(" ".join(_PRINT_SCRIPT_FLAGS.split()))
     look_up = f'NODE_OPTIONS= node -e {script} {values} ":{reporter}" 2>/dev/null'
-    return [call.add_after(-1, f"$({look_up})")]
+    return f"$({look_up})"
 
 
 _RUNNERS: Final[Mapping[str, Callable[[_Call], list[_Edit]]]] = {

@@ -122,12 +122,12 @@ class PytestParser(Parser):
         if self._is_past_progress and not self.is_quoting and _begins_a_run(line):
             self.close()
         self.is_open = True
-        if _SESSION_START in line:
+        if _starts_a_session(line):
             self._start_session(line)
         elif counts := _COUNTS.match(line):
             self._read_counts(line, has_rule=bool(counts["rule"]))
-        elif self._inner_sessions and not self._is_past_progress:
-            pass  # Under -s, a test is running pytest.
+        elif self._is_interrupted():
+            pass
         elif _SUMMARY.match(line):
             self._is_past_progress = True
             self._title = ""
@@ -140,9 +140,23 @@ class PytestParser(Parser):
             return self._read_progress(line)
         return "show"
 
+    def _is_interrupted(self) -> bool:
+        """Returns whether another session has broken into the progress or the short summary.
+
+        That happens under -s, and where the summary gives whole messages, as it does in CI.
+        """
+        ending = self._ending
+        is_in_summary = ending is not None and ending.counts is None and not ending.is_quoted
+        return self._inner_sessions > 0 and (is_in_summary or not self._is_past_progress)
+
     def _start_session(self, line: str) -> None:
-        if not self._is_past_progress and not self._inner_sessions:
-            self._read_progress(line)  # Under -s, it shares a line with the name of the test.
+        # It may share a line with the name of the test that ran it.
+        if self._inner_sessions:
+            pass
+        elif self._is_past_progress:
+            self._read_after_progress(line)
+        else:
+            self._read_progress(line)
         is_in_a_test = self._running and (self._has_header or not line.startswith("="))
         if self._is_past_progress or is_in_a_test:
             self._inner_sessions += 1
@@ -228,11 +242,12 @@ class PytestParser(Parser):
 
     def _read_counts(self, line: str, *, has_rule: bool) -> None:
         counts = counts_in(line)
+        is_interrupted = self._is_interrupted()
         is_quoted = self._has_header and not has_rule
         if self._inner_sessions and has_rule:
             self._inner_sessions -= 1
             is_quoted = True
-        if is_quoted and not self._is_past_progress:
+        if is_interrupted or (is_quoted and not self._is_past_progress):
             return
         has_ended = self._ending and self._ending.counts is not None and self._ending_fits()
         if has_ended and not counts["failed"] + _errors_in(counts):
@@ -334,9 +349,14 @@ def _errors_in(counts: Counter[str]) -> int:
     return counts["error"] + counts["errors"]
 
 
+def _starts_a_session(line: str) -> bool:
+    # A traceback marks or indents each line that it quotes, so the counts would not be seen.
+    return _SESSION_START in line and not line.startswith(("E ", ">", " "))
+
+
 def _begins_a_run(line: str) -> bool:
-    if _SESSION_START in line:
-        return True
     if line.startswith((*_OUTCOMES, "SUBFAIL")):
         return False
+    if _starts_a_session(line):
+        return True
     return any(pattern.match(line) for pattern in (_MARKS, _RESULT, _WORKER_RESULT))

@@ -94,6 +94,11 @@ def test_any_other_command_is_left_alone(command):
     assert instrument(command).command == command
 
 
+def test_pnpm_is_told_to_run_the_script_so_that_it_passes_flags_on():
+    assert instrument("pnpm test cart").command.startswith("pnpm run test cart $(")
+    assert instrument("pnpm test -r").command == "pnpm test -r"
+
+
 def test_the_users_variables_are_added_to_and_not_changed():
     base = {"GOFLAGS": "-mod=vendor", "OTHER": "kept"}
     env = instrument("make test").env(base)

@@ -142,6 +142,22 @@ def test_a_pytest_that_a_test_runs_is_not_taken_for_results(project):
         assert run.counts == (1, 1, 0)
 
 
+def test_a_pytest_in_a_message_or_uncaptured_is_not_taken_for_results(project):
+    project.environ["CI"] = "true"  # The short summary then gives whole messages.
+    project.put("inner.py", "def test_a(): ...\ndef test_b(): assert False")
+    project.put("inner.txt", project.run("pytest inner.py").output.decode())
+    project.put(
+        "test_outer.py",
+        """
+        def test_prints(): print(open("inner.txt").read())
+        def test_quotes(): raise OSError(open("inner.txt").read())
+        """,
+    )
+    for run in (project.run("pytest -s"), project.run_as_given("pytest -q")):
+        assert run.results.failures == ["test_outer.py::test_quotes"]
+        assert run.counts == (1, 1, 0)
+
+
 def test_a_later_pass_does_not_erase_a_failure(project):
     project.put(
         "test_flaky.py",
