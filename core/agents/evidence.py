@@ -1,12 +1,14 @@
 """Judges what a sub-agent did, by what the engine can see for itself."""
 
 from functools import partial
-from typing import Literal
 
+from pilothouse.core.checks.change import agent_change
+from pilothouse.core.checks.obligations import intent_of
+from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.agents import Cause
 from pilothouse.core.protocol.entries import Result
-from pilothouse.core.protocol.plans import Check, CheckFinished
+from pilothouse.core.protocol.plans import CheckFinished
 from pilothouse.core.protocol.replies import ProviderFailure
 from pilothouse.core.session.state import State
 
@@ -40,8 +42,33 @@ def require_hand_off(result: Result, state: State) -> None:
         raise TaskFailed("stuck" if result.status == "unfinished" else "died", result.reason)
 
 
-async def run_check(
-    runtime: Runtime, check: Check, approved: Literal["person"] | None = None
-) -> CheckFinished:
-    run = partial(runtime.check_runner.run_one, check, approved=approved)
+async def run_check(runtime: Runtime, obligation: Obligation) -> CheckFinished:
+    run = partial(runtime.check_runner.run_one, obligation.check, approved=obligation.approved)
     return await runtime.budget.timed_with_restarts(run)
+
+
+async def mark_tree(runtime: Runtime) -> int:
+    """Returns a place in the log of the tree's changes, for `require_check_to_hold`."""
+    recorder = runtime.workspace.recorder
+    await recorder.flush()
+    return len(recorder.log.changes)
+
+
+async def require_check_to_hold(runtime: Runtime, obligation: Obligation, mark: int) -> None:
+    """Raises `TaskFailed` unless the check passes, and no test was bent for it since `mark`."""
+    result = await run_check(runtime, obligation)
+    if not result.ok:
+        output = result.output[-1000:]
+        raise TaskFailed("check", f"`{obligation.check.run}` {result.ending}.\n{output}".strip())
+
+    workspace = runtime.workspace
+    session = runtime.shared.pool.journal.state
+    verification = Verification(
+        runtime.check_runner,
+        await agent_change(workspace, workspace.recorder.log.changes[mark:]),
+        intent_of(session.proof.request, session.plan_state),
+        cache=runtime.shared.side_runs,
+    )
+    judgement = await runtime.budget.timed_with_restarts(partial(verification.run, [obligation]))
+    if judgement.proof.verdict == "failing":
+        raise TaskFailed("check", " ".join(judgement.proof.reasons))

@@ -15,9 +15,12 @@ from pilothouse.core.agents.reporting import headline
 from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clip, counted, one_line
+from pilothouse.core.checks.obligations import check_for
 from pilothouse.core.checks.transitions import move_task
+from pilothouse.core.checks.verifier import Obligation
 from pilothouse.core.loop.budget import Budget, OutOfTime
 from pilothouse.core.loop.loop_guard import without_noise
+from pilothouse.core.loop.proving import shortfall, verify_request
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.agents import (
@@ -29,7 +32,7 @@ from pilothouse.core.protocol.agents import (
     Reported,
 )
 from pilothouse.core.protocol.entries import Note, UserMessage
-from pilothouse.core.protocol.plans import Check, CheckFinished
+from pilothouse.core.protocol.plans import CheckFinished
 from pilothouse.core.protocol.questions import StallQuestion
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
@@ -76,6 +79,8 @@ class GoalLoop:
         self._journal = runtime.journal
         self._goal = goal
         self._last_run: CheckFinished | None = None
+        self._objection = ""
+        """Why the last verdict did not let the goal end."""
         self._outputs_seen: set[str] = set()
         self._cycles_without_progress = 0
         self._hints: list[str] = []
@@ -186,20 +191,28 @@ class GoalLoop:
 
     async def _run_command(self) -> _Evidence:
         goal = self._goal
-        check = Check(
-            id="goal",
-            covers=(),
-            condition="",
-            run=goal.until,
-            access=goal.access,
-            timeout=goal.timeout,
-        )
-        run = await run_check(self._runtime, check, approved="person")
+        check = check_for("goal", goal.until or "", goal.access, goal.timeout)
+        obligation = Obligation(check, "goal", "person")
+        run = await run_check(self._runtime, obligation)
         self._last_run = run
         output = without_noise(run.output + run.ending)
         is_new = output not in self._outputs_seen
         self._outputs_seen.add(output)
-        return _Evidence(f"`{goal.until}` {run.ending}.", "verified" if run.ok else None, is_new)
+        text = f"`{goal.until}` {run.ending}."
+        if not run.ok:
+            return _Evidence(text, is_new=is_new)
+        return await self._verify(_Evidence(text, "verified"), [obligation])
+
+    async def _verify(self, evidence: _Evidence, checks: list[Obligation]) -> _Evidence:
+        """A goal that seems met is met only if the verdict on all its changes allows it."""
+        judgement = await verify_request(self._runtime, checks)
+        proof = judgement.proof if judgement else None
+        self._objection = shortfall(self._runtime, proof, is_binding=True)
+        if not self._objection:
+            return evidence
+        is_new = self._objection not in self._outputs_seen
+        self._outputs_seen.add(self._objection)
+        return _Evidence(f"{evidence.text} But that is no proof: {self._objection}", is_new=is_new)
 
     async def _ask_reviewer(self, number: int) -> _Evidence:
         brief = prompt("goal/judge", context=self._context())
@@ -209,7 +222,9 @@ class GoalLoop:
         if outcome.verdict == "ok":
             verdict = json.loads(outcome.text)
         text = f"The reviewer says: {one_line(verdict['reason'], 600)}"
-        return _Evidence(text, "judged" if verdict["met"] else None)
+        if not verdict["met"]:
+            return _Evidence(text)
+        return await self._verify(_Evidence(text, "judged"), [])
 
     def _end(self, how_met: HowMet, evidence: str) -> NoReturn:
         cycles = counted(len(self._runtime.state.goal.cycles), "cycle")
@@ -241,6 +256,8 @@ class GoalLoop:
         failure = ""
         if self._last_run and not self._last_run.ok:
             failure = f"The command {self._last_run.ending}:\n{clip(self._last_run.output, 4000)}"
+        elif self._objection:
+            failure = prompt("goal/objection", reasons=self._objection)
         return prompt(
             "goal/context",
             goal="\n".join([goal.text, *self._hints[-_HINTS_SHOWN:]]),

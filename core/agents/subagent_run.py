@@ -18,18 +18,23 @@ from contextlib import AsyncExitStack, closing
 from typing import Final
 
 from pilothouse.core.agents.child import open_child, open_child_journal, run_child_turn
-from pilothouse.core.agents.evidence import TaskFailed, require_hand_off, run_check
+from pilothouse.core.agents.evidence import (
+    TaskFailed,
+    mark_tree,
+    require_check_to_hold,
+    require_hand_off,
+)
 from pilothouse.core.agents.isolation import Isolation
 from pilothouse.core.agents.merging import Conflict, Merge
 from pilothouse.core.agents.replies import fitting_json
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import clean, clip
+from pilothouse.core.checks.obligations import of_task
 from pilothouse.core.loop.runtime import Lineage, Runtime
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.agents import AgentStarted, Assignment, Outcome
 from pilothouse.core.protocol.live import AgentProgress
-from pilothouse.core.protocol.plans import Check
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.system.git import GitError
@@ -58,6 +63,8 @@ class SubagentRun:
         self._has_slot = False
         self._hand_off = ""
         self._changed_files: list[str] = []
+        self._mark = 0
+        """Where its changes begin in the log of its parent's tree."""
         self._accepted = False
         self._not_taken_back: list[str] = []
 
@@ -121,6 +128,7 @@ class SubagentRun:
             workspace = await self._isolation.open(journal)
         elif self._writes:
             tree_before = await workspace.checkpoints.take()
+            await self._mark_start_of_changes()
         async with open_child(self._lineage, journal, workspace) as child:
             try:
                 await self._get_hand_off(child)
@@ -181,9 +189,14 @@ class SubagentRun:
         holds_the_lock = self._writes and not self._isolation
         if not holds_the_lock:
             await self._clean_up.enter_async_context(self._tree_lock)
+            await self._mark_start_of_changes()
         progress = AgentProgress(agent=self._lineage.name, doing="being checked", context=0)
         self._pool.journal.publish(progress)
         await self._merge_and_check()
+
+    async def _mark_start_of_changes(self) -> None:
+        if self._task.check:
+            self._mark = await mark_tree(self._parent)
 
     async def _merge_and_check(self) -> None:
         merge = Merge(self._parent.workspace, self._parent.guard)
@@ -215,18 +228,8 @@ class SubagentRun:
     async def _require_check_to_pass(self, command: str) -> None:
         if not analyse(command).reads_only:
             self._require_agent_mode("Its check cannot run")
-        check = Check(
-            id=self._lineage.name,
-            covers=(),
-            condition="",
-            run=command,
-            access=self._task.access,
-            timeout=self._task.timeout,
-        )
-        result = await run_check(self._parent, check)
-        if not result.ok:
-            reason = f"`{command}` {result.ending}.\n{result.output[-1000:]}".strip()
-            raise TaskFailed("check", reason)
+        obligation = of_task(self._lineage.name, self._task, was_allowed=False)
+        await require_check_to_hold(self._parent, obligation, self._mark)
 
     @property
     def _patch(self) -> str | None:

@@ -90,7 +90,6 @@ async def record_move(
             clean(change.path): (change.added, change.removed)
             for change in changes[:_MOST_FILES_RECORDED]
         }
-        await check_runner.flag_changed_files(tree)
     journal.record(TaskMoved(task=task_id, state=state, note=note, tree=tree, files=files))
 
 

@@ -8,6 +8,7 @@ from typing import Final
 
 from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.tool import AgentTool
+from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
@@ -76,6 +77,7 @@ def assemble(
             switch_model=lambda name: models.switch(SetModel(model=name)),
             approved_in_advance=launch.approve_plan,
         ),
+        project_check=ProjectCheck(launch, settings, workspace.files.root),
         make_agent_tool=AgentTool,
         is_left_alone=lambda: launch.detached or not journal.state.watched,
     )
@@ -152,6 +154,7 @@ def _workspace(
         recorder=ChangeRecorder(journal, checkpoints),
         sandbox=Sandbox(env, wanted=settings.sandbox, on_tested=on_tested),
         layout=layout,
+        junit_file=settings.junit,
     )
 
 

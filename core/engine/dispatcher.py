@@ -88,7 +88,7 @@ class Dispatcher:
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
 
-        self._session = SessionCommands(runtime)
+        self._session = SessionCommands(runtime, publish_ready)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._turns = TurnCommands(runtime, self._runner, self._plans, self._models)
         self._undo = UndoCommands(
@@ -111,6 +111,7 @@ class Dispatcher:
             commands.ShowServers: self.servers.show,
             commands.SetMode: self._session.set_mode,
             commands.SetApproval: self._session.set_approval,
+            commands.SetCheck: self._session.set_check,
             commands.EditRules: self._session.edit_rules,
             commands.Rename: self._session.rename,
             commands.SaveTheme: self._session.save_theme,
@@ -142,6 +143,10 @@ class Dispatcher:
         self._apply_mode_and_approval()
         if not launch.resumes and not runtime.workspace.shell.which("rg"):
             self._journal.notify("ripgrep is not installed, so searches are slower.")
+        if runtime.shared.project_check.wants_one_but_has_none:
+            self._journal.notify(
+                "No check was found in this project. Give one: --check CMD", "warning"
+            )
         self._models.start()
         self._agents.begin(launch)
         self.workflows.begin()
@@ -197,6 +202,8 @@ class Dispatcher:
             pid=os.getpid(),
             options=self._lasting_options(),
             trust=self._launch.trust,
+            checks=runtime.shared.project_check.commands,
+            checks_plans_only=bool(runtime.shared.project_check.plans_only),
         )
 
     async def _handle_and_reply(self, command: commands.Command) -> None:

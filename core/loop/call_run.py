@@ -52,6 +52,7 @@ class CallRun:
         self._context = CallContext(
             call=CallRef(call.id, call.name),
             journal=runtime.journal,
+            session_journal=runtime.shared.pool.journal,
             questions=runtime.questions,
             workspace=runtime.workspace.with_output_limit(output_limit),
             guard=runtime.guard,
@@ -189,6 +190,7 @@ def finished_entry(
         outcome=outcome,
         output=output.output,
         seconds=round(seconds, 3),
+        exit_code=output.exit_code,
         change=output.change,
         images=output.images,
         seen={clean(path): digest for path, digest in output.seen.items()},

@@ -36,6 +36,7 @@ def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
             text=state.last_words,
             reason=clean(outcome.reason),
             provider_failure=outcome.provider_failure,
+            proof=state.proof.for_result(outcome.status),
             usage=state.spend.usage,
             cost_usd=state.spend.cost_usd,
         )

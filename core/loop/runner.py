@@ -11,8 +11,10 @@ from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
+from pilothouse.core.loop.proving import record_closing_verdict
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.stop_gate import Fail, ProofGate
+from pilothouse.core.loop.stop_decisions import Fail
+from pilothouse.core.loop.stop_gate import OpenPlanGate
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
@@ -36,6 +38,8 @@ async def run_as_turn(runtime: Runtime, work: Work) -> Result:
             outcome = await _outcome_of(runtime, work)
         finally:
             await runtime.subagents.stop_all()
+        if outcome.status != "done" or not runtime.may_change:
+            await record_closing_verdict(runtime)
     finally:
         runtime.budget.end_turn()
         result = end_turn(runtime.journal, outcome)
@@ -55,9 +59,9 @@ async def _outcome_of(runtime: Runtime, work: Work) -> TurnOutcome:
     except Exception as error:  # noqa: BLE001  The turn must still get its result.
         return TurnOutcome("failed", report_bug(error, "a turn"))
     # Work with no model in it, such as /verify, has passed no stop gate yet.
-    proof = await ProofGate(runtime.journal, attended=runtime.questions.attended).decide()
-    if isinstance(proof, Fail):
-        return TurnOutcome(proof.status, proof.reason)
+    decision = await OpenPlanGate(runtime.journal, attended=runtime.questions.attended).decide()
+    if isinstance(decision, Fail):
+        return TurnOutcome(decision.status, decision.reason)
     return TurnOutcome("done")
 
 

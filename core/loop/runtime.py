@@ -9,7 +9,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
+from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.checks.runner import CheckRunner
+from pilothouse.core.checks.side_runs import SideRunCache
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.extensions.instructions import Instructions
@@ -65,10 +67,12 @@ class SharedParts:
     skill_library: SkillLibrary
     pool: AgentPool
     approvals: PlanApprovals
+    project_check: ProjectCheck
     make_agent_tool: Callable[["Runtime"], AnyTool]
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     known_windows: dict[str, int] = field(default_factory=dict)
+    side_runs: SideRunCache = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ The answers rest on the log and on what the engine runs itself, never on the mod
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Protocol, assert_never
+from typing import Final, assert_never
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.loop.budget import Budget, OutOfTime
@@ -19,11 +19,12 @@ from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.plan.drafts import draft_waits
 from pilothouse.core.loop.plan.progress import how_to_go_on, resolve_stuck_checks, verify
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.stop_decisions import Decision, Fail, Pass, SendBack, StopGate
 from pilothouse.core.loop.subagents import Subagents
+from pilothouse.core.loop.verdict_gate import VerdictGate
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
@@ -33,36 +34,6 @@ IDLE_SEND_BACKS: Final = 3
 ALL_SEND_BACKS: Final = 10
 """With no task finished, whatever files change."""
 HOOK_SEND_BACKS: Final = 3
-
-
-@dataclass(frozen=True)
-class Pass:
-    """The gate has nothing against the turn's end."""
-
-
-@dataclass(frozen=True)
-class SendBack:
-    """The model must go on. With no note, a message or a report is already waiting for it."""
-
-    note: str = ""
-    notice: str = ""
-
-
-@dataclass(frozen=True)
-class Fail:
-    """The turn ends, but is not done."""
-
-    status: Status
-    reason: str
-
-
-Decision = Pass | SendBack | Fail
-
-
-class StopGate(Protocol):
-    """One condition for ending a turn. A gate lives for one turn, and may count its send-backs."""
-
-    async def decide(self) -> Decision: ...
 
 
 class StopGates:
@@ -79,7 +50,9 @@ class StopGates:
             messages,
             OpenTasksGate(runtime),
             messages,
-            ProofGate(runtime.journal, attended=runtime.questions.attended),
+            VerdictGate(runtime),
+            messages,
+            OpenPlanGate(runtime.journal, attended=runtime.questions.attended),
         )
 
     async def may_stop(self) -> bool:
@@ -173,7 +146,7 @@ class OpenTasksGate:
         if not self._open_tasks() or self._is_answering_the_person():
             return Pass()
         if not await self._count_send_back():
-            return Pass()  # The proof gate then says what is missing.
+            return Pass()  # The last gate then says what is missing.
         remaining = f"Still open: {', '.join(self._open_tasks())}."
         move = next_move(self._runtime.state.plan_state)
         return SendBack(
@@ -221,7 +194,7 @@ class OpenTasksGate:
 
 
 @dataclass(frozen=True)
-class ProofGate:
+class OpenPlanGate:
     """The last word: a turn is done only if no plan is left open or waiting."""
 
     journal: Journal

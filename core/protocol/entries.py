@@ -138,6 +138,8 @@ class ToolFinished(Entry):
     outcome: CallOutcome
     output: str
     seconds: float = 0.0
+    exit_code: int | None = None
+    """Of a shell command that ran to its end."""
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     """The images' files, which lie beside the log."""

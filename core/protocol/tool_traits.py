@@ -51,6 +51,7 @@ BUILT_IN_TRAITS: Final = {
     "plan_write": ToolTraits(terse=True, main_agent_only=True),
     "read": ToolTraits(rule_kind="read", file_use="read"),
     "recall": ToolTraits(searches_history=True),
+    "report_blocker": ToolTraits(terse=True),
     "skill": ToolTraits(optional=True),
     "switch_mode": ToolTraits(switches_mode=True, terse=True, main_agent_only=True),
     "task_update": ToolTraits(terse=True, main_agent_only=True),

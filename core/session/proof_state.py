@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple
 
 from pilothouse.core.protocol.agents import AgentFinished, AgentQueued, Assignment
+from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import (
     LogEntry,
     Result,
@@ -88,6 +89,8 @@ class ProofState:
     request: Request = field(default_factory=Request)
     last_request_with_changes: Request | None = None
     request_of_plan: Request | None = None
+    older_runs: deque[CommandRun] = field(default_factory=lambda: deque(maxlen=_COMMANDS_KEPT))
+    """Those of the requests before."""
     latest: Proof | None = None
     is_stale: bool = False
     """Files have changed since `latest`."""
@@ -110,6 +113,13 @@ class ProofState:
     def of_this_turn(self) -> Proof | None:
         """The verdict that was given in this turn, if the files are still as it saw them."""
         return self.latest if self.turn_was_verified and not self.is_stale else None
+
+    def for_result(self, status: Status) -> Proof | None:
+        """Returns the verdict that a turn ends with, even if there was no time to give one."""
+        if self.of_this_turn or status == "done" or not self.turn_changed_files:
+            return self.of_this_turn
+        headline = "not checked: the turn was cut off"
+        return Proof(verdict="unchecked", summary=headline, headline=headline)
 
     def still_holds(self, run: CommandRun) -> bool:
         return (run.version, run.writes) == (self.version, self.writes)
@@ -181,6 +191,7 @@ class ProofState:
 
     def _begin_turn(self, entry: TurnStarted) -> None:
         if self._request_is_over:
+            self.older_runs.extend(self.request.runs)
             self.request = Request(first_turn=entry.id, started_at=entry.at)
             self._request_is_over = False
         self.turn_changed_files = False

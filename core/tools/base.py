@@ -62,6 +62,7 @@ class ToolOutput:
     seen: dict[str, str] = field(default_factory=dict)
     """The digest of each file whose contents the model now knows."""
     ok: bool = True
+    exit_code: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class CallContext:
 
     call: CallRef
     journal: Journal
+    session_journal: Journal
+    """The main agent's, which is `journal` unless a sub-agent makes the call."""
     questions: Asker
     workspace: Workspace
     """Its shell cuts output to this call's share of the context."""

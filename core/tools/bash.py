@@ -5,7 +5,6 @@ from typing import Final
 
 from pydantic import Field
 
-from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Access
@@ -65,9 +64,10 @@ class Bash(Tool[BashArguments]):
 
         output = context.output_so_far()
         if status.code == 0:
-            return ToolOutput(output or "[No output.]")
+            return ToolOutput(output or "[No output.]", exit_code=0)
         hint = denial_hint(output, confinement, agent_mode=context.journal.state.mode == "agent")
-        raise ToolError(f"{output}\n[The command {status.description}.{hint}]".lstrip("\n"))
+        text = f"{output}\n[The command {status.description}.{hint}]".lstrip("\n")
+        return ToolOutput(text, ok=False, exit_code=status.code)
 
 
 def _start_job(arguments: BashArguments, context: CallContext) -> ToolOutput:

@@ -14,6 +14,7 @@ from pilothouse.core.tools.job import JobTool
 from pilothouse.core.tools.plan_write import PlanWrite
 from pilothouse.core.tools.read import Read
 from pilothouse.core.tools.recall import Recall
+from pilothouse.core.tools.report_blocker import ReportBlocker
 from pilothouse.core.tools.switch_mode import SwitchMode
 from pilothouse.core.tools.task_update import TaskUpdate
 from pilothouse.core.tools.web import WebFetch
@@ -32,5 +33,5 @@ def built_in_tools(http: HttpClientFactory, graphs_folder: Path | None = Path())
     if graphs_folder:
         tools.append(Code(graphs_folder))
     tools += [Bash(), JobTool(), Recall(), WebFetch(http)]
-    tools += [AskUser(), PlanWrite(), TaskUpdate(), SwitchMode()]
+    tools += [AskUser(), PlanWrite(), TaskUpdate(), SwitchMode(), ReportBlocker()]
     return tools

@@ -32,6 +32,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.protocol.safety import Checkpointed, FileStep, FileWritten
+from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoints import Checkpoints
 
@@ -59,6 +60,11 @@ class ChangeRecorder:
         self._command_is_running = False
         self._after_last_command: asyncio.Task[None] | None = None
         """The task that takes the checkpoint after the latest command."""
+
+    @property
+    def log(self) -> FileChangeLog:
+        """What has been recorded of this tree, whichever agent changed it."""
+        return self._journal.state.file_changes
 
     def checkpoint_in_background(self) -> None:
         """Takes a checkpoint in the background, as at the start of a turn or the end of a job."""

@@ -1,6 +1,6 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,8 @@ class Workspace:
     recorder: ChangeRecorder
     sandbox: Sandbox
     layout: SandboxLayout
+    junit_file: str | None = None
+    """Where the project's tests write a JUnit report, from the root."""
 
     @property
     def folder(self) -> str:
@@ -32,6 +34,9 @@ class Workspace:
     def with_output_limit(self, limit: int) -> "Workspace":
         """Returns the same tree, with commands' output cut to `limit` bytes."""
         return replace(self, shell=replace(self.shell, output_limit=limit))
+
+    def with_env(self, env: Mapping[str, str]) -> "Workspace":
+        return replace(self, shell=replace(self.shell, env=env))
 
     def recording(self, command: str, *, may_write: bool) -> AbstractAsyncContextManager[object]:
         """Records what changes meanwhile as the work of `command`, so that it can be undone."""

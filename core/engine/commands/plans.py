@@ -8,6 +8,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
 from pilothouse.core.loop.plan import drafts, progress
+from pilothouse.core.loop.proving import RequestVerifier, shortfall
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn, start_turn
@@ -21,6 +22,8 @@ from pilothouse.core.protocol.entries import ModeChanged, Note
 from pilothouse.core.protocol.plans import PlanDrafted, PlanReopened
 from pilothouse.core.protocol.questions import ReviewQuestion
 from pilothouse.core.session.command_replies import Work
+from pilothouse.core.session.proof_state import Request
+from pilothouse.core.session.turn_over import TurnOver
 
 
 class PlanCommands:
@@ -82,7 +85,12 @@ class PlanCommands:
 
     async def verify(self, _command: commands.Verify) -> None:
         self._runner.require_idle()
-        await self._start_verifying(afresh=True)
+        request = self._runtime.state.proof.last_request_with_changes
+        if request and not self._plan_state.active and not self._plan_covers(request):
+            self._require_agent_mode()
+            await self._runner.start(partial(self._give_verdict, request, afresh=True))
+        else:
+            await self._start_verifying(afresh=True)
 
     async def review(self, command: commands.Review) -> None:
         self._runner.require_idle()
@@ -125,16 +133,45 @@ class PlanCommands:
 
     async def _start_verifying(self, *, afresh: bool) -> None:
         self._require_approved_plan("verify")
-        if self._runtime.state.mode != "agent":
-            raise UserError("A check may change files. Switch to agent mode, then use /verify.")
+        self._require_agent_mode()
         self._reopen()
 
         async def work() -> None:
             await progress.verify(self._runtime, afresh=afresh)
-            if self._runtime.state.queued:
-                await run_turn(self._runtime)
+            if self._plan_state.open_tasks:
+                await self._answer_messages()
+            else:
+                await self._give_verdict(self._runtime.state.proof.request, afresh=False)
 
         await self._runner.start(work)
+
+    async def _give_verdict(self, request: Request, *, afresh: bool) -> None:
+        verifier = await RequestVerifier.open(self._runtime, request)
+        judgement = await verifier.run(afresh=afresh)
+        if judgement is None and not self._plan_state.active:
+            self._journal.notify(
+                "The agent's last changes are gone, so there is nothing to verify."
+            )
+        proof = judgement.proof if judgement else None
+        reason = shortfall(self._runtime, proof, is_binding=self._plan_state.active)
+        if reason and not self._runtime.state.queued:
+            raise TurnOver("unfinished", f"{reason} Say how to go on.")
+        progress.close_if_proved(self._journal)
+        await self._answer_messages()
+
+    async def _answer_messages(self) -> None:
+        if self._runtime.state.queued:
+            await run_turn(self._runtime)
+
+    def _plan_covers(self, request: Request) -> bool:
+        """Whether the last plan, which is closed, was approved for this request or after it."""
+        plan_state = self._plan_state
+        has_plan = plan_state.approved is not None and plan_state.closed != "discarded"
+        return has_plan and plan_state.first_turn >= request.first_turn
+
+    def _require_agent_mode(self) -> None:
+        if self._runtime.state.mode != "agent":
+            raise UserError("A check may change files. Switch to agent mode, then use /verify.")
 
     async def _offer_review_if_due(self, closed_before: PlanDrafted | None) -> None:
         plan_state = self._plan_state

@@ -1,5 +1,7 @@
 """The commands that need no model, and that leave a running turn alone."""
 
+from collections.abc import Callable
+
 from pilothouse.core.base.atomic import replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, one_line
@@ -15,8 +17,9 @@ from pilothouse.core.system.file_index import FileIndex
 class SessionCommands:
     """Changes a session's own settings, and answers questions about it."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, publish_ready: Callable[[], None]) -> None:
         self._runtime = runtime
+        self._publish_ready = publish_ready
         self._journal = runtime.journal
         self._file_index = FileIndex(runtime.workspace.shell)
 
@@ -26,6 +29,15 @@ class SessionCommands:
 
     def set_approval(self, command: commands.SetApproval) -> None:
         self._journal.record(ApprovalChanged(approval=command.approval))
+
+    def set_check(self, command: commands.SetCheck) -> None:
+        project_check = self._runtime.shared.project_check
+        try:
+            project_check.choose(
+                clean(command.command).strip(), plans_only=command.plans_only or None
+            )
+        finally:
+            self._publish_ready()  # It holds for this session even if it could not be saved.
 
     def edit_rules(self, command: commands.EditRules) -> None:
         rulebook = self._runtime.guard.rulebook

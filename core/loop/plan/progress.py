@@ -12,11 +12,14 @@ from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.markers import Marker, find_markers
 from pilothouse.core.plans.outline import next_move
+from pilothouse.core.plans.progress import CheckProgress
 from pilothouse.core.plans.rules import NEXT_STATES, unmet_condition
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import note
+from pilothouse.core.proof.rules import listed
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import CheckFinished, CheckMarked, PlanClosed, TaskMoved
+from pilothouse.core.protocol.proof import TestsExcused
 from pilothouse.core.protocol.questions import StuckQuestion
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
@@ -65,12 +68,17 @@ async def verify(runtime: Runtime, *, afresh: bool = False) -> None:
     plan_state = runtime.state.plan_state
     check_runner = runtime.check_runner
     failures = await check_runner.run(plan_state.checks_due(), afresh=afresh)
-    await check_runner.flag_changed_files(await runtime.workspace.checkpoints.take())
     if failures:
         tasks = ", ".join(_reopen_tasks(journal, failures)) or "no task"
         text = note("checks_broke", failures=check_runner.describe(failures), tasks=tasks)
         journal.record(Note(text=text))
-    elif not unmet_condition(plan_state) and not plan_state.draft and not runtime.state.queued:
+
+
+def close_if_proved(journal: Journal) -> None:
+    """For after a verdict that leaves nothing unfinished."""
+    plan_state = journal.state.plan_state
+    is_waiting = plan_state.draft or journal.state.queued
+    if plan_state.active and not is_waiting and not unmet_condition(plan_state):
         journal.record(PlanClosed(outcome="finished"))
 
 
@@ -99,6 +107,11 @@ async def resolve_stuck_checks(runtime: Runtime) -> None:
         if answer.choice == "waive":
             await vouch(runtime.check_runner, question.check.id, "waived")
             continue
+        if answer.choice == "waive_tests":
+            journal.record(TestsExcused(tests=question.old_failures, may="fail"))
+            tests = listed(question.old_failures)
+            journal.record(Note(text=note("tests_waived", tests=tests, id=question.check.id)))
+            continue
         if answer.choice == "edit" and not plan_state.draft:
             assert plan_state.approved is not None
             draft_edit(journal, runtime.workspace.files.root, plan_state.approved.text)
@@ -113,8 +126,25 @@ def _stuck_question(plan_state: PlanState) -> StuckQuestion | None:
     for progress in plan_state.checks.values():
         if progress.stuck_reason and (result := progress.result):
             output = f"{clip(result.output, 3000)}\nIt {result.ending}.".strip()
-            return StuckQuestion(check=progress.check, reason=progress.stuck_reason, output=output)
+            question = StuckQuestion(
+                check=progress.check, reason=progress.stuck_reason, output=output
+            )
+            if old_failures := _old_failures(progress):
+                choices = (*question.choices, "waive_tests")
+                return question.model_copy(
+                    update={"old_failures": old_failures, "choices": choices}
+                )
+            return question
     return None
+
+
+def _old_failures(progress: CheckProgress) -> tuple[str, ...]:
+    """Returns the tests that fail now and failed in the baseline too."""
+    now = progress.result.tests if progress.result else None
+    before = progress.baseline.tests if progress.baseline else None
+    if now is None or before is None:
+        return ()
+    return tuple(test for test in now.failures if test in before.failures)
 
 
 def how_to_go_on(*, attended: bool) -> str:

@@ -15,6 +15,7 @@ EVERY_COMMAND = [
     c.SetModel(model="nobody/nothing"),
     c.SetApproval(approval="auto"),
     c.EditRules(),
+    c.SetCheck(command="true"),
     c.ListModels(provider="nobody"),
     c.ShowDiff(),
     c.ShowContext(),

@@ -1,0 +1,212 @@
+"""The change that a verdict is about: each file as it was, and as it is."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.base.encoding import decode_text
+from pilothouse.core.base.text import clean
+from pilothouse.core.proof.commands import runs_tests
+from pilothouse.core.proof.judges import is_prose, is_source, is_test_file
+from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.proof import ProofFile
+from pilothouse.core.protocol.safety import FileWritten
+from pilothouse.core.session.file_changes import CommandSpan
+from pilothouse.core.system.checkpoint_store import (
+    EXECUTABLE_MODE,
+    LINK_MODE,
+    UNKEPT,
+    CheckpointStore,
+)
+from pilothouse.core.system.diffs import describe_change
+from pilothouse.core.system.git import GitError, split_at_nuls
+from pilothouse.core.undo.changes import NetChange, net_changes
+from pilothouse.core.undo.restoring import store_current_state
+from pilothouse.core.workspace.views import Swap
+from pilothouse.core.workspace.workspace import Workspace
+
+MOST_FILES_COMPARED: Final = 5000
+_MOST_IGNORED_FILES_SEEN: Final = 2000
+_DEPENDENCY_FOLDERS: Final = {"env", "node_modules", "site-packages", "vendor", "venv"}
+_BUILD_FOLDERS: Final = {"__pycache__", "build", "coverage", "dist", "htmlcov", "out", "target"}
+_GENERATED_FOLDERS: Final = _DEPENDENCY_FOLDERS | _BUILD_FOLDERS
+
+
+@dataclass(frozen=True)
+class FileVersions:
+    """One changed file. None means that there was, or is, no such file."""
+
+    path: str
+    """Relative to the root."""
+    old: Swap | None
+    new: Swap | None
+
+    @cached_property
+    def diff(self) -> FileChange:
+        old = decode_text(self.old.data if self.old else b"")
+        new = decode_text(self.new.data if self.new else b"")
+        if old is None or new is None:
+            return FileChange(path=clean(self.path), diff="\\ A binary file.", added=0, removed=0)
+        return describe_change(clean(self.path), old[0], new[0])
+
+
+@dataclass(frozen=True)
+class Change:
+    """The difference between the tree as it is and the tree that it is judged against."""
+
+    files: Sequence[FileVersions] = ()
+    ignored_files: tuple[str, ...] = ()
+    """Source files that git ignores and that were written meanwhile."""
+    unknown: str = ""
+    """Why the old tree cannot be made from `files`, if it cannot."""
+    counts: Sequence[ProofFile] = field(default=())
+
+    @classmethod
+    async def of(
+        cls, files: Sequence[FileVersions], ignored_files: Iterable[str] = (), unknown: str = ""
+    ) -> "Change":
+        def count() -> list[ProofFile]:
+            diffs = [file.diff for file in files]
+            return [ProofFile(path=one.path, added=one.added, removed=one.removed) for one in diffs]
+
+        return cls(files, tuple(ignored_files), unknown, await asyncio.to_thread(count))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.files or self.ignored_files or self.unknown)
+
+    @property
+    def is_prose_only(self) -> bool:
+        return not (self.ignored_files or self.unknown) and all(
+            is_prose(file.path) for file in self.files
+        )
+
+
+async def agent_change(
+    workspace: Workspace, work: Sequence[CommandSpan | FileWritten], since: float | None = None
+) -> Change:
+    """Sums up some of the agent's work. What anyone else changed counts as part of both trees.
+
+    With `since`, it also looks for ignored source files that were written after that time.
+    """
+    store = workspace.checkpoints.store
+    unknown = ""
+    if reason := workspace.checkpoints.off_reason:
+        unknown = f"checkpoints are off ({reason})"
+    try:
+        changes = await _without_by_products(store, work)
+        if len(changes) > MOST_FILES_COMPARED:
+            changes = changes[:MOST_FILES_COMPARED]
+            unknown = f"over {MOST_FILES_COMPARED:,} files changed"
+        states = await asyncio.to_thread(_states_then_and_now, store, changes)
+        if unkept := [path for path, pair in states.items() if pair[0] == UNKEPT]:
+            unknown = f"{clean(unkept[0])} was too large to keep"
+        kept = {path: pair for path, pair in states.items() if UNKEPT not in pair}
+        contents = await store.contents(state for pair in kept.values() for state in pair)
+        ignored = await _ignored_sources(store, since) if since and not unknown else []
+    except GitError as error:
+        return Change(unknown=f"the old files cannot be read ({error})")
+    files = [
+        FileVersions(path, _as_swap(old, contents), _as_swap(new, contents))
+        for path, (old, new) in kept.items()
+    ]
+    # An ignored file that was only edited is the person's own, such as local settings.
+    edited = {file.path for file in files if file.old}
+    return await Change.of(files, [path for path in ignored if path not in edited], unknown)
+
+
+async def _without_by_products(
+    store: CheckpointStore, work: Sequence[CommandSpan | FileWritten]
+) -> list[NetChange]:
+    """Leaves out files beyond the root, and the reports and caches that test runs leave."""
+    changes = [
+        change for change in await net_changes(store, work) if not Path(change.path).is_absolute()
+    ]
+    suspects = {
+        change.path for change in changes if not change.before and _may_be_by_product(change.path)
+    }
+    if not suspects:
+        return changes
+    other_work = [
+        piece
+        for piece in work
+        if isinstance(piece, FileWritten) or not runs_tests(piece.start.command)
+    ]
+    by_products = suspects - {change.path for change in await net_changes(store, other_work)}
+    return [change for change in changes if change.path not in by_products]
+
+
+def _may_be_by_product(path: str) -> bool:
+    *folders, name = Path(path).parts
+    if any(folder in _GENERATED_FOLDERS or folder.endswith("_cache") for folder in folders):
+        return True
+    is_report = name.startswith(".coverage") or name.endswith(
+        (".log", ".xml", ".out", ".o", ".pyc")
+    )
+    return is_report and not is_test_file(path)
+
+
+def _states_then_and_now(
+    store: CheckpointStore, changes: Sequence[NetChange]
+) -> dict[str, tuple[str, str]]:
+    states = {}
+    for change in changes:
+        now = store_current_state(store, change.path)
+        if now == UNKEPT and (store.root / change.path).is_dir():
+            now = ""
+        if now != change.before:
+            states[change.path] = (change.before, now)
+    return states
+
+
+def _as_swap(state: str, contents: dict[str, bytes]) -> Swap | None:
+    if not state:
+        return None
+    executable = state.startswith(EXECUTABLE_MODE)
+    return Swap(contents[state], executable=executable, is_link=state.startswith(LINK_MODE))
+
+
+async def _ignored_sources(store: CheckpointStore, since: float) -> list[str]:
+    listing = await store.git(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"
+    )
+
+    def written_since() -> list[str]:
+        names = islice(_files_among(store.root, split_at_nuls(listing)), _MOST_IGNORED_FILES_SEEN)
+        return [name for name in names if is_source(name) and _is_newer(store.root / name, since)]
+
+    return await asyncio.to_thread(written_since)
+
+
+def _files_among(root: Path, names: Iterable[str]) -> Iterator[str]:
+    """Goes into each folder, unless it is hidden or holds dependencies or what a build makes."""
+    for name in names:
+        if not name.endswith("/"):
+            yield name
+        elif not _is_generated(root / name):
+            with suppress(OSError), os.scandir(root / name) as entries:
+                children = [
+                    f"{name}{entry.name}/"
+                    if entry.is_dir(follow_symlinks=False)
+                    else name + entry.name
+                    for entry in entries
+                ]
+                yield from _files_among(root, children)
+
+
+def _is_generated(folder: Path) -> bool:
+    is_marked = any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "CACHEDIR.TAG"))
+    return is_marked or folder.name.startswith(".") or folder.name in _GENERATED_FOLDERS
+
+
+def _is_newer(path: Path, moment: float) -> bool:
+    try:
+        return path.lstat().st_mtime >= moment
+    except OSError:
+        return False
