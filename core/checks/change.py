@@ -101,6 +101,7 @@ async def agent_change(
         unknown = f"checkpoints are off ({reason})"
     try:
         changes = await _without_by_products(store, work)
+        changes = [change for change in changes if change.path != workspace.junit_file]
         if len(changes) > MOST_FILES_COMPARED:
             changes = changes[:MOST_FILES_COMPARED]
             unknown = f"over {MOST_FILES_COMPARED:,} files changed"

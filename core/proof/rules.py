@@ -269,7 +269,7 @@ def _find_proof(evidence: Evidence, assessment: Assessment) -> None:
 def _cautions_on_a_pass(evidence: Evidence) -> list[Caution]:
     cautions = []
     command = _quoted(evidence)
-    if evidence.was_flaky:
+    if evidence.was_flaky and evidence.after.is_green:
         text = f"{command} failed, and then passed on the same files."
         cautions.append(Caution(kind="flaky", text=text))
     bare = evidence.side_runs.get("without_ignored")
