@@ -24,7 +24,7 @@ from pilothouse.core.proof.shell_structure import (
     unquote,
 )
 
-_NEVER_FAIL: Final = {"true", ":", "echo", "printf", "pwd", "sleep", "export", "break", "continue"}
+_NEVER_FAIL: Final = {"true", ":", "echo", "printf", "pwd", "export", "break", "continue"}
 # These take whatever is piped into them.
 _FILTERS: Final = {"wc", "sort", "uniq", "tr", "cut"}
 # These run shell code that is not seen here, in the same shell.

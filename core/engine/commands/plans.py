@@ -165,9 +165,10 @@ class PlanCommands:
 
     def _plan_covers(self, request: Request) -> bool:
         """Whether the last plan, which is closed, was approved for this request or after it."""
-        plan_state = self._plan_state
-        has_plan = plan_state.approved is not None and plan_state.closed != "discarded"
-        return has_plan and plan_state.first_turn >= request.first_turn
+        of_plan = self._runtime.state.proof.request_of_plan
+        if of_plan is None or self._plan_state.closed == "discarded":
+            return False
+        return of_plan.first_turn >= request.first_turn
 
     def _require_agent_mode(self) -> None:
         if self._runtime.state.mode != "agent":
