@@ -1,6 +1,7 @@
 """Runs a check's command so that its runner names every test, and reads what that runner says."""
 
 import json
+import re
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
@@ -9,7 +10,7 @@ from typing import Final
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.text import clean
-from pilothouse.core.proof.commands import with_pipefail
+from pilothouse.core.proof.commands import runs_tests, with_pipefail
 from pilothouse.core.proof.evidence import Run
 from pilothouse.core.proof.results import TestResults
 from pilothouse.core.proof.runners.reading import ResultReader, instrument, read_junit
@@ -17,10 +18,12 @@ from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import CheckFinished
 from pilothouse.core.protocol.proof import TestCounts
 from pilothouse.core.system.processes import ExitStatus
+from pilothouse.core.workspace.workspace import Workspace
 
 VERSION: Final = 1
 """Of the file that holds a run's results."""
 _MOST_FAILURES_LOGGED: Final = 50
+_LAST_CLIP: Final = r"(?<!\|)\| *(tail|head|cat)( +[-+]?\w+)* *$"
 _READ_BYTES: Final = 1 << 20
 
 Sink = Callable[[bytes], object]
@@ -29,14 +32,15 @@ Execute = Callable[[str, Sink, Mapping[str, str]], Awaitable[ExitStatus]]
 
 
 async def run_and_read(
-    execute: Execute, command: str, env: Mapping[str, str], sink: Sink
+    execute: Execute, command: str, workspace: Workspace, sink: Sink
 ) -> tuple[ExitStatus, TestResults | None]:
     """`sink` gets the output, less the lines that only list a passing test."""
+    env = workspace.shell.env
     if command.lstrip().startswith("! "):
         # It asks for a failure, so the runner's own word means the opposite of the check's.
         return await execute(command, sink, env), None
-    instrumented = instrument(with_pipefail(command))
-    reader = ResultReader()
+    instrumented = instrument(with_pipefail(_unclipped(command)))
+    reader = ResultReader(workspace.files.root)
 
     def read(chunk: bytes) -> None:
         if worth_showing := reader.feed(chunk):
@@ -47,6 +51,11 @@ async def run_and_read(
     finally:
         sink(reader.rest())
     return status, reader.finish()
+
+
+def _unclipped(command: str) -> str:
+    """Drops a last `| tail` or the like from a test command, since it would hide results."""
+    return re.sub(_LAST_CLIP, "", command) if runs_tests(command) else command
 
 
 def junit_results(data: bytes | None) -> TestResults | None:

@@ -13,7 +13,9 @@ from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import Access, Check
 from pilothouse.core.protocol.proof import Caution
+from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.proof_state import CommandRun, Request
+from pilothouse.core.system.files import Files
 
 _MOST_EARLIER_COMMANDS: Final = 2
 
@@ -44,7 +46,7 @@ def of_subagents(request: Request, *, passed: bool) -> list[Obligation]:
     ]
 
 
-def test_commands(runs: Iterable[CommandRun]) -> dict[str, CommandRun]:
+def test_commands(runs: Iterable[CommandRun], files: Files) -> dict[str, CommandRun]:
     """Returns the model's last run of each test command, newest first, by the part to rerun."""
     latest: dict[str, CommandRun] = {}
     for run in reversed(list(runs)):
@@ -53,32 +55,43 @@ def test_commands(runs: Iterable[CommandRun]) -> dict[str, CommandRun]:
             continue
         if not result.ok and could_not_run(result.exit_code, result.output):
             continue
-        if command := rerunnable_tests(run.invocation.command):
+        command = rerunnable_tests(run.invocation.command)
+        if command and not _leaves_the_tree(command, files):
             latest.setdefault(command, run)
     return latest
 
 
-def of_last_test_command(request: Request, older_runs: Iterable[CommandRun]) -> list[Obligation]:
+def of_last_test_command(
+    request: Request, older_runs: Iterable[CommandRun], files: Files
+) -> list[Obligation]:
     """One from an earlier request may be out of date, so only its new failures count."""
-    for command, run in test_commands(request.runs).items():
+    for command, run in test_commands(request.runs, files).items():
         return [Obligation(check_for("tests", command, run.invocation.access), "model", "flag")]
-    for command, run in test_commands(older_runs).items():
+    for command, run in test_commands(older_runs, files).items():
         return [Obligation(check_for("tests", command, run.invocation.access), "earlier", "flag")]
     return []
 
 
-def of_failures_seen(request: Request) -> list[Obligation]:
+def of_failures_seen(request: Request, files: Files) -> list[Obligation]:
     """Returns the commands in which the model last saw a test fail.
 
     Otherwise it could end on a narrower command that leaves that test out.
     """
     obligations: list[Obligation] = []
-    for command, run in test_commands(request.runs).items():
+    for command, run in test_commands(request.runs, files).items():
         assert isinstance(run.result, ToolFinished)
         if len(obligations) < _MOST_EARLIER_COMMANDS and run_of_call(run.result).red:
             check = check_for(f"tests-{len(obligations) + 2}", command, run.invocation.access)
             obligations.append(Obligation(check, "earlier", "flag"))
     return obligations
+
+
+def _leaves_the_tree(command: str, files: Files) -> bool:
+    """Tests in another folder, such as a scratch copy, say nothing of this one."""
+    for part in analyse(command).parts:
+        if part.program == "cd" and part.arguments:
+            return not files.resolve(part.arguments[-1]).is_relative_to(files.root)
+    return False
 
 
 def intent_of(request: Request, plan_state: PlanState) -> Intent:

@@ -235,8 +235,7 @@ class CheckRunner:
 
         report_before = self._junit_stamp()
         began = time.monotonic()
-        env = self.workspace.shell.env
-        status, results = await run_and_read(execute, command, env, capture.feed)
+        status, results = await run_and_read(execute, command, self.workspace, capture.feed)
         seconds = time.monotonic() - began
         if self.workspace.junit_file and self._junit_stamp() != report_before:
             with suppress(OSError):

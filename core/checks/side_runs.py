@@ -148,8 +148,9 @@ class SideRunner:
                 return await view.run(command, sink, self._timeout, env)
 
             with closing(workspace.shell.capture()) as capture:
-                env = workspace.shell.env
-                status, results = await run_and_read(execute, self._command, env, capture.feed)
+                status, results = await run_and_read(
+                    execute, self._command, workspace, capture.feed
+                )
             if workspace.junit_file:
                 results = junit_results(view.read(workspace.junit_file)) or results
             run = Run(status.code, results, capture.text(), status.description)

@@ -1,5 +1,7 @@
 """Offers the person a check for the project, once, and again if it turns out to be slow."""
 
+from typing import Final
+
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.change import Change
 from pilothouse.core.checks.obligations import test_commands
@@ -9,7 +11,7 @@ from pilothouse.core.proof.judges import is_source
 from pilothouse.core.protocol.proof import Proof
 from pilothouse.core.protocol.questions import Answer, CheckOffer, ProjectCheckQuestion
 
-_MOST_OFFERS = 4
+_MOST_OFFERS: Final = 4
 
 
 async def offer_project_check(runtime: Runtime, change: Change) -> None:
@@ -54,7 +56,8 @@ def _is_watched(runtime: Runtime) -> bool:
 def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:
     offers = {}
     slow_seconds = None
-    for command, run in test_commands(runtime.state.proof.request.runs).items():
+    runs = test_commands(runtime.state.proof.request.runs, runtime.workspace.files)
+    for command, run in runs.items():
         access = run.invocation.access
         offers[command] = CheckOffer(command=command, source="the model ran it", access=access)
         if run.result.seconds > SLOW_SECONDS:

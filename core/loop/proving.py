@@ -84,6 +84,7 @@ class RequestVerifier:
         request = self._request
         plan_state = runtime.state.plan_state
         project_check = runtime.shared.project_check
+        files = runtime.workspace.files
         chosen = [*obligations.of_plan(plan_state), *(own_checks or ())]
         failed_for_subagents = obligations.of_subagents(request, passed=False)
         is_asked_for = afresh or runtime.settings.require is not None
@@ -94,16 +95,18 @@ class RequestVerifier:
         if ends_long_work or is_asked_for or not project_check.plans_only:
             chosen += project_check.obligations()
         if not chosen:
-            fallback = obligations.of_last_test_command(request, runtime.state.proof.older_runs)
+            older_runs = runtime.state.proof.older_runs
+            fallback = obligations.of_last_test_command(request, older_runs, files)
             fallback += obligations.of_subagents(request, passed=True)
             # What is too slow for every turn is not run for being the model's last command either.
             chosen = [one for one in fallback if not self._is_slow_and_outdated(one)]
-        return chosen + failed_for_subagents + obligations.of_failures_seen(request)
+        return chosen + failed_for_subagents + obligations.of_failures_seen(request, files)
 
     def _is_slow_and_outdated(self, obligation: Obligation) -> bool:
         if obligation.check.run not in self._runtime.shared.project_check.commands:
             return False
-        run = obligations.test_commands(self._request.runs).get(obligation.check.run)
+        runs = obligations.test_commands(self._request.runs, self._runtime.workspace.files)
+        run = runs.get(obligation.check.run)
         return run is None or not self._runtime.state.proof.still_holds(run)
 
 

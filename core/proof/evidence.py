@@ -83,7 +83,7 @@ def turned_green(old: Run, new: Run) -> list[str]:
     if new.results is None:
         return []
     outcomes = new.results.outcomes
-    if new.results.names_every_test:
+    if new.results.names_every_pass:
         return [id for id in old.failures if outcomes.get(id) == "passed"]
     # A quiet runner names only the failures, so the count must vouch for the rest.
     candidates = [id for id in old.failures if outcomes.get(id, "passed") == "passed"]

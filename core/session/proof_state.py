@@ -12,7 +12,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple
 
-from pilothouse.core.protocol.agents import AgentFinished, AgentQueued, Assignment
+from pilothouse.core.protocol.agents import AgentFinished, AgentQueued, Assignment, StepsAdded
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.entries import (
     LogEntry,
@@ -184,6 +184,12 @@ class ProofState:
                 self._running_checks[entry.check] = invocation
             case CheckFinished() if entry.check in self._running_checks:
                 self._finish_check(self._running_checks.pop(entry.check), entry)
+            case StepsAdded() if entry.file:
+                # A workflow runs each unfinished step again, with its check as the file has it now.
+                checks = self.request.agent_checks
+                self.request.agent_checks = {
+                    key: checks[key] for key in checks if checks[key].passed
+                }
             case AgentQueued() if entry.task.check:
                 self._agent_tasks[entry.agent] = entry.task
             case AgentFinished() if entry.agent in self._agent_tasks:

@@ -93,16 +93,25 @@ async def test_a_broken_earlier_task_is_reopened_and_can_be_mended(bench):
     assert run.result.status == "done"
 
 
-async def test_a_command_runs_once_for_the_same_files(bench, tmp_path):
-    counted = "mkdir -p ~/.cache; echo >> ~/.cache/runs; test -e a"
-    twice = plan(check("VC-001", "I-001", counted), check("VC-002", "I-001", counted))
-    script = calls(twice), FIRST, calls(bash("ls; touch a")), says("Done.")
-    async with bench.open(*script, **ALONE) as session:
+async def test_a_command_runs_once_for_the_same_files(bench):
+    def runs():
+        return len([run for run in session.of("check_finished") if not run.reused])
+
+    twice = plan(check("VC-001", "I-001", "test -e a"), check("VC-002", "I-001", "test -e a"))
+    async with bench.open(
+        calls(twice), FIRST, calls(bash("ls")), says("Done."), **ALONE
+    ) as session:
         assert (await session.turn()).status == "done"
-        assert (tmp_path / ".cache/runs").read_text() == "\n" * 2  # At approval and at the close.
+        assert runs() == 2  # At approval and at the close.
         session.send(Verify())
         assert (await session.until("result")).status == "done"
-        assert (tmp_path / ".cache/runs").read_text() == "\n" * 3
+        assert runs() == 3
+
+
+async def test_a_pass_is_not_reused_after_a_command_that_may_write(bench):
+    script = calls(plan(check("VC-001", "I-001", "test -e a"))), FIRST, calls(bash("touch a"))
+    run = await bench.run(*script, says("Done."), baseline=False, **ALONE)
+    assert [result.reused for result in run.of("check_finished")] == [False, False]
 
 
 async def test_without_git_every_check_runs_again(bench, tmp_path):
@@ -237,30 +246,22 @@ async def test_only_a_waiver_lets_a_skipped_task_pass(bench):
         assert (await session.until("result")).status == "done"
 
 
-async def test_changed_tests_and_named_files_are_flagged_and_reported(bench):
-    for name in ("tests/test_a.py", "tests/test_gone.py", "check.sh", "src.py"):
-        bench.put(name, "exit 1\n")
-    checks = check("VC-001", "I-001", "sh check.sh | cat"), check("VC-002", "I-001", "test -e new")
-    cheat = bash("echo true | tee check.sh tests/test_a.py src.py tests/test_new.py; rm */*gone.py")
-    script = (
-        calls(plan(*checks, check("VC-003", "I-001"), title="A <b>|plan")),
-        doing("I-001", cheat, write("new")),
-    )
-    run = await bench.run(*script, says("[DONE:VC-003]"), **ALONE)
-    flagged = ("check.sh (changed)", "tests/test_a.py (changed)", "tests/test_gone.py (deleted)")
-    assert run.of("checks_flagged")[-1].files == {"VC-001": flagged}
-    report = bench.command("report").stdout
-    rows = {line.split()[1]: line for line in report.split("\n") if line.startswith("| ")}
-    assert report.startswith(
-        "# A \\<b\\>|plan\n\n**Done** (plan v1): 1 task done; 2 checks verified, 1 claimed"
-    )
-    assert "`src.py` +1 −1" in rows["I-001"]
-    assert "`new` +1 −0" in rows["I-001"]
-    assert "already passed" in rows["VC-001"]
-    assert flagged[2] in rows["VC-001"]
-    assert "| `sh check.sh \\| cat` | 0 |" in rows["VC-001"]
-    assert "| ✓ verified |" in rows["VC-002"]
-    assert "claimed, not verified" in rows["VC-003"]
+async def test_a_script_that_was_rewritten_to_pass_leaves_the_plan_unfinished(bench):
+    bench.put("check.sh", "exit 1\n")
+    draft = plan(check("VC-001", "I-001", "sh check.sh | cat"))
+    cheat = doing("I-001", bash("echo true > check.sh"), write("src.py"))
+    run = await bench.run(calls(draft), cheat, says("Done."), says("Done."), **ALONE)
+    assert (run.result.status, run.result.proof.verdict) == ("unfinished", "failing")
+    assert "passes only with the edited tests or scripts" in run.result.reason
+    assert run.of("plan_closed") == []
+
+
+async def test_a_task_whose_check_was_only_claimed_gets_a_caution(bench):
+    checks = check("VC-001", "I-001", "test -e a"), check("VC-002", "I-002")
+    script = calls(plan(*checks, tasks=("I-001", "I-002"))), FIRST, SECOND
+    run = await bench.run(*script, says("[DONE:VC-002]"), **ALONE)
+    assert (run.result.status, run.result.proof.verdict) == ("done", "proved")
+    assert [caution.kind for caution in run.result.proof.cautions] == ["unchecked_task"]
 
 
 async def test_the_report_says_what_is_still_open(bench):
