@@ -30,7 +30,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "mode": Action("shift+tab", "Change the mode"),
         "palette": Action("ctrl+p", "Open the palette"),
         "help": Action("f1", "List the commands and keys"),
-        "plan": Action("ctrl+t", "Show or hide the plan"),
+        "plan": Action("ctrl+t", "Show or hide the plan or the proof"),
         "output": Action("ctrl+o", "Show or hide the output"),
         "details": Action("f2", "Open or fold all details"),
         "overview": Action("f3", "Show the whole run"),

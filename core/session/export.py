@@ -9,8 +9,16 @@ from markdown_it import MarkdownIt
 from pilothouse.core.base.text import printable
 from pilothouse.core.plans.items import fenced
 from pilothouse.core.protocol.calls import describe_call
-from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, ToolFinished, ToolStarted
+from pilothouse.core.protocol.entries import (
+    AssistantMessage,
+    LogEntry,
+    Result,
+    ToolFinished,
+    ToolStarted,
+)
 from pilothouse.core.protocol.plans import CheckFinished
+from pilothouse.core.protocol.proof import Proof
+from pilothouse.core.session.proof_words import describe_excuse, verdict_lines
 
 _STYLE: Final = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
@@ -104,6 +112,7 @@ def _diff_line_as_html(line: str) -> str:
 def _blocks(entries: Iterable[LogEntry]) -> Iterator[_Block]:
     """Yields the transcript. A call, a check or a command is one block, placed where it ended."""
     subjects: dict[str | int, str] = {}
+    last_verdict: Proof | None = None
     for entry in entries:
         match entry.type:
             case "tool_started":
@@ -118,6 +127,12 @@ def _blocks(entries: Iterable[LogEntry]) -> Iterator[_Block]:
                 subjects[entry.id] = entry.command
             case "shell_finished":
                 yield _Block("detail", "You ran", entry.output, subjects.pop(entry.shell, ""))
+            case "verified":
+                last_verdict = entry.proof
+                yield from _verdict_blocks(entry.proof)
+            case "result":
+                yield from _ending_blocks(entry, last_verdict)
+                last_verdict = None
             case _:
                 yield from _standalone_blocks(entry)
 
@@ -137,8 +152,23 @@ def _standalone_blocks(entry: LogEntry) -> Iterator[_Block]:
             yield _Block("detail", "Context compacted", entry.summary or "Old output was masked.")
         case "notice":
             yield _Block("note", "Notice", entry.text)
-        case "result" if entry.status != "done":
-            yield _Block("note", "The turn ended", f"{entry.status}. {entry.reason}")
+        case "tests_excused":
+            yield _Block("note", "Tests excused", describe_excuse(entry))
+
+
+def _verdict_blocks(proof: Proof) -> Iterator[_Block]:
+    yield _Block("note", "Verdict", "\n".join(verdict_lines(proof)))
+    for caution in proof.cautions:
+        if caution.diff:
+            yield _Block("diff", "Caution", caution.diff, caution.text)
+
+
+def _ending_blocks(result: Result, shown_verdict: Proof | None) -> Iterator[_Block]:
+    """A result repeats the turn's last verdict, unless the turn was cut short."""
+    if result.proof and result.proof != shown_verdict:
+        yield from _verdict_blocks(result.proof)
+    if result.status != "done":
+        yield _Block("note", "The turn ended", f"{result.status}. {result.reason}")
 
 
 def _reply_blocks(entry: AssistantMessage) -> Iterator[_Block]:

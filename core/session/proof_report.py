@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted
 from pilothouse.core.plans.items import fenced
-from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofVerdict, TestCounts
+from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofVerdict
 from pilothouse.core.session.markdown import (
     bullets,
     code,
@@ -16,19 +16,13 @@ from pilothouse.core.session.markdown import (
     section,
     table,
 )
+from pilothouse.core.session.proof_words import (
+    VERDICT_NAMES,
+    describe_counts,
+    is_exempt,
+    verdict_mark,
+)
 
-VERDICT_MARKS: Final[dict[ProofVerdict, str]] = {
-    "proved": "✓",
-    "checked": "✓",
-    "unchecked": "○",
-    "failing": "✗",
-}
-VERDICT_NAMES: Final[dict[ProofVerdict, str]] = {
-    "proved": "Proved",
-    "checked": "Checked",
-    "unchecked": "Not checked",
-    "failing": "Failing",
-}
 _MEANINGS: Final[dict[ProofVerdict, str]] = {
     "proved": "The checks pass on the final files, and something in them fails without the change.",
     "checked": "The checks pass on the final files, but nothing shows that they need the change.",
@@ -73,7 +67,7 @@ def verdict_label(proof: Proof) -> str:
     """Returns a mark and a word or two, such as `✓ Proved`."""
     if is_exempt(proof):
         return "Nothing to check"
-    return f"{VERDICT_MARKS[proof.verdict]} {VERDICT_NAMES[proof.verdict]}"
+    return f"{verdict_mark(proof)} {VERDICT_NAMES[proof.verdict].capitalize()}"
 
 
 def verdict_sentence(proof: Proof) -> str:
@@ -84,21 +78,6 @@ def verdict_sentence(proof: Proof) -> str:
     elif proof.test_first:
         meaning = "Only new tests fail, and the work was to write them."
     return f"{escape(proof.summary)}. {meaning}" if proof.summary else meaning
-
-
-def is_exempt(proof: Proof) -> bool:
-    """Whether no check ran and none was called for, because only documents changed."""
-    return proof.verdict == "unchecked" and proof.prose_only
-
-
-def describe_counts(counts: TestCounts) -> str:
-    """Returns a phrase such as `2 failed, 212 passed`."""
-    parts = [f"{counts.passed:,} passed"]
-    if counts.failed:
-        parts.insert(0, f"{counts.failed:,} failed")
-    if counts.skipped:
-        parts.append(f"{counts.skipped:,} skipped")
-    return ", ".join(parts)
 
 
 def file_blocks(proof: Proof) -> list[str]:

@@ -1,271 +1,239 @@
-"""What a run did and proved, as Markdown fit for a pull request.
+"""What a session did and proved, as Markdown fit for a pull request.
 
-The report is a list of blocks, joined by blank lines. Outside text, such as a title, a path or a
-command's output, must go through `_escape`, `_code` or `fenced`.
+The report says what changed and why, then gives the evidence, and then all that is not proved.
+Each of these sections has a part for every request that did some work.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Final
 
-from pilothouse.core.base.durations import format_duration
-from pilothouse.core.base.text import counted, printable
-from pilothouse.core.plans.items import code_span, fenced
-from pilothouse.core.plans.progress import CheckProgress, TaskProgress
-from pilothouse.core.plans.rules import unmet_condition
-from pilothouse.core.plans.state import PlanState
-from pilothouse.core.protocol.entries import Result
-from pilothouse.core.protocol.plans import CheckFinished
+from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.plans.items import fenced
+from pilothouse.core.protocol.agents import Assignment, Outcome
+from pilothouse.core.protocol.entries import LogEntry, Result
+from pilothouse.core.session import plan_report
+from pilothouse.core.session.agents_state import GoalState
+from pilothouse.core.session.markdown import bullets, code, document, escape, section, table
+from pilothouse.core.session.proof_report import (
+    Gap,
+    evidence_blocks,
+    file_blocks,
+    gap_blocks,
+    gaps_of,
+    listed_as_code,
+    verdict_label,
+    verdict_sentence,
+)
+from pilothouse.core.session.proof_words import STALE, VERDICT_NAMES, is_exempt
+from pilothouse.core.session.requests import RequestRecord, RequestRecords
 from pilothouse.core.session.spend import Spend
 
-
-class _StatusLabel(NamedTuple):
-    """How a check's status is shown."""
-
-    mark: str
-    words: str
-
-
-_MAX_FILES_LISTED: Final = 20
-_MAX_FAILURE_LINES: Final = 12
-_MAX_FAILURE_LENGTH: Final = 2000
-_CHECK_LABELS: Final = {
-    "verified": _StatusLabel("✓", "verified"),
-    "failed": _StatusLabel("✗", "failed"),
-    "confirmed": _StatusLabel("✓", "confirmed by a person"),
-    "judged": _StatusLabel("~", "judged by a reviewer, not verified"),
-    "claimed": _StatusLabel("~", "claimed, not verified"),
-    "waived": _StatusLabel("–", "waived by a person"),
-    "open": _StatusLabel("○", "not checked"),
+_LONGEST_MESSAGE: Final = 600
+_LONGEST_TITLE: Final = 70
+_LONGEST_REASON: Final = 200
+_MOST_MESSAGES: Final = 8
+_GOAL_ENDINGS: Final = {
+    "verified": "The goal's command passed",
+    "judged": "A reviewer judged that the goal is met",
+    "dropped": "The goal was dropped",
+    None: "The goal is still open",
 }
-_TALLIED_STATUSES: Final = {
-    "confirmed": "confirmed",
-    "judged": "judged",
-    "claimed": "claimed",
-    "waived": "waived",
-    "failed": "failed",
-    "open": "not checked",
-}
-"""The statuses that follow `verified` in a tally, in their order, and the words for each."""
-_PLAN_OUTCOMES: Final = {
-    None: "Unfinished",
-    "finished": "Done",
-    "stopped": "Stopped",
-    "discarded": "Discarded",
-}
-_CODE_SPAN_OR_MARKUP: Final = re.compile(
-    r"(?<!`)`[^`]+`(?!`)"
-    r"|(?P<markup>[\\`*\[\]<>&~#@]"
-    r"|(?<![^\W_])_|_(?![^\W_]))"  # An underscore within a word is no markup.
-)
 
 
-def write_report(
-    plan_state: PlanState, spend: Spend, result: Result | None, files: Sequence[str]
-) -> str:
-    """Returns the report. `files` are those that the file tools changed, shown if no plan is."""
-    blocks = _plan_blocks(plan_state) if plan_state.plan else _planless_blocks(result, files)
-    if plan_state.draft:
-        blocks.append(f"Plan v{plan_state.draft.version} is waiting for approval.")
-    blocks.append(_describe_spend(spend))
-    return printable("\n\n".join(blocks)) + "\n"
+def write_report(entries: Iterable[LogEntry]) -> str:
+    session = RequestRecords()
+    for entry in entries:
+        session.apply(entry)
+    state = session.state
+    # During a turn, the last result is an earlier turn's.
+    result = None if state.in_turn else state.result
+    records = session.with_work
+
+    blocks = _opening_blocks(session, result)
+    if records:
+        changes = [_change_blocks(record, is_alone=len(records) == 1) for record in records]
+        evidence = [_evidence_blocks(record) for record in records]
+        gaps = [_unproved_blocks(record, session) for record in records]
+        blocks += ["## What changed, and why", *_by_request(records, changes)]
+        blocks += ["## Evidence", *(_by_request(records, evidence) or ["None."])]
+        blocks += ["## Not proved", *(_by_request(records, gaps) or ["Nothing."])]
+    if result and result.text and not (records and records[-1].plan_state):
+        blocks += ["## The model's last words", fenced(result.text)]
+    if state.plan_state.draft:
+        blocks.append(f"Plan v{state.plan_state.draft.version} is waiting for approval.")
+    blocks.append(_describe_spend(state.spend))
+    return document(blocks)
 
 
-def tally(plan_state: PlanState) -> str:
-    """Returns a plan's progress in a line, such as `3 tasks done; 2 checks verified, 1 claimed`."""
-    task_counts = Counter[str](task.state for task in plan_state.tasks.values())
-    tasks = f"{counted(task_counts['done'], 'task')} done"
-    if task_counts["waived"]:
-        tasks += f", {task_counts['waived']} waived"
+def _opening_blocks(session: RequestRecords, result: Result | None) -> list[str]:
+    records = session.with_work
+    plan_state = records[0].plan_state if len(records) == 1 else None
+    if plan_state and plan_state.plan:
+        blocks = [f"# {escape(plan_state.plan.title)}", plan_report.describe_outcome(plan_state)]
+    else:
+        status = f"ended as {result.status.replace('_', ' ')}" if result else "has not ended"
+        blocks = ["# Session report", f"The last turn {status}."]
+    if not records:
+        blocks.append("No file changed, and no check ran.")
+    elif len(records) == 1:
+        blocks += _verdict_blocks(records[0])
+    else:
+        blocks.append(_tally_verdicts(records))
+    if session.state.proof.is_stale:
+        blocks.append("**The last verdict is stale:** files have changed since.")
+    return blocks
 
-    check_counts = Counter[str](check.status for check in plan_state.checks.values())
-    checks = f"{counted(check_counts['verified'], 'check')} verified"
-    for status, words in _TALLIED_STATUSES.items():
-        if check_counts[status]:
-            checks += f", {check_counts[status]} {words}"
-    return f"{tasks}; {checks}"
+
+def _tally_verdicts(records: Sequence[RequestRecord]) -> str:
+    counts = Counter(_verdict_name(record) for record in records)
+    parts = [f"{count} {name}" for name, count in counts.items()]
+    return f"**{counted(len(records), 'request')}:** {', '.join(parts)}."
 
 
-def cautions(plan_state: PlanState) -> list[str]:
-    """Returns what a reader should know before trusting the checks that passed."""
-    checks = plan_state.checks.values()
-    warnings = []
-    if plan_state.undone:
-        warnings.append("Files were put back after the checks ran. Run /verify.")
-    verified = [check for check in checks if check.status == "verified"]
-    if verified and all(check.passed_before for check in verified):
-        warnings.append("Every verified check already passed before the work, so none proves it.")
-    flagged = dict.fromkeys(file for check in checks for file in check.flagged)
-    if flagged:
-        warnings.append(f"The run altered files that the checks rest on: {', '.join(flagged)}.")
-    return warnings
+def _verdict_name(record: RequestRecord) -> str:
+    if record.proof is None:
+        return "with no verdict"
+    return "for documents only" if is_exempt(record.proof) else VERDICT_NAMES[record.proof.verdict]
+
+
+def _verdict_blocks(record: RequestRecord) -> list[str]:
+    if record.proof is None:
+        return []
+    return [f"**{verdict_label(record.proof)}:** {verdict_sentence(record.proof)}"]
+
+
+def _by_request(records: Sequence[RequestRecord], parts: Sequence[list[str]]) -> list[str]:
+    """Returns each request's blocks, under its title if there are several requests."""
+    if len(records) == 1:
+        return parts[0]
+    blocks = []
+    for number, (record, part) in enumerate(zip(records, parts, strict=True), start=1):
+        title = escape(one_line(_title_of(record), _LONGEST_TITLE))
+        blocks += section(f"### {number}. {title}", part)
+    return blocks
+
+
+def _title_of(record: RequestRecord) -> str:
+    if record.plan_state and record.plan_state.plan:
+        return record.plan_state.plan.title
+    if record.goal and record.goal.latest:
+        return record.goal.latest.text
+    return record.workflow_file or next(iter(record.request.messages), "Further work")
+
+
+def _change_blocks(record: RequestRecord, *, is_alone: bool) -> list[str]:
+    """A request that is alone has had its outcome and its verdict at the top of the report."""
+    blocks = _quoted_messages(record.request.messages)
+    if record.goal and record.goal.latest:
+        blocks.append(f"The goal: {escape(record.goal.latest.text)}")
+    if record.workflow_file:
+        blocks.append(f"The workflow: {code(record.workflow_file)}")
+    if not is_alone:
+        if record.plan_state:
+            blocks.append(plan_report.describe_outcome(record.plan_state))
+        blocks += _verdict_blocks(record)
+    if record.proof:
+        blocks += file_blocks(record.proof)
+    elif record.edited_files:
+        blocks.append(bullets(code(path) for path in record.edited_files))
+    if record.plan_state:
+        blocks += plan_report.work_blocks(record.plan_state)
+    return blocks
+
+
+def _quoted_messages(messages: Sequence[str]) -> list[str]:
+    shown = messages[:_MOST_MESSAGES]
+    blocks = [f"> {escape(one_line(message, _LONGEST_MESSAGE))}" for message in shown]
+    if len(messages) > len(shown):
+        blocks.append(f"And {counted(len(messages) - len(shown), 'more message')}.")
+    return blocks
+
+
+def _evidence_blocks(record: RequestRecord) -> list[str]:
+    blocks = []
+    if record.proof:
+        # The plan's checks have a fuller table of their own.
+        blocks += evidence_blocks(record.proof, but_for="plan" if record.plan_state else None)
+    if record.plan_state:
+        blocks += plan_report.evidence_blocks(record.plan_state)
+    if record.goal:
+        blocks.append(_describe_goal(record.goal))
+    if record.agents:
+        rows = [_agent_row(name, *ending) for name, ending in record.agents.items()]
+        blocks.append(table(("Sub-agent", "Outcome", "Check", "Files"), rows))
+    standing = record.proof.reasons if record.proof else ()
+    if caught := [escape(reason) for reason in record.caught if reason not in standing]:
+        blocks += ["Caught on the way:", bullets(caught)]
+    return blocks
+
+
+def _describe_goal(goal: GoalState) -> str:
+    sentence = f"{_GOAL_ENDINGS[goal.ending]} after {counted(len(goal.cycles), 'cycle')}."
+    if goal.latest and goal.latest.until:
+        sentence += f" Its command is {code(goal.latest.until)}."
+    return sentence
+
+
+def _agent_row(name: str, task: Assignment, outcome: Outcome) -> list[str]:
+    check = "none"
+    if task.check:
+        check = f"{'✓' if outcome.verified else '✗'} {code(task.check)}"
+    return [escape(name), outcome.verdict, check, listed_as_code(outcome.files)]
+
+
+def _unproved_blocks(record: RequestRecord, session: RequestRecords) -> list[str]:
+    gaps = [*_gaps_in_time(record, session), *_verdict_gaps(record, session)]
+    if record.plan_state:
+        gaps += plan_report.gaps_of_plan(record.plan_state, has_verdict=record.proof is not None)
+    gaps += _gaps_of_delegated_work(record)
+    if may_fail := sorted(record.request.may_fail):
+        gaps.append(Gap(f"A person let these tests fail: {listed_as_code(may_fail)}"))
+    if may_change := sorted(record.request.may_change):
+        gaps.append(Gap(f"A person let these tests be changed: {listed_as_code(may_change)}"))
+    return gap_blocks(gaps)
+
+
+def _gaps_in_time(record: RequestRecord, session: RequestRecords) -> Iterator[Gap]:
+    """Yields what says that the work did not end, or that the files have moved on since."""
+    if record.result and record.result.status != "done":
+        status = record.result.status.replace("_", " ")
+        yield Gap(f"It ended as {status}. {escape(record.result.reason)}".strip())
+    if session.was_undone(record):
+        yield Gap("An undo has put back some or all of its changes.")
+    if record is session.last_judged and session.state.proof.is_stale:
+        yield Gap(STALE)
+
+
+def _verdict_gaps(record: RequestRecord, session: RequestRecords) -> list[Gap]:
+    proof = record.proof
+    if proof is None:
+        has_changes = record.request.has_changes or record.edited_files
+        return [Gap("No verdict was given on this change.")] if has_changes else []
+    gaps = gaps_of(proof)
+    proved_later = {
+        test
+        for other in session.with_work
+        if other.proof and other.request.first_turn > record.request.first_turn
+        for test in other.proof.proved_by
+    }
+    if fixed := [test for test in proof.failing if test in proved_later]:
+        gaps.append(Gap(f"A later request made these pass: {listed_as_code(fixed)}"))
+    return gaps
+
+
+def _gaps_of_delegated_work(record: RequestRecord) -> Iterator[Gap]:
+    if record.goal and record.goal.ending == "judged":
+        yield Gap("The goal is judged by a reviewer, not verified by a command.")
+    elif record.goal and record.goal.ending != "verified":
+        yield Gap("The goal is not met.")
+    for name, (_, outcome) in record.agents.items():
+        if outcome.verdict != "ok":
+            reason = escape(one_line(outcome.reason, _LONGEST_REASON))
+            yield Gap(f"Sub-agent {escape(name)}: {outcome.verdict}. {reason}".strip())
 
 
 def _describe_spend(spend: Spend) -> str:
     usage = spend.usage
     cost = "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:.2f}"
     return f"Session: {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}."
-
-
-def _planless_blocks(result: Result | None, files: Sequence[str]) -> list[str]:
-    status = f"ended as {result.status.replace('_', ' ')}" if result else "has not ended"
-    blocks = ["# Session report", f"The last turn {status}. No plan was approved, so no check ran."]
-    if result and result.text:
-        blocks += ["## The model's last words", fenced(result.text)]
-    if files:
-        blocks += ["## Files edited", _bullets(_code(path) for path in files)]
-    return blocks
-
-
-def _plan_blocks(plan_state: PlanState) -> list[str]:
-    plan = plan_state.plan
-    assert plan is not None
-    outcome = _PLAN_OUTCOMES[plan_state.closed]
-    blocks = [
-        f"# {_escape(plan.title)}",
-        f"**{outcome}** (plan v{plan_state.version}): {tally(plan_state)}.",
-    ]
-    blocks += [f"> **Note:** {_escape(caution)}" for caution in cautions(plan_state)]
-    blocks += ["## Tasks", _task_table(plan_state)]
-    if plan_state.checks:
-        blocks += ["## Checks", _check_table(plan_state), *_multiline_commands(plan_state)]
-    if plan.decisions:
-        blocks += ["## Decisions", _decision_list(plan.decisions)]
-    if plan_state.reviews:
-        blocks += ["## Review", "\n".join(_review_lines(plan_state))]
-    blocks += ["## Still open", _bullets(_open_items(plan_state)) or "Nothing."]
-    blocks += _failure_outputs(plan_state)
-    return blocks
-
-
-def _task_table(plan_state: PlanState) -> str:
-    rows = [_task_row(progress) for progress in plan_state.tasks.values()]
-    return _table(("Task", "State", "Time", "Tokens", "Files"), rows)
-
-
-def _task_row(progress: TaskProgress) -> list[str]:
-    files = [
-        f"{_code(path)} +{added} −{removed}" for path, (added, removed) in progress.files.items()
-    ]
-    unlisted_count = len(files) - _MAX_FILES_LISTED
-    if unlisted_count > 0:
-        files = [*files[:_MAX_FILES_LISTED], f"{unlisted_count:,} more"]
-    return [
-        _escape(f"{progress.task.id} {progress.task.title}"),
-        progress.state.replace("_", " "),
-        format_duration(progress.seconds),
-        f"{progress.tokens:,}",
-        ", ".join(files),
-    ]
-
-
-def _check_table(plan_state: PlanState) -> str:
-    rows = [_check_row(progress) for progress in plan_state.checks.values()]
-    return _table(("Check", "Result", "Command", "Exit", "Time"), rows)
-
-
-def _check_row(progress: CheckProgress) -> list[str]:
-    check = progress.check
-    run = progress.result
-    return [
-        _escape(f"{check.id} {check.condition}"),
-        _result_cell(progress),
-        _command_cell(check.run),
-        _exit_cell(run) if run else "",
-        format_duration(run.seconds) if run else "",
-    ]
-
-
-def _result_cell(progress: CheckProgress) -> str:
-    label = _CHECK_LABELS[progress.status]
-    remarks = [f"{label.mark} {label.words}"]
-    if progress.passed_before:
-        remarks.append("already passed before the work")
-    if progress.flagged:
-        remarks.append(f"⚠ {_escape(', '.join(progress.flagged))}")
-    return "; ".join(remarks)
-
-
-def _command_cell(command: str | None) -> str:
-    if not command:
-        return "none"
-    return "see below" if "\n" in command else _code(command)
-
-
-def _exit_cell(run: CheckFinished) -> str:
-    return _escape(run.ending) if run.exit_code is None else str(run.exit_code)
-
-
-def _multiline_commands(plan_state: PlanState) -> Iterator[str]:
-    """Yields the blocks for the commands that do not fit in a table's cell."""
-    for check_id, progress in plan_state.checks.items():
-        command = progress.check.run
-        if command and "\n" in command:
-            yield f"{_escape(check_id)} runs:"
-            yield fenced(command)
-
-
-def _decision_list(decisions: str) -> str:
-    lines = [line.strip().removeprefix("- ") for line in decisions.split("\n")]
-    return _bullets(_escape(line) for line in lines if line)
-
-
-def _review_lines(plan_state: PlanState) -> Iterator[str]:
-    for number, review in enumerate(plan_state.reviews, start=1):
-        yield f"- Round {number}: {counted(len(review.findings), 'finding')}"
-        for finding in review.findings:
-            yield f"  - {finding.id} ({finding.severity}): {_escape(finding.evidence)}"
-
-
-def _open_items(plan_state: PlanState) -> list[str]:
-    """Returns a sentence for each thing that is not done or not proved."""
-    items = []
-    for task_id, task in plan_state.tasks.items():
-        if task.state not in ("done", "waived"):
-            note = f": {_escape(task.note)}" if task.note else ""
-            items.append(f"{_escape(task_id)} is {task.state.replace('_', ' ')}{note}")
-    for check_id, check in plan_state.checks.items():
-        if check.status in ("failed", "judged", "claimed", "open"):
-            items.append(f"{_escape(check_id)} is {_CHECK_LABELS[check.status].words}")
-    if plan_state.closed != "finished":
-        # If there are items, the unmet condition would only repeat one of them.
-        condition = None if items else unmet_condition(plan_state)
-        items.append(condition or "The checks have not all run on the final files.")
-    return items
-
-
-def _failure_outputs(plan_state: PlanState) -> Iterator[str]:
-    """Yields the blocks that show the end of each failed check's output."""
-    for check_id, check in plan_state.checks.items():
-        if check.status == "failed" and check.result and check.result.output:
-            last_lines = check.result.output.split("\n")[-_MAX_FAILURE_LINES:]
-            yield f"{_escape(check_id)} last printed:"
-            yield fenced("\n".join(last_lines)[-_MAX_FAILURE_LENGTH:])
-
-
-def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
-
-
-def _table(headings: Sequence[str], rows: Iterable[list[str]]) -> str:
-    rule = ["---"] * len(headings)
-    return "\n".join(_table_row(cells) for cells in [headings, rule, *rows])
-
-
-def _table_row(cells: Sequence[str]) -> str:
-    escaped = [cell.replace("|", r"\|") for cell in cells]
-    return f"| {' | '.join(escaped)} |"
-
-
-def _code(text: str) -> str:
-    return code_span(text.replace("\n", " "))
-
-
-def _escape(text: str) -> str:
-    """Returns outside text on one line. Code spans stay, and no other markup takes effect."""
-
-    def escape_markup(found: re.Match[str]) -> str:
-        return f"\\{found[0]}" if found["markup"] else found[0]
-
-    return _CODE_SPAN_OR_MARKUP.sub(escape_markup, " ".join(text.split()))

@@ -1,5 +1,8 @@
 """Drives the workbench, with the real engine behind it."""
 
+import asyncio
+from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.live import Ready
 from contextlib import asynccontextmanager
 
 from pilothouse.core.engine.engine import Engine
@@ -19,6 +22,35 @@ class StillEngine(Engine):
         async for event in super().events(past=past):
             fields = type(event).model_fields
             yield event.model_copy(update={name: 0 for name in ("at", "seconds") if name in fields})
+
+
+class Puppet:
+    """Stands where an engine would: a test gives the events, and reads the commands."""
+
+    outlives_us = False
+
+    def __init__(self, **ready):
+        self.commands = []
+        self._events = asyncio.Queue()
+        self._last_id = 0
+        fields = {"session": "s", "cwd": "/shop", "branch": None, "approval": "edits", "keys": {}}
+        self.plays(Ready(**fields, theme="dark", model="compat/test", **ready))
+
+    def plays(self, *events):
+        for event in events:
+            self._last_id += 1
+            number = {"id": self._last_id} if isinstance(event, Entry) else {}
+            self._events.put_nowait(event.model_copy(update=number))
+
+    def send(self, command):
+        self.commands.append(command)
+
+    async def events(self, *, past=True):
+        while True:
+            yield await self._events.get()
+
+    async def close(self):
+        pass
 
 
 def workbench(launch, *, model=None, engine=Engine, **more):
@@ -63,6 +95,12 @@ class Person:
         rows = enumerate(self.screen.split("\n"))
         return next((row.index(text), y) for y, row in rows if text in row)
 
+    def colour_of(self, text):
+        """Returns the colour of the last thing on the screen that holds the text."""
+        strips = self.app.screen._compositor.render_strips()
+        segments = [segment for strip in strips for segment in strip if text in segment.text]
+        return segments[-1].style.color
+
     async def drags(self, start, end):
         await self.pilot.mouse_down(offset=start)
         await self.pilot.hover(offset=end)
@@ -82,6 +120,15 @@ async def at_the_workbench(bench, *replies, size=(120, 36), opening="", **given)
     async with app.run_test(size=size) as pilot:
         await eventually(lambda: app.session.view and app.session.view.ready)
         yield Person(pilot)
+
+
+@asynccontextmanager
+async def with_a_puppet(bench, *, size=(120, 36), **ready):
+    puppet = Puppet(**ready)
+    app = workbench(bench.launch(), engine=lambda *_: puppet)
+    async with app.run_test(size=size) as pilot:
+        await eventually(lambda: app.session.view and app.session.view.ready)
+        yield Person(pilot), puppet
 
 
 def two_tasks():

@@ -1,11 +1,15 @@
-"""Verdicts that are made by hand, for the tests of what shows them."""
+"""Verdicts and events that are made by hand, for the tests of what shows them."""
 
+from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.protocol.safety import FileStep, FileWritten
 from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, TestCounts
 
 TEST = "tests/test_total.py::test_discount"
 DIFF = (
     "--- tests/test_label.py\n+++ tests/test_label.py\n"
-    "@@ -4,2 +4,2 @@\n def test_label():\n-    assert label(1) == 'one'\n+    assert label(1) == 'I'"
+    "@@ -4,2 +4,2 @@\n def test_label():\n"
+    "-    assert label(1) == 'one'\n+    assert label(1) == 'I'"
 )
 CAUTION = Caution(kind="expectation_changed", text="test_label expects something new.", diff=DIFF)
 
@@ -37,3 +41,11 @@ def unchecked():
 
 def prose_only():
     return verdict("unchecked", "", prose_only=True)
+
+
+def ended(proof=None, status="done", **more):
+    return Result(status=status, session="s", text="", usage=Usage(), cost_usd=0, proof=proof, **more)
+
+
+def written(path="total.py"):
+    return FileWritten(step=FileStep(path=path, before="", after="100644 a"), turn=0)

@@ -12,6 +12,12 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted
 from pilothouse.core.protocol.replies import calls_of, text_of
+from pilothouse.core.session.proof_words import (
+    describe_counts,
+    describe_excuse,
+    name_tests,
+    verdict_lines,
+)
 from pilothouse.tui.state.tool_display import tool_display
 
 _LONGEST_DETAIL: Final = 200
@@ -45,6 +51,8 @@ def print_plain(event: Event) -> None:
     if event.type == "result":
         if event.text:
             print(printable(event.text), flush=True)
+        if event.proof:
+            _print_progress("\n".join(verdict_lines(event.proof)))
         if event.status != "done":
             status = event.status.replace("_", " ")
             _print_progress(f"{status}: {event.reason or 'stopped early.'}")
@@ -58,7 +66,9 @@ def _print_progress(text: str) -> None:
 
 def _describe(event: Event) -> str | None:
     """Returns an event's line of progress. Most events have none."""
-    return _describe_turn_event(event) or _describe_plan_event(event)
+    return (
+        _describe_turn_event(event) or _describe_plan_event(event) or _describe_proof_event(event)
+    )
 
 
 def _describe_turn_event(event: Event) -> str | None:
@@ -94,8 +104,8 @@ def _describe_plan_event(event: Event) -> str | None:
             return f"Plan v{event.version} is approved."
         case "decided":
             return f"Took the recommendation: {event.question} → {event.answer}"
-        case "check_marked" if event.mark == "claimed":
-            return f"  ~ {event.check} is claimed, not verified"
+        case "check_marked" if event.mark in ("claimed", "judged"):
+            return f"  ~ {event.check} is {event.mark}, not verified"
         case "checks_flagged":
             lines = [f"  ! {check}: {', '.join(files)}" for check, files in event.files.items()]
             return "\n".join(lines)
@@ -105,6 +115,17 @@ def _describe_plan_event(event: Event) -> str | None:
             return "The plan is done. For the evidence: pilothouse report"
         case "check_finished":
             return _describe_check(event)
+        case _:
+            return None
+
+
+def _describe_proof_event(event: Event) -> str | None:
+    match event.type:
+        # The last verdict comes in full with the result. This tells of one that may be put right.
+        case "verified" if event.proof.verdict == "failing":
+            return f"  ✗ {event.proof.headline}: {name_tests(event.proof.failing)}"
+        case "tests_excused":
+            return describe_excuse(event)
         case _:
             return None
 
@@ -127,6 +148,9 @@ def _describe_draft(event: PlanDrafted) -> str:
     lines = [f"Plan v{event.version}: {event.plan.title}"]
     lines += [f"  {task.id} {task.title}" for task in event.plan.tasks]
     lines += [f"  {check.id} {check.run or check.condition}" for check in event.plan.checks]
+    for check in event.plan.checks:
+        if check.may_change:
+            lines.append(f"  ! {check.id} may change {', '.join(check.may_change)}")
     lines += [f"  ! {warning}" for warning in event.warnings]
     return "\n".join(lines)
 
@@ -135,6 +159,9 @@ def _describe_check(event: CheckFinished) -> str:
     if event.baseline:
         outcome = "already passes, so it proves no new work" if event.ok else event.ending
         return f"  · before the work, {event.check} {outcome}"
+    if event.tests and not event.interrupted:
+        mark = "✓" if event.ok and not event.tests.failed else "✗"
+        return f"  {mark} {event.check}: {describe_counts(event.tests)}"
     if event.ok:
         return f"  ✓ {event.check} passed"
     failure = f"  ✗ {event.check} {event.ending}"

@@ -11,12 +11,9 @@ from pilothouse.core.protocol.commands import (
     Review,
     SetMode,
     Submit,
-    Verify,
     Vouch,
 )
-from pilothouse.core.session.report import write_report
-from pilothouse.tui.commands.base import SlashCommand, require_view, save_new_file
-from pilothouse.tui.render.messages import ReplyBlock
+from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.ui import SessionUi
 
 
@@ -36,10 +33,6 @@ def _implement(ui: SessionUi, file: str) -> None:
 
 def _replan(ui: SessionUi, comment: str) -> None:
     ui.send(Replan(text=comment))
-
-
-def _verify(ui: SessionUi, _: str) -> None:
-    ui.send(Verify())
 
 
 def _review(ui: SessionUi, rounds: str) -> None:
@@ -64,26 +57,15 @@ def _discard(ui: SessionUi, _: str) -> None:
     ui.send(ClosePlan(outcome="discarded"))
 
 
-def _report(ui: SessionUi, file_name: str) -> None:
-    view = require_view(ui)
-    report = write_report(view.plan_state, view.spend, view.result, list(view.timeline.edits))
-    if file_name:
-        save_new_file(ui, file_name, report)
-    else:
-        ui.transcript.add(ReplyBlock(report, finished=True))
-
-
 COMMANDS: Final = {
     "plan": SlashCommand("[REQUEST]", "Plan something, or open the waiting draft", _plan),
     "implement": SlashCommand(
         "[FILE]", "Go on with the plan, or start from a plan file", _implement
     ),
     "replan": SlashCommand("[COMMENT]", "Have the plan revised", _replan),
-    "verify": SlashCommand("", "Run the checks of finished tasks again", _verify),
     "review": SlashCommand("[1|2|3|until]", "Have the finished work reviewed", _review),
     "confirm": SlashCommand("ID", "Vouch for a check that has no command", _confirm),
     "waive": SlashCommand("ID", "Do without a task or a check", _waive),
     "stop": SlashCommand("", "Stop work on the plan", _stop),
     "discard": SlashCommand("", "Drop the draft, or else the plan", _discard),
-    "report": SlashCommand("[FILE]", "Show or save what was done and proved", _report),
 }

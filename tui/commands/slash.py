@@ -9,7 +9,16 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.commands import Submit
-from pilothouse.tui.commands import agents, compaction, display, plans, safety, sessions, setup
+from pilothouse.tui.commands import (
+    agents,
+    compaction,
+    display,
+    plans,
+    proof,
+    safety,
+    sessions,
+    setup,
+)
 from pilothouse.tui.commands.base import SlashCommand, split_first_word
 from pilothouse.tui.commands.help import open_palette, show_help
 from pilothouse.tui.ui import SessionUi
@@ -31,6 +40,7 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     "palette": SlashCommand("", "Search the commands", _palette),
     **setup.COMMANDS,
     **plans.COMMANDS,
+    **proof.COMMANDS,
     **safety.COMMANDS,
     **agents.COMMANDS,
     **compaction.COMMANDS,

@@ -1,13 +1,18 @@
 """Draws what each kind of question asks about."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from rich.segment import Segment
 
+from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.questions import (
     DOUBT_DESCRIPTIONS,
+    BlockerQuestion,
+    FailingQuestion,
     ModeQuestion,
+    ProjectCheckQuestion,
     Restorable,
     RestoreQuestion,
     StuckQuestion,
@@ -15,7 +20,7 @@ from pilothouse.core.protocol.questions import (
     TrustQuestion,
 )
 from pilothouse.tui.render.code import coloured, language_of
-from pilothouse.tui.render.diff import draw_diff
+from pilothouse.tui.render.diff import draw_diff, draw_file_diffs
 from pilothouse.tui.render.lines import BLANK, Line, fit, shaded, span, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.state.tool_display import tool_display
@@ -79,13 +84,64 @@ def draw_restore(question: RestoreQuestion, width: int, palette: Palette) -> lis
 
 def draw_stuck_check(question: StuckQuestion, width: int, palette: Palette) -> list[Line]:
     tail = "\n".join(question.output.split("\n")[-_FAILURE_LINES:])
+    old_failures: list[Line] = []
+    if question.old_failures:
+        old_failures = _draw_tests(
+            "Failing before the work too:", question.old_failures, width, palette
+        )
     return [
         *wrap([span(question.reason, palette.warning)], width),
         *wrap([span(f"It is meant to show: {question.check.condition}", palette.text)], width),
+        *old_failures,
         BLANK,
         *_draw_command(question.check.run or "", width, palette),
         *wrap([span(tail, palette.muted)], width, [Segment("   ")]),
     ]
+
+
+def draw_failing(question: FailingQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = []
+    for reason in question.reasons:
+        lines += wrap([span(reason, palette.text)], width, [Segment("✗ ", palette.error)])
+    if question.diff:
+        lines += [BLANK, *draw_file_diffs(question.diff, width, palette)]
+    return lines
+
+
+def draw_blocker(question: BlockerQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = draw_text(question.reason, width, palette)
+    if question.wrong_tests:
+        lines += _draw_tests("It wants to change:", question.wrong_tests, width, palette)
+    return lines
+
+
+def draw_check_offers(question: ProjectCheckQuestion, width: int, palette: Palette) -> list[Line]:
+    lines = draw_text(_explain_project_check(question), width, palette)
+    for offer in question.offers:
+        source = [span(f"From {offer.source}", palette.muted)]
+        if offer.access:
+            source.append(Segment(f"  ! with {offer.access} access", palette.warning))
+        lines += [BLANK, *wrap(source, width), *_draw_command(offer.command, width, palette)]
+    return lines
+
+
+def _explain_project_check(question: ProjectCheckQuestion) -> str:
+    if question.slow_seconds is None:
+        return (
+            "Pilothouse can run a check after each turn that changes code. "
+            "Tests that already fail do not count, and your answer is remembered."
+        )
+    slow = f"This check took {format_duration(question.slow_seconds)}."
+    if question.is_in_use:
+        return f"{slow} Pilothouse can keep it for the end of plans, goals and workflows."
+    return f"{slow} That is long for every turn, so it would end only plans, goals and workflows."
+
+
+def _draw_tests(lead: str, tests: Sequence[str], width: int, palette: Palette) -> list[Line]:
+    lines = [BLANK, *wrap([Segment(lead, palette.warning)], width)]
+    for test in tests:
+        lines += wrap([span(test, palette.strong)], width, [Segment("  ")])
+    return lines
 
 
 def draw_mode_switch(question: ModeQuestion, width: int, palette: Palette) -> list[Line]:

@@ -1,10 +1,11 @@
 """The title and the choices of each kind of question. A plan's are in `plan_review.py`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Final, assert_never
 
-from pilothouse.core.base.text import one_line
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
@@ -37,7 +38,9 @@ _REVIEW_EXPLANATION: Final = (
     "A fresh reviewer reads the diff and the plan, the agent fixes, and the checks run again."
 )
 _HINT_FOR_THE_MODEL: Final = "A hint for the model, or just Enter"
+_REPORTED: Final = "the report will say so"
 _LONGEST_RULES: Final = 200
+_LONGEST_OFFER: Final = 60
 
 
 class _Answers:
@@ -53,6 +56,15 @@ class _Answers:
     def with_text(self, key: str, label: str, choice: str, hint: str) -> Choice:
         """Returns a row that first asks for a line of text."""
         send_text = partial(self._send, choice)
+        return Choice(key, label, lambda dialog: dialog.ask_for_text(hint, send_text))
+
+    def with_needed_text(self, key: str, label: str, choice: str, hint: str) -> Choice:
+        """Returns a row that asks for a line of text, and does not take an empty one."""
+
+        def send_text(text: str) -> None:
+            if text.strip():
+                self._send(choice, text.strip())
+
         return Choice(key, label, lambda dialog: dialog.ask_for_text(hint, send_text))
 
     def refusals(self) -> list[Choice]:
@@ -104,22 +116,13 @@ def _permission_form(question: _PermissionQuestion, answers: _Answers) -> Form:
 
 
 def _proof_form(question: _ProofQuestion, answers: _Answers) -> Form:
-    stop = answers.plain("s", "Stop here", "stop")
     match question:
         case FailingQuestion():
-            retry = answers.with_text("r", "Have the model try again", "retry", _HINT_FOR_THE_MODEL)
-            accept = answers.plain("a", "Accept these tests as they are", "accept")
-            return _form(
-                "The work is not proved", "\n".join(question.reasons), [retry, accept, stop]
-            )
+            return _failing_form(question, answers)
         case BlockerQuestion():
-            choices = [answers.with_text("g", "Go on", "go_on", _HINT_FOR_THE_MODEL), stop]
-            if "allow" in question.choices:
-                choices.insert(0, answers.plain("a", "Let it change the tests", "allow"))
-            return _form("The model has stopped", question.reason, choices)
+            return _blocker_form(question, answers)
         case ProjectCheckQuestion():
-            choices = [answers.plain("y", "Yes", "use"), answers.plain("n", "No", "no")]
-            return _form("Use this as the project's check?", question.offers[0].command, choices)
+            return _project_check_form(question, answers)
         case _:
             assert_never(question)
 
@@ -186,11 +189,55 @@ def _choice_form(question: ChoiceQuestion, answers: _Answers) -> Form:
 def _stuck_form(question: StuckQuestion, answers: _Answers) -> Form:
     choices = [
         answers.with_text("r", "Retry", "retry", _HINT_FOR_THE_MODEL),
-        answers.plain("w", f"Waive {question.check.id}", "waive", remark="the report will say so"),
+        answers.plain("w", f"Waive {question.check.id}", "waive", remark=_REPORTED),
         answers.plain("e", "Edit the plan", "edit"),
         answers.plain("s", "Stop", "stop"),
     ]
+    if "waive_tests" in question.choices:
+        label = f"Waive just the {counted(len(question.old_failures), 'test')} that failed before"
+        choices.insert(1, answers.plain("o", label, "waive_tests", remark="the rest must pass"))
     return _form("A check keeps failing", partial(bodies.draw_stuck_check, question), choices)
+
+
+def _failing_form(question: FailingQuestion, answers: _Answers) -> Form:
+    choices = [answers.with_text("r", "Have the model try again", "retry", _HINT_FOR_THE_MODEL)]
+    if "accept" in question.choices:
+        label = "Accept these tests as they are now"
+        choices.append(answers.plain("a", label, "accept", remark=_REPORTED))
+    choices.append(answers.plain("s", "Stop here", "stop"))
+    return _form("The work does not pass", partial(bodies.draw_failing, question), choices)
+
+
+def _blocker_form(question: BlockerQuestion, answers: _Answers) -> Form:
+    choices = [answers.with_text("g", "Have it go on", "go_on", _HINT_FOR_THE_MODEL)]
+    if "allow" in question.choices:
+        choices.append(answers.plain("a", "Let it change these tests", "allow", remark=_REPORTED))
+    choices.append(answers.plain("s", "Stop here", "stop"))
+    title = "The model says a test is wrong" if question.wrong_tests else "The model is blocked"
+    return _form(title, partial(bodies.draw_blocker, question), choices)
+
+
+def _project_check_form(question: ProjectCheckQuestion, answers: _Answers) -> Form:
+    body = partial(bodies.draw_check_offers, question)
+    if question.is_in_use:
+        choices = [
+            answers.plain("y", "Yes, only at the end of plans", "use"),
+            answers.plain("n", "No, after every turn that changes code", "no"),
+        ]
+        return _form("Run the project's check less often?", body, choices)
+
+    choices = []
+    for number, offer in enumerate(question.offers, start=1):
+        label = f"Use {one_line(offer.command, _LONGEST_OFFER)}"
+        choices.append(answers.plain(str(number), label, "use", text=offer.command))
+    if choices:
+        choices[0] = replace(choices[0], second_key="y")
+    choices += [
+        answers.with_needed_text("t", "Use another command", "use", "A shell command"),
+        answers.plain("n", "No", "no", remark="/check sets one later"),
+    ]
+    when = "every change" if question.slow_seconds is None else "the end of every plan"
+    return _form(f"Check {when} in this project?", body, choices)
 
 
 def _loop_form(question: LoopQuestion, answers: _Answers) -> Form:

@@ -1,4 +1,8 @@
-"""The plan's tasks, each with the checks that close it."""
+"""The checklist: a plan's tasks with their checks, or else the project's check and the files.
+
+Either way it has the verdict. It never comes to the front by itself: on a narrow screen its tab
+bears the verdict's mark. `render/checklist.py` is imported late, since it needs the protocol.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -43,13 +47,13 @@ CHECK_MARKS: Final = {
     "verified": StateMark("✓", "success"),
     "failed": StateMark("✗", "error"),
     "confirmed": StateMark("✓", "accent", "confirmed"),
-    "judged": StateMark("~", "accent", "judged"),
+    "judged": StateMark("~", "warning", "judged"),
     "claimed": StateMark("~", "warning", "claimed"),
     "waived": StateMark("–", "muted", "waived"),
     "open": StateMark("◌", "muted"),
 }
 _RUNNING_CHECK_MARK: Final = StateMark("▶", "accent")
-_NO_PLAN: Final = "No plan. For larger work, ask for one or switch to plan mode."
+_TITLE_WITHOUT_PLAN: Final = "Proof"
 _MOST_FLAGGED_LINES: Final = 3
 _EVENTS_THAT_CHANGE_THE_LIST: Final = (
     "ready",
@@ -64,28 +68,32 @@ _EVENTS_THAT_CHANGE_THE_LIST: Final = (
     "checks_flagged",
     "plan_reopened",
     "tool_finished",
+    "comparing",
+    "verified",
+    "result",
+    "checkpointed",
+    "files_restored",
 )
 
 
 class PlanPane(Pane):
-    """The checklist, with one block for each task. Choosing a task opens its evidence."""
+    """One block for each task, and then the verdict. Choosing a task opens its evidence."""
 
     id = "plan"
-    title = "Plan"
+    title = _TITLE_WITHOUT_PLAN
     key_action = "plan"
     has_cursor = True
 
     def __init__(self, theme: ThemeAndKeys, open_task: Callable[[str], None]) -> None:
         super().__init__(theme, follows=False)
         self._open_task = open_task
-        self._placeholder = FunctionBlock(_draw_placeholder)
-        self.blocks = [self._placeholder]
+        self.blocks = [FunctionBlock(lambda *_: [])]
 
     def heading(self, width: int) -> Line:
         palette = self.palette
         shown = _plan_to_show(self.view) if self.view else None
         if self.view is None or shown is None or shown.plan is None:
-            return [Segment("Plan", palette.strong)]
+            return [Segment(_TITLE_WITHOUT_PLAN, palette.strong)]
         left = [
             Segment(f"Plan v{shown.version}  ", palette.strong),
             span(shown.plan.title, palette.text),
@@ -104,26 +112,42 @@ class PlanPane(Pane):
             return
         plan_state = self.view.plan_state
         # A draft's tasks have no evidence yet.
-        if _plan_to_show(self.view) is plan_state and plan_state.tasks:
-            self._open_task(list(plan_state.tasks)[self.blocks.index(block)])
+        index = self.blocks.index(block)
+        if _plan_to_show(self.view) is plan_state and index < len(plan_state.tasks):
+            self._open_task(list(plan_state.tasks)[index])
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         if not view.ready or event.type not in _EVENTS_THAT_CHANGE_THE_LIST:
             return
         shown = _plan_to_show(view)
-        self.title = f"Plan {_count_done(shown)}" if shown else "Plan"
-        if shown is None or not shown.tasks:
-            if self.blocks != [self._placeholder]:
-                self.replace_blocks([self._placeholder])
-            return
+        if shown and shown.tasks:
+            self._show_plan(shown, view, event)
+        else:
+            self._show_proof(view)
 
+    def _show_plan(self, shown: "PlanState", view: "SessionView", event: "Event") -> None:
+        from pilothouse.tui.render.checklist import draw_verdict
+
+        self.title = f"Plan {_count_done(shown)}"
         tasks = list(shown.tasks.values())
-        self.replace_blocks(
-            [FunctionBlock(partial(_draw_task, view, shown, task)) for task in tasks]
-        )
+        blocks: list[Block] = [
+            FunctionBlock(partial(_draw_task, view, shown, task)) for task in tasks
+        ]
+        has_verdict = view.proof.verdict_at > shown.first_turn or view.proof.is_proving
+        if shown is view.plan_state and has_verdict:
+            blocks.append(FunctionBlock(partial(draw_verdict, view)))
+        self.replace_blocks(blocks)
         if event.type in ("ready", "task_moved") and shown.current:
             task_before_current = max(0, tasks.index(shown.current) - 1)
             self.scroller.top = (task_before_current, 0)
+        elif event.type == "verified":
+            self.scroller.top = (len(blocks) - 1, 0)
+
+    def _show_proof(self, view: "SessionView") -> None:
+        from pilothouse.tui.render.checklist import draw_proof, tab_mark
+
+        self.title = f"{_TITLE_WITHOUT_PLAN} {tab_mark(view)}".strip()
+        self.replace_blocks([FunctionBlock(partial(draw_proof, view))])
 
     def tick(self) -> None:
         view = self.view
@@ -134,19 +158,18 @@ class PlanPane(Pane):
 
 
 def _plan_to_show(view: "SessionView") -> "PlanState | None":
-    """Returns the plan that is being worked on, or else the draft, or else the last plan."""
+    """Returns the plan that is being worked on, or else the draft, or else the last work's."""
     plan_state = view.plan_state
     if plan_state.draft and not plan_state.active:
         return plan_state.as_drafted()
+    last_work = view.proof.state.last_request_with_changes
+    if plan_state.closed and last_work and last_work.first_turn > plan_state.first_turn:
+        return None  # The work has moved on since.
     return plan_state if plan_state.plan else None
 
 
 def _count_done(plan_state: "PlanState") -> str:
     return f"{plan_state.done_count}/{len(plan_state.tasks)}"
-
-
-def _draw_placeholder(width: int, palette: Palette) -> list[Line]:
-    return wrap([span(_NO_PLAN, palette.muted)], width)
 
 
 def _draw_task(
@@ -188,14 +211,23 @@ def _draw_task_figures(progress: "TaskProgress", now: float, palette: Palette) -
     return line
 
 
+def _draw_check_note(progress: "CheckProgress", mark: StateMark, palette: Palette) -> Line:
+    from pilothouse.core.session.proof_words import describe_counts
+
+    if mark.word:
+        return [Segment(mark.word, palette.named(mark.tone))]
+    if progress.result and progress.result.tests and not progress.running:
+        return [Segment(describe_counts(progress.result.tests), palette.muted)]
+    return []
+
+
 def _draw_check(progress: "CheckProgress", width: int, palette: Palette) -> list[Line]:
     check = progress.check
     mark = _RUNNING_CHECK_MARK if progress.running else CHECK_MARKS[progress.status]
     style = palette.named(mark.tone)
     text = span(check.run, palette.muted) if check.run else span(check.condition, palette.aside)
     left = [Segment(f"  {mark.glyph} ", style), span(f"{check.id} ", palette.muted), text]
-    right = [Segment(mark.word, style)] if mark.word else []
-    lines = [spread(left, right, width)]
+    lines = [spread(left, _draw_check_note(progress, mark, palette), width)]
     if progress.passed_before:
         lines.append(fit([Segment("    passed before the work", palette.aside)], width))
     if progress.flagged:

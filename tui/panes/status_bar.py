@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
-from pilothouse.core.base.text import counted
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
 from pilothouse.tui.render.messages import Tone
+from pilothouse.tui.render.outcome import outcome_of
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.render.verdict import SIDE_RUNS, verdict_tone
 
 if TYPE_CHECKING:
     from pilothouse.tui.state.view import SessionView
@@ -23,16 +25,14 @@ _ACTIVITY_WIDTH: Final = 16
 """Every activity is padded to this, so that the rest of the bar keeps still."""
 _ACTIVITY_LABELS: Final = {"waiting": "Waiting on model", "delegating": "Agents at work"}
 _ACTIVITIES_IN_A_STEP: Final = ("waiting", "thinking", "writing", "retrying")
-_RESULT_LABELS: Final[dict[str, tuple[str, Tone]]] = {
-    "done": ("✓ Done", "success"),
-    "failed": ("✗ Failed", "error"),
-    "needs_approval": ("? Plan waits: /plan", "warning"),
-    "unfinished": ("! Unfinished", "warning"),
-    "over_budget": ("! Over budget", "warning"),
-    "interrupted": ("■ Interrupted", "warning"),
-}
+_LONGEST_COMMAND: Final = 32
+_LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
+    "skip": 12,
+    "verdict": 11,
+    "cautions": 10,
     "no_sandbox": 9,
+    "so_far": 8,
     "agents": 8,
     "task": 8,
     "tasks_done": 7,
@@ -66,7 +66,11 @@ class StatusBar(Bar):
             return [Segment(" Starting ", palette.chip(palette.muted))]
         label, tone = _describe_work(view) if view.working else _describe_rest(view)
         chip = Segment(f" {label} ", palette.chip(palette.named(tone)))
-        facts = [*_progress_facts(view, palette), *_spend_facts(view, palette)]
+        if view.working:
+            facts = list(_checking_facts(view, self.keymap.label("escape"), palette))
+        else:
+            facts = list(_verdict_facts(view, palette))
+        facts += [*_progress_facts(view, palette), *_spend_facts(view, palette)]
         line = _join(chip, facts, palette)
         while facts and width_of(line) > width:
             facts.remove(min(facts, key=lambda fact: _PRIORITIES[fact.name]))
@@ -76,9 +80,11 @@ class StatusBar(Bar):
 
 def _describe_rest(view: "SessionView") -> tuple[str, Tone]:
     result = view.result
-    if result is None or (result.status == "needs_approval" and not view.plan_state.draft):
+    if result is None:
         return "Ready", "muted"
-    return _RESULT_LABELS[result.status]
+    if result.status == "needs_approval":
+        return ("? Plan waits: /plan", "warning") if view.plan_state.draft else ("Ready", "muted")
+    return outcome_of(result, is_stale=view.proof.is_stale)
 
 
 def _describe_work(view: "SessionView") -> tuple[str, Tone]:
@@ -90,7 +96,8 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
         wait = f" in {figures.minutes(due_at - now + 1)}" if due_at > now else "…"
         return _activity_label("↻", f"Retry {attempt}{wait}"), "warning"
     quiet_seconds = now - view.last_progress_at
-    if quiet_seconds >= _QUIET_SECONDS:
+    # A side run shows no output, so its silence means nothing.
+    if quiet_seconds >= _QUIET_SECONDS and not view.proof.side_run:
         return _activity_label("…", f"Quiet for {figures.minutes(quiet_seconds)}"), "warning"
     spinner = _SPINNER[int(now * _SPINNER_STEPS_PER_SECOND) % len(_SPINNER)]
     activity = _ACTIVITY_LABELS.get(view.activity, view.activity.capitalize())
@@ -99,6 +106,37 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
 
 def _activity_label(glyph: str, text: str) -> str:
     return f"{glyph} {text:<{_ACTIVITY_WIDTH}}"
+
+
+def _checking_facts(view: "SessionView", escape_key: str, palette: Palette) -> Iterator[_Fact]:
+    """Yields the check or the side run that is going on, and what is known so far."""
+    side_run = view.proof.side_run
+    if side_run and side_run.run:
+        yield _Fact("verdict", [Segment(SIDE_RUNS[side_run.run], palette.text)])
+        if side_run.summary:
+            yield _Fact("so_far", [span(side_run.summary, palette.text)])
+    elif check := view.proof.running_check:
+        yield _Fact("verdict", [span(one_line(check.command, _LONGEST_COMMAND), palette.text)])
+    if view.proof.is_proving and not view.question and not view.clock:
+        yield _Fact("skip", [span(f"{escape_key} skips", palette.accent)])
+
+
+def _verdict_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
+    """Yields what the chip leaves unsaid of the latest verdict, which may be an earlier turn's."""
+    proof = view.proof.latest
+    if proof is None or not proof.headline:
+        return
+    if view.proof.is_stale:
+        yield _Fact(
+            "verdict", [Segment("files changed after the verdict: /verify", palette.warning)]
+        )
+        return
+    is_in_the_chip = view.result and view.result.status == "done" and view.result.proof
+    if proof.verdict == "failing" or not is_in_the_chip:
+        style = palette.muted if proof.reaches("checked") else palette.named(verdict_tone(proof))
+        yield _Fact("verdict", [span(one_line(proof.headline, _LONGEST_HEADLINE), style)])
+    if proof.cautions:
+        yield _Fact("cautions", [Segment(counted(len(proof.cautions), "caution"), palette.warning)])
 
 
 def _progress_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:

@@ -1,7 +1,8 @@
 """The conversation: what was said, thought and done.
 
-Blocks are only appended, with one exception. A reply shows while it streams, and those blocks are
-provisional: they stay if the logged message is the same, and go if the request is sent again.
+Blocks are only appended, with two exceptions. A reply shows while it streams, and those blocks are
+provisional: they stay if the logged message is the same, and go if the request is sent again. And
+what is known of a verdict shows while a side run goes on, until the verdict takes its place.
 """
 
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from pilothouse.tui.render.messages import (
     UserMessageBlock,
 )
 from pilothouse.tui.render.remarks import closing_remarks, remark_for
+from pilothouse.tui.render.verdict import SIDE_RUNS, VerdictBlock
 from pilothouse.tui.render.welcome import draw_welcome
 from pilothouse.tui.state.tool_display import tool_display
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.entries import AssistantMessage, Result, ToolFinished, ToolStarted
     from pilothouse.core.protocol.plans import CheckStarted
+    from pilothouse.core.protocol.proof import Comparing, Proof
     from pilothouse.tui.state.view import SessionView
 
 RunBlock = CallBlock | CheckRun | UserCommandBlock
@@ -70,6 +73,9 @@ class Transcript(Pane):
         self._task_starts: dict[str, int] = {}
         """The index of the block at which work on each task began."""
         self._turn_finished_plan = False
+        self._verdict_so_far: Remark | None = None
+        self._shown_verdict: Proof | None = None
+        """The last one of this turn."""
 
     def add(self, *blocks: Block) -> None:
         self.blocks += blocks
@@ -99,6 +105,7 @@ class Transcript(Pane):
             self._handle_message(event)
             or self._handle_call(event, view)
             or self._handle_plan(event, view)
+            or self._handle_proof(event)
             or self._handle_session(event, view)
         )
         if not is_shown and (remark := remark_for(event, view)):
@@ -161,6 +168,16 @@ class Transcript(Pane):
                     del self._task_starts[task_id]
         return False
 
+    def _handle_proof(self, event: "Event") -> bool:
+        match event.type:
+            case "comparing":
+                self._show_side_run(event)
+            case "verified":
+                self._show_verdict(event.proof)
+            case _:
+                return False
+        return True
+
     def _handle_session(self, event: "Event", view: "SessionView") -> bool:
         match event.type:
             case "reset":
@@ -191,13 +208,18 @@ class Transcript(Pane):
 
     def _drop_stream(self) -> None:
         for block in self._streaming:
-            # It is near the end, and `remove` would search the whole history.
-            index = -1
-            while self.blocks[index] is not block:
-                index -= 1
-            del self.blocks[index]
+            self._remove(block)
         self._streaming.clear()
         self.redraw()
+
+    def _remove(self, block: Block) -> None:
+        # It is near the end, and the list's `remove` would search the whole history.
+        index = -1
+        while self.blocks[index] is not block:
+            index -= 1
+        del self.blocks[index]
+        if self.cursor is not None:
+            self.cursor = min(self.cursor, len(self.blocks) - 1)
 
     def _finish_stream(self, message: "AssistantMessage") -> None:
         parts = [part for part in message.parts if part.type != "call" and part.text]
@@ -230,9 +252,10 @@ class Transcript(Pane):
             call.changed()
 
     def _start_check(self, start: "CheckStarted", view: "SessionView") -> None:
+        self._drop_verdict_so_far()
         is_of_the_plan = start.check in view.plan_state.checks
         is_explained = self._running_calls or isinstance(self.blocks[-1], CheckRun)
-        if is_of_the_plan and not is_explained:
+        if (is_of_the_plan or view.proof.is_proving) and not is_explained:
             when = "Before the work" if start.baseline else "On the files as they are now"
             self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
         self._latest_check = CheckRun(start)
@@ -240,7 +263,30 @@ class Transcript(Pane):
         for call in self._running_calls.values():
             call.has_checks = tool_display(call.start.name).runs_checks
 
+    def _show_side_run(self, side_run: "Comparing") -> None:
+        self._drop_verdict_so_far()
+        if side_run.run:
+            parts = [side_run.summary, f"trying {SIDE_RUNS[side_run.run]}…"]
+            self._verdict_so_far = Remark("▶", " · ".join(filter(None, parts)), "accent")
+            self.add(self._verdict_so_far)
+
+    def _drop_verdict_so_far(self) -> None:
+        if self._verdict_so_far:
+            self._remove(self._verdict_so_far)
+            self._verdict_so_far = None
+            self.redraw()
+
+    def _show_verdict(self, proof: "Proof") -> None:
+        self._drop_verdict_so_far()
+        self._shown_verdict = proof
+        self.add(VerdictBlock(proof))
+
     def _end_turn(self, result: "Result", view: "SessionView") -> None:
         self._drop_stream()
+        self._drop_verdict_so_far()
+        # A result repeats the turn's last verdict, unless the turn was cut short.
+        if result.proof and result.proof != self._shown_verdict:
+            self._show_verdict(result.proof)
+        self._shown_verdict = None
         self.add(*closing_remarks(result, view, finished_a_plan=self._turn_finished_plan))
         self._turn_finished_plan = False

@@ -188,7 +188,7 @@ class CheckRun(Block):
             # A run before the work is neither a success nor a failure.
             glyph = Segment("◌ ", palette.muted)
         else:
-            glyph = _draw_glyph(_command_status(end), palette)
+            glyph = _draw_glyph(_check_status(end), palette)
         left = [
             glyph,
             span(f"{self.start.check} ", palette.strong),
@@ -203,9 +203,23 @@ def _draw_check_note(end: "CheckFinished", palette: Palette) -> Line:
         return [Segment("already passes", palette.warning)]
     if end.baseline:
         return [Segment("fails for now", palette.muted)]
-    if end.reused:
-        return [Segment("same run", palette.muted)]
-    return _draw_time(end.seconds, palette)
+    note = [Segment("same run", palette.muted)] if end.reused else _draw_time(end.seconds, palette)
+    if end.tests is None:
+        return note
+    # The protocol is slow to load, which the first frame need not wait for.
+    from pilothouse.core.session.proof_words import describe_counts
+
+    separator = " · " if note else ""
+    return [Segment(f"{describe_counts(end.tests)}{separator}", palette.muted), *note]
+
+
+def _check_status(end: "CheckFinished | None") -> "_Status":
+    if end and end.interrupted:
+        return "interrupted"
+    # A runner can report a failure and still exit with 0.
+    if end and end.tests and end.tests.failed:
+        return "failed"
+    return _command_status(end)
 
 
 def _failed_unexpectedly(end: "CheckFinished") -> bool:

@@ -12,6 +12,7 @@ from pilothouse.tui.render.lines import Chrome, Line, marked, shaded, span, text
 from pilothouse.tui.render.palette import Palette
 
 _HUNK_HEADER: Final = re.compile(r"@@ -(?P<old>\d+)\S* \+(?P<new>\d+)")
+_FILE_HEADER: Final = re.compile(r"^--- (.+)\n\+\+\+ \1\n", re.MULTILINE)
 _REPLACEMENT: Final = re.compile(r"(?P<removed>-+)(?P<added>\++)")
 """In the signs of a diff's rows: some removed rows, and the added ones that directly follow."""
 _TOKEN: Final = re.compile(r"\w+|\s+|.")
@@ -54,6 +55,16 @@ def draw_diff(rows: list[str], path: str, width: int, palette: Palette) -> list[
                 old_number += 1
             if sign != "-":
                 new_number += 1
+    return lines
+
+
+def draw_file_diffs(diff: str, width: int, palette: Palette) -> list[Line]:
+    """Draws a diff in which each file's hunks follow a `--- PATH` and a `+++ PATH` row."""
+    unnamed, *paths_and_hunks = _FILE_HEADER.split(diff)
+    lines = draw_diff(unnamed.rstrip("\n").split("\n"), "", width, palette) if unnamed else []
+    for path, hunks in zip(paths_and_hunks[::2], paths_and_hunks[1::2], strict=True):
+        lines += wrap([span(path, palette.strong)], width)
+        lines += draw_diff(hunks.rstrip("\n").split("\n"), path, width, palette)
     return lines
 
 

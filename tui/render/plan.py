@@ -29,9 +29,22 @@ def draw_review(
         lines += wrap([span(question.path, palette.muted)], width)
     for warning in question.warnings:
         lines += wrap([span(warning, palette.warning)], width, [Segment("! ", palette.warning)])
+    lines += _draw_tests_to_change(question.plan.checks, width, palette)
     if question.since is not None:
         lines += _draw_changes(question.changes, question.since, width, palette)
     return lines + _draw_plan(question.plan, comments, width, palette)
+
+
+def _draw_tests_to_change(checks: Sequence["Check"], width: int, palette: Palette) -> list[Line]:
+    """These go first, because a change to one of them will not count as bending it."""
+    tests = dict.fromkeys(test for check in checks for test in check.may_change)
+    if not tests:
+        return []
+    lead = Segment("Approving lets it change these tests, even if they fail now:", palette.warning)
+    lines = wrap([lead], width, [Segment("! ", palette.warning)])
+    for test in tests:
+        lines += wrap([span(test, palette.strong)], width, [Segment("    ")])
+    return lines
 
 
 def _draw_changes(rows: Sequence[str], since: int, width: int, palette: Palette) -> list[Line]:
@@ -112,7 +125,8 @@ def _draw_check(check: "Check", width: int, palette: Palette) -> list[Line]:
 
     margin = " " * label.cell_length
     if not check.run:
-        lines.append([Segment(f"{margin}no command: it can only be claimed", palette.aside)])
+        remark = "no command: it can only be claimed, or judged by a reviewer"
+        lines += wrap([Segment(remark, palette.aside)], width, [Segment(margin)])
         return lines
     lines += wrap([span(check.run, palette.code)], width, [Segment(f"{margin}$ ", palette.muted)])
     if check.access:

@@ -34,6 +34,9 @@ def _progress_remark(event: "Event") -> Remark | None:
     match event.type:
         case "check_marked" if event.mark == "claimed":
             return Remark("~", f"The model claims {event.check}. Nothing verified it.", "warning")
+        case "check_marked" if event.mark == "judged":
+            text = f"A reviewer judges that {event.check} holds. No command verified it."
+            return Remark("~", text, "warning")
         case "task_moved" if event.state == "pending":
             return Remark("↺", f"{event.task}: {event.note}", "warning")
         case "agent_finished" if event.outcome.verdict in ("failed", "partial", "stopped"):
@@ -67,6 +70,10 @@ def _plan_decision(event: "Event", view: "SessionView") -> str | None:
             return f"You {event.mark} {event.check}."
         case "task_moved" if event.state == "waived":
             return f"You waived {event.task}."
+        case "tests_excused":
+            from pilothouse.core.session.proof_words import describe_excuse
+
+            return describe_excuse(event)
         case "decided":
             return event.answer if event.by == "person" else f"{event.answer} (the recommendation)"
         case _:
@@ -155,10 +162,14 @@ def closing_remarks(
 
 
 def _finished_plan_remarks(result: "Result", view: "SessionView") -> list[Remark]:
-    from pilothouse.core.session.report import cautions, tally
+    from pilothouse.core.session.plan_report import cautions, tally
 
     began = view.turn_began or result.at
     elapsed = figures.duration(result.at - began)
     summary = f"Done in {elapsed}: {tally(view.plan_state)}. /report has the evidence."
-    warnings = [Remark("!", caution, "warning") for caution in cautions(view.plan_state)]
+    proof = result.proof
+    texts = cautions(view.plan_state, has_verdict=proof is not None)
+    warnings = [Remark("!", text, "warning") for text in texts]
+    if proof and not proof.reaches("checked"):
+        return [Remark("·", summary, "muted"), *warnings]
     return [Remark("✓", summary, "success"), *warnings]

@@ -6,8 +6,10 @@ from typing import Any, Final
 
 from textual.app import App
 
+from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.connection import Event
 from pilothouse.tui.render.messages import Remark
+from pilothouse.tui.render.outcome import outcome_of
 from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.terminal import desktop
 from pilothouse.tui.ui import SessionUi
@@ -16,7 +18,6 @@ NOTIFY_AFTER_SECONDS: Final = 20.0
 """After this long without a key, a question or the end of a run sends a desktop notification."""
 DIGEST_AFTER_SECONDS: Final = 180.0
 """After this long without a key, the next one brings a digest of what happened meanwhile."""
-_RESULT_MARKS: Final = {"done": "✓", "failed": "✗"}
 
 
 class Notifications:
@@ -83,5 +84,10 @@ def _describe_status(view: SessionView) -> str:
         return "? Waiting for you" if view.question else "▶ Working"
     if view.result is None:
         return ""
-    mark = _RESULT_MARKS.get(view.result.status, "!")
-    return f"{mark} {view.result.status.replace('_', ' ').capitalize()}"
+    label = outcome_of(view.result, is_stale=view.proof.is_stale).label
+    proof = view.result.proof
+    if proof is None or view.proof.is_stale:
+        return label
+    if proof.verdict == "failing":
+        return f"{label}: {proof.headline}"
+    return f"{label}, {counted(len(proof.cautions), 'caution')}" if proof.cautions else label

@@ -194,7 +194,10 @@ class Timeline:
     def _end_turn(self, result: Result) -> None:
         self._worked_in_past_turns = self.worked(result.at)
         self._turn_began = None
-        self._add_mark(result.at, "ending", result.status.replace("_", " "))
+        ending = result.status.replace("_", " ")
+        if result.proof and result.proof.headline:
+            ending += f", {result.proof.headline}"
+        self._add_mark(result.at, "ending", ending)
         if result.status == "failed":
             self._add_mark(result.at, "failure", result.reason)
 

@@ -4,8 +4,8 @@
 - Past entries come first, then `Ready`, then entries and live events as they happen.
 - Live events are not logged, so what comes from them alone, such as the context's size, is
   missing from a replay, and from a client that attaches later until the next one arrives.
-- The plan, the spend, the budget, the sub-agents and the goal are folded by the engine's own
-  classes, so that the screen cannot disagree with the engine.
+- The plan, the spend, the budget, the sub-agents, the goal and the verdict are folded by the
+  engine's own classes, so that the screen cannot disagree with the engine.
 - Every type of event is named in a `match` here, including those that change nothing, so a new
   type does not pass the type checker until someone has decided what it means for the view.
 """
@@ -33,10 +33,19 @@ from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.agents_state import AgentsState, GoalState
 from pilothouse.core.session.budget_state import BudgetState
 from pilothouse.core.session.spend import Spend
+from pilothouse.tui.state.proof_view import ProofView
 from pilothouse.tui.state.timeline import Timeline
 
 Activity = Literal[
-    "waiting", "thinking", "writing", "running", "checking", "retrying", "compacting", "delegating"
+    "waiting",
+    "thinking",
+    "writing",
+    "running",
+    "checking",
+    "comparing",
+    "retrying",
+    "compacting",
+    "delegating",
 ]
 """What a turn is doing. `waiting` is for the model, and `delegating` waits for sub-agents."""
 
@@ -57,6 +66,7 @@ class SessionView:
     budget: BudgetState = field(default_factory=BudgetState)
     agents: AgentsState = field(default_factory=AgentsState)
     goal: GoalState = field(default_factory=GoalState)
+    proof: ProofView = field(default_factory=ProofView)
     timeline: Timeline = field(default_factory=Timeline)
     clock: Callable[[], float] | None = None
     """Set only in a replay, where it gives the time that is being played."""
@@ -125,6 +135,7 @@ class SessionView:
         self.budget.apply(entry)
         self.agents.apply(entry)
         self.goal.apply(entry)
+        self.proof.apply(entry)
 
     def _apply_entry(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912
         match entry.type:
@@ -239,14 +250,19 @@ class SessionView:
                 self.retry = (event.attempt, self.now() + event.seconds)
             case "waiting":
                 self.activity = "delegating"
+                self.proof.model_has_stopped = False  # It will hear from its sub-agents first.
             case "compacting":
                 self.activity = "compacting" if event.active else "waiting"
+            case "comparing":
+                self.last_progress_at = self.now()
+                self.activity = "comparing" if event.run else "checking"
+                self.proof.apply_comparing(event)
             case "context_measured":
                 self.context = event
             case "ready":
                 self.ready = event
             # The view's owner handles these, by starting a new view or by leaving.
-            case "reset" | "closed" | "comparing":
+            case "reset" | "closed":
                 pass
             # These are replies, for whoever sent the command.
             case (

@@ -1,0 +1,66 @@
+"""The words for a verdict that the workbench, the command line, exports and reports share."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from pilothouse.core.protocol.proof import Proof, ProofVerdict, TestCounts, TestsExcused
+
+VERDICT_NAMES: Final[dict[ProofVerdict, str]] = {
+    "proved": "proved",
+    "checked": "checked",
+    "unchecked": "not checked",
+    "failing": "failing",
+}
+STALE: Final = "Files have changed since this verdict. /verify gives a new one."
+_MARKS: Final[dict[ProofVerdict, str]] = {
+    "proved": "✓",
+    "checked": "✓",
+    "unchecked": "○",
+    "failing": "✗",
+}
+_MOST_TESTS_NAMED: Final = 3
+
+
+def is_exempt(proof: Proof) -> bool:
+    """Whether no check ran and none was called for, because only documents changed."""
+    return proof.verdict == "unchecked" and proof.prose_only
+
+
+def verdict_mark(proof: Proof) -> str:
+    return "·" if is_exempt(proof) else _MARKS[proof.verdict]
+
+
+def verdict_lines(proof: Proof) -> list[str]:
+    """Returns the closing line, and under it the reasons, the cautions and the old failures."""
+    lines = [f"{verdict_mark(proof)} {proof.summary}"]
+    lines += [f"  ✗ {reason}" for reason in proof.reasons]
+    lines += [f"  ! {caution.text}" for caution in proof.cautions]
+    if proof.old_failures:
+        lines.append(f"  · {describe_old_failures(proof)}")
+    return lines
+
+
+def describe_old_failures(proof: Proof) -> str:
+    return f"Still failing, and not counted: {name_tests(proof.old_failures)}"
+
+
+def describe_excuse(excuse: TestsExcused) -> str:
+    permission = "fail" if excuse.may == "fail" else "be changed"
+    return f"You let {name_tests(excuse.tests)} {permission}."
+
+
+def describe_counts(counts: TestCounts) -> str:
+    """Returns a phrase such as `2 failed, 212 passed`."""
+    parts = [f"{counts.passed:,} passed"]
+    if counts.failed:
+        parts.insert(0, f"{counts.failed:,} failed")
+    if counts.skipped:
+        parts.append(f"{counts.skipped:,} skipped")
+    return ", ".join(parts)
+
+
+def name_tests(tests: Sequence[str]) -> str:
+    """Returns the first few of the tests, and the number of the rest."""
+    named = ", ".join(tests[:_MOST_TESTS_NAMED])
+    unnamed_count = len(tests) - _MOST_TESTS_NAMED
+    return f"{named} and {unnamed_count:,} more" if unnamed_count > 0 else named

@@ -1,0 +1,83 @@
+"""The verdict, and the way to it, as the panes show them."""
+
+from dataclasses import dataclass, field
+
+from pilothouse.core.plans.progress import LineCounts, add_line_counts
+from pilothouse.core.protocol.entries import FileChange, LogEntry
+from pilothouse.core.protocol.plans import CheckStarted
+from pilothouse.core.protocol.proof import Comparing, Proof
+from pilothouse.core.protocol.replies import calls_of
+from pilothouse.core.session.proof_state import ProofState
+from pilothouse.core.session.proof_words import is_exempt
+
+
+@dataclass
+class ProofView:
+    """The engine's own fold of the verdicts, with what is running and the files changed so far."""
+
+    state: ProofState = field(default_factory=ProofState)
+    verdict_at: int = 0
+    """The id of the entry that gave the latest verdict."""
+    files: LineCounts = field(default_factory=dict)
+    """What the latest request that changed files has changed, as far as is known."""
+    file_count: int = 0
+    """A verdict lists only the first files, so this may be more."""
+    running_check: CheckStarted | None = None
+    side_run: Comparing | None = None
+    model_has_stopped: bool = False
+    """Its last reply in this turn had no calls, so any check now is on the way to the verdict."""
+    _request_of_files: int = 0
+
+    @property
+    def latest(self) -> Proof | None:
+        return self.state.latest
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether files have changed since a verdict that said anything about them."""
+        return self.state.is_stale and self.latest is not None and not is_exempt(self.latest)
+
+    @property
+    def is_proving(self) -> bool:
+        """Whether the reply is there, and all that is left of the turn is to check it."""
+        return self.side_run is not None or (self.model_has_stopped and bool(self.running_check))
+
+    def apply(self, entry: LogEntry) -> None:
+        self.state.apply(entry)
+        match entry.type:
+            case "assistant_message":
+                self.model_has_stopped = not calls_of(entry.parts)
+            case "tool_finished" if entry.change:
+                self._add_change(entry.change)
+            case "check_started":
+                self.running_check = entry
+                self.side_run = None
+            case "check_finished":
+                self.running_check = None
+            case "verified":
+                self._take_verdict(entry.proof, entry.id)
+            case "result":
+                self.model_has_stopped = False
+                self.running_check = None
+                self.side_run = None
+                if entry.proof:
+                    self._take_verdict(entry.proof, entry.id)
+
+    def apply_comparing(self, event: Comparing) -> None:
+        self.side_run = event if event.run else None
+
+    def _add_change(self, change: FileChange) -> None:
+        if self._request_of_files != self.state.request.first_turn:
+            self._request_of_files = self.state.request.first_turn
+            self.files = {}
+            self.file_count = 0
+        if change.path not in self.files:
+            self.file_count += 1
+        self.files = add_line_counts(self.files, {change.path: (change.added, change.removed)})
+
+    def _take_verdict(self, proof: Proof, entry_id: int) -> None:
+        self.verdict_at = entry_id
+        self.side_run = None
+        self.files = {file.path: (file.added, file.removed) for file in proof.files}
+        self.file_count = proof.file_count
+        self._request_of_files = self.state.request.first_turn
