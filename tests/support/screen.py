@@ -1,11 +1,11 @@
 """Drives the workbench, with the real engine behind it."""
 
 import asyncio
-from pilothouse.core.protocol.base import Entry
-from pilothouse.core.protocol.live import Ready
 from contextlib import asynccontextmanager
 
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.live import Ready
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
 from support.bench import eventually

@@ -1,9 +1,9 @@
 """Verdicts and events that are made by hand, for the tests of what shows them."""
 
 from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, TestCounts
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.protocol.safety import FileStep, FileWritten
-from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, TestCounts
 
 TEST = "tests/test_total.py::test_discount"
 DIFF = (
@@ -44,7 +44,9 @@ def prose_only():
 
 
 def ended(proof=None, status="done", **more):
-    return Result(status=status, session="s", text="", usage=Usage(), cost_usd=0, proof=proof, **more)
+    return Result(
+        status=status, session="s", text="", usage=Usage(), cost_usd=0, proof=proof, **more
+    )
 
 
 def written(path="total.py"):
