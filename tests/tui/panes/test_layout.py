@@ -87,7 +87,7 @@ def test_panes_and_dividers_cover_the_area_exactly(width, height, hidden, plan_r
 async def test_the_divider_under_the_plan_is_moved_by_key_and_by_mouse(bench):
     async with at_the_workbench(bench) as person:
         await person.press("tab", "tab")
-        await person.sees("Plan: ")
+        await person.sees("Proof: ")
         x, y = person.find("├")
         await person.press("f8")
         await eventually(lambda: person.find("├") == (x, y + 2))
