@@ -133,7 +133,7 @@ def _change_blocks(record: RequestRecord, *, is_alone: bool) -> list[str]:
         if record.plan_state:
             blocks.append(plan_report.describe_outcome(record.plan_state))
         blocks += _verdict_blocks(record)
-    if record.proof:
+    if record.proof and record.proof.files:
         blocks += file_blocks(record.proof)
     elif record.edited_files:
         blocks.append(bullets(code(path) for path in record.edited_files))

@@ -78,6 +78,8 @@ class ProofView:
     def _take_verdict(self, proof: Proof, entry_id: int) -> None:
         self.verdict_at = entry_id
         self.side_run = None
+        if not (proof.files or proof.checks):
+            return  # The turn was cut off before its changes were counted.
         self.files = {file.path: (file.added, file.removed) for file in proof.files}
         self.file_count = proof.file_count
         self._request_of_files = self.state.request.first_turn

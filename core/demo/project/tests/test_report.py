@@ -9,3 +9,7 @@ class Report(unittest.TestCase):
 
     def test_table_has_header(self):
         self.assertEqual(as_table([]).split(), ["product", "sold", "revenue"])
+
+    def test_long_names_line_up(self):
+        lines = as_table([("Admiralty anchor", 1, "240.00")]).splitlines()
+        self.assertEqual(len(lines[1]), len(lines[0]))
