@@ -185,8 +185,10 @@ def _bent_tests(evidence: Evidence, before: Run, original: Run) -> dict[str, str
     for test in before.failures:
         if test not in after.red and (how := _how_bent(evidence, original, test, test in fixed)):
             bent[test] = f"{test} failed before, and {how}."
+    # Tests that were yet to be written could not be loaded either, but nobody bent those.
+    were_missing = could_not_run(before.exit_code, before.output)
     for name in before.load_errors:
-        if name in original.red and name not in after.red:
+        if name in original.red and name not in after.red and not were_missing:
             bent[name] = (
                 f"{name} could not be loaded before, and in its original form still cannot."
             )

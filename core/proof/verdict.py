@@ -61,6 +61,8 @@ def judge(case: Case) -> Judgement:
     }
     faults = bent | ran_nothing | red
     strong = _unique([test for one in assessments for test in one.proved_by])
+    commands = {evidence.command for evidence in case.evidence}
+    strong.sort(key=lambda name: name in commands)  # A test's name says more than a command.
     weak = _unique([test for one in assessments for test in one.weakly_proved_by])
     verdict = _verdict(assessments, is_proved=bool(strong or weak))
     old_failures = _unique([test for one in assessments for test in one.old_failures])
