@@ -1,8 +1,8 @@
 """Verdicts and events that are made by hand, for the tests of what shows them."""
 
-from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.entries import AssistantMessage, Result
 from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, TestCounts
-from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.protocol.replies import Text, Usage
 from pilothouse.core.protocol.safety import FileStep, FileWritten
 
 TEST = "tests/test_total.py::test_discount"
@@ -47,6 +47,10 @@ def ended(proof=None, status="done", **more):
     return Result(
         status=status, session="s", text="", usage=Usage(), cost_usd=0, proof=proof, **more
     )
+
+
+def replied(text):
+    return AssistantMessage(model="test", parts=(Text(text=text),), usage=Usage(), cost_usd=0)
 
 
 def written(path="total.py"):

@@ -6,11 +6,21 @@ from types import SimpleNamespace
 
 import pytest
 
+from pilothouse.core.protocol.entries import TurnStarted, UserMessage
+from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
+from pilothouse.core.protocol.proof import Comparing, TestCounts, Verified
+from pilothouse.core.protocol.questions import (
+    CheckOffer,
+    FailingQuestion,
+    ProjectCheckQuestion,
+    QuestionAsked,
+)
 from pilothouse.core.session.replay import Replay
 from pilothouse.core.settings.schema import Settings
 from support.bench import eventually
-from support.screen import Person, StillEngine, workbench
+from support.screen import Person, Puppet, StillEngine, workbench
 from support.script import Fails, bash, call, calls, check, child, delegate, plan, says, task
+from support.verdicts import CAUTION, DIFF, ended, proved, replied, written
 
 PLAN = plan(
     check("VC-001", "I-001", "grep -c csv report.py"),
@@ -79,7 +89,7 @@ SCREENS = {
     ),
     "undo": (
         ([calls(EDIT, input_tokens=900), says("Done.", input_tokens=900)], {}),
-        [("✓ Done", "slash u n d o enter"), ("?Undo?", "")],
+        [("Done, not checked", "slash u n d o enter"), ("?Undo?", "")],
     ),
     "failure": (
         ([calls(EDIT, input_tokens=900), Fails(402, "Out of credit")], {}),
@@ -90,7 +100,50 @@ SCREENS = {
 }
 LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("dark", (80, 24))}
 
-pytestmark = pytest.mark.settings(approval="auto", baseline=False, offer_review=False)
+COUNTS = TestCounts(passed=214, failed=0, skipped=0)
+CHECKED = (
+    TurnStarted(),
+    UserMessage(text="Fix the discount"),
+    written(),
+    replied("The discount now comes off before the tax."),
+    CheckStarted(check="project", command="pytest"),
+    CheckFinished(
+        check="project", ok=True, exit_code=0, ending="", output="", seconds=2, tests=COUNTS
+    ),
+)
+PROVED = proved(cautions=(CAUTION,), old_failures=("tests/test_net.py::test_timeout",))
+BENT = FailingQuestion(
+    reasons=("test_label failed before, and passes only in its edited form.",),
+    tests=("test_label",),
+    diff=DIFF,
+)
+OFFERS = (
+    CheckOffer(command="pytest -q", source="the model's last test run"),
+    CheckOffer(command="make test", source="Makefile"),
+)
+# A real test runner prints its times, so these screens are made from events: those that follow
+# `CHECKED`, and what shows in the end.
+PROOF_SCREENS = {
+    "comparing": (
+        [Comparing(run="without_change", summary="1 file +7 −2 · 214 passed")],
+        "Esc skips",
+    ),
+    "proved": ([Verified(proof=PROVED), ended(PROVED)], "Done, proved"),
+    "bent": ([QuestionAsked(question=BENT)], "?does not pass"),
+    "offer": ([QuestionAsked(question=ProjectCheckQuestion(offers=OFFERS))], "?Check every change"),
+}
+
+
+async def wait_for_text(person, shown):
+    if shown.startswith("?"):
+        await person.is_asked(shown[1:])
+    else:
+        await person.sees(shown)
+
+
+async def settle(pilot):
+    pilot.app.screen.refresh()  # Reading a dialog's text caches it with nothing behind it.
+    await pilot.pause(0.1)
 
 
 @pytest.fixture
@@ -122,18 +175,30 @@ def test_screen(bench, snap_compare, still, name, look):
                 lambda: any("sleep" in run.command and run.chunks for run in output.runs.values())
             )
         for shown, keys in steps:
-            if shown.startswith("?"):
-                await person.is_asked(shown[1:])
-            else:
-                await person.sees(shown)
+            await wait_for_text(person, shown)
             await person.press(*keys.split())
-        pilot.app.screen.refresh()  # Reading a dialog's text caches it with nothing behind it.
-        await pilot.pause(0.1)
+        await settle(pilot)
 
     bench.server.will(*replies)
     bench.server.child("do docs", calls(bash("sleep 60"), input_tokens=9000))
     launch = bench.launch(theme=theme, **options)
     app = workbench(launch, engine=StillEngine, opening="Add CSV export")
+    assert snap_compare(app, terminal_size=size, run_before=reach)
+
+
+@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("name", PROOF_SCREENS)
+def test_proof_screen(bench, snap_compare, still, name, look):
+    events, shown = PROOF_SCREENS[name]
+    theme, size = LOOKS[look]
+    puppet = Puppet(checks=() if name == "offer" else ("pytest",), sandbox="on")
+    puppet.plays(*CHECKED, *events)
+
+    async def reach(pilot):
+        await wait_for_text(Person(pilot), shown)
+        await settle(pilot)
+
+    app = workbench(bench.launch(theme=theme), engine=lambda *_: puppet)
     assert snap_compare(app, terminal_size=size, run_before=reach)
 
 
@@ -150,7 +215,7 @@ def test_replay(bench, snap_compare, still, look):
     app = workbench(bench.launch(theme=theme), engine=lambda *_: replay, replay=replay)
 
     async def reach(pilot):
-        await Person(pilot).sees("✓ Done")
+        await Person(pilot).sees("Done, not checked")
         await pilot.pause(0.4)
 
     assert snap_compare(app, terminal_size=size, run_before=reach)

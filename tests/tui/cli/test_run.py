@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 
@@ -12,6 +13,17 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench, each_wire):
     assert (done.returncode, done.stdout) == (0, "All ␛]0;title␇set.\n")
     assert "Working.\n▶ write a" in done.stderr
     assert bench.server.requests[0].messages[0].text == "make a\n\npiped é"
+
+
+def test_the_verdict_and_its_reasons_go_to_stderr(bench):
+    bench.put("test_a.py", "import unittest\nclass A(unittest.TestCase):\n def test_a(_): 1 / 0")
+    tests = bash(f"{sys.executable} -m unittest")
+    bench.server.will(calls(write("a.py"), tests), says("All pass."))
+    done = bench.headless("--approval", "auto", "fix test_a")
+    closing_line, reason = done.stderr.splitlines()[-2:]
+    assert done.stdout == "All pass.\n"
+    assert closing_line.startswith("✗ 1 file +1") and closing_line.endswith("1 test fails")
+    assert "test_a fails: ZeroDivisionError" in reason
 
 
 def test_json_has_both_events_for_every_call_and_ends_with_the_result(bench):
@@ -115,4 +127,8 @@ def test_the_demo_shows_all_that_it_promises_and_leaves_nothing(bench):
     assert any("no task is in progress" in event["output"] for event in of("tool_finished"))
     runs = [event["ok"] for event in of("check_finished") if not event["baseline"]]
     assert runs[:4] == [False, True, True, True]
+    caught, final = (event["proof"] for event in of("verified"))
+    assert len(caught["reasons"]) == 1 and "is now skipped" in caught["reasons"][0]
+    assert (final["verdict"], final["cautions"]) == ("proved", [])
+    assert of("result")[0]["proof"] == final and "is fixed" in of("result")[0]["text"]
     assert not bench.home.exists() and list(bench.root.iterdir()) == []

@@ -1,6 +1,6 @@
 """What the transcript, the checklist, the status bar and the title say of a verdict."""
 
-from pilothouse.core.protocol.entries import AssistantMessage, Notice, TurnStarted
+from pilothouse.core.protocol.entries import Notice, TurnStarted
 from pilothouse.core.protocol.plans import (
     Check,
     CheckFinished,
@@ -13,7 +13,6 @@ from pilothouse.core.protocol.plans import (
     Task,
 )
 from pilothouse.core.protocol.proof import Comparing, TestCounts, Verified
-from pilothouse.core.protocol.replies import Text, Usage
 from pilothouse.core.protocol.safety import FilesRestored
 from support.screen import with_a_puppet
 from support.verdicts import (
@@ -22,12 +21,13 @@ from support.verdicts import (
     failing,
     prose_only,
     proved,
+    replied,
     unchecked,
     verdict,
     written,
 )
 
-REPLY = AssistantMessage(model="m", parts=(Text(text="All pass."),), usage=Usage(), cost_usd=0)
+REPLY = replied("All pass.")
 
 
 def turn(proof):
