@@ -9,8 +9,10 @@ from pilothouse.core.base.errors import ToolError, UserError
 
 if TYPE_CHECKING:
     from pilothouse.core.api.events import (
+        Caution,
         Event,
         Notice,
+        Proof,
         Question,
         Result,
         Text,
@@ -20,8 +22,10 @@ if TYPE_CHECKING:
     from pilothouse.core.api.session import Session, open_session
 
 __all__ = [
+    "Caution",
     "Event",
     "Notice",
+    "Proof",
     "Question",
     "Result",
     "Session",

@@ -1,9 +1,10 @@
 """What a script sees of a session. The engine's own events are free to change behind these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pilothouse.core.protocol import connection
+from pilothouse.core.protocol.proof import Proof as LoggedProof
 from pilothouse.core.protocol.replies import text_of
 
 
@@ -55,6 +56,28 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Caution:
+    """Something to know before you trust a verdict."""
+
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof:
+    """The verdict on a turn's changes. It comes from runs that the engine made."""
+
+    verdict: str
+    """`proved`, `checked`, `unchecked` or `failing`."""
+    summary: str
+    """One line, such as `3 files +7 −2 · proved by test_discount · 214 passed`."""
+    proved_by: tuple[str, ...]
+    """The tests that fail without the change, and pass with it."""
+    failing: tuple[str, ...]
+    cautions: tuple[Caution, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """The end of a turn. Tokens and cost are the whole session's."""
 
@@ -65,6 +88,9 @@ class Result:
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+    # Programs that were written before this field build and compare results without it.
+    proof: Proof | None = field(default=None, compare=False)
+    """None if no file changed and no check ran."""
 
 
 Event = Text | ToolStarted | ToolFinished | Notice | Question | Result
@@ -101,6 +127,17 @@ def to_public_event(event: connection.Event) -> Event | None:
                 input_tokens=event.usage.input_tokens,
                 output_tokens=event.usage.output_tokens,
                 cost_usd=event.cost_usd,
+                proof=_to_public_proof(event.proof) if event.proof else None,
             )
         case _:
             return None
+
+
+def _to_public_proof(logged: LoggedProof) -> Proof:
+    return Proof(
+        verdict=logged.verdict,
+        summary=logged.summary,
+        proved_by=logged.proved_by,
+        failing=logged.failing,
+        cautions=tuple(Caution(kind=one.kind, text=one.text) for one in logged.cautions),
+    )

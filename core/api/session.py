@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -132,21 +132,25 @@ async def open_session(
     resume: str | None = None,
     questions: bool = False,
     trust: bool = False,
+    check: str | Sequence[str] | None = None,
     environ: Mapping[str, str] | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> AsyncIterator[Session]:
     """Opens a new or an earlier session. Leaving the block interrupts a running turn.
 
-    Without `questions` it acts like `pilothouse run`, where nobody is there to ask. Raises
-    `UserError` if the session cannot be opened.
+    Without `questions` it acts like `pilothouse run`, where nobody is there to ask. `check` is
+    as `--check`. Raises `UserError` if the session cannot be opened.
     """
     cwd = Path(folder).expanduser().resolve()
     if not cwd.is_dir():
         raise UserError(f"{cwd} is not a folder. Check the path.")
+    options = {**(settings or {}), "offer_review": False}
+    if check is not None:
+        options["check"] = check
     launch = Launch(
         cwd=cwd,
         environ=dict(os.environ if environ is None else environ),
-        options={**(settings or {}), "offer_review": False},
+        options=options,
         resume=resume,
         attended=questions,
         trust=trust,

@@ -56,6 +56,10 @@ class ProjectCheck:
         return self._written is not None
 
     @property
+    def is_from_option(self) -> bool:
+        return self._is_from_option
+
+    @property
     def can_be_made_plans_only(self) -> bool:
         return self.may_be_offered and self.plans_only is None and not self._is_from_option
 

@@ -52,6 +52,8 @@ def resuming_launch(launch: Launch, ready: Ready, log: Path) -> Launch:
     folder = starting_folder(log)
     # That session has a model of its own, and trust was given to this folder only.
     options = {name: value for name, value in launch.options.items() if name not in _MODEL_OPTIONS}
+    if folder != launch.cwd:
+        options.pop("check", None)  # Its command was written for this folder.
     trust = launch.trust and folder == launch.cwd
     return replace(launch, cwd=folder, options=options, trust=trust, resume=log.parent.name)
 

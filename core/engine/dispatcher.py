@@ -243,6 +243,8 @@ class Dispatcher:
         outdated = {"mode"}
         if state.approval:
             outdated.add("approval")
+        if not self.runtime.shared.project_check.is_from_option:
+            outdated.add("check")
         if state.model and state.model.model != options.get("model"):
             outdated |= {"model", "base_url"}
         return {name: value for name, value in options.items() if name not in outdated}

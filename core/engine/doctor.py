@@ -8,7 +8,8 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import SandboxError, UserError
-from pilothouse.core.base.text import counted
+from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
@@ -80,6 +81,7 @@ async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
             yield Diagnosis("warning", program, f"It is missing. {fix}")
     yield await _sandbox(runtime.workspace)
     yield await _views(runtime.workspace)
+    yield _project_check(runtime.shared.project_check)
     if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
     for model in runtime.router.all_models:
@@ -99,6 +101,21 @@ def _extensions(shared: SharedParts) -> Diagnosis:
     }
     counts = [counted(len(items), noun) for noun, items in found.items()]
     return Diagnosis("ok", "files", ", ".join(counts))
+
+
+def _project_check(check: ProjectCheck) -> Diagnosis:
+    if commands := ", ".join(f"`{one_line(command)}`" for command in check.commands):
+        when = "at the end of plans" if check.plans_only else "after each change"
+        return Diagnosis("ok", "check", f"{commands}, {when}.")
+    if check.wants_one_but_has_none:
+        text = "It is auto, but this project's files name none. Set check to a command."
+        return Diagnosis("warning", "check", text)
+    if check.is_decided:
+        return Diagnosis("ok", "check", "It is off.")
+    text = "None is chosen yet."
+    if offers := check.offers():
+        text += f" --check auto would run `{one_line(offers[0].command)}` ({offers[0].source})."
+    return Diagnosis("ok", "check", text)
 
 
 def _server(server: ManagedServer) -> Diagnosis:

@@ -26,6 +26,8 @@ _SETTING_OPTIONS: Final = (
     "approval",
     "theme",
     "baseline",
+    "check",
+    "require",
     "allow",
     "deny",
     "sandbox",

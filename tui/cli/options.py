@@ -150,6 +150,12 @@ def _add_session(parser: ArgumentParser) -> None:
     )
 
 
+def _add_proof(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("proof").add_argument
+    add("--check", metavar="CMD", action="append", help="the project's check, auto or off; repeats")
+    add("--require", choices=("checked", "proved"), help="a lower verdict exits with 4")
+
+
 def _add_safety(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("safety").add_argument
     add("--mode", choices=("ask", "plan", "agent"), help="ask and plan are read-only")
@@ -173,6 +179,7 @@ _ENGINE_OPTIONS: Final = (
     _add_trust,
     _add_model,
     _add_session,
+    _add_proof,
     _add_safety,
     _add_budgets,
 )

@@ -12,6 +12,7 @@ from pilothouse.core import (
     UserError,
     open_session,
 )
+from support import shop
 from support.bench import eventually
 from support.script import call, calls, hangs, says, write
 
@@ -22,8 +23,8 @@ def opened(bench, **given):
 
 
 def test_the_public_names_are_these():
-    names = "Event Notice Question Result Session Text ToolError ToolFinished ToolStarted UserError"
-    assert pilothouse.core.__all__ == [*names.split(), "open_session"]
+    names = "Caution Event Notice Proof Question Result Session Text ToolError ToolFinished"
+    assert pilothouse.core.__all__ == [*names.split(), "ToolStarted", "UserError", "open_session"]
     assert all(getattr(pilothouse.core, name) for name in pilothouse.core.__all__)
 
 
@@ -114,3 +115,18 @@ async def test_a_question_that_result_cannot_answer_leaves_the_session_in_step(b
             await session.result()
         session.send("two")
         assert (await session.result()).text == "Two."
+
+
+async def test_a_result_carries_the_verdict_of_the_given_check(bench, server):
+    shop.open_shop(bench)
+    server.will(says("Hello."), calls(shop.FIX), says("Fixed."))
+    async with opened(bench, check=shop.CHECK) as session:
+        session.send("hello")
+        assert (await session.result()).proof is None
+        session.send("fix the discount")
+        result = await session.result()
+    assert result.proof.verdict == "proved"
+    assert result.proof.proved_by == ("test_total::Total::test_discount",)
+
+    released = ("status", "text", "reason", "input_tokens", "output_tokens", "cost_usd")
+    assert {result} == {Result(**{name: getattr(result, name) for name in released})}

@@ -35,6 +35,19 @@ def test_each_fault_comes_with_its_fix(bench, server, settings, printed):
     assert done.returncode == 1 and printed in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("settings", "printed"),
+    [
+        ("", "None is chosen yet. --check auto would run `make test` (Makefile)."),
+        ('check = ["make lint", "auto"]', "`make lint`, `make test`, after each change."),
+    ],
+)
+def test_the_projects_check_is_named(bench, settings, printed):
+    bench.put("Makefile", "test:\n\tpytest\n")
+    bench.configure(settings)
+    assert f"✓ check     {printed}" in bench.command("doctor").stdout
+
+
 def test_missing_programs_and_an_unusable_home_are_named(bench):
     bench.environ |= {"PATH": str(bench.root), "PILOTHOUSE_HOME": str(bench.put("a file") / "x")}
     printed = bench.command("doctor").stdout
