@@ -60,6 +60,7 @@ _MAKERS: Final[dict[ViewMethod, Callable[[ViewOrder], ViewParts]]] = {
     "copy": view_methods.make_copy_elsewhere,
 }
 _MAX_READ_BYTES: Final = 64 << 20
+_REMOUNT_PAUSES: Final = (0.05, 0.25, 1.0, 4.0)
 _PROBE_NAME: Final = ".pilothouse-probe"
 _PROBE_TIMEOUT: Final = 10.0
 _probed: Final[WeakKeyDictionary[Sandbox, dict[tuple[Path, bool], ViewMethod]]] = (
@@ -80,6 +81,7 @@ class TreeView:
         self._confinement = confinement
         self._parts = parts
         self._running = asyncio.Lock()  # An overlay's upper layer may not be mounted twice.
+        self._has_run = False
 
     async def run(
         self,
@@ -145,12 +147,20 @@ class TreeView:
         layout = self._workspace.layout
         layout.make_cache_folder()
         mounts = [*layout.mounts_around_view(), *self._parts.mounts]
-        try:
-            return await self._workspace.sandbox.run_with_mounts(
-                shell, command, sink, timeout, mounts=mounts, network=self._confinement.network
-            )
-        except SandboxError as error:
-            raise ViewError(str(error)) from error
+        # The last command's overlay is unmounted after it ends, which waits for the disk. Until
+        # then, a kernel that is built with CONFIG_OVERLAY_FS_INDEX refuses to mount it again.
+        may_be_busy = self._has_run and any(mount.overlay for mount in mounts)
+        pauses = list(_REMOUNT_PAUSES) if may_be_busy else []
+        self._has_run = True
+        while True:
+            try:
+                return await self._workspace.sandbox.run_with_mounts(
+                    shell, command, sink, timeout, mounts=mounts, network=self._confinement.network
+                )
+            except SandboxError as error:
+                if not pauses:
+                    raise ViewError(str(error)) from error
+            await asyncio.sleep(pauses.pop(0))
 
 
 async def best_method(workspace: Workspace, confinement: Confinement | None) -> ViewMethod:

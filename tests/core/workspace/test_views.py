@@ -38,6 +38,16 @@ def no_view_is_left(bench):
     return not list(bench.home.glob("views/*"))
 
 
+def before_each_overlay(bench, script):
+    """Puts a bubblewrap on the path that first runs `script`, if it is asked for an overlay."""
+    wrapper = f"""#!/bin/sh
+case "$*" in *--overlay*) {script};; esac
+exec {shutil.which("bwrap")} "$@"
+"""
+    bench.put("../bin/bwrap", wrapper).chmod(0o755)
+    bench.environ["PATH"] = f"{bench.root.parent}/bin:{bench.environ['PATH']}"
+
+
 async def test_a_view_is_the_tree_with_every_kind_of_swap(bench, views):
     for name in ("kept", "changed", "removed", "old/a", "old/deep/b", "folder/a", "file", "tool"):
         bench.put(name, "real\n")
@@ -322,18 +332,21 @@ async def test_with_no_confinement_the_only_method_is_a_copy(bench):
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs bubblewrap.")
 async def test_an_older_bubblewrap_gets_a_bound_copy_and_is_probed_once(bench, sandbox):
     tries = bench.root.parent / "tries"
-    older = f"""#!/bin/sh
-case "$*" in *--overlay*) echo >> {tries}; echo "bwrap: Unknown option"; exit 1;; esac
-exec {shutil.which("bwrap")} "$@"
-"""
-    bench.put("../bin/bwrap", older).chmod(0o755)
-    bench.environ["PATH"] = f"{bench.root.parent}/bin:{bench.environ['PATH']}"
+    before_each_overlay(bench, f"echo >> {tries}; echo 'bwrap: Unknown option'; exit 1")
     async with Views(bench, "bind").workspace() as workspace:
         assert [await best_method(workspace, WRITES) for _ in range(2)] == ["bind", "bind"]
         assert tries.read_text() == "\n"
         async with open_view(workspace, {}, WRITES, "overlay") as view:
             with pytest.raises(ViewError, match="Unknown option"):
                 await run_in(view, "true")
+
+
+async def test_a_command_waits_for_the_last_one_s_overlay_to_be_unmounted(bench, sandbox):
+    before_each_overlay(bench, f"if rm {bench.root.parent}/busy 2>/dev/null; then exit 1; fi")
+    async with Views(bench, "overlay").open() as view:
+        await run_in(view, "echo written > a")
+        bench.put("../busy")
+        assert (await run_in(view, "cat a")).output == "written\n"
 
 
 @pytest.mark.parametrize(

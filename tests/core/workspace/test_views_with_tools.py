@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import venv
 
 import pytest
@@ -64,13 +65,11 @@ async def test_an_editable_install_leads_to_the_view(bench, views, place, kind):
 
 
 async def test_python_does_not_reuse_what_it_compiled_in_the_same_second(bench, views):
-    bench.environ |= toolchains.python()
     source = bench.put("shop.py", "TOTAL = 2\n")
-    bench.put("other.py")
-    run_for_real(bench, "python -S -c 'import shop'")
+    run_for_real(bench, f"{sys.executable} -S -c 'import shop'")
     # To Python, a file with this size and this second is the one that it compiled.
     same_second = f"import os; os.utime('shop.py', (0, {source.stat().st_mtime}))"
-    command = f'python -S -c "{same_second}; import shop; print(shop.TOTAL)"'
+    command = f'{sys.executable} -S -c "{same_second}; import shop; print(shop.TOTAL)"'
     assert (await views.run(command, {"shop.py": Swap(b"TOTAL = 1\n")})).output == "1\n"
 
 
