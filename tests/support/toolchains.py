@@ -9,9 +9,13 @@ returns the variables that it needs under a scratch home and with no network:
 In a sandbox go cannot write to its shared cache, so give it a folder that it can write to.
 """
 
+import atexit
 import os
+import shlex
 import shutil
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 from support.bench import lacks
@@ -20,27 +24,35 @@ from support.bench import lacks
 _HOME = Path.home()
 _RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(_HOME / ".rustup"))
 FOLDER = Path(os.environ.get("PILOTHOUSE_TEST_TOOLCHAINS", _HOME / ".cache/pilothouse-toolchains"))
+_INHERITED_PATH = os.environ.get("PATH", os.defpath)
+_PYTEST = str(Path(sys.executable).with_name("pytest"))
 _NODE_MODULES = FOLDER / "npm/node_modules"
-_PATH = os.pathsep.join(
-    [
-        str(Path(sys.executable).parent),
-        os.environ.get("PATH", os.defpath),
-        *(str(FOLDER / program / "bin") for program in ("go", "node", "cargo")),
-    ]
-)
-"""The same for every runner, so that their variables can be merged."""
+
+
+@cache
+def _path():
+    """Returns the same for every runner, so that their variables can be merged."""
+    # A session takes our own virtualenv off the PATH, so these scripts stand in for it.
+    launchers = Path(tempfile.mkdtemp(prefix="launchers-"))
+    atexit.register(shutil.rmtree, launchers, ignore_errors=True)
+    python = shlex.quote(sys.executable)
+    for name, command in {"python": python, "pytest": shlex.quote(_PYTEST)}.items():
+        (launchers / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (launchers / name).chmod(0o755)
+    installed = [str(FOLDER / program / "bin") for program in ("go", "node", "cargo")]
+    return os.pathsep.join([str(launchers), _INHERITED_PATH, *installed])
 
 
 def _find(program):
-    if not shutil.which(program, path=_PATH):
+    if not shutil.which(program, path=_path()):
         lacks(f"There is no {program}. Run scripts/toolchains.")
-    return {"PATH": _PATH}
+    return {"PATH": _path()}
 
 
 def python():
     """Returns the variables with which `python` and `pytest` are those that run this suite."""
     # Our own plugins would double the time that pytest takes to start.
-    return {"PATH": _PATH, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return {"PATH": _path(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
 def node():
