@@ -47,7 +47,7 @@ class ScriptedModel:
             await self._pause(_PAUSE_BEFORE_REPLY)
             return await self._play(_subagent_step(request), on_delta)
         step, next_step = self._main_step(request)
-        await self._pause(_PAUSE_BEFORE_REPLY)
+        await self._pause(step.get("pause", _PAUSE_BEFORE_REPLY))
         reply = await self._play(step, on_delta)
         # Set last, so that a step that was interrupted is played again.
         self._next_step = next_step

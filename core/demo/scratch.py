@@ -31,7 +31,8 @@ def scratch_launch(environ: Mapping[str, str], *, attended: bool) -> Iterator[La
                 "PILOTHOUSE_HOME": f"{folder}/home",
                 "PYTHONDONTWRITEBYTECODE": "1",
             },
-            options={} if attended else {"approval": "auto"},
+            # The offer of a review would cover the verdict, which is what the demo leads up to.
+            options={"offer_review": False} if attended else {"approval": "auto"},
             attended=attended,
             approve_plan=not attended,
         )

@@ -62,7 +62,7 @@ def running():
 
 
 def asking(request, **options):
-    return [calls(request, input_tokens=900)], options
+    return [calls(request, input_tokens=3000)], options
 
 
 RUN = running(), {"approve_plan": True}
@@ -88,14 +88,14 @@ SCREENS = {
         [("2 agents", "tab tab tab"), ("bash sleep 60", "")],
     ),
     "undo": (
-        ([calls(EDIT, input_tokens=900), says("Done.", input_tokens=900)], {}),
+        ([calls(EDIT, input_tokens=3000), says("Done.", input_tokens=3000)], {}),
         [("Done, not checked", "slash u n d o enter"), ("?Undo?", "")],
     ),
     "failure": (
-        ([calls(EDIT, input_tokens=900), Fails(402, "Out of credit")], {}),
+        ([calls(EDIT, input_tokens=3000), Fails(402, "Out of credit")], {}),
         [("✗ Failed", "")],
     ),
-    "help": (([says(PROSE, input_tokens=900)], {}), [("✓ Done", "f1")]),
+    "help": (([says(PROSE, input_tokens=3000)], {}), [("✓ Done", "f1")]),
     "set-up": (([], {"model": None, "base_url": None}), [("Watch the demo", "")]),
 }
 LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("dark", (80, 24))}
@@ -204,7 +204,7 @@ def test_proof_screen(bench, snap_compare, still, name, look):
 
 @pytest.mark.parametrize("look", LOOKS)
 def test_replay(bench, snap_compare, still, look):
-    asyncio.run(bench.run(calls(EDIT, input_tokens=900), says(PROSE, input_tokens=900)))
+    asyncio.run(bench.run(calls(EDIT, input_tokens=3000), says(PROSE, input_tokens=3000)))
     times = iter(range(1000))
     bench.log.write_text(
         re.sub(r'"at":[\d.]+', lambda _: f'"at":{min(9, next(times))}', bench.log.read_text())

@@ -31,7 +31,7 @@ def show_demo(environ: Mapping[str, str], theme: Theme) -> int:
         return Engine(launch, ScriptedModel(pace=1))
 
     with scratch_launch(environ, attended=True) as scratch:
-        launch = replace(scratch, options={"theme": theme.id})
+        launch = replace(scratch, options={**scratch.options, "theme": theme.id})
         app = open_workbench(launch, connect, SCRIPT["request"], theme=theme, banner=LABEL)
     return app.return_code or exit_codes.DONE
 

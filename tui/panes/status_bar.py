@@ -134,7 +134,8 @@ def _verdict_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
     is_in_the_chip = view.result and view.result.status == "done" and view.result.proof
     if proof.verdict == "failing" or not is_in_the_chip:
         style = palette.muted if proof.reaches("checked") else palette.named(verdict_tone(proof))
-        yield _Fact("verdict", [span(one_line(proof.headline, _LONGEST_HEADLINE), style)])
+        text = "not checked" if proof.verdict == "unchecked" else proof.headline
+        yield _Fact("verdict", [span(one_line(text, _LONGEST_HEADLINE), style)])
     if proof.cautions:
         yield _Fact("cautions", [Segment(counted(len(proof.cautions), "caution"), palette.warning)])
 

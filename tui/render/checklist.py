@@ -13,6 +13,7 @@ from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.render.verdict import SIDE_RUNS, draw_item, verdict_tone
 
 if TYPE_CHECKING:
+    from pilothouse.core.protocol.plans import CheckFinished
     from pilothouse.core.protocol.proof import CheckedBy
     from pilothouse.tui.state.view import SessionView
 
@@ -32,8 +33,8 @@ def draw_proof(view: "SessionView", width: int, palette: Palette) -> list[Line]:
     """Draws the whole checklist of work that has no plan."""
     return [
         *draw_verdict(view, width, palette),
-        *_draw_checks(view, width, palette),
         *_draw_files(view, width, palette),
+        *_draw_checks(view, width, palette),
     ]
 
 
@@ -65,9 +66,7 @@ def _draw_checks(view: "SessionView", width: int, palette: Palette) -> list[Line
     """Draws the project's check, and any other command that the verdict rests on."""
     if view.ready is None:
         return []
-    proof = view.proof.latest
-    holds = proof is not None and not view.proof.state.is_stale
-    runs = {check.command: check for check in proof.checks} if proof and holds else {}
+    runs = view.proof.runs_on_present_files
     running = view.proof.running_check
     commands = [*view.ready.checks, *runs, *([running.command] if running else [])]
 
@@ -104,7 +103,7 @@ def _awaits_verdict(view: "SessionView") -> bool:
     return view.working and state.turn_changed_files and state.of_this_turn is None
 
 
-def _draw_outcome(run: "CheckedBy", palette: Palette) -> Segment:
+def _draw_outcome(run: "CheckedBy | CheckFinished", palette: Palette) -> Segment:
     if run.ok and not (run.tests and run.tests.failed):
         return Segment("✓ ", palette.success)
     return Segment("✗ ", palette.error)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from pilothouse.core.plans.progress import LineCounts, add_line_counts
 from pilothouse.core.protocol.entries import FileChange, LogEntry
-from pilothouse.core.protocol.plans import CheckStarted
-from pilothouse.core.protocol.proof import Comparing, Proof
+from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
+from pilothouse.core.protocol.proof import CheckedBy, Comparing, Proof
 from pilothouse.core.protocol.replies import calls_of
 from pilothouse.core.session.proof_state import ProofState
 from pilothouse.core.session.proof_words import is_exempt
@@ -41,6 +41,19 @@ class ProofView:
     def is_proving(self) -> bool:
         """Whether the reply is there, and all that is left of the turn is to check it."""
         return self.side_run is not None or (self.model_has_stopped and bool(self.running_check))
+
+    @property
+    def runs_on_present_files(self) -> dict[str, CheckedBy | CheckFinished]:
+        """How each check went on the files as they are, by its command."""
+        state = self.state
+        runs: dict[str, CheckedBy | CheckFinished] = {}
+        if state.latest and not state.is_stale:
+            runs |= {check.command: check for check in state.latest.checks}
+        for invocation, run in state.check_runs.items():
+            is_news = run.version == state.version and run.result.id > self.verdict_at
+            if is_news and isinstance(run.result, CheckFinished):
+                runs[invocation.command] = run.result
+        return runs
 
     def apply(self, entry: LogEntry) -> None:
         self.state.apply(entry)

@@ -13,7 +13,7 @@ async def test_undo_diff_permissions_and_rewind_are_reached(bench):
     async with at_the_workbench(
         bench, calls(bash("echo made > a")), says("Done."), opening="go"
     ) as person:
-        await person.sees("✓ Done")
+        await person.sees("Done, not checked")
         await person.sends("/permissions deny bash(git push *)")
         await person.sees("deny   bash(git push *)")
         await person.sends("/diff")

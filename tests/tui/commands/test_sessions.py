@@ -47,7 +47,7 @@ async def test_in_an_export_outside_text_stays_text(bench, name):
     )
     script = calls(write("<img>", odd), bash(f"cat <<'E'\n{odd}\nE"), thinking=odd), says(odd[4:])
     async with at_the_workbench(bench, *script, opening=odd) as person:
-        await person.sees("✓ Done")
+        await person.sees("Done, not checked")
         await person.sends(f"/export {name}")
         await person.sees("Saved")
     text = (bench.root / name).read_text()
