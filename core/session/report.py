@@ -211,6 +211,8 @@ def _verdict_gaps(record: RequestRecord, session: RequestRecords) -> list[Gap]:
         has_changes = record.request.has_changes or record.edited_files
         return [Gap("No verdict was given on this change.")] if has_changes else []
     gaps = gaps_of(proof)
+    if not proof.failing:
+        return gaps
     proved_later = {
         test
         for other in session.with_work

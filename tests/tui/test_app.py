@@ -1,5 +1,7 @@
 """The installed program, in a real terminal."""
 
+import sys
+
 import pytest
 
 from support.bench import Sleep, wait_for
@@ -125,3 +127,21 @@ def test_keys_that_arrive_together_with_new_go_to_the_new_session(bench):
         terminal.type("/quit\r")
         assert terminal.exit_code() == 0
     assert bench.server.requests[1].text == "afresh"
+
+
+def test_a_later_session_is_offered_a_check_too_and_then_proves_its_work(bench):
+    test = "import unittest, a\nclass A(unittest.TestCase):\n def test_a(_): assert a.x == 2\n"
+    bench.put("test_a.py", test)
+    bench.put("a.py", "x = 1\n")
+    fix = bash("echo 'x = 1 + 1' > a.py"), bash(f"{sys.executable} -m unittest")
+    bench.server.will(calls(*fix), says("Fixed."))
+    with Terminal(bench, *bench.model_options, "--approval", "auto") as terminal:
+        terminal.shows("Ready")
+        terminal.type("/new\rfix it\r")
+        terminal.shows("Check every change in this project?")
+        terminal.type("\t1")
+        terminal.shows("Done, proved")
+        terminal.type("/check\r")
+        terminal.shows("The project's check runs after each turn")
+        terminal.type("/quit\r")
+        assert terminal.exit_code() == 0

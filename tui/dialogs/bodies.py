@@ -131,10 +131,12 @@ def _explain_project_check(question: ProjectCheckQuestion) -> str:
             "Pilothouse can run a check after each turn that changes code. "
             "Tests that already fail do not count, and your answer is remembered."
         )
-    slow = f"This check took {format_duration(question.slow_seconds)}."
+    took = f"took {format_duration(question.slow_seconds)}"
+    when = "at the end of plans, goals and workflows"
     if question.is_in_use:
-        return f"{slow} Pilothouse can keep it for the end of plans, goals and workflows."
-    return f"{slow} That is long for every turn, so it would end only plans, goals and workflows."
+        return f"The check {took}, which is long for every turn. It can run only {when}."
+    subject = "The first of these" if len(question.offers) > 1 else "This check"
+    return f"{subject} {took}, which is long for every turn. It would run only {when}."
 
 
 def _draw_tests(lead: str, tests: Sequence[str], width: int, palette: Palette) -> list[Line]:

@@ -231,13 +231,14 @@ def _project_check_form(question: ProjectCheckQuestion, answers: _Answers) -> Fo
         label = f"Use {one_line(offer.command, _LONGEST_OFFER)}"
         choices.append(answers.plain(str(number), label, "use", text=offer.command))
     if choices:
-        choices[0] = replace(choices[0], second_key="y")
+        remark = "" if question.slow_seconds is None else "only at the end of plans"
+        choices[0] = replace(choices[0], second_key="y", remark=remark)
     choices += [
         answers.with_needed_text("t", "Use another command", "use", "A shell command"),
         answers.plain("n", "No", "no", remark="/check sets one later"),
     ]
-    when = "every change" if question.slow_seconds is None else "the end of every plan"
-    return _form(f"Check {when} in this project?", body, choices)
+    work = "every change" if question.slow_seconds is None else "the work"
+    return _form(f"Check {work} in this project?", body, choices)
 
 
 def _loop_form(question: LoopQuestion, answers: _Answers) -> Form:
