@@ -112,7 +112,9 @@ def gaps_of_plan(plan_state: PlanState, *, has_verdict: bool) -> list[Gap]:
     gaps = list(_open_gaps(plan_state))
     if plan_state.closed != "finished" and not gaps:
         condition = unmet_condition(plan_state)
-        gaps.append(Gap(escape(condition or "The checks have not all run on the final files.")))
+        if condition is None and not has_verdict:
+            condition = "The checks have not all run on the final files."
+        gaps.append(Gap(escape(condition or "The plan has not been closed as finished.")))
     gaps += [Gap(f"⚠ {escape(text)}") for text in cautions(plan_state, has_verdict=has_verdict)]
     checks = plan_state.checks.values()
     if may_change := [test for progress in checks for test in progress.check.may_change]:

@@ -229,7 +229,9 @@ def _gaps_of_delegated_work(record: RequestRecord) -> Iterator[Gap]:
         yield Gap("The goal is judged by a reviewer, not verified by a command.")
     elif record.goal and record.goal.ending != "verified":
         yield Gap("The goal is not met.")
-    for name, (_, outcome) in record.agents.items():
+    last_attempts = {task.id: name for name, (task, _) in record.agents.items()}
+    for name in last_attempts.values():
+        _, outcome = record.agents[name]
         if outcome.verdict != "ok":
             reason = escape(one_line(outcome.reason, _LONGEST_REASON))
             yield Gap(f"Sub-agent {escape(name)}: {outcome.verdict}. {reason}".strip())

@@ -54,6 +54,7 @@ class RequestRecords:
         self.last_judged: RequestRecord | None = None
         """The request that the session's latest verdict is about."""
         self._by_first_turn: dict[int, RequestRecord] = {}
+        self._goal_awaits_turn = False
 
     @property
     def with_work(self) -> list[RequestRecord]:
@@ -70,8 +71,7 @@ class RequestRecords:
         record = self._record_of(self.state.proof.request)
         match entry.type:
             case "turn_started":
-                record.turns.add(entry.id)
-                record.result = None
+                self._start_turn(record, entry.id)
             case "result":
                 record.result = entry
                 if entry.proof:
@@ -85,15 +85,24 @@ class RequestRecords:
             case _:
                 self._take_kind(record, entry)
 
+    def _start_turn(self, record: RequestRecord, turn: int) -> None:
+        record.turns.add(turn)
+        record.result = None
+        if self._goal_awaits_turn:
+            record.goal = self.state.goal
+            self._goal_awaits_turn = False
+
     def _take_kind(self, record: RequestRecord, entry: LogEntry) -> None:
         """Notes that the request is for a plan, a goal or a workflow."""
         match entry.type:
             case "plan_approved":
                 record.plan_state = self.state.plan_state
-            case "goal_set":
+            case "goal_set" if not self.state.in_turn:
+                self._goal_awaits_turn = True
+            case "goal_set" | "goal_cycle":
                 record.goal = self.state.goal
             case "steps_added" if entry.file:
-                record.workflow_file = entry.file
+                record.workflow_file = entry.file.removeprefix(f"{self.state.cwd}/")
 
     def _keep_what_is_replaced(self, entry: LogEntry) -> None:
         """The state has one plan and one goal, so an earlier request gets a copy of its own."""

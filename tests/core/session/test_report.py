@@ -77,6 +77,19 @@ def test_each_kind_of_run_has_the_change_then_the_evidence_then_the_gaps(entries
     assert unproved in gaps and DIFF in gaps
 
 
+def test_a_goal_belongs_to_the_turn_that_follows_it():
+    opening, change, _, _ = sections(GoalSet(goal=Goal(text="Be fast")), *request(proved()))
+    assert "✓ Proved" in opening and "Be fast" in change
+
+
+def test_a_step_that_succeeds_at_its_second_attempt_is_no_gap():
+    again = (
+        AgentQueued(agent="fix-2", task=STEP),
+        AgentFinished(agent="fix-2", outcome=Outcome(verdict="ok", verified=True)),
+    )
+    assert "Its check failed." not in sections(*request(proved(), *DELEGATED, *again))[3]
+
+
 def test_a_later_proof_hides_no_earlier_request():
     opening, _, _, gaps = sections(
         *request(unchecked(), UserMessage(text="First")),
