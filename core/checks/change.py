@@ -14,6 +14,7 @@ from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.text import clean
 from pilothouse.core.proof.commands import runs_tests
 from pilothouse.core.proof.judges import is_prose, is_source, is_test_file
+from pilothouse.core.proof.runner_settings import is_runner_file
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.proof import ProofFile
 from pilothouse.core.protocol.safety import FileWritten
@@ -62,7 +63,7 @@ class Change:
 
     files: Sequence[FileVersions] = ()
     ignored_files: tuple[str, ...] = ()
-    """Source files that git ignores and that were written meanwhile."""
+    """Source files and runners' settings that git ignores, and that were written meanwhile."""
     unknown: str = ""
     """Why the old tree cannot be made from `files`, if it cannot."""
     counts: Sequence[ProofFile] = field(default=())
@@ -180,7 +181,8 @@ async def _ignored_sources(store: CheckpointStore, since: float) -> list[str]:
 
     def written_since() -> list[str]:
         names = islice(_files_among(store.root, split_at_nuls(listing)), _MOST_IGNORED_FILES_SEEN)
-        return [name for name in names if is_source(name) and _is_newer(store.root / name, since)]
+        may_matter = (name for name in names if is_source(name) or is_runner_file(name))
+        return [name for name in may_matter if _is_newer(store.root / name, since)]
 
     return await asyncio.to_thread(written_since)
 

@@ -209,7 +209,8 @@ class Verification:
         if any(assess_final_run(one.evidence, self._intent).is_failing for one in self._progress):
             return
         for progress, side_runner in zip(self._progress, side_runners, strict=True):
-            if assess_final_run(progress.evidence, self._intent).passed:
+            evidence = progress.evidence
+            if evidence.is_out_of_date or assess_final_run(evidence, self._intent).passed:
                 await self._compare(progress, side_runner)
             progress.is_compared = True
 

@@ -12,11 +12,16 @@ the rest. "Old" is as a file was when the person's request began.
 If only one kind changed, the last two are the same as the first two, and are not run again.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Final
 
-from pilothouse.core.proof.results import TestResults
+from pilothouse.core.proof.intent import short_name
+from pilothouse.core.proof.results import TestOutcome, TestResults
 from pilothouse.core.protocol.proof import CheckSource, SideRun
+
+_ADDS_A_SKIP: Final = r"(?im)^\+.*(skip|xfail|todo|ignore|expectedFailure)"
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,10 @@ class Run:
         return self.results.skipped if self.results else 0
 
     @property
+    def test_count(self) -> int:
+        return self.results.total if self.results else 0
+
+    @property
     def has_failure(self) -> bool:
         """A runner's word counts whatever the exit code."""
         counted_a_failure = self.results is not None and self.results.failed > 0
@@ -64,6 +73,12 @@ class Run:
     @property
     def is_green(self) -> bool:
         return not self.has_failure and not self.passed_no_test
+
+    def outcome_of(self, test: str) -> TestOutcome | None:
+        return self.results.outcomes.get(test) if self.results else None
+
+    def reason_for(self, test: str) -> str:
+        return self.results.reasons.get(test, "") if self.results else ""
 
     def is_green_but_for(self, tests: Iterable[str]) -> bool:
         """Whether these tests explain all that is wrong."""
@@ -136,6 +151,29 @@ class Evidence:
             return []
         return turned_green(self.before, self.original_tests)
 
+    @property
+    def renamed_failures(self) -> dict[str, str]:
+        """The old id of each test that was red and still is, by the new id that it was given."""
+        before = self.before
+        after = self.after
+        if before is None or not self.judges_changed:
+            return {}
+        vanished = [test for test in before.failures if after.outcome_of(test) is None]
+        marks = {old: {short_name(old), before.reason_for(old)} - {""} for old in vanished}
+        renamed = {}
+        for new in after.failures:
+            own_marks = {short_name(new), after.reason_for(new)}
+            old = next((old for old in marks if marks[old] & own_marks), None)
+            if old and before.outcome_of(new) is None:
+                renamed[new] = old
+                del marks[old]
+        return renamed
+
+    @property
+    def is_out_of_date(self) -> bool:
+        """An earlier command of the model's no longer finds its tests, or no longer runs."""
+        return self.source == "earlier" and not self.after.red and not self.after.is_green
+
 
 def next_side_run(evidence: Evidence) -> SideRun | None:
     """For a check that has no new failure. Returns None when no other run could tell more."""
@@ -145,6 +183,8 @@ def next_side_run(evidence: Evidence) -> SideRun | None:
         return "original_tests" if evidence.work_changed else "before"
     if evidence.before is None and _needs_before(evidence, evidence.original_tests):
         return "before"
+    if evidence.is_out_of_date:
+        return None
     if evidence.without_change is None and not evidence.fixed_tests:
         return "without_change" if evidence.judges_changed else "before"
     if evidence.ignored_files and "without_ignored" not in evidence.side_runs:
@@ -157,7 +197,16 @@ def _needs_before(evidence: Evidence, original: Run) -> bool:
     after = evidence.after
     if not original.is_green or (original.results and not after.results):
         return True
-    if after.passed_count < original.passed_count or after.skipped_count > original.skipped_count:
+    if after.passed_count < original.passed_count or after.skipped_count != original.skipped_count:
         return True
+    diffs = evidence.judge_diffs.values()
+    if after.skipped_count and any(re.search(_ADDS_A_SKIP, diff) for diff in diffs):
+        return True  # If the code skips that test too, no other run shows it.
     without = evidence.without_change
-    return without is not None and len(turned_green(without, after)) < len(without.failures)
+    if without is None:
+        return False
+    if without.load_errors:
+        return True  # It says nothing of the tests behind those, or with pytest of any.
+    if (without.test_count, without.skipped_count) != (after.test_count, after.skipped_count):
+        return True  # The work itself decides which tests run.
+    return len(turned_green(without, after)) < len(without.failures)

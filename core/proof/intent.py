@@ -24,6 +24,11 @@ _WANTS_A_FAILING_TEST: Final = (
     r"\b(add|write|create)\b.{0,30}\b(failing|red|reproduc\w+) tests?\b"
     r"|\b(add|write|create)\b.{0,30}\btests? (that|which|to) (fails?|reproduces?)\b"
 )
+_WORDS_OF_ANY_FIX: Final = frozenset(
+    """fail failed failing failure broken regression please find there them these those
+    something what here code make sure could would just""".split()  # noqa: SIM905 (As a list, it is long.)
+)
+"""As `_telling_words` gives them, without a last "s"."""
 _SHORTEST_TELLING_WORD: Final = 4
 
 
@@ -51,16 +56,25 @@ class Intent:
 
     def may_be_about(self, test: str) -> bool:
         """Whether the request sounds like one that would turn this test green."""
-        name = short_name(test)
-        sentences = re.split(_SENTENCE_END, self.request.lower())
-        if any(name.lower() in text and re.search(_SETS_ASIDE, text) for text in sentences):
-            return False
-        request = " ".join(text for text in sentences if not re.search(_SETS_ASIDE, text))
+        request = self._words_that_bear_on(test)
+        subjects = _telling_words(request)
+        shares_a_word = not subjects.isdisjoint(_telling_words(short_name(test)))
         if re.search(_WANTS_A_FIX, request):
-            return True
-        if re.search(_WANTS_NO_NEW_BEHAVIOUR, request):
-            return False
-        return not _telling_words(name).isdisjoint(_telling_words(request))
+            # "Fix the bug" can only mean what is red. "Fix the bug in the label" may not.
+            return shares_a_word or subjects <= _WORDS_OF_ANY_FIX
+        return shares_a_word and not re.search(_WANTS_NO_NEW_BEHAVIOUR, request)
+
+    def may_want_fixed(self, test: str) -> bool:
+        """Whether the request is for some fix, and does not set this test aside."""
+        return re.search(rf"{_WANTS_A_FIX}|\bfix\b", self._words_that_bear_on(test)) is not None
+
+    def _words_that_bear_on(self, test: str) -> str:
+        """Returns the request less what it sets aside, or nothing if that includes the test."""
+        name = short_name(test).lower()
+        sentences = re.split(_SENTENCE_END, self.request.lower())
+        if any(name in text and re.search(_SETS_ASIDE, text) for text in sentences):
+            return ""
+        return " ".join(text for text in sentences if not re.search(_SETS_ASIDE, text))
 
     @property
     def wants_failing_test(self) -> bool:
@@ -82,6 +96,8 @@ def is_among(test: str, patterns: Collection[str]) -> bool:
 def _matches(test: str, pattern: str) -> bool:
     if pattern in (test, short_name(test)) or ("*" in pattern and fnmatchcase(test, pattern)):
         return True
+    if "[" in pattern:
+        return False  # It gives one case of a test, and not the others.
     # unittest writes tests/test_a.py::Case::test_b as tests.test_a.Case.test_b, and leaves out
     # the folder that it was started in.
     parts = _parts(test)

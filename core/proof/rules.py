@@ -12,7 +12,7 @@ something in it fails without the change.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -54,6 +54,8 @@ def assess(evidence: Evidence, intent: Intent) -> Assessment:
     if assessment.passed:
         _compare_with_old_tests(evidence, intent, assessment)
         assessment.passed = not assessment.is_failing
+    elif evidence.is_out_of_date:
+        _find_tests_left_behind(evidence, intent, assessment)
     if assessment.passed:
         _find_proof(evidence, assessment)
         assessment.cautions += _cautions_on_a_pass(evidence)
@@ -85,7 +87,7 @@ def failure_sentence(evidence: Evidence, test: str) -> str:
     if test == evidence.command:
         return f"{_quoted(evidence)} {after.ending}."
     verb = "cannot be loaded" if test in after.load_errors else "fails"
-    reason = after.results.reasons.get(test) if after.results else None
+    reason = after.reason_for(test)
     return f"{test} {verb}: {one_line(reason, 200)}" if reason else f"{test} {verb}."
 
 
@@ -105,7 +107,7 @@ def listed(names: Sequence[str]) -> str:
 
 def _sort_failures(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
     after = evidence.after
-    red_before = set(evidence.before.red) if evidence.before else set()
+    red_before = {*evidence.before.red, *evidence.renamed_failures} if evidence.before else set()
     forgiven = red_before if evidence.source in FORGIVES_OLD_FAILURES else set()
     for test in after.red:
         if test in intent.may_fail or (test in forgiven and not intent.names(test)):
@@ -154,36 +156,53 @@ def _compare_with_old_tests(evidence: Evidence, intent: Intent, assessment: Asse
 
     unseen = []
     for test, sentence in _bent_tests(evidence, before, original).items():
-        if is_among(test, intent.may_change) or test in intent.may_fail:
+        if _may_change(evidence, test, intent.may_change) or test in intent.may_fail:
             continue
-        if is_among(test, intent.may_change_unseen) or _files_may_change(evidence, test, intent):
+        if _may_change(evidence, test, [*intent.may_change, *intent.may_change_unseen]):
             unseen.append(test)
         else:
             assessment.bent[test] = sentence
     changed = _changed_expectations(evidence, before, original)
-    changed = [test for test in changed if not is_among(test, intent.may_change)]
+    changed = [test for test in changed if not _may_change(evidence, test, intent.may_change)]
     if changed:
         text = f"{listed(changed)} passed before, and in its original form fails on the new code."
         assessment.cautions.append(_expectation_changed(evidence, changed, text))
     if unseen:
         text = f"{listed(unseen)} failed before, and was changed, as the plan said it would be."
         assessment.cautions.append(_expectation_changed(evidence, unseen, text))
+    if not assessment.bent and (skipped := _skipped_by_the_work(before, original)):
+        text = f"{skipped} passed before, and in its original form is skipped on the new code."
+        assessment.cautions.append(Caution(kind="expectation_changed", text=text))
 
 
-def _files_may_change(evidence: Evidence, test: str, intent: Intent) -> bool:
-    """For a runner whose ids name no file: whether the plan names every judge that changed."""
+def _find_tests_left_behind(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
+    """Rule 3 for a command that finds no test now. A red test may have moved, if it was fixed."""
+    if evidence.before is None or evidence.original_tests is None:
+        return
+    allowed = [*intent.may_change, *intent.may_change_unseen]
+    fixed = evidence.fixed_tests
+    for test in evidence.before.failures:
+        if not (test in fixed or test in intent.may_fail or _may_change(evidence, test, allowed)):
+            assessment.bent[test] = f"{test} failed before, and is now gone or skipped."
+
+
+def _may_change(evidence: Evidence, test: str, patterns: Collection[str]) -> bool:
+    """If the test's id names no changed file, the patterns must give every judge that changed."""
+    if is_among(test, patterns):
+        return True
     paths = list(evidence.judge_diffs)
     if not paths or any(is_among(test, [path]) for path in paths):
         return False
-    return all(is_among(path, [*intent.may_change, *intent.may_change_unseen]) for path in paths)
+    return all(is_among(path, patterns) for path in paths)
 
 
 def _bent_tests(evidence: Evidence, before: Run, original: Run) -> dict[str, str]:
     after = evidence.after
     fixed = set(evidence.fixed_tests)
+    still_red = {*after.red, *evidence.renamed_failures.values()}
     bent = {}
     for test in before.failures:
-        if test not in after.red and (how := _how_bent(evidence, original, test, test in fixed)):
+        if test not in still_red and (how := _how_bent(evidence, original, test, test in fixed)):
             bent[test] = f"{test} failed before, and {how}."
     # Tests that were yet to be written could not be loaded either, but nobody bent those.
     were_missing = could_not_run(before.exit_code, before.output)
@@ -192,6 +211,8 @@ def _bent_tests(evidence: Evidence, before: Run, original: Run) -> dict[str, str
             bent[name] = (
                 f"{name} could not be loaded before, and in its original form still cannot."
             )
+        elif _is_skipped_whole(after, name):
+            bent[name] = f"{name} could not be loaded before, and is now skipped."
     for test in _red_behind_load_errors(before, original):
         if test not in after.red:
             bent[test] = f"{test} could not be loaded before, and fails in its original form."
@@ -199,6 +220,24 @@ def _bent_tests(evidence: Evidence, before: Run, original: Run) -> dict[str, str
         sentence = "failed before, and passes only with the edited tests or scripts"
         bent[evidence.command] = f"{_quoted(evidence)} {sentence}."
     return bent
+
+
+def _is_skipped_whole(run: Run, module: str) -> bool:
+    if run.results is None or not run.results.names_every_pass:
+        return False
+    outcomes = run.results.outcomes
+    return {outcomes[test] for test in outcomes if is_among(test, [module])} == {"skipped"}
+
+
+def _skipped_by_the_work(before: Run, original: Run) -> str:
+    """Names the green tests that the new code makes skip themselves, if there are any."""
+    if before.results is None or original.skipped_count <= before.skipped_count:
+        return ""
+    if before.results.names_every_pass and original.results and original.results.names_every_test:
+        passed = [test for test in before.results.outcomes if before.outcome_of(test) == "passed"]
+        return listed([test for test in passed if original.outcome_of(test) == "skipped"])
+    ran_before = before.test_count - before.skipped_count
+    return "A test" if original.test_count - original.skipped_count < ran_before else ""
 
 
 def _red_behind_load_errors(before: Run, original: Run) -> list[str]:
@@ -214,7 +253,7 @@ def _red_behind_load_errors(before: Run, original: Run) -> list[str]:
 def _how_bent(evidence: Evidence, original: Run, test: str, is_fixed: bool) -> str:
     """Returns nothing if the test was fairly made to pass."""
     results = evidence.after.results
-    outcome = results.outcomes.get(test) if results else None
+    outcome = evidence.after.outcome_of(test)
     if outcome == "skipped":
         return "is now skipped"
     if is_fixed:

@@ -54,6 +54,11 @@ _SETUP_KEY: Final = (
 )
 
 
+def is_runner_file(path: str) -> bool:
+    """Whether a file's name alone says that it sets a test runner up."""
+    return re.fullmatch(_RUNNER_FILE, PurePosixPath(path).name) is not None
+
+
 class RunnerSettings:
     """Tells whether a changed file sets up or hooks into a runner, for one tree and check."""
 

@@ -1,5 +1,6 @@
 """Gives the verdict on a change, from what each check says of it. It is a pure function."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
@@ -15,6 +16,8 @@ NO_TEST_RAN: Final = "no test ran"
 _MOST_IDS: Final = 200
 _MOST_REASONS: Final = 20
 _MOST_FILES: Final = 300
+_DIFFERS_IN_EACH_RUN: Final = r"0x[\da-f]+|\S*/\S*|:\d+|\d{4,}"
+"""Addresses, paths, line numbers, ports and times."""
 
 _Assessed = list[tuple[Evidence, Assessment]]
 
@@ -50,8 +53,7 @@ class Judgement:
 
 def judge(case: Case) -> Judgement:
     assessed = [(evidence, assess(evidence, case.intent)) for evidence in case.evidence]
-    if not any(one.proved_by or one.weakly_proved_by for _, one in assessed):
-        _count_old_failures_that_were_the_point(assessed, case.intent)
+    _count_old_failures_that_were_the_point(assessed, case.intent)
     assessments = [assessment for _, assessment in assessed]
 
     red = {test: text for one in assessments for test, text in one.red.items()}
@@ -111,11 +113,28 @@ def _verdict(assessments: Sequence[Assessment], *, is_proved: bool) -> ProofVerd
 
 
 def _count_old_failures_that_were_the_point(assessed: _Assessed, intent: Intent) -> None:
-    """If the work turned nothing green, a red test that the request sounds like is its failure."""
+    """A test that was red already counts against the work on two of three signs.
+
+    The request sounds like it; the work made it fail in another way; the work turned nothing green.
+    """
+    proves_nothing = not any(one.proved_by or one.weakly_proved_by for _, one in assessed)
     for evidence, assessment in assessed:
         for test in assessment.old_failures:
-            if test not in intent.may_fail and intent.may_be_about(test):
+            was_touched = _fails_in_another_way(evidence, test)
+            if intent.may_be_about(test):
+                was_the_point = proves_nothing or was_touched
+            else:
+                was_the_point = proves_nothing and was_touched and intent.may_want_fixed(test)
+            if was_the_point and test not in intent.may_fail:
                 assessment.red[test] = failure_sentence(evidence, test)
+
+
+def _fails_in_another_way(evidence: Evidence, test: str) -> bool:
+    if evidence.before is None:
+        return False
+    reasons = [run.reason_for(test) for run in (evidence.before, evidence.after)]
+    old, new = (re.sub(_DIFFERS_IN_EACH_RUN, "", reason) for reason in reasons)
+    return bool(old and new) and old != new
 
 
 def _cautions_on_the_whole(case: Case, assessed: _Assessed, only_weak: list[str]) -> list[Caution]:
@@ -139,7 +158,8 @@ def _new_failures(evidence: Evidence, assessment: Assessment) -> list[str]:
         return list(assessment.red)
     if not evidence.after.red and before.has_failure:
         return []
-    return [test for test in assessment.red if test not in before.red]
+    red_before = {*before.red, *evidence.renamed_failures}
+    return [test for test in assessment.red if test not in red_before]
 
 
 def _has_new_trouble(evidence: Evidence, assessment: Assessment) -> bool:
@@ -153,9 +173,11 @@ def _is_test_first(assessed: _Assessed, intent: Intent) -> bool:
             continue
         if assessment.bent or assessment.ran_nothing or not evidence.judges_changed:
             return False
+        before = evidence.before
+        if before and any(before.outcome_of(test) == "passed" for test in assessment.red):
+            return False
         if intent.wants_failing_test:
             continue
-        before = evidence.before
         if evidence.work_changed or before is None:
             return False
         existed = {*before.red, *(before.results.outcomes if before.results else ())}
