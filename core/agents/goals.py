@@ -20,6 +20,7 @@ from pilothouse.core.checks.transitions import move_task
 from pilothouse.core.checks.verifier import Obligation
 from pilothouse.core.loop.budget import Budget, OutOfTime
 from pilothouse.core.loop.loop_guard import without_noise
+from pilothouse.core.loop.plan.progress import close_if_proved
 from pilothouse.core.loop.proving import shortfall, verify_request
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note, prompt
@@ -231,6 +232,7 @@ class GoalLoop:
         how = "verified" if how_met == "verified" else "judged by a reviewer, not verified"
         text = f"The goal is met after {cycles} ({how}). {evidence}"
         end_goal(self._journal, self._runtime.budget, how_met)
+        close_if_proved(self._journal)
         self._journal.record(Reported(text=text))
         self._journal.record(Note(text=note("agents_ended", report=f"{text}\n{self._context()}")))
         raise TurnOver("done", "")

@@ -136,3 +136,4 @@ async def test_open_plan_tasks_come_first_and_close_by_their_checks(bench, serve
         session.send(SetGoal(goal=Goal(text="Both", until=UNTIL)))
         assert (await session.until("result")).status == "done"
     assert [e.task for e in session.of("task_moved") if e.state == "done"] == ["I-001", "I-002"]
+    assert [closed.outcome for closed in session.of("plan_closed")] == ["finished"]
