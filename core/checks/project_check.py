@@ -7,20 +7,20 @@ command runs in the working folder. The other two are written for the project's 
 import os
 import shlex
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.checks.obligations import check_for
-from pilothouse.core.checks.runner import Approver
-from pilothouse.core.checks.verifier import Obligation
-from pilothouse.core.proof.commands import cannot_fail
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import CheckOffer
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.settings.schema import RuleLists, Settings
+
+if TYPE_CHECKING:
+    from pilothouse.core.checks.runner import Approver
+    from pilothouse.core.checks.verifier import Obligation
 
 AUTO: Final = "auto"
 OFF: Final = "off"
@@ -65,13 +65,26 @@ class ProjectCheck:
 
     @property
     def commands(self) -> tuple[str, ...]:
-        return tuple(obligation.check.run or "" for obligation in self.obligations())
+        return tuple(self._approvers())
 
     @property
     def wants_one_but_has_none(self) -> bool:
         return AUTO in (self._written or ()) and not self.commands
 
-    def obligations(self) -> list[Obligation]:
+    def obligations(self) -> list["Obligation"]:
+        # Late, because the verifier is slow to load and a session must start quickly.
+        from pilothouse.core.checks.obligations import check_for
+        from pilothouse.core.checks.verifier import Obligation
+
+        obligations = []
+        for number, (command, approver) in enumerate(self._approvers().items(), 1):
+            id = "project" if number == 1 else f"project-{number}"
+            check = check_for(id, command, self._access, self._timeout)
+            obligations.append(Obligation(check, "project", approver))
+        return obligations
+
+    def _approvers(self) -> dict[str, "Approver"]:
+        """Returns the commands, each with who approved it."""
         approvers: dict[str, Approver] = {}
         for command in self._written or ():
             if command == OFF:
@@ -81,12 +94,7 @@ class ProjectCheck:
                 approvers |= {offer.command: "flag" for offer in self._found}
             else:
                 approvers[command if self._is_from_option else self._from_root(command)] = "person"
-        obligations = []
-        for number, (command, approver) in enumerate(approvers.items(), 1):
-            id = "project" if number == 1 else f"project-{number}"
-            check = check_for(id, command, self._access, self._timeout)
-            obligations.append(Obligation(check, "project", approver))
-        return obligations
+        return approvers
 
     def offers(self) -> list[CheckOffer]:
         """Returns what the project's own files suggest, best first."""
@@ -135,6 +143,8 @@ class ProjectCheck:
 
 
 def _require_able_to_fail(command: str) -> None:
+    from pilothouse.core.proof.commands import cannot_fail  # Late, for a quick start.
+
     if not command.strip():
         raise UserError("The check is empty. Give a command, auto or off.")
     if reason := cannot_fail(command):

@@ -5,16 +5,18 @@ that the model sets to `done` is `validating` while its checks run. It is `done`
 pass; after a failure or an interruption it is `in_progress` again.
 """
 
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import ToolError, ToolRefusal
 from pilothouse.core.base.text import clean
-from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.plans.markers import find_markers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import move_refusal
 from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
 from pilothouse.core.session.journal import Journal
+
+if TYPE_CHECKING:
+    from pilothouse.core.checks.runner import CheckRunner
 
 RequestedState = Literal["in_progress", "done", "failed", "skipped"]
 """The states that the model may ask for."""
@@ -23,7 +25,7 @@ _MOST_FILES_RECORDED: Final = 500
 
 
 async def move_task(
-    check_runner: CheckRunner, task_id: str, state: RequestedState, note: str = ""
+    check_runner: "CheckRunner", task_id: str, state: RequestedState, note: str = ""
 ) -> str:
     """Moves a task as the model asks, and returns what to tell it.
 
@@ -58,7 +60,7 @@ async def move_task(
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-async def _validate_and_close(check_runner: CheckRunner, task_id: str, note: str) -> list[str]:
+async def _validate_and_close(check_runner: "CheckRunner", task_id: str, note: str) -> list[str]:
     """Sets a task to done if the checks that are due pass, and returns their ids."""
     journal = check_runner.journal
     plan_state = journal.state.plan_state
@@ -76,7 +78,7 @@ async def _validate_and_close(check_runner: CheckRunner, task_id: str, note: str
 
 
 async def record_move(
-    check_runner: CheckRunner, task_id: str, state: TaskState, note: str = ""
+    check_runner: "CheckRunner", task_id: str, state: TaskState, note: str = ""
 ) -> None:
     """Records a move, with a checkpoint and the task's changes so far. It applies no rules."""
     journal = check_runner.journal

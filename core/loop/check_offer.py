@@ -59,7 +59,9 @@ def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:
     runs = test_commands(runtime.state.proof.request.runs, runtime.workspace.files)
     for command, run in runs.items():
         access = run.invocation.access
-        offers[command] = CheckOffer(command=command, source="the model's last test run", access=access)
+        offers[command] = CheckOffer(
+            command=command, source="the model's last test run", access=access
+        )
         if run.result.seconds > SLOW_SECONDS:
             slow_seconds = run.result.seconds
         break

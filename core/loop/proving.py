@@ -124,12 +124,9 @@ async def verify_request(
 
 async def record_closing_verdict(runtime: Runtime) -> None:
     """For a turn that ends early. It runs nothing, so a verdict is `failing` or `unchecked`."""
-    proof_state = runtime.state.proof
-    has_something_to_say = proof_state.turn_changed_files or proof_state.turn_ran_checks
-    if runtime.lineage is None and has_something_to_say and proof_state.of_this_turn is None:
-        verifier = await RequestVerifier.open(runtime)
-        verifier.take_failures_on_final_files()
-        verifier.record_as_it_stands("the turn ended before its checks")
+    verifier = await RequestVerifier.open(runtime)
+    verifier.take_failures_on_final_files()
+    verifier.record_as_it_stands("the turn ended before its checks")
 
 
 def shortfall(runtime: Runtime, proof: Proof | None, *, is_binding: bool) -> str:

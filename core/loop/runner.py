@@ -11,7 +11,6 @@ from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
-from pilothouse.core.loop.proving import record_closing_verdict
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_decisions import Fail
 from pilothouse.core.loop.stop_gate import OpenPlanGate
@@ -38,13 +37,23 @@ async def run_as_turn(runtime: Runtime, work: Work) -> Result:
             outcome = await _outcome_of(runtime, work)
         finally:
             await runtime.subagents.stop_all()
-        if outcome.status != "done" or not runtime.may_change:
+        if _lacks_verdict(runtime, outcome):
+            from pilothouse.core.loop.proving import record_closing_verdict  # Slow to load.
+
             await record_closing_verdict(runtime)
     finally:
         runtime.budget.end_turn()
         result = end_turn(runtime.journal, outcome)
         _logger.debug("Turn %s after %.3f s", outcome.status, time.monotonic() - began)
     return result
+
+
+def _lacks_verdict(runtime: Runtime, outcome: TurnOutcome) -> bool:
+    proof_state = runtime.state.proof
+    if runtime.lineage or proof_state.of_this_turn:
+        return False
+    skipped_the_gate = outcome.status != "done" or not runtime.may_change
+    return skipped_the_gate and (proof_state.turn_changed_files or proof_state.turn_ran_checks)
 
 
 async def _outcome_of(runtime: Runtime, work: Work) -> TurnOutcome:

@@ -7,11 +7,9 @@ runtime. A part is given just the other parts that it needs.
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.checks.project_check import ProjectCheck
-from pilothouse.core.checks.runner import CheckRunner
-from pilothouse.core.checks.side_runs import SideRunCache
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.extensions.instructions import Instructions
@@ -36,6 +34,10 @@ from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pilothouse.core.checks.runner import CheckRunner
+    from pilothouse.core.checks.side_runs import SideRunCache
 
 DEEPEST_SUBAGENT: Final = 2
 
@@ -72,7 +74,7 @@ class SharedParts:
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     known_windows: dict[str, int] = field(default_factory=dict)
-    side_runs: SideRunCache = field(default_factory=dict)
+    side_runs: "SideRunCache" = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,9 @@ class Runtime:
         return self.mode == "agent" and not self.state.plan_state.draft
 
     @property
-    def check_runner(self) -> CheckRunner:
+    def check_runner(self) -> "CheckRunner":
+        from pilothouse.core.checks.runner import CheckRunner  # Late, for a quick start.
+
         workspace = self.workspace.with_output_limit(self.window.output_limit)
         return CheckRunner(self.journal, workspace, self.guard)
 

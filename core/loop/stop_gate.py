@@ -21,8 +21,8 @@ from pilothouse.core.loop.plan.progress import how_to_go_on, resolve_stuck_check
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_decisions import Decision, Fail, Pass, SendBack, StopGate
 from pilothouse.core.loop.subagents import Subagents
-from pilothouse.core.loop.verdict_gate import VerdictGate
 from pilothouse.core.plans.outline import next_move
+from pilothouse.core.plans.progress import DONE_STATES
 from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
@@ -50,7 +50,7 @@ class StopGates:
             messages,
             OpenTasksGate(runtime),
             messages,
-            VerdictGate(runtime),
+            ChangesGate(runtime),
             messages,
             OpenPlanGate(runtime.journal, attended=runtime.questions.attended),
         )
@@ -191,6 +191,37 @@ class OpenTasksGate:
         self._idle_send_backs += 1
         self._all_send_backs += 1
         return self._idle_send_backs <= IDLE_SEND_BACKS and self._all_send_backs <= ALL_SEND_BACKS
+
+
+class ChangesGate:
+    """Has the turn's changes verified, if it made any. The rules are in `verdict_gate.py`."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._verdict_gate: StopGate | None = None
+
+    async def decide(self) -> Decision:
+        if not self._is_due():
+            return Pass()
+        if self._verdict_gate is None:
+            from pilothouse.core.loop.verdict_gate import VerdictGate  # Late, for a quick start.
+
+            self._verdict_gate = VerdictGate(self._runtime)
+        return await self._verdict_gate.decide()
+
+    def _is_due(self) -> bool:
+        runtime = self._runtime
+        plan_state = runtime.state.plan_state
+        proof_state = runtime.state.proof
+        if runtime.lineage or not runtime.may_change:
+            return False
+        if plan_state.active:
+            return all(task.state in DONE_STATES for task in plan_state.tasks.values())
+        if proof_state.turn_changed_files or proof_state.turn_ran_checks:
+            return True
+        # With nobody to read the last verdict, going on must not end as done by changing nothing.
+        request = proof_state.request
+        return request.has_changes and not (request.was_verified and runtime.questions.attended)
 
 
 @dataclass(frozen=True)

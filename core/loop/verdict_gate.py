@@ -15,14 +15,12 @@ from contextlib import asynccontextmanager
 from typing import Final
 
 from pilothouse.core.base.errors import SandboxError
-from pilothouse.core.base.text import one_line
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.check_offer import offer_project_check, offer_to_keep_slow_check_for_plans
 from pilothouse.core.loop.plan.progress import close_if_proved
 from pilothouse.core.loop.proving import RequestVerifier, shortfall
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_decisions import Decision, Fail, Pass, SendBack
-from pilothouse.core.plans.progress import DONE_STATES
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.proof.verdict import Judgement
 from pilothouse.core.protocol.connection import Event
@@ -34,7 +32,7 @@ MOST_SEND_BACKS: Final = 3
 
 
 class VerdictGate:
-    """Gives the main agent's turn its verdict."""
+    """Gives the main agent's turn its verdict. `ChangesGate` asks it, once a verdict is due."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -43,8 +41,6 @@ class VerdictGate:
         self._version_sent_back: int | None = None
 
     async def decide(self) -> Decision:
-        if not self._is_due():
-            return Pass()
         verifier = await RequestVerifier.open(self._runtime)
         try:
             async with _until_a_message(self._journal):
@@ -59,20 +55,6 @@ class VerdictGate:
         if judgement is None:
             return Pass()
         return await self._act_on(judgement, verifier)
-
-    def _is_due(self) -> bool:
-        runtime = self._runtime
-        plan_state = runtime.state.plan_state
-        proof_state = runtime.state.proof
-        if runtime.lineage or not runtime.may_change:
-            return False
-        if plan_state.active:
-            return all(task.state in DONE_STATES for task in plan_state.tasks.values())
-        if proof_state.turn_changed_files or proof_state.turn_ran_checks:
-            return True
-        # With nobody to read the last verdict, going on must not end as done by changing nothing.
-        request = proof_state.request
-        return request.has_changes and not (request.was_verified and runtime.questions.attended)
 
     async def _verify(self, verifier: RequestVerifier) -> Judgement | None:
         runtime = self._runtime
@@ -141,7 +123,7 @@ class VerdictGate:
             output=verifier.verification.output_of_failure(self._runtime.window.output_limit // 2),
             hint=f"The person says: {hint}" if hint else "",
         )
-        return SendBack(text, f"The model is sent back: {one_line(proof.reasons[0], 200)}")
+        return SendBack(text, "The model is sent back.")
 
     async def _ask(self, judgement: Judgement, verifier: RequestVerifier, reason: str) -> Decision:
         proof = judgement.proof

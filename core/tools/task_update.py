@@ -1,6 +1,5 @@
 """The tool with which the model moves a task of the plan."""
 
-from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.transitions import RequestedState, move_task
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
@@ -21,6 +20,8 @@ class TaskUpdate(SessionTool[TaskUpdateArguments]):
     arguments = TaskUpdateArguments
 
     async def run(self, arguments: TaskUpdateArguments, context: CallContext) -> ToolOutput:
+        from pilothouse.core.checks.runner import CheckRunner  # Late, for a quick start.
+
         check_runner = CheckRunner(context.journal, context.workspace, context.guard)
         outcome = await move_task(check_runner, arguments.id, arguments.state, arguments.note)
         return ToolOutput(outcome)

@@ -8,7 +8,6 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
 from pilothouse.core.loop.plan import drafts, progress
-from pilothouse.core.loop.proving import RequestVerifier, shortfall
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn, start_turn
@@ -146,6 +145,8 @@ class PlanCommands:
         await self._runner.start(work)
 
     async def _give_verdict(self, request: Request, *, afresh: bool) -> None:
+        from pilothouse.core.loop.proving import RequestVerifier, shortfall  # Slow to load.
+
         verifier = await RequestVerifier.open(self._runtime, request)
         judgement = await verifier.run(afresh=afresh)
         if judgement is None and not self._plan_state.active:

@@ -1,11 +1,10 @@
 """Follows the plan between steps: the model's markers, stuck checks and the final verification."""
 
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.text import clip
 from pilothouse.core.checks.drafting import draft_edit
-from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.transitions import claim, move_task, record_move
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.plan.drafts import resolve_draft
@@ -16,13 +15,15 @@ from pilothouse.core.plans.progress import CheckProgress
 from pilothouse.core.plans.rules import NEXT_STATES, unmet_condition
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.proof.rules import listed
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.plans import CheckFinished, CheckMarked, PlanClosed, TaskMoved
 from pilothouse.core.protocol.proof import TestsExcused
 from pilothouse.core.protocol.questions import StuckQuestion
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
+
+if TYPE_CHECKING:
+    from pilothouse.core.checks.runner import CheckRunner
 
 _MOST_MARKERS: Final = 50
 
@@ -42,7 +43,7 @@ async def follow_markers(runtime: Runtime, reply_text: str) -> None:
         runtime.journal.record(Note(text=note("markers", outcomes=text)))
 
 
-async def _follow_marker(check_runner: CheckRunner, marker: Marker, closed: set[str]) -> str:
+async def _follow_marker(check_runner: "CheckRunner", marker: Marker, closed: set[str]) -> str:
     """Returns what the model is told. `closed` gathers the tasks that this reply tried to close."""
     state = check_runner.journal.state
     plan_state = state.plan_state
@@ -109,7 +110,7 @@ async def resolve_stuck_checks(runtime: Runtime) -> None:
             continue
         if answer.choice == "waive_tests":
             journal.record(TestsExcused(tests=question.old_failures, may="fail"))
-            tests = listed(question.old_failures)
+            tests = clip(", ".join(question.old_failures), 2000)
             journal.record(Note(text=note("tests_waived", tests=tests, id=question.check.id)))
             continue
         if answer.choice == "edit" and not plan_state.draft:
@@ -154,7 +155,7 @@ def how_to_go_on(*, attended: bool) -> str:
 
 
 async def vouch(
-    check_runner: CheckRunner, typed_id: str, verdict: Literal["waived", "confirmed"]
+    check_runner: "CheckRunner", typed_id: str, verdict: Literal["waived", "confirmed"]
 ) -> None:
     """Records the person's word on a check or a task. No tool can reach this."""
     journal = check_runner.journal
@@ -179,7 +180,7 @@ async def vouch(
     journal.record(Note(text=text))
 
 
-async def _waive_task(check_runner: CheckRunner, id: str) -> None:
+async def _waive_task(check_runner: "CheckRunner", id: str) -> None:
     """Also waives each check that has nothing left to prove."""
     plan_state = check_runner.journal.state.plan_state
     task = plan_state.tasks[id]
