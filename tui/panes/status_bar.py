@@ -118,7 +118,9 @@ def _checking_facts(view: "SessionView", escape_key: str, palette: Palette) -> I
     elif check := view.proof.running_check:
         yield _Fact("verdict", [span(one_line(check.command, _LONGEST_COMMAND), palette.text)])
     if view.proof.is_proving and not view.question and not view.clock:
-        yield _Fact("skip", [span(f"{escape_key} skips", palette.accent)])
+        # A plan cannot be done without its checks.
+        verb = "interrupts" if view.plan_state.active else "skips"
+        yield _Fact("skip", [span(f"{escape_key} {verb}", palette.accent)])
 
 
 def _verdict_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:

@@ -125,7 +125,7 @@ class SessionController:
             return f"A question waits: {key('send')} shows it"
         if agent := self._ui.watched_agent:
             return f"Write to {agent} · {key('escape')} goes back"
-        if self.view.proof.is_proving:
+        if self.view.proof.is_proving and not self.view.plan_state.active:
             return f"Checking the work · a message or {key('escape')} skips that"
         if self.view.working:
             return f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
