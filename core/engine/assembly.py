@@ -62,8 +62,8 @@ def assemble(
     on_sandbox_tested: Callable[[], None],
 ) -> Runtime:
     home = Home.find(launch.environ)
-    workspace = _workspace(launch, settings, journal, on_sandbox_tested)
-    guard = _guard(home, settings, journal, questions, workspace)
+    workspace = build_workspace(launch, settings, journal, on_sandbox_tested)
+    guard = build_guard(home, settings, journal, questions, workspace)
     warn_once = partial(journal.notify_once, level="warning")
     discovery = Discovery(home, workspace.layout.home, guard, warn_once)
     slots = ResizableSemaphore(settings.parallel_agents)
@@ -120,7 +120,7 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
     return tools
 
 
-def _workspace(
+def build_workspace(
     launch: Launch, settings: Settings, journal: Journal, on_sandbox_tested: Callable[[], None]
 ) -> Workspace:
     cwd = launch.cwd.resolve()
@@ -175,7 +175,7 @@ def _report_self_test(sandbox: Sandbox, settings: Settings, journal: Journal) ->
         journal.notify("nsenter is missing or failed, so each command has its own loopback.")
 
 
-def _guard(
+def build_guard(
     home: Home, settings: Settings, journal: Journal, questions: Questions, workspace: Workspace
 ) -> Guard:
     layout = workspace.layout

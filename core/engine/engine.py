@@ -120,12 +120,8 @@ class Engine:
         )
 
     def _begin(self, loaded: LoadedSettings) -> None:
-        if names := ", ".join(loaded.untrusted):
-            self.journal.notify(
-                f"Ignoring this folder's {names}. Start with --trust to use it.", "warning"
-            )
-        for problem in loaded.problems:
-            self.journal.notify(problem, "warning")
+        for warning in loaded.warnings:
+            self.journal.notify(warning, "warning")
         self.dispatcher.begin(self._plan)
 
     async def _serve(self, loaded: LoadedSettings) -> None:

@@ -59,6 +59,16 @@ class LoadedSettings:
     problems: tuple[str, ...] = ()
     """Faults in another program's file, which cost only what they spoil."""
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the person must be told of all that was left out."""
+        if names := ", ".join(self.untrusted):
+            return [
+                f"Ignoring this folder's {names}. Start with --trust to use it.",
+                *self.problems,
+            ]
+        return list(self.problems)
+
 
 def read_project_files(home: Home, root: Path) -> dict[str, str]:
     """Returns the text of each file with which a project could make Pilothouse do something."""

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Final, NoReturn
 
+from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.options import COMMANDS, add_options
@@ -33,7 +34,15 @@ _SETTING_OPTIONS: Final = (
     "sandbox",
 )
 """The options that override the setting of the same name."""
-_ONE_ARGUMENT_COMMANDS: Final = ("stop", "attach", "replay", "schema", "completion", "doctor")
+_ONE_ARGUMENT_COMMANDS: Final = (
+    "stop",
+    "attach",
+    "replay",
+    "schema",
+    "completion",
+    "doctor",
+    "verify",
+)
 """These take one word at most. With more, as in `stop the timer on exit`, they start a prompt."""
 _TYPO_SIMILARITY: Final = 0.8
 _USAGES: Final = {
@@ -110,6 +119,16 @@ def options_from(args: argparse.Namespace) -> dict[str, object]:
     """Returns the settings that the command line gives."""
     given = vars(args)
     return {name: given[name] for name in _SETTING_OPTIONS if given.get(name) is not None}
+
+
+def timeout_from(args: argparse.Namespace) -> float | None:
+    """Returns the seconds of `--timeout`, if it is given."""
+    if not args.timeout:
+        return None
+    seconds = parse_duration(args.timeout)
+    if seconds is None:
+        raise UserError(f"--timeout cannot be {args.timeout!r}. Write it like 90s or 30m.")
+    return seconds
 
 
 def working_folder() -> Path:

@@ -4,14 +4,13 @@ import argparse
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.commands import SetGoal
-from pilothouse.tui.cli.arguments import launch_from
+from pilothouse.tui.cli.arguments import launch_from, timeout_from
 from pilothouse.tui.cli.headless import start_work
 
-_DEFAULT_TIMEOUT: Final = "10m"
+_DEFAULT_TIMEOUT: Final = 600.0
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -27,7 +26,5 @@ def _goal_from(args: argparse.Namespace) -> Goal:
         raise UserError('There is no goal. Give one: pilothouse goal "fix the build" --until make')
     if args.until is not None and not args.until.strip():
         raise UserError("--until is empty, and would always pass. Give a command.")
-    timeout = parse_duration(args.timeout or _DEFAULT_TIMEOUT)
-    if timeout is None:
-        raise UserError(f"--timeout cannot be {args.timeout!r}. Write it like 90s or 30m.")
+    timeout = timeout_from(args) or _DEFAULT_TIMEOUT
     return Goal(text=text, until=args.until, access=args.access, timeout=timeout, slots=args.slots)

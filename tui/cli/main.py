@@ -21,6 +21,7 @@ _HEAVY_COMMANDS: Final = (
     "run",
     "goal",
     "workflow",
+    "verify",
     "schedules",
     "demo",
     "doctor",

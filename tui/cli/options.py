@@ -12,6 +12,7 @@ COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
     "goal": "work in cycles until a command passes",
     "workflow": "run a file of steps: pilothouse workflow run FILE",
+    "verify": "prove the working tree against its base, with no model",
     "schedules": "list, cancel or restart scheduled runs",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
@@ -56,6 +57,15 @@ def _add_goal(parser: ArgumentParser) -> None:
     add("--slots", metavar="N", type=int, default=1, help="agents at once, to 16")
     add("--access", choices=("network", "full"), help="for the command")
     add("--timeout", metavar="TIME", help="for the command; default 10m")
+
+
+def _add_verify(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base", metavar="REF", help="default: where the branch left the default branch")
+    add("--plan", metavar="FILE", type=Path, help="run this plan's checks")
+    add("--access", choices=("network", "full"), help="for the check, beyond the sandbox")
+    add("--timeout", metavar="TIME", help="for each run of the check; default 10m")
+    add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
 
 
 def _add_schedules(parser: ArgumentParser) -> None:
@@ -188,6 +198,7 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "run": (_add_prompt, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
     "goal": (_add_prompt, _add_goal, _add_json, _add_detach, *_ENGINE_OPTIONS),
     "workflow": (_add_workflow, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
+    "verify": (_add_verify, _add_proof, _add_json, _add_debug, _add_trust),
     "schedules": (_add_schedules, _add_json, _add_debug),
     "demo": (_add_demo, _add_theme, _add_json, _add_debug),
     "sessions": (_add_json,),

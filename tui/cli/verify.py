@@ -1,0 +1,93 @@
+"""`pilothouse verify`: prints the verdict on the working tree, with progress on stderr."""
+
+import argparse
+import asyncio
+import signal
+import sys
+from collections.abc import Mapping
+from typing import Final
+
+from pilothouse.core.base.text import one_line, printable
+from pilothouse.core.engine.verify import Outcome, verify
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.proof import SideRun
+from pilothouse.core.session.markdown import escape
+from pilothouse.core.session.proof_report import proof_markdown
+from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import exit_codes
+from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
+
+_TREES: Final[dict[SideRun, str]] = {
+    "control": "on a copy of the files as they are",
+    "before": "on the old files",
+    "original_tests": "with the original tests on the new code",
+    "without_change": "with the new tests on the old code",
+    "without_ignored": "without the files that git ignores",
+}
+
+
+def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    launch = Launch(
+        working_folder(),
+        environ,
+        options_from(args),
+        attended=False,
+        plan=args.plan,
+        trust=args.trust,
+        debug=args.debug,
+    )
+    try:
+        outcome = asyncio.run(_verify_until_signalled(launch, args))
+    except asyncio.CancelledError:
+        return exit_codes.INTERRUPTED
+
+    if outcome.output:
+        _report(outcome.output.rstrip())
+    if args.json:
+        print(outcome.proof.model_dump_json())
+    else:
+        print(printable(_markdown(outcome)), flush=True)
+    if outcome.shortfall:
+        _report(outcome.shortfall)
+        return exit_codes.UNFINISHED
+    return exit_codes.DONE
+
+
+async def _verify_until_signalled(launch: Launch, args: argparse.Namespace) -> Outcome:
+    progress = _Progress()
+    task = asyncio.create_task(
+        verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout_from(args))
+    )
+
+    def interrupt() -> None:
+        if not task.cancelling():  # A second signal must not cut the clean-up short.
+            task.cancel()
+
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, interrupt)
+    return await task
+
+
+class _Progress:
+    """Prints a line for each notice, and for each run of a check."""
+
+    def __init__(self) -> None:
+        self._commands: dict[str, str] = {}
+
+    def show(self, event: Event) -> None:
+        if event.type == "notice":
+            _report(event.text if event.level == "info" else f"Warning: {event.text}")
+        elif event.type == "check_started":
+            self._commands[event.check] = one_line(event.command, 80)
+            _report(f"Running `{self._commands[event.check]}`")
+        elif event.type == "comparing" and event.run:
+            _report(f"Running `{self._commands[event.check]}` {_TREES[event.run]}")
+
+
+def _markdown(outcome: Outcome) -> str:
+    footer = f"Compared with {escape(outcome.base.description)}."
+    return f"{proof_markdown(outcome.proof).rstrip()}\n\n{footer}"
+
+
+def _report(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
