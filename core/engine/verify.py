@@ -23,7 +23,7 @@ from pilothouse.core.checks.git_change import change_since
 from pilothouse.core.checks.project_check import AUTO, ProjectCheck
 from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.verifier import Obligation, Verification
-from pilothouse.core.engine.assembly import build_guard, build_workspace
+from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
 from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.proof.commands import could_not_run

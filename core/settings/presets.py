@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+SEARCH_KEY_VARIABLE: Final = "BRAVE_API_KEY"
+
 Wire = Literal["chat", "responses", "anthropic", "gemini"]
 EffortField = Literal["reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"]
 

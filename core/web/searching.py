@@ -10,11 +10,11 @@ import httpx
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.messages.types import Json
+from pilothouse.core.settings.presets import SEARCH_KEY_VARIABLE
 from pilothouse.core.settings.schema import SearchSettings
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.web.fetching import TIMEOUT
 
-KEY_VARIABLE: Final = "BRAVE_API_KEY"
 MAX_RESULTS: Final = 8
 _BRAVE_URL: Final = "https://api.search.brave.com/res/v1/web/search"
 
@@ -22,7 +22,8 @@ _BRAVE_URL: Final = "https://api.search.brave.com/res/v1/web/search"
 def search_problem(settings: SearchSettings, environ: Mapping[str, str]) -> str | None:
     """Returns what the configured service still needs before it can be used, if anything."""
     if settings.service == "brave":
-        return None if environ.get(KEY_VARIABLE) else f"Brave needs a key. Set {KEY_VARIABLE}."
+        has_key = environ.get(SEARCH_KEY_VARIABLE)
+        return None if has_key else f"Brave needs a key. Set {SEARCH_KEY_VARIABLE}."
     return None if settings.url else "SearXNG needs an address. Set search.url."
 
 
@@ -34,14 +35,18 @@ async def search(
     base_url = (settings.url or _BRAVE_URL).rstrip("/")
     try:
         if is_brave:
-            results = await _search_brave(query, base_url, environ[KEY_VARIABLE].strip(), http)
+            results = await _search_brave(
+                query, base_url, environ[SEARCH_KEY_VARIABLE].strip(), http
+            )
         else:
             results = await _search_searxng(query, base_url, http)
         entries = [_format_result(result) for result in results[:MAX_RESULTS]]
     except UserError as error:
         raise ToolError(str(error)) from None
     except httpx.HTTPStatusError as error:
-        likely_cause = KEY_VARIABLE if is_brave else "that the instance allows the json format"
+        likely_cause = (
+            SEARCH_KEY_VARIABLE if is_brave else "that the instance allows the json format"
+        )
         raise ToolError(
             f"The search service said {error.response.status_code}. Check {likely_cause}."
         ) from None
