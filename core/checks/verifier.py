@@ -187,6 +187,12 @@ class Verification:
             # Until the change is split, nothing may pass for a run on the old files.
             work_changed=not self._change.is_empty,
         )
+        if use := self._request.agent_checks.get(command):
+            evidence = replace(
+                evidence,
+                bent_by_subagent=use.objection,
+                changed_since_subagent=use.version != self._runner.journal.state.proof.version,
+            )
         return _Progress(obligation, evidence, result)
 
     def _failed_on_these_files(self, check: Check) -> bool:

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final
 
+from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.intent import short_name
 from pilothouse.core.proof.results import TestOutcome, TestResults
 from pilothouse.core.protocol.proof import CheckSource, SideRun
@@ -125,6 +126,9 @@ class Evidence:
     only_reads_text: bool = False
     judge_diffs: Mapping[str, str] = field(default_factory=dict)
     """By path."""
+    bent_by_subagent: str = ""
+    """Why a sub-agent's pass was refused. Its test may be newer than the old tree."""
+    changed_since_subagent: bool = False
 
     @property
     def before(self) -> Run | None:
@@ -172,7 +176,10 @@ class Evidence:
     @property
     def is_out_of_date(self) -> bool:
         """An earlier command of the model's no longer finds its tests, or no longer runs."""
-        return self.source == "earlier" and not self.after.red and not self.after.is_green
+        after = self.after
+        if self.source != "earlier" or after.is_green:
+            return False
+        return not after.red or could_not_run(after.exit_code, after.output)
 
 
 def next_side_run(evidence: Evidence) -> SideRun | None:

@@ -30,7 +30,8 @@ Versions = Callable[[str], list[bytes]]
 
 _MAX_DEPTH: Final = 6
 _CHECKING_NAME: Final = (
-    r"(.*[-_.:])?(run)?(tests?|checks?|verify|validate|lint|ci|smoke|e2e|assert|grade)([-_.:].*)?"
+    r"(.*[-_.:])?(run)?(tests?|checks?|verify|validate|lint|ci|smoke|e2e|assert|grade"
+    r"|(test)?suite|selftest|regress(ion)?|acceptance)([-_.:].*)?"
 )
 _BUILDING_NAME: Final = (
     r"(pre|post)?(all|build|compile|gen|generate|codegen|dist)([-_:].*)?|.*[./].*"

@@ -53,6 +53,7 @@ def assess(evidence: Evidence, intent: Intent) -> Assessment:
     assessment = assess_final_run(evidence, intent)
     if assessment.passed:
         _compare_with_old_tests(evidence, intent, assessment)
+        _recall_what_a_subagent_bent(evidence, intent, assessment)
         assessment.passed = not assessment.is_failing
     elif evidence.is_out_of_date:
         _find_tests_left_behind(evidence, intent, assessment)
@@ -69,10 +70,10 @@ def assess_final_run(evidence: Evidence, intent: Intent) -> Assessment:
     """Applies the rules that need only the run on the final files, and the one before the work."""
     after = evidence.after
     assessment = Assessment()
-    if after.red:
-        _sort_failures(evidence, intent, assessment)
-    elif evidence.source == "earlier":
+    if evidence.is_out_of_date:
         pass  # Its tests may have been scratch files that are gone, so only named failures count.
+    elif after.red:
+        _sort_failures(evidence, intent, assessment)
     elif after.passed_no_test:
         assessment.ran_nothing = _ran_nothing(evidence)
     elif after.has_failure:
@@ -173,6 +174,21 @@ def _compare_with_old_tests(evidence: Evidence, intent: Intent, assessment: Asse
     if not assessment.bent and (skipped := _skipped_by_the_work(before, original)):
         text = f"{skipped} passed before, and in its original form is skipped on the new code."
         assessment.cautions.append(Caution(kind="expectation_changed", text=text))
+
+
+def _recall_what_a_subagent_bent(
+    evidence: Evidence, intent: Intent, assessment: Assessment
+) -> None:
+    """A test that was written earlier in the request is in no old tree, so no run shows this."""
+    reason = evidence.bent_by_subagent
+    is_excused = bool(intent.may_change)
+    if not reason or not evidence.judges_changed or assessment.is_failing or is_excused:
+        return
+    if evidence.changed_since_subagent:
+        text = f"A sub-agent changed a test to pass {_quoted(evidence)}: {reason}"
+        assessment.cautions.append(_expectation_changed(evidence, [], text))
+    else:
+        assessment.bent[evidence.command] = reason
 
 
 def _find_tests_left_behind(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:

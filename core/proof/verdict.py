@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.evidence import Evidence
 from pilothouse.core.proof.intent import Intent, short_name
 from pilothouse.core.proof.judges import is_prose, is_source
@@ -197,6 +198,8 @@ def _headline(proof: Proof, assessed: _Assessed, why_unchecked: str) -> str:
         return "checked"
     if proof.verdict == "failing":
         return _failing_headline(assessed)
+    if any(could_not_run(one.after.exit_code, one.after.output) for one, _ in assessed):
+        return "not checked: the check could not run"
     if proof.old_failures:
         return "not checked: the check fails as it did before"
     return "" if proof.prose_only else f"not checked: {why_unchecked}"

@@ -61,6 +61,9 @@ class AgentCheck(NamedTuple):
     agent: str
     task: Assignment
     passed: bool
+    objection: str = ""
+    """Why it did not count as passed, although its command did."""
+    version: int = 0
 
 
 @dataclass
@@ -235,7 +238,11 @@ class ProofState:
     def _finish_agent(self, task: Assignment, entry: AgentFinished) -> None:
         outcome = entry.outcome
         if task.check and (outcome.verified or outcome.cause == "check"):
-            self.request.agent_checks[task.check] = AgentCheck(entry.agent, task, outcome.verified)
+            run = self.check_runs.get(Invocation(task.check, task.access, task.timeout))
+            objection = outcome.reason if run and run.result.ok and not outcome.verified else ""
+            self.request.agent_checks[task.check] = AgentCheck(
+                entry.agent, task, outcome.verified, objection, self.version
+            )
             self.turn_ran_checks = True
 
 

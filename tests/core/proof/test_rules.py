@@ -180,6 +180,15 @@ CASES = {
         "unchecked",
         both("-a", 4, "+a", 4, source="earlier"),
     ),
+    "a new test that a sub-agent bent": (
+        "failing",
+        both("+a", "+a +b", "+a", "+a -b", bent_by_subagent="b was bent."),
+    ),
+    "the same, with more changes since": (
+        "proved expectation_changed",
+        both("+a", "+a +b", "+a", "+a -b", bent_by_subagent="b.", changed_since_subagent=True),
+    ),
+    "the same, with the tests put back": ("proved", work("-b", "+b", bent_by_subagent="b.")),
     "a flaky pass": ("proved flaky", work("-a", "+a", was_flaky=True)),
     "a check of text": ("proved text_only", work(1, 0, only_reads_text=True)),
     "no side run": ("checked not_compared", work("-a", "+a", not_compared="no room")),
