@@ -17,6 +17,7 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.checks.change import Change
 from pilothouse.core.checks.execution import Sink, junit_results, run_and_read
 from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, invocation_of
+from pilothouse.core.proof.dropped_packages import dropped_package
 from pilothouse.core.proof.evidence import Evidence, Run
 from pilothouse.core.proof.judges import ChangedFile, Split, split_change
 from pilothouse.core.protocol.plans import Check
@@ -52,15 +53,14 @@ class SideRunner:
         )
         self._runs_in_views: list[Run] = []
         self._split = Split((), (), {}, {})
+        self._files = [
+            ChangedFile(file.path, _data_of(file.old), _data_of(file.new)) for file in change.files
+        ]
 
     async def describe_change(self, evidence: Evidence) -> Evidence:
         """Comes first. It says which kinds of file changed, as this check sees them."""
-        files = [
-            ChangedFile(file.path, _data_of(file.old), _data_of(file.new))
-            for file in self._change.files
-        ]
         self._split = await asyncio.to_thread(
-            split_change, files, self._command, self._workspace.folder, self._read
+            split_change, self._files, self._command, self._workspace.folder, self._read
         )
         redact = self._runner.journal.redactor.redact
         judges = set(self._split.judges)
@@ -124,6 +124,9 @@ class SideRunner:
                 del self._cache[next(iter(self._cache))]
             self._cache[key] = outcome
         run, may_see_real_tree = self._cache[key]
+        has_old_judges = kind in ("before", "original_tests")
+        if has_old_judges and (package := dropped_package(self._files, run.output)):
+            raise ViewError(f"the old version needs {package}, which the change removes")
         self._runs_in_views.append(run)
         return replace(
             evidence,

@@ -166,10 +166,10 @@ def _compare_with_old_tests(evidence: Evidence, intent: Intent, assessment: Asse
     changed = _changed_expectations(evidence, before, original)
     changed = [test for test in changed if not _may_change(evidence, test, intent.may_change)]
     if changed:
-        text = f"{listed(changed)} passed before, and in its original form fails on the new code."
+        text = f"Green before, but failing in the original form on the new code: {listed(changed)}."
         assessment.cautions.append(_expectation_changed(evidence, changed, text))
     if unseen:
-        text = f"{listed(unseen)} failed before, and was changed, as the plan said it would be."
+        text = f"Red before, and changed as the plan said: {listed(unseen)}."
         assessment.cautions.append(_expectation_changed(evidence, unseen, text))
     if not assessment.bent and (skipped := _skipped_by_the_work(before, original)):
         text = f"{skipped} passed before, and in its original form is skipped on the new code."

@@ -13,6 +13,7 @@ from support.shop import (
     REFACTOR,
     RUN_TESTS,
     SKIP_RED_TEST,
+    TESTS,
     WRONG_FIX,
     edit,
     open_shop,
@@ -257,3 +258,13 @@ async def test_under_a_plan_the_person_can_waive_just_a_test_that_was_red_before
     run = await bench.run(*script, answers=["waive_tests"], approve_plan=True)
     assert short(run.questions[0].old_failures) == ["test_discount"]
     assert (run.result.status, run.result.proof.verdict) == ("done", "checked")
+
+
+async def test_old_tests_that_need_a_package_that_the_change_removes_are_not_compared(bench):
+    bench.put("requirements.txt", "old-runner==1.0\n")
+    bench.put("test_total.py", "import old_runner\n" + TESTS)
+    move = edit("test_total.py", "import old_runner\n", ""), write("requirements.txt", "")
+    run = await bench.run(calls(*move, FIX), DONE, check=[CHECK], **ALONE)
+    (caution,) = run.result.proof.cautions
+    assert (run.result.status, run.result.proof.verdict) == ("done", "checked")
+    assert (caution.kind, "old_runner" in caution.text) == ("not_compared", True)
