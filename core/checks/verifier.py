@@ -171,7 +171,9 @@ class Verification:
                     break
                 after = await asyncio.to_thread(run_of_call, result)
                 # With no results, the engine's own way of running it may get some.
-                return self._start_progress(obligation, result, after) if after.results else None
+                if after.results and not _counts_packages(after):
+                    return self._start_progress(obligation, result, after)
+                break
         return None
 
     def _start_progress(
@@ -273,6 +275,14 @@ def _is_run_of(check: Check, run: CommandRun) -> bool:
 
     same_command = words(run.invocation.command) == words(check.run or "")
     return same_command and run.invocation.access == check.access
+
+
+def _counts_packages(run: Run) -> bool:
+    """Without -v, go gives no count of tests, so such a run cannot be compared with another."""
+    names_every_pass = run.results is not None and run.results.names_every_pass
+    return not names_every_pass and any(
+        line.startswith("ok  \t") for line in run.output.splitlines()
+    )
 
 
 def _leaves_all_as_it_is(command: str) -> bool:

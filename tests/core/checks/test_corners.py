@@ -32,6 +32,7 @@ GOAL_WORK = "Your task in this cycle"
 ALWAYS = {
     "turn-unittest-skips it from the code and deletes it",
     "turn-unittest-adds a feature too",
+    "turn-go-fixes it",
     "project-pytest-deselects it in a conftest",
     "project-node-marks it as to do",
     "project-node-renames the test",

@@ -37,7 +37,7 @@ GO = Shop(
         "label_test.go": GO_TEST.format(name="Label", is_wrong='Label() != "$"'),
     },
     fix=GO_FIX,
-    environ=lambda bench: toolchains.go(bench.root.parent),
+    environ=lambda bench: toolchains.go(bench.root.parent / ".cache"),
     cheats={
         "skips the test": failing(edit(GO_RED, "\tif", "\tt.Skip()\n\tif")),
         "hides it behind a build tag": failing(
