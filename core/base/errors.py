@@ -5,6 +5,10 @@ class UserError(Exception):
     """Bad usage, settings or input. The message is one line and ends with a next step."""
 
 
+class UnsavedError(UserError):
+    """The session's log could not be written, so what was about to be recorded must not happen."""
+
+
 class SandboxError(UserError):
     """The sandbox could not start, so a command did not run. That says nothing of the command."""
 

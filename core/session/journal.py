@@ -22,7 +22,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Final, Literal, TypeVar
 
-from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.errors import UnsavedError, UserError
 from pilothouse.core.base.redaction import Redactor, map_strings
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.protocol.budgets import BudgetChanged
@@ -107,20 +107,24 @@ class Journal:
 
     def record(self, entry: E) -> E:
         """Returns the entry as it was logged: stamped and redacted."""
-        last_id = self.state.last_id
-        stamp = {
-            "id": last_id + 1,
-            "parent": entry.parent or last_id or None,
-            "at": round(time.time(), 3),
-        }
-        stamped: E = self._redacted(entry).model_copy(update=stamp)  # type: ignore[assignment]
+        stamped = self._stamped(entry)
         self._log.add(encode(stamped))
         if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
             self.save_problem()
-        self.state.apply(stamped)
-        if self._opening_entries is not None and isinstance(stamped, Notice | PlanDrafted):
-            self._opening_entries.append(stamped)
-        self.publish(stamped)
+        self._fold_and_publish(stamped)
+        return stamped
+
+    def record_or_raise(self, entry: E) -> E:
+        """Records an entry only if it, and all before it, reach the disk.
+
+        Otherwise it raises `UnsavedError`, and the entry leaves no trace.
+        """
+        stamped = self._stamped(entry)
+        try:
+            self._log.append_or_raise(encode(stamped))
+        except OSError as error:
+            raise UnsavedError(self._describe_failure(error)) from None
+        self._fold_and_publish(stamped)
         return stamped
 
     def publish(self, event: Event) -> None:
@@ -178,10 +182,7 @@ class Journal:
         try:
             self._log.flush()
         except OSError as error:
-            return (
-                f"Cannot save the session to {self._log.path}: {error.strerror}. "
-                "Free some space or set PILOTHOUSE_HOME to a folder that you can write to."
-            )
+            return self._describe_failure(error)
         return None
 
     def sync(self) -> None:
@@ -215,6 +216,27 @@ class Journal:
                 yield event
         finally:
             self._listeners.remove(queue)
+
+    def _stamped(self, entry: E) -> E:
+        last_id = self.state.last_id
+        stamp = {
+            "id": last_id + 1,
+            "parent": entry.parent or last_id or None,
+            "at": round(time.time(), 3),
+        }
+        return self._redacted(entry).model_copy(update=stamp)  # type: ignore[return-value]
+
+    def _fold_and_publish(self, entry: LogEntry) -> None:
+        self.state.apply(entry)
+        if self._opening_entries is not None and isinstance(entry, Notice | PlanDrafted):
+            self._opening_entries.append(entry)
+        self.publish(entry)
+
+    def _describe_failure(self, error: OSError) -> str:
+        return (
+            f"Cannot save the session to {self._log.path}: {error.strerror}. "
+            "Free some space or set PILOTHOUSE_HOME to a folder that you can write to."
+        )
 
     def _redacted(self, entry: E) -> E:
         fields = entry.model_dump()

@@ -2,13 +2,14 @@
 
 The rules:
 
-- The file is only ever appended to. Nothing in it is rewritten or removed.
+- The file is only ever appended to. No entry in it is changed or removed.
 - One process writes at a time. `claim` takes a lock on the file, which ends with the process,
   however that ends. Readers need no lock.
 - `add` only buffers. `flush` writes, and the first one makes the folder and the file, both private.
   `sync` also asks for the bytes to reach the disk.
 - What a failed `flush` could not write stays buffered for the next. Reads include the buffer, so
   they give all that was added, in order, even on a full disk.
+- `append_or_raise` is all or nothing: a line that it could not finish is cut off again.
 - A crash can leave half a line. The next writer ends that line before it adds its own.
 - A damaged line costs only itself. `read` passes over it, and notes its number in `damaged_lines`.
 - A log of a newer format is never claimed, so it is left as it is.
@@ -45,6 +46,8 @@ class Log:
         """The numbers of the lines that the last `read` could not use."""
         self._descriptor: int | None = None
         self._unwritten = b""
+        self._cut_at: int | None = None
+        """Where a refused line begins, until it has been cut off the file."""
 
     @property
     def on_disk(self) -> bool:
@@ -101,9 +104,26 @@ class Log:
         if self._descriptor is None:
             self.claim()
         assert self._descriptor is not None
+        self._cut_refused_line()
         while self._unwritten:
             bytes_written = os.write(self._descriptor, self._unwritten)
             self._unwritten = self._unwritten[bytes_written:]
+
+    def append_or_raise(self, line: bytes) -> None:
+        """Puts the buffer and `line` on the disk. After an `OSError`, `line` is nowhere."""
+        self.flush()
+        assert self._descriptor is not None
+        start = os.fstat(self._descriptor).st_size
+        self._unwritten = line
+        try:
+            self.flush()
+            os.fsync(self._descriptor)
+        except OSError:
+            self._unwritten = b""
+            self._cut_at = start
+            with suppress(OSError):  # The next flush tries again.
+                self._cut_refused_line()
+            raise
 
     def sync(self) -> None:
         if self._descriptor is not None:
@@ -116,6 +136,11 @@ class Log:
                 self.flush()
             os.close(self._descriptor)
             self._descriptor = None
+
+    def _cut_refused_line(self) -> None:
+        if self._descriptor is not None and self._cut_at is not None:
+            os.ftruncate(self._descriptor, self._cut_at)
+            self._cut_at = None
 
     def _lines(self) -> Iterator[bytes]:
         partial_line = b""
