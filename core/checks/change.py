@@ -26,6 +26,7 @@ from pilothouse.core.system.checkpoint_store import (
     CheckpointStore,
 )
 from pilothouse.core.system.diffs import describe_change
+from pilothouse.core.system.generated import is_generated_folder, is_generated_name
 from pilothouse.core.system.git import GitError, split_at_nuls
 from pilothouse.core.undo.changes import NetChange, net_changes
 from pilothouse.core.undo.restoring import store_current_state
@@ -34,9 +35,6 @@ from pilothouse.core.workspace.workspace import Workspace
 
 MOST_FILES_COMPARED: Final = 5000
 _MOST_IGNORED_FILES_SEEN: Final = 2000
-_DEPENDENCY_FOLDERS: Final = {"env", "node_modules", "site-packages", "vendor", "venv"}
-_BUILD_FOLDERS: Final = {"__pycache__", "build", "coverage", "dist", "htmlcov", "out", "target"}
-_GENERATED_FOLDERS: Final = _DEPENDENCY_FOLDERS | _BUILD_FOLDERS
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ async def _without_by_products(
 
 def _may_be_by_product(path: str) -> bool:
     *folders, name = Path(path).parts
-    if any(folder in _GENERATED_FOLDERS or folder.endswith("_cache") for folder in folders):
+    if any(map(is_generated_name, folders)):
         return True
     is_report = name.startswith(".coverage") or name.endswith(
         (".log", ".xml", ".out", ".o", ".pyc")
@@ -192,7 +190,7 @@ def _files_among(root: Path, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         if not name.endswith("/"):
             yield name
-        elif not _is_generated(root / name):
+        elif not _is_passed_over(root / name):
             with suppress(OSError), os.scandir(root / name) as entries:
                 children = [
                     f"{name}{entry.name}/"
@@ -203,9 +201,8 @@ def _files_among(root: Path, names: Iterable[str]) -> Iterator[str]:
                 yield from _files_among(root, children)
 
 
-def _is_generated(folder: Path) -> bool:
-    is_marked = any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "CACHEDIR.TAG"))
-    return is_marked or folder.name.startswith(".") or folder.name in _GENERATED_FOLDERS
+def _is_passed_over(folder: Path) -> bool:
+    return folder.name.startswith(".") or is_generated_folder(folder)
 
 
 def _is_newer(path: Path, moment: float) -> bool:
