@@ -79,7 +79,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         self.call_after_refresh(self.run_worker, self._run_first_session)
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             for signal_number in (signal.SIGHUP, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(signal_number, self.exit)
+                asyncio.get_running_loop().add_signal_handler(signal_number, self._save_and_exit)
 
     async def on_unmount(self) -> None:
         await asyncio.gather(*(session.close() for session in self.sessions))
@@ -111,6 +111,12 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         if mode == self.session.mode:
             self.failure = UserError(problem) if problem else None
             self.exit()
+
+    def _save_and_exit(self) -> None:
+        """Whoever sent the signal may not wait for the screen to be taken down."""
+        for session in self.sessions:
+            session.keeper.save_now()
+        self.exit()
 
     def _usable_theme(self, theme: Theme) -> Theme:
         return load_theme("terminal") if self.no_color else theme
@@ -167,8 +173,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
 
     def _discard_session(self, session: OpenSession) -> None:
         """Closes a session that is not shown. What it had not sent goes to the one that is."""
-        if unsent := session.unsent_text:
-            self.session.prompt.restore(unsent)
+        session.hand_over_to(self.session)
         self.sessions.remove(session)
         self.run_worker(self._close_session(session))
 

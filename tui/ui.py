@@ -44,8 +44,12 @@ class SessionUi(Protocol):
     def outlives_us(self) -> bool:
         """Whether a run goes on after the workbench has left the session."""
 
-    def send(self, command: "Command") -> None:
-        """Sends a command. If it fails, the engine's notice shows in the transcript."""
+    def send(self, command: "Command", *, typed: str = "") -> None:
+        """Sends a command. If it fails, the engine's notice shows in the transcript.
+
+        `typed` is what the person wrote for it. That comes back to the prompt if the log never
+        gets it. Text from the prompt itself is followed without being named here.
+        """
 
     def request(
         self,

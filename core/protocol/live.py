@@ -1,6 +1,6 @@
 """Events that only matter as they happen. They are not logged."""
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.budgets import Amounts
@@ -8,6 +8,8 @@ from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.proof import Comparing
 
 SandboxState = Literal["testing", "on", "off", "missing"]
+INTERRUPTED: Final = "It was interrupted."
+"""The `error` of a command that the person cut short, as against one that was refused."""
 
 
 class ProviderChoice(Frozen):

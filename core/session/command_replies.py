@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
-from pilothouse.core.protocol.live import CommandHandled
+from pilothouse.core.protocol.live import INTERRUPTED, CommandHandled
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
@@ -31,7 +31,7 @@ async def run_and_reply(journal: Journal, work: Work, ticket: int = 0) -> bool:
     try:
         await work()
     except asyncio.CancelledError:
-        _reply(journal, ticket, "It was interrupted.")
+        _reply(journal, ticket, INTERRUPTED)
         raise
     except (UserError, TurnOver) as error:
         reject(journal, ticket, str(error))

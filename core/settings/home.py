@@ -24,6 +24,7 @@ _PRIVATE_NAMES: Final = (
     "logs",
     "views",
     "history.jsonl",
+    "drafts",
 )
 
 
@@ -92,6 +93,10 @@ class Home:
     @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
+
+    @property
+    def drafts(self) -> Path:
+        return self.data / "drafts"
 
     @property
     def themes(self) -> Path:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pilothouse.themes.loader import Theme
     from pilothouse.tui.app import Workbench
     from pilothouse.tui.session.host import Connect
+    from pilothouse.tui.session.open_session import OpenSession
 
 _STDOUT: Final = 1
 _SAVE_TITLE: Final = b"\x1b[22;2t"
@@ -79,8 +80,8 @@ def open_workbench(
         gc.enable()
         app.run()
     for session in app.sessions:
-        if session.unsent_text:
-            print_if_possible(f"Not sent:\n{printable(session.unsent_text)}")
+        session.keeper.close()  # After a crash, the app may not have.
+        _print_unsent_text(session)
     if app.crash:
         _report_crash(app.crash)
     elif app.failure:
@@ -92,6 +93,18 @@ def print_if_possible(text: str) -> None:
     """Prints a line, unless the terminal has closed."""
     with suppress(OSError):
         os.write(_STDOUT, f"{text}\n".encode(errors="replace"))
+
+
+def _print_unsent_text(session: "OpenSession") -> None:
+    text = session.unsent_text
+    if not text:
+        return
+    from pilothouse.core.base.redaction import Redactor, known_secrets
+
+    # A secret stays out of the terminal's scrollback, unless there is no other copy of it.
+    if not session.keeper.problem:
+        text = Redactor(known_secrets(session.launch.environ)).redact(text)
+    print_if_possible(f"Not sent:\n{printable(text)}")
 
 
 def _report_crash(error: BaseException) -> None:

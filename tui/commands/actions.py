@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
+from pilothouse.tui.prompt.typed_text import Draft
 from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class KeyActions:
     def __init__(self, ui: SessionUi) -> None:
         self._ui = ui
         self._last_quit_at = 0.0
+        self._cleared_draft = Draft()
+        """What the first press of the key that quits has cleared."""
         self._last_idle_escape_at = 0.0
         self.handlers = self._general_handlers() | self._prompt_handlers() | self._pane_handlers()
         for action, pane_id in ui.layout.pane_id_by_action.items():
@@ -133,13 +136,16 @@ class KeyActions:
         if time.monotonic() - self._last_quit_at < QUIT_WITHIN_SECONDS:
             from pilothouse.tui.dialogs.quit import quit_or_ask
 
+            # The first press was only half of quitting, so the draft is kept for the next time.
+            if self._cleared_draft.text and not ui.prompt.text:
+                ui.prompt.restore_draft(self._cleared_draft)
+            self._cleared_draft = Draft()
             ui.clear_toasts()
             quit_or_ask(ui)
             return
 
         self._last_quit_at = time.monotonic()
-        if ui.top_dialog is None:
-            ui.prompt.clear()  # Undo brings it back.
+        self._cleared_draft = Draft() if ui.top_dialog else ui.prompt.clear_draft()
         hint = f"Press {ui.keymap.label('quit')} again to quit."
         if ui.view and ui.view.working:
             hint = f"{ui.keymap.label('escape')} interrupts. {hint}"

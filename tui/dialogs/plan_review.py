@@ -10,6 +10,8 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
+from pilothouse.tui.prompt.keeper import DraftKeeper
+from pilothouse.tui.prompt.typed_text import Editing
 from pilothouse.tui.render.plan import draw_review
 from pilothouse.tui.terminal.editor import edit_text
 
@@ -38,12 +40,15 @@ class PlanReview:
         ready: Ready,
         notes: ReviewNotes,
         send: Callable[[Answer], None],
+        keeper: DraftKeeper,
     ) -> None:
         self._question_id = question_id
         self._question = question
         self._ready = ready
         self._notes = notes
         self._send = send
+        self._keeper = keeper
+        notes.question = question_id
 
     def form(self) -> Form:
         question = self._question
@@ -107,15 +112,19 @@ class PlanReview:
 
     def _edit(self, dialog: QuestionDialog) -> None:
         question = self._question
-        try:
-            text = edit_text(dialog.app, question.text, f"PLAN_v{question.version}.md")
-        except UserError as error:
-            dialog.notify(str(error), severity="error", markup=False)
-            return
-        if text == question.text:
-            dialog.notify("Nothing changed. If your editor returned at once, give it --wait.")
-        else:
-            self._answer("edit", text)
+        editing = Editing(f"PLAN_v{question.version}.md", question.text, is_draft=False)
+        text = self._notes.edited_texts.get(question.version, question.text)
+        with self._keeper.editing(editing) as folder:
+            try:
+                text = edit_text(dialog.app, text, editing.file_name, folder)
+            except UserError as error:
+                dialog.notify(str(error), severity="error", markup=False)
+                return
+            self._notes.edited_texts[question.version] = text
+            if text == question.text:
+                dialog.notify("Nothing changed. If your editor returned at once, give it --wait.")
+            else:
+                self._answer("edit", text)
 
     def _start_options(self) -> _StartOptions:
         start = self._notes.start

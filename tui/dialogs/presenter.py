@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.questions import Answer, PlanQuestion, QuestionAsked
-from pilothouse.tui.dialogs.review_notes import ReviewNotes
+from pilothouse.tui.dialogs.typed_answers import TypedAnswers
 from pilothouse.tui.render.lines import BLANK, Line, span, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
@@ -46,7 +46,7 @@ class QuestionPresenter:
         self._ui = ui
         self._set_timer = set_timer
         self._get_digest = get_digest
-        self._review_notes = ReviewNotes()
+        self._answers = TypedAnswers(ui)
         self._shown: _ShownQuestion | None = None
         self._aside: QuestionAsked | None = None
         self._is_retry_due = False
@@ -64,14 +64,13 @@ class QuestionPresenter:
         self._aside = None
 
     def handle_event(self, event: Event) -> None:
-        if event.type == "plan_approved":
-            self._review_notes = ReviewNotes()
-        elif event.type == "draft_closed" and event.outcome != "critiqued":
-            self._review_notes.comments.clear()
-        elif event.type == "presence" and self._shown:
+        view = self._ui.view
+        self._answers.handle_event(event, is_live=bool(view and view.ready))
+        if event.type == "presence" and self._shown:
             self._shown.dialog.redraw_body()  # There may be a digest now.
 
     def update(self) -> None:
+        self._answers.follow_question(self._open_question.id if self._open_question else None)
         if not self._ui.is_shown:
             return
         wanted = None if self.is_aside else self._open_question
@@ -106,7 +105,7 @@ class QuestionPresenter:
     def _open_dialog(self, asked: QuestionAsked) -> None:
         from pilothouse.tui.dialogs.question import QuestionDialog
 
-        dialog = QuestionDialog(self._ui, self._with_digest(self._form_for(asked)))
+        dialog = QuestionDialog(self._ui, self._with_digest(self._form_for(asked)), self._answers)
         self._shown = _ShownQuestion(asked, dialog)
         self._ui.show_dialog(dialog)
 
@@ -115,13 +114,17 @@ class QuestionPresenter:
         from pilothouse.tui.dialogs.plan_review import PlanReview
 
         ui = self._ui
+        answers = self._answers
         question = asked.question
         if isinstance(question, PlanQuestion):
             assert ui.view and ui.view.ready
-            return PlanReview(asked.id, question, ui.view.ready, self._review_notes, ui.send).form()
+            review = PlanReview(
+                asked.id, question, ui.view.ready, answers.notes, answers.send, ui.prompt.keeper
+            )
+            return review.form()
 
         def answer(choice: str, text: str) -> None:
-            ui.send(Answer(question=asked.id, choice=choice, text=text))
+            answers.send(Answer(question=asked.id, choice=choice, text=text))
 
         form = form_for(question, answer)
         return replace(form, title=f"{asked.agent}: {form.title}") if asked.agent else form

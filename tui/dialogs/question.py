@@ -23,6 +23,7 @@ from textual.widgets import Input, OptionList, Static
 from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.tui.dialogs.choice_list import ChoiceList
+from pilothouse.tui.dialogs.typed_answers import TypedAnswers
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render.blocks import FunctionBlock
@@ -116,11 +117,15 @@ class QuestionDialog(ModalScreen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, ui: SessionUi, form: Form) -> None:
+    def __init__(self, ui: SessionUi, form: Form, answers: TypedAnswers | None = None) -> None:
+        """`answers` keeps what is typed in the line of text."""
         super().__init__(classes="dialog question")
         self.is_armed = False
         self._ui = ui
         self._form = form
+        self._answers = answers
+        self._offered_text = ""
+        """What the line of text starts with, unless the person has typed in it before."""
         self._choices = form.choices()
         self._is_in_submenu = False
         self._accept_text: Callable[[str], object] | None = None
@@ -147,7 +152,11 @@ class QuestionDialog(ModalScreen[None]):
     def ask_for_text(self, hint: str, accept: Callable[[str], object], text: str = "") -> None:
         line = self.query_one(Input)
         line.placeholder = printable(hint)
-        line.value = text
+        typed = self._answers.lines.get(line.placeholder) if self._answers else None
+        self._offered_text = text
+        line.value = typed or text
+        line.select_on_focus = not typed  # Or the next key would replace it.
+        line.cursor_position = len(line.value)
         line.cursor_blink = False
         self._switch_input(accept)
 
@@ -187,9 +196,18 @@ class QuestionDialog(ModalScreen[None]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._choices[event.option_index].act(self)
 
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._answers and self._accept_text:
+            typed = "" if event.value == self._offered_text else event.value
+            self._answers.set_line(event.input.placeholder, typed)
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._accept_text:
-            self._accept_text(event.value)
+        if self._accept_text is None:
+            return
+        hint = event.input.placeholder
+        self._accept_text(event.value)
+        if self._answers:
+            self._answers.set_line(hint, "")
 
     def action_back(self) -> None:
         if self._accept_text or self._is_in_submenu:

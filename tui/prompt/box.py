@@ -1,6 +1,7 @@
 """The box that a message is written in. The program never throws away what was typed."""
 
 import re
+from collections.abc import Sequence
 from typing import Final, Literal, assert_never
 
 from textual.widgets import TextArea
@@ -9,11 +10,12 @@ from textual.widgets.text_area import Location
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, printable
 from pilothouse.tui.prompt.history import PromptHistory
+from pilothouse.tui.prompt.keeper import DraftKeeper
+from pilothouse.tui.prompt.typed_text import FOLD_MARKER, Draft, Editing
 
 IDLE_HINT: Final = "Ask, or describe a change"
 _MOST_UNFOLDED_LINES: Final = 10
 _MOST_UNFOLDED_CHARACTERS: Final = 2000
-_FOLD_MARKER: Final = r"\[Pasted #\d+: [\d,]+ lines?\]"
 
 CutTarget = Literal["word_before", "word_after", "line_start", "line_end"]
 
@@ -22,12 +24,15 @@ class PromptBox(TextArea):
     """The editor of the next message. Its keys come from the session's `Keyboard`.
 
     A long text is folded: the box shows a marker, and `message` has the text in its place.
+    The keeper has a copy of the draft. One that is cleared or displaced goes to the history.
     """
 
-    def __init__(self, sent: PromptHistory) -> None:
+    def __init__(self, sent: PromptHistory, keeper: DraftKeeper) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=IDLE_HINT)
         self.cursor_blink = False  # A blink would repaint an idle screen twice a second.
         self.sent = sent
+        self.keeper = keeper
+        keeper.read_draft = lambda: self.draft
         self.last_typed_at = 0.0
         """By `time.monotonic`. A question waits for a pause in the typing."""
         self._folded_texts: dict[str, str] = {}
@@ -40,11 +45,12 @@ class PromptBox(TextArea):
     @property
     def message(self) -> str:
         """The text, with its folds opened."""
+        return self._as_draft(self.text).message
 
-        def unfold(marker: re.Match[str]) -> str:
-            return self._folded_texts.get(marker[0], marker[0])
-
-        return re.sub(_FOLD_MARKER, unfold, self.text)
+    @property
+    def draft(self) -> Draft:
+        """What the person has written. A message that they only look at is in the history."""
+        return self._as_draft(self._draft if self.is_browsing_history else self.text)
 
     @property
     def before_cursor(self) -> str:
@@ -58,7 +64,13 @@ class PromptBox(TextArea):
 
     def stop_browsing_history(self) -> None:
         """The arrows move within the recalled message from now on."""
-        self._history_depth = 0
+        if self.is_browsing_history:
+            self.sent.add_cleared(self.draft.message)
+            self._history_depth = 0
+            self.keeper.save_soon()
+
+    def on_text_area_changed(self) -> None:
+        self.keeper.save_soon()
 
     def type(self, text: str) -> None:
         self.stop_browsing_history()
@@ -69,9 +81,34 @@ class PromptBox(TextArea):
 
     def restore(self, text: str) -> None:
         """Puts text back, ahead of anything typed since."""
-        separator = "\n" if self.text else ""
-        self.insert(self._fold_if_long(text) + separator, (0, 0))
-        self.move_cursor(self.document.end)
+        self._insert_ahead(self._fold_if_long(text))
+
+    def restore_draft(self, draft: Draft) -> None:
+        """Puts a draft back as it was written: only its pastes are folded."""
+
+        def fold_again(marker: re.Match[str]) -> str:
+            paste = draft.pastes.get(marker[0])
+            return marker[0] if paste is None else self._fold_if_long(paste)
+
+        self._insert_ahead(re.sub(FOLD_MARKER, fold_again, printable(draft.text)))
+
+    def give_back(self, texts: Sequence[str]) -> None:
+        """Restores texts that came to nothing, less those that are here already, and saves."""
+        if not texts:
+            return
+        own_lines = f"\n{self.draft.message}\n"
+        for text in reversed(texts):
+            if f"\n{text}\n" not in own_lines:
+                self.restore(text)
+        self.keeper.save_now()
+
+    def clear_draft(self) -> Draft:
+        """Empties the box, and returns what was in it. Undo and the history both have that."""
+        self.stop_browsing_history()
+        draft = self.draft
+        self.sent.add_cleared(draft.message)
+        self.clear()
+        return draft
 
     def take_message(self) -> str | None:
         """Empties the box and returns its message. After a backslash it only adds a line."""
@@ -86,6 +123,7 @@ class PromptBox(TextArea):
 
     def take_draft_from(self, other: "PromptBox") -> None:
         """Moves another box's text here, with what can be undone and pasted there."""
+        other.stop_browsing_history()
         own_message = self.message
         self.load_text(other.text)
         self.selection = other.selection
@@ -95,6 +133,8 @@ class PromptBox(TextArea):
         other.load_text("")
         if own_message:
             self.restore(own_message)
+        self.keeper.save_now()
+        other.keeper.save_now()
 
     def replace_last(self, character_count: int, text: str) -> None:
         """Replaces the characters just before the cursor."""
@@ -105,7 +145,7 @@ class PromptBox(TextArea):
     def erase(self) -> None:
         """Deletes backwards. A fold goes as a whole."""
         self.stop_browsing_history()
-        marker = re.search(f"{_FOLD_MARKER}$", self.before_cursor)
+        marker = re.search(f"{FOLD_MARKER}$", self.before_cursor)
         if marker and self.selection.is_empty:
             self.replace_last(len(marker[0]), "")
         else:
@@ -157,13 +197,31 @@ class PromptBox(TextArea):
     def open_in_editor(self) -> None:
         from pilothouse.tui.terminal.editor import edit_text
 
-        try:
-            text = edit_text(self.app, self.message, "message.md")
-        except UserError as error:
-            self.notify(str(error), severity="error", markup=False)
+        editing = Editing("message.md", self.message, is_draft=True)
+        with self.keeper.editing(editing) as folder:
+            try:
+                text = edit_text(self.app, editing.original, editing.file_name, folder)
+            except UserError as error:
+                self.notify(str(error), severity="error", markup=False)
+            else:
+                self.clear()
+                self.paste(text.rstrip("\n"))
+
+    def _as_draft(self, text: str) -> Draft:
+        pastes = {marker: paste for marker, paste in self._folded_texts.items() if marker in text}
+        return Draft(text, pastes)
+
+    def _insert_ahead(self, shown_text: str) -> None:
+        """The cursor stays where the person is typing."""
+        if self.is_browsing_history:
+            self._recall(0)
+        if self.text:
+            row, column = self.cursor_location
+            self.insert(f"{shown_text}\n", (0, 0))
+            self.move_cursor((row + shown_text.count("\n") + 1, column))
         else:
-            self.clear()
-            self.paste(text.rstrip("\n"))
+            self.insert(shown_text)
+            self.move_cursor(self.document.end)
 
     def _recall(self, depth: int) -> None:
         if depth > len(self.sent.messages):

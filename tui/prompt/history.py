@@ -1,4 +1,4 @@
-"""The messages that were sent from a folder, kept between sessions."""
+"""The messages that were sent or cleared in a folder, kept between sessions."""
 
 import json
 import os
@@ -13,6 +13,8 @@ from pilothouse.core.settings.launch import Launch
 VERSION: Final = 1
 LONGEST_KEPT: Final = 20_000
 """In characters. A longer message can be recalled only until the workbench closes."""
+LONGEST_CLEARED: Final = 200_000
+"""The same for a draft that was cleared, of which no log has a copy."""
 _TAIL_BYTES: Final = 2 << 20
 """Only this much of the file's end is read."""
 
@@ -41,7 +43,12 @@ class PromptHistory:
         newest_first = list(dict.fromkeys(reversed(texts)))
         return newest_first[::-1]
 
-    def add(self, text: str) -> None:
+    def add_cleared(self, text: str) -> None:
+        """Keeps text that leaves the screen without having been sent."""
+        if text.strip():
+            self.add(text.strip(), LONGEST_CLEARED)
+
+    def add(self, text: str, longest_kept: int = LONGEST_KEPT) -> None:
         from pilothouse.core.base.atomic import make_private
         from pilothouse.core.base.redaction import Redactor, known_secrets
 
@@ -49,7 +56,7 @@ class PromptHistory:
             self.messages.remove(text)
         self.messages.append(text)
         # A message with a secret is not stored: with a placeholder it could not be sent again.
-        if len(text) > LONGEST_KEPT or Redactor(known_secrets(self._launch.environ)).spans(text):
+        if len(text) > longest_kept or Redactor(known_secrets(self._launch.environ)).spans(text):
             return
         line = json.dumps({"version": VERSION, "cwd": str(self._launch.cwd), "text": text})
         with suppress(OSError):

@@ -4,7 +4,7 @@ Each event goes, in this order:
 
 1. to the view, so that all that follows can read the state with the event included;
 2. to the screen's panes and bars. An event that is only a piece of a stream stops here;
-3. to the notifications, the open dialog, and the request that it answers.
+3. to the notifications, the open dialog, the request that it answers, and the outbox.
 
 After a `Reset` the view starts empty and the past comes again, up to `Ready`. Meanwhile nothing is
 painted and no dialog opens, since most of the past's questions were answered long ago.
@@ -14,14 +14,17 @@ import asyncio
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from pilothouse.core.protocol.connection import Connection, Event
 from pilothouse.core.protocol.live import Ready, Reset
+from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
 from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.prompt.box import IDLE_HINT
 from pilothouse.tui.session.notifications import Notifications
+from pilothouse.tui.session.outbox import Outbox
 from pilothouse.tui.session.requests import PendingRequests
 from pilothouse.tui.session.returned_messages import ReturnedMessages
 from pilothouse.tui.session.screen import SessionScreen
@@ -52,6 +55,9 @@ class SessionController:
         self.connection = connection
         self.view = SessionView()
         self.requests = PendingRequests()
+        sessions = Home.find(ui.launch.environ).sessions
+        warn = partial(ui.transcript.add_notice, level="warning")
+        self.outbox = Outbox(ui.prompt, sessions, connection.send, warn)
         self.notifications = Notifications(ui, screen.app)
         self.questions = QuestionPresenter(ui, screen.set_timer, lambda: self.notifications.digest)
         self._ui = ui
@@ -88,7 +94,7 @@ class SessionController:
         if is_replay:
             return
         if texts := self._returned.take():
-            self._ui.prompt.restore("\n".join(texts))
+            self._ui.prompt.give_back(self.outbox.take_returned(texts))
         self.questions.update()
         self._ui.prompt.placeholder = self._prompt_hint()
 
@@ -106,6 +112,7 @@ class SessionController:
         if view.ready and isinstance(dialog := self._ui.top_dialog, EventSubscriber):
             dialog.handle_event(event, view)
         self.requests.handle_event(event)
+        self.outbox.handle_event(event, view)
         self._returned.handle_event(event, is_live=view.ready is not None)
         if event.type == "ready":
             gc.enable()

@@ -4,12 +4,15 @@
    is why the protocol and the slash commands are imported late here.
 2. `connect` reaches the engine and makes the controller. `view` is None until then.
 3. `follow_events` reads the past, and then the first `Ready` whose settings are final. There the
-   session begins: the keys and the theme apply, and the messages that were sent early go out.
-4. `close` ends the connection. The host removes the screen, and the dialogs with it.
+   session begins: the keys and the theme apply, text that an earlier workbench kept comes back,
+   and the messages that were sent early go out.
+4. `close` saves what is typed and ends the connection. The host removes the screen, and the
+   dialogs with it.
 """
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 from textual import events
@@ -26,6 +29,7 @@ from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.panes.transcript import Transcript
 from pilothouse.tui.prompt.box import PromptBox
+from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.session.host import Connect, SessionHost
 from pilothouse.tui.session.keyboard import Keyboard
@@ -66,8 +70,11 @@ class OpenSession:
         self._is_first = is_first
         self._controller: SessionController | None = None
         self._has_begun = False
-        self._early_messages: list[str] = []
-        self.screen = SessionScreen(self, host.prompt_history, host.banner)
+        self.keeper = DraftKeeper(launch, lambda text: self.transcript.add_notice(text, "warning"))
+        self._early_messages = self.keeper.typed.early_messages
+        self._commands_of_text: list[Command] | None = None
+        """While text from the prompt is acted on, the commands that it has come to so far."""
+        self.screen = SessionScreen(self, PromptBox(host.prompt_history, self.keeper), host.banner)
         self.keyboard = Keyboard(self, self.screen)
         self._actions = KeyActions(self)
 
@@ -75,9 +82,16 @@ class OpenSession:
 
     def take_over_from(self, previous: "OpenSession") -> None:
         """Takes what the person has typed and arranged from the session that this one replaces."""
-        self._early_messages = previous._early_messages
-        previous._early_messages = []
+        self._early_messages += previous._early_messages
+        previous._early_messages.clear()
         self.screen.take_over_from(previous.screen)
+
+    def hand_over_to(self, shown: "OpenSession") -> None:
+        """Gives what was not sent to the session that is shown, before this one is closed."""
+        shown.prompt.give_back([self.unsent_text] if self.unsent_text else [])
+        self._early_messages.clear()
+        self.prompt.load_text("")
+        self.keeper.typed.was_left = True
 
     async def connect(self, connect: Connect) -> None:
         """Raises `UserError` if the session cannot be opened."""
@@ -94,6 +108,10 @@ class OpenSession:
         await self._controller.follow_events()
 
     async def close(self) -> None:
+        # The text first: an engine can take seconds to end, and the next workbench may want it.
+        if self._controller:
+            self._controller.outbox.drop_logged()
+        self.keeper.close()
         if self._controller:
             await self._controller.close()
 
@@ -115,6 +133,8 @@ class OpenSession:
         self._apply_settings(ready)
         if self._opening_notice:
             self.transcript.add_notice(self._opening_notice)
+        if not self.replay:
+            self._recover_typed_text()
         if ready.model is None and not self.replay:
             while self._early_messages:
                 self.prompt.restore(self._early_messages.pop())
@@ -127,6 +147,34 @@ class OpenSession:
         # One at a time, because one may be `/new`, whose session takes over the rest.
         while self._early_messages:
             self.submit(self._early_messages.pop(0))
+
+    def _recover_typed_text(self) -> None:
+        if not Home.find(self.launch.environ).drafts.exists():
+            return
+        from pilothouse.tui.session.recovery import Recovery
+
+        assert self._controller is not None
+        adopt = partial(self._controller.outbox.adopt, view=self._controller.view)
+        recovery = Recovery(self.launch, self.prompt, self.transcript.add_notice, adopt)
+        recovery.run(is_first=self._is_first)
+
+    def _submit_and_keep(self, text: str, *, follow_up: bool) -> None:
+        """Acts on text, and leaves it with the outbox if it came to any command."""
+        from pilothouse.tui.commands.submission import submit_text
+
+        commands: list[Command] = []
+        self._commands_of_text = commands
+        try:
+            submit_text(self, text, follow_up=follow_up)
+        finally:
+            self._commands_of_text = None
+        if not commands:
+            self.keeper.save_now()
+            return
+        # Of several, the last has the words: `/plan REQUEST` first sets the mode.
+        for command in commands[:-1]:
+            self.send(command)
+        self.send(commands[-1], typed=text)
 
     def _apply_settings(self, ready: "Ready") -> None:
         self._host.keymap = Keymap(ready.keys)
@@ -152,8 +200,13 @@ class OpenSession:
     def outlives_us(self) -> bool:
         return self._controller is not None and self._controller.connection.outlives_us
 
-    def send(self, command: "Command") -> None:
+    def send(self, command: "Command", *, typed: str = "") -> None:
         assert self._controller is not None
+        if self._commands_of_text is not None:
+            self._commands_of_text.append(command)
+            return
+        if typed:
+            command = self._controller.outbox.add(command, typed)
         self._controller.connection.send(command)
 
     def request(
@@ -167,11 +220,10 @@ class OpenSession:
 
     def submit(self, text: str, *, follow_up: bool = False) -> None:
         if self._has_begun:
-            from pilothouse.tui.commands.submission import submit_text
-
-            submit_text(self, text, follow_up=follow_up)
+            self._submit_and_keep(text, follow_up=follow_up)
         elif text:
             self._early_messages.append(text)
+            self.keeper.save_now()
 
     def run_command(self, command_line: str) -> None:
         if self._has_begun:
@@ -265,6 +317,7 @@ class OpenSession:
         self._host.switch_session(launch, notice)
 
     def exit(self, result: str | None = None) -> None:
+        self.keeper.typed.was_left = True
         self._app.exit(result)
 
     def stop_run_and_exit(self) -> None:

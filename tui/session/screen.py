@@ -24,7 +24,6 @@ from pilothouse.tui.panes.title_bar import TitleBar
 from pilothouse.tui.panes.transcript import RunBlock, Transcript
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.prompt.box import PromptBox
-from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
@@ -65,7 +64,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
 
     AUTO_FOCUS = "PromptBox"
 
-    def __init__(self, ui: SessionUi, history: PromptHistory, banner: str) -> None:
+    def __init__(self, ui: SessionUi, prompt: PromptBox, banner: str) -> None:
         super().__init__()
         self._ui = ui
         self._banner = banner
@@ -86,7 +85,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         ]
         self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
 
-        self.prompt = PromptBox(history)
+        self.prompt = prompt
         self.above_prompt = Lines(self._draw_above_prompt)
         self.completion = Completion(ui, self.above_prompt.update)
         self._title_bar = TitleBar()

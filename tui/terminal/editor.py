@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Final
 
@@ -17,18 +17,44 @@ from pilothouse.core.base.errors import UserError
 _FALLBACK_EDITORS: Final = ("nano", "vim", "vi")
 
 
-def edit_text(app: App[Any], text: str, file_name: str) -> str:
-    """Opens `text` in the editor, as a file of this name, and returns what the user saved."""
+def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> str:
+    """Opens `text` in the editor, as a file of this name, and returns what the user saved.
+
+    The file is left in `folder`. With None it is made in a temporary one.
+    """
     editor = _find_editor()
-    with tempfile.TemporaryDirectory(prefix="pilothouse-") as folder:
-        file = Path(folder) / file_name
-        file.write_text(text, "utf-8")
+    with ExitStack() as cleanup:
+        try:
+            if folder is None:
+                temporary = tempfile.TemporaryDirectory(prefix="pilothouse-")
+                folder = Path(cleanup.enter_context(temporary))
+            file = folder / file_name
+            file.write_text(text, "utf-8", errors="replace")
+        except OSError as error:
+            raise UserError(
+                f"Cannot write a file for the editor: {error.strerror}. Free some space."
+            ) from None
         exit_code = _run_editor(app, editor, file)
-        edited = _read_back(file, default=text)
+        edited = last_saved(file, default=text)
     # Some editors exit with an error after a good save, so the code alone is no reason to fail.
     if edited == text and exit_code != 0:
         raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
     return edited
+
+
+def last_saved(file: Path, default: str) -> str:
+    """Returns what the editor left in `file`, or `default` if that is gone or is no longer text."""
+    emergency_copy = file.with_name(f"{file.name}.save")  # nano's, when its terminal closes.
+    try:
+        decoded = decode_text((emergency_copy if emergency_copy.is_file() else file).read_bytes())
+    except OSError:
+        return default
+    return decoded[0].replace("\r\n", "\n") if decoded else default
+
+
+def has_swap_file(folder: Path) -> bool:
+    """Whether Vim was cut off there, and may be able to recover changes that were not saved."""
+    return any(folder.glob(".*.sw?"))
 
 
 def _find_editor() -> str:
@@ -46,13 +72,3 @@ def _run_editor(app: App[Any], editor: str, file: Path) -> int:
     command = ["/bin/sh", "-c", f"{editor} {shlex.quote(str(file))}"]
     with nullcontext() if app.is_headless else app.suspend():
         return subprocess.run(command, check=False).returncode
-
-
-def _read_back(file: Path, default: str) -> str:
-    """Returns the file's text, or `default` if it is gone or is no longer text."""
-    if not file.is_file():
-        return default
-    decoded = decode_text(file.read_bytes())
-    if not decoded:
-        return default
-    return decoded[0].replace("\r\n", "\n")

@@ -83,7 +83,7 @@ async def test_check_shows_the_projects_check_or_sets_it(bench):
         for arguments in ("pytest -k 'a  b'", "off", "--plans", "--plans tox", "--plan tox"):
             await person.sends(f"/check {arguments}")
         await person.sees("There is no option --plan.")
-    assert puppet.commands == [
+    assert [command.model_copy(update={"ticket": 0}) for command in puppet.commands] == [
         SetCheck(command="pytest -k 'a  b'"),
         SetCheck(command="off"),
         SetCheck(command="make test", plans_only=True),
