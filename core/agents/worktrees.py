@@ -54,8 +54,7 @@ class Worktree:
 
     def __post_init__(self, env: Mapping[str, str]) -> None:
         self.root = self.folder / self.folder.name
-        git_env = {"PATH": env.get("PATH", "")}
-        store = CheckpointStore(self.root, self.folder / "stores", git_env, Path(self.objects))
+        store = CheckpointStore(self.root, self.folder / "stores", env, Path(self.objects))
         self.checkpoints = Checkpoints(store, warn=lambda _: None)
 
     async def make(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:

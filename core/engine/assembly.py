@@ -35,10 +35,10 @@ def assemble(
     journal: Journal,
     questions: Questions,
     models: ModelChoice,
-    on_sandbox_tested: Callable[[], None],
+    on_safety_changed: Callable[[], None],
 ) -> Runtime:
     home = Home.find(launch.environ)
-    workspace = build_workspace(launch, settings, journal, on_sandbox_tested)
+    workspace = build_workspace(launch, settings, journal, on_safety_changed)
     guard = build_guard(home, settings, journal, questions, workspace)
     warn_once = partial(journal.notify_once, level="warning")
     discovery = Discovery(home, workspace.layout.home, guard, warn_once)

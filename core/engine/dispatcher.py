@@ -196,6 +196,7 @@ class Dispatcher:
             model_problem=self._models.problem,
             providers=self._models.providers,
             sandbox=runtime.workspace.sandbox.state,
+            checkpoint_problem=clean(runtime.workspace.checkpoints.problem),
             keys=settings.keys,
             commands=custom_commands,
             notify=settings.notify,

@@ -126,12 +126,12 @@ async def _open_runner(launch: Launch, settings: Settings) -> AsyncIterator[Chec
         journal.begin(launch.cwd.resolve())
         open_debug_log(home.debug_log, journal.redactor, debug=launch.debug)
 
-        workspace = build_workspace(launch, settings, journal, on_sandbox_tested=lambda: None)
+        workspace = build_workspace(launch, settings, journal, on_safety_changed=lambda: None)
         clean_up.callback(workspace.shell.watchdog.close)
         clean_up.push_async_callback(workspace.sandbox.close)
         clean_up.push_async_callback(workspace.recorder.close)
         # A first checkpoint would copy the whole tree, and nothing here is ever undone.
-        workspace.checkpoints.off_reason = "there is no session"
+        workspace.checkpoints.switch_off("there is no session")
         guard = build_guard(home, settings, journal, Questions(journal, attended=False), workspace)
         yield CheckRunner(journal, workspace, guard)
 

@@ -39,8 +39,9 @@ _OTHER_SECRET_VARIABLES: Final = (
 
 
 def build_workspace(
-    launch: Launch, settings: Settings, journal: Journal, on_sandbox_tested: Callable[[], None]
+    launch: Launch, settings: Settings, journal: Journal, on_safety_changed: Callable[[], None]
 ) -> Workspace:
+    """`on_safety_changed` is called when the sandbox is tested, and as checkpoints fail or mend."""
     cwd = launch.cwd.resolve()
     root = find_root(cwd)
     home = Home.find(launch.environ)
@@ -51,11 +52,16 @@ def build_workspace(
 
     def on_tested(sandbox: Sandbox) -> None:
         _report_self_test(sandbox, settings, journal)
-        on_sandbox_tested()
+        on_safety_changed()
 
     shell = Shell(cwd, env, journal.folder.resolve() / "outputs", redact_saved_output)
     store = CheckpointStore(root, home.checkpoints, env)
-    checkpoints = Checkpoints(store, warn=partial(journal.notify, level="warning"))
+    checkpoints = Checkpoints(
+        store,
+        warn=partial(journal.notify, level="warning"),
+        inform=journal.notify,
+        on_problem_changed=on_safety_changed,
+    )
     tilde = user_home(launch.environ).resolve()
     layout = SandboxLayout(
         root,

@@ -36,6 +36,8 @@ class Ready(Frozen):
     model_problem: str = ""
     providers: tuple[ProviderChoice, ...] = ()
     sandbox: SandboxState = "testing"
+    checkpoint_problem: str = ""
+    """Why checkpoints cannot be taken just now, if they cannot."""
     settled: bool = True
     """False while a question about trust may still change the settings."""
     keys: dict[str, tuple[str, ...]] = {}

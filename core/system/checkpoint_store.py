@@ -7,31 +7,37 @@ none of the user's or the system's settings. It holds two kinds of thing:
 - A file's state, which is `MODE BLOB`, or empty if there is no file, or `UNKEPT`. States are
   written to session logs, so their form must not change.
 
-The store has no commits and no refs, so an object that is not in its index is kept only while it
-is young. That is why one that is used again must be freshened. Two stamp files drive the upkeep:
-`used` says when the store was last written to, and `tidied` when it was last pruned.
+The store has no commits and no refs, so an object that is not in its main index is kept only
+while it is young. That is why one that is used again must be freshened. Two stamp files drive the
+upkeep: `used` says when the store was last written to, and `tidied` when it was last pruned.
 """
 
 import asyncio
+import fcntl
 import hashlib
 import os
+import re
 import shutil
 import stat
 import time
 import zlib
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.system.crossings import Crossings
 from pilothouse.core.system.git import DEFAULT_TIMEOUT, GitError, run_git, split_at_nuls
+from pilothouse.core.system.user_excludes import settings_variables
 
 KEPT_DAYS: Final = 30
 MAX_STORED_BYTES: Final = 64 << 20
 UNKEPT: Final = "unkept"
 """The state of a path that holds a folder, a special file or a file too large to keep."""
+EMPTY_TREE: Final = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+"""Git knows this tree without storing it."""
 
 # Git's file modes.
 LINK_MODE: Final = "120000"
@@ -42,6 +48,27 @@ _ABSENT_MODE: Final = "000000"
 _USED_STAMP: Final = "used"
 _TIDIED_STAMP: Final = "tidied"
 _SECONDS_PER_DAY: Final = 86_400
+_LOCK_POLL_INTERVAL: Final = 0.01
+_GIT_CONFIG: Final = b"""\
+[core]
+repositoryformatversion = 0
+compression = 1
+fsync = none
+quotepath = false
+sharedRepository = 0600
+excludesFile = /dev/null
+[gc]
+auto = 0
+"""
+# Bytes are kept as they are, whatever the project's attributes ask for.
+_GIT_ATTRIBUTES: Final = b"* -text -filter -ident -working-tree-encoding\n"
+# Git is run with no locale, so it speaks English.
+_DAMAGE: Final = (
+    r"corrupt|is empty|inflate|invalid object|not a git repository|index file|index uses"
+    r"|index entry format|bad (config|signature|index|tree|object HEAD)"
+    r"|unable to (unpack|read tree)"
+    r"|packfile|pack signature|pack has bad|early EOF|wrong index|does not match index"
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +95,11 @@ class CheckpointStore:
         self.folder = stores / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.objects = objects or self.folder / "objects"
         self.used_stamp = self.folder / _USED_STAMP
+        self.crossings = Crossings(self.folder / "crossings")
+        self.is_of_worktree = objects is not None
+        self.user_environ = settings_variables(environ)
+        self.has_shown_damage = False
+        """A read has met a damaged object, so the next checkpoint should mend the store first."""
         inherited = {name: environ[name] for name in ("PATH", "HOME") if name in environ}
         self._env = inherited | {
             "GIT_DIR": str(self.folder),
@@ -91,17 +123,81 @@ class CheckpointStore:
             env["GIT_INDEX_FILE"] = str(index)
         return await run_git(*arguments, cwd=self.root, env=env, stdin=stdin, timeout=timeout)
 
+    @asynccontextmanager
+    async def lock(self) -> AsyncIterator[None]:
+        """Keeps other sessions and other calls from the store's indexes and settings."""
+        make_private(self.folder)
+        # Opening the stamp for writing also marks the store as used.
+        with self.used_stamp.open("w") as lock_file:
+            # Another process may hold the lock, so there is no event to wait for.
+            while not _try_lock(lock_file.fileno()):  # noqa: ASYNC110
+                await asyncio.sleep(_LOCK_POLL_INTERVAL)
+            # We hold our own lock, so git's was left by a crash.
+            for git_lock in self.folder.glob("index*.lock"):
+                git_lock.unlink(missing_ok=True)
+            yield
+
+    def is_set_up(self) -> bool:
+        return (self.folder / "HEAD").exists()
+
+    def set_up(self) -> None:
+        """Makes the folder one that git accepts. Whatever it already holds is kept."""
+        make_private(self.folder)
+        for name in ("objects", "refs", "info"):
+            (self.folder / name).mkdir(exist_ok=True)
+        self.write_setting("info/attributes", _GIT_ATTRIBUTES)
+        self.write_setting("config", _GIT_CONFIG)
+        self.write_setting("HEAD", b"ref: refs/heads/unused\n")
+
+    def write_setting(self, name: str, data: bytes) -> bool:
+        """Returns False if the file held that already."""
+        file = self.folder / name
+        with suppress(FileNotFoundError):
+            if file.read_bytes() == data:
+                return False
+        file.parent.mkdir(exist_ok=True)
+        # Other sessions read these without the lock, so they must never see half of one.
+        unfinished = file.with_suffix(".new")
+        unfinished.write_bytes(data)
+        unfinished.replace(file)
+        return True
+
+    def has_tree(self, tree: str) -> bool:
+        """Whether a tree that is about to be used again is sound. If so, it is freshened."""
+        if tree == EMPTY_TREE:
+            return True
+        try:
+            self._read_loose_object(tree)
+        except (OSError, zlib.error):
+            return False
+        return self.freshen(tree)
+
+    def require_tree(self, tree: str) -> None:
+        if not self.has_tree(tree):
+            raise GitError("the last checkpoint is missing or corrupt")
+
+    def remove_unfinished_packs(self) -> None:
+        """Frees the room that git took before it failed, as it does on a full disk."""
+        if not self.is_of_worktree:
+            for pack in self.objects.glob("pack/tmp_*"):
+                pack.unlink(missing_ok=True)
+
     async def changes(self, old: str, new: str) -> list[Change]:
         """Compares two checkpoints. Raises `GitError` if either has been cleaned away."""
         if old == new:
             return []
-        output = await self.git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
+        output = await self._read("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
         fields = split_at_nuls(output)
         # First comes a header and a path for each file (--raw), then a field for each (--numstat).
         raw_length = len(fields) // 3 * 2
         headers = fields[:raw_length:2]
         line_counts = fields[raw_length:]
-        return list(map(_parse_change, headers, line_counts))
+        crossed = self.crossings.of(new)
+        return [
+            change
+            for change in map(_parse_change, headers, line_counts)
+            if (change.before and change.after) or change.path not in crossed
+        ]
 
     def store_file(self, path: Path) -> str:
         """Stores what is at `path` now, and returns its state. It needs no git."""
@@ -138,8 +234,11 @@ class CheckpointStore:
         packed = []
         for state in set(states) - {""}:
             try:
-                contents[state] = self._read_loose_blob(_blob_id(state))
-            except (OSError, zlib.error):
+                contents[state] = self._read_loose_object(_blob_id(state))
+            except OSError:
+                packed.append(state)
+            except zlib.error:
+                self.has_shown_damage = True
                 packed.append(state)
         if packed:
             blobs = await self._read_packed_blobs([_blob_id(state) for state in packed])
@@ -156,7 +255,15 @@ class CheckpointStore:
             stamp.touch()
             await self._remove_unused_stores()
             if not is_new_store:
+                self.crossings.drop_older_than(KEPT_DAYS * _SECONDS_PER_DAY)
                 await self.git("prune", f"--expire={KEPT_DAYS}.days.ago")
+
+    async def _read(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        try:
+            return await self.git(*arguments, stdin=stdin)
+        except GitError as error:
+            self.has_shown_damage |= is_damage(error)
+            raise
 
     async def _remove_unused_stores(self) -> None:
         """Covers the stores of all workspaces, since one that is never opened is never tidied."""
@@ -174,14 +281,14 @@ class CheckpointStore:
             replace_file(path, zlib.compress(blob, zlib.Z_BEST_SPEED), new_mode=0o400)
         return blob_id
 
-    def _read_loose_blob(self, blob_id: str) -> bytes:
-        blob = zlib.decompress(self._loose_path(blob_id).read_bytes())
-        _header, _, data = blob.partition(b"\0")
+    def _read_loose_object(self, object_id: str) -> bytes:
+        stored = zlib.decompress(self._loose_path(object_id).read_bytes())
+        _header, _, data = stored.partition(b"\0")
         return data
 
     async def _read_packed_blobs(self, blob_ids: list[str]) -> list[bytes]:
         request = "".join(f"{blob_id}\n" for blob_id in blob_ids).encode()
-        output = await self.git("cat-file", "--batch", stdin=request)
+        output = await self._read("cat-file", "--batch", stdin=request)
         # Each answer is `ID TYPE SIZE\nCONTENTS\n`, or `ID missing\n`.
         blobs = []
         position = 0
@@ -197,6 +304,23 @@ class CheckpointStore:
 
     def _loose_path(self, object_id: str) -> Path:
         return self.objects / object_id[:2] / object_id[2:]
+
+
+def is_damage(error: GitError) -> bool:
+    """Whether git failed on something wrong in the store, which a new start would cure."""
+    message = str(error)
+    is_failed_write = re.search(
+        r"(?i)no space|diskspace|quota|unable to write|write error", message
+    )
+    return not is_failed_write and bool(re.search(_DAMAGE, message))
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _parse_change(header: str, line_counts: str) -> Change:

@@ -28,6 +28,7 @@ _ACTIVITIES_IN_A_STEP: Final = ("waiting", "thinking", "writing", "retrying")
 _LONGEST_COMMAND: Final = 32
 _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
+    "no_checkpoints": 13,
     "skip": 12,
     "verdict": 11,
     "cautions": 10,
@@ -147,6 +148,8 @@ def _progress_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
         return _Fact(name, [span(text, palette.text)])
 
     plan_state = view.plan_state
+    if view.ready and view.ready.checkpoint_problem:
+        yield _Fact("no_checkpoints", [Segment("checkpoints off", palette.warning)])
     if view.ready and view.ready.sandbox in ("off", "missing"):
         yield _Fact("no_sandbox", [Segment("no sandbox", palette.warning)])
     if agent_count := len(view.agents.unfinished):

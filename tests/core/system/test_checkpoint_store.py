@@ -17,7 +17,7 @@ def store_for(root, stores):
 async def test_files_of_a_first_checkpoint_that_went_into_a_pack_can_be_read_back(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pilothouse.core.system.checkpoints._PACK_THRESHOLD", 2)
+    monkeypatch.setattr("pilothouse.core.system.checkpoint_index._PACK_THRESHOLD", 2)
     store = store_for(tmp_path / "shop", tmp_path / "home/checkpoints")
     originals = {"a": b"one\n", "b": b"\0two\n\n", "c": b"three, with no line end"}
     for name, data in originals.items():

@@ -1,0 +1,95 @@
+"""One of a store's git indexes, and the tree that it was last written out as.
+
+The tree's id is in a file beside the index. That file is removed before the index changes and
+written after, so a crash cannot leave it stale. Callers hold the store's lock.
+"""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Final
+
+from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
+
+_PACK_THRESHOLD: Final = 1000
+"""So many new files go into one pack, which is quicker than a file for each."""
+_RETRY_DELAY: Final = 0.2
+
+
+@dataclass
+class IndexUpdate:
+    """What must be done to an index so that it matches the disk."""
+
+    new: set[str] = field(default_factory=set)
+    modified: set[str] = field(default_factory=set)
+    gone: set[str] = field(default_factory=set)
+    crossed: set[str] = field(default_factory=set)
+    """Those of `new` and `gone` that were neither made nor deleted. See `crossings.py`."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.new or self.modified or self.gone)
+
+
+class CheckpointIndex:
+    """Brings an index up to date, and writes it out as a tree."""
+
+    def __init__(self, store: CheckpointStore, suffix: str = "") -> None:
+        """`suffix` tells this index's files from those of the store's other index."""
+        self._store = store
+        self.file = store.folder / f"index{suffix}"
+        self._latest_file = store.folder / f"latest{suffix}"
+
+    def latest(self) -> str | None:
+        """Returns the tree that the index mirrors, if that is known."""
+        try:
+            tree = self._latest_file.read_text(errors="replace")
+        except FileNotFoundError:
+            return None
+        return tree if tree.isalnum() and self.file.exists() else None
+
+    async def paths(self) -> set[str]:
+        if not self.file.exists():
+            return set()
+        return set(split_at_nuls(await self._git("ls-files", "-z")))
+
+    async def apply(self, update: IndexUpdate) -> str:
+        """Returns the id of the tree after the update."""
+        previous = self.latest()
+        if previous and update.is_empty:
+            self._store.require_tree(previous)
+            return previous
+        self._latest_file.unlink(missing_ok=True)
+        if update.gone:
+            listing = join_with_nuls(update.gone)
+            await self._git("update-index", "--force-remove", "-z", "--stdin", stdin=listing)
+        if update.new or update.modified:
+            await self._add(update.new | update.modified)
+        tree = (await self._git("write-tree")).decode().strip()
+        self._store.require_tree(tree)
+        real = (update.new | update.gone) - update.crossed
+        self._store.crossings.record(previous, tree, update.crossed, real)
+        self._latest_file.write_text(tree)
+        return tree
+
+    def discard(self) -> None:
+        """Makes the next update start from nothing."""
+        for file in (self._latest_file, self.file):
+            file.unlink(missing_ok=True)
+
+    async def _add(self, paths: Collection[str]) -> None:
+        arguments = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
+        if len(paths) >= _PACK_THRESHOLD:
+            # git writes what it takes for big files straight into a pack.
+            arguments = ["-c", "core.bigFileThreshold=1", *arguments]
+        listing = join_with_nuls(sorted(paths))
+        try:
+            await self._git(*arguments, stdin=listing)
+        except GitError:
+            # A file that shrinks or vanishes while git reads it fails the whole call.
+            await asyncio.sleep(_RETRY_DELAY)
+            await self._git(*arguments, stdin=listing)
+
+    async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return await self._store.git(*arguments, stdin=stdin, index=self.file)
