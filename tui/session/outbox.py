@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal
 
+from pilothouse.core.base.redaction import PLACEHOLDER
 from pilothouse.core.protocol.base import Entry, new_ticket
 from pilothouse.core.protocol.commands import Command, FindFiles
 from pilothouse.core.protocol.connection import Event
@@ -126,7 +127,7 @@ class Outbox:
             receipt = sent.receipt
             if any(is_receipt({"type": "message_queued", "text": text}, receipt) for text in texts):
                 self._forget(sent)
-        return list(texts)
+        return [self._with_secrets(text) for text in texts]
 
     def drop_logged(self) -> None:
         """Lets go of all that the log's file has by now."""
@@ -138,6 +139,13 @@ class Outbox:
     @property
     def _log(self) -> Path:
         return self._sessions / (self._typed.session or "") / LOG_NAME
+
+    def _with_secrets(self, returned: str) -> str:
+        """The engine's copy has placeholders, which mean nothing to an engine that replaces it."""
+        if not PLACEHOLDER.search(returned):
+            return returned
+        sent_messages = reversed(self._prompt.sent.messages)
+        return next((text for text in sent_messages if is_logged_as(text, returned)), returned)
 
     def _follow_conversation(self, event: Event) -> None:
         if event.type == "user_message":
