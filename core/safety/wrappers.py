@@ -19,9 +19,9 @@ from typing import Final
 from pilothouse.core.safety.shell_syntax import ParsedCommand, Script, Word, parse_script
 
 _MAX_DEPTH: Final = 8
-_SHELLS: Final = {"sh", "bash", "dash", "zsh", "ksh"}
+SHELLS: Final = {"sh", "bash", "dash", "zsh", "ksh"}
 _TAKE_SOURCE_AS_ARGUMENTS: Final = {"eval", "watch", "trap"}
-_TAKE_SOURCE_AS_OPTION: Final = {*_SHELLS, "su", "flock", "script", "env"}
+_TAKE_SOURCE_AS_OPTION: Final = {*SHELLS, "su", "flock", "script", "env"}
 _FIND_EXEC_OPTIONS: Final = {"-exec", "-execdir", "-ok", "-okdir", "--exec", "--exec-batch", "-x"}
 _SYSTEM_FOLDERS: Final = ("", "/bin", "/usr/bin")
 
@@ -112,7 +112,7 @@ def simple_commands(script: Script, depth: int = 0) -> Iterator[SimpleCommand]:
 
 
 def _unwrap(part: ParsedCommand, script: Script, depth: int) -> Iterator[SimpleCommand]:
-    command = _normalise(part)
+    command = normalise(part)
     if depth > _MAX_DEPTH or (part.words and part.words[0].varies):
         script.mark_unparsed()
         yield command
@@ -131,7 +131,7 @@ def _unwrap(part: ParsedCommand, script: Script, depth: int) -> Iterator[SimpleC
             yield from _unwrap(ParsedCommand(words, stdin_text=part.stdin_text), script, depth + 1)
 
 
-def _normalise(part: ParsedCommand) -> SimpleCommand:
+def normalise(part: ParsedCommand) -> SimpleCommand:
     """Drops the program's folder and global options: `/bin/git -C x push` becomes `git push`."""
     words = list(part.words)
     plain = True
@@ -178,7 +178,7 @@ def _shell_source(command: SimpleCommand, stdin_text: str) -> Word | None:
         index = _source_option_index(program, arguments)
         if index is not None:
             return next((word for word in arguments[index + 1 :] if not _is_option(word)), None)
-    if program in _SHELLS and all(map(_is_option, arguments)):
+    if program in SHELLS and all(map(_is_option, arguments)):
         # With no here-document, it runs whatever is piped in.
         runs_piped_input = not stdin_text and "--version" not in command.arguments
         return Word(stdin_text, varies=runs_piped_input)
@@ -213,28 +213,30 @@ def _only_runs_its_source(command: SimpleCommand) -> bool:
 
 def _wrapped_commands(command: SimpleCommand) -> tuple[list[list[Word]], bool]:
     """Returns the commands that this one runs, and whether running them is all that it does."""
-    words = list(command.words)
     if command.program in ("find", "fd"):
-        return list(_executed_by_find(words)), False
-    name = _wrapper_name(command)
-    if name is None:
+        return list(_executed_by_find(list(command.words))), False
+    wrapping = split_wrapper(command)
+    if wrapping is None:
         return [], False
 
-    wrapper = _WRAPPERS[name]
-    arguments = words[len(name.split()) :]
-    start = _inner_command_start(wrapper, arguments)
-    wrapper_arguments = arguments[:start]
-    inner_command = arguments[start:]
-    if not inner_command:
-        return [], False
-
-    harmless = _are_harmless(wrapper_arguments, wrapper)
+    name, wrapper_arguments, inner_command = wrapping
+    harmless = _are_harmless(wrapper_arguments, _WRAPPERS[name])
     if name == "xargs":
         inner_command.append(Word("…", varies=True))  # The arguments that it reads.
         # A replacement string could stand for the program itself, or for code.
         if any(word.text.startswith("-I") for word in wrapper_arguments):
             harmless = False
     return [inner_command], harmless
+
+
+def split_wrapper(command: SimpleCommand) -> tuple[str, list[Word], list[Word]] | None:
+    """Returns a wrapper's name, its own arguments and the command that it runs, if it runs one."""
+    name = _wrapper_name(command)
+    if name is None:
+        return None
+    arguments = list(command.words[len(name.split()) :])
+    start = _inner_command_start(_WRAPPERS[name], arguments)
+    return (name, arguments[:start], arguments[start:]) if arguments[start:] else None
 
 
 def _wrapper_name(command: SimpleCommand) -> str | None:
