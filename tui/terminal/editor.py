@@ -29,6 +29,7 @@ def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> 
                 temporary = tempfile.TemporaryDirectory(prefix="pilothouse-")
                 folder = Path(cleanup.enter_context(temporary))
             file = folder / file_name
+            file.touch(mode=0o600)
             file.write_text(text, "utf-8", errors="replace")
         except OSError as error:
             raise UserError(
