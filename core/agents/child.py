@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from pilothouse.core.base.cancellation import uncancellable
-from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.errors import HaltError
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
 from pilothouse.core.loop.runner import run_as_turn
 from pilothouse.core.loop.runtime import Lineage, Runtime, build_runtime
@@ -33,7 +33,8 @@ def open_child_journal(lineage: Lineage) -> Journal:
     parent = lineage.parent
     pool = parent.shared.pool
     path = pool.folder_of(lineage.name) / LOG_NAME
-    journal = Journal(path, parent.journal.redactor)
+    pool.journal.require_go_ahead()  # It also saves and lets go of an earlier attempt's log.
+    journal = Journal(path, parent.journal.redactor, above=pool.journal)
     if path.exists():
         journal.resume()
         if journal.state.in_turn:
@@ -43,9 +44,11 @@ def open_child_journal(lineage: Lineage) -> Journal:
         if lineage.definition.forked:
             for entry in _as_entries(parent.state.history):
                 journal.record(entry)
-    if problem := journal.save_problem() or pool.journal.save_problem():
+    try:
+        journal.require_go_ahead()
+    except HaltError:
         journal.close()
-        raise UserError(problem)
+        raise
     return journal
 
 

@@ -99,6 +99,7 @@ class GoalLoop:
             slots.resize(usual_size)
 
     async def _run_cycle(self) -> None:
+        self._journal.require_go_ahead()
         self._take_hints()
         number = len(self._runtime.state.goal.cycles) + 1
         titles = await self._choose_tasks(number)

@@ -119,7 +119,7 @@ class SubagentRun:
 
     async def _work(self, worktree_base: str | None) -> None:
         journal = self._clean_up.enter_context(closing(open_child_journal(self._lineage)))
-        self._pool.journal.record(AgentStarted(agent=self._lineage.name))
+        self._pool.journal.record_intent(AgentStarted(agent=self._lineage.name))
         workspace = self._parent.workspace
         tree_before = None
         if worktree_base is not None:
@@ -192,6 +192,7 @@ class SubagentRun:
             await self._mark_start_of_changes()
         progress = AgentProgress(agent=self._lineage.name, doing="being checked", context=0)
         self._pool.journal.publish(progress)
+        self._pool.journal.require_go_ahead()
         await self._merge_and_check()
 
     async def _mark_start_of_changes(self) -> None:

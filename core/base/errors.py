@@ -5,7 +5,11 @@ class UserError(Exception):
     """Bad usage, settings or input. The message is one line and ends with a next step."""
 
 
-class UnsavedError(UserError):
+class HaltError(UserError):
+    """No more work may start in the session, until the person has put something right."""
+
+
+class UnsavedError(HaltError):
     """The session's log could not be written, so what was about to be recorded must not happen."""
 
 

@@ -30,6 +30,7 @@ def draft_plan(
     latest = plan_state.revisions.latest
     version = latest.version + 1 if latest else 1
     previous_file = root / latest.path if latest and latest.path else None
+    journal.require_go_ahead()  # Saving would make a folder that has moved away again.
     try:
         file, version = save_version(root, previous_file, document.plan.title, text, version)
         path = str(file.relative_to(root))

@@ -15,7 +15,7 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import CheckOffer
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.saving import save_settings
+from pilothouse.core.settings.saving import project_key, save_settings
 from pilothouse.core.settings.schema import RuleLists, Settings
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class ProjectCheck:
         self._timeout = settings.check_timeout
         self._is_from_option = "check" in launch.options
         section: RuleLists = settings
-        remembered = settings.projects.get(str(root))
+        remembered = settings.projects.get(project_key(root))
         if remembered and remembered.check is not None and not self._is_from_option:
             section = remembered
         self._written = section.check
@@ -126,7 +126,7 @@ class ProjectCheck:
             "check_access": self._access,
             "check_plans_only": plans_only,
         }
-        project = ("projects", str(self._root))
+        project = ("projects", project_key(self._root))
         save_settings(self._settings_file, {(*project, key): values[key] for key in values})
 
     def _for_root(self, command: str) -> str:

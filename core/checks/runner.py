@@ -169,7 +169,7 @@ class CheckRunner:
 
     def _record_start(self, check: Check, *, baseline: bool) -> None:
         assert check.run is not None
-        self.journal.record(
+        self.journal.record_intent(
             CheckStarted(
                 check=check.id,
                 command=check.run,

@@ -20,6 +20,7 @@ from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, invocati
 from pilothouse.core.proof.dropped_packages import dropped_package
 from pilothouse.core.proof.evidence import Evidence, Run
 from pilothouse.core.proof.judges import ChangedFile, Split, split_change
+from pilothouse.core.protocol.entries import Starting
 from pilothouse.core.protocol.plans import Check
 from pilothouse.core.protocol.proof import Comparing, SideRun
 from pilothouse.core.system.processes import ExitStatus
@@ -116,6 +117,9 @@ class SideRunner:
         swaps = self._swaps_for(kind)
         key = await self._cache_key(swaps)
         if key not in self._cache:
+            self._runner.journal.record_intent(
+                Starting(work="side_run", subject=self._check.run or "")
+            )
             self._runner.journal.publish(Comparing(check=self._check.id, run=kind, summary=summary))
             outcome = await self._run_in_view(swaps)
             if await self._cache_key(swaps) != key:

@@ -11,7 +11,7 @@ from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.agents_state import WorkflowState
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import find_log, list_logs, read_header, starting_folder
+from pilothouse.core.session.store import belongs_to, find_log, list_logs, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
@@ -27,7 +27,7 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
     first session alone, such as a plan file or its approval in advance, is left behind.
     """
     return Launch(
-        cwd=Path(ready.cwd),
+        cwd=ready.folder,
         environ=launch.environ,
         options=ready.options,
         trust=ready.trust,
@@ -55,7 +55,10 @@ def resuming_launch(launch: Launch, ready: Ready, log: Path) -> Launch:
     if folder != launch.cwd:
         options.pop("check", None)  # Its command was written for this folder.
     trust = launch.trust and folder == launch.cwd
-    return replace(launch, cwd=folder, options=options, trust=trust, resume=log.parent.name)
+    session = log.parent.name
+    return replace(
+        launch, cwd=folder, options=options, trust=trust, resume=session, borrows_options=True
+    )
 
 
 def workflow_launch(launch: Launch, file: Path, *, fresh: bool, scheduled: bool) -> Launch:
@@ -97,9 +100,9 @@ def parse_workflow_inputs(assignments: Sequence[str]) -> dict[str, str]:
 
 def _latest_workflow_log(launch: Launch, file: str | None) -> Path | None:
     """Returns the latest session in this folder that began with that workflow, or with any."""
-    folder = str(launch.cwd.resolve())
+    folder = launch.cwd.resolve()
     for log in list_logs(Home.find(launch.environ).sessions):
-        if read_header(log).get("cwd") == folder and _begins_with_workflow(log, file):
+        if belongs_to(log, folder) and _begins_with_workflow(log, file):
             return log
     return None
 

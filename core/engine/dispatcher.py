@@ -24,6 +24,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
+from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
@@ -188,7 +189,8 @@ class Dispatcher:
         }
         return Ready(
             session=self._journal.session,
-            cwd=clean(str(runtime.workspace.files.cwd)),
+            **folder_fields(runtime.workspace.files.cwd),
+            unsaved=self._journal.unsaved,
             branch=current_branch(runtime.workspace.files.root),
             approval=runtime.guard.level,
             theme=settings.theme,
@@ -216,6 +218,8 @@ class Dispatcher:
     async def _handle(self, command: commands.Command) -> None:
         if isinstance(command, _NEED_A_MODEL):
             self._models.require_model()
+        if isinstance(command, commands.UndoCommand):
+            self._journal.require_go_ahead()
         if unfinished := self._handlers[type(command)](command):
             await unfinished
 
@@ -234,7 +238,8 @@ class Dispatcher:
         keeps_its_mode = self._launch.resumes and "mode" not in options
         if not keeps_its_mode and settings.mode != state.mode:
             self._journal.record(ModeChanged(mode=settings.mode))
-        if "approval" in options and state.approval not in (None, settings.approval):
+        is_given = "approval" in options and not self._launch.borrows_options
+        if is_given and state.approval not in (None, settings.approval):
             self._journal.record(ApprovalChanged(approval=settings.approval))
 
     def _lasting_options(self) -> dict[str, object]:

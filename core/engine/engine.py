@@ -17,6 +17,8 @@ from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import open_journal
+from pilothouse.core.engine.saving import SaveRetries
+from pilothouse.core.engine.terms import kept_options, record_terms, with_options
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import load_plan
@@ -53,12 +55,17 @@ class Engine:
         self._questions = Questions(self.journal, attended=launch.attended)
         self._awaits_trust = bool(loaded.untrusted) and launch.attended and not launch.detached
         try:
+            self._kept_options = kept_options(launch, loaded.settings, self.journal.state)
+            if self._kept_options:
+                self._launch = with_options(launch, self._kept_options)
+                loaded = load_settings(self._launch, self._root)
             self.dispatcher = self._make_dispatcher(loaded)
             if not self._awaits_trust:
                 self._begin(loaded)
         except UserError:
             self.journal.close()
             raise
+        self._save_retries = SaveRetries(self.journal, self._publish_ready)
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
         self._serving = asyncio.create_task(self._serve(loaded))
 
@@ -97,6 +104,7 @@ class Engine:
             await self._commands.join()
         self._serving.cancel()
         await asyncio.wait([self._serving])
+        self._save_retries.close()
         await self.dispatcher.close()
         self.journal.close()
 
@@ -122,6 +130,7 @@ class Engine:
     def _begin(self, loaded: LoadedSettings) -> None:
         for warning in loaded.warnings:
             self.journal.notify(warning, "warning")
+        record_terms(self.journal, self._launch, loaded.settings, self._kept_options)
         self.dispatcher.begin(self._plan)
 
     async def _serve(self, loaded: LoadedSettings) -> None:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from pilothouse.core.base.atomic import recover
 from pilothouse.core.base.redaction import Redactor, known_secrets
+from pilothouse.core.engine.moving import follow_folder
 from pilothouse.core.loop.ending import TurnOutcome, end_turn, withdraw_questions
 from pilothouse.core.protocol.entries import MessagesReturned
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.working_folder import WorkingFolder
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.files import Files
@@ -21,18 +23,21 @@ def open_journal(launch: Launch) -> Journal:
     cwd = launch.cwd.resolve()
     redactor = Redactor(known_secrets(launch.environ))
     if not launch.resumes:
-        journal = Journal(store.new_log_path(sessions), redactor)
+        log = store.new_log_path(sessions)
+        journal = Journal(log, redactor)
+        journal.working_folder = WorkingFolder(cwd, log)
         journal.begin(cwd)
         return journal
 
-    journal = Journal(store.choose_log(sessions, launch.resume, cwd), redactor)
+    log = store.choose_log(sessions, launch.resume, cwd)
+    journal = Journal(log, redactor)
     journal.resume()
+    journal.working_folder = WorkingFolder(cwd, log)
+    follow_folder(journal, log, launch)
     first_cwd = Path(journal.state.cwd or "/")
     files = Files(first_cwd, first_cwd, user_home(launch.environ))
     _recover_half_written_files(journal, files)
     _close_what_a_crash_left_open(journal)
-    if journal.state.cwd not in (None, str(cwd)):
-        journal.notify(f"This session began in {first_cwd}, and goes on in {cwd}.", "warning")
     return journal
 
 

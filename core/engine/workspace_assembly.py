@@ -54,7 +54,8 @@ def build_workspace(
         _report_self_test(sandbox, settings, journal)
         on_safety_changed()
 
-    shell = Shell(cwd, env, journal.folder.resolve() / "outputs", redact_saved_output)
+    outputs = journal.folder.resolve() / "outputs"
+    shell = Shell(cwd, env, outputs, redact_saved_output, require_go_ahead=journal.require_go_ahead)
     store = CheckpointStore(root, home.checkpoints, env)
     checkpoints = Checkpoints(
         store,

@@ -4,11 +4,13 @@
 - The journal records whether anybody is watching.
 - An engine that is idle with nobody watching is finished, unless its process has a client of its
   own. That is checked whenever a client leaves, and whenever an unwatched turn ends.
+- If that turn could not be saved, the engine first stays up to an hour for room on the disk.
 - Sockets close last of all. So a client that sees its socket close can open the session again.
 """
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -16,6 +18,7 @@ from typing import Final
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.client import sockets
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.saving import RETRY_SECONDS
 from pilothouse.core.host.feed import Feed
 from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.codec import parse_command
@@ -25,6 +28,7 @@ from pilothouse.core.protocol.entries import Presence
 from pilothouse.core.protocol.live import Closed, CommandHandled
 
 _UNKNOWN_COMMAND: Final = "A client sent an unknown command. Is it a newer Pilothouse?"
+_LONGEST_WAIT_TO_SAVE: Final = 3600.0
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +48,7 @@ class SocketServer:
         self._writers: set[asyncio.StreamWriter] = set()
         self._tasks = Supervisor(self._journal.notify_error)
         self._listener: asyncio.Server | None = None
+        self._stays_until = 0.0
         self._journal.watchers.append(self._on_event)
 
     async def listen(self) -> None:
@@ -127,12 +132,23 @@ class SocketServer:
 
     def _on_event(self, event: Event) -> None:
         if event.type == "result" and not self._feeds:
-            self._tasks.start(self._finish_if_idle(), "ending an idle engine")
+            self._tasks.start(self._finish_once_saved(), "ending an idle engine")
+
+    async def _finish_once_saved(self) -> None:
+        """Nobody has seen how the turn ended, so its only record may be in this process."""
+        self._stays_until = time.monotonic() + _LONGEST_WAIT_TO_SAVE
+        while self._waits_to_save:  # noqa: ASYNC110  The end of the hour is no event.
+            await asyncio.sleep(RETRY_SECONDS)
+        await self._finish_if_idle()
+
+    @property
+    def _waits_to_save(self) -> bool:
+        return bool(self._journal.unsaved) and time.monotonic() < self._stays_until
 
     async def _finish_if_idle(self) -> None:
         """Finishes if nobody is watching and there is no work; with work, records the absence."""
         is_idle = await self._engine.is_idle()
-        if self._feeds or self._is_owned:
+        if self._feeds or self._is_owned or self._waits_to_save:
             return
         if is_idle:
             self.finished.set()

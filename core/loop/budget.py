@@ -89,9 +89,16 @@ class Budget:
         if fresh:
             self._used.clear()
         if self._parent is None and (limits or self._journal.state.budget.limits):
-            self._journal.record(BudgetChanged(limits=limits, fresh=fresh))
+            self._record_limits(limits, fresh=fresh)
         self.limits = dict(limits)
         self._ring_alarms()
+
+    def start_from(self, change: BudgetChanged) -> None:
+        """Gives the session's budget the limits and the counts with which a launch begins."""
+        if change.limits or self._journal.state.budget.limits:
+            self._journal.record(change)
+        self.limits = dict(change.limits)
+        self._used = defaultdict(float, change.still_used)
 
     def restore_from_log(self) -> None:
         logged = self._journal.state.budget
@@ -160,6 +167,17 @@ class Budget:
             await self.require_some_left()
             with suppress(OutOfTime):
                 return await self.timed(work())
+
+    def _record_limits(self, limits: Amounts, *, fresh: bool) -> None:
+        logged = self._journal.state.budget
+        unchanged = [
+            name for name in logged.from_settings if limits.get(name) == self.limits.get(name)
+        ]
+        change = BudgetChanged(limits=limits, fresh=fresh, from_settings=tuple(unchanged))
+        if not (logged.limits or fresh):
+            # A launch with no limits logs no new count, so the log's is from the session's start.
+            change = BudgetChanged(limits=limits, fresh=True, still_used=self.used)
+        self._journal.record(change)
 
     @contextmanager
     def _expiring(self, scope: asyncio.Timeout) -> Iterator[None]:
@@ -293,6 +311,8 @@ class Budget:
         if self._parent is None:
             option = f"--max-{resource.replace('_', '-')}"
             self._denial += f" Raise it with /budget, or go on with --continue {option} N."
+            if resource in self.limits:
+                self._denial += f" To lift it, give {option} off."
         self._ring_alarms()
 
     def _ring_alarms(self) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Final
 
 from pilothouse.core.base.debug_log import report_bug
-from pilothouse.core.base.errors import SandboxError, ToolError, ToolRefusal
+from pilothouse.core.base.errors import HaltError, SandboxError, ToolError, ToolRefusal
 from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop import gates
@@ -75,6 +75,10 @@ class CallRun:
         except TurnOver as turn_over:
             self._finish("refused", ToolOutput(f"Not run. {turn_over.reason}"))
             raise
+        except HaltError as error:
+            self._finish("refused", ToolOutput(f"Not run. {error}"))
+            self._runtime.journal.halt(error)
+            raise
         except Exception as error:  # noqa: BLE001  One tool's fault must not cost the turn.
             outcome, text = self._explain(error)
             self._finish(outcome, ToolOutput(text))
@@ -134,9 +138,12 @@ class CallRun:
         guard = self._runtime.guard
         permission = tool.permission(arguments, context)
         context.grant = await guard.permit(context.call, permission, read_only=self._read_only)
+        # A question may have been open for hours, and its answer must be in the log too.
+        context.journal.require_go_ahead()
         result = await tool.run(arguments, context)
         if isinstance(result, ProposedChange):
             await guard.permit_change(context.call, context.grant, result.diff)
+            context.journal.require_go_ahead()
             return result.save()
         return result
 

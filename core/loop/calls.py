@@ -3,6 +3,7 @@
 - Adjacent read-only calls run together. Any other runs alone, and its failure skips the rest.
 - Every call gets a `ToolStarted` and a `ToolFinished`, however the batch ends. Results are logged
   in the order in which the calls were written.
+- A call does not start until its `ToolStarted` is in the log. If that fails, so does the turn.
 - A batch has a share of the context, which is divided among the calls that are still to run.
 """
 
@@ -10,6 +11,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Final
 
+from pilothouse.core.base.errors import HaltError
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.call_run import INTERRUPTED, CallRun, finished_entry
 from pilothouse.core.loop.runtime import Runtime
@@ -65,7 +67,7 @@ class _GroupRun:
         self._slots = asyncio.Semaphore(runtime.settings.parallel_calls)
         self._results: dict[str, ToolFinished] = {}
         self._recorded = 0
-        self._turn_over: TurnOver | None = None
+        self._turn_over: TurnOver | HaltError | None = None
 
     async def run(self) -> list[ToolFinished]:
         if len(self._calls) == 1:
@@ -81,10 +83,11 @@ class _GroupRun:
 
     async def _run_call(self, call: ToolCall, group: tuple[str, ...]) -> None:
         async with self._slots:
-            self._runtime.journal.record(_started_entry(call, group))
+            may_change = self._runtime.toolbox.effect_of_call(call) == "change"
             try:
+                self._runtime.journal.record_intent(_started_entry(call, group), sync=may_change)
                 await CallRun(self._runtime, call, self._output_limit, self._take_result).run()
-            except TurnOver as turn_over:
+            except (TurnOver, HaltError) as turn_over:
                 # It waits for the group's end, or the task group would cancel the other calls.
                 self._turn_over = self._turn_over or turn_over
 

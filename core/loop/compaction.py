@@ -21,7 +21,7 @@ from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Model, Reply, Request, User
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.commands import Compact
-from pilothouse.core.protocol.entries import Compacted
+from pilothouse.core.protocol.entries import Compacted, Starting
 from pilothouse.core.protocol.live import Compacting
 from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
@@ -209,6 +209,7 @@ class Compactor:
         request = Request(system, [User(transcript)], reply_room=reply_room)
 
         async def send() -> Reply:
+            self._journal.record_intent(Starting(work="summary", subject=model.name))
             async with asyncio.timeout(SUMMARY_TIMEOUT):
                 return await stream_with_retries(model, request, RetryPolicy(2))
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pilothouse.core.base.errors import HaltError, UnsavedError
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.calls import close_open_calls
 from pilothouse.core.protocol.agents import AgentFinished, Outcome
@@ -22,27 +23,48 @@ class TurnOutcome(NamedTuple):
 
 
 def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
-    """Also ends the turn that a crash left open, when its session is resumed."""
+    """Also ends the turn that a crash left open, when its session is resumed.
+
+    Nobody is told of a result before it is on the disk, unless it says that saving has failed.
+    """
     withdraw_questions(journal)
     _close_agents(journal)
     _close_checks(journal)
     close_open_calls(journal, "the turn was interrupted before it started")
+    try:
+        journal.require_go_ahead()
+    except HaltError as error:
+        outcome = _failed_by(error, outcome)
     _return_messages(journal, outcome.status)
+    try:
+        return journal.record_or_raise(_result_entry(journal, outcome))
+    except UnsavedError as error:
+        journal.halt(error)
+        if outcome.status == "done":  # Its follow-ups were left to get turns of their own.
+            _return_messages(journal, "failed")
+        return journal.record(_result_entry(journal, _failed_by(error, outcome)))
+
+
+def _failed_by(error: HaltError, outcome: TurnOutcome) -> TurnOutcome:
+    if outcome.status != "failed":
+        return TurnOutcome("failed", str(error))
+    if str(error) in outcome.reason:
+        return outcome
+    return outcome._replace(reason=f"{error} Also: {outcome.reason}")
+
+
+def _result_entry(journal: Journal, outcome: TurnOutcome) -> Result:
     state = journal.state
-    result = journal.record(
-        Result(
-            status=outcome.status,
-            session=journal.session,
-            text=state.last_words,
-            reason=clean(outcome.reason),
-            provider_failure=outcome.provider_failure,
-            proof=state.proof.for_result(outcome.status),
-            usage=state.spend.usage,
-            cost_usd=state.spend.cost_usd,
-        )
+    return Result(
+        status=outcome.status,
+        session=journal.session,
+        text=state.last_words,
+        reason=clean(outcome.reason),
+        provider_failure=outcome.provider_failure,
+        proof=state.proof.for_result(outcome.status),
+        usage=state.spend.usage,
+        cost_usd=state.spend.cost_usd,
     )
-    journal.sync()
-    return result
 
 
 def withdraw_questions(journal: Journal) -> None:

@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -17,11 +17,12 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any, Final
 
+from pilothouse.core.base.errors import HaltError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import Reformatted
+from pilothouse.core.protocol.entries import Reformatted, Starting
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX, traits_of
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import Hook
@@ -73,11 +74,15 @@ class Hooks:
             "output": output.output,
         }
         rewritten: dict[str, str] = {}
-        if effect == "change":
-            async with self._as_the_agent(output.seen) as rewritten:
+        try:
+            if effect == "change":
+                async with self._as_the_agent(output.seen) as rewritten:
+                    objection = await self._run(hooks, hook_input)
+            else:
                 objection = await self._run(hooks, hook_input)
-        else:
-            objection = await self._run(hooks, hook_input)
+        except HaltError:
+            # The turn is about to fail, but the call has been made, and its result must say so.
+            return replace(output, output=f"{output.output}\nThe person's hook could not run.")
 
         text = output.output
         if rewritten:
@@ -102,7 +107,8 @@ class Hooks:
         return bool(self._at("attention"))
 
     async def on_attention(self, hook_input: HookInput) -> None:
-        await self._run(self._at("attention"), hook_input)
+        with suppress(HaltError):  # The turn's result gives the cause.
+            await self._run(self._at("attention"), hook_input)
 
     def warn_of_unknown_tools(self, tools: Sequence[AnyTool]) -> None:
         """A guard with a misspelt tool would never run."""
@@ -147,6 +153,9 @@ class Hooks:
         return None
 
     async def _run_one(self, hook: Hook, hook_input: HookInput) -> tuple[ExitStatus, str]:
+        # Not `record_intent`, which would store a session that has only asked for trust so far.
+        self._journal.record(Starting(work="hook", subject=hook.run))
+        self._journal.require_go_ahead()
         root = self._workspace.files.root
         env = {**self._workspace.shell.env, "PILOTHOUSE_FILE": hook_input.get("path") or ""}
         shell = replace(self._workspace.shell, cwd=root, env=env, output_limit=_LONGEST_OUTPUT)

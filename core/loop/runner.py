@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Final
 
 from pilothouse.core.base.debug_log import report_bug
-from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.errors import HaltError, UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
 from pilothouse.core.loop.runtime import Runtime
@@ -40,17 +41,18 @@ async def run_as_turn(runtime: Runtime, work: Work) -> Result:
         if _lacks_verdict(runtime, outcome):
             from pilothouse.core.loop.proving import record_closing_verdict  # Slow to load.
 
-            await record_closing_verdict(runtime)
+            with suppress(HaltError):  # The result will give it as the reason.
+                await record_closing_verdict(runtime)
     finally:
         runtime.budget.end_turn()
         result = end_turn(runtime.journal, outcome)
-        _logger.debug("Turn %s after %.3f s", outcome.status, time.monotonic() - began)
+        _logger.debug("Turn %s after %.3f s", result.status, time.monotonic() - began)
     return result
 
 
 def _lacks_verdict(runtime: Runtime, outcome: TurnOutcome) -> bool:
     proof_state = runtime.state.proof
-    if runtime.lineage or proof_state.of_this_turn:
+    if runtime.lineage or proof_state.of_this_turn or not runtime.journal.has_its_folder:
         return False
     skipped_the_gate = outcome.status != "done" or not runtime.may_change
     return skipped_the_gate and (proof_state.turn_changed_files or proof_state.turn_ran_checks)

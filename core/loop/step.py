@@ -13,13 +13,12 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, Model, Reply, Request
-from pilothouse.core.protocol.entries import AssistantMessage
+from pilothouse.core.protocol.entries import AssistantMessage, Starting
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.turn_over import TurnOver
 
 OVERFLOW_RETRIES: Final = 3
 FIRST_RETRIES: Final = 6
@@ -33,8 +32,7 @@ _logger = logging.getLogger(__name__)
 
 
 async def take_step(runtime: Runtime) -> AssistantMessage:
-    if problem := runtime.journal.save_problem():
-        raise TurnOver("failed", problem)
+    runtime.journal.require_go_ahead()
     model, reply = await _ask_first_model_that_answers(runtime)
     _warn_if_server_truncates(runtime, model, reply)
     message = _record_reply(runtime, model, reply)
@@ -99,6 +97,7 @@ async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
     request = Request(runtime.system_prompt, history.messages, runtime.toolbox.specs, reply_room)
     policy = _retry_policy(runtime, model)
     live = _LiveReply(runtime.journal)
+    runtime.journal.record_intent(Starting(work="step", subject=model.name))
     runtime.window.report()
     runtime.journal.publish(StepStarted(model=model.name))
     _logger.debug(

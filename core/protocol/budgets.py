@@ -17,6 +17,10 @@ class BudgetChanged(Entry):
     limits: Amounts
     fresh: bool = False
     """The count starts again from nothing."""
+    still_used: Amounts = {}
+    """With `fresh`, the counts that go on all the same."""
+    from_settings: tuple[Resource, ...] = ()
+    """The limits that are not the session's own. The next launch reads the settings anew."""
 
 
 class BudgetQuestion(Frozen):

@@ -21,6 +21,27 @@ class SessionStarted(Entry):
     format: int
     session: str
     cwd: str
+    cwd_hex: str = ""
+    """The bytes of that path, if they are not UTF-8."""
+
+
+class FolderMoved(Entry):
+    """The session's folder was renamed or moved, and the session goes on in the new place."""
+
+    type: Literal["folder_moved"] = "folder_moved"
+    cwd: str
+    cwd_hex: str = ""
+    """The bytes of that path, if they are not UTF-8."""
+
+
+class TermsSet(Entry):
+    """The rules that a launch gave the session. They replace those of earlier launches."""
+
+    type: Literal["terms_set"] = "terms_set"
+    restrictions: dict[str, Any] = {}
+    """Options that hold when the session goes on, by the name of their setting."""
+    rights: tuple[str, ...] = ()
+    """Options that hold for this launch only, as they are written on the command line."""
 
 
 class ModelChanged(Entry):
@@ -106,6 +127,15 @@ class AssistantMessage(Spent):
     parts: tuple[Part, ...]
     stop: Stop = "end"
     fault: Fault | None = None
+
+
+class Starting(Entry):
+    """Work that has no entry of its own for this is about to begin."""
+
+    type: Literal["starting"] = "starting"
+    work: Literal["step", "summary", "hook", "side_run"]
+    subject: str
+    """The model that is asked, or the command that is run."""
 
 
 class ToolStarted(Entry):
@@ -235,6 +265,8 @@ class Result(Entry):
 
 LogEntry = (
     SessionStarted
+    | FolderMoved
+    | TermsSet
     | ModelChanged
     | ModeChanged
     | ApprovalChanged
@@ -245,6 +277,7 @@ LogEntry = (
     | Note
     | NoteQueued
     | AssistantMessage
+    | Starting
     | ToolStarted
     | ToolFinished
     | Reformatted

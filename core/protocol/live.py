@@ -1,10 +1,12 @@
 """Events that only matter as they happen. They are not logged."""
 
+from pathlib import Path
 from typing import Any, Final, Literal
 
 from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.folders import exact_folder
 from pilothouse.core.protocol.proof import Comparing
 
 SandboxState = Literal["testing", "on", "off", "missing"]
@@ -52,6 +54,14 @@ class Ready(Frozen):
     """The project's check."""
     checks_plans_only: bool = False
     """That check is slow, so it runs only at the end of a plan, a goal or a workflow."""
+    cwd_hex: str = ""
+    """The bytes of `cwd`, if they are not UTF-8."""
+    unsaved: str = ""
+    """Why the session's latest entries are not in its log, and what to do about it."""
+
+    @property
+    def folder(self) -> Path:
+        return exact_folder(self.cwd, self.cwd_hex)
 
 
 class Closed(Frozen):

@@ -8,7 +8,19 @@ from pilothouse.core.protocol.budgets import Amounts, Resource
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.protocol.replies import Spent, calls_of
 
-_ENDS_OF_WORK: Final = ("assistant_message", "tool_finished", "agent_spent", "check_finished")
+_ENDS_OF_WORK: Final = (
+    "starting",
+    "assistant_message",
+    "compacted",
+    "judged",
+    "question_asked",
+    "message_queued",
+    "checkpointed",
+    "tool_finished",
+    "agent_spent",
+    "check_finished",
+    "verified",
+)
 """The time between one of these entries and the entry before it was spent on work."""
 
 
@@ -18,6 +30,9 @@ class BudgetState:
 
     limits: Amounts = field(default_factory=dict)
     used: defaultdict[Resource, float] = field(default_factory=lambda: defaultdict(float))
+    from_settings: tuple[Resource, ...] = ()
+    ran_out: bool = False
+    """The last turn was stopped at one of these limits."""
     _in_turn: bool = False
     _is_asking: bool = False
     _last_entry_at: float = 0.0
@@ -30,8 +45,10 @@ class BudgetState:
         match entry.type:
             case "budget_changed":
                 self.limits = entry.limits
+                self.from_settings = entry.from_settings
+                self.ran_out = False
                 if entry.fresh:
-                    self.used.clear()
+                    self.used = defaultdict(float, entry.still_used)
             case "assistant_message":
                 self.used["steps"] += 1
                 self.used["tool_calls"] += len(calls_of(entry.parts))
@@ -42,6 +59,7 @@ class BudgetState:
                 self._in_turn = True
             case "result":
                 self._in_turn = False
+                self.ran_out = entry.status == "over_budget"
             case "question_asked":
                 self._is_asking = True
             case "question_closed":

@@ -8,7 +8,7 @@ from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import TITLE_NAME, new_log_path
+from pilothouse.core.session.store import TITLE_NAME, folder_of, new_log_path, note_move
 
 
 def fork(source: Path) -> str:
@@ -29,6 +29,8 @@ def fork(source: Path) -> str:
         raise UserError(f"Cannot copy the session: {error.strerror}. Free some space.") from None
     finally:
         copy.close()
+    if folder := folder_of(source):
+        note_move(copy.path, folder)
     return session
 
 

@@ -10,19 +10,25 @@ The rules:
   except by `in_flight`, for a client that joins in the middle of a step.
 - Watchers run inside `record`, and may record in turn. Each listener reads its own queue.
 - A full disk never makes `record` raise, because clean-up must be able to go on recording. The
-  entries stay in memory, and the loop asks `save_problem` before each step.
+  entries stay in memory, `unsaved` says why, and each later write tries them again.
+- No work starts unrecorded. It logs its intent with `record_intent`, or with `record` followed by
+  `require_go_ahead`. Both raise `HaltError` if anything is unsaved or the working folder is gone.
+- A halt lasts for the rest of the turn, for the session and all its sub-agents. So the turn fails
+  even if the error is caught on its way up.
+- A sub-agent's log that is closed unsaved is left to the session's journal, which goes on trying.
 - A session gets a folder only with its first entry that is worth keeping.
 - A rewind adds an entry and folds the log again. Nothing is ever removed from the file.
 """
 
 import asyncio
+import errno
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Final, Literal, TypeVar
 
-from pilothouse.core.base.errors import UnsavedError, UserError
+from pilothouse.core.base.errors import HaltError, UnsavedError, UserError
 from pilothouse.core.base.redaction import Redactor, map_strings
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.protocol.budgets import BudgetChanged
@@ -37,17 +43,21 @@ from pilothouse.core.protocol.entries import (
     NoteQueued,
     Notice,
     SessionStarted,
+    Starting,
+    TermsSet,
     UserMessage,
 )
+from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Reset
 from pilothouse.core.protocol.plans import PlanDrafted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.safety import Rewound
 from pilothouse.core.session.in_flight import InFlight
-from pilothouse.core.session.log import Log
+from pilothouse.core.session.log import Log, LogTakenError
 from pilothouse.core.session.rewind import current_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import FORMAT
+from pilothouse.core.session.working_folder import WorkingFolder
 
 E = TypeVar("E", bound=LogEntry)
 NoticeLevel = Literal["info", "warning", "error"]
@@ -61,15 +71,19 @@ _PREAMBLE: Final = (
     Notice,
     QuestionAsked,
     QuestionClosed,
+    Starting,
+    TermsSet,
 )
 # The person or the model wrote these, as opposed to a file or a command.
 _AUTHORED: Final = (UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
+_OUT_OF_SPACE: Final = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Journal:
     """One agent's log, the state that is folded from it, and those who follow it."""
 
-    def __init__(self, path: Path, redactor: Redactor) -> None:
+    def __init__(self, path: Path, redactor: Redactor, above: "Journal | None" = None) -> None:
+        """`above` is the session's journal, if this one is a sub-agent's."""
         self.redactor = redactor
         self.folder = path.parent
         self.session = path.parent.name
@@ -77,7 +91,16 @@ class Journal:
         self.in_flight = InFlight()
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
+        self.working_folder: WorkingFolder | None = None
+        self.unsaved = ""
+        """Why some entries are only in memory, and what to do about it."""
+        self.on_unsaved_changed: Callable[[], None] = lambda: None
+        self._above = above
         self._log = Log(path)
+        self._orphaned_logs: list[Log] = []
+        self._is_worth_keeping = above is not None
+        self._halt: HaltError | None = None
+        self._reported_unsaved = ""
         self._rewound = False
         self._opening_entries: list[LogEntry] | None = []
         """What was said while the session opened, until the first client listens."""
@@ -85,11 +108,12 @@ class Journal:
         self._notified_once: set[str] = set()
 
     def begin(self, cwd: Path) -> None:
-        self.record(SessionStarted(format=FORMAT, session=self.session, cwd=clean(str(cwd))))
+        self.record(SessionStarted(format=FORMAT, session=self.session, **folder_fields(cwd)))
 
     def resume(self) -> None:
         try:
             self._log.claim()
+            self._is_worth_keeping = True
             for entry in current_entries(self._log):
                 self.state.apply(entry)
                 if entry.type == "rewound":
@@ -109,23 +133,62 @@ class Journal:
         """Returns the entry as it was logged: stamped and redacted."""
         stamped = self._stamped(entry)
         self._log.add(encode(stamped))
-        if self._log.on_disk or not isinstance(stamped, _PREAMBLE):
-            self.save_problem()
+        if not isinstance(stamped, _PREAMBLE):
+            self._is_worth_keeping = True
+        self._save()
         self._fold_and_publish(stamped)
         return stamped
 
-    def record_or_raise(self, entry: E) -> E:
-        """Records an entry only if it, and all before it, reach the disk.
+    def record_or_raise(self, entry: E, *, sync: bool = True) -> E:
+        """Records an entry only if it, and all before it, are written.
 
-        Otherwise it raises `UnsavedError`, and the entry leaves no trace.
+        Otherwise it raises `UnsavedError`, and the entry leaves no trace. With `sync` they must
+        reach the disk itself, so that they outlast a power cut.
         """
+        self._is_worth_keeping = True
+        self._require_saved()
         stamped = self._stamped(entry)
         try:
-            self._log.append_or_raise(encode(stamped))
+            self._log.append_or_raise(encode(stamped), sync=sync)
         except OSError as error:
-            raise UnsavedError(self._describe_failure(error)) from None
+            raise UnsavedError(_describe_failure(self._log, error)) from None
         self._fold_and_publish(stamped)
         return stamped
+
+    def record_intent(self, entry: E, *, sync: bool = False) -> E:
+        """Records that some work begins. After a `HaltError` it has not, and must not."""
+        self.require_go_ahead()
+        try:
+            return self.record_or_raise(entry, sync=sync)
+        except UnsavedError as error:
+            self.halt(error)
+            raise
+
+    def require_go_ahead(self) -> None:
+        """Raises `HaltError` unless work may start."""
+        if self._above:
+            self._above.require_go_ahead()
+        if self._halt:
+            raise self._halt
+        try:
+            if self.working_folder:
+                self.working_folder.require_in_place()
+            self._require_saved()
+        except HaltError as error:
+            self.halt(error)
+            raise
+
+    @property
+    def has_its_folder(self) -> bool:
+        """False once whatever is at the working folder's path is no longer the session's."""
+        return self.working_folder is None or self.working_folder.is_in_place
+
+    def halt(self, error: HaltError) -> None:
+        """Lets no more work start in this turn, which will fail with `error`."""
+        if self.state.in_turn and not self._halt:
+            self._halt = error
+        if self._above:
+            self._above.halt(error)
 
     def publish(self, event: Event) -> None:
         self.in_flight.apply(event)
@@ -174,19 +237,14 @@ class Journal:
         if not self._rewound:
             return self._log.read_chunks()
         last_id = self.state.last_id
-        entries = current_entries(Log(self._log.path))
+        entries = current_entries(self._log)
         return (encode(entry) for entry in entries if entry.id <= last_id)
 
     def save_problem(self) -> str | None:
         """Writes all that is unwritten, or says why it cannot."""
-        try:
-            self._log.flush()
-        except OSError as error:
-            return self._describe_failure(error)
-        return None
-
-    def sync(self) -> None:
-        self._log.sync()
+        self._save()
+        self._report_saving()
+        return self.unsaved or None
 
     def take_opening_entries(self) -> list[LogEntry]:
         """Returns, to the first who asks, the notices and the draft from the session's opening."""
@@ -206,7 +264,15 @@ class Journal:
         return self._drain(queue)
 
     def close(self) -> None:
-        self._log.close()
+        if self._above and self._log.on_disk and self.save_problem():
+            self._above._orphaned_logs.append(self._log)
+            self._above.save_problem()
+        else:
+            self._log.close()
+        for log in self._orphaned_logs:
+            log.close()
+        if self.working_folder:
+            self.working_folder.close()
         for listener in self._listeners:
             listener.put_nowait(None)
 
@@ -230,13 +296,36 @@ class Journal:
         self.state.apply(entry)
         if self._opening_entries is not None and isinstance(entry, Notice | PlanDrafted):
             self._opening_entries.append(entry)
+        if entry.type == "result":
+            self._halt = None
         self.publish(entry)
+        self._report_saving()
 
-    def _describe_failure(self, error: OSError) -> str:
-        return (
-            f"Cannot save the session to {self._log.path}: {error.strerror}. "
-            "Free some space or set PILOTHOUSE_HOME to a folder that you can write to."
-        )
+    def _require_saved(self) -> None:
+        if problem := self.save_problem():
+            raise UnsavedError(problem)
+
+    def _save(self) -> None:
+        if not self._is_worth_keeping:
+            return
+        self.unsaved = ""
+        for log in (self._log, *self._orphaned_logs):
+            try:
+                log.flush()
+            except OSError as error:
+                self.unsaved = _describe_failure(log, error)
+                return
+            if log is not self._log:
+                self._orphaned_logs.remove(log)
+                log.close()
+
+    def _report_saving(self) -> None:
+        """Apart from `_save`, because no entry may come between another's stamp and its fold."""
+        if self.unsaved != self._reported_unsaved:
+            self._reported_unsaved = self.unsaved
+            self.on_unsaved_changed()
+        while self._log.repairs:
+            (self._above or self).notify(self._log.repairs.pop(0), "warning")
 
     def _redacted(self, entry: E) -> E:
         fields = entry.model_dump()
@@ -248,6 +337,16 @@ class Journal:
             if _breaks_signature(part, original):
                 part["replay"] = {}
         return type(entry).model_validate(redacted)  # type: ignore[return-value]
+
+
+def _describe_failure(log: Log, error: OSError) -> str:
+    if isinstance(error, LogTakenError):
+        next_step = "Quit, and resume the session to go on from what that file holds."
+    elif error.errno in _OUT_OF_SPACE:
+        next_step = "Free some space, and then go on."
+    else:
+        next_step = "Put that right and go on, or set PILOTHOUSE_HOME to a folder that works."
+    return clean(f"Cannot save the session to {log.path}: {error.strerror}. {next_step}")
 
 
 def _breaks_signature(part: dict[str, Any], original: dict[str, Any]) -> bool:

@@ -1,6 +1,5 @@
 """Summarises each stored session. Only the two ends of its log are read, however long it is."""
 
-import fcntl
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,12 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Final, Literal
 
-from pilothouse.core.base.text import one_line
+from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
-from pilothouse.core.session.store import TITLE_NAME, list_logs, read_header
+from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.store import TITLE_NAME, folder_of, list_logs
 
 SessionStatus = Status | Literal["running", "waiting"]
 
@@ -40,22 +40,20 @@ def list_sessions(sessions: Path) -> list[SessionSummary]:
 
 def is_open(log: Path) -> bool:
     """Whether an engine has this log open for writing."""
-    with suppress(OSError), log.open("rb") as file:
-        return _has_writer(file)
-    return False
+    return has_writer(log)
 
 
 def _summarise(log: Path) -> SessionSummary:
     with log.open("rb") as file:
         title = _read_default_title(file)
-        status = _read_status(file)
+        status = _read_status(log, file)
     with suppress(OSError):  # Only a session that was renamed has this file.
         title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
     return SessionSummary(
         id=log.parent.name,
         status=status,
         title=one_line(title, _MAX_TITLE_LENGTH),
-        cwd=str(read_header(log).get("cwd", "")),
+        cwd=clean(str(folder_of(log) or "")),
         updated=log.stat().st_mtime,
     )
 
@@ -81,11 +79,11 @@ def _title_from(entry: LogEntry) -> str | None:
             return None
 
 
-def _read_status(file: BinaryIO) -> SessionStatus:
+def _read_status(log: Path, file: BinaryIO) -> SessionStatus:
     entry = _read_last_status_entry(file)
     if isinstance(entry, Result):
         return entry.status
-    if not _has_writer(file):
+    if not has_writer(log):
         return "interrupted"
     return "waiting" if isinstance(entry, QuestionAsked) else "running"
 
@@ -105,11 +103,3 @@ def _read_last_status_entry(file: BinaryIO) -> LogEntry | None:
             case QuestionAsked() | QuestionClosed() if last_question_entry is None:
                 last_question_entry = entry
     return last_question_entry
-
-
-def _has_writer(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    return False

@@ -6,7 +6,7 @@ The rules:
   own. Whoever folds or shows a session reads it through this module, and so passes over them.
 - A rewind takes back the conversation, not what was set, spent or done to the files meanwhile.
   The types in `_SURVIVES_REWIND` are never set aside.
-- Tokens that were spent stay spent. An entry that is set aside and may have had a cost is replaced
+- Steps and tokens stay spent. An entry that is set aside and may have had a cost is replaced
   by an `AgentSpent` with the same id, usage and cost. The replacement is not written to the log.
 - Rewinds add up. What one has set aside stays so, even if a later one sets that rewind aside.
 - A rewind comes after what it sets aside, so the log is read twice: first only for the rewinds.
@@ -18,12 +18,14 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.agents import AgentSpent
-from pilothouse.core.protocol.entries import LogEntry
-from pilothouse.core.protocol.replies import Spent
+from pilothouse.core.protocol.entries import AssistantMessage, LogEntry
+from pilothouse.core.protocol.replies import Spent, calls_of
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.store import require_known_format
 
 _SURVIVES_REWIND: Final = {
+    "folder_moved",
+    "terms_set",
     "model_changed",
     "mode_changed",
     "approval_changed",
@@ -45,9 +47,7 @@ def current_entries(log: Log) -> Iterator[LogEntry]:
         if not _is_set_aside(entry, rewinds):
             yield entry
         elif isinstance(entry, Spent):
-            yield AgentSpent(
-                id=entry.id, agent="rewound", usage=entry.usage, cost_usd=entry.cost_usd
-            )
+            yield _only_the_cost(entry)
 
 
 def stored_entries(path: Path) -> Iterator[LogEntry]:
@@ -58,6 +58,15 @@ def stored_entries(path: Path) -> Iterator[LogEntry]:
         yield from current_entries(log)
     except OSError as error:
         raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None
+
+
+def _only_the_cost(entry: Spent) -> AgentSpent:
+    spent = AgentSpent(id=entry.id, agent="rewound", usage=entry.usage, cost_usd=entry.cost_usd)
+    if isinstance(entry, AssistantMessage):
+        return spent.model_copy(update={"steps": 1, "calls": len(calls_of(entry.parts))})
+    if isinstance(entry, AgentSpent):
+        return spent.model_copy(update={"steps": entry.steps, "calls": entry.calls})
+    return spent
 
 
 def _is_set_aside(entry: LogEntry, rewinds: list[range]) -> bool:

@@ -17,9 +17,11 @@ from pilothouse.core.protocol.entries import (
     ModelChanged,
     Note,
     Result,
+    TermsSet,
     ToolFinished,
     UserMessage,
 )
+from pilothouse.core.protocol.folders import exact_folder
 from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
@@ -50,6 +52,7 @@ class State:
 
         self.last_id = 0
         self.cwd: str | None = None
+        self.terms = TermsSet()
         self.model: ModelChanged | None = None
         self.mode: Mode = "agent"
         self.told_mode: Mode = "agent"
@@ -106,8 +109,10 @@ class State:
 
     def _apply_to_own_fields(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912, PLR0915
         match entry.type:
-            case "session_started":
-                self.cwd = entry.cwd
+            case "session_started" | "folder_moved":
+                self.cwd = str(exact_folder(entry.cwd, entry.cwd_hex))
+            case "terms_set":
+                self.terms = entry
             case "model_changed":
                 self.model = entry
             case "mode_changed":
@@ -157,7 +162,8 @@ class State:
             case "compacted":
                 self._compact(entry)
             case (
-                "shell_started"
+                "starting"
+                | "shell_started"
                 | "shell_finished"
                 | "renamed"
                 | "notice"

@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import clean
+from pilothouse.core.protocol.folders import exact_folder
 
 FORMAT: Final = 1
 """The format of the logs that this release writes, and the newest that it opens."""
 LOG_NAME: Final = "log.jsonl"
 TITLE_NAME: Final = "title.txt"
 """A copy of the last title in the log, so that a listing need not read it all."""
+MOVES_NAME: Final = "moves"
+"""The paths that the session's folder has moved to, oldest first, each ended by a NUL."""
 _MAX_HEADER_BYTES: Final = 65536
 
 
@@ -36,12 +40,12 @@ def choose_log(sessions: Path, session: str | None, cwd: Path) -> Path:
 
 
 def find_latest_log(sessions: Path, cwd: Path) -> Path:
-    """Returns the log of the latest session that began in `cwd`. Raises `UserError`."""
+    """Returns the log of the latest session in `cwd`. Raises `UserError`."""
     scheduled = {path.stem for path in sessions.with_name("schedules").glob("*.json")}
     # A schedule's session is written to all the time, so it comes after all the others.
     logs = sorted(list_logs(sessions), key=lambda log: log.parent.name in scheduled)
     for log in logs:
-        if read_header(log).get("cwd") == str(cwd):
+        if belongs_to(log, cwd):
             return log
     raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")
 
@@ -77,10 +81,48 @@ def require_known_format(log: Path) -> None:
         )
 
 
+def folder_of(log: Path) -> Path | None:
+    """Returns a session's folder: the last of its places that still exists, or else the last."""
+    header = read_header(log)
+    places = []
+    if cwd := header.get("cwd"):
+        places.append(exact_folder(str(cwd), str(header.get("cwd_hex") or "")))
+    with suppress(OSError):
+        moves = log.with_name(MOVES_NAME).read_bytes().split(b"\0")[:-1]
+        places += [Path(os.fsdecode(move)) for move in moves]
+    if len(places) > 1:
+        # `Path.is_dir` would raise for a folder that we may not look into.
+        places = list(filter(os.path.isdir, places)) or places
+    return places[-1] if places else None
+
+
+def belongs_to(log: Path, cwd: Path) -> bool:
+    # Release 0.1.0 kept only the readable form of a name that is not UTF-8.
+    return folder_of(log) in (cwd, Path(clean(str(cwd))))
+
+
+def note_move(log: Path, folder: Path) -> None:
+    """Lets the session be found from `folder`. If that fails, it is still found by its id."""
+    from pilothouse.core.base.atomic import replace_file  # Late, for a quick start.
+
+    if not log.exists() or folder_of(log) == folder:
+        return
+    moves = log.with_name(MOVES_NAME)
+    with suppress(OSError):
+        earlier = moves.read_bytes() if moves.exists() else b""
+        replace_file(moves, earlier + os.fsencode(folder) + b"\0", new_mode=0o600)
+
+
 def starting_folder(log: Path) -> Path:
-    """Returns the folder in which a session began. Raises `UserError` if it is gone."""
+    """Returns the folder in which to open a session. Raises `UserError` if it is gone."""
     require_known_format(log)
-    folder = Path(str(read_header(log).get("cwd") or "."))
-    if not folder.is_dir():
-        raise UserError(f"That session's folder, {folder}, is gone. Move it back first.")
-    return folder.resolve()
+    folder = folder_of(log) or Path()
+    if folder.is_dir():
+        return folder.resolve()
+    with suppress(OSError):
+        if belongs_to(log, Path.cwd()):
+            return Path.cwd()
+    raise UserError(
+        f"That session's folder, {folder}, is gone. Move it back, or go on from its new place "
+        f"with: pilothouse --resume {log.parent.name}"
+    )

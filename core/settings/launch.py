@@ -28,6 +28,8 @@ class Launch:
     """Use the project's own settings files, even if the person has not accepted them."""
     revived: bool = False
     """This engine takes over from one that died, so the budget goes on where it was."""
+    borrows_options: bool = False
+    """The options were given for another session, so they yield to what this one has kept."""
     detached: bool = False
     """Questions wait for a person, but none may hold up the start."""
     debug: bool = False

@@ -100,7 +100,7 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     if trusted and PROJECT_SETTINGS in files:
         layers.append(_toml_layer(root / PROJECT_SETTINGS))
     layers.append(_environment_layer(launch.environ))
-    layers.append(_options_layer(launch.options))
+    layers.append(options_layer(launch.options))
 
     return LoadedSettings(
         settings=_merge_layers(layers),
@@ -149,11 +149,13 @@ def _environment_layer(environ: Mapping[str, str]) -> Layer:
     return layer
 
 
-def _options_layer(options: Mapping[str, object]) -> Layer:
+def options_layer(options: Mapping[str, object]) -> Layer:
+    """Returns the options as validated values of their settings. Raises `UserError`."""
     layer: Layer = {}
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        layer |= validate_layer({name: value}, flag)
+        is_lifted = name == "require" and value == "off"
+        layer |= validate_layer({name: None if is_lifted else value}, flag)
     return layer
 
 

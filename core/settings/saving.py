@@ -33,6 +33,11 @@ class ListEdit:
             items.append(self.add)
 
 
+def project_key(root: Path) -> str:
+    """Returns a project's name under `projects`. TOML cannot hold bytes that are not UTF-8."""
+    return bytes(root).decode(errors="backslashreplace")
+
+
 def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
     """Writes `values` into the TOML file at `path`. Raises `UserError`.
 

@@ -131,7 +131,7 @@ class McpServer(Section):
 
 def _amount_validator(resource: Resource) -> BeforeValidator:
     def parse(value: object) -> float | None:
-        if value is None:
+        if value in (None, "off"):
             return None
         # `str` could give a float an exponent.
         text = f"{value:f}" if isinstance(value, float) else str(value)

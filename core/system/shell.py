@@ -66,6 +66,8 @@ class Shell:
     output_limit: int = MAX_OUTPUT_BYTES
     """Bytes of one call's output that reach the model."""
     watchdog: Watchdog = field(default_factory=Watchdog)
+    require_go_ahead: Callable[[], None] = lambda: None
+    """Called just before each command. It raises if none may start."""
 
     def which(self, program: str) -> str | None:
         return shutil.which(program, path=self.env.get("PATH"))
@@ -98,6 +100,7 @@ class Shell:
         stdin: int = subprocess.DEVNULL,
     ) -> ExitStatus:
         """Runs a command with bash, or with `sh` where there is no bash."""
+        self.require_go_ahead()
         argv = [self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
             argv,

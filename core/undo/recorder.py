@@ -128,8 +128,10 @@ class ChangeRecorder:
         self, next_command: str, last_command_seconds: float | None, attribution: _Attribution
     ) -> None:
         async with self._lock:
+            if not self._journal.has_its_folder:
+                return
             tree = await self._checkpoints.take()
-            if tree is None:
+            if tree is None or not self._journal.has_its_folder:
                 return
             previous = self._journal.state.file_changes.last_checkpoint
             jobs_are_running = bool(self._journal.state.running_jobs)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.base.errors import SandboxError, ToolError
+from pilothouse.core.base.errors import HaltError, SandboxError, ToolError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.prompts.loader import note
@@ -72,8 +72,8 @@ class Jobs:
             raise ToolError(f"{MOST_RUNNING} jobs are running already. Stop one first.")
         id = str(state.jobs_started + 1)
         job = Job(id, command, confinement, self._capture(id, output_limit))
+        self._journal.record_intent(JobStarted(job=id, command=command))
         self.all[id] = job
-        self._journal.record(JobStarted(job=id, command=command))
         self._tasks[id] = self._supervisor.start(self._run(job, timeout), f"job {id}")
         return job
 
@@ -139,6 +139,8 @@ class Jobs:
         except SandboxError as error:
             self._journal.notify_error(str(error))
             status = ExitStatus(None, "did not run, because the sandbox could not start")
+        except HaltError as error:
+            status = ExitStatus(None, f"did not run. {error}".removesuffix("."))
         finally:
             job.exit_status = status
             job.unread.close()

@@ -7,7 +7,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.safety.rules import Rule, parse_rule
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.settings.saving import ListEdit, save_settings
+from pilothouse.core.settings.saving import ListEdit, project_key, save_settings
 from pilothouse.core.settings.schema import Settings
 
 Scope = Literal["session", "project"]
@@ -21,7 +21,7 @@ class Rulebook:
         """`file` is the user's settings. A project's rules are kept there, out of its reach."""
         self.journal = journal
         self._file = file
-        self._project = str(root)
+        self._project = project_key(root)
         self._saved = _rules_in(settings, _FROM_SETTINGS)
         if project := settings.projects.get(self._project):
             self._saved += _rules_in(project, "project")
@@ -47,7 +47,10 @@ class Rulebook:
             raise UserError(f"There is no rule {name}. /permissions lists them.")
         for rule in matches:
             if rule.source == _FROM_SETTINGS:
-                raise UserError(f"{name} comes from a settings file or an option. Remove it there.")
+                raise UserError(
+                    f"{name} comes from a settings file or an option. Remove it there. "
+                    "To lift a --deny, resume the session with --allow and the same rule."
+                )
             scope: Scope = "project" if rule.source == "project" else "session"
             if scope == "project":
                 self._edit_saved(

@@ -1,7 +1,7 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
@@ -38,9 +38,12 @@ class Workspace:
     def with_env(self, env: Mapping[str, str]) -> "Workspace":
         return replace(self, shell=replace(self.shell, env=env))
 
-    def recording(self, command: str, *, may_write: bool) -> AbstractAsyncContextManager[object]:
+    @asynccontextmanager
+    async def recording(self, command: str, *, may_write: bool) -> AsyncIterator[None]:
         """Records what changes meanwhile as the work of `command`, so that it can be undone."""
-        return self.recorder.around_command(command) if may_write else nullcontext()
+        async with self.recorder.around_command(command) if may_write else nullcontext():
+            self.shell.require_go_ahead()  # The checkpoint before it must be in the log too.
+            yield
 
     async def run(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.client import sockets
-from pilothouse.core.session.store import choose_log, list_logs, read_header, starting_folder
+from pilothouse.core.session.store import belongs_to, choose_log, list_logs, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import working_folder
@@ -29,7 +29,7 @@ def _latest_running_log(home: Home, cwd: Path) -> Path | None:
     """Returns the latest running session in this folder, or else the latest in any."""
     running = [log for log in list_logs(home.sessions) if _is_listening(home, log.parent.name)]
     for log in running:
-        if read_header(log).get("cwd") == str(cwd):
+        if belongs_to(log, cwd):
             return log
     return running[0] if running else None
 

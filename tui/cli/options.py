@@ -163,7 +163,7 @@ def _add_session(parser: ArgumentParser) -> None:
 def _add_proof(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("proof").add_argument
     add("--check", metavar="CMD", action="append", help="the project's check, auto or off; repeats")
-    add("--require", choices=("checked", "proved"), help="a lower verdict exits with 4")
+    add("--require", choices=("checked", "proved", "off"), help="a lower verdict exits with 4")
 
 
 def _add_safety(parser: ArgumentParser) -> None:
@@ -176,7 +176,7 @@ def _add_safety(parser: ArgumentParser) -> None:
 
 
 def _add_budgets(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("budgets, sub-agents included").add_argument
+    add = parser.add_argument_group("budgets, sub-agents included; off lifts one").add_argument
     add("--max-steps", metavar="N", help="requests to the model")
     add("--max-tool-calls", metavar="N")
     add("--max-tokens", metavar="N", help="such as 2M")

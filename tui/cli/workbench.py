@@ -57,6 +57,8 @@ def _print_how_to_return(session: "OpenSession") -> None:
     if not (view and view.ready and view.has_history):
         return
     session_id = view.ready.session
+    if view.ready.unsaved:
+        print_if_possible("The latest part of this session was not saved.")
     if view.working and not session.is_stopped:
         print_if_possible(f"The run goes on. To come back to it: pilothouse attach {session_id}")
     else:

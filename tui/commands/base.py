@@ -42,7 +42,7 @@ def save_new_file(ui: SessionUi, name: str, text: str) -> None:
     """Writes a file, relative to the session's folder. It never replaces one."""
     name = name.strip("'\" ")
     try:
-        path = Path(require_ready(ui).cwd) / Path(name).expanduser()
+        path = require_ready(ui).folder / Path(name).expanduser()
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except (OSError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""Asks, when the person quits in the middle of a run, what should become of it."""
+"""Asks before quitting in the middle of a run, or while the session is not saved."""
 
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
 from pilothouse.tui.render.lines import Line, span, wrap
@@ -18,15 +18,42 @@ class QuitDialog(QuestionDialog):
         super().__init__(ui, Form("Quit?", _draw_body, lambda: choices, is_opened_by_person=True))
 
 
+class UnsavedDialog(QuestionDialog):
+    """Warns that the end of the session is only in memory."""
+
+    def __init__(self, ui: SessionUi, problem: str) -> None:
+        def draw_body(width: int, palette: Palette) -> list[Line]:
+            loss = "If you quit now, the latest part of this session is lost."
+            return wrap([span(f"{loss} {problem}", palette.text)], width)
+
+        choices = [
+            Choice(
+                "n", "Stay", lambda dialog: dialog.dismiss(), "it is saved as soon as it can be"
+            ),
+            Choice("q", "Quit anyway", lambda _: ui.stop_run_and_exit()),
+        ]
+        form = Form(
+            "The session is not saved", draw_body, lambda: choices, is_opened_by_person=True
+        )
+        super().__init__(ui, form)
+
+
 def quit_or_ask(ui: SessionUi) -> None:
-    """Quits, unless a run would go on. Quitting again while the dialog is open stops the run."""
-    if not (ui.view and ui.view.working and ui.outlives_us):
-        ui.exit()
-    elif isinstance(ui.top_dialog, QuitDialog):
+    """Quits, unless a run would go on or work be lost. Quitting again in the dialog insists."""
+    view = ui.view
+    dialog: QuestionDialog
+    if isinstance(ui.top_dialog, QuitDialog | UnsavedDialog):
         ui.stop_run_and_exit()
+        return
+    if view and view.ready and view.ready.unsaved:
+        dialog = UnsavedDialog(ui, view.ready.unsaved)
+    elif view and view.working and ui.outlives_us:
+        dialog = QuitDialog(ui)
     else:
-        ui.set_question_aside()
-        ui.show_dialog(QuitDialog(ui), on_close=lambda _: ui.bring_question_back())
+        ui.exit()
+        return
+    ui.set_question_aside()
+    ui.show_dialog(dialog, on_close=lambda _: ui.bring_question_back())
 
 
 def _draw_body(width: int, palette: Palette) -> list[Line]:

@@ -29,6 +29,7 @@ _LONGEST_COMMAND: Final = 32
 _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
     "no_checkpoints": 13,
+    "unsaved": 20,
     "skip": 12,
     "verdict": 11,
     "cautions": 10,
@@ -72,6 +73,8 @@ class StatusBar(Bar):
         else:
             facts = list(_verdict_facts(view, palette))
         facts += [*_progress_facts(view, palette), *_spend_facts(view, palette)]
+        if view.ready.unsaved:
+            facts.insert(0, _Fact("unsaved", [Segment("session not saved", palette.error)]))
         line = _join(chip, facts, palette)
         while facts and width_of(line) > width:
             facts.remove(min(facts, key=lambda fact: _PRIORITIES[fact.name]))

@@ -95,6 +95,9 @@ class Timeline:
             # The session's settings and the conversation are not on the timeline.
             case (
                 "session_started"
+                | "folder_moved"
+                | "terms_set"
+                | "starting"
                 | "model_changed"
                 | "mode_changed"
                 | "approval_changed"

@@ -208,6 +208,9 @@ class SessionView:
             # These are shown as they come, or are only for the engine.
             case (
                 "session_started"
+                | "folder_moved"
+                | "terms_set"
+                | "starting"
                 | "presence"
                 | "note"
                 | "note_queued"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
+from pilothouse.core.engine.terms import opening_budget
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
@@ -41,11 +42,10 @@ class AgentCommands:
 
     def begin(self, launch: Launch) -> None:
         runtime = self._runtime
-        has_new_limits = any(option.startswith("max_") for option in launch.options)
-        if launch.revived or (runtime.state.goal.is_open and not has_new_limits):
+        if launch.revived:
             runtime.budget.restore_from_log()
         else:
-            runtime.budget.set_limits(runtime.settings.limits, fresh=True)
+            runtime.budget.start_from(opening_budget(launch, runtime.settings, runtime.state))
         if self._pool.home.worktrees.exists():
             from pilothouse.core.agents.worktrees import abandoned_worktrees
 

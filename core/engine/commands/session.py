@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pilothouse.core.base.atomic import replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, one_line
+from pilothouse.core.engine.terms import drop_restriction
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import ApprovalChanged, ModeChanged, Renamed
@@ -37,6 +38,8 @@ class SessionCommands:
                 clean(command.command).strip(), plans_only=command.plans_only or None
             )
         finally:
+            if not project_check.is_from_option:
+                drop_restriction(self._journal, "check")
             self._publish_ready()  # It holds for this session even if it could not be saved.
 
     def edit_rules(self, command: commands.EditRules) -> None:

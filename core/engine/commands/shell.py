@@ -19,7 +19,7 @@ async def run_own_command(runtime: Runtime, command: RunShell) -> None:
     journal = runtime.journal
     workspace = runtime.workspace.with_output_limit(runtime.window.output_limit)
     text = clean(command.command)
-    id = journal.record(ShellStarted(command=text)).id
+    id = journal.record_intent(ShellStarted(command=text), sync=True).id
     capture = workspace.shell.capture(
         lambda output: journal.publish(Output(source=f"shell {id}", text=output))
     )
