@@ -1,6 +1,7 @@
 """Finds the span that an edit replaces. Nothing outside that span changes."""
 
 import difflib
+import heapq
 import re
 from typing import Final
 
@@ -11,6 +12,8 @@ from pilothouse.core.base.errors import ToolError
 _MAX_LINES_SEARCHED: Final = 20_000
 _MAX_COMPARED_LENGTH: Final = 200
 _MIN_SIMILARITY: Final = 0.5
+_MAX_LINES_COMPARED: Final = 50
+_PIECE_LENGTH: Final = 4
 # Bounds on what an error shows.
 _MAX_MATCHES_SHOWN: Final = 8
 _MAX_LINES_SHOWN: Final = 30
@@ -80,11 +83,25 @@ def _find_likely_start(lines: list[str], old_lines: list[str]) -> int | None:
     target = _comparable(anchor)
     candidates = [_comparable(line) for line in lines[:_MAX_LINES_SEARCHED]]
     if target not in candidates:
-        similar = difflib.get_close_matches(target, candidates, n=1, cutoff=_MIN_SIMILARITY)
+        shortlist = _most_alike(target, candidates)
+        similar = difflib.get_close_matches(target, shortlist, n=1, cutoff=_MIN_SIMILARITY)
         if not similar:
             return None
         target = similar[0]
     return candidates.index(target) - old_lines.index(anchor)
+
+
+def _most_alike(target: str, lines: list[str]) -> list[str]:
+    """Ranks by a cheap measure. On all the rows of a data file, difflib would take a minute."""
+    pieces = {
+        target[start : start + _PIECE_LENGTH] for start in range(0, len(target), _PIECE_LENGTH)
+    }
+
+    def likeness(line: str) -> tuple[float, int]:
+        shared = sum(piece in line for piece in pieces)
+        return shared / (len(line) + len(target) + 1), -abs(len(line) - len(target))
+
+    return heapq.nlargest(_MAX_LINES_COMPARED, dict.fromkeys(lines), key=likeness)
 
 
 def _comparable(line: str) -> str:

@@ -1,6 +1,7 @@
 """Draws a unified diff with line numbers, syntax colours and the changed words marked."""
 
 import re
+from collections import Counter
 from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import Final, NamedTuple
@@ -17,6 +18,8 @@ _REPLACEMENT: Final = re.compile(r"(?P<removed>-+)(?P<added>\++)")
 """In the signs of a diff's rows: some removed rows, and the added ones that directly follow."""
 _TOKEN: Final = re.compile(r"\w+|\s+|.")
 _LONGEST_COMPARED_LINE: Final = 400
+_MOST_EQUAL_TOKEN_PAIRS: Final = 6000
+"""A row of data repeats a few tokens, and difflib takes the cube of their number."""
 _PAIRING_LOOKAHEAD: Final = 3
 """How many added lines are tried as the new version of a removed one."""
 _LEAST_SIMILARITY: Final = 0.5
@@ -107,6 +110,9 @@ def _word_changes(old: str, new: str) -> _WordChanges | None:
         return None
     old_tokens = _TOKEN.findall(old)
     new_tokens = _TOKEN.findall(new)
+    new_counts = Counter(new_tokens)
+    if sum(new_counts[token] for token in old_tokens) > _MOST_EQUAL_TOKEN_PAIRS:
+        return None
     old_offsets = list(accumulate(map(len, old_tokens), initial=0))
     new_offsets = list(accumulate(map(len, new_tokens), initial=0))
 
