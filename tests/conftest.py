@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from pilothouse.core.client import sockets
 from pilothouse.core.safety.sandbox import Sandbox
 from support.bench import Bench, lacks
+from support.disks import ignoring_case
 from support.server import ModelServer
 from support.wires import PROVIDERS
 
@@ -65,6 +66,13 @@ def bench(request, tmp_path, server, sandbox_problem):
             with connection, suppress(OSError):
                 connection.sendall(sockets.STOP)
                 connection.recv(1)
+
+
+@pytest.fixture
+def case_insensitive(bench):
+    """Puts the bench's project on a disk that ignores letter case."""
+    with ignoring_case(bench.root):
+        yield
 
 
 @pytest.fixture(params=PROVIDERS)

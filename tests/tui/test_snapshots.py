@@ -203,6 +203,21 @@ def test_proof_screen(bench, snap_compare, still, name, look):
 
 
 @pytest.mark.parametrize("look", LOOKS)
+def test_checkpoints_off(bench, snap_compare, still, look):
+    theme, size = LOOKS[look]
+    problem = "the disk that holds Pilothouse's home is full"
+    puppet = Puppet(sandbox="on", checkpoint_problem=problem)
+    puppet.plays(*CHECKED, Verified(proof=PROVED), ended(PROVED))
+
+    async def reach(pilot):
+        await Person(pilot).sees("Done, proved")
+        await settle(pilot)
+
+    app = workbench(bench.launch(theme=theme), engine=lambda *_: puppet)
+    assert snap_compare(app, terminal_size=size, run_before=reach)
+
+
+@pytest.mark.parametrize("look", LOOKS)
 def test_replay(bench, snap_compare, still, look):
     asyncio.run(bench.run(calls(EDIT, input_tokens=3000), says(PROSE, input_tokens=3000)))
     times = iter(range(1000))

@@ -43,3 +43,15 @@ async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monk
         for glyph in "◐◑":
             await person.sees(glyph)
         monkeypatch.undo()
+
+
+async def test_the_status_bar_says_that_checkpoints_are_off_for_as_long_as_they_are(bench):
+    in_the_way = bench.put(bench.home / "checkpoints")
+    script = calls(bash("touch a")), says("First."), calls(bash("touch b")), says("Second.")
+    async with at_the_workbench(bench, *script, opening="go", approval="auto") as person:
+        await person.sees("First.")
+        await person.sees("checkpoints off")
+        in_the_way.unlink()
+        await person.sends("again")
+        await person.sees("Checkpoints are back on")
+        await person.misses("checkpoints off")
