@@ -86,7 +86,7 @@ class Checkpoints:
         self._project_health = _Health(
             "Checkpoints are off: {}. Until they come back, changes cannot be undone or reviewed, "
             "and changed tests will not be pointed out.",
-            "Checkpoints are back on. What commands changed while they were off cannot be undone.",
+            "Checkpoints are back on. Undo may miss what commands changed while they were off.",
         )
         self._ignored_health = _Health(
             "Checkpoints of ignored files are off: {}. Until they come back, what a command "

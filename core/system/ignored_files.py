@@ -37,6 +37,8 @@ class Choice:
     """Files that were found, but are unreadable or beyond a cap."""
     is_complete: bool = True
     """False if the search stopped at a cap, so that there may be files in neither set."""
+    groups: list[_Group] | None = None
+    """All that the search found, if finding the same again should lead to the same choice."""
 
     def has_seen(self, path: str) -> bool:
         return path in self.kept or path in self.left_out
@@ -72,18 +74,18 @@ class IgnoredFiles:
                 return True
         return False
 
-    def choose(self, max_file_bytes: int) -> Choice:
+    def choose(self, max_file_bytes: int, earlier: Choice) -> Choice:
         """Searches the disk, so it belongs in a thread."""
         choice = Choice(time.time_ns())
         groups, choice.is_complete = self._search()
-        for group in groups:
-            too_large = [path for path, stamp in group.items() if stamp.size > max_file_bytes]
-            choice.left_out.update(too_large)
-            for path in too_large:
-                del group[path]
+        choice.groups = groups
+        if groups == earlier.groups:
+            choice.kept = earlier.kept
+            choice.left_out = earlier.left_out
+            return choice
         room = MAX_IGNORED_BYTES
-        for path, stamp in _in_order_of_claim(groups):
-            fits = stamp.size <= room and len(choice.kept) < MAX_IGNORED_FILES
+        for path, stamp in _in_order_of_claim(groups, max_file_bytes):
+            fits = stamp.size <= min(room, max_file_bytes) and len(choice.kept) < MAX_IGNORED_FILES
             if fits and is_readable(f"{self._root}/{path}", stamp):
                 choice.kept[path] = stamp
                 room -= stamp.size
@@ -98,13 +100,14 @@ class IgnoredFiles:
             ({}, self._walk(entries)) for entries in self._entries_by_group()
         )
         groups = [group for group, _ in walks]
+        prefix = f"{self._root}/"
         names_left = MAX_NAMES_SEARCHED
         while walks and names_left and time.monotonic() < deadline:
             group, walk = walks.popleft()
             if path := next(walk, None):
                 names_left -= 1
                 walks.append((group, walk))
-                if not path.endswith("/") and (stamp := stamp_if_file(f"{self._root}/{path}")):
+                if not path.endswith("/") and (stamp := stamp_if_file(prefix + path)):
                     group[path] = stamp
         return groups, not walks
 
@@ -166,14 +169,15 @@ def _steps_to(path: str) -> Iterator[str]:
         yield path[:end]
 
 
-def _in_order_of_claim(groups: list[_Group]) -> Iterator[tuple[str, Stamp]]:
+def _in_order_of_claim(groups: list[_Group], max_file_bytes: int) -> Iterator[tuple[str, Stamp]]:
     """Orders the files by the share of the caps that their group has taken, with them."""
     claims = []
     for group in groups:
         total_bytes = 0
         in_order = sorted((path.count("/"), stamp.size, path) for path, stamp in group.items())
         for count, (depth, size, path) in enumerate(in_order, 1):
-            total_bytes += size
+            if size <= max_file_bytes:
+                total_bytes += size
             share = max(count / MAX_IGNORED_FILES, total_bytes / MAX_IGNORED_BYTES)
             claims.append((share, depth, size, path, group[path]))
     return ((path, stamp) for *_, path, stamp in sorted(claims))

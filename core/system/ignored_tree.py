@@ -54,10 +54,12 @@ class IgnoredTree:
         self._tree = None
 
     def _choose(self, ignored: IgnoredFiles) -> Choice:
-        choice = ignored.choose(self._max_file_bytes)
-        for path, stamp in self._still_on_disk(self.choice.kept.keys() - choice.kept.keys()):
-            if stamp != self.choice.kept[path]:
-                choice.kept[path] = stamp
+        earlier = self.choice
+        choice = ignored.choose(self._max_file_bytes, earlier)
+        leaving = self._still_on_disk(earlier.kept.keys() - choice.kept.keys())
+        if staying := {path: stamp for path, stamp in leaving if stamp != earlier.kept[path]}:
+            choice.kept |= staying
+            choice.groups = None
         return choice
 
     def _still_on_disk(self, paths: Set[str]) -> list[tuple[str, Stamp]]:

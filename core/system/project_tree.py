@@ -111,12 +111,16 @@ class ProjectTree:
             tracked = await self._list_tracked_though_ignored()
             now_ignored = await self._list_now_ignored(listing) - tracked - self._asked_for
         candidates = listing.changed | ((wanted | tracked) - listing.held)
-        update, too_large = await asyncio.to_thread(self._plan_update, listing, candidates)
+        update = IndexUpdate()
+        too_large: set[str] = set()
+        if candidates or self._last_listing is None:
+            update, too_large = await asyncio.to_thread(self._plan_update, listing, candidates)
         leaving = now_ignored - listing.changed - update.gone
         update.gone |= leaving
-        if not self._store.is_of_worktree:
-            arrivals = await asyncio.to_thread(self._not_really_new, update.new, was_seen)
-            update.crossed = leaving | arrivals | (tracked & update.new)
+        update.crossed |= leaving
+        if update.new and not self._store.is_of_worktree:
+            update.crossed |= await asyncio.to_thread(self._not_really_new, update.new, was_seen)
+            update.crossed |= tracked & update.new
         tree = await self.index.apply(update)
 
         self.paths = listing.held
@@ -142,7 +146,7 @@ class ProjectTree:
         while True:
             began_ns = time.time_ns()
             output = await self._store.git(*_STATUS, timeout=self._limits.listing_seconds)
-            listing = await asyncio.to_thread(self._parse_status, output, began_ns)
+            listing = self._parse_status(output, began_ns)
             nested_repositories = {path for path in listing.changed if path.endswith("/")} - entered
             if not nested_repositories:
                 return listing

@@ -43,17 +43,19 @@ class UserExcludes:
         self._home = Path(environ.get("HOME") or os.devnull)
         self._xdg_folder = Path(environ.get("XDG_CONFIG_HOME") or self._home / ".config") / "git"
         self._global_file = self._xdg_folder / "ignore"
+        self._repository_file = root / ".git/info/exclude"
         self._settings_stamps: dict[Path, Stamp | None] = {}
 
     async def read(self) -> bytes:
         """Returns the rules as one ignore file, in which later lines win as they do in git."""
         stamps = self._settings_stamps
         if not stamps or any(_stamp_of_target(file) != stamps[file] for file in stamps):
-            await self._find_global_file()
-        files = (self._global_file, common_git_folder(self._root) / "info/exclude")
+            await self._find_files()
+        files = (self._global_file, self._repository_file)
         return b"".join(_read_rules(file) + b"\n" for file in files)
 
-    async def _find_global_file(self) -> None:
+    async def _find_files(self) -> None:
+        self._repository_file = common_git_folder(self._root) / "info/exclude"
         stamps = {file: _stamp_of_target(file) for file in self._usual_settings_files()}
         try:
             settings = await self._list_settings()
