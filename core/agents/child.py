@@ -99,7 +99,7 @@ def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
         private_folders=workspace.layout.private_folders,
         other_roots=(*policy.other_roots, policy.places.root),
     )
-    return replace(parent.guard, files=files, base_policy=policy)
+    return replace(parent.guard, workspace=workspace, base_policy=policy)
 
 
 async def run_child_turn(child: Runtime, message: str) -> Result:

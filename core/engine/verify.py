@@ -133,6 +133,7 @@ async def _open_runner(launch: Launch, settings: Settings) -> AsyncIterator[Chec
         # A first checkpoint would copy the whole tree, and nothing here is ever undone.
         workspace.checkpoints.switch_off("there is no session")
         guard = build_guard(home, settings, journal, Questions(journal, attended=False), workspace)
+        guard.rulebook.add("allow", "no_checkpoints", "session")
         yield CheckRunner(journal, workspace, guard)
 
 

@@ -116,4 +116,4 @@ def build_guard(
         hosts=settings.web_hosts,
     )
     rulebook = Rulebook(journal, settings, home.settings, files.root)
-    return Guard(journal, questions, rulebook, workspace.sandbox, files, policy)
+    return Guard(journal, questions, rulebook, workspace, policy)

@@ -1,17 +1,19 @@
 """Recognises commands that plainly destroy what cannot be had back. They ask at every level.
 
-This catches accidents, not intent: it sees only the command line, and expands only the usual
-spellings of the home and the working folder.
+This catches accidents, not intent: it sees only the command line. These commands ask whatever the
+checkpoints hold. `losses` is about those that are harmless as long as undo can reverse them.
 """
 
 import os
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from itertools import takewhile
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.text import one_line
+from pilothouse.core.safety.forecast import values
+from pilothouse.core.safety.forecast.effects import Target
+from pilothouse.core.safety.forecast.flow import Forecast
 from pilothouse.core.safety.wrappers import SimpleCommand
 
 _LOSES_WORK: Final = "It discards uncommitted work."
@@ -36,8 +38,9 @@ _DESTRUCTIVE_GIT: Final = {
     "filter-repo": ("", _REWRITES_HISTORY),
 }
 _DISK_DEVICE: Final = re.compile(r"(of=)?/dev/(r?disk|[shv]d|nvme|mmcblk|mapper)")
-_ABSOLUTE_PREFIXES: Final = ("/", "~", "$HOME")
-_MATCH_EVERYTHING: Final = ("*", ".*", "**")
+_WILDCARDS: Final = values.STAR + values.ANY_NAME + values.ALL_BELOW + values.SOME_BELOW
+_CAN_DESTROY: Final = {"rm", "find", "mv", "cp", "rsync", "truncate", "shred", "dd", "sed", "tee"}
+_LONGEST_DETAIL: Final = 120
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,23 @@ class Places:
     """Temporary folders, caches and the further paths of the workspace."""
 
 
-def destructive_reason(commands: list[SimpleCommand], places: Places) -> str | None:
-    """Returns what the first destructive one of `commands` would do, as a sentence."""
-    cwd = places.cwd
+def destructive_reason(
+    commands: list[SimpleCommand], forecast: Forecast, places: Places, *, confined: bool
+) -> str | None:
+    """Returns the first destructive thing that a command line would do, as a sentence."""
+    git_folders = {Path(call.cwd) for call in forecast.calls if call.program == "git"}
     for command in commands:
-        if command.program in ("cd", "pushd"):
-            destination = command.arguments[-1] if command.arguments else "~"
-            cwd = resolve_word(destination, cwd, places.home)
-        elif reason := _reason_for(command, cwd, places):
+        if reason := _reason_for(command, git_folders or {places.cwd}):
             return reason
+    # What is certain is named before what depends on a mishap.
+    for target in sorted(forecast.targets, key=lambda target: bool(target.doubt)):
+        if reason := _wipe_reason(target, places):
+            return reason
+    if not confined and any(map(_may_destroy_anything, forecast.targets)):
+        return "Which file it deletes or overwrites cannot be told, and no sandbox limits that."
+    may_destroy = any(command.program in _CAN_DESTROY or command.writes for command in commands)
+    if may_destroy and not forecast.is_complete:
+        return "It is too involved to tell which files it would delete or overwrite."
     return None
 
 
@@ -74,23 +85,20 @@ def resolve_word(word: str, cwd: Path, home: Path) -> Path:
     return Path(os.path.normpath(cwd / word))
 
 
-def _reason_for(command: SimpleCommand, cwd: Path, places: Places) -> str | None:
+def _reason_for(command: SimpleCommand, folders: set[Path]) -> str | None:
     arguments = command.arguments
     if command.program == "git" and arguments and arguments[0] in _DESTRUCTIVE_GIT:
-        return _git_reason(arguments[0], arguments[1:], cwd)
+        return _git_reason(arguments[0], arguments[1:], folders)
     if _overwrites_disk(command):
         return "It overwrites a disk."
     if command.program in ("shutdown", "reboot", "poweroff", "halt"):
         return "It shuts the machine down."
-    for target in _recursive_targets(command):
-        if loss := _describe_loss(resolve_word(target, cwd, places.home), places):
-            return f"It wipes or overwrites {loss}."
     return None
 
 
-def _git_reason(subcommand: str, arguments: list[str], cwd: Path) -> str | None:
+def _git_reason(subcommand: str, arguments: list[str], folders: set[Path]) -> str | None:
     pattern, reason = _DESTRUCTIVE_GIT[subcommand]
-    if subcommand == "checkout" and _checks_out_a_path(arguments, cwd):
+    if subcommand == "checkout" and any(_checks_out_a_path(arguments, cwd) for cwd in folders):
         return reason
     return reason if re.search(pattern, " ".join(arguments)) else None
 
@@ -111,56 +119,46 @@ def _overwrites_disk(command: SimpleCommand) -> bool:
     return any(map(_DISK_DEVICE.match, targets))
 
 
-def _recursive_targets(command: SimpleCommand) -> list[str]:
-    """Returns the paths that the command removes or alters, with all that is in them."""
-    arguments = command.arguments
-    operands = [argument for argument in arguments if not argument.startswith("-")]
-    recursive = any(re.fullmatch(r"-\w*[rR]\w*|--rec\w*", argument) for argument in arguments)
-    match command.program:
-        case "rm":
-            return [path for path in operands if recursive or path.endswith("/*")]
-        case "chmod" | "chown" if recursive:
-            # The first operand is the mode or the owner.
-            return [path for path in operands[1:] if path.startswith(_ABSOLUTE_PREFIXES)]
-        case "find" if "-delete" in arguments or "rm" in arguments:
-            return _deleted_by_find(arguments)
-        case _:
-            return []
+def _may_destroy_anything(target: Target) -> bool:
+    return target.anywhere and target.action in ("delete", "overwrite")
 
 
-def _deleted_by_find(arguments: list[str]) -> list[str]:
-    starting_points = list(takewhile(lambda argument: argument[:1] not in "-(!", arguments))
-    filtered = any(re.fullmatch(r"-i?(name|path|regex)|-empty", word) for word in arguments)
-    if not filtered:
-        return starting_points or ["."]
-    # Only some files go, which matters only outside the workspace. A made-up name stands for them.
-    may_be_outside = (*_ABSOLUTE_PREFIXES, "..")
-    return [f"{path}/some" for path in starting_points if path.startswith(may_be_outside)]
-
-
-def _describe_loss(target: Path, places: Places) -> str | None:
-    """Names what wiping `target` would lose, unless that is ordinary clearing up."""
-    if target.name in _MATCH_EVERYTHING:
-        target = target.parent
-    # The last part is not resolved, because removing a link leaves what it points to.
-    target = Path(os.path.realpath(target.parent)) / target.name
-
-    if _covers(target, places.home):
-        return "your home folder"
-    if _covers(target, places.root):
-        return "the whole workspace"
-    if target == places.root / ".git":
-        return "the repository"
-    if target.is_relative_to(places.root) or _is_scratch(target, places):
+def _wipe_reason(target: Target, places: Places) -> str | None:
+    """Says what the target wipes, unless that is ordinary clearing up."""
+    path = target.path
+    takes_all = target.recursive or values.has_any(path, values.ALL_BELOW + values.SOME_BELOW)
+    while re.fullmatch(rf"\.?[{_WILDCARDS}]+", values.name_of(path)):
+        path = values.parent_of(path)
+        takes_all = True
+    if target.action not in ("delete", "set_mode") or not takes_all:
         return None
-    return f"{target}, which is outside the workspace"
+    if target.anywhere:
+        is_unbounded = target.action == "delete" and target.recursive and path == "/"
+        return "Which folder it wipes cannot be told before it runs." if is_unbounded else None
+
+    loss = _describe_loss(path, target, places)
+    if loss is None:
+        return None
+    opening = f"If {one_line(target.doubt, _LONGEST_DETAIL)}, it" if target.doubt else "It"
+    verb = "wipes" if target.action == "delete" else "changes the rights to"
+    return f"{opening} {verb} {loss}."
 
 
-def _covers(target: Path, folder: Path) -> bool:
-    """Whether `target`, which may hold wildcards, is `folder` or a folder above it."""
-    return any(
-        path == target or fnmatchcase(str(path), str(target)) for path in (folder, *folder.parents)
-    )
+def _describe_loss(path: str, target: Target, places: Places) -> str | None:
+    is_whole = values.SOME_BELOW not in target.path
+    if is_whole and values.matches(path, str(places.home), or_below=True):
+        return "your home folder"
+    if Path(path).is_relative_to(places.root) and (target.action != "delete" or not is_whole):
+        return None
+    if values.matches(path, str(places.root), or_below=True):
+        return "the whole workspace"
+    if values.matches(path, f"{places.root}/.git") and not values.has_any(path, values.DEEP_MARKS):
+        return "the repository"
+    if Path(path).is_relative_to(places.root) or _is_scratch(Path(target.path), places):
+        return None
+    if target.doubt and not os.path.lexists(values.split_at_first_mark(path)[0]):
+        return None  # Even if it goes wrong, nothing is there.
+    return f"{one_line(values.shown(path), _LONGEST_DETAIL)}, which is outside the workspace"
 
 
 def _is_scratch(target: Path, places: Places) -> bool:

@@ -6,7 +6,8 @@ out. The strictest verdict wins, so each kind of action is judged in this order:
 1. What no rule can allow: a write to a closed folder, or a host that `web_hosts` leaves out.
 2. Deny rules, and then ask rules.
 3. Dangers, which hold at every approval level: a likely secret, a write outside the workspace, a
-   destructive command, a private address. An allow rule lifts one only if it is specific enough.
+   destructive command, a loss that undo could not make good, a private address. An allow rule
+   lifts one only if it is specific enough.
 4. Allow rules and the approval level. A question that comes only from the level is `routine`.
 
 Rules that restrict are matched generously: against a path as written and as resolved, and against
@@ -17,7 +18,7 @@ and a command is allowed only if it is understood and every part that changes th
 import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -27,6 +28,9 @@ from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.safety import RuleEffect
 from pilothouse.core.safety.analysis import Analysis
 from pilothouse.core.safety.destructive import Places, destructive_reason, resolve_word
+from pilothouse.core.safety.forecast import values
+from pilothouse.core.safety.forecast.flow import Forecast, forecast
+from pilothouse.core.safety.losses import Loss, describe
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
 from pilothouse.core.safety.suggestions import command_rules, path_rule
@@ -54,6 +58,8 @@ _ALLOWING_KINDS: Final[dict[Reach, tuple[str, ...]]] = {
 # These programs show nothing of what is in the files that they are given.
 _READ_NO_CONTENT: Final = ("ls", "test", "stat", "echo", "printf", "touch", "du", "cd")
 _MAX_ARGUMENTS_CHECKED: Final = 200
+_MAX_CALLS_CHECKED: Final = 200
+_MAX_LOSS_RULES: Final = 3
 _MAX_GLOB_MATCHES: Final = 200
 _MAX_PATH_LENGTH: Final = 4096
 
@@ -71,6 +77,8 @@ class Verdict:
     """Rules that would allow this from now on."""
     routine: bool = False
     """It asks only because of the level, not because of a rule or a danger."""
+    loses_files: bool = False
+    """It asks about particular files, which the text of the command does not show to be at risk."""
 
 
 @dataclass(frozen=True)
@@ -127,15 +135,61 @@ class Policy:
             return self._asked_by_level("The approval level is ask.", ("edit",))
         return self._allowed_by_level()
 
-    def judge_command(self, analysis: Analysis, reach: Reach) -> Verdict:
-        """Judges a shell command that would run with the given reach."""
+    def judge_command(
+        self,
+        analysis: Analysis,
+        reach: Reach,
+        foreseen: Forecast | None = None,
+        losses: Sequence[Loss] = (),
+    ) -> Verdict:
+        """Judges a shell command that would run with the given reach.
+
+        With no forecast, no variable counts as set. `losses` is what it would destroy for good.
+        """
+        foreseen = foreseen or forecast(analysis.command, self.places.cwd, self.places.home, {})
         text = analysis.command.strip()
         exact_rule = self._allow_rule(
             _ALLOWING_KINDS[reach], lambda rule: rule.exact and rule.matches_text(text)
         )
 
-        verdicts = [self._command_restriction(analysis, reach), *self._judge_named_files(analysis)]
-        if not exact_rule and (reason := destructive_reason(analysis.parts, self.places)):
+        verdict = self._judge_by_text(analysis, reach, foreseen, exact_rule)
+        for loss in losses:
+            objection = self._judge_loss(loss)
+            if objection and (objection.effect == "deny" or not exact_rule):
+                verdict = _both(objection, verdict)
+        return verdict
+
+    def allows_losing(self, path: Path) -> bool:
+        """Whether a rule lets commands destroy what is at or below `path` for good."""
+        if self._path_restriction("lose", path):
+            return False
+        return bool(self._allow_rule(("lose",), lambda rule: self._matches_path(rule, path)))
+
+    def _judge_loss(self, loss: Loss) -> Verdict | None:
+        reason = describe(loss, self.places.root, self.places.home)
+        if restriction := self._path_restriction("lose", *loss.files):
+            return replace(restriction, reason=f"{reason} {restriction.reason}", loses_files=True)
+        if not loss.checkpoint_problem:
+            paths = [self._relative_to_root(path) for path, _ in loss.causes]
+            is_few = len(paths) <= _MAX_LOSS_RULES and Path() not in paths
+            rules = tuple(path_rule("lose", path) for path in paths) if is_few else ()
+            return Verdict("ask", "cannot be undone", reason, rules, loses_files=True)
+        if restriction := self._restriction(("no_checkpoints",), lambda _: True):
+            return replace(restriction, reason=f"{reason} {restriction.reason}")
+        if self._allow_rule(("no_checkpoints",), lambda _: True):
+            return None
+        return Verdict("ask", "no checkpoints", reason, rules=("no_checkpoints",))
+
+    def _judge_by_text(
+        self, analysis: Analysis, reach: Reach, foreseen: Forecast, exact_rule: Rule | None
+    ) -> Verdict:
+        verdicts = [
+            self._command_restriction(analysis, reach),
+            *self._judge_named_files(analysis),
+            *self._judge_foreseen_files(analysis, foreseen),
+        ]
+        reason = destructive_reason(analysis.parts, foreseen, self.places, confined=reach != "full")
+        if reason and not exact_rule:
             verdicts.append(Verdict("ask", "destructive", reason))
         if objection := _strictest_objection(verdicts):
             return objection
@@ -267,6 +321,22 @@ class Policy:
                 for path in _existing_matches(resolve_word(name, cwd, home)):
                     yield self.judge_read(Path(os.path.realpath(path)), path)
 
+    def _judge_foreseen_files(self, analysis: Analysis, foreseen: Forecast) -> Iterator[Verdict]:
+        """Yields the same for files behind a variable, or in the folder where a `cd` fails."""
+        for target in foreseen.redirected:
+            path = Path(values.shown(target.path))
+            if target.named and (restriction := self._path_restriction("edit", path)):
+                yield restriction
+        names = {
+            call.path(argument)
+            for call in foreseen.calls[:_MAX_CALLS_CHECKED]
+            if call.program not in _READ_NO_CONTENT
+            for argument in call.arguments[:_MAX_ARGUMENTS_CHECKED]
+            if values.name_of(argument) in analysis.command  # And not one of many that were found.
+        }
+        for name in sorted(filter(values.is_file, names)):
+            yield self.judge_read(Path(os.path.realpath(name)), Path(name))
+
     def _rules_allowing_every_part(self, analysis: Analysis, reach: Reach) -> list[Rule]:
         """Returns the rules that together allow the command, or none if any part is left over."""
         kinds = _ALLOWING_KINDS[reach]
@@ -292,7 +362,7 @@ class Policy:
 
     def _may_redirect_to(self, target: str, analysis: Analysis) -> bool:
         """Whether it is certain which file `target` is, and a file tool could write it unasked."""
-        changes_folder = any(part.program == "cd" for part in analysis.parts)
+        changes_folder = any(part.program in ("cd", "pushd") for part in analysis.parts)
         if "$" in target or "`" in target or changes_folder:
             return False
         path = resolve_word(target, self.places.cwd, self.places.home)
@@ -323,6 +393,22 @@ class Policy:
 def _allowed_by(*rules: Rule) -> Verdict:
     names = dict.fromkeys(map(str, rules))
     return Verdict("allow", f"allow {', '.join(names)}")
+
+
+def _both(loss: Verdict, other: Verdict) -> Verdict:
+    """Joins the verdict on a loss with another, so that one question tells all that it allows."""
+    if other.effect == "deny":
+        return other
+    if loss.effect == "deny" or other.effect == "allow":
+        return loss
+    # To offer a rule is to promise that the question will not come again.
+    rules = loss.rules + other.rules if loss.rules and other.rules else ()
+    if other.routine:
+        return replace(loss, reason=f"{loss.reason} {other.reason}", rules=rules)
+    loses_files = loss.loses_files or other.loses_files
+    return Verdict(
+        "ask", other.basis, f"{other.reason} {loss.reason}", rules, loses_files=loses_files
+    )
 
 
 def _strictest_objection(verdicts: Sequence[Verdict | None]) -> Verdict | None:

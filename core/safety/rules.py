@@ -18,7 +18,16 @@ from pilothouse.core.protocol.tool_traits import MCP_PREFIX, canonical_tool_name
 from pilothouse.core.safety.shell_syntax import Word
 
 COMMAND_KINDS: Final = ("bash", "sandboxed", "network", "full")
-KINDS: Final = (*COMMAND_KINDS, "git", "read", "edit", "web_fetch", "web_search")
+KINDS: Final = (
+    *COMMAND_KINDS,
+    "git",
+    "read",
+    "edit",
+    "web_fetch",
+    "web_search",
+    "lose",
+    "no_checkpoints",
+)
 
 _RULE: Final = re.compile(r"(?P<kind>[\w*-]+) ?(?:\((?P<pattern>.+)\))?", re.DOTALL)
 _LONGEST_PREFIX_TRIED: Final = 40

@@ -116,7 +116,7 @@ def _unwrap(part: ParsedCommand, script: Script, depth: int) -> Iterator[SimpleC
     if depth > _MAX_DEPTH or (part.words and part.words[0].varies):
         script.mark_unparsed()
         yield command
-    elif (source := _shell_source(command, part.stdin_text)) is not None:
+    elif (source := shell_source(command, part.stdin_text)) is not None:
         yield replace(command, only_wraps=_only_runs_its_source(command))
         inner_script = parse_script(source.text)
         yield from simple_commands(inner_script, depth + 1)
@@ -168,7 +168,7 @@ def _drop_global_options(program: str, arguments: list[Word]) -> tuple[list[Word
     return remaining, harmless
 
 
-def _shell_source(command: SimpleCommand, stdin_text: str) -> Word | None:
+def shell_source(command: SimpleCommand, stdin_text: str) -> Word | None:
     """Returns the text that this command hands to a shell, if it does."""
     program = command.program
     arguments = list(command.words[1:])

@@ -4,6 +4,7 @@ The policy, in `safety`, decides and asks nobody. The guard is the only part tha
 Each `permit…` method returns if the action may go ahead, and raises `ToolRefusal` if not.
 """
 
+import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, assert_never
@@ -15,12 +16,14 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import Answer, ToolQuestion
 from pilothouse.core.protocol.safety import Judged
 from pilothouse.core.safety.analysis import Analysis, analyse
+from pilothouse.core.safety.forecast.flow import Forecast, forecast
 from pilothouse.core.safety.layout import Confinement
+from pilothouse.core.safety.losses import Loss, endangered, loss_of
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
-from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.system.files import Files
+from pilothouse.core.system.generated import is_generated_name
 from pilothouse.core.workspace.permissions import (
     CallOutsideTool,
     ChangeFile,
@@ -31,6 +34,7 @@ from pilothouse.core.workspace.permissions import (
     SearchWeb,
 )
 from pilothouse.core.workspace.rulebook import Rulebook
+from pilothouse.core.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,13 @@ class Guard:
     journal: Journal
     questions: Asker
     rulebook: Rulebook
-    sandbox: Sandbox
-    files: Files
+    workspace: Workspace
     base_policy: Policy
     """Its level is that of the settings, and it has no rules."""
+
+    @property
+    def files(self) -> Files:
+        return self.workspace.files
 
     @property
     def level(self) -> Approval:
@@ -111,9 +118,10 @@ class Guard:
         # A person has seen the command. A flag was set before there was one to see.
         is_ordinary = verdict.routine and confinement == Confinement(writes=True)
         plan_allows = approved == "person" or (approved == "flag" and is_ordinary)
-        if verdict.effect == "ask" and plan_allows:
+        # Nobody who approved the command has seen what it would now destroy.
+        if verdict.effect == "ask" and plan_allows and not verdict.loses_files:
             verdict = Verdict("allow", f"the plan, approved by {approved}")
-        grantable = access if verdict.routine and await self.sandbox.ready() else None
+        grantable = access if verdict.routine and await self.workspace.sandbox.ready() else None
         sandboxed = confinement is not None
         await self._enforce(call, command, verdict, grantable=grantable, sandboxed=sandboxed)
         return confinement
@@ -126,18 +134,48 @@ class Guard:
     ) -> tuple[Verdict, Confinement | None]:
         """Returns the verdict on a command, and how it would be confined."""
         analysis = analyse(command)
-        has_sandbox = await self.sandbox.ready()
+        has_sandbox = await self.workspace.sandbox.ready()
         confined = has_sandbox and access != "full"
         may_change = not (read_only or analysis.reads_only)
         reach = _reach(analysis, access, confined=confined, may_change=may_change)
-        verdict = self.policy.judge_command(analysis, reach)
+        confinement = None
+        if confined:
+            writes_git = may_change and analysis.is_plain_git
+            confinement = Confinement(may_change, writes_git, access == "network")
+        shell = self.workspace.shell
+        home = self.workspace.layout.home
+        foreseen = await asyncio.to_thread(forecast, command, shell.cwd, home, shell.env)
+        losses = await self._losses(foreseen, confinement)
+        verdict = self.policy.judge_command(analysis, reach, foreseen, losses)
         if verdict.routine and not has_sandbox:
             reason = "There is no sandbox, so it can do anything that you can."
             verdict = replace(verdict, reason=reason)
-        if not confined:
-            return verdict, None
-        writes_git = may_change and analysis.is_plain_git
-        return verdict, Confinement(may_change, writes_git, access == "network")
+        return verdict, confinement
+
+    async def _losses(self, foreseen: Forecast, confinement: Confinement | None) -> list[Loss]:
+        """Returns what a command would destroy for good: outside the root, and then inside it."""
+        if not foreseen.targets:
+            return []
+        policy = self.policy
+        checkpoints = self.workspace.checkpoints
+        found = await asyncio.to_thread(endangered, foreseen, self.workspace.layout, confinement)
+        at_stake = {path: each for path, each in found.items() if not policy.allows_losing(path)}
+        inside = {
+            path: each for path, each in at_stake.items() if path.is_relative_to(self.files.root)
+        }
+        outside = {path: each for path, each in at_stake.items() if path not in inside}
+        losses = []
+        if files := await checkpoints.not_covered(outside):
+            losses.append(loss_of(files, outside))
+        files = await checkpoints.not_covered(inside)
+        if files and checkpoints.off_reason:
+            # What git ignores is not known then, so a build folder is told by its name alone.
+            files = await checkpoints.not_covered(
+                p for p in inside if not is_generated_name(p.name)
+            )
+        if files:
+            losses.append(loss_of(files, inside, checkpoints.problem))
+        return losses
 
     async def _permit_read(self, call: CallRef, name: str) -> Path:
         path = self.files.resolve(name)
@@ -223,8 +261,8 @@ def _reach(analysis: Analysis, access: Access | None, *, confined: bool, may_cha
 def _question(
     call: CallRef, subject: str, verdict: Verdict, diff: str, grantable: Access | None
 ) -> ToolQuestion:
-    if verdict.rules == ("git",):
-        # Commits come in numbers, so the first choice is the one that does not ask again.
+    if verdict.rules in (("git",), ("no_checkpoints",)):
+        # Commits and edits come in numbers, so the first choice is the one that does not ask again.
         choices = ["session", "once", "always", "refuse"]
     elif verdict.rules:
         choices = ["once", "session", "always", "refuse"]

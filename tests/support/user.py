@@ -56,5 +56,6 @@ class RoutineUser:
             return "no"
         if question.kind == "tool" and self._allows_calls:
             is_routine = any(reason in question.reason for reason in ROUTINE_REASONS)
-            return "once" if is_routine else None
+            loses_files = "Undo could not" in question.reason
+            return "once" if is_routine and not loses_files else None
         return None

@@ -39,11 +39,11 @@ from pilothouse.core.safety.forecast.effects import (
     Target,
 )
 from pilothouse.core.safety.forecast.expansion import Expander, ShellExits
-from pilothouse.core.safety.forecast.listings import find_commands, found_by_find
+from pilothouse.core.safety.forecast.listings import find_commands, finds_no_content, found_by_find
 from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines, State, distinct
 from pilothouse.core.safety.forecast.syntax import Statement
 from pilothouse.core.safety.forecast.values import UNKNOWN
-from pilothouse.core.safety.wrappers import SHELLS, split_wrapper
+from pilothouse.core.safety.wrappers import SHELLS, shell_source, split_wrapper
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +62,7 @@ _ACTION_OF_REDIRECT: Final[dict[str, Action]] = {
     "&>>": "edit",
     "<>": "edit",
 }
+_TAKE_SOURCE: Final = ("su", "flock", "script", "env")
 _STREAM: Final = r"/dev/(null|stdout|stderr|tty|fd/\d+)"
 
 
@@ -71,6 +72,8 @@ class Forecast:
 
     targets: tuple[Target, ...]
     """In the order in which it reaches them."""
+    redirected: tuple[Target, ...]
+    """Those of the targets that output is redirected to."""
     calls: tuple[Call, ...]
     others: Others
     """Whether it may write paths that it does not name."""
@@ -94,7 +97,9 @@ def forecast(command: str, cwd: Path, home: Path, environ: Mapping[str, str]) ->
         logger.exception("A command could not be followed")
     targets = tuple(dict.fromkeys(walk.disk.targets))
     others = walk.others if is_complete else "possibly"
-    return Forecast(targets, tuple(walk.calls), others, is_complete)
+    return Forecast(
+        targets, tuple(dict.fromkeys(walk.redirected)), tuple(walk.calls), others, is_complete
+    )
 
 
 class _Walk:
@@ -103,6 +108,7 @@ class _Walk:
     def __init__(self, disk: Disk) -> None:
         self.disk = disk
         self.calls: list[Call] = []
+        self.redirected: list[Target] = []
         self.others: Others = "never"
         self._functions: dict[str, Statement] = {}
         self._steps = 0
@@ -283,6 +289,7 @@ class _Walk:
         if is_descriptor or redirect.operator not in _ACTION_OF_REDIRECT:
             return state
         targets = Call("", (), state.cwd).targets(names, _ACTION_OF_REDIRECT[redirect.operator])
+        self.redirected += targets
         state = self._record(Effects(targets), state, _doubt_of(expander))
         return replace(state, printed=None) if redirect.descriptor in ("", "1") else state
 
@@ -334,7 +341,10 @@ class _Walk:
         program = programs.program_name(words[0])
         folders = state.sure_folders | self.disk.fresh_folders
         call = Call(program, tuple(words[1:]), state.cwd, state.stdin, folders)
-        if "/" not in program and (wrapping := split_wrapper(programs.as_simple_command(words))):
+        command = programs.as_simple_command(words)
+        if program in _TAKE_SOURCE and (source := shell_source(command, "")):
+            return _back_in(state, self.run_source(source.text, state.in_child_shell()))
+        if "/" not in program and (wrapping := split_wrapper(command)):
             name, own, inner = wrapping
             wrapper = replace(call, program=name, arguments=tuple(word.text for word in own))
             return self._wrapped(wrapper, [word.text for word in inner], state)
@@ -406,7 +416,7 @@ class _Walk:
             return self._program(call, programs.effects_of(call), state)
         found = found_by_find(call)
         deleted = call.targets(found if "-delete" in own else (), "delete")
-        is_exact = "-empty" not in own and "-execdir" not in own
+        is_exact = not finds_no_content(own) and "-execdir" not in own
         state = self._record(Effects(deleted, "never" if is_exact else "possibly"), state)
         runs = [_substituted(words, "{}", path) for words in commands for path in found]
         return self._for_each(runs, state)

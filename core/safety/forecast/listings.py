@@ -15,8 +15,8 @@ from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines
 from pilothouse.core.safety.forecast.values import ALL_BELOW, ANY_NAME, SOME_BELOW, SOME_UNIGNORED
 
 _FIND_ACTIONS: Final = ("-exec", "-execdir", "-ok", "-okdir")
-_FIND_NAME_TESTS: Final = ("-name", "-iname", "-path", "-ipath", "-wholename")
-_FIND_OTHER_TESTS: Final = r"-(i?regex|[acm](time|min)|newer\w*|size|perm|user|group|links)"
+_FIND_NAME_TESTS: Final = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex")
+_FIND_OTHER_TESTS: Final = r"-(iregex|[acm](time|min)|newer\w*|size|perm|user|group|links)"
 _GREP_VALUE_OPTIONS: Final = """-e -f -m -A -B -C -g -t -T --regexp --file --include --exclude
     --exclude-dir --glob --type"""
 _MAX_PATHS: Final = 500
@@ -44,13 +44,20 @@ def find_commands(call: Call) -> tuple[list[str], list[list[str]]]:
     return own, commands
 
 
+def finds_no_content(arguments: list[str]) -> bool:
+    """Whether `find` selects only empty files or links, with which nothing can be lost."""
+    expression = " ".join(arguments)
+    selects_them = re.search(r"(?<!! )(?<!-not )(-empty|-x?type l)\b", expression)
+    return bool(selects_them) and "-o" not in arguments
+
+
 def found_by_find(call: Call) -> Lines:
     """Returns patterns for the paths that `find` selects."""
     arguments = [word for word in find_commands(call)[0] if word not in ("-H", "-L", "-P", "-E")]
     starts = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), arguments))
     expression = arguments[len(starts) :]
-    if "-empty" in expression:
-        return ()  # Nothing is in them that could be lost.
+    if finds_no_content(expression):
+        return ()
     clauses = _find_clauses(expression)
     unwanted = [pattern for clause in clauses for pattern in clause.unwanted]
     unwanted += [pattern for clause in clauses if clause.prunes for pattern in clause.wanted]
@@ -93,6 +100,9 @@ def _find_clauses(expression: list[str]) -> list[_FindClause]:
 
 
 def _find_pattern(test: str, text: str) -> str:
+    if test == "-regex":
+        suffix = re.fullmatch(r"\.\*\\(\.\w+)\$?", text)
+        return f"{ALL_BELOW}/{ANY_NAME}{suffix[1]}" if suffix else f"./{SOME_BELOW}"
     if test.endswith("path") or test == "-wholename":
         return values.with_wildcards(text, star=ALL_BELOW)
     pattern = values.with_wildcards(text, star=ANY_NAME)
@@ -134,7 +144,18 @@ def _grep(call: Call) -> Lines:
         return UNKNOWN_LINES if names or options.has("-o -c -r -R -n") else _some_lines(call)
     sees_ignored = call.program.endswith("grep") or options.has("-u --no-ignore")
     mark = SOME_BELOW if sees_ignored and call.program != "git grep" else SOME_UNIGNORED
-    return _some_of(call, names, mark, options.all("--include"))
+    globs = options.all("--include")
+    if not options.has("--exclude-dir"):
+        return _some_of(call, names, mark, globs)
+    lines: list[str] = []
+    for name in names or ["."]:
+        folders = values.expanded(f"{name}/{ANY_NAME}/", call.cwd)
+        kept = [
+            each for each in folders if values.name_of(each) not in options.all("--exclude-dir")
+        ]
+        lines += _some_of(call, [each.rstrip("/") for each in kept] or [name], mark, globs)
+        lines += _some_of(call, [name], SOME_UNIGNORED, globs)
+    return tuple(lines)
 
 
 def _some_lines(call: Call) -> Lines:

@@ -183,6 +183,9 @@ _A_NUMBER: Final = Variable("RANDOM", quoted=True)
 def parse_statements(source: str) -> tuple[Statement, bool]:
     """Returns the statements, and whether the source was free of syntax errors."""
     joined = re.sub(r"(?<=\S)\\\n(?=\S)", "", source).replace(_SLOT, "?").replace("\0", "")
+    if "extglob" in source:
+        # The grammar does not know `!(keep)`. It matches nearly all that a star does.
+        joined = re.sub(r"(?<=[ /])!\([^()\s]*\)", "*", joined)
     root = parse("bash", joined.encode(errors="replace"))
     return _block(root.children), not root.has_error
 

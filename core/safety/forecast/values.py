@@ -7,7 +7,7 @@ A star that was quoted therefore stays a star, and never acts as a wildcard.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Final
@@ -48,7 +48,7 @@ _REGEX_OF_MARK: Final = {
 } | dict.fromkeys(DEEP_MARKS + UNKNOWN_MARKS, ".*")
 _MAX_MARKS: Final = 8
 """With more, a match could take very long."""
-MAX_ENTRIES: Final = 20_000
+_MAX_ENTRIES: Final = 20_000
 """The most entries of the disk that one search looks at."""
 
 
@@ -142,24 +142,33 @@ def _regex_of(token: str) -> str:
     return f"[{negation}{escaped}]"
 
 
-def existing(pattern: str, skipping: Sequence[str] = ()) -> list[str]:
+def existing(
+    pattern: str,
+    skipping: Sequence[str] = (),
+    *,
+    pruned: Container[str] = (),
+    limit: int = _MAX_ENTRIES,
+) -> list[str]:
     """Returns the paths on disk that an absolute pattern matches. Raises `TooMuch`.
 
-    What matches one of the patterns in `skipping` is left out, with all that is below it.
+    What matches one of the patterns in `skipping` is left out, with all that is below it. A
+    search in depth does not enter folders with the names in `pruned`.
     """
     if not pattern.startswith("/"):
         return []
     start, names = split_at_first_mark(pattern)
     if has_any(pattern, DEEP_MARKS):
-        return sorted(path for path in paths_below(start, skipping) if matches(pattern, path))
+        return sorted(
+            path for path in paths_below(start, skipping, pruned, limit) if matches(pattern, path)
+        )
     paths = [start.rstrip("/")]
     for name in names:
         if is_literal(name):
             paths = [f"{folder}/{name}" for folder in paths]
             continue
         children = (f"{folder}/{child.name}" for folder in paths for child in _entries(folder))
-        seen = list(islice(children, MAX_ENTRIES + 1))
-        if len(seen) > MAX_ENTRIES:
+        seen = list(islice(children, limit + 1))
+        if len(seen) > limit:
             raise TooMuch
         paths = [path for path in seen if matches(f"/{name}", f"/{name_of(path)}")]
     paths = [path for path in paths if not any(matches(each, path) for each in skipping)]
@@ -181,7 +190,12 @@ def expanded(value: str, cwd: str) -> list[str]:
     return paths or [value]
 
 
-def paths_below(folder: str, skipping: Sequence[str] = ()) -> Iterator[str]:
+def paths_below(
+    folder: str,
+    skipping: Sequence[str] = (),
+    pruned: Container[str] = (),
+    limit: int = _MAX_ENTRIES,
+) -> Iterator[str]:
     """Yields all that is below a folder, without following links. Raises `TooMuch`."""
     pending = [folder.rstrip("/")]
     count = 0
@@ -189,13 +203,13 @@ def paths_below(folder: str, skipping: Sequence[str] = ()) -> Iterator[str]:
         current = pending.pop()
         for entry in _entries(current):
             count += 1
-            if count > MAX_ENTRIES:
+            if count > limit:
                 raise TooMuch
             path = f"{current}/{entry.name}"
             if any(matches(pattern, path) for pattern in skipping):
                 continue
             yield path
-            if entry.is_dir(follow_symlinks=False):
+            if entry.is_dir(follow_symlinks=False) and entry.name not in pruned:
                 pending.append(path)
 
 

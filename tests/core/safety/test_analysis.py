@@ -97,6 +97,7 @@ def test_only_what_is_known_to_change_nothing_is_read_only(command):
         "rm -rf .",
         "rm -rf *",
         "rm -rf .git",
+        "rm -rf .[!.]*",
         "rm -rf ~/Documents",
         "find ~ -delete",
         "chmod -R 777 /",
