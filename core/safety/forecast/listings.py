@@ -149,11 +149,12 @@ def _grep(call: Call) -> Lines:
         return _some_of(call, names, mark, globs)
     lines: list[str] = []
     for name in names or ["."]:
-        folders = values.expanded(f"{name}/{ANY_NAME}/", call.cwd)
-        kept = [
-            each for each in folders if values.name_of(each) not in options.all("--exclude-dir")
+        excluded = [f"{call.path(name)}/{each}" for each in options.all("--exclude-dir")]
+        children = values.existing(f"{call.path(name)}/{ANY_NAME}", excluded)
+        folders = [
+            each for each in children if values.is_folder(each) and not Path(each).is_symlink()
         ]
-        lines += _some_of(call, [each.rstrip("/") for each in kept] or [name], mark, globs)
+        lines += _some_of(call, folders, mark, globs) if folders else ()
         lines += _some_of(call, [name], SOME_UNIGNORED, globs)
     return tuple(lines)
 

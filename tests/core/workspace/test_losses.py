@@ -287,7 +287,7 @@ async def test_an_answer_for_the_session_covers_that_file_from_then_on(project):
 
 
 async def test_a_check_asks_though_its_plan_was_approved(project):
-    script = calls(plan(check("VC-001", "I-001", f"echo x > {BIG}"))), says("OK.")
+    script = calls(plan(check("VC-001", "I-001", f"cmp app.py b.py > {BIG}"))), says("OK.")
     async with project.open(*script, mode="plan") as session:
         session.send(Submit(text="go"))
         await session.answer("approve")
