@@ -30,20 +30,40 @@ _SAME_WRITE_SECONDS: Final = 5.0
 _CANNOT_RENAME: Final = (errno.EPERM, errno.EBUSY, errno.EXDEV, errno.EINVAL)
 
 
-def replace_file(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
-    """Writes `data` to `path`, following links. `new_mode` is for a file that does not exist."""
+def replace_file(
+    path: Path, data: bytes, *, new_mode: int = 0o666, keep_old_as: Path | None = None
+) -> None:
+    """Writes `data` to `path`, following links. `new_mode` is for a file that does not exist.
+
+    Where it can, it leaves the old file at `keep_old_as`, so that a rename can bring it back.
+    """
     path = Path(os.path.realpath(path))
     _make_parent_folders(path)
     old_status = path.stat() if path.exists() else None
     if old_status and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
-    prefix = path.name[:_NAME_PREFIX_LENGTH]
-    temporary = path.with_name(f".{prefix}.{secrets.token_hex(_RANDOM_BYTES)}{_TEMPORARY_SUFFIX}")
+    temporary = _temporary_beside(path)
     try:
         _create_file(temporary, data, 0o600 if old_status else new_mode)
+        if keep_old_as and old_status:
+            with suppress(OSError):
+                keep_old_as.hardlink_to(path)
         if not _try_rename(temporary, path, old_status):
             temporary.unlink()
+            if keep_old_as:
+                keep_old_as.unlink(missing_ok=True)  # It would be overwritten too.
             _write_in_place(path, data, temporary)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def replace_with_link(path: Path, target: str) -> None:
+    """Makes `path` a symbolic link, in one step."""
+    _make_parent_folders(path)
+    temporary = _temporary_beside(path)
+    try:
+        temporary.symlink_to(target)
+        temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -70,6 +90,11 @@ def make_private(folder: Path) -> None:
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     for path in reversed(missing):
         path.mkdir(mode=0o700, exist_ok=True)
+
+
+def _temporary_beside(path: Path) -> Path:
+    prefix = path.name[:_NAME_PREFIX_LENGTH]
+    return path.with_name(f".{prefix}.{secrets.token_hex(_RANDOM_BYTES)}{_TEMPORARY_SUFFIX}")
 
 
 def _make_parent_folders(path: Path) -> None:

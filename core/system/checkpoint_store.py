@@ -201,21 +201,22 @@ class CheckpointStore:
 
     def store_file(self, path: Path) -> str:
         """Stores what is at `path` now, and returns its state. It needs no git."""
-        try:
-            status = path.lstat()
-        except (FileNotFoundError, NotADirectoryError):
-            return ""
-        if stat.S_ISLNK(status.st_mode):
-            mode = LINK_MODE
-            data = os.readlink(os.fsencode(path))  # noqa: PTH115  A Path would normalise it.
-        elif stat.S_ISREG(status.st_mode) and status.st_size <= MAX_STORED_BYTES:
-            mode = EXECUTABLE_MODE if status.st_mode & stat.S_IXUSR else REGULAR_MODE
-            data = path.read_bytes()
-        else:
-            return UNKEPT
+        mode, data = _read_mode_and_data(path)
+        return mode if data is None else self.store_bytes(mode, data)
+
+    def store_bytes(self, mode: str, data: bytes) -> str:
         blob_id = self._write_blob(data)
         self.used_stamp.touch()
         return f"{mode} {blob_id}"
+
+    def state_of(self, path: Path) -> str:
+        """Returns the state of what is at `path` now, and stores nothing."""
+        mode, data = _read_mode_and_data(path)
+        return mode if data is None else f"{mode} {_id_of(_as_blob(data))}"
+
+    def read_stored(self, state: str) -> bytes:
+        """Returns the bytes of a state that `store_file` gave. Raises `OSError`."""
+        return self._read_loose_object(_blob_id(state)) if state else b""
 
     def freshen(self, object_id: str) -> bool:
         """Keeps an object, and all that it refers to, from being cleaned away as old.
@@ -273,8 +274,8 @@ class CheckpointStore:
 
     def _write_blob(self, data: bytes) -> str:
         """Writes a loose object in git's format, and returns its id."""
-        blob = b"blob %d\0%s" % (len(data), data)
-        blob_id = hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+        blob = _as_blob(data)
+        blob_id = _id_of(blob)
         if not self.freshen(blob_id):
             path = self._loose_path(blob_id)
             make_private(path.parent)
@@ -321,6 +322,27 @@ def _try_lock(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _read_mode_and_data(path: Path) -> tuple[str, bytes | None]:
+    """Where there is no file to keep, it returns the path's whole state, and None."""
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return "", None
+    if stat.S_ISLNK(status.st_mode):
+        return LINK_MODE, os.readlink(os.fsencode(path))  # noqa: PTH115  A Path would normalise it.
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_STORED_BYTES:
+        return UNKEPT, None
+    return EXECUTABLE_MODE if status.st_mode & stat.S_IXUSR else REGULAR_MODE, path.read_bytes()
+
+
+def _as_blob(data: bytes) -> bytes:
+    return b"blob %d\0%s" % (len(data), data)
+
+
+def _id_of(blob: bytes) -> str:
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
 
 
 def _parse_change(header: str, line_counts: str) -> Change:
