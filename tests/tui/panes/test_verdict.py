@@ -76,6 +76,7 @@ async def test_the_verdict_fills_in_under_the_reply(bench):
         await person.sees("▶ 214 passed · trying the tests without the change")
         puppet.plays(Comparing(), Verified(proof=proved()), ended(proved()))
         await person.sees("✓ Done, proved")
+        await person.sees(proved().summary)
         await person.misses("without the change")
         assert person.screen.count(proved().summary) == 1
         assert "total.py" in person.screen
