@@ -136,7 +136,8 @@ async def _describe_changes(runtime: Runtime, room: int) -> str:
     first_turn = _first_turn(runtime.state)
     work = [piece for piece in runtime.state.file_changes.not_undone if piece.turn >= first_turn]
     try:
-        changes = await net_changes(store, work)
+        # An ignored file may hold secrets, and is no part of the work.
+        changes = [change for change in await net_changes(store, work) if not change.is_ignored]
         readable = [change for change in changes if UNKEPT not in (change.before, change.after)]
         shown = readable[:_MOST_DIFFS]
         diffs = await as_diffs(store, shown)
@@ -162,7 +163,7 @@ def _header(change: NetChange) -> str:
     old = f"a/{path}" if change.before else "/dev/null"
     new = f"b/{path}" if change.after else "/dev/null"
     header = f"--- {old}\n+++ {new}"
-    if change.is_doubtful or change.is_shared:
+    if change.in_doubt:
         header += "\n\\ Some of this may be the developer's own edit."
     return header
 

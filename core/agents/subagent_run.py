@@ -14,7 +14,7 @@ One that only reads takes the lock just for its check. See `loop/subagents.py` f
 
 import asyncio
 import json
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from typing import Final
 
 from pilothouse.core.agents.child import open_child, open_child_journal, run_child_turn
@@ -38,6 +38,7 @@ from pilothouse.core.protocol.live import AgentProgress
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.system.git import GitError
+from pilothouse.core.undo.changes import net_changes
 
 STOPPED: Final = Outcome(verdict="stopped", reason="It was stopped.")
 TREE_LOCK_TIMEOUT: Final = 2.0
@@ -121,20 +122,18 @@ class SubagentRun:
         journal = self._clean_up.enter_context(closing(open_child_journal(self._lineage)))
         self._pool.journal.record_intent(AgentStarted(agent=self._lineage.name))
         workspace = self._parent.workspace
-        tree_before = None
         if worktree_base is not None:
             self._isolation = Isolation(self._lineage, worktree_base)
             self._clean_up.push_async_callback(self._close_isolation, self._isolation)
             workspace = await self._isolation.open(journal)
         elif self._writes:
-            tree_before = await workspace.checkpoints.take()
-            await self._mark_start_of_changes()
+            self._mark = await mark_tree(self._parent)
         async with open_child(self._lineage, journal, workspace) as child:
             try:
                 await self._get_hand_off(child)
             finally:
                 self._has_slot = child.subagents.has_slot  # It may have ended with the slot lent.
-                await uncancellable(self._find_changed_files(child, tree_before))
+                await uncancellable(self._find_changed_files(child))
 
     async def _close_isolation(self, isolation: Isolation) -> None:
         await uncancellable(isolation.close(merged=self._accepted))
@@ -168,17 +167,19 @@ class SubagentRun:
         require_hand_off(result, child.state)
         return result.text
 
-    async def _find_changed_files(self, child: Runtime, tree_before: str | None) -> None:
+    async def _find_changed_files(self, child: Runtime) -> None:
         edited = list(child.state.changed_files)
         if self._isolation:
             intended = [*edited, *self._task.files]
             self._changed_files = await self._isolation.changed_paths(intended)
             return
-        checkpoints = child.workspace.checkpoints
-        changes = []
-        if tree_before and (tree_after := await checkpoints.take()):
-            changes = await checkpoints.changes(tree_before, tree_after)
-        self._changed_files = [change.path for change in changes] or edited
+        self._changed_files = edited
+        if self._writes:
+            recorder = child.workspace.recorder
+            await recorder.flush()
+            with suppress(GitError):
+                changes = await net_changes(recorder.store, recorder.log.changes[self._mark :])
+                self._changed_files = [change.path for change in changes] or edited
 
     async def _judge(self) -> None:
         if self._must_write and not self._changed_files:
@@ -208,12 +209,13 @@ class SubagentRun:
             self._require_promised_files()
             if self._task.check:
                 await self._require_check_to_pass(self._task.check)
+            merge.keep()
             self._accepted = True
         except Conflict as conflict:
             raise TaskFailed("conflict", str(conflict)) from None
         finally:
             if not self._accepted:
-                self._not_taken_back = await uncancellable(merge.take_back())
+                self._not_taken_back = merge.take_back()
 
     def _require_promised_files(self) -> None:
         files = self._parent.workspace.files

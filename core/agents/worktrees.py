@@ -123,7 +123,7 @@ class Worktree:
             files=replace(origin.files, cwd=cwd, root=self.root),
             shell=replace(origin.shell, cwd=cwd),
             checkpoints=self.checkpoints,
-            recorder=ChangeRecorder(journal, self.checkpoints),
+            recorder=ChangeRecorder(journal, self.checkpoints, cwd, origin.shell.env),
             layout=layout,
         )
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from pilothouse.core.proof.runner_settings import is_runner_file
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.proof import ProofFile
 from pilothouse.core.protocol.safety import FileWritten
-from pilothouse.core.session.file_changes import CommandSpan
+from pilothouse.core.session.file_changes import Work
 from pilothouse.core.system.checkpoint_store import (
     EXECUTABLE_MODE,
     LINK_MODE,
@@ -29,7 +29,7 @@ from pilothouse.core.system.diffs import describe_change
 from pilothouse.core.system.generated import is_generated_folder, is_generated_name
 from pilothouse.core.system.git import GitError, split_at_nuls
 from pilothouse.core.undo.changes import NetChange, net_changes
-from pilothouse.core.undo.restoring import store_current_state
+from pilothouse.core.undo.file_states import merge_states, store_current_state
 from pilothouse.core.workspace.views import Swap
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -45,6 +45,15 @@ class FileVersions:
     """Relative to the root."""
     old: Swap | None
     new: Swap | None
+    in_doubt: bool = False
+    """Some or all of the change may not be the agent's."""
+
+    @property
+    def counts(self) -> ProofFile:
+        diff = self.diff
+        return ProofFile(
+            path=diff.path, added=diff.added, removed=diff.removed, in_doubt=self.in_doubt
+        )
 
     @cached_property
     def diff(self) -> FileChange:
@@ -70,11 +79,8 @@ class Change:
     async def of(
         cls, files: Sequence[FileVersions], ignored_files: Iterable[str] = (), unknown: str = ""
     ) -> "Change":
-        def count() -> list[ProofFile]:
-            diffs = [file.diff for file in files]
-            return [ProofFile(path=one.path, added=one.added, removed=one.removed) for one in diffs]
-
-        return cls(files, tuple(ignored_files), unknown, await asyncio.to_thread(count))
+        counts = await asyncio.to_thread(lambda: [file.counts for file in files])
+        return cls(files, tuple(ignored_files), unknown, counts)
 
     @property
     def is_empty(self) -> bool:
@@ -88,7 +94,7 @@ class Change:
 
 
 async def agent_change(
-    workspace: Workspace, work: Sequence[CommandSpan | FileWritten], since: float | None = None
+    workspace: Workspace, work: Sequence[Work], since: float | None = None
 ) -> Change:
     """Sums up some of the agent's work. What anyone else changed counts as part of both trees.
 
@@ -104,29 +110,36 @@ async def agent_change(
         if len(changes) > MOST_FILES_COMPARED:
             changes = changes[:MOST_FILES_COMPARED]
             unknown = f"over {MOST_FILES_COMPARED:,} files changed"
-        states = await asyncio.to_thread(_states_then_and_now, store, changes)
-        if unkept := [path for path, pair in states.items() if pair[0] == UNKEPT]:
+        changes = await _brought_up_to_date(store, changes)
+        if unkept := [change.path for change in changes if change.before == UNKEPT]:
             unknown = f"{clean(unkept[0])} was too large to keep"
-        kept = {path: pair for path, pair in states.items() if UNKEPT not in pair}
-        contents = await store.contents(state for pair in kept.values() for state in pair)
+        kept = [change for change in changes if UNKEPT not in (change.before, change.after)]
+        contents = await store.contents(
+            state for change in kept for state in (change.before, change.after)
+        )
         ignored = await _ignored_sources(store, since) if since and not unknown else []
-    except GitError as error:
+    except (GitError, OSError) as error:
         return Change(unknown=f"the old files cannot be read ({error})")
     files = [
-        FileVersions(path, _as_swap(old, contents), _as_swap(new, contents))
-        for path, (old, new) in kept.items()
+        FileVersions(
+            change.path,
+            _as_swap(change.before, contents),
+            _as_swap(change.after, contents),
+            change.in_doubt,
+        )
+        for change in kept
     ]
     # An ignored file that was only edited is the person's own, such as local settings.
     edited = {file.path for file in files if file.old}
     return await Change.of(files, [path for path in ignored if path not in edited], unknown)
 
 
-async def _without_by_products(
-    store: CheckpointStore, work: Sequence[CommandSpan | FileWritten]
-) -> list[NetChange]:
-    """Leaves out files beyond the root, and the reports and caches that test runs leave."""
+async def _without_by_products(store: CheckpointStore, work: Sequence[Work]) -> list[NetChange]:
+    """Leaves out files beyond the root, ignored data, and the reports that test runs leave."""
     changes = [
-        change for change in await net_changes(store, work) if not Path(change.path).is_absolute()
+        change
+        for change in await net_changes(store, work)
+        if not Path(change.path).is_absolute() and not change.is_ignored
     ]
     suspects = {
         change.path for change in changes if not change.before and _may_be_by_product(change.path)
@@ -152,17 +165,24 @@ def _may_be_by_product(path: str) -> bool:
     return is_report and not is_test_file(path)
 
 
-def _states_then_and_now(
+async def _brought_up_to_date(
     store: CheckpointStore, changes: Sequence[NetChange]
-) -> dict[str, tuple[str, str]]:
-    states = {}
-    for change in changes:
-        now = store_current_state(store, change.path)
-        if now == UNKEPT and (store.root / change.path).is_dir():
-            now = ""
-        if now != change.before:
-            states[change.path] = (change.before, now)
-    return states
+) -> list[NetChange]:
+    """Takes others' later edits into both sides of each change, where they can be told apart."""
+    states = await asyncio.to_thread(lambda: [_state_now(store, one.path) for one in changes])
+    updated = []
+    for change, now in zip(changes, states, strict=True):
+        old = await merge_states(store, base=change.after, ours=now, theirs=change.before)
+        if old is None:
+            updated.append(replace(change, after=now, is_entangled=True))
+        else:
+            updated.append(replace(change, before=old, after=now))
+    return [change for change in updated if change.before != change.after]
+
+
+def _state_now(store: CheckpointStore, path: str) -> str:
+    state = store_current_state(store, path)
+    return "" if state == UNKEPT and (store.root / path).is_dir() else state
 
 
 def _as_swap(state: str, contents: dict[str, bytes]) -> Swap | None:

@@ -8,12 +8,16 @@ pass; after a failure or an interruption it is `in_progress` again.
 from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import ToolError, ToolRefusal
-from pilothouse.core.base.text import clean
 from pilothouse.core.plans.markers import find_markers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import move_refusal
 from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.state import State
+from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.system.git import GitError
+from pilothouse.core.undo.changes import as_diffs, net_changes
+from pilothouse.core.undo.restorations import work_of_task
 
 if TYPE_CHECKING:
     from pilothouse.core.checks.runner import CheckRunner
@@ -82,17 +86,28 @@ async def record_move(
 ) -> None:
     """Records a move, with a checkpoint and the task's changes so far. It applies no rules."""
     journal = check_runner.journal
-    checkpoints = check_runner.workspace.checkpoints
-    start_tree = journal.state.plan_state.tasks[task_id].tree
-    tree = await checkpoints.take()
+    recorder = check_runner.workspace.recorder
+    await recorder.flush()
+    checkpoint = recorder.log.last_checkpoint
     files = None
-    if start_tree and tree:
-        changes = await checkpoints.changes(start_tree, tree)
-        files = {
-            clean(change.path): (change.added, change.removed)
-            for change in changes[:_MOST_FILES_RECORDED]
-        }
+    if checkpoint and journal.state.plan_state.tasks[task_id].tree:
+        files = await _files_changed_for(task_id, journal.state, recorder.store)
+    tree = checkpoint.tree if checkpoint else None
     journal.record(TaskMoved(task=task_id, state=state, note=note, tree=tree, files=files))
+
+
+async def _files_changed_for(
+    task_id: str, state: State, store: CheckpointStore
+) -> dict[str, tuple[int, int]] | None:
+    """Returns the lines added and removed in each file that is surely the task's work."""
+    _, work = work_of_task(state, task_id)
+    try:
+        changes = await net_changes(store, work)
+        sure = [change for change in changes if not change.is_doubtful and not change.is_ignored]
+        diffs = await as_diffs(store, sure[:_MOST_FILES_RECORDED])
+    except GitError:
+        return None
+    return {diff.path: (diff.added, diff.removed) for diff in diffs}
 
 
 def _claim_marked_checks(journal: Journal, note: str) -> list[str]:

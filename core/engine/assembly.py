@@ -39,6 +39,7 @@ def assemble(
 ) -> Runtime:
     home = Home.find(launch.environ)
     workspace = build_workspace(launch, settings, journal, on_safety_changed)
+    workspace.recorder.recover()
     guard = build_guard(home, settings, journal, questions, workspace)
     warn_once = partial(journal.notify_once, level="warning")
     discovery = Discovery(home, workspace.layout.home, guard, warn_once)

@@ -3,10 +3,11 @@
 It needs no settings, model or sandbox, so it works when those are broken.
 """
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Literal
+from pathlib import Path
+from typing import NamedTuple
 
 from pilothouse.core.base.redaction import known_secrets
 from pilothouse.core.engine.opening import open_journal
@@ -20,53 +21,56 @@ from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.shell import command_environment
 from pilothouse.core.undo.recorder import ChangeRecorder
-from pilothouse.core.undo.restoring import (
-    DOUBTS_SET_ASIDE,
-    Restoration,
-    coverage_caveat,
-    prepare_undo,
-    restore,
-)
+from pilothouse.core.undo.restorations import Choice, Restoration, prepare_undo
+from pilothouse.core.undo.restoring import coverage_caveat, paths_from_root, restore
 
-UndoChoice = Literal["restore", "restore_all", "cancel"]
-"""`restore` leaves the files that are in doubt as they are, and `restore_all` does not."""
+
+class UndoRequest(NamedTuple):
+    """What the person asked to have put back."""
+
+    choice: Choice | None = None
+    """Their answer about marked files, if they gave it in advance."""
+    task: str | None = None
+    paths: Sequence[Path] = ()
 
 
 class OfflineUndo:
     """An undo that has been worked out, and has changed no file yet."""
 
-    def __init__(self, journal: Journal, checkpoints: Checkpoints, plan: Restoration) -> None:
+    def __init__(
+        self, journal: Journal, recorder: ChangeRecorder, restoration: Restoration, caveat: str
+    ) -> None:
         self._journal = journal
-        self._checkpoints = checkpoints
-        self._plan = plan
-        self.prompt = journal.state.file_changes.prompts.get(min(plan.turns), "")
-        """What the person asked for in the turn that would be undone."""
-        self.files = tuple(plan.files)
+        self._recorder = recorder
+        self._restoration = restoration
+        prompt = journal.state.file_changes.prompts.get(min(restoration.turns), "")
+        self.subject = restoration.task or prompt
+        """The task, or what the person asked for in the turn that would be undone."""
+        self.files = tuple(file.preview for file in restoration.files)
+        self.choices = restoration.choices
+        self.caveat = caveat
 
-    @property
-    def caveat(self) -> str:
-        return coverage_caveat(self._checkpoints)
+    def decide(
+        self, given: Choice | None, ask: Callable[[], Choice | None] | None
+    ) -> Choice | None:
+        """Returns what to restore, or None, from a choice `given` in advance or by asking.
 
-    def decide(self, given: UndoChoice | None, ask: Callable[[], UndoChoice] | None) -> UndoChoice:
-        """Returns what to restore, from a choice `given` in advance or by asking the person.
-
-        With nobody to ask, a file that someone else has edited stops the whole undo.
+        With nobody to ask, a file that has later work in it stops the whole undo.
         """
         if given:
             return given
         doubts = {file.doubt for file in self.files if file.doubt}
         if doubts and ask:
             return ask()
-        return "cancel" if "edited" in doubts else "restore"
+        return None if doubts - {"unsure"} else "restore"
 
-    async def restore(self, choice: Literal["restore", "restore_all"]) -> FilesRestored:
-        store = self._checkpoints.store
-        return await restore(self._journal, store, self._plan, DOUBTS_SET_ASIDE[choice])
+    async def restore(self, choice: Choice) -> FilesRestored:
+        return await restore(self._journal, self._recorder, self._restoration, choice)
 
 
 @asynccontextmanager
 async def open_offline_undo(
-    launch: Launch, show_notice: Callable[[str], None]
+    launch: Launch, request: UndoRequest, show_notice: Callable[[str], None]
 ) -> AsyncIterator[OfflineUndo]:
     """Holds the session that `launch` resumes. Raises `UserError` if there is nothing to undo."""
 
@@ -78,14 +82,21 @@ async def open_offline_undo(
         journal = open_journal(launch)
         clean_up.callback(journal.close)
         journal.watchers.append(on_event)
-        checkpoints = Checkpoints(
-            _open_store(launch), warn=partial(journal.notify, level="warning")
-        )
-        recorder = ChangeRecorder(journal, checkpoints)
+        store = _open_store(launch)
+        checkpoints = Checkpoints(store, warn=partial(journal.notify, level="warning"))
+        recorder = ChangeRecorder(journal, checkpoints, store.root, launch.environ)
         clean_up.push_async_callback(recorder.close)
 
+        recorder.recover()
         await recorder.flush()
-        yield OfflineUndo(journal, checkpoints, await prepare_undo(journal, checkpoints.store))
+        restoration = await prepare_undo(
+            journal.state,
+            store,
+            task=request.task,
+            paths=paths_from_root([*map(str, request.paths)], store.root, store.root),
+            with_leftovers=request.choice in ("merge", "restore_all"),
+        )
+        yield OfflineUndo(journal, recorder, restoration, coverage_caveat(checkpoints))
 
 
 def _open_store(launch: Launch) -> CheckpointStore:

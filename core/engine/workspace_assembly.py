@@ -76,7 +76,7 @@ def build_workspace(
         files=Files(cwd, root, user_home(launch.environ)),
         shell=shell,
         checkpoints=checkpoints,
-        recorder=ChangeRecorder(journal, checkpoints),
+        recorder=ChangeRecorder(journal, checkpoints, cwd, env),
         sandbox=Sandbox(env, wanted=settings.sandbox, on_tested=on_tested),
         layout=layout,
         junit_file=settings.junit,

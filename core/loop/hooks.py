@@ -180,7 +180,7 @@ class Hooks:
         known = self._journal.state.seen | just_seen
         up_to_date = [path for path, digest in known.items() if _digest(path) == digest]
         rewritten: dict[str, str] = {}
-        async with self._workspace.recorder.around_command("a hook"):
+        async with self._workspace.recorder.around_tool("a hook", [*map(Path, just_seen)]):
             yield rewritten
         for path in up_to_date:
             digest = _digest(path)

@@ -72,8 +72,10 @@ class McpTool(Tool[AnyArguments]):
         return CallOutsideTool(self._full_name, self.names, f"{self._full_name} {shown}")
 
     async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
-        async with context.workspace.recording(self.name, may_write=self.effect == "change"):
-            result = await self._server.call(self._listing["name"], arguments.model_extra or {})
+        values = arguments.model_extra or {}
+        may_write = self.effect == "change"
+        async with context.workspace.recording_tool(self.name, values, may_write=may_write):
+            result = await self._server.call(self._listing["name"], values)
         texts = []
         images: list[str] = []
         for block in result["content"]:

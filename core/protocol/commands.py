@@ -171,6 +171,10 @@ class Undo(Ticketed):
     """Puts back the files of the last turn that changed any. A `RestoreQuestion` comes first."""
 
     type: Literal["undo"] = "undo"
+    task: str | None = None
+    """Puts back this task of the plan, in place of a turn."""
+    paths: tuple[str, ...] = ()
+    """Puts back only these files or folders, as of the last turn that changed one."""
 
 
 class Redo(Ticketed):

@@ -156,6 +156,8 @@ class FileChange(Frozen):
     diff: str
     added: int
     removed: int
+    in_doubt: bool = False
+    """Some or all of the change may not be the agent's."""
 
 
 class ToolFinished(Entry):

@@ -60,6 +60,8 @@ class ProofFile(Frozen):
     path: str
     added: int
     removed: int
+    in_doubt: bool = False
+    """Some or all of the change may not be the agent's."""
 
 
 class Proof(Frozen):

@@ -179,19 +179,24 @@ class Restorable(Frozen):
 
     path: str
     effect: Literal["restore", "delete"]
-    doubt: Literal["edited", "unsure"] | None = None
+    doubt: Literal["edited", "unsure", "overlaps", "moved"] | None = None
+    can_merge: bool = False
+    """The agent's lines can be taken out, and the other edits kept."""
 
 
 DOUBT_DESCRIPTIONS: Final = {
     "edited": "edited by someone else too",
     "unsure": "may not be the agent's change",
+    "overlaps": "later work changed the same lines",
+    "moved": "may be the only copy of a marked file",
 }
 
 
 class RestoreQuestion(Frozen):
     """Previews an undo, a redo or a rewind, and asks whether to carry it out.
 
-    `restore` leaves the files that are in doubt as they are, and `restore_all` does not.
+    `restore` leaves the files that are in doubt as they are, and `restore_all` does not. `merge`
+    is `restore`, but it also takes the agent's lines out of each file that `can_merge`.
     """
 
     kind: Literal["restore"] = "restore"

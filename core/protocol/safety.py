@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from pilothouse.core.protocol.base import Entry, Frozen
 
 RuleEffect = Literal["allow", "ask", "deny"]
@@ -30,6 +32,24 @@ class Judged(Entry):
     sandboxed: bool = False
 
 
+Author = Literal["agent", "unsure", "other"]
+"""`other` is a person, another program or another session. `unsure` may be either."""
+
+
+class Authors(Frozen):
+    """Who changed each of the files that differ between two checkpoints."""
+
+    usual: Author
+    exceptions: dict[str, Author] = Field(default_factory=dict)
+
+    def of(self, path: str) -> Author:
+        return self.exceptions.get(path, self.usual)
+
+    @property
+    def may_include_agent(self) -> bool:
+        return any(author != "other" for author in (self.usual, *self.exceptions.values()))
+
+
 class Checkpointed(Entry):
     """A checkpoint of the working tree was taken.
 
@@ -49,7 +69,11 @@ class Checkpointed(Entry):
     seconds: float | None = None
     """How long the last span's command ran. None if nobody saw it end."""
     untouched: tuple[str, ...] = ()
-    """Files that only seem new in the last span, because they stopped being ignored."""
+    """In logs of release 0.1.0: files that only seem new, because they stopped being ignored."""
+    ignored_tree: str = ""
+    """The small files that git ignores, which `tree` leaves out."""
+    authors: Authors | None = None
+    """Who changed what in the last span, if a command or a job ran in it and files changed."""
 
 
 class FileStep(Frozen):
@@ -60,6 +84,8 @@ class FileStep(Frozen):
     before: str
     """`MODE BLOB` in the checkpoint store, or empty for no file."""
     after: str
+    quoted_path: str = ""
+    """The path's bytes, percent-encoded, if they are not UTF-8 and so `path` is not exact."""
 
 
 class FileWritten(Entry):
@@ -69,6 +95,8 @@ class FileWritten(Entry):
     step: FileStep
     turn: int
     task: str | None = None
+    transaction: str = ""
+    """The id under which the write was announced, for clearing up after a crash."""
 
 
 class FilesRestored(Entry):
@@ -79,6 +107,12 @@ class FilesRestored(Entry):
     turns: tuple[int, ...]
     steps: tuple[FileStep, ...]
     kept: tuple[str, ...] = ()
+    task: str | None = None
+    """If set, only this task's changes in those turns were meant."""
+    paths: tuple[str, ...] = ()
+    """If there are any, only these files were meant."""
+    transaction: str = ""
+    """The id under which the writes were announced, for clearing up after a crash."""
 
 
 class Rewound(Entry):

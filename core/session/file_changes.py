@@ -1,15 +1,17 @@
 """Which changes to files are the agent's, and which are undone, as a fold over a session's entries.
 
-`undo/recorder.py` writes the entries. This fold reads no file, and only keeps the list.
+This is the one record of who changed what. Undo, diffs, reports, reviews and the verifier all read
+it, through `undo/changes.py`. `undo/recorder.py` writes the entries. This fold reads no file.
 
 The rules:
 
 - A file tool's change is always the agent's. It is one `FileWritten`.
-- Two checkpoints in a row bound a span of time. The span is the agent's if the first names a
-  command or says that a job runs, and the two trees differ. Other spans are dropped.
+- Two checkpoints in a row bound a span of time. The span is kept if the first names a command or
+  says that a job runs, and the second says that some change in it may be the agent's.
 - A change belongs to one turn. A span belongs to the turn of the checkpoint that begins it.
-- Nothing is removed from `changes`. An undo takes back whole turns, and `not_undone` leaves those
-  out.
+- Nothing is removed from `changes`. An undo takes back some turns, one task in them, or some files,
+  and `not_undone` leaves those out. A file that an undo left as it was is not undone.
+- An undo or a redo that wrote no file counts for nothing.
 - Undos form a stack, and a redo pops the last.
 - A change by a file tool or by a command ends the chance to redo. A change while only background
   jobs ran does not.
@@ -17,7 +19,7 @@ The rules:
   the `prompts` of the turns that it sets aside.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from pilothouse.core.base.text import one_line
@@ -33,6 +35,14 @@ class CommandSpan:
 
     start: Checkpointed
     end: Checkpointed
+    only: frozenset[str] | None = None
+    """If set, an undo has taken back the changes to all but these files."""
+    without: frozenset[str] = frozenset()
+    """An undo has taken back the changes to these files."""
+
+    @property
+    def id(self) -> int:
+        return self.end.id
 
     @property
     def turn(self) -> int:
@@ -41,6 +51,22 @@ class CommandSpan:
     @property
     def task(self) -> str | None:
         return self.start.task
+
+    def includes(self, path: str) -> bool:
+        return path not in self.without and (self.only is None or path in self.only)
+
+
+Work = CommandSpan | FileWritten
+"""One piece of the agent's work on the files."""
+
+
+def agent_changed_files(start: Checkpointed, end: Checkpointed) -> bool:
+    """Whether any change between two checkpoints in a row may be the agent's."""
+    if not start.command and not start.jobs:
+        return False
+    if end.authors is None:
+        return start.tree != end.tree
+    return end.authors.may_include_agent
 
 
 @dataclass
@@ -55,17 +81,22 @@ class FileChangeLog:
     """The checkpoint that began the current span."""
     tree_after_commands: str = ""
     """The tree after the last command that changed it."""
-    changes: list[CommandSpan | FileWritten] = field(default_factory=list)
+    changes: list[Work] = field(default_factory=list)
     """Every change of the agent's, oldest first."""
+    restores: list[FilesRestored] = field(default_factory=list)
+    """Every undo and redo, oldest first."""
     undone: list[FilesRestored] = field(default_factory=list)
     """The undos that have not been redone, oldest first."""
     redoable_count: int = 0
     """How many of the last undos can still be redone."""
 
     @property
-    def not_undone(self) -> list[CommandSpan | FileWritten]:
-        undone_turns = {turn for undo in self.undone for turn in undo.turns}
-        return [change for change in self.changes if change.turn not in undone_turns]
+    def not_undone(self) -> list[Work]:
+        work = list(self.changes)
+        for undo in self.undone:
+            remainders = (_remainder_of(piece, undo) for piece in work)
+            work = [piece for piece in remainders if piece]
+        return work
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
@@ -80,18 +111,45 @@ class FileChangeLog:
             case FileWritten():
                 self.changes.append(entry)
                 self.redoable_count = 0
-            case FilesRestored(action="undo"):
+            case FilesRestored(action="undo") if entry.steps:
+                self.restores.append(entry)
                 self.undone.append(entry)
                 self.redoable_count += 1
-            case FilesRestored(action="redo") if self.undone:
-                self.undone.pop()
-                self.redoable_count -= 1
+            case FilesRestored(action="redo") if entry.steps:
+                self.restores.append(entry)
+                self._redo(entry)
 
     def _end_span(self, start: Checkpointed, end: Checkpointed) -> None:
-        agent_was_active = start.command or start.jobs
-        if not agent_was_active or start.tree == end.tree:
+        if not agent_changed_files(start, end):
             return
         self.changes.append(CommandSpan(start, end))
         self.tree_after_commands = end.tree
         if start.command:
             self.redoable_count = 0
+
+    def _redo(self, redo: FilesRestored) -> None:
+        if not self.undone or self.undone[-1].turns != redo.turns:
+            return
+        undo = self.undone.pop()
+        if not redo.kept:
+            self.redoable_count = max(0, self.redoable_count - 1)
+            return
+        # The files that the redo left are still undone, and another redo can bring them back.
+        steps = tuple(step for step in undo.steps if step.path in redo.kept)
+        self.undone.append(undo.model_copy(update={"steps": steps, "paths": redo.kept}))
+
+
+def _remainder_of(piece: Work, undo: FilesRestored) -> Work | None:
+    """Returns what is left of a piece of work after an undo."""
+    is_meant = piece.turn in undo.turns and undo.task in (None, piece.task)
+    if not is_meant or piece.id > undo.id:
+        return piece
+    kept = frozenset(undo.kept)
+    if isinstance(piece, FileWritten):
+        path = piece.step.path
+        is_other_file = bool(undo.paths) and path not in undo.paths
+        return piece if is_other_file or path in kept else None
+    if undo.paths:
+        return replace(piece, without=piece.without | (set(undo.paths) - kept))
+    only = frozenset(filter(piece.includes, kept))
+    return replace(piece, only=only) if only else None

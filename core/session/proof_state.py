@@ -33,6 +33,7 @@ from pilothouse.core.protocol.plans import (
 from pilothouse.core.protocol.proof import Proof, TestsExcused, Verified
 from pilothouse.core.protocol.safety import Checkpointed, FilesRestored, FileWritten
 from pilothouse.core.protocol.tool_traits import traits_of
+from pilothouse.core.session.file_changes import agent_changed_files
 
 _COMMANDS_KEPT: Final = 60
 
@@ -169,7 +170,7 @@ class ProofState:
                 last = self._checkpoint
                 self._checkpoint = entry
                 if last and last.tree != entry.tree:
-                    self._count_change(by_agent=bool(last.command or last.jobs))
+                    self._count_change(by_agent=agent_changed_files(last, entry))
                 if entry.command and not self._running_checks:
                     self.writes += 1
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pilothouse.core.base.atomic import replace_file
 from pilothouse.core.base.encoding import Encoding
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.redaction import PLACEHOLDER
@@ -14,6 +13,7 @@ from pilothouse.core.system.diffs import describe_change
 from pilothouse.core.system.files import TextFile, digest_of
 from pilothouse.core.system.syntax import new_syntax_error
 from pilothouse.core.tools.base import CallContext, ProposedChange, ToolOutput
+from pilothouse.core.undo.transaction import TransactionFailed
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,9 @@ class FileTarget:
         has_become_a_link = files.resolve(str(self.path)) != self.path
         if now != self.before or has_become_a_link:
             raise ToolError(f"{self.name} changed while this call waited. Read it again first.")
-        self.context.workspace.recorder.write(self.path, partial(replace_file, self.path, data))
+        try:
+            self.context.workspace.recorder.write(self.path, data)
+        except TransactionFailed as failure:
+            raise ToolError(str(failure)) from None
         seen = {} if self.is_stale else {str(self.path): digest_of(data)}
         return ToolOutput(summary, change, seen=seen)

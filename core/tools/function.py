@@ -47,7 +47,7 @@ class FunctionTool(Tool[Arguments]):
     async def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
         values = {name: getattr(arguments, name) for name in self._parameters}
         may_write = self.effect == "change"
-        async with context.workspace.recording(self.name, may_write=may_write):
+        async with context.workspace.recording_tool(self.name, values, may_write=may_write):
             thread = asyncio.to_thread(self._function, **values)
             # A thread cannot be stopped, and must not change things after the turn has ended.
             result = await uncancellable(thread) if may_write else await thread

@@ -1,4 +1,8 @@
 """What the agent did to the files, and putting that back.
 
-`recorder` logs who changed what, `changes` sums that up for each file, and `restoring` undoes it.
+- `recorder` logs each change. `witness` gathers the facts from which `authorship` decides whose it
+  is, and `activity` is what the sessions in one tree tell each other.
+- `changes` sums up the log for each file.
+- `restorations` works out an undo or a redo, and `restoring` carries it out.
+- `transaction` writes files all or not at all, and `recovery` clears up one that a crash cut off.
 """

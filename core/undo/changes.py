@@ -1,98 +1,168 @@
 """The net change that some of the agent's work made to each file.
 
-What a file tool wrote is certainly the agent's. What changed during a command may be a save of the
-person's, so it is doubtful unless the command was quick or names the file. What changed while only
-a job ran, or during a command whose end nobody saw, is always doubtful.
+If someone else changed a file between two of the agent's changes, their lines are merged into
+`before`, so that what lies between `before` and `after` is the agent's alone.
 """
 
 import asyncio
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import PurePath
-from typing import Final
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.entries import FileChange
-from pilothouse.core.protocol.safety import FileWritten
-from pilothouse.core.session.file_changes import CommandSpan
-from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.protocol.safety import Author, Checkpointed, FileStep, FileWritten
+from pilothouse.core.session.file_changes import CommandSpan, Work
+from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 from pilothouse.core.system.diffs import describe_change
+from pilothouse.core.undo.authorship import QUICK_COMMAND_SECONDS
+from pilothouse.core.undo.file_states import exact_path, merge_states
 
-QUICK_COMMAND_SECONDS: Final = 1.0
-"""In a command that takes longer, the person had time to save a file of their own."""
 
-
-@dataclass
-class NetChange:
-    """A file's state before the first of some changes, and after the last."""
+@dataclass(frozen=True)
+class Edit:
+    """One change to one file, between two of its states."""
 
     path: str
     before: str
     after: str
     is_doubtful: bool = False
-    """One of the changes may not be the agent's."""
-    is_shared: bool = False
-    """Someone else changed the file between two of the agent's changes."""
+    """It may not be the agent's."""
+    is_ignored: bool = False
+    """A command made it, in a file that git ignores."""
 
-    def extend(self, later: "NetChange") -> None:
-        """Takes in a later change to the same file."""
-        # While a job runs, a span also sees what the file tools did in it. That is no new change.
-        if later.after == self.after:
-            return
-        if later.before != self.after:
-            self.is_shared = True
-        if later.is_doubtful:
-            self.is_doubtful = True
-        self.after = later.after
+    @classmethod
+    def of(cls, step: FileStep) -> "Edit":
+        return cls(exact_path(step), step.before, step.after)
 
 
-async def net_changes(
-    store: CheckpointStore, work: Iterable[CommandSpan | FileWritten]
-) -> list[NetChange]:
+@dataclass(frozen=True)
+class NetChange(Edit):
+    """The sum of some edits to one file."""
+
+    original: str = ""
+    """The file before the first of them, with nobody's later lines in it."""
+    is_entangled: bool = False
+    """Someone else changed the same lines in between, so `before` is just `original`."""
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.is_doubtful or self.is_entangled
+
+
+async def net_changes(store: CheckpointStore, work: Iterable[Work]) -> list[NetChange]:
     """Sums up `work`, oldest first, for each file that it left changed. Sorted by path.
 
     Raises `GitError` if a checkpoint has been cleaned away.
     """
-    totals: dict[str, NetChange] = {}
+    edits_by_path: dict[str, list[Edit]] = {}
     for piece in work:
-        for change in await _changes_in(store, piece):
-            if change.path not in totals:
-                totals[change.path] = NetChange(change.path, change.before, after=change.before)
-            totals[change.path].extend(change)
-    changed = [total for total in totals.values() if total.before != total.after]
-    return sorted(changed, key=lambda change: change.path)
+        for edit in await edits_in(store, piece):
+            _join(edits_by_path.setdefault(edit.path, []), edit)
+    totals = [await _sum_of(store, edits) for _, edits in sorted(edits_by_path.items())]
+    return [total for total in totals if total.before != total.after]
 
 
-async def as_diffs(store: CheckpointStore, changes: list[NetChange]) -> list[FileChange]:
+async def edits_in(store: CheckpointStore, piece: Work) -> list[Edit]:
+    """Returns the changes in one piece of work that may be the agent's."""
+    if isinstance(piece, FileWritten):
+        return [Edit.of(piece.step)]
+    edits = []
+    for edit in await edits_between(store, piece.start, piece.end):
+        name = clean(edit.path)
+        author = _author_in(piece, name)
+        if author != "other" and piece.includes(name):
+            edits.append(replace(edit, is_doubtful=author == "unsure"))
+    return edits
+
+
+async def edits_between(
+    store: CheckpointStore, start: Checkpointed, end: Checkpointed
+) -> list[Edit]:
+    """Returns everyone's changes between two checkpoints, in ignored files too."""
+    changes = await store.changes(start.tree, end.tree)
+    edits = [Edit(change.path, change.before, change.after) for change in changes]
+    if start.ignored_tree and end.ignored_tree:
+        for change in await store.changes(start.ignored_tree, end.ignored_tree):
+            edits.append(Edit(change.path, change.before, change.after, is_ignored=True))
+    return edits
+
+
+async def as_diffs(store: CheckpointStore, changes: Sequence[NetChange]) -> list[FileChange]:
     """Returns a diff for each change. Raises `GitError` if a file has been cleaned away."""
-    states = [state for change in changes for state in (change.before, change.after)]
-    contents = await store.contents(states)
+    states = {state for change in changes for state in (change.before, change.after)}
+    contents = await store.contents(states - {UNKEPT})
     return await asyncio.to_thread(lambda: [_diff_of(change, contents) for change in changes])
 
 
-async def _changes_in(store: CheckpointStore, piece: CommandSpan | FileWritten) -> list[NetChange]:
-    if isinstance(piece, FileWritten):
-        return [NetChange(piece.step.path, piece.step.before, piece.step.after)]
-    return [
-        NetChange(change.path, change.before, change.after, _is_doubtful(piece, change.path))
-        for change in await store.changes(piece.start.tree, piece.end.tree)
-        if clean(change.path) not in piece.end.untouched
-    ]
+def _author_in(span: CommandSpan, path: str) -> Author:
+    if path in span.end.untouched:
+        return "other"
+    if span.end.authors:
+        return span.end.authors.of(path)
+    # Release 0.1.0 logged no authors, only the command and its time.
+    if not span.start.command or span.end.seconds is None:
+        return "unsure"
+    return "agent" if span.end.seconds <= QUICK_COMMAND_SECONDS else "unsure"
 
 
-def _is_doubtful(span: CommandSpan, path: str) -> bool:
-    command = span.start.command
-    seconds = span.end.seconds
-    if not command or seconds is None:
-        return True
-    return seconds > QUICK_COMMAND_SECONDS and PurePath(path).name not in command
+def _join(edits: list[Edit], later: Edit) -> None:
+    """Adds an edit to a file's list, as part of the last one if nothing came between them."""
+    if not edits:
+        edits.append(later)
+    elif later.before == edits[-1].after:
+        last = edits[-1]
+        edits[-1] = replace(
+            last,
+            after=later.after,
+            is_doubtful=last.is_doubtful or later.is_doubtful,
+            is_ignored=last.is_ignored and later.is_ignored,
+        )
+    # In logs of release 0.1.0, a job's span repeats what the file tools did in it.
+    elif later.after != edits[-1].after:
+        edits.append(later)
+
+
+async def _sum_of(store: CheckpointStore, edits: list[Edit]) -> NetChange:
+    edits = [edit for edit in edits if edit.before != edit.after] or edits[:1]
+    first = edits[0]
+    before = await _without(store, edits[:-1], edits[-1].before)
+    return NetChange(
+        first.path,
+        before=first.before if before is None else before,
+        after=edits[-1].after,
+        is_doubtful=any(edit.is_doubtful for edit in edits),
+        is_ignored=all(edit.is_ignored for edit in edits),
+        original=first.before,
+        is_entangled=before is None,
+    )
+
+
+async def _without(store: CheckpointStore, edits: list[Edit], state: str) -> str | None:
+    """Takes `edits` out of a later state of their file. Returns None if that cannot be done."""
+    with suppress(OSError):
+        for edit in reversed(edits):
+            merged = await merge_states(store, base=edit.after, ours=state, theirs=edit.before)
+            if merged is None:
+                return None
+            state = merged
+        return state
+    return None
 
 
 def _diff_of(change: NetChange, contents: dict[str, bytes]) -> FileChange:
     path = clean(change.path)
-    before = decode_text(contents[change.before])
-    after = decode_text(contents[change.after])
+    if UNKEPT in (change.before, change.after):
+        diff = FileChange(path=path, diff="\\ Too large to compare.", added=0, removed=0)
+    else:
+        diff = _compare(path, contents[change.before], contents[change.after])
+    return diff.model_copy(update={"in_doubt": change.in_doubt})
+
+
+def _compare(path: str, old: bytes, new: bytes) -> FileChange:
+    before = decode_text(old)
+    after = decode_text(new)
     if before is None or after is None:
         return FileChange(path=path, diff="\\ A binary file.", added=0, removed=0)
     old_text, _ = before

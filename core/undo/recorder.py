@@ -2,16 +2,17 @@
 
 The agent changes files in two ways, and each leaves its own entry in the log:
 - A file tool knows its file. `write` stores that file before and after, and logs `FileWritten`.
-  This needs no checkpoint, and covers a file that git ignores.
+  This needs no checkpoint, and covers any file.
 - A command may change anything, so `around_command` takes a checkpoint on each side of it.
   Hooks and the tools of MCP servers count as commands.
 
 Each `Checkpointed` entry ends one span of time and begins the next. It names the command that runs
-in the next span, and says whether any background job does. What changes in a span with either is
-put down to the agent. What changes in any other span is someone else's, and is never undone.
-`session/file_changes.py` folds these entries, and `changes.py` says when the guess is in doubt.
+in the next span, and says whether any background job does. The entry that ends such a span says who
+changed each file, as `witness.py` finds it. That is decided once, while the evidence is fresh.
+What changes in any other span is someone else's, and is never undone.
 
 What always holds:
+- Other sessions in the tree are told of a write or a command before it begins.
 - Checkpoints are taken and logged one at a time, in the order in which they were asked for.
 - A checkpoint carries the turn and the plan's task of the moment when it was asked for.
 - A command does not start until the checkpoint before it is taken.
@@ -22,42 +23,59 @@ What always holds:
 """
 
 import asyncio
-import os
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
+from pilothouse.core.base.errors import UnsavedError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.protocol.safety import Checkpointed, FileStep, FileWritten
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.system.checkpoint_store import REGULAR_MODE, UNKEPT
 from pilothouse.core.system.checkpoints import Checkpoints
+from pilothouse.core.system.letter_case import as_spelled_on_disk
+from pilothouse.core.undo.activity import RunningCommand
+from pilothouse.core.undo.authorship import Run
+from pilothouse.core.undo.file_states import make_step, mode_of, reversed_step
+from pilothouse.core.undo.recovery import log_taking_back, recover_transactions
+from pilothouse.core.undo.transaction import Purpose, Transaction
+from pilothouse.core.undo.witness import Witness
 
 _CLOSE_TIMEOUT: Final = 3.0
-_CLOCK_SLACK_SECONDS: Final = 0.05
-"""File times come from a coarser clock than ours."""
 _MAX_COMMAND_LENGTH: Final = 2000
 
 
-class _Attribution(NamedTuple):
-    """The turn, and the task of the plan, that a change belongs to."""
+@dataclass(frozen=True)
+class _Request:
+    """What was so at the moment when a checkpoint was asked for."""
 
     turn: int
     task: str | None
+    next_command: str
+    last_run: Run | None
 
 
 class ChangeRecorder:
     """Records the changes to one working tree in one session's log."""
 
-    def __init__(self, journal: Journal, checkpoints: Checkpoints) -> None:
+    def __init__(
+        self, journal: Journal, checkpoints: Checkpoints, cwd: Path, environ: Mapping[str, str]
+    ) -> None:
+        """`cwd` and `environ` are those of the agent's commands."""
+        self.store = checkpoints.store
         self._journal = journal
         self._checkpoints = checkpoints
+        self._folder = clean(str(cwd.relative_to(checkpoints.root)))
+        self._witness = Witness(self.store, environ)
+        self._activity = self._witness.activity
         self._lock = asyncio.Lock()
         self._tasks = Supervisor()
-        self._command_is_running = False
+        self._command: RunningCommand | None = None
         self._after_last_command: asyncio.Task[None] | None = None
         """The task that takes the checkpoint after the latest command."""
 
@@ -66,113 +84,159 @@ class ChangeRecorder:
         """What has been recorded of this tree, whichever agent changed it."""
         return self._journal.state.file_changes
 
+    def recover(self) -> None:
+        """Clears up after any session that crashed while it wrote files in this tree."""
+        recover_transactions(self._journal, self.store)
+
     def checkpoint_in_background(self) -> None:
         """Takes a checkpoint in the background, as at the start of a turn or the end of a job."""
         # During a command, this would end its span early.
-        if not self._command_is_running:
+        if not self._command:
+            self._tell_what_runs()
             self._start_checkpoint()
 
     async def flush(self) -> None:
         """Takes a checkpoint, and waits until it and all before it are logged."""
         await asyncio.shield(self._start_checkpoint())
 
-    @asynccontextmanager
-    async def around_command(self, text: str) -> AsyncIterator[None]:
-        """Puts what changes during the block down to the command `text`."""
-        self._command_is_running = True
-        started_at = None
-        try:
-            await asyncio.shield(self._start_checkpoint(next_command=text))
-            started_at = time.monotonic()
-            yield
-        finally:
-            seconds = round(time.monotonic() - started_at, 3) if started_at else 0
-            checkpoint = self._start_checkpoint(last_command_seconds=seconds)
-            self._after_last_command = checkpoint
-            self._command_is_running = False
-        # An interrupt skips this wait, so that Esc stays quick.
-        await asyncio.shield(checkpoint)
+    def around_command(self, text: str) -> AbstractAsyncContextManager[None]:
+        """Records what the shell command `text` changes during the block."""
+        return self._around(self._shell_command(text))
 
-    def write(self, path: Path, save: Callable[[], None]) -> None:
-        """Calls `save`, which changes `path`, and logs the file's state on both sides of it."""
-        store = self._checkpoints.store
+    def around_tool(self, name: str, paths: Sequence[Path]) -> AbstractAsyncContextManager[None]:
+        """Records what a hook or an outside tool changes. `paths` are the files that it gets."""
+        names = tuple(clean(str(path)) for path in paths)
+        return self._around(RunningCommand(text=name, is_shell=False, paths=names))
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Writes one file for a file tool. Raises `OSError` or `TransactionFailed`."""
+        store = self.store
+        path = as_spelled_on_disk(path)
         before = store.store_file(path)
-        save()
+        mode = REGULAR_MODE if before in ("", UNKEPT) else mode_of(before)
+        after = store.store_bytes(mode, data)
         name = path.relative_to(store.root) if path.is_relative_to(store.root) else path
-        # The file is written by now, so a failure to record that must not fail the call.
-        with suppress(OSError):
-            step = FileStep(path=clean(str(name)), before=before, after=store.store_file(path))
-            turn, task = self._current_attribution()
-            self._journal.record(FileWritten(step=step, turn=turn, task=task))
+        self.write_all("write", [make_step(str(name), before, after)], {after: data}).close()
+
+    def write_all(
+        self, purpose: Purpose, steps: Sequence[FileStep], contents: Mapping[str, bytes]
+    ) -> Transaction:
+        """Writes and logs files as the agent's work, or raises `TransactionFailed`.
+
+        The caller closes the transaction, or takes it back.
+        """
+        transaction = self.begin_transaction(purpose, steps)
+        transaction.apply(contents)
+        request = self._request()
+        try:
+            for step in transaction.intent.steps:
+                written = FileWritten(
+                    step=step,
+                    turn=request.turn,
+                    task=request.task,
+                    transaction=transaction.intent.id,
+                )
+                self._journal.record_or_raise(written)
+        except UnsavedError as error:
+            failure = transaction.failure(str(error))
+            log_taking_back(self._journal, self.store, transaction.intent.id)
+            raise failure from None
+        return transaction
+
+    def take_back(self, transaction: Transaction) -> None:
+        """Takes back and closes what `write_all` did. Raises `OSError`."""
+        self._activity.tell_of_writes(map(reversed_step, transaction.intent.steps))
+        try:
+            transaction.take_back()
+        except OSError:
+            transaction.abandon()
+            raise
+        log_taking_back(self._journal, self.store, transaction.intent.id)
+        transaction.close()
+
+    def begin_transaction(self, purpose: Purpose, steps: Sequence[FileStep]) -> Transaction:
+        self.recover()
+        self._activity.tell_of_writes(steps)
+        return Transaction.of(self.store, self._journal.session, purpose, steps)
 
     async def close(self) -> None:
         """Lets the last command's checkpoint finish, and cancels any others."""
         if self._after_last_command and not self._after_last_command.done():
             await asyncio.wait([self._after_last_command], timeout=_CLOSE_TIMEOUT)
+        self._activity.tell_what_runs(())
         await self._tasks.cancel()
         await self._checkpoints.close()
 
-    def _current_attribution(self) -> _Attribution:
-        state = self._journal.state
-        current = state.plan_state.current
-        return _Attribution(state.file_changes.turn, current.task.id if current else None)
+    @asynccontextmanager
+    async def _around(self, command: RunningCommand) -> AsyncIterator[None]:
+        reach = self._witness.reach_of(command)
+        self._command = command
+        checkpoint_began = time.time()
+        began = None
+        try:
+            await asyncio.shield(self._start_checkpoint(next_command=command.text))
+            self._tell_what_runs()
+            began = time.time()
+            yield
+        finally:
+            ended = time.time()
+            run = Run(reach, checkpoint_began, began or ended, ended)
+            checkpoint = self._start_checkpoint(last_run=run)
+            self._after_last_command = checkpoint
+            self._command = None
+            self._tell_what_runs()
+        # An interrupt skips this wait, so that Esc stays quick.
+        await asyncio.shield(checkpoint)
+
+    def _shell_command(self, text: str) -> RunningCommand:
+        redacted = self._journal.redactor.redact(clean(text))
+        return RunningCommand(text=redacted, folder=self._folder)
+
+    def _jobs(self) -> list[RunningCommand]:
+        return [self._shell_command(text) for text in self._journal.state.running_jobs.values()]
+
+    def _tell_what_runs(self) -> None:
+        running = [self._command] if self._command else []
+        self._activity.tell_what_runs((*running, *self._jobs()))
+
+    def _request(self, next_command: str = "", last_run: Run | None = None) -> _Request:
+        current = self._journal.state.plan_state.current
+        return _Request(self.log.turn, current.task.id if current else None, next_command, last_run)
 
     def _start_checkpoint(
-        self, *, next_command: str = "", last_command_seconds: float | None = None
+        self, *, next_command: str = "", last_run: Run | None = None
     ) -> asyncio.Task[None]:
-        attribution = self._current_attribution()
-        work = self._record_checkpoint(next_command, last_command_seconds, attribution)
+        work = self._record_checkpoint(self._request(next_command, last_run))
         return self._tasks.start(work, "recording a checkpoint")
 
-    async def _record_checkpoint(
-        self, next_command: str, last_command_seconds: float | None, attribution: _Attribution
-    ) -> None:
+    async def _record_checkpoint(self, request: _Request) -> None:
         async with self._lock:
             if not self._journal.has_its_folder:
                 return
+            began = time.time()
             tree = await self._checkpoints.take()
             if tree is None or not self._journal.has_its_folder:
                 return
-            previous = self._journal.state.file_changes.last_checkpoint
-            jobs_are_running = bool(self._journal.state.running_jobs)
-            begins_agent_span = bool(next_command) or jobs_are_running
-            untouched: tuple[str, ...] = ()
-            if previous and (previous.command or previous.jobs):
-                untouched = await self._find_untouched(previous, tree)
-            elif previous and previous.tree == tree and not begins_agent_span:
-                return
-            self._journal.record(
-                Checkpointed(
-                    tree=tree,
-                    command=clip(next_command, _MAX_COMMAND_LENGTH),
-                    jobs=jobs_are_running,
-                    turn=attribution.turn,
-                    task=attribution.task,
-                    seconds=last_command_seconds,
-                    untouched=untouched,
-                )
+            run = request.last_run
+            jobs = self._jobs()
+            entry = Checkpointed(
+                tree=tree,
+                ignored_tree=await self._checkpoints.take_ignored() or "",
+                command=clip(request.next_command, _MAX_COMMAND_LENGTH),
+                jobs=bool(jobs),
+                turn=request.turn,
+                task=request.task,
+                seconds=round(run.ended - run.began, 3) if run else None,
             )
-
-    async def _find_untouched(self, start: Checkpointed, tree: str) -> tuple[str, ...]:
-        """Returns the files that only seem new since `start`, because they are no longer ignored.
-
-        Undo would otherwise delete `.env` because a command took it out of `.gitignore`.
-        """
-        changes = await self._checkpoints.changes(start.tree, tree)
-        if not any(change.path.endswith(".gitignore") for change in changes):
-            return ()
-        # A folder that is moved keeps the times of the files in it, so they are told by content.
-        deleted_states = {change.before for change in changes if not change.after}
-        untouched = []
-        for change in changes:
-            seems_new = not change.before and change.after not in deleted_states
-            if seems_new and _is_older_than(self._checkpoints.root / change.path, start.at):
-                untouched.append(clean(change.path))
-        return tuple(untouched)
+            previous = self.log.last_checkpoint
+            if previous:
+                entry = await self._witness.end_span(previous, entry, run)
+            if not previous or _is_news(previous, entry):
+                self._journal.record(entry)
+            self._witness.begin_span(began, jobs)
 
 
-def _is_older_than(path: Path, moment: float) -> bool:
-    try:
-        return os.lstat(path).st_ctime < moment - _CLOCK_SLACK_SECONDS
-    except OSError:
-        return False
+def _is_news(previous: Checkpointed, entry: Checkpointed) -> bool:
+    if any(checkpoint.command or checkpoint.jobs for checkpoint in (previous, entry)):
+        return True
+    return (previous.tree, previous.ignored_tree) != (entry.tree, entry.ignored_tree)

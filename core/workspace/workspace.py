@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Final
 
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
@@ -11,6 +12,8 @@ from pilothouse.core.system.files import Files
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
+
+_LONGEST_PATH: Final = 500
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,17 @@ class Workspace:
         """Records what changes meanwhile as the work of `command`, so that it can be undone."""
         async with self.recorder.around_command(command) if may_write else nullcontext():
             self.shell.require_go_ahead()  # The checkpoint before it must be in the log too.
+            yield
+
+    @asynccontextmanager
+    async def recording_tool(
+        self, name: str, arguments: Mapping[str, object], *, may_write: bool
+    ) -> AsyncIterator[None]:
+        """As `recording`, for a tool that is not ours. Any argument of its may be a path."""
+        texts = [value for value in arguments.values() if isinstance(value, str)]
+        paths = [self.files.cwd / text for text in texts if len(text) < _LONGEST_PATH]
+        async with self.recorder.around_tool(name, paths) if may_write else nullcontext():
+            self.shell.require_go_ahead()
             yield
 
     async def run(

@@ -55,12 +55,12 @@ class Session:
         """
         async with asyncio.timeout(self.patience):
             while True:
-                event = await self._next_event()
+                event = await self.next_event()
                 if event.type == type and where(event):
                     return event
                 assert not (event.type == "result" and self._is_live), f"no {type}: {event}"
 
-    async def _next_event(self):
+    async def next_event(self):
         event = await anext(self._stream)
         while self._user and self._user.handles(event):
             event = await anext(self._stream)

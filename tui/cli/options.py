@@ -83,7 +83,10 @@ def _add_demo(parser: ArgumentParser) -> None:
 
 def _add_undo(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add("--task", help="put back this task of the plan, not the last turn")
+    add("--file", action="append", metavar="PATH", help="put back only this file or folder")
     add("--keep-edited", action="store_true", help="leave the files edited since")
+    add("--merge", action="store_true", help="take only the agent's lines out of those")
     add("--all", action="store_true", help="also put back those edited or in doubt")
 
 

@@ -16,8 +16,15 @@ def _diff(ui: SessionUi, scope: str) -> None:
     ui.request(ShowDiff(scope=scope), lambda diff: ui.transcript.add(*diff_blocks(diff)))
 
 
-def _undo(ui: SessionUi, _: str) -> None:
-    ui.send(Undo())
+def _undo(ui: SessionUi, text: str) -> None:
+    name = text.strip().removeprefix("@").strip("'\"")
+    plan_state = ui.view.plan_state if ui.view else None
+    if not name:
+        ui.send(Undo())
+    elif plan_state and plan_state.id_for(name) in plan_state.tasks:
+        ui.send(Undo(task=name))
+    else:
+        ui.send(Undo(paths=(name,)))
 
 
 def _redo(ui: SessionUi, _: str) -> None:
@@ -42,7 +49,7 @@ def _permissions(ui: SessionUi, text: str) -> None:
 
 COMMANDS: Final = {
     "diff": SlashCommand("[turn|session|TASK]", "Show what the agent changed", _diff),
-    "undo": SlashCommand("", "Put back the last turn's files", _undo),
+    "undo": SlashCommand("[TASK|PATH]", "Put back the last turn, a task or a file", _undo),
     "redo": SlashCommand("", "Reverse the last undo", _redo),
     "rewind": SlashCommand("", "Go back to an earlier turn (Esc Esc)", _rewind),
     "permissions": SlashCommand("[…]", "List and edit the rules and the level", _permissions),

@@ -160,6 +160,9 @@ def _restore_form(question: RestoreQuestion, answers: _Answers) -> Form:
             answers.plain("y", "Yes, but leave the marked files as they are", "restore"),
             answers.plain("a", "Yes, the marked files too", "restore_all"),
         ]
+        if "merge" in question.choices:
+            label = "Yes, and take only the agent's lines out of edited files"
+            choices.insert(1, answers.plain("m", label, "merge"))
     else:
         choices = [answers.plain("y", "Yes", "restore")]
     choices.append(answers.plain("n", "No", "cancel"))

@@ -9,21 +9,19 @@ from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessagesReturned
 from pilothouse.core.protocol.live import DiffShown
 from pilothouse.core.protocol.questions import RestoreQuestion
-from pilothouse.core.protocol.safety import FileWritten
-from pilothouse.core.session.file_changes import CommandSpan
+from pilothouse.core.session.file_changes import Work
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
-from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.changes import as_diffs, net_changes
-from pilothouse.core.undo.restoring import (
-    DOUBTS_SET_ASIDE,
+from pilothouse.core.undo.restorations import (
     Restoration,
-    coverage_caveat,
     prepare_redo,
+    prepare_rewind,
     prepare_undo,
-    restore,
-    unreadable_checkpoint_error,
+    store_errors_explained,
+    work_of_task,
 )
+from pilothouse.core.undo.restoring import coverage_caveat, paths_from_root, restore
 from pilothouse.core.workspace.workspace import Workspace
 
 MOST_DIFFS: Final = 300
@@ -51,11 +49,9 @@ class UndoCommands:
     async def show_diff(self, command: commands.ShowDiff) -> None:
         scope = command.scope.strip()
         title, work = self._work_in(scope)
-        try:
+        with store_errors_explained(self._store):
             changes = await net_changes(self._store, work)
             diffs = await as_diffs(self._store, changes[:MOST_DIFFS])
-        except GitError as error:
-            raise unreadable_checkpoint_error(error) from None
         redact = self._journal.redactor.redact
         redacted = tuple(diff.model_copy(update={"diff": redact(diff.diff)}) for diff in diffs)
         self._journal.publish(
@@ -68,14 +64,17 @@ class UndoCommands:
             )
         )
 
-    async def undo(self, _command: commands.Undo) -> None:
+    async def undo(self, command: commands.Undo) -> None:
         await self._prepare()
-        restoration = await prepare_undo(self._journal, self._store)
+        files = self._workspace.files
+        paths = paths_from_root(command.paths, files.cwd, files.root)
+        state = self._journal.state
+        restoration = await prepare_undo(state, self._store, task=command.task, paths=paths)
         await self._restore_if_agreed(restoration, "undo", min(restoration.turns))
 
     async def redo(self, _command: commands.Redo) -> None:
         await self._prepare()
-        restoration = prepare_redo(self._journal, self._store)
+        restoration = prepare_redo(self._journal.state.file_changes, self._store)
         await self._restore_if_agreed(restoration, "redo", min(restoration.turns))
 
     async def rewind(self, command: commands.Rewind) -> None:
@@ -83,9 +82,9 @@ class UndoCommands:
         state = self._journal.state
         if command.turn not in state.file_changes.prompts:
             raise UserError("That turn is not in the conversation. Choose another.")
-        restoration = Restoration("undo", (), {})
+        restoration = Restoration("undo")
         if command.files:
-            restoration = await prepare_undo(self._journal, self._store, since=command.turn)
+            restoration = await prepare_rewind(state.file_changes, self._store, command.turn)
         dropped = []
         if command.conversation:
             dropped = [text for id, text in state.user_messages.items() if id > command.turn]
@@ -95,24 +94,22 @@ class UndoCommands:
             self._on_rewound()
             self._journal.publish(MessagesReturned(texts=tuple(dropped[:1])))
 
-    def _work_in(self, scope: str) -> tuple[str, Sequence[CommandSpan | FileWritten]]:
+    def _work_in(self, scope: str) -> tuple[str, Sequence[Work]]:
         """Returns a scope's title, and the agent's work in it."""
         plan_state = self._journal.state.plan_state
         work = self._journal.state.file_changes.not_undone
-        task = plan_state.id_for(scope)
         if scope == "turn":
             in_last_turn = [piece for piece in work if piece.turn == work[-1].turn]
             return "the last turn that made any", in_last_turn
-        if task in plan_state.tasks:
-            # An earlier plan may have had a task with the same id.
-            in_plan = [piece for piece in work if piece.turn >= plan_state.first_turn]
-            return task, [piece for piece in in_plan if piece.task == task]
+        if plan_state.id_for(scope) in plan_state.tasks:
+            return work_of_task(self._journal.state, scope)
         if scope in ("", "session"):
             return "this session", work
         raise UserError(f"{scope!r} is no task of the plan. Use turn, session or a task's id.")
 
     async def _prepare(self) -> None:
         self._runner.require_idle()
+        self._workspace.recorder.recover()
         await self._workspace.recorder.flush()
 
     async def _restore_if_agreed(
@@ -122,18 +119,18 @@ class UndoCommands:
         turn: int,
         dropped_messages: int = 0,
     ) -> bool:
-        has_doubts = any(file.doubt for file in restoration.files)
         question = RestoreQuestion(
-            choices=("restore", "restore_all", "cancel") if has_doubts else ("restore", "cancel"),
+            choices=(*restoration.choices, "cancel"),
             action=action,
-            prompt=self._journal.state.file_changes.prompts.get(turn, ""),
-            files=tuple(restoration.files),
+            prompt=restoration.task or self._journal.state.file_changes.prompts.get(turn, ""),
+            files=tuple(file.preview for file in restoration.files),
             messages=dropped_messages,
             caveat=coverage_caveat(self._workspace.checkpoints),
         )
         answer = await self._questions.ask(question)
-        if answer is None or answer.choice == "cancel":
-            return False
-        if restoration.turns:
-            await restore(self._journal, self._store, restoration, DOUBTS_SET_ASIDE[answer.choice])
-        return True
+        for choice in restoration.choices:
+            if answer and answer.choice == choice:
+                if restoration.turns:
+                    await restore(self._journal, self._workspace.recorder, restoration, choice)
+                return True
+        return False

@@ -1,45 +1,19 @@
 """Undo, redo and rewind put back the agent's changes, and nobody else's."""
 
 import asyncio
-import os
 import shutil
 
 import pytest
 
 from pilothouse.core.protocol.commands import Redo, Rewind, ShowDiff, Submit, Undo
-from support.bench import eventually
 from support.script import bash, call, calls, check, hangs, plan, says, task, write
+from support.undoing import go_back, tree
 
 
 @pytest.fixture(autouse=True)
 def no_command_is_slow(monkeypatch):
     """On a busy machine any command can take long enough for its changes to be in doubt."""
-    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK_COMMAND_SECONDS", 3600)
-
-
-def tree(root, *, git=False):
-    """Returns each link's target, and each file's bytes and whether it is executable.
-
-    With `git`, only of what is in `.git` folders; without, only of the rest.
-    """
-    snapshot = {}
-    for path in root.rglob("*"):
-        if (".git" in path.parts) != git:
-            continue
-        name = str(path.relative_to(root))
-        if path.is_symlink():
-            snapshot[name] = path.readlink()
-        elif path.is_file():
-            snapshot[name] = (path.read_bytes(), os.access(path, os.X_OK))
-    return snapshot
-
-
-async def go_back(session, command=None, choice="restore"):
-    """Sends an undo or `command`, confirms it, and returns the question that was asked."""
-    session.send(command or Undo())
-    question = await session.answer(choice)
-    await session.until("files_restored")
-    return question
+    monkeypatch.setattr("pilothouse.core.undo.authorship.QUICK_COMMAND_SECONDS", 3600)
 
 
 @pytest.mark.parametrize("repository", [True, False])
@@ -89,19 +63,6 @@ async def test_what_the_user_saves_during_a_turn_is_kept(bench):
         thinking.hold.set()
         await session.until("result")
         await go_back(session)
-    assert list(tree(bench.root)) == ["mine"]
-
-
-async def test_a_file_that_appears_during_a_long_command_is_in_doubt(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.undo.changes.QUICK_COMMAND_SECONDS", 0)
-    build = bash("touch built; until test -e m?ne; do sleep 0.01; done")
-    async with bench.open(calls(build), says("Done.")) as session:
-        session.send(Submit(text="go"))
-        await eventually((bench.root / "built").exists)
-        bench.put("mine")
-        await session.until("result")
-        question = await go_back(session)
-    assert {file.path: file.doubt for file in question.files} == {"built": None, "mine": "unsure"}
     assert list(tree(bench.root)) == ["mine"]
 
 

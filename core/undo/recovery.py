@@ -1,0 +1,123 @@
+"""Clears up the transactions that a crash left half done, and tells the person.
+
+Any session in the tree does this, when it starts and before it writes a file.
+
+- A write, an undo or a redo counts once its session's log has it. Otherwise it is taken back.
+- A merge is in the log while its check runs, so it counts only once its intent is gone. One that is
+  found is taken back. Its session then has to log that too, so the intent is kept under another
+  name until that session is next opened.
+"""
+
+import fcntl
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from pydantic import ValidationError
+
+from pilothouse.core.base.text import one_line
+from pilothouse.core.protocol.codec import parse_entry
+from pilothouse.core.protocol.safety import FileStep, FileWritten
+from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.undo.file_states import current_state, exact_path, reversed_step
+from pilothouse.core.undo.transaction import (
+    INTENT_SUFFIX,
+    VERSION,
+    Intent,
+    Purpose,
+    Transaction,
+    pending_folder,
+)
+
+_LONGEST_FILE_LIST: Final = 400
+_WHAT_WAS_CUT_OFF: Final[dict[Purpose, str]] = {
+    "write": "A write",
+    "undo": "An undo",
+    "redo": "A redo",
+    "merge": "The merge or the check of a sub-agent's work",
+}
+
+
+def recover_transactions(journal: Journal, store: CheckpointStore) -> None:
+    folder = pending_folder(store)
+    for path in folder.glob(f"*{INTENT_SUFFIX}"):
+        if transaction := _adopt(store, path):
+            _recover(journal, transaction)
+    for path in folder.glob(f"*.{journal.session}"):
+        log_taking_back(journal, store, path.name.partition(".")[0])
+        if not journal.save_problem():
+            with suppress(OSError):
+                path.unlink()
+
+
+def log_taking_back(journal: Journal, store: CheckpointStore, transaction_id: str) -> None:
+    """Logs the reverse of each logged write of a transaction, if its file is as it was before."""
+    last_writes = {
+        piece.step.path: piece
+        for piece in journal.state.file_changes.changes
+        if isinstance(piece, FileWritten)
+    }
+    for written in last_writes.values():
+        step = written.step
+        if written.transaction != transaction_id:
+            continue
+        if current_state(store, exact_path(step)) == step.before:
+            reverse = FileWritten(step=reversed_step(step), turn=written.turn, task=written.task)
+            journal.record(reverse)
+
+
+def _adopt(store: CheckpointStore, path: Path) -> Transaction | None:
+    """Returns None if the transaction is still running, or its intent cannot be understood."""
+    try:
+        file = path.open("rb")
+    except OSError:
+        return None
+    with suppress(OSError, ValidationError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        intent = Intent.model_validate_json(file.read())
+        # Its owner may have closed it between the opening and the locking.
+        if intent.version == VERSION and path.exists():
+            return Transaction(store, intent, file)
+    file.close()
+    return None
+
+
+def _recover(journal: Journal, transaction: Transaction) -> None:
+    intent = transaction.intent
+    subject = f"{_WHAT_WAS_CUT_OFF[intent.purpose]} was cut off in session {intent.session}"
+    try:
+        if intent.purpose == "merge" or not _is_logged(intent, journal.folder.parent):
+            taken_back = transaction.take_back()
+            journal.notify(f"{subject}. {_describe_taking_back(taken_back)}", "warning")
+        if intent.purpose == "merge":
+            transaction.path.rename(transaction.path.with_suffix(f".{intent.session}"))
+    except OSError as error:
+        transaction.abandon()
+        journal.notify_once(
+            f"{subject}, and cannot be taken back yet: {error.strerror}. Mend that, and start "
+            f"again. Until then, do not rely on {_names(intent.steps)}.",
+            "error",
+        )
+    else:
+        transaction.close()
+
+
+def _is_logged(intent: Intent, sessions: Path) -> bool:
+    mark = f'"transaction":"{intent.id}"'.encode()
+    try:
+        with (sessions / intent.session / LOG_NAME).open("rb") as log:
+            return any(mark in line and parse_entry(line) for line in log)
+    except FileNotFoundError:
+        return False
+
+
+def _describe_taking_back(steps: list[FileStep]) -> str:
+    if not steps:
+        return "It has left no file changed."
+    return f"These files are as they were before it: {_names(steps)}."
+
+
+def _names(steps: list[FileStep] | tuple[FileStep, ...]) -> str:
+    return one_line(", ".join(sorted(step.path for step in steps)), _LONGEST_FILE_LIST)
