@@ -238,7 +238,10 @@ def _size_of(files: Sequence[ProofFile]) -> str:
         return "no file changed"
     added = sum(file.added for file in files)
     removed = sum(file.removed for file in files)
-    return f"{counted(len(files), 'file')} +{added:,} −{removed:,}"
+    size = f"{counted(len(files), 'file')} +{added:,} −{removed:,}"
+    if in_doubt := sum(file.in_doubt for file in files):
+        size += f" ({in_doubt:,} maybe not the agent's)"
+    return size
 
 
 def _tests_passed(checks: Sequence[CheckedBy]) -> str:

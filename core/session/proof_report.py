@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted
 from pilothouse.core.plans.items import fenced
-from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofVerdict
+from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofFile, ProofVerdict
 from pilothouse.core.session.markdown import (
     bullets,
     code,
@@ -17,6 +17,7 @@ from pilothouse.core.session.markdown import (
     table,
 )
 from pilothouse.core.session.proof_words import (
+    IN_DOUBT,
     VERDICT_NAMES,
     describe_counts,
     is_exempt,
@@ -82,10 +83,15 @@ def verdict_sentence(proof: Proof) -> str:
 
 def file_blocks(proof: Proof) -> list[str]:
     files = proof.files[:_MOST_FILES]
-    items = [f"{code(file.path)} +{file.added:,} −{file.removed:,}" for file in files]
+    items = [_file_item(file) for file in files]
     if (unlisted_count := proof.file_count - len(files)) > 0:
         items.append(counted(unlisted_count, "more file"))
     return [bullets(items)] if items else []
+
+
+def _file_item(file: ProofFile) -> str:
+    item = f"{code(file.path)} +{file.added:,} −{file.removed:,}"
+    return f"{item} ({IN_DOUBT})" if file.in_doubt else item
 
 
 def evidence_blocks(proof: Proof, *, but_for: CheckSource | None = None) -> list[str]:

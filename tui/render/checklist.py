@@ -92,7 +92,8 @@ def _draw_files(view: "SessionView", width: int, palette: Palette) -> list[Line]
     lines = []
     for path, (added, removed) in islice(view.proof.files.items(), _MOST_FILES):
         counts = figures.line_counts(added, removed, palette)
-        lines.append(spread([span(f"  {path}", palette.text)], counts, width))
+        mark = Segment("? ", palette.warning) if path in view.proof.in_doubt else Segment("  ")
+        lines.append(spread([mark, span(path, palette.text)], counts, width))
     if (unlisted_count := view.proof.file_count - len(lines)) > 0:
         lines.append([Segment(f"  {counted(unlisted_count, 'more file')}", palette.muted)])
     return lines

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
+from pilothouse.core.session.proof_words import IN_DOUBT
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.diff import draw_diff
@@ -57,6 +58,8 @@ def diff_blocks(diff: "DiffShown") -> list[Block]:
     """Returns a block for each changed file, and then a summary."""
     files = counted(len(diff.changes) + diff.left_out, "file")
     summary = f"The agent changed {files} in {diff.title}."
+    if in_doubt := sum(change.in_doubt for change in diff.changes):
+        summary += f" Of those, {in_doubt:,} {IN_DOUBT}."
     if diff.left_out:
         summary += f" The first {len(diff.changes)} are shown."
     return [*map(FileDiff, diff.changes), Remark("◆", summary, "accent")]
@@ -75,6 +78,8 @@ class FileDiff(Block):
         change = self._change
         counts = figures.line_counts(change.added, change.removed, palette)
         lines = [BLANK, spread([span(change.path, palette.heading)], counts, width)]
+        if change.in_doubt:
+            lines += wrap([span(f"! This {IN_DOUBT}.", palette.warning)], width)
         if change.diff:
             lines += draw_diff(change.diff.split("\n"), change.path, width, palette)
         return lines

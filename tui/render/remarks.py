@@ -115,12 +115,14 @@ def _describe_closed_draft(event: "DraftClosed", version: int) -> str:
 
 
 def _describe_restore(event: "FilesRestored") -> str:
+    if not event.steps:
+        return "No file was changed."
     is_undo = event.action == "undo"
     verb = "Put back" if is_undo else "Redid the changes to"
     sentences = [f"{verb} {counted(len(event.steps), 'file')}."]
     if event.kept:
         sentences.append(f"Left as they are: {', '.join(event.kept[:_MOST_FILES_NAMED])}.")
-    if is_undo and event.steps:
+    if is_undo:
         sentences.append("/redo reverses that.")
     return " ".join(sentences)
 

@@ -22,6 +22,8 @@ class ProofView:
     """What the latest request that changed files has changed, as far as is known."""
     file_count: int = 0
     """A verdict lists only the first files, so this may be more."""
+    in_doubt: frozenset[str] = frozenset()
+    """Those of `files` whose change may not be the agent's."""
     running_check: CheckStarted | None = None
     side_run: Comparing | None = None
     model_has_stopped: bool = False
@@ -84,6 +86,7 @@ class ProofView:
             self._request_of_files = self.state.request.first_turn
             self.files = {}
             self.file_count = 0
+            self.in_doubt = frozenset()
         if change.path not in self.files:
             self.file_count += 1
         self.files = add_line_counts(self.files, {change.path: (change.added, change.removed)})
@@ -95,4 +98,5 @@ class ProofView:
             return  # The turn was cut off before its changes were counted.
         self.files = {file.path: (file.added, file.removed) for file in proof.files}
         self.file_count = proof.file_count
+        self.in_doubt = frozenset(file.path for file in proof.files if file.in_doubt)
         self._request_of_files = self.state.request.first_turn
