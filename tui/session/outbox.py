@@ -4,7 +4,8 @@ Text is saved here before its command leaves. It goes from here in exactly one o
 
 - The log's file has its receipt. For a command with no receipt, the engine's answer is enough.
 - The engine hands it back, with `MessagesReturned`.
-- The engine refuses it, or ends for good. It goes back to the prompt at once.
+- The engine refuses it, or ends for good. It goes back to the prompt at once, unless it is a
+  refused slash command with no words after it, which would only be in the way.
 - The engine took it, but has stopped working and never recorded it. It goes back then.
 
 After a `Reset`, or for text that a dead workbench had sent, it is not known whether this engine
@@ -194,7 +195,9 @@ class Outbox:
         progress = self._progress[sent.ticket]
         if progress.stage == "recorded":
             return
-        if answer.error and answer.error != INTERRUPTED:
+        if answer.error and _is_bare_slash_command(sent.text):
+            self._forget(sent)
+        elif answer.error and answer.error != INTERRUPTED:
             self._refused_message = progress.message
             self._give_back([sent])
         elif sent.receipt:
@@ -230,6 +233,10 @@ class Outbox:
         self._typed.sent.remove(sent)
         del self._progress[sent.ticket]
         self._keeper.save_soon()
+
+
+def _is_bare_slash_command(text: str) -> bool:
+    return text.startswith("/") and len(text.split()) == 1
 
 
 def _is_idle(view: SessionView) -> bool:
