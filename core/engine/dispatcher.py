@@ -17,6 +17,7 @@ from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.model_choice import ModelChoice
+from pilothouse.core.engine.opening import CUT_OFF
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.mcp.servers import McpServers
@@ -148,6 +149,9 @@ class Dispatcher:
             self._journal.notify(
                 "No check was found in this project. Give one: --check CMD", "warning"
             )
+        if runtime.state.result and runtime.state.result.reason == CUT_OFF:
+            naming = self._undo.name_cut_off_changes()
+            self._queries.start(naming, "listing what a crash left")
         self._models.start()
         self._agents.begin(launch)
         self.workflows.begin()

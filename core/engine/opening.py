@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 from pilothouse.core.base.atomic import recover
 from pilothouse.core.base.redaction import Redactor, known_secrets
@@ -16,6 +17,8 @@ from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.files import Files
 from pilothouse.core.workspace.jobs import end_lost_jobs
+
+CUT_OFF: Final = "Pilothouse ended in the middle of this turn."
 
 
 def open_journal(launch: Launch) -> Journal:
@@ -53,8 +56,7 @@ def _close_what_a_crash_left_open(journal: Journal) -> None:
     state = journal.state
     end_lost_jobs(journal)
     if state.in_turn:
-        reason = "Pilothouse ended in the middle of this turn."
-        end_turn(journal, TurnOutcome("interrupted", reason))
+        end_turn(journal, TurnOutcome("interrupted", CUT_OFF))
     if state.follow_ups:
         journal.record(MessagesReturned(texts=tuple(state.follow_ups)))
     withdraw_questions(journal)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessagesReturned
@@ -25,6 +26,7 @@ from pilothouse.core.undo.restoring import coverage_caveat, paths_from_root, res
 from pilothouse.core.workspace.workspace import Workspace
 
 MOST_DIFFS: Final = 300
+_LONGEST_FILE_LIST: Final = 400
 
 
 class UndoCommands:
@@ -93,6 +95,23 @@ class UndoCommands:
             self._journal.rewind(command.turn)
             self._on_rewound()
             self._journal.publish(MessagesReturned(texts=tuple(dropped[:1])))
+
+    async def name_cut_off_changes(self) -> None:
+        """Tells the person what a turn had changed when a crash ended it."""
+        log = self._journal.state.file_changes
+        turn = log.turn
+        await self._workspace.recorder.flush()
+        with store_errors_explained(self._store):
+            changes = await net_changes(
+                self._store, [piece for piece in log.not_undone if piece.turn == turn]
+            )
+        if changes:
+            names = one_line(", ".join(change.path for change in changes), _LONGEST_FILE_LIST)
+            self._journal.notify(
+                f"The turn that was cut off had changed {names}. That work has no verdict: "
+                "/verify checks it, and /undo puts it back.",
+                "warning",
+            )
 
     def _work_in(self, scope: str) -> tuple[str, Sequence[Work]]:
         """Returns a scope's title, and the agent's work in it."""

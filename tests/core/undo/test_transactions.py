@@ -155,3 +155,14 @@ async def test_all_after_keep_edited_puts_back_the_same_turn(bench, more_work, c
     assert bench.command("undo", "--keep-edited").returncode == code
     assert bench.command("undo", "--all").returncode == 0
     assert list(tree(bench.root)) == ["first"]
+
+
+async def test_what_a_crashed_turn_had_changed_is_named_when_the_session_goes_on(bench):
+    await bench.use(write("half.py"))
+    lines = bench.log.read_text().splitlines(keepends=True)
+    last = max(number for number, line in enumerate(lines) if '"file_written"' in line)
+    bench.log.write_text("".join(lines[: last + 1]))
+    async with bench.open(latest=True) as session:
+        while "had changed half.py" not in session.notices:
+            await session.until("notice")
+    assert "/undo" in session.notices
