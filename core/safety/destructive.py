@@ -12,8 +12,7 @@ from typing import Final
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.forecast import values
-from pilothouse.core.safety.forecast.effects import Target
-from pilothouse.core.safety.forecast.flow import Forecast
+from pilothouse.core.safety.forecast.effects import Forecast, Target
 from pilothouse.core.safety.wrappers import SimpleCommand
 
 _LOSES_WORK: Final = "It discards uncommitted work."

@@ -14,8 +14,7 @@ from typing import Final
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.forecast import values
-from pilothouse.core.safety.forecast.effects import Target
-from pilothouse.core.safety.forecast.flow import Forecast
+from pilothouse.core.safety.forecast.effects import Forecast, Target
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import access_at
 from pilothouse.core.system.generated import is_generated_name

@@ -29,7 +29,7 @@ from pilothouse.core.protocol.safety import RuleEffect
 from pilothouse.core.safety.analysis import Analysis
 from pilothouse.core.safety.destructive import Places, destructive_reason, resolve_word
 from pilothouse.core.safety.forecast import values
-from pilothouse.core.safety.forecast.flow import Forecast, forecast
+from pilothouse.core.safety.forecast.effects import Forecast
 from pilothouse.core.safety.losses import Loss, describe
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
@@ -146,6 +146,8 @@ class Policy:
 
         With no forecast, no variable counts as set. `losses` is what it would destroy for good.
         """
+        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
+
         foreseen = foreseen or forecast(analysis.command, self.places.cwd, self.places.home, {})
         text = analysis.command.strip()
         exact_rule = self._allow_rule(

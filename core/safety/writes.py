@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pilothouse.core.safety.forecast.effects import Others, Target
-from pilothouse.core.safety.forecast.flow import forecast
 
 __all__ = ["Others", "Writes", "writes_of"]
 
@@ -31,5 +30,7 @@ class Writes:
 
 def writes_of(command: str, cwd: Path, home: Path, environ: Mapping[str, str]) -> Writes:
     """Call this just before the command runs, because it looks at the disk. It never raises."""
+    from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
+
     foreseen = forecast(command, cwd, home, environ)
     return Writes(tuple(target for target in foreseen.targets if target.named), foreseen.others)

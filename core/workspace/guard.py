@@ -16,7 +16,7 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import Answer, ToolQuestion
 from pilothouse.core.protocol.safety import Judged
 from pilothouse.core.safety.analysis import Analysis, analyse
-from pilothouse.core.safety.forecast.flow import Forecast, forecast
+from pilothouse.core.safety.forecast.effects import Forecast
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.losses import Loss, endangered, loss_of
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
@@ -133,6 +133,8 @@ class Guard:
         self, command: str, access: Access | None, *, read_only: bool = False
     ) -> tuple[Verdict, Confinement | None]:
         """Returns the verdict on a command, and how it would be confined."""
+        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
+
         analysis = analyse(command)
         has_sandbox = await self.workspace.sandbox.ready()
         confined = has_sandbox and access != "full"

@@ -166,6 +166,21 @@ class Call:
         )
 
 
+@dataclass(frozen=True)
+class Forecast:
+    """What a command may do to files."""
+
+    targets: tuple[Target, ...]
+    """In the order in which it reaches them."""
+    redirected: tuple[Target, ...]
+    """Those of the targets that output is redirected to."""
+    calls: tuple[Call, ...]
+    others: Others
+    """Whether it may write paths that it does not name."""
+    is_complete: bool
+    """False if the walk was cut short."""
+
+
 def _resolved(path: str, follows_link: bool) -> str:
     start, names = values.split_at_first_mark(path)
     if values.is_within(start, "/dev") or values.is_within(start, "/proc"):

@@ -19,7 +19,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Final, assert_never
 
@@ -35,6 +35,7 @@ from pilothouse.core.safety.forecast.effects import (
     Action,
     Call,
     Effects,
+    Forecast,
     Others,
     Target,
 )
@@ -64,21 +65,6 @@ _ACTION_OF_REDIRECT: Final[dict[str, Action]] = {
 }
 _TAKE_SOURCE: Final = ("su", "flock", "script", "env")
 _STREAM: Final = r"/dev/(null|stdout|stderr|tty|fd/\d+)"
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """What a command may do to files."""
-
-    targets: tuple[Target, ...]
-    """In the order in which it reaches them."""
-    redirected: tuple[Target, ...]
-    """Those of the targets that output is redirected to."""
-    calls: tuple[Call, ...]
-    others: Others
-    """Whether it may write paths that it does not name."""
-    is_complete: bool
-    """False if the walk was cut short."""
 
 
 def forecast(command: str, cwd: Path, home: Path, environ: Mapping[str, str]) -> Forecast:
