@@ -178,7 +178,8 @@ async def test_a_child_whose_log_cannot_be_stored_does_not_start(bench, server):
         (bench.log.parent / "agents").write_text("in the way")
         await session.turn()
     assert session.verdicts == {"a": "setup"}
-    assert len(server.requests) == 3
+    assert len(server.requests) == 2
+    assert "Cannot save the session" in session.result.reason
 
 
 async def test_a_child_can_be_steered_stopped_and_resumed_from_its_log(bench, server):

@@ -156,13 +156,6 @@ async def test_a_sub_agent_s_unsaved_log_fails_the_turn_and_is_saved_later(bench
     assert json_lines(its_log.read_text())[-1]["status"] == "failed"
 
 
-async def test_the_turn_fails_if_only_a_sub_agent_s_log_cannot_be_made(bench):
-    async with bench.open(says("Hi."), calls(delegate(child("a")))) as session:
-        await session.turn()
-        (bench.log.parent / "agents").write_text("in the way")
-        assert_unsaved(await session.turn())
-
-
 @pytest.mark.parametrize("mishap", ["file deleted", "folder deleted", "replaced"])
 async def test_a_log_that_is_taken_from_a_live_engine_is_written_again(bench, mishap):
     async with bench.open(says("One."), says("Two.")) as session:
