@@ -17,13 +17,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.safety.git.folders import git_mounts, nested_git_folders
 from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
-from pilothouse.core.system.repository import common_git_folder, git_folder
+from pilothouse.core.system.repository import common_git_folder
 
 _CACHES: Final = (
     ".cache",
@@ -37,16 +37,6 @@ _CACHES: Final = (
     "go/pkg",
     "Library/Caches",
 )
-_PROTECTED_GIT_PATHS: Final = (
-    "hooks",
-    "config",
-    "config.worktree",
-    "commondir",
-    "modules",
-    "worktrees",
-)
-"""What in a git folder can make a later git command run a program."""
-_MAX_CHILDREN_SCANNED: Final = 2000
 
 
 @dataclass(frozen=True)
@@ -86,7 +76,7 @@ class SandboxLayout:
         mounts += [Mount(path, "read") for path in self.read_only]
         mounts += self._workspace_mounts(writable=confinement.writes)
         if confinement.git:
-            mounts += self._git_mounts()
+            mounts += git_mounts(self.root)
         mounts += self._hidden_mounts()
         mounts += [Mount(path, "read") for path in self.readable_folders]
         return mounts
@@ -123,22 +113,9 @@ class SandboxLayout:
             return [Mount(tree, "read") for tree in trees]
         mounts = [Mount(tree, "write") for tree in trees]
         for tree in trees:
-            protected = [tree / ".git", tree / ".pilothouse", *_nested_git_folders(tree)]
+            protected = [tree / ".git", tree / ".pilothouse", *nested_git_folders(tree)]
             mounts += [Mount(path.resolve(), "read") for path in protected if path.exists()]
         return mounts
-
-    def _git_mounts(self) -> Iterator[Mount]:
-        # In a linked worktree these are two folders.
-        folders = [common_git_folder(self.root), git_folder(self.root).resolve()]
-        for folder in dict.fromkeys(folders):
-            if not (folder / "HEAD").is_file():
-                continue
-            # Only a folder that exists can be made read-only.
-            with suppress(OSError):
-                (folder / "hooks").mkdir(exist_ok=True)
-            yield Mount(folder, "write")
-            for name in _PROTECTED_GIT_PATHS:
-                yield Mount((folder / name).resolve(), "read")
 
     def _hidden_mounts(self) -> Iterator[Mount]:
         candidates = [self.home / name for name in CREDENTIAL_PATHS]
@@ -168,15 +145,3 @@ def scratch_folders(
 
 def _unique_real_paths(names: Iterable[str]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(Path(name).resolve() for name in names))
-
-
-def _nested_git_folders(tree: Path) -> list[Path]:
-    """Returns the `.git` of each repository directly below `tree`."""
-    try:
-        with os.scandir(tree) as children:
-            scanned = islice(children, _MAX_CHILDREN_SCANNED)
-            folders = [child.path for child in scanned if child.is_dir(follow_symlinks=False)]
-    except OSError:
-        return []
-    candidates = (f"{folder}/.git" for folder in folders)
-    return [Path(name) for name in candidates if os.path.lexists(name)]

@@ -1,0 +1,1 @@
+"""What git commands do, and what the sandbox gives them."""
