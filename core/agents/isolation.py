@@ -8,7 +8,7 @@ from typing import Final
 
 from pilothouse.core.agents.child import guard_in
 from pilothouse.core.agents.evidence import TaskFailed
-from pilothouse.core.agents.worktrees import plan_worktree
+from pilothouse.core.agents.worktrees import clear_up, leave_unsaved, plan_worktree
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.loop.runtime import Lineage
@@ -39,10 +39,19 @@ class Isolation:
         self.patch_to_redo = ""
         """An earlier attempt's changes, if they no longer apply to the tree."""
         self._workspace: Workspace | None = None
+        self._is_of_an_earlier_attempt = True
+        """Whether what is in the worktree's folder, if anything, is not ours to remove."""
 
     async def open(self, journal: Journal) -> Workspace:
         """An earlier attempt's changes are put back, so that the sub-agent goes on from there."""
         worktree = self.worktree
+        if worktree.folder.exists():
+            await uncancellable(
+                clear_up(self._pool, worktree.folder, self._parent.workspace.shell.env)
+            )
+        if worktree.may_hold_work:
+            raise TaskFailed("setup", f"An earlier attempt's changes are still in {worktree.root}.")
+        self._is_of_an_earlier_attempt = False
         workspace = await uncancellable(worktree.make(self._parent.workspace, self._pool, journal))
         if command := self._parent.settings.worktree_setup:
             await self._set_up(workspace, command)
@@ -64,14 +73,19 @@ class Isolation:
         return [change.path for change in await self.worktree.changes()]
 
     async def close(self, *, merged: bool) -> None:
-        with suppress(GitError, OSError):
-            if self._workspace:
-                await self._workspace.recorder.close()
+        if self._workspace:
+            await self._workspace.recorder.close()
+        try:
             if merged:
-                Path(self.worktree.patch).unlink(missing_ok=True)
+                with suppress(OSError):
+                    Path(self.worktree.patch).unlink(missing_ok=True)
             elif self._workspace:
                 self.kept_patch = await self.worktree.keep_patch() or self.kept_patch
-        await self.worktree.remove(self._pool)
+        except (GitError, OSError) as error:
+            await leave_unsaved(self._pool, self.worktree, error)
+        else:
+            if not self._is_of_an_earlier_attempt:
+                await self.worktree.remove(self._pool)
 
     async def _set_up(self, workspace: Workspace, command: str) -> None:
         # It comes from settings that the person wrote or trusts, and may need to download.

@@ -4,11 +4,14 @@
 - It lies in Pilothouse's data folder. The user's repository gets only git's entry for it.
 - All that is needed to clear it up is in a file beside it, in case this process dies. The next
   session then saves its changes as a patch, and removes it.
+- It is removed only once its changes are merged or saved. On a full disk it stays for that session.
+- A removal can be cut off at any point. Its ready mark goes first, then git's entry, then the rest.
 """
 
 import asyncio
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,7 +24,7 @@ from pilothouse.core.loop.subagents import AgentPool
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.system.checkpoint_store import Change, CheckpointStore
+from pilothouse.core.system.checkpoint_store import KEPT_DAYS, Change, CheckpointStore, age_in_days
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.git import GitError, run_git
 from pilothouse.core.system.repository import common_git_folder
@@ -73,6 +76,10 @@ class Worktree:
         (self.folder / _READY_MARK).touch()
         return self._as_workspace(origin, pool, journal)
 
+    @property
+    def may_hold_work(self) -> bool:
+        return (self.folder / _READY_MARK).exists() and self.root.exists()
+
     async def changes(self) -> list[Change]:
         changes = await self.checkpoints.store.changes(self.base, await self._tree_now())
         return [change for change in changes if change.path not in self.links]
@@ -89,12 +96,13 @@ class Worktree:
         return self.patch
 
     async def remove(self, pool: AgentPool) -> None:
+        """Whatever cannot be removed now is left to the next session."""
         await self.checkpoints.close()
-        async with pool.worktree_list_lock:
-            self._remove_from_repository()
-        await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
-        with suppress(OSError):  # The session may have others.
-            self.folder.parent.rmdir()
+        with suppress(OSError):
+            (self.folder / _READY_MARK).unlink(missing_ok=True)
+            async with pool.worktree_list_lock:
+                self._remove_from_repository()
+            await asyncio.to_thread(_remove_folder, self.folder)
 
     async def _tree_now(self) -> str:
         tree = await self.checkpoints.take()
@@ -129,13 +137,25 @@ class Worktree:
 
     def _remove_from_repository(self) -> None:
         """Removes only our entry. `git worktree prune` would drop the user's unmounted ones too."""
-        for pointer in Path(self.repository).glob("worktrees/*/gitdir"):
-            with suppress(OSError):
-                target = (pointer.parent / pointer.read_text().strip()).resolve()
-                if target == self.root / ".git":
-                    shutil.rmtree(pointer.parent)
+        for entry in Path(self.repository).glob("worktrees/*"):
+            if self._is_our_entry(entry):
+                shutil.rmtree(entry)
         with suppress(OSError):
             Path(self.repository, "worktrees").rmdir()
+
+    def _is_our_entry(self, entry: Path) -> bool:
+        try:
+            pointer = os.fsdecode((entry / "gitdir").read_bytes())
+        except FileNotFoundError:
+            pointer = ""
+        except OSError:
+            return False
+        if (entry / pointer.strip()).resolve() == self.root / ".git":
+            return True
+        # One that was cut off while it was made or removed has part of its pointer, or none. Git
+        # names an entry after its folder, and adds a number if that name is taken.
+        has_our_name = re.fullmatch(rf"{re.escape(self.root.name)}\d*", entry.name)
+        return bool(has_our_name) and str(self.root / ".git").startswith(pointer)
 
 
 async def has_commit(workspace: Workspace) -> bool:
@@ -162,23 +182,52 @@ def plan_worktree(
     )
 
 
-def abandoned_worktrees(pool: AgentPool, env: Mapping[str, str]) -> list[Worktree]:
+def abandoned_folders(pool: AgentPool) -> list[Path]:
     """Returns those of sessions whose engine died. For use before this one has started any."""
-    worktrees = []
-    for record in pool.home.worktrees.resolve().glob(f"*/*/{_RECORD_NAME}"):
-        session = record.parent.parent.name
+    folders = []
+    for folder in pool.home.worktrees.resolve().glob("*/*"):
+        session = folder.parent.name
         if session == pool.journal.session or not is_open(pool.home.sessions / session / LOG_NAME):
-            with suppress(OSError, ValueError, TypeError):
-                worktrees.append(Worktree(record.parent, env, **json.loads(record.read_bytes())))
-    return worktrees
+            folders.append(folder)
+    return folders
 
 
-async def clear_up(pool: AgentPool, worktrees: list[Worktree]) -> None:
-    for worktree in worktrees:
-        with suppress(GitError, OSError):
-            if (worktree.folder / _READY_MARK).exists() and (patch := await worktree.keep_patch()):
-                pool.journal.notify(f"A sub-agent was cut off. Its changes are kept in {patch}")
-        await worktree.remove(pool)
+async def clear_up(pool: AgentPool, folder: Path, env: Mapping[str, str]) -> None:
+    """Saves the changes in a worktree that was left behind, and removes it."""
+    record = folder / _RECORD_NAME
+    try:
+        worktree = Worktree(folder, env, **json.loads(record.read_bytes()))
+        is_recent = age_in_days(record) < KEPT_DAYS
+    except FileNotFoundError:
+        # With no record, it was cut off before it had work or an entry, or after those were gone.
+        await asyncio.to_thread(_remove_folder, folder)
+        return
+    except (OSError, ValueError, TypeError):
+        return
+    try:
+        if worktree.may_hold_work and (patch := await worktree.keep_patch()):
+            pool.journal.notify(f"A sub-agent was cut off. Its changes are kept in {patch}")
+    except (GitError, OSError) as error:
+        if is_recent:  # Later, the checkpoint that its changes are measured from is gone.
+            await leave_unsaved(pool, worktree, error)
+            return
+    await worktree.remove(pool)
+
+
+async def leave_unsaved(pool: AgentPool, worktree: Worktree, error: Exception) -> None:
+    await worktree.checkpoints.close()
+    problem = error.strerror if isinstance(error, OSError) else error
+    pool.journal.notify(
+        f"A sub-agent's changes cannot be saved as a patch: {problem}. They stay in "
+        f"{worktree.root}, and the next start tries again. Delete that folder to give them up.",
+        "warning",
+    )
+
+
+def _remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # The session may have others.
+        folder.parent.rmdir()
 
 
 async def _git(workspace: Workspace, cwd: Path, *arguments: str) -> bytes:

@@ -251,7 +251,7 @@ class CheckpointStore:
         stamp = self.folder / _TIDIED_STAMP
         with suppress(OSError, GitError):
             is_new_store = not stamp.exists()
-            if not is_new_store and _age_in_days(stamp) <= 1:
+            if not is_new_store and age_in_days(stamp) <= 1:
                 return
             stamp.touch()
             await self._remove_unused_stores()
@@ -269,7 +269,7 @@ class CheckpointStore:
     async def _remove_unused_stores(self) -> None:
         """Covers the stores of all workspaces, since one that is never opened is never tidied."""
         for stamp in self.folder.parent.glob(f"*/{_USED_STAMP}"):
-            if _age_in_days(stamp) > KEPT_DAYS:
+            if age_in_days(stamp) > KEPT_DAYS:
                 await asyncio.to_thread(shutil.rmtree, stamp.parent, ignore_errors=True)
 
     def _write_blob(self, data: bytes) -> str:
@@ -368,5 +368,5 @@ def _blob_id(state: str) -> str:
     return blob_id
 
 
-def _age_in_days(path: Path) -> float:
+def age_in_days(path: Path) -> float:
     return (time.time() - path.stat().st_mtime) / _SECONDS_PER_DAY

@@ -3,7 +3,7 @@
 The code that runs sub-agents is imported late, because most sessions never need it.
 """
 
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
@@ -26,9 +26,6 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import MAX_PARALLEL_AGENTS
 
-if TYPE_CHECKING:
-    from pilothouse.core.agents.worktrees import Worktree
-
 
 class AgentCommands:
     """Sets the session's limits, and watches, steers, stops and resumes its sub-agents."""
@@ -47,9 +44,9 @@ class AgentCommands:
         else:
             runtime.budget.start_from(opening_budget(launch, runtime.settings, runtime.state))
         if self._pool.home.worktrees.exists():
-            from pilothouse.core.agents.worktrees import abandoned_worktrees
+            from pilothouse.core.agents.worktrees import abandoned_folders
 
-            abandoned = abandoned_worktrees(self._pool, runtime.workspace.shell.env)
+            abandoned = abandoned_folders(self._pool)
             self._background.start(self._clear_up(abandoned), "clearing up worktrees")
 
     async def close(self) -> None:
@@ -94,11 +91,12 @@ class AgentCommands:
         else:
             raise UserError(f"{name} is not at work. If it has ended: /agent {name} resume")
 
-    async def _clear_up(self, abandoned: list["Worktree"]) -> None:
+    async def _clear_up(self, abandoned: list[Path]) -> None:
         from pilothouse.core.agents.worktrees import clear_up
 
         async with self._runtime.subagents.tree_lock:  # No new writer starts until they are gone.
-            await clear_up(self._pool, abandoned)
+            for folder in abandoned:
+                await clear_up(self._pool, folder, self._runtime.workspace.shell.env)
 
     def _watch(self, name: str, ticket: int) -> None:
         """Publishes what the sub-agent has done so far. The rest follows as it happens."""
