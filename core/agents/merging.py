@@ -52,8 +52,9 @@ class Merge:
             self._transaction.drop_old_files()
 
     def keep(self) -> None:
+        """Raises `OSError`."""
         if self._transaction:
-            self._transaction.close()
+            self._transaction.keep()
 
     def take_back(self) -> list[str]:
         """Returns the files that stay as they are, because someone has changed them since."""

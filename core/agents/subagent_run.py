@@ -209,6 +209,7 @@ class SubagentRun:
             self._require_promised_files()
             if self._task.check:
                 await self._require_check_to_pass(self._task.check)
+            self._pool.journal.require_go_ahead()  # Only a pass that is in the log counts.
             merge.keep()
             self._accepted = True
         except Conflict as conflict:

@@ -80,6 +80,7 @@ def recover(path: Path) -> str | None:
         return None
     if not path.exists() or path.stat().st_mtime > backup.stat().st_mtime + _SAME_WRITE_SECONDS:
         return f"A write to {path} was cut off, and it has changed since. It used to be {backup}."
+    backup.touch()  # If this is cut off too, it must not pass for someone's later change.
     _overwrite(path, backup.read_bytes())
     backup.unlink()
     return f"A write to {path} was cut off. Its earlier contents are put back."

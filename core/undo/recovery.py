@@ -9,6 +9,7 @@ Any session in the tree does this, when it starts and before it writes a file.
 """
 
 import fcntl
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -23,7 +24,9 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.undo.file_states import current_state, exact_path, reversed_step
 from pilothouse.core.undo.transaction import (
+    ID_PATTERN,
     INTENT_SUFFIX,
+    OLD_FILES_PREFIX,
     VERSION,
     Intent,
     Purpose,
@@ -50,6 +53,7 @@ def recover_transactions(journal: Journal, store: CheckpointStore) -> None:
         if not journal.save_problem():
             with suppress(OSError):
                 path.unlink()
+    _remove_stray_old_files(store)
 
 
 def log_taking_back(journal: Journal, store: CheckpointStore, transaction_id: str) -> None:
@@ -66,6 +70,15 @@ def log_taking_back(journal: Journal, store: CheckpointStore, transaction_id: st
         if current_state(store, exact_path(step)) == step.before:
             reverse = FileWritten(step=reversed_step(step), turn=written.turn, task=written.task)
             journal.record(reverse)
+
+
+def _remove_stray_old_files(store: CheckpointStore) -> None:
+    """Removes those that a closed transaction failed to. An open one has its intent."""
+    for folder in store.root.glob(f".pilothouse/{OLD_FILES_PREFIX}{ID_PATTERN}"):
+        id = folder.name.removeprefix(OLD_FILES_PREFIX)
+        is_open = (pending_folder(store) / f"{id}{INTENT_SUFFIX}").exists()
+        if not is_open and not folder.parent.is_symlink():  # A worktree links to its parent's.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _adopt(store: CheckpointStore, path: Path) -> Transaction | None:

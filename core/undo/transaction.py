@@ -42,7 +42,9 @@ from pilothouse.core.undo.file_states import (
 
 VERSION: Final = 1
 INTENT_SUFFIX: Final = ".json"
+OLD_FILES_PREFIX: Final = "replaced-"
 _ID_BYTES: Final = 8
+ID_PATTERN: Final = "[0-9a-f]" * 2 * _ID_BYTES
 _LONGEST_FILE_LIST: Final = 300
 
 Purpose = Literal["write", "undo", "redo", "merge"]
@@ -78,7 +80,8 @@ class Transaction:
         self._store = store
         self._lock = lock
         # In the tree, so as to be on its disk. Checkpoints leave this folder out.
-        self._old_files = store.root / ".pilothouse" / f"replaced-{intent.id}"
+        self._old_files = store.root / ".pilothouse" / f"{OLD_FILES_PREFIX}{intent.id}"
+        self._found_project_folder = False
 
     @classmethod
     def of(
@@ -101,6 +104,7 @@ class Transaction:
             raise self.failure(f"Cannot write in {self._store.folder}", error) from None
         steps = self.intent.steps
         if len(steps) > 1:
+            self._found_project_folder = self._old_files.parent.exists()
             with suppress(OSError):
                 self._old_files.mkdir(parents=True)
         for number, step in enumerate(steps):
@@ -137,19 +141,28 @@ class Transaction:
         taken_back = []
         for number, step in reversed(list(enumerate(self.intent.steps[:written]))):
             path = self._store.root / exact_path(step)
+            found = current_state(self._store, exact_path(step))
             recover(path)
             if self._was_written(step):
                 self._put_back(number, step, path)
+            if found != step.before == current_state(self._store, exact_path(step)):
                 taken_back.append(step)
             if not step.before:
                 remove_empty_parents(path, self._store.root)
         return taken_back
 
     def drop_old_files(self) -> None:
-        if self._old_files.exists():
-            shutil.rmtree(self._old_files, ignore_errors=True)
-            with suppress(OSError):  # The project may have files of its own there.
+        """What cannot be removed is left for `recovery.py`."""
+        shutil.rmtree(self._old_files, ignore_errors=True)
+        # One that was there may be the sandbox's, which keeps it read-only only while it exists.
+        if len(self.intent.steps) > 1 and not self._found_project_folder:
+            with suppress(OSError):
                 self._old_files.parent.rmdir()
+
+    def keep(self) -> None:
+        """Closes a merge for good. After an `OSError` it is still open, and must be taken back."""
+        self.path.unlink(missing_ok=True)
+        self.close()
 
     def close(self) -> None:
         """Ends the transaction, with the files as they are."""
