@@ -4,6 +4,7 @@ import random
 import shutil
 import sys
 from contextlib import closing
+from itertools import starmap
 
 import pytest
 
@@ -16,7 +17,14 @@ from support.faults.scenarios import SCENARIOS
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The shim is for Linux.")
 
 SEED = 0
-SAMPLE_SIZES = {"turn": 6, "compaction": 1, "merges": 2, "undo": 6, "redo": 3, "recovery": 2}
+SAMPLE_SIZES = {"turn": 4, "compaction": 1, "merges": 1, "undo": 3, "redo": 2, "recovery": 1}
+HARD_CASES = {
+    "turn": [("kill_midway", "write", "shop/linked.txt")],
+    "merges": [("full", "open", "*/pending/*")],
+    "undo": [("io_error", "unlink", "*/replaced-*/*"), ("kill", "rename", "shop/plain.txt")],
+    "recovery": [("io_error", "mkdir", "shop/new/deep")],
+}
+"""These are always tried: the kind of fault, and the call and the path at which it begins."""
 
 
 @pytest.fixture
@@ -34,7 +42,8 @@ def test_a_fault_at_a_write_loses_nothing(rig):
         injector = Injector(rig, SCENARIOS[name])
         assert any(write.path.endswith("index.lock") for write in injector.writes), "git is unseen"
         hits = []
-        for injection in injector.injections(random.Random(SEED))[:size]:
+        sample = injector.injections(random.Random(SEED))[:size]
+        for injection in [*sample, *starmap(injector.at_first, HARD_CASES.get(name, ()))]:
             try:
                 injector.inject(injection)
             except Miss as miss:

@@ -12,6 +12,7 @@ import os
 import re
 from collections import defaultdict
 from contextlib import suppress
+from fnmatch import fnmatch
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -63,11 +64,9 @@ class Injector:
         rig.clear()
         rig.warms = True
         try:
-            self._prepare()
+            self.writes = self._prepare()
         finally:
             rig.warms = False
-        rig.load(self._scenario.name)
-        self.writes = self._scenario.act(NO_FAULT).writes
 
     def injections(self, chance):
         """Returns every fault at every write, in an order that makes any first few a wide sample.
@@ -85,6 +84,11 @@ class Injector:
         groups = [chance.sample(group, len(group)) for group in by_sort.values()]
         chance.shuffle(groups)
         return [injection for round in zip_longest(*groups) for injection in round if injection]
+
+    def at_first(self, kind, call, pattern):
+        """Returns the fault of this kind at the first such call on a path that matches."""
+        write = next(it for it in self.writes if it.call == call and fnmatch(it.path, pattern))
+        return Injection(self._scenario.name, kind, int(write.number), "new")
 
     def inject(self, injection):
         """Raises `Miss`."""
@@ -116,13 +120,16 @@ class Injector:
                 os.removedirs(folder)
 
     def _prepare(self):
+        """Does the work with no fault, and returns its writes."""
         scenario = self._scenario
         scenario.prepare()
         self._rig.save(scenario.name)
-        claims.went_well(scenario.act(NO_FAULT), "The work succeeds when nothing fails.")
+        start = scenario.act(NO_FAULT)
+        claims.went_well(start, "The work succeeds when nothing fails.")
         scenario.after = self._rig.tree()
         require(scenario.reaches in self._rig.bench.log.read_text(), "The work does all it should.")
         self._rig.start("undo")  # Only to have its code loaded.
+        return start.writes
 
     def _start_again(self, aftermath, *, resumes):
         rig = self._rig

@@ -108,6 +108,7 @@ class Rig:
         _copy_tree(self._folder / name, self.disk)
 
     def start(self, *argv, fault=NO_FAULT):
+        assert fault == NO_FAULT or not self.warms
         trace = self._results / "trace"
         trace.write_text("")
         order = warm.Order(

@@ -88,9 +88,8 @@ def carry_out(order):
     os.environ.clear()
     os.environ.update(order.environ)
     tempfile.tempdir = None
-    if not order.warms:
-        paths = map(os.fsencode, (results / "state", results / "trace", order.disk))
-        libc.faults_arm(*paths, KINDS.index(order.kind), order.nth)
+    paths = map(os.fsencode, (results / "state", results / "trace", order.disk))
+    libc.faults_arm(*paths, KINDS.index(order.kind), order.nth)
     try:
         return start(order.argv)
     except BaseException:  # noqa: BLE001
