@@ -79,7 +79,8 @@ class SocketServer:
         """Closes the engine, tells the clients so, and then hangs up on them."""
         if self._listener:
             self._listener.close()
-            self._path.unlink(missing_ok=True)
+            with suppress(OSError):  # A later engine removes a socket that nobody listens at.
+                self._path.unlink()
         self._journal.watchers.remove(self._on_event)
         await self._engine.close()
         self._journal.publish(Closed())
