@@ -87,7 +87,7 @@ async def open_offline_undo(
         recorder = ChangeRecorder(journal, checkpoints, store.root, launch.environ)
         clean_up.push_async_callback(recorder.close)
 
-        recorder.recover()
+        recorder.require_recovered()
         await recorder.flush()
         restoration = await prepare_undo(
             journal.state,

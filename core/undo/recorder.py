@@ -24,7 +24,7 @@ What always holds:
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,7 @@ from pilothouse.core.undo.activity import RunningCommand
 from pilothouse.core.undo.authorship import Run
 from pilothouse.core.undo.file_states import make_step, mode_of, reversed_step
 from pilothouse.core.undo.recovery import log_taking_back, recover_transactions
-from pilothouse.core.undo.transaction import Purpose, Transaction
+from pilothouse.core.undo.transaction import Purpose, Transaction, TransactionFailed
 from pilothouse.core.undo.witness import Witness
 
 _CLOSE_TIMEOUT: Final = 3.0
@@ -87,6 +87,12 @@ class ChangeRecorder:
     def recover(self) -> None:
         """Clears up after any session that crashed while it wrote files in this tree."""
         recover_transactions(self._journal, self.store)
+
+    def require_recovered(self, paths: Set[str] | None = None) -> None:
+        """Also raises `TransactionFailed` if any of `paths`, or any file, is left half changed."""
+        for unfinished in recover_transactions(self._journal, self.store):
+            if paths is None or paths & unfinished.paths:
+                raise TransactionFailed(unfinished.explanation)
 
     def checkpoint_in_background(self) -> None:
         """Takes a checkpoint in the background, as at the start of a turn or the end of a job."""
@@ -155,7 +161,7 @@ class ChangeRecorder:
         transaction.close()
 
     def begin_transaction(self, purpose: Purpose, steps: Sequence[FileStep]) -> Transaction:
-        self.recover()
+        self.require_recovered({step.path for step in steps})
         self._activity.tell_of_writes(steps)
         return Transaction.of(self.store, self._journal.session, purpose, steps)
 

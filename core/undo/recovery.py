@@ -6,13 +6,15 @@ Any session in the tree does this, when it starts and before it writes a file.
 - A merge is in the log while its check runs, so it counts only once its intent is gone. One that is
   found is taken back. Its session then has to log that too, so the intent is kept under another
   name until that session is next opened.
+- One that cannot be taken back yet stays, and no new transaction may touch its files. Taking it
+  back later would otherwise reverse part of the new one.
 """
 
 import fcntl
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pydantic import ValidationError
 
@@ -43,17 +45,27 @@ _WHAT_WAS_CUT_OFF: Final[dict[Purpose, str]] = {
 }
 
 
-def recover_transactions(journal: Journal, store: CheckpointStore) -> None:
+class Unfinished(NamedTuple):
+    """A transaction that could not be taken back yet."""
+
+    paths: frozenset[str]
+    explanation: str
+
+
+def recover_transactions(journal: Journal, store: CheckpointStore) -> list[Unfinished]:
     folder = pending_folder(store)
+    unfinished = []
     for path in folder.glob(f"*{INTENT_SUFFIX}"):
-        if transaction := _adopt(store, path):
-            _recover(journal, transaction)
+        transaction = _adopt(store, path)
+        if transaction and (left := _recover(journal, transaction)):
+            unfinished.append(left)
     for path in folder.glob(f"*.{journal.session}"):
         log_taking_back(journal, store, path.name.partition(".")[0])
         if not journal.save_problem():
             with suppress(OSError):
                 path.unlink()
     _remove_stray_old_files(store)
+    return unfinished
 
 
 def log_taking_back(journal: Journal, store: CheckpointStore, transaction_id: str) -> None:
@@ -97,7 +109,7 @@ def _adopt(store: CheckpointStore, path: Path) -> Transaction | None:
     return None
 
 
-def _recover(journal: Journal, transaction: Transaction) -> None:
+def _recover(journal: Journal, transaction: Transaction) -> Unfinished | None:
     intent = transaction.intent
     subject = f"{_WHAT_WAS_CUT_OFF[intent.purpose]} was cut off in session {intent.session}"
     try:
@@ -108,13 +120,15 @@ def _recover(journal: Journal, transaction: Transaction) -> None:
             transaction.path.rename(transaction.path.with_suffix(f".{intent.session}"))
     except OSError as error:
         transaction.abandon()
-        journal.notify_once(
-            f"{subject}, and cannot be taken back yet: {error.strerror}. Mend that, and start "
-            f"again. Until then, do not rely on {_names(intent.steps)}.",
-            "error",
+        explanation = (
+            f"{subject}, and cannot be taken back yet: {error.strerror}. Until then, do not rely "
+            f"on {_names(intent.steps)}. Mend that and try again, or delete {transaction.path} "
+            "to leave them as they are."
         )
-    else:
-        transaction.close()
+        journal.notify_once(explanation, "error")
+        return Unfinished(frozenset(step.path for step in intent.steps), explanation)
+    transaction.close()
+    return None
 
 
 def _is_logged(intent: Intent, sessions: Path) -> bool:

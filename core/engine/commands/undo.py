@@ -128,7 +128,7 @@ class UndoCommands:
 
     async def _prepare(self) -> None:
         self._runner.require_idle()
-        self._workspace.recorder.recover()
+        self._workspace.recorder.require_recovered()
         await self._workspace.recorder.flush()
 
     async def _restore_if_agreed(
