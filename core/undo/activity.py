@@ -44,6 +44,8 @@ class _Line(Frozen):
     """Either some writes, or all that a session runs from now on."""
 
     writer: str
+    session: str = ""
+    """A session that is resumed has a new `writer`."""
     pid: int
     at: float
     steps: tuple[FileStep, ...] = ()
@@ -62,7 +64,8 @@ class Meanwhile(NamedTuple):
 class Activity:
     """One session's end of the shared file."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, session: str) -> None:
+        self._session = session
         self._path = folder / _FILE_NAME
         self._writer = secrets.token_hex(_WRITER_ID_BYTES)
         self._told_running: tuple[RunningCommand, ...] = ()
@@ -74,15 +77,12 @@ class Activity:
 
     def tell_of_writes(self, steps: Iterable[FileStep]) -> None:
         """Call it before the files are written, so that no session sees one unexplained."""
-        line = _Line(writer=self._writer, pid=os.getpid(), at=time.time(), steps=tuple(steps))
-        self._append(line)
+        self._append(self._line(steps=tuple(steps)))
 
     def tell_what_runs(self, running: tuple[RunningCommand, ...]) -> None:
         if running != self._told_running:
             self._told_running = running
-            self._append(
-                _Line(writer=self._writer, pid=os.getpid(), at=time.time(), running=running)
-            )
+            self._append(self._line(running=running))
 
     def since(self, moment: float) -> Meanwhile:
         """Returns what has happened since `moment`, and forgets what came before it."""
@@ -105,10 +105,22 @@ class Activity:
         commands = {
             command
             for line in (*self._running.values(), *self._recent)
-            if line.writer != self._writer
+            if line.session != self._session
             for command in line.running or ()
         }
         return Meanwhile(writes, commands)
+
+    def _line(
+        self, steps: tuple[FileStep, ...] = (), running: tuple[RunningCommand, ...] | None = None
+    ) -> _Line:
+        return _Line(
+            writer=self._writer,
+            session=self._session,
+            pid=os.getpid(),
+            at=time.time(),
+            steps=steps,
+            running=running,
+        )
 
     def _ended_at(self, line: _Line) -> float:
         is_write_of_another = line.steps and line.writer != self._writer

@@ -71,7 +71,7 @@ class ChangeRecorder:
         self._journal = journal
         self._checkpoints = checkpoints
         self._folder = clean(str(cwd.relative_to(checkpoints.root)))
-        self._witness = Witness(self.store, environ)
+        self._witness = Witness(self.store, journal.session, environ)
         self._activity = self._witness.activity
         self._lock = asyncio.Lock()
         self._tasks = Supervisor()

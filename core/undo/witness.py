@@ -32,8 +32,8 @@ _ANYTHING: Final = Reach(lambda _: False, "possibly")
 class Witness:
     """Follows one tree for one session, from each checkpoint to the next."""
 
-    def __init__(self, store: CheckpointStore, environ: Mapping[str, str]) -> None:
-        self.activity = Activity(store.folder)
+    def __init__(self, store: CheckpointStore, session: str, environ: Mapping[str, str]) -> None:
+        self.activity = Activity(store.folder, session)
         self._store = store
         self._environ = environ
         self._span_began: float | None = None
