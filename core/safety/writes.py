@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pilothouse.core.safety.forecast.effects import Others, Target
 
 __all__ = ["Others", "Writes", "writes_of"]
+from pilothouse.core.system.letter_case import folded, ignores_case
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,14 @@ class Writes:
     def names(self, path: Path) -> bool:
         """Whether the command says that it writes this absolute path. Reading does not count."""
         spellings = {str(path), str(Path(os.path.realpath(path.parent), path.name))}
-        return any(target.covers(spelling) for target in self.targets for spelling in spellings)
+        if any(target.covers(spelling) for target in self.targets for spelling in spellings):
+            return True
+        # On macOS, `rm readme.md` deletes `README.md`.
+        return ignores_case(path) and any(
+            replace(target, path=folded(target.path)).covers(folded(spelling))
+            for target in self.targets
+            for spelling in spellings
+        )
 
 
 def writes_of(command: str, cwd: Path, home: Path, environ: Mapping[str, str]) -> Writes:

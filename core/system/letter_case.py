@@ -22,6 +22,16 @@ def as_spelled_on_disk(path: Path) -> Path:
     return Spellings().of(path)
 
 
+def ignores_case(path: Path) -> bool:
+    """Whether the disk ignores letter case there, going by the nearest part that can tell."""
+    for part in (path, *path.parents):
+        other_case = part.name.swapcase()
+        if other_case != part.name and part.name.isascii() and os.path.lexists(part):
+            twin = part.with_name(other_case)
+            return os.path.lexists(twin) and as_spelled_on_disk(twin) == as_spelled_on_disk(part)
+    return False
+
+
 class Spellings:
     """Spells many paths at one moment, and lists no folder twice."""
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pilothouse.core.system.letter_case import as_spelled_on_disk, folded
+from pilothouse.core.safety.writes import writes_of
+from pilothouse.core.system.letter_case import as_spelled_on_disk, folded, ignores_case
 from support.checkpointing import watching
 
 
@@ -20,6 +21,7 @@ async def test_names_that_differ_in_case_stay_apart_where_the_disk_tells_them_ap
         assert await watcher.changes() == {"A": (None, "x\n")}
     for name in ("a", "A"):
         assert as_spelled_on_disk(bench.root / name) == bench.root / name
+        assert not ignores_case(bench.root / name)
 
 
 def test_each_part_that_exists_is_spelled_as_on_disk(bench, case_insensitive):
@@ -27,6 +29,13 @@ def test_each_part_that_exists_is_spelled_as_on_disk(bench, case_insensitive):
     spelled = as_spelled_on_disk(bench.root / "SRC/éTÉ/button.tsx")
     assert spelled == bench.root / "Src/Été/Button.tsx"
     assert as_spelled_on_disk(bench.root / "src/NEW/a") == bench.root / "Src/NEW/a"
+    assert ignores_case(bench.root / "Src/gone")
+
+
+def test_a_command_names_a_file_by_any_of_its_spellings(bench, case_insensitive):
+    writes = writes_of("echo > DOCS/readme.md", bench.root, bench.home, {})
+    assert writes.names(bench.put("docs/README.md"))
+    assert not writes.names(bench.put("docs/other.md"))
 
 
 async def test_a_rename_by_case_leaves_only_the_real_name(bench, case_insensitive):
