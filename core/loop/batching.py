@@ -21,7 +21,7 @@ def in_groups(
 
 
 def stops_batch(outcome: CallOutcome, *, reads_only: bool) -> bool:
-    """Whether the calls after this one are skipped, since they may rely on it."""
+    """Whether all the calls after this one are skipped, even those that only read."""
     if outcome == "refused":
         return True
-    return outcome in ("failed", "interrupted") and not reads_only
+    return outcome == "interrupted" and not reads_only

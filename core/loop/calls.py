@@ -1,6 +1,7 @@
 """Runs a batch: the calls of one reply.
 
-- Adjacent read-only calls run together. Any other runs alone, and its failure skips the rest.
+- Adjacent read-only calls run together. Any other runs alone. If it fails, the later calls that
+  only read still run, and the others are skipped. A refusal skips all the rest.
 - Every call gets a `ToolStarted` and a `ToolFinished`, however the batch ends. Results are logged
   in the order in which the calls were written.
 - A call does not start until its `ToolStarted` is in the log. If that fails, so does the turn.
@@ -33,16 +34,21 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
 
     results: list[ToolFinished] = []
     bytes_left = runtime.window.meter.batch_bytes(runtime.state.history)
+    failure: ToolFinished | None = None
     for group in in_groups(calls, reads_only):
-        share = _share_of(bytes_left, calls[len(results) :])
+        if failure and not reads_only(group[0]):
+            _skip(runtime.journal, group[0], _because_of(failure))
+            continue
+        share = _share_of(bytes_left, calls[calls.index(group[0]) :])
         output_limit = max(_LEAST_OUTPUT_BYTES, min(runtime.window.output_limit, share))
         for result in await _GroupRun(runtime, group, output_limit).run():
             bytes_left -= len(result.output.encode())
             results.append(result)
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
-                verb = "failed" if result.outcome == "failed" else f"was {result.outcome}"
-                close_open_calls(runtime.journal, f"an earlier call ({result.name}) {verb}")
+                close_open_calls(runtime.journal, _because_of(result))
                 return results
+            if result.outcome == "failed" and not reads_only(group[0]):
+                failure = result
     return results
 
 
@@ -52,9 +58,17 @@ def close_open_calls(journal: Journal, reason: str) -> None:
         if call.id in journal.state.running_calls:
             journal.record(finished_entry(call, "interrupted", ToolOutput(INTERRUPTED)))
         else:
-            journal.record(_started_entry(call))
-            skipped = ToolOutput(f"Skipped, because {reason}.")
-            journal.record(finished_entry(call, "skipped", skipped))
+            _skip(journal, call, reason)
+
+
+def _skip(journal: Journal, call: ToolCall, reason: str) -> None:
+    journal.record(_started_entry(call))
+    journal.record(finished_entry(call, "skipped", ToolOutput(f"Skipped, because {reason}.")))
+
+
+def _because_of(result: ToolFinished) -> str:
+    verb = "failed" if result.outcome == "failed" else f"was {result.outcome}"
+    return f"an earlier call ({result.name}) {verb}"
 
 
 class _GroupRun:

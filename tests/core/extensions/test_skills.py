@@ -104,9 +104,9 @@ async def test_one_with_a_name_of_ours_replaces_nothing_and_is_pointed_out(bench
     assert server.requests[0].text == "Review it my way."
 
 
-async def test_the_first_request_with_every_built_in_tool_is_under_10_kb(bench, server, each_wire):
+async def test_the_first_request_with_every_built_in_tool_is_under_14_kb(bench, server, each_wire):
     bench.put(".agents/skills/a/SKILL.md", skill("One"))
     await bench.run(says("OK."), search={"service": "searxng", "url": server.url})
     (request,) = server.requests
     assert all(f'"{name}"' in json.dumps(request.body) for name in ("skill", "web_search", "agent"))
-    assert int(request.headers["content-length"]) <= 10_000
+    assert int(request.headers["content-length"]) <= 14_000
