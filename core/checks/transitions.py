@@ -29,9 +29,13 @@ _MOST_FILES_RECORDED: Final = 500
 
 
 async def move_task(
-    check_runner: "CheckRunner", task_id: str, state: RequestedState, note: str = ""
+    check_runner: "CheckRunner",
+    task_id: str,
+    state: RequestedState,
+    note: str = "",
+    next_id: str | None = None,
 ) -> str:
-    """Moves a task as the model asks, and returns what to tell it.
+    """Moves a task as the model asks, starts `next_id` if that closed it, and says how it went.
 
     Raises `ToolRefusal` if the rules forbid the move, and `ToolError` if a check fails.
     """
@@ -60,8 +64,18 @@ async def move_task(
     if passed:
         sentences.append(f"Passed: {', '.join(passed)}.")
     if state != "in_progress":
+        if next_id:
+            sentences.append(await _start_next(check_runner, plan_state.id_for(next_id)))
         sentences.append(next_move(plan_state))
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+async def _start_next(check_runner: "CheckRunner", task_id: str) -> str:
+    """Returns why the task cannot start, or else an empty string. The last one stays closed."""
+    if refusal := move_refusal(check_runner.journal.state.plan_state, task_id, "in_progress"):
+        return refusal
+    await record_move(check_runner, task_id, "in_progress")
+    return ""
 
 
 async def _validate_and_close(check_runner: "CheckRunner", task_id: str, note: str) -> list[str]:

@@ -11,7 +11,7 @@ from pilothouse.core.protocol.plans import Plan, TaskState
 _MAX_ITEMS: Final = 2000
 NOTHING_CONFIRMED: Final = "Every task is closed, but no check was verified or confirmed."
 NEXT_STATES: Final[dict[TaskState, set[TaskState]]] = {
-    "pending": {"in_progress", "skipped", "waived"},
+    "pending": {"in_progress", "failed", "skipped", "waived"},
     "in_progress": {"validating", "failed", "skipped", "waived"},
     "validating": {"done", "in_progress"},
     "done": {"pending"},  # Reopened by a check that broke later.
@@ -50,7 +50,7 @@ def move_refusal(plan_state: PlanState, task_id: str, new_state: TaskState) -> s
         return f"There is no task {task_id}. The plan has: {', '.join(plan_state.tasks)}."
     old_state = plan_state.tasks[task_id].state
     if new_state not in NEXT_STATES[old_state]:
-        if new_state in ("validating", "failed") and old_state not in DONE_STATES:
+        if new_state == "validating" and old_state not in DONE_STATES:
             return f"{task_id} is {old_state}, not in progress. Set it to in_progress first."
         return f"{task_id} is already {old_state}."
     current = plan_state.current

@@ -1,5 +1,7 @@
 """The tool with which the model moves a task of the plan."""
 
+from pydantic import Field
+
 from pilothouse.core.checks.transitions import RequestedState, move_task
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
@@ -10,6 +12,7 @@ class TaskUpdateArguments(Arguments):
     id: str
     state: RequestedState
     note: str = ""
+    next: str | None = Field(None, description="A task to start once this one is closed")
 
 
 class TaskUpdate(SessionTool[TaskUpdateArguments]):
@@ -23,5 +26,7 @@ class TaskUpdate(SessionTool[TaskUpdateArguments]):
         from pilothouse.core.checks.runner import CheckRunner  # Late, for a quick start.
 
         check_runner = CheckRunner(context.journal, context.workspace, context.guard)
-        outcome = await move_task(check_runner, arguments.id, arguments.state, arguments.note)
+        outcome = await move_task(
+            check_runner, arguments.id, arguments.state, arguments.note, arguments.next
+        )
         return ToolOutput(outcome)
