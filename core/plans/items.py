@@ -1,6 +1,7 @@
 """One task or check as a list item of a plan file: read loosely, written one way.
 
     - `I-001`: Add a CSV writer.
+      > Quoted lines are the task's detail.
     - [ ] `VC-001` covers `I-001`; pass condition: commas survive; run: `pytest -q`
 
 A check is an id, the tasks that it covers, and then fields in any order.
@@ -34,6 +35,7 @@ _LEADING_ID: Final = re.compile(
     rf"[*_\[]*(?:`(?P<quoted>{ID_SHAPE}):?`|`?(?P<bare>{_BARE_ID}))[*_\]`]*", re.IGNORECASE
 )
 _TITLE_SEPARATOR: Final = re.compile(r"\s*(?:[:：.)]|[-–—](?=\s))?(?:\*\*|__)?(?:\s+|$)|\s*[:：]")
+_QUOTE_MARK: Final = re.compile(r"^\s*>(?: |$)")
 _COVERS: Final = re.compile(r"[\s:：,;(*_–—-]*covers?(?![^\W_])[:：*_]*", re.IGNORECASE)
 _COVERED_ID: Final = re.compile(r"`([^`]+)`|([^\s`,，、;&+/*()]+)")
 
@@ -116,10 +118,13 @@ def read_task(text: str) -> Task:
     id = canonical_id(_written_id(found))
     if id.startswith("VC-") and looks_like_check(text):
         raise ItemError(f"{id} is a check. Move it under the heading Verifier Checklist.")
-    title = " ".join(text[separator.end() :].split())
+    first, *rest = text[separator.end() :].split("\n")
+    quoted = [_QUOTE_MARK.sub("", line) for line in rest if _QUOTE_MARK.match(line)]
+    unquoted = [line for line in rest if not _QUOTE_MARK.match(line)]
+    title = " ".join(" ".join([first, *unquoted]).split())
     if not title:
         raise ItemError(f"{id} has no text. Say what is to be done.")
-    return Task(id=id, title=title)
+    return Task(id=id, detail=tidy_detail("\n".join(quoted)), title=title)
 
 
 def read_check(text: str) -> Check:
@@ -153,8 +158,14 @@ def read_check(text: str) -> Check:
     )
 
 
+def tidy_detail(text: str) -> str:
+    """Returns a task's detail in the form that survives being written and read."""
+    return "\n".join(line.rstrip() for line in text.strip().splitlines())
+
+
 def write_task(task: Task) -> str:
-    return f"- `{task.id}`: {task.title}"
+    quoted = [f"  > {line}".rstrip() for line in task.detail.splitlines()]
+    return "\n".join([f"- `{task.id}`: {task.title}", *quoted])
 
 
 def write_check(check: Check) -> str:

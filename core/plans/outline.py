@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Final
 
 from pilothouse.core.base.text import one_line
-from pilothouse.core.plans.progress import CheckStatus
+from pilothouse.core.plans.progress import DONE_STATES, CheckStatus
 from pilothouse.core.plans.state import PlanState
-from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan, PlanDrafted
+from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan, PlanDrafted, Task
 
 _LONGEST_QUESTION: Final = 2000
 _LONGEST_ANSWER: Final = 4000
@@ -71,6 +71,8 @@ def _approved_section(plan_state: PlanState, plan: Plan) -> str:
     lines = [f"Approved plan v{plan_state.version}: {plan.title}"]
     for id, task_progress in plan_state.tasks.items():
         lines.append(f"- {id} [{task_progress.state}] {task_progress.task.title}")
+        if task_progress.state not in DONE_STATES:
+            lines += _detail_lines(task_progress.task)
     for check_progress in plan_state.checks.values():
         lines.append(_check_line(check_progress.check, check_progress.status))
     return "\n".join([*lines, *_prose_blocks(plan)])
@@ -78,9 +80,14 @@ def _approved_section(plan_state: PlanState, plan: Plan) -> str:
 
 def _draft_section(draft: PlanDrafted) -> str:
     lines = [f"Draft v{draft.version}, not approved: {draft.plan.title}"]
-    lines += [f"- {task.id} {task.title}" for task in draft.plan.tasks]
+    for task in draft.plan.tasks:
+        lines += [f"- {task.id} {task.title}", *_detail_lines(task)]
     lines += [_check_line(check, "open") for check in draft.plan.checks]
     return "\n".join([*lines, *_prose_blocks(draft.plan)])
+
+
+def _detail_lines(task: Task) -> list[str]:
+    return [f"  {line}" for line in task.detail.splitlines()]
 
 
 def _prose_blocks(plan: Plan) -> list[str]:

@@ -9,6 +9,7 @@ from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.protocol.plans import (
     Check,
     Decided,
+    DraftClosed,
     Finding,
     FindingsReported,
     Plan,
@@ -25,6 +26,7 @@ class Revisions:
 
     latest: PlanDrafted | None = None
     previous: PlanDrafted | None = None
+    latest_was_discarded: bool = False
     items_by_id: dict[str, Task | Check] = field(default_factory=dict)
     """Every id of every version, with what it last stood for."""
     decisions: list[Decided] = field(default_factory=list)
@@ -39,11 +41,14 @@ class Revisions:
             case PlanDrafted():
                 self.previous = self.latest
                 self.latest = entry
+                self.latest_was_discarded = False
                 self.findings = ()
                 self.items_by_id |= {item.id: item for item in items_of(entry.plan)}
                 # Only a version that the model writes has the decisions put into it.
                 if entry.by == "model":
                     self.decisions = []
+            case DraftClosed(outcome="discarded"):
+                self.latest_was_discarded = True
             case Decided():
                 self.decisions.append(entry)
             case FindingsReported() if entry.on == "plan":
@@ -79,5 +84,6 @@ def _lines_of(plan: Plan) -> list[str]:
     detail_lines = [line for line in plan.detail.split("\n") if line]
     list_items = [*map(write_task, plan.tasks), *map(write_check, plan.checks)]
     # A bullet would read as the diff's own minus sign.
-    item_lines = [item.removeprefix("- ").removeprefix("[ ] ") for item in list_items]
+    item_texts = [item.removeprefix("- ").removeprefix("[ ] ") for item in list_items]
+    item_lines = [line for text in item_texts for line in text.split("\n")]
     return [plan.title, *detail_lines, *item_lines]

@@ -14,6 +14,8 @@ class Task(Frozen):
 
     id: str
     title: str
+    detail: str = ""
+    """What whoever does it needs to know, in Markdown."""
 
 
 class Check(Frozen):

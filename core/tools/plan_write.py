@@ -1,17 +1,19 @@
 """The tool with which the model drafts a plan."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.checks.drafting import draft_plan
 from pilothouse.core.plans.document import Document, write_plan
-from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical_id
+from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical_id, tidy_detail
 from pilothouse.core.plans.outline import decision_lines, finding_lines
-from pilothouse.core.plans.revisions import Revisions
+from pilothouse.core.plans.revisions import Revisions, items_of
 from pilothouse.core.plans.rules import plan_faults, plan_warnings
-from pilothouse.core.protocol.plans import Access, Check, Plan
+from pilothouse.core.plans.state import PlanState
+from pilothouse.core.protocol.plans import Access, Check, Plan, Task
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
 OneLine = Annotated[
@@ -31,6 +33,7 @@ class TaskArguments(Arguments):
 
     id: Id
     title: OneLine
+    detail: Annotated[str, AfterValidator(tidy_detail)] = Field("", description="Files, steps")
 
 
 class CheckArguments(Arguments):
@@ -47,6 +50,9 @@ class CheckArguments(Arguments):
     may_change: list[OneLine] = Field([], description="Failing tests to edit")
 
 
+Item = TypeVar("Item", TaskArguments, CheckArguments)
+
+
 class Response(Arguments):
     """The model's answer to one finding of a critique."""
 
@@ -56,12 +62,14 @@ class Response(Arguments):
 
 
 class PlanArguments(Arguments):
-    """A whole plan. A revision repeats what it keeps."""
+    """A whole plan or, with `revise`, only what differs from the last version."""
 
-    title: OneLine
+    title: OneLine | None = None
     detail: str = Field("", description="The approach, in Markdown")
-    tasks: list[TaskArguments]
-    checks: list[CheckArguments]
+    tasks: list[TaskArguments] = Field([])
+    checks: list[CheckArguments] = Field([])
+    revise: bool = Field(False, description="Keep all of the last version that you do not send")
+    remove: list[Id] = Field([], description="With revise: ids to drop")
     responses: list[Response] = Field([], description="To a critique's findings")
 
 
@@ -73,7 +81,10 @@ class PlanWrite(SessionTool[PlanArguments]):
     arguments = PlanArguments
 
     async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
-        plan = _to_plan(arguments, context.journal.state.plan_state.revisions)
+        plan_state = context.journal.state.plan_state
+        if arguments.revise or arguments.remove or arguments.title is None:
+            arguments = _as_whole_plan(arguments, plan_state)
+        plan = _to_plan(arguments, plan_state.revisions)
         try:
             if faults := plan_faults(plan):
                 raise UserError(" ".join(fault for _, fault in faults))
@@ -86,11 +97,43 @@ class PlanWrite(SessionTool[PlanArguments]):
         return ToolOutput(f"{' '.join(sentences)} The person's decision comes next.")
 
 
+def _as_whole_plan(revision: PlanArguments, plan_state: PlanState) -> PlanArguments:
+    """Lays a revision over the last version. An item keeps the fields that are not sent."""
+    revisions = plan_state.revisions
+    base = plan_state.plan if plan_state.active else None
+    if revisions.latest and not revisions.latest_was_discarded:
+        base = revisions.latest.plan
+    if base is None and revision.title is None:
+        raise ToolError("There is no plan to revise. Send a whole one: title, tasks and checks.")
+    if base is None:
+        return revision
+    if unknown := set(revision.remove) - {item.id for item in items_of(base)}:
+        raise ToolError(f"The plan has no {', '.join(sorted(unknown))} to remove.")
+
+    tasks = _laid_over(base.tasks, revision.tasks, TaskArguments, revision.remove)
+    checks = []
+    for check in _laid_over(base.checks, revision.checks, CheckArguments, revision.remove):
+        covers = [id for id in check.covers if id not in revision.remove]
+        checks.append(check.model_copy(update={"covers": covers}))
+    whole = {"title": revision.title or base.title, "detail": revision.detail or base.detail}
+    return revision.model_copy(update=whole | {"tasks": tasks, "checks": checks})
+
+
+def _laid_over(
+    old: Sequence[Task | Check], sent: Sequence[Item], kind: type[Item], removed: list[str]
+) -> list[Item]:
+    """Returns the items in their old order, and then the new ones."""
+    fields = {item.id: item.model_dump(mode="json", include=set(kind.model_fields)) for item in old}
+    for item in sent:
+        fields[item.id] = fields.get(item.id, {}) | item.model_dump(exclude_unset=True)
+    return [kind.model_validate(values) for id, values in fields.items() if id not in removed]
+
+
 def _to_plan(arguments: PlanArguments, revisions: Revisions) -> Plan:
     """Carries over the parts of the last version that the model has no way to write."""
     last = revisions.latest.plan if revisions.latest else Plan(title="", tasks=())
     remarks = {check.id: check.remarks for check in last.checks}
-    fields = arguments.model_dump(exclude={"responses"})
+    fields = arguments.model_dump(exclude={"responses", "revise", "remove"})
     fields["checks"] = [_to_check(check, remarks.get(check.id, "")) for check in arguments.checks]
     fields["decisions"] = f"{last.decisions}\n{decision_lines(revisions.decisions)}".strip()
     responses = _response_lines(arguments.responses, revisions)

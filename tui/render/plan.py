@@ -91,8 +91,10 @@ def _draw_tasks(
     for task in tasks:
         label = span(f"{task.id}  ", palette.muted)
         lines += wrap([span(task.title, palette.text)], width, [label])
+        margin = " " * label.cell_length
+        for line in task.detail.splitlines():
+            lines += wrap([span(line, palette.muted)], width, [Segment(margin)])
         if comment := comments.get(task.id):
-            margin = " " * label.cell_length
             prefix = Segment(f"{margin}› ", palette.accent)
             lines += wrap([span(comment, palette.accent)], width, [prefix])
     return lines
