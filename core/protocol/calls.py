@@ -40,5 +40,7 @@ def _whole_subject(arguments: dict[str, Any] | str) -> str:
     # Sub-agents' tasks are known by their ids. A plan has tasks too, but is known by its title.
     if isinstance(tasks, list) and "title" not in arguments:
         return ", ".join(str(task.get("id")) for task in tasks if isinstance(task, dict))
+    if isinstance(questions := arguments.get("questions"), list):
+        return " ".join(str(one.get("question")) for one in questions if isinstance(one, dict))
     values = [arguments[name] for name in _SUBJECT_ARGUMENTS if arguments.get(name)]
     return " ".join(str(value) for value in values or arguments.values())

@@ -66,6 +66,9 @@ class ChoiceQuestion(Frozen):
     question: str
     options: tuple[str, ...]
     recommended: str
+    number: int = 1
+    count: int = 1
+    """How many questions the model asks in one go."""
 
 
 class StuckQuestion(Frozen):

@@ -186,7 +186,10 @@ def _choice_form(question: ChoiceQuestion, answers: _Answers) -> Form:
         answers.with_text("t", "Something else", "answer", "Your answer"),
         answers.plain("r", "Take your recommendations for the rest", "recommend_the_rest"),
     ]
-    return _form("The agent asks", question.question, choices)
+    title = "The agent asks"
+    if question.count > 1:
+        title += f" ({question.number} of {question.count})"
+    return _form(title, question.question, choices)
 
 
 def _stuck_form(question: StuckQuestion, answers: _Answers) -> Form:
