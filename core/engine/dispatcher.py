@@ -18,6 +18,7 @@ from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.opening import CUT_OFF
+from pilothouse.core.loop.briefing import Briefer
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.mcp.servers import McpServers
@@ -83,9 +84,8 @@ class Dispatcher:
             journal,
             offer_tools=partial(runtime.offer_tools, "mcp"),
         )
-        self._runner = TurnRunner(
-            runtime, before_turn=self.servers.wait_once, after_turns=publish_ready
-        )
+        self._briefer = Briefer(runtime)
+        self._runner = TurnRunner(runtime, before_turn=self._before_turn, after_turns=publish_ready)
         self._attention_hooks = AttentionHooks(runtime.hooks, journal)
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
@@ -99,6 +99,10 @@ class Dispatcher:
         self._agents = AgentCommands(runtime, self._runner)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
+
+    async def _before_turn(self) -> None:
+        await self._briefer.before_turn()
+        await self.servers.wait_once()
 
     def _handlers_by_type(self) -> dict[type[commands.Command], Handler]:
         """The engine takes an `Answer` itself."""

@@ -105,7 +105,8 @@ class Runtime:
     subagents: Subagents
 
     # Asking the model.
-    system_prompt: str
+    standing_prompt: str
+    """The part of the system prompt that is known before the first turn."""
     router: ModelRouter
     budget: Budget
     window: ContextWindow
@@ -119,6 +120,11 @@ class Runtime:
     @property
     def settings(self) -> Settings:
         return self.shared.settings
+
+    @property
+    def system_prompt(self) -> str:
+        briefing = self.shared.pool.journal.state.briefing
+        return f"{self.standing_prompt}\n\n{briefing}" if briefing else self.standing_prompt
 
     @property
     def name(self) -> str | None:
@@ -150,6 +156,9 @@ class Runtime:
     def offer_tools(self, source: str, tools: Iterable[AnyTool]) -> None:
         """Offers these in place of the tools that `source` offered before."""
         self.toolbox.offer(source, tools)
+        self.measure_preamble()
+
+    def measure_preamble(self) -> None:
         self.window.meter.preamble = preamble_tokens(self.system_prompt, self.toolbox.specs)
 
     async def close(self) -> None:
@@ -189,7 +198,7 @@ def build_runtime(
         jobs=Jobs(journal, workspace),
         hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
         subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
-        system_prompt=_system_prompt(shared, role, tools),
+        standing_prompt=_standing_prompt(shared, role, tools),
         router=router,
         budget=budget,
         window=window,
@@ -200,7 +209,7 @@ def build_runtime(
     return runtime
 
 
-def _system_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -> str:
+def _standing_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -> str:
     sections = [role, shared.instructions.text]
     if any(isinstance(tool, SkillTool) for tool in tools):
         sections.append(shared.skill_library.listing)

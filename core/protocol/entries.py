@@ -112,6 +112,13 @@ class Note(Entry):
     """The id of the `NoteQueued` that waited for this step, if one did."""
 
 
+class Briefed(Entry):
+    """The model was told about the project. From here on, the text ends the system prompt."""
+
+    type: Literal["briefed"] = "briefed"
+    text: str
+
+
 class NoteQueued(Entry):
     """The engine has something to tell the model. It becomes a `Note` at the next step."""
 
@@ -280,6 +287,7 @@ LogEntry = (
     | NoteQueued
     | AssistantMessage
     | Starting
+    | Briefed
     | ToolStarted
     | ToolFinished
     | Reformatted

@@ -54,6 +54,7 @@ class State:
         self.cwd: str | None = None
         self.terms = TermsSet()
         self.model: ModelChanged | None = None
+        self.briefing: str | None = None
         self.mode: Mode = "agent"
         self.told_mode: Mode = "agent"
         """The mode that the model believes it is in."""
@@ -113,6 +114,8 @@ class State:
                 self.cwd = str(exact_folder(entry.cwd, entry.cwd_hex))
             case "terms_set":
                 self.terms = entry
+            case "briefed":
+                self.briefing = entry.text
             case "model_changed":
                 self.model = entry
             case "mode_changed":

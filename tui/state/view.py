@@ -211,6 +211,7 @@ class SessionView:
                 | "folder_moved"
                 | "terms_set"
                 | "starting"
+                | "briefed"
                 | "presence"
                 | "note"
                 | "note_queued"
