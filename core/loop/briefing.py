@@ -130,7 +130,7 @@ class Briefer:
     def _may_be_named(self, path: Path) -> bool:
         if path.name in _NOT_WORTH_LISTING:
             return False
-        return self._runtime.guard.policy.judge_read(path).effect != "deny"
+        return self._runtime.guard.policy.judge_read(path, path).effect != "deny"
 
     def _listed(self, names: Sequence[str]) -> str:
         window = self._runtime.window.size
