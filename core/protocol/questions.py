@@ -191,7 +191,7 @@ DOUBT_DESCRIPTIONS: Final = {
     "edited": "edited by someone else too",
     "unsure": "may not be the agent's change",
     "overlaps": "later work changed the same lines",
-    "moved": "may be the only copy of a marked file",
+    "moved": "may be the only copy of a moved file",
 }
 
 

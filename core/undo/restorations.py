@@ -7,12 +7,12 @@ file gets a mark if putting it back could lose someone's work:
 - `edited`: someone else has changed the file too. When one task or one file was asked for, that
   needs no mark as long as the agent's lines can be taken out and the others kept.
 - `overlaps`: work of the agent's that is to stay changed the same lines later.
-- `moved`: it would be deleted, and may hold what was in a marked file before the agent moved that.
+- `moved`: the agent may have moved here a file whose old place is not being put back.
 
 A marked file is left as it is unless the person says otherwise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -33,6 +33,7 @@ from pilothouse.core.undo.file_states import (
     merge_states,
     store_current_state,
 )
+from pilothouse.core.undo.moves import may_hold_contents_of
 from pilothouse.core.undo.transaction import TransactionFailed
 
 Choice = Literal["restore", "merge", "restore_all"]
@@ -145,7 +146,7 @@ def prepare_redo(log: FileChangeLog, store: CheckpointStore) -> Restoration:
             if current != step.before:
                 doubt: Doubt | None = None if current == step.after else "edited"
                 files.append(FileRestoration(path, current, step.before, doubt))
-    files = _with_moves_marked(files, [Edit.of(step) for step in undo.steps])
+    files = _with_moves_marked(files, [[Edit.of(step) for step in undo.steps]])
     return Restoration("redo", undo.turns, files, undo.task)
 
 
@@ -195,13 +196,15 @@ async def _reverse(
 ) -> Restoration:
     with store_errors_explained(store):
         changes = await net_changes(store, work)
+        all_paths = {change.path for change in changes}
         if paths:
             changes = [change for change in changes if _is_among(change.path, paths)]
+        if not changes:
+            return Restoration("undo", _turns_of(work))
         names = [change.path for change in changes]
         currents = {name: _state_once_cleared(store, name, names) for name in names}
-        edited = set()
-        if not all(_is_as_left(change, currents[change.path]) for change in changes):
-            edited = await _edited_by_others(log, store, work[0].id, currents)
+        pieces = [await edits_in(store, piece) for piece in work]
+        edited = await _edited_by_others(log, store, work[0].id, currents)
         files = []
         for change in changes:
             file = await _reverse_file(
@@ -213,9 +216,12 @@ async def _reverse(
             )
             if file.target not in (file.current, UNKEPT):
                 files.append(file)
-    turns = tuple(sorted({piece.turn for piece in work}, reverse=True))
-    files = _with_moves_marked(files, changes)
-    return Restoration("undo", turns, files, task, is_of_some_files=bool(paths))
+    files = _with_moves_marked(files, pieces, at_risk=edited | (all_paths - set(names)))
+    return Restoration("undo", _turns_of(work), files, task, is_of_some_files=bool(paths))
+
+
+def _turns_of(work: Sequence[Work]) -> tuple[int, ...]:
+    return tuple(sorted({piece.turn for piece in work}, reverse=True))
 
 
 async def _reverse_file(
@@ -243,21 +249,18 @@ async def _reverse_file(
 
 
 def _with_moves_marked(
-    files: list[FileRestoration], edits: Sequence[Edit]
+    files: list[FileRestoration], pieces: Sequence[Sequence[Edit]], at_risk: Collection[str] = ()
 ) -> list[FileRestoration]:
-    """Marks each deletion that, with a marked file left as it is, could undo half of a move."""
-    marked_paths = {file.path for file in files if file.doubt}
-    marked = [edit for edit in edits if edit.path in marked_paths and edit.before]
-    old_states = {edit.before for edit in marked}
-    # A file may have been edited after its move, so then any new file could be the one.
-    one_was_deleted = any(not edit.after for edit in marked)
-
-    def may_be_moved(file: FileRestoration) -> bool:
-        return (
-            not file.doubt and not file.target and (one_was_deleted or file.current in old_states)
-        )
-
-    return [replace(file, doubt="moved") if may_be_moved(file) else file for file in files]
+    """`at_risk` are paths whose old contents are not put back, unless they are among `files`."""
+    marked = {file.path for file in files if file.doubt}
+    not_put_back = marked | (set(at_risk) - {file.path for file in files})
+    only_copies = may_hold_contents_of(not_put_back, pieces)
+    return [
+        replace(file, doubt=file.doubt or "moved", merged=None)
+        if file.path in only_copies
+        else file
+        for file in files
+    ]
 
 
 def _is_as_left(change: NetChange, current: str) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pilothouse.core.protocol.commands import Redo, ShowDiff
+from pilothouse.core.protocol.commands import Redo, Rewind, ShowDiff, Undo
 from pilothouse.core.session.report import write_report
 from pilothouse.core.session.rewind import stored_entries
 from support.script import bash, call, calls, says, write
@@ -137,14 +137,28 @@ async def test_an_ignored_file_that_a_command_destroys_comes_back(bench, command
     assert (bench.root / "new.out").exists()
 
 
-async def test_half_of_a_move_is_not_undone_unasked(bench):
+@pytest.mark.parametrize("command", ["mv old new", "mv old between; mv between new; echo >> new"])
+async def test_half_of_a_move_is_not_undone_unasked(bench, command):
     bench.put("old", "precious")
-    async with bench.open(calls(bash("mv old new; touch other")), says("Done.")) as session:
+    async with bench.open(calls(bash(command), write("other")), says("Done.")) as session:
         await session.turn()
+        alone = await go_back(session, Undo(paths=("new",)))
         bench.put("old", "a new start")
-        question = await go_back(session)
-    assert {file.path: file.doubt for file in question.files}["new"] == "moved"
-    assert (bench.root / "new").read_text() == "precious"
+        whole = await go_back(session)
+    for question in (alone, whole):
+        assert {file.path: file.doubt for file in question.files}["new"] == "moved"
+    assert (bench.root / "new").read_text().strip() == "precious"
+
+
+async def test_a_file_that_the_agent_made_and_moved_keeps_the_user_s_lines(bench):
+    script = calls(write("old")), says("."), calls(bash("mv old new")), says(".")
+    async with bench.open(*script) as session:
+        await session.turn()
+        bench.put("old", "mine")
+        await session.turn()
+        first_turn = session.of("turn_started")[0].id
+        await go_back(session, Rewind(turn=first_turn, files=True, conversation=False))
+    assert (bench.root / "new").read_text() == "mine"
 
 
 async def test_a_name_that_is_not_utf_8_is_undone_and_redone(bench, commands_are):

@@ -1,0 +1,29 @@
+"""Finds where the agent moved files to, so that an undo cannot take back half of a move.
+
+If a file was moved and its old place is not put back, the new place holds the only copy.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from pilothouse.core.undo.changes import Edit
+
+
+def may_hold_contents_of(sources: Collection[str], pieces: Iterable[Sequence[Edit]]) -> set[str]:
+    """Returns the paths that those in `sources` may have been moved to, directly or in steps.
+
+    `pieces` has the edits of each command or call, oldest first.
+    """
+    destinations: set[str] = set()
+    for edits in pieces:
+        left = [
+            edit
+            for edit in edits
+            if edit.before and (edit.path in sources or edit.path in destinations)
+        ]
+        old_states = {edit.before for edit in left}
+        # A command may edit a file as well as move it, and then any new file could be the one.
+        one_was_deleted = any(not edit.after for edit in left)
+        for edit in edits:
+            if edit.after in old_states or (one_was_deleted and not edit.before):
+                destinations.add(edit.path)
+    return destinations
