@@ -68,7 +68,9 @@ class PlanArguments(Arguments):
     detail: str = Field("", description="The approach, in Markdown")
     tasks: list[TaskArguments] = Field([])
     checks: list[CheckArguments] = Field([])
-    revise: bool = Field(default=False, description="Keep all of the last version that you do not send")
+    revise: bool = Field(
+        default=False, description="Keep all of the last version that you do not send"
+    )
     remove: list[Id] = Field([], description="With revise: ids to drop")
     responses: list[Response] = Field([], description="To a critique's findings")
 
