@@ -43,11 +43,12 @@ class FileIndex:
 
 def _build_index(files: list[str]) -> tuple[list[str], FuzzyFinder]:
     # Shortest first, because of two equal matches the finder prefers the earlier.
-    paths = sorted([*files, *_folders_of(files)], key=lambda path: (len(path), path))
+    paths = sorted([*files, *folders_of(files)], key=lambda path: (len(path), path))
     return paths, FuzzyFinder(paths, paths=True)
 
 
-def _folders_of(files: list[str]) -> set[str]:
+def folders_of(files: list[str]) -> set[str]:
+    """Returns every folder above these files, each ending in a slash."""
     folders: set[str] = set()
     for file in files:
         parent, _, _ = file.rpartition("/")

@@ -1,16 +1,23 @@
-"""Searches the files that git does not ignore, with ripgrep when it is installed."""
+"""Lists and searches files, with ripgrep when it is installed and `plain_search.py` when not.
 
+The two programs do as little as they can: they walk a folder, and print lines. What to search is
+chosen in `search_scope.py`, and what to show in `search_results.py`, so both give the same answer.
+"""
+
+import asyncio
+import json
 import os
+import re
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.system.capture import Capture
-from pilothouse.core.system.git import split_at_nuls
+from pilothouse.core.system.git import GitError, run_git, split_at_nuls
 from pilothouse.core.system.processes import run_process
+from pilothouse.core.system.search_results import SearchResults
 from pilothouse.core.system.shell import Shell
 
 TIMEOUT: Final = 60.0
@@ -23,7 +30,7 @@ _RIPGREP_OPTIONS: Final = (
     "--no-require-git",
     "--glob=!.git",
 )
-_RIPGREP_MATCH_FORMAT: Final = (
+_RIPGREP_MATCH_OPTIONS: Final = (
     "--with-filename",
     "--null",
     "--line-number",
@@ -32,19 +39,53 @@ _RIPGREP_MATCH_FORMAT: Final = (
     "--sort=path",
     f"--max-columns={MAX_LINE_LENGTH}",
     "--max-columns-preview",
+    "--auto-hybrid-regex",  # For look-around. `--engine=auto` is the same, but needs version 12.
 )
 _ERROR_EXIT_CODE: Final = 2
 """Code 1 only means that nothing matched."""
+_MAX_PATH_CHARACTERS: Final = 60_000
+"""Of the paths on one command line, which the system limits."""
 # A process of its own, because only a process can be stopped in the middle of a slow pattern.
 _PLAIN_SEARCH: Final = (sys.executable, "-P", str(Path(__file__).with_name("plain_search.py")))
 
 
+@dataclass(frozen=True)
+class Query:
+    """What to look for in a file, and which lines to print."""
+
+    pattern: str
+    literal: bool = False
+    ignore_case: bool = False
+    multiline: bool = False
+    """A dot matches a line feed too."""
+    before: int = 0
+    after: int = 0
+    first_only: bool = False
+    """One match in each file is enough."""
+
+    @property
+    def spans_lines(self) -> bool:
+        """Whether that was asked for, or the pattern has a line feed and so needs it."""
+        if self.multiline or "\n" in self.pattern:
+            return True
+        escapes_and_classes = re.findall(r"\\.|\[(?:\\.|[^\]\\])*\]", self.pattern)
+        return not self.literal and r"\n" in escapes_and_classes
+
+
 async def list_files(shell: Shell, folder: Path) -> list[str]:
-    """Returns the files under `folder` that git does not ignore, relative to it."""
+    """Returns the files under `folder` that git tracks or does not ignore, relative to it."""
+    walked = await walk_files(shell, folder)
+    return walked + await tracked_besides(shell, folder, walked)
+
+
+async def walk_files(shell: Shell, folder: Path, *, unfiltered: bool = False) -> list[str]:
+    """Returns the files that a search of `folder` reaches. `unfiltered` lifts the ignore rules."""
     if ripgrep := shell.which("rg"):
         argv = [ripgrep, *_RIPGREP_OPTIONS, "--files", "--null"]
+        if unfiltered:
+            argv.append("--no-ignore")
     else:
-        argv = list(_PLAIN_SEARCH)
+        argv = [*_PLAIN_SEARCH, json.dumps({"unfiltered": unfiltered})]
     chunks: list[bytes] = []
     status = await run_process(argv, cwd=folder, env=shell.env, timeout=TIMEOUT, sink=chunks.append)
     if status.code is None:
@@ -52,68 +93,92 @@ async def list_files(shell: Shell, folder: Path) -> list[str]:
     return split_at_nuls(b"".join(chunks))
 
 
-async def matching_lines(
-    shell: Shell, pattern: str, path: str, may_show: Callable[[str], bool]
-) -> str:
-    """Returns `path:line:text` for each match, in the files for which `may_show` holds."""
-    argv = _search_command(shell, pattern, path)
-    with closing(shell.capture()) as capture:
-        matches = _MatchFilter(capture, may_show)
-        status = await run_process(
-            argv, cwd=shell.cwd, env=shell.env, timeout=TIMEOUT, sink=matches.feed
-        )
-    output = capture.text()
-    if status.code is None:
+async def tracked_besides(shell: Shell, folder: Path, walked: Sequence[str]) -> list[str]:
+    """Returns the files that git tracks, but that an ignore rule hid from a walk."""
+    # The repository's settings can name a program as the monitor, and this runs in no sandbox.
+    arguments = ("-c", "core.fsmonitor=", "ls-files", "-z")
+    try:
+        tracked = await run_git(*arguments, cwd=folder, env=shell.env, timeout=TIMEOUT)
+    except GitError:
+        return []  # There is no repository, or no git.
+
+    def regular_files() -> list[str]:
+        missed = sorted(set(split_at_nuls(tracked)).difference(walked))
+        paths = ((name, f"{folder}/{name}") for name in missed)
+        # Unlike a `Path`, these do not raise for a folder that is closed to us.
+        return [name for name, path in paths if os.path.isfile(path) and not os.path.islink(path)]  # noqa: PTH113, PTH114
+
+    return await asyncio.to_thread(regular_files)
+
+
+async def search(
+    shell: Shell, query: Query, paths: Sequence[str], results: SearchResults, *, unfiltered: bool
+) -> None:
+    """Feeds `results` from each of `paths`. A folder is walked, and a file is always searched."""
+    command = _search_command(shell, query, unfiltered=unfiltered)
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            for some_paths in _in_command_lines(paths):
+                failed = await _run_search(shell, [*command, *some_paths], results.feed)
+                # It also fails if a file cannot be read, which spoils no other file's matches.
+                if failed and results.messages and not results.found_any:
+                    raise ToolError(_bad_pattern(results.messages))
+    except TimeoutError:
         raise ToolError(
-            f"The search {status.description}. Give a narrower path or a simpler pattern."
-        )
-    # That code also means that some file could not be read, which spoils no other file's matches.
-    if status.code >= _ERROR_EXIT_CODE and output and not matches.found_any:
-        if "No files were searched" in output:
-            return ""
-        raise ToolError(f"The pattern is not a regular expression that works here.\n{output}")
-    return output
+            f"The search timed out after {TIMEOUT:g} s. Give a narrower path or a simpler pattern."
+        ) from None
 
 
-def _search_command(shell: Shell, pattern: str, path: str) -> list[str]:
+async def _run_search(shell: Shell, argv: list[str], sink: Callable[[bytes], None]) -> bool:
+    """Returns whether the program reported an error."""
+    status = await run_process(argv, cwd=shell.cwd, env=shell.env, timeout=None, sink=sink)
+    if status.code is None:
+        raise ToolError(f"The search {status.description}. Give a simpler pattern.")
+    return status.code >= _ERROR_EXIT_CODE
+
+
+def _bad_pattern(messages: Sequence[str]) -> str:
+    advice = "The pattern is not a regular expression that works here. For plain text, set literal."
+    return "\n".join([advice, *messages])
+
+
+def _search_command(shell: Shell, query: Query, *, unfiltered: bool) -> list[str]:
+    """Returns the command, to which the paths are still to be added."""
     ripgrep = shell.which("rg")
     if not ripgrep:
-        return [*_PLAIN_SEARCH, pattern, path, str(MAX_LINE_LENGTH)]
-    argv = [ripgrep, *_RIPGREP_OPTIONS, *_RIPGREP_MATCH_FORMAT, f"--regexp={pattern}"]
-    if path == ".":  # If it were named, each path in the output would start with `./`.
-        return argv
-    if path == "-":  # Alone, it would mean standard input.
-        path = "./-"
-    return [*argv, "--", path]
+        more = {"spans_lines": query.spans_lines, "width": MAX_LINE_LENGTH}
+        options = {"unfiltered": unfiltered, "query": asdict(query) | more}
+        return [*_PLAIN_SEARCH, json.dumps(options)]
+    switches = {
+        "--no-ignore": unfiltered,
+        "--fixed-strings": query.literal,
+        "--ignore-case": query.ignore_case,
+        "--multiline": query.spans_lines,
+        "--multiline-dotall": query.multiline,
+        "--max-count=1": query.first_only,
+    }
+    return [
+        ripgrep,
+        *_RIPGREP_OPTIONS,
+        *_RIPGREP_MATCH_OPTIONS,
+        *(switch for switch, is_on in switches.items() if is_on),
+        f"--before-context={query.before}",
+        f"--after-context={query.after}",
+        "--regexp",
+        query.pattern,
+        "--",
+    ]
 
 
-class _MatchFilter:
-    """Passes a search's output to a capture, without the matches in files that may not be shown.
-
-    In a match, a NUL ends the file's name. A line with no NUL is a message, and always passes.
-    """
-
-    def __init__(self, capture: Capture, may_show: Callable[[str], bool]) -> None:
-        self._capture = capture
-        self._may_show = may_show
-        self._current_file: bytes | None = None
-        self._show_current_file = True
-        self._partial_line = b""
-
-    @property
-    def found_any(self) -> bool:
-        """Whether there was any match, shown or not."""
-        return self._current_file is not None
-
-    def feed(self, chunk: bytes) -> None:
-        *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
-        passed = []
-        for line in lines:
-            file, nul, _ = line.partition(b"\0")
-            # A file's matches come together, so `may_show` is asked once for each file.
-            if nul and file != self._current_file:
-                self._current_file = file
-                self._show_current_file = self._may_show(os.fsdecode(file))
-            if self._show_current_file or not nul:
-                passed.append(line.replace(b"\0", b":", 1) + b"\n")
-        self._capture.feed(b"".join(passed))
+def _in_command_lines(paths: Sequence[str]) -> Iterator[list[str]]:
+    some_paths: list[str] = []
+    length = 0
+    for path in paths:
+        some_paths.append("./-" if path == "-" else path)  # Alone, it would mean standard input.
+        length += len(path) + 1
+        if length > _MAX_PATH_CHARACTERS:
+            yield some_paths
+            some_paths = []
+            length = 0
+    if some_paths:
+        yield some_paths

@@ -1,19 +1,15 @@
 """The tool that finds files by name."""
 
 import asyncio
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
-from typing import Final
+from pathlib import Path
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.system.files import Files
-from pilothouse.core.system.search import list_files
+from pilothouse.core.system.globs import follow_named_folders, glob_matcher
+from pilothouse.core.system.search_scope import Scope, find_scope
 from pilothouse.core.tools.base import CallContext, Tool, ToolOutput
 from pilothouse.core.tools.grep import PatternArguments
 from pilothouse.core.workspace.permissions import ReadPath
-
-_WILDCARDS: Final = frozenset("*?[{")
-_STARTS_OF_A_PATH: Final = ("/", "./", "../", "~/")
 
 
 class Glob(Tool[PatternArguments]):
@@ -30,10 +26,11 @@ class Glob(Tool[PatternArguments]):
     async def run(self, arguments: PatternArguments, context: CallContext) -> ToolOutput:
         _, pattern = _folder_and_pattern(arguments, context.files)
         folder = context.granted_path
-        names = await list_files(context.shell, folder) if folder.is_dir() else []
-        matches = await asyncio.to_thread(_matching, names, pattern)
-        listing = "\n".join(context.files.display_path(folder / name) for name in matches)
-        return ToolOutput(context.bounded(listing) or "No files match.")
+        if not folder.is_dir():
+            return ToolOutput("No files match.")
+        scope = await find_scope(context.shell, folder)
+        listing = await asyncio.to_thread(_listing, scope, pattern, context.files)
+        return ToolOutput(context.bounded(listing))
 
 
 def _folder_and_pattern(arguments: PatternArguments, files: Files) -> tuple[Path, str]:
@@ -44,23 +41,12 @@ def _folder_and_pattern(arguments: PatternArguments, files: Files) -> tuple[Path
         raise ToolError(
             f"{files.display_path(folder)} is not a folder. Give the folder to search in."
         )
-    pattern = arguments.pattern
-    if "/" not in pattern:
-        return folder, f"**/{pattern}"
-    if not pattern.startswith(_STARTS_OF_A_PATH):
-        return folder, pattern
-    *folders, last = PurePosixPath(pattern).parts or ("*",)
-    fixed = list(takewhile(_WILDCARDS.isdisjoint, folders))
-    start = PurePosixPath(*fixed)
-    folder = files.resolve(str(start if pattern.startswith("~") else folder / start))
-    return folder, "/".join([*folders[len(fixed) :], last])
+    return follow_named_folders(arguments.pattern, folder, files)
 
 
-def _matching(names: list[str], pattern: str) -> list[str]:
-    from wcmatch import glob
-
-    try:
-        matcher = glob.compile(pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.CASE)
-        return sorted(filter(matcher.match, names))
-    except Exception as error:  # The library's error for too many alternatives is private.
-        raise ToolError(f"The pattern cannot be used ({error}). Simplify it.") from error
+def _listing(scope: Scope, pattern: str, files: Files) -> str:
+    names = [*scope.files, *scope.folder_links]
+    is_wanted = glob_matcher([pattern], [*names, *scope.ignored_files])
+    rows = [files.display_path(scope.folder / name) for name in sorted(filter(is_wanted, names))]
+    note = scope.skipped_note(is_wanted, files.display_path, found_any=bool(rows))
+    return "\n".join([*(rows or ["No files match."]), note])
