@@ -1,8 +1,8 @@
 """Injects faults at Pilothouse's writes, and counts the claims that fail. It needs Linux and cc.
 
-    python tests/bench/faults.py                          # Every fault at every write
-    python tests/bench/faults.py undo merges=300 --seed 1 # All of one scenario, and some of another
-    python tests/bench/faults.py --one undo:kill:57:new   # One again, keeping its disk to look at
+    python tests/bench/faults.py                           # Every fault at every write
+    python tests/bench/faults.py undo merges=300 --seed 1  # All of one scenario, some of another
+    python tests/bench/faults.py --one 'undo:kill:rename shop/plain.txt:1:new'  # Keeps its disk
 
 `tests/support/faults` has the method.
 """
@@ -22,6 +22,8 @@ from support.faults.claims import Miss
 from support.faults.injections import Injection, Injector
 from support.faults.rig import Rig
 from support.faults.scenarios import SCENARIOS
+
+PROGRESS_EVERY = 50
 
 
 def parse_share(text):
@@ -58,19 +60,25 @@ def inject_many(rig, name, most, seed):
     print(f"{name}: {len(injector.writes)} writes, {len(injections)} possible faults", flush=True)
     kinds = Counter()
     misses = 0
+    unreached = 0
     for injection in injections:
         try:
             injector.inject(injection)
         except Miss as miss:
             misses += 1
-            print(f"MISS {injection} at {injector.hit}: {miss}", flush=True)
+            print(f"MISS '{injection}': {miss}", flush=True)
         # The number of writes varies a little, so the work may end before a late fault.
         if injector.hit:
             kinds[injection.kind] += 1
+            if kinds.total() % PROGRESS_EVERY == 0:
+                print(f"{name}: {kinds.total()} so far", flush=True)
+        else:
+            unreached += 1
         if kinds.total() == most:
             break
     seconds = time.monotonic() - began
-    print(f"{name}: {kinds.total()} faults, {misses} misses, {seconds:.0f} s", flush=True)
+    counts = f"{kinds.total()} faults, {unreached} not reached, {misses} misses"
+    print(f"{name}: {counts}, {seconds:.0f} s", flush=True)
     return kinds, misses
 
 

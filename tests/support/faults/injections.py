@@ -10,9 +10,8 @@ The order of things in `Injector.inject`:
 
 import os
 import re
-from collections import defaultdict
 from contextlib import suppress
-from fnmatch import fnmatch
+from fnmatch import fnmatchcase
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -31,8 +30,9 @@ EFFECTS_BY_KIND = {
 }
 """The calls at which each kind of fault can begin, in the words of the shim's trace."""
 LATER_FILE = "later.txt"
-ALIKE = re.compile(r"(?<=/objects/).*|(?<=/views/).*|(?<=/worktrees/).*|^tmp/.*|[0-9a-f-]{8,}")
-"""The parts of a path that do not make its writes another sort."""
+ALIKE = re.compile(r"(?<=/(objects|outputs)/).*|(?<=/views/).*|(?<= tmp/).*|[0-9a-f][0-9a-f-]{7,}")
+"""The parts of a path that differ from run to run, or that would make too many sorts of write."""
+IN_A_WORKTREE = re.compile(r"(?<=home/worktrees/).*")
 
 
 class Injection(NamedTuple):
@@ -40,8 +40,9 @@ class Injection(NamedTuple):
 
     scenario: str
     kind: str
-    nth: int
-    then: str
+    pattern: str
+    nth: int = 1
+    then: str = "new"
     """`resume` or `new`."""
 
     def __str__(self):
@@ -49,8 +50,8 @@ class Injection(NamedTuple):
 
     @classmethod
     def parse(cls, text):
-        scenario, kind, nth, then = text.split(":")
-        return cls(scenario, kind, int(nth), then)
+        scenario, kind, pattern, nth, then = text.split(":")
+        return cls(scenario, kind, pattern, int(nth), then)
 
 
 class Injector:
@@ -74,27 +75,17 @@ class Injector:
         Writes of one sort take turns with the others. Otherwise nearly all of a sample would fall
         on git's objects and on copies of the tree.
         """
-        by_sort = defaultdict(list)
-        for write in self.writes:
-            for kind, effects in EFFECTS_BY_KIND.items():
-                if write.effect in effects:
-                    then = chance.choice(["resume", "new"])
-                    injection = Injection(self._scenario.name, kind, int(write.number), then)
-                    by_sort[_sort_of(write)].append(injection)
-        groups = [chance.sample(group, len(group)) for group in by_sort.values()]
+        groups = [
+            self._injections_at(sort, chance) for sort in sorted({*map(_sort_of, self.writes)})
+        ]
         chance.shuffle(groups)
         return [injection for round in zip_longest(*groups) for injection in round if injection]
-
-    def at_first(self, kind, call, pattern):
-        """Returns the fault of this kind at the first such call on a path that matches."""
-        write = next(it for it in self.writes if it.call == call and fnmatch(it.path, pattern))
-        return Injection(self._scenario.name, kind, int(write.number), "new")
 
     def inject(self, injection):
         """Raises `Miss`."""
         rig = self._rig
         scenario = self._scenario
-        fault = Fault(injection.kind, injection.nth)
+        fault = Fault(injection.kind, injection.pattern, injection.nth)
         rig.load(scenario.name)
         start = scenario.act(fault)
         self.hit = next((write for write in start.writes if write.outcome == "hit"), None)
@@ -112,6 +103,17 @@ class Injector:
         scenario.check(aftermath)
         linked, twin = (rig.bench.root / name for name in HARD_LINKED)
         require(linked.samefile(twin), "Hard links stay linked.")
+
+    def _injections_at(self, sort, chance):
+        matches = [write for write in self.writes if fnmatchcase(str(write), sort)]
+        injections = [
+            Injection(self._scenario.name, kind, sort, nth, chance.choice(["resume", "new"]))
+            for nth, write in enumerate(matches, start=1)
+            for kind, effects in EFFECTS_BY_KIND.items()
+            if write.effect in effects and _sort_of(write) == sort
+        ]
+        chance.shuffle(injections)
+        return injections
 
     def _remove_if_empty(self, folder):
         """Allows for the project's empty folder whose removal was refused. It holds no work."""
@@ -154,4 +156,5 @@ class Injector:
 
 
 def _sort_of(write):
-    return write.call, ALIKE.sub("", write.path)
+    """Returns the pattern for writes like this one."""
+    return ALIKE.sub("*", IN_A_WORKTREE.sub("*", str(write)))

@@ -19,10 +19,12 @@ SHIM_SOURCE = Path(__file__).with_name("shim.c")
 
 
 class Fault(NamedTuple):
-    """What goes wrong, from which write on. `warm.KINDS` has the kinds."""
+    """What goes wrong, from the Nth write that matches. `warm.KINDS` has the kinds."""
 
     kind: str = "none"
-    nth: int = 0
+    pattern: str = ""
+    """For a call and its path, as in `rename shop/*.txt`."""
+    nth: int = 1
 
 
 NO_FAULT = Fault()
@@ -31,11 +33,13 @@ NO_FAULT = Fault()
 class Write(NamedTuple):
     """One line of the shim's trace."""
 
-    number: str
     call: str
     effect: str
     outcome: str
     path: str
+
+    def __str__(self):
+        return f"{self.call} {self.path}"
 
 
 @dataclass
@@ -118,13 +122,14 @@ class Rig:
             disk=str(self.disk),
             results=str(self._results),
             kind=fault.kind,
+            pattern=fault.pattern,
             nth=fault.nth,
             patience=PATIENCE * 2,
             warms=self.warms,
         )
         print(json.dumps(order), file=self._warm.stdin, flush=True)
         code = int(self._warm.stdout.readline())
-        writes = [Write(*line.split(" ", 4)) for line in trace.read_text().splitlines()]
+        writes = [Write(*line.split(" ", 3)) for line in trace.read_text().splitlines()]
         out, err = ((self._results / name).read_text() for name in ("out", "err"))
         return Start(code, out, err, writes, rejections=[])
 

@@ -292,12 +292,8 @@ class Recovery(Undo):
 
     def prepare(self):
         super().prepare()
-        self.rig.save(self.name)
-        writes = self.act(NO_FAULT).writes
-        self.rig.load(self.name)
-        last = [write for write in writes if write.path.endswith("tool.sh")][-1]
         self.rig.warms = False  # Or the kill would end the warm process.
-        self.act(Fault("kill", int(last.number)))
+        self.act(Fault("kill", "chmod shop/tool.sh"))
         require(self.rig.tree() != self.before, "The set-up works.")
         self.rig.warms = True
 

@@ -1,10 +1,13 @@
-/* Counts the calls that change anything under one folder, and makes the Nth go wrong.
+/* Traces the calls that change anything under one folder, and makes one of them go wrong.
+ *
+ * That is the Nth whose `CALL PATH` matches a pattern. A count of all calls would not name the same
+ * one twice, because checkpoints and sub-agents write at the same time as the turn.
  *
  * It is loaded with LD_PRELOAD, and does nothing until `faults_arm` is called. It then follows that
  * process into git and into no other program, since what a shell command writes is not our write.
- * They share one count, in a mapped file. Each counted call adds a line to the trace:
+ * They share one count, in a mapped file. Each call adds a line to the trace:
  *
- *     NUMBER CALL EFFECT OUTCOME PATH
+ *     CALL EFFECT OUTCOME PATH
  *
  * The full disk is one that copies on write, as APFS and btrfs do: even bytes that a file already
  * has cannot be overwritten. A sync that is not to fail is skipped, as a kill loses no cached page.
@@ -14,6 +17,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -44,6 +48,7 @@ struct state {
     long count;
     long refusals;
     pid_t engine;
+    char pattern[PATH_MAX];
     char folder[PATH_MAX];
     char trace[PATH_MAX];
 };
@@ -78,9 +83,11 @@ __attribute__((constructor)) static void load(void) {
     unsetenv(STATE_VARIABLE);
 }
 
-void faults_arm(const char *path, const char *trace_path, const char *folder, int kind, int nth) {
+void faults_arm(const char *path, const char *trace_path, const char *folder, const char *pattern,
+                int kind, int nth) {
     map_state(path);
     *state = (struct state){.kind = kind, .nth = nth, .engine = getpid()};
+    snprintf(state->pattern, PATH_MAX, "%s", pattern);
     snprintf(state->folder, PATH_MAX, "%s/", folder);
     snprintf(state->trace, PATH_MAX, "%s", trace_path);
     trace = plain_open(trace_path, O_WRONLY | O_APPEND | O_CREAT | O_TRUNC);
@@ -113,9 +120,10 @@ static int locate(int descriptor, const char *name, char *path) {
     return !strncmp(path, state->folder, strlen(state->folder));
 }
 
-static enum outcome outcome_of(long number, enum effect effect) {
-    if (number < state->nth) return PASSES;
-    int is_first = number == state->nth;
+static enum outcome outcome_of(int matches, enum effect effect) {
+    long count = __atomic_add_fetch(&state->count, matches ? 1 : 0, __ATOMIC_SEQ_CST);
+    if (count < state->nth) return PASSES;
+    int is_first = matches && count == state->nth;
     switch (state->kind) {
     case FULL:
     case BRIEFLY_FULL:
@@ -135,7 +143,7 @@ static enum outcome outcome_of(long number, enum effect effect) {
 }
 
 static void die(void) {
-    /* Only while it is our ancestor's own id: an orphan must not signal whoever has that id now. */
+    /* Only once: an orphan must not signal whoever has that id by then. */
     pid_t engine = __atomic_exchange_n(&state->engine, 0, __ATOMIC_SEQ_CST);
     if (engine) kill(engine, SIGKILL);
     kill(getpid(), SIGKILL);
@@ -146,10 +154,11 @@ static enum outcome judge(const char *call, enum effect effect, int descriptor, 
     char path[PATH_MAX];
     char line[PATH_MAX + 64];
     if (!state || !locate(descriptor, name, path)) return PASSES;
-    long number = __atomic_add_fetch(&state->count, 1, __ATOMIC_SEQ_CST);
-    enum outcome outcome = outcome_of(number, effect);
-    int length = snprintf(line, sizeof line, "%ld %s %s %s %s\n", number, call, EFFECTS[effect],
-                          outcome == PASSES ? "passed" : "hit", path + strlen(state->folder));
+    const char *inside = path + strlen(state->folder);
+    snprintf(line, sizeof line, "%s %s", call, inside);
+    enum outcome outcome = outcome_of(!fnmatch(state->pattern, line, 0), effect);
+    int length = snprintf(line, sizeof line, "%s %s %s %s\n", call, EFFECTS[effect],
+                          outcome == PASSES ? "passed" : "hit", inside);
     syscall(SYS_write, trace, line, length);
     if (outcome == IS_KILLED) die();
     if (outcome == FAILS) errno = state->kind == IO_ERROR ? EIO : ENOSPC;
@@ -160,7 +169,7 @@ static int exists(int folder, const char *name) {
     return !faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW);
 }
 
-/* A call that would change nothing, such as the removal of what is not there, is not counted. */
+/* A call that would change nothing, such as the removal of what is not there, is not traced. */
 static int cannot_make(const char *call, int folder, const char *name) {
     return state && !exists(folder, name) && judge(call, NEEDS_SPACE, folder, name) == FAILS;
 }

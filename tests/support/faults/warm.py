@@ -49,6 +49,7 @@ class Order(NamedTuple):
     """Faults reach only what is under this folder."""
     results: str
     kind: str
+    pattern: str
     nth: int
     patience: int
     warms: bool
@@ -88,8 +89,8 @@ def carry_out(order):
     os.environ.clear()
     os.environ.update(order.environ)
     tempfile.tempdir = None
-    paths = map(os.fsencode, (results / "state", results / "trace", order.disk))
-    libc.faults_arm(*paths, KINDS.index(order.kind), order.nth)
+    texts = map(os.fsencode, (results / "state", results / "trace", order.disk, order.pattern))
+    libc.faults_arm(*texts, KINDS.index(order.kind), order.nth)
     try:
         return start(order.argv)
     except BaseException:  # noqa: BLE001
