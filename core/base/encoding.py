@@ -1,6 +1,7 @@
 """Bytes to text and back, such that text left alone gives the very same bytes."""
 
 import codecs
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import Final
 
@@ -72,6 +73,22 @@ def line_ending(text: str) -> str:
 
 def with_line_ending(text: str, ending: str) -> str:
     return text.replace("\r\n", "\n").replace("\n", ending)
+
+
+def with_line_endings_of(old: str, new: str) -> str:
+    """Ends each line of `new` as it ended in `old`, and any other as most lines there do."""
+    if "\r\n" not in old:
+        return new
+    endings: defaultdict[str, deque[str]] = defaultdict(deque)
+    for line in old.split("\n")[:-1]:
+        endings[line.removesuffix("\r")].append("\r\n" if line.endswith("\r") else "\n")
+    usual_ending = line_ending(old)
+    *lines, unended = new.replace("\r\n", "\n").split("\n")
+    pieces = []
+    for line in lines:
+        ending = endings[line].popleft() if endings[line] else usual_ending
+        pieces.append(line + ending)
+    return "".join(pieces) + unended
 
 
 def split_lines(text: str) -> list[str]:

@@ -20,6 +20,8 @@ Span = tuple[int, int]
 """The start and the end of a piece of text."""
 
 PLACEHOLDER: Final = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
+LOOSE_PLACEHOLDER: Final = r"\[REDACTED[^\]\n]{0,20}\]"
+"""Also matches what a model makes of a placeholder when it does not copy it exactly."""
 
 _MIN_SECRET_LENGTH: Final = 8
 _MIN_WORDLIKE_SECRET_LENGTH: Final = 16
@@ -74,6 +76,7 @@ class Redactor:
         }
         self._restorable: dict[str, str] = {}
         """The secrets that the person or the model wrote, by their placeholders."""
+        self._issued: set[str] = set()
         self.learn(values)
 
     def learn(self, values: Iterable[str]) -> None:
@@ -109,10 +112,22 @@ class Redactor:
             placeholder = _placeholder(secret)
             pieces += [text[position:start], placeholder]
             position = end
+            self._issued.add(placeholder)
             if given:
                 self._restorable[placeholder] = secret
         pieces.append(text[position:])
         return "".join(pieces)
+
+    def has_issued(self, placeholder: str) -> bool:
+        """Whether this process has put the placeholder in place of a secret."""
+        return placeholder in self._issued
+
+    def loses_secret(self, old: str, new: str) -> bool:
+        """Whether `new` lacks a secret of `old`, and has gained something like a placeholder."""
+        if len(re.findall(LOOSE_PLACEHOLDER, new)) <= len(re.findall(LOOSE_PLACEHOLDER, old)):
+            return False
+        secrets = {old[start:end] for start, end in self.spans(old)}
+        return any(new.count(secret) < old.count(secret) for secret in secrets)
 
     def restore(self, text: str, source: str = "") -> str:
         """Puts back what was given, and the secrets of `source`, the file that `text` goes into."""

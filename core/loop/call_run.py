@@ -25,6 +25,7 @@ from pilothouse.core.tools.base import (
     ProposedChange,
     ToolOutput,
 )
+from pilothouse.core.tools.mark_check import refuse_marks
 from pilothouse.core.tools.switch_mode import switch_mode
 from pilothouse.core.workspace.guard import CallRef
 
@@ -97,6 +98,7 @@ class CallRun:
             self._read_only = True
             effect = "session"
         await self._pass_gates(effect)
+        await refuse_marks(tool, arguments, self._context)
 
         work = self._run_between_hooks(tool, arguments, effect)
         if tool.traits.starts_agents:
@@ -177,6 +179,8 @@ class CallRun:
         text = clean(output.output)
         if len(text.encode()) > context.output_limit * _LEEWAY_FACTOR + _LEEWAY_BYTES:
             text = context.bounded(text)
+            not_shown = {path: one for path, one in output.sightings.items() if one.how != "shown"}
+            output = replace(output, sightings=not_shown)
         saved = context.shell.saved_from(text)
         output = replace(output, output=text)
         self._on_result(finished_entry(self._call, outcome, output, seconds, saved))
@@ -201,5 +205,6 @@ def finished_entry(
         change=output.change,
         images=output.images,
         seen={clean(path): digest for path, digest in output.seen.items()},
+        sightings={clean(path): sighting for path, sighting in output.sightings.items()},
         saved=saved,
     )

@@ -177,7 +177,7 @@ class Hooks:
 
         The result is filled on leaving, with the new digest of each such file that the model knew.
         """
-        known = self._journal.state.seen | just_seen
+        known = self._journal.state.seen.digests | just_seen
         up_to_date = [path for path, digest in known.items() if _digest(path) == digest]
         rewritten: dict[str, str] = {}
         async with self._workspace.recorder.around_tool("a hook", [*map(Path, just_seen)]):

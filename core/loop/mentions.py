@@ -11,7 +11,7 @@ from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean
 from pilothouse.core.extensions.instructions import Instructions
-from pilothouse.core.protocol.entries import UserMessage
+from pilothouse.core.protocol.entries import LineRanges, Sighting, UserMessage
 from pilothouse.core.system import media
 from pilothouse.core.system.paging import page
 from pilothouse.core.workspace.guard import Guard
@@ -36,6 +36,9 @@ class _Attachment(NamedTuple):
 
     text: str
     image: Path | None = None
+    digest: str | None = None
+    """Set for a text file."""
+    unseen: LineRanges = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Mentions:
         paths = self._existing_paths(message.text)
         text = ""
         images = []
+        seen = {}
+        sightings = {}
         for name, path in paths.items():
             try:
                 attachment = self._read(name, path, room // len(paths))
@@ -59,7 +64,11 @@ class Mentions:
             text += f"\n\n[{name}]\n{attachment.text}"
             if attachment.image:
                 images.append(str(attachment.image))
-        return message.model_copy(update={"attached": clean(text), "images": tuple(images)})
+            if attachment.digest:
+                seen[clean(str(path))] = attachment.digest
+                sightings[clean(str(path))] = Sighting(how="shown", unseen=attachment.unseen)
+        attached = {"attached": clean(text), "images": tuple(images)}
+        return message.model_copy(update={**attached, "seen": seen, "sightings": sightings})
 
     def _existing_paths(self, text: str) -> dict[str, Path]:
         paths: dict[str, Path] = {}
@@ -97,8 +106,10 @@ class Mentions:
             if media.is_image(start):
                 copy, dimensions = media.save_image(path, journal.folder / "images")
                 return _Attachment(f"An image of {dimensions} pixels.", copy)
-        lines = split_lines(journal.redactor.redact(files.load(path).text))
-        return _Attachment(page(lines, 1, room, room, len(lines)))
+        loaded = files.load(path)
+        lines = split_lines(journal.redactor.redact(loaded.text))
+        text, unseen = page(lines, 1, room, room, len(lines))
+        return _Attachment(text, digest=loaded.digest, unseen=unseen)
 
 
 def _list_folder(folder: Path, room: int) -> _Attachment:

@@ -11,6 +11,7 @@ A message of the person's is never lost. Until the model has answered it, it is 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pilothouse.core.base.marks import marks_in
 from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Assistant
@@ -66,7 +67,13 @@ def _deliver(runtime: Runtime, message: UserMessage) -> None:
     mentions = Mentions(runtime.guard, runtime.shared.instructions)
     message = mentions.attach(message, runtime.window.output_limit)
     _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.
-    runtime.journal.record(message)
+    runtime.journal.record(message.model_copy(update={"marks": _typed_marks(runtime, message)}))
+
+
+def _typed_marks(runtime: Runtime, message: UserMessage) -> tuple[str, ...]:
+    """A message that was queued has been redacted already, so some placeholders may be ours."""
+    marks = (mark.text for mark in marks_in(message.text))
+    return tuple(mark for mark in marks if not runtime.journal.redactor.has_issued(f"[{mark}]"))
 
 
 def _deliver_notes(journal: Journal) -> None:

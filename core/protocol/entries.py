@@ -12,6 +12,8 @@ from pilothouse.core.protocol.replies import Fault, Part, ProviderFailure, Spent
 from pilothouse.core.protocol.safety import SafetyEntry
 
 CallOutcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
+LineRanges = tuple[tuple[int, int], ...]
+"""The first and the last line of each range, counted from 1, in order."""
 
 
 class SessionStarted(Entry):
@@ -88,6 +90,13 @@ class MessagesReturned(Entry):
     texts: tuple[str, ...]
 
 
+class Sighting(Frozen):
+    """How the model came to know a version of a file, and which of its lines it still lacks."""
+
+    how: Literal["shown", "created", "written", "edited"]
+    unseen: LineRanges = ()
+
+
 class UserMessage(Entry):
     """A message of the person's joined the conversation that the model sees."""
 
@@ -99,6 +108,12 @@ class UserMessage(Entry):
     queued: bool = False
     replaces: int | None = None
     """An earlier message that was handed back unanswered. The model no longer sees it."""
+    seen: dict[str, str] = {}
+    """The digest of each text file in `attached`."""
+    sightings: dict[str, Sighting] = {}
+    """How much of each of those files is there."""
+    marks: tuple[str, ...] = ()
+    """What looks like a placeholder or a cut mark in `text`, but was written by the person."""
 
 
 class Note(Entry):
@@ -185,7 +200,9 @@ class ToolFinished(Entry):
     saved: str | None = None
     """The file with the whole output, if `output` has only its ends."""
     seen: dict[str, str] = {}
-    """The digest of each file whose whole contents the model now knows."""
+    """The digest of each file that the call showed, in whole or in part, or changed."""
+    sightings: dict[str, Sighting] = {}
+    """How much of each of those files the model now knows."""
 
 
 class Reformatted(Entry):

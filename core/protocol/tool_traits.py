@@ -30,6 +30,10 @@ class ToolTraits:
     """Its calls and results only repeat the history, so they are left out of the index."""
     terse: bool = False
     """Its result is a line or two, so it needs no share of the room for a batch's output."""
+    only_talks: bool = False
+    """Its arguments are words for the person, and reach no file."""
+    unsaved_arguments: tuple[str, ...] = ()
+    """Arguments, at any depth, that reach no file, and so may hold a placeholder or a cut mark."""
     main_agent_only: bool = False
     optional: bool = False
     """It is on offer only with certain settings or files."""
@@ -40,20 +44,28 @@ class ToolTraits:
 
 
 BUILT_IN_TRAITS: Final = {
-    "agent": ToolTraits(aliases=("task",), starts_agents=True),
-    "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True),
+    "agent": ToolTraits(aliases=("task",), starts_agents=True, unsaved_arguments=("prompt",)),
+    "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True, only_talks=True),
     "bash": ToolTraits(rule_kind="bash", runs_command=True),
     "code": ToolTraits(rule_kind="read", optional=True),
-    "edit": ToolTraits(aliases=("multiedit",), rule_kind="edit", file_use="modify", terse=True),
+    "edit": ToolTraits(
+        aliases=("multiedit",),
+        rule_kind="edit",
+        file_use="modify",
+        terse=True,
+        unsaved_arguments=("old",),
+    ),
     "glob": ToolTraits(aliases=("ls",), rule_kind="read"),
     "grep": ToolTraits(rule_kind="read"),
-    "job": ToolTraits(aliases=("bashoutput",), waits_for_jobs=True),
+    "job": ToolTraits(aliases=("bashoutput",), waits_for_jobs=True, unsaved_arguments=("until",)),
     "plan_write": ToolTraits(terse=True, main_agent_only=True),
     "read": ToolTraits(rule_kind="read", file_use="read"),
     "recall": ToolTraits(searches_history=True),
-    "report_blocker": ToolTraits(terse=True),
+    "report_blocker": ToolTraits(terse=True, only_talks=True),
     "skill": ToolTraits(optional=True),
-    "switch_mode": ToolTraits(switches_mode=True, terse=True, main_agent_only=True),
+    "switch_mode": ToolTraits(
+        switches_mode=True, terse=True, only_talks=True, main_agent_only=True
+    ),
     "task_update": ToolTraits(terse=True, main_agent_only=True),
     "web_fetch": ToolTraits(aliases=("webfetch",), rule_kind="web_fetch"),
     "web_search": ToolTraits(aliases=("websearch",), rule_kind="web_search", optional=True),

@@ -31,6 +31,7 @@ from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
 from pilothouse.core.session.latest_exchange import LatestExchange
 from pilothouse.core.session.proof_state import ProofState
+from pilothouse.core.session.seen_files import SeenFiles
 from pilothouse.core.session.spend import Spend
 
 
@@ -48,6 +49,7 @@ class State:
         self.workflow = WorkflowState()
         self.goal = GoalState()
         self.file_changes = FileChangeLog()
+        self.seen = SeenFiles()
         self.latest_exchange = LatestExchange()
 
         self.last_id = 0
@@ -88,8 +90,6 @@ class State:
         self.running_jobs: dict[str, str] = {}
         """Each one's command, by its id."""
         self.jobs_started = 0
-        self.seen: dict[str, str] = {}
-        """The digest of each file whose whole contents the model knows."""
         self.changed_files: dict[str, None] = {}
 
     def apply(self, entry: LogEntry) -> None:
@@ -98,6 +98,7 @@ class State:
         self.plan_state.apply(entry)
         self.latest_exchange.apply(entry)
         self.file_changes.apply(entry)
+        self.seen.apply(entry)
         self.proof.apply(entry)
         self.facts.apply(entry)
         self.budget.apply(entry)
@@ -150,8 +151,6 @@ class State:
                 self.running_calls.add(entry.call_id)
             case "tool_finished":
                 self._finish_call(entry)
-            case "reformatted":
-                self.seen |= entry.seen
             case "job_started":
                 self.running_jobs[entry.job] = entry.command
                 self.jobs_started += 1
@@ -168,6 +167,7 @@ class State:
                 "starting"
                 | "shell_started"
                 | "shell_finished"
+                | "reformatted"
                 | "renamed"
                 | "notice"
                 | "plan_drafted"
@@ -251,7 +251,6 @@ class State:
 
     def _finish_call(self, entry: ToolFinished) -> None:
         self.running_calls.discard(entry.call_id)
-        self.seen |= entry.seen
         if entry.change:
             self.changed_files[entry.change.path] = None
 

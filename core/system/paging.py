@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import BinaryIO, Final, NamedTuple
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted
+from pilothouse.core.protocol.entries import LineRanges
 
 MAX_LINE_LENGTH: Final = 2000
 MAX_SKIPPED_BYTES: Final = 2 << 30
@@ -21,14 +22,23 @@ _LINE_NUMBER_BYTES: Final = 8
 _CHUNK_BYTES: Final = 1 << 20
 
 
+class Page(NamedTuple):
+    """Some numbered lines of a text."""
+
+    text: str
+    unseen: LineRanges = ()
+    """The lines that it leaves out or cuts short, as far as they have been counted."""
+
+
 def page(
     lines: Iterable[str], first: int, max_lines: int, max_bytes: int, total_lines: int | None
-) -> str:
+) -> Page:
     """Returns the numbered lines that fit, at least one, and how to go on if there are more.
 
     `lines` starts at line number `first`. `total_lines` is None if they have not been counted.
     """
     rows: list[str] = []
+    unseen = [(1, first - 1)] if first > 1 else []
     used_bytes = 0
     # One more than can fit, to learn whether there are more.
     candidates = islice(lines, min(max_lines, max_bytes) + 1)
@@ -37,13 +47,16 @@ def page(
         used_bytes += len(text.encode(errors="replace")) + _LINE_NUMBER_BYTES
         if rows and (used_bytes > max_bytes or len(rows) == max_lines):
             rows.append(_continuation_note(first, number - 1, total_lines))
+            unseen.append((number, total_lines or number))
             break
+        if text != line:
+            unseen.append((number, number))
         text = text.removesuffix("\r")
         rows.append(f"{number}\t{text}")
     if rows:
-        return "\n".join(rows)
+        return Page("\n".join(rows), tuple(unseen))
     if first == 1:
-        return "The file is empty."
+        return Page("The file is empty.")
     if total_lines is None:
         raise ToolError(f"The file has no line {first}. Use a smaller offset.")
     raise ToolError(f"The file has only {counted(total_lines, 'line')}. Use a smaller offset.")
@@ -61,6 +74,33 @@ def _shorten(line: str, *, is_whole: bool) -> str:
 def _continuation_note(first: int, last: int, total_lines: int | None) -> str:
     of_total = f" of {total_lines}" if total_lines else ""
     return f"[Lines {first}-{last}{of_total}. Go on with offset {last + 1}.]"
+
+
+def unseen_after_change(unseen: LineRanges, old: list[str], new: list[str]) -> LineRanges:
+    """Returns where the unseen lines of `old` are in `new`.
+
+    All from the first changed line to the last is unseen if any of it was.
+    """
+    same_at_start = _common_length(old, new)
+    same_at_end = _common_length(old[same_at_start:][::-1], new[same_at_start:][::-1])
+    old_end = len(old) - same_at_end
+    new_end = len(new) - same_at_end
+    shift = new_end - old_end
+    moved: list[tuple[int, int]] = []
+    for first, last in unseen:
+        new_first = first + shift if first > old_end else min(first, same_at_start + 1)
+        new_last = last if last <= same_at_start else max(last + shift, new_end)
+        if moved and new_first <= moved[-1][1]:
+            new_first, _ = moved.pop()
+        if new_first <= new_last:
+            moved.append((new_first, new_last))
+    return tuple(moved)
+
+
+def _common_length(some: list[str], others: list[str]) -> int:
+    pairs = enumerate(zip(some, others, strict=False))
+    differences = (index for index, (one, other) in pairs if one != other)
+    return next(differences, min(len(some), len(others)))
 
 
 def lines_from(path: Path, first: int) -> Iterator[str]:

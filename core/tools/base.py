@@ -3,7 +3,7 @@
 A call goes through these in order, and the loop drives each:
 
 1. Its arguments are checked against the tool's `arguments`.
-2. Its `effect_of` must pass the gates of the mode and the plan.
+2. Its `effect_of` must pass the gates of the mode and the plan, and it may save no mark of ours.
 3. The guard is asked for the tool's `permission`.
 4. `run` does the work. A tool that changes a file returns a `ProposedChange` and writes nothing.
 5. The guard is asked about that change, with its diff, and then it is saved.
@@ -20,7 +20,7 @@ from pydantic import BaseModel, ConfigDict
 
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.entries import FileChange, Sighting
 from pilothouse.core.protocol.tool_traits import ToolTraits, traits_of
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
@@ -60,7 +60,9 @@ class ToolOutput:
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
-    """The digest of each file whose contents the model now knows."""
+    """The digest of each file that the call showed, in whole or in part, or changed."""
+    sightings: dict[str, Sighting] = field(default_factory=dict)
+    """How much of each of those files the model now knows."""
     ok: bool = True
     exit_code: int | None = None
 

@@ -14,6 +14,7 @@ from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.repository import commits_since, reflog_size
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
+from pilothouse.core.tools.command_sightings import CommandSightings
 from pilothouse.core.workspace.permissions import RunCommand
 
 DEFAULT_TIMEOUT: Final = 120.0
@@ -53,6 +54,7 @@ class Bash(Tool[BashArguments]):
         may_write = confinement.writes if confinement else not analyse(arguments.command).reads_only
         root = context.files.root
         reflog_before = reflog_size(root)
+        sightings = CommandSightings(arguments.command, context.files)
         async with context.workspace.recording(arguments.command, may_write=may_write):
             if arguments.background:
                 return _start_job(arguments, context)
@@ -64,10 +66,10 @@ class Bash(Tool[BashArguments]):
 
         output = context.output_so_far()
         if status.code == 0:
-            return ToolOutput(output or "[No output.]", exit_code=0)
+            return await sightings.added_to(ToolOutput(output or "[No output.]", exit_code=0))
         hint = denial_hint(output, confinement, agent_mode=context.journal.state.mode == "agent")
         text = f"{output}\n[The command {status.description}.{hint}]".lstrip("\n")
-        return ToolOutput(text, ok=False, exit_code=status.code)
+        return await sightings.added_to(ToolOutput(text, ok=False, exit_code=status.code))
 
 
 def _start_job(arguments: BashArguments, context: CallContext) -> ToolOutput:

@@ -34,10 +34,11 @@ class Edit(Tool[EditArguments]):
     async def run(self, arguments: EditArguments, context: CallContext) -> ProposedChange:
         if arguments.old == arguments.new:
             raise ToolError("`old` and `new` are the same, so there is nothing to change.")
-        target = FileTarget.load(context, must_exist=True)
+        target = await FileTarget.load(context, must_exist=True)
         old = target.with_secrets(arguments.old)
         new = target.with_secrets(arguments.new)
         text, count = await asyncio.to_thread(
             replace, target.text_before, old, new, everywhere=arguments.all
         )
-        return await target.propose(text, f"Edited {target.name} in {counted(count, 'place')}.")
+        summary = f"Edited {target.name} in {counted(count, 'place')}."
+        return await target.propose(text, summary, is_whole=False)

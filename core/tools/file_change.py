@@ -1,16 +1,17 @@
-"""What `write` and `edit` share: secrets, the diff, the syntax check and the save."""
+"""What `write` and `edit` share: secrets, elisions, the diff, the syntax check and the save."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pilothouse.core.base.encoding import Encoding
+from pilothouse.core.base.encoding import Encoding, split_lines
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.base.redaction import PLACEHOLDER
-from pilothouse.core.protocol.entries import FileChange
+from pilothouse.core.protocol.entries import Sighting
 from pilothouse.core.system.diffs import describe_change
+from pilothouse.core.system.elisions import find_elision
 from pilothouse.core.system.files import TextFile, digest_of
+from pilothouse.core.system.paging import unseen_after_change
 from pilothouse.core.system.syntax import new_syntax_error
 from pilothouse.core.tools.base import CallContext, ProposedChange, ToolOutput
 from pilothouse.core.undo.transaction import TransactionFailed
@@ -26,10 +27,11 @@ class FileTarget:
     """None if the file does not exist yet."""
 
     @classmethod
-    def load(cls, context: CallContext, *, must_exist: bool) -> "FileTarget":
+    async def load(cls, context: CallContext, *, must_exist: bool) -> "FileTarget":
         path = context.granted_path
-        before = context.files.load(path) if must_exist or path.exists() else None
-        return cls(context, path, before)
+        if must_exist or path.exists():
+            return cls(context, path, await asyncio.to_thread(context.files.load, path))
+        return cls(context, path, None)
 
     @property
     def name(self) -> str:
@@ -42,23 +44,19 @@ class FileTarget:
     @property
     def is_stale(self) -> bool:
         """Whether the file has changed since the model saw it."""
-        seen = self.context.journal.state.seen.get(str(self.path))
+        seen = self.context.journal.state.seen.digest_of(str(self.path))
         return self.before is not None and seen not in (None, self.before.digest)
 
     def with_secrets(self, text: str) -> str:
         """Puts back the file's own secrets, which the model knows only by their placeholders."""
-        text = self.context.journal.redactor.restore(text, self.text_before)
-        for placeholder in PLACEHOLDER.findall(text):
-            if placeholder not in self.text_before:
-                raise ToolError(
-                    f"{placeholder} stands for a secret that is not in {self.name}, so it cannot "
-                    "be written there. Refer to a variable, or leave the value for the person to "
-                    "fill in."
-                )
-        return text
+        return self.context.journal.redactor.restore(text, self.text_before)
 
-    async def propose(self, text: str, summary: str) -> ProposedChange:
-        """`text` is the file's new contents, and `summary` the start of the call's result."""
+    async def propose(self, text: str, summary: str, *, is_whole: bool) -> ProposedChange:
+        """`text` is the file's new contents, and `summary` the start of the call's result.
+
+        `is_whole` says that the model wrote all of the text.
+        """
+        await asyncio.to_thread(self._refuse_stand_ins, text)
         encoding = self.before.encoding if self.before else Encoding()
         data = encoding.encode(text)
         redact = self.context.journal.redactor.redact
@@ -71,9 +69,43 @@ class FileTarget:
             summary += " The file had changed since you read it."
         if syntax_error:
             summary += f" It now has a syntax error: {syntax_error}."
-        return ProposedChange(change.diff, partial(self._save, data, change, summary))
+        result = ToolOutput(summary, change)
+        if is_whole or not self.is_stale:
+            sighting = self._sighting(text, is_whole=is_whole)
+            sightings = {str(self.path): sighting} if sighting else {}
+            result = replace(result, seen={str(self.path): digest_of(data)}, sightings=sightings)
+        return ProposedChange(change.diff, partial(self._save, data, result))
 
-    def _save(self, data: bytes, change: FileChange, summary: str) -> ToolOutput:
+    def _refuse_stand_ins(self, text: str) -> None:
+        """Raises `ToolError` if words of the model's own take the place of the file's text."""
+        if self.context.journal.redactor.loses_secret(self.text_before, text):
+            raise ToolError(
+                f"Not written: a secret in {self.name} would be replaced by a placeholder. Copy "
+                "its placeholder exactly as read shows it, or leave that line out of an edit."
+            )
+        if self.before and (elision := find_elision(self.text_before, text)):
+            raise ToolError(
+                f"Not written: `{elision}` would be saved in place of lines of {self.name}, and "
+                "they would be lost. Give all of the text, or change only the lines that differ "
+                "with edit. If you do mean to delete them, leave that remark out."
+            )
+
+    def _sighting(self, text: str, *, is_whole: bool) -> Sighting | None:
+        """Returns what the model will know of the file once it holds `text`."""
+        if is_whole:
+            return Sighting(how="written" if self.before else "created")
+        journal = self.context.journal
+        unseen = journal.state.seen.unseen_lines(str(self.path), count_fresh=True)
+        if unseen is None:
+            return None
+        if unseen:
+            # The model's line numbers are those of the redacted text.
+            old_lines = split_lines(journal.redactor.redact(self.text_before))
+            new_lines = split_lines(journal.redactor.redact(text))
+            unseen = unseen_after_change(unseen, old_lines, new_lines)
+        return Sighting(how="edited", unseen=unseen)
+
+    def _save(self, data: bytes, result: ToolOutput) -> ToolOutput:
         files = self.context.files
         now = files.load(self.path) if self.path.exists() else None
         has_become_a_link = files.resolve(str(self.path)) != self.path
@@ -83,5 +115,4 @@ class FileTarget:
             self.context.workspace.recorder.write(self.path, data)
         except TransactionFailed as failure:
             raise ToolError(str(failure)) from None
-        seen = {} if self.is_stale else {str(self.path): digest_of(data)}
-        return ToolOutput(summary, change, seen=seen)
+        return result

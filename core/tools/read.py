@@ -10,6 +10,7 @@ from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.code_graph.symbols import outline, parse_text
+from pilothouse.core.protocol.entries import Sighting
 from pilothouse.core.system import media
 from pilothouse.core.system.files import MAX_FILE_BYTES
 from pilothouse.core.system.paging import lines_from, page
@@ -87,8 +88,9 @@ class Read(Tool[ReadArguments]):
                 advice = f"[{len(lines):,} lines: too many. Read a range with offset and limit.]"
                 return ToolOutput(f"{advice}\n{outline(parsed.symbols, room)}", seen=seen)
         first = arguments.first_line
-        text = page(lines[first - 1 :], first, arguments.limit, room, len(lines))
-        return ToolOutput(text, seen=seen)
+        text, unseen = page(lines[first - 1 :], first, arguments.limit, room, len(lines))
+        sightings = {str(path): Sighting(how="shown", unseen=unseen)}
+        return ToolOutput(text, seen=seen, sightings=sightings)
 
 
 async def _read_image(path: Path, context: CallContext) -> ToolOutput:
@@ -102,8 +104,8 @@ async def _read_huge_text(path: Path, arguments: ReadArguments, context: CallCon
     """Streams the file, which is too large to load."""
     first = arguments.first_line
     lines = map(context.journal.redactor.redact, lines_from(path, first))
-    text = await asyncio.to_thread(page, lines, first, arguments.limit, context.output_limit, None)
-    return ToolOutput(text)
+    shown = await asyncio.to_thread(page, lines, first, arguments.limit, context.output_limit, None)
+    return ToolOutput(shown.text)
 
 
 async def _read_pdf(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:
@@ -124,4 +126,5 @@ async def _read_pdf(path: Path, arguments: ReadArguments, context: CallContext) 
         if status.code and lines:
             reason = one_line(lines[-1], 200)
         raise ToolError(f"{path.name} cannot be read as a PDF: {reason}.")
-    return ToolOutput(page(lines[first - 1 :], first, arguments.limit, context.output_limit, None))
+    shown = page(lines[first - 1 :], first, arguments.limit, context.output_limit, None)
+    return ToolOutput(shown.text)

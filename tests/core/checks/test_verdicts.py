@@ -75,7 +75,8 @@ async def test_ending_on_a_narrower_command_does_not_hide_a_test_that_was_seen_t
 
 
 async def test_a_change_with_no_test_is_unchecked_and_prose_is_not_nagged_about(bench):
-    async with bench.open(calls(FIX), DONE, calls(write("README.md")), DONE, DONE) as session:
+    prose = calls(edit("README.md", "Shop", "The shop"))
+    async with bench.open(calls(FIX), DONE, prose, DONE, DONE) as session:
         assert (await session.turn()).proof.summary == "1 file +1 −1 · not checked: no test ran"
         assert (await session.turn()).proof.summary == "1 file +1 −1"
         assert (await session.turn()).proof is None
@@ -263,7 +264,10 @@ async def test_under_a_plan_the_person_can_waive_just_a_test_that_was_red_before
 async def test_old_tests_that_need_a_package_that_the_change_removes_are_not_compared(bench):
     bench.put("requirements.txt", "old-runner==1.0\n")
     bench.put("test_total.py", "import old_runner\n" + TESTS)
-    move = edit("test_total.py", "import old_runner\n", ""), write("requirements.txt", "")
+    move = (
+        edit("test_total.py", "import old_runner\n", ""),
+        edit("requirements.txt", "old-runner==1.0\n", ""),
+    )
     run = await bench.run(calls(*move, FIX), DONE, check=[CHECK], **ALONE)
     (caution,) = run.result.proof.cautions
     assert (run.result.status, run.result.proof.verdict) == ("done", "checked")

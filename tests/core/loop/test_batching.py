@@ -47,7 +47,8 @@ async def test_reads_run_together_up_to_the_limit_and_report_in_order(bench, set
 async def test_a_change_is_a_barrier_between_reads(bench):
     bench.put("a", "old\n")
     read = call("read", path="a")
-    run = await bench.run(calls(read, read, write("a", "new\n"), read), says("OK."))
+    change = call("edit", path="a", old="old", new="new")
+    run = await bench.run(calls(read, read, change, read), says("OK."))
     assert [run.outputs[index] for index in (0, 1, 3)] == ["1\told", "1\told", "1\tnew"]
 
 

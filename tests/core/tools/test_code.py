@@ -1,6 +1,6 @@
 import pytest
 
-from support.script import bash, call, write
+from support.script import bash, call
 
 SOURCES = {
     "a.py": "def weigh(x):\n    return x\n"
@@ -42,7 +42,7 @@ async def test_outline_source_callers_and_callees(bench, name):
 async def test_a_change_by_any_means_shows_at_once(bench):
     bench.put("a.py", "def f():\n    return 1\n")
     ask = code("source", symbol="f")
-    changes = write("a.py", "def f():\n    return 2\n"), bash("sed s/2/3/ a.py > b.py; rm a.py")
+    changes = call("edit", path="a.py", old="1", new="2"), bash("sed s/2/3/ a.py > b.py; rm a.py")
     run = await bench.use(ask, changes[0], ask, changes[1], ask)
     assert [(out[:4], out[-1]) for out in run.outputs[::2]] == [
         ("a.py", "1"),

@@ -66,8 +66,14 @@ async def test_an_edit_changes_no_byte_outside_its_span(bench, before, after):
 
 async def test_a_rewrite_keeps_the_mark_and_the_line_endings(bench):
     path = bench.put("a", b"\xef\xbb\xbfold\r\n")
-    await bench.use(write("a", "new\nlines\n"))
+    await bench.use(write("a", "new\nlines\n"), prompt="Rewrite @a")
     assert path.read_bytes() == b"\xef\xbb\xbfnew\r\nlines\r\n"
+
+
+async def test_a_rewrite_leaves_mixed_line_endings_as_they_were(bench):
+    path = bench.put("a", b"one\r\ntwo\nthree\r\n")
+    await bench.use(write("a", "one\nnew\ntwo\nthree\n"), prompt="Rewrite @a")
+    assert path.read_bytes() == b"one\r\nnew\r\ntwo\nthree\r\n"
 
 
 async def test_an_edit_keeps_links_and_the_mode(bench):
@@ -76,7 +82,7 @@ async def test_an_edit_keeps_links_and_the_mode(bench):
     (bench.root / "a").symlink_to("target")
     twin = bench.put("twin", "old")
     os.link(twin, bench.root / "b")
-    await bench.use(edit("old", "new"), write("b", "new"))
+    await bench.use(edit("old", "new"), write("b", "new"), prompt="Rewrite @b")
     assert (bench.root / "a").is_symlink()
     assert target.stat().st_mode & 0o777 == 0o751
     assert (target.read_text(), twin.read_text()) == ("new", "new")
@@ -105,7 +111,7 @@ async def test_write_refuses_a_file_that_changed_since_it_was_read(bench):
     path = bench.put("a", "one\n")
     read = call("read", path="a")
     script = calls(read, bash("echo two >> a"), edit("one", "1"), write("a", "mine"))
-    run = await bench.run(script, calls(read, write("a", "mine")), says("OK."))
+    run = await bench.run(script, calls(read), calls(write("a", "mine")), says("OK."))
     assert run.outcomes == ["ok", "ok", "ok", "failed", "ok", "ok"]
     assert run.outputs[4] == "1\t1\n2\ttwo"
     assert path.read_text() == "mine"
@@ -115,7 +121,7 @@ async def test_write_refuses_a_file_that_changed_since_it_was_read(bench):
 async def test_what_the_person_saves_during_a_question_is_kept(bench, change):
     path = bench.put("a", "one\n")
     async with bench.open(calls(change), says("OK."), approval="ask") as session:
-        session.send(Submit(text="go"))
+        session.send(Submit(text="Change @a"))
         asked = await session.until("question_asked")
         assert "-one\n+1" in asked.question.diff
         path.write_text("one\nsaved meanwhile\n")

@@ -26,7 +26,9 @@ async def test_undo_and_redo_cover_tools_and_commands(bench, repository):
     before = tree(bench.root)
     command = "rm deleted é* 'was a file'; mv moved there; chmod +x script; ln -s script link"
     command += "; mkdir 'was a file'; touch 'was a file/b'"
-    batch = calls(write("edited", "two"), write("new/deep/a"), bash(command))
+    batch = calls(
+        call("edit", path="edited", old="one", new="two"), write("new/deep/a"), bash(command)
+    )
     async with bench.open(batch, says("Done.")) as session:
         await session.turn()
         after = tree(bench.root)
@@ -69,7 +71,9 @@ async def test_what_the_user_saves_during_a_turn_is_kept(bench):
 @pytest.mark.parametrize(("choice", "left"), [("restore", "mine"), ("restore_all", "one")])
 async def test_a_file_that_the_user_edited_since_needs_their_word(bench, choice, left):
     path = bench.put("a", "one")
-    async with bench.open(calls(write("a", "two"), write("b")), says("Done.")) as session:
+    async with bench.open(
+        calls(call("edit", path="a", old="one", new="two"), write("b")), says("Done.")
+    ) as session:
         await session.turn()
         path.write_text("mine")
         question = await go_back(session, choice=choice)
@@ -87,7 +91,7 @@ async def test_an_ignored_file_is_covered_for_a_file_tool_and_never_deleted_by_m
     bench.put("local.db", "precious")
     before = tree(bench.root)
     await asyncio.sleep(0.1)  # Older than the clock's slack.
-    batch = calls(write("local.cfg", "two"), bash(": > .gitignore"))
+    batch = calls(call("edit", path="local.cfg", old="one", new="two"), bash(": > .gitignore"))
     async with bench.open(batch, says("Done.")) as session:
         await session.turn()
         await go_back(session)
@@ -165,7 +169,9 @@ async def test_a_size_cap_gives_a_notice_and_the_work_goes_on(bench, monkeypatch
 
 def test_the_undo_command_stops_at_the_user_s_edit(bench):
     path = bench.put("a", "one")
-    bench.server.will(calls(write("a", "two"), bash("touch b")), says("Done."))
+    bench.server.will(
+        calls(call("edit", path="a", old="one", new="two"), bash("touch b")), says("Done.")
+    )
     bench.headless("--approval=auto", "go")
     path.write_text("mine")
     stopped = bench.command("undo")
@@ -178,7 +184,7 @@ def test_the_undo_command_stops_at_the_user_s_edit(bench):
 
 def test_a_checkpoint_that_is_gone_is_a_clear_error(bench):
     bench.put("a", "one")
-    bench.server.will(calls(write("a", "two")), says("Done."))
+    bench.server.will(calls(call("edit", path="a", old="one", new="two")), says("Done."))
     bench.headless("go")
     shutil.rmtree(bench.home / "checkpoints")
     undo = bench.command("undo")

@@ -2,14 +2,16 @@ import os
 
 import pytest
 
-from support.script import calls, says, write
+from support.script import call, calls, says, write
 
 
 @pytest.fixture
 def edited(bench):
     """The agent has changed `a` and made `b`, and then the user has edited `a`."""
     path = bench.put("a", "one")
-    bench.server.will(calls(write("a", "two"), write("b")), says("Done."))
+    bench.server.will(
+        calls(call("edit", path="a", old="one", new="two"), write("b")), says("Done.")
+    )
     bench.headless("--approval=auto", "go")
     path.write_text("mine")
     return path
