@@ -20,7 +20,7 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.code_graph.symbols import ParsedFile, parse_file
 
-VERSION: Final = 1
+VERSION: Final = 2
 _LOCK_TIMEOUT: Final = 30
 _BUILD_NICENESS: Final = 10
 _SCHEMA: Final = """
@@ -83,8 +83,9 @@ class GraphIndex:
         for path in paths:
             # The stamp comes first, so that a change during the parse leaves the file stale.
             stamp = self._stamp_of(path)
-            parsed = parse_file(self._root / path)
-            names = _name_rows(parsed) if parsed else []
+            parsed = None if ".min." in path else parse_file(self._root / path)
+            # Minified code has names such as `$` and `e`, which would seem the most used of all.
+            names = _name_rows(parsed) if parsed and not parsed.is_minified else []
             encoded_path = os.fsencode(path)
             with self._db:
                 self._forget(encoded_path)

@@ -1,7 +1,7 @@
 """For each language, the tree-sitter patterns that say what is a definition and what is a call.
 
 The captures are `@definition` with its `@name`, `@owner` for the receiver of a method that is
-written outside its type, and `@call` for a name that is called.
+written outside its type, and `@call` for a name that is called. A decorator counts as a call.
 """
 
 from typing import Final
@@ -17,6 +17,7 @@ _ECMASCRIPT: Final = """
 (assignment_expression left: (member_expression property: (_) @name)
     right: [(arrow_function) (function_expression)]) @definition
 (call_expression function: [(identifier) @call (member_expression property: (_) @call)])
+(decorator [(identifier) @call (member_expression property: (_) @call)])
 (new_expression constructor: [(identifier) @call (member_expression property: (_) @call)])
 """
 _TYPESCRIPT: Final = """
@@ -34,6 +35,8 @@ _JSX_ELEMENTS: Final = """
 ([(jsx_opening_element name: (identifier) @call)
     (jsx_self_closing_element name: (identifier) @call)]
     (#match? @call "^[A-Z]"))
+(jsx_opening_element name: (member_expression property: (_) @call))
+(jsx_self_closing_element name: (member_expression property: (_) @call))
 """
 _JAVASCRIPT_FIELDS: Final = """
 (field_definition property: (_) @name value: (arrow_function)) @definition
@@ -43,6 +46,7 @@ QUERIES: Final = {
         (function_definition name: (_) @name) @definition
         (class_definition name: (_) @name) @definition
         (call function: [(identifier) @call (attribute attribute: (_) @call)])
+        (decorator [(identifier) @call (attribute attribute: (_) @call)])
     """,
     "javascript": _ECMASCRIPT + _JSX_ELEMENTS + _JAVASCRIPT_FIELDS,
     "typescript": _ECMASCRIPT + _TYPESCRIPT,
@@ -71,7 +75,8 @@ QUERIES: Final = {
             (generic_function function: [
                 (identifier) @call (field_expression field: (_) @call)
                 (scoped_identifier name: (_) @call)])])
-        (macro_invocation macro: (identifier) @call)
+        (macro_invocation macro: [(identifier) @call (scoped_identifier name: (_) @call)])
+        (attribute . [(identifier) @call (scoped_identifier name: (_) @call)])
         ((token_tree (identifier) @call . (token_tree) @arguments) (#match? @arguments "^[(]"))
     """,
 }

@@ -1,6 +1,7 @@
 """Finds the definitions and the calls in one file. Lines are numbered from 1."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,8 @@ MAX_PARSED_BYTES: Final = 2 << 20
 """Bytes of the largest file that is parsed."""
 _MAX_SIGNATURE_BYTES_READ: Final = 600
 _MAX_SIGNATURE_LENGTH: Final = 140
+_MINIFIED_LINE_LENGTH: Final = 300
+_MINIFIED_NAMES_IN_LINE: Final = 5
 _WRAPPER_TYPES: Final = (
     "decorated_definition",
     "export_statement",
@@ -65,6 +68,19 @@ class ParsedFile(NamedTuple):
     symbols: list[Symbol]
     calls: list[CallSite]
     lines: list[str]
+
+    @property
+    def is_minified(self) -> bool:
+        """Whether it has many definitions and calls to a line, as nobody writes by hand."""
+        names_by_line = Counter(symbol.first_line for symbol in self.symbols)
+        names_by_line.update(call.line for call in self.calls)
+        crowded = sum(
+            count
+            for line, count in names_by_line.items()
+            if count >= _MINIFIED_NAMES_IN_LINE
+            and len(self.lines[line - 1]) >= _MINIFIED_LINE_LENGTH
+        )
+        return crowded * 2 > names_by_line.total()
 
     def innermost_symbol_at(self, line: int) -> Symbol | None:
         return next((symbol for symbol in reversed(self.symbols) if symbol.covers(line)), None)
@@ -140,6 +156,13 @@ def outline(symbols: Sequence[Symbol], max_length: int) -> str:
 def with_dots(name: str) -> str:
     """Turns Rust's `Report::total` into `Report.total`."""
     return name.replace("::", ".")
+
+
+def as_dotted_name(written: str) -> str:
+    """Reads a name as a model may write it: `@cached`, `total()`, `shop/cart.py:total`."""
+    without_suffix = re.sub(r"\.\w+(?=:)(?<=\.py|\.js|\.ts|\.go|\.rs)", "", written)
+    name = without_suffix.removeprefix("@").removesuffix("()").removesuffix("!")
+    return re.sub(r"[:/]+", ".", name).strip(".")
 
 
 def unqualified(name: str) -> str:

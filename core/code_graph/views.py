@@ -4,19 +4,14 @@ import builtins
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.code_graph.index import GraphIndex, RankedName
-from pilothouse.core.code_graph.symbols import (
-    ParsedFile,
-    Symbol,
-    parse_file,
-    unqualified,
-    with_dots,
-)
+from pilothouse.core.code_graph.symbols import ParsedFile, Symbol, parse_file, unqualified
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN
+from pilothouse.core.system.generated import is_generated_name
 
 _CALLS_HEADING: Final = (
     "[Calls are matched by name, so some may be to something else of that name.]"
@@ -29,9 +24,17 @@ _MAX_MAPPED_PER_FILE: Final = 8
 _UNLIKELY_NAME_WEIGHT: Final = 0.05
 
 
+class _Definition(NamedTuple):
+    """A symbol, and the file that has it."""
+
+    path: Path
+    parsed: ParsedFile
+    symbol: Symbol
+
+
 @dataclass
 class Views:
-    """Answers queries about the symbols in one part of a workspace."""
+    """Answers queries about the symbols in one part of a workspace. Names come with dots."""
 
     index: GraphIndex
     root: Path
@@ -43,8 +46,9 @@ class Views:
 
     def source(self, name: str) -> str:
         """Returns the numbered lines of each definition of a name."""
-        blocks = []
-        for path, parsed, symbol in self._find_definitions(name):
+        definitions = self._find_definitions(name)
+        blocks = _doubts(name, definitions)
+        for path, parsed, symbol in definitions:
             lines = parsed.lines[symbol.first_line - 1 : symbol.last_line]
             numbered = enumerate(lines, symbol.first_line)
             body = "\n".join(f"{number}\t{line.rstrip()}" for number, line in numbered)
@@ -53,7 +57,7 @@ class Views:
 
     def callers(self, name: str) -> str:
         """Returns each line that calls a name. Only the last part of a dotted name counts."""
-        callee = unqualified(with_dots(name))
+        callee = unqualified(name)
         files = self._files_with(callee, defined=False)
         rows = []
         for path, parsed in _parse_files(files):
@@ -63,13 +67,16 @@ class Views:
         if left_out > 0:
             rows.append(f"[And in {counted(left_out, 'more file')}. Narrow it with path.]")
         if not rows:
-            rows.append(f"Nothing calls {callee}.")
+            rows.append(
+                f"No call of {callee} was found. It may be used as a value or a type: try grep."
+            )
         return "\n".join([_CALLS_HEADING, *rows])
 
     def callees(self, name: str) -> str:
         """Returns the names that each definition of a name calls, and where those are defined."""
-        rows = [_CALLS_HEADING]
-        for path, parsed, symbol in self._find_definitions(name):
+        definitions = self._find_definitions(name)
+        rows = [_CALLS_HEADING, *_doubts(name, definitions)]
+        for path, parsed, symbol in definitions:
             rows.append(f"{self.shown(path)}:{symbol.first_line} {symbol.qualified_name} calls:")
             calls = [call for call in parsed.calls if symbol.covers(call.line)]
             # Backwards, so that the line that is left for each name is that of its first call.
@@ -146,33 +153,76 @@ class Views:
         relative_path = self.within.relative_to(self.root)
         return f"{relative_path}/" if self.within.is_dir() else str(relative_path)
 
-    def _find_definitions(self, name: str) -> list[tuple[Path, ParsedFile, Symbol]]:
-        """Raises `ToolError` if there is none."""
+    def _find_definitions(self, name: str) -> list[_Definition]:
+        """Returns those that fit the name best. Raises `ToolError` if there is none."""
+        last_part = unqualified(name)
         if self.within.is_file():
             files = [self.within]
         else:
-            files = self._files_with(unqualified(with_dots(name)), defined=True)
-        definitions = []
-        for path, parsed in _parse_files(_mentioning_owner(files, name)):
-            definitions += [
-                (path, parsed, symbol) for symbol in parsed.symbols if symbol.matches(name)
-            ]
-        if not definitions:
-            raise ToolError(f"No definition of {name} was found. Try its last part alone, or grep.")
-        return definitions
+            files = _likeliest_first(self._files_with(last_part, defined=True), name)
+        namesakes = [
+            _Definition(path, parsed, symbol)
+            for path, parsed in _parse_files(files)
+            for symbol in parsed.symbols
+            if symbol.name == last_part
+        ]
+        if not namesakes:
+            raise ToolError(f"No definition of {last_part} was found. Try grep.")
+        if exact := [each for each in namesakes if each.symbol.matches(name)]:
+            return exact
+        best_fit = max(_fit(each, name) for each in namesakes)
+        return [each for each in namesakes if _fit(each, name) == best_fit]
 
     def _files_with(self, name: str, *, defined: bool) -> list[Path]:
         paths = (self.root / path for path in self.index.files_with(name, defined=defined))
         return [path for path in paths if path.is_relative_to(self.within) and self.may_read(path)]
 
 
-def _mentioning_owner(files: list[Path], name: str) -> list[Path]:
-    """With a name such as `Report.total`, a file that has no `Report` is not worth parsing."""
-    qualifier, _, _ = with_dots(name).rpartition(".")
-    owner = unqualified(qualifier).encode()
-    if not owner:
+def _likeliest_first(files: list[Path], name: str) -> list[Path]:
+    """Orders the files that define the last part of a name, since only some will be parsed."""
+    *qualifiers, _ = name.split(".")
+    if not qualifiers or len(files) <= _MAX_FILES_PARSED:
         return files
-    return [path for path in files if path.is_file() and owner in path.read_bytes()]
+
+    def likelihood(path: Path) -> tuple[bool, int]:
+        mentions_owner = path.is_file() and qualifiers[-1].encode() in path.read_bytes()
+        in_path = _count_in_path(qualifiers, path)
+        return mentions_owner or in_path > 0, in_path
+
+    return sorted(files, key=likelihood, reverse=True)
+
+
+def _fit(definition: _Definition, name: str) -> tuple[int, ...]:
+    """Rates a namesake as the meaning of a name such as `click.style`. Earlier signs weigh more."""
+    path, parsed, symbol = definition
+    parts = name.split(".")
+    own_parts = symbol.qualified_name.split(".")
+    is_assigned_so = ".".join(parts[-2:]) in symbol.signature  # As in `res.send = function`.
+    shared_parts = sum(part in own_parts for part in parts)
+    may_be_inherited = symbol.depth > 0 and any(each.name in parts[:-1] for each in parsed.symbols)
+    ends_the_name = parts[-len(own_parts) :] == own_parts
+    in_path = _count_in_path(parts[:-1], path)
+    return is_assigned_so, shared_parts, may_be_inherited, ends_the_name, in_path
+
+
+def _count_in_path(modules: list[str], path: Path) -> int:
+    """Counts the modules that a path names. A crate `grep_regex` may be in a folder `regex`."""
+    path_parts = {part.replace("-", "_") for part in path.with_suffix("").parts}
+    return sum(
+        module in path_parts or module.rpartition("_")[2] in path_parts for module in modules
+    )
+
+
+def _doubts(name: str, definitions: list[_Definition]) -> list[str]:
+    """Returns a caveat if nothing in the definitions accounts for what precedes the last dot."""
+    *qualifiers, last_part = name.split(".")
+    path, _, symbol = definitions[0]
+    owner = qualifiers[-1:]
+    if not owner or _count_in_path(owner, path):
+        return []
+    if f"{owner[0]}.{last_part}" in f"{symbol.qualified_name} {symbol.signature}":
+        return []
+    return [f"[Found by the name {last_part} alone. It may not be that of {owner[0]}.]"]
 
 
 def _parse_files(files: list[Path]) -> Iterator[tuple[Path, ParsedFile]]:
@@ -183,7 +233,9 @@ def _parse_files(files: list[Path]) -> Iterator[tuple[Path, ParsedFile]]:
 
 def _weighted_score(ranked: RankedName) -> float:
     # What tests define, and what is named like something built in, is seldom what is called.
-    if "test" in ranked.path.lower() or ranked.name in vars(builtins):
+    is_unlikely = "test" in ranked.path.lower() or ranked.name in vars(builtins)
+    *folders, _ = ranked.path.split("/")
+    if is_unlikely or any(map(is_generated_name, folders)):
         return ranked.score * _UNLIKELY_NAME_WEIGHT
     return ranked.score
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.code_graph.symbols import MAX_PARSED_BYTES, outline, parse_file
+from pilothouse.core.code_graph.symbols import MAX_PARSED_BYTES, as_dotted_name, outline, parse_file
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.permissions import ReadPath
@@ -76,7 +76,7 @@ class Code(Tool[CodeArguments]):
             try:
                 if arguments.action == "map":
                     return views.map(tokens)
-                return of_symbol[arguments.action](arguments.symbol.strip())
+                return of_symbol[arguments.action](as_dotted_name(arguments.symbol.strip()))
             except ToolError as error:
                 return error  # Returned, since it needs the caveat too.
 

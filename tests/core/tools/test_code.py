@@ -72,3 +72,39 @@ async def test_a_large_file_gives_its_outline_unless_the_graph_is_off(bench, on)
     assert ("101-200 def f1()" in run.outputs[0]) == on
     assert run.outputs[1].startswith("101\tdef f1")
     assert ("outline" in str(bench.server.requests[0].body)) == on
+
+
+async def test_a_decorator_counts_as_a_call(bench):
+    bench.put("a.py", "@traced\ndef f(): pass\n@lib.traced\nclass C: pass\n")
+    bench.put("a.ts", "class C {\n  @traced\n  m() {}\n  @lib.traced n() {} }\n")
+    bench.put("a.rs", "#[lib::traced]\nfn f() {}\n#[traced(skip)]\nfn g() {}\n")
+    run = await bench.use(code("callers", symbol="@traced"))
+    places = [row.split()[0].rstrip(":") for row in run.outputs[0].split("\n")[1:]]
+    assert places == ["a.py:1", "a.py:3", "a.rs:1", "a.rs:3", "a.ts:2", "a.ts:4"]
+
+
+async def test_the_map_leaves_out_minified_code(bench):
+    bench.put("app.js", "function render() {}\n")
+    bench.put("short.min.js", "function $(e){}")
+    for number in range(3):
+        bench.put(f"page{number}.js", "$(1); e(2)\n")
+    bench.put("bundle.js", "/* licence\n*/\n" + "function e(t){return t(1)}" * 40)
+    run = await bench.use(code("map"))
+    assert run.outputs[0].split("\n")[1:] == ["app.js", "  1 function render()"]
+
+
+async def test_a_name_may_start_with_its_module(bench):
+    bench.put("src/paint/ui.py", "def style(): pass\nclass Pen:\n    def style(self): pass\n")
+    bench.put("src/other.py", "def style(): pass\n")
+    bench.put("lib/reply.js", "res.style = function () {}\n")
+    cases = {
+        "paint.style": "src/paint/ui.py style",
+        "paint.ui.Pen.style": "src/paint/ui.py Pen.style",
+        "src/other.py:style": "src/other.py style",
+        "crate::other::style": "src/other.py style",
+        "res.style": "lib/reply.js style",
+        "Brush.style": "[Found by the name style alone. It may not be that of Brush.]",
+    }
+    run = await bench.use(*(code("source", symbol=name) for name in cases))
+    assert [output.split("\n")[0] for output in run.outputs] == list(cases.values())
+    assert all("\n\n" not in output for output in run.outputs[:-1])
