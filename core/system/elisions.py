@@ -33,14 +33,15 @@ _AS_IT_WAS: Final = (
 # Each is matched against all of a remark's words, in lower case and without punctuation.
 _PHRASES: Final = (
     rf"{_THE_REST}(?: \w+){{0,7}} {_AS_IT_WAS}",
-    rf"(?:keep )?{_THE_REST}(?: of)?(?: the| your)?(?: \w+)? {_CODE}(?: goes)?(?: here)?",
+    rf"{_THE_REST}(?: \w+){{0,3}} {_CODE}(?: goes)? here",
+    rf"(?:keep |the )?(?:rest of|remainder of|existing)(?: the| your)?(?: \w+)? {_CODE}",
     rf"(?:(?:\w+ )?{_CODE} (?:\w+ )?)?{_AS_IT_WAS}",
     rf"unchanged(?: \w+)? (?:{_CODE}|lines)",
     r"(?:\w+ ){0,6}for brevity",
     r"no (?:other |further )?changes(?: below| above| here)",
 )
-_AFTER_AN_ELLIPSIS: Final = rf"|(?:keep )?{_THE_REST}\b.*|.*\b{_AS_IT_WAS}|\d+ more lines"
-"""An ellipsis leaves little doubt, so fewer words will do, or none."""
+_AFTER_AN_ELLIPSIS: Final = rf"(?:keep )?{_THE_REST}\b.*|.*\b{_AS_IT_WAS}|\d+ more lines"
+"""An ellipsis leaves little doubt, so fewer words will do."""
 
 
 def find_elision(old: str, new: str) -> str | None:
@@ -80,6 +81,8 @@ def _reads_like_an_elision(line: str) -> bool:
         return False
     words = " ".join(re.findall(r"\w+", remark["words"].lower()))
     is_phrase = any(re.fullmatch(phrase, words) for phrase in _PHRASES)
+    if not words:
+        return bool(re.fullmatch(rf"\s*(?:{_ELLIPSIS})[\s)\]]*", remark["words"]))
     if re.search(_ELLIPSIS, remark["words"]):
         return is_phrase or bool(re.fullmatch(_AFTER_AN_ELLIPSIS, words))
     # After code, as in `x = 1  # unchanged`, a remark is about that code.

@@ -218,6 +218,7 @@ def test_a_remark_in_place_of_lines_is_an_elision(remark):
         (CODE, 'HINT = "Never write # rest unchanged in a file, please"\n'),
         (CODE, "def first(): ...\n\ndef second():\n    ...\n"),
         (CODE, "# Leave the other rows unchanged when the key is missing.\n"),
+        (CODE, "# Other helper functions\n"),
         (CODE, "# Wait for the rest...\n"),
         (CODE, "const all = {\n  ...rest,\n  ...existing\n}\n"),
     ],
