@@ -20,11 +20,13 @@ _PATTERNS: Final[dict[str, MarkKind]] = {
     # The end of a long line, in `read` and in `grep`.
     r"\[(?:…|\.\.\.|\\u2026) (?:\d[\d,]* more characters|the line goes on)": "cut",
     r"\[\.\.\. (?:omitted end of long line|\d+ more match(?:es)?)": "cut",
-    # The rest of a file, of a web page or of a recalled entry.
+    # The rest of a file, of a search, of a web page or of a recalled entry.
     r"Lines \d+-\d+(?: of \d+)?\. Go on with offset \d+": "cut",
     r"\[\d[\d,]* lines: too many\. Read a range": "cut",
     r"\[Only the first \d+ MB were fetched": "cut",
     r"\[Go on with offset \d+, of \d+": "cut",
+    r"Rows \d+ to \d+ of [\d,]+\. Go on with offset=\d+": "cut",
+    r"\[Some characters may be shown wrongly: line \d+": "cut",
     # A result that compaction dropped.
     r"\d[\d,]* characters\. Recall id \d+": "cut",
 }

@@ -58,7 +58,7 @@ class FileTarget:
         """
         await asyncio.to_thread(self._refuse_stand_ins, text)
         encoding = self.before.encoding if self.before else Encoding()
-        data = encoding.encode(text)
+        data = encoding.encode_change(self.text_before, text)
         redact = self.context.journal.redactor.redact
         change = await asyncio.to_thread(
             describe_change, self.name, redact(self.text_before), redact(text)

@@ -89,6 +89,8 @@ class Read(Tool[ReadArguments]):
                 return ToolOutput(f"{advice}\n{outline(parsed.symbols, room)}", seen=seen)
         first = arguments.first_line
         text, unseen = page(lines[first - 1 :], first, arguments.limit, room, len(lines))
+        if doubt := file.encoding.doubt:
+            text += f"\n[Some characters may be shown wrongly: {doubt}.]"
         sightings = {str(path): Sighting(how="shown", unseen=unseen)}
         return ToolOutput(text, seen=seen, sightings=sightings)
 

@@ -1,6 +1,7 @@
 """What holds for any input to encodings, edits, diffs and captured output."""
 
 import re
+from contextlib import suppress
 
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -18,11 +19,12 @@ TERMINAL_OUTPUT = st.text("ab\r\n\b\x1b[]0;2mKG\x07\x9b\u202e", max_size=30)
 
 
 @given(BYTE_ORDER_MARKS, st.binary(max_size=40))
-def test_any_text_file_encodes_back_to_its_own_bytes(mark, data):
+def test_any_text_file_is_saved_as_its_own_bytes_or_not_at_all(mark, data):
     decoded = decode_text(mark + data)
     assume(decoded)
     text, encoding = decoded
-    assert encoding.encode(text) == mark + data
+    with suppress(ToolError):
+        assert encoding.encode_change(text, text) == mark + data
 
 
 @given(st.text("ab\r\n\t", max_size=20), st.text("ab\r\n\t", max_size=20), st.text("c\n"))
