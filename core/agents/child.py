@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+from pilothouse.core.agents.trouble import TroubleWatch
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import HaltError
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
@@ -17,7 +18,14 @@ from pilothouse.core.protocol.agents import AgentSpent
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import AssistantMessage, LogEntry, Note, Result, ToolFinished
+from pilothouse.core.protocol.entries import (
+    AssistantMessage,
+    LogEntry,
+    MessageQueued,
+    Note,
+    Result,
+    ToolFinished,
+)
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
 from pilothouse.core.session.history import History
@@ -63,7 +71,7 @@ async def open_child(
     tools = [
         tool
         for tool in parent.toolbox.tools
-        if definition.allows(*tool.names) and not tool.traits.starts_agents
+        if definition.allows(*tool.names) and not tool.traits.waits_for_agents
     ]
     child = build_runtime(
         parent.shared,
@@ -79,10 +87,14 @@ async def open_child(
     child.budget.set_limits(definition.limits or {})
     journal.watchers.append(partial(_charge_parent, lineage))
     journal.watchers.append(partial(_show_progress, child, lineage.name))
+    trouble_watch = TroubleWatch(child, lineage)
+    journal.watchers.append(trouble_watch.handle_event)
     pool.journals[lineage.name] = journal
     try:
         yield child
     finally:
+        trouble_watch.close()
+        pool.activities.pop(lineage.name, None)
         del pool.journals[lineage.name]
         await uncancellable(child.close())
 
@@ -103,7 +115,12 @@ def guard_in(parent: Runtime, workspace: Workspace) -> Guard:
 
 
 async def run_child_turn(child: Runtime, message: str) -> Result:
-    return await run_as_turn(child, partial(run_turn, child, message))
+    async def work() -> None:
+        for text in child.shared.pool.early_messages.pop(child.name or "", ()):
+            child.journal.record(MessageQueued(text=text))
+        await run_turn(child, message)
+
+    return await run_as_turn(child, work)
 
 
 def _as_entries(history: History) -> Iterator[LogEntry]:
@@ -142,6 +159,7 @@ def _show_progress(child: Runtime, name: str, event: Event) -> None:
     if name in pool.watched:
         pool.journal.publish(AgentEvents(agent=name, lines=(encode(event).decode(),)))
     if activity := _activity(event):
+        pool.activities[name] = activity
         share = round(child.window.used / child.window.size, 2)
         pool.journal.publish(AgentProgress(agent=name, doing=activity, context=share))
 

@@ -12,6 +12,7 @@ import json
 import shlex
 from collections.abc import Coroutine, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, Final
 
@@ -38,23 +39,41 @@ from pilothouse.core.protocol.agents import (
     Outcome,
     StepDone,
 )
+from pilothouse.core.providers.endpoint import parse_model
 
 LONGEST_OUTPUT: Final = 8000
 """Beyond it, a result is passed on as its ends and the name of a file."""
+_NOT_IN_DIGEST: Final = {"model", "plan_task"}
+"""No step has these fields, and the digests in released logs were made without them."""
+
+
+def shorten(parent: Runtime, text: str, room: int) -> str:
+    return parent.workspace.with_output_limit(room).shell.capture_text(text).text()
 
 
 class TaskGraph:
     """The tasks that one agent has handed out together."""
 
     def __init__(
-        self, parent: Runtime, *, background: bool = False, is_workflow: bool = False
+        self,
+        parent: Runtime,
+        *,
+        background: bool = False,
+        is_workflow: bool = False,
+        is_directed: bool = False,
     ) -> None:
-        """In a workflow, each success is logged, and a step that the log shows done is not run."""
+        """In a workflow, each success is logged, and a step that the log shows done is not run.
+
+        With `is_directed`, the parent's model hears their questions and their troubles.
+        """
         self.tasks: dict[str, Assignment] = {}
         self.outcomes: dict[str, Outcome] = {}
         self.agent_names: dict[str, str] = {}
         """The name of each task's sub-agent, which is unique in the session."""
-        self._parent = parent
+        self.endings: dict[str, AgentFinished] = {}
+        """The entry that ended each task's sub-agent."""
+        self.parent = parent
+        self._is_directed = is_directed
         self._pool = parent.shared.pool
         self._background = background
         self._is_workflow = is_workflow
@@ -64,6 +83,16 @@ class TaskGraph:
         self._overlapping_writers: set[str] = set()
         self._probing = asyncio.Lock()
         self._has_commit: bool | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.tasks.keys() <= self.outcomes.keys()
+
+    @property
+    def needs_the_tree(self) -> bool:
+        """Whether any task will queue for the tree lock."""
+        tasks = self.tasks.values()
+        return any(task.check or self._definitions[task.agent].writes for task in tasks)
 
     def validate(self, tasks: Sequence[Assignment]) -> None:
         """Raises `UserError`. Nothing is started."""
@@ -88,15 +117,20 @@ class TaskGraph:
     async def wait(self) -> None:
         """If it is cancelled, every task has been stopped and has its outcome when it ends."""
         # An agent whose sub-agents are in the background works meanwhile, and so keeps its slot.
-        idling = nullcontext() if self._background else self._parent.subagents.lending_slot()
+        idling = nullcontext() if self._background else self.parent.subagents.lending_slot()
         try:
             async with idling:
                 await self._supervisor.wait()
         finally:
-            await self._supervisor.cancel()
+            await self.stop()
 
-    def shorten(self, text: str, room: int) -> str:
-        return self._parent.workspace.with_output_limit(room).shell.capture_text(text).text()
+    async def stop(self) -> None:
+        """Every task has its outcome afterwards."""
+        await self._supervisor.cancel()
+
+    def move_to_background(self) -> None:
+        """For when the parent goes on working. Writers that have not begun then get worktrees."""
+        self._background = True
 
     def _launch(self, id: str, work: Coroutine[None, None, None]) -> None:
         running = self._supervisor.start(work, f"the task {id}")
@@ -107,13 +141,18 @@ class TaskGraph:
         name = task.resume or self._pool.new_name(task.id)
         self.agent_names[task.id] = name
         self._pool.tasks[name] = self._running[task.id]
-        self._pool.journal.record(AgentQueued(agent=name, under=self._parent.name, task=task))
+        self._pool.early_messages[name] = []
+        self.parent.subagents.unreported.pop(name, None)
+        self._pool.journal.record(AgentQueued(agent=name, under=self.parent.name, task=task))
 
     def _finish(self, id: str, outcome: Outcome) -> None:
         self.outcomes[id] = outcome
         if name := self.agent_names.get(id):
             self._pool.tasks.pop(name, None)
-            self._pool.journal.record(AgentFinished(agent=name, outcome=outcome))
+            self._pool.early_messages.pop(name, None)
+            self.endings[id] = self._pool.journal.record(AgentFinished(agent=name, outcome=outcome))
+            if self._is_directed:
+                self.parent.subagents.unreported[name] = self.endings[id]
 
     def _finish_if_cut_off(self, id: str, running: asyncio.Task[None]) -> None:
         if id in self.outcomes:
@@ -143,8 +182,10 @@ class TaskGraph:
             self._finish(task.id, Outcome(verdict="failed", cause="setup", reason=str(error)))
 
     async def _run(self, task: Assignment) -> None:
-        workflow = self._parent.state.workflow
-        digest = hashlib.sha256(task.model_dump_json().encode()).hexdigest()[:16]
+        workflow = self.parent.state.workflow
+        digest = hashlib.sha256(task.model_dump_json(exclude=_NOT_IN_DIGEST).encode()).hexdigest()[
+            :16
+        ]
         if self._is_workflow:
             done = workflow.steps_done.get(task.id)
             if done and done.digest == digest:
@@ -152,7 +193,8 @@ class TaskGraph:
                 return
             self._queue_agent(task)
 
-        lineage = Lineage(self._parent, self.agent_names[task.id], self._definitions[task.agent])
+        definition = _with_model(self._definitions[task.agent], task.model)
+        lineage = Lineage(self.parent, self.agent_names[task.id], definition, self._is_directed)
         was_tried = self._is_workflow and task.id in workflow.steps_tried
         run = SubagentRun(lineage, task, is_retry=was_tried or bool(task.resume))
         try:
@@ -163,7 +205,7 @@ class TaskGraph:
         finally:
             if self._is_workflow and run.outcome.verdict == "ok":
                 step_done = StepDone(step=task.id, digest=digest, outcome=run.outcome)
-                self._parent.journal.record(step_done)
+                self.parent.journal.record(step_done)
             self._finish(task.id, run.outcome)
 
     async def _gets_worktree(self, task: Assignment, lineage: Lineage) -> bool:
@@ -177,7 +219,7 @@ class TaskGraph:
             return False
         async with self._probing:
             if self._has_commit is None:
-                self._has_commit = await worktrees.has_commit(self._parent.workspace)
+                self._has_commit = await worktrees.has_commit(self.parent.workspace)
         return self._has_commit
 
     async def _run_for_each_item(self, task: Assignment, source: str) -> None:
@@ -206,13 +248,22 @@ class TaskGraph:
         return task.model_copy(update=update)
 
     def _fill(self, prompt: str, item: Any = NO_ITEM) -> str:
-        return fill_prompt(prompt, self.outcomes, item, partial(self.shorten, room=LONGEST_OUTPUT))
+        return fill_prompt(
+            prompt, self.outcomes, item, partial(shorten, self.parent, room=LONGEST_OUTPUT)
+        )
 
     def _find_overlapping_writers(self) -> set[str]:
         writers = [id for id, task in self.tasks.items() if self._definitions[task.agent].writes]
-        if self._parent.subagents.any_in_background:
+        if self.parent.subagents.any_in_background:
             return set(writers)
         return may_overlap(writers, self.tasks)
+
+
+def _with_model(definition: AgentDefinition, model: str | None) -> AgentDefinition:
+    if model is None:
+        return definition
+    thinking = None if parse_model(model).thinking else definition.thinking
+    return replace(definition, model=model, thinking=thinking)
 
 
 def _combined(outcomes: list[Outcome]) -> Outcome:

@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
-from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.prompts.loader import note, prompt
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, SessionTool, ToolOutput
@@ -19,6 +18,7 @@ class AssignmentArguments(Arguments):
     id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,60}$")]
     agent: str
     prompt: str = Field(min_length=1)
+    model: str | None = None
     after: list[str] = []
     check: str | None = None
     access: Access | None = None
@@ -72,23 +72,7 @@ class AgentTool(SessionTool[AgentArguments]):
 
     async def run(self, arguments: AgentArguments, context: CallContext) -> ToolOutput:
         # Loaded late, because most sessions start no sub-agent.
-        from pilothouse.core.agents.reporting import report, worst
-        from pilothouse.core.agents.task_graph import TaskGraph
+        from pilothouse.core.agents.directing import Director
 
-        graph = TaskGraph(self._parent, background=arguments.background)
-        try:
-            graph.add([Assignment.model_validate(task.model_dump()) for task in arguments.tasks])
-        except UserError as error:
-            raise ToolError(f"Nothing was started. {error}") from None
-
-        async def report_later() -> str:
-            await graph.wait()
-            return note("agents_ended", report=context.bounded(report(graph, context.output_limit)))
-
-        if arguments.background:
-            self._parent.subagents.run_in_background(report_later())
-            names = ", ".join(graph.agent_names.values())
-            return ToolOutput(f"Started {names}. You will be told when they end.")
-        await graph.wait()
-        _, worst_outcome = worst(graph)
-        return ToolOutput(report(graph, context.output_limit), ok=worst_outcome.verdict == "ok")
+        tasks = [Assignment.model_validate(task.model_dump()) for task in arguments.tasks]
+        return await Director(self._parent, context).start(tasks, background=arguments.background)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pilothouse.core.agents.reviewers import critique
-from pilothouse.core.agents.tool import AgentTool
+from pilothouse.core.agents.toolset import agent_tools
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
@@ -55,7 +55,7 @@ def assemble(
             approved_in_advance=launch.approve_plan,
         ),
         project_check=ProjectCheck(launch, settings, workspace.files.root),
-        make_agent_tool=AgentTool,
+        make_agent_tools=agent_tools,
         is_left_alone=lambda: launch.detached or not journal.state.watched,
     )
     return build_runtime(

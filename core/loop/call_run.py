@@ -101,7 +101,7 @@ class CallRun:
         await refuse_marks(tool, arguments, self._context)
 
         work = self._run_between_hooks(tool, arguments, effect)
-        if tool.traits.starts_agents:
+        if tool.traits.waits_for_agents:
             # Sub-agents are cut off one by one, so that they can go on if the budget is raised.
             return await work
         return await runtime.budget.timed(work)

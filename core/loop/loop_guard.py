@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.core.messages.tokens import call_text
@@ -48,8 +48,11 @@ class _Cycle(NamedTuple):
 class LoopGuard:
     """Watches one turn. It warns the model first, and then asks the person."""
 
-    def __init__(self, journal: Journal, questions: Asker) -> None:
+    def __init__(
+        self, journal: Journal, questions: Asker, has_agents_at_work: Callable[[], bool]
+    ) -> None:
         self._journal = journal
+        self._has_agents_at_work = has_agents_at_work
         self._questions = questions
         self._steps: deque[_Step] = deque(maxlen=ASK_AT * LONGEST_CYCLE)
         self._context_version: tuple[int, int, int] | None = None
@@ -79,7 +82,7 @@ class LoopGuard:
             self._steps.clear()
 
     def _only_waits(self, calls: Sequence[ToolCall]) -> bool:
-        if not self._journal.state.running_jobs:
+        if not (self._journal.state.running_jobs or self._has_agents_at_work()):
             return False
         return all(
             traits_of(call.name).waits_for_jobs and "wait" in call_text(call) for call in calls

@@ -7,7 +7,7 @@ runtime. A part is given just the other parts that it needs.
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
@@ -39,8 +39,6 @@ if TYPE_CHECKING:
     from pilothouse.core.checks.runner import CheckRunner
     from pilothouse.core.checks.side_runs import SideRunCache
 
-DEEPEST_SUBAGENT: Final = 2
-
 
 @dataclass
 class PlanApprovals:
@@ -70,7 +68,8 @@ class SharedParts:
     pool: AgentPool
     approvals: PlanApprovals
     project_check: ProjectCheck
-    make_agent_tool: Callable[["Runtime"], AnyTool]
+    make_agent_tools: Callable[["Runtime"], list[AnyTool]]
+    """Makes the tools with which one agent deals with those above and below it."""
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     known_windows: dict[str, int] = field(default_factory=dict)
@@ -84,6 +83,8 @@ class Lineage:
     parent: "Runtime"
     name: str
     definition: AgentDefinition
+    is_directed: bool = False
+    """Its parent's model is there to hear from it, as it is not in a workflow or a review."""
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,7 @@ def build_runtime(
     tools: Sequence[AnyTool],
     lineage: Lineage | None = None,
 ) -> Runtime:
-    """`role` starts the system prompt. The tool that starts sub-agents is added here."""
+    """`role` starts the system prompt. The tools that reach other agents are added here."""
     settings = shared.settings
     parent = lineage.parent if lineage else None
     size = parent.window.size if parent else settings.context_window or ASSUMED_WINDOW
@@ -205,7 +206,7 @@ def build_runtime(
         compactor=Compactor(journal, window, router, budget, uses_model=settings.summarise),
         recall=RecallIndexer(journal),
     )
-    runtime.offer_tools("agents", _agent_tools(runtime))
+    runtime.offer_tools("agents", shared.make_agent_tools(runtime))
     return runtime
 
 
@@ -214,12 +215,3 @@ def _standing_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -
     if any(isinstance(tool, SkillTool) for tool in tools):
         sections.append(shared.skill_library.listing)
     return "\n\n".join(filter(None, sections))
-
-
-def _agent_tools(runtime: Runtime) -> list[AnyTool]:
-    if runtime.depth >= DEEPEST_SUBAGENT:
-        return []
-    tool = runtime.shared.make_agent_tool(runtime)
-    if runtime.lineage and not runtime.lineage.definition.allows(*tool.names):
-        return []
-    return [tool]

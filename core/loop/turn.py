@@ -16,7 +16,9 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
     """Returns when the work is done. Any other ending is a `TurnOver`."""
     plan_state = runtime.state.plan_state
     recovery = Recovery(runtime.journal, runtime.toolbox, runtime.router)
-    loop_guard = LoopGuard(runtime.journal, runtime.questions)
+    loop_guard = LoopGuard(
+        runtime.journal, runtime.questions, runtime.subagents.are_worth_waiting_for
+    )
     stop_gates = StopGates(runtime)
     await deliver_messages(runtime, opening)
     while True:

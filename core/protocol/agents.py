@@ -38,6 +38,10 @@ class Assignment(Frozen):
     max_items: int = 20
     literal: bool = False
     """The prompt holds outside text, so nothing in it is a placeholder."""
+    model: str | None = None
+    """It takes the place of the model that the sub-agent would have."""
+    plan_task: str | None = None
+    """The id of the plan's task that this is, if workers carry out the plan."""
 
 
 class Outcome(Frozen):

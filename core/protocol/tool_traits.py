@@ -24,7 +24,8 @@ class ToolTraits:
     """Its `command` is a shell command."""
     waits_for_jobs: bool = False
     """Repeating a call is a way to wait, and so is not a loop."""
-    starts_agents: bool = False
+    waits_for_agents: bool = False
+    """It is made for one agent, and lasts as long as others take. Each has its own clock."""
     switches_mode: bool = False
     searches_history: bool = False
     """Its calls and results only repeat the history, so they are left out of the index."""
@@ -44,7 +45,11 @@ class ToolTraits:
 
 
 BUILT_IN_TRAITS: Final = {
-    "agent": ToolTraits(aliases=("task",), starts_agents=True, unsaved_arguments=("prompt",)),
+    "agent": ToolTraits(aliases=("task",), waits_for_agents=True, unsaved_arguments=("prompt",)),
+    "agent_control": ToolTraits(
+        waits_for_jobs=True, waits_for_agents=True, unsaved_arguments=("text",)
+    ),
+    "ask_parent": ToolTraits(waits_for_agents=True, terse=True, only_talks=True, optional=True),
     "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True, only_talks=True),
     "bash": ToolTraits(rule_kind="bash", runs_command=True),
     "code": ToolTraits(rule_kind="read", optional=True),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from pilothouse.core.protocol.agents import (
+    AgentFinished,
     AgentQueued,
     Assignment,
     Goal,
@@ -21,14 +22,18 @@ class AgentsState:
     """The entry that last gave each one a task."""
     unfinished: dict[str, None] = field(default_factory=dict)
     """The names of the sub-agents that wait or work, oldest first."""
+    finished: dict[str, AgentFinished] = field(default_factory=dict)
+    """The entry that ended each of the others."""
 
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
             case "agent_queued":
                 self.by_name[entry.agent] = entry
                 self.unfinished[entry.agent] = None
+                self.finished.pop(entry.agent, None)
             case "agent_finished":
                 self.unfinished.pop(entry.agent, None)
+                self.finished[entry.agent] = entry
 
 
 @dataclass

@@ -191,6 +191,8 @@ class Settings(RuleLists, Limits):
     baseline: bool = True
     offer_review: bool = True
     parallel_agents: int = Field(default=4, ge=1, le=MAX_PARALLEL_AGENTS)
+    agent_models: Texts | None = None
+    agent_quiet_after: Seconds = 300
     worktree_links: Texts = ()
     worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=_MAX_PARALLEL_CALLS)

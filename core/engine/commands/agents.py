@@ -15,11 +15,9 @@ from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol import commands
-from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.amounts import parse_amount
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.entries import MessageQueued
 from pilothouse.core.protocol.live import AgentEvents, BudgetShown
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import LOG_NAME
@@ -79,16 +77,13 @@ class AgentCommands:
         name = command.agent
         if name not in self._journal.state.agents.by_name:
             raise UserError(f"There is no agent {name!r}. /agents lists them.")
-        its_journal = self._pool.journals.get(name)
         if command.action == "watch":
             self._watch(name, command.ticket)
         elif command.action == "resume":
-            await self._resume(self._task_to_resume(name, clean(command.text)))
+            await self._resume(name, clean(command.text))
         elif command.action == "stop" and name in self._pool.tasks:
-            self._pool.tasks[name].cancel()
-        elif command.text and its_journal and its_journal.state.in_turn:
-            its_journal.record(MessageQueued(text=clean(command.text)))
-        else:
+            self._pool.stop(name)
+        elif not (command.text and self._pool.steer(name, command.text)):
             raise UserError(f"{name} is not at work. If it has ended: /agent {name} resume")
 
     async def _clear_up(self, abandoned: list[Path]) -> None:
@@ -107,18 +102,13 @@ class AgentCommands:
         lines = tuple(encode(event).decode() for event in events)
         self._journal.publish(AgentEvents(ticket=ticket, agent=name, lines=lines))
 
-    def _task_to_resume(self, name: str, text: str) -> Assignment:
-        task = self._journal.state.agents.by_name[name].task
-        has_begun = (self._pool.folder_of(name) / LOG_NAME).exists()
-        prompt = (text or note("carry_on")) if has_begun else f"{task.prompt}\n\n{text}"
-        update = {"resume": name, "prompt": prompt, "after": (), "literal": True}
-        return task.model_copy(update=update)
-
-    async def _resume(self, task: Assignment) -> None:
+    async def _resume(self, name: str, text: str) -> None:
+        from pilothouse.core.agents.directing import task_to_resume
         from pilothouse.core.agents.reporting import report
         from pilothouse.core.agents.task_graph import TaskGraph
 
         runtime = self._runtime
+        task = task_to_resume(self._pool, name, text)
         graph = TaskGraph(runtime, background=self._runner.busy)
         graph.validate([task])
 
