@@ -222,6 +222,7 @@ class ChangeRecorder:
             began = time.time()
             tree = await self._checkpoints.take()
             if tree is None or not self._journal.has_its_folder:
+                self._witness.lose_track()
                 return
             run = request.last_run
             jobs = self._jobs()

@@ -37,7 +37,7 @@ class Witness:
         self._store = store
         self._environ = environ
         self._span_began: float | None = None
-        """None until this process has taken a checkpoint."""
+        """None if the span's start was not seen, or a checkpoint has failed since."""
         self._jobs: Sequence[RunningCommand] = ()
         self._last_changed_by_others: dict[str, float] = {}
 
@@ -54,6 +54,10 @@ class Witness:
         """`moment` is when its checkpoint began to look at the tree."""
         self._span_began = moment
         self._jobs = jobs
+
+    def lose_track(self) -> None:
+        """A checkpoint was missed, so the span may hold the work of several commands."""
+        self._span_began = None
 
     async def end_span(
         self, start: Checkpointed, end: Checkpointed, run: Run | None
@@ -87,6 +91,7 @@ class Witness:
         unwatched = [self.reach_of(job) for job in self._jobs]
         if self._span_began is None or (start.command and not run):
             unwatched.append(_ANYTHING)
+            run = None
         return Suspects(run, unwatched, [self.reach_of(other) for other in meanwhile.commands])
 
     def _author(self, edit: Edit, suspects: Suspects, meanwhile: Meanwhile) -> Author:
