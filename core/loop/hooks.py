@@ -180,7 +180,10 @@ class Hooks:
         known = self._journal.state.seen.digests | just_seen
         up_to_date = [path for path, digest in known.items() if _digest(path) == digest]
         rewritten: dict[str, str] = {}
-        async with self._workspace.recorder.around_tool("a hook", [*map(Path, just_seen)]):
+        recorder = self._workspace.recorder
+        # A formatter works on what the agent has just written.
+        paths = [recorder.store.root / path for path in recorder.log.written_in_this_turn]
+        async with recorder.around_tool("a hook", paths):
             yield rewritten
         for path in up_to_date:
             digest = _digest(path)

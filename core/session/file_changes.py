@@ -20,6 +20,7 @@ The rules:
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Final
 
 from pilothouse.core.base.text import one_line
@@ -97,6 +98,12 @@ class FileChangeLog:
             remainders = (_remainder_of(piece, undo) for piece in work)
             work = [piece for piece in remainders if piece]
         return work
+
+    @property
+    def written_in_this_turn(self) -> set[str]:
+        """The files that file tools have written in the latest turn."""
+        of_turn = takewhile(lambda piece: piece.turn == self.turn, reversed(self.changes))
+        return {piece.step.path for piece in of_turn if isinstance(piece, FileWritten)}
 
     def apply(self, entry: LogEntry) -> None:
         match entry:

@@ -7,6 +7,7 @@ from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted
 from pilothouse.core.plans.items import fenced
 from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofFile, ProofVerdict
+from pilothouse.core.protocol.questions import DOUBT_DESCRIPTIONS
 from pilothouse.core.session.markdown import (
     bullets,
     code,
@@ -17,7 +18,6 @@ from pilothouse.core.session.markdown import (
     table,
 )
 from pilothouse.core.session.proof_words import (
-    IN_DOUBT,
     VERDICT_NAMES,
     describe_counts,
     is_exempt,
@@ -91,7 +91,7 @@ def file_blocks(proof: Proof) -> list[str]:
 
 def _file_item(file: ProofFile) -> str:
     item = f"{code(file.path)} +{file.added:,} −{file.removed:,}"
-    return f"{item} ({IN_DOUBT})" if file.in_doubt else item
+    return f"{item} ({DOUBT_DESCRIPTIONS['unsure']})" if file.in_doubt else item
 
 
 def evidence_blocks(proof: Proof, *, but_for: CheckSource | None = None) -> list[str]:

@@ -11,7 +11,6 @@ VERDICT_NAMES: Final[dict[ProofVerdict, str]] = {
     "unchecked": "not checked",
     "failing": "failing",
 }
-IN_DOUBT: Final = "may not be the agent's change"
 STALE: Final = "Files have changed since this verdict. /verify gives a new one."
 _MARKS: Final[dict[ProofVerdict, str]] = {
     "proved": "✓",

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
-from pilothouse.core.session.proof_words import IN_DOUBT
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.diff import draw_diff
@@ -24,6 +23,7 @@ RULES_USAGE: Final = (
     "Use /permissions allow|ask|deny|remove RULE, with a rule such as bash(git push *) or "
     "edit(docs/**), or /permissions level ask|edits|auto."
 )
+_IN_DOUBT: Final = "may not be the agent's change"
 _EFFECT_STYLES: Final = {"allow": "success", "ask": "warning", "deny": "error"}
 _COLUMN_GAP: Final = 2
 _CONTEXT_FILLS: Final = (
@@ -59,7 +59,7 @@ def diff_blocks(diff: "DiffShown") -> list[Block]:
     files = counted(len(diff.changes) + diff.left_out, "file")
     summary = f"The agent changed {files} in {diff.title}."
     if in_doubt := sum(change.in_doubt for change in diff.changes):
-        summary += f" Of those, {in_doubt:,} {IN_DOUBT}."
+        summary += f" Of those, {in_doubt:,} {_IN_DOUBT}."
     if diff.left_out:
         summary += f" The first {len(diff.changes)} are shown."
     return [*map(FileDiff, diff.changes), Remark("◆", summary, "accent")]
@@ -79,7 +79,7 @@ class FileDiff(Block):
         counts = figures.line_counts(change.added, change.removed, palette)
         lines = [BLANK, spread([span(change.path, palette.heading)], counts, width)]
         if change.in_doubt:
-            lines += wrap([span(f"! This {IN_DOUBT}.", palette.warning)], width)
+            lines += wrap([span(f"! This {_IN_DOUBT}.", palette.warning)], width)
         if change.diff:
             lines += draw_diff(change.diff.split("\n"), change.path, width, palette)
         return lines
