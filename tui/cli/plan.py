@@ -19,6 +19,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     plan = document.plan
     if args.json:
         fields = plan.model_dump(mode="json", include={"title", "tasks", "checks"})
+        fields["tasks"] = [task.model_dump(exclude_defaults=True) for task in plan.tasks]
         print(json.dumps(fields | {"warnings": document.warnings}))
     else:
         print(printable(_outline(plan)))

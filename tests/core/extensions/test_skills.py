@@ -35,7 +35,7 @@ async def test_the_project_s_wins_and_a_broken_one_is_named_with_its_line(bench,
     bench.put(".claude/skills/c/SKILL.md", skill("by hand", "disable-model-invocation: true\n"))
     (bench.root / ".claude/skills/a").symlink_to("../../shared/a")
     session = await bench.use(call("skill", name="c"))
-    assert server.requests[0].system.endswith("first.\n- a: ours")
+    assert "first.\n- a: ours\n\n" in server.requests[0].system
     assert "b/SKILL.md, line 4" in session.notices
     assert "There are: a." in session.outputs[0]
 

@@ -61,8 +61,8 @@ async def test_a_change_is_a_barrier_between_reads(bench):
         call("nonsense", why=1),
     ],
 )
-async def test_a_failed_change_skips_the_rest_and_each_says_so(bench, each_wire, failure):
-    run = await bench.run(calls(failure, write("a"), call("glob", pattern="*")), says("OK."))
+async def test_a_failed_change_skips_later_changes_and_each_says_so(bench, each_wire, failure):
+    run = await bench.run(calls(failure, write("a"), bash("touch a")), says("OK."))
     assert run.outcomes == ["failed", "skipped", "skipped"]
     assert all("Skipped" in output for output in run.outputs[1:])
     assert run.of("tool_started")[0].arguments == failure.arguments

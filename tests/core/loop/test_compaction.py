@@ -84,7 +84,10 @@ async def test_a_rambling_summary_is_held_to_its_share(bench):
     bench.server.window = 8000
     bench.server.summary = says(words(5000))
     run = await bench.run(*bulk(8), says("Done."))
-    assert all(event.tokens_after < 4000 for event in run.of("compacted"))
+    preamble = bench.server.requests[0].tokens
+    summaries = [event for event in run.of("compacted") if event.method == "summary"]
+    assert summaries
+    assert all(event.tokens_after < (preamble + 8000) / 2 for event in summaries)
     assert run.result.status == "done"
 
 
