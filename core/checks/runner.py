@@ -27,7 +27,6 @@ from pilothouse.core.proof.rules import listed
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Check, CheckFinished, CheckStarted, Plan
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.proof_state import Invocation
@@ -221,7 +220,7 @@ class CheckRunner:
         # What a check changes must be recorded, so that it can be undone.
         async with self.workspace.recording(command, may_write=not analyse(command).reads_only):
             execution = await self._run(command, confinement, capture, check.timeout)
-        hint = denial_hint(capture.text(), confinement, agent_mode=True)
+        hint = self.workspace.denial_hint(command, confinement, capture.text(), failed=True)
         if execution.status.code and hint:
             capture.feed(f"\n[{hint.strip()} A check's access is set with the check.]".encode())
         return execution

@@ -1,7 +1,6 @@
 """Tries each thing that a session depends on, and says how to fix what fails."""
 
 import asyncio
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Sized
 from typing import Final, Literal, NamedTuple
@@ -132,9 +131,7 @@ async def _sandbox(workspace: Workspace) -> Diagnosis:
         return await _command_in_sandbox(workspace)
     if not sandbox.problem:
         return Diagnosis("warning", "sandbox", "It is switched off. Set sandbox = true.")
-    text = f"There is none: {sandbox.problem}."
-    if sys.platform == "linux":
-        text += " Install bubblewrap, and allow unprivileged user namespaces."
+    text = f"There is none: {sandbox.problem}. {sandbox.cure()}".rstrip()
     return Diagnosis("warning", "sandbox", text)
 
 

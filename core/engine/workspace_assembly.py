@@ -11,9 +11,11 @@ from typing import Final
 
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolve_word
-from pilothouse.core.safety.layout import SandboxLayout, scratch_folders
+from pilothouse.core.safety.layout import SandboxLayout
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
+from pilothouse.core.safety.tool_settings import settings_files
+from pilothouse.core.safety.toolchains import temporary_folders, tool_caches
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home, user_home
@@ -67,7 +69,9 @@ def build_workspace(
     layout = SandboxLayout(
         root,
         tilde,
-        *scratch_folders(launch.environ, tilde),
+        temporary_folders(launch.environ),
+        tool_caches(launch.environ, tilde),
+        settings_files(launch.environ, tilde),
         extra_paths=tuple(resolve_word(path, root, tilde).resolve() for path in settings.paths),
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),

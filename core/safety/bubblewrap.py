@@ -15,10 +15,10 @@ import os
 import stat
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import Final
+from typing import BinaryIO, Final
 
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
@@ -36,6 +36,24 @@ _ISOLATION: Final = (
     *("--dev", "/dev"),
     *("--proc", "/proc"),
 )
+_KERNEL_SETTINGS: Final = Path("/proc/sys")
+_CURES: Final = {
+    "kernel/apparmor_restrict_unprivileged_userns": (
+        "1",
+        "AppArmor keeps bubblewrap from making user namespaces. Give it a profile: "
+        "echo 'abi <abi/4.0>, profile bwrap PROGRAM flags=(unconfined) { userns, }' "
+        "| sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap",
+    ),
+    "kernel/unprivileged_userns_clone": (
+        "0",
+        "Allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1",
+    ),
+    "user/max_user_namespaces": (
+        "0",
+        "Allow user namespaces: sudo sysctl user.max_user_namespaces=15000",
+    ),
+}
+"""Each kernel setting that can stop bubblewrap, with the value that does, and the cure."""
 
 
 class Bubblewrap:
@@ -50,6 +68,17 @@ class Bubblewrap:
         self._namespaces: dict[str, int] = {}
         """The open descriptors that keep the shared network alive, by kind of namespace."""
         self._can_cover_sockets = False
+
+    def cure(self) -> str:
+        """Says how to mend a failed self-test, judging by the kernel's settings."""
+        for setting, (blocking_value, cure) in _CURES.items():
+            with suppress(OSError):
+                if (_KERNEL_SETTINGS / setting).read_text().strip() == blocking_value:
+                    return cure.replace("PROGRAM", os.path.realpath(self._program))
+        return (
+            "bubblewrap is installed, but needs unprivileged user namespaces. In a container, "
+            "allow those, or rely on the container and start with --sandbox off."
+        )
 
     @property
     def shares_loopback(self) -> bool:
@@ -79,7 +108,13 @@ class Bubblewrap:
         uncovered = sorted(set(sockets).difference(covered))
         mounts = [*mounts, *_socket_mounts(uncovered, mounts)]
 
-        with os.fdopen(os.memfd_create("sandbox-status"), "rb", buffering=0) as status:
+        with ExitStack() as open_files:
+            status = open_files.enter_context(_file_in_memory(b""))
+            contents = {
+                mount.path: open_files.enter_context(_file_in_memory(mount.content)).fileno()
+                for mount in shallowest_first(mounts)
+                if mount.content is not None
+            }
 
             def started(exit_code: int, output: str) -> bool:
                 # bubblewrap reports an exit code only for a command that it did start.
@@ -89,8 +124,8 @@ class Bubblewrap:
             argv += [self._program, "--json-status-fd", str(status.fileno()), *_ISOLATION]
             if needs_empty_network:
                 argv.append("--unshare-net")
-            argv += [*_mount_arguments(mounts), "--chdir", str(cwd), "--"]
-            yield CommandPrefix(argv, started, pass_fds=(status.fileno(),))
+            argv += [*_mount_arguments(mounts, contents), "--chdir", str(cwd), "--"]
+            yield CommandPrefix(argv, started, pass_fds=(status.fileno(), *contents.values()))
 
     def close(self) -> None:
         for descriptor in self._namespaces.values():
@@ -181,12 +216,21 @@ def _is_searchable_without_privileges(status: os.stat_result) -> bool:
     return bool(status.st_mode & search_bit)
 
 
-def _mount_arguments(mounts: list[Mount]) -> list[str]:
+def _file_in_memory(content: bytes) -> BinaryIO:
+    descriptor = os.memfd_create("sandbox")
+    os.pwrite(descriptor, content, 0)
+    return os.fdopen(descriptor, "rb", buffering=0)
+
+
+def _mount_arguments(mounts: list[Mount], contents: Mapping[Path, int]) -> list[str]:
+    """`contents` has a descriptor from which to read each mount's `content`."""
     arguments = []
     hidden_folders = []
     for mount in shallowest_first(mounts):
         path = str(mount.path)
-        if mount.overlay:
+        if mount.path in contents:
+            arguments += ["--ro-bind-data", str(contents[mount.path]), path]
+        elif mount.overlay:
             upper = str(mount.overlay.upper)
             arguments += ["--overlay-src", path, "--overlay", upper, str(mount.overlay.work), path]
         elif mount.source:

@@ -7,36 +7,23 @@ from the general to the particular:
 1. Temporary folders and tools' caches are writable, and the user's home is not.
 2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`.
 3. For plain git commands `.git` is writable after all, but not what could make git run a program.
-4. Credentials and Pilothouse's home are hidden.
+4. Credentials and Pilothouse's home are hidden, and so are the tokens in tools' settings.
 5. The few folders of Pilothouse's home that the model needs are readable again.
 
 A command in a view of the tree gets `SandboxLayout.mounts_around_view` instead, and the view's own.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
 
 from pilothouse.core.safety.git.folders import git_mounts, nested_git_folders
 from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
+from pilothouse.core.safety.tool_settings import SettingsFile
+from pilothouse.core.safety.toolchains import Cache
 from pilothouse.core.system.repository import common_git_folder
-
-_CACHES: Final = (
-    ".cache",
-    ".npm",
-    ".cargo/registry",
-    ".cargo/git",
-    ".gradle/caches",
-    ".m2/repository",
-    ".bun/install/cache",
-    ".local/share/pnpm/store",
-    "go/pkg",
-    "Library/Caches",
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,8 @@ class SandboxLayout:
     home: Path
     """The user's home, not Pilothouse's."""
     temporary: tuple[Path, ...]
-    caches: tuple[Path, ...]
+    tool_caches: tuple[Cache, ...]
+    settings_files: tuple[SettingsFile, ...] = ()
     extra_paths: tuple[Path, ...] = ()
     """Folders outside `root` that count as part of the workspace."""
     private_folders: tuple[Path, ...] = ()
@@ -90,6 +78,7 @@ class SandboxLayout:
             mount
             for mount in self.mounts(Confinement())
             if mount.access == "hide"
+            or mount.content is not None
             or mount.path in self.readable_folders
             or not mount.path.is_relative_to(self.root)
         ]
@@ -99,10 +88,9 @@ class SandboxLayout:
             mounts.append(Mount(repository, "read"))
         return mounts
 
-    def make_cache_folder(self) -> None:
-        """Makes `~/.cache`. A command could not, because the home is read-only."""
-        with suppress(OSError):
-            self.caches[0].mkdir(exist_ok=True)
+    @property
+    def caches(self) -> tuple[Path, ...]:
+        return tuple(cache.path for cache in self.tool_caches)
 
     def hidden_paths(self) -> list[Path]:
         return [mount.path for mount in self._hidden_mounts()]
@@ -128,20 +116,13 @@ class SandboxLayout:
             already_hidden = any(parent in hidden for parent in path.parents)
             if path != self.root and not already_hidden:
                 yield Mount(path, "hide", folder=path.is_dir())
-
-
-def scratch_folders(
-    environ: Mapping[str, str], home: Path
-) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """Returns the temporary folders, and the tools' caches."""
-    temporary = ["/tmp", "/var/tmp"]
-    if folder := environ.get("TMPDIR"):
-        temporary.append(folder)
-    caches = [f"{home}/{name}" for name in _CACHES]
-    if folder := environ.get("XDG_CACHE_HOME"):
-        caches.append(folder)
-    return _unique_real_paths(temporary), _unique_real_paths(caches)
-
-
-def _unique_real_paths(names: Iterable[str]) -> tuple[Path, ...]:
-    return tuple(dict.fromkeys(Path(name).resolve() for name in names))
+        for file in self.settings_files:
+            if (content := file.without_tokens()) is None:
+                continue
+            if file.path.is_relative_to(self.root) and not self.home.is_relative_to(self.root):
+                # In a repository of dotfiles, git would take the cleaned file for a change.
+                yield Mount(file.path, "hide", folder=False)
+            elif not any(map(file.path.is_relative_to, hidden)):
+                yield Mount(
+                    file.path, "read", folder=False, content=content, variable=file.variable
+                )

@@ -1,7 +1,7 @@
 """What a sandboxed command can see and write, in terms that fit each platform's sandbox."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -30,6 +30,10 @@ class Mount:
     """Another folder to show at `path`. Only bubblewrap can."""
     overlay: Overlay | None = None
     """Keeps writes away from the real `path`. Only bubblewrap 0.11 and later can."""
+    content: bytes | None = field(default=None, repr=False)
+    """What a file is to hold, in place of what it does."""
+    variable: str = ""
+    """Where `content` cannot be shown at `path`: a variable with which to name a copy of it."""
 
 
 def shallowest_first(mounts: Iterable[Mount]) -> list[Mount]:

@@ -12,6 +12,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
@@ -23,11 +24,12 @@ from pilothouse.core.safety.bubblewrap import Bubblewrap
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.seatbelt import Seatbelt
+from pilothouse.core.safety.toolchains import make_missing_caches, sandbox_variables
 from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_process
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.watchdog import Watchdog
 
-__all__ = ["Confinement", "Sandbox"]
+__all__ = ["Confinement", "Sandbox", "fit_tools"]
 
 _SELF_TEST_SCRIPT: Final = (
     'echo > open/x && ! (echo > x) 2>/dev/null && ! cat hidden/x 2>/dev/null && echo "confined"'
@@ -63,6 +65,12 @@ class Sandbox:
         """Whether a mount may have a `source`. Only a trial tells if it may have an `overlay`."""
         return self._backend is not None and self._backend.can_move_folders
 
+    def cure(self) -> str:
+        """Says how to get a sandbox, if the state is `missing`."""
+        if self._backend:
+            return self._backend.cure()
+        return "Install bubblewrap." if sys.platform == "linux" else ""
+
     def start_self_test(self) -> None:
         """Starts the self-test in the background, unless it has been started."""
         if self._self_test_task is None and self.state == "testing":
@@ -89,7 +97,7 @@ class Sandbox:
         confinement: Confinement,
     ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
-        layout.make_cache_folder()
+        shell = fit_tools(shell, command, layout)
         with self._placeholder(layout.root) if confinement.writes else nullcontext():
             mounts = layout.mounts(confinement)
             return await self.run_with_mounts(
@@ -183,6 +191,12 @@ class Sandbox:
                 return ""
         detail = one_line(output, _SELF_TEST_ERROR_LENGTH) or "a command was not confined"
         return f"its self-test failed ({detail})"
+
+
+def fit_tools(shell: Shell, command: str, layout: SandboxLayout) -> Shell:
+    """Makes the caches that a sandboxed command could not, and returns the shell to run it in."""
+    make_missing_caches(layout.tool_caches, command, shell.cwd, shell.env)
+    return replace(shell, env={**shell.env, **sandbox_variables(shell.env, layout.home)})
 
 
 def _raise_if_not_started(prefix: CommandPrefix, status: ExitStatus, output: str) -> None:

@@ -2,33 +2,44 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Final
 
-# Relative to the user's home. The sandbox hides them.
+from pilothouse.core.safety.tool_settings import SettingsFile, settings_files
+
+# Relative to the user's home. The sandbox hides them. Files that also hold settings are in
+# `tool_settings.py`.
 CREDENTIAL_PATHS: Final = (
     ".aws",
     ".azure",
+    ".cargo/credentials",
     ".cargo/credentials.toml",
     ".claude/.credentials.json",
     ".codex/auth.json",
+    ".composer/auth.json",
+    ".config/composer/auth.json",
     ".config/gcloud",
     ".config/gh",
     ".config/git/credentials",
     ".config/google-chrome",
+    ".config/pypoetry/auth.toml",
     ".cache/huggingface/token",
     ".docker",
+    ".gem/credentials",
     ".git-credentials",
     ".gnupg",
     ".kube",
     ".local/share/keyrings",
+    ".local/share/uv/credentials",
+    ".m2/settings-security.xml",
     ".mozilla",
     ".netrc",
-    ".npmrc",
     ".password-store",
     ".pgpass",
     ".pypirc",
     ".ssh",
+    "Library/Application Support/pypoetry/auth.toml",
     "Library/Keychains",
 )
 _SECRET_NAMES: Final = (
@@ -54,7 +65,15 @@ def is_likely_secret(path: Path, home: Path) -> bool:
         return True
     if path.parts[1:2] == ("proc",) and path.name == "environ":
         return True
-    return any(path.is_relative_to(home / name) for name in CREDENTIAL_PATHS)
+    if any(path.is_relative_to(home / name) for name in CREDENTIAL_PATHS):
+        return True
+    settings = _usual_settings_files(home).get(path)
+    return settings is not None and settings.without_tokens() is not None
+
+
+@cache
+def _usual_settings_files(home: Path) -> dict[Path, SettingsFile]:
+    return {file.path: file for file in settings_files({}, home)}
 
 
 def _has_secret_name(path: Path) -> bool:

@@ -10,7 +10,6 @@ from pilothouse.core.protocol.live import Output
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.repository import commits_since, reflog_size
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, Tool, ToolOutput
@@ -65,9 +64,11 @@ class Bash(Tool[BashArguments]):
                 context.journal.record(committed)
 
         output = context.output_so_far()
-        if status.code == 0:
-            return await sightings.added_to(ToolOutput(output or "[No output.]", exit_code=0))
-        hint = denial_hint(output, confinement, agent_mode=context.journal.state.mode == "agent")
+        failed = status.code != 0
+        hint = context.workspace.denial_hint(arguments.command, confinement, output, failed=failed)
+        if not failed:
+            text = f"{output}\n[{hint.strip()}]" if hint else output
+            return await sightings.added_to(ToolOutput(text or "[No output.]", exit_code=0))
         text = f"{output}\n[The command {status.description}.{hint}]".lstrip("\n")
         return await sightings.added_to(ToolOutput(text, ok=False, exit_code=status.code))
 

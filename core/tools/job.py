@@ -6,7 +6,6 @@ from pydantic import ConfigDict, Field
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.safety.denials import denial_hint
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
 
@@ -39,8 +38,8 @@ class JobTool(SessionTool[JobArguments]):
         elif arguments.action == "stop":
             await jobs.stop(job)
         output = jobs.read(job, context.output_limit)
-        if arguments.action == "wait" and job.exit_status and job.exit_status.code != 0:
-            agent_mode = context.journal.state.mode == "agent"
-            hint = denial_hint(output, job.confinement, agent_mode=agent_mode)
+        failed = job.exit_status is not None and job.exit_status.code != 0
+        hint = context.workspace.denial_hint(job.command, job.confinement, output, failed=failed)
+        if arguments.action == "wait" and failed:
             raise ToolError(f"{output}\n[{job.summary}{hint}]".lstrip("\n"))
-        return ToolOutput(f"{output or '[No new output.]'}\n[{job.summary}]")
+        return ToolOutput(f"{output or '[No new output.]'}\n[{job.summary}{hint}]")

@@ -38,7 +38,7 @@ from weakref import WeakKeyDictionary
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import SandboxError
 from pilothouse.core.safety.layout import Confinement
-from pilothouse.core.safety.sandbox import Sandbox
+from pilothouse.core.safety.sandbox import Sandbox, fit_tools
 from pilothouse.core.settings.home import Home
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
@@ -145,7 +145,7 @@ class TreeView:
         if self._confinement is None:
             return await shell.run(command, sink, timeout)
         layout = self._workspace.layout
-        layout.make_cache_folder()
+        shell = fit_tools(shell, command, layout)
         mounts = [*layout.mounts_around_view(), *self._parts.mounts]
         # The last command's overlay is unmounted after it ends, which waits for the disk. Until
         # then, a kernel that is built with CONFIG_OVERLAY_FS_INDEX refuses to mount it again.

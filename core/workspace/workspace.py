@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Final
 
+from pilothouse.core.safety.denials import SandboxedRun, denial_hint
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.system.checkpoints import Checkpoints
@@ -72,3 +74,21 @@ class Workspace:
         return await self.sandbox.run(
             self.shell, command, sink, timeout, layout=self.layout, confinement=confinement
         )
+
+    def denial_hint(
+        self,
+        command: str,
+        confinement: Confinement | None,
+        output: str,
+        *,
+        failed: bool,
+    ) -> str:
+        """Returns what the sandbox blocked and what to ask for, with a space before it, or ""."""
+        if confinement is None:
+            return ""
+        layout = self.layout
+        mounts = cache(partial(layout.mounts, confinement))
+        places = (layout.root, self.shell.cwd, layout.home)
+        run = SandboxedRun(command, output, failed, confinement, *places, mounts)
+        hint = denial_hint(run)
+        return f" {hint}" if hint else ""

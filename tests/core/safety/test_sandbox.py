@@ -134,7 +134,7 @@ async def test_a_sandbox_that_fails_or_confines_nothing_is_not_relied_on(bench, 
 
 def test_the_macos_profile_puts_deeper_paths_last_and_quotes_them():
     mounts = [Mount(Path('/a "b"/.git'), "read"), Mount(Path('/a "b"'), "write")]
-    rules = seatbelt_profile(mounts, network=False).split("\n")
+    rules = seatbelt_profile(mounts, network=False, sockets=Path("/s")).split("\n")
     assert rules[-3] == r'(allow file-write* (subpath "/a \"b\""))'
     assert rules[-1] == r'(deny file-write* (subpath "/a \"b\"/.git"))'
     assert "(deny network*)" in rules
