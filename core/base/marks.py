@@ -27,8 +27,8 @@ _PATTERNS: Final[dict[str, MarkKind]] = {
     r"\[Go on with offset \d+, of \d+": "cut",
     r"Rows \d+ to \d+ of [\d,]+\. Go on with offset=\d+": "cut",
     r"\[Some characters may be shown wrongly: line \d+": "cut",
-    # A result that compaction dropped.
-    r"\d[\d,]* characters\. Recall id \d+": "cut",
+    # A result that compaction dropped. Unbounded, a long row of digits would take minutes.
+    r"\d[\d,]{0,15} characters\. Recall id \d+": "cut",
 }
 
 
