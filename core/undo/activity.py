@@ -123,7 +123,7 @@ class Activity:
         )
 
     def _ended_at(self, line: _Line) -> float:
-        is_write_of_another = line.steps and line.writer != self._writer
+        is_write_of_another = line.steps and line.session != self._session
         return line.at + _WRITE_SECONDS if is_write_of_another else line.at
 
     def _append(self, line: _Line) -> None:
