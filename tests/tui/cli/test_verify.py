@@ -28,7 +28,9 @@ def test_a_branch_is_proved_in_markdown_and_nothing_is_left_behind(bench):
     assert process.returncode == 0 and b"on the old files" in progress
     assert markdown.startswith("## ✓ Proved\n\n1 file +1 −1")
     assert markdown.endswith("where this branch left main.\n")
-    assert not {"sessions", "checkpoints"} & {path.name for path in bench.home.iterdir()}
+    assert not (bench.home / "sessions").exists()
+    # That file only tells other sessions in the tree what is running.
+    assert [path.name for path in bench.home.glob("checkpoints/*/*")] == ["activity-1.jsonl"]
     wait_for(lambda: not any((bench.home / "views").iterdir()))
 
 
