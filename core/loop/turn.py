@@ -1,6 +1,7 @@
 """The loop: ask the model, run its calls, and repeat until it stops and the gates let it."""
 
 from pilothouse.core.loop.calls import run_calls
+from pilothouse.core.loop.linting import Linting
 from pilothouse.core.loop.loop_guard import LoopGuard
 from pilothouse.core.loop.messages import deliver_messages, handed_back_on_failure
 from pilothouse.core.loop.plan.drafts import resolve_draft
@@ -20,13 +21,15 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
         runtime.journal, runtime.questions, runtime.subagents.are_worth_waiting_for
     )
     stop_gates = StopGates(runtime)
+    linting = Linting(runtime)
     await deliver_messages(runtime, opening)
     while True:
         reply = await take_step(runtime)
         calls = calls_of(reply.parts)
         draft_before = plan_state.draft
         await follow_markers(runtime, text_of(reply.parts))
-        results = await run_calls(runtime, calls)
+        async with linting.after(calls):
+            results = await run_calls(runtime, calls)
         if plan_state.draft is not draft_before:
             await resolve_draft(runtime)
         await resolve_stuck_checks(runtime)

@@ -130,6 +130,14 @@ class Committed(Entry):
     subject: str
 
 
+class LinterDropped(Entry):
+    """A linter was slow or broken, and is not run after edits again in this session."""
+
+    type: Literal["linter_dropped"] = "linter_dropped"
+    linter: str
+    reason: str
+
+
 class JobStarted(Entry):
     """The agent started a command in the background."""
 
@@ -156,6 +164,7 @@ SafetyEntry = (
     | FilesRestored
     | Rewound
     | Committed
+    | LinterDropped
     | JobStarted
     | JobEnded
 )

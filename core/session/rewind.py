@@ -35,6 +35,7 @@ _SURVIVES_REWIND: Final = {
     "files_restored",
     "job_started",
     "job_ended",
+    "linter_dropped",
     "renamed",
     "budget_changed",
 }

@@ -90,6 +90,7 @@ class State:
         self.running_jobs: dict[str, str] = {}
         """Each one's command, by its id."""
         self.jobs_started = 0
+        self.dropped_linters: set[str] = set()
         self.changed_files: dict[str, None] = {}
 
     def apply(self, entry: LogEntry) -> None:
@@ -156,6 +157,8 @@ class State:
                 self.jobs_started += 1
             case "job_ended":
                 self.running_jobs.pop(entry.job, None)
+            case "linter_dropped":
+                self.dropped_linters.add(entry.linter)
             case "question_asked":
                 self.open_questions.add(entry.id)
             case "question_closed":

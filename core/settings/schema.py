@@ -185,6 +185,7 @@ class Settings(RuleLists, Limits):
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     summarise: bool = True
     code_graph: bool = True
+    lint: bool = True
     check_timeout: Seconds | None = None
     junit: str | None = None
     require: Literal["checked", "proved"] | None = None

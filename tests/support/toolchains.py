@@ -70,6 +70,11 @@ def vitest(project):
     return _link_package(project, "vitest")
 
 
+def eslint(project):
+    """Gives the project a `node_modules` with eslint, and returns the variables for it."""
+    return _link_package(project, "eslint")
+
+
 def _link_package(project, name):
     """The folder is the project's own, since vitest writes a cache in it."""
     variables = node()

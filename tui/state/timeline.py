@@ -132,6 +132,7 @@ class Timeline:
                 | "files_restored"
                 | "rewound"
                 | "committed"
+                | "linter_dropped"
             ):
                 pass
             # Nor are drafts, reviews, sub-agents, workflows and goals.

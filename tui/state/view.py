@@ -232,6 +232,7 @@ class SessionView:
                 | "files_restored"
                 | "rewound"
                 | "committed"
+                | "linter_dropped"
             ):
                 pass
             case _:
