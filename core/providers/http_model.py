@@ -21,18 +21,18 @@ import httpx
 from pilothouse.core.messages.types import OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
-from pilothouse.core.providers.anthropic import AnthropicWire
-from pilothouse.core.providers.chat import ChatWire
-from pilothouse.core.providers.decoder import Decoder
+from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
-from pilothouse.core.providers.gemini import GeminiWire
-from pilothouse.core.providers.responses import ResponsesWire
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
-from pilothouse.core.providers.wire import Wire
+from pilothouse.core.providers.wires.anthropic import AnthropicWire
+from pilothouse.core.providers.wires.base import Wire
+from pilothouse.core.providers.wires.chat import ChatWire
+from pilothouse.core.providers.wires.gemini import GeminiWire
+from pilothouse.core.providers.wires.responses import ResponsesWire
 from pilothouse.core.settings.schema import ModelSettings
 
 WIRES: Final[dict[str, type[Wire]]] = {

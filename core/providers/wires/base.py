@@ -31,7 +31,7 @@ from pilothouse.core.messages.types import (
     User,
 )
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.providers.decoder import Decoder
+from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
 

@@ -23,9 +23,9 @@ from pilothouse.core.messages.types import (
     User,
 )
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.decoder import Decoder, parse_call
-from pilothouse.core.providers.think_tags import TextKind, ThinkTagSplitter
-from pilothouse.core.providers.wire import (
+from pilothouse.core.providers.decoders.base import Decoder, parse_call
+from pilothouse.core.providers.decoders.think_tags import TextKind, ThinkTagSplitter
+from pilothouse.core.providers.wires.base import (
     Wire,
     dumps,
     dumps_with_list,

@@ -19,10 +19,10 @@ from pilothouse.core.messages.types import (
     User,
 )
 from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.decoder import Decoder, parse_call
+from pilothouse.core.providers.decoders.base import Decoder, parse_call
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.wire import (
+from pilothouse.core.providers.wires.base import (
     Adaptation,
     Wire,
     dumps_with_list,

@@ -15,8 +15,8 @@ from pilothouse.core.base.lenient_json import whole_value
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.messages.types import Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
+from pilothouse.core.providers.decoders.sse import EventSplitter
 from pilothouse.core.providers.failures import ProviderError, from_payload
-from pilothouse.core.providers.sse import EventSplitter
 
 _QUOTED_EVENT_LENGTH: Final = 120
 

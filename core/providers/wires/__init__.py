@@ -1,0 +1,1 @@
+"""Writes requests: one module for each wire format, and `base` for what they share."""
