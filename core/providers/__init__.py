@@ -6,9 +6,9 @@ A request passes through these modules in this order:
     retries               sends again when that can succeed
     http_model            one request: sends it, reads the stream, adapts to a server's refusal
     text_calls/           for a model without tool support, calls as text
-    wire                  what the four formats share: anthropic, chat, gemini and responses
+    wires/                writes the request, in one of four formats
     transport             the HTTP client and the key
-    sse, decoder          bytes become events, and events a reply
+    decoders/             bytes become events, and events a reply
     failures              an error becomes a `ProviderError` with a kind and advice
 
 `discovery` and `prices` find a model's context window and price. The wire formats and their

@@ -1,4 +1,4 @@
-"""What all wire formats share in writing a request. `decoder` has the same for the response.
+"""What all wire formats share in writing a request. `decoders` read the response.
 
 - Each message is serialised once and cached by identity, so a step costs no more JSON work in a
   long history than in a short one. A request's body is joined from those cached bytes.

@@ -1,30 +1,26 @@
 """OpenAI's Chat Completions format, as its many servers speak it.
 
-Where servers want different requests, the difference is a field of their `Preset`. The decoder
-accepts every variant of the response at once.
+Where servers want different requests, the difference is a field of their `Preset`.
 """
 
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Final, assert_never
+from typing import Final, assert_never
 
-from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
     OnDelta,
-    Reply,
     Request,
     ToolResult,
     ToolSpec,
     User,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.decoders.base import Decoder, parse_call
-from pilothouse.core.providers.decoders.think_tags import TextKind, ThinkTagSplitter
+from pilothouse.core.protocol.replies import Thinking, ToolCall
+from pilothouse.core.providers.decoders.base import Decoder
+from pilothouse.core.providers.decoders.chat import ChatDecoder
 from pilothouse.core.providers.wires.base import (
     Wire,
     dumps,
@@ -34,7 +30,6 @@ from pilothouse.core.providers.wires.base import (
 )
 from pilothouse.core.settings.presets import EffortField
 
-_STOP_REASONS: Final[dict[str, Stop]] = {"length": "length", "content_filter": "refusal"}
 _MAX_CALL_ID_LENGTH: Final = 40
 _STRICT_CALL_ID_LENGTH: Final = 9
 _FILLER_REPLY: Final = dumps({"role": "assistant", "content": "Noted."})
@@ -162,126 +157,3 @@ def _with_cache_mark(serialised: bytes) -> bytes:
         message["content"] = [{"type": "text", "text": message["content"]}]
     message["content"][0]["cache_control"] = {"type": "ephemeral"}
     return dumps(message)
-
-
-@dataclass
-class _PartialCall:
-    """A tool call while it streams."""
-
-    id: str = ""
-    name: str = ""
-    argument_pieces: list[str] = field(default_factory=list)
-    replay: Json = field(default_factory=dict)
-
-
-class ChatDecoder(Decoder):
-    """Reads a response in the Chat Completions format, streamed or whole."""
-
-    def __init__(self, on_delta: OnDelta) -> None:
-        super().__init__(on_delta)
-        self._pieces: dict[TextKind, list[str]] = {"text": [], "thinking": []}
-        self._think_tags = ThinkTagSplitter()
-        self._reasoning_details: dict[tuple[Any, Any], Json] = {}
-        self._calls: list[_PartialCall] = []
-        self._calls_by_index: dict[Any, _PartialCall] = {}
-        self._usage: Usage | None = None
-
-    def handle_event(self, event: Json) -> None:
-        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            self._usage = _read_usage(usage)
-        if choices := event.get("choices"):
-            choice = choices[0]
-            self._handle_delta(choice.get("delta") or choice.get("message") or {})
-            if reason := choice.get("finish_reason"):
-                self.stop = _STOP_REASONS.get(reason, "end")
-
-    def reply(self) -> Reply:
-        self._append(*self._think_tags.flush())
-        thinking = clean("".join(self._pieces["thinking"]))
-        text = clean("".join(self._pieces["text"]))
-        parts: list[Part] = []
-        if details := list(self._reasoning_details.values()):
-            parts.append(Thinking(text=thinking, replay={"reasoning_details": details}))
-        elif thinking:
-            parts.append(Thinking(text=thinking))
-        if text:
-            parts.append(Text(text=text))
-        for call in self._calls:
-            arguments = "".join(call.argument_pieces)
-            truncated = self.stop == "length" and call is self._calls[-1]
-            parts.append(
-                parse_call(call.id, call.name, arguments, truncated=truncated, replay=call.replay)
-            )
-        return Reply(tuple(parts), self.stop or "end", self._usage)
-
-    def _handle_delta(self, delta: Json) -> None:
-        self._append("thinking", delta.get("reasoning_content") or delta.get("reasoning") or "")
-        for fragment in delta.get("reasoning_details") or []:
-            self._merge_reasoning_detail(fragment)
-        content = delta.get("content") or delta.get("refusal") or ""
-        # Mistral sends a list of chunks, with its thinking among them.
-        chunks: list[Json] = content if isinstance(content, list) else [{"text": content}]
-        for chunk in chunks:
-            for thought in chunk.get("thinking") or []:
-                self._append("thinking", thought.get("text") or "")
-            for kind, text in self._think_tags.feed(chunk.get("text") or ""):
-                self._append(kind, text)
-        for fragment in delta.get("tool_calls") or []:
-            self._merge_call(fragment)
-
-    def _append(self, kind: TextKind, text: str) -> None:
-        if text:
-            self._pieces[kind].append(text)
-            self.on_delta(kind, clean(text))
-
-    def _merge_reasoning_detail(self, fragment: Json) -> None:
-        identity = (fragment.get("type"), fragment.get("index"))
-        detail = self._reasoning_details.setdefault(identity, {})
-        for key, value in fragment.items():
-            if key in ("text", "summary") and isinstance(value, str):
-                detail[key] = detail.get(key, "") + value
-            elif value or key not in detail:
-                detail[key] = value
-
-    def _merge_call(self, fragment: Json) -> None:
-        function = fragment.get("function") or {}
-        call_id = str(fragment.get("id") or "")
-        name = function.get("name") or ""
-        call = self._call_for(fragment.get("index"), call_id, name)
-        call.id = call.id or call_id
-        if extra := fragment.get("extra_content"):  # Where Gemini puts its signature.
-            call.replay = {"extra_content": extra}
-        if name and not call.name:
-            call.name = name
-            self.on_delta("call", clean(name))
-        arguments = function.get("arguments") or ""
-        if not isinstance(arguments, str):
-            arguments = json.dumps(arguments)
-        call.argument_pieces.append(arguments)
-
-    def _call_for(self, index: Any, call_id: str, name: str) -> _PartialCall:
-        """Returns the call that a fragment belongs to, starting one if need be."""
-        call = self._calls_by_index.get(index)
-        # Some servers give every call the same index, or none. A name with a new id starts a call.
-        if call is None or (name and call_id and call.id and call_id != call.id):
-            call = _PartialCall()
-            self._calls_by_index[index] = call
-            self._calls.append(call)
-        return call
-
-
-def _read_usage(usage: Json) -> Usage:
-    input_tokens = usage.get("prompt_tokens") or 0
-    input_details = usage.get("prompt_tokens_details") or {}
-    output_details = usage.get("completion_tokens_details") or {}
-    total_tokens = usage.get("total_tokens") or 0
-    # xAI leaves reasoning out of `completion_tokens`, but not out of the total.
-    output_tokens = max(usage.get("completion_tokens") or 0, total_tokens - input_tokens)
-    cache_read = input_details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-    return Usage(
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cache_read_tokens=cache_read or 0,
-        cache_write_tokens=input_details.get("cache_write_tokens") or 0,
-        reasoning_tokens=output_details.get("reasoning_tokens") or 0,
-    )

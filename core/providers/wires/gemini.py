@@ -1,25 +1,22 @@
 """Google's Gemini format."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Final, assert_never
 from urllib.parse import quote
 
-from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import (
     Assistant,
     Json,
     Message,
     OnDelta,
-    Reply,
     Request,
     ToolResult,
     ToolSpec,
     User,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.decoders.base import Decoder, parse_call
+from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall
+from pilothouse.core.providers.decoders.base import Decoder
+from pilothouse.core.providers.decoders.gemini import SIGNATURE, GeminiDecoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.wires.base import (
     Wire,
@@ -29,19 +26,10 @@ from pilothouse.core.providers.wires.base import (
     portable_name,
 )
 
-_STOP_REASONS: Final[dict[str, Stop]] = {
-    "MAX_TOKENS": "length",
-    "SAFETY": "refusal",
-    "RECITATION": "refusal",
-    "PROHIBITED_CONTENT": "refusal",
-    "BLOCKLIST": "refusal",
-    "SPII": "refusal",
-}
 # Gemini 2 takes a number of thinking tokens, and later models take a level.
 _THINKING_BUDGETS: Final = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192}
 _MAX_THINKING_BUDGET: Final = 24_576
 _THINKING_LEVELS: Final = {"off": "MINIMAL", "minimal": "MINIMAL", "low": "LOW", "medium": "MEDIUM"}
-_SIGNATURE: Final = "thoughtSignature"
 _PLACEHOLDER_SIGNATURE: Final = "skip_thought_signature_validator"
 """The first call of a reply must be signed. This stands in when another model made the call."""
 
@@ -116,11 +104,11 @@ class GeminiWire(Wire):
         replays = self.is_from_this_model(message)
         parts: list[Json] = []
         for part in message.parts:
-            signature = part.replay.get(_SIGNATURE) if replays else None
+            signature = part.replay.get(SIGNATURE) if replays else None
             if not signature and isinstance(part, ToolCall) and part is message.calls[0]:
                 signature = _PLACEHOLDER_SIGNATURE
             if signature:
-                parts.append(_encode_part(part) | {_SIGNATURE: signature})
+                parts.append(_encode_part(part) | {SIGNATURE: signature})
             elif isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()):
                 parts.append(_encode_part(part))
         return parts
@@ -146,81 +134,3 @@ def _encode_part(part: Part) -> Json:
             }
         case _:
             assert_never(part)
-
-
-@dataclass
-class _PartialText:
-    """A run of text or of thinking while it streams. A signature ends it."""
-
-    is_thinking: bool
-    pieces: list[str] = field(default_factory=list)
-    replay: Json = field(default_factory=dict)
-
-    def to_part(self) -> Part:
-        text = clean("".join(self.pieces))
-        if self.is_thinking:
-            return Thinking(text=text, replay=self.replay)
-        return Text(text=text, replay=self.replay)
-
-
-class GeminiDecoder(Decoder):
-    """Reads a streamed response in the Gemini format, where each call arrives whole."""
-
-    def __init__(self, on_delta: OnDelta) -> None:
-        super().__init__(on_delta)
-        self._parts: list[_PartialText | ToolCall] = []
-        self._usage: Usage | None = None
-
-    def handle_event(self, event: Json) -> None:
-        if counts := event.get("usageMetadata"):
-            self._usage = _read_usage(counts)
-        if (event.get("promptFeedback") or {}).get("blockReason"):
-            self.stop = "refusal"
-        if candidates := event.get("candidates"):
-            self._handle_candidate(candidates[0])
-
-    def reply(self) -> Reply:
-        parts = (part.to_part() if isinstance(part, _PartialText) else part for part in self._parts)
-        return Reply(tuple(parts), self.stop or "end", self._usage, self.fault)
-
-    def _handle_candidate(self, candidate: Json) -> None:
-        content = candidate.get("content") or {}
-        for part in content.get("parts") or []:
-            replay = {_SIGNATURE: part[_SIGNATURE]} if part.get(_SIGNATURE) else {}
-            text = part.get("text") or ""
-            if call := part.get("functionCall"):
-                self._add_call(call, replay)
-            elif text or replay:
-                self._add_text(text, replay, is_thinking=bool(part.get("thought")))
-        if reason := candidate.get("finishReason"):
-            self.stop = _STOP_REASONS.get(reason, "end")
-            # Such as MALFORMED_FUNCTION_CALL and UNEXPECTED_TOOL_CALL.
-            self.fault = "malformed" if reason.endswith("_CALL") else None
-
-    def _add_call(self, fields: Json, replay: Json) -> None:
-        call_id = fields.get("id") or ""
-        name = fields.get("name") or ""
-        arguments = json.dumps(fields.get("args") or {})
-        call = parse_call(call_id, name, arguments, truncated=False, replay=replay)
-        self._parts.append(call)
-        self.on_delta("call", call.name)
-
-    def _add_text(self, text: str, replay: Json, *, is_thinking: bool) -> None:
-        run = self._parts[-1] if self._parts else None
-        if not isinstance(run, _PartialText) or run.is_thinking != is_thinking or run.replay:
-            run = _PartialText(is_thinking)
-            self._parts.append(run)
-        run.pieces.append(text)
-        run.replay = replay
-        if text:
-            self.on_delta("thinking" if is_thinking else "text", clean(text))
-
-
-def _read_usage(counts: Json) -> Usage:
-    reasoning_tokens = counts.get("thoughtsTokenCount") or 0
-    return Usage(
-        input_tokens=counts.get("promptTokenCount") or 0,
-        output_tokens=(counts.get("candidatesTokenCount") or 0) + reasoning_tokens,
-        cache_read_tokens=counts.get("cachedContentTokenCount") or 0,
-        reasoning_tokens=reasoning_tokens,
-    )

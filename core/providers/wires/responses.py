@@ -4,26 +4,23 @@ Every request carries the whole history. Reasoning comes encrypted, and goes bac
 """
 
 import secrets
-from dataclasses import dataclass, field
-from typing import Final, assert_never
+from typing import assert_never
 
-from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.messages.types import (
     Assistant,
-    DeltaKind,
     Json,
     Message,
     OnDelta,
-    Reply,
     Request,
     ToolResult,
     ToolSpec,
     User,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
-from pilothouse.core.providers.decoders.base import Decoder, parse_call
+from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall
+from pilothouse.core.providers.decoders.base import Decoder
+from pilothouse.core.providers.decoders.responses import ResponsesDecoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.failures import ProviderError, from_payload
+from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.wires.base import (
     Adaptation,
     Image,
@@ -34,19 +31,6 @@ from pilothouse.core.providers.wires.base import (
     portable_id,
     portable_name,
 )
-
-_DELTA_KINDS: Final[dict[str, DeltaKind]] = {
-    "response.output_text.delta": "text",
-    "response.refusal.delta": "text",
-    "response.reasoning_summary_text.delta": "thinking",
-    "response.reasoning_text.delta": "thinking",
-    "response.function_call_arguments.delta": "call",
-}
-_ITEM_TYPES: Final[dict[DeltaKind, str]] = {
-    "text": "message",
-    "thinking": "reasoning",
-    "call": "function_call",
-}
 
 
 class ResponsesWire(Wire):
@@ -168,135 +152,3 @@ def _encode_text(text: str, replay: Json) -> Json:
         item["status"] = "completed"
         item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
     return item | replay
-
-
-@dataclass
-class _PartialItem:
-    """An output item while it streams."""
-
-    fields: Json
-    """The item as the server last gave it."""
-    pieces: list[str] = field(default_factory=list)
-    done: bool = False
-
-    def to_part(self, *, truncated: bool) -> Part | None:
-        replay = {name: self.fields[name] for name in ("id", "phase") if self.fields.get(name)}
-        match self.fields["type"]:
-            case "message":
-                text = self._text()
-                return Text(text=text, replay=replay) if text else None
-            case "reasoning":
-                return Thinking(text=self._text(), replay=self._reasoning_replay())
-            case "function_call":
-                call_id = self.fields.get("call_id") or ""
-                name = self.fields.get("name") or ""
-                arguments = self._arguments()
-                return parse_call(call_id, name, arguments, truncated=truncated, replay=replay)
-        return None
-
-    def _text(self) -> str:
-        if streamed := "".join(self.pieces):
-            return clean(streamed)
-        blocks = self.fields.get("summary") or self.fields.get("content") or []
-        return clean("".join(block.get("text") or block.get("refusal") or "" for block in blocks))
-
-    def _arguments(self) -> str:
-        final_arguments = self.fields.get("arguments") if self.done else None
-        return final_arguments or "".join(self.pieces)
-
-    def _reasoning_replay(self) -> Json:
-        """Returns the item to send back, or nothing if the server could not use it."""
-        has_content = self.fields.get("encrypted_content") or self.fields.get("content")
-        if not (self.done and has_content):
-            return {}
-        item = {name: value for name, value in self.fields.items() if value is not None}
-        item.pop("status", None)
-        replay: Json = clean_json(item)
-        return replay
-
-
-class ResponsesDecoder(Decoder):
-    """Reads a streamed response in the Responses format."""
-
-    def __init__(self, on_delta: OnDelta) -> None:
-        super().__init__(on_delta)
-        self._items: list[_PartialItem] = []
-        self._items_by_key: dict[int | str | None, _PartialItem] = {}
-        self._usage: Usage | None = None
-
-    def handle_event(self, event: Json) -> None:
-        event_type = event.get("type", "")
-        if delta_kind := _DELTA_KINDS.get(event_type):
-            self._extend_item(event, delta_kind)
-            return
-        match event_type:
-            case "response.output_item.added":
-                self._update_item(event, done=False)
-            case "response.output_item.done":
-                self._update_item(event, done=True)
-            case "response.completed" | "response.incomplete":
-                self._finish(event["response"])
-            case "response.failed":
-                raise from_payload({"error": event["response"].get("error") or {}})
-            case "error":
-                raise from_payload(event)
-
-    def reply(self) -> Reply:
-        parts: list[Part] = []
-        for item in self._items:
-            truncated = self.stop == "length" and item is self._items[-1]
-            if (part := item.to_part(truncated=truncated)) is not None:
-                parts.append(part)
-        return Reply(tuple(parts), self.stop or "end", self._usage)
-
-    def _update_item(self, event: Json, *, done: bool) -> None:
-        fields = event["item"]
-        item_id = fields.get("id") or fields.get("call_id")
-        item = self._item_for(event.get("output_index"), item_id, fields["type"])
-        item.fields = fields
-        item.done = done
-        if fields["type"] == "function_call" and not done:
-            self.on_delta("call", clean(fields.get("name") or ""))
-
-    def _extend_item(self, event: Json, kind: DeltaKind) -> None:
-        item = self._item_for(event.get("output_index"), event.get("item_id"), _ITEM_TYPES[kind])
-        item.pieces.append(event["delta"])
-        if kind != "call":
-            self.on_delta(kind, clean(event["delta"]))
-
-    def _item_for(self, index: int | None, item_id: str | None, item_type: str) -> _PartialItem:
-        """Returns the item that an event is about, starting one if need be."""
-        key = item_id if index is None else index  # Some servers give no index.
-        if key not in self._items_by_key:
-            item = _PartialItem({"type": item_type})
-            self._items.append(item)
-            self._items_by_key[key] = item
-        return self._items_by_key[key]
-
-    def _finish(self, response: Json) -> None:
-        self.stop = _stop_reason(response)
-        self.closed = True
-        if not self._items:  # Some servers send the output only here.
-            output = response.get("output") or []
-            self._items = [_PartialItem(fields, done=True) for fields in output]
-        if usage := response.get("usage"):
-            self._usage = _read_usage(usage)
-
-
-def _stop_reason(response: Json) -> Stop:
-    why_incomplete = (response.get("incomplete_details") or {}).get("reason")
-    if not why_incomplete:
-        return "end"
-    return "refusal" if why_incomplete == "content_filter" else "length"
-
-
-def _read_usage(usage: Json) -> Usage:
-    input_details = usage.get("input_tokens_details") or {}
-    output_details = usage.get("output_tokens_details") or {}
-    return Usage(
-        input_tokens=usage.get("input_tokens") or 0,
-        output_tokens=usage.get("output_tokens") or 0,
-        cache_read_tokens=input_details.get("cached_tokens") or 0,
-        cache_write_tokens=input_details.get("cache_write_tokens") or 0,
-        reasoning_tokens=output_details.get("reasoning_tokens") or 0,
-    )

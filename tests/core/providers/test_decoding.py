@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.protocol.replies import Thinking, calls_of, text_of
+from pilothouse.core.providers.decoders.anthropic import AnthropicDecoder
+from pilothouse.core.providers.decoders.chat import ChatDecoder
+from pilothouse.core.providers.decoders.gemini import GeminiDecoder
+from pilothouse.core.providers.decoders.responses import ResponsesDecoder
 from pilothouse.core.providers.endpoint import parse_model
 from pilothouse.core.providers.failures import ProviderError, from_response
-from pilothouse.core.providers.wires.anthropic import AnthropicDecoder
-from pilothouse.core.providers.wires.chat import ChatDecoder
-from pilothouse.core.providers.wires.gemini import GeminiDecoder
-from pilothouse.core.providers.wires.responses import ResponsesDecoder
 from support.script import call, says
 from support.wires import Anthropic, Chat, Gemini, Responses
 
