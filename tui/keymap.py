@@ -10,7 +10,7 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.spelling import suggestion
 
-Scope = Literal["anywhere", "prompt", "pane", "replay"]
+Scope = Literal["anywhere", "command", "prompt", "pane", "replay"]
 """Where an action's keys work."""
 
 
@@ -45,6 +45,9 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "page_down": Action("pagedown", "Scroll down"),
         "first": Action("ctrl+home", "Go to the start"),
         "latest": Action("ctrl+end", "Go to the latest"),
+    },
+    "command": {
+        "background": Action("ctrl+b", "Send it to the background"),
     },
     "prompt": {
         "send": Action("enter", "Send; during a run, steer"),

@@ -90,12 +90,14 @@ async def open_child(
     trouble_watch = TroubleWatch(child, lineage)
     journal.watchers.append(trouble_watch.handle_event)
     pool.journals[lineage.name] = journal
+    pool.jobs[lineage.name] = child.jobs
     try:
         yield child
     finally:
         trouble_watch.close()
         pool.activities.pop(lineage.name, None)
         del pool.journals[lineage.name]
+        del pool.jobs[lineage.name]
         await uncancellable(child.close())
 
 

@@ -11,6 +11,7 @@ the model has read cannot be copied elsewhere by way of its placeholder.
 import hashlib
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -49,6 +50,7 @@ _KEY_BLOCK: Final = re.compile(
     rf"PRIVATE KEY(?: BLOCK)?-----(.{{0,{_MAX_KEY_LENGTH}}}?)(?:-----END|\Z)", re.DOTALL
 )
 _KEY_LINE: Final = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{40,}")
+_COLOUR_CODE: Final = r"\x1b\[[0-9;:]*[mK]"
 _CHUNK_BYTES: Final = 1 << 20
 
 
@@ -89,6 +91,13 @@ class Redactor:
         """Returns where the secrets are, in order and with no overlaps."""
         if len(text) < _MIN_SECRET_LENGTH:
             return []
+        spans = self._spans_as_written(text)
+        if "\x1b[" in text:
+            uncoloured = re.sub(_COLOUR_CODE, "", text)
+            spans += _with_colour_codes(self._spans_as_written(uncoloured), text)
+        return _merge_overlaps(spans)
+
+    def _spans_as_written(self, text: str) -> list[Span]:
         spans: list[Span] = []
         # A copy, because this runs in threads too, while `learn` may add a pattern.
         for prefix, pattern in list(self._patterns_by_prefix.items()):
@@ -97,7 +106,7 @@ class Redactor:
         if "PRIVATE KEY" in text:
             for block in _KEY_BLOCK.finditer(text):
                 spans.extend(line.span() for line in _KEY_LINE.finditer(text, *block.span(1)))
-        return _merge_overlaps(spans)
+        return spans
 
     def redact(self, text: str, *, given: bool = False) -> str:
         """Replaces each secret with its placeholder.
@@ -171,6 +180,22 @@ def _token_pattern(prefix: str, rest: str) -> str:
     starts_a_word = rf"(?<![A-Za-z0-9_]{prefix})"
     follows_an_escape = rf"(?<=\\[nrt]{prefix})"
     return f"{prefix}(?:{starts_a_word}|{follows_an_escape}){rest}"
+
+
+def _with_colour_codes(spans: list[Span], text: str) -> list[Span]:
+    """Returns where spans of the text without its colour codes lie in `text` itself."""
+    if not spans:
+        return []
+    places = [0]  # Where each code was taken out.
+    shifts = [0]  # How much had been taken out by then.
+    for code in re.finditer(_COLOUR_CODE, text):
+        places.append(code.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(code[0]))
+
+    def in_text(index: int) -> int:
+        return index + shifts[bisect_right(places, index) - 1]
+
+    return [(in_text(start), in_text(end - 1) + 1) for start, end in spans]
 
 
 def _merge_overlaps(spans: list[Span]) -> list[Span]:

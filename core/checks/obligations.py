@@ -80,10 +80,15 @@ def of_failures_seen(request: Request, files: Files) -> list[Obligation]:
     obligations: list[Obligation] = []
     for command, run in test_commands(request.runs, files).items():
         assert isinstance(run.result, ToolFinished)
-        if len(obligations) < _MOST_EARLIER_COMMANDS and run_of_call(run.result).red:
+        if len(obligations) < _MOST_EARLIER_COMMANDS and _saw_a_failure(run.result):
             check = check_for(f"tests-{len(obligations) + 2}", command, run.invocation.access)
             obligations.append(Obligation(check, "earlier", "flag"))
     return obligations
+
+
+def _saw_a_failure(result: ToolFinished) -> bool:
+    # A job's output is read in pieces, so only its ending is known.
+    return not result.ok if result.job else bool(run_of_call(result).red)
 
 
 def _leaves_the_tree(command: str, files: Files) -> bool:

@@ -12,7 +12,11 @@ from pilothouse.core.engine.assembly import assemble, disassemble, http_clients
 from pilothouse.core.engine.commands.agents import AgentCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.commands.session import SessionCommands
-from pilothouse.core.engine.commands.shell import run_own_command
+from pilothouse.core.engine.commands.shell import (
+    run_own_command,
+    send_to_background,
+    set_output_width,
+)
 from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
@@ -76,6 +80,7 @@ class Dispatcher:
         self._models = ModelChoice(launch, settings, journal, model, publish_ready)
         runtime = assemble(launch, settings, journal, questions, self._models, publish_ready)
         self.runtime = runtime
+        runtime.jobs.keeps_jobs = launch.keep_jobs
         self.servers = McpServers(
             settings.mcp,
             launch.environ,
@@ -112,6 +117,8 @@ class Dispatcher:
             commands.TakeBack: self._turns.take_back,
             commands.Interrupt: self._interrupt,
             commands.RunShell: partial(run_own_command, self.runtime),
+            commands.SendToBackground: partial(send_to_background, self.runtime),
+            commands.SetOutputWidth: partial(set_output_width, self.runtime),
             commands.SetModel: self._models.switch,
             commands.ListModels: self._models.publish_list,
             commands.ShowServers: self.servers.show,

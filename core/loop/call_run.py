@@ -202,6 +202,7 @@ def finished_entry(
         output=output.output,
         seconds=round(seconds, 3),
         exit_code=output.exit_code,
+        job=output.job,
         change=output.change,
         images=output.images,
         seen={clean(path): digest for path, digest in output.seen.items()},

@@ -47,7 +47,7 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
                 close_open_calls(runtime.journal, _because_of(result))
                 return results
-            if result.outcome == "failed" and not reads_only(group[0]):
+            if (result.outcome == "failed" or result.job) and not reads_only(group[0]):
                 failure = result
     return results
 
@@ -67,6 +67,8 @@ def _skip(journal: Journal, call: ToolCall, reason: str) -> None:
 
 
 def _because_of(result: ToolFinished) -> str:
+    if result.job:
+        return f"an earlier command is still running, as job {result.job}"
     verb = "failed" if result.outcome == "failed" else f"was {result.outcome}"
     return f"an earlier call ({result.name}) {verb}"
 

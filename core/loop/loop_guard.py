@@ -12,12 +12,15 @@ from pilothouse.core.protocol.entries import Note, ToolFinished
 from pilothouse.core.protocol.questions import LoopQuestion
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.protocol.tool_traits import traits_of
+from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.turn_over import TurnOver
 
 WARN_AT: Final = 3
 ASK_AT: Final = 5
+ASK_AT_WHEN_WAITING: Final = 40
+"""A cycle with a sleep in it is waiting for something, which may still never come."""
 LONGEST_CYCLE: Final = 4
 _NOISE: Final = re.compile(
     r"\b\d{1,9}(?:\.\d{1,9})? ?m?s\b|\b0x[0-9a-f]{6,16}|\d\d:\d\d:\d\d|/outputs/\w+"
@@ -35,6 +38,7 @@ class _Step(NamedTuple):
     fingerprint: int
     calls: list[str]
     """In words."""
+    sleeps: bool
 
 
 class _Cycle(NamedTuple):
@@ -54,7 +58,7 @@ class LoopGuard:
         self._journal = journal
         self._has_agents_at_work = has_agents_at_work
         self._questions = questions
-        self._steps: deque[_Step] = deque(maxlen=ASK_AT * LONGEST_CYCLE)
+        self._steps: deque[_Step] = deque(maxlen=ASK_AT_WHEN_WAITING * LONGEST_CYCLE)
         self._context_version: tuple[int, int, int] | None = None
 
     async def check(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> None:
@@ -62,11 +66,15 @@ class LoopGuard:
         if not calls or self._only_waits(calls):
             return
         descriptions = [describe_call(call.name, call.arguments) for call in calls]
-        self._steps.append(_Step(self._fingerprint(calls, results), descriptions))
+        sleeps = any(map(_sleeps, calls))
+        self._steps.append(_Step(self._fingerprint(calls, results), descriptions, sleeps))
 
         cycles = map(self._cycle_of_length, range(1, LONGEST_CYCLE + 1))
         cycle = max(cycles, key=lambda cycle: cycle.rounds)
-        if cycle.rounds >= ASK_AT:
+        if any(step.sleeps for step in self._steps_in(cycle)):
+            if cycle.rounds >= ASK_AT_WHEN_WAITING:
+                await self._ask(cycle)
+        elif cycle.rounds >= ASK_AT:
             await self._ask(cycle)
         elif cycle.rounds == WARN_AT and cycle.has_just_closed:
             first_call = self._calls_in(cycle)[0]
@@ -85,7 +93,8 @@ class LoopGuard:
         if not (self._journal.state.running_jobs or self._has_agents_at_work()):
             return False
         return all(
-            traits_of(call.name).waits_for_jobs and "wait" in call_text(call) for call in calls
+            traits_of(call.name).waits_for_jobs and _argument(call, "action") == "wait"
+            for call in calls
         )
 
     def _fingerprint(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> int:
@@ -106,9 +115,11 @@ class LoopGuard:
         rounds, rest = divmod(repeating, length)
         return _Cycle(length, rounds, has_just_closed=rest == 0)
 
+    def _steps_in(self, cycle: _Cycle) -> list[_Step]:
+        return list(self._steps)[-cycle.length :]
+
     def _calls_in(self, cycle: _Cycle) -> tuple[str, ...]:
-        steps = list(self._steps)[-cycle.length :]
-        return tuple(call for step in steps for call in step.calls)
+        return tuple(call for step in self._steps_in(cycle) for call in step.calls)
 
     async def _ask(self, cycle: _Cycle) -> None:
         calls = self._calls_in(cycle)
@@ -122,3 +133,14 @@ class LoopGuard:
         self._steps.clear()
         hint = f"The person says: {answer.text}" if answer.text else ""
         self._journal.record(Note(text=note("looping", times=cycle.rounds, hint=hint)))
+
+
+def _sleeps(call: ToolCall) -> bool:
+    command = _argument(call, "command")
+    if not traits_of(call.name).runs_command or "sleep" not in command:
+        return False
+    return any(part.program == "sleep" for part in analyse(command).parts)
+
+
+def _argument(call: ToolCall, name: str) -> str:
+    return str(call.arguments.get(name, "")) if isinstance(call.arguments, dict) else ""

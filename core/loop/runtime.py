@@ -196,7 +196,7 @@ def build_runtime(
         workspace=workspace,
         guard=guard,
         toolbox=Toolbox(tools),
-        jobs=Jobs(journal, workspace),
+        jobs=Jobs(journal, workspace, can_follow=any(tool.traits.waits_for_jobs for tool in tools)),
         hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
         subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
         standing_prompt=_standing_prompt(shared, role, tools),

@@ -40,6 +40,7 @@ from pilothouse.core.protocol.entries import MessageQueued, NoteQueued
 from pilothouse.core.protocol.live import Waiting
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
+from pilothouse.core.workspace.jobs import Jobs
 
 _MOST_WATCHED: Final = 4
 _LONGEST_NAME: Final = 40
@@ -97,6 +98,8 @@ class AgentPool:
     """For each one that has not begun to work, what it has been told meanwhile."""
     activities: dict[str, str] = field(default_factory=dict)
     """What each one that works is doing, in words."""
+    jobs: dict[str, Jobs] = field(default_factory=dict)
+    """Of those that work, by name."""
     worktree_list_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """git reads every worktree's entry when it adds one, and trips over one that is half made."""
     watched: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_WATCHED))

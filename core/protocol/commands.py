@@ -34,6 +34,21 @@ class RunShell(Ticketed):
     command: str
 
 
+class SendToBackground(Ticketed):
+    """Has the command that the model is waiting for go on as a job."""
+
+    type: Literal["send_to_background"] = "send_to_background"
+    agent: str = ""
+    """A sub-agent's name. It is needed only if several agents are running commands."""
+
+
+class SetOutputWidth(Ticketed):
+    """Says how wide this client shows output. Commands then print to a terminal of that width."""
+
+    type: Literal["set_output_width"] = "set_output_width"
+    columns: int
+
+
 class Rename(Ticketed):
     """Gives the session a title."""
 
@@ -294,6 +309,8 @@ Command = (
     | FindFiles
     | TakeBack
     | RunShell
+    | SendToBackground
+    | SetOutputWidth
     | Rename
     | SaveTheme
     | PlanCommand

@@ -194,6 +194,8 @@ class ToolFinished(Entry):
     seconds: float = 0.0
     exit_code: int | None = None
     """Of a shell command that ran to its end."""
+    job: str | None = None
+    """The job as which a shell command goes on. It has then neither passed nor failed."""
     change: FileChange | None = None
     images: tuple[str, ...] = ()
     """The images' files, which lie beside the log."""

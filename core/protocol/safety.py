@@ -144,6 +144,8 @@ class JobStarted(Entry):
     type: Literal["job_started"] = "job_started"
     job: str
     command: str
+    call_id: str | None = None
+    """The call that had been running it in the foreground, if one had."""
 
 
 class JobEnded(Entry):
@@ -154,6 +156,8 @@ class JobEnded(Entry):
     ok: bool
     ending: str
     seconds: float
+    exit_code: int | None = None
+    """If it ran to its end."""
 
 
 SafetyEntry = (

@@ -132,6 +132,23 @@ def parse_script(command: str) -> Script:
     return script
 
 
+def leaves_something_running(command: str) -> bool:
+    """Whether it starts something with `&`, and neither waits for that nor kills it."""
+    if not re.search(r"(?<![&>|<])&(?![&>])", command) or len(command) > _LONGEST_COMMAND:
+        return False
+    has_ampersand = False
+    nodes = [parse("bash", command.encode(errors="replace"))]
+    while nodes:
+        node = nodes.pop()
+        if node.type == "command_name" and text_of(node) in ("wait", "kill", "pkill"):
+            return False
+        # In arithmetic, it is an operator.
+        if node.type != "binary_expression":
+            has_ampersand = has_ampersand or any(child.type == "&" for child in node.children)
+        nodes += node.named_children
+    return has_ampersand
+
+
 def _walk(node: "Node", script: Script) -> None:
     """Adds to `script` every command in and below `node`."""
     if node.type == "command":

@@ -80,7 +80,7 @@ class SessionFacts:
             _make_newest(self.files_changed, end.change.path)
         elif traits.file_use == "read" and end.ok:
             _make_newest(self.files_read, str(arguments.get("path")))
-        elif traits.runs_command and ran_to_its_end and "command" in arguments:
+        elif traits.runs_command and ran_to_its_end and "command" in arguments and not end.job:
             self._record_command(str(arguments["command"]), end)
 
     def _record_command(self, command: str, end: ToolFinished) -> None:

@@ -51,6 +51,8 @@ def _source_ended_by(event: Event) -> str | None:
             return event.call_id
         case "check_finished":
             return event.check
+        case "job_started":
+            return event.call_id
         case "job_ended":
             return f"job {event.job}"
         case "shell_finished":

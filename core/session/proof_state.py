@@ -31,7 +31,13 @@ from pilothouse.core.protocol.plans import (
     PlanReopened,
 )
 from pilothouse.core.protocol.proof import Proof, TestsExcused, Verified
-from pilothouse.core.protocol.safety import Checkpointed, FilesRestored, FileWritten
+from pilothouse.core.protocol.safety import (
+    Checkpointed,
+    FilesRestored,
+    FileWritten,
+    JobEnded,
+    JobStarted,
+)
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.file_changes import agent_changed_files
 
@@ -111,6 +117,8 @@ class ProofState:
     _checkpoint: Checkpointed | None = None
     _running_checks: dict[str, Invocation] = field(default_factory=dict)
     _running_calls: dict[str, Invocation] = field(default_factory=dict)
+    _moved_calls: dict[str, Invocation] = field(default_factory=dict)
+    """The commands that began in the foreground and still run, by their job."""
     _agent_tasks: dict[str, Assignment] = field(default_factory=dict)
 
     @property
@@ -132,6 +140,7 @@ class ProofState:
         self._apply_to_request(entry)
         self._apply_to_files(entry)
         self._apply_to_runs(entry)
+        self._apply_to_moved_calls(entry)
 
     def _apply_to_request(self, entry: LogEntry) -> None:
         match entry:
@@ -199,6 +208,21 @@ class ProofState:
             case AgentFinished() if entry.agent in self._agent_tasks:
                 self._finish_agent(self._agent_tasks.pop(entry.agent), entry)
 
+    def _apply_to_moved_calls(self, entry: LogEntry) -> None:
+        """A command that became a job is a run only once it has exited.
+
+        Files may have changed while it ran, so it gets no exit code, and never stands in for a run
+        of the verifier's own.
+        """
+        match entry:
+            case JobStarted() if entry.call_id in self._running_calls:
+                self._moved_calls[entry.job] = self._running_calls.pop(entry.call_id)
+            case JobEnded() if entry.job in self._moved_calls:
+                invocation = self._moved_calls.pop(entry.job)
+                self.writes += 1
+                if entry.exit_code is not None:
+                    self._add_run(invocation, _as_result_of_call(entry))
+
     def _begin_turn(self, entry: TurnStarted) -> None:
         if self._request_is_over:
             self.older_runs.extend(self.request.runs)
@@ -245,6 +269,18 @@ class ProofState:
                 entry.agent, task, outcome.verified, objection, self.version
             )
             self.turn_ran_checks = True
+
+
+def _as_result_of_call(end: JobEnded) -> ToolFinished:
+    return ToolFinished(
+        call_id="",
+        name="",
+        ok=end.ok,
+        outcome="ok" if end.ok else "failed",
+        output="",
+        seconds=end.seconds,
+        job=end.job,
+    )
 
 
 def _invocation_of_call(arguments: dict[str, Any] | str) -> Invocation | None:

@@ -34,6 +34,8 @@ class Launch:
     """Questions wait for a person, but none may hold up the start."""
     debug: bool = False
     """The debug log also gets requests and timings."""
+    keep_jobs: bool = False
+    """The main agent's jobs go on after the session has ended."""
     offers_check: bool = False
     """A project check may be offered. Only the workbench does, as a script would not expect it."""
 

@@ -3,12 +3,14 @@
 import asyncio
 import codecs
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private
+from pilothouse.core.base.screen import Screen
 from pilothouse.core.base.text import as_displayed, clean
 
 SAVED_LIMIT: Final = 64 << 20
@@ -16,6 +18,7 @@ SAVED_LIMIT: Final = 64 << 20
 LIVE_INTERVAL: Final = 0.05
 LIVE_LIMIT: Final = 16 << 10
 """Bytes that a watcher gets in each interval. The newest win."""
+_UNFINISHED_CODE: Final = r"\x1b(?:\[[0-?]{0,64}|\][^\x07\x1b\n]{0,2000}\x1b?|[ -/])?\Z"
 
 
 class Capture:
@@ -24,6 +27,9 @@ class Capture:
     Up to `limit` bytes are held whole. Of more, only the head and the tail are held, and the whole
     goes to a file in `folder`. `on_text` gets the output as it comes. `on_saved` gets the file, if
     there is one, once it is closed.
+
+    Output to a terminal first goes through its `screen`, so that colours and redrawn lines take up
+    none of the limit. Its last rows are then in the text only once the capture is closed.
     """
 
     def __init__(
@@ -32,6 +38,7 @@ class Capture:
         folder: Path,
         on_text: Callable[[str], None] | None = None,
         on_saved: Callable[[Path], None] = lambda _: None,
+        screen: Screen | None = None,
     ) -> None:
         self._half_limit = limit // 2
         self._head = b""
@@ -39,6 +46,7 @@ class Capture:
         self._total_bytes = 0
         self._file = _OverflowFile(folder, on_saved)
         self._live = _LiveOutput(on_text) if on_text else None
+        self._displayed = _DisplayedOutput(screen) if screen else None
 
     @property
     def saved(self) -> str | None:
@@ -50,6 +58,11 @@ class Capture:
         return self._total_bytes > 2 * self._half_limit
 
     def feed(self, chunk: bytes) -> None:
+        self._keep(self._displayed.feed(chunk) if self._displayed else chunk)
+        if self._live:
+            self._live.feed(chunk)
+
+    def _keep(self, chunk: bytes) -> None:
         had_overflowed = self._overflowed
         self._total_bytes += len(chunk)
         if had_overflowed:
@@ -60,10 +73,10 @@ class Capture:
         head_room = self._half_limit - len(self._head)
         self._head += chunk[:head_room]
         self._tail = _append_bounded(self._tail, chunk[head_room:], self._half_limit)
-        if self._live:
-            self._live.feed(chunk)
 
     def close(self) -> None:
+        if self._displayed:
+            self._keep(self._displayed.rest())
         if self._live:
             self._live.close()
         self._file.close()
@@ -86,6 +99,31 @@ class Capture:
         if file.size < self._total_bytes:
             return f"the first {file.size >> 20} MB are in {file.path}"
         return f"the whole output is in {file.path}"
+
+
+class _DisplayedOutput:
+    """Turns what a program sends to a terminal into the text that it leaves there."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished_code = ""
+        self._has_news = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Returns the text that can no longer change."""
+        text = self._unfinished_code + self._decoder.decode(chunk)
+        code = re.search(_UNFINISHED_CODE, text)
+        self._unfinished_code = code[0] if code else ""
+        self._screen.write(text.removesuffix(self._unfinished_code))
+        self._has_news = True
+        return self._screen.take_settled().encode()
+
+    def rest(self) -> bytes:
+        if not self._has_news:
+            return b""
+        self._has_news = False
+        return self._screen.take_all().encode()
 
 
 class _OverflowFile:

@@ -1,12 +1,13 @@
 """Runs a program in a process group of its own, and leaves nothing of that group behind.
 
 What always holds:
-- A program starts in a new session, so it has no terminal, and its pid is its group's id.
+- A program starts in a new session, so it never has our terminal, and its pid is its group's id.
 - However `run_process` ends (an exit, a timeout or a cancellation), the whole group is killed.
+  The one exception is a program that was handed over to a keeper (see `keeper.py`).
 - A cancellation cannot lose a process that is just starting: the start is awaited, and the group
   is then killed.
 - The run is over when the program itself exits, even if a child of it holds the output open.
-- Standard output and standard error share one pipe, so they stay in the order of their writing.
+- Standard output and standard error share one `Console`, so they stay in the order of writing.
 
 The order of things in `run_process`:
 1. Get a mark from the watchdog, if there is one, and start the program with it in its environment.
@@ -14,7 +15,7 @@ The order of things in `run_process`:
 3. Wait for the exit, the timeout or a cancellation.
 4. If the program still runs, send its group SIGTERM and wait for `GRACE_SECONDS`. Then, in any
    case, send the group SIGKILL.
-5. Read what is left in the pipe.
+5. Read what is left in the console.
 6. Have the watchdog kill the marked processes that left the group (see `watchdog.py`).
 """
 
@@ -23,19 +24,22 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.cancellation import uncancellable
-from pilothouse.core.system.watchdog import MARK, Watchdog
+from pilothouse.core.system.console import Console
+from pilothouse.core.system.watchdog import MARK, Watchdog, kill_marked
 
 GRACE_SECONDS: Final = 0.05
 """The time between SIGTERM and SIGKILL. An interrupt has 200 ms in all."""
 _REAP_SECONDS: Final = 1.0
 """A killed process is gone at once, unless the machine is busy. Until then its pipes stay open."""
-_READ_BYTES: Final = 1 << 20
+_DISPOSABLE_PARENT: Final = ("/bin/sh", "-c", '("$@"; exit $?); exit $?', "sh")
+"""For a program that may outlive us. asyncio kills its own child in the end, and a sandbox dies
+with its parent. So our child is a shell that can be killed, and the parent is its subshell."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class ExitStatus:
     """Negative for a signal. None if the program timed out or could not start."""
     description: str
     """Completes the sentence "The command …"."""
+    left_a_daemon: bool = False
+    """Something that it started had left its group, and was killed. A sandbox does not tell."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +66,13 @@ class CommandPrefix:
 
 async def spawn(
     argv: Sequence[str],
-    watch_group: Callable[[int], AbstractContextManager[object]] = nullcontext,
+    on_killed: Callable[[int], object] = lambda _: None,
     **options: Any,
 ) -> asyncio.subprocess.Process:
     """Starts a program in a new session. `options` are those of `subprocess.Popen`.
 
-    If this is cancelled, the whole group is killed, inside `watch_group`. asyncio itself would end
-    only its leader.
+    If this is cancelled, the whole group is killed, and `on_killed` gets its id. asyncio itself
+    would end only its leader.
     """
     starting = asyncio.ensure_future(
         asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
@@ -76,8 +82,8 @@ async def spawn(
     except asyncio.CancelledError:
         if not starting.cancelled() and starting.exception() is None:
             process = starting.result()
-            with watch_group(process.pid):
-                _signal_group(process.pid, signal.SIGKILL)
+            _signal_group(process.pid, signal.SIGKILL)
+            on_killed(process.pid)
             await _wait_for_exit(process, _REAP_SECONDS)
         raise
 
@@ -92,66 +98,64 @@ async def run_process(
     stdin: int = subprocess.DEVNULL,
     watchdog: Watchdog | None = None,
     wrapper: CommandPrefix | None = None,
+    console: Console | None = None,
 ) -> ExitStatus:
     """Runs a program to its end, and hands its output to `sink` as it comes."""
+    console = console or Console()
+    argv = console.command_line(argv)
+    env = console.environment(env)
     if wrapper:
         argv = [*wrapper.argv, *argv]
-    mark = ""
+    if console.may_outlive_us:
+        argv = [*_DISPOSABLE_PARENT, *argv]
     if watchdog:
-        mark = watchdog.new_mark()
-        env = {**env, MARK: mark}
+        console.mark = watchdog.new_mark()
+        env = {**env, MARK: console.mark}
 
-    def watch_group(group: int) -> AbstractContextManager[object]:
-        return watchdog.watch_group(group, mark) if watchdog else nullcontext()
+    def kill_strays(group: int) -> bool:
+        if not watchdog or console.is_handed_over:
+            return False
+        return kill_marked(console.mark, leader=group)
 
-    read_end, write_end = os.pipe()
-    try:
+    with ExitStack() as stack:
         try:
+            stdin, output = stack.enter_context(console.open(stdin))
             process = await spawn(
                 argv,
-                watch_group,
+                kill_strays,
                 pass_fds=wrapper.pass_fds if wrapper else (),
                 cwd=cwd,
                 env=env,
                 stdin=stdin,
-                stdout=write_end,
-                stderr=write_end,
+                stdout=output,
+                stderr=output,
             )
         except (OSError, ValueError) as error:
             return ExitStatus(None, f"could not start ({error})")
+        console.group = process.pid
+        if watchdog:
+            watchdog.watch(process.pid)
+            stack.callback(watchdog.forget, process.pid)
+        try:
+            with console.reading(sink):
+                status = await _run_until_exit(process, console, timeout)
         finally:
-            os.close(write_end)
-        with watch_group(process.pid):
-            return await _read_until_exit(process, read_end, timeout, sink)
-    finally:
-        os.close(read_end)
+            had_strays = kill_strays(process.pid)
+        return replace(status, left_a_daemon=had_strays and status.code == 0 and not wrapper)
 
 
-async def _read_until_exit(
-    process: asyncio.subprocess.Process,
-    pipe: int,
-    timeout: float | None,
-    sink: Callable[[bytes], object],
+async def _run_until_exit(
+    process: asyncio.subprocess.Process, console: Console, timeout: float | None
 ) -> ExitStatus:
-    loop = asyncio.get_running_loop()
-
-    def read_output() -> None:
-        with suppress(BlockingIOError):
-            if chunk := os.read(pipe, _READ_BYTES):
-                sink(chunk)
-            else:
-                loop.remove_reader(pipe)
-
-    os.set_blocking(pipe, False)
-    loop.add_reader(pipe, read_output)
     try:
         code = await _wait_for_exit(process, timeout)
     finally:
-        try:
-            await _kill_group(process)
-        finally:
-            read_output()  # One read empties a pipe.
-            loop.remove_reader(pipe)
+        if console.is_handed_over:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)  # Only the disposable parent.
+            await _wait_for_exit(process, _REAP_SECONDS)
+        else:
+            await _kill_groups(process, console.groups)
     if code is None:
         return ExitStatus(None, f"timed out after {timeout:g} s")
     if code < 0:
@@ -159,13 +163,15 @@ async def _read_until_exit(
     return ExitStatus(code, f"exited with code {code}")
 
 
-async def _kill_group(process: asyncio.subprocess.Process) -> None:
+async def _kill_groups(process: asyncio.subprocess.Process, groups: set[int]) -> None:
     try:
         if process.returncode is None:
-            _signal_group(process.pid, signal.SIGTERM)
+            for group in groups:
+                _signal_group(group, signal.SIGTERM)
             await _wait_for_exit(process, GRACE_SECONDS)
     finally:
-        _signal_group(process.pid, signal.SIGKILL)
+        for group in groups:
+            _signal_group(group, signal.SIGKILL)
     await _wait_for_exit(process, GRACE_SECONDS)
 
 

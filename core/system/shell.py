@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.screen import Screen
 from pilothouse.core.system.capture import Capture
+from pilothouse.core.system.console import Console, Window
 from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_process
 from pilothouse.core.system.watchdog import Watchdog
 
@@ -25,10 +27,18 @@ _UNATTENDED_VARIABLES: Final = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "SSH_ASKPASS_REQUIRE": "never",
-    "GIT_PAGER": "cat",
-    "PAGER": "cat",
     "PYTHONUNBUFFERED": "1",
 }
+# A tool's own variable beats both PAGER and a pager that is named in the tool's settings.
+_PAGER_VARIABLES: Final = (
+    *("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER", "AWS_PAGER"),
+    *("BAT_PAGER", "DELTA_PAGER", "PSQL_PAGER", "JJ_PAGER"),
+)
+_PAGERS_AS_CAT: Final = (
+    'less() { while [ $# != 0 ] && [ "${1#[-+]}" != "$1" ]; do shift; done; cat "$@"; }; '
+    'more() { less "$@"; }; '
+)
+"""On one line, so that the shell's errors give the command's own line numbers."""
 
 
 def command_environment(
@@ -37,6 +47,7 @@ def command_environment(
     """Returns the environment for commands: the user's, without the `hidden` variables."""
     env = {name: value for name, value in environ.items() if name not in hidden}
     env |= _UNATTENDED_VARIABLES
+    env |= dict.fromkeys(_PAGER_VARIABLES, "cat")
     # `uv run` and the like put Pilothouse's own virtualenv first. One in the project is the user's.
     our_prefix = Path(sys.prefix).resolve()
     runs_in_virtualenv = sys.prefix != sys.base_prefix
@@ -68,13 +79,18 @@ class Shell:
     watchdog: Watchdog = field(default_factory=Watchdog)
     require_go_ahead: Callable[[], None] = lambda: None
     """Called just before each command. It raises if none may start."""
+    window: Window = field(default_factory=Window)
+    console: Console | None = None
+    """For the one command that this shell will run. Without it, each command gets a pipe."""
 
     def which(self, program: str) -> str | None:
         return shutil.which(program, path=self.env.get("PATH"))
 
-    def capture(self, on_text: Callable[[str], None] | None = None) -> Capture:
+    def capture(
+        self, on_text: Callable[[str], None] | None = None, screen: Screen | None = None
+    ) -> Capture:
         """Returns an empty capture with this shell's limit."""
-        return Capture(self.output_limit, self.outputs, on_text, self.on_saved)
+        return Capture(self.output_limit, self.outputs, on_text, self.on_saved, screen)
 
     def capture_text(self, text: str) -> Capture:
         """Returns a closed capture of a text, which is cut and saved like a command's output."""
@@ -101,6 +117,9 @@ class Shell:
     ) -> ExitStatus:
         """Runs a command with bash, or with `sh` where there is no bash."""
         self.require_go_ahead()
+        has_terminal = self.console is not None and self.console.kind != "pipe"
+        if has_terminal and re.search(r"(^|[\n;&|(]) *(less|more)\b", command):
+            command = _PAGERS_AS_CAT + command
         argv = [self.which("bash") or "/bin/sh", "-c", command]
         return await run_process(
             argv,
@@ -111,4 +130,5 @@ class Shell:
             stdin=stdin,
             watchdog=self.watchdog,
             wrapper=wrapper,
+            console=self.console,
         )

@@ -5,7 +5,7 @@ the mark, so they can be found in `/proc` even after they have left the group. T
 only; elsewhere just the group is killed.
 
 There are two lines of defence:
-- When a command ends, `watch_group` kills every process that carries its mark.
+- When a command ends, `kill_marked` kills every process that carries its mark.
 - If Pilothouse dies first, a helper process does the killing. It is a small shell script in a
   session of its own, so a signal to Pilothouse's group does not reach it.
 
@@ -15,6 +15,8 @@ The helper reads a pipe from Pilothouse, in this order:
 3. The pipe closes, however Pilothouse ends. If the last line was `closed`, the helper just exits.
    Otherwise it kills the groups in that line, and each process with any of this watchdog's marks.
 
+A command that is left to a keeper (`keeper.py`) is forgotten, and not killed.
+
 A helper that cannot be started or written to never fails a command.
 """
 
@@ -22,8 +24,8 @@ import os
 import secrets
 import signal
 import subprocess
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -60,17 +62,13 @@ class Watchdog:
         # Without the dot, a search for mark 1 would also find mark 10.
         return f"{self._mark_prefix}-{self._mark_count}."
 
-    @contextmanager
-    def watch_group(self, group: int, mark: str) -> Iterator[None]:
-        """Has the helper watch a group during the block, and then kills what carries `mark`."""
+    def watch(self, group: int) -> None:
         self._running_groups.add(group)
         self._send_running_groups()
-        try:
-            yield
-        finally:
-            _kill_marked(mark, leader=group)
-            self._running_groups.discard(group)
-            self._send_running_groups()
+
+    def forget(self, group: int) -> None:
+        self._running_groups.discard(group)
+        self._send_running_groups()
 
     def close(self) -> None:
         """Ends the helper, which first kills any command that is still running."""
@@ -103,14 +101,20 @@ class Watchdog:
                 self._helper.stdin.write(f"{line}\n".encode())
 
 
-def _kill_marked(mark: str, *, leader: int) -> None:
-    """Kills the processes that carry a mark. Without `/proc` it does nothing."""
+def kill_marked(mark: str, *, leader: int) -> bool:
+    """Kills the processes that carry a mark. Without `/proc` it does nothing.
+
+    Returns whether any of them had left the leader's group, as a daemon does.
+    """
     variable = f"{MARK}={mark}".encode()
+    any_had_left = False
     with suppress(OSError):
         for pid in _pids_that_may_follow(leader):
             with suppress(OSError):
                 if variable in Path(f"/proc/{pid}/environ").read_bytes():
+                    any_had_left = any_had_left or os.getpgid(pid) != leader
                     os.kill(pid, signal.SIGKILL)
+    return any_had_left
 
 
 def _pids_that_may_follow(leader: int) -> Iterable[int]:

@@ -65,6 +65,8 @@ class ToolOutput:
     """How much of each of those files the model now knows."""
     ok: bool = True
     exit_code: int | None = None
+    job: str | None = None
+    """The job as which a command goes on, if it was moved to the background."""
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,10 @@ from pilothouse.core.workspace.permissions import (
     ReadPath,
     RunCommand,
     SearchWeb,
+    TypeIntoJob,
 )
 from pilothouse.core.workspace.rulebook import Rulebook
+from pilothouse.core.workspace.typed_input import analyse_input, reach_of
 from pilothouse.core.workspace.workspace import Workspace
 
 
@@ -83,6 +85,9 @@ class Guard:
             case RunCommand(command, access):
                 confinement = await self.permit_command(call, command, access, read_only=read_only)
                 return Grant(confinement=confinement)
+            case TypeIntoJob():
+                await self._permit_typing(call, permission)
+                return Grant(confinement=permission.confinement)
             case SearchWeb(query):
                 await self._enforce(call, query, self.policy.judge_search())
                 return Grant()
@@ -153,6 +158,25 @@ class Guard:
             reason = "There is no sandbox, so it can do anything that you can."
             verdict = replace(verdict, reason=reason)
         return verdict, confinement
+
+    async def _permit_typing(self, call: CallRef, typing: TypeIntoJob) -> None:
+        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
+
+        shell = self.workspace.shell
+        cwd = typing.folder or shell.cwd
+        home = self.workspace.layout.home
+        foreseen = await asyncio.to_thread(forecast, typing.text, cwd, home, shell.env)
+        losses = await self._losses(foreseen, typing.confinement)
+        policy = replace(self.policy, places=replace(self.policy.places, cwd=cwd))
+        reach = reach_of(typing.confinement)
+        verdict = policy.judge_command(analyse_input(typing), reach, foreseen, losses)
+        reason = f"This is input for `{one_line(typing.job_command, 80)}`. {verdict.reason}"
+        await self._enforce(
+            call,
+            typing.text or "(a key)",
+            replace(verdict, reason=reason),
+            sandboxed=typing.confinement is not None,
+        )
 
     async def _losses(self, foreseen: Forecast, confinement: Confinement | None) -> list[Loss]:
         """Returns what a command would destroy for good: outside the root, and then inside it."""

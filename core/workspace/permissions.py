@@ -32,6 +32,18 @@ class RunCommand:
 
 
 @dataclass(frozen=True)
+class TypeIntoJob:
+    """To give input to a running command. It is judged as a command with that one's rights."""
+
+    job_command: str
+    confinement: Confinement | None
+    text: str
+    has_editing_keys: bool
+    folder: Path | None
+    """Where the job is now, if that is known."""
+
+
+@dataclass(frozen=True)
 class SearchWeb:
     """To send a query to the search service."""
 
@@ -49,7 +61,7 @@ class CallOutsideTool:
     """The call, as the person is shown it."""
 
 
-Permission = ReadPath | ChangeFile | RunCommand | SearchWeb | CallOutsideTool
+Permission = ReadPath | ChangeFile | RunCommand | TypeIntoJob | SearchWeb | CallOutsideTool
 
 
 @dataclass(frozen=True)

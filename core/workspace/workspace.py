@@ -10,6 +10,7 @@ from pilothouse.core.safety.denials import SandboxedRun, denial_hint
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.system.checkpoints import Checkpoints
+from pilothouse.core.system.console import Console
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
@@ -39,6 +40,10 @@ class Workspace:
     def with_output_limit(self, limit: int) -> "Workspace":
         """Returns the same tree, with commands' output cut to `limit` bytes."""
         return replace(self, shell=replace(self.shell, output_limit=limit))
+
+    def with_console(self, console: Console) -> "Workspace":
+        """Returns the same tree, for one command that is connected to `console`."""
+        return replace(self, shell=replace(self.shell, console=console))
 
     def with_env(self, env: Mapping[str, str]) -> "Workspace":
         return replace(self, shell=replace(self.shell, env=env))

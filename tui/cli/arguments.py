@@ -155,4 +155,5 @@ def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attende
         plan=args.plan,
         trust=args.trust,
         debug=args.debug,
+        keep_jobs=vars(args).get("keep_jobs", False),
     )

@@ -55,7 +55,15 @@ async def run_headless(
                 return exit_codes.BY_STATUS[event.status]
         return exit_codes.INTERRUPTED
     finally:
+        if launch.keep_jobs:
+            engine.journal.watchers.append(_print_notice)
         await server.close()
+
+
+def _print_notice(event: Event) -> None:
+    """Kept jobs are named as the engine closes. That is on stderr, so the result stays last."""
+    if event.type == "notice":
+        print_plain(event)
 
 
 async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Event]:

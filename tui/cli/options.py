@@ -123,6 +123,11 @@ def _add_detach(parser: ArgumentParser) -> None:
     parser.add_argument("--detach", action="store_true", help="run in the background; print the id")
 
 
+def _add_keep_jobs(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep-jobs", action="store_true", help="leave background jobs running at the end")
+
+
 def _add_timing(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--at", metavar="TIME", help="start later: 02:30, '2027-01-05 09:00', 2h")
@@ -198,7 +203,7 @@ _ENGINE_OPTIONS: Final = (
 )
 _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] = {
     None: (_add_prompt, _add_version, _add_theme, *_ENGINE_OPTIONS),
-    "run": (_add_prompt, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
+    "run": (_add_prompt, _add_json, _add_detach, _add_keep_jobs, _add_timing, *_ENGINE_OPTIONS),
     "goal": (_add_prompt, _add_goal, _add_json, _add_detach, *_ENGINE_OPTIONS),
     "workflow": (_add_workflow, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
     "verify": (_add_verify, _add_proof, _add_json, _add_debug, _add_trust),

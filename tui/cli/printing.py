@@ -78,8 +78,8 @@ def _describe_turn_event(event: Event) -> str | None:
             return text_of(event.parts).strip()
         case "tool_started":
             return f"▶ {describe_call(event.name, event.arguments)}"
-        case "tool_finished" if not event.ok:
-            return _describe_failed_call(event)
+        case "tool_finished" if event.job or not event.ok:
+            return _describe_unsuccessful_call(event)
         case "agent_started":
             return f"▶ agent {event.agent}"
         case "agent_finished":
@@ -130,7 +130,9 @@ def _describe_proof_event(event: Event) -> str | None:
             return None
 
 
-def _describe_failed_call(event: ToolFinished) -> str:
+def _describe_unsuccessful_call(event: ToolFinished) -> str:
+    if event.job:
+        return f"  → It goes on as job {event.job}."
     lines = event.output.strip().split("\n")
     # A command prints its error last. Any other tool gives it first.
     error = lines[-1] if tool_display(event.name).runs_command else lines[0]

@@ -51,6 +51,7 @@ class KeyActions:
             "mode": self._next_mode,
             "palette": partial(ui.run_command, "palette"),
             "help": partial(ui.run_command, "help"),
+            "background": partial(ui.run_command, "background"),
             "details": ui.transcript.toggle_details,
             "next_pane": layout.focus_next,
             "zoom": layout.zoom,

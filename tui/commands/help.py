@@ -12,6 +12,7 @@ from pilothouse.tui.ui import SessionUi
 
 _HEADINGS: Final[dict[Scope, str]] = {
     "anywhere": "Keys",
+    "command": "While a command runs",
     "prompt": "In the prompt",
     "pane": "In a pane",
     "replay": "In a replay",
@@ -28,9 +29,9 @@ def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
         rows = {_usage(name, command): command.purpose for name, command in commands.items()}
         ui.transcript.add(facts_block("Commands", rows | _PREFIXES))
 
-    unused_scope = "prompt" if ui.replay else "replay"
+    unused_scopes = ("command", "prompt") if ui.replay else ("replay",)
     for scope, actions in ACTIONS.items():
-        if scope != unused_scope:
+        if scope not in unused_scopes:
             rows = {
                 ui.keymap.label(name, max_keys=2): f"{action.purpose} ({name})"
                 for name, action in actions.items()

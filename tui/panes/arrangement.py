@@ -92,6 +92,20 @@ class Arrangement:
             self._place_node(self._tree, area, wanted_rows, placement)
         return placement
 
+    def width_when_shown(self, pane_id: str, width: int) -> int:
+        """Returns a pane's width on a screen this wide, if no pane were hidden or in its slot."""
+        if self.maximized == pane_id or width < NARROW_COLUMNS:
+            return width
+        node = self._tree
+        area = Region(0, 0, width, 1)
+        while isinstance(node, Split):
+            is_in_first = self._slot_of[pane_id] in slots_of(node.first)
+            if node.axis == "columns":
+                divider = node.divide(area, self._wanted_length(node, area, lambda *_: 0))
+                area = divider.first if is_in_first else divider.second
+            node = node.first if is_in_first else node.second
+        return area.width
+
     def _visible_panes(self, node: Node) -> list[str]:
         chosen = (self._chosen[slot] for slot in slots_of(node))
         return [pane_id for pane_id in chosen if pane_id not in self.hidden]

@@ -45,6 +45,8 @@ class PaneLayout(Canvas):
         self.search: Search | None = None
         self.is_catching_up = False
         """Set while past events pour in, which are not worth painting one by one."""
+        self.on_placed: Callable[[], None] = lambda: None
+        """Called whenever the panes may have changed their sizes."""
         self._copy_text = copy
         self._placement = Placement()
         self._drag: DividerDrag | TextDrag | None = None
@@ -57,6 +59,11 @@ class PaneLayout(Canvas):
         """The pane that scrolling and searching apply to."""
         arrangement = self.arrangement
         return self.panes[self.focused_id or arrangement.maximized or arrangement.main_pane]
+
+    def width_when_shown(self, pane_id: str) -> int:
+        """Returns a pane's width, or the width that it would have if it were brought up."""
+        width = self.size.width or self.app.size.width
+        return self.arrangement.width_when_shown(pane_id, width)
 
     # Showing and hiding.
 
@@ -229,6 +236,7 @@ class PaneLayout(Canvas):
     def draw(self, width: int, height: int) -> Frame:
         placement = self._place(width, height)
         self._placement = placement
+        self.on_placed()
         parts = [
             (region, self._pane_strips(id, region)) for id, region in placement.regions.items()
         ]

@@ -84,7 +84,7 @@ class LineView:
         self.on_change()
 
     def fit_width(self, outer_width: int) -> None:
-        self.width = max(_NARROWEST_TEXT, outer_width - _MARGIN_COLUMNS)
+        self.width = text_width(outer_width)
 
     def lines_of(self, index: int) -> Sequence[Line]:
         block = self.blocks[index]
@@ -231,3 +231,8 @@ class LineView:
             return range(0)
         top = min(self.height - 1, int(start * self.height))
         return range(top, max(top + 1, int(end * self.height)))
+
+
+def text_width(outer_width: int) -> int:
+    """Returns how many of a view's columns are left for its text."""
+    return max(_NARROWEST_TEXT, outer_width - _MARGIN_COLUMNS)

@@ -45,6 +45,8 @@ class CommandRun:
     seconds: float | None = None
     """How long it took. None while it runs."""
     ok: bool = False
+    is_call: bool = False
+    """The model is waiting for it, or was."""
     chunks: list[OutputChunk] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -67,6 +69,8 @@ class CommandRun:
             self.chunks.append(OutputChunk())
         elif self.chunks[-1].is_full:
             self.chunks.append(self.chunks[-1].next_chunk())
+            if self.chunks[-2].is_empty:  # Redraws must not push real output out.
+                del self.chunks[-2]
             del self.chunks[:-_CHUNKS_KEPT]
         self.chunks[-1].add(text)
 
@@ -110,6 +114,10 @@ class OutputPane(Pane):
         self._is_log_stale = True
         self._gap = FunctionBlock(lambda *_: [BLANK])
         self._placeholder = FunctionBlock(_draw_placeholder)
+
+    @property
+    def has_running_call(self) -> bool:
+        return any(run.is_call and run.is_running for run in self._latest_batch)
 
     def run_of(self, call: RunBlock) -> CommandRun | None:
         if isinstance(call, CallBlock):
@@ -174,12 +182,14 @@ class OutputPane(Pane):
                 # A call in the background shows as its job.
                 if not isinstance(arguments, dict) or arguments.get("background"):
                     return False
-                run = CommandRun(event.call_id, call_subject(arguments), event.at)
+                run = CommandRun(event.call_id, call_subject(arguments), event.at, is_call=True)
                 self._start_run(run, batch=event.group)
             case "check_started":
                 self._start_run(CommandRun(event.check, event.command, event.at))
             case "shell_started":
                 self._start_run(CommandRun(f"shell {event.id}", event.command, event.at))
+            case "job_started" if event.call_id in self.runs:
+                self._turn_into_job(self.runs.pop(event.call_id), event.job)
             case "job_started":
                 self._start_run(CommandRun(f"job {event.job}", event.command, event.at))
             case _:
@@ -210,6 +220,11 @@ class OutputPane(Pane):
         finished = [source for source, other in self.runs.items() if not other.is_running]
         for source in finished[:-_FINISHED_RUNS_KEPT]:
             del self.runs[source]
+
+    def _turn_into_job(self, run: CommandRun, job: str) -> None:
+        self._latest_batch = [other for other in self._latest_batch if other is not run]
+        run.source = f"job {job}"
+        self._start_run(run)
 
     def _end_run(self, source: str, seconds: float, output: str, *, ok: bool) -> None:
         if run := self.runs.get(source):

@@ -27,10 +27,11 @@ if TYPE_CHECKING:
     )
     from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
 
-    _Status = CallOutcome | Literal["running"]
+    _Status = CallOutcome | Literal["running", "moved"]
 
 _STATUS_GLYPHS: Final["dict[_Status, tuple[str, str]]"] = {
     "running": ("▶", "accent"),
+    "moved": ("→", "accent"),
     "ok": ("✓", "success"),
     "failed": ("✗", "error"),
     "refused": ("⊘", "warning"),
@@ -96,12 +97,14 @@ class CallBlock(Block):
     def _draw_title(self, width: int, palette: Palette) -> Line:
         end = self.end
         left = [
-            _draw_glyph(end.outcome if end else "running", palette),
+            _draw_glyph(_call_status(end), palette),
             span(f"{self.start.name} ", palette.strong),
             span(call_subject(self.start.arguments), palette.text),
         ]
         if end is None:
             right = []
+        elif end.job:
+            right = [span(f"job {end.job}", palette.muted)]
         elif end.change:
             right = figures.line_counts(end.change.added, end.change.removed, palette)
         else:
@@ -234,6 +237,12 @@ def _check_output(end: "CheckFinished") -> str:
     if end.output and end.exit_code in _ORDINARY_EXIT_CODES:
         return end.output.strip()
     return f"{end.output}\nIt {end.ending}.".strip()
+
+
+def _call_status(end: "ToolFinished | None") -> "_Status":
+    if end is None:
+        return "running"
+    return "moved" if end.job else end.outcome
 
 
 def _command_status(end: "ShellFinished | CheckFinished | None") -> "_Status":

@@ -4,6 +4,7 @@ Output is split into chunks that are each a block, so that one more line redraws
 draws only the chunks that are in view.
 """
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -19,6 +20,8 @@ from pilothouse.tui.render.palette import Palette
 _LIVE_CHUNK_CHARACTERS: Final = 2000
 _FINISHED_CHUNK_ROWS: Final = 50
 _SAVED_CHUNK_BYTES: Final = 8192
+_CURSOR_UP: Final = r"\x1b\[\d*[AF]"
+_REDRAWN_ROWS: Final = 16
 _LONGEST_CARRIED_LINE: Final = 4000
 """An unfinished line that is longer than this is split between two chunks."""
 
@@ -34,6 +37,10 @@ class OutputChunk(Block):
         """Whether further output should go to a new chunk."""
         return len(self._text) > _LIVE_CHUNK_CHARACTERS
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._text
+
     def plain_text(self, palette: Palette) -> str:
         return self._text
 
@@ -47,6 +54,14 @@ class OutputChunk(Block):
         unfinished = _collapse_overwrites(unfinished)
         if len(unfinished) > _LONGEST_CARRIED_LINE:
             return OutputChunk()
+        if re.search(_CURSOR_UP, whole_lines):
+            # The program redraws its last rows, so they must be in the chunk that gets the redraw.
+            rows = as_displayed(whole_lines + newline, colour=True).split("\n")
+            redrawn = "\n".join(rows[-_REDRAWN_ROWS:])
+            if len(redrawn) < _LIVE_CHUNK_CHARACTERS:
+                self._text = "".join(f"{row}\n" for row in rows[:-_REDRAWN_ROWS])
+                self.changed()
+                return OutputChunk(redrawn + unfinished)
         self._text = whole_lines + newline
         self.changed()
         return OutputChunk(unfinished)

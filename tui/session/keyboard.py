@@ -8,7 +8,8 @@ pane. With no dialog, a key goes to the first of these that wants it:
 
 1. the search, while one is open;
 2. the suggestions above the prompt;
-3. an action of the keymap: the focused pane's, then the prompt's, then those that work anywhere;
+3. an action of the keymap: a running command's, the focused pane's, the prompt's, and then those
+   that work anywhere;
 4. the prompt, if the key is a character;
 5. the bindings of the widget that has Textual's focus, such as the prompt's for Shift-selection.
 """
@@ -86,9 +87,12 @@ class Keyboard:
 
     def _scopes(self) -> tuple[Scope, ...]:
         entry: Scope = "replay" if self._ui.replay else "prompt"
+        scopes: tuple[Scope, ...] = (entry, "anywhere")
         if self._ui.layout.focused_id:
-            return ("pane", entry, "anywhere")
-        return (entry, "anywhere")
+            scopes = ("pane", *scopes)
+        if self._screen.may_wait_for_command and not self._ui.replay:
+            scopes = ("command", *scopes)
+        return scopes
 
     def _type(self, character: str) -> None:
         if self._ui.replay:

@@ -14,6 +14,7 @@ from pilothouse.tui.panes.agents import AgentsPane
 from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.panes.detail import DetailPane
 from pilothouse.tui.panes.layout import PaneLayout
+from pilothouse.tui.panes.line_view import text_width
 from pilothouse.tui.panes.output import CommandRun, OutputPane
 from pilothouse.tui.panes.overview import OverviewPane
 from pilothouse.tui.panes.plan import PlanPane
@@ -84,6 +85,9 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             self._agent_transcript,
         ]
         self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
+        self.pane_layout.on_placed = self.tell_output_width
+        self._told_columns: int | None = None
+        """The width of the output, as the engine was last told it."""
 
         self.prompt = prompt
         self.above_prompt = Lines(self._draw_above_prompt)
@@ -124,6 +128,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         if event.type == "reset":
             layout.is_catching_up = True
             layout.end_search()
+            self._told_columns = None
             for subscriber in self._subscribers:
                 subscriber.view = view
         for subscriber in self._subscribers:
@@ -131,7 +136,27 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._follow_the_work(event, view)
         if event.type == "ready":
             layout.is_catching_up = False
+            self.tell_output_width()
             layout.paint_soon()
+
+    @property
+    def may_wait_for_command(self) -> bool:
+        """A sub-agent's commands are not shown here, so any that works may be running one."""
+        view = self._ui.view
+        agents_work = bool(view and view.agents.unfinished)
+        return self._output.has_running_call or (agents_work and not self.prompt.text)
+
+    def tell_output_width(self) -> None:
+        """Tells the engine how wide commands may print, if that has changed."""
+        view = self._ui.view
+        columns = text_width(self.pane_layout.width_when_shown(OutputPane.id))
+        if view is None or view.ready is None or not view.ready.settled or self._ui.replay:
+            return
+        if self._told_columns != columns:
+            from pilothouse.core.protocol.commands import SetOutputWidth
+
+            self._told_columns = columns
+            self._ui.send(SetOutputWidth(columns=columns))
 
     @property
     def watched_agent(self) -> str | None:

@@ -1,27 +1,55 @@
-"""Runs a command that the person typed after `!`."""
+"""The person's dealings with shell commands: their own, after `!`, and the model's."""
 
 import time
 from contextlib import closing
 
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.protocol.commands import RunShell
+from pilothouse.core.protocol.commands import RunShell, SendToBackground, SetOutputWidth
 from pilothouse.core.protocol.entries import Note, ShellFinished, ShellStarted
 from pilothouse.core.protocol.live import Output
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.capture import Capture
+from pilothouse.core.system.console import Console
 from pilothouse.core.system.processes import ExitStatus
+
+
+def send_to_background(runtime: Runtime, command: SendToBackground) -> None:
+    busy = {name: jobs for name, jobs in runtime.shared.pool.jobs.items() if jobs.any_in_foreground}
+    if command.agent:
+        if command.agent not in busy:
+            raise UserError(f"No agent named {clean(command.agent)} is waiting for a command.")
+        busy[command.agent].move_to_background()
+    elif runtime.jobs.any_in_foreground:
+        runtime.jobs.move_to_background()
+    elif len(busy) == 1:
+        _, jobs = busy.popitem()
+        jobs.move_to_background()
+    elif busy:
+        raise UserError(f"Several agents run commands. Name one: /background {' or '.join(busy)}")
+    else:
+        raise UserError(
+            "The model is not waiting for a command. One of your own never holds it up."
+        )
+
+
+def set_output_width(runtime: Runtime, command: SetOutputWidth) -> None:
+    runtime.workspace.shell.window.resize(command.columns)
 
 
 async def run_own_command(runtime: Runtime, command: RunShell) -> None:
     """No checkpoint is taken around it, so what it changes is never undone as the agent's."""
     journal = runtime.journal
     workspace = runtime.workspace.with_output_limit(runtime.window.output_limit)
+    window = workspace.shell.window
+    console = Console("display" if window.is_shown else "pipe", window)
+    workspace = workspace.with_console(console)
     text = clean(command.command)
     id = journal.record_intent(ShellStarted(command=text), sync=True).id
     capture = workspace.shell.capture(
-        lambda output: journal.publish(Output(source=f"shell {id}", text=output))
+        lambda output: journal.publish(Output(source=f"shell {id}", text=output)), console.screen
     )
     began = time.monotonic()
     status = ExitStatus(None, "was interrupted")
