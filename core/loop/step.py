@@ -151,7 +151,10 @@ def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> N
 
 
 def _record_reply(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
-    parts = tuple(_with_unique_call_ids(reply.parts, runtime.state.call_ids))
+    parts = tuple(
+        runtime.toolbox.translate(part) if isinstance(part, ToolCall) else part
+        for part in _with_unique_call_ids(reply.parts, runtime.state.call_ids)
+    )
     usage = reply.usage or Usage(
         input_tokens=runtime.window.used, output_tokens=message_tokens(Assistant(parts))
     )

@@ -42,6 +42,13 @@ class Thinking(Frozen):
     """Signatures and the like. They go back unchanged, and only to the model that made them."""
 
 
+class SentCall(Frozen):
+    """A call as the model wrote it, in another agent's names."""
+
+    name: str
+    arguments: dict[str, Any] | str
+
+
 class ToolCall(Frozen):
     """The part of a model's reply that asks for a tool to be run."""
 
@@ -51,6 +58,11 @@ class ToolCall(Frozen):
     arguments: dict[str, Any] | str
     """A string is what the model wrote when that was not a whole JSON object."""
     replay: dict[str, Any] = {}
+    sent: SentCall | None = None
+    """What the model wrote, if `name` and `arguments` are a translation of it."""
+
+    def as_sent(self) -> "ToolCall":
+        return self.model_copy(update={**dict(self.sent), "sent": None}) if self.sent else self
 
 
 Part = Annotated[Text | Thinking | ToolCall, Field(discriminator="type")]

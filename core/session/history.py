@@ -9,6 +9,7 @@ The rules:
   last reply's calls can be `unanswered`.
 - A call that the log passes over gets a result which says that the real one is lost. A result that
   answers no waiting call is dropped.
+- A call that was translated goes back as the model wrote it, since signatures cover those words.
 - A note that comes during a batch is held back until the batch has all its results.
 - A reply never opens the conversation. If the first message is lost, a placeholder stands for it.
 - A message that was handed back unanswered is removed when its replacement comes.
@@ -122,13 +123,14 @@ class History:
             self._add(entry.id, User(_LOST_MESSAGE))
         if entry.usage.input_tokens:
             self.provider_count = TokenCount(entry.usage.input_tokens, self.estimated_tokens)
-        self._add(entry.id, Assistant(entry.parts, entry.model))
+        parts = (part.as_sent() if isinstance(part, ToolCall) else part for part in entry.parts)
+        self._add(entry.id, Assistant(tuple(parts), entry.model))
         self.unanswered = {call.id: call for call in calls_of(entry.parts)}
 
     def _add_result(self, entry: ToolFinished) -> None:
         self._answer_lost_calls(entry.id, before_call=entry.call_id)
         call = self.unanswered.pop(entry.call_id)
-        result = ToolResult(entry.call_id, entry.name, entry.output, entry.ok, entry.images)
+        result = ToolResult(call.id, call.as_sent().name, entry.output, entry.ok, entry.images)
         self._add(entry.id, result, call)
         self._release_notes(entry.id)
 
@@ -167,7 +169,7 @@ class History:
         for call in list(self.unanswered.values()):
             if call.id == before_call:
                 break
-            self._add(entry_id, ToolResult(call.id, call.name, _LOST_RESULT, ok=False))
+            self._add(entry_id, ToolResult(call.id, call.as_sent().name, _LOST_RESULT, ok=False))
             del self.unanswered[call.id]
         self._release_notes(entry_id)
 

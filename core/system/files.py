@@ -100,6 +100,14 @@ def expand_tilde(path: str, home: Path | None) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def names_in(folder: Path) -> list[str]:
+    """Returns a folder's names in order, each on one line. A folder's ends in a slash."""
+    with os.scandir(folder) as entries:
+        # Not `entry.is_dir`, which raises for a link that loops.
+        names = [entry.name + ("/" if os.path.isdir(entry) else "") for entry in entries]  # noqa: PTH112
+    return sorted(clean(name).replace("\n", "\\n") for name in names)
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 

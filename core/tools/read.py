@@ -1,4 +1,4 @@
-"""The tool that reads a text file, an image or a PDF."""
+"""The tool that reads a text file, an image, a PDF or the names in a folder."""
 
 import asyncio
 from pathlib import Path
@@ -8,11 +8,11 @@ from pydantic import Field
 
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.base.text import one_line
+from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.code_graph.symbols import outline, parse_text
 from pilothouse.core.protocol.entries import Sighting
 from pilothouse.core.system import media
-from pilothouse.core.system.files import MAX_FILE_BYTES
+from pilothouse.core.system.files import MAX_FILE_BYTES, names_in
 from pilothouse.core.system.paging import lines_from, page
 from pilothouse.core.system.processes import run_process
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
@@ -55,6 +55,8 @@ class Read(Tool[ReadArguments]):
 
     async def run(self, arguments: ReadArguments, context: CallContext) -> ToolOutput:
         path = context.granted_path
+        if path.is_dir():
+            return await _read_folder(path, arguments, context)
         size = context.files.size_of(path)
         with path.open("rb") as file:
             start = file.read(_BYTES_TO_TELL_THE_KIND) if size else b""
@@ -93,6 +95,16 @@ class Read(Tool[ReadArguments]):
             text += f"\n[Some characters may be shown wrongly: {doubt}.]"
         sightings = {str(path): Sighting(how="shown", unseen=unseen)}
         return ToolOutput(text, seen=seen, sightings=sightings)
+
+
+async def _read_folder(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:
+    names = await asyncio.to_thread(names_in, path)
+    heading = f"{context.files.display_path(path)} is a folder, with {counted(len(names), 'item')}."
+    if not names:
+        return ToolOutput(heading)
+    first = arguments.first_line
+    shown = page(names[first - 1 :], first, arguments.limit, context.output_limit, len(names))
+    return ToolOutput(f"{heading}\n{shown.text}")
 
 
 async def _read_image(path: Path, context: CallContext) -> ToolOutput:

@@ -10,6 +10,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
+from pilothouse.core.tools.dialects import translate
 
 _MOST_FAULTS_SHOWN: Final = 8
 
@@ -36,6 +37,11 @@ class Toolbox:
     @property
     def names(self) -> list[str]:
         return list(self._by_name)
+
+    def translate(self, call: ToolCall) -> ToolCall:
+        """Returns the call in our names, if it is written in another agent's."""
+        offered = {name: tool.arguments.model_fields for name, tool in self._by_name.items()}
+        return translate(call, offered)
 
     def effect_of_call(self, call: ToolCall) -> Effect:
         try:
@@ -83,8 +89,9 @@ class Toolbox:
 
 
 def _usage(tool: AnyTool) -> str:
-    fields = tool.arguments.model_fields
-    names = [name if field.is_required() else f"{name}?" for name, field in fields.items()]
+    schema = tool.spec.schema
+    required = schema.get("required", ())
+    names = [name if name in required else f"{name}?" for name in schema.get("properties", ())]
     return f"Call it again as {tool.name}({', '.join(names)})."
 
 
@@ -92,5 +99,8 @@ def _faults(error: ValidationError) -> str:
     faults = []
     for fault in error.errors()[:_MOST_FAULTS_SHOWN]:
         place = ".".join(map(str, fault["loc"]))
-        faults.append(f"{place}: {fault['msg']}")
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            message = "not supported here, and the call might mean something else without it"
+        faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults)

@@ -31,7 +31,6 @@ async def test_read_bounds_long_files_and_long_lines(bench):
     ("arguments", "hint"),
     [
         ({"path": "reprot.py"}, "Did you mean report.py?"),
-        ({"path": "."}, "is a folder"),
         ({"path": "pipe"}, "not a file"),
         ({"path": "program"}, "binary"),
         ({"path": "report.py", "offset": 9}, "only 1 line"),
