@@ -89,8 +89,11 @@ class Worktree:
         if not await self.changes():
             return None
         tree = await self._tree_now()
+        # The next worktree has the links too, so a patch that made them would not apply there.
+        without_links = [f":(exclude,literal){link}" for link in self.links]
+        diff = ("diff-tree", "-r", "-p", "--binary", self.base, tree)
         patch = await self.checkpoints.store.git(
-            "diff-tree", "-r", "-p", "--binary", self.base, tree
+            "--no-literal-pathspecs", *diff, "--", *without_links
         )
         replace_file(Path(self.patch), patch, new_mode=0o600)
         return self.patch
