@@ -10,6 +10,7 @@ The order of things, for a sub-agent that writes:
     5. Release the lock.                 5. If that failed, take the merge back and keep a patch.
 
 One that only reads takes the lock just for its check. See `loop/subagents.py` for slots and lock.
+For a task of the plan, the plan's checks run in step 4: see `plan_task.py`.
 """
 
 import asyncio
@@ -26,6 +27,7 @@ from pilothouse.core.agents.evidence import (
 )
 from pilothouse.core.agents.isolation import Isolation
 from pilothouse.core.agents.merging import Conflict, Merge
+from pilothouse.core.agents.plan_task import PlanTask
 from pilothouse.core.agents.replies import fitting_json
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import ToolRefusal, UserError
@@ -59,6 +61,7 @@ class SubagentRun:
         self._writes = lineage.definition.writes
         self._must_write = lineage.definition.must_write and not is_retry
         self._task = task
+        self._plan_task = PlanTask(self._parent, task.plan_task) if task.plan_task else None
         self._clean_up = AsyncExitStack()
         self._isolation: Isolation | None = None
         self._has_slot = False
@@ -75,7 +78,8 @@ class SubagentRun:
             async with self._clean_up:
                 await self._work_in_a_slot(in_worktree=in_worktree)
                 await self._judge()
-            self.outcome = Outcome(verdict="ok", verified=bool(self._task.check))
+            verified = self._plan_task.was_verified if self._plan_task else bool(self._task.check)
+            self.outcome = Outcome(verdict="ok", verified=verified)
         except TaskFailed as failure:
             self.outcome = self._outcome_of(failure)
         except TurnOver as turn_over:
@@ -91,7 +95,7 @@ class SubagentRun:
             base_tree = await self._take_slot_and_checkpoint()
         else:
             if self._writes:
-                await self._clean_up.enter_async_context(self._tree_lock)
+                await self._take_the_tree()
             await self._pool.slots.acquire()
         self._has_slot = True
         try:
@@ -100,6 +104,11 @@ class SubagentRun:
         finally:
             if self._has_slot:
                 self._pool.slots.release()
+
+    async def _take_the_tree(self) -> None:
+        await self._clean_up.enter_async_context(self._tree_lock)
+        if self._plan_task:
+            await self._clean_up.enter_async_context(self._plan_task.in_progress())
 
     async def _take_slot_and_checkpoint(self) -> str:
         """A worktree starts from the tree at rest, not from changes that may be taken back."""
@@ -189,12 +198,14 @@ class SubagentRun:
             return
         holds_the_lock = self._writes and not self._isolation
         if not holds_the_lock:
-            await self._clean_up.enter_async_context(self._tree_lock)
+            await self._take_the_tree()
             await self._mark_start_of_changes()
         progress = AgentProgress(agent=self._lineage.name, doing="being checked", context=0)
         self._pool.journal.publish(progress)
         self._pool.journal.require_go_ahead()
         await self._merge_and_check()
+        if self._plan_task:
+            await self._plan_task.close(self._hand_off)
 
     async def _mark_start_of_changes(self) -> None:
         if self._task.check:
@@ -209,6 +220,9 @@ class SubagentRun:
             self._require_promised_files()
             if self._task.check:
                 await self._require_check_to_pass(self._task.check)
+            if self._plan_task:
+                self._require_agent_mode("Its task cannot be closed")
+                await self._plan_task.require_checks_to_pass()
             self._pool.journal.require_go_ahead()  # Only a pass that is in the log counts.
             merge.keep()
             self._accepted = True

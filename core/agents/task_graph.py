@@ -40,6 +40,7 @@ from pilothouse.core.protocol.agents import (
     StepDone,
 )
 from pilothouse.core.providers.endpoint import parse_model
+from pilothouse.core.undo.restorations import work_of_task
 
 LONGEST_OUTPUT: Final = 8000
 """Beyond it, a result is passed on as its ends and the name of a file."""
@@ -183,9 +184,7 @@ class TaskGraph:
 
     async def _run(self, task: Assignment) -> None:
         workflow = self.parent.state.workflow
-        digest = hashlib.sha256(task.model_dump_json(exclude=_NOT_IN_DIGEST).encode()).hexdigest()[
-            :16
-        ]
+        digest = _digest(task)
         if self._is_workflow:
             done = workflow.steps_done.get(task.id)
             if done and done.digest == digest:
@@ -196,7 +195,11 @@ class TaskGraph:
         definition = _with_model(self._definitions[task.agent], task.model)
         lineage = Lineage(self.parent, self.agent_names[task.id], definition, self._is_directed)
         was_tried = self._is_workflow and task.id in workflow.steps_tried
-        run = SubagentRun(lineage, task, is_retry=was_tried or bool(task.resume))
+        is_retry = was_tried or bool(task.resume)
+        if task.plan_task:
+            _, earlier_work = work_of_task(self.parent.state, task.plan_task)
+            is_retry = bool(earlier_work)
+        run = SubagentRun(lineage, task, is_retry=is_retry)
         try:
             await run.run(in_worktree=await self._gets_worktree(task, lineage))
         except Exception as error:  # noqa: BLE001  The other tasks must go on.
@@ -254,9 +257,16 @@ class TaskGraph:
 
     def _find_overlapping_writers(self) -> set[str]:
         writers = [id for id, task in self.tasks.items() if self._definitions[task.agent].writes]
-        if self.parent.subagents.any_in_background:
+        # A plan's workers are all that runs in the background, and know when they are alone.
+        is_of_plan = any(task.plan_task for task in self.tasks.values())
+        if self.parent.subagents.any_in_background and not is_of_plan:
             return set(writers)
         return may_overlap(writers, self.tasks)
+
+
+def _digest(task: Assignment) -> str:
+    fields = task.model_dump_json(exclude=_NOT_IN_DIGEST)
+    return hashlib.sha256(fields.encode()).hexdigest()[:16]
 
 
 def _with_model(definition: AgentDefinition, model: str | None) -> AgentDefinition:

@@ -45,7 +45,8 @@ async def move_task(
     note = note.strip()
 
     current = plan_state.current
-    if state == "in_progress" and current and current.task.id == task_id:
+    is_current = current and current.task.id == task_id and not current.has_worker_at_work
+    if state == "in_progress" and is_current:
         return " ".join([f"{task_id} is in progress.", *_claim_marked_checks(journal, note)])
     next_state: TaskState = "validating" if state == "done" else state
     if refusal := move_refusal(plan_state, task_id, next_state):
@@ -113,8 +114,9 @@ async def record_move(
 async def _files_changed_for(
     task_id: str, state: State, store: CheckpointStore
 ) -> dict[str, tuple[int, int]] | None:
-    """Returns the lines added and removed in each file that is surely the task's work."""
-    _, work = work_of_task(state, task_id)
+    """Returns the lines added and removed in each file that is surely this attempt's work."""
+    _, all_work = work_of_task(state, task_id)
+    work = [piece for piece in all_work if piece.id > state.plan_state.tasks[task_id].began]
     try:
         changes = await net_changes(store, work)
         sure = [change for change in changes if not change.is_doubtful and not change.is_ignored]

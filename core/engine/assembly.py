@@ -51,6 +51,7 @@ def assemble(
         pool=AgentPool(journal, home, AgentDefinitions(discovery), slots),
         approvals=PlanApprovals(
             critique=critique,
+            run_workers=_run_plan_workers,
             switch_model=lambda name: models.switch(SetModel(model=name)),
             approved_in_advance=launch.approve_plan,
         ),
@@ -81,6 +82,12 @@ async def disassemble(runtime: Runtime) -> None:
 
 def http_clients(launch: Launch, settings: Settings) -> HttpClientFactory:
     return HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
+
+
+async def _run_plan_workers(runtime: Runtime) -> str:
+    from pilothouse.core.agents.plan_workers import PlanWorkers  # Late, for a quick start.
+
+    return await PlanWorkers(runtime).run()
 
 
 def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyTool]:

@@ -81,6 +81,11 @@ class Budget:
     def is_out_of_time(self) -> bool:
         return any(budget._lacking({}) for budget in self._chain())
 
+    @property
+    def was_denied(self) -> bool:
+        """Whether more has been refused in this turn."""
+        return bool(self._denial)
+
     def is_limited(self, resource: Resource) -> bool:
         return any(resource in budget.limits for budget in self._chain())
 

@@ -28,8 +28,8 @@ def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
     Nobody is told of a result before it is on the disk, unless it says that saving has failed.
     """
     withdraw_questions(journal)
-    _close_agents(journal)
     _close_checks(journal)
+    _close_agents(journal)
     close_open_calls(journal, "the turn was interrupted before it started")
     try:
         journal.require_go_ahead()
@@ -96,6 +96,8 @@ def _close_checks(journal: Journal) -> None:
     current = plan_state.current
     if current and current.state == "validating":
         journal.record(TaskMoved(task=current.task.id, state="in_progress"))
+    if current and current.has_worker_at_work:
+        journal.record(TaskMoved(task=current.task.id, state="pending"))
 
 
 def _return_messages(journal: Journal, status: Status) -> None:

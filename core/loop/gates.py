@@ -1,5 +1,7 @@
 """Whether the mode and the plan let a call run. A gate returns a refusal that says what to do."""
 
+from pilothouse.core.plans.order import workers_have_the_tree
+from pilothouse.core.plans.rules import WORKERS_HAVE_IT
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.tools.base import Effect
@@ -28,6 +30,8 @@ def mode_gate(effect: Effect, mode: Mode) -> str | None:
 
 
 def task_gate(effect: Effect, plan_state: PlanState) -> str | None:
+    if effect == "change" and workers_have_the_tree(plan_state):
+        return f"Not run. {WORKERS_HAVE_IT}"
     if effect != "change" or plan_state.current or not plan_state.open_tasks:
         return None
     return (

@@ -42,10 +42,12 @@ if TYPE_CHECKING:
 
 @dataclass
 class PlanApprovals:
-    """What deciding on a draft needs from the layers above the loop."""
+    """What deciding on a draft, and acting on that, needs from the layers above the loop."""
 
     critique: Callable[["Runtime", PlanDrafted, int], Awaitable[Sequence[Finding]]]
     """Has this many sub-agents review a draft."""
+    run_workers: Callable[["Runtime"], Awaitable[str]]
+    """Has workers do the tasks that are ready for them, and gives the report."""
     switch_model: Callable[[str], None]
     """Changes the session's model by name. Raises `UserError`."""
     approved_in_advance: bool

@@ -21,6 +21,7 @@ from pilothouse.core.loop.plan.progress import how_to_go_on, resolve_stuck_check
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_decisions import Decision, Fail, Pass, SendBack, StopGate
 from pilothouse.core.loop.subagents import Subagents
+from pilothouse.core.plans.order import ready_for_workers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.progress import DONE_STATES
 from pilothouse.core.plans.rules import unmet_condition
@@ -147,6 +148,8 @@ class OpenTasksGate:
             return Pass()
         if not await self._count_send_back():
             return Pass()  # The last gate then says what is missing.
+        if ready_for_workers(self._runtime.state.plan_state):
+            return SendBack()  # They start before its next step.
         remaining = f"Still open: {', '.join(self._open_tasks())}."
         move = next_move(self._runtime.state.plan_state)
         return SendBack(

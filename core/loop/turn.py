@@ -6,6 +6,7 @@ from pilothouse.core.loop.loop_guard import LoopGuard
 from pilothouse.core.loop.messages import deliver_messages, handed_back_on_failure
 from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.plan.progress import follow_markers, resolve_stuck_checks
+from pilothouse.core.loop.plan.workers import give_way_to_workers
 from pilothouse.core.loop.recovery import Recovery
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.step import take_step
@@ -23,7 +24,9 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
     stop_gates = StopGates(runtime)
     linting = Linting(runtime)
     await deliver_messages(runtime, opening)
+    has_stopped = False
     while True:
+        await give_way_to_workers(runtime, was_sent_back=has_stopped)
         reply = await take_step(runtime)
         calls = calls_of(reply.parts)
         draft_before = plan_state.draft
@@ -33,10 +36,12 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
         if plan_state.draft is not draft_before:
             await resolve_draft(runtime)
         await resolve_stuck_checks(runtime)
+        has_stopped = False
         if not recovery.asks_again(reply):
             await loop_guard.check(calls, results)
-            if not calls and await stop_gates.may_stop():
-                return
+            has_stopped = not calls
+        if has_stopped and await stop_gates.may_stop():
+            return
         await deliver_messages(runtime)
 
 

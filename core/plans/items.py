@@ -2,6 +2,7 @@
 
     - `I-001`: Add a CSV writer.
       > Quoted lines are the task's detail.
+    - `I-002`: Document it. (after: `I-001`)
     - [ ] `VC-001` covers `I-001`; pass condition: commas survive; run: `pytest -q`
 
 A check is an id, the tasks that it covers, and then fields in any order.
@@ -35,6 +36,9 @@ _LEADING_ID: Final = re.compile(
     rf"[*_\[]*(?:`(?P<quoted>{ID_SHAPE}):?`|`?(?P<bare>{_BARE_ID}))[*_\]`]*", re.IGNORECASE
 )
 _TITLE_SEPARATOR: Final = re.compile(r"\s*(?:[:：.)]|[-–—](?=\s))?(?:\*\*|__)?(?:\s+|$)|\s*[:：]")
+# It is strict, because a title in a released file may end in any words.
+_AFTER_ID: Final = rf"`{ID_SHAPE}`|{_BARE_ID}"
+_AFTER: Final = rf" \(after: (none|(?:{_AFTER_ID})(?:(?:,| and|, and) (?:{_AFTER_ID}))*)\)\.?$"
 _QUOTE_MARK: Final = re.compile(r"^\s*>(?: |$)")
 _COVERS: Final = re.compile(r"[\s:：,;(*_–—-]*covers?(?![^\W_])[:：*_]*", re.IGNORECASE)
 _COVERED_ID: Final = re.compile(r"`([^`]+)`|([^\s`,，、;&+/*()]+)")
@@ -124,7 +128,11 @@ def read_task(text: str) -> Task:
     title = " ".join(" ".join([first, *unquoted]).split())
     if not title:
         raise ItemError(f"{id} has no text. Say what is to be done.")
-    return Task(id=id, detail=tidy_detail("\n".join(quoted)), title=title)
+    after = None
+    if order := re.search(_AFTER, title, re.IGNORECASE):
+        title = title[: order.start()]
+        after = tuple(canonical_id(name.strip("`")) for name in re.findall(_AFTER_ID, order[1]))
+    return Task(id=id, detail=tidy_detail("\n".join(quoted)), title=title, after=after)
 
 
 def read_check(text: str) -> Check:
@@ -165,7 +173,10 @@ def tidy_detail(text: str) -> str:
 
 def write_task(task: Task) -> str:
     quoted = [f"  > {line}".rstrip() for line in task.detail.splitlines()]
-    return "\n".join([f"- `{task.id}`: {task.title}", *quoted])
+    line = f"- `{task.id}`: {task.title}"
+    if task.after is not None:
+        line += f" (after: {', '.join(map(code_span, task.after)) or 'none'})"
+    return "\n".join([line, *quoted])
 
 
 def write_check(check: Check) -> str:

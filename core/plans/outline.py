@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from pilothouse.core.base.text import one_line
+from pilothouse.core.plans.order import workers_have_the_tree
 from pilothouse.core.plans.progress import DONE_STATES, CheckStatus
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan, PlanDrafted, Task
@@ -37,12 +38,25 @@ def outline(plan_state: PlanState) -> str:
 
 def next_move(plan_state: PlanState) -> str:
     """Returns a sentence that tells the model what to work on."""
+    if workers_have_the_tree(plan_state):
+        return "Workers take the tasks that are ready."
     if current := plan_state.current:
         return f"{current.task.id} is in progress: {current.task.title}"
     if open_tasks := plan_state.open_tasks:
-        task = open_tasks[0].task
+        # The workers' tasks wait for one that has come back to the model.
+        its_own = [task for task in open_tasks if plan_state.by_workers and task.has_ended_before]
+        task = (its_own or open_tasks)[0].task
         return f"Next, set {task.id} to in_progress with task_update: {task.title}"
     return "No task is open. Tell the person what was done."
+
+
+def task_with_checks(plan_state: PlanState, task_id: str) -> str:
+    task = plan_state.tasks[task_id].task
+    lines = [f"{task.id}: {task.title}", *_detail_lines(task)]
+    for progress in plan_state.checks.values():
+        if task_id in progress.check.covers:
+            lines.append(_check_line(progress.check, progress.status))
+    return "\n".join(lines)
 
 
 def decision_lines(decisions: Iterable[Decided]) -> str:

@@ -43,6 +43,13 @@ class TaskProgress:
     tokens: int = 0
     tree: str | None = None
     """The checkpoint at which the present attempt began."""
+    began: int = 0
+    """The id of the entry with which the present attempt began."""
+    worker: str | None = None
+    """The sub-agent that it was given to, if workers carry out the plan."""
+    has_worker_at_work: bool = False
+    has_ended_before: bool = False
+    """It has been done, failed or skipped since the plan was last approved."""
     earlier_changes: LineCounts = field(default_factory=dict)
     """What the attempts that have ended changed."""
     edits: LineCounts = field(default_factory=dict)
@@ -67,10 +74,22 @@ class TaskProgress:
             self.since = entry.at
             if self.state not in WORKING_STATES:
                 self.tree = entry.tree
+                self.began = entry.id
         else:
             self._end_attempt(self.edits if entry.files is None else entry.files)
+        if entry.state in ("done", "failed", "skipped"):
+            self.has_ended_before = True
         self.state = entry.state
         self.note = entry.note
+
+    def give_to(self, worker: str, now: float) -> None:
+        self.worker = worker
+        self.has_worker_at_work = True
+        self.since = now
+
+    def take_from_worker(self, now: float) -> None:
+        self.has_worker_at_work = False
+        self.stop_clock(now)
 
     def _end_attempt(self, changes: LineCounts) -> None:
         self.earlier_changes = add_line_counts(self.earlier_changes, changes)

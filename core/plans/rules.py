@@ -3,16 +3,22 @@
 from collections import Counter
 from typing import Final
 
-from pilothouse.core.plans.progress import DONE_STATES
+from pilothouse.core.plans.order import order_warnings, workers_have_the_tree
+from pilothouse.core.plans.progress import DONE_STATES, WORKING_STATES
 from pilothouse.core.plans.revisions import items_of
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import Plan, TaskState
 
 _MAX_ITEMS: Final = 2000
 NOTHING_CONFIRMED: Final = "Every task is closed, but no check was verified or confirmed."
+WORKERS_HAVE_IT: Final = (
+    "Workers are carrying out the plan, so change nothing. End your reply: you will hear when they "
+    "end or need you."
+)
 NEXT_STATES: Final[dict[TaskState, set[TaskState]]] = {
     "pending": {"in_progress", "failed", "skipped", "waived"},
-    "in_progress": {"validating", "failed", "skipped", "waived"},
+    # It is pending again when its worker has failed or is cut off.
+    "in_progress": {"validating", "failed", "skipped", "waived", "pending"},
     "validating": {"done", "in_progress"},
     "done": {"pending"},  # Reopened by a check that broke later.
     "failed": {"in_progress", "skipped", "waived"},
@@ -39,7 +45,7 @@ def plan_warnings(plan: Plan) -> list[str]:
         warnings.append(f"No check covers {', '.join(uncovered)}.")
     if not any(check.run for check in plan.checks):
         warnings.append("No check has a command, so only a person can confirm this plan.")
-    return warnings
+    return warnings + order_warnings(plan)
 
 
 def move_refusal(plan_state: PlanState, task_id: str, new_state: TaskState) -> str | None:
@@ -48,6 +54,10 @@ def move_refusal(plan_state: PlanState, task_id: str, new_state: TaskState) -> s
         return "There is no approved plan, so there is no task to update. Just do the work."
     if task_id not in plan_state.tasks:
         return f"There is no task {task_id}. The plan has: {', '.join(plan_state.tasks)}."
+    if plan_state.tasks[task_id].has_worker_at_work:
+        return f"A worker has {task_id}. To take it over, stop that worker with agent_control."
+    if new_state in WORKING_STATES and workers_have_the_tree(plan_state):
+        return WORKERS_HAVE_IT
     old_state = plan_state.tasks[task_id].state
     if new_state not in NEXT_STATES[old_state]:
         if new_state == "validating" and old_state not in DONE_STATES:

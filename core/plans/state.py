@@ -12,6 +12,9 @@ A draft can wait beside an active plan, as a revision of it. When that is approv
 done stays done only if its text and its checks are unchanged. Every other task is pending again,
 and the checks that cover it lose their results.
 
+If workers carry out the plan, several tasks can be `with_workers` at once. Each is pending until
+its worker has the tree, so there is still one `current` task at most.
+
 A check is `judged` on the word of the latest review alone, whose marks follow its findings in the
 log. It loses that mark when one of its tasks is reopened.
 """
@@ -28,6 +31,7 @@ from pilothouse.core.plans.progress import (
     add_line_counts,
 )
 from pilothouse.core.plans.revisions import Revisions
+from pilothouse.core.protocol.agents import AgentFinished, AgentQueued, AgentSpent, GoalSet
 from pilothouse.core.protocol.entries import LogEntry, Result, ToolFinished, TurnStarted
 from pilothouse.core.protocol.plans import (
     Check,
@@ -63,6 +67,10 @@ class PlanState:
     base_tree: str | None = None
     """The checkpoint from before any work on the plan."""
     approved_by: Literal["person", "flag"] = "person"
+    by_workers: bool = False
+    """Each task goes to a fresh worker."""
+    with_workers: dict[str, TaskProgress] = field(default_factory=dict)
+    """The tasks whose workers are at work, by the worker's name."""
     first_turn: int = 0
     """The turn in which the plan was first approved."""
     undone: bool = False
@@ -141,6 +149,7 @@ class PlanState:
             self._turn = entry.id
         self._apply_to_plan(entry)
         self._apply_to_tasks(entry)
+        self._apply_to_workers(entry)
         self._apply_to_checks(entry)
         self._apply_to_judgements(entry)
 
@@ -171,9 +180,22 @@ class PlanState:
         match entry:
             case TaskMoved() if entry.task in self.tasks:
                 self.tasks[entry.task].move(entry)
+            case AgentSpent() if entry.agent in self.with_workers:
+                _count_towards_task(entry, self.with_workers[entry.agent])
             case TurnStarted() | Result() | ToolFinished() | Spent():
                 if task := self.current:
                     _count_towards_task(entry, task)
+
+    def _apply_to_workers(self, entry: LogEntry) -> None:
+        match entry:
+            case AgentQueued():
+                if task := self.tasks.get(entry.task.plan_task or ""):
+                    task.give_to(entry.agent, entry.at)
+                    self.with_workers[entry.agent] = task
+            case AgentFinished() if entry.agent in self.with_workers:
+                self.with_workers.pop(entry.agent).take_from_worker(entry.at)
+            case GoalSet():
+                self.by_workers = False  # A goal hands out the open tasks in its own way.
 
     def _apply_to_checks(self, entry: LogEntry) -> None:
         match entry:
@@ -214,6 +236,7 @@ class PlanState:
             self.reviews = []
             self.first_turn = self._turn
         self.approved_by = approval.by
+        self.by_workers = approval.workers
         self._adopt(draft)
 
     def _adopt(self, draft: PlanDrafted) -> None:
@@ -235,6 +258,9 @@ class PlanState:
             return TaskProgress(task)
         if progress.state in DONE_STATES and self._is_unchanged(task, new_plan):
             return progress
+        if progress.has_ended_before and progress.state != "failed":
+            progress.worker = None  # Only one with unfinished work is resumed.
+        progress.has_ended_before = False
         progress.task = task
         progress.since = None  # The move below is not logged, so it must add no time.
         progress.move(TaskMoved(task=task.id, state="pending"))

@@ -16,6 +16,8 @@ class Task(Frozen):
     title: str
     detail: str = ""
     """What whoever does it needs to know, in Markdown."""
+    after: tuple[str, ...] | None = None
+    """The earlier tasks that it needs. None means all of them, so it never runs beside those."""
 
 
 class Check(Frozen):
@@ -72,6 +74,8 @@ class PlanApproved(Entry):
     version: int
     by: Literal["person", "flag"]
     tree: str | None = None
+    workers: bool = False
+    """The engine gives each task to a fresh worker."""
 
 
 class DraftClosed(Entry):

@@ -56,6 +56,8 @@ class PlanQuestion(Frozen):
     baseline: bool = True
     """Whether the checks will run once at approval, unless the answer says otherwise."""
     edit_now: bool = False
+    workers: bool = False
+    """Whether each task will go to a fresh worker, unless the answer says otherwise."""
 
 
 class ChoiceQuestion(Frozen):
@@ -238,6 +240,7 @@ class Start(Frozen):
     model: str | None = None
     clean_context: bool = False
     baseline: bool | None = None
+    workers: bool | None = None
 
 
 class Answer(Ticketed):

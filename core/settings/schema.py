@@ -190,6 +190,7 @@ class Settings(RuleLists, Limits):
     junit: str | None = None
     require: Literal["checked", "proved"] | None = None
     baseline: bool = True
+    plan_workers: bool = False
     offer_review: bool = True
     parallel_agents: int = Field(default=4, ge=1, le=MAX_PARALLEL_AGENTS)
     agent_models: Texts | None = None

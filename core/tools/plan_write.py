@@ -34,6 +34,9 @@ class TaskArguments(Arguments):
     id: Id
     title: OneLine
     detail: Annotated[str, AfterValidator(tidy_detail)] = Field("", description="Files, steps")
+    after: list[Id] | None = Field(
+        None, description="Earlier tasks that it needs or shares files with; default all"
+    )
 
 
 class CheckArguments(Arguments):

@@ -27,6 +27,7 @@ _SETTING_OPTIONS: Final = (
     "approval",
     "theme",
     "baseline",
+    "plan_workers",
     "check",
     "require",
     "allow",

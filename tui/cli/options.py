@@ -160,6 +160,12 @@ def _add_session(parser: ArgumentParser) -> None:
     add("--plan", metavar="FILE", type=Path, help="start from this plan file")
     add("--approve-plan", action="store_true", help="approve the first plan in advance")
     add(
+        "--plan-workers",
+        action="store_true",
+        default=None,
+        help="have a fresh worker do each task of a plan",
+    )
+    add(
         "--no-baseline",
         dest="baseline",
         action="store_false",

@@ -101,7 +101,8 @@ def _describe_plan_event(event: Event) -> str | None:
         case "plan_drafted":
             return _describe_draft(event)
         case "plan_approved":
-            return f"Plan v{event.version} is approved."
+            how = " A fresh worker does each task." if event.workers else ""
+            return f"Plan v{event.version} is approved.{how}"
         case "decided":
             return f"Took the recommendation: {event.question} → {event.answer}"
         case "check_marked" if event.mark in ("claimed", "judged"):
@@ -109,7 +110,7 @@ def _describe_plan_event(event: Event) -> str | None:
         case "checks_flagged":
             lines = [f"  ! {check}: {', '.join(files)}" for check, files in event.files.items()]
             return "\n".join(lines)
-        case "task_moved" if event.state in ("pending", "failed", "skipped"):
+        case "task_moved" if event.state in ("pending", "failed", "skipped") and event.note:
             return f"  ! {event.task} is {event.state}. {event.note}"
         case "plan_closed" if event.outcome == "finished":
             return "The plan is done. For the evidence: pilothouse report"

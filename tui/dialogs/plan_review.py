@@ -16,7 +16,7 @@ from pilothouse.tui.render.plan import draw_review
 from pilothouse.tui.terminal.editor import edit_text
 
 _APPROVAL_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
-_OPTION_ROWS: Final = ("approval", "model", "clean_context", "baseline")
+_OPTION_ROWS: Final = ("approval", "model", "clean_context", "baseline", "workers")
 """The fields of `Start`, in the order of their menu."""
 _LAST_DIGIT_KEY: Final = 9
 
@@ -28,6 +28,7 @@ class _StartOptions(NamedTuple):
     model: str
     clean_context: bool
     baseline: bool
+    workers: bool
 
 
 class PlanReview:
@@ -133,6 +134,7 @@ class PlanReview:
             model=start.model or self._ready.model or "",
             clean_context=start.clean_context,
             baseline=self._question.baseline if start.baseline is None else start.baseline,
+            workers=self._question.workers if start.workers is None else start.workers,
         )
 
     def _summarise_options(self) -> str:
@@ -140,6 +142,8 @@ class PlanReview:
         facts: list[str] = [options.approval]
         if options.model:
             facts.append(options.model)
+        if options.workers:
+            facts.append("workers")
         if options.clean_context:
             facts.append("clean context")
         if not options.baseline:
@@ -152,6 +156,8 @@ class PlanReview:
         next_approval = partial(self._set_option, "approval", _APPROVAL_LEVELS[next_index])
         toggle_context = partial(self._set_option, "clean_context", not options.clean_context)
         toggle_baseline = partial(self._set_option, "baseline", not options.baseline)
+        toggle_workers = partial(self._set_option, "workers", not options.workers)
+        doer = "a fresh worker for each" if options.workers else "the agent itself"
         context = "clean, with only your messages and the plan" if options.clean_context else "kept"
         baseline = "yes" if options.baseline else "no"
         choices = [
@@ -159,6 +165,7 @@ class PlanReview:
             Choice("m", f"Model for the work: {options.model}", self._ask_for_model),
             Choice("x", f"Context: {context}", toggle_context),
             Choice("b", f"Run each check once first: {baseline}", toggle_baseline),
+            Choice("w", f"Tasks are done by: {doer}", toggle_workers),
             Choice("y", "Approve and start", lambda _: self._answer("approve")),
         ]
         dialog.show_menu(choices, chosen)

@@ -52,7 +52,9 @@ CHECK_MARKS: Final = {
     "waived": StateMark("–", "muted", "waived"),
     "open": StateMark("◌", "muted"),
 }
+_PAUSED_MARK: Final = StateMark("○", "muted", "paused")
 _RUNNING_CHECK_MARK: Final = StateMark("▶", "accent")
+_AT_WORK: Final = ("in_progress", "validating")
 _TITLE_WITHOUT_PLAN: Final = "Proof"
 _MOST_FLAGGED_LINES: Final = 3
 _EVENTS_THAT_CHANGE_THE_LIST: Final = (
@@ -62,6 +64,8 @@ _EVENTS_THAT_CHANGE_THE_LIST: Final = (
     "draft_closed",
     "plan_closed",
     "task_moved",
+    "agent_queued",
+    "agent_finished",
     "check_started",
     "check_finished",
     "check_marked",
@@ -151,10 +155,12 @@ class PlanPane(Pane):
 
     def tick(self) -> None:
         view = self.view
-        if view and view.ready and (current := view.plan_state.current):
-            index = list(view.plan_state.tasks).index(current.task.id)
-            self.blocks[index].changed()
-            self.redraw()
+        if not (view and view.ready and view.plan_state.active):
+            return
+        for index, progress in enumerate(view.plan_state.tasks.values()):
+            if _is_at_work(view.plan_state, progress):
+                self.blocks[index].changed()
+                self.redraw()
 
 
 def _plan_to_show(view: "SessionView") -> "PlanState | None":
@@ -172,6 +178,17 @@ def _count_done(plan_state: "PlanState") -> str:
     return f"{plan_state.done_count}/{len(plan_state.tasks)}"
 
 
+def _is_at_work(plan_state: "PlanState", progress: "TaskProgress") -> bool:
+    return plan_state.active and (progress.has_worker_at_work or progress.state in _AT_WORK)
+
+
+def _task_mark(progress: "TaskProgress") -> StateMark:
+    """A worker's task is pending until its changes reach the tree."""
+    if progress.state != "pending" or not progress.worker or progress.has_ended_before:
+        return TASK_MARKS[progress.state]
+    return TASK_MARKS["in_progress"] if progress.has_worker_at_work else _PAUSED_MARK
+
+
 def _draw_task(
     view: "SessionView",
     plan_state: "PlanState",
@@ -180,11 +197,11 @@ def _draw_task(
     palette: Palette,
 ) -> list[Line]:
     task = progress.task
-    mark = TASK_MARKS[progress.state]
+    mark = _task_mark(progress)
     left = [
         Segment(f"{mark.glyph} ", palette.named(mark.tone)),
         span(f"{task.id} ", palette.muted),
-        span(task.title, palette.strong if progress is plan_state.current else palette.text),
+        span(task.title, palette.strong if _is_at_work(plan_state, progress) else palette.text),
     ]
     lines = [spread(left, _draw_task_figures(progress, view.now(), palette), width)]
     if progress.note and progress.state in ("failed", "skipped", "pending"):
@@ -203,10 +220,10 @@ def _draw_task_figures(progress: "TaskProgress", now: float, palette: Palette) -
         added = sum(added for added, _ in counts)
         removed = sum(removed for _, removed in counts)
         line += [*figures.line_counts(added, removed, palette), Segment(" ")]
-    mark = TASK_MARKS[progress.state]
+    mark = _task_mark(progress)
     if mark.word:
         line.append(Segment(mark.word, palette.named(mark.tone)))
-    elif progress.state != "pending":
+    elif progress.state != "pending" or progress.has_worker_at_work:
         line.append(Segment(figures.minutes(progress.seconds_at(now)), palette.muted))
     return line
 

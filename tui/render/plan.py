@@ -90,7 +90,11 @@ def _draw_tasks(
     lines = _draw_heading("Tasks", palette)
     for task in tasks:
         label = span(f"{task.id}  ", palette.muted)
-        lines += wrap([span(task.title, palette.text)], width, [label])
+        title = [span(task.title, palette.text)]
+        if task.after is not None:
+            order = f"after {', '.join(task.after)}" if task.after else "needs no other task"
+            title.append(span(f"  {order}", palette.muted))
+        lines += wrap(title, width, [label])
         margin = " " * label.cell_length
         for line in task.detail.splitlines():
             lines += wrap([span(line, palette.muted)], width, [Segment(margin)])

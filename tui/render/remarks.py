@@ -37,7 +37,7 @@ def _progress_remark(event: "Event") -> Remark | None:
         case "check_marked" if event.mark == "judged":
             text = f"A reviewer judges that {event.check} holds. No command verified it."
             return Remark("~", text, "warning")
-        case "task_moved" if event.state == "pending":
+        case "task_moved" if event.state == "pending" and event.note:
             return Remark("↺", f"{event.task}: {event.note}", "warning")
         case "agent_finished" if event.outcome.verdict in ("failed", "partial", "stopped"):
             reason = one_line(event.outcome.reason, _LONGEST_REASON)
@@ -61,7 +61,8 @@ def _plan_decision(event: "Event", view: "SessionView") -> str | None:
             return f"Plan v{event.version} is drafted from your text: {event.path}"
         case "plan_approved":
             approver = "You" if event.by == "person" else "--approve-plan"
-            return f"{approver} approved plan v{event.version}."
+            how = " A fresh worker does each task." if event.workers else ""
+            return f"{approver} approved plan v{event.version}.{how}"
         case "draft_closed" if event.outcome != "critiqued":
             return _describe_closed_draft(event, view.draft_version)
         case "plan_closed" if event.outcome != "finished":

@@ -13,6 +13,7 @@ from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
+from pilothouse.core.plans.order import ready_for_workers
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.amounts import parse_amount
@@ -108,6 +109,10 @@ class AgentCommands:
         from pilothouse.core.agents.task_graph import TaskGraph
 
         runtime = self._runtime
+        plan_state = runtime.state.plan_state
+        plan_workers = [plan_state.tasks[id].worker for id in ready_for_workers(plan_state)]
+        if name in plan_workers and not self._runner.busy:
+            raise UserError(f"{name} is paused with the plan. Go on with /implement.")
         task = task_to_resume(self._pool, name, text)
         graph = TaskGraph(runtime, background=self._runner.busy)
         graph.validate([task])

@@ -104,6 +104,9 @@ class PlanCommands:
 
     async def vouch(self, command: commands.Vouch) -> None:
         await progress.vouch(self._runtime.check_runner, command.id, command.verdict)
+        for worker, task in self._plan_state.with_workers.items():
+            if task.state == "waived":
+                self._runtime.shared.pool.stop(worker)
         if not self._runner.busy and not self._plan_state.open_tasks:
             await self._start_verifying(afresh=False)
 

@@ -26,7 +26,8 @@ async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start)
     if start.approval and start.approval != runtime.guard.level:
         journal.record(ApprovalChanged(approval=start.approval))
     tree = await runtime.workspace.checkpoints.take()
-    journal.record(PlanApproved(version=draft.version, by=by, tree=tree))
+    workers = workers_by_default(runtime) if start.workers is None else start.workers
+    journal.record(PlanApproved(version=draft.version, by=by, tree=tree, workers=workers))
     if runtime.state.mode != "agent":
         journal.record(ModeChanged(mode="agent"))
     if start.clean_context and runtime.state.history.items:
@@ -42,8 +43,15 @@ async def approve(runtime: Runtime, by: Literal["person", "flag"], start: Start)
         # The plan is in force even if the baseline is interrupted, so the model must be told.
         model_has_not_seen_it = draft.by == "person" or start.clean_context
         body = _briefing(runtime, new_checks, with_outline=model_has_not_seen_it)
-        text = note("plan_approved", version=draft.version, body=body)
+        name = "plan_approved_for_workers" if workers else "plan_approved"
+        text = note(name, version=draft.version, body=body)
         journal.record(Note(text=text, mode="agent"))
+
+
+def workers_by_default(runtime: Runtime) -> bool:
+    """A revision is carried out in the same way as the plan in force."""
+    plan_state = runtime.state.plan_state
+    return plan_state.by_workers if plan_state.active else runtime.settings.plan_workers
 
 
 def _has_never_run(progress: CheckProgress) -> bool:

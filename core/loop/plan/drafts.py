@@ -4,7 +4,7 @@ from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.drafting import draft_edit, edited_text
-from pilothouse.core.loop.plan.approval import approve
+from pilothouse.core.loop.plan.approval import approve, workers_by_default
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.can_fail import cannot_fail_warnings
 from pilothouse.core.plans.outline import finding_lines, next_move, outline
@@ -25,6 +25,8 @@ async def resolve_draft(runtime: Runtime, *, may_ask: bool = True, edit_now: boo
     plan_state = runtime.state.plan_state
     if not plan_state.draft:
         return
+    if plan_state.active and plan_state.by_workers:
+        await runtime.subagents.stop_all()  # Nothing may change now. They are resumed afterwards.
     # A revision of a plan in force always needs a person.
     if runtime.shared.approvals.take_advance_approval() and not plan_state.active:
         await approve(runtime, "flag", Start())
@@ -67,6 +69,7 @@ async def _question(runtime: Runtime, draft: PlanDrafted) -> PlanQuestion:
         since=old.version if old else None,
         changes=changes_between(old.plan, draft.plan) if old else (),
         baseline=runtime.settings.baseline,
+        workers=workers_by_default(runtime),
         warnings=(*draft.warnings, *cannot_fail_warnings(draft.plan), *check_warnings),
     )
 
