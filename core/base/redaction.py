@@ -17,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
+from pilothouse.core.base.private_keys import MAX_KEY_LENGTH, key_line_spans
+
 Span = tuple[int, int]
 """The start and the end of a piece of text."""
 
@@ -45,11 +47,8 @@ _TOKEN_SHAPES: Final = {
     "pypi-AgE": r"[\w-]{30,}",
     "eyJ": r"[\w-]{10,4000}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 }
-_MAX_KEY_LENGTH: Final = 20_000
-_KEY_BLOCK: Final = re.compile(
-    rf"PRIVATE KEY(?: BLOCK)?-----(.{{0,{_MAX_KEY_LENGTH}}}?)(?:-----END|\Z)", re.DOTALL
-)
-_KEY_LINE: Final = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{40,}")
+_NAMELIKE: Final = r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)[_-]?)*+\d{,10}"
+"""Words and then a number, such as `test_password` or `Postgres16`."""
 _COLOUR_CODE: Final = r"\x1b\[[0-9;:]*[mK]"
 _CHUNK_BYTES: Final = 1 << 20
 
@@ -84,7 +83,7 @@ class Redactor:
     def learn(self, values: Iterable[str]) -> None:
         """Treats these values as secrets from now on."""
         self._patterns_by_prefix |= {
-            value: re.escape(value) for value in values if len(value) >= _MIN_SECRET_LENGTH
+            value: _value_pattern(value) for value in values if len(value) >= _MIN_SECRET_LENGTH
         }
 
     def spans(self, text: str) -> list[Span]:
@@ -104,8 +103,7 @@ class Redactor:
             if prefix in text:
                 spans.extend(match.span() for match in re.finditer(pattern, text))
         if "PRIVATE KEY" in text:
-            for block in _KEY_BLOCK.finditer(text):
-                spans.extend(line.span() for line in _KEY_LINE.finditer(text, *block.span(1)))
+            spans.extend(key_line_spans(text))
         return spans
 
     def redact(self, text: str, *, given: bool = False) -> str:
@@ -182,6 +180,21 @@ def _token_pattern(prefix: str, rest: str) -> str:
     return f"{prefix}(?:{starts_a_word}|{follows_an_escape}){rest}"
 
 
+def _value_pattern(value: str) -> str:
+    """Returns a pattern for a secret. One that is made of words is none inside a longer name."""
+    literal = re.escape(value)
+    is_passphrase = "-" in value and len(value) >= _MIN_WORDLIKE_SECRET_LENGTH
+    if is_passphrase or not re.fullmatch(_NAMELIKE, value):
+        return literal
+    in_name = "[A-Za-z0-9_-]" if "-" in value else "[A-Za-z0-9_]"
+    # These end in a letter but start no name: escapes, and an option as in `mysql -p`.
+    lead_ins = (r"\\[nrt]", "%[0-9A-F]{2}", r"(?<![\w-])-[A-Za-z]")
+    after_lead_in = "|".join(f"(?<={lead_in}{literal})" for lead_in in lead_ins)
+    # The sign of a removed line in a diff starts no name either.
+    starts_name = rf"(?<!{in_name}{literal})|(?<=(?<![\w-])-{literal})"
+    return f"{literal}(?!{in_name})(?:{starts_name}|{after_lead_in})"
+
+
 def _with_colour_codes(spans: list[Span], text: str) -> list[Span]:
     """Returns where spans of the text without its colour codes lie in `text` itself."""
     if not spans:
@@ -217,6 +230,6 @@ def _placeholder(secret: str) -> str:
 def _overlapping_chunks(descriptor: int) -> Iterator[tuple[int, str]]:
     """Yields each chunk of a file after its offset. They overlap, so that no secret is cut."""
     for offset in range(0, os.fstat(descriptor).st_size, _CHUNK_BYTES):
-        chunk = os.pread(descriptor, _CHUNK_BYTES + _MAX_KEY_LENGTH, offset)
+        chunk = os.pread(descriptor, _CHUNK_BYTES + MAX_KEY_LENGTH, offset)
         # Latin-1 has one character for each byte, so a span in the text is a span in the file.
         yield offset, chunk.decode("latin-1")

@@ -1,5 +1,7 @@
 """Secrets stay out of requests, logs and reports, and survive a change to their file."""
 
+import base64
+import hashlib
 import re
 
 import pytest
@@ -86,3 +88,61 @@ async def test_all_in_our_home_is_private_to_the_user(bench):
     paths = [bench.home, *bench.home.iterdir(), *bench.home.glob("sessions/**/*")]
     open_to_others = [path for path in paths if path.stat().st_mode & 0o77]
     assert open_to_others == []
+
+
+HEADER = "-----BEGIN RSA PRIVATE" + " KEY-----"
+FOOTER = HEADER.replace("BEGIN", "END")
+KEY_LINES = [base64.b64encode(hashlib.sha384(bytes([n])).digest()).decode() for n in range(4)]
+LATER_CODE = [
+    f'COMMIT = "{hashlib.sha1(b"").hexdigest()}"',
+    f'DIGEST = "{base64.b64encode(hashlib.sha256(b"").digest()).decode()}"',
+    "# " + "=" * 70,
+    "def readsThePrivateKeyFromTheConfiguredLocationOnDisk(): ...",
+    "open('/usr/local/share/application/resources/certificates/default')",
+]
+
+
+@pytest.mark.parametrize("code", LATER_CODE)
+@pytest.mark.parametrize("ending", ["", f'FOOTER = "{FOOTER}"'])
+def test_code_after_a_lone_header_is_left_alone(code, ending):
+    text = f'HEADER = "{HEADER}"\n{code}\n{ending}'
+    assert Redactor().redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "row", ["{}\n", "{}\r\n", "{}\\n", "{} ", "+{}\n", 'key += "{}\\n"\n', "keys/a.pem:12:  {}\n"]
+)
+@pytest.mark.parametrize("fields", [[], ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0", ""]])
+@pytest.mark.parametrize("footer", [[], [FOOTER]])
+def test_a_key_is_hidden_however_it_is_quoted_and_the_code_around_it_is_not(row, fields, footer):
+    key = "".join(map(row.format, [HEADER, *fields, *KEY_LINES, *footer]))
+    code = "\n".join(LATER_CODE)
+    redacted = Redactor().redact(f'HEADER = "{HEADER}"\n{code}\n{key}\n{code}')
+    assert not any(line in redacted for line in KEY_LINES)
+    assert redacted.count(code) == 2
+
+
+def test_a_key_with_other_output_in_its_middle_is_hidden():
+    text = "\nsome\nother\noutput\n".join([HEADER, *KEY_LINES, FOOTER])
+    assert Redactor().redact(text).count("[REDACTED:") == len(KEY_LINES)
+
+
+@pytest.mark.parametrize(
+    ("password", "name"),
+    [
+        ("test_password", "def test_password_reset():"),
+        ("test_password", "latest_password"),
+        ("postgres1", "image: postgres16"),
+        ("shop-dev", "host: shop-dev-db"),
+        ("12345678", "0123456789"),
+    ],
+)
+def test_a_password_of_words_is_hidden_but_not_inside_a_longer_name(password, name):
+    redactor = Redactor([password])
+    assert redactor.redact(name) == name
+    for use in ("{}", "db://me:{}@host", "mysql -p{}", "a\\n{}", "me%3A{}%40", "\x1b[1m{}", "-{}"):
+        assert password not in redactor.redact(use.format(password))
+
+
+def test_a_random_password_is_hidden_inside_a_longer_name():
+    assert "Xk3p9Qz2" not in Redactor(["Xk3p9Qz2"]).redact("cache_Xk3p9Qz2_1")
