@@ -47,6 +47,18 @@ def current_branch(root: Path) -> str | None:
     return head[:_SHORT_ID_LENGTH]
 
 
+def has_branch(root: Path, name: str) -> bool:
+    """Whether there is a branch or a tag of this name. A remote's branch does not count."""
+    folder = common_git_folder(root)
+    refs = [f"refs/heads/{name}", f"refs/tags/{name}"]
+    with suppress(OSError, ValueError):
+        if ".." not in name and any((folder / ref).is_file() for ref in refs):
+            return True
+        packed = (folder / "packed-refs").read_text(errors="replace")
+        return any(f" {ref}\n" in packed for ref in refs)
+    return False
+
+
 def reflog_size(root: Path) -> int:
     """Returns the reflog's size in bytes, to give to `commits_since` later."""
     with suppress(OSError, ValueError):
