@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Final
 
+from pilothouse.core.safety.git.command_line import parse_git
+from pilothouse.core.safety.git.kinds import kind_of
+from pilothouse.core.safety.inquiries import is_inquiry
 from pilothouse.core.safety.wrappers import SimpleCommand
 
 # No argument makes these write or run anything.
@@ -11,7 +14,7 @@ _ALWAYS_READ_ONLY: Final = set(
     """: basename cat cd cksum cmp column comm cut df diff dirname du echo egrep expand expr false
     fgrep fold grep head hexdump id jq ls md5sum nl nproc od paste ps pwd readlink realpath rev
     seq sha1sum sha256sum sha512sum shasum sleep stat strings tac tail tr true type uname uptime wc
-    which whoami yes""".split()  # noqa: SIM905 (As a list, it would take a line for each.)
+    which whoami yes arch free getconf lscpu pgrep printenv zcat""".split()  # noqa: SIM905 (As a list, it would take a line for each.)
 )
 # These write or run something only with an argument that matches. Long options can be abbreviated.
 _UNSAFE_ARGUMENTS: Final = {
@@ -26,31 +29,15 @@ _UNSAFE_ARGUMENTS: Final = {
     "tree": r"-\w*[oR].*",
 }
 
-_GIT_READ_ONLY_SUBCOMMANDS: Final = set(
-    """--version blame cat-file check-ignore count-objects describe diff diff-tree for-each-ref grep
-    log ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref
-    status""".split()  # noqa: SIM905 (As above.)
+_SED_ADDRESS: Final = r"(\d+|\$|/([^/\\\n\[]|\\[^\n]|\[[^/\\\n\[\]]+\])*/)"
+# Substitute, with one of the usual delimiters and without the flags that write and execute.
+_SED_SUBSTITUTION: Final = "|".join(
+    rf"s[{d}]([^{d}\\\n\[]|\\[^\n]|\[[^{d}\\\n\[\]]+\])*[{d}]([^{d}\\\n]|\\[^\n])*[{d}][gip\d]*"
+    for d in "/|#"
 )
-# With any subcommand, these write a file or run a pager, a filter or another program.
-_GIT_UNSAFE_ARGUMENTS: Final = r"--(ou|op|ext|textc|filters|exec|help).*|-\w*O.*"
-_GIT_LIST_OPTION: Final = (
-    r"(-[arvl]+|--(all|remotes|verbose|show-current|no-color|(sort|format)=\S*)) ?"
-)
-# Subcommands that read only when their arguments, joined by spaces, match.
-_GIT_READ_ONLY_FORMS: Final = {
-    "branch": rf"({_GIT_LIST_OPTION})*(--(list|contains|merged|no-merged)( [^-\s]\S*)?)?",
-    "tag": r"((-l|--list)( [^-\s]\S*)*)?",
-    "remote": r"(-v|--verbose|get-url \S+)?",
-    "stash": r"(list|show)( .*)?",
-    "worktree": r"list( .*)?",
-    "reflog": r"(show( .*)?|-\d+|-n \d+)?",
-    "config": r"(--(local|global) )?(--get(-all|-regexp)? [^-\s]\S*|-l|--list|\w+\.[\w.-]+)",
-}
-
-_SED_ADDRESS: Final = r"(\d+|\$|/[^/\\\n\[]*/)"
-# Print, delete, quit, number, or substitute without the flags that write and execute.
-_SED_ACTION: Final = r"([pdq=]|s/[^/\\\n\[]*/[^/\\\n]*/[gip]*)"
-_SED_COMMAND: Final = rf"({_SED_ADDRESS}(,{_SED_ADDRESS})?)?{_SED_ACTION}"
+# Or print, delete, quit or number.
+_SED_ACTION: Final = rf"([pdq=]|{_SED_SUBSTITUTION})"
+_SED_COMMAND: Final = rf"({_SED_ADDRESS}(,({_SED_ADDRESS}|\+\d+))?!?)?{_SED_ACTION}"
 _SED_SCRIPT: Final = rf"{_SED_COMMAND}(; ?{_SED_COMMAND})*;?"
 
 
@@ -62,6 +49,8 @@ def is_read_only(command: SimpleCommand) -> bool:
         return True
     if command.program == "printf":
         return _printf_is_read_only(command)
+    if command.program == "git":
+        return _git_is_read_only(command)
     # From here on the answer depends on the arguments, so all must be known.
     if any(word.varies for word in command.words):
         return False
@@ -69,18 +58,17 @@ def is_read_only(command: SimpleCommand) -> bool:
         return not _any_matches(unsafe, command.arguments)
     if check := _ARGUMENT_CHECKS.get(command.program):
         return check(command.arguments)
-    return False
+    return is_inquiry(command)
+
+
+def _git_is_read_only(command: SimpleCommand) -> bool:
+    if any(word.varies for word in command.words):
+        return False
+    return kind_of(parse_git(command.arguments)) == "read"
 
 
 def _any_matches(pattern: str, arguments: list[str]) -> bool:
     return any(re.fullmatch(pattern, argument, re.DOTALL) for argument in arguments)
-
-
-def _options_and_script(arguments: list[str]) -> tuple[list[str], str]:
-    """Returns the options of sed or awk, and its script, which is the first other argument."""
-    options = [argument for argument in arguments if argument.startswith("-")]
-    script = next((argument for argument in arguments if not argument.startswith("-")), "")
-    return options, script
 
 
 def _printf_is_read_only(command: SimpleCommand) -> bool:
@@ -93,32 +81,35 @@ def _printf_is_read_only(command: SimpleCommand) -> bool:
     return not re.search(r"%[^a-zA-Z%]*[hlLjzt]*n", template.text)
 
 
-def _git_is_read_only(arguments: list[str]) -> bool:
-    if not arguments:
-        return False
-    subcommand, *rest = arguments
-    if _any_matches(_GIT_UNSAFE_ARGUMENTS, rest):
-        return False
-    if form := _GIT_READ_ONLY_FORMS.get(subcommand):
-        return bool(re.fullmatch(form, " ".join(rest)))
-    return subcommand in _GIT_READ_ONLY_SUBCOMMANDS
-
-
 def _sed_is_read_only(arguments: list[str]) -> bool:
-    options, script = _options_and_script(arguments)
-    if not all(re.fullmatch(r"-[nEr]+", option) for option in options):
-        return False
-    return bool(re.fullmatch(_SED_SCRIPT, script))
+    scripts = []
+    operands = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if re.fullmatch(r"-[nEr]*e|--expression", argument):
+            scripts.append(next(remaining, ""))
+        elif not argument.startswith("-"):
+            operands.append(argument)
+        elif not re.fullmatch(r"-[nEr]+|--quiet", argument):
+            return False
+    if scripts and arguments[0] in operands:
+        return False  # BSD's sed would take that operand for the script.
+    return all(re.fullmatch(_SED_SCRIPT, script) for script in scripts or operands[:1] or [""])
 
 
 def _awk_is_read_only(arguments: list[str]) -> bool:
-    options, script = _options_and_script(arguments)
-    if not all(re.fullmatch(r"-F.+", option) for option in options):
-        return False
+    remaining = list(arguments)
+    while remaining and re.match(r"-[Fv]", remaining[0]):
+        del remaining[: 2 if remaining[0] in ("-F", "-v") else 1]
     # For gawk, a file under /inet is a network connection.
-    if any("/inet" in argument for argument in arguments):
+    if not remaining or any(re.search(r"^-.|/inet", argument) for argument in remaining):
         return False
-    return not re.search(r"system|getline|ARGV|[>|@\\]", script)
+    script = remaining[0]
+    if re.search(r"system|getline|ARGV|SYMTAB|@|\\\n", script):
+        return False
+    # `>` redirects only after a print. `|` needs a print or a getline too, and `||` means "or".
+    after_print = script.partition("print")[2]
+    return not re.search(r"[>|]", after_print.replace("||", "").replace(">=", ""))
 
 
 def _uniq_is_read_only(arguments: list[str]) -> bool:
@@ -127,10 +118,16 @@ def _uniq_is_read_only(arguments: list[str]) -> bool:
 
 
 _ARGUMENT_CHECKS: Final[dict[str, Callable[[list[str]], bool]]] = {
-    "git": _git_is_read_only,
     "sed": _sed_is_read_only,
     "awk": _awk_is_read_only,
     "uniq": _uniq_is_read_only,
     "command": lambda arguments: arguments[:1] in (["-v"], ["-V"]),
+    "env": lambda arguments: not arguments,
+    "tar": lambda arguments: bool(
+        re.fullmatch(r"-?[vz]*t[vz]*f [^-\s:][^\s:]*", " ".join(arguments))
+    ),
+    "xxd": lambda arguments: bool(
+        re.fullmatch(r"(-[lcs] \d+ )*([^-\s*?\[][^\s*?\[]*)?", " ".join(arguments))
+    ),
     "hostname": lambda arguments: not arguments,
 }

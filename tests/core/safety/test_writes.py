@@ -106,7 +106,7 @@ CASES = [
     ("black app.py && pytest test_app.py", "app.py", "unlikely"),
     ("npx prettier --write 'src/**/*.ts'", "src/web.ts", "never"),
     ("pnpm exec eslint --fix src", "src/web.ts", "never"),
-    ("gofmt -l . ; go fmt ./...", "lib/own.go", "unlikely"),
+    ("gofmt -l . ; go fmt ./...", "lib/own.go", "never"),
     ("npm install left-pad", "package.json package-lock.json", "possibly"),
     ("cd src && npm install", "package-lock.json", "possibly"),
     ('for f in *.py; do sed -i s/a/b/ "$f"; done', "app.py test_app.py", "never"),
