@@ -1,9 +1,11 @@
 """Keeps each version of a plan as a file in the project. No file is ever overwritten.
 
 A plan's versions lie together, as `.pilothouse/plans/DATE-TITLE/PLAN_v1.md` and so on.
+Git ignores them until the user empties the `.gitignore` that is made with the first.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -15,6 +17,9 @@ from pilothouse.core.settings.reading import read_plain
 
 PLANS: Final = ".pilothouse/plans"
 _LONGEST_SLUG: Final = 48
+_IGNORE_ALL: Final = (
+    "# To keep plans in git, take out the next line, and commit this file too.\n*\n"
+)
 
 
 @dataclass(frozen=True)
@@ -55,12 +60,18 @@ def save_version(
     """
     folder = previous_file.parent if previous_file else _unused_folder(root, title)
     folder.mkdir(parents=True, exist_ok=True)
+    _keep_out_of_git(root / PLANS)
     version = min_version
     while (path := folder / f"PLAN_v{version}.md").exists():
         version += 1
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return path, version
+
+
+def _keep_out_of_git(plans: Path) -> None:
+    with suppress(OSError), (plans / ".gitignore").open("x", encoding="utf-8") as file:
+        file.write(_IGNORE_ALL)
 
 
 def _unused_folder(root: Path, title: str) -> Path:
