@@ -134,7 +134,9 @@ class CheckRunner:
                 warnings.append(f"{check.id}: {verdict.reason}")
             elif check.access:
                 warnings.append(f"{check.id} runs with {check.access} access.")
-            elif confinement is None and not analyse(check.run).reads_only:
+            elif confinement and confinement.git and confinement.git.of_kind("remote"):
+                warnings.append(f"{check.id} reaches a remote, with git's credentials.")
+            elif confinement is None and not analyse(check.run).is_harmless_anywhere:
                 unconfined.append(check.id)
         if unconfined:
             warnings.append(f"There is no sandbox for {', '.join(unconfined)}.")

@@ -84,6 +84,7 @@ def build_workspace(
         sandbox=Sandbox(env, wanted=settings.sandbox, on_tested=on_tested),
         layout=layout,
         junit_file=settings.junit,
+        had_repository=(root / ".git").exists(),
     )
 
 

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Final
 
+from pilothouse.core.safety.inquiries import may_run_project_code
 from pilothouse.core.safety.read_only import is_read_only
 from pilothouse.core.safety.shell_syntax import parse_script
 from pilothouse.core.safety.wrappers import SimpleCommand, simple_commands
-
-_PLAIN_GIT_PREFIXES: Final = (["add"], ["commit"], ["switch"], ["checkout", "-b"])
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,9 @@ class Analysis:
         return self.understood and not self.changing_parts
 
     @property
-    def is_plain_git(self) -> bool:
-        """Whether it changes things, and only by `git add`, `commit` or `switch`."""
-        if not self.understood:
-            return False
-        changing_parts = self.changing_parts
-        return bool(changing_parts) and all(map(_is_plain_git, changing_parts))
+    def is_harmless_anywhere(self) -> bool:
+        """Whether it only reads even with no sandbox to hold it to that."""
+        return self.reads_only and not any(map(may_run_project_code, self.parts))
 
 
 @lru_cache(maxsize=64)
@@ -51,9 +46,3 @@ def analyse(command: str) -> Analysis:
     # Listing the parts can clear the script's flags, so it comes before they are read.
     parts = list(simple_commands(script))
     return Analysis(command, parts, script.understood, script.parsed)
-
-
-def _is_plain_git(part: SimpleCommand) -> bool:
-    if part.program != "git" or not part.plain or part.writes:
-        return False
-    return any(part.arguments[: len(prefix)] == prefix for prefix in _PLAIN_GIT_PREFIXES)

@@ -13,29 +13,10 @@ from typing import Final
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.effects import Forecast, Target
+from pilothouse.core.safety.git.command_line import GitCommand, parse_git
+from pilothouse.core.safety.git.grants import discarded_by, git_parts
 from pilothouse.core.safety.wrappers import SimpleCommand
 
-_LOSES_WORK: Final = "It discards uncommitted work."
-_REWRITES_REMOTE: Final = "It overwrites or deletes history on the remote."
-_REWRITES_HISTORY: Final = "It rewrites the repository's history."
-# For each subcommand of git: a pattern for its arguments, joined by spaces, and the reason.
-_DESTRUCTIVE_GIT: Final = {
-    "push": (
-        r"(^| )(--force\S*|--mirror|--delete|--prune|-[a-z]*[fd][a-z]*|[+:]\S+)( |$)",
-        _REWRITES_REMOTE,
-    ),
-    "reset": (r"--ha|--merge", _LOSES_WORK),
-    "clean": (r"^(?!.*(^| )(-[a-zA-Z]*n|--dry-run))", _LOSES_WORK),
-    "checkout": (r"(^| )(--|\.|:/|-f|--force|--ours|--theirs|\S*\*\S*)( |$)", _LOSES_WORK),
-    "restore": (r"^(?!.*(--staged|-S( |$)))|--worktree|-W", _LOSES_WORK),
-    "switch": (r"(^| )(-f|--force|--discard-changes)( |$)", _LOSES_WORK),
-    "stash": (r"^(drop|clear)", "It deletes stashed work."),
-    "branch": (r"(^| )(-D|-df|-fd|(-d|--delete) (-f|--force))", "It deletes an unmerged branch."),
-    "worktree": (r"^remove.* (-f|--force)", _LOSES_WORK),
-    "reflog": (r"^(expire|delete)", "It deletes git's record of lost commits."),
-    "filter-branch": ("", _REWRITES_HISTORY),
-    "filter-repo": ("", _REWRITES_HISTORY),
-}
 _DISK_DEVICE: Final = re.compile(r"(of=)?/dev/(r?disk|[shv]d|nvme|mmcblk|mapper)")
 _WILDCARDS: Final = values.STAR + values.ANY_NAME + values.ALL_BELOW + values.SOME_BELOW
 _CAN_DESTROY: Final = {"rm", "find", "mv", "cp", "rsync", "truncate", "shred", "dd", "sed", "tee"}
@@ -59,10 +40,10 @@ def destructive_reason(
     commands: list[SimpleCommand], forecast: Forecast, places: Places, *, confined: bool
 ) -> str | None:
     """Returns the first destructive thing that a command line would do, as a sentence."""
-    git_folders = {Path(call.cwd) for call in forecast.calls if call.program == "git"}
-    for command in commands:
-        if reason := _reason_for(command, git_folders or {places.cwd}):
-            return reason
+    calls = git_calls(forecast, places.cwd)
+    reasons = [discarded_by(part, calls) for part in git_parts(commands)]
+    if reason := next(filter(None, [*reasons, *map(_reason_for, commands)]), None):
+        return reason
     # What is certain is named before what depends on a mishap.
     for target in sorted(forecast.targets, key=lambda target: bool(target.doubt)):
         if reason := _wipe_reason(target, places):
@@ -84,29 +65,18 @@ def resolve_word(word: str, cwd: Path, home: Path) -> Path:
     return Path(os.path.normpath(cwd / word))
 
 
-def _reason_for(command: SimpleCommand, folders: set[Path]) -> str | None:
-    arguments = command.arguments
-    if command.program == "git" and arguments and arguments[0] in _DESTRUCTIVE_GIT:
-        return _git_reason(arguments[0], arguments[1:], folders)
+def git_calls(forecast: Forecast, cwd: Path) -> list[tuple[GitCommand, Path]]:
+    """Returns the foreseen git commands, each with its folder. There is at least an empty one."""
+    calls = [call for call in forecast.calls if call.program == "git"]
+    return [(parse_git(call.arguments), Path(call.cwd)) for call in calls] or [(parse_git([]), cwd)]
+
+
+def _reason_for(command: SimpleCommand) -> str | None:
     if _overwrites_disk(command):
         return "It overwrites a disk."
     if command.program in ("shutdown", "reboot", "poweroff", "halt"):
         return "It shuts the machine down."
     return None
-
-
-def _git_reason(subcommand: str, arguments: list[str], folders: set[Path]) -> str | None:
-    pattern, reason = _DESTRUCTIVE_GIT[subcommand]
-    if subcommand == "checkout" and any(_checks_out_a_path(arguments, cwd) for cwd in folders):
-        return reason
-    return reason if re.search(pattern, " ".join(arguments)) else None
-
-
-def _checks_out_a_path(arguments: list[str], cwd: Path) -> bool:
-    """Checking out a path, rather than a branch, overwrites it."""
-    if "-b" in arguments or "-B" in arguments:
-        return False
-    return any(os.path.lexists(cwd / argument) for argument in arguments if argument)
 
 
 def _overwrites_disk(command: SimpleCommand) -> bool:

@@ -6,19 +6,21 @@ from the general to the particular:
 
 1. Temporary folders and tools' caches are writable, and the user's home is not.
 2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`.
-3. For plain git commands `.git` is writable after all, but not what could make git run a program.
+3. Git LFS's store is writable, because even `git status` writes there.
 4. Credentials and Pilothouse's home are hidden, and so are the tokens in tools' settings.
 5. The few folders of Pilothouse's home that the model needs are readable again.
+6. An approved git command adjusts all that, to open its repository (`workspace/git`).
 
 A command in a view of the tree gets `SandboxLayout.mounts_around_view` instead, and the view's own.
 """
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pilothouse.core.safety.git.folders import git_mounts, nested_git_folders
+from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
+from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
 from pilothouse.core.safety.tool_settings import SettingsFile
@@ -32,8 +34,8 @@ class Confinement:
 
     writes: bool = False
     """It may write to the workspace."""
-    git: bool = False
-    """It may write to the repository's git folder."""
+    git: GitGrant | None = None
+    """What its git commands may do besides. The rest of it gets none of that."""
     network: bool = False
 
 
@@ -55,6 +57,11 @@ class SandboxLayout:
     """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
+    adjustments: tuple[Callable[[list[Mount]], list[Mount]], ...] = ()
+
+    def adjusted(self, adjust: Callable[[list[Mount]], list[Mount]]) -> "SandboxLayout":
+        """Returns a layout whose mounts are last of all passed through `adjust`."""
+        return replace(self, adjustments=(*self.adjustments, adjust))
 
     def mounts(self, confinement: Confinement) -> list[Mount]:
         mounts = [Mount(path, "write") for path in self.temporary]
@@ -63,10 +70,11 @@ class SandboxLayout:
         mounts += [Mount(path, "write") for path in self.caches]
         mounts += [Mount(path, "read") for path in self.read_only]
         mounts += self._workspace_mounts(writable=confinement.writes)
-        if confinement.git:
-            mounts += git_mounts(self.root)
+        mounts += lfs_mounts(self.root)
         mounts += self._hidden_mounts()
         mounts += [Mount(path, "read") for path in self.readable_folders]
+        for adjust in self.adjustments:
+            mounts = adjust(mounts)
         return mounts
 
     def mounts_around_view(self) -> list[Mount]:

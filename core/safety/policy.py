@@ -13,6 +13,9 @@ out. The strictest verdict wins, so each kind of action is judged in this order:
 Rules that restrict are matched generously: against a path as written and as resolved, and against
 any one part of a command. Rules that allow are matched strictly: against the resolved path only,
 and a command is allowed only if it is understood and every part that changes things is covered.
+
+A git command may need more than the rest of its line. Each such need is judged apart, and one
+question covers all that are not yet allowed.
 """
 
 import glob
@@ -30,20 +33,24 @@ from pilothouse.core.safety.analysis import Analysis
 from pilothouse.core.safety.destructive import Places, destructive_reason, resolve_word
 from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.effects import Forecast
+from pilothouse.core.safety.git.command_line import parse_git
+from pilothouse.core.safety.git.grants import GitGrant, git_parts
+from pilothouse.core.safety.git.kinds import closed_reason, runs_programs
 from pilothouse.core.safety.losses import Loss, describe
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
-from pilothouse.core.safety.suggestions import command_rules, path_rule
+from pilothouse.core.safety.suggestions import command_rules, path_rule, remote_rules
 from pilothouse.core.safety.wrappers import SimpleCommand
 
-Reach = Literal["read_only", "sandboxed", "git", "network", "full"]
-"""How much a command would be able to do."""
+Reach = Literal["read_only", "sandboxed", "git", "git_remote", "network", "full"]
+"""How much a command would be able to do. The two for git are only those of a git command."""
 _RuleTest = Callable[[Rule], bool]
 
 _CLOSED_FOLDERS: Final = {".git", ".pilothouse"}
 _REASON_TO_ASK: Final[dict[Reach, str]] = {
     "sandboxed": "It runs in the sandbox, and the approval level is ask.",
-    "git": "It writes to the repository. Hooks and config stay closed.",
+    "git": "It writes to the repository. Hooks, and settings that run programs, stay closed.",
+    "git_remote": "Git reaches a remote. It and its hooks get the network and git's credentials.",
     "network": "It asks for the network, and for the services on this machine.",
     "full": "It runs outside the sandbox, so it can do anything that you can.",
 }
@@ -52,14 +59,18 @@ _ALLOWING_KINDS: Final[dict[Reach, tuple[str, ...]]] = {
     "read_only": COMMAND_KINDS,
     "sandboxed": COMMAND_KINDS,
     "git": ("bash", "git", "full"),
+    "git_remote": ("bash", "git_remote", "full", "network"),
     "network": ("bash", "network", "full"),
     "full": ("bash", "full"),
 }
 # These programs show nothing of what is in the files that they are given.
 _READ_NO_CONTENT: Final = ("ls", "test", "stat", "echo", "printf", "touch", "du", "cd")
+# `add` is not among these, because it puts a secret where a push would publish it.
+_GIT_READS_NO_CONTENT: Final = ("check-ignore", "check-attr", "ls-files", "ls-tree", "rm")
 _MAX_ARGUMENTS_CHECKED: Final = 200
 _MAX_CALLS_CHECKED: Final = 200
 _MAX_LOSS_RULES: Final = 3
+_MAX_REASONS: Final = 5
 _MAX_GLOB_MATCHES: Final = 200
 _MAX_PATH_LENGTH: Final = 4096
 
@@ -79,6 +90,21 @@ class Verdict:
     """It asks only because of the level, not because of a rule or a danger."""
     loses_files: bool = False
     """It asks about particular files, which the text of the command does not show to be at risk."""
+    withholds_credentials: bool = False
+    """Only a `network` rule lets git reach a remote, and that says nothing of credentials."""
+
+
+@dataclass(frozen=True)
+class _Need:
+    """Some parts of a command line, and the reach that they must be allowed."""
+
+    reach: Reach
+    parts: Sequence[SimpleCommand]
+
+    @property
+    def is_git(self) -> bool:
+        """Git's rights go to that one command, whatever else the line does."""
+        return self.reach in ("git", "git_remote")
 
 
 @dataclass(frozen=True)
@@ -141,24 +167,36 @@ class Policy:
         reach: Reach,
         foreseen: Forecast | None = None,
         losses: Sequence[Loss] = (),
+        git: GitGrant | None = None,
     ) -> Verdict:
         """Judges a shell command that would run with the given reach.
 
         With no forecast, no variable counts as set. `losses` is what it would destroy for good.
+        `git` is what its git commands would get besides.
         """
         from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
 
         foreseen = foreseen or forecast(analysis.command, self.places.cwd, self.places.home, {})
-        text = analysis.command.strip()
-        exact_rule = self._allow_rule(
-            _ALLOWING_KINDS[reach], lambda rule: rule.exact and rule.matches_text(text)
-        )
+        needs = _needs_of(analysis, reach, git)
+        exact_rule = self._exact_rule(analysis, needs[-1].reach)
 
-        verdict = self._judge_by_text(analysis, reach, foreseen, exact_rule)
+        objections = [
+            *(self._command_restriction(analysis, need) for need in needs),
+            *self._judge_named_files(analysis),
+            *self._judge_foreseen_files(analysis, foreseen),
+            *self._judge_git(git),
+        ]
+        reason = destructive_reason(analysis.parts, foreseen, self.places, confined=reach != "full")
+        if reason and not (exact_rule or self._exact_rule(analysis, reach)):
+            objections.append(Verdict("ask", "destructive", reason))
+        verdict = self._judge_needs(analysis, needs)
+        if objection := _strictest_objection(objections):
+            verdict = _with_the_rest_told(objection, objections, needs)
         for loss in losses:
             objection = self._judge_loss(loss)
             if objection and (objection.effect == "deny" or not exact_rule):
-                verdict = _both(objection, verdict)
+                withholds = verdict.withholds_credentials
+                verdict = replace(_both(objection, verdict), withholds_credentials=withholds)
         return verdict
 
     def allows_losing(self, path: Path) -> bool:
@@ -182,29 +220,34 @@ class Policy:
             return None
         return Verdict("ask", "no checkpoints", reason, rules=("no_checkpoints",))
 
-    def _judge_by_text(
-        self, analysis: Analysis, reach: Reach, foreseen: Forecast, exact_rule: Rule | None
-    ) -> Verdict:
-        verdicts = [
-            self._command_restriction(analysis, reach),
-            *self._judge_named_files(analysis),
-            *self._judge_foreseen_files(analysis, foreseen),
-        ]
-        reason = destructive_reason(analysis.parts, foreseen, self.places, confined=reach != "full")
-        if reason and not exact_rule:
-            verdicts.append(Verdict("ask", "destructive", reason))
-        if objection := _strictest_objection(verdicts):
-            return objection
+    def _judge_git(self, git: GitGrant | None) -> Iterator[Verdict]:
+        for part in git.parts if git else ():
+            if reason := closed_reason(part.command):
+                yield Verdict("deny", "closed to git", reason)
+        for folder in git.outside if git else ():
+            verdict = self.judge_write(folder, folder)
+            if verdict.effect == "ask":
+                yield replace(verdict, reason=f"Git writes to {folder}, outside the workspace.")
+            else:
+                yield verdict
 
-        if reach == "read_only":
+    def _judge_needs(self, analysis: Analysis, needs: Sequence[_Need]) -> Verdict:
+        """Judges by the level and the allow rules. One question covers all that they leave."""
+        if [need.reach for need in needs] == ["read_only"]:
             return Verdict("allow", "read-only")
-        if self.level == "auto" or (self.level == "edits" and reach == "sandboxed"):
-            return self._allowed_by_level()
-        if exact_rule:
-            return _allowed_by(exact_rule)
-        if rules := self._rules_allowing_every_part(analysis, reach):
-            return _allowed_by(*rules)
-        return self._asked_by_level(_REASON_TO_ASK[reach], _suggested_rules(analysis, reach))
+        free = ("read_only", "sandboxed") if self.level == "edits" else ("read_only",)
+        needs = [need for need in needs if need.reach not in free and self.level != "auto"]
+        allowing = {need.reach: self._rules_allowing(analysis, need) for need in needs}
+        if unmet := [need for need in needs if not allowing[need.reach]]:
+            reason = " ".join(_REASON_TO_ASK[need.reach] for need in unmet)
+            suggestions = [rule for need in unmet for rule in _suggested_rules(analysis, need)]
+            verdict = self._asked_by_level(reason, tuple(suggestions))
+        elif needs:
+            verdict = _allowed_by(*(rule for rules in allowing.values() for rule in rules))
+        else:
+            verdict = self._allowed_by_level()
+        by_network_rule = any(rule.kind == "network" for rule in allowing.get("git_remote", ()))
+        return replace(verdict, withholds_credentials=by_network_rule)
 
     def judge_fetch(self, host: str, port: int, *, private: bool) -> Verdict:
         """Judges a web request. `private` says that the host has a private address."""
@@ -287,12 +330,16 @@ class Policy:
 
         return self._restriction((kind,), matches)
 
-    def _command_restriction(self, analysis: Analysis, reach: Reach) -> Verdict | None:
-        kinds = ["bash", reach]
-        if reach == "full":
-            kinds.append("network")  # Full access includes the network.
+    def _command_restriction(self, analysis: Analysis, need: _Need) -> Verdict | None:
+        kinds = ["bash", need.reach]
+        if need.reach in ("full", "git_remote"):
+            kinds.append("network")  # Both include the network.
+        parts = need.parts if need.is_git else analysis.parts
+        # Nothing but the text shows what git does outside the sandbox.
+        if need.reach == "full" and any(part.kind == "remote" for part in git_parts(parts)):
+            kinds.append("git_remote")
         text = analysis.command.strip()
-        spellings = [words for part in analysis.parts for words in (part.words, part.written)]
+        spellings = [words for part in parts for words in (part.words, part.written)]
 
         def catches(rule: Rule) -> bool:
             return rule.matches_text(text) or any(map(rule.catches, spellings))
@@ -332,33 +379,50 @@ class Policy:
         names = {
             call.path(argument)
             for call in foreseen.calls[:_MAX_CALLS_CHECKED]
-            if call.program not in _READ_NO_CONTENT
+            if _may_show_content(call.program, call.arguments)
             for argument in call.arguments[:_MAX_ARGUMENTS_CHECKED]
             if values.name_of(argument) in analysis.command  # And not one of many that were found.
         }
         for name in sorted(filter(values.is_file, names)):
             yield self.judge_read(Path(os.path.realpath(name)), Path(name))
 
-    def _rules_allowing_every_part(self, analysis: Analysis, reach: Reach) -> list[Rule]:
-        """Returns the rules that together allow the command, or none if any part is left over."""
-        kinds = _ALLOWING_KINDS[reach]
-        if blanket_rule := self._allow_rule(kinds, lambda rule: rule.pattern in (None, "*")):
-            return [blanket_rule]
-        if not analysis.understood:
-            return []
-        rules = []
-        for part in analysis.parts_to_allow:
-            rule = self._rule_allowing_part(part, kinds)
-            if rule is None:
-                return []
-            if not all(self._may_redirect_to(target.text, analysis) for target in part.writes):
-                return []
-            rules.append(rule)
-        return rules
+    def _exact_rule(self, analysis: Analysis, reach: Reach) -> Rule | None:
+        text = analysis.command.strip()
+        return self._allow_rule(
+            _ALLOWING_KINDS[reach], lambda rule: rule.exact and rule.matches_text(text)
+        )
 
-    def _rule_allowing_part(self, part: SimpleCommand, kinds: Sequence[str]) -> Rule | None:
-        # A rule for `npm` must not cover `./npm`.
-        words = part.words if part.plain else part.written
+    def _rules_allowing(self, analysis: Analysis, need: _Need) -> list[Rule]:
+        """Returns the rules that together meet the need, or none if any part is left over."""
+        kinds = _ALLOWING_KINDS[need.reach]
+        if need.reach == "git_remote":
+            # A rule that gives credentials too is preferred to one that does not.
+            with_credentials = [kind for kind in kinds if kind != "network"]
+            if rules := self._rules_of_kinds(analysis, need, with_credentials):
+                return rules
+        return self._rules_of_kinds(analysis, need, kinds)
+
+    def _rules_of_kinds(self, analysis: Analysis, need: _Need, kinds: Sequence[str]) -> list[Rule]:
+        def covers_the_line(rule: Rule) -> bool:
+            is_exact = rule.exact and rule.matches_text(analysis.command.strip())
+            return is_exact or rule.pattern in (None, "*")
+
+        if rule := self._allow_rule(kinds, covers_the_line):
+            return [rule]
+        if not need.is_git:
+            targets = [target.text for part in need.parts for target in part.writes]
+            if not analysis.understood:
+                return []
+            if not all(self._may_redirect_to(target, analysis) for target in targets):
+                return []
+        rules = [self._rule_allowing_part(part, need, kinds) for part in need.parts]
+        return [rule for rule in rules if rule] if all(rules) else []
+
+    def _rule_allowing_part(
+        self, part: SimpleCommand, need: _Need, kinds: Sequence[str]
+    ) -> Rule | None:
+        # A rule for `npm` must not cover `./npm`. Git's own options are checked as it runs.
+        words = part.words if part.plain or need.is_git else part.written
         text = " ".join(word.text for word in words)
         return self._allow_rule(kinds, lambda rule: rule.matches_text(text))
 
@@ -422,17 +486,59 @@ def _strictest_objection(verdicts: Sequence[Verdict | None]) -> Verdict | None:
     return None
 
 
-def _suggested_rules(analysis: Analysis, reach: Reach) -> tuple[str, ...]:
-    if reach == "git":
+def _with_the_rest_told(
+    objection: Verdict, verdicts: Sequence[Verdict | None], needs: Sequence[_Need]
+) -> Verdict:
+    """Adds to a question all else that its answer allows."""
+    if objection.effect == "deny":
+        return objection
+    reasons = [verdict.reason for verdict in verdicts if verdict and verdict.effect == "ask"]
+    reasons += [_REASON_TO_ASK[need.reach] for need in needs if need.reach == "git_remote"]
+    distinct = list(dict.fromkeys(reasons))
+    return replace(objection, reason=" ".join(distinct[:_MAX_REASONS]))
+
+
+def _needs_of(analysis: Analysis, reach: Reach, git: GitGrant | None) -> list[_Need]:
+    """Returns what the command line needs, and then what its git commands need besides."""
+    if git is None:
+        return [_Need(reach, analysis.parts_to_allow)]
+    # These do nothing that the question about git leaves out.
+    only_git = [
+        each.part for each in git.parts if not each.part.writes and not runs_programs(each.command)
+    ]
+    others = [part for part in analysis.changing_parts if part not in only_git]
+    if reach == "network" or not analysis.understood:
+        others = analysis.parts_to_allow
+    needs = [_Need(reach if others else "read_only", others)]
+    if local := git.of_kind("local"):
+        needs.append(_Need("git", [each.part for each in local]))
+    if remote := git.of_kind("remote"):
+        needs.append(_Need("git_remote", [each.part for each in remote]))
+    return needs
+
+
+def _suggested_rules(analysis: Analysis, need: _Need) -> tuple[str, ...]:
+    if need.reach == "git":
         return ("git",)
-    kind = "bash" if reach == "full" else reach
-    return command_rules(kind, analysis)
+    if need.reach == "git_remote":
+        return remote_rules(need.parts)
+    kind = "bash" if need.reach == "full" else need.reach
+    return command_rules(kind, analysis, need.parts)
+
+
+def _may_show_content(program: str, arguments: Sequence[str]) -> bool:
+    if program != "git":
+        return program not in _READ_NO_CONTENT
+    command = parse_git(arguments)
+    if command.subcommand in ("reset", "restore"):
+        return command.has("-p --patch")
+    return command.subcommand not in _GIT_READS_NO_CONTENT
 
 
 def _names_possibly_read(part: SimpleCommand) -> list[str]:
     """Returns the words that may name a file whose content the command reads."""
     names = [word.text for word in part.reads]
-    if part.program not in _READ_NO_CONTENT:
+    if _may_show_content(part.program, part.arguments):
         names += part.arguments[:_MAX_ARGUMENTS_CHECKED]
     # An argument can be any text, and the system refuses a path with a null in it.
     return [name[:_MAX_PATH_LENGTH].replace("\0", "") for name in names]

@@ -21,6 +21,7 @@ COMMAND_KINDS: Final = ("bash", "sandboxed", "network", "full")
 KINDS: Final = (
     *COMMAND_KINDS,
     "git",
+    "git_remote",
     "read",
     "edit",
     "web_fetch",

@@ -123,7 +123,8 @@ class Sandbox:
             sink(chunk)
 
         with self._backend.wrap(mounts, shell.cwd, network=network) as prefix:
-            status = await shell.run(command, keep_first_output, timeout, prefix)
+            wrapper = replace(prefix, pass_fds=(*prefix.pass_fds, *shell.descriptors))
+            status = await shell.run(command, keep_first_output, timeout, wrapper)
             _raise_if_not_started(prefix, status, first_output.decode(errors="replace"))
         return status
 

@@ -1,6 +1,7 @@
 """Words the rules that the person is offered, so as not to be asked the same again."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
@@ -24,14 +25,18 @@ def path_rule(kind: str, path: Path) -> str:
     return f"{kind}({pattern})"
 
 
-def command_rules(kind: str, analysis: Analysis) -> tuple[str, ...]:
+def command_rules(kind: str, analysis: Analysis, parts: Sequence[SimpleCommand]) -> tuple[str, ...]:
     """Returns a rule like `bash(npm test *)` for each part, or else one for the exact command."""
-    parts = analysis.parts_to_allow
     few_parts = 0 < len(parts) <= _MAX_PREFIX_RULES
     if analysis.understood and few_parts and all(map(_can_be_generalised, parts)):
         rules = [f"{kind}({literal(_prefix(part))} *)" for part in parts]
         return tuple(dict.fromkeys(rules))
     return (f"{kind}({literal(analysis.command.strip())})",)
+
+
+def remote_rules(parts: Sequence[SimpleCommand]) -> tuple[str, ...]:
+    """Returns a rule like `git_remote(git push *)` for each git command that reaches a remote."""
+    return tuple(dict.fromkeys(f"git_remote({literal(_prefix(part))} *)" for part in parts))
 
 
 def _can_be_generalised(part: SimpleCommand) -> bool:

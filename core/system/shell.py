@@ -19,11 +19,13 @@ from pilothouse.core.system.watchdog import Watchdog
 MAX_OUTPUT_BYTES: Final = 30_000
 
 _NO_EDITOR: Final = "sh -c 'echo No editor can open here: pass the text as an option. >&2; exit 1'"
+_KEEP_THE_TEXT: Final = "sh -c 'echo No editor can open here, so the text stays as it is. >&2'"
+"""Git proposes a text for a merge, a revert or a rebase, and refuses an empty message itself."""
 _UNATTENDED_VARIABLES: Final = {
     "EDITOR": _NO_EDITOR,
     "VISUAL": _NO_EDITOR,
-    "GIT_EDITOR": _NO_EDITOR,
-    "GIT_SEQUENCE_EDITOR": _NO_EDITOR,
+    "GIT_EDITOR": _KEEP_THE_TEXT,
+    "GIT_SEQUENCE_EDITOR": _KEEP_THE_TEXT,
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "SSH_ASKPASS_REQUIRE": "never",
@@ -76,6 +78,8 @@ class Shell:
     """Gets each file in `outputs` once it is complete."""
     output_limit: int = MAX_OUTPUT_BYTES
     """Bytes of one call's output that reach the model."""
+    descriptors: tuple[int, ...] = ()
+    """Those that a sandboxed command inherits, besides its streams."""
     watchdog: Watchdog = field(default_factory=Watchdog)
     require_go_ahead: Callable[[], None] = lambda: None
     """Called just before each command. It raises if none may start."""

@@ -16,7 +16,9 @@ from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import Answer, ToolQuestion
 from pilothouse.core.protocol.safety import Judged
 from pilothouse.core.safety.analysis import Analysis, analyse
+from pilothouse.core.safety.destructive import git_calls
 from pilothouse.core.safety.forecast.effects import Forecast
+from pilothouse.core.safety.git.grants import GitGrant, grant_for
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.losses import Loss, endangered, loss_of
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
@@ -126,7 +128,9 @@ class Guard:
         # Nobody who approved the command has seen what it would now destroy.
         if verdict.effect == "ask" and plan_allows and not verdict.loses_files:
             verdict = Verdict("allow", f"the plan, approved by {approved}")
-        grantable = access if verdict.routine and await self.workspace.sandbox.ready() else None
+        uses_access = confinement is None or confinement.network
+        can_grant = verdict.routine and uses_access and await self.workspace.sandbox.ready()
+        grantable = access if can_grant else None
         sandboxed = confinement is not None
         await self._enforce(call, command, verdict, grantable=grantable, sandboxed=sandboxed)
         return confinement
@@ -141,19 +145,23 @@ class Guard:
         from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
 
         analysis = analyse(command)
-        has_sandbox = await self.workspace.sandbox.ready()
-        confined = has_sandbox and access != "full"
-        may_change = not (read_only or analysis.reads_only)
-        reach = _reach(analysis, access, confined=confined, may_change=may_change)
-        confinement = None
-        if confined:
-            writes_git = may_change and analysis.is_plain_git
-            confinement = Confinement(may_change, writes_git, access == "network")
         shell = self.workspace.shell
         home = self.workspace.layout.home
         foreseen = await asyncio.to_thread(forecast, command, shell.cwd, home, shell.env)
+        has_sandbox = await self.workspace.sandbox.ready()
+        confinement = None
+        if has_sandbox and access != "full":
+            may_change = not (read_only or analysis.reads_only)
+            git = self._git_grant(analysis, foreseen) if may_change else None
+            # Git gets the network for itself, so a line with nothing else on it needs none.
+            needs_network = access == "network" and not _only_git_needs_network(analysis, git)
+            confinement = Confinement(may_change, git, needs_network)
+        reach = _reach(analysis, access, confinement)
         losses = await self._losses(foreseen, confinement)
-        verdict = self.policy.judge_command(analysis, reach, foreseen, losses)
+        git = confinement.git if confinement else None
+        verdict = self.policy.judge_command(analysis, reach, foreseen, losses, git)
+        if confinement and git and verdict.withholds_credentials:
+            confinement = replace(confinement, git=replace(git, credentials=False))
         if verdict.routine and not has_sandbox:
             reason = "There is no sandbox, so it can do anything that you can."
             verdict = replace(verdict, reason=reason)
@@ -177,6 +185,12 @@ class Guard:
             replace(verdict, reason=reason),
             sandboxed=typing.confinement is not None,
         )
+
+    def _git_grant(self, analysis: Analysis, foreseen: Forecast) -> GitGrant | None:
+        layout = self.workspace.layout
+        calls = git_calls(foreseen, self.workspace.shell.cwd)
+        open_folders = (layout.root, *layout.extra_paths, *layout.temporary, *layout.caches)
+        return grant_for(analysis.parts, calls, open_folders, layout.home)
 
     async def _losses(self, foreseen: Forecast, confinement: Confinement | None) -> list[Loss]:
         """Returns what a command would destroy for good: outside the root, and then inside it."""
@@ -272,16 +286,19 @@ class Guard:
             self.rulebook.add("allow", rule, "session")
 
 
-def _reach(analysis: Analysis, access: Access | None, *, confined: bool, may_change: bool) -> Reach:
-    if analysis.reads_only and not access:
-        return "read_only"
-    if not confined:
-        return "full"
-    if access:
-        return access
-    if not may_change:
-        return "read_only"
-    return "git" if analysis.is_plain_git else "sandboxed"
+def _only_git_needs_network(analysis: Analysis, git: GitGrant | None) -> bool:
+    if git is None or not git.of_kind("remote") or not analysis.understood:
+        return False
+    git_parts = [each.part for each in git.parts]
+    return all(part in git_parts for part in analysis.changing_parts)
+
+
+def _reach(analysis: Analysis, access: Access | None, confinement: Confinement | None) -> Reach:
+    if confinement is None:
+        return "read_only" if analysis.is_harmless_anywhere and not access else "full"
+    if confinement.network:
+        return "network"
+    return "sandboxed" if confinement.writes else "read_only"
 
 
 def _question(

@@ -31,6 +31,8 @@ class Workspace:
     layout: SandboxLayout
     junit_file: str | None = None
     """Where the project's tests write a JUnit report, from the root."""
+    had_repository: bool = False
+    """The project's repository is older than the session, so its settings are the user's."""
 
     @property
     def folder(self) -> str:
@@ -76,6 +78,11 @@ class Workspace:
         """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
         if confinement is None:
             return await self.shell.run(command, sink, timeout)
+        if confinement.git:
+            from pilothouse.core.workspace.git.relay import GitLine  # Start-up does not need it.
+
+            line = GitLine(self.sandbox, self.shell, self.layout, confinement, self.had_repository)
+            return await line.run(command, sink, timeout)
         return await self.sandbox.run(
             self.shell, command, sink, timeout, layout=self.layout, confinement=confinement
         )

@@ -93,7 +93,7 @@ async def test_plain_git_asks_once_and_cannot_touch_hooks_or_config(bench, sandb
     config = (bench.root / ".git/config").read_text()
     commands = "git switch -c work", "git add a && git commit -m Add", "git config a.b c"
     run = await run_each(bench, *commands, approval="edits", answers=["session"])
-    assert run.outcomes == ["ok", "ok", "failed"]
+    assert run.outcomes == ["ok", "ok", "refused"]
     assert "Add" in bench.git("log", "work")
     assert (bench.root / ".git/config").read_text() == config
     assert not (bench.root / ".git/hooks/planted").exists()
