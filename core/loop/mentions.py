@@ -13,6 +13,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.protocol.entries import LineRanges, Sighting, UserMessage
 from pilothouse.core.system import media
+from pilothouse.core.system.notebooks import Document
 from pilothouse.core.system.paging import page
 from pilothouse.core.workspace.guard import Guard
 
@@ -107,9 +108,10 @@ class Mentions:
                 copy, dimensions = media.save_image(path, journal.folder / "images")
                 return _Attachment(f"An image of {dimensions} pixels.", copy)
         loaded = files.load(path)
-        lines = split_lines(journal.redactor.redact(loaded.text))
+        document = Document(path, loaded.text)
+        lines = split_lines(journal.redactor.redact(document.shown))
         text, unseen = page(lines, 1, room, room, len(lines))
-        return _Attachment(text, digest=loaded.digest, unseen=unseen)
+        return _Attachment(text + document.legend, digest=loaded.digest, unseen=unseen)
 
 
 def _list_folder(folder: Path, room: int) -> _Attachment:

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from pilothouse.core.base.encoding import Encoding, split_lines
@@ -11,6 +11,7 @@ from pilothouse.core.protocol.entries import Sighting
 from pilothouse.core.system.diffs import describe_change
 from pilothouse.core.system.elisions import find_elision
 from pilothouse.core.system.files import TextFile, digest_of
+from pilothouse.core.system.notebooks import Document
 from pilothouse.core.system.paging import unseen_after_change
 from pilothouse.core.system.syntax import new_syntax_error
 from pilothouse.core.tools.base import CallContext, ProposedChange, ToolOutput
@@ -37,9 +38,14 @@ class FileTarget:
     def name(self) -> str:
         return self.context.files.display_path(self.path)
 
+    @cached_property
+    def _document(self) -> Document:
+        return Document(self.path, self.before.text if self.before else "")
+
     @property
     def text_before(self) -> str:
-        return self.before.text if self.before else ""
+        """The text as `read` shows it, which for a notebook is not what the file holds."""
+        return self._document.shown
 
     @property
     def is_stale(self) -> bool:
@@ -57,11 +63,13 @@ class FileTarget:
         `is_whole` says that the model wrote all of the text.
         """
         await asyncio.to_thread(self._refuse_stand_ins, text)
+        revision = await asyncio.to_thread(self._document.revised, text)
+        summary += revision.remark
         encoding = self.before.encoding if self.before else Encoding()
-        data = encoding.encode_change(self.text_before, text)
+        data = encoding.encode_change(self._document.stored, revision.stored)
         redact = self.context.journal.redactor.redact
         change = await asyncio.to_thread(
-            describe_change, self.name, redact(self.text_before), redact(text)
+            describe_change, self.name, *map(redact, revision.compared)
         )
         old_text = self.before.text if self.before else None
         syntax_error = await asyncio.to_thread(new_syntax_error, self.name, old_text, text)
@@ -71,7 +79,7 @@ class FileTarget:
             summary += f" It now has a syntax error: {syntax_error}."
         result = ToolOutput(summary, change)
         if is_whole or not self.is_stale:
-            sighting = self._sighting(text, is_whole=is_whole)
+            sighting = self._sighting(revision.shown, is_whole=is_whole)
             sightings = {str(self.path): sighting} if sighting else {}
             result = replace(result, seen={str(self.path): digest_of(data)}, sightings=sightings)
         return ProposedChange(change.diff, partial(self._save, data, result))

@@ -13,6 +13,7 @@ from pilothouse.core.code_graph.symbols import outline, parse_text
 from pilothouse.core.protocol.entries import Sighting
 from pilothouse.core.system import media
 from pilothouse.core.system.files import MAX_FILE_BYTES, names_in
+from pilothouse.core.system.notebooks import Document
 from pilothouse.core.system.paging import lines_from, page
 from pilothouse.core.system.processes import run_process
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
@@ -79,7 +80,8 @@ class Read(Tool[ReadArguments]):
         seen = {str(path): file.digest}
         # Before paging, which could cut a secret so that it is no longer known for one.
         redact = context.journal.redactor.redact
-        lines = await asyncio.to_thread(lambda: split_lines(redact(file.text)))
+        document = Document(path, file.text)
+        lines = await asyncio.to_thread(lambda: split_lines(redact(document.shown)))
 
         room = context.output_limit
         size_as_shown = size + _BYTES_OF_A_LINE_NUMBER * len(lines)
@@ -91,6 +93,7 @@ class Read(Tool[ReadArguments]):
                 return ToolOutput(f"{advice}\n{outline(parsed.symbols, room)}", seen=seen)
         first = arguments.first_line
         text, unseen = page(lines[first - 1 :], first, arguments.limit, room, len(lines))
+        text += document.legend
         if doubt := file.encoding.doubt:
             text += f"\n[Some characters may be shown wrongly: {doubt}.]"
         sightings = {str(path): Sighting(how="shown", unseen=unseen)}
