@@ -55,16 +55,16 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap procps ripgrep util-linux
+          sudo apt-get install -y -qq bubblewrap git-lfs procps ripgrep util-linux
       # Ubuntu 24.04 denies user namespaces to a program with no AppArmor profile, and bubblewrap
       # needs them. The runner is thrown away after the job, so the limit is simply lifted.
       - name: Allow user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # The sandbox on macOS is sandbox-exec, which comes with the system.
-      - name: Install ripgrep
+      - name: Install the programs that the tests use
         if: runner.os == 'macOS'
-        run: brew install ripgrep
+        run: brew install git-lfs gnupg ripgrep
 
       # The tests read the output of real test runners. Both images come with cargo.
       - uses: actions/setup-go@v6

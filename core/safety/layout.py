@@ -110,6 +110,7 @@ class SandboxLayout:
         mounts = [Mount(tree, "write") for tree in trees]
         for tree in trees:
             protected = [tree / ".git", tree / ".pilothouse", *nested_git_folders(tree)]
+            protected.append(common_git_folder(tree))  # A linked worktree's is elsewhere.
             mounts += [Mount(path.resolve(), "read") for path in protected if path.exists()]
         return mounts
 

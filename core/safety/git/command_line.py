@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
@@ -69,6 +70,10 @@ class GitCommand:
     def has_only(self, names: str) -> bool:
         """Whether every option is one of these, spelt in full."""
         return set(self.options) <= set(names.split())
+
+    def values_of(self, names: str) -> list[str]:
+        """Returns the word after each of these options."""
+        return [value for option, value in pairwise(self.arguments) if option in names.split()]
 
     def folder(self, cwd: Path) -> Path:
         """Returns the folder in which it works, if it is started in `cwd`."""

@@ -21,7 +21,7 @@ from typing import Final, Literal
 
 from pilothouse.core.safety.git.command_line import GitCommand, parse_git
 from pilothouse.core.safety.git.config_keys import is_harmless, is_harmless_once
-from pilothouse.core.system.repository import find_root, has_branch
+from pilothouse.core.system.repository import current_branch, find_root, has_branch
 
 Kind = Literal["read", "files", "local", "remote"]
 _Test = Callable[[GitCommand], bool]
@@ -217,6 +217,8 @@ def discard_reason(command: GitCommand, cwd: Path) -> str:
         return ""
     if command.subcommand == "checkout" and _checks_out_paths(command, command.folder(cwd)):
         return reason
+    if _overwrites_a_branch(command, find_root(command.folder(cwd))):
+        return "It overwrites a branch, even if that is not merged."
     return reason if test(command) else ""
 
 
@@ -278,6 +280,25 @@ def _checks_out_paths(command: GitCommand, folder: Path) -> bool:
     if name.startswith(":") or any(character in name for character in "*?["):
         return True
     return os.path.lexists(folder / name) and not has_branch(find_root(folder), name)
+
+
+def _overwrites_a_branch(command: GitCommand, root: Path) -> bool:
+    match command.subcommand:
+        case "checkout" | "switch":
+            names = command.values_of("-B -C --force-create")
+            # With no other start, the current branch stays where it is.
+            stays = not command.operands
+        case "branch" if command.has("-M -C") or (command.has("-m -c") and command.has("-f")):
+            names = command.operands[-1:]
+            stays = len(command.operands) == 1
+        case "branch" if command.has("-f --force") and not command.has("-d -D --delete"):
+            names = command.operands[:1]
+            stays = False
+        case _:
+            return False
+    if stays and names == [current_branch(root)]:
+        return False
+    return any(has_branch(root, name) for name in names)
 
 
 def _closed_config_reason(command: GitCommand) -> str:
