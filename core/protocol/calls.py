@@ -1,5 +1,6 @@
 """Describes a tool call in one line, for people."""
 
+import re
 from typing import Any, Final
 
 from pilothouse.core.base.text import one_line
@@ -43,4 +44,12 @@ def _whole_subject(arguments: dict[str, Any] | str) -> str:
     if isinstance(questions := arguments.get("questions"), list):
         return " ".join(str(one.get("question")) for one in questions if isinstance(one, dict))
     values = [arguments[name] for name in _SUBJECT_ARGUMENTS if arguments.get(name)]
+    if arguments.get("action") == "write" and arguments.get("text"):
+        values.append(_with_keys_named(str(arguments["text"])))
     return " ".join(str(value) for value in values or arguments.values())
+
+
+def _with_keys_named(typed: str) -> str:
+    """Returns what was typed into a job, with Enter as ↵ and Ctrl+C as ^C."""
+    shown = re.sub(r"\r\n?|\n", "↵", typed[:_MAX_SUBJECT_LENGTH])
+    return re.sub(r"[\x00-\x08\x0b-\x1f]", lambda key: f"^{chr(ord(key[0]) + ord('@'))}", shown)

@@ -45,7 +45,8 @@ _TERMINAL_VARIABLES: Final = {
     "LESS": "-FRX +Gq",
     "PYTHON_BASIC_REPL": "1",
     # What the model types is kept out of the user's histories, and theirs from the model.
-    "HISTFILE": os.devnull,
+    "HISTFILE": "",
+    "PYTHON_HISTORY": "/nonexistent/history",  # An empty one would mean the usual file.
     "NODE_REPL_HISTORY": "",
 }
 _TAKE_TERMINAL: Final = """

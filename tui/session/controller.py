@@ -135,5 +135,8 @@ class SessionController:
         if self.view.proof.is_proving and not self.view.plan_state.active:
             return f"Checking the work · a message or {key('escape')} skips that"
         if self.view.working:
-            return f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
+            hint = f"Steer the run · {key('follow_up')} queues · {key('escape')} interrupts"
+            if self._screen.waits_for_command:
+                hint += f" · {key('background')} backgrounds it"
+            return hint
         return IDLE_HINT

@@ -140,11 +140,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             layout.paint_soon()
 
     @property
+    def waits_for_command(self) -> bool:
+        return self._output.has_running_call
+
+    @property
     def may_wait_for_command(self) -> bool:
         """A sub-agent's commands are not shown here, so any that works may be running one."""
         view = self._ui.view
         agents_work = bool(view and view.agents.unfinished)
-        return self._output.has_running_call or (agents_work and not self.prompt.text)
+        return self.waits_for_command or (agents_work and not self.prompt.text)
 
     def tell_output_width(self) -> None:
         """Tells the engine how wide commands may print, if that has changed."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.commands import SetMode, SetOutputWidth, Submit
 from support.bench import eventually, lacks
 from support.script import bash, call, calls, check, insists, plan, says
@@ -149,3 +150,9 @@ async def test_a_secret_is_redacted_across_colour_codes(bench, first):
     assert run.outputs[0].startswith("[REDACTED:")
     saved = Path(re.search(r"whole output is in (\S+)", run.outputs[0])[1])
     await eventually(lambda: saved.read_text().count("*") >= len(TOKEN))
+
+
+@pytest.mark.parametrize(("text", "shown"), [("p total\n", "p total↵"), ("\x03", "^C")])
+def test_the_person_is_shown_what_was_typed(text, shown):
+    arguments = {"action": "write", "id": "1", "text": text}
+    assert describe_call("job", arguments) == f"job write 1 {shown}"

@@ -73,7 +73,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr("pilothouse.core.tools.bash.DEFAULT_TIMEOUT", 0.1)
 
 
-WAITS_FOR_GO = "until test -e ../proceed; do sleep 0.01; done"
+WAITS_TO_PROCEED = "until test -e ../proceed; do sleep 0.01; done"
 
 
 async def move_once_printed(session, text, **more):
@@ -84,14 +84,14 @@ async def move_once_printed(session, text, **more):
 
 
 async def test_a_command_goes_on_as_a_job_at_the_default_timeout(bench, impatient):
-    slow = bash(f"{WAITS_FOR_GO}; echo late; touch made")
+    slow = bash(f"{WAITS_TO_PROCEED}; echo late; touch made")
     script = calls(slow, bash("touch next")), calls(job("write", text="y\n")), says("Slow.")
     async with bench.open(*script, calls(job("wait")), says("Done.")) as session:
         await session.turn()
         bench.put("../proceed")
         await session.turn()
     moved, skipped, written, waited = session.of("tool_finished")
-    assert "still running after 0.1 s, and goes on as job 1" in moved.output
+    assert "still running after 0.1 s. It goes on as job 1" in moved.output
     assert (moved.job, moved.exit_code) == ("1", None)
     assert "still running, as job 1" in skipped.output
     assert "its input is closed" in written.output
@@ -113,7 +113,7 @@ async def test_a_command_that_cannot_become_a_job_is_ended(bench, impatient, mon
 
 
 async def test_what_a_moved_command_writes_later_can_be_undone(bench):
-    slow = bash(f"echo so far; {WAITS_FOR_GO}; echo x > late.txt")
+    slow = bash(f"echo so far; {WAITS_TO_PROCEED}; echo x > late.txt")
     async with bench.open(calls(slow), says("Moved.")) as session:
         await move_once_printed(session, "so far")
         await session.until("result")
@@ -128,13 +128,14 @@ async def test_what_a_moved_command_writes_later_can_be_undone(bench):
 
 @pytest.mark.parametrize(("ends", "verdict"), [(False, "unchecked"), (True, "failing")])
 async def test_a_moved_test_run_counts_only_once_it_has_ended(bench, impatient, ends, verdict):
+    signal_file = str(bench.root.parent / "proceed")
     bench.put("code.py", "RIGHT = True\n")
     bench.put(
         "test_slow.py",
         "import os, runpy, time, unittest\n"
         "class Slow(unittest.TestCase):\n"
         "    def test_it(self):\n"
-        f"        while not os.path.exists({str(bench.root.parent / 'proceed')!r}): time.sleep(0.01)\n"
+        f"        while not os.path.exists({signal_file!r}): time.sleep(0.01)\n"
         "        assert runpy.run_path('code.py')['RIGHT']\n",
     )
     script = [calls(bash("echo 'RIGHT = False' > code.py", timeout=60))]
@@ -204,7 +205,7 @@ def test_kept_jobs_outlive_the_run_until_they_are_stopped_as_it_says(bench, requ
     if sandboxed == "on":
         request.getfixturevalue("sandbox")
     server = Sleep()
-    command = f"echo up; {WAITS_FOR_GO}; seq 30000; {server}"
+    command = f"echo up; {WAITS_TO_PROCEED}; seq 30000; {server}"
     bench.server.will(calls(bash(command, background=True), job("wait", until="up")), says("Up."))
     options = "--keep-jobs", "--json", "--approval", "auto", "--sandbox", sandboxed
     ran = bench.headless(*options, "go")

@@ -27,6 +27,7 @@ async def test_a_command_sees_the_pane_s_width_and_ctrl_b_makes_it_a_job(bench):
     async with at_the_workbench(bench, calls(command), says("Moving on."), opening="go") as person:
         await person.sees("==>")
         await person.sees(f"<{'=' * (person.app.screen.pane_layout.panes['output'].width - 2)}>")
+        await person.sees("Ctrl+B backgrounds it")
         await person.press("ctrl+b")
         for text in ("Moving on.", "→ bash", "job 1 stty", "==>"):
             await person.sees(text)
