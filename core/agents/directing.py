@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import Final
 
+from pilothouse.core.agents.plan_task import leave_to_main_agent
 from pilothouse.core.agents.reporting import headline, report_endings_once, report_once, worst
 from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.agents.task_models import choose_model
@@ -92,6 +93,8 @@ class Director:
             raise ToolError(advice if asking else "No sub-agent waits for an answer. Use steer.")
         self._subagents.answer(name, text)
         if text is not None:
+            summary = one_line(text, _LONGEST_LINE)
+            self._pool.journal.notify(f"The parent of {name} answers: {summary}")
             return f"{name} has your answer, and goes on."
         if self._parent.questions.attended:
             return f"The person is asked, and {name} will get the answer."
@@ -99,9 +102,13 @@ class Director:
 
     async def stop(self, name: str | None) -> str:
         names = self._chosen(name)
+        with_workers = self._parent.state.plan_state.with_workers
+        plan_tasks = [with_workers[each].task.id for each in names if each in with_workers]
         for each in names:
             self._pool.stop(each)
         await self._subagents.wait_until(lambda: not self._unfinished(names))
+        for id in plan_tasks:  # At once, so that the next call of the batch can take it over.
+            leave_to_main_agent(self._parent, id, "It was stopped.")
         return self._progress(names) or "No sub-agent is at work."
 
     async def wait(self, name: str | None, seconds: float, *, for_any: bool) -> str:

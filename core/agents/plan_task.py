@@ -22,6 +22,13 @@ from pilothouse.core.protocol.plans import TaskMoved, TaskState
 _LONGEST_NOTE: Final = 300
 
 
+def leave_to_main_agent(runtime: Runtime, id: str, reason: str) -> None:
+    """Fails a task whose worker has ended without it. Any other is left as it is."""
+    if runtime.state.plan_state.tasks[id].state == "pending":
+        note = one_line(f"Its worker did not finish it. {reason}", _LONGEST_NOTE)
+        runtime.journal.record(TaskMoved(task=id, state="failed", note=note))
+
+
 class PlanTask:
     """The plan's side of one worker's attempt. Its methods raise `TaskFailed`."""
 

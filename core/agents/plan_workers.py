@@ -16,12 +16,12 @@ import asyncio
 from collections import Counter
 from typing import Final
 
+from pilothouse.core.agents.plan_task import leave_to_main_agent
 from pilothouse.core.agents.reporting import report_endings_once
 from pilothouse.core.agents.task_graph import TaskGraph
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clip, one_line
-from pilothouse.core.checks.transitions import record_move
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.order import ready_for_workers
 from pilothouse.core.plans.outline import next_move, outline, task_with_checks
@@ -35,7 +35,6 @@ _MOST_HAND_OFFS: Final = 8
 _LONGEST_HAND_OFF: Final = 1500
 _LONGEST_MESSAGES: Final = 8000
 _LONGEST_OUTLINE: Final = 12_000
-_LONGEST_NOTE: Final = 300
 
 
 class PlanWorkers:
@@ -95,8 +94,7 @@ class PlanWorkers:
                 break
             journal.notify(f"{id} goes back to its worker.")
             message = note("worker_retry", reason=outcome.reason)
-        reason = one_line(f"Its worker did not finish it. {outcome.reason}", _LONGEST_NOTE)
-        await record_move(self._runtime.check_runner, id, "failed", reason)
+        leave_to_main_agent(self._runtime, id, outcome.reason)
 
     async def _attempt(self, id: str, message: str) -> Outcome:
         worker = self._plan_state.tasks[id].worker
@@ -150,6 +148,9 @@ class PlanWorkers:
         ]
         sections = [clip(report_endings_once(runtime, self._endings, room), room)]
         if unfinished:
-            sections.append(prompt("notes/workers_left", tasks=one_line(", ".join(unfinished))))
-        sections.append(next_move(self._plan_state))
+            sections.append(f"Still open: {one_line(', '.join(unfinished))}.")
+        if any(progress.state == "failed" for progress in self._plan_state.tasks.values()):
+            sections.append(prompt("notes/workers_left"))
+        if runtime.may_change:
+            sections.append(next_move(self._plan_state))
         return note("workers_ended", report="\n\n".join(filter(None, sections)))

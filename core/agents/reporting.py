@@ -77,7 +77,9 @@ def _section(parent: Runtime, label: str, outcome: Outcome, room: int) -> str:
     if outcome.files:
         names = one_line(", ".join(outcome.files), 300)
         lines.append(f"Changed {counted(len(outcome.files), 'file')}: {names}")
-    if outcome.patch:
+    if outcome.patch and outcome.verdict == "ok":
+        lines.append(f"It redid earlier changes that no longer applied. Those are {outcome.patch}")
+    elif outcome.patch:
         changes = "other changes" if outcome.files else "changes"
         lines.append(f"Its {changes} are not applied: see {outcome.patch}")
     lines.append(shorten(parent, outcome.text, room))

@@ -128,6 +128,7 @@ async def test_a_parent_in_a_foreground_call_answers_its_child(bench, server, at
     assert "answered: Tabs." in server.child_requests["do a"][1].text
     assert "Made." in session.outputs[-1]
     assert "Agent a asks its parent: Tabs or spaces?" in session.notices
+    assert "The parent of a answers: Tabs." in session.notices
     assert not session.questions
     assert not (bench.root / "relies-on-a").exists()
 

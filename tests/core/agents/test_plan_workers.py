@@ -114,6 +114,16 @@ async def test_a_worker_asks_the_agent_which_may_answer_but_change_nothing(bench
     assert session.result.status == "done"
 
 
+async def test_the_agent_stops_a_quiet_worker_and_takes_its_task_in_one_batch(bench, server):
+    server.child(worker(1), hangs())
+    stop = call("agent_control", action="stop")
+    take_over = calls(stop, task("I-001", "in_progress"), write("1"), task("I-001", "done"))
+    script = plan_of(None), take_over, says("Done.")
+    session = await bench.run(*script, agent_quiet_after=0.2, **BY_WORKERS)
+    assert set(session.outcomes) == {"ok"}
+    assert session.result.status == "done"
+
+
 async def test_a_resumed_session_resumes_each_worker_with_its_changes(bench, server):
     bench.commit_all()
     for number in (1, 2):

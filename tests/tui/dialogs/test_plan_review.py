@@ -28,6 +28,16 @@ async def test_a_plan_is_sent_back_then_approved_and_carried_out(bench):
     assert "by day" in bench.server.requests[1].text
 
 
+async def test_the_options_give_each_task_to_a_worker(bench, server):
+    server.child("Your task is I-001", calls(write("a")), says("Made."))
+    draft = calls(plan(check("VC-001", "I-001", "test -e a")))
+    async with at_the_workbench(bench, draft, says("Done."), opening="go") as person:
+        await person.is_asked("Approve plan v1?")
+        await person.press("o", "w", "y")
+        await person.is_asked("Review the work?")
+    assert (bench.root / "a").exists()
+
+
 async def test_escape_leaves_a_draft_waiting_and_a_resume_reopens_it(bench):
     async with at_the_workbench(bench, calls(plan()), opening="plan it") as person:
         await person.is_asked("Approve plan v1?")
