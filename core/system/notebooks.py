@@ -76,6 +76,8 @@ class Document:
         """`text` takes the place of what is shown. Raises `ToolError` if it would break it."""
         if not self._is_named_as_notebook:
             return Revision(text, text, (self.stored, text))
+        if self._notebook and text == self.shown:  # As when the file is only moved.
+            return Revision(self.stored, text, (text, text))
         is_new = not self.stored.strip()
         if not text.lstrip().startswith("{") and (self._notebook or is_new):
             return self._with_cells(notebook_text.parse(text))
