@@ -98,7 +98,8 @@ class CallRun:
             self._read_only = True
             effect = "session"
         await self._pass_gates(effect)
-        await refuse_marks(tool, arguments, self._context)
+        for part in tool.parts_of(arguments):
+            await refuse_marks(part.tool, part.arguments, self._context)
 
         work = self._run_between_hooks(tool, arguments, effect)
         if tool.traits.waits_for_agents:
@@ -130,9 +131,10 @@ class CallRun:
             raise
         except ToolError as error:
             output = ToolOutput(str(error), ok=False)  # The hooks hear of a failure too.
-        path = tool.path_touched(arguments)
-        if output.ok and path is not None:
-            runtime.shared.instructions.reach(runtime.guard, self._context.files.resolve(path))
+        for part in tool.parts_of(arguments):
+            path = part.tool.path_touched(part.arguments)
+            if output.ok and path is not None:
+                runtime.shared.instructions.reach(runtime.guard, self._context.files.resolve(path))
         return await runtime.hooks.after_tool(tool, arguments, output, effect)
 
     async def _run_with_permission(self, tool: AnyTool, arguments: Arguments) -> ToolOutput:
@@ -144,7 +146,7 @@ class CallRun:
         context.journal.require_go_ahead()
         result = await tool.run(arguments, context)
         if isinstance(result, ProposedChange):
-            await guard.permit_change(context.call, context.grant, result.diff)
+            await guard.permit_change(context.call, context.grant, result.diffs)
             context.journal.require_go_ahead()
             return result.save()
         return result
@@ -204,6 +206,7 @@ def finished_entry(
         exit_code=output.exit_code,
         job=output.job,
         change=output.change,
+        more_changes=output.more_changes,
         images=output.images,
         seen={clean(path): digest for path, digest in output.seen.items()},
         sightings={clean(path): sighting for path, sighting in output.sightings.items()},

@@ -28,7 +28,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import Hook
 from pilothouse.core.system.files import MAX_FILE_BYTES, digest_of
 from pilothouse.core.system.processes import ExitStatus
-from pilothouse.core.tools.base import AnyTool, Arguments, Effect, ToolOutput
+from pilothouse.core.tools.base import AnyTool, Arguments, CallPart, Effect, ToolOutput
 from pilothouse.core.workspace.workspace import Workspace
 
 BLOCKING_EXIT_CODE: Final = 2
@@ -57,29 +57,32 @@ class Hooks:
         self._agent_name = agent_name
 
     async def before_tool(self, tool: AnyTool, arguments: Arguments) -> str | None:
-        hooks = self._for_tool("before_tool", tool)
-        if not hooks:
-            return None
-        return await self._run(hooks, self._describe_call(tool, arguments))
+        for part in tool.parts_of(arguments):
+            hooks = self._for_part("before_tool", tool, part)
+            if hooks and (reason := await self._run(hooks, self._describe_call(part))):
+                return reason
+        return None
 
     async def after_tool(
         self, tool: AnyTool, arguments: Arguments, output: ToolOutput, effect: Effect
     ) -> ToolOutput:
         """Returns the call's result, with what the hooks did and said."""
-        hooks = self._for_tool("after_tool", tool)
-        if not hooks:
+        result = {"ok": output.ok, "output": output.output}
+        runs = [
+            (hooks, self._describe_call(part) | result)
+            for part in tool.parts_of(arguments)
+            # A formatter would fail on a file that is gone.
+            if not part.removes_file and (hooks := self._for_part("after_tool", tool, part))
+        ]
+        if not runs:
             return output
-        hook_input = self._describe_call(tool, arguments) | {
-            "ok": output.ok,
-            "output": output.output,
-        }
         rewritten: dict[str, str] = {}
         try:
             if effect == "change":
                 async with self._as_the_agent(output.seen) as rewritten:
-                    objection = await self._run(hooks, hook_input)
+                    objection = await self._objections(runs)
             else:
-                objection = await self._run(hooks, hook_input)
+                objection = await self._objections(runs)
         except HaltError:
             # The turn is about to fail, but the call has been made, and its result must say so.
             return replace(output, output=f"{output.output}\nThe person's hook could not run.")
@@ -115,7 +118,7 @@ class Hooks:
         patterns = dict.fromkeys(pattern for hook in self._hooks for pattern in hook.tools)
         for pattern in patterns:
             may_come_later = pattern.startswith(MCP_PREFIX) or traits_of(pattern).optional
-            if may_come_later or any(_matches(tool, pattern) for tool in tools):
+            if may_come_later or any(_matches(tool.names, pattern) for tool in tools):
                 continue
             hint = suggestion(pattern.lower(), [tool.name for tool in tools])
             self._journal.notify(f"A hook names {pattern!r}, which is no tool. {hint}", "warning")
@@ -123,20 +126,25 @@ class Hooks:
     def _at(self, moment: str) -> list[Hook]:
         return [hook for hook in self._hooks if hook.on == moment]
 
-    def _for_tool(self, moment: str, tool: AnyTool) -> list[Hook]:
+    def _for_part(self, moment: str, tool: AnyTool, part: CallPart) -> list[Hook]:
+        names = (tool.name, *part.tool.names)
         return [
             hook
             for hook in self._at(moment)
-            if any(_matches(tool, pattern) for pattern in hook.tools)
+            if any(_matches(names, pattern) for pattern in hook.tools)
         ]
 
-    def _describe_call(self, tool: AnyTool, arguments: Arguments) -> HookInput:
-        name = tool.path_touched(arguments)
+    def _describe_call(self, part: CallPart) -> HookInput:
+        name = part.tool.path_touched(part.arguments)
         return {
-            "tool": tool.name,
-            "arguments": arguments.model_dump(mode="json", exclude_unset=True),
+            "tool": part.tool.name,
+            "arguments": part.arguments.model_dump(mode="json", exclude_unset=True),
             "path": None if name is None else str(self._workspace.files.resolve(name)),
         }
+
+    async def _objections(self, runs: list[tuple[list[Hook], HookInput]]) -> str:
+        reasons = [await self._run(hooks, hook_input) for hooks, hook_input in runs]
+        return "\n".join(dict.fromkeys(filter(None, reasons)))
 
     async def _run(self, hooks: list[Hook], hook_input: HookInput) -> str | None:
         """Runs them in order, until one blocks."""
@@ -218,8 +226,8 @@ class AttentionHooks:
         self._supervisor.start(self._hooks.on_attention(hook_input), "an attention hook")
 
 
-def _matches(tool: AnyTool, pattern: str) -> bool:
-    return any(fnmatchcase(name.lower(), pattern.lower()) for name in tool.names)
+def _matches(names: Sequence[str], pattern: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
 
 
 def _digest(path: str) -> str | None:

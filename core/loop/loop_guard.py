@@ -99,7 +99,7 @@ class LoopGuard:
 
     def _fingerprint(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> int:
         outcomes = [
-            (without_noise(result.output), result.change, *result.seen.values())
+            (without_noise(result.output), *result.changes, *result.seen.values())
             for result in results
         ]
         tree = self._journal.state.file_changes.tree_after_commands

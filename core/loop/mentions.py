@@ -9,9 +9,10 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.base.text import clean
+from pilothouse.core.base.text import clean, counted
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.protocol.entries import LineRanges, Sighting, UserMessage
+from pilothouse.core.session.seen_files import intersection
 from pilothouse.core.system import media
 from pilothouse.core.system.notebooks import Document
 from pilothouse.core.system.paging import page
@@ -23,13 +24,22 @@ _MOST_NAMES_LISTED: Final = 500
 _LONGEST_TYPED_MESSAGE: Final = 2000
 """In a longer one, which was probably pasted, a mention of no file is not worth a notice."""
 _MENTION: Final = re.compile(
-    r'(?<![^\s(])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>[^\s@"]{1,1000}))'
+    r'(?<![^\s(])@(?:"(?P<quoted>[^"\n]{1,1000})"(?P<after>[:#][-\w]+)?|(?P<bare>[^\s@"]{1,1000}))'
 )
+_WITH_LINES: Final = r"(?P<name>.+?)(?::|#L)(?P<first>\d{1,9})(?:[-–]L?(?P<last>\d{1,9})|:\d+)?"
+"""As in `a.py:10-20` and `a.py#L10-L20`. A column, as in `a.py:10:4`, is passed over."""
 _LOOKS_LIKE_A_PATH: Final = re.compile(r"/|\.[a-z]{1,4}$")
 
 
 def has_mentions(text: str) -> bool:
     return _MENTION.search(text) is not None
+
+
+class _Mention(NamedTuple):
+    """A file or a folder, and the first and last of the lines that are wanted, if not all."""
+
+    name: str
+    lines: tuple[int, int] | None = None
 
 
 class _Attachment(NamedTuple):
@@ -51,14 +61,15 @@ class Mentions:
 
     def attach(self, message: UserMessage, room: int) -> UserMessage:
         """The files share `room`, which is in bytes."""
-        paths = self._existing_paths(message.text)
+        mentions = self._existing(message.text)
         text = ""
         images = []
         seen = {}
-        sightings = {}
-        for name, path in paths.items():
+        sightings: dict[str, Sighting] = {}
+        for name, mention in mentions.items():
+            path = self.guard.files.resolve(mention.name)
             try:
-                attachment = self._read(name, path, room // len(paths))
+                attachment = self._read(mention, path, room // len(mentions))
             except (ToolError, OSError) as error:
                 self.guard.journal.notify(f"@{name} is not attached. {error}", "warning")
                 continue
@@ -66,37 +77,54 @@ class Mentions:
             if attachment.image:
                 images.append(str(attachment.image))
             if attachment.digest:
-                seen[clean(str(path))] = attachment.digest
-                sightings[clean(str(path))] = Sighting(how="shown", unseen=attachment.unseen)
+                key = clean(str(path))
+                unseen = attachment.unseen
+                if key in sightings:
+                    unseen = intersection(unseen, sightings[key].unseen)
+                seen[key] = attachment.digest
+                sightings[key] = Sighting(how="shown", unseen=unseen)
         attached = {"attached": clean(text), "images": tuple(images)}
         return message.model_copy(update={**attached, "seen": seen, "sightings": sightings})
 
-    def _existing_paths(self, text: str) -> dict[str, Path]:
-        paths: dict[str, Path] = {}
-        for mention in islice(_MENTION.finditer(text), _MOST_MENTIONS_TRIED):
-            written = mention["quoted"] or mention["bare"]
+    def _existing(self, text: str) -> dict[str, _Mention]:
+        """Returns the mentions of what exists, by how each was written."""
+        found: dict[str, _Mention] = {}
+        for match in islice(_MENTION.finditer(text), _MOST_MENTIONS_TRIED):
+            written = match["bare"] or match["quoted"] + (match["after"] or "")
             # Punctuation after a bare name is more likely the sentence's than the file's.
-            readings = [written] if mention["quoted"] else [written.rstrip(".,;:!?)"), written]
-            if name := next(filter(self._exists, readings), None):
-                paths[name] = self.guard.files.resolve(name)
-            elif len(text) < _LONGEST_TYPED_MESSAGE and _LOOKS_LIKE_A_PATH.search(written):
-                self.guard.journal.notify(f"@{written} is not attached. There is no such file.")
-        return dict(islice(paths.items(), MOST_ATTACHED))
+            spellings = (
+                [written, match["quoted"]]
+                if match["quoted"]
+                else [written.rstrip(".,;:!?)"), written]
+            )
+            readings = [(one, reading) for one in spellings for reading in _readings(one)]
+            for spelling, reading in readings:
+                if self._exists(reading.name):
+                    found[spelling] = reading
+                    break
+            else:
+                is_like_a_path = any(_LOOKS_LIKE_A_PATH.search(one.name) for _, one in readings)
+                if len(text) < _LONGEST_TYPED_MESSAGE and is_like_a_path:
+                    self.guard.journal.notify(f"@{written} is not attached. There is no such file.")
+        return dict(islice(found.items(), MOST_ATTACHED))
 
     def _exists(self, name: str) -> bool:
         # Unlike pathlib's, this test does not raise on a name that is too long.
         return bool(name) and os.path.exists(self.guard.files.resolve(name))  # noqa: PTH110
 
-    def _read(self, name: str, path: Path, room: int) -> _Attachment:
+    def _read(self, mention: _Mention, path: Path, room: int) -> _Attachment:
         # A message can hold piped or pasted text, so a mention is no licence to read a secret.
-        verdict = self.guard.policy.judge_read(path, self.guard.files.absolute(name))
+        verdict = self.guard.policy.judge_read(path, self.guard.files.absolute(mention.name))
         if verdict.effect != "allow":
             raise ToolError(verdict.reason)
-        attachment = _list_folder(path, room) if path.is_dir() else self._read_file(path, room)
+        if path.is_dir():
+            attachment = _list_folder(path, room)
+        else:
+            attachment = self._read_file(path, mention.lines, room)
         self.instructions.reach(self.guard, path)
         return attachment
 
-    def _read_file(self, path: Path, room: int) -> _Attachment:
+    def _read_file(self, path: Path, wanted: tuple[int, int] | None, room: int) -> _Attachment:
         files = self.guard.files
         journal = self.guard.journal
         if files.size_of(path):
@@ -110,8 +138,20 @@ class Mentions:
         loaded = files.load(path)
         document = Document(path, loaded.text)
         lines = split_lines(journal.redactor.redact(document.shown))
-        text, unseen = page(lines, 1, room, room, len(lines))
+        first, last = wanted or (1, len(lines))
+        if wanted and first > len(lines):
+            raise ToolError(f"The file has only {counted(len(lines), 'line')}.")
+        text, unseen = page(lines[first - 1 :], first, last - first + 1, room, len(lines))
         return _Attachment(text + document.legend, digest=loaded.digest, unseen=unseen)
+
+
+def _readings(written: str) -> list[_Mention]:
+    """A file whose name really ends in `:10` comes first."""
+    readings = [_Mention(written)]
+    if match := re.fullmatch(_WITH_LINES, written):
+        numbers = [max(1, int(number)) for number in match.group("first", "last") if number]
+        readings.append(_Mention(match["name"], (min(numbers), max(numbers))))
+    return readings
 
 
 def _list_folder(folder: Path, room: int) -> _Attachment:

@@ -54,6 +54,8 @@ async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]
 
 
 async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
+    if runtime.toolbox.fit_to(model.name):
+        runtime.measure_preamble()
     await runtime.compactor.make_room(model)
     send = partial(_stream_reply, runtime, model)
     overflows = 0

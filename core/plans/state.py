@@ -293,7 +293,7 @@ def _count_towards_task(
         case Result():
             task.stop_clock(entry.at)
         case ToolFinished():
-            if change := entry.change:
+            for change in entry.changes:
                 counts = {change.path: (change.added, change.removed)}
                 task.edits = add_line_counts(task.edits, counts)
         case Spent():

@@ -4,6 +4,7 @@ import re
 from typing import Any, Final
 
 from pilothouse.core.base.text import one_line
+from pilothouse.core.protocol.patches import files_named
 
 _MAX_NAME_LENGTH: Final = 80
 _MAX_SUBJECT_LENGTH: Final = 200
@@ -34,9 +35,18 @@ def call_subject(arguments: dict[str, Any] | str) -> str:
     return one_line(_whole_subject(arguments), _MAX_SUBJECT_LENGTH)
 
 
+def joined_diffs(by_path: dict[str, str]) -> str:
+    """If there are several, each follows a `--- PATH` and a `+++ PATH` row."""
+    if len(by_path) == 1:
+        return next(iter(by_path.values()))
+    return "\n".join(f"--- {path}\n+++ {path}\n{diff}" for path, diff in by_path.items())
+
+
 def _whole_subject(arguments: dict[str, Any] | str) -> str:
     if isinstance(arguments, str):
         return arguments
+    if isinstance(patch := arguments.get("input"), str) and (paths := files_named(patch)):
+        return ", ".join(paths)
     tasks = arguments.get("tasks")
     # Sub-agents' tasks are known by their ids. A plan has tasks too, but is known by its title.
     if isinstance(tasks, list) and "title" not in arguments:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.budgets import BudgetChanged
+from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.proof import Proof, ProofEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
@@ -197,6 +198,8 @@ class ToolFinished(Entry):
     job: str | None = None
     """The job as which a shell command goes on. It has then neither passed nor failed."""
     change: FileChange | None = None
+    more_changes: tuple[FileChange, ...] = ()
+    """Those after `change`, if the call changed several files."""
     images: tuple[str, ...] = ()
     """The images' files, which lie beside the log."""
     saved: str | None = None
@@ -205,6 +208,14 @@ class ToolFinished(Entry):
     """The digest of each file that the call showed, in whole or in part, or changed."""
     sightings: dict[str, Sighting] = {}
     """How much of each of those files the model now knows."""
+
+    @property
+    def changes(self) -> tuple[FileChange, ...]:
+        return (self.change, *self.more_changes) if self.change else ()
+
+    @property
+    def diff(self) -> str:
+        return joined_diffs({change.path: change.diff for change in self.changes})
 
 
 class Reformatted(Entry):

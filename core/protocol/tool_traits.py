@@ -49,12 +49,16 @@ BUILT_IN_TRAITS: Final = {
     "agent_control": ToolTraits(
         waits_for_jobs=True, waits_for_agents=True, unsaved_arguments=("text",)
     ),
+    "apply_patch": ToolTraits(rule_kind="edit", optional=True),
     "ask_parent": ToolTraits(waits_for_agents=True, terse=True, only_talks=True, optional=True),
     "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True, only_talks=True),
     "bash": ToolTraits(rule_kind="bash", runs_command=True),
     "code": ToolTraits(rule_kind="read", optional=True),
     "edit": ToolTraits(
-        aliases=("multiedit",),
+        aliases=(
+            "apply_patch",
+            "multiedit",
+        ),
         rule_kind="edit",
         file_use="modify",
         terse=True,

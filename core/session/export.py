@@ -189,7 +189,7 @@ def _subject_of_call(entry: ToolStarted) -> str:
 def _call_block(entry: ToolFinished, subject: str) -> _Block:
     label = "✓ Call" if entry.ok else f"✗ Call ({entry.outcome})"
     if entry.change:
-        return _Block("diff", label, entry.change.diff, subject)
+        return _Block("diff", label, entry.diff, subject)
     return _Block("detail", label, entry.output, subject)
 
 

@@ -77,7 +77,8 @@ class SessionFacts:
             self.last_call_was_interrupted = True
 
         if end.change:
-            _make_newest(self.files_changed, end.change.path)
+            for change in end.changes:
+                _make_newest(self.files_changed, change.path)
         elif traits.file_use == "read" and end.ok:
             _make_newest(self.files_read, str(arguments.get("path")))
         elif traits.runs_command and ran_to_its_end and "command" in arguments and not end.job:

@@ -79,7 +79,8 @@ class RequestRecords:
             case "verified":
                 self._take_verdict(record, entry.proof)
             case "tool_finished" if entry.change:
-                record.edited_files[entry.change.path] = None
+                for change in entry.changes:
+                    record.edited_files[change.path] = None
             case "agent_finished":
                 self._finish_agent(record, entry)
             case _:

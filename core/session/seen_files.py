@@ -71,7 +71,7 @@ class SeenFiles:
             known = [part for part in known if not part.result_ids & self._fresh_results]
         if not known:
             return None
-        return reduce(_intersection, (part.unseen for part in known))
+        return reduce(intersection, (part.unseen for part in known))
 
     def apply(self, entry: LogEntry) -> None:
         match entry:
@@ -153,7 +153,7 @@ def _merged(parts: list[_Knowledge], unseen: LineRanges) -> _Knowledge:
     return _Knowledge(unseen, entry_ids, result_ids)
 
 
-def _intersection(some: Iterable[tuple[int, int]], others: LineRanges) -> LineRanges:
+def intersection(some: Iterable[tuple[int, int]], others: LineRanges) -> LineRanges:
     overlaps = (
         (max(first, other_first), min(last, other_last))
         for first, last in some

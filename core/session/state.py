@@ -254,8 +254,8 @@ class State:
 
     def _finish_call(self, entry: ToolFinished) -> None:
         self.running_calls.discard(entry.call_id)
-        if entry.change:
-            self.changed_files[entry.change.path] = None
+        for change in entry.changes:
+            self.changed_files[change.path] = None
 
     def _compact(self, entry: Compacted) -> None:
         self.compactions += 1

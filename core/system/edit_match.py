@@ -7,6 +7,7 @@ from typing import Final
 
 from pilothouse.core.base.encoding import line_ending, split_lines, with_line_ending
 from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.lookalikes import name_lookalikes, with_plain_spaces
 
 # Bounds on the search for the lines that are nearest to a miss.
 _MAX_LINES_SEARCHED: Final = 20_000
@@ -14,6 +15,7 @@ _MAX_COMPARED_LENGTH: Final = 200
 _MIN_SIMILARITY: Final = 0.5
 _MAX_LINES_COMPARED: Final = 50
 _PIECE_LENGTH: Final = 4
+_WORD: Final = r"\w+|\W"
 # Bounds on what an error shows.
 _MAX_MATCHES_SHOWN: Final = 8
 _MAX_LINES_SHOWN: Final = 30
@@ -23,34 +25,56 @@ _MAX_SHOWN_LENGTH: Final = 300
 def replace(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
     """Returns the new text and the number of places replaced. LF in `old` also matches CRLF.
 
+    If nothing matches exactly, a space matches one of any kind, such as a no-break space.
     Raises `ToolError` if `old` is not found, or is found twice and `everywhere` is not set.
     """
     old = old.replace("\r\n", "\n")
-    pattern = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
-    first_match = pattern.search(text)
+    first_match = _pattern(old).search(text)
     if first_match is None:
-        raise ToolError(f"`old` was not found. {_hint_for_miss(text, old)}")
+        first_match = _pattern(with_plain_spaces(old)).search(with_plain_spaces(text))
+    if first_match is None:
+        raise ToolError(f"`old` was not found. {hint_for_miss(text, old)}")
     if not everywhere:
         _require_only_match(first_match, text)
     file_ending = line_ending(text)
-
-    def replacement(match: re.Match[str]) -> str:
+    pieces = []
+    position = 0
+    matches = list(first_match.re.finditer(first_match.string))
+    for match in matches:
+        found = text[match.start() : match.end()]
         # In a file with mixed endings, the new lines end like those that they replace.
-        ending = line_ending(match[0]) if "\n" in old else file_ending
-        return with_line_ending(new, ending)
+        ending = line_ending(found) if "\n" in old else file_ending
+        respaced = _with_spaces_of(found.replace("\r\n", "\n"), old, new)
+        pieces += [text[position : match.start()], with_line_ending(respaced, ending)]
+        position = match.end()
+    return "".join(pieces) + text[position:], len(matches)
 
-    return pattern.subn(replacement, text)
+
+def _pattern(old: str) -> re.Pattern[str]:
+    return re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
+
+
+def _with_spaces_of(found: str, old: str, new: str) -> str:
+    """Where `new` only repeats `old`, it gets the kinds of space that were `found` in the file."""
+    if found == old or len(found) != len(old):
+        return new
+    old_words, found_words, new_words = (re.findall(_WORD, one) for one in (old, found, new))
+    matcher = difflib.SequenceMatcher(None, old_words, list(new_words))
+    for in_old, in_new, size in matcher.get_matching_blocks():
+        new_words[in_new : in_new + size] = found_words[in_old : in_old + size]
+    return "".join(new_words)
 
 
 def _require_only_match(match: re.Match[str], text: str) -> None:
     pattern = match.re
+    searched = match.string
     # Searching on from inside the first match finds one that overlaps it, too. A CRLF is stepped
     # over whole, or its LF would count as a second match.
     step = 2 if match[0].startswith("\r\n") else 1
-    second_match = pattern.search(text, match.start() + step)
+    second_match = pattern.search(searched, match.start() + step)
     if second_match is None:
         return
-    starts = {other.start() for other in pattern.finditer(text)} | {second_match.start()}
+    starts = {other.start() for other in pattern.finditer(searched)} | {second_match.start()}
     lines = split_lines(text)
     indexes = [text.count("\n", 0, start) for start in sorted(starts)[:_MAX_MATCHES_SHOWN]]
     places = "\n".join(_numbered(index + 1, lines[index]) for index in indexes)
@@ -60,7 +84,8 @@ def _require_only_match(match: re.Match[str], text: str) -> None:
     )
 
 
-def _hint_for_miss(text: str, old: str) -> str:
+def hint_for_miss(text: str, old: str) -> str:
+    """Says how `old` differs from what is most like it in `text`."""
     lines = split_lines(text)
     old_lines = split_lines(old)
     likely_start = _find_likely_start(lines, old_lines)
@@ -73,6 +98,10 @@ def _hint_for_miss(text: str, old: str) -> str:
     hint = "It must match exactly, white space too."
     if "\t" not in old and any("\t" in line for line in nearest):
         hint += " The file indents with tabs."
+    if names := name_lookalikes("".join(nearest), missing_from=old):
+        hint += f" The file has {names} there."
+    if names := name_lookalikes(old, missing_from="".join(nearest)):
+        hint += f" Your text has {names}, and the file does not."
     listing = "\n".join(_numbered(number, line) for number, line in enumerate(nearest, start + 1))
     return f"{hint} The nearest lines are:\n{listing}"
 

@@ -1,6 +1,5 @@
 """The user's files as the tools see them."""
 
-import difflib
 import hashlib
 import os
 import stat
@@ -10,13 +9,14 @@ from typing import Final
 
 from pilothouse.core.base.encoding import Encoding, decode_text
 from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.lookalikes import name_lookalikes
 from pilothouse.core.base.text import clean
+from pilothouse.core.system.near_paths import near_paths, with_real_spaces
 
 MAX_FILE_BYTES: Final = 32 << 20
 """Bytes of the largest file that is loaded whole."""
 _MAX_UNSIZED_READ: Final = 1 << 20
 """Bytes that are read from a file that claims to be empty."""
-_MAX_SIBLINGS_COMPARED: Final = 5000
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,13 @@ class Files:
         return clean(str(path))
 
     def require(self, path: Path) -> None:
-        """Raises `ToolError`, with a similar name if there is one, unless the path exists."""
+        """Raises `ToolError`, with any paths that are like it, unless the path exists."""
         if path.exists():
             return
-        similar = _similar_sibling(path)
-        hint = f"Did you mean {self.display_path(similar)}?" if similar else "Try glob."
+        near = " or ".join(map(self.display_path, near_paths(path, self.root)))
+        hint = f"Did you mean {near}?" if near else "Try glob."
+        if names := name_lookalikes(near, missing_from=str(path)):
+            hint += f" That name has {names}."
         raise ToolError(f"{self.display_path(path)} does not exist. {hint}")
 
     def size_of(self, path: Path) -> int:
@@ -66,7 +68,7 @@ class Files:
         name = self.display_path(path)
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise ToolError(f"{name} is a folder. List its files with glob.")
+            raise ToolError(f"{name} is a folder. Name a file in it.")
         if not stat.S_ISREG(status.st_mode):
             raise ToolError(f"{name} is a device, a pipe or a socket, not a file.")
         return status.st_size
@@ -88,7 +90,7 @@ class Files:
         return TextFile(text, encoding, digest_of(data))
 
     def _from_cwd(self, path: str) -> Path:
-        return self.cwd / expand_tilde(path, self.home)
+        return with_real_spaces(self.cwd / expand_tilde(path, self.home))
 
 
 def expand_tilde(path: str, home: Path | None) -> Path:
@@ -110,14 +112,6 @@ def names_in(folder: Path) -> list[str]:
 
 def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
-
-
-def _similar_sibling(path: Path) -> Path | None:
-    if not path.parent.is_dir():
-        return None
-    names = [sibling.name for sibling in path.parent.iterdir()]
-    similar = difflib.get_close_matches(path.name, names[:_MAX_SIBLINGS_COMPARED], n=1)
-    return path.parent / similar[0] if similar else None
 
 
 def _read_without_blocking(path: Path, size: int) -> bytes:

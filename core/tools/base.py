@@ -58,6 +58,7 @@ class ToolOutput:
 
     output: str
     change: FileChange | None = None
+    more_changes: tuple[FileChange, ...] = field(default=(), kw_only=True)
     images: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
     """The digest of each file that the call showed, in whole or in part, or changed."""
@@ -71,10 +72,19 @@ class ToolOutput:
 
 @dataclass(frozen=True)
 class ProposedChange:
-    """A change to the granted file, worked out but not yet made."""
+    """A change to the granted files, worked out but not yet made."""
 
-    diff: str
+    diffs: dict[Path, str]
     save: Callable[[], ToolOutput]
+
+
+@dataclass(frozen=True)
+class CallPart:
+    """A call, or what it does to one of several files, put as a call of a simpler tool."""
+
+    tool: "AnyTool"
+    arguments: Arguments
+    removes_file: bool = False
 
 
 @dataclass
@@ -146,6 +156,14 @@ class Tool(ABC, Generic[A]):
 
     def description(self) -> str:
         return prompt(f"tools/{self.name}")
+
+    def is_offered_to(self, model_name: str) -> bool:
+        """A tool that a model is not told of still works if the model calls it."""
+        return True
+
+    def parts_of(self, arguments: A) -> list[CallPart]:
+        """Returns what hooks and the check for marks see of a call. May raise `ToolError`."""
+        return [CallPart(self, arguments)]
 
     def effect_of(self, arguments: A) -> Effect:
         return self.effect

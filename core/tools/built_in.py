@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pilothouse.core.system.http_client import HttpClientFactory
+from pilothouse.core.tools.apply_patch import ApplyPatch
 from pilothouse.core.tools.ask_user import AskUser
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.bash import Bash
@@ -27,6 +28,7 @@ def built_in_tools(http: HttpClientFactory, graphs_folder: Path | None = Path())
         Read(outlines=graphs_folder is not None),
         Write(),
         Edit(),
+        ApplyPatch(),
         Grep(),
         Glob(),
     ]

@@ -18,9 +18,12 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from pilothouse.core.messages.types import Json
+from pilothouse.core.protocol.patches import BEGIN
 from pilothouse.core.protocol.replies import SentCall, ToolCall
+from pilothouse.core.tools.patch_command import patch_of_command
 
 _OUR_NAMES: Final = {
+    "applypatch": "apply_patch",
     "askuserquestion": "ask_user",
     "bashoutput": "job",
     "exec_command": "bash",
@@ -83,6 +86,9 @@ def translate(call: ToolCall, offered: Mapping[str, Collection[str]]) -> ToolCal
     arguments = call.arguments
     if isinstance(arguments, dict) and name in offered and name in _DIALECTS:
         arguments = _our_arguments(arguments, call.name, _DIALECTS[name], offered[name])
+    if "input" in offered.get("apply_patch", ()) and (patch := _patch_in(name, arguments)):
+        name = "apply_patch"
+        arguments = {"input": patch}
     if name == call.name and arguments == call.arguments:
         return call
     sent = SentCall(name=call.name, arguments=call.arguments)
@@ -93,6 +99,16 @@ def _our_name(sent_name: str, offered: Collection[str]) -> str:
     lower = sent_name.lower()
     candidates = (sent_name, lower, _OUR_NAMES.get(lower, ""))
     return next((name for name in candidates if name in offered), sent_name)
+
+
+def _patch_in(name: str, arguments: Json | str) -> str | None:
+    """Finds a patch that was sent without JSON around it, or as a shell command."""
+    if isinstance(arguments, str):
+        is_bare_patch = name == "apply_patch" and arguments.lstrip().startswith(BEGIN)
+        return arguments if is_bare_patch else None
+    if name == "bash" and isinstance(command := arguments.get("command"), str):
+        return patch_of_command(command)
+    return None
 
 
 def _our_arguments(sent: Json, sent_name: str, dialect: _Dialect, known: Collection[str]) -> Json:
@@ -240,6 +256,7 @@ def _adjust_agent(arguments: Json, _sent_name: str) -> None:
 
 _DIALECTS: Final = {
     "agent": _Dialect({"run_in_background": "background"}, adjust=_adjust_agent),
+    "apply_patch": _Dialect({"patch": "input", "patchText": "input"}),
     "ask_user": _Dialect(ignored=("metadata",)),
     "bash": _Dialect(
         {"cmd": "command", "run_in_background": "background", "is_background": "background"},

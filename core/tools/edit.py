@@ -20,7 +20,7 @@ class Replacement(Arguments):
     old: str
     new: str
     all: bool = False
-    count: SkipJsonSchema[int | None] = Field(None, ge=1)
+    count: SkipJsonSchema[int | None] = Field(default=None, ge=1)
     """How many places must match. Gemini CLI has this, so it works but is not offered."""
 
 
@@ -31,7 +31,7 @@ class EditArguments(Arguments):
     old: str | None = None
     new: str | None = None
     all: bool = False
-    count: SkipJsonSchema[int | None] = Field(None, ge=1)
+    count: SkipJsonSchema[int | None] = Field(default=None, ge=1)
     edits: list[Replacement] = []
 
     @model_validator(mode="after")
@@ -74,7 +74,8 @@ class Edit(Tool[EditArguments]):
         summary = f"Edited {target.name} in {counted(count, 'place')}."
         if not target.before:
             summary = f"Created {target.name}."
-        return await target.propose(text, summary, is_whole=arguments.creates_file)
+        prepared = await target.prepare(text, summary, is_whole=arguments.creates_file)
+        return prepared.propose()
 
 
 def _replace_each(target: FileTarget, replacements: list[Replacement]) -> tuple[str, int]:

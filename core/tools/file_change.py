@@ -1,6 +1,7 @@
-"""What `write` and `edit` share: secrets, elisions, the diff, the syntax check and the save."""
+"""What the file-changing tools share: secrets, elisions, the diff, the syntax check, the save."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from pilothouse.core.system.notebooks import Document
 from pilothouse.core.system.paging import unseen_after_change
 from pilothouse.core.system.syntax import new_syntax_error
 from pilothouse.core.tools.base import CallContext, ProposedChange, ToolOutput
+from pilothouse.core.undo.recorder import FileWrite
 from pilothouse.core.undo.transaction import TransactionFailed
 
 
@@ -57,7 +59,7 @@ class FileTarget:
         """Puts back the file's own secrets, which the model knows only by their placeholders."""
         return self.context.journal.redactor.restore(text, self.text_before)
 
-    async def propose(self, text: str, summary: str, *, is_whole: bool) -> ProposedChange:
+    async def prepare(self, text: str, summary: str, *, is_whole: bool) -> "PreparedFile":
         """`text` is the file's new contents, and `summary` the start of the call's result.
 
         `is_whole` says that the model wrote all of the text.
@@ -82,7 +84,7 @@ class FileTarget:
             sighting = self._sighting(revision.shown, is_whole=is_whole)
             sightings = {str(self.path): sighting} if sighting else {}
             result = replace(result, seen={str(self.path): digest_of(data)}, sightings=sightings)
-        return ProposedChange(change.diff, partial(self._save, data, result))
+        return PreparedFile(self, FileWrite(self.path, data), result)
 
     def _refuse_stand_ins(self, text: str) -> None:
         """Raises `ToolError` if words of the model's own take the place of the file's text."""
@@ -113,14 +115,44 @@ class FileTarget:
             unseen = unseen_after_change(unseen, old_lines, new_lines)
         return Sighting(how="edited", unseen=unseen)
 
-    def _save(self, data: bytes, result: ToolOutput) -> ToolOutput:
+    def require_unchanged(self) -> None:
         files = self.context.files
         now = files.load(self.path) if self.path.exists() else None
         has_become_a_link = files.resolve(str(self.path)) != self.path
         if now != self.before or has_become_a_link:
             raise ToolError(f"{self.name} changed while this call waited. Read it again first.")
-        try:
-            self.context.workspace.recorder.write(self.path, data)
-        except TransactionFailed as failure:
-            raise ToolError(str(failure)) from None
-        return result
+
+
+@dataclass(frozen=True)
+class PreparedFile:
+    """A change to one file that has passed its checks, and what the model will be told of it."""
+
+    target: FileTarget
+    write: FileWrite
+    result: ToolOutput
+
+    @property
+    def diff(self) -> str:
+        return self.result.change.diff if self.result.change else ""
+
+    def propose(self) -> ProposedChange:
+        return ProposedChange({self.write.path: self.diff}, partial(save_files, [self]))
+
+
+def save_files(prepared: Sequence[PreparedFile]) -> ToolOutput:
+    """Saves all of them or none, and returns their results as one."""
+    for one in prepared:
+        one.target.require_unchanged()
+    recorder = prepared[0].target.context.workspace.recorder
+    try:
+        recorder.write_files([one.write for one in prepared])
+    except TransactionFailed as failure:
+        raise ToolError(str(failure)) from None
+    results = [one.result for one in prepared]
+    return replace(
+        results[0],
+        output="\n".join(result.output for result in results if result.output),
+        more_changes=tuple(result.change for result in results[1:] if result.change),
+        seen={path: digest for result in results for path, digest in result.seen.items()},
+        sightings={path: one for result in results for path, one in result.sightings.items()},
+    )

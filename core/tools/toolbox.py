@@ -21,6 +21,7 @@ class Toolbox:
     def __init__(self, tools: Iterable[AnyTool] = ()) -> None:
         self._by_source: dict[str, list[AnyTool]] = {}
         self._by_name: dict[str, AnyTool] = {}
+        self._model_name = ""
         self.specs: list[ToolSpec] = []
         self.offer("initial", tools)
 
@@ -28,7 +29,14 @@ class Toolbox:
         """Offers these in place of the tools that `source` offered before."""
         self._by_source[source] = list(tools)
         self._by_name = {tool.name: tool for some in self._by_source.values() for tool in some}
-        self.specs = [tool.spec for tool in self._by_name.values()]
+        self.fit_to(self._model_name)
+
+    def fit_to(self, model_name: str) -> bool:
+        """Describes only the tools that suit this model. Returns whether that changed anything."""
+        before = self.specs
+        self._model_name = model_name
+        self.specs = [tool.spec for tool in self.tools if tool.is_offered_to(model_name)]
+        return self.specs != before
 
     @property
     def tools(self) -> list[AnyTool]:
@@ -36,7 +44,8 @@ class Toolbox:
 
     @property
     def names(self) -> list[str]:
-        return list(self._by_name)
+        """Those that the model is told of."""
+        return [spec.name for spec in self.specs]
 
     def translate(self, call: ToolCall) -> ToolCall:
         """Returns the call in our names, if it is written in another agent's."""
@@ -82,8 +91,8 @@ class Toolbox:
             return tool
         sentences = [
             f"There is no tool {name!r}.",
-            suggestion(name.lower(), self._by_name, ""),
-            f"The tools are: {', '.join(self._by_name)}.",
+            suggestion(name.lower(), self.names, ""),
+            f"The tools are: {', '.join(self.names)}.",
         ]
         raise UnknownTool(" ".join(filter(None, sentences)))
 

@@ -8,7 +8,7 @@ from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.entries import LineRanges
 from pilothouse.core.system.paging import MAX_LINE_LENGTH
 from pilothouse.core.tools.base import Arguments, CallContext, ProposedChange, Tool
-from pilothouse.core.tools.file_change import FileTarget
+from pilothouse.core.tools.file_change import FileTarget, PreparedFile
 from pilothouse.core.workspace.permissions import ChangeFile
 
 _MOST_RANGES_NAMED: Final = 8
@@ -34,17 +34,23 @@ class Write(Tool[WriteArguments]):
 
     async def run(self, arguments: WriteArguments, context: CallContext) -> ProposedChange:
         target = await FileTarget.load(context, must_exist=False)
-        text = target.with_secrets(arguments.content)
-        if target.before:
-            if target.before.encoding.mark:
-                text = text.removeprefix("\ufeff")  # The encoding adds it.
-            text = with_line_endings_of(target.text_before, text)
-        has_text_to_lose = bool(target.text_before.strip()) and text != target.text_before
-        if has_text_to_lose and (reason := _why_not_known(target)):
-            raise ToolError(f"Not written: {reason}")
-        verb = "Replaced" if target.before else "Created"
-        lines = counted(len(split_lines(text)), "line")
-        return await target.propose(text, f"{verb} {target.name} ({lines}).", is_whole=True)
+        prepared = await prepare_whole(target, arguments.content)
+        return prepared.propose()
+
+
+async def prepare_whole(target: FileTarget, content: str) -> PreparedFile:
+    """Raises `ToolError` if `content` would replace text that the model has not seen."""
+    text = target.with_secrets(content)
+    if target.before:
+        if target.before.encoding.mark:
+            text = text.removeprefix("\ufeff")  # The encoding adds it.
+        text = with_line_endings_of(target.text_before, text)
+    has_text_to_lose = bool(target.text_before.strip()) and text != target.text_before
+    if has_text_to_lose and (reason := _why_not_known(target)):
+        raise ToolError(f"Not written: {reason}")
+    verb = "Replaced" if target.before else "Created"
+    lines = counted(len(split_lines(text)), "line")
+    return await target.prepare(text, f"{verb} {target.name} ({lines}).", is_whole=True)
 
 
 def _why_not_known(target: FileTarget) -> str | None:

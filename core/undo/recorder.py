@@ -1,7 +1,7 @@
 """Logs who changed which file, so that the agent's changes can be told from everyone else's.
 
 The agent changes files in two ways, and each leaves its own entry in the log:
-- A file tool knows its file. `write` stores that file before and after, and logs `FileWritten`.
+- A file tool knows its file. `write_files` stores it before and after, and logs `FileWritten`.
   This needs no checkpoint, and covers any file.
 - A command may change anything, so `around_command` takes a checkpoint on each side of it.
   Hooks and the tools of MCP servers count as commands.
@@ -48,6 +48,7 @@ from pilothouse.core.undo.witness import Witness
 
 _CLOSE_TIMEOUT: Final = 3.0
 _MAX_COMMAND_LENGTH: Final = 2000
+_OTHERS_MAY_READ: Final = 0o044
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,17 @@ class _Request:
     task: str | None
     next_command: str
     last_run: Run | None
+
+
+@dataclass(frozen=True)
+class FileWrite:
+    """What a file tool does to one file."""
+
+    path: Path
+    data: bytes | None
+    """None deletes the file."""
+    moved_from: Path | None = None
+    """The file whose mode it takes."""
 
 
 class ChangeRecorder:
@@ -114,25 +126,38 @@ class ChangeRecorder:
         names = tuple(clean(str(path)) for path in paths)
         return self._around(RunningCommand(text=name, is_shell=False, paths=names))
 
-    def write(self, path: Path, data: bytes) -> None:
-        """Writes one file for a file tool. Raises `OSError` or `TransactionFailed`."""
+    def write_files(self, writes: Sequence[FileWrite]) -> None:
+        """Writes all of these or none. Raises `OSError` or `TransactionFailed`."""
         store = self.store
-        path = as_spelled_on_disk(path)
-        before = store.store_file(path)
-        mode = REGULAR_MODE if before in ("", UNKEPT) else mode_of(before)
-        after = store.store_bytes(mode, data)
-        name = path.relative_to(store.root) if path.is_relative_to(store.root) else path
-        self.write_all("write", [make_step(str(name), before, after)], {after: data}).close()
+        steps = []
+        contents = {}
+        private = []
+        for write in writes:
+            path = as_spelled_on_disk(write.path)
+            name = path.relative_to(store.root) if path.is_relative_to(store.root) else path
+            before = store.store_file(path)
+            model = store.state_of(write.moved_from) if write.moved_from else before
+            mode = REGULAR_MODE if model in ("", UNKEPT) else mode_of(model)
+            after = "" if write.data is None else store.store_bytes(mode, write.data)
+            steps.append(make_step(str(name), before, after))
+            contents[after] = write.data or b""
+            if write.moved_from and not write.moved_from.stat().st_mode & _OTHERS_MAY_READ:
+                private.append(steps[-1].path)
+        self.write_all("write", steps, contents, private).close()
 
     def write_all(
-        self, purpose: Purpose, steps: Sequence[FileStep], contents: Mapping[str, bytes]
+        self,
+        purpose: Purpose,
+        steps: Sequence[FileStep],
+        contents: Mapping[str, bytes],
+        private: Sequence[str] = (),
     ) -> Transaction:
         """Writes and logs files as the agent's work, or raises `TransactionFailed`.
 
         The caller closes the transaction, or takes it back.
         """
         transaction = self.begin_transaction(purpose, steps)
-        transaction.apply(contents)
+        transaction.apply(contents, private)
         request = self._request()
         try:
             for step in transaction.intent.steps:

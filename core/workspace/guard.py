@@ -12,6 +12,7 @@ from typing import Literal, assert_never
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Approval
+from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import Answer, ToolQuestion
 from pilothouse.core.protocol.safety import Judged
@@ -29,6 +30,7 @@ from pilothouse.core.system.generated import is_generated_name
 from pilothouse.core.workspace.permissions import (
     CallOutsideTool,
     ChangeFile,
+    ChangeFiles,
     Grant,
     Permission,
     ReadPath,
@@ -84,6 +86,9 @@ class Guard:
                 return Grant(path=await self._permit_read(call, name))
             case ChangeFile():
                 return await self._permit_preparing(call, permission)
+            case ChangeFiles(changes):
+                parts = [await self._permit_preparing(call, change) for change in changes]
+                return Grant(parts=tuple(parts))
             case RunCommand(command, access):
                 confinement = await self.permit_command(call, command, access, read_only=read_only)
                 return Grant(confinement=confinement)
@@ -99,12 +104,16 @@ class Guard:
             case _:
                 assert_never(permission)
 
-    async def permit_change(self, call: CallRef, grant: Grant, diff: str) -> None:
-        """The second half of a `ChangeFile`, which gave `grant`."""
-        assert grant.path is not None and grant.write_verdict is not None
-        await self._enforce(
-            call, self.files.display_path(grant.path), grant.write_verdict, diff=diff
-        )
+    async def permit_change(self, call: CallRef, grant: Grant, diffs: dict[Path, str]) -> None:
+        """The second half of a `ChangeFile`. Files with the same verdict share one question."""
+        by_verdict: dict[Verdict, dict[str, str]] = {}
+        for part in grant.parts or (grant,):
+            assert part.path is not None and part.write_verdict is not None
+            if part.path in diffs:
+                name = self.files.display_path(part.path)
+                by_verdict.setdefault(part.write_verdict, {})[name] = diffs[part.path]
+        for verdict, by_name in by_verdict.items():
+            await self._enforce(call, ", ".join(by_name), verdict, diff=joined_diffs(by_name))
 
     async def permit_fetch(
         self, call: CallRef, url: str, host: str, port: int, *, private: bool

@@ -24,6 +24,13 @@ class ChangeFile:
 
 
 @dataclass(frozen=True)
+class ChangeFiles:
+    """To work out changes to several files, which are made together or not at all."""
+
+    changes: tuple[ChangeFile, ...]
+
+
+@dataclass(frozen=True)
 class RunCommand:
     """To run a shell command. `access` is what it needs beyond the sandbox's usual rights."""
 
@@ -61,7 +68,9 @@ class CallOutsideTool:
     """The call, as the person is shown it."""
 
 
-Permission = ReadPath | ChangeFile | RunCommand | TypeIntoJob | SearchWeb | CallOutsideTool
+Permission = (
+    ReadPath | ChangeFile | ChangeFiles | RunCommand | TypeIntoJob | SearchWeb | CallOutsideTool
+)
 
 
 @dataclass(frozen=True)
@@ -74,3 +83,5 @@ class Grant:
     """For a command. With None it runs outside the sandbox."""
     write_verdict: Verdict | None = None
     """For a change to a file. It is enforced when the diff is known."""
+    parts: tuple["Grant", ...] = ()
+    """For a change to several files: the grant for each."""

@@ -42,6 +42,8 @@ def draw_call(question: ToolQuestion, width: int, palette: Palette) -> list[Line
     lines = [*wrap([span(question.reason, palette.muted)], width), BLANK]
     if tool_display(question.name).runs_command:
         return lines + _draw_command(question.subject, width, palette)
+    if question.diff.startswith("--- "):  # It is of several files, and names each.
+        return lines + draw_file_diffs(question.diff, width, palette)
     lines += wrap([span(question.subject, palette.strong)], width)
     if question.diff:
         lines += draw_diff(question.diff.split("\n"), question.subject, width, palette)

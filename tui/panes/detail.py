@@ -115,7 +115,7 @@ def _call_blocks(call: RunBlock) -> list[Block]:
         blocks.append(FunctionBlock(partial(draw_command, command)))
     if isinstance(call, CallBlock):
         if call.end and call.end.change:
-            return [*blocks, OutputChunk(call.end.output), FileDiff(call.end.change)]
+            return [*blocks, OutputChunk(call.end.output), *map(FileDiff, call.end.changes)]
         if not command and (arguments := _format_arguments(call.start.arguments)):
             blocks.append(FunctionBlock(partial(_draw_arguments, arguments)))
     if call.end:

@@ -81,7 +81,7 @@ class CallBlock(Block):
         if self.end is None:
             result = ""
         elif self.end.change:
-            result = self.end.change.diff
+            result = self.end.diff
         else:
             result = self.end.output
         return f"{self.start.name} {subject}\n{result}"
@@ -106,7 +106,9 @@ class CallBlock(Block):
         elif end.job:
             right = [span(f"job {end.job}", palette.muted)]
         elif end.change:
-            right = figures.line_counts(end.change.added, end.change.removed, palette)
+            added = sum(change.added for change in end.changes)
+            removed = sum(change.removed for change in end.changes)
+            right = figures.line_counts(added, removed, palette)
         else:
             right = _draw_time(end.seconds, palette)
         return spread(left, right, width)
@@ -121,7 +123,11 @@ class CallBlock(Block):
             return lines
         needs_explaining = not end.ok and not self.has_checks
         if end.change:
-            lines += _draw_change(end.change, width, palette, expanded)
+            for change in end.changes:
+                if end.more_changes:
+                    name = wrap([span(change.path, palette.strong)], width - INDENT)
+                    lines += indented(name, INDENT)
+                lines += _draw_change(change, width, palette, expanded)
         elif expanded or needs_explaining:
             lines += _draw_output(end.output, width, palette, expanded)
         return lines

@@ -63,7 +63,8 @@ class ProofView:
             case "assistant_message":
                 self.model_has_stopped = not calls_of(entry.parts)
             case "tool_finished" if entry.change:
-                self._add_change(entry.change)
+                for change in entry.changes:
+                    self._add_change(change)
             case "check_started":
                 self.running_check = entry
                 self.side_run = None

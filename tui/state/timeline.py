@@ -217,12 +217,13 @@ class Timeline:
         self.steps.append(step)
 
     def _finish_call(self, call: ToolFinished) -> None:
-        if change := call.change:
+        for change in call.changes:
             added, removed = self.edits.get(change.path, (0, 0))
             self.edits[change.path] = (added + change.added, removed + change.removed)
             self._add_mark(call.at, "edit", change.path)
         # A check that failed has a mark already, so the call that ran it would count twice.
-        elif call.outcome == "failed" and not tool_display(call.name).runs_checks:
+        has_mark = call.change or tool_display(call.name).runs_checks
+        if call.outcome == "failed" and not has_mark:
             last_line = call.output.rpartition("\n")[2]
             self._add_mark(call.at, "failure", f"{call.name}: {last_line}")
 

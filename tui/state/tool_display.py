@@ -21,6 +21,7 @@ class ToolDisplay(NamedTuple):
 
 _DEFAULT: Final = ToolDisplay()
 _BY_TOOL_NAME: Final = {
+    "apply_patch": ToolDisplay(approval_title="Apply this patch?"),
     "bash": ToolDisplay(approval_title="Run this command?", runs_command=True),
     "edit": ToolDisplay(approval_title="Change this file?"),
     "read": ToolDisplay(approval_title="Read this file?"),
