@@ -113,3 +113,13 @@ def test_an_edit_changes_no_other_byte(source, indent, ensure_ascii, newline):
 
 def test_a_notebook_with_a_merge_conflict_is_plain_text():
     assert edited(f"<<<<<<< HEAD\n{STORED}", "<<<<<<< HEAD\n", "") == STORED
+
+
+async def test_a_patch_moves_and_changes_a_notebook_with_its_outputs(bench):
+    bench.put("a.ipynb", STORED)
+    changed = bench.put("c.ipynb", STORED)
+    move = "*** Update File: a.ipynb\n*** Move to: b.ipynb\n"
+    change = "*** Update File: c.ipynb\n@@\n-x = 3\n+x = 4\n"
+    await bench.use(call("apply_patch", input=f"*** Begin Patch\n{move}{change}*** End Patch"))
+    assert (bench.root / "b.ipynb").read_text() == STORED
+    assert changed.read_text() == STORED.replace("x = 3", "x = 4")
