@@ -10,7 +10,7 @@ from typing import Final
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import HaltError, SandboxError, ToolError, ToolRefusal
 from pilothouse.core.base.redaction import map_strings
-from pilothouse.core.base.text import clean
+from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.runtime import Runtime
@@ -131,6 +131,9 @@ class CallRun:
             raise
         except ToolError as error:
             output = ToolOutput(str(error), ok=False)  # The hooks hear of a failure too.
+        if ignored := runtime.toolbox.ignored_arguments(self._call):
+            note = f"[Ignored, since {tool.name} does not take it: {one_line(', '.join(ignored))}]"
+            output = replace(output, output=f"{output.output}\n{note}")
         for part in tool.parts_of(arguments):
             path = part.tool.path_touched(part.arguments)
             if output.ok and path is not None:

@@ -89,8 +89,12 @@ class _Line(NamedTuple):
 def parse_patch(patch: str) -> list[Section]:
     """Raises `ToolError`, which names the line at fault."""
     texts = patch.strip().replace("\r\n", "\n").split("\n")
-    if texts[0].strip() != BEGIN:
-        raise ToolError(f"No file was changed: a patch must start with the line `{BEGIN}`.")
+    has_more_after_end = END in texts and texts[-1].rstrip() != END
+    if texts[0].strip() != BEGIN or has_more_after_end:
+        raise ToolError(
+            f"No file was changed: a patch must run from the line `{BEGIN}` to `{END}`. "
+            "Send it alone, and any command in a call of its own."
+        )
     if texts[-1].rstrip() != END:
         raise ToolError(
             f"No file was changed: a patch must end with the line `{END}`. "

@@ -7,7 +7,7 @@ never offered, but a call that uses them should cost no step.
   only our names. The call keeps what was `sent`, and that is what goes back to the provider.
 - A tool that is on offer keeps its name, and an argument that it has keeps its name too.
 - An argument is dropped only if the call means the same without it. Any other that we cannot
-  honour is left in, as is one that contradicts another, so that the toolbox refuses the call.
+  honour is left in, as is one that contradicts another, for the toolbox to deal with.
 - Nothing here raises. A value of the wrong type is left for the toolbox to refuse.
 """
 
@@ -20,6 +20,7 @@ from typing import Any, Final
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.patches import BEGIN
 from pilothouse.core.protocol.replies import SentCall, ToolCall
+from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS
 from pilothouse.core.tools.patch_command import patch_of_command
 
 _OUR_NAMES: Final = {
@@ -47,7 +48,20 @@ _OUR_NAMES: Final = {
     "write_file": "write",
 }
 """By the other name in lower case. One that differs from ours only in case needs no row."""
-_REMARKS: Final = ("description", "explanation", "instruction", "justification", "reason")
+_REMARKS: Final = (
+    "comment",
+    "description",
+    "explanation",
+    "instruction",
+    "intent",
+    "justification",
+    "purpose",
+    "rationale",
+    "reason",
+    "summary",
+    "thought",
+    "title",
+)
 """Arguments that only say why a call is made."""
 _FILE_NAMES: Final = dict.fromkeys(("file_path", "absolute_path", "filePath"), "path")
 _EDIT_NAMES: Final = {
@@ -84,8 +98,9 @@ def translate(call: ToolCall, offered: Mapping[str, Collection[str]]) -> ToolCal
     """`offered` has the names of each tool's arguments. A call that is ours comes back as it is."""
     name = _our_name(call.name, offered)
     arguments = call.arguments
-    if isinstance(arguments, dict) and name in offered and name in _DIALECTS:
-        arguments = _our_arguments(arguments, call.name, _DIALECTS[name], offered[name])
+    if isinstance(arguments, dict) and name in offered and name in BUILT_IN_TRAITS:
+        dialect = _DIALECTS.get(name, _Dialect())
+        arguments = _our_arguments(arguments, call.name, dialect, offered[name])
     if "input" in offered.get("apply_patch", ()) and (patch := _patch_in(name, arguments)):
         name = "apply_patch"
         arguments = {"input": patch}
@@ -299,7 +314,6 @@ _DIALECTS: Final = {
         defaults={"pages": ""},
         adjust=_adjust_read,
     ),
-    "recall": _Dialect(),
     "skill": _Dialect({"skill": "name"}, defaults={"args": ""}),
     "web_fetch": _Dialect(adjust=_adjust_fetch),
     "web_search": _Dialect(defaults={"allowed_domains": [], "blocked_domains": []}),

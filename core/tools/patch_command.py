@@ -1,8 +1,10 @@
 """Finds the patch in a shell command such as `apply_patch <<'EOF'`.
 
 Codex teaches GPT models to send patches so. There is no such program here, so the call becomes one
-of the tool. That is done only if the patch is all that the command does, apart from a `cd`.
-The patch is taken as it is written, with no expansion by a shell, as Codex takes it.
+of the tool. The patch is taken as it is written, with no expansion by a shell.
+
+Only a `cd` may come before it. Whatever follows it is left in, so that the tool refuses the call: a
+shell would go on to run the tests on unpatched code, and might report success.
 """
 
 import re
@@ -13,19 +15,19 @@ from pilothouse.core.protocol.patches import BEGIN, in_folder
 
 _START: Final = (
     r"\s*(?:cd +(?P<folder>'[^'\n]+'|\"[^\"$`\\\n]+\"|[\w./~@+-]+) *(?:&&|\|\| exit\n)\s*)?"
-    r"apply_?patch\b *"
+    r"(?:apply_?patch\b *|cat *(?=<<[^\n|]*\| *apply_patch *\n))"
 )
-_HEREDOC: Final = r"<< *(?P<quote>['\"]?)(?P<end>\w+)(?P=quote) *\n"
+_HEREDOC: Final = r"<< *(?P<quote>['\"]?)(?P<end>\w+)(?P=quote) *(?:\| *apply_patch *)?\n"
 
 
 def patch_of_command(command: str) -> str | None:
     start = re.match(_START, command)
-    if not start:
+    if not start or BEGIN not in command:
         return None
     rest = command[start.end() :].rstrip()
     patch = _heredoc_text(rest) if rest.startswith("<<") else _only_word(rest)
-    if patch is None or not patch.lstrip().startswith(BEGIN):
-        return None
+    if patch is None:
+        return command
     return in_folder(shlex.split(start["folder"])[0], patch) if start["folder"] else patch
 
 

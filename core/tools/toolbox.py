@@ -9,6 +9,7 @@ from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.protocol.replies import ToolCall
+from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.dialects import translate
 
@@ -72,7 +73,8 @@ class Toolbox:
                 "The arguments are not one whole JSON object. If they were cut off, "
                 f"send less at a time. {_usage(tool)}"
             )
-        given = call.arguments
+        ignored = self.ignored_arguments(call)
+        given = {name: value for name, value in call.arguments.items() if name not in ignored}
         is_checked_elsewhere = tool.arguments.model_config.get("extra") == "allow"
         if not is_checked_elsewhere:
             # Many models write null for an option that they mean to leave out.
@@ -81,6 +83,14 @@ class Toolbox:
             return tool, tool.arguments.model_validate(given)
         except ValidationError as error:
             raise BadArguments(f"Bad arguments. {_faults(error)}. {_usage(tool)}") from None
+
+    def ignored_arguments(self, call: ToolCall) -> list[str]:
+        """Returns the unknown arguments, if the tool is ours and only reads, so risks nothing."""
+        only_reads = call.name in BUILT_IN_TRAITS and self.effect_of_tool(call.name) == "none"
+        if not only_reads or isinstance(call.arguments, str):
+            return []
+        known = self._by_name[call.name].arguments.model_fields
+        return [name for name in call.arguments if name not in known]
 
     async def close(self) -> None:
         for tool in self._by_name.values():

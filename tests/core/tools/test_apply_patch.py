@@ -56,7 +56,7 @@ HEREDOC = f"apply_patch <<'EOF'\n{text_of(EDIT_A)}\nEOF\n"
         ("shell", {"command": ["apply_patch", text_of(EDIT_A)]}, "a.txt"),
         ("apply_patch", {"patch": text_of(EDIT_A)}, "a.txt"),
         ("apply_patch", text_of(EDIT_A), "a.txt"),
-        ("bash", {"command": f"{HEREDOC}make"}, None),
+        ("bash", {"command": f"cat <<EOF | apply_patch\n{text_of(EDIT_A)}\nEOF"}, "a.txt"),
         ("bash", {"command": f"cd $DIR && {HEREDOC}"}, None),
         ("bash", {"command": f"echo {HEREDOC}"}, None),
     ],
@@ -68,6 +68,13 @@ def test_a_command_that_only_applies_a_patch_becomes_the_tool(name, sent, path):
         assert ours.arguments == {"input": text_of(EDIT_A.replace("a.txt", path))}
     else:
         assert (ours.name, ours.arguments) == (name, sent)
+
+
+async def test_a_command_after_a_patch_does_not_run_on_unpatched_code(bench):
+    bench.put("a.txt", "one\n")
+    run = await bench.use(call("bash", command=f"{HEREDOC}touch ran"))
+    assert "Send it alone" in run.outputs[0]
+    assert tree(bench) == {"a.txt": b"one\n"}
 
 
 async def test_one_question_covers_the_patch_and_undo_takes_it_back(bench):

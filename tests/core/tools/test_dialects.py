@@ -109,11 +109,7 @@ def test_a_timeout_in_milliseconds_is_told_from_one_in_seconds(name, sent, secon
 @pytest.mark.parametrize(
     ("name", "sent", "named"),
     [
-        ("Read", {"file_path": "f", "path": "g"}, "file_path: not supported"),
-        ("Read", {"file_path": "f.pdf", "pages": "3"}, "pages: not supported"),
-        ("read_file", {"file_path": "f", "start_line": 9, "end_line": 2}, "end_line"),
-        ("Grep", {"pattern": "x", "output_mode": []}, "output_mode"),
-        ("grep_search", {"pattern": "x", "no_ignore": True}, "no_ignore"),
+        ("Write", {"file_path": "f", "path": "g", "content": ""}, "file_path: not supported"),
         ("bash", {"command": "rm x", "dry_run": True}, "dry_run"),
         ("bash", {"command": "rm x", "workdir": "a", "cwd": "b"}, "cwd"),
         ("edit", {"path": "f", "old_string": "a"}, "give both `old` and `new`"),
@@ -124,6 +120,12 @@ def test_a_timeout_in_milliseconds_is_told_from_one_in_seconds(name, sent, secon
 def test_what_would_change_the_meaning_is_refused_by_name(name, sent, named):
     with pytest.raises(ToolError, match=named):
         TOOLBOX.parse(translated(name, sent))
+
+
+async def test_a_read_runs_without_an_unknown_argument_and_says_so(bench):
+    bench.put("a.txt", "one\n")
+    run = await bench.use(call("Read", file_path="a.txt", description="Look", encoding="utf-8"))
+    assert run.outputs == ["1\tone\n[Ignored, since read does not take it: encoding]"]
 
 
 def test_a_persons_own_tool_keeps_its_names():
