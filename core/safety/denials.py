@@ -20,6 +20,7 @@ from typing import Final
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.git.troubles import git_trouble
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.mounts import Mount, access_at
 
@@ -87,7 +88,8 @@ def denial_hint(run: SandboxedRun) -> str:
     if not run.failed:
         lines = [line for line in lines if not _is_warning_or_source(line)]
     # The network comes last, because `full` access brings it too.
-    for find in (_nested_sandbox, _blocked_write, _hidden_credentials, _blocked_network):
+    finders = (_nested_sandbox, _git_trouble, _blocked_write, _hidden_credentials, _blocked_network)
+    for find in finders:
         if hint := next(find(run, lines), ""):
             return hint
     return ""
@@ -108,6 +110,11 @@ def _nested_sandbox(run: SandboxedRun, lines: list[str]) -> Iterator[str]:
             "macOS allows no sandbox inside another. Switch off the tool's own, as with "
             '`swift build --disable-sandbox`, or set access to "full".'
         )
+
+
+def _git_trouble(run: SandboxedRun, lines: list[str]) -> Iterator[str]:
+    if "git" in run.command:
+        yield from filter(None, (git_trouble(line, run.confinement.git) for line in lines))
 
 
 def _blocked_write(run: SandboxedRun, lines: list[str]) -> Iterator[str]:
@@ -145,7 +152,12 @@ def _advice_on_write(path: Path | None, run: SandboxedRun) -> str:
         if path is None or path.is_relative_to(run.root):
             return f"{blocked}. The workspace is read-only in this mode. To change it, {way_out}."
         return f'{blocked}. If it is needed, {way_out}, and then set access to "full".'
-    if path and ".git" in path.parts and not run.confinement.git:
+    if path and ".git" in path.parts and run.confinement.git:
+        return (
+            f"{blocked}. Only git itself may write there, and its hooks and the settings that "
+            f"run programs are closed to you. {_ASK_FOR_FULL}"
+        )
+    if path and ".git" in path.parts:
         return (
             f"{blocked}. Only git itself may write there, so run git directly, and not from a "
             'script. Otherwise set access to "full".'

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
-from pilothouse.core.safety.mounts import Mount, access_at
+from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
 from pilothouse.core.safety.tool_settings import SettingsFile
 from pilothouse.core.safety.toolchains import Cache
@@ -69,9 +69,12 @@ class SandboxLayout:
             mounts.append(Mount(self.home, "read"))  # It may lie in a temporary folder.
         mounts += [Mount(path, "write") for path in self.caches]
         mounts += [Mount(path, "read") for path in self.read_only]
-        mounts += self._workspace_mounts(writable=confinement.writes)
-        mounts += lfs_mounts(self.root)
-        mounts += self._hidden_mounts()
+        for tree in (*self.extra_paths, self.root):
+            mounts.append(Mount(tree, "write" if confinement.writes else "read"))
+        hidden = list(self._hidden_mounts())
+        around_git = [Mount(path, "read") for path in self._protected_paths()]
+        mounts += not_revealing([*around_git, *lfs_mounts(self.root)], [*mounts, *hidden])
+        mounts += hidden
         mounts += [Mount(path, "read") for path in self.readable_folders]
         for adjust in self.adjustments:
             mounts = adjust(mounts)
@@ -103,16 +106,12 @@ class SandboxLayout:
     def hidden_paths(self) -> list[Path]:
         return [mount.path for mount in self._hidden_mounts()]
 
-    def _workspace_mounts(self, *, writable: bool) -> list[Mount]:
-        trees = (*self.extra_paths, self.root)
-        if not writable:
-            return [Mount(tree, "read") for tree in trees]
-        mounts = [Mount(tree, "write") for tree in trees]
-        for tree in trees:
-            protected = [tree / ".git", tree / ".pilothouse", *nested_git_folders(tree)]
-            protected.append(common_git_folder(tree))  # A linked worktree's is elsewhere.
-            mounts += [Mount(path.resolve(), "read") for path in protected if path.exists()]
-        return mounts
+    def _protected_paths(self) -> Iterator[Path]:
+        for tree in (*self.extra_paths, self.root):
+            # A linked worktree's repository is elsewhere, perhaps in a temporary folder.
+            repositories = [tree / ".git", common_git_folder(tree), *nested_git_folders(tree)]
+            for path in filter(os.path.exists, [*repositories, tree / ".pilothouse"]):
+                yield path.resolve()
 
     def _hidden_mounts(self) -> Iterator[Mount]:
         candidates = [self.home / name for name in CREDENTIAL_PATHS]

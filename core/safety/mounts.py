@@ -42,6 +42,11 @@ def shallowest_first(mounts: Iterable[Mount]) -> list[Mount]:
     return sorted(by_path.values(), key=lambda mount: len(mount.path.parts))
 
 
+def not_revealing(added: Iterable[Mount], mounts: list[Mount]) -> list[Mount]:
+    """Returns those of `added` that show nothing hidden. A link could have led them anywhere."""
+    return [mount for mount in added if access_at(mount.path, mounts) != "hide"]
+
+
 def access_at(path: Path, mounts: Iterable[Mount]) -> MountAccess:
     """Returns the access that the mounts give to a path that has no links in it."""
     covering = [mount for mount in shallowest_first(mounts) if path.is_relative_to(mount.path)]

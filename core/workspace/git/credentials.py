@@ -54,6 +54,8 @@ class Credentials:
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Returns `env` with what makes git call stand-ins, which are written now."""
         settings = [(keys[0], self._stand_in(name)) for name, keys in _SIGNERS.items()]
+        # Housekeeping would go on in the background, and be killed with its locks in place.
+        settings += [("gc.auto", "0"), ("maintenance.auto", "false")]
         env = dict(env)
         if self.signs_in:
             helper = shlex.quote(self._stand_in("credential", fallback="true"))

@@ -48,6 +48,8 @@ _HARMLESS_VARIABLES: Final = (
 )
 _NEVER_NEEDED: Final = ("GIT_PAGER", "GIT_EDITOR")
 """The line's own may be left out without a word, since ours do what those are set for."""
+_GIT_FUNCTION: Final = "BASH_FUNC_git%%"
+"""The variable in which bash hands on a function named `git`."""
 _REFUSED: Final = 128
 """Git's own exit code for a fatal error."""
 
@@ -81,6 +83,8 @@ class GitLine:
         env = {
             **self.shell.env,
             "PATH": f"{stand_in.parent}:{self.shell.env.get('PATH', os.defpath)}",
+            # The line may set a `PATH` of its own, as `bash -l` does.
+            _GIT_FUNCTION: f'() {{ {shlex.quote(str(stand_in))} "$@"; }}',
         }
         layout = self.layout.adjusted(lambda mounts: [*mounts, Mount(folder, "read")])
         relay = _Relay(replace(self, layout=layout), folder)
@@ -135,7 +139,8 @@ class _Relay:
         if kind_of(command) in ("read", "files") or self._git is None:
             return None
         folder = Path(os.path.realpath(command.folder(request.cwd)))
-        site = Site(line.layout, line.layout.mounts(line.confinement), line.grant.outside, folder)
+        mounts = line.layout.mounts(line.confinement)
+        site = Site(line.layout, mounts, line.grant.outside, folder, line.had_repository)
         config = await read_config(site.tree, self._outside_env)
         command = config.expand_alias(command)
         kind = kind_of(command)
@@ -171,7 +176,7 @@ class _Relay:
         rights = rights_of(command, site, config.addresses(command), opens_config=opens_config)
         trees = (*site.trees, site.tree)
         inspections = [Inspection(each, self._git, trees) for each in rights.repositories]
-        if not (self._line.had_repository and site.belongs_to_project):
+        if not site.belongs_to_project:
             config = config.without_local_settings()
 
         def clean() -> list[str]:
@@ -257,7 +262,7 @@ class _Relay:
                 if re.fullmatch(_HARMLESS_VARIABLES, name)
             }
             return {**self._env, **harmless, "PATH": os.pathsep.join(filter(None, path))}
-        env = dict(request.env)
+        env = {name: value for name, value in request.env.items() if name != _GIT_FUNCTION}
         folders = env.get("PATH", os.defpath).split(os.pathsep)
         env["PATH"] = os.pathsep.join(name for name in folders if name != f"{self._folder}/bin")
         # Our variables for running unattended would beat an editor that the command names.

@@ -14,7 +14,7 @@ from pilothouse.core.safety.git.kinds import (
     folders_made_or_removed,
 )
 from pilothouse.core.safety.layout import SandboxLayout
-from pilothouse.core.safety.mounts import Mount, access_at
+from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.system.repository import common_git_folder, find_root
 
 
@@ -29,6 +29,8 @@ class Site:
     """The approved folders beyond the workspace."""
     folder: Path
     """Where it starts, after any `-C`."""
+    had_repository: bool
+    """The project's repository is older than the session."""
 
     @property
     def tree(self) -> Path:
@@ -44,15 +46,16 @@ class Site:
 
     @property
     def belongs_to_project(self) -> bool:
-        """Whether the repository is the project's own, or that of a submodule of it."""
-        return self.repository.is_relative_to(common_git_folder(self.layout.root))
+        """Whether the repository is the one that the user gave, or that of a submodule of it."""
+        project = common_git_folder(self.layout.root)
+        return self.had_repository and self.repository.is_relative_to(project)
 
     @property
     def is_approved(self) -> bool:
         """A `.git` file that the model wrote could lead anywhere, so the tree is not enough."""
         if not (self.repository / "HEAD").is_file():
             return False
-        if self.belongs_to_project or self.tree in self.trees:
+        if self.belongs_to_project or self.tree in (*self.layout.extra_paths, *self.outside):
             return True
         return any(map(self.repository.is_relative_to, self.trees))
 
@@ -78,7 +81,8 @@ class Rights:
     """Paths that are no longer closed. A mount would keep git from removing them."""
 
     def apply(self, mounts: list[Mount]) -> list[Mount]:
-        return [*(mount for mount in mounts if mount.path not in self.lifted), *self.added]
+        kept = [mount for mount in mounts if mount.path not in self.lifted]
+        return kept + not_revealing(self.added, kept)
 
 
 def rights_of(

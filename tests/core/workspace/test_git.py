@@ -10,7 +10,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from pilothouse.core.plans.folder import save_version
-from support.bench import lacks
+from pilothouse.core.protocol.commands import Interrupt, Submit
+from support.bench import Sleep, eventually, lacks
 from support.script import bash, calls, says
 
 BOTH = ["git", "git_remote"]
@@ -242,6 +243,41 @@ async def test_a_folder_can_become_a_repository(bench):
     run = await all_succeed(bench, *commands, allow=["git"])
     assert "Pilothouse:" not in "".join(run.outputs)
     assert "Start" in bench.git("log", "next")
+
+
+async def test_a_failure_to_sign_or_sign_in_is_named_and_not_blamed_on_the_sandbox(bench):
+    bench.put("../ssh", "#!/bin/sh\necho 'Permission denied (publickey).' >&2; exit 255").chmod(
+        0o755
+    )
+    bench.git("config", "core.sshCommand", bench.root.parent / "ssh")
+    bench.git("config", "gpg.program", "false")
+    commands = "git fetch git@forge.invalid:a", "git commit -S --allow-empty -m Signed"
+    run = await run_each(bench, *commands, allow=BOTH)
+    assert "had the person's own credentials" in run.outputs[0]
+    assert "signing program ran outside the sandbox" in run.outputs[1]
+    assert '"full"' not in "".join(run.outputs)
+
+
+async def test_a_link_named_git_shows_nothing_that_is_hidden(bench):
+    bench.put("../.ssh/id", "private")
+    (bench.root / "lib").mkdir()
+    (bench.root / "lib/.git").symlink_to(bench.root.parent / ".ssh/id")
+    bench.put("show.sh", "cat ~/.ssh/id")
+    run = await run_each(bench, "sh show.sh")
+    assert run.outcomes == ["failed"]
+
+
+async def test_a_commit_that_is_interrupted_leaves_no_lock_and_no_hook_running(bench):
+    sleep = Sleep()
+    bench.put(".git/hooks/pre-commit", f"#!/bin/sh\n{sleep}").chmod(0o755)
+    bench.put("a.txt", "two\n")
+    async with bench.open(calls(bash("git commit -am Slow")), allow=["git"]) as session:
+        session.send(Submit(text="go"))
+        await eventually(lambda: sleep.running)
+        session.send(Interrupt())
+        await session.until("result")
+        await eventually(lambda: not sleep.running)
+    assert not (bench.root / ".git/index.lock").exists()
 
 
 def test_a_headless_run_needs_the_matching_rules(bench, origin):
