@@ -54,6 +54,12 @@ class GitConfig:
             )
         return command
 
+    def may_sign(self, command: GitCommand) -> bool:
+        always = self.get("commit.gpgsign") or self.get("tag.gpgsign")
+        is_asked = command.has("-S -s -u --gpg-sign --sign")
+        makes_objects = command.subcommand not in ("init", "config")
+        return makes_objects and bool(always or is_asked)
+
     def addresses(self, command: GitCommand) -> list[str]:
         """Returns the addresses that a fetch, a pull or a push may reach."""
         if command.subcommand not in ("fetch", "pull", "push", "ls-remote", "lfs"):

@@ -20,7 +20,7 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
@@ -40,6 +40,7 @@ from pilothouse.core.workspace.git.channel import Request, serving, write_stand_
 from pilothouse.core.workspace.git.client import VARIABLE
 from pilothouse.core.workspace.git.config import GitConfig, read_config
 from pilothouse.core.workspace.git.credentials import Credentials
+from pilothouse.core.workspace.git.launch import launch_git
 from pilothouse.core.workspace.git.rights import Rights, Site, rights_of
 
 _HARMLESS_VARIABLES: Final = (
@@ -144,11 +145,14 @@ class _Relay:
         config = await read_config(site.tree, self._outside_env)
         command = config.expand_alias(command)
         kind = kind_of(command)
-        # Such as a scratch repository that a script has made.
-        needs_nothing = site.can_write(site.repository) and not site.outside
-        if kind in ("read", "files") or (kind == "local" and needs_nothing):
+        if kind in ("read", "files"):
             return None
-        if refusal := self._refusal(command, request):
+        refusal = self._refusal(command, request)
+        # Such as a scratch repository that a script has made. Only signing would need our help.
+        is_open = kind == "local" and site.can_write(site.repository) and not site.outside
+        if is_open and (refusal or not config.may_sign(command)):
+            return None
+        if refusal:
             await request.say(f"Not run: git {shlex.join(request.arguments)}. {refusal}")
             return _REFUSED
         return await self._run_inspected(command, request, site, config)
@@ -218,37 +222,24 @@ class _Relay:
         confinement = replace(line.confinement, network=line.confinement.network or is_remote)
 
         errors: list[bytes] = []
+
+        async def run_confined(shell: Shell, script: str) -> ExitStatus:
+            return await line.sandbox.run(
+                shell, script, errors.append, None, layout=layout, confinement=confinement
+            )
+
+        # Not the line's shell, whose `PATH` may lead to a `bash` of the model's.
         shell = Shell(
-            line.layout.root,
-            self._outside_env,
-            line.shell.outputs,
-            descriptors=request.streams,
-            watchdog=line.shell.watchdog,
+            line.layout.root, self._outside_env, line.shell.outputs, watchdog=line.shell.watchdog
         )
         async with serving(shell, credentials.handle) as shell:
-            # The variables go in a script, because the sandbox's own programs must not get them.
             env = credentials.variables(env) | {VARIABLE: shell.env[VARIABLE]}
-            with tempfile.NamedTemporaryFile(dir=self._folder) as script:
-                script.write(os.fsencode(self._script(request, env)))
-                script.flush()
-                status = await line.sandbox.run(
-                    shell,
-                    f". {shlex.quote(script.name)}",
-                    errors.append,
-                    None,
-                    layout=layout,
-                    confinement=confinement,
-                )
+            status = await launch_git(
+                str(self._git), request, env, shell, self._folder, run_confined
+            )
         if errors:
             await request.say(b"".join(errors).decode(errors="replace").strip())
         return _REFUSED if status.code is None else status.code
-
-    def _script(self, request: Request, env: Mapping[str, str]) -> str:
-        variables = [f"{name}={value}" for name, value in env.items()]
-        argv = ["/usr/bin/env", "-i", "--", *variables, str(self._git), *request.arguments]
-        streams = [f"{number}>&{descriptor}" for number, descriptor in enumerate(request.streams)]
-        streams += [f"{descriptor}>&-" for descriptor in request.streams]
-        return f"cd {shlex.quote(str(request.cwd))} && exec {shlex.join(argv)} {' '.join(streams)}"
 
     def _variables(
         self, command: GitCommand, request: Request, *, is_strict: bool

@@ -139,8 +139,9 @@ async def test_a_commit_is_signed_with_an_ssh_key_that_stays_hidden(bench):
         git config --global gpg.ssh.allowedSignersFile ~/signers""",
     )
     bench.put(".git/hooks/pre-commit", "#!/bin/sh\n! cat ~/.ssh/id").chmod(0o755)
-    await all_succeed(bench, "git commit -S --allow-empty -m Signed", allow=["git"])
-    as_user(bench, "git verify-commit HEAD")
+    commit = "git commit -S --allow-empty -m Signed"
+    await all_succeed(bench, f"{commit} && git init new && cd new && {commit}", allow=["git"])
+    as_user(bench, "git verify-commit HEAD; git -C new verify-commit HEAD")
 
 
 async def test_a_tag_is_signed_with_gpg(bench):
