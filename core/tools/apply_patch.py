@@ -165,7 +165,11 @@ class _Draft:
             elif contents.origin is None:
                 prepared.append(await prepare_whole(target, contents.text))
             elif contents.origin is not target:
-                prepared.append(await _prepare_arrival(target, contents.origin, contents.text))
+                arrival = await _prepare_arrival(target, contents.origin, contents.text)
+                if target.before:
+                    removal = await asyncio.to_thread(self._prepare_removal, target)
+                    arrival = _after_removal(removal, arrival)
+                prepared.append(arrival)
             elif contents.text != target.text_before:
                 summary = f"Edited {target.name}."
                 prepared.append(await target.prepare(contents.text, summary, is_whole=False))
@@ -231,6 +235,16 @@ async def _prepare_arrival(target: FileTarget, origin: FileTarget, text: str) ->
     change = edited.result.change.model_copy(update={"path": target.name})
     result = ToolOutput(edited.result.output, _with_remark(change, f"Moved from {origin.name}."))
     return PreparedFile(target, FileWrite(target.path, edited.write.data, origin.path), result)
+
+
+def _after_removal(removal: PreparedFile, arrival: PreparedFile) -> PreparedFile:
+    """Where a moved file takes another's place, the diff must show what is lost too."""
+    lost = removal.result.change
+    gained = arrival.result.change
+    assert lost is not None and gained is not None
+    both = {"diff": f"{lost.diff}\n{gained.diff}", "removed": lost.removed + gained.removed}
+    output = f"{removal.result.output} {arrival.result.output}".lstrip()
+    return replace(arrival, result=ToolOutput(output, gained.model_copy(update=both)))
 
 
 def _with_remark(change: FileChange, remark: str) -> FileChange:

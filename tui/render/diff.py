@@ -42,12 +42,13 @@ def draw_diff(rows: list[str], path: str, width: int, palette: Palette) -> list[
     lines: list[Line] = []
     old_number = 1
     new_number = 1
+    follows_code = False
     for row, code in zip(rows, code_lines, strict=False):
         sign = row[:1]
         if header := _HUNK_HEADER.match(row):
             old_number = int(header["old"])
             new_number = int(header["new"])
-            if lines:
+            if follows_code:
                 lines.append([Segment("   ⋮", palette.muted)])
         elif sign == "\\":  # As in "\ No newline at end of file".
             lines += wrap([span(row[2:], palette.warning)], width)
@@ -58,6 +59,7 @@ def draw_diff(rows: list[str], path: str, width: int, palette: Palette) -> list[
                 old_number += 1
             if sign != "-":
                 new_number += 1
+        follows_code = sign != "\\"
     return lines
 
 

@@ -129,6 +129,16 @@ async def test_a_section_that_fails_any_guard_stops_them_all(bench):
     assert tree(bench) == before
 
 
+async def test_a_move_onto_a_deleted_file_shows_what_is_lost(bench):
+    bench.put("a.txt", "one\n")
+    bench.put("b.txt", "lost\n")
+    run = await bench.use(
+        patch("*** Delete File: b.txt", "*** Update File: a.txt\n*** Move to: b.txt")
+    )
+    assert tree(bench) == {"b.txt": b"one\n"}
+    assert "-lost" in run.of("tool_finished")[0].diff
+
+
 async def test_plan_mode_refuses_a_patch_in_a_command(bench):
     bench.put("a.txt", "one\n")
     run = await bench.use(call("bash", command=HEREDOC), mode="plan")
