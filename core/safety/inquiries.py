@@ -29,16 +29,18 @@ _INQUIRIES: Final = {
     "javac": r"-version",
     "mvn": r"-v|-version",
     "node": r"-v",
-    "npm": rf"-v|(ls|list|explain|root|prefix|(config|pkg) get)"
+    "npm": rf"-v|run|(ls|list|explain|root|prefix|(config|pkg) get)"
     rf"( {_NAME}| -g| --(depth=\d+|json|all))*",
     "pip": _PIP,
     "pnpm": rf"-v|(ls|list|why)( {_NAME}| -r| --(depth[= ]\d+|json))*",
     "poetry": r"env (info|list)( --path| -p)?|show( --tree)?",
     "python": rf"-V|-m pip ({_PIP})|-m json\.tool( {_NAME})?",
     "ruby": r"-v",
+    "ruff": r"version|rule \w+",
     "rustc": r"-vV|-V|--explain \w+",
     "rustup": r"show( active-toolchain)?|(toolchain|target|component) list( --installed)?",
-    "uv": rf"pip ({_PIP})",
+    "tsc": r"-v",
+    "uv": rf"pip ({_PIP})|python (list|find)",
     "yarn": r"-v",
 }
 _LOAD_NO_PROJECT_CODE: Final = (
@@ -50,7 +52,7 @@ _LOAD_NO_PROJECT_CODE: Final = (
 def is_inquiry(command: SimpleCommand) -> bool:
     program = _unversioned(command.program)
     arguments = " ".join(command.arguments)
-    if arguments == "--version":
+    if arguments in ("--version", "--help"):
         return program in _TELL_THEIR_VERSION.split()
     pattern = _INQUIRIES.get(program)
     return pattern is not None and bool(re.fullmatch(pattern, arguments))

@@ -14,7 +14,8 @@ _ALWAYS_READ_ONLY: Final = set(
     """: basename cat cd cksum cmp column comm cut df diff dirname du echo egrep expand expr false
     fgrep fold grep head hexdump id jq ls md5sum nl nproc od paste ps pwd readlink realpath rev
     seq sha1sum sha256sum sha512sum shasum sleep stat strings tac tail tr true type uname uptime wc
-    which whoami yes arch free getconf lscpu pgrep printenv zcat""".split()  # noqa: SIM905 (As a list, it would take a line for each.)
+    which whoami yes arch free getconf lscpu pgrep printenv whereis zcat zipinfo
+    """.split()  # noqa: SIM905 (As a list, it would take a line for each.)
 )
 # These write or run something only with an argument that matches. Long options can be abbreviated.
 _UNSAFE_ARGUMENTS: Final = {
@@ -35,9 +36,10 @@ _SED_SUBSTITUTION: Final = "|".join(
     rf"s[{d}]([^{d}\\\n\[]|\\[^\n]|\[[^{d}\\\n\[\]]+\])*[{d}]([^{d}\\\n]|\\[^\n])*[{d}][gip\d]*"
     for d in "/|#"
 )
-# Or print, delete, quit or number.
-_SED_ACTION: Final = rf"([pdq=]|{_SED_SUBSTITUTION})"
-_SED_COMMAND: Final = rf"({_SED_ADDRESS}(,({_SED_ADDRESS}|\+\d+))?!?)?{_SED_ACTION}"
+# Or print, delete, quit, number, or go to the next line.
+_SED_ACTION: Final = rf"([pdq=nN]|{_SED_SUBSTITUTION})"
+_SED_RANGE: Final = rf"({_SED_ADDRESS}(,({_SED_ADDRESS}|\+\d+))?!? ?)?"
+_SED_COMMAND: Final = rf"({_SED_RANGE}\{{ ?)?{_SED_RANGE}{_SED_ACTION}(;? ?\}})?"
 _SED_SCRIPT: Final = rf"{_SED_COMMAND}(; ?{_SED_COMMAND})*;?"
 
 
@@ -107,6 +109,9 @@ def _awk_is_read_only(arguments: list[str]) -> bool:
     script = remaining[0]
     if re.search(r"system|getline|ARGV|SYMTAB|@|\\\n", script):
         return False
+    # Without a regular expression or a comment, each quote mark belongs to a string.
+    if not re.search(r"[/#]", script):
+        script = re.sub(r'"([^"\\]|\\.)*"', '""', script)
     # `>` redirects only after a print. `|` needs a print or a getline too, and `||` means "or".
     after_print = script.partition("print")[2]
     return not re.search(r"[>|]", after_print.replace("||", "").replace(">=", ""))
@@ -129,5 +134,9 @@ _ARGUMENT_CHECKS: Final[dict[str, Callable[[list[str]], bool]]] = {
     "xxd": lambda arguments: bool(
         re.fullmatch(r"(-[lcs] \d+ )*([^-\s*?\[][^\s*?\[]*)?", " ".join(arguments))
     ),
+    "unzip": lambda arguments: (
+        len(arguments) == 2 and arguments[0] == "-l" and arguments[1][:1] != "-"
+    ),
+    "ss": lambda arguments: all(re.fullmatch(r"-[46alnptu]+", each) for each in arguments),
     "hostname": lambda arguments: not arguments,
 }

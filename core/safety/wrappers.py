@@ -77,6 +77,7 @@ _GLOBAL_VALUE_OPTIONS: Final = {
     "cargo": "-C --config -Z --color",
 }
 _HARMLESS_GIT_OPTIONS: Final = ("-C", "--no-pager", "-P", "--no-optional-locks")
+_GIT_DISPLAY_SETTINGS: Final = r"(?i)(color\.\w+|core\.quotepath)=\w+|core\.pager=cat"
 
 
 @dataclass(frozen=True)
@@ -159,12 +160,11 @@ def _drop_global_options(program: str, arguments: list[Word]) -> tuple[list[Word
     # The last argument always stays, as in `git --version`.
     while len(remaining) > 1 and remaining[0].text.startswith(("-", "+")):
         option = remaining.pop(0).text
-        if program != "git" or option not in _HARMLESS_GIT_OPTIONS:
+        value = remaining.pop(0) if option in value_options else Word("")
+        only_displays = option == "-c" and re.fullmatch(_GIT_DISPLAY_SETTINGS, value.text)
+        is_harmless = program == "git" and (option in _HARMLESS_GIT_OPTIONS or only_displays)
+        if value.varies or not is_harmless:
             harmless = False
-        if option in value_options:
-            value = remaining.pop(0)
-            if value.varies:
-                harmless = False
     return remaining, harmless
 
 

@@ -73,6 +73,7 @@ _READS: Final[dict[str, _Test]] = {
     **_always("range-diff rev-list rev-parse shortlog show show-branch show-ref status var"),
     "whatchanged": lambda _: True,
     "apply": lambda c: c.has("--check") and c.has_only("--check --stat -R --reverse -v --verbose"),
+    "bisect": _with_action("log", "terms"),
     "branch": _only_lists("-a -r -v --all --remotes --verbose --show-current"),
     "clean": lambda c: c.has("-n --dry-run") and c.has_only("-n -d -f -x -X -e --dry-run"),
     "config": _reads_config,
@@ -81,7 +82,8 @@ _READS: Final[dict[str, _Test]] = {
     "lfs": lambda c: c.action in ("", "env", "ls-files", "status", "version"),
     "notes": _with_action("", "list", "show"),
     "reflog": lambda c: c.action not in ("expire", "delete", "drop", "write"),
-    "remote": _with_action("", "get-url"),
+    "remote": lambda c: c.action in ("", "get-url") or c.arguments[:2] == ("show", "-n"),
+    "rerere": _with_action("diff", "remaining", "status"),
     "sparse-checkout": _with_action("list"),
     "stash": lambda c: c.arguments[:1] in (("list",), ("show",)),
     "submodule": _with_action("", "status"),
@@ -181,7 +183,9 @@ def kind_of(command: GitCommand) -> Kind:
         return "files" if does_more or runs_programs(command) else "read"
     if not command.subcommand or command.arguments[:1] in (("-h",), ("--help",)):
         return "files"
-    if _is_in(_REACH_A_REMOTE, _for_each_submodule(command) or command):
+    if inner := _for_each_submodule(command):
+        return "files" if kind_of(inner) == "read" else kind_of(inner)
+    if _is_in(_REACH_A_REMOTE, command):
         return "remote"
     return "files" if _is_in(_NEED_ONLY_FILES, command) else "local"
 

@@ -56,6 +56,7 @@ class Credentials:
         settings = [(keys[0], self._stand_in(name)) for name, keys in _SIGNERS.items()]
         # Housekeeping would go on in the background, and be killed with its locks in place.
         settings += [("gc.auto", "0"), ("maintenance.auto", "false")]
+        settings.append(("advice.waitingForEditor", "false"))
         env = dict(env)
         if self.signs_in:
             helper = shlex.quote(self._stand_in("credential", fallback="true"))

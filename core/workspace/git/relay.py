@@ -285,7 +285,7 @@ class _Relay:
         has_large_files = any((site.repository / "lfs/objects").glob("*/*/*"))
         if command.subcommand == "push" and has_large_files and not has_hook:
             return (
-                "Git LFS has no pre-push hook here, and hooks are closed to you, so its files "
-                "were not sent. Send them with `git lfs push --all REMOTE`."
+                "Git LFS has no pre-push hook here, and hooks are closed to you, so no large "
+                "files were sent. If these commits have any, run `git lfs push --all REMOTE`."
             )
         return ""

@@ -37,6 +37,9 @@ READS = [
     "bash -c 'ls'",
     "cat <<'E'\n$(touch b)\nE",
     "LC_ALL=C sort a",
+    "git -c color.ui=never diff",
+    "sed -n '/a/{n;p;}' a",
+    """awk '{print $1 " | " $2}' a""",
 ]
 CHANGES = [
     "echo hi > a.md",
@@ -53,6 +56,11 @@ CHANGES = [
     "sed -i s/a/b/ a",
     "sed -n 'w b' a",
     "awk '{print > \"b\"}' a",
+    """awk '/"/ {print > "b"}' a""",
+    """awk '{print "a" | "tee b"}' a""",
+    "sed -n '/a/{w b' -e '}' a",
+    "sed -n -e p -e 'w b' a",
+    "sed 's|a|b|w b' a",
     "rg --pre ./x y",
     "git diff --output=a",
     "git -c core.pager=x log",

@@ -15,6 +15,7 @@ def git(line):
     [
         ("read", "branch --list 'fix/*'; tag -l v1; config user.name; stash show -p; lfs ls-files"),
         ("files", "diff --output=x; -c core.pager=less log; config -f .gitmodules a.b c; add -h"),
+        ("files", "submodule foreach git status; submodule foreach --recursive git log -1"),
         ("local", "branch new; tag v1; config user.name A; stash; submodule update -N; alias"),
         ("remote", "-C lib pull; remote update; lfs pull; submodule foreach git pull; clone x"),
     ],
