@@ -23,6 +23,8 @@ EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 # Its files are a user's project, not our code.
 DEMO_PROJECT = ROOT / "core/demo/project"
 LIVE_MODEL_SCRIPT = ROOT / "tests/support/tiny_model.py"
+# It runs in Harbor's own environment, which scripts/harbor makes.
+HARBOR_ADAPTER = ROOT / "tests/bench/harbor_adapter"
 
 
 def python_files(*folders):
@@ -80,7 +82,7 @@ def test_all_that_the_program_imports_is_a_dependency():
 
 
 def test_all_that_the_tests_import_is_declared():
-    files = python_files("tests")
+    files = [path for path in python_files("tests") if not path.is_relative_to(HARBOR_ADAPTER)]
     files.remove(LIVE_MODEL_SCRIPT)
     # The benchmarks run as scripts, so they import their neighbours by name.
     benchmarks = [path.stem for path in python_files("tests/bench")]
@@ -162,7 +164,7 @@ def test_the_first_frame_needs_no_heavy_library_but_textual():
 
 def test_the_benchmarks_still_import():
     """They are too slow to run here, so this is all that notices a rename that breaks one."""
-    names = [path.stem for path in python_files("tests/bench")]
+    names = [path.stem for path in ROOT.glob("tests/bench/*.py")]
     argv = [sys.executable, "-B", "-c", f"import {', '.join(names)}"]
     imported = subprocess.run(argv, cwd=ROOT / "tests/bench", capture_output=True, text=True)
     assert imported.returncode == 0, imported.stderr
