@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Final
 
@@ -15,6 +15,7 @@ from pilothouse.core.system.files import Files
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
+from pilothouse.core.workspace.git.stashes import Stashes
 
 _LONGEST_PATH: Final = 500
 
@@ -33,6 +34,8 @@ class Workspace:
     """Where the project's tests write a JUnit report, from the root."""
     had_repository: bool = False
     """The project's repository is older than the session, so its settings are the user's."""
+    stashes: Stashes = field(default_factory=Stashes)
+    """The project and its worktrees share this."""
 
     @property
     def folder(self) -> str:
@@ -81,7 +84,14 @@ class Workspace:
         if confinement.git:
             from pilothouse.core.workspace.git.relay import GitLine  # Start-up does not need it.
 
-            line = GitLine(self.sandbox, self.shell, self.layout, confinement, self.had_repository)
+            line = GitLine(
+                self.sandbox,
+                self.shell,
+                self.layout,
+                confinement,
+                self.had_repository,
+                self.stashes,
+            )
             return await line.run(command, sink, timeout)
         return await self.sandbox.run(
             self.shell, command, sink, timeout, layout=self.layout, confinement=confinement

@@ -42,6 +42,7 @@ from pilothouse.core.workspace.git.config import GitConfig, read_config
 from pilothouse.core.workspace.git.credentials import Credentials
 from pilothouse.core.workspace.git.launch import launch_git
 from pilothouse.core.workspace.git.rights import Rights, Site, rights_of
+from pilothouse.core.workspace.git.stashes import Stashes
 
 _HARMLESS_VARIABLES: Final = (
     r"GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|GIT_LFS_SKIP_(SMUDGE|PUSH)|GIT_MERGE_AUTOEDIT"
@@ -65,6 +66,7 @@ class GitLine:
     confinement: Confinement
     had_repository: bool
     """The project's repository is older than the session, so its settings are the user's."""
+    stashes: Stashes
 
     @property
     def grant(self) -> GitGrant:
@@ -155,7 +157,9 @@ class _Relay:
         if refusal:
             await request.say(f"Not run: git {shlex.join(request.arguments)}. {refusal}")
             return _REFUSED
-        return await self._run_inspected(command, request, site, config)
+        async with line.stashes.taking_turns(command, line.layout.root, site.repository) as added:
+            request = replace(request, arguments=[*request.arguments, *added])
+            return await self._run_inspected(command, request, site, config)
 
     def _refusal(self, command: GitCommand, request: Request) -> str:
         if reason := closed_reason(command):

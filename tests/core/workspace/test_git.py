@@ -11,8 +11,8 @@ import pytest
 
 from pilothouse.core.plans.folder import save_version
 from pilothouse.core.protocol.commands import Interrupt, Submit
-from support.bench import Sleep, eventually, lacks
-from support.script import bash, calls, says
+from support.bench import PATIENCE, Sleep, eventually, lacks
+from support.script import bash, calls, child, delegate, says
 
 BOTH = ["git", "git_remote"]
 
@@ -279,6 +279,31 @@ async def test_a_commit_that_is_interrupted_leaves_no_lock_and_no_hook_running(b
         await session.until("result")
         await eventually(lambda: not sleep.running)
     assert not (bench.root / ".git/index.lock").exists()
+
+
+async def test_parallel_workers_each_pop_their_own_stash(bench, server):
+    x_stashed, y_stashed, x_popped = (threading.Event() for _ in range(3))
+
+    def step(reply, announces=None, awaits=None):
+        def answer(_):
+            if announces:
+                announces.set()
+            assert awaits is None or awaits.wait(PATIENCE)
+            return reply
+
+        return answer
+
+    def stash(name):
+        return calls(bash(f"echo {name} > {name} && git stash -u"))
+
+    pop = calls(bash("git stash pop -q && git add -A && git commit -m Work"))
+    done = says("Done.")
+    server.child("do x", stash("x"), step(pop, x_stashed, y_stashed), step(done, x_popped))
+    server.child("do y", step(stash("y"), awaits=x_stashed), step(pop, y_stashed, x_popped), done)
+    await bench.use(delegate(child("x", "worker"), child("y", "worker")), allow=["git"])
+    assert "create mode 100644 x" in server.child_requests["do x"][2].text
+    assert "create mode 100644 y" in server.child_requests["do y"][2].text
+    assert (bench.root / "x").exists() and (bench.root / "y").exists()
 
 
 def test_a_headless_run_needs_the_matching_rules(bench, origin):

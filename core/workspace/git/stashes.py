@@ -1,0 +1,56 @@
+"""Keeps the stashes of a session's workspaces apart.
+
+All worktrees of a repository share one stash. Two workers that each run `git stash; pytest;
+git stash pop` would otherwise end up with each other's changes.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from pilothouse.core.safety.git.command_line import GitCommand
+
+
+class Stashes:
+    """Knows in which tree each of the session's stash entries was made."""
+
+    def __init__(self) -> None:
+        self._trees: dict[str, Path] = {}
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def taking_turns(
+        self, command: GitCommand, tree: Path, repository: Path
+    ) -> AsyncIterator[list[str]]:
+        """Surrounds a git command, and gives the arguments to add to it."""
+        if command.subcommand != "stash":
+            yield []
+            return
+        async with self._lock:
+            before = _entries(repository)
+            try:
+                yield self._own_entry(command, tree, before)
+            finally:
+                added = set(_entries(repository)).difference(before)
+                self._trees |= dict.fromkeys(added, tree)
+
+    def _own_entry(self, command: GitCommand, tree: Path, entries: list[str]) -> list[str]:
+        """Names the newest entry that is not another tree's, if git would take one that is."""
+        if command.operands not in (["pop"], ["apply"], ["drop"]):
+            return []
+        own = (number for number, id in enumerate(entries) if self._trees.get(id, tree) == tree)
+        # With none, this is past the end, and git says that there is no such entry.
+        number = next(own, len(entries))
+        return [f"stash@{{{number}}}"] if number else []
+
+
+def _entries(repository: Path) -> list[str]:
+    """Returns the id of each entry, the newest first."""
+    log = repository / "logs/refs/stash"
+    with suppress(OSError, IndexError):
+        if log.is_file():
+            return [line.split()[1].decode("latin-1") for line in log.read_bytes().splitlines()][
+                ::-1
+            ]
+    return []
