@@ -73,6 +73,9 @@ async def open_child(
         for tool in parent.toolbox.tools
         if definition.allows(*tool.names) and not tool.traits.waits_for_agents
     ]
+    role = definition.role
+    if workspace.worktree_view:
+        role += f"\n\n{workspace.worktree_view.briefing()}"
     child = build_runtime(
         parent.shared,
         journal=journal,
@@ -80,7 +83,7 @@ async def open_child(
         workspace=workspace,
         guard=replace(guard_in(parent, workspace), journal=journal, questions=questions),
         router=parent.router.for_subagent(definition, journal),
-        role=prompt("child", cwd=workspace.files.cwd, role=definition.role),
+        role=prompt("child", cwd=workspace.shown_cwd, role=role),
         tools=tools,
         lineage=lineage,
     )

@@ -1,6 +1,7 @@
 """A git worktree for a sub-agent that writes while others do.
 
 - It starts from a checkpoint, so it has the parent's uncommitted work too.
+- It has the project's installed packages too (`workspace/worktree_view.py`). They are no change.
 - It lies in Pilothouse's data folder. The user's repository gets only git's entry for it.
 - All that is needed to clear it up is in a file beside it, in case this process dies. The next
   session then saves its changes as a patch, and removes it.
@@ -19,23 +20,27 @@ from dataclasses import InitVar, dataclass, replace
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.agents.dependencies import find_dependencies
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.loop.subagents import AgentPool
+from pilothouse.core.safety.stand_in import moved
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, Change, CheckpointStore, age_in_days
 from pilothouse.core.system.checkpoints import Checkpoints
-from pilothouse.core.system.git import GitError, run_git
-from pilothouse.core.system.repository import common_git_folder
+from pilothouse.core.system.git import GitError, run_git, split_at_nuls
+from pilothouse.core.system.repository import common_git_folder, git_folder
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.workspace import Workspace
+from pilothouse.core.workspace.worktree_view import WorktreeView
 
 PATCH_NAME: Final = "changes.patch"
 _RECORD_NAME: Final = "facts.json"
 _RECORDED_FIELDS: Final = ("base", "objects", "repository", "patch", "links")
 _READY_MARK: Final = "ready"
 """Until this file exists the worktree is incomplete, and what it lacks is no change."""
+_LIST_IGNORED: Final = ("ls-files", "-z", "--others", "-i", "--exclude-standard", "--directory")
 _WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
 
 
@@ -53,18 +58,18 @@ class Worktree:
     patch: str
     """Where its changes go if they are not merged."""
     links: list[str]
-    """Paths that lead to the parent's own, such as folders of dependencies."""
+    """Paths that lead to the project's own, such as folders of dependencies."""
 
     def __post_init__(self, env: Mapping[str, str]) -> None:
         self.root = self.folder / self.folder.name
         store = CheckpointStore(self.root, self.folder / "stores", env, Path(self.objects))
         self.checkpoints = Checkpoints(store, warn=lambda _: None)
+        self._view: WorktreeView | None = None
 
     async def make(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
         """Raises `GitError` or `OSError`."""
         make_private(self.folder)
-        record = {name: getattr(self, name) for name in _RECORDED_FIELDS}
-        replace_file(self.folder / _RECORD_NAME, json.dumps(record).encode(), new_mode=0o600)
+        self._save_record()
         source = origin.files.root
         async with pool.worktree_list_lock:
             await _git(
@@ -72,9 +77,9 @@ class Worktree:
             )
         await _git(origin, self.root, "read-tree", "HEAD")
         await self.checkpoints.check_out(self.base)
-        self._link_to(source)
+        view = await self._open_view(origin, pool)
         (self.folder / _READY_MARK).touch()
-        return self._as_workspace(origin, pool, journal)
+        return self._as_workspace(origin, view, pool, journal)
 
     @property
     def may_hold_work(self) -> bool:
@@ -82,7 +87,8 @@ class Worktree:
 
     async def changes(self) -> list[Change]:
         changes = await self.checkpoints.store.changes(self.base, await self._tree_now())
-        return [change for change in changes if change.path not in self.links]
+        borrowed = tuple(f"{name}/" for name in self.links)
+        return [change for change in changes if not f"{change.path}/".startswith(borrowed)]
 
     async def keep_patch(self) -> str | None:
         """Saves its changes, and returns the file. Returns None if there are none."""
@@ -98,9 +104,15 @@ class Worktree:
         replace_file(Path(self.patch), patch, new_mode=0o600)
         return self.patch
 
+    async def close(self) -> None:
+        """Lets go of what it holds open, and leaves its files."""
+        if self._view:
+            self._view.close()
+        await self.checkpoints.close()
+
     async def remove(self, pool: AgentPool) -> None:
         """Whatever cannot be removed now is left to the next session."""
-        await self.checkpoints.close()
+        await self.close()
         with suppress(OSError):
             (self.folder / _READY_MARK).unlink(missing_ok=True)
             async with pool.worktree_list_lock:
@@ -113,14 +125,33 @@ class Worktree:
             raise GitError(self.checkpoints.off_reason)
         return tree
 
-    def _link_to(self, source: Path) -> None:
-        for name in self.links:
-            link = self.root / name
-            if (source / name).exists() and not os.path.lexists(link):
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source / name)
+    def _save_record(self) -> None:
+        record = {name: getattr(self, name) for name in _RECORDED_FIELDS}
+        replace_file(self.folder / _RECORD_NAME, json.dumps(record).encode(), new_mode=0o600)
 
-    def _as_workspace(self, origin: Workspace, pool: AgentPool, journal: Journal) -> Workspace:
+    async def _open_view(self, origin: Workspace, pool: AgentPool) -> WorktreeView:
+        project = origin.worktree_view.project if origin.worktree_view else origin.files.root
+        listing = await _git(origin, project, *_LIST_IGNORED)
+        found = find_dependencies(project, self.root, split_at_nuls(listing))
+        view = WorktreeView(self.root, project, origin.layout)
+        self._view = view
+        await view.open(origin.sandbox, pool.home.views.resolve(), found.packages, found.files)
+
+        for name in (*self.links, *found.links):
+            link = self.root / name
+            if (project / name).exists() and not os.path.lexists(link):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(moved((project / name).resolve(), project, view.project_link))
+        if view.stand_in:
+            entry = moved(git_folder(self.root).resolve(), project, view.project_link)
+            (self.root / ".git").write_bytes(b"gitdir: %s\n" % bytes(entry))
+        self.links += [*found.links, *found.packages]
+        self._save_record()
+        return view
+
+    def _as_workspace(
+        self, origin: Workspace, view: WorktreeView, pool: AgentPool, journal: Journal
+    ) -> Workspace:
         cwd = self.root / origin.folder
         cwd.mkdir(parents=True, exist_ok=True)
         layout = replace(
@@ -128,14 +159,17 @@ class Worktree:
             root=self.root,
             private_folders=pool.home.private(self.root),
             read_only=(*origin.layout.read_only, origin.files.root, pool.home.data.resolve()),
+            stand_in=view.stand_in,
         )
+        project = view.project if view.takes_project_paths else None
         return replace(
             origin,
-            files=replace(origin.files, cwd=cwd, root=self.root),
+            files=replace(origin.files, cwd=cwd, root=self.root, project=project),
             shell=replace(origin.shell, cwd=cwd),
             checkpoints=self.checkpoints,
             recorder=ChangeRecorder(journal, self.checkpoints, cwd, origin.shell.env),
             layout=layout,
+            worktree_view=view,
         )
 
     def _remove_from_repository(self) -> None:
@@ -218,7 +252,7 @@ async def clear_up(pool: AgentPool, folder: Path, env: Mapping[str, str]) -> Non
 
 
 async def leave_unsaved(pool: AgentPool, worktree: Worktree, error: Exception) -> None:
-    await worktree.checkpoints.close()
+    await worktree.close()
     problem = error.strerror if isinstance(error, OSError) else error
     pool.journal.notify(
         f"A sub-agent's changes cannot be saved as a patch: {problem}. They stay in "

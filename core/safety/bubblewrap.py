@@ -3,7 +3,8 @@
 A confined command is started by a chain of programs, each of which becomes the next:
 
 1. `nsenter` joins the network that the session's commands share, unless the command may use the
-   host's. Without nsenter, each command gets a network of its own.
+   host's. Without nsenter, each command gets a network of its own. It also joins the mount
+   namespace that holds a worktree's overlays.
 2. `cover_sockets.py` hides the host's sockets, if there are any. Where it may not make
    namespaces, as under AppArmor, bubblewrap hides them instead. It also hides those below an
    overlay, because the kernel refuses an overlay on a folder that has mounts in it.
@@ -24,9 +25,10 @@ from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
 from pilothouse.core.system.processes import CommandPrefix, spawn
 
-# Both are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
+# These are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON: Final = os.path.realpath(sys.executable)
 _COVER_SOCKETS: Final = Path(__file__).with_name("cover_sockets.py").read_text("utf-8")
+_MOUNT_OVERLAYS: Final = Path(__file__).with_name("mount_overlays.py").read_text("utf-8")
 
 _NETWORK_TIMEOUT: Final = 10.0
 _ISOLATION: Final = (
@@ -98,7 +100,8 @@ class Bubblewrap:
     @contextmanager
     def wrap(self, mounts: list[Mount], cwd: Path, *, network: bool) -> Iterator[CommandPrefix]:
         """Gives the prefix for one command, which must run before the block ends."""
-        argv = [] if network else self._nsenter_command()
+        overlays = next((mount.namespace for mount in mounts if mount.namespace), None)
+        argv = self._nsenter_command(shared_network=not network, overlays=overlays)
         needs_empty_network = not network and not self._namespaces
 
         sockets = _sockets_in_sight(mounts)
@@ -127,15 +130,45 @@ class Bubblewrap:
             argv += [*_mount_arguments(mounts, contents), "--chdir", str(cwd), "--"]
             yield CommandPrefix(argv, started, pass_fds=(status.fileno(), *contents.values()))
 
+    async def mount_overlays(self, layers: list[Mount]) -> int | None:
+        """Returns a mount namespace with the overlays, in the user namespace of the network."""
+        if not self._namespaces:
+            return None
+        user = self._namespaces["user"]
+        argv = [_PYTHON, "-I", "-S", "-c", _MOUNT_OVERLAYS, str(user)]
+        for layer in layers:
+            assert layer.overlay is not None
+            argv += map(str, (layer.source, layer.overlay.upper, layer.overlay.work, layer.path))
+        holder = await spawn(
+            argv, env=self._environ, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, pass_fds=(user,)
+        )
+        assert holder.stdin and holder.stdout
+        try:
+            if await holder.stdout.readline():
+                return os.open(f"/proc/{holder.pid}/ns/mnt", os.O_RDONLY)
+        except OSError:
+            return None
+        finally:
+            holder.stdin.close()
+            await holder.wait()
+        return None
+
     def close(self) -> None:
         for descriptor in self._namespaces.values():
             os.close(descriptor)
         self._namespaces.clear()
 
-    def _nsenter_command(self) -> list[str]:
-        if not (self._nsenter and self._namespaces):
+    def _nsenter_command(
+        self, *, shared_network: bool = True, overlays: int | None = None
+    ) -> list[str]:
+        if not (self._nsenter and self._namespaces and (shared_network or overlays)):
             return []
-        options = [f"--{kind}=/proc/{os.getpid()}/fd/{fd}" for kind, fd in self._namespaces.items()]
+        joined = {"user": self._namespaces["user"]}
+        if shared_network:
+            joined["net"] = self._namespaces["net"]
+        if overlays:
+            joined["mount"] = overlays
+        options = [f"--{kind}=/proc/{os.getpid()}/fd/{fd}" for kind, fd in joined.items()]
         return [self._nsenter, "--preserve-credentials", *options]
 
     async def _cover_script_runs(self) -> bool:
@@ -195,7 +228,14 @@ def _socket_mounts(sockets: list[str], mounts: list[Mount]) -> list[Mount]:
         for path in reachable
         if path.is_relative_to(mount.source)
     ]
-    return [Mount(path, "hide", folder=False) for path in (*reachable, *moved)]
+    in_place = [path for path in reachable if not _is_replaced(path, mounts)]
+    return [Mount(path, "hide", folder=False) for path in (*in_place, *moved)]
+
+
+def _is_replaced(path: Path, mounts: list[Mount]) -> bool:
+    """Whether another folder is shown in place of the one that holds `path`."""
+    covering = [mount for mount in shallowest_first(mounts) if path.is_relative_to(mount.path)]
+    return bool(covering) and covering[-1].source not in (None, covering[-1].path)
 
 
 def _can_enter(folder: Path) -> bool:

@@ -35,7 +35,7 @@ _NO_NETWORK: Final = (
     r"|nodename nor servname|UnknownHostException|failed to lookup address|temporary failure resolv"
     r"|dial (?:tcp|udp).*(?:lookup|not permitted)|connect EPERM \d|all attempts to connect to"
     r"|could not (?:GET|HEAD) 'http|could not transfer artifact|unknown host \S"
-    r"|establish a new connection: \[Errno 1\]"
+    r"|establish a new connection: \[Errno 1\]|network (?:connectivity is|was) disabled"
 )
 _REFUSED: Final = r"(?i)\bECONNREFUSED\b|connection refused|(?:failed|couldn't|unable) to connect"
 _NO_CREDENTIALS: Final = (

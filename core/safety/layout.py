@@ -23,6 +23,7 @@ from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
+from pilothouse.core.safety.stand_in import StandIn
 from pilothouse.core.safety.tool_settings import SettingsFile
 from pilothouse.core.safety.toolchains import Cache
 from pilothouse.core.system.repository import common_git_folder
@@ -37,6 +38,8 @@ class Confinement:
     git: GitGrant | None = None
     """What its git commands may do besides. The rest of it gets none of that."""
     network: bool = False
+    discards_writes: bool = False
+    """It may not write to the workspace but may need to, so it runs in a throwaway view."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class SandboxLayout:
     """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
+    stand_in: StandIn | None = None
+    """For a worktree that commands see at its project's path. `mounts` is as if they did not."""
     adjustments: tuple[Callable[[list[Mount]], list[Mount]], ...] = ()
 
     def adjusted(self, adjust: Callable[[list[Mount]], list[Mount]]) -> "SandboxLayout":

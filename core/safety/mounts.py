@@ -30,6 +30,8 @@ class Mount:
     """Another folder to show at `path`. Only bubblewrap can."""
     overlay: Overlay | None = None
     """Keeps writes away from the real `path`. Only bubblewrap 0.11 and later can."""
+    namespace: int | None = None
+    """If `source` is a lasting overlay: the descriptor that `Sandbox.mount_overlays` gave."""
     content: bytes | None = field(default=None, repr=False)
     """What a file is to hold, in place of what it does."""
     variable: str = ""

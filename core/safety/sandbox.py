@@ -100,6 +100,9 @@ class Sandbox:
         shell = fit_tools(shell, command, layout)
         with self._placeholder(layout.root) if confinement.writes else nullcontext():
             mounts = layout.mounts(confinement)
+            if stand_in := layout.stand_in:
+                mounts = stand_in.rearrange(mounts, writes=confinement.writes)
+                shell = replace(shell, cwd=stand_in.shown(shell.cwd))
             return await self.run_with_mounts(
                 shell, command, sink, timeout, mounts=mounts, network=confinement.network
             )
@@ -127,6 +130,15 @@ class Sandbox:
             status = await shell.run(command, keep_first_output, timeout, wrapper)
             _raise_if_not_started(prefix, status, first_output.decode(errors="replace"))
         return status
+
+    async def mount_overlays(self, layers: list[Mount]) -> int | None:
+        """Mounts each `overlay` on its `source` at its `path`, for any number of commands.
+
+        They last until the descriptor that it returns is closed. None means that it cannot.
+        """
+        if isinstance(self._backend, Bubblewrap):
+            return await self._backend.mount_overlays(layers)
+        return None
 
     async def close(self) -> None:
         await self._supervisor.cancel()

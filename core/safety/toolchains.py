@@ -50,13 +50,6 @@ _MACOS_CACHES: Final = {
     "pnpm": ("~/Library/pnpm/store",),
     "xcodebuild": ("~/Library/Developer/Xcode/DerivedData",),
 }
-_OUTSIDE_ENVIRONMENTS: Final = (
-    "$VIRTUAL_ENV",
-    "$UV_PROJECT_ENVIRONMENT",
-    "$XDG_CACHE_HOME/pypoetry/virtualenvs",
-    "$POETRY_CACHE_DIR/virtualenvs",
-    "~/Library/Caches/pypoetry/virtualenvs",
-)
 _NO_GRADLE_DAEMON: Final = "-Dorg.gradle.daemon=false"
 
 
@@ -102,12 +95,6 @@ def tool_caches(environ: Mapping[str, str], home: Path) -> tuple[Cache, ...]:
             if path and not home.is_relative_to(path):
                 caches.setdefault(path, Cache(path, tuple(programs.split())))
     return tuple(caches.values())
-
-
-def outside_environments(environ: Mapping[str, str], home: Path) -> list[Path]:
-    """Returns the folders in which a project's virtualenv may be, if it is not in the project."""
-    paths = (expand_folder(template, environ, home) for template in _OUTSIDE_ENVIRONMENTS)
-    return [path for path in paths if path and path.is_dir()]
 
 
 def make_missing_caches(

@@ -37,6 +37,8 @@ class Files:
     root: Path
     home: Path
     """What `~` means in the session, which need not be this process's home."""
+    project: Path | None = None
+    """For a worktree: the tree that it stands in for, whose paths mean the same ones in it."""
 
     def absolute(self, path: str) -> Path:
         """Returns the absolute path without following links."""
@@ -90,7 +92,11 @@ class Files:
         return TextFile(text, encoding, digest_of(data))
 
     def _from_cwd(self, path: str) -> Path:
-        return with_real_spaces(self.cwd / expand_tilde(path, self.home))
+        full = self.cwd / expand_tilde(path, self.home)
+        normal = Path(os.path.normpath(full))
+        if self.project and normal.is_relative_to(self.project):
+            full = self.root / normal.relative_to(self.project)
+        return with_real_spaces(full)
 
 
 def expand_tilde(path: str, home: Path | None) -> Path:

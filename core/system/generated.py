@@ -13,6 +13,8 @@ _DEPENDENCY_FOLDERS: Final = """
     node_modules bower_components jspm_packages .pnpm-store .yarn .npm site-packages venv .venv
     __pypackages__ .eggs .tox .nox .pixi .direnv vendor Pods Carthage .terraform elm-stuff
 """
+_OWN_INSTALLS: Final = (".tox", ".nox", ".eggs", ".npm")
+"""Their tools fill these by themselves, and may put a copy of the project's own code there."""
 _BUILD_FOLDERS: Final = """
     build _build .build dist dist-newstyle out target obj coverage htmlcov .nyc_output _site
     .next .nuxt .output .svelte-kit .astro .angular .docusaurus .expo .dart_tool .stack-work
@@ -42,6 +44,17 @@ def is_generated_folder(folder: Path) -> bool:
     if is_generated_name(folder.name):
         return True
     return any(os.path.lexists(f"{folder}/{mark}") for mark in _FOLDER_MARKS)
+
+
+def holds_dependencies(folder: Path) -> bool:
+    """Whether a folder holds packages that the project's code loads."""
+    if folder.name in _OWN_INSTALLS:
+        return False
+    if folder.name in _DEPENDENCY_FOLDERS.split() or folder.name.endswith(".egg-info"):
+        return True
+    if folder.parent.name in ("vendor", ".yarn", ".pixi"):  # Whose other parts are tracked.
+        return True
+    return any(os.path.lexists(f"{folder}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def is_generated_file(name: str) -> bool:

@@ -91,6 +91,8 @@ class Guard:
                 return Grant(parts=tuple(parts))
             case RunCommand(command, access):
                 confinement = await self.permit_command(call, command, access, read_only=read_only)
+                if confinement and read_only and not analyse(command).reads_only:
+                    confinement = replace(confinement, discards_writes=True)
                 return Grant(confinement=confinement)
             case TypeIntoJob():
                 await self._permit_typing(call, permission)
@@ -131,6 +133,8 @@ class Guard:
     ) -> Confinement | None:
         """`approved` says who approved the plan in which this command is a check."""
         verdict, confinement = await self.judge_command(command, access, read_only=read_only)
+        if view := self.workspace.worktree_view:
+            view.require_own_tree(command, confinement)
         # A person has seen the command. A flag was set before there was one to see.
         is_ordinary = verdict.routine and confinement == Confinement(writes=True)
         plan_allows = approved == "person" or (approved == "flag" and is_ordinary)
@@ -153,6 +157,7 @@ class Guard:
         """Returns the verdict on a command, and how it would be confined."""
         from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
 
+        command = self.workspace.in_own_paths(command)
         analysis = analyse(command)
         shell = self.workspace.shell
         home = self.workspace.layout.home
@@ -180,9 +185,10 @@ class Guard:
         from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
 
         shell = self.workspace.shell
-        cwd = typing.folder or shell.cwd
+        cwd = self.files.absolute(str(typing.folder or shell.cwd))
+        text = self.workspace.in_own_paths(typing.text)
         home = self.workspace.layout.home
-        foreseen = await asyncio.to_thread(forecast, typing.text, cwd, home, shell.env)
+        foreseen = await asyncio.to_thread(forecast, text, cwd, home, shell.env)
         losses = await self._losses(foreseen, typing.confinement)
         policy = replace(self.policy, places=replace(self.policy.places, cwd=cwd))
         reach = reach_of(typing.confinement)

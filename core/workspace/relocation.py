@@ -27,6 +27,7 @@ class Relocation:
     def __init__(self, root: Path, copy: Path, home: Path) -> None:
         self.root = root
         self.copy = copy
+        self.home = home
         spellings = [str(root)]
         if home in root.parents:
             spellings += [f"{start}/{root.relative_to(home)}" for start in _HOME_SPELLINGS]

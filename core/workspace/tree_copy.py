@@ -22,7 +22,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,6 +73,8 @@ class CopyOrder:
     is_sandboxed: bool
     relocation: Relocation | None
     """None if the copy will be mounted at the root's own path."""
+    only: Sequence[str] | None = None
+    """If given, the only paths to copy, into a tree that may exist."""
 
 
 @dataclass(frozen=True)
@@ -108,11 +110,11 @@ def copy_tree(order: CopyOrder, stop: threading.Event) -> list[Mount]:
     Raises `ViewError` if the tree is too large, and soon after `stop` is set.
     """
     listing = _Lister(order, stop).list_tree()
-    order.tree.mkdir(parents=True)
+    order.tree.mkdir(parents=True, exist_ok=True)
     if listing.size > shutil.disk_usage(order.tree).free // 2:
         raise ViewError("the disk has too little room for a copy of the project")
     for name in listing.folders:
-        (order.tree / name).mkdir(exist_ok=True)
+        (order.tree / name).mkdir(parents=True, exist_ok=True)
     for name, (source, relocates) in listing.files.items():
         _copy_file(source, f"{order.tree}/{name}", order.relocation if relocates else None, stop)
     for name, target in listing.links.items():
@@ -145,9 +147,13 @@ class _Lister:
 
     def list_tree(self) -> _Listing:
         root = self._order.root
-        self._listing.folders[""] = root.stat()
-        self._pending.append(_Folder(root, "", root))
-        borrows_repository = self._order.relocation and (root / ".git").is_file()
+        only = self._order.only
+        if only is None:
+            self._listing.folders[""] = root.stat()
+            self._pending.append(_Folder(root, "", root))
+        else:
+            self._add_only(only)
+        borrows_repository = only is None and self._order.relocation and (root / ".git").is_file()
         if borrows_repository:
             self._replaced.add(".git")
             self._add_outside_folder(common_git_folder(root), ".git")
@@ -161,6 +167,16 @@ class _Lister:
         if borrows_repository and ".git/" in self._listing.folders:
             self._add_worktree_state(git_folder(root).resolve())
         return self._listing
+
+    def _add_only(self, names: Sequence[str]) -> None:
+        root = self._order.root
+        paths = {str(root / name) for name in names}
+        for source in {(root / name).parent for name in names}:
+            prefix = "" if source == root else f"{source.relative_to(root)}/"
+            for entry in _entries(source):
+                if entry.path in paths:
+                    with suppress(FileNotFoundError, PermissionError):
+                        self._add(entry, _Folder(source, prefix, root))
 
     def _add(self, entry: os.DirEntry[str], parent: _Folder) -> None:
         name = parent.name + entry.name

@@ -27,7 +27,7 @@ from pilothouse.core.workspace.tree_copy import CopyOrder, copy_tree
 # Read now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON_STARTUP: Final = Path(__file__).with_name("python_startup.py").read_bytes()
 _MAX_CHILDREN_SCANNED: Final = 2000
-_NO_SYNC: Final = {"UV_NO_SYNC": "1"}
+NO_SYNC: Final = {"UV_NO_SYNC": "1"}
 """`uv run` would install the copy in the environment, which is read-only or else the user's."""
 
 
@@ -82,7 +82,7 @@ def make_bound_copy(order: ViewOrder) -> ViewParts:
     shared = _copy(order, tree, relocation=None)
     outside = [Mount(folder, "read") for folder in _writable_folders_outside(order)]
     mounts = [*outside, Mount(order.layout.root, "write", source=tree), *shared]
-    return ViewParts(tree, mounts, _NO_SYNC)
+    return ViewParts(tree, mounts, NO_SYNC)
 
 
 def make_copy_elsewhere(order: ViewOrder) -> ViewParts:
@@ -97,9 +97,7 @@ def make_copy_elsewhere(order: ViewOrder) -> ViewParts:
     shared = _copy(order, tree, relocation)
 
     python_path = order.folder / "python"
-    python_path.mkdir()
-    (python_path / "sitecustomize.py").write_bytes(_PYTHON_STARTUP)
-    variables = {"PILOTHOUSE_REAL_TREE": str(root), "PILOTHOUSE_COPIED_TREE": str(tree), **_NO_SYNC}
+    variables = redirect_python(python_path, root, tree) | NO_SYNC
     if order.confinement is None:
         # Nothing else stops a Python that does reach the real tree from leaving its cache there.
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
@@ -107,6 +105,16 @@ def make_copy_elsewhere(order: ViewOrder) -> ViewParts:
     mounts = [Mount(folder, "read") for folder in _writable_folders_outside(order)]
     mounts += [Mount(root, "hide"), *shared, Mount(tree, "write"), Mount(python_path, "read")]
     return ViewParts(tree, mounts, variables, python_path, relocation)
+
+
+def redirect_python(python_path: Path, root: Path, copy: Path) -> dict[str, str]:
+    """Makes the folder that, on `PYTHONPATH`, points editable installs at a copy of `root`.
+
+    Returns the variables that it needs.
+    """
+    python_path.mkdir()
+    (python_path / "sitecustomize.py").write_bytes(_PYTHON_STARTUP)
+    return {"PILOTHOUSE_REAL_TREE": str(root), "PILOTHOUSE_COPIED_TREE": str(copy)}
 
 
 def overlay_could_write(root: Path) -> bool:

@@ -32,12 +32,12 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final, Literal, Protocol
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import SandboxError
-from pilothouse.core.safety.layout import Confinement
+from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox, fit_tools
 from pilothouse.core.settings.home import Home
 from pilothouse.core.system.processes import ExitStatus
@@ -48,7 +48,6 @@ from pilothouse.core.workspace.outside_outputs import with_outputs_inside
 from pilothouse.core.workspace.relocation import is_plain
 from pilothouse.core.workspace.swaps import Swap, Swaps, ViewError, find_differences
 from pilothouse.core.workspace.view_methods import ViewOrder, ViewParts
-from pilothouse.core.workspace.workspace import Workspace
 
 __all__ = ["Swap", "Swaps", "TreeView", "ViewError", "ViewMethod", "best_method", "open_view"]
 
@@ -69,11 +68,24 @@ _probed: Final[WeakKeyDictionary[Sandbox, dict[tuple[Path, bool], ViewMethod]]] 
 """Each sandbox's best method, by root and by whether the confinement lets commands write."""
 
 
+class RealTree(Protocol):
+    """What a view needs of the workspace that it is a view of."""
+
+    @property
+    def shell(self) -> Shell: ...
+
+    @property
+    def sandbox(self) -> Sandbox: ...
+
+    @property
+    def layout(self) -> SandboxLayout: ...
+
+
 class TreeView:
     """An open view. It runs one command at a time."""
 
     def __init__(
-        self, workspace: Workspace, confinement: Confinement | None, parts: ViewParts
+        self, workspace: RealTree, confinement: Confinement | None, parts: ViewParts
     ) -> None:
         self.may_see_real_tree = confinement is None
         """False if the sandbox keeps the real tree's files from the command, or covers them."""
@@ -163,7 +175,7 @@ class TreeView:
             await asyncio.sleep(pauses.pop(0))
 
 
-async def best_method(workspace: Workspace, confinement: Confinement | None) -> ViewMethod:
+async def best_method(workspace: RealTree, confinement: Confinement | None) -> ViewMethod:
     """Returns the best method that works for this tree. It is probed once for each sandbox."""
     sandbox = workspace.sandbox
     if confinement is None or not await sandbox.ready() or not sandbox.can_move_folders:
@@ -177,7 +189,7 @@ async def best_method(workspace: Workspace, confinement: Confinement | None) -> 
 
 @asynccontextmanager
 async def open_view(
-    workspace: Workspace, swaps: Swaps, confinement: Confinement | None, method: ViewMethod
+    workspace: RealTree, swaps: Swaps, confinement: Confinement | None, method: ViewMethod
 ) -> AsyncIterator[TreeView]:
     """Gives a view for the length of the block. Raises `ViewError` if it cannot be made.
 
@@ -197,7 +209,20 @@ async def open_view(
         yield TreeView(workspace, confinement, parts)
 
 
-def _views_folder(workspace: Workspace, method: ViewMethod) -> Path:
+async def run_in_throwaway_view(
+    workspace: RealTree,
+    command: str,
+    confinement: Confinement,
+    sink: Callable[[bytes], object],
+    timeout: float | None,
+) -> ExitStatus:
+    """Runs a command on the tree as it is, and keeps nothing. Raises `ViewError` if it cannot."""
+    method = await best_method(workspace, confinement)
+    async with open_view(workspace, {}, confinement, method) as view:
+        return await view.run(command, sink, timeout, {})
+
+
+def _views_folder(workspace: RealTree, method: ViewMethod) -> Path:
     """Returns a folder on disk that no sandboxed command can write to, as it could to `/tmp`."""
     folder = Home.find(workspace.shell.env).views.resolve()
     if method == "copy" and not is_plain(folder):  # On macOS it is in "Application Support".
@@ -206,7 +231,7 @@ def _views_folder(workspace: Workspace, method: ViewMethod) -> Path:
 
 
 async def _make(
-    workspace: Workspace,
+    workspace: RealTree,
     swaps: Swaps,
     confinement: Confinement | None,
     method: ViewMethod,
@@ -235,12 +260,12 @@ async def _make(
         raise
 
 
-async def _overlay_works(workspace: Workspace, confinement: Confinement) -> bool:
+async def _overlay_works(workspace: RealTree, confinement: Confinement) -> bool:
     """Tries one on this very tree, since the kernel refuses some trees and some file systems."""
     root = workspace.layout.root
     if not view_methods.overlay_could_write(root):
         return False
-    swaps = {f"{workspace.folder}/{_PROBE_NAME}": Swap(b"")}
+    swaps = {f"{workspace.shell.cwd.relative_to(root)}/{_PROBE_NAME}": Swap(b"")}
     command = f"test -f {_PROBE_NAME} && echo > {_PROBE_NAME}"
     try:
         async with open_view(workspace, swaps, confinement, "overlay") as view:

@@ -1,11 +1,13 @@
 """One working tree, with the means to read it, run commands in it and checkpoint it."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Final
 
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.safety.denials import SandboxedRun, denial_hint
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.sandbox import Sandbox
@@ -16,6 +18,8 @@ from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.git.stashes import Stashes
+from pilothouse.core.workspace.views import ViewError, run_in_throwaway_view
+from pilothouse.core.workspace.worktree_view import WorktreeView
 
 _LONGEST_PATH: Final = 500
 
@@ -32,6 +36,8 @@ class Workspace:
     layout: SandboxLayout
     junit_file: str | None = None
     """Where the project's tests write a JUnit report, from the root."""
+    worktree_view: WorktreeView | None = None
+    """None for the project itself."""
     had_repository: bool = False
     """The project's repository is older than the session, so its settings are the user's."""
     stashes: Stashes = field(default_factory=Stashes)
@@ -41,6 +47,16 @@ class Workspace:
     def folder(self) -> str:
         """The working folder, relative to the root."""
         return str(self.files.cwd.relative_to(self.files.root))
+
+    @property
+    def shown_cwd(self) -> Path:
+        """The working folder, as sandboxed commands see it."""
+        stand_in = self.layout.stand_in
+        return stand_in.shown(self.files.cwd) if stand_in else self.files.cwd
+
+    def in_own_paths(self, text: str) -> str:
+        """Returns a command with the paths that it really acts on, which differ in a worktree."""
+        return self.worktree_view.in_own_paths(text) if self.worktree_view else text
 
     def with_output_limit(self, limit: int) -> "Workspace":
         """Returns the same tree, with commands' output cut to `limit` bytes."""
@@ -79,6 +95,13 @@ class Workspace:
         timeout: float | None,
     ) -> ExitStatus:
         """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
+        if view := self.worktree_view:
+            # A copy of a worktree at another path would undo what points its packages at it.
+            if confinement and not self.sandbox.can_move_folders:
+                confinement = replace(confinement, discards_writes=False)
+            command, shell = await view.fit(command, self.shell, confinement)
+            fitted = replace(self, shell=shell, worktree_view=None)
+            return await fitted.run(command, confinement, sink, timeout)
         if confinement is None:
             return await self.shell.run(command, sink, timeout)
         if confinement.git:
@@ -93,6 +116,9 @@ class Workspace:
                 self.stashes,
             )
             return await line.run(command, sink, timeout)
+        if confinement.discards_writes:
+            with suppress(ViewError):  # As for a tree too large to copy. It is then read-only.
+                return await run_in_throwaway_view(self, command, confinement, sink, timeout)
         return await self.sandbox.run(
             self.shell, command, sink, timeout, layout=self.layout, confinement=confinement
         )
@@ -106,11 +132,17 @@ class Workspace:
         failed: bool,
     ) -> str:
         """Returns what the sandbox blocked and what to ask for, with a space before it, or ""."""
+        view = self.worktree_view
+        if view and (remark := view.remark(confinement, output)):
+            return f" {remark}"
         if confinement is None:
             return ""
+        output = self.in_own_paths(output)
         layout = self.layout
         mounts = cache(partial(layout.mounts, confinement))
         places = (layout.root, self.shell.cwd, layout.home)
         run = SandboxedRun(command, output, failed, confinement, *places, mounts)
         hint = denial_hint(run)
+        if confinement.discards_writes and not hint:
+            hint = prompt("notes/writes_discarded")
         return f" {hint}" if hint else ""

@@ -138,6 +138,9 @@ class _Relay:
 
     async def _handle(self, request: Request) -> int | None:
         line = self._line
+        if stand_in := line.layout.stand_in:
+            arguments = [stand_in.real_word(word) for word in request.arguments]
+            request = replace(request, cwd=stand_in.real(request.cwd), arguments=arguments)
         command = parse_git(request.arguments)
         if kind_of(command) in ("read", "files") or self._git is None:
             return None

@@ -43,7 +43,10 @@ async def test_parallel_writers_start_from_uncommitted_work_and_merge_back(
     bench.git("add", "staged.txt")
     tasks = writers(
         server,
-        a=[edit("line 2", "A"), bash("cp draft.txt copy.txt; git status -s; pwd")],
+        a=[
+            edit("line 2", "A"),
+            bash("cp draft.txt copy.txt; git status -s; git rev-parse --git-dir"),
+        ],
         b=[edit("line 17", "B"), bash(r"printf '\0\1' > data; chmod +x data; rm staged.txt")],
     )
     async with bench.open(calls(delegate(*tasks)), says("OK.")) as session:
@@ -58,7 +61,7 @@ async def test_parallel_writers_start_from_uncommitted_work_and_merge_back(
         assert bench.git("diff", "--cached", "--name-only") == "staged.txt\n"
         seen = server.child_requests["do a"][1].text
         assert "?? draft.txt" in seen
-        assert str(bench.home / "worktrees") in seen
+        assert "/.git/worktrees/" in seen
         session.send(Undo())
         await session.answer("restore")
         await session.until("files_restored")
@@ -118,11 +121,20 @@ async def test_a_failed_set_up_starts_no_model(bench, server):
 async def test_a_writer_cannot_reach_the_real_tree(bench, server, sandbox):
     escapes = calls(bash(f"touch {bench.root}/x")), calls(write(f"{bench.root}/y"))
     escapes += calls(write(".pilothouse/x")), calls(bash("touch .pilothouse/y"))
+    escapes += (calls(bash('touch "$(cut -c9- .git)/../../../z"')),)
     (bench.root / ".pilothouse").mkdir()
-    server.child("do a", *escapes, says("Done."))
+    meanwhile = []
+
+    def look(_):
+        meanwhile.append(bench.git("status", "-s"))
+        return says("Done.")
+
+    server.child("do a", *escapes, look)
     server.child("do b", says("Done."))
     await bench.use(delegate(child("a", "worker"), child("b", "worker")), attended=False)
-    assert bench.git("status", "-s") == ""
+    assert meanwhile == [""]
+    # The project's path meant its own tree, so those two files came with its merge.
+    assert bench.git("status", "-s") == "?? x\n?? y\n"
 
 
 async def test_a_deny_rule_holds_for_what_a_command_wrote_in_a_worktree(bench, server):

@@ -114,7 +114,7 @@ async def test_a_commit_works_in_a_linked_worktree(bench, sandbox, tmp_path):
 async def test_in_a_read_only_mode_any_command_runs_and_no_write_happens(bench, sandbox, mode):
     commands = f"{PYTHON} -c 'print(6 * 7)'", f"{PYTHON} -c \"open('a', 'w')\""
     run = await run_each(bench, *commands, mode=mode, approval="edits")
-    assert run.outputs[0] == "42"
+    assert run.outputs[0].startswith("42\n")
     assert "read-only in this mode" in run.outputs[1]
     assert not list(bench.root.iterdir())
 
