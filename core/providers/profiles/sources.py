@@ -1,0 +1,79 @@
+"""Puts a model's profile together. Each source overrides those before it:
+
+1. our table of families,
+2. the price catalogue, which is slow to load and so is read only when asked for,
+3. the server's list of models,
+4. the user's settings.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pilothouse.core.messages.types import Json
+from pilothouse.core.providers import prices
+from pilothouse.core.providers.endpoint import THINKING_LEVELS, Endpoint
+from pilothouse.core.providers.profiles.families import family_profile
+from pilothouse.core.providers.profiles.listing import with_listing
+from pilothouse.core.providers.profiles.profile import ModelProfile
+from pilothouse.core.settings.presets import Preset
+from pilothouse.core.settings.schema import ModelSettings
+
+
+def profile_from_name(preset: Preset, model_id: str, settings: ModelSettings) -> ModelProfile:
+    """Returns what is known at once, with neither the catalogue nor the server."""
+    family = family_profile(settings.same_as or model_id, is_hosted=not preset.local)
+    return _with_settings(family, settings)
+
+
+def full_profile(
+    preset: Preset, model_id: str, settings: ModelSettings, entry: Json
+) -> ModelProfile:
+    """Returns a profile from all the sources. It loads the catalogue, so call it in a thread."""
+    profile = family_profile(settings.same_as or model_id, is_hosted=not preset.local)
+    if listed := prices.look_up(price_list_for(preset, settings), settings.same_as or model_id):
+        profile = replace(
+            profile, window=listed.window, prices=listed.prices, dearer_above=listed.dearer_above
+        )
+    return _with_settings(with_listing(profile, entry), settings)
+
+
+def describe_models(
+    endpoint: Endpoint, entries: Mapping[str, Json], settings: Mapping[str, ModelSettings]
+) -> dict[str, ModelProfile]:
+    """Returns the profile of each model in a server's list, by id. Call it in a thread.
+
+    `entries` is the list, by id. `settings` is the `models` table, by full name.
+    """
+    profiles = {}
+    for model_id, entry in entries.items():
+        own_settings = settings.get(f"{endpoint.provider}/{model_id}", ModelSettings())
+        profiles[model_id] = full_profile(endpoint.preset, model_id, own_settings, entry)
+    return profiles
+
+
+def price_list_for(preset: Preset, settings: ModelSettings) -> str | None:
+    """Returns where the catalogue has a model's price. A local server has none."""
+    if preset.price_list is None and settings.same_as:
+        return prices.MAKER
+    return preset.price_list
+
+
+def _with_settings(profile: ModelProfile, settings: ModelSettings) -> ModelProfile:
+    given = settings.model_dump(exclude_none=True)
+    given_prices = {name: price for name, price in given.items() if name.endswith("_price")}
+    profile = replace(
+        profile,
+        window=settings.context_window or profile.window,
+        max_output=settings.max_output or profile.max_output,
+        max_tools=settings.max_tools or profile.max_tools,
+        accepts_images=given.get("images", profile.accepts_images),
+        compact_at=settings.compact_at,
+        prices={**profile.prices, **given_prices},
+    )
+    if settings.thinking_levels is None:
+        return profile
+    levels = tuple(level for level in THINKING_LEVELS if level in settings.thinking_levels)
+    if not levels:
+        return replace(profile, thinking="none", levels=())
+    kind = profile.thinking if profile.levels else "effort"
+    return replace(profile, thinking=kind, levels=levels)
