@@ -11,6 +11,6 @@ A request passes through these modules in this order:
     decoders/             bytes become events, and events a reply
     failures              an error becomes a `ProviderError` with a kind and advice
 
-`discovery` and `prices` find a model's context window and price. The wire formats and their
+`profiles/` says what a model takes, from `discovery` and `prices` too. The wire formats and their
 decoders never touch the network.
 """

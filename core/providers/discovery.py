@@ -11,7 +11,6 @@ import httpx
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import Endpoint
-from pilothouse.core.providers.prices import TOKENS_PER_PRICE
 
 TIMEOUT: Final = 4.0
 
@@ -33,13 +32,6 @@ _LOCAL_STATUS_PATHS: Final = {
     "llamacpp": "/props",
 }
 _PAGE_SIZE_QUERIES: Final = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}
-_PRICE_SETTINGS: Final = {
-    "prompt": "input_price",
-    "completion": "output_price",
-    "input_cache_read": "cache_read_price",
-    "input_cache_write": "cache_write_price",
-}
-"""The name of our setting for each price that a server may list."""
 
 
 @dataclass
@@ -48,7 +40,8 @@ class ModelInfo:
 
     window: int | None = None
     supports_tools: bool | None = None
-    prices: dict[str, float] = field(default_factory=dict)
+    entry: Json = field(default_factory=dict)
+    """The model's own entry in the server's list."""
 
     def update_from(self, page: Any, model: str) -> None:
         names = (model, f"{model}:latest")
@@ -58,7 +51,7 @@ class ModelInfo:
             self.supports_tools = page["chat_template_caps"]["supports_tools"]
         self.window = _find_window(entries)
         for entry in entries:
-            self.prices |= _find_prices(entry)
+            self.entry |= entry
 
 
 async def discover(
@@ -82,6 +75,10 @@ async def discover(
 def models_url(endpoint: Endpoint) -> str:
     query = _PAGE_SIZE_QUERIES.get(endpoint.preset.wire, "")
     return f"{endpoint.base_url}/models{query}"
+
+
+def entries_by_id(page: Any) -> dict[str, Json]:
+    return {name: entry for entry in _model_entries(page) if (name := _model_name(entry))}
 
 
 def model_names(page: Any) -> list[str]:
@@ -120,13 +117,3 @@ def _find_window(entries: list[Json]) -> int | None:
             if isinstance(size, int) and size > 0:
                 return size
     return None
-
-
-def _find_prices(entry: Json) -> dict[str, float]:
-    prices = {}
-    for listed_name, setting in _PRICE_SETTINGS.items():
-        with suppress(TypeError, KeyError, ValueError):
-            dollars_per_token = float(entry["pricing"][listed_name])
-            if 0 <= dollars_per_token < 1:  # Anything else is a placeholder, or in another unit.
-                prices[setting] = dollars_per_token * TOKENS_PER_PRICE
-    return prices

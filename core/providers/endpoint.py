@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Final
+from typing import Final, get_args
 from urllib.parse import urlsplit
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.live import ProviderChoice
 from pilothouse.core.settings.presets import PRESETS, Preset
-from pilothouse.core.settings.schema import ProviderSettings
+from pilothouse.core.settings.schema import ProviderSettings, ThinkingLevel
 from pilothouse.core.settings.variables import expand_variables
 
-THINKING_LEVELS: Final = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+THINKING_LEVELS: Final[tuple[str, ...]] = get_args(ThinkingLevel)
 
 
 @dataclass(frozen=True)

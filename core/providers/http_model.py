@@ -13,17 +13,20 @@ Calls that a model writes as text are recovered from the reply in either mode.
 import asyncio
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Final
 
 import httpx
 
-from pilothouse.core.messages.types import OnDelta, Reply, Request
+from pilothouse.core.messages.types import Json, OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
+from pilothouse.core.providers.profiles import sources
+from pilothouse.core.providers.profiles.listing import listed_prices
+from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
@@ -74,12 +77,18 @@ class HttpModel:
         self._settings = settings
         self._on_notice = on_notice
         self._wire = WIRES[self.endpoint.preset.wire](self.endpoint, model)
+        self._wire.profile = sources.profile_from_name(self.endpoint.preset, model.id, settings)
         self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
         self._discovered = discovery.ModelInfo()
 
     @property
     def is_local(self) -> bool:
         return self.endpoint.preset.local
+
+    @property
+    def profile(self) -> ModelProfile:
+        """What the model takes. It goes by name and settings until `context_window` has run."""
+        return self._wire.profile
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         has_renewed_key = False
@@ -108,14 +117,23 @@ class HttpModel:
         has_chosen_mode = self._settings.tool_calls or self._text_calls
         if self._discovered.supports_tools is False and not has_chosen_mode:
             self._switch_to_text_calls()
-        window = self._settings.context_window or self._discovered.window
-        # A local server's window is set when it starts; the model's maximum says nothing of it.
-        if window or preset.price_list is None:
-            return window
-        return await asyncio.to_thread(prices.context_window, preset.price_list, self.model.id)
+        self._wire.profile = await asyncio.to_thread(
+            sources.full_profile, preset, self.model.id, self._settings, self._discovered.entry
+        )
+        return self._settings.context_window or self._discovered.window or self.profile.window
 
     async def list_models(self) -> list[str]:
         """Returns the names of all the models at this one's endpoint."""
+        return list(await self._list_entries())
+
+    async def describe_models(
+        self, settings: Mapping[str, ModelSettings]
+    ) -> dict[str, ModelProfile]:
+        """Returns each model at this one's endpoint, by id. `settings` is the `models` table."""
+        entries = await self._list_entries()
+        return await asyncio.to_thread(sources.describe_models, self.endpoint, entries, settings)
+
+    async def _list_entries(self) -> dict[str, Json]:
         with self._transport.translating_errors():
             url = discovery.models_url(self.endpoint)
             headers = await self._headers()
@@ -123,13 +141,15 @@ class HttpModel:
             response = await client.get(url, headers=headers, timeout=discovery.TIMEOUT)
             await _raise_for_status(response)
             try:
-                return discovery.model_names(response.json())
+                return discovery.entries_by_id(response.json())
             except ValueError:
                 raise ProviderError("not_found", "the server sent no list of models") from None
 
     def cost(self, usage: Usage) -> float | None:
-        overrides = self._discovered.prices | self._settings.model_dump(exclude_none=True)
-        return prices.cost(self.endpoint.preset.price_list, self.model.id, usage, overrides)
+        settings = self._settings
+        overrides = listed_prices(self._discovered.entry) | settings.model_dump(exclude_none=True)
+        price_list = sources.price_list_for(self.endpoint.preset, settings)
+        return prices.cost(price_list, settings.same_as or self.model.id, usage, overrides)
 
     async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
         url = self.endpoint.base_url + self._wire.path

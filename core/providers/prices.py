@@ -1,7 +1,7 @@
 """List prices and context windows, from the data bundled with genai-prices."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from pilothouse.core.protocol.replies import Usage
 
@@ -10,11 +10,37 @@ if TYPE_CHECKING:
 
 TOKENS_PER_PRICE: Final = 1e6
 """A price is in US dollars for this many tokens."""
+MAKER: Final = "maker"
+"""Stands for whichever provider made the model."""
+_PRICE_FIELDS: Final = {
+    "input_price": "input_mtok",
+    "output_price": "output_mtok",
+    "cache_read_price": "cache_read_mtok",
+    "cache_write_price": "cache_write_mtok",
+}
 
 
-def context_window(provider: str | None, model: str) -> int | None:
-    listing = _look_up(provider, model, Usage())
-    return listing.model.context_window if listing else None
+class CatalogueEntry(NamedTuple):
+    """What the catalogue has on one model at one provider."""
+
+    window: int | None
+    prices: dict[str, float]
+    """Those of the cheapest tier, by the name of our setting."""
+    dearer_above: int | None
+
+
+def look_up(provider: str | None, model: str) -> CatalogueEntry | None:
+    calculation = _calculate(provider, model, Usage()) if provider else None
+    if calculation is None:
+        return None
+    prices = {}
+    tier_starts: list[int] = []
+    for setting, name in _PRICE_FIELDS.items():
+        price = getattr(calculation.model_price, name, None)
+        if price is not None:
+            prices[setting] = float(getattr(price, "base", price))
+            tier_starts.extend(tier.start for tier in getattr(price, "tiers", ()))
+    return CatalogueEntry(calculation.model.context_window, prices, min(tier_starts, default=None))
 
 
 def cost(
@@ -49,7 +75,7 @@ def cost(
         cache_read_tokens=unpriced["cache_read"],
         cache_write_tokens=unpriced["cache_write"],
     )
-    listing = _look_up(provider, model, unpriced_usage)
+    listing = _calculate(provider, model, unpriced_usage)
     return total + float(listing.total_price) if listing else None
 
 
@@ -60,11 +86,13 @@ def _overridden_price(kind: str, overrides: Mapping[str, Any]) -> float | None:
     return price
 
 
-def _look_up(provider: str | None, model: str, usage: Usage) -> "PriceCalculation | None":
+def _calculate(provider: str | None, model: str, usage: Usage) -> "PriceCalculation | None":
     import genai_prices  # Slow to load, and of no use with a local model.
 
     counts = genai_prices.Usage(**usage.model_dump(exclude={"reasoning_tokens"}))
     try:
-        return genai_prices.calc_price(counts, model, provider_id=provider)
+        return genai_prices.calc_price(
+            counts, model, provider_id=None if provider == MAKER else provider
+        )
     except (LookupError, ValueError):
         return None

@@ -20,6 +20,9 @@ VERSION: Final = 1
 MAX_PARALLEL_AGENTS: Final = 64
 _MAX_PARALLEL_CALLS: Final = 64
 _MIN_CONTEXT_WINDOW: Final = 1000
+_MIN_COMPACT_AT: Final = 8000
+
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Section(Frozen):
@@ -50,6 +53,13 @@ class ModelSettings(Section):
     output_price: float | None = Field(default=None, ge=0)
     cache_read_price: float | None = Field(default=None, ge=0)
     cache_write_price: float | None = Field(default=None, ge=0)
+    same_as: str | None = Field(default=None, min_length=1)
+    """The real model behind a name of your own, such as an Azure deployment's."""
+    thinking_levels: tuple[ThinkingLevel, ...] | None = None
+    max_output: int | None = Field(default=None, ge=1)
+    max_tools: int | None = Field(default=None, ge=1)
+    images: bool | None = None
+    compact_at: int | None = Field(default=None, ge=_MIN_COMPACT_AT)
 
 
 def _validate_rule(text: str) -> str:
@@ -183,6 +193,7 @@ class Settings(RuleLists, Limits):
     notify: bool = True
     keys: dict[str, Texts] = {}
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
+    compact_at: int | None = Field(default=None, ge=_MIN_COMPACT_AT)
     summarise: bool = True
     code_graph: bool = True
     lint: bool = True

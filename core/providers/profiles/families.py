@@ -3,7 +3,7 @@
 - A pattern is matched at the start of a bare id: see `bare_id`. The first match wins.
 - A vendor's last pattern is the widest, so a model that is newer than this table is treated like
   the latest one in it.
-- Windows and prices are not here. They come from the server or from the price catalogue.
+- Prices and most windows are not here. They come from the server or from the price catalogue.
 """
 
 import re
@@ -24,7 +24,10 @@ _GPT: Final = ModelProfile(
     max_tools=128, max_images=500, max_image_bytes=20 * _MEGABYTE, max_request_bytes=50_000_000
 )
 _GPT_400K: Final = replace(_GPT, max_input=272_000)
-_GEMINI: Final = ModelProfile(max_tools=512, max_images=3000, max_request_bytes=20_000_000)
+_GPT_1M: Final = replace(_GPT, dearer_above=272_000)
+_GEMINI: Final = ModelProfile(
+    window=1_048_576, max_tools=512, max_images=3000, max_request_bytes=20_000_000
+)
 _GROK: Final = ModelProfile(max_tools=128, max_image_bytes=20 * _MEGABYTE)
 _MISTRAL: Final = ModelProfile(max_tools=128, max_images=8, max_image_bytes=10 * _MEGABYTE)
 _OTHER: Final = ModelProfile(max_tools=128)
@@ -51,14 +54,14 @@ _CLOSED_FAMILIES: Final[tuple[_Family, ...]] = (
     (r"gpt-5(-1)?-codex", _GPT_400K, "effort", "low medium high", 128_000),
     (r"gpt-5(-mini|-nano)?$", _GPT_400K, "effort", "minimal low medium high", 128_000),
     (r"gpt-5-1(-|$)", _GPT_400K, "effort", "off low medium high", 128_000),
-    (r"gpt-5-\d-pro", _GPT, "effort", "medium high xhigh", 128_000),
+    (r"gpt-5-\d-pro", _GPT_1M, "effort", "medium high xhigh", 128_000),
     (r"gpt-5-2-codex", _GPT_400K, "effort", "low medium high xhigh", 128_000),
     (r"gpt-5-([23]|4-mini|4-nano)", _GPT_400K, "effort", "off low medium high xhigh", 128_000),
-    (r"gpt-5-[45]", _GPT, "effort", "off low medium high xhigh", 128_000),
-    (r"gpt-(5-6|6)-sol", _GPT, "effort", "off low medium high xhigh max", 128_000),
-    (r"gpt-[\d-]+(luna|terra)", _GPT, "effort", "off low medium high xhigh max", 128_000),
-    (r"gpt-[5-9]", _GPT, "effort", "low medium high xhigh max", 128_000),
-    (r"gemini-.*(image|tts|live|embedding)", _GEMINI, "unknown", "", None),
+    (r"gpt-5-[45]", _GPT_1M, "effort", "off low medium high xhigh", 128_000),
+    (r"gpt-(5-6|6)-sol", _GPT_1M, "effort", "off low medium high xhigh max", 128_000),
+    (r"gpt-[\d-]+(luna|terra)", _GPT_1M, "effort", "off low medium high xhigh max", 128_000),
+    (r"gpt-[5-9]", _GPT_1M, "effort", "low medium high xhigh max", 128_000),
+    (r"gemini-.*(image|tts|live|embedding)", _OTHER, "unknown", "", None),
     (r"gemini-(1|2-0)", _GEMINI, "none", "", 8192),
     (r"gemini-2-5-pro", _GEMINI, "budget", "minimal low medium high", 65_536),
     (r"gemini-2-5", _GEMINI, "budget", "off minimal low medium high", 65_536),

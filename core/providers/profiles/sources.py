@@ -12,7 +12,7 @@ from dataclasses import replace
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers import prices
 from pilothouse.core.providers.endpoint import THINKING_LEVELS, Endpoint
-from pilothouse.core.providers.profiles.families import family_profile
+from pilothouse.core.providers.profiles.families import bare_id, family_profile
 from pilothouse.core.providers.profiles.listing import with_listing
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.settings.presets import Preset
@@ -30,10 +30,8 @@ def full_profile(
 ) -> ModelProfile:
     """Returns a profile from all the sources. It loads the catalogue, so call it in a thread."""
     profile = family_profile(settings.same_as or model_id, is_hosted=not preset.local)
-    if listed := prices.look_up(price_list_for(preset, settings), settings.same_as or model_id):
-        profile = replace(
-            profile, window=listed.window, prices=listed.prices, dearer_above=listed.dearer_above
-        )
+    if price_list := price_list_for(preset, settings):
+        profile = _with_catalogue(profile, price_list, settings.same_as or model_id)
     return _with_settings(with_listing(profile, entry), settings)
 
 
@@ -56,6 +54,21 @@ def price_list_for(preset: Preset, settings: ModelSettings) -> str | None:
     if preset.price_list is None and settings.same_as:
         return prices.MAKER
     return preset.price_list
+
+
+def _with_catalogue(profile: ModelProfile, price_list: str, model_id: str) -> ModelProfile:
+    entry = prices.look_up(price_list, model_id)
+    if entry:
+        profile = replace(
+            profile,
+            window=entry.window or profile.window,
+            prices=entry.prices,
+            dearer_above=entry.dearer_above or profile.dearer_above,
+        )
+    # A cloud's entry may be missing, or lack the window. The maker's price would be wrong there.
+    if profile.window is None and (original := prices.look_up(prices.MAKER, bare_id(model_id))):
+        profile = replace(profile, window=original.window)
+    return profile
 
 
 def _with_settings(profile: ModelProfile, settings: ModelSettings) -> ModelProfile:

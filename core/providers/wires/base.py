@@ -34,6 +34,7 @@ from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.profiles.families import family_profile
 
 _REFUSES_THINKING: Final = re.compile(
     r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"
@@ -69,6 +70,8 @@ class Wire(ABC):
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         self.endpoint = endpoint
         self.model = model
+        self.profile = family_profile(model.id, is_hosted=not endpoint.preset.local)
+        """Its owner replaces this as more becomes known."""
         self.thinking_level = model.thinking
         self._accepts_images = True
         self._image_messages: WeakKeyDictionary[ToolResult, User] = WeakKeyDictionary()
