@@ -188,7 +188,8 @@ class Compactor:
             reason = error.headline if isinstance(error, ProviderError) else "It took too long."
             self._journal.notify(f"Compacting without the model's summary. {reason}", "warning")
             return last
-        return _Account(text_of(reply.parts).strip() or last.text, reply.usage or Usage())
+        text = "" if reply.stop == "refusal" else text_of(reply.parts).strip()
+        return _Account(text or last.text, reply.usage or Usage())
 
     def _instructions(self, allowance: int, focus: str) -> str:
         phase = "working" if self._journal.state.mode == "agent" else "planning"

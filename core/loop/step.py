@@ -5,6 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Final, Literal
 
@@ -15,7 +16,7 @@ from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage, Starting
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
-from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, calls_of
+from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
 from pilothouse.core.session.journal import Journal
@@ -35,12 +36,21 @@ async def take_step(runtime: Runtime) -> AssistantMessage:
     runtime.journal.require_go_ahead()
     model, reply = await _ask_first_model_that_answers(runtime)
     _warn_if_server_truncates(runtime, model, reply)
+    if reply.stop == "refusal":
+        reply = _text_only(reply)
     message = _record_reply(runtime, model, reply)
     await runtime.window.ask_again_if_unknown(model)
-    if reply.stop == "refusal" and not calls_of(reply.parts):
+    if reply.stop == "refusal":
         provider = model.name.partition("/")[0]
-        raise ProviderError("refusal", "the model declined to go on", provider)
+        reason = "" if reply.refusal in ("", "refusal") else f" ({reply.refusal})"
+        raise ProviderError("refusal", f"the model declined to go on{reason}", provider)
     return message
+
+
+def _text_only(reply: Reply) -> Reply:
+    """Returns what the person has read of a refused reply. Its calls must not run."""
+    text = text_of(reply.parts)
+    return replace(reply, parts=(Text(text=text),) if text else ())
 
 
 async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]:
@@ -67,6 +77,8 @@ async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
             overflows += 1
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:
                 raise
+            if error.counts_reply and runtime.window.shrink_if_history_fits(model, error.window):
+                continue
             runtime.window.learn_from_overflow(model, error.window)
             if not await runtime.compactor.compact(model):
                 raise

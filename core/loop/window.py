@@ -76,6 +76,16 @@ class ContextWindow:
                 "assumed. Set it with --context-window."
             )
 
+    def shrink_if_history_fits(self, model: Model, reported: int | None) -> bool:
+        """Takes on a smaller window if only the room that was asked for the reply overran it."""
+        if not reported or reported >= self.size:
+            return False
+        if self.used > ContextMeter(self.meter.preamble, reported).limit:
+            return False
+        self._resize(reported)
+        self._sizes[model.name] = reported
+        return True
+
     def learn_from_overflow(self, model: Model, reported: int | None) -> None:
         """The window is what the server reported, or else a little less than was sent."""
         used = self.used

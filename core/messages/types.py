@@ -86,6 +86,8 @@ class Reply:
     stop: Stop = "end"
     usage: Usage | None = None
     fault: Fault | None = None
+    refusal: str = ""
+    """The provider's reason, if `stop` is "refusal"."""
 
 
 class Model(Protocol):

@@ -1,8 +1,12 @@
 """Why a request failed, whether trying again can help, and what to tell the user.
 
 Callers decide by an error's `kind`, never by its text. The kind comes from the first of these that
-tells: status 413, the provider's error code, the HTTP status, the wording of the message. Wording
-is last because a message may mention anything.
+tells:
+
+1. Status 413, and the few wordings that vendors send under a misleading code or status.
+2. The provider's error code.
+3. The HTTP status.
+4. The wording of the message. It is last because a message may mention anything.
 """
 
 import json
@@ -20,6 +24,8 @@ from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.replies import ProviderFailure
 
 _RETRYABLE_KINDS: Final[set[ProviderFailure]] = {"rate_limit", "overloaded", "network", "timeout"}
+_HOPELESS_KINDS: Final[set[ProviderFailure]] = {"overflow", "quota", "refusal"}
+"""The same request cannot succeed, whatever a header says."""
 
 _ADVICE: Final[dict[ProviderFailure, str]] = {
     "rate_limit": "Wait a little, then send again.",
@@ -37,6 +43,14 @@ _ADVICE: Final[dict[ProviderFailure, str]] = {
 _KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "insufficient_quota": "quota",
     "billing_error": "quota",
+    "billing_hard_limit_reached": "quota",
+    "credit_balance_exhausted": "quota",
+    "organization_spend_limit_exceeded": "quota",
+    "organization_usage_limit_exceeded": "quota",
+    "project_spend_limit_exceeded": "quota",
+    "exceeded_current_quota_error": "quota",  # Kimi
+    "Arrearage": "quota",  # Qwen
+    "request_too_large": "overflow",
     "context_length_exceeded": "overflow",
     "exceed_context_size_error": "overflow",
     "authentication_error": "auth",
@@ -52,6 +66,19 @@ _KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "content_filter": "refusal",
     "content_policy_violation": "refusal",
     "invalid_prompt": "refusal",
+    "bio_policy": "refusal",
+    "cyber_policy": "refusal",
+    "misalignment_policy_violation": "refusal",
+    "image_content_policy_violation": "refusal",
+    "data_inspection_failed": "refusal",  # Qwen
+    "data_residency_mismatch": "bad_request",
+    # Z.AI's codes. It sends the first four with status 429.
+    "1113": "quota",
+    "1308": "quota",
+    "1309": "quota",
+    "1310": "quota",
+    "1261": "overflow",
+    "1301": "refusal",
 }
 _KIND_BY_STATUS: Final[dict[int, ProviderFailure]] = {
     401: "auth",
@@ -61,25 +88,65 @@ _KIND_BY_STATUS: Final[dict[int, ProviderFailure]] = {
     408: "timeout",
     409: "overloaded",
     429: "rate_limit",
+    501: "bad_request",
     502: "overloaded",
     503: "overloaded",
     504: "overloaded",
     529: "overloaded",
 }
-_KIND_BY_WORDING: Final[dict[ProviderFailure, str]] = {
-    "overflow": (
-        r"prompt (is )?too long|exceeds? (the )?(available |max )?context|context length"
-        r"|maximum prompt length|reduce the length of the messages|maximum number of tokens"
+_BYTES: Final = r"payload (size|too large)|(entity|body) (is )?too large|message size \d+ exceeds"
+_KIND_BY_DECISIVE_WORDING: Final[dict[ProviderFailure, str]] = {
+    # OpenAI calls this a rate limit, but the request alone is over a minute's allowance.
+    "overflow": r"request too large for .{0,200}tokens per min",
+    # The second is how Gemini says that a model is not in the free tier.
+    "quota": r"insufficient balance|quota exceeded for metric: \S+ limit: 0\b",
+    "refusal": (
+        r"content (filtering|management) policy|violat\w+ (our )?usage (polic|guidelines)"
+        r"|input was flagged|considered high risk"
     ),
-    "quota": r"credit balance",
+    # Local servers send these with status 500.
+    "bad_request": (
+        r"requires --jinja|image input is not supported|schema conversion failed"
+        r"|required for image input|failed to (load|decode) image|image: unknown format"
+    ),
+}
+_OVERFLOW_WORDINGS: Final = (
+    r"(prompt|input) (is )?too (long|large)",  # Anthropic, Bedrock, Ollama
+    r"exceed(s|ed)? (the )?(available |max |model's )?context",  # OpenAI, llama.cpp
+    r"context[ _](length|size)|context[ _]window[ _]exceed",  # vLLM, Mistral, MiniMax
+    r"maximum (prompt|allowed input|model) length",  # xAI, vLLM
+    r"reduce the length of the messages",  # Groq, Cerebras
+    r"maximum number of tokens",  # Gemini
+    r"prompt exceeds max length|prompt ?超长",  # Z.AI
+    r"exceeded model token limit",  # Kimi
+    r"range of input length",  # Qwen
+    r"token count of \d+ exceeds",  # Copilot
+    r"`inputs` tokens \+ `max_new_tokens`",  # Together, Hugging Face
+    r"too many (input )?tokens|token limit exceeded|input tokens exceed",
+    _BYTES,
+)
+_KIND_BY_WORDING: Final[dict[ProviderFailure, str]] = {
+    # First, since Bedrock throttles with "Too many tokens, please wait".
+    "rate_limit": r"rate limit|too many requests|tokens, please wait",
+    "overflow": "|".join(_OVERFLOW_WORDINGS),
+    "quota": r"credit balance|reached your specified .{0,20}usage limits",
     "auth": r"(incorrect|invalid) api key|api key not valid",
     "not_found": r"model.{0,80}(not found|does not exist)|(invalid|unknown) model|valid model",
-    "bad_request": r"requires --jinja|image input is not supported",
 }
-_WINDOW_WORDINGS: Final = re.compile(
-    r"> (\d+)|context length is (\d+)|with (\d+) maximum context|prompt length is (\d+)"
-    r"|context size \((\d+)|tokens allowed \((\d+)|Limit (\d+), Requested"
+_WINDOW_WORDINGS: Final = "|".join(
+    wording.replace("N", r"(\d+(?:,\d{3})*)")
+    for wording in (
+        "> N",
+        "<= N",
+        r"(?:context|maximum (?:prompt|model|allowed input)) (?:length|size) (?:is |of |\()N",
+        "with N maximum context",
+        r"tokens allowed \(?N",
+        "limit N, requested",
+        "limit(?::| of| is) N",
+        r"should be \[1, ?N",
+    )
 )
+_CODE_OF_A_BAD_REQUEST: Final = re.compile(r"(?i)invalid|image|validation|bad_?request")
 _GOOGLE_RETRY_DELAY: Final = re.compile(r'"retryDelay": "(\d+(\.\d+)?)s"')
 _HTML_TAG: Final = re.compile(r"<[^<>]*>")
 
@@ -96,10 +163,20 @@ class ProviderError(Exception):
     request_id: str | None = None
     retry: bool | None = None
     """Overrides what the kind implies."""
+    most_retries: int | None = None
+    """Fewer than usual, where sending again is dear and unlikely to help."""
     retry_after: float | None = None
     """The seconds that the server asks to be left alone for."""
     window: int | None = None
     """The real context window, when an overflow reveals it."""
+    counts_reply: bool = False
+    """The overflow includes the room that was asked for the reply."""
+    counts_bytes: bool = False
+    """The overflow is of the request's bytes, not of its tokens."""
+    code: str = ""
+    """The provider's own name for the error."""
+    parameter: str = ""
+    """The part of the request that the provider blames, such as `tools[3].parameters`."""
     bad_call: bool = False
     """The server found fault with a call that the model wrote."""
 
@@ -127,7 +204,8 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
         payload = _HTML_TAG.sub(" ", text)
     error = from_payload(payload, status)
     error.request_id = request_id(headers) or error.request_id
-    error.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    if error.kind not in _HOPELESS_KINDS:
+        error.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
     if (seconds := _retry_after(headers)) is not None:
         error.retry_after = seconds
     return error
@@ -148,11 +226,13 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     if kind == "rate_limit" and "PerDay" in google_details:
         kind = "quota"
     error = ProviderError(kind, message, request_id=body.get("request_id"))
+    error.code = str(fields.get("code") or "")
+    error.parameter = str(fields.get("param") or "")
     error.bad_call = fields.get("code") == "tool_use_failed"
     if delay := _GOOGLE_RETRY_DELAY.search(google_details):
         error.retry_after = float(delay[1])
     if kind == "overflow":
-        error.window = _stated_window(message)
+        _describe_overflow(error, status)
     return error
 
 
@@ -185,25 +265,49 @@ def _classify(status: int, codes: list[str], message: str) -> ProviderFailure:
     # Even if its code says that it is a rate limit, since no wait makes the request smaller.
     if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return "overflow"
+    if kind := _kind_by_wording(_KIND_BY_DECISIVE_WORDING, message):
+        return kind
     for code in codes:
         if code in _KIND_BY_CODE:
             return _KIND_BY_CODE[code]
     if status in _KIND_BY_STATUS:
         return _KIND_BY_STATUS[status]
-    for kind, wording in _KIND_BY_WORDING.items():
-        if re.search(wording, message, re.IGNORECASE):
-            return kind
-    is_unexplained = not status and "invalid_request_error" not in codes
+    if kind := _kind_by_wording(_KIND_BY_WORDING, message):
+        return kind
+    is_unexplained = not status and not _CODE_OF_A_BAD_REQUEST.search(" ".join(codes))
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or is_unexplained:
         return "overloaded"
     return "bad_request"
 
 
+def _kind_by_wording(wordings: dict[ProviderFailure, str], message: str) -> ProviderFailure | None:
+    for kind, wording in wordings.items():
+        if re.search(wording, message, re.IGNORECASE):
+            return kind
+    return None
+
+
+def _describe_overflow(error: ProviderError, status: int) -> None:
+    message = error.message.lower()
+    is_too_large = status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or re.search(_BYTES, message)
+    error.counts_bytes = bool(is_too_large) and not re.search(
+        "token|context|prompt|requested", message
+    )
+    if not error.counts_bytes:
+        error.window = _stated_window(message)
+        error.counts_reply = bool(re.search("requested|max_(new_|completion_)?tokens", message))
+    if "tokens per min" in message:
+        error.advice = (
+            "One request is more than the account may send in a minute. Raise that limit with "
+            "the provider, or choose another model."
+        )
+
+
 def _stated_window(message: str) -> int | None:
-    found = _WINDOW_WORDINGS.search(message)
+    found = re.search(_WINDOW_WORDINGS, message)
     if found is None:
         return None
-    return int(next(number for number in found.groups() if number))
+    return int(next(number for number in found.groups() if number).replace(",", ""))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

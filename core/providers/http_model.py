@@ -80,6 +80,7 @@ class HttpModel:
         self._wire.profile = sources.profile_from_name(self.endpoint.preset, model.id, settings)
         self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
         self._discovered = discovery.ModelInfo()
+        self._gives_stop_reasons = False
 
     @property
     def is_local(self) -> bool:
@@ -158,14 +159,17 @@ class HttpModel:
         headers = await self._headers()
         call_filter = CallStreamFilter(on_delta)
         decoder = self._wire.decoder(call_filter.feed if hides_calls else on_delta)
+        decoder.expects_reason = self._gives_stop_reasons
         async with client.stream("POST", url, content=body, headers=headers) as response:
             self._transport.has_answered = True
             await _raise_for_status(response)
             try:
-                return await _read_reply(response, decoder, on_chunk=call_filter.heartbeat)
+                reply = await _read_reply(response, decoder, on_chunk=call_filter.heartbeat)
             except ProviderError as error:
                 error.request_id = error.request_id or request_id(response.headers)
                 raise
+        self._gives_stop_reasons |= bool(decoder.stop_reason)
+        return reply
 
     async def _headers(self) -> httpx.Headers:
         headers = httpx.Headers(self._wire.headers(await self._transport.key()))

@@ -33,6 +33,8 @@ class RetryPolicy:
         """Returns the seconds to wait before retry number `retry`, or None to give up."""
         if not error.retryable:
             return None
+        if error.most_retries is not None and retry > error.most_retries:
+            return None
         requested_wait = error.retry_after or 0
         if error.kind == "rate_limit" and self.waits_out_limits():
             return min(MAX_RATE_LIMIT_WAIT, max(requested_wait, _backoff(retry)))

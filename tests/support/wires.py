@@ -146,6 +146,7 @@ class Anthropic:
             for block in blocks:
                 if block["type"] == "tool_result":
                     messages.append(content_of("tool", block["content"], [block["tool_use_id"]]))
+                    require(not (block["is_error"] and messages[-1].images), "an error is text")
                 else:
                     messages.append(content_of("user", [block]))
         return body["system"][0]["text"], messages
@@ -176,8 +177,11 @@ class Anthropic:
             parts = pieces(arguments_text(call), ARGUMENTS_PIECE)
             deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
             yield from cls._block(index, start, deltas)
+        usual = "tool_use" if reply.calls else "end_turn"
         stops = {"length": "max_tokens", "content_filter": "refusal"}
-        delta = {"stop_reason": stops.get(reply.stop, "tool_use" if reply.calls else "end_turn")}
+        delta = {"stop_reason": stops.get(reply.stop, reply.stop or usual)}
+        if reply.stop == "content_filter":
+            delta["stop_details"] = {"type": "refusal", "category": "cyber", "explanation": "No."}
         yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": usage[1]}}
         yield {"type": "message_stop"}
 
@@ -282,7 +286,8 @@ class Gemini:
         if not parts:
             parts.append({"text": ""})
         parts[0]["thoughtSignature"] = "c2lnbmVk"
-        reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}.get(reply.stop, reason)
+        stops = {"length": "MAX_TOKENS", "content_filter": "SAFETY"}
+        reason = stops.get(reply.stop, reply.stop or reason)
         yield {
             "candidates": [{"content": {"parts": parts}, "finishReason": reason}],
             "usageMetadata": {"promptTokenCount": usage[0], "candidatesTokenCount": usage[1]},

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Final
 
 from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import (
@@ -10,14 +9,8 @@ from pilothouse.core.messages.types import (
     OnDelta,
     Reply,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
+from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
-
-_STOP_REASONS: Final[dict[str, Stop]] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
 
 
 @dataclass
@@ -65,8 +58,8 @@ class AnthropicDecoder(Decoder):
             case "content_block_delta":
                 self._extend_block(self._blocks[event["index"]], event["delta"])
             case "message_delta":
-                if reason := event["delta"].get("stop_reason"):
-                    self.stop = _STOP_REASONS.get(reason, "end")
+                delta = event["delta"]
+                self.stop_for(delta.get("stop_reason"), _explanation(delta.get("stop_details")))
             case "message_stop":
                 self.closed = True
 
@@ -77,7 +70,7 @@ class AnthropicDecoder(Decoder):
             if (part := block.to_part(truncated=truncated)) is not None:
                 parts.append(part)
         usage = _read_usage(self._token_counts) if self._token_counts else None
-        return Reply(tuple(parts), self.stop or "end", usage)
+        return Reply(tuple(parts), self.stop, usage)
 
     def _start_block(self, index: int, start: Json) -> None:
         block = _PartialBlock(start)
@@ -96,6 +89,11 @@ class AnthropicDecoder(Decoder):
         elif thinking := delta.get("thinking"):
             block.pieces.append(thinking)
             self.on_delta("thinking", clean(thinking))
+
+
+def _explanation(stop_details: Json | None) -> str:
+    stated = ((stop_details or {}).get(name) for name in ("category", "explanation"))
+    return ": ".join(filter(None, stated))
 
 
 def _read_usage(counts: Json) -> Usage:

@@ -1,37 +1,53 @@
 """What the decoders of all wire formats share: bytes in, deltas and a reply out.
 
 - Any chunking of the bytes gives the same reply.
-- A stream that ends with neither a stop reason nor its closing event is a network failure, so
-  half a reply is never taken for a whole one.
+- Half a reply is never taken for a whole one. `stop_reasons` says which reasons are success, and
+  a good reason never replaces a bad one that came before it.
+- Some servers give no reason. Then the format's closing event must have come. From a server that
+  has given reasons before, the token counts must have come too, because a gateway whose source
+  breaks off may still close the stream properly.
 - An event that cannot be read is a failure too. Passing over it could drop part of a call.
 - All text that leaves a decoder has been through `clean`.
 """
 
 import json
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Final
 
 from pilothouse.core.base.lenient_json import whole_value
 from pilothouse.core.base.text import clean, clean_json
 from pilothouse.core.messages.types import Json, OnDelta, Reply
-from pilothouse.core.protocol.replies import Fault, Stop, ToolCall
+from pilothouse.core.protocol.replies import Stop, ToolCall
 from pilothouse.core.providers.decoders.sse import EventSplitter
+from pilothouse.core.providers.decoders.stop_reasons import Meaning, failure_for, meaning_of
 from pilothouse.core.providers.failures import ProviderError, from_payload
 
 _QUOTED_EVENT_LENGTH: Final = 120
+_STOPS: Final[dict[Meaning, Stop]] = {"length": "length", "window": "length", "refusal": "refusal"}
 
 
 class Decoder(ABC):
     """Folds one response's bytes into a reply, reporting text as it arrives."""
 
+    closes_with_done = False
+    """Whether `[DONE]` is this format's closing event. Gateways add it to the others too."""
+
     def __init__(self, on_delta: OnDelta) -> None:
         self.on_delta = on_delta
-        self.stop: Stop | None = None
-        self.fault: Fault | None = None
+        self.stop_reason = ""
+        """Why the reply ended, in the server's word."""
+        self.expects_reason = False
+        """The server has given a reason for an earlier reply."""
         self.closed = False
         """The stream's last event has arrived."""
         self._splitter = EventSplitter()
         self._has_seen_json = False
+        self._stop_detail = ""
+
+    @property
+    def stop(self) -> Stop:
+        return _STOPS.get(meaning_of(self.stop_reason), "end")
 
     def feed(self, chunk: bytes) -> None:
         for data in self._splitter.feed(chunk):
@@ -44,9 +60,26 @@ class Decoder(ABC):
             self._handle_data(last_data, may_be_truncated=True)
         if not self._has_seen_json and last_data.lstrip().startswith("<"):
             raise ProviderError("not_found", "the server sent a web page, not a model's reply")
-        if self.stop is None and not self.closed:
-            raise ProviderError("network", "the reply was cut off")
-        return self.reply()
+        reply = self.reply()
+        if not self.stop_reason:
+            if not self.closed or (self.expects_reason and reply.usage is None):
+                raise ProviderError("network", "the reply was cut off")
+            return reply
+        reason = self.stop_reason
+        if failure := failure_for(reason, self._stop_detail, has_content=bool(reply.parts)):
+            raise failure
+        if meaning_of(reason) == "malformed":
+            return replace(reply, fault="malformed")
+        if reply.stop == "refusal":
+            return replace(reply, refusal=self._stop_detail or reason)
+        return reply
+
+    def stop_for(self, reason: object, detail: object = None) -> None:
+        """Notes a stop reason, if there is one, and what the server says to explain it."""
+        has_stopped_badly = self.stop_reason and meaning_of(self.stop_reason) != "end"
+        if reason and not has_stopped_badly:
+            self.stop_reason = clean(str(reason))
+            self._stop_detail = clean(str(detail or ""))
 
     @abstractmethod
     def handle_event(self, event: Json) -> None:
@@ -60,7 +93,7 @@ class Decoder(ABC):
         if not data.strip():
             return
         if data.strip() == "[DONE]":
-            self.closed = True
+            self.closed = self.closed or self.closes_with_done
             return
         try:
             event = json.loads(data)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Any
 
 from pilothouse.core.base.text import clean
 from pilothouse.core.messages.types import (
@@ -10,11 +10,11 @@ from pilothouse.core.messages.types import (
     OnDelta,
     Reply,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
+from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
+from pilothouse.core.providers.decoders.stop_reasons import meaning_of
 from pilothouse.core.providers.decoders.think_tags import TextKind, ThinkTagSplitter
-
-_STOP_REASONS: Final[dict[str, Stop]] = {"length": "length", "content_filter": "refusal"}
+from pilothouse.core.providers.failures import from_payload
 
 
 @dataclass
@@ -29,6 +29,8 @@ class _PartialCall:
 
 class ChatDecoder(Decoder):
     """Reads a response in the Chat Completions format, streamed or whole."""
+
+    closes_with_done = True
 
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
@@ -45,8 +47,7 @@ class ChatDecoder(Decoder):
         if choices := event.get("choices"):
             choice = choices[0]
             self._handle_delta(choice.get("delta") or choice.get("message") or {})
-            if reason := choice.get("finish_reason"):
-                self.stop = _STOP_REASONS.get(reason, "end")
+            self._handle_ending(choice)
 
     def reply(self) -> Reply:
         self._append(*self._think_tags.flush())
@@ -65,9 +66,20 @@ class ChatDecoder(Decoder):
             parts.append(
                 parse_call(call.id, call.name, arguments, truncated=truncated, replay=call.replay)
             )
-        return Reply(tuple(parts), self.stop or "end", self._usage)
+        return Reply(tuple(parts), self.stop, self._usage)
+
+    def _handle_ending(self, choice: Json) -> None:
+        if choice.get("error"):
+            raise from_payload(choice)
+        # A router may say "stop" whatever the provider behind it said.
+        native_reason = str(choice.get("native_finish_reason") or "")
+        if meaning_of(native_reason) not in ("end", "unknown"):
+            self.stop_for(native_reason)
+        self.stop_for(choice.get("finish_reason"))
 
     def _handle_delta(self, delta: Json) -> None:
+        if delta.get("refusal"):
+            self.stop_for("refusal")
         self._append("thinking", delta.get("reasoning_content") or delta.get("reasoning") or "")
         for fragment in delta.get("reasoning_details") or []:
             self._merge_reasoning_detail(fragment)

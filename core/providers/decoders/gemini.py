@@ -10,17 +10,9 @@ from pilothouse.core.messages.types import (
     OnDelta,
     Reply,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, ToolCall, Usage
+from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 
-_STOP_REASONS: Final[dict[str, Stop]] = {
-    "MAX_TOKENS": "length",
-    "SAFETY": "refusal",
-    "RECITATION": "refusal",
-    "PROHIBITED_CONTENT": "refusal",
-    "BLOCKLIST": "refusal",
-    "SPII": "refusal",
-}
 SIGNATURE: Final = "thoughtSignature"
 
 
@@ -50,14 +42,15 @@ class GeminiDecoder(Decoder):
     def handle_event(self, event: Json) -> None:
         if counts := event.get("usageMetadata"):
             self._usage = _read_usage(counts)
-        if (event.get("promptFeedback") or {}).get("blockReason"):
-            self.stop = "refusal"
+        feedback = event.get("promptFeedback") or {}
+        if block_reason := feedback.get("blockReason"):
+            self.stop_for("refusal", feedback.get("blockReasonMessage") or block_reason)
         if candidates := event.get("candidates"):
             self._handle_candidate(candidates[0])
 
     def reply(self) -> Reply:
         parts = (part.to_part() if isinstance(part, _PartialText) else part for part in self._parts)
-        return Reply(tuple(parts), self.stop or "end", self._usage, self.fault)
+        return Reply(tuple(parts), self.stop, self._usage)
 
     def _handle_candidate(self, candidate: Json) -> None:
         content = candidate.get("content") or {}
@@ -68,10 +61,9 @@ class GeminiDecoder(Decoder):
                 self._add_call(call, replay)
             elif text or replay:
                 self._add_text(text, replay, is_thinking=bool(part.get("thought")))
-        if reason := candidate.get("finishReason"):
-            self.stop = _STOP_REASONS.get(reason, "end")
-            # Such as MALFORMED_FUNCTION_CALL and UNEXPECTED_TOOL_CALL.
-            self.fault = "malformed" if reason.endswith("_CALL") else None
+        reason = candidate.get("finishReason")
+        if reason != "FINISH_REASON_UNSPECIFIED":  # The field's default, so the same as none.
+            self.stop_for(reason, candidate.get("finishMessage"))
 
     def _add_call(self, fields: Json, replay: Json) -> None:
         call_id = fields.get("id") or ""

@@ -10,7 +10,7 @@ from pilothouse.core.messages.types import (
     OnDelta,
     Reply,
 )
-from pilothouse.core.protocol.replies import Part, Stop, Text, Thinking, Usage
+from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 from pilothouse.core.providers.failures import from_payload
 
@@ -93,7 +93,9 @@ class ResponsesDecoder(Decoder):
             case "response.output_item.done":
                 self._update_item(event, done=True)
             case "response.completed" | "response.incomplete":
-                self._finish(event["response"])
+                self._finish(event["response"], event_type.removeprefix("response."))
+            case "response.refusal.done":
+                self.stop_for("refusal")
             case "response.failed":
                 raise from_payload({"error": event["response"].get("error") or {}})
             case "error":
@@ -105,7 +107,7 @@ class ResponsesDecoder(Decoder):
             truncated = self.stop == "length" and item is self._items[-1]
             if (part := item.to_part(truncated=truncated)) is not None:
                 parts.append(part)
-        return Reply(tuple(parts), self.stop or "end", self._usage)
+        return Reply(tuple(parts), self.stop, self._usage)
 
     def _update_item(self, event: Json, *, done: bool) -> None:
         fields = event["item"]
@@ -131,21 +133,28 @@ class ResponsesDecoder(Decoder):
             self._items_by_key[key] = item
         return self._items_by_key[key]
 
-    def _finish(self, response: Json) -> None:
-        self.stop = _stop_reason(response)
+    def _finish(self, response: Json, outcome: str) -> None:
+        if response.get("error"):
+            raise from_payload(response)
+        self.stop_for((response.get("incomplete_details") or {}).get("reason"))
+        self.stop_for(response.get("status"))
+        self.stop_for(outcome)
         self.closed = True
+        output = response.get("output") or []
+        self._add_late_reasoning(output)
         if not self._items:  # Some servers send the output only here.
-            output = response.get("output") or []
             self._items = [_PartialItem(fields, done=True) for fields in output]
         if usage := response.get("usage"):
             self._usage = _read_usage(usage)
 
-
-def _stop_reason(response: Json) -> Stop:
-    why_incomplete = (response.get("incomplete_details") or {}).get("reason")
-    if not why_incomplete:
-        return "end"
-    return "refusal" if why_incomplete == "content_filter" else "length"
+    def _add_late_reasoning(self, output: list[Json]) -> None:
+        """Takes the encrypted reasoning that Azure gives only in the last event."""
+        encrypted = {fields.get("id"): fields.get("encrypted_content") for fields in output}
+        for item in self._items:
+            is_lacking = not (item.done and item.fields.get("encrypted_content"))
+            if is_lacking and (content := encrypted.get(item.fields.get("id"))):
+                item.fields = item.fields | {"encrypted_content": content}
+                item.done = True
 
 
 def _read_usage(usage: Json) -> Usage:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Final, assert_never
 from weakref import WeakSet
 
@@ -146,6 +147,9 @@ class AnthropicWire(Wire):
         return blocks
 
     def _result_block(self, result: ToolResult) -> Json:
+        if result.images and not result.ok:
+            # The server takes only text in a result that is marked as an error.
+            result = replace(result, ok=True, text=f"[The call failed.]\n{result.text}")
         return {
             "type": "tool_result",
             "tool_use_id": portable_id(result.call_id),
