@@ -10,7 +10,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import ListModels, SetModel
 from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import ModelsListed
-from pilothouse.core.providers.endpoint import Endpoint, provider_choices
+from pilothouse.core.providers.endpoint import provider_choices
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.session.journal import Journal
@@ -123,7 +123,7 @@ class ModelChoice:
         self.router.cooldowns.clear()
         self.problem = ""
 
-        base_url = _address_to_keep(model.endpoint)
+        base_url = model.endpoint.address_to_keep
         last = self._journal.state.model
         if last is None or (last.model, last.base_url) != (name, base_url):
             self._journal.record(ModelChanged(model=name, base_url=base_url))
@@ -132,13 +132,6 @@ class ModelChoice:
             if base_url:
                 values["providers", model.endpoint.provider, "base_url"] = base_url
             save_settings(Home.find(self._launch.environ).settings, values)
-
-
-def _address_to_keep(endpoint: Endpoint) -> str | None:
-    """One with a password in it stays out of the log and the settings."""
-    if endpoint.base_url == endpoint.preset.base_url or "@" in endpoint.base_url:
-        return None
-    return endpoint.base_url
 
 
 def _same_provider(one: str, other: str) -> bool:

@@ -32,12 +32,7 @@ from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
-_OTHER_SECRET_VARIABLES: Final = (
-    "ANTHROPIC_AUTH_TOKEN",
-    "GOOGLE_API_KEY",
-    "PILOTHOUSE_BASE_URL",
-    SEARCH_KEY_VARIABLE,
-)
+_OTHER_SECRET_VARIABLES: Final = ("PILOTHOUSE_BASE_URL", SEARCH_KEY_VARIABLE)
 
 
 def build_workspace(
@@ -91,7 +86,7 @@ def build_workspace(
 def _hidden_variables(settings: Settings) -> set[str]:
     """Returns the variables that the model's commands do not get."""
     presets = [*PRESETS.values(), *presets_with(settings.providers).values()]
-    keys = {preset.key_variable for preset in presets if preset.key_variable}
+    keys = {variable for preset in presets for variable in preset.secret_variables}
     return keys.union(_OTHER_SECRET_VARIABLES) - set(settings.pass_env)
 
 

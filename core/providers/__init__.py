@@ -3,6 +3,7 @@
 A request passes through these modules in this order:
 
     registry, endpoint    a model's name becomes an `HttpModel` at an address, with a key
+    addresses             where a provider is: its own address, a cloud's, or a gateway's
     retries               sends again when that can succeed
     http_model            one request: sends it, reads the stream, adapts to a server's refusal
     text_calls/           for a model without tool support, calls as text

@@ -74,7 +74,7 @@ async def discover(
 
 def models_url(endpoint: Endpoint) -> str:
     query = _PAGE_SIZE_QUERIES.get(endpoint.preset.wire, "")
-    return f"{endpoint.base_url}/models{query}"
+    return endpoint.url(f"/models{query}")
 
 
 def entries_by_id(page: Any) -> dict[str, Json]:
@@ -86,12 +86,13 @@ def model_names(page: Any) -> list[str]:
 
 
 def _pages_to_try(endpoint: Endpoint) -> list[str]:
-    root = endpoint.base_url.removesuffix("/v1")
+    if not endpoint.preset.lists_models:
+        return []
     if status_path := _LOCAL_STATUS_PATHS.get(endpoint.provider):
-        return [root + status_path, models_url(endpoint)]
+        return [endpoint.root_url(status_path), models_url(endpoint)]
     if endpoint.base_url != endpoint.preset.base_url:
         # It may be llama.cpp, which speaks several formats.
-        return [models_url(endpoint), root + _LOCAL_STATUS_PATHS["llamacpp"]]
+        return [models_url(endpoint), endpoint.root_url(_LOCAL_STATUS_PATHS["llamacpp"])]
     return [models_url(endpoint)]
 
 

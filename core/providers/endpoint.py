@@ -4,14 +4,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, get_args
-from urllib.parse import urlsplit
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.live import ProviderChoice
-from pilothouse.core.settings.presets import PRESETS, Preset
+from pilothouse.core.providers import addresses
+from pilothouse.core.settings.presets import BEARER, PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings, ThinkingLevel
 from pilothouse.core.settings.variables import expand_variables
+
+_KEY_HEADERS: Final = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 
 THINKING_LEVELS: Final[tuple[str, ...]] = get_args(ThinkingLevel)
 
@@ -37,13 +39,58 @@ class Endpoint:
     base_url: str
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    address_variable: str | None = None
+    """The environment variable that named the address, if one did."""
+    is_implied: bool = False
+    """The preset and the environment lead to this address, so nobody need name it."""
 
     @property
     def display_url(self) -> str:
-        """The address without any password in it."""
-        parts = urlsplit(self.base_url)
-        host_and_port = parts.netloc.rpartition("@")[2]
-        return parts._replace(netloc=host_and_port).geturl()
+        """The address without any password or key in it."""
+        return addresses.without_secrets(self.base_url)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether this is the provider's own address, and not a gateway or another server."""
+        return addresses.is_own_address(self.preset, self.base_url)
+
+    @property
+    def address_to_keep(self) -> str | None:
+        """The address for the log and the settings, or None if it is to be found anew each time.
+
+        A variable's address goes with the key that is set beside it, and both may change.
+        """
+        if self.is_implied or addresses.secrets_in(self.base_url):
+            return None
+        return self.base_url
+
+    def url(self, path: str) -> str:
+        """Returns the URL of a path below the API's root."""
+        return addresses.join(self.base_url, path)
+
+    def root_url(self, path: str) -> str:
+        """Returns the URL of a path beside `/v1`, where a local server has pages of its own."""
+        root, mark, query = self.base_url.partition("?")
+        return addresses.join(root.removesuffix("/v1") + mark + query, path)
+
+    def key_headers(self, key: str | None) -> dict[str, str]:
+        if not key:
+            return {}
+        preset = self.preset
+        header = preset.key_header or _KEY_HEADERS.get(preset.wire, BEARER)
+        if header == BEARER or (preset.token_prefix and key.startswith(preset.token_prefix)):
+            return {BEARER: f"Bearer {key}"}
+        return {header: key}
+
+    def check_serves(self, model: ModelName) -> None:
+        """Raises `UserError` if this cloud has the model at another address."""
+        if not (model.id and self.is_default):
+            return
+        for pattern, provider in self.preset.siblings.items():
+            if re.search(pattern, model.id):
+                raise UserError(
+                    f"{self.provider} does not reach that model. Write {provider}/{model.id}."
+                )
 
 
 def parse_model(text: str) -> ModelName:
@@ -81,23 +128,22 @@ def find_endpoint(
         hint = suggestion(provider, presets)
         raise UserError(f"There is no provider called {provider!r}. {hint}")
     preset = presets[provider]
-    url = (base_url or preset.base_url).strip().rstrip("/")
-    if not url:
-        raise UserError(f"{provider} needs an address. Add --base-url http://HOST:PORT/v1.")
-    if not _is_http_url(url):
-        raise UserError(f"{url!r} is not an address. Write it like http://127.0.0.1:8080/v1.")
+    url, address_variable, is_implied = addresses.find_address(provider, preset, base_url, environ)
+    preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
+    if preset.wire == "responses" and addresses.is_for_chat(url):
+        preset = replace(preset, wire="chat")
     key = _key_from_environ(preset, environ)
     if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
     # A server at another address may be a proxy or a local one, which needs no key.
-    needs_key = not preset.local and url == preset.base_url
+    needs_key = not preset.local and addresses.is_own_address(preset, url)
     if needs_key and not (key or preset.key_command):
         raise UserError(f"{provider} needs a key. Set {preset.key_variable} and start again.")
     headers = {
         name: _header_value(provider, name, template, environ)
         for name, template in preset.headers.items()
     }
-    return Endpoint(provider, preset, url, key, headers)
+    return Endpoint(provider, preset, url, key, headers, address_variable, is_implied)
 
 
 def provider_choices(
@@ -109,7 +155,7 @@ def provider_choices(
             name=name,
             label=preset.label,
             key_variable=preset.key_variable,
-            has_key=bool(_key_from_environ(preset, environ) or preset.key_command),
+            has_key=_has_credential(preset, environ),
             local=preset.local,
             base_url=preset.base_url,
         )
@@ -129,18 +175,27 @@ def _header_value(provider: str, name: str, template: str, environ: Mapping[str,
     return value
 
 
+def _has_credential(preset: Preset, environ: Mapping[str, str]) -> bool:
+    is_set = any(environ.get(variable, "").strip() for variable in preset.secret_variables)
+    return is_set or bool(preset.key_command)
+
+
+def _with_credential(preset: Preset, environ: Mapping[str, str], *, at_gateway: bool) -> Preset:
+    """Returns the preset, changed to use a bearer token if that is the credential at hand."""
+    if preset.key_command:
+        return preset
+    has_key = bool(_key_from_environ(preset, environ))
+    has_token = bool(environ.get(preset.token_variable or "", "").strip())
+    # Beside a gateway's address, the token is the gateway's and the key may be the vendor's.
+    if has_token and (at_gateway or not has_key):
+        return replace(preset, key_variable=preset.token_variable, key_header=BEARER)
+    if preset.token_command and not has_key:
+        return replace(preset, key_command=preset.token_command, key_header=BEARER)
+    return preset
+
+
 def _key_from_environ(preset: Preset, environ: Mapping[str, str]) -> str | None:
     for variable in (preset.key_variable, preset.other_key_variable):
         if variable and (key := environ.get(variable, "").strip()):
             return key
     return None
-
-
-def _is_http_url(url: str) -> bool:
-    if " " in url or not url.isprintable():
-        return False
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:  # The port is not a number, or a bracket is not closed.
-        return False

@@ -70,6 +70,7 @@ class HttpModel:
         settings: ModelSettings,
         on_notice: Callable[[str], None],
     ) -> None:
+        transport.endpoint.check_serves(model)
         self.endpoint = transport.endpoint
         self.model = model
         self.name = str(model)
@@ -153,7 +154,7 @@ class HttpModel:
         return prices.cost(price_list, settings.same_as or self.model.id, usage, overrides)
 
     async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
-        url = self.endpoint.base_url + self._wire.path
+        url = self.endpoint.url(self._wire.path)
         body = self._wire.body(request)
         client = self._transport.client
         headers = await self._headers()
@@ -172,7 +173,8 @@ class HttpModel:
         return reply
 
     async def _headers(self) -> httpx.Headers:
-        headers = httpx.Headers(self._wire.headers(await self._transport.key()))
+        headers = httpx.Headers(self._wire.headers)
+        headers.update(self.endpoint.key_headers(await self._transport.key()))
         headers.update(self.endpoint.headers)
         return headers
 

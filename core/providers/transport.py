@@ -8,6 +8,7 @@ from typing import Final
 
 import httpx
 
+from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.system.http_client import HttpClientFactory
@@ -40,7 +41,9 @@ class Transport:
         self._on_secrets = on_secrets
         self._client: httpx.AsyncClient | None = None
         self._key = None if endpoint.preset.key_command else endpoint.key
-        on_secrets([self._key or "", *_header_secrets(endpoint.headers)])
+        on_secrets(
+            [self._key or "", *_header_secrets(endpoint.headers), *secrets_in(endpoint.base_url)]
+        )
 
     @property
     def client(self) -> httpx.AsyncClient:
@@ -87,7 +90,16 @@ class Transport:
         error.provider = self.endpoint.provider
         if self._key and len(self._key) >= _MIN_MASKED_KEY_LENGTH:
             error.message = error.message.replace(self._key, "[key]")
-        if error.kind == "auth" and preset.key_command:
+        if (
+            error.kind == "auth"
+            and preset.key_command
+            and preset.key_command == preset.token_command
+        ):
+            error.advice = (
+                "Install gcloud and run `gcloud auth application-default login`, with an account "
+                f"that may use the project. Or set providers.{error.provider}.key_command."
+            )
+        elif error.kind == "auth" and preset.key_command:
             error.advice = f"Check providers.{error.provider}.key_command."
         elif error.kind == "auth" and preset.key_variable:
             error.advice = (

@@ -35,6 +35,9 @@ class ProviderSettings(Section):
     """How to reach a provider. Each field replaces the one of that name in its preset."""
 
     base_url: str | None = None
+    region: str | None = None
+    project: str | None = None
+    resource: str | None = None
     wire: Wire | None = None
     key_variable: str | None = None
     key_command: str | None = None

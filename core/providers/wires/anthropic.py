@@ -1,9 +1,9 @@
 """Anthropic's Messages format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Final, assert_never
+from typing import ClassVar, Final, assert_never
 from weakref import WeakSet
 
 from pilothouse.core.messages.types import (
@@ -44,18 +44,13 @@ class AnthropicWire(Wire):
     """Writes requests in the Messages format."""
 
     path = "/messages"
+    headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
         self._max_tokens = _DEFAULT_MAX_TOKENS
         self._stale_thinking: WeakSet[Message] = WeakSet()
         """Messages whose signatures the server does not accept any more."""
-
-    def headers(self, key: str | None) -> dict[str, str]:
-        headers = {"anthropic-version": "2023-06-01"}
-        if key:
-            headers["x-api-key"] = key
-        return headers
 
     def body(self, request: Request) -> bytes:
         max_tokens = min(self._max_tokens, request.reply_room)

@@ -14,11 +14,11 @@ import json
 import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.messages.types import (
@@ -66,6 +66,8 @@ class Wire(ABC):
 
     path = ""
     """Where requests go, below the endpoint's base URL."""
+    headers: ClassVar[Mapping[str, str]] = {}
+    """What the format needs in each request. The endpoint adds the key."""
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         self.endpoint = endpoint
@@ -86,9 +88,6 @@ class Wire(ABC):
 
     @abstractmethod
     def decoder(self, on_delta: OnDelta) -> Decoder: ...
-
-    def headers(self, key: str | None) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"} if key else {}
 
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
         """Changes how requests are written to get round `error`. None if that cannot help."""

@@ -129,7 +129,7 @@ class ChatWire(Wire):
         return hashlib.sha256(call_id.encode()).hexdigest()[:_STRICT_CALL_ID_LENGTH]
 
 
-def _effort_value(effort_field: EffortField, level: str) -> Json | str:
+def _effort_value(effort_field: EffortField, level: str) -> Json | str | bool:
     """Returns a thinking level in the shape that the server's field takes."""
     enabled = level != "off"
     effort = level if enabled else "none"
@@ -140,6 +140,8 @@ def _effort_value(effort_field: EffortField, level: str) -> Json | str:
             return {"effort": effort}
         case "thinking":
             return {"type": "enabled" if enabled else "disabled"}
+        case "enable_thinking":
+            return enabled
         case "chat_template_kwargs":
             return {"enable_thinking": enabled}
         case _:

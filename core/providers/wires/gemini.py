@@ -42,9 +42,6 @@ class GeminiWire(Wire):
         model_id = quote(model.id.removeprefix("models/"))
         self.path = f"/models/{model_id}:streamGenerateContent?alt=sse"
 
-    def headers(self, key: str | None) -> dict[str, str]:
-        return {"x-goog-api-key": key} if key else {}
-
     def body(self, request: Request) -> bytes:
         fields: Json = {"systemInstruction": {"parts": [{"text": request.system}]}}
         if request.tools:
