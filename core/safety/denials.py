@@ -25,7 +25,11 @@ from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.mounts import Mount, access_at
 
 _READ_ONLY: Final = r"(?i)read-only file ?system|\bEROFS\b|os error 30\b"
-_MAYBE_READ_ONLY: Final = r"(?i)operation not permitted|\bEPERM\b|resource busy|\bEBUSY\b"
+_NODE_MKDIR: Final = r"\bENOENT\b.*, mkdir '"
+"""What Node says when it cannot make a folder with its parents, whatever the cause."""
+_MAYBE_READ_ONLY: Final = (
+    rf"(?i)operation not permitted|\bEPERM\b|resource busy|\bEBUSY\b|{_NODE_MKDIR}"
+)
 _NOT_THERE: Final = (
     r"(?i)no such file|\bENOENT\b|not found|not exist|not permitted|\bEPERM\b|permission denied"
 )

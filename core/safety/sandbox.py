@@ -97,7 +97,7 @@ class Sandbox:
         confinement: Confinement,
     ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
-        shell = fit_tools(shell, command, layout)
+        shell = fit_tools(shell, command, layout, network=confinement.network)
         with self._placeholder(layout.root) if confinement.writes else nullcontext():
             mounts = layout.mounts(confinement)
             if stand_in := layout.stand_in:
@@ -206,10 +206,11 @@ class Sandbox:
         return f"its self-test failed ({detail})"
 
 
-def fit_tools(shell: Shell, command: str, layout: SandboxLayout) -> Shell:
+def fit_tools(shell: Shell, command: str, layout: SandboxLayout, *, network: bool) -> Shell:
     """Makes the caches that a sandboxed command could not, and returns the shell to run it in."""
     make_missing_caches(layout.tool_caches, command, shell.cwd, shell.env)
-    return replace(shell, env={**shell.env, **sandbox_variables(shell.env, layout.home)})
+    variables = sandbox_variables(shell.env, layout.home, network=network)
+    return replace(shell, env={**shell.env, **variables})
 
 
 def _raise_if_not_started(prefix: CommandPrefix, status: ExitStatus, output: str) -> None:

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pilothouse.core.safety.mounts import Mount
+from pilothouse.core.safety.mounts import Mount, access_at
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class StandIn:
         # No mount can be made on a link, so an empty folder covers the one that holds it.
         result = [Mount(self.project_link.parent, "hide")]
         for mount in mounts:
+            if self._changes_nothing(mount, mounts):
+                continue
             if mount.path.is_relative_to(self.project):
                 result += _shown_at(mount, moved(mount.path, self.project, self.project_link))
                 continue
@@ -64,6 +66,12 @@ class StandIn:
             if not any(map(mount.path.is_relative_to, gone)):
                 result.append(mount if writes else replace(mount, access="read"))
         return result
+
+    def _changes_nothing(self, mount: Mount, mounts: list[Mount]) -> bool:
+        """Such a mount is best left out: if its source went meanwhile, no command could start."""
+        is_inside = self.root in mount.path.parents or self.project in mount.path.parents
+        is_plain = mount == Mount(mount.path, "read")
+        return is_inside and is_plain and access_at(mount.path.parent, mounts) == "read"
 
 
 def moved(path: Path, old: Path, new: Path) -> Path:

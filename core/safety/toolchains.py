@@ -51,6 +51,14 @@ _MACOS_CACHES: Final = {
     "xcodebuild": ("~/Library/Developer/Xcode/DerivedData",),
 }
 _NO_GRADLE_DAEMON: Final = "-Dorg.gradle.daemon=false"
+_RETRY_COUNTS: Final = (
+    "npm_config_fetch_retries",
+    "pnpm_config_fetch_retries",
+    "PIP_RETRIES",
+    "UV_HTTP_RETRIES",
+    "CARGO_NET_RETRY",
+)
+"""With no network a retry cannot help, and npm's and pnpm's take over a minute."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +120,11 @@ def make_missing_caches(
                 cache.path.mkdir(parents=True, exist_ok=True)
 
 
-def sandbox_variables(environ: Mapping[str, str], home: Path) -> dict[str, str]:
+def sandbox_variables(environ: Mapping[str, str], home: Path, *, network: bool) -> dict[str, str]:
     """Returns the variables that fit tools to the sandbox. The user's own choices stand."""
     variables = {}
+    if not network:
+        variables = {name: "0" for name in _RETRY_COUNTS if name not in environ}
     # `uvx` locks this folder even to run a tool once, and the real one holds installed programs.
     if tools := expand_folder("$XDG_CACHE_HOME/uv/sandboxed-tools", environ, home):
         variables["UV_TOOL_DIR"] = str(tools)

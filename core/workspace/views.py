@@ -157,7 +157,7 @@ class TreeView:
         if self._confinement is None:
             return await shell.run(command, sink, timeout)
         layout = self._workspace.layout
-        shell = fit_tools(shell, command, layout)
+        shell = fit_tools(shell, command, layout, network=self._confinement.network)
         mounts = [*layout.mounts_around_view(), *self._parts.mounts]
         # The last command's overlay is unmounted after it ends, which waits for the disk. Until
         # then, a kernel that is built with CONFIG_OVERLAY_FS_INDEX refuses to mount it again.

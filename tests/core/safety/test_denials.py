@@ -29,6 +29,7 @@ def hint(output, command="make", *, failed=True, network=False):
     ("output", "blocked", "access"),
     [
         ("go: mkdir /home/me/sdk: read-only file system", "~/sdk", "full"),
+        ("ENOENT: no such file or directory, mkdir '/opt/lib'", "/opt/lib", "full"),
         ("Error: EPERM: operation not permitted, mkdir '/home/me/.x'", "~/.x", "full"),
         ("/usr/bin/touch: cannot touch '../a b': Read-only file system", "~/a b", "full"),
         ("failed to create `/opt/x`\n\nCaused by:\n  Read-only file system", "/opt/x", "full"),
@@ -58,6 +59,7 @@ def test_a_denial_is_named_with_its_access_even_behind_a_pipe(output, blocked, a
         "EPERM: operation not permitted, unlink '/home/me/shop/a'",
         "E   OSError: [Errno 30] Read-only file system: 'out/a.txt'",
         "AssertionError: 401 Unauthorized",
+        "ENOENT: no such file or directory, mkdir 'out/a'",
     ],
 )
 def test_a_failure_of_another_kind_gets_no_hint(output):

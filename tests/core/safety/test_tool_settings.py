@@ -106,3 +106,9 @@ async def test_a_missing_cache_is_made_for_a_tool_in_use_and_its_settings_stay_c
 def test_a_variable_that_names_the_home_opens_nothing(tmp_path):
     caches = tool_caches({"GOCACHE": str(tmp_path), "UV_CACHE_DIR": "/"}, tmp_path)
     assert not [cache for cache in caches if tmp_path.is_relative_to(cache.path)]
+
+
+async def test_downloads_are_retried_only_where_there_is_a_network(bench, sandbox):
+    show = "echo retries=$npm_config_fetch_retries"
+    session = await bench.use(bash(show), bash(show, access="network"), approval="auto")
+    assert [output.strip() for output in session.outputs] == ["retries=0", "retries="]
