@@ -36,12 +36,26 @@ class ContextMeter:
     preamble: int
     """The estimate for the system prompt and the tools."""
     window: int = ASSUMED_WINDOW
+    compact_at: int | None = None
+    """A size to stay under even if the window has room for more."""
 
     @property
     def limit(self) -> int:
-        """The most that a request may hold. The rest is kept for the reply."""
-        reply_reserve = min(self.window // 5, _MAX_REPLY_RESERVE)
-        return self.window - reply_reserve
+        """The most that a request may hold."""
+        return self.early_limit or self._window_less_reply
+
+    @property
+    def early_limit(self) -> int | None:
+        """The limit, if it is `compact_at` that sets it and not the window."""
+        if self.compact_at is None:
+            return None
+        # Without room for messages, every step would compact.
+        limit = max(self.compact_at, 2 * self.preamble)
+        return limit if limit < self._window_less_reply else None
+
+    @property
+    def _window_less_reply(self) -> int:
+        return self.window - min(self.window // 5, _MAX_REPLY_RESERVE)
 
     def scale(self, history: History) -> float:
         """Returns the real tokens for each estimated one, in this session with this model."""

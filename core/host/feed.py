@@ -31,7 +31,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import Delta
+from pilothouse.core.protocol.live import CallProgress, Delta
 
 FRAME_SECONDS: Final = 1 / 30
 """The least time between two writes of nothing but streamed text."""
@@ -103,10 +103,11 @@ class Feed:
 
     def _join_deltas(self) -> None:
         """Turns each run of deltas of one part into a single line."""
-        for part, deltas in groupby(self._deltas, lambda delta: delta.part):
+        for part, run in groupby(self._deltas, lambda delta: delta.part):
+            deltas = list(run)
             separator = " " if part == "call" else ""  # A call's delta is the name of its tool.
-            text = separator.join(delta.text for delta in deltas)
-            self._lines.append(encode(Delta(part=part, text=text)))
+            text = separator.join(delta.text for delta in deltas if delta.text)
+            self._lines.append(encode(Delta(part=part, text=text, progress=_last_progress(deltas))))
         self._deltas = []
 
     def _end_frame(self) -> None:
@@ -147,3 +148,11 @@ class Feed:
             raise ConnectionResetError
         self._writer.write(data)
         await self._writer.drain()
+
+
+def _last_progress(deltas: list[Delta]) -> CallProgress | None:
+    """Returns the progress of the call that is still being written. A name starts a new one."""
+    for delta in reversed(deltas):
+        if delta.progress or delta.text:
+            return delta.progress
+    return None

@@ -41,7 +41,8 @@ _TRANSCRIPT_SHARE: Final = 0.6
 _TOKENS_PER_WORD: Final = 1.5
 _FEWEST_ACCOUNT_WORDS: Final = 50
 _MOST_ACCOUNT_WORDS: Final = 1500
-_MOST_ACCOUNT_TOKENS: Final = 8000
+_MOST_ACCOUNT_TOKENS: Final = 24_000
+"""The model's thinking counts too."""
 _UNASKED: Final = Compact()
 
 

@@ -187,7 +187,9 @@ def build_runtime(
     parent = lineage.parent if lineage else None
     size = parent.window.size if parent else settings.context_window or ASSUMED_WINDOW
     meter = ContextMeter(preamble=0, window=size)
-    window = ContextWindow(journal, meter, shared.known_windows, settings.context_window)
+    window = ContextWindow(
+        journal, meter, shared.known_windows, settings.context_window, settings.compact_at
+    )
     budget = Budget(journal, questions, parent.budget if parent else None)
     agent_name = lineage.name if lineage else None
     runtime = Runtime(

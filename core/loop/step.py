@@ -7,13 +7,14 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Final, Literal
+from typing import Final
 
+from pilothouse.core.loop.call_progress import StreamingCall
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
-from pilothouse.core.messages.types import Assistant, Model, Reply, Request
+from pilothouse.core.messages.types import Assistant, DeltaKind, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage, Starting
 from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, text_of
@@ -64,7 +65,7 @@ async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]
 
 
 async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
-    if runtime.toolbox.fit_to(model.name):
+    if runtime.toolbox.fit_to(_real_name(runtime, model)):
         runtime.measure_preamble()
     await runtime.compactor.make_room(model)
     send = partial(_stream_reply, runtime, model)
@@ -84,6 +85,13 @@ async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
                 raise
 
 
+def _real_name(runtime: Runtime, model: Model) -> str:
+    """Returns the model's name, or that of the real model if the settings give one."""
+    settings = runtime.settings.models.get(model.name)
+    provider = model.name.partition("/")[0]
+    return f"{provider}/{settings.same_as}" if settings and settings.same_as else model.name
+
+
 class _LiveReply:
     """Shows a reply as it streams, and keeps its text in case it is interrupted."""
 
@@ -91,8 +99,15 @@ class _LiveReply:
         self._journal = journal
         self.texts: list[str] = []
         self.watch = RepetitionWatch()
+        self._call = StreamingCall()
 
-    def on_delta(self, part: Literal["text", "thinking", "call"], text: str) -> None:
+    def on_delta(self, part: DeltaKind, text: str) -> None:
+        if part == "arguments":
+            if progress := self._call.feed(text):
+                self._journal.publish(Delta(part="call", text="", progress=progress))
+            return
+        if part == "call" and text:
+            self._call = StreamingCall(text)
         if part == "text":
             self.texts.append(text)
         self.watch.feed(text)
@@ -102,6 +117,7 @@ class _LiveReply:
         _logger.debug("Retry %d in %.1f s: %s", attempt, seconds, error)
         self.texts.clear()
         self.watch = RepetitionWatch()
+        self._call = StreamingCall()
         self._journal.publish(Retrying(attempt=attempt, seconds=seconds, reason=error.headline))
 
 

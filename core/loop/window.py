@@ -5,6 +5,7 @@ from typing import Final
 from pilothouse.core.context.meter import ASSUMED_WINDOW, MIN_ROOM, ContextMeter
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.live import ContextMeasured
+from pilothouse.core.providers.profiles.profile import ModelProfile, Profiled
 from pilothouse.core.session.history import History, TokenCount
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
@@ -17,13 +18,22 @@ class ContextWindow:
     """One agent's history, measured against the window of the model that it last asked."""
 
     def __init__(
-        self, journal: Journal, meter: ContextMeter, sizes: dict[str, int], configured: int | None
+        self,
+        journal: Journal,
+        meter: ContextMeter,
+        sizes: dict[str, int],
+        configured: int | None,
+        compact_at: int | None = None,
     ) -> None:
-        """`sizes` is by model, and is shared by a session's agents. `configured` beats them."""
+        """`sizes` is by model, and is shared by a session's agents. `configured` beats them.
+
+        `compact_at` is the setting for the models that have none of their own.
+        """
         self.meter = meter
         self._journal = journal
         self._sizes = sizes
         self._configured = configured
+        self._compact_at = compact_at
         self._reported_as_assumed: set[str] = set()
 
     @property
@@ -46,7 +56,9 @@ class ContextWindow:
 
     @property
     def measurement(self) -> ContextMeasured:
-        return ContextMeasured(tokens=self.used, window=self.size)
+        return ContextMeasured(
+            tokens=self.used, window=self.size, compact_at=self.meter.early_limit
+        )
 
     def report(self) -> None:
         self._journal.publish(self.measurement)
@@ -63,6 +75,8 @@ class ContextWindow:
     async def fit_to(self, model: Model) -> None:
         """Raises `TurnOver` if the model's window is too small to work in."""
         self._resize(await self.size_for(model))
+        profile = await model.load_profile() if isinstance(model, Profiled) else ModelProfile()
+        self.meter.compact_at = profile.compact_at or self._compact_at or profile.default_compact_at
 
     async def ask_again_if_unknown(self, model: Model) -> None:
         """For after a reply, by when a local server has loaded the model and can tell."""

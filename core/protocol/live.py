@@ -126,6 +126,8 @@ class ContextShown(Ticketed):
     window: int
     limit: int
     """The size at which the context is compacted."""
+    compact_at: int | None = None
+    """The same, if that is well before the window is full."""
 
 
 class ServersShown(Ticketed):
@@ -175,6 +177,8 @@ class ContextMeasured(Frozen):
     type: Literal["context_measured"] = "context_measured"
     tokens: int
     window: int
+    compact_at: int | None = None
+    """The size at which the context is compacted, if that is well before the window is full."""
 
 
 class StepStarted(Frozen):
@@ -184,12 +188,22 @@ class StepStarted(Frozen):
     model: str = ""
 
 
+class CallProgress(Frozen):
+    """How much of a long call the model has written. The tool or the path may not be known yet."""
+
+    tool: str
+    path: str
+    lines: int
+    characters: int
+
+
 class Delta(Frozen):
-    """More of the reply being streamed. For a `call`, the text is the tool's name."""
+    """More of the reply being streamed. For a `call`, the text is the tool's name, or empty."""
 
     type: Literal["delta"] = "delta"
     part: Literal["text", "thinking", "call"]
     text: str
+    progress: CallProgress | None = None
 
 
 class Retrying(Frozen):

@@ -32,7 +32,7 @@ from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wires.anthropic import AnthropicWire
-from pilothouse.core.providers.wires.base import Wire
+from pilothouse.core.providers.wires.base import Wire, level_notice
 from pilothouse.core.providers.wires.chat import ChatWire
 from pilothouse.core.providers.wires.gemini import GeminiWire
 from pilothouse.core.providers.wires.responses import ResponsesWire
@@ -78,7 +78,8 @@ class HttpModel:
         self._settings = settings
         self._on_notice = on_notice
         self._wire = WIRES[self.endpoint.preset.wire](self.endpoint, model)
-        self._wire.profile = sources.profile_from_name(self.endpoint.preset, model.id, settings)
+        self._wire.use_profile(sources.profile_from_name(self.endpoint.preset, model.id, settings))
+        self._has_full_profile = False
         self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
         self._discovered = discovery.ModelInfo()
         self._gives_stop_reasons = False
@@ -119,10 +120,13 @@ class HttpModel:
         has_chosen_mode = self._settings.tool_calls or self._text_calls
         if self._discovered.supports_tools is False and not has_chosen_mode:
             self._switch_to_text_calls()
-        self._wire.profile = await asyncio.to_thread(
-            sources.full_profile, preset, self.model.id, self._settings, self._discovered.entry
-        )
+        await self._complete_profile()
         return self._settings.context_window or self._discovered.window or self.profile.window
+
+    async def load_profile(self) -> ModelProfile:
+        if not self._has_full_profile:
+            await self.context_window()
+        return self.profile
 
     async def list_models(self) -> list[str]:
         """Returns the names of all the models at this one's endpoint."""
@@ -183,6 +187,26 @@ class HttpModel:
             client = self._transport.client
             headers = await self._headers()
         self._discovered = await discovery.discover(client, headers, self.endpoint, self.model.id)
+
+    async def _complete_profile(self) -> None:
+        """Only once, since the server's refusals may have corrected the profile since."""
+        if self._has_full_profile:
+            return
+        profile = await asyncio.to_thread(
+            sources.full_profile,
+            self.endpoint.preset,
+            self.model.id,
+            self._settings,
+            self._discovered.entry,
+        )
+        if self._has_full_profile:  # Another agent got there first.
+            return
+        self._has_full_profile = True
+        self._wire.use_profile(profile)
+        wanted = self.model.thinking
+        used = self._wire.thinking_level
+        if wanted and wanted != (used or "off"):
+            self._on_notice(f"{self.name} {level_notice(wanted, used)}")
 
     def _adapt(self, error: ProviderError, request: Request) -> bool:
         """Tries to get round a refusal. Returns whether the request is worth sending again."""

@@ -1,6 +1,7 @@
 """List prices and context windows, from the data bundled with genai-prices."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from pilothouse.core.protocol.replies import Usage
@@ -90,9 +91,9 @@ def _calculate(provider: str | None, model: str, usage: Usage) -> "PriceCalculat
     import genai_prices  # Slow to load, and of no use with a local model.
 
     counts = genai_prices.Usage(**usage.model_dump(exclude={"reasoning_tokens"}))
-    try:
-        return genai_prices.calc_price(
-            counts, model, provider_id=None if provider == MAKER else provider
-        )
-    except (LookupError, ValueError):
-        return None
+    provider_id = None if provider == MAKER else provider
+    # An id may start with its maker's name, as in `openai/gpt-5.4`, where the catalogue's does not.
+    for model_id in dict.fromkeys([model, model.rpartition("/")[2]]):
+        with suppress(LookupError, ValueError):
+            return genai_prices.calc_price(counts, model_id, provider_id=provider_id)
+    return None

@@ -30,6 +30,7 @@ _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
     "no_checkpoints": 13,
     "unsaved": 20,
+    "call": 14,
     "skip": 12,
     "verdict": 11,
     "cautions": 10,
@@ -70,6 +71,7 @@ class StatusBar(Bar):
         chip = Segment(f" {label} ", palette.chip(palette.named(tone)))
         if view.working:
             facts = list(_checking_facts(view, self.keymap.label("escape"), palette))
+            facts += _call_facts(view, palette)
         else:
             facts = list(_verdict_facts(view, palette))
         facts += [*_progress_facts(view, palette), *_spend_facts(view, palette)]
@@ -110,6 +112,21 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
 
 def _activity_label(glyph: str, text: str) -> str:
     return f"{glyph} {text:<{_ACTIVITY_WIDTH}}"
+
+
+def _call_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
+    """Yields how much the model has written of a long call."""
+    progress = view.call_progress
+    if progress is None or view.activity != "writing":
+        return
+    subject = progress.path or progress.tool or "a call"
+    if len(subject) > _LONGEST_COMMAND:  # The end of a path says most.
+        subject = f"…{subject[1 - _LONGEST_COMMAND :]}"
+    if progress.lines > 1:
+        size = counted(progress.lines, "line")
+    else:
+        size = counted(progress.characters, "character")
+    yield _Fact("call", [span(subject, palette.text), Segment(f" {size}", palette.accent)])
 
 
 def _checking_facts(view: "SessionView", escape_key: str, palette: Palette) -> Iterator[_Fact]:
@@ -185,7 +202,8 @@ def _spend_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
     elif view.spend.cost_usd is None:
         yield fact("cost_unknown", "cost unknown")
     if view.context:
-        yield _Fact("context", _draw_gauge(view.context.tokens / view.context.window, palette))
+        full = view.context.compact_at or view.context.window
+        yield _Fact("context", _draw_gauge(view.context.tokens / full, palette))
 
 
 def _draw_gauge(share: float, palette: Palette) -> Line:

@@ -122,7 +122,8 @@ def _context_parts(context: "ContextShown", used: int) -> list[_ContextPart]:
     free = max(0, context.limit - used)
     reserved = max(0, context.window - max(used, context.limit))
     parts.append(_ContextPart("Free", free, "·", "muted"))
-    parts.append(_ContextPart("Kept for the reply", reserved, "░", "rule"))
+    label = "Beyond compact_at" if context.compact_at else "Kept for the reply"
+    parts.append(_ContextPart(label, reserved, "░", "rule"))
     return parts
 
 

@@ -27,7 +27,7 @@ from pilothouse.core.protocol.entries import (
     TurnStarted,
     UserMessage,
 )
-from pilothouse.core.protocol.live import ContextMeasured, LiveEvent, Ready
+from pilothouse.core.protocol.live import CallProgress, ContextMeasured, Delta, LiveEvent, Ready
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.agents_state import AgentsState, GoalState
@@ -79,6 +79,8 @@ class SessionView:
     result: Result | None = None
     """How the last turn ended. None during a turn."""
     activity: Activity = "waiting"
+    call_progress: CallProgress | None = None
+    """How far the model is with a long call. It holds only while the activity is `writing`."""
     question: QuestionAsked | None = None
     """The question that awaits an answer."""
     queued: list[str] = field(default_factory=list)
@@ -238,16 +240,22 @@ class SessionView:
             case _:
                 assert_never(entry)
 
+    def _apply_delta(self, delta: Delta) -> None:
+        self.last_progress_at = self.now()
+        self.activity = "thinking" if delta.part == "thinking" else "writing"
+        if delta.progress or delta.text:  # With neither, it is only a sign of life.
+            self.call_progress = delta.progress
+
     def _apply_live_event(self, event: LiveEvent) -> None:  # noqa: C901
         match event.type:
             case "delta":
-                self.last_progress_at = self.now()
-                self.activity = "thinking" if event.part == "thinking" else "writing"
+                self._apply_delta(event)
             case "output" | "agent_progress":
                 self.last_progress_at = self.now()
             case "step_started":
                 self.last_progress_at = self.now()
                 self.activity = "waiting"
+                self.call_progress = None
                 self.last_step_model = event.model
             case "retrying":
                 self.last_progress_at = self.now()

@@ -76,5 +76,11 @@ class SessionCommands:
         meter = runtime.window.meter
         parts = meter.parts(runtime.state.history, runtime.system_prompt)
         self._journal.publish(
-            ContextShown(ticket=command.ticket, parts=parts, window=meter.window, limit=meter.limit)
+            ContextShown(
+                ticket=command.ticket,
+                parts=parts,
+                window=meter.window,
+                limit=meter.limit,
+                compact_at=meter.early_limit,
+            )
         )

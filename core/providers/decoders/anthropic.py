@@ -83,6 +83,7 @@ class AnthropicDecoder(Decoder):
         block.signature += delta.get("signature") or ""
         if arguments := delta.get("partial_json"):
             block.pieces.append(arguments)
+            self.on_delta("arguments", clean(arguments))
         elif text := delta.get("text"):
             block.pieces.append(text)
             self.on_delta("text", clean(text))

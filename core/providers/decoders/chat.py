@@ -123,6 +123,8 @@ class ChatDecoder(Decoder):
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments)
         call.argument_pieces.append(arguments)
+        if arguments:
+            self.on_delta("arguments", clean(arguments))
 
     def _call_for(self, index: Any, call_id: str, name: str) -> _PartialCall:
         """Returns the call that a fragment belongs to, starting one if need be."""

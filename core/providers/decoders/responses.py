@@ -19,12 +19,12 @@ _DELTA_KINDS: Final[dict[str, DeltaKind]] = {
     "response.refusal.delta": "text",
     "response.reasoning_summary_text.delta": "thinking",
     "response.reasoning_text.delta": "thinking",
-    "response.function_call_arguments.delta": "call",
+    "response.function_call_arguments.delta": "arguments",
 }
 _ITEM_TYPES: Final[dict[DeltaKind, str]] = {
     "text": "message",
     "thinking": "reasoning",
-    "call": "function_call",
+    "arguments": "function_call",
 }
 
 
@@ -121,8 +121,7 @@ class ResponsesDecoder(Decoder):
     def _extend_item(self, event: Json, kind: DeltaKind) -> None:
         item = self._item_for(event.get("output_index"), event.get("item_id"), _ITEM_TYPES[kind])
         item.pieces.append(event["delta"])
-        if kind != "call":
-            self.on_delta(kind, clean(event["delta"]))
+        self.on_delta(kind, clean(event["delta"]))
 
     def _item_for(self, index: int | None, item_id: str | None, item_type: str) -> _PartialItem:
         """Returns the item that an event is about, starting one if need be."""

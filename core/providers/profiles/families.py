@@ -21,7 +21,11 @@ _CLAUDE: Final = ModelProfile(
     max_request_bytes=32_000_000,
 )
 _GPT: Final = ModelProfile(
-    max_tools=128, max_images=500, max_image_bytes=20 * _MEGABYTE, max_request_bytes=50_000_000
+    cap_field="max_completion_tokens",
+    max_tools=128,
+    max_images=500,
+    max_image_bytes=20 * _MEGABYTE,
+    max_request_bytes=50_000_000,
 )
 _GPT_400K: Final = replace(_GPT, max_input=272_000)
 _GPT_1M: Final = replace(_GPT, dearer_above=272_000)
@@ -80,19 +84,30 @@ _OPEN_FAMILIES: Final[tuple[_Family, ...]] = (
     (r"gpt-oss", _TEXT_ONLY, "effort", "low medium high", 65_536),
     (r"deepseek-v4-pro", _TEXT_ONLY, "effort", "off high max", 384_000),
     (r"deepseek-(flash|v[4-9])", _OTHER, "effort", "off low high max", 384_000),
-    (r"deepseek-chat$", _TEXT_ONLY, "switch", "off medium", 8192),
-    (r"deepseek-reasoner", _TEXT_ONLY, "none", "", 64_000),
+    (r"deepseek-chat$", _TEXT_ONLY, "unknown", "", 8192),
+    (r"deepseek-reasoner", _TEXT_ONLY, "unknown", "", 64_000),
     (r"glm-(4-[5-7]|5(-1|-turbo)?)$", _TEXT_ONLY, "switch", "off medium", 128_000),
     (r"glm-5-2", _TEXT_ONLY, "effort", "off high max", 128_000),
     (r"glm-5-3(-highspeed)?$", _TEXT_ONLY, "effort", "low high max", 128_000),
     (r"glm-(5-[3-9]|[6-9])", _OTHER, "effort", "low high max", 128_000),
     (r"kimi-k2-[56]", _OTHER, "switch", "off medium", 65_536),
     (r"kimi-k2-(7|thinking)", _OTHER, "switch", "medium", 65_536),
-    (r"kimi-k[3-9]", _OTHER, "effort", "low high max", 131_072),
+    (r"kimi-k2-instruct", _TEXT_ONLY, "none", "", 16_384),
+    (r"(kimi-)?k[3-9]", _OTHER, "effort", "low high max", 131_072),
+    (r"kimi-for-coding$", _OTHER, "effort", "low high max", 32_768),
+    (r"kimi-for-coding", _OTHER, "switch", "medium", 32_768),
+    (r"qwen3-[67]-(flash|plus|max)", _OTHER, "switch", "off medium", 65_536),
+    (r"qwen3-8-(flash|plus|max)", _OTHER, "effort", "low medium xhigh", 131_072),
+    (r"qwen3-8-27b", _OTHER, "effort", "off low medium high", 16_384),
+    (r"qwen3-(32b|6-27b)", _OTHER, "unknown", "", 16_384),
+    (r"qwen4-(flash|plus|max)", _OTHER, "effort", "off low high xhigh", 131_072),
+    (r"llama-3-3-70b", _TEXT_ONLY, "none", "", 32_768),
+    (r"llama-4-", _OTHER, "none", "", 8192),
     (r"mistral-large-([4-9]$|latest)", _MISTRAL, "effort", "low medium high", 131_072),
     (r"mistral-(medium|small)-(latest|2[6-9]|3-5)", _MISTRAL, "effort", "off high", 131_072),
     (r"magistral-", _MISTRAL, "unknown", "", 131_072),
-    (r"codestral|devstral|ministral|mistral-large", _MISTRAL, "none", "", None),
+    (r"codestral", _MISTRAL, "none", "", 8192),
+    (r"devstral|ministral|mistral-large", _MISTRAL, "none", "", 131_072),
 )
 """Anybody may serve these, under any template. So the table holds only at a hosted provider."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Final, Literal
+from typing import Final, Literal, Protocol, runtime_checkable
 
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 
@@ -31,6 +31,8 @@ class ModelProfile:
     """The most tokens in a request, if part of the window is set aside for the reply."""
     max_output: int | None = None
     """The most tokens in a reply, with its thinking."""
+    cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    """What that cap is called in the Chat Completions format."""
     compact_at: int | None = None
     """The user's choice of the size at which to compact."""
 
@@ -68,13 +70,19 @@ class ModelProfile:
         )
 
     @property
-    def request_ceiling(self) -> int:
+    def default_compact_at(self) -> int:
         """The tokens at which a history is compacted, however much room the window has left."""
-        if self.compact_at:
-            return self.compact_at
         thresholds = filter(None, (self.dearer_above, self.max_input))
         clear_of_thresholds = [int(tokens * _SHARE_OF_THRESHOLD) for tokens in thresholds]
         return min([DEFAULT_COMPACT_AT, *clear_of_thresholds])
+
+
+@runtime_checkable
+class Profiled(Protocol):
+    """A model that has a profile. One that a program brings itself need not."""
+
+    async def load_profile(self) -> ModelProfile:
+        """Returns the profile from all sources. Only the first call may take time."""
 
 
 def _distance(level: str, other: str) -> int:

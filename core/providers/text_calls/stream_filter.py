@@ -28,7 +28,9 @@ class CallStreamFilter:
 
     def feed(self, kind: DeltaKind, text: str) -> None:
         if kind == "text":
-            if not self._hides_text:
+            if self._hides_text:
+                self._on_delta("arguments", text)
+            else:
                 self._filter(self._pending + text)
             return
         if kind == "call":
@@ -51,6 +53,7 @@ class CallStreamFilter:
         if call_start is not None:
             self._hides_text = True
             self.feed("call", "")
+            self._on_delta("arguments", text[call_start:])
 
     def _find_call(self, text: str) -> int | None:
         if not self._has_seen_text and text.lstrip().startswith("{"):  # It may be a bare call.

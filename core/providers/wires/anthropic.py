@@ -1,6 +1,5 @@
 """Anthropic's Messages format."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar, Final, assert_never
@@ -13,6 +12,7 @@ from pilothouse.core.messages.types import (
     OnDelta,
     Request,
     ToolResult,
+    ToolSpec,
     User,
 )
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall
@@ -30,12 +30,13 @@ from pilothouse.core.providers.wires.base import (
 )
 
 _DEFAULT_MAX_TOKENS: Final = 32_000
+"""For a model whose cap is unknown. The format requires one."""
 _THINKING_BUDGETS: Final = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
 _MIN_THINKING_BUDGET: Final = 1024
 _MAX_THINKING_SHARE: Final = 0.75
 """How much of a reply's tokens may go to thinking."""
-_MODELS_WITH_BUDGET: Final = re.compile(r"claude-3|claude-[a-z]+-4(-[0-5])?(-\d{8})?$")
-"""These take a number of thinking tokens. Later models take an effort."""
+_OPTIONAL_FIELDS: Final = ("eager_input_streaming", "display")
+"""Other servers that speak this format may not know these."""
 _THINKING_BLOCK_STARTS: Final = (b'{"type":"thinking"', b'{"type":"redacted_thinking"')
 _CACHE_CONTROL: Final = {"type": "ephemeral"}
 
@@ -45,15 +46,19 @@ class AnthropicWire(Wire):
 
     path = "/messages"
     headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
+    requires_cap = True
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        self._max_tokens = _DEFAULT_MAX_TOKENS
+        self._refused_fields: set[str] = set()
         self._stale_thinking: WeakSet[Message] = WeakSet()
         """Messages whose signatures the server does not accept any more."""
 
+    def output_cap(self, request: Request) -> int:
+        return min(self.profile.max_output or _DEFAULT_MAX_TOKENS, request.reply_room)
+
     def body(self, request: Request) -> bytes:
-        max_tokens = min(self._max_tokens, request.reply_room)
+        max_tokens = self.output_cap(request)
         fields: Json = {
             "model": self.model.id,
             "stream": True,
@@ -63,10 +68,7 @@ class AnthropicWire(Wire):
             "system": [{"type": "text", "text": request.system, "cache_control": _CACHE_CONTROL}],
         }
         if request.tools:
-            fields["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in request.tools
-            ]
+            fields["tools"] = [self._encode_tool(tool) for tool in request.tools]
         fields |= self._thinking_fields(request, max_tokens)
         return dumps_with_list(fields, "messages", self._messages(request))
 
@@ -82,10 +84,10 @@ class AnthropicWire(Wire):
                 assert_never(message)
 
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
-        limit = re.search(r"max_tokens: \d+ > (\d+)", error.message)
-        if limit and int(limit[1]) < self._max_tokens:
-            self._max_tokens = int(limit[1])
-            return Adaptation()
+        for name in _OPTIONAL_FIELDS:
+            if name in error.message and name not in self._refused_fields:
+                self._refused_fields.add(name)
+                return Adaptation()
         # The newest models tie a signature to all that came before it, which compaction changes.
         if "bound to a different conversation" in error.message:
             if all(message in self._stale_thinking for message in request.messages):
@@ -98,13 +100,32 @@ class AnthropicWire(Wire):
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return AnthropicDecoder(on_delta)
 
+    def _encode_tool(self, tool: ToolSpec) -> Json:
+        fields: Json = {
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": tool.schema,
+        }
+        # Otherwise the server holds each argument back until it is whole, which can take minutes.
+        if "eager_input_streaming" not in self._refused_fields:
+            fields["eager_input_streaming"] = True
+        return fields
+
     def _thinking_fields(self, request: Request, max_tokens: int) -> Json:
         level = self.thinking_level
-        if level is None or level == "off":
+        if level is None:
             return {}
-        if not _MODELS_WITH_BUDGET.search(self.model.id):
-            effort = "low" if level == "minimal" else level
-            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        if level == "off":
+            return {"thinking": {"type": self.profile.off_type}}
+        if self.profile.thinking in ("budget", "switch"):
+            return self._budget_fields(request, level, max_tokens)
+        thinking = {"type": "adaptive"}
+        if "display" not in self._refused_fields:
+            thinking["display"] = "summarized"  # The newer models show nothing by default.
+        effort = "low" if level == "minimal" else level
+        return {"thinking": thinking, "output_config": {"effort": effort}}
+
+    def _budget_fields(self, request: Request, level: str, max_tokens: int) -> Json:
         wanted = _THINKING_BUDGETS.get(level, max_tokens)
         budget = min(wanted, int(max_tokens * _MAX_THINKING_SHARE))
         if budget < _MIN_THINKING_BUDGET or self._calls_began_without_thinking(request):

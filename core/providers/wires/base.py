@@ -34,10 +34,13 @@ from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.profiles import corrections
 from pilothouse.core.providers.profiles.families import family_profile
+from pilothouse.core.providers.profiles.profile import ModelProfile
 
 _REFUSES_THINKING: Final = re.compile(
     r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"
+    r"|expected `thinking`"
 )
 _REFUSES_IMAGES: Final = re.compile(r"(?i)image|vision|multimodal|content must be a string")
 _MAX_TOOL_NAME_LENGTH: Final = 64
@@ -68,13 +71,15 @@ class Wire(ABC):
     """Where requests go, below the endpoint's base URL."""
     headers: ClassVar[Mapping[str, str]] = {}
     """What the format needs in each request. The endpoint adds the key."""
+    requires_cap = False
+    """Whether a request must say how long the reply may be."""
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         self.endpoint = endpoint
         self.model = model
         self.profile = family_profile(model.id, is_hosted=not endpoint.preset.local)
-        """Its owner replaces this as more becomes known."""
-        self.thinking_level = model.thinking
+        self.thinking_level = self.profile.level_for(model.thinking)
+        """The level that is sent. None leaves it to the server."""
         self._accepts_images = True
         self._image_messages: WeakKeyDictionary[ToolResult, User] = WeakKeyDictionary()
         self._serialised: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
@@ -89,15 +94,42 @@ class Wire(ABC):
     @abstractmethod
     def decoder(self, on_delta: OnDelta) -> Decoder: ...
 
+    def use_profile(self, profile: ModelProfile) -> None:
+        self.profile = profile
+        self.thinking_level = profile.level_for(self.model.thinking)
+
+    def output_cap(self, request: Request) -> int | None:
+        """Returns the most tokens to ask for. Left unsaid, some servers stop after very few."""
+        cap = self.profile.max_output
+        return min(cap, request.reply_room) if cap else None
+
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
         """Changes how requests are written to get round `error`. None if that cannot help."""
         if self._accepts_images and _has_images(request) and _REFUSES_IMAGES.search(error.message):
             self._accepts_images = False
             self._serialised.clear()
             return Adaptation("takes no images, so they are left out.")
+        if adaptation := self._correct_profile(error, request):
+            return adaptation
         if (level := self.thinking_level) and _REFUSES_THINKING.search(error.message):
             self.thinking_level = None
             return Adaptation(f"does not take the thinking level {level}, so it uses its own.")
+        return None
+
+    def _correct_profile(self, error: ProviderError, request: Request) -> Adaptation | None:
+        if error.kind != "bad_request":
+            return None
+        if cap := self.output_cap(request):
+            lowered = corrections.with_lower_cap(self.profile, error.message, cap)
+            if lowered and (lowered.max_output or not self.requires_cap):
+                self.profile = lowered
+                return Adaptation()
+        level = self.thinking_level
+        if level and (
+            corrected := corrections.with_named_levels(self.profile, error.message, level)
+        ):
+            self.use_profile(corrected)
+            return Adaptation(level_notice(level, self.thinking_level))
         return None
 
     def serialise(self, message: Message) -> bytes:
@@ -143,6 +175,15 @@ class Wire(ABC):
         if len(images) < len(message.images):
             return f"{message.text}\n[The image cannot be shown to you.]", images
         return message.text, images
+
+
+def level_notice(wanted: str, used: str | None) -> str:
+    """Returns what follows a model's name when it cannot think at the level that was asked for."""
+    if used is None:
+        return f"has no thinking levels, so {wanted} is left out."
+    if wanted == "off":
+        return f"cannot stop thinking, so it uses its lowest level, {used}."
+    return f"has no thinking level {wanted}, so it uses {used}."
 
 
 def dumps(value: Any) -> bytes:

@@ -21,6 +21,7 @@ from pilothouse.core.messages.types import (
 from pilothouse.core.protocol.replies import Thinking, ToolCall
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.decoders.chat import ChatDecoder
+from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.wires.base import (
     Wire,
     dumps,
@@ -48,8 +49,10 @@ class ChatWire(Wire):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if cap := self.output_cap(request):
+            fields[self.profile.cap_field] = cap
         if self.thinking_level:
-            fields[preset.effort_field] = _effort_value(preset.effort_field, self.thinking_level)
+            fields |= _thinking_fields(preset.effort_field, self.profile, self.thinking_level)
         if request.tools:
             fields["tools"] = [_encode_tool(tool) for tool in request.tools]
         messages = list(self._messages(request))
@@ -129,21 +132,29 @@ class ChatWire(Wire):
         return hashlib.sha256(call_id.encode()).hexdigest()[:_STRICT_CALL_ID_LENGTH]
 
 
-def _effort_value(effort_field: EffortField, level: str) -> Json | str | bool:
-    """Returns a thinking level in the shape that the server's field takes."""
+def _thinking_fields(effort_field: EffortField, profile: ModelProfile, level: str) -> Json:
+    """Returns a thinking level in the shape that the server takes."""
     enabled = level != "off"
+    has_efforts = profile.thinking != "switch"
     effort = level if enabled else "none"
+    if profile.thinking == "budget" and level == "max":
+        effort = "high"  # The most that a router is sure to turn into a budget.
     match effort_field:
         case "reasoning_effort":
-            return effort
+            return {"reasoning_effort": effort} if has_efforts or not enabled else {}
         case "reasoning":
-            return {"effort": effort}
+            return {"reasoning": {"effort": effort}}
         case "thinking":
-            return {"type": "enabled" if enabled else "disabled"}
+            fields: Json = {"thinking": {"type": "enabled" if enabled else "disabled"}}
+            if enabled and has_efforts:
+                fields["reasoning_effort"] = effort
+            return fields
         case "enable_thinking":
-            return enabled
-        case "chat_template_kwargs":
+            if enabled and profile.thinking == "effort":
+                return {"enable_thinking": True, "reasoning_effort": effort}
             return {"enable_thinking": enabled}
+        case "chat_template_kwargs":
+            return {"chat_template_kwargs": {"enable_thinking": enabled}}
         case _:
             assert_never(effort_field)
 

@@ -29,7 +29,8 @@ from pilothouse.core.providers.wires.base import (
 # Gemini 2 takes a number of thinking tokens, and later models take a level.
 _THINKING_BUDGETS: Final = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192}
 _MAX_THINKING_BUDGET: Final = 24_576
-_THINKING_LEVELS: Final = {"off": "MINIMAL", "minimal": "MINIMAL", "low": "LOW", "medium": "MEDIUM"}
+_NEAREST_LEVELS: Final = {"off": "minimal", "max": "high"}
+"""For the levels that the format has no word for."""
 _PLACEHOLDER_SIGNATURE: Final = "skip_thought_signature_validator"
 """The first call of a reply must be signed. This stands in when another model made the call."""
 
@@ -47,8 +48,8 @@ class GeminiWire(Wire):
         if request.tools:
             declarations = [_encode_tool(tool) for tool in request.tools]
             fields["tools"] = [{"functionDeclarations": declarations}]
-        if level := self.thinking_level:
-            fields["generationConfig"] = {"thinkingConfig": self._thinking_config(level)}
+        if config := self._generation_config(request):
+            fields["generationConfig"] = config
         return dumps_with_list(fields, "contents", self._contents(request))
 
     def encode(self, message: Message) -> list[Json]:
@@ -65,12 +66,20 @@ class GeminiWire(Wire):
     def decoder(self, on_delta: OnDelta) -> Decoder:
         return GeminiDecoder(on_delta)
 
+    def _generation_config(self, request: Request) -> Json:
+        config: Json = {}
+        if cap := self.output_cap(request):
+            config["maxOutputTokens"] = cap
+        if level := self.thinking_level:
+            config["thinkingConfig"] = self._thinking_config(level)
+        return config
+
     def _thinking_config(self, level: str) -> Json:
         config: Json = {}
-        if "gemini-2" in self.model.id:
+        if self.profile.thinking == "budget":
             config["thinkingBudget"] = _THINKING_BUDGETS.get(level, _MAX_THINKING_BUDGET)
         else:
-            config["thinkingLevel"] = _THINKING_LEVELS.get(level, "HIGH")
+            config["thinkingLevel"] = _NEAREST_LEVELS.get(level, level).upper()
         config["includeThoughts"] = level != "off"
         return config
 

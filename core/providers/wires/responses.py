@@ -52,7 +52,9 @@ class ResponsesWire(Wire):
             "store": False,
             "prompt_cache_key": self._cache_key,
         }
-        if self._replays_reasoning:
+        if cap := self.output_cap(request):
+            fields["max_output_tokens"] = cap
+        if self._replays_reasoning and self.profile.thinking != "none":
             fields["include"] = ["reasoning.encrypted_content"]
         if self.thinking_level:
             fields["reasoning"] = self._reasoning_options(self.thinking_level)

@@ -64,7 +64,9 @@ def read(text):
 
 def shown(text, size):
     deltas = []
-    call_filter = CallStreamFilter(lambda kind, delta: deltas.append(delta))
+    call_filter = CallStreamFilter(
+        lambda kind, delta: deltas.append(delta if kind == "text" else "")
+    )
     for start in range(0, len(text), size):
         call_filter.feed("text", text[start : start + size])
     return "".join(deltas)
@@ -104,7 +106,9 @@ def test_each_form_is_read_never_shown_and_never_run_when_cut_short(form, line_e
 def test_a_call_with_crlf_is_never_shown_wherever_the_deltas_break(form, cuts):
     text = form.replace("\n", "\r\n")
     deltas = []
-    call_filter = CallStreamFilter(lambda kind, delta: deltas.append(delta))
+    call_filter = CallStreamFilter(
+        lambda kind, delta: deltas.append(delta if kind == "text" else "")
+    )
     for start, end in pairwise([0, *sorted(cuts), None]):
         call_filter.feed("text", text[start:end])
     assert "".join(deltas).strip() in ("", "Reading it.")
