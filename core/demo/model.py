@@ -53,6 +53,9 @@ class ScriptedModel:
         self._next_step = next_step
         return reply
 
+    async def loaded_window(self) -> None:
+        return None
+
     async def context_window(self) -> int:
         return CONTEXT_WINDOW
 

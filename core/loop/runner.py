@@ -31,6 +31,7 @@ async def run_as_turn(runtime: Runtime, work: Work) -> Result:
     """Runs `work` between a `TurnStarted` and a `Result`, which it gets however it ends."""
     runtime.journal.record(TurnStarted())
     runtime.budget.begin_turn()
+    runtime.window.begin_turn()
     began = time.monotonic()
     outcome = TurnOutcome("interrupted")
     try:

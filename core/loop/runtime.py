@@ -19,7 +19,7 @@ from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.subagents import AgentPool, Subagents
-from pilothouse.core.loop.window import ContextWindow
+from pilothouse.core.loop.window import ContextWindow, KnownWindows
 from pilothouse.core.messages.tokens import preamble_tokens
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.plans import Finding, PlanDrafted
@@ -74,7 +74,7 @@ class SharedParts:
     """Makes the tools with which one agent deals with those above and below it."""
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
-    known_windows: dict[str, int] = field(default_factory=dict)
+    known_windows: KnownWindows = field(default_factory=KnownWindows)
     side_runs: "SideRunCache" = field(default_factory=dict)
 
 

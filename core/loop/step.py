@@ -174,8 +174,8 @@ def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> N
     if _LEAST_TELLING_COUNT < reply.usage.input_tokens < sent * _TRUNCATED_SHARE:
         runtime.journal.notify_once(
             f"{model.name} counted far fewer tokens than were sent, so its server seems to be "
-            "cutting the context short. Raise its limit (OLLAMA_CONTEXT_LENGTH for Ollama), or "
-            "give the real one with --context-window.",
+            "cutting the context short. Raise its limit, or give the real one with "
+            "--context-window.",
             "warning",
         )
 

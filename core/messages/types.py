@@ -91,6 +91,19 @@ class Reply:
     """The provider's reason, if `stop` is "refusal"."""
 
 
+@dataclass(frozen=True)
+class LoadedWindow:
+    """The context window that a local server has loaded a model with."""
+
+    tokens: int
+    server: str
+    """The program's name."""
+    cure: str
+    """How the user gets a larger one from this program."""
+    configured: int | None = None
+    """What the settings say of the window."""
+
+
 class Model(Protocol):
     """What the engine needs of a language model, whoever serves it."""
 
@@ -106,6 +119,9 @@ class Model(Protocol):
 
     async def context_window(self) -> int | None:
         """Returns the window in tokens, or None when it is unknown."""
+
+    async def loaded_window(self) -> LoadedWindow | None:
+        """Asks a local server, which loads the model if need be. None if no server tells."""
 
     def cost(self, usage: Usage) -> float | None:
         """Returns the cost in US dollars, or None when the price is unknown."""

@@ -12,6 +12,6 @@ A request passes through these modules in this order:
     decoders/             bytes become events, and events a reply
     failures              an error becomes a `ProviderError` with a kind and advice
 
-`profiles/` says what a model takes, from `discovery` and `prices` too. The wire formats and their
-decoders never touch the network.
+`profiles/` says what a model takes, from `discovery` and `prices` too. `local_servers` finds the
+window that is really loaded. The wire formats and their decoders never touch the network.
 """

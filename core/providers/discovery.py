@@ -1,6 +1,6 @@
 """Asks a server which models it has, and their windows and prices.
 
-No standard says where these are, so several pages are tried and anything unexpected is ignored.
+No standard says where these are, so several fields are tried and anything unexpected is ignored.
 """
 
 from contextlib import suppress
@@ -25,12 +25,6 @@ _WINDOW_FIELDS: Final = (
     "inputTokenLimit",
     "max_context_length",
 )
-# Where local servers tell the window that they were started with, relative to their root.
-_LOCAL_STATUS_PATHS: Final = {
-    "ollama": "/api/ps",
-    "lmstudio": "/api/v0/models",
-    "llamacpp": "/props",
-}
 _PAGE_SIZE_QUERIES: Final = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}
 
 
@@ -39,16 +33,12 @@ class ModelInfo:
     """What a server has told about one model."""
 
     window: int | None = None
-    supports_tools: bool | None = None
     entry: Json = field(default_factory=dict)
     """The model's own entry in the server's list."""
 
     def update_from(self, page: Any, model: str) -> None:
         names = (model, f"{model}:latest")
         entries = [entry for entry in _model_entries(page) if _model_name(entry) in names]
-        with suppress(TypeError, KeyError):  # Only llama.cpp's page has these.
-            entries.append(dict(page["default_generation_settings"]))
-            self.supports_tools = page["chat_template_caps"]["supports_tools"]
         self.window = _find_window(entries)
         for entry in entries:
             self.entry |= entry
@@ -57,18 +47,13 @@ class ModelInfo:
 async def discover(
     client: httpx.AsyncClient, headers: httpx.Headers, endpoint: Endpoint, model: str
 ) -> ModelInfo:
-    """Reads pages until one gives the model's window. A server that fails just tells nothing."""
+    """Reads the list of models. A server that fails just tells nothing."""
     info = ModelInfo()
-    for url in _pages_to_try(endpoint):
-        try:
-            response = await client.get(url, headers=headers, timeout=TIMEOUT)
-            info.update_from(response.raise_for_status().json(), model)
-        except httpx.TransportError:
-            break
-        except (httpx.HTTPError, ValueError):
-            continue
-        if info.window:
-            break
+    if not endpoint.preset.lists_models:
+        return info
+    with suppress(httpx.HTTPError, ValueError):
+        response = await client.get(models_url(endpoint), headers=headers, timeout=TIMEOUT)
+        info.update_from(response.raise_for_status().json(), model)
     return info
 
 
@@ -83,17 +68,6 @@ def entries_by_id(page: Any) -> dict[str, Json]:
 
 def model_names(page: Any) -> list[str]:
     return [name for entry in _model_entries(page) if (name := _model_name(entry))]
-
-
-def _pages_to_try(endpoint: Endpoint) -> list[str]:
-    if not endpoint.preset.lists_models:
-        return []
-    if status_path := _LOCAL_STATUS_PATHS.get(endpoint.provider):
-        return [endpoint.root_url(status_path), models_url(endpoint)]
-    if endpoint.base_url != endpoint.preset.base_url:
-        # It may be llama.cpp, which speaks several formats.
-        return [models_url(endpoint), endpoint.root_url(_LOCAL_STATUS_PATHS["llamacpp"])]
-    return [models_url(endpoint)]
 
 
 def _model_entries(page: Any) -> list[Json]:

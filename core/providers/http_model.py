@@ -18,12 +18,13 @@ from typing import Final
 
 import httpx
 
-from pilothouse.core.messages.types import Json, OnDelta, Reply, Request
+from pilothouse.core.messages.types import Json, LoadedWindow, OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
+from pilothouse.core.providers.local_servers import GOOD_WINDOW, LocalServer
 from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices
 from pilothouse.core.providers.profiles.profile import ModelProfile
@@ -83,6 +84,7 @@ class HttpModel:
         self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
         self._discovered = discovery.ModelInfo()
         self._gives_stop_reasons = False
+        self._local_server = LocalServer(self.endpoint, model.id)
 
     @property
     def is_local(self) -> bool:
@@ -112,14 +114,11 @@ class HttpModel:
     async def context_window(self) -> int | None:
         """Returns the window from the settings, else the server, else the price list.
 
-        Asking the server also tells the model's prices, and whether it supports tools.
+        Asking the server also tells the model's prices.
         """
         preset = self.endpoint.preset
         if not (self._settings.context_window and preset.local):
             await self._discover()
-        has_chosen_mode = self._settings.tool_calls or self._text_calls
-        if self._discovered.supports_tools is False and not has_chosen_mode:
-            self._switch_to_text_calls()
         await self._complete_profile()
         return self._settings.context_window or self._discovered.window or self.profile.window
 
@@ -127,6 +126,22 @@ class HttpModel:
         if not self._has_full_profile:
             await self.context_window()
         return self.profile
+
+    async def loaded_window(self) -> LoadedWindow | None:
+        """Asking the server also tells whether the model supports tools."""
+        server = self._local_server
+        if not server.may_tell:
+            return None
+        with self._transport.translating_errors():
+            status = await server.status(self._transport.client, await self._headers())
+        has_chosen_mode = self._settings.tool_calls or self._text_calls
+        if status.supports_tools is False and not has_chosen_mode:
+            self._switch_to_text_calls()
+        if status.window is None:
+            return None
+        configured = self._settings.context_window
+        cure = server.cure(max(GOOD_WINDOW, configured or 0))
+        return LoadedWindow(status.window, server.label, cure, configured)
 
     async def list_models(self) -> list[str]:
         """Returns the names of all the models at this one's endpoint."""

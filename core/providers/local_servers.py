@@ -1,0 +1,233 @@
+"""Asks a server that the user runs which context window it has loaded a model with.
+
+- That window is chosen when the model loads, and is often a small part of what the model was
+  trained for. The trained one is never taken in its place.
+- A server is recognised by its pages, not by the provider's name, so `compat` works too.
+- A model that is not loaded yet is loaded, in the way that the first request would load it.
+- No window is ever changed. The user is told how, since a larger one may not fit their memory.
+- A server that fails just tells nothing. The request that follows will say what is wrong.
+"""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any, Final, NamedTuple
+from urllib.parse import urlsplit
+
+import httpx
+
+from pilothouse.core.messages.types import Json
+from pilothouse.core.providers.endpoint import Endpoint
+
+GOOD_WINDOW: Final = 32_768
+_TIMEOUT: Final = 4.0
+_LOCAL_DOMAINS: Final = (".local", ".localhost", ".lan", ".internal")
+
+
+class ServerStatus(NamedTuple):
+    """What a server that was recognised tells of one model."""
+
+    window: int | None = None
+    supports_tools: bool | None = None
+
+
+class _NotReadyError(Exception):
+    """The server is starting, so its pages do not show yet what it is."""
+
+
+@dataclass(frozen=True)
+class _Pages:
+    """A server's own pages, which lie beside its `/v1` API."""
+
+    client: httpx.AsyncClient
+    headers: httpx.Headers
+    endpoint: Endpoint
+
+    async def read(self, path: str) -> Json:
+        """Returns an empty object if there is no such page."""
+        url = self.endpoint.root_url(path)
+        response = await self.client.get(url, headers=self.headers, timeout=_TIMEOUT)
+        if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+            raise _NotReadyError
+        return _json_object(response)
+
+    async def load(self, path: str, *, body: Json | None = None, query: Json | None = None) -> Json:
+        """Makes a request that loads a model, and so may take as long as a reply."""
+        method = "POST" if body else "GET"
+        url = httpx.URL(self.endpoint.root_url(path)).copy_merge_params(query)
+        return _json_object(await self.client.request(method, url, headers=self.headers, json=body))
+
+
+async def _ask_llama_cpp(pages: _Pages, model: str) -> ServerStatus | None:
+    props = await pages.read("/props")
+    if "default_generation_settings" not in props:
+        return None
+    if props.get("role") == "router":
+        props = await pages.load("/props", query={"model": model})
+    window = _window_at(props, "default_generation_settings", "n_ctx")
+    if window is None:
+        listed = _entry(await pages.read("/v1/models"), "data", "id", model)
+        window = _window_at(listed, "meta", "n_ctx")
+    return ServerStatus(window, _value_at(props, "chat_template_caps", "supports_tools"))
+
+
+async def _ask_ollama(pages: _Pages, model: str) -> ServerStatus | None:
+    if "models" not in await pages.read("/api/ps"):
+        return None
+    if model.endswith((":cloud", "-cloud")):  # It runs elsewhere, and is never listed as loaded.
+        return ServerStatus()
+    # Even if it is loaded: another client may have asked for a window that we will not get.
+    await pages.load("/api/generate", body={"model": model})
+    loaded = _entry(await pages.read("/api/ps"), "models", "name", model, f"{model}:latest")
+    return ServerStatus(_window_at(loaded, "context_length"))
+
+
+async def _ask_lm_studio(pages: _Pages, model: str) -> ServerStatus | None:
+    status = await _read_lm_studio(pages, model)
+    if status is None or status.window:
+        return status
+    # Its own /load would ignore the user's choices on loading on demand, and on unloading.
+    await pages.load("/v1/completions", body={"model": model, "prompt": "Hi", "max_tokens": 1})
+    return await _read_lm_studio(pages, model)
+
+
+async def _read_lm_studio(pages: _Pages, model: str) -> ServerStatus | None:
+    page = await pages.read("/api/v1/models")
+    models = _entries(page, "models")
+    if any("loaded_instances" in entry for entry in models):
+        for entry in models:
+            if instance := _entry(entry, "loaded_instances", "id", model):
+                return ServerStatus(_window_at(instance, "config", "context_length"))
+        # An instance may have a name of its own, and still answers to its model's.
+        instances = _entries(_entry(page, "models", "key", model), "loaded_instances")
+        return ServerStatus(_window_at(next(iter(instances), {}), "config", "context_length"))
+    page = await pages.read("/api/v0/models")  # Before version 0.4.
+    if not any("max_context_length" in entry for entry in _entries(page, "data")):
+        return None
+    return ServerStatus(_window_at(_entry(page, "data", "id", model), "loaded_context_length"))
+
+
+async def _ask_vllm(pages: _Pages, model: str) -> ServerStatus | None:
+    page = await pages.read("/v1/models")
+    if not any(entry.get("owned_by") == "vllm" for entry in _entries(page, "data")):
+        return None
+    listed = _entry(page, "data", "id", model)
+    if not listed.get("max_model_len"):  # An adapter has the window of the model under it.
+        listed = _entry(page, "data", "id", str(listed.get("parent")))
+    return ServerStatus(_window_at(listed, "max_model_len"))
+
+
+class _Kind(NamedTuple):
+    """One program that serves models."""
+
+    label: str
+    ask: Callable[[_Pages, str], Awaitable[ServerStatus | None]]
+    """Gives None if the server is another program."""
+    cure: str
+    """How to get a window of `{size}` tokens for `{model}`."""
+
+
+_KINDS: Final = {
+    "llamacpp": _Kind(
+        "llama.cpp",
+        _ask_llama_cpp,
+        "Start llama-server again with `--ctx-size {size} --parallel 1`. For a router's model, "
+        "the same goes in its preset, as `ctx-size = {size}`.",
+    ),
+    "ollama": _Kind(
+        "Ollama",
+        _ask_ollama,
+        "Stop Ollama and start it with `OLLAMA_CONTEXT_LENGTH={size} ollama serve`, or set Context "
+        "length in its app's settings. As a service, it takes that variable from `systemctl edit "
+        "ollama`. A `num_ctx` in the model's Modelfile beats both.",
+    ),
+    "lmstudio": _Kind(
+        "LM Studio",
+        _ask_lm_studio,
+        "Run `lms unload {model}` and `lms load {model} --context-length {size}`, or load it again "
+        "in the app with that Context Length.",
+    ),
+    "vllm": _Kind("vLLM", _ask_vllm, "Start vLLM again with `--max-model-len {size}`."),
+}
+
+
+class LocalServer:
+    """The server behind one model, which may turn out to be one of the programs that we know."""
+
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self._endpoint = endpoint
+        self._model = model
+        self._candidates: list[_Kind] = []
+        if endpoint.preset.local or _is_nearby(endpoint.base_url):
+            names = sorted(_KINDS, key=lambda name: name != endpoint.provider)
+            self._candidates = [_KINDS[name] for name in names]
+
+    @property
+    def may_tell(self) -> bool:
+        return bool(self._candidates)
+
+    @property
+    def label(self) -> str:
+        """The program's name, once `status` has recognised it."""
+        return self._candidates[0].label
+
+    def cure(self, size: int) -> str:
+        """Says how to get a window of this size, once `status` has recognised the program."""
+        return self._candidates[0].cure.format(size=size, model=shlex.quote(self._model))
+
+    async def status(self, client: httpx.AsyncClient, headers: httpx.Headers) -> ServerStatus:
+        """Asks anew each time, since the server may have been started again with another window."""
+        pages = _Pages(client, headers, self._endpoint)
+        try:
+            for kind in self._candidates:
+                if status := await kind.ask(pages, self._model):
+                    self._candidates = [kind]
+                    return status
+        except (httpx.HTTPError, _NotReadyError):
+            return ServerStatus()
+        if len(self._candidates) > 1:  # It is none of them, and need not be asked again.
+            self._candidates = []
+        return ServerStatus()
+
+
+def _is_nearby(url: str) -> bool:
+    """Local servers speak the vendors' formats too, so a vendor's preset may lead to one."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_LOCAL_DOMAINS)
+
+
+def _json_object(response: httpx.Response) -> Json:
+    try:
+        page = response.json()
+    except ValueError:
+        return {}
+    return page if response.is_success and isinstance(page, dict) else {}
+
+
+def _entries(page: Json, name: str) -> list[Json]:
+    entries = page.get(name)
+    if not isinstance(entries, list):
+        return []
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def _entry(page: Json, list_name: str, key: str, *names: str) -> Json:
+    """Returns the list's first entry that has one of the names, in any case, or an empty one."""
+    wanted = {name.lower() for name in names}
+    entries = _entries(page, list_name)
+    return next((entry for entry in entries if str(entry.get(key)).lower() in wanted), {})
+
+
+def _value_at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _window_at(entry: Json, *keys: str) -> int | None:
+    size = _value_at(entry, *keys)
+    return size if isinstance(size, int) and size > 0 else None
