@@ -36,7 +36,7 @@ async def work_brief(runtime: Runtime) -> str:
     approved = state.plan_state.approved
     assert approved is not None
     assert runtime.router.main is not None
-    await runtime.window.fit_to(runtime.router.main)
+    await runtime.fit_to(runtime.router.main)
     room = runtime.window.room * BYTES_PER_TOKEN
 
     def fitted(text: str) -> str:

@@ -64,7 +64,7 @@ class Session:
         """
         runtime = self._engine.dispatcher.runtime
         tool = FunctionTool(function, read_only=read_only)
-        if tool.name in runtime.toolbox.names:
+        if any(other.name == tool.name for other in runtime.toolbox.tools):
             raise UserError(f"There is a tool {tool.name} already. Rename the function.")
         runtime.offer_tools(f"function {tool.name}", [tool])
 

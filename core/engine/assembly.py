@@ -67,6 +67,7 @@ def assemble(
         guard=guard,
         router=models.router,
         role=system_prompt(workspace.files.cwd),
+        small_role=system_prompt(workspace.files.cwd, small=True),
         tools=_tools(launch, shared, journal),
     )
 

@@ -12,9 +12,9 @@ from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
-from pilothouse.core.loop.runtime import SharedParts
+from pilothouse.core.loop.runtime import Runtime, SharedParts
+from pilothouse.core.loop.small_window import advice, is_too_small
 from pilothouse.core.loop.spending import has_price
-from pilothouse.core.loop.window import ContextWindow
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
@@ -84,7 +84,7 @@ async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
     if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
     for model in runtime.router.all_models:
-        yield await _model(model, runtime.window)
+        yield await _model(model, runtime)
     await dispatcher.servers.wait_once()
     for server in dispatcher.servers.all.values():
         yield _server(server)
@@ -163,19 +163,23 @@ def _storage(home: Home) -> Diagnosis:
     return Diagnosis("ok", "storage", str(home.data))
 
 
-async def _model(model: Model, window: ContextWindow) -> Diagnosis:
+async def _model(model: Model, runtime: Runtime) -> Diagnosis:
     """A real request, since a server may list models that the key cannot use."""
+    window = runtime.window
     try:
         async with asyncio.timeout(MODEL_TIMEOUT):
             request = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
             await model.stream(request, lambda *_: None)
-            await window.fit_to(model)
+            await runtime.fit_to(model)
     except TimeoutError:
         return Diagnosis("fault", "model", f"{model.name} gave no answer. Check its server.")
     except (ProviderError, UserError, TurnOver) as error:
         return Diagnosis("fault", "model", f"{model.name}: {error}")
     if not window.is_known(model):
         fix = "Its window is unknown: set context_window."
+        return Diagnosis("warning", "model", f"{model.name} answers. {fix}")
+    if is_too_small(runtime, window.size):
+        fix = f"Its window of {window.size:,} is too small. {advice(runtime, model)}"
         return Diagnosis("warning", "model", f"{model.name} answers. {fix}")
     price = "known" if has_price(model) else "unknown"
     return Diagnosis("ok", "model", f"{model.name} answers. Window {window.size:,}, price {price}.")

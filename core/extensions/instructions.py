@@ -56,6 +56,21 @@ class Instructions:
         """Their part of the system prompt."""
         return prompt("instructions", files=_quoted(self.files)) if self.files else ""
 
+    def within(self, characters: int) -> tuple[str, list[Path]]:
+        """Returns a `text` with only the files that fit whole, and those that it only names."""
+        kept = dict(self.files)
+        left_out = []
+        for text, path in reversed(self.files.items()):  # The most specific has the first claim.
+            if len(text) <= characters:
+                characters -= len(text)
+            else:
+                del kept[text]
+                left_out.append(path)
+        sections = [prompt("instructions", files=_quoted(kept))] if kept else []
+        if left_out:
+            sections.append(prompt("instructions_left_out", paths=", ".join(map(str, left_out))))
+        return "\n\n".join(sections), left_out
+
     def reach(self, guard: Guard, path: Path) -> None:
         """Tells the guard's agent of the files on the way to `path` that its context lacks."""
         discovery = replace(self._discovery, guard=guard)

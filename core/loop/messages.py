@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pilothouse.core.base.marks import marks_in
 from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import MessageQueued, Note, UserMessage
@@ -27,7 +28,7 @@ async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     if any(map(has_mentions, (opening, *state.queued))):
         # Files are cut to fit the window, which is only assumed until the model has been asked.
         with handed_back_on_failure(journal, opening):
-            await runtime.window.fit_to(runtime.router.current)
+            await prepare_window(runtime, runtime.router.current)
 
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))

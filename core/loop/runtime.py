@@ -18,9 +18,15 @@ from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
+from pilothouse.core.loop.small_prompt import (
+    MOST_INSTRUCTION_CHARACTERS,
+    StandingPrompt,
+    small_tool_set,
+)
 from pilothouse.core.loop.subagents import AgentPool, Subagents
-from pilothouse.core.loop.window import ContextWindow, KnownWindows
+from pilothouse.core.loop.window import ContextWindow, KnownWindows, WindowKey
 from pilothouse.core.messages.tokens import preamble_tokens
+from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.plans import Finding, PlanDrafted
 from pilothouse.core.recall.indexer import RecallIndexer
@@ -75,6 +81,7 @@ class SharedParts:
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     known_windows: KnownWindows = field(default_factory=KnownWindows)
+    small_prompt_answers: dict[WindowKey, bool] = field(default_factory=dict)
     side_runs: "SideRunCache" = field(default_factory=dict)
 
 
@@ -108,8 +115,7 @@ class Runtime:
     subagents: Subagents
 
     # Asking the model.
-    standing_prompt: str
-    """The part of the system prompt that is known before the first turn."""
+    standing_prompt: StandingPrompt
     router: ModelRouter
     budget: Budget
     window: ContextWindow
@@ -127,7 +133,8 @@ class Runtime:
     @property
     def system_prompt(self) -> str:
         briefing = self.shared.pool.journal.state.briefing
-        return f"{self.standing_prompt}\n\n{briefing}" if briefing else self.standing_prompt
+        standing = self.standing_prompt.text
+        return f"{standing}\n\n{briefing}" if briefing else standing
 
     @property
     def name(self) -> str | None:
@@ -161,6 +168,39 @@ class Runtime:
         self.toolbox.offer(source, tools)
         self.measure_preamble()
 
+    def wants_small_prompt(self, model: Model) -> bool | None:
+        """None if the user has not decided."""
+        if self.settings.small_prompt is not None:
+            return self.settings.small_prompt
+        own = self.settings.models.get(model.name)
+        if own and own.small_prompt is not None:
+            return own.small_prompt
+        return self.shared.small_prompt_answers.get(self.window.key(model))
+
+    def choose_prompt(self, model: Model) -> None:
+        """Chooses the system prompt and the tools that `model` is sent."""
+        standing = self.standing_prompt
+        was_small = standing.is_small
+        standing.is_small = bool(self.wants_small_prompt(model))
+        small_set = small_tool_set(self.state) if standing.is_small else None
+        if (
+            self.toolbox.fit_to(_real_name(self.settings, model), small_set)
+            or standing.is_small != was_small
+        ):
+            self.measure_preamble()
+        if standing.is_small and standing.left_out:
+            self.journal.notify_once(
+                f"The small prompt has no room for {', '.join(map(str, standing.left_out))}. "
+                "The model is told to search there instead.",
+                "warning",
+            )
+
+    async def fit_to(self, model: Model) -> None:
+        """For work that measures a request, and sends none. Raises `TurnOver`."""
+        await self.window.size_for(model)
+        self.choose_prompt(model)
+        await self.window.fit_to(model)
+
     def measure_preamble(self) -> None:
         self.window.meter.preamble = preamble_tokens(self.system_prompt, self.toolbox.specs)
 
@@ -180,9 +220,13 @@ def build_runtime(
     router: ModelRouter,
     role: str,
     tools: Sequence[AnyTool],
+    small_role: str | None = None,
     lineage: Lineage | None = None,
 ) -> Runtime:
-    """`role` starts the system prompt. The tools that reach other agents are added here."""
+    """`role` starts the system prompt, and `small_role` the small one, if they differ.
+
+    The tools that reach other agents are added here.
+    """
     settings = shared.settings
     parent = lineage.parent if lineage else None
     size = parent.window.size if parent else settings.context_window or ASSUMED_WINDOW
@@ -203,7 +247,7 @@ def build_runtime(
         jobs=Jobs(journal, workspace, can_follow=any(tool.traits.waits_for_jobs for tool in tools)),
         hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
         subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
-        standing_prompt=_standing_prompt(shared, role, tools),
+        standing_prompt=_standing_prompt(shared, role, small_role or role, tools),
         router=router,
         budget=budget,
         window=window,
@@ -214,8 +258,22 @@ def build_runtime(
     return runtime
 
 
-def _standing_prompt(shared: SharedParts, role: str, tools: Sequence[AnyTool]) -> str:
+def _real_name(settings: Settings, model: Model) -> str:
+    """Returns the model's name, or that of the real model if the settings give one."""
+    own = settings.models.get(model.name)
+    provider = model.name.partition("/")[0]
+    return f"{provider}/{own.same_as}" if own and own.same_as else model.name
+
+
+def _standing_prompt(
+    shared: SharedParts, role: str, small_role: str, tools: Sequence[AnyTool]
+) -> StandingPrompt:
     sections = [role, shared.instructions.text]
     if any(isinstance(tool, SkillTool) for tool in tools):
         sections.append(shared.skill_library.listing)
-    return "\n\n".join(filter(None, sections))
+    instructions, left_out = shared.instructions.within(MOST_INSTRUCTION_CHARACTERS)
+    return StandingPrompt(
+        full="\n\n".join(filter(None, sections)),
+        small="\n\n".join(filter(None, [small_role, instructions])),
+        left_out=left_out,
+    )

@@ -12,6 +12,7 @@ from typing import Final
 from pilothouse.core.loop.call_progress import StreamingCall
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, DeltaKind, Model, Reply, Request
@@ -65,8 +66,7 @@ async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]
 
 
 async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
-    if runtime.toolbox.fit_to(_real_name(runtime, model)):
-        runtime.measure_preamble()
+    await prepare_window(runtime, model)
     await runtime.compactor.make_room(model)
     send = partial(_stream_reply, runtime, model)
     overflows = 0
@@ -83,13 +83,6 @@ async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
             runtime.window.learn_from_overflow(model, error.window)
             if not await runtime.compactor.compact(model):
                 raise
-
-
-def _real_name(runtime: Runtime, model: Model) -> str:
-    """Returns the model's name, or that of the real model if the settings give one."""
-    settings = runtime.settings.models.get(model.name)
-    provider = model.name.partition("/")[0]
-    return f"{provider}/{settings.same_as}" if settings and settings.same_as else model.name
 
 
 class _LiveReply:

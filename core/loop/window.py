@@ -22,6 +22,10 @@ _UNKNOWN: Final = 0
 _SMALLEST_GUESS: Final = 8000
 
 
+WindowKey = tuple[str, int | None]
+"""A model's name, and the window that its server has loaded it with."""
+
+
 @dataclass
 class KnownWindows:
     """What a session's agents have found out about each model's window, by the model's name."""
@@ -46,6 +50,8 @@ class ContextWindow:
         `compact_at` is the setting for the models that have none of their own.
         """
         self.meter = meter
+        self.warned_of: set[WindowKey] = set()
+        """The windows that the person has been told are too small."""
         self._journal = journal
         self._sizes = known.sizes
         self._loaded = known.loaded
@@ -88,6 +94,10 @@ class ContextWindow:
     def loaded(self, model: Model) -> LoadedWindow | None:
         """Returns what the model's server said when it was last asked."""
         return self._loaded.get(model.name)
+
+    def key(self, model: Model) -> WindowKey:
+        loaded = self.loaded(model)
+        return model.name, loaded.tokens if loaded else None
 
     def cure(self, model: Model) -> str:
         """Says how the user gets a larger window."""
@@ -142,7 +152,7 @@ class ContextWindow:
             return False
         if self.used > ContextMeter(self.meter.preamble, reported).limit:
             return False
-        self._resize(reported)
+        self._resize(model, reported)
         self._sizes[model.name] = reported
         return True
 

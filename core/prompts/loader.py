@@ -20,11 +20,12 @@ def note(name: str, /, **values: object) -> str:
     return f"<pilothouse>\n{text}\n</pilothouse>"
 
 
-def system_prompt(cwd: Path) -> str:
+def system_prompt(cwd: Path, *, small: bool = False) -> str:
     operating_system = platform.system()
     if operating_system == "Darwin":
         operating_system = "macOS"
-    return prompt("system", date=date.today().isoformat(), system=operating_system, cwd=cwd)
+    name = "system_small" if small else "system"
+    return prompt(name, date=date.today().isoformat(), system=operating_system, cwd=cwd)
 
 
 @cache

@@ -144,6 +144,20 @@ class LoopQuestion(Frozen):
     times: int
 
 
+class SmallWindowQuestion(Frozen):
+    """Offers the small prompt, for a local model whose window is too small for useful work.
+
+    `always` also saves that for the model. `full` is a choice only if the full prompt fits at all.
+    """
+
+    kind: Literal["small_window"] = "small_window"
+    choices: tuple[str, ...] = ("small", "always", "full", "stop")
+    model: str
+    problem: str
+    cure: str
+    """How to get a larger window from the model's server."""
+
+
 class StallQuestion(Frozen):
     """Asks whether to go on with a goal whose last cycles made no progress."""
 
@@ -230,6 +244,7 @@ Question = (
     | StallQuestion
     | RestartQuestion
     | ReviewQuestion
+    | SmallWindowQuestion
 )
 
 

@@ -80,6 +80,18 @@ BUILT_IN_TRAITS: Final = {
     "web_search": ToolTraits(aliases=("websearch",), rule_kind="web_search", optional=True),
     "write": ToolTraits(rule_kind="edit", file_use="replace", terse=True),
 }
+Occasion = Literal["always", "jobs", "read_only", "planning", "plan"]
+SMALL_TOOL_SET: Final[dict[Occasion, tuple[str, ...]]] = {
+    "always": (
+        *("read", "write", "edit", "grep", "glob", "bash"),
+        *("recall", "report_blocker", "ask_parent"),
+    ),
+    "jobs": ("job",),
+    "read_only": ("switch_mode",),
+    "planning": ("plan_write", "ask_user"),
+    "plan": ("task_update", "plan_write"),
+}
+"""The tools that go with the small prompt, by when they are of use."""
 _UNKNOWN: Final = ToolTraits()
 _NAME_BY_ALIAS: Final = {
     alias: name for name, traits in BUILT_IN_TRAITS.items() for alias in traits.aliases

@@ -55,7 +55,7 @@ class _Pages:
     async def load(self, path: str, *, body: Json | None = None, query: Json | None = None) -> Json:
         """Makes a request that loads a model, and so may take as long as a reply."""
         method = "POST" if body else "GET"
-        url = httpx.URL(self.endpoint.root_url(path)).copy_merge_params(query)
+        url = httpx.URL(self.endpoint.root_url(path)).copy_merge_params(query or {})
         return _json_object(await self.client.request(method, url, headers=self.headers, json=body))
 
 

@@ -52,6 +52,7 @@ class ModelSettings(Section):
 
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     tool_calls: Literal["native", "text"] | None = None
+    small_prompt: bool | None = None
     input_price: float | None = Field(default=None, ge=0)
     output_price: float | None = Field(default=None, ge=0)
     cache_read_price: float | None = Field(default=None, ge=0)
@@ -197,6 +198,7 @@ class Settings(RuleLists, Limits):
     keys: dict[str, Texts] = {}
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     compact_at: int | None = Field(default=None, ge=_MIN_COMPACT_AT)
+    small_prompt: bool | None = None
     summarise: bool = True
     code_graph: bool = True
     lint: bool = True

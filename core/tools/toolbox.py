@@ -9,7 +9,7 @@ from pilothouse.core.base.errors import BadArguments, ToolError, UnknownTool
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.protocol.replies import ToolCall
-from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS
+from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, MCP_PREFIX
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.dialects import translate
 
@@ -23,6 +23,7 @@ class Toolbox:
         self._by_source: dict[str, list[AnyTool]] = {}
         self._by_name: dict[str, AnyTool] = {}
         self._model_name = ""
+        self._small_set: frozenset[str] | None = None
         self.specs: list[ToolSpec] = []
         self.offer("initial", tools)
 
@@ -30,13 +31,17 @@ class Toolbox:
         """Offers these in place of the tools that `source` offered before."""
         self._by_source[source] = list(tools)
         self._by_name = {tool.name: tool for some in self._by_source.values() for tool in some}
-        self.fit_to(self._model_name)
+        self.fit_to(self._model_name, self._small_set)
 
-    def fit_to(self, model_name: str) -> bool:
-        """Describes only the tools that suit this model. Returns whether that changed anything."""
+    def fit_to(self, model_name: str, small_set: frozenset[str] | None = None) -> bool:
+        """Describes only the tools that suit this model. Returns whether that changed anything.
+
+        With `small_set`, they are only those that it names, and a program's own functions.
+        """
         before = self.specs
         self._model_name = model_name
-        self.specs = [tool.spec for tool in self.tools if tool.is_offered_to(model_name)]
+        self._small_set = small_set
+        self.specs = [tool.spec for tool in self.tools if self._is_described(tool)]
         return self.specs != before
 
     @property
@@ -95,6 +100,11 @@ class Toolbox:
     async def close(self) -> None:
         for tool in self._by_name.values():
             await tool.close()
+
+    def _is_described(self, tool: AnyTool) -> bool:
+        is_function = tool.name not in BUILT_IN_TRAITS and not tool.name.startswith(MCP_PREFIX)
+        has_place = self._small_set is None or tool.name in self._small_set or is_function
+        return has_place and tool.is_offered_to(self._model_name)
 
     def _named(self, name: str) -> AnyTool:
         if tool := self._by_name.get(name):

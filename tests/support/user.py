@@ -3,8 +3,9 @@
 On the shipped defaults, the engine asks before a command that commits, uses the network or has no
 sandbox, before a new web host and before an MCP tool. It also offers a review after a plan. The
 user here allows each such call once, and declines the review. The test never sees those questions.
+Offered the small prompt, the user keeps the full one.
 
-A test that names `approval` or `offer_review` is about those questions, and answers them itself.
+A test that names `approval`, `offer_review` or `small_prompt` answers those questions itself.
 A question that comes from a rule or from a danger is always left to the test.
 """
 
@@ -31,6 +32,7 @@ class RoutineUser:
         self._engine = engine
         self._allows_calls = "approval" not in named_settings
         self._declines_reviews = "offer_review" not in named_settings
+        self._keeps_full_prompt = "small_prompt" not in named_settings
         self._question_ids = set()
         self._task = asyncio.create_task(self._answer_all(engine.events(past=False)))
 
@@ -54,6 +56,8 @@ class RoutineUser:
     def _choice_for(self, question):
         if question.kind == "review" and self._declines_reviews:
             return "no"
+        if question.kind == "small_window" and self._keeps_full_prompt:
+            return "full" if "full" in question.choices else "stop"
         if question.kind == "tool" and self._allows_calls:
             is_routine = any(reason in question.reason for reason in ROUTINE_REASONS)
             loses_files = "Undo could not" in question.reason

@@ -18,6 +18,7 @@ _SETTING_OPTIONS: Final = (
     "context_window",
     "fallback_model",
     "tool_calls",
+    "small_prompt",
     "max_steps",
     "max_tool_calls",
     "max_tokens",

@@ -151,6 +151,12 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--context-window", metavar="N", type=int, help="the model's window, in tokens")
     add("--fallback-model", metavar="MODEL", action="append", help="if the provider fails; repeats")
     add("--tool-calls", choices=("native", "text"), help="text suits a model with no tool support")
+    add(
+        "--small-prompt",
+        action="store_true",
+        default=None,
+        help="short instructions and few tools, for a window of 8k",
+    )
 
 
 def _add_session(parser: ArgumentParser) -> None:

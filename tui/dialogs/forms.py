@@ -20,6 +20,7 @@ from pilothouse.core.protocol.questions import (
     RestartQuestion,
     RestoreQuestion,
     ReviewQuestion,
+    SmallWindowQuestion,
     StallQuestion,
     StuckQuestion,
     ToolQuestion,
@@ -33,11 +34,13 @@ SendAnswer = Callable[[str, str], None]
 """Answers the question with one of its choices and a text."""
 _PermissionQuestion = ToolQuestion | TrustQuestion | RestoreQuestion | ModeQuestion
 _ProofQuestion = FailingQuestion | BlockerQuestion | ProjectCheckQuestion
+_LimitQuestion = LoopQuestion | BudgetQuestion | StallQuestion | SmallWindowQuestion
 
 _REVIEW_EXPLANATION: Final = (
     "A fresh reviewer reads the diff and the plan, the agent fixes, and the checks run again."
 )
 _HINT_FOR_THE_MODEL: Final = "A hint for the model, or just Enter"
+_SMALL_PROMPT: Final = "no sub-agents, skills, web or MCP"
 _REPORTED: Final = "the report will say so"
 _LONGEST_RULES: Final = 200
 _LONGEST_OFFER: Final = 60
@@ -82,21 +85,31 @@ def form_for(question: Question, send: SendAnswer) -> Form:
         return _permission_form(question, answers)
     if isinstance(question, _ProofQuestion):
         return _proof_form(question, answers)
+    if isinstance(question, _LimitQuestion):
+        return _limit_form(question, answers)
     match question:
         case ChoiceQuestion():
             return _choice_form(question, answers)
         case StuckQuestion():
             return _stuck_form(question, answers)
+        case RestartQuestion():
+            return _restart_form(question, answers)
+        case ReviewQuestion():
+            return _review_form(answers)
+        case _:
+            assert_never(question)
+
+
+def _limit_form(question: _LimitQuestion, answers: _Answers) -> Form:
+    match question:
         case LoopQuestion():
             return _loop_form(question, answers)
         case BudgetQuestion():
             return _budget_form(question, answers)
         case StallQuestion():
             return _stall_form(question, answers)
-        case RestartQuestion():
-            return _restart_form(question, answers)
-        case ReviewQuestion():
-            return _review_form(answers)
+        case SmallWindowQuestion():
+            return _small_window_form(question, answers)
         case _:
             assert_never(question)
 
@@ -268,6 +281,18 @@ def _budget_form(question: BudgetQuestion, answers: _Answers) -> Form:
     ]
     body = f"{question.problem}\nUsed: {used} of {limit}. All work is paused."
     return _form("The budget has run out", body.strip(), choices)
+
+
+def _small_window_form(question: SmallWindowQuestion, answers: _Answers) -> Form:
+    rows = {
+        "small": answers.plain("y", "Use the small prompt", "small", remark=_SMALL_PROMPT),
+        "always": answers.plain("a", "Always use it for this model", "always", remark="saves it"),
+        "full": answers.plain("f", "Keep the full prompt", "full"),
+        "stop": answers.plain("s", "Stop, so that I can raise the window", "stop"),
+    }
+    choices = [rows[choice] for choice in question.choices]
+    body = f"{question.problem}\n\n{question.cure}"
+    return _form("The model's window is too small", body, choices)
 
 
 def _stall_form(question: StallQuestion, answers: _Answers) -> Form:

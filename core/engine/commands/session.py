@@ -72,7 +72,7 @@ class SessionCommands:
     async def show_context(self, command: commands.ShowContext) -> None:
         runtime = self._runtime
         if runtime.router.main:
-            await runtime.window.fit_to(runtime.router.main)
+            await runtime.fit_to(runtime.router.main)
         meter = runtime.window.meter
         parts = meter.parts(runtime.state.history, runtime.system_prompt)
         self._journal.publish(

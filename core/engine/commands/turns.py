@@ -10,6 +10,7 @@ from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn, start_turn
 from pilothouse.core.plans.folder import PlanFile
@@ -73,6 +74,8 @@ class TurnCommands:
         await self._plans.start_and_offer_review(work)
 
     async def _compact_now(self) -> None:
-        await self._runtime.compactor.make_room(self._runtime.router.current)
+        model = self._runtime.router.current
+        await prepare_window(self._runtime, model)
+        await self._runtime.compactor.make_room(model)
         if self._journal.state.queued:
             await run_turn(self._runtime)
