@@ -6,6 +6,7 @@ A request passes through these modules in this order:
     addresses             where a provider is: its own address, a cloud's, or a gateway's
     retries               sends again when that can succeed
     http_model            one request: sends it, reads the stream, adapts to a server's refusal
+    omissions/            leaves out the pictures and tools that the server will not take
     text_calls/           for a model without tool support, calls as text
     wires/                writes the request, in one of four formats
     transport             the HTTP client and the key

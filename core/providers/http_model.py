@@ -4,7 +4,8 @@
 
 - a key that came from a command is fetched anew, once, if the server rejects it;
 - calls are written as text if the server says that it has no tool support;
-- the wire format drops a feature that the server refuses, such as images.
+- a picture or a tool that the server rejects is left out, by the rules in `omissions`;
+- the wire format drops a feature that the server refuses, such as a thinking level.
 
 Each change lasts for the session. Waiting and sending the same request again is left to `retries`.
 Calls that a model writes as text are recovered from the reply in either mode.
@@ -14,6 +15,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Final
 
 import httpx
@@ -25,6 +27,9 @@ from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.local_servers import GOOD_WINDOW, LocalServer
+from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
+from pilothouse.core.providers.omissions.fitting import RequestFitter
+from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices
 from pilothouse.core.providers.profiles.profile import ModelProfile
@@ -85,6 +90,10 @@ class HttpModel:
         self._discovered = discovery.ModelInfo()
         self._gives_stop_reasons = False
         self._local_server = LocalServer(self.endpoint, model.id)
+        self._fitter = RequestFitter()
+        self._prober = Prober(self._probe)
+        self._rejections = Rejections()
+        self._told_omissions: set[str] = set()
 
     @property
     def is_local(self) -> bool:
@@ -97,19 +106,29 @@ class HttpModel:
 
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         has_renewed_key = False
+        suspected = Rejections()
         while True:
-            outgoing = self._text_calls.rewrite(request) if self._text_calls else request
+            fitted, notices = self._fitter.fit(request, self.profile, self._rejections | suspected)
+            outgoing = self._text_calls.rewrite(fitted) if self._text_calls else fitted
             try:
                 with self._transport.translating_errors():
                     reply = await self._send(outgoing, on_delta, hides_calls=bool(request.tools))
-                return extract_text_calls(reply, request.tools) if request.tools else reply
             except ProviderError as error:
                 if error.bad_call:
                     return Reply((), fault="malformed")
                 if error.kind == "auth" and not has_renewed_key and self._transport.forget_key():
                     has_renewed_key = True
-                elif not self._adapt(error, outgoing):
+                elif (blamed := await self._get_round(error, outgoing)) is not None:
+                    suspected |= blamed
+                else:
+                    if error.retryable:  # So that the retry does not begin the search again.
+                        self._rejections |= suspected
                     raise
+            else:
+                self._rejections |= suspected
+                self._prober.note_success(outgoing)
+                self._tell_omissions(notices)
+                return extract_text_calls(reply, request.tools) if request.tools else reply
 
     async def context_window(self) -> int | None:
         """Returns the window from the settings, else the server, else the price list.
@@ -223,6 +242,27 @@ class HttpModel:
         if wanted and wanted != (used or "off"):
             self._on_notice(f"{self.name} {level_notice(wanted, used)}")
 
+    async def _get_round(self, error: ProviderError, request: Request) -> Rejections | None:
+        """Returns what more to leave out, if anything, or None if sending again cannot help."""
+        if blamed := blame_from_wording(error, request):
+            return blamed
+        if self._adapt(error, request):
+            return Rejections()
+        return await self._prober.blame(error, request)
+
+    async def _probe(self, request: Request) -> None:
+        def hang_up(*_: object) -> None:
+            raise _ReplyBegan
+
+        with suppress(_ReplyBegan), self._transport.translating_errors():
+            await self._send(request, hang_up, hides_calls=False)
+
+    def _tell_omissions(self, notices: list[str]) -> None:
+        for notice in notices:
+            if notice not in self._told_omissions:
+                self._told_omissions.add(notice)
+                self._on_notice(f"{self.name} {notice}")
+
     def _adapt(self, error: ProviderError, request: Request) -> bool:
         """Tries to get round a refusal. Returns whether the request is worth sending again."""
         if request.tools and _REFUSES_TOOLS.search(error.message):
@@ -240,6 +280,10 @@ class HttpModel:
     def _switch_to_text_calls(self) -> None:
         self._text_calls = TextCallAdapter()
         self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
+
+
+class _ReplyBegan(Exception):
+    """Ends a request whose only purpose was to see whether the server takes it."""
 
 
 class _ChunkBatcher:

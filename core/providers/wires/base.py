@@ -30,6 +30,7 @@ from pilothouse.core.messages.types import (
     ToolResult,
     User,
 )
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
@@ -42,7 +43,6 @@ _REFUSES_THINKING: Final = re.compile(
     r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"
     r"|expected `thinking`"
 )
-_REFUSES_IMAGES: Final = re.compile(r"(?i)image|vision|multimodal|content must be a string")
 _MAX_TOOL_NAME_LENGTH: Final = 64
 
 
@@ -80,7 +80,6 @@ class Wire(ABC):
         self.profile = family_profile(model.id, is_hosted=not endpoint.preset.local)
         self.thinking_level = self.profile.level_for(model.thinking)
         """The level that is sent. None leaves it to the server."""
-        self._accepts_images = True
         self._image_messages: WeakKeyDictionary[ToolResult, User] = WeakKeyDictionary()
         self._serialised: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
@@ -105,10 +104,6 @@ class Wire(ABC):
 
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
         """Changes how requests are written to get round `error`. None if that cannot help."""
-        if self._accepts_images and _has_images(request) and _REFUSES_IMAGES.search(error.message):
-            self._accepts_images = False
-            self._serialised.clear()
-            return Adaptation("takes no images, so they are left out.")
         if adaptation := self._correct_profile(error, request):
             return adaptation
         if (level := self.thinking_level) and _REFUSES_THINKING.search(error.message):
@@ -156,7 +151,7 @@ class Wire(ABC):
             if not isinstance(message, ToolResult):
                 yield from after_batch
                 after_batch.clear()
-            elif message.images and self._accepts_images:
+            elif message.images:
                 image_message = User(f"The image from {message.name}:", message.images)
                 after_batch.append(self._image_messages.setdefault(message, image_message))
             yield message
@@ -168,12 +163,11 @@ class Wire(ABC):
     def text_and_images(self, message: User | ToolResult) -> tuple[str, list[Image]]:
         """Returns the images that can be sent, and the text with a note if any cannot."""
         images = []
-        if self._accepts_images:
-            for path in message.images:
-                with suppress(OSError):
-                    images.append(_load_image(Path(path)))
+        for path in message.images:
+            with suppress(OSError):
+                images.append(_load_image(Path(path)))
         if len(images) < len(message.images):
-            return f"{message.text}\n[The image cannot be shown to you.]", images
+            return f"{message.text}\n{prompt('notes/image_unseen')}", images
         return message.text, images
 
 
@@ -211,10 +205,6 @@ def portable_id(call_id: str) -> str:
 def portable_name(name: str) -> str:
     """Returns a tool name that every provider accepts. The model may have made the name up."""
     return re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", name)[:_MAX_TOOL_NAME_LENGTH]
-
-
-def _has_images(request: Request) -> bool:
-    return any(message.images for message in request.messages if not isinstance(message, Assistant))
 
 
 def _load_image(path: Path) -> Image:
