@@ -279,7 +279,7 @@ _DIALECTS: Final = {
         defaults={"dangerouslyDisableSandbox": False, "sandbox_permissions": "use_default"},
         adjust=_adjust_bash,
     ),
-    "code": _Dialect(_FILE_NAMES),
+    "code": _Dialect(_FILE_NAMES | {"name": "symbol"}),
     "edit": _Dialect(_FILE_NAMES | _EDIT_NAMES, adjust=_adjust_edit),
     "glob": _Dialect(
         {"dir_path": "path"},
