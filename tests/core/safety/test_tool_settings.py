@@ -103,6 +103,12 @@ async def test_a_missing_cache_is_made_for_a_tool_in_use_and_its_settings_stay_c
     assert (home / ".bun").exists() == bool(shutil.which("bun"))
 
 
+async def test_a_file_in_the_place_of_a_cache_stops_no_command(bench, sandbox):
+    (bench.root.parent / "go").write_text("a script\n")
+    session = await bench.use(bash("echo ran # go"))
+    assert session.outputs == ["ran"]
+
+
 def test_a_variable_that_names_the_home_opens_nothing(tmp_path):
     caches = tool_caches({"GOCACHE": str(tmp_path), "UV_CACHE_DIR": "/"}, tmp_path)
     assert not [cache for cache in caches if tmp_path.is_relative_to(cache.path)]
