@@ -5,6 +5,8 @@ This is as much of a terminal as progress bars, test runners and line editors ne
 - The cursor moves within a row, and up and down among the last `HEIGHT` rows. Text overwrites.
 - A row is a whole line, however long. If the terminal's width is known, a move counts the rows
   that the line would wrap into, as the program did.
+- A meter that is too wide for the terminal would repeat itself at each carriage return. Text
+  after one overwrites the whole line, unless the program may be a line editor, which knows better.
 - Clearing the screen and jumping to a fixed place are dropped, so that earlier output is kept.
 - Every other code is dropped too, except for colours if they are asked for.
 """
@@ -32,8 +34,14 @@ _FARTHEST_COLUMN: Final = 500
 class Screen:
     """The rows that a program can still change, and its cursor."""
 
-    def __init__(self, columns: int | None = None, *, colour: bool = False) -> None:
+    def __init__(
+        self, columns: int | None = None, *, colour: bool = False, takes_input: bool = True
+    ) -> None:
         self.columns = columns or sys.maxsize
+        self._takes_input = takes_input
+        self._has_just_returned = False
+        self._was_moved = False
+        """A code put the cursor where it is, and not text."""
         self._keeps_colour = colour
         self._rows: list[Sequence[str]] = [""]
         """A row is a string until it is edited. A cell is a character, after its colour codes."""
@@ -84,6 +92,8 @@ class Screen:
         first, *others = text.split("\n")
         self._write_cells(first)
         for index, line in enumerate(others):
+            self._has_just_returned = False
+            self._was_moved = False
             if self._row == len(self._rows) - 1 and not self._pending_colours:
                 self._rows += others[index:]
                 self._row = len(self._rows) - 1
@@ -98,6 +108,10 @@ class Screen:
     def _write_cells(self, text: str) -> None:
         if not text:
             return
+        if self._has_just_returned and not self._takes_input:
+            self._column = 0
+        self._has_just_returned = False
+        self._was_moved = False
         cells = list(text)
         cells[0] = self._pending_colours + cells[0]
         self._pending_colours = ""
@@ -118,8 +132,11 @@ class Screen:
         if code["colour"]:
             if self._keeps_colour:
                 self._pending_colours += code[0]
-        elif code[0] == "\r":
+            return
+        self._has_just_returned = code[0] == "\r"
+        if code[0] == "\r":
             self._column = self._start_of_wrapped_row()
+            self._was_moved = True
         elif code[0] == "\b":
             self._column = max(0, self._column - 1)
         elif code["move"] in ("J", "K"):
@@ -137,6 +154,9 @@ class Screen:
 
     def _move(self, kind: str, count: int) -> None:
         start = self._start_of_wrapped_row()
+        if self._column == start + self.columns:
+            self._column -= 1  # It had just filled the row.
+        self._was_moved = True
         if kind in "EF":
             self._column = start
         if kind in "AF":
@@ -162,7 +182,7 @@ class Screen:
 
     def _start_of_wrapped_row(self) -> int:
         # A cursor that has just filled a row is still in it, unless it was moved there.
-        is_at_the_end = self._column >= len(self._rows[self._row])
+        is_at_the_end = self._column >= len(self._rows[self._row]) and not self._was_moved
         cell = max(0, self._column - 1) if is_at_the_end else self._column
         return cell - cell % self.columns
 

@@ -83,7 +83,7 @@ class Console:
     ) -> None:
         self.kind = kind
         self.may_outlive_us = may_outlive_us
-        self.screen = None if kind == "pipe" else Screen()
+        self.screen = None if kind == "pipe" else Screen(takes_input=kind == "interactive")
         self.descriptor: int | None = None
         """None unless the program is running."""
         self.group = 0
