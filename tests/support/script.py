@@ -30,6 +30,8 @@ class Says:
     """An event that follows the text, and ends the stream."""
     hold: threading.Event | None = None
     """The stream stays open and silent after the text, until this is set."""
+    hold_in_call: threading.Event | None = None
+    """The same, but halfway through the calls."""
 
 
 @dataclass

@@ -9,6 +9,7 @@ A request gets its reply from the first of these that applies:
 
 A reply may also be a function, which is given the request. A request that is not valid, or that
 has no reply left, is added to `rejections`, and the `server` fixture then fails the test.
+Under a real model's name, it also keeps to that model's limits, which `vendors` has.
 """
 
 import json
@@ -21,6 +22,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from support.script import Fails, Says, says
+from support.vendors import as_the_vendor_sends, check_limits
 from support.wires import WIRES, Invalid, check_history
 
 SENT_BACK = "The plan is not finished."
@@ -160,11 +162,13 @@ class Handler(BaseHTTPRequestHandler):
         wire = WIRES[re.split("[/=]", self.path)[-1]]
         try:
             request = self._read_request(wire, raw)
+            check_limits(wire, request)
             reply = self.server.reply_to(request)
         except (Invalid, ValueError, KeyError) as error:
             self.server.rejections.append(repr(error))
             reply = _bad_request(str(error))
         if isinstance(reply, Says):
+            reply = as_the_vendor_sends(reply, wire, request)
             usage = (reply.input_tokens or request.tokens, OUTPUT_TOKENS)
             with suppress(ConnectionError):
                 self._stream(wire, reply, usage)
@@ -205,7 +209,13 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         call_ids = [self._id_for(call) for call in reply.calls]
-        self._send_events(wire.closing(reply, call_ids, usage))
+        events = list(wire.closing(reply, call_ids, usage))
+        halfway = len(events) // 2
+        self._send_events(events[:halfway])
+        if reply.hold_in_call:
+            self.server.held.append(reply.hold_in_call)
+            reply.hold_in_call.wait()
+        self._send_events(events[halfway:])
         self._send_chunk(b"")
 
     def _id_for(self, call):

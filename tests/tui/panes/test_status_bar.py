@@ -1,5 +1,6 @@
 """The status bar."""
 
+import threading
 import time
 
 import pytest
@@ -13,6 +14,7 @@ from support.script import (
     calls,
     hangs,
     says,
+    write,
 )
 
 
@@ -26,6 +28,15 @@ async def test_the_status_bar_tells_the_states_apart(bench, monkeypatch):
         await person.sees("Waiting on model  step 2")
         monkeypatch.setattr("pilothouse.tui.state.view.now", lambda: time.time() + 120)
         await person.sees("Quiet for 2:")
+
+
+async def test_the_status_bar_counts_the_lines_of_a_call_that_is_being_written(bench):
+    hold = threading.Event()
+    long_call = calls(write("src/big.py", "value = 12345\n" * 400), hold_in_call=hold)
+    async with at_the_workbench(bench, long_call, hangs(), opening="go") as person:
+        await person.sees("src/big.py 212 lines")
+        hold.set()
+        await person.sees("Waiting on model  step 2")
 
 
 async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monkeypatch):
