@@ -53,6 +53,8 @@ class Preset:
     """The server wants `reasoning_content` back. Others reject the field."""
     strict_turns: bool = False
     """The server wants nine-character call ids, and no user message straight after a tool's."""
+    asks_to_stream_calls: bool = False
+    """The server holds a call back until it is whole, unless the request has `tool_stream`."""
     address_parts: tuple[AddressPart, ...] = ()
     region: str | None = None
     project: str | None = None
@@ -265,6 +267,7 @@ PRESETS: Final = {
         price_list="zai",
         effort_field="thinking",
         replays_thinking=True,
+        asks_to_stream_calls=True,
         address_variables={"ZAI_BASE_URL": ""},
         lists_models=False,
         example_model="glm-5.3",
@@ -276,6 +279,7 @@ PRESETS: Final = {
         price_list="zai",
         effort_field="thinking",
         replays_thinking=True,
+        asks_to_stream_calls=True,
         address_variables={"ZAI_BASE_URL": ""},
         lists_models=False,
         example_model="glm-5.3",

@@ -47,6 +47,7 @@ MODELS = {
     "claude-opus-4-7": claude(128_000, "adaptive disabled", "low medium high xhigh max"),
     "claude-sonnet-5": claude(128_000, "adaptive disabled", "low medium high xhigh max"),
     "claude-haiku-5-5": claude(128_000, "adaptive disabled", "low medium high xhigh max"),
+    "claude-sonnet-5-5": claude(128_000, "adaptive between_tools", "low medium high xhigh max"),
     "claude-opus-5-5": claude(128_000, "adaptive", "low medium high xhigh max"),
     "claude-fable-5-2": claude(128_000, "adaptive", "low medium high xhigh max"),
     "gpt-4.1": Limits(32_768),
@@ -73,7 +74,7 @@ MODELS = {
     "zai-glm-5-4": Limits(128_000, "low high max", default_cap=4096),
     "glm-4.7": Limits(131_072, types="enabled disabled"),
     "glm-5.3": Limits(131_072, "low high max", "enabled"),
-    "kimi-for-coding": Limits(32_768, "low high max", "enabled"),
+    "kimi-for-coding": Limits(32_768, "low high max"),
     "qwen3.8-max": Limits(131_072, "low medium xhigh"),
 }
 

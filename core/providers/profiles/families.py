@@ -20,6 +20,7 @@ _CLAUDE: Final = ModelProfile(
     max_image_side=8000,
     max_request_bytes=32_000_000,
 )
+_SONNET_5_5: Final = replace(_CLAUDE, off_type="between_tools")
 _GPT: Final = ModelProfile(
     cap_field="max_completion_tokens",
     max_tools=128,
@@ -35,6 +36,8 @@ _GEMINI: Final = ModelProfile(
 _GROK: Final = ModelProfile(max_tools=128, max_image_bytes=20 * _MEGABYTE)
 _MISTRAL: Final = ModelProfile(max_tools=128, max_images=8, max_image_bytes=10 * _MEGABYTE)
 _OTHER: Final = ModelProfile(max_tools=128)
+_KIMI_K3: Final = replace(_OTHER, takes_effort_alone=True)
+_QWEN_1M: Final = replace(_OTHER, window=1_000_000)
 _TEXT_ONLY: Final = replace(_OTHER, accepts_images=False)
 
 _Family = tuple[str, ModelProfile, ThinkingKind, str, int | None]
@@ -48,6 +51,7 @@ _CLOSED_FAMILIES: Final[tuple[_Family, ...]] = (
     (r"claude-\w+-4(-[0-5])?$", _CLAUDE, "budget", "off minimal low medium high max", 64_000),
     (r"claude-\w+-4-6", _CLAUDE, "effort", "off low medium high max", 128_000),
     (r"claude-(opus|sonnet)-(4-|5$)", _CLAUDE, "effort", "off low medium high xhigh max", 128_000),
+    (r"claude-sonnet-5-5", _SONNET_5_5, "effort", "off low medium high xhigh max", 128_000),
     (r"claude-haiku-\d", _CLAUDE, "effort", "off low medium high xhigh max", 128_000),
     (r"claude-[a-z]+-\d", _CLAUDE, "effort", "low medium high xhigh max", 128_000),
     (r"gpt-4-1(-|$)", _GPT, "none", "", 32_768),
@@ -93,14 +97,15 @@ _OPEN_FAMILIES: Final[tuple[_Family, ...]] = (
     (r"kimi-k2-[56]", _OTHER, "switch", "off medium", 65_536),
     (r"kimi-k2-(7|thinking)", _OTHER, "switch", "medium", 65_536),
     (r"kimi-k2-instruct", _TEXT_ONLY, "none", "", 16_384),
-    (r"(kimi-)?k[3-9]", _OTHER, "effort", "low high max", 131_072),
-    (r"kimi-for-coding$", _OTHER, "effort", "low high max", 32_768),
+    (r"(kimi-)?k[3-9]", _KIMI_K3, "effort", "low high max", 131_072),
+    (r"kimi-for-coding$", _KIMI_K3, "effort", "low high max", 32_768),
     (r"kimi-for-coding", _OTHER, "switch", "medium", 32_768),
-    (r"qwen3-[67]-(flash|plus|max)", _OTHER, "switch", "off medium", 65_536),
-    (r"qwen3-8-(flash|plus|max)", _OTHER, "effort", "low medium xhigh", 131_072),
+    (r"qwen3-coder-(flash|plus)", _QWEN_1M, "none", "", 65_536),
+    (r"qwen3-[5-7]-(flash|plus|max)", _QWEN_1M, "switch", "off medium", 65_536),
+    (r"qwen3-8-(flash|plus|max)", _QWEN_1M, "effort", "low medium xhigh", 131_072),
     (r"qwen3-8-27b", _OTHER, "effort", "off low medium high", 16_384),
     (r"qwen3-(32b|6-27b)", _OTHER, "unknown", "", 16_384),
-    (r"qwen4-(flash|plus|max)", _OTHER, "effort", "off low high xhigh", 131_072),
+    (r"qwen4-(flash|plus|max)", _QWEN_1M, "effort", "off low high xhigh", 131_072),
     (r"llama-3-3-70b", _TEXT_ONLY, "none", "", 32_768),
     (r"llama-4-", _OTHER, "none", "", 8192),
     (r"mistral-large-([4-9]$|latest)", _MISTRAL, "effort", "low medium high", 131_072),

@@ -25,6 +25,8 @@ class ModelProfile:
     """The thinking levels that it has, lowest first. `off` is one only if thinking can stop."""
     off_type: Literal["disabled", "between_tools"] = "disabled"
     """The `thinking.type` that turns it off in the Messages format."""
+    takes_effort_alone: bool = False
+    """It wants no `thinking` switch beside its effort, though its maker's older models do."""
 
     window: int | None = None
     max_input: int | None = None

@@ -32,7 +32,10 @@ def full_profile(
     profile = family_profile(settings.same_as or model_id, is_hosted=not preset.local)
     if price_list := price_list_for(preset, settings):
         profile = _with_catalogue(profile, price_list, settings.same_as or model_id)
-    return _with_settings(with_listing(profile, entry), settings)
+    profile = _with_settings(with_listing(profile, entry), settings)
+    if profile.window is None and not preset.local:
+        return replace(profile, window=_window_at_maker(settings.same_as or model_id))
+    return profile
 
 
 def describe_models(
@@ -65,10 +68,15 @@ def _with_catalogue(profile: ModelProfile, price_list: str, model_id: str) -> Mo
             prices=entry.prices,
             dearer_above=entry.dearer_above or profile.dearer_above,
         )
-    # A cloud's entry may be missing, or lack the window. The maker's price would be wrong there.
-    if profile.window is None and (original := prices.look_up(prices.MAKER, bare_id(model_id))):
-        profile = replace(profile, window=original.window)
     return profile
+
+
+def _window_at_maker(model_id: str) -> int | None:
+    """For a model that a cloud or a plan resells. The maker's price would be wrong there."""
+    entry = prices.look_up(prices.MAKER, model_id) or prices.look_up(
+        prices.MAKER, bare_id(model_id)
+    )
+    return entry.window if entry else None
 
 
 def _with_settings(profile: ModelProfile, settings: ModelSettings) -> ModelProfile:

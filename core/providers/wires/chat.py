@@ -55,6 +55,8 @@ class ChatWire(Wire):
             fields |= _thinking_fields(preset.effort_field, self.profile, self.thinking_level)
         if request.tools:
             fields["tools"] = [_encode_tool(tool) for tool in request.tools]
+            if preset.asks_to_stream_calls:
+                fields["tool_stream"] = True
         messages = list(self._messages(request))
         if preset.marks_cache_for and self.model.id.startswith(preset.marks_cache_for):
             messages[0] = _with_cache_mark(messages[0])
@@ -145,6 +147,8 @@ def _thinking_fields(effort_field: EffortField, profile: ModelProfile, level: st
         case "reasoning":
             return {"reasoning": {"effort": effort}}
         case "thinking":
+            if profile.takes_effort_alone:
+                return {"reasoning_effort": effort}
             fields: Json = {"thinking": {"type": "enabled" if enabled else "disabled"}}
             if enabled and has_efforts:
                 fields["reasoning_effort"] = effort

@@ -94,6 +94,7 @@ async def test_each_family_gets_a_request_that_its_vendor_takes_at_every_level(s
         ("openai/gpt-5.4:minimal", "low", "so it uses low"),
         ("openai/gpt-5.6-sol:off", "none", ""),
         ("anthropic/claude-sonnet-5:off", "disabled", ""),
+        ("anthropic/claude-sonnet-5-5:off", "between_tools", ""),
         ("anthropic/claude-fable-5-2:off", "low", "cannot stop thinking"),
         ("deepseek/deepseek-v4-pro:max", "max", ""),
         ("deepseek/deepseek-flash:low", "low", ""),
@@ -227,6 +228,11 @@ async def test_claude_is_asked_to_stream_its_calls_unless_the_server_refuses(ser
     assert streams == [True, None]
 
 
+async def test_z_ai_is_asked_to_stream_its_calls(server, ask):
+    await ask("zai/glm-5.3")
+    assert server.requests[0].body["tool_stream"]
+
+
 async def test_a_long_write_on_groq_is_not_cut_at_the_server_s_default(bench):
     content = f"{words(12)}\n" * 300
     await bench.use(write("big.txt", content), model="groq/openai/gpt-oss-120b")
@@ -279,7 +285,7 @@ async def test_where_compaction_comes_before_the_window_is_full(bench, model, co
 async def test_no_request_reaches_the_dearer_tier(bench):
     bench.server.window = 1_050_000
     bench.server.bytes_per_token = 1.4
-    script = [calls(bash(f"echo {step}"), text=f"{step} {words(14_000)}") for step in range(6)]
+    script = [calls(write(f"{step}.txt", words(14_000))) for step in range(6)]
     run = await bench.run(*script, says("Done."), model="openai/gpt-5.4")
     assert run.of("compacted") and run.result.text == "Done."
     assert 150_000 < max(request.tokens for request in bench.server.requests) < 272_000
