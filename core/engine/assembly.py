@@ -16,6 +16,7 @@ from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, bu
 from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
 from pilothouse.core.prompts.loader import system_prompt
 from pilothouse.core.protocol.commands import SetModel
+from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
@@ -25,7 +26,7 @@ from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.skill import SkillTool
-from pilothouse.core.tools.web import WebSearch
+from pilothouse.core.tools.web import ProviderWebSearch, WebSearch
 from pilothouse.core.web import searching
 
 
@@ -100,6 +101,9 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
             journal.notify(f"There is no web search. {problem}", "warning")
         else:
             tools.append(WebSearch(settings.search, launch.environ, http))
+    else:
+        presets = presets_with(settings.providers)
+        tools.append(ProviderWebSearch([name for name in presets if presets[name].has_search]))
     if shared.skill_library.skills:
         tools.append(SkillTool(shared.skill_library.skills))
     return tools

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from pilothouse.core.base.debug_log import report_bug
@@ -13,6 +14,7 @@ from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.budget import OutOfTime
+from pilothouse.core.loop.provider_search import search_with_provider
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished
 from pilothouse.core.protocol.replies import ToolCall
@@ -59,6 +61,7 @@ class CallRun:
             guard=runtime.guard,
             jobs=runtime.jobs,
             recall=runtime.recall,
+            search_with_provider=partial(search_with_provider, runtime),
         )
         self._began = time.monotonic()
         self._waited_before = runtime.questions.clock.seconds

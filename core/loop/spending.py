@@ -1,6 +1,7 @@
 """Sets the likely cost of a request aside before it is sent, and corrects it afterwards."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.loop.budget import Budget, OutOfTime
@@ -43,15 +44,21 @@ async def charged_request(
     return reply
 
 
+@asynccontextmanager
+async def reserving(budget: Budget, reserve: Amounts) -> AsyncIterator[None]:
+    """Counts `reserve` as used while the block runs. Raises `TurnOver` if it cannot be had."""
+    await budget.take(reserve)
+    try:
+        yield
+    finally:
+        budget.add({resource: -amount for resource, amount in reserve.items()})
+
+
 async def _send_with_reserve(budget: Budget, send: Send, reserve: Amounts) -> Reply:
     while True:
-        await budget.take(reserve)
-        try:
-            return await budget.timed(send())
-        except OutOfTime:
-            continue  # Taking again asks for more time, or ends the turn.
-        finally:
-            budget.add({resource: -amount for resource, amount in reserve.items()})
+        async with reserving(budget, reserve):
+            with suppress(OutOfTime):  # Reserving again asks for more time, or ends the turn.
+                return await budget.timed(send())
 
 
 def _no_price(model: Model) -> str:

@@ -11,6 +11,7 @@ A request passes through these modules in this order:
     wires/                writes the request, in one of four formats
     transport             the HTTP client and the key
     decoders/             bytes become events, and events a reply
+    search/               the provider's own web search, as a request of its own
     failures              an error becomes a `ProviderError` with a kind and advice
 
 `profiles/` says what a model takes, from `discovery` and `prices` too. `local_servers` finds the

@@ -116,6 +116,8 @@ def presets_with(providers: Mapping[str, ProviderSettings]) -> dict[str, Preset]
     for name, settings in providers.items():
         base = presets.get(name, Preset(name, settings.base_url or "", None, local=True))
         changes = settings.model_dump(exclude_none=True, exclude={"base_url"})
+        if changes.get("wire", base.wire) == "chat":
+            changes["has_search"] = False
         presets[name] = replace(base, **changes)
     return presets
 
@@ -131,7 +133,7 @@ def find_endpoint(
     url, address_variable, is_implied = addresses.find_address(provider, preset, base_url, environ)
     preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
     if preset.wire == "responses" and addresses.is_for_chat(url):
-        preset = replace(preset, wire="chat")
+        preset = replace(preset, wire="chat", has_search=False)
     key = _key_from_environ(preset, environ)
     if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
@@ -139,7 +141,9 @@ def find_endpoint(
     needs_key = not preset.local and addresses.is_own_address(preset, url)
     if needs_key and not (key or preset.key_command):
         raise UserError(f"{provider} needs a key. Set {preset.key_variable} and start again.")
-    headers = {
+    # Those of the environment are meant for the address that the environment gives.
+    headers = _headers_from_environ(preset, environ) if is_implied else {}
+    headers |= {
         name: _header_value(provider, name, template, environ)
         for name, template in preset.headers.items()
     }
@@ -170,14 +174,31 @@ def fits_in_header(value: str) -> bool:
 def _header_value(provider: str, name: str, template: str, environ: Mapping[str, str]) -> str:
     setting = f"providers.{provider}.headers.{name}"
     value = expand_variables(template, environ, setting).strip()
+    return _checked_header(name, value, setting)
+
+
+def _headers_from_environ(preset: Preset, environ: Mapping[str, str]) -> dict[str, str]:
+    headers = {}
+    for name, variable in preset.header_variables.items():
+        if value := environ.get(variable, "").strip():
+            headers[name] = _checked_header(name, value, variable)
+    if list_variable := preset.header_list_variable:
+        for line in environ.get(list_variable, "").splitlines():
+            name, colon, value = map(str.strip, line.partition(":"))
+            if colon:
+                headers[name] = _checked_header(name, value, list_variable)
+    return headers
+
+
+def _checked_header(name: str, value: str, source: str) -> str:
     if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and fits_in_header(value)):
-        raise UserError(f"{setting} holds a character that a header cannot. Fix it.")
+        raise UserError(f"{source} holds a character that a header cannot. Fix it.")
     return value
 
 
 def _has_credential(preset: Preset, environ: Mapping[str, str]) -> bool:
-    is_set = any(environ.get(variable, "").strip() for variable in preset.secret_variables)
-    return is_set or bool(preset.key_command)
+    token = environ.get(preset.token_variable or "", "").strip()
+    return bool(_key_from_environ(preset, environ) or token or preset.key_command)
 
 
 def _with_credential(preset: Preset, environ: Mapping[str, str], *, at_gateway: bool) -> Preset:

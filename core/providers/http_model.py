@@ -14,7 +14,7 @@ Calls that a model writes as text are recovered from the reply in either mode.
 import asyncio
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Final
 
@@ -33,12 +33,14 @@ from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices
 from pilothouse.core.providers.profiles.profile import ModelProfile
+from pilothouse.core.providers.search.answers import SearchAnswer, read_answer
+from pilothouse.core.providers.search.requests import SearchRequest, search_request
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wires.anthropic import AnthropicWire
-from pilothouse.core.providers.wires.base import Wire, level_notice
+from pilothouse.core.providers.wires.base import Wire, dumps, level_notice
 from pilothouse.core.providers.wires.chat import ChatWire
 from pilothouse.core.providers.wires.gemini import GeminiWire
 from pilothouse.core.providers.wires.responses import ResponsesWire
@@ -190,6 +192,33 @@ class HttpModel:
         overrides = listed_prices(self._discovered.entry) | settings.model_dump(exclude_none=True)
         price_list = sources.price_list_for(self.endpoint.preset, settings)
         return prices.cost(price_list, settings.same_as or self.model.id, usage, overrides)
+
+    async def search(self, query: str, domains: Sequence[str]) -> SearchAnswer:
+        """Has the provider search the web, apart from any history. Raises `ProviderError`."""
+        request = search_request(self.endpoint.preset, self.model.id, self.profile, query, domains)
+        try:
+            return await self._send_search(request)
+        except ProviderError as error:
+            if error.kind == "auth" and self._transport.forget_key():
+                return await self._send_search(request)
+            raise
+
+    def search_cost(self, usage: Usage, searches: int) -> float | None:
+        """Returns the cost of a search's tokens and its fee, or None if the price is unknown."""
+        for_tokens = self.cost(usage)
+        if for_tokens is None:
+            return None
+        model_id = self._settings.same_as or self.model.id
+        return for_tokens + searches * prices.search_fee(self.endpoint.preset.price_list, model_id)
+
+    async def _send_search(self, request: SearchRequest) -> SearchAnswer:
+        with self._transport.translating_errors():
+            url = self.endpoint.url(request.path)
+            headers = await self._headers()
+            client = self._transport.client
+            response = await client.post(url, content=dumps(request.body), headers=headers)
+            await _raise_for_status(response)
+            return read_answer(self.endpoint.preset.wire, response.content)
 
     async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
         url = self.endpoint.url(self._wire.path)

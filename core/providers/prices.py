@@ -13,6 +13,9 @@ TOKENS_PER_PRICE: Final = 1e6
 """A price is in US dollars for this many tokens."""
 MAKER: Final = "maker"
 """Stands for whichever provider made the model."""
+_SEARCHES_PER_PRICE: Final = 1000
+_USUAL_SEARCH_FEE: Final = 0.01
+"""What Anthropic and OpenAI charge. It is assumed where the catalogue has no fee."""
 _PRICE_FIELDS: Final = {
     "input_price": "input_mtok",
     "output_price": "output_mtok",
@@ -78,6 +81,13 @@ def cost(
     )
     listing = _calculate(provider, model, unpriced_usage)
     return total + float(listing.total_price) if listing else None
+
+
+def search_fee(provider: str | None, model: str) -> float:
+    """Returns the fee for one web search in US dollars, besides its tokens."""
+    calculation = _calculate(provider, model, Usage()) if provider else None
+    listed = getattr(calculation.model_price, "web_searches_kcount", None) if calculation else None
+    return _USUAL_SEARCH_FEE if listed is None else float(listed) / _SEARCHES_PER_PRICE
 
 
 def _overridden_price(kind: str, overrides: Mapping[str, Any]) -> float | None:

@@ -75,6 +75,12 @@ class Preset:
     """Shows the shape of a model's id, for a server that has no list."""
     siblings: Mapping[str, str] = field(default_factory=dict)
     """For a pattern of model ids, the provider that reaches those models on the same cloud."""
+    has_search: bool = False
+    """The server can search the web. Chat Completions has no way to ask for that."""
+    header_variables: Mapping[str, str] = field(default_factory=dict)
+    """For a header, the variable from which the vendor's own client fills it."""
+    header_list_variable: str | None = None
+    """Holds more headers, one `Name: value` to a line, as a gateway may want."""
     model_in_path: bool = False
     """Messages as Vertex takes them: the model in the path, and the version in the body."""
     marks_last_block: bool = False
@@ -83,7 +89,12 @@ class Preset:
     @property
     def secret_variables(self) -> tuple[str, ...]:
         """Every variable that may hold a credential for this provider."""
-        variables = (self.key_variable, self.other_key_variable, self.token_variable)
+        variables = (
+            self.key_variable,
+            self.other_key_variable,
+            self.token_variable,
+            self.header_list_variable,
+        )
         return tuple(filter(None, variables))
 
 
@@ -106,6 +117,8 @@ PRESETS: Final = {
         price_list="anthropic",
         address_variables={"ANTHROPIC_BASE_URL": "/v1"},
         token_variable="ANTHROPIC_AUTH_TOKEN",
+        header_list_variable="ANTHROPIC_CUSTOM_HEADERS",
+        has_search=True,
     ),
     "openai": Preset(
         "OpenAI",
@@ -114,6 +127,11 @@ PRESETS: Final = {
         wire="responses",
         price_list="openai",
         address_variables={"OPENAI_BASE_URL": "", "OPENAI_API_BASE": ""},
+        header_variables={
+            "OpenAI-Organization": "OPENAI_ORG_ID",
+            "OpenAI-Project": "OPENAI_PROJECT_ID",
+        },
+        has_search=True,
     ),
     "gemini": Preset(
         "Google Gemini",
@@ -123,6 +141,7 @@ PRESETS: Final = {
         other_key_variable="GOOGLE_API_KEY",
         price_list="google",
         address_variables={"GOOGLE_GEMINI_BASE_URL": "/v1beta"},
+        has_search=True,
     ),
     "openrouter": Preset(
         "OpenRouter",
@@ -184,6 +203,7 @@ PRESETS: Final = {
         lists_models=False,
         example_model="openai.gpt-5.5",
         siblings={_BEDROCK_CLAUDE: "bedrock"},
+        has_search=True,
     ),
     "bedrock-chat": Preset(
         "Amazon Bedrock: other models",
@@ -209,6 +229,7 @@ PRESETS: Final = {
         lists_models=False,
         example_model="gemini-3.1-pro-preview",
         siblings={"^claude": "vertex-claude"},
+        has_search=True,
     ),
     "vertex-claude": Preset(
         "Google Vertex: Claude",
@@ -230,6 +251,7 @@ PRESETS: Final = {
         siblings={"^gemini": "vertex"},
         model_in_path=True,
         marks_last_block=True,
+        has_search=True,
     ),
     "azure": Preset(
         "Azure: OpenAI",
@@ -246,6 +268,7 @@ PRESETS: Final = {
         lists_models=False,
         example_model="gpt-5.5",
         siblings={"^claude": "azure-claude"},
+        has_search=True,
     ),
     "azure-claude": Preset(
         "Azure: Claude",
@@ -259,6 +282,7 @@ PRESETS: Final = {
         lists_models=False,
         example_model="claude-opus-5",
         siblings={"^gpt-": "azure"},
+        has_search=True,
     ),
     "zai": Preset(
         "Z.AI",

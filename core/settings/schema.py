@@ -45,6 +45,7 @@ class ProviderSettings(Section):
     effort_field: EffortField | None = None
     replays_thinking: bool | None = None
     strict_turns: bool | None = None
+    has_search: bool | None = None
 
 
 class ModelSettings(Section):

@@ -10,7 +10,7 @@ A call goes through these in order, and the loop drives each:
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -101,6 +101,8 @@ class CallContext:
     guard: Guard
     jobs: Jobs
     recall: RecallIndexer
+    search_with_provider: Callable[[str], Awaitable[str]]
+    """Has the provider of the agent's model search the web, at the cost of the agent's budget."""
     grant: Grant = field(default_factory=Grant)
     """Set by the loop before `run`."""
     output_so_far: Callable[[], str] = str

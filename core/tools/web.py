@@ -1,7 +1,7 @@
 """The tools that fetch a page and search the web."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from http import HTTPStatus
 from typing import Final
 
@@ -82,3 +82,23 @@ class WebSearch(Tool[SearchArguments]):
     async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
         results = await search(arguments.query, self._settings, self._environ, self._http)
         return ToolOutput(results)
+
+
+class ProviderWebSearch(Tool[SearchArguments]):
+    """Stands in for `WebSearch` when no service is named, for models whose provider can search."""
+
+    name = "web_search"
+    effect = "none"
+    arguments = SearchArguments
+
+    def __init__(self, providers_with_search: Collection[str]) -> None:
+        self._providers = providers_with_search
+
+    def is_offered_to(self, model_name: str) -> bool:
+        return model_name.partition("/")[0] in self._providers
+
+    def permission(self, arguments: SearchArguments, context: CallContext) -> SearchWeb:
+        return SearchWeb(arguments.query)
+
+    async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
+        return ToolOutput(await context.search_with_provider(arguments.query))

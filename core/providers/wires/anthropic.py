@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar, Final, assert_never
+from urllib.parse import quote
 from weakref import WeakSet
 
 from pilothouse.core.messages.types import (
@@ -23,11 +24,13 @@ from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.wires.base import (
     Adaptation,
     Wire,
+    dumps,
     dumps_with_list,
     portable_arguments,
     portable_id,
     portable_name,
 )
+from pilothouse.core.settings.presets import Preset
 
 _DEFAULT_MAX_TOKENS: Final = 32_000
 """For a model whose cap is unknown. The format requires one."""
@@ -39,17 +42,18 @@ _OPTIONAL_FIELDS: Final = ("eager_input_streaming", "display")
 """Other servers that speak this format may not know these."""
 _THINKING_BLOCK_STARTS: Final = (b'{"type":"thinking"', b'{"type":"redacted_thinking"')
 _CACHE_CONTROL: Final = {"type": "ephemeral"}
+_VERTEX_VERSION: Final = "vertex-2023-10-16"
 
 
 class AnthropicWire(Wire):
     """Writes requests in the Messages format."""
 
-    path = "/messages"
     headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
     requires_cap = True
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
+        self.path, self._model_fields = address_model(endpoint.preset, model.id, streams=True)
         self._refused_fields: set[str] = set()
         self._stale_thinking: WeakSet[Message] = WeakSet()
         """Messages whose signatures the server does not accept any more."""
@@ -60,13 +64,14 @@ class AnthropicWire(Wire):
     def body(self, request: Request) -> bytes:
         max_tokens = self.output_cap(request)
         fields: Json = {
-            "model": self.model.id,
+            **self._model_fields,
             "stream": True,
             "max_tokens": max_tokens,
-            # At the top level the cache mark follows the history without altering it.
-            "cache_control": _CACHE_CONTROL,
             "system": [{"type": "text", "text": request.system, "cache_control": _CACHE_CONTROL}],
         }
+        if not self.endpoint.preset.marks_last_block:
+            # At the top level the cache mark follows the history without altering it.
+            fields["cache_control"] = _CACHE_CONTROL
         if request.tools:
             fields["tools"] = [self._encode_tool(tool) for tool in request.tools]
         fields |= self._thinking_fields(request, max_tokens)
@@ -148,7 +153,12 @@ class AnthropicWire(Wire):
         return not self.serialise(first_of_run).startswith(_THINKING_BLOCK_STARTS)
 
     def _messages(self, request: Request) -> Iterator[bytes]:
-        for is_assistant, blocks in self.group_by_role(request.messages):
+        groups = list(self.group_by_role(request.messages))
+        if self.endpoint.preset.marks_last_block and groups:
+            is_assistant, blocks = groups[-1]
+            mark = b',"cache_control":%s}' % dumps(_CACHE_CONTROL)
+            groups[-1] = is_assistant, blocks.removesuffix(b"}") + mark
+        for is_assistant, blocks in groups:
             role = b"assistant" if is_assistant else b"user"
             yield b'{"role":"%s","content":[%s]}' % (role, blocks)
 
@@ -179,6 +189,14 @@ class AnthropicWire(Wire):
         replays_thinking = self.is_from_this_model(message) and message not in self._stale_thinking
         blocks = (_encode_part(part, replays_thinking=replays_thinking) for part in message.parts)
         return [block for block in blocks if block]
+
+
+def address_model(preset: Preset, model_id: str, *, streams: bool) -> tuple[str, Json]:
+    """Returns the path and the fields of the body that together name the model."""
+    if not preset.model_in_path:
+        return "/messages", {"model": model_id}
+    method = "streamRawPredict" if streams else "rawPredict"
+    return f"/models/{quote(model_id, safe='@')}:{method}", {"anthropic_version": _VERTEX_VERSION}
 
 
 def _encode_part(part: Part, *, replays_thinking: bool) -> Json | None:

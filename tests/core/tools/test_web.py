@@ -137,5 +137,6 @@ async def test_a_search_goes_to_the_configured_service(bench, site, service):
     assert ("X-Subscription-Token" in headers) == (service == "brave")
 
 
-async def test_with_no_service_there_is_no_search_tool(bench):
-    assert "There is no tool" in (await bench.use(call("web_search", query="a"))).outputs[0]
+async def test_with_no_service_and_no_search_at_the_provider_none_is_offered(bench):
+    assert "There is no web search" in (await bench.use(call("web_search", query="a"))).outputs[0]
+    assert "web_search" not in json.dumps(bench.server.requests[0].body["tools"])
