@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -11,6 +12,7 @@ import httpx
 from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.former_port import use_port_if_only_it_listens
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.processes import run_process
 
@@ -54,6 +56,10 @@ class Transport:
                 headers={"Content-Type": "application/json", "User-Agent": "pilothouse"},
                 timeout=httpx.Timeout(self._idle_timeout, connect=CONNECT_TIMEOUT),
             )
+            former_port = self.endpoint.preset.former_port
+            if former_port and self.endpoint.is_default:
+                hook = partial(use_port_if_only_it_listens, former_port)
+                self._client.event_hooks["request"].append(hook)
         return self._client
 
     async def key(self) -> str | None:

@@ -49,8 +49,13 @@ class Preset:
     """The field of a request that says how hard to think."""
     marks_cache_for: str | None = None
     """Models whose id has this prefix are cached only up to an explicit mark."""
-    replays_thinking: bool = False
-    """The server wants `reasoning_content` back. Others reject the field."""
+    replays_thinking: bool | None = None
+    """The server wants `reasoning_content` back. Others reject the field.
+
+    With None, a local server gets its reasoning back in the form that it sent, and others get none.
+    """
+    former_port: int | None = None
+    """The default port of the server's older versions, which is tried if the new one is closed."""
     strict_turns: bool = False
     """The server wants nine-character call ids, and no user message straight after a tool's."""
     asks_to_stream_calls: bool = False
@@ -356,8 +361,9 @@ PRESETS: Final = {
     ),
     "llamacpp": Preset(
         "llama.cpp",
-        "http://localhost:8080/v1",
+        "http://localhost:9931/v1",
         "LLAMA_API_KEY",
+        former_port=8080,
         local=True,
         effort_field="chat_template_kwargs",
     ),

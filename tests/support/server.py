@@ -73,6 +73,8 @@ class ModelServer(ThreadingHTTPServer):
         """Whether the list of models gives the window."""
         self.tells = {}
         """Further fields for the list of models."""
+        self.own_pages = lambda path: None
+        """Gives the JSON of any further page: see `local_servers.py`."""
 
         self.requests = []
         self.child_requests = defaultdict(list)
@@ -146,6 +148,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        if self._sent_own_page():
+            return
         if not self.path.startswith("/v1/models"):
             self._send(Fails(404))
             return
@@ -159,6 +163,8 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(length)
         if len(raw) < length:
             return  # The client was interrupted.
+        if self._sent_own_page():
+            return
         wire = WIRES[re.split("[/=]", self.path)[-1]]
         try:
             request = self._read_request(wire, raw)
@@ -176,6 +182,12 @@ class Handler(BaseHTTPRequestHandler):
             self._send(reply)
         else:
             self.close_connection = True
+
+    def _sent_own_page(self):
+        page = self.server.own_pages(self.path)
+        if page is not None:
+            self._send(Fails(200, page))
+        return page is not None
 
     def _read_request(self, wire, raw):
         body = json.loads(raw.decode())

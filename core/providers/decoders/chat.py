@@ -13,7 +13,14 @@ from pilothouse.core.messages.types import (
 from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 from pilothouse.core.providers.decoders.stop_reasons import meaning_of
-from pilothouse.core.providers.decoders.think_tags import TextKind, ThinkTagSplitter
+from pilothouse.core.providers.decoders.think_tags import (
+    BEFORE_LONE_TAG,
+    FORM,
+    IN_TAGS,
+    TextKind,
+    ThinkTagSplitter,
+    split_at_lone_tag,
+)
 from pilothouse.core.providers.failures import from_payload
 
 
@@ -32,8 +39,11 @@ class ChatDecoder(Decoder):
 
     closes_with_done = True
 
-    def __init__(self, on_delta: OnDelta) -> None:
+    def __init__(self, on_delta: OnDelta, *, expects_lone_tag: bool = False) -> None:
+        """With `expects_lone_tag`, the deltas of text count as thinking until `</think>`."""
         super().__init__(on_delta)
+        self._shown_text = ThinkTagSplitter(is_open=True) if expects_lone_tag else None
+        self._thinking_form = IN_TAGS
         self._pieces: dict[TextKind, list[str]] = {"text": [], "thinking": []}
         self._think_tags = ThinkTagSplitter()
         self._reasoning_details: dict[tuple[Any, Any], Json] = {}
@@ -53,11 +63,15 @@ class ChatDecoder(Decoder):
         self._append(*self._think_tags.flush())
         thinking = clean("".join(self._pieces["thinking"]))
         text = clean("".join(self._pieces["text"]))
+        form = self._thinking_form
+        if not thinking and (split := split_at_lone_tag(text)):
+            thinking, text = split
+            form = BEFORE_LONE_TAG
         parts: list[Part] = []
         if details := list(self._reasoning_details.values()):
             parts.append(Thinking(text=thinking, replay={"reasoning_details": details}))
         elif thinking:
-            parts.append(Thinking(text=thinking))
+            parts.append(Thinking(text=thinking, replay={FORM: form}))
         if text:
             parts.append(Text(text=text))
         for call in self._calls:
@@ -80,7 +94,11 @@ class ChatDecoder(Decoder):
     def _handle_delta(self, delta: Json) -> None:
         if delta.get("refusal"):
             self.stop_for("refusal")
-        self._append("thinking", delta.get("reasoning_content") or delta.get("reasoning") or "")
+        for name in ("reasoning_content", "reasoning"):
+            if thinking := delta.get(name):
+                self._thinking_form = name
+                self._append("thinking", thinking)
+                break  # Some servers send the same in both.
         for fragment in delta.get("reasoning_details") or []:
             self._merge_reasoning_detail(fragment)
         content = delta.get("content") or delta.get("refusal") or ""
@@ -95,9 +113,15 @@ class ChatDecoder(Decoder):
             self._merge_call(fragment)
 
     def _append(self, kind: TextKind, text: str) -> None:
-        if text:
-            self._pieces[kind].append(text)
+        if not text:
+            return
+        self._pieces[kind].append(text)
+        if self._shown_text is None or self._pieces["thinking"]:
             self.on_delta(kind, clean(text))
+            return
+        for shown_kind, piece in self._shown_text.feed(text):
+            if piece:
+                self.on_delta(shown_kind, clean(piece))
 
     def _merge_reasoning_detail(self, fragment: Json) -> None:
         identity = (fragment.get("type"), fragment.get("index"))

@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from pilothouse.core.messages.types import Assistant, Message, Request, ToolResult, ToolSpec, User
 from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.protocol.replies import Text, ToolCall
+from pilothouse.core.protocol.replies import Text, Thinking, ToolCall
+from pilothouse.core.providers.decoders.think_tags import FORM
 
 
 class _MergedGroup(NamedTuple):
@@ -51,7 +52,11 @@ def _is_empty_reply(message: Message) -> bool:
 def _merge(group: list[Message]) -> Message:
     text = "\n\n".join(map(_message_text, group))
     if isinstance(group[0], Assistant):
-        return Assistant((Text(text=text),))
+        # Signed thinking stays out, since the reply that it was signed with has been rewritten.
+        thinking = [
+            part for part in group[0].parts if isinstance(part, Thinking) and FORM in part.replay
+        ]
+        return Assistant((*thinking, Text(text=text)), group[0].model)
     images: list[str] = []
     for message in group:
         if not isinstance(message, Assistant):

@@ -5,6 +5,7 @@ Where servers want different requests, the difference is a field of their `Prese
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Final, assert_never
 
@@ -21,8 +22,11 @@ from pilothouse.core.messages.types import (
 from pilothouse.core.protocol.replies import Thinking, ToolCall
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.decoders.chat import ChatDecoder
+from pilothouse.core.providers.decoders.think_tags import BEFORE_LONE_TAG, FORM, IN_TAGS, in_tags
+from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.wires.base import (
+    Adaptation,
     Wire,
     dumps,
     dumps_with_list,
@@ -33,6 +37,7 @@ from pilothouse.core.settings.presets import EffortField
 
 _MAX_CALL_ID_LENGTH: Final = 40
 _STRICT_CALL_ID_LENGTH: Final = 9
+_REFUSED_THINKING_FIELD: Final = r"reasoning_content|(?i:messages?)\b.*\b(reasoning|thinking)\b"
 _FILLER_REPLY: Final = dumps({"role": "assistant", "content": "Noted."})
 """Goes between a tool's message and a user's, for servers that refuse the two in a row."""
 
@@ -41,6 +46,9 @@ class ChatWire(Wire):
     """Writes requests in the Chat Completions format."""
 
     path = "/chat/completions"
+    _expects_lone_tag = False
+    _refuses_own_thinking = False
+    _has_echoed_thinking = False
 
     def body(self, request: Request) -> bytes:
         preset = self.endpoint.preset
@@ -57,6 +65,7 @@ class ChatWire(Wire):
             fields["tools"] = [_encode_tool(tool) for tool in request.tools]
             if preset.asks_to_stream_calls:
                 fields["tool_stream"] = True
+        self._expects_lone_tag = self._last_thinking_form(request) == BEFORE_LONE_TAG
         messages = list(self._messages(request))
         if preset.marks_cache_for and self.model.id.startswith(preset.marks_cache_for):
             messages[0] = _with_cache_mark(messages[0])
@@ -77,7 +86,22 @@ class ChatWire(Wire):
                 assert_never(message)
 
     def decoder(self, on_delta: OnDelta) -> Decoder:
-        return ChatDecoder(on_delta)
+        return ChatDecoder(on_delta, expects_lone_tag=self._expects_lone_tag)
+
+    def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
+        if self._has_echoed_thinking and re.search(_REFUSED_THINKING_FIELD, error.message):
+            self._has_echoed_thinking = False
+            self._refuses_own_thinking = True
+            self._serialised.clear()
+            return Adaptation("does not take its reasoning back, so that is left out.")
+        return super().adapt(error, request)
+
+    def _last_thinking_form(self, request: Request) -> str | None:
+        for message in reversed(request.messages):
+            if isinstance(message, Assistant) and self.is_from_this_model(message):
+                first = message.parts[0] if message.parts else None
+                return first.replay.get(FORM) if isinstance(first, Thinking) else None
+        return None
 
     def _messages(self, request: Request) -> Iterator[bytes]:
         yield dumps({"role": "system", "content": request.system})
@@ -107,10 +131,28 @@ class ChatWire(Wire):
                 fields["reasoning_content"] = ""  # It is required even of another model's calls.
         for part in message.parts:
             if replays and isinstance(part, Thinking):
-                fields |= part.replay
+                fields |= {key: value for key, value in part.replay.items() if key != FORM}
                 if wants_reasoning:
                     fields["reasoning_content"] = part.text
+                else:
+                    fields |= self._echoed_thinking(part, message)
         return fields
+
+    def _echoed_thinking(self, thinking: Thinking, message: Assistant) -> Json:
+        """Returns the fields that give a local server its reasoning back, in the form it used.
+
+        Servers differ in the field that they read, and pass over or refuse the other.
+        """
+        preset = self.endpoint.preset
+        form = thinking.replay.get(FORM)
+        is_wanted = preset.local and preset.replays_thinking is None
+        makes_calls = message.calls or message.text.endswith("</tool_call>")
+        if not (form and is_wanted and makes_calls) or self._refuses_own_thinking:
+            return {}
+        if form in (IN_TAGS, BEFORE_LONE_TAG):
+            return {"content": in_tags(thinking.text, message.text)}
+        self._has_echoed_thinking = True
+        return {form: thinking.text}
 
     def _encode_call(self, call: ToolCall, *, replays: bool) -> Json:
         arguments = dumps(portable_arguments(call)).decode()
