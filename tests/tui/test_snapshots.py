@@ -14,6 +14,7 @@ from pilothouse.core.protocol.questions import (
     FailingQuestion,
     ProjectCheckQuestion,
     QuestionAsked,
+    SmallWindowQuestion,
 )
 from pilothouse.core.session.replay import Replay
 from pilothouse.core.settings.schema import Settings
@@ -123,6 +124,12 @@ OFFERS = (
 )
 # A real test runner prints its times, so these screens are made from events: those that follow
 # `CHECKED`, and what shows in the end.
+SMALL_WINDOW = SmallWindowQuestion(
+    model="vllm/qwen3",
+    problem="vLLM has loaded vllm/qwen3 with a context window of 8,192 tokens, which is too small "
+    "for useful work: the instructions and tools take about 4,000.",
+    cure="Start vLLM again with `--max-model-len 32768`.",
+)
 PROOF_SCREENS = {
     "comparing": (
         [Comparing(run="without_change", summary="1 file +7 −2 · 214 passed")],
@@ -131,6 +138,7 @@ PROOF_SCREENS = {
     "proved": ([Verified(proof=PROVED), ended(PROVED)], "Done, proved"),
     "bent": ([QuestionAsked(question=BENT)], "?does not pass"),
     "offer": ([QuestionAsked(question=ProjectCheckQuestion(offers=OFFERS))], "?Check every change"),
+    "small-window": ([QuestionAsked(question=SMALL_WINDOW)], "?window is too small"),
 }
 
 

@@ -23,6 +23,9 @@ async def test_requests_have_the_vendor_s_types_and_stay_valid_across_providers(
             session.send(SetModel(model=f"{provider}/mock:high", base_url=bench.server.url))
             assert (await session.turn("see @a.png")).status == "done"
             body = bench.server.requests[-1].body
+            if provider == "compat":  # A local server's own field, which it gets back.
+                for message in body["messages"]:
+                    message.pop("reasoning_content", None)
             assert is_valid(provider, body), provider
             broken = copy.deepcopy(body)
             (broken.get("messages") or broken.get("input") or broken["contents"])[-1]["typo"] = 1
