@@ -76,17 +76,24 @@ async def test_a_real_router_s_window_is_known_before_its_model_has_loaded(
     assert "llama.cpp has loaded compat/tiny with a context window of 4,096" in run.result.reason
 
 
-async def test_a_real_ollama_s_window_beats_the_setting(bench, live, port, tmp_path):
-    ollama = live / "ollama/bin/ollama"
-    variables = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+@pytest.fixture
+def ollama(live, port, tmp_path):
+    program = live / "ollama/bin/ollama"
+    variables = {
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_CONTEXT_LENGTH": "2048",
+    }
     (tmp_path / "Modelfile").write_text(f"FROM {live}/model.gguf")
-    variables["OLLAMA_CONTEXT_LENGTH"] = "2048"
-    with serving([ollama, "serve"], port, tmp_path, **variables) as url:
+    with serving([program, "serve"], port, tmp_path, **variables) as url:
         env = {"HOME": str(tmp_path), **variables}
-        subprocess.run([ollama, "create", "tiny"], cwd=tmp_path, env=env, check=True)
-        run = await bench.run(
-            model="ollama/tiny", base_url=url, context_window=32_768, attended=False
-        )
+        subprocess.run([program, "create", "tiny"], cwd=tmp_path, env=env, check=True)
+        yield url
+
+
+async def test_a_real_ollama_s_window_beats_the_setting(bench, ollama):
+    options = {"base_url": ollama, "context_window": 32_768, "attended": False}
+    run = await bench.run(model="ollama/tiny", **options)
     assert "Ollama has loaded ollama/tiny with 2,048" in run.notices
     assert "OLLAMA_CONTEXT_LENGTH=32768" in run.result.reason
 
