@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import recover
-from pilothouse.core.base.redaction import Redactor, known_secrets
+from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.engine.moving import follow_folder
 from pilothouse.core.loop.ending import TurnOutcome, end_turn, withdraw_questions
 from pilothouse.core.protocol.entries import MessagesReturned
@@ -14,6 +14,7 @@ from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.working_folder import WorkingFolder
 from pilothouse.core.settings.home import Home, user_home
+from pilothouse.core.settings.key_store import secrets_to_redact
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.files import Files
 from pilothouse.core.workspace.jobs import end_lost_jobs
@@ -24,7 +25,7 @@ CUT_OFF: Final = "Pilothouse ended in the middle of this turn."
 def open_journal(launch: Launch) -> Journal:
     sessions = Home.find(launch.environ).sessions
     cwd = launch.cwd.resolve()
-    redactor = Redactor(known_secrets(launch.environ))
+    redactor = Redactor(secrets_to_redact(launch.environ))
     if not launch.resumes:
         log = store.new_log_path(sessions)
         journal = Journal(log, redactor)

@@ -16,7 +16,7 @@ from typing import Final
 
 from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import SandboxError, UserError
-from pilothouse.core.base.redaction import Redactor, known_secrets
+from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.checks.change import Change
 from pilothouse.core.checks.git_change import change_since
@@ -35,6 +35,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.key_store import secrets_to_redact
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
 from pilothouse.core.settings.schema import Settings
@@ -121,7 +122,9 @@ async def _open_runner(launch: Launch, settings: Settings) -> AsyncIterator[Chec
                 f"Cannot write to {home.data}: {error.strerror}. "
                 "Set PILOTHOUSE_HOME to a folder that you can write to."
             ) from None
-        journal = Journal(folder / "journal" / LOG_NAME, Redactor(known_secrets(launch.environ)))
+        journal = Journal(
+            folder / "journal" / LOG_NAME, Redactor(secrets_to_redact(launch.environ))
+        )
         clean_up.callback(journal.close)
         journal.begin(launch.cwd.resolve())
         open_debug_log(home.debug_log, journal.redactor, debug=launch.debug)

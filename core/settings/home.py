@@ -25,6 +25,8 @@ _PRIVATE_NAMES: Final = (
     "views",
     "history.jsonl",
     "drafts",
+    "keys.json",
+    "recent-models.json",
 )
 
 
@@ -93,6 +95,15 @@ class Home:
     @property
     def history(self) -> Path:
         return self.data / "history.jsonl"
+
+    @property
+    def keys(self) -> Path:
+        """With the data, because people copy their settings into a repository of dotfiles."""
+        return self.data / "keys.json"
+
+    @property
+    def recent_models(self) -> Path:
+        return self.data / "recent-models.json"
 
     @property
     def drafts(self) -> Path:

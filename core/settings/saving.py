@@ -1,8 +1,6 @@
 """Changes single settings in a file, and keeps the rest of it as the user wrote it."""
 
-import fcntl
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -10,6 +8,7 @@ from typing import Any, Final
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.encoding import line_ending, with_line_ending
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.locks import locked
 from pilothouse.core.settings.reading import read_text
 from pilothouse.core.settings.schema import VERSION
 
@@ -49,7 +48,7 @@ def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
     try:
         make_private(path.parent)
         # Another session may be saving too, so read and write under one lock.
-        with _locked(path.with_suffix(".lock")):
+        with locked(path.with_suffix(".lock")):
             old_text, encoding = read_text(path)
             document = tomlkit.parse(old_text.replace("\r\n", "\n") or _NEW_FILE_TEXT)
             for keys, value in values.items():
@@ -60,14 +59,6 @@ def save_settings(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
         raise UserError(f"Cannot save {path}: {error.strerror}. Check its permissions.") from None
     except tomlkit.exceptions.ParseError as error:
         raise UserError(f"{path}: {error}. Fix that line; nothing was saved.") from None
-
-
-@contextmanager
-def _locked(lock_path: Path) -> Iterator[None]:
-    lock_path.touch(_OWNER_ONLY)
-    with lock_path.open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _set_value(document: Any, keys: tuple[str, ...], value: object) -> None:

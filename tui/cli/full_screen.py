@@ -99,11 +99,12 @@ def _print_unsent_text(session: "OpenSession") -> None:
     text = session.unsent_text
     if not text:
         return
-    from pilothouse.core.base.redaction import Redactor, known_secrets
+    from pilothouse.core.base.redaction import Redactor
+    from pilothouse.core.settings.key_store import secrets_to_redact
 
     # A secret stays out of the terminal's scrollback, unless there is no other copy of it.
     if not session.keeper.problem:
-        text = Redactor(known_secrets(session.launch.environ)).redact(text)
+        text = Redactor(secrets_to_redact(session.launch.environ)).redact(text)
     print_if_possible(f"Not sent:\n{printable(text)}")
 
 

@@ -50,13 +50,15 @@ class PromptHistory:
 
     def add(self, text: str, longest_kept: int = LONGEST_KEPT) -> None:
         from pilothouse.core.base.atomic import make_private
-        from pilothouse.core.base.redaction import Redactor, known_secrets
+        from pilothouse.core.base.redaction import Redactor
+        from pilothouse.core.settings.key_store import secrets_to_redact
 
         if text in self.messages:
             self.messages.remove(text)
         self.messages.append(text)
         # A message with a secret is not stored: with a placeholder it could not be sent again.
-        if len(text) > longest_kept or Redactor(known_secrets(self._launch.environ)).spans(text):
+        redactor = Redactor(secrets_to_redact(self._launch.environ))
+        if len(text) > longest_kept or redactor.spans(text):
             return
         line = json.dumps({"version": VERSION, "cwd": str(self._launch.cwd), "text": text})
         with suppress(OSError):
