@@ -55,7 +55,7 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap git-lfs procps ripgrep util-linux
+          sudo apt-get install -y -qq bubblewrap dbus git-lfs gnome-keyring procps ripgrep util-linux
       # Ubuntu 24.04 denies user namespaces to a program with no AppArmor profile, and bubblewrap
       # needs them. The runner is thrown away after the job, so the limit is simply lifted.
       - name: Allow user namespaces

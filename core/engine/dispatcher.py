@@ -10,6 +10,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.assembly import assemble, disassemble, http_clients
 from pilothouse.core.engine.commands.agents import AgentCommands
+from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import (
@@ -35,6 +36,7 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.repository import current_branch
@@ -48,6 +50,8 @@ _QUERIES: Final = (
     commands.ShowContext,
     commands.ShowDiff,
     commands.ShowServers,
+    commands.ShowUsualModels,
+    commands.TryProvider,
 )
 _NEED_A_MODEL: Final = (
     commands.Compact,
@@ -77,6 +81,7 @@ class Dispatcher:
     ) -> None:
         self._launch = launch
         self._journal = journal
+        self._publish_ready = publish_ready
         self._models = ModelChoice(launch, settings, journal, model, publish_ready)
         runtime = assemble(launch, settings, journal, questions, self._models, publish_ready)
         self.runtime = runtime
@@ -90,12 +95,16 @@ class Dispatcher:
             offer_tools=partial(runtime.offer_tools, "mcp"),
         )
         self._briefer = Briefer(runtime)
-        self._runner = TurnRunner(runtime, before_turn=self._before_turn, after_turns=publish_ready)
+        self._runner = TurnRunner(
+            runtime, before_turn=self._before_turn, after_turns=self._after_turns
+        )
         self._attention_hooks = AttentionHooks(runtime.hooks, journal)
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
 
         self._session = SessionCommands(runtime, publish_ready)
+        home = Home.find(launch.environ)
+        self._model_commands = ModelCommands(self._models, settings, home, journal, publish_ready)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._turns = TurnCommands(runtime, self._runner, self._plans, self._models)
         self._undo = UndoCommands(
@@ -109,6 +118,10 @@ class Dispatcher:
         await self._briefer.before_turn()
         await self.servers.wait_once()
 
+    def _after_turns(self) -> None:
+        self._models.remember_if_it_answered()
+        self._publish_ready()
+
     def _handlers_by_type(self) -> dict[type[commands.Command], Handler]:
         """The engine takes an `Answer` itself."""
         return {
@@ -120,7 +133,9 @@ class Dispatcher:
             commands.SendToBackground: partial(send_to_background, self.runtime),
             commands.SetOutputWidth: partial(set_output_width, self.runtime),
             commands.SetModel: self._models.switch,
-            commands.ListModels: self._models.publish_list,
+            commands.ListModels: self._model_commands.list_models,
+            commands.ShowUsualModels: self._model_commands.show_usual_models,
+            commands.TryProvider: self._model_commands.try_provider,
             commands.ShowServers: self.servers.show,
             commands.SetMode: self._session.set_mode,
             commands.SetApproval: self._session.set_approval,
@@ -211,6 +226,8 @@ class Dispatcher:
             theme=settings.theme,
             model=model.name if model else None,
             model_problem=self._models.problem,
+            wanted_model=self._models.wanted,
+            other_addresses=self._models.other_addresses,
             providers=self._models.providers,
             sandbox=runtime.workspace.sandbox.state,
             checkpoint_problem=clean(runtime.workspace.checkpoints.problem),

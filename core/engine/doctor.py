@@ -18,10 +18,12 @@ from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
+from pilothouse.core.protocol.models import describe_address
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.key_store import KeyStore
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.workspace.views import ViewMethod, best_method
 from pilothouse.core.workspace.workspace import Workspace
@@ -64,13 +66,13 @@ async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
         for entry in engine.journal.take_opening_entries():
             if entry.type == "notice" and entry.level != "info":
                 yield Diagnosis("warning", "files", entry.text)
-        async for diagnosis in _examine_session(engine.dispatcher):
+        async for diagnosis in _examine_session(launch, engine.dispatcher):
             yield diagnosis
     finally:
         await engine.close()
 
 
-async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
+async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
     runtime = dispatcher.runtime
     yield _extensions(runtime.shared)
     for program, fix in _PROGRAMS.items():
@@ -81,6 +83,9 @@ async def _examine_session(dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
     yield await _sandbox(runtime.workspace)
     yield await _views(runtime.workspace)
     yield _project_check(runtime.shared.project_check)
+    yield _stored_keys(launch)
+    for provider, address in dispatcher.ready().other_addresses.items():
+        yield Diagnosis("ok", "address", describe_address(provider, address))
     if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
     for model in runtime.router.all_models:
@@ -100,6 +105,18 @@ def _extensions(shared: SharedParts) -> Diagnosis:
     }
     counts = [counted(len(items), noun) for noun, items in found.items()]
     return Diagnosis("ok", "files", ", ".join(counts))
+
+
+def _stored_keys(launch: Launch) -> Diagnosis:
+    store = KeyStore(launch.environ)
+    if problem := store.problem():
+        return Diagnosis("warning", "keys", problem)
+    places = []
+    for record in store.records():
+        host = f" at {record.host}" if record.host else ""
+        places.append(f"{record.provider}{host}, in {store.place_of(record)}")
+    text = "; ".join(places) or "None is stored. To store one: pilothouse login PROVIDER"
+    return Diagnosis("ok", "keys", text)
 
 
 def _project_check(check: ProjectCheck) -> Diagnosis:

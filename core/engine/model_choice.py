@@ -7,19 +7,22 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.model_router import ModelRouter, Role
 from pilothouse.core.messages.types import Model
-from pilothouse.core.protocol.commands import ListModels, SetModel
+from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.protocol.entries import ModelChanged
-from pilothouse.core.protocol.live import ModelsListed
-from pilothouse.core.providers.endpoint import provider_choices
-from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.endpoint import parse_model
+from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.recent_models import RecentModel, remember_model
 from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.settings.schema import Settings
 
-NO_MODEL: Final = "No model is set. Add --model PROVIDER/MODEL, or try: pilothouse demo"
+NO_MODEL: Final = (
+    "No model is set. Choose one in the workbench, add --model PROVIDER/MODEL, "
+    "or try: pilothouse demo"
+)
 
 
 class ModelChoice:
@@ -38,30 +41,43 @@ class ModelChoice:
         self._settings = settings
         self._journal = journal
         self._on_change = on_change
-        self._registry = ModelRegistry(
+        self.registry = ModelRegistry(
             settings, launch.environ, journal.redactor.learn, journal.notify
         )
-        self.router = ModelRouter(journal, self._registry.make, main=fixed_model)
-        self.providers = provider_choices(self._registry.presets, launch.environ)
+        self.router = ModelRouter(journal, self.registry.make, main=fixed_model)
+        self.providers = self.registry.provider_choices()
         self.problem = ""
         """Why the model that was asked for at the start cannot be used."""
+        self.wanted = ""
+        """The name of that model."""
+        self.earlier_choices: list[RecentModel] = []
+        """The models that this session has left, the latest first."""
 
     def start(self) -> None:
         """A session opens without its main model, so that the person can choose another."""
         if self.router.main:
             return
+        first = self._first_choice()
         try:
-            if first := self._first_choice():
+            if first:
                 self._use(first)
         except UserError as error:
             self.problem = str(error)
-        for name in self._settings.fallback_model:
-            if model := self._from_setting("fallback_model", name):
-                self.router.fallbacks.append(model)
-        for role in get_args(Role):
-            name = getattr(self._settings, f"{role}_model")
-            if name and (model := self._from_setting(f"{role}_model", name)):
-                self.router.roles[role] = model
+            self.wanted = clean(first.model) if first else ""
+        self._add_other_models(self._from_setting)
+        if first is None:
+            self.registry.unclaimed_base_url = self._settings.base_url
+        self.refresh_providers()
+
+    @property
+    def other_addresses(self) -> dict[str, str]:
+        """Where each provider in use is reached, if it has an address and this is not it."""
+        models = (model for model in self.router.all_models if isinstance(model, HttpModel))
+        return {
+            endpoint.provider: endpoint.display_url
+            for endpoint in (model.endpoint for model in models)
+            if endpoint.preset.base_url and not endpoint.is_default
+        }
 
     def require_model(self) -> None:
         if self.router.main is None:
@@ -69,24 +85,27 @@ class ModelChoice:
 
     def switch(self, command: SetModel) -> None:
         """Raises `UserError`."""
+        had_none = self.router.main is None
         try:
             self._use(command)
+            if had_none:  # They may have lacked the same key.
+                self._add_other_models(self._if_usable)
         finally:
+            self.refresh_providers()
             self._on_change()
 
-    async def publish_list(self, command: ListModels) -> None:
-        provider = command.provider
-        try:
-            names = await self._registry.list_models(provider, command.base_url)
-            listed = ModelsListed(provider=provider, models=tuple(map(clean, names)))
-        except UserError as error:
-            listed = ModelsListed(provider=provider, problem=str(error))
-        except ProviderError as error:
-            listed = ModelsListed(provider=provider, problem=error.headline)
-        self._journal.publish(listed)
+    def refresh_providers(self) -> None:
+        self.providers = self.registry.provider_choices()
+
+    def remember_if_it_answered(self) -> None:
+        """Called after a turn, so that a mistyped name never gets among the recent models."""
+        state = self._journal.state
+        has_answered = state.result is not None and state.result.status != "failed"
+        if self._launch.attended and state.model and has_answered:
+            remember_model(Home.find(self._launch.environ).recent_models, _recent(state.model))
 
     async def close(self) -> None:
-        await self._registry.close()
+        await self.registry.close()
 
     def _first_choice(self) -> SetModel | None:
         """An option beats the resumed session's model, which beats the settings."""
@@ -102,9 +121,24 @@ class ModelChoice:
             return SetModel(model=name, base_url=last.base_url)
         return SetModel(model=name, base_url=self._settings.base_url)
 
+    def _add_other_models(self, make: Callable[[str, str], Model | None]) -> None:
+        """`make` gets the name of a setting and of the model in it."""
+        fallbacks = (make("fallback_model", name) for name in self._settings.fallback_model)
+        self.router.fallbacks[:] = filter(None, fallbacks)
+        for role in get_args(Role):
+            name = getattr(self._settings, f"{role}_model")
+            if name and (model := make(f"{role}_model", name)):
+                self.router.roles[role] = model
+
+    def _if_usable(self, _setting: str, name: str) -> Model | None:
+        try:
+            return self.registry.make(name)
+        except UserError:
+            return None  # The start has warned of it.
+
     def _from_setting(self, setting: str, name: str) -> Model | None:
         try:
-            return self._registry.make(name)
+            return self.registry.make(name)
         except UserError as error:
             if not self.problem:
                 raise UserError(f"{setting} {name}: {error}") from None
@@ -114,7 +148,9 @@ class ModelChoice:
 
     def _use(self, command: SetModel) -> None:
         name = clean(command.model.strip())
-        model = self._registry.make(name, command.base_url)
+        if self._journal.redactor.spans(name):
+            raise UserError("That is a key, and not a model's name. Give a key with /login.")
+        model = self.registry.make(name, command.base_url)
         if self.router.main:
             # Whoever replaces a working model wants the new one to answer, in every mode.
             self.router.roles.pop("plan", None)
@@ -122,16 +158,25 @@ class ModelChoice:
         self.router.main = model
         self.router.cooldowns.clear()
         self.problem = ""
+        self.wanted = ""
 
         base_url = model.endpoint.address_to_keep
         last = self._journal.state.model
         if last is None or (last.model, last.base_url) != (name, base_url):
+            if last:
+                self.earlier_choices.insert(0, _recent(last))
             self._journal.record(ModelChanged(model=name, base_url=base_url))
         if command.save:
             values: dict[tuple[str, ...], object] = {("model",): name, ("base_url",): None}
             if base_url:
                 values["providers", model.endpoint.provider, "base_url"] = base_url
             save_settings(Home.find(self._launch.environ).settings, values)
+            self._journal.notify(f"{name} is now your default model.")
+
+
+def _recent(choice: ModelChanged) -> RecentModel:
+    name = parse_model(choice.model)
+    return RecentModel(str(name), name.thinking or "", choice.base_url)
 
 
 def _same_provider(one: str, other: str) -> bool:

@@ -6,6 +6,8 @@ command asks for, such as a diff, comes before that, in an event with the same t
 
 from typing import Literal
 
+from pydantic import Field
+
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
@@ -113,6 +115,28 @@ class ListModels(Ticketed):
     type: Literal["list_models"] = "list_models"
     provider: str
     base_url: str | None = None
+
+
+class ShowUsualModels(Ticketed):
+    """Asks for the recent and the configured models. The reply is `UsualModelsShown`."""
+
+    type: Literal["show_usual_models"] = "show_usual_models"
+
+
+class TryProvider(Ticketed):
+    """Tests a provider, and stores a new key if it passes. The reply is `ProviderTried`."""
+
+    type: Literal["try_provider"] = "try_provider"
+    provider: str
+    base_url: str | None = None
+    address_fields: dict[str, str] = {}
+    """A cloud's region and its like, which make its address if there is no `base_url`."""
+    key: str = Field(default="", repr=False)
+    """Without one, the key that the provider has already is tested."""
+    model: str = ""
+    """The test is a request to this model, and not one for the list of models."""
+    untested: bool = False
+    """The person wants the key stored with no test."""
 
 
 class Compact(Ticketed):
@@ -302,6 +326,8 @@ Command = (
     | SetCheck
     | EditRules
     | ListModels
+    | ShowUsualModels
+    | TryProvider
     | Compact
     | ShowDiff
     | ShowContext

@@ -7,22 +7,17 @@ from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.folders import exact_folder
+from pilothouse.core.protocol.models import (
+    ModelsListed,
+    ProviderChoice,
+    ProviderTried,
+    UsualModelsShown,
+)
 from pilothouse.core.protocol.proof import Comparing
 
 SandboxState = Literal["testing", "on", "off", "missing"]
 INTERRUPTED: Final = "It was interrupted."
 """The `error` of a command that the person cut short, as against one that was refused."""
-
-
-class ProviderChoice(Frozen):
-    """A provider that the person can choose, and whether its key is set."""
-
-    name: str
-    label: str
-    key_variable: str | None
-    has_key: bool
-    local: bool
-    base_url: str
 
 
 class Ready(Frozen):
@@ -36,6 +31,10 @@ class Ready(Frozen):
     theme: str
     model: str | None
     model_problem: str = ""
+    wanted_model: str = ""
+    """The model that `model_problem` is about."""
+    other_addresses: dict[str, str] = {}
+    """Where each provider in use is reached, if that is not its own address."""
     providers: tuple[ProviderChoice, ...] = ()
     sandbox: SandboxState = "testing"
     checkpoint_problem: str = ""
@@ -162,15 +161,6 @@ class DiffShown(Ticketed):
     """How many more files changed than are shown."""
 
 
-class ModelsListed(Frozen):
-    """The reply to `ListModels`: the provider's models, or why they could not be listed."""
-
-    type: Literal["models_listed"] = "models_listed"
-    provider: str
-    models: tuple[str, ...] = ()
-    problem: str = ""
-
-
 class ContextMeasured(Frozen):
     """How many tokens of the model's context window are in use."""
 
@@ -249,6 +239,8 @@ LiveEvent = (
     | RulesListed
     | DiffShown
     | ModelsListed
+    | UsualModelsShown
+    | ProviderTried
     | ContextMeasured
     | StepStarted
     | Delta

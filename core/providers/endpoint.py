@@ -1,13 +1,12 @@
 """Turns `PROVIDER/MODEL[:THINKING]` into an address, a key and a model id."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
-from pilothouse.core.protocol.live import ProviderChoice
 from pilothouse.core.providers import addresses
 from pilothouse.core.settings.presets import BEARER, PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings, ThinkingLevel
@@ -123,24 +122,43 @@ def presets_with(providers: Mapping[str, ProviderSettings]) -> dict[str, Preset]
 
 
 def find_endpoint(
-    provider: str, presets: Mapping[str, Preset], base_url: str | None, environ: Mapping[str, str]
+    provider: str,
+    presets: Mapping[str, Preset],
+    base_url: str | None,
+    environ: Mapping[str, str],
+    *,
+    given_key: str = "",
+    has_stored_key: Callable[[str], bool] = lambda _url: False,
 ) -> Endpoint:
-    """Returns a provider's endpoint. Raises `UserError` for what is missing or unusable."""
+    """Returns a provider's endpoint. Raises `UserError` for what is missing or unusable.
+
+    The key is the first of these: `given_key`, the user's key command, a variable, a stored key,
+    and a cloud's own command. The transport runs a command or reads the store when it needs to.
+    """
     if provider not in presets:
         hint = suggestion(provider, presets)
         raise UserError(f"There is no provider called {provider!r}. {hint}")
     preset = presets[provider]
     url, address_variable, is_implied = addresses.find_address(provider, preset, base_url, environ)
-    preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
+    is_stored = has_stored_key(url)
+    if is_stored:
+        preset = replace(preset, token_command=None)
+    if given_key:
+        preset = replace(preset, key_command=None)
+    else:
+        preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
     if preset.wire == "responses" and addresses.is_for_chat(url):
         preset = replace(preset, wire="chat", has_search=False)
-    key = _key_from_environ(preset, environ)
+    key = given_key or _key_from_environ(preset, environ)
     if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
     # A server at another address may be a proxy or a local one, which needs no key.
     needs_key = not preset.local and addresses.is_own_address(preset, url)
-    if needs_key and not (key or preset.key_command):
-        raise UserError(f"{provider} needs a key. Set {preset.key_variable} and start again.")
+    if needs_key and not (key or preset.key_command or is_stored):
+        raise UserError(
+            f"{provider} needs a key. Run `pilothouse login {provider}`, "
+            f"or set {preset.key_variable}."
+        )
     # Those of the environment are meant for the address that the environment gives.
     headers = _headers_from_environ(preset, environ) if is_implied else {}
     headers |= {
@@ -148,23 +166,6 @@ def find_endpoint(
         for name, template in preset.headers.items()
     }
     return Endpoint(provider, preset, url, key, headers, address_variable, is_implied)
-
-
-def provider_choices(
-    presets: Mapping[str, Preset], environ: Mapping[str, str]
-) -> tuple[ProviderChoice, ...]:
-    """Describes each provider for a client's list. No key is included."""
-    return tuple(
-        ProviderChoice(
-            name=name,
-            label=preset.label,
-            key_variable=preset.key_variable,
-            has_key=_has_credential(preset, environ),
-            local=preset.local,
-            base_url=preset.base_url,
-        )
-        for name, preset in presets.items()
-    )
 
 
 def fits_in_header(value: str) -> bool:
@@ -194,11 +195,6 @@ def _checked_header(name: str, value: str, source: str) -> str:
     if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and fits_in_header(value)):
         raise UserError(f"{source} holds a character that a header cannot. Fix it.")
     return value
-
-
-def _has_credential(preset: Preset, environ: Mapping[str, str]) -> bool:
-    token = environ.get(preset.token_variable or "", "").strip()
-    return bool(_key_from_environ(preset, environ) or token or preset.key_command)
 
 
 def _with_credential(preset: Preset, environ: Mapping[str, str], *, at_gateway: bool) -> Preset:

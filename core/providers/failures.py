@@ -160,6 +160,8 @@ class ProviderError(Exception):
     provider: str = ""
     advice: str = ""
     """Replaces the usual advice for the kind."""
+    status: int | None = None
+    """The HTTP status, if the failure was a response."""
     request_id: str | None = None
     retry: bool | None = None
     """Overrides what the kind implies."""
@@ -203,6 +205,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
     except ValueError:
         payload = _HTML_TAG.sub(" ", text)
     error = from_payload(payload, status)
+    error.status = status
     error.request_id = request_id(headers) or error.request_id
     if error.kind not in _HOPELESS_KINDS:
         error.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))

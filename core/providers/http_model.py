@@ -2,7 +2,7 @@
 
 `HttpModel.stream` sends a request again by itself only after changing something:
 
-- a key that came from a command is fetched anew, once, if the server rejects it;
+- a key from a command or the key store is fetched anew, once, if the server rejects it;
 - calls are written as text if the server says that it has no tool support;
 - a picture or a tool that the server rejects is left out, by the rules in `omissions`;
 - the wire format drops a feature that the server refuses, such as a thinking level.
@@ -24,9 +24,10 @@ from pilothouse.core.messages.types import Json, LoadedWindow, OnDelta, Reply, R
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.decoders.base import Decoder
-from pilothouse.core.providers.endpoint import ModelName
+from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.local_servers import GOOD_WINDOW, LocalServer
+from pilothouse.core.providers.offers import chat_entries
 from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
 from pilothouse.core.providers.omissions.fitting import RequestFitter
 from pilothouse.core.providers.omissions.rejections import Rejections
@@ -79,7 +80,6 @@ class HttpModel:
         on_notice: Callable[[str], None],
     ) -> None:
         transport.endpoint.check_serves(model)
-        self.endpoint = transport.endpoint
         self.model = model
         self.name = str(model)
         self._transport = transport
@@ -96,6 +96,10 @@ class HttpModel:
         self._prober = Prober(self._probe)
         self._rejections = Rejections()
         self._told_omissions: set[str] = set()
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self._transport.endpoint
 
     @property
     def is_local(self) -> bool:
@@ -171,9 +175,18 @@ class HttpModel:
     async def describe_models(
         self, settings: Mapping[str, ModelSettings]
     ) -> dict[str, ModelProfile]:
-        """Returns each model at this one's endpoint, by id. `settings` is the `models` table."""
-        entries = await self._list_entries()
+        """Returns each chat model at this endpoint, by id. `settings` is the `models` table."""
+        entries = chat_entries(await self._list_entries())
         return await asyncio.to_thread(sources.describe_models, self.endpoint, entries, settings)
+
+    async def get(self, path: str) -> None:
+        """Asks for a page below the API's root, only to see whether that is allowed."""
+        with self._transport.translating_errors():
+            url = self.endpoint.url(path)
+            headers = await self._headers()
+            client = self._transport.client
+            response = await client.get(url, headers=headers, timeout=discovery.TIMEOUT)
+            await _raise_for_status(response)
 
     async def _list_entries(self) -> dict[str, Json]:
         with self._transport.translating_errors():

@@ -1,7 +1,9 @@
 """Makes models from names, each at the address that its provider has in this session."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 
+from pilothouse.core.protocol.models import ProviderChoice
 from pilothouse.core.providers.endpoint import (
     Endpoint,
     ModelName,
@@ -10,7 +12,11 @@ from pilothouse.core.providers.endpoint import (
     presets_with,
 )
 from pilothouse.core.providers.http_model import HttpModel
+from pilothouse.core.providers.offers import provider_choice
+from pilothouse.core.providers.profiles.profile import ModelProfile
+from pilothouse.core.providers.stored_key import StoredKey
 from pilothouse.core.providers.transport import Transport
+from pilothouse.core.settings.key_store import KeyStore
 from pilothouse.core.settings.schema import ModelSettings, Settings
 from pilothouse.core.system.http_client import HttpClientFactory
 
@@ -26,8 +32,11 @@ class ModelRegistry:
         on_notice: Callable[[str], None],
     ) -> None:
         self.presets = presets_with(settings.providers)
+        self.environ = environ
+        self.keys = KeyStore(environ)
+        self.unclaimed_base_url: str | None = None
+        """An address that was given with no model. It is for the first provider that is chosen."""
         self._settings = settings
-        self._environ = environ
         self._on_secrets = on_secrets
         self._on_notice = on_notice
         self._http = HttpClientFactory(environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
@@ -38,26 +47,54 @@ class ModelRegistry:
     def make(self, name: str, base_url: str | None = None) -> HttpModel:
         """Returns the model called `name`. A `base_url` holds for its provider from here on."""
         model_name = parse_model(name)
-        endpoint = self._endpoint(model_name.provider, base_url)
-        self._base_urls[model_name.provider] = endpoint.base_url
+        endpoint = self.endpoint(model_name.provider, base_url)
         key = (model_name, endpoint.base_url)
         if key not in self._models:
-            transport = self._transport(endpoint)
-            settings = self._model_settings(model_name)
+            transport = self._shared_transport(endpoint)
+            settings = self.model_settings(model_name)
             self._models[key] = HttpModel(transport, model_name, settings, self._on_notice)
+        self._base_urls[model_name.provider] = endpoint.base_url
+        self.unclaimed_base_url = None
         return self._models[key]
 
-    async def list_models(self, provider: str, base_url: str | None) -> list[str]:
-        """Asks a provider for the names of its models."""
-        transport = self._transport(self._endpoint(provider, base_url))
-        unnamed = HttpModel(transport, ModelName(provider, ""), ModelSettings(), self._on_notice)
-        return await unnamed.list_models()
+    def endpoint(self, provider: str, base_url: str | None = None, key: str = "") -> Endpoint:
+        """Raises `UserError`. A `key` takes the place of any that the provider has."""
+        return find_endpoint(
+            provider,
+            self.presets,
+            base_url or self._given_address(provider),
+            self.environ,
+            given_key=key,
+            has_stored_key=lambda url: bool(StoredKey(self.keys, provider, url).record),
+        )
 
-    async def close(self) -> None:
-        for transport in self._transports.values():
+    def provider_choices(self) -> tuple[ProviderChoice, ...]:
+        return tuple(
+            provider_choice(name, preset, self._given_address(name), self.environ, self.keys)
+            for name, preset in self.presets.items()
+        )
+
+    async def describe_models(self, provider: str, base_url: str | None) -> dict[str, ModelProfile]:
+        """Asks a provider for its models, and returns them by id."""
+        transport = self._shared_transport(self.endpoint(provider, base_url))
+        unnamed = HttpModel(transport, ModelName(provider, ""), ModelSettings(), self._on_notice)
+        return await unnamed.describe_models(self._settings.models)
+
+    @asynccontextmanager
+    async def trial_model(self, endpoint: Endpoint, model_id: str = "") -> AsyncIterator[HttpModel]:
+        """Gives a model with a connection of its own, so that a bad key spoils nothing."""
+        name = ModelName(endpoint.provider, model_id)
+        transport = self._new_transport(endpoint)
+        try:
+            yield HttpModel(transport, name, self.model_settings(name), lambda _: None)
+        finally:
             await transport.close()
 
-    def _model_settings(self, name: ModelName) -> ModelSettings:
+    def use_key_of(self, endpoint: Endpoint) -> None:
+        """Has every model at this endpoint, made or yet to be, send its key from now on."""
+        self._shared_transport(endpoint).use_key_of(endpoint)
+
+    def model_settings(self, name: ModelName) -> ModelSettings:
         """Returns the model's own settings, overridden by those that are set for all models."""
         for_all_models = self._settings.model_dump(
             include={"context_window", "tool_calls"}, exclude_none=True
@@ -65,14 +102,22 @@ class ModelRegistry:
         for_this_model = self._settings.models.get(str(name), ModelSettings())
         return for_this_model.model_copy(update=for_all_models)
 
-    def _endpoint(self, provider: str, base_url: str | None) -> Endpoint:
-        base_url = base_url or self._base_urls.get(provider)
-        return find_endpoint(provider, self.presets, base_url, self._environ)
+    async def close(self) -> None:
+        for transport in self._transports.values():
+            await transport.close()
 
-    def _transport(self, endpoint: Endpoint) -> Transport:
+    def _given_address(self, provider: str) -> str | None:
+        return self.unclaimed_base_url or self._base_urls.get(provider)
+
+    def _shared_transport(self, endpoint: Endpoint) -> Transport:
         key = (endpoint.provider, endpoint.base_url)
         if key not in self._transports:
-            self._transports[key] = Transport(
-                endpoint, self._http, self._environ, self._settings.idle_timeout, self._on_secrets
-            )
+            self._transports[key] = self._new_transport(endpoint)
         return self._transports[key]
+
+    def _new_transport(self, endpoint: Endpoint) -> Transport:
+        stored_key = StoredKey(self.keys, endpoint.provider, endpoint.base_url)
+        idle_timeout = self._settings.idle_timeout
+        return Transport(
+            endpoint, self._http, self.environ, idle_timeout, self._on_secrets, stored_key
+        )

@@ -13,6 +13,7 @@ from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.former_port import use_port_if_only_it_listens
+from pilothouse.core.providers.stored_key import KeyUnavailable, StoredKey
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.processes import run_process
 
@@ -33,6 +34,7 @@ class Transport:
         environ: Mapping[str, str],
         idle_timeout: float,
         on_secrets: Callable[[list[str]], None],
+        stored_key: StoredKey,
     ) -> None:
         """`on_secrets` is told each key, so that it can be redacted."""
         self.endpoint = endpoint
@@ -41,6 +43,7 @@ class Transport:
         self._environ = environ
         self._idle_timeout = idle_timeout
         self._on_secrets = on_secrets
+        self._stored_key = stored_key
         self._client: httpx.AsyncClient | None = None
         self._key = None if endpoint.preset.key_command else endpoint.key
         on_secrets(
@@ -63,15 +66,26 @@ class Transport:
         return self._client
 
     async def key(self) -> str | None:
-        """Returns the API key, running the key command first if there is one."""
+        """Returns the API key, which may take running the key command or reading the store."""
         if self._key is None and (command := self.endpoint.preset.key_command):
             self._key = await self._run_key_command(command)
             self._on_secrets([self._key])
+        elif self._key is None and (stored := await self._stored_key.read()):
+            self._key = stored
+            self._on_secrets([stored])
         return self._key
+
+    def use_key_of(self, endpoint: Endpoint) -> None:
+        """Sends another key from now on. `endpoint` differs from ours in nothing else."""
+        self.endpoint = endpoint
+        self._key = endpoint.key
+        self._on_secrets([self._key or ""])
 
     def forget_key(self) -> bool:
         """Drops a key that may have expired. Returns whether a new one can be had."""
-        if self.endpoint.preset.key_command and self._key:
+        # A key from a variable, or one that is on trial, never gives way to a stored one.
+        is_replaced = self.endpoint.key is None and self._stored_key.has_changed
+        if self._key and (self.endpoint.preset.key_command or is_replaced):
             self._key = None
             return True
         return False
@@ -92,26 +106,33 @@ class Transport:
 
     def _with_context(self, error: ProviderError) -> ProviderError:
         """Adds the provider and advice about its key, and masks the key if the server echoed it."""
-        preset = self.endpoint.preset
         error.provider = self.endpoint.provider
         if self._key and len(self._key) >= _MIN_MASKED_KEY_LENGTH:
             error.message = error.message.replace(self._key, "[key]")
-        if (
-            error.kind == "auth"
-            and preset.key_command
-            and preset.key_command == preset.token_command
-        ):
-            error.advice = (
-                "Install gcloud and run `gcloud auth application-default login`, with an account "
-                f"that may use the project. Or set providers.{error.provider}.key_command."
-            )
-        elif error.kind == "auth" and preset.key_command:
-            error.advice = f"Check providers.{error.provider}.key_command."
-        elif error.kind == "auth" and preset.key_variable:
-            error.advice = (
-                f"Set {preset.key_variable} to a valid key and start again with --continue."
-            )
+        if error.kind == "auth" and not isinstance(error, KeyUnavailable):
+            error.advice = self._advice_on_key()
         return error
+
+    def _advice_on_key(self) -> str:
+        preset = self.endpoint.preset
+        provider = self.endpoint.provider
+        if preset.key_command and preset.key_command == preset.token_command:
+            return (
+                "Install gcloud and run `gcloud auth application-default login`, with an account "
+                f"that may use the project. Or set providers.{provider}.key_command."
+            )
+        if preset.key_command:
+            return f"Check providers.{provider}.key_command."
+        login = f"Give a valid key with /login or `pilothouse login {provider}`"
+        for variable in preset.secret_variables:
+            if self._key and self._environ.get(variable, "").strip() == self._key:
+                return (
+                    f"Set {variable} to a valid key and start again with --continue. "
+                    f"Or unset it, and run `pilothouse login {provider}`."
+                )
+        if preset.key_variable and not self._key:
+            return f"{login}, or set {preset.key_variable}."
+        return f"{login}."
 
     def _from_httpx(self, error: httpx.HTTPError) -> ProviderError:
         address = self.endpoint.display_url

@@ -110,6 +110,12 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     )
 
 
+def saved_model(home: Home) -> str | None:
+    """Returns the default model in the user's own file, as it is now. Raises `UserError`."""
+    model: str | None = _toml_layer(home.settings).get("model")
+    return model
+
+
 def _toml_layer(path: Path) -> Layer:
     text = read_plain(path)
     try:

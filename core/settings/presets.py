@@ -76,6 +76,8 @@ class Preset:
     """A key that starts with this is a bearer token, wherever it came from."""
     lists_models: bool = True
     """The server has a list of the models that can be asked for."""
+    key_test_path: str | None = None
+    """A page that needs a valid key, for a server whose list of models needs none."""
     example_model: str | None = None
     """Shows the shape of a model's id, for a server that has no list."""
     siblings: Mapping[str, str] = field(default_factory=dict)
@@ -155,6 +157,7 @@ PRESETS: Final = {
         price_list="openrouter",
         effort_field="reasoning",
         marks_cache_for="anthropic/",
+        key_test_path="/key",
         address_variables={"OPENROUTER_BASE_URL": ""},
     ),
     "groq": Preset(
@@ -371,3 +374,14 @@ PRESETS: Final = {
     "vllm": Preset("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY", local=True),
     "compat": Preset("Any Chat Completions server", "", "COMPAT_API_KEY", local=True),
 }
+
+
+def key_owner(provider: str) -> str:
+    """Returns the name that a provider's key is stored under.
+
+    Presets that read one variable, as those of one cloud do, also share a stored key.
+    """
+    variable = PRESETS[provider].key_variable if provider in PRESETS else None
+    if variable is None:
+        return provider
+    return next(name for name, preset in PRESETS.items() if preset.key_variable == variable)

@@ -71,6 +71,9 @@ class ModelServer(ThreadingHTTPServer):
         self.bytes_per_token = 4
         self.tells_window = True
         """Whether the list of models gives the window."""
+        self.key = None
+        """If this is set, a request with any other key is refused."""
+        self.list_status = 200
         self.tells = {}
         """Further fields for the list of models."""
         self.own_pages = lambda path: None
@@ -147,7 +150,21 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def _refuses_key(self):
+        names = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+        given = "".join(self.headers.get(name, "") for name in names).removeprefix("Bearer ")
+        if self.server.key in (None, given):
+            return False
+        error = {"type": "authentication_error", "message": f"Incorrect API key provided: {given}"}
+        self._send(Fails(401, {"error": error}))
+        return True
+
     def do_GET(self):
+        if self._refuses_key():
+            return
+        if self.server.list_status != 200:
+            self._send(Fails(self.server.list_status))
+            return
         if self._sent_own_page():
             return
         if not self.path.startswith("/v1/models"):
@@ -163,7 +180,7 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(length)
         if len(raw) < length:
             return  # The client was interrupted.
-        if self._sent_own_page():
+        if self._refuses_key() or self._sent_own_page():
             return
         wire = WIRES[re.split("[/=]", self.path)[-1]]
         try:

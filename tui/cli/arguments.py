@@ -44,8 +44,11 @@ _ONE_ARGUMENT_COMMANDS: Final = (
     "completion",
     "doctor",
     "verify",
+    "login",
+    "logout",
 )
 """These take one word at most. With more, as in `stop the timer on exit`, they start a prompt."""
+_SHORTEST_KEY: Final = 16
 _TYPO_SIMILARITY: Final = 0.8
 _USAGES: Final = {
     None: "%(prog)s [PROMPT] [OPTIONS]\n       pilothouse COMMAND [--help]",
@@ -107,9 +110,20 @@ def _command_in(argv: Sequence[str]) -> str | None:
     words_after = list(takewhile(lambda word: not word.startswith("-"), argv[1:]))
     if first == "plan" and words_after and words_after[0] != "check":
         return None
+    if first == "login" and _looks_like_login_with_key(words_after):
+        return first
     if first in _ONE_ARGUMENT_COMMANDS and len(words_after) > 1:
         return None
     return first
+
+
+def _looks_like_login_with_key(words: Sequence[str]) -> bool:
+    """As a prompt, `login openai KEY` would send the key to a model."""
+    match words:
+        case [_provider, word]:
+            return len(word) >= _SHORTEST_KEY and not word.isalpha()
+        case _:
+            return False
 
 
 def _reject_mistyped_command(word: str) -> None:

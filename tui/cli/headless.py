@@ -17,7 +17,7 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
-from pilothouse.tui.cli.printing import print_json, print_plain
+from pilothouse.tui.cli.printing import print_addresses, print_json, print_plain
 from pilothouse.tui.cli.schedule_options import schedule_from
 
 
@@ -69,10 +69,14 @@ def _print_notice(event: Event) -> None:
 async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Event]:
     """Yields the session's events. Raises `UserError` if the command cannot start its turn."""
     events = engine.events(past=False)
+    has_begun = False
     async for event in send_when_ready(engine.send, events, command):
         # The command would fail for this too, but only after `ready` had been printed.
         if event.type == "ready" and event.model is None:
             raise UserError(event.model_problem or NO_MODEL)
+        if event.type == "ready" and not has_begun:
+            has_begun = True
+            print_addresses(event)
         yield event
     async for event in events:
         yield event

@@ -3,7 +3,7 @@
 To add a command, give it a row in `COMMANDS` and in `_OPTIONS`, and a module of its name.
 """
 
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 from typing import Final
@@ -22,6 +22,8 @@ COMMANDS: Final = {
     "undo": "put back the files that a session's last turn changed",
     "report": "print what a session did and proved, as Markdown",
     "plan": "check a plan file: pilothouse plan check FILE",
+    "login": "test and store a provider's key, typed unseen or piped",
+    "logout": "forget a provider's stored key",
     "doctor": "check the settings, model, sandbox and helper programs",
     "schema": "print the JSON Schema of the settings or the events",
     "completion": "print a shell's completion script",
@@ -97,6 +99,17 @@ def _add_plan(parser: ArgumentParser) -> None:
 
 def _add_doctor(parser: ArgumentParser) -> None:
     parser.add_argument("--sandbox", choices=("on", "off"), help="on by default")
+
+
+def _add_provider(parser: ArgumentParser) -> None:
+    parser.add_argument("provider", metavar="PROVIDER", help="such as anthropic")
+
+
+def _add_login(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("key", nargs="*", help=SUPPRESS)  # So that it can be refused without being repeated.
+    add("--base-url", metavar="URL", help="the key is for the server at this address")
+    add("--no-test", action="store_true", help="store the key without asking the provider")
 
 
 def _add_schema(parser: ArgumentParser) -> None:
@@ -228,6 +241,8 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "undo": (_add_undo, _add_session_id),
     "report": (_add_session_id,),
     "plan": (_add_plan, _add_json),
+    "login": (_add_provider, _add_login),
+    "logout": (_add_provider,),
     "doctor": (_add_doctor, _add_debug, _add_trust, _add_model),
     "schema": (_add_schema,),
     "completion": (_add_completion,),

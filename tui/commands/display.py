@@ -9,7 +9,8 @@ from pilothouse.core.protocol.commands import SaveTheme, ShowContext
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme, theme_names
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
-from pilothouse.tui.dialogs.picker import Item, Picker
+from pilothouse.tui.dialogs.picker import Picker
+from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.listings import context_block, facts_block
 from pilothouse.tui.ui import SessionUi

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Final
 
 from pilothouse.tui.commands.base import SlashCommand
-from pilothouse.tui.dialogs.picker import Item, Picker
+from pilothouse.tui.dialogs.picker import Picker
+from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.keymap import ACTIONS, Scope
 from pilothouse.tui.render.listings import facts_block
 from pilothouse.tui.ui import SessionUi

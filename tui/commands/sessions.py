@@ -16,8 +16,9 @@ from pilothouse.core.session.store import LOG_NAME, find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view, save_new_file
-from pilothouse.tui.dialogs.picker import Item, Picker
+from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.quit import quit_or_ask
+from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.ui import SessionUi
 
 

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Final, get_args
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import SetMode, SetModel, ShowServers
 from pilothouse.core.protocol.live import ServersShown
-from pilothouse.tui.commands.base import SlashCommand, require_ready
+from pilothouse.tui.commands.base import SlashCommand, require_ready, split_first_word
+from pilothouse.tui.dialogs.model_picker import ModelPicker
 from pilothouse.tui.dialogs.setup import SetupDialog
 from pilothouse.tui.render.listings import facts_block
 from pilothouse.tui.ui import SessionUi
@@ -25,8 +27,21 @@ def _mode(ui: SessionUi, name: str) -> None:
 def _model(ui: SessionUi, name: str) -> None:
     if name:
         ui.send(SetModel(model=name))
+    elif require_ready(ui).model is None:
+        _login(ui, "")
     else:
-        ui.show_dialog(SetupDialog(ui, require_ready(ui)))
+        ui.show_dialog(ModelPicker(ui, open_setup=partial(_login, ui, "")))
+
+
+def _login(ui: SessionUi, text: str) -> None:
+    ready = require_ready(ui)
+    provider, rest = split_first_word(text.lower())
+    names = [choice.name for choice in ready.providers]
+    if rest or (provider and provider not in names):
+        # It is not repeated, since it may be a key.
+        hint = suggestion(provider, names, otherwise="")
+        raise UserError(f"Use /login or /login PROVIDER. The key is asked for, unseen. {hint}")
+    ui.show_dialog(SetupDialog(ui, ready, provider))
 
 
 def _mcp(ui: SessionUi, text: str) -> None:
@@ -45,5 +60,6 @@ def _list_servers(ui: SessionUi, shown: ServersShown) -> None:
 COMMANDS: Final = {
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
+    "login": SlashCommand("[PROVIDER]", "Set up a provider, or give it a key", _login),
     "mcp": SlashCommand("[restart NAME]", "Show the MCP servers", _mcp),
 }

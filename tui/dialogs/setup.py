@@ -1,187 +1,287 @@
-"""Chooses a model: a provider, its address if it is local, then one of its models."""
+"""Sets up a provider: its address, its key, and then one of its models.
 
-from typing import Final, Literal
+    provider -> each part of its address -> key -> models       a hosted provider
+    provider -> address -> (key, if it asks for one) -> models  the person's own server
 
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.containers import Vertical
-from textual.content import Content
-from textual.screen import ModalScreen
-from textual.widgets import Input, OptionList, Static
-from textual.widgets.option_list import Option
+- Nothing is contacted until the person has seen the address and pressed Enter.
+- A key is tested by asking for the list of models. Where that shows nothing, the key stays here
+  until a model is named, and is tested by one short request to it.
+- The engine stores a key once it has passed, or if the person insists.
+- The key is in this dialog and in a `TryProvider`, and nowhere else in the client.
+"""
 
-from pilothouse.core.base.text import printable
-from pilothouse.core.protocol.commands import ListModels, SetModel
-from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.live import ModelsListed, ProviderChoice, Ready
-from pilothouse.tui.dialogs.choice_list import ChoiceList
-from pilothouse.tui.panes.base import EventSubscriber
-from pilothouse.tui.state.view import SessionView
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from pilothouse.core.protocol.commands import SetModel, TryProvider
+from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.models import ProviderChoice, ProviderTried
+from pilothouse.tui.dialogs.line_editor import LineEditor
+from pilothouse.tui.dialogs.model_menu import HINT, ModelMenu
+from pilothouse.tui.dialogs.pages import Page, PageDialog
+from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
+from pilothouse.tui.render.figures import host_of
+from pilothouse.tui.render.models import PRICE_LEGEND
 from pilothouse.tui.ui import SHOW_DEMO, SessionUi
 
-Stage = Literal["provider", "address", "model"]
+_NEXT_OR_BACK: Final = "Enter goes on · Esc goes back"
+_FIRST_MODEL_HINT: Final = "Enter starts, with this as your default · Tab thinking"
 
-_MODELS_SHOWN: Final = 200
 
+class SetupDialog(PageDialog):
+    """Opens when a session has no model, and for `/login`."""
 
-class SetupDialog(ModalScreen[None], EventSubscriber):
-    """The dialog of `/model`. Nothing is contacted until the person has chosen it."""
-
-    AUTO_FOCUS = ""
-    BINDINGS = [
-        Binding("escape", "back"),
-        Binding("up", "move_up"),
-        Binding("down", "move_down"),
-    ]
-
-    def __init__(self, ui: SessionUi, ready: Ready) -> None:
-        super().__init__(classes="dialog")
+    def __init__(self, ui: SessionUi, ready: Ready, provider: str = "") -> None:
+        """It starts at `provider`, or else at the provider of a model that could not be used."""
         self._ui = ui
         self._ready = ready
-        self._stage: Stage = "provider"
-        self._provider: ProviderChoice | None = None
-        self._address: str | None = None
-        self._models: tuple[str, ...] = ()
+        self._provider = ready.providers[0]
+        self._attempt = TryProvider(provider=self._provider.name)
+        """What the person has entered so far."""
+        self._earlier_pages: list[Page] = []
+        self._request_count = 0
+        super().__init__(self._provider_page())
+        wanted = provider or ready.wanted_model.partition("/")[0].lower()
+        for choice in ready.providers:
+            if choice.name == wanted:
+                self._start_with(choice)
+        if not (provider or self._earlier_pages):
+            self.page.problem = ready.model_problem
 
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="frame") as frame:
-            frame.border_title = "Choose a model"
-            yield Static(classes="lead")
-            yield Input(compact=True)
-            yield ChoiceList(compact=True)
-            yield Static("↑↓ Enter choose · Esc goes back", classes="hint")
+    # Moving between the pages.
 
-    def handle_event(self, event: Event, view: SessionView) -> None:
-        if event.type == "models_listed":
-            self._show_models(event)
+    def _go_on(self, page: Page) -> None:
+        self.page.problem = ""
+        self._earlier_pages.append(self.page)
+        self.show(page)
 
-    def on_mount(self) -> None:
-        self.query_one(Input).cursor_blink = False
-        self._ask_for_provider()
-
-    def on_input_changed(self) -> None:
-        if self._stage == "model":
-            self._filter_models()
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._stage == "model":
-            self.query_one(OptionList).action_select()
-        elif self._provider and (address := event.value.strip()):
-            self._address = address
-            self._ask_for_model(self._provider)
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        chosen = event.option.id or ""
-        if self._stage == "model" and self._provider:
-            name = f"{self._provider.name}/{chosen}"
-            self._ui.send(SetModel(model=name, base_url=self._address, save=True))
-            self.dismiss()
-        elif chosen == SHOW_DEMO:
-            self._ui.exit(SHOW_DEMO)
+    def _go_back(self) -> None:
+        if self._earlier_pages:
+            self.show(self._earlier_pages.pop())
         else:
-            self._choose_provider(chosen)
-
-    def action_move_up(self) -> None:
-        self.query_one(OptionList).action_cursor_up()
-
-    def action_move_down(self) -> None:
-        self.query_one(OptionList).action_cursor_down()
-
-    def action_back(self) -> None:
-        if self._stage == "provider":
             self.dismiss()
-        elif self._stage == "model" and self._provider and self._provider.local:
-            self._ask_for_address(self._provider)
-        else:
-            self._ask_for_provider()
 
-    def _ask_for_provider(self) -> None:
-        local = [provider for provider in self._ready.providers if provider.local]
-        hosted = [provider for provider in self._ready.providers if not provider.local]
-        usable = [provider for provider in hosted if provider.has_key]
-        lead = "Choose where the model runs."
-        if not usable:
-            variables = ", ".join(provider.key_variable or "" for provider in hosted)
-            lead += f" For a hosted one, set its key and start again: {variables}."
-        options = [
-            *(_option(provider.name, provider.label, "its key is set") for provider in usable),
-            *(_option(provider.name, provider.label, "your own server") for provider in local),
-            _option(SHOW_DEMO, "Watch the demo", "scripted; needs no key"),
+    def _enter(self, **fields: object) -> None:
+        self._attempt = self._attempt.model_copy(update=fields)
+
+    # The provider.
+
+    def _provider_page(self) -> Page:
+        providers = sorted(self._ready.providers, key=lambda provider: not provider.has_key)
+        items = [
+            Item(provider.label, _describe(provider), partial(self._start_with, provider))
+            for provider in providers
         ]
-        self._show_stage("provider", lead, options=options, problem=self._ready.model_problem)
+        is_first_run = self._ready.model is None
+        if is_first_run:
+            watch_demo = partial(self._ui.exit, SHOW_DEMO)
+            items.insert(0, Item("Watch the demo", "scripted; needs no key", watch_demo))
+        menu = SearchMenu(items, chosen=len(items) - len(providers), placeholder="Type to search")
+        return Page(
+            title="Set up a model",
+            lead="Where does the model run? Choose a hosted provider, or a local server.",
+            body=menu,
+            hint="↑↓ Enter choose · Esc closes",
+            keys={"enter": lambda: menu.chosen and menu.chosen.pick(), "escape": self._go_back},
+        )
 
-    def _choose_provider(self, name: str) -> None:
-        provider = next(provider for provider in self._ready.providers if provider.name == name)
+    def _start_with(self, provider: ProviderChoice) -> None:
         self._provider = provider
-        self._address = None
+        self._attempt = TryProvider(provider=provider.name)
         if provider.local:
-            self._ask_for_address(provider)
+            self._ask_for_address(then=self._try_without_new_key)
+        elif provider.address_fields and not provider.other_address:
+            self._ask_for_field(0)
         else:
-            self._ask_for_model(provider)
+            self._ask_for_key()
 
-    def _ask_for_address(self, provider: ProviderChoice) -> None:
-        lead = f"{provider.label}: the address of its API."
-        self._show_stage("address", lead, text=self._address or provider.base_url)
+    # The address.
 
-    def _ask_for_model(self, provider: ProviderChoice) -> None:
-        def show_failure(problem: str) -> None:
-            if self.is_active:
-                self._show_models(ModelsListed(provider=provider.name, problem=problem))
+    @property
+    def _address(self) -> str:
+        """Empty for a cloud's own address, which the engine puts together."""
+        provider = self._provider
+        own_address = "" if provider.address_fields else provider.base_url
+        return self._attempt.base_url or provider.other_address or own_address
 
-        self._models = ()
-        self._show_stage("model", f"Asking {provider.label} for its models…", text="")
-        command = ListModels(provider=provider.name, base_url=self._address)
-        self._ui.request(command, on_error=show_failure)
+    @property
+    def _destination(self) -> str:
+        """Where a request goes, in few words."""
+        return host_of(self._address) or self._provider.label
 
-    def _show_models(self, listed: ModelsListed) -> None:
-        if self._stage != "model" or not self._provider or listed.provider != self._provider.name:
-            return
-        self._models = listed.models
-        if listed.models:
-            lead = "Pick a model, or type its name. It becomes your default."
+    def _ask_for_address(self, then: Callable[[], None]) -> None:
+        usual = self._provider.other_address or self._provider.base_url
+        line = LineEditor(self._address, placeholder="such as http://127.0.0.1:8080/v1")
+
+        def accept() -> None:
+            if address := line.text.strip():
+                # The usual one may come from a variable, or have a password that is not shown.
+                self._enter(base_url=None if address == usual else address)
+                then()
+
+        self._go_on(self._text_page("The address of its API:", line, accept))
+
+    def _ask_for_field(self, index: int) -> None:
+        fields = self._provider.address_fields
+        field = fields[index]
+        text = self._attempt.address_fields.get(field.name, field.value)
+        line = LineEditor(text, placeholder=f"such as {field.example}")
+
+        def accept() -> None:
+            if not (value := line.text.strip()):
+                return
+            self._enter(
+                base_url=None, address_fields={**self._attempt.address_fields, field.name: value}
+            )
+            if index + 1 < len(fields):
+                self._ask_for_field(index + 1)
+            else:
+                self._ask_for_key()
+
+        self._go_on(self._text_page(f"The name of your {field.name}:", line, accept))
+
+    def _text_page(self, lead: str, line: LineEditor, accept: Callable[[], None]) -> Page:
+        keys: dict[str, Callable[[], object]] = {"enter": accept, "escape": self._go_back}
+        return Page(self._provider.label, lead, line, _NEXT_OR_BACK, keys)
+
+    # The key.
+
+    def _ask_for_key(self) -> None:
+        provider = self._provider
+        line = LineEditor(placeholder="Paste the key. It is not shown", is_secret=True)
+        attempt = self._attempt
+
+        def accept() -> None:
+            # A later page may have changed the address, and the key must go where this one says.
+            self._attempt = attempt
+            self._enter(key=line.text.strip())
+            if line.text.strip() or provider.key_source:
+                self._try(self._take_list)
+
+        host = self._destination
+        lead = f"Paste your API key. It is tested at {host}, and stored if it works."
+        if provider.key_source:
+            lead = f"Enter tries the key from {provider.key_source} at {host}. Or paste another."
+        page = self._text_page(lead, line, accept)
+        if not provider.local:
+            page.hint = "Enter tests it · Tab for another address · Esc goes back"
+            page.keys["tab"] = partial(self._ask_for_address, then=self._ask_for_key)
+            if attempt.base_url or provider.other_address:
+                page.warning = f"{self._address} is not the provider's usual address."
+        self._go_on(page)
+
+    def _try_without_new_key(self) -> None:
+        self._enter(key="")
+        self._try(self._take_list)
+
+    def _try(self, on_reply: Callable[[ProviderTried], None], **fields: object) -> None:
+        """Sends what has been entered. A reply that the person did not wait for is dropped."""
+        page = self.page
+        page.problem = ""
+        page.waiting_for = f"Asking {self._destination}…"
+        self._request_count += 1
+        request = self._request_count
+
+        def take(tried: ProviderTried) -> None:
+            if page.waiting_for and request == self._request_count:
+                page.waiting_for = ""
+                on_reply(tried)
+                self.redraw()
+
+        def fail(problem: str) -> None:
+            take(ProviderTried(outcome="failed", problem=problem))
+
+        self._ui.request(self._attempt.model_copy(update=fields), take, fail)
+
+    def _take_list(self, tried: ProviderTried) -> None:
+        if tried.outcome in ("works", "no_list"):
+            self._ask_for_model(tried)
+        elif tried.outcome == "bad_key":
+            self._ask_for_another_key(tried.problem)
         else:
-            lead = "No models were listed. Type a model's name, or go back."
-        self._show_stage("model", lead, text=self.query_one(Input).value, problem=listed.problem)
-        self._filter_models()
+            self.page.problem = tried.problem
 
-    def _filter_models(self) -> None:
-        typed = self.query_one(Input).value.strip()
-        names = [name for name in self._models if typed.lower() in name.lower()][:_MODELS_SHOWN]
-        names.sort(key=lambda name: name != typed)  # An exact match comes first.
-        options = [_option(name, name, "") for name in dict.fromkeys(names)]
-        if typed and typed not in names:
-            options.append(_option(typed, typed, "as typed"))
-        self._set_options(options)
-
-    def _show_stage(
-        self,
-        stage: Stage,
-        lead: str,
-        *,
-        options: list[Option] | None = None,
-        text: str | None = None,
-        problem: str = "",
-    ) -> None:
-        """With `text`, there is a line to type in, which starts with it."""
-        self._stage = stage
-        problem_line = f"{printable(problem)}\n" if problem else ""
-        self.query_one(".lead", Static).update(Content.assemble((problem_line, "$error"), lead))
-        line = self.query_one(Input)
-        if stage == "address":
-            line.placeholder = "Type it here, such as http://HOST:PORT/v1"
+    def _ask_for_another_key(self, problem: str) -> None:
+        if any(map(_is_key_page, [*self._earlier_pages, self.page])):
+            while not _is_key_page(self.page):
+                self._go_back()
         else:
-            line.placeholder = "Type to filter"
-        line.set_class(text is None, "hidden")
-        line.value = text or ""
-        self._set_options(options or [])
-        self.set_focus(self.query_one(OptionList) if text is None else line)
+            self._ask_for_key()
+        assert isinstance(self.page.body, LineEditor)
+        self.page.body.clear()
+        self.page.problem = problem
 
-    def _set_options(self, options: list[Option]) -> None:
-        menu = self.query_one(OptionList)
-        menu.set_options(options)
-        menu.highlighted = 0 if options else None
-        menu.set_class(not options, "hidden")
+    # The model.
+
+    def _ask_for_model(self, tried: ProviderTried) -> None:
+        provider = self._provider
+        is_tested = tried.outcome == "works"
+        menu = ModelMenu(
+            tried.offers,
+            provider=provider.name,
+            base_url=tried.base_url,
+            example=provider.example_model,
+        )
+        wanted_provider, _, wanted_model = self._ready.wanted_model.partition("/")
+        if wanted_provider.lower() == provider.name:
+            menu.list.paste(wanted_model)
+        keys = menu.keys(self._finish if is_tested else self._test_model)
+        hint = HINT
+        if self._ready.model is None and not tried.default_model:
+            keys["enter"] = keys["ctrl+s"]
+            hint = _FIRST_MODEL_HINT
+        page = Page(
+            title=provider.label,
+            lead=_model_lead(tried),
+            body=menu.list,
+            hint=f"{hint} · Esc goes back",
+            keys={**keys, "escape": self._go_back},
+            draw_footer=menu.draw_thinking,
+        )
+        if not is_tested:
+            page.warning = tried.problem
+        elif tried.key_note:
+            page.success = f"The key works. {tried.key_note}"
+        else:
+            page.success = f"{self._destination} answers."
+        self._go_on(page)
+
+    def _test_model(self, choice: SetModel) -> None:
+        def take(tried: ProviderTried) -> None:
+            if tried.outcome == "works":
+                if tried.key_note:
+                    self._ui.transcript.add_notice(tried.key_note)
+                self._finish(choice)
+            elif tried.outcome == "bad_key":
+                self._ask_for_another_key(tried.problem)
+            else:
+                self.page.problem = tried.problem
+                self.page.warning = "Ctrl+O uses this model all the same."
+                self.page.keys["ctrl+o"] = partial(self._try, take, untested=True)
+
+        self._try(take, model=choice.model)
+
+    def _finish(self, choice: SetModel) -> None:
+        self._ui.send(choice)
+        self.dismiss()
 
 
-def _option(option_id: str, label: str, remark: str) -> Option:
-    return Option(Content.assemble(f"  {printable(label):<30} ", (remark, "dim")), id=option_id)
+def _describe(provider: ProviderChoice) -> str:
+    if provider.key_source:
+        return f"key from {provider.key_source}"
+    return "your own or a local server" if provider.local else "needs a key"
+
+
+def _is_key_page(page: Page) -> bool:
+    return isinstance(page.body, LineEditor) and page.body.is_secret
+
+
+def _model_lead(tried: ProviderTried) -> str:
+    if tried.outcome != "works":
+        return "Name a model. One short request to it then tests the set-up."
+    if not tried.offers:
+        return "It lists no models. Load one there, or type a model's name."
+    if any(offer.input_price for offer in tried.offers):
+        return f"Choose a model. {PRICE_LEGEND}"
+    return "Choose a model."

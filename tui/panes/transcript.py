@@ -70,6 +70,7 @@ class Transcript(Pane):
         """By the id of each call under one."""
         self._running_shells: dict[int, UserCommandBlock] = {}
         self._latest_check: CheckRun | None = None
+        self._addresses_shown: dict[str, str] = {}
         self._task_starts: dict[str, int] = {}
         """The index of the block at which work on each task began."""
         self._turn_finished_plan = False
@@ -183,6 +184,8 @@ class Transcript(Pane):
             case "reset":
                 self.clear(with_welcome=view.clock is None)
                 self.redraw()
+            case "ready":
+                self._show_addresses(event.other_addresses)
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))
             case "reported":
@@ -196,6 +199,15 @@ class Transcript(Pane):
             case _:
                 return False
         return True
+
+    def _show_addresses(self, addresses: dict[str, str]) -> None:
+        """Says once where requests go, if that is not to the provider itself."""
+        for provider, address in addresses.items():
+            from pilothouse.core.protocol.models import describe_address
+
+            if self._addresses_shown.get(provider) != address:
+                self.add_notice(describe_address(provider, address))
+        self._addresses_shown = addresses
 
     def _stream(self, block_type: type[StreamingBlock], text: str) -> None:
         if not self._streaming or not isinstance(self._streaming[-1], block_type):

@@ -1,4 +1,4 @@
-"""Formats counts and durations in few characters."""
+"""Formats counts, durations and addresses in few characters."""
 
 from typing import Final
 
@@ -37,6 +37,12 @@ def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f}s"
     return minutes(seconds)
+
+
+def host_of(address: str) -> str:
+    """Returns the host and the port, which say in few letters where an address leads."""
+    authority = address.partition("://")[2].partition("/")[0].partition("?")[0]
+    return authority.rpartition("@")[2] or address
 
 
 def line_counts(added: int, removed: int, palette: Palette) -> Line:

@@ -286,6 +286,8 @@ class SessionView:
                 | "diff_shown"
                 | "files_found"
                 | "models_listed"
+                | "usual_models_shown"
+                | "provider_tried"
                 | "rules_listed"
                 | "servers_shown"
             ):
