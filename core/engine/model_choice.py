@@ -20,7 +20,7 @@ from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.settings.schema import Settings
 
 NO_MODEL: Final = (
-    "No model is set. Choose one in the workbench, add --model PROVIDER/MODEL, "
+    "No model is set. Add --model PROVIDER/MODEL, run pilothouse to set one up, "
     "or try: pilothouse demo"
 )
 

@@ -113,6 +113,7 @@ def build_guard(
         extra_paths=layout.extra_paths,
         private_folders=layout.private_folders,
         readable_folders=layout.readable_folders,
+        key_file=home.keys.resolve(),
         hosts=settings.web_hosts,
     )
     rulebook = Rulebook(journal, settings, home.settings, files.root)

@@ -156,8 +156,8 @@ def find_endpoint(
     needs_key = not preset.local and addresses.is_own_address(preset, url)
     if needs_key and not (key or preset.key_command or is_stored):
         raise UserError(
-            f"{provider} needs a key. Run `pilothouse login {provider}`, "
-            f"or set {preset.key_variable}."
+            f"{provider} needs a key. Set {preset.key_variable}, "
+            f"or run: pilothouse login {provider}"
         )
     # Those of the environment are meant for the address that the environment gives.
     headers = _headers_from_environ(preset, environ) if is_implied else {}

@@ -3,7 +3,8 @@
 A `Policy` is a value: it asks nobody and changes nothing. `workspace.guard` carries its verdicts
 out. The strictest verdict wins, so each kind of action is judged in this order:
 
-1. What no rule can allow: a write to a closed folder, or a host that `web_hosts` leaves out.
+1. What no rule can allow: a read of the stored keys, a write to a closed folder, or a host that
+   `web_hosts` leaves out.
 2. Deny rules, and then ask rules.
 3. Dangers, which hold at every approval level: a likely secret, a write outside the workspace, a
    destructive command, a loss that undo could not make good, a private address. An allow rule
@@ -120,6 +121,8 @@ class Policy:
     """Pilothouse's home."""
     readable_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
+    key_file: Path | None = None
+    """Where the keys of providers are stored."""
     hosts: tuple[str, ...] | None = None
     """If given, patterns for the only hosts that may be fetched from."""
     other_roots: tuple[Path, ...] = ()
@@ -127,6 +130,8 @@ class Policy:
 
     def judge_read(self, path: Path, written: Path) -> Verdict:
         """Judges reading a file. `path` has its links resolved, and `written` has not."""
+        if path == self.key_file:
+            return Verdict("deny", "stored keys", f"{path.name} holds the user's API keys.")
         if restriction := self._path_restriction("read", path, written):
             return restriction
 

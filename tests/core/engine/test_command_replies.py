@@ -17,6 +17,8 @@ EVERY_COMMAND = [
     c.EditRules(),
     c.SetCheck(command="true"),
     c.ListModels(provider="nobody"),
+    c.ShowUsualModels(),
+    c.TryProvider(provider="nobody"),
     c.ShowDiff(),
     c.ShowContext(),
     c.ShowServers(restart="missing"),

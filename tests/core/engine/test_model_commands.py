@@ -26,13 +26,14 @@ async def tries(session, **fields):
 async def test_the_model_cannot_get_at_the_key_file(bench, with_and_without_sandbox):
     store(bench, "xai", KEY)
     path = bench.home / "keys.json"
-    batch = call("read", path=str(path)), call("grep", pattern="key", path=str(bench.home))
-    session = await bench.use(
-        *batch, bash(f"env; python3 -c 'print(open(\"{path}\").read())'"), approval="auto"
-    )
-    assert "ok" not in session.outcomes[:2]
-    assert KEY not in bench.server.requests[-1].text
-    assert KEY not in bench.log.read_text()
+    (bench.root / "link").symlink_to(path)
+    bench.put("peek.sh", f"env; cat {path}")
+    batch = bash("sh peek.sh"), call("read", path=str(path)), call("read", path="link")
+    session = await bench.use(*batch, approval="auto", allow=f"read({bench.home}/**)")
+    assert all("holds the user's API keys" in output for output in session.outputs[1:])
+    is_sandboxed = bench.environ["PILOTHOUSE_SANDBOX"] == "on"
+    assert ("[REDACTED" in session.outputs[0]) is not is_sandboxed
+    assert KEY not in bench.server.requests[-1].text + bench.log.read_text()
 
 
 async def test_a_gateways_key_goes_to_no_other_host(bench):
