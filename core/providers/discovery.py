@@ -1,10 +1,6 @@
-"""Asks a server which models it has, and their windows and prices.
+"""Asks a server which models it has. `profiles.listing` reads what it says of each."""
 
-No standard says where these are, so several fields are tried and anything unexpected is ignored.
-"""
-
-from contextlib import suppress
-from dataclasses import dataclass, field
+import re
 from typing import Any, Final
 
 import httpx
@@ -14,47 +10,25 @@ from pilothouse.core.providers.endpoint import Endpoint
 
 TIMEOUT: Final = 4.0
 
-# The window in use comes before the most that the model could take.
-_WINDOW_FIELDS: Final = (
-    "loaded_context_length",
-    "max_model_len",
-    "n_ctx",
-    "context_length",
-    "context_window",
-    "max_input_tokens",
-    "inputTokenLimit",
-    "max_context_length",
-)
 _PAGE_SIZE_QUERIES: Final = {"anthropic": "?limit=1000", "gemini": "?pageSize=1000"}
-
-
-@dataclass
-class ModelInfo:
-    """What a server has told about one model."""
-
-    window: int | None = None
-    entry: Json = field(default_factory=dict)
-    """The model's own entry in the server's list."""
-
-    def update_from(self, page: Any, model: str) -> None:
-        names = (model, f"{model}:latest")
-        entries = [entry for entry in _model_entries(page) if _model_name(entry) in names]
-        self.window = _find_window(entries)
-        for entry in entries:
-            self.entry |= entry
 
 
 async def discover(
     client: httpx.AsyncClient, headers: httpx.Headers, endpoint: Endpoint, model: str
-) -> ModelInfo:
-    """Reads the list of models. A server that fails just tells nothing."""
-    info = ModelInfo()
+) -> Json:
+    """Returns the model's entry in the server's list. A server that fails just tells nothing."""
     if not endpoint.preset.lists_models:
-        return info
-    with suppress(httpx.HTTPError, ValueError):
+        return {}
+    try:
         response = await client.get(models_url(endpoint), headers=headers, timeout=TIMEOUT)
-        info.update_from(response.raise_for_status().json(), model)
-    return info
+        entries = entries_by_id(response.raise_for_status().json())
+    except (httpx.HTTPError, ValueError):
+        return {}
+    if entry := entries.get(model) or entries.get(f"{model}:latest"):
+        return entry
+    # Anthropic lists some models only under their dated ids.
+    dated = (entry for name, entry in entries.items() if re.sub(r"-\d{8}$", "", name) == model)
+    return next(dated, {})
 
 
 def models_url(endpoint: Endpoint) -> str:
@@ -64,10 +38,6 @@ def models_url(endpoint: Endpoint) -> str:
 
 def entries_by_id(page: Any) -> dict[str, Json]:
     return {name: entry for entry in _model_entries(page) if (name := _model_name(entry))}
-
-
-def model_names(page: Any) -> list[str]:
-    return [name for entry in _model_entries(page) if (name := _model_name(entry))]
 
 
 def _model_entries(page: Any) -> list[Json]:
@@ -83,12 +53,3 @@ def _model_name(entry: Json) -> str:
     if model_id := entry.get("id"):
         return str(model_id)
     return str(entry.get("name") or "").removeprefix("models/")
-
-
-def _find_window(entries: list[Json]) -> int | None:
-    for entry in entries:
-        for name in _WINDOW_FIELDS:
-            size = entry.get(name)
-            if isinstance(size, int) and size > 0:
-                return size
-    return None

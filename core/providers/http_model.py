@@ -32,7 +32,7 @@ from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
 from pilothouse.core.providers.omissions.fitting import RequestFitter
 from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles import sources
-from pilothouse.core.providers.profiles.listing import listed_prices
+from pilothouse.core.providers.profiles.listing import listed_prices, listed_window
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.search.answers import SearchAnswer, read_answer
 from pilothouse.core.providers.search.requests import SearchRequest, search_request
@@ -89,7 +89,8 @@ class HttpModel:
         self._wire.use_profile(sources.profile_from_name(self.endpoint.preset, model.id, settings))
         self._has_full_profile = False
         self._text_calls = TextCallAdapter() if settings.tool_calls == "text" else None
-        self._discovered = discovery.ModelInfo()
+        self._listing: Json = {}
+        """The model's entry in its server's list."""
         self._gives_stop_reasons = False
         self._local_server = LocalServer(self.endpoint, model.id)
         self._fitter = RequestFitter()
@@ -145,7 +146,7 @@ class HttpModel:
         if not (self._settings.context_window and preset.local):
             await self._discover()
         await self._complete_profile()
-        return self._settings.context_window or self._discovered.window or self.profile.window
+        return self._settings.context_window or listed_window(self._listing) or self.profile.window
 
     async def load_profile(self) -> ModelProfile:
         if not self._has_full_profile:
@@ -202,7 +203,7 @@ class HttpModel:
 
     def cost(self, usage: Usage) -> float | None:
         settings = self._settings
-        overrides = listed_prices(self._discovered.entry) | settings.model_dump(exclude_none=True)
+        overrides = listed_prices(self._listing) | settings.model_dump(exclude_none=True)
         price_list = sources.price_list_for(self.endpoint.preset, settings)
         return prices.cost(price_list, settings.same_as or self.model.id, usage, overrides)
 
@@ -262,7 +263,7 @@ class HttpModel:
         with self._transport.translating_errors():
             client = self._transport.client
             headers = await self._headers()
-        self._discovered = await discovery.discover(client, headers, self.endpoint, self.model.id)
+        self._listing = await discovery.discover(client, headers, self.endpoint, self.model.id)
 
     async def _complete_profile(self) -> None:
         """Only once, since the server's refusals may have corrected the profile since."""
@@ -273,7 +274,7 @@ class HttpModel:
             self.endpoint.preset,
             self.model.id,
             self._settings,
-            self._discovered.entry,
+            self._listing,
         )
         if self._has_full_profile:  # Another agent got there first.
             return

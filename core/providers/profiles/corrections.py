@@ -30,6 +30,12 @@ def with_lower_cap(profile: ModelProfile, complaint: str, sent: int) -> ModelPro
     return replace(profile, max_output=max(lower_caps, default=None))
 
 
+def cap_exceeds_allowance(complaint: str, sent: int) -> bool:
+    """Whether it may be the cap that puts a request over a plan's tokens for each minute."""
+    counts = re.search(r"(?i)request too large.*limit (\d+), requested ~?(\d+)", complaint)
+    return counts is not None and 0 <= int(counts[2]) - sent < int(counts[1])
+
+
 def with_named_levels(profile: ModelProfile, complaint: str, sent: str) -> ModelProfile | None:
     """Returns the profile with the levels that `complaint` offers in place of `sent`, if any."""
     if not re.search(_NAMES_THINKING, complaint):

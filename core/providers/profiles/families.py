@@ -22,6 +22,7 @@ _CLAUDE: Final = ModelProfile(
 )
 _SONNET_5_5: Final = replace(_CLAUDE, off_type="between_tools")
 _GPT: Final = ModelProfile(
+    names_cap=False,
     cap_field="max_completion_tokens",
     max_tools=128,
     max_images=500,

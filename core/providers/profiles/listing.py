@@ -43,7 +43,7 @@ def with_listing(profile: ModelProfile, entry: Json) -> ModelProfile:
     """Returns `profile`, changed wherever the server's entry says something."""
     profile = replace(
         profile,
-        window=_first_count(entry, _WINDOW_FIELDS) or profile.window,
+        window=listed_window(entry) or profile.window,
         max_output=_max_output(entry) or profile.max_output,
         prices={**profile.prices, **listed_prices(entry)},
     )
@@ -53,6 +53,10 @@ def with_listing(profile: ModelProfile, entry: Json) -> ModelProfile:
     if isinstance(_field(entry, "capabilities.thinking.types"), dict):
         return _with_anthropic_thinking(profile, entry["capabilities"])
     return _with_other_thinking(profile, entry)
+
+
+def listed_window(entry: Json) -> int | None:
+    return _first_count(entry, _WINDOW_FIELDS)
 
 
 def listed_prices(entry: Json) -> dict[str, float]:

@@ -33,6 +33,9 @@ class ModelProfile:
     """The most tokens in a request, if part of the window is set aside for the reply."""
     max_output: int | None = None
     """The most tokens in a reply, with its thinking."""
+    names_cap: bool = True
+    """Whether a request gives that cap. OpenAI allows it unasked, and charges a cap that is given
+    to the rate limit."""
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     """What that cap is called in the Chat Completions format."""
     compact_at: int | None = None

@@ -86,6 +86,7 @@ def _with_settings(profile: ModelProfile, settings: ModelSettings) -> ModelProfi
         profile,
         window=settings.context_window or profile.window,
         max_output=settings.max_output or profile.max_output,
+        names_cap=profile.names_cap or settings.max_output is not None,
         max_tools=settings.max_tools or profile.max_tools,
         accepts_images=given.get("images", profile.accepts_images),
         compact_at=settings.compact_at,

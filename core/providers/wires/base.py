@@ -16,6 +16,7 @@ from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar, Final, NamedTuple
@@ -100,32 +101,44 @@ class Wire(ABC):
     def output_cap(self, request: Request) -> int | None:
         """Returns the most tokens to ask for. Left unsaid, some servers stop after very few."""
         cap = self.profile.max_output
-        return min(cap, request.reply_room) if cap else None
+        return min(cap, request.reply_room) if cap and self.profile.names_cap else None
 
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
         """Changes how requests are written to get round `error`. None if that cannot help."""
-        if adaptation := self._correct_profile(error, request):
+        if adaptation := self._correct_cap(error, request) or self._correct_level(error):
             return adaptation
         if (level := self.thinking_level) and _REFUSES_THINKING.search(error.message):
             self.thinking_level = None
             return Adaptation(f"does not take the thinking level {level}, so it uses its own.")
         return None
 
-    def _correct_profile(self, error: ProviderError, request: Request) -> Adaptation | None:
+    def _correct_cap(self, error: ProviderError, request: Request) -> Adaptation | None:
+        cap = self.output_cap(request)
+        if cap is None:
+            return None
+        if not self.requires_cap and corrections.cap_exceeds_allowance(error.message, cap):
+            self.profile = replace(self.profile, max_output=None)
+            return Adaptation(
+                "has too few tokens a minute on this plan for its longest replies, so the server "
+                "chooses their length. Set max_output for the model to choose it yourself."
+            )
         if error.kind != "bad_request":
             return None
-        if cap := self.output_cap(request):
-            lowered = corrections.with_lower_cap(self.profile, error.message, cap)
-            if lowered and (lowered.max_output or not self.requires_cap):
-                self.profile = lowered
-                return Adaptation()
+        lowered = corrections.with_lower_cap(self.profile, error.message, cap)
+        if lowered is None or (self.requires_cap and lowered.max_output is None):
+            return None
+        self.profile = lowered
+        return Adaptation()
+
+    def _correct_level(self, error: ProviderError) -> Adaptation | None:
         level = self.thinking_level
-        if level and (
-            corrected := corrections.with_named_levels(self.profile, error.message, level)
-        ):
-            self.use_profile(corrected)
-            return Adaptation(level_notice(level, self.thinking_level))
-        return None
+        if level is None or error.kind != "bad_request":
+            return None
+        corrected = corrections.with_named_levels(self.profile, error.message, level)
+        if corrected is None:
+            return None
+        self.use_profile(corrected)
+        return Adaptation(level_notice(level, self.thinking_level))
 
     def serialise(self, message: Message) -> bytes:
         """Returns the message's JSON objects, joined by commas."""

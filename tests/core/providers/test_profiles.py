@@ -75,10 +75,12 @@ async def test_each_family_gets_a_request_that_its_vendor_takes_at_every_level(s
             body = {name: value for name, value in body.items() if name not in VENDORS_OWN_FIELDS}
         assert is_valid(provider, body), body
 
-    if provider in ("anthropic", "openai", "gemini", "groq", "deepseek"):
+    if provider in ("anthropic", "gemini", "groq", "deepseek"):
         assert by_name.cap == limits.cap
+    elif provider in ("openai", "xai"):  # Their default is the cap.
+        assert by_name.cap is None
     else:
-        assert provider == "xai" or by_name.cap >= min(limits.cap, 128_000)
+        assert by_name.cap >= min(limits.cap, 128_000)
     if limits.efforts or limits.types or limits.budgets:
         assert by_name.shows_thinking
         middle = "medium" if "medium" in limits.efforts.lower() else "high"
@@ -151,7 +153,7 @@ def supported(*names, but=()):
 async def test_anthropic_s_list_beats_our_own_data(server, ask):
     types = supported("adaptive", "between_tools", but=["disabled", "enabled"])
     server.tells = {
-        "id": "claude-opus-9",
+        "id": "claude-opus-9-20280101",
         "max_input_tokens": 2_000_000,
         "max_tokens": 256_000,
         "capabilities": {"thinking": {"types": types}, "effort": supported("low", but=["medium"])},
@@ -220,6 +222,14 @@ def test_an_entry_in_an_unexpected_shape_tells_nothing(junk):
 async def test_a_refusal_corrects_what_was_assumed(ask, model, complaint, field, then):
     asked = await ask(model, Fails(400, {"error": {"message": complaint}}))
     assert getattr(asked, field) == then
+
+
+async def test_a_cap_that_a_free_plan_cannot_afford_is_left_out(ask):
+    complaint = (
+        "Request too large for model on tokens per minute (TPM): Limit 8000, Requested 69000"
+    )
+    asked = await ask("groq/openai/gpt-oss-120b", Fails(413, {"error": {"message": complaint}}))
+    assert asked.cap is None and "Set max_output" in ask.notices[0]
 
 
 async def test_claude_is_asked_to_stream_its_calls_unless_the_server_refuses(server, ask):
