@@ -28,7 +28,9 @@ LOOSE_PLACEHOLDER: Final = r"\[REDACTED[^\]\n]{0,20}\]"
 
 _MIN_SECRET_LENGTH: Final = 8
 _MIN_WORDLIKE_SECRET_LENGTH: Final = 16
-_SECRET_VARIABLE: Final = re.compile(r"(API|SECRET|PRIVATE|ACCESS)_?KEY$|(TOKEN|SECRET|PASSWORD)$")
+_SECRET_VARIABLE: Final = re.compile(
+    r"(API|SECRET|PRIVATE|ACCESS)_?KEY$|(TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN_"
+)
 # The prefix of each kind of token, and a pattern for the rest of it.
 _TOKEN_SHAPES: Final = {
     "sk-": r"(?=[\w-]*[A-Z0-9])(?![a-z0-9]{1,12}(?:-[a-z0-9]{1,12})+(?![\w-]))[\w-]{20,}",
@@ -40,6 +42,7 @@ _TOKEN_SHAPES: Final = {
     "AKIA": r"[A-Z0-9]{16}\b",
     "ASIA": r"[A-Z0-9]{16}\b",
     "AIza": r"[\w-]{35}",
+    "ya29.": r"[\w.-]{30,}",
     "gsk_": r"[A-Za-z0-9]{30,}",
     "xai-": r"[A-Za-z0-9]{30,}",
     "hf_": r"[A-Za-z0-9]{30,}",

@@ -161,11 +161,12 @@ def _filled(template: str, provider: str, preset: Preset, environ: Mapping[str, 
 
 def _with_path(url: str, path: str) -> str:
     """Adds what a vendor's client adds to its variable, unless the address has that already."""
-    root, mark, query = url.partition("?")
-    if "api-version=" in query or root.endswith(path) or re.search(_REQUEST_PATH, root):
+    parts = urlsplit(url)
+    is_whole = "api-version=" in parts.query or re.search(_REQUEST_PATH, parts.path)
+    if is_whole or parts.path.endswith(path):
         return url
     first_segment = "/" + path.split("/")[1]
-    return root.removesuffix(first_segment) + path + mark + query
+    return parts._replace(path=parts.path.removesuffix(first_segment) + path).geturl()
 
 
 def _with_azure_path(url: str, preset: Preset) -> str:

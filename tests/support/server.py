@@ -31,6 +31,7 @@ SENT_BACK_WITHIN = 300
 """How near to the end of the last message those words are, in characters."""
 OUTPUT_TOKENS = 10
 SHUTDOWN_POLL_SECONDS = 0.01
+_SEARCH_TOOL = re.compile(rb'"tools":\[\{("type":"web_search|"googleSearch")')
 
 
 @dataclass
@@ -67,6 +68,8 @@ class ModelServer(ThreadingHTTPServer):
         self.parts = {}
         """The scripts of sub-agents, by the words that pick each one."""
         self.summary = says("A summary of the older work.")
+        self.search = Fails(400, "This server has no search.")
+        """The response to a request for the provider's own web search."""
         self.window = 200_000
         self.bytes_per_token = 4
         self.tells_window = True
@@ -82,6 +85,7 @@ class ModelServer(ThreadingHTTPServer):
         self.requests = []
         self.child_requests = defaultdict(list)
         self.summary_requests = []
+        self.search_bodies = []
         self.rejections = []
         self.overflows = 0
         self.held = []
@@ -182,7 +186,11 @@ class Handler(BaseHTTPRequestHandler):
             return  # The client was interrupted.
         if self._refuses_key() or self._sent_own_page():
             return
-        wire = WIRES[re.split("[/=]", self.path)[-1]]
+        if _SEARCH_TOOL.search(raw):
+            self.server.search_bodies.append(json.loads(raw))
+            self._send(self.server.search)
+            return
+        wire = _wire_at(self.path)
         try:
             request = self._read_request(wire, raw)
             check_limits(wire, request)
@@ -258,6 +266,12 @@ class Handler(BaseHTTPRequestHandler):
     def _send_chunk(self, data):
         """Sends one chunk of the response's body. An empty one ends it."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+
+def _wire_at(path):
+    if path.endswith(":streamRawPredict"):  # Claude on Vertex.
+        return WIRES["messages"]
+    return WIRES[re.split("[/=]", path.partition("?api-version")[0])[-1]]
 
 
 def _resolve(reply, request):

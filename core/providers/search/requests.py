@@ -80,4 +80,5 @@ def _gemini_request(model_id: str, query: str) -> SearchRequest:
         "tools": [{"googleSearch": {}}],
         "generationConfig": {"maxOutputTokens": _MAX_OUTPUT_TOKENS},
     }
-    return SearchRequest(f"/models/{quote(model_id.removeprefix('models/'))}:generateContent", body)
+    model = quote(model_id.removeprefix("models/"), safe="/@")
+    return SearchRequest(f"/models/{model}:generateContent", body)

@@ -40,7 +40,7 @@ class GeminiWire(Wire):
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        model_id = quote(model.id.removeprefix("models/"))
+        model_id = quote(model.id.removeprefix("models/"), safe="/@")
         self.path = f"/models/{model_id}:streamGenerateContent?alt=sse"
 
     def body(self, request: Request) -> bytes:
