@@ -32,7 +32,11 @@ from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
-_OTHER_SECRET_VARIABLES: Final = ("PILOTHOUSE_BASE_URL", SEARCH_KEY_VARIABLE)
+_OTHER_SECRET_VARIABLES: Final = (
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "PILOTHOUSE_BASE_URL",
+    SEARCH_KEY_VARIABLE,
+)
 
 
 def build_workspace(

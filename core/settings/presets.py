@@ -96,12 +96,7 @@ class Preset:
     @property
     def secret_variables(self) -> tuple[str, ...]:
         """Every variable that may hold a credential for this provider."""
-        variables = (
-            self.key_variable,
-            self.other_key_variable,
-            self.token_variable,
-            self.header_list_variable,
-        )
+        variables = (self.key_variable, self.other_key_variable, self.token_variable)
         return tuple(filter(None, variables))
 
 
