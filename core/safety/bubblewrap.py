@@ -277,7 +277,7 @@ def _mount_arguments(mounts: list[Mount], contents: Mapping[Path, int]) -> list[
             # Not `--bind-try`: without its source, the command would get the real folder.
             option = "--bind" if mount.access == "write" else "--ro-bind"
             arguments += [option, str(mount.source), path]
-        elif mount.access != "hide" and not os.path.exists(path):
+        elif mount.access != "hide" and not os.access(path, os.F_OK):
             continue  # `--bind-try` forgives only a missing name, not a file in a folder's place.
         elif mount.access == "write":
             arguments += ["--bind-try", path, path]
