@@ -30,11 +30,12 @@ _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
     "no_checkpoints": 13,
     "unsaved": 20,
-    "call": 14,
+    "call_size": 12,
     "skip": 12,
     "verdict": 11,
     "cautions": 10,
     "no_sandbox": 9,
+    "call": 8,
     "so_far": 8,
     "agents": 8,
     "task": 8,
@@ -126,7 +127,8 @@ def _call_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
         size = counted(progress.lines, "line")
     else:
         size = counted(progress.characters, "character")
-    yield _Fact("call", [span(subject, palette.text), Segment(f" {size}", palette.accent)])
+    yield _Fact("call", [span(subject, palette.text)])
+    yield _Fact("call_size", [Segment(size, palette.accent)])
 
 
 def _checking_facts(view: "SessionView", escape_key: str, palette: Palette) -> Iterator[_Fact]:

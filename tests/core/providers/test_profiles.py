@@ -15,7 +15,7 @@ from pilothouse.core.providers.profiles.listing import with_listing
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.settings.schema import Settings
-from support.script import Fails, bash, calls, says, words, write
+from support.script import Call, Fails, bash, calls, says, words, write
 from support.sdk_types import is_valid
 from support.vendors import MODELS, asked_in
 from support.wires import WIRES
@@ -236,6 +236,13 @@ async def test_claude_is_asked_to_stream_its_calls_unless_the_server_refuses(ser
     await ask("anthropic/claude-opus-4-7", Fails(400, "tools.0.eager_input_streaming: Extra input"))
     streams = [request.body["tools"][0].get("eager_input_streaming") for request in server.requests]
     assert streams == [True, None]
+
+
+async def test_a_streamed_call_whose_json_is_cut_writes_nothing(bench):
+    """With eager streaming, the server no longer checks that the arguments are whole."""
+    cut = Call("write", '{"path": "a.txt", "content": "half of the fi')
+    run = await bench.use(cut, model="anthropic/claude-opus-4-7")
+    assert run.result.text == "OK." and not (bench.root / "a.txt").exists()
 
 
 async def test_z_ai_is_asked_to_stream_its_calls(server, ask):

@@ -34,7 +34,7 @@ async def test_the_status_bar_counts_the_lines_of_a_call_that_is_being_written(b
     hold = threading.Event()
     long_call = calls(write("src/big.py", "value = 12345\n" * 400), hold_in_call=hold)
     async with at_the_workbench(bench, long_call, hangs(), opening="go") as person:
-        await person.sees("src/big.py 212 lines")
+        await person.sees("src/big.py · 212 lines")
         hold.set()
         await person.sees("Waiting on model  step 2")
 
