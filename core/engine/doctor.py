@@ -13,7 +13,7 @@ from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.loop.runtime import Runtime, SharedParts
-from pilothouse.core.loop.small_window import advice, is_too_small
+from pilothouse.core.loop.small_window import advice, is_too_small, prepare_window
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
@@ -187,7 +187,7 @@ async def _model(model: Model, runtime: Runtime) -> Diagnosis:
         async with asyncio.timeout(MODEL_TIMEOUT):
             request = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
             await model.stream(request, lambda *_: None)
-            await runtime.fit_to(model)
+            await prepare_window(runtime, model)
     except TimeoutError:
         return Diagnosis("fault", "model", f"{model.name} gave no answer. Check its server.")
     except (ProviderError, UserError, TurnOver) as error:

@@ -18,7 +18,7 @@ from pilothouse.core.settings.saving import save_settings
 USEFUL_ROOM: Final = 8000
 """The tokens for messages that hold a few files and a test run, without compacting at each step."""
 USEFUL_ROOM_WITH_SMALL_PROMPT: Final = 3500
-_SMALL_PROMPT_ADVICE: Final = "Or add --small-prompt, for short instructions and fewer tools."
+_SMALL_PROMPT_ADVICE: Final = "With --small-prompt, short instructions and few tools fit in 8k."
 
 
 async def prepare_window(runtime: Runtime, model: Model) -> None:
@@ -78,14 +78,14 @@ async def _offer_small_prompt(runtime: Runtime, model: Model, size: int) -> None
 
 
 def _warn_or_stop(runtime: Runtime, model: Model, size: int) -> None:
-    text = f"{_problem(runtime, model, size)} {advice(runtime, model)}"
+    problem = _problem(runtime, model, size)
     if _room(runtime, size) < MIN_ROOM:
-        raise TurnOver("failed", text)
+        raise TurnOver("failed", f"{problem} {advice(runtime, model)}")
     key = runtime.window.key(model)
     has_been_told = key in runtime.shared.small_prompt_answers or key in runtime.window.warned_of
     if not has_been_told:
         runtime.window.warned_of.add(key)
-        runtime.journal.notify(text, "warning")
+        runtime.journal.notify(f"{problem} {advice(runtime, model)}", "warning")
 
 
 def _problem(runtime: Runtime, model: Model, size: int) -> str:

@@ -178,8 +178,8 @@ class ContextWindow:
         if loaded.configured and loaded.configured > loaded.tokens:
             self._journal.notify(
                 f"The context window is set to {loaded.configured:,} tokens, but {loaded.server} "
-                f"has loaded {model.name} with {loaded.tokens:,}, so that is used. The setting "
-                f"cannot change the server. {loaded.cure}",
+                f"has loaded {model.name} with {loaded.tokens:,}, so that is used. "
+                f"{loaded.cure}",
                 "warning",
             )
 

@@ -26,7 +26,7 @@ from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
-from pilothouse.core.providers.local_servers import GOOD_WINDOW, LocalServer
+from pilothouse.core.providers.local_servers import LocalServer
 from pilothouse.core.providers.offers import chat_entries
 from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
 from pilothouse.core.providers.omissions.fitting import RequestFitter
@@ -166,7 +166,7 @@ class HttpModel:
         if status.window is None:
             return None
         configured = self._settings.context_window
-        cure = server.cure(max(GOOD_WINDOW, configured or 0))
+        cure = server.cure(status, configured)
         return LoadedWindow(status.window, server.label, cure, configured)
 
     async def list_models(self) -> list[str]:

@@ -29,7 +29,11 @@ class ServerStatus(NamedTuple):
     """What a server that was recognised tells of one model."""
 
     window: int | None = None
+    trained_window: int | None = None
+    """The most that the model can take."""
     supports_tools: bool | None = None
+    is_fixed_by_model: bool = False
+    """The model's own file names the window, so the server's setting would not change it."""
 
 
 class _NotReadyError(Exception):
@@ -53,7 +57,7 @@ class _Pages:
         return _json_object(response)
 
     async def load(self, path: str, *, body: Json | None = None, query: Json | None = None) -> Json:
-        """Makes a request that loads a model, and so may take as long as a reply."""
+        """Makes a request that may read a model's file, and so take as long as a reply."""
         method = "POST" if body else "GET"
         url = httpx.URL(self.endpoint.root_url(path)).copy_merge_params(query or {})
         return _json_object(await self.client.request(method, url, headers=self.headers, json=body))
@@ -66,10 +70,14 @@ async def _ask_llama_cpp(pages: _Pages, model: str) -> ServerStatus | None:
     if props.get("role") == "router":
         props = await pages.load("/props", query={"model": model})
     window = _window_at(props, "default_generation_settings", "n_ctx")
-    if window is None:
-        listed = _entry(await pages.read("/v1/models"), "data", "id", model)
-        window = _window_at(listed, "meta", "n_ctx")
-    return ServerStatus(window, _value_at(props, "chat_template_caps", "supports_tools"))
+    # A server with one model answers to any name.
+    name = str(props.get("model_alias") or model)
+    listed = _entry(await pages.read("/v1/models"), "data", "id", model, name)
+    return ServerStatus(
+        window or _window_at(listed, "meta", "n_ctx"),
+        _window_at(listed, "meta", "n_ctx_train"),
+        _value_at(props, "chat_template_caps", "supports_tools"),
+    )
 
 
 async def _ask_ollama(pages: _Pages, model: str) -> ServerStatus | None:
@@ -80,7 +88,13 @@ async def _ask_ollama(pages: _Pages, model: str) -> ServerStatus | None:
     # Even if it is loaded: another client may have asked for a window that we will not get.
     await pages.load("/api/generate", body={"model": model})
     loaded = _entry(await pages.read("/api/ps"), "models", "name", model, f"{model}:latest")
-    return ServerStatus(_window_at(loaded, "context_length"))
+    shown = await pages.load("/api/show", body={"model": model})
+    architecture = _value_at(shown, "model_info", "general.architecture")
+    return ServerStatus(
+        _window_at(loaded, "context_length"),
+        _window_at(shown, "model_info", f"{architecture}.context_length"),
+        is_fixed_by_model="num_ctx" in str(shown.get("parameters")),
+    )
 
 
 async def _ask_lm_studio(pages: _Pages, model: str) -> ServerStatus | None:
@@ -93,19 +107,29 @@ async def _ask_lm_studio(pages: _Pages, model: str) -> ServerStatus | None:
 
 
 async def _read_lm_studio(pages: _Pages, model: str) -> ServerStatus | None:
-    page = await pages.read("/api/v1/models")
-    models = _entries(page, "models")
+    models = _entries(await pages.read("/api/v1/models"), "models")
     if any("loaded_instances" in entry for entry in models):
-        for entry in models:
-            if instance := _entry(entry, "loaded_instances", "id", model):
-                return ServerStatus(_window_at(instance, "config", "context_length"))
-        # An instance may have a name of its own, and still answers to its model's.
-        instances = _entries(_entry(page, "models", "key", model), "loaded_instances")
-        return ServerStatus(_window_at(next(iter(instances), {}), "config", "context_length"))
+        return _lm_studio_status(models, model)
     page = await pages.read("/api/v0/models")  # Before version 0.4.
     if not any("max_context_length" in entry for entry in _entries(page, "data")):
         return None
-    return ServerStatus(_window_at(_entry(page, "data", "id", model), "loaded_context_length"))
+    listed = _entry(page, "data", "id", model)
+    return ServerStatus(
+        _window_at(listed, "loaded_context_length"), _window_at(listed, "max_context_length")
+    )
+
+
+def _lm_studio_status(models: list[Json], model: str) -> ServerStatus:
+    """A loaded instance answers to a name of its own, and else to its model's."""
+    loaded = [
+        (entry, instance) for entry in models for instance in _entries(entry, "loaded_instances")
+    ]
+    by_own_name = [(entry, instance) for entry, instance in loaded if instance.get("id") == model]
+    by_model = [(entry, instance) for entry, instance in loaded if entry.get("key") == model]
+    for entry, instance in by_own_name or by_model:
+        window = _window_at(instance, "config", "context_length")
+        return ServerStatus(window, _window_at(entry, "max_context_length"))
+    return ServerStatus()
 
 
 async def _ask_vllm(pages: _Pages, model: str) -> ServerStatus | None:
@@ -140,7 +164,7 @@ _KINDS: Final = {
         _ask_ollama,
         "Stop Ollama and start it with `OLLAMA_CONTEXT_LENGTH={size} ollama serve`, or set Context "
         "length in its app's settings. As a service, it takes that variable from `systemctl edit "
-        "ollama`. A `num_ctx` in the model's Modelfile beats both.",
+        "ollama`.",
     ),
     "lmstudio": _Kind(
         "LM Studio",
@@ -150,6 +174,12 @@ _KINDS: Final = {
     ),
     "vllm": _Kind("vLLM", _ask_vllm, "Start vLLM again with `--max-model-len {size}`."),
 }
+
+_MODELFILE_CURE: Final = (
+    "Its Modelfile sets that. In `ollama run {model}`, enter `/set parameter num_ctx {size}` and "
+    "then `/save {model}`."
+)
+_NO_CURE: Final = "That is all that this model was trained for, so only another model has more."
 
 
 class LocalServer:
@@ -172,9 +202,15 @@ class LocalServer:
         """The program's name, once `status` has recognised it."""
         return self._candidates[0].label
 
-    def cure(self, size: int) -> str:
-        """Says how to get a window of this size, once `status` has recognised the program."""
-        return self._candidates[0].cure.format(size=size, model=shlex.quote(self._model))
+    def cure(self, status: ServerStatus, configured: int | None) -> str:
+        """Says how to get a good window, or the configured one if that is larger."""
+        size = max(GOOD_WINDOW, configured or 0)
+        if trained := status.trained_window:
+            if trained <= (status.window or 0):
+                return _NO_CURE
+            size = min(size, trained)
+        template = _MODELFILE_CURE if status.is_fixed_by_model else self._candidates[0].cure
+        return template.format(size=size, model=shlex.quote(self._model))
 
     async def status(self, client: httpx.AsyncClient, headers: httpx.Headers) -> ServerStatus:
         """Asks anew each time, since the server may have been started again with another window."""

@@ -29,7 +29,12 @@ class LocalServer:
     def _ollama(self, window):
         loaded = [{"name": "mock:latest", "context_length": window}] if window else []
         other = {"name": "other:latest", "context_length": TRAINED_WINDOW}
-        return {"/api/ps": {"models": [other, *loaded]}, "/api/generate": {"done_reason": "load"}}
+        facts = {"general.architecture": "llama", "llama.context_length": TRAINED_WINDOW}
+        return {
+            "/api/ps": {"models": [other, *loaded]},
+            "/api/generate": {"done_reason": "load"},
+            "/api/show": {"model_info": facts},
+        }
 
     def _llamacpp(self, window):
         return {"/props": {"default_generation_settings": {"n_ctx": self._server.window}}}

@@ -95,7 +95,7 @@ async def test_a_real_ollama_s_window_beats_the_setting(bench, ollama):
     options = {"base_url": ollama, "context_window": 32_768, "attended": False}
     run = await bench.run(model="ollama/tiny", **options)
     assert "Ollama has loaded ollama/tiny with 2,048" in run.notices
-    assert "OLLAMA_CONTEXT_LENGTH=32768" in run.result.reason
+    assert "OLLAMA_CONTEXT_LENGTH=8192" in run.result.reason  # All that it was trained for.
 
 
 async def test_a_real_server_in_three_formats_and_a_real_overflow(bench, llama, monkeypatch):

@@ -5,8 +5,11 @@ from dataclasses import replace
 import pytest
 
 from pilothouse.core.protocol.replies import Thinking, text_of
+from pilothouse.core.providers import local_servers
 from pilothouse.core.providers.decoders.chat import ChatDecoder
 from pilothouse.core.providers.decoders.think_tags import FORM, split_at_lone_tag
+from pilothouse.core.providers.endpoint import Endpoint
+from pilothouse.core.providers.local_servers import ServerStatus
 from pilothouse.core.settings.presets import PRESETS
 from support.local_servers import LocalServer
 from support.script import Fails, call, calls, says
@@ -43,6 +46,19 @@ async def test_a_setting_can_lower_the_loaded_window_but_not_raise_it(bench, con
     run = await bench.run(says("Hi."), context_window=configured)
     assert run.of("context_measured")[0].window == used
     assert ("OLLAMA_CONTEXT_LENGTH=65536" in run.notices) == (configured > used)
+
+
+@pytest.mark.parametrize(
+    ("status", "cure"),
+    [
+        (ServerStatus(4096, trained_window=16_384), "OLLAMA_CONTEXT_LENGTH=16384 "),
+        (ServerStatus(8192, trained_window=8192), "only another model"),
+        (ServerStatus(4096, is_fixed_by_model=True), "/set parameter num_ctx 32768"),
+    ],
+)
+def test_no_cure_is_given_that_would_change_nothing(status, cure):
+    endpoint = Endpoint("ollama", PRESETS["ollama"], "http://127.0.0.1:1/v1")
+    assert cure in local_servers.LocalServer(endpoint, "mock").cure(status, configured=None)
 
 
 async def test_a_model_that_only_a_request_loads_is_asked_about_after_it(bench):
