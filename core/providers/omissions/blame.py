@@ -94,12 +94,17 @@ class Prober:
         if is_about_a_picture and len(new_pictures) == 1:
             return _rejecting(new_pictures, error, request)
 
-        suspects = [*new_pictures, *self._suspect_tools(complaint, request.tools)]
-        if suspects and await self._refuses(suspects):
-            if await self._refuses([]):
-                return None
-            if culprits := await self._narrow_down(suspects):
-                return _rejecting(culprits, error, request)
+        new_tools = [tool for tool in request.tools if self._accepted_tools.get(tool.name) != tool]
+        likely: list[Item] = [*new_pictures, *filter(is_from_outside, new_tools)]
+        unlikely: list[Item] = []
+        if re.search(_ABOUT_A_SCHEMA, complaint):
+            unlikely += [tool for tool in new_tools if not is_from_outside(tool)]
+        for suspects in (likely, unlikely):
+            if suspects and await self._refuses(suspects):
+                if await self._refuses([]):
+                    return None
+                if culprits := await self._narrow_down(suspects):
+                    return _rejecting(culprits, error, request)
         # No item is refused by itself, so the fault may lie in their number or their place.
         if is_about_a_picture and len(pictures) > 1:
             return Rejections(max_pictures=len(pictures) // 2)
@@ -108,11 +113,6 @@ class Prober:
     def _new_pictures(self, pictures: list[Picture]) -> list[Item]:
         paths = dict.fromkeys(picture.path for picture in pictures)
         return [path for path in paths if path not in self._accepted_pictures]
-
-    def _suspect_tools(self, complaint: str, tools: Sequence[ToolSpec]) -> list[Item]:
-        suspects_all = re.search(_ABOUT_A_SCHEMA, complaint) is not None
-        new_tools = (tool for tool in tools if self._accepted_tools.get(tool.name) != tool)
-        return [tool for tool in new_tools if suspects_all or is_from_outside(tool)]
 
     async def _narrow_down(self, refused: list[Item]) -> list[Item]:
         culprits: list[Item] = []

@@ -95,6 +95,20 @@ async def test_probes_find_each_culprit_when_the_error_says_nothing(pictures):
     assert [one.item for one in blamed.items] == culprits
 
 
+@pytest.mark.parametrize(("culprit", "most_probes"), [(OUTSIDE[1], 4), (OWN[1], 5)])
+async def test_our_own_tools_are_suspected_last(culprit, most_probes):
+    error = refusal("JSON schema conversion failed", 500)
+    probes = []
+
+    async def send(probe):
+        probes.append(probe)
+        if culprit in probe.tools:
+            raise error
+
+    blamed = await Prober(send).blame(error, Request("", [User("Go.")], TOOLS[:4]))
+    assert [one.item for one in blamed.items] == [culprit] and len(probes) <= most_probes
+
+
 async def test_no_item_is_blamed_when_even_an_empty_request_is_refused(pictures):
     async def send(probe):
         raise refusal("No.")
