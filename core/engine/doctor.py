@@ -18,7 +18,6 @@ from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
 from pilothouse.core.messages.types import Model, Request, User
-from pilothouse.core.protocol.models import describe_address
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.turn_over import TurnOver
@@ -84,8 +83,8 @@ async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncItera
     yield await _views(runtime.workspace)
     yield _project_check(runtime.shared.project_check)
     yield _stored_keys(launch)
-    for provider, address in dispatcher.ready().other_addresses.items():
-        yield Diagnosis("ok", "address", describe_address(provider, address))
+    for notice in dispatcher.ready().address_notices:
+        yield Diagnosis("ok", "address", notice)
     if runtime.router.main is None:
         yield Diagnosis("fault", "model", dispatcher.ready().model_problem or NO_MODEL)
     for model in runtime.router.all_models:

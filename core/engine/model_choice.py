@@ -9,18 +9,20 @@ from pilothouse.core.loop.model_router import ModelRouter, Role
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.protocol.entries import ModelChanged
-from pilothouse.core.providers.endpoint import parse_model
+from pilothouse.core.providers.endpoint import Endpoint, parse_model
 from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.loading import saved_address
+from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.recent_models import RecentModel, remember_model
 from pilothouse.core.settings.saving import save_settings
 from pilothouse.core.settings.schema import Settings
 
 NO_MODEL: Final = (
-    "No model is set. Add --model PROVIDER/MODEL, run pilothouse to set one up, "
+    "No model is set. Add --model PROVIDER/MODEL, use /model in the workbench, "
     "or try: pilothouse demo"
 )
 
@@ -167,11 +169,18 @@ class ModelChoice:
                 self.earlier_choices.insert(0, _recent(last))
             self._journal.record(ModelChanged(model=name, base_url=base_url))
         if command.save:
-            values: dict[tuple[str, ...], object] = {("model",): name, ("base_url",): None}
-            if base_url:
-                values["providers", model.endpoint.provider, "base_url"] = base_url
-            save_settings(Home.find(self._launch.environ).settings, values)
-            self._journal.notify(f"{name} is now your default model.")
+            self._save_as_default(name, model.endpoint)
+
+    def _save_as_default(self, name: str, endpoint: Endpoint) -> None:
+        provider = endpoint.provider
+        values: dict[tuple[str, ...], object] = {("model",): name, ("base_url",): None}
+        # A user's own provider has no address but the one in the settings.
+        drops_saved_address = endpoint.is_default and provider in PRESETS
+        home = Home.find(self._launch.environ)
+        if endpoint.address_to_keep or (drops_saved_address and saved_address(home, provider)):
+            values["providers", provider, "base_url"] = endpoint.address_to_keep
+        save_settings(home.settings, values)
+        self._journal.notify(f"{name} is now your default model.")
 
 
 def _recent(choice: ModelChanged) -> RecentModel:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["ask", "plan", "agent"]
 Approval = Literal["ask", "edits", "auto"]
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Status = Literal["done", "failed", "needs_approval", "unfinished", "over_budget", "interrupted"]
 
 

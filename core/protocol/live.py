@@ -62,6 +62,17 @@ class Ready(Frozen):
     def folder(self) -> Path:
         return exact_folder(self.cwd, self.cwd_hex)
 
+    @property
+    def address_notices(self) -> list[str]:
+        """A sentence for each of `other_addresses`."""
+        variables = {provider.name: provider.address_variable for provider in self.providers}
+        notices = []
+        for provider, address in self.other_addresses.items():
+            variable = variables.get(provider)
+            reason = f"as {variable} says" if variable else "and not to its usual address"
+            notices.append(f"Requests for {provider} go to {address}, {reason}.")
+        return notices
+
 
 class Closed(Frozen):
     """The engine has ended on purpose, or with a `problem` could not start."""

@@ -26,6 +26,8 @@ class ProviderChoice(Frozen):
     """The provider's own address."""
     other_address: str = ""
     """Where this session reaches it instead, without any password."""
+    address_variable: str = ""
+    """The variable that names that address, if one does."""
     key_source: str = ""
     """Completes "the key from …". Without `has_key`, it is a cloud's program that may give one."""
     address_fields: tuple[AddressField, ...] = ()
@@ -90,8 +92,3 @@ class ProviderTried(Ticketed):
     """Where the key is kept, if one was given and is now in use."""
     default_model: str = ""
     """The model that the user's settings name."""
-
-
-def describe_address(provider: str, address: str) -> str:
-    """Returns the sentence for one of `Ready.other_addresses`."""
-    return f"Requests for {provider} go to {address}, which is not its usual address."

@@ -7,9 +7,10 @@ from typing import Final, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.protocol.base import ThinkingLevel
 from pilothouse.core.providers import addresses
 from pilothouse.core.settings.presets import BEARER, PRESETS, Preset
-from pilothouse.core.settings.schema import ProviderSettings, ThinkingLevel
+from pilothouse.core.settings.schema import ProviderSettings
 from pilothouse.core.settings.variables import expand_variables
 
 _KEY_HEADERS: Final = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}

@@ -52,9 +52,10 @@ def provider_choice(
     provider: str, preset: Preset, base_url: str | None, environ: Mapping[str, str], keys: KeyStore
 ) -> ProviderChoice:
     """`base_url` is the address that the session has been given for the provider, if any."""
-    url = ""
+    address = addresses.Address("")
     with suppress(UserError):  # Set-up asks for what is missing, and reports what is wrong.
-        url = addresses.find_address(provider, preset, base_url, environ).url
+        address = addresses.find_address(provider, preset, base_url, environ)
+    url = address.url
     is_usual = not url or addresses.is_own_address(preset, url)
     key_source = _key_source(preset, environ, StoredKey(keys, provider, url))
     in_address = _parts_in(preset, url)
@@ -74,6 +75,7 @@ def provider_choice(
         local=preset.local,
         base_url=addresses.without_secrets(preset.base_url),
         other_address="" if is_usual else addresses.without_secrets(url),
+        address_variable=address.variable or "",
         key_source=key_source or (preset.token_command or "").partition(" ")[0],
         address_fields=fields,
         example_model=preset.example_model or "",

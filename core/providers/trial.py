@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Final
 
+from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.messages.types import Request, User
 from pilothouse.core.protocol.models import ProviderOutcome
 from pilothouse.core.providers.failures import ProviderError
@@ -45,7 +46,7 @@ async def try_listing(any_model: HttpModel, settings: Mapping[str, ModelSettings
     except ProviderError as error:
         outcome = _outcome_of(error)
         if outcome == "failed" and error.kind in ("auth", "not_found", "bad_request"):
-            return Trial("no_list", f"It gave no list of models. {error.headline}")
+            return Trial("no_list", f"It gave no list of models. {_describe(error, outcome)}")
         return Trial(outcome, _describe(error, outcome))
 
 
@@ -69,12 +70,16 @@ def _outcome_of(error: ProviderError) -> ProviderOutcome:
 
 def _describe(error: ProviderError, outcome: ProviderOutcome) -> str:
     """The usual advice is for a running session, and set-up's own next step is plain."""
-    if isinstance(error, KeyUnavailable):
-        return error.headline
+    message = one_line(clean(error.message)).rstrip(".")
     if outcome == "bad_key" and error.status:
-        return f"The key was refused. {error.headline}"
-    if error.advice and not error.status:
-        return str(error)
+        return f"The key was refused: {message}."
+    if error.status:
+        return f"The server answered: {message}."
+    sentence = (
+        f"{message}." if message.startswith("http") else f"{message[:1].upper()}{message[1:]}."
+    )
+    if error.advice and not isinstance(error, KeyUnavailable):
+        return f"{sentence} {error.advice}"
     if outcome == "unreachable":
-        return f"{error.headline} Check that the server is running and the address is right."
-    return error.headline
+        return f"{sentence} Check that the server is running and the address is right."
+    return sentence

@@ -22,7 +22,7 @@ from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.locks import locked
 from pilothouse.core.base.redaction import known_secrets
-from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.system.system_keyring import KeyringError, SystemKeyring
 
 VERSION: Final = 1
@@ -46,6 +46,7 @@ class KeyStore:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.path = Home.find(environ).keys
+        self._user_home = user_home(environ)
         self._keyring = SystemKeyring(environ)
 
     def records(self) -> list[KeyRecord]:
@@ -68,14 +69,18 @@ class KeyStore:
         return by_host.get(host) or by_host.get("")
 
     def place_of(self, record: KeyRecord) -> str:
-        return "the system keyring" if record.account else str(self.path)
+        if record.account:
+            return "the system keyring"
+        if self.path.is_relative_to(self._user_home):
+            return str("~" / self.path.relative_to(self._user_home))
+        return str(self.path)
 
     async def read(self, record: KeyRecord) -> str:
         """Returns the key. Raises `KeyringError`."""
         return record.key or await self._keyring.read(record.account)
 
     async def save(self, provider: str, host: str, key: str) -> str:
-        """Stores a key in place of any earlier one, and returns a sentence on where it is.
+        """Stores a key in place of any earlier one, and returns a sentence on where "it" is.
 
         Raises `UserError`.
         """
@@ -84,11 +89,11 @@ class KeyStore:
         try:
             await self._keyring.write(account, key)
             record = KeyRecord(provider, host, account=account)
-            outcome = "The key is kept in the system keyring."
+            outcome = "It is kept in the system keyring."
         except KeyringError as error:
             record = KeyRecord(provider, host, key=key)
-            subject = "The key" if error.failure == "absent" else f"{error}, so the key"
-            outcome = f"{subject} is kept in {self.path}, which only you can read."
+            subject = "It" if error.failure == "absent" else f"{error}, so it"
+            outcome = f"{subject} is kept in {self.place_of(record)}, which only you can read."
 
         replaced = self._replace(lambda old: (old.provider, old.host) == (provider, host), record)
         if record.account:  # Or the keyring has just failed, and would only be waited for again.

@@ -116,6 +116,13 @@ def saved_model(home: Home) -> str | None:
     return model
 
 
+def saved_address(home: Home, provider: str) -> str | None:
+    """Returns a provider's address in the user's own file, as it is now. Raises `UserError`."""
+    providers = _toml_layer(home.settings).get("providers", {})
+    address: str | None = providers.get(provider, {}).get("base_url")
+    return address
+
+
 def _toml_layer(path: Path) -> Layer:
     text = read_plain(path)
     try:

@@ -10,7 +10,7 @@ from typing import Annotated, Final, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from pilothouse.core.protocol.amounts import parse_amount
-from pilothouse.core.protocol.base import Approval, Frozen, Mode
+from pilothouse.core.protocol.base import Approval, Frozen, Mode, ThinkingLevel
 from pilothouse.core.protocol.budgets import Amounts, Resource
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.safety.rules import parse_rule
@@ -21,8 +21,6 @@ MAX_PARALLEL_AGENTS: Final = 64
 _MAX_PARALLEL_CALLS: Final = 64
 _MIN_CONTEXT_WINDOW: Final = 1000
 _MIN_COMPACT_AT: Final = 8000
-
-ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Section(Frozen):

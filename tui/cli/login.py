@@ -58,9 +58,8 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if trial.outcome == "works":
         print(printable(f"The key works. {note}"))
     else:
-        print(printable(note))
-        next_step = f"Test it with: pilothouse doctor --model {provider}/MODEL"
-        _say(" ".join(filter(None, ["It is not tested.", trial.problem, next_step])))
+        print(printable(f"The key is not tested. {note}"))
+        _say(f"{trial.problem} To test it: pilothouse doctor --model {provider}/MODEL".strip())
     return exit_codes.DONE
 
 

@@ -11,7 +11,6 @@ from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.live import Ready
-from pilothouse.core.protocol.models import describe_address
 from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
@@ -64,8 +63,8 @@ def print_plain(event: Event) -> None:
 
 def print_addresses(ready: Ready) -> None:
     """Says on stderr where requests go, if that is not to the provider itself."""
-    for provider, address in ready.other_addresses.items():
-        _print_progress(describe_address(provider, address))
+    for notice in ready.address_notices:
+        _print_progress(notice)
 
 
 def _print_progress(text: str) -> None:

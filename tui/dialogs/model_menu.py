@@ -5,15 +5,15 @@ from functools import partial
 from typing import Final, get_args
 
 from pilothouse.core.base.redaction import Redactor
+from pilothouse.core.protocol.base import ThinkingLevel
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.protocol.models import ModelOffer
-from pilothouse.core.settings.schema import ThinkingLevel
 from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
 from pilothouse.tui.render.lines import BLANK, Line
 from pilothouse.tui.render.models import describe_offers, draw_thinking
 from pilothouse.tui.render.palette import Palette
 
-HINT: Final = "Enter this session · Ctrl+S also as default · Tab thinking"
+HINT: Final = "Enter this session · Ctrl+S default too · Tab thinking"
 _ALL_LEVELS: Final[tuple[str, ...]] = get_args(ThinkingLevel)
 
 

@@ -14,7 +14,7 @@ from pilothouse.tui.dialogs.model_menu import HINT, ModelMenu
 from pilothouse.tui.dialogs.pages import Page, PageDialog
 from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.render.lines import Line, fit, span
-from pilothouse.tui.render.models import PRICE_LEGEND
+from pilothouse.tui.render.models import legend_for
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
 
@@ -30,7 +30,8 @@ class ModelPicker(PageDialog):
         self._usual: tuple[ModelOffer, ...] = ()
         self._lists: dict[str, ModelsListed | None] = {}
         """By provider. None while its list is on its way."""
-        last_item = Item("Add a provider or a key…", "/login", self._leave_for_setup)
+        self._legend = ""
+        last_item = Item("Add a provider or a key…", "", self._leave_for_setup)
         self._menu = ModelMenu([], last_item=last_item)
         page = Page(
             title="Model",
@@ -63,7 +64,9 @@ class ModelPicker(PageDialog):
         lists = filter(None, self._lists.values())
         listed = {offer.name: offer for each_list in lists for offer in each_list.offers}
         usual = [_with_facts(offer, listed.pop(offer.name, None)) for offer in self._usual]
-        self._menu.replace_offers([*usual, *listed.values()])
+        offers = [*usual, *listed.values()]
+        self._menu.replace_offers(offers)
+        self._legend = legend_for(offers)
         self.redraw()
 
     def _choose(self, command: SetModel) -> None:
@@ -82,7 +85,7 @@ class ModelPicker(PageDialog):
         elif problems:
             status = span(f" ! {one_line(' '.join(problems))}", palette.warning)
         else:
-            status = span(f" {PRICE_LEGEND}", palette.muted)
+            status = span(f" {self._legend}", palette.muted)
         return [fit([status], width), *self._menu.draw_thinking(width, palette)]
 
 

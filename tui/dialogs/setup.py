@@ -1,6 +1,6 @@
 """Sets up a provider: its address, its key, and then one of its models.
 
-    provider -> each part of its address -> key -> models       a hosted provider
+    provider -> a region or its like -> key -> models       a hosted provider
     provider -> address -> (key, if it asks for one) -> models  the person's own server
 
 - Nothing is contacted until the person has seen the address and pressed Enter.
@@ -10,7 +10,7 @@
 - The key is in this dialog and in a `TryProvider`, and nowhere else in the client.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
 
@@ -22,9 +22,11 @@ from pilothouse.tui.dialogs.model_menu import HINT, ModelMenu
 from pilothouse.tui.dialogs.pages import Page, PageDialog
 from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
 from pilothouse.tui.render.figures import host_of
-from pilothouse.tui.render.models import PRICE_LEGEND
+from pilothouse.tui.render.models import legend_for
 from pilothouse.tui.ui import SHOW_DEMO, SessionUi
 
+_HOSTED_BEFORE_LOCAL: Final = 4
+_ADDRESS_TIP: Final = "If that is unexpected, go back and check the address. Most end in /v1."
 _NEXT_OR_BACK: Final = "Enter goes on · Esc goes back"
 _FIRST_MODEL_HINT: Final = "Enter starts, with this as your default · Tab thinking"
 
@@ -68,7 +70,7 @@ class SetupDialog(PageDialog):
     # The provider.
 
     def _provider_page(self) -> Page:
-        providers = sorted(self._ready.providers, key=lambda provider: not provider.has_key)
+        providers = _in_order(self._ready.providers)
         items = [
             Item(provider.label, _describe(provider), partial(self._start_with, provider))
             for provider in providers
@@ -149,7 +151,7 @@ class SetupDialog(PageDialog):
 
     def _ask_for_key(self) -> None:
         provider = self._provider
-        line = LineEditor(placeholder="Paste the key. It is not shown", is_secret=True)
+        line = LineEditor(placeholder="What you paste is not shown", is_secret=True)
         attempt = self._attempt
 
         def accept() -> None:
@@ -159,16 +161,17 @@ class SetupDialog(PageDialog):
             if line.text.strip() or provider.key_source:
                 self._try(self._take_list)
 
-        host = self._destination
-        lead = f"Paste your API key. It is tested at {host}, and stored if it works."
+        lead = "Paste your API key. It is tested, and stored if it works."
         if provider.key_source:
-            lead = f"Enter tries the key from {provider.key_source} at {host}. Or paste another."
+            lead = f"Enter tries the key from {provider.key_source}. Or paste another."
         page = self._text_page(lead, line, accept)
         if not provider.local:
             page.hint = "Enter tests it · Tab for another address · Esc goes back"
             page.keys["tab"] = partial(self._ask_for_address, then=self._ask_for_key)
             if attempt.base_url or provider.other_address:
-                page.warning = f"{self._address} is not the provider's usual address."
+                variable = "" if attempt.base_url else provider.address_variable
+                source = f", from {variable}," if variable else ""
+                page.warning = f"{self._address}{source} is not its usual address."
         self._go_on(page)
 
     def _try_without_new_key(self) -> None:
@@ -210,7 +213,10 @@ class SetupDialog(PageDialog):
             self._ask_for_key()
         assert isinstance(self.page.body, LineEditor)
         self.page.body.clear()
-        self.page.problem = problem
+        if self._attempt.key or self._provider.key_source:
+            self.page.problem = problem
+        else:
+            self.page.warning = "This server asks for a key."
 
     # The model.
 
@@ -239,12 +245,10 @@ class SetupDialog(PageDialog):
             keys={**keys, "escape": self._go_back},
             draw_footer=menu.draw_thinking,
         )
-        if not is_tested:
-            page.warning = tried.problem
-        elif tried.key_note:
-            page.success = f"The key works. {tried.key_note}"
-        else:
-            page.success = f"{self._destination} answers."
+        if is_tested:
+            page.success = tried.key_note or f"{self._destination} answers."
+        elif tried.problem:
+            page.warning = f"{tried.problem} {_ADDRESS_TIP}"
         self._go_on(page)
 
     def _test_model(self, choice: SetModel) -> None:
@@ -257,7 +261,7 @@ class SetupDialog(PageDialog):
                 self._ask_for_another_key(tried.problem)
             else:
                 self.page.problem = tried.problem
-                self.page.warning = "Ctrl+O uses this model all the same."
+                self.page.warning = f"Ctrl+O uses {choice.model} all the same."
                 self.page.keys["ctrl+o"] = partial(self._try, take, untested=True)
 
         self._try(take, model=choice.model)
@@ -267,10 +271,21 @@ class SetupDialog(PageDialog):
         self.dismiss()
 
 
+def _in_order(providers: Sequence[ProviderChoice]) -> list[ProviderChoice]:
+    """Those with a key come first, and the local servers soon enough to show on a small screen."""
+    hosted = [provider for provider in providers if not provider.local]
+    local = [provider for provider in providers if provider.local]
+    ordered = [*hosted[:_HOSTED_BEFORE_LOCAL], *local, *hosted[_HOSTED_BEFORE_LOCAL:]]
+    return sorted(ordered, key=lambda provider: not provider.has_key)
+
+
 def _describe(provider: ProviderChoice) -> str:
-    if provider.key_source:
-        return f"key from {provider.key_source}"
-    return "your own or a local server" if provider.local else "needs a key"
+    """It has the provider's name, so that a search finds that too."""
+    if provider.has_key:
+        return f"key from {provider.key_source} ({provider.name})"
+    if provider.local:
+        return f"local or your own ({provider.name})"
+    return f"hosted ({provider.name})"
 
 
 def _is_key_page(page: Page) -> bool:
@@ -282,6 +297,4 @@ def _model_lead(tried: ProviderTried) -> str:
         return "Name a model. One short request to it then tests the set-up."
     if not tried.offers:
         return "It lists no models. Load one there, or type a model's name."
-    if any(offer.input_price for offer in tried.offers):
-        return f"Choose a model. {PRICE_LEGEND}"
-    return "Choose a model."
+    return f"Choose a model. {legend_for(tried.offers)}"

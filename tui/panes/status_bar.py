@@ -36,6 +36,7 @@ _PRIORITIES: Final = {
     "cautions": 10,
     "no_sandbox": 9,
     "call": 8,
+    "address": 9,
     "so_far": 8,
     "agents": 8,
     "task": 8,
@@ -174,6 +175,9 @@ def _progress_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
         yield _Fact("no_checkpoints", [Segment("checkpoints off", palette.warning)])
     if view.ready and view.ready.sandbox in ("off", "missing"):
         yield _Fact("no_sandbox", [Segment("no sandbox", palette.warning)])
+    if view.ready and view.ready.other_addresses:
+        hosts = dict.fromkeys(map(figures.host_of, view.ready.other_addresses.values()))
+        yield fact("address", f"via {', '.join(hosts)}")
     if agent_count := len(view.agents.unfinished):
         yield fact("agents", counted(agent_count, "agent"))
     if plan_state.current:

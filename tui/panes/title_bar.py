@@ -7,7 +7,6 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.panes.widgets import Bar
-from pilothouse.tui.render.figures import host_of
 from pilothouse.tui.render.lines import Line, span, spread, width_of
 from pilothouse.tui.render.palette import Palette
 
@@ -32,20 +31,17 @@ class TitleBar(Bar):
 
         ready = view.ready
         right = _draw_mode(view, ready, palette)
-        name = _model_name(view, ready)
-        # If only one of the two fits, the address matters more: it is where the code goes.
-        if address := ready.other_addresses.get(name.partition("/")[0]):
-            right = _if_it_fits(span(f"at {host_of(address)}  ", palette.warning), right, width)
-        right = _if_it_fits(span(f"{name}  ", palette.muted), right, width)
+        full_name = _model_name(view, ready)
+        for name in (full_name, full_name.rpartition("/")[2]):
+            model = span(f"{name}  ", palette.muted)
+            if width_of([model, *right]) <= width // 2:
+                right.insert(0, model)
+                break
         title = one_line(view.title, _LONGEST_TITLE)
         branch_and_title = span(f"  {ready.branch or ''}  {title}".rstrip(), palette.muted)
         room = width - width_of([program, branch_and_title, *right]) - _GAP_COLUMNS
         folder = span(_shorten(Path(ready.cwd), room), palette.text)
         return spread([program, folder, branch_and_title], right, width)
-
-
-def _if_it_fits(first: Segment, line: Line, width: int) -> Line:
-    return [first, *line] if width_of([first, *line]) <= width // 2 else line
 
 
 def _draw_mode(view: "SessionView", ready: "Ready", palette: Palette) -> Line:

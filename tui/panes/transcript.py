@@ -70,7 +70,7 @@ class Transcript(Pane):
         """By the id of each call under one."""
         self._running_shells: dict[int, UserCommandBlock] = {}
         self._latest_check: CheckRun | None = None
-        self._addresses_shown: dict[str, str] = {}
+        self._address_notices: list[str] = []
         self._task_starts: dict[str, int] = {}
         """The index of the block at which work on each task began."""
         self._turn_finished_plan = False
@@ -185,7 +185,7 @@ class Transcript(Pane):
                 self.clear(with_welcome=view.clock is None)
                 self.redraw()
             case "ready":
-                self._show_addresses(event.other_addresses)
+                self._show_addresses(event.address_notices)
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))
             case "reported":
@@ -200,14 +200,12 @@ class Transcript(Pane):
                 return False
         return True
 
-    def _show_addresses(self, addresses: dict[str, str]) -> None:
+    def _show_addresses(self, notices: list[str]) -> None:
         """Says once where requests go, if that is not to the provider itself."""
-        for provider, address in addresses.items():
-            from pilothouse.core.protocol.models import describe_address
-
-            if self._addresses_shown.get(provider) != address:
-                self.add_notice(describe_address(provider, address))
-        self._addresses_shown = addresses
+        for notice in notices:
+            if notice not in self._address_notices:
+                self.add_notice(notice)
+        self._address_notices = notices
 
     def _stream(self, block_type: type[StreamingBlock], text: str) -> None:
         if not self._streaming or not isinstance(self._streaming[-1], block_type):

@@ -7,7 +7,6 @@ from pilothouse.core.protocol.models import ModelOffer
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.palette import Palette
 
-PRICE_LEGEND: Final = "Prices are for a million tokens in / out."
 _WINDOW_WIDTH: Final = 5
 _BINARY_THOUSAND: Final = 1024
 
@@ -15,14 +14,21 @@ _BINARY_THOUSAND: Final = 1024
 def describe_offers(offers: Sequence[ModelOffer]) -> list[str]:
     """Returns a remark for each model. Their parts line up, and an empty column is left out."""
     columns = [
-        [offer.role for offer in offers],
         [_window(offer.window) for offer in offers],
         [_prices(offer) for offer in offers],
+        [offer.role for offer in offers],
     ]
     padded = [_padded(column) for column in columns if any(column)]
     if not padded:
         return [""] * len(offers)
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def legend_for(offers: Sequence[ModelOffer]) -> str:
+    """Says what the figures of `describe_offers` are."""
+    if any(offer.input_price for offer in offers):
+        return "Shown: window, and $ in / out for a million tokens."
+    return "Shown: its window, in tokens." if any(offer.window for offer in offers) else ""
 
 
 def draw_thinking(levels: Sequence[str], chosen: str, width: int, palette: Palette) -> Line:
@@ -54,7 +60,7 @@ def _window(tokens: int | None) -> str:
         size = f"{round(tokens / thousand**2, 2):g}M"
     else:
         size = f"{round(tokens / thousand)}k"
-    return f"{size:>{_WINDOW_WIDTH}} window"
+    return size.rjust(_WINDOW_WIDTH)
 
 
 def _prices(offer: ModelOffer) -> str:

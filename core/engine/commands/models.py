@@ -116,7 +116,8 @@ class ModelCommands:
         trial = await self._run_trial(command, endpoint)
         key_note = ""
         if key and trial.outcome == "works":
-            key_note = await self._keep_key(endpoint, key)
+            verdict = "The key is not tested." if command.untested else "The key works."
+            key_note = f"{verdict} {await self._keep_key(endpoint, key)}"
         return ProviderTried(
             outcome=trial.outcome,
             problem=trial.problem,

@@ -17,6 +17,7 @@ _WINDOW_FIELDS: Final = (
     "loaded_context_length",
     "max_model_len",
     "n_ctx",
+    "meta.n_ctx",
     "context_length",
     "context_window",
     "max_input_tokens",

@@ -119,6 +119,15 @@ async def test_a_fallback_that_lacked_the_same_key_is_there_once_it_is_given(ben
         assert session.of("ready")[-1].other_addresses == {"xai": bench.server.url}
 
 
+async def test_a_default_at_the_usual_address_drops_the_one_that_was_saved(bench):
+    bench.configure(f'[providers.xai]\nbase_url = "{bench.server.url}"\n')
+    store(bench, "xai", KEY)
+    async with bench.open() as session:  # No turn is run, so nothing is sent there.
+        session.send(SetModel(model="xai/mock", base_url="https://api.x.ai/v1", save=True))
+        await session.until("notice", lambda notice: "default" in notice.text)
+    assert "base_url" not in (bench.home / "config.toml").read_text()
+
+
 def test_a_list_offers_the_newest_chat_models_first():
     created = {"gpt-4o": 1, "whisper-1": 2, "gpt-5": 4, "text-embedding-3": 3, "gpt-image-1": 5}
     entries = {name: {"created": time} for name, time in created.items()}

@@ -103,7 +103,7 @@ async def test_a_keyring_that_never_answers_gives_way_to_the_file(bench, bus_pat
         silent_bus.bind(bus_path)
         silent_bus.listen()
         store = KeyStore(bench.environ)
-        assert "keyring did not answer, so the key is kept in" in await store.save("xai", "", KEY)
+        assert "keyring did not answer, so it is kept in" in await store.save("xai", "", KEY)
     assert await store.read(store.find("xai", "api.x.ai")) == KEY
 
 

@@ -36,7 +36,7 @@ def test_a_piped_key_is_used_by_a_run_until_it_is_forgotten(bench):
         (["openai"], f"export KEY={KEY}", 2, "Copy the key alone"),
         (["openai", KEY], "", 2, "does not go on the command line"),
         (["opnai"], KEY, 2, "Did you mean openai?"),
-        (["bedrock"], KEY, 0, "It is not tested"),
+        (["bedrock"], KEY, 0, "The key is not tested"),
     ],
 )
 def test_login_says_what_became_of_a_key(bench, monkeypatch, capsys, argv, piped, code, message):

@@ -47,10 +47,10 @@ def test_a_list_that_arrives_late_does_not_move_the_cursor_off_its_model():
 @pytest.mark.parametrize(
     ("window", "prices", "remark"),
     [
-        (200_000, (3, 15), "200k window  $3 / $15"),
-        (32_768, (0.075, 0.3), "32k window  $0.075 / $0.30"),
-        (1_048_576, (0, 0), "1M window  free"),
-        (1_050_000, (None, None), "1.05M window"),
+        (200_000, (3, 15), "200k  $3 / $15"),
+        (32_768, (0.075, 0.3), "32k  $0.075 / $0.30"),
+        (1_048_576, (0, 0), "1M  free"),
+        (1_050_000, (None, None), "1.05M"),
         (None, (None, None), ""),
     ],
 )
