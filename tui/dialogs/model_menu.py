@@ -14,6 +14,8 @@ from pilothouse.tui.render.models import describe_offers, draw_thinking
 from pilothouse.tui.render.palette import Palette
 
 HINT: Final = "Enter this session · Ctrl+S default too · Tab thinking"
+_NAME_SHARE: Final = 0.5
+"""So that the window, the prices and the role fit beside a long name in 80 columns."""
 _ALL_LEVELS: Final[tuple[str, ...]] = get_args(ThinkingLevel)
 
 
@@ -43,6 +45,7 @@ class ModelMenu:
             placeholder="Type to search" if offers or not provider else placeholder,
             last_items=self._last_items,
             searches_remarks=False,
+            label_share=_NAME_SHARE,
         )
 
     def replace_offers(self, offers: Sequence[ModelOffer]) -> None:

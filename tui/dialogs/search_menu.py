@@ -8,7 +8,7 @@ from textual import events
 
 from pilothouse.core.base.fuzzy import FuzzyFinder
 from pilothouse.tui.render.lines import BLANK, Line, span, spread
-from pilothouse.tui.render.menu import draw_menu
+from pilothouse.tui.render.menu import LABEL_SHARE, draw_menu
 from pilothouse.tui.render.palette import Palette
 
 _ROWS_MOVED_BY_KEY: Final = {
@@ -44,6 +44,7 @@ class SearchMenu:
         placeholder: str = "Type to filter",
         last_items: Callable[[str], list[Item]] = lambda _: [],
         searches_remarks: bool = True,
+        label_share: float = LABEL_SHARE,
     ) -> None:
         """`last_items` gives the rows that follow the matches of a query."""
         self.query = ""
@@ -51,6 +52,7 @@ class SearchMenu:
         self._placeholder = placeholder
         self._last_items = last_items
         self._searches_remarks = searches_remarks
+        self._label_share = label_share
         self._index_items()
         self._find_matches()
         self._chosen = chosen
@@ -96,7 +98,7 @@ class SearchMenu:
             query = span(self._placeholder, palette.muted)
         count = [Segment(f"{self._match_count} of {len(self.items)} ", palette.muted)]
         entries = [(item.label, item.remark) for item in self._rows]
-        menu = draw_menu(entries, self._chosen, rows, width, palette)
+        menu = draw_menu(entries, self._chosen, rows, width, palette, label_share=self._label_share)
         padding = [BLANK] * (rows - len(menu))
         top = spread([Segment(" › ", palette.heading), query], count if self.items else [], width)
         return [top, BLANK, *menu, *padding]

@@ -170,8 +170,8 @@ class SetupDialog(PageDialog):
             page.keys["tab"] = partial(self._ask_for_address, then=self._ask_for_key)
             if attempt.base_url or provider.other_address:
                 variable = "" if attempt.base_url else provider.address_variable
-                source = f", from {variable}," if variable else ""
-                page.warning = f"{self._address}{source} is not its usual address."
+                reason = f"as {variable} says" if variable else "and not to the usual address"
+                page.warning = f"It goes to {self._address}, {reason}."
         self._go_on(page)
 
     def _try_without_new_key(self) -> None:

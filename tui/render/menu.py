@@ -9,19 +9,26 @@ from rich.segment import Segment
 from pilothouse.tui.render.lines import Line, fit, shaded, span, width_of
 from pilothouse.tui.render.palette import Palette
 
+LABEL_SHARE: Final = 0.6
 _POINTER: Final = " ▸ "
 _NO_POINTER: Final = " " * len(_POINTER)
 _COLUMN_GAP: Final = 2
 
 
 def draw_menu(
-    items: Sequence[tuple[str, str]], selected: int, height: int, width: int, palette: Palette
+    items: Sequence[tuple[str, str]],
+    selected: int,
+    height: int,
+    width: int,
+    palette: Palette,
+    *,
+    label_share: float = LABEL_SHARE,
 ) -> list[Line]:
     """Draws up to `height` items around the selected one. An item is a label and a description."""
     centred = selected - height // 2
     first = max(0, min(centred, len(items) - height))
     visible = items[first : first + height]
-    label_width = _label_width(visible, width)
+    label_width = _label_width(visible, width, label_share)
 
     lines = []
     for index, (label, description) in enumerate(visible, first):
@@ -39,9 +46,9 @@ def draw_menu(
     return lines
 
 
-def _label_width(items: Sequence[tuple[str, str]], width: int) -> int:
-    """Returns the width of the labels, which leave two fifths of a line to any descriptions."""
+def _label_width(items: Sequence[tuple[str, str]], width: int, share: float) -> int:
+    """Returns the width of the labels, which take at most `share` of a line with descriptions."""
     if not any(description for _, description in items):
         return width - len(_POINTER)
     longest = max(cell_len(label) for label, _ in items)
-    return min(longest, width * 3 // 5)
+    return min(longest, int(width * share))

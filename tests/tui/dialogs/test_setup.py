@@ -32,7 +32,7 @@ async def test_a_bad_key_is_refused_and_a_good_one_leads_to_a_first_answer(bench
         await pastes(person, "sk-ant-api03-Ab1Cd2Ef3Gh4Ij5Kl6Mn7")
         await person.sees("looks like a key")
         await person.press("enter")
-        await person.sees("from ANTHROPIC_BASE_URL")
+        await person.sees("as ANTHROPIC_BASE_URL says")
         await pastes(person, BAD_KEY, "enter")
         await person.sees("The key was refused")
         assert BAD_KEY not in person.screen
