@@ -70,8 +70,10 @@ async def _start_engine_with(
     try:
         events = remote.events(past=False)
         async for event in send_when_ready(remote.send, events, command, if_ended=if_ended):
-            if event.type == "ready":
+            if event.type == "ready" and not session:
                 session = event.session
+                for text in event.address_notices:
+                    show_notice(Notice(text=text))
             # A session that is resumed sends its old notices too.
             elif event.type == "notice" and event.at >= started_at:
                 show_notice(event)

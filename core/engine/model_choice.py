@@ -65,7 +65,8 @@ class ModelChoice:
                 self._use(first)
         except UserError as error:
             self.problem = str(error)
-            self.wanted = clean(first.model) if first else ""
+        if first and self.problem:
+            self._keep_wanted(first)
         self._add_other_models(self._from_setting)
         if first is None:
             self.registry.unclaimed_base_url = self._settings.base_url
@@ -122,6 +123,12 @@ class ModelChoice:
         if last and "base_url" not in options and _same_provider(name, last.model):
             return SetModel(model=name, base_url=last.base_url)
         return SetModel(model=name, base_url=self._settings.base_url)
+
+    def _keep_wanted(self, choice: SetModel) -> None:
+        self.wanted = clean(choice.model)
+        if choice.base_url:
+            # Or after a typo in a gateway's address, set-up would send its key to the vendor.
+            self.registry.point_at(choice.model.partition("/")[0].lower(), choice.base_url)
 
     def _add_other_models(self, make: Callable[[str, str], Model | None]) -> None:
         """`make` gets the name of a setting and of the model in it."""

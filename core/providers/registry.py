@@ -57,6 +57,10 @@ class ModelRegistry:
         self.unclaimed_base_url = None
         return self._models[key]
 
+    def point_at(self, provider: str, base_url: str) -> None:
+        """Gives a provider an address, even one that turns out to be unusable."""
+        self._base_urls[provider] = base_url
+
     def endpoint(self, provider: str, base_url: str | None = None, key: str = "") -> Endpoint:
         """Raises `UserError`. A `key` takes the place of any that the provider has."""
         return find_endpoint(

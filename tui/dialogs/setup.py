@@ -35,7 +35,7 @@ class SetupDialog(PageDialog):
     """Opens when a session has no model, and for `/login`."""
 
     def __init__(self, ui: SessionUi, ready: Ready, provider: str = "") -> None:
-        """It starts at `provider`, or else at the provider of a model that could not be used."""
+        """It starts at `provider`, or else at the provider of a model that lacks its key."""
         self._ui = ui
         self._ready = ready
         self._provider = ready.providers[0]
@@ -46,7 +46,8 @@ class SetupDialog(PageDialog):
         super().__init__(self._provider_page())
         wanted = provider or ready.wanted_model.partition("/")[0].lower()
         for choice in ready.providers:
-            if choice.name == wanted:
+            lacks_key = not (choice.local or choice.has_key)
+            if choice.name == wanted and (provider or lacks_key):
                 self._start_with(choice)
         if not (provider or self._earlier_pages):
             self.page.problem = ready.model_problem
@@ -113,13 +114,11 @@ class SetupDialog(PageDialog):
         return host_of(self._address) or self._provider.label
 
     def _ask_for_address(self, then: Callable[[], None]) -> None:
-        usual = self._provider.other_address or self._provider.base_url
         line = LineEditor(self._address, placeholder="such as http://127.0.0.1:8080/v1")
 
         def accept() -> None:
             if address := line.text.strip():
-                # The usual one may come from a variable, or have a password that is not shown.
-                self._enter(base_url=None if address == usual else address)
+                self._enter(base_url=address)
                 then()
 
         self._go_on(self._text_page("The address of its API:", line, accept))
@@ -168,8 +167,9 @@ class SetupDialog(PageDialog):
         if not provider.local:
             page.hint = "Enter tests it · Tab for another address · Esc goes back"
             page.keys["tab"] = partial(self._ask_for_address, then=self._ask_for_key)
-            if attempt.base_url or provider.other_address:
-                variable = "" if attempt.base_url else provider.address_variable
+            if self._address not in ("", provider.base_url):
+                is_unchanged = self._address == provider.other_address
+                variable = provider.address_variable if is_unchanged else ""
                 reason = f"as {variable} says" if variable else "and not to the usual address"
                 page.warning = f"It goes to {self._address}, {reason}."
         self._go_on(page)

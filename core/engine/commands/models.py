@@ -111,7 +111,7 @@ class ModelCommands:
     async def _try(self, command: TryProvider) -> ProviderTried:
         provider = command.provider
         key = parse_key(command.key) if command.key else ""
-        base_url = command.base_url or self._address_from_fields(command)
+        base_url = self._new_address(command) or self._address_from_fields(command)
         endpoint = self._registry.endpoint(provider, base_url, key)
         trial = await self._run_trial(command, endpoint)
         key_note = ""
@@ -127,9 +127,16 @@ class ModelCommands:
             default_model=saved_model(self._home) or "",
         )
 
+    def _new_address(self, command: TryProvider) -> str | None:
+        """Returns None for the session's own address, which a client knows without its password."""
+        with suppress(UserError):
+            if self._registry.endpoint(command.provider).display_url == command.base_url:
+                return None
+        return command.base_url
+
     def _address_from_fields(self, command: TryProvider) -> str | None:
         preset = self._registry.presets.get(command.provider)
-        if not (preset and command.address_fields):
+        if command.base_url or not (preset and command.address_fields):
             return None
         names = [part.name for part in preset.address_parts]
         values: dict[str, str] = {name: command.address_fields.get(name, "") for name in names}

@@ -17,6 +17,8 @@ EVERY_COMMAND = [
     c.EditRules(),
     c.SetCheck(command="true"),
     c.ListModels(provider="nobody"),
+    c.SendToBackground(),
+    c.SetOutputWidth(columns=80),
     c.ShowUsualModels(),
     c.TryProvider(provider="nobody"),
     c.ShowDiff(),

@@ -128,6 +128,21 @@ async def test_a_default_at_the_usual_address_drops_the_one_that_was_saved(bench
     assert "base_url" not in (bench.home / "config.toml").read_text()
 
 
+async def test_a_mistyped_address_does_not_give_way_to_the_providers_own(bench):
+    # Bedrock has no list to ask for, so nothing is sent even if this breaks.
+    bench.environ["AWS_REGION"] = "eu-west-1"
+    async with bench.open(model="bedrock/anthropic.mock", base_url="htp://gateway") as session:
+        assert "is not an address" in (await tries(session, provider="bedrock", key=KEY)).problem
+
+
+async def test_an_address_keeps_the_password_that_set_up_does_not_show(bench):
+    with_password = bench.server.url.replace("//", "//me:password123@")
+    async with bench.open(base_url=with_password) as session:
+        shown = next(each for each in session.of("ready")[0].providers if each.name == "compat")
+        assert shown.other_address == bench.server.url
+        assert (await tries(session, base_url=shown.other_address)).base_url is None
+
+
 def test_a_list_offers_the_newest_chat_models_first():
     created = {"gpt-4o": 1, "whisper-1": 2, "gpt-5": 4, "text-embedding-3": 3, "gpt-image-1": 5}
     entries = {name: {"created": time} for name, time in created.items()}
