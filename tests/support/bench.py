@@ -23,6 +23,7 @@ from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.settings.launch import Launch
+from support import preloaded
 from support.script import calls, says
 from support.user import RoutineUser
 
@@ -228,11 +229,18 @@ class Bench:
         return subprocess.Popen([PROGRAM, *argv], cwd=self.root, env=self.environ, **options)
 
     def command(self, *argv, piped=b""):
-        """Runs the installed program to its end. A traceback fails the test."""
-        with self.start(*argv, stdin=subprocess.PIPE) as process:
-            out, err = process.communicate(piped, timeout=PATIENCE * 2)
+        """Runs the program to its end. A traceback fails the test."""
+        timeout = PATIENCE * 2
+        if preloaded.can_run(self.environ):
+            code, out, err = preloaded.run(
+                argv, cwd=self.root, environ=self.environ, piped=piped, timeout=timeout
+            )
+        else:
+            with self.start(*argv, stdin=subprocess.PIPE) as process:
+                out, err = process.communicate(piped, timeout=timeout)
+            code = process.returncode
         assert b"Traceback" not in err, err.decode()
-        return subprocess.CompletedProcess(argv, process.returncode, out.decode(), err.decode())
+        return subprocess.CompletedProcess(argv, code, out.decode(), err.decode())
 
     def headless(self, *argv, piped=b""):
         """Runs `pilothouse run` on the loopback model."""
