@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.commands import SetOutputWidth
 from pilothouse.core.protocol.live import Ready
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
@@ -43,7 +44,8 @@ class Puppet:
             self._events.put_nowait(event.model_copy(update=number))
 
     def send(self, command):
-        self.commands.append(command)
+        if not isinstance(command, SetOutputWidth):  # The layout sends it, and not the person.
+            self.commands.append(command)
 
     async def events(self, *, past=True):
         while True:
