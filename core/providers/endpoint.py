@@ -9,6 +9,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.base import ThinkingLevel
 from pilothouse.core.providers import addresses
+from pilothouse.core.settings.key_store import KeyRecord
 from pilothouse.core.settings.presets import BEARER, PRESETS, Preset
 from pilothouse.core.settings.schema import ProviderSettings
 from pilothouse.core.settings.variables import expand_variables
@@ -129,7 +130,7 @@ def find_endpoint(
     environ: Mapping[str, str],
     *,
     given_key: str = "",
-    has_stored_key: Callable[[str], bool] = lambda _url: False,
+    find_stored_key: Callable[[str], KeyRecord | None] = lambda _url: None,
 ) -> Endpoint:
     """Returns a provider's endpoint. Raises `UserError` for what is missing or unusable.
 
@@ -141,8 +142,8 @@ def find_endpoint(
         raise UserError(f"There is no provider called {provider!r}. {hint}")
     preset = presets[provider]
     url, address_variable, is_implied = addresses.find_address(provider, preset, base_url, environ)
-    is_stored = has_stored_key(url)
-    if is_stored:
+    stored = find_stored_key(url)
+    if stored:
         preset = replace(preset, token_command=None)
     if given_key:
         preset = replace(preset, key_command=None)
@@ -150,12 +151,14 @@ def find_endpoint(
         preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
     if preset.wire == "responses" and addresses.is_for_chat(url):
         preset = replace(preset, wire="chat", has_search=False)
-    key = given_key or _key_from_environ(preset, environ)
+    # The variable holds the vendor's key, which a gateway with a key of its own must not get.
+    has_own_key = stored and stored.host and not address_variable
+    key = given_key or (None if has_own_key else _key_from_environ(preset, environ))
     if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
     # A server at another address may be a proxy or a local one, which needs no key.
     needs_key = not preset.local and addresses.is_own_address(preset, url)
-    if needs_key and not (key or preset.key_command or is_stored):
+    if needs_key and not (key or preset.key_command or stored):
         raise UserError(
             f"{provider} needs a key. Set {preset.key_variable}, "
             f"or run: pilothouse login {provider}"

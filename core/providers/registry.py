@@ -69,7 +69,7 @@ class ModelRegistry:
             base_url or self._given_address(provider),
             self.environ,
             given_key=key,
-            has_stored_key=lambda url: bool(StoredKey(self.keys, provider, url).record),
+            find_stored_key=lambda url: StoredKey(self.keys, provider, url).record,
         )
 
     def provider_choices(self) -> tuple[ProviderChoice, ...]:

@@ -28,6 +28,15 @@ def test_a_piped_key_is_used_by_a_run_until_it_is_forgotten(bench):
     assert KEY not in (bench.home / "keys.json").read_text()
 
 
+def test_a_gateway_gets_its_own_key_and_not_the_one_in_the_vendors_variable(bench):
+    bench.server.key = KEY
+    bench.environ["OPENAI_API_KEY"] = "vendor-key-3Zr8Tn5Vc1"
+    bench.provider = "openai"
+    bench.command("login", "openai", "--base-url", bench.server.url, piped=KEY.encode())
+    bench.server.will(says("Hello."))
+    assert bench.headless("go").stdout == "Hello.\n"
+
+
 @pytest.mark.parametrize(
     ("argv", "piped", "code", "message"),
     [
