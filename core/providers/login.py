@@ -30,8 +30,9 @@ async def store_key(
     if host:
         sentences.append(f"It is sent only to {host}.")
     preset = registry.presets[provider]
+    beats_variable = host and endpoint and not endpoint.address_variable
     if preset.key_command:
         sentences.append(f"New sessions use providers.{provider}.key_command until you remove it.")
-    elif variable := key_variable_in_use(preset, registry.environ):
+    elif not beats_variable and (variable := key_variable_in_use(preset, registry.environ)):
         sentences.append(f"New sessions use {variable} until you unset it.")
     return " ".join(sentences)
