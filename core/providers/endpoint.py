@@ -151,8 +151,7 @@ def find_endpoint(
         preset = _with_credential(preset, environ, at_gateway=bool(address_variable))
     if preset.wire == "responses" and addresses.is_for_chat(url):
         preset = replace(preset, wire="chat", has_search=False)
-    # The variable holds the vendor's key, which a gateway with a key of its own must not get.
-    has_own_key = stored and stored.host and not address_variable
+    has_own_key = stored and stored.host and is_named_gateway(preset, address_variable)
     key = given_key or (None if has_own_key else _key_from_environ(preset, environ))
     if key and not fits_in_header(key):
         raise UserError(f"{preset.key_variable} holds a character that no key has. Set it again.")
@@ -170,6 +169,14 @@ def find_endpoint(
         for name, template in preset.headers.items()
     }
     return Endpoint(provider, preset, url, key, headers, address_variable, is_implied)
+
+
+def is_named_gateway(preset: Preset, address_variable: str | None) -> bool:
+    """Whether another address than the vendor's was given apart from the vendor's variables.
+
+    The key's variable then holds the vendor's key, which a gateway that has its own must not get.
+    """
+    return not preset.local and not address_variable
 
 
 def fits_in_header(value: str) -> bool:

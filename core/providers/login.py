@@ -1,7 +1,7 @@
 """Takes a key from the person: tests it, stores it, and has the session use it."""
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
+from pilothouse.core.providers.endpoint import Endpoint, fits_in_header, is_named_gateway
 from pilothouse.core.providers.offers import key_variable_in_use
 from pilothouse.core.providers.registry import ModelRegistry
 from pilothouse.core.providers.stored_key import host_of
@@ -30,7 +30,7 @@ async def store_key(
     if host:
         sentences.append(f"It is sent only to {host}.")
     preset = registry.presets[provider]
-    beats_variable = host and endpoint and not endpoint.address_variable
+    beats_variable = host and endpoint and is_named_gateway(preset, endpoint.address_variable)
     if preset.key_command:
         sentences.append(f"New sessions use providers.{provider}.key_command until you remove it.")
     elif not beats_variable and (variable := key_variable_in_use(preset, registry.environ)):
