@@ -10,6 +10,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.assembly import assemble, disassemble, http_clients
 from pilothouse.core.engine.commands.agents import AgentCommands
+from pilothouse.core.engine.commands.comments import CommentCommands
 from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.commands.session import SessionCommands
@@ -29,7 +30,7 @@ from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.mcp.servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
-from pilothouse.core.protocol import commands
+from pilothouse.core.protocol import commands, comments
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
@@ -110,6 +111,7 @@ class Dispatcher:
         self._undo = UndoCommands(
             journal, questions, runtime.workspace, self._runner, on_rewound=publish_ready
         )
+        self._comments = CommentCommands(journal, runtime.workspace, self._turns)
         self._agents = AgentCommands(runtime, self._runner)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
@@ -156,6 +158,11 @@ class Dispatcher:
             commands.Undo: self._undo.undo,
             commands.Redo: self._undo.redo,
             commands.Rewind: self._undo.rewind,
+            comments.AddComment: self._comments.add,
+            comments.EditComment: self._comments.edit,
+            comments.DropComment: self._comments.drop,
+            comments.SendComments: self._comments.send,
+            comments.MarkViewed: self._comments.mark_viewed,
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,

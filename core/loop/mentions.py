@@ -12,6 +12,7 @@ from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.protocol.entries import LineRanges, Sighting, UserMessage
+from pilothouse.core.session.comment_text import without_quoted_lines
 from pilothouse.core.session.seen_files import intersection
 from pilothouse.core.system import media
 from pilothouse.core.system.notebooks import Document
@@ -61,7 +62,8 @@ class Mentions:
 
     def attach(self, message: UserMessage, room: int) -> UserMessage:
         """The files share `room`, which is in bytes."""
-        mentions = self._existing(message.text)
+        # In the code that a comment quotes, an @ is a decorator or the like.
+        mentions = self._existing(without_quoted_lines(message.text))
         text = ""
         images = []
         seen = {}

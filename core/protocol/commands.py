@@ -11,6 +11,7 @@ from pydantic import Field
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
+from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.questions import Answer
 
 
@@ -343,4 +344,5 @@ Command = (
     | UndoCommand
     | AgentCommand
     | WorkflowCommand
+    | CommentCommand
 )

@@ -6,6 +6,7 @@ from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
 from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.calls import joined_diffs
+from pilothouse.core.protocol.comments import CommentEntry
 from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.proof import Proof, ProofEntry
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
@@ -335,4 +336,5 @@ LogEntry = (
     | AgentEntry
     | BudgetChanged
     | SafetyEntry
+    | CommentEntry
 )

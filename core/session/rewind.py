@@ -38,6 +38,11 @@ _SURVIVES_REWIND: Final = {
     "linter_dropped",
     "renamed",
     "budget_changed",
+    "comment_added",
+    "comment_edited",
+    "comment_dropped",
+    "comments_sent",
+    "file_viewed",
 }
 
 

@@ -26,6 +26,7 @@ from pilothouse.core.protocol.replies import Spent, calls_of, text_of
 from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.session.agents_state import AgentsState, GoalState, WorkflowState
 from pilothouse.core.session.budget_state import BudgetState
+from pilothouse.core.session.comments import Comments
 from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
@@ -50,6 +51,7 @@ class State:
         self.goal = GoalState()
         self.file_changes = FileChangeLog()
         self.seen = SeenFiles()
+        self.comments = Comments()
         self.latest_exchange = LatestExchange()
 
         self.last_id = 0
@@ -106,6 +108,7 @@ class State:
         self.agents.apply(entry)
         self.workflow.apply(entry)
         self.goal.apply(entry)
+        self.comments.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         self._apply_to_own_fields(entry)
@@ -187,6 +190,11 @@ class State:
                 | "tests_excused"
                 | "decided"
                 | "findings_reported"
+                | "comment_added"
+                | "comment_edited"
+                | "comment_dropped"
+                | "comments_sent"
+                | "file_viewed"
                 | "agent_queued"
                 | "agent_started"
                 | "agent_spent"

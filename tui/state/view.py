@@ -32,6 +32,7 @@ from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.agents_state import AgentsState, GoalState
 from pilothouse.core.session.budget_state import BudgetState
+from pilothouse.core.session.comments import Comments
 from pilothouse.core.session.spend import Spend
 from pilothouse.tui.state.proof_view import ProofView
 from pilothouse.tui.state.timeline import Timeline
@@ -66,6 +67,7 @@ class SessionView:
     budget: BudgetState = field(default_factory=BudgetState)
     agents: AgentsState = field(default_factory=AgentsState)
     goal: GoalState = field(default_factory=GoalState)
+    comments: Comments = field(default_factory=Comments)
     proof: ProofView = field(default_factory=ProofView)
     timeline: Timeline = field(default_factory=Timeline)
     clock: Callable[[], float] | None = None
@@ -137,6 +139,7 @@ class SessionView:
         self.budget.apply(entry)
         self.agents.apply(entry)
         self.goal.apply(entry)
+        self.comments.apply(entry)
         self.proof.apply(entry)
 
     def _apply_entry(self, entry: LogEntry) -> None:  # noqa: C901, PLR0912
@@ -197,6 +200,11 @@ class SessionView:
                 | "tests_excused"
                 | "decided"
                 | "findings_reported"
+                | "comment_added"
+                | "comment_edited"
+                | "comment_dropped"
+                | "comments_sent"
+                | "file_viewed"
                 | "compacted"
                 | "budget_changed"
                 | "agent_queued"

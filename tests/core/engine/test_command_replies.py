@@ -4,6 +4,7 @@ import asyncio
 from typing import get_args
 
 from pilothouse.core.protocol import commands as c
+from pilothouse.core.protocol import comments
 from pilothouse.core.protocol.questions import Answer
 from support.script import call, calls, says
 
@@ -39,6 +40,11 @@ EVERY_COMMAND = [
     c.Undo(),
     c.Redo(),
     c.Rewind(turn=1, files=True, conversation=True),
+    comments.AddComment(place=comments.Place(path="missing.py", first=1), text="Why?"),
+    comments.EditComment(comment=999, text="Why?"),
+    comments.DropComment(comment=999),
+    comments.SendComments(),
+    comments.MarkViewed(path="a.py", version=""),
     c.SetBudget(),
     c.SetSlots(slots=0),
     c.DirectAgent(agent="nobody", action="stop"),
