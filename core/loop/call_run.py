@@ -210,6 +210,7 @@ def finished_entry(
         output=output.output,
         seconds=round(seconds, 3),
         exit_code=output.exit_code,
+        tests=output.tests,
         job=output.job,
         change=output.change,
         more_changes=output.more_changes,

@@ -8,7 +8,7 @@ from pilothouse.core.protocol.budgets import BudgetChanged
 from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.comments import CommentEntry
 from pilothouse.core.protocol.plans import PlanEntry
-from pilothouse.core.protocol.proof import Proof, ProofEntry
+from pilothouse.core.protocol.proof import Proof, ProofEntry, TestCounts
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Fault, Part, ProviderFailure, Spent, Stop, Usage
 from pilothouse.core.protocol.safety import SafetyEntry
@@ -196,6 +196,8 @@ class ToolFinished(Entry):
     seconds: float = 0.0
     exit_code: int | None = None
     """Of a shell command that ran to its end."""
+    tests: TestCounts | None = None
+    """What a shell command printed of the tests that it ran. They can fail though it is `ok`."""
     job: str | None = None
     """The job as which a shell command goes on. It has then neither passed nor failed."""
     change: FileChange | None = None
@@ -242,6 +244,8 @@ class ShellFinished(Entry):
     output: str
     seconds: float
     saved: str | None = None
+    tests: TestCounts | None = None
+    """What it printed of the tests that it ran. They can fail though it is `ok`."""
 
 
 class Renamed(Entry):

@@ -42,6 +42,15 @@ class TestCounts(Frozen):
     saved: str | None = None
     """The file with every test's outcome."""
 
+    @property
+    def has_failures(self) -> bool:
+        """Whether a test failed, or could not be loaded."""
+        return bool(self.failed or self.failures)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.passed or self.skipped or self.has_failures)
+
 
 class CheckedBy(Frozen):
     """One command that a verdict rests on, as it ran on the final files."""

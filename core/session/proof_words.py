@@ -1,7 +1,7 @@
 """The words for a verdict that the workbench, the command line, exports and reports share."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, Literal
 
 from pilothouse.core.protocol.proof import Proof, ProofVerdict, TestCounts, TestsExcused
 
@@ -57,6 +57,23 @@ def describe_counts(counts: TestCounts) -> str:
     if counts.skipped:
         parts.append(f"{counts.skipped:,} skipped")
     return ", ".join(parts)
+
+
+def describe_test_run(counts: TestCounts) -> str:
+    """Like `describe_counts`, for a command whose exit code may say nothing of its tests."""
+    if counts.is_empty:
+        return "no test results"
+    if counts.has_failures and not counts.failed:
+        unloaded = f"{len(counts.failures):,} failed to load"
+        return f"{unloaded}, {describe_counts(counts)}" if counts.passed else unloaded
+    return describe_counts(counts)
+
+
+def command_outcome(ok: bool, tests: TestCounts | None) -> Literal["ok", "failed", "unclear"]:
+    """Returns how a command went. What its tests said counts for more than an exit code of 0."""
+    if not ok or (tests and tests.has_failures):
+        return "failed"
+    return "unclear" if tests and tests.is_empty else "ok"
 
 
 def name_tests(tests: Sequence[str]) -> str:

@@ -21,6 +21,7 @@ from pydantic import BaseModel, ConfigDict
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.entries import FileChange, Sighting
+from pilothouse.core.protocol.proof import TestCounts
 from pilothouse.core.protocol.tool_traits import ToolTraits, traits_of
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
@@ -66,6 +67,7 @@ class ToolOutput:
     """How much of each of those files the model now knows."""
     ok: bool = True
     exit_code: int | None = None
+    tests: TestCounts | None = field(default=None, kw_only=True)
     job: str | None = None
     """The job as which a command goes on, if it was moved to the background."""
 

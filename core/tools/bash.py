@@ -6,6 +6,7 @@ from typing import Final
 from pydantic import Field
 
 from pilothouse.core.base.text import clean, one_line
+from pilothouse.core.checks.shown_tests import tests_shown
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.safety import Committed
@@ -90,12 +91,13 @@ def _result_of_ending(job: Job, context: CallContext) -> ToolOutput:
     output = job.unread.text()
     warning = _warning_of_children(job)
     failed = status.code != 0
+    tests = tests_shown(job.command, output)
     hint = context.workspace.denial_hint(job.command, job.confinement, output, failed=failed)
     if not failed:
         text = f"{output}\n[{hint.strip()}]" if hint else output
-        return ToolOutput(f"{text or '[No output.]'}{warning}", exit_code=0)
+        return ToolOutput(f"{text or '[No output.]'}{warning}", exit_code=0, tests=tests)
     text = f"{output}{warning}\n[The command {status.description}.{hint}]".lstrip("\n")
-    return ToolOutput(text, ok=False, exit_code=status.code)
+    return ToolOutput(text, ok=False, exit_code=status.code, tests=tests)
 
 
 def _result_of_moving(job: Job, context: CallContext) -> ToolOutput:

@@ -14,14 +14,17 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
+    command_outcome,
     describe_counts,
     describe_excuse,
+    describe_test_run,
     name_tests,
     verdict_lines,
 )
 from pilothouse.tui.state.tool_display import tool_display
 
 _LONGEST_DETAIL: Final = 200
+_OUTCOME_MARKS: Final = {"ok": "✓", "failed": "✗", "unclear": "○"}
 
 
 class Opened(Frozen):
@@ -85,8 +88,8 @@ def _describe_turn_event(event: Event) -> str | None:
             return text_of(event.parts).strip()
         case "tool_started":
             return f"▶ {describe_call(event.name, event.arguments)}"
-        case "tool_finished" if event.job or not event.ok:
-            return _describe_unsuccessful_call(event)
+        case "tool_finished":
+            return _describe_finished_call(event)
         case "agent_started":
             return f"▶ agent {event.agent}"
         case "agent_finished":
@@ -138,9 +141,16 @@ def _describe_proof_event(event: Event) -> str | None:
             return None
 
 
-def _describe_unsuccessful_call(event: ToolFinished) -> str:
+def _describe_finished_call(event: ToolFinished) -> str | None:
     if event.job:
         return f"  → It goes on as job {event.job}."
+    tests = event.tests
+    if tests and (event.ok or tests.has_failures):
+        mark = _OUTCOME_MARKS[command_outcome(event.ok, tests)]
+        counts = f"  {mark} {event.name}: {describe_test_run(tests)}"
+        return f"{counts} ({name_tests(list(tests.failures))})" if tests.failures else counts
+    if event.ok:
+        return None
     lines = event.output.strip().split("\n")
     # A command prints its error last. Any other tool gives it first.
     error = lines[-1] if tool_display(event.name).runs_command else lines[0]

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.folds import Folds
 from pilothouse.tui.panes.scroller import Position, Scroller
 from pilothouse.tui.panes.selection import LINE_END, Point, Selection, character_at
 from pilothouse.tui.render.blocks import Block
@@ -59,11 +60,13 @@ class LineView:
         self.selection: Selection | None = None
         self.highlight: Highlight | None = None
         self.on_change: Callable[[], None] = lambda: None
+        self.folds = Folds()
         self.scroller = Scroller(
             count=lambda: len(self.blocks),
             height_of=lambda index: len(self.lines_of(index)),
             follows=follows,
             top=None if follows else (0, 0),
+            hidden_span=self.hidden_span,
         )
         self._theme = theme
         self._cache: OrderedDict[Block, tuple[object, Sequence[Line]]] = OrderedDict()
@@ -86,7 +89,12 @@ class LineView:
     def fit_width(self, outer_width: int) -> None:
         self.width = text_width(outer_width)
 
+    def hidden_span(self, index: int) -> range | None:
+        return self.folds.hidden_span(index, expanded=self.expanded)
+
     def lines_of(self, index: int) -> Sequence[Line]:
+        if self.hidden_span(index):
+            return ()
         block = self.blocks[index]
         palette = self.palette
         is_expanded = self.expanded != block.flipped
@@ -202,9 +210,14 @@ class LineView:
         """Returns the nearest block in that direction that has lines, or else `index` itself."""
         if step == 0:
             return index
-        end = len(self.blocks) if step > 0 else -1
-        candidates = range(index + step, end, step)
-        return next((candidate for candidate in candidates if self.lines_of(candidate)), index)
+        candidate = index + step
+        while 0 <= candidate < len(self.blocks):
+            if hidden := self.hidden_span(candidate):
+                candidate = hidden[-1] if step > 0 else hidden[0]
+            elif self.lines_of(candidate):
+                return candidate
+            candidate += step
+        return index
 
     def _with_highlights(self, line: Line, position: Position) -> Line:
         palette = self.palette

@@ -26,11 +26,18 @@ from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
+    from pilothouse.core.protocol.entries import ShellFinished, ToolFinished
+    from pilothouse.core.protocol.plans import CheckFinished
     from pilothouse.tui.state.view import SessionView
 
 _FINISHED_RUNS_KEPT: Final = 20
 _CHUNKS_KEPT: Final = 100
 _FEWEST_TILE_ROWS: Final = 2
+_OUTCOME_MARKS: Final = {
+    "ok": ("✓", "success"),
+    "failed": ("✗", "error"),
+    "unclear": ("○", "muted"),
+}
 _NO_OUTPUT: Final = "Commands and checks print here as they run."
 
 
@@ -44,7 +51,8 @@ class CommandRun:
     started_at: float
     seconds: float | None = None
     """How long it took. None while it runs."""
-    ok: bool = False
+    outcome: str = "failed"
+    """A key of `_OUTCOME_MARKS`, once it has ended."""
     is_call: bool = False
     """The model is waiting for it, or was."""
     chunks: list[OutputChunk] = field(default_factory=list)
@@ -200,13 +208,15 @@ class OutputPane(Pane):
         """Returns whether the event is of a kind that ends a run."""
         match event.type:
             case "tool_finished":
-                self._end_run(event.call_id, event.seconds, event.output, ok=event.ok)
+                self._end_run(event.call_id, event)
             case "check_finished":
-                self._end_run(event.check, event.seconds, event.output, ok=event.ok)
+                self._end_run(event.check, event)
             case "shell_finished":
-                self._end_run(f"shell {event.shell}", event.seconds, event.output, ok=event.ok)
+                self._end_run(f"shell {event.shell}", event)
             case "job_ended":
-                self._end_run(f"job {event.job}", event.seconds, "", ok=event.ok)
+                if run := self.runs.get(f"job {event.job}"):
+                    run.outcome = "ok" if event.ok else "failed"
+                    run.seconds = event.seconds
             case _:
                 return False
         return True
@@ -226,12 +236,14 @@ class OutputPane(Pane):
         run.source = f"job {job}"
         self._start_run(run)
 
-    def _end_run(self, source: str, seconds: float, output: str, *, ok: bool) -> None:
+    def _end_run(self, source: str, end: "ToolFinished | CheckFinished | ShellFinished") -> None:
+        from pilothouse.core.session.proof_words import command_outcome  # Not for the first frame.
+
         if run := self.runs.get(source):
-            run.ok = ok
-            run.seconds = seconds
+            run.outcome = command_outcome(end.ok, end.tests)
+            run.seconds = end.seconds
             if not run.chunks:  # It was refused, or ran before this screen opened.
-                run.add_output(output)
+                run.add_output(end.output)
 
     def _current_runs(self) -> list[CommandRun]:
         """Returns all that is running, and the latest batch even if it has finished."""
@@ -250,7 +262,8 @@ class OutputPane(Pane):
         palette = self.palette
         view = self.view
         if run.seconds is not None:
-            mark = Segment("✓ ", palette.success) if run.ok else Segment("✗ ", palette.error)
+            glyph, tone = _OUTCOME_MARKS[run.outcome]
+            mark = Segment(f"{glyph} ", palette.named(tone))
             return [mark, Segment(figures.duration(run.seconds), palette.muted)]
         if view and view.question and not run.is_job:
             return [Segment("waits", palette.warning)]

@@ -14,7 +14,7 @@ from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
-from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
+from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of, wrap
 from pilothouse.tui.render.messages import Tone
 from pilothouse.tui.render.palette import Palette
 
@@ -57,6 +57,7 @@ _RUNNING_CHECK_MARK: Final = StateMark("▶", "accent")
 _AT_WORK: Final = ("in_progress", "validating")
 _TITLE_WITHOUT_PLAN: Final = "Proof"
 _MOST_FLAGGED_LINES: Final = 3
+_MOST_ITEM_LINES: Final = 4
 _EVENTS_THAT_CHANGE_THE_LIST: Final = (
     "ready",
     "plan_drafted",
@@ -198,12 +199,12 @@ def _draw_task(
 ) -> list[Line]:
     task = progress.task
     mark = _task_mark(progress)
-    left = [
-        Segment(f"{mark.glyph} ", palette.named(mark.tone)),
+    glyph = Segment(f"{mark.glyph} ", palette.named(mark.tone))
+    title = [
         span(f"{task.id} ", palette.muted),
         span(task.title, palette.strong if _is_at_work(plan_state, progress) else palette.text),
     ]
-    lines = [spread(left, _draw_task_figures(progress, view.now(), palette), width)]
+    lines = _draw_item(glyph, title, _draw_task_figures(progress, view.now(), palette), width)
     if progress.note and progress.state in ("failed", "skipped", "pending"):
         lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
     task_order = list(plan_state.tasks)
@@ -212,6 +213,21 @@ def _draw_task(
         if max(check.check.covers, key=task_order.index) == task.id:
             lines += _draw_check(check, width, palette)
     return lines
+
+
+def _draw_item(glyph: Segment, text: Line, note: Line, width: int) -> list[Line]:
+    """Draws wrapped text. Its note goes at the end of the last line, or else on one of its own."""
+    lines = wrap(text, width, [glyph])
+    if len(lines) > _MOST_ITEM_LINES:
+        del lines[_MOST_ITEM_LINES:]
+        lines[-1] = fit([*lines[-1], Segment("…", text[-1].style)], width)
+    if not note:
+        return lines
+    last_line = BLANK
+    if width_of(lines[-1]) + width_of(note) < width:
+        last_line = lines.pop()
+    gap = Segment(" " * max(0, width - width_of(last_line) - width_of(note)))
+    return [*lines, fit([*last_line, gap, *note], width)]
 
 
 def _draw_task_figures(progress: "TaskProgress", now: float, palette: Palette) -> Line:
@@ -242,9 +258,10 @@ def _draw_check(progress: "CheckProgress", width: int, palette: Palette) -> list
     check = progress.check
     mark = _RUNNING_CHECK_MARK if progress.running else CHECK_MARKS[progress.status]
     style = palette.named(mark.tone)
-    text = span(check.run, palette.muted) if check.run else span(check.condition, palette.aside)
-    left = [Segment(f"  {mark.glyph} ", style), span(f"{check.id} ", palette.muted), text]
-    lines = [spread(left, _draw_check_note(progress, mark, palette), width)]
+    condition = check.condition or check.run or ""
+    text = span(f"{check.id} {condition}", palette.muted if check.run else palette.aside)
+    glyph = Segment(f"  {mark.glyph} ", style)
+    lines = _draw_item(glyph, [text], _draw_check_note(progress, mark, palette), width)
     if progress.passed_before:
         lines.append(fit([Segment("    passed before the work", palette.aside)], width))
     if progress.flagged:

@@ -18,6 +18,8 @@ class Scroller:
     """Whether reaching the end pins the view there as more arrives."""
     top: Position | None = None
     """None while pinned to the end."""
+    hidden_span: Callable[[int], range | None] = lambda _: None
+    """Returns the blocks that are folded away along with one, if it is."""
 
     def window(self, rows: int) -> list[Position]:
         """Returns the lines in view. It never leaves rows empty while there are lines above."""
@@ -46,6 +48,10 @@ class Scroller:
         index, first_line = start
         positions: list[Position] = []
         while index < self.count() and len(positions) < limit:
+            if hidden := self.hidden_span(index):
+                index = hidden.stop
+                first_line = 0
+                continue
             end_line = min(self.height_of(index), first_line + limit - len(positions))
             positions += [(index, line) for line in range(first_line, end_line)]
             index += 1
@@ -55,8 +61,13 @@ class Scroller:
     def _line_above(self, start: Position, distance: int) -> Position:
         """Returns the line that far above `start`, or the very first."""
         index, line = start
+        if hidden := self.hidden_span(index):
+            index = hidden.start
+            line = 0
         while distance > line and index > 0:
             distance -= line
             index -= 1
+            if hidden := self.hidden_span(index):
+                index = hidden.start
             line = self.height_of(index)
         return index, max(0, line - distance)

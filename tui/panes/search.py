@@ -25,7 +25,7 @@ class Search:
         self._block_texts: list[str] = []
         self._matching_blocks: list[int] = []
         self._current: Position | None = None
-        self._unfolded: Block | None = None
+        self._unfolded: list[Block] = []
         """Unfolded to show a match, and folded again when the search moves on."""
 
     def seek(self, query: str) -> None:
@@ -64,11 +64,12 @@ class Search:
 
     def _go_to_block(self, index: int, direction: int) -> None:
         self._fold_again()
+        for fold in self._pane.folds.closed_over(index, expanded=self._pane.expanded):
+            self._unfold(fold)
         block = self._pane.blocks[index]
         is_folded = block.flipped == self._pane.expanded
         if is_folded and not self._matching_lines(index):
-            block.flipped = not block.flipped
-            self._unfolded = block
+            self._unfold(block)
         # A match that wraps is on no single line.
         lines = self._matching_lines(index) or [0]
         self._go_to_line((index, lines[::direction][0]))
@@ -83,10 +84,14 @@ class Search:
         else:
             self._pane.redraw()
 
+    def _unfold(self, block: Block) -> None:
+        block.flipped = not block.flipped
+        self._unfolded.append(block)
+
     def _fold_again(self) -> None:
-        if self._unfolded:
-            self._unfolded.flipped = not self._unfolded.flipped
-            self._unfolded = None
+        for block in self._unfolded:
+            block.flipped = not block.flipped
+        self._unfolded = []
 
     def _matching_lines(self, index: int) -> list[int]:
         wanted = self.query.lower()

@@ -3,16 +3,20 @@
 Blocks are only appended, with two exceptions. A reply shows while it streams, and those blocks are
 provisional: they stay if the logged message is the same, and go if the request is sent again. And
 what is known of a verdict shows while a side run goes on, until the verdict takes its place.
+No block ever changes its index, since the folds go by those. `outline.py` makes the folds.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.folds import Folds
+from pilothouse.tui.panes.outline import Outline
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.calls import BatchHeading, CallBlock, CheckRun, UserCommandBlock
+from pilothouse.tui.render.headings import TaskHeading
 from pilothouse.tui.render.listings import rules_block
 from pilothouse.tui.render.messages import (
     Compaction,
@@ -71,8 +75,12 @@ class Transcript(Pane):
         self._running_shells: dict[int, UserCommandBlock] = {}
         self._latest_check: CheckRun | None = None
         self._address_notices: list[str] = []
-        self._task_starts: dict[str, int] = {}
-        """The index of the block at which work on each task began."""
+        self.folds = Folds()
+        self._outline = Outline(self)
+        self._reads_of_reply: set[str] = set()
+        """The ids of those calls of the latest reply that only look."""
+        self._owes_reply = False
+        """The person has written, and the model has said nothing since."""
         self._turn_finished_plan = False
         self._verdict_so_far: Remark | None = None
         self._shown_verdict: Proof | None = None
@@ -97,8 +105,9 @@ class Transcript(Pane):
             super().choose(block)
 
     def jump_to_task(self, task_id: str) -> None:
-        if task_id in self._task_starts:
-            self.jump((self._task_starts[task_id], 0))
+        if (index := self._outline.task_starts.get(task_id)) is not None:
+            self.blocks[index].flipped = not self.expanded
+            self.jump((index, 0))
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         """Each handler returns whether it has shown the event. Any other may get a remark."""
@@ -118,6 +127,7 @@ class Transcript(Pane):
                 if event.part != "call":
                     self._stream(ReplyBlock if event.part == "text" else ThinkingBlock, event.text)
             case "user_message":
+                self._owes_reply = True
                 self.add(UserMessageBlock(event.text))
             case "step_started":
                 self._drop_stream()
@@ -127,6 +137,7 @@ class Transcript(Pane):
                 self.add_notice(f"{event.reason} {retry}", "warning")
             case "assistant_message":
                 self._finish_stream(event)
+                self._note_reads(event)
             case _:
                 return False
         return True
@@ -156,17 +167,18 @@ class Transcript(Pane):
 
     def _handle_plan(self, event: "Event", view: "SessionView") -> bool:
         match event.type:
-            case "plan_closed" if event.outcome == "finished":
-                self._turn_finished_plan = True
-                return True
-            case "task_moved" if event.state == "in_progress":
-                self._task_starts.setdefault(event.task, len(self.blocks) - 1)
-                return True
+            case "plan_closed":
+                self._outline.leave_task()
+                self._turn_finished_plan = event.outcome == "finished"
+            case "task_moved" if event.task in view.plan_state.tasks:
+                self._outline.move_task(view.plan_state.tasks[event.task])
+                self.redraw()
             case "plan_approved":
+                self._outline.leave_task()
                 tasks = view.plan_state.tasks
                 done = {task_id for task_id, task in tasks.items() if task.state == "done"}
-                for task_id in self._task_starts.keys() - done:
-                    del self._task_starts[task_id]
+                for task_id in self._outline.task_starts.keys() - done:
+                    del self._outline.task_starts[task_id]
         return False
 
     def _handle_proof(self, event: "Event") -> bool:
@@ -217,59 +229,100 @@ class Transcript(Pane):
         self.redraw()
 
     def _drop_stream(self) -> None:
-        for block in self._streaming:
+        for block in reversed(self._streaming):
             self._remove(block)
         self._streaming.clear()
         self.redraw()
 
-    def _remove(self, block: Block) -> None:
-        # It is near the end, and the list's `remove` would search the whole history.
-        index = -1
+    def _index_of(self, block: Block) -> int:
+        # It is near the end, and the list's `index` would search the whole history.
+        index = len(self.blocks) - 1
         while self.blocks[index] is not block:
             index -= 1
-        del self.blocks[index]
+        return index
+
+    def _remove(self, block: Block) -> None:
+        if self.blocks[-1] is block:
+            self.blocks.pop()
+        else:
+            self.blocks[self._index_of(block)] = FunctionBlock(lambda *_: [])
         if self.cursor is not None:
             self.cursor = min(self.cursor, len(self.blocks) - 1)
 
     def _finish_stream(self, message: "AssistantMessage") -> None:
         parts = [part for part in message.parts if part.type != "call" and part.text]
-        if [block.text for block in self._streaming] == [part.text for part in parts]:
-            for block in self._streaming:
-                block.finish()
-            self._streaming.clear()
-        else:
+        if [block.text for block in self._streaming] != [part.text for part in parts]:
             self._drop_stream()
             for part in parts:
                 block_type = ReplyBlock if part.type == "text" else ThinkingBlock
-                self.blocks.append(block_type(part.text, finished=True))
+                self._streaming.append(block_type(part.text))
+            self.blocks += self._streaming
+        has_calls = any(part.type == "call" for part in message.parts)
+        for block in self._streaming:
+            block.finish()
+            is_for_the_person = isinstance(block, ReplyBlock) and (
+                self._owes_reply or not has_calls
+            )
+            if not is_for_the_person:
+                self._outline.count_as_work(self._index_of(block))
+        self._streaming.clear()
+        self._owes_reply = False
         self.redraw()
 
+    def _note_reads(self, message: "AssistantMessage") -> None:
+        calls = (part for part in message.parts if part.type == "call")
+        self._reads_of_reply = {call.id for call in calls if tool_display(call.name).looks}
+
+    @property
+    def _needs_gap(self) -> bool:
+        """Whether a blank line should come before the next call."""
+        return not isinstance(self.blocks[-1], CallBlock | CheckRun | TaskHeading)
+
     def _start_call(self, start: "ToolStarted") -> None:
-        needs_gap = not isinstance(self.blocks[-1], CallBlock | CheckRun)
-        if start.group and start.call_id not in self._batch_headings:
-            heading = BatchHeading(len(start.group), start.at, spaced=needs_gap)
-            self._batch_headings.update(dict.fromkeys(start.group, heading))
-            self.blocks.append(heading)
-        call = CallBlock(start, spaced=needs_gap and not start.group)
+        display = tool_display(start.name)
+        if display.looks and self._reads_of_reply.issuperset(start.group):
+            call = self._outline.add_read(start, spaced=self._needs_gap)
+        elif start.group:
+            call = self._add_call_of_batch(start)
+        else:
+            call = CallBlock(start, spaced=self._needs_gap)
+            if not display.is_machinery:
+                self._outline.add_work(call)
         self._running_calls[start.call_id] = call
-        self.blocks.append(call)
+
+    def _add_call_of_batch(self, start: "ToolStarted") -> CallBlock:
+        if start.call_id not in self._batch_headings:
+            heading = BatchHeading(len(start.group), start.at, spaced=self._needs_gap)
+            self._batch_headings.update(dict.fromkeys(start.group, heading))
+            self._outline.add_work(heading)
+        call = CallBlock(start, spaced=False, is_indented=True)
+        self._outline.add_work(call)
+        return call
 
     def _finish_call(self, end: "ToolFinished") -> None:
+        self._outline.finish_call(end)
         if heading := self._batch_headings.pop(end.call_id, None):
             heading.add_finished(end)
         if call := self._running_calls.pop(end.call_id, None):
             call.end = end
             call.changed()
+            is_held_back = tool_display(call.start.name).is_machinery and not call.start.group
+            if is_held_back and not (end.ok or call.has_checks):
+                self._outline.add_work(call)
 
     def _start_check(self, start: "CheckStarted", view: "SessionView") -> None:
         self._drop_verdict_so_far()
         is_of_the_plan = start.check in view.plan_state.checks
-        is_explained = self._running_calls or isinstance(self.blocks[-1], CheckRun)
+        is_explained = self._running_calls or isinstance(self.blocks[-1], CheckRun | TaskHeading)
         if (is_of_the_plan or view.proof.is_proving) and not is_explained:
             when = "Before the work" if start.baseline else "On the files as they are now"
-            self.blocks.append(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
-        self._latest_check = CheckRun(start)
-        self.blocks.append(self._latest_check)
+            self._outline.add_work(Remark("◆", f"{when}, Pilothouse runs the checks.", "muted"))
+        # Under a call that shows, a check is set in. The call that closes a task does not show.
+        closes_task = any(
+            tool_display(one.start.name).runs_checks for one in self._running_calls.values()
+        )
+        self._latest_check = CheckRun(start, is_indented=not closes_task)
+        self._outline.add_work(self._latest_check)
         for call in self._running_calls.values():
             call.has_checks = tool_display(call.start.name).runs_checks
 

@@ -36,6 +36,17 @@ class Block(ABC):
         """Returns the block's lines. Unless `expanded`, long content may be folded away."""
 
 
+class Fold(Block):
+    """A heading that can hide other blocks. The pane knows which: see `panes/folds.py`."""
+
+    can_close = False
+    """Until this is set, its blocks show whatever the person does."""
+
+    def is_closed(self, *, expanded: bool) -> bool:
+        """`expanded` is whether the pane unfolds its blocks, unless they are flipped."""
+        return self.can_close and expanded == self.flipped
+
+
 class FunctionBlock(Block):
     """A block that a function of the width and the palette draws. It never folds."""
 

@@ -15,6 +15,7 @@ from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, indented, shaded, span, spread, wrap
 from pilothouse.tui.render.messages import INDENT, more_lines
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.entries import (
@@ -26,13 +27,15 @@ if TYPE_CHECKING:
         ToolStarted,
     )
     from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
+    from pilothouse.core.protocol.proof import TestCounts
 
-    _Status = CallOutcome | Literal["running", "moved"]
+    _Status = CallOutcome | Literal["running", "moved", "unclear"]
 
 _STATUS_GLYPHS: Final["dict[_Status, tuple[str, str]]"] = {
     "running": ("▶", "accent"),
     "moved": ("→", "accent"),
     "ok": ("✓", "success"),
+    "unclear": ("○", "muted"),
     "failed": ("✗", "error"),
     "refused": ("⊘", "warning"),
     "skipped": ("–", "muted"),
@@ -59,13 +62,14 @@ _ORDINARY_EXIT_CODES: Final = (0, 1)
 class CallBlock(Block):
     """A tool call: a title line, and below it the diff or the output."""
 
-    def __init__(self, start: "ToolStarted", *, spaced: bool) -> None:
-        """With `spaced`, a blank line comes first."""
+    def __init__(self, start: "ToolStarted", *, spaced: bool, is_indented: bool = False) -> None:
+        """With `spaced`, a blank line comes first. An indented call is under a batch's heading."""
         self.start = start
         self.end: ToolFinished | None = None
         self.has_checks = False
         """Its checks have blocks of their own, which say all that its output would."""
         self._spaced = spaced
+        self._is_indented = is_indented
 
     @property
     def command(self) -> str:
@@ -87,8 +91,7 @@ class CallBlock(Block):
         return f"{self.start.name} {subject}\n{result}"
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        # A call that runs in parallel with others goes under their heading.
-        margin = INDENT if self.start.group else 0
+        margin = INDENT if self._is_indented else 0
         title = self._draw_title(width - margin, palette)
         details = self._draw_details(width - margin, palette, expanded)
         lines = indented([title, *details], margin)
@@ -96,9 +99,10 @@ class CallBlock(Block):
 
     def _draw_title(self, width: int, palette: Palette) -> Line:
         end = self.end
+        name = tool_display(self.start.name).label or self.start.name
         left = [
             _draw_glyph(_call_status(end), palette),
-            span(f"{self.start.name} ", palette.strong),
+            span(f"{name} ", palette.strong),
             span(call_subject(self.start.arguments), palette.text),
         ]
         if end is None:
@@ -110,7 +114,7 @@ class CallBlock(Block):
             removed = sum(change.removed for change in end.changes)
             right = figures.line_counts(added, removed, palette)
         else:
-            right = _draw_time(end.seconds, palette)
+            right = _draw_test_run(end.tests, _draw_time(end.seconds, palette), palette)
         return spread(left, right, width)
 
     def _draw_details(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
@@ -121,7 +125,8 @@ class CallBlock(Block):
         end = self.end
         if end is None:
             return lines
-        needs_explaining = not end.ok and not self.has_checks
+        has_gone_wrong = not end.ok or _call_status(end) in ("failed", "unclear")
+        needs_explaining = has_gone_wrong and not self.has_checks
         if end.change:
             for change in end.changes:
                 if end.more_changes:
@@ -143,6 +148,8 @@ class UserCommandBlock(Block):
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         left = [Chrome("! ", palette.heading), span(self.start.command, palette.strong)]
         right = [_draw_glyph(_command_status(self.end), palette)]
+        if self.end:
+            right = _draw_test_run(self.end.tests, right, palette)
         lines = [BLANK, shaded(spread(left, right, width), width, palette.on_surface)]
         if self.end:
             output = self.end.output
@@ -169,7 +176,8 @@ class BatchHeading(Block):
         status: _Status = "running"
         right: Line = []
         if self._finished and len(self._finished) >= self._size:
-            problems = [end.outcome for end in self._finished if not end.ok]
+            statuses = map(_call_status, self._finished)
+            problems = [one for one in statuses if one not in ("ok", "moved")]
             status = problems[0] if problems else "ok"
             right = _draw_time(self._finished[-1].at - self._began, palette)
         label = Segment(f"{self._size} calls in parallel", palette.muted)
@@ -180,16 +188,17 @@ class BatchHeading(Block):
 class CheckRun(Block):
     """One run of a check. Folded, it shows the output only of an unexpected failure."""
 
-    def __init__(self, start: "CheckStarted") -> None:
+    def __init__(self, start: "CheckStarted", *, is_indented: bool = True) -> None:
         self.start = start
+        self._margin = INDENT if is_indented else 0
         self.end: CheckFinished | None = None
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
-        inner_width = width - INDENT
+        inner_width = width - self._margin
         lines = [self._draw_title(inner_width, palette)]
         if self.end and (expanded or _failed_unexpectedly(self.end)):
             lines += _draw_output(_check_output(self.end), inner_width, palette, expanded)
-        return indented(lines, INDENT)
+        return indented(lines, self._margin)
 
     def _draw_title(self, width: int, palette: Palette) -> Line:
         end = self.end
@@ -223,12 +232,14 @@ def _draw_check_note(end: "CheckFinished", palette: Palette) -> Line:
 
 
 def _check_status(end: "CheckFinished | None") -> "_Status":
-    if end and end.interrupted:
+    if end is None:
+        return "running"
+    if end.interrupted:
         return "interrupted"
     # A runner can report a failure and still exit with 0.
-    if end and end.tests and end.tests.failed:
+    if end.tests and end.tests.failed:
         return "failed"
-    return _command_status(end)
+    return "ok" if end.ok else "failed"
 
 
 def _failed_unexpectedly(end: "CheckFinished") -> bool:
@@ -248,13 +259,29 @@ def _check_output(end: "CheckFinished") -> str:
 def _call_status(end: "ToolFinished | None") -> "_Status":
     if end is None:
         return "running"
-    return "moved" if end.job else end.outcome
+    if end.job:
+        return "moved"
+    return _command_status(end) if end.ok else end.outcome
 
 
-def _command_status(end: "ShellFinished | CheckFinished | None") -> "_Status":
+def _command_status(end: "ToolFinished | ShellFinished | None") -> "_Status":
     if end is None:
         return "running"
-    return "ok" if end.ok else "failed"
+    from pilothouse.core.session.proof_words import command_outcome  # Not for the first frame.
+
+    return command_outcome(end.ok, end.tests)
+
+
+def _draw_test_run(tests: "TestCounts | None", rest: Line, palette: Palette) -> Line:
+    """Puts a command's counts of tests, if it has any, before the rest of its note."""
+    if tests is None:
+        return rest
+    from pilothouse.core.session.proof_words import describe_test_run
+
+    counts = Segment(
+        describe_test_run(tests), palette.error if tests.has_failures else palette.muted
+    )
+    return [counts, Segment(" · ", palette.muted), *rest] if rest else [counts]
 
 
 def _is_short(output: str) -> bool:

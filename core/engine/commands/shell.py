@@ -5,6 +5,7 @@ from contextlib import closing
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
+from pilothouse.core.checks.shown_tests import tests_shown
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.commands import RunShell, SendToBackground, SetOutputWidth
@@ -57,12 +58,14 @@ async def run_own_command(runtime: Runtime, command: RunShell) -> None:
         with closing(capture):
             status = await workspace.run(text, confinement=None, sink=capture.feed, timeout=None)
     finally:
-        finished = _finished_entry(id, status, capture, time.monotonic() - began)
+        finished = _finished_entry(id, text, status, capture, time.monotonic() - began)
         journal.record(finished)
         _tell_model(journal, note("shell_ran", command=text, output=finished.output))
 
 
-def _finished_entry(id: int, status: ExitStatus, capture: Capture, seconds: float) -> ShellFinished:
+def _finished_entry(
+    id: int, command: str, status: ExitStatus, capture: Capture, seconds: float
+) -> ShellFinished:
     output = capture.text()
     if status.code != 0:
         output += f"\n[The command {status.description}.]"
@@ -72,6 +75,7 @@ def _finished_entry(id: int, status: ExitStatus, capture: Capture, seconds: floa
         output=clean(output).lstrip("\n"),
         seconds=round(seconds, 3),
         saved=capture.saved,
+        tests=tests_shown(command, output),
     )
 
 

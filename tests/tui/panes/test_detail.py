@@ -15,7 +15,7 @@ async def test_a_task_leads_to_its_place_its_diff_and_its_evidence(bench):
         await person.sees("✓ Done in")
         await person.press("tab", "tab", "enter")
         await person.sees("1 + evidence")
-        assert "task_update I-001 in_progress" in person.screen
+        assert "▾ ✓ I-001 Do I-001" in person.screen
         assert "$ cat a" in person.screen
         assert "VC-001 holds  verified" in person.screen
         assert "End." not in person.screen
