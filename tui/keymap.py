@@ -27,6 +27,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
     "anywhere": {
         "escape": Action("escape", "Go back, or interrupt; twice rewinds"),
         "quit": Action("ctrl+c", "Clear the prompt; twice quits"),
+        "suspend": Action("ctrl+z", "Go to the shell; fg comes back"),
         "mode": Action("shift+tab", "Change the mode"),
         "palette": Action("ctrl+p", "Open the palette"),
         "help": Action("f1", "List the commands and keys"),
@@ -71,7 +72,8 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "cut_start": Action("ctrl+u", "Cut to the line's start"),
         "cut_end": Action("ctrl+k", "Cut to the line's end"),
         "yank": Action("ctrl+y", "Paste what was cut"),
-        "undo": Action("ctrl+z ctrl+underscore", "Undo typing"),
+        "paste": Action("ctrl+v alt+v", "Paste an image, or what was copied here"),
+        "undo": Action("ctrl+underscore alt+u ctrl+shift+minus", "Undo typing"),
         "redo": Action("alt+z ctrl+shift+z", "Redo typing"),
     },
     "pane": {

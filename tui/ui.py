@@ -141,6 +141,9 @@ class SessionUi(Protocol):
     def switch_session(self, launch: Launch, notice: str = "") -> None:
         """Leaves this session for another, whose transcript gets `notice`."""
 
+    def suspend(self) -> None:
+        """Hands the terminal back to the shell, and returns after `fg`."""
+
     def exit(self, result: str | None = None) -> None:
         """Closes the workbench. A run goes on if it can."""
 

@@ -27,6 +27,7 @@ from pilothouse.core.engine.opening import CUT_OFF
 from pilothouse.core.loop.briefing import Briefer
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
+from pilothouse.core.loop.side_question import answer_side_question
 from pilothouse.core.mcp.servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
@@ -34,6 +35,7 @@ from pilothouse.core.protocol import commands, comments
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -46,6 +48,7 @@ Handler = Callable[[Any], Awaitable[None] | None]
 
 # These may be slow, and no later command depends on them, so they run beside the queue.
 _QUERIES: Final = (
+    AskSideQuestion,
     commands.FindFiles,
     commands.ListModels,
     commands.ShowContext,
@@ -55,6 +58,7 @@ _QUERIES: Final = (
     commands.TryProvider,
 )
 _NEED_A_MODEL: Final = (
+    AskSideQuestion,
     commands.Compact,
     commands.DecideDraft,
     commands.Implement,
@@ -130,6 +134,7 @@ class Dispatcher:
             commands.Submit: self._turns.submit,
             commands.Compact: self._turns.compact,
             commands.TakeBack: self._turns.take_back,
+            AskSideQuestion: partial(answer_side_question, self.runtime),
             commands.Interrupt: self._interrupt,
             commands.RunShell: partial(run_own_command, self.runtime),
             commands.SendToBackground: partial(send_to_background, self.runtime),

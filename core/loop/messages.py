@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 from pilothouse.core.base.marks import marks_in
 from pilothouse.core.loop.mentions import Mentions, has_mentions
+from pilothouse.core.loop.pasted import attach_pasted_images
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
@@ -67,6 +68,7 @@ def _deliver_opening(runtime: Runtime, text: str) -> None:
 def _deliver(runtime: Runtime, message: UserMessage) -> None:
     mentions = Mentions(runtime.guard, runtime.shared.instructions)
     message = mentions.attach(message, runtime.window.output_limit)
+    message = attach_pasted_images(runtime, message)
     _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.
     runtime.journal.record(message.model_copy(update={"marks": _typed_marks(runtime, message)}))
 

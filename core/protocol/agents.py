@@ -3,7 +3,7 @@
 Each sub-agent has a log of its own for the rest.
 """
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.plans import Access
@@ -78,10 +78,14 @@ class AgentStarted(Entry):
     agent: str
 
 
+SIDE_QUESTION_SPENDER: Final = "side question"
+
+
 class AgentSpent(Spent):
     """A sub-agent used tokens, which count towards this session's usage and budget.
 
     When a session is read back, one with the agent `rewound` stands for what a rewind set aside.
+    The agents `web search` and `side question` are no sub-agents either.
     """
 
     type: Literal["agent_spent"] = "agent_spent"

@@ -13,6 +13,7 @@ from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.side_questions import AskSideQuestion
 
 
 class Submit(Ticketed):
@@ -335,6 +336,7 @@ Command = (
     | ShowServers
     | FindFiles
     | TakeBack
+    | AskSideQuestion
     | RunShell
     | SendToBackground
     | SetOutputWidth

@@ -157,7 +157,7 @@ class Starting(Entry):
     """Work that has no entry of its own for this is about to begin."""
 
     type: Literal["starting"] = "starting"
-    work: Literal["step", "summary", "hook", "side_run"]
+    work: Literal["step", "summary", "hook", "side_run", "side_question"]
     subject: str
     """The model that is asked, or the command that is run."""
 

@@ -14,6 +14,7 @@ from pilothouse.core.protocol.models import (
     UsualModelsShown,
 )
 from pilothouse.core.protocol.proof import Comparing
+from pilothouse.core.protocol.side_questions import SideAnswer
 
 SandboxState = Literal["testing", "on", "off", "missing"]
 INTERRUPTED: Final = "It was interrupted."
@@ -247,6 +248,7 @@ LiveEvent = (
     | FilesFound
     | ContextShown
     | ServersShown
+    | SideAnswer
     | RulesListed
     | DiffShown
     | ModelsListed

@@ -25,6 +25,7 @@ _PRIVATE_NAMES: Final = (
     "views",
     "history.jsonl",
     "drafts",
+    "pasted",
     "keys.json",
     "recent-models.json",
 )
@@ -108,6 +109,10 @@ class Home:
     @property
     def drafts(self) -> Path:
         return self.data / "drafts"
+
+    @property
+    def pasted_images(self) -> Path:
+        return self.data / "pasted"
 
     @property
     def themes(self) -> Path:

@@ -48,6 +48,7 @@ class KeyActions:
         return {
             "escape": self._escape,
             "quit": self._quit,
+            "suspend": ui.suspend,
             "mode": self._next_mode,
             "palette": partial(ui.run_command, "palette"),
             "help": partial(ui.run_command, "help"),
@@ -83,12 +84,13 @@ class KeyActions:
             "line_start": prompt.move_to_line_start,
             "line_end": prompt.move_to_line_end,
             "erase": prompt.erase,
-            "delete": prompt.action_delete_right,
+            "delete": prompt.delete_forwards,
             "cut_word": partial(prompt.cut, "word_before"),
             "cut_next_word": partial(prompt.cut, "word_after"),
             "cut_start": partial(prompt.cut, "line_start"),
             "cut_end": partial(prompt.cut, "line_end"),
             "yank": prompt.yank,
+            "paste": self._paste,
             "undo": prompt.undo,
             "redo": prompt.redo,
         }
@@ -168,6 +170,11 @@ class KeyActions:
         self._ui.submit(message, follow_up=follow_up)
         if message:
             prompt.sent.add(message)
+
+    def _paste(self) -> None:
+        from pilothouse.tui.commands.pasting import paste_from_clipboard
+
+        paste_from_clipboard(self._ui)
 
     def _take_back(self) -> None:
         if self._ui.view:

@@ -26,6 +26,20 @@ def _new(ui: SessionUi, _: str) -> None:
     _switch(ui, new_session_launch(ui.launch, require_ready(ui), require_view(ui).model))
 
 
+def _clear(ui: SessionUi, words: str) -> None:
+    """The same as /new, but whoever types this name may not know that nothing is thrown away."""
+    if words:
+        raise UserError("/clear takes no words. Send it alone, and then your message.")
+    ready = require_ready(ui)
+    view = require_view(ui)
+    notices = []
+    if view.has_history:
+        notices.append(f"The conversation is cleared, and kept: /resume {ready.session}")
+    if "clear" in ready.commands:
+        notices.append("This is Pilothouse's /clear. Yours is /my:clear.")
+    _switch(ui, new_session_launch(ui.launch, ready, view.model), "\n".join(notices))
+
+
 def _resume(ui: SessionUi, session_id: str) -> None:
     if not session_id:
         _pick_session(ui)
@@ -108,10 +122,12 @@ def _require_log(ui: SessionUi, verb: str) -> Path:
 
 COMMANDS: Final = {
     "new": SlashCommand("", "Start a new session", _new),
+    "clear": SlashCommand("", "Start afresh; this session is kept", _clear),
     "resume": SlashCommand("[ID]", "Go to another session", _resume),
     "fork": SlashCommand("", "Go on in a copy of this session", _fork),
     "rename": SlashCommand("NAME", "Name this session", _rename),
     "export": SlashCommand("[FILE|html]", "Save the transcript as Markdown or HTML", _export),
     "detach": SlashCommand("", "Leave, and let the run go on", _detach),
     "quit": SlashCommand("", "Leave; the session is kept", _quit),
+    "exit": SlashCommand("", "The same as /quit", _quit),
 }

@@ -12,6 +12,7 @@ from pilothouse.core.protocol.commands import Submit
 from pilothouse.tui.commands import (
     agents,
     compaction,
+    cost,
     display,
     jobs,
     plans,
@@ -19,6 +20,7 @@ from pilothouse.tui.commands import (
     safety,
     sessions,
     setup,
+    side_question,
 )
 from pilothouse.tui.commands.base import SlashCommand, split_first_word
 from pilothouse.tui.commands.help import open_palette, show_help
@@ -46,6 +48,8 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     **agents.COMMANDS,
     **jobs.COMMANDS,
     **compaction.COMMANDS,
+    **side_question.COMMANDS,
+    **cost.COMMANDS,
     **display.COMMANDS,
     **sessions.COMMANDS,
 }

@@ -164,6 +164,12 @@ class QuestionDialog(ModalScreen[None]):
         for body in self.query(Body):  # There is none until the dialog is mounted.
             body.redraw()
 
+    def show_new_body(self) -> None:
+        """For a body that grows, and so may come to need scrolling."""
+        if self.is_mounted:
+            self.redraw_body()
+            self.call_after_refresh(self._update_hint)
+
     def on_mount(self) -> None:
         self._arming_timer = self.set_timer(ARMING_SECONDS, self._arm_unless_typing)
         self.call_after_refresh(self._update_hint)

@@ -4,18 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import Final, Literal, assert_never
 
+from rich.text import Text
+from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, printable
+from pilothouse.core.system.pasted_images import IMAGE_MARKER
 from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.prompt.typed_text import FOLD_MARKER, Draft, Editing
+from pilothouse.tui.terminal import desktop
 
 IDLE_HINT: Final = "Ask, or describe a change"
 _MOST_UNFOLDED_LINES: Final = 10
 _MOST_UNFOLDED_CHARACTERS: Final = 2000
+
+_ANY_MARKER: Final = f"(?:{FOLD_MARKER}|{IMAGE_MARKER})"
 
 CutTarget = Literal["word_before", "word_after", "line_start", "line_end"]
 
@@ -26,6 +32,12 @@ class PromptBox(TextArea):
     A long text is folded: the box shows a marker, and `message` has the text in its place.
     The keeper has a copy of the draft. One that is cleared or displaced goes to the history.
     """
+
+    # As on macOS. Textual has the other keys that select.
+    BINDINGS = [
+        Binding("alt+shift+left", "cursor_word_left(True)"),
+        Binding("alt+shift+right", "cursor_word_right(True)"),
+    ]
 
     def __init__(self, sent: PromptHistory, keeper: DraftKeeper) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=IDLE_HINT)
@@ -142,10 +154,29 @@ class PromptBox(TextArea):
         start = (row, column - character_count)
         self.replace(text, start, (row, column), maintain_selection_offset=False)
 
+    def replace_from(self, start: Location, text: str) -> None:
+        """Replaces what is between `start` and the cursor, as a step of its own to undo."""
+        self.history.checkpoint()
+        self.replace(text, start, self.cursor_location, maintain_selection_offset=False)
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        line.highlight_regex(_ANY_MARKER, "bold")
+        return line
+
+    def delete_forwards(self) -> None:
+        """A fold or an image goes as a whole."""
+        row, column = self.cursor_location
+        marker = re.match(_ANY_MARKER, self.document[row][column:])
+        if marker and self.selection.is_empty:
+            self.delete((row, column), (row, column + marker.end()))
+        else:
+            self.action_delete_right()
+
     def erase(self) -> None:
-        """Deletes backwards. A fold goes as a whole."""
+        """Deletes backwards. A fold or an image goes as a whole."""
         self.stop_browsing_history()
-        marker = re.search(f"{FOLD_MARKER}$", self.before_cursor)
+        marker = re.search(f"{_ANY_MARKER}$", self.before_cursor)
         if marker and self.selection.is_empty:
             self.replace_last(len(marker[0]), "")
         else:
@@ -174,11 +205,9 @@ class PromptBox(TextArea):
     def action_cut(self) -> None:
         """Textual's own would take the whole line when nothing is selected."""
         if not self.selection.is_empty:
-            super().action_cut()
-
-    def action_paste(self) -> None:
-        """What was last copied may be long, or hold terminal codes, like any other paste."""
-        self.paste(self.app.clipboard)
+            # Also to the desktop's clipboard, or an older image there would be pasted instead.
+            desktop.copy(self.app, self.selected_text)
+            self.delete(*self.selection, maintain_selection_offset=False)
 
     def move_up(self) -> None:
         """Goes up a line, or from the first line to an earlier message."""
@@ -236,8 +265,7 @@ class PromptBox(TextArea):
         row, _ = self.cursor_location
         match target:
             case "word_before":
-                without_last_word = re.sub(r"\S*\s*$", "", self.before_cursor, count=1)
-                return row, len(without_last_word)
+                return row, _start_of_last_word(self.before_cursor)
             case "word_after":
                 return self.get_cursor_word_right_location()
             case "line_start":
@@ -255,3 +283,9 @@ class PromptBox(TextArea):
         marker = f"[Pasted #{len(self._folded_texts) + 1}: {counted(line_count, 'line')}]"
         self._folded_texts[marker] = text
         return marker
+
+
+def _start_of_last_word(line: str) -> int:
+    """A marker is a word, though it has spaces inside and may have none around it."""
+    words = re.finditer(rf"{_ANY_MARKER}|(?:(?!{_ANY_MARKER})\S)+", line)
+    return max((word.start() for word in words), default=0)

@@ -3,8 +3,8 @@
 Keys are handled as they arrive, in the app's own task. Sent through Textual's queues to bindings,
 quick ones would swap places with the characters typed around them.
 
-A dialog takes every key but the one that quits, and a question steps aside for a key that shows a
-pane. With no dialog, a key goes to the first of these that wants it:
+A dialog takes every key but those that quit and suspend, and a question steps aside for a key that
+shows a pane. With no dialog, a key goes to the first of these that wants it:
 
 1. the search, while one is open;
 2. the suggestions above the prompt;
@@ -43,7 +43,7 @@ class Keyboard:
         """Returns False if Textual should deliver the event, to a dialog made of its widgets."""
         if isinstance(event, events.Key) and self._ui.top_dialog:
             action = self._ui.keymap.find(event.key, "anywhere")
-            if action == "quit":
+            if action in ("quit", "suspend"):
                 self._ui.run_action(action)
                 return True
             if action in _LOOKING_ACTIONS or action in self._ui.layout.pane_id_by_action:
@@ -112,9 +112,9 @@ class Keyboard:
         if search := self._ui.layout.search:
             search.seek(search.query + one_line(text, _LONGEST_PASTED_QUERY))
         elif not self._ui.replay:
-            self._ui.layout.focus_pane(None)
-            self._ui.prompt.paste(text)
-            self._ui.prompt.last_typed_at = time.monotonic()
+            from pilothouse.tui.commands.pasting import paste_from_terminal
+
+            paste_from_terminal(self._ui, text)
             self._screen.completion.update()
 
     def _give_to_search(self, key: str, character: str | None) -> bool:

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from pilothouse.tui.state.view import SessionView
 
 _COPIED_TOAST_SECONDS: Final = 1.5
+_HINT_TOAST_SECONDS: Final = 5.0
 
 
 class OpenSession:
@@ -315,6 +316,17 @@ class OpenSession:
 
     def switch_session(self, launch: Launch, notice: str = "") -> None:
         self._host.switch_session(launch, notice)
+
+    def suspend(self) -> None:
+        from pilothouse.tui.terminal.job_control import suspend
+
+        farewell = "Pilothouse is suspended, and fg brings it back."
+        if self.view and self.view.working and self.outlives_us:
+            farewell += " The run goes on."
+        undo_hint = f"{self.keymap.label('undo')} undoes typing."
+        self.keeper.save_now()
+        if not suspend(self._app, f"{farewell} {undo_hint}" if self.prompt.text else farewell):
+            self.show_toast(f"There is no shell to go back to. {undo_hint}", _HINT_TOAST_SECONDS)
 
     def exit(self, result: str | None = None) -> None:
         self.keeper.typed.was_left = True

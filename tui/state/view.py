@@ -35,6 +35,7 @@ from pilothouse.core.session.budget_state import BudgetState
 from pilothouse.core.session.comments import Comments
 from pilothouse.core.session.spend import Spend
 from pilothouse.tui.state.proof_view import ProofView
+from pilothouse.tui.state.spending import SpendByPurpose
 from pilothouse.tui.state.timeline import Timeline
 
 Activity = Literal[
@@ -64,6 +65,7 @@ class SessionView:
 
     plan_state: PlanState = field(default_factory=PlanState)
     spend: Spend = field(default_factory=Spend)
+    spend_by_purpose: SpendByPurpose = field(default_factory=SpendByPurpose)
     budget: BudgetState = field(default_factory=BudgetState)
     agents: AgentsState = field(default_factory=AgentsState)
     goal: GoalState = field(default_factory=GoalState)
@@ -134,6 +136,7 @@ class SessionView:
         # The timeline needs the spend with this entry, and the plan without it.
         if isinstance(entry, Spent):
             self.spend.add(entry)
+            self.spend_by_purpose.add(entry)
         self.timeline.apply(entry, self.spend, plan_is_active=self.plan_state.active)
         self.plan_state.apply(entry)
         self.budget.apply(entry)
@@ -298,6 +301,7 @@ class SessionView:
                 | "provider_tried"
                 | "rules_listed"
                 | "servers_shown"
+                | "side_answer"
             ):
                 pass
             case _:

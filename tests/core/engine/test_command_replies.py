@@ -6,6 +6,7 @@ from typing import get_args
 from pilothouse.core.protocol import commands as c
 from pilothouse.core.protocol import comments
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.side_questions import AskSideQuestion
 from support.script import call, calls, says
 
 EVERY_COMMAND = [
@@ -27,6 +28,7 @@ EVERY_COMMAND = [
     c.ShowServers(restart="missing"),
     c.FindFiles(query="x"),
     c.TakeBack(),
+    AskSideQuestion(text=""),
     c.RunShell(command="true"),
     c.Rename(title=""),
     c.SaveTheme(theme="harbor"),

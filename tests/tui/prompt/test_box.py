@@ -16,7 +16,7 @@ from support.script import (
         ("ctrl+w ctrl+w ctrl+a ctrl+y", "two-2 one "),
         ("alt+b ctrl+k", "one two-2 "),
         ("ctrl+b ctrl+u", "e"),
-        ("ctrl+c ctrl+z", "one two-2 three"),
+        ("ctrl+c ctrl+underscore", "one two-2 three"),
     ],
 )
 async def test_readline_keys(bench, keys, text):
@@ -60,10 +60,11 @@ async def test_a_paste_is_one_draft_and_there_are_three_ways_to_add_a_line(bench
         ("shift+left shift+left X", "one tX"),
         ("ctrl+shift+left backspace", "one "),
         ("shift+home X", "X"),
+        ("alt+shift+left X", "one X"),
         ("ctrl+shift+left ctrl+x home ctrl+v", "twoone "),
         ("ctrl+x", "one two"),
-        ("ctrl+w ctrl+z alt+z", "one "),
-        ("ctrl+w ctrl+z ctrl+shift+z", "one "),
+        ("ctrl+w alt+u alt+z", "one "),
+        ("ctrl+w ctrl+underscore ctrl+shift+z", "one "),
     ],
 )
 async def test_text_is_selected_cut_and_redone(bench, keys, text):
