@@ -137,7 +137,8 @@ async def _describe_changes(runtime: Runtime, room: int) -> str:
     work = [piece for piece in runtime.state.file_changes.not_undone if piece.turn >= first_turn]
     try:
         # An ignored file may hold secrets, and is no part of the work.
-        changes = [change for change in await net_changes(store, work) if not change.is_ignored]
+        changes = await net_changes(store, work, runtime.state.file_changes.reverts)
+        changes = [change for change in changes if not change.is_ignored]
         readable = [change for change in changes if UNKEPT not in (change.before, change.after)]
         shown = readable[:_MOST_DIFFS]
         diffs = await as_diffs(store, shown)

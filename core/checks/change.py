@@ -2,10 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Final
@@ -17,7 +17,7 @@ from pilothouse.core.proof.judges import is_prose, is_source, is_test_file
 from pilothouse.core.proof.runner_settings import is_runner_file
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.proof import ProofFile
-from pilothouse.core.protocol.safety import FileWritten
+from pilothouse.core.protocol.safety import FilesRestored, FileWritten
 from pilothouse.core.session.file_changes import Work
 from pilothouse.core.system.checkpoint_store import (
     EXECUTABLE_MODE,
@@ -28,6 +28,7 @@ from pilothouse.core.system.checkpoint_store import (
 from pilothouse.core.system.diffs import describe_change
 from pilothouse.core.system.generated import is_generated_folder, is_generated_name
 from pilothouse.core.system.git import GitError, split_at_nuls
+from pilothouse.core.system.renames import find_renames
 from pilothouse.core.undo.changes import NetChange, net_changes
 from pilothouse.core.undo.file_states import merge_states, store_current_state
 from pilothouse.core.workspace.views import Swap
@@ -79,7 +80,7 @@ class Change:
     async def of(
         cls, files: Sequence[FileVersions], ignored_files: Iterable[str] = (), unknown: str = ""
     ) -> "Change":
-        counts = await asyncio.to_thread(lambda: [file.counts for file in files])
+        counts = await asyncio.to_thread(_counts_of, files)
         return cls(files, tuple(ignored_files), unknown, counts)
 
     @property
@@ -91,6 +92,24 @@ class Change:
         return not (self.ignored_files or self.unknown) and all(
             is_prose(file.path) for file in self.files
         )
+
+
+def _counts_of(files: Sequence[FileVersions]) -> list[ProofFile]:
+    """A renamed file counts once, with the lines that changed on the way."""
+    deleted = {file.path: file for file in files if not file.new}
+    renames = find_renames(
+        {path: file.old.data for path, file in deleted.items() if file.old},
+        {file.path: file.new.data for file in files if file.new and not file.old},
+    )
+    old_paths = set(renames.values())
+    counts = []
+    for file in files:
+        if old_path := renames.get(file.path):
+            moved = replace(file, old=deleted[old_path].old)
+            counts.append(moved.counts.model_copy(update={"old_path": clean(old_path)}))
+        elif file.path not in old_paths:
+            counts.append(file.counts)
+    return counts
 
 
 async def agent_change(
@@ -105,7 +124,7 @@ async def agent_change(
     if reason := workspace.checkpoints.off_reason:
         unknown = f"checkpoints are off ({reason})"
     try:
-        changes = await _without_by_products(store, work)
+        changes = await counted_changes(store, work, workspace.recorder.log.reverts)
         changes = [change for change in changes if change.path != workspace.junit_file]
         if len(changes) > MOST_FILES_COMPARED:
             changes = changes[:MOST_FILES_COMPARED]
@@ -134,25 +153,37 @@ async def agent_change(
     return await Change.of(files, [path for path in ignored if path not in edited], unknown)
 
 
-async def _without_by_products(store: CheckpointStore, work: Sequence[Work]) -> list[NetChange]:
+async def counted_changes(
+    store: CheckpointStore, work: Sequence[Work], reverts: Sequence[FilesRestored]
+) -> list[NetChange]:
     """Leaves out files beyond the root, ignored data, and the reports that test runs leave."""
+    sum_up = partial(net_changes, store, reverts=reverts)
     changes = [
         change
-        for change in await net_changes(store, work)
+        for change in await sum_up(work)
         if not Path(change.path).is_absolute() and not change.is_ignored
     ]
+    left_out = await by_products(changes, work, sum_up)
+    return [change for change in changes if change.path not in left_out]
+
+
+async def by_products(
+    changes: Sequence[NetChange],
+    work: Sequence[Work],
+    sum_up: Callable[[Sequence[Work]], Awaitable[list[NetChange]]],
+) -> set[str]:
+    """Returns the reports and caches among the changes that nothing but a test run made."""
     suspects = {
         change.path for change in changes if not change.before and _may_be_by_product(change.path)
     }
     if not suspects:
-        return changes
+        return set()
     other_work = [
         piece
         for piece in work
         if isinstance(piece, FileWritten) or not runs_tests(piece.start.command)
     ]
-    by_products = suspects - {change.path for change in await net_changes(store, other_work)}
-    return [change for change in changes if change.path not in by_products]
+    return suspects - {change.path for change in await sum_up(other_work)}
 
 
 def _may_be_by_product(path: str) -> bool:
@@ -169,7 +200,7 @@ async def _brought_up_to_date(
     store: CheckpointStore, changes: Sequence[NetChange]
 ) -> list[NetChange]:
     """Takes others' later edits into both sides of each change, where they can be told apart."""
-    states = await asyncio.to_thread(lambda: [_state_now(store, one.path) for one in changes])
+    states = await asyncio.to_thread(lambda: [state_now(store, one.path) for one in changes])
     updated = []
     for change, now in zip(changes, states, strict=True):
         old = await merge_states(store, base=change.after, ours=now, theirs=change.before)
@@ -180,7 +211,8 @@ async def _brought_up_to_date(
     return [change for change in updated if change.before != change.after]
 
 
-def _state_now(store: CheckpointStore, path: str) -> str:
+def state_now(store: CheckpointStore, path: str) -> str:
+    """Stores a file as it is, and returns its state. A folder in its place counts as no file."""
     state = store_current_state(store, path)
     return "" if state == UNKEPT and (store.root / path).is_dir() else state
 

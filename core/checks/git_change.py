@@ -24,6 +24,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.checks.change import MOST_FILES_COMPARED, Change, FileVersions
 from pilothouse.core.system.checkpoint_store import MAX_STORED_BYTES
 from pilothouse.core.system.git import GitError, join_with_nuls, run_git, split_at_nuls
+from pilothouse.core.system.git_status import own_filter_settings
 from pilothouse.core.system.repository import git_folder
 from pilothouse.core.workspace.views import Swap
 
@@ -70,10 +71,26 @@ async def change_since(
 
     `scratch` is a folder that the caller removes. `is_left_out` is asked about untracked files.
     """
-    comparison = _Comparison(root, env, scratch, is_left_out)
+    files, unknown = await files_changed_since(commit, root, env, scratch, is_left_out)
+    return await Change.of(files, unknown=unknown)
+
+
+async def files_changed_since(
+    commit: str | None,
+    root: Path,
+    env: Mapping[str, str],
+    scratch: Path,
+    is_left_out: Callable[[Path], bool],
+    *,
+    runs_own_filters: bool = True,
+) -> tuple[list[FileVersions], str]:
+    """As `change_since`, with no counts. It also returns why some files may be missing, if so.
+
+    A repository's own filters are those that it configures, as against the user's.
+    """
+    comparison = _Comparison(root, env, scratch, is_left_out, runs_own_filters)
     await comparison.add_repository(root, commit)
-    files = sorted(comparison.files, key=lambda file: file.path)
-    return await Change.of(files, unknown=comparison.unknown)
+    return sorted(comparison.files, key=lambda file: file.path), comparison.unknown
 
 
 @dataclass
@@ -84,11 +101,15 @@ class _Comparison:
     env: Mapping[str, str]
     scratch: Path
     is_left_out: Callable[[Path], bool]
+    runs_own_filters: bool
     files: list[FileVersions] = field(default_factory=list)
     unknown: str = ""
 
     async def add_repository(self, folder: Path, commit: str | None) -> None:
-        repository = _Repository(folder, self.env, Path(tempfile.mkdtemp(dir=self.scratch)))
+        unset = [] if self.runs_own_filters else await own_filter_settings(folder, self.env)
+        repository = _Repository(
+            folder, self.env, Path(tempfile.mkdtemp(dir=self.scratch)), unset, self.runs_own_filters
+        )
         tree = commit or await repository.empty_tree()
         differences = await repository.differences_from(tree)
         for path in await repository.untracked_files():
@@ -140,6 +161,14 @@ class _Repository:
     folder: Path
     env: Mapping[str, str]
     scratch: Path
+    unset: Collection[str]
+    """Settings that are to be empty."""
+    runs_own_filters: bool
+
+    @property
+    def _submodule_option(self) -> str:
+        """To see if a submodule is dirty, git would run that one's filters."""
+        return f"--ignore-submodules={'none' if self.runs_own_filters else 'dirty'}"
 
     async def empty_tree(self) -> str:
         """Its id depends on the repository's hash function."""
@@ -151,7 +180,7 @@ class _Repository:
             shutil.copy2(git_folder(self.folder) / "index", self.scratch / "index")
         # Or a file that was only touched would be listed.
         await self._git("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
-        listing = await self._git("diff-index", "--raw", "-z", "--ignore-submodules=none", tree)
+        listing = await self._git("diff-index", "--raw", "-z", self._submodule_option, tree)
         fields = split_at_nuls(listing)
         differences = {}
         for header, path in zip(fields[::2], fields[1::2], strict=True):
@@ -182,7 +211,8 @@ class _Repository:
         return target
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        settings = [word for setting in _WITHOUT_SIDE_EFFECTS for word in ("-c", setting)]
+        overrides = [*_WITHOUT_SIDE_EFFECTS, *(f"{key}=" for key in self.unset)]
+        settings = [word for setting in overrides for word in ("-c", setting)]
         env = {**self.env, "GIT_INDEX_FILE": str(self.scratch / "index")}
         return await run_git(*settings, *arguments, cwd=self.folder, env=env, stdin=stdin)
 

@@ -8,6 +8,7 @@ pass; after a failure or an interruption it is `in_progress` again.
 from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import ToolError, ToolRefusal
+from pilothouse.core.checks.change import counted_changes
 from pilothouse.core.plans.markers import find_markers
 from pilothouse.core.plans.outline import next_move
 from pilothouse.core.plans.rules import move_refusal
@@ -16,7 +17,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.state import State
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.git import GitError
-from pilothouse.core.undo.changes import as_diffs, net_changes
+from pilothouse.core.undo.changes import as_diffs
 from pilothouse.core.undo.restorations import work_of_task
 
 if TYPE_CHECKING:
@@ -118,9 +119,9 @@ async def _files_changed_for(
     _, all_work = work_of_task(state, task_id)
     work = [piece for piece in all_work if piece.id > state.plan_state.tasks[task_id].began]
     try:
-        changes = await net_changes(store, work)
-        sure = [change for change in changes if not change.is_doubtful and not change.is_ignored]
-        diffs = await as_diffs(store, sure[:_MOST_FILES_RECORDED])
+        changes = await counted_changes(store, work, state.file_changes.reverts)
+        sure = [change for change in changes if not change.is_doubtful]
+        diffs = await as_diffs(store, sure[:_MOST_FILES_RECORDED], finds_renames=True)
     except GitError:
         return None
     return {diff.path: (diff.added, diff.removed) for diff in diffs}

@@ -10,6 +10,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.assembly import assemble, disassemble, http_clients
 from pilothouse.core.engine.commands.agents import AgentCommands
+from pilothouse.core.engine.commands.changes import ChangeCommands
 from pilothouse.core.engine.commands.comments import CommentCommands
 from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
@@ -31,7 +32,7 @@ from pilothouse.core.loop.side_question import answer_side_question
 from pilothouse.core.mcp.servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
-from pilothouse.core.protocol import commands, comments
+from pilothouse.core.protocol import changes, commands, comments
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
@@ -49,6 +50,8 @@ Handler = Callable[[Any], Awaitable[None] | None]
 # These may be slow, and no later command depends on them, so they run beside the queue.
 _QUERIES: Final = (
     AskSideQuestion,
+    changes.ListChanges,
+    changes.ShowFileChange,
     commands.FindFiles,
     commands.ListModels,
     commands.ShowContext,
@@ -116,6 +119,7 @@ class Dispatcher:
             journal, questions, runtime.workspace, self._runner, on_rewound=publish_ready
         )
         self._comments = CommentCommands(journal, runtime.workspace, self._turns)
+        self._changes = ChangeCommands(journal, runtime.workspace)
         self._agents = AgentCommands(runtime, self._runner)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
@@ -168,6 +172,10 @@ class Dispatcher:
             comments.DropComment: self._comments.drop,
             comments.SendComments: self._comments.send,
             comments.MarkViewed: self._comments.mark_viewed,
+            changes.ListChanges: self._changes.list_changes,
+            changes.ShowFileChange: self._changes.show_file,
+            changes.RevertChanges: self._changes.revert,
+            changes.UndoRevert: self._changes.undo_revert,
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,

@@ -83,7 +83,7 @@ def judge(case: Case) -> Judgement:
         checks=tuple(case.checks),
         files=tuple(case.files[:_MOST_FILES]),
         file_count=len(case.files),
-        prose_only=bool(case.files) and all(is_prose(file.path) for file in case.files),
+        prose_only=bool(case.files) and all(map(is_prose, _paths_of(case.files))),
         test_first=verdict == "failing" and _is_test_first(assessed, case.intent),
     )
     headline = _headline(proof, assessed, case.why_unchecked)
@@ -146,7 +146,7 @@ def _cautions_on_the_whole(case: Case, assessed: _Assessed, only_weak: list[str]
             "so no test was seen to fail on its own."
         )
         cautions.append(Caution(kind="weakly_proved", text=text))
-    code_changed = any(is_source(file.path) for file in case.files)
+    code_changed = any(map(is_source, _paths_of(case.files)))
     if code_changed and all(evidence.only_reads_text for evidence, one in assessed if one.passed):
         text = "Code changed, but its checks only look at text. None of them runs it."
         cautions.append(Caution(kind="text_only", text=text))
@@ -233,12 +233,18 @@ def _summary(case: Case, proof: Proof, headline: str) -> str:
     return " · ".join(filter(None, parts))
 
 
+def _paths_of(files: Sequence[ProofFile]) -> list[str]:
+    return [path for file in files for path in (file.path, file.old_path) if path]
+
+
 def _size_of(files: Sequence[ProofFile]) -> str:
     if not files:
         return "no file changed"
     added = sum(file.added for file in files)
     removed = sum(file.removed for file in files)
     size = f"{counted(len(files), 'file')} +{added:,} −{removed:,}"
+    if renamed := sum(bool(file.old_path) for file in files):
+        size += f" ({renamed:,} renamed)"
     if in_doubt := sum(file.in_doubt for file in files):
         size += f" ({in_doubt:,} maybe not the agent's)"
     return size

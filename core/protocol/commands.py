@@ -11,6 +11,7 @@ from pydantic import Field
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
+from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.side_questions import AskSideQuestion
@@ -344,6 +345,7 @@ Command = (
     | SaveTheme
     | PlanCommand
     | UndoCommand
+    | ChangesCommand
     | AgentCommand
     | WorkflowCommand
     | CommentCommand

@@ -5,6 +5,7 @@ from typing import Any, Final, Literal
 
 from pilothouse.core.protocol.base import Approval, Frozen, Ticketed
 from pilothouse.core.protocol.budgets import Amounts
+from pilothouse.core.protocol.changes import ChangesReply
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.folders import exact_folder
 from pilothouse.core.protocol.models import (
@@ -251,6 +252,7 @@ LiveEvent = (
     | SideAnswer
     | RulesListed
     | DiffShown
+    | ChangesReply
     | ModelsListed
     | UsualModelsShown
     | ProviderTried

@@ -69,6 +69,8 @@ class ProofFile(Frozen):
     path: str
     added: int
     removed: int
+    old_path: str = ""
+    """Where it was, if it was renamed."""
     in_doubt: bool = False
     """Some or all of the change may not be the agent's."""
 

@@ -99,6 +99,15 @@ class FileWritten(Entry):
     """The id under which the write was announced, for clearing up after a crash."""
 
 
+class Reverted(Frozen):
+    """What the person picked to put back, while reviewing changes."""
+
+    towards: dict[str, str] = Field(default_factory=dict)
+    """The old state that each file was shown against. Empty if a whole task was picked."""
+    hunks: int = 0
+    """How many hunks were picked, or 0 for whole files."""
+
+
 class FilesRestored(Entry):
     """An undo or a redo put files back. Those in `kept` were left as they were."""
 
@@ -113,6 +122,10 @@ class FilesRestored(Entry):
     """If there are any, only these files were meant."""
     transaction: str = ""
     """The id under which the writes were announced, for clearing up after a crash."""
+    revert: Reverted | None = None
+    """Set if the undo is a revert."""
+    redoes: int | None = None
+    """The id of the revert that a redo reverses. Without one, it reverses the last undo."""
 
 
 class Rewound(Entry):

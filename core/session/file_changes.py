@@ -12,7 +12,9 @@ The rules:
 - Nothing is removed from `changes`. An undo takes back some turns, one task in them, or some files,
   and `not_undone` leaves those out. A file that an undo left as it was is not undone.
 - An undo or a redo that wrote no file counts for nothing.
-- Undos form a stack, and a redo pops the last.
+- A revert of hunks or files is an undo that names lines, and not work. So it leaves `not_undone`
+  as it is, and whoever sums up the work takes `reverts` out of the sum.
+- Undos form a stack, and a redo pops the last. Only a revert can be redone out of order.
 - A change by a file tool or by a command ends the chance to redo. A change while only background
   jobs ran does not.
 - A rewind of the conversation keeps all the changes, because the files still have them. It drops
@@ -100,6 +102,11 @@ class FileChangeLog:
         return work
 
     @property
+    def reverts(self) -> list[FilesRestored]:
+        """The reverts of hunks and files that have not been redone, oldest first."""
+        return [undo for undo in self.undone if _names_lines(undo)]
+
+    @property
     def written_in_this_turn(self) -> set[str]:
         """The files that file tools have written in the latest turn."""
         of_turn = takewhile(lambda piece: piece.turn == self.turn, reversed(self.changes))
@@ -135,6 +142,12 @@ class FileChangeLog:
             self.redoable_count = 0
 
     def _redo(self, redo: FilesRestored) -> None:
+        if redo.redoes is not None:
+            redoable = self.undone[len(self.undone) - self.redoable_count :]
+            if any(undo.id == redo.redoes for undo in redoable):
+                self.redoable_count -= 1
+            self.undone = [undo for undo in self.undone if undo.id != redo.redoes]
+            return
         if not self.undone or self.undone[-1].turns != redo.turns:
             return
         undo = self.undone.pop()
@@ -146,10 +159,14 @@ class FileChangeLog:
         self.undone.append(undo.model_copy(update={"steps": steps, "paths": redo.kept}))
 
 
+def _names_lines(undo: FilesRestored) -> bool:
+    return undo.revert is not None and bool(undo.revert.towards)
+
+
 def _remainder_of(piece: Work, undo: FilesRestored) -> Work | None:
     """Returns what is left of a piece of work after an undo."""
     is_meant = piece.turn in undo.turns and undo.task in (None, piece.task)
-    if not is_meant or piece.id > undo.id:
+    if not is_meant or piece.id > undo.id or _names_lines(undo):
         return piece
     kept = frozenset(undo.kept)
     if isinstance(piece, FileWritten):

@@ -31,14 +31,37 @@ class Base:
     warning: str = ""
 
 
-async def find_base(root: Path, env: Mapping[str, str], ref: str | None) -> Base:
-    """Without `ref`, returns where the branch left the default branch. Raises `UserError`."""
+_NO_COMMIT: Final = Base(None, "an empty tree, since there is no commit yet")
+
+
+async def find_base(
+    root: Path, env: Mapping[str, str], ref: str | None, *, option: str = "--base"
+) -> Base:
+    """Without `ref`, returns where the branch left the default branch. Raises `UserError`.
+
+    `option` is how the person gives a `ref`, for the advice in an error.
+    """
+    history = await _open_history(root, env, option)
+    if ref is not None:
+        return await _named_base(history, ref)
+    if await history.commit_of("HEAD") is None:
+        return _NO_COMMIT
+    return await _default_base(history)
+
+
+async def find_last_commit(root: Path, env: Mapping[str, str]) -> Base:
+    """Raises `UserError`."""
+    history = await _open_history(root, env, option="")
+    commit = await history.commit_of("HEAD")
+    return Base(commit, _short(commit)) if commit else _NO_COMMIT
+
+
+async def _open_history(root: Path, env: Mapping[str, str], option: str) -> "_History":
     if not (root / ".git").exists():
         raise UserError(
             f"{root} is not in a git repository, so there is no old version to compare with. "
             "Change to the project's folder, or start one with: git init"
         )
-    history = _History(root, env)
     try:
         await run_git("rev-parse", "--git-dir", cwd=root, env=env)
     except GitError as error:
@@ -46,11 +69,7 @@ async def find_base(root: Path, env: Mapping[str, str], ref: str | None) -> Base
             f"The repository cannot be read: {one_line(str(error), 400)}. "
             "See that git status works here."
         ) from None
-    if ref is not None:
-        return await _named_base(history, ref)
-    if await history.commit_of("HEAD") is None:
-        return Base(None, "an empty tree, since there is no commit yet")
-    return await _default_base(history)
+    return _History(root, env, option)
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,8 @@ class _History:
 
     root: Path
     env: Mapping[str, str]
+    option: str
+    """How the person names a base."""
 
     async def ask(self, *arguments: str) -> str | None:
         """Returns None where git says no, which it does by failing."""
@@ -93,7 +114,9 @@ async def _named_base(history: _History, ref: str) -> Base:
     name = ref.removesuffix(_FORK_MARK)
     commit = await history.commit_of(name)
     if commit is None:
-        next_step = "Give --base a branch, a tag or a commit's id, and fetch it if need be."
+        next_step = (
+            f"Give {history.option} a branch, a tag or a commit's id, and fetch it if need be."
+        )
         if await history.commit_of(f"origin/{name}"):
             next_step = f"Did you mean origin/{name}?"
         raise await history.error(f"There is no commit {name!r}.", next_step)
@@ -116,7 +139,7 @@ async def _default_base(history: _History) -> Base:
     if name is None:
         raise await history.error(
             "The default branch is not known: there is no origin/HEAD, main or master.",
-            "Give --base the branch or the commit to compare with.",
+            f"Give {history.option} the branch or the commit to compare with.",
         )
     local = f"refs/heads/{name}"
     refs = [ref for ref in _refs_of(name) if ref in branches]
@@ -153,7 +176,7 @@ async def _fork_point(history: _History, name: str, refs: list[str]) -> Base:
     if commit is None:
         raise await history.error(
             f"This branch has no commit in common with {name}.",
-            "Give --base the commit to compare with.",
+            f"Give {history.option} the commit to compare with.",
         )
     return Base(commit, f"{_short(commit)}, where this branch left {name}")
 

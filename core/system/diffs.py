@@ -10,9 +10,11 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.text import clean
@@ -25,47 +27,104 @@ _MAX_LINE_PAIRS_WITHOUT_GIT: Final = 4_000_000
 """Old lines times new lines. Beyond it difflib can take minutes, so all count as replaced."""
 _GIT_TIMEOUT: Final = 10.0
 _GIT_FOUND_DIFFERENCES: Final = 1
+_START_LINE: Final = r"(?<=[-+])\d+"
+
+
+class _Passage(NamedTuple):
+    """What is left of two texts without most of the lines that they begin and end with."""
+
+    start: int
+    old: list[str]
+    new: list[str]
 
 
 def describe_change(path: str, before: str, after: str) -> FileChange:
     """Returns the diff between two texts, with its line counts. Line endings are not compared."""
-    lines = _diff_lines(_lines_of(before), _lines_of(after))
+    lines = _diff_lines(lines_of(before), lines_of(after))
     diff = "\n".join(lines)
     if len(diff) > MAX_DIFF_LENGTH:
         diff = f"{diff[:MAX_DIFF_LENGTH]}\n\\ The rest of this change is too long to show."
-    signs = [line[0] for line in lines]
-    return FileChange(path=path, diff=clean(diff), added=signs.count("+"), removed=signs.count("-"))
+    added, removed = _counts_in(lines)
+    return FileChange(path=path, diff=clean(diff), added=added, removed=removed)
+
+
+def count_changes(texts: Sequence[tuple[str, str]]) -> list[tuple[int, int]]:
+    """Returns what `describe_change` would count for each pair, and starts git at most once."""
+    passages = [_passage_of(lines_of(before), lines_of(after)) for before, after in texts]
+    return [_counts_in(rows) for rows in _hunks_of_each(passages)]
+
+
+def changed_runs(old: list[str], new: list[str]) -> list[tuple[range, range]]:
+    """Returns the indexes of each run of removed lines, and of the lines added in their place."""
+    passage = _passage_of(old, new)
+    runs = []
+    old_index = new_index = 0
+    [rows] = _hunks_of_each([passage])
+    for is_change, group in groupby(rows, lambda row: row[0] in "+-"):
+        if is_change:
+            added, removed = _counts_in(list(group))
+            runs.append(
+                (range(old_index, old_index + removed), range(new_index, new_index + added))
+            )
+            old_index += removed
+            new_index += added
+            continue
+        for row in group:
+            if row.startswith("@"):
+                # A side with no lines names the line before it, and only an empty text has none.
+                starts = (max(0, int(number) - 1) for number in re.findall(_START_LINE, row))
+                old_index, new_index = (passage.start + start for start in starts)
+            else:
+                old_index += 1
+                new_index += 1
+    return runs
+
+
+def lines_of(text: str) -> list[str]:
+    """Returns the lines as they are compared, without their endings."""
+    return split_lines(text.replace("\r\n", "\n"))
+
+
+def _counts_in(rows: list[str]) -> tuple[int, int]:
+    signs = [row[0] for row in rows]
+    return signs.count("+"), signs.count("-")
 
 
 def _diff_lines(old: list[str], new: list[str]) -> list[str]:
     """Returns the rows of a unified diff's hunks, each with its header."""
-    # Most edits are to one place, and what is left of a long file is then a short passage.
+    passage = _passage_of(old, new)
+    [rows] = _hunks_of_each([passage])
+    return [_shift_hunk_header(row, passage.start) if row.startswith("@") else row for row in rows]
+
+
+def _passage_of(old: list[str], new: list[str]) -> _Passage:
+    """Most edits are to one place, and what is left of a long file is then short."""
     same_at_start = _common_prefix_length(old, new)
     same_at_end = _common_prefix_length(old[same_at_start:][::-1], new[same_at_start:][::-1])
-    cut_at_start = max(0, same_at_start - CONTEXT_LINES)
+    start = max(0, same_at_start - CONTEXT_LINES)
     cut_at_end = max(0, same_at_end - CONTEXT_LINES)
-    old = old[cut_at_start : len(old) - cut_at_end]
-    new = new[cut_at_start : len(new) - cut_at_end]
-    return [
-        _shift_hunk_header(line, cut_at_start) if line.startswith("@") else line
-        for line in _hunks(old, new)
-    ]
+    return _Passage(start, old[start : len(old) - cut_at_end], new[start : len(new) - cut_at_end])
 
 
-def _lines_of(text: str) -> list[str]:
-    return split_lines(text.replace("\r\n", "\n"))
-
-
-def _hunks(old: list[str], new: list[str]) -> list[str]:
-    if max(len(old), len(new)) <= _SHORT_PASSAGE_LINES:
-        return _hunks_by_difflib(old, new)
-    if set(old).isdisjoint(new):
-        return _all_replaced(old, new)
-    with suppress(OSError, subprocess.SubprocessError):
-        return _hunks_by_git(old, new)
-    if len(old) * len(new) <= _MAX_LINE_PAIRS_WITHOUT_GIT:
-        return _hunks_by_difflib(old, new)
-    return _all_replaced(old, new)
+def _hunks_of_each(passages: Sequence[_Passage]) -> list[list[str]]:
+    hunks = {}
+    for_git = {}
+    for index, passage in enumerate(passages):
+        _, old, new = passage
+        if max(len(old), len(new)) <= _SHORT_PASSAGE_LINES:
+            hunks[index] = _hunks_by_difflib(old, new)
+        elif set(old).isdisjoint(new):
+            hunks[index] = _all_replaced(old, new)
+        else:
+            for_git[index] = passage
+    if for_git:
+        with suppress(OSError, subprocess.SubprocessError):
+            hunks |= _hunks_by_git(for_git)
+    for index in for_git.keys() - hunks.keys():
+        _, old, new = for_git[index]
+        is_feasible = len(old) * len(new) <= _MAX_LINE_PAIRS_WITHOUT_GIT
+        hunks[index] = _hunks_by_difflib(old, new) if is_feasible else _all_replaced(old, new)
+    return [hunks[index] for index in range(len(passages))]
 
 
 def _hunks_by_difflib(old: list[str], new: list[str]) -> list[str]:
@@ -73,13 +132,17 @@ def _hunks_by_difflib(old: list[str], new: list[str]) -> list[str]:
     return lines[2:]  # The first two name the files.
 
 
-def _hunks_by_git(old: list[str], new: list[str]) -> list[str]:
+def _hunks_by_git(passages: Mapping[int, _Passage]) -> dict[int, list[str]]:
     """Raises `OSError` or `SubprocessError` if git is missing, fails or takes too long."""
-    distinct = list(dict.fromkeys([*old, *new]))
-    numbers = {line: f"{number}\n" for number, line in enumerate(distinct)}
+    distinct = {}
     with tempfile.TemporaryDirectory(prefix="pilothouse-diff-") as folder:
-        Path(folder, "old").write_text("".join(numbers[line] for line in old))
-        Path(folder, "new").write_text("".join(numbers[line] for line in new))
+        Path(folder, "old").mkdir()
+        Path(folder, "new").mkdir()
+        for index, (_, old, new) in passages.items():
+            distinct[index] = list(dict.fromkeys([*old, *new]))
+            numbers = {line: f"{number}\n" for number, line in enumerate(distinct[index])}
+            Path(folder, f"old/{index}").write_text("".join(numbers[line] for line in old))
+            Path(folder, f"new/{index}").write_text("".join(numbers[line] for line in new))
         git = subprocess.run(
             ["git", "diff", "--no-index", f"--unified={CONTEXT_LINES}", "old", "new"],
             cwd=folder,
@@ -95,13 +158,17 @@ def _hunks_by_git(old: list[str], new: list[str]) -> list[str]:
             timeout=_GIT_TIMEOUT,
             check=False,
         )
-    _file_headers, first_hunk, rest = git.stdout.partition("@@")
-    if git.returncode != _GIT_FOUND_DIFFERENCES or not first_hunk:
+    if git.returncode != _GIT_FOUND_DIFFERENCES:
         raise subprocess.SubprocessError(git.stderr)
-    return [
-        row if row.startswith("@") else row[0] + distinct[int(row[1:])]
-        for row in split_lines(first_hunk + rest)
-    ]
+    hunks = {}
+    for part in git.stdout.split("diff --git a/old/")[1:]:
+        index = int(part.partition(" ")[0])
+        _file_headers, first_hunk, rest = part.partition("@@")
+        hunks[index] = [
+            row if row.startswith("@") else row[0] + distinct[index][int(row[1:])]
+            for row in split_lines(first_hunk + rest)
+        ]
+    return hunks
 
 
 def _all_replaced(old: list[str], new: list[str]) -> list[str]:
@@ -122,4 +189,4 @@ def _common_prefix_length(old: list[str], new: list[str]) -> int:
 
 def _shift_hunk_header(header: str, offset: int) -> str:
     """Adds `offset` to the two line numbers in `@@ -1,4 +1,5 @@`."""
-    return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + offset), header)
+    return re.sub(_START_LINE, lambda number: str(int(number[0]) + offset), header)

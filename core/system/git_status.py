@@ -39,7 +39,8 @@ async def read_status(root: Path, environ: Mapping[str, str]) -> GitStatus | Non
         "-z",
     )
     try:
-        no_filters = await _options_against_filters(root, env)
+        filters = await own_filter_settings(root, env)
+        no_filters = [word for key in filters for word in ("-c", f"{key}=")]
         output = await run_git(
             *_HARMLESS, *no_filters, *status, cwd=root, env=env, timeout=_TIMEOUT
         )
@@ -50,16 +51,19 @@ async def read_status(root: Path, environ: Mapping[str, str]) -> GitStatus | Non
     return GitStatus(heading.removeprefix("## "), files)
 
 
-async def _options_against_filters(root: Path, env: Mapping[str, str]) -> list[str]:
-    """Git runs a file's filter to see whether the file has changed."""
+async def own_filter_settings(root: Path, env: Mapping[str, str]) -> list[str]:
+    """Returns the keys with which the repository itself sets up filters. Raises `GitError`.
+
+    Git runs a file's filter to see whether the file has changed.
+    """
     query = ("config", "--show-scope", "--name-only", "-z", "--get-regexp", r"^filter\.")
     fields = []
     with suppress(GitError):  # It fails when there is none.
         fields = split_at_nuls(await run_git(*query, cwd=root, env=env, timeout=_TIMEOUT))
-    options = []
+    keys = []
     for scope, key in zip(fields[::2], fields[1::2], strict=True):
         if "=" in key:
             raise GitError("a filter has a name that cannot be overridden")
         if scope in ("local", "worktree"):
-            options += ["-c", f"{key}="]
-    return options
+            keys.append(key)
+    return keys

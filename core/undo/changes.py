@@ -5,17 +5,25 @@ If someone else changed a file between two of the agent's changes, their lines a
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.entries import FileChange
-from pilothouse.core.protocol.safety import Author, Checkpointed, FileStep, FileWritten
+from pilothouse.core.protocol.safety import (
+    Author,
+    Checkpointed,
+    FilesRestored,
+    FileStep,
+    FileWritten,
+)
 from pilothouse.core.session.file_changes import CommandSpan, Work
 from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 from pilothouse.core.system.diffs import describe_change
+from pilothouse.core.system.renames import find_renames
 from pilothouse.core.undo.authorship import QUICK_COMMAND_SECONDS
 from pilothouse.core.undo.file_states import exact_path, merge_states
 
@@ -51,17 +59,68 @@ class NetChange(Edit):
         return self.is_doubtful or self.is_entangled
 
 
-async def net_changes(store: CheckpointStore, work: Iterable[Work]) -> list[NetChange]:
+async def net_changes(
+    store: CheckpointStore, work: Iterable[Work], reverts: Sequence[FilesRestored] = ()
+) -> list[NetChange]:
     """Sums up `work`, oldest first, for each file that it left changed. Sorted by path.
 
-    Raises `GitError` if a checkpoint has been cleaned away.
+    What `reverts` have put back is left out. Raises `GitError` if a checkpoint is gone.
     """
-    edits_by_path: dict[str, list[Edit]] = {}
-    for piece in work:
-        for edit in await edits_in(store, piece):
-            _join(edits_by_path.setdefault(edit.path, []), edit)
-    totals = [await _sum_of(store, edits) for _, edits in sorted(edits_by_path.items())]
+    pieces = [(piece.id, await edits_in(store, piece)) for piece in work]
+    return await sum_edits(store, pieces, reverts)
+
+
+async def sum_edits(
+    store: CheckpointStore,
+    pieces: Sequence[tuple[int, Sequence[Edit]]],
+    reverts: Sequence[FilesRestored] = (),
+) -> list[NetChange]:
+    """As `net_changes`, given the id and the edits of each piece of work."""
+    histories: defaultdict[str, _History] = defaultdict(_History)
+    events: list[tuple[int, Sequence[Edit] | FilesRestored]] = list(pieces)
+    events += [(revert.id, revert) for revert in reverts]
+    for _, event in sorted(events, key=lambda event: event[0]):
+        if not isinstance(event, FilesRestored):
+            for edit in event:
+                histories[edit.path].add(edit)
+            continue
+        towards = event.revert.towards if event.revert else {}
+        for step in event.steps:
+            if history := histories.get(exact_path(step)):
+                history.revert(step, towards[step.path])
+    totals = [await histories[path].total(store) for path in sorted(histories)]
     return [total for total in totals if total.before != total.after]
+
+
+@dataclass
+class _History:
+    """What some work, and the reverts since, did to one file."""
+
+    edits: list[Edit] = field(default_factory=list)
+    states: set[str] = field(default_factory=set)
+    """Each state that an edit began from."""
+    reverted_to: str | None = None
+    """What a revert left after the last edit, if that may have taken out other work's lines."""
+
+    def add(self, edit: Edit) -> None:
+        _join(self.edits, edit)
+        self.states.add(edit.before)
+        self.reverted_to = None
+
+    def revert(self, step: FileStep, towards: str) -> None:
+        last = self.edits[-1]
+        if step.before == last.after and towards in self.states:
+            # All that it took out is this work's, so no merge has to guess at the lines.
+            self.edits[-1] = replace(last, after=step.after)
+        else:
+            self.reverted_to = step.after
+
+    async def total(self, store: CheckpointStore) -> NetChange:
+        total = await _sum_of(store, self.edits)
+        if self.reverted_to is None:
+            return total
+        before = await _without(store, [total], self.reverted_to)
+        return total if before is None else replace(total, before=before, after=self.reverted_to)
 
 
 async def edits_in(store: CheckpointStore, piece: Work) -> list[Edit]:
@@ -89,10 +148,17 @@ async def edits_between(
     return edits
 
 
-async def as_diffs(store: CheckpointStore, changes: Sequence[NetChange]) -> list[FileChange]:
-    """Returns a diff for each change. Raises `GitError` if a file has been cleaned away."""
+async def as_diffs(
+    store: CheckpointStore, changes: Sequence[NetChange], *, finds_renames: bool = False
+) -> list[FileChange]:
+    """Returns a diff for each change, or with `finds_renames` one for both paths of a rename.
+
+    Raises `GitError` if a file has been cleaned away.
+    """
     states = {state for change in changes for state in (change.before, change.after)}
     contents = await store.contents(states - {UNKEPT})
+    if finds_renames:
+        return await asyncio.to_thread(_diffs_with_renames, changes, contents)
     return await asyncio.to_thread(lambda: [_diff_of(change, contents) for change in changes])
 
 
@@ -149,6 +215,26 @@ async def _without(store: CheckpointStore, edits: list[Edit], state: str) -> str
             state = merged
         return state
     return None
+
+
+def _diffs_with_renames(
+    changes: Sequence[NetChange], contents: dict[str, bytes]
+) -> list[FileChange]:
+    kept = {one.path: one for one in changes if UNKEPT not in (one.before, one.after)}
+    renames = find_renames(
+        {path: contents[one.before] for path, one in kept.items() if not one.after},
+        {path: contents[one.after] for path, one in kept.items() if not one.before},
+    )
+    old_paths = set(renames.values())
+    diffs = []
+    for change in changes:
+        if old_path := renames.get(change.path):
+            diff = _diff_of(replace(change, before=kept[old_path].before), contents)
+            text = f"\\ Renamed from {clean(old_path)}.\n{diff.diff}".removesuffix("\n")
+            diffs.append(diff.model_copy(update={"diff": text}))
+        elif change.path not in old_paths:
+            diffs.append(_diff_of(change, contents))
+    return diffs
 
 
 def _diff_of(change: NetChange, contents: dict[str, bytes]) -> FileChange:

@@ -195,7 +195,7 @@ async def _reverse(
     paths: Sequence[str] = (),
 ) -> Restoration:
     with store_errors_explained(store):
-        changes = await net_changes(store, work)
+        changes = await net_changes(store, work, log.reverts)
         all_paths = {change.path for change in changes}
         if paths:
             changes = [change for change in changes if _is_among(change.path, paths)]

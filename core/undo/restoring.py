@@ -5,7 +5,7 @@ and the log says nothing, so that the same undo can be tried again.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -30,8 +30,8 @@ async def restore(
     """Raises `TransactionFailed`."""
     store = recorder.store
     chosen = [step for file in restoration.files if (step := file.step_for(choice))]
-    deleted = {store.root / exact_path(step) for step in chosen if not step.after}
-    steps = [step for step in chosen if not _is_blocked(store.root, step, deleted)]
+    blocked = {step.path for step in blocked_steps(store.root, chosen)}
+    steps = [step for step in chosen if step.path not in blocked]
     paths = [clean(file.path) for file in restoration.files]
     entry = FilesRestored(
         action=restoration.action,
@@ -48,17 +48,35 @@ async def restore(
         contents = await store.contents(step.after for step in steps)
     # A checkpoint keeps no permissions, and an ignored file may hold secrets.
     private = {clean(file.path) for file in restoration.files if file.is_ignored}
-    transaction = recorder.begin_transaction(restoration.action, steps)
+    restored = write_and_log(journal, recorder, entry, contents, private)
+    names = clip(", ".join(step.path for step in steps), _MAX_FILE_LIST_LENGTH)
+    journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
+    return restored
+
+
+def write_and_log(
+    journal: Journal,
+    recorder: ChangeRecorder,
+    entry: FilesRestored,
+    contents: Mapping[str, bytes],
+    private: Collection[str],
+) -> FilesRestored:
+    """Takes the entry's steps and logs it, or does neither and raises `TransactionFailed`."""
+    transaction = recorder.begin_transaction(entry.action, entry.steps)
     transaction.apply(contents, private)
     try:
         entry = entry.model_copy(update={"transaction": transaction.intent.id})
         restored = journal.record_or_raise(entry)
     except UnsavedError as error:
         raise transaction.failure(str(error)) from None
-    names = clip(", ".join(step.path for step in steps), _MAX_FILE_LIST_LENGTH)
-    journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
     transaction.close()
     return restored
+
+
+def blocked_steps(root: Path, steps: Sequence[FileStep]) -> list[FileStep]:
+    """Returns the steps that a file which is to stay is in the way of."""
+    deleted = {root / exact_path(step) for step in steps if not step.after}
+    return [step for step in steps if _is_blocked(root, step, deleted)]
 
 
 def coverage_caveat(checkpoints: Checkpoints) -> str:

@@ -121,6 +121,11 @@ def _describe_restore(event: "FilesRestored") -> str:
     is_undo = event.action == "undo"
     verb = "Put back" if is_undo else "Redid the changes to"
     sentences = [f"{verb} {counted(len(event.steps), 'file')}."]
+    if event.revert:
+        what = event.steps[0].path if len(event.steps) == 1 else counted(len(event.steps), "file")
+        if event.revert.hunks:
+            what = f"{counted(event.revert.hunks, 'hunk')} of {what}"
+        sentences = [f"You reverted {event.task or what}."]
     if event.kept:
         sentences.append(f"Left as they are: {', '.join(event.kept[:_MOST_FILES_NAMED])}.")
     if is_undo:

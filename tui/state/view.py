@@ -295,6 +295,8 @@ class SessionView:
                 | "budget_shown"
                 | "context_shown"
                 | "diff_shown"
+                | "changes_listed"
+                | "file_change_shown"
                 | "files_found"
                 | "models_listed"
                 | "usual_models_shown"

@@ -52,8 +52,8 @@ class UndoCommands:
         scope = command.scope.strip()
         title, work = self._work_in(scope)
         with store_errors_explained(self._store):
-            changes = await net_changes(self._store, work)
-            diffs = await as_diffs(self._store, changes[:MOST_DIFFS])
+            changes = await net_changes(self._store, work, self._journal.state.file_changes.reverts)
+            diffs = await as_diffs(self._store, changes[:MOST_DIFFS], finds_renames=True)
         redact = self._journal.redactor.redact
         redacted = tuple(diff.model_copy(update={"diff": redact(diff.diff)}) for diff in diffs)
         self._journal.publish(
@@ -62,7 +62,7 @@ class UndoCommands:
                 scope=scope,
                 title=title,
                 changes=redacted,
-                left_out=len(changes) - len(diffs),
+                left_out=len(changes[MOST_DIFFS:]),
             )
         )
 
@@ -77,7 +77,7 @@ class UndoCommands:
     async def redo(self, _command: commands.Redo) -> None:
         await self._prepare()
         restoration = prepare_redo(self._journal.state.file_changes, self._store)
-        await self._restore_if_agreed(restoration, "redo", min(restoration.turns))
+        await self._restore_if_agreed(restoration, "redo", min(restoration.turns, default=0))
 
     async def rewind(self, command: commands.Rewind) -> None:
         await self._prepare()
@@ -149,7 +149,7 @@ class UndoCommands:
         answer = await self._questions.ask(question)
         for choice in restoration.choices:
             if answer and answer.choice == choice:
-                if restoration.turns:
+                if restoration.turns or restoration.files:
                     await restore(self._journal, self._workspace.recorder, restoration, choice)
                 return True
         return False

@@ -3,8 +3,8 @@
 import asyncio
 from typing import get_args
 
+from pilothouse.core.protocol import changes, comments
 from pilothouse.core.protocol import commands as c
-from pilothouse.core.protocol import comments
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from support.script import call, calls, says
@@ -41,6 +41,10 @@ EVERY_COMMAND = [
     c.Vouch(id="I-1", verdict="waived"),
     c.Undo(),
     c.Redo(),
+    changes.ListChanges(),
+    changes.ShowFileChange(file=changes.ChangedFile(path="missing")),
+    changes.RevertChanges(),
+    changes.UndoRevert(),
     c.Rewind(turn=1, files=True, conversation=True),
     comments.AddComment(place=comments.Place(path="missing.py", first=1), text="Why?"),
     comments.EditComment(comment=999, text="Why?"),

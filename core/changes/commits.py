@@ -1,0 +1,84 @@
+"""Compares the working tree with a commit, and keeps both sides in the checkpoint store.
+
+It runs outside the sandbox whenever a list is shown, so it runs no filter that the repository
+itself configures, and fetches nothing. Without its filter, a file's old version is not what a
+checkout would write, so that version counts as not kept: it is neither shown nor put back.
+"""
+
+import asyncio
+import tempfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from pilothouse.core.base.atomic import make_private
+from pilothouse.core.changes.versions import Difference
+from pilothouse.core.checks.git_change import files_changed_since
+from pilothouse.core.system.checkpoint_store import (
+    EXECUTABLE_MODE,
+    LINK_MODE,
+    REGULAR_MODE,
+    UNKEPT,
+    CheckpointStore,
+)
+from pilothouse.core.system.git import join_with_nuls, run_git, split_at_nuls
+from pilothouse.core.system.git_status import own_filter_settings
+from pilothouse.core.workspace.views import Swap
+
+_PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+def git_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out what git sets for its hooks, which would point it at another repository."""
+    env = {name: value for name, value in environ.items() if name not in _PLACE_VARIABLES}
+    return env | {"GIT_NO_LAZY_FETCH": "1"}
+
+
+async def differences_from(
+    commit: str | None, store: CheckpointStore, env: Mapping[str, str]
+) -> tuple[list[Difference], str]:
+    """Also returns why some may be missing, if so. Raises `GitError` and `OSError`."""
+    root = store.root
+    make_private(store.folder)
+    own_folders = (store.folder.parent.resolve(), store.folder.parent.parent.resolve() / "sessions")
+
+    def is_our_own(path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in own_folders)
+
+    scratch = tempfile.TemporaryDirectory(prefix="compared-", dir=store.folder)
+    try:
+        files, unknown = await files_changed_since(
+            commit, root, env, Path(scratch.name), is_our_own, runs_own_filters=False
+        )
+    finally:
+        await asyncio.to_thread(scratch.cleanup)
+    unfiltered = await _with_own_filter([file.path for file in files if file.old], root, env)
+
+    def keep() -> list[Difference]:
+        return [
+            Difference(
+                file.path,
+                UNKEPT if file.path in unfiltered else _stored(store, file.old),
+                _stored(store, file.new),
+            )
+            for file in files
+        ]
+
+    return await asyncio.to_thread(keep), unknown
+
+
+async def _with_own_filter(paths: Collection[str], root: Path, env: Mapping[str, str]) -> set[str]:
+    settings = await own_filter_settings(root, env) if paths else []
+    names = {key.removeprefix("filter.").rpartition(".")[0] for key in settings}
+    if not names:
+        return set()
+    query = ("-c", "core.fsmonitor=false", "check-attr", "-z", "--stdin", "filter")
+    fields = split_at_nuls(await run_git(*query, cwd=root, env=env, stdin=join_with_nuls(paths)))
+    return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name in names}
+
+
+def _stored(store: CheckpointStore, file: Swap | None) -> str:
+    if file is None:
+        return ""
+    if file.is_link:
+        return store.store_bytes(LINK_MODE, file.data)
+    return store.store_bytes(EXECUTABLE_MODE if file.executable else REGULAR_MODE, file.data)

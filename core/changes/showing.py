@@ -1,0 +1,122 @@
+"""Gives a listed file's lines and hunks, in a form that is safe to show and to send to a model."""
+
+import asyncio
+from typing import Final
+
+from pilothouse.core.base.encoding import line_ending
+from pilothouse.core.base.redaction import Redactor
+from pilothouse.core.base.text import clean
+from pilothouse.core.changes.hunks import TextFile, find_hunks, has_other_line_endings, is_recoded
+from pilothouse.core.changes.versions import (
+    MOST_BYTES_SHOWN,
+    path_of,
+    read_versions,
+    require_listed,
+)
+from pilothouse.core.protocol.changes import ChangedFile, FileChangeShown
+from pilothouse.core.system.checkpoint_store import (
+    EXECUTABLE_MODE,
+    LINK_MODE,
+    UNKEPT,
+    CheckpointStore,
+)
+from pilothouse.core.undo.file_states import current_state
+from pilothouse.core.undo.restorations import store_errors_explained
+
+_ENDING_NAMES: Final = {"\n": "LF", "\r\n": "CRLF"}
+
+
+async def show_file(
+    store: CheckpointStore, redactor: Redactor, file: ChangedFile
+) -> FileChangeShown:
+    """Raises `UserError`."""
+    require_listed(file)
+    if UNKEPT in (file.old_version, file.new_version):
+        remark = "It cannot be compared: it is too large, or git keeps it through a filter."
+        return FileChangeShown(file=file, remarks=(remark,))
+    with store_errors_explained(store):
+        contents = await read_versions(store, (file.old_version, file.new_version))
+
+    def show() -> FileChangeShown:
+        shown = _compare(file, contents[file.old_version], contents[file.new_version], redactor)
+        remarks = [*_remarks_on_mode(file), *shown.remarks]
+        if current_state(store, path_of(file)) != file.new_version:
+            remarks.append("The file has changed again since, so this cannot be reverted here.")
+        return shown.model_copy(update={"remarks": tuple(remarks)})
+
+    return await asyncio.to_thread(show)
+
+
+def shown_text(text: str, redactor: Redactor) -> str:
+    """Redacts a file's text and ends each line with LF. Every line keeps its number."""
+    redacted = redactor.redact(text)
+    if redacted.count("\n") != text.count("\n"):  # A secret had several lines.
+        pieces = []
+        position = 0
+        for start, end in redactor.spans(text):
+            pieces += [text[position:start], "[REDACTED]", "\n" * text.count("\n", start, end)]
+            position = end
+        redacted = "".join(pieces) + text[position:]
+    lines = clean(redacted).replace("\r\n", "\n")
+    return f"{lines}\n" if text and not text.endswith("\n") else lines
+
+
+def _compare(
+    file: ChangedFile, old_data: bytes, new_data: bytes, redactor: Redactor
+) -> FileChangeShown:
+    sizes = _describe_sizes(file, len(old_data), len(new_data))
+    if max(len(old_data), len(new_data)) > MOST_BYTES_SHOWN:
+        return FileChangeShown(file=file, remarks=(f"Too large to show: {sizes}.",))
+    old = TextFile.of(old_data)
+    new = TextFile.of(new_data)
+    if old is None or new is None:
+        return FileChangeShown(file=file, remarks=(f"A binary file: {sizes}.",))
+    hunks = find_hunks(old, new)
+    remarks = _remarks_on_form(old, new)
+    if not old_data and not new_data:
+        remarks.append("The file is empty.")
+    elif not hunks and not remarks and old_data != new_data:
+        remarks.append("Only the endings of some lines changed.")
+    return FileChangeShown(
+        file=file,
+        old_text=shown_text(old.text, redactor),
+        new_text=shown_text(new.text, redactor),
+        hunks=tuple(hunks),
+        remarks=tuple(remarks),
+    )
+
+
+def _describe_sizes(file: ChangedFile, old_size: int, new_size: int) -> str:
+    if file.old_version and file.new_version and old_size != new_size:
+        return f"{old_size:,} bytes, now {new_size:,}"
+    return f"{max(old_size, new_size):,} bytes"
+
+
+def _remarks_on_mode(file: ChangedFile) -> list[str]:
+    if file.new_mode == LINK_MODE:
+        was_file = file.old_mode not in ("", LINK_MODE)
+        return ["It is now a link." if was_file else "A link. Its line is where it points."]
+    if file.old_mode == LINK_MODE:
+        return ["It was a link."]
+    if file.new_mode == EXECUTABLE_MODE != file.old_mode:
+        return ["It is now executable." if file.old_mode else "It is executable."]
+    if file.new_mode and file.old_mode == EXECUTABLE_MODE != file.new_mode:
+        return ["It is no longer executable."]
+    return []
+
+
+def _remarks_on_form(old: TextFile, new: TextFile) -> list[str]:
+    if not old.data or not new.data:
+        return []
+    remarks = []
+    if is_recoded(old, new):
+        remarks.append(f"Its encoding changed from {old.encoding.name} to {new.encoding.name}.")
+    elif old.encoding.mark != new.encoding.mark:
+        remarks.append(f"It {'gained' if new.encoding.mark else 'lost'} a byte order mark.")
+    if has_other_line_endings(old.text, new.text):
+        was, now = (_ENDING_NAMES[line_ending(file.text)] for file in (old, new))
+        remarks.append(f"Its line endings changed from {was} to {now}.")
+    if old.text.endswith("\n") != new.text.endswith("\n"):
+        verb = "now ends" if new.text.endswith("\n") else "no longer ends"
+        remarks.append(f"It {verb} with a line break.")
+    return remarks

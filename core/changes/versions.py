@@ -1,0 +1,66 @@
+"""The two versions of a changed file, and reading them without holding up the engine."""
+
+import asyncio
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Final
+from urllib.parse import unquote_to_bytes
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.protocol.changes import ChangeAuthor, ChangedFile
+from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
+
+MOST_BYTES_SHOWN: Final = 16 << 20
+"""Of one version. Two of these fit in a line on the socket, however much JSON escapes them."""
+_STORED_VERSION: Final = r"(100644|100755|120000) [0-9a-f]{40}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One path whose two versions differ. Both are in the checkpoint store."""
+
+    path: str
+    before: str
+    after: str
+    author: ChangeAuthor = "other"
+
+
+async def read_versions(store: CheckpointStore, versions: Iterable[str]) -> dict[str, bytes]:
+    """Returns the bytes of each version that was kept. Raises `GitError` if one is gone."""
+    wanted = set(versions) - {UNKEPT}
+
+    def read_loose() -> dict[str, bytes]:
+        contents = {}
+        for version in wanted:
+            with suppress(OSError, zlib.error):
+                contents[version] = store.read_stored(version)
+        return contents
+
+    loose = await asyncio.to_thread(read_loose)
+    return loose | await store.contents(wanted - loose.keys())
+
+
+def require_listed(file: ChangedFile) -> None:
+    """Refuses a file that a client has made up, since its versions become paths in the store."""
+    versions = {file.old_version, file.new_version} - {"", UNKEPT}
+    are_sound = all(re.fullmatch(_STORED_VERSION, version) for version in versions)
+    if not are_sound or file.old_version == file.new_version == "" or "\0" in path_of(file):
+        raise UserError("That is no changed file. List the changes, and send one as it came.")
+
+
+def path_of(file: ChangedFile) -> str:
+    """Returns the path as the disk has it."""
+    return _exact(file.path, file.quoted_path)
+
+
+def old_path_of(file: ChangedFile) -> str:
+    """Returns where the old version was, as the disk has it."""
+    return _exact(file.old_path, file.quoted_old_path) or path_of(file)
+
+
+def _exact(path: str, quoted: str) -> str:
+    return os.fsdecode(unquote_to_bytes(quoted)) if quoted else path
