@@ -1,4 +1,4 @@
-"""What a reviewer of a plan's work is shown.
+"""What a reviewer of a plan's work is shown, and the background for one of any other changes.
 
 - It gets the person's words, the approved plan, the agent's changes and the engine's results.
 - It never gets the model's account of its work: no reply, no note on a task and no claim.
@@ -17,6 +17,7 @@ from pilothouse.core.plans.outline import decision_lines
 from pilothouse.core.plans.progress import CheckProgress
 from pilothouse.core.plans.results import count_tests
 from pilothouse.core.prompts.loader import prompt
+from pilothouse.core.session.places import describe_place
 from pilothouse.core.session.proof_state import ProofState
 from pilothouse.core.session.state import State
 from pilothouse.core.system.checkpoint_store import UNKEPT
@@ -26,6 +27,7 @@ from pilothouse.core.undo.changes import NetChange, as_diffs, net_changes
 _DIFF_SHARE: Final = 0.4
 _OTHER_SHARE: Final = 0.08
 """For each of the request, the later messages, the plan, the results and the checks to judge."""
+_MESSAGES_IN_BACKGROUND: Final = 10
 _MOST_DIFFS: Final = 300
 _LEAST_BYTES_PER_DIFF: Final = 600
 
@@ -61,6 +63,27 @@ async def work_brief(runtime: Runtime) -> str:
         conditions = "\n".join(f"- {id}: {checks[id].check.condition}" for id in to_judge)
         brief += f"\n\n{prompt('reviewer/judge', checks=fitted(conditions))}"
     return brief
+
+
+def background(runtime: Runtime, room_for_each: int) -> list[str]:
+    """Returns what the session knows of the work, if anything, as tagged pieces of a brief."""
+    state = runtime.state
+    plan_state = state.plan_state
+    messages = list(state.user_messages.values())[-_MESSAGES_IN_BACKGROUND:]
+    pieces = {"developer_said": "\n---\n".join(messages)}
+    if plan_state.approved and plan_state.closed != "discarded":
+        pieces["approved_plan"] = plan_state.approved.text
+    if state.proof.latest:
+        pieces["results_of_checks"] = "\n".join(_verdict_lines(state.proof))
+    pieces["findings_dismissed_by_developer"] = "\n".join(
+        f"- {describe_place(finding.place)} {one_line(finding.text, 200)}"
+        for finding in state.comments.dismissed
+    )
+    return [
+        f"<{tag}>\n{_cut_to(runtime, text, room_for_each)}\n</{tag}>"
+        for tag, text in pieces.items()
+        if text
+    ]
 
 
 def _first_turn(state: State) -> int:

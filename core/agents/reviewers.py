@@ -1,6 +1,7 @@
 """Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
 
-from typing import Any, Final, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from pilothouse.core.agents.replies import json_values
 from pilothouse.core.agents.review_brief import work_brief
@@ -13,6 +14,9 @@ from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import CheckMarked, Finding, FindingsReported, PlanDrafted
+
+if TYPE_CHECKING:
+    from pilothouse.core.agents.task_graph import TaskGraph
 
 TOOLS: Final = ("read", "grep", "glob", "code", "recall")
 ANGLES: Final = (
@@ -29,7 +33,7 @@ _SEVERITIES: Final = {
     "minor": "low",
     "low": "low",
 }
-_WORST_FIRST: Final = ("high", "unrated", "medium", "low", "question")
+WORST_FIRST: Final = ("high", "unrated", "medium", "low", "question")
 _REPLY_SCHEMA: Final = {
     "type": "object",
     "required": ["findings"],
@@ -56,7 +60,7 @@ async def critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> tuple[
         for angle in ANGLES[:critics]
     ]
     replies = await _ask_reviewers(runtime, f"Critique of plan v{draft.version}", briefs)
-    findings = [finding for reply in replies for finding in _read_findings(reply)]
+    findings = [finding for reply in replies for finding in read_findings(reply)]
     numbered = _numbered(findings, after=runtime.state.plan_state.revisions.findings_seen)
     return runtime.journal.record(FindingsReported(on="plan", findings=numbered)).findings
 
@@ -68,7 +72,7 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
     (reply,) = await _ask_reviewers(runtime, f"Review {len(plan_state.reviews) + 1}", [brief])
     judgements = _read_judgements(reply, plan_state)
     findings = [_as_finding(judgement) for judgement in judgements if not judgement.holds]
-    findings += _read_findings(reply)
+    findings += read_findings(reply)
     earlier_findings = sum(len(earlier.findings) for earlier in plan_state.reviews)
     numbered = _numbered(findings, after=earlier_findings)
     # This entry withdraws the marks of earlier reviews, so it must come before the new ones.
@@ -79,8 +83,8 @@ async def review(runtime: Runtime) -> tuple[Finding, ...]:
     return report.findings
 
 
-async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> list[str]:
-    """Returns their replies. One whose reply cannot be read is asked once more, and then quoted."""
+def start_reviewers(runtime: Runtime, purpose: str, briefs: Mapping[int, str]) -> "TaskGraph":
+    """Starts one for each numbered brief. One whose reply cannot be read is asked once more."""
     from pilothouse.core.agents.task_graph import TaskGraph  # Late, for a quick start.
 
     tasks = [
@@ -91,14 +95,20 @@ async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> l
             output_schema=_REPLY_SCHEMA,
             literal=True,
         )
-        for number, brief in enumerate(briefs, 1)
+        for number, brief in briefs.items()
     ]
     graph = TaskGraph(runtime)
     graph.add(tasks, AgentDefinition("reviewer", purpose, prompt("reviewer/system"), TOOLS))
+    return graph
+
+
+async def _ask_reviewers(runtime: Runtime, purpose: str, briefs: list[str]) -> list[str]:
+    """Returns the replies of those that got to the end."""
+    graph = start_reviewers(runtime, purpose, dict(enumerate(briefs, 1)))
     await graph.wait()
     await runtime.budget.require_some_left()
 
-    outcomes = [graph.outcomes[task.id] for task in tasks]
+    outcomes = [graph.outcomes[id] for id in graph.tasks]
     replies = [outcome.text for outcome in outcomes if outcome.text]
     if not replies:
         raise UserError(f"The reviewer did not finish. {outcomes[0].reason}")
@@ -137,7 +147,8 @@ def _as_finding(judgement: _Judgement) -> Finding:
     return Finding(id="", severity="high", evidence=evidence.strip())
 
 
-def _read_findings(reply: str) -> list[Finding]:
+def read_findings(reply: str) -> list[Finding]:
+    """A reply that holds no report is quoted, as one finding."""
     report = _last_report(reply)
     if not isinstance(report.get("findings"), list):
         return [Finding(id="", severity="unrated", evidence=one_line(reply, 3000))]
@@ -150,11 +161,16 @@ def _read_findings(reply: str) -> list[Finding]:
 
 def _read_finding(written: Any) -> Finding:
     fields = written if isinstance(written, dict) else {}
+    evidence = str(fields.get("evidence") or written)
+    # Some models give the place in fields of its own.
+    path = fields.get("path") or fields.get("file")
+    if path and fields.get("line") and f"{path}:{fields['line']}" not in evidence:
+        evidence = f"{path}:{fields['line']} {evidence}"
     return Finding.model_validate(
         {
             "id": "",
             "severity": _SEVERITIES.get(str(fields.get("severity")).lower(), "unrated"),
-            "evidence": one_line(str(fields.get("evidence") or written), 1000),
+            "evidence": one_line(evidence, 1000),
             "fix": one_line(str(fields.get("fix") or ""), 1000),
         }
     )
@@ -162,7 +178,7 @@ def _read_finding(written: Any) -> Finding:
 
 def _numbered(findings: list[Finding], after: int) -> tuple[Finding, ...]:
     distinct = dict.fromkeys(findings)
-    ranked = sorted(distinct, key=lambda finding: _WORST_FIRST.index(finding.severity))
+    ranked = sorted(distinct, key=lambda finding: WORST_FIRST.index(finding.severity))
     return tuple(
         finding.model_copy(update={"id": f"F-{number}"})
         for number, finding in enumerate(ranked, after + 1)

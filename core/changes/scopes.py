@@ -69,7 +69,9 @@ def scope_named(name: str, state: State) -> Scope:
 class Scopes:
     """Resolves scopes in one tree. Each look costs less than the first, as a live list needs."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, base_option: str = "/diff branch") -> None:
+        """`base_option` is how the person names a base, for the advice in an error."""
+        self._base_option = base_option
         self._workspace = workspace
         self._store = workspace.checkpoints.store
         self._lister = Lister(self._store)
@@ -142,7 +144,7 @@ class Scopes:
             title = _UNCOMMITTED_TITLE
         else:
             ref = f"{clean(scope.base).removesuffix('...')}..." if scope.base else None
-            base = await find_base(root, env, ref, option="/diff branch")
+            base = await find_base(root, env, ref, option=self._base_option)
             title = f"{_BRANCH_TITLE}, since {base.description}"
         try:
             differences, unknown = await differences_from(base.commit, self._store, env)

@@ -14,6 +14,7 @@ from pilothouse.core.engine.commands.changes import ChangeCommands
 from pilothouse.core.engine.commands.comments import CommentCommands
 from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
+from pilothouse.core.engine.commands.reviews import review_changes
 from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import (
     run_own_command,
@@ -36,6 +37,7 @@ from pilothouse.core.protocol import changes, commands, comments
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
@@ -67,6 +69,7 @@ _NEED_A_MODEL: Final = (
     commands.Implement,
     commands.Replan,
     commands.Review,
+    ReviewChanges,
     commands.RunWorkflow,
     commands.Schedule,
     commands.SetGoal,
@@ -176,6 +179,7 @@ class Dispatcher:
             changes.ShowFileChange: self._changes.show_file,
             changes.RevertChanges: self._changes.revert,
             changes.UndoRevert: self._changes.undo_revert,
+            ReviewChanges: partial(review_changes, self.runtime, self._runner),
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,

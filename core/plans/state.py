@@ -110,6 +110,12 @@ class PlanState:
         return sorted(tasks, key=lambda task: task.state == "failed")
 
     @property
+    def is_ready_for_review(self) -> bool:
+        """Whether rounds of review can follow: a plan was approved, and its tasks are over."""
+        is_given_up = self.closed in ("stopped", "discarded")
+        return bool(self.approved) and not (self.draft or self.open_tasks or is_given_up)
+
+    @property
     def done_count(self) -> int:
         return sum(1 for task in self.tasks.values() if task.state in DONE_STATES)
 

@@ -14,6 +14,7 @@ from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 
 
@@ -349,4 +350,5 @@ Command = (
     | AgentCommand
     | WorkflowCommand
     | CommentCommand
+    | ReviewChanges
 )

@@ -83,6 +83,8 @@ class CommentAdded(Entry):
     text: str
     severity: Severity | None = None
     """Set only for a finding, which is a reviewer's comment."""
+    replaces: int | None = None
+    """The same finding from an earlier review, which it takes the place of."""
 
 
 class CommentEdited(Entry):

@@ -11,6 +11,7 @@ from pilothouse.core.protocol.plans import PlanEntry
 from pilothouse.core.protocol.proof import Proof, ProofEntry, TestCounts
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.replies import Fault, Part, ProviderFailure, Spent, Stop, Usage
+from pilothouse.core.protocol.reviews import ReviewEntry
 from pilothouse.core.protocol.safety import SafetyEntry
 
 CallOutcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
@@ -341,4 +342,5 @@ LogEntry = (
     | BudgetChanged
     | SafetyEntry
     | CommentEntry
+    | ReviewEntry
 )

@@ -28,6 +28,8 @@ class Comments:
     def __init__(self) -> None:
         self.by_id: dict[int, Comment] = {}
         """Oldest first. One that was sent stays until it is dropped, to check the work against."""
+        self.dismissed: list[Comment] = []
+        """The findings that were dropped unsent. Later reviewers are told of them."""
         self.reviewed_tree = ""
         """The checkpoint from when comments were last sent, if there is one."""
         self.revision = 0
@@ -50,12 +52,13 @@ class Comments:
     def apply(self, entry: LogEntry) -> None:
         match entry.type:
             case "comment_added":
+                self.by_id.pop(entry.replaces or 0, None)
                 self.by_id[entry.id] = Comment(entry.id, entry.place, entry.text, entry.severity)
             case "comment_edited":
                 if comment := self.by_id.get(entry.comment):
                     self.by_id[comment.id] = replace(comment, text=entry.text, is_sent=False)
             case "comment_dropped":
-                self.by_id.pop(entry.comment, None)
+                self._drop(entry.comment)
             case "comments_sent":
                 for id in self.by_id.keys() & entry.comments:
                     self.by_id[id] = replace(self.by_id[id], is_sent=True)
@@ -67,3 +70,8 @@ class Comments:
             case _:
                 return
         self.revision += 1
+
+    def _drop(self, id: int) -> None:
+        comment = self.by_id.pop(id, None)
+        if comment and comment.is_finding and not comment.is_sent:
+            self.dismissed.append(comment)

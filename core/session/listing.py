@@ -73,6 +73,8 @@ def _title_from(entry: LogEntry) -> str | None:
             return entry.text
         case "goal_set":
             return f"Goal: {entry.goal.text}"
+        case "review_started":
+            return f"Review of {entry.title}"
         case "steps_added":
             return f"Workflow: {entry.file}"
         case _:

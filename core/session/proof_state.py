@@ -31,6 +31,7 @@ from pilothouse.core.protocol.plans import (
     PlanReopened,
 )
 from pilothouse.core.protocol.proof import Proof, TestsExcused, Verified
+from pilothouse.core.protocol.reviews import ReviewStarted
 from pilothouse.core.protocol.safety import (
     Checkpointed,
     FilesRestored,
@@ -114,6 +115,7 @@ class ProofState:
     turn_was_verified: bool = False
 
     _request_is_over: bool = True
+    _turn_only_reviews: bool = False
     _checkpoint: Checkpointed | None = None
     _running_checks: dict[str, Invocation] = field(default_factory=dict)
     _running_calls: dict[str, Invocation] = field(default_factory=dict)
@@ -146,7 +148,10 @@ class ProofState:
         match entry:
             case TurnStarted():
                 self._begin_turn(entry)
+            case ReviewStarted():
+                self._turn_only_reviews = True
             case UserMessage():
+                self._turn_only_reviews = False
                 self.request.messages.append(entry.text)
             case PlanApproved():
                 self.request_of_plan = self.request
@@ -161,11 +166,18 @@ class ProofState:
                 self.turn_was_verified = True
                 self.request.was_verified = True
             case Result():
-                if entry.proof:
-                    self._take_verdict(entry.proof)
-                # A test that was written to fail is the ground that the next request stands on.
-                wrote_failing_test = entry.proof is not None and entry.proof.test_first
-                self._request_is_over = entry.status == "done" or wrote_failing_test
+                self._end_turn(entry)
+
+    def _end_turn(self, result: Result) -> None:
+        if result.proof:
+            self._take_verdict(result.proof)
+        # A test that was written to fail is the ground that the next request stands on.
+        wrote_failing_test = result.proof is not None and result.proof.test_first
+        self._request_is_over = result.status == "done" or wrote_failing_test
+        # To have unfinished work reviewed does not finish it.
+        if self._turn_only_reviews and self.request.has_changes:
+            self._request_is_over = False
+        self._turn_only_reviews = False
 
     def _apply_to_files(self, entry: LogEntry) -> None:
         match entry:

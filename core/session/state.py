@@ -195,6 +195,8 @@ class State:
                 | "comment_dropped"
                 | "comments_sent"
                 | "file_viewed"
+                | "review_started"
+                | "review_finished"
                 | "agent_queued"
                 | "agent_started"
                 | "agent_spent"

@@ -19,6 +19,7 @@ TITLE_NAME: Final = "title.txt"
 MOVES_NAME: Final = "moves"
 """The paths that the session's folder has moved to, oldest first, each ended by a NUL."""
 _MAX_HEADER_BYTES: Final = 65536
+_MARKS_OF_WORK: Final = (b'"type":"user_message"', b'"type":"goal_set"', b'"type":"steps_added"')
 
 
 def new_log_path(sessions: Path) -> Path:
@@ -44,10 +45,29 @@ def find_latest_log(sessions: Path, cwd: Path) -> Path:
     scheduled = {path.stem for path in sessions.with_name("schedules").glob("*.json")}
     # A schedule's session is written to all the time, so it comes after all the others.
     logs = sorted(list_logs(sessions), key=lambda log: log.parent.name in scheduled)
+    reviews = []
     for log in logs:
-        if belongs_to(log, cwd):
+        if not belongs_to(log, cwd):
+            continue
+        if not _is_only_a_review(log):
             return log
+        reviews.append(log)
+    if reviews:
+        return reviews[0]
     raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")
+
+
+def _is_only_a_review(log: Path) -> bool:
+    """`pilothouse review` leaves such a session. It must not hide the one that did the work."""
+    has_review = False
+    with suppress(OSError), log.open("rb") as file:
+        for line in file:
+            if any(mark in line for mark in _MARKS_OF_WORK):
+                return False
+            has_review = has_review or b'"type":"review_started"' in line
+            if not has_review and b'"type":"result"' in line:
+                return False
+    return has_review
 
 
 def find_log(sessions: Path, session: str) -> Path:

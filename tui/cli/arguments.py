@@ -44,6 +44,7 @@ _ONE_ARGUMENT_COMMANDS: Final = (
     "completion",
     "doctor",
     "verify",
+    "review",
     "login",
     "logout",
 )

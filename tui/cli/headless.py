@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.background import start_detached
@@ -39,10 +39,15 @@ def _run_detached(launch: Launch, command: Command) -> int:
 
 
 async def run_headless(
-    launch: Launch, command: Command, *, as_json: bool, model: Model | None = None
+    launch: Launch,
+    command: Command,
+    *,
+    as_json: bool,
+    model: Model | None = None,
+    print_for_people: Callable[[Event], None] = print_plain,
 ) -> int:
     """Runs one turn with the engine in this process, prints it, and returns the exit code."""
-    print_event = print_json if as_json else print_plain
+    print_event = print_json if as_json else print_for_people
     engine = Engine(launch, model)
     server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

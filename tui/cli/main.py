@@ -22,6 +22,7 @@ _HEAVY_COMMANDS: Final = (
     "goal",
     "workflow",
     "verify",
+    "review",
     "schedules",
     "demo",
     "doctor",

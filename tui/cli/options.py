@@ -13,6 +13,7 @@ COMMANDS: Final = {
     "goal": "work in cycles until a command passes",
     "workflow": "run a file of steps: pilothouse workflow run FILE",
     "verify": "prove the working tree against its base, with no model",
+    "review": "have a fresh reviewer read the diff; findings go to stdout",
     "schedules": "list, cancel or restart scheduled runs",
     "demo": "watch a full run on a scratch project, with a scripted model",
     "sessions": "list the stored sessions",
@@ -68,6 +69,14 @@ def _add_verify(parser: ArgumentParser) -> None:
     add("--access", choices=("network", "full"), help="for the check, beyond the sandbox")
     add("--timeout", metavar="TIME", help="for each run of the check; default 10m")
     add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
+
+
+def _add_review(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    scopes = "branch (the default), uncommitted, session, turn, since or a task's id"
+    add("scope", nargs="?", metavar="SCOPE", default="branch", help=scopes)
+    add("--base", metavar="REF", help="default: where the branch left the default branch")
+    add("-r", "--resume", metavar="ID", help="the session to review; default: this folder's latest")
 
 
 def _add_schedules(parser: ArgumentParser) -> None:
@@ -232,6 +241,15 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "goal": (_add_prompt, _add_goal, _add_json, _add_detach, *_ENGINE_OPTIONS),
     "workflow": (_add_workflow, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
     "verify": (_add_verify, _add_proof, _add_json, _add_debug, _add_trust),
+    "review": (
+        _add_review,
+        _add_json,
+        _add_debug,
+        _add_trust,
+        _add_model,
+        _add_safety,
+        _add_budgets,
+    ),
     "schedules": (_add_schedules, _add_json, _add_debug),
     "demo": (_add_demo, _add_theme, _add_json, _add_debug),
     "sessions": (_add_json,),

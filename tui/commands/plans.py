@@ -13,6 +13,7 @@ from pilothouse.core.protocol.commands import (
     Submit,
     Vouch,
 )
+from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.ui import SessionUi
 
@@ -35,10 +36,15 @@ def _replan(ui: SessionUi, comment: str) -> None:
     ui.send(Replan(text=comment))
 
 
-def _review(ui: SessionUi, rounds: str) -> None:
-    if rounds not in ("", "1", "2", "3", "until"):
+def _review(ui: SessionUi, what: str) -> None:
+    if what in ("1", "2", "3", "until"):
+        ui.send(Review.model_validate({"rounds": what}))
+    elif what.isdigit():
         raise UserError("Give 1, 2 or 3 rounds, or `until` for as many as it takes, up to five.")
-    ui.send(Review.model_validate({"rounds": rounds or None}))
+    elif not what and ui.view and ui.view.plan_state.is_ready_for_review:
+        ui.send(Review())
+    else:
+        ui.send(ReviewChanges(scope=what))
 
 
 def _confirm(ui: SessionUi, check_id: str) -> None:
@@ -63,7 +69,7 @@ COMMANDS: Final = {
         "[FILE]", "Go on with the plan, or start from a plan file", _implement
     ),
     "replan": SlashCommand("[COMMENT]", "Have the plan revised", _replan),
-    "review": SlashCommand("[1|2|3|until]", "Have the finished work reviewed", _review),
+    "review": SlashCommand("[SCOPE|ROUNDS]", "Have a fresh reviewer read the changes", _review),
     "confirm": SlashCommand("ID", "Vouch for a check that has no command", _confirm),
     "waive": SlashCommand("ID", "Do without a task or a check", _waive),
     "stop": SlashCommand("", "Stop work on the plan", _stop),

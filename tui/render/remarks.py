@@ -22,7 +22,7 @@ _MOST_FILES_NAMED: Final = 20
 
 def remark_for(event: "Event", view: "SessionView") -> Remark | None:
     """Returns the remark for an event that `view` has already folded in. Most have none."""
-    if remark := _progress_remark(event):
+    if remark := _progress_remark(event) or _review_remark(event, view):
         return remark
     if text := _plan_decision(event, view) or _session_change(event, view):
         return Remark("◆", text, "accent")
@@ -147,6 +147,22 @@ def _findings_remark(report: "FindingsReported") -> Remark:
         return Remark("✓", f"{subject} found nothing to change.", "success")
     heading = f"{subject} has {counted(len(report.findings), 'finding')}."
     return Remark("!", f"{heading}\n{finding_lines(report.findings)}", "warning")
+
+
+def _review_remark(event: "Event", view: "SessionView") -> Remark | None:
+    if event.type != "review_started" and event.type != "review_finished":  # noqa: PLR1714
+        return None
+    from pilothouse.core.session import review_words
+
+    if event.type == "review_started":
+        return Remark("◆", review_words.describe_start(event), "accent")
+    heading = review_words.describe_ending(event)
+    if not (event.findings or event.unread):
+        return Remark("✓", heading, "success")
+    lines = [heading, *review_words.describe_findings(event, view.comments)]
+    if event.findings:
+        lines.append("/diff shows them on their lines, to send on or dismiss.")
+    return Remark("!", "\n".join(lines), "warning")
 
 
 def closing_remarks(

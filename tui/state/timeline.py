@@ -150,6 +150,8 @@ class Timeline:
                 | "comment_dropped"
                 | "comments_sent"
                 | "file_viewed"
+                | "review_started"
+                | "review_finished"
                 | "agent_queued"
                 | "agent_started"
                 | "agent_spent"

@@ -208,6 +208,8 @@ class SessionView:
                 | "comment_dropped"
                 | "comments_sent"
                 | "file_viewed"
+                | "review_started"
+                | "review_finished"
                 | "compacted"
                 | "budget_changed"
                 | "agent_queued"

@@ -100,6 +100,8 @@ class CommentCommands:
 
     def _lines_now(self, name: str) -> list[str]:
         """Returns the lines as a client is shown them, and none for what is no text file."""
+        from pilothouse.core.changes.showing import shown_text  # Late, for a quick start.
+
         path = self._workspace.files.root / name
         try:
             if path.is_symlink():
@@ -109,7 +111,7 @@ class CommentCommands:
             decoded = decode_text(path.read_bytes())
         except OSError:
             return []
-        return split_lines(self._journal.redactor.redact(clean(decoded[0]))) if decoded else []
+        return split_lines(shown_text(decoded[0], self._journal.redactor)) if decoded else []
 
 
 def _checked_text(written: str) -> str:

@@ -6,6 +6,7 @@ from typing import get_args
 from pilothouse.core.protocol import changes, comments
 from pilothouse.core.protocol import commands as c
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from support.script import call, calls, says
 
@@ -51,6 +52,7 @@ EVERY_COMMAND = [
     comments.DropComment(comment=999),
     comments.SendComments(),
     comments.MarkViewed(path="a.py", version=""),
+    ReviewChanges(),
     c.SetBudget(),
     c.SetSlots(slots=0),
     c.DirectAgent(agent="nobody", action="stop"),
