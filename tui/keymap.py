@@ -10,7 +10,7 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.spelling import suggestion
 
-Scope = Literal["anywhere", "command", "prompt", "pane", "replay"]
+Scope = Literal["anywhere", "command", "prompt", "pane", "changes", "replay"]
 """Where an action's keys work."""
 
 
@@ -36,6 +36,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "details": Action("f2", "Open or fold all details"),
         "overview": Action("f3", "Show the whole run"),
         "agents": Action("f5", "Show or hide the agents"),
+        "changes": Action("f6", "Review the changes"),
         "next_pane": Action("tab", "Move to the next pane"),
         "zoom": Action("f4", "Zoom the pane"),
         "shrink": Action("f7", "Make the pane smaller"),
@@ -82,6 +83,41 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "open": Action("enter", "Open the call or the task"),
         "fold": Action("space", "Open or fold it in place"),
     },
+    "changes": {
+        "line_up": Action("up k", "Up a line"),
+        "line_down": Action("down j", "Down a line"),
+        "file_start": Action("home", "To the file's start"),
+        "file_end": Action("end", "To the file's end"),
+        "next_hunk": Action("n", "Next hunk, or next file"),
+        "previous_hunk": Action("p", "Previous hunk"),
+        "next_file": Action("right right_square_bracket", "Next file"),
+        "previous_file": Action("left left_square_bracket", "Previous file"),
+        "pick_file": Action("f", "Find a file by name"),
+        "find_text": Action("slash ctrl+s", "Search this file"),
+        "expand": Action("enter", "Unfold, or edit a comment"),
+        "whole_file": Action("w", "Show the whole file, or not"),
+        "side_by_side": Action("t", "Side by side, or unified"),
+        "file_list": Action("b", "Show or hide the files"),
+        "scope": Action("o", "Choose which changes"),
+        "viewed": Action("v", "Mark as viewed, and go on"),
+        "mark_range": Action("space", "Start or drop a range"),
+        "range_up": Action("shift+up", "Extend the range up"),
+        "range_down": Action("shift+down", "Extend the range down"),
+        "comment": Action("c", "Comment on the line or range"),
+        "next_comment": Action("full_stop", "Next comment"),
+        "previous_comment": Action("comma", "Previous comment"),
+        "drop_comment": Action("d delete", "Delete or dismiss a comment"),
+        "send_review": Action("s", "Send the comments to the agent"),
+        "ask_reviewer": Action("r", "Ask a fresh reviewer"),
+        "revert": Action("x", "Revert a hunk, file or task"),
+        "undo_revert": Action("u", "Undo the last revert"),
+        "open_line": Action("e ctrl+g", "Open the line in your editor"),
+        "copy_lines": Action("y", "Copy the line or range"),
+        "commit": Action("g", "Commit"),
+        "to_prompt": Action("tab", "Go to the prompt, and back"),
+        "changes_help": Action("question_mark", "List these keys"),
+        "close_changes": Action("q", "Close the pane"),
+    },
     "replay": {
         "pause": Action("space", "Pause or play"),
         "seek_back": Action("left", "Seek back"),
@@ -94,13 +130,19 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
     },
 }
 BY_NAME: Final = {name: action for actions in ACTIONS.values() for name, action in actions.items()}
-DEFAULT_KEYS: Final = frozenset(key for action in BY_NAME.values() for key in action.keys.split())
+DEFAULT_KEYS: Final = frozenset(
+    key
+    for name, action in BY_NAME.items()
+    if name not in ACTIONS["changes"]
+    for key in action.keys.split()
+)
+"""Those that could reach the prompt. The Changes pane keeps its keys to itself."""
 
 _ACTIONS_THAT_NEED_A_KEY: Final = ("send", "quit")
 _VALID_KEY: Final = re.compile(
     r"((alt|ctrl|shift|super)\+)*(\w|f\d\d?|enter|escape|tab|space|backspace|delete|insert|home|end"
     r"|pageup|pagedown|up|down|left|right|minus|plus|equals_sign|underscore|comma|full_stop|slash"
-    r"|backslash|semicolon|(left|right)_square_bracket)"
+    r"|backslash|semicolon|question_mark|(left|right)_square_bracket)"
 )
 _KEY_LABELS: Final = {
     "escape": "Esc",
@@ -114,6 +156,12 @@ _KEY_LABELS: Final = {
     "right": "→",
     "underscore": "_",
     "equals_sign": "=",
+    "comma": ",",
+    "full_stop": ".",
+    "slash": "/",
+    "question_mark": "?",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
 }
 
 
@@ -132,12 +180,14 @@ class Keymap:
             else:
                 chosen[name] = keys
 
-        taken = {key for keys in chosen.values() for key in keys}
+        taken = {key for name in chosen.keys() - ACTIONS["changes"].keys() for key in chosen[name]}
+        taken_in_changes = {key for keys in chosen.values() for key in keys}
         self.keys: dict[str, list[str]] = {}
         self._action_names: dict[tuple[Scope, str], str] = {}
         for scope, actions in ACTIONS.items():
+            lost = taken_in_changes if scope == "changes" else taken
             for name, action in actions.items():
-                defaults = [key for key in action.keys.split() if key not in taken]
+                defaults = [key for key in action.keys.split() if key not in lost]
                 self.keys[name] = chosen.get(name, defaults)
                 for key in self.keys[name]:
                     self._action_names[scope, key] = name
@@ -156,6 +206,8 @@ class Keymap:
 
 
 def _label_key(key: str) -> str:
+    if len(key) == 1:
+        return key  # A capital would ask for Shift.
     return "+".join(_KEY_LABELS.get(part, part.title()) for part in key.split("+"))
 
 
@@ -176,7 +228,7 @@ def _find_problem(name: str, keys: list[str]) -> str | None:
     if invalid := [key for key in keys if not _VALID_KEY.fullmatch(key)]:
         return f"keys.{name}: {invalid[0]!r} is no key. Write it like ctrl+g or f5."
     characters = [key for key in keys if len(key) == 1]
-    if characters and name not in ACTIONS["replay"]:
+    if characters and name not in ACTIONS["replay"] | ACTIONS["changes"]:
         return f"keys.{name}: {characters[0]!r} is needed for typing. Add ctrl+ or alt+."
     if name in _ACTIONS_THAT_NEED_A_KEY and not keys:
         return f"keys.{name} cannot be empty. Give it a key."

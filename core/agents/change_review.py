@@ -18,7 +18,8 @@ from pilothouse.core.agents.review_parts import Part, split_into_parts
 from pilothouse.core.agents.reviewers import WORST_FIRST, read_findings, start_reviewers
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clip, counted
-from pilothouse.core.changes.scopes import ResolvedScope, Scopes, scope_named
+from pilothouse.core.changes.scope_names import parse_scope
+from pilothouse.core.changes.scopes import ResolvedScope, Scopes
 from pilothouse.core.changes.showing import show_file
 from pilothouse.core.changes.versions import old_path_of, path_of
 from pilothouse.core.loop.runtime import Runtime
@@ -63,12 +64,8 @@ async def find_changes(runtime: Runtime, wanted: Scope | str) -> tuple[Scope, Re
 def _scopes_to_try(runtime: Runtime, wanted: Scope | str) -> list[Scope]:
     if isinstance(wanted, Scope):
         return [wanted]
-    if wanted.strip() == "since":
-        if tree := runtime.state.comments.reviewed_tree:
-            return [Scope(kind="since", checkpoint=tree)]
-        raise UserError("No comments have been sent yet. Choose another scope, such as session.")
     if wanted.strip():
-        return [scope_named(wanted, runtime.state)]
+        return [parse_scope(wanted, runtime.state.plan_state, runtime.state.comments.reviewed_tree)]
     if (runtime.workspace.files.root / ".git").exists():
         return [Scope(), Scope(kind="uncommitted"), Scope(kind="branch")]
     return [Scope()]

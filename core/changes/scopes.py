@@ -50,22 +50,6 @@ async def resolve_scope(workspace: Workspace, state: State, scope: Scope) -> Res
     return await Scopes(workspace).resolve(state, scope)
 
 
-def scope_named(name: str, state: State) -> Scope:
-    """Reads a scope as a person types it: a kind, `branch BASE` or a task's id."""
-    word, _, base = name.strip().partition(" ")
-    if word in ("", "session", "turn", "uncommitted") and not base:
-        return Scope.model_validate({"kind": word or "session"})
-    if word == "branch":
-        return Scope(kind="branch", base=base.strip())
-    task = state.plan_state.id_for(name.strip())
-    if task in state.plan_state.tasks:
-        return Scope(kind="task", task=task)
-    raise UserError(
-        f"{one_line(name, 60)!r} is no scope. "
-        "Use session, turn, uncommitted, branch or a task's id."
-    )
-
-
 class Scopes:
     """Resolves scopes in one tree. Each look costs less than the first, as a live list needs."""
 

@@ -102,6 +102,8 @@ class ChangesListed(Ticketed):
     """Completes "Changes in …", such as "this session"."""
     files: tuple[ChangedFile, ...]
     """Sorted by path."""
+    root: str = "."
+    """The way from the working folder up to the root that the paths start at."""
     left_out: int = 0
     """How many more files changed than are listed."""
     checkpoint: str = ""

@@ -10,7 +10,7 @@ from support.script import (
 
 async def test_keys_are_rebound_and_help_follows(bench):
     bench.configure('[keys]\nsend = "Ctrl+T"\nnew_line = ["enter"]\nserch = "f5"\nzoom = "ctrl-z"')
-    async with at_the_workbench(bench, says("OK."), size=(120, 120)) as person:
+    async with at_the_workbench(bench, says("OK."), size=(120, 200)) as person:
         await person.sees("Did you mean search?")
         await person.sees("'ctrl-z' is no key")
         await person.press("a", "enter", "b", "ctrl+t", "f1")
@@ -35,4 +35,4 @@ async def test_a_key_that_is_turned_off_does_not_fall_to_textual_s_binding(bench
 async def test_every_action_has_a_handler(bench):
     async with at_the_workbench(bench) as person:
         handlers = KeyActions(person.ui).handlers
-    assert handlers.keys() == BY_NAME.keys() - ACTIONS["replay"].keys()
+    assert handlers.keys() == BY_NAME.keys() - ACTIONS["replay"].keys() - ACTIONS["changes"].keys()

@@ -16,6 +16,7 @@ _HEADINGS: Final[dict[Scope, str]] = {
     "command": "While a command runs",
     "prompt": "In the prompt",
     "pane": "In a pane",
+    "changes": "In the Changes pane",
     "replay": "In a replay",
 }
 _PREFIXES: Final = {"@FILE": "Attach a file or an image", "!COMMAND": "Run a command yourself"}

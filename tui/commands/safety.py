@@ -5,15 +5,27 @@ from typing import Final
 from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, ShowDiff, Undo
-from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.core.changes.scope_names import parse_scope
+from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, Undo
+from pilothouse.tui.commands.base import SlashCommand, require_view
 from pilothouse.tui.dialogs.rewind import open_rewind
-from pilothouse.tui.render.listings import RULES_USAGE, diff_blocks
+from pilothouse.tui.panes.changes.pane import ChangesPane
+from pilothouse.tui.render.listings import RULES_USAGE
 from pilothouse.tui.ui import SessionUi
 
 
 def _diff(ui: SessionUi, scope: str) -> None:
-    ui.request(ShowDiff(scope=scope), lambda diff: ui.transcript.add(*diff_blocks(diff)))
+    view = require_view(ui)
+    pane = ui.layout.panes[ChangesPane.id]
+    assert isinstance(pane, ChangesPane)
+    if scope and pane.page:
+        pane.page.browser.set_scope(
+            parse_scope(scope, view.plan_state, view.comments.reviewed_tree)
+        )
+    if ui.layout.arrangement.maximized == pane.id:
+        ui.layout.focus_pane(pane.id)
+    else:
+        ui.layout.toggle(pane.id)
 
 
 def _undo(ui: SessionUi, text: str) -> None:
@@ -48,7 +60,7 @@ def _permissions(ui: SessionUi, text: str) -> None:
 
 
 COMMANDS: Final = {
-    "diff": SlashCommand("[turn|session|TASK]", "Show what the agent changed", _diff),
+    "diff": SlashCommand("[SCOPE]", "Read, comment on and revert the changes", _diff),
     "undo": SlashCommand("[TASK|PATH]", "Put back the last turn, a task or a file", _undo),
     "redo": SlashCommand("", "Reverse the last undo", _redo),
     "rewind": SlashCommand("", "Go back to an earlier turn (Esc Esc)", _rewind),

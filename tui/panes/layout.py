@@ -18,7 +18,7 @@ from textual.strip import Strip
 from pilothouse.tui.panes import borders
 from pilothouse.tui.panes.arrangement import NARROW_COLUMNS, Arrangement, Placement
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
-from pilothouse.tui.panes.mouse import DividerDrag, TextDrag
+from pilothouse.tui.panes.mouse import DividerDrag, PaneDrag, TextDrag, cell_in
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.search import Search
 from pilothouse.tui.panes.splits import Divider, Node
@@ -49,7 +49,7 @@ class PaneLayout(Canvas):
         """Called whenever the panes may have changed their sizes."""
         self._copy_text = copy
         self._placement = Placement()
-        self._drag: DividerDrag | TextDrag | None = None
+        self._drag: DividerDrag | PaneDrag | TextDrag | None = None
         self._drawn_panes: dict[str, tuple[tuple[Size, Palette], list[Strip]]] = {}
         for pane in panes:
             pane.on_change = partial(self._note_change, pane.id)
@@ -80,6 +80,8 @@ class PaneLayout(Canvas):
         self.focus_pane(None)
         if pane_id in self._place(*self.size).regions:
             self.panes[pane_id].on_opened()
+            if self.panes[pane_id].takes_keys:
+                self.focus_pane(pane_id)
 
     def bring_up(self, pane_id: str) -> None:
         """Shows a pane in its slot, or as the tab that is open."""
@@ -202,7 +204,11 @@ class PaneLayout(Canvas):
                 self.bring_up(tab_id)
         elif pane_id := self._placement.pane_at(event.x, event.y):
             region = self._placement.regions[pane_id]
-            self._drag = TextDrag(self.panes[pane_id], region, event.offset, self._copy_text)
+            if self.panes[pane_id].takes_mouse:
+                self.focus_pane(pane_id)
+                self._drag = PaneDrag(self.panes[pane_id], region, event.offset)
+            else:
+                self._drag = TextDrag(self.panes[pane_id], region, event.offset, self._copy_text)
         elif divider := self._placement.divider_at(event.x, event.y):
             self._drag = DividerDrag(divider, self.arrangement)
         if self._drag:
@@ -229,7 +235,9 @@ class PaneLayout(Canvas):
     def _scroll_under_pointer(self, event: events.MouseEvent, lines: int) -> None:
         event.stop()
         if pane_id := self._placement.pane_at(event.x, event.y):
-            self.panes[pane_id].scroll_lines(lines)
+            pane = self.panes[pane_id]
+            x, y = cell_in(pane, self._placement.regions[pane_id], event.offset)
+            pane.turn_wheel(x, y, lines)
 
     # Painting.
 
@@ -292,6 +300,8 @@ class PaneLayout(Canvas):
                 span(f"{search.query}▏", palette.text),
                 Segment(f" {search.status}  ↑↓ more · {back} ", palette.muted),
             ]
+        if own_hint := pane.hint(self.size.width - 2):
+            return own_hint
         if self.focused_id:
             arrows = "↑↓ scroll"
             if pane.has_cursor:

@@ -21,6 +21,23 @@ class DividerDrag:
         self._arrangement.resize(self._divider, self._divider.length_at(pointer))
 
 
+class PaneDrag:
+    """The button went down in a pane that gives the mouse a meaning of its own."""
+
+    def __init__(self, pane: Pane, region: Region, pointer: Offset) -> None:
+        self._pane = pane
+        pane.press_mouse(*cell_in(pane, region, pointer))
+
+    def move(self, pointer: Offset, placement: Placement) -> None:
+        if region := placement.regions.get(self._pane.id):
+            self._pane.drag_mouse(*cell_in(self._pane, region, pointer))
+
+
+def cell_in(pane: Pane, region: Region, pointer: Offset) -> Offset:
+    """Returns the pointer's place in a pane's text, which leaves out the margin and the heading."""
+    return pointer - Offset(region.x + 1, region.bottom - pane.height)
+
+
 class TextDrag:
     """The button went down in a pane. A drag selects and copies, and a click chooses a block."""
 

@@ -4,6 +4,7 @@ from typing import ClassVar, Final
 
 from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.panes.line_view import LineView
+from pilothouse.tui.render.lines import Line
 
 _HEADING_AND_GAP_ROWS: Final = 2
 
@@ -18,6 +19,23 @@ class Pane(LineView, EventSubscriber):
     """The action in the keymap whose key shows or hides it."""
     is_temporary: ClassVar[bool] = False
     """Whether Esc closes it, and gives its place back to the pane that usually has it."""
+    takes_keys: ClassVar[bool] = False
+    """Whether it gets the keys as soon as its own key has brought it into view."""
+    takes_mouse: ClassVar[bool] = False
+    """Whether the button goes to `press_mouse` and `drag_mouse`, and does not select text."""
+
+    def hint(self, width: int) -> Line | None:
+        """Returns its own text for the rule under the panes, if the usual one does not fit it."""
+        return None
+
+    def press_mouse(self, x: int, y: int) -> None:
+        """Here and below, cells are counted from the start of the first row under the heading."""
+
+    def drag_mouse(self, x: int, y: int) -> None:
+        """Called as the pointer moves with the button held."""
+
+    def turn_wheel(self, x: int, y: int, lines: int) -> None:
+        self.scroll_lines(lines)
 
     def on_opened(self) -> None:
         """Called when its key has brought it into view."""

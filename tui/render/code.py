@@ -1,5 +1,6 @@
 """Syntax highlighting, in the palette's colours."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Final
@@ -43,23 +44,39 @@ def language_of(path: str) -> str:
 
 def coloured(code: str, language: str, palette: Palette) -> list[Line]:
     """Returns one highlighted line for each line of `code`. An unknown language stays plain."""
-    code = printable(code).expandtabs(_TAB_SIZE)
+    code = shown_code(code)
     source_lines = code.split("\n")
     lexer = _find_lexer(language.lower())
     if lexer is not None and max(map(len, source_lines)) <= _LONGEST_HIGHLIGHTED_LINE:
-        lines = _lex(code, lexer, palette)
+        lines = list(_lex(code, lexer, palette))
         # A lexer that loses text must not hide it.
         if [text_of(line) for line in lines] == source_lines:
             return lines
     return [[Segment(line, palette.text)] for line in source_lines]
 
 
-def _lex(code: str, lexer: "Lexer", palette: Palette) -> list[Line]:
+def coloured_lazily(lines: Sequence[str], language: str, palette: Palette) -> Iterator[Line]:
+    """Yields each of `lines` highlighted, and lexes no further than is asked for."""
+    lexed: Iterator[Line] = iter(())
+    if lexer := _find_lexer(language.lower()):
+        short_lines = (line if len(line) <= _LONGEST_HIGHLIGHTED_LINE else "" for line in lines)
+        lexed = _lex(shown_code("\n".join(short_lines)), lexer, palette)
+    for source_line in map(shown_code, lines):
+        line = next(lexed, [])
+        yield line if text_of(line) == source_line else [Segment(source_line, palette.text)]
+
+
+def shown_code(code: str) -> str:
+    """Returns code with its control characters spelled out, and its tabs as spaces."""
+    return printable(code).expandtabs(_TAB_SIZE)
+
+
+def _lex(code: str, lexer: "Lexer", palette: Palette) -> Iterator[Line]:
     segments = (
         Segment(text, palette.named(_style_name(token_type)))
         for _, token_type, text in lexer.get_tokens_unprocessed(f"{code}\n")
     )
-    return list(Segment.split_lines(Segment.simplify(segments)))
+    return iter(Segment.split_lines(Segment.simplify(segments)))
 
 
 @lru_cache(maxsize=128)

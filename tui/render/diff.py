@@ -26,7 +26,7 @@ _LEAST_SIMILARITY: Final = 0.5
 """Two lines are versions of each other if more than this share of the shorter one is in both."""
 
 
-class _WordChanges(NamedTuple):
+class WordChanges(NamedTuple):
     """The ranges of characters in which two versions of a line differ."""
 
     removed: list[tuple[int, int]]
@@ -98,7 +98,7 @@ def _mark_changed_words(rows: list[str], code_lines: list[Line], palette: Palett
         for old in range(*replacement.span("removed")):
             candidates = range(first_unpaired, added_end)[:_PAIRING_LOOKAHEAD]
             for new in candidates:
-                changes = _word_changes(text_of(code_lines[old]), text_of(code_lines[new]))
+                changes = word_changes(text_of(code_lines[old]), text_of(code_lines[new]))
                 if changes is not None:
                     code_lines[old] = marked(code_lines[old], changes.removed, palette.removed_word)
                     code_lines[new] = marked(code_lines[new], changes.added, palette.added_word)
@@ -106,7 +106,7 @@ def _mark_changed_words(rows: list[str], code_lines: list[Line], palette: Palett
                     break
 
 
-def _word_changes(old: str, new: str) -> _WordChanges | None:
+def word_changes(old: str, new: str) -> WordChanges | None:
     """Returns where two lines differ, or None if they are too long or too unlike to compare."""
     if max(len(old), len(new)) > _LONGEST_COMPARED_LINE:
         return None
@@ -118,7 +118,7 @@ def _word_changes(old: str, new: str) -> _WordChanges | None:
     old_offsets = list(accumulate(map(len, old_tokens), initial=0))
     new_offsets = list(accumulate(map(len, new_tokens), initial=0))
 
-    changes = _WordChanges(removed=[], added=[])
+    changes = WordChanges(removed=[], added=[])
     shared_characters = 0
     matcher = SequenceMatcher(None, old_tokens, new_tokens, autojunk=False)
     for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
-from pilothouse.core.base.text import counted
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.diff import draw_diff
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, width_of, wrap
-from pilothouse.tui.render.messages import Remark
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.entries import FileChange
-    from pilothouse.core.protocol.live import ContextShown, DiffShown, RulesListed
+    from pilothouse.core.protocol.live import ContextShown, RulesListed
 
 RULES_USAGE: Final = (
     "Use /permissions allow|ask|deny|remove RULE, with a rule such as bash(git push *) or "
@@ -52,17 +50,6 @@ def _draw_rules(listed: "RulesListed", level: str, width: int, palette: Palette)
         lines += wrap(description, width, [label])
     footer = RULES_USAGE if listed.rules else f"There are no rules. {RULES_USAGE}"
     return lines + wrap([Segment(footer, palette.muted)], width)
-
-
-def diff_blocks(diff: "DiffShown") -> list[Block]:
-    """Returns a block for each changed file, and then a summary."""
-    files = counted(len(diff.changes) + diff.left_out, "file")
-    summary = f"The agent changed {files} in {diff.title}."
-    if in_doubt := sum(change.in_doubt for change in diff.changes):
-        summary += f" Of those, {in_doubt:,} {_IN_DOUBT}."
-    if diff.left_out:
-        summary += f" The first {len(diff.changes)} are shown."
-    return [*map(FileDiff, diff.changes), Remark("◆", summary, "accent")]
 
 
 class FileDiff(Block):

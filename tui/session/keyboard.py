@@ -4,7 +4,8 @@ Keys are handled as they arrive, in the app's own task. Sent through Textual's q
 quick ones would swap places with the characters typed around them.
 
 A dialog takes every key but those that quit and suspend, and a question steps aside for a key that
-shows a pane. With no dialog, a key goes to the first of these that wants it:
+shows a pane. The Changes pane, while it has the focus, routes keys by itself. Otherwise a key goes
+to the first of these that wants it:
 
 1. the search, while one is open;
 2. the suggestions above the prompt;
@@ -15,7 +16,7 @@ shows a pane. With no dialog, a key goes to the first of these that wants it:
 """
 
 import time
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from textual import events
 
@@ -24,6 +25,9 @@ from pilothouse.tui.dialogs.base import TakesKeys
 from pilothouse.tui.keymap import DEFAULT_KEYS, Scope
 from pilothouse.tui.session.screen import SessionScreen
 from pilothouse.tui.ui import SessionUi
+
+if TYPE_CHECKING:
+    from pilothouse.tui.commands.changes.keys import ChangesKeys
 
 _LOOKING_ACTIONS: Final = ("search", "details")
 """A question steps aside for these, as it does for those that show a pane."""
@@ -38,6 +42,7 @@ class Keyboard:
     def __init__(self, ui: SessionUi, screen: SessionScreen) -> None:
         self._ui = ui
         self._screen = screen
+        self._changes_keys: ChangesKeys | None = None
 
     async def handle(self, event: events.Key | events.Paste) -> bool:
         """Returns False if Textual should deliver the event, to a dialog made of its widgets."""
@@ -68,6 +73,12 @@ class Keyboard:
         completion = self._screen.completion
         action = self._ui.keymap.find(event.key, *self._scopes())
         character = event.character if event.is_printable and "alt+" not in event.key else None
+        if changes := self._keys_of_changes():
+            changes.press(event.key, character)
+            # Its keys are letters, which a question that opens just now must not take as answers.
+            self._ui.prompt.last_typed_at = time.monotonic()
+            layout.paint()
+            return
 
         if not (self._give_to_search(event.key, character) or completion.handle_action(action)):
             if action not in _HISTORY_ACTIONS:
@@ -84,6 +95,18 @@ class Keyboard:
         completion.update()
         if action or layout.search:
             layout.paint()
+
+    def _keys_of_changes(self) -> "ChangesKeys | None":
+        """Returns None unless the Changes pane has the focus."""
+        pane = self._screen.changes
+        layout = self._ui.layout
+        if layout.focused_id != pane.id or layout.search or pane.page is None:
+            return None
+        if self._changes_keys is None:
+            from pilothouse.tui.commands.changes.keys import ChangesKeys
+
+            self._changes_keys = ChangesKeys(self._ui, pane.page)
+        return self._changes_keys
 
     def _scopes(self) -> tuple[Scope, ...]:
         entry: Scope = "replay" if self._ui.replay else "prompt"
@@ -109,6 +132,9 @@ class Keyboard:
             await self._screen.app.run_action(active.binding.action, active.node)
 
     def _paste(self, text: str) -> None:
+        changes = self._keys_of_changes()
+        if changes and changes.paste(text):
+            return
         if search := self._ui.layout.search:
             search.seek(search.query + one_line(text, _LONGEST_PASTED_QUERY))
         elif not self._ui.replay:

@@ -12,6 +12,7 @@ from pilothouse.tui.commands.completion import Completion
 from pilothouse.tui.panes.agent_transcript import AgentTranscript
 from pilothouse.tui.panes.agents import AgentsPane
 from pilothouse.tui.panes.base import EventSubscriber
+from pilothouse.tui.panes.changes.pane import ChangesPane
 from pilothouse.tui.panes.detail import DetailPane
 from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.panes.line_view import text_width
@@ -74,6 +75,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._output = OutputPane(ui, self._open_run)
         self._detail = DetailPane(ui, ui.request)
         self._agent_transcript = AgentTranscript(ui, ui.request)
+        self.changes = ChangesPane(ui, ui.request)
         # They get each event in this order. The detail shows blocks that the first three update.
         panes = [
             self.transcript,
@@ -83,6 +85,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             OverviewPane(ui, ui.request),
             AgentsPane(ui, ui.watch_agent),
             self._agent_transcript,
+            self.changes,
         ]
         self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
         self.pane_layout.on_placed = self.tell_output_width

@@ -15,6 +15,13 @@ from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
 
 _FALLBACK_EDITORS: Final = ("nano", "vim", "vi")
+_USUAL_LINE_ARGUMENTS: Final = ("+{line}", "{file}")
+_LINE_ARGUMENTS: Final = {
+    **dict.fromkeys(("code", "code-insiders", "codium", "cursor"), ("--goto", "{file}:{line}")),
+    **dict.fromkeys(("subl", "zed", "hx", "helix"), ("{file}:{line}",)),
+    **dict.fromkeys(("idea", "pycharm", "kate", "mate"), ("--line", "{line}", "{file}")),
+}
+"""How to name a line to the editors that do not take the usual form."""
 
 
 def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> str:
@@ -35,12 +42,22 @@ def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> 
             raise UserError(
                 f"Cannot write a file for the editor: {error.strerror}. Free some space."
             ) from None
-        exit_code = _run_editor(app, editor, file)
+        exit_code = _run_editor(app, editor, [str(file)])
         edited = last_saved(file, default=text)
     # Some editors exit with an error after a good save, so the code alone is no reason to fail.
     if edited == text and exit_code != 0:
         raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
     return edited
+
+
+def open_at_line(app: App[Any], file: Path, line: int) -> None:
+    """Opens one of the user's own files in the editor. `file` must be absolute."""
+    editor = _find_editor()
+    program = Path(editor.split()[0].strip("'\"")).name
+    patterns = _LINE_ARGUMENTS.get(program, _USUAL_LINE_ARGUMENTS)
+    arguments = [pattern.format(file=file, line=line) for pattern in patterns]
+    if exit_code := _run_editor(app, editor, arguments):
+        raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
 
 
 def last_saved(file: Path, default: str) -> str:
@@ -59,7 +76,7 @@ def has_swap_file(folder: Path) -> bool:
 
 
 def _find_editor() -> str:
-    if configured := os.environ.get("VISUAL") or os.environ.get("EDITOR"):
+    if configured := (os.environ.get("VISUAL") or os.environ.get("EDITOR", "")).strip():
         return configured
     for editor in _FALLBACK_EDITORS:
         if shutil.which(editor):
@@ -67,9 +84,9 @@ def _find_editor() -> str:
     raise UserError("No editor was found. Set EDITOR and start again.")
 
 
-def _run_editor(app: App[Any], editor: str, file: Path) -> int:
+def _run_editor(app: App[Any], editor: str, arguments: list[str]) -> int:
     """Hands the terminal to the editor until it exits, and returns its exit code."""
     # As with git, the variable may hold options as well as a program.
-    command = ["/bin/sh", "-c", f"{editor} {shlex.quote(str(file))}"]
+    command = ["/bin/sh", "-c", f"{editor} {shlex.join(arguments)}"]
     with nullcontext() if app.is_headless else app.suspend():
         return subprocess.run(command, check=False).returncode

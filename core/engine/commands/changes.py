@@ -1,5 +1,6 @@
 """What the person can ask while reviewing changes: to list them, to see one, or to revert some."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
@@ -44,6 +45,7 @@ class ChangeCommands:
                 scope=command.scope,
                 title=resolved.title,
                 files=files,
+                root=os.path.relpath(self._workspace.files.root, self._workspace.files.cwd),
                 left_out=len(resolved.files) - len(files),
                 checkpoint=resolved.checkpoint,
                 caveat=resolved.caveat,

@@ -18,6 +18,7 @@ async def test_undo_diff_permissions_and_rewind_are_reached(bench):
         await person.sees("deny   bash(git push *)")
         await person.sends("/diff")
         await person.sees("1 + made")
+        await person.press("escape")
         person.ui.run_action("escape")
         person.ui.run_action("escape")
         await person.is_asked("Go back to just before")

@@ -1,0 +1,99 @@
+"""The Changes pane, as the layout sees it."""
+
+from typing import TYPE_CHECKING, Final
+
+from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.line_view import Row
+from pilothouse.tui.panes.pane import Pane
+from pilothouse.tui.panes.scroller import Position
+from pilothouse.tui.render.lines import BLANK, Line
+
+if TYPE_CHECKING:
+    from pilothouse.core.protocol.connection import Event
+    from pilothouse.tui.panes.changes.page import Page
+    from pilothouse.tui.panes.changes.reader import Reader
+    from pilothouse.tui.state.view import SessionView
+
+_STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
+
+
+class ChangesPane(Pane):
+    """Hands all to a `Page`, which is made late because the first frame cannot wait for it."""
+
+    id = "changes"
+    title = "Changes"
+    key_action = "changes"
+    takes_keys = True
+    takes_mouse = True
+
+    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+        super().__init__(theme, follows=False)
+        self._request = request
+        self._page: Page | None = None
+
+    @property
+    def page(self) -> "Page | None":
+        """None until the engine is reached."""
+        if self._page is None and self.view:
+            from pilothouse.tui.panes.changes.page import Page
+
+            self._page = Page(self._theme, self.view, self._request, self.redraw)
+        return self._page
+
+    def on_opened(self) -> None:
+        """The person may have changed files meanwhile, which no event tells."""
+        if self.page:
+            self.page.say("")
+            self.page.browser.mark_stale()
+
+    def handle_event(self, event: "Event", view: "SessionView") -> None:
+        if event.type in _STREAM_EVENTS:
+            return
+        # A review chooses the scope that the pane opens with, even if it has never been open.
+        page = self.page if event.type == "review_started" and view.ready else self._page
+        if page:
+            page.handle_event(event, view)
+            self.redraw()
+
+    def heading(self, width: int) -> Line:
+        return self.page.heading(width) if self.page else BLANK
+
+    def rows(self) -> list[Row]:
+        if self.page is None:
+            return [Row(BLANK)] * self.height
+        lines = self.page.draw(self.width, self.height, has_keys=self.cursor is not None)
+        return [Row(line) for line in lines]
+
+    def hint(self, width: int) -> Line | None:
+        return self.page.hint(width, has_keys=self.cursor is not None) if self.page else None
+
+    def move(self, step: int) -> None:
+        """The layout calls this as it gives the pane the keys, and clears `cursor` to take them."""
+        self.cursor = 0
+        self.redraw()
+
+    def scroll_pages(self, pages: int) -> None:
+        if reader := self._reader:
+            reader.viewport.turn_page(pages)
+            self.redraw()
+
+    def jump(self, top: Position | None) -> None:
+        if reader := self._reader:
+            reader.go_to_end(1 if top is None else -1)
+            self.redraw()
+
+    def press_mouse(self, x: int, y: int) -> None:
+        if self._page:
+            self._page.press_mouse(x, y)
+
+    def drag_mouse(self, x: int, y: int) -> None:
+        if self._page:
+            self._page.drag_mouse(y)
+
+    def turn_wheel(self, x: int, y: int, lines: int) -> None:
+        if self._page:
+            self._page.turn_wheel(x, y, lines)
+
+    @property
+    def _reader(self) -> "Reader | None":
+        return self._page.browser.reader if self._page else None
