@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, get_args
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
@@ -21,6 +21,7 @@ from pilothouse.core.engine.commands.shell import (
     send_to_background,
     set_output_width,
 )
+from pilothouse.core.engine.commands.shipping import ShipCommands
 from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
@@ -33,7 +34,7 @@ from pilothouse.core.loop.side_question import answer_side_question
 from pilothouse.core.mcp.servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
-from pilothouse.core.protocol import changes, commands, comments
+from pilothouse.core.protocol import changes, commands, comments, shipping
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
@@ -123,6 +124,7 @@ class Dispatcher:
         )
         self._comments = CommentCommands(journal, runtime.workspace, self._turns)
         self._changes = ChangeCommands(journal, runtime.workspace)
+        self._ship = ShipCommands(runtime, self._runner, home, on_done=publish_ready)
         self._agents = AgentCommands(runtime, self._runner)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
@@ -180,6 +182,9 @@ class Dispatcher:
             changes.RevertChanges: self._changes.revert,
             changes.UndoRevert: self._changes.undo_revert,
             ReviewChanges: partial(review_changes, self.runtime, self._runner),
+            **dict.fromkeys(get_args(shipping.SlowShipCommand), self._ship.handle),
+            shipping.StopShipping: self._ship.stop,
+            shipping.TerminalReturned: self._ship.terminal_returned,
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,
@@ -214,6 +219,7 @@ class Dispatcher:
 
     async def close(self) -> None:
         await self._shells.cancel()
+        await self._ship.tasks.cancel()
         await self._queries.cancel()
         await self.workflows.close()
         await self._agents.close()
@@ -226,6 +232,8 @@ class Dispatcher:
         work = partial(self._handle_and_reply, command)
         if isinstance(command, commands.RunShell):
             self._shells.start(work(), command.type)
+        elif isinstance(command, shipping.SlowShipCommand):
+            self._ship.tasks.start(work(), command.type)
         elif isinstance(command, _QUERIES):
             self._queries.start(work(), command.type)
         elif isinstance(command, commands.UndoCommand) and not self._runner.busy:
@@ -284,7 +292,9 @@ class Dispatcher:
             self._journal.publish(MessagesReturned(texts=(text,)))
 
     async def _interrupt(self, _command: commands.Interrupt) -> None:
-        await asyncio.gather(self._shells.cancel(), self._runner.interrupt())
+        await asyncio.gather(
+            self._shells.cancel(), self._ship.tasks.cancel(), self._runner.interrupt()
+        )
 
     def _apply_mode_and_approval(self) -> None:
         """A resumed session keeps its own, unless an option says otherwise."""

@@ -15,6 +15,7 @@ from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.reviews import ReviewChanges
+from pilothouse.core.protocol.shipping import ShipCommand
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 
 
@@ -344,6 +345,7 @@ Command = (
     | SetOutputWidth
     | Rename
     | SaveTheme
+    | ShipCommand
     | PlanCommand
     | UndoCommand
     | ChangesCommand

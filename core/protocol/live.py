@@ -15,6 +15,7 @@ from pilothouse.core.protocol.models import (
     UsualModelsShown,
 )
 from pilothouse.core.protocol.proof import Comparing
+from pilothouse.core.protocol.shipping import ShipReply
 from pilothouse.core.protocol.side_questions import SideAnswer
 
 SandboxState = Literal["testing", "on", "off", "missing"]
@@ -253,6 +254,7 @@ LiveEvent = (
     | RulesListed
     | DiffShown
     | ChangesReply
+    | ShipReply
     | ModelsListed
     | UsualModelsShown
     | ProviderTried

@@ -136,7 +136,7 @@ class Rewound(Entry):
 
 
 class Committed(Entry):
-    """A command of the agent's made a git commit."""
+    """A git commit was made, by a command of the agent's or by the person's `Commit`."""
 
     type: Literal["committed"] = "committed"
     commit: str

@@ -25,6 +25,7 @@ _PRIVATE_NAMES: Final = (
     "views",
     "history.jsonl",
     "drafts",
+    "messages",
     "pasted",
     "keys.json",
     "recent-models.json",
@@ -113,6 +114,11 @@ class Home:
     @property
     def pasted_images(self) -> Path:
         return self.data / "pasted"
+
+    @property
+    def messages(self) -> Path:
+        """Edited texts of commits and pull requests that have not been made yet."""
+        return self.data / "messages"
 
     @property
     def themes(self) -> Path:

@@ -72,6 +72,11 @@ async def _open_history(root: Path, env: Mapping[str, str], option: str) -> "_Hi
     return _History(root, env, option)
 
 
+async def default_branch(root: Path, env: Mapping[str, str]) -> str | None:
+    """Returns the name of the branch that work is usually merged into, if that can be told."""
+    return _default_branch(await _History(root, env, option="").branches())
+
+
 @dataclass(frozen=True)
 class _History:
     """Answers questions about one repository's commits and branches."""

@@ -20,6 +20,7 @@ from pilothouse.tui.commands import (
     safety,
     sessions,
     setup,
+    shipping,
     side_question,
 )
 from pilothouse.tui.commands.base import SlashCommand, split_first_word
@@ -44,6 +45,7 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     **setup.COMMANDS,
     **plans.COMMANDS,
     **proof.COMMANDS,
+    **shipping.COMMANDS,
     **safety.COMMANDS,
     **agents.COMMANDS,
     **jobs.COMMANDS,

@@ -3,7 +3,7 @@
 import asyncio
 from typing import get_args
 
-from pilothouse.core.protocol import changes, comments
+from pilothouse.core.protocol import changes, comments, shipping
 from pilothouse.core.protocol import commands as c
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.reviews import ReviewChanges
@@ -40,6 +40,13 @@ EVERY_COMMAND = [
     c.Verify(),
     c.Review(),
     c.Vouch(id="I-1", verdict="waived"),
+    shipping.DraftCommit(),
+    shipping.DraftMessage(files={}),
+    shipping.Commit(message="", files={}),
+    shipping.DraftPullRequest(),
+    shipping.OpenPullRequest(title="", body="", branch="", base="", head=""),
+    shipping.StopShipping(),
+    shipping.TerminalReturned(exit_code=0),
     c.Undo(),
     c.Redo(),
     changes.ListChanges(),

@@ -1,0 +1,69 @@
+"""Lends the terminal to a program that may prompt, such as git for a passphrase."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final
+
+from textual.app import App, SuspendNotSupported
+
+_CANNOT_START: Final = 127
+_POLL_SECONDS: Final = 0.05
+
+
+def run_in_terminal(
+    app: App[Any], argv: Sequence[str], cwd: Path, env: Mapping[str, str], reason: str
+) -> tuple[int, str]:
+    """Returns the exit code, and what the program printed, which the person has seen as well."""
+    env = dict(env)
+    with suppress(OSError):
+        env["GPG_TTY"] = os.ttyname(0)
+    # Ctrl+C is for the program. It would inherit SIG_IGN, but it does not inherit a handler.
+    usual_handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        with app.suspend():
+            _show(f"\n{reason} Ctrl+C stops it.\n".encode())
+            return _run(argv, cwd, env)
+    except SuspendNotSupported:
+        return _CANNOT_START, "This terminal cannot be lent to another program."
+    finally:
+        signal.signal(signal.SIGINT, usual_handler)
+
+
+def _run(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:
+    try:
+        process = subprocess.Popen(
+            argv, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        return _CANNOT_START, f"{argv[0]} cannot start ({error.strerror})"
+    assert process.stdout is not None
+    pipe = process.stdout.fileno()
+    os.set_blocking(pipe, False)
+    output = bytearray()
+    with process:
+        # Not to the end of the pipe, which a daemon that a hook started may hold open.
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+            output += _pass_on(pipe)
+        output += _pass_on(pipe)
+    return process.returncode, output.decode(errors="replace")
+
+
+def _pass_on(pipe: int) -> bytes:
+    chunk = b""
+    with suppress(BlockingIOError):
+        chunk = os.read(pipe, 1 << 20)
+    _show(chunk)
+    return chunk
+
+
+def _show(data: bytes) -> None:
+    if sys.__stdout__:
+        sys.__stdout__.buffer.write(data)
+        sys.__stdout__.flush()
