@@ -98,9 +98,7 @@ class ChangeReview:
         finally:
             self._finish()
         if self._failure:
-            await self._runtime.budget.require_some_left()
-            reason = f"A reviewer did not finish. {self._failure.reason}"
-            raise TurnOver("failed", reason)
+            raise _ending_for(self._failure)
         if self._runtime.state.queued:
             await run_turn(self._runtime)
 
@@ -193,12 +191,15 @@ class ChangeReview:
                 self._take_outcome(number, graph.outcomes[task])
 
     def _take_outcome(self, number: int, outcome: Outcome) -> None:
-        # A reply that is not in the form that was asked for is quoted, as one finding.
         if not outcome.text:
             self._failure = self._failure or outcome
             return
         del self._unread[number]
-        for finding in read_findings(outcome.text):
+        if outcome.cause == "schema":  # It answered in prose, twice. All of that is kept.
+            findings = [Finding(id="", severity="unrated", evidence=outcome.text.strip())]
+        else:
+            findings = read_findings(outcome.text)
+        for finding in findings:
             self._add_as_comment(finding)
 
     def _add_as_comment(self, finding: Finding) -> None:
@@ -215,3 +216,10 @@ class ChangeReview:
         findings = sorted(self._findings, key=self._findings.__getitem__)
         unread = dict.fromkeys(path for part in self._unread.values() for path in part.paths)
         self._journal.record(ReviewFinished(findings=tuple(findings), unread=tuple(unread)))
+
+
+def _ending_for(failure: Outcome) -> TurnOver:
+    if failure.cause == "budget":  # The usual advice is to go on, which a review cannot.
+        reason = "The budget ran out before all was read. Raise it, or review a smaller scope."
+        return TurnOver("over_budget", reason)
+    return TurnOver("failed", f"A reviewer did not finish. {failure.reason}")

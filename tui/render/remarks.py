@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _LONGEST_REASON: Final = 200
 _LONGEST_STEP_LIST: Final = 300
 _MOST_FILES_NAMED: Final = 20
+_MOST_FINDINGS_SHOWN: Final = 10
 
 
 def remark_for(event: "Event", view: "SessionView") -> Remark | None:
@@ -159,9 +160,12 @@ def _review_remark(event: "Event", view: "SessionView") -> Remark | None:
     heading = review_words.describe_ending(event)
     if not (event.findings or event.unread):
         return Remark("✓", heading, "success")
-    lines = [heading, *review_words.describe_findings(event, view.comments)]
+    lines = [heading]
+    for finding in review_words.describe_findings(event, view.comments)[:_MOST_FINDINGS_SHOWN]:
+        gist, _, _fix = finding.partition("\n")
+        lines.append(f"• {one_line(gist, _LONGEST_REASON)}")
     if event.findings:
-        lines.append("/diff shows them on their lines, to send on or dismiss.")
+        lines.append("/diff shows them all on their lines, to send on or dismiss.")
     return Remark("!", "\n".join(lines), "warning")
 
 

@@ -1,6 +1,8 @@
 """What the person can do while they review: comment, send the comments, mark files as viewed."""
 
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Final
 
@@ -9,6 +11,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clean_json, counted
 from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.protocol import commands
+from pilothouse.core.protocol.changes import Scope
 from pilothouse.core.protocol.comments import (
     AddComment,
     CommentAdded,
@@ -65,7 +68,7 @@ class CommentCommands:
         if not chosen:
             raise UserError("No comment is waiting to be sent. Make one on a line in /diff.")
         tree = await self._workspace.checkpoints.take()
-        located = await asyncio.to_thread(self._located, chosen)
+        located = await asyncio.to_thread(self._located, await self._after_renames(chosen))
         message = review_message(located, clean(command.text).strip())
         # If the message is refused, as for lack of a model, the comments go on waiting.
         await self._turns.submit(commands.Submit(text=message))
@@ -76,6 +79,20 @@ class CommentCommands:
         if comment := self._journal.state.comments.by_id.get(id):
             return comment
         raise UserError("That comment is no longer there. /diff shows those that are.")
+
+    async def _after_renames(self, comments: list[Comment]) -> list[Comment]:
+        """Returns them with the present path of each file that the agent has renamed."""
+        from pilothouse.core.changes.scopes import resolve_scope  # Late, for a quick start.
+
+        new_paths = {}
+        with suppress(UserError):  # They then go under the paths that they were made on.
+            changes = await resolve_scope(self._workspace, self._journal.state, Scope())
+            new_paths = {file.old_path: file.path for file in changes.files if file.old_path}
+        moved = []
+        for comment in comments:
+            path = new_paths.get(comment.place.path, comment.place.path)
+            moved.append(replace(comment, place=comment.place.model_copy(update={"path": path})))
+        return moved
 
     def _located(self, comments: list[Comment]) -> list[tuple[Comment, Location]]:
         paths = {comment.place.path for comment in comments}

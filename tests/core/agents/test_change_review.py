@@ -12,7 +12,7 @@ from pilothouse.core.protocol.comments import DropComment, SendComments
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.session.places import describe_place
 from support.bench import eventually
-from support.script import Fails, calls, hangs, says, write
+from support.script import Fails, calls, hangs, says, words, write
 
 OLD = "def total(cart):\n    assert cart\n    return sum(cart)\n"
 NEW = "def total(cart):\n    return sum(cart) - 1\n"
@@ -102,6 +102,17 @@ async def test_a_review_with_an_unread_part_fails_and_keeps_what_was_found(bench
     assert result.status == "failed"
     assert len(ending.findings) == 1
     assert "z.py" in ending.unread
+
+
+async def test_a_reply_in_prose_is_kept_whole_and_a_spent_budget_is_no_clean_review(bench):
+    bench.commit_all()
+    bench.put("a.py", NEW)
+    prose = f"Two things.\n{words(1000)}"
+    async with bench.open(max_steps=2, attended=False) as session:
+        await review(bench, session, says(prose), says(prose))
+        result = await review(bench, session)
+    assert [finding.text for finding in session.of("comment_added")] == [prose]
+    assert result.status == "over_budget"
 
 
 async def test_an_interrupted_review_says_what_was_not_read(bench):

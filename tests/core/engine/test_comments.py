@@ -14,7 +14,7 @@ from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.places import place_at
 from support.bench import eventually
-from support.script import hangs, says
+from support.script import bash, calls, hangs, says
 
 SOURCE = "import app\n\n@app.get\ndef total(cart):\n    return sum(cart)\n\nprint(total([]))\n"
 
@@ -80,6 +80,16 @@ async def test_chosen_comments_steer_a_run_and_the_others_go_on_waiting(bench):
     assert len(session.of("turn_started")) == 1
     assert "Round it." in bench.server.requests[-1].text
     assert "For later." not in bench.server.requests[-1].text
+
+
+async def test_a_comment_follows_its_file_when_the_agent_renames_it(bench):
+    bench.put("a.py", SOURCE)
+    async with bench.open(calls(bash("mv a.py b.py")), says("Moved."), says("Done.")) as session:
+        await comment(session, "Round it.")
+        await session.turn()
+        session.send(SendComments())
+        await session.until("result")
+    assert "1. b.py:5\n" in bench.server.requests[-1].text
 
 
 async def test_comments_go_on_waiting_if_there_is_no_model_to_send_them_to(bench):
