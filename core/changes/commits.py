@@ -9,6 +9,7 @@ import asyncio
 import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Final
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.changes.versions import Difference
@@ -24,7 +25,7 @@ from pilothouse.core.system.git import join_with_nuls, run_git, split_at_nuls
 from pilothouse.core.system.git_status import own_filter_settings
 from pilothouse.core.workspace.views import Swap
 
-_PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_PLACE_VARIABLES: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 def git_environment(environ: Mapping[str, str]) -> dict[str, str]:

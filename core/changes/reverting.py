@@ -24,6 +24,7 @@ from pilothouse.core.changes.versions import old_path_of, path_of, read_versions
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.changes import ChangedFile
 from pilothouse.core.protocol.safety import FilesRestored, FileStep, Reverted
+from pilothouse.core.session.file_changes import Work
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoint_store import LINK_MODE, UNKEPT
 from pilothouse.core.system.diffs import describe_change
@@ -61,7 +62,8 @@ class Reverter:
         _require_revertible(file)
         with store_errors_explained(self._store):
             contents = await read_versions(self._store, (file.old_version, file.new_version))
-            old, new = contents[file.old_version], contents[file.new_version]
+            old = contents[file.old_version]
+            new = contents[file.new_version]
             data = await asyncio.to_thread(_without, old, new, set(ids))
             modes = (mode_of(file.old_version), mode_of(file.new_version))
             if "" in modes or LINK_MODE in modes:  # Its lines cannot go without the file itself.
@@ -100,6 +102,11 @@ class Reverter:
         if not reverts:
             raise UserError("There is no revert to undo.")
         last = reverts[-1]
+        if last.task and await self._was_worked_on_since(last):
+            raise UserError(
+                f"The agent has changed the files of {last.task} since the revert, so it cannot "
+                "be undone. /undo that work first, or ask for the task again."
+            )
         steps = []
         with store_errors_explained(self._store):
             for step in last.steps:
@@ -126,7 +133,7 @@ class Reverter:
         self, steps: Sequence[FileStep], towards: dict[str, str], hunks: int = 0
     ) -> None:
         await asyncio.to_thread(self._require_as_shown, steps)
-        turns, ignored = await self._history_of(towards.keys())
+        turns, ignored = await self._history_of(towards.keys(), self._recorder.log.not_undone)
         entry = FilesRestored(
             action="undo",
             turns=turns,
@@ -147,11 +154,18 @@ class Reverter:
                     "reverted. Look at it again, among the whole session's changes if need be."
                 )
 
-    async def _history_of(self, paths: Collection[str]) -> tuple[tuple[int, ...], set[str]]:
+    async def _was_worked_on_since(self, revert: FilesRestored) -> bool:
+        later = [piece for piece in self._recorder.log.not_undone if piece.id > revert.id]
+        turns, _ = await self._history_of({step.path for step in revert.steps}, later)
+        return bool(turns)
+
+    async def _history_of(
+        self, paths: Collection[str], work: Sequence[Work]
+    ) -> tuple[tuple[int, ...], set[str]]:
         """Returns the turns that changed these files, and those of the files that git ignores."""
         turns = set()
         ignored = set()
-        for piece in self._recorder.log.not_undone:
+        for piece in work:
             try:
                 edits = await self._agent_work.edits_in(piece)
             except GitError:  # An old checkpoint is gone, which need not stop a revert.

@@ -103,8 +103,15 @@ class FileChangeLog:
 
     @property
     def reverts(self) -> list[FilesRestored]:
-        """The reverts of hunks and files that have not been redone, oldest first."""
-        return [undo for undo in self.undone if _names_lines(undo)]
+        """The reverts of hunks and files that bear on the work, oldest first.
+
+        Work may lie between a revert and a redo that names it, so those two are both kept.
+        """
+        reverts = {undo.id: undo for undo in self.restores if _names_lines(undo)}
+        redos = [redo for redo in self.restores if redo.redoes in reverts]
+        redone = [reverts[redo.redoes] for redo in redos if redo.redoes]
+        standing = [undo for undo in self.undone if _names_lines(undo)]
+        return sorted([*standing, *redone, *redos], key=lambda entry: entry.id)
 
     @property
     def written_in_this_turn(self) -> set[str]:

@@ -58,7 +58,8 @@ def changed_runs(old: list[str], new: list[str]) -> list[tuple[range, range]]:
     """Returns the indexes of each run of removed lines, and of the lines added in their place."""
     passage = _passage_of(old, new)
     runs = []
-    old_index = new_index = 0
+    old_index = 0
+    new_index = 0
     [rows] = _hunks_of_each([passage])
     for is_change, group in groupby(rows, lambda row: row[0] in "+-"):
         if is_change:

@@ -84,10 +84,9 @@ async def sum_edits(
             for edit in event:
                 histories[edit.path].add(edit)
             continue
-        towards = event.revert.towards if event.revert else {}
         for step in event.steps:
             if history := histories.get(exact_path(step)):
-                history.revert(step, towards[step.path])
+                history.restore(event, step)
     totals = [await histories[path].total(store) for path in sorted(histories)]
     return [total for total in totals if total.before != total.after]
 
@@ -99,6 +98,8 @@ class _History:
     edits: list[Edit] = field(default_factory=list)
     states: set[str] = field(default_factory=set)
     """Each state that an edit began from."""
+    own_reverts: set[int] = field(default_factory=set)
+    """The ids of the reverts that took out nothing but lines of this work's."""
     reverted_to: str | None = None
     """What a revert left after the last edit, if that may have taken out other work's lines."""
 
@@ -107,11 +108,16 @@ class _History:
         self.states.add(edit.before)
         self.reverted_to = None
 
-    def revert(self, step: FileStep, towards: str) -> None:
+    def restore(self, entry: FilesRestored, step: FileStep) -> None:
+        """Takes in one step of a revert, or of the redo of one."""
         last = self.edits[-1]
+        towards = entry.revert.towards[step.path] if entry.revert else None
         if step.before == last.after and towards in self.states:
-            # All that it took out is this work's, so no merge has to guess at the lines.
+            # No merge has to guess at the lines, which it can get wrong where lines repeat.
             self.edits[-1] = replace(last, after=step.after)
+            self.own_reverts.add(entry.id)
+        elif entry.redoes in self.own_reverts:
+            self.add(Edit.of(step))
         else:
             self.reverted_to = step.after
 
