@@ -15,6 +15,7 @@ Lines are compared without the white space at their ends, so indenting a block l
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.protocol.comments import Place, Side
@@ -56,9 +57,11 @@ def place_at(path: str, side: Side, lines: Sequence[str], first: int, last: int)
 
 
 def locate(place: Place, lines: Sequence[str]) -> Location:
-    """`lines` are all those of the place's side of the file. It reads each, so keep the answer."""
+    """`lines` are all those of the place's side of the file. It may read them all."""
     if not place.quote:
         return Location(0, 0, "kept")
+    if _is_undisturbed(place, lines):
+        return Location(place.first, place.last, "kept")
     search = _Search(place, _keys(lines))
     return search.unchanged() or search.framed() or search.in_part() or search.last_trace()
 
@@ -71,6 +74,13 @@ def describe_place(place: Place, location: Location | None = None) -> str:
     if span.last == span.first:
         return f"{place.path}:{span.first}"
     return f"{place.path}:{span.first}-{span.last}"
+
+
+def _is_undisturbed(place: Place, lines: Sequence[str]) -> bool:
+    """The usual case, which must cost no more in a long file."""
+    passage = [*place.above, *place.quote, *place.below]
+    start = place.first - 1 - len(place.above)
+    return start >= 0 and _keys(lines[start : start + len(passage)]) == _keys(passage)
 
 
 class _Search:
@@ -138,10 +148,10 @@ class _Search:
     def _best_frame(self) -> "_Frame | None":
         """Returns the gap that best fits between the neighbours above and those below."""
         longest = len(self._quote) + _MOST_GROWTH
-        ends = self._gap_ends()
+        ends = self._gap_ends
         frames = [
             _Frame(start, end, support + ends[end])
-            for start, support in self._gap_starts().items()
+            for start, support in self._gap_starts.items()
             for end in range(start, start + longest + 1)
             if end in ends
         ]
@@ -153,20 +163,24 @@ class _Search:
         return max(frames, key=fit, default=None)
 
     def _by_a_neighbour(self) -> int:
-        supports = self._gap_ends() | self._gap_starts()
+        supports = self._gap_ends | self._gap_starts
         fallback = min(self._old_start, len(self._keys))
         return max(
             supports, key=lambda index: (supports[index], -self._distance(index)), default=fallback
         )
 
+    @cached_property
     def _gap_starts(self) -> dict[int, int]:
-        """Returns each index that follows the neighbours above, and how well."""
-        supports = {index: self._support_above(index) for index in range(len(self._keys) + 1)}
-        return _convincing(supports, self._above)
+        """Each index that follows the neighbours above, and how well."""
+        starts = [0]
+        if self._above:
+            starts = [index + 1 for index in _occurrences(self._above[-1:], self._keys)]
+        return _convincing({start: self._support_above(start) for start in starts}, self._above)
 
+    @cached_property
     def _gap_ends(self) -> dict[int, int]:
-        supports = {index: self._support_below(index) for index in range(len(self._keys) + 1)}
-        return _convincing(supports, self._below)
+        ends = _occurrences(self._below[:1], self._keys) if self._below else [len(self._keys)]
+        return _convincing({end: self._support_below(end) for end in ends}, self._below)
 
     def _support_above(self, start: int) -> int:
         found = self._keys[max(0, start - NEIGHBOURS) : start]
