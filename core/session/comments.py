@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from pilothouse.core.protocol.changes import Scope
 from pilothouse.core.protocol.comments import Place, Severity
 from pilothouse.core.protocol.entries import LogEntry
 
@@ -34,6 +35,7 @@ class Comments:
         """The checkpoint from when comments were last sent, if there is one."""
         self.revision = 0
         """Goes up with each change, so that a client knows when to draw again."""
+        self._scope_of_last_review: Scope | None = None
         self._viewed: dict[str, set[str]] = {}
         """Each file's viewed versions. Scopes that end at different times show different ones."""
 
@@ -41,6 +43,12 @@ class Comments:
     def waiting(self) -> list[Comment]:
         """The comments and findings that have not been sent."""
         return [comment for comment in self.by_id.values() if not comment.is_sent]
+
+    @property
+    def scope_of_findings(self) -> Scope | None:
+        """The scope that shows the findings that wait, if any do."""
+        has_findings = any(comment.is_finding for comment in self.waiting)
+        return self._scope_of_last_review if has_findings else None
 
     def on_file(self, *paths: str) -> list[Comment]:
         """Give both names of a file that was renamed, and "" for comments that are on no file."""
@@ -63,6 +71,8 @@ class Comments:
                 for id in self.by_id.keys() & entry.comments:
                     self.by_id[id] = replace(self.by_id[id], is_sent=True)
                 self.reviewed_tree = entry.tree
+            case "review_started":
+                self._scope_of_last_review = entry.scope
             case "file_viewed" if entry.viewed:
                 self._viewed.setdefault(entry.path, set()).add(entry.version)
             case "file_viewed":

@@ -39,6 +39,7 @@ async def test_findings_wait_as_comments_until_they_are_sent_on_or_dismissed(ben
         kept, dismissed = session.of("comment_added")
         session.send(DropComment(comment=dismissed.id))
         await review(bench, session, finds("a.py:2 Off by one."), scope="turn")
+        assert session.engine.journal.state.comments.scope_of_findings.kind == "turn"
         second_brief = bench.server.requests[-1].text
         bench.server.will(says("Mended."))
         session.send(SendComments())

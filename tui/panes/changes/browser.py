@@ -42,7 +42,7 @@ class Browser:
     def __init__(
         self, view: SessionView, request: Request, look: Look, on_change: Callable[[], None]
     ) -> None:
-        self.scope = Scope()
+        self.scope = view.comments.scope_of_findings or Scope()
         self.listing: ChangesListed | None = None
         self.files: list[ChangedFile] = []
         self.index = 0
