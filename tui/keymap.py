@@ -112,7 +112,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "revert": Action("x", "Revert a hunk, file or task"),
         "undo_revert": Action("u", "Undo the last revert"),
         "open_line": Action("e ctrl+g", "Open the line in your editor"),
-        "copy_lines": Action("y", "Copy the line or range"),
+        "copy_lines": Action("y alt+c", "Copy the line or range"),
         "commit": Action("g", "Commit"),
         "to_prompt": Action("tab", "Go to the prompt, and back"),
         "changes_help": Action("question_mark", "List these keys"),

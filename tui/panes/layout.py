@@ -47,6 +47,7 @@ class PaneLayout(Canvas):
         """Set while past events pour in, which are not worth painting one by one."""
         self.on_placed: Callable[[], None] = lambda: None
         """Called whenever the panes may have changed their sizes."""
+        self.on_focus_moved: Callable[[], None] = lambda: None
         self._copy_text = copy
         self._placement = Placement()
         self._drag: DividerDrag | PaneDrag | TextDrag | None = None
@@ -116,7 +117,8 @@ class PaneLayout(Canvas):
         else:
             arrangement.maximized = self._temporary_pane_id() or self.current.id
         if self.focused_id:
-            self.focus_pane(arrangement.maximized or self.focused_id)
+            unzoomed = self.focused_id if arrangement.has_slot(self.focused_id) else None
+            self.focus_pane(arrangement.maximized or unzoomed)
         self.paint_soon()
 
     def unzoom(self) -> None:
@@ -168,6 +170,7 @@ class PaneLayout(Canvas):
                 pane.redraw()
         if pane_id and self.panes[pane_id].cursor is None:
             self.panes[pane_id].move(0)
+        self.on_focus_moved()
         self.paint_soon()
 
     def focus_next(self) -> None:

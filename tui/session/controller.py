@@ -128,6 +128,10 @@ class SessionController:
 
     def _prompt_hint(self) -> str:
         key = self._ui.keymap.label
+        if self._screen.changes_have_keys and self.questions.is_aside:
+            return f"A question waits: {key('to_prompt')} and then {key('send')} shows it"
+        if self._screen.changes_have_keys:
+            return f"{key('to_prompt')} to write here · {key('escape')} closes the changes"
         if self.questions.is_aside:
             return f"A question waits: {key('send')} shows it"
         if agent := self._ui.watched_agent:

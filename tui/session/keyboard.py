@@ -99,8 +99,7 @@ class Keyboard:
     def _keys_of_changes(self) -> "ChangesKeys | None":
         """Returns None unless the Changes pane has the focus."""
         pane = self._screen.changes
-        layout = self._ui.layout
-        if layout.focused_id != pane.id or layout.search or pane.page is None:
+        if not self._screen.changes_have_keys or self._ui.layout.search or pane.page is None:
             return None
         if self._changes_keys is None:
             from pilothouse.tui.commands.changes.keys import ChangesKeys

@@ -89,6 +89,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         ]
         self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
         self.pane_layout.on_placed = self.tell_output_width
+        self.pane_layout.on_focus_moved = ui.refresh
         self._told_columns: int | None = None
         """The width of the output, as the engine was last told it."""
 
@@ -164,6 +165,11 @@ class SessionScreen(Screen[None], inherit_bindings=False):
 
             self._told_columns = columns
             self._ui.send(SetOutputWidth(columns=columns))
+
+    @property
+    def changes_have_keys(self) -> bool:
+        layout = self.pane_layout
+        return layout.focused_id == layout.arrangement.maximized == ChangesPane.id
 
     @property
     def watched_agent(self) -> str | None:

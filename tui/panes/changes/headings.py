@@ -12,7 +12,7 @@ from pilothouse.tui.panes.changes.file_list import (
     draw_size,
 )
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.lines import Line, fit, shaded, span, spread, width_of
+from pilothouse.tui.render.lines import Line, fit, span, spread, width_of
 from pilothouse.tui.render.palette import Palette
 
 
@@ -59,4 +59,6 @@ def draw_file_heading(
         old_room = max(1, room - width_of(name) - 3)
         old_name = draw_path(file.old_path, old_room, palette, is_faint=True)
         name = [*old_name, Segment(" → ", palette.muted), *name]
-    return shaded(spread([*name, *details], right, width), width, palette.on_surface)
+    left = fit([*name, *details, Segment(" ")], width - width_of(right))
+    rule = Segment("─" * (width - width_of(left + right)), palette.rule)
+    return fit([*left, rule, *right], width)

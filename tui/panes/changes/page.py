@@ -4,6 +4,7 @@ On a wide screen the files are beside the diff. On a narrow one a few of them ar
 code keeps the whole width. A text box opens under the cursor, and a menu or a message at the foot.
 """
 
+from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from collections.abc import Callable
 from itertools import zip_longest
 from typing import Final
@@ -173,7 +174,7 @@ class Page:
         is_selected = [first <= spot <= last for spot, _ in rows]
         bar = Segment("▌", palette.accent if has_keys else palette.rule)
         lines = [
-            [bar if selected else Segment(" "), *line]
+            [bar, *with_lit_numbers(line, palette)] if selected else [Segment(" "), *line]
             for (_, line), selected in zip(rows, is_selected, strict=True)
         ]
         below = max((y + 1 for y, selected in enumerate(is_selected) if selected), default=1)

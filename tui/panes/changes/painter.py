@@ -23,6 +23,16 @@ _BOTH_NUMBERS_FROM: Final = 100
 """In fewer columns a unified row has only one line number."""
 
 
+class _Gutter(Segment):
+    """A row's line numbers."""
+
+
+def with_lit_numbers(line: Line, palette: Palette) -> Line:
+    """Marks a line as the cursor's. Side by side, the bar alone is too far from the new lines."""
+    lit = palette.strong + palette.selected
+    return [Segment(part.text, lit) if isinstance(part, _Gutter) else part for part in line]
+
+
 class Painter:
     """Turns rows into lines of a given width, in one palette."""
 
@@ -85,7 +95,7 @@ class Painter:
         palette = self.palette
         code = self._shortened(self._syntax[side].line(number), row)
         labels = ["" if shown is None else shown + 1 for shown in numbers]
-        gutter = Segment("".join(f"{label:>{self._digits}} " for label in labels), palette.muted)
+        gutter = _Gutter("".join(f"{label:>{self._digits}} " for label in labels), palette.muted)
         if row.hunk is None:
             return wrap(code, width, [gutter, Segment("  ")], words=False)
 

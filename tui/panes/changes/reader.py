@@ -154,6 +154,7 @@ class Reader:
                 self._painter = Painter(self.versions, look.palette)
             self._look = look
             self._return_to(bookmark)
+            self.viewport.go_to(self.cursor)
 
     def set_notes(self, notes: Sequence[Note]) -> None:
         bookmark = self._bookmark()

@@ -4,6 +4,7 @@ A lexer must start outside strings and comments. So it starts at the definition 
 line, and is left waiting there for the lines that follow.
 """
 
+from pilothouse.tui.panes.changes.outline import CONTEXT_LINES
 import re
 from collections.abc import Iterator, Sequence
 from typing import Final
@@ -63,8 +64,10 @@ def definition_above(lines: Sequence[str], number: int) -> int | None:
 
 
 def heading_of(lines: Sequence[str], hidden: range) -> str:
-    """Returns the definition that some hidden lines end in, if it is among them."""
-    number = definition_above(lines, hidden[-1])
+    """Returns the definition that the hunk below some hidden lines is in, if they hide it."""
+    if hidden.stop == len(lines):
+        return ""
+    number = definition_above(lines, min(hidden[-1] + CONTEXT_LINES, len(lines) - 1))
     if number is None or number not in hidden:
         return ""
     return shown_code(lines[number][:200]).strip()
