@@ -52,6 +52,16 @@ def animate(frames):
     first.save(FOLDER / "demo.gif", save_all=True, append_images=rest, duration=330, loop=0)
 
 
+async def review(person):
+    """Comments on a line in the Changes pane, and goes back to the overview."""
+    await person.press("f6", "v", "slash", *"csv.", "enter", "c")
+    await person.sees("Comment on")
+    await person.press(*"Should this end its lines with LF, as the other reports do?", "enter")
+    await person.sees("not sent yet")
+    await save(person, "changes")
+    await person.press("f3")
+
+
 async def play(launch):
     app = workbench(launch, model=ScriptedModel(0.6), opening=SCRIPT["request"], banner=LABEL)
     async with app.run_test(size=SIZE) as pilot:
@@ -75,6 +85,7 @@ async def play(launch):
         await pilot.pause(3)
         await save(person, "overview")
         camera.cancel()
+        await review(person)
         app.use_theme(load_theme("light"))
         await person.press("escape", "tab", "tab", "up", "up", "up", "enter")
         await person.sees("shop/export.py   ")

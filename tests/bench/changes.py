@@ -152,7 +152,7 @@ async def workbench_costs(launch, replies):
             """From the key to the cells that a terminal would be sent."""
             began = time.process_time()
             await app.session.keyboard.handle(Key(key, None))
-            while not is_done():
+            while not is_done():  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             await asyncio.sleep(0.08)
             app.screen._compositor.render_full_update().render_segments(app.console)

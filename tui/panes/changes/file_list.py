@@ -27,6 +27,7 @@ class FileList:
     def __init__(self) -> None:
         self.top = 0
         self._followed: tuple[int, int] | None = None
+        self._drawn: tuple[object, list[Line]] = (None, [])
 
     def draw(
         self,
@@ -42,11 +43,15 @@ class FileList:
             margin = min(2, (height - 1) // 2)
             self.top = max(chosen + margin + 1 - height, min(self.top, chosen - margin))
         self.top = max(0, min(self.top, len(files) - height))
-        lines = []
-        for index, file in enumerate(files[self.top : self.top + height], self.top):
-            line = _draw_file(file, annotations, width, palette)
-            lines.append(shaded(line, width, palette.selected) if index == chosen else line)
-        return lines
+        in_view = files[self.top : self.top + height]
+        wanted = in_view, annotations.revision, width, palette
+        if self._drawn[0] != wanted:
+            lines = [_draw_file(file, annotations, width, palette) for file in in_view]
+            self._drawn = wanted, lines
+        return [
+            shaded(line, width, palette.selected) if index == chosen else line
+            for index, line in enumerate(self._drawn[1], self.top)
+        ]
 
 
 def draw_size(file: ChangedFile, palette: Palette) -> Line:

@@ -4,7 +4,6 @@ On a wide screen the files are beside the diff. On a narrow one a few of them ar
 code keeps the whole width. A text box opens under the cursor, and a menu or a message at the foot.
 """
 
-from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from collections.abc import Callable
 from itertools import zip_longest
 from typing import Final
@@ -21,6 +20,7 @@ from pilothouse.tui.panes.changes.file_list import FileList
 from pilothouse.tui.panes.changes.headings import draw_file_heading, draw_totals
 from pilothouse.tui.panes.changes.menu import Menu
 from pilothouse.tui.panes.changes.outline import TOP, Gap, Spot
+from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from pilothouse.tui.panes.changes.reader import Look, Reader
 from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.render.lines import BLANK, Line, span, wrap

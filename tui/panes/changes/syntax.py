@@ -4,11 +4,11 @@ A lexer must start outside strings and comments. So it starts at the definition 
 line, and is left waiting there for the lines that follow.
 """
 
-from pilothouse.tui.panes.changes.outline import CONTEXT_LINES
 import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from pilothouse.tui.panes.changes.outline import CONTEXT_LINES
 from pilothouse.tui.render.code import coloured_lazily, shown_code
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
