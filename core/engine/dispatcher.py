@@ -14,6 +14,7 @@ from pilothouse.core.engine.commands.changes import ChangeCommands
 from pilothouse.core.engine.commands.comments import CommentCommands
 from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
+from pilothouse.core.engine.commands.project import show_project
 from pilothouse.core.engine.commands.reviews import review_changes
 from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import (
@@ -38,6 +39,7 @@ from pilothouse.core.protocol import changes, commands, comments, shipping
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.session.command_replies import run_and_reply
@@ -62,6 +64,7 @@ _QUERIES: Final = (
     commands.ShowServers,
     commands.ShowUsualModels,
     commands.TryProvider,
+    ShowProject,
 )
 _NEED_A_MODEL: Final = (
     AskSideQuestion,
@@ -161,6 +164,7 @@ class Dispatcher:
             commands.SaveTheme: self._session.save_theme,
             commands.FindFiles: self._session.find_files,
             commands.ShowContext: self._session.show_context,
+            ShowProject: partial(show_project, self.runtime),
             commands.DecideDraft: self._plans.decide_draft,
             commands.ClosePlan: self._plans.close_plan,
             commands.Implement: self._plans.implement,

@@ -41,6 +41,10 @@ class Instructions:
     @cached_property
     def files(self) -> PathByText:
         """The files that every request starts with. The most specific comes last."""
+        return self.find()
+
+    def find(self) -> PathByText:
+        """Reads what `files` would be now. Until the first request, they can still be edited."""
         discovery = self._discovery
         tree = discovery.guard.files
         users_own = [discovery.user_home / name for name in _IN_HOME]

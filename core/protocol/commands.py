@@ -13,6 +13,7 @@ from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
+from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.shipping import ShipCommand
@@ -336,6 +337,7 @@ Command = (
     | Compact
     | ShowDiff
     | ShowContext
+    | ShowProject
     | ShowServers
     | FindFiles
     | TakeBack

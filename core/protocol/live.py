@@ -14,6 +14,7 @@ from pilothouse.core.protocol.models import (
     ProviderTried,
     UsualModelsShown,
 )
+from pilothouse.core.protocol.project import ProjectShown
 from pilothouse.core.protocol.proof import Comparing
 from pilothouse.core.protocol.shipping import ShipReply
 from pilothouse.core.protocol.side_questions import SideAnswer
@@ -249,6 +250,7 @@ LiveEvent = (
     | Waiting
     | FilesFound
     | ContextShown
+    | ProjectShown
     | ServersShown
     | SideAnswer
     | RulesListed

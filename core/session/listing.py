@@ -13,11 +13,12 @@ from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.session.log import has_writer
-from pilothouse.core.session.store import TITLE_NAME, folder_of, list_logs
+from pilothouse.core.session.store import TITLE_NAME, belongs_to, folder_of, list_logs
 
 SessionStatus = Status | Literal["running", "waiting"]
 
 _HEAD_LINES: Final = 30
+_MOST_LOGS_SEARCHED: Final = 500
 _TAIL_BYTES: Final = 1 << 20
 _MAX_TITLE_LENGTH: Final = 80
 
@@ -36,6 +37,21 @@ class SessionSummary:
 def list_sessions(sessions: Path) -> list[SessionSummary]:
     """Returns a summary of each readable session in the folder, newest first."""
     return [_summarise(log) for log in list_logs(sessions) if os.access(log, os.R_OK)]
+
+
+def recent_sessions(sessions: Path, cwd: Path, count: int) -> list[SessionSummary]:
+    """Returns the latest sessions in one folder that were given any work, newest first."""
+    found: list[SessionSummary] = []
+    with suppress(OSError):  # A session may be removed meanwhile.
+        for log in list_logs(sessions)[:_MOST_LOGS_SEARCHED]:
+            if not (os.access(log, os.R_OK) and belongs_to(log, cwd)):
+                continue
+            summary = _summarise(log)
+            if summary.title:
+                found.append(summary)
+            if len(found) == count:
+                break
+    return found
 
 
 def is_open(log: Path) -> bool:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Final
 
 from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.tui.dialogs.help import HelpOverlay
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.keymap import ACTIONS, Scope
-from pilothouse.tui.render.listings import facts_block
 from pilothouse.tui.ui import SessionUi
 
 _HEADINGS: Final[dict[Scope, str]] = {
@@ -26,10 +26,10 @@ _ACTIONS_UNLIKE_THEIR_COMMAND: Final = ("plan",)
 
 
 def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
-    first_block = len(ui.transcript.blocks)
+    sections = {}
     if not ui.replay:
         rows = {_usage(name, command): command.purpose for name, command in commands.items()}
-        ui.transcript.add(facts_block("Commands", rows | _PREFIXES))
+        sections["Commands"] = rows | _PREFIXES
 
     unused_scopes = ("command", "prompt") if ui.replay else ("replay",)
     for scope, actions in ACTIONS.items():
@@ -38,9 +38,8 @@ def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
                 ui.keymap.label(name, max_keys=2): f"{action.purpose} ({name})"
                 for name, action in actions.items()
             }
-            ui.transcript.add(facts_block(_HEADINGS[scope], rows))
-    ui.layout.bring_up(ui.transcript.id)
-    ui.transcript.jump((first_block, 0))
+            sections[_HEADINGS[scope]] = rows
+    ui.show_dialog(HelpOverlay(ui, sections))
 
 
 def open_palette(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:

@@ -8,11 +8,12 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
-from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
+from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog, body_rows
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.prompt.typed_text import Editing
-from pilothouse.tui.render.plan import draw_review
+from pilothouse.tui.render.plan import Draft, draw_review
+from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.terminal.editor import edit_text
 
 _APPROVAL_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
@@ -51,11 +52,19 @@ class PlanReview:
         self._keeper = keeper
         notes.question = question_id
 
-    def form(self) -> Form:
+    def form(self, view: SessionView, screen_height: Callable[[], int]) -> Form:
         question = self._question
+        versions = view.plan_state.approved, view.plan_state.revisions.previous
+        earlier = (one.plan for one in versions if one and one.version == question.since)
+        reply = "" if view.is_last_reply_answered else view.last_reply
+        draft = Draft(question, self._notes.comments, reply, next(earlier, None))
+
+        def rows() -> int:
+            return body_rows(screen_height(), len(self._main_choices()))
+
         return Form(
             title=f"Approve plan v{question.version}?",
-            body=partial(draw_review, question, self._notes.comments),
+            body=partial(draw_review, draft, rows),
             choices=self._main_choices,
             on_open=self._edit if question.edit_now else None,
         )

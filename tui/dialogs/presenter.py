@@ -121,7 +121,7 @@ class QuestionPresenter:
             review = PlanReview(
                 asked.id, question, ui.view.ready, answers.notes, answers.send, ui.prompt.keeper
             )
-            return review.form()
+            return review.form(ui.view, lambda: ui.layout.app.size.height)
 
         def answer(choice: str, text: str) -> None:
             answers.send(Answer(question=asked.id, choice=choice, text=text))

@@ -96,8 +96,7 @@ class Body(Canvas):
         Where both do not fit, what is asked matters more. Keys reach hidden choices too.
         """
         spare = screen_height - _OTHER_ROWS - len(self.text.lines_of(0))
-        is_tall = screen_height >= _TALL_SCREEN_ROWS
-        guaranteed = _MOST_CHOICE_ROWS if is_tall else _FEWEST_CHOICE_ROWS
+        guaranteed = _guaranteed_choice_rows(screen_height)
         return min(self.choice_count, _MOST_CHOICE_ROWS, max(spare, guaranteed))
 
     def on_mouse_scroll_up(self) -> None:
@@ -286,6 +285,15 @@ class QuestionDialog(ModalScreen[None]):
             escape = "closes"
         more = f" ({hidden_choices} more)" if hidden_choices > 0 else ""
         return f"↑↓ Enter choose{more} · Esc {escape}"
+
+
+def body_rows(screen_height: int, choice_count: int) -> int:
+    """Returns the most rows that a question's body gets."""
+    return screen_height - _OTHER_ROWS - min(choice_count, _guaranteed_choice_rows(screen_height))
+
+
+def _guaranteed_choice_rows(screen_height: int) -> int:
+    return _MOST_CHOICE_ROWS if screen_height >= _TALL_SCREEN_ROWS else _FEWEST_CHOICE_ROWS
 
 
 def _label(choice: Choice) -> Content:

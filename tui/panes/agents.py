@@ -124,6 +124,10 @@ class AgentsPane(Pane):
         self._goal = FunctionBlock(self._draw_goal)
         self._needs_sorting = True
 
+    @property
+    def needs_height(self) -> bool:
+        return True
+
     def heading(self, width: int) -> Line:
         counts = Counter(agent.state for agent in self._agents.values())
         facts = [f"{counts[state]} {state}" for state in _COUNTED_STATES if counts[state]]

@@ -1,7 +1,10 @@
 """Which panes show, and where.
 
-- The tree of splits is fixed. What the person changes is kept here: which pane each slot shows,
-  which are hidden, where the dividers are, and which pane fills the screen.
+- There are two fixed trees of splits, over the same slots. One has a column at the side, and is
+  used while a pane that needs height shows. The other leaves the whole width to each row.
+- What the person changes is kept here: which pane each slot shows, which are hidden, where the
+  dividers are, and which pane fills the screen.
+- A pane with nothing in it takes no room, unless the person has asked for it.
 - The first slot's pane is the main one. It shows when nothing else does.
 - A part that shows nothing gives its room to the other part of its split.
 - A pane that is in no slot shows only when it fills the screen.
@@ -42,11 +45,18 @@ class Placement:
 class Arrangement:
     """The state of one screen's tree of splits."""
 
-    def __init__(self, tree: Node) -> None:
+    def __init__(self, tree: Node, stacked_tree: Node | None = None) -> None:
+        """`stacked_tree` is for when none of the `tall` panes shows."""
         self.hidden: set[str] = set()
+        self.asked_for: set[str] = set()
+        """The panes that show even if they are empty."""
+        self.empty: set[str] = set()
+        self.tall: set[str] = set()
+        """This and `empty` are what the panes say of their contents."""
         self.maximized: str | None = None
         """The pane that fills the screen: a tab, or one that is zoomed."""
-        self._tree = tree
+        self._column_tree = tree
+        self._stacked_tree = stacked_tree or tree
         slots = slots_of(tree)
         self.main_pane = slots[0].pane_ids[0]
         self._slot_of = {pane_id: slot for slot in slots for pane_id in slot.pane_ids}
@@ -58,6 +68,24 @@ class Arrangement:
     def chosen_panes(self) -> list[str]:
         """The pane that has each slot, whether or not it is hidden."""
         return list(self._chosen.values())
+
+    @property
+    def _tree(self) -> Node:
+        needs_column = not self.tall.isdisjoint(self._visible_panes(self._column_tree))
+        return self._column_tree if needs_column else self._stacked_tree
+
+    def is_left_out(self, pane_id: str) -> bool:
+        return pane_id in self.hidden or (pane_id in self.empty and pane_id not in self.asked_for)
+
+    def show(self, pane_id: str) -> None:
+        self.hidden.discard(pane_id)
+        self.asked_for.add(pane_id)
+
+    def hide(self, pane_id: str) -> None:
+        """An empty pane is only put away, and comes back once it has something to show."""
+        self.asked_for.discard(pane_id)
+        if pane_id not in self.empty:
+            self.hidden.add(pane_id)
 
     def has_slot(self, pane_id: str) -> bool:
         return pane_id in self._slot_of
@@ -93,14 +121,15 @@ class Arrangement:
         return placement
 
     def width_when_shown(self, pane_id: str, width: int) -> int:
-        """Returns a pane's width on a screen this wide, if no pane were hidden or in its slot."""
+        """Returns a pane's width on a screen this wide, if it showed in its slot."""
         if self.maximized == pane_id or width < NARROW_COLUMNS:
             return width
         node = self._tree
         area = Region(0, 0, width, 1)
         while isinstance(node, Split):
             is_in_first = self._slot_of[pane_id] in slots_of(node.first)
-            if node.axis == "columns":
+            other_part = node.second if is_in_first else node.first
+            if node.axis == "columns" and self._visible_panes(other_part):
                 divider = node.divide(area, self._wanted_length(node, area, lambda *_: 0))
                 area = divider.first if is_in_first else divider.second
             node = node.first if is_in_first else node.second
@@ -108,7 +137,7 @@ class Arrangement:
 
     def _visible_panes(self, node: Node) -> list[str]:
         chosen = (self._chosen[slot] for slot in slots_of(node))
-        return [pane_id for pane_id in chosen if pane_id not in self.hidden]
+        return [pane_id for pane_id in chosen if not self.is_left_out(pane_id)]
 
     def _place_node(
         self, node: Node, area: Region, wanted_rows: WantedRows, placement: Placement

@@ -44,6 +44,10 @@ class DetailPane(Pane):
         self._update: Callable[[], None] | None = None
         """Shows the same thing afresh, while it can still change."""
 
+    @property
+    def needs_height(self) -> bool:
+        return True
+
     def heading(self, width: int) -> Line:
         return fit([span(self._subject, self.palette.heading)], width)
 

@@ -21,7 +21,7 @@ from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
 from pilothouse.tui.panes.mouse import DividerDrag, PaneDrag, TextDrag, cell_in
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.search import Search
-from pilothouse.tui.panes.splits import Divider, Node
+from pilothouse.tui.panes.splits import Divider
 from pilothouse.tui.render.lines import Line, span
 from pilothouse.tui.render.palette import Palette
 
@@ -35,12 +35,14 @@ class PaneLayout(Canvas):
 
     DEFAULT_CSS = "PaneLayout { height: 1fr; }"
 
-    def __init__(self, panes: Sequence[Pane], tree: Node, copy: Callable[[str], None]) -> None:
+    def __init__(
+        self, panes: Sequence[Pane], arrangement: Arrangement, copy: Callable[[str], None]
+    ) -> None:
         """`copy` gets the text that the mouse has selected."""
         super().__init__()
         self.panes = {pane.id: pane for pane in panes}
         self.pane_id_by_action = {pane.key_action: pane.id for pane in panes if pane.key_action}
-        self.arrangement = Arrangement(tree)
+        self.arrangement = arrangement
         self.focused_id: str | None = None
         self.search: Search | None = None
         self.is_catching_up = False
@@ -64,6 +66,7 @@ class PaneLayout(Canvas):
     def width_when_shown(self, pane_id: str) -> int:
         """Returns a pane's width, or the width that it would have if it were brought up."""
         width = self.size.width or self.app.size.width
+        self._note_contents()
         return self.arrangement.width_when_shown(pane_id, width)
 
     # Showing and hiding.
@@ -76,8 +79,10 @@ class PaneLayout(Canvas):
             self.bring_up(pane_id)
         elif self._has_tabs or not has_slot:
             arrangement.maximized = None if arrangement.maximized == pane_id else pane_id
+        elif arrangement.is_left_out(pane_id):
+            arrangement.show(pane_id)
         else:
-            arrangement.hidden ^= {pane_id}
+            arrangement.hide(pane_id)
         self.focus_pane(None)
         if pane_id in self._place(*self.size).regions:
             self.panes[pane_id].on_opened()
@@ -88,8 +93,10 @@ class PaneLayout(Canvas):
         """Shows a pane in its slot, or as the tab that is open."""
         arrangement = self.arrangement
         arrangement.choose(pane_id)
-        arrangement.hidden.discard(pane_id)
-        if self._has_tabs:
+        if not self._has_tabs:
+            arrangement.show(pane_id)
+        else:
+            arrangement.hidden.discard(pane_id)
             shows_anyway = pane_id == arrangement.main_pane and self._is_narrow
             arrangement.maximized = None if shows_anyway else pane_id
             if self.focused_id:
@@ -267,7 +274,13 @@ class PaneLayout(Canvas):
             rows[y].append(self.to_filtered_strip(edge, width))
         return [tuple(row) for row in rows]
 
+    def _note_contents(self) -> None:
+        arrangement = self.arrangement
+        arrangement.empty = {pane.id for pane in self.panes.values() if pane.is_empty}
+        arrangement.tall = {pane.id for pane in self.panes.values() if pane.needs_height}
+
     def _place(self, width: int, height: int) -> Placement:
+        self._note_contents()
         inside = Region(0, 1, width, max(0, height - _EDGE_ROWS))
         return self.arrangement.place(inside, lambda id, limit: self.panes[id].wanted_rows(limit))
 
@@ -320,7 +333,9 @@ class PaneLayout(Canvas):
     def _note_change(self, pane_id: str) -> None:
         self._drawn_panes.pop(pane_id, None)
         # A tab's title may change even while its pane is out of view.
-        if not self.is_catching_up and (pane_id in self._placement.regions or self._has_tabs):
+        may_show = pane_id in self._placement.regions or self._has_tabs
+        has_filled = pane_id in self.arrangement.empty and not self.panes[pane_id].is_empty
+        if not self.is_catching_up and (may_show or has_filled):
             self.paint_soon()
 
     @property

@@ -127,6 +127,16 @@ class OutputPane(Pane):
     def has_running_call(self) -> bool:
         return any(run.is_call and run.is_running for run in self._latest_batch)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.runs
+
+    def wanted_rows(self, limit: int) -> int:
+        if _are_tiled(self._current_runs()):
+            return limit
+        self._update_log()
+        return super().wanted_rows(limit)
+
     def run_of(self, call: RunBlock) -> CommandRun | None:
         if isinstance(call, CallBlock):
             return self.runs.get(call.start.call_id)
@@ -146,15 +156,14 @@ class OutputPane(Pane):
 
     def rows(self) -> list[Row]:
         runs = self._current_runs()
-        shows_tiles = len(runs) > 1 or any(run.is_job for run in runs)
+        shows_tiles = _are_tiled(runs)
         self.has_cursor = shows_tiles
         if shows_tiles:
             tile_rows = max(_FEWEST_TILE_ROWS, self.height // len(runs) - 1)
             self.blocks = [Tile(run, self._draw_status(run), tile_rows) for run in runs]
             self._is_log_stale = True
-        elif self._is_log_stale:
-            self._is_log_stale = False
-            self.replace_blocks(self._log_blocks())
+        else:
+            self._update_log()
         return super().rows()
 
     def choose(self, block: Block) -> None:
@@ -250,6 +259,11 @@ class OutputPane(Pane):
         running = (run for run in self.runs.values() if run.is_running)
         return [*(run for run in running if run not in self._latest_batch), *self._latest_batch]
 
+    def _update_log(self) -> None:
+        if self._is_log_stale:
+            self._is_log_stale = False
+            self.replace_blocks(self._log_blocks())
+
     def _log_blocks(self) -> list[Block]:
         blocks: list[Block] = []
         for run in self.runs.values():
@@ -271,6 +285,10 @@ class OutputPane(Pane):
             elapsed = figures.duration(max(0, view.now() - run.started_at))
             return [Segment(f"▶ {elapsed}", palette.accent)]
         return [Segment("▶", palette.accent)]  # No timer runs between turns.
+
+
+def _are_tiled(runs: list[CommandRun]) -> bool:
+    return len(runs) > 1 or any(run.is_job for run in runs)
 
 
 def draw_command(command: str, width: int, palette: Palette) -> list[Line]:

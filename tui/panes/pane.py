@@ -37,6 +37,16 @@ class Pane(LineView, EventSubscriber):
     def turn_wheel(self, x: int, y: int, lines: int) -> None:
         self.scroll_lines(lines)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has nothing to say yet. Its room then goes to the other panes."""
+        return False
+
+    @property
+    def needs_height(self) -> bool:
+        """Whether it belongs in a column beside the transcript, and not in a strip below it."""
+        return False
+
     def on_opened(self) -> None:
         """Called when its key has brought it into view."""
 

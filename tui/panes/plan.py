@@ -93,6 +93,17 @@ class PlanPane(Pane):
         super().__init__(theme, follows=False)
         self._open_task = open_task
         self.blocks = [FunctionBlock(lambda *_: [])]
+        self._shows_plan = False
+        self._has_news = False
+        """There is a verdict, or a change or a check on the way to one."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._shows_plan or self._has_news)
+
+    @property
+    def needs_height(self) -> bool:
+        return self._shows_plan
 
     def heading(self, width: int) -> Line:
         palette = self.palette
@@ -125,6 +136,7 @@ class PlanPane(Pane):
         if not view.ready or event.type not in _EVENTS_THAT_CHANGE_THE_LIST:
             return
         shown = _plan_to_show(view)
+        self._shows_plan = bool(shown and shown.tasks)
         if shown and shown.tasks:
             self._show_plan(shown, view, event)
         else:
@@ -149,8 +161,9 @@ class PlanPane(Pane):
             self.scroller.top = (len(blocks) - 1, 0)
 
     def _show_proof(self, view: "SessionView") -> None:
-        from pilothouse.tui.render.checklist import draw_proof, tab_mark
+        from pilothouse.tui.render.checklist import draw_proof, has_news, tab_mark
 
+        self._has_news = has_news(view)
         self.title = f"{_TITLE_WITHOUT_PLAN} {tab_mark(view)}".strip()
         self.replace_blocks([FunctionBlock(partial(draw_proof, view))])
 

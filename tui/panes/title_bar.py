@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from rich.cells import cell_len
 from rich.segment import Segment
 
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.panes.widgets import Bar
-from pilothouse.tui.render.lines import Line, span, spread, width_of
+from pilothouse.tui.render.lines import Line, fit, span, width_of
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _LONGEST_TITLE: Final = 40
 _LONGEST_FOLDER: Final = 30
 _GAP_COLUMNS: Final = 2
+_FEWEST_LEFT_COLUMNS: Final = 24
+_SHORTEST_NAME: Final = 8
 
 
 class TitleBar(Bar):
@@ -30,18 +33,22 @@ class TitleBar(Bar):
             return [program]
 
         ready = view.ready
-        right = _draw_mode(view, ready, palette)
-        full_name = _model_name(view, ready)
-        for name in (full_name, full_name.rpartition("/")[2]):
-            model = span(f"{name}  ", palette.muted)
-            if width_of([model, *right]) <= width // 2:
-                right.insert(0, model)
-                break
+        mode = _draw_mode(view, ready, palette)
+        name = _model_name(view, ready)
+        if cell_len(name) + width_of(mode) + _GAP_COLUMNS > width // 2:
+            name = name.rpartition("/")[2] or name
+        # The model matters more than the folder, so the left side is what gives way.
+        name_room = width - width_of(mode) - _GAP_COLUMNS - _FEWEST_LEFT_COLUMNS
+        model = fit([span(name, palette.muted)], max(_SHORTEST_NAME, name_room))
+        right = [*model, Segment(" " * _GAP_COLUMNS), *mode]
+
         title = one_line(view.title, _LONGEST_TITLE)
         branch_and_title = span(f"  {ready.branch or ''}  {title}".rstrip(), palette.muted)
         room = width - width_of([program, branch_and_title, *right]) - _GAP_COLUMNS
         folder = span(_shorten(Path(ready.cwd), room), palette.text)
-        return spread([program, folder, branch_and_title], right, width)
+        left = fit([program, folder, branch_and_title], width - width_of(right) - 1)
+        gap = Segment(" " * max(1, width - width_of([*left, *right])))
+        return [*left, gap, *right]
 
 
 def _draw_mode(view: "SessionView", ready: "Ready", palette: Palette) -> Line:

@@ -14,7 +14,7 @@ from pilothouse.tui.panes.folds import Folds
 from pilothouse.tui.panes.outline import Outline
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.blocks import Block, FunctionBlock
+from pilothouse.tui.render.blocks import Block, FunctionBlock, Link
 from pilothouse.tui.render.calls import BatchHeading, CallBlock, CheckRun, UserCommandBlock
 from pilothouse.tui.render.headings import TaskHeading
 from pilothouse.tui.render.listings import rules_block
@@ -79,6 +79,7 @@ class Transcript(Pane):
         self._outline = Outline(self)
         self._reads_of_reply: set[str] = set()
         """The ids of those calls of the latest reply that only look."""
+        self._first_screen: list[Block] = []
         self._owes_reply = False
         """The person has written, and the model has said nothing since."""
         self._turn_finished_plan = False
@@ -94,6 +95,19 @@ class Transcript(Pane):
         glyph, tone = _NOTICE_MARKS[level]
         self.add(Remark(glyph, text, tone))
 
+    def show_first_screen(self, blocks: list[Block]) -> None:
+        """Adds blocks that go when the first turn starts."""
+        self._drop_first_screen()
+        self._first_screen = blocks
+        self.add(*blocks)
+
+    def move(self, step: int) -> None:
+        """On the first screen, the cursor starts at the latest session."""
+        links = (block for block in self._first_screen if isinstance(block, Link))
+        if self.cursor is None and (first_link := next(links, None)):
+            self.cursor = self._index_of(first_link)
+        super().move(step)
+
     def toggle_details(self) -> None:
         self.expanded = not self.expanded
         self.redraw()
@@ -101,6 +115,8 @@ class Transcript(Pane):
     def choose(self, block: Block) -> None:
         if isinstance(block, RunBlock):
             self._open_call(block)
+        elif isinstance(block, Link):
+            block.follow()
         else:
             super().choose(block)
 
@@ -198,6 +214,11 @@ class Transcript(Pane):
                 self.redraw()
             case "ready":
                 self._show_addresses(event.address_notices)
+                for block in self._first_screen:
+                    block.changed()  # The project's check may be another.
+                self.redraw()
+            case "turn_started":
+                self._drop_first_screen()
             case "rules_listed" if view.ready:
                 self.add(rules_block(event, view.ready.approval))
             case "reported":
@@ -211,6 +232,11 @@ class Transcript(Pane):
             case _:
                 return False
         return True
+
+    def _drop_first_screen(self) -> None:
+        while self._first_screen:
+            self._remove(self._first_screen.pop())
+            self.redraw()
 
     def _show_addresses(self, notices: list[str]) -> None:
         """Says once where requests go, if that is not to the provider itself."""

@@ -55,3 +55,13 @@ class FunctionBlock(Block):
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> Sequence[Line]:
         return self._function(width, palette)
+
+
+class Link(FunctionBlock):
+    """A block that leads somewhere when it is chosen."""
+
+    def __init__(
+        self, function: Callable[[int, Palette], Sequence[Line]], follow: Callable[[], None]
+    ) -> None:
+        super().__init__(function)
+        self.follow = follow

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.proof import CheckedBy
     from pilothouse.tui.state.view import SessionView
 
+_WIDEST_ROW: Final = 72
+"""Or a file's counts would be far from its name."""
 _MOST_FILES: Final = 8
 """The pane grows with its contents, and the output below it needs room too."""
 
@@ -29,8 +31,16 @@ def tab_mark(view: "SessionView") -> str:
     return "!" if view.proof.is_stale else verdict_mark(proof)
 
 
+def has_news(view: "SessionView") -> bool:
+    """Returns whether the checklist of work with no plan has more than the project's check."""
+    proof = view.proof
+    is_checking = proof.is_proving or proof.running_check is not None
+    return bool(proof.latest or proof.files or is_checking or _awaits_verdict(view))
+
+
 def draw_proof(view: "SessionView", width: int, palette: Palette) -> list[Line]:
     """Draws the whole checklist of work that has no plan."""
+    width = min(width, _WIDEST_ROW)
     return [
         *draw_verdict(view, width, palette),
         *_draw_files(view, width, palette),

@@ -75,7 +75,7 @@ class OutputChunk(Block):
         lines: list[Line] = []
         for row in displayed.split("\n"):
             segments = _decode_colours(row.expandtabs(), decoder, palette)
-            lines += wrap(segments, width, words=False)
+            lines += wrap(segments, width)
         return lines
 
 

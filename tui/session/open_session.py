@@ -145,6 +145,10 @@ class OpenSession:
         assert self.view is not None
         if self.view.plan_state.draft and not (self._early_messages or self.view.working):
             self.send(Submit())  # The engine asks about the draft again.
+        if not (self.view.has_history or self._early_messages or self.replay):
+            from pilothouse.tui.session.first_screen import offer_first_screen
+
+            offer_first_screen(self)
         # One at a time, because one may be `/new`, whose session takes over the rest.
         while self._early_messages:
             self.submit(self._early_messages.pop(0))

@@ -11,6 +11,7 @@ from pilothouse.core.base.text import one_line
 from pilothouse.tui.commands.completion import Completion
 from pilothouse.tui.panes.agent_transcript import AgentTranscript
 from pilothouse.tui.panes.agents import AgentsPane
+from pilothouse.tui.panes.arrangement import Arrangement
 from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.panes.changes.pane import ChangesPane
 from pilothouse.tui.panes.detail import DetailPane
@@ -34,10 +35,13 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
     from pilothouse.tui.state.view import SessionView
 
+_MAIN_SLOT: Final = Slot((Transcript.id,))
+_CHECKLIST_SLOT: Final = Slot((PlanPane.id,))
+_OUTPUT_SLOT: Final = Slot((OutputPane.id, AgentsPane.id, DetailPane.id))
 _SIDE_COLUMN: Final = Split(
     axis="rows",
-    first=Slot((PlanPane.id,)),
-    second=Slot((OutputPane.id, AgentsPane.id, DetailPane.id)),
+    first=_CHECKLIST_SLOT,
+    second=_OUTPUT_SLOT,
     sized_part="first",
     default_share=0.55,
     fits_content=True,
@@ -48,7 +52,7 @@ _SIDE_COLUMN: Final = Split(
 )
 PANE_TREE: Final = Split(
     axis="columns",
-    first=Slot((Transcript.id,)),
+    first=_MAIN_SLOT,
     second=_SIDE_COLUMN,
     sized_part="second",
     default_share=0.38,
@@ -58,6 +62,30 @@ PANE_TREE: Final = Split(
     resize_step=4,
 )
 """A pane that is not in this tree fills the screen when it shows."""
+_BOTTOM_STRIP: Final = Split(
+    axis="columns",
+    first=_CHECKLIST_SLOT,
+    second=_OUTPUT_SLOT,
+    sized_part="first",
+    default_share=0.32,
+    max_default_length=64,
+    min_length=20,
+    min_other_length=29,
+    resize_step=4,
+)
+STACKED_TREE: Final = Split(
+    axis="rows",
+    first=_MAIN_SLOT,
+    second=_BOTTOM_STRIP,
+    sized_part="second",
+    default_share=0.3,
+    fits_content=True,
+    min_length=2,
+    min_other_length=3,
+    min_total_length=7,
+    resize_step=2,
+)
+"""With no plan and no agents, neither the transcript nor the output is squeezed into a column."""
 _TICK_SECONDS: Final = 0.25
 
 
@@ -87,7 +115,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             self._agent_transcript,
             self.changes,
         ]
-        self.pane_layout = PaneLayout(panes, PANE_TREE, ui.copy)
+        self.pane_layout = PaneLayout(panes, Arrangement(PANE_TREE, STACKED_TREE), ui.copy)
         self.pane_layout.on_placed = self.tell_output_width
         self.pane_layout.on_focus_moved = ui.refresh
         self._told_columns: int | None = None

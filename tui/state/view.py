@@ -102,6 +102,8 @@ class SessionView:
     last_step_model: str = ""
     """The model that took the last step, which may be a fallback or a role's."""
     last_reply: str = ""
+    is_last_reply_answered: bool = False
+    """The person has written since, or has decided on the plan that came with it."""
     prompts: dict[int, str] = field(default_factory=dict)
     """The start of each turn's first message, by the turn's id."""
     turn: int = 0
@@ -152,8 +154,7 @@ class SessionView:
             case "result":
                 self.result = entry
             case "assistant_message":
-                self.steps += 1
-                self.last_reply = text_of(entry.parts) or self.last_reply
+                self._take_reply(text_of(entry.parts))
             case "tool_started":
                 self.activity = "running"
             case "tool_finished":
@@ -172,13 +173,14 @@ class SessionView:
             case "message_queued":
                 self._enqueue(entry)
             case "user_message":
-                self.prompts.setdefault(self.turn, one_line(entry.text, _LONGEST_PROMPT_PREVIEW))
-                self._dequeue(entry)
+                self._take_message(entry)
             case "messages_returned":
                 self.queued.clear()
                 self.follow_ups = [text for text in self.follow_ups if text not in entry.texts]
             case "plan_drafted":
                 self.draft_version = entry.version
+            case "plan_approved" | "draft_closed":
+                self.is_last_reply_answered = True
             case "renamed":
                 self.title = entry.title
             case "model_changed":
@@ -191,9 +193,7 @@ class SessionView:
                     self.ready = self.ready.model_copy(update={"approval": entry.approval})
             # These matter only to the folds that the view holds.
             case (
-                "plan_approved"
-                | "draft_closed"
-                | "plan_closed"
+                "plan_closed"
                 | "plan_reopened"
                 | "task_moved"
                 | "check_finished"
@@ -307,6 +307,7 @@ class SessionView:
                 | "terminal_wanted"
                 | "models_listed"
                 | "usual_models_shown"
+                | "project_shown"
                 | "provider_tried"
                 | "rules_listed"
                 | "servers_shown"
@@ -322,6 +323,17 @@ class SessionView:
         self.steps = 0
         self.result = None
         self.activity = "waiting"
+
+    def _take_reply(self, text: str) -> None:
+        self.steps += 1
+        if text:
+            self.last_reply = text
+            self.is_last_reply_answered = False
+
+    def _take_message(self, message: UserMessage) -> None:
+        self.prompts.setdefault(self.turn, one_line(message.text, _LONGEST_PROMPT_PREVIEW))
+        self.is_last_reply_answered = True
+        self._dequeue(message)
 
     def _enqueue(self, message: MessageQueued) -> None:
         if message.follow_up:

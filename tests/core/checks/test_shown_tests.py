@@ -27,7 +27,7 @@ UNITTEST = "Ran 3 tests in 0.001s\n\nFAILED (failures=1)\n"
 )
 def test_an_exit_code_of_0_does_not_make_tests_pass(command, output, outcome, words):
     tests = shown_tests.tests_shown(command, output)
-    assert command_outcome(True, tests) == outcome
+    assert command_outcome(ok=True, tests=tests) == outcome
     assert words is None or describe_test_run(tests) == words
 
 

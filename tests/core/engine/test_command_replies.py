@@ -26,6 +26,7 @@ EVERY_COMMAND = [
     c.TryProvider(provider="nobody"),
     c.ShowDiff(),
     c.ShowContext(),
+    c.ShowProject(),
     c.ShowServers(restart="missing"),
     c.FindFiles(query="x"),
     c.TakeBack(),

@@ -1,0 +1,46 @@
+"""Tells a client what was picked up from the project, for its first screen."""
+
+import asyncio
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.base.text import clean
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.project import ProjectShown, RecentSession, ShowProject
+
+_MOST_SESSIONS: Final = 5
+
+
+async def show_project(runtime: Runtime, command: ShowProject) -> None:
+    from pilothouse.core.session.listing import recent_sessions  # Late, for a quick start.
+
+    shared = runtime.shared
+    cwd = runtime.workspace.files.cwd
+    summaries = await asyncio.to_thread(
+        recent_sessions, shared.pool.home.sessions, cwd, _MOST_SESSIONS
+    )
+    sessions = [
+        RecentSession(id=one.id, title=clean(one.title), status=one.status, updated=one.updated)
+        for one in summaries
+        if one.id != runtime.journal.session
+    ]
+    library = shared.skill_library
+    instruction_files = shared.instructions.find().values()
+    user_home = runtime.workspace.layout.home
+    shown = ProjectShown(
+        ticket=command.ticket,
+        instructions=tuple(_short_name(path, cwd, user_home) for path in instruction_files),
+        skills=tuple(library.skills),
+        commands=tuple(name for name in library.commands if name not in library.skills),
+        servers=tuple(shared.settings.mcp),
+        sessions=tuple(sessions),
+    )
+    runtime.journal.publish(shown)
+
+
+def _short_name(path: Path, cwd: Path, user_home: Path) -> str:
+    if path.is_relative_to(cwd):
+        path = path.relative_to(cwd)
+    elif path.is_relative_to(user_home):
+        path = "~" / path.relative_to(user_home)
+    return clean(str(path))
