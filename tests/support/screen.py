@@ -7,6 +7,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.base import Entry
 from pilothouse.core.protocol.commands import SetOutputWidth
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.project import ShowProject
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
 from support.bench import eventually
@@ -44,7 +45,8 @@ class Puppet:
             self._events.put_nowait(event.model_copy(update=number))
 
     def send(self, command):
-        if not isinstance(command, SetOutputWidth):  # The layout sends it, and not the person.
+        # The screen sends these, and not the person.
+        if not isinstance(command, SetOutputWidth | ShowProject):
             self.commands.append(command)
 
     async def events(self, *, past=True):

@@ -13,11 +13,13 @@ async def test_keys_are_rebound_and_help_follows(bench):
     async with at_the_workbench(bench, says("OK."), size=(120, 200)) as person:
         await person.sees("Did you mean search?")
         await person.sees("'ctrl-z' is no key")
-        await person.press("a", "enter", "b", "ctrl+t", "f1")
+        await person.press("a", "enter", "b", "ctrl+t")
         await person.sees("OK.")
-        rows = [" ".join(row.split()) for row in person.screen.split("\n")]
-        assert any(row.startswith("Ctrl+T Send") for row in rows)
-        assert any(row.startswith("(no key) Show or hide the plan") for row in rows)
+        await person.press("f1")
+        await person.sees("In the prompt")
+        words = " ".join(person.screen.split())
+        assert "Ctrl+T Send" in words
+        assert "(no key) Show or hide the plan" in words
     assert bench.server.requests[0].text == "a\nb"
 
 

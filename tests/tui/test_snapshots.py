@@ -86,7 +86,7 @@ SCREENS = {
     "budget": (asking(call("glob", pattern="*"), max_steps=1), [("?budget has run out", "")]),
     "agents": (
         asking(delegate(child("docs"), child("tests", after=["docs"]))),
-        [("2 agents", "tab tab tab"), ("bash sleep 60", "")],
+        [("2 agents", "tab tab"), ("bash sleep 60", "")],
     ),
     "undo": (
         ([calls(EDIT, input_tokens=3000), says("Done.", input_tokens=3000)], {}),

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _FINISHED_RUNS_KEPT: Final = 20
 _CHUNKS_KEPT: Final = 100
-_FEWEST_TILE_ROWS: Final = 2
+_FEWEST_TILE_ROWS: Final = 1
 _OUTCOME_MARKS: Final = {
     "ok": ("✓", "success"),
     "failed": ("✗", "error"),

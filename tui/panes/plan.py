@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import ThemeAndKeys
+from pilothouse.tui.panes.base import Request, ThemeAndKeys
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
@@ -19,9 +19,10 @@ from pilothouse.tui.render.messages import Tone
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.progress import CheckProgress, TaskProgress
+    from pilothouse.core.plans.progress import CheckProgress, LineCounts, TaskProgress
     from pilothouse.core.plans.state import PlanState
     from pilothouse.core.protocol.connection import Event
+    from pilothouse.tui.panes.recount import Recount
     from pilothouse.tui.state.view import SessionView
 
 
@@ -89,9 +90,14 @@ class PlanPane(Pane):
     key_action = "plan"
     has_cursor = True
 
-    def __init__(self, theme: ThemeAndKeys, open_task: Callable[[str], None]) -> None:
+    def __init__(
+        self, theme: ThemeAndKeys, open_task: Callable[[str], None], request: Request
+    ) -> None:
         super().__init__(theme, follows=False)
         self._open_task = open_task
+        self._request = request
+        self._recount: Recount | None = None
+        """None until the session is ready."""
         self.blocks = [FunctionBlock(lambda *_: [])]
         self._shows_plan = False
         self._has_news = False
@@ -133,8 +139,15 @@ class PlanPane(Pane):
             self._open_task(list(plan_state.tasks)[index])
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
+        if event.type == "reset":
+            self._recount = None
         if not view.ready or event.type not in _EVENTS_THAT_CHANGE_THE_LIST:
             return
+        if self._recount is None:
+            from pilothouse.tui.panes.recount import Recount
+
+            self._recount = Recount(self._request, self._redraw_all)
+        self._recount.handle_event(event, view)
         shown = _plan_to_show(view)
         self._shows_plan = bool(shown and shown.tasks)
         if shown and shown.tasks:
@@ -143,16 +156,14 @@ class PlanPane(Pane):
             self._show_proof(view)
 
     def _show_plan(self, shown: "PlanState", view: "SessionView", event: "Event") -> None:
-        from pilothouse.tui.render.checklist import draw_verdict
-
         self.title = f"Plan {_count_done(shown)}"
         tasks = list(shown.tasks.values())
         blocks: list[Block] = [
-            FunctionBlock(partial(_draw_task, view, shown, task)) for task in tasks
+            FunctionBlock(partial(self._draw_task, view, shown, task)) for task in tasks
         ]
         has_verdict = view.proof.verdict_at > shown.first_turn or view.proof.is_proving
         if shown is view.plan_state and has_verdict:
-            blocks.append(FunctionBlock(partial(draw_verdict, view)))
+            blocks.append(FunctionBlock(partial(self._draw_outcome, view)))
         self.replace_blocks(blocks)
         if event.type in ("ready", "task_moved") and shown.current:
             task_before_current = max(0, tasks.index(shown.current) - 1)
@@ -161,11 +172,41 @@ class PlanPane(Pane):
             self.scroller.top = (len(blocks) - 1, 0)
 
     def _show_proof(self, view: "SessionView") -> None:
-        from pilothouse.tui.render.checklist import draw_proof, has_news, tab_mark
+        from pilothouse.tui.render.checklist import has_news, tab_mark
 
         self._has_news = has_news(view)
         self.title = f"{_TITLE_WITHOUT_PLAN} {tab_mark(view)}".strip()
-        self.replace_blocks([FunctionBlock(partial(draw_proof, view))])
+        self.replace_blocks([FunctionBlock(partial(self._draw_proof, view))])
+
+    def _redraw_all(self) -> None:
+        for block in self.blocks:
+            block.changed()
+        self.redraw()
+
+    def _draw_task(
+        self,
+        view: "SessionView",
+        shown: "PlanState",
+        progress: "TaskProgress",
+        width: int,
+        palette: Palette,
+    ) -> list[Line]:
+        files = None
+        if self._recount and shown is view.plan_state:
+            files = self._recount.of_task(progress.task.id)
+        note = _draw_task_figures(progress, files, view.now(), palette)
+        return _draw_task_with_checks(shown, progress, note, width, palette)
+
+    def _draw_outcome(self, view: "SessionView", width: int, palette: Palette) -> list[Line]:
+        from pilothouse.tui.render.checklist import draw_total, draw_verdict
+
+        return draw_total(view, width, palette) + draw_verdict(view, width, palette)
+
+    def _draw_proof(self, view: "SessionView", width: int, palette: Palette) -> list[Line]:
+        from pilothouse.tui.render.checklist import draw_proof
+
+        recounted = self._recount.of_request(view) if self._recount else None
+        return draw_proof(view, recounted, width, palette)
 
     def tick(self) -> None:
         view = self.view
@@ -203,10 +244,10 @@ def _task_mark(progress: "TaskProgress") -> StateMark:
     return TASK_MARKS["in_progress"] if progress.has_worker_at_work else _PAUSED_MARK
 
 
-def _draw_task(
-    view: "SessionView",
+def _draw_task_with_checks(
     plan_state: "PlanState",
     progress: "TaskProgress",
+    note: Line,
     width: int,
     palette: Palette,
 ) -> list[Line]:
@@ -217,7 +258,7 @@ def _draw_task(
         span(f"{task.id} ", palette.muted),
         span(task.title, palette.strong if _is_at_work(plan_state, progress) else palette.text),
     ]
-    lines = _draw_item(glyph, title, _draw_task_figures(progress, view.now(), palette), width)
+    lines = _draw_item(glyph, title, note, width)
     if progress.note and progress.state in ("failed", "skipped", "pending"):
         lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
     task_order = list(plan_state.tasks)
@@ -243,9 +284,12 @@ def _draw_item(glyph: Segment, text: Line, note: Line, width: int) -> list[Line]
     return [*lines, fit([*last_line, gap, *note], width)]
 
 
-def _draw_task_figures(progress: "TaskProgress", now: float, palette: Palette) -> Line:
+def _draw_task_figures(
+    progress: "TaskProgress", recounted: "LineCounts | None", now: float, palette: Palette
+) -> Line:
     line: Line = []
-    if counts := progress.files.values():
+    files = progress.files if recounted is None else recounted
+    if counts := files.values():
         added = sum(added for added, _ in counts)
         removed = sum(removed for _, removed in counts)
         line += [*figures.line_counts(added, removed, palette), Segment(" ")]

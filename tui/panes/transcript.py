@@ -224,7 +224,8 @@ class Transcript(Pane):
             case "reported":
                 self.add(ReplyBlock(event.text, finished=True))
             case "compacted":
-                self.add(Compaction(event))
+                self._outline.add_work(Compaction(event))
+                self.redraw()
             case "notice":
                 self.add_notice(event.text, event.level)
             case "result":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
+from pilothouse.core.plans.progress import LineCounts
 from pilothouse.core.session.proof_words import describe_counts, is_exempt, verdict_mark
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, fit, span, spread
@@ -38,12 +39,27 @@ def has_news(view: "SessionView") -> bool:
     return bool(proof.latest or proof.files or is_checking or _awaits_verdict(view))
 
 
-def draw_proof(view: "SessionView", width: int, palette: Palette) -> list[Line]:
-    """Draws the whole checklist of work that has no plan."""
+def draw_total(view: "SessionView", width: int, palette: Palette) -> list[Line]:
+    """Draws the size of all that the verdict is about. Some of it may belong to no task."""
+    proof_view = view.proof
+    files = proof_view.files
+    is_exact = not (proof_view.is_stale or _awaits_verdict(view))
+    if not (files and is_exact and len(files) == proof_view.file_count):
+        return []
+    added = sum(added for added, _ in files.values())
+    removed = sum(removed for _, removed in files.values())
+    label = Segment(f"  In all, {counted(len(files), 'file')} ", palette.muted)
+    return [fit([label, *figures.line_counts(added, removed, palette)], width)]
+
+
+def draw_proof(
+    view: "SessionView", recounted: LineCounts | None, width: int, palette: Palette
+) -> list[Line]:
+    """Draws the whole checklist of work that has no plan. `recounted` replaces the view's files."""
     width = min(width, _WIDEST_ROW)
     return [
         *draw_verdict(view, width, palette),
-        *_draw_files(view, width, palette),
+        *_draw_files(view, recounted, width, palette),
         *_draw_checks(view, width, palette),
     ]
 
@@ -98,13 +114,17 @@ def _draw_checks(view: "SessionView", width: int, palette: Palette) -> list[Line
     return lines
 
 
-def _draw_files(view: "SessionView", width: int, palette: Palette) -> list[Line]:
+def _draw_files(
+    view: "SessionView", recounted: LineCounts | None, width: int, palette: Palette
+) -> list[Line]:
+    files = view.proof.files if recounted is None else recounted
+    file_count = view.proof.file_count if recounted is None else len(recounted)
     lines = []
-    for path, (added, removed) in islice(view.proof.files.items(), _MOST_FILES):
+    for path, (added, removed) in islice(files.items(), _MOST_FILES):
         counts = figures.line_counts(added, removed, palette)
         mark = Segment("? ", palette.warning) if path in view.proof.in_doubt else Segment("  ")
         lines.append(spread([mark, span(path, palette.text)], counts, width))
-    if (unlisted_count := view.proof.file_count - len(lines)) > 0:
+    if (unlisted_count := file_count - len(lines)) > 0:
         lines.append([Segment(f"  {counted(unlisted_count, 'more file')}", palette.muted)])
     return lines
 

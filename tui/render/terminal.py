@@ -14,7 +14,7 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import as_displayed
 from pilothouse.tui.render.blocks import Block
-from pilothouse.tui.render.lines import Line, span, wrap
+from pilothouse.tui.render.lines import Line, cut, span, text_of, width_of, wrap
 from pilothouse.tui.render.palette import Palette
 
 _LIVE_CHUNK_CHARACTERS: Final = 2000
@@ -22,6 +22,7 @@ _FINISHED_CHUNK_ROWS: Final = 50
 _SAVED_CHUNK_BYTES: Final = 8192
 _CURSOR_UP: Final = r"\x1b\[\d*[AF]"
 _REDRAWN_ROWS: Final = 16
+_RULE_CHARACTERS: Final = "=-_─━⎯"
 _LONGEST_CARRIED_LINE: Final = 4000
 """An unfinished line that is longer than this is split between two chunks."""
 
@@ -75,7 +76,7 @@ class OutputChunk(Block):
         lines: list[Line] = []
         for row in displayed.split("\n"):
             segments = _decode_colours(row.expandtabs(), decoder, palette)
-            lines += wrap(segments, width)
+            lines += wrap(_with_rule_shortened(segments, width), width)
         return lines
 
 
@@ -127,6 +128,24 @@ def _collapse_overwrites(line: str) -> str:
     if last_return == -1:
         return line
     return as_displayed(line[:last_return], colour=True) + line[last_return:]
+
+
+def _with_rule_shortened(row: Line, width: int) -> Line:
+    """Shortens a row such as `==== FAILURES ====`, which would only wrap into more of itself."""
+    excess = width_of(row) - width
+    text = text_of(row)
+    if excess <= 0 or text[0] not in _RULE_CHARACTERS:
+        return row
+    title = text.strip(text[0])
+    if not title:
+        return cut(row, 0, width)
+    before = len(text) - len(text.lstrip(text[0]))
+    after = len(text) - len(text.rstrip(text[0]))
+    cut_before = excess // 2
+    cut_after = excess - cut_before
+    if cut_before >= before or cut_after >= after:
+        return row
+    return cut(row, cut_before, len(text) - cut_after)
 
 
 def _decode_colours(row: str, decoder: AnsiDecoder, palette: Palette) -> list[Segment]:

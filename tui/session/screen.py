@@ -107,7 +107,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         # They get each event in this order. The detail shows blocks that the first three update.
         panes = [
             self.transcript,
-            PlanPane(ui, self._open_task),
+            PlanPane(ui, self._open_task, ui.request),
             self._output,
             self._detail,
             OverviewPane(ui, ui.request),

@@ -24,11 +24,14 @@ class ProofView:
     """A verdict lists only the first files, so this may be more."""
     in_doubt: frozenset[str] = frozenset()
     """Those of `files` whose change may not be the agent's."""
+    turns_of_files: set[int] = field(default_factory=set)
+    """The turns in which `files` were changed."""
     running_check: CheckStarted | None = None
     side_run: Comparing | None = None
     model_has_stopped: bool = False
     """Its last reply in this turn had no calls, so any check now is on the way to the verdict."""
     _request_of_files: int = 0
+    _turn: int = 0
 
     @property
     def latest(self) -> Proof | None:
@@ -60,6 +63,8 @@ class ProofView:
     def apply(self, entry: LogEntry) -> None:
         self.state.apply(entry)
         match entry.type:
+            case "turn_started":
+                self._turn = entry.id
             case "assistant_message":
                 self.model_has_stopped = not calls_of(entry.parts)
             case "tool_finished" if entry.change:
@@ -88,6 +93,8 @@ class ProofView:
             self.files = {}
             self.file_count = 0
             self.in_doubt = frozenset()
+            self.turns_of_files = set()
+        self.turns_of_files.add(self._turn)
         if change.path not in self.files:
             self.file_count += 1
         self.files = add_line_counts(self.files, {change.path: (change.added, change.removed)})
@@ -97,6 +104,10 @@ class ProofView:
         self.side_run = None
         if not (proof.files or proof.checks):
             return  # The turn was cut off before its changes were counted.
+        if self._request_of_files != self.state.request.first_turn:
+            self.turns_of_files = set()
+        if self.state.turn_changed_files:
+            self.turns_of_files.add(self._turn)
         self.files = {file.path: (file.added, file.removed) for file in proof.files}
         self.file_count = proof.file_count
         self.in_doubt = frozenset(file.path for file in proof.files if file.in_doubt)

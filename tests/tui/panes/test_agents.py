@@ -18,7 +18,7 @@ async def test_enter_opens_a_child_s_live_transcript_and_it_can_be_stopped(bench
     async with at_the_workbench(bench, *script, opening="go") as person:
         await person.sees("▶ docs scout")
         await person.sees("context")
-        await person.press("tab", "tab", "tab", "enter")
+        await person.press("tab", "tab", "enter")
         await person.sees("Looking [red]around.")
         await person.sees("So far nothing")
         await person.sends("/agent docs stop")

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual.geometry import Region
 
+from pilothouse.core.protocol.plans import Plan, PlanDrafted, Task
 from pilothouse.tui.panes.arrangement import Arrangement
-from pilothouse.tui.session.screen import PANE_TREE
+from pilothouse.tui.session.screen import PANE_TREE, STACKED_TREE
 from support.bench import eventually
-from support.screen import at_the_workbench, two_tasks
+from support.screen import at_the_workbench, two_tasks, with_a_puppet
 from support.script import (
     bash,
     calls,
@@ -19,17 +20,20 @@ from support.script import (
     write,
 )
 
+DRAFT = PlanDrafted(version=1, plan=Plan(title="Totals", tasks=(Task(id="I-1", title="Add up"),)))
+
 
 async def test_panes_are_resized_hidden_and_zoomed(bench):
-    async with at_the_workbench(bench) as person:
+    async with with_a_puppet(bench) as (person, puppet):
+        puppet.plays(DRAFT)
         await person.sees("┬")
         x, y = person.find("┬")
         await person.press("f8")
         await eventually(lambda: person.find("┬")[0] == x + 4)
         await person.drags((x + 4, y + 3), (50, y + 3))
         await eventually(lambda: person.find("┬")[0] == 50)
-        await person.press("ctrl+t")
-        await person.misses("No plan")
+        await person.press("ctrl+o", "ctrl+t")
+        await person.misses("Add up")
         await person.press("tab", "tab", "f4")
         await person.misses("Type @")
         assert "Commands and checks" in person.screen
@@ -64,12 +68,14 @@ async def test_a_tiny_terminal_is_no_crash(bench, size):
     width=st.integers(1, 300),
     height=st.integers(1, 80),
     hidden=st.sets(st.sampled_from(["plan", "output"])),
+    tall=st.sets(st.just("plan")),
     plan_rows=st.integers(2, 100),
     lengths=st.lists(st.integers(-50, 400), max_size=2),
 )
-def test_panes_and_dividers_cover_the_area_exactly(width, height, hidden, plan_rows, lengths):
+def test_panes_and_dividers_cover_the_area_exactly(width, height, hidden, tall, plan_rows, lengths):
     area = Region(0, 1, width, height)
-    arrangement = Arrangement(PANE_TREE)
+    arrangement = Arrangement(PANE_TREE, STACKED_TREE)
+    arrangement.tall = tall
     arrangement.hidden = hidden
     dividers = arrangement.place(area, lambda *_: plan_rows).dividers
     for divider, length in zip(dividers, lengths, strict=False):
@@ -85,9 +91,11 @@ def test_panes_and_dividers_cover_the_area_exactly(width, height, hidden, plan_r
 
 
 async def test_the_divider_under_the_plan_is_moved_by_key_and_by_mouse(bench):
-    async with at_the_workbench(bench) as person:
-        await person.press("tab", "tab")
-        await person.sees("Proof: ")
+    async with with_a_puppet(bench) as (person, puppet):
+        puppet.plays(DRAFT)
+        await person.sees("Add up")
+        await person.press("ctrl+o", "tab", "tab")
+        await person.sees("Plan 0/1: ")
         x, y = person.find("├")
         await person.press("f8")
         await eventually(lambda: person.find("├") == (x, y + 2))

@@ -13,7 +13,7 @@ async def test_parallel_calls_and_jobs_each_have_a_live_view(bench):
     job = bash(rf"printf '\e[31mserv%s\n' ing; {Sleep()}", background=True)
     both = [bash(f"echo {name} | rev; {Sleep()}") for name in ("tfel", "thgir")]
     async with at_the_workbench(bench, calls(job, *both), opening="go") as person:
-        for text in ("3 running", "│ serving", "│ left", "│ right"):
+        for text in ("3 running", "\n serving", "\n left", "\n right"):
             await person.sees(text)
         colours = [
             person.app.screen.get_style_at(*person.find(t)).color for t in ("serving", "left")

@@ -39,10 +39,10 @@ async def test_new_output_leaves_a_scrolled_view_where_it_is(bench):
     async with at_the_workbench(bench, first, says("The end."), opening="go") as person:
         await person.sees("Paragraph 59.")
         await person.press("pageup")
-        before = [row[:70] for row in person.screen.split("\n")[2:30]]
+        before = [row[:70] for row in person.screen.split("\n")[2:24]]
         first.hold.set()
         await person.sees("✓ Done")
-        assert [row[:70] for row in person.screen.split("\n")[2:30]] == before
+        assert [row[:70] for row in person.screen.split("\n")[2:24]] == before
         await person.press("ctrl+end")
         await person.sees("The end.")
 

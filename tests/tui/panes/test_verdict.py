@@ -116,7 +116,7 @@ async def test_a_plans_checklist_has_the_counts_and_the_verdict_until_the_work_m
         puppet.plays(PlanClosed(outcome="finished"), ended(proved()))
         await person.sees("✓ Proved by test_discount")
         rows = person.screen.split("\n")
-        assert "214 passed" in rows[person.find("VC-1 pytest")[1]]
+        assert "214 passed" in rows[person.find("VC-1 it adds")[1]]
         assert "judged" in rows[person.find("VC-2 it reads well")[1]]
         puppet.plays(*turn(unchecked()))
         await person.sees("○ Not checked: no test ran")
