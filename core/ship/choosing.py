@@ -16,7 +16,7 @@ from pilothouse.core.protocol.changes import ChangeAuthor, ChangedFile, Scope
 from pilothouse.core.protocol.shipping import CommitFile, Portion
 from pilothouse.core.safety.secrets import is_likely_secret
 from pilothouse.core.session.state import State
-from pilothouse.core.ship.portions import FileHistory, TaskEdit, edits_by_path, from_git
+from pilothouse.core.ship.portions import FileHistory, TaskEdit, edits_by_path, from_git, to_git
 from pilothouse.core.ship.programs import Repository
 from pilothouse.core.ship.status import DirtyFile, dirty_files
 from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
@@ -85,9 +85,7 @@ async def _examine(
     present = store_current_state(store, file.path)
     if present == UNKEPT:
         return Candidate(file, "unsure")
-    committed = file.committed
-    if committed != edits[0].before:
-        committed = await from_git(repository, store, file.path, committed)
+    committed = await _committed_state(repository, store, file, edits)
     history = await FileHistory.of(store, committed, present, edits)
     portion = await history.portion()
     if portion == committed:
@@ -101,6 +99,20 @@ async def _examine(
     if portion == committed:
         return Candidate(file, author, history)
     return Candidate(file, author, history, is_wanted=True, portion=portion)
+
+
+async def _committed_state(
+    repository: Repository, store: CheckpointStore, file: DirtyFile, edits: Sequence[TaskEdit]
+) -> str:
+    """Prefers the file as the agent found it, whose line endings a checkout might not give."""
+    original = edits[0].before
+    if original == file.committed:
+        return original
+    if original != UNKEPT:
+        as_staged = await to_git(repository, store, file.path, original, write=False)
+        if as_staged == file.committed:
+            return original
+    return await from_git(repository, store, file.path, file.committed)
 
 
 async def rows_for(
@@ -117,7 +129,7 @@ async def rows_for(
         by_products = {file.path for file in uncommitted.files if file.status == "added"}
         by_products -= {file.path for file in work.files}
     rows = []
-    for candidate in sorted(candidates, key=lambda candidate: not candidate.is_wanted):
+    for candidate in sorted(candidates, key=lambda each: (not each.is_wanted, not each.pending)):
         path = workspace.files.root / candidate.file.path
         row = _row_for(candidate, path, workspace.layout.home, operation)
         if row.path in by_products and row.chosen and not row.required:
@@ -140,6 +152,8 @@ def _row_for(candidate: Candidate, path: Path, home: Path, operation: str) -> Co
         remark = "had conflicts" if file.is_conflicted else f"in the {operation}"
     elif file.exists and is_likely_secret(path, home):
         remark = "may hold secrets"
+    elif candidate.pending and not candidate.is_wanted:
+        remark = "not this task's"
     elif candidate.is_wanted and candidate.portion is None:
         remark = "lines are mixed"
     elif candidate.is_wanted and candidate.author != "unsure" and not operation:

@@ -133,12 +133,16 @@ async def from_git(repository: Repository, store: CheckpointStore, path: str, ve
     return store.store_bytes(mode, await repository.git("cat-file", *options, blob))
 
 
-async def to_git(repository: Repository, store: CheckpointStore, path: str, state: str) -> str:
-    """Writes a state into the repository's objects, and returns its `MODE BLOB`."""
+async def to_git(
+    repository: Repository, store: CheckpointStore, path: str, state: str, *, write: bool = True
+) -> str:
+    """Returns git's `MODE BLOB` for a state, and with `write` adds it to the repository."""
     if not state:
         return ""
     mode = mode_of(state)
-    filters = "--no-filters" if mode == LINK_MODE else f"--path={path}"
+    options = ["--no-filters" if mode == LINK_MODE else f"--path={path}"]
+    if write:
+        options.append("-w")
     contents = await store.contents([state])
-    blob = await repository.git("hash-object", "-w", "--stdin", filters, stdin=contents[state])
+    blob = await repository.git("hash-object", "--stdin", *options, stdin=contents[state])
     return f"{mode} {blob.decode().strip()}"

@@ -14,6 +14,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import as_displayed, clip
+from pilothouse.core.protocol.live import INTERRUPTED
 from pilothouse.core.system.git import GitError, run_git
 from pilothouse.core.system.processes import spawn
 
@@ -37,6 +38,8 @@ class Ran(NamedTuple):
         return self.exit_code != 0 and bool(re.search(_WANTED_A_TERMINAL, self.output))
 
     def as_error(self, sentence: str) -> UserError:
+        if self.exit_code == -signal.SIGINT:
+            return UserError(INTERRUPTED)
         output = clip(as_displayed(self.output).strip(), _LONGEST_OUTPUT)
         return UserError(f"{sentence}\n{output}".strip())
 

@@ -2,9 +2,11 @@
 
 from typing import Final
 
-from pilothouse.core.protocol.shipping import DraftPullRequest
+from pilothouse.core.protocol.shipping import DraftPullRequest, PullRequestDrafted
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.ui import SessionUi
+
+_LONGEST_WAIT_SECONDS: Final = 15.0
 
 
 def _commit(ui: SessionUi, text: str) -> None:
@@ -19,9 +21,12 @@ def _commit(ui: SessionUi, text: str) -> None:
 def _pull_request(ui: SessionUi, base: str) -> None:
     from pilothouse.tui.dialogs.pull_request import PullRequestDialog
 
-    ui.request(
-        DraftPullRequest(base=base), lambda drafted: ui.show_dialog(PullRequestDialog(ui, drafted))
-    )
+    def show(drafted: PullRequestDrafted) -> None:
+        ui.clear_toasts()
+        ui.show_dialog(PullRequestDialog(ui, drafted))
+
+    ui.show_toast("Looking at the branch…", _LONGEST_WAIT_SECONDS)  # gh may be slow.
+    ui.request(DraftPullRequest(base=base), show, lambda _: ui.clear_toasts())
 
 
 COMMANDS: Final = {

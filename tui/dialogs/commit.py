@@ -22,7 +22,8 @@ from pilothouse.tui.render.verdict import verdict_tone
 from pilothouse.tui.ui import SessionUi
 
 _MOST_FILE_ROWS: Final = 12
-_ROWS_FOR_THE_REST: Final = 16
+_ROWS_FOR_THE_REST: Final = 13
+_ROWS_FOR_A_PROBLEM: Final = 5
 _FEWEST_FILE_ROWS: Final = 3
 
 
@@ -87,7 +88,7 @@ class CommitDialog(ShipDialog):
         if self._later_tasks:
             actions["ctrl+n"] = ("skip task", self._skip)
         elif len(self._drafted.tasks) > 1 and not self._drafted.task:
-            actions["ctrl+t"] = ("one commit for each task", self._split)
+            actions["ctrl+t"] = ("task by task", self._split)
         return actions
 
     def press_outside_fields(self, event: events.Key) -> None:
@@ -182,9 +183,10 @@ class CommitDialog(ShipDialog):
             lines.append(fit([span(title, palette.strong)], width))
         lines += self._draw_verdict(width, palette)
         lines += draw_warnings(self._drafted.warnings, width, palette)
-        room = self.app.size.height - _ROWS_FOR_THE_REST
-        rows = _FEWEST_FILE_ROWS if self.problem else min(_MOST_FILE_ROWS, room)
-        rows = max(_FEWEST_FILE_ROWS, rows)
+        room = self.app.size.height - _ROWS_FOR_THE_REST - len(lines)
+        if self.problem:
+            room -= _ROWS_FOR_A_PROBLEM
+        rows = max(_FEWEST_FILE_ROWS, min(_MOST_FILE_ROWS, room))
         return lines + self._files.draw(rows, width, palette, has_keys=self.box is None)
 
     def _draw_verdict(self, width: int, palette: Palette) -> list[Line]:
@@ -196,6 +198,8 @@ class CommitDialog(ShipDialog):
             return draw_warnings([stale], width, palette)
         style = palette.named(verdict_tone(proof))
         lines = [fit([span(f"{verdict_mark(proof)} {proof.summary}", style)], width)]
+        if doubts := [*proof.reasons, *(caution.text for caution in proof.cautions)]:
+            lines.append(fit([span(f"  ! {doubts[0]}", palette.warning)], width))
         if self._files.is_partial and proof.checks:
             scope = "  The checks ran on the whole tree, and this commit is a part of it."
             lines.append(fit([span(scope, palette.muted)], width))

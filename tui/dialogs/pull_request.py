@@ -85,10 +85,10 @@ class PullRequestDialog(ShipDialog):
     def draw_above(self, width: int, palette: Palette) -> list[Line]:
         drafted = self._drafted
         commits = counted(drafted.commit_count, "commit")
-        route = f"{commits} for {drafted.base}."
+        route = f"{commits} to merge into {drafted.base}."
         if drafted.remote:
             source = "a new branch" if drafted.is_new_branch else drafted.branch
-            route = f"{commits} for {drafted.base}, by way of {source} on {drafted.remote}."
+            route += f" This pushes {source} to {drafted.remote}."
         warnings = list(drafted.warnings)
         if drafted.existing:
             warnings.insert(0, f"A push adds to {drafted.existing}, which keeps its own text.")

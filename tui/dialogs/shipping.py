@@ -2,8 +2,8 @@
 
 - What the person writes is saved as they type, in the file that the engine names. The engine
   removes that file once the text has been used, so nothing is saved after a success.
-- While the command runs, Esc is the only key. It stops the command, and the dialog stays.
-- After a failure the dialog stays too, with the reason and the end of what was printed.
+- While the command runs, Esc is the only key. It stops the command, and a second one leaves.
+- After a failure the dialog stays, with the reason and the end of what was printed.
 """
 
 from abc import abstractmethod
@@ -30,6 +30,7 @@ from pilothouse.tui.terminal.editor import edit_text
 from pilothouse.tui.terminal.handover import run_in_terminal
 from pilothouse.tui.ui import SessionUi
 
+_STOPPING: Final = "Stopping…"
 _SAVE_DELAY_SECONDS: Final = 0.2
 _ROWS_PER_OUTPUT_ROW: Final = 6
 """A failure's output takes this share of the screen. The transcript has all of it."""
@@ -44,7 +45,7 @@ class ShipDialog(ModalScreen[None]):
         width: 110;
         max-width: 100%;
         height: 100%;
-        max-height: 30;
+        max-height: 34;
         padding: 0 1;
         background: $background;
         border: round $accent;
@@ -132,7 +133,7 @@ class ShipDialog(ModalScreen[None]):
     def press(self, event: events.Key) -> None:
         if self.waiting_for:
             if event.key == "escape":
-                self.ui.send(shipping.StopShipping())
+                self._stop()
         elif action := self._all_actions().get(event.key):
             _, run = action
             run()
@@ -152,6 +153,13 @@ class ShipDialog(ModalScreen[None]):
         self.waiting_for = doing
         command = command.model_copy(update={"has_terminal": not self.app.is_headless})
         self.ui.request(command, self._take_reply, self._take_error)
+
+    def _stop(self) -> None:
+        if self.waiting_for == _STOPPING:
+            self.close()
+        else:
+            self.waiting_for = _STOPPING
+            self.ui.send(shipping.StopShipping())
 
     def _take_reply(self, reply: Any) -> None:
         if isinstance(reply, shipping.TerminalWanted):
@@ -221,10 +229,14 @@ class ShipDialog(ModalScreen[None]):
             sentence, *output = self.problem.split("\n")
             lines += wrap([span(sentence, palette.error)], width, [span("✗ ", palette.error)])
             printed = [line for line in output if line.strip()]
-            for line in printed[-max(1, self.app.size.height // _ROWS_PER_OUTPUT_ROW) :]:
-                lines.append(fit([span(f"  {line}", palette.muted)], width))
+            room = max(2, self.app.size.height // _ROWS_PER_OUTPUT_ROW)
+            if len(printed) > room:
+                printed = ["… the transcript has the rest", *printed[1 - room :]]
+            lines += [fit([span(f"  {line}", palette.muted)], width) for line in printed]
         if self.waiting_for:
-            stop = span(" · Esc stops", palette.muted)
+            stop = span(
+                " · Esc closes" if self.waiting_for == _STOPPING else " · Esc stops", palette.muted
+            )
             return [*lines, [span(self.waiting_for, palette.accent), stop]]
         hints = [(key, hint) for key, (hint, _) in self._all_actions().items() if hint]
         return lines + _draw_hints(hints, width, palette)

@@ -4,14 +4,17 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import termios
+import tty
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final
 
 from textual.app import App, SuspendNotSupported
 
 _CANNOT_START: Final = 127
+_NO_TERMINAL: Final = "This terminal cannot be lent to another program."
 _POLL_SECONDS: Final = 0.05
 
 
@@ -19,19 +22,35 @@ def run_in_terminal(
     app: App[Any], argv: Sequence[str], cwd: Path, env: Mapping[str, str], reason: str
 ) -> tuple[int, str]:
     """Returns the exit code, and what the program printed, which the person has seen as well."""
-    env = dict(env)
-    with suppress(OSError):
-        env["GPG_TTY"] = os.ttyname(0)
+    if not os.isatty(0):
+        return _CANNOT_START, _NO_TERMINAL
+    env = {**env, "GPG_TTY": os.ttyname(0)}
     # Ctrl+C is for the program. It would inherit SIG_IGN, but it does not inherit a handler.
     usual_handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        with app.suspend():
+        with app.suspend(), _reading_lines():
             _show(f"\n{reason} Ctrl+C stops it.\n".encode())
             return _run(argv, cwd, env)
     except SuspendNotSupported:
-        return _CANNOT_START, "This terminal cannot be lent to another program."
+        return _CANNOT_START, _NO_TERMINAL
     finally:
         signal.signal(signal.SIGINT, usual_handler)
+
+
+@contextmanager
+def _reading_lines() -> Iterator[None]:
+    """The terminal comes back from Textual as start-up left it, with no echo and no lines."""
+    earlier = termios.tcgetattr(0)
+    usual = list(earlier)
+    usual[tty.IFLAG] |= termios.ICRNL
+    usual[tty.LFLAG] |= termios.ICANON | termios.ECHO | termios.ISIG
+    termios.tcsetattr(0, termios.TCSANOW, usual)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # The terminal has closed.
+            # What is left of a mistimed passphrase must not land in the message.
+            termios.tcsetattr(0, termios.TCSAFLUSH, earlier)
 
 
 def _run(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:

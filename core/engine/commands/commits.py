@@ -1,6 +1,7 @@
 """What `/commit` asks of the engine: the files, a message, and the commit."""
 
 import asyncio
+import math
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
@@ -9,14 +10,15 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, counted, one_line
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.spending import charged_request
+from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Model, Reply, Request, User
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol import shipping
 from pilothouse.core.protocol.agents import AgentSpent
+from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import Starting
-from pilothouse.core.protocol.replies import text_of
+from pilothouse.core.protocol.replies import Usage, text_of
 from pilothouse.core.protocol.safety import Committed
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
@@ -26,12 +28,14 @@ from pilothouse.core.ship import choosing, kept, messages
 from pilothouse.core.ship.committing import NO_IDENTITY, Committer, NewCommit, has_identity, staging
 from pilothouse.core.ship.programs import Repository
 from pilothouse.core.ship.status import is_rebasing, operation_in_progress
+from pilothouse.core.system.repository import common_git_folder
 
 _DRAFTING_SECONDS: Final = 90.0
 _LONGEST_DIFF: Final = 40_000
 """In characters. A smaller window allows one for each of its tokens, which fills about a third."""
 _MOST_REPLY_TOKENS: Final = 8000
 """The model's thinking counts too."""
+_MOST_FILES: Final = 20_000
 _HOOK_FILES: Final = (".husky/*", ".githooks/*", ".pre-commit-config.y*ml", "*lefthook*.y*ml")
 
 
@@ -67,7 +71,7 @@ class CommitCommands:
         drafted = shipping.CommitDrafted(
             ticket=command.ticket,
             branch=branch,
-            files=tuple(files),
+            files=tuple(files[:_MOST_FILES]),
             message=await messages.plain_message(self._repository, title, files),
             kept=kept.read_kept(kept.commit_message_file(self._home, self._root, task)),
             task=task,
@@ -75,7 +79,7 @@ class CommitCommands:
             operation=operation,
             proof=state.proof.latest,
             is_stale=state.proof.is_stale,
-            warnings=tuple(await self._warnings(branch)),
+            warnings=tuple(await self._warnings(branch, len(files))),
         )
         self._journal.publish(drafted)
 
@@ -110,8 +114,10 @@ class CommitCommands:
         state = self._journal.state
         return await choosing.find_candidates(self._repository, self._store, state, task)
 
-    async def _warnings(self, branch: str) -> list[str]:
+    async def _warnings(self, branch: str, file_count: int) -> list[str]:
         warnings = []
+        if file_count > _MOST_FILES:
+            warnings.append(f"Of {file_count:,} changed files, {_MOST_FILES:,} are listed.")
         if not await has_identity(self._repository):
             warnings.append(NO_IDENTITY)
         if is_rebasing(self._root):
@@ -121,7 +127,13 @@ class CommitCommands:
         hooks_folder = await self._repository.ask("config", "core.hooksPath")
         if hooks := ", ".join(self._changed_hooks(hooks_folder)):
             warnings.append(f"The agent changed {hooks}. Hooks run outside the sandbox.")
+        elif not self._runtime.workspace.had_repository and (hooks_folder or self._has_hooks()):
+            warnings.append("This new repository has hooks. They run outside the sandbox.")
         return warnings
+
+    def _has_hooks(self) -> bool:
+        hooks = (common_git_folder(self._root) / "hooks").glob("*")
+        return any(hook.suffix != ".sample" for hook in hooks)
 
     def _changed_hooks(self, hooks_folder: str) -> Iterator[str]:
         patterns = [*_HOOK_FILES, f"{hooks_folder.removeprefix('./').rstrip('/')}/*"]
@@ -154,15 +166,18 @@ class CommitCommands:
         return messages.message_in(text_of(reply.parts)) if reply.stop == "end" else ""
 
     async def _send(self, model: Model, request: Request, tokens: int) -> Reply:
-        async def send() -> Reply:
-            self._journal.record_intent(Starting(work="summary", subject=model.name))
-            return await stream_with_retries(model, request, RetryPolicy(2))
-
-        reply = await charged_request(self._runtime.budget, model, send, tokens=tokens, steps=0)
-        if usage := reply.usage:
-            self._journal.record(
-                AgentSpent(agent="/commit", usage=usage, cost_usd=model.cost(usage))
-            )
+        """A budget that is short is not asked about, since the question would wait unseen."""
+        budget = self._runtime.budget
+        guess = Usage(input_tokens=tokens)
+        await require_prices([model], self._runtime.window, budget.limits)
+        for resource, amount in _amounts(model, guess).items():
+            if budget.used.get(resource, 0) + amount > budget.limits.get(resource, math.inf):
+                raise UserError("The budget has too little left.")
+        self._journal.record_intent(Starting(work="summary", subject=model.name))
+        reply = await stream_with_retries(model, request, RetryPolicy(2))
+        usage = reply.usage or guess
+        budget.add(_amounts(model, usage))
+        self._journal.record(AgentSpent(agent="/commit", usage=usage, cost_usd=model.cost(usage)))
         return reply
 
     def _may_read(self, name: str) -> bool:
@@ -184,3 +199,7 @@ class CommitCommands:
         if warnings:
             journal.notify(warnings, "warning")
         journal.publish(shipping.Shipped(ticket=command.ticket, summary=summary))
+
+
+def _amounts(model: Model, usage: Usage) -> Amounts:
+    return {"tokens": usage.input_tokens + usage.output_tokens, "cost": model.cost(usage) or 0.0}

@@ -1,7 +1,7 @@
 """What `/pr` asks of the engine: the text, and then the push and the pull request."""
 
 import asyncio
-from typing import Literal
+from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
@@ -15,6 +15,11 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.ship import github, kept, pull_request
 from pilothouse.core.ship.branch import branch_name_for, find_branch, push, start_branch
 from pilothouse.core.ship.programs import Repository
+from pilothouse.core.ship.status import dirty_files
+
+_PARTLY_COMMITTED: Final = (
+    "> This report is about a working tree that also had changes which are not in these commits."
+)
 
 
 class PullRequestCommands:
@@ -104,4 +109,7 @@ class PullRequestCommands:
             return ""
         await self._workspace.recorder.flush()  # So that a stale verdict is known as such.
         log = self._journal.folder / LOG_NAME
-        return await asyncio.to_thread(write_report, stored_entries(log))
+        report = await asyncio.to_thread(write_report, stored_entries(log))
+        if await dirty_files(self._repository):
+            return f"{_PARTLY_COMMITTED}\n\n{report}"
+        return report

@@ -22,6 +22,7 @@ from pilothouse.core.protocol import shipping
 from pilothouse.core.session.command_replies import Work
 from pilothouse.core.settings.home import Home
 from pilothouse.core.system.git import GitError
+from pilothouse.core.system.git_status import own_filter_settings
 
 if TYPE_CHECKING:
     from pilothouse.core.ship.programs import Ran, Repository
@@ -70,6 +71,13 @@ class ShipCommands:
         from pilothouse.core.engine.commands.pull_requests import PullRequestCommands
 
         repository = self._repository_for(command)
+        is_new = not self._runtime.workspace.had_repository
+        if is_new and await own_filter_settings(repository.root, repository.env):
+            # Even git status would run them, and the agent may have set them up.
+            raise UserError(
+                "This new repository sets up filters, which would run outside the sandbox. "
+                "Read .git/config, and then resume the session."
+            )
         commits = CommitCommands(self._runtime, repository, self._home)
         pull_requests = PullRequestCommands(self._runtime, repository, self._home)
         match command:

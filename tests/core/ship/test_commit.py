@@ -235,6 +235,27 @@ async def test_a_signed_commit_is_made_in_the_clients_terminal(bench, project):
     assert project.status == []
 
 
+async def test_a_sparse_worktree_loses_no_file_that_it_does_not_show(bench, project):
+    project.commit_file("far/away.txt")
+    project.git("worktree", "add", "../other")
+    project.git("sparse-checkout", "set", "near", folder="../other")
+    bench.put("../other/a.txt")
+    async with bench.open(cwd=bench.root.parent / "other") as session:
+        await ask(session, whole("a.txt"))
+    assert project.git("diff", "--name-only", "main", "other") == "a.txt\n"
+    assert project.git("status", "--short", folder="../other") == ""
+
+
+async def test_no_filter_runs_that_was_set_up_during_the_session(bench):
+    async with bench.open() as session:
+        assert "git init" in await ask(session, DraftCommit())
+        project = Project(bench)
+        project.git("config", "filter.x.clean", "touch ran; cat")
+        bench.put(".gitattributes", "* filter=x\n")
+        assert "Read .git/config" in await ask(session, whole(".gitattributes"))
+    assert not (bench.root / "ran").exists()
+
+
 async def test_deletions_links_modes_and_odd_names_are_committed(bench, project):
     (bench.root / "a.txt").unlink()
     bench.put("a.txt/inside")

@@ -47,6 +47,7 @@ async def test_the_report_is_the_body_and_nothing_secret_is_in_it(bench, on_a_br
     assert {"--title=--help", "--base=main", "--draft"} < set(project.opened["argv"])
     body = project.opened["body"]
     assert "## What changed, and why" in body
+    assert "not in these commits" in body
     assert "See ./d.txt" in body
     assert KEY not in body
 
