@@ -61,8 +61,7 @@ async def find_candidates(
     files = await dirty_files(repository)
     edits: dict[str, list[TaskEdit]] = {}
     with suppress(GitError):  # The checkpoints are gone, so nothing is known to be the agent's.
-        work = state.file_changes.not_undone
-        edits = await edits_by_path(store, work, state.plan_state.first_turn)
+        edits = await edits_by_path(store, state.file_changes, state.plan_state.first_turn)
     candidates = []
     for path, file in files.items():
         candidate = Candidate(file)
@@ -88,7 +87,7 @@ async def _examine(
     committed = await _committed_state(repository, store, file, edits)
     history = await FileHistory.of(store, committed, present, edits)
     portion = await history.portion()
-    if portion == committed:
+    if portion == committed or all(edit.is_revert for edit in history.pending):
         return Candidate(file)
     author: ChangeAuthor = "agent" if portion == present else "both"
     if any(edit.is_doubtful for edit in history.pending):

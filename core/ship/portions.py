@@ -4,21 +4,21 @@ Versions are states of the checkpoint store, so they hold a file's bytes as they
 
 1. The agent's edits that the last commit already has are dropped. The rest are *pending*.
 2. Merging the pending edits, or one task's, into the committed version gives their *portion*.
-3. What has been reverted since is taken out again, so a portion never has a line that the working
-   tree lacks for that reason.
+3. What has been reverted is taken out again. A revert in the log counts as an edit of every task,
+   and one by other means is found by comparing with the file as it is now.
 
 If any merge conflicts, the lines cannot be told apart, and the file can only be committed whole.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from pilothouse.core.session.file_changes import Work
+from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.ship.programs import Repository
 from pilothouse.core.system.checkpoint_store import LINK_MODE, CheckpointStore
 from pilothouse.core.undo.changes import edits_in
-from pilothouse.core.undo.file_states import merge_states, mode_of
+from pilothouse.core.undo.file_states import exact_path, merge_states, mode_of
 
 _MOST_EDITS_PASSED: Final = 40
 """How far back the end of the committed edits is looked for, since each try costs a merge."""
@@ -31,19 +31,26 @@ class TaskEdit(NamedTuple):
     after: str
     task: str | None
     order: int
-    is_doubtful: bool
+    is_doubtful: bool = False
+    is_revert: bool = False
+    """The person reverted some lines, or brought them back. It bears on every task."""
 
 
 async def edits_by_path(
-    store: CheckpointStore, work: Iterable[Work], plan_start: int
+    store: CheckpointStore, log: FileChangeLog, plan_start: int
 ) -> dict[str, list[TaskEdit]]:
     """Tasks before the turn `plan_start` were another plan's. Raises `GitError`."""
     edits: dict[str, list[TaskEdit]] = {}
-    for piece in work:
+    for piece in log.not_undone:
         task = piece.task if piece.turn >= plan_start else None
         for edit in await edits_in(store, piece):
             task_edit = TaskEdit(edit.before, edit.after, task, piece.id, edit.is_doubtful)
             edits.setdefault(edit.path, []).append(task_edit)
+    for revert in log.reverts:
+        for step in revert.steps:
+            if of_file := edits.get(exact_path(step)):
+                of_file.append(TaskEdit(step.before, step.after, None, revert.id, is_revert=True))
+                of_file.sort(key=lambda edit: edit.order)
     return edits
 
 
@@ -79,7 +86,7 @@ class FileHistory:
         )
         wanted: str | None = everything
         if task:
-            of_task = [edit for edit in self.pending if edit.task == task]
+            of_task = [edit for edit in self.pending if edit.task == task or edit.is_revert]
             wanted = await _applied(store, of_task, self.committed)
         if unreverted is None or wanted is None:
             return None
@@ -102,6 +109,8 @@ async def _count_committed(
     )
     for count in range(len(edits), max(0, len(edits) - _MOST_EDITS_PASSED), -1):
         state = await _applied(store, edits[:count], committed)
+        if state and state != committed:
+            state = await _applied(store, [edit for edit in edits[count:] if edit.is_revert], state)
         if state and state != committed and unreverted:
             state = await merge_states(store, base=unreverted, ours=state, theirs=present)
         if state == committed:

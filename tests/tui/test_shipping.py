@@ -90,7 +90,9 @@ async def test_each_task_gets_its_dialog_in_turn(bench):
     project = Project(bench)
     drafts = iter(["All", "First", "Second"])
     bench.server.summary = lambda _: says(next(drafts))
-    async with at_the_workbench(bench, *two_tasks(), approve_plan=True) as person:
+    async with at_the_workbench(
+        bench, *two_tasks(), approve_plan=True, offer_review=False
+    ) as person:
         await person.sends("go")
         await person.sees("Done in")
         await person.sends("/commit")

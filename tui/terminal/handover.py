@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 import termios
-import tty
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
 from textual.app import App, SuspendNotSupported
+
+from pilothouse.tui.terminal.job_control import line_mode
 
 _CANNOT_START: Final = 127
 _NO_TERMINAL: Final = "This terminal cannot be lent to another program."
@@ -28,29 +29,16 @@ def run_in_terminal(
     # Ctrl+C is for the program. It would inherit SIG_IGN, but it does not inherit a handler.
     usual_handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        with app.suspend(), _reading_lines():
+        with app.suspend(), line_mode():
             _show(f"\n{reason} Ctrl+C stops it.\n".encode())
-            return _run(argv, cwd, env)
-    except SuspendNotSupported:
+            outcome = _run(argv, cwd, env)
+            # What is left of a mistimed passphrase must not land in the message.
+            termios.tcflush(0, termios.TCIFLUSH)
+            return outcome
+    except (SuspendNotSupported, termios.error):
         return _CANNOT_START, _NO_TERMINAL
     finally:
         signal.signal(signal.SIGINT, usual_handler)
-
-
-@contextmanager
-def _reading_lines() -> Iterator[None]:
-    """The terminal comes back from Textual as start-up left it, with no echo and no lines."""
-    earlier = termios.tcgetattr(0)
-    usual = list(earlier)
-    usual[tty.IFLAG] |= termios.ICRNL
-    usual[tty.LFLAG] |= termios.ICANON | termios.ECHO | termios.ISIG
-    termios.tcsetattr(0, termios.TCSANOW, usual)
-    try:
-        yield
-    finally:
-        with suppress(termios.error):  # The terminal has closed.
-            # What is left of a mistimed passphrase must not land in the message.
-            termios.tcsetattr(0, termios.TCSAFLUSH, earlier)
 
 
 def _run(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:

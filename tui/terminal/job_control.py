@@ -40,9 +40,10 @@ def suspend(app: App[Any], farewell: str) -> bool:
         signal.SIGTERM: signal.SIG_DFL,
         signal.SIGHUP: signal.SIG_DFL,
     }
-    with app.suspend(), _handling(handlers), suppress(OSError, termios.error), _line_mode():
+    with app.suspend(), _handling(handlers), suppress(OSError, termios.error), line_mode():
         print(f"{_SAVE_AND_CLEAR_TITLE}{farewell}", flush=True)
         os.killpg(os.getpgrp(), signal.SIGTSTP)
+        print(_RESTORE_TITLE, end="", flush=True)
     return bool(continuations)
 
 
@@ -57,7 +58,7 @@ def _handling(handlers: Mapping[int, _Handler]) -> Iterator[None]:
 
 
 @contextmanager
-def _line_mode() -> Iterator[None]:
+def line_mode() -> Iterator[None]:
     """Turns echo and line editing back on, since not every shell does that for itself."""
     terminal = sys.stdin.fileno()
     held = termios.tcgetattr(terminal)
@@ -67,4 +68,3 @@ def _line_mode() -> Iterator[None]:
     termios.tcsetattr(terminal, termios.TCSANOW, usual)
     yield
     termios.tcsetattr(terminal, termios.TCSANOW, held)
-    print(_RESTORE_TITLE, end="", flush=True)

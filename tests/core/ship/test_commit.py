@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pilothouse.core.protocol.changes import ListChanges, RevertChanges, ShowFileChange
 from pilothouse.core.protocol.shipping import (
     Commit,
     DraftCommit,
@@ -79,22 +80,44 @@ async def test_the_agents_lines_are_committed_and_the_persons_stay_staged(bench,
     assert '"Update a.txt, new [1].txt"' in bench.server.requests[-1].text
 
 
-async def test_tasks_that_share_a_file_get_a_commit_each_without_what_was_reverted(bench, project):
+@pytest.mark.parametrize("in_editor", [True, False])
+async def test_tasks_that_share_a_file_get_a_commit_each_without_what_was_reverted(
+    bench, project, in_editor
+):
     project.commit_file(".gitattributes", "*.txt text eol=crlf\n")
     bench.put("a.txt", LINES.replace("\n", "\r\n"))
-    draft = plan(check("VC-001", "I-001 I-002", "grep deux a.txt"), tasks=("I-001", "I-002"))
-    first = task("I-001", "in_progress"), *edits("line 9", "nine"), *edits("line 2", "two")
-    second = task("I-001", "done"), task("I-002", "in_progress"), *edits("two", "deux")
+    draft = plan(check("VC-001", "I-001 I-002", "grep neuf a.txt"), tasks=("I-001", "I-002"))
+    first = task("I-001", "in_progress"), *edits("line 2", "bad"), *edits("line 9", "nine")
+    second = task("I-001", "done"), task("I-002", "in_progress"), *edits("nine", "neuf")
     script = calls(draft), calls(*first), calls(*second, task("I-002", "done")), says("Done.")
     async with bench.open(*script, approve_plan=True) as session:
         await session.turn()
-        bench.put("a.txt", (bench.root / "a.txt").read_bytes().replace(b"nine", b"line 9"))
+        if in_editor:
+            bench.put("a.txt", (bench.root / "a.txt").read_bytes().replace(b"bad", b"line 2"))
+        else:
+            await revert_first_hunk(session)
         assert list((await ask(session, DraftCommit())).tasks) == ["I-001", "I-002"]
         await commit_as_drafted(session, "I-001")
         assert list((await commit_as_drafted(session, "I-002")).tasks) == ["I-002"]
     assert project.subjects[:2] == ["Do I-002", "Do I-001"]
-    assert project.git("show", "HEAD~:a.txt") == LINES.replace("line 2\n", "two\n")
+    assert project.git("show", "HEAD~:a.txt") == LINES.replace("line 9", "nine")
     assert project.status == []
+
+
+async def revert_first_hunk(session):
+    (file,) = (await ask(session, ListChanges())).files
+    shown = await ask(session, ShowFileChange(file=file))
+    session.send(RevertChanges(files=(file,), hunks=(shown.hunks[0].id,)))
+    await session.until("files_restored")
+
+
+async def test_a_hunk_that_was_reverted_and_done_again_is_still_the_agents(bench, project):
+    first = calls(*edits("line 2", "bad"), *edits("line 9", "nine")), says("Done.")
+    async with bench.open(*first, calls(*edits("line 2", "good")), says("Done.")) as session:
+        await session.turn()
+        await revert_first_hunk(session)
+        await session.turn()
+        assert chosen(await commit_as_drafted(session)) == {"a.txt": "whole"}
 
 
 async def test_secrets_and_mixed_lines_wait_to_be_chosen_and_changed_hooks_are_named(
