@@ -9,7 +9,7 @@ from pilothouse.core.base.text import counted
 from pilothouse.core.plans.progress import LineCounts
 from pilothouse.core.session.proof_words import describe_counts, is_exempt, verdict_mark
 from pilothouse.tui.render import figures
-from pilothouse.tui.render.lines import Line, fit, span, spread
+from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.render.verdict import SIDE_RUNS, draw_item, verdict_tone
 
@@ -110,7 +110,7 @@ def _draw_checks(view: "SessionView", width: int, palette: Palette) -> list[Line
         right = [Segment(note, palette.muted)] if note else []
         lines.append(spread([glyph, span(command, palette.code)], right, width))
     if not view.ready.checks and not view.clock:
-        lines.append(fit([Segment("No project check. /check sets one.", palette.muted)], width))
+        lines += wrap([Segment("No project check. /check sets one.", palette.muted)], width)
     return lines
 
 
