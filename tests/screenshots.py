@@ -54,9 +54,9 @@ def animate(frames):
 
 async def review(person):
     """Comments on a line in the Changes pane, and goes back to the overview."""
-    await person.press("f6", "v", "slash", *"csv.", "enter", "c")
+    await person.press("f6", "right", "right", "slash", *"csv.", "enter", "c")
     await person.sees("Comment on")
-    await person.press(*"Should this end its lines with LF, as the other reports do?", "enter")
+    await person.press(*"RFC 4180 ends lines with CRLF. Say why this does not.", "enter")
     await person.sees("not sent yet")
     await save(person, "changes")
     await person.press("f3")

@@ -60,7 +60,8 @@ class Commenting:
         if reader := self._page.browser.reader:
             reader.range_start = None
         if text.strip():
-            self._ui.request(AddComment(place=place, text=text), None, partial(self._refused, text))
+            command = AddComment(place=place, text=text)
+            self._page.perform(command, "comment_added", on_refused=partial(self._keep, text))
 
     def _edit_or_unfold(self) -> None:
         browser = self._page.browser
@@ -76,14 +77,14 @@ class Commenting:
     def _edit(self, comment: Comment, text: str) -> None:
         if text != comment.text:
             command = EditComment(comment=comment.id, text=text)
-            self._ui.request(command, None, partial(self._refused, text))
+            self._page.perform(command, "comment_edited", on_refused=partial(self._keep, text))
 
     def _drop(self) -> None:
         comment = self._comment_at_cursor()
         if comment is None:
             key = self._ui.keymap.label("next_comment")
             raise UserError(f"The cursor is on no comment. The key {key} goes to the next one.")
-        self._ui.request(DropComment(comment=comment.id), None, self._say_problem)
+        self._page.perform(DropComment(comment=comment.id), "comment_dropped")
         if not (comment.is_finding or comment.is_sent):
             self._unsaved = self._unsaved or comment.text
             self._page.say(f"Deleted. {self._ui.keymap.label('comment')} brings the text back.")
@@ -113,12 +114,18 @@ class Commenting:
 
     def _send(self, comments: list[Comment], note: str) -> None:
         command = SendComments(comments=tuple(comment.id for comment in comments), text=note)
-        self._ui.request(command, None, partial(self._refused, note))
-        key = self._ui.keymap.label("scope")
-        self._page.say(f"Sent. The pane shows what changes from now on, and {key} shows the rest.")
+        keep = partial(self._keep, note)
+        self._page.perform(command, "comments_sent", on_done=self._say_sent, on_refused=keep)
+
+    def _say_sent(self) -> None:
+        advice = ""
+        if self._page.browser.scope.kind == "since":
+            key = self._ui.keymap.label("scope")
+            advice = f" What changes from now on shows here, and {key} shows the rest."
+        self._page.say(f"Sent.{advice}", "success")
 
     def _ask_reviewer(self) -> None:
-        self._ui.request(ReviewChanges(scope=self._page.browser.scope), None, self._say_problem)
+        self._page.perform(ReviewChanges(scope=self._page.browser.scope), "turn_started")
 
     def _comment_at_cursor(self) -> Comment | None:
         """Returns the comment that the cursor is on."""
@@ -130,13 +137,6 @@ class Commenting:
         if text.strip():
             self._unsaved = text
             self._page.say(f"Not saved. {self._ui.keymap.label('comment')} brings the text back.")
-
-    def _refused(self, text: str, problem: str) -> None:
-        self._unsaved = text or self._unsaved
-        self._say_problem(problem)
-
-    def _say_problem(self, problem: str) -> None:
-        self._page.say(problem, "error")
 
 
 def _describe(comments: list[Comment]) -> str:

@@ -3,8 +3,8 @@
 - An open text box or menu takes every key but those that quit or suspend.
 - Otherwise a key runs its action in the pane's own part of the keymap, or else one that works
   anywhere. No key reaches the prompt.
-- While a file is on its way, keys wait for it, in order. So `→ c`, typed quickly, comments on the
-  next file. Keys that choose a file or leave the pane need not wait.
+- While a file or the engine's answer is on its way, keys wait for it, in order. So `→ c`, typed
+  quickly, comments on the next file. Keys that choose a file or leave the pane need not wait.
 """
 
 from collections import deque
@@ -52,6 +52,7 @@ class ChangesKeys:
         self._last_key = key
         if is_impatient or general_action in ("quit", "suspend", "changes"):
             self._waiting.clear()
+            self._page.stop_waiting()
         elif self._waiting or self._must_wait(keymap.find(key, "changes")):
             self._waiting.append(act)
             return
@@ -68,15 +69,15 @@ class ChangesKeys:
         return True
 
     def _must_wait(self, action: str | None) -> bool:
-        is_loading = self._page.browser.is_loading
-        return is_loading and not self._page.asking and action not in _ACTIONS_THAT_NEED_NO_LINES
+        page = self._page
+        return page.is_waiting and not page.asking and action not in _ACTIONS_THAT_NEED_NO_LINES
 
     def _run_waiting(self) -> None:
         if self._is_running:
             return
         self._is_running = True
         try:
-            while self._waiting and not self._page.browser.is_loading:
+            while self._waiting and not self._page.is_waiting:
                 self._waiting.popleft()()
         finally:
             self._is_running = False

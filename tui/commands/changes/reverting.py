@@ -1,6 +1,6 @@
 """The keys that revert a hunk, a file or a task, and that undo it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
 
@@ -63,8 +63,7 @@ class Reverting:
     def _revert(self, command: RevertChanges, what: str) -> None:
         reader = require_file(self._page)
         reader.range_start = None
-        self._page.browser.on_restored = partial(self._reverted, what, reader.versions.file.path)
-        self._ui.request(command, None, self._refused)
+        self._perform(command, partial(self._reverted, what, reader.versions.file.path))
 
     def _reverted(self, what: str, path: str) -> None:
         self._reverted_paths.append(path)
@@ -72,19 +71,17 @@ class Reverting:
         self._page.say(f"Reverted {what}. {key} undoes that.", "success")
 
     def _undo(self) -> None:
-        self._page.browser.on_restored = self._undone
-        self._ui.request(UndoRevert(), None, self._refused)
+        self._perform(UndoRevert(), self._undone)
 
     def _undone(self) -> None:
         if self._reverted_paths:
             self._page.browser.choose_when_listed(self._reverted_paths.pop())
         self._page.say("Undid the revert.", "success")
 
-    def _refused(self, problem: str) -> None:
-        browser = self._page.browser
-        browser.on_restored = None
-        browser.mark_stale()  # The usual reason is that the file is no longer as it is shown.
-        self._page.say(problem, "error")
+    def _perform(self, command: RevertChanges | UndoRevert, on_done: Callable[[], None]) -> None:
+        # The usual reason for a refusal is that the file is no longer as it is shown.
+        list_again = self._page.browser.mark_stale
+        self._page.perform(command, "files_restored", on_done=on_done, on_refused=list_again)
 
 
 def _describe_hunks(hunks: Sequence[Hunk]) -> str:

@@ -50,8 +50,6 @@ class Browser:
         """Why there is no list."""
         self.choices: tuple[ScopeChoice, ...] = ()
         """The other scopes, as the last list gave them."""
-        self.on_restored: Callable[[], object] | None = None
-        """Called once, when files have next been put back."""
         self.look = look
         self.annotations = Annotations(view)
         self._view = view
@@ -130,9 +128,6 @@ class Browser:
             self._fetch()
 
     def handle_event(self, event: Event, view: SessionView) -> None:
-        if event.type == "files_restored" and self.on_restored:
-            self.on_restored()
-            self.on_restored = None
         if event.type == "reset":
             # What was asked of an engine that has gone may never be answered.
             self._view = view

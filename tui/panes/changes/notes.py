@@ -48,7 +48,7 @@ class Note:
             return wrap([span(self.text, style)], width, bar, bar)
         lines = [fit([*bar, span(self.title, palette.strong + style)], width)]
         for quoted in self.quote[:_QUOTED_LINES]:
-            lines.append(fit([*bar, span(f"was: {quoted.strip()}", palette.aside)], width))
+            lines.append(fit([*bar, span(f"> {quoted.strip()}", palette.aside)], width))
         is_sent = self.comment is not None and self.comment.is_sent
         text = span(self.text, palette.muted if is_sent else palette.text)
         return lines + wrap([text], width, bar, bar)

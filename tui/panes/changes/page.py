@@ -11,6 +11,8 @@ from typing import Final
 from rich.segment import Segment
 from textual.geometry import Region
 
+from pilothouse.core.base.text import one_line
+from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.session import review_words
 from pilothouse.tui.panes.base import Request, ThemeAndKeys
@@ -31,6 +33,7 @@ _SIDE_BY_SIDE_FROM: Final = 150
 """In columns for the diff. The person's own choice holds at any width."""
 _LIST_WIDTHS: Final = range(28, 49)
 _LIST_ROWS_ABOVE: Final = 3
+_LONGEST_REPLY: Final = 140
 _LEAST_HEIGHT_FOR_LIST_ABOVE: Final = 12
 
 
@@ -51,6 +54,8 @@ class Page:
         """Called after each change that leaves nothing to wait for."""
         self.redraw = redraw
         self._theme = theme
+        self._request = request
+        self._awaited: tuple[str, Callable[[], object]] | None = None
         self._message: tuple[str, str] | None = None
         self._list = FileList()
         self._list_area = Region()
@@ -63,12 +68,49 @@ class Page:
         self._message = (text, tone) if text else None
         self.redraw()
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether what is on the screen is about to change, so that a key should wait."""
+        return self._awaited is not None or self.browser.is_loading
+
+    def perform(
+        self,
+        command: Command,
+        entry_type: str,
+        *,
+        on_done: Callable[[], object] = lambda: None,
+        on_refused: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Sends a command, and waits for the entry that it leads to. A refusal is shown."""
+
+        def refused(problem: str) -> None:
+            self._awaited = None
+            on_refused()
+            self.say(problem, "error")
+            self._note_change()
+
+        self._awaited = entry_type, on_done
+        self._request(command, None, refused)
+
+    def stop_waiting(self) -> None:
+        self._awaited = None
+
     def handle_event(self, event: Event, view: SessionView) -> None:
         """The transcript is out of view, so what matters of it is said here too."""
         self.browser.handle_event(event, view)
         if not view.ready:
+            self._awaited = None
             return
-        if event.type == "notice" and event.level != "info":
+        if self._awaited and event.type == self._awaited[0]:
+            _, on_done = self._awaited
+            self._awaited = None
+            on_done()
+            self._note_change()
+        if event.type == "result" and event.text and view.steps:
+            self.say(f"The agent: {one_line(event.text, _LONGEST_REPLY)}", "text")
+        elif event.type == "committed":
+            self.say(f"Committed {event.commit[:7]}: {event.subject}", "success")
+        elif event.type == "notice" and event.level != "info":
             self.say(event.text, event.level)
         elif event.type == "review_started":
             self.say(review_words.describe_start(event))
@@ -218,7 +260,7 @@ class Page:
 
     def _note_change(self) -> None:
         self.redraw()
-        if not self.browser.is_loading:
+        if not self.is_waiting:
             self.on_loaded()
 
     # The mouse.

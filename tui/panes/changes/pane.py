@@ -47,12 +47,8 @@ class ChangesPane(Pane):
             self.page.browser.mark_stale()
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
-        if event.type in _STREAM_EVENTS:
-            return
-        # A review chooses the scope that the pane opens with, even if it has never been open.
-        page = self.page if event.type == "review_started" and view.ready else self._page
-        if page:
-            page.handle_event(event, view)
+        if self._page and event.type not in _STREAM_EVENTS:
+            self._page.handle_event(event, view)
             self.redraw()
 
     def heading(self, width: int) -> Line:

@@ -1,5 +1,6 @@
 """Reviewing in the Changes pane, by keys and by the mouse, with the real engine."""
 
+import json
 import re
 from contextlib import asynccontextmanager
 
@@ -90,9 +91,8 @@ async def test_comments_go_as_one_review_and_then_only_the_answer_shows(bench):
         await person.sees("Not saved")
         await types(person, "c", "louder [b]now", "enter")
         await person.sees("You · lines 10–11 · not sent yet")
-        await types(person, "right", "c", "Why is this here?", "enter")
-        await person.sees("2 to send")
-        await types(person, "s", "s")
+        await types(person, "right", "c", "Why is this here?", "enter", "s", "s")
+        await person.sees("The agent: Mended.")
         await person.sees("+ value_10 = 'TEN'")
         await person.sees("- value_10 = 'ten'")
         await person.sees("Say it louder [b]now")
@@ -100,6 +100,22 @@ async def test_comments_go_as_one_review_and_then_only_the_answer_shows(bench):
         assert "b.txt" not in person.screen
     review = bench.server.requests[3].text
     assert re.search(r"a\.py:10-11.*Say it louder.*b\.txt:1.*Why is this here", review, re.DOTALL)
+
+
+async def test_findings_are_gone_through_and_dismissed_or_sent_on(bench):
+    evidence = "a.py:50 A string.", "b.txt:1 No use.", "gone.py:4 Lost."
+    findings = [{"severity": "high", "evidence": one, "fix": "Mend it."} for one in evidence]
+    async with reviewing(bench, says(json.dumps({"findings": findings})), says("OK.")) as person:
+        await types(person, "r")
+        await person.sees("3 to send")
+        await types(person, ".", "d", ".")
+        await person.sees("Reviewer, high · line 1")
+        await types(person, ".")
+        await person.sees("Lost.")
+        await types(person, ",", "s", "o")
+        await person.sees("The agent: OK.")
+    review = bench.server.requests[-1].messages[-1].text
+    assert [words in review for words in ("A string", "No use", "Lost")] == [False, True, False]
 
 
 async def test_a_hunk_and_a_file_are_reverted_and_that_is_undone(bench):
