@@ -179,6 +179,8 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
 
     async def _close_session(self, session: OpenSession) -> None:
         await session.close()
+        if not self.is_running:
+            return  # Textual is going through its modes to close them, so none may be removed.
         await self.remove_mode(session.mode)
         # Textual keeps its first screen for good, and `gc.freeze` keeps what it has frozen.
         session.transcript.clear()
