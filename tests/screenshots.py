@@ -54,11 +54,13 @@ def animate(frames):
 
 async def review(person):
     """Comments on a line in the Changes pane, and goes back to the overview."""
-    await person.press("f6", "right", "right", "slash", *"csv.", "enter", "c")
+    await person.pilot.resize_terminal(SIZE[0], 26)
+    await person.press("f6", "v", "slash", *"write = ", "enter", "c")
     await person.sees("Comment on")
-    await person.press(*"RFC 4180 ends lines with CRLF. Say why this does not.", "enter")
+    await person.press(*"Parse the arguments once, in a line of their own.", "enter")
     await person.sees("not sent yet")
     await save(person, "changes")
+    await person.pilot.resize_terminal(*SIZE)
     await person.press("f3")
 
 

@@ -29,14 +29,16 @@ def draw_totals(
         *figures.line_counts(added, removed, palette),
     ]
     left = [*fit([span(title, palette.heading)], width // 2), *size]
-    if others := sum(file.author != "agent" for file in files):
-        left.append(Segment(f"  {NOT_THE_AGENTS} {others:,} not all the agent's", palette.warning))
 
     right = []
     if waiting := len(annotations.comments.waiting):
         right.append(Segment(f"✎ {waiting} to send", palette.accent))
     if annotations.comments.revision and (viewed := sum(map(annotations.is_viewed, files))):
         right.append(Segment(f"  {viewed:,}/{len(files):,} viewed", palette.success))
+    if others := sum(file.author != "agent" for file in files):
+        legend = Segment(f"  {NOT_THE_AGENTS} {others:,} not only the agent's", palette.warning)
+        if width_of([*left, legend, *right]) < width:
+            left.append(legend)
     return spread(left, right, width)
 
 

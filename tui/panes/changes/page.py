@@ -25,7 +25,7 @@ from pilothouse.tui.panes.changes.outline import TOP, Gap, Spot
 from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from pilothouse.tui.panes.changes.reader import Look, Reader
 from pilothouse.tui.panes.changes.text_box import TextBox
-from pilothouse.tui.render.lines import BLANK, Line, span, wrap
+from pilothouse.tui.render.lines import BLANK, Line, indented, span, wrap
 from pilothouse.tui.state.view import SessionView
 
 _LIST_BESIDE_FROM: Final = 110
@@ -202,7 +202,8 @@ class Page:
         width = browser.look.width
         box = []
         if isinstance(self.asking, TextBox):
-            box = self.asking.draw(width, height // 2, palette)
+            indent = reader.indent_at_cursor if reader else 0
+            box = indented(self.asking.draw(width - indent, height // 2, palette), indent)
 
         rows: list[tuple[Spot, Line]] = []
         if reader:

@@ -76,10 +76,12 @@ class Painter:
         return [shaded(fit(line, width), width, palette.on_surface)]
 
     def note(self, note: Note, width: int, *, is_on_right: bool) -> list[Line]:
-        indent = 0 if note.line is None else self._digits + 1
-        if is_on_right:
-            indent += (width + 1) // 2
+        indent = 0 if note.line is None else self.indent(width, is_on_right=is_on_right)
         return indented(note.draw(width - indent, self.palette), indent)
+
+    def indent(self, width: int, *, is_on_right: bool) -> int:
+        """Returns the column at which words about a line start."""
+        return self._digits + 1 + ((width + 1) // 2 if is_on_right else 0)
 
     def unfold(self, row: Code) -> None:
         """Shows more of a line that is cut."""

@@ -125,6 +125,15 @@ class Reader:
             return "old", range(old[0], old[-1] + 1)
         return None
 
+    @property
+    def indent_at_cursor(self) -> int:
+        """The column at which a comment on the cursor's row would start."""
+        row = self.item_at(self.cursor.code)
+        if not isinstance(row, Code):
+            return 0
+        is_on_right = self.outline.is_side_by_side and row.new is not None
+        return self._painter.indent(self._look.width, is_on_right=is_on_right)
+
     def comment_spots(self) -> list[Spot]:
         return sorted(
             spot._replace(note=number)

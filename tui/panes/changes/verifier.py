@@ -20,11 +20,16 @@ class _Fact(NamedTuple):
     tone: str
     text: str
     files: tuple[str, ...]
-    """As the runner names them. Some runners, such as Go's, name a package instead."""
+    """As the runner names them. unittest names a module instead, and Go a package."""
     test_names: tuple[str, ...]
 
     def is_about(self, path: str) -> bool:
-        return any(f"/{path}".endswith(f"/{file}") for file in self.files)
+        module = path.removesuffix(".py").replace("/", ".")
+        return any(
+            f"/{path}".endswith(f"/{file}") or f".{module}".endswith(f".{file}")
+            for file in self.files
+            if "." in file or path.endswith(".py")
+        )
 
 
 class VerifierFindings:

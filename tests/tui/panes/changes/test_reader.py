@@ -147,6 +147,7 @@ TESTS = ["import x", "def test_discount_twice():", "def test_discount():", "def 
         (proved(cautions=(CAUTION,)), "tests/test_label.py", [(3, "expects something new")]),
         (proved(proved_by=("shop/cart::test_label",)), "cart_test.go", [(3, "fails without")]),
         (proved(proved_by=("t.py::test_gone[1]",)), "pkg/t.py", [(None, "test_gone[1]")]),
+        (proved(proved_by=("tests.t::Case::test_label",)), "tests/t.py", [(3, "fails without")]),
         (proved(), "tests/other_test_total.py", []),
     ],
 )
