@@ -21,6 +21,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import BinaryIO, Final
 
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
 from pilothouse.core.system.processes import CommandPrefix, spawn
@@ -150,7 +151,7 @@ class Bubblewrap:
             return None
         finally:
             holder.stdin.close()
-            await holder.wait()
+            await uncancellable(holder.wait())
         return None
 
     def close(self) -> None:
@@ -177,7 +178,7 @@ class Bubblewrap:
         process = await spawn(
             argv, env=self._environ, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
         )
-        return await process.wait() == 0
+        return await uncancellable(process.wait()) == 0  # It ends at once.
 
     async def _make_network(self) -> None:
         """Makes the shared network. It outlives its first process while we hold it open."""
@@ -196,7 +197,7 @@ class Bubblewrap:
             self.close()
         finally:
             holder.stdin.close()
-            await holder.wait()
+            await uncancellable(holder.wait())
 
 
 def _cover_command(sockets: list[str]) -> list[str]:
