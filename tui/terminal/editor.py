@@ -5,7 +5,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, nullcontext
+import termios
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Final
 
@@ -13,6 +14,7 @@ from textual.app import App
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
+from pilothouse.tui.terminal.job_control import line_mode
 
 _FALLBACK_EDITORS: Final = ("nano", "vim", "vi")
 _USUAL_LINE_ARGUMENTS: Final = ("+{line}", "{file}")
@@ -88,5 +90,9 @@ def _run_editor(app: App[Any], editor: str, arguments: list[str]) -> int:
     """Hands the terminal to the editor until it exits, and returns its exit code."""
     # As with git, the variable may hold options as well as a program.
     command = ["/bin/sh", "-c", f"{editor} {shlex.join(arguments)}"]
-    with nullcontext() if app.is_headless else app.suspend():
+    with ExitStack() as terminal:
+        if not app.is_headless:
+            terminal.enter_context(app.suspend())
+            with suppress(termios.error):  # Standard input may be a pipe.
+                terminal.enter_context(line_mode())
         return subprocess.run(command, check=False).returncode
