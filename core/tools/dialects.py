@@ -76,6 +76,11 @@ _OUTPUT_MODES: Final[Mapping[str, Json]] = {
     "files_with_matches": {"files_only": True},
     "count": {"count": True},
 }
+_ASKS_FOR_FULL_ACCESS: Final = {
+    "dangerouslyDisableSandbox": True,
+    "sandbox_permissions": "require_escalated",
+    "with_escalated_permissions": True,
+}
 _LONGEST_TIMEOUT: Final = 86_400
 _LEAST_LIKELY_MILLISECONDS: Final = 5000
 
@@ -189,9 +194,10 @@ def _adjust_grep(arguments: Json, sent_name: str) -> None:
 
 def _adjust_bash(arguments: Json, sent_name: str) -> None:
     _timeout_to_seconds(arguments, is_theirs=sent_name != "bash")
-    if arguments.get("dangerouslyDisableSandbox") is True and not arguments.get("access"):
-        del arguments["dangerouslyDisableSandbox"]
-        arguments["access"] = "full"
+    for name, value in _ASKS_FOR_FULL_ACCESS.items():
+        if arguments.get(name) == value and not arguments.get("access"):
+            del arguments[name]
+            arguments["access"] = "full"
     command = arguments.get("command")
     if isinstance(command, list) and all(isinstance(word, str) for word in command):
         command = _command_of_words(command)
@@ -276,7 +282,11 @@ _DIALECTS: Final = {
     "bash": _Dialect(
         {"cmd": "command", "run_in_background": "background", "is_background": "background"},
         ignored=("max_output_tokens", "yield_time_ms", "prefix_rule"),
-        defaults={"dangerouslyDisableSandbox": False, "sandbox_permissions": "use_default"},
+        defaults={
+            "dangerouslyDisableSandbox": False,
+            "sandbox_permissions": "use_default",
+            "with_escalated_permissions": False,
+        },
         adjust=_adjust_bash,
     ),
     "code": _Dialect(_FILE_NAMES | {"name": "symbol"}),

@@ -177,3 +177,22 @@ async def test_a_list_of_edits_is_made_in_order_or_not_at_all(bench):
     assert "`old` is empty" in run.outputs[2]
     assert (bench.root / "a.txt").read_bytes() == b"c d\r\ne\r\n"
     assert (bench.root / "b").read_text() == "new"
+
+
+@pytest.mark.parametrize(
+    ("sent", "ours"),
+    [
+        ({"with_escalated_permissions": False}, {}),
+        ({"with_escalated_permissions": True, "justification": "Why."}, {"access": "full"}),
+        ({"sandbox_permissions": "require_escalated"}, {"access": "full"}),
+    ],
+)
+def test_codex_s_way_to_leave_the_sandbox_asks_for_full_access(sent, ours):
+    assert translated("shell", {"command": "make"} | sent).arguments == {"command": "make"} | ours
+
+
+@pytest.mark.parametrize("name", ["TodoWrite", "write_todos"])
+def test_a_to_do_list_is_not_sent_on_to_write(name):
+    with pytest.raises(ToolError, match="No to-do list") as refusal:
+        TOOLBOX.parse(translated(name, {"todos": []}))
+    assert "Did you mean" not in str(refusal.value)
