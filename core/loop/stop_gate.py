@@ -204,6 +204,7 @@ class ChangesGate:
         self._verdict_gate: StopGate | None = None
 
     async def decide(self) -> Decision:
+        await self._runtime.workspace.recorder.catch_up_with_jobs()
         if not self._is_due():
             return Pass()
         if self._verdict_gate is None:

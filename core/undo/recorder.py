@@ -117,6 +117,13 @@ class ChangeRecorder:
         """Takes a checkpoint, and waits until it and all before it are logged."""
         await asyncio.shield(self._start_checkpoint())
 
+    async def catch_up_with_jobs(self) -> None:
+        """Waits for the checkpoint that a job's end began, if there is one. It takes none."""
+        last = self.log.last_checkpoint
+        if last and last.jobs:
+            async with self._lock:
+                pass
+
     def around_command(self, text: str) -> AbstractAsyncContextManager[None]:
         """Records what the shell command `text` changes during the block."""
         return self._around(self._shell_command(text))

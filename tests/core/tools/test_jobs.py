@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.protocol.commands import SendToBackground, ShowDiff, Submit
+from pilothouse.core.system.checkpoints import Checkpoints
 from support.bench import Sleep, eventually, json_lines, wait_for
 from support.script import bash, call, calls, child, delegate, says
 
@@ -217,3 +219,19 @@ def test_kept_jobs_outlive_the_run_until_they_are_stopped_as_it_says(bench, requ
     finally:
         os.kill(int(keeper), signal.SIGTERM)
     wait_for(lambda: not server.running)
+
+
+async def test_a_turn_gets_a_verdict_though_only_a_job_changed_files(bench, monkeypatch):
+    take = Checkpoints.take
+
+    async def take_as_in_a_large_tree(self):
+        await asyncio.sleep(0.2)
+        return await take(self)
+
+    monkeypatch.setattr(Checkpoints, "take", take_as_in_a_large_tree)
+    session = await bench.run(
+        calls(bash("read line; echo $line > made.txt", background=True)),
+        calls(call("job", action="write", id="1", text="x\n", until="never printed")),
+        says("Done."),
+    )
+    assert [file.path for file in session.result.proof.files] == ["made.txt"]
