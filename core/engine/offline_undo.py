@@ -96,7 +96,8 @@ async def open_offline_undo(
             paths=paths_from_root([*map(str, request.paths)], store.root, store.root),
             with_leftovers=request.choice in ("merge", "restore_all"),
         )
-        yield OfflineUndo(journal, recorder, restoration, coverage_caveat(checkpoints))
+        caveat = coverage_caveat(checkpoints, restoration)
+        yield OfflineUndo(journal, recorder, restoration, caveat)
 
 
 def _open_store(launch: Launch) -> CheckpointStore:

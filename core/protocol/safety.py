@@ -74,6 +74,9 @@ class Checkpointed(Entry):
     """The small files that git ignores, which `tree` leaves out."""
     authors: Authors | None = None
     """Who changed what in the last span, if a command or a job ran in it and files changed."""
+    stashed: tuple[str, ...] = ()
+    unstashed: tuple[str, ...] = ()
+    """The entries that git's stash gained and lost in such a span."""
 
 
 class FileStep(Frozen):

@@ -59,6 +59,16 @@ def has_branch(root: Path, name: str) -> bool:
     return False
 
 
+def stash_entries(repository: Path) -> list[str]:
+    """Returns the id of each stash entry, the newest first. It takes the common git folder."""
+    log = repository / "logs/refs/stash"
+    with suppress(OSError, IndexError):
+        if log.is_file():
+            lines = log.read_bytes().splitlines()
+            return [line.split()[1].decode("latin-1") for line in reversed(lines)]
+    return []
+
+
 def reflog_size(root: Path) -> int:
     """Returns the reflog's size in bytes, to give to `commits_since` later."""
     with suppress(OSError, ValueError):

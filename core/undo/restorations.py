@@ -7,7 +7,8 @@ file gets a mark if putting it back could lose someone's work:
 - `edited`: someone else has changed the file too. When one task or one file was asked for, that
   needs no mark as long as the agent's lines can be taken out and the others kept.
 - `overlaps`: work of the agent's that is to stay changed the same lines later.
-- `moved`: the agent may have moved here a file whose old place is not being put back.
+- `moved`: the agent may have moved here a file whose old place is not being put back, or work
+  that was in git's stash.
 
 A marked file is left as it is unless the person says otherwise.
 """
@@ -22,7 +23,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.questions import Restorable
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
-from pilothouse.core.session.file_changes import FileChangeLog, Work
+from pilothouse.core.session.file_changes import CommandSpan, FileChangeLog, Work
 from pilothouse.core.session.state import State
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, UNKEPT, CheckpointStore
 from pilothouse.core.system.git import GitError
@@ -33,7 +34,7 @@ from pilothouse.core.undo.file_states import (
     merge_states,
     store_current_state,
 )
-from pilothouse.core.undo.moves import may_hold_contents_of
+from pilothouse.core.undo.moves import may_hold_contents_of, taken_from_stash
 from pilothouse.core.undo.transaction import TransactionFailed
 
 Choice = Literal["restore", "merge", "restore_all"]
@@ -82,6 +83,8 @@ class Restoration:
     files: Sequence[FileRestoration] = ()
     task: str | None = None
     is_of_some_files: bool = False
+    commands: Sequence[str] = ()
+    """The shell commands whose changes it takes back."""
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -217,7 +220,11 @@ async def _reverse(
             if file.target not in (file.current, UNKEPT):
                 files.append(file)
     files = _with_moves_marked(files, pieces, at_risk=edited | (all_paths - set(names)))
-    return Restoration("undo", _turns_of(work), files, task, is_of_some_files=bool(paths))
+    files = _marked_as_moved(files, taken_from_stash(work, pieces))
+    commands = [piece.start.command for piece in work if isinstance(piece, CommandSpan)]
+    return Restoration(
+        "undo", _turns_of(work), files, task, is_of_some_files=bool(paths), commands=commands
+    )
 
 
 def _turns_of(work: Sequence[Work]) -> tuple[int, ...]:
@@ -254,7 +261,12 @@ def _with_moves_marked(
     """`at_risk` are paths whose old contents are not put back, unless they are among `files`."""
     marked = {file.path for file in files if file.doubt}
     not_put_back = marked | (set(at_risk) - {file.path for file in files})
-    only_copies = may_hold_contents_of(not_put_back, pieces)
+    return _marked_as_moved(files, may_hold_contents_of(not_put_back, pieces))
+
+
+def _marked_as_moved(
+    files: list[FileRestoration], only_copies: Collection[str]
+) -> list[FileRestoration]:
     return [
         replace(file, doubt=file.doubt or "moved", merged=None)
         if file.path in only_copies

@@ -14,6 +14,7 @@ from pilothouse.core.base.text import clean, clip
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
+from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.letter_case import as_spelled_on_disk
@@ -79,11 +80,16 @@ def blocked_steps(root: Path, steps: Sequence[FileStep]) -> list[FileStep]:
     return [step for step in steps if _is_blocked(root, step, deleted)]
 
 
-def coverage_caveat(checkpoints: Checkpoints) -> str:
-    """Says which changes a restoration cannot know of."""
+def coverage_caveat(checkpoints: Checkpoints, restoration: Restoration) -> str:
+    """Says what a restoration does not put back."""
     if checkpoints.off_reason:
         return "Checkpoints are off, so only what the file tools changed is covered."
-    return "Of the files that git ignores, new ones, large ones and build folders are left alone."
+    caveat = "Of the files that git ignores, new ones, large ones and build folders are left alone."
+    if any(map(_may_change_repository, restoration.commands)):
+        caveat += (
+            " Only files go back: git's branch, commits, index and stash stay as they are now."
+        )
+    return caveat
 
 
 def paths_from_root(names: Sequence[str], cwd: Path, root: Path) -> list[str]:
@@ -95,6 +101,10 @@ def paths_from_root(names: Sequence[str], cwd: Path, root: Path) -> list[str]:
         path = as_spelled_on_disk(given.parent.resolve() / given.name)
         paths.append(str(path.relative_to(root) if path.is_relative_to(root) else path))
     return paths
+
+
+def _may_change_repository(command: str) -> bool:
+    return any(part.program == "git" for part in analyse(command).changing_parts)
 
 
 def _is_blocked(root: Path, step: FileStep, deleted: set[Path]) -> bool:

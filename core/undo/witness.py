@@ -11,6 +11,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.safety import Author, Authors, Checkpointed
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.git import GitError
+from pilothouse.core.system.repository import common_git_folder, stash_entries
 from pilothouse.core.undo.activity import Activity, Meanwhile, RunningCommand
 from pilothouse.core.undo.authorship import (
     Reach,
@@ -39,6 +40,7 @@ class Witness:
         self._span_began: float | None = None
         """None if the span's start was not seen, or a checkpoint has failed since."""
         self._jobs: Sequence[RunningCommand] = ()
+        self._stash_at_start: set[str] = set()
         self._last_changed_by_others: dict[str, float] = {}
 
     def reach_of(self, command: RunningCommand) -> Reach:
@@ -54,6 +56,7 @@ class Witness:
         """`moment` is when its checkpoint began to look at the tree."""
         self._span_began = moment
         self._jobs = jobs
+        self._stash_at_start = self._stash()
 
     def lose_track(self) -> None:
         """A checkpoint was missed, so the span may hold the work of several commands."""
@@ -85,7 +88,16 @@ class Witness:
             return summarise(authors)
 
         authors = await asyncio.to_thread(decide)
-        return end.model_copy(update={"authors": authors})
+        stash = self._stash()
+        findings = {
+            "authors": authors,
+            "stashed": tuple(sorted(stash - self._stash_at_start)),
+            "unstashed": tuple(sorted(self._stash_at_start - stash)),
+        }
+        return end.model_copy(update=findings)
+
+    def _stash(self) -> set[str]:
+        return set(stash_entries(common_git_folder(self._store.root)))
 
     def _suspects(self, start: Checkpointed, run: Run | None, meanwhile: Meanwhile) -> Suspects:
         unwatched = [self.reach_of(job) for job in self._jobs]

@@ -144,7 +144,7 @@ class UndoCommands:
             prompt=restoration.task or self._journal.state.file_changes.prompts.get(turn, ""),
             files=tuple(file.preview for file in restoration.files),
             messages=dropped_messages,
-            caveat=coverage_caveat(self._workspace.checkpoints),
+            caveat=coverage_caveat(self._workspace.checkpoints, restoration),
         )
         answer = await self._questions.ask(question)
         for choice in restoration.choices:

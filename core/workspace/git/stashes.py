@@ -6,10 +6,11 @@ git stash pop` would otherwise end up with each other's changes.
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from pilothouse.core.safety.git.command_line import GitCommand
+from pilothouse.core.system.repository import stash_entries
 
 
 class Stashes:
@@ -28,11 +29,11 @@ class Stashes:
             yield []
             return
         async with self._lock:
-            before = _entries(repository)
+            before = stash_entries(repository)
             try:
                 yield self._own_entry(command, tree, before)
             finally:
-                added = set(_entries(repository)).difference(before)
+                added = set(stash_entries(repository)).difference(before)
                 self._trees |= dict.fromkeys(added, tree)
 
     def _own_entry(self, command: GitCommand, tree: Path, entries: list[str]) -> list[str]:
@@ -43,14 +44,3 @@ class Stashes:
         # With none, this is past the end, and git says that there is no such entry.
         number = next(own, len(entries))
         return [f"stash@{{{number}}}"] if number else []
-
-
-def _entries(repository: Path) -> list[str]:
-    """Returns the id of each entry, the newest first."""
-    log = repository / "logs/refs/stash"
-    with suppress(OSError, IndexError):
-        if log.is_file():
-            return [line.split()[1].decode("latin-1") for line in log.read_bytes().splitlines()][
-                ::-1
-            ]
-    return []
