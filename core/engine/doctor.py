@@ -17,8 +17,9 @@ from pilothouse.core.loop.small_window import advice, is_too_small, prepare_wind
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.mcp.servers import describe_server
-from pilothouse.core.messages.types import Model, Request, User
+from pilothouse.core.messages.types import Model
 from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.trial import TEST_REQUEST
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.home import Home
@@ -184,8 +185,7 @@ async def _model(model: Model, runtime: Runtime) -> Diagnosis:
     window = runtime.window
     try:
         async with asyncio.timeout(MODEL_TIMEOUT):
-            request = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
-            await model.stream(request, lambda *_: None)
+            await model.stream(TEST_REQUEST, lambda *_: None)
             await prepare_window(runtime, model)
     except TimeoutError:
         return Diagnosis("fault", "model", f"{model.name} gave no answer. Check its server.")

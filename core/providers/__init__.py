@@ -1,22 +1,29 @@
 """Model servers, behind one message model.
 
-A request passes through these modules in this order:
+A name becomes a model:
 
-    registry, endpoint    a model's name becomes an `HttpModel` at an address, with a key
-    addresses             where a provider is: its own address, a cloud's, or a gateway's
-    retries               sends again when that can succeed
-    http_model            one request: sends it, reads the stream, adapts to a server's refusal
-    omissions/            leaves out the pictures and tools that the server will not take
-    text_calls/           for a model without tool support, calls as text
-    wires/                writes the request, in one of four formats
-    stored_key            a key that the person gave, from the keyring or the key file
-    transport             the HTTP client and the key
-    decoders/             bytes become events, and events a reply
-    search/               the provider's own web search, as a request of its own
-    failures              an error becomes a `ProviderError` with a kind and advice
+    registry          a session's models and connections, each made once
+    endpoint          `PROVIDER/MODEL` becomes an address, a key and a model's id
+    addresses         where a provider is: its own address, a cloud's, or a gateway's
+    profiles/         what the model takes: thinking levels, limits and prices
+    discovery         the server's list of models
+    prices            the price catalogue
+    local_servers     the window that a local server has really loaded
 
-`profiles/` says what a model takes, from `discovery` and `prices` too. `local_servers` finds the
-window that is really loaded. The wire formats and their decoders never touch the network.
+A request passes through these, in this order:
+
+    retries           waits and sends again, when that can succeed
+    http_model        sends again at once, after adapting to a server's refusal
+    omissions/        leaves out the pictures and tools that the server will not take
+    text_calls/       for a model without tool support, calls as text
+    wires/            writes the request, in one of four formats
+    transport         sends it with the key. `stored_key` and `former_port` serve it
+    reply_stream      reads the response as it arrives
+    decoders/         bytes become events, and events a reply
+    failures          an error becomes a `ProviderError` with a kind and advice
+
+`search/` writes and reads a request for the provider's own web search. No folder here touches the
+network: only `transport`, `former_port` and `local_servers` make requests.
 
 Set-up uses `offers` to describe the choices, `trial` to test a key, and `login` to store it.
 """

@@ -1,4 +1,4 @@
-"""A model behind an HTTP server: the I/O around the pure wire formats.
+"""A model behind an HTTP server, and what this session has learnt that it takes.
 
 `HttpModel.stream` sends a request again by itself only after changing something:
 
@@ -13,60 +13,39 @@ Calls that a model writes as text are recovered from the reply in either mode.
 
 import asyncio
 import re
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Final
-
-import httpx
 
 from pilothouse.core.messages.types import Json, LoadedWindow, OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.providers import discovery, prices
-from pilothouse.core.providers.decoders.base import Decoder
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.failures import ProviderError, from_response, request_id
+from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.local_servers import LocalServer
-from pilothouse.core.providers.offers import chat_entries
 from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
 from pilothouse.core.providers.omissions.fitting import RequestFitter
 from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices, listed_window
 from pilothouse.core.providers.profiles.profile import ModelProfile
+from pilothouse.core.providers.reply_stream import read_reply
 from pilothouse.core.providers.search.answers import SearchAnswer, read_answer
 from pilothouse.core.providers.search.requests import SearchRequest, search_request
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.providers.transport import Transport
-from pilothouse.core.providers.wires.anthropic import AnthropicWire
-from pilothouse.core.providers.wires.base import Wire, dumps, level_notice
-from pilothouse.core.providers.wires.chat import ChatWire
-from pilothouse.core.providers.wires.gemini import GeminiWire
-from pilothouse.core.providers.wires.responses import ResponsesWire
+from pilothouse.core.providers.wires.base import dumps, level_notice
+from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.settings.schema import ModelSettings
 
-WIRES: Final[dict[str, type[Wire]]] = {
-    "chat": ChatWire,
-    "responses": ResponsesWire,
-    "anthropic": AnthropicWire,
-    "gemini": GeminiWire,
-}
-LINGER: Final = 0.25
-"""How long a response may stay open after its last event. Reading to the end frees the
-connection for reuse."""
 _REFUSES_TOOLS: Final = re.compile(
     r"(not|n't) support (tool|function)|requires --jinja|enable-auto-tool-choice|support tool use"
     r"|(tools?|function)( (use|calling|calls|choice))?[`'\"]? "
     r"(is |are )?(not (supported|enabled)|unsupported)",
     re.IGNORECASE,
 )
-_BATCH_INTERVAL: Final = 0.015
-_UNBATCHED_START: Final = 0.2
-"""For this many seconds at the start of a reply, each chunk is read at once."""
-_BUFFERED_READ_TIME: Final = 0.0004
-"""A chunk that came faster than this was in the buffer already, and the next may be too."""
 
 
 class HttpModel:
@@ -118,8 +97,7 @@ class HttpModel:
             fitted, notices = self._fitter.fit(request, self.profile, self._rejections | suspected)
             outgoing = self._text_calls.rewrite(fitted) if self._text_calls else fitted
             try:
-                with self._transport.translating_errors():
-                    reply = await self._send(outgoing, on_delta, hides_calls=bool(request.tools))
+                reply = await self._send(outgoing, on_delta, hides_calls=bool(request.tools))
             except ProviderError as error:
                 if error.bad_call:
                     return Reply((), fault="malformed")
@@ -144,7 +122,7 @@ class HttpModel:
         """
         preset = self.endpoint.preset
         if not (self._settings.context_window and preset.local):
-            await self._discover()
+            self._listing = await discovery.entry_for(self._transport, self.model.id)
         await self._complete_profile()
         return self._settings.context_window or listed_window(self._listing) or self.profile.window
 
@@ -159,7 +137,7 @@ class HttpModel:
         if not server.may_tell:
             return None
         with self._transport.translating_errors():
-            status = await server.status(self._transport.client, await self._headers())
+            status = await server.status(self._transport.client, await self._transport.headers())
         has_chosen_mode = self._settings.tool_calls or self._text_calls
         if status.supports_tools is False and not has_chosen_mode:
             self._switch_to_text_calls()
@@ -171,35 +149,7 @@ class HttpModel:
 
     async def list_models(self) -> list[str]:
         """Returns the names of all the models at this one's endpoint."""
-        return list(await self._list_entries())
-
-    async def describe_models(
-        self, settings: Mapping[str, ModelSettings]
-    ) -> dict[str, ModelProfile]:
-        """Returns each chat model at this endpoint, by id. `settings` is the `models` table."""
-        entries = chat_entries(await self._list_entries())
-        return await asyncio.to_thread(sources.describe_models, self.endpoint, entries, settings)
-
-    async def get(self, path: str) -> None:
-        """Asks for a page below the API's root, only to see whether that is allowed."""
-        with self._transport.translating_errors():
-            url = self.endpoint.url(path)
-            headers = await self._headers()
-            client = self._transport.client
-            response = await client.get(url, headers=headers, timeout=discovery.TIMEOUT)
-            await _raise_for_status(response)
-
-    async def _list_entries(self) -> dict[str, Json]:
-        with self._transport.translating_errors():
-            url = discovery.models_url(self.endpoint)
-            headers = await self._headers()
-            client = self._transport.client
-            response = await client.get(url, headers=headers, timeout=discovery.TIMEOUT)
-            await _raise_for_status(response)
-            try:
-                return discovery.entries_by_id(response.json())
-            except ValueError:
-                raise ProviderError("not_found", "the server sent no list of models") from None
+        return list(await discovery.list_entries(self._transport))
 
     def cost(self, usage: Usage) -> float | None:
         settings = self._settings
@@ -226,44 +176,18 @@ class HttpModel:
         return for_tokens + searches * prices.search_fee(self.endpoint.preset.price_list, model_id)
 
     async def _send_search(self, request: SearchRequest) -> SearchAnswer:
-        with self._transport.translating_errors():
-            url = self.endpoint.url(request.path)
-            headers = await self._headers()
-            client = self._transport.client
-            response = await client.post(url, content=dumps(request.body), headers=headers)
-            await _raise_for_status(response)
-            return read_answer(self.endpoint.preset.wire, response.content)
+        async with self._transport.post(request.path, dumps(request.body)) as response:
+            return read_answer(self.endpoint.preset.wire, await response.aread())
 
     async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
-        url = self.endpoint.url(self._wire.path)
         body = self._wire.body(request)
-        client = self._transport.client
-        headers = await self._headers()
         call_filter = CallStreamFilter(on_delta)
         decoder = self._wire.decoder(call_filter.feed if hides_calls else on_delta)
         decoder.expects_reason = self._gives_stop_reasons
-        async with client.stream("POST", url, content=body, headers=headers) as response:
-            self._transport.has_answered = True
-            await _raise_for_status(response)
-            try:
-                reply = await _read_reply(response, decoder, on_chunk=call_filter.heartbeat)
-            except ProviderError as error:
-                error.request_id = error.request_id or request_id(response.headers)
-                raise
+        async with self._transport.post(self._wire.path, body) as response:
+            reply = await read_reply(response, decoder, on_chunk=call_filter.heartbeat)
         self._gives_stop_reasons |= bool(decoder.stop_reason)
         return reply
-
-    async def _headers(self) -> httpx.Headers:
-        headers = httpx.Headers(self._wire.headers)
-        headers.update(self.endpoint.key_headers(await self._transport.key()))
-        headers.update(self.endpoint.headers)
-        return headers
-
-    async def _discover(self) -> None:
-        with self._transport.translating_errors():
-            client = self._transport.client
-            headers = await self._headers()
-        self._listing = await discovery.discover(client, headers, self.endpoint, self.model.id)
 
     async def _complete_profile(self) -> None:
         """Only once, since the server's refusals may have corrected the profile since."""
@@ -297,7 +221,7 @@ class HttpModel:
         def hang_up(*_: object) -> None:
             raise _ReplyBegan
 
-        with suppress(_ReplyBegan), self._transport.translating_errors():
+        with suppress(_ReplyBegan):
             await self._send(request, hang_up, hides_calls=False)
 
     def _tell_omissions(self, notices: list[str]) -> None:
@@ -327,46 +251,3 @@ class HttpModel:
 
 class _ReplyBegan(Exception):
     """Ends a request whose only purpose was to see whether the server takes it."""
-
-
-class _ChunkBatcher:
-    """Lets the chunks of a quick stream gather. Waking for each token costs more than using it."""
-
-    def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._last_read = self._started
-
-    async def let_more_arrive(self) -> None:
-        now = time.monotonic()
-        is_quick = _BUFFERED_READ_TIME < now - self._last_read < _BATCH_INTERVAL
-        if is_quick and now - self._started > _UNBATCHED_START:
-            await asyncio.sleep(_BATCH_INTERVAL)
-        self._last_read = time.monotonic()
-
-
-async def _read_reply(
-    response: httpx.Response, decoder: Decoder, on_chunk: Callable[[], None]
-) -> Reply:
-    batcher = _ChunkBatcher()
-    try:
-        async with asyncio.timeout(None) as deadline:
-            async for chunk in response.aiter_bytes():
-                decoder.feed(chunk)
-                on_chunk()
-                if not decoder.closed:
-                    await batcher.let_more_arrive()
-                elif deadline.when() is None:
-                    deadline.reschedule(asyncio.get_running_loop().time() + LINGER)
-    except (TimeoutError, httpx.TransportError):
-        # After the last event, the reply is whole however the connection ends.
-        if not decoder.closed:
-            raise
-    return decoder.end()
-
-
-async def _raise_for_status(response: httpx.Response) -> None:
-    if response.is_redirect:
-        # Following it could carry the key to another host.
-        raise ProviderError("not_found", f"the server points to {response.headers.get('location')}")
-    if not response.is_success:
-        raise from_response(response.status_code, response.headers, await response.aread())

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from pilothouse.core.protocol.models import ProviderChoice
+from pilothouse.core.providers import discovery
 from pilothouse.core.providers.endpoint import (
     Endpoint,
     ModelName,
@@ -81,16 +82,14 @@ class ModelRegistry:
     async def describe_models(self, provider: str, base_url: str | None) -> dict[str, ModelProfile]:
         """Asks a provider for its models, and returns them by id."""
         transport = self._shared_transport(self.endpoint(provider, base_url))
-        unnamed = HttpModel(transport, ModelName(provider, ""), ModelSettings(), self._on_notice)
-        return await unnamed.describe_models(self._settings.models)
+        return await discovery.describe_models(transport, self._settings.models)
 
     @asynccontextmanager
-    async def trial_model(self, endpoint: Endpoint, model_id: str = "") -> AsyncIterator[HttpModel]:
-        """Gives a model with a connection of its own, so that a bad key spoils nothing."""
-        name = ModelName(endpoint.provider, model_id)
+    async def trial_transport(self, endpoint: Endpoint) -> AsyncIterator[Transport]:
+        """Gives a connection that no model of the session has, so that a bad key spoils nothing."""
         transport = self._new_transport(endpoint)
         try:
-            yield HttpModel(transport, name, self.model_settings(name), lambda _: None)
+            yield transport
         finally:
             await transport.close()
 

@@ -1,8 +1,8 @@
-"""The connection to one provider's server: its HTTP client, its key and its errors."""
+"""The connection to one provider's server: its requests, its key and its errors."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -11,13 +11,15 @@ import httpx
 
 from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
-from pilothouse.core.providers.failures import ProviderError
+from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.former_port import use_port_if_only_it_listens
 from pilothouse.core.providers.stored_key import KeyUnavailable, StoredKey
+from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.processes import run_process
 
 CONNECT_TIMEOUT: Final = 15.0
+PAGE_TIMEOUT: Final = 4.0
 KEY_COMMAND_TIMEOUT: Final = 60.0
 _SECRET_HEADER: Final = re.compile("key|auth|token|secret", re.IGNORECASE)
 _MIN_MASKED_KEY_LENGTH: Final = 8
@@ -38,7 +40,7 @@ class Transport:
     ) -> None:
         """`on_secrets` is told each key, so that it can be redacted."""
         self.endpoint = endpoint
-        self.has_answered = False
+        self._has_answered = False
         self._http = http
         self._environ = environ
         self._idle_timeout = idle_timeout
@@ -64,6 +66,37 @@ class Transport:
                 hook = partial(use_port_if_only_it_listens, former_port)
                 self._client.event_hooks["request"].append(hook)
         return self._client
+
+    async def get(self, path: str) -> httpx.Response:
+        """Asks for a page below the API's root. Raises `ProviderError`."""
+        with self.translating_errors():
+            url = self.endpoint.url(path)
+            headers = await self.headers()
+            response = await self.client.get(url, headers=headers, timeout=PAGE_TIMEOUT)
+            await _raise_for_status(response)
+            return response
+
+    @asynccontextmanager
+    async def post(self, path: str, body: bytes) -> AsyncIterator[httpx.Response]:
+        """Gives a response that is yet to be read. A failure, even then, is a `ProviderError`."""
+        with self.translating_errors():
+            url = self.endpoint.url(path)
+            headers = await self.headers()
+            async with self.client.stream("POST", url, content=body, headers=headers) as response:
+                self._has_answered = True
+                await _raise_for_status(response)
+                try:
+                    yield response
+                except ProviderError as error:
+                    error.request_id = error.request_id or request_id(response.headers)
+                    raise
+
+    async def headers(self) -> httpx.Headers:
+        """Returns the wire format's headers, the key's, and the user's own, which beat both."""
+        headers = httpx.Headers(WIRES[self.endpoint.preset.wire].headers)
+        headers.update(self.endpoint.key_headers(await self.key()))
+        headers.update(self.endpoint.headers)
+        return headers
 
     async def key(self) -> str | None:
         """Returns the API key, which may take running the key command or reading the store."""
@@ -143,7 +176,7 @@ class Transport:
             route = " through the proxy" if self._http.proxy_for(self.endpoint.base_url) else ""
             message = f"cannot reach {address}{route} ({str(error) or 'timed out'})"
             # A server that has never answered is more likely misnamed than briefly down.
-            return ProviderError("network", message, retry=self.has_answered)
+            return ProviderError("network", message, retry=self._has_answered)
         if isinstance(error, httpx.TimeoutException):
             return ProviderError("timeout", f"{address} went silent")
         return ProviderError("network", f"the connection to {address} broke")
@@ -162,6 +195,14 @@ class Transport:
         if not (key and fits_in_header(key)):
             raise ProviderError("auth", "the key command printed no key")
         return key
+
+
+async def _raise_for_status(response: httpx.Response) -> None:
+    if response.is_redirect:
+        # Following it could carry the key to another host.
+        raise ProviderError("not_found", f"the server points to {response.headers.get('location')}")
+    if not response.is_success:
+        raise from_response(response.status_code, response.headers, await response.aread())
 
 
 def _header_secrets(headers: Mapping[str, str]) -> list[str]:

@@ -14,14 +14,17 @@ from typing import Final
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.messages.types import Request, User
 from pilothouse.core.protocol.models import ProviderOutcome
+from pilothouse.core.providers.discovery import describe_models
+from pilothouse.core.providers.endpoint import ModelName
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.stored_key import KeyUnavailable
+from pilothouse.core.providers.transport import Transport
 from pilothouse.core.settings.schema import ModelSettings
 
 REQUEST_TIMEOUT: Final = 60.0
-_TEST_REQUEST: Final = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
+TEST_REQUEST: Final = Request("This is a test.", [User("Reply with OK.")], reply_room=256)
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,15 @@ class Trial:
     """The provider's models, by id."""
 
 
-async def try_listing(any_model: HttpModel, settings: Mapping[str, ModelSettings]) -> Trial:
-    """Asks a model's server for its list. `settings` is the `models` table."""
-    preset = any_model.endpoint.preset
+async def try_listing(transport: Transport, settings: Mapping[str, ModelSettings]) -> Trial:
+    """Asks a server for its list of models. `settings` is the `models` table."""
+    preset = transport.endpoint.preset
     if not preset.lists_models:
         return Trial("no_list")
     try:
-        if preset.key_test_path and any_model.endpoint.is_default:
-            await any_model.get(preset.key_test_path)
-        return Trial("works", profiles=await any_model.describe_models(settings))
+        if preset.key_test_path and transport.endpoint.is_default:
+            await transport.get(preset.key_test_path)
+        return Trial("works", profiles=await describe_models(transport, settings))
     except ProviderError as error:
         outcome = _outcome_of(error)
         if outcome == "failed" and error.kind in ("auth", "not_found", "bad_request"):
@@ -50,10 +53,11 @@ async def try_listing(any_model: HttpModel, settings: Mapping[str, ModelSettings
         return Trial(outcome, _describe(error, outcome))
 
 
-async def try_request(model: HttpModel) -> Trial:
+async def try_request(transport: Transport, name: ModelName, settings: ModelSettings) -> Trial:
+    model = HttpModel(transport, name, settings, on_notice=lambda _: None)
     try:
         async with asyncio.timeout(REQUEST_TIMEOUT):
-            await model.stream(_TEST_REQUEST, lambda *_: None)
+            await model.stream(TEST_REQUEST, lambda *_: None)
     except TimeoutError:
         return Trial("unreachable", f"{model.name} gave no answer in a minute.")
     except ProviderError as error:

@@ -93,8 +93,8 @@ def _read_key(label: str) -> str:
 
 
 async def _test(registry: ModelRegistry, endpoint: Endpoint) -> Trial:
-    async with registry.trial_model(endpoint) as model:
-        return await try_listing(model, {})
+    async with registry.trial_transport(endpoint) as transport:
+        return await try_listing(transport, {})
 
 
 def _say(text: str) -> None:

@@ -145,11 +145,11 @@ class ModelCommands:
     async def _run_trial(self, command: TryProvider, endpoint: Endpoint) -> Trial:
         if command.untested:
             return Trial("works")
-        model_id = parse_model(command.model).id if command.model else ""
-        async with self._registry.trial_model(endpoint, model_id) as model:
-            if model_id:
-                return await try_request(model)
-            return await try_listing(model, self._settings.models)
+        async with self._registry.trial_transport(endpoint) as transport:
+            if not command.model:
+                return await try_listing(transport, self._settings.models)
+            name = ModelName(endpoint.provider, parse_model(command.model).id)
+            return await try_request(transport, name, self._registry.model_settings(name))
 
     async def _keep_key(self, endpoint: Endpoint, key: str) -> str:
         note = await store_key(self._registry, endpoint.provider, endpoint, key)

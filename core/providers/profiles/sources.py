@@ -6,12 +6,11 @@
 4. the user's settings.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers import prices
-from pilothouse.core.providers.endpoint import THINKING_LEVELS, Endpoint
+from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.providers.profiles.families import bare_id, family_profile
 from pilothouse.core.providers.profiles.listing import with_listing
 from pilothouse.core.providers.profiles.profile import ModelProfile
@@ -36,20 +35,6 @@ def full_profile(
     if profile.window is None and not preset.local:
         return replace(profile, window=_window_at_maker(settings.same_as or model_id))
     return profile
-
-
-def describe_models(
-    endpoint: Endpoint, entries: Mapping[str, Json], settings: Mapping[str, ModelSettings]
-) -> dict[str, ModelProfile]:
-    """Returns the profile of each model in a server's list, by id. Call it in a thread.
-
-    `entries` is the list, by id. `settings` is the `models` table, by full name.
-    """
-    profiles = {}
-    for model_id, entry in entries.items():
-        own_settings = settings.get(f"{endpoint.provider}/{model_id}", ModelSettings())
-        profiles[model_id] = full_profile(endpoint.preset, model_id, own_settings, entry)
-    return profiles
 
 
 def price_list_for(preset: Preset, settings: ModelSettings) -> str | None:

@@ -9,7 +9,7 @@ import pytest
 
 from pilothouse.core.messages.types import Request, User
 from pilothouse.core.providers.endpoint import ModelName, find_endpoint
-from pilothouse.core.providers.http_model import WIRES
+from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.settings.presets import PRESETS
 from support.script import Fails, bash, calls, says
 

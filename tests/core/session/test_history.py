@@ -16,7 +16,7 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.replies import Text, Thinking, ToolCall
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
-from pilothouse.core.providers.http_model import WIRES
+from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.session.history import History
 from pilothouse.core.settings.presets import PRESETS
 from support import wires
