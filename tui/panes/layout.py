@@ -181,8 +181,13 @@ class PaneLayout(Canvas):
         self.paint_soon()
 
     def focus_next(self) -> None:
-        """Moves through the panes or tabs in reading order, and from the last to the prompt."""
-        order = list(self._tabs() or self._placement.regions)
+        """Moves through the panes or tabs in reading order, and from the last to the prompt.
+
+        An empty tab is passed over, as an empty pane is on a wide screen.
+        """
+        in_use = self.focused_id, self.arrangement.maximized
+        tabs = [id for id in self._tabs() if id in in_use or not self.panes[id].is_empty]
+        order = tabs or list(self._placement.regions)
         if self.focused_id not in order:
             self.focus_pane(self.arrangement.maximized or self.arrangement.main_pane)
         elif self.focused_id == order[-1]:
