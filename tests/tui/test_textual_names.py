@@ -13,6 +13,8 @@ MEANT = {
     "PromptBox.cursor_blink",
     "PromptBox.history",
     "PromptBox.selection",
+    "TextBox.border_title",
+    "TextBox.cursor_blink",
     "Workbench.app_focus",
     "Workbench.theme",
 }
