@@ -96,6 +96,7 @@ class Workspace:
     ) -> ExitStatus:
         """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
         if view := self.worktree_view:
+            self.stashes.add_worker(self.layout.root)
             # A copy of a worktree at another path would undo what points its packages at it.
             if confinement and not self.sandbox.can_move_folders:
                 confinement = replace(confinement, discards_writes=False)

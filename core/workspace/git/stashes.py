@@ -1,7 +1,8 @@
 """Keeps the stashes of a session's workspaces apart.
 
 All worktrees of a repository share one stash. Two workers that each run `git stash; pytest;
-git stash pop` would otherwise end up with each other's changes.
+git stash pop` would otherwise end up with each other's changes. One that had nothing to stash would
+take the user's own entry.
 """
 
 import asyncio
@@ -18,7 +19,12 @@ class Stashes:
 
     def __init__(self) -> None:
         self._trees: dict[str, Path] = {}
+        self._workers_trees: set[Path] = set()
         self._lock = asyncio.Lock()
+
+    def add_worker(self, tree: Path) -> None:
+        """Says that the entries which the session did not make are not this tree's."""
+        self._workers_trees.add(tree)
 
     @asynccontextmanager
     async def taking_turns(
@@ -40,7 +46,8 @@ class Stashes:
         """Names the newest entry that is not another tree's, if git would take one that is."""
         if command.operands not in (["pop"], ["apply"], ["drop"]):
             return []
-        own = (number for number, id in enumerate(entries) if self._trees.get(id, tree) == tree)
+        owners = (tree,) if tree in self._workers_trees else (tree, None)
+        own = (number for number, id in enumerate(entries) if self._trees.get(id) in owners)
         # With none, this is past the end, and git says that there is no such entry.
         number = next(own, len(entries))
         return [f"stash@{{{number}}}"] if number else []

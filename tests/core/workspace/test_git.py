@@ -306,6 +306,17 @@ async def test_parallel_workers_each_pop_their_own_stash(bench, server):
     assert (bench.root / "x").exists() and (bench.root / "y").exists()
 
 
+async def test_a_worker_with_nothing_to_stash_leaves_the_user_s_entry(bench, server):
+    bench.put("a.txt", "the user's\n")
+    bench.git("stash")
+    server.child("do x", calls(bash("git stash; git stash pop; touch x")), says("Done."))
+    server.child("do y", says("Done."))
+    await bench.use(delegate(child("x", "worker"), child("y", "worker")), allow=["git"])
+    assert (bench.root / "x").exists()
+    assert (bench.root / "a.txt").read_text() == "one\n"
+    assert "stash@{0}" in bench.git("stash", "list")
+
+
 def test_a_headless_run_needs_the_matching_rules(bench, origin):
     bench.server.will(
         calls(bash("git branch new")), calls(bash("git push origin new")), says("OK.")
