@@ -43,9 +43,12 @@ _OUR_NAMES: Final = {
     "shell": "bash",
     "shell_command": "bash",
     "task": "agent",
+    "taskoutput": "job",
+    "taskstop": "job",
     "webfetch": "web_fetch",
     "websearch": "web_search",
     "write_file": "write",
+    "write_stdin": "job",
 }
 """By the other name in lower case. One that differs from ours only in case needs no row."""
 _REMARKS: Final = (
@@ -71,6 +74,8 @@ _EDIT_NAMES: Final = {
     "expected_replacements": "count",
 }
 _AGENT_KINDS: Final = {"general-purpose": "worker", "Explore": "scout", "Plan": "scout"}
+_MODEL_NICKNAMES: Final = ("haiku", "sonnet", "opus", "inherit")
+"""They name no model of ours, so they mean the parent's, as in an agent's definition."""
 _OUTPUT_MODES: Final[Mapping[str, Json]] = {
     "content": {},
     "files_with_matches": {"files_only": True},
@@ -245,11 +250,16 @@ def _in_folder(folder: str, command: str) -> str:
 
 
 def _adjust_job(arguments: Json, sent_name: str) -> None:
-    if sent_name.lower() == "bashoutput":
-        arguments.setdefault("action", "output")
-    elif sent_name.lower() in ("killbash", "killshell"):
-        arguments.setdefault("action", "stop")
-    _timeout_to_seconds(arguments, is_theirs=False)
+    match sent_name.lower():
+        case "bashoutput":
+            arguments.setdefault("action", "output")
+        case "taskoutput":
+            arguments.setdefault("action", "wait" if arguments.pop("block", True) else "output")
+        case "write_stdin":
+            arguments.setdefault("action", "write" if arguments.get("text") else "output")
+        case "killbash" | "killshell" | "taskstop":
+            arguments.setdefault("action", "stop")
+    _timeout_to_seconds(arguments, is_theirs=sent_name.lower() == "taskoutput")
 
 
 def _adjust_fetch(arguments: Json, _sent_name: str) -> None:
@@ -270,8 +280,9 @@ def _adjust_agent(arguments: Json, _sent_name: str) -> None:
     kind = _AGENT_KINDS.get(kind, kind)
     words = re.findall(r"[a-z0-9]{1,12}", str(arguments["prompt"]).lower())
     task = {"id": "-".join(words[:4]) or "task", "agent": kind, "prompt": arguments.pop("prompt")}
-    if "model" in arguments:
-        task["model"] = arguments.pop("model")
+    model = arguments.pop("model", None)
+    if model is not None and model not in _MODEL_NICKNAMES:
+        task["model"] = model
     arguments["tasks"] = [task]
 
 
@@ -315,7 +326,10 @@ _DIALECTS: Final = {
         adjust=_adjust_grep,
     ),
     "job": _Dialect(
-        {"bash_id": "id", "shell_id": "id"}, defaults={"filter": ""}, adjust=_adjust_job
+        dict.fromkeys(("bash_id", "shell_id", "task_id", "session_id"), "id") | {"chars": "text"},
+        ignored=("max_output_tokens", "yield_time_ms"),
+        defaults={"filter": ""},
+        adjust=_adjust_job,
     ),
     "read": _Dialect(
         _FILE_NAMES | {"dir_path": "path", "start_line": "offset"},

@@ -14,9 +14,16 @@ from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.dialects import translate
 
 _MOST_FAULTS_SHOWN: Final = 8
-_TO_DO_TOOLS: Final = ("todowrite", "todoread", "write_todos", "update_plan")
-"""Other agents' tools that have no match here, though their names look like `write`."""
-_NO_TO_DO_LIST: Final = "No to-do list is kept here, so go on without one."
+_ADVICE_BY_NAME: Final = {
+    **dict.fromkeys(
+        ("todowrite", "todoread", "write_todos", "update_plan"),
+        "No to-do list is kept here, so go on without one.",
+    ),
+    "enterplanmode": "Use switch_mode.",
+    "exitplanmode": "Give your plan with plan_write.",
+    "notebookedit": "Use edit, with a cell's text as read shows it.",
+}
+"""For other agents' tools whose calls cannot be translated. The nearest name would mislead."""
 
 
 class Toolbox:
@@ -112,10 +119,9 @@ class Toolbox:
     def _named(self, name: str) -> AnyTool:
         if tool := self._by_name.get(name):
             return tool
-        is_to_do_list = name.lower() in _TO_DO_TOOLS
         sentences = [
             f"There is no tool {name!r}.",
-            _NO_TO_DO_LIST if is_to_do_list else suggestion(name.lower(), self.names, ""),
+            _ADVICE_BY_NAME.get(name.lower()) or suggestion(name.lower(), self.names, ""),
             f"The tools are: {', '.join(self.names)}.",
         ]
         raise UnknownTool(" ".join(filter(None, sentences)))

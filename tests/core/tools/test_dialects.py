@@ -7,6 +7,7 @@ import pytest
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.tools.built_in import built_in_tools
+from pilothouse.core.tools.dialects import translate
 from pilothouse.core.tools.function import FunctionTool
 from pilothouse.core.tools.toolbox import Toolbox
 from support.script import call, calls, says
@@ -30,6 +31,20 @@ def translated(name, arguments, toolbox=TOOLBOX):
             {"file_path": "f", "start_line": 3, "end_line": "7"},
             "read",
             {"path": "f", "offset": 3, "limit": 5},
+        ),
+        ("TaskStop", {"task_id": "1"}, "job", {"id": "1", "action": "stop"}),
+        ("TaskOutput", {"task_id": "1", "block": False}, "job", {"id": "1", "action": "output"}),
+        (
+            "TaskOutput",
+            {"task_id": "1", "timeout": 2000},
+            "job",
+            {"id": "1", "action": "wait", "timeout": 2},
+        ),
+        (
+            "write_stdin",
+            {"session_id": 1, "chars": "y\n", "yield_time_ms": 250},
+            "job",
+            {"id": 1, "action": "write", "text": "y\n"},
         ),
         ("LS", {"path": "d", "ignore": ["*.pyc"]}, "read", {"path": "d"}),
         ("list_directory", {"dir_path": "d"}, "read", {"path": "d"}),
@@ -196,3 +211,10 @@ def test_a_to_do_list_is_not_sent_on_to_write(name):
     with pytest.raises(ToolError, match="No to-do list") as refusal:
         TOOLBOX.parse(translated(name, {"todos": []}))
     assert "Did you mean" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("model", "kept"), [("haiku", None), ("openai/gpt-5", "openai/gpt-5")])
+def test_a_model_s_nickname_means_the_parent_s_model(model, kept):
+    sent = ToolCall(id="1", name="Task", arguments={"prompt": "Look", "model": model})
+    (task,) = translate(sent, {"agent": ["tasks"]}).arguments["tasks"]
+    assert task.get("model") == kept

@@ -230,8 +230,8 @@ async def test_a_turn_gets_a_verdict_though_only_a_job_changed_files(bench, monk
 
     monkeypatch.setattr(Checkpoints, "take", take_as_in_a_large_tree)
     session = await bench.run(
-        calls(bash("read line; echo $line > made.txt", background=True)),
-        calls(call("job", action="write", id="1", text="x\n", until="never printed")),
+        calls(bash("sleep 0.8; touch made.txt", background=True)),
+        calls(call("job", action="wait", id="1")),
         says("Done."),
     )
     assert [file.path for file in session.result.proof.files] == ["made.txt"]
