@@ -26,6 +26,8 @@ class ProofView:
     """Those of `files` whose change may not be the agent's."""
     turns_of_files: set[int] = field(default_factory=set)
     """The turns in which `files` were changed."""
+    by_request: dict[int, Proof] = field(default_factory=dict)
+    """The last verdict of each request, by its first turn, the oldest first."""
     running_check: CheckStarted | None = None
     side_run: Comparing | None = None
     model_has_stopped: bool = False
@@ -101,6 +103,7 @@ class ProofView:
 
     def _take_verdict(self, proof: Proof, entry_id: int) -> None:
         self.verdict_at = entry_id
+        self.by_request[self.state.request.first_turn] = proof
         self.side_run = None
         if not (proof.files or proof.checks):
             return  # The turn was cut off before its changes were counted.

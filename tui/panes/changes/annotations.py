@@ -18,7 +18,7 @@ class Annotations:
         self.comments = view.comments
         self._view = view
         self._looked_at: object = None
-        self._verifier = VerifierFindings(None, is_stale=False)
+        self._verifier = VerifierFindings([], is_stale=False)
         self._comment_counts: Counter[str] = Counter()
 
     @property
@@ -60,7 +60,7 @@ class Annotations:
         if self._looked_at != self.revision:
             self._looked_at = self.revision
             proof = self._view.proof
-            self._verifier = VerifierFindings(proof.latest, is_stale=proof.is_stale)
+            self._verifier = VerifierFindings([*proof.by_request.values()], is_stale=proof.is_stale)
             comments = self.comments.by_id.values()
             self._comment_counts = Counter(comment.place.path for comment in comments)
 

@@ -1,7 +1,7 @@
 """Puts what the verifier found beside the tests that it is about."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.core.protocol.proof import Proof
@@ -10,6 +10,8 @@ from pilothouse.tui.panes.changes.syntax import is_definition
 from pilothouse.tui.panes.changes.versions import Versions
 
 _MOST_NOTES: Final = 50
+_MOST_VERDICTS: Final = 20
+_WORST_FIRST: Final = "✗!◆·"
 _TEST_NAME: Final = re.compile(r"\b[tT]est\w+")
 
 
@@ -22,6 +24,11 @@ class _Fact(NamedTuple):
     files: tuple[str, ...]
     """As the runner names them. unittest names a module instead, and Go a package."""
     test_names: tuple[str, ...]
+    source: str = "Verifier"
+
+    def may_be_about(self, path: str) -> bool:
+        names_no_file = not any("." in file.rpartition("/")[2] for file in self.files)
+        return self.is_about(path) or (names_no_file and "test" in path.lower())
 
     def is_about(self, path: str) -> bool:
         module = path.removesuffix(".py").replace("/", ".")
@@ -33,35 +40,37 @@ class _Fact(NamedTuple):
 
 
 class VerifierFindings:
-    """One verdict, looked up by file."""
+    """The session's verdicts, looked up by file."""
 
-    def __init__(self, proof: Proof | None, *, is_stale: bool) -> None:
-        self._facts = list(_facts_of(proof)) if proof else []
-        self._is_stale = is_stale
+    def __init__(self, proofs: Sequence[Proof], *, is_stale: bool) -> None:
+        """`proofs` has one for each request, the oldest first. `is_stale` is about the last."""
+        facts: dict[str, _Fact] = {}
+        for age, proof in enumerate(reversed(proofs[-_MOST_VERDICTS:])):
+            # What failed for an earlier request is no news: a later verdict would say so again.
+            lasting = proof.model_copy(update={"failing": (), "old_failures": ()})
+            for found in _facts_of(lasting if age else proof):
+                fact = found
+                if age:
+                    fact = found._replace(source="Verifier, for an earlier request")
+                elif is_stale:
+                    fact = found._replace(source="Verifier, before the last change", tone="muted")
+                facts.setdefault(f"{fact.files} {fact.text}", fact)
+        self._facts = sorted(facts.values(), key=lambda fact: _WORST_FIRST.index(fact.glyph))
 
     def mark_of(self, path: str) -> tuple[str, str] | None:
         """Returns the glyph and the tone of the worst that was found in a file."""
-        for fact in self._facts:
-            if fact.is_about(path):
-                return fact.glyph, "muted" if self._is_stale else fact.tone
-        return None
+        return next(((fact.glyph, fact.tone) for fact in self._facts if fact.is_about(path)), None)
 
     def notes_on(self, versions: Versions) -> Iterator[Note]:
         path = versions.file.path
-        for fact in self._facts[:_MOST_NOTES]:
-            is_named = fact.is_about(path)
-            names_no_file = not any("." in file.rpartition("/")[2] for file in fact.files)
-            if not (is_named or (names_no_file and "test" in path.lower())):
-                continue
+        candidates = [fact for fact in self._facts if fact.may_be_about(path)]
+        for fact in candidates[:_MOST_NOTES]:
             line = _line_of_test(versions.new, fact.test_names)
-            if is_named or line is not None:
-                source = "Verifier, before the last change" if self._is_stale else "Verifier"
-                tone = "muted" if self._is_stale else fact.tone
-                yield Note(f"{fact.glyph} {source}: {fact.text}", tone=tone, line=line)
+            if line is not None or fact.is_about(path):
+                yield Note(f"{fact.glyph} {fact.source}: {fact.text}", tone=fact.tone, line=line)
 
 
 def _facts_of(proof: Proof) -> Iterator[_Fact]:
-    """Yields the worst first."""
     for test in proof.failing:
         reason = next((reason for reason in proof.reasons if test in reason), "")
         yield _fact_on(test, "✗", "error", reason or f"{_name_of(test)} fails.")

@@ -152,9 +152,18 @@ TESTS = ["import x", "def test_discount_twice():", "def test_discount():", "def 
     ],
 )
 def test_what_the_verifier_found_is_put_at_the_test(proof, path, found):
-    notes = list(VerifierFindings(proof, is_stale=False).notes_on(versions([], TESTS, path)))
+    notes = list(VerifierFindings([proof], is_stale=False).notes_on(versions([], TESTS, path)))
     assert [note.line for note in notes] == [line for line, _ in found]
     assert all(words in note.text for note, (_, words) in zip(notes, found, strict=True))
+
+
+def test_an_earlier_request_s_caution_stays_beside_its_test_and_its_failure_does_not():
+    findings = VerifierFindings(
+        [failing(cautions=(CAUTION,)), proved(proved_by=())], is_stale=False
+    )
+    (note,) = findings.notes_on(versions([], TESTS, "tests/test_label.py"))
+    assert "for an earlier request: test_label expects" in note.text
+    assert findings.mark_of("tests/test_total.py") is None
 
 
 @pytest.mark.parametrize(
