@@ -190,6 +190,10 @@ class Compactor:
             self._journal.notify(f"Compacting without the model's summary. {reason}", "warning")
             return last
         text = "" if reply.stop == "refusal" else text_of(reply.parts).strip()
+        if not text:
+            self._journal.notify("Compacting without the model's summary. It gave none.", "warning")
+        elif reply.stop == "length":
+            self._journal.notify("The model's summary was cut short at its token limit.", "warning")
         return _Account(text or last.text, reply.usage or Usage())
 
     def _instructions(self, allowance: int, focus: str) -> str:
@@ -208,7 +212,7 @@ class Compactor:
         room = int(size * _TRANSCRIPT_SHARE / scale) - text_tokens(system)
         transcript = compaction.transcript(older, room)
         reply_room = min(_MOST_ACCOUNT_TOKENS, size // 5)
-        request = Request(system, [User(transcript)], reply_room=reply_room)
+        request = Request(system, [User(transcript)], reply_room=reply_room, thinks_briefly=True)
 
         async def send() -> Reply:
             self._journal.record_intent(Starting(work="summary", subject=model.name))

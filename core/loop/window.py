@@ -141,10 +141,16 @@ class ContextWindow:
         self._sizes[model.name] = await model.context_window() or _UNKNOWN
         if not self.is_known(model):
             self._reported_as_assumed.add(model.name)
-            self._journal.notify(
+            text = (
                 f"The context window of {model.name} is unknown, so {ASSUMED_WINDOW:,} tokens is "
                 "assumed. Set it with --context-window."
             )
+            if not model.is_local:
+                text += (
+                    " If the name stands for a known model, as a deployment's does, give that as "
+                    f'same_as under [models."{model.name}"]. It then gets thinking and a price too.'
+                )
+            self._journal.notify(text)
 
     def shrink_if_history_fits(self, model: Model, reported: int | None) -> bool:
         """Takes on a smaller window if only the room that was asked for the reply overran it."""

@@ -77,6 +77,8 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     reply_room: int = 4096
     """Tokens that the window has left for the reply."""
+    thinks_briefly: bool = False
+    """For a chore such as a summary, whose room and time the session's level could use up."""
 
 
 @dataclass(frozen=True)

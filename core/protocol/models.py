@@ -12,6 +12,8 @@ class AddressField(Frozen):
     example: str
     value: str = ""
     """What the settings, the variables or the provider's default make it."""
+    pattern: str = ".+"
+    """A regular expression that the whole value must match."""
 
 
 class ProviderChoice(Frozen):

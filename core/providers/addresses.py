@@ -23,7 +23,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.presets import AddressPart, Preset
 
 _HOST_LABEL: Final = r"[A-Za-z0-9][A-Za-z0-9-]*"
-_PLACEHOLDER_PATTERNS: Final = {
+PLACEHOLDER_PATTERNS: Final = {
     "region": _HOST_LABEL,
     "resource": _HOST_LABEL,
     "project": r"[A-Za-z0-9][A-Za-z0-9.:_-]*",
@@ -74,7 +74,7 @@ def known_value(part: AddressPart, preset: Preset, environ: Mapping[str, str]) -
 def fill_address(template: str, values: Mapping[str, str]) -> str:
     """Fills placeholders such as `{region}`. Raises `UserError` for a value that does not fit."""
     for name, value in values.items():
-        if not re.fullmatch(_PLACEHOLDER_PATTERNS[name], value):
+        if not re.fullmatch(PLACEHOLDER_PATTERNS[name], value):
             raise UserError(
                 f"{value!r} is not the name of a {name}. "
                 "Give the name alone, or a whole address with --base-url."
@@ -92,7 +92,7 @@ def is_own_address(preset: Preset, url: str) -> bool:
     for text, placeholder, _, _ in Formatter().parse(preset.base_url):
         pattern += re.escape(text)
         if placeholder:
-            pattern += _PLACEHOLDER_PATTERNS[placeholder]
+            pattern += PLACEHOLDER_PATTERNS[placeholder]
     return bool(re.fullmatch(pattern, url))
 
 

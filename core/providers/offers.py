@@ -63,6 +63,7 @@ def provider_choice(
         AddressField(
             name=part.name,
             example=part.example,
+            pattern=addresses.PLACEHOLDER_PATTERNS[part.name],
             value=in_address.get(part.name) or addresses.known_value(part, preset, environ) or "",
         )
         for part in preset.address_parts

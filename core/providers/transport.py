@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Final
 
@@ -144,7 +145,18 @@ class Transport:
             error.message = error.message.replace(self._key, "[key]")
         if error.kind == "auth" and not isinstance(error, KeyUnavailable):
             error.advice = self._advice_on_key()
+            if error.status == HTTPStatus.FORBIDDEN:
+                error.advice = f"The account may lack access to this model. If not: {error.advice}"
+        elif error.status == HTTPStatus.NOT_FOUND and self._may_lack_responses_format(error):
+            error.advice = (
+                "Check the model's name and the address. If this server has only Chat Completions, "
+                f'set providers.{error.provider}.wire = "chat".'
+            )
         return error
+
+    def _may_lack_responses_format(self, error: ProviderError) -> bool:
+        is_gateway = self.endpoint.preset.wire == "responses" and not self.endpoint.is_default
+        return is_gateway and not re.search(r"(?i)model|deployment", error.message)
 
     def _advice_on_key(self) -> str:
         preset = self.endpoint.preset

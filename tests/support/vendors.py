@@ -28,7 +28,7 @@ class Limits:
     default_cap: int | None = None
     """Where a reply is cut if the request names no cap."""
     tools: int = 128
-    images: int = 500
+    images: int = 1500
     image_bytes: int = 20 * MEGABYTE
 
 
@@ -53,6 +53,7 @@ MODELS = {
     "gpt-4.1": Limits(32_768),
     "gpt-5-mini": Limits(128_000, "minimal low medium high"),
     "gpt-5.1": Limits(128_000, "none low medium high"),
+    "gpt-5.1-codex-max": Limits(128_000, "low medium high xhigh"),
     "gpt-5.3-codex": Limits(128_000, "none low medium high xhigh"),
     "gpt-5.4": Limits(128_000, "none low medium high xhigh"),
     "gpt-5.5-pro": Limits(128_000, "medium high xhigh"),
@@ -69,7 +70,7 @@ MODELS = {
     "openai/gpt-oss-120b": Limits(65_536, "low medium high", default_cap=2048),
     "deepseek-v4-pro": Limits(384_000, "high max", "enabled disabled"),
     "deepseek-flash": Limits(384_000, "low high max", "enabled disabled"),
-    "grok-4.7": Limits(500_000, "low medium high xhigh"),
+    "grok-4.7": Limits(500_000, "low medium high xhigh", default_cap=128_000, tools=350),
     "mistral-medium-latest": Limits(262_144, "none high", images=8),
     "zai-glm-5-4": Limits(128_000, "low high max", default_cap=4096),
     "glm-4.7": Limits(131_072, types="enabled disabled"),

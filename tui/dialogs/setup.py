@@ -10,6 +10,7 @@
 - The key is in this dialog and in a `TryProvider`, and nowhere else in the client.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
@@ -41,6 +42,8 @@ class SetupDialog(PageDialog):
         self._provider = ready.providers[0]
         self._attempt = TryProvider(provider=self._provider.name)
         """What the person has entered so far."""
+        self._tested_model = ""
+        """The name that was last tried, which need not be typed again after a bad key."""
         self._earlier_pages: list[Page] = []
         self._request_count = 0
         super().__init__(self._provider_page())
@@ -132,6 +135,16 @@ class SetupDialog(PageDialog):
         def accept() -> None:
             if not (value := line.text.strip()):
                 return
+            if "://" in value:  # A cloud's console offers the whole address to copy.
+                self._enter(base_url=value)
+                self._ask_for_key()
+                return
+            if not re.fullmatch(field.pattern, value):
+                self.page.problem = (
+                    f"That is not the name of a {field.name}. Give one such as {field.example}, "
+                    "or a whole address that starts with https://."
+                )
+                return
             self._enter(
                 base_url=None, address_fields={**self._attempt.address_fields, field.name: value}
             )
@@ -170,8 +183,10 @@ class SetupDialog(PageDialog):
             if self._address not in ("", provider.base_url):
                 is_unchanged = self._address == provider.other_address
                 variable = provider.address_variable if is_unchanged else ""
-                reason = f"as {variable} says" if variable else "and not to the usual address"
-                page.warning = f"It goes to {self._address}, {reason}."
+                reason = "" if provider.address_fields else ", and not to the usual address"
+                if variable:
+                    reason = f", as {variable} says"
+                page.warning = f"It goes to {self._address}{reason}."
         self._go_on(page)
 
     def _try_without_new_key(self) -> None:
@@ -230,7 +245,9 @@ class SetupDialog(PageDialog):
             example=provider.example_model,
         )
         wanted_provider, _, wanted_model = self._ready.wanted_model.partition("/")
-        if wanted_provider.lower() == provider.name:
+        if self._tested_model.startswith(f"{provider.name}/"):
+            menu.list.paste(self._tested_model.partition("/")[2])
+        elif wanted_provider.lower() == provider.name:
             menu.list.paste(wanted_model)
         keys = menu.keys(self._finish if is_tested else self._test_model)
         hint = HINT
@@ -264,6 +281,7 @@ class SetupDialog(PageDialog):
                 self.page.warning = f"Ctrl+O uses {choice.model} all the same."
                 self.page.keys["ctrl+o"] = partial(self._try, take, untested=True)
 
+        self._tested_model = choice.model
         self._try(take, model=choice.model)
 
     def _finish(self, choice: SetModel) -> None:

@@ -161,6 +161,7 @@ class CommitCommands:
                 prompt("commit_message"),
                 [User(self._journal.redactor.redact(brief))],
                 reply_room=min(_MOST_REPLY_TOKENS, size // 4),
+                thinks_briefly=True,
             )
             reply = await self._send(model, request, text_tokens(brief))
         return messages.message_in(text_of(reply.parts)) if reply.stop == "end" else ""

@@ -20,12 +20,13 @@ _CLAUDE: Final = ModelProfile(
     max_image_side=8000,
     max_request_bytes=32_000_000,
 )
+"""The least of Claude's limits. Anthropic itself takes larger images, and more in a 1M window."""
 _SONNET_5_5: Final = replace(_CLAUDE, off_type="between_tools")
 _GPT: Final = ModelProfile(
     names_cap=False,
     cap_field="max_completion_tokens",
     max_tools=128,
-    max_images=500,
+    max_images=1500,
     max_image_bytes=20 * _MEGABYTE,
     max_request_bytes=50_000_000,
 )
@@ -34,7 +35,10 @@ _GPT_1M: Final = replace(_GPT, dearer_above=272_000)
 _GEMINI: Final = ModelProfile(
     window=1_048_576, max_tools=512, max_images=3000, max_request_bytes=20_000_000
 )
-_GROK: Final = ModelProfile(max_tools=128, max_image_bytes=20 * _MEGABYTE)
+_GROK: Final = ModelProfile(
+    cap_field="max_completion_tokens", max_tools=350, max_image_bytes=20 * _MEGABYTE
+)
+"""xAI has no cap on a reply, and allows 128,000 tokens unasked."""
 _MISTRAL: Final = ModelProfile(max_tools=128, max_images=8, max_image_bytes=10 * _MEGABYTE)
 _OTHER: Final = ModelProfile(max_tools=128)
 _KIMI_K3: Final = replace(_OTHER, takes_effort_alone=True)
@@ -60,6 +64,7 @@ _CLOSED_FAMILIES: Final[tuple[_Family, ...]] = (
     (r"gpt-[34]", _GPT, "none", "", None),
     (r"o[134](-|$)", _GPT, "effort", "low medium high", 100_000),
     (r"gpt-5-pro", _GPT_400K, "effort", "high", 128_000),
+    (r"gpt-5-1-codex-max", _GPT_400K, "effort", "low medium high xhigh", 128_000),
     (r"gpt-5(-1)?-codex", _GPT_400K, "effort", "low medium high", 128_000),
     (r"gpt-5(-mini|-nano)?$", _GPT_400K, "effort", "minimal low medium high", 128_000),
     (r"gpt-5-1(-|$)", _GPT_400K, "effort", "off low medium high", 128_000),

@@ -10,6 +10,7 @@ ThinkingKind = Literal["unknown", "none", "switch", "budget", "effort"]
 """How a model is told to think: not at all, on or off, by a number of tokens, or by a word."""
 
 DEFAULT_LEVEL: Final = "medium"
+BRIEF_LEVEL: Final = "low"
 DEFAULT_COMPACT_AT: Final = 400_000
 """Beyond this, each step is slow and dear, and models recall less of what they were given."""
 _SHARE_OF_THRESHOLD: Final = 0.95
@@ -73,6 +74,11 @@ class ModelProfile:
             key=lambda level: (_distance(level, wanted), _distance(level, "high")),
             default=None,
         )
+
+    def brief_level(self, level: str | None) -> str | None:
+        """Returns `level`, or the nearest to `low` if that is less."""
+        brief = self.level_for(BRIEF_LEVEL) if self.levels else None
+        return min(level, brief, key=THINKING_LEVELS.index) if level and brief else level
 
     @property
     def default_compact_at(self) -> int:

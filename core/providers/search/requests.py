@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.providers.profiles.profile import ModelProfile
+from pilothouse.core.providers.profiles.profile import BRIEF_LEVEL, ModelProfile
 from pilothouse.core.providers.wires.anthropic import address_model
 from pilothouse.core.settings.presets import Preset
 
@@ -30,14 +30,14 @@ def search_request(
 ) -> SearchRequest:
     """With `domains`, only those and their subdomains are searched."""
     if preset.wire == "anthropic":
-        return _messages_request(preset, model_id, query, domains)
+        return _messages_request(preset, model_id, profile, query, domains)
     if preset.wire == "gemini":
-        return _gemini_request(model_id, query)
+        return _gemini_request(model_id, profile, query)
     return _responses_request(model_id, profile, query, domains)
 
 
 def _messages_request(
-    preset: Preset, model_id: str, query: str, domains: Sequence[str]
+    preset: Preset, model_id: str, profile: ModelProfile, query: str, domains: Sequence[str]
 ) -> SearchRequest:
     # The later versions run code to filter the results, and Vertex does not have them.
     tool: Json = {"type": "web_search_20250305", "name": "web_search", "max_uses": _MAX_SEARCHES}
@@ -50,6 +50,8 @@ def _messages_request(
         "tools": [tool],
         "messages": [{"role": "user", "content": query}],
     }
+    if _takes_brief_effort(profile):
+        body["output_config"] = {"effort": BRIEF_LEVEL}
     return SearchRequest(path, body)
 
 
@@ -68,17 +70,25 @@ def _responses_request(
         "max_output_tokens": _MAX_OUTPUT_TOKENS,
         "store": False,
     }
-    if "low" in profile.levels:
-        body["reasoning"] = {"effort": "low"}
+    if _takes_brief_effort(profile):
+        body["reasoning"] = {"effort": BRIEF_LEVEL}
     return SearchRequest("/responses", body)
 
 
-def _gemini_request(model_id: str, query: str) -> SearchRequest:
+def _gemini_request(model_id: str, profile: ModelProfile, query: str) -> SearchRequest:
+    config: Json = {"maxOutputTokens": _MAX_OUTPUT_TOKENS}
+    if _takes_brief_effort(profile):
+        config["thinkingConfig"] = {"thinkingLevel": BRIEF_LEVEL.upper()}
     body = {
         "systemInstruction": {"parts": [{"text": prompt("web_search")}]},
         "contents": [{"role": "user", "parts": [{"text": query}]}],
         "tools": [{"googleSearch": {}}],
-        "generationConfig": {"maxOutputTokens": _MAX_OUTPUT_TOKENS},
+        "generationConfig": config,
     }
     model = quote(model_id.removeprefix("models/"), safe="/@")
     return SearchRequest(f"/models/{model}:generateContent", body)
+
+
+def _takes_brief_effort(profile: ModelProfile) -> bool:
+    """Left to itself, a model that thinks by default may spend the whole reply on that."""
+    return profile.thinking == "effort" and BRIEF_LEVEL in profile.levels

@@ -1,6 +1,7 @@
 """Rewrites a request for a model that knows nothing of tools."""
 
 import json
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple, assert_never
 from weakref import WeakKeyDictionary
@@ -33,7 +34,7 @@ class TextCallAdapter:
         groups = groupby(history, lambda message: isinstance(message, Assistant))
         messages = [self._merge_cached(list(group)) for _, group in groups]
         tools = prompt("text_calls", tools="\n".join(map(_describe_tool, request.tools)))
-        return Request(f"{request.system}\n\n{tools}", messages, (), request.reply_room)
+        return replace(request, system=f"{request.system}\n\n{tools}", messages=messages, tools=())
 
     def _merge_cached(self, group: list[Message]) -> Message:
         """Returns the same object each time, so that the wire format encodes it only once."""

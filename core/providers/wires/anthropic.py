@@ -43,6 +43,7 @@ _OPTIONAL_FIELDS: Final = ("eager_input_streaming", "display")
 _THINKING_BLOCK_STARTS: Final = (b'{"type":"thinking"', b'{"type":"redacted_thinking"')
 _CACHE_CONTROL: Final = {"type": "ephemeral"}
 _VERTEX_VERSION: Final = "vertex-2023-10-16"
+"""Vertex's name for the version in our header. The SDK sends a later one in both places."""
 
 
 class AnthropicWire(Wire):
@@ -117,7 +118,7 @@ class AnthropicWire(Wire):
         return fields
 
     def _thinking_fields(self, request: Request, max_tokens: int) -> Json:
-        level = self.thinking_level
+        level = self.level_in(request)
         if level is None:
             return {}
         if level == "off":

@@ -40,10 +40,6 @@ from pilothouse.core.providers.profiles import corrections
 from pilothouse.core.providers.profiles.families import family_profile
 from pilothouse.core.providers.profiles.profile import ModelProfile
 
-_REFUSES_THINKING: Final = re.compile(
-    r"(?i)(?=.*(thinking|reasoning|effort|budget))(?=.*(support|invalid|unknown|not permitted))"
-    r"|expected `thinking`"
-)
 _MAX_TOOL_NAME_LENGTH: Final = 64
 
 
@@ -81,6 +77,7 @@ class Wire(ABC):
         self.profile = family_profile(model.id, is_hosted=not endpoint.preset.local)
         self.thinking_level = self.profile.level_for(model.thinking)
         """The level that is sent. None leaves it to the server."""
+        self._has_stopped_thinking = False
         self._image_messages: WeakKeyDictionary[ToolResult, User] = WeakKeyDictionary()
         self._serialised: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
@@ -98,6 +95,12 @@ class Wire(ABC):
         self.profile = profile
         self.thinking_level = profile.level_for(self.model.thinking)
 
+    def level_in(self, request: Request) -> str | None:
+        """Returns the thinking level for this request."""
+        if request.thinks_briefly:
+            return self.profile.brief_level(self.thinking_level)
+        return self.thinking_level
+
     def output_cap(self, request: Request) -> int | None:
         """Returns the most tokens to ask for. Left unsaid, some servers stop after very few."""
         cap = self.profile.max_output
@@ -105,9 +108,16 @@ class Wire(ABC):
 
     def adapt(self, error: ProviderError, request: Request) -> Adaptation | None:
         """Changes how requests are written to get round `error`. None if that cannot help."""
-        if adaptation := self._correct_cap(error, request) or self._correct_level(error):
+        if adaptation := self._correct_cap(error, request) or self._correct_level(error, request):
             return adaptation
-        if (level := self.thinking_level) and _REFUSES_THINKING.search(error.message):
+        if not self._has_stopped_thinking and corrections.asks_for_no_thinking(error.message):
+            self._has_stopped_thinking = True
+            self.thinking_level = "off"
+            return Adaptation(
+                "cannot think and call tools in this server's format, so thinking is off. "
+                "The Responses format allows both."
+            )
+        if (level := self.level_in(request)) and corrections.refuses_thinking(error.message):
             self.thinking_level = None
             return Adaptation(f"does not take the thinking level {level}, so it uses its own.")
         return None
@@ -122,6 +132,12 @@ class Wire(ABC):
                 "has too few tokens a minute on this plan for its longest replies, so the server "
                 "chooses their length. Set max_output for the model to choose it yourself."
             )
+        if affordable := corrections.affordable_cap(error.message, cap):
+            self.profile = replace(self.profile, max_output=affordable)
+            return Adaptation(
+                f"has too little credit for its longest replies, so they end at {affordable:,} "
+                "tokens. For longer ones, add credit and start again with --continue."
+            )
         if error.kind != "bad_request":
             return None
         lowered = corrections.with_lower_cap(self.profile, error.message, cap)
@@ -130,15 +146,15 @@ class Wire(ABC):
         self.profile = lowered
         return Adaptation()
 
-    def _correct_level(self, error: ProviderError) -> Adaptation | None:
-        level = self.thinking_level
+    def _correct_level(self, error: ProviderError, request: Request) -> Adaptation | None:
+        level = self.level_in(request)
         if level is None or error.kind != "bad_request":
             return None
         corrected = corrections.with_named_levels(self.profile, error.message, level)
         if corrected is None:
             return None
         self.use_profile(corrected)
-        return Adaptation(level_notice(level, self.thinking_level))
+        return Adaptation(level_notice(level, self.level_in(request)))
 
     def serialise(self, message: Message) -> bytes:
         """Returns the message's JSON objects, joined by commas."""

@@ -59,8 +59,8 @@ class ChatWire(Wire):
         }
         if cap := self.output_cap(request):
             fields[self.profile.cap_field] = cap
-        if self.thinking_level:
-            fields |= _thinking_fields(preset.effort_field, self.profile, self.thinking_level)
+        if level := self.level_in(request):
+            fields |= _thinking_fields(preset.effort_field, self.profile, level)
         if request.tools:
             fields["tools"] = [_encode_tool(tool) for tool in request.tools]
             if preset.asks_to_stream_calls:

@@ -70,7 +70,7 @@ class GeminiWire(Wire):
         config: Json = {}
         if cap := self.output_cap(request):
             config["maxOutputTokens"] = cap
-        if level := self.thinking_level:
+        if level := self.level_in(request):
             config["thinkingConfig"] = self._thinking_config(level)
         return config
 

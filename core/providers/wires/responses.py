@@ -56,8 +56,8 @@ class ResponsesWire(Wire):
             fields["max_output_tokens"] = cap
         if self._replays_reasoning and self.profile.thinking != "none":
             fields["include"] = ["reasoning.encrypted_content"]
-        if self.thinking_level:
-            fields["reasoning"] = self._reasoning_options(self.thinking_level)
+        if level := self.level_in(request):
+            fields["reasoning"] = self._reasoning_options(level)
         if request.tools:
             fields["tools"] = [_encode_tool(tool) for tool in request.tools]
         return dumps_with_list(fields, "input", map(self.serialise, request.messages))

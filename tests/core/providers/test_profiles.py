@@ -1,6 +1,7 @@
 """The request that a model gets from its name, its server's list and the settings."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,12 +9,15 @@ from hypothesis import strategies as st
 
 from pilothouse.core.loop.call_progress import StreamingCall
 from pilothouse.core.messages.types import Request, ToolSpec, User
-from pilothouse.core.protocol.commands import SetModel
+from pilothouse.core.protocol.commands import Compact, SetModel
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
+from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.profiles.families import family_profile
 from pilothouse.core.providers.profiles.listing import with_listing
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.registry import ModelRegistry
+from pilothouse.core.providers.search.requests import search_request
+from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.settings.schema import Settings
 from support.script import Call, Fails, bash, calls, says, words, write
 from support.sdk_types import is_valid
@@ -44,11 +48,11 @@ async def ask(server):
     notices = []
     registry = ModelRegistry(Settings(), {}, on_secrets=lambda _: None, on_notice=notices.append)
 
-    async def ask(name, *refusals):
+    async def ask(name, *refusals, request=REQUEST):
         server.will(*refusals, says("Hi."))
         ask.model = registry.make(name, server.url)
         await ask.model.load_profile()
-        await ask.model.stream(REQUEST, lambda *_: None)
+        await ask.model.stream(request, lambda *_: None)
         request = server.requests[-1]
         wire = WIRES[request.path.replace("=", "/").rpartition("/")[2]]
         return asked_in(wire, request.body)
@@ -77,7 +81,7 @@ async def test_each_family_gets_a_request_that_its_vendor_takes_at_every_level(s
 
     if provider in ("anthropic", "gemini", "groq", "deepseek"):
         assert by_name.cap == limits.cap
-    elif provider in ("openai", "xai"):  # Their default is the cap.
+    elif provider in ("openai", "xai"):  # Their default is 128,000 tokens, or the cap.
         assert by_name.cap is None
     else:
         assert by_name.cap >= min(limits.cap, 128_000)
@@ -222,6 +226,89 @@ def test_an_entry_in_an_unexpected_shape_tells_nothing(junk):
 async def test_a_refusal_corrects_what_was_assumed(ask, model, complaint, field, then):
     asked = await ask(model, Fails(400, {"error": {"message": complaint}}))
     assert getattr(asked, field) == then
+
+
+def refusal(words, status=400):
+    return Fails(status, {"error": {"message": words}})
+
+
+@pytest.mark.parametrize(
+    ("model", "complaint", "then"),
+    [
+        ("anthropic/claude-sonnet-4-6", "output_config: Extra inputs are not permitted", None),
+        ("anthropic/claude-opus-4-7", "thinking: 'adaptive' matches no expected tags", None),
+        ("compat/o3", "Unrecognized request argument supplied: reasoning_effort", None),
+        ("compat/o3", "1 validation error\nreasoning_effort\n  Extra inputs not permitted", None),
+        ("compat/gpt-5.5", "To use function tools, set reasoning_effort to 'none'.", "none"),
+    ],
+)
+async def test_a_gateway_that_refuses_thinking_costs_only_that(ask, model, complaint, then):
+    asked = await ask(model, refusal(complaint))
+    assert (asked.effort, asked.type, len(ask.notices)) == (then, None, 1)
+
+
+async def test_a_cap_beyond_the_credit_is_lowered_until_too_little_is_left(ask):
+    model = "openrouter/anthropic/claude-sonnet-4.6"
+    complaint = "This request requires more credits, or fewer max_tokens. You can only afford {}."
+    assert (await ask(model, refusal(complaint.format(21_000), 402))).cap == 10_500
+    assert "too little credit" in ask.notices[0]
+    with pytest.raises(ProviderError, match="Add credit"):
+        await ask(model, refusal(complaint.format(90), 402))
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "words", "advice"),
+    [
+        ("openai/gpt-5.4", 404, "Not Found", 'providers.openai.wire = "chat"'),
+        ("azure/mine", 404, "The deployment does not exist.", "--model and --base-url"),
+        ("bedrock/anthropic.claude-opus-5", 403, "Denied.", "may lack access to this model"),
+    ],
+)
+async def test_the_advice_names_the_likely_cause(ask, model, status, words, advice):
+    with pytest.raises(ProviderError, match=advice):
+        await ask(model, refusal(words, status))
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [
+        ("anthropic/claude-opus-4-7:max", "low"),
+        ("anthropic/claude-haiku-4-5:max", 2048),
+        ("openai/gpt-5.4:off", "none"),
+        ("openai/gpt-5.5-pro:xhigh", "medium"),
+        ("gemini/gemini-3.5-flash", "LOW"),
+        ("deepseek/deepseek-v4-pro:max", "high"),
+        ("ollama/unknown", None),
+    ],
+)
+async def test_a_chore_gets_little_thinking_and_never_more_than_the_session(ask, model, sent):
+    asked = await ask(model, request=replace(REQUEST, thinks_briefly=True))
+    assert (asked.effort or asked.budget) == sent
+
+
+@pytest.mark.parametrize(("summary", "notice"), [("The user", "cut short"), ("", "It gave none")])
+async def test_a_summary_is_a_chore_and_one_that_is_cut_is_reported(bench, summary, notice):
+    bench.server.summary = says(summary, thinking="Well.", stop="length")
+    async with bench.open(says(words(2000)), model="anthropic/claude-opus-4-7:max") as session:
+        await session.turn()
+        session.send(Compact(keep=0))
+        await session.until("compacted")
+    assert bench.server.summary_requests[0].body["output_config"] == {"effort": "low"}
+    assert notice in session.notices
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-5", "gpt-5.4", "gemini-3.1-pro-preview"])
+def test_a_search_asks_for_little_thinking(model):
+    provider = provider_of(model)
+    profile = family_profile(model, is_hosted=True)
+    body = search_request(PRESETS[provider], model, profile, "why", []).body
+    assert '"low"' in json.dumps(body).lower()
+    assert is_valid(provider, body if provider == "gemini" else body | {"stream": True})
+
+
+async def test_a_deployment_of_unknown_make_is_pointed_to_same_as(bench):
+    run = await bench.run(says("Hi."), model="azure/mine")
+    assert 'same_as under [models."azure/mine"]' in run.notices
 
 
 async def test_a_cap_that_a_free_plan_cannot_afford_is_left_out(ask):

@@ -85,3 +85,22 @@ async def test_a_cloud_with_no_list_has_its_key_tested_by_a_request(bench):
         await person.sees("bedrock/anthropic.mock is now your default")
     (record,) = json.loads((bench.home / "keys.json").read_text())["keys"]
     assert (record["host"], record["key"]) == ("127.0.0.1", KEY)
+
+
+async def test_a_clouds_field_takes_a_whole_address_and_a_bad_key_keeps_the_models_name(bench):
+    bench.server.key = KEY
+    async with at_the_workbench(bench, **NO_MODEL) as person:
+        await person.sees("Set up a model")
+        await pastes(person, "azure", "enter")
+        await pastes(person, "East US", "enter")
+        await person.sees("That is not the name of a resource")
+        await person.press("escape", "enter")
+        await pastes(person, bench.server.url, "enter")
+        await pastes(person, BAD_KEY, "enter")
+        await person.sees("One short request")
+        await pastes(person, "my-deployment", "enter")
+        await person.sees("The key was refused")
+        await pastes(person, KEY, "enter")
+        await person.sees("One short request")
+        await person.press("enter")
+        await person.sees("azure/my-deployment is now your default")
