@@ -198,7 +198,7 @@ class Restorable(Frozen):
 
     path: str
     effect: Literal["restore", "delete"]
-    doubt: Literal["edited", "unsure", "overlaps", "moved"] | None = None
+    doubt: Literal["edited", "unsure", "overlaps", "moved", "unstashed"] | None = None
     can_merge: bool = False
     """The agent's lines can be taken out, and the other edits kept."""
 
@@ -208,6 +208,7 @@ DOUBT_DESCRIPTIONS: Final = {
     "unsure": "may not be the agent's change",
     "overlaps": "later work changed the same lines",
     "moved": "may be the only copy of a moved file",
+    "unstashed": "may be the only copy of stashed work",
 }
 
 

@@ -43,4 +43,4 @@ def taken_from_stash(work: Sequence[Work], pieces: Sequence[Sequence[Edit]]) -> 
             own_entries.update(piece.end.stashed)
             if not own_entries.issuperset(piece.end.unstashed):
                 paths.update(edit.path for edit in edits)
-    return paths
+    return paths | may_hold_contents_of(paths, pieces)

@@ -7,8 +7,8 @@ file gets a mark if putting it back could lose someone's work:
 - `edited`: someone else has changed the file too. When one task or one file was asked for, that
   needs no mark as long as the agent's lines can be taken out and the others kept.
 - `overlaps`: work of the agent's that is to stay changed the same lines later.
-- `moved`: the agent may have moved here a file whose old place is not being put back, or work
-  that was in git's stash.
+- `moved`: the agent may have moved here a file whose old place is not being put back.
+- `unstashed`: the agent may have popped here a stash entry that the undone work did not make.
 
 A marked file is left as it is unless the person says otherwise.
 """
@@ -39,7 +39,7 @@ from pilothouse.core.undo.transaction import TransactionFailed
 
 Choice = Literal["restore", "merge", "restore_all"]
 """The answers to a `RestoreQuestion` that go ahead."""
-Doubt = Literal["edited", "unsure", "overlaps", "moved"]
+Doubt = Literal["edited", "unsure", "overlaps", "moved", "unstashed"]
 
 
 @dataclass(frozen=True)
@@ -220,7 +220,7 @@ async def _reverse(
             if file.target not in (file.current, UNKEPT):
                 files.append(file)
     files = _with_moves_marked(files, pieces, at_risk=edited | (all_paths - set(names)))
-    files = _marked_as_moved(files, taken_from_stash(work, pieces))
+    files = _marked(files, taken_from_stash(work, pieces), "unstashed")
     commands = [piece.start.command for piece in work if isinstance(piece, CommandSpan)]
     return Restoration(
         "undo", _turns_of(work), files, task, is_of_some_files=bool(paths), commands=commands
@@ -261,16 +261,14 @@ def _with_moves_marked(
     """`at_risk` are paths whose old contents are not put back, unless they are among `files`."""
     marked = {file.path for file in files if file.doubt}
     not_put_back = marked | (set(at_risk) - {file.path for file in files})
-    return _marked_as_moved(files, may_hold_contents_of(not_put_back, pieces))
+    return _marked(files, may_hold_contents_of(not_put_back, pieces), "moved")
 
 
-def _marked_as_moved(
-    files: list[FileRestoration], only_copies: Collection[str]
+def _marked(
+    files: list[FileRestoration], only_copies: Collection[str], doubt: Doubt
 ) -> list[FileRestoration]:
     return [
-        replace(file, doubt=file.doubt or "moved", merged=None)
-        if file.path in only_copies
-        else file
+        replace(file, doubt=file.doubt or doubt, merged=None) if file.path in only_copies else file
         for file in files
     ]
 

@@ -19,12 +19,13 @@ async def test_work_that_was_popped_from_the_user_s_stash_is_marked(bench):
     bench.put("a.txt", "the user's\n")
     bench.git("stash")
     # With nothing to stash, this pops the entry that was there before.
-    batch = calls(bash("git stash; git stash pop"), write("b.txt"))
+    batch = calls(bash("git stash; git stash pop"), write("b.txt"), bash("mv a.txt c.txt"))
     async with bench.open(batch, says("Done.")) as session:
         await session.turn()
         question = await go_back(session)
-    assert {file.path: file.doubt for file in question.files} == {"a.txt": "moved", "b.txt": None}
-    assert (bench.root / "a.txt").read_text() == "the user's\n"
+    doubts = {file.path: file.doubt for file in question.files}
+    assert doubts == {"a.txt": "unstashed", "b.txt": None, "c.txt": "unstashed"}
+    assert (bench.root / "c.txt").read_text() == "the user's\n"
     assert "stash stay as they are" in question.caveat
 
 
