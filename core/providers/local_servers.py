@@ -8,9 +8,10 @@
 - A server that fails just tells nothing. The request that follows will say what is wrong.
 """
 
+import asyncio
 import shlex
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Any, Final, NamedTuple
 from urllib.parse import urlsplit
@@ -22,6 +23,8 @@ from pilothouse.core.providers.endpoint import Endpoint
 
 GOOD_WINDOW: Final = 32_768
 _TIMEOUT: Final = 4.0
+_TELLING_PAGES: Final = ("/props", "/api/ps", "/api/v1/models", "/api/v0/models", "/v1/models")
+"""The pages by which the programs are recognised."""
 _LOCAL_DOMAINS: Final = (".local", ".localhost", ".lan", ".internal")
 
 
@@ -47,9 +50,21 @@ class _Pages:
     client: httpx.AsyncClient
     headers: httpx.Headers
     endpoint: Endpoint
+    _read_ahead: dict[str, Json | BaseException] = field(default_factory=dict)
+
+    async def read_ahead(self, paths: tuple[str, ...]) -> None:
+        """Fetches pages together, as the first request waits for them and the server may be far."""
+        pages = await asyncio.gather(*map(self._fetch, paths), return_exceptions=True)
+        self._read_ahead.update(zip(paths, pages, strict=True))
 
     async def read(self, path: str) -> Json:
         """Returns an empty object if there is no such page."""
+        page = self._read_ahead.pop(path, None)
+        if isinstance(page, BaseException):
+            raise page
+        return await self._fetch(path) if page is None else page
+
+    async def _fetch(self, path: str) -> Json:
         url = self.endpoint.root_url(path)
         response = await self.client.get(url, headers=self.headers, timeout=_TIMEOUT)
         if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
@@ -58,6 +73,7 @@ class _Pages:
 
     async def load(self, path: str, *, body: Json | None = None, query: Json | None = None) -> Json:
         """Makes a request that may read a model's file, and so take as long as a reply."""
+        self._read_ahead.clear()  # Loading changes what the pages say.
         method = "POST" if body else "GET"
         url = httpx.URL(self.endpoint.root_url(path)).copy_merge_params(query or {})
         return _json_object(await self.client.request(method, url, headers=self.headers, json=body))
@@ -215,6 +231,8 @@ class LocalServer:
     async def status(self, client: httpx.AsyncClient, headers: httpx.Headers) -> ServerStatus:
         """Asks anew each time, since the server may have been started again with another window."""
         pages = _Pages(client, headers, self._endpoint)
+        if len(self._candidates) > 1 and self._endpoint.provider not in _KINDS:
+            await pages.read_ahead(_TELLING_PAGES)
         try:
             for kind in self._candidates:
                 if status := await kind.ask(pages, self._model):

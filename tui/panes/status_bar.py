@@ -26,6 +26,8 @@ _ACTIVITY_WIDTH: Final = 16
 _ACTIVITY_LABELS: Final = {"waiting": "Waiting on model", "delegating": "Agents at work"}
 _ACTIVITIES_IN_A_STEP: Final = ("waiting", "thinking", "writing", "retrying")
 _LONGEST_COMMAND: Final = 32
+_LONGEST_PATH: Final = 22
+"""It fits in 60 columns, beside the chip and a count of lines."""
 _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
     "no_checkpoints": 13,
@@ -35,7 +37,7 @@ _PRIORITIES: Final = {
     "verdict": 11,
     "cautions": 10,
     "no_sandbox": 9,
-    "call": 8,
+    "call": 10,
     "address": 9,
     "so_far": 8,
     "agents": 8,
@@ -122,8 +124,8 @@ def _call_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
     if progress is None or view.activity != "writing":
         return
     subject = progress.path or progress.tool or "a call"
-    if len(subject) > _LONGEST_COMMAND:  # The end of a path says most.
-        subject = f"…{subject[1 - _LONGEST_COMMAND :]}"
+    if len(subject) > _LONGEST_PATH:  # The end of a path says most.
+        subject = f"…{subject[1 - _LONGEST_PATH :]}"
     if progress.lines > 1:
         size = counted(progress.lines, "line")
     else:

@@ -1,5 +1,6 @@
 import json
 import socket
+import threading
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from pilothouse.core.providers.decoders.think_tags import FORM, split_at_lone_ta
 from pilothouse.core.providers.endpoint import Endpoint
 from pilothouse.core.providers.local_servers import ServerStatus
 from pilothouse.core.settings.presets import PRESETS
+from support.bench import PATIENCE
 from support.local_servers import LocalServer
 from support.script import Fails, call, calls, says
 
@@ -38,6 +40,22 @@ async def test_a_window_that_cannot_hold_the_prompt_gets_its_cure_and_no_request
     assert run.result.status == "failed"
     for words in ("4,096 tokens", cure, "--small-prompt"):
         assert words in run.result.reason
+
+
+async def test_an_unknown_server_is_asked_what_it_is_in_one_round_and_only_once(bench):
+    asked = []
+    all_are_waiting = threading.Barrier(4)
+
+    def page(path):
+        if not path.startswith("/v1"):
+            asked.append(path)
+            all_are_waiting.wait(PATIENCE)
+
+    bench.server.own_pages = page
+    async with bench.open(says("One."), says("Two.")) as session:
+        await session.turn()
+        await session.turn()
+    assert len(asked) == all_are_waiting.parties and not all_are_waiting.broken
 
 
 @pytest.mark.parametrize(("configured", "used"), [(65_536, 20_000), (18_000, 18_000)])

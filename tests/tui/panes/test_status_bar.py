@@ -66,3 +66,15 @@ async def test_the_status_bar_says_that_checkpoints_are_off_for_as_long_as_they_
         await person.sends("again")
         await person.sees("Checkpoints are back on")
         await person.misses("checkpoints off")
+
+
+async def test_a_narrow_bar_shows_the_end_of_the_path_and_the_lines_so_far(bench):
+    hold = threading.Event()
+    call = write("src/some/deep/folder/of/the/shop/totals.py", "line\n" * 3000)
+    bench.server.will(calls(call, hold_in_call=hold), says("Written."))
+    async with at_the_workbench(bench, size=(60, 24)) as person:
+        await person.press("g", "enter")
+        await person.sees("shop/totals.py · ")
+        await person.sees(" lines")
+        hold.set()
+        await person.sees("Written.")
