@@ -94,7 +94,10 @@ _KIND_BY_STATUS: Final[dict[int, ProviderFailure]] = {
     504: "overloaded",
     529: "overloaded",
 }
-_BYTES: Final = r"payload (size|too large)|(entity|body) (is )?too large|message size \d+ exceeds"
+_BYTES: Final = (
+    r"payload (size|too large)|(entity|body) (is )?too large|message size \d+ exceeds"
+    r"|too many total text bytes"
+)
 _KIND_BY_DECISIVE_WORDING: Final[dict[ProviderFailure, str]] = {
     # OpenAI calls this a rate limit, but the request alone is over a minute's allowance.
     "overflow": r"request too large for .{0,200}tokens per min",

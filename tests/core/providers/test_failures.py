@@ -74,3 +74,8 @@ async def test_a_listed_model_has_a_price_and_a_window(bench):
     run = await bench.run(says("Hi.", input_tokens=100_000), model="anthropic/claude-haiku-4-5")
     assert run.result.cost_usd == pytest.approx(0.10005)
     assert run.of("context_measured")[0].window == 200_000
+
+
+def test_a_limit_on_the_bytes_of_text_is_an_overflow_that_tells_no_window():
+    error = from_payload({"message": "too many total text bytes: 9000001 > 9000000"}, 400)
+    assert (error.kind, error.window) == ("overflow", None)
