@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from pilothouse.core.providers.failures import from_payload
 from support.script import Fails, bash, calls, hangs, says
 
 
