@@ -15,11 +15,11 @@ from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.session.comments import Comment
 from pilothouse.core.session.places import place_at
 from pilothouse.tui.commands.changes.base import Handlers, require_reader
+from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu, Option
 from pilothouse.tui.panes.changes.notes import Note, describe_lines
 from pilothouse.tui.panes.changes.outline import TOP
 from pilothouse.tui.panes.changes.page import Page
-from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.ui import SessionUi
 
 
@@ -51,7 +51,7 @@ class Commenting:
             where = path or "the change as a whole"
         else:
             raise UserError("These lines are folded. Unfold them to comment on one.")
-        box = TextBox(f"Comment on {where}", partial(self._add, place), self._unsaved)
+        box = InlineInput(f"Comment on {where}", partial(self._add, place), self._unsaved)
         box.on_leave = self._keep
         self._unsaved = ""
         self._page.asking = box
@@ -66,7 +66,7 @@ class Commenting:
     def _edit_or_unfold(self) -> None:
         browser = self._page.browser
         if comment := self._comment_at_cursor():
-            box = TextBox("Edit the comment", partial(self._edit, comment), comment.text)
+            box = InlineInput("Edit the comment", partial(self._edit, comment), comment.text)
             box.on_leave = lambda text: self._keep(text) if text != comment.text else None
             self._page.asking = box
         elif browser.is_folded:
@@ -108,7 +108,7 @@ class Commenting:
 
     def _ask_for_note(self, comments: list[Comment]) -> None:
         title = f"A note to go with {_describe(comments)}"
-        box = TextBox(title, partial(self._send, comments), verb="sends")
+        box = InlineInput(title, partial(self._send, comments), verb="sends")
         box.on_leave = self._keep
         self._page.asking = box
 

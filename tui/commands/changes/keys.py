@@ -17,9 +17,9 @@ from pilothouse.tui.commands.changes.commenting import Commenting
 from pilothouse.tui.commands.changes.moving import Moving
 from pilothouse.tui.commands.changes.reverting import Reverting
 from pilothouse.tui.commands.changes.viewing import Viewing
+from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu
 from pilothouse.tui.panes.changes.page import Page
-from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.terminal.editor import edit_text
 from pilothouse.tui.ui import SessionUi
 
@@ -62,7 +62,7 @@ class ChangesKeys:
     def paste(self, text: str) -> bool:
         """Returns False if the pane has no use for the text."""
         box = self._page.asking
-        if not isinstance(box, TextBox):
+        if not isinstance(box, InlineInput):
             return False
         box.type(text)
         self._page.redraw()
@@ -92,7 +92,7 @@ class ChangesKeys:
                 self._ui.run_action(general_action)
             elif general_action == "escape":
                 self._go_back()
-            elif isinstance(page.asking, TextBox):
+            elif isinstance(page.asking, InlineInput):
                 self._type(page.asking, key, character)
             elif page.asking:
                 self._answer(page.asking, key, character)
@@ -112,7 +112,7 @@ class ChangesKeys:
         reader = page.browser.reader
         if asking := page.asking:
             page.asking = None
-            if isinstance(asking, TextBox):
+            if isinstance(asking, InlineInput):
                 asking.on_leave(asking.text)
         elif page.shows_keys:
             page.shows_keys = False
@@ -121,7 +121,7 @@ class ChangesKeys:
         else:
             self._ui.run_action("escape")
 
-    def _type(self, box: TextBox, key: str, character: str | None) -> None:
+    def _type(self, box: InlineInput, key: str, character: str | None) -> None:
         action = self._ui.keymap.find(key, "prompt")
         if action == "send":
             self._page.asking = None

@@ -9,10 +9,10 @@ from pilothouse.core.protocol.comments import MarkViewed, Side
 from pilothouse.tui.commands.changes.base import Handlers, require_file, require_reader
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.outline import Spot
 from pilothouse.tui.panes.changes.page import Page
 from pilothouse.tui.panes.changes.reader import Reader
-from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.ui import SessionUi
 
 
@@ -141,7 +141,7 @@ class Moving:
         title = (
             f"Search this file, or again for {self._query}" if self._query else "Search this file"
         )
-        self._page.asking = TextBox(title, self._find, verb="finds")
+        self._page.asking = InlineInput(title, self._find, verb="finds")
 
     def _find(self, text: str) -> None:
         self._query = text or self._query

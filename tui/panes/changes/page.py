@@ -20,11 +20,11 @@ from pilothouse.tui.panes.changes import hints
 from pilothouse.tui.panes.changes.browser import Browser
 from pilothouse.tui.panes.changes.file_list import FileList
 from pilothouse.tui.panes.changes.headings import draw_file_heading, draw_totals
+from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu
 from pilothouse.tui.panes.changes.outline import TOP, Gap, Spot
 from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from pilothouse.tui.panes.changes.reader import Look, Reader
-from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.render.lines import BLANK, Line, indented, span, wrap
 from pilothouse.tui.state.view import SessionView
 
@@ -45,7 +45,7 @@ class Page:
     ) -> None:
         look = Look(80, 24, theme.palette, is_side_by_side=False)
         self.browser = Browser(view, request, look, self._note_change)
-        self.asking: TextBox | Menu | None = None
+        self.asking: InlineInput | Menu | None = None
         """What has the keys, if the diff does not."""
         self.shows_keys = False
         self.shows_list = True
@@ -136,7 +136,7 @@ class Page:
         last = ("escape", "goes back")
         if not has_keys:
             shown = [("next_pane", "goes to the changes")]
-        elif isinstance(self.asking, TextBox):
+        elif isinstance(self.asking, InlineInput):
             shown = [("send", self.asking.verb), ("new_line", "adds a line"), ("editor", "editor")]
         elif self.asking:
             shown = [("line_up line_down", "or a letter"), ("expand", "chooses")]
@@ -201,7 +201,7 @@ class Page:
         reader = browser.reader
         width = browser.look.width
         box = []
-        if isinstance(self.asking, TextBox):
+        if isinstance(self.asking, InlineInput):
             indent = reader.indent_at_cursor if reader else 0
             box = indented(self.asking.draw(width - indent, height // 2, palette), indent)
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pilothouse.core.changes.hunks import TextFile, find_hunks
 from pilothouse.core.protocol.changes import ChangedFile, FileChangeShown
 from pilothouse.themes.loader import load_theme
+from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.notes import Note
 from pilothouse.tui.panes.changes.outline import TOP, Code, Gap, Spot
 from pilothouse.tui.panes.changes.reader import Look, Reader
-from pilothouse.tui.panes.changes.text_box import TextBox
 from pilothouse.tui.panes.changes.verifier import VerifierFindings
 from pilothouse.tui.panes.changes.versions import Versions
 from pilothouse.tui.render.lines import text_of, width_of
@@ -177,7 +177,7 @@ def test_an_earlier_request_s_caution_stays_beside_its_test_and_its_failure_does
     ],
 )
 def test_the_comment_box_edits_as_the_prompt_does(actions, result):
-    box = TextBox("Comment", print, "one two\nthree four")
+    box = InlineInput("Comment", print, "one two\nthree four")
     for action in actions.split():
         box.edit(action)
     box.type("|")

@@ -1,4 +1,8 @@
-"""A few lines of text to type in, inside the pane. It obeys the prompt's keys."""
+"""A few lines of text to type in, inside the pane. It obeys the prompt's keys.
+
+It is drawn among the diff's rows and scrolls with them, so it cannot be a widget, as the dialogs'
+`TextBox` is.
+"""
 
 import re
 from collections.abc import Callable
@@ -13,7 +17,7 @@ from pilothouse.tui.render.palette import Palette
 _CURSOR: Final = Style(reverse=True)
 
 
-class TextBox:
+class InlineInput:
     """A title, a text and its cursor."""
 
     def __init__(
