@@ -31,6 +31,7 @@ _PYTHON: Final = os.path.realpath(sys.executable)
 _COVER_SOCKETS: Final = Path(__file__).with_name("cover_sockets.py").read_text("utf-8")
 _MOUNT_OVERLAYS: Final = Path(__file__).with_name("mount_overlays.py").read_text("utf-8")
 
+_CLOSE_ON_EXEC: Final = 1
 _NETWORK_TIMEOUT: Final = 10.0
 _ISOLATION: Final = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent"),
@@ -258,7 +259,11 @@ def _is_searchable_without_privileges(status: os.stat_result) -> bool:
 
 
 def _file_in_memory(content: bytes) -> BinaryIO:
-    descriptor = os.memfd_create("sandbox")
+    import ctypes  # Not `os.memfd_create`, which portable builds of Python, as conda's, leave out.
+
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"sandbox", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     os.pwrite(descriptor, content, 0)
     return os.fdopen(descriptor, "rb", buffering=0)
 
