@@ -2,7 +2,8 @@
 
 - `scopes` says which files differ in a scope. It finds them with `agent_work` or `commits`, and
   `listing` describes them.
-- `hunks` compares two versions of a file, and takes hunks out. `showing` does so for a client.
+- `hunks` compares two versions of a file, and takes hunks out. `showing` does so for a client,
+  and `first_page` finds how much of a long file to show at first.
 - `reverting` puts hunks, files and tasks back.
 
 Who changed what is decided in `undo`. A file's *version* here is its state in the checkpoint store.

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Final
 
-from pilothouse.core.changes.versions import Difference
+from pilothouse.core.changes.versions import Difference, Differences
 from pilothouse.core.checks.change import by_products, state_now
 from pilothouse.core.protocol.changes import ChangeAuthor
 from pilothouse.core.protocol.safety import FileWritten
@@ -35,11 +35,17 @@ class AgentWork:
         self._edits: dict[object, list[Edit]] = {}
         self._merges: dict[tuple[str, str, str], str | None] = {}
 
-    async def differences(self, work: Sequence[Work], *, is_all: bool) -> list[Difference]:
-        """`is_all` says that no work of the agent's came later. Raises `GitError` and `OSError`."""
+    async def differences(
+        self, work: Sequence[Work], *, is_all: bool, first: int | None
+    ) -> Differences:
+        """`is_all` says that no work of the agent's came later. Raises `GitError` and `OSError`.
+
+        With `first`, only so many paths are compared.
+        """
         changes = await self._sum(work)
         left_out = await by_products(changes, work, self._sum)
-        changes = [change for change in changes if change.path not in left_out]
+        wanted = [change for change in changes if change.path not in left_out]
+        changes = sorted(wanted, key=lambda change: change.path)[:first]
         store = self._store
         states = await asyncio.to_thread(lambda: [state_now(store, one.path) for one in changes])
         differences = []
@@ -51,7 +57,8 @@ class AgentWork:
             elif is_all:
                 difference = replace(difference, after=now, author="both")
             differences.append(difference)
-        return [one for one in differences if one.before != one.after]
+        found = [one for one in differences if one.before != one.after]
+        return Differences(found, pending=len(wanted) - len(changes))
 
     async def with_authors(self, differences: Sequence[Difference]) -> list[Difference]:
         """Says whose each change is, of those between an earlier tree and the present one."""

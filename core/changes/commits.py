@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private
-from pilothouse.core.changes.versions import Difference
+from pilothouse.core.changes.versions import Difference, Differences
 from pilothouse.core.checks.git_change import files_changed_since
 from pilothouse.core.system.checkpoint_store import (
     EXECUTABLE_MODE,
@@ -35,9 +35,9 @@ def git_environment(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 async def differences_from(
-    commit: str | None, store: CheckpointStore, env: Mapping[str, str]
-) -> tuple[list[Difference], str]:
-    """Also returns why some may be missing, if so. Raises `GitError` and `OSError`."""
+    commit: str | None, store: CheckpointStore, env: Mapping[str, str], first: int | None
+) -> Differences:
+    """With `first`, only so many paths are compared. Raises `GitError` and `OSError`."""
     root = store.root
     make_private(store.folder)
     own_folders = (store.folder.parent.resolve(), store.folder.parent.parent.resolve() / "sessions")
@@ -47,8 +47,8 @@ async def differences_from(
 
     scratch = tempfile.TemporaryDirectory(prefix="compared-", dir=store.folder)
     try:
-        files, unknown = await files_changed_since(
-            commit, root, env, Path(scratch.name), is_our_own, runs_own_filters=False
+        files, unknown, pending = await files_changed_since(
+            commit, root, env, Path(scratch.name), is_our_own, runs_own_filters=False, first=first
         )
     finally:
         await asyncio.to_thread(scratch.cleanup)
@@ -64,7 +64,8 @@ async def differences_from(
             for file in files
         ]
 
-    return await asyncio.to_thread(keep), unknown
+    store.used_stamp.touch()
+    return Differences(await asyncio.to_thread(keep), pending, unknown)
 
 
 async def _with_own_filter(paths: Collection[str], root: Path, env: Mapping[str, str]) -> set[str]:
@@ -81,5 +82,5 @@ def _stored(store: CheckpointStore, file: Swap | None) -> str:
     if file is None:
         return ""
     if file.is_link:
-        return store.store_bytes(LINK_MODE, file.data)
-    return store.store_bytes(EXECUTABLE_MODE if file.executable else REGULAR_MODE, file.data)
+        return store.store_copy(LINK_MODE, file.data)
+    return store.store_copy(EXECUTABLE_MODE if file.executable else REGULAR_MODE, file.data)

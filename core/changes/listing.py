@@ -3,13 +3,18 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Final
 
 from pilothouse.core.base.text import clean
 from pilothouse.core.changes.hunks import TextFile
-from pilothouse.core.changes.versions import MOST_BYTES_SHOWN, Difference, read_versions
+from pilothouse.core.changes.versions import (
+    LONG_FILE_BYTES,
+    MOST_BYTES_SHOWN,
+    Difference,
+    read_versions,
+)
 from pilothouse.core.protocol.changes import ChangeAuthor, ChangedFile, FileStatus
 from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 from pilothouse.core.system.diffs import count_changes
@@ -40,6 +45,7 @@ class _Facts:
 
     added: int = 0
     removed: int = 0
+    counted: bool = True
     binary: bool = False
     too_large: bool = False
     has_generated_mark: bool = False
@@ -53,7 +59,9 @@ class Lister:
         self._facts: dict[tuple[str, str], _Facts] = {}
         self._last_renames: tuple[object, dict[str, str]] = (None, {})
 
-    async def describe(self, differences: Sequence[Difference]) -> list[ChangedFile]:
+    async def describe(
+        self, differences: Sequence[Difference], *, counts_long_files: bool
+    ) -> list[ChangedFile]:
         """Returns them sorted by path. Raises `GitError` if a version has been cleaned away."""
         by_path = {difference.path: difference for difference in differences}
         renames = await self._renames(differences)
@@ -61,7 +69,8 @@ class Lister:
             (by_path[renames.get(path, path)], by_path[path])
             for path in sorted(by_path.keys() - renames.values())
         ]
-        facts = await self._facts_of({(old.before, new.after) for old, new in pairs})
+        versions = {(old.before, new.after) for old, new in pairs}
+        facts = await self._facts_of(versions, counts_long_files=counts_long_files)
         return await asyncio.to_thread(
             lambda: [_changed_file(old, new, facts[old.before, new.after]) for old, new in pairs]
         )
@@ -83,40 +92,45 @@ class Lister:
             self._last_renames = ((deleted, added), renames)
         return renames
 
-    async def _facts_of(self, pairs: set[tuple[str, str]]) -> dict[tuple[str, str], _Facts]:
+    async def _facts_of(
+        self, pairs: set[tuple[str, str]], *, counts_long_files: bool
+    ) -> dict[tuple[str, str], _Facts]:
         facts = {pair: self._facts[pair] for pair in pairs if pair in self._facts}
         facts |= {pair: _Facts(too_large=True) for pair in pairs if UNKEPT in pair}
         unknown = list(pairs - facts.keys())
         for start in range(0, len(unknown), _FILES_READ_AT_ONCE):
             batch = unknown[start : start + _FILES_READ_AT_ONCE]
             contents = await read_versions(self._store, (one for pair in batch for one in pair))
-            facts |= await asyncio.to_thread(_examine, batch, contents)
+            facts |= await asyncio.to_thread(
+                _examine, batch, contents, counts_long_files=counts_long_files
+            )
         if len(self._facts) > _MOST_REMEMBERED:
             self._facts.clear()
-        self._facts |= facts
+        self._facts |= {pair: known for pair, known in facts.items() if known.counted}
         return facts
 
 
 def _examine(
-    pairs: Sequence[tuple[str, str]], contents: Mapping[str, bytes]
+    pairs: Sequence[tuple[str, str]], contents: Mapping[str, bytes], *, counts_long_files: bool
 ) -> dict[tuple[str, str], _Facts]:
     facts = {}
     texts = {}
     for pair in pairs:
         old, new = (TextFile.of(contents[version]) for version in pair)
-        if old and new:
-            texts[pair] = (old.text, new.text)
-        else:
+        if not old or not new:
             facts[pair] = _Facts(binary=True)
-    for pair, (added, removed) in zip(texts, count_changes(list(texts.values())), strict=True):
-        old_data, new_data = (contents[version] for version in pair)
-        head = (new_data or old_data)[:_HEAD_BYTES]
+            continue
+        size = max(len(old.data), len(new.data))
+        head = (new.data or old.data)[:_HEAD_BYTES]
         facts[pair] = _Facts(
-            added,
-            removed,
-            too_large=max(len(old_data), len(new_data)) > MOST_BYTES_SHOWN,
+            counted=counts_long_files or size <= LONG_FILE_BYTES,
+            too_large=size > MOST_BYTES_SHOWN,
             has_generated_mark=bool(re.search(_GENERATED_MARK, head)),
         )
+        if facts[pair].counted:
+            texts[pair] = (old.text, new.text)
+    for pair, (added, removed) in zip(texts, count_changes(list(texts.values())), strict=True):
+        facts[pair] = replace(facts[pair], added=added, removed=removed)
     return facts
 
 
@@ -131,6 +145,7 @@ def _changed_file(old: Difference, new: Difference, facts: _Facts) -> ChangedFil
         new_mode="" if new.after == UNKEPT else mode_of(new.after),
         added=facts.added,
         removed=facts.removed,
+        counted=facts.counted,
         binary=facts.binary,
         generated=facts.has_generated_mark or _has_generated_name(new.path),
         too_large=facts.too_large,

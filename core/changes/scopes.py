@@ -16,7 +16,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.changes.agent_work import AgentWork
 from pilothouse.core.changes.commits import differences_from, git_environment
 from pilothouse.core.changes.listing import Lister
-from pilothouse.core.changes.versions import Difference
+from pilothouse.core.changes.versions import Difference, Differences
 from pilothouse.core.protocol.changes import ChangedFile, Scope, ScopeChoice
 from pilothouse.core.session.state import State
 from pilothouse.core.system.base_commit import Base, find_base, find_last_commit
@@ -43,6 +43,8 @@ class ResolvedScope:
     caveat: str = ""
     base_commit: str | None = None
     """For `uncommitted` and `branch`: the commit of the old versions, if there is one yet."""
+    pending: int = 0
+    """How many paths came after the `first`, and were not compared."""
 
 
 async def resolve_scope(workspace: Workspace, state: State, scope: Scope) -> ResolvedScope:
@@ -61,18 +63,21 @@ class Scopes:
         self._lister = Lister(self._store)
         self.agent_work = AgentWork(workspace.recorder)
 
-    async def resolve(self, state: State, scope: Scope) -> ResolvedScope:
-        """Raises `UserError`."""
+    async def resolve(self, state: State, scope: Scope, first: int | None = None) -> ResolvedScope:
+        """With `first`, only so many files are compared, and no long one is counted.
+
+        Raises `UserError`.
+        """
         with store_errors_explained(self._store):
             match scope.kind:
                 case "session" | "turn" | "task":
-                    checkpoint = await self._checkpoint_if_quick()
-                    resolved = await self._of_agent(state, scope)
+                    checkpoint = "" if first else await self._checkpoint_if_quick()
+                    resolved = await self._of_agent(state, scope, first)
                 case "uncommitted" | "branch":
-                    checkpoint = await self._checkpoint_if_quick()
-                    resolved = await self._against_commit(scope)
+                    checkpoint = "" if first else await self._checkpoint_if_quick()
+                    resolved = await self._against_commit(scope, first)
                 case "since":
-                    return await self._since(scope.checkpoint)
+                    return await self._since(scope.checkpoint, first)
                 case _:
                     assert_never(scope.kind)
         return replace(resolved, checkpoint=checkpoint)
@@ -93,7 +98,7 @@ class Scopes:
             choices.append(ScopeChoice(scope=scope, title=_turn_title(state, turn)))
         return choices
 
-    async def _of_agent(self, state: State, scope: Scope) -> ResolvedScope:
+    async def _of_agent(self, state: State, scope: Scope, first: int | None) -> ResolvedScope:
         log = state.file_changes
         title = _SESSION_TITLE
         work = log.not_undone
@@ -108,13 +113,14 @@ class Scopes:
                 raise UserError("That turn is not in the conversation. Choose another.")
             title = _turn_title(state, turn)
         is_all = not work or last is None or work[-1].id == last.id
-        differences = await self.agent_work.differences(work, is_all=is_all)
+        differences = await self.agent_work.differences(work, is_all=is_all, first=first)
         caveat = ""
         if self._workspace.checkpoints.off_reason:
             caveat = "Checkpoints are off, so what commands changed may be missing."
-        return ResolvedScope(title, await self._lister.describe(differences), caveat=caveat)
+        files = await self._lister.describe(differences.found, counts_long_files=not first)
+        return ResolvedScope(title, files, caveat=caveat, pending=differences.pending)
 
-    async def _against_commit(self, scope: Scope) -> ResolvedScope:
+    async def _against_commit(self, scope: Scope, first: int | None) -> ResolvedScope:
         root = self._store.root
         if not (root / ".git").exists():
             raise UserError(
@@ -131,7 +137,7 @@ class Scopes:
             base = await find_base(root, env, ref, option=self._base_option)
             title = f"{_BRANCH_TITLE}, since {base.description}"
         try:
-            differences, unknown = await differences_from(base.commit, self._store, env)
+            differences = await differences_from(base.commit, self._store, env, first)
         except GitError as error:
             raise UserError(
                 f"The committed files cannot be read: {one_line(str(error), 300)}. "
@@ -142,10 +148,10 @@ class Scopes:
                 f"Cannot compare {error.filename or 'the files'}: {error.strerror}. "
                 "Mend that, or have git ignore it."
             ) from None
-        caveat = f"Some changes are missing: {unknown}." if unknown else ""
-        return await self._with_authors(title, differences, caveat, base.commit)
+        resolved = await self._with_authors(title, differences, first)
+        return replace(resolved, base_commit=base.commit)
 
-    async def _since(self, checkpoint: str) -> ResolvedScope:
+    async def _since(self, checkpoint: str, first: int | None) -> ResolvedScope:
         if not re.fullmatch("[0-9a-f]{40}", checkpoint):
             raise UserError("There is no earlier checkpoint to compare with. Choose another scope.")
         checkpoints = self._workspace.checkpoints
@@ -153,19 +159,21 @@ class Scopes:
         if now is None:
             raise UserError(f"Checkpoints are off: {checkpoints.off_reason}. Choose another scope.")
         changes = await self._store.changes(checkpoint, now)
-        differences = [Difference(one.path, one.before, one.after) for one in changes]
-        resolved = await self._with_authors("the time since the last review", differences)
+        found = [Difference(one.path, one.before, one.after) for one in changes[:first]]
+        differences = Differences(found, pending=len(changes) - len(found))
+        resolved = await self._with_authors("the time since the last review", differences, first)
         return replace(resolved, checkpoint=now)
 
     async def _with_authors(
-        self, title: str, differences: list[Difference], caveat: str = "", commit: str | None = None
+        self, title: str, differences: Differences, first: int | None
     ) -> ResolvedScope:
         try:
-            differences = await self.agent_work.with_authors(differences)
+            found = await self.agent_work.with_authors(differences.found)
         except GitError:  # The session's old checkpoints are gone, but these changes are known.
-            differences = [replace(one, author="unsure") for one in differences]
-        files = await self._lister.describe(differences)
-        return ResolvedScope(title, files, caveat=caveat, base_commit=commit)
+            found = [replace(one, author="unsure") for one in differences.found]
+        files = await self._lister.describe(found, counts_long_files=not first)
+        caveat = f"Some changes are missing: {differences.unknown}." if differences.unknown else ""
+        return ResolvedScope(title, files, caveat=caveat, pending=differences.pending)
 
     async def _checkpoint_if_quick(self) -> str:
         with suppress(TimeoutError):

@@ -1,13 +1,17 @@
 """Gives a listed file's lines and hunks, in a form that is safe to show and to send to a model."""
 
 import asyncio
+from dataclasses import replace
 from typing import Final
 
 from pilothouse.core.base.encoding import line_ending
+from pilothouse.core.base.private_keys import MAX_KEY_LENGTH
 from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import clean
+from pilothouse.core.changes.first_page import find_page_ends, first_lines
 from pilothouse.core.changes.hunks import TextFile, find_hunks, has_other_line_endings, is_recoded
 from pilothouse.core.changes.versions import (
+    LONG_FILE_BYTES,
     MOST_BYTES_SHOWN,
     path_of,
     read_versions,
@@ -27,9 +31,9 @@ _ENDING_NAMES: Final = {"\n": "LF", "\r\n": "CRLF"}
 
 
 async def show_file(
-    store: CheckpointStore, redactor: Redactor, file: ChangedFile
+    store: CheckpointStore, redactor: Redactor, file: ChangedFile, *, first_page: bool = False
 ) -> FileChangeShown:
-    """Raises `UserError`."""
+    """With `first_page`, a long file may be shown only in part. Raises `UserError`."""
     require_listed(file)
     if UNKEPT in (file.old_version, file.new_version):
         remark = "It cannot be compared: it is too large, or git keeps it through a filter."
@@ -38,7 +42,11 @@ async def show_file(
         contents = await read_versions(store, (file.old_version, file.new_version))
 
     def show() -> FileChangeShown:
-        shown = _compare(file, contents[file.old_version], contents[file.new_version], redactor)
+        old_data = contents[file.old_version]
+        new_data = contents[file.new_version]
+        if first_page and (page := _compare_starts(file, old_data, new_data, redactor)):
+            return page
+        shown = _compare(file, old_data, new_data, redactor)
         remarks = [*_remarks_on_mode(file), *shown.remarks]
         if current_state(store, path_of(file)) != file.new_version:
             remarks.append("The file has changed again since, so this cannot be reverted here.")
@@ -84,6 +92,36 @@ def _compare(
         hunks=tuple(hunks),
         remarks=tuple(remarks),
     )
+
+
+def _compare_starts(
+    file: ChangedFile, old_data: bytes, new_data: bytes, redactor: Redactor
+) -> FileChangeShown | None:
+    """Returns None unless the file is a long text whose start can be compared by itself."""
+    if not LONG_FILE_BYTES < max(len(old_data), len(new_data)) <= MOST_BYTES_SHOWN:
+        return None
+    old = TextFile.of(old_data)
+    new = TextFile.of(new_data)
+    if old is None or new is None:
+        return None
+    ends = find_page_ends(old.text, new.text)
+    if ends is None:
+        return None
+    old_start = replace(old, text=first_lines(old.text, ends.old))
+    new_start = replace(new, text=first_lines(new.text, ends.new))
+    return FileChangeShown(
+        file=file,
+        old_text=_shown_start(old.text, len(old_start.text), ends.old, redactor),
+        new_text=_shown_start(new.text, len(new_start.text), ends.new, redactor),
+        hunks=tuple(find_hunks(old_start, new_start)),
+        remarks=tuple(_remarks_on_mode(file)),
+        is_partial=True,
+    )
+
+
+def _shown_start(text: str, length: int, line_count: int, redactor: Redactor) -> str:
+    # It is cut only after it is redacted, since half of a secret would not be known for one.
+    return first_lines(shown_text(text[: length + MAX_KEY_LENGTH], redactor), line_count)
 
 
 def _describe_sizes(file: ChangedFile, old_size: int, new_size: int) -> str:

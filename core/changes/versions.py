@@ -16,6 +16,8 @@ from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 
 MOST_BYTES_SHOWN: Final = 16 << 20
 """Of one version. Two of these fit in a line on the socket, however much JSON escapes them."""
+LONG_FILE_BYTES: Final = 128 << 10
+"""A first look at the changes compares no more than the start of a version that is longer."""
 _STORED_VERSION: Final = r"(100644|100755|120000) [0-9a-f]{40}"
 
 
@@ -27,6 +29,17 @@ class Difference:
     before: str
     after: str
     author: ChangeAuthor = "other"
+
+
+@dataclass(frozen=True)
+class Differences:
+    """What a search for the differences in a scope has found."""
+
+    found: list[Difference]
+    pending: int = 0
+    """How many paths came after those that were asked for, and were not compared."""
+    unknown: str = ""
+    """Why some may be missing, if so."""
 
 
 async def read_versions(store: CheckpointStore, versions: Iterable[str]) -> dict[str, bytes]:

@@ -60,6 +60,16 @@ class _Difference(NamedTuple):
         return self.old_mode not in (_ABSENT_MODE, _SUBMODULE_MODE)
 
 
+class ChangedFiles(NamedTuple):
+    """The files that differ from a commit, sorted by path."""
+
+    files: list[FileVersions]
+    unknown: str
+    """Why some may be missing, if so."""
+    pending: int
+    """How many paths came after the `first`, and were not compared."""
+
+
 async def change_since(
     commit: str | None,
     root: Path,
@@ -71,8 +81,8 @@ async def change_since(
 
     `scratch` is a folder that the caller removes. `is_left_out` is asked about untracked files.
     """
-    files, unknown = await files_changed_since(commit, root, env, scratch, is_left_out)
-    return await Change.of(files, unknown=unknown)
+    changed = await files_changed_since(commit, root, env, scratch, is_left_out)
+    return await Change.of(changed.files, unknown=changed.unknown)
 
 
 async def files_changed_since(
@@ -83,14 +93,16 @@ async def files_changed_since(
     is_left_out: Callable[[Path], bool],
     *,
     runs_own_filters: bool = True,
-) -> tuple[list[FileVersions], str]:
-    """As `change_since`, with no counts. It also returns why some files may be missing, if so.
+    first: int | None = None,
+) -> ChangedFiles:
+    """As `change_since`, with no counts. With `first`, only so many paths are read.
 
     A repository's own filters are those that it configures, as against the user's.
     """
-    comparison = _Comparison(root, env, scratch, is_left_out, runs_own_filters)
+    comparison = _Comparison(root, env, scratch, is_left_out, runs_own_filters, first)
     await comparison.add_repository(root, commit)
-    return sorted(comparison.files, key=lambda file: file.path), comparison.unknown
+    files = sorted(comparison.files, key=lambda file: file.path)
+    return ChangedFiles(files, comparison.unknown, comparison.pending)
 
 
 @dataclass
@@ -102,8 +114,10 @@ class _Comparison:
     scratch: Path
     is_left_out: Callable[[Path], bool]
     runs_own_filters: bool
+    first: int | None
     files: list[FileVersions] = field(default_factory=list)
     unknown: str = ""
+    pending: int = 0
 
     async def add_repository(self, folder: Path, commit: str | None) -> None:
         unset = [] if self.runs_own_filters else await own_filter_settings(folder, self.env)
@@ -118,6 +132,9 @@ class _Comparison:
         if len(differences) > MOST_FILES_COMPARED:
             differences = dict(list(differences.items())[:MOST_FILES_COMPARED])
             self.unknown = f"over {MOST_FILES_COMPARED:,} files changed"
+        if self.first and len(differences) > self.first:
+            self.pending += len(differences) - self.first
+            differences = {path: differences[path] for path in sorted(differences)[: self.first]}
 
         old_paths = [path for path, difference in differences.items() if difference.was_file]
         old_folder = await repository.check_out(tree, old_paths, differences.keys())

@@ -4,6 +4,9 @@ A client sends `ListChanges`, and hands a `ChangedFile` from the reply back unal
 to revert it. A `ChangedFile` names both of its versions, so the engine remembers nothing about what
 a client has on its screen, and what is reverted is exactly what was shown.
 
+A large change takes long to compare. To show something at once, a client asks for the `first` few
+files and the `first_page` of one, and then for all of it, if the reply says that there is more.
+
 To stay live, a client lists again after a `FileWritten`, a `Checkpointed` or a `FilesRestored`,
 and shows a file again only if one of its versions is new.
 """
@@ -50,6 +53,8 @@ class ChangedFile(Frozen):
     added: int = 0
     """A count of lines. A line whose ending alone has changed does not count."""
     removed: int = 0
+    counted: bool = True
+    """False for a long file in a list of the `first` files. Its counts are then 0."""
     binary: bool = False
     generated: bool = False
     """A tool wrote it, as with a lock file, so it is seldom worth reading."""
@@ -90,6 +95,8 @@ class ListChanges(Ticketed):
 
     type: Literal["list_changes"] = "list_changes"
     scope: Scope = Scope.model_construct()
+    first: int = 0
+    """If positive, only so many files are compared, and no checkpoint is waited for."""
 
 
 class ChangesListed(Ticketed):
@@ -106,6 +113,9 @@ class ChangesListed(Ticketed):
     """The way from the working folder up to the root that the paths start at."""
     left_out: int = 0
     """How many more files changed than are listed."""
+    pending: int = 0
+    """How many files after the `first` may differ. Until they are compared, a rename may be listed
+    as an addition or a deletion."""
     checkpoint: str = ""
     """The whole tree at about this moment, for a later `since`. Empty if none was taken."""
     caveat: str = ""
@@ -113,12 +123,19 @@ class ChangesListed(Ticketed):
     choices: tuple[ScopeChoice, ...] = ()
     """The scopes that make sense now: the session, git's two, then tasks, then turns."""
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether asking without `first` would list and count no more."""
+        return not self.pending and all(file.counted for file in self.files)
+
 
 class ShowFileChange(Ticketed):
     """Asks for the lines of a listed file. The reply is `FileChangeShown`."""
 
     type: Literal["show_file_change"] = "show_file_change"
     file: ChangedFile
+    first_page: bool = False
+    """The start of a long file is enough for now."""
 
 
 class FileChangeShown(Ticketed):
@@ -137,6 +154,8 @@ class FileChangeShown(Ticketed):
     """In the order of the file."""
     remarks: tuple[str, ...] = ()
     """Sentences on what the lines do not show, such as a new mode or other line endings."""
+    is_partial: bool = False
+    """Only the start of each version is here. It is for reading: ask for all before a revert."""
 
 
 class RevertChanges(Ticketed):

@@ -19,6 +19,7 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -209,6 +210,14 @@ class CheckpointStore:
         self.used_stamp.touch()
         return f"{mode} {blob_id}"
 
+    def store_copy(self, mode: str, data: bytes) -> str:
+        """As `store_bytes`, for what can be had again. Like git, it does not wait for the disk."""
+        blob = _as_blob(data)
+        blob_id = _id_of(blob)
+        if not self.freshen(blob_id):
+            self._write_unsynced(self._loose_path(blob_id), zlib.compress(blob, zlib.Z_BEST_SPEED))
+        return f"{mode} {blob_id}"
+
     def state_of(self, path: Path) -> str:
         """Returns the state of what is at `path` now, and stores nothing."""
         mode, data = _read_mode_and_data(path)
@@ -281,6 +290,19 @@ class CheckpointStore:
             make_private(path.parent)
             replace_file(path, zlib.compress(blob, zlib.Z_BEST_SPEED), new_mode=0o400)
         return blob_id
+
+    def _write_unsynced(self, path: Path, data: bytes) -> None:
+        if not path.parent.exists():
+            make_private(path.parent)
+        # With this prefix, git prunes one that a crash leaves behind.
+        descriptor, unfinished = tempfile.mkstemp(prefix="tmp_obj_", dir=path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+            Path(unfinished).replace(path)
+        except OSError:
+            Path(unfinished).unlink(missing_ok=True)
+            raise
 
     def _read_loose_object(self, object_id: str) -> bytes:
         stored = zlib.decompress(self._loose_path(object_id).read_bytes())

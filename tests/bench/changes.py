@@ -1,8 +1,8 @@
-"""CPU time to open and to scroll the Changes pane, for a small diff and for large ones.
+"""The time to open and to scroll the Changes pane, for a small diff and for large ones.
 
-The engine and the workbench are separate processes in use, so each is measured alone. The engine
-answers for a real repository, and its time includes git's. The workbench is then given those
-answers as JSON, and its time includes reading them.
+Each time runs from a key to a frame, with a real engine on a real repository. The engine is in this
+process, but its events pass through JSON as on its socket. So the CPU time is that of the
+workbench, the engine and git together. The clock's time is given too, which a busy machine spoils.
 """
 
 import asyncio
@@ -19,8 +19,7 @@ from pathlib import Path
 from textual.events import Key
 
 from pilothouse.core.engine.engine import Engine
-from pilothouse.core.protocol.changes import ListChanges, Scope, ShowFileChange
-from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.changes import Scope
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.app import Workbench
@@ -80,93 +79,89 @@ def cpu_with_children():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-async def engine_costs(launch):
-    """Returns the milliseconds to answer an opening pane, and the answers."""
-    engine = Engine(launch)
-    events = engine.events()
-
-    async def until(type):
-        while (event := await anext(events)).type != type:
-            assert not getattr(event, "error", ""), event.error
-        return event
-
-    async def answer():
-        began = cpu_with_children()
-        engine.send(ListChanges(scope=SCOPE, ticket=1))
-        listing = await until("changes_listed")
-        engine.send(ShowFileChange(file=listing.files[0], ticket=2))
-        shown = await until("file_change_shown")
-        assert shown.hunks, shown.remarks
-        replies = {
-            "list_changes": (type(listing), listing.model_dump_json()),
-            "show_file_change": (type(shown), shown.model_dump_json()),
-        }
-        return 1000 * (cpu_with_children() - began), replies
-
-    await until("ready")
-    first, _ = await answer()
-    again, replies = await answer()
-    await engine.close()
-    return {"engine, first opening": first, "engine, later opening": again}, replies
+def clocks():
+    """Returns the CPU's and the clock's milliseconds."""
+    return 1000 * cpu_with_children(), 1000 * time.perf_counter()
 
 
-class Recording:
-    """Stands where the engine would, and gives its answers again."""
+class ThroughJson:
+    """An engine whose events cost what they do on a socket."""
 
     outlives_us = False
 
-    def __init__(self, replies):
-        self._replies = replies
-        self._events = asyncio.Queue()
-        self._events.put_nowait(
-            Ready(session="s", cwd="/", branch=None, approval="edits", theme="dark", model="a/b")
-        )
-
-    def send(self, command):
-        if command.type in self._replies:
-            kind, text = self._replies[command.type]
-            reply = kind.model_validate_json(text)
-            self._events.put_nowait(reply.model_copy(update={"ticket": command.ticket}))
+    def __init__(self, launch):
+        self._engine = Engine(launch)
+        self.send = self._engine.send
+        self.close = self._engine.close
 
     async def events(self, *, past=True):
-        while True:
-            yield await self._events.get()
-
-    async def close(self):
-        pass
+        async for event in self._engine.events(past=past):
+            assert not getattr(event, "error", ""), event.error
+            yield type(event).model_validate_json(event.model_dump_json())
 
 
-async def workbench_costs(launch, replies):
-    async def connect(_):
-        return Recording(replies)
+class Stopwatch:
+    """Turns each of a workbench's frames into what a terminal would be sent, and times it."""
+
+    def __init__(self, app):
+        self._app = app
+        self._awaited = {}
+        self._reached = {}
+        self._is_done = asyncio.Event()
+        app._display = self._take_frame
+
+    async def time_key(self, key, moments):
+        """Returns the times from a key to the first frame that passes each test, in their order."""
+        await asyncio.sleep(0.1)
+        self._awaited = dict(moments)
+        self._is_done.clear()
+        began = clocks()
+        await self._app.session.keyboard.handle(Key(key, None))
+        async with asyncio.timeout(60):
+            await self._is_done.wait()
+        return {
+            name: [end - start for start, end in zip(began, self._reached[name], strict=True)]
+            for name in moments
+        }
+
+    def _take_frame(self, _screen, frame):
+        if frame is None:
+            return
+        text = frame.render_segments(self._app.console)
+        for name, has_come in list(self._awaited.items()):
+            if not has_come(text):
+                return
+            self._reached[name] = clocks()
+            del self._awaited[name]
+        self._is_done.set()
+
+
+async def costs_in(launch, lengths):
+    async def connect(launch):
+        return ThroughJson(launch)
 
     app = Workbench(launch, connect, load_theme("dark"))
+    stopwatch = Stopwatch(app)
     async with app.run_test(size=SIZE) as pilot:
         while not (app.session.view and app.session.view.ready):
             await pilot.pause()
         await pilot.pause(0.1)
         gc.collect()
         gc.freeze()
-
-        async def cost_of(key, is_done=lambda: True):
-            """From the key to the cells that a terminal would be sent."""
-            began = time.process_time()
-            await app.session.keyboard.handle(Key(key, None))
-            while not is_done():  # noqa: ASYNC110
-                await asyncio.sleep(0.01)
-            await asyncio.sleep(0.08)
-            app.screen._compositor.render_full_update().render_segments(app.console)
-            return 1000 * (time.process_time() - began)
-
         browser = app.session.screen.changes.page.browser
         browser.set_scope(SCOPE)
-        opening = await cost_of("f6", lambda: browser.reader is not None)
-        paging = [await cost_of("pagedown") for _ in range(PAGES)]
-        return {
-            "workbench, opening": opening,
-            "workbench, a page down": statistics.median(paging),
-            "workbench, to the end": await cost_of("end"),
+        opening = {
+            "the names in view and the first page": lambda text: "hunk 1/" in text,
+            "those and the counts in view": lambda text: f"+{lengths[0] // 5}" in text,
+            "everything": lambda _: not browser.is_partial,
         }
+        costs = await stopwatch.time_key("f6", opening)
+        assert len(browser.files) == len(lengths)
+        scrolled = {"": lambda text: "total" in text}
+        pages = [(await stopwatch.time_key("pagedown", scrolled))[""] for _ in range(PAGES)]
+        costs["a page down"] = [statistics.median(times) for times in zip(*pages, strict=True)]
+        costs["to the file's end"] = (await stopwatch.time_key("end", scrolled))[""]
+        return costs
 
 
 async def main(scratch):
@@ -177,18 +172,21 @@ async def main(scratch):
     for round in range(ROUNDS + 1):
         for number, name in enumerate(DIFFS):
             launch = launch_in(scratch / str(number), scratch / f"home-{round}-{number}")
-            costs, replies = await engine_costs(launch)
-            costs |= await workbench_costs(launch, replies)
+            costs = await costs_in(launch, DIFFS[name])
             if round == 0:
                 break
             for measure, cost in costs.items():
                 samples[measure][name].append(cost)
     for measure, by_diff in samples.items():
-        small = statistics.median(by_diff["small"])
+        medians = {
+            name: [statistics.median(times) for times in zip(*costs, strict=True)]
+            for name, costs in by_diff.items()
+        }
+        small_cpu, small_clock = medians["small"]
         print(measure)
-        for name, costs in by_diff.items():
-            cost = statistics.median(costs)
-            print(f"  {name}: {cost:.0f} ms, {cost / small:.2f}x")
+        for name, (cpu, clock) in medians.items():
+            on_the_clock = f"{clock:.0f} ms, {clock / small_clock:.2f}x"
+            print(f"  {name}: {cpu:.0f} ms, {cpu / small_cpu:.2f}x (clock: {on_the_clock})")
 
 
 if __name__ == "__main__":

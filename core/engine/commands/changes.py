@@ -37,7 +37,8 @@ class ChangeCommands:
 
     async def list_changes(self, command: ListChanges) -> None:
         state = self._journal.state
-        resolved = await self._scopes.resolve(state, command.scope)
+        first = command.first if command.first > 0 else None
+        resolved = await self._scopes.resolve(state, command.scope, first)
         files = tuple(resolved.files[:MOST_FILES_LISTED])
         self._journal.publish(
             ChangesListed(
@@ -47,6 +48,7 @@ class ChangeCommands:
                 files=files,
                 root=os.path.relpath(self._workspace.files.root, self._workspace.files.cwd),
                 left_out=len(resolved.files) - len(files),
+                pending=resolved.pending,
                 checkpoint=resolved.checkpoint,
                 caveat=resolved.caveat,
                 choices=tuple(self._scopes.choices(state)),
@@ -57,7 +59,9 @@ class ChangeCommands:
         from pilothouse.core.changes.showing import show_file
 
         store = self._workspace.checkpoints.store
-        shown = await show_file(store, self._journal.redactor, command.file)
+        shown = await show_file(
+            store, self._journal.redactor, command.file, first_page=command.first_page
+        )
         self._journal.publish(shown.model_copy(update={"ticket": command.ticket}))
 
     async def revert(self, command: RevertChanges) -> None:

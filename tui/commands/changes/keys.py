@@ -5,6 +5,7 @@
   anywhere. No key reaches the prompt.
 - While a file or the engine's answer is on its way, keys wait for it, in order. So `→ c`, typed
   quickly, comments on the next file. Keys that choose a file or leave the pane need not wait.
+- While only the start of a large change is here, keys that scroll work, and the others wait.
 """
 
 from collections import deque
@@ -24,6 +25,7 @@ from pilothouse.tui.terminal.editor import edit_text
 from pilothouse.tui.ui import SessionUi
 
 _ACTIONS_THAT_NEED_NO_LINES: Final = ("next_file", "previous_file", "scope", "close_changes")
+_SCROLLING_ACTIONS: Final = ("line_up", "line_down", "page_up", "page_down")
 
 
 class ChangesKeys:
@@ -53,7 +55,7 @@ class ChangesKeys:
         if is_impatient or general_action in ("quit", "suspend", "changes"):
             self._waiting.clear()
             self._page.stop_waiting()
-        elif self._waiting or self._must_wait(keymap.find(key, "changes")):
+        elif self._waiting or self._must_wait(keymap.find(key, "changes") or general_action):
             self._waiting.append(act)
             return
         act()
@@ -70,6 +72,8 @@ class ChangesKeys:
 
     def _must_wait(self, action: str | None) -> bool:
         page = self._page
+        if action in _SCROLLING_ACTIONS and page.can_scroll:
+            return False
         return page.is_waiting and not page.asking and action not in _ACTIONS_THAT_NEED_NO_LINES
 
     def _run_waiting(self) -> None:

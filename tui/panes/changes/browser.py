@@ -4,6 +4,8 @@
   drawn, so a closed pane costs nothing.
 - One list and one file are asked for at a time. A reply that is no longer wanted leads to the next
   request, so holding a key down or a burst of edits never queues work in the engine.
+- A scope opens with only the files in view, and the first page of a long file. The rest is asked
+  for once those can be drawn.
 - A file stays on the screen as it was until its new version has come.
 - The choice is a path, so it holds while other files come and go.
 """
@@ -61,6 +63,7 @@ class Browser:
         self._unfolded_paths: set[str] = set()
         self._chosen_path: str | None = None
         self._is_stale = True
+        self._has_had_first_look = False
         self._is_listing = False
         self._is_fetching = False
         self._last_tree = ""
@@ -87,6 +90,14 @@ class Browser:
         return self.file is not None and self.file.path not in self._readers
 
     @property
+    def is_partial(self) -> bool:
+        """Whether more of the list, or more of the chosen file, is still to come."""
+        if self.listing and not self.listing.is_complete:
+            return True
+        reader = self._readers.get(self.file.path) if self.file else None
+        return reader is not None and reader.versions.is_partial
+
+    @property
     def is_folded(self) -> bool:
         """Whether the chosen file is a generated one, whose lines have not been asked for."""
         file = self.file
@@ -98,6 +109,7 @@ class Browser:
             self.listing = None
             self.files = []
             self._readers.clear()
+            self._has_had_first_look = False
         self.mark_stale()
 
     def mark_stale(self) -> None:
@@ -147,22 +159,36 @@ class Browser:
         elif event.type.startswith("comment") and self.listing:
             self._arrange(self.listing)
 
-    def catch_up(self) -> None:
+    def catch_up(self, rows: int) -> None:
+        """`rows` is how many files can be in view."""
+        awaits_first_page = self._is_fetching and self.is_loading and self.is_partial
         if self._view.clock:
             self.problem = _IN_A_REPLAY
-        elif self._is_stale and not self._is_listing and self._view.ready:
+        elif self._is_stale and self._view.ready and not (self._is_listing or awaits_first_page):
             self._is_stale = False
             self._is_listing = True
             on_error = partial(self._take_list_error, self.scope)
-            self._request(ListChanges(scope=self.scope), self._take_list, on_error)
+            first = 0 if self._has_had_first_look else rows
+            self._request(ListChanges(scope=self.scope, first=first), self._take_list, on_error)
 
     def _take_list(self, listing: ChangesListed) -> None:
         self._is_listing = False
         self.choices = listing.choices
         if listing.scope == self.scope:
-            self.listing = listing
-            self._arrange(listing)
+            self._has_had_first_look = True
+            self._is_stale |= not listing.is_complete
+            if self._reaches_choice(listing):
+                self.listing = listing
+                self._arrange(listing)
         self._on_change()
+
+    def _reaches_choice(self, listing: ChangesListed) -> bool:
+        """Showing a list that stops short of the chosen file would move the choice."""
+        if not listing.pending:
+            return True
+        if not listing.files or self._chosen_path == ELSEWHERE.path:
+            return False
+        return self._chosen_path is None or self._chosen_path <= listing.files[-1].path
 
     def _take_list_error(self, scope: Scope, problem: str) -> None:
         self._is_listing = False
@@ -174,7 +200,7 @@ class Browser:
 
     def _arrange(self, listing: ChangesListed) -> None:
         self.files = list(listing.files)
-        if self.annotations.comments_elsewhere(self.files):
+        if not listing.pending and self.annotations.comments_elsewhere(self.files):
             self.files.append(ELSEWHERE)
         self._noted_at[ELSEWHERE.path] = None
         if self._chosen_path is None:
@@ -187,7 +213,7 @@ class Browser:
         if file is None or self._is_fetching:
             return
         reader = self._readers.get(file.path)
-        if reader and reader.versions.file == file:
+        if reader and reader.versions.file == file and not self._is_rest_due(reader):
             self._readers.move_to_end(file.path)
         elif file is ELSEWHERE or self.is_folded:
             self._open(FileChangeShown(file=file))
@@ -195,7 +221,13 @@ class Browser:
             self._is_fetching = True
             on_reply = partial(self._take_file, file)
             on_error = partial(self._take_file_error, file)
-            self._request(ShowFileChange(file=file), on_reply, on_error)
+            # A comment on a later page would seem to have lost its line.
+            first_page = reader is None and not self.annotations.comment_count(file)
+            self._request(ShowFileChange(file=file, first_page=first_page), on_reply, on_error)
+
+    def _is_rest_due(self, reader: Reader) -> bool:
+        """It follows the whole list, which may describe the file anew."""
+        return reader.versions.is_partial and self.listing is not None and self.listing.is_complete
 
     def _take_file(self, file: ChangedFile, shown: FileChangeShown) -> None:
         self._is_fetching = False

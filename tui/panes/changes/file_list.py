@@ -58,6 +58,8 @@ def draw_size(file: ChangedFile, palette: Palette) -> Line:
     """Draws a file's counts, leaving out a zero, or says why it has none."""
     if file.binary or file.too_large:
         return [Segment(" binary" if file.binary else " large", palette.muted)]
+    if not file.counted:
+        return [Segment(" …", palette.muted)]
     line = []
     if file.added:
         line.append(Segment(f" +{file.added}", palette.success))

@@ -24,11 +24,14 @@ def draw_totals(
     added = sum(file.added for file in files)
     removed = sum(file.removed for file in files)
     title = listing.title[:1].upper() + listing.title[1:]
-    size = [
-        Segment(f"  {counted(len(files) + listing.left_out, 'file')} ", palette.muted),
-        *figures.line_counts(added, removed, palette),
+    file_count = len(files) + listing.left_out + listing.pending
+    left = [
+        *fit([span(title, palette.heading)], width // 2),
+        Segment(f"  {counted(file_count, 'file')} ", palette.muted),
     ]
-    left = [*fit([span(title, palette.heading)], width // 2), *size]
+    if not listing.is_complete:
+        return fit([*left, Segment("counting…", palette.muted)], width)
+    left += figures.line_counts(added, removed, palette)
 
     right = []
     if waiting := len(annotations.comments.waiting):

@@ -71,7 +71,12 @@ class Page:
     @property
     def is_waiting(self) -> bool:
         """Whether what is on the screen is about to change, so that a key should wait."""
-        return self._awaited is not None or self.browser.is_loading
+        return not self.can_scroll or self.browser.is_partial
+
+    @property
+    def can_scroll(self) -> bool:
+        """Whether there are lines to read, though more may be on their way."""
+        return self._awaited is None and not self.browser.is_loading
 
     def perform(
         self,
@@ -151,7 +156,7 @@ class Page:
         """Returns exactly `height` lines."""
         palette = self._theme.palette
         browser = self.browser
-        browser.catch_up()
+        browser.catch_up(height)
         if self.shows_keys:
             return _padded(hints.draw_key_table(self._theme.keymap, width, height, palette), height)
         foot = self._draw_foot(width, height)[: max(0, height - 1)]
@@ -227,10 +232,12 @@ class Page:
     def _position(self) -> str:
         browser = self.browser
         reader = browser.reader
-        position = f"file {browser.index + 1:,}/{len(browser.files):,}"
+        pending = browser.listing.pending if browser.listing else 0
+        position = f"file {browser.index + 1:,}/{len(browser.files) + pending:,}"
         if reader and (hunks := reader.versions.hunks):
             hunk = max(1, (reader.cursor.section + 1) // 2)
-            return f"hunk {hunk:,}/{len(hunks):,} · {position}"
+            total = "…" if reader.versions.is_partial else f"{len(hunks):,}"
+            return f"hunk {hunk:,}/{total} · {position}"
         return position
 
     def _draw_foot(self, width: int, height: int) -> list[Line]:

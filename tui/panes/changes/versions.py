@@ -12,6 +12,7 @@ class Versions:
         self.file = shown.file
         self.hunks = shown.hunks
         self.remarks = shown.remarks
+        self.is_partial = shown.is_partial
         self.old = split_lines(shown.old_text)
         self.new = split_lines(shown.new_text)
 
