@@ -11,7 +11,7 @@ from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.live import Ready
-from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted
+from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted, TaskMoved
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
     command_outcome,
@@ -86,7 +86,7 @@ def _describe_turn_event(event: Event) -> str | None:
         # A message with no calls is the answer, which the result brings.
         case "assistant_message" if calls_of(event.parts):
             return text_of(event.parts).strip()
-        case "tool_started":
+        case "tool_started" if event.name != "task_update":  # The task's own entries tell.
             return f"▶ {describe_call(event.name, event.arguments)}"
         case "tool_finished":
             return _describe_finished_call(event)
@@ -120,8 +120,8 @@ def _describe_plan_event(event: Event) -> str | None:
         case "checks_flagged":
             lines = [f"  ! {check}: {', '.join(files)}" for check, files in event.files.items()]
             return "\n".join(lines)
-        case "task_moved" if event.state in ("pending", "failed", "skipped") and event.note:
-            return f"  ! {event.task} is {event.state}. {event.note}"
+        case "task_moved":
+            return _describe_moved_task(event)
         case "plan_closed" if event.outcome == "finished":
             return "The plan is done. For the evidence: pilothouse report"
         case "check_finished":
@@ -162,6 +162,16 @@ def _describe_finished_agent(event: AgentFinished) -> str:
     mark = "✓" if verdict == "ok" else "✗"
     reason = one_line(event.outcome.reason, _LONGEST_DETAIL)
     return f"  {mark} agent {event.agent} {verdict}. {reason}"
+
+
+def _describe_moved_task(event: TaskMoved) -> str | None:
+    if event.state == "in_progress":
+        return f"── {event.task} is in progress"
+    if event.state == "done":
+        return f"── {event.task} is done"
+    if event.state != "validating" and event.note:
+        return f"  ! {event.task} is {event.state}. {event.note}"
+    return None
 
 
 def _describe_draft(event: PlanDrafted) -> str:

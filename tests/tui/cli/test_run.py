@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from support.bench import Sleep, json_lines, wait_for
-from support.script import Fails, bash, call, calls, check, insists, plan, says, write
+from support.script import Fails, bash, call, calls, check, insists, plan, says, task, write
 
 
 def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench, each_wire):
@@ -65,9 +65,11 @@ def test_the_exit_code_tells_the_status(bench, script, options, code, status):
 
 
 def test_a_waiting_draft_can_be_approved_by_the_next_run(bench):
-    bench.server.will(calls(plan()), insists("Starting."))
+    bench.server.will(calls(plan()), calls(task("I-001", "in_progress")), insists("Starting."))
     assert "-c --approve-plan" in bench.headless("go").stderr
-    assert "Plan v1 is approved." in bench.command("run", "-c", "--approve-plan").stderr
+    progress = bench.command("run", "-c", "--approve-plan").stderr
+    assert "Plan v1 is approved.\n── I-001 is in progress" in progress
+    assert "▶ task_update" not in progress
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
