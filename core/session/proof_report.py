@@ -90,7 +90,9 @@ def file_blocks(proof: Proof) -> list[str]:
 
 
 def _file_item(file: ProofFile) -> str:
-    item = f"{code(file.path)} +{file.added:,} −{file.removed:,}"
+    item = code(file.path)
+    if file.added or file.removed:
+        item += f" +{file.added:,} −{file.removed:,}"
     if file.old_path:
         item += f", renamed from {code(file.old_path)}"
     return f"{item} ({DOUBT_DESCRIPTIONS['unsure']})" if file.in_doubt else item

@@ -121,7 +121,9 @@ def _draw_files(
     file_count = view.proof.file_count if recounted is None else len(recounted)
     lines = []
     for path, (added, removed) in islice(files.items(), _MOST_FILES):
-        counts = figures.line_counts(added, removed, palette)
+        counts = figures.line_counts(added, removed, palette) if added or removed else []
+        if path in view.proof.renamed:
+            counts.insert(0, Segment("renamed " if counts else "renamed", palette.muted))
         mark = Segment("? ", palette.warning) if path in view.proof.in_doubt else Segment("  ")
         lines.append(spread([mark, span(path, palette.text)], counts, width))
     if (unlisted_count := file_count - len(lines)) > 0:

@@ -24,6 +24,7 @@ class ProofView:
     """A verdict lists only the first files, so this may be more."""
     in_doubt: frozenset[str] = frozenset()
     """Those of `files` whose change may not be the agent's."""
+    renamed: frozenset[str] = frozenset()
     turns_of_files: set[int] = field(default_factory=set)
     """The turns in which `files` were changed."""
     by_request: dict[int, Proof] = field(default_factory=dict)
@@ -95,6 +96,7 @@ class ProofView:
             self.files = {}
             self.file_count = 0
             self.in_doubt = frozenset()
+            self.renamed = frozenset()
             self.turns_of_files = set()
         self.turns_of_files.add(self._turn)
         if change.path not in self.files:
@@ -114,4 +116,5 @@ class ProofView:
         self.files = {file.path: (file.added, file.removed) for file in proof.files}
         self.file_count = proof.file_count
         self.in_doubt = frozenset(file.path for file in proof.files if file.in_doubt)
+        self.renamed = frozenset(file.path for file in proof.files if file.old_path)
         self._request_of_files = self.state.request.first_turn

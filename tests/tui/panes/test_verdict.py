@@ -12,7 +12,7 @@ from pilothouse.core.protocol.plans import (
     PlanDrafted,
     Task,
 )
-from pilothouse.core.protocol.proof import Comparing, TestCounts, Verified
+from pilothouse.core.protocol.proof import Comparing, ProofFile, TestCounts, Verified
 from pilothouse.core.protocol.safety import FilesRestored
 from support.screen import with_a_puppet
 from support.verdicts import (
@@ -132,3 +132,11 @@ async def test_the_windows_title_does_not_call_failing_work_done(bench, monkeypa
         puppet.plays(*turn(failing()))
         await person.sees("✗ Failing")
     assert titles[-1] == "✗ Failing: 1 test fails · shop · pilothouse"
+
+
+async def test_a_file_that_was_only_moved_is_called_renamed(bench):
+    moved = ProofFile(path="new.py", old_path="old.py", added=0, removed=0)
+    async with with_a_puppet(bench) as (person, puppet):
+        puppet.plays(*turn(proved().model_copy(update={"files": (moved,)})))
+        await person.sees("renamed")
+        assert "+0" not in person.screen.split("\n")[person.find("renamed")[1]]
