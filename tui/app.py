@@ -77,6 +77,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._run_first_session)
+        self.app_resume_signal.subscribe(self, lambda _: self._note_return())
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             for signal_number in (signal.SIGHUP, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(signal_number, self._save_and_exit)
@@ -92,7 +93,13 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
                 return
         elif isinstance(event, events.AppFocus | events.MouseDown):
             self.session.note_activity()
+        if isinstance(event, events.AppFocus):
+            self._note_return()
         await super().on_event(event)
+
+    def _note_return(self) -> None:
+        """In another window, an editor or a shell, the person may have changed files."""
+        self.session.screen.changes.refresh_files()
 
     def use_theme(self, theme: Theme) -> None:
         theme = self._usable_theme(theme)

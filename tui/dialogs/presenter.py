@@ -2,7 +2,8 @@
 
 `update` compares the dialog with the view's question, so it can be called at any time. A dialog
 never closes itself on an answer: it goes when the engine closes the question, which another client
-may have answered. It opens only in a pause of the typing, and never over another dialog.
+may have answered. It opens only in a pause of the typing, and never over another dialog, or over a
+box or a menu of the Changes pane.
 
 The dialogs are imported late, because most sessions start without a question.
 """
@@ -41,11 +42,13 @@ class QuestionPresenter:
         ui: SessionUi,
         set_timer: Callable[[float, Callable[[], None]], object],
         get_digest: Callable[[], str],
+        is_pane_asking: Callable[[], bool],
     ) -> None:
         """`get_digest` returns what the person missed while away, if anything."""
         self._ui = ui
         self._set_timer = set_timer
         self._get_digest = get_digest
+        self._is_pane_asking = is_pane_asking
         self._answers = TypedAnswers(ui)
         self._shown: _ShownQuestion | None = None
         self._aside: QuestionAsked | None = None
@@ -84,7 +87,7 @@ class QuestionPresenter:
             return
 
         is_typing = time.monotonic() - self._ui.prompt.last_typed_at < TYPING_PAUSE_SECONDS
-        if is_typing or self._ui.top_dialog:
+        if is_typing or self._ui.top_dialog or self._is_pane_asking():
             self._retry_soon()
         else:
             self._open_dialog(wanted)

@@ -70,8 +70,16 @@ class TypedText:
     answers: list[str] = field(default_factory=list)
     """What has been typed into a question's dialog, and not sent."""
     editing: Editing | None = None
+    left_comments: list[str] = field(default_factory=list)
+    """Comments on a diff that were begun and then left or refused, the latest last."""
+    open_comment: str = ""
+    """The comment that is being typed."""
+
+    @property
+    def comments(self) -> list[str]:
+        return [text for text in (*self.left_comments, self.open_comment) if text.strip()]
 
     @property
     def is_empty(self) -> bool:
         parts = (self.draft.text.strip(), self.early_messages, self.sent, self.answers)
-        return not (any(parts) or self.editing)
+        return not (any(parts) or self.comments or self.editing)

@@ -59,7 +59,12 @@ class SessionController:
         warn = partial(ui.transcript.add_notice, level="warning")
         self.outbox = Outbox(ui.prompt, sessions, connection.send, warn)
         self.notifications = Notifications(ui, screen.app)
-        self.questions = QuestionPresenter(ui, screen.set_timer, lambda: self.notifications.digest)
+        self.questions = QuestionPresenter(
+            ui,
+            screen.set_timer,
+            lambda: self.notifications.digest,
+            lambda: screen.changes_are_asking,
+        )
         self._ui = ui
         self._screen = screen
         self._on_ready = on_ready
@@ -128,6 +133,8 @@ class SessionController:
 
     def _prompt_hint(self) -> str:
         key = self._ui.keymap.label
+        if self._screen.changes_are_asking:
+            return "A question waits until you have finished above" if self.view.question else ""
         if self._screen.changes_have_keys and self.questions.is_aside:
             return f"A question waits: {key('to_prompt')} and then {key('send')} shows it"
         if self._screen.changes_have_keys:

@@ -136,6 +136,11 @@ class Recovery:
         else:
             texts = [*(sent.text for sent in unlogged), *texts]
 
+        if typed.session == self._session:
+            self._take_comments(typed.comments)
+        else:
+            texts += typed.comments  # Their diff is another session's.
+
         draft = typed.draft
         if typed.editing and (edited := self._edited_text(folder, typed.editing)):
             if typed.editing.is_draft:
@@ -151,6 +156,12 @@ class Recovery:
         remainder = TypedText(typed.cwd, typed.session, typed.was_left, sent=undecided)
         self._prompt.keeper.after_next_save(partial(_release, folder, remainder))
         return self._prompt.text != before
+
+    def _take_comments(self, comments: list[str]) -> None:
+        if comments:
+            self._prompt.keeper.typed.left_comments += comments
+            count = counted(len(comments), "unfinished comment")
+            self._notify(f"Kept {count}. Your next comment in /diff starts with that text.", "info")
 
     def _edited_text(self, folder: DraftFolder, editing: Editing) -> str:
         """Returns what the editor last saved, if that differs from what it was given."""

@@ -200,6 +200,12 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         return layout.focused_id == layout.arrangement.maximized == ChangesPane.id
 
     @property
+    def changes_are_asking(self) -> bool:
+        """Whether a box or a menu of the Changes pane is waiting for the person."""
+        page = self.changes.page if self.changes_have_keys else None
+        return page is not None and page.asking is not None
+
+    @property
     def watched_agent(self) -> str | None:
         is_watching = self.pane_layout.arrangement.maximized == AgentTranscript.id
         return self._agent_transcript.agent if is_watching else None

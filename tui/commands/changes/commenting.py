@@ -1,5 +1,6 @@
 """The keys that make, change and send comments. What is typed and not saved is never dropped."""
 
+from collections.abc import Callable
 from functools import partial
 
 from pilothouse.core.base.errors import UserError
@@ -29,8 +30,9 @@ class Commenting:
     def __init__(self, ui: SessionUi, page: Page) -> None:
         self._ui = ui
         self._page = page
-        self._unsaved = ""
-        """The text of a box that was left or refused. The next new comment starts with it."""
+        self._keeper = ui.prompt.keeper
+        self._deleted = ""
+        """The text of the comment that was deleted last."""
         self.handlers: Handlers = {
             "comment": self._comment,
             "expand": self._edit_or_unfold,
@@ -51,9 +53,20 @@ class Commenting:
             where = path or "the change as a whole"
         else:
             raise UserError("These lines are folded. Unfold them to comment on one.")
-        box = InlineInput(f"Comment on {where}", partial(self._add, place), self._unsaved)
-        box.on_leave = self._keep
-        self._unsaved = ""
+        box = InlineInput(f"Comment on {where}", partial(self._add, place), self._take_unsaved())
+        self._open(box, self._keep)
+
+    def _take_unsaved(self) -> str:
+        """A new comment starts with the text of the last one that was deleted, left or refused."""
+        if text := self._deleted:
+            self._deleted = ""
+            return text
+        left = self._keeper.typed.left_comments
+        return left.pop() if left else ""
+
+    def _open(self, box: InlineInput, on_leave: Callable[[str], object]) -> None:
+        box.on_leave = on_leave
+        box.is_kept = True
         self._page.asking = box
 
     def _add(self, place: Place, text: str) -> None:
@@ -67,8 +80,7 @@ class Commenting:
         browser = self._page.browser
         if comment := self._comment_at_cursor():
             box = InlineInput("Edit the comment", partial(self._edit, comment), comment.text)
-            box.on_leave = lambda text: self._keep(text) if text != comment.text else None
-            self._page.asking = box
+            self._open(box, lambda text: self._keep(text) if text != comment.text else None)
         elif browser.is_folded:
             browser.unfold_file()
         else:
@@ -86,7 +98,7 @@ class Commenting:
             raise UserError(f"The cursor is on no comment. The key {key} goes to the next one.")
         self._page.perform(DropComment(comment=comment.id), "comment_dropped")
         if not (comment.is_finding or comment.is_sent):
-            self._unsaved = self._unsaved or comment.text
+            self._deleted = comment.text
             self._page.say(f"Deleted. {self._ui.keymap.label('comment')} brings the text back.")
 
     def _ask_what_to_send(self) -> None:
@@ -108,9 +120,7 @@ class Commenting:
 
     def _ask_for_note(self, comments: list[Comment]) -> None:
         title = f"A note to go with {_describe(comments)}"
-        box = InlineInput(title, partial(self._send, comments), verb="sends")
-        box.on_leave = self._keep
-        self._page.asking = box
+        self._open(InlineInput(title, partial(self._send, comments), verb="sends"), self._keep)
 
     def _send(self, comments: list[Comment], note: str) -> None:
         command = SendComments(comments=tuple(comment.id for comment in comments), text=note)
@@ -135,7 +145,9 @@ class Commenting:
 
     def _keep(self, text: str) -> None:
         if text.strip():
-            self._unsaved = text
+            self._deleted = ""
+            self._keeper.typed.left_comments.append(text)
+            self._keeper.save_soon()
             self._page.say(f"Not saved. {self._ui.keymap.label('comment')} brings the text back.")
 
 

@@ -21,6 +21,7 @@ from pilothouse.tui.commands.changes.viewing import Viewing
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu
 from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.prompt.typed_text import Editing
 from pilothouse.tui.terminal.editor import edit_text
 from pilothouse.tui.ui import SessionUi
 
@@ -67,8 +68,17 @@ class ChangesKeys:
         if not isinstance(box, InlineInput):
             return False
         box.type(text)
+        self._keep_copy()
         self._page.redraw()
         return True
+
+    def _keep_copy(self) -> None:
+        box = self._page.asking
+        text = box.text if isinstance(box, InlineInput) and box.is_kept else ""
+        keeper = self._ui.prompt.keeper
+        if text != keeper.typed.open_comment:
+            keeper.typed.open_comment = text
+            keeper.save_soon()
 
     def _must_wait(self, action: str | None) -> bool:
         page = self._page
@@ -89,27 +99,35 @@ class ChangesKeys:
 
     def _act_on(self, key: str, character: str | None) -> None:
         page = self._page
-        general_action = self._ui.keymap.find(key, "anywhere")
+        was_asking = page.asking
         page.say("")
         try:
-            if general_action in ("quit", "suspend"):
-                self._ui.run_action(general_action)
-            elif general_action == "escape":
-                self._go_back()
-            elif isinstance(page.asking, InlineInput):
-                self._type(page.asking, key, character)
-            elif page.asking:
-                self._answer(page.asking, key, character)
-            elif page.shows_keys:
-                page.shows_keys = False
-            elif action := self._ui.keymap.find(key, "changes"):
-                self.handlers[action]()
-            elif general_action:
-                self._ui.run_action(general_action)
-            elif character:
-                page.say(f"To write to the agent, press {self._ui.keymap.label('to_prompt')}.")
+            self._route(key, character)
         except UserError as error:
             page.say(str(error), "warning")
+        self._keep_copy()
+        if page.asking is not was_asking:
+            self._ui.refresh()  # The prompt's hint depends on it.
+
+    def _route(self, key: str, character: str | None) -> None:
+        page = self._page
+        general_action = self._ui.keymap.find(key, "anywhere")
+        if general_action in ("quit", "suspend"):
+            self._ui.run_action(general_action)
+        elif general_action == "escape":
+            self._go_back()
+        elif isinstance(page.asking, InlineInput):
+            self._type(page.asking, key, character)
+        elif page.asking:
+            self._answer(page.asking, key, character)
+        elif page.shows_keys:
+            page.shows_keys = False
+        elif action := self._ui.keymap.find(key, "changes"):
+            self.handlers[action]()
+        elif general_action:
+            self._ui.run_action(general_action)
+        elif character:
+            page.say(f"To write to the agent, press {self._ui.keymap.label('to_prompt')}.")
 
     def _go_back(self) -> None:
         page = self._page
@@ -131,11 +149,22 @@ class ChangesKeys:
             self._page.asking = None
             box.on_enter(box.text)
         elif action == "editor":
-            box.replace_text(edit_text(self._ui.layout.app, box.text, "comment.md", None).strip())
+            self._open_in_editor(box)
         elif action:
             box.edit(action)
         elif character:
             box.type(character)
+
+    def _open_in_editor(self, box: InlineInput) -> None:
+        editing = Editing("comment.md", box.text, is_draft=False)
+        with self._ui.prompt.keeper.editing(editing) as folder:
+            try:
+                text = edit_text(self._ui.layout.app, box.text, editing.file_name, folder)
+            except UserError as error:
+                self._page.say(str(error), "warning")
+            else:
+                box.replace_text(text.strip())
+                self._keep_copy()
 
     def _answer(self, menu: Menu, key: str, character: str | None) -> None:
         action = self._ui.keymap.find(key, "changes")

@@ -28,6 +28,8 @@ class InlineInput:
         self.on_enter = on_enter
         self.on_leave: Callable[[str], object] = lambda text: None
         """Gets the text when the person closes the box without Enter."""
+        self.is_kept = False
+        """Whether the text is worth a copy on the disk, as a comment is and a search is not."""
         self.verb = verb
         """What Enter does, for the hint."""
         self._cursor = len(text)

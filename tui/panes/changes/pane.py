@@ -46,6 +46,11 @@ class ChangesPane(Pane):
             self.page.say("")
             self.page.browser.mark_stale()
 
+    def refresh_files(self) -> None:
+        """Lists the files again when the pane is next drawn."""
+        if self._page:
+            self._page.browser.mark_stale()
+
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         if self._page and event.type not in _STREAM_EVENTS:
             self._page.handle_event(event, view)

@@ -4,9 +4,10 @@ import json
 import re
 from contextlib import asynccontextmanager
 
-from textual.events import Key
+from textual.events import AppFocus, Key, MouseScrollDown, MouseScrollUp
 from textual.keys import _character_to_key
 
+from pilothouse.core.protocol.commands import Submit
 from pilothouse.tui.commands.changes.keys import ChangesKeys
 from pilothouse.tui.keymap import ACTIONS
 from support.bench import eventually
@@ -195,3 +196,66 @@ async def test_the_mouse_unfolds_and_selects_and_the_editor_opens_at_the_line(be
         await is_at(person, "2 value_2 = 2", "3 value_3 = 3")
         await types(person, "e")
     assert editor.with_suffix(".arguments").read_text() == f"+3 {bench.root / 'a.py'}\n"
+
+
+async def test_the_wheel_scrolls_what_it_is_over(bench):
+    work = calls(write("a.txt", BEFORE), *(write(f"b{number}.txt") for number in range(6)))
+
+    async def turn(kind, text):
+        x, y = person.find(text)
+        await person.app.on_event(kind(None, x, y, 0, 0, 0, shift=False, meta=False, ctrl=False))
+
+    async with reviewing(bench, work=work) as person:
+        await person.sees("value_1 = 1")
+        await turn(MouseScrollDown, "value_5 = 5")
+        await person.misses("value_1 = 1")
+        assert "b3.txt" not in person.screen
+        await turn(MouseScrollDown, "b0.txt")
+        await person.sees("b3.txt")
+        assert "file 1/7" in person.screen
+        await turn(MouseScrollUp, "value_5 = 5")
+        await person.sees("value_1 = 1")
+
+
+async def test_edits_from_elsewhere_show_when_the_person_comes_back(bench):
+    async with reviewing(bench) as person:
+        await person.sees("'ten'")
+        bench.put("a.py", BEFORE.replace("= 10\n", "= 'window'\n"))
+        person.app.post_message(AppFocus())
+        await person.sees("'window'")
+        bench.put("a.py", BEFORE.replace("= 10\n", "= 'editor'\n"))
+        person.app.app_resume_signal.publish(person.app)
+        await person.sees("'editor'")
+
+
+async def test_unfinished_comments_outlast_the_workbench(bench):
+    async with reviewing(bench) as person:
+        await types(person, "c", "left behind", "escape")
+        person.ui.keeper.typed.left_comments.append("still open")
+        await types(person, "c", " here")
+        await person.sees("still open here")
+        session = person.ui.view.ready.session
+    async with at_the_workbench(bench, resume=session) as person:
+        await person.sees("Kept 2 unfinished comments")
+        assert not person.ui.prompt.text
+        await types(person, "f6")
+        await person.sees("file 1/")
+        for text in ("still open here", "left behind"):
+            await types(person, "c")
+            await person.sees(f"┃ {text}")
+            await types(person, "enter")
+            await person.misses("Enter saves")
+        await eventually(lambda: len(person.ui.view.comments.waiting) == 2)
+    assert not list(bench.home.glob("drafts/*"))
+
+
+async def test_a_question_waits_for_an_open_comment(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.tui.dialogs.presenter.TYPING_PAUSE_SECONDS", 0)
+    async with reviewing(bench, calls(call("bash", command="true", access="full"))) as person:
+        await types(person, "c", "let me think")
+        await person.sees("let me think")
+        person.ui.send(Submit(text="more"))
+        await person.sees("A question waits until")
+        assert not person.ui.top_dialog
+        await types(person, "enter")
+        await person.sees("Run this command?")
