@@ -161,7 +161,7 @@ class Scopes:
         changes = await self._store.changes(checkpoint, now)
         found = [Difference(one.path, one.before, one.after) for one in changes[:first]]
         differences = Differences(found, pending=len(changes) - len(found))
-        resolved = await self._with_authors("the time since the last review", differences, first)
+        resolved = await self._with_authors("the work since your review", differences, first)
         return replace(resolved, checkpoint=now)
 
     async def _with_authors(
@@ -188,4 +188,4 @@ def _task_title(state: State, task: str) -> str:
 
 def _turn_title(state: State, turn: int) -> str:
     prompt = state.file_changes.prompts.get(turn)
-    return f"the turn “{prompt}”" if prompt else "one turn"
+    return f"the turn “{prompt}”" if prompt else "a turn with no message, such as /implement"

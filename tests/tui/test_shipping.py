@@ -8,7 +8,7 @@ from support.bench import eventually
 from support.screen import Person, Puppet, at_the_workbench, two_tasks, with_a_puppet, workbench
 from support.script import says
 from support.shipping import ADDRESS, Project
-from support.verdicts import proved
+from support.verdicts import prose_only, proved
 
 FILES = (
     shipping.CommitFile(path="shop/cart.py", author="agent", chosen="whole", added=7, removed=2),
@@ -119,6 +119,19 @@ async def test_a_late_draft_does_not_replace_what_was_typed(bench):
         await person.sees("Asked for")
         await person.press("ctrl+underscore")
         await person.sees("before the tax!")
+
+
+async def test_a_verdict_on_part_of_the_commit_says_so(bench):
+    async with with_a_puppet(bench) as (person, puppet):
+        for fields, words in [
+            ({}, "✓ Last request: 1 file"),
+            ({"proof": prose_only(), "is_stale": True}, "changed only documents"),
+        ]:
+            puppet.commands.clear()
+            await person.sends("/commit")
+            await answer(puppet, "draft_commit", commit_draft(bench).model_copy(update=fields))
+            await person.sees(words)
+            await person.press("escape")
 
 
 @pytest.mark.parametrize(

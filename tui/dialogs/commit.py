@@ -12,7 +12,8 @@ from textual import events
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol import shipping
-from pilothouse.core.session.proof_words import verdict_mark
+from pilothouse.core.protocol.proof import Proof
+from pilothouse.core.session.proof_words import is_exempt, verdict_mark
 from pilothouse.tui.dialogs.commit_files import CommitFiles
 from pilothouse.tui.dialogs.shipping import ShipDialog, draw_warnings
 from pilothouse.tui.dialogs.text_box import TextBox
@@ -193,17 +194,28 @@ class CommitDialog(ShipDialog):
         proof = self._drafted.proof
         if proof is None:
             return [fit([span("○ No verdict yet. /verify runs the checks.", palette.muted)], width)]
+        if is_exempt(proof):
+            unchecked = "○ The last request changed only documents. /verify runs the checks."
+            return [fit([span(unchecked, palette.muted)], width)]
         if self._drafted.is_stale:
             stale = f"Files have changed since the verdict ({proof.headline}). /verify renews it."
             return draw_warnings([stale], width, palette)
         style = palette.named(verdict_tone(proof))
-        lines = [fit([span(f"{verdict_mark(proof)} {proof.summary}", style)], width)]
+        about = "" if self._is_all_in(proof) else "Last request: "
+        lines = [fit([span(f"{verdict_mark(proof)} {about}{proof.summary}", style)], width)]
         if doubts := [*proof.reasons, *(caution.text for caution in proof.cautions)]:
             lines.append(fit([span(f"  ! {doubts[0]}", palette.warning)], width))
         if self._files.is_partial and proof.checks:
             scope = "  The checks ran on the whole tree, and this commit is a part of it."
             lines.append(fit([span(scope, palette.muted)], width))
         return lines
+
+    def _is_all_in(self, proof: Proof) -> bool:
+        """A verdict is about one request, and a commit may hold the work of several."""
+        if proof.file_count > len(proof.files):
+            return True
+        paths = {path for file in proof.files for path in (file.path, file.old_path)}
+        return paths.issuperset(self._files.chosen)
 
 
 def _heading(drafted: shipping.CommitDrafted, later_count: int) -> str:

@@ -134,7 +134,9 @@ class SessionController:
     def _prompt_hint(self) -> str:
         key = self._ui.keymap.label
         if self._screen.changes_are_asking:
-            return "A question waits until you have finished above" if self.view.question else ""
+            if self.view.question:
+                return "A question waits until you have finished above"
+            return "Your keys go to the box above"
         if self._screen.changes_have_keys and self.questions.is_aside:
             return f"A question waits: {key('to_prompt')} and then {key('send')} shows it"
         if self._screen.changes_have_keys:

@@ -53,6 +53,8 @@ class Keyboard:
                 return True
             if action in _LOOKING_ACTIONS or action in self._ui.layout.pane_id_by_action:
                 self._ui.set_question_aside()
+            if action == "changes" and self._screen.changes_have_keys:
+                return True  # The pane is open already, under the dialog.
 
         dialog = self._ui.top_dialog
         if isinstance(dialog, TakesKeys):

@@ -49,7 +49,7 @@ class Viewing:
         choices = list(browser.choices) or [ScopeChoice(scope=Scope(), title="this session")]
         if tree := require_view(self._ui).comments.reviewed_tree:
             since = Scope(kind="since", checkpoint=tree)
-            choices.insert(0, ScopeChoice(scope=since, title="since your review"))
+            choices.insert(0, ScopeChoice(scope=since, title="the work since your review"))
         items = [Item(one.title, "", partial(browser.set_scope, one.scope)) for one in choices]
         scopes = [choice.scope for choice in choices]
         chosen = scopes.index(browser.scope) if browser.scope in scopes else 0

@@ -58,7 +58,7 @@ class Painter:
     def side_by_side(self, row: Code, width: int) -> list[Line]:
         half = (width - 1) // 2
         left = self._draw_side(row, "old", [row.old], half)
-        right = self._draw_side(row, "new", [row.new], width - half - 1)
+        right = self._draw_side(row, "new", [row.new], half)  # So that the same text wraps alike.
         divider = Segment("│", self.palette.rule)
         nothing: Line = []
         return [

@@ -259,3 +259,5 @@ async def test_a_question_waits_for_an_open_comment(bench, monkeypatch):
         assert not person.ui.top_dialog
         await types(person, "enter")
         await person.sees("Run this command?")
+        await types(person, "f6")
+        await person.sees("A question waits: Tab")
