@@ -30,7 +30,7 @@ def draw_totals(
         Segment(f"  {counted(file_count, 'file')} ", palette.muted),
     ]
     if not listing.is_complete:
-        return fit([*left, Segment("counting…", palette.muted)], width)
+        return fit([*left, Segment("· counting…", palette.muted)], width)
     left += figures.line_counts(added, removed, palette)
 
     right = []
