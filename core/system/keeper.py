@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 from typing import Final
 
@@ -21,22 +22,20 @@ def hand_over(console: Console, output_file: Path, output_so_far: str) -> int:
     assert console.may_outlive_us and console.descriptor is not None
     make_private(output_file.parent)
     file = os.open(output_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    # The keeper inherits this, so a request to stop waits until it is ready to act on it.
+    usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     try:
         os.write(file, output_so_far.encode())
-        pid = os.posix_spawn(
-            PYTHON,
+        keeper = subprocess.Popen(
             [PYTHON, "-I", "-S", "-c", _SCRIPT, str(console.group), f"{MARK}={console.mark}"],
-            {},
-            file_actions=[
-                (os.POSIX_SPAWN_DUP2, console.descriptor, 0),
-                (os.POSIX_SPAWN_DUP2, file, 1),
-                (os.POSIX_SPAWN_DUP2, file, 2),
-            ],
-            setsid=True,
-            # A request to stop waits until the keeper is ready to act on it.
-            setsigmask=[signal.SIGTERM],
+            env={},
+            stdin=console.descriptor,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
         )
     finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
         os.close(file)
     console.is_handed_over = True
-    return pid
+    return keeper.pid
