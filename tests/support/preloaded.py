@@ -9,6 +9,7 @@ import functools
 import gc
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -26,13 +27,13 @@ _MODULES = (
     "anyio._backends._asyncio",
 )
 _LOCALE = {"LANG": "C.UTF-8"}
-_READ_AT_START = ("LANG", "LC_", "LD_", "PYTHON", "TZ")
+_READ_AT_START = re.compile("LANG|LC_|LD_|PYTHON[A-Z]|TZ")
 """The variables that start like this matter before any of our code runs."""
 _sending = threading.Lock()
 
 
 def can_run(environ):
-    return {name: environ[name] for name in environ if name.startswith(_READ_AT_START)} == _LOCALE
+    return {name: environ[name] for name in environ if _READ_AT_START.match(name)} == _LOCALE
 
 
 def run(argv, *, cwd, environ, piped, timeout):
