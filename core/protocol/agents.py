@@ -79,6 +79,7 @@ class AgentStarted(Entry):
 
 
 SIDE_QUESTION_SPENDER: Final = "side question"
+COMMIT_SPENDER: Final = "/commit"
 
 
 class AgentSpent(Spent):

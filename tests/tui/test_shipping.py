@@ -90,6 +90,7 @@ async def test_each_task_gets_its_dialog_in_turn(bench):
     project = Project(bench)
     drafts = iter(["All", "First", "Second"])
     bench.server.summary = lambda _: says(next(drafts))
+    # The offer of a review would race with the next Enter, and take it.
     async with at_the_workbench(
         bench, *two_tasks(), approve_plan=True, offer_review=False
     ) as person:
@@ -100,6 +101,8 @@ async def test_each_task_gets_its_dialog_in_turn(bench):
             await person.sees(f"│ {message}  ")
             await person.press(key)
         await person.sees(": Second")
+        await person.sends("/cost")
+        await person.sees("Commit messages")
     assert project.git("log", "-2", "--format=%s", "--name-only").split() == [
         *("Second", "b", "First", "a")
     ]

@@ -152,12 +152,12 @@ def _checking_facts(view: "SessionView", escape_key: str, palette: Palette) -> I
 def _verdict_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
     """Yields what the chip leaves unsaid of the latest verdict, which may be an earlier turn's."""
     proof = view.proof.latest
-    if proof is None or not proof.headline:
-        return
     if view.proof.is_stale:
         yield _Fact(
             "verdict", [Segment("files changed after the verdict: /verify", palette.warning)]
         )
+        return
+    if proof is None or not proof.headline:
         return
     is_in_the_chip = view.result and view.result.status == "done" and view.result.proof
     if proof.verdict == "failing" or not is_in_the_chip:

@@ -27,9 +27,11 @@ _MOST_FILES: Final = 8
 def tab_mark(view: "SessionView") -> str:
     """Returns the mark of the verdict on the files as they are, if there is one."""
     proof = view.proof.latest
-    if proof is None or is_exempt(proof) or _awaits_verdict(view):
+    if proof is None or _awaits_verdict(view):
         return ""
-    return "!" if view.proof.is_stale else verdict_mark(proof)
+    if view.proof.is_stale:
+        return "!"
+    return "" if is_exempt(proof) else verdict_mark(proof)
 
 
 def has_news(view: "SessionView") -> bool:

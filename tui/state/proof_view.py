@@ -33,6 +33,7 @@ class ProofView:
     side_run: Comparing | None = None
     model_has_stopped: bool = False
     """Its last reply in this turn had no calls, so any check now is on the way to the verdict."""
+    _has_judged_code: bool = False
     _request_of_files: int = 0
     _turn: int = 0
 
@@ -43,7 +44,8 @@ class ProofView:
     @property
     def is_stale(self) -> bool:
         """Whether files have changed since a verdict that said anything about them."""
-        return self.state.is_stale and self.latest is not None and not is_exempt(self.latest)
+        # A later request that changed only documents does not hide the verdict on the code.
+        return self.state.is_stale and self._has_judged_code
 
     @property
     def is_proving(self) -> bool:
@@ -105,6 +107,7 @@ class ProofView:
 
     def _take_verdict(self, proof: Proof, entry_id: int) -> None:
         self.verdict_at = entry_id
+        self._has_judged_code |= not is_exempt(proof)
         self.by_request[self.state.request.first_turn] = proof
         self.side_run = None
         if not (proof.files or proof.checks):

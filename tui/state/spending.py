@@ -2,13 +2,14 @@
 
 from typing import Final
 
-from pilothouse.core.protocol.agents import SIDE_QUESTION_SPENDER, AgentSpent
+from pilothouse.core.protocol.agents import COMMIT_SPENDER, SIDE_QUESTION_SPENDER, AgentSpent
 from pilothouse.core.protocol.entries import AssistantMessage
 from pilothouse.core.protocol.replies import Spent, Usage
 from pilothouse.core.session.spend import Spend
 
 _OTHER_SPENDERS: Final = {
     SIDE_QUESTION_SPENDER: "Side questions",
+    COMMIT_SPENDER: "Commit messages",
     "web search": "Web searches",
     "rewound": "Rewound turns",
 }

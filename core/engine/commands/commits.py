@@ -15,7 +15,7 @@ from pilothouse.core.messages.tokens import text_tokens
 from pilothouse.core.messages.types import Model, Reply, Request, User
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol import shipping
-from pilothouse.core.protocol.agents import AgentSpent
+from pilothouse.core.protocol.agents import COMMIT_SPENDER, AgentSpent
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.entries import Starting
 from pilothouse.core.protocol.replies import Usage, text_of
@@ -178,7 +178,8 @@ class CommitCommands:
         reply = await stream_with_retries(model, request, RetryPolicy(2))
         usage = reply.usage or guess
         budget.add(_amounts(model, usage))
-        self._journal.record(AgentSpent(agent="/commit", usage=usage, cost_usd=model.cost(usage)))
+        spent = AgentSpent(agent=COMMIT_SPENDER, usage=usage, cost_usd=model.cost(usage))
+        self._journal.record(spent)
         return reply
 
     def _may_read(self, name: str) -> bool:

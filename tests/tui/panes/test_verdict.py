@@ -58,6 +58,10 @@ async def test_the_status_bar_is_green_only_for_a_pass_on_the_files_as_they_are(
             await person.sees(chip)
             assert (person.colour_of(chip) == green) == is_green, chip
         assert "/verify" in person.screen.split("\n")[-1]
+        puppet.plays(*turn(prose_only()))
+        await person.misses("files changed after")
+        puppet.plays(undo)
+        await person.sees("files changed after the verdict")
 
 
 async def test_a_failing_verdict_stays_in_view_after_a_turn_that_changes_nothing(bench):

@@ -233,7 +233,12 @@ class Page:
         browser = self.browser
         reader = browser.reader
         pending = browser.listing.pending if browser.listing else 0
-        position = f"file {browser.index + 1:,}/{len(browser.files) + pending:,}"
+        count = len(browser.files) + pending
+        if not browser.files[-1].path:  # "Other comments" is listed last, and is no file.
+            count -= 1
+        if browser.file and not browser.file.path:
+            return ""
+        position = f"file {browser.index + 1:,}/{count:,}"
         if reader and (hunks := reader.versions.hunks):
             hunk = max(1, (reader.cursor.section + 1) // 2)
             total = "…" if reader.versions.is_partial else f"{len(hunks):,}"

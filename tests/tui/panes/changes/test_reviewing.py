@@ -109,6 +109,7 @@ async def test_findings_are_gone_through_and_dismissed_or_sent_on(bench):
     async with reviewing(bench, says(json.dumps({"findings": findings})), says("OK.")) as person:
         await types(person, "r")
         await person.sees("3 to send")
+        assert "file 1/2" in person.screen
         await types(person, ".", "d", ".")
         await person.sees("Reviewer, high · line 1")
         await types(person, ".")
