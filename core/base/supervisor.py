@@ -27,8 +27,9 @@ class Supervisor:
         return any(not task.done() for task in self._tasks)
 
     def start(self, work: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
-        """`name` says in the debug log what failed."""
-        task = asyncio.create_task(work, name=name)
+        """`name` says in the debug log what failed. `work` begins only after this has returned."""
+        # Not `create_task`: a loop with an eager task factory, as Textual's, would begin at once.
+        task = asyncio.Task(work, name=name)
         self._tasks.add(task)
         task.add_done_callback(self._forget)
         return task
