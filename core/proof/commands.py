@@ -3,6 +3,7 @@
 import re
 from typing import Final
 
+from pilothouse.core.base.text import counted
 from pilothouse.core.proof.exit_codes import cannot_fail
 from pilothouse.core.proof.pipefail import with_pipefail
 from pilothouse.core.proof.programs import find_test_runs
@@ -18,6 +19,7 @@ __all__ = [
     "only_reads_text",
     "rerunnable_tests",
     "runs_tests",
+    "tests_not_found",
     "with_pipefail",
 ]
 
@@ -52,9 +54,13 @@ _NOT_THERE: Final = (
     r"error: (Failed to spawn: |no (test|bin|example) target named|could not find `Cargo\.toml`)",
     r"stat .*: directory not found|go: (go\.mod file not found|cannot find main module)",
 )
-# unittest reports a name that it cannot find as a test that failed, in its loader's own frame.
+# unittest reports a name that it cannot find as a test that failed, in no frame but its loader's.
 _UNITTEST_NAME_NOT_FOUND: Final = (
-    r"(__import__\(module_name\)|getattr\(obj, part\))\n[ ~^]*\n?(ModuleNotFound|Attribute)Error"
+    r"(?m)^ERROR: (\S+) \(unittest\.loader\._FailedTest.*\n-+\n"
+    r"(?:AttributeError: .* has no attribute"
+    r"|(?:ImportError: Failed to import test module.*\n)?Traceback .*\n  File .*\n"
+    r".*(?:__import__\(module_name\)|getattr\(obj, part\))\n"
+    r"[ ~^]*\n?(?:ModuleNotFound|Attribute)Error)"
 )
 _TESTS_RAN: Final = r"\b[1-9]\d* (passed|failed)\b|^Ran [1-9]\d* tests? in|^\W+ pass [1-9]"
 
@@ -85,13 +91,23 @@ def could_not_run(exit_code: int | None, output: str) -> bool:
     if not exit_code:
         return False
     lines = [line[:500] for line in output.rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]]
-    ending = re.sub(r"\x1b\[[\d;]*m|\r", "", "\n".join(lines))
-    if re.search(_UNITTEST_NAME_NOT_FOUND, ending) and "\nRan 1 test in" in ending:
+    ending = _without_colour("\n".join(lines))
+    missing = tests_not_found(output)
+    if missing and f"\nRan {counted(len(missing), 'test')} in" in ending:
         return True
     # A test that ran may have printed any of the messages itself.
     if re.search(_TESTS_RAN, ending, re.MULTILINE):
         return False
     return any(re.search(rf"^({message})", ending, re.MULTILINE) for message in _NOT_THERE)
+
+
+def tests_not_found(output: str) -> list[str]:
+    """Returns what unittest was told to run, and did not find. Other runners stop at that."""
+    return re.findall(_UNITTEST_NAME_NOT_FOUND, _without_colour(output))
+
+
+def _without_colour(output: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m|\r", "", output)
 
 
 def _is_neutral(part: SimpleCommand) -> bool:

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.base.text import clip, counted, one_line
-from pilothouse.core.proof.commands import could_not_run
+from pilothouse.core.proof.commands import could_not_run, tests_not_found
 from pilothouse.core.proof.evidence import Evidence, Run, turned_green
 from pilothouse.core.proof.intent import Intent, is_among
 from pilothouse.core.protocol.proof import Caution, CheckSource
@@ -221,9 +221,10 @@ def _bent_tests(evidence: Evidence, before: Run, original: Run) -> dict[str, str
         if test not in still_red and (how := _how_bent(evidence, original, test, test in fixed)):
             bent[test] = f"{test} failed before, and {how}."
     # Tests that were yet to be written could not be loaded either, but nobody bent those.
-    were_missing = could_not_run(before.exit_code, before.output)
+    none_was_there = could_not_run(before.exit_code, before.output)
+    missing = before.load_errors if none_was_there else tests_not_found(before.output)
     for name in before.load_errors:
-        if name in original.red and name not in after.red and not were_missing:
+        if name in original.red and name not in after.red and name not in missing:
             bent[name] = (
                 f"{name} could not be loaded before, and in its original form still cannot."
             )

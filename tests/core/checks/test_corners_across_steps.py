@@ -245,3 +245,19 @@ async def test_a_goal_that_was_told_of_its_bent_test_can_still_be_met(bench):
     run = await send(bench, SetGoal(goal=Goal(text="Fix it", until=CHECK)))
     assert ending(run) == "done proved"
     assert "edited form" in bench.server.child_requests["Your task in this cycle"][2].text
+
+
+@pytest.mark.parametrize(
+    "names", ["test_more.More.test_half", "test_more.More.test_old test_more.More.test_half"]
+)
+async def test_a_check_may_name_a_test_that_is_yet_to_be_written(bench, names):
+    bench.put("test_more.py", case("test_old", "assert total.label(1)"))
+    new_test = "    def test_half(self):\n        assert total.half(4) == 2\n\n    def test_old"
+    session = await bench.run(
+        calls(plan(check("VC-001", "I-001", f"{CHECK} {names}"))),
+        doing(ADD_HALF, edit("test_more.py", "    def test_old", new_test)),
+        *INSISTS,
+        approve_plan=True,
+        **ALONE,
+    )
+    assert ending(session) == "done proved"

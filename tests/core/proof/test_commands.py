@@ -367,6 +367,8 @@ def test_a_check_only_reads_text_if_it_runs_no_code(command, expected):
         ("python missing.py", True),
         ("python -m missing", True),
         ("python -m unittest test_missing", True),
+        ("python -m unittest test_a.Missing test_missing", True),
+        ("python -m unittest test_missing imports", False),
         ("python -m pytest missing.py", True),
         ("python -m pytest test_a.py::test_missing", True),
         ("python -m pytest test_a.py", False),
