@@ -1,7 +1,7 @@
 """The providers that Pilothouse knows, with their quirks as data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final, Literal
 
 SEARCH_KEY_VARIABLE: Final = "BRAVE_API_KEY"
@@ -109,6 +109,19 @@ _GOOGLE_TOKEN_COMMAND: Final = "gcloud auth application-default print-access-tok
 _GOOGLE_TOKEN_PREFIX: Final = "ya29."
 _ENTRA_TOKEN_PREFIX: Final = "eyJ"
 
+
+_ZAI: Final = Preset(
+    "Z.AI",
+    "https://api.z.ai/api/paas/v4",
+    "ZAI_API_KEY",
+    price_list="zai",
+    effort_field="thinking",
+    replays_thinking=True,
+    asks_to_stream_calls=True,
+    address_variables={"ZAI_BASE_URL": ""},
+    lists_models=False,
+    example_model="glm-5.3",
+)
 
 PRESETS: Final = {
     "anthropic": Preset(
@@ -287,29 +300,9 @@ PRESETS: Final = {
         siblings={"^gpt-": "azure"},
         has_search=True,
     ),
-    "zai": Preset(
-        "Z.AI",
-        "https://api.z.ai/api/paas/v4",
-        "ZAI_API_KEY",
-        price_list="zai",
-        effort_field="thinking",
-        replays_thinking=True,
-        asks_to_stream_calls=True,
-        address_variables={"ZAI_BASE_URL": ""},
-        lists_models=False,
-        example_model="glm-5.3",
-    ),
-    "zai-coding": Preset(
-        "Z.AI Coding Plan",
-        "https://api.z.ai/api/coding/paas/v4",
-        "ZAI_API_KEY",
-        price_list="zai",
-        effort_field="thinking",
-        replays_thinking=True,
-        asks_to_stream_calls=True,
-        address_variables={"ZAI_BASE_URL": ""},
-        lists_models=False,
-        example_model="glm-5.3",
+    "zai": _ZAI,
+    "zai-coding": replace(
+        _ZAI, label="Z.AI Coding Plan", base_url="https://api.z.ai/api/coding/paas/v4"
     ),
     "moonshot": Preset(
         "Kimi (Moonshot AI)",
