@@ -44,6 +44,7 @@ def test_overlaps_are_skipped_and_each_run_has_its_own_budget_and_the_schedule_s
     server.will(held, says("Two."), hangs())
     session = bench.detached("--every", "1s", "--max-steps", "1", "Tidy up")
     bench.configure('model = "compat/other"')
+    wait_for(lambda: server.requests)  # On a busy machine, the first skip can come before it.
     wait_for(lambda: "is skipped" in bench.log.read_text())
     assert len(server.requests) == 1
     assert listed(bench)[0]["status"] == "running"
