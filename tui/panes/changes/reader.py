@@ -22,6 +22,8 @@ _LINES_UNFOLDED: Final = 10
 _ROWS_CACHED: Final = 600
 _FURTHEST_MOVE: Final = 2000
 """How far a line is looked for in a new version."""
+_FURTHEST_REMOVAL: Final = 50
+"""How far a removed line is looked for, from the new line that was in its place."""
 
 
 class Look(NamedTuple):
@@ -43,8 +45,10 @@ class _Mark(NamedTuple):
     hunk_start: int | None = None
     """For an added line, the old line at which its hunk starts."""
     offset: int = 0
-    """For an added line, its place in that hunk."""
+    """For an added or a removed line, its place in its hunk."""
     note: int = 0
+    removed_text: str | None = None
+    """For a removed line that is marked by the new line in its place."""
 
 
 class _Bookmark(NamedTuple):
@@ -247,6 +251,9 @@ class Reader:
             return _Mark("new", None, note=spot.note)
         new = self.outline.new_line_near(spot)
         text = "".join(self.versions.new[new : new + 1])
+        if by_new_lines and isinstance(row, Code) and row.new is None and row.old is not None:
+            removed = self.versions.old[row.old]
+            return _Mark("new", new, text, offset=spot.offset, note=spot.note, removed_text=removed)
         if by_new_lines:
             return _Mark("new", new, text)
         if isinstance(row, Gap):
@@ -264,7 +271,20 @@ class Reader:
         if mark.line is None:
             return TOP
         line = self._new_line_of(mark, mark.line) if mark.side == "new" else mark.line
+        if mark.removed_text is not None and (old := self._removed_line_of(mark, line)) is not None:
+            return self.outline.find("old", old)
         return self.outline.find(mark.side, line)
+
+    def _removed_line_of(self, mark: _Mark, new_line: int) -> int | None:
+        """Returns the removed line with the mark's text that is nearest to a new line, if any."""
+        candidates = [
+            (abs(hunk.new_start - new_line), abs(offset - mark.offset), hunk.old_start + offset)
+            for hunk in self.versions.hunks
+            if abs(hunk.new_start - new_line) <= _FURTHEST_REMOVAL
+            for offset in range(hunk.old_count)
+            if self.versions.old[hunk.old_start + offset] == mark.removed_text
+        ]
+        return min(candidates)[-1] if candidates else None
 
     def _new_line_of(self, mark: _Mark, line_before: int) -> int:
         """Returns the line with the mark's text that is nearest to where it should be."""

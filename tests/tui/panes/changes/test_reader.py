@@ -99,6 +99,25 @@ def test_the_cursor_s_line_keeps_its_row_while_lines_come_above_it():
 
 
 @pytest.mark.parametrize("is_side_by_side", [False, True])
+@pytest.mark.parametrize(
+    ("is_still_removed", "expected"), [(True, Code(54, None, 1)), (False, Code(50, 48))]
+)
+def test_the_cursor_stays_on_a_removed_line_when_the_old_version_changes(
+    is_side_by_side, is_still_removed, expected
+):
+    lines = [f"line {number}" for number in range(100)]
+    new = lines[:40] + lines[42:]
+    old = [*lines[:48], "x", "", "y", "z", "", *lines[48:]]
+    reader = Reader(versions(old, new), [], LOOK._replace(is_side_by_side=is_side_by_side))
+    reader.viewport.put(Spot(3, 4), 6)
+    # The person's own edit is merged into both sides, and a commit takes in the removal.
+    later = versions(["a", "b", *(old if is_still_removed else lines)], ["a", "b", *new])
+    later.file = later.file.model_copy(update={"old_version": "another"})
+    reader.set_versions(later, [])
+    assert reader.item_at(reader.cursor) == expected
+
+
+@pytest.mark.parametrize("is_side_by_side", [False, True])
 def test_content_stays_text_and_within_the_width(is_side_by_side):
     lines = ["[red]a[/] \x1b]0;title\x07 \u202e", "\t日本語" * 20, "x" * 100_000]
     look = Look(41, 200, PALETTE, is_side_by_side)
