@@ -22,6 +22,8 @@ class CommitFile(Frozen):
     """A file that differs from the last commit."""
 
     path: str
+    old_path: str = ""
+    """Only a rename has one. Whoever chooses `path` also chooses the `whole` of this."""
     status: FileStatus = "modified"
     author: ChangeAuthor = "other"
     added: int = 0

@@ -136,7 +136,23 @@ async def rows_for(
         if file := counted.get(row.path):
             row = row.model_copy(update={"added": file.added, "removed": file.removed})
         rows.append(row)
-    return rows
+    return _with_renames_joined(rows, counted.values())
+
+
+def _with_renames_joined(
+    rows: Sequence[CommitFile], changed: Iterable[ChangedFile]
+) -> list[CommitFile]:
+    """The two halves stay apart unless they are chosen alike, so that one row hides no choice."""
+    by_path = {row.path: row for row in rows}
+    for file in changed:
+        old = by_path.get(file.old_path)
+        new = by_path.get(file.path)
+        if not old or not new or old.portions != ("whole",):
+            continue
+        if (bool(old.chosen), old.required) == (bool(new.chosen), new.required):
+            by_path[new.path] = new.model_copy(update={"old_path": old.path, "status": "renamed"})
+            del by_path[old.path]
+    return list(by_path.values())
 
 
 def _row_for(candidate: Candidate, path: Path, home: Path, operation: str) -> CommitFile:

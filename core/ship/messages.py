@@ -22,7 +22,7 @@ _LONGEST_REQUEST: Final = 600
 _MOST_REQUESTS: Final = 5
 _MOST_DIFFS: Final = 60
 _MOST_FILES_NAMED: Final = 3
-_VERBS: Final = {"added": "Add", "deleted": "Remove"}
+_VERBS: Final = {"added": "Add", "deleted": "Remove", "renamed": "Move"}
 
 
 async def plain_message(repository: Repository, title: str, files: Sequence[CommitFile]) -> str:

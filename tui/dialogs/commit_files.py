@@ -42,7 +42,14 @@ class CommitFiles:
 
     @property
     def chosen(self) -> dict[str, Portion]:
-        return {path: portion for path, portion in self._choices.items() if portion}
+        """Has both paths of a rename."""
+        chosen: dict[str, Portion] = {}
+        for file in self.files:
+            if portion := self._choices[file.path]:
+                chosen[file.path] = portion
+                if file.old_path:
+                    chosen[file.old_path] = "whole"
+        return chosen
 
     @property
     def is_partial(self) -> bool:
@@ -86,7 +93,8 @@ class CommitFiles:
     def draw(self, rows: int, width: int, palette: Palette, *, has_keys: bool) -> list[Line]:
         count = len(self.files)
         first = max(0, min(self.cursor - rows // 2, count - rows))
-        title = f"Files: {len(self.chosen):,} of {count:,} chosen"
+        chosen_count = sum(map(bool, self._choices.values()))
+        title = f"Files: {chosen_count:,} of {count:,} chosen"
         if count > rows:
             title += f" · {first + 1:,}–{first + rows:,} shown"
         rule, style = ("━", palette.heading) if has_keys else ("─", palette.muted)
@@ -109,7 +117,7 @@ class CommitFiles:
             right.append(span(f" +{file.added:,}", palette.success))
             right.append(span(f" −{file.removed:,}", palette.error))
         room = max(width // 3, width - width_of(left) - width_of(right))
-        path = span(file.path).text
+        path = span(f"{file.old_path} → {file.path}" if file.old_path else file.path).text
         while cell_len(path) > room:  # The end of a path says the most.
             path = f"…{path[2:]}"
         padding = " " * (room - cell_len(path))

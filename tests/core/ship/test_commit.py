@@ -15,8 +15,9 @@ from pilothouse.core.protocol.shipping import (
     TerminalReturned,
 )
 from pilothouse.core.ship.messages import message_in
+from pilothouse.tui.dialogs.commit_files import CommitFiles
 from support.bench import eventually, lacks
-from support.script import Fails, call, calls, check, plan, says, task, write
+from support.script import Fails, bash, call, calls, check, plan, says, task, write
 from support.shipping import LINES, Project, ask
 
 KEY = "ghp_" + "a1B2" * 9
@@ -37,7 +38,7 @@ def run(argv, **options):
 
 
 def chosen(drafted):
-    return {file.path: file.chosen for file in drafted.files if file.chosen}
+    return CommitFiles(drafted.files, drafted.task).chosen
 
 
 def whole(*paths):
@@ -291,3 +292,22 @@ async def test_deletions_links_modes_and_odd_names_are_committed(bench, project)
         await ask(session, whole(*(file.path for file in drafted.files)))
         assert "nothing to commit" in await ask(session, DraftCommit())
     assert project.status == []
+
+
+async def test_a_rename_is_one_row_and_commits_both_paths(bench, project, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.undo.authorship.QUICK_COMMAND_SECONDS", 3600)
+    project.commit_file("settings", "PORT=1\n")
+    async with bench.open(calls(bash("mv a.txt c.txt; echo x >> c.txt")), says("Done.")) as session:
+        await session.turn()
+        drafted = await commit_as_drafted(session)
+        [row] = drafted.files
+        assert (row.status, row.old_path, row.path, row.added) == ("renamed", "a.txt", "c.txt", 1)
+        assert project.git("status", "--short") == ""
+
+        # The person's deletion does not go in with the agent's new file.
+        (bench.root / "settings").unlink()
+        bench.server.will(calls(write("options", "PORT=1\n")), says("Done."))
+        await session.turn()
+        drafted = await commit_as_drafted(session)
+        assert [file.status for file in drafted.files] == ["added", "deleted"]
+        assert project.git("status", "--short").split() == ["D", "settings"]
