@@ -15,6 +15,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 from typing import Final
 
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clip, one_line
 from pilothouse.core.changes.agent_work import AgentWork
@@ -185,7 +186,8 @@ class Reverter:
             )
         with store_errors_explained(self._store):
             contents = await read_versions(self._store, (step.after for step in entry.steps))
-        write_and_log(self._journal, self._recorder, entry, contents, set(map(clean, ignored)))
+        private = set(map(clean, ignored))
+        await uncancellable(write_and_log(self._journal, self._recorder, entry, contents, private))
 
     def _describe(self, before: bytes, after: bytes) -> str:
         # Whole files are redacted, since a line of a key is known only by the lines around it.

@@ -133,6 +133,7 @@ class Dispatcher:
         self._handlers = self._handlers_by_type()
 
     async def _before_turn(self) -> None:
+        await self.runtime.workspace.recorder.wait_for_restore()  # A schedule skips the queue.
         await self._briefer.before_turn()
         await self.servers.wait_once()
 

@@ -86,6 +86,7 @@ class ChangeRecorder:
         self._witness = Witness(self.store, journal.session, environ)
         self._activity = self._witness.activity
         self._lock = asyncio.Lock()
+        self._restore_lock = asyncio.Lock()
         self._tasks = Supervisor()
         self._command: RunningCommand | None = None
         self._after_last_command: asyncio.Task[None] | None = None
@@ -123,6 +124,16 @@ class ChangeRecorder:
         if last and last.jobs:
             async with self._lock:
                 pass
+
+    @asynccontextmanager
+    async def restoring(self) -> AsyncIterator[None]:
+        """Holds checkpoints back while files are put back, so that none has half of that."""
+        async with self._restore_lock, self._lock:
+            yield
+
+    async def wait_for_restore(self) -> None:
+        async with self._restore_lock:
+            pass
 
     def around_command(self, text: str) -> AbstractAsyncContextManager[None]:
         """Records what the shell command `text` changes during the block."""

@@ -2,13 +2,18 @@
 
 It is one transaction: either every chosen file is put back and the log says so, or no file changes
 and the log says nothing, so that the same undo can be tried again.
+
+Thousands of files take seconds, so they are written in a thread. The recorder logs no checkpoint
+meanwhile, and no turn begins its work. Once the writing has begun, it is not interrupted.
 """
 
+import asyncio
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UnsavedError
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.prompts.loader import note
@@ -23,6 +28,8 @@ from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.undo.restorations import Choice, Restoration, store_errors_explained
 
 _MAX_FILE_LIST_LENGTH: Final = 2000
+_MOST_CLEARED_AT_ONCE: Final = 50
+"""Up to so many old files are gone before a client hears of the entry. More would take too long."""
 
 
 async def restore(
@@ -31,7 +38,7 @@ async def restore(
     """Raises `TransactionFailed`."""
     store = recorder.store
     chosen = [step for file in restoration.files if (step := file.step_for(choice))]
-    blocked = {step.path for step in blocked_steps(store.root, chosen)}
+    blocked = {step.path for step in await asyncio.to_thread(blocked_steps, store.root, chosen)}
     steps = [step for step in chosen if step.path not in blocked]
     paths = [clean(file.path) for file in restoration.files]
     entry = FilesRestored(
@@ -49,28 +56,39 @@ async def restore(
         contents = await store.contents(step.after for step in steps)
     # A checkpoint keeps no permissions, and an ignored file may hold secrets.
     private = {clean(file.path) for file in restoration.files if file.is_ignored}
-    restored = write_and_log(journal, recorder, entry, contents, private)
     names = clip(", ".join(step.path for step in steps), _MAX_FILE_LIST_LENGTH)
-    journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
-    return restored
+
+    async def write_and_tell_model() -> FilesRestored:
+        restored = await write_and_log(journal, recorder, entry, contents, private)
+        journal.record(Note(text=note(f"files_{restoration.action}", files=names)))
+        return restored
+
+    return await uncancellable(write_and_tell_model())
 
 
-def write_and_log(
+async def write_and_log(
     journal: Journal,
     recorder: ChangeRecorder,
     entry: FilesRestored,
     contents: Mapping[str, bytes],
     private: Collection[str],
 ) -> FilesRestored:
-    """Takes the entry's steps and logs it, or does neither and raises `TransactionFailed`."""
-    transaction = recorder.begin_transaction(entry.action, entry.steps)
-    transaction.apply(contents, private)
-    try:
-        entry = entry.model_copy(update={"transaction": transaction.intent.id})
-        restored = journal.record_or_raise(entry)
-    except UnsavedError as error:
-        raise transaction.failure(str(error)) from None
-    transaction.close()
+    """Takes the entry's steps and logs it, or does neither and raises `TransactionFailed`.
+
+    Its thread cannot be stopped, so the caller must make it `uncancellable`.
+    """
+    async with recorder.restoring():
+        transaction = recorder.begin_transaction(entry.action, entry.steps)
+        await asyncio.to_thread(transaction.apply, contents, private)
+        try:
+            entry = entry.model_copy(update={"transaction": transaction.intent.id})
+            restored = journal.record_or_raise(entry)
+        except UnsavedError as error:
+            raise await asyncio.to_thread(transaction.failure, str(error)) from None
+        if len(entry.steps) > _MOST_CLEARED_AT_ONCE:
+            await asyncio.to_thread(transaction.close)
+        else:
+            transaction.close()
     return restored
 
 

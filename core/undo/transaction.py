@@ -5,7 +5,7 @@ File tools, undo, redo and the merge of a sub-agent's work all write through thi
 The order of things:
 1. The caller has stored each file as it is, and says what each is to become.
 2. `apply` writes that down as an `Intent`, in the store's `pending` folder, and locks the file.
-3. It writes the files. Nothing waits meanwhile, and each is compared first with how it was stored.
+3. It writes the files. Each is compared first with how it was stored.
 4. The caller logs the change, under the transaction's id, and calls `close`. The intent goes.
 
 What always holds:

@@ -122,8 +122,10 @@ def _describe_restore(event: "FilesRestored") -> str:
     is_undo = event.action == "undo"
     verb = "Put back" if is_undo else "Redid the changes to"
     sentences = [f"{verb} {counted(len(event.steps), 'file')}."]
+    what = event.steps[0].path if len(event.steps) == 1 else counted(len(event.steps), "file")
+    if event.redoes is not None:
+        sentences = [f"You undid the revert of {event.task or what}."]
     if event.revert:
-        what = event.steps[0].path if len(event.steps) == 1 else counted(len(event.steps), "file")
         if event.revert.hunks:
             what = f"{counted(event.revert.hunks, 'hunk')} of {what}"
         sentences = [f"You reverted {event.task or what}."]

@@ -1,6 +1,8 @@
 """Listing, showing and reverting changes, through an engine."""
 
+import asyncio
 import os
+import threading
 
 import pytest
 
@@ -14,6 +16,11 @@ from pilothouse.core.protocol.changes import (
 from pilothouse.core.protocol.commands import Redo, ShowDiff, Verify
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.state import State
+from pilothouse.core.undo import transaction
+from pilothouse.themes.loader import load_theme
+from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.render.remarks import remark_for
+from pilothouse.tui.state.view import SessionView
 from support.script import bash, calls, check, plan, says, task, write
 from support.undoing import during_command, go_back, tree
 
@@ -225,3 +232,37 @@ async def test_a_filter_of_the_repository_is_not_run_and_its_files_are_not_rever
         files = await listed(session, "uncommitted")
         assert "Use git" in await ask(session, RevertChanges(files=(files["a.enc"],)))
     assert not (bench.root / ".git/ran").exists()
+
+
+async def test_a_slow_revert_holds_up_checkpoints_but_not_the_loop(bench, monkeypatch):
+    is_half_done = threading.Event()
+    may_go_on = threading.Event()
+    write_state = transaction.write_state
+
+    def write_to_a_slow_disk(*arguments, **options):
+        write_state(*arguments, **options)
+        is_half_done.set()
+        assert may_go_on.wait(10)
+
+    async with bench.open() as session:
+        await agent_runs(bench, session, "echo a > a.txt; echo b > b.txt")
+        files = tuple((await listed(session)).values())
+        monkeypatch.setattr(transaction, "write_state", write_to_a_slow_disk)
+        monkeypatch.setattr("pilothouse.core.undo.restoring._MOST_CLEARED_AT_ONCE", 1)
+        reverting = asyncio.create_task(ask(session, RevertChanges(files=files)))
+        await asyncio.to_thread(is_half_done.wait, 10)
+        workspace = session.engine.dispatcher.runtime.workspace
+        checkpoint = asyncio.create_task(workspace.recorder.flush())
+        await workspace.checkpoints.take()
+        await workspace.checkpoints.take()
+        assert not checkpoint.done()
+        assert not session.of("files_restored")
+        may_go_on.set()
+        assert await reverting == ""
+        await checkpoint
+        assert tree(bench.root) == {}
+
+        assert await ask(session, UndoRevert()) == ""
+        undone = session.of("files_restored")[-1]
+        remark = remark_for(undone, SessionView()).plain_text(Palette(load_theme("dark")))
+        assert "You undid the revert of 2 files." in remark
