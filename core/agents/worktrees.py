@@ -160,6 +160,7 @@ class Worktree:
             private_folders=pool.home.private(self.root),
             read_only=(*origin.layout.read_only, origin.files.root, pool.home.data.resolve()),
             stand_in=view.stand_in,
+            origins=(*origin.layout.origins, origin.files.root),
         )
         project = view.project if view.takes_project_paths else None
         return replace(

@@ -11,6 +11,7 @@ from typing import Final
 
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolve_word
+from pilothouse.core.safety.git.config_files import user_config_files
 from pilothouse.core.safety.layout import SandboxLayout
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
@@ -28,6 +29,7 @@ from pilothouse.core.system.files import Files
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.undo.recorder import ChangeRecorder
+from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
@@ -74,6 +76,7 @@ def build_workspace(
         extra_paths=tuple(resolve_word(path, root, tilde).resolve() for path in settings.paths),
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),
+        git_config_files=user_config_files(launch.environ, tilde),
     )
     return Workspace(
         files=Files(cwd, root, user_home(launch.environ)),
@@ -84,6 +87,7 @@ def build_workspace(
         layout=layout,
         junit_file=settings.junit,
         had_repository=(root / ".git").exists(),
+        known_hooks=KnownHooks(layout.hook_state(), partial(journal.notify, level="warning")),
     )
 
 

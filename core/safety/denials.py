@@ -20,6 +20,7 @@ from typing import Final
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding
 from pilothouse.core.safety.git.troubles import git_trouble
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.mounts import Mount, access_at
@@ -52,6 +53,7 @@ _UNAUTHORIZED: Final = (
     r"(?i)\b(?:E401|ENEEDAUTH|ERR_PNPM_FETCH_40[13]|YN0041)\b|\b401\b.{0,20}unauthorized"
     r"|(?:status code|error|got):? 401\b|no token found for|^User for \S+:"
 )
+_HUSKY_BLOCKED: Final = r"\bhusky\b.*\s+error: could not lock config file"
 _NESTED_SANDBOX: Final = r"sandbox_apply\w*: Operation not permitted"
 _PATH: Final = (
     r"""(?:^|(?<=[\s(]))['"`‘](?P<quoted>[^'"`‘’\n]+)['"`’]"""
@@ -80,6 +82,7 @@ class SandboxedRun:
     home: Path
     mounts: Callable[[], list[Mount]]
     """Gives the mounts that it had. Most output never makes that necessary."""
+    hooks: Callable[[], list[HookPath]] = list
 
 
 def denial_hint(run: SandboxedRun) -> str:
@@ -87,16 +90,29 @@ def denial_hint(run: SandboxedRun) -> str:
     analysis = analyse(run.command)
     # What a plain read prints is a file's text, which may well speak of such errors.
     if not run.failed and (analysis.reads_only or len(analysis.parts) < 2):
-        return ""
+        return "" if analysis.reads_only else _hooks_not_installed(run)
     lines = [line[:_LONGEST_LINE] for line in run.output[-_SEARCHED_CHARACTERS:].splitlines()]
     if not run.failed:
         lines = [line for line in lines if not _is_warning_or_source(line)]
     # The network comes last, because `full` access brings it too.
+    if hint := _hooks_not_installed(run):
+        return hint
     finders = (_nested_sandbox, _git_trouble, _blocked_write, _hidden_credentials, _blocked_network)
     for find in finders:
         if hint := next(find(run, lines), ""):
             return hint
     return ""
+
+
+def _hooks_not_installed(run: SandboxedRun) -> str:
+    """Husky prints git's error and succeeds, so its output alone would leave the model guessing."""
+    output = run.output[-_SEARCHED_CHARACTERS:]
+    if run.failed or not re.search(_HUSKY_BLOCKED, output):
+        return ""
+    return (
+        "Husky could not set up git's hooks, which are closed to you, so they are as they were. "
+        "That stopped nothing else. The person can run `npx husky` to install them."
+    )
 
 
 def _is_warning_or_source(line: str) -> bool:
@@ -133,7 +149,12 @@ def _blocked_write(run: SandboxedRun, lines: list[str]) -> Iterator[str]:
             earlier = reversed(lines[max(number - 4, 0) : number])
             paths = next(filter(None, (_paths_in(each, run) for each in earlier)), [])
         mounts = run.mounts()
-        closed = [path for path in paths if access_at(path, mounts) != "write"]
+        # A folder of hooks that does not exist had a mount only while the command ran.
+        closed = [
+            path
+            for path in paths
+            if access_at(path, mounts) != "write" or hook_holding(path, run.hooks())
+        ]
         if closed and (is_certain or _may_be_ours(line, closed[-1], mounts)):
             yield _advice_on_write(closed[-1], run)
         elif is_certain and run.failed and not paths:
@@ -156,6 +177,12 @@ def _advice_on_write(path: Path | None, run: SandboxedRun) -> str:
         if path is None or path.is_relative_to(run.root):
             return f"{blocked}. The workspace is read-only in this mode. To change it, {way_out}."
         return f'{blocked}. If it is needed, {way_out}, and then set access to "full".'
+    if path and (hook := hook_holding(path, run.hooks())):
+        return (
+            f"{blocked}, which {hook.role}. To change it, use a file tool, which asks the person. "
+            "If an install script wrote it, skip that, as with HUSKY=0 or --ignore-scripts. "
+            'Otherwise set access to "full".'
+        )
     if path and ".git" in path.parts and run.confinement.git:
         return (
             f"{blocked}. Only git itself may write there, and its hooks and the settings that "

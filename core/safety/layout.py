@@ -5,7 +5,8 @@ shallower one, and of two for the same path the later wins. So `SandboxLayout.mo
 from the general to the particular:
 
 1. Temporary folders and tools' caches are writable, and the user's home is not.
-2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`.
+2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`,
+   nor the hooks that live in the tree (`git/tree_hooks.py`).
 3. Git LFS's store is writable, because even `git status` writes there.
 4. Credentials and Pilothouse's home are hidden, and so are the tokens in tools' settings.
 5. The few folders of Pilothouse's home that the model needs are readable again.
@@ -21,9 +22,10 @@ from pathlib import Path
 
 from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
+from pilothouse.core.safety.git.tree_hooks import HookPath, HookState, find_hook_paths, state_of
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
-from pilothouse.core.safety.stand_in import StandIn
+from pilothouse.core.safety.stand_in import StandIn, moved
 from pilothouse.core.safety.tool_settings import SettingsFile
 from pilothouse.core.safety.toolchains import Cache
 from pilothouse.core.system.repository import common_git_folder
@@ -62,6 +64,10 @@ class SandboxLayout:
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
     stand_in: StandIn | None = None
     """For a worktree that commands see at its project's path. `mounts` is as if they did not."""
+    git_config_files: tuple[Path, ...] = ()
+    """The user's and the system's."""
+    origins: tuple[Path, ...] = ()
+    """For a worker's worktree: the trees that its changes are merged into."""
     adjustments: tuple[Callable[[list[Mount]], list[Mount]], ...] = ()
 
     def adjusted(self, adjust: Callable[[list[Mount]], list[Mount]]) -> "SandboxLayout":
@@ -111,7 +117,28 @@ class SandboxLayout:
     def hidden_paths(self) -> list[Path]:
         return [mount.path for mount in self._hidden_mounts()]
 
+    def hook_paths(self) -> list[HookPath]:
+        """Returns the paths outside `.git` that decide what git runs, here or once merged."""
+        hooks = find_hook_paths((*self.extra_paths, self.root), self.home, self.git_config_files)
+        for origin in self.origins:
+            for hook in find_hook_paths([origin], self.home, self.git_config_files):
+                hooks.append(replace(hook, path=moved(hook.path, origin, self.root)))
+        return list(dict.fromkeys(hooks))
+
+    def hook_state(self) -> HookState:
+        """Returns what those of `hook_paths` hold that are in the workspace."""
+        return state_of(self._in_workspace(self.hook_paths()), self.root)
+
+    def hooks_folders(self) -> list[Path]:
+        """Returns the folders of hooks in the workspace, whether or not they exist."""
+        return [hook.path for hook in self._in_workspace(self.hook_paths()) if hook.is_hooks_folder]
+
+    def _in_workspace(self, hooks: list[HookPath]) -> list[HookPath]:
+        trees = (*self.extra_paths, self.root)
+        return [hook for hook in hooks if any(map(hook.path.is_relative_to, trees))]
+
     def _protected_paths(self) -> Iterator[Path]:
+        yield from filter(os.path.exists, (hook.path for hook in self.hook_paths()))
         for tree in (*self.extra_paths, self.root):
             # A linked worktree's repository is elsewhere, perhaps in a temporary folder.
             repositories = [tree / ".git", common_git_folder(tree), *nested_git_folders(tree)]

@@ -6,9 +6,9 @@ out. The strictest verdict wins, so each kind of action is judged in this order:
 1. What no rule can allow: a read of the stored keys, a write to a closed folder, or a host that
    `web_hosts` leaves out.
 2. Deny rules, and then ask rules.
-3. Dangers, which hold at every approval level: a likely secret, a write outside the workspace, a
-   destructive command, a loss that undo could not make good, a private address. An allow rule
-   lifts one only if it is specific enough.
+3. Dangers, which hold at every approval level: a likely secret, a write outside the workspace or
+   to a git hook, a destructive command, a loss that undo could not make good, a private address.
+   An allow rule lifts one only if it is specific enough. None lets changed hooks reach a remote.
 4. Allow rules and the approval level. A question that comes only from the level is `routine`.
 
 Rules that restrict are matched generously: against a path as written and as resolved, and against
@@ -37,6 +37,7 @@ from pilothouse.core.safety.forecast.effects import Forecast
 from pilothouse.core.safety.git.command_line import parse_git
 from pilothouse.core.safety.git.grants import GitGrant, git_parts
 from pilothouse.core.safety.git.kinds import closed_reason, runs_programs
+from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding, listed_names
 from pilothouse.core.safety.losses import Loss, describe
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
@@ -127,6 +128,8 @@ class Policy:
     """If given, patterns for the only hosts that may be fetched from."""
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
+    hooks: Sequence[HookPath] = ()
+    """The paths outside `.git` that decide what git runs."""
 
     def judge_read(self, path: Path, written: Path) -> Verdict:
         """Judges reading a file. `path` has its links resolved, and `written` has not."""
@@ -156,6 +159,8 @@ class Policy:
             return Verdict("deny", "closed folder", f"{folder} is closed to your writes.")
         if restriction := self._path_restriction("edit", path, written):
             return restriction
+        if hook := hook_holding(path, self.hooks):
+            return self._judge_hook_write(path, hook)
         if rule := self._allow_rule(("edit",), lambda rule: self._matches_path(rule, path)):
             return _allowed_by(rule)
         if not _is_inside(path, (self.places.root, *self.extra_paths)):
@@ -165,6 +170,17 @@ class Policy:
         if self.level == "ask":
             return self._asked_by_level("The approval level is ask.", ("edit",))
         return self._allowed_by_level()
+
+    def _judge_hook_write(self, path: Path, hook: HookPath) -> Verdict:
+        def names_the_hook(rule: Rule) -> bool:
+            is_narrow = rule.exact and not self._matches_path(rule, hook.path.parent)
+            return is_narrow and self._matches_path(rule, path)
+
+        if rule := self._allow_rule(("edit",), names_the_hook):
+            return _allowed_by(rule)
+        name = self._relative_to_root(path)
+        reason = f"{name} {hook.role}, so it can run programs outside the sandbox when git is used."
+        return Verdict("ask", "git hook", reason)
 
     def judge_command(
         self,
@@ -190,6 +206,7 @@ class Policy:
             *self._judge_named_files(analysis),
             *self._judge_foreseen_files(analysis, foreseen),
             *self._judge_git(git),
+            *self._judge_missing_hooks(foreseen, reach, git),
         ]
         reason = destructive_reason(analysis.parts, foreseen, self.places, confined=reach != "full")
         if reason and not (exact_rule or self._exact_rule(analysis, reach)):
@@ -202,7 +219,7 @@ class Policy:
             if objection and (objection.effect == "deny" or not exact_rule):
                 withholds = verdict.withholds_credentials
                 verdict = replace(_both(objection, verdict), withholds_credentials=withholds)
-        return verdict
+        return _with_hooks_told(verdict, git) if git and git.hooks else verdict
 
     def allows_losing(self, path: Path) -> bool:
         """Whether a rule lets commands destroy what is at or below `path` for good."""
@@ -235,6 +252,23 @@ class Policy:
                 yield replace(verdict, reason=f"Git writes to {folder}, outside the workspace.")
             else:
                 yield verdict
+
+    def _judge_missing_hooks(
+        self, foreseen: Forecast, reach: Reach, git: GitGrant | None
+    ) -> Iterator[Verdict]:
+        """The sandbox cannot close a file that does not exist, so making one is refused here."""
+        files = [hook for hook in self.hooks if not hook.is_hooks_folder]
+        missing = [hook for hook in files if not os.path.lexists(hook.path)]
+        if reach == "full" or not missing:
+            return
+        made = [each for each in foreseen.targets if each.named and each.action != "delete"]
+        # Git may check such a file out.
+        for target in (foreseen.redirected if git else made)[:_MAX_CALLS_CHECKED]:
+            path = Path(values.shown(target.path))
+            if hook := hook_holding(path, missing):
+                name = self._relative_to_root(path)
+                reason = f"{name} {hook.role}. To make it, use a file tool, which asks the person."
+                yield Verdict("deny", "git hook", reason)
 
     def _judge_needs(self, analysis: Analysis, needs: Sequence[_Need]) -> Verdict:
         """Judges by the level and the allow rules. One question covers all that they leave."""
@@ -480,6 +514,27 @@ def _both(loss: Verdict, other: Verdict) -> Verdict:
     return Verdict(
         "ask", other.basis, f"{other.reason} {loss.reason}", rules, loses_files=loses_files
     )
+
+
+def _with_hooks_told(verdict: Verdict, git: GitGrant) -> Verdict:
+    """Says that hooks in the tree get what a remote command does, and asks if they have changed."""
+    if verdict.effect == "deny":
+        return verdict
+    scripts = "They can run any of the project's scripts, which the model may have changed."
+    if git.changed_hooks:
+        reason = verdict.reason or _REASON_TO_ASK["git_remote"]
+        reason += f" Hooks have changed in this session: {listed_names(git.changed_hooks)}."
+        return Verdict(
+            "ask",
+            "changed hooks",
+            f"{reason} {scripts}",
+            loses_files=True,
+            withholds_credentials=verdict.withholds_credentials,
+        )
+    if verdict.effect == "ask":
+        reason = f"{verdict.reason} Hooks in the working tree: {listed_names(git.hooks)}."
+        return replace(verdict, reason=f"{reason} {scripts}")
+    return verdict
 
 
 def _strictest_objection(verdicts: Sequence[Verdict | None]) -> Verdict | None:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -52,7 +52,7 @@ class Sandbox:
         self._on_tested = on_tested
         self._backend = _find_backend(environ)
         self._placeholder_users: Counter[Path] = Counter()
-        """How many running commands rely on each `.pilothouse` that we made."""
+        """How many running commands rely on each empty folder that we made."""
         self._supervisor = Supervisor()
         self._self_test_task: asyncio.Task[None] | None = None
 
@@ -98,7 +98,9 @@ class Sandbox:
     ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
         shell = fit_tools(shell, command, layout, network=confinement.network)
-        with self._placeholder(layout.root) if confinement.writes else nullcontext():
+        with ExitStack() as placeholders:
+            for folder in _folders_to_hold(layout) if confinement.writes else ():
+                placeholders.enter_context(self._placeholder(folder))
             mounts = layout.mounts(confinement)
             if stand_in := layout.stand_in:
                 mounts = stand_in.rearrange(mounts, writes=confinement.writes)
@@ -146,10 +148,10 @@ class Sandbox:
             self._backend.close()
 
     @contextmanager
-    def _placeholder(self, root: Path) -> Iterator[None]:
-        """Makes `.pilothouse` for a while, because only what exists can be made read-only."""
-        folder = root / ".pilothouse"
-        if not self._placeholder_users[folder] and not _make_placeholder(folder):
+    def _placeholder(self, folder: Path) -> Iterator[None]:
+        """Makes a folder for a while, because only what exists can be made read-only."""
+        # Git may have removed one that another command still relies on.
+        if not _make_placeholder(folder) and not self._placeholder_users[folder]:
             yield
             return
         self._placeholder_users[folder] += 1
@@ -236,11 +238,21 @@ def _find_backend(environ: Mapping[str, str]) -> Bubblewrap | Seatbelt | None:
     return Bubblewrap(program, shutil.which("nsenter", path=path), environ)
 
 
-def _make_placeholder(folder: Path) -> bool:
-    """Makes the folder if it can, and returns whether it did."""
-    with suppress(OSError), os.scandir(folder.parent) as children:
+def _folders_to_hold(layout: SandboxLayout) -> list[Path]:
+    """Returns the folders that must exist to be closed, each after the folders around it."""
+    folders = []
+    with suppress(OSError), os.scandir(layout.root) as children:
         # An empty workspace stays empty, as project generators insist.
         if next(children, None):
-            folder.mkdir()
-            return True
+            folders.append(layout.root / ".pilothouse")
+    for folder in layout.hooks_folders():
+        folders += [*reversed(folder.parents), folder]
+    return folders
+
+
+def _make_placeholder(folder: Path) -> bool:
+    """Makes the folder if it can, and returns whether it did."""
+    with suppress(OSError):
+        folder.mkdir()
+        return True
     return False

@@ -20,6 +20,7 @@ from pilothouse.core.safety.analysis import Analysis, analyse
 from pilothouse.core.safety.destructive import git_calls
 from pilothouse.core.safety.forecast.effects import Forecast
 from pilothouse.core.safety.git.grants import GitGrant, grant_for
+from pilothouse.core.safety.git.kinds import may_run_hooks_remotely
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.losses import Loss, endangered, loss_of
 from pilothouse.core.safety.policy import Policy, Reach, Verdict
@@ -74,6 +75,10 @@ class Guard:
     @property
     def policy(self) -> Policy:
         return replace(self.base_policy, level=self.level, rules=self.rulebook.rules)
+
+    def _policy_for_writes(self) -> Policy:
+        """The hooks are looked up each time, since the person may install some at any moment."""
+        return replace(self.policy, hooks=self.workspace.layout.hook_paths())
 
     async def permit(
         self, call: CallRef, permission: Permission | None, *, read_only: bool = False
@@ -146,10 +151,13 @@ class Guard:
         grantable = access if can_grant else None
         sandboxed = confinement is not None
         await self._enforce(call, command, verdict, grantable=grantable, sandboxed=sandboxed)
+        if confinement and confinement.git:
+            self.workspace.known_hooks.accept(confinement.git.hooks)
         return confinement
 
     def judge_write(self, name: str) -> Verdict:
-        return self.policy.judge_write(self.files.resolve(name), self.files.absolute(name))
+        policy = self._policy_for_writes()
+        return policy.judge_write(self.files.resolve(name), self.files.absolute(name))
 
     async def judge_command(
         self, command: str, access: Access | None, *, read_only: bool = False
@@ -173,7 +181,7 @@ class Guard:
         reach = _reach(analysis, access, confinement)
         losses = await self._losses(foreseen, confinement)
         git = confinement.git if confinement else None
-        verdict = self.policy.judge_command(analysis, reach, foreseen, losses, git)
+        verdict = self._policy_for_writes().judge_command(analysis, reach, foreseen, losses, git)
         if confinement and git and verdict.withholds_credentials:
             confinement = replace(confinement, git=replace(git, credentials=False))
         if verdict.routine and not has_sandbox:
@@ -205,7 +213,12 @@ class Guard:
         layout = self.workspace.layout
         calls = git_calls(foreseen, self.workspace.shell.cwd)
         open_folders = (layout.root, *layout.extra_paths, *layout.temporary, *layout.caches)
-        return grant_for(analysis.parts, calls, open_folders, layout.home)
+        grant = grant_for(analysis.parts, calls, open_folders, layout.home)
+        if grant and any(may_run_hooks_remotely(part.command) for part in grant.parts):
+            hooks = layout.hook_state()
+            changed = hooks - self.workspace.known_hooks.accepted
+            return replace(grant, hooks=hooks, changed_hooks=changed)
+        return grant
 
     async def _losses(self, foreseen: Forecast, confinement: Confinement | None) -> list[Loss]:
         """Returns what a command would destroy for good: outside the root, and then inside it."""

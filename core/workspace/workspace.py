@@ -17,6 +17,7 @@ from pilothouse.core.system.files import Files
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
+from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.git.stashes import Stashes
 from pilothouse.core.workspace.views import ViewError, run_in_throwaway_view
 from pilothouse.core.workspace.worktree_view import WorktreeView
@@ -42,6 +43,7 @@ class Workspace:
     """The project's repository is older than the session, so its settings are the user's."""
     stashes: Stashes = field(default_factory=Stashes)
     """The project and its worktrees share this."""
+    known_hooks: KnownHooks = field(default_factory=KnownHooks)
 
     @property
     def folder(self) -> str:
@@ -105,6 +107,16 @@ class Workspace:
             return await fitted.run(command, confinement, sink, timeout)
         if confinement is None:
             return await self.shell.run(command, sink, timeout)
+        with self.known_hooks.watching(self.layout) if confinement.writes else nullcontext():
+            return await self._run_confined(command, confinement, sink, timeout)
+
+    async def _run_confined(
+        self,
+        command: str,
+        confinement: Confinement,
+        sink: Callable[[bytes], object],
+        timeout: float | None,
+    ) -> ExitStatus:
         if confinement.git:
             from pilothouse.core.workspace.git.relay import GitLine  # Start-up does not need it.
 
@@ -141,8 +153,9 @@ class Workspace:
         output = self.in_own_paths(output)
         layout = self.layout
         mounts = cache(partial(layout.mounts, confinement))
+        hooks = cache(layout.hook_paths)
         places = (layout.root, self.shell.cwd, layout.home)
-        run = SandboxedRun(command, output, failed, confinement, *places, mounts)
+        run = SandboxedRun(command, output, failed, confinement, *places, mounts, hooks)
         hint = denial_hint(run)
         if confinement.discards_writes and not hint:
             hint = prompt("notes/writes_discarded")

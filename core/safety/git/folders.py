@@ -39,7 +39,7 @@ def repository_mounts(
     for folder in git_folders(repository):
         if folder.is_symlink():
             continue
-        if (tree := _linked_worktree(folder)) and is_out_of_bounds(tree):
+        if (tree := linked_worktree(folder)) and is_out_of_bounds(tree):
             # Git would take a worktree that it cannot see for a deleted one, and prune it.
             yield Mount(folder, "read")
             continue
@@ -81,7 +81,7 @@ def _children(folder: Path) -> list[Path]:
     return []
 
 
-def _linked_worktree(folder: Path) -> Path | None:
+def linked_worktree(folder: Path) -> Path | None:
     with suppress(OSError, ValueError):
         if (folder / "gitdir").is_file():
             return (folder / (folder / "gitdir").read_text().strip()).resolve().parent

@@ -13,6 +13,7 @@ from pilothouse.core.safety.git.kinds import (
     folders_made_or_removed,
     kind_of,
 )
+from pilothouse.core.safety.git.tree_hooks import HookState
 from pilothouse.core.safety.wrappers import SimpleCommand
 from pilothouse.core.system.repository import find_root
 
@@ -48,6 +49,10 @@ class GitGrant:
     """The working trees beyond the workspace that they make, change or remove."""
     credentials: bool = True
     """Those that reach a remote may use the user's credentials."""
+    hooks: HookState = frozenset()
+    """The hooks in the working tree that those may run, as they were when it was judged."""
+    changed_hooks: HookState = frozenset()
+    """Those of them that the person has not had before."""
 
     def of_kind(self, kind: Kind) -> list[GitPart]:
         return [part for part in self.parts if part.kind == kind]

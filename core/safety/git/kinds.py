@@ -129,6 +129,7 @@ _RUN_PROGRAMS: Final[dict[str, _Test]] = {
         ("archive", "fetch", "ls-remote", "pull"), _with_option("--upload-pack --exec")
     ),
 }
+_RUN_NO_HOOKS: Final = "archive clone ls-remote"
 _CHECK_FILES_OUT: Final = (
     "bisect checkout cherry-pick clean merge pull rebase reset restore revert sparse-checkout "
     "stash switch"
@@ -211,6 +212,11 @@ def writes_config(command: GitCommand) -> bool:
 def checks_files_out(command: GitCommand) -> bool:
     """Whether it puts files as they are in some commit, and does nothing else to them."""
     return command.subcommand in _CHECK_FILES_OUT.split() and not runs_programs(command)
+
+
+def may_run_hooks_remotely(command: GitCommand) -> bool:
+    """Whether the project's hooks may run while it has the network and the credentials."""
+    return kind_of(command) == "remote" and command.subcommand not in _RUN_NO_HOOKS.split()
 
 
 def discard_reason(command: GitCommand, cwd: Path) -> str:

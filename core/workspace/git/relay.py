@@ -30,7 +30,14 @@ from pilothouse.core.base.errors import SandboxError
 from pilothouse.core.safety.git.command_line import GitCommand, parse_git
 from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.git.inspection import Inspection
-from pilothouse.core.safety.git.kinds import closed_reason, discard_reason, kind_of, writes_config
+from pilothouse.core.safety.git.kinds import (
+    closed_reason,
+    discard_reason,
+    kind_of,
+    may_run_hooks_remotely,
+    writes_config,
+)
+from pilothouse.core.safety.git.tree_hooks import listed_names
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.sandbox import Sandbox
@@ -177,6 +184,13 @@ class _Relay:
                 f"{', '.join(names)} cannot be set for a command that reaches a remote. "
                 'Leave that out, or set access to "full".'
             )
+        if may_run_hooks_remotely(command):
+            line = self._line
+            if changed := line.layout.hook_state() - line.grant.hooks:
+                return (
+                    f"Git's hooks have changed since this line began: {listed_names(changed)}. "
+                    "Send it as a command of its own."
+                )
         return ""
 
     async def _run_inspected(

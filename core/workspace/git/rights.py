@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 from pilothouse.core.safety.git.command_line import GitCommand
 from pilothouse.core.safety.git.folders import repository_mounts
@@ -12,10 +13,13 @@ from pilothouse.core.safety.git.kinds import (
     changes_repository,
     checks_files_out,
     folders_made_or_removed,
+    runs_programs,
 )
 from pilothouse.core.safety.layout import SandboxLayout
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.system.repository import common_git_folder, find_root
+
+_HANDLE_INNER_TREES: Final = ("mv", "rm", "submodule", "worktree")
 
 
 @dataclass(frozen=True)
@@ -106,11 +110,23 @@ def rights_of(
     lifted = []
     if checks_files_out(command):
         lifted.append(site.tree / ".pilothouse")  # The project may track files there.
+    lifted += _hooks_lifted(command, site)
     if opens_config:
         # Git rewrites the `.git` file of a submodule or a worktree, and removes it with them.
         pointers = [mount.path for mount in site.line_mounts if mount.path.name == ".git"]
         lifted += [path for path in pointers if path.is_file() and path.parent not in site.trees]
     return Rights((*pushed_to, *own), tuple(mounts), tuple(lifted))
+
+
+def _hooks_lifted(command: GitCommand, site: Site) -> list[Path]:
+    """Returns the hooks in the tree that git may replace with a commit's, or remove with a tree."""
+    hooks = [hook.path for hook in site.layout.hook_paths()]
+    hooks = [path for path in hooks if any(map(path.is_relative_to, site.trees))]
+    if checks_files_out(command):
+        return hooks
+    if command.subcommand in _HANDLE_INNER_TREES and not runs_programs(command):
+        return [path for path in hooks if site.tree in find_root(path).parents]
+    return []
 
 
 def _outside_folders(command: GitCommand, site: Site) -> list[Path]:

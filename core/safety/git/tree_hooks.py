@@ -1,0 +1,166 @@
+"""Finds the files outside `.git` that decide what git runs, so that they can be closed too.
+
+They are what the repository's present settings lead to:
+
+- The folder that `core.hooksPath` names. For husky's `.husky/_`, it is the folder around that.
+- Whatever a hook, or the folder of hooks, is a link to.
+- Each file that git's config includes, or is a link to.
+- The settings of a hook manager, if an installed hook starts it.
+
+A path counts whether or not it exists. The scripts that a hook goes on to run do not count, since
+that could be any file of the project.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.base.text import one_line
+from pilothouse.core.safety.git.config_files import entries_of, path_of, start_of, with_includes
+from pilothouse.core.safety.git.folders import git_folders, linked_worktree, nested_git_folders
+from pilothouse.core.system.repository import common_git_folder, git_folder
+
+HookState = frozenset[tuple[str, str]]
+"""The name of each file, from the root if it lies there, with a digest of its content."""
+
+_HOOK_NAMES: Final = (
+    "applypatch-msg commit-msg post-applypatch post-checkout post-commit post-index-change "
+    "post-merge post-rewrite pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push "
+    "pre-rebase prepare-commit-msg reference-transaction sendemail-validate"
+)
+_LEFTHOOK_FILES: Final = tuple(
+    f"{start}lefthook{local}.{ending}"
+    for start in ("", ".", ".config/")
+    for local in ("", "-local")
+    for ending in ("yml", "yaml", "toml", "json", "jsonc")
+)
+# By a pattern for the text of a hook that starts the manager.
+_MANAGERS_FILES: Final = {
+    r"\bhook-impl\b|\b(pre-commit|prek) run\b": (".pre-commit-config.yaml",),
+    r"\bprek\b": ("prek.toml", ".pre-commit-config.yml"),
+    r"\blefthook\b": (*_LEFTHOOK_FILES, ".lefthook", ".lefthook-local"),
+    r"\bOvercommit\b": (".overcommit.yml", ".git-hooks"),
+}
+_OWN_SETTINGS_FILE: Final = r"""hook-impl .*--config=["']?([^\s"')]+)"""
+_HOOK_BYTES_SEARCHED: Final = 1 << 14
+_MAX_FILES_IN_FOLDER: Final = 500
+_MAX_NAMES: Final = 3
+_LONGEST_NAME: Final = 80
+
+
+@dataclass(frozen=True)
+class HookPath:
+    """A file or a folder that decides what git runs."""
+
+    path: Path
+    """It has no links in it."""
+    role: str
+    """What it is to git, worded to follow the name of a file in it."""
+    is_hooks_folder: bool = False
+
+    def holds(self, path: Path) -> bool:
+        # In lower case, because the disk may ignore case.
+        return Path(str(path).lower()).is_relative_to(str(self.path).lower())
+
+
+def find_hook_paths(
+    folders: Sequence[Path], home: Path, user_config: Sequence[Path]
+) -> list[HookPath]:
+    """Returns those of the repositories at `folders`, and of the submodules and worktrees there."""
+    found = (hook for tree in _trees_in(folders) for hook in _of_tree(tree, home, user_config))
+    # What lies in `.git` is closed already, and git must be able to write its own config.
+    return [hook for hook in dict.fromkeys(found) if not _is_in_git_folder(hook.path, folders)]
+
+
+def hook_holding(path: Path, hooks: Iterable[HookPath]) -> HookPath | None:
+    return next((hook for hook in hooks if hook.holds(path)), None)
+
+
+def state_of(hooks: Iterable[HookPath], root: Path) -> HookState:
+    """Returns what the files hold now. Their names are the same in each worktree."""
+    state = set()
+    for hook in hooks:
+        for file in islice(_files_at(hook.path), _MAX_FILES_IN_FOLDER):
+            with suppress(OSError), file.open("rb") as opened:
+                name = file.relative_to(root) if file.is_relative_to(root) else file
+                state.add((str(name), hashlib.file_digest(opened, "sha256").hexdigest()))
+    return frozenset(state)
+
+
+def listed_names(state: HookState) -> str:
+    """Names the first few files. Husky's own, in `_`, come last, as nobody writes those."""
+    names = sorted({name for name, _ in state}, key=lambda name: ("/_/" in name, name))
+    listed = ", ".join(one_line(name, _LONGEST_NAME) for name in names[:_MAX_NAMES])
+    return f"{listed} and {len(names) - _MAX_NAMES} more" if names[_MAX_NAMES:] else listed
+
+
+def _trees_in(folders: Sequence[Path]) -> list[Path]:
+    trees = list(folders)
+    for folder in folders:
+        trees += [dot_git.parent for dot_git in nested_git_folders(folder)]
+        for inner in islice(git_folders(common_git_folder(folder)), 1, None):
+            tree = linked_worktree(inner) or _submodule_tree(inner)
+            if tree and tree.is_relative_to(folder):
+                trees.append(tree)
+    return [tree for tree in dict.fromkeys(trees) if os.path.lexists(tree / ".git")]
+
+
+def _submodule_tree(repository: Path) -> Path | None:
+    name = dict(entries_of(repository / "config")).get("core.worktree")
+    return _real(repository / name) if name else None
+
+
+def _of_tree(tree: Path, home: Path, user_config: Sequence[Path]) -> Iterator[HookPath]:
+    repository = common_git_folder(tree)
+    own_config = [repository / "config", git_folder(tree) / "config.worktree"]
+    config = with_includes([*user_config, *own_config], home)
+    folders = [repository / "hooks"]
+    for file, entries in config.items():
+        if file not in user_config and not file.is_relative_to(repository):
+            yield HookPath(file, "is part of git's config")
+        names = [value for key, value in entries if key == "core.hookspath" and value]
+        folders += [path_of(name, tree, home) for name in names]
+    huskys = [folder.parent for folder in folders if folder.name == "_"]
+
+    closed: list[Path] = []
+    for folder in map(_real, [*huskys, *folders]):
+        hooks = [folder / name for name in _HOOK_NAMES.split()]
+        if tree.is_relative_to(folder):  # To close the folder would close the whole project.
+            yield from (HookPath(hook, "is a git hook") for hook in hooks)
+        elif not folder.is_relative_to(repository) and folder.parent not in closed:
+            closed.append(folder)
+            yield HookPath(folder, "is among git's hooks", is_hooks_folder=True)
+        for hook in filter(os.path.lexists, hooks):
+            if hook.is_symlink():
+                yield HookPath(_real(hook), f"is git's {hook.name} hook")
+            for name in _managers_files(start_of(hook, _HOOK_BYTES_SEARCHED)):
+                yield HookPath(_real(tree / name), "says what git's hooks run")
+
+
+def _managers_files(hook_text: str) -> Iterator[str]:
+    yield from re.findall(_OWN_SETTINGS_FILE, hook_text)
+    for pattern, names in _MANAGERS_FILES.items():
+        if re.search(pattern, hook_text):
+            yield from names
+
+
+def _is_in_git_folder(path: Path, trees: Sequence[Path]) -> bool:
+    inside = [path.relative_to(tree) for tree in trees if path.is_relative_to(tree)]
+    # `/dev/null` is the usual way to switch hooks or a config file off.
+    return path.is_relative_to("/dev") or any(".git" in each.parts for each in inside)
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    below = (Path(folder, name) for folder, _, names in os.walk(path) for name in sorted(names))
+    yield from filter(os.path.isfile, [path])
+    yield from filter(os.path.isfile, below)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
