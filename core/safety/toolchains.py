@@ -72,13 +72,19 @@ class Cache:
 
 def expand_folder(template: str, environ: Mapping[str, str], home: Path) -> Path | None:
     """Returns the real path for `~/NAME` or `$VARIABLE/NAME`, or None if that names none."""
-    variables = {name: str(home / folder) for name, folder in _DEFAULT_FOLDERS.items()}
-    variables |= {name: value for name, value in environ.items() if value}
-    variables["GOPATH"] = variables["GOPATH"].partition(os.pathsep)[0]
-    text = Template(template).safe_substitute(variables)
+    pattern = Template(template)
+    values = {name: _value_of(name, environ, home) for name in pattern.get_identifiers()}
+    text = pattern.safe_substitute({name: value for name, value in values.items() if value})
     if text.startswith("~/"):
         text = f"{home}/{text.removeprefix('~/')}"
     return Path(os.path.realpath(text)) if text.startswith("/") else None
+
+
+def _value_of(variable: str, environ: Mapping[str, str], home: Path) -> str:
+    value = environ.get(variable, "")
+    if not value and variable in _DEFAULT_FOLDERS:
+        value = str(home / _DEFAULT_FOLDERS[variable])
+    return value.partition(os.pathsep)[0] if variable == "GOPATH" else value
 
 
 def temporary_folders(environ: Mapping[str, str]) -> tuple[Path, ...]:

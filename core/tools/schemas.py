@@ -1,5 +1,6 @@
 """Makes a JSON Schema that is fit to send to any provider."""
 
+from functools import lru_cache
 from typing import Any, Final
 
 from pydantic import BaseModel
@@ -9,8 +10,12 @@ from pilothouse.core.messages.types import Json
 _KEPT_KEYWORDS: Final = ("type", "enum", "description", "required")
 
 
+@lru_cache
 def schema_for_model(arguments: type[BaseModel]) -> Json:
-    """Leaves out what costs tokens or trips servers: references, unions, titles and bounds."""
+    """Leaves out what costs tokens or trips servers: references, unions, titles and bounds.
+
+    All agents share the result, so it must not be changed.
+    """
     schema = arguments.model_json_schema()
     definitions = schema.get("$defs", {})
     for of_a_class in (schema, *definitions.values()):
