@@ -9,8 +9,9 @@ from contextlib import suppress
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pilothouse.core.client import sockets
+from pilothouse.core.client import sockets, spawn
 from pilothouse.core.safety.sandbox import Sandbox
+from support import preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
 from support.server import ModelServer
@@ -43,6 +44,12 @@ def clean_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path.resolve()))
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could tell. The tests of failing disks run in processes of their own."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
+
+
 @pytest.fixture
 def server():
     server = ModelServer()
@@ -52,12 +59,18 @@ def server():
 
 
 @pytest.fixture
-def bench(request, tmp_path, server, sandbox_problem):
+def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
     bench = Bench(tmp_path, server)
+    monkeypatch.setattr(spawn, "subprocess", preloaded.subprocess_that_forks())
+    area = request.path.relative_to(request.config.rootpath).parts
+    if "safety" not in area:
+        shortcuts.reuse_self_test(monkeypatch, tested_sandbox)
+    if "providers" not in area:
+        shortcuts.skip_recognising(monkeypatch, server)
     # The marker that is nearest to the test comes first, and wins.
     for marker in request.node.iter_markers("settings"):
         bench.settings = marker.kwargs | bench.settings
-    if sandbox_problem:
+    if tested_sandbox.problem:
         # The default level would then ask before most commands, which few tests are about.
         bench.settings.setdefault("approval", "auto")
     yield bench
@@ -87,17 +100,23 @@ def quick_retries(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sandbox_problem():
-    """Why this machine has no working sandbox. It is empty if there is one."""
+def tested_sandbox():
+    """A closed sandbox that has run its self-test on this machine."""
 
     async def self_test():
         sandbox = Sandbox(os.environ, wanted=True, on_tested=lambda _: None)
         await sandbox.ready()
         await sandbox.close()
-        return sandbox.problem
+        return sandbox
 
     with ThreadPoolExecutor() as pool:  # Away from any test's own event loop.
         return pool.submit(asyncio.run, self_test()).result()
+
+
+@pytest.fixture(scope="session")
+def sandbox_problem(tested_sandbox):
+    """Why this machine has no working sandbox. It is empty if there is one."""
+    return tested_sandbox.problem
 
 
 @pytest.fixture

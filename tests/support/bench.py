@@ -10,11 +10,9 @@ import json
 import os
 import secrets
 import subprocess
-import sys
 import time
 from contextlib import asynccontextmanager
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
@@ -27,7 +25,7 @@ from support import preloaded
 from support.script import calls, says
 from support.user import RoutineUser
 
-PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
+PROGRAM = preloaded.PROGRAM
 PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 """How many seconds a test waits for something that should happen."""
 SHORTEST_PAUSE = 0.01
@@ -222,25 +220,25 @@ class Bench:
     def model_options(self):
         return ["--model", f"{self.provider}/mock", "--base-url", self.server.url]
 
+    def without_preloading(self):
+        """From now on the installed program and its engine start from nothing, as a user's do."""
+        self.environ["TZ"] = "UTC"  # No fork could honour it.
+
     def start(self, *argv, **popen_options):
-        """Starts the installed program, and returns its process."""
+        """Starts the program, and returns its process."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = pipes | popen_options
-        return subprocess.Popen([PROGRAM, *argv], cwd=self.root, env=self.environ, **options)
+        return preloaded.popen([PROGRAM, *argv], cwd=self.root, env=self.environ, **options)
 
     def command(self, *argv, piped=b""):
         """Runs the program to its end. A traceback fails the test."""
-        timeout = PATIENCE * 2
-        if preloaded.can_run(self.environ):
-            code, out, err = preloaded.run(
-                argv, cwd=self.root, environ=self.environ, piped=piped, timeout=timeout
-            )
-        else:
-            with self.start(*argv, stdin=subprocess.PIPE) as process:
-                out, err = process.communicate(piped, timeout=timeout)
-            code = process.returncode
+        with self.start(*argv, stdin=subprocess.PIPE) as process:
+            try:
+                out, err = process.communicate(piped, timeout=PATIENCE * 2)
+            finally:
+                process.kill()
         assert b"Traceback" not in err, err.decode()
-        return subprocess.CompletedProcess(argv, code, out.decode(), err.decode())
+        return subprocess.CompletedProcess(argv, process.returncode, out.decode(), err.decode())
 
     def headless(self, *argv, piped=b""):
         """Runs `pilothouse run` on the loopback model."""

@@ -79,7 +79,7 @@ class ModelServer(ThreadingHTTPServer):
         self.list_status = 200
         self.tells = {}
         """Further fields for the list of models."""
-        self.own_pages = lambda path: None
+        self.own_pages = _no_page
         """Gives the JSON of any further page: see `local_servers.py`."""
 
         self.requests = []
@@ -96,6 +96,11 @@ class ModelServer(ThreadingHTTPServer):
         serve = threading.Thread(target=self.serve_forever, args=[SHUTDOWN_POLL_SECONDS])
         serve.daemon = True
         serve.start()
+
+    @property
+    def is_plain(self):
+        """Whether it does not pose as a known program, such as Ollama, or as one that is down."""
+        return self.own_pages is _no_page and not self.tells and self.list_status == 200
 
     def will(self, *replies):
         """Adds to the script of the main agent."""
@@ -266,6 +271,10 @@ class Handler(BaseHTTPRequestHandler):
     def _send_chunk(self, data):
         """Sends one chunk of the response's body. An empty one ends it."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+
+def _no_page(_path):
+    return None
 
 
 def _wire_at(path):

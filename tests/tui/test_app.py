@@ -10,6 +10,7 @@ from support.terminal import Terminal
 
 
 def test_a_session_in_a_real_terminal(bench):
+    bench.without_preloading()
     child = Sleep()
     slow = bash(rf"printf '\e]0;stolen title\alive %s\n' output; {child}")
     bench.server.will(calls(slow), says("Still **here**."))

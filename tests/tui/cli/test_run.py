@@ -16,6 +16,7 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench, each_wire):
 
 
 def test_the_verdict_and_its_reasons_go_to_stderr(bench):
+    bench.without_preloading()
     bench.put("test_a.py", "import unittest\nclass A(unittest.TestCase):\n def test_a(_): 1 / 0")
     tests = bash(f"{sys.executable} -m unittest")
     bench.server.will(calls(write("a.py"), tests), says("All pass."))
@@ -109,6 +110,7 @@ def test_bad_usage_gives_one_line_and_exit_2(bench, argv, words):
 
 
 def test_a_closed_pipe_is_no_crash(bench):
+    bench.without_preloading()
     bench.server.will(says("Hi."))
     with bench.start("run", *bench.model_options, "--json", "go") as process:
         process.stdout.close()
