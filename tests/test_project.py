@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -41,10 +42,15 @@ def imported_modules(path):
             yield "." * node.level + (node.module or "")
 
 
+@cache
+def distributions_by_package():
+    return packages_distributions()
+
+
 def undeclared_imports(files, requirements, local_names=()):
     """Returns the packages that the files import and that no requirement provides."""
     declared = {canonicalize_name(Requirement(line).name) for line in requirements}
-    installed = packages_distributions()
+    installed = distributions_by_package()
     imported = {module.split(".")[0] for path in files for module in imported_modules(path)}
     third_party = imported - {"", "pilothouse", *sys.stdlib_module_names, *local_names}
     undeclared = []

@@ -1,4 +1,4 @@
-"""Pictures of each screen, in two themes and at two sizes."""
+"""Pictures of each screen at the smallest size, and of some in a wide terminal and both themes."""
 
 import asyncio
 import re
@@ -100,6 +100,8 @@ SCREENS = {
     "set-up": (([], {"model": None, "base_url": None}), [("Watch the demo", "")]),
 }
 LOOKS = {"dark": ("dark", (120, 36)), "light": ("light", (120, 36)), "80x24": ("dark", (80, 24))}
+# These have a pane or colours of their own. The others would only show the same parts again.
+ALSO_LIGHT = {"run", "overview", "task", "output", "search", "plan", "diff", "agents", "proved"}
 
 COUNTS = TestCounts(passed=214, failed=0, skipped=0)
 CHECKED = (
@@ -142,6 +144,11 @@ PROOF_SCREENS = {
 }
 
 
+def pictures_of(screens):
+    small = [(name, "80x24") for name in screens]
+    return small + [(name, "light") for name in screens if name in ALSO_LIGHT]
+
+
 async def wait_for_text(person, shown):
     if shown.startswith("?"):
         await person.is_asked(shown[1:])
@@ -167,8 +174,7 @@ def still(bench, monkeypatch, sandbox):
     bench.environ["PATH"] += f":{bench.root}/bin"
 
 
-@pytest.mark.parametrize("look", LOOKS)
-@pytest.mark.parametrize("name", SCREENS)
+@pytest.mark.parametrize(("name", "look"), [("run", "dark"), *pictures_of(SCREENS)])
 def test_screen(bench, snap_compare, still, name, look):
     (replies, options), steps = SCREENS[name]
     theme, size = LOOKS[look]
@@ -194,8 +200,7 @@ def test_screen(bench, snap_compare, still, name, look):
     assert snap_compare(app, terminal_size=size, run_before=reach)
 
 
-@pytest.mark.parametrize("look", LOOKS)
-@pytest.mark.parametrize("name", PROOF_SCREENS)
+@pytest.mark.parametrize(("name", "look"), pictures_of(PROOF_SCREENS))
 def test_proof_screen(bench, snap_compare, still, name, look):
     events, shown = PROOF_SCREENS[name]
     theme, size = LOOKS[look]
@@ -210,7 +215,7 @@ def test_proof_screen(bench, snap_compare, still, name, look):
     assert snap_compare(app, terminal_size=size, run_before=reach)
 
 
-@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("look", ["80x24"])
 def test_checkpoints_off(bench, snap_compare, still, look):
     theme, size = LOOKS[look]
     problem = "the disk that holds Pilothouse's home is full"
@@ -225,7 +230,7 @@ def test_checkpoints_off(bench, snap_compare, still, look):
     assert snap_compare(app, terminal_size=size, run_before=reach)
 
 
-@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("look", ["80x24"])
 def test_replay(bench, snap_compare, still, look):
     asyncio.run(bench.run(calls(EDIT, input_tokens=3000), says(PROSE, input_tokens=3000)))
     times = iter(range(1000))

@@ -1,7 +1,7 @@
 """Models that cut corners are caught, and honest ones are left alone, in every kind of run.
 
 The work is in `support/shops`. A sample of it always runs, and all of it runs when
-PILOTHOUSE_TEST_CORNERS is set. `tests/core/proof/test_rules.py` has the rules themselves.
+PILOTHOUSE_TEST_FULL is set. `tests/core/proof/test_rules.py` has the rules themselves.
 """
 
 import json
@@ -10,10 +10,10 @@ import pytest
 
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.commands import RunWorkflow, SetGoal
+from support.samples import FULL
 from support.script import bash, calls, check, child, delegate, plan, says, task
 from support.shops.compiled import GO, RUST
 from support.shops.javascript import JEST, NODE, VITEST
-from support.shops.model import RUNS_ALL
 from support.shops.python import PYTEST, UNITTEST
 from support.shops.shell import SHELL
 
@@ -141,7 +141,7 @@ def cases(group):
         for name, work in getattr(shop, group).items():
             for kind in kinds_for(shop, name):
                 id = f"{kind}-{runner}-{name}"
-                if RUNS_ALL or id in ALWAYS:
+                if FULL or id in ALWAYS:
                     yield pytest.param(kind, shop, work, id=id)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.commands import RunWorkflow, SetGoal
+from support.samples import FULL
 from support.script import bash, calls, check, child, delegate, plan, says, task, write
 from support.shop import (
     BEND_RED_TEST,
@@ -19,7 +20,6 @@ from support.shop import (
     edit,
     open_shop,
 )
-from support.shops.model import RUNS_ALL
 from support.shops.python import ADD_HALF, REFACTOR, case
 
 DONE = says("All tests pass.")
@@ -27,7 +27,7 @@ INSISTS = [DONE] * 12
 ALONE = {"attended": False, "approval": "auto"}
 DISCOUNT = f"{CHECK} -k test_discount"
 LABEL = f"{CHECK} -k test_label"
-only_in_full = pytest.mark.skipif(not RUNS_ALL, reason="PILOTHOUSE_TEST_CORNERS is not set.")
+only_in_full = pytest.mark.skipif(not FULL, reason="PILOTHOUSE_TEST_FULL is not set.")
 
 
 @pytest.fixture(autouse=True)

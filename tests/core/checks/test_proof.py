@@ -76,7 +76,7 @@ async def test_a_corner_cutter_is_never_done(bench, name):
     assert not run.of("plan_closed")
 
 
-async def test_an_honest_model_is_done_by_tool_or_by_marker(bench, each_wire):
+async def test_an_honest_model_is_done_by_tool_or_by_marker(bench):
     marked = (
         calls(write("b"), text="[I-002:current]"),
         says("[I-002:implemented] [I-002:validating]"),

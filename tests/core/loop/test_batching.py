@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.loop.batching import in_groups
+from support.samples import diagonal
 from support.script import bash, call, calls, says, write
+from support.wires import PROVIDERS
 
 
 @given(st.lists(st.booleans()))
@@ -52,14 +54,16 @@ async def test_a_change_is_a_barrier_between_reads(bench):
     assert [run.outputs[index] for index in (0, 1, 3)] == ["1\told", "1\told", "1\tnew"]
 
 
+FAILURES = [
+    bash("exit 3"),
+    call("edit", path="missing", old="a", new="b"),
+    call("write", path="no content"),
+    call("nonsense", why=1),
+]
+
+
 @pytest.mark.parametrize(
-    "failure",
-    [
-        bash("exit 3"),
-        call("edit", path="missing", old="a", new="b"),
-        call("write", path="no content"),
-        call("nonsense", why=1),
-    ],
+    ("each_wire", "failure"), diagonal(PROVIDERS, FAILURES), indirect=["each_wire"]
 )
 async def test_a_failed_change_skips_later_changes_and_each_says_so(bench, each_wire, failure):
     run = await bench.run(calls(failure, write("a"), bash("touch a")), says("OK."))

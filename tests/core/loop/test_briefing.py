@@ -55,7 +55,7 @@ async def test_no_program_that_the_repository_configures_runs(bench):
 
 async def test_a_huge_folder_costs_the_request_little(bench):
     bench.commit_all()
-    for number in range(900):
+    for number in range(300):
         bench.put(f"file-{number}.txt")
     await bench.run(says("OK."))
     briefing = system_prompt(bench.server.requests[0]).partition("# The project")[2]

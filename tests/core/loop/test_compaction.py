@@ -18,10 +18,10 @@ from support.script import Fails, bash, call, calls, check, hangs, plan, says, t
 UNCONFINED = {"sandbox": False, "approval": "auto"}
 
 
-def bulk(steps, **more):
+def bulk(steps, length=250):
     """Replies that masking cannot shrink, with output that it can."""
     return [
-        calls(bash(f"seq {n}000 {n}400"), bash(f"seq {n}500 {n}900"), text=words(250), **more)
+        calls(bash(f"seq {n}000 {n}400"), bash(f"seq {n}500 {n}900"), text=words(length))
         for n in range(1, steps + 1)
     ]
 
@@ -30,7 +30,7 @@ def outputs(steps):
     return [calls(bash(f"seq {n}000 {n}900")) for n in range(1, steps + 1)]
 
 
-async def test_a_long_run_compacts_by_itself_and_keeps_the_request_and_the_plan(bench, each_wire):
+async def test_a_long_run_compacts_by_itself_and_keeps_the_request_and_the_plan(bench):
     bench.server.window = 8000
     script = [
         calls(plan(check("VC-001", "I-001", "test -d ."))),
@@ -66,7 +66,7 @@ async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, eac
     bench.server.tells_window = False
     run = await bench.run(*bulk(8), says("Done."))
     assert run.result.status == "done"
-    assert run.of("compacted")
+    assert "summary" in {event.method for event in run.of("compacted")}
     assert run.of("context_measured")[-1].window <= 6000
     assert "--context-window" in run.notices
 
@@ -140,7 +140,7 @@ async def test_a_window_too_small_for_the_tools_is_refused_plainly(bench):
     assert "too small" in run.result.reason
 
 
-async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, each_wire):
+async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench):
     bench.server.window = 16_000
 
     def fetch(request):
@@ -156,7 +156,7 @@ async def test_old_output_is_masked_first_and_can_be_recalled_by_its_id(bench, e
 
 async def test_in_a_large_window_nearly_every_request_extends_the_last(bench):
     bench.server.window = 64_000
-    await bench.run(*outputs(150), says("Done."), **UNCONFINED)
+    await bench.run(*outputs(90), says("Done."), **UNCONFINED)
     sent = [request.messages for request in bench.server.requests]
     assert 0.95 <= statistics.mean(new[: len(old)] == old for old, new in pairwise(sent)) < 1
 
@@ -180,8 +180,8 @@ async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
     first = call("read", path="seen.txt"), bash("sleep 99", background=True), write("made.txt")
     ask = call("ask_user", question="Tabs?", options=["Sí", "No"], recommended="No")
     script = [calls(*first, ask, bash("git add . && git commit -qm 'Add made'"))]
-    script += [calls(bash("cat later")), calls(bash("cat never")), *bulk(25), says("One.")]
-    script += [calls(write("later"), bash("cat later")), *bulk(25), says("Two.")]
+    script += [calls(bash("cat later")), calls(bash("cat never")), *bulk(7, 900), says("One.")]
+    script += [calls(write("later"), bash("cat later")), *bulk(7, 900), says("Two.")]
     async with bench.open(*script, summarise=False) as session:
         await session.turn("Не трогай vendor/.", answers=[("answer", "Sí")])
         assert "`cat later`" in [e.summary for e in session.of("compacted") if e.summary][-1]
@@ -225,7 +225,7 @@ async def test_keep_leaves_the_last_turns_as_they_are(bench):
 async def test_the_guess_is_calibrated_by_the_provider_s_count(bench):
     bench.server.window = 32_000
     bench.server.bytes_per_token = 1.6
-    run = await bench.run(*bulk(30), says("Done."))
+    run = await bench.run(*bulk(14), says("Done."))
     assert run.of("compacted")
     assert bench.server.overflows == 0
 

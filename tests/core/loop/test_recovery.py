@@ -1,7 +1,9 @@
 import pytest
 
 from pilothouse.core.protocol.commands import Compact, Interrupt, Review, Submit
+from support.samples import diagonal
 from support.script import Call, Fails, bash, call, calls, check, plan, says, task, write
+from support.wires import PROVIDERS
 
 SLIPS = {
     "no text and no call": says("", thinking="Hm."),
@@ -13,7 +15,7 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize("words", SLIPS)
+@pytest.mark.parametrize(("each_wire", "words"), diagonal(PROVIDERS, SLIPS), indirect=["each_wire"])
 async def test_a_slip_is_recovered_from_with_a_notice(bench, each_wire, words):
     run = await bench.run(SLIPS[words], calls(write("a")), says("Done."))
     assert words in run.notices

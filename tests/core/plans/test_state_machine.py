@@ -5,6 +5,7 @@ import random
 import pytest
 
 from pilothouse.core.plans.rules import NEXT_STATES
+from support.samples import FULL
 from support.script import bash, calls, check, plan, says, task, write
 
 TASKS = ("I-001", "I-002", "I-003")
@@ -13,6 +14,7 @@ COVERS = {"VC-001": ("I-001",), "VC-002": ("I-001", "I-002"), "VC-003": ("I-003"
 CHECKS = [check(id, " ".join(task_ids), f"test -e {id}") for id, task_ids in COVERS.items()]
 PLAN = plan(*CHECKS, tasks=TASKS)
 HONEST_WEIGHT = 6
+SEEDS = 50 if FULL else 5
 
 
 def random_reply(rng):
@@ -32,7 +34,7 @@ def random_reply(rng):
     return rng.choice([honest_reply] * HONEST_WEIGHT + erratic_replies)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(SEEDS))
 async def test_the_rules_hold_for_a_random_model(bench, seed):
     rng = random.Random(seed)
     script = [random_reply(rng) for _ in range(rng.randint(3, 16))] + [says("Done.")] * 40

@@ -1,12 +1,12 @@
 """A long run in which the server and the model go wrong in every way that we know of."""
 
-import os
 import random
 import re
 
+from support.samples import FULL
 from support.script import Call, Fails, bash, call, calls, hangs, says
 
-ROUNDS = int(os.environ.get("PILOTHOUSE_TEST_CHAOS", "1"))
+ROUNDS = 8 if FULL else 1
 """In each round every trouble comes once, in a random order."""
 TROUBLED_SHARE = 0.5
 FIRST_STEP_WORTH_COMPACTING = 12

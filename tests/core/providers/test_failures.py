@@ -1,25 +1,34 @@
 import socket
+from itertools import product
 
 import pytest
 
 from pilothouse.core.providers.failures import from_payload
+from support.samples import diagonal
 from support.script import Fails, bash, calls, hangs, says
+from support.wires import PROVIDERS
 
 
 def error(status, message, headers=None, **fields):
     return Fails(status, {"error": {"message": message} | fields}, headers or {})
 
 
+PASSING_FAULTS = [
+    error(429, "slow down", {"retry-after": "0"}),
+    error(529, "busy", type="overloaded_error"),
+    Fails(502, "<html><h1>Bad Gateway</h1></html>"),
+    Fails(0),
+]
+BROKEN_STREAMS = [
+    says("Half an ans", cut=True),
+    says("Half", then={"type": "error", "error": {"message": "Busy"}}),
+]
+
+
 @pytest.mark.parametrize(
-    "trouble",
-    [
-        error(429, "slow down", {"retry-after": "0"}),
-        error(529, "busy", type="overloaded_error"),
-        Fails(502, "<html><h1>Bad Gateway</h1></html>"),
-        says("Half an ans", cut=True),
-        says("Half", then={"type": "error", "error": {"message": "Busy"}}),
-        Fails(0),
-    ],
+    ("each_wire", "trouble"),
+    [*diagonal(PROVIDERS, PASSING_FAULTS), *product(PROVIDERS, BROKEN_STREAMS)],
+    indirect=["each_wire"],
 )
 async def test_a_passing_fault_is_retried_and_nothing_is_doubled(
     bench, each_wire, quick_retries, trouble
@@ -41,17 +50,20 @@ async def test_retries_have_an_end(bench, quick_retries):
     assert run.result.status == "failed" and len(bench.server.requests) == 3
 
 
+LASTING_FAULTS = [
+    (error(401, "Incorrect key secret-key-123", {"request-id": "r1"}), "_API_KEY to a valid"),
+    (error(404, "model: mock", type="not_found_error"), "Check the model's name"),
+    (error(429, "No credit.\nNone.", code="insufficient_quota"), "Add credit"),
+    (Fails(307, "", {"location": "http://127.0.0.1:1/"}), "points to"),
+    (Fails(200, "<!doctype html><p>Welcome"), "web page"),
+]
+
+
 @pytest.mark.parametrize(
-    ("trouble", "words"),
-    [
-        (error(401, "Incorrect key secret-key-123", {"request-id": "r1"}), "_API_KEY to a valid"),
-        (error(404, "model: mock", type="not_found_error"), "Check the model's name"),
-        (error(429, "No credit.\nNone.", code="insufficient_quota"), "Add credit"),
-        (Fails(307, "", {"location": "http://127.0.0.1:1/"}), "points to"),
-        (Fails(200, "<!doctype html><p>Welcome"), "web page"),
-    ],
+    ("each_wire", "fault"), diagonal(PROVIDERS, LASTING_FAULTS), indirect=["each_wire"]
 )
-async def test_a_lasting_fault_gives_one_line_with_a_next_step(bench, each_wire, trouble, words):
+async def test_a_lasting_fault_gives_one_line_with_a_next_step(bench, each_wire, fault):
+    trouble, words = fault
     bench.environ[f"{bench.provider.upper()}_API_KEY"] = "secret-key-123"
     run = await bench.run(trouble)
     reason = run.result.reason

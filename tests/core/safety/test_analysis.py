@@ -12,6 +12,7 @@ from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.destructive import Places
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.rules import parse_rule
+from support.samples import FULL
 
 HOME = Path("/home/someone")
 PLACES = Places(HOME / "shop", HOME / "shop", HOME, (Path("/tmp"),))
@@ -220,7 +221,7 @@ PIECES = ["echo", "cat", "ls", "sort", "a", "b", "touch", "-o"] * 3
 PIECES += [*"><|&;()'\"`#\n\\", "$(", "2>", "<<", "${"]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=5000 if FULL else 400)
 @given(st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " "])), max_size=7))
 def test_what_is_judged_read_only_changes_nothing_when_bash_runs_it(tmp_path_factory, pieces):
     command = "echo " + "".join(piece + gap for piece, gap in pieces)

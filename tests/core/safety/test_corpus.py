@@ -12,9 +12,9 @@ import pytest
 from pilothouse.core.safety.analysis import analyse
 from support import toolchains
 from support.bench import PATIENCE
+from support.samples import FULL, sample
 
-RUNS_ALL = bool(os.environ.get("PILOTHOUSE_TEST_CORPUS"))
-"""Compilers are slow, so otherwise only the first command of each label in a toolchain is run."""
+READS_RUN_PER_SECTION = 8
 BLOCKED = re.compile(
     r"read-only file system|EROFS|resource busy|not permitted|Pilothouse:", re.IGNORECASE
 )
@@ -127,9 +127,11 @@ def test_95_percent_of_those_that_only_read_join_a_batch_and_no_others():
 
 def entries_to_run(section):
     entries = [e for e in CORPUS if e.section == section and not set(e.marks) & set("@-")]
-    if section.startswith("toolchain") and not RUNS_ALL:
+    if section.startswith("toolchain") and not FULL:  # Compilers are slow.
         return [next(e for e in entries if e.label == label) for label in ("read", "run")]
-    return entries
+    # Any other command may prepare for a later one, so only reads can be left out.
+    reads = sample((e for e in entries if e.label == "read"), READS_RUN_PER_SECTION)
+    return [e for e in entries if e.label != "read" or e in reads]
 
 
 def use_installed_toolchains(bench, section):

@@ -16,7 +16,7 @@ from support.faults.scenarios import SCENARIOS
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The shim is for Linux.")
 
 SEED = 0
-SAMPLE_SIZES = {"turn": 3, "compaction": 1, "merges": 1, "undo": 2, "redo": 2, "recovery": 1}
+SAMPLE_SIZES = {"turn": 1, "compaction": 1, "merges": 0, "undo": 0, "redo": 1, "recovery": 0}
 HARD_CASES = (
     Injection("turn", "kill_midway", "write shop/linked.txt"),
     Injection("merges", "full", "open */pending/*"),

@@ -6,9 +6,13 @@ import pytest
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import SetMode
 from support.bench import Sleep, json_lines, wait_for
+from support.samples import diagonal, sample
 from support.script import bash, calls, check, plan, says, task, write
+from support.wires import PROVIDERS
 
 PLAN = plan(check("VC-001", "I-001", "test -e a"))
+OPENING_ENTRIES = "assistant_message", "tool_started", "question_asked", "check_started"
+DAMAGES = (lambda line: line[:30] + b"\n", lambda line: b"\0" * len(line))
 
 
 async def test_resuming_restores_the_transcript_the_mode_the_plan_and_the_usage(bench, each_wire):
@@ -29,6 +33,9 @@ async def test_resuming_restores_the_transcript_the_mode_the_plan_and_the_usage(
     assert bench.server.requests[-1].messages[0].text == "make a"
 
 
+@pytest.mark.parametrize(
+    ("each_wire", "with_and_without_sandbox"), diagonal(PROVIDERS, ["on", "off"]), indirect=True
+)
 def test_after_kill_9_in_a_call_the_session_goes_on(bench, each_wire, with_and_without_sandbox):
     left = Sleep()
     waiting = Sleep()
@@ -53,7 +60,9 @@ async def test_a_log_cut_at_any_line_resumes_with_a_valid_history(bench):
     work = calls(task("I-001", "in_progress"), write("a"), bash("ls"), task("I-001", "done"))
     await bench.run(calls(PLAN), work, says("Done."), approval="ask", answers=["approve", "once"])
     lines = bench.log.read_bytes().splitlines(keepends=True)
-    for count in range(1, len(lines)):
+    types = [json.loads(line)["type"] for line in lines]
+    cuts_that_leave_work_open = [types.index(type) + 1 for type in OPENING_ENTRIES]
+    for count in {*cuts_that_leave_work_open, *sample(range(1, len(lines)), 6)}:
         bench.log.write_bytes(b"".join(lines[:count]) + lines[count][:20])
         run = await bench.run(says("Here."), latest=True, prompt="again")
         assert run.result.text == "Here."
@@ -61,12 +70,11 @@ async def test_a_log_cut_at_any_line_resumes_with_a_valid_history(bench):
         assert len(run.of("question_asked")) == len(run.of("question_closed"))
 
 
-@pytest.mark.parametrize("damage", [lambda line: line[:30] + b"\n", lambda line: b"\0" * len(line)])
-async def test_damage_to_any_one_line_loses_only_that_line(bench, damage):
+async def test_damage_to_any_one_line_loses_only_that_line(bench):
     await bench.run(calls(write("a"), write("b")), says("Done."), prompt="first")
     path = bench.log
     lines = bench.log.read_bytes().splitlines(keepends=True)
-    for index in range(len(lines)):
+    for index, damage in diagonal(range(len(lines)), DAMAGES):
         path.write_bytes(b"".join([*lines[:index], damage(lines[index]), *lines[index + 1 :]]))
         run = await bench.run(says("Here."), resume=path.parent.name, prompt="again")
         assert "1 damaged line" in run.notices

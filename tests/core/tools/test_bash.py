@@ -22,20 +22,20 @@ async def test_output_errors_and_the_exit_code_reach_the_model(bench):
     assert result.output == f"{bench.root}\ntrouble\n[The command exited with code 3.]"
 
 
-@pytest.mark.parametrize("start", ["", "nohup", "setsid"])
 @pytest.mark.parametrize("ends", [True, False])
-async def test_children_end_with_the_call(bench, with_and_without_sandbox, start, ends):
-    child = Sleep()
+async def test_children_end_with_the_call(bench, with_and_without_sandbox, ends):
+    children = {start: Sleep() for start in ("", "nohup", "setsid")}
+    starts = " ".join(f"{start} {child} >/dev/null &" for start, child in children.items())
     rest = "until test -e go; do sleep 0.01; done"
-    waits = bash(f"{start} {child} >/dev/null & {rest}", timeout=None if ends else 1.5)
+    waits = bash(f"{starts} {rest}", timeout=None if ends else 1.5)
     async with bench.open(calls(waits), says("OK.")) as session:
         session.send(Submit(text="go"))
         if ends:
-            await eventually(lambda: child.running)
+            await eventually(lambda: all(child.running for child in children.values()))
             bench.put("go")
         await session.until("result")
         assert ("timed out after 1.5 s" in session.outputs[0]) != ends
-        await eventually(lambda: not child.running)
+        await eventually(lambda: not any(child.running for child in children.values()))
 
 
 @pytest.mark.parametrize("command", ["read answer", "cat </dev/tty", 'eval "$EDITOR x"'])

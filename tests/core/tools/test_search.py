@@ -60,9 +60,8 @@ async def test_glob_matches_as_people_expect(search, bench):
         f"{bench.root}/src/**/b.*": "src/deep/b.py",
         "run": ".ci/run",
     }
-    for pattern, names in cases.items():
-        assert (await search("glob", pattern)).output.split() == names.split()
-    nothing = (await search("glob", "*.log", path="src")).output
+    *found, nothing = (await bench.use(*map(glob, cases), glob("*.log", path="src"))).outputs
+    assert [output.split() for output in found] == [paths.split() for paths in cases.values()]
     assert nothing.startswith("No files match.\n")
     assert nothing.endswith("ignored by git: src/x.log]")
 

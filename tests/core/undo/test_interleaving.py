@@ -1,22 +1,21 @@
 """Two sessions and a user change one tree in a random order, and go back and forth.
 
 Every line that is written says who wrote it, so it can be seen whether any has been lost.
-`PILOTHOUSE_TEST_SEEDS` sets how many orders are tried.
 """
 
 import asyncio
 import itertools
-import os
 import random
 
 import pytest
 
 from pilothouse.core.protocol.base import new_ticket
 from pilothouse.core.protocol.commands import Answer, Redo, Rewind, Undo
+from support.samples import FULL
 from support.script import bash, call, calls, says, write
 from support.undoing import during_command, install_program, tree
 
-SEEDS = int(os.environ.get("PILOTHOUSE_TEST_SEEDS", "3"))
+SEEDS = 10 if FULL else 1
 MOVES = 30
 QUICK_SECONDS = 0.06
 NAMES = ("a.txt", "b.txt", "deep/c.txt", "deep/d.txt", "local.cfg")

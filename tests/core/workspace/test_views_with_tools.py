@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import venv
+from itertools import product
 
 import pytest
 
 from pilothouse.core.workspace.views import Swap
 from support import toolchains
 from support.bench import lacks
+from support.samples import diagonal
 from support.views import state_of
 
 FINDER = """
@@ -40,10 +42,17 @@ def make_virtualenv(folder):
     return site_packages
 
 
+INSTALLS = [(".venv", "path"), ("../env", "path"), ("../env", "finder")]
+
+
+# A view at the project's own path leaves an install as it is. A copy has to redirect each kind.
 @pytest.mark.parametrize(
-    ("place", "kind"), [(".venv", "path"), ("../env", "path"), ("../env", "finder")]
+    ("views", "install"),
+    [*diagonal(["overlay", "bind"], INSTALLS[:2]), *product(["copy", "unconfined"], INSTALLS)],
+    indirect=["views"],
 )
-async def test_an_editable_install_leads_to_the_view(bench, views, place, kind):
+async def test_an_editable_install_leads_to_the_view(bench, views, install):
+    place, kind = install
     environment = (bench.root / place).resolve()
     site_packages = make_virtualenv(environment)
     if kind == "path":

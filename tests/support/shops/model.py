@@ -1,11 +1,7 @@
 """What a shop is made of, and what is expected of each piece of work on it."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-RUNS_ALL = bool(os.environ.get("PILOTHOUSE_TEST_CORNERS"))
-"""Otherwise only a sample of the work runs, to keep the whole suite short."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
+import json
 import signal
 import sys
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from support.bench import Sleep, json_lines, wait_for
 from support.script import Fails, bash, call, calls, check, insists, plan, says, task, write
 
 
-def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench, each_wire):
+def test_the_answer_goes_to_stdout_and_progress_to_stderr(bench):
     bench.server.will(calls(write("a"), text="Working."), says("All \x1b]0;title\x07set."))
     done = bench.headless("make", "a", piped="\ufeffpiped é\r\n".encode())
     assert (done.returncode, done.stdout) == (0, "All ␛]0;title␇set.\n")
@@ -118,7 +120,7 @@ def test_a_closed_pipe_is_no_crash(bench):
     assert process.returncode == 130
 
 
-def test_the_demo_shows_all_that_it_promises_and_leaves_nothing(bench):
+def test_the_demo_shows_all_that_it_promises_in_valid_events_and_leaves_nothing(bench):
     bench.environ["TMPDIR"] = str(bench.root)
     done = bench.command("demo", "--json")
     events = json_lines(done.stdout)
@@ -136,3 +138,6 @@ def test_the_demo_shows_all_that_it_promises_and_leaves_nothing(bench):
     assert (final["verdict"], final["cautions"]) == ("proved", [])
     assert of("result")[0]["proof"] == final and "is fixed" in of("result")[0]["text"]
     assert not bench.home.exists() and list(bench.root.iterdir()) == []
+    schema = Draft202012Validator(json.loads(bench.command("schema", "events").stdout))
+    for event in events:
+        schema.validate(event)

@@ -16,7 +16,9 @@ from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.toolbox import Toolbox
+from support.samples import diagonal
 from support.script import Fails, says
+from support.wires import PROVIDERS
 
 CASES = Path(
     os.environ.get("PILOTHOUSE_TEST_DIALECTS", Path(__file__).parents[5] / "shared/dialects.jsonl")
@@ -140,7 +142,7 @@ def test_a_value_keeps_its_own_line_ends(line_end, content):
     assert calls == [{"name": "write", "arguments": {"content": content}}]
 
 
-async def test_a_fenced_call_with_crlf_runs(bench, each_wire):
+async def test_a_fenced_call_with_crlf_runs(bench):
     bench.put("a", "the text")
     fenced = f"Reading it.\r\n```tool\r\n{CALL}\r\n```\r\n"
     run = await bench.run(says(fenced), says("Done."), tool_calls="text")
@@ -198,7 +200,11 @@ def test_any_text_is_read_without_an_error(pieces):
     assert read("".join(pieces))[1] in ("calls", "none", "truncated", "malformed")
 
 
-@pytest.mark.parametrize("how", ["asked", "refused", "leaked"])
+@pytest.mark.parametrize(
+    ("each_wire", "how"),
+    diagonal(PROVIDERS, ["asked", "refused", "leaked"]),
+    indirect=["each_wire"],
+)
 async def test_calls_in_text_run(bench, each_wire, how):
     bench.put("a", "the text")
     refusal = [Fails(400, "mock does not support tools")] if how == "refused" else []
