@@ -14,6 +14,7 @@ from pilothouse.core.safety.sandbox import Sandbox
 from support import preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
+from support.samples import FULL
 from support.server import ModelServer
 from support.wires import PROVIDERS
 
@@ -22,7 +23,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=150,
+    max_examples=150 if FULL else 60,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

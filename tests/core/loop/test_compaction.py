@@ -180,8 +180,8 @@ async def test_the_ledger_serves_alone_and_is_rebuilt_each_time(bench):
     first = call("read", path="seen.txt"), bash("sleep 99", background=True), write("made.txt")
     ask = call("ask_user", question="Tabs?", options=["Sí", "No"], recommended="No")
     script = [calls(*first, ask, bash("git add . && git commit -qm 'Add made'"))]
-    script += [calls(bash("cat later")), calls(bash("cat never")), *bulk(7, 900), says("One.")]
-    script += [calls(write("later"), bash("cat later")), *bulk(7, 900), says("Two.")]
+    script += [calls(bash("cat later")), calls(bash("cat never")), *bulk(9, 900), says("One.")]
+    script += [calls(write("later"), bash("cat later")), *bulk(9, 900), says("Two.")]
     async with bench.open(*script, summarise=False) as session:
         await session.turn("Не трогай vendor/.", answers=[("answer", "Sí")])
         assert "`cat later`" in [e.summary for e in session.of("compacted") if e.summary][-1]
@@ -225,7 +225,7 @@ async def test_keep_leaves_the_last_turns_as_they_are(bench):
 async def test_the_guess_is_calibrated_by_the_provider_s_count(bench):
     bench.server.window = 32_000
     bench.server.bytes_per_token = 1.6
-    run = await bench.run(*bulk(14), says("Done."))
+    run = await bench.run(*bulk(30), says("Done."))
     assert run.of("compacted")
     assert bench.server.overflows == 0
 

@@ -279,7 +279,6 @@ def combined(parts):
     return pairs.map("".join) | st.builds(str.format, st.sampled_from(shapes), parts)
 
 
-@settings(max_examples=100, deadline=None)
 @given(
     st.recursive(
         st.sampled_from(["./a", "./b", "true", "false", "exit 0", "exit 1", "exit", "set -e"]),

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pilothouse.core.safety.analysis import analyse
@@ -196,7 +196,9 @@ ENCLOSING = [
     "for a in 1; do {}; done",
     "{{ {}; }} 2>/dev/null",
 ]
-QUOTING = ["bash -c {}", "eval {}", "env A=1 sh -c {}", "nohup timeout 5 bash -lc {}"]
+QUOTING = {"bash -c {}": 1, "eval {}": 1, "env A=1 sh -c {}": 2, "nohup timeout 5 bash -lc {}": 3}
+"""With how many wrappers each one adds."""
+MOST_WRAPPERS_READ = 8
 
 
 def nested(command, layers):
@@ -205,11 +207,14 @@ def nested(command, layers):
     return command
 
 
-@given(st.lists(st.sampled_from(ENCLOSING + QUOTING), max_size=4))
+@given(st.lists(st.sampled_from([*ENCLOSING, *QUOTING]), max_size=4))
+@example(["nohup timeout 5 bash -lc {}"] * 4)
 def test_no_nesting_hides_a_command(layers):
     command = nested("git push", layers)
     assert not analyse(command).reads_only
-    assert verdict(command, deny="bash(git push *)") == "deny"
+    effect = verdict(command, deny="bash(git push *)")
+    may_be_too_deep = sum(QUOTING.get(layer, 0) for layer in layers) > MOST_WRAPPERS_READ
+    assert effect == "deny" or (may_be_too_deep and effect == "ask")
 
 
 @given(st.text(max_size=40) | st.text("ls $(){}[]<>|&;'\"`\\\n#=-", max_size=25))

@@ -20,6 +20,7 @@ SAMPLE_SIZES = {"turn": 1, "compaction": 1, "merges": 0, "undo": 0, "redo": 1, "
 HARD_CASES = (
     Injection("turn", "kill_midway", "write shop/linked.txt"),
     Injection("merges", "full", "open */pending/*"),
+    Injection("merges", "kill", "rename shop/plain.txt"),
     Injection("undo", "io_error", "unlink */replaced-*/*"),
     Injection("undo", "kill", "rename shop/plain.txt", then="resume"),
     Injection("recovery", "io_error", "mkdir shop/new/deep"),

@@ -2,7 +2,7 @@ import json
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.context.compaction import cut_point, results_to_mask
@@ -61,7 +61,6 @@ def entries_of(kind, sizes, history, ids):
 
 
 @pytest.mark.parametrize("name", WIRES)
-@settings(max_examples=100)
 @given(st.lists(STEP, max_size=12))
 def test_any_cuts_leave_a_valid_history_in_each_format(name, steps):
     history = History()
