@@ -4,6 +4,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.change import Change
+from pilothouse.core.checks.installed import lacks_a_program
 from pilothouse.core.checks.obligations import test_commands
 from pilothouse.core.checks.project_check import OFF, SLOW_SECONDS
 from pilothouse.core.loop.runtime import Runtime
@@ -20,7 +21,7 @@ async def offer_project_check(runtime: Runtime, change: Change) -> None:
         return
     if not any(is_source(file.path) for file in change.files):
         return
-    question = _first_offer(runtime)
+    question = await _first_offer(runtime)
     while question and not project_check.is_decided:
         answer = await runtime.questions.ask(question)
         if answer is None:
@@ -53,7 +54,7 @@ def _is_watched(runtime: Runtime) -> bool:
     return runtime.questions.attended and not runtime.shared.is_left_alone()
 
 
-def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:
+async def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:
     offers = {}
     slow_seconds = None
     runs = test_commands(runtime.state.proof.request.runs, runtime.workspace.files)
@@ -66,7 +67,8 @@ def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:
             slow_seconds = run.result.seconds
         break
     for offer in runtime.shared.project_check.offers():
-        offers.setdefault(offer.command, offer)
+        if not await lacks_a_program(offer.command, runtime.workspace):
+            offers.setdefault(offer.command, offer)
     if not offers:
         return None
     shown = tuple(offers.values())[:_MOST_OFFERS]

@@ -1,8 +1,11 @@
 """What a turn with no plan ends with, and what the engine runs to find that out."""
 
+import venv
+
 import pytest
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.proof.discovery import find_checks
 from pilothouse.core.protocol.commands import Interrupt, SetCheck, Submit, Undo, Verify
 from support.script import bash, call, calls, check, hangs, plan, says, task, write
 from support.shop import (
@@ -196,6 +199,20 @@ async def test_the_workbench_offers_a_check_once_and_the_project_remembers_it(be
     assert first.questions[0].offers[0].command == CHECK
     later = await bench.run(calls(REFACTOR), DONE, offers_check=True)
     assert (later.questions, checks_run(later)) == ([], [CHECK])
+
+
+async def test_a_check_whose_program_is_missing_is_not_offered(bench, sandbox):
+    venv.create(bench.root / "bare", symlinks=True)
+    bench.put("bin/uv", "#!/bin/sh\n").chmod(0o755)
+    bench.environ["PATH"] = f"{bench.root}/bin:{bench.environ['PATH']}"
+    commands = "cd bare && bin/pytest", "python3.0 -m pytest", "cd bare && bin/python -m pytest"
+    launched = "uv run python3.0 -m pytest"
+    bench.put("AGENTS.md", "\n".join(["# Tests", "```sh", *commands[:2], "```"]))
+    bench.put("CLAUDE.md", "\n".join(["# Tests", "```sh", commands[2], launched, "```"]))
+    found = [check.command for check in find_checks(bench.root, bench.root)]
+    assert found[:4] == [*commands, launched]
+    run = await bench.run(calls(FIX), DONE, answers=["no"], offers_check=True)
+    assert run.questions[0].offers[0].command == launched
 
 
 async def test_a_declined_offer_is_not_repeated_and_a_script_is_never_asked(bench):
