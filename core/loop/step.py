@@ -174,8 +174,9 @@ def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> N
 
 
 def _record_reply(runtime: Runtime, model: Model, reply: Reply) -> AssistantMessage:
+    files = runtime.workspace.files
     parts = tuple(
-        runtime.toolbox.translate(part) if isinstance(part, ToolCall) else part
+        runtime.toolbox.translate(part, files) if isinstance(part, ToolCall) else part
         for part in _with_unique_call_ids(reply.parts, runtime.state.call_ids)
     )
     usage = reply.usage or Usage(

@@ -113,6 +113,19 @@ def lines_from(path: Path, first: int) -> Iterator[str]:
                 return
 
 
+def count_lines(path: Path) -> int:
+    """Returns the number of lines in a file that is too large to load."""
+    if path.stat().st_size > MAX_SKIPPED_BYTES:
+        raise ToolError(f"The file is over {MAX_SKIPPED_BYTES >> 30} GB. Use tail.")
+    line_ends = 0
+    last_chunk = b"\n"
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            line_ends += chunk.count(b"\n")
+            last_chunk = chunk
+    return line_ends if last_chunk.endswith(b"\n") else line_ends + 1
+
+
 def _seek_to_line(file: BinaryIO, number: int) -> None:
     lines_to_skip = number - 1
     while lines_to_skip and (chunk := file.read(_CHUNK_BYTES)):

@@ -11,16 +11,20 @@ never offered, but a call that uses them should cost no step.
 - Nothing here raises. A value of the wrong type is left for the toolbox to refuse.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from pilothouse.core.base.errors import ToolError
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.patches import BEGIN
 from pilothouse.core.protocol.replies import SentCall, ToolCall
 from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS
+from pilothouse.core.system.files import Files
 from pilothouse.core.tools.patch_command import patch_of_command
 
 _OUR_NAMES: Final = {
@@ -37,6 +41,7 @@ _OUR_NAMES: Final = {
     "ls": "read",
     "multiedit": "edit",
     "read_file": "read",
+    "read_many_files": "read",
     "replace": "edit",
     "run_shell_command": "bash",
     "search_file_content": "grep",
@@ -86,6 +91,8 @@ _ASKS_FOR_FULL_ACCESS: Final = {
     "sandbox_permissions": "require_escalated",
     "with_escalated_permissions": True,
 }
+_PATH_WITH_LINES: Final = r"([^\0]+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?"
+"""As in `a.py:3`, `a.py:3-4`, `a.py#L3-L4`, or a compiler's `a.py:3:14`."""
 _LONGEST_TIMEOUT: Final = 86_400
 _LEAST_LIKELY_MILLISECONDS: Final = 5000
 
@@ -104,13 +111,17 @@ class _Dialect:
     """Changes the renamed arguments in place. It also gets the tool's name as it was sent."""
 
 
-def translate(call: ToolCall, offered: Mapping[str, Collection[str]]) -> ToolCall:
+def translate(
+    call: ToolCall, offered: Mapping[str, Collection[str]], files: Files | None = None
+) -> ToolCall:
     """`offered` has the names of each tool's arguments. A call that is ours comes back as it is."""
     name = _our_name(call.name, offered)
     arguments = call.arguments
     if isinstance(arguments, dict) and name in offered and name in BUILT_IN_TRAITS:
         dialect = _DIALECTS.get(name, _Dialect())
         arguments = _our_arguments(arguments, call.name, dialect, offered[name])
+        if name == "read" and files:
+            _take_lines_from_path(arguments, files)
     if "input" in offered.get("apply_patch", ()) and (patch := _patch_in(name, arguments)):
         name = "apply_patch"
         arguments = {"input": patch}
@@ -169,11 +180,39 @@ def _number(value: Any) -> float | None:
 def _adjust_read(arguments: Json, sent_name: str) -> None:
     if sent_name.lower() in ("ls", "list_dir", "list_directory"):
         arguments.setdefault("path", ".")
+    if "path" not in arguments:
+        _take_list_of_paths(arguments)
     first = _number(arguments.get("offset") or 1)
     last = _number(arguments.get("end_line"))
-    if first is not None and last is not None and last >= first and not arguments.get("limit"):
+    if first is not None and last is not None and last >= first >= 0 and not arguments.get("limit"):
         del arguments["end_line"]
         arguments["limit"] = last - first + 1
+
+
+def _take_list_of_paths(arguments: Json) -> None:
+    """Gemini CLI has called the list `paths`, `include`, and both at once."""
+    given = [arguments[name] for name in ("paths", "include") if name in arguments]
+    paths = [path for each in given for path in (each if isinstance(each, list) else [each])]
+    if paths:
+        arguments.pop("paths", None)
+        arguments.pop("include", None)
+        arguments["path"] = paths[0]
+        arguments["more_paths"] = paths[1:]
+
+
+def _take_lines_from_path(arguments: Json, files: Files) -> None:
+    """A file that really has such a name keeps it, and so does a range that is given apart."""
+    found = re.fullmatch(_PATH_WITH_LINES, str(arguments.get("path")))
+    if not found or "more_paths" in arguments:
+        return
+    with suppress(OSError, ValueError, ToolError):
+        if os.path.lexists(files.absolute(found[0])):
+            return
+        arguments["path"] = found[1]
+        if arguments.get("offset") is None:
+            arguments["offset"] = int(found[2])
+        if found[3] and int(found[3]) >= int(found[2]) and arguments.get("limit") is None:
+            arguments["limit"] = int(found[3]) - int(found[2]) + 1
 
 
 def _adjust_edit(arguments: Json, _sent_name: str) -> None:
@@ -335,7 +374,7 @@ _DIALECTS: Final = {
         _FILE_NAMES | {"dir_path": "path", "start_line": "offset"},
         # These two would only shorten a folder's listing.
         ignored=("ignore", "file_filtering_options"),
-        defaults={"pages": ""},
+        defaults={"pages": "", "recursive": True, "useDefaultExcludes": True},
         adjust=_adjust_read,
     ),
     "skill": _Dialect({"skill": "name"}, defaults={"args": ""}),

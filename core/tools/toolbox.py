@@ -10,6 +10,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.protocol.replies import ToolCall
 from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, MCP_PREFIX
+from pilothouse.core.system.files import Files
 from pilothouse.core.tools.base import AnyTool, Arguments, Effect
 from pilothouse.core.tools.dialects import translate
 
@@ -63,10 +64,10 @@ class Toolbox:
         """Those that the model is told of."""
         return [spec.name for spec in self.specs]
 
-    def translate(self, call: ToolCall) -> ToolCall:
+    def translate(self, call: ToolCall, files: Files | None = None) -> ToolCall:
         """Returns the call in our names, if it is written in another agent's."""
         offered = {name: tool.arguments.model_fields for name, tool in self._by_name.items()}
-        return translate(call, offered)
+        return translate(call, offered, files)
 
     def effect_of_call(self, call: ToolCall) -> Effect:
         try:

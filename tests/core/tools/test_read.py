@@ -58,3 +58,36 @@ async def test_a_file_too_large_to_load_is_read_in_pages(bench):
 
 async def test_an_endless_device_is_refused(bench):
     assert "not a file" in (await bench.use(call("read", path="/dev/zero"))).outputs[0]
+
+
+async def test_lines_can_be_named_in_the_path_or_counted_from_the_end(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.tools.read.MAX_FILE_BYTES", 20)
+    bench.put("a.py", "a\nb\nc\nd\n")
+    bench.put("a.py:1", "its own file\n")
+    bench.put("huge.log", "line\n" * 9 + "last")
+    bench.put("a.pdf", pdf("Rope"))
+    cases = [
+        ({"path": "a.py:3-4"}, "3\tc\n4\td"),
+        ({"path": "a.py:4"}, "4\td"),
+        ({"path": "a.py:4:17"}, "4\td"),
+        ({"path": "a.py:2-2"}, "2\tb\n[Lines 2-2 of 4. Go on with offset 3.]"),
+        ({"path": "a.py:1"}, "1\tits own file"),
+        ({"path": "a.py", "offset": -2}, "3\tc\n4\td"),
+        ({"path": "a.py", "offset": -9}, "1\ta\n2\tb\n3\tc\n4\td"),
+        ({"path": "huge.log", "offset": -1}, "10\tlast"),
+        ({"path": "a.pdf", "offset": -1}, "2\tRope"),
+    ]
+    run = await bench.use(*(call("read", **arguments) for arguments, _ in cases))
+    assert run.outputs == [expected for _, expected in cases]
+
+
+async def test_read_many_files_reads_each_file_that_the_rules_allow(bench):
+    for name in ("a.py", "src/b.py", "src/b_test.py", "src/closed.py"):
+        bench.put(name, f"in {name}\n")
+    many = call("read_many_files", include=["a.py", "gone", "src/**/*.py"], exclude=["*_test.py"])
+    overwrite = call("write", path="src/b.py", content="new\n")
+    run = await bench.run(calls(many), calls(overwrite), says("OK."), deny=["read(closed.py)"])
+    assert run.outcomes == ["ok", "ok"], run.outputs
+    assert "--- a.py ---\n1\tin a.py" in run.outputs[0]
+    assert "gone does not exist" in run.outputs[0]
+    assert "in src/closed.py" not in run.outputs[0] and "b_test" not in run.outputs[0]
