@@ -27,24 +27,22 @@ async def test_read_bounds_long_files_and_long_lines(bench):
     assert "9,998,000 more" in run.outputs[1]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "hint"),
-    [
+async def test_a_bad_read_says_what_to_do(bench):
+    cases = [
         ({"path": "reprot.py"}, "Did you mean report.py?"),
         ({"path": "pipe"}, "not a file"),
         ({"path": "program"}, "binary"),
         ({"path": "report.py", "offset": 9}, "only 1 line"),
         ({"path": "report.py", "limit": "many"}, "limit: Input should be a valid integer"),
         ({"file": "report.py"}, "read(path, offset?, limit?)"),
-    ],
-)
-async def test_a_bad_read_says_what_to_do(bench, arguments, hint):
+    ]
     bench.put("report.py")
     bench.put("program", b"\x7fELF\0\0")
     os.mkfifo(bench.root / "pipe")
-    run = await bench.use(call("read", **arguments))
-    assert run.outcomes == ["failed"]
-    assert hint in run.outputs[0]
+    run = await bench.use(*(call("read", **arguments) for arguments, _ in cases))
+    assert set(run.outcomes) == {"failed"}
+    for (_, hint), output in zip(cases, run.outputs, strict=True):
+        assert hint in output
 
 
 @pytest.mark.parametrize(

@@ -93,9 +93,9 @@ async def test_a_command_that_only_reads_may_hold_a_mark(bench):
     assert run.outputs == ["1"]
 
 
-@pytest.mark.parametrize("text", [LOOKALIKE, CUT])
 @pytest.mark.parametrize("source", ["the message", "a file that was read", "the file itself"])
-async def test_what_only_looks_like_a_mark_is_saved(bench, text, source):
+async def test_what_only_looks_like_a_mark_is_saved(bench, source):
+    text = f"{LOOKALIKE} and {CUT}"
     bench.put("a", text if source == "a file that was read" else "x")
     path = bench.put("b", f"{text}\n" if source == "the file itself" else "")
     prompt = f"Add {text}" if source == "the message" else "go"
