@@ -16,7 +16,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Final
@@ -24,10 +24,7 @@ from typing import Final
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.git.config_files import entries_of, path_of, start_of, with_includes
 from pilothouse.core.safety.git.folders import git_folders, linked_worktree, nested_git_folders
-from pilothouse.core.system.repository import common_git_folder, git_folder
-
-HookState = frozenset[tuple[str, str]]
-"""The name of each file, from the root if it lies there, with a digest of its content."""
+from pilothouse.core.system.repository import common_git_folder, find_root, git_folder
 
 _HOOK_NAMES: Final = (
     "applypatch-msg commit-msg post-applypatch post-checkout post-commit post-index-change "
@@ -69,6 +66,19 @@ class HookPath:
         return Path(str(path).lower()).is_relative_to(str(self.path).lower())
 
 
+@dataclass(frozen=True)
+class HookFile:
+    """What one file holds. It equals its unchanged copy in another worktree."""
+
+    path_in_tree: Path
+    digest: str
+    name: str = field(compare=False)
+    """From the workspace's root, if it lies there."""
+
+
+HookState = frozenset[HookFile]
+
+
 def find_hook_paths(
     folders: Sequence[Path], home: Path, user_config: Sequence[Path]
 ) -> list[HookPath]:
@@ -83,19 +93,21 @@ def hook_holding(path: Path, hooks: Iterable[HookPath]) -> HookPath | None:
 
 
 def state_of(hooks: Iterable[HookPath], root: Path) -> HookState:
-    """Returns what the files hold now. Their names are the same in each worktree."""
+    """Returns what the files hold now."""
     state = set()
     for hook in hooks:
         for file in islice(_files_at(hook.path), _MAX_FILES_IN_FOLDER):
             with suppress(OSError), file.open("rb") as opened:
                 name = file.relative_to(root) if file.is_relative_to(root) else file
-                state.add((str(name), hashlib.file_digest(opened, "sha256").hexdigest()))
+                digest = hashlib.file_digest(opened, "sha256").hexdigest()
+                state.add(HookFile(file.relative_to(find_root(file.parent)), digest, str(name)))
     return frozenset(state)
 
 
 def listed_names(state: HookState) -> str:
-    """Names the first few files. Husky's own, in `_`, come last, as nobody writes those."""
-    names = sorted({name for name, _ in state}, key=lambda name: ("/_/" in name, name))
+    """Names the first few files. Husky's own, in `_`, are named only if no other is."""
+    names = sorted({file.name for file in state})
+    names = [name for name in names if "/_/" not in name] or names
     listed = ", ".join(one_line(name, _LONGEST_NAME) for name in names[:_MAX_NAMES])
     return f"{listed} and {len(names) - _MAX_NAMES} more" if names[_MAX_NAMES:] else listed
 
@@ -122,7 +134,8 @@ def _of_tree(tree: Path, home: Path, user_config: Sequence[Path]) -> Iterator[Ho
     config = with_includes([*user_config, *own_config], home)
     folders = [repository / "hooks"]
     for file, entries in config.items():
-        if file not in user_config and not file.is_relative_to(repository):
+        is_usual = file in user_config and not file.is_relative_to(tree)
+        if not is_usual and not file.is_relative_to(repository):
             yield HookPath(file, "is part of git's config")
         names = [value for key, value in entries if key == "core.hookspath" and value]
         folders += [path_of(name, tree, home) for name in names]
@@ -153,7 +166,7 @@ def _managers_files(hook_text: str) -> Iterator[str]:
 def _is_in_git_folder(path: Path, trees: Sequence[Path]) -> bool:
     inside = [path.relative_to(tree) for tree in trees if path.is_relative_to(tree)]
     # `/dev/null` is the usual way to switch hooks or a config file off.
-    return path.is_relative_to("/dev") or any(".git" in each.parts for each in inside)
+    return path.is_relative_to(os.devnull) or any(".git" in each.parts for each in inside)
 
 
 def _files_at(path: Path) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.rules import parse_rule
-from support.script import bash, calls, says, write
+from support.script import bash, calls, child, delegate, says, write
 
 HOOK = "#!/bin/sh\ntrue\n"
 
@@ -130,10 +130,23 @@ async def test_a_checkout_changes_hooks_and_then_a_push_asks_once(bench, sandbox
     bench.git("switch", "main")
     bench.git("config", "core.hooksPath", ".husky/_")
     push = "git push origin HEAD"
-    commands = push, f"git switch other && {push}", push, push
+    # A new worktree has copies of the same hooks, which are no change.
+    commands = "git worktree add fix", push, f"git switch other && {push}", push, push
     options = {"approval": "edits", "allow": ["git", "git_remote"], "answers": ["once"]}
     run = await run_each(bench, *commands, **options)
-    assert run.outcomes == ["ok", "failed", "ok", "ok"], run.outputs
-    assert "Send it as a command of its own" in run.outputs[1]
+    assert run.outcomes == ["ok", "ok", "failed", "ok", "ok"], run.outputs
+    assert "Send it as a command of its own" in run.outputs[2]
     (question,) = run.questions
     assert "Hooks have changed in this session: .husky/pre-push" in question.reason
+    notices = [event.text for event in run.events if event.type == "notice"]
+    assert sum("hooks changed while a command ran" in text for text in notices) == 1
+
+
+async def test_a_worker_cannot_write_its_copy_of_a_linked_hook(bench, server, sandbox, repository):
+    (bench.root / ".git/hooks/pre-push").symlink_to("../../.husky/pre-push")
+    server.child("do x", calls(bash("touch x; echo false > .husky/pre-push")), says("Done."))
+    server.child("do y", says("Done."))
+    await bench.use(delegate(child("x", "worker"), child("y", "worker")))
+    assert "which is git's pre-push hook" in server.child_requests["do x"][1].text
+    assert (bench.root / "x").exists()
+    assert (bench.root / ".husky/pre-push").read_text() == HOOK
