@@ -21,6 +21,7 @@ HARD_CASES = (
     Injection("turn", "kill_midway", "write shop/linked.txt"),
     Injection("merges", "full", "open */pending/*"),
     Injection("merges", "kill", "rename shop/plain.txt"),
+    Injection("merges", "kill", "unlink shop/c.txt"),  # Its check has failed, and it is in place.
     Injection("undo", "io_error", "unlink */replaced-*/*"),
     Injection("undo", "kill", "rename shop/plain.txt", then="resume"),
     Injection("recovery", "io_error", "mkdir shop/new/deep"),
