@@ -5,7 +5,8 @@
   anywhere. No key reaches the prompt.
 - While a file or the engine's answer is on its way, keys wait for it, in order. So `→ c`, typed
   quickly, comments on the next file. Keys that choose a file or leave the pane need not wait.
-- While only the start of a large change is here, keys that scroll work, and the others wait.
+- While only the start of a large change is here, keys that scroll work. So do those that stay
+  within a file, once that file is whole. The others wait.
 """
 
 from collections import deque
@@ -27,6 +28,23 @@ from pilothouse.tui.ui import SessionUi
 
 _ACTIONS_THAT_NEED_NO_LINES: Final = ("next_file", "previous_file", "scope", "close_changes")
 _SCROLLING_ACTIONS: Final = ("line_up", "line_down", "page_up", "page_down")
+_ACTIONS_WITHIN_A_FILE: Final = (
+    "file_start",
+    "file_end",
+    "next_hunk",
+    "previous_hunk",
+    "find_text",
+    "mark_range",
+    "range_up",
+    "range_down",
+    "expand",
+    "comment",
+    "whole_file",
+    "side_by_side",
+    "open_line",
+    "copy_lines",
+)
+"""A revert is not among them, since a file that is listed as added may turn out to be renamed."""
 
 
 class ChangesKeys:
@@ -83,6 +101,8 @@ class ChangesKeys:
     def _must_wait(self, action: str | None) -> bool:
         page = self._page
         if action in _SCROLLING_ACTIONS and page.can_scroll:
+            return False
+        if action in _ACTIONS_WITHIN_A_FILE and page.has_whole_file:
             return False
         return page.is_waiting and not page.asking and action not in _ACTIONS_THAT_NEED_NO_LINES
 

@@ -78,6 +78,12 @@ class Page:
         """Whether there are lines to read, though more may be on their way."""
         return self._awaited is None and not self.browser.is_loading
 
+    @property
+    def has_whole_file(self) -> bool:
+        """Whether all of the chosen file is here, though more of the list may be on its way."""
+        reader = self.browser.reader
+        return self.can_scroll and reader is not None and not reader.versions.is_partial
+
     def perform(
         self,
         command: Command,

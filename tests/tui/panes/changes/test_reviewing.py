@@ -1,5 +1,6 @@
 """Reviewing in the Changes pane, by keys and by the mouse, with the real engine."""
 
+import asyncio
 import json
 import re
 from contextlib import asynccontextmanager
@@ -7,6 +8,7 @@ from contextlib import asynccontextmanager
 from textual.events import AppFocus, Key, MouseScrollDown, MouseScrollUp
 from textual.keys import _character_to_key
 
+from pilothouse.core.changes.scopes import Scopes
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.tui.commands.changes.keys import ChangesKeys
 from pilothouse.tui.keymap import ACTIONS
@@ -262,3 +264,25 @@ async def test_a_question_waits_for_an_open_comment(bench, monkeypatch):
         await person.sees("Run this command?")
         await types(person, "f6")
         await person.sees("A question waits: Tab")
+
+
+async def test_keys_work_within_a_file_before_the_whole_list_has_come(bench, monkeypatch):
+    may_list_all = asyncio.Event()
+    resolve = Scopes.resolve
+
+    async def resolve_slowly(scopes, state, scope, first=None):
+        if not first:
+            await may_list_all.wait()
+        return await resolve(scopes, state, scope, first)
+
+    monkeypatch.setattr(Scopes, "resolve", resolve_slowly)
+    many = bash("for n in $(seq 40); do echo $n > z$n.txt; done")
+    work = calls(edit(10, "value_10 = 'ten'"), edit(50, "value_50 = 'fifty'"), many)
+    async with reviewing(bench, work=work) as person:
+        await is_at(person, "10 - value_10 = 10")
+        await types(person, "n", "x")
+        await is_at(person, "50 - value_50 = 50")
+        assert "counting…" in person.screen
+        assert "Revert what?" not in person.screen
+        may_list_all.set()
+        await person.sees("Revert what?")
