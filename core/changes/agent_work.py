@@ -19,8 +19,9 @@ from pilothouse.core.checks.change import by_products, state_now
 from pilothouse.core.protocol.changes import ChangeAuthor
 from pilothouse.core.protocol.safety import FileWritten
 from pilothouse.core.session.file_changes import Work
+from pilothouse.core.system.checkpoint_store import UNKEPT
 from pilothouse.core.undo.changes import Edit, NetChange, edits_in, sum_edits
-from pilothouse.core.undo.file_states import merge_states
+from pilothouse.core.undo.file_states import current_state, merge_states
 from pilothouse.core.undo.recorder import ChangeRecorder
 
 _MOST_REMEMBERED: Final = 20_000
@@ -46,8 +47,7 @@ class AgentWork:
         left_out = await by_products(changes, work, self._sum)
         wanted = [change for change in changes if change.path not in left_out]
         changes = sorted(wanted, key=lambda change: change.path)[:first]
-        store = self._store
-        states = await asyncio.to_thread(lambda: [state_now(store, one.path) for one in changes])
+        states = await asyncio.to_thread(lambda: list(map(self._state_now, changes)))
         differences = []
         for change, now in zip(changes, states, strict=True):
             difference = Difference(change.path, change.before, change.after, _author_of(change))
@@ -88,6 +88,15 @@ class AgentWork:
     async def _sum(self, work: Iterable[Work]) -> list[NetChange]:
         pieces = [(piece.id, await self.edits_in(piece)) for piece in work]
         return await sum_edits(self._store, pieces, self._recorder.log.reverts)
+
+    def _state_now(self, change: NetChange) -> str:
+        """Storing a file waits for the disk, so one that the agent left is not stored again.
+
+        An added one is: it can be listed even after the store has cleaned its old versions away.
+        """
+        if change.before and current_state(self._store, change.path) == change.after != UNKEPT:
+            return change.after
+        return state_now(self._store, change.path)
 
     async def _before_as_of(self, change: NetChange, now: str) -> str | None:
         """Returns the file as it is now but for the change, or None if they overlap."""

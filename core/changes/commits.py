@@ -54,12 +54,20 @@ async def differences_from(
         await asyncio.to_thread(scratch.cleanup)
     unfiltered = await _with_own_filter([file.path for file in files if file.old], root, env)
 
+    def stored(file: Swap | None) -> str:
+        if file is None:
+            return ""
+        if first:  # Writing it would take much of the time of a first look.
+            return store.hold_copy(_mode_of(file), file.data)
+        return store.store_copy(_mode_of(file), file.data)
+
     def keep() -> list[Difference]:
+        store.store_held()
         return [
             Difference(
                 file.path,
-                UNKEPT if file.path in unfiltered else _stored(store, file.old),
-                _stored(store, file.new),
+                UNKEPT if file.path in unfiltered else stored(file.old),
+                stored(file.new),
             )
             for file in files
         ]
@@ -78,9 +86,7 @@ async def _with_own_filter(paths: Collection[str], root: Path, env: Mapping[str,
     return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name in names}
 
 
-def _stored(store: CheckpointStore, file: Swap | None) -> str:
-    if file is None:
-        return ""
+def _mode_of(file: Swap) -> str:
     if file.is_link:
-        return store.store_copy(LINK_MODE, file.data)
-    return store.store_copy(EXECUTABLE_MODE if file.executable else REGULAR_MODE, file.data)
+        return LINK_MODE
+    return EXECUTABLE_MODE if file.executable else REGULAR_MODE

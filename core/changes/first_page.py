@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.base.encoding import split_lines
 
-_REACH: Final = 100_000
+REACH: Final = 100_000
 """How many characters of each text are looked at."""
 _PAGE_LINES: Final = 300
 _LINES_TRIED: Final = 100
@@ -43,5 +43,5 @@ def first_lines(text: str, count: int) -> str:
 
 def _lines_in_reach(text: str) -> list[str]:
     """Only whole lines count, and without their endings."""
-    whole_lines = text[: text.rfind("\n", 0, _REACH) + 1]
+    whole_lines = text[: text.rfind("\n", 0, REACH) + 1]
     return split_lines(whole_lines.replace("\r\n", "\n"))

@@ -13,6 +13,8 @@ from pilothouse.core.changes.versions import (
     LONG_FILE_BYTES,
     MOST_BYTES_SHOWN,
     Difference,
+    Start,
+    read_starts,
     read_versions,
 )
 from pilothouse.core.protocol.changes import ChangeAuthor, ChangedFile, FileStatus
@@ -37,6 +39,7 @@ _GENERATED_MARK: Final = (
     rb"(?im)^[ \t]*(#|//|/?\*|--|<!--|;).*(@generated\b|generated\b.*\bdo not (edit|modify))"
 )
 _HEAD_BYTES: Final = 1000
+_ANY_LENGTH: Final = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,12 @@ class Lister:
         facts = {pair: self._facts[pair] for pair in pairs if pair in self._facts}
         facts |= {pair: _Facts(too_large=True) for pair in pairs if UNKEPT in pair}
         unknown = list(pairs - facts.keys())
+        length = _ANY_LENGTH if counts_long_files else LONG_FILE_BYTES
         for start in range(0, len(unknown), _FILES_READ_AT_ONCE):
             batch = unknown[start : start + _FILES_READ_AT_ONCE]
-            contents = await read_versions(self._store, (one for pair in batch for one in pair))
-            facts |= await asyncio.to_thread(
-                _examine, batch, contents, counts_long_files=counts_long_files
-            )
+            versions = (version for pair in batch for version in pair)
+            starts = await read_starts(self._store, versions, length)
+            facts |= await asyncio.to_thread(_examine, batch, starts)
         if len(self._facts) > _MOST_REMEMBERED:
             self._facts.clear()
         self._facts |= {pair: known for pair, known in facts.items() if known.counted}
@@ -111,24 +114,27 @@ class Lister:
 
 
 def _examine(
-    pairs: Sequence[tuple[str, str]], contents: Mapping[str, bytes], *, counts_long_files: bool
+    pairs: Sequence[tuple[str, str]], starts: Mapping[str, Start]
 ) -> dict[tuple[str, str], _Facts]:
+    """Counts the lines of the pairs whose starts are all there is of them."""
     facts = {}
     texts = {}
     for pair in pairs:
-        old, new = (TextFile.of(contents[version]) for version in pair)
-        if not old or not new:
-            facts[pair] = _Facts(binary=True)
-            continue
-        size = max(len(old.data), len(new.data))
+        old, new = (starts[version] for version in pair)
         head = (new.data or old.data)[:_HEAD_BYTES]
         facts[pair] = _Facts(
-            counted=counts_long_files or size <= LONG_FILE_BYTES,
-            too_large=size > MOST_BYTES_SHOWN,
+            counted=old.is_whole and new.is_whole,
+            too_large=max(old.size, new.size) > MOST_BYTES_SHOWN,
             has_generated_mark=bool(re.search(_GENERATED_MARK, head)),
         )
-        if facts[pair].counted:
-            texts[pair] = (old.text, new.text)
+        if not facts[pair].counted:
+            continue
+        old_file = TextFile.of(old.data)
+        new_file = TextFile.of(new.data)
+        if old_file and new_file:
+            texts[pair] = (old_file.text, new_file.text)
+        else:
+            facts[pair] = _Facts(binary=True)
     for pair, (added, removed) in zip(texts, count_changes(list(texts.values())), strict=True):
         facts[pair] = replace(facts[pair], added=added, removed=removed)
     return facts

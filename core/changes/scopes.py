@@ -158,7 +158,7 @@ class Scopes:
         now = await checkpoints.take()
         if now is None:
             raise UserError(f"Checkpoints are off: {checkpoints.off_reason}. Choose another scope.")
-        changes = await self._store.changes(checkpoint, now)
+        changes = await self._store.changes(checkpoint, now, counts_lines=False)
         found = [Difference(one.path, one.before, one.after) for one in changes[:first]]
         differences = Differences(found, pending=len(changes) - len(found))
         resolved = await self._with_authors("the work since your review", differences, first)

@@ -8,12 +8,14 @@ from pilothouse.core.base.encoding import line_ending
 from pilothouse.core.base.private_keys import MAX_KEY_LENGTH
 from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import clean
-from pilothouse.core.changes.first_page import find_page_ends, first_lines
+from pilothouse.core.changes.first_page import REACH, find_page_ends, first_lines
 from pilothouse.core.changes.hunks import TextFile, find_hunks, has_other_line_endings, is_recoded
 from pilothouse.core.changes.versions import (
     LONG_FILE_BYTES,
     MOST_BYTES_SHOWN,
+    Start,
     path_of,
+    read_starts,
     read_versions,
     require_listed,
 )
@@ -28,6 +30,9 @@ from pilothouse.core.undo.file_states import current_state
 from pilothouse.core.undo.restorations import store_errors_explained
 
 _ENDING_NAMES: Final = {"\n": "LF", "\r\n": "CRLF"}
+_START_BYTES: Final = 4 * (REACH + MAX_KEY_LENGTH)
+"""Enough for a first page and a secret that begins on it, at four bytes to a character."""
+_BEYOND_ASCII: Final = bytes(range(128, 256))
 
 
 async def show_file(
@@ -38,15 +43,20 @@ async def show_file(
     if UNKEPT in (file.old_version, file.new_version):
         remark = "It cannot be compared: it is too large, or git keeps it through a filter."
         return FileChangeShown(file=file, remarks=(remark,))
+    versions = (file.old_version, file.new_version)
     with store_errors_explained(store):
-        contents = await read_versions(store, (file.old_version, file.new_version))
+        starts = await read_starts(store, versions, _START_BYTES)
+        old, new = (starts[version] for version in versions)
+        is_long = LONG_FILE_BYTES < max(old.size, new.size) <= MOST_BYTES_SHOWN
+        if first_page and is_long:
+            page = await asyncio.to_thread(_compare_starts, file, old, new, redactor)
+            if page:
+                return page
+        contents = {version: start.data for version, start in starts.items() if start.is_whole}
+        contents |= await read_versions(store, starts.keys() - contents.keys())
 
     def show() -> FileChangeShown:
-        old_data = contents[file.old_version]
-        new_data = contents[file.new_version]
-        if first_page and (page := _compare_starts(file, old_data, new_data, redactor)):
-            return page
-        shown = _compare(file, old_data, new_data, redactor)
+        shown = _compare(file, contents[file.old_version], contents[file.new_version], redactor)
         remarks = [*_remarks_on_mode(file), *shown.remarks]
         if current_state(store, path_of(file)) != file.new_version:
             remarks.append("The file has changed again since, so this cannot be reverted here.")
@@ -95,13 +105,11 @@ def _compare(
 
 
 def _compare_starts(
-    file: ChangedFile, old_data: bytes, new_data: bytes, redactor: Redactor
+    file: ChangedFile, before: Start, after: Start, redactor: Redactor
 ) -> FileChangeShown | None:
-    """Returns None unless the file is a long text whose start can be compared by itself."""
-    if not LONG_FILE_BYTES < max(len(old_data), len(new_data)) <= MOST_BYTES_SHOWN:
-        return None
-    old = TextFile.of(old_data)
-    new = TextFile.of(new_data)
+    """Returns None unless the file is a text whose start can be compared by itself."""
+    old = _as_text(before)
+    new = _as_text(after)
     if old is None or new is None:
         return None
     ends = find_page_ends(old.text, new.text)
@@ -117,6 +125,11 @@ def _compare_starts(
         remarks=tuple(_remarks_on_mode(file)),
         is_partial=True,
     )
+
+
+def _as_text(start: Start) -> TextFile | None:
+    # Half of a character at the end would make UTF-8 look like another encoding.
+    return TextFile.of(start.data if start.is_whole else start.data.rstrip(_BEYOND_ASCII))
 
 
 def _shown_start(text: str, length: int, line_count: int, redactor: Redactor) -> str:

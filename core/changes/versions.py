@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from pilothouse.core.base.errors import UserError
@@ -40,6 +40,36 @@ class Differences:
     """How many paths came after those that were asked for, and were not compared."""
     unknown: str = ""
     """Why some may be missing, if so."""
+
+
+class Start(NamedTuple):
+    """The first bytes of a version, which may be all of them, and its whole size."""
+
+    data: bytes
+    size: int
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.data) == self.size
+
+
+async def read_starts(
+    store: CheckpointStore, versions: Iterable[str], length: int
+) -> dict[str, Start]:
+    """As `read_versions`, but unpacks no more than `length` bytes of each where it can."""
+    wanted = set(versions) - {UNKEPT}
+
+    def read_loose() -> dict[str, Start]:
+        starts = {}
+        for version in wanted:
+            with suppress(OSError, zlib.error):
+                starts[version] = Start(*store.read_start(version, length))
+        return starts
+
+    starts = await asyncio.to_thread(read_loose)
+    for version, data in (await store.contents(wanted - starts.keys())).items():
+        starts[version] = Start(data[:length], len(data))
+    return starts
 
 
 async def read_versions(store: CheckpointStore, versions: Iterable[str]) -> dict[str, bytes]:

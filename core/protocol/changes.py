@@ -54,7 +54,8 @@ class ChangedFile(Frozen):
     """A count of lines. A line whose ending alone has changed does not count."""
     removed: int = 0
     counted: bool = True
-    """False for a long file in a list of the `first` files. Its counts are then 0."""
+    """False for a long file in a list of the `first` files. Its counts are then 0, and it is not
+    yet known to be `binary`."""
     binary: bool = False
     generated: bool = False
     """A tool wrote it, as with a lock file, so it is seldom worth reading."""

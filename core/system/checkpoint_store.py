@@ -46,8 +46,11 @@ EXECUTABLE_MODE: Final = "100755"
 REGULAR_MODE: Final = "100644"
 _ABSENT_MODE: Final = "000000"
 
+_NOT_COUNTED: Final = "0\t0\t"
 _USED_STAMP: Final = "used"
 _TIDIED_STAMP: Final = "tidied"
+_LONGEST_HEADER: Final = 32
+_CHUNK_BYTES: Final = 128 << 10
 _SECONDS_PER_DAY: Final = 86_400
 _LOCK_POLL_INTERVAL: Final = 0.01
 _GIT_CONFIG: Final = b"""\
@@ -101,6 +104,7 @@ class CheckpointStore:
         self.user_environ = settings_variables(environ)
         self.has_shown_damage = False
         """A read has met a damaged object, so the next checkpoint should mend the store first."""
+        self._held: dict[str, bytes] = {}
         inherited = {name: environ[name] for name in ("PATH", "HOME") if name in environ}
         self._env = inherited | {
             "GIT_DIR": str(self.folder),
@@ -183,20 +187,24 @@ class CheckpointStore:
             for pack in self.objects.glob("pack/tmp_*"):
                 pack.unlink(missing_ok=True)
 
-    async def changes(self, old: str, new: str) -> list[Change]:
-        """Compares two checkpoints. Raises `GitError` if either has been cleaned away."""
+    async def changes(self, old: str, new: str, *, counts_lines: bool = True) -> list[Change]:
+        """Compares two checkpoints. Raises `GitError` if either has been cleaned away.
+
+        Without `counts_lines`, git reads no file, and every count is 0.
+        """
         if old == new:
             return []
-        output = await self._read("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
-        fields = split_at_nuls(output)
+        forms = ("--raw", "--numstat") if counts_lines else ("--raw",)
+        fields = split_at_nuls(await self._read("diff-tree", "-r", "-z", *forms, old, new))
         # First comes a header and a path for each file (--raw), then a field for each (--numstat).
-        raw_length = len(fields) // 3 * 2
+        raw_length = len(fields) // 3 * 2 if counts_lines else len(fields)
         headers = fields[:raw_length:2]
-        line_counts = fields[raw_length:]
+        paths = fields[1:raw_length:2]
+        line_counts = fields[raw_length:] or [_NOT_COUNTED] * len(paths)
         crossed = self.crossings.of(new)
         return [
             change
-            for change in map(_parse_change, headers, line_counts)
+            for change in map(_parse_change, headers, paths, line_counts)
             if (change.before and change.after) or change.path not in crossed
         ]
 
@@ -218,6 +226,16 @@ class CheckpointStore:
             self._write_unsynced(self._loose_path(blob_id), zlib.compress(blob, zlib.Z_BEST_SPEED))
         return f"{mode} {blob_id}"
 
+    def hold_copy(self, mode: str, data: bytes) -> str:
+        """As `store_copy`, but puts the writing off until `store_held`, or a read of all of it."""
+        state = f"{mode} {_id_of(_as_blob(data))}"
+        self._held[_blob_id(state)] = data
+        return state
+
+    def store_held(self) -> None:
+        for blob_id in list(self._held):
+            self._store_if_held(blob_id)
+
     def state_of(self, path: Path) -> str:
         """Returns the state of what is at `path` now, and stores nothing."""
         mode, data = _read_mode_and_data(path)
@@ -226,6 +244,30 @@ class CheckpointStore:
     def read_stored(self, state: str) -> bytes:
         """Returns the bytes of a state that `store_file` gave. Raises `OSError`."""
         return self._read_loose_object(_blob_id(state)) if state else b""
+
+    def read_start(self, state: str, length: int) -> tuple[bytes, int]:
+        """Returns up to `length` bytes of a loose state, and its whole size.
+
+        Raises `OSError` and `zlib.error`.
+        """
+        if not state:
+            return b"", 0
+        if (held := self._held.get(_blob_id(state))) is not None:
+            return held[:length], len(held)
+        wanted = _LONGEST_HEADER + length
+        inflater = zlib.decompressobj()
+        stored = bytearray()
+        with self._loose_path(_blob_id(state)).open("rb") as file:
+            while len(stored) < wanted and not inflater.eof:
+                chunk = file.read(_CHUNK_BYTES)
+                if not chunk:
+                    raise zlib.error("the object is cut short")
+                stored += inflater.decompress(chunk, wanted - len(stored))
+        header, _, data = bytes(stored).partition(b"\0")
+        size = header.removeprefix(b"blob ")
+        if not size.isdigit():
+            raise zlib.error("the object is no blob")
+        return data[:length], int(size)
 
     def freshen(self, object_id: str) -> bool:
         """Keeps an object, and all that it refers to, from being cleaned away as old.
@@ -304,7 +346,13 @@ class CheckpointStore:
             Path(unfinished).unlink(missing_ok=True)
             raise
 
+    def _store_if_held(self, blob_id: str) -> None:
+        if (data := self._held.get(blob_id)) is not None:
+            self.store_copy(REGULAR_MODE, data)
+            self._held.pop(blob_id, None)  # Only now, since another thread may be reading it.
+
     def _read_loose_object(self, object_id: str) -> bytes:
+        self._store_if_held(object_id)
         stored = zlib.decompress(self._loose_path(object_id).read_bytes())
         _header, _, data = stored.partition(b"\0")
         return data
@@ -367,10 +415,10 @@ def _id_of(blob: bytes) -> str:
     return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
 
 
-def _parse_change(header: str, line_counts: str) -> Change:
+def _parse_change(header: str, path: str, line_counts: str) -> Change:
     """Reads what `git diff-tree` prints for one file with `--raw`, and with `--numstat`."""
     old_mode, new_mode, old_blob_id, new_blob_id, _status = header.removeprefix(":").split()
-    added, removed, path = line_counts.split("\t", 2)
+    added, removed, _path = line_counts.split("\t", 2)
     is_binary = added == "-"
     return Change(
         path=path,

@@ -28,6 +28,7 @@ _MAX_LINE_PAIRS_WITHOUT_GIT: Final = 4_000_000
 _GIT_TIMEOUT: Final = 10.0
 _GIT_FOUND_DIFFERENCES: Final = 1
 _START_LINE: Final = r"(?<=[-+])\d+"
+_NUMSTAT_ROW: Final = r"(\d+)\t(\d+)\t\0old/(\d+)\0"
 
 
 class _Passage(NamedTuple):
@@ -51,7 +52,14 @@ def describe_change(path: str, before: str, after: str) -> FileChange:
 def count_changes(texts: Sequence[tuple[str, str]]) -> list[tuple[int, int]]:
     """Returns what `describe_change` would count for each pair, and starts git at most once."""
     passages = [_passage_of(lines_of(before), lines_of(after)) for before, after in texts]
-    return [_counts_in(rows) for rows in _hunks_of_each(passages)]
+    for_git = {index: passage for index, passage in enumerate(passages) if _needs_git(passage)}
+    counts = {}
+    with suppress(OSError, subprocess.SubprocessError):
+        counts = _counts_by_git(for_git)
+    return [
+        counts.get(index) or _counts_in(_hunks_without_git(passage))
+        for index, passage in enumerate(passages)
+    ]
 
 
 def changed_runs(old: list[str], new: list[str]) -> list[tuple[range, range]]:
@@ -60,7 +68,7 @@ def changed_runs(old: list[str], new: list[str]) -> list[tuple[range, range]]:
     runs = []
     old_index = 0
     new_index = 0
-    [rows] = _hunks_of_each([passage])
+    rows = _hunks_of(passage)
     for is_change, group in groupby(rows, lambda row: row[0] in "+-"):
         if is_change:
             added, removed = _counts_in(list(group))
@@ -94,7 +102,7 @@ def _counts_in(rows: list[str]) -> tuple[int, int]:
 def _diff_lines(old: list[str], new: list[str]) -> list[str]:
     """Returns the rows of a unified diff's hunks, each with its header."""
     passage = _passage_of(old, new)
-    [rows] = _hunks_of_each([passage])
+    rows = _hunks_of(passage)
     return [_shift_hunk_header(row, passage.start) if row.startswith("@") else row for row in rows]
 
 
@@ -107,25 +115,27 @@ def _passage_of(old: list[str], new: list[str]) -> _Passage:
     return _Passage(start, old[start : len(old) - cut_at_end], new[start : len(new) - cut_at_end])
 
 
-def _hunks_of_each(passages: Sequence[_Passage]) -> list[list[str]]:
-    hunks = {}
-    for_git = {}
-    for index, passage in enumerate(passages):
-        _, old, new = passage
-        if max(len(old), len(new)) <= _SHORT_PASSAGE_LINES:
-            hunks[index] = _hunks_by_difflib(old, new)
-        elif set(old).isdisjoint(new):
-            hunks[index] = _all_replaced(old, new)
-        else:
-            for_git[index] = passage
-    if for_git:
+def _hunks_of(passage: _Passage) -> list[str]:
+    if _needs_git(passage):
         with suppress(OSError, subprocess.SubprocessError):
-            hunks |= _hunks_by_git(for_git)
-    for index in for_git.keys() - hunks.keys():
-        _, old, new = for_git[index]
-        is_feasible = len(old) * len(new) <= _MAX_LINE_PAIRS_WITHOUT_GIT
-        hunks[index] = _hunks_by_difflib(old, new) if is_feasible else _all_replaced(old, new)
-    return [hunks[index] for index in range(len(passages))]
+            return _hunks_by_git(passage)
+    return _hunks_without_git(passage)
+
+
+def _is_short(passage: _Passage) -> bool:
+    return max(len(passage.old), len(passage.new)) <= _SHORT_PASSAGE_LINES
+
+
+def _needs_git(passage: _Passage) -> bool:
+    return not _is_short(passage) and not set(passage.old).isdisjoint(passage.new)
+
+
+def _hunks_without_git(passage: _Passage) -> list[str]:
+    _, old, new = passage
+    is_feasible = len(old) * len(new) <= _MAX_LINE_PAIRS_WITHOUT_GIT
+    if _is_short(passage) or (is_feasible and _needs_git(passage)):
+        return _hunks_by_difflib(old, new)
+    return _all_replaced(old, new)
 
 
 def _hunks_by_difflib(old: list[str], new: list[str]) -> list[str]:
@@ -133,19 +143,38 @@ def _hunks_by_difflib(old: list[str], new: list[str]) -> list[str]:
     return lines[2:]  # The first two name the files.
 
 
-def _hunks_by_git(passages: Mapping[int, _Passage]) -> dict[int, list[str]]:
+def _hunks_by_git(passage: _Passage) -> list[str]:
+    _file_headers, first_hunk, rest = _git_diff({0: passage}, f"-U{CONTEXT_LINES}").partition("@@")
+    distinct = _distinct_lines(passage)
+    return [
+        row if row.startswith("@") else row[0] + distinct[int(row[1:])]
+        for row in split_lines(first_hunk + rest)
+    ]
+
+
+def _counts_by_git(passages: Mapping[int, _Passage]) -> dict[int, tuple[int, int]]:
+    output = _git_diff(passages, "--numstat", "-z") if passages else ""
+    rows = re.findall(_NUMSTAT_ROW, output)
+    return {int(index): (int(added), int(removed)) for added, removed, index in rows}
+
+
+def _distinct_lines(passage: _Passage) -> list[str]:
+    """Git is given each line's index in this list."""
+    return list(dict.fromkeys(passage.old + passage.new))
+
+
+def _git_diff(passages: Mapping[int, _Passage], *options: str) -> str:
     """Raises `OSError` or `SubprocessError` if git is missing, fails or takes too long."""
-    distinct = {}
     with tempfile.TemporaryDirectory(prefix="pilothouse-diff-") as folder:
         Path(folder, "old").mkdir()
         Path(folder, "new").mkdir()
-        for index, (_, old, new) in passages.items():
-            distinct[index] = list(dict.fromkeys([*old, *new]))
-            numbers = {line: f"{number}\n" for number, line in enumerate(distinct[index])}
-            Path(folder, f"old/{index}").write_text("".join(numbers[line] for line in old))
-            Path(folder, f"new/{index}").write_text("".join(numbers[line] for line in new))
+        for index, passage in passages.items():
+            numbers = {line: f"{n}\n" for n, line in enumerate(_distinct_lines(passage))}
+            for side, lines in (("old", passage.old), ("new", passage.new)):
+                numbered = "".join([numbers[line] for line in lines])
+                Path(folder, side, str(index)).write_bytes(numbered.encode())
         git = subprocess.run(
-            ["git", "diff", "--no-index", f"--unified={CONTEXT_LINES}", "old", "new"],
+            ["git", "diff", "--no-index", *options, "old", "new"],
             cwd=folder,
             # With no home and no repository, no setting can change the form of the output.
             env={
@@ -161,15 +190,7 @@ def _hunks_by_git(passages: Mapping[int, _Passage]) -> dict[int, list[str]]:
         )
     if git.returncode != _GIT_FOUND_DIFFERENCES:
         raise subprocess.SubprocessError(git.stderr)
-    hunks = {}
-    for part in git.stdout.split("diff --git a/old/")[1:]:
-        index = int(part.partition(" ")[0])
-        _file_headers, first_hunk, rest = part.partition("@@")
-        hunks[index] = [
-            row if row.startswith("@") else row[0] + distinct[index][int(row[1:])]
-            for row in split_lines(first_hunk + rest)
-        ]
-    return hunks
+    return git.stdout
 
 
 def _all_replaced(old: list[str], new: list[str]) -> list[str]:

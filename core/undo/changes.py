@@ -146,10 +146,10 @@ async def edits_between(
     store: CheckpointStore, start: Checkpointed, end: Checkpointed
 ) -> list[Edit]:
     """Returns everyone's changes between two checkpoints, in ignored files too."""
-    changes = await store.changes(start.tree, end.tree)
+    changes = await store.changes(start.tree, end.tree, counts_lines=False)
     edits = [Edit(change.path, change.before, change.after) for change in changes]
     if start.ignored_tree and end.ignored_tree:
-        for change in await store.changes(start.ignored_tree, end.ignored_tree):
+        for change in await store.changes(start.ignored_tree, end.ignored_tree, counts_lines=False):
             edits.append(Edit(change.path, change.before, change.after, is_ignored=True))
     return edits
 

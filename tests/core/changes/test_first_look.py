@@ -1,9 +1,12 @@
 """The first files of a list and the first page of a file, which come before the rest."""
 
+import random
+
 import pytest
 
 from pilothouse.core.changes.first_page import find_page_ends
-from pilothouse.core.protocol.changes import ListChanges, Scope, ShowFileChange
+from pilothouse.core.protocol.changes import ListChanges, RevertChanges, Scope, ShowFileChange
+from pilothouse.core.system.checkpoint_store import REGULAR_MODE, CheckpointStore
 from support.script import bash, calls, says
 
 LONG = "".join(f"this is line {n}\n" for n in range(9000))
@@ -66,3 +69,38 @@ async def test_a_first_look_is_the_start_of_the_whole(bench):
         assert shown.new_text.startswith(page.new_text)
         assert "[REDACTED" in page.new_text
         assert "aB3d" not in page.old_text + page.new_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_only_the_start_of_a_long_file_is_read_until_more_is_needed(bench, encoding):
+    # Wherever its start is cut off, that is most likely within a character.
+    old = "".join(f"{n} {'語' * 60}\n" for n in range(5000))
+    path = bench.root / "a.txt"
+    path.write_text(old, encoding)
+    bench.commit_all()
+    path.write_text(old.replace("5 語", "5 本", 1), encoding)
+    async with bench.open() as session:
+        listing = ListChanges(scope=Scope(kind="uncommitted"), first=2)
+        [file] = (await ask(session, listing, "changes_listed")).files
+        assert (file.counted, file.binary) == (False, False)
+        page = await ask(session, ShowFileChange(file=file, first_page=True), "file_change_shown")
+        assert page.new_text.splitlines()[5].startswith("5 本語")
+        assert page.is_partial
+
+        # Another process sees only what is on the disk.
+        folder = session.engine.dispatcher.runtime.workspace.checkpoints.store.folder
+        store = CheckpointStore(bench.root, folder.parent, {})
+        with pytest.raises(FileNotFoundError):
+            store.read_stored(file.old_version)
+        assert not (await ask(session, RevertChanges(files=(file,)), "command_handled")).error
+        assert store.read_stored(file.old_version) == path.read_bytes() == old.encode(encoding)
+
+
+@pytest.mark.parametrize("length", [0, 5, 200_000, 400_000, 500_000])
+def test_the_start_of_a_stored_file_comes_with_its_whole_size(tmp_path, length):
+    store = CheckpointStore(tmp_path, tmp_path / "stores", {})
+    data = random.Random(0).randbytes(400_000)
+    assert store.read_start(store.store_copy(REGULAR_MODE, data), length) == (
+        data[:length],
+        400_000,
+    )
