@@ -68,6 +68,7 @@ def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
         shortcuts.reuse_self_test(monkeypatch, tested_sandbox)
     if "providers" not in area:
         shortcuts.skip_recognising(monkeypatch, server)
+    shortcuts.reuse_parsed_css(monkeypatch)
     # The marker that is nearest to the test comes first, and wins.
     for marker in request.node.iter_markers("settings"):
         bench.settings = marker.kwargs | bench.settings

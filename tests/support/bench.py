@@ -13,6 +13,7 @@ import subprocess
 import time
 from contextlib import asynccontextmanager
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,8 @@ from support.script import calls, says
 from support.user import RoutineUser
 
 PROGRAM = preloaded.PROGRAM
+MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
+"""It is named by its path, since importing the SDK takes a second."""
 PATIENCE = int(os.environ.get("PILOTHOUSE_TEST_PATIENCE", "30"))
 """How many seconds a test waits for something that should happen."""
 SHORTEST_PAUSE = 0.01

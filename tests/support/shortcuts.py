@@ -4,8 +4,12 @@ Each shortcut gives the answer that the long way would. The tests of that part t
 and so does every engine in a process of its own.
 """
 
+from textual.css.stylesheet import Stylesheet
+
 from pilothouse.core.providers.local_servers import LocalServer, ServerStatus
 from pilothouse.core.safety.bubblewrap import Bubblewrap
+
+_parsed_css = {}
 
 
 def reuse_self_test(monkeypatch, tested):
@@ -37,3 +41,16 @@ def skip_recognising(monkeypatch, server):
         return ServerStatus()
 
     monkeypatch.setattr(LocalServer, "status", status)
+
+
+def reuse_parsed_css(monkeypatch):
+    """Textual keeps the rules that it has parsed, but only for one app and one theme."""
+    the_long_way = Stylesheet._parse_rules
+
+    def parse_rules(stylesheet, *source, **options):
+        key = (source, frozenset(options.items()), frozenset(stylesheet._variables.items()))
+        if key not in _parsed_css:
+            _parsed_css[key] = the_long_way(stylesheet, *source, **options)
+        return _parsed_css[key]
+
+    monkeypatch.setattr(Stylesheet, "_parse_rules", parse_rules)

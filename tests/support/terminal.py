@@ -29,6 +29,7 @@ class Terminal:
         os.close(program_fd)
         self.screen = pyte.Screen(columns, rows)
         self.raw = b""
+        self._text = None
         self._stream = pyte.ByteStream(self.screen)
 
     def __enter__(self):
@@ -49,7 +50,9 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(self.screen.display)
+        if self._text is None:
+            self._text = "\n".join(self.screen.display)
+        return self._text
 
     def type(self, keys):
         os.write(self.fd, keys.encode())
@@ -76,6 +79,8 @@ class Terminal:
             data = os.read(self.fd, READ_BYTES) if readable else b""
         except OSError:  # Linux's way of saying that the other end has closed.
             data = b""
-        self.raw += data
-        self._stream.feed(data)
+        if data:
+            self.raw += data
+            self._stream.feed(data)
+            self._text = None
         return data

@@ -15,7 +15,7 @@ from pilothouse.core.providers.omissions.fitting import RequestFitter, pictures_
 from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.wires.anthropic import AnthropicWire
-from support import mcp_server
+from support.bench import MCP_SERVER
 from support.script import Fails, call, calls, says
 
 OWN = [ToolSpec(name, "", {}) for name in ("read", "write")]
@@ -191,7 +191,7 @@ async def test_a_rejected_schema_costs_only_its_tool(bench):
         return "mcp__shop__save" in str(request.body.get("tools")) and "Invalid parameter value."
 
     refuse_first(bench.server, complaint_about)
-    servers = {"shop": {"command": sys.executable, "args": [mcp_server.__file__]}}
+    servers = {"shop": {"command": sys.executable, "args": [MCP_SERVER]}}
     run = await bench.run(calls(call("glob", pattern="*")), says("Done."), mcp=servers)
     assert run.result.status == "done" and run.notices.count("rejects the tool") == 1
     last = bench.server.requests[-1]

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +12,7 @@ from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import clip
 from pilothouse.core.messages.types import ToolResult
 from pilothouse.core.session.history import HistoryItem
-from support import mcp_server
+from support.bench import MCP_SERVER
 from support.script import bash, call, calls, check, child, delegate, plan, says, write
 
 # Made up, and put together here so that no scanner takes it for real.
@@ -54,7 +53,7 @@ async def test_a_call_that_could_save_a_mark_is_refused(bench, route):
 
 async def test_an_mcp_tool_is_given_no_placeholder(bench):
     bench.put("a", SETTINGS)
-    server = {"command": sys.executable, "args": [str(Path(mcp_server.__file__))]}
+    server = {"command": sys.executable, "args": [MCP_SERVER]}
     bench.put(".mcp.json", json.dumps({"mcpServers": {"shop": server}}))
     save = call("mcp__shop__save", path=str(bench.root / PLACEHOLDER))
     run = await bench.run(READ, calls(save), DONE, trust=True, approval="auto")
