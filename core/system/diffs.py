@@ -145,9 +145,9 @@ def _hunks_by_difflib(old: list[str], new: list[str]) -> list[str]:
 
 def _hunks_by_git(passage: _Passage) -> list[str]:
     _file_headers, first_hunk, rest = _git_diff({0: passage}, f"-U{CONTEXT_LINES}").partition("@@")
-    distinct = _distinct_lines(passage)
+    lines = passage.old + passage.new
     return [
-        row if row.startswith("@") else row[0] + distinct[int(row[1:])]
+        row if row.startswith("@") else row[0] + lines[int(row[1:])]
         for row in split_lines(first_hunk + rest)
     ]
 
@@ -158,18 +158,18 @@ def _counts_by_git(passages: Mapping[int, _Passage]) -> dict[int, tuple[int, int
     return {int(index): (int(added), int(removed)) for added, removed, index in rows}
 
 
-def _distinct_lines(passage: _Passage) -> list[str]:
-    """Git is given each line's index in this list."""
-    return list(dict.fromkeys(passage.old + passage.new))
-
-
 def _git_diff(passages: Mapping[int, _Passage], *options: str) -> str:
-    """Raises `OSError` or `SubprocessError` if git is missing, fails or takes too long."""
+    """Each line is given as the last index that it has among its passage's old and new lines.
+
+    Raises `OSError` or `SubprocessError` if git is missing, fails or takes too long.
+    """
+    most_lines = max(len(old) + len(new) for _, old, new in passages.values())
+    numerals = [f"{number}\n" for number in range(most_lines)]
     with tempfile.TemporaryDirectory(prefix="pilothouse-diff-") as folder:
         Path(folder, "old").mkdir()
         Path(folder, "new").mkdir()
         for index, passage in passages.items():
-            numbers = {line: f"{n}\n" for n, line in enumerate(_distinct_lines(passage))}
+            numbers = dict(zip(passage.old + passage.new, numerals, strict=False))
             for side, lines in (("old", passage.old), ("new", passage.new)):
                 numbered = "".join([numbers[line] for line in lines])
                 Path(folder, side, str(index)).write_bytes(numbered.encode())

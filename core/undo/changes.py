@@ -138,7 +138,7 @@ async def edits_in(store: CheckpointStore, piece: Work) -> list[Edit]:
         name = clean(edit.path)
         author = _author_in(piece, name)
         if author != "other" and piece.includes(name):
-            edits.append(replace(edit, is_doubtful=author == "unsure"))
+            edits.append(replace(edit, is_doubtful=True) if author == "unsure" else edit)
     return edits
 
 
@@ -197,6 +197,8 @@ def _join(edits: list[Edit], later: Edit) -> None:
 
 
 async def _sum_of(store: CheckpointStore, edits: list[Edit]) -> NetChange:
+    if len(edits) == 1:  # So it is for most files, and a command may change thousands.
+        return NetChange(**vars(edits[0]), original=edits[0].before)
     edits = [edit for edit in edits if edit.before != edit.after] or edits[:1]
     first = edits[0]
     before = await _without(store, edits[:-1], edits[-1].before)
