@@ -7,9 +7,12 @@ workbench, the engine and git together. The clock's time is given too, which a b
 
 import argparse
 import asyncio
+import functools
 import gc
+import operator
 import os
 import resource
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -106,8 +109,17 @@ async def change_as_agent(engine, folder, diff):
         write_changed_files(folder, diff)
 
 
+@functools.cache
+def refusing_socket():
+    """No model is asked, so its address is a port of our own on which nothing listens."""
+    reserved = socket.socket()
+    reserved.bind(("127.0.0.1", 0))
+    return reserved
+
+
 def launch_in(folder, home):
-    options = {"model": "compat/mock", "base_url": "http://127.0.0.1:1/v1", "sandbox": False}
+    host, port = refusing_socket().getsockname()
+    options = {"model": "compat/mock", "base_url": f"http://{host}:{port}/v1", "sandbox": False}
     environ = {"PILOTHOUSE_HOME": str(home), "HOME": str(home), "PATH": os.environ["PATH"]}
     return Launch(folder, environ, options)
 
@@ -211,7 +223,9 @@ def medians_of(costs):
 
 
 def compare(small, large):
-    return f"{small:4.0f} and {large:4.0f} ms, {large / small:5.2f}x"
+    """A ratio is taken within each round, whose two runs find the machine most alike."""
+    ratio = statistics.median(map(operator.truediv, large, small))
+    return f"{statistics.median(small):4.0f} and {statistics.median(large):4.0f} ms, {ratio:5.2f}x"
 
 
 async def main(scratch, options):
@@ -233,7 +247,7 @@ async def main(scratch, options):
         cpu, clock = medians_of(by_case["five files", "alone"])
         print(f"{measure} (five files alone: CPU {cpu:.0f} ms, clock {clock:.0f} ms)")
         for name in PAIRS:
-            small, large = (medians_of(by_case[name, size]) for size in ("small", "large"))
+            small, large = (zip(*by_case[name, size], strict=True) for size in ("small", "large"))
             cpus, on_the_clock = map(compare, small, large)
             print(f"  {name:27} CPU {cpus}   clock {on_the_clock}")
 
@@ -241,6 +255,6 @@ async def main(scratch, options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scope", choices=("uncommitted", "session"), default="uncommitted")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(main(Path(scratch).resolve(), parser.parse_args()))
