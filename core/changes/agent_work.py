@@ -10,8 +10,9 @@ reverted. Where later changes overlap it, that cannot be done, and then:
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from pilothouse.core.changes.versions import Difference, Differences
@@ -43,10 +44,13 @@ class AgentWork:
 
         With `first`, only so many paths are compared.
         """
-        changes = await self._sum(work)
-        left_out = await by_products(changes, work, self._sum)
-        wanted = [change for change in changes if change.path not in left_out]
-        changes = sorted(wanted, key=lambda change: change.path)[:first]
+        edits = [edit for piece in work for edit in await self.edits_in(piece)]
+        paths = sorted({edit.path for edit in edits})
+        pending = set(paths[first:] if first else ())
+        sum_up = partial(self._sum, without=pending)
+        changes = await sum_up(work)
+        left_out = await by_products(changes, work, sum_up)
+        changes = [change for change in changes if change.path not in left_out]
         states = await asyncio.to_thread(lambda: list(map(self._state_now, changes)))
         differences = []
         for change, now in zip(changes, states, strict=True):
@@ -58,7 +62,7 @@ class AgentWork:
                 difference = replace(difference, after=now, author="both")
             differences.append(difference)
         found = [one for one in differences if one.before != one.after]
-        return Differences(found, pending=len(wanted) - len(changes))
+        return Differences(found, pending=len(pending))
 
     async def with_authors(self, differences: Sequence[Difference]) -> list[Difference]:
         """Says whose each change is, of those between an earlier tree and the present one."""
@@ -85,8 +89,11 @@ class AgentWork:
             self._edits[key] = await edits_in(self._store, piece)
         return self._edits[key]
 
-    async def _sum(self, work: Iterable[Work]) -> list[NetChange]:
-        pieces = [(piece.id, await self.edits_in(piece)) for piece in work]
+    async def _sum(self, work: Iterable[Work], without: Container[str] = ()) -> list[NetChange]:
+        pieces = [
+            (piece.id, [edit for edit in await self.edits_in(piece) if edit.path not in without])
+            for piece in work
+        ]
         return await sum_edits(self._store, pieces, self._recorder.log.reverts)
 
     def _state_now(self, change: NetChange) -> str:
