@@ -38,6 +38,8 @@ class Launch:
     """The main agent's jobs go on after the session has ended."""
     offers_check: bool = False
     """A project check may be offered. Only the workbench does, as a script would not expect it."""
+    worktree: bool = False
+    """A new session gets a git worktree of `cwd`'s repository, and a branch, of its own."""
 
     @property
     def resumes(self) -> bool:
