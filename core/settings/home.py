@@ -27,6 +27,7 @@ _PRIVATE_NAMES: Final = (
     "drafts",
     "messages",
     "pasted",
+    "spent",
     "keys.json",
     "recent-models.json",
 )
@@ -119,6 +120,11 @@ class Home:
     def messages(self) -> Path:
         """Edited texts of commits and pull requests that have not been made yet."""
         return self.data / "messages"
+
+    @property
+    def spent(self) -> Path:
+        """What each deleted session had spent."""
+        return self.data / "spent"
 
     @property
     def themes(self) -> Path:

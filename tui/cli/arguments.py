@@ -49,6 +49,8 @@ _ONE_ARGUMENT_COMMANDS: Final = (
     "logout",
 )
 """These take one word at most. With more, as in `stop the timer on exit`, they start a prompt."""
+_NO_ARGUMENT_COMMANDS: Final = ("usage", "clean")
+"""With any word after it, as in `clean up the imports`, one of these starts a prompt."""
 _SHORTEST_KEY: Final = 16
 _TYPO_SIMILARITY: Final = 0.8
 _USAGES: Final = {
@@ -113,6 +115,8 @@ def _command_in(argv: Sequence[str]) -> str | None:
         return None
     if first == "login" and _looks_like_login_with_key(words_after):
         return first
+    if first in _NO_ARGUMENT_COMMANDS and words_after:
+        return None
     if first in _ONE_ARGUMENT_COMMANDS and len(words_after) > 1:
         return None
     return first
