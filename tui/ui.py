@@ -138,8 +138,14 @@ class SessionUi(Protocol):
 
     def clear_toasts(self) -> None: ...
 
+    def show_session(self, launch: Launch, notice: str = "") -> None:
+        """Shows another session. This one keeps its draft, its scroll position and its jobs."""
+
     def switch_session(self, launch: Launch, notice: str = "") -> None:
-        """Leaves this session for another, whose transcript gets `notice`."""
+        """Closes this session for another, which gets its draft, and `notice` in its transcript."""
+
+    async def let_go_of(self, session_id: str) -> None:
+        """Closes that session, if it is open out of sight, and waits for an idle engine to end."""
 
     def suspend(self) -> None:
         """Hands the terminal back to the shell, and returns after `fg`."""

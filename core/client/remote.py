@@ -64,6 +64,7 @@ class RemoteConnection:
         self._unsent: list[bytes] | None = []
         """Commands that wait for a socket. None while there is one."""
         self._is_closing = False
+        self._is_away = False
         self._read_lock = asyncio.Lock()
         """Both `events` and `close` read, and a stream allows only one reader at a time."""
 
@@ -86,10 +87,17 @@ class RemoteConnection:
     def send(self, command: Command) -> None:
         # What a person types or pastes may hold characters that JSON cannot carry.
         cleaned = type(command).model_validate(clean_json(command.model_dump()))
-        line = encode(cleaned)
+        self._send_line(encode(cleaned))
+
+    def set_away(self, is_away: bool) -> None:
+        if is_away != self._is_away:
+            self._is_away = is_away
+            self._send_line(sockets.AWAY if is_away else sockets.BACK)
+
+    def _send_line(self, line: bytes) -> None:
         if self._unsent is not None:
             self._unsent.append(line)
-        elif not self._is_closing:
+        elif not (self._is_closing or self._writer.is_closing()):
             self._writer.write(line)
 
     async def events(self, *, past: bool = True) -> AsyncIterator[Event]:
@@ -162,6 +170,8 @@ class RemoteConnection:
             sock=engine.socket, limit=sockets.LONGEST_LINE
         )
         self._writer.write(sockets.WATCH)
+        if self._is_away:
+            self._writer.write(sockets.AWAY)
         first_line = await self._read_line()
         if not first_line:
             self._writer.close()

@@ -14,6 +14,11 @@ from typing import Final
 
 WATCH: Final = b"watch\n"
 STOP: Final = b"stop\n"
+HOLD: Final = b"hold\n"
+"""A first line too. The engine only echoes it, and then stays for as long as it has jobs."""
+AWAY: Final = b"away\n"
+BACK: Final = b"back\n"
+"""A watcher sends these two among its commands, as its person turns away and comes back."""
 LONGEST_LINE: Final = 256 << 20
 _LONGEST_ADDRESS: Final = 100
 """In bytes. A socket's address has room for about 104 on macOS, and 108 on Linux."""

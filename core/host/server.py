@@ -1,7 +1,8 @@
 """Serves one engine to any number of clients, over the session's socket.
 
 - A client's first line is `WATCH` or `STOP`. A watcher gets a `Feed`, and may send commands.
-- The journal records whether anybody is watching.
+- The journal records whether anybody is watching. A client that is `AWAY`, or that only sends
+  `HOLD`, is not. `absent_clients.py` says how long those keep an idle engine.
 - An engine that is idle with nobody watching is finished, unless its process has a client of its
   own. That is checked whenever a client leaves, and whenever an unwatched turn ends.
 - If that turn could not be saved, the engine first stays up to an hour for room on the disk.
@@ -19,6 +20,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.client import sockets
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.saving import RETRY_SECONDS
+from pilothouse.core.host.absent_clients import AbsentClients
 from pilothouse.core.host.feed import Feed
 from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.codec import parse_command
@@ -49,6 +51,8 @@ class SocketServer:
         self._tasks = Supervisor(self._journal.notify_error)
         self._listener: asyncio.Server | None = None
         self._stays_until = 0.0
+        self._absent = AbsentClients(self._journal, self._check_soon)
+        self._was_idle = False
         self._journal.watchers.append(self._on_event)
 
     async def listen(self) -> None:
@@ -82,8 +86,9 @@ class SocketServer:
             with suppress(OSError):  # A later engine removes a socket that nobody listens at.
                 self._path.unlink()
         self._journal.watchers.remove(self._on_event)
+        self._absent.close()
         await self._engine.close()
-        self._journal.publish(Closed())
+        self._journal.publish(Closed(was_idle=self._was_idle))
         feeds = self._feeds
         self._feeds = set()
         await asyncio.gather(*(feed.close() for feed in feeds))
@@ -100,6 +105,8 @@ class SocketServer:
                 self.stop()
             elif request == sockets.WATCH and not self.finished.is_set():
                 await self._serve_watcher(reader, writer)
+            elif request == sockets.HOLD:
+                await self._serve_holder(reader, writer)
         await self._finish_if_idle()
         if not self.finished.is_set():
             self._writers.discard(writer)
@@ -111,17 +118,50 @@ class SocketServer:
         feed = Feed(self._engine, writer, self._tasks)
         self._feeds.add(feed)
         logger.debug("A client joined; %d watching", len(self._feeds))
-        if not self._journal.state.watched:
-            self._journal.record(Presence(watched=True))
+        self._note_arrival()
         try:
             while (line := await reader.readline()).endswith(b"\n") and not self.finished.is_set():
-                self._forward_command(line)
+                if line in (sockets.AWAY, sockets.BACK):
+                    self._set_away(feed, is_away=line == sockets.AWAY)
+                else:
+                    self._forward_command(line)
         finally:
+            self._absent.watchers.discard(feed)
             # When the server is finishing, `close` has the feed send its last events.
             if feed in self._feeds and not self.finished.is_set():
                 self._feeds.remove(feed)
                 logger.debug("A client left; %d watching", len(self._feeds))
                 await feed.close()
+
+    async def _serve_holder(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._absent.holder_count += 1
+        writer.write(sockets.HOLD)
+        try:
+            await reader.readline()
+        finally:
+            self._absent.holder_count -= 1
+
+    def _set_away(self, feed: Feed, *, is_away: bool) -> None:
+        if is_away:
+            self._absent.watchers.add(feed)
+            self._absent.linger()
+            self._check_soon()
+        else:
+            self._absent.watchers.discard(feed)
+            self._note_arrival()
+
+    def _note_arrival(self) -> None:
+        if not self._journal.state.watched:
+            self._journal.record(Presence(watched=True))
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self._feeds - self._absent.watchers)
+
+    def _check_soon(self) -> None:
+        self._tasks.start(self._finish_if_idle(), "ending an idle engine")
 
     def _forward_command(self, line: bytes) -> None:
         if command := parse_command(line):
@@ -132,7 +172,11 @@ class SocketServer:
         self._journal.notify(_UNKNOWN_COMMAND, "warning")
 
     def _on_event(self, event: Event) -> None:
-        if event.type == "result" and not self._feeds:
+        if event.type in ("turn_started", "job_ended") and self._absent.exist:
+            self._check_soon()
+        if event.type == "result" and self._absent.watchers:
+            self._absent.linger()
+        if event.type == "result" and not self._is_watched:
             self._tasks.start(self._finish_once_saved(), "ending an idle engine")
 
     async def _finish_once_saved(self) -> None:
@@ -149,9 +193,12 @@ class SocketServer:
     async def _finish_if_idle(self) -> None:
         """Finishes if nobody is watching and there is no work; with work, records the absence."""
         is_idle = await self._engine.is_idle()
-        if self._feeds or self._is_owned or self._waits_to_save:
+        if self._is_watched or self._is_owned or self._waits_to_save:
             return
-        if is_idle:
+        if is_idle and self._absent.keep_engine:
+            return
+        if is_idle and not self.finished.is_set():
+            self._was_idle = True
             self.finished.set()
         elif self._journal.state.watched and not self.finished.is_set():
             self._journal.record(Presence(watched=False))

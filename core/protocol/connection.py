@@ -1,7 +1,7 @@
 """The one seam between the engine and whatever drives it."""
 
 from collections.abc import AsyncIterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.entries import LogEntry
@@ -25,3 +25,11 @@ class Connection(Protocol):
         """
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class TracksPresence(Protocol):
+    """A connection whose engine asks whether anybody is watching."""
+
+    def set_away(self, is_away: bool) -> None:
+        """While away, the client gets events, but does not count as a person who is present."""

@@ -83,6 +83,8 @@ class Closed(Frozen):
 
     type: Literal["closed"] = "closed"
     problem: str = ""
+    was_idle: bool = False
+    """It ended because it had no work and nobody was present. The session can be opened again."""
 
 
 class CommandHandled(Ticketed):

@@ -72,10 +72,10 @@ def _is_only_a_review(log: Path) -> bool:
 
 def find_log(sessions: Path, session: str) -> Path:
     """Returns the log for a whole id, or for any part of one that no other id has."""
-    logs = list_logs(sessions)
-    matches = [log for log in logs if log.parent.name == session]
-    if session and not matches:
-        matches = [log for log in logs if session in log.parent.name]
+    is_plain_name = session not in ("", ".", "..") and os.sep not in session
+    if is_plain_name and os.path.isfile(sessions / session / LOG_NAME):
+        return sessions / session / LOG_NAME  # Without a look at the thousands of others.
+    matches = [log for log in list_logs(sessions) if session and session in log.parent.name]
     if len(matches) == 1:
         return matches[0]
     problem = "matches several sessions" if matches else "is not a session"

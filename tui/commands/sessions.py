@@ -47,7 +47,7 @@ def _resume(ui: SessionUi, session_id: str) -> None:
     ready = require_ready(ui)
     log = find_log(_sessions_folder(ui), session_id.strip())
     if log.parent.name != ready.session:
-        _switch(ui, resuming_launch(ui.launch, ready, log))
+        ui.show_session(resuming_launch(ui.launch, ready, log))
 
 
 def _pick_session(ui: SessionUi) -> None:

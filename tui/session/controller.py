@@ -17,8 +17,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from pilothouse.core.protocol.connection import Connection, Event
-from pilothouse.core.protocol.live import Ready, Reset
+from pilothouse.core.protocol.base import Entry
+from pilothouse.core.protocol.connection import Connection, Event, TracksPresence
+from pilothouse.core.protocol.live import Closed, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
 from pilothouse.tui.panes.base import EventSubscriber
@@ -28,6 +29,7 @@ from pilothouse.tui.session.outbox import Outbox
 from pilothouse.tui.session.requests import PendingRequests
 from pilothouse.tui.session.returned_messages import ReturnedMessages
 from pilothouse.tui.session.screen import SessionScreen
+from pilothouse.tui.session.scroll_marks import ScrollMarks
 from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.ui import SessionUi
 
@@ -49,12 +51,12 @@ class SessionController:
         opened_at: float,
         *,
         on_ready: Callable[[Ready], None],
-        on_closed: Callable[[str], None],
+        on_closed: Callable[[Closed], None],
     ) -> None:
-        """`on_closed` gets the problem that ended the engine, which is empty if there was none."""
         self.connection = connection
         self.view = SessionView()
         self.requests = PendingRequests()
+        self.scroll_marks = ScrollMarks(ui.transcript)
         sessions = Home.find(ui.launch.environ).sessions
         warn = partial(ui.transcript.add_notice, level="warning")
         self.outbox = Outbox(ui.prompt, sessions, connection.send, warn)
@@ -89,6 +91,13 @@ class SessionController:
             gc.enable()
         await self.connection.close()
 
+    def set_away(self, is_away: bool) -> None:
+        """Tells the engine that the person has turned to something else, or is back."""
+        if isinstance(self.connection, TracksPresence):
+            self.connection.set_away(is_away)
+        if not is_away:
+            self.notifications.retake_window_title(self.view)
+
     def refresh(self) -> None:
         """Brings the timer, the prompt and the question's dialog into line with the view."""
         if not self.view.ready:
@@ -112,6 +121,8 @@ class SessionController:
         if event.type in _STREAM_EVENTS:
             return
 
+        if isinstance(event, Entry):
+            self.scroll_marks.note_entry(event.id)
         self.notifications.handle_event(event, view)
         self.questions.handle_event(event)
         if view.ready and isinstance(dialog := self._ui.top_dialog, EventSubscriber):
@@ -123,12 +134,13 @@ class SessionController:
             gc.enable()
             self._on_ready(event)
         elif event.type == "closed":
-            self._on_closed(event.problem)
+            self._on_closed(event)
         self.refresh()
 
     def _start_afresh(self) -> None:
         replay = self._ui.replay
         self.view = SessionView(clock=replay.now if replay else None)
+        self.scroll_marks = ScrollMarks(self._ui.transcript)
         gc.disable()  # What the past is folded into stays, so collecting meanwhile is waste.
 
     def _prompt_hint(self) -> str:

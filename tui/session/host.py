@@ -1,7 +1,9 @@
 """What an open session needs from the workbench around it."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+from textual.screen import Screen
 
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme
@@ -26,8 +28,20 @@ class SessionHost(Protocol):
 
     def use_theme(self, theme: Theme) -> None: ...
 
-    def switch_session(self, launch: Launch, notice: str) -> None:
-        """Leaves the session that is shown for another."""
+    def show_session(self, launch: Launch, notice: str = "") -> None:
+        """Shows a session, and keeps the one that is left as it is."""
 
-    def report_session_end(self, mode: str, problem: str) -> None:
-        """Tells the host that the engine of the session in `mode` has ended, or cannot start."""
+    def switch_session(self, launch: Launch, notice: str) -> None:
+        """Closes the session that is shown, and shows another in its place."""
+
+    async def let_go_of(self, session_id: str) -> None:
+        """Closes that session, if it is open out of sight, and waits for an idle engine to end."""
+
+    def show_cover(self, screen: Screen[Any]) -> None:
+        """Shows a screen in place of the sessions. It is removed when a session is shown."""
+
+    def leave_cover(self) -> None:
+        """Goes back to the session under the cover, or exits if there is none."""
+
+    def report_session_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
+        """Tells the host that the engine of the session in `mode` has ended."""

@@ -52,13 +52,18 @@ class Notifications:
         if not view.ready or view.clock:
             return
 
-        status = _describe_status(view)
-        name = view.title or PurePath(view.ready.cwd).name
-        self._set_window_title(f"{status} · {name} · pilothouse".removeprefix(" · "))
+        self._update_window_title(view)
         if _needs_the_person(event, view) and self._is_person_away() and view.ready.notify:
-            desktop.send_notification(self._app, f"{status} in {name}")
+            desktop.send_notification(self._app, f"{_describe_status(view)} in {_name_of(view)}")
 
-    def _set_window_title(self, title: str) -> None:
+    def retake_window_title(self, view: SessionView) -> None:
+        """The session is shown again, and the title is another's."""
+        self._window_title = ""
+        if view.ready and not view.clock:
+            self._update_window_title(view)
+
+    def _update_window_title(self, view: SessionView) -> None:
+        title = f"{_describe_status(view)} · {_name_of(view)} · pilothouse".removeprefix(" · ")
         if title != self._window_title and self._ui.is_shown:
             desktop.set_title(self._app, title)
             self._window_title = title
@@ -71,6 +76,11 @@ class Notifications:
         if digest:
             self.digest = digest
             self._ui.transcript.add(Remark("◷", digest, "accent"))
+
+
+def _name_of(view: SessionView) -> str:
+    assert view.ready is not None
+    return view.title or PurePath(view.ready.cwd).name
 
 
 def _needs_the_person(event: Event, view: SessionView) -> bool:

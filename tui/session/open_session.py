@@ -6,12 +6,14 @@
 3. `follow_events` reads the past, and then the first `Ready` whose settings are final. There the
    session begins: the keys and the theme apply, text that an earlier workbench kept comes back,
    and the messages that were sent early go out.
-4. `close` saves what is typed and ends the connection. The host removes the screen, and the
+4. `step_back` and `come_forward` take it out of sight and back, any number of times.
+5. `close` saves what is typed and ends the connection. The host removes the screen, and the
    dialogs with it.
 """
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
@@ -21,6 +23,7 @@ from textual.screen import Screen
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted
+from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
@@ -34,11 +37,12 @@ from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.session.host import Connect, SessionHost
 from pilothouse.tui.session.keyboard import Keyboard
 from pilothouse.tui.session.screen import SessionScreen
+from pilothouse.tui.session.shelf import Bookmark
 from pilothouse.tui.terminal import desktop
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.commands import Command
-    from pilothouse.core.protocol.live import Ready
+    from pilothouse.core.protocol.live import Closed, Ready
     from pilothouse.core.session.replay import Replay
     from pilothouse.tui.session.controller import SessionController
     from pilothouse.tui.state.view import SessionView
@@ -66,6 +70,9 @@ class OpenSession:
         self.replay = replay
         self.is_stopped = False
         """Whether the engine has ended, or the person stopped its run on the way out."""
+        self.bookmark: Bookmark | None = None
+        """How the person left this session, if it has been open in this window before."""
+        self._is_out_of_sight = False
         self._host = host
         self._opening_notice = notice
         self._is_first = is_first
@@ -103,6 +110,70 @@ class OpenSession:
         self._controller = SessionController(
             self, self.screen, connection, opened_at, on_ready=self._begin, on_closed=self._end
         )
+        if self._is_out_of_sight:
+            self._controller.set_away(True)
+
+    def step_back(self) -> None:
+        """Something else has taken the screen."""
+        self._set_out_of_sight(True)
+        self.keeper.save_soon()
+
+    def come_forward(self) -> None:
+        if self._is_out_of_sight:
+            self._set_out_of_sight(False)
+            self.screen.changes.refresh_files()
+        self.refresh()
+
+    def _set_out_of_sight(self, is_out_of_sight: bool) -> None:
+        self._is_out_of_sight = is_out_of_sight
+        # So that after a crash its draft waits for this session, and goes to no new one.
+        self.keeper.typed.was_left = is_out_of_sight
+        self.screen.set_out_of_sight(is_out_of_sight)
+        if self._controller:
+            self._controller.set_away(is_out_of_sight)
+
+    @property
+    def id(self) -> str | None:
+        """None for a new session, until its engine is reached."""
+        return self.keeper.typed.session or self.launch.resume
+
+    @property
+    def can_be_found_again(self) -> bool:
+        """Whether it has a log, or is about to have one."""
+        is_starting_work = bool(self._early_messages or self.keeper.typed.sent)
+        return is_starting_work or self._has_log
+
+    @property
+    def must_stay_open(self) -> bool:
+        """Whether closing it now would lose text, a part of the log, or a run."""
+        view = self.view
+        if self.keeper.problem or not self._has_log:
+            return True
+        if self.is_stopped:
+            return False
+        if not (self._has_begun and view and view.ready):
+            return True
+        return bool(view.ready.unsaved) or (view.working and not self.outlives_us)
+
+    def make_bookmark(self) -> Bookmark | None:
+        if not (self._controller and self._has_begun):
+            return None
+        is_working = self._controller.view.working and self.outlives_us and not self.is_stopped
+        return Bookmark(self._controller.scroll_marks.mark(), self.transcript.expanded, is_working)
+
+    def reopening_launch(self) -> Launch:
+        """Returns the launch that goes on with this session, once its engine has ended."""
+        from pilothouse.core.client.launching import next_launch
+
+        if not (self.view and self.view.ready):
+            return self.launch
+        launch = next_launch(self.launch, self.view.ready)
+        return replace(launch, resume=self.id) if self._has_log else launch
+
+    @property
+    def _has_log(self) -> bool:
+        sessions = Home.find(self.launch.environ).sessions
+        return self.id is not None and (sessions / self.id / LOG_NAME).exists()
 
     async def follow_events(self) -> None:
         assert self._controller is not None
@@ -110,11 +181,15 @@ class OpenSession:
 
     async def close(self) -> None:
         # The text first: an engine can take seconds to end, and the next workbench may want it.
+        self.put_text_away()
+        if self._controller:
+            await self._controller.close()
+
+    def put_text_away(self) -> None:
+        """Leaves what is typed on the disk, for whoever opens this session next."""
         if self._controller:
             self._controller.outbox.drop_logged()
         self.keeper.close()
-        if self._controller:
-            await self._controller.close()
 
     def note_activity(self) -> None:
         """The person has pressed a key or clicked, or has come back to the window."""
@@ -132,6 +207,8 @@ class OpenSession:
             return
         self._has_begun = True
         self._apply_settings(ready)
+        if self.bookmark:
+            self._go_to(self.bookmark)
         if self._opening_notice:
             self.transcript.add_notice(self._opening_notice)
         if not self.replay:
@@ -152,6 +229,12 @@ class OpenSession:
         # One at a time, because one may be `/new`, whose session takes over the rest.
         while self._early_messages:
             self.submit(self._early_messages.pop(0))
+
+    def _go_to(self, bookmark: Bookmark) -> None:
+        assert self._controller is not None
+        self.transcript.expanded = bookmark.is_expanded
+        if bookmark.scroll:
+            self._controller.scroll_marks.go_to(bookmark.scroll)
 
     def _recover_typed_text(self) -> None:
         if not Home.find(self.launch.environ).drafts.exists():
@@ -191,9 +274,9 @@ class OpenSession:
             except UserError as error:
                 self.transcript.add_notice(str(error), "warning")
 
-    def _end(self, problem: str) -> None:
+    def _end(self, closed: "Closed") -> None:
         self.is_stopped = True
-        self._host.report_session_end(self.mode, problem)
+        self._host.report_session_end(self.mode, closed.problem, was_idle=closed.was_idle)
 
     # The rest is `SessionUi`, which says what each is for.
 
@@ -313,10 +396,17 @@ class OpenSession:
             self.show_toast(f"Copied {counted(line_count, 'line')}.", _COPIED_TOAST_SECONDS)
 
     def show_toast(self, text: str, seconds: float) -> None:
-        self._app.notify(text, timeout=seconds)
+        if not self._is_out_of_sight:
+            self._app.notify(text, timeout=seconds)
 
     def clear_toasts(self) -> None:
         self._app.clear_notifications()
+
+    def show_session(self, launch: Launch, notice: str = "") -> None:
+        self._host.show_session(launch, notice)
+
+    async def let_go_of(self, session_id: str) -> None:
+        await self._host.let_go_of(session_id)
 
     def switch_session(self, launch: Launch, notice: str = "") -> None:
         self._host.switch_session(launch, notice)

@@ -98,6 +98,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self._ui = ui
         self._banner = banner
+        self._is_out_of_sight = False
 
         self.transcript = Transcript(ui, self._open_call)
         self._output = OutputPane(ui, self._open_run)
@@ -145,12 +146,28 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def take_over_from(self, previous: "SessionScreen") -> None:
         """Keeps the draft, and the panes as the person had arranged them."""
         self.prompt.take_draft_from(previous.prompt)
-        self.transcript.expanded = previous.transcript.expanded
-        self.pane_layout.arrangement.copy_sizes_from(previous.pane_layout.arrangement)
+        self.arrange_like(previous)
+
+    def arrange_like(self, other: "SessionScreen") -> None:
+        self.transcript.expanded = other.transcript.expanded
+        self.pane_layout.arrangement.copy_sizes_from(other.pane_layout.arrangement)
+
+    def set_out_of_sight(self, is_out_of_sight: bool) -> None:
+        """Out of sight, the panes follow the events but are not painted."""
+        self._is_out_of_sight = is_out_of_sight
+        view = self._ui.view
+        if not (view and view.ready):
+            return
+        self.pane_layout.is_catching_up = is_out_of_sight
+        if is_out_of_sight:
+            self.set_ticking(False)
+        else:
+            self.pane_layout.paint()
+            self._tick_subscribers()
 
     def set_ticking(self, is_ticking: bool) -> None:
         """Starts or stops the clocks and spinners. An idle screen has no timer running."""
-        if is_ticking:
+        if is_ticking and not self._is_out_of_sight:
             self._ticker.resume()
         else:
             self._ticker.pause()
@@ -167,7 +184,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             subscriber.handle_event(event, view)
         self._follow_the_work(event, view)
         if event.type == "ready":
-            layout.is_catching_up = False
+            layout.is_catching_up = self._is_out_of_sight
             self.tell_output_width()
             layout.paint_soon()
 
