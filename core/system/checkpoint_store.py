@@ -1,4 +1,4 @@
-"""The git store that holds a workspace's checkpoints, and its upkeep.
+"""The git store that holds a workspace's checkpoints.
 
 The store is a git folder of our own, named by a hash of the workspace's root. Git runs on it with
 none of the user's or the system's settings. It holds two kinds of thing:
@@ -7,9 +7,9 @@ none of the user's or the system's settings. It holds two kinds of thing:
 - A file's state, which is `MODE BLOB`, or empty if there is no file, or `UNKEPT`. States are
   written to session logs, so their form must not change.
 
-The store has no commits and no refs, so an object that is not in its main index is kept only
-while it is young. That is why one that is used again must be freshened. Two stamp files drive the
-upkeep: `used` says when the store was last written to, and `tidied` when it was last pruned.
+The store has no commits and no refs, so an object is kept only while it is young, is in an index,
+or is below a young tree. That is why one that is used again must be freshened. The file `used` says
+when the store was last written to. `checkpoint_expiry.py` removes the rest.
 """
 
 import asyncio
@@ -17,13 +17,12 @@ import fcntl
 import hashlib
 import os
 import re
-import shutil
 import stat
 import tempfile
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -34,6 +33,7 @@ from pilothouse.core.system.git import DEFAULT_TIMEOUT, GitError, run_git, split
 from pilothouse.core.system.user_excludes import settings_variables
 
 KEPT_DAYS: Final = 30
+USED_STAMP: Final = "used"
 MAX_STORED_BYTES: Final = 64 << 20
 UNKEPT: Final = "unkept"
 """The state of a path that holds a folder, a special file or a file too large to keep."""
@@ -47,8 +47,6 @@ REGULAR_MODE: Final = "100644"
 _ABSENT_MODE: Final = "000000"
 
 _NOT_COUNTED: Final = "0\t0\t"
-_USED_STAMP: Final = "used"
-_TIDIED_STAMP: Final = "tidied"
 _LONGEST_HEADER: Final = 32
 _CHUNK_BYTES: Final = 128 << 10
 _SECONDS_PER_DAY: Final = 86_400
@@ -73,6 +71,7 @@ _DAMAGE: Final = (
     r"|unable to (unpack|read tree)"
     r"|packfile|pack signature|pack has bad|early EOF|wrong index|does not match index"
 )
+_MISSING: Final = r"bad object|unable to read|is missing|not a git repository"
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,9 @@ class CheckpointStore:
     ) -> None:
         """`stores` is the folder of all stores. `objects` are those of another store, to share."""
         self.root = root
-        self.folder = stores / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self.folder = stores / store_name(root)
         self.objects = objects or self.folder / "objects"
-        self.used_stamp = self.folder / _USED_STAMP
+        self.used_stamp = self.folder / USED_STAMP
         self.crossings = Crossings(self.folder / "crossings")
         self.is_of_worktree = objects is not None
         self.user_environ = settings_variables(environ)
@@ -134,13 +133,28 @@ class CheckpointStore:
         make_private(self.folder)
         # Opening the stamp for writing also marks the store as used.
         with self.used_stamp.open("w") as lock_file:
-            # Another process may hold the lock, so there is no event to wait for.
-            while not _try_lock(lock_file.fileno()):  # noqa: ASYNC110
-                await asyncio.sleep(_LOCK_POLL_INTERVAL)
+            await _wait_for_lock(lock_file.fileno(), fcntl.LOCK_EX)
             # We hold our own lock, so git's was left by a crash.
             for git_lock in self.folder.glob("index*.lock"):
                 git_lock.unlink(missing_ok=True)
-            yield
+            async with self._holding_off_expiry():
+                yield
+
+    @asynccontextmanager
+    async def _holding_off_expiry(self) -> AsyncIterator[None]:
+        """Worktrees share the objects but not the store's lock, so the objects have their own."""
+        with ExitStack() as stack:
+            with suppress(FileNotFoundError):  # A new store has nothing that could expire.
+                descriptor = os.open(self.objects, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                await _wait_for_lock(descriptor, fcntl.LOCK_SH)
+            try:
+                yield
+            finally:
+                # This tells expiry to look again. The file system's own clock is too coarse.
+                now = time.time_ns()
+                with suppress(OSError):
+                    os.utime(self.objects.with_name(USED_STAMP), ns=(now, now))
 
     def is_set_up(self) -> bool:
         return (self.folder / "HEAD").exists()
@@ -297,31 +311,12 @@ class CheckpointStore:
             contents.update(zip(packed, blobs, strict=True))
         return contents
 
-    async def tidy(self) -> None:
-        """Once a day, drops what no checkpoint of the last `KEPT_DAYS` needs."""
-        stamp = self.folder / _TIDIED_STAMP
-        with suppress(OSError, GitError):
-            is_new_store = not stamp.exists()
-            if not is_new_store and age_in_days(stamp) <= 1:
-                return
-            stamp.touch()
-            await self._remove_unused_stores()
-            if not is_new_store:
-                self.crossings.drop_older_than(KEPT_DAYS * _SECONDS_PER_DAY)
-                await self.git("prune", f"--expire={KEPT_DAYS}.days.ago")
-
     async def _read(self, *arguments: str, stdin: bytes = b"") -> bytes:
         try:
             return await self.git(*arguments, stdin=stdin)
         except GitError as error:
             self.has_shown_damage |= is_damage(error)
             raise
-
-    async def _remove_unused_stores(self) -> None:
-        """Covers the stores of all workspaces, since one that is never opened is never tidied."""
-        for stamp in self.folder.parent.glob(f"*/{_USED_STAMP}"):
-            if age_in_days(stamp) > KEPT_DAYS:
-                await asyncio.to_thread(shutil.rmtree, stamp.parent, ignore_errors=True)
 
     def _write_blob(self, data: bytes) -> str:
         """Writes a loose object in git's format, and returns its id."""
@@ -336,7 +331,7 @@ class CheckpointStore:
     def _write_unsynced(self, path: Path, data: bytes) -> None:
         if not path.parent.exists():
             make_private(path.parent)
-        # With this prefix, git prunes one that a crash leaves behind.
+        # With this prefix, expiry removes one that a crash leaves behind.
         descriptor, unfinished = tempfile.mkstemp(prefix="tmp_obj_", dir=path.parent)
         try:
             with os.fdopen(descriptor, "wb") as file:
@@ -377,6 +372,15 @@ class CheckpointStore:
         return self.objects / object_id[:2] / object_id[2:]
 
 
+def store_name(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def is_missing(error: GitError) -> bool:
+    """Whether git failed on an object that is not there, as one that has expired is not."""
+    return bool(re.search(_MISSING, str(error))) and "corrupt" not in str(error)
+
+
 def is_damage(error: GitError) -> bool:
     """Whether git failed on something wrong in the store, which a new start would cure."""
     message = str(error)
@@ -386,12 +390,13 @@ def is_damage(error: GitError) -> bool:
     return not is_failed_write and bool(re.search(_DAMAGE, message))
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+async def _wait_for_lock(descriptor: int, kind: int) -> None:
+    # Another process may hold the lock, so there is no event to wait for.
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            return
+        await asyncio.sleep(_LOCK_POLL_INTERVAL)
 
 
 def _read_mode_and_data(path: Path) -> tuple[str, bytes | None]:

@@ -33,6 +33,7 @@ from typing import Final
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.system.checkpoint_store import Change, CheckpointStore, is_damage
+from pilothouse.core.system.checkpoint_upkeep import start_expiry_if_due
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.ignored_tree import IgnoredTree
 from pilothouse.core.system.project_tree import Limits, ProjectTree
@@ -47,6 +48,7 @@ LISTING_TIMEOUT: Final = 20.0
 _SLOW_ATTEMPT_SECONDS: Final = 2.0
 _PAUSE_PER_SECOND_LOST: Final = 15
 _MAX_PAUSE_SECONDS: Final = 600.0
+_EXPIRY_CHECK_SECONDS: Final = 3600
 _MAX_DETAIL_LENGTH: Final = 200
 """Characters of an error, or of a list of files, that go into a warning."""
 
@@ -95,6 +97,7 @@ class Checkpoints:
         )
         self._has_unused_listing = False
         self._store_is_prepared = False
+        self._next_expiry_check = 0.0
         self._tasks = Supervisor()
 
     @property
@@ -196,6 +199,8 @@ class Checkpoints:
                 health.paused_until = time.monotonic() + pause
             self._set_problem(health, _describe(error))
             return None
+        finally:
+            self._see_to_expiry()
         self._set_problem(health, "")
         return tree
 
@@ -219,7 +224,15 @@ class Checkpoints:
     def _prepare_store(self) -> None:
         self.store.set_up()
         self._store_is_prepared = True
-        self._tasks.start(self.store.tidy(), "the upkeep of checkpoints")
+
+    def _see_to_expiry(self) -> None:
+        """An engine may stay up for months, so once at its start is not enough."""
+        if self.store.is_of_worktree or time.time() < self._next_expiry_check:
+            return
+        self._next_expiry_check = time.time() + _EXPIRY_CHECK_SECONDS
+        # Not a task, which `close` could cancel before it began.
+        loop = asyncio.get_running_loop()
+        loop.run_in_executor(None, start_expiry_if_due, self.store.folder.parent)
 
     async def _take_project_tree(self) -> str:
         known_as_large = self.too_large

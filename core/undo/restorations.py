@@ -25,7 +25,7 @@ from pilothouse.core.protocol.questions import Restorable
 from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.session.file_changes import CommandSpan, FileChangeLog, Work
 from pilothouse.core.session.state import State
-from pilothouse.core.system.checkpoint_store import KEPT_DAYS, UNKEPT, CheckpointStore
+from pilothouse.core.system.checkpoint_store import KEPT_DAYS, UNKEPT, CheckpointStore, is_missing
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.changes import Edit, NetChange, edits_in, net_changes
 from pilothouse.core.undo.file_states import (
@@ -173,9 +173,10 @@ def store_errors_explained(store: CheckpointStore) -> Iterator[None]:
     try:
         yield
     except GitError as error:
+        problem = "has expired or was removed" if is_missing(error) else f"cannot be read ({error})"
         raise UserError(
-            f"That checkpoint cannot be read ({error}). They are kept for {KEPT_DAYS} days; "
-            "for older changes use git."
+            f"That checkpoint {problem}, so no file was changed. Checkpoints are kept for "
+            f"{KEPT_DAYS} days; for older changes use git."
         ) from None
     except OSError as error:
         raise TransactionFailed(

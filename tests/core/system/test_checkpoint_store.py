@@ -1,10 +1,10 @@
-"""The parts of the store that only a large or an old workspace reaches."""
+"""The parts of the store that only a large workspace reaches."""
 
 import os
 
 import pytest
 
-from pilothouse.core.system.checkpoint_store import KEPT_DAYS, CheckpointStore
+from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.git import GitError
 
@@ -34,15 +34,3 @@ async def test_files_of_a_first_checkpoint_that_went_into_a_pack_can_be_read_bac
     assert {change.path: contents[change.before] for change in changes} == originals
     with pytest.raises(GitError, match="missing"):
         await store.contents([f"100644 {'1' * 40}"])
-
-
-async def test_upkeep_removes_only_the_stores_that_have_not_been_used_for_long(tmp_path):
-    stores = tmp_path / "home/checkpoints"
-    ours, recent, old = (store_for(tmp_path / name, stores) for name in ("ours", "recent", "old"))
-    for store, days in ((ours, 0), (recent, KEPT_DAYS - 1), (old, KEPT_DAYS + 1)):
-        store.folder.mkdir(parents=True)
-        store.used_stamp.touch()
-        then = store.used_stamp.stat().st_mtime - days * 86_400
-        os.utime(store.used_stamp, (then, then))
-    await ours.tidy()
-    assert [store.folder.exists() for store in (ours, recent, old)] == [True, True, False]

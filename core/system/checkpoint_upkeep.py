@@ -1,0 +1,54 @@
+"""Starts the expiry of checkpoints, about once a day for each store.
+
+Expiry is a process of its own, which nobody waits for. So it delays no step and no exit, and it
+finishes even after a run of a few seconds.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.system.checkpoint_store import age_in_days
+
+TIDIED_STAMP: Final = "tidied"
+"""The file whose time says when a store's last expiry ended."""
+_EXPIRY: Final = (sys.executable, "-P", "-m", "pilothouse.core.system.checkpoint_expiry")
+_IN_BACKGROUND: Final = ("/bin/sh", "-c", '"$@" &', "pilothouse-expiry")
+_INHERITED: Final = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME")
+
+
+def store_folders(stores: Path) -> list[Path]:
+    """Leaves out a link, which would lead out of the data folder."""
+    try:
+        return sorted(path for path in stores.iterdir() if path.is_dir() and not path.is_symlink())
+    except OSError:
+        return []
+
+
+def is_due(folder: Path) -> bool:
+    # A store that has never been tidied counts from when it was set up.
+    for path in (folder / TIDIED_STAMP, folder / "HEAD", folder):
+        with suppress(OSError):
+            return abs(age_in_days(path)) > 1  # A clock that was wrong may have dated it ahead.
+    return False
+
+
+def start_expiry_if_due(stores: Path, environ: Mapping[str, str] = os.environ) -> None:
+    """Returns once the process has been started. If that fails, a later call tries again."""
+    if not any(map(is_due, store_folders(stores))):
+        return
+    with suppress(OSError):
+        subprocess.run(
+            [*_IN_BACKGROUND, *_EXPIRY, stores],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={name: environ[name] for name in _INHERITED if name in environ},
+            cwd="/",
+            start_new_session=True,
+            check=False,
+        )
