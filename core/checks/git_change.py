@@ -152,8 +152,8 @@ class _Comparison:
                 if difference.was_file:
                     self.unknown = f"{clean(name)} is too large to compare"
                 continue
-            old = _read_file(old_folder / path)
-            new = _read_file(folder / path)
+            old = read_version(old_folder / path)
+            new = read_version(folder / path)
             should_be_on_disk = difference.new_mode not in (_ABSENT_MODE, _SUBMODULE_MODE)
             is_outside_sparse_checkout = new is None and should_be_on_disk
             if old != new and not is_outside_sparse_checkout:
@@ -241,7 +241,7 @@ def _is_too_large(path: Path) -> bool:
         return False
 
 
-def _read_file(path: Path) -> Swap | None:
+def read_version(path: Path) -> Swap | None:
     """Returns None for a folder, and for what lies behind a link, which git does not follow."""
     if os.path.realpath(path.parent) != str(path.parent):
         return None

@@ -14,7 +14,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.errors import SandboxError, ToolRefusal
@@ -33,6 +33,7 @@ from pilothouse.core.session.proof_state import Invocation
 from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.workspace.guard import CallRef, Guard
+from pilothouse.core.workspace.swaps import Swaps
 from pilothouse.core.workspace.workspace import Workspace
 
 Approver = Literal["person", "flag"] | None
@@ -47,7 +48,7 @@ _SANDBOX_FAILED: Final = ExitStatus(None, "did not run, because the sandbox coul
 _REFUSED: Final = ExitStatus(None, "was not allowed to run")
 
 
-class _Execution(NamedTuple):
+class Execution(NamedTuple):
     """How a check's command went. The seconds leave out any wait for permission."""
 
     status: ExitStatus
@@ -66,6 +67,8 @@ class CheckRunner:
     journal: Journal
     workspace: Workspace
     guard: Guard
+    swaps: Swaps = field(default_factory=dict)
+    """How the files under test differ from those on disk. A subclass then runs in a view."""
 
     async def run(
         self, checks: Sequence[Check], *, baseline: bool = False, afresh: bool = False
@@ -117,7 +120,7 @@ class CheckRunner:
             fingerprint = await self.fingerprint()
         except BaseException as error:
             status = _SANDBOX_FAILED if isinstance(error, SandboxError) else _INTERRUPTED
-            cut_off = _Execution(status, time.monotonic() - began)
+            cut_off = Execution(status, time.monotonic() - began)
             self._record_end(check, cut_off, capture, fingerprint=None, baseline=baseline)
             raise
         return self._record_end(check, execution, capture, fingerprint, baseline=baseline)
@@ -183,7 +186,7 @@ class CheckRunner:
     def _record_end(
         self,
         check: Check,
-        execution: _Execution,
+        execution: Execution,
         capture: Capture,
         fingerprint: str | None,
         *,
@@ -209,7 +212,7 @@ class CheckRunner:
         )
         return self.journal.record(result)
 
-    async def _execute(self, check: Check, capture: Capture, approved: Approver) -> _Execution:
+    async def _execute(self, check: Check, capture: Capture, approved: Approver) -> Execution:
         command = self.journal.redactor.restore(check.run or "")
         try:
             confinement = await self.guard.permit_command(
@@ -217,10 +220,11 @@ class CheckRunner:
             )
         except ToolRefusal as refusal:
             capture.feed(str(refusal).encode())
-            return _Execution(_REFUSED, 0.0)
+            return Execution(_REFUSED, 0.0)
 
         # What a check changes must be recorded, so that it can be undone.
-        async with self.workspace.recording(command, may_write=not analyse(command).reads_only):
+        may_write = not (self.swaps or analyse(command).reads_only)
+        async with self.workspace.recording(command, may_write=may_write):
             execution = await self._run(command, confinement, capture, check.timeout)
         hint = self.workspace.denial_hint(command, confinement, capture.text(), failed=True)
         if execution.status.code and hint:
@@ -229,7 +233,7 @@ class CheckRunner:
 
     async def _run(
         self, command: str, confinement: Confinement | None, capture: Capture, timeout: float | None
-    ) -> _Execution:
+    ) -> Execution:
         async def execute(command: str, sink: Sink, env: Mapping[str, str]) -> ExitStatus:
             workspace = self.workspace.with_env(env)
             return await workspace.run(command, confinement, sink, timeout or DEFAULT_TIMEOUT)
@@ -242,7 +246,7 @@ class CheckRunner:
             with suppress(OSError):
                 report = self.workspace.files.root / self.workspace.junit_file
                 results = junit_results(report.read_bytes()) or results
-        return _Execution(status, seconds, results)
+        return Execution(status, seconds, results)
 
     def _junit_stamp(self) -> int | None:
         """A report that an earlier run left says nothing of this one."""

@@ -83,7 +83,9 @@ class SideRunner:
         if evidence.not_compared:
             return evidence
         try:
-            if "control" not in evidence.side_runs and not await self._has_overlay():
+            # With swaps, the run on the final files was itself in a view.
+            has_control = "control" in evidence.side_runs or self._runner.swaps
+            if not has_control and not await self._has_overlay():
                 evidence = await self._add_control(evidence, summary)
             if evidence.not_compared:
                 return evidence
@@ -146,6 +148,7 @@ class SideRunner:
         )
         if verdict.effect == "deny":
             raise ViewError(verdict.reason)
+        swaps = {**self._runner.swaps, **swaps}
         if workspace.junit_file:
             swaps = {**swaps, workspace.junit_file: None}
         method = await best_method(workspace, confinement)
@@ -196,6 +199,8 @@ class SideRunner:
         return digest.hexdigest()
 
     def _read(self, path: str) -> bytes | None:
+        if path in self._runner.swaps:
+            return _data_of(self._runner.swaps[path])
         file = self._workspace.files.root / path
         try:
             is_small_file = file.is_file() and file.stat().st_size <= _LARGEST_FILE_READ

@@ -31,6 +31,22 @@ async def start_detached(
     return await _start_engine_with(detached, command, show_notice, if_ended)
 
 
+async def send_or_start(
+    launch: Launch, command: Command, show_notice: Callable[[Notice], None]
+) -> None:
+    """Gives `command` to the session that `launch` resumes. If it has ended, it runs detached."""
+    engine_socket = sockets.connect(Home.find(launch.environ).sockets, launch.resume or "")
+    if engine_socket is None:
+        await start_detached(launch, command, show_notice)
+        return
+    remote = await RemoteConnection.open(launch, EngineSocket(engine_socket, None))
+    try:
+        async for _ in send_when_ready(remote.send, remote.events(past=False), command):
+            pass
+    finally:
+        await remote.close()
+
+
 async def restart_schedule(launch: Launch, schedule: Schedule) -> None:
     """Starts an engine for the session that `launch` resumes, and waits until it has `schedule`."""
     if_ended = f"The engine ended. Try: pilothouse schedules restart {launch.resume}"

@@ -71,32 +71,32 @@ async def verify(
     timeout: float | None = None,
 ) -> Outcome:
     """`access` and `timeout` are for every check. Raises `UserError` if there is nothing to run."""
-    launch = _without_questions(launch)
+    launch = without_questions(launch)
     root = find_root(launch.cwd.resolve())
     loaded = load_settings(launch, root)
     plan = _load_plan(launch)
-    async with _open_runner(launch, loaded.settings) as runner:
+    async with open_runner(launch, loaded.settings) as runner:
         journal = runner.journal
         journal.watchers.append(on_event)
         for warning in loaded.warnings:
             journal.notify(warning, "warning")
         base = await find_base(root, runner.workspace.shell.env, ref)
         chosen = _choose_checks(launch, loaded.settings, root, plan)
-        await _require_allowed(runner, chosen, access)
+        await require_allowed(runner, chosen, access)
         change = await _read_change(runner, base, Home.find(launch.environ))
 
         verification = Verification(
             runner, change, _intent_of(plan), cautions=_unchecked_tasks(plan)
         )
-        obligations = [_with_terms(one, access, timeout) for one in chosen]
-        proof = await _run(runner, verification, obligations)
+        obligations = [with_terms(one, access, timeout) for one in chosen]
+        proof = await run_verification(runner, verification, obligations)
         output = verification.output_of_failure(_FAILURE_OUTPUT_LENGTH)
         if proof.verdict == "unchecked":
-            output = _output_of_unusable_check(journal)
-        return Outcome(proof, base, _shortfall(proof, loaded.settings), output)
+            output = output_of_unusable_check(journal)
+        return Outcome(proof, base, shortfall(proof, loaded.settings), output)
 
 
-def _without_questions(launch: Launch) -> Launch:
+def without_questions(launch: Launch) -> Launch:
     environ = {
         name: value for name, value in launch.environ.items() if name not in _GIT_HOOK_VARIABLES
     }
@@ -112,7 +112,7 @@ def _load_plan(launch: Launch) -> Plan | None:
 
 
 @asynccontextmanager
-async def _open_runner(launch: Launch, settings: Settings) -> AsyncIterator[CheckRunner]:
+async def open_runner(launch: Launch, settings: Settings) -> AsyncIterator[CheckRunner]:
     home = Home.find(launch.environ)
     async with AsyncExitStack() as clean_up:
         try:
@@ -158,7 +158,7 @@ def _choose_checks(
     raise UserError(f"There is nothing to run: {reason}. Give one with --check CMD.")
 
 
-async def _require_allowed(
+async def require_allowed(
     runner: CheckRunner, obligations: Sequence[Obligation], access: Access | None
 ) -> None:
     """Refuses before anything runs, since a verdict on only some of the checks would mislead."""
@@ -180,7 +180,7 @@ async def _require_allowed(
             raise UserError(f"{refusal} To run it all the same, give it with --check.")
 
 
-def _with_terms(obligation: Obligation, access: Access | None, timeout: float | None) -> Obligation:
+def with_terms(obligation: Obligation, access: Access | None, timeout: float | None) -> Obligation:
     check = obligation.check
     terms = {"access": access or check.access, "timeout": timeout or check.timeout}
     return replace(obligation, check=check.model_copy(update=terms))
@@ -195,7 +195,7 @@ async def _read_change(runner: CheckRunner, base: Base, home: Home) -> Change:
     ]
 
     def is_left_out(file: Path) -> bool:
-        return any(file.is_relative_to(path) for path in not_work) or _takes_our_output(file)
+        return any(file.is_relative_to(path) for path in not_work) or takes_our_output(file)
 
     scratch = runner.journal.folder.parent
     try:
@@ -219,7 +219,7 @@ async def _read_change(runner: CheckRunner, base: Base, home: Home) -> Change:
     return change
 
 
-def _takes_our_output(file: Path) -> bool:
+def takes_our_output(file: Path) -> bool:
     """In `pilothouse verify > proof.md`, the shell has made that file already."""
     for descriptor in _OUTPUT_DESCRIPTORS:
         with suppress(OSError):
@@ -245,7 +245,7 @@ def _unchecked_tasks(plan: Plan | None) -> list[Caution]:
     return [Caution(kind="unchecked_task", text=text) for text in texts]
 
 
-async def _run(
+async def run_verification(
     runner: CheckRunner, verification: Verification, obligations: Sequence[Obligation]
 ) -> Proof:
     try:
@@ -263,7 +263,7 @@ async def _run(
     return proof.model_copy(update={"checks": tuple(checks)})
 
 
-def _output_of_unusable_check(journal: Journal) -> str:
+def output_of_unusable_check(journal: Journal) -> str:
     """For checks that fail as they did before. Raises `UserError` if one could not even start.
 
     Otherwise a machine that lacks the test runner would pass every change.
@@ -282,7 +282,7 @@ def _output_of_unusable_check(journal: Journal) -> str:
     return "\n".join(outputs)
 
 
-def _shortfall(proof: Proof, settings: Settings) -> str:
+def shortfall(proof: Proof, settings: Settings) -> str:
     if proof.verdict == "failing":
         return f"The verdict is failing: {proof.headline}."
     if settings.require and not proof.reaches(settings.require):

@@ -37,6 +37,10 @@ class WorktreeRecord:
     """Where the session works, from the root."""
     sessions: tuple[str, ...] = ()
     """The ids of the sessions that share it: the one that made it, and its forks."""
+    landings: tuple[str, ...] = ()
+    """The ids of the landings that have not been undone, oldest first."""
+    transactions: tuple[str, ...] = ()
+    """The ids of the transactions that moved `base`. One that is not here is taken back."""
 
     @property
     def cwd(self) -> Path:
@@ -62,6 +66,7 @@ def read_worktree_record(session_folder: Path) -> WorktreeRecord | None:
         values = {name: stored[name] for name in known if name in stored}
         values |= {name: Path(stored[name]) for name in _PATH_FIELDS}
         values["sessions"] = tuple(stored.get("sessions", ()))
+        values |= {name: tuple(stored.get(name, ())) for name in ("landings", "transactions")}
         return WorktreeRecord(**values)
     except (OSError, ValueError, TypeError, KeyError):
         return None

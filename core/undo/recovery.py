@@ -3,6 +3,7 @@
 Any session in the tree does this, when it starts and before it writes a file.
 
 - A write, an undo or a redo counts once its session's log has it. Otherwise it is taken back.
+- A landing, its undo or its hand-back counts once the record of its session's worktree names it.
 - A merge is in the log while its check runs, so it counts only once its intent is gone. One that is
   found is taken back. Its session then has to log that too, so the intent is kept under another
   name until that session is next opened.
@@ -23,6 +24,7 @@ from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.safety import FileStep, FileWritten
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.session.worktree_record import read_worktree_record
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.undo.file_states import current_state, exact_path, reversed_step
 from pilothouse.core.undo.transaction import (
@@ -42,6 +44,7 @@ _WHAT_WAS_CUT_OFF: Final[dict[Purpose, str]] = {
     "undo": "An undo",
     "redo": "A redo",
     "merge": "The merge or the check of a sub-agent's work",
+    "landing": "A landing",
 }
 
 
@@ -52,12 +55,16 @@ class Unfinished(NamedTuple):
     explanation: str
 
 
-def recover_transactions(journal: Journal, store: CheckpointStore) -> list[Unfinished]:
+def recover_transactions(
+    journal: Journal, store: CheckpointStore, sessions: Path | None = None
+) -> list[Unfinished]:
+    """`sessions` is the folder of all sessions, for a journal that is not in it."""
+    sessions = sessions or journal.folder.parent
     folder = pending_folder(store)
     unfinished = []
     for path in folder.glob(f"*{INTENT_SUFFIX}"):
         transaction = _adopt(store, path)
-        if transaction and (left := _recover(journal, transaction)):
+        if transaction and (left := _recover(journal, transaction, sessions)):
             unfinished.append(left)
     for path in folder.glob(f"*.{journal.session}"):
         log_taking_back(journal, store, path.name.partition(".")[0])
@@ -109,11 +116,11 @@ def _adopt(store: CheckpointStore, path: Path) -> Transaction | None:
     return None
 
 
-def _recover(journal: Journal, transaction: Transaction) -> Unfinished | None:
+def _recover(journal: Journal, transaction: Transaction, sessions: Path) -> Unfinished | None:
     intent = transaction.intent
     subject = f"{_WHAT_WAS_CUT_OFF[intent.purpose]} was cut off in session {intent.session}"
     try:
-        if intent.purpose == "merge" or not _is_logged(intent, journal.folder.parent):
+        if intent.purpose == "merge" or not _is_logged(intent, sessions):
             taken_back = transaction.take_back()
             journal.notify(f"{subject}. {_describe_taking_back(taken_back)}", "warning")
         if intent.purpose == "merge":
@@ -132,6 +139,9 @@ def _recover(journal: Journal, transaction: Transaction) -> Unfinished | None:
 
 
 def _is_logged(intent: Intent, sessions: Path) -> bool:
+    if intent.purpose == "landing":
+        record = read_worktree_record(sessions / intent.session)
+        return record is not None and intent.id in record.transactions
     mark = f'"transaction":"{intent.id}"'.encode()
     try:
         with (sessions / intent.session / LOG_NAME).open("rb") as log:

@@ -1,6 +1,6 @@
 """Changes some files all together or not at all, even across a full disk or a crash.
 
-File tools, undo, redo and the merge of a sub-agent's work all write through this.
+File tools, undo, redo, landings and the merge of a sub-agent's work all write through this.
 
 The order of things:
 1. The caller has stored each file as it is, and says what each is to become.
@@ -47,7 +47,7 @@ _ID_BYTES: Final = 8
 ID_PATTERN: Final = "[0-9a-f]" * 2 * _ID_BYTES
 _LONGEST_FILE_LIST: Final = 300
 
-Purpose = Literal["write", "undo", "redo", "merge"]
+Purpose = Literal["write", "undo", "redo", "merge", "landing"]
 
 
 class Intent(Frozen):

@@ -38,6 +38,7 @@ _SETTING_OPTIONS: Final = (
 """The options that override the setting of the same name."""
 _ONE_ARGUMENT_COMMANDS: Final = (
     "stop",
+    "land",
     "attach",
     "replay",
     "schema",

@@ -22,6 +22,7 @@ _HEAVY_COMMANDS: Final = (
     "goal",
     "workflow",
     "verify",
+    "land",
     "review",
     "schedules",
     "demo",

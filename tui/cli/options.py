@@ -19,6 +19,7 @@ COMMANDS: Final = {
     "sessions": "list the stored sessions",
     "attach": "join a running session",
     "stop": "end a running session",
+    "land": "prove a worktree session's work on the merged tree, and apply it",
     "replay": "play a session back in the workbench",
     "undo": "put back the files that a session's last turn changed",
     "report": "print what a session did and proved, as Markdown",
@@ -87,6 +88,16 @@ def _add_schedules(parser: ArgumentParser) -> None:
 
 def _add_stop(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="as listed by: pilothouse sessions")
+
+
+def _add_land(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--undo", action="store_true", help="take the session's last landing back")
+    add("--hand-back", action="store_true", help="have the session mend a conflict or a failure")
+    add("--approval", choices=("ask", "edits", "auto"), help="for an ended session that mends it")
+    add("--access", choices=("network", "full"), help="for the checks, beyond the sandbox")
+    add("--timeout", metavar="TIME", help="for each run of a check; default 10m")
+    add("--sandbox", choices=("on", "off"), help="on by default, where there is one")
 
 
 def _add_demo(parser: ArgumentParser) -> None:
@@ -256,6 +267,7 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "sessions": (_add_json,),
     "attach": (_add_session_id, _add_theme, _add_debug),
     "stop": (_add_stop,),
+    "land": (_add_stop, _add_land, _add_proof, _add_json, _add_debug, _add_trust),
     "replay": (_add_session_id, _add_theme),
     "undo": (_add_undo, _add_session_id),
     "report": (_add_session_id,),

@@ -5,25 +5,15 @@ import asyncio
 import signal
 import sys
 from collections.abc import Mapping
-from typing import Final
 
-from pilothouse.core.base.text import one_line, printable
+from pilothouse.core.base.text import printable
+from pilothouse.core.checks.progress import ProgressLines
 from pilothouse.core.engine.verify import Outcome, verify
-from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.proof import SideRun
 from pilothouse.core.session.markdown import escape
 from pilothouse.core.session.proof_report import proof_markdown
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
-
-_TREES: Final[dict[SideRun, str]] = {
-    "control": "on a copy of the files as they are",
-    "before": "on the old files",
-    "original_tests": "with the original tests on the new code",
-    "without_change": "with the new tests on the old code",
-    "without_ignored": "without the files that git ignores",
-}
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -54,7 +44,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 
 async def _verify_until_signalled(launch: Launch, args: argparse.Namespace) -> Outcome:
-    progress = _Progress()
+    progress = ProgressLines(_report)
     task = asyncio.create_task(
         verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout_from(args))
     )
@@ -66,22 +56,6 @@ async def _verify_until_signalled(launch: Launch, args: argparse.Namespace) -> O
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, interrupt)
     return await task
-
-
-class _Progress:
-    """Prints a line for each notice, and for each run of a check."""
-
-    def __init__(self) -> None:
-        self._commands: dict[str, str] = {}
-
-    def show(self, event: Event) -> None:
-        if event.type == "notice":
-            _report(event.text if event.level == "info" else f"Warning: {event.text}")
-        elif event.type == "check_started":
-            self._commands[event.check] = one_line(event.command, 80)
-            _report(f"Running `{self._commands[event.check]}`")
-        elif event.type == "comparing" and event.run:
-            _report(f"Running `{self._commands[event.check]}` {_TREES[event.run]}")
 
 
 def _markdown(outcome: Outcome) -> str:
