@@ -68,6 +68,8 @@ class ChangedFiles(NamedTuple):
     """Why some may be missing, if so."""
     pending: int
     """How many paths came after the `first`, and were not compared."""
+    too_large: tuple[str, ...] = ()
+    """New files that are left out for their size."""
 
 
 async def change_since(
@@ -102,7 +104,7 @@ async def files_changed_since(
     comparison = _Comparison(root, env, scratch, is_left_out, runs_own_filters, first)
     await comparison.add_repository(root, commit)
     files = sorted(comparison.files, key=lambda file: file.path)
-    return ChangedFiles(files, comparison.unknown, comparison.pending)
+    return ChangedFiles(files, comparison.unknown, comparison.pending, tuple(comparison.too_large))
 
 
 @dataclass
@@ -118,6 +120,7 @@ class _Comparison:
     files: list[FileVersions] = field(default_factory=list)
     unknown: str = ""
     pending: int = 0
+    too_large: list[str] = field(default_factory=list)
 
     async def add_repository(self, folder: Path, commit: str | None) -> None:
         unset = [] if self.runs_own_filters else await own_filter_settings(folder, self.env)
@@ -151,6 +154,8 @@ class _Comparison:
             if _is_too_large(old_folder / path) or _is_too_large(folder / path):
                 if difference.was_file:
                     self.unknown = f"{clean(name)} is too large to compare"
+                else:
+                    self.too_large.append(name)
                 continue
             old = read_version(old_folder / path)
             new = read_version(folder / path)

@@ -14,6 +14,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Final
@@ -105,8 +106,14 @@ def obstacles(root: Path, changes: Swaps) -> list[Conflict]:
 
 
 async def apply(site: Site, root: Path, before: Swaps, changes: Swaps, revise: Revise) -> None:
-    """Raises `TransactionFailed`, also if a file is no longer as it is in `before`."""
-    await uncancellable(asyncio.to_thread(_apply, site, root, before, changes, revise))
+    """Raises `TransactionFailed`, also if a file is no longer as it is in `before`.
+
+    It is too late to cancel it, and the caller must go on to say what was done.
+    """
+    writing = asyncio.ensure_future(asyncio.to_thread(_apply, site, root, before, changes, revise))
+    with suppress(asyncio.CancelledError):
+        await uncancellable(writing)
+    writing.result()
 
 
 def _apply(site: Site, root: Path, before: Swaps, changes: Swaps, revise: Revise) -> None:

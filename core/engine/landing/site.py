@@ -98,14 +98,19 @@ class Site:
                 f"This work cannot be landed: {changed.unknown}. "
                 f"Commit it in {self.record.path}, and merge {self.record.branch} with git."
             )
+        work = []
         for file in changed.files:
-            if _is_in_submodule(self.record.path, file.path):
+            if not _is_in_submodule(self.record.path, file.path):
+                work.append(file)
+            elif file.new != read_version(self.record.origin / file.path):
                 raise UserError(
                     f"{clean(file.path)} is in a submodule, whose changes cannot be landed. "
-                    f"Commit and push them from {self.record.path}, or put them back."
+                    f"Copy them from {self.record.path} by hand, or put them back."
                 )
+        for path in changed.too_large:
+            self.report(f"Warning: {clean(path)} is too large to land, and stays in the worktree.")
         await self.require_still_idle()
-        return changed.files
+        return work
 
     async def read_origin(self) -> ChangedFiles:
         """Returns how the origin differs from the base."""

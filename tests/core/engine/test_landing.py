@@ -1,0 +1,215 @@
+"""Landing a worktree session's work in its origin."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.engine.landing.hand_back import update_worktree
+from pilothouse.core.engine.landing.land import MOST_ATTEMPTS, land_session
+from support.bench import eventually
+from support.landing import files_in, worker
+from support.script import bash, calls, says
+
+LINES = "".join(f"line {number}\n" for number in range(9))
+CHECK = "sh check.sh"
+
+
+@pytest.fixture
+def shop(bench):
+    """A project whose check runs each script in `rules`."""
+    bench.put("check.sh", 'for rule in rules/*; do sh "$rule" || exit 1; done\n')
+    bench.put("rules/prices", "test -f prices\n")
+    bench.put("prices", LINES)
+    bench.put(".gitignore", "*.log\n")
+    bench.commit_all()
+    return bench
+
+
+async def test_two_changes_that_pass_alone_and_fail_together_are_caught(shop):
+    first = worker(shop, CHECK)
+    first.put("rules/last", "grep -q 'line 8' prices || { echo line 8 is needed; exit 1; }\n")
+    second = worker(shop, CHECK)
+    second.put("prices", LINES.replace("line 8", "total"))
+    for alone in (first, second):
+        subprocess.run(CHECK.split(), cwd=alone.tree, check=True)
+
+    progress = []
+    landing = asyncio.Event()
+
+    def report(line):
+        landing.set()
+
+    async def land_second():
+        await landing.wait()
+        return await second.land(progress.append)
+
+    landed, failed = await asyncio.gather(first.land(report), land_second())
+    assert progress[0] == f"Waiting for the landing of {first.id}"
+    assert (landed.status, failed.status) == ("landed", "failing")
+    assert (shop.root / "prices").read_text() == LINES
+
+    message = await update_worktree(shop.launch(), failed, progress.append)
+    assert "line 8 is needed" in message
+    assert (second.tree / "rules/last").exists()
+    second.put("prices", f"{LINES}total\n")
+    mended = await second.land()
+    assert (mended.files, mended.proof.verdict) == (("prices",), "checked")
+
+
+async def test_every_kind_of_change_lands_uncommitted_and_one_undo_takes_it_back(shop):
+    shop.put("gone")
+    shop.put("tool", "#!/bin/sh\n")
+    shop.commit_all()
+    session = worker(shop)
+    shop.git("mv", "prices", "costs", folder=session.tree)
+    shop.git("commit", "-m", "Rename", folder=session.tree)
+    (session.tree / "gone").unlink()
+    session.put("gone/image", "\0png")
+    (session.tree / "tool").chmod(0o755)
+    (session.tree / "link").symlink_to("costs")
+    session.put("run.log")
+    shop.put("prices", f"{LINES}mine\n")
+    before = files_in(shop.root)
+
+    outcome = await session.land()
+    assert "UNCHECKED" in outcome.headline
+    expected = files_in(session.tree) | {"costs": before["prices"]}
+    del expected["run.log"]
+    assert files_in(shop.root) == expected
+    assert shop.git("diff", "--cached") == ""
+    assert (await session.land()).status == "nothing_new"
+
+    await session.undo()
+    assert files_in(shop.root) == before
+    assert (await session.land()).files == outcome.files
+
+
+async def test_a_second_landing_brings_only_what_is_new_and_undo_keeps_later_edits(shop):
+    session = worker(shop)
+    session.put("notes")
+    await session.land()
+    (shop.root / "notes").unlink()
+    session.put("prices", LINES.replace("line 0", "top"))
+    assert (await session.land()).files == ("prices",)
+
+    prices = shop.put("prices", LINES.replace("line 0", "mine"))
+    with pytest.raises(UserError, match="later changes to prices"):
+        await session.undo()
+    shop.put("prices", LINES.replace("line 0", "top") + "mine\n")
+    await session.undo()
+    assert prices.read_text() == f"{LINES}mine\n"
+
+
+async def test_a_conflict_is_handed_back_and_lands_only_once_it_is_resolved(shop):
+    session = worker(shop)
+    session.put("earlier")
+    await session.land()
+    prices = session.put("prices", LINES.replace("line 0", "theirs"))
+    shop.put("prices", LINES.replace("line 0", "ours"))
+    before = files_in(shop.root)
+    failed = await session.land()
+    assert (failed.status, files_in(shop.root)) == ("conflict", before)
+
+    assert "- prices: both" in await update_worktree(shop.launch(), failed, lambda _: None)
+    assert "\nours\n" in prices.read_text()
+    assert "markers" in (await session.land()).conflicts[0].reason
+    await session.undo()
+    session.put("prices", LINES.replace("line 0", "both"))
+    assert (await session.land()).files == ("earlier", "prices")
+
+
+async def test_an_ignored_file_in_the_origin_is_not_overwritten(shop):
+    session = worker(shop)
+    session.put(".gitignore", "")
+    session.put("mine.log", "theirs\n")
+    session.put("old.log/new")
+    shop.put("mine.log", "ours\n")
+    assert [one.path for one in (await session.land()).conflicts] == ["mine.log"]
+    (session.tree / "mine.log").unlink()
+    shop.put("old.log")
+    assert [one.path for one in (await session.land()).conflicts] == ["old.log/new"]
+
+
+@pytest.mark.parametrize("edits, status", [(1, "failing"), (MOST_ATTEMPTS, "kept_changing")])
+async def test_a_verdict_is_void_if_the_origin_changes_meanwhile(shop, edits, status):
+    session = worker(shop)
+    session.put("notes")
+    made = []
+
+    def edit_the_origin(line):
+        if line == f"Running `{CHECK}` on the old files" or not line.startswith("Running"):
+            return
+        if len(made) < edits:
+            made.append(shop.put(f"rules/{len(made)}", "test ! -f notes\n"))
+
+    outcome = await session.land(edit_the_origin, check=[CHECK], sandbox=False)
+    assert (outcome.status, len(made)) == (status, edits)
+    assert not (shop.root / "notes").exists()
+
+
+async def test_a_check_writes_nothing_in_the_origin_and_one_that_always_fails_stops_it(shop):
+    session = worker(shop)
+    session.put("notes")
+    before = files_in(shop.root)
+    outcome = await session.land(check=["touch built.log && grep -q nothing prices"])
+    assert (outcome.status, files_in(shop.root)) == ("failing", before)
+    assert "--check off" in outcome.reason
+
+
+async def test_a_session_in_the_origin_does_not_claim_what_lands_during_its_command(shop):
+    session = worker(shop)
+    session.put("notes")
+    waiting = bash("touch began; until test -f notes; do sleep 0.02; done; touch -c notes")
+    async with shop.open(calls(waiting), says("OK."), approval="auto") as live:
+        turn = asyncio.create_task(live.turn())
+        await eventually((shop.root / "began").exists)
+        with pytest.raises(UserError, match="has no worktree"):
+            await land_session(shop.launch(), live.engine.journal.session, print)
+        await session.land()
+        await turn
+    assert [file.path for file in live.result.proof.files] == ["began"]
+
+
+KILLED_AT = """
+import os, signal, sys
+from pilothouse.core.engine.landing import applying
+from pilothouse.tui.cli.main import main
+
+save = applying.save_worktree_record
+
+def save_and_die(*arguments):
+    if sys.argv[2] == "after":
+        save(*arguments)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+applying.save_worktree_record = save_and_die
+main(["land", sys.argv[1]])
+"""
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+async def test_after_a_kill_the_next_session_finds_the_origin_whole_or_untouched(shop, moment):
+    session = worker(shop)
+    session.put("notes")
+    session.put("prices")
+    before = files_in(shop.root)
+    command = [sys.executable, "-c", KILLED_AT, session.id, moment]
+    killed = subprocess.run(command, cwd=shop.root, env=shop.environ, check=False)
+    assert killed.returncode == -signal.SIGKILL
+    async with shop.open():
+        assert files_in(shop.root) == (before if moment == "before" else files_in(session.tree))
+    assert (await session.land()).status == ("landed" if moment == "before" else "nothing_new")
+
+
+def test_the_command_exits_with_4_and_prints_the_verdict_as_json(shop):
+    session = worker(shop)
+    (session.tree / "prices").unlink()
+    done = shop.command("land", session.id, "--check", CHECK, "--json")
+    printed = json.loads(done.stdout)
+    assert (done.returncode, printed["status"]) == (4, "failing")
+    assert printed["proof"]["verdict"] == "failing"
