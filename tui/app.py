@@ -9,7 +9,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from textual import events
@@ -31,6 +31,10 @@ from pilothouse.tui.theming import to_textual_theme
 
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
+    from pilothouse.tui.board.board import Board
+    from pilothouse.tui.board.screen import BoardScreen
+
+MakeCover = Callable[["Workbench"], Screen[Any]]
 
 
 class Workbench(CrashKeepingApp, inherit_bindings=False):
@@ -51,7 +55,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         opening: str = "",
         banner: str = "",
         replay: "Replay | None" = None,
-        cover: "Callable[[Workbench], Screen[Any]] | None" = None,
+        cover: MakeCover | None = None,
     ) -> None:
         """`opening` is a first message, and `banner` a line that stays under the title bar.
 
@@ -62,6 +66,9 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         self.keymap = Keymap()
         self.prompt_history = PromptHistory(launch)
         self.banner = banner
+        self.board: Board | None = None
+        """Made when it is first shown."""
+        self._began_with_board = False
         self.switcher = Switcher(self, self, connect, Home.find(launch.environ))
         self._apply_theme(self._usable_theme(theme))
 
@@ -149,6 +156,42 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
 
     def leave_cover(self) -> None:
         self.switcher.leave_cover()
+
+    @property
+    def has_session(self) -> bool:
+        return self.switcher.current is not None
+
+    def quit_from_cover(self) -> None:
+        """A session that would lose something is shown instead, and asks."""
+        view = self.session.view if self.has_session and not self.session.is_stopped else None
+        if view and view.ready and view.ready.unsaved:
+            self.leave_cover()
+            self.session.run_command("quit")
+        else:
+            self.exit()
+
+    def begin_with_board(
+        self, launch: Launch, keys: Mapping[str, Sequence[str]], *, shows_all: bool
+    ) -> "BoardScreen":
+        """Returns the first screen of a window that has no session."""
+        from pilothouse.tui.board.board import Board
+        from pilothouse.tui.board.screen import BoardScreen
+
+        self.keymap = Keymap(keys)
+        self._began_with_board = True
+        self.board = Board(self, launch, shows_all=shows_all)
+        if self.keymap.problems:
+            self.board.say(" ".join(self.keymap.problems), "warning")
+        return BoardScreen(self, self.board)
+
+    def show_board(self, launch: Launch) -> None:
+        from pilothouse.tui.board.board import Board
+        from pilothouse.tui.board.screen import BoardScreen
+
+        self.board = self.board or Board(self, launch)
+        if not self._began_with_board:
+            self.board.use_launch(launch)
+        self.show_cover(BoardScreen(self, self.board))
 
     def report_session_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
         self.switcher.note_end(mode, problem, was_idle=was_idle)

@@ -10,7 +10,7 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.spelling import suggestion
 
-Scope = Literal["anywhere", "command", "prompt", "pane", "changes", "replay"]
+Scope = Literal["anywhere", "command", "prompt", "pane", "changes", "board", "replay"]
 """Where an action's keys work."""
 
 
@@ -37,6 +37,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "overview": Action("f3", "Show the whole run"),
         "agents": Action("f5", "Show or hide the agents"),
         "changes": Action("f6", "Review the changes"),
+        "board": Action("f9", "Go to the board of sessions, and back"),
         "next_pane": Action("tab", "Move to the next pane"),
         "zoom": Action("f4", "Zoom the pane"),
         "shrink": Action("f7", "Make the pane smaller"),
@@ -118,6 +119,21 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "changes_help": Action("question_mark", "List these keys"),
         "close_changes": Action("q", "Close the pane"),
     },
+    "board": {
+        "session_up": Action("up k", "The session above"),
+        "session_down": Action("down j", "The session below, and on to older ones"),
+        "first_session": Action("home", "To the first session"),
+        "last_session": Action("end", "To the last that is listed"),
+        "open_session": Action("enter", "Open the session"),
+        "peek": Action("space", "Show or hide its latest output"),
+        "answer": Action("a", "Answer its question, or review its plan"),
+        "steer": Action("s", "Write to it: steer it, or have it go on"),
+        "stop_run": Action("x", "Stop its run"),
+        "new_run": Action("n", "Start a run in the background"),
+        "all_projects": Action("tab", "Show all projects, or this one"),
+        "board_help": Action("question_mark", "List these keys"),
+        "close_board": Action("q", "Go back, or quit; the runs go on"),
+    },
     "replay": {
         "pause": Action("space", "Pause or play"),
         "seek_back": Action("left", "Seek back"),
@@ -130,13 +146,18 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
     },
 }
 BY_NAME: Final = {name: action for actions in ACTIONS.values() for name, action in actions.items()}
+SCOPES_WITHOUT_TYPING: Final[tuple[Scope, ...]] = ("changes", "board")
+"""These keep their keys to themselves, so a letter can be one."""
+_ACTIONS_WITHOUT_TYPING: Final = {
+    name for scope in SCOPES_WITHOUT_TYPING for name in ACTIONS[scope]
+}
 DEFAULT_KEYS: Final = frozenset(
     key
     for name, action in BY_NAME.items()
-    if name not in ACTIONS["changes"]
+    if name not in _ACTIONS_WITHOUT_TYPING
     for key in action.keys.split()
 )
-"""Those that could reach the prompt. The Changes pane keeps its keys to itself."""
+"""Those that could reach the prompt."""
 
 _ACTIONS_THAT_NEED_A_KEY: Final = ("send", "quit")
 _VALID_KEY: Final = re.compile(
@@ -180,12 +201,11 @@ class Keymap:
             else:
                 chosen[name] = keys
 
-        taken = {key for name in chosen.keys() - ACTIONS["changes"].keys() for key in chosen[name]}
-        taken_in_changes = {key for keys in chosen.values() for key in keys}
+        taken = {key for name in chosen.keys() - _ACTIONS_WITHOUT_TYPING for key in chosen[name]}
         self.keys: dict[str, list[str]] = {}
         self._action_names: dict[tuple[Scope, str], str] = {}
         for scope, actions in ACTIONS.items():
-            lost = taken_in_changes if scope == "changes" else taken
+            lost = taken | {key for name in actions for key in chosen.get(name, ())}
             for name, action in actions.items():
                 defaults = [key for key in action.keys.split() if key not in lost]
                 self.keys[name] = chosen.get(name, defaults)
@@ -228,7 +248,7 @@ def _find_problem(name: str, keys: list[str]) -> str | None:
     if invalid := [key for key in keys if not _VALID_KEY.fullmatch(key)]:
         return f"keys.{name}: {invalid[0]!r} is no key. Write it like ctrl+g or f5."
     characters = [key for key in keys if len(key) == 1]
-    if characters and name not in ACTIONS["replay"] | ACTIONS["changes"]:
+    if characters and name not in ACTIONS["replay"].keys() | _ACTIONS_WITHOUT_TYPING:
         return f"keys.{name}: {characters[0]!r} is needed for typing. Add ctrl+ or alt+."
     if name in _ACTIONS_THAT_NEED_A_KEY and not keys:
         return f"keys.{name} cannot be empty. Give it a key."

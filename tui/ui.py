@@ -27,6 +27,26 @@ SHOW_DEMO: Final = "demo"
 """The result of a workbench that closes because the person wants to watch the demo."""
 
 
+class QuestionUi(Protocol):
+    """The part of `SessionUi` that a question's dialog needs. The board has one too."""
+
+    @property
+    def view(self) -> "SessionView | None": ...
+
+    @property
+    def prompt(self) -> PromptBox: ...
+
+    @property
+    def keymap(self) -> Keymap: ...
+
+    @property
+    def palette(self) -> Palette: ...
+
+    def send(self, command: "Command", *, typed: str = "") -> None: ...
+
+    async def press(self, event: events.Key) -> None: ...
+
+
 class SessionUi(Protocol):
     """One open session, as the person's commands see it."""
 
@@ -137,6 +157,9 @@ class SessionUi(Protocol):
     def show_toast(self, text: str, seconds: float) -> None: ...
 
     def clear_toasts(self) -> None: ...
+
+    def show_board(self, launch: Launch) -> None:
+        """Shows the board in place of this session. `launch` is for the runs that it starts."""
 
     def show_session(self, launch: Launch, notice: str = "") -> None:
         """Shows another session. This one keeps its draft, its scroll position and its jobs."""

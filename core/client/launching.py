@@ -48,7 +48,17 @@ def new_session_launch(launch: Launch, ready: Ready, model: ModelChanged | None)
 
 def resuming_launch(launch: Launch, ready: Ready, log: Path) -> Launch:
     """Returns the launch that leaves the session of `ready` for the one in `log`."""
-    launch = next_launch(launch, ready)
+    return _borrowing_launch(next_launch(launch, ready), log)
+
+
+def joining_launch(launch: Launch, log: Path, *, is_running: bool) -> Launch:
+    """Returns the launch that opens the session in `log` from a board that has `launch`."""
+    if is_running:  # It keeps the options that it began with.
+        launch = replace(launch, options={})
+    return replace(_borrowing_launch(launch, log), offers_check=True)
+
+
+def _borrowing_launch(launch: Launch, log: Path) -> Launch:
     folder = starting_folder(log)
     # That session has a model of its own, and trust was given to this folder only.
     options = {name: value for name, value in launch.options.items() if name not in _MODEL_OPTIONS}

@@ -149,6 +149,11 @@ class PlanState:
             plan_state._adopt(self.draft)
         return plan_state
 
+    def plan_of(self, version: int | None) -> Plan | None:
+        """Returns the approved version or the previous draft, whichever has that number."""
+        versions = self.approved, self.revisions.previous
+        return next((one.plan for one in versions if one and one.version == version), None)
+
     def apply(self, entry: LogEntry) -> None:
         self.revisions.apply(entry)
         if isinstance(entry, TurnStarted):

@@ -5,7 +5,8 @@ All text here is redacted. It is still outside text, so pass it through `printab
 
 from typing import Final, Literal
 
-from pilothouse.core.protocol.base import Frozen, Status
+from pilothouse.core.protocol.base import Approval, Frozen, Status
+from pilothouse.core.protocol.plans import Plan
 from pilothouse.core.protocol.proof import ProofVerdict
 from pilothouse.core.protocol.questions import QuestionAsked
 
@@ -70,6 +71,18 @@ class PeekItem(Frozen):
     """False for a failure, a warning, or a turn that did not end as `done`."""
 
 
+class PlanSurroundings(Frozen):
+    """What the review of a plan shows besides the question itself."""
+
+    approval: Approval
+    model: str | None = None
+    """This and `approval` are what the work would start with."""
+    reply: str = ""
+    """What the model said as it wrote the plan."""
+    earlier: Plan | None = None
+    """The version that the question compares it with."""
+
+
 class Peek(Frozen):
     """A session's latest output, and the question that it waits on."""
 
@@ -77,3 +90,5 @@ class Peek(Frozen):
     """Oldest first. The last may be a reply or an output that is still being written."""
     question: QuestionAsked | None = None
     """The whole of it, with any plan or diff. An `Answer` names its `id`."""
+    plan: PlanSurroundings | None = None
+    """Set if the question is about a plan, and the engine has answered."""

@@ -37,4 +37,5 @@ async def test_a_key_that_is_turned_off_does_not_fall_to_textual_s_binding(bench
 async def test_every_action_has_a_handler(bench):
     async with at_the_workbench(bench) as person:
         handlers = KeyActions(person.ui).handlers
-    assert handlers.keys() == BY_NAME.keys() - ACTIONS["replay"].keys() - ACTIONS["changes"].keys()
+    elsewhere = ACTIONS["replay"] | ACTIONS["changes"] | ACTIONS["board"]
+    assert handlers.keys() == BY_NAME.keys() - elsewhere.keys()

@@ -19,7 +19,7 @@ from pilothouse.core.settings.launch import Launch
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
     from pilothouse.themes.loader import Theme
-    from pilothouse.tui.app import Workbench
+    from pilothouse.tui.app import MakeCover, Workbench
     from pilothouse.tui.session.host import Connect
     from pilothouse.tui.session.open_session import OpenSession
 
@@ -35,11 +35,9 @@ def is_at_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
-def require_terminal() -> None:
+def require_terminal(subject: str = "The workbench", instead: str = "pilothouse run") -> None:
     if not is_at_a_terminal():
-        raise UserError(
-            "The workbench needs a terminal. In a pipe or a script, use: pilothouse run"
-        )
+        raise UserError(f"{subject} needs a terminal. In a pipe or a script, use: {instead}")
 
 
 def first_theme(option: object, environ: Mapping[str, str]) -> "Theme":
@@ -67,6 +65,7 @@ def open_workbench(
     theme: "Theme | None" = None,
     banner: str = "",
     replay: "Replay | None" = None,
+    cover: "MakeCover | None" = None,
 ) -> "Workbench":
     """Returns the app once it has closed. Raises `UserError` if its session failed."""
     _configure_textual()
@@ -75,7 +74,9 @@ def open_workbench(
         from pilothouse.tui.app import Workbench
 
         theme = theme or first_theme(launch.options.get("theme"), launch.environ)
-        app = Workbench(launch, connect, theme, opening=prompt, banner=banner, replay=replay)
+        app = Workbench(
+            launch, connect, theme, opening=prompt, banner=banner, replay=replay, cover=cover
+        )
         gc.freeze()
         gc.enable()
         app.run()

@@ -16,6 +16,7 @@ COMMANDS: Final = {
     "review": "have a fresh reviewer read the diff; findings go to stdout",
     "schedules": "list, cancel or restart scheduled runs",
     "demo": "watch a full run on a scratch project, with a scripted model",
+    "board": "watch, answer, steer and start many sessions on one screen",
     "sessions": "list the stored sessions",
     "attach": "join a running session",
     "stop": "end a running session",
@@ -84,6 +85,10 @@ def _add_review(parser: ArgumentParser) -> None:
 def _add_schedules(parser: ArgumentParser) -> None:
     parser.add_argument("verb", nargs="?", choices=["cancel", "restart"])
     parser.add_argument("id", nargs="?", metavar="ID")
+
+
+def _add_board(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="show the sessions of every project")
 
 
 def _add_stop(parser: ArgumentParser) -> None:
@@ -264,6 +269,16 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     ),
     "schedules": (_add_schedules, _add_json, _add_debug),
     "demo": (_add_demo, _add_theme, _add_json, _add_debug),
+    "board": (
+        _add_board,
+        _add_theme,
+        _add_debug,
+        _add_trust,
+        _add_model,
+        _add_proof,
+        _add_safety,
+        _add_budgets,
+    ),
     "sessions": (_add_json,),
     "attach": (_add_session_id, _add_theme, _add_debug),
     "stop": (_add_stop,),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pilothouse.core.client.spawn import connect_or_spawn
+from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import launch_from
@@ -14,6 +14,8 @@ from pilothouse.tui.cli.full_screen import open_workbench, print_if_possible, re
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Connection
+    from pilothouse.themes.loader import Theme
+    from pilothouse.tui.app import MakeCover
     from pilothouse.tui.session.open_session import OpenSession
 
 
@@ -26,7 +28,18 @@ def host_and_show(launch: Launch, prompt: str = "") -> int:
     require_terminal()
     launch = replace(launch, offers_check=True)
     # Before Textual is imported, so that both halves load at once. Only the first session has it.
-    unused_sockets = [connect_or_spawn(launch)]
+    return show_window(launch, [connect_or_spawn(launch)], prompt)
+
+
+def show_window(
+    launch: Launch,
+    unused_sockets: list[EngineSocket],
+    prompt: str = "",
+    *,
+    theme: "Theme | None" = None,
+    cover: "MakeCover | None" = None,
+) -> int:
+    """Runs the window, whose sessions have engines in processes of their own."""
 
     async def connect(launch: Launch) -> "Connection":
         import asyncio
@@ -40,7 +53,7 @@ def host_and_show(launch: Launch, prompt: str = "") -> int:
         engine_socket = unused_sockets.pop() if unused_sockets else None
         return await RemoteConnection.open(launch, engine_socket)
 
-    app = open_workbench(launch, connect, prompt)
+    app = open_workbench(launch, connect, prompt, theme=theme, cover=cover)
     from pilothouse.tui.ui import SHOW_DEMO
 
     if app.return_value == SHOW_DEMO:

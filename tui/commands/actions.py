@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
+from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.typed_text import Draft
 from pilothouse.tui.ui import SessionUi
 
@@ -52,6 +53,7 @@ class KeyActions:
             "mode": self._next_mode,
             "palette": partial(ui.run_command, "palette"),
             "help": partial(ui.run_command, "help"),
+            "board": partial(ui.run_command, "board"),
             "background": partial(ui.run_command, "background"),
             "details": ui.transcript.toggle_details,
             "next_pane": layout.focus_next,
@@ -67,32 +69,13 @@ class KeyActions:
         }
 
     def _prompt_handlers(self) -> Handlers:
-        prompt = self._ui.prompt
-        return {
+        return editing_handlers(self._ui.prompt) | {
             "send": self._send,
             "follow_up": partial(self._send, follow_up=True),
             "take_back": self._take_back,
-            "new_line": partial(prompt.type, "\n"),
             "previous": self._take_back_or_move_up,
-            "next": prompt.move_down,
             "history": partial(self._ui.run_command, "history"),
-            "editor": prompt.open_in_editor,
-            "left": prompt.action_cursor_left,
-            "right": prompt.action_cursor_right,
-            "word_left": prompt.action_cursor_word_left,
-            "word_right": prompt.action_cursor_word_right,
-            "line_start": prompt.move_to_line_start,
-            "line_end": prompt.move_to_line_end,
-            "erase": prompt.erase,
-            "delete": prompt.delete_forwards,
-            "cut_word": partial(prompt.cut, "word_before"),
-            "cut_next_word": partial(prompt.cut, "word_after"),
-            "cut_start": partial(prompt.cut, "line_start"),
-            "cut_end": partial(prompt.cut, "line_end"),
-            "yank": prompt.yank,
             "paste": self._paste,
-            "undo": prompt.undo,
-            "redo": prompt.redo,
         }
 
     def _pane_handlers(self) -> Handlers:
@@ -188,3 +171,28 @@ class KeyActions:
             self._take_back()
         else:
             self._ui.prompt.move_up()
+
+
+def editing_handlers(prompt: PromptBox) -> Handlers:
+    """Returns the actions that need nothing but the box."""
+    return {
+        "new_line": partial(prompt.type, "\n"),
+        "previous": prompt.move_up,
+        "next": prompt.move_down,
+        "editor": prompt.open_in_editor,
+        "left": prompt.action_cursor_left,
+        "right": prompt.action_cursor_right,
+        "word_left": prompt.action_cursor_word_left,
+        "word_right": prompt.action_cursor_word_right,
+        "line_start": prompt.move_to_line_start,
+        "line_end": prompt.move_to_line_end,
+        "erase": prompt.erase,
+        "delete": prompt.delete_forwards,
+        "cut_word": partial(prompt.cut, "word_before"),
+        "cut_next_word": partial(prompt.cut, "word_after"),
+        "cut_start": partial(prompt.cut, "line_start"),
+        "cut_end": partial(prompt.cut, "line_end"),
+        "yank": prompt.yank,
+        "undo": prompt.undo,
+        "redo": prompt.redo,
+    }

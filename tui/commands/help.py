@@ -17,6 +17,7 @@ _HEADINGS: Final[dict[Scope, str]] = {
     "prompt": "In the prompt",
     "pane": "In a pane",
     "changes": "In the Changes pane",
+    "board": "On the board",
     "replay": "In a replay",
 }
 _PREFIXES: Final = {"@FILE": "Attach a file or an image", "!COMMAND": "Run a command yourself"}
@@ -31,7 +32,7 @@ def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
         rows = {_usage(name, command): command.purpose for name, command in commands.items()}
         sections["Commands"] = rows | _PREFIXES
 
-    unused_scopes = ("command", "prompt") if ui.replay else ("replay",)
+    unused_scopes = ("command", "prompt", "board") if ui.replay else ("replay",)
     for scope, actions in ACTIONS.items():
         if scope not in unused_scopes:
             rows = {

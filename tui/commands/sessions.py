@@ -66,6 +66,12 @@ def _pick_session(ui: SessionUi) -> None:
     ui.show_dialog(Picker("Resume a session", items))
 
 
+def _board(ui: SessionUi, _: str) -> None:
+    if ui.replay:
+        raise UserError("A replay has no board. Leave it, and run: pilothouse board")
+    ui.show_board(new_session_launch(ui.launch, require_ready(ui), require_view(ui).model))
+
+
 def _fork(ui: SessionUi, _: str) -> None:
     ready = require_ready(ui)
     if require_view(ui).working:
@@ -124,6 +130,7 @@ COMMANDS: Final = {
     "new": SlashCommand("", "Start a new session", _new),
     "clear": SlashCommand("", "Start afresh; this session is kept", _clear),
     "resume": SlashCommand("[ID]", "Go to another session", _resume),
+    "board": SlashCommand("", "Show all the sessions on the board", _board),
     "fork": SlashCommand("", "Go on in a copy of this session", _fork),
     "rename": SlashCommand("NAME", "Name this session", _rename),
     "export": SlashCommand("[FILE|html]", "Save the transcript as Markdown or HTML", _export),

@@ -6,14 +6,13 @@ from typing import Final, NamedTuple, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.base import Approval
-from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.cards import PlanSurroundings
 from pilothouse.core.protocol.questions import Answer, PlanQuestion
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog, body_rows
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.prompt.typed_text import Editing
 from pilothouse.tui.render.plan import Draft, draw_review
-from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.terminal.editor import edit_text
 
 _APPROVAL_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
@@ -39,25 +38,23 @@ class PlanReview:
         self,
         question_id: int,
         question: PlanQuestion,
-        ready: Ready,
+        surroundings: PlanSurroundings,
         notes: ReviewNotes,
         send: Callable[[Answer], None],
         keeper: DraftKeeper,
     ) -> None:
         self._question_id = question_id
         self._question = question
-        self._ready = ready
+        self._surroundings = surroundings
         self._notes = notes
         self._send = send
         self._keeper = keeper
         notes.question = question_id
 
-    def form(self, view: SessionView, screen_height: Callable[[], int]) -> Form:
+    def form(self, screen_height: Callable[[], int]) -> Form:
         question = self._question
-        versions = view.plan_state.approved, view.plan_state.revisions.previous
-        earlier = (one.plan for one in versions if one and one.version == question.since)
-        reply = "" if view.is_last_reply_answered else view.last_reply
-        draft = Draft(question, self._notes.comments, reply, next(earlier, None))
+        surroundings = self._surroundings
+        draft = Draft(question, self._notes.comments, surroundings.reply, surroundings.earlier)
 
         def rows() -> int:
             return body_rows(screen_height(), len(self._main_choices()))
@@ -139,8 +136,8 @@ class PlanReview:
     def _start_options(self) -> _StartOptions:
         start = self._notes.start
         return _StartOptions(
-            approval=start.approval or self._ready.approval,
-            model=start.model or self._ready.model or "",
+            approval=start.approval or self._surroundings.approval,
+            model=start.model or self._surroundings.model or "",
             clean_context=start.clean_context,
             baseline=self._question.baseline if start.baseline is None else start.baseline,
             workers=self._question.workers if start.workers is None else start.workers,

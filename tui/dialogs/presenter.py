@@ -16,11 +16,13 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.questions import Answer, PlanQuestion, QuestionAsked
 from pilothouse.tui.dialogs.typed_answers import TypedAnswers
+from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.render.lines import BLANK, Line, span, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
+    from pilothouse.core.protocol.cards import PlanSurroundings
     from pilothouse.tui.dialogs.question import Form, QuestionDialog
 
 TYPING_PAUSE_SECONDS: Final = 1.0
@@ -113,24 +115,22 @@ class QuestionPresenter:
         self._ui.show_dialog(dialog)
 
     def _form_for(self, asked: QuestionAsked) -> "Form":
-        from pilothouse.tui.dialogs.forms import form_for
-        from pilothouse.tui.dialogs.plan_review import PlanReview
+        from pilothouse.core.protocol.cards import PlanSurroundings
 
         ui = self._ui
-        answers = self._answers
-        question = asked.question
-        if isinstance(question, PlanQuestion):
-            assert ui.view and ui.view.ready
-            review = PlanReview(
-                asked.id, question, ui.view.ready, answers.notes, answers.send, ui.prompt.keeper
+        view = ui.view
+        assert view and view.ready
+        surroundings = None
+        if isinstance(asked.question, PlanQuestion):
+            surroundings = PlanSurroundings(
+                approval=view.ready.approval,
+                model=view.ready.model,
+                reply="" if view.is_last_reply_answered else view.last_reply,
+                earlier=view.plan_state.plan_of(asked.question.since),
             )
-            return review.form(ui.view, lambda: ui.layout.app.size.height)
-
-        def answer(choice: str, text: str) -> None:
-            answers.send(Answer(question=asked.id, choice=choice, text=text))
-
-        form = form_for(question, answer)
-        return replace(form, title=f"{asked.agent}: {form.title}") if asked.agent else form
+        return form_of_question(
+            asked, surroundings, self._answers, ui.prompt.keeper, lambda: ui.layout.app.size.height
+        )
 
     def _with_digest(self, form: "Form") -> "Form":
         """The dialog covers the end of the transcript, where the digest is, so it repeats it."""
@@ -142,3 +142,27 @@ class QuestionPresenter:
             return lines
 
         return replace(form, body=draw_body)
+
+
+def form_of_question(
+    asked: QuestionAsked,
+    surroundings: "PlanSurroundings | None",
+    answers: TypedAnswers,
+    keeper: DraftKeeper,
+    screen_height: Callable[[], int],
+) -> "Form":
+    """Returns the form for any question. One about a plan needs its `surroundings`."""
+    from pilothouse.tui.dialogs.forms import form_for
+    from pilothouse.tui.dialogs.plan_review import PlanReview
+
+    question = asked.question
+    if isinstance(question, PlanQuestion):
+        assert surroundings is not None
+        review = PlanReview(asked.id, question, surroundings, answers.notes, answers.send, keeper)
+        return review.form(screen_height)
+
+    def answer(choice: str, text: str) -> None:
+        answers.send(Answer(question=asked.id, choice=choice, text=text))
+
+    form = form_for(question, answer)
+    return replace(form, title=f"{asked.agent}: {form.title}") if asked.agent else form

@@ -29,7 +29,7 @@ from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render.blocks import FunctionBlock
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.ui import SessionUi
+from pilothouse.tui.ui import QuestionUi
 
 ARMING_SECONDS: Final = 0.4
 _ARMING_KEYS: Final = ("tab", "up", "down")
@@ -65,12 +65,14 @@ class Form:
     on_open: Callable[["QuestionDialog"], object] | None = None
     is_opened_by_person: bool = False
     """If so it takes keys at once, and Esc just closes it."""
+    escape_closes: bool = False
+    """Esc closes it and interrupts nothing, though it opens unarmed."""
 
 
 class Body(Canvas):
     """What is asked. It scrolls if there is more of it than fits."""
 
-    def __init__(self, form: Form, ui: SessionUi) -> None:
+    def __init__(self, form: Form, ui: QuestionUi) -> None:
         super().__init__()
         self.text = LineView(ui, follows=False)
         self.text.blocks.append(FunctionBlock(form.body))
@@ -116,7 +118,7 @@ class QuestionDialog(ModalScreen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, ui: SessionUi, form: Form, answers: TypedAnswers | None = None) -> None:
+    def __init__(self, ui: QuestionUi, form: Form, answers: TypedAnswers | None = None) -> None:
         """`answers` keeps what is typed in the line of text."""
         super().__init__(classes="dialog question")
         self.is_armed = False
@@ -217,7 +219,7 @@ class QuestionDialog(ModalScreen[None]):
     def action_back(self) -> None:
         if self._accept_text or self._is_in_submenu:
             self.show_menu()
-        elif self._form.is_opened_by_person:
+        elif self._form.is_opened_by_person or self._form.escape_closes:
             self.dismiss()
         else:
             self._ui.send(Interrupt())

@@ -12,7 +12,7 @@ from typing import Final
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
-from pilothouse.tui.ui import SessionUi
+from pilothouse.tui.ui import QuestionUi
 
 _CHOICES_THAT_USE_COMMENTS: Final = ("approve", "send_back")
 
@@ -20,7 +20,7 @@ _CHOICES_THAT_USE_COMMENTS: Final = ("approve", "send_back")
 class TypedAnswers:
     """The lines and the comments that the person has typed for the open question."""
 
-    def __init__(self, ui: SessionUi) -> None:
+    def __init__(self, ui: QuestionUi) -> None:
         self.lines: dict[str, str] = {}
         """By the hint of the line that each was typed in."""
         self.notes = ReviewNotes()

@@ -40,6 +40,9 @@ class SessionHost(Protocol):
     def show_cover(self, screen: Screen[Any]) -> None:
         """Shows a screen in place of the sessions. It is removed when a session is shown."""
 
+    def show_board(self, launch: Launch) -> None:
+        """Shows the board. Its new runs get `launch`, unless the window began on the board."""
+
     def leave_cover(self) -> None:
         """Goes back to the session under the cover, or exits if there is none."""
 

@@ -3,9 +3,9 @@
 Keys are handled as they arrive, in the app's own task. Sent through Textual's queues to bindings,
 quick ones would swap places with the characters typed around them.
 
-A dialog takes every key but those that quit and suspend, and a question steps aside for a key that
-shows a pane. The Changes pane, while it has the focus, routes keys by itself. Otherwise a key goes
-to the first of these that wants it:
+A dialog takes every key but those that quit, suspend and show the board, and a question steps aside
+for a key that shows a pane. The Changes pane, while it has the focus, routes keys by itself.
+Otherwise a key goes to the first of these that wants it:
 
 1. the search, while one is open;
 2. the suggestions above the prompt;
@@ -48,7 +48,7 @@ class Keyboard:
         """Returns False if Textual should deliver the event, to a dialog made of its widgets."""
         if isinstance(event, events.Key) and self._ui.top_dialog:
             action = self._ui.keymap.find(event.key, "anywhere")
-            if action in ("quit", "suspend"):
+            if action in ("quit", "suspend", "board"):
                 self._ui.run_action(action)
                 return True
             if action in _LOOKING_ACTIONS or action in self._ui.layout.pane_id_by_action:

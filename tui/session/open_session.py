@@ -402,6 +402,9 @@ class OpenSession:
     def clear_toasts(self) -> None:
         self._app.clear_notifications()
 
+    def show_board(self, launch: Launch) -> None:
+        self._host.show_board(launch)
+
     def show_session(self, launch: Launch, notice: str = "") -> None:
         self._host.show_session(launch, notice)
 

@@ -1,0 +1,258 @@
+"""What the board knows and does, apart from its screen.
+
+- It lasts as long as the window, so the cursor, the scope and unsent messages outlast a visit to a
+  session.
+- It looks at the cards only while it is shown, in a thread, and less often once nothing changes.
+- It joins no session. What it asks of one runs in the background, and goes on if the person opens
+  a session meanwhile.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+from textual.app import App
+
+from pilothouse.core.base.debug_log import report_bug
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import printable
+from pilothouse.core.client.board import PAGE, CardList, peek, send_once
+from pilothouse.core.protocol.cards import IN_TURN_STATES, Peek, PeekItem, SessionCard
+from pilothouse.core.protocol.commands import Command, Submit
+from pilothouse.core.protocol.entries import Notice
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.system.repository import find_root
+from pilothouse.tui.board.rows import Rows
+from pilothouse.tui.render.messages import Tone
+
+LOOK_SECONDS: Final = 0.5
+QUIET_LOOK_SECONDS: Final = 2.0
+_LOOKS_UNTIL_QUIET: Final = 6
+_CLOCK_SECONDS: Final = 20.0
+"""Times are shown in minutes, so a board on which nothing happens is painted this often."""
+_PAGING_MARGIN: Final = 10
+NEW_RUN: Final = ""
+"""In place of a session's id, for the prompt of a run that has yet to start."""
+
+
+class Message(NamedTuple):
+    """What the board says of the person's last request."""
+
+    text: str
+    tone: Tone
+
+
+class Board:
+    """The sessions of a project, or of all, and the ways to reach them."""
+
+    def __init__(self, app: App[Any], launch: Launch, *, shows_all: bool = False) -> None:
+        """`launch` has the folder and the options for new runs."""
+        self.launch = launch
+        self.home = Home.find(launch.environ)
+        self.root = find_root(launch.cwd.resolve())
+        self.shows_all = shows_all
+        self.rows = Rows()
+        self.has_looked = False
+        self.is_peeking = False
+        self.peeks: dict[str, Peek] = {}
+        """The latest, by session. There is at most one."""
+        self.message: Message | None = None
+        self.drafts: dict[str, str] = {}
+        """Messages that were set aside or could not be sent, by the session that each is for."""
+        self.on_change: Callable[[], None] | None = None
+        """Set while the board is shown."""
+        self._app = app
+        self._stored_count = PAGE
+        self._card_list = self._new_card_list()
+        self._started_session: str | None = None
+        """The cursor goes to it once it is listed, unless the person has pressed a key since."""
+        self._wake = asyncio.Event()
+
+    @property
+    def project(self) -> Path | None:
+        return None if self.shows_all else self.root
+
+    @property
+    def is_in_repository(self) -> bool:
+        return (self.root / ".git").exists()
+
+    def use_launch(self, launch: Launch) -> None:
+        self.launch = launch
+        root = find_root(launch.cwd.resolve())
+        if root != self.root:
+            self.root = root
+            self._list_afresh()
+
+    def toggle_scope(self) -> None:
+        self.shows_all = not self.shows_all
+        self._list_afresh()
+
+    def toggle_peek(self) -> None:
+        self.is_peeking = not self.is_peeking
+        self.peeks = {}
+        self.look_soon()
+
+    def move_cursor(self, index: int) -> None:
+        self.rows.move_to(index, time.monotonic())
+        if self._needs_older_page():
+            self._stored_count += PAGE
+            self.look_soon()
+        elif self.is_peeking:
+            self.look_soon()
+
+    def note_key(self) -> None:
+        """The person has read the message, and the cursor is theirs again."""
+        self.message = None
+        self._started_session = None
+
+    def say(self, text: str, tone: Tone = "muted") -> None:
+        self.message = Message(text, tone)
+        if self.on_change:
+            self.on_change()
+        elif tone != "muted" and self._app.is_running:
+            self._app.notify(printable(text), markup=False)
+
+    # Following the cards.
+
+    def look_soon(self) -> None:
+        self._wake.set()
+
+    async def follow(self) -> None:
+        """Keeps the rows up to date until it is cancelled."""
+        quiet_looks = 0
+        shown_at = 0.0
+        while True:
+            self._wake.clear()
+            is_active = await self._look_at_cards()
+            if is_active or time.monotonic() - shown_at > _CLOCK_SECONDS:
+                shown_at = time.monotonic()
+                self._show_change()
+            if self.is_peeking and await self._look_into_selected():
+                is_active = True
+                self._show_change()
+            quiet_looks = 0 if is_active or self._wake.is_set() else quiet_looks + 1
+            pause = LOOK_SECONDS if quiet_looks < _LOOKS_UNTIL_QUIET else QUIET_LOOK_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._wake.wait()
+                quiet_looks = 0
+
+    async def _look_at_cards(self) -> bool:
+        """Returns whether there is anything new to show."""
+        card_list = self._card_list
+        try:
+            cards = await asyncio.to_thread(card_list.cards, self._stored_count)
+        except OSError as error:
+            problem = f"Cannot read {self.home.sessions}: {error.strerror}. Check its permissions."
+            self.message = Message(problem, "error")
+            return True
+        if card_list is not self._card_list:
+            return False
+        if self.has_looked and cards == self.rows.cards:
+            return any(card.state == "retrying" for card in cards)  # Those count down.
+        self.has_looked = True
+        self.rows.update(cards, time.monotonic())
+        if self._started_session and self.rows.lead_to(self._started_session, time.monotonic()):
+            self._started_session = None
+        return True
+
+    async def _look_into_selected(self) -> bool:
+        card = self.rows.selected
+        if card is None:
+            return False
+        try:
+            latest = await peek(self.home, card.id)
+        except UserError as error:
+            latest = Peek(items=(PeekItem(kind="notice", text=str(error), ok=False),))
+        is_new = self.peeks.get(card.id) != latest
+        self.peeks = {card.id: latest}
+        return is_new
+
+    def _needs_older_page(self) -> bool:
+        cards = self.rows.cards
+        if self.rows.cursor < len(cards) - _PAGING_MARGIN:
+            return False
+        return sum(1 for card in cards if not card.live) >= self._stored_count
+
+    def _new_card_list(self) -> CardList:
+        return CardList(self.home, self.project)
+
+    def _list_afresh(self) -> None:
+        self._card_list = self._new_card_list()
+        self._stored_count = PAGE
+        self.has_looked = False
+        self.look_soon()
+
+    def _show_change(self) -> None:
+        if self.on_change:
+            self.on_change()
+
+    # Reaching the sessions.
+
+    def send(self, card: SessionCard, command: Command, success: str, *, typed: str = "") -> None:
+        """`typed` is what the person wrote for the command. It is kept if that fails."""
+
+        async def send_and_say() -> None:
+            await send_once(self.launch.environ, card.id, command)
+            self.say(success)
+
+        self.attempt(send_and_say, card.id, typed)
+
+    def steer(self, card: SessionCard, text: str, *, follow_up: bool) -> None:
+        if card.state not in IN_TURN_STATES:
+            success = "It is at work on your message."
+        elif follow_up:
+            success = "It gets your message after this run."
+        else:
+            success = "It gets your message at its next step."
+        self.say("Sending…")
+        self.send(card, Submit(text=text, follow_up=follow_up), success, typed=text)
+
+    def start_run(self, prompt: str, *, in_worktree: bool) -> None:
+        launch = replace(self.launch, worktree=in_worktree)
+        message = Message("Making its worktree…" if in_worktree else "Starting…", "muted")
+
+        async def start() -> None:
+            from pilothouse.core.client.background import start_detached
+
+            notices: list[Notice] = []
+            session = await start_detached(launch, Submit(text=prompt), notices.append)
+            if self.message is message:
+                self._started_session = session
+            warnings = [notice.text for notice in notices if notice.level != "info"]
+            self.say(
+                " ".join(["The run has begun.", *warnings]), "warning" if warnings else "muted"
+            )
+
+        self.message = message
+        self.attempt(start, NEW_RUN, prompt)
+
+    def attempt(
+        self, request: Callable[[], Awaitable[None]], session: str, typed: str = ""
+    ) -> None:
+        """Runs a request in the background, and says so if it fails."""
+
+        async def run() -> None:
+            try:
+                await request()
+            except UserError as error:
+                self._report_failure(str(error), session, typed)
+            except Exception as error:  # noqa: BLE001
+                # One request's bug must not close the window.
+                self._report_failure(report_bug(error, "the board"), session, typed)
+            self.look_soon()
+
+        self._app.run_worker(run())
+
+    def keep_draft(self, session: str, text: str) -> None:
+        if text.strip():
+            self.drafts[session] = "\n".join([text, self.drafts.get(session, "")]).strip()
+
+    def _report_failure(self, problem: str, session: str, typed: str) -> None:
+        self.keep_draft(session, typed)
+        self.say(f"{problem} What you typed is kept." if typed else problem, "error")
