@@ -57,6 +57,18 @@ def replace_file(
         temporary.unlink(missing_ok=True)
 
 
+def replace_cache(path: Path, data: bytes) -> None:
+    """Writes a private file that can be made again. It makes no folder, and waits for no disk."""
+    temporary = _temporary_beside(path)
+    try:
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def replace_with_link(path: Path, target: str) -> None:
     """Makes `path` a symbolic link, in one step."""
     _make_parent_folders(path)

@@ -82,6 +82,12 @@ class Scopes:
                     assert_never(scope.kind)
         return replace(resolved, checkpoint=checkpoint)
 
+    async def count_session_lines(self, state: State) -> tuple[int, int]:
+        """Returns the lines added and removed in the session's scope. It takes no checkpoint."""
+        with store_errors_explained(self._store):
+            files = (await self._of_agent(state, Scope(), None)).files
+        return sum(file.added for file in files), sum(file.removed for file in files)
+
     def choices(self, state: State) -> list[ScopeChoice]:
         choices = [ScopeChoice(scope=Scope(), title=_SESSION_TITLE)]
         if (self._store.root / ".git").exists():

@@ -11,7 +11,7 @@ from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.agents_state import WorkflowState
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import belongs_to, find_log, list_logs, starting_folder
+from pilothouse.core.session.store import find_log, logs_in, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
@@ -111,8 +111,8 @@ def parse_workflow_inputs(assignments: Sequence[str]) -> dict[str, str]:
 def _latest_workflow_log(launch: Launch, file: str | None) -> Path | None:
     """Returns the latest session in this folder that began with that workflow, or with any."""
     folder = launch.cwd.resolve()
-    for log in list_logs(Home.find(launch.environ).sessions):
-        if belongs_to(log, folder) and _begins_with_workflow(log, file):
+    for log in logs_in(Home.find(launch.environ).sessions, folder):
+        if _begins_with_workflow(log, file):
             return log
     return None
 

@@ -1,7 +1,14 @@
 """Where a running session listens. The folder lets nobody in but the user.
 
-A client's first line is `WATCH` or `STOP`. After `WATCH`, commands go in and events come out, as
-JSON Lines. This module is loaded before the engine is spawned, so it imports little.
+A client's first line says what it wants:
+
+- `WATCH`: commands go in and events come out, as JSON Lines.
+- `PEEK`: the engine sends one `Peek`, and hangs up.
+- `TELL`: the engine sends that line back. It then takes one command with a ticket, and sends only
+  its `CommandHandled`, or `Closed` if it is ending and has not taken it.
+- `STOP`: the engine ends.
+
+This module is loaded before the engine is spawned, so it imports little.
 """
 
 import os
@@ -13,6 +20,8 @@ from pathlib import Path
 from typing import Final
 
 WATCH: Final = b"watch\n"
+PEEK: Final = b"peek\n"
+TELL: Final = b"tell\n"
 STOP: Final = b"stop\n"
 HOLD: Final = b"hold\n"
 """A first line too. The engine only echoes it, and then stays for as long as it has jobs."""

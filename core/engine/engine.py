@@ -8,7 +8,7 @@
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -98,10 +98,13 @@ class Engine:
             await self._commands.join()
         return not (self.journal.state.in_turn or self.dispatcher.workflows.scheduler.is_armed)
 
-    async def close(self) -> None:
+    async def close(self, when_stopped: Callable[[], Awaitable[None]] | None = None) -> None:
+        """`when_stopped` runs once the turn has ended, while the session is still open."""
         if not self._awaits_trust:
             self.send(commands.Interrupt())
             await self._commands.join()
+        if when_stopped:
+            await when_stopped()
         self._serving.cancel()
         await asyncio.wait([self._serving])
         self._save_retries.close()

@@ -1,6 +1,7 @@
 """Serves one engine to any number of clients, over the session's socket.
 
-- A client's first line is `WATCH` or `STOP`. A watcher gets a `Feed`, and may send commands.
+- A client's first line says what it wants (`client/sockets.py`). A watcher gets a `Feed`, and may
+  send commands. One that only peeks, or tells it one thing, is no watcher.
 - The journal records whether anybody is watching. A client that is `AWAY`, or that only sends
   `HOLD`, is not. `absent_clients.py` says how long those keep an idle engine.
 - An engine that is idle with nobody watching is finished, unless its process has a client of its
@@ -21,9 +22,11 @@ from pilothouse.core.client import sockets
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.saving import RETRY_SECONDS
 from pilothouse.core.host.absent_clients import AbsentClients
+from pilothouse.core.host.card_keeper import CardKeeper
 from pilothouse.core.host.feed import Feed
+from pilothouse.core.host.visits import show_present, take_command
 from pilothouse.core.protocol.base import Ticketed
-from pilothouse.core.protocol.codec import parse_command
+from pilothouse.core.protocol.codec import encode, parse_command
 from pilothouse.core.protocol.commands import Interrupt
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Presence
@@ -51,6 +54,8 @@ class SocketServer:
         self._tasks = Supervisor(self._journal.notify_error)
         self._listener: asyncio.Server | None = None
         self._stays_until = 0.0
+        self._commands_of_visitors = 0
+        self._card = CardKeeper(engine)
         self._absent = AbsentClients(self._journal, self._check_soon)
         self._was_idle = False
         self._journal.watchers.append(self._on_event)
@@ -87,7 +92,7 @@ class SocketServer:
                 self._path.unlink()
         self._journal.watchers.remove(self._on_event)
         self._absent.close()
-        await self._engine.close()
+        await self._engine.close(when_stopped=self._card.close)
         self._journal.publish(Closed(was_idle=self._was_idle))
         feeds = self._feeds
         self._feeds = set()
@@ -100,7 +105,13 @@ class SocketServer:
         # The client may vanish, or send a line that is over the limit.
         with suppress(OSError, ValueError):
             request = await reader.readline()
-            if request == sockets.STOP:
+            if request == sockets.PEEK:
+                show_present(self._engine, self._card.question, writer)
+                self._hang_up(writer)
+                return
+            if request == sockets.TELL:
+                await self._serve_one_command(reader, writer)
+            elif request == sockets.STOP:
                 self._engine.dispatcher.workflows.scheduler.cancel()
                 self.stop()
             elif request == sockets.WATCH and not self.finished.is_set():
@@ -111,6 +122,28 @@ class SocketServer:
         if not self.finished.is_set():
             self._writers.discard(writer)
             writer.transport.abort()
+
+    def _hang_up(self, writer: asyncio.StreamWriter) -> None:
+        self._writers.discard(writer)
+        writer.close()
+
+    async def _serve_one_command(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        writer.write(sockets.TELL)
+        line = await reader.readline()
+        command = parse_command(line)
+        if self.finished.is_set():
+            writer.write(encode(Closed()))
+        elif command is None:
+            writer.write(encode(CommandHandled(ticket=_ticket_in(line), error=_UNKNOWN_COMMAND)))
+        else:
+            # Or the engine could be found idle just as this command is on its way to start work.
+            self._commands_of_visitors += 1
+            try:
+                await take_command(self._engine, command, reader, writer)
+            finally:
+                self._commands_of_visitors -= 1
 
     async def _serve_watcher(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -195,7 +228,7 @@ class SocketServer:
         is_idle = await self._engine.is_idle()
         if self._is_watched or self._is_owned or self._waits_to_save:
             return
-        if is_idle and self._absent.keep_engine:
+        if is_idle and (self._absent.keep_engine or self._commands_of_visitors):
             return
         if is_idle and not self.finished.is_set():
             self._was_idle = True

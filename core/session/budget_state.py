@@ -33,6 +33,8 @@ class BudgetState:
     from_settings: tuple[Resource, ...] = ()
     ran_out: bool = False
     """The last turn was stopped at one of these limits."""
+    seconds_worked: float = 0.0
+    """In the whole session. Unlike `used`, it never starts again from nothing."""
     _in_turn: bool = False
     _is_asking: bool = False
     _last_entry_at: float = 0.0
@@ -70,5 +72,7 @@ class BudgetState:
         closes_a_crash = getattr(entry, "seconds", None) == 0
         is_working = self._in_turn and not self._is_asking
         if is_working and entry.type in _ENDS_OF_WORK and not closes_a_crash:
-            self.used["time"] += max(0, entry.at - self._last_entry_at)
+            seconds = max(0, entry.at - self._last_entry_at)
+            self.used["time"] += seconds
+            self.seconds_worked += seconds
         self._last_entry_at = entry.at or self._last_entry_at

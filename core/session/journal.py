@@ -179,6 +179,11 @@ class Journal:
             raise
 
     @property
+    def is_on_disk(self) -> bool:
+        """Whether the session has a log file yet."""
+        return self._log.on_disk
+
+    @property
     def has_its_folder(self) -> bool:
         """False once whatever is at the working folder's path is no longer the session's."""
         return self.working_folder is None or self.working_folder.is_in_place

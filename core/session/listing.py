@@ -1,57 +1,75 @@
-"""Summarises each stored session. Only the two ends of its log are read, however long it is."""
+"""Summarises each stored session, from its card and the two ends of its log."""
 
-import os
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Final, Literal
+from typing import Final, Literal
 
-from pilothouse.core.base.text import clean, one_line
+from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.base import Status
-from pilothouse.core.protocol.codec import parse_entry
-from pilothouse.core.protocol.entries import LogEntry, Result, TurnStarted
-from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
+from pilothouse.core.protocol.cards import SessionCard
+from pilothouse.core.protocol.proof import ProofVerdict
+from pilothouse.core.session.cards import read_card
 from pilothouse.core.session.log import has_writer
-from pilothouse.core.session.store import TITLE_NAME, belongs_to, folder_of, list_logs
+from pilothouse.core.session.log_ends import read_ending, read_given_title, read_request
+from pilothouse.core.session.store import list_logs, logs_in
 
 SessionStatus = Status | Literal["running", "waiting"]
 
-_HEAD_LINES: Final = 30
 _MOST_LOGS_SEARCHED: Final = 500
-_TAIL_BYTES: Final = 1 << 20
 _MAX_TITLE_LENGTH: Final = 80
 
 
 @dataclass(frozen=True)
 class SessionSummary:
-    """One row in the list of sessions."""
+    """One row in the list of sessions. `pilothouse sessions --json` prints these fields."""
 
     id: str
     status: SessionStatus
     title: str
+    """The person's name for it, or else the start of its first message."""
     cwd: str
     updated: float
+    branch: str | None = None
+    worktree: str | None = None
+    cost_usd: float | None = None
+    verdict: ProofVerdict | None = None
 
 
 def list_sessions(sessions: Path) -> list[SessionSummary]:
     """Returns a summary of each readable session in the folder, newest first."""
-    return [_summarise(log) for log in list_logs(sessions) if os.access(log, os.R_OK)]
+    return list(summarise(list_logs(sessions)))
 
 
 def recent_sessions(sessions: Path, cwd: Path, count: int) -> list[SessionSummary]:
     """Returns the latest sessions in one folder that were given any work, newest first."""
-    found: list[SessionSummary] = []
-    with suppress(OSError):  # A session may be removed meanwhile.
-        for log in list_logs(sessions)[:_MOST_LOGS_SEARCHED]:
-            if not (os.access(log, os.R_OK) and belongs_to(log, cwd)):
-                continue
-            summary = _summarise(log)
-            if summary.title:
-                found.append(summary)
-            if len(found) == count:
-                break
-    return found
+    summaries = summarise(islice(logs_in(sessions, cwd), _MOST_LOGS_SEARCHED))
+    return list(islice((summary for summary in summaries if summary.title), count))
+
+
+def summarise(logs: Iterable[Path]) -> Iterator[SessionSummary]:
+    """Yields a summary of each of these sessions that is still there, and can be read."""
+    for log in logs:
+        card = read_card(log)
+        if card is None:
+            continue
+        try:
+            title = read_given_title(log) or read_request(log)
+            status = _status_of(card, log)
+        except OSError:
+            continue
+        yield SessionSummary(
+            id=card.id,
+            status=status,
+            title=one_line(title, _MAX_TITLE_LENGTH),
+            cwd=card.cwd,
+            updated=card.updated,
+            branch=card.branch,
+            worktree=card.worktree,
+            cost_usd=card.cost_usd,
+            verdict=card.verdict,
+        )
 
 
 def is_open(log: Path) -> bool:
@@ -59,65 +77,14 @@ def is_open(log: Path) -> bool:
     return has_writer(log)
 
 
-def _summarise(log: Path) -> SessionSummary:
-    with log.open("rb") as file:
-        title = _read_default_title(file)
-        status = _read_status(log, file)
-    with suppress(OSError):  # Only a session that was renamed has this file.
-        title = log.with_name(TITLE_NAME).read_text("utf-8", "replace")
-    return SessionSummary(
-        id=log.parent.name,
-        status=status,
-        title=one_line(title, _MAX_TITLE_LENGTH),
-        cwd=clean(str(folder_of(log) or "")),
-        updated=log.stat().st_mtime,
-    )
-
-
-def _read_default_title(file: BinaryIO) -> str:
-    """Returns the first thing that the session was asked to do."""
-    for line in islice(file, _HEAD_LINES):
-        entry = parse_entry(line)
-        if entry and (title := _title_from(entry)):
-            return title
-    return ""
-
-
-def _title_from(entry: LogEntry) -> str | None:
-    match entry.type:
-        case "user_message":
-            return entry.text
-        case "goal_set":
-            return f"Goal: {entry.goal.text}"
-        case "review_started":
-            return f"Review of {entry.title}"
-        case "steps_added":
-            return f"Workflow: {entry.file}"
+def _status_of(card: SessionCard, log: Path) -> SessionStatus:
+    if card.live:  # Scripts act on the status, and a live card may be a moment behind its log.
+        ending = read_ending(log)
+        if ending.result:
+            return ending.result.status
+        return "waiting" if ending.question else "running"
+    match card.state:
+        case "idle" | "waiting" | "running" | "retrying":
+            return "interrupted"
         case _:
-            return None
-
-
-def _read_status(log: Path, file: BinaryIO) -> SessionStatus:
-    entry = _read_last_status_entry(file)
-    if isinstance(entry, Result):
-        return entry.status
-    if not has_writer(log):
-        return "interrupted"
-    return "waiting" if isinstance(entry, QuestionAsked) else "running"
-
-
-def _read_last_status_entry(file: BinaryIO) -> LogEntry | None:
-    """Returns the last turn's result, or else the last entry that made it run or wait."""
-    size = os.fstat(file.fileno()).st_size
-    file.seek(max(0, size - _TAIL_BYTES))
-    last_question_entry = None
-    for line in reversed(file.readlines()):
-        entry = parse_entry(line)
-        match entry:
-            case Result():
-                return entry  # A question after a turn's end is only an offer.
-            case TurnStarted():
-                return last_question_entry or entry
-            case QuestionAsked() | QuestionClosed() if last_question_entry is None:
-                last_question_entry = entry
-    return last_question_entry
+            return card.state

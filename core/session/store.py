@@ -3,13 +3,19 @@
 import json
 import os
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.folders import exact_folder
+from pilothouse.core.session.activity import ActivityIndex, Whereabouts
+from pilothouse.core.session.worktree_record import read_worktree_record
+from pilothouse.core.system.repository import find_root
 
 FORMAT: Final = 1
 """The format of the logs that this release writes, and the newest that it opens."""
@@ -18,6 +24,8 @@ TITLE_NAME: Final = "title.txt"
 """A copy of the last title in the log, so that a listing need not read it all."""
 MOVES_NAME: Final = "moves"
 """The paths that the session's folder has moved to, oldest first, each ended by a NUL."""
+_SORTED_AT_ONCE: Final = 64
+"""The index is only roughly in order, so this many logs at a time are sorted by their own times."""
 _MAX_HEADER_BYTES: Final = 65536
 _MARKS_OF_WORK: Final = (b'"type":"user_message"', b'"type":"goal_set"', b'"type":"steps_added"')
 
@@ -33,6 +41,63 @@ def list_logs(sessions: Path) -> list[Path]:
     return sorted(sessions.glob(f"*/{LOG_NAME}"), key=lambda log: -log.stat().st_mtime_ns)
 
 
+def recent_logs(sessions: Path, project: Path | None = None) -> Iterator[Path]:
+    """Yields logs from the latest on, at a cost that depends on how many are taken.
+
+    With `project`, the root of a repository or a folder outside any, they are those of its sessions
+    and perhaps a few more. So check each.
+    """
+    latest = _index_of(sessions).latest(project)
+    # A session that has run for long is far back in the index, though it is written to all along.
+    running = set(sessions_with_sockets(sessions))
+    yield from _latest_first(sessions, running.union(islice(latest, _SORTED_AT_ONCE)))
+    others = (session for session in latest if session not in running)
+    while batch := list(islice(others, _SORTED_AT_ONCE)):
+        yield from _latest_first(sessions, batch)
+
+
+def sessions_with_sockets(sessions: Path) -> list[str]:
+    """Returns the ids of those that are running, and of any whose engine has died lately."""
+    with suppress(OSError):
+        return os.listdir(sessions.with_name("sockets"))  # noqa: PTH208
+    return []
+
+
+def logs_with_sockets(sessions: Path) -> Iterator[Path]:
+    """Yields the logs of those sessions, from the latest on."""
+    return _latest_first(sessions, sessions_with_sockets(sessions))
+
+
+def note_activity(log: Path) -> None:
+    """Has `recent_logs` find this session among the latest."""
+    _index_of(log.parent.parent).note(log.parent.name)
+
+
+def _index_of(sessions: Path) -> ActivityIndex:
+    return ActivityIndex(sessions, partial(_locate, sessions))
+
+
+def _locate(sessions: Path, session: str) -> Whereabouts | None:
+    log = sessions.joinpath(session, LOG_NAME)
+    try:
+        written_at = log.stat().st_mtime_ns
+    except OSError:
+        return None
+    folders = _places_of(log)
+    if record := read_worktree_record(log.parent):
+        folders += [record.origin_cwd, record.origin]
+    return written_at, list(dict.fromkeys(folders))
+
+
+def _latest_first(sessions: Path, ids: Iterable[str]) -> Iterator[Path]:
+    written_at = {}
+    for session in ids:
+        with suppress(OSError, ValueError):
+            written_at[session] = os.stat(f"{sessions}/{session}/{LOG_NAME}").st_mtime_ns  # noqa: PTH116
+    for session in sorted(written_at, key=lambda session: -written_at[session]):
+        yield sessions.joinpath(session, LOG_NAME)
+
+
 def choose_log(sessions: Path, session: str | None, cwd: Path) -> Path:
     """Returns the log of `session`, or with None that of the latest session in `cwd`."""
     if session is None:
@@ -43,18 +108,24 @@ def choose_log(sessions: Path, session: str | None, cwd: Path) -> Path:
 def find_latest_log(sessions: Path, cwd: Path) -> Path:
     """Returns the log of the latest session in `cwd`. Raises `UserError`."""
     scheduled = {path.stem for path in sessions.with_name("schedules").glob("*.json")}
-    # A schedule's session is written to all the time, so it comes after all the others.
-    logs = sorted(list_logs(sessions), key=lambda log: log.parent.name in scheduled)
+    schedules = []
     reviews = []
-    for log in logs:
-        if not belongs_to(log, cwd):
-            continue
-        if not _is_only_a_review(log):
+    for log in logs_in(sessions, cwd):
+        if _is_only_a_review(log):
+            reviews.append(log)
+        elif log.parent.name in scheduled:
+            # A schedule's session is written to all the time, so it comes after the other work.
+            schedules.append(log)
+        else:
             return log
-        reviews.append(log)
-    if reviews:
-        return reviews[0]
+    if schedules or reviews:
+        return [*schedules, *reviews][0]
     raise UserError(f"There is no earlier session in {cwd}. Start one with: pilothouse")
+
+
+def logs_in(sessions: Path, cwd: Path) -> Iterator[Path]:
+    """Yields the logs of the sessions that belong to `cwd`, from the latest on."""
+    return (log for log in recent_logs(sessions, find_root(cwd)) if belongs_to(log, cwd))
 
 
 def _is_only_a_review(log: Path) -> bool:
@@ -75,7 +146,10 @@ def find_log(sessions: Path, session: str) -> Path:
     is_plain_name = session not in ("", ".", "..") and os.sep not in session
     if is_plain_name and os.path.isfile(sessions / session / LOG_NAME):
         return sessions / session / LOG_NAME  # Without a look at the thousands of others.
-    matches = [log for log in list_logs(sessions) if session and session in log.parent.name]
+    ids = []
+    with suppress(OSError):
+        ids = os.listdir(sessions)  # noqa: PTH208  Paths would cost far more.
+    matches = list(_latest_first(sessions, (id for id in ids if session and session in id)))
     if len(matches) == 1:
         return matches[0]
     problem = "matches several sessions" if matches else "is not a session"
@@ -103,6 +177,14 @@ def require_known_format(log: Path) -> None:
 
 def folder_of(log: Path) -> Path | None:
     """Returns a session's folder: the last of its places that still exists, or else the last."""
+    places = _places_of(log)
+    if len(places) > 1:
+        # `Path.is_dir` would raise for a folder that we may not look into.
+        places = list(filter(os.path.isdir, places)) or places
+    return places[-1] if places else None
+
+
+def _places_of(log: Path) -> list[Path]:
     header = read_header(log)
     places = []
     if cwd := header.get("cwd"):
@@ -110,10 +192,7 @@ def folder_of(log: Path) -> Path | None:
     with suppress(OSError):
         moves = log.with_name(MOVES_NAME).read_bytes().split(b"\0")[:-1]
         places += [Path(os.fsdecode(move)) for move in moves]
-    if len(places) > 1:
-        # `Path.is_dir` would raise for a folder that we may not look into.
-        places = list(filter(os.path.isdir, places)) or places
-    return places[-1] if places else None
+    return places
 
 
 def belongs_to(log: Path, cwd: Path) -> bool:
@@ -131,6 +210,7 @@ def note_move(log: Path, folder: Path) -> None:
     with suppress(OSError):
         earlier = moves.read_bytes() if moves.exists() else b""
         replace_file(moves, earlier + os.fsencode(folder) + b"\0", new_mode=0o600)
+    note_activity(log)
 
 
 def starting_folder(log: Path) -> Path:

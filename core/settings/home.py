@@ -16,6 +16,7 @@ _LOCATION_VARIABLES: Final = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _PRIVATE_NAMES: Final = (
     "config.toml",
     "sessions",
+    "activity.jsonl",
     "checkpoints",
     "trusted",
     "sockets",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.client import sockets
-from pilothouse.core.session.store import belongs_to, choose_log, list_logs, starting_folder
+from pilothouse.core.session.store import belongs_to, choose_log, logs_with_sockets, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import working_folder
@@ -27,7 +27,8 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def _latest_running_log(home: Home, cwd: Path) -> Path | None:
     """Returns the latest running session in this folder, or else the latest in any."""
-    running = [log for log in list_logs(home.sessions) if _is_listening(home, log.parent.name)]
+    logs = logs_with_sockets(home.sessions)
+    running = [log for log in logs if _is_listening(home, log.parent.name)]
     for log in running:
         if belongs_to(log, cwd):
             return log
