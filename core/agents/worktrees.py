@@ -20,7 +20,6 @@ from dataclasses import InitVar, dataclass, replace
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.agents.dependencies import find_dependencies
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.loop.subagents import AgentPool
 from pilothouse.core.safety.stand_in import moved
@@ -32,6 +31,7 @@ from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.git import GitError, run_git, split_at_nuls
 from pilothouse.core.system.repository import common_git_folder, git_folder
 from pilothouse.core.undo.recorder import ChangeRecorder
+from pilothouse.core.workspace.dependencies import find_dependencies
 from pilothouse.core.workspace.workspace import Workspace
 from pilothouse.core.workspace.worktree_view import WorktreeView
 

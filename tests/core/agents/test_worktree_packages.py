@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from pilothouse.core.agents.dependencies import find_dependencies
 from pilothouse.core.safety.bubblewrap import Bubblewrap
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.safety.stand_in import StandIn
 from pilothouse.core.workspace import tree_copy
+from pilothouse.core.workspace.dependencies import find_dependencies
 from support.script import bash, call, calls, child, delegate, says
 from support.views import state_of
 
