@@ -38,6 +38,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "agents": Action("f5", "Show or hide the agents"),
         "changes": Action("f6", "Review the changes"),
         "board": Action("f9", "Go to the board of sessions, and back"),
+        "worktree": Action("alt+w", "Start a session in its own worktree"),
         "next_pane": Action("tab", "Move to the next pane"),
         "zoom": Action("f4", "Zoom the pane"),
         "shrink": Action("f7", "Make the pane smaller"),

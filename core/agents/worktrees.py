@@ -28,7 +28,7 @@ from pilothouse.core.session.listing import is_open
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, Change, CheckpointStore, age_in_days
 from pilothouse.core.system.checkpoints import Checkpoints
-from pilothouse.core.system.git import GitError, run_git, split_at_nuls
+from pilothouse.core.system.git import WITHOUT_HOOKS, GitError, run_git, split_at_nuls
 from pilothouse.core.system.repository import common_git_folder, git_folder
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.dependencies import find_dependencies
@@ -41,7 +41,6 @@ _RECORDED_FIELDS: Final = ("base", "objects", "repository", "patch", "links")
 _READY_MARK: Final = "ready"
 """Until this file exists the worktree is incomplete, and what it lacks is no change."""
 _LIST_IGNORED: Final = ("ls-files", "-z", "--others", "-i", "--exclude-standard", "--directory")
-_WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
 
 
 @dataclass
@@ -271,4 +270,4 @@ def _remove_folder(folder: Path) -> None:
 async def _git(workspace: Workspace, cwd: Path, *arguments: str) -> bytes:
     env = workspace.shell.env
     without_git_variables = {name: env[name] for name in env if not name.startswith("GIT_")}
-    return await run_git(*_WITHOUT_HOOKS, *arguments, cwd=cwd, env=without_git_variables)
+    return await run_git(*WITHOUT_HOOKS, *arguments, cwd=cwd, env=without_git_variables)

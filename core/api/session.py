@@ -132,6 +132,7 @@ async def open_session(
     resume: str | None = None,
     questions: bool = False,
     trust: bool = False,
+    worktree: bool = False,
     check: str | Sequence[str] | None = None,
     environ: Mapping[str, str] | None = None,
     settings: Mapping[str, object] | None = None,
@@ -139,7 +140,7 @@ async def open_session(
     """Opens a new or an earlier session. Leaving the block interrupts a running turn.
 
     Without `questions` it acts like `pilothouse run`, where nobody is there to ask. `check` is
-    as `--check`. Raises `UserError` if the session cannot be opened.
+    as `--check`, and `worktree` as `--worktree`. Raises `UserError` if it cannot be opened.
     """
     cwd = Path(folder).expanduser().resolve()
     if not cwd.is_dir():
@@ -154,6 +155,7 @@ async def open_session(
         resume=resume,
         attended=questions,
         trust=trust,
+        worktree=worktree,
         detached=questions,
     )
     engine = _start_engine(launch)

@@ -13,6 +13,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.questions import CheckOffer
+from pilothouse.core.session.worktree_record import WorktreeRecord
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.saving import project_key, save_settings
@@ -30,16 +31,19 @@ SLOW_SECONDS: Final = 60.0
 class ProjectCheck:
     """The commands that every change in one project must pass."""
 
-    def __init__(self, launch: Launch, settings: Settings, root: Path) -> None:
-        """Raises `UserError` for a command that cannot fail."""
+    def __init__(
+        self, launch: Launch, settings: Settings, root: Path, worktree: WorktreeRecord | None = None
+    ) -> None:
+        """`root` is the project's. Raises `UserError` for a command that cannot fail."""
         self.may_be_offered = launch.offers_check
         self._settings_file = Home.find(launch.environ).settings
-        self._root = root
-        self._cwd = launch.cwd.resolve()
+        self._root = worktree.path if worktree else root
+        self._cwd = worktree.cwd if worktree else launch.cwd.resolve()
+        self._project = project_key(root)
         self._timeout = settings.check_timeout
         self._is_from_option = "check" in launch.options
         section: RuleLists = settings
-        remembered = settings.projects.get(project_key(root))
+        remembered = settings.projects.get(self._project)
         if remembered and remembered.check is not None and not self._is_from_option:
             section = remembered
         self._written = section.check
@@ -126,7 +130,7 @@ class ProjectCheck:
             "check_access": self._access,
             "check_plans_only": plans_only,
         }
-        project = ("projects", project_key(self._root))
+        project = ("projects", self._project)
         save_settings(self._settings_file, {(*project, key): values[key] for key in values})
 
     def _for_root(self, command: str) -> str:

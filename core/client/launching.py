@@ -12,6 +12,7 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.agents_state import WorkflowState
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import find_log, logs_in, starting_folder
+from pilothouse.core.session.worktree_record import has_worktree_record
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
@@ -27,7 +28,7 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
     first session alone, such as a plan file or its approval in advance, is left behind.
     """
     return Launch(
-        cwd=ready.folder,
+        cwd=ready.project_folder,
         environ=launch.environ,
         options=ready.options,
         trust=ready.trust,
@@ -81,6 +82,8 @@ def workflow_launch(launch: Launch, file: Path, *, fresh: bool, scheduled: bool)
     if launch.resumes or fresh or scheduled:
         return launch
     log = _latest_workflow_log(launch, str(file.resolve()))
+    if log and launch.worktree and not has_worktree_record(log.parent):
+        return launch
     if log and _has_unfinished_workflow(log):
         return replace(launch, resume=log.parent.name)
     return launch

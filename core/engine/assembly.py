@@ -1,5 +1,6 @@
 """Puts together, from the settings, the main agent and the parts that all agents share."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -14,7 +15,7 @@ from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import SkillLibrary
 from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, build_runtime
 from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
-from pilothouse.core.prompts.loader import system_prompt
+from pilothouse.core.prompts.loader import prompt, system_prompt
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
@@ -56,7 +57,7 @@ def assemble(
             switch_model=lambda name: models.switch(SetModel(model=name)),
             approved_in_advance=launch.approve_plan,
         ),
-        project_check=ProjectCheck(launch, settings, workspace.files.root),
+        project_check=ProjectCheck(launch, settings, workspace.project_root, journal.worktree),
         make_agent_tools=agent_tools,
         is_left_alone=lambda: launch.detached or not journal.state.watched,
     )
@@ -67,7 +68,7 @@ def assemble(
         workspace=workspace,
         guard=guard,
         router=models.router,
-        role=system_prompt(workspace.files.cwd),
+        role=system_prompt(workspace.files.cwd) + _worktree_briefing(journal),
         small_role=system_prompt(workspace.files.cwd, small=True),
         tools=_tools(launch, shared, journal),
     )
@@ -84,6 +85,14 @@ async def disassemble(runtime: Runtime) -> None:
 
 def http_clients(launch: Launch, settings: Settings) -> HttpClientFactory:
     return HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
+
+
+def _worktree_briefing(journal: Journal) -> str:
+    if (worktree := journal.worktree) is None:
+        return ""
+    link = os.path.relpath(worktree.path.with_name("origin"), worktree.cwd)
+    facts = {"branch": worktree.branch, "origin": worktree.origin, "link": link}
+    return "\n\n" + prompt("notes/session_worktree", **facts)
 
 
 async def _run_plan_workers(runtime: Runtime) -> str:

@@ -26,6 +26,7 @@ from pilothouse.core.engine.commands.shipping import ShipCommands
 from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
+from pilothouse.core.engine.commands.worktrees import remove_worktree
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.opening import CUT_OFF
 from pilothouse.core.loop.briefing import Briefer
@@ -42,6 +43,7 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
+from pilothouse.core.protocol.worktrees import RemoveWorktree
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -134,6 +136,10 @@ class Dispatcher:
 
     async def _before_turn(self) -> None:
         await self.runtime.workspace.recorder.wait_for_restore()  # A schedule skips the queue.
+        if self._journal.worktree and (command := self.runtime.settings.worktree_setup):
+            from pilothouse.core.engine.worktree_setup import set_up_worktree  # Late: it is rare.
+
+            await set_up_worktree(self.runtime, command)
         await self._briefer.before_turn()
         await self.servers.wait_once()
 
@@ -190,6 +196,7 @@ class Dispatcher:
             **dict.fromkeys(get_args(shipping.SlowShipCommand), self._ship.handle),
             shipping.StopShipping: self._ship.stop,
             shipping.TerminalReturned: self._ship.terminal_returned,
+            RemoveWorktree: partial(remove_worktree, self.runtime),
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,
@@ -254,9 +261,14 @@ class Dispatcher:
             name: (command.argument_hint, command.description)
             for name, command in runtime.shared.skill_library.commands.items()
         }
+        worktree = self._journal.worktree
+        project = folder_fields(self._launch.cwd.resolve()) if worktree else None
         return Ready(
             session=self._journal.session,
             **folder_fields(runtime.workspace.files.cwd),
+            worktree=clean(str(worktree.path)) if worktree else "",
+            origin_cwd=project["cwd"] if project else "",
+            origin_cwd_hex=project["cwd_hex"] if project else "",
             unsaved=self._journal.unsaved,
             branch=current_branch(runtime.workspace.files.root),
             approval=runtime.guard.level,

@@ -5,6 +5,7 @@
 - An `Answer` skips the queue, because the command ahead of it may be waiting for that answer.
 - If the project has files that the person has not trusted yet, that question comes before any
   command. The engine starts without those files, and is put together again if they are trusted.
+- The offer of a worktree, when another session is live in the tree, follows in the same way.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from functools import partial
 from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
-from pilothouse.core.engine.opening import open_journal
+from pilothouse.core.engine.opening import open_journal, settle
 from pilothouse.core.engine.saving import SaveRetries
 from pilothouse.core.engine.terms import kept_options, record_terms, with_options
 from pilothouse.core.messages.types import Model
@@ -26,7 +27,9 @@ from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
+from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
+from pilothouse.core.session.presence import Presence, live_sessions
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -42,6 +45,7 @@ class Engine:
 
     def __init__(self, launch: Launch, model: Model | None = None) -> None:
         """`model` replaces the one in the settings. Raises `UserError` if it cannot open."""
+        launch = settle(launch)
         self._launch = launch
         self._model = model
         self._home = Home.find(launch.environ)
@@ -50,20 +54,25 @@ class Engine:
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
         if self._plan and not launch.resumes:  # So that a refused file leaves no empty session.
             require_checks_can_fail(self._plan.document)
-        self.journal = open_journal(launch)
+        self.journal = open_journal(launch, loaded.settings.worktree_links)
         open_debug_log(self._home.debug_log, self.journal.redactor, debug=launch.debug)
         self._questions = Questions(self.journal, attended=launch.attended)
-        self._awaits_trust = bool(loaded.untrusted) and launch.attended and not launch.detached
+        can_ask = launch.attended and not launch.detached
+        self._asks_for_trust = can_ask and bool(loaded.untrusted)
+        self._worktree_offer = self._offer_if_busy(loaded) if can_ask else None
+        self._is_unsettled = self._asks_for_trust or bool(self._worktree_offer)
+        self._presence = self._mark_presence()
         try:
             self._kept_options = kept_options(launch, loaded.settings, self.journal.state)
             if self._kept_options:
                 self._launch = with_options(launch, self._kept_options)
                 loaded = load_settings(self._launch, self._root)
             self.dispatcher = self._make_dispatcher(loaded)
-            if not self._awaits_trust:
+            if not self._is_unsettled:
                 self._begin(loaded)
         except UserError:
             self.journal.close()
+            self._leave_tree()
             raise
         self._save_retries = SaveRetries(self.journal, self._publish_ready)
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
@@ -72,9 +81,11 @@ class Engine:
     def send(self, command: commands.Command) -> None:
         if isinstance(command, Answer):
             self._answer(command)
-        elif isinstance(command, commands.Interrupt) and self._awaits_trust:
+        elif isinstance(command, commands.Interrupt) and self._is_unsettled:
+            self._worktree_offer = None
+            choice = "ignore" if self._asks_for_trust else "share"
             for question in list(self.journal.state.open_questions):
-                self._answer(Answer(question=question, choice="ignore"))
+                self._answer(Answer(question=question, choice=choice))
             acknowledge(self.journal, command.ticket)
         else:
             self._commands.put_nowait(command)
@@ -94,13 +105,13 @@ class Engine:
 
     async def is_idle(self) -> bool:
         """Waits for the commands sent so far, and says whether any work is running or due."""
-        if not self._awaits_trust:
+        if not self._is_unsettled:
             await self._commands.join()
         return not (self.journal.state.in_turn or self.dispatcher.workflows.scheduler.is_armed)
 
     async def close(self, when_stopped: Callable[[], Awaitable[None]] | None = None) -> None:
         """`when_stopped` runs once the turn has ended, while the session is still open."""
-        if not self._awaits_trust:
+        if not self._is_unsettled:
             self.send(commands.Interrupt())
             await self._commands.join()
         if when_stopped:
@@ -110,6 +121,31 @@ class Engine:
         self._save_retries.close()
         await self.dispatcher.close()
         self.journal.close()
+        await asyncio.to_thread(self._leave_tree)
+
+    def _mark_presence(self) -> Presence:
+        worktree = self.journal.worktree
+        root = worktree.path if worktree else self._root
+        return Presence(self._home, root, self.journal.session)
+
+    def _offer_if_busy(self, loaded: LoadedSettings) -> WorktreeQuestion | None:
+        launch = self._launch
+        may_offer = launch.offers_worktree and loaded.settings.offer_worktree
+        if not may_offer or launch.resumes or self.journal.worktree:
+            return None
+        others = live_sessions(self._home, self._root)
+        if not others:
+            return None
+        from pilothouse.core.engine.own_worktree import busy_tree_question  # Late: it is rare.
+
+        return busy_tree_question(launch, others)
+
+    def _leave_tree(self) -> None:
+        self._presence.close()
+        if self.journal.worktree and not self._launch.keep_jobs:
+            from pilothouse.core.engine.own_worktree import leave_worktree
+
+            leave_worktree(self.journal, self._launch.environ)
 
     def _answer(self, answer: Answer) -> None:
         try:
@@ -137,35 +173,61 @@ class Engine:
         self.dispatcher.begin(self._plan)
 
     async def _serve(self, loaded: LoadedSettings) -> None:
-        if self._awaits_trust:
-            await run_and_reply(self.journal, partial(self._ask_for_trust, loaded))
+        if self._is_unsettled:
+            await run_and_reply(self.journal, partial(self._ask_opening_questions, loaded))
             self._publish_ready()
         while True:
             command = await self._commands.get()
             await self.dispatcher.dispatch(command)
             self._commands.task_done()
 
-    async def _ask_for_trust(self, loaded: LoadedSettings) -> None:
+    async def _ask_opening_questions(self, loaded: LoadedSettings) -> None:
+        try:
+            if self._asks_for_trust:
+                loaded = await self._ask_for_trust(loaded)
+                self._asks_for_trust = False
+            if self._worktree_offer:
+                await self._offer_worktree(self._worktree_offer, loaded)
+        except UserError as error:
+            self.journal.notify_error(str(error))
+        self._is_unsettled = False
+        self._begin(loaded)
+
+    async def _ask_for_trust(self, loaded: LoadedSettings) -> LoadedSettings:
         files = loaded.untrusted
         answer = await self._questions.ask(TrustQuestion(files=files, changed=loaded.changed))
-        try:
-            # What is trusted must be what was shown, and the files may have changed since.
-            if (
-                answer
-                and answer.choice == "trust"
-                and read_project_files(self._home, self._root) == files
-            ):
-                with suppress(OSError):  # Then it is asked again next time.
-                    trust(self._home, self._root, files)
-                loaded = load_settings(replace(self._launch, trust=True), self._root)
-                await self.dispatcher.close()
-                self.dispatcher = self._make_dispatcher(loaded)
-        finally:
-            self._awaits_trust = False
-            self._begin(loaded)
+        if not answer or answer.choice != "trust":
+            return loaded
+        # What is trusted must be what was shown, and the files may have changed since.
+        if read_project_files(self._home, self._root) != files:
+            return loaded
+        with suppress(OSError):  # Then it is asked again next time.
+            trust(self._home, self._root, files)
+        loaded = load_settings(replace(self._launch, trust=True), self._root)
+        await self._assemble_again(loaded)
+        return loaded
+
+    async def _offer_worktree(self, offer: WorktreeQuestion, loaded: LoadedSettings) -> None:
+        from pilothouse.core.engine.own_worktree import enter_new_worktree
+
+        while (answer := await self._questions.ask(offer)) and answer.choice == "worktree":
+            try:
+                enter_new_worktree(self.journal, self._launch, loaded.settings.worktree_links)
+            except UserError as error:
+                # A message may be waiting, and must not run in the tree that was turned down.
+                self.journal.notify_error(str(error))
+                continue
+            self._presence.close()
+            self._presence = self._mark_presence()
+            await self._assemble_again(loaded)
+            return
+
+    async def _assemble_again(self, loaded: LoadedSettings) -> None:
+        await self.dispatcher.close()
+        self.dispatcher = self._make_dispatcher(loaded)
 
     def _publish_ready(self) -> None:
         self.journal.publish(self._ready())
 
     def _ready(self) -> Ready:
-        return self.dispatcher.ready().model_copy(update={"settled": not self._awaits_trust})
+        return self.dispatcher.ready().model_copy(update={"settled": not self._is_unsettled})

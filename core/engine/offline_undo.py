@@ -82,7 +82,7 @@ async def open_offline_undo(
         journal = open_journal(launch)
         clean_up.callback(journal.close)
         journal.watchers.append(on_event)
-        store = _open_store(launch)
+        store = _open_store(launch, journal)
         checkpoints = Checkpoints(store, warn=partial(journal.notify, level="warning"))
         recorder = ChangeRecorder(journal, checkpoints, store.root, launch.environ)
         clean_up.push_async_callback(recorder.close)
@@ -100,8 +100,8 @@ async def open_offline_undo(
         yield OfflineUndo(journal, recorder, restoration, caveat)
 
 
-def _open_store(launch: Launch) -> CheckpointStore:
-    root = find_root(launch.cwd.resolve())
+def _open_store(launch: Launch, journal: Journal) -> CheckpointStore:
+    root = journal.worktree.path if journal.worktree else find_root(launch.cwd.resolve())
     # Git has no use for the user's keys.
     secrets = known_secrets(launch.environ)
     hidden = {name for name, value in launch.environ.items() if value.strip() in secrets}

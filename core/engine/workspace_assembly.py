@@ -5,6 +5,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -31,6 +32,7 @@ from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.guard import Guard
+from pilothouse.core.workspace.origin import Origin
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -48,7 +50,15 @@ def build_workspace(
     cwd = launch.cwd.resolve()
     root = find_root(cwd)
     home = Home.find(launch.environ)
+    tilde = user_home(launch.environ).resolve()
     env = command_environment(launch.environ, _hidden_variables(settings), root)
+    project = root
+    origin = None
+    if worktree := journal.worktree:
+        cwd = worktree.cwd
+        root = worktree.path
+        origin = Origin(worktree.origin, root, tilde)
+        env = origin.variables(env, cwd)
 
     def redact_saved_output(file: Path) -> None:
         asyncio.get_running_loop().run_in_executor(None, journal.redactor.mask_file, file)
@@ -66,20 +76,24 @@ def build_workspace(
         inform=journal.notify,
         on_problem_changed=on_safety_changed,
     )
-    tilde = user_home(launch.environ).resolve()
     layout = SandboxLayout(
         root,
         tilde,
         temporary_folders(launch.environ),
         tool_caches(launch.environ, tilde),
         settings_files(launch.environ, tilde),
-        extra_paths=tuple(resolve_word(path, root, tilde).resolve() for path in settings.paths),
+        extra_paths=tuple(resolve_word(path, project, tilde).resolve() for path in settings.paths),
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),
         git_config_files=user_config_files(launch.environ, tilde),
     )
+    files = Files(cwd, root, user_home(launch.environ))
+    if origin:
+        layout = _around_worktree(layout, origin, home)
+        files = replace(files, project=origin.root if origin.is_replaced else None)
     return Workspace(
-        files=Files(cwd, root, user_home(launch.environ)),
+        files=files,
+        origin=origin,
         shell=shell,
         checkpoints=checkpoints,
         recorder=ChangeRecorder(journal, checkpoints, cwd, env),
@@ -88,6 +102,15 @@ def build_workspace(
         junit_file=settings.junit,
         had_repository=(root / ".git").exists(),
         known_hooks=KnownHooks(layout.hook_state(), partial(journal.notify, level="warning")),
+    )
+
+
+def _around_worktree(layout: SandboxLayout, origin: Origin, home: Home) -> SandboxLayout:
+    all_worktrees = origin.worktree.parent.parent
+    return replace(
+        layout,
+        read_only=(origin.root, home.data.resolve(), all_worktrees),
+        origins=(origin.root,),
     )
 
 
@@ -124,5 +147,5 @@ def build_guard(
         key_file=home.keys.resolve(),
         hosts=settings.web_hosts,
     )
-    rulebook = Rulebook(journal, settings, home.settings, files.root)
+    rulebook = Rulebook(journal, settings, home.settings, workspace.project_root)
     return Guard(journal, questions, rulebook, workspace, policy)

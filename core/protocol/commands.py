@@ -18,6 +18,7 @@ from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.shipping import ShipCommand
 from pilothouse.core.protocol.side_questions import AskSideQuestion
+from pilothouse.core.protocol.worktrees import RemoveWorktree
 
 
 class Submit(Ticketed):
@@ -338,6 +339,7 @@ Command = (
     | ShowDiff
     | ShowContext
     | ShowProject
+    | RemoveWorktree
     | ShowServers
     | FindFiles
     | TakeBack

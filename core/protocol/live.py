@@ -18,6 +18,7 @@ from pilothouse.core.protocol.project import ProjectShown
 from pilothouse.core.protocol.proof import Comparing
 from pilothouse.core.protocol.shipping import ShipReply
 from pilothouse.core.protocol.side_questions import SideAnswer
+from pilothouse.core.protocol.worktrees import WorktreeRemoved
 
 SandboxState = Literal["testing", "on", "off", "missing"]
 INTERRUPTED: Final = "It was interrupted."
@@ -44,7 +45,7 @@ class Ready(Frozen):
     checkpoint_problem: str = ""
     """Why checkpoints cannot be taken just now, if they cannot."""
     settled: bool = True
-    """False while a question about trust may still change the settings."""
+    """False while a question about trust or a worktree may still change the rest."""
     keys: dict[str, tuple[str, ...]] = {}
     commands: dict[str, tuple[str, str]] = {}
     """What each of the person's own slash commands takes, and its purpose."""
@@ -61,6 +62,16 @@ class Ready(Frozen):
     """The bytes of `cwd`, if they are not UTF-8."""
     unsaved: str = ""
     """Why the session's latest entries are not in its log, and what to do about it."""
+    worktree: str = ""
+    """The root of the session's own worktree, if it has one."""
+    origin_cwd: str = ""
+    """With a worktree, the folder that `cwd` is a copy of."""
+    origin_cwd_hex: str = ""
+
+    @property
+    def project_folder(self) -> Path:
+        """The folder that the session is listed under, and that a new one would start in."""
+        return exact_folder(self.origin_cwd, self.origin_cwd_hex) if self.worktree else self.folder
 
     @property
     def folder(self) -> Path:
@@ -253,6 +264,7 @@ LiveEvent = (
     | FilesFound
     | ContextShown
     | ProjectShown
+    | WorktreeRemoved
     | ServersShown
     | SideAnswer
     | RulesListed

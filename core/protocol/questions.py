@@ -7,6 +7,7 @@ from pydantic import Field
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Ticketed
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.plans import Access, Check, Plan
+from pilothouse.core.protocol.worktrees import WorktreeQuestion
 
 
 class ToolQuestion(Frozen):
@@ -232,6 +233,7 @@ class RestoreQuestion(Frozen):
 Question = (
     ToolQuestion
     | TrustQuestion
+    | WorktreeQuestion
     | RestoreQuestion
     | ModeQuestion
     | PlanQuestion

@@ -1,5 +1,6 @@
 """Copies a session, so that it can go on in two ways."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pilothouse.core.base.atomic import replace_file
@@ -9,6 +10,7 @@ from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.log import Log
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import TITLE_NAME, folder_of, new_log_path, note_move
+from pilothouse.core.session.worktree_record import read_worktree_record, save_worktree_record
 
 
 def fork(source: Path) -> str:
@@ -25,6 +27,9 @@ def fork(source: Path) -> str:
                 replace_file(copy.path.with_name(TITLE_NAME), entry.title.encode(), new_mode=0o600)
             copy.add(encode(entry))
             copy.flush()
+        if record := read_worktree_record(source.parent):
+            shared = replace(record, sessions=(*record.sessions, session))
+            save_worktree_record(copy.path.parent, shared)
     except OSError as error:
         raise UserError(f"Cannot copy the session: {error.strerror}. Free some space.") from None
     finally:

@@ -23,7 +23,7 @@ The rules:
 import asyncio
 import errno
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Final, Literal, TypeVar
@@ -36,6 +36,7 @@ from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
+    FolderMoved,
     LogEntry,
     MessageQueued,
     ModeChanged,
@@ -58,6 +59,7 @@ from pilothouse.core.session.rewind import current_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import FORMAT
 from pilothouse.core.session.working_folder import WorkingFolder
+from pilothouse.core.session.worktree_record import WorktreeRecord
 
 E = TypeVar("E", bound=LogEntry)
 NoticeLevel = Literal["info", "warning", "error"]
@@ -92,6 +94,8 @@ class Journal:
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
         self.working_folder: WorkingFolder | None = None
+        self.worktree: WorktreeRecord | None = None
+        """The session's own worktree, as it was on opening. A landing changes the stored one."""
         self.unsaved = ""
         """Why some entries are only in memory, and what to do about it."""
         self.on_unsaved_changed: Callable[[], None] = lambda: None
@@ -109,6 +113,11 @@ class Journal:
 
     def begin(self, cwd: Path) -> None:
         self.record(SessionStarted(format=FORMAT, session=self.session, **folder_fields(cwd)))
+
+    def keep(self) -> None:
+        """Gives the session its folder now, whatever it holds. Raises `UnsavedError`."""
+        self._is_worth_keeping = True
+        self._require_saved()
 
     def resume(self) -> None:
         try:
@@ -342,6 +351,11 @@ class Journal:
             if _breaks_signature(part, original):
                 part["replay"] = {}
         return type(entry).model_validate(redacted)  # type: ignore[return-value]
+
+
+def is_only_preamble(entries: Iterable[LogEntry]) -> bool:
+    """Whether a session did nothing but open, and perhaps move into a worktree."""
+    return all(isinstance(entry, (*_PREAMBLE, FolderMoved)) for entry in entries)
 
 
 def _describe_failure(log: Log, error: OSError) -> str:

@@ -13,7 +13,7 @@ from pilothouse.core.protocol.proof import ProofVerdict
 from pilothouse.core.session.cards import read_card
 from pilothouse.core.session.log import has_writer
 from pilothouse.core.session.log_ends import read_ending, read_given_title, read_request
-from pilothouse.core.session.store import list_logs, logs_in
+from pilothouse.core.session.store import LOG_NAME, list_logs, logs_in
 
 SessionStatus = Status | Literal["running", "waiting"]
 
@@ -70,6 +70,12 @@ def summarise(logs: Iterable[Path]) -> Iterator[SessionSummary]:
             cost_usd=card.cost_usd,
             verdict=card.verdict,
         )
+
+
+def title_of(sessions: Path, session: str) -> str:
+    """Returns nothing for a session that has had no message."""
+    summary = next(summarise([sessions / session / LOG_NAME]), None)
+    return summary.title if summary else ""
 
 
 def is_open(log: Path) -> bool:

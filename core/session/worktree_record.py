@@ -12,6 +12,7 @@ from typing import Final
 VERSION: Final = 1
 RECORD_NAME: Final = "worktree.json"
 _PATH_FIELDS: Final = ("path", "origin")
+_TUPLE_FIELDS: Final = ("sessions", "landings", "transactions", "repositories")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class WorktreeRecord:
     """The ids of the landings that have not been undone, oldest first."""
     transactions: tuple[str, ...] = ()
     """The ids of the transactions that moved `base`. One that is not here is taken back."""
+    repositories: tuple[str, ...] = ()
+    """The submodules and other repositories that were cloned into it, from the root."""
 
     @property
     def cwd(self) -> Path:
@@ -65,8 +68,7 @@ def read_worktree_record(session_folder: Path) -> WorktreeRecord | None:
         known = {field.name for field in fields(WorktreeRecord)}
         values = {name: stored[name] for name in known if name in stored}
         values |= {name: Path(stored[name]) for name in _PATH_FIELDS}
-        values["sessions"] = tuple(stored.get("sessions", ()))
-        values |= {name: tuple(stored.get(name, ())) for name in ("landings", "transactions")}
+        values |= {name: tuple(stored.get(name, ())) for name in _TUPLE_FIELDS}
         return WorktreeRecord(**values)
     except (OSError, ValueError, TypeError, KeyError):
         return None

@@ -20,6 +20,7 @@ _PRIVATE_NAMES: Final = (
     "checkpoints",
     "trusted",
     "sockets",
+    "live",
     "graphs",
     "schedules",
     "logs",
@@ -79,6 +80,15 @@ class Home:
     @property
     def worktrees(self) -> Path:
         return self.data / "worktrees"
+
+    @property
+    def trees(self) -> Path:
+        """Sessions' own worktrees. Those in `worktrees` are sub-agents', and do not last."""
+        return self.data / "trees"
+
+    @property
+    def live(self) -> Path:
+        return self.data / "live"
 
     @property
     def views(self) -> Path:

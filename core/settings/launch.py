@@ -40,6 +40,10 @@ class Launch:
     """A project check may be offered. Only the workbench does, as a script would not expect it."""
     worktree: bool = False
     """A new session gets a git worktree of `cwd`'s repository, and a branch, of its own."""
+    joins_worktree_of: str | None = None
+    """A new session works in this session's worktree, if that has one."""
+    offers_worktree: bool = False
+    """A new session is offered a worktree if another is live in its tree."""
 
     @property
     def resumes(self) -> bool:

@@ -210,6 +210,7 @@ class Settings(RuleLists, Limits):
     parallel_agents: int = Field(default=4, ge=1, le=MAX_PARALLEL_AGENTS)
     agent_models: Texts | None = None
     agent_quiet_after: Seconds = 300
+    offer_worktree: bool = True
     worktree_links: Texts = ()
     worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=_MAX_PARALLEL_CALLS)

@@ -11,6 +11,7 @@ from typing import Final
 from pilothouse.core.system.processes import spawn
 
 DEFAULT_TIMEOUT: Final = 600.0
+WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
 
 
 class GitError(Exception):

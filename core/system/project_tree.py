@@ -36,7 +36,7 @@ from pilothouse.core.system.repository import git_folder
 from pilothouse.core.system.user_excludes import UserExcludes
 
 _PROJECT_FOLDER: Final = ".pilothouse/"
-_ALWAYS_EXCLUDED: Final = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store")
+ALWAYS_EXCLUDED: Final = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store")
 _EMPTY_BLOB_ID: Final = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _STATUS: Final = (
     "status",
@@ -137,7 +137,7 @@ class ProjectTree:
 
     def _own_rules(self) -> bytes:
         escaped = [re.sub(r"([][*?\\])", r"\\\1", folder) for folder in self._own_folders]
-        patterns = [*_ALWAYS_EXCLUDED, *(f"/{folder}" for folder in escaped)]
+        patterns = [*ALWAYS_EXCLUDED, *(f"/{folder}" for folder in escaped)]
         return os.fsencode("\n".join(patterns))
 
     async def _list(self) -> _Listing:

@@ -11,6 +11,7 @@ from typing import Literal, assert_never
 
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import one_line
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.plans import Access
@@ -140,6 +141,9 @@ class Guard:
         verdict, confinement = await self.judge_command(command, access, read_only=read_only)
         if view := self.workspace.worktree_view:
             view.require_own_tree(command, confinement)
+        origin = self.workspace.origin
+        if origin and origin.is_still_named_in(command):
+            raise ToolRefusal(prompt("notes/worktree_wrong_path", project=origin.root))
         # A person has seen the command. A flag was set before there was one to see.
         is_ordinary = verdict.routine and confinement == Confinement(writes=True)
         plan_allows = approved == "person" or (approved == "flag" and is_ordinary)

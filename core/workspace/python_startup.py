@@ -12,12 +12,21 @@ import sys
 
 ROOT = os.environ.get("PILOTHOUSE_REAL_TREE", "")
 COPY = os.environ.get("PILOTHOUSE_COPIED_TREE", "")
+ORIGIN = os.environ.get("PILOTHOUSE_ORIGIN", "")
+WORKTREE = os.environ.get("PILOTHOUSE_WORKTREE", "")
 
 
 def relocated(path: str) -> str:
+    """A view of a session's own worktree is a copy of a copy, so both moves may apply."""
+    return moved(moved(path, ORIGIN, WORKTREE), ROOT, COPY)
+
+
+def moved(path: str, root: str, copy: str) -> str:
+    if not (root and copy):
+        return path
     real = os.path.realpath(path)
-    if (real + "/").startswith(ROOT + "/") and not (real + "/").startswith(COPY + "/"):
-        return COPY + real[len(ROOT) :]
+    if (real + "/").startswith(root + "/") and not (real + "/").startswith(copy + "/"):
+        return copy + real[len(root) :]
     return path
 
 
@@ -68,7 +77,7 @@ def main() -> None:
 
 if __name__ == "sitecustomize":
     try:
-        if ROOT and COPY:
+        if COPY or WORKTREE:
             main()
     finally:
         import_the_usual_one()

@@ -41,6 +41,7 @@ from pilothouse.core.workspace.swaps import (
 
 MAX_FILES: Final = 100_000
 MAX_BYTES: Final = 2 << 30
+NO_DIFFERENCES: Final = Differences({}, frozenset(), frozenset())
 _MAX_LISTING_SECONDS: Final = 20
 _CHUNK_BYTES: Final = 4 << 20
 """Also the size of the largest file in which paths are relocated."""
@@ -75,6 +76,8 @@ class CopyOrder:
     """None if the copy will be mounted at the root's own path."""
     only: Sequence[str] | None = None
     """If given, the only paths to copy, into a tree that may exist."""
+    is_lasting: bool = False
+    """It is made once for a whole session, so only the disk limits its size."""
 
 
 @dataclass(frozen=True)
@@ -267,6 +270,8 @@ class _Lister:
 
     def _check_limits(self) -> None:
         _raise_if_stopped(self._stop)
+        if self._order.is_lasting:
+            return
         listing = self._listing
         if len(listing.files) + len(listing.links) + len(listing.folders) > MAX_FILES:
             raise ViewError(f"the project is too large to copy (over {MAX_FILES:,} files)")

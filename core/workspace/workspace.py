@@ -19,6 +19,7 @@ from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.git.stashes import Stashes
+from pilothouse.core.workspace.origin import Origin
 from pilothouse.core.workspace.views import ViewError, run_in_throwaway_view
 from pilothouse.core.workspace.worktree_view import WorktreeView
 
@@ -44,6 +45,13 @@ class Workspace:
     stashes: Stashes = field(default_factory=Stashes)
     """The project and its worktrees share this."""
     known_hooks: KnownHooks = field(default_factory=KnownHooks)
+    origin: Origin | None = None
+    """Set if the session has its own worktree."""
+
+    @property
+    def project_root(self) -> Path:
+        """The root under which the person's choices for this project are saved."""
+        return self.origin.root if self.origin else self.files.root
 
     @property
     def folder(self) -> str:
@@ -58,6 +66,8 @@ class Workspace:
 
     def in_own_paths(self, text: str) -> str:
         """Returns a command with the paths that it really acts on, which differ in a worktree."""
+        if self.origin:
+            text = self.origin.in_own_paths(text)
         return self.worktree_view.in_own_paths(text) if self.worktree_view else text
 
     def with_output_limit(self, limit: int) -> "Workspace":
@@ -97,6 +107,8 @@ class Workspace:
         timeout: float | None,
     ) -> ExitStatus:
         """Runs a command, outside the sandbox if it has no confinement. Raises `SandboxError`."""
+        if self.origin:
+            command = self.origin.in_own_paths(command)
         if view := self.worktree_view:
             self.stashes.add_worker(self.layout.root)
             # A copy of a worktree at another path would undo what points its packages at it.

@@ -27,7 +27,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Final
 
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import ToolRefusal
@@ -40,11 +39,9 @@ from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.throwaway import throwaway_folder
 from pilothouse.core.workspace.outside_outputs import with_outputs_inside
 from pilothouse.core.workspace.relocation import Relocation, is_plain
-from pilothouse.core.workspace.swaps import Differences, ViewError
-from pilothouse.core.workspace.tree_copy import CopyOrder, copy_tree
+from pilothouse.core.workspace.swaps import ViewError
+from pilothouse.core.workspace.tree_copy import NO_DIFFERENCES, CopyOrder, copy_tree
 from pilothouse.core.workspace.view_methods import NO_SYNC, redirect_python
-
-_NO_DIFFERENCES: Final = Differences({}, frozenset(), frozenset())
 
 
 class WorktreeView:
@@ -176,7 +173,7 @@ class WorktreeView:
 
     def _copy(self, names: Sequence[str], tree: Path, relocation: Relocation | None) -> list[Mount]:
         order = CopyOrder(
-            self.project, tree, _NO_DIFFERENCES, self._hidden, self._are_linked, relocation, names
+            self.project, tree, NO_DIFFERENCES, self._hidden, self._are_linked, relocation, names
         )
         return copy_tree(order, threading.Event())
 

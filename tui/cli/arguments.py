@@ -176,6 +176,7 @@ def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attende
         approve_plan=args.approve_plan,
         plan=args.plan,
         trust=args.trust,
+        worktree=args.worktree,
         debug=args.debug,
         keep_jobs=vars(args).get("keep_jobs", False),
     )

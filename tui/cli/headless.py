@@ -14,8 +14,11 @@ from pilothouse.core.host.server import SocketServer
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.entries import Notice
+from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.system.repository import find_root
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.printing import print_addresses, print_json, print_plain
 from pilothouse.tui.cli.schedule_options import schedule_from
@@ -25,11 +28,22 @@ def start_work(
     args: argparse.Namespace, launch: Launch, work: Submit | RunWorkflow | SetGoal
 ) -> int:
     """Runs `work` on a schedule, in the background or in the foreground, as the options say."""
+    _warn_of_busy_tree(launch)
     if not isinstance(work, SetGoal) and (args.at or args.every):
         return _run_detached(launch, schedule_from(work, args.at, args.every))
     if args.detach:
         return _run_detached(launch, work)
     return asyncio.run(run_headless(launch, work, as_json=args.json))
+
+
+def _warn_of_busy_tree(launch: Launch) -> None:
+    """Prints past the session, so that the warning stays out of the events that a script reads."""
+    root = find_root(launch.cwd.resolve())
+    if launch.worktree or launch.resumes or not (root / ".git").exists():
+        return
+    if others := live_sessions(Home.find(launch.environ), root):
+        text = f"Session {others[0]} is working in this tree too. To work apart, add --worktree."
+        print_plain(Notice(text=text))
 
 
 def _run_detached(launch: Launch, command: Command) -> int:

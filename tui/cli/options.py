@@ -202,6 +202,7 @@ def _add_session(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("session").add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="this folder's last session")
     add("-r", "--resume", metavar="ID", help="go on with the session that has this id")
+    add("--worktree", action="store_true", help="work in a git worktree, on a branch of its own")
     add("--plan", metavar="FILE", type=Path, help="start from this plan file")
     add("--approve-plan", action="store_true", help="approve the first plan in advance")
     add(

@@ -26,7 +26,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 def host_and_show(launch: Launch, prompt: str = "") -> int:
     """Finds or starts the launch's engine, and shows its session. Returns the exit code."""
     require_terminal()
-    launch = replace(launch, offers_check=True)
+    launch = replace(launch, offers_check=True, offers_worktree=True)
     # Before Textual is imported, so that both halves load at once. Only the first session has it.
     return show_window(launch, [connect_or_spawn(launch)], prompt)
 

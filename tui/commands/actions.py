@@ -55,6 +55,7 @@ class KeyActions:
             "help": partial(ui.run_command, "help"),
             "board": partial(ui.run_command, "board"),
             "background": partial(ui.run_command, "background"),
+            "worktree": partial(ui.run_command, "worktree new"),
             "details": ui.transcript.toggle_details,
             "next_pane": layout.focus_next,
             "zoom": layout.zoom,

@@ -23,7 +23,12 @@ from pilothouse.tui.ui import SessionUi
 
 
 def _new(ui: SessionUi, _: str) -> None:
-    _switch(ui, new_session_launch(ui.launch, require_ready(ui), require_view(ui).model))
+    ready = require_ready(ui)
+    view = require_view(ui)
+    launch = new_session_launch(ui.launch, ready, view.model)
+    # An idle session's engine may still be ending, and would make its tree look busy.
+    offers_worktree = ui.outlives_us and (view.working or bool(ready.worktree))
+    _switch(ui, replace(launch, offers_worktree=offers_worktree))
 
 
 def _clear(ui: SessionUi, words: str) -> None:
@@ -37,7 +42,10 @@ def _clear(ui: SessionUi, words: str) -> None:
         notices.append(f"The conversation is cleared, and kept: /resume {ready.session}")
     if "clear" in ready.commands:
         notices.append("This is Pilothouse's /clear. Yours is /my:clear.")
-    _switch(ui, new_session_launch(ui.launch, ready, view.model), "\n".join(notices))
+    launch = new_session_launch(ui.launch, ready, view.model)
+    if ready.worktree:
+        launch = replace(launch, joins_worktree_of=ready.session)
+    _switch(ui, launch, "\n".join(notices))
 
 
 def _resume(ui: SessionUi, session_id: str) -> None:

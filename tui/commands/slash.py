@@ -23,6 +23,7 @@ from pilothouse.tui.commands import (
     setup,
     shipping,
     side_question,
+    worktrees,
 )
 from pilothouse.tui.commands.base import SlashCommand, split_first_word
 from pilothouse.tui.commands.help import open_palette, show_help
@@ -56,6 +57,7 @@ COMMANDS: Final[dict[str, SlashCommand]] = {
     **cost.COMMANDS,
     **display.COMMANDS,
     **sessions.COMMANDS,
+    **worktrees.COMMANDS,
 }
 
 

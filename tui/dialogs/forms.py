@@ -26,6 +26,7 @@ from pilothouse.core.protocol.questions import (
     ToolQuestion,
     TrustQuestion,
 )
+from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.tui.dialogs import bodies
 from pilothouse.tui.dialogs.question import Choice, DrawBody, Form
 from pilothouse.tui.state.tool_display import tool_display
@@ -39,6 +40,10 @@ _LimitQuestion = LoopQuestion | BudgetQuestion | StallQuestion | SmallWindowQues
 _REVIEW_EXPLANATION: Final = (
     "A fresh reviewer reads the diff and the plan, the agent fixes, and the checks run again."
 )
+_WORKTREE_EXPLANATION: Final = (
+    "A worktree is a copy of the project as it is now, with its packages, on a branch of its own."
+)
+_MOST_SESSIONS: Final = 4
 _HINT_FOR_THE_MODEL: Final = "A hint for the model, or just Enter"
 _SMALL_PROMPT: Final = "no sub-agents, skills, web or MCP"
 _REPORTED: Final = "the report will say so"
@@ -94,6 +99,8 @@ def form_for(question: Question, send: SendAnswer) -> Form:
             return _stuck_form(question, answers)
         case RestartQuestion():
             return _restart_form(question, answers)
+        case WorktreeQuestion():
+            return _worktree_form(question, answers)
         case ReviewQuestion():
             return _review_form(answers)
         case _:
@@ -311,6 +318,19 @@ def _restart_form(question: RestartQuestion, answers: _Answers) -> Form:
         answers.plain("c", "Cancel it for good", "cancel"),
     ]
     return _form("A schedule has stopped", question.schedule, choices)
+
+
+def _worktree_form(question: WorktreeQuestion, answers: _Answers) -> Form:
+    choices = [
+        answers.plain("y", "Yes, in its own worktree", "worktree", remark="/land brings it back"),
+        answers.plain("n", "No, share the files", "share"),
+    ]
+    lines = ["Already at work on these files:"]
+    lines += [f"  {one_line(title, _LONGEST_OFFER)}" for title in question.others[:_MOST_SESSIONS]]
+    if hidden := question.others[_MOST_SESSIONS:]:
+        lines.append(f"  and {len(hidden)} more")
+    lines += ["", _WORKTREE_EXPLANATION]
+    return _form("Work apart from the other sessions?", "\n".join(lines), choices)
 
 
 def _review_form(answers: _Answers) -> Form:

@@ -44,9 +44,16 @@ class TitleBar(Bar):
 
         title = one_line(view.title, _LONGEST_TITLE)
         branch_and_title = span(f"  {ready.branch or ''}  {title}".rstrip(), palette.muted)
-        room = width - width_of([program, branch_and_title, *right]) - _GAP_COLUMNS
-        folder = span(_shorten(Path(ready.cwd), room), palette.text)
-        left = fit([program, folder, branch_and_title], width - width_of(right) - 1)
+        place = [branch_and_title]
+        if ready.worktree:
+            place = [span(f"  worktree {ready.branch or ''}", palette.accent)]
+            place.append(span(f"  {title}".rstrip(), palette.muted))
+        room = width - width_of([program, *place, *right]) - _GAP_COLUMNS
+        folder = span(_shorten(Path(ready.origin_cwd or ready.cwd), room), palette.text)
+        parts = [program, folder, *place]
+        if ready.worktree and width_of(parts[:-1]) + width_of(right) >= width:
+            parts.remove(program)  # Where the work goes matters more than our name.
+        left = fit(parts, width - width_of(right) - 1)
         gap = Segment(" " * max(1, width - width_of([*left, *right])))
         return [*left, gap, *right]
 

@@ -308,6 +308,7 @@ class SessionView:
                 | "models_listed"
                 | "usual_models_shown"
                 | "project_shown"
+                | "worktree_removed"
                 | "provider_tried"
                 | "rules_listed"
                 | "servers_shown"

@@ -24,6 +24,18 @@ _LINE_ARGUMENTS: Final = {
     **dict.fromkeys(("idea", "pycharm", "kate", "mate"), ("--line", "{line}", "{file}")),
 }
 """How to name a line to the editors that do not take the usual form."""
+_WINDOWED_EDITORS: Final = (
+    "code",
+    "code-insiders",
+    "codium",
+    "cursor",
+    "subl",
+    "zed",
+    "idea",
+    "pycharm",
+    "mate",
+)
+_EDITORS_OF_FILES_ONLY: Final = ("nano", "pico", "ed")
 
 
 def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> str:
@@ -62,6 +74,18 @@ def open_at_line(app: App[Any], file: Path, line: int) -> None:
         raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
 
 
+def open_folder(app: App[Any], folder: Path) -> None:
+    """Opens a folder in the editor. One with a window of its own is not waited for."""
+    editor = _find_editor()
+    program = Path(editor.split()[0].strip("'\"")).name
+    if program in _WINDOWED_EDITORS:
+        editor = " ".join(word for word in editor.split(" ") if word not in ("--wait", "-w"))
+    if program in _EDITORS_OF_FILES_ONLY:
+        raise UserError(f"{program} cannot open a folder. /worktree copy copies its path.")
+    if exit_code := _run_editor(app, editor, [str(folder)], cwd=folder):
+        raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
+
+
 def last_saved(file: Path, default: str) -> str:
     """Returns what the editor left in `file`, or `default` if that is gone or is no longer text."""
     emergency_copy = file.with_name(f"{file.name}.save")  # nano's, when its terminal closes.
@@ -86,7 +110,7 @@ def _find_editor() -> str:
     raise UserError("No editor was found. Set EDITOR and start again.")
 
 
-def _run_editor(app: App[Any], editor: str, arguments: list[str]) -> int:
+def _run_editor(app: App[Any], editor: str, arguments: list[str], cwd: Path | None = None) -> int:
     """Hands the terminal to the editor until it exits, and returns its exit code."""
     # As with git, the variable may hold options as well as a program.
     command = ["/bin/sh", "-c", f"{editor} {shlex.join(arguments)}"]
@@ -95,4 +119,4 @@ def _run_editor(app: App[Any], editor: str, arguments: list[str]) -> int:
             terminal.enter_context(app.suspend())
             with suppress(termios.error):  # Standard input may be a pipe.
                 terminal.enter_context(line_mode())
-        return subprocess.run(command, check=False).returncode
+        return subprocess.run(command, cwd=cwd, check=False).returncode

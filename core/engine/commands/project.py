@@ -16,8 +16,10 @@ async def show_project(runtime: Runtime, command: ShowProject) -> None:
 
     shared = runtime.shared
     cwd = runtime.workspace.files.cwd
+    worktree = runtime.journal.worktree
+    listed_under = worktree.origin_cwd if worktree else cwd
     summaries = await asyncio.to_thread(
-        recent_sessions, shared.pool.home.sessions, cwd, _MOST_SESSIONS
+        recent_sessions, shared.pool.home.sessions, listed_under, _MOST_SESSIONS
     )
     sessions = [
         RecentSession(id=one.id, title=clean(one.title), status=one.status, updated=one.updated)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
@@ -46,7 +47,8 @@ async def run_own_command(runtime: Runtime, command: RunShell) -> None:
     workspace = runtime.workspace.with_output_limit(runtime.window.output_limit)
     window = workspace.shell.window
     console = Console("display" if window.is_shown else "pipe", window)
-    workspace = workspace.with_console(console)
+    # The person means the paths that they type, even that of a worktree's origin.
+    workspace = replace(workspace.with_console(console), origin=None)
     text = clean(command.command)
     id = journal.record_intent(ShellStarted(command=text), sync=True).id
     capture = workspace.shell.capture(

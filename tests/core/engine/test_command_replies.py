@@ -27,6 +27,7 @@ EVERY_COMMAND = [
     c.ShowDiff(),
     c.ShowContext(),
     c.ShowProject(),
+    c.RemoveWorktree(),
     c.ShowServers(restart="missing"),
     c.FindFiles(query="x"),
     c.TakeBack(),
