@@ -10,7 +10,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from textual import events
 from textual.screen import Screen
@@ -26,6 +26,7 @@ from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.session.host import Connect
 from pilothouse.tui.session.open_session import OpenSession
 from pilothouse.tui.session.switcher import FIRST_MODE, Switcher
+from pilothouse.tui.session.waiting_count import WaitingCount
 from pilothouse.tui.terminal.internals import CrashKeepingApp, learn_alt_enter
 from pilothouse.tui.theming import to_textual_theme
 
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from pilothouse.tui.board.screen import BoardScreen
 
 MakeCover = Callable[["Workbench"], Screen[Any]]
+
+_SWITCH_PAUSE_SECONDS: Final = 0.005
 
 
 class Workbench(CrashKeepingApp, inherit_bindings=False):
@@ -69,7 +72,9 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         self.board: Board | None = None
         """Made when it is first shown."""
         self._began_with_board = False
-        self.switcher = Switcher(self, self, connect, Home.find(launch.environ))
+        home = Home.find(launch.environ)
+        self.switcher = Switcher(self, self, connect, home)
+        self._waiting_count = WaitingCount(home, lambda: self.switcher.shown)
         self._apply_theme(self._usable_theme(theme))
 
         if cover:
@@ -96,6 +101,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self.switcher.run_first_session)
+        self.call_after_refresh(self.run_worker, self._waiting_count.run)
         self.app_resume_signal.subscribe(self, lambda _: self._note_return())
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             for signal_number in (signal.SIGHUP, signal.SIGTERM):
@@ -120,6 +126,10 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         if isinstance(event, events.AppFocus):
             self._note_return()
         await super().on_event(event)
+
+    def delay_update(self, delay: float = _SWITCH_PAUSE_SECONDS) -> None:
+        """Textual calls this at each change of mode. Its own 50 ms would be most of a switch."""
+        super().delay_update(delay)
 
     def _give_to_cover(self, event: events.Key | events.Paste) -> bool:
         """Returns False if Textual should deliver the event, to a screen made of its widgets."""
@@ -192,6 +202,9 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         if not self._began_with_board:
             self.board.use_launch(launch)
         self.show_cover(BoardScreen(self, self.board))
+
+    def recount_waiting(self) -> None:
+        self._waiting_count.recount_soon()
 
     def report_session_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
         self.switcher.note_end(mode, problem, was_idle=was_idle)

@@ -43,7 +43,7 @@ class CardList:
         """`folder` is any folder in the project. With None, every project is listed."""
         self._home = home
         self._sessions = home.sessions
-        self._project = _project_of(home, folder) if folder else None
+        self._project = project_of(home, folder) if folder else None
         self._project_name = clean(str(self._project))
         self._known: dict[str, _Known] = {}
         self._page: list[str] = []
@@ -122,7 +122,7 @@ async def send_once(environ: Mapping[str, str], session: str, command: Command) 
     await visiting.send_once(environ, session, command)
 
 
-def _project_of(home: Home, folder: Path) -> Path:
+def project_of(home: Home, folder: Path) -> Path:
     """A session's worktree belongs to the project that it came from."""
     root = find_root(folder.resolve())
     if root.is_relative_to(home.worktrees.resolve()):

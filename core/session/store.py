@@ -144,7 +144,7 @@ def _is_only_a_review(log: Path) -> bool:
 def find_log(sessions: Path, session: str) -> Path:
     """Returns the log for a whole id, or for any part of one that no other id has."""
     is_plain_name = session not in ("", ".", "..") and os.sep not in session
-    if is_plain_name and os.path.isfile(sessions / session / LOG_NAME):
+    if is_plain_name and os.access(sessions / session / LOG_NAME, os.F_OK):
         return sessions / session / LOG_NAME  # Without a look at the thousands of others.
     ids = []
     with suppress(OSError):

@@ -49,6 +49,10 @@ def _add_version(parser: ArgumentParser) -> None:
     parser.add_argument("-V", "--version", action="store_true", help="print the version")
 
 
+def _add_search(parser: ArgumentParser) -> None:
+    parser.add_argument("--search", metavar="TEXT", help="only those in which this was said")
+
+
 def _add_workflow(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("verb", choices=["run", "add"], help="add gives a running one more steps")
@@ -280,7 +284,7 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
         _add_safety,
         _add_budgets,
     ),
-    "sessions": (_add_json,),
+    "sessions": (_add_search, _add_json),
     "attach": (_add_session_id, _add_theme, _add_debug),
     "stop": (_add_stop,),
     "land": (_add_stop, _add_land, _add_proof, _add_json, _add_debug, _add_trust),

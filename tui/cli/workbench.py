@@ -6,7 +6,9 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pilothouse.core.base.text import printable
 from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import launch_from
@@ -15,7 +17,7 @@ from pilothouse.tui.cli.full_screen import open_workbench, print_if_possible, re
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Connection
     from pilothouse.themes.loader import Theme
-    from pilothouse.tui.app import MakeCover
+    from pilothouse.tui.app import MakeCover, Workbench
     from pilothouse.tui.session.open_session import OpenSession
 
 
@@ -60,9 +62,34 @@ def show_window(
         from pilothouse.tui.cli.demo import show_demo
 
         return show_demo(launch.environ, app.palette.theme)
-    for session in app.sessions:
-        _print_how_to_return(session)
+    _print_ways_back(app, launch)
     return app.return_code or exit_codes.DONE
+
+
+def _print_ways_back(app: "Workbench", launch: Launch) -> None:
+    """Says which runs go on, of all that the window has shown, and how to return to the last."""
+    current = app.switcher.current
+    others = {*app.switcher.shelf.bookmarks, *(session.id for session in app.sessions)}
+    others.discard(current.id if current else None)
+    if others:
+        _print_other_runs(Home.find(launch.environ), others)
+    for session in app.sessions:
+        ready = session.view.ready if session.view else None
+        if session is not current and ready and ready.unsaved:
+            print_if_possible(f"The latest part of session {ready.session} was not saved.")
+    if current:
+        _print_how_to_return(current)
+
+
+def _print_other_runs(home: Home, session_ids: set[str | None]) -> None:
+    from pilothouse.core.client.board import CardList
+    from pilothouse.core.protocol.cards import IN_TURN_STATES
+
+    for card in CardList(home).cards(stored=0):
+        if card.id in session_ids and card.state in IN_TURN_STATES:
+            state = "waits for you" if card.state == "waiting" else "goes on"
+            line = f"“{card.title}” {state}. To come back to it: pilothouse attach {card.id}"
+            print_if_possible(printable(line))
 
 
 def _print_how_to_return(session: "OpenSession") -> None:

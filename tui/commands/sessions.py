@@ -1,6 +1,5 @@
 """The slash commands that name, copy, leave and change sessions."""
 
-import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,16 +9,17 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.launching import new_session_launch, next_launch, resuming_launch
 from pilothouse.core.protocol.commands import Rename
 from pilothouse.core.session.forking import fork
-from pilothouse.core.session.listing import list_sessions
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import LOG_NAME, find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view, save_new_file
-from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.quit import quit_or_ask
-from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.ui import SessionUi
+
+_ID_CHARACTERS: Final = frozenset("0123456789abcdef-")
+_LENGTH_OF_AN_ID: Final = len("20260101-120000-abcdef")
+_SHORTEST_ID_PART: Final = 4
 
 
 def _new(ui: SessionUi, _: str) -> None:
@@ -48,30 +48,43 @@ def _clear(ui: SessionUi, words: str) -> None:
     _switch(ui, launch, "\n".join(notices))
 
 
-def _resume(ui: SessionUi, session_id: str) -> None:
-    if not session_id:
-        _pick_session(ui)
-        return
+def _resume(ui: SessionUi, words: str) -> None:
+    """Goes to the session with that id, or else lets the person search for the words."""
     ready = require_ready(ui)
-    log = find_log(_sessions_folder(ui), session_id.strip())
+    words = words.strip()
+    if words and _names_a_session(ui, words):
+        _go_to(ui, words)
+    else:
+        from pilothouse.tui.dialogs.session_picker import SessionPicker
+
+        pick = partial(_go_to_picked, ui)
+        ui.show_dialog(SessionPicker(ui, ready.folder, ready.session, words, pick))
+
+
+def _names_a_session(ui: SessionUi, words: str) -> bool:
+    """Whether the words are a whole id, or a part of one. Anything else is searched for."""
+    is_like_an_id = set(words) <= _ID_CHARACTERS
+    if is_like_an_id and len(words) >= _LENGTH_OF_AN_ID:
+        return True  # If it is unknown, an error says more than an empty search.
+    try:
+        found = find_log(_sessions_folder(ui), words)
+    except UserError:
+        return False
+    return found.parent.name == words or (is_like_an_id and len(words) >= _SHORTEST_ID_PART)
+
+
+def _go_to_picked(ui: SessionUi, session_id: str) -> None:
+    try:
+        _go_to(ui, session_id)
+    except UserError as error:
+        ui.transcript.add_notice(str(error), "error")
+
+
+def _go_to(ui: SessionUi, session_id: str) -> None:
+    ready = require_ready(ui)
+    log = find_log(_sessions_folder(ui), session_id)
     if log.parent.name != ready.session:
         ui.show_session(resuming_launch(ui.launch, ready, log))
-
-
-def _pick_session(ui: SessionUi) -> None:
-    ready = require_ready(ui)
-    sessions = list_sessions(_sessions_folder(ui))
-    others = [session for session in sessions if session.id != ready.session]
-    if not others:
-        raise UserError("There is no other session yet. /new starts one.")
-    others.sort(key=lambda session: session.cwd != ready.cwd)  # This folder's come first.
-    items = []
-    for session in others:
-        updated = time.strftime("%b %d %H:%M", time.localtime(session.updated))
-        remark = f"{updated}  {session.status:<11}  {Path(session.cwd).name}"
-        pick = partial(ui.run_command, f"resume {session.id}")
-        items.append(Item(session.title or session.id, remark, pick))
-    ui.show_dialog(Picker("Resume a session", items))
 
 
 def _board(ui: SessionUi, _: str) -> None:
@@ -137,7 +150,7 @@ def _require_log(ui: SessionUi, verb: str) -> Path:
 COMMANDS: Final = {
     "new": SlashCommand("", "Start a new session", _new),
     "clear": SlashCommand("", "Start afresh; this session is kept", _clear),
-    "resume": SlashCommand("[ID]", "Go to another session", _resume),
+    "resume": SlashCommand("[ID|WORDS]", "Go to another session", _resume),
     "board": SlashCommand("", "Show all the sessions on the board", _board),
     "fork": SlashCommand("", "Go on in a copy of this session", _fork),
     "rename": SlashCommand("NAME", "Name this session", _rename),

@@ -11,7 +11,7 @@ from pilothouse.tui.render.lines import BLANK, Line, span, spread
 from pilothouse.tui.render.menu import LABEL_SHARE, draw_menu
 from pilothouse.tui.render.palette import Palette
 
-_ROWS_MOVED_BY_KEY: Final = {
+ROWS_MOVED_BY_KEY: Final = {
     "up": -1,
     "down": 1,
     "ctrl+p": -1,
@@ -76,8 +76,8 @@ class SearchMenu:
         self._filter(self.query + " ".join(text.split())[:_LONGEST_PASTE])
 
     def press(self, event: events.Key) -> None:
-        if event.key in _ROWS_MOVED_BY_KEY:
-            self.move(_ROWS_MOVED_BY_KEY[event.key])
+        if event.key in ROWS_MOVED_BY_KEY:
+            self.move(ROWS_MOVED_BY_KEY[event.key])
         elif event.key == "backspace":
             self._filter(self.query[:-1])
         elif event.key == "ctrl+u":

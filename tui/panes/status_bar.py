@@ -32,6 +32,7 @@ _LONGEST_HEADLINE: Final = 44
 _PRIORITIES: Final = {
     "no_checkpoints": 13,
     "unsaved": 20,
+    "others_waiting": 16,
     "call_size": 12,
     "skip": 12,
     "verdict": 11,
@@ -66,6 +67,14 @@ class _Fact(NamedTuple):
 class StatusBar(Bar):
     """The state of the run in a coloured chip, and then as many facts as fit."""
 
+    _others_waiting = 0
+
+    def set_others_waiting(self, count: int) -> None:
+        """Sets how many other sessions, in any project, wait for the person."""
+        if count != self._others_waiting:
+            self._others_waiting = count
+            self.tick()
+
     def draw(self, width: int) -> Line:
         palette = self.palette
         view = self.view
@@ -79,6 +88,9 @@ class StatusBar(Bar):
         else:
             facts = list(_verdict_facts(view, palette))
         facts += [*_progress_facts(view, palette), *_spend_facts(view, palette)]
+        if count := self._others_waiting:
+            waiting = f"{counted(count, 'other')} waiting: {self.keymap.label('board')}"
+            facts.insert(0, _Fact("others_waiting", [span(waiting, palette.warning)]))
         if view.ready.unsaved:
             facts.insert(0, _Fact("unsaved", [Segment("session not saved", palette.error)]))
         line = _join(chip, facts, palette)

@@ -46,5 +46,8 @@ class SessionHost(Protocol):
     def leave_cover(self) -> None:
         """Goes back to the session under the cover, or exits if there is none."""
 
+    def recount_waiting(self) -> None:
+        """Has the status bar's count of the other sessions that wait brought up to date."""
+
     def report_session_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
         """Tells the host that the engine of the session in `mode` has ended."""

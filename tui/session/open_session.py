@@ -111,20 +111,21 @@ class OpenSession:
             self, self.screen, connection, opened_at, on_ready=self._begin, on_closed=self._end
         )
         if self._is_out_of_sight:
-            self._controller.set_away(True)
+            self._controller.set_away(is_away=True)
 
     def step_back(self) -> None:
         """Something else has taken the screen."""
-        self._set_out_of_sight(True)
+        self._set_out_of_sight(is_out_of_sight=True)
         self.keeper.save_soon()
 
     def come_forward(self) -> None:
         if self._is_out_of_sight:
-            self._set_out_of_sight(False)
+            self._set_out_of_sight(is_out_of_sight=False)
             self.screen.changes.refresh_files()
+            self._host.recount_waiting()
         self.refresh()
 
-    def _set_out_of_sight(self, is_out_of_sight: bool) -> None:
+    def _set_out_of_sight(self, *, is_out_of_sight: bool) -> None:
         self._is_out_of_sight = is_out_of_sight
         # So that after a crash its draft waits for this session, and goes to no new one.
         self.keeper.typed.was_left = is_out_of_sight
@@ -158,8 +159,7 @@ class OpenSession:
     def make_bookmark(self) -> Bookmark | None:
         if not (self._controller and self._has_begun):
             return None
-        is_working = self._controller.view.working and self.outlives_us and not self.is_stopped
-        return Bookmark(self._controller.scroll_marks.mark(), self.transcript.expanded, is_working)
+        return Bookmark(self._controller.scroll_marks.mark(), self.transcript.expanded)
 
     def reopening_launch(self) -> Launch:
         """Returns the launch that goes on with this session, once its engine has ended."""
@@ -207,6 +207,7 @@ class OpenSession:
             return
         self._has_begun = True
         self._apply_settings(ready)
+        self._host.recount_waiting()
         if self.bookmark:
             self._go_to(self.bookmark)
         if self._opening_notice:

@@ -126,7 +126,9 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.above_prompt = Lines(self._draw_above_prompt)
         self.completion = Completion(ui, self.above_prompt.update)
         self._title_bar = TitleBar()
-        self._bottom_bars = [ReplayBar(ui.replay), StatusBar()] if ui.replay else [StatusBar()]
+        self.status_bar = StatusBar()
+        replay_bars = [ReplayBar(ui.replay)] if ui.replay else []
+        self._bottom_bars = [*replay_bars, self.status_bar]
         self._subscribers: list[EventSubscriber] = [*panes, self._title_bar, *self._bottom_bars]
 
     def compose(self) -> ComposeResult:

@@ -20,7 +20,6 @@ class Bookmark(NamedTuple):
 
     scroll: ScrollMark | None
     is_expanded: bool
-    was_working: bool
 
 
 class Shelf:
@@ -39,7 +38,7 @@ class Shelf:
         self.release(session_id)
         if hold := sockets.connect(self._sockets_folder, session_id):
             self._holds[session_id] = hold
-            hold.setblocking(False)
+            hold.settimeout(0)
             with suppress(OSError):
                 hold.sendall(sockets.HOLD)
                 # Until the engine knows of the hold, it must not see its last client leave.

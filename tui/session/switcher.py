@@ -132,7 +132,7 @@ class Switcher:
 
     def note_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
         session = self.shown
-        if session is None or session.mode != mode:
+        if session is None or session.mode != mode or not self._app.is_running:
             return
         if was_idle:  # The person came back just as the engine gave up on them.
             self.replace(session.reopening_launch(), "")
@@ -235,7 +235,8 @@ class Switcher:
 
     def _shelve_oldest(self) -> None:
         out_of_sight = [session for session in self.sessions if session is not self.current]
-        for session in out_of_sight[:-MOST_OUT_OF_SIGHT]:
+        excess = max(0, len(out_of_sight) - MOST_OUT_OF_SIGHT)
+        for session in out_of_sight[:excess]:
             if session.id and not session.must_stay_open:
                 self._take_out(session)
                 session.put_text_away()
