@@ -130,6 +130,7 @@ ACTIONS: Final[dict[Scope, dict[str, Action]]] = {
         "answer": Action("a", "Answer its question, or review its plan"),
         "steer": Action("s", "Write to it: steer it, or have it go on"),
         "stop_run": Action("x", "Stop its run"),
+        "land": Action("l", "Land the work in its worktree"),
         "new_run": Action("n", "Start a run in the background"),
         "all_projects": Action("tab", "Show all projects, or this one"),
         "board_help": Action("question_mark", "List these keys"),

@@ -25,7 +25,7 @@ from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Command, Interrupt, Submit
 from pilothouse.core.session.log import has_writer
 from pilothouse.core.session.log_ends import read_ending
-from pilothouse.core.session.peeking import logged_items
+from pilothouse.core.session.peeking import logged_items, unanswered_reply
 from pilothouse.core.session.store import find_log, starting_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -45,9 +45,11 @@ async def peek(home: Home, session: str) -> Peek:
         if present is None:
             question = read_ending(log).question if has_writer(log) else None
             present = Peek(question=question)
+        if plan := present.plan:
+            plan = plan.model_copy(update={"reply": await asyncio.to_thread(unanswered_reply, log)})
     except OSError as error:
         raise UserError(f"Cannot open {log}: {error.strerror}. Check its permissions.") from None
-    return Peek(items=(*items, *present.items), question=present.question)
+    return Peek(items=(*items, *present.items), question=present.question, plan=plan)
 
 
 async def send_once(environ: Mapping[str, str], session: str, command: Command) -> None:

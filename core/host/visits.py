@@ -7,7 +7,7 @@ import asyncio
 from typing import Final
 
 from pilothouse.core.engine.engine import Engine
-from pilothouse.core.protocol.cards import Peek
+from pilothouse.core.protocol.cards import Peek, PlanSurroundings
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
@@ -24,7 +24,12 @@ def show_present(
     """Sends what the end of the log cannot tell."""
     journal = engine.journal
     items = unlogged_items(journal.in_flight.events, journal.redactor)
-    writer.write(encode(Peek(items=tuple(items), question=question)))
+    plan = None
+    if question and question.question.kind == "plan":
+        ready = engine.dispatcher.ready()
+        earlier = journal.state.plan_state.plan_of(question.question.since)
+        plan = PlanSurroundings(approval=ready.approval, model=ready.model, earlier=earlier)
+    writer.write(encode(Peek(items=tuple(items), question=question, plan=plan)))
 
 
 async def take_command(

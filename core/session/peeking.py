@@ -36,6 +36,16 @@ def logged_items(log: Path) -> list[PeekItem]:
     return items[::-1]
 
 
+def unanswered_reply(log: Path) -> str:
+    """Returns the model's last words, if the person has not acted since. Raises `OSError`."""
+    for entry in entries_backwards(log):
+        if entry.type in ("user_message", "plan_approved", "draft_closed", "rewound"):
+            break
+        if entry.type == "assistant_message" and (text := text_of(entry.parts)):
+            return text
+    return ""
+
+
 def unlogged_items(in_flight: Iterable[Event], redactor: Redactor) -> list[PeekItem]:
     """Returns the reply and the outputs that are still being written."""
     reply: list[str] = []

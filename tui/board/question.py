@@ -27,32 +27,10 @@ from pilothouse.tui.render.palette import Palette
 _LONGEST_TITLE: Final = 36
 
 
-class BoardUi:
-    """The `QuestionUi` of a dialog over the board, where there is no session to take a key."""
+class BoardQuestion:
+    """A question that is on the screen. It is the `QuestionUi` of its dialog."""
 
     view = None
-
-    def __init__(self, widget: PaintedWidget, prompt: PromptBox) -> None:
-        self.prompt = prompt
-        self._widget = widget
-
-    @property
-    def palette(self) -> Palette:
-        return self._widget.palette
-
-    @property
-    def keymap(self) -> Keymap:
-        return self._widget.keymap
-
-    def send(self, command: Command, *, typed: str = "") -> None:
-        """Only the dialog of a session's question has anything to send."""
-
-    async def press(self, event: events.Key) -> None:
-        """Drops a key that came before the person could have read the dialog."""
-
-
-class BoardQuestion(BoardUi):
-    """A question that is on the screen."""
 
     def __init__(
         self,
@@ -62,13 +40,22 @@ class BoardQuestion(BoardUi):
         card: SessionCard,
         asked: QuestionAsked,
     ) -> None:
-        super().__init__(widget, prompt)
+        self.prompt = prompt
         self.card = card
         self.is_answered = False
         self._board = board
+        self._widget = widget
         self._asked = asked
         self._answers = TypedAnswers(self)
         self._dialog: QuestionDialog | None = None
+
+    @property
+    def palette(self) -> Palette:
+        return self._widget.palette
+
+    @property
+    def keymap(self) -> Keymap:
+        return self._widget.keymap
 
     def show(self, surroundings: PlanSurroundings | None, on_close: Callable[[], None]) -> None:
         """By `on_close`, what was typed in the dialog and not sent is in the prompt."""
@@ -104,6 +91,9 @@ class BoardQuestion(BoardUi):
         self.is_answered = True
         self._close()
         self._board.send(self.card, command, f"Answered: {title_of(self.card)}", typed=typed)
+
+    async def press(self, event: events.Key) -> None:
+        """Drops a key that came before the person could have read the dialog."""
 
     def _close(self) -> bool:
         if self._dialog is None or not self._dialog.is_active:

@@ -7,7 +7,9 @@ key is pressed, and names it from then on, so rows that move meanwhile change no
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 from typing import Final, NamedTuple, Protocol
 
 from rich.segment import Segment
@@ -131,7 +133,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
         if self._fetching or self._confirmation:
             return
         if not self._composer.is_open:
-            self._write_to(None)
+            self._composer.open(None)
         self._composer.prompt.paste(text)
         self._paint()
 
@@ -183,9 +185,10 @@ class BoardScreen(Screen[None], inherit_bindings=False):
         return {
             "open_session": partial(self._act_on_selected, self._open),
             "answer": partial(self._act_on_selected, self._fetch_question),
-            "steer": partial(self._act_on_selected, self._write_to),
+            "steer": partial(self._act_on_selected, self._composer.open),
             "stop_run": partial(self._act_on_selected, self._ask_to_stop),
-            "new_run": partial(self._write_to, None),
+            "land": partial(self._act_on_selected, self._ask_to_land),
+            "new_run": partial(self._composer.open, None),
         }
 
     # The actions.
@@ -208,15 +211,27 @@ class BoardScreen(Screen[None], inherit_bindings=False):
         log = self.board.home.sessions / card.id / LOG_NAME
         self._host.show_session(joining_launch(self.board.launch, log, is_running=card.live))
 
-    def _write_to(self, recipient: SessionCard | None) -> None:
-        self._composer.open(recipient)
-
     def _ask_to_stop(self, card: SessionCard) -> None:
         if card.state not in IN_TURN_STATES:
             raise UserError("It is not at work, so there is nothing to stop.")
         success = f"Stopped. {self._host.keymap.label('steer')} has it go on."
         stop = partial(self.board.send, card, Interrupt(), success)
         self._confirmation = _Confirmation(f"Stop “{title_of(card)}”?", stop)
+
+    def _ask_to_land(self, card: SessionCard) -> None:
+        if card.worktree is None:
+            raise UserError("It has no worktree of its own, so there is nothing to land.")
+        if card.state in IN_TURN_STATES:
+            raise UserError("It is still at work. Wait for its end, or stop it first.")
+        question = f"Land “{title_of(card)}” in {PurePath(card.project).name}?"
+        self._confirmation = _Confirmation(question, partial(self._land, card))
+
+    def _land(self, card: SessionCard) -> None:
+        from pilothouse.tui.dialogs.landing import LandingDialog  # It loads the verifier.
+
+        # The board's options are for new runs, and say nothing of this one.
+        launch = replace(self.board.launch, options={}, trust=False)
+        self.app.push_screen(LandingDialog(launch, card.id), lambda _: self.board.look_soon())
 
     def _fetch_question(self, card: SessionCard) -> None:
         if card.state != "waiting":
@@ -245,7 +260,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
         """Words that were being typed as an answer go on as a message, and not as board keys."""
         self._question = None
         if self._composer.prompt.text:
-            self._write_to(card)
+            self._composer.open(card)
         self._paint()
 
     def _escape(self) -> None:
@@ -326,6 +341,8 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             hints.append(Hint("steer", "steer" if is_in_turn else "message", 5))
             if is_in_turn:
                 hints.append(Hint("stop_run", "stop", 3))
+            elif card.worktree:
+                hints.append(Hint("land", "land", 6))
         return [
             *hints,
             Hint("new_run", "new", 7),
