@@ -37,7 +37,7 @@ _SPARE_LINES: Final = 1000
 _SETTLED_NANOSECONDS: Final = 2_000_000_000
 """A folder that changed more lately may change again with no change in its time."""
 
-Whereabouts = tuple[int, list[Path]]
+Whereabouts = tuple[int, list[str]]
 """When a session's log was last written, in nanoseconds, and the folders it is listed under."""
 
 
@@ -62,7 +62,7 @@ class ActivityIndex:
         is_repository = project is not None and os.path.lexists(project / ".git")
         mark = b',"'
         if project is not None:
-            exact = b"," + _encode_folder(project)
+            exact = b"," + _encode_folder(str(project))
             mark = exact.removesuffix(b'"') if is_repository else exact
         named: set[str] = set()
         for session, folder in _lines_backwards(data, mark):
@@ -118,7 +118,7 @@ class ActivityIndex:
         return b"".join(
             b"[%s,%s]\n" % (json.dumps(session).encode(), _encode_folder(folder))
             for _, session, folders in sorted(located)
-            for folder in folders or [Path()]
+            for folder in folders or [""]
         )
 
     def _append(self, lines: bytes) -> None:
@@ -139,9 +139,9 @@ class ActivityIndex:
             replace_cache(self._path, data)
 
 
-def _encode_folder(folder: Path) -> bytes:
+def _encode_folder(folder: str) -> bytes:
     """With a slash at its end, so that a search for `/shop/` does not find `/shopping/`."""
-    return json.dumps(clean(str(folder)).removesuffix("/") + "/").encode()
+    return json.dumps(clean(folder).removesuffix("/") + "/").encode()
 
 
 def _lines_backwards(data: bytes, mark: bytes) -> Iterator[tuple[str, str]]:

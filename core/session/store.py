@@ -14,7 +14,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.folders import exact_folder
 from pilothouse.core.session.activity import ActivityIndex, Whereabouts
-from pilothouse.core.session.worktree_record import read_worktree_record
+from pilothouse.core.session.worktree_record import RECORD_NAME, read_worktree_record
 from pilothouse.core.system.repository import find_root
 
 FORMAT: Final = 1
@@ -78,15 +78,18 @@ def _index_of(sessions: Path) -> ActivityIndex:
 
 
 def _locate(sessions: Path, session: str) -> Whereabouts | None:
-    log = sessions.joinpath(session, LOG_NAME)
+    """A rebuild of the index calls it thousands of times, so the usual case makes no `Path`."""
+    folder = f"{sessions}/{session}"
     try:
-        written_at = log.stat().st_mtime_ns
+        written_at = os.stat(f"{folder}/{LOG_NAME}").st_mtime_ns  # noqa: PTH116
     except OSError:
         return None
-    folders = _places_of(log)
-    if record := read_worktree_record(log.parent):
-        folders += [record.origin_cwd, record.origin]
-    return written_at, list(dict.fromkeys(folders))
+    if not any(os.path.lexists(f"{folder}/{name}") for name in (MOVES_NAME, RECORD_NAME)):
+        return written_at, [str(read_header(f"{folder}/{LOG_NAME}").get("cwd") or "")]
+    places = _places_of(Path(folder, LOG_NAME))
+    if record := read_worktree_record(Path(folder)):
+        places += [record.origin_cwd, record.origin]
+    return written_at, list(dict.fromkeys(map(str, places)))
 
 
 def _latest_first(sessions: Path, ids: Iterable[str]) -> Iterator[Path]:
@@ -156,9 +159,9 @@ def find_log(sessions: Path, session: str) -> Path:
     raise UserError(f"{session!r} {problem}. List them with: pilothouse sessions")
 
 
-def read_header(log: Path) -> dict[str, object]:
+def read_header(log: Path | str) -> dict[str, object]:
     """Returns a log's first line. It is not validated, because its format may be a newer one."""
-    with suppress(OSError, ValueError), log.open("rb") as file:
+    with suppress(OSError, ValueError), open(log, "rb") as file:  # noqa: PTH123
         header = json.loads(file.readline(_MAX_HEADER_BYTES))
         if isinstance(header, dict):
             return header
