@@ -43,6 +43,7 @@ def clean_environment(monkeypatch, tmp_path):
     for name in [name for name in os.environ if not name.startswith(_KEPT_VARIABLES)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path.resolve()))
+    monkeypatch.setenv("PILOTHOUSE_KEEP_AWAKE", "0")
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from functools import partial
 
 from pilothouse.core.agents.trouble import TroubleWatch
 from pilothouse.core.base.cancellation import uncancellable
+from pilothouse.core.base.durations import format_clock_time
 from pilothouse.core.base.errors import HaltError
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
 from pilothouse.core.loop.runner import run_as_turn
@@ -28,6 +29,7 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
+from pilothouse.core.protocol.retrying import cause_in_words
 from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import SubagentAsker
@@ -166,7 +168,8 @@ def _show_progress(child: Runtime, name: str, event: Event) -> None:
     if activity := _activity(event):
         pool.activities[name] = activity
         share = round(child.window.used / child.window.size, 2)
-        pool.journal.publish(AgentProgress(agent=name, doing=activity, context=share))
+        retry = event if event.type == "retrying" and event.is_outage else None
+        pool.journal.publish(AgentProgress(agent=name, doing=activity, context=share, retry=retry))
 
 
 def _activity(event: Event) -> str | None:
@@ -175,6 +178,8 @@ def _activity(event: Event) -> str | None:
             return describe_call(event.name, event.arguments)
         case "step_started":
             return "thinking"
+        case "retrying" if event.is_outage and event.due_at:
+            return f"{cause_in_words(event.cause)}, retry at {format_clock_time(event.due_at)}"
         case "retrying" | "waiting":
             return event.type
         case _:

@@ -39,7 +39,10 @@ class TroubleWatch:
     def handle_event(self, event: Event) -> None:
         if event.type in _SIGNS_OF_LIFE:
             self._last_sign_of_life = self._loop.time()
-        if event.type == "tool_started":
+        if event.type == "retrying" and event.is_outage:
+            # The person has been told, and there is nothing that its parent could do better.
+            self._last_sign_of_life = self._loop.time() + event.seconds
+        elif event.type == "tool_started":
             self._running_calls[event.call_id] = describe_call(event.name, event.arguments)
         elif event.type == "tool_finished":
             self._count_result(event, self._running_calls.pop(event.call_id, event.name))

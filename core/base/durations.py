@@ -1,6 +1,7 @@
-"""Lengths of time as people write them."""
+"""Lengths of time, and times of day, as people write them."""
 
 import re
+import time
 from typing import Final
 
 _NUMBER: Final = r"\d+(?:\.\d+)?"
@@ -8,6 +9,7 @@ _UNIT: Final = r"d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)
 _PART: Final = rf"({_NUMBER}) *({_UNIT})"
 _SECONDS_BY_INITIAL: Final = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _MAX_LENGTH: Final = 60
+_PLAIN_TIME_WITHIN: Final = 12 * 3600
 
 
 def parse_duration(text: str) -> float | None:
@@ -34,3 +36,9 @@ def format_duration(seconds: float) -> str:
         return f"{minutes}m {seconds:02}s"
     hours, minutes = divmod(minutes, 60)
     return f"{hours}h {minutes:02}m"
+
+
+def format_clock_time(moment: float, now: float | None = None) -> str:
+    """Returns a moment in local time, such as `14:05:30`, or `Jan 02 14:05` if it is far off."""
+    is_near = abs(moment - (time.time() if now is None else now)) < _PLAIN_TIME_WITHIN
+    return time.strftime("%H:%M:%S" if is_near else "%b %d %H:%M", time.localtime(moment))

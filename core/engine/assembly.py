@@ -13,6 +13,7 @@ from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import SkillLibrary
+from pilothouse.core.loop.outages import Outages
 from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, build_runtime
 from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
 from pilothouse.core.prompts.loader import prompt, system_prompt
@@ -46,6 +47,12 @@ def assemble(
     warn_once = partial(journal.notify_once, level="warning")
     discovery = Discovery(home, workspace.layout.home, guard, warn_once)
     slots = ResizableSemaphore(settings.parallel_agents)
+
+    def is_left_alone() -> bool:
+        return launch.detached or not journal.state.watched
+
+    outages = Outages(launch, settings, journal, is_left_alone)
+    models.on_switch = outages.wake_all
     shared = SharedParts(
         settings=settings,
         instructions=Instructions(discovery),
@@ -59,7 +66,8 @@ def assemble(
         ),
         project_check=ProjectCheck(launch, settings, workspace.project_root, journal.worktree),
         make_agent_tools=agent_tools,
-        is_left_alone=lambda: launch.detached or not journal.state.watched,
+        is_left_alone=is_left_alone,
+        outages=outages,
     )
     return build_runtime(
         shared,

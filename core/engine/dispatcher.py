@@ -27,6 +27,7 @@ from pilothouse.core.engine.commands.turns import TurnCommands
 from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.commands.worktrees import remove_worktree
+from pilothouse.core.engine.keep_awake import KeepAwake
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.opening import CUT_OFF
 from pilothouse.core.loop.briefing import Briefer
@@ -41,6 +42,7 @@ from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, 
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.project import ShowProject
+from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.protocol.worktrees import RemoveWorktree
@@ -115,6 +117,7 @@ class Dispatcher:
         self._runner = TurnRunner(
             runtime, before_turn=self._before_turn, after_turns=self._after_turns
         )
+        self._keep_awake = KeepAwake(runtime, launch.environ)
         self._attention_hooks = AttentionHooks(runtime.hooks, journal)
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
@@ -155,6 +158,7 @@ class Dispatcher:
             commands.TakeBack: self._turns.take_back,
             AskSideQuestion: partial(answer_side_question, self.runtime),
             commands.Interrupt: self._interrupt,
+            RetryNow: self.runtime.shared.outages.retry_now,
             commands.RunShell: partial(run_own_command, self.runtime),
             commands.SendToBackground: partial(send_to_background, self.runtime),
             commands.SetOutputWidth: partial(set_output_width, self.runtime),
@@ -236,6 +240,7 @@ class Dispatcher:
         await self.workflows.close()
         await self._agents.close()
         await asyncio.gather(self.servers.close(), self._attention_hooks.close())
+        await self._keep_awake.close()
         await self._models.close()
         await disassemble(self.runtime)
 

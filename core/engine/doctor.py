@@ -11,6 +11,7 @@ from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.keep_awake import wants_to_keep_awake
 from pilothouse.core.engine.model_choice import NO_MODEL
 from pilothouse.core.loop.runtime import Runtime, SharedParts
 from pilothouse.core.loop.small_window import advice, is_too_small, prepare_window
@@ -25,6 +26,7 @@ from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.key_store import KeyStore
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.system.sleep_inhibitor import inhibitors, is_allowed
 from pilothouse.core.workspace.views import ViewMethod, best_method
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -84,6 +86,7 @@ async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncItera
     yield await _views(runtime.workspace)
     yield _project_check(runtime.shared.project_check)
     yield _stored_keys(launch)
+    yield await _keeping_awake(launch, runtime)
     for notice in dispatcher.ready().address_notices:
         yield Diagnosis("ok", "address", notice)
     if runtime.router.main is None:
@@ -117,6 +120,21 @@ def _stored_keys(launch: Launch) -> Diagnosis:
         places.append(f"{record.provider}{host}, in {store.place_of(record)}")
     text = "; ".join(places) or "None is stored. To store one: pilothouse login PROVIDER"
     return Diagnosis("ok", "keys", text)
+
+
+async def _keeping_awake(launch: Launch, runtime: Runtime) -> Diagnosis:
+    """Never a warning, since a server or a container does not sleep."""
+    if not wants_to_keep_awake(runtime.settings, launch.environ):
+        return Diagnosis("ok", "awake", "Keeping the machine awake is switched off.")
+    commands = inhibitors(launch.environ, runtime.workspace.files.root)
+    for command in commands:
+        if await is_allowed(command, launch.environ):
+            text = f"`{' '.join(command[:2])}` keeps the machine awake during a turn."
+            return Diagnosis("ok", "awake", text)
+    reason = "There is no caffeinate or systemd-inhibit"
+    if commands:
+        reason = f"The system refuses {commands[0][0]}"
+    return Diagnosis("ok", "awake", f"{reason}, so the machine may sleep during a turn.")
 
 
 def _project_check(check: ProjectCheck) -> Diagnosis:

@@ -54,6 +54,7 @@ class ModelChoice:
         """The name of that model."""
         self.earlier_choices: list[RecentModel] = []
         """The models that this session has left, the latest first."""
+        self.on_switch: Callable[[], None] = lambda: None
 
     def start(self) -> None:
         """A session opens without its main model, so that the person can choose another."""
@@ -160,12 +161,8 @@ class ModelChoice:
         if self._journal.redactor.spans(name):
             raise UserError("That is a key, and not a model's name. Give a key with /login.")
         model = self.registry.make(name, command.base_url)
-        if self.router.main:
-            # Whoever replaces a working model wants the new one to answer, in every mode.
-            self.router.roles.pop("plan", None)
-            self.router.roles.pop("work", None)
-        self.router.main = model
-        self.router.cooldowns.clear()
+        self.router.switch_to(model)
+        self.on_switch()
         self.problem = ""
         self.wanted = ""
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from pilothouse.core.base.debug_log import capture_stderr, report_bug
 from pilothouse.core.base.errors import UserError
@@ -38,7 +39,7 @@ async def _host(first_client: socket.socket, environ: dict[str, str]) -> None:
     open_process_log(environ, debug=launch.debug)
     capture_stderr()
     try:
-        engine = Engine(launch)
+        engine = Engine(replace(launch, is_hosted=True))
     except UserError as error:
         await _refuse(writer, str(error))
         return

@@ -9,6 +9,7 @@
 - A denial lasts for the rest of the turn. Each later `take` raises `TurnOver`.
 - With no limit on steps, the main agent asks after `TURN_STEPS` in one turn.
 - Time counts only during a turn, and not while all that is going on is a question to the person.
+  A sub-agent's time does not count while it waits for its provider either.
 - Time can run out in the middle of something. `timed` then cancels it and raises `OutOfTime`, and
   the next `take` decides what follows.
 """
@@ -80,6 +81,12 @@ class Budget:
     @property
     def is_out_of_time(self) -> bool:
         return any(budget._lacking({}) for budget in self._chain())
+
+    @property
+    def session_seconds_left(self) -> float:
+        """What is left of the topmost budget's time. It is infinite if that has no limit."""
+        *_, topmost = self._chain()
+        return topmost._limit("time") - topmost._seconds_used()
 
     @property
     def was_denied(self) -> bool:
@@ -172,6 +179,14 @@ class Budget:
             await self.require_some_left()
             with suppress(OutOfTime):
                 return await self.timed(work())
+
+    def stopping_subagent_clocks(self) -> ExitStack:
+        """For a wait that is no sub-agent's fault. Only the session's time runs on."""
+        stack = ExitStack()
+        for budget in self._chain():
+            if budget._parent:
+                stack.enter_context(budget._questions.clock.asking())
+        return stack
 
     def _record_limits(self, limits: Amounts, *, fresh: bool) -> None:
         logged = self._journal.state.budget

@@ -2,12 +2,14 @@
 
 1. Masking replaces old tool results with stubs. It needs no request, and `recall` has the rest.
 2. Summarising replaces the older messages with a summary. The engine writes what it knows for sure,
-   and a model adds an account of the work. If that request fails, the last account stands.
+   and a model adds an account of the work. If that request fails, the last account stands,
+   unless the cause is an outage that the step waits out. Then the error is raised, for it to do so.
 
 A pass that would free too little is not made, so compaction cannot go round in circles.
 """
 
 import asyncio
+from contextlib import suppress
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import counted
@@ -15,6 +17,7 @@ from pilothouse.core.context import compaction
 from pilothouse.core.context.summary import ACCOUNT_SHARE, write_summary
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.model_router import ModelRouter
+from pilothouse.core.loop.outages import OutageWait
 from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.loop.window import ContextWindow
 from pilothouse.core.messages.tokens import text_tokens
@@ -62,6 +65,7 @@ class Compactor:
         window: ContextWindow,
         router: ModelRouter,
         budget: Budget,
+        outage_wait: OutageWait,
         *,
         uses_model: bool,
     ) -> None:
@@ -69,6 +73,7 @@ class Compactor:
         self._window = window
         self._router = router
         self._budget = budget
+        self._outage_wait = outage_wait
         self._uses_model = uses_model
         self._requested: Compact | None = None
 
@@ -81,8 +86,12 @@ class Compactor:
         await self._window.fit_to(model)
         if requested := self._requested:
             self._requested = None
-            if not await self._summarise(model, requested):
-                self._journal.notify("There is too little history to compact.")
+            try:
+                if not await self._summarise(model, requested):
+                    self._journal.notify("There is too little history to compact.")
+            except ProviderError:
+                self._requested = self._requested or requested
+                raise
         if self._is_over_limit:
             await self.compact(model)
             if self._is_over_limit:
@@ -144,10 +153,9 @@ class Compactor:
         if not self._gains_enough(kept_tokens + text_tokens(trial)):
             return False
 
-        model = self._router.roles.get("summary", model)
         self._journal.publish(Compacting(active=True))
         try:
-            account = await self._write_account(model, older, allowance, wishes.focus)
+            model, account = await self._first_account(model, older, allowance, wishes.focus)
         finally:
             self._journal.publish(Compacting(active=False))
         summary = write_summary(state, kept, account.text, allowance)
@@ -177,6 +185,16 @@ class Compactor:
         room_for_kept = 0 if turns_to_keep == 0 else room
         return compaction.cut_point(items, room_for_kept, state.facts.last_task_end_id)
 
+    async def _first_account(
+        self, model: Model, older: list[HistoryItem], allowance: int, focus: str
+    ) -> tuple[Model, _Account]:
+        """Returns who wrote it too: the model for summaries, or `model` if that one is down."""
+        summariser = self._router.roles.get("summary", model)
+        if summariser is not model:
+            with suppress(ProviderError):
+                return summariser, await self._write_account(summariser, older, allowance, focus)
+        return model, await self._write_account(model, older, allowance, focus)
+
     async def _write_account(
         self, model: Model, older: list[HistoryItem], allowance: int, focus: str
     ) -> _Account:
@@ -186,6 +204,8 @@ class Compactor:
         try:
             reply = await self._ask_for_account(model, older, self._instructions(allowance, focus))
         except (ProviderError, TimeoutError) as error:
+            if isinstance(error, ProviderError) and self._outage_wait.takes_over_summary(error):
+                raise
             reason = error.headline if isinstance(error, ProviderError) else "It took too long."
             self._journal.notify(f"Compacting without the model's summary. {reason}", "warning")
             return last
@@ -213,11 +233,12 @@ class Compactor:
         transcript = compaction.transcript(older, room)
         reply_room = min(_MOST_ACCOUNT_TOKENS, size // 5)
         request = Request(system, [User(transcript)], reply_room=reply_room, thinks_briefly=True)
+        policy = RetryPolicy(0 if self._outage_wait.has_begun else 2)
 
         async def send() -> Reply:
-            self._journal.record_intent(Starting(work="summary", subject=model.name))
+            self._outage_wait.record_start(Starting(work="summary", subject=model.name))
             async with asyncio.timeout(SUMMARY_TIMEOUT):
-                return await stream_with_retries(model, request, RetryPolicy(2))
+                return await stream_with_retries(model, request, policy)
 
         tokens = text_tokens(system + transcript)
         return await charged_request(self._budget, model, send, tokens=tokens, steps=0)

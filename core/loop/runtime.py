@@ -18,6 +18,7 @@ from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
+from pilothouse.core.loop.outages import Outages, OutageWait
 from pilothouse.core.loop.small_prompt import (
     MOST_INSTRUCTION_CHARACTERS,
     StandingPrompt,
@@ -80,6 +81,7 @@ class SharedParts:
     """Makes the tools with which one agent deals with those above and below it."""
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
+    outages: Outages
     known_windows: KnownWindows = field(default_factory=KnownWindows)
     small_prompt_answers: dict[WindowKey, bool] = field(default_factory=dict)
     side_runs: "SideRunCache" = field(default_factory=dict)
@@ -118,6 +120,7 @@ class Runtime:
     standing_prompt: StandingPrompt
     router: ModelRouter
     budget: Budget
+    outage_wait: OutageWait
     window: ContextWindow
     compactor: Compactor
     recall: RecallIndexer
@@ -235,6 +238,7 @@ def build_runtime(
         journal, meter, shared.known_windows, settings.context_window, settings.compact_at
     )
     budget = Budget(journal, questions, parent.budget if parent else None)
+    outage_wait = OutageWait(shared.outages, journal, router, budget)
     agent_name = lineage.name if lineage else None
     runtime = Runtime(
         shared=shared,
@@ -250,8 +254,11 @@ def build_runtime(
         standing_prompt=_standing_prompt(shared, role, small_role or role, tools),
         router=router,
         budget=budget,
+        outage_wait=outage_wait,
         window=window,
-        compactor=Compactor(journal, window, router, budget, uses_model=settings.summarise),
+        compactor=Compactor(
+            journal, window, router, budget, outage_wait, uses_model=settings.summarise
+        ),
         recall=RecallIndexer(journal),
     )
     runtime.offer_tools("agents", shared.make_agent_tools(runtime))

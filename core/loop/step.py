@@ -10,6 +10,7 @@ from functools import partial
 from typing import Final
 
 from pilothouse.core.loop.call_progress import StreamingCall
+from pilothouse.core.loop.outages import ModelSwitched, OutageWait
 from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import prepare_window
@@ -17,7 +18,7 @@ from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
 from pilothouse.core.messages.types import Assistant, DeltaKind, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage, Starting
-from pilothouse.core.protocol.live import Delta, Retrying, StepStarted
+from pilothouse.core.protocol.live import Delta, StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
@@ -56,13 +57,19 @@ def _text_only(reply: Reply) -> Reply:
 
 
 async def _ask_first_model_that_answers(runtime: Runtime) -> tuple[Model, Reply]:
-    while True:
-        model = runtime.router.for_step()
-        try:
-            return model, await _ask_within_window(runtime, model)
-        except ProviderError as error:
-            if not runtime.router.fail_over(model, error):
-                raise
+    wait = runtime.outage_wait
+    with wait.for_step():
+        while True:
+            model = runtime.router.for_step(quietly=wait.has_begun)
+            try:
+                reply = await _ask_within_window(runtime, model)
+            except ModelSwitched:
+                wait.start_afresh()
+            except ProviderError as error:
+                await wait.after_failure(model, error)
+            else:
+                wait.note_reply(model)
+                return model, reply
 
 
 async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
@@ -88,8 +95,9 @@ async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
 class _LiveReply:
     """Shows a reply as it streams, and keeps its text in case it is interrupted."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, wait: OutageWait) -> None:
         self._journal = journal
+        self._wait = wait
         self.texts: list[str] = []
         self.watch = RepetitionWatch()
         self._call = StreamingCall()
@@ -111,7 +119,7 @@ class _LiveReply:
         self.texts.clear()
         self.watch = RepetitionWatch()
         self._call = StreamingCall()
-        self._journal.publish(Retrying(attempt=attempt, seconds=seconds, reason=error.headline))
+        self._wait.announce_retry(seconds, error)
 
 
 async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
@@ -119,8 +127,8 @@ async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
     reply_room = runtime.window.meter.reply_room(history)
     request = Request(runtime.system_prompt, history.messages, runtime.toolbox.specs, reply_room)
     policy = _retry_policy(runtime, model)
-    live = _LiveReply(runtime.journal)
-    runtime.journal.record_intent(Starting(work="step", subject=model.name))
+    live = _LiveReply(runtime.journal, runtime.outage_wait)
+    runtime.outage_wait.record_start(Starting(work="step", subject=model.name))
     runtime.window.report()
     runtime.journal.publish(StepStarted(model=model.name))
     _logger.debug(
@@ -151,13 +159,17 @@ async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
 
 
 def _retry_policy(runtime: Runtime, model: Model) -> RetryPolicy:
+    wait = runtime.outage_wait
+    if wait.has_begun:
+        return RetryPolicy(0)
     retries = runtime.settings.max_retries
     if retries is None:
         has_had_an_answer = runtime.state.spend.usage.input_tokens > 0
         retries = LATER_RETRIES if has_had_an_answer else FIRST_RETRIES
+    policy = RetryPolicy(retries, heeds_resets=wait.is_patient, pause=wait.pause_before_retry)
     if runtime.router.has_fallback(model):
-        return RetryPolicy(min(_RETRIES_BEFORE_FALLBACK, retries), longest_hint=10)
-    return RetryPolicy(retries, waits_out_limits=runtime.shared.is_left_alone)
+        return replace(policy, retries=min(_RETRIES_BEFORE_FALLBACK, retries), longest_hint=10)
+    return policy
 
 
 def _warn_if_server_truncates(runtime: Runtime, model: Model, reply: Reply) -> None:

@@ -15,6 +15,7 @@ from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.shipping import ShipCommand
 from pilothouse.core.protocol.side_questions import AskSideQuestion
@@ -326,6 +327,7 @@ UndoCommand = Undo | Redo | Rewind
 Command = (
     Submit
     | Interrupt
+    | RetryNow
     | Answer
     | SetMode
     | SetModel

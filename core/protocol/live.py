@@ -16,6 +16,7 @@ from pilothouse.core.protocol.models import (
 )
 from pilothouse.core.protocol.project import ProjectShown
 from pilothouse.core.protocol.proof import Comparing
+from pilothouse.core.protocol.replies import ProviderFailure
 from pilothouse.core.protocol.shipping import ShipReply
 from pilothouse.core.protocol.side_questions import SideAnswer
 from pilothouse.core.protocol.worktrees import WorktreeRemoved
@@ -106,6 +107,23 @@ class CommandHandled(Ticketed):
     """Why the command failed, and what to do next. Every client also gets that as a notice."""
 
 
+class Retrying(Frozen):
+    """A request to the model failed, and will be sent again after `seconds`.
+
+    Whatever was streamed of its reply is void.
+    """
+
+    type: Literal["retrying"] = "retrying"
+    attempt: int
+    seconds: float
+    reason: str
+    cause: ProviderFailure | None = None
+    due_at: float | None = None
+    """When the next try is, in seconds since 1970. Unlike `seconds`, it does not go stale."""
+    is_outage: bool = False
+    """The quick retries are over, and this may go on for hours."""
+
+
 class AgentProgress(Frozen):
     """What a running sub-agent is doing now."""
 
@@ -114,6 +132,8 @@ class AgentProgress(Frozen):
     doing: str
     context: float
     """The share of its window that is in use."""
+    retry: Retrying | None = None
+    """Its next try, while it waits out an outage."""
 
 
 class AgentEvents(Ticketed):
@@ -222,18 +242,6 @@ class Delta(Frozen):
     part: Literal["text", "thinking", "call"]
     text: str
     progress: CallProgress | None = None
-
-
-class Retrying(Frozen):
-    """A request to the model failed, and will be sent again after `seconds`.
-
-    Whatever was streamed of its reply is void.
-    """
-
-    type: Literal["retrying"] = "retrying"
-    attempt: int
-    seconds: float
-    reason: str
 
 
 class Output(Frozen):

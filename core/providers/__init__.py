@@ -12,6 +12,7 @@ A name becomes a model:
 
 A request passes through these, in this order:
 
+    reset_times       when a rate limit or a usage limit is lifted
     retries           waits and sends again, when that can succeed
     http_model        sends again at once, after adapting to a server's refusal
     omissions/        leaves out the pictures and tools that the server will not take

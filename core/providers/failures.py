@@ -22,6 +22,7 @@ from typing import Any, Final
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.replies import ProviderFailure
+from pilothouse.core.providers.reset_times import reset_in_body, reset_in_headers
 
 _RETRYABLE_KINDS: Final[set[ProviderFailure]] = {"rate_limit", "overloaded", "network", "timeout"}
 _HOPELESS_KINDS: Final[set[ProviderFailure]] = {"overflow", "quota", "refusal"}
@@ -60,6 +61,7 @@ _KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "not_found_error": "not_found",
     "rate_limit_error": "rate_limit",
     "rate_limit_exceeded": "rate_limit",
+    "usage_limit_reached": "rate_limit",
     "overloaded_error": "overloaded",
     "api_error": "overloaded",
     "server_error": "overloaded",
@@ -80,6 +82,8 @@ _KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "1261": "overflow",
     "1301": "refusal",
 }
+_CODES_OF_USAGE_LIMITS: Final = ("1308", "1310")
+"""Z.AI's limits for five hours and for a week."""
 _KIND_BY_STATUS: Final[dict[int, ProviderFailure]] = {
     401: "auth",
     402: "quota",
@@ -151,6 +155,8 @@ _WINDOW_WORDINGS: Final = "|".join(
 )
 _CODE_OF_A_BAD_REQUEST: Final = re.compile(r"(?i)invalid|image|validation|bad_?request")
 _GOOGLE_RETRY_DELAY: Final = re.compile(r'"retryDelay": "(\d+(\.\d+)?)s"')
+_LONGEST_RETRY_AFTER: Final = 365 * 86_400.0
+"""Keeps a wild header within what can be shown as a date."""
 _HTML_TAG: Final = re.compile(r"<[^<>]*>")
 
 
@@ -172,6 +178,16 @@ class ProviderError(Exception):
     """Fewer than usual, where sending again is dear and unlikely to help."""
     retry_after: float | None = None
     """The seconds that the server asks to be left alone for."""
+    resets_in: float | None = None
+    """The seconds until the limit that was hit is lifted, if the server tells."""
+    is_usage_limit: bool = False
+    """An allowance is used up that renews by itself, as a balance does not."""
+    is_unreached: bool = False
+    """No connection could be made, and none has been since the engine started."""
+    has_known_address: bool = False
+    """The address is a vendor's own, so it cannot have been mistyped."""
+    is_mid_reply: bool = False
+    """Some of the reply had arrived."""
     window: int | None = None
     """The real context window, when an overflow reveals it."""
     counts_reply: bool = False
@@ -188,6 +204,13 @@ class ProviderError(Exception):
     @property
     def retryable(self) -> bool:
         return self.kind in _RETRYABLE_KINDS if self.retry is None else self.retry
+
+    @property
+    def stated_wait(self) -> float:
+        """The seconds before which, by the server's word, another try is useless. Else 0."""
+        if self.kind == "quota":  # Gemini asks for a few seconds even when a day's quota is spent.
+            return self.resets_in or 0
+        return self.retry_after or self.resets_in or 0
 
     @property
     def headline(self) -> str:
@@ -214,6 +237,10 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Provi
         error.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
     if (seconds := _retry_after(headers)) is not None:
         error.retry_after = seconds
+    if error.kind == "rate_limit" and not error.resets_in:
+        error.resets_in = reset_in_headers(headers, time.time())
+    if error.kind == "rate_limit" and error.resets_in:
+        error.is_usage_limit = True
     return error
 
 
@@ -239,6 +266,8 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
         error.retry_after = float(delay[1])
     if kind == "overflow":
         _describe_overflow(error, status)
+    elif kind in ("rate_limit", "quota"):
+        _describe_limit(error, fields, is_daily="PerDay" in google_details)
     return error
 
 
@@ -293,6 +322,20 @@ def _kind_by_wording(wordings: dict[ProviderFailure, str], message: str) -> Prov
     return None
 
 
+def _describe_limit(error: ProviderError, fields: Json, *, is_daily: bool) -> None:
+    """Tells a limit that is lifted by itself from a balance that somebody must top up."""
+    message = error.message.lower()
+    if re.search(_KIND_BY_DECISIVE_WORDING["quota"], message):
+        return
+    if not is_daily:  # Gemini's "retry in" is a few seconds even then.
+        error.resets_in = reset_in_body(fields, error.message, time.time())
+    if error.kind == "rate_limit":
+        error.is_usage_limit = bool(error.resets_in)
+    else:
+        names_its_end = bool(error.resets_in) and "usage limit" in message
+        error.is_usage_limit = is_daily or names_its_end or error.code in _CODES_OF_USAGE_LIMITS
+
+
 def _describe_overflow(error: ProviderError, status: int) -> None:
     message = error.message.lower()
     is_too_large = status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or re.search(_BYTES, message)
@@ -319,9 +362,9 @@ def _stated_window(message: str) -> int | None:
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     """Returns the seconds to wait, from a header with milliseconds, seconds or a date."""
     with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+        return min(_LONGEST_RETRY_AFTER, max(0.0, float(headers["retry-after-ms"]) / 1000))
     with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after"]))
+        return min(_LONGEST_RETRY_AFTER, max(0.0, float(headers["retry-after"])))
     with suppress(KeyError, ValueError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None

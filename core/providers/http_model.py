@@ -40,6 +40,7 @@ from pilothouse.core.providers.wires.base import dumps, level_notice
 from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.settings.schema import ModelSettings
 
+_LONG_THINKING: Final = ("high", "xhigh", "max")
 _REFUSES_TOOLS: Final = re.compile(
     r"(not|n't) support (tool|function)|requires --jinja|enable-auto-tool-choice|support tool use"
     r"|(tools?|function)( (use|calling|calls|choice))?[`'\"]? "
@@ -177,15 +178,23 @@ class HttpModel:
 
     async def _send_search(self, request: SearchRequest) -> SearchAnswer:
         async with self._transport.post(request.path, dumps(request.body)) as response:
-            return read_answer(self.endpoint.preset.wire, await response.aread())
+            return read_answer(
+                self.endpoint.preset.wire, await self._transport.read_whole(response)
+            )
 
     async def _send(self, request: Request, on_delta: OnDelta, *, hides_calls: bool) -> Reply:
         body = self._wire.body(request)
         call_filter = CallStreamFilter(on_delta)
         decoder = self._wire.decoder(call_filter.feed if hides_calls else on_delta)
         decoder.expects_reason = self._gives_stop_reasons
-        async with self._transport.post(self._wire.path, body) as response:
-            reply = await read_reply(response, decoder, on_chunk=call_filter.heartbeat)
+        decoder.expects_long_thinking = self._wire.thinking_level in _LONG_THINKING
+        idle_timeout = self._transport.idle_timeout
+        try:
+            async with self._transport.post(self._wire.path, body) as response:
+                reply = await read_reply(response, decoder, call_filter.heartbeat, idle_timeout)
+        except ProviderError as error:
+            error.is_mid_reply = decoder.progress > 0
+            raise
         self._gives_stop_reasons |= bool(decoder.stop_reason)
         return reply
 

@@ -1,4 +1,8 @@
-"""Feeds the bytes of a streamed response to a decoder, until the reply has ended."""
+"""Feeds the bytes of a streamed response to a decoder, until the reply has ended.
+
+Silence is the HTTP client's to time out. A stream can also stay open on comments, pings and empty
+deltas. That is how a model that thinks out of sight looks, so it gets longer, but not for ever.
+"""
 
 import asyncio
 import time
@@ -7,9 +11,14 @@ from typing import Final
 
 import httpx
 
+from pilothouse.core.base.durations import format_duration
 from pilothouse.core.messages.types import Reply
 from pilothouse.core.providers.decoders.base import Decoder
+from pilothouse.core.providers.failures import ProviderError
 
+PATIENCE: Final = 3
+"""How many times `idle_timeout` a stream may go on with nothing but keep-alives."""
+PATIENCE_WITH_THINKING: Final = 12
 _LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
 connection for reuse."""
@@ -35,15 +44,48 @@ class _ChunkBatcher:
         self._last_read = time.monotonic()
 
 
+class _ProgressWatch:
+    """Notices a stream whose chunks have long added nothing to the reply."""
+
+    def __init__(self, decoder: Decoder, idle_timeout: float) -> None:
+        self._decoder = decoder
+        self._idle_timeout = idle_timeout
+        self._progress = decoder.progress
+        self._progressed_at = time.monotonic()
+
+    @property
+    def limit(self) -> float:
+        patience = PATIENCE_WITH_THINKING if self._decoder.may_be_thinking else PATIENCE
+        return self._idle_timeout * patience
+
+    def has_stalled(self) -> bool:
+        """Is asked after each chunk."""
+        now = time.monotonic()
+        if self._decoder.progress != self._progress:
+            self._progress = self._decoder.progress
+            self._progressed_at = now
+        return now - self._progressed_at > self.limit
+
+
+def stalled(seconds: float) -> ProviderError:
+    message = f"the server sent nothing but keep-alives for {format_duration(seconds)}"
+    return ProviderError("timeout", message)
+
+
 async def read_reply(
-    response: httpx.Response, decoder: Decoder, on_chunk: Callable[[], None]
+    response: httpx.Response, decoder: Decoder, on_chunk: Callable[[], None], idle_timeout: float
 ) -> Reply:
     batcher = _ChunkBatcher()
+    watch = _ProgressWatch(decoder, idle_timeout)
     try:
         async with asyncio.timeout(None) as deadline:
             async for chunk in response.aiter_bytes():
                 decoder.feed(chunk)
                 on_chunk()
+                if watch.has_stalled():
+                    if decoder.stop_reason or decoder.closed:
+                        break  # Only the end of the stream is missing.
+                    raise stalled(watch.limit)
                 if not decoder.closed:
                     await batcher.let_more_arrive()
                 elif deadline.when() is None:

@@ -1,8 +1,8 @@
-"""Sends a request again when that can succeed."""
+"""Sends a request again when that can succeed, for a few minutes. Longer waits are the loop's."""
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Final
 
@@ -13,9 +13,8 @@ from pilothouse.core.providers.failures import ProviderError
 FIRST_DELAY: Final = 0.5
 MAX_BACKOFF: Final = 30.0
 MAX_RETRY_AFTER: Final = 120.0
-MAX_RATE_LIMIT_WAIT: Final = 86_400.0
 _MAX_DOUBLINGS: Final = 16
-"""Keeps the power from overflowing when retries have no end."""
+"""Keeps the power from overflowing when there are very many retries."""
 _JITTER: Final = (0.75, 1.0)
 
 
@@ -26,8 +25,9 @@ class RetryPolicy:
     retries: int
     longest_hint: float = MAX_RETRY_AFTER
     """A server that asks for a longer wait than this, in seconds, is not waited for."""
-    waits_out_limits: Callable[[], bool] = lambda: False
-    """While this is true, a rate limit is waited out with no regard to the two limits above."""
+    heeds_resets: bool = False
+    """Nor is a limit that is lifted later than that. For a caller that will wait for it itself."""
+    pause: Callable[[float], Awaitable[None]] = asyncio.sleep
 
     def delay_before(self, retry: int, error: ProviderError) -> float | None:
         """Returns the seconds to wait before retry number `retry`, or None to give up."""
@@ -35,9 +35,7 @@ class RetryPolicy:
             return None
         if error.most_retries is not None and retry > error.most_retries:
             return None
-        requested_wait = error.retry_after or 0
-        if error.kind == "rate_limit" and self.waits_out_limits():
-            return min(MAX_RATE_LIMIT_WAIT, max(requested_wait, _backoff(retry)))
+        requested_wait = error.stated_wait if self.heeds_resets else error.retry_after or 0
         if retry > self.retries or requested_wait > self.longest_hint:
             return None
         return _backoff(retry) if error.retry_after is None else error.retry_after
@@ -62,7 +60,7 @@ async def stream_with_retries(
                 _advise_on_long_wait(error)
                 raise
             on_retry(retry, delay, error)
-        await asyncio.sleep(delay)
+        await policy.pause(delay)
 
 
 def _backoff(retry: int) -> float:

@@ -1,5 +1,6 @@
 """The connection to one provider's server: its requests, its key and its errors."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -14,8 +15,10 @@ from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
 from pilothouse.core.providers.former_port import use_port_if_only_it_listens
+from pilothouse.core.providers.reply_stream import PATIENCE, stalled
 from pilothouse.core.providers.stored_key import KeyUnavailable, StoredKey
 from pilothouse.core.providers.wires.table import WIRES
+from pilothouse.core.settings.presets import PRESETS
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.processes import run_process
 
@@ -44,7 +47,7 @@ class Transport:
         self._has_answered = False
         self._http = http
         self._environ = environ
-        self._idle_timeout = idle_timeout
+        self.idle_timeout = idle_timeout
         self._on_secrets = on_secrets
         self._stored_key = stored_key
         self._client: httpx.AsyncClient | None = None
@@ -60,7 +63,7 @@ class Transport:
             self._client = self._http.client(
                 self.endpoint.base_url,
                 headers={"Content-Type": "application/json", "User-Agent": "pilothouse"},
-                timeout=httpx.Timeout(self._idle_timeout, connect=CONNECT_TIMEOUT),
+                timeout=httpx.Timeout(self.idle_timeout, connect=CONNECT_TIMEOUT),
             )
             former_port = self.endpoint.preset.former_port
             if former_port and self.endpoint.is_default:
@@ -85,12 +88,22 @@ class Transport:
             headers = await self.headers()
             async with self.client.stream("POST", url, content=body, headers=headers) as response:
                 self._has_answered = True
+                if not response.is_success:
+                    await self.read_whole(response)
                 await _raise_for_status(response)
                 try:
                     yield response
                 except ProviderError as error:
                     error.request_id = error.request_id or request_id(response.headers)
                     raise
+
+    async def read_whole(self, response: httpx.Response) -> bytes:
+        """Reads a body that is no stream. A server may send blank lines in place of it for ever."""
+        try:
+            async with asyncio.timeout(self.idle_timeout * PATIENCE):
+                return await response.aread()
+        except TimeoutError:
+            raise stalled(self.idle_timeout * PATIENCE) from None
 
     async def headers(self) -> httpx.Headers:
         """Returns the wire format's headers, the key's, and the user's own, which beat both."""
@@ -179,6 +192,10 @@ class Transport:
             return f"{login}, or set {preset.key_variable}."
         return f"{login}."
 
+    @property
+    def _is_a_vendor(self) -> bool:
+        return self.endpoint.provider in PRESETS and not self.endpoint.preset.local
+
     def _from_httpx(self, error: httpx.HTTPError) -> ProviderError:
         address = self.endpoint.display_url
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
@@ -188,7 +205,13 @@ class Transport:
             route = " through the proxy" if self._http.proxy_for(self.endpoint.base_url) else ""
             message = f"cannot reach {address}{route} ({str(error) or 'timed out'})"
             # A server that has never answered is more likely misnamed than briefly down.
-            return ProviderError("network", message, retry=self._has_answered)
+            return ProviderError(
+                "network",
+                message,
+                retry=self._has_answered,
+                is_unreached=not self._has_answered,
+                has_known_address=self.endpoint.is_default and self._is_a_vendor,
+            )
         if isinstance(error, httpx.TimeoutException):
             return ProviderError("timeout", f"{address} went silent")
         return ProviderError("network", f"the connection to {address} broke")

@@ -23,6 +23,10 @@ class WaitClock:
             return self._earlier_seconds
         return self._earlier_seconds + (time.monotonic() - self._running_since)
 
+    @property
+    def is_running(self) -> bool:
+        return self._running_since is not None
+
     def asking(self) -> AbstractContextManager[None]:
         """Marks the current task as waiting for the person, for the length of a block."""
         return self._count_current_task(self._asking_tasks)

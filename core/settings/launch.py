@@ -32,6 +32,8 @@ class Launch:
     """The options were given for another session, so they yield to what this one has kept."""
     detached: bool = False
     """Questions wait for a person, but none may hold up the start."""
+    is_hosted: bool = False
+    """The engine has a process of its own, so no script is held up while it waits."""
     debug: bool = False
     """The debug log also gets requests and timings."""
     keep_jobs: bool = False

@@ -111,6 +111,16 @@ Seconds = Annotated[
 ]
 
 
+def _parse_seconds_or_off(value: object) -> object:
+    return 0 if value == "off" or value is False else _parse_seconds(value)
+
+
+SecondsOrOff = Annotated[
+    float, Field(ge=0), BeforeValidator(_parse_seconds_or_off, json_schema_input_type=str | float)
+]
+"""Off is 0."""
+
+
 def _split_tool_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     """Returns one wildcard for each tool. Other programs write `Edit|Write` and `mcp__db__.*`."""
     wildcards = " ".join(patterns).replace(".*", "*")
@@ -215,6 +225,8 @@ class Settings(RuleLists, Limits):
     worktree_setup: str | None = None
     parallel_calls: int = Field(default=4, ge=1, le=_MAX_PARALLEL_CALLS)
     max_retries: int | None = Field(default=None, ge=0)
+    outage_wait: SecondsOrOff | None = None
+    keep_awake: bool = True
     idle_timeout: float = Field(default=300, gt=0)
     pass_env: Texts = ()
     hooks: tuple[Hook, ...] = ()

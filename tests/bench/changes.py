@@ -120,7 +120,12 @@ def refusing_socket():
 def launch_in(folder, home):
     host, port = refusing_socket().getsockname()
     options = {"model": "compat/mock", "base_url": f"http://{host}:{port}/v1", "sandbox": False}
-    environ = {"PILOTHOUSE_HOME": str(home), "HOME": str(home), "PATH": os.environ["PATH"]}
+    environ = {
+        "PILOTHOUSE_HOME": str(home),
+        "HOME": str(home),
+        "PATH": os.environ["PATH"],
+        "PILOTHOUSE_KEEP_AWAKE": "0",
+    }
     return Launch(folder, environ, options)
 
 

@@ -51,6 +51,7 @@ class Contestant:
             "HOME": str(home),
             "TMPDIR": str(temp),
             "PATH": f"{peers()}/node/bin:{peers()}/tools/bin:{os.defpath}",
+            "PILOTHOUSE_KEEP_AWAKE": "0",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",

@@ -25,7 +25,9 @@ async def screen_costs(folder, messages):
     """Returns the milliseconds that each action takes in a session of this many messages."""
     write_session(folder / "sessions/long/log.jsonl", folder, messages, "")
     options = {"model": "compat/mock", "base_url": "http://127.0.0.1:1/v1", "sandbox": False}
-    launch = Launch(folder, {"PILOTHOUSE_HOME": str(folder)}, options, "long")
+    launch = Launch(
+        folder, {"PILOTHOUSE_HOME": str(folder), "PILOTHOUSE_KEEP_AWAKE": "0"}, options, "long"
+    )
 
     async def connect(launch):
         return Engine(launch)

@@ -71,6 +71,7 @@ class Clone:
             "PATH": os.environ["PATH"],
             "HOME": str(scratch / "home"),
             "LANG": "C.UTF-8",
+            "PILOTHOUSE_KEEP_AWAKE": "0",
             **variables,
         }
         clone = ["git", "clone", "--quiet", "--no-hardlinks", repository, self.root]

@@ -145,6 +145,7 @@ class Bench:
             "HOME": str(folder),
             "PILOTHOUSE_HOME": str(self.home),
             "LANG": "C.UTF-8",
+            "PILOTHOUSE_KEEP_AWAKE": "0",
             # On macOS, a scratch home alone would not keep a test out of the user's keychain.
             "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
         }

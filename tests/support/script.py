@@ -30,6 +30,8 @@ class Says:
     """An event that follows the text, and ends the stream."""
     hold: threading.Event | None = None
     """The stream stays open and silent after the text, until this is set."""
+    keep_alive: dict | str | None = None
+    """An event, or a comment, that is sent again and again after the text."""
     hold_in_call: threading.Event | None = None
     """The same, but halfway through the calls."""
 

@@ -15,6 +15,7 @@ Under a real model's name, it also keeps to that model's limits, which `vendors`
 import json
 import re
 import threading
+import time
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -245,6 +246,8 @@ class Handler(BaseHTTPRequestHandler):
         if reply.hold:
             self.server.held.append(reply.hold)
             reply.hold.wait()
+        while reply.keep_alive:  # Until the client hangs up.
+            self._send_keep_alive(reply.keep_alive)
         if reply.then:
             self._send_events([reply.then])
         if reply.cut or reply.then:
@@ -267,6 +270,13 @@ class Handler(BaseHTTPRequestHandler):
         for event in events:
             text = event if isinstance(event, str) else json.dumps(event)
             self._send_chunk(f"data: {text}\n\n".encode())
+
+    def _send_keep_alive(self, keep_alive):
+        if isinstance(keep_alive, str):
+            self._send_chunk(f": {keep_alive}\n\n".encode())
+        else:
+            self._send_events([keep_alive])
+        time.sleep(0.005)
 
     def _send_chunk(self, data):
         """Sends one chunk of the response's body. An empty one ends it."""

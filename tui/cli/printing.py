@@ -4,13 +4,14 @@ import json
 import sys
 from typing import Final, Literal
 
+from pilothouse.core.base.durations import format_clock_time, format_duration
 from pilothouse.core.base.text import one_line, printable
 from pilothouse.core.protocol.agents import AgentFinished
 from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
-from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.live import AgentProgress, Ready, Retrying
 from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted, TaskMoved
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
@@ -81,6 +82,14 @@ def _describe(event: Event) -> str | None:
     )
 
 
+def _describe_retry(event: Retrying | AgentProgress) -> str | None:
+    if event.type == "agent_progress":
+        return f"agent {event.agent}: {_describe_retry(event.retry)}" if event.retry else None
+    wait = format_duration(event.seconds) if event.is_outage else f"{event.seconds:.1f} s"
+    when = f", at {format_clock_time(event.due_at)}" if event.due_at else ""
+    return f"{event.reason} Retry {event.attempt} in {wait}{when}."
+
+
 def _describe_turn_event(event: Event) -> str | None:
     match event.type:
         # A message with no calls is the answer, which the result brings.
@@ -98,8 +107,8 @@ def _describe_turn_event(event: Event) -> str | None:
             return f"Cycle {event.number}: {event.text}"
         case "compacted":
             return f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens."
-        case "retrying":
-            return f"{event.reason} Retry {event.attempt} in {event.seconds:.1f} s."
+        case "retrying" | "agent_progress":
+            return _describe_retry(event)
         case "notice":
             return event.text
         case _:

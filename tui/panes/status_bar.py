@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
+from pilothouse.core.base.durations import format_clock_time
 from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.protocol.retrying import cause_in_words
 from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
@@ -33,6 +35,9 @@ _PRIORITIES: Final = {
     "no_checkpoints": 13,
     "unsaved": 20,
     "others_waiting": 16,
+    "retry_cause": 15,
+    "retry_time": 14,
+    "retry_hint": 7,
     "call_size": 12,
     "skip": 12,
     "verdict": 11,
@@ -84,7 +89,7 @@ class StatusBar(Bar):
         chip = Segment(f" {label} ", palette.chip(palette.named(tone)))
         if view.working:
             facts = list(_checking_facts(view, self.keymap.label("escape"), palette))
-            facts += _call_facts(view, palette)
+            facts += [*_retry_facts(view, palette), *_call_facts(view, palette)]
         else:
             facts = list(_verdict_facts(view, palette))
         facts += [*_progress_facts(view, palette), *_spend_facts(view, palette)]
@@ -113,10 +118,10 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
     if view.question:
         return "? Waiting for you", "warning"
     now = view.now()
-    attempt, due_at = view.retry
-    if view.activity == "retrying" and now < due_at + _QUIET_SECONDS:
-        wait = f" in {figures.minutes(due_at - now + 1)}" if due_at > now else "…"
-        return _activity_label("↻", f"Retry {attempt}{wait}"), "warning"
+    retry = view.next_retry
+    if retry and retry.due_at and now < retry.due_at + _QUIET_SECONDS:
+        wait = f" in {figures.minutes(retry.due_at - now + 1)}" if retry.due_at > now else "…"
+        return _activity_label("↻", f"Retry {retry.attempt}{wait}"), "warning"
     quiet_seconds = now - view.last_progress_at
     # A side run shows no output, so its silence means nothing.
     if quiet_seconds >= _QUIET_SECONDS and not view.proof.side_run:
@@ -128,6 +133,18 @@ def _describe_work(view: "SessionView") -> tuple[str, Tone]:
 
 def _activity_label(glyph: str, text: str) -> str:
     return f"{glyph} {text:<{_ACTIVITY_WIDTH}}"
+
+
+def _retry_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
+    """Yields why a request waits to be sent again, and until when."""
+    retry = view.next_retry
+    if not (retry and retry.due_at and retry.due_at > view.now()):
+        return
+    yield _Fact("retry_cause", [Segment(cause_in_words(retry.cause), palette.warning)])
+    when = format_clock_time(retry.due_at, view.now())
+    yield _Fact("retry_time", [Segment(f"next try {when}", palette.text)])
+    if retry.is_outage:
+        yield _Fact("retry_hint", [Segment("/retry tries now", palette.muted)])
 
 
 def _call_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:

@@ -147,6 +147,8 @@ class Transcript(Pane):
                 self.add(UserMessageBlock(event.text))
             case "step_started":
                 self._drop_stream()
+            case "retrying" if event.is_outage:  # A notice has told, and the status bar counts.
+                self._drop_stream()
             case "retrying":
                 self._drop_stream()
                 retry = f"Retry {event.attempt} in {figures.duration(event.seconds)}."

@@ -27,7 +27,14 @@ from pilothouse.core.protocol.entries import (
     TurnStarted,
     UserMessage,
 )
-from pilothouse.core.protocol.live import CallProgress, ContextMeasured, Delta, LiveEvent, Ready
+from pilothouse.core.protocol.live import (
+    CallProgress,
+    ContextMeasured,
+    Delta,
+    LiveEvent,
+    Ready,
+    Retrying,
+)
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.protocol.replies import Spent, text_of
 from pilothouse.core.session.agents_state import AgentsState, GoalState
@@ -95,8 +102,10 @@ class SessionView:
     """How many steps have finished in this turn."""
     last_progress_at: float = 0.0
     """When the engine last showed progress."""
-    retry: tuple[int, float] = (0, 0.0)
-    """The number of the latest retry, and when it is due."""
+    retry: Retrying | None = None
+    """The main agent's latest retry."""
+    agent_retries: dict[str, Retrying] = field(default_factory=dict)
+    """The next try of each sub-agent that is waiting out an outage."""
     title: str = ""
     model: ModelChanged | None = None
     last_step_model: str = ""
@@ -121,10 +130,18 @@ class SessionView:
         """Whether a turn is running."""
         return self.has_history and self.result is None
 
+    @property
+    def next_retry(self) -> Retrying | None:
+        """The main agent's next try, or else the first of those of its sub-agents."""
+        if self.activity == "retrying":
+            return self.retry
+        return min(self.agent_retries.values(), key=lambda retry: retry.due_at or 0, default=None)
+
     def now(self) -> float:
         return self.clock() if self.clock else now()
 
     def apply(self, event: Event) -> None:
+        self._follow_agent_retries(event)
         if isinstance(event, Entry):
             self._apply_to_folds(event)
             self._apply_entry(event)
@@ -253,6 +270,12 @@ class SessionView:
             case _:
                 assert_never(entry)
 
+    def _follow_agent_retries(self, event: Event) -> None:
+        if event.type == "agent_progress" and event.retry:
+            self.agent_retries[event.agent] = event.retry
+        elif event.type in ("agent_progress", "agent_finished"):
+            self.agent_retries.pop(event.agent, None)
+
     def _apply_delta(self, delta: Delta) -> None:
         self.last_progress_at = self.now()
         self.activity = "thinking" if delta.part == "thinking" else "writing"
@@ -273,7 +296,8 @@ class SessionView:
             case "retrying":
                 self.last_progress_at = self.now()
                 self.activity = "retrying"
-                self.retry = (event.attempt, self.now() + event.seconds)
+                due_at = event.due_at or self.now() + event.seconds
+                self.retry = event.model_copy(update={"due_at": due_at})
             case "waiting":
                 self.activity = "delegating"
                 self.proof.model_has_stopped = False  # It will hear from its sub-agents first.

@@ -49,6 +49,12 @@ class AnthropicDecoder(Decoder):
         self._blocks: dict[int, _PartialBlock] = {}
         self._token_counts: Json = {}
 
+    @property
+    def may_be_thinking(self) -> bool:
+        latest = next(reversed(self._blocks.values()), None)
+        # A call's arguments may be held back until they are whole, which can take as long.
+        return super().may_be_thinking or (latest is not None and latest.start["type"] != "text")
+
     def handle_event(self, event: Json) -> None:
         counts = event.get("usage") or (event.get("message") or {}).get("usage") or {}
         self._token_counts |= {name: count for name, count in counts.items() if count is not None}
@@ -75,6 +81,7 @@ class AnthropicDecoder(Decoder):
     def _start_block(self, index: int, start: Json) -> None:
         block = _PartialBlock(start)
         self._blocks[index] = block
+        self.progress += 1
         if start["type"] == "tool_use":
             self.on_delta("call", clean(start.get("name") or ""))
         self._extend_block(block, start)

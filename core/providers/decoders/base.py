@@ -17,7 +17,7 @@ from typing import Final
 
 from pilothouse.core.base.lenient_json import whole_value
 from pilothouse.core.base.text import clean, clean_json
-from pilothouse.core.messages.types import Json, OnDelta, Reply
+from pilothouse.core.messages.types import DeltaKind, Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Stop, ToolCall
 from pilothouse.core.providers.decoders.sse import EventSplitter
 from pilothouse.core.providers.decoders.stop_reasons import Meaning, failure_for, meaning_of
@@ -34,7 +34,11 @@ class Decoder(ABC):
     """Whether `[DONE]` is this format's closing event. Gateways add it to the others too."""
 
     def __init__(self, on_delta: OnDelta) -> None:
-        self.on_delta = on_delta
+        self._on_delta = on_delta
+        self.progress = 0
+        """Grows with each event that adds to the reply, as a keep-alive does not."""
+        self.expects_long_thinking = False
+        """The request asked for much thinking, which the stream may give no sign of."""
         self.stop_reason = ""
         """Why the reply ended, in the server's word."""
         self.expects_reason = False
@@ -48,6 +52,16 @@ class Decoder(ABC):
     @property
     def stop(self) -> Stop:
         return _STOPS.get(meaning_of(self.stop_reason), "end")
+
+    @property
+    def may_be_thinking(self) -> bool:
+        """Whether a long time with no progress has an innocent reason."""
+        return self.expects_long_thinking
+
+    def on_delta(self, kind: DeltaKind, text: str) -> None:
+        if text.strip():
+            self.progress += 1
+        self._on_delta(kind, text)
 
     def feed(self, chunk: bytes) -> None:
         for data in self._splitter.feed(chunk):

@@ -124,6 +124,8 @@ class ChatDecoder(Decoder):
                 self.on_delta(shown_kind, clean(piece))
 
     def _merge_reasoning_detail(self, fragment: Json) -> None:
+        if any(fragment.get(key) for key in ("text", "summary", "data")):
+            self.progress += 1
         identity = (fragment.get("type"), fragment.get("index"))
         detail = self._reasoning_details.setdefault(identity, {})
         for key, value in fragment.items():

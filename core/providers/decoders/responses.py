@@ -82,6 +82,11 @@ class ResponsesDecoder(Decoder):
         self._items_by_key: dict[int | str | None, _PartialItem] = {}
         self._usage: Usage | None = None
 
+    @property
+    def may_be_thinking(self) -> bool:
+        is_in_reasoning = bool(self._items) and self._items[-1].fields["type"] == "reasoning"
+        return super().may_be_thinking or is_in_reasoning
+
     def handle_event(self, event: Json) -> None:
         event_type = event.get("type", "")
         if delta_kind := _DELTA_KINDS.get(event_type):
@@ -129,6 +134,7 @@ class ResponsesDecoder(Decoder):
         if key not in self._items_by_key:
             item = _PartialItem({"type": item_type})
             self._items.append(item)
+            self.progress += 1
             self._items_by_key[key] = item
         return self._items_by_key[key]
 

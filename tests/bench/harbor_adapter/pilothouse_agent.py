@@ -153,7 +153,7 @@ class Pilothouse(base.BaseInstalledAgent):
     def _variables(self):
         """Of this machine's keys, only that of the model's provider enters the container."""
         provider = self.model_name.partition("/")[0]
-        variables = {"PILOTHOUSE_HOME": HOME}
+        variables = {"PILOTHOUSE_HOME": HOME, "PILOTHOUSE_KEEP_AWAKE": "0"}
         for name in [f"{provider.upper()}_API_KEY", *OTHER_KEY_VARIABLES.get(provider, [])]:
             if key := self._get_env(name):
                 variables[name] = key

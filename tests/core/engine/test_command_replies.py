@@ -21,6 +21,7 @@ EVERY_COMMAND = [
     c.SetCheck(command="true"),
     c.ListModels(provider="nobody"),
     c.SendToBackground(),
+    c.RetryNow(),
     c.SetOutputWidth(columns=80),
     c.ShowUsualModels(),
     c.TryProvider(provider="nobody"),

@@ -94,7 +94,7 @@ async def test_a_fallback_takes_over_the_same_history_and_hands_back(bench, monk
     async with bench.open(*script, fallback_model="compat/other") as session:
         assert (await session.turn()).text == "Spare."
         await session.turn()
-        monkeypatch.setattr("pilothouse.core.loop.model_router.monotonic", lambda: 1e12)
+        monkeypatch.setattr("pilothouse.core.loop.model_router.time", lambda: 1e12)
         await session.turn()
     assert models(bench) == ["mock", "mock", "other", "other", "mock"]
     assert bench.server.requests[1].messages == bench.server.requests[2].messages
@@ -131,6 +131,6 @@ async def test_only_a_detached_run_waits_out_a_long_rate_limit(bench):
     assert "2h 00m" in (await bench.run(limit)).result.reason
     async with bench.open(limit, detached=True) as session:
         session.send(Submit(text="go"))
-        assert (await session.until("retrying")).seconds == 7200
+        assert 7200 < (await session.until("retrying")).seconds < 7210
         session.send(Interrupt())
         assert (await session.until("result")).status == "interrupted"

@@ -33,7 +33,7 @@ def serving(argv, port, home, **variables):
     """Runs a server in a scratch home, and gives the root of its API once that answers."""
     url = f"http://127.0.0.1:{port}/v1"
     log_path = home / "server.log"
-    env = {"HOME": str(home), "PATH": os.environ["PATH"], **variables}
+    env = {"HOME": str(home), "PATH": os.environ["PATH"], "PILOTHOUSE_KEEP_AWAKE": "0", **variables}
 
     def is_up():
         assert server.poll() is None, log_path.read_text()
