@@ -30,6 +30,7 @@ def scratch_launch(environ: Mapping[str, str], *, attended: bool) -> Iterator[La
                 "HOME": folder,
                 "PILOTHOUSE_HOME": f"{folder}/home",
                 "PYTHONDONTWRITEBYTECODE": "1",
+                "PILOTHOUSE_KEEP_AWAKE": "0",
             },
             # The offer of a review would cover the verdict, which is what the demo leads up to.
             options={"offer_review": False} if attended else {"approval": "auto"},

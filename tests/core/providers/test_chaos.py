@@ -48,7 +48,7 @@ async def test_a_run_finishes_and_doubles_nothing_though_every_trouble_comes(
 ):
     # Requests stand in for time, so that the run is the same on any machine.
     monkeypatch.setattr(
-        "pilothouse.core.loop.model_router.monotonic", lambda: 100 * len(bench.server.requests)
+        "pilothouse.core.loop.model_router.time", lambda: 100 * len(bench.server.requests)
     )
     chance = random.Random(bench.provider)
     to_come = []
