@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from pilothouse.core.client import sockets, spawn
 from pilothouse.core.safety.sandbox import Sandbox
+from pilothouse.core.settings.home import Home
 from support import preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
@@ -78,7 +79,7 @@ def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
         bench.settings.setdefault("approval", "auto")
     yield bench
     for socket in bench.home.glob("sockets/*"):  # A run that a failed test left behind.
-        if connection := sockets.connect(socket.parent, socket.name):
+        if connection := spawn.connect_to_engine(Home(bench.home, bench.home), socket.name):
             with connection, suppress(OSError):
                 connection.sendall(sockets.STOP)
                 connection.recv(1)

@@ -73,6 +73,13 @@ class Scheduler:
     async def close(self) -> None:
         await self._timer.cancel()
 
+    def own_schedule(self) -> Schedule | None:
+        """Returns the schedule that an earlier engine of this session has stored."""
+        for stored in stored_schedules(self._home):
+            if stored.session == self._journal.session:
+                return stored.schedule
+        return None
+
     def stopped_schedules(self) -> list[StoredSchedule]:
         """Returns other sessions' schedules whose engine is gone, as after a reboot."""
         return [

@@ -32,6 +32,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
 from pilothouse.core.loop.runtime import Lineage, Runtime
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.agents import (
     AgentFinished,
     AgentQueued,
@@ -40,6 +41,7 @@ from pilothouse.core.protocol.agents import (
     StepDone,
 )
 from pilothouse.core.providers.endpoint import parse_model
+from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.undo.restorations import work_of_task
 
 LONGEST_OUTPUT: Final = 8000
@@ -112,7 +114,7 @@ class TaskGraph:
         for task in tasks:
             self._launch(task.id, self._run_when_ready(task))
             # A workflow's step gets a sub-agent later, if it turns out to need one.
-            if not (task.for_each or self._is_workflow):
+            if not (task.for_each or self._is_workflow or self._earlier_attempt(task)):
                 self._queue_agent(task)
 
     async def wait(self) -> None:
@@ -185,11 +187,17 @@ class TaskGraph:
     async def _run(self, task: Assignment) -> None:
         workflow = self.parent.state.workflow
         digest = _digest(task)
-        if self._is_workflow:
-            done = workflow.steps_done.get(task.id)
-            if done and done.digest == digest:
-                self._finish(task.id, done.outcome)
+        done = workflow.steps_done.get(task.id)
+        if self._is_workflow and done and done.digest == digest:
+            self._finish(task.id, done.outcome)
+            return
+        if earlier := self._earlier_attempt(task):
+            del self._pool.earlier_attempts[task.id]
+            if earlier.outcome.cause != "died":
+                self._finish(task.id, earlier.outcome)
                 return
+            task = self._resumed(task, earlier.agent)
+        if task.id not in self.agent_names:
             self._queue_agent(task)
 
         definition = _with_model(self._definitions[task.agent], task.model)
@@ -210,6 +218,18 @@ class TaskGraph:
                 step_done = StepDone(step=task.id, digest=digest, outcome=run.outcome)
                 self.parent.journal.record(step_done)
             self._finish(task.id, run.outcome)
+
+    def _earlier_attempt(self, task: Assignment) -> AgentFinished | None:
+        """Returns how the task ended under a dead engine, whose turn this one has taken up."""
+        name = None if self.parent.lineage else self._pool.earlier_attempts.get(task.id)
+        return self._pool.journal.state.agents.finished.get(name or "")
+
+    def _resumed(self, task: Assignment, name: str) -> Assignment:
+        """A new sub-agent would not know what the old one has done, and might do it again."""
+        prompt = task.prompt
+        if (self._pool.folder_of(name) / LOG_NAME).exists():
+            prompt = f"{note('restarted')}\n{note('same_task')}\n{prompt}"
+        return task.model_copy(update={"resume": name, "prompt": prompt})
 
     async def _gets_worktree(self, task: Assignment, lineage: Lineage) -> bool:
         if not lineage.definition.writes:

@@ -37,6 +37,19 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
     )
 
 
+def revived_launch(launch: Launch, ready: Ready) -> Launch:
+    """Returns the launch that takes over if the engine that sent `ready` dies."""
+    return replace(
+        next_launch(launch, ready),
+        resume=ready.session,
+        revived=True,
+        attended=launch.attended,
+        detached=launch.detached,
+        approve_plan=launch.approve_plan,
+        keep_jobs=launch.keep_jobs,
+    )
+
+
 def new_session_launch(launch: Launch, ready: Ready, model: ModelChanged | None) -> Launch:
     """Returns the launch for an empty session with the same `model` as the one before."""
     launch = next_launch(launch, ready)

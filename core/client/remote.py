@@ -2,6 +2,7 @@
 
 - An engine that ends on purpose sends `Closed` first. If the socket ends without that, the engine
   has died or has cut us off. We then join it again, or start another from the session's log.
+  If the session has a reviver, the start is left to that, which knows the run's own launch.
 - After that the reader gets a `Reset`, and then the session from its start.
 - Commands that are sent while there is no socket wait for the next one.
 - After more than `MAX_RESTARTS` in `RESTART_WINDOW`, the reader gets a `Closed` with the problem.
@@ -19,13 +20,14 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.redaction import Redactor, known_secrets
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.client import sockets
-from pilothouse.core.client.launching import next_launch
-from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn
+from pilothouse.core.client.launching import next_launch, revived_launch
+from pilothouse.core.client.spawn import EngineSocket, connect_or_spawn, connect_to_engine
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.protocol.live import Closed, Ready, Reset
+from pilothouse.core.session.reviver_lock import has_reviver
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -34,9 +36,7 @@ MAX_RESTARTS: Final = 3
 RESTART_WINDOW: Final = 60.0
 """In seconds."""
 _CLOSING_TIMEOUT: Final = 6.0
-_ENGINE_DIED: Final = (
-    "The engine died, and the session is resumed from its log. Send a message to go on."
-)
+_ENGINE_DIED: Final = "The engine died, and the session is resumed from its log."
 _OPTIONS_IGNORED: Final = (
     "This session was running already, so it keeps the options that it began with."
 )
@@ -188,7 +188,7 @@ class RemoteConnection:
         launch = self._launch_after_death()
         try:
             try:
-                await self._connect(launch)
+                await self._connect(launch, await self._surviving_engine(launch))
             except UserError:  # Another client may have been quicker to start one.
                 await self._connect(launch)
         except UserError as error:
@@ -196,6 +196,13 @@ class RemoteConnection:
         if self._engine.process:
             self._warning = _ENGINE_DIED
         return Reset()
+
+    async def _surviving_engine(self, launch: Launch) -> EngineSocket | None:
+        """Returns the session's engine if it still runs, or once its reviver has started one."""
+        if not (launch.resume and has_reviver(self._home.sessions / launch.resume)):
+            return None
+        connection = await asyncio.to_thread(connect_to_engine, self._home, launch.resume)
+        return EngineSocket(connection, None) if connection else None
 
     def _count_restart(self) -> int:
         """Notes a restart, and returns how many there have been within `RESTART_WINDOW`."""
@@ -209,11 +216,10 @@ class RemoteConnection:
         ready = self._last_ready
         if ready is None:
             return self._launch
-        launch = next_launch(self._launch, ready)
         # A session in which nothing has been said has no log yet.
         if (self._home.sessions / ready.session / LOG_NAME).exists():
-            return replace(launch, resume=ready.session, revived=True)
-        return launch
+            return revived_launch(self._launch, ready)
+        return next_launch(self._launch, ready)
 
 
 def _has_engine_options(launch: Launch) -> bool:

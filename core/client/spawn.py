@@ -9,6 +9,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,14 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
+from pilothouse.core.session.reviver_lock import has_reviver
 from pilothouse.core.session.store import choose_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
 _PATH_FIELDS: Final = ("cwd", "plan")
+_LONGEST_REVIVAL: Final = 60.0
+_POLL_SECONDS: Final = 0.05
 
 
 class EngineSocket(NamedTuple):
@@ -36,9 +40,21 @@ def connect_or_spawn(launch: Launch) -> EngineSocket:
     if launch.resumes:
         home = Home.find(launch.environ)
         session = choose_log(home.sessions, launch.resume, launch.cwd).parent.name
-        if connection := sockets.connect(home.sockets, session):
+        if connection := connect_to_engine(home, session):
             return EngineSocket(connection, None)
     return spawn_engine(launch)
+
+
+def connect_to_engine(home: Home, session: str) -> socket.socket | None:
+    """Returns None if the session is not running. It waits for an engine that is being revived."""
+    deadline = time.monotonic() + _LONGEST_REVIVAL
+    while True:
+        # In this order, because a reviver ends only once its engine listens.
+        is_coming = has_reviver(home.sessions / session) and time.monotonic() < deadline
+        connection = sockets.connect(home.sockets, session)
+        if connection or not is_coming:
+            return connection
+        time.sleep(_POLL_SECONDS)
 
 
 def spawn_engine(launch: Launch) -> EngineSocket:
@@ -70,6 +86,16 @@ def decode_launch(line: bytes, environ: dict[str, str]) -> Launch:
     fields = json.loads(line)
     paths = {name: Path(fields[name]) for name in _PATH_FIELDS if fields[name]}
     return Launch(**fields | paths, environ=environ)
+
+
+def encode_whole_launch(launch: Launch) -> bytes:
+    """Returns the launch with its variables, as one line. It may hold keys."""
+    return json.dumps([dict(launch.environ), _encode_launch(launch).decode()]).encode() + b"\n"
+
+
+def decode_whole_launch(line: bytes) -> Launch:
+    environ, fields = json.loads(line)
+    return decode_launch(fields.encode(), environ)
 
 
 def _encode_launch(launch: Launch) -> bytes:

@@ -53,6 +53,7 @@ def assemble(
 
     outages = Outages(launch, settings, journal, is_left_alone)
     models.on_switch = outages.wake_all
+    has_used_its_approval = launch.revived and journal.state.plan_state.approved is not None
     shared = SharedParts(
         settings=settings,
         instructions=Instructions(discovery),
@@ -62,7 +63,7 @@ def assemble(
             critique=critique,
             run_workers=_run_plan_workers,
             switch_model=lambda name: models.switch(SetModel(model=name)),
-            approved_in_advance=launch.approve_plan,
+            approved_in_advance=launch.approve_plan and not has_used_its_approval,
         ),
         project_check=ProjectCheck(launch, settings, workspace.project_root, journal.worktree),
         make_agent_tools=agent_tools,

@@ -220,7 +220,8 @@ class Dispatcher:
             self._journal.notify(
                 "No check was found in this project. Give one: --check CMD", "warning"
             )
-        if runtime.state.result and runtime.state.result.reason == CUT_OFF:
+        result = runtime.state.result
+        if result and result.reason == CUT_OFF and not runtime.state.in_turn:
             naming = self._undo.name_cut_off_changes()
             self._queries.start(naming, "listing what a crash left")
         self._models.start()
@@ -232,6 +233,12 @@ class Dispatcher:
         runtime.hooks.warn_of_unknown_tools(runtime.toolbox.tools)
         if launch.attended:
             runtime.workspace.sandbox.start_self_test()
+
+    async def take_over(self) -> None:
+        """Goes on with what a dead engine was doing."""
+        from pilothouse.core.engine.takeover import Takeover  # Late, for a quick start.
+
+        await Takeover(self.runtime, self._runner, self._plans, self.workflows).start()
 
     async def close(self) -> None:
         await self._shells.cancel()

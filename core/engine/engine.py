@@ -17,7 +17,7 @@ from functools import partial
 from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
-from pilothouse.core.engine.opening import open_journal, settle
+from pilothouse.core.engine.opening import open_journal, record_restart, settle
 from pilothouse.core.engine.saving import SaveRetries
 from pilothouse.core.engine.terms import kept_options, record_terms, with_options
 from pilothouse.core.messages.types import Model
@@ -46,7 +46,7 @@ class Engine:
     def __init__(self, launch: Launch, model: Model | None = None) -> None:
         """`model` replaces the one in the settings. Raises `UserError` if it cannot open."""
         launch = settle(launch)
-        self._launch = launch
+        self.launch = launch
         self._model = model
         self._home = Home.find(launch.environ)
         self._root = find_root(launch.cwd.resolve())
@@ -55,9 +55,10 @@ class Engine:
         if self._plan and not launch.resumes:  # So that a refused file leaves no empty session.
             require_checks_can_fail(self._plan.document)
         self.journal = open_journal(launch, loaded.settings.worktree_links)
+        self._takes_over = launch.revived and record_restart(self.journal, self._home)
         open_debug_log(self._home.debug_log, self.journal.redactor, debug=launch.debug)
         self._questions = Questions(self.journal, attended=launch.attended)
-        can_ask = launch.attended and not launch.detached
+        can_ask = launch.attended and not (launch.detached or launch.revived)
         self._asks_for_trust = can_ask and bool(loaded.untrusted)
         self._worktree_offer = self._offer_if_busy(loaded) if can_ask else None
         self._is_unsettled = self._asks_for_trust or bool(self._worktree_offer)
@@ -65,8 +66,8 @@ class Engine:
         try:
             self._kept_options = kept_options(launch, loaded.settings, self.journal.state)
             if self._kept_options:
-                self._launch = with_options(launch, self._kept_options)
-                loaded = load_settings(self._launch, self._root)
+                self.launch = with_options(launch, self._kept_options)
+                loaded = load_settings(self.launch, self._root)
             self.dispatcher = self._make_dispatcher(loaded)
             if not self._is_unsettled:
                 self._begin(loaded)
@@ -76,6 +77,7 @@ class Engine:
             raise
         self._save_retries = SaveRetries(self.journal, self._publish_ready)
         self._commands: asyncio.Queue[commands.Command] = asyncio.Queue()
+        self._has_begun = asyncio.Event()
         self._serving = asyncio.create_task(self._serve(loaded))
 
     def send(self, command: commands.Command) -> None:
@@ -91,14 +93,14 @@ class Engine:
             self._commands.put_nowait(command)
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:
-        events = self.journal.listen(past=past, greeting=self._ready())
+        events = self.journal.listen(past=past, greeting=self.ready())
         if self.journal.state.history.items:
             self.dispatcher.runtime.window.report()
         return events
 
     def present(self) -> list[Event]:
         """Returns what follows the past entries, for a client that joins now."""
-        events: list[Event] = [self._ready()]
+        events: list[Event] = [self.ready()]
         if self.journal.state.history.items:
             events.append(self.dispatcher.runtime.window.measurement)
         return [*events, *self.journal.in_flight.events]
@@ -106,6 +108,7 @@ class Engine:
     async def is_idle(self) -> bool:
         """Waits for the commands sent so far, and says whether any work is running or due."""
         if not self._is_unsettled:
+            await self._has_begun.wait()
             await self._commands.join()
         return not (self.journal.state.in_turn or self.dispatcher.workflows.scheduler.is_armed)
 
@@ -129,7 +132,7 @@ class Engine:
         return Presence(self._home, root, self.journal.session)
 
     def _offer_if_busy(self, loaded: LoadedSettings) -> WorktreeQuestion | None:
-        launch = self._launch
+        launch = self.launch
         may_offer = launch.offers_worktree and loaded.settings.offer_worktree
         if not may_offer or launch.resumes or self.journal.worktree:
             return None
@@ -142,10 +145,10 @@ class Engine:
 
     def _leave_tree(self) -> None:
         self._presence.close()
-        if self.journal.worktree and not self._launch.keep_jobs:
+        if self.journal.worktree and not self.launch.keep_jobs:
             from pilothouse.core.engine.own_worktree import leave_worktree
 
-            leave_worktree(self.journal, self._launch.environ)
+            leave_worktree(self.journal, self.launch.environ)
 
     def _answer(self, answer: Answer) -> None:
         try:
@@ -157,7 +160,7 @@ class Engine:
 
     def _make_dispatcher(self, loaded: LoadedSettings) -> Dispatcher:
         return Dispatcher(
-            self._launch,
+            self.launch,
             loaded.settings,
             self.journal,
             self._questions,
@@ -169,13 +172,16 @@ class Engine:
     def _begin(self, loaded: LoadedSettings) -> None:
         for warning in loaded.warnings:
             self.journal.notify(warning, "warning")
-        record_terms(self.journal, self._launch, loaded.settings, self._kept_options)
+        record_terms(self.journal, self.launch, loaded.settings, self._kept_options)
         self.dispatcher.begin(self._plan)
 
     async def _serve(self, loaded: LoadedSettings) -> None:
         if self._is_unsettled:
             await run_and_reply(self.journal, partial(self._ask_opening_questions, loaded))
             self._publish_ready()
+        if self._takes_over:
+            await run_and_reply(self.journal, self.dispatcher.take_over)
+        self._has_begun.set()
         while True:
             command = await self._commands.get()
             await self.dispatcher.dispatch(command)
@@ -203,7 +209,7 @@ class Engine:
             return loaded
         with suppress(OSError):  # Then it is asked again next time.
             trust(self._home, self._root, files)
-        loaded = load_settings(replace(self._launch, trust=True), self._root)
+        loaded = load_settings(replace(self.launch, trust=True), self._root)
         await self._assemble_again(loaded)
         return loaded
 
@@ -212,7 +218,7 @@ class Engine:
 
         while (answer := await self._questions.ask(offer)) and answer.choice == "worktree":
             try:
-                enter_new_worktree(self.journal, self._launch, loaded.settings.worktree_links)
+                enter_new_worktree(self.journal, self.launch, loaded.settings.worktree_links)
             except UserError as error:
                 # A message may be waiting, and must not run in the tree that was turned down.
                 self.journal.notify_error(str(error))
@@ -227,7 +233,7 @@ class Engine:
         self.dispatcher = self._make_dispatcher(loaded)
 
     def _publish_ready(self) -> None:
-        self.journal.publish(self._ready())
+        self.journal.publish(self.ready())
 
-    def _ready(self) -> Ready:
+    def ready(self) -> Ready:
         return self.dispatcher.ready().model_copy(update={"settled": not self._is_unsettled})

@@ -1,17 +1,17 @@
 """Opens the journal of a new or a resumed session."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import recover
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.redaction import Redactor
+from pilothouse.core.base.redaction import Redactor, known_secrets
 from pilothouse.core.engine.moving import follow_folder
-from pilothouse.core.loop.ending import TurnOutcome, end_turn, withdraw_questions
-from pilothouse.core.protocol.entries import MessagesReturned
+from pilothouse.core.loop.ending import TurnOutcome, close_open_work, end_turn, withdraw_questions
+from pilothouse.core.protocol.entries import EngineRestarted, MessagesReturned, TurnStarted
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal
@@ -24,6 +24,8 @@ from pilothouse.core.system.files import Files
 from pilothouse.core.workspace.jobs import end_lost_jobs
 
 CUT_OFF: Final = "Pilothouse ended in the middle of this turn."
+MOST_RESTARTS: Final = 5
+"""How often the engine is started again between the ends of two turns."""
 
 
 def settle(launch: Launch) -> Launch:
@@ -68,7 +70,11 @@ def open_journal(launch: Launch, also_copied: Sequence[str] = ()) -> Journal:
     first_cwd = Path(journal.state.cwd or "/")
     files = Files(first_cwd, first_cwd, user_home(launch.environ))
     _recover_half_written_files(journal, files)
-    _close_what_a_crash_left_open(journal)
+    end_lost_jobs(journal)
+    if launch.revived:
+        close_open_work(journal)
+    else:
+        _close_what_a_crash_left_open(journal)
     return journal
 
 
@@ -99,6 +105,44 @@ def _enter_worktree(journal: Journal, launch: Launch, also_copied: Sequence[str]
         raise
 
 
+def record_restart(journal: Journal, home: Home) -> bool:
+    """Counts a revived engine's start, and returns whether it is to take up any work."""
+    state = journal.state
+    has_schedule = (home.schedules / f"{journal.session}.json").exists()
+    if not (state.in_turn or state.follow_ups or has_schedule):
+        return False
+    deaths = state.turn_progress.restarts + 1
+    if deaths > MOST_RESTARTS:
+        why = (
+            f"The engine died {deaths} times, so Pilothouse gave up starting it again. "
+            f"It was killed, as when memory runs out, unless {home.debug_log} shows a crash."
+        )
+        _give_up(journal, why)
+        return False
+    journal.record(EngineRestarted())
+    journal.notify(
+        f"The engine died and was started again ({deaths} of at most {MOST_RESTARTS} times). "
+        "The run goes on from its log.",
+        "warning",
+    )
+    return True
+
+
+def record_failed_restart(log: Path, launch: Launch, problem: str) -> None:
+    """Ends the run of a dead engine that no other can take over. Raises `UserError`."""
+    with closing(Journal(log, Redactor(known_secrets(launch.environ)))) as journal:
+        journal.resume()
+        end_lost_jobs(journal)
+        _give_up(journal, f"The engine died, and Pilothouse gave up starting it again. {problem}")
+
+
+def _give_up(journal: Journal, why: str) -> None:
+    if not journal.state.in_turn:  # Lists show how a session's last turn ended.
+        journal.record(TurnStarted())
+    reason = f"{why} Go on with: pilothouse --resume {journal.session}"
+    end_turn(journal, TurnOutcome("failed", reason))
+
+
 def _recover_half_written_files(journal: Journal, files: Files) -> None:
     for call in list(journal.state.history.unanswered.values()):
         if traits_of(call.name).writes_file and isinstance(call.arguments, dict):
@@ -109,7 +153,6 @@ def _recover_half_written_files(journal: Journal, files: Files) -> None:
 
 def _close_what_a_crash_left_open(journal: Journal) -> None:
     state = journal.state
-    end_lost_jobs(journal)
     if state.in_turn:
         end_turn(journal, TurnOutcome("interrupted", CUT_OFF))
     if state.follow_ups:

@@ -7,6 +7,7 @@
 - An engine that is idle with nobody watching is finished, unless its process has a client of its
   own. That is checked whenever a client leaves, and whenever an unwatched turn ends.
 - If that turn could not be saved, the engine first stays up to an hour for room on the disk.
+- An engine that has work and nobody watching gets a `Reviver`, until it is idle or told to stop.
 - Sockets close last of all. So a client that sees its socket close can open the session again.
 """
 
@@ -24,6 +25,7 @@ from pilothouse.core.engine.saving import RETRY_SECONDS
 from pilothouse.core.host.absent_clients import AbsentClients
 from pilothouse.core.host.card_keeper import CardKeeper
 from pilothouse.core.host.feed import Feed
+from pilothouse.core.host.reviver import Reviver
 from pilothouse.core.host.visits import show_present, take_command
 from pilothouse.core.protocol.base import Ticketed
 from pilothouse.core.protocol.codec import encode, parse_command
@@ -56,6 +58,7 @@ class SocketServer:
         self._stays_until = 0.0
         self._commands_of_visitors = 0
         self._card = CardKeeper(engine)
+        self._reviver = Reviver(engine)
         self._absent = AbsentClients(self._journal, self._check_soon)
         self._was_idle = False
         self._journal.watchers.append(self._on_event)
@@ -81,11 +84,13 @@ class SocketServer:
 
     def stop(self) -> None:
         """Interrupts the running turn, and sets `finished`."""
+        self._reviver.end()
         self._engine.send(Interrupt())
         self.finished.set()
 
     async def close(self) -> None:
         """Closes the engine, tells the clients so, and then hangs up on them."""
+        self._reviver.end()
         if self._listener:
             self._listener.close()
             with suppress(OSError):  # A later engine removes a socket that nobody listens at.
@@ -116,6 +121,9 @@ class SocketServer:
                 self.stop()
             elif request == sockets.WATCH and not self.finished.is_set():
                 await self._serve_watcher(reader, writer)
+            elif request == sockets.GO_ON_ALONE:
+                await self._finish_if_idle()
+                writer.write(request)
             elif request == sockets.HOLD:
                 await self._serve_holder(reader, writer)
         await self._finish_if_idle()
@@ -211,6 +219,8 @@ class SocketServer:
             self._absent.linger()
         if event.type == "result" and not self._is_watched:
             self._tasks.start(self._finish_once_saved(), "ending an idle engine")
+        elif event.type == "result" and self._reviver.is_running:
+            self._check_soon()
 
     async def _finish_once_saved(self) -> None:
         """Nobody has seen how the turn ended, so its only record may be in this process."""
@@ -226,6 +236,10 @@ class SocketServer:
     async def _finish_if_idle(self) -> None:
         """Finishes if nobody is watching and there is no work; with work, records the absence."""
         is_idle = await self._engine.is_idle()
+        if is_idle:
+            self._reviver.end()
+        elif not (self._is_watched or self._is_owned or self.finished.is_set()):
+            self._reviver.start()
         if self._is_watched or self._is_owned or self._waits_to_save:
             return
         if is_idle and (self._absent.keep_engine or self._commands_of_visitors):

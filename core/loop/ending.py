@@ -27,10 +27,7 @@ def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
 
     Nobody is told of a result before it is on the disk, unless it says that saving has failed.
     """
-    withdraw_questions(journal)
-    _close_checks(journal)
-    _close_agents(journal)
-    close_open_calls(journal, "the turn was interrupted before it started")
+    close_open_work(journal)
     try:
         journal.require_go_ahead()
     except HaltError as error:
@@ -43,6 +40,14 @@ def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
         if outcome.status == "done":  # Its follow-ups were left to get turns of their own.
             _return_messages(journal, "failed")
         return journal.record(_result_entry(journal, _failed_by(error, outcome)))
+
+
+def close_open_work(journal: Journal) -> None:
+    """Logs an end for each question, check, sub-agent and call that has none."""
+    withdraw_questions(journal)
+    _close_checks(journal)
+    _close_agents(journal)
+    close_open_calls(journal, "the turn was interrupted before it started")
 
 
 def _failed_by(error: HaltError, outcome: TurnOutcome) -> TurnOutcome:

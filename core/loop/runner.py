@@ -11,11 +11,13 @@ from typing import Final
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import HaltError, UserError
 from pilothouse.core.base.supervisor import Supervisor
+from pilothouse.core.base.text import clean_json
 from pilothouse.core.loop.ending import TurnOutcome, end_turn
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.stop_decisions import Fail
 from pilothouse.core.loop.stop_gate import OpenPlanGate
 from pilothouse.core.loop.turn import run_turn
+from pilothouse.core.protocol.commands import Command, Submit
 from pilothouse.core.protocol.entries import Result, TurnStarted
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.session.command_replies import Work, run_and_reply
@@ -27,9 +29,14 @@ _CHECKPOINT_DELAY: Final = 0.1
 _logger = logging.getLogger(__name__)
 
 
-async def run_as_turn(runtime: Runtime, work: Work) -> Result:
+async def run_as_turn(runtime: Runtime, work: Work, command: Command | None = None) -> Result:
     """Runs `work` between a `TurnStarted` and a `Result`, which it gets however it ends."""
-    runtime.journal.record(TurnStarted())
+    fields = command and clean_json(command.model_dump(mode="json", exclude={"ticket"}))
+    runtime.journal.record(TurnStarted(command=fields))
+    return await _finish_turn(runtime, work)
+
+
+async def _finish_turn(runtime: Runtime, work: Work) -> Result:
     runtime.budget.begin_turn()
     runtime.window.begin_turn()
     began = time.monotonic()
@@ -97,9 +104,23 @@ class TurnRunner:
         if self.busy:
             raise UserError("A turn is running. Wait for its end, or press Esc first.")
 
-    async def start(self, work: Work, afterwards: Work | None = None) -> None:
-        """Runs `work` as a turn, then each follow-up, then `afterwards`, which is no turn."""
-        await self._replace_task(partial(self._run_turns, work, afterwards))
+    async def start(
+        self, work: Work, afterwards: Work | None = None, *, command: Command | None = None
+    ) -> None:
+        """Runs `work` as a turn, then each follow-up, then `afterwards`, which is no turn.
+
+        `command` is logged for `engine/takeover.py`. Without one, that lets the model go on.
+        """
+        turn = partial(run_as_turn, self._runtime, self._prepared(work), command)
+        await self._replace_task(partial(self._run_turns, turn, afterwards))
+
+    async def take_up(self, work: Work) -> None:
+        """Runs `work` as the rest of the turn that a dead engine left open, then each follow-up."""
+        turn = partial(_finish_turn, self._runtime, self._prepared(work))
+        await self._replace_task(partial(self._run_turns, turn, None))
+
+    async def take_up_follow_ups(self) -> None:
+        await self._replace_task(partial(self._run_turns, self._run_follow_up, None))
 
     async def start_between_turns(self, work: Work) -> None:
         """For work that is no turn, such as an undo. It gives way to the next turn."""
@@ -120,24 +141,29 @@ class TurnRunner:
         # A task that is cancelled before its first line never reaches its clean-up.
         await asyncio.sleep(0)
 
-    async def _run_turns(self, work: Work, afterwards: Work | None) -> None:
+    async def _run_turns(self, first_turn: Work, afterwards: Work | None) -> None:
         runtime = self._runtime
         asyncio.get_running_loop().call_later(_CHECKPOINT_DELAY, self._take_checkpoint)
         try:
-            await self._run_one(work)
-            while follow_ups := runtime.state.follow_ups:
-                await self._run_one(partial(run_turn, runtime, follow_ups[0]))
+            await first_turn()
+            while runtime.state.follow_ups:
+                await self._run_follow_up()
         finally:
             self._after_turns()
         if afterwards:
             await afterwards()
 
-    async def _run_one(self, work: Work) -> None:
+    async def _run_follow_up(self) -> None:
+        text = self._runtime.state.follow_ups[0]
+        work = self._prepared(partial(run_turn, self._runtime, text))
+        await run_as_turn(self._runtime, work, Submit(text=text))
+
+    def _prepared(self, work: Work) -> Work:
         async def prepare_and_work() -> None:
             await self._before_turn()
             await work()
 
-        await run_as_turn(self._runtime, prepare_and_work)
+        return prepare_and_work
 
     def _take_checkpoint(self) -> None:
         if self.busy:

@@ -96,6 +96,8 @@ class AgentPool:
     """Of those that work, by name."""
     early_messages: dict[str, list[str]] = field(default_factory=dict)
     """For each one that has not begun to work, what it has been told meanwhile."""
+    earlier_attempts: dict[str, str] = field(default_factory=dict)
+    """While a dead engine's workflow or goal is taken up: who had each task, by the task's id."""
     activities: dict[str, str] = field(default_factory=dict)
     """What each one that works is doing, in words."""
     jobs: dict[str, Jobs] = field(default_factory=dict)

@@ -75,6 +75,14 @@ class TurnStarted(Entry):
     """A turn began. It lasts until the next `result`."""
 
     type: Literal["turn_started"] = "turn_started"
+    command: dict[str, Any] | None = None
+    """What it is for, so that another engine can take it up. None if the model just goes on."""
+
+
+class EngineRestarted(Entry):
+    """The engine died with work to do, and another has taken over. An open turn goes on."""
+
+    type: Literal["engine_restarted"] = "engine_restarted"
 
 
 class MessageQueued(Entry):
@@ -316,6 +324,7 @@ LogEntry = (
     | ModeChanged
     | ApprovalChanged
     | TurnStarted
+    | EngineRestarted
     | MessageQueued
     | MessagesReturned
     | UserMessage

@@ -46,6 +46,7 @@ from pilothouse.core.protocol.entries import (
     SessionStarted,
     Starting,
     TermsSet,
+    TurnStarted,
     UserMessage,
 )
 from pilothouse.core.protocol.folders import folder_fields
@@ -77,7 +78,7 @@ _PREAMBLE: Final = (
     TermsSet,
 )
 # The person or the model wrote these, as opposed to a file or a command.
-_AUTHORED: Final = (UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
+_AUTHORED: Final = (TurnStarted, UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
 _OUT_OF_SPACE: Final = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

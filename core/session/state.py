@@ -34,6 +34,7 @@ from pilothouse.core.session.latest_exchange import LatestExchange
 from pilothouse.core.session.proof_state import ProofState
 from pilothouse.core.session.seen_files import SeenFiles
 from pilothouse.core.session.spend import Spend
+from pilothouse.core.session.turn_progress import TurnProgress
 
 
 class State:
@@ -53,6 +54,7 @@ class State:
         self.seen = SeenFiles()
         self.comments = Comments()
         self.latest_exchange = LatestExchange()
+        self.turn_progress = TurnProgress()
 
         self.last_id = 0
         self.cwd: str | None = None
@@ -109,6 +111,7 @@ class State:
         self.workflow.apply(entry)
         self.goal.apply(entry)
         self.comments.apply(entry)
+        self.turn_progress.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)
         self._apply_to_own_fields(entry)
@@ -171,6 +174,7 @@ class State:
                 self._compact(entry)
             case (
                 "starting"
+                | "engine_restarted"
                 | "shell_started"
                 | "shell_finished"
                 | "reformatted"

@@ -27,7 +27,7 @@ class Launch:
     trust: bool = False
     """Use the project's own settings files, even if the person has not accepted them."""
     revived: bool = False
-    """This engine takes over from one that died, so the budget goes on where it was."""
+    """This engine takes over from one that died, so its work and its budget go on."""
     borrows_options: bool = False
     """The options were given for another session, so they yield to what this one has kept."""
     detached: bool = False

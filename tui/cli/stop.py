@@ -7,6 +7,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
+from pilothouse.core.client.spawn import connect_to_engine
 from pilothouse.core.session.store import find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli import exit_codes
@@ -22,7 +23,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def stop_session(home: Home, session: str) -> None:
     """Tells the session's engine to end, waits until it has, and prints the outcome."""
-    connection = sockets.connect(home.sockets, session)
+    connection = connect_to_engine(home, session)
     if connection is None:
         print(f"Session {session} is not running.")
         return

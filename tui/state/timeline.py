@@ -106,6 +106,7 @@ class Timeline:
                 | "rule_changed"
                 | "renamed"
                 | "presence"
+                | "engine_restarted"
                 | "user_message"
                 | "message_queued"
                 | "messages_returned"

@@ -245,6 +245,7 @@ class SessionView:
                 | "starting"
                 | "briefed"
                 | "presence"
+                | "engine_restarted"
                 | "note"
                 | "note_queued"
                 | "notice"

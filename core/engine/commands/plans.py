@@ -80,16 +80,19 @@ class PlanCommands:
             await self.start_and_offer_review(partial(run_turn, self._runtime))
         else:
             self._journal.record(Note(text=note("replan", outline=outline(self._plan_state))))
-            await self.start_and_offer_review(partial(run_turn, self._runtime, text))
+            await self.start_and_offer_review(
+ partial(run_turn, self._runtime, text), commands.Submit(text=text))
 
-    async def verify(self, _command: commands.Verify) -> None:
+    async def verify(self, command: commands.Verify) -> None:
         self._runner.require_idle()
-        request = self._runtime.state.proof.last_request_with_changes
-        if request and not self._plan_state.active and not self._plan_covers(request):
-            self._require_agent_mode()
-            await self._runner.start(partial(self._give_verdict, request, afresh=True))
-        else:
-            await self._start_verifying(afresh=True)
+        await self._runner.start(self._prepare_to_verify(), command=command)
+
+    async def work_again(self, command: commands.Verify | commands.Review) -> None:
+        """Does a command's work within the turn that a dead engine had started for it."""
+        if command.type == "verify":
+            await self._prepare_to_verify()()
+        elif command.rounds:
+            await review_rounds(self._runtime, command.rounds)
 
     async def review(self, command: commands.Review) -> None:
         self._runner.require_idle()
@@ -100,7 +103,8 @@ class PlanCommands:
             await self._runner.start_between_turns(self._offer_review)
         else:
             self._set_mode("agent")
-            await self._runner.start(partial(review_rounds, self._runtime, command.rounds))
+            rounds = partial(review_rounds, self._runtime, command.rounds)
+            await self._runner.start(rounds, command=command)
 
     async def vouch(self, command: commands.Vouch) -> None:
         await progress.vouch(self._runtime.check_runner, command.id, command.verdict)
@@ -108,12 +112,14 @@ class PlanCommands:
             if task.state == "waived":
                 self._runtime.shared.pool.stop(worker)
         if not self._runner.busy and not self._plan_state.open_tasks:
-            await self._start_verifying(afresh=False)
+            work = self._prepare_to_verify_plan(afresh=False)
+            await self._runner.start(work, command=commands.Verify())
 
-    async def start_and_offer_review(self, work: Work) -> None:
+    async def start_and_offer_review(self, work: Work, command: commands.Submit | None = None) -> None:
         """Starts a turn. If that finishes a plan, the person is offered a review."""
         closed_before = self._plan_state.approved if self._plan_state.closed else None
-        await self._runner.start(work, partial(self._offer_review_if_due, closed_before))
+        offer = partial(self._offer_review_if_due, closed_before)
+        await self._runner.start(work, offer, command=command)
 
     def mention_edited_file(self) -> None:
         try:
@@ -133,7 +139,14 @@ class PlanCommands:
         if text is not None:
             draft_edit(self._journal, self._root, text)
 
-    async def _start_verifying(self, *, afresh: bool) -> None:
+    def _prepare_to_verify(self) -> Work:
+        request = self._runtime.state.proof.last_request_with_changes
+        if request and not self._plan_state.active and not self._plan_covers(request):
+            self._require_agent_mode()
+            return partial(self._give_verdict, request, afresh=True)
+        return self._prepare_to_verify_plan(afresh=True)
+
+    def _prepare_to_verify_plan(self, *, afresh: bool) -> Work:
         self._require_approved_plan("verify")
         self._require_agent_mode()
         self._reopen()
@@ -145,7 +158,7 @@ class PlanCommands:
             else:
                 await self._give_verdict(self._runtime.state.proof.request, afresh=False)
 
-        await self._runner.start(work)
+        return work
 
     async def _give_verdict(self, request: Request, *, afresh: bool) -> None:
         from pilothouse.core.loop.proving import RequestVerifier, shortfall  # Slow to load.

@@ -58,7 +58,7 @@ class TurnCommands:
         """During a turn, it happens before the next step."""
         self._runtime.compactor.request(command.model_copy(update={"focus": clean(command.focus)}))
         if not self._runner.busy:
-            await self._runner.start(self._compact_now)
+            await self._runner.start(self._compact_now, command=command)
 
     async def _start_turn(self, text: str) -> None:
         runtime = self._runtime
@@ -71,7 +71,7 @@ class TurnCommands:
             self._plans.mention_edited_file()
         work = partial(start_turn, runtime, text, decide_first=self._decide_first)
         self._decide_first = False
-        await self._plans.start_and_offer_review(work)
+        await self._plans.start_and_offer_review(work, commands.Submit(text=text))
 
     async def _compact_now(self) -> None:
         model = self._runtime.router.current

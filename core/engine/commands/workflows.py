@@ -3,6 +3,7 @@
 The code that runs them is imported late, because most sessions never need it.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
@@ -16,7 +17,7 @@ from pilothouse.core.loop.spending import require_prices
 from pilothouse.core.loop.turn import run_turn
 from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol import commands
-from pilothouse.core.protocol.agents import Goal, GoalSet, StepsAdded
+from pilothouse.core.protocol.agents import Assignment, Goal, GoalSet, StepsAdded
 from pilothouse.core.protocol.budgets import TURN_STEPS
 from pilothouse.core.session.command_replies import Work
 from pilothouse.core.settings.launch import Launch
@@ -40,7 +41,8 @@ class WorkflowCommands:
         self._background = Supervisor(runtime.journal.notify_error)
 
     def begin(self) -> None:
-        is_person_here = self._launch.attended and not self._launch.detached
+        launch = self._launch
+        is_person_here = launch.attended and not (launch.detached or launch.revived)
         if is_person_here and self.scheduler.stopped_schedules():
             offer = partial(self.scheduler.offer_restarts, self._runtime.questions)
             self._background.start(self._runner.start_between_turns(offer), "offering restarts")
@@ -54,7 +56,7 @@ class WorkflowCommands:
             self._add_steps(command)
         else:
             await self._require_ready_to_start()
-            await self._runner.start(self._prepare_workflow(command, fresh=False))
+            await self._runner.start(self.prepare_workflow(command, fresh=False), command=command)
 
     async def set_goal(self, command: commands.SetGoal) -> None:
         if isinstance(command.goal, Goal):
@@ -68,11 +70,32 @@ class WorkflowCommands:
         await self._require_prices()
         # What is wrong with the work is found now, and not when nobody is there.
         if command.work.type == "run_workflow":
-            self._prepare_workflow(command.work, fresh=True)
+            self.prepare_workflow(command.work, fresh=True)
         else:
             self._runtime.shared.skill_library.expand(command.work.text)
-        run = partial(self._run_scheduled, command.work, self._runtime.router.main)
-        await self.scheduler.arm(command, partial(self._runner.start, run))
+        await self._arm(command)
+
+    async def arm_stored_schedule(self) -> None:
+        if schedule := self.scheduler.own_schedule():
+            await self._arm(schedule)
+
+    async def take_up_workflow(self, steps_in_file: Sequence[Assignment]) -> None:
+        """Goes on with the steps that are in the log, whatever has become of their file."""
+        from pilothouse.core.agents.task_graph import TaskGraph
+
+        graph = TaskGraph(self._runtime, is_workflow=True)
+        await self._run_steps(graph, self._with_added_steps(steps_in_file))
+
+    async def work_on_goal(self) -> None:
+        from pilothouse.core.agents.goals import GoalLoop
+
+        goal = self._runtime.state.goal.latest
+        assert goal is not None
+        await GoalLoop(self._runtime, goal).run()
+
+    async def _arm(self, command: commands.Schedule) -> None:
+        run = partial(self.run_scheduled, command.work, self._runtime.router.main)
+        await self.scheduler.arm(command, partial(self._runner.start, run, command=command))
 
     def _add_steps(self, command: commands.RunWorkflow) -> None:
         from pilothouse.core.agents.workflow_files import load_steps
@@ -85,36 +108,41 @@ class WorkflowCommands:
         self._running_workflow.add(steps)
         self._journal.record(StepsAdded(steps=tuple(steps)))
 
-    def _prepare_workflow(self, command: commands.RunWorkflow, *, fresh: bool) -> Work:
+    def prepare_workflow(self, command: commands.RunWorkflow, *, fresh: bool) -> Work:
         """Raises `UserError` now, for whatever can be told before it runs."""
         from pilothouse.core.agents.task_graph import TaskGraph
         from pilothouse.core.agents.workflow_files import load_steps
-        from pilothouse.core.agents.workflows import run_steps
 
         runtime = self._runtime
         path = runtime.workspace.files.resolve(command.file)
         file = clean(str(path))
         steps_in_file = load_steps(path, command.inputs)
-        steps = list(steps_in_file)
-        earlier = runtime.state.workflow
-        goes_on = not fresh and earlier.unfinished_file == file
-        if goes_on:
-            ids_in_file = {step.id for step in steps_in_file}
-            steps += [step for id, step in earlier.added_steps.items() if id not in ids_in_file]
+        goes_on = not fresh and runtime.state.workflow.unfinished_file == file
+        steps = self._with_added_steps(steps_in_file) if goes_on else list(steps_in_file)
         graph = TaskGraph(runtime, is_workflow=True)
         graph.validate(steps)
 
         async def work() -> None:
             added = StepsAdded(steps=tuple(steps_in_file), file=file, fresh=not goes_on)
             self._journal.record(added)
-            graph.add(steps)
-            self._running_workflow = graph
-            try:
-                await run_steps(runtime, graph)
-            finally:
-                self._running_workflow = None
+            await self._run_steps(graph, steps)
 
         return work
+
+    def _with_added_steps(self, steps_in_file: Sequence[Assignment]) -> list[Assignment]:
+        ids_in_file = {step.id for step in steps_in_file}
+        added = self._runtime.state.workflow.added_steps
+        return [*steps_in_file, *(step for id, step in added.items() if id not in ids_in_file)]
+
+    async def _run_steps(self, graph: "TaskGraph", steps: list[Assignment]) -> None:
+        from pilothouse.core.agents.workflows import run_steps
+
+        graph.add(steps)
+        self._running_workflow = graph
+        try:
+            await run_steps(self._runtime, graph)
+        finally:
+            self._running_workflow = None
 
     async def _start_goal(self, goal: Goal) -> None:
         runtime = self._runtime
@@ -138,11 +166,7 @@ class WorkflowCommands:
         await self._run_open_goal()
 
     async def _run_open_goal(self) -> None:
-        from pilothouse.core.agents.goals import GoalLoop
-
-        goal = self._runtime.state.goal.latest
-        assert goal is not None
-        await self._runner.start(GoalLoop(self._runtime, goal).run)
+        await self._runner.start(self.work_on_goal, command=commands.SetGoal(goal="resume"))
 
     async def _stop_goal(self, *, for_good: bool) -> None:
         from pilothouse.core.agents.goals import end_goal
@@ -152,7 +176,7 @@ class WorkflowCommands:
         if for_good:
             end_goal(self._journal, self._runtime.budget, "dropped")
 
-    async def _run_scheduled(
+    async def run_scheduled(
         self, work: commands.Submit | commands.RunWorkflow, model: Model | None
     ) -> None:
         """Each run has a fresh budget and context, and the model that it was scheduled with."""
@@ -164,7 +188,7 @@ class WorkflowCommands:
             if work.type == "submit":
                 await run_turn(runtime, runtime.shared.skill_library.expand(work.text))
             else:
-                run_workflow = self._prepare_workflow(work, fresh=True)
+                run_workflow = self.prepare_workflow(work, fresh=True)
                 await run_workflow()
 
     def _require_agent_mode(self) -> None:

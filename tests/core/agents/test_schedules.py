@@ -6,19 +6,12 @@ import pytest
 
 from pilothouse.core.client import sockets
 from support.bench import json_lines, wait_for
+from support.engines import kill_as_a_reboot_does
 from support.script import hangs, says
 
 
 def listed(bench):
     return json.loads(bench.command("schedules", "--json").stdout)
-
-
-def engine_pid(bench, session):
-    with sockets.connect(bench.home / "sockets", session) as connection:
-        connection.sendall(sockets.WATCH)
-        events = map(json.loads, connection.makefile())
-        ready = next(event for event in events if event["type"] == "ready")
-        return ready["pid"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +62,7 @@ def test_a_workflow_runs_once_at_its_time_and_its_engine_then_ends(bench, server
 
 async def test_after_a_reboot_it_shows_as_stopped_and_the_next_launch_offers_it(bench):
     scheduled = bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
-    os.kill(engine_pid(bench, scheduled), signal.SIGKILL)
+    kill_as_a_reboot_does(bench, scheduled)
     wait_for(lambda: listed(bench)[0]["status"] == "stopped")
     async with bench.open() as session:
         assert "Tidy up" in (await session.answer("restart")).schedule
@@ -101,7 +94,7 @@ def test_a_schedule_that_cannot_be_saved_says_so_and_keeps_time(bench, server):
 
 def test_a_schedule_from_a_newer_version_is_left_alone(bench):
     session = bench.detached("--at", "6h", "--max-steps", "1", "Tidy up")
-    os.kill(engine_pid(bench, session), signal.SIGKILL)
+    kill_as_a_reboot_does(bench, session)
     wait_for(lambda: listed(bench)[0]["status"] == "stopped")
     path = bench.home / "schedules" / f"{session}.json"
     newer = json.dumps(json.loads(path.read_text()) | {"version": 2})

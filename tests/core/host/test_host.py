@@ -78,8 +78,7 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
         await eventually(lambda: child.running)
         os.kill(session.engine._engine.process.pid, signal.SIGKILL)
         await session.until("reset")
-        await session.until("notice", lambda notice: "resumed from its log" in notice.text)
-        assert (await session.turn("go on")).text == "Back."
+        assert (await session.until("result")).text == "Back."
     assert session.outcomes == ["interrupted", "refused"] and not child.running
 
 

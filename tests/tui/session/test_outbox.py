@@ -52,7 +52,7 @@ async def test_what_a_dead_engine_never_read_comes_back_and_nothing_else(bench):
 async def test_a_reason_and_a_steer_outlast_the_engine_that_asked(bench):
     reply = hangs("Soon.")
     reply.calls = (bash("touch a"),)
-    async with with_an_engine_process(bench, reply, approval="ask") as person:
+    async with with_an_engine_process(bench, reply, says("Steered."), approval="ask") as person:
         await person.sends("go")
         await person.sees("Soon.")
         await person.sends(f"use {SECRET}")
@@ -64,7 +64,9 @@ async def test_a_reason_and_a_steer_outlast_the_engine_that_asked(bench):
         await person.press("t", *"too risky", "enter", "enter")
         os.kill(engine, signal.SIGKILL)
         await person.sees("It is back in the prompt")
-        assert person.ui.prompt.text == f"too risky\nuse {SECRET}"
+        await person.sees("Steered.")
+        assert person.ui.prompt.text == "too risky"
+        assert "use " in bench.server.requests[-1].messages[-1].text
 
 
 async def test_a_half_typed_reason_outlasts_escape_and_the_question(bench):
