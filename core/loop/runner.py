@@ -31,7 +31,7 @@ _logger = logging.getLogger(__name__)
 
 async def run_as_turn(runtime: Runtime, work: Work, command: Command | None = None) -> Result:
     """Runs `work` between a `TurnStarted` and a `Result`, which it gets however it ends."""
-    fields = command and clean_json(command.model_dump(mode="json", exclude={"ticket"}))
+    fields = clean_json(command.model_dump(exclude={"ticket"})) if command else None
     runtime.journal.record(TurnStarted(command=fields))
     return await _finish_turn(runtime, work)
 

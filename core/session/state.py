@@ -40,7 +40,7 @@ from pilothouse.core.session.turn_progress import TurnProgress
 class State:
     """One agent's session as its log tells it. Only `apply` changes it."""
 
-    def __init__(self) -> None:
+    def __init__(self) -> None:  # noqa: PLR0915
         self.history = History()
         self.plan_state = PlanState()
         self.proof = ProofState()

@@ -81,7 +81,8 @@ class PlanCommands:
         else:
             self._journal.record(Note(text=note("replan", outline=outline(self._plan_state))))
             await self.start_and_offer_review(
- partial(run_turn, self._runtime, text), commands.Submit(text=text))
+                partial(run_turn, self._runtime, text), commands.Submit(text=text)
+            )
 
     async def verify(self, command: commands.Verify) -> None:
         self._runner.require_idle()
@@ -115,7 +116,9 @@ class PlanCommands:
             work = self._prepare_to_verify_plan(afresh=False)
             await self._runner.start(work, command=commands.Verify())
 
-    async def start_and_offer_review(self, work: Work, command: commands.Submit | None = None) -> None:
+    async def start_and_offer_review(
+        self, work: Work, command: commands.Submit | None = None
+    ) -> None:
         """Starts a turn. If that finishes a plan, the person is offered a review."""
         closed_before = self._plan_state.approved if self._plan_state.closed else None
         offer = partial(self._offer_review_if_due, closed_before)

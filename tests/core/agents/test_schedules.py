@@ -1,10 +1,7 @@
 import json
-import os
-import signal
 
 import pytest
 
-from pilothouse.core.client import sockets
 from support.bench import json_lines, wait_for
 from support.engines import kill_as_a_reboot_does
 from support.script import hangs, says

@@ -87,7 +87,9 @@ async def test_a_sub_agent_that_had_ended_is_left_and_one_that_was_cut_off_goes_
         assert (await session.until("result")).status == "done"
     assert session.verdicts == {"a": "ok", "b": "ok"}
     assert len(server.child_requests["do a"]) == 1
-    assert any(message.role == "assistant" for message in server.child_requests["do b"][-1].messages)
+    assert any(
+        message.role == "assistant" for message in server.child_requests["do b"][-1].messages
+    )
     if kind == "call":
         assert "A is found." in server.requests[-1].text
         assert "B is made." in server.requests[-1].text

@@ -12,6 +12,10 @@ from support.script import bash, calls, hangs, says, write
 KEY = "sk-test-0123456789abcdefghijklmn"
 
 
+def arguments_and_variables(pid):
+    return subprocess.check_output(["ps", "eww", "-p", str(pid)], text=True)
+
+
 async def test_a_detached_run_outlives_its_engine_with_its_own_launch_and_one_successor(bench):
     child = Sleep()
     others_environ = dict(bench.environ)
@@ -23,7 +27,7 @@ async def test_a_detached_run_outlives_its_engine_with_its_own_launch_and_one_su
     await eventually(lambda: child.running)
     engine = engine_pid(bench, session)
     (reviver,) = revivers_of(engine)
-    assert KEY not in subprocess.check_output(["ps", "eww", "-p", str(reviver)], text=True)
+    assert KEY not in arguments_and_variables(reviver)
 
     # This client has no key, so the run can finish only under the reviver's engine.
     remote = await RemoteConnection.open(bench.launch(resume=session, environ=others_environ))
