@@ -64,6 +64,8 @@ class CardKeeper:
         self._timer: asyncio.TimerHandle | None = None
         self._retry: tuple[float, str] | None = None
         """When the next try is, and why."""
+        self._agent_retries: dict[str, tuple[float, str]] = {}
+        """The same for each sub-agent that is waiting out an outage."""
         self._may_write: bool | None = None
         """None until the first write, which looks at what an earlier engine left."""
         self._first_entry_id = engine.journal.state.last_id
@@ -94,11 +96,20 @@ class CardKeeper:
         self._is_in_index = False
         self._write()
 
+    @property
+    def _next_retry(self) -> tuple[float, str] | None:
+        return self._retry or min(self._agent_retries.values(), default=None)
+
     def _on_event(self, event: Event) -> None:
-        was_retrying = self._retry is not None
+        was_retrying = self._next_retry is not None
+        if event.type in ("agent_progress", "agent_finished"):
+            self._agent_retries.pop(event.agent, None)
         if event.type in _ENDS_OF_RETRYING:
             self._retry = None
         match event.type:
+            case "agent_progress" if event.retry:
+                retry = event.retry
+                self._agent_retries[event.agent] = (time.time() + retry.seconds, retry.reason)
             case "delta" | "output" | "agent_progress" if not was_retrying:
                 return
             case "retrying":
@@ -168,7 +179,7 @@ class CardKeeper:
         question = self.question if state.in_turn else None
         task = plan.current or next(iter(plan.with_workers.values()), None)
         reason = state.result.reason if state.result and not state.in_turn else ""
-        retry_at, reason = self._retry or (None, reason)
+        retry_at, reason = self._next_retry or (None, reason)
         branch = current_branch(self._engine.dispatcher.runtime.workspace.files.root)
         return SessionCard(
             id=self._journal.session,
@@ -199,7 +210,7 @@ class CardKeeper:
             return state.result.status if state.result else "idle"
         if self.question:
             return "waiting"
-        return "retrying" if self._retry else "running"
+        return "retrying" if self._next_retry else "running"
 
     def _title(self) -> str:
         state = self._journal.state

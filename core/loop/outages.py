@@ -148,13 +148,18 @@ class Outages:
         return is_new
 
     def end(self, awaited: Model, answering: Model) -> None:
-        """Takes note that an agent whose own model is `awaited` has had a reply."""
+        """Takes note that an agent whose own model is `awaited` has had a reply, after a wait."""
         if awaited.name not in self._began:
             return
         lasted = format_duration(self.seconds_down(awaited))
         del self._began[awaited.name]
         self.journal.notify(f"{answering.name} answers, after a wait of {lasted}.")
         self._cut_short([pause for pause in self._pauses if pause.ends_with == awaited.name])
+
+    def forget_if_nobody_waits(self, answering: Model) -> None:
+        """For an outage whose waiters were all stopped, or moved to another model."""
+        if not self._pauses:
+            self._began.pop(answering.name, None)
 
     def retry_now(self, _command: object) -> None:
         if not self._pauses:
@@ -259,7 +264,11 @@ class OutageWait:
             self._tries.logged_starts.add(key)
 
     def note_reply(self, model: Model) -> None:
-        self._outages.end(self._router.preferred, model)
+        # An agent that never had to wait shows nothing about a request that keeps failing.
+        if self.has_begun:
+            self._outages.end(self._router.preferred, model)
+        else:
+            self._outages.forget_if_nobody_waits(model)
 
     def announce_retry(self, seconds: float, error: ProviderError) -> None:
         self._announce(time.time() + seconds, seconds, error, is_outage=False)
