@@ -111,6 +111,7 @@ def main():
             "HOME": str(work.with_name("home")),
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
+            "PILOTHOUSE_KEEP_AWAKE": "0",
             "PILOTHOUSE_MODEL": "compat/mock",
             "PILOTHOUSE_BASE_URL": f"http://127.0.0.1:{closed_port.getsockname()[1]}/v1",
         }
