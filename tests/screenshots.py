@@ -13,6 +13,7 @@ from pilothouse.core.demo.scratch import scratch_launch
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.cli.demo import LABEL
 from support.bench import eventually
+from support.boards import board_window, busy_day
 from support.screen import Person, workbench
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
@@ -28,10 +29,10 @@ def to_png(drawing, zoom=1.0):
     return subprocess.run(convert, input=picture, check=True, capture_output=True).stdout
 
 
-async def save(person, name):
+async def save(person, name, title="pilothouse demo"):
     person.app.screen.refresh()
     await person.pilot.pause(0.1)
-    drawing = person.app.export_screenshot(title="pilothouse demo")
+    drawing = person.app.export_screenshot(title=title)
     (FOLDER / f"{name}.png").write_bytes(await asyncio.to_thread(to_png, drawing))
 
 
@@ -106,10 +107,22 @@ async def set_up(launch):
         await save(Person(pilot), "set-up")
 
 
+async def board(launch):
+    """The demo has one session, so these cards are made up."""
+    with busy_day():
+        async with board_window(launch).run_test(size=(140, 21)) as pilot:
+            person = Person(pilot)
+            await person.sees("Add CSV export")
+            await person.press("down", "down", "space")
+            await person.sees("6 passed")
+            await save(person, "board", title="pilothouse board")
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     FOLDER.mkdir(exist_ok=True)
     with scratch_launch(os.environ, attended=True) as launch:
         os.environ["HOME"] = str(launch.cwd.parent.resolve())
         asyncio.run(set_up(launch))
+        asyncio.run(board(launch))
         asyncio.run(play(launch))

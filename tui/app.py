@@ -71,7 +71,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         self.banner = banner
         self.board: Board | None = None
         """Made when it is first shown."""
-        self._began_with_board = False
+        self.began_with_board = False
         home = Home.find(launch.environ)
         self.switcher = Switcher(self, self, connect, home)
         self._waiting_count = WaitingCount(home, lambda: self.switcher.shown)
@@ -188,7 +188,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         from pilothouse.tui.board.screen import BoardScreen
 
         self.keymap = Keymap(keys)
-        self._began_with_board = True
+        self.began_with_board = True
         self.board = Board(self, launch, shows_all=shows_all)
         if self.keymap.problems:
             self.board.say(" ".join(self.keymap.problems), "warning")
@@ -199,9 +199,14 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         from pilothouse.tui.board.screen import BoardScreen
 
         self.board = self.board or Board(self, launch)
-        if not self._began_with_board:
+        if not self.began_with_board:
             self.board.use_launch(launch)
         self.show_cover(BoardScreen(self, self.board))
+
+    def return_to_board(self, problem: str) -> None:
+        if self.board:
+            self.show_board(self.board.launch)
+            self.board.keep_problem(problem)
 
     def recount_waiting(self) -> None:
         self._waiting_count.recount_soon()

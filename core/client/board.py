@@ -68,6 +68,14 @@ class CardList:
         cards |= {card.id: card for card in map(self._card, self._page) if card}
         return sorted(cards.values(), key=_place_in_list)
 
+    def stamp(self) -> object:
+        """Returns a value that changes when an engine starts, ends or writes its card.
+
+        It costs far less than `cards`, but misses an engine that is killed.
+        """
+        running = sessions_with_sockets(self._sessions)
+        return {session: _stamp(f"{self._sessions}/{session}") for session in running}
+
     def count_waiting(self, *, besides: str = "") -> int:
         """Returns how many sessions wait for the person, leaving out the one with that id."""
         cards = self._live_cards(besides)

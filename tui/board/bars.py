@@ -14,6 +14,7 @@ from pilothouse.tui.render.palette import Palette
 
 _SEPARATOR: Final = " · "
 _HINT_GAP: Final = 2
+_MARGIN: Final = 2
 
 
 class Hint(NamedTuple):
@@ -99,14 +100,17 @@ def draw_no_sessions(
     if project:
         ways[keymap.label("all_projects")] = "shows the sessions of every project"
     lead = f"There are no sessions in {project} yet." if project else "There are no sessions yet."
-    room = width - 4
+    room = width - 2 * _MARGIN
+    key_width = max(map(len, ways)) + _HINT_GAP
     lines = [BLANK, *wrap([span(lead, palette.strong)], room), BLANK]
     for key, purpose in ways.items():
         lines += wrap(
-            [Segment(purpose, palette.text)], room, [Segment(f"{key}  ", palette.heading)]
+            [Segment(purpose, palette.text)],
+            room,
+            [Segment(f"{key:<{key_width}}", palette.heading)],
         )
     shell = [
         Segment("A run that you start in a shell shows here too: ", palette.muted),
         Segment('pilothouse run --detach "…"', palette.code),
     ]
-    return indented([*lines, BLANK, *wrap(shell, room)], 2)
+    return indented([*lines, BLANK, *wrap(shell, room)], _MARGIN)

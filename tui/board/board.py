@@ -2,7 +2,8 @@
 
 - It lasts as long as the window, so the cursor, the scope and unsent messages outlast a visit to a
   session.
-- It looks at the cards only while it is shown, in a thread, and less often once nothing changes.
+- It looks at the cards only while it is shown, and in a thread. Once nothing changes it mostly just
+  *glances* at their stamps, so an idle board costs no more than an idle workbench.
 - It joins no session. What it asks of one runs in the background, and goes on if the person opens
   a session meanwhile.
 """
@@ -20,21 +21,19 @@ from textual.app import App
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
-from pilothouse.core.client.board import PAGE, CardList, peek, send_once
+from pilothouse.core.client.board import PAGE, CardList, peek, project_of, send_once
 from pilothouse.core.protocol.cards import IN_TURN_STATES, Peek, PeekItem, SessionCard
 from pilothouse.core.protocol.commands import Command, Submit
 from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.system.repository import find_root
 from pilothouse.tui.board.rows import Rows
 from pilothouse.tui.render.messages import Tone
 
 LOOK_SECONDS: Final = 0.5
-QUIET_LOOK_SECONDS: Final = 2.0
+GLANCE_SECONDS: Final = 1.5
 _LOOKS_UNTIL_QUIET: Final = 6
-_CLOCK_SECONDS: Final = 20.0
-"""Times are shown in minutes, so a board on which nothing happens is painted this often."""
+_GLANCES_PER_LOOK: Final = 10
 _PAGING_MARGIN: Final = 10
 NEW_RUN: Final = ""
 """In place of a session's id, for the prompt of a run that has yet to start."""
@@ -54,7 +53,7 @@ class Board:
         """`launch` has the folder and the options for new runs."""
         self.launch = launch
         self.home = Home.find(launch.environ)
-        self.root = find_root(launch.cwd.resolve())
+        self.root = project_of(self.home, launch.cwd)
         self.shows_all = shows_all
         self.rows = Rows()
         self.has_looked = False
@@ -83,7 +82,7 @@ class Board:
 
     def use_launch(self, launch: Launch) -> None:
         self.launch = launch
-        root = find_root(launch.cwd.resolve())
+        root = project_of(self.home, launch.cwd)
         if root != self.root:
             self.root = root
             self._list_afresh()
@@ -117,6 +116,10 @@ class Board:
         elif tone != "muted" and self._app.is_running:
             self._app.notify(printable(text), markup=False)
 
+    def keep_problem(self, problem: str) -> None:
+        """Has the next frame show it."""
+        self.message = Message(problem, "error")
+
     # Following the cards.
 
     def look_soon(self) -> None:
@@ -125,22 +128,35 @@ class Board:
     async def follow(self) -> None:
         """Keeps the rows up to date until it is cancelled."""
         quiet_looks = 0
-        shown_at = 0.0
         while True:
             self._wake.clear()
+            stamp = self._card_list.stamp()
             is_active = await self._look_at_cards()
-            if is_active or time.monotonic() - shown_at > _CLOCK_SECONDS:
-                shown_at = time.monotonic()
+            if is_active or quiet_looks >= _LOOKS_UNTIL_QUIET:  # Its times have moved on by then.
                 self._show_change()
             if self.is_peeking and await self._look_into_selected():
                 is_active = True
                 self._show_change()
-            quiet_looks = 0 if is_active or self._wake.is_set() else quiet_looks + 1
-            pause = LOOK_SECONDS if quiet_looks < _LOOKS_UNTIL_QUIET else QUIET_LOOK_SECONDS
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._wake.wait()
+            quiet_looks = 0 if is_active else quiet_looks + 1
+            if quiet_looks < _LOOKS_UNTIL_QUIET:
+                await self._sleep(LOOK_SECONDS)
+            elif self.is_peeking:  # Output that is still being written changes no stamp.
+                await self._sleep(GLANCE_SECONDS)
+            elif await self._wait_for_change(stamp):
                 quiet_looks = 0
+
+    async def _wait_for_change(self, stamp: object) -> bool:
+        """Returns False if there has been no sign of one, but it is time to look all the same."""
+        for _ in range(_GLANCES_PER_LOOK):
+            await self._sleep(GLANCE_SECONDS)
+            if self._wake.is_set() or self._card_list.stamp() != stamp:
+                return True
+        return False
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
 
     async def _look_at_cards(self) -> bool:
         """Returns whether there is anything new to show."""
@@ -148,8 +164,7 @@ class Board:
         try:
             cards = await asyncio.to_thread(card_list.cards, self._stored_count)
         except OSError as error:
-            problem = f"Cannot read {self.home.sessions}: {error.strerror}. Check its permissions."
-            self.message = Message(problem, "error")
+            self.keep_problem(f"Cannot read {self.home.sessions}: {error.strerror}. Check it.")
             return True
         if card_list is not self._card_list:
             return False

@@ -1,7 +1,8 @@
 """Paints the board. A frame costs as much as the rows in view, however long the list is."""
 
-import time
 from collections.abc import Callable
+from time import monotonic
+from time import time as now
 from typing import Final
 
 from rich.segment import Segment
@@ -69,10 +70,10 @@ class BoardCanvas(Canvas):
         if self._table_project != board.project:
             self._table_project = board.project
             self._table = Table()
-        self.shown_rows = rows.in_view(height, time.monotonic())
-        now = time.time()
+        self.shown_rows = rows.in_view(height, monotonic())
+        moment = now()
         cells = {
-            index: cells_of(rows.cards[index], now, names_project=board.shows_all)
+            index: cells_of(rows.cards[index], moment, names_project=board.shows_all)
             for index in self.shown_rows
         }
         widths = self._table.fit_columns(cells.values(), width)

@@ -53,6 +53,7 @@ class BoardHost(Protocol):
     palette: Palette
     keymap: Keymap
     prompt_history: PromptHistory
+    began_with_board: bool
 
     @property
     def has_session(self) -> bool:
@@ -177,7 +178,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             "help": self._show_help,
             "escape": self._escape,
             "board": self._go_back,
-            "close_board": self._host.leave_cover,
+            "close_board": self._close,
             "quit": self._quit,
         }
 
@@ -266,6 +267,12 @@ class BoardScreen(Screen[None], inherit_bindings=False):
     def _escape(self) -> None:
         if self.board.is_peeking:
             self.board.toggle_peek()
+        elif not self._host.began_with_board:
+            self._go_back()
+
+    def _close(self) -> None:
+        if self._host.began_with_board:
+            self._host.quit_from_cover()
         else:
             self._go_back()
 
@@ -348,5 +355,5 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             Hint("new_run", "new", 7),
             Hint("all_projects", "this project" if board.shows_all else "all", 1),
             Hint("board_help", "keys", 10),
-            Hint("close_board", "back" if self._host.has_session else "quit", 2),
+            Hint("close_board", "quit" if self._host.began_with_board else "back", 2),
         ]

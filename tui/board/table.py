@@ -35,7 +35,7 @@ class Column(NamedTuple):
 
 COLUMNS: Final = {
     "State": Column(10),
-    "Session": Column(11, narrowest=24),
+    "Session": Column(11, narrowest=20),
     "Tasks": Column(8, is_number=True),
     "Now": Column(4, narrowest=22),
     "Project": Column(7, narrowest=10),

@@ -43,6 +43,9 @@ class SessionHost(Protocol):
     def show_board(self, launch: Launch) -> None:
         """Shows the board. Its new runs get `launch`, unless the window began on the board."""
 
+    def return_to_board(self, problem: str) -> None:
+        """Shows the board again, because the session that was chosen there cannot be opened."""
+
     def leave_cover(self) -> None:
         """Goes back to the session under the cover, or exits if there is none."""
 

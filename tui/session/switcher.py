@@ -52,6 +52,8 @@ class Switcher:
         self._connect = connect
         self._cover_mode: str | None = None
         """The mode of the cover, while one is shown."""
+        self._opened_from_cover: set[str] = set()
+        """The modes of those sessions. If one cannot be opened, the cover comes back."""
         self._later_modes = (f"window-{number}" for number in count(2))
 
     @property
@@ -161,6 +163,8 @@ class Switcher:
             session.screen.arrange_like(previous.screen)
         session.bookmark = self.shelf.bookmarks.get(launch.resume or "")
         self._add(session)
+        if self._cover_mode:
+            self._opened_from_cover.add(session.mode)
         mounting = self._bring_forward(session, keeps_previous=replacing is not previous)
         self._app.run_worker(self._connect_next(session, previous, replacing, mounting))
 
@@ -215,14 +219,19 @@ class Switcher:
         """Goes back to what was left, because `session` could not be opened."""
         if previous not in self.sessions:
             previous = next((other for other in self.sessions[::-1] if other is not session), None)
+        returns_to_cover = self.shown is session and session.mode in self._opened_from_cover
+        if returns_to_cover:
+            self.current = previous
+            self._host.return_to_board(problem)
         if previous is None:
-            self._exit(problem)
+            self._give_up_only_session(session, problem)
             return
         heir = replaced if replaced and replaced in self.sessions else previous
         if replaced is heir:
             heir.prompt.take_draft_from(session.prompt)
         if self.shown is not session:
-            self._app.notify(problem, severity="error", markup=False)
+            if not returns_to_cover:
+                self._app.notify(problem, severity="error", markup=False)
             if self.current is session:
                 self.current = previous
         elif previous.is_stopped:
@@ -232,6 +241,14 @@ class Switcher:
             self._bring_forward(previous)
             previous.transcript.add_notice(problem, "error")
         self._discard(session, heir=heir)
+
+    def _give_up_only_session(self, session: OpenSession, problem: str) -> None:
+        if self._cover_mode is None:
+            self._exit(problem)
+            return
+        self.current = None
+        self._take_out(session)
+        self._app.run_worker(self._close(session))
 
     def _shelve_oldest(self) -> None:
         out_of_sight = [session for session in self.sessions if session is not self.current]

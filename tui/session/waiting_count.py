@@ -34,7 +34,7 @@ class WaitingCount:
         """Counts until it is cancelled."""
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(INTERVAL_SECONDS):
+                async with asyncio.timeout(INTERVAL_SECONDS if self._get_shown() else None):
                     await self._is_due.wait()
             self._is_due.clear()
             await self._recount()
