@@ -28,6 +28,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.session.host import Connect, SessionHost
 from pilothouse.tui.session.open_session import OpenSession
 from pilothouse.tui.session.shelf import Shelf
+from pilothouse.tui.terminal.internals import add_later_mode, forget_removed_widgets
 
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
@@ -61,9 +62,11 @@ class Switcher:
         return None if self._cover_mode else self.current
 
     def begin_with_session(self, launch: Launch, replay: "Replay | None") -> OpenSession:
-        self.current = OpenSession(self._host, FIRST_MODE, launch, replay=replay, is_first=True)
-        self._add(self.current)
-        return self.current
+        session = OpenSession(self._host, FIRST_MODE, launch, replay=replay, is_first=True)
+        self.current = session
+        self.sessions.append(session)
+        self._app.add_mode(FIRST_MODE, lambda: session.screen)
+        return session
 
     def begin_with_cover(self, screen: Screen[Any]) -> None:
         self._cover_mode = FIRST_MODE
@@ -116,7 +119,7 @@ class Switcher:
 
     def show_cover(self, screen: Screen[Any]) -> None:
         mode = next(self._later_modes)
-        self._app.add_mode(mode, lambda: screen)
+        add_later_mode(self._app, mode, screen)
         self._app.switch_mode(mode)
         self._drop_cover()
         self._cover_mode = mode
@@ -149,10 +152,6 @@ class Switcher:
         self.failure = UserError(problem) if problem else None
         self._app.exit()
 
-    def _add(self, session: OpenSession) -> None:
-        self.sessions.append(session)
-        self._app.add_mode(session.mode, lambda: session.screen)
-
     def _open(self, launch: Launch, notice: str, *, replacing: OpenSession | None) -> None:
         previous = self.current
         session = OpenSession(self._host, next(self._later_modes), launch, notice=notice)
@@ -162,9 +161,10 @@ class Switcher:
         elif previous:
             session.screen.arrange_like(previous.screen)
         session.bookmark = self.shelf.bookmarks.get(launch.resume or "")
-        self._add(session)
         if self._cover_mode:
             self._opened_from_cover.add(session.mode)
+        self.sessions.append(session)
+        add_later_mode(self._app, session.mode, session.screen)
         mounting = self._bring_forward(session, keeps_previous=replacing is not previous)
         self._app.run_worker(self._connect_next(session, previous, replacing, mounting))
 
@@ -287,3 +287,4 @@ class Switcher:
         # As the app stops, Textual goes through its modes to close them, so none may be removed.
         if self._app.is_running:
             await self._app.remove_mode(mode)
+            forget_removed_widgets(self._app)

@@ -5,6 +5,7 @@ from typing import Any
 
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
+from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 
@@ -28,6 +29,22 @@ def write_to_terminal(app: App[Any], codes: str) -> None:
     """Sends escape codes straight to the terminal, if there is one."""
     if app._driver and not app.is_headless:
         app._driver.write(codes)
+
+
+def add_later_mode(app: App[Any], mode: str, screen: Screen[Any]) -> None:
+    """Adds a mode that is about to be shown, in an app that is running.
+
+    A new screen gets the present styles as it mounts. Textual would still take them for stale, and
+    parse every style sheet again, twice.
+    """
+    screen._css_update_count = app._css_update_count
+    app.add_mode(mode, lambda: screen)
+
+
+def forget_removed_widgets(app: App[Any]) -> None:
+    """A text area watches the theme, and Textual keeps each one until the theme next changes."""
+    for watchers in getattr(app, "__watchers", {}).values():
+        watchers[:] = [(widget, callback) for widget, callback in watchers if not widget._closing]
 
 
 def learn_alt_enter() -> None:

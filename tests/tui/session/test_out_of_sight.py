@@ -87,6 +87,11 @@ def goes_to(person, session_id):
     person.ui.run_command(f"resume {session_id}")
 
 
+def is_freed(reference):
+    gc.collect()
+    return reference() is None
+
+
 def top_of(person):
     return [line[:40] for line in person.screen.splitlines()[2:8]]
 
@@ -109,23 +114,23 @@ async def test_each_session_keeps_its_draft_and_its_scroll_position(bench, monke
         await person.press("pageup")
         await person.misses("Paragraph 39.")
         top = top_of(person)
-        last_block = weakref.ref(person.ui.transcript.blocks[-1])
 
         second = await opens_another(person, bench, "second", "Two.")
         assert person.ui.prompt.text == ""
         person.ui.prompt.type("second draft")
         if how != "kept open":
             await eventually(lambda: not hosts.is_running(first))
-        if how == "shelved":
-            await eventually(lambda: gc.collect() >= 0 and last_block() is None)
 
         goes_to(person, first)
         await eventually(lambda: top_of(person) == top)
         assert person.ui.prompt.text == "first draft"
         await eventually(lambda: person.ui.view and person.ui.view.ready)
+        left = weakref.ref(person.ui)
         goes_to(person, second)
         await person.sees("Two.")
-        assert person.ui.prompt.text == "second draft"
+        await eventually(lambda: person.ui.prompt.text == "second draft")
+        if how == "shelved":
+            await eventually(lambda: is_freed(left))
 
 
 async def test_a_question_out_of_sight_is_counted_and_waits_in_its_own_session(bench, monkeypatch):
