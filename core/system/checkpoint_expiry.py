@@ -25,14 +25,13 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, USED_STAMP
-from pilothouse.core.system.checkpoint_upkeep import TIDIED_STAMP, is_due, store_folders
+from pilothouse.core.system.checkpoint_upkeep import REMOVED_PREFIX, TIDIED_STAMP, is_due, store_folders
 from pilothouse.core.system.crossings import Crossings
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.store_objects import Pack, StoreObjects, as_lines
 
 _DAY: Final = 86_400
 KEPT_SECONDS: Final = KEPT_DAYS * _DAY
-_REMOVED_PREFIX: Final = "removed-"
 _HOLD_SECONDS: Final = 0.02
 """How long objects are removed at one go, and how long the engines then have the store."""
 _QUICK_MARK_SECONDS: Final = 0.1
@@ -60,7 +59,7 @@ class StoreExpiry:
         self._seconds_to_mark = 0.0
 
     def is_unused(self) -> bool:
-        if self._folder.name.startswith(_REMOVED_PREFIX):
+        if self._folder.name.startswith(REMOVED_PREFIX):
             return True
         stamp = self._folder / USED_STAMP
         last_use = (stamp if stamp.exists() else self._folder).stat().st_mtime
@@ -93,7 +92,7 @@ class StoreExpiry:
         with self._engines_held() as are_held:
             if not are_held or not self.is_unused():
                 return False
-            name = f"{_REMOVED_PREFIX}{os.urandom(8).hex()}"
+            name = f"{REMOVED_PREFIX}{os.urandom(8).hex()}"
             removed = self._folder.rename(self._folder.with_name(name))
         shutil.rmtree(removed)
         return True

@@ -5,6 +5,7 @@ finishes even after a run of a few seconds.
 """
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -16,15 +17,19 @@ from pilothouse.core.system.checkpoint_store import age_in_days
 
 TIDIED_STAMP: Final = "tidied"
 """The file whose time says when a store's last expiry ended."""
+REMOVED_PREFIX: Final = "removed-"
+"""Starts the name of a store that is on its way out."""
+_STORE_NAME: Final = rf"({REMOVED_PREFIX})?[0-9a-f]{{16}}"
 _EXPIRY: Final = (sys.executable, "-P", "-m", "pilothouse.core.system.checkpoint_expiry")
 _IN_BACKGROUND: Final = ("/bin/sh", "-c", '"$@" &', "pilothouse-expiry")
 _INHERITED: Final = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME")
 
 
 def store_folders(stores: Path) -> list[Path]:
-    """Leaves out a link, which would lead out of the data folder."""
+    """Leaves out links, and whatever else Pilothouse did not put there."""
     try:
-        return sorted(path for path in stores.iterdir() if path.is_dir() and not path.is_symlink())
+        named = [path for path in stores.iterdir() if re.fullmatch(_STORE_NAME, path.name)]
+        return sorted(path for path in named if path.is_dir() and not path.is_symlink())
     except OSError:
         return []
 

@@ -26,6 +26,7 @@ COMMANDS: Final = {
     "report": "print what a session did and proved, as Markdown",
     "plan": "check a plan file: pilothouse plan check FILE",
     "usage": "show tokens and spend by day, project and model",
+    "clean": "free old sessions, checkpoints and landed worktrees; it asks first",
     "login": "test and store a provider's key, typed unseen or piped",
     "logout": "forget a provider's stored key",
     "doctor": "check the settings, model, sandbox and helper programs",
@@ -120,6 +121,13 @@ def _add_undo(parser: ArgumentParser) -> None:
     add("--keep-edited", action="store_true", help="leave the files edited since")
     add("--merge", action="store_true", help="take only the agent's lines out of those")
     add("--all", action="store_true", help="also put back those edited or in doubt")
+
+
+def _add_clean(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--older-than", metavar="TIME", help="what counts as old; default 90d")
+    add("--session", metavar="ID", help="delete only this session, whatever its age")
+    add("--yes", action="store_true", help="remove what is listed, without asking")
 
 
 def _add_plan(parser: ArgumentParser) -> None:
@@ -293,6 +301,7 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "report": (_add_session_id,),
     "plan": (_add_plan, _add_json),
     "usage": (_add_json,),
+    "clean": (_add_clean,),
     "login": (_add_provider, _add_login),
     "logout": (_add_provider,),
     "doctor": (_add_doctor, _add_debug, _add_trust, _add_model),

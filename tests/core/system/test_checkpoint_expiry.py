@@ -130,13 +130,14 @@ async def test_the_tree_that_a_sub_agents_worktree_began_from_outlives_its_days(
 
 def test_only_a_store_that_has_not_been_used_for_long_goes_whole(bench):
     stores = bench.home / "checkpoints"
-    for name, days in (("recent", KEPT_DAYS - 1), ("old", KEPT_DAYS + 1)):
+    recent, old, link = (digit * 16 for digit in "123")
+    for name, days in ((recent, KEPT_DAYS - 1), (old, KEPT_DAYS + 1), ("foreign", 400)):
         grow_old(bench.put(stores / name / "used").parent, days)
     grow_old(bench.put("elsewhere/used").parent)
-    (stores / "link").symlink_to(bench.root / "elsewhere")
+    (stores / link).symlink_to(bench.root / "elsewhere")
     expire_due_stores(stores, bench.environ)
-    assert sorted(path.name for path in stores.iterdir()) == ["link", "recent"]
-    assert (stores / "link/used").exists()
+    assert sorted(path.name for path in stores.iterdir()) == [recent, link, "foreign"]
+    assert (stores / link / "used").exists()
 
 
 async def test_the_first_checkpoint_of_a_day_starts_an_expiry_that_outlives_its_engine(bench):
