@@ -38,6 +38,8 @@ _TYPES_READ: Final = (
     b"starting",
     b"model_changed",
 )
+_STEP_FIELD: Final = b',"work":"step"'
+"""A step's reply names its own model, so the entry that starts it need not be read."""
 _REWOUND_SPENDER: Final = "rewound"
 
 
@@ -167,8 +169,10 @@ class _ChargeReader:
         kind = _TYPE_FIELD.search(line, 0, _TYPE_WITHIN_BYTES)
         has_lost_bytes = b"\0" in line
         looks_whole = line.startswith(b"{") and line.endswith(b"}\n") and not has_lost_bytes
-        if kind and looks_whole and kind[1] not in _TYPES_READ:
-            return None
+        if kind and looks_whole:
+            is_start_of_step = line.startswith(_STEP_FIELD, kind.end())
+            if is_start_of_step or kind[1] not in _TYPES_READ:
+                return None
         entry = parse_entry(line)
         # With no line end, it may be what an engine is writing just now.
         if has_lost_bytes or (entry is None and line.endswith(b"\n") and line.strip()):

@@ -15,6 +15,7 @@ from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.git import GitError
 from support.bench import eventually
 from support.checkpointing import watching
+from support.script import bash
 
 LARGE = 200_000
 
@@ -147,3 +148,15 @@ async def test_the_first_checkpoint_of_a_day_starts_an_expiry_that_outlives_its_
         await watcher.take()
     await eventually((watcher.store.folder / "tidied").exists)
     assert bytes_in(watcher.store.folder) < 1.5 * LARGE
+
+
+async def test_undoing_a_turn_whose_checkpoint_has_expired_says_so(bench):
+    for name in ("a", "b", "c"):
+        bench.put(name, name)
+    await bench.use(bash("echo changed > a"), approval="auto")
+    (store,) = (bench.home / "checkpoints").iterdir()
+    grow_old(store)
+    (store / "used").touch()
+    expire_due_stores(store.parent, bench.environ)
+    assert "That checkpoint has expired" in bench.command("undo").stderr
+    assert (bench.root / "a").read_text() == "changed\n"
