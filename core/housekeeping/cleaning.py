@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.charges import spend_record_path
 from pilothouse.core.housekeeping.deletion import SessionRemover
@@ -33,7 +34,6 @@ from pilothouse.core.housekeeping.keeping import (
 from pilothouse.core.housekeeping.leftovers import find_leftovers
 from pilothouse.core.housekeeping.offers import Offer
 from pilothouse.core.protocol.codec import parse_entry
-from pilothouse.core.base.text import one_line
 from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.session.store import LOG_NAME, TITLE_NAME, folder_of
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record

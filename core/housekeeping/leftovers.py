@@ -28,36 +28,40 @@ def find_leftovers(
 
     `sessions` are the ids of those that stay, and `projects` the hashes of their folders.
     """
-    offers = []
+    drafts = disk.entries_in(home.drafts)
+    old_drafts = [
+        folder
+        for folder in drafts
+        if _is_unused("drafts", folder, cutoff) and not _draft_is_needed(folder, sessions)
+    ]
+    texts = [folder / _DRAFT_FILE for folder in drafts if folder not in old_drafts]
+    texts += disk.entries_in(home.schedules)
+    images = tuple(name for file in texts for name in _images_named(file))
+    indexes = disk.entries_in(home.graphs)
+    pasted = disk.entries_in(home.pasted_images)
+    candidates: dict[Kind, list[Path]] = {
+        "indexes": [file for file in indexes if file.name.partition("-")[0] not in projects],
+        "drafts": old_drafts,
+        "images": [file for file in pasted if not file.name.startswith(images)],
+        "messages": disk.entries_in(home.messages),
+        "views": [folder for folder in disk.entries_in(home.views) if folder.match("tmp-*")],
+    }
+    return [
+        Offer(kind, path.name, disk.size_of(path), partial(_remove, kind, path, cutoff))
+        for kind, paths in candidates.items()
+        for path in paths
+        if _is_unused(kind, path, cutoff)
+    ]
 
-    def offer_if_old(kind: Kind, path: Path, lock: Path | None = None) -> bool:
-        with _holding(lock) as is_free:
-            if not is_free or disk.last_change(path) >= cutoff:
-                return False
-        name = str(path.relative_to(home.data))
-        offers.append(Offer(kind, name, disk.size_of(path), partial(_remove, path, cutoff, lock)))
-        return True
 
-    for file in disk.entries_in(home.graphs):
-        if file.name.partition("-")[0] not in projects:
-            offer_if_old("indexes", file)
+def _is_unused(kind: Kind, path: Path, cutoff: float) -> bool:
+    with _holding(_lock_of(kind, path)) as is_free:
+        return is_free and disk.last_change(path) < cutoff
 
-    texts_that_stay = disk.entries_in(home.schedules)
-    for folder in disk.entries_in(home.drafts):
-        if _draft_is_needed(folder, sessions) or not offer_if_old("drafts", folder, folder / "lock"):
-            texts_that_stay.append(folder / _DRAFT_FILE)
 
-    images_named = tuple(name for file in texts_that_stay for name in _images_named(file))
-    for file in disk.entries_in(home.pasted_images):
-        if not file.name.startswith(images_named):
-            offer_if_old("images", file)
-
-    for folder in disk.entries_in(home.messages):
-        offer_if_old("messages", folder)
-    for folder in disk.entries_in(home.views):
-        if folder.name.startswith("tmp-"):
-            offer_if_old("views", folder, lock=folder)
-    return offers
+def _lock_of(kind: Kind, path: Path) -> Path | None:
+    """Returns what a running Pilothouse keeps locked while it uses `path`."""
+    return {"drafts": path / "lock", "views": path}.get(kind)
 
 
 def _draft_is_needed(folder: Path, sessions: Set[str]) -> bool:
@@ -74,8 +78,8 @@ def _images_named(file: Path) -> list[str]:
         return []
 
 
-def _remove(path: Path, cutoff: float, lock: Path | None) -> None:
-    with _holding(lock) as is_free:
+def _remove(kind: Kind, path: Path, cutoff: float) -> None:
+    with _holding(_lock_of(kind, path)) as is_free:
         if not is_free or disk.last_change(path) >= cutoff:
             raise UserError(f"{path} is in use again.")
         disk.remove(path)

@@ -25,7 +25,12 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, USED_STAMP
-from pilothouse.core.system.checkpoint_upkeep import REMOVED_PREFIX, TIDIED_STAMP, is_due, store_folders
+from pilothouse.core.system.checkpoint_upkeep import (
+    REMOVED_PREFIX,
+    TIDIED_STAMP,
+    is_due,
+    store_folders,
+)
 from pilothouse.core.system.crossings import Crossings
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.store_objects import Pack, StoreObjects, as_lines

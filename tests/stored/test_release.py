@@ -10,6 +10,7 @@ import pytest
 
 from pilothouse.core import ToolFinished, open_session
 from pilothouse.core.protocol.codec import parse_entry
+from pilothouse.core.system.checkpoint_expiry import StoreExpiry
 from support.bench import json_lines
 from support.script import calls, says, write
 from support.terminal import Terminal
@@ -198,3 +199,13 @@ def test_the_user_s_theme_colours_the_workbench(bench, released):
     with Terminal(bench, "replay", SESSIONS["conversation"]) as terminal:
         rows = terminal.screen.buffer
         terminal.until(lambda: rows[10][0].bg == "102030")
+
+
+def test_an_old_checkpoint_of_the_release_expires_and_its_latest_stays_whole(bench, released):
+    (folder,) = (bench.home / "checkpoints").iterdir()
+    before = list(folder.glob("objects/??/*"))
+    for file in before:
+        os.utime(file, (0, 0))
+    StoreExpiry(folder, bench.environ).run()
+    assert 0 < len(list(folder.glob("objects/??/*"))) < len(before)
+    bench.git(f"--git-dir={folder}", "rev-list", "--objects", (folder / "latest").read_text())

@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import pytest
-from support.script import calls, says, write
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.housekeeping import disk
@@ -21,6 +20,7 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.system.checkpoint_store import store_name
 from pilothouse.tui.cli.arguments import parse
 from pilothouse.tui.cli.clean import parse_age
+from support.script import calls, says, write
 
 DAY = 86_400
 ID = "20260101-120000-abc123"
@@ -126,7 +126,7 @@ def test_the_next_clean_finishes_a_deletion_that_was_interrupted(bench, home, lo
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(disk, "remove", interrupt)
         clean(bench)
     assert not log.exists()

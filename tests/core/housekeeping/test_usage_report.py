@@ -7,7 +7,6 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
-from support.script import calls, child, delegate, says
 
 from pilothouse.core.housekeeping.deletion import delete_session
 from pilothouse.core.housekeeping.usage import measure_usage
@@ -19,6 +18,7 @@ from pilothouse.core.protocol.replies import Usage
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.session.forking import fork
 from pilothouse.core.settings.home import Home
+from support.script import calls, child, delegate, says, words
 
 PRICES = """
 [models."compat/mock"]
@@ -59,14 +59,16 @@ async def test_a_real_session_counts_once_through_a_rewind_forks_and_deletions(b
     bench.configure(PRICES)
     bench.put(".pilothouse/agents/tiny.md", "---\ndescription: x\nmodel: compat/small\n---\nLook.")
     bench.server.child("Look around", says("Nothing."))
-    script = calls(delegate(child("a", "tiny", prompt="Look around"))), says("One."), says("Two.")
+    delegation = calls(delegate(child("a", "tiny", prompt="Look around")))
+    script = delegation, says(words(2000)), says("Two.")
     async with bench.open(*script, trust=True) as session:
         await session.turn()
         await session.turn()
         session.send(Rewind(turn=session.of("turn_started")[1].id, files=False, conversation=True))
-        await session.until("rewound")
+        await session.answer("restore")
+        await session.until("messages_returned")
         session.send(Compact(keep=0))
-        await session.until("compacted")
+        await session.until("result")
         bench.server.will(says("Because."))
         session.send(AskSideQuestion(text="Why?"))
         await session.until("side_answer", lambda answer: answer.is_whole)
