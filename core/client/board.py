@@ -133,7 +133,7 @@ async def send_once(environ: Mapping[str, str], session: str, command: Command) 
 def project_of(home: Home, folder: Path) -> Path:
     """A session's worktree belongs to the project that it came from."""
     root = find_root(folder.resolve())
-    if root.is_relative_to(home.worktrees.resolve()):
+    if root.is_relative_to(home.trees.resolve()):
         for log in recent_logs(home.sessions, root):
             record = read_worktree_record(log.parent)
             if record and record.path == root:

@@ -21,6 +21,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.protocol.cards import CardState, SessionCard
 from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.live import Retrying
 from pilothouse.core.protocol.proof import ProofVerdict
 from pilothouse.core.protocol.questions import QuestionAsked
 from pilothouse.core.session import cards
@@ -98,6 +99,8 @@ class CardKeeper:
 
     @property
     def _next_retry(self) -> tuple[float, str] | None:
+        if not self._journal.state.in_turn or self.question:
+            return None
         return self._retry or min(self._agent_retries.values(), default=None)
 
     def _on_event(self, event: Event) -> None:
@@ -108,12 +111,11 @@ class CardKeeper:
             self._retry = None
         match event.type:
             case "agent_progress" if event.retry:
-                retry = event.retry
-                self._agent_retries[event.agent] = (time.time() + retry.seconds, retry.reason)
+                self._agent_retries[event.agent] = _when_and_why(event.retry)
             case "delta" | "output" | "agent_progress" if not was_retrying:
                 return
             case "retrying":
-                self._retry = (time.time() + event.seconds, event.reason)
+                self._retry = _when_and_why(event)
             case "question_asked":
                 self.question = event
             case "question_closed":
@@ -253,6 +255,10 @@ class CardKeeper:
             logger.debug("Cannot count the session's changed lines", exc_info=True)
             self._lines = (None, None)
         self._counted_to = last_change
+
+
+def _when_and_why(retry: Retrying) -> tuple[float, str]:
+    return retry.due_at or time.time() + retry.seconds, retry.reason
 
 
 def _verdict_of(state: State) -> ProofVerdict | None:

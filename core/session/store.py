@@ -88,7 +88,7 @@ def _locate(sessions: Path, session: str) -> Whereabouts | None:
         return written_at, [str(read_header(f"{folder}/{LOG_NAME}").get("cwd") or "")]
     places = _places_of(Path(folder, LOG_NAME))
     if record := read_worktree_record(Path(folder)):
-        places += [record.origin_cwd, record.origin]
+        places += [record.origin_cwd, record.origin, record.path]
     return written_at, list(dict.fromkeys(map(str, places)))
 
 

@@ -13,7 +13,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.changes import ListChanges
 from pilothouse.core.protocol.commands import Interrupt, Rename, SetMode, Submit, Undo
-from pilothouse.core.protocol.live import Retrying
+from pilothouse.core.protocol.live import AgentProgress, Retrying
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.cards import CARD_NAME, read_card
 from pilothouse.core.settings.home import Home
@@ -101,9 +101,14 @@ async def test_a_plan_is_approved_and_its_progress_shown_until_the_run_is_stoppe
         reply = (await peek(home_of(bench), card.id)).items[-1]
         assert reply.text.startswith("I use [REDACTED:") and "ghp_" not in reply.text
 
-        server._journal.publish(Retrying(attempt=1, seconds=60, reason=f"503 for {TOKEN}"))
+        retry = Retrying(attempt=1, seconds=60, due_at=99, reason=f"503 for {TOKEN}")
+        server._journal.publish(AgentProgress(agent="a", doing="", context=0, retry=retry))
+        await card_when(bench, lambda card: card.state == "retrying")
+        server._journal.publish(AgentProgress(agent="a", doing="reading", context=0))
+        await card_when(bench, lambda card: card.state == "running")
+        server._journal.publish(retry)
         card = await card_when(bench, lambda card: card.state == "retrying")
-        assert card.retry_at > card.updated + 50 and card.reason.startswith("503 for [REDACTED:")
+        assert card.retry_at == 99 and card.reason.startswith("503 for [REDACTED:")
 
         await send_once(bench.environ, card.id, Rename(title="Mine"))
         await send_once(bench.environ, card.id, Interrupt())

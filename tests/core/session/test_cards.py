@@ -167,12 +167,12 @@ def test_sessions_come_and_go_whatever_has_become_of_the_index(home, project, in
 
 
 def test_a_project_has_its_subfolders_and_worktrees_but_no_nested_repository(home, project):
-    tree = home.worktrees.resolve() / "one/shop"
+    tree = home.trees.resolve() / "one/shop"
     for root in (tree, project / "vendor"):
         (root / ".git").mkdir(parents=True)
     stored(home, "below", project / "src", RESULT)
     stored(home, "nested", project / "vendor", RESULT, at=1)
-    log = stored(home, "apart", tree, RESULT, at=2)
+    log = stored(home, "apart", project, RESULT, at=2)
     save_worktree_record(log.parent, WorktreeRecord(tree, "topic", project, base=""))
     card_list = CardList(home, project)
     assert ids(card_list) == ids(CardList(home, tree)) == ["apart", "below"]
