@@ -29,6 +29,8 @@ class Submit(Ticketed):
     text: str = ""
     follow_up: bool = False
     """During a turn, the message waits for the turn's end instead of steering it."""
+    note: str = ""
+    """Facts for the model, such as a check's output. They never count as the person's words."""
 
 
 class TakeBack(Ticketed):

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.launching import next_launch
-from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.session.store import LOG_NAME, find_log
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.commands.base import SlashCommand, require_ready
@@ -44,14 +43,10 @@ def _land(ui: SessionUi, text: str) -> None:
             lines.append(f"/land {'' if is_ours else f'{session} '}undo takes it back.")
         ui.transcript.add_notice("\n".join(lines), "info" if outcome.succeeded else "warning")
 
-    def tell(message: str) -> None:
-        ui.send(Submit(text=message))
-
+    tell = ui.send if is_ours else None
     undoes = len(ids) < len(words)
     ui.show_dialog(
-        LandingDialog(
-            launch, session, undoes=undoes, on_outcome=note, tell_session=tell if is_ours else None
-        )
+        LandingDialog(launch, session, undoes=undoes, on_outcome=note, tell_session=tell)
     )
 
 

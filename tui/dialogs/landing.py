@@ -19,6 +19,7 @@ from pilothouse.core.engine.landing.hand_back import hand_back, update_worktree
 from pilothouse.core.engine.landing.land import land_session
 from pilothouse.core.engine.landing.outcome import LandingOutcome
 from pilothouse.core.engine.landing.undo import undo_landing
+from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, fit, span, wrap
@@ -47,7 +48,7 @@ class LandingDialog(ModalScreen[None]):
         *,
         undoes: bool = False,
         on_outcome: Callable[[LandingOutcome], object] = lambda _: None,
-        tell_session: Callable[[str], object] | None = None,
+        tell_session: Callable[[Submit], object] | None = None,
     ) -> None:
         """`tell_session` sends the session a message. By default its engine is looked for."""
         super().__init__(classes="dialog landing")

@@ -44,6 +44,8 @@ class TurnCommands:
             raise UserError(
                 f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."
             )
+        if command.note:
+            self._journal.queue_note(command.note)
         if not self._runner.busy:
             await self._start_turn(text)
         elif text:

@@ -13,7 +13,7 @@ from pilothouse.core.engine.landing.applying import apply, commit_base, obstacle
 from pilothouse.core.engine.landing.merge import CONFLICT_SUFFIX, Conflict, merge, unresolved
 from pilothouse.core.engine.landing.outcome import LandingOutcome, list_conflicts
 from pilothouse.core.engine.landing.site import Report, open_site
-from pilothouse.core.prompts.loader import prompt
+from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.session.store import find_log, starting_folder
 from pilothouse.core.settings.home import Home
@@ -28,7 +28,7 @@ async def hand_back(launch: Launch, failed: LandingOutcome, report: Report) -> N
     options = {name: value for name, value in launch.options.items() if name != "check"}
     resuming = replace(launch, cwd=starting_folder(log), resume=failed.session, options=options)
     try:
-        await send_or_start(resuming, Submit(text=message), lambda notice: report(notice.text))
+        await send_or_start(resuming, message, lambda notice: report(notice.text))
     except UserError as error:
         raise UserError(
             f"The worktree has the project's newer work, but the session was not told: {error} "
@@ -36,7 +36,7 @@ async def hand_back(launch: Launch, failed: LandingOutcome, report: Report) -> N
         ) from None
 
 
-async def update_worktree(launch: Launch, failed: LandingOutcome, report: Report) -> str:
+async def update_worktree(launch: Launch, failed: LandingOutcome, report: Report) -> Submit:
     """Merges the origin into the worktree, and returns the message for the session's model."""
     async with open_site(launch, failed.session, report) as site:
         worktree = site.record.path
@@ -59,7 +59,8 @@ async def update_worktree(launch: Launch, failed: LandingOutcome, report: Report
         return _message(failed, [*unresolved(sides), *merged.conflicts] or [*failed.conflicts])
 
 
-def _message(failed: LandingOutcome, conflicts: list[Conflict]) -> str:
+def _message(failed: LandingOutcome, conflicts: list[Conflict]) -> Submit:
+    """The details go in a note. In the message, an `@` in a check's output would attach a file."""
     problems = []
     if conflicts:
         listing = "\n".join(list_conflicts(conflicts))
@@ -70,4 +71,10 @@ def _message(failed: LandingOutcome, conflicts: list[Conflict]) -> str:
         problems.append(
             prompt("landing_failure", commands=commands, verdict=verdict, output=failed.output)
         )
-    return prompt("landing_handed_back", problems="\n\n".join(problems))
+    # Output must not be able to end the note, and go on as the person.
+    details = "\n\n".join(problems).replace("</pilothouse", "&lt;/pilothouse")
+    cause = "conflicts" if conflicts else "a check that fails on the merged tree"
+    return Submit(
+        text=prompt("landing_handed_back", cause=cause),
+        note=note("landing_problems", problems=details),
+    )

@@ -131,9 +131,9 @@ def _new_names(base: Swaps, side: Swaps) -> dict[str, str]:
 async def _merge_file(
     path: str, sides: Sides, merged: Merged, scratch: Path, env: Mapping[str, str]
 ) -> None:
-    base = sides.base[path]
     ours = sides.ours[path]
     theirs = sides.theirs[path]
+    base = _with_shared_line_endings(sides.base[path], ours, theirs)
     if theirs == base:
         merged.files.setdefault(path, ours)
         return
@@ -160,6 +160,15 @@ async def _merge_file(
                 reason = "both sides changed the same lines" if base else "both sides made it"
                 merged.conflicts.append(Conflict(path=clean(path), reason=reason))
         merged.files[path] = replace(theirs, data=data, executable=executable)
+
+
+def _with_shared_line_endings(
+    base: Swap | None, ours: Swap | None, theirs: Swap | None
+) -> Swap | None:
+    """Git may check the base out with CRLF, although the file has never had that on disk."""
+    if base and ours and theirs and b"\r\n" not in ours.data and b"\r\n" not in theirs.data:
+        return replace(base, data=base.data.replace(b"\r\n", b"\n"))
+    return base
 
 
 def _the_only_change(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:

@@ -13,7 +13,7 @@ from pilothouse.core.engine.landing.hand_back import update_worktree
 from pilothouse.core.engine.landing.land import MOST_ATTEMPTS, land_session
 from support.bench import eventually
 from support.landing import files_in, worker
-from support.script import bash, calls, says
+from support.script import bash, calls, check, plan, says, task, write
 
 LINES = "".join(f"line {number}\n" for number in range(9))
 CHECK = "sh check.sh"
@@ -54,7 +54,8 @@ async def test_two_changes_that_pass_alone_and_fail_together_are_caught(shop):
     assert (shop.root / "prices").read_text() == LINES
 
     message = await update_worktree(shop.launch(), failed, progress.append)
-    assert "line 8 is needed" in message
+    assert "line 8 is needed" in message.note
+    assert "line 8" not in message.text
     assert (second.tree / "rules/last").exists()
     second.put("prices", f"{LINES}total\n")
     mended = await second.land()
@@ -115,7 +116,8 @@ async def test_a_conflict_is_handed_back_and_lands_only_once_it_is_resolved(shop
     failed = await session.land()
     assert (failed.status, files_in(shop.root)) == ("conflict", before)
 
-    assert "- prices: both" in await update_worktree(shop.launch(), failed, lambda _: None)
+    message = await update_worktree(shop.launch(), failed, lambda _: None)
+    assert "- prices: both" in message.note
     assert "\nours\n" in prices.read_text()
     assert "markers" in (await session.land()).conflicts[0].reason
     await session.undo()
@@ -173,6 +175,21 @@ async def test_a_session_in_the_origin_does_not_claim_what_lands_during_its_comm
         await session.land()
         await turn
     assert [file.path for file in live.result.proof.files] == ["began"]
+
+
+async def test_the_checks_of_a_finished_plan_and_of_the_project_both_run(shop):
+    shop.configure(f'check = "{CHECK}"')
+    script = (
+        calls(plan(check("VC-001", "I-001", "cat notes prices | grep -c . | grep -x 10"))),
+        calls(task("I-001", "in_progress"), write("notes"), task("I-001", "done")),
+        says("Done."),
+    )
+    session = await shop.run(*script, worktree=True, approve_plan=True)
+    assert session.result.status == "done"
+    shop.put("prices", f"{LINES}more\n")
+    outcome = await land_session(shop.launch(), shop.log.parent.name, print)
+    assert outcome.status == "failing"
+    assert {one.source: one.ok for one in outcome.proof.checks} == {"plan": False, "project": True}
 
 
 KILLED_AT = """

@@ -22,6 +22,7 @@ CLEAN = {
     "they rename": ({"a": OLD}, {"a": TOP}, {"b": END}, {"b": BOTH}),
     "we rename": ({"a": OLD}, {"b": TOP}, {"a": END}, {"b": BOTH}),
     "both rename alike": ({"a": OLD}, {"b": TOP}, {"b": END}, {"b": BOTH}),
+    "git's CRLF": ({"a": Swap(TEXT.replace(b"\n", b"\r\n"))}, {"a": TOP}, {"a": END}, {"a": BOTH}),
     "both delete": ({"a": OLD}, {}, {}, {}),
     "a file becomes a folder": ({"a": IMAGE}, {"a": IMAGE}, {"a/b": OLD}, {"a/b": OLD}),
     "a mode and new bytes": (
