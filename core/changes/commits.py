@@ -47,7 +47,7 @@ async def differences_from(
 
     scratch = tempfile.TemporaryDirectory(prefix="compared-", dir=store.folder)
     try:
-        files, unknown, pending = await files_changed_since(
+        files, unknown, pending, _ = await files_changed_since(
             commit, root, env, Path(scratch.name), is_our_own, runs_own_filters=False, first=first
         )
     finally:

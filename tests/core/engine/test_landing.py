@@ -36,7 +36,7 @@ async def test_two_changes_that_pass_alone_and_fail_together_are_caught(shop):
     second = worker(shop, CHECK)
     second.put("prices", LINES.replace("line 8", "total"))
     for alone in (first, second):
-        subprocess.run(CHECK.split(), cwd=alone.tree, check=True)
+        await asyncio.to_thread(subprocess.run, CHECK.split(), cwd=alone.tree, check=True)
 
     progress = []
     landing = asyncio.Event()
@@ -216,7 +216,7 @@ async def test_after_a_kill_the_next_session_finds_the_origin_whole_or_untouched
     session.put("prices")
     before = files_in(shop.root)
     command = [sys.executable, "-c", KILLED_AT, session.id, moment]
-    killed = subprocess.run(command, cwd=shop.root, env=shop.environ, check=False)
+    killed = await asyncio.to_thread(subprocess.run, command, cwd=shop.root, env=shop.environ)
     assert killed.returncode == -signal.SIGKILL
     async with shop.open():
         assert files_in(shop.root) == (before if moment == "before" else files_in(session.tree))
