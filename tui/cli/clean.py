@@ -19,7 +19,7 @@ _DEFAULT_AGE: Final = "90d"
 _HEADINGS: Final[dict[Kind, str]] = {
     "sessions": "Sessions",
     "remains": "Files left by deleted sessions",
-    "worktrees": "Landed worktrees, with their branches",
+    "worktrees": "Landed worktrees and their branches (land --undo needs them)",
     "checkpoints": "Checkpoints",
     "indexes": "Indexes of code",
     "drafts": "Drafts",
