@@ -79,7 +79,7 @@ class RemoteConnection:
         open_debug_log(remote._home.debug_log, redactor, debug=launch.debug)
         await remote._connect(launch, engine)
         was_running = remote._engine.process is None
-        if was_running and _has_engine_options(launch):
+        if was_running and _has_engine_options(launch) and not launch.borrows_options:
             remote._warning = _OPTIONS_IGNORED
         return remote
 

@@ -337,10 +337,12 @@ class PaneLayout(Canvas):
 
     def _note_change(self, pane_id: str) -> None:
         self._drawn_panes.pop(pane_id, None)
+        if self.is_catching_up:
+            return
         # A tab's title may change even while its pane is out of view.
         may_show = pane_id in self._placement.regions or self._has_tabs
         has_filled = pane_id in self.arrangement.empty and not self.panes[pane_id].is_empty
-        if not self.is_catching_up and (may_show or has_filled):
+        if may_show or has_filled:
             self.paint_soon()
 
     @property

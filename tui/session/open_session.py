@@ -11,6 +11,7 @@
    dialogs with it.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -72,6 +73,8 @@ class OpenSession:
         """Whether the engine has ended, or the person stopped its run on the way out."""
         self.bookmark: Bookmark | None = None
         """How the person left this session, if it has been open in this window before."""
+        self.is_filled = asyncio.Event()
+        """Set once its past is on its screen."""
         self._is_out_of_sight = False
         self._host = host
         self._opening_notice = notice
@@ -148,7 +151,7 @@ class OpenSession:
     def must_stay_open(self) -> bool:
         """Whether closing it now would lose text, a part of the log, or a run."""
         view = self.view
-        if self.keeper.problem or not self._has_log:
+        if self.keeper.problem or (self.unsent_text and not self._has_log):
             return True
         if self.is_stopped:
             return False
@@ -203,6 +206,7 @@ class OpenSession:
     def _begin(self, ready: "Ready") -> None:
         from pilothouse.core.protocol.commands import Submit
 
+        self.is_filled.set()
         if self._has_begun or not ready.settled:
             return
         self._has_begun = True

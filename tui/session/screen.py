@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
@@ -144,6 +145,10 @@ class SessionScreen(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_TICK_SECONDS, self._tick_subscribers, pause=True)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # A new theme restyles every screen by itself, and no rule depends on which one is shown.
+        event.refresh_styles = False
 
     def take_over_from(self, previous: "SessionScreen") -> None:
         """Keeps the draft, and the panes as the person had arranged them."""

@@ -16,6 +16,7 @@
 import asyncio
 import gc
 from collections.abc import Awaitable
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any, Final
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 FIRST_MODE: Final = "window-1"
 MOST_OUT_OF_SIGHT: Final = 4
+_LONGEST_WAIT_TO_PAINT: Final = 0.15
 
 
 class Switcher:
@@ -167,6 +169,17 @@ class Switcher:
         add_later_mode(self._app, session.mode, session.screen)
         mounting = self._bring_forward(session, keeps_previous=replacing is not previous)
         self._app.run_worker(self._connect_next(session, previous, replacing, mounting))
+        if launch.resume:
+            self._app.run_worker(self._paint_once_filled(session))
+
+    async def _paint_once_filled(self, session: OpenSession) -> None:
+        """Empty frames would only flicker, and hold up the one that the person is waiting for."""
+        with self._app.batch_update(), suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT_TO_PAINT):
+                await session.is_filled.wait()
+            session.layout.paint()
+        if self._app.is_running:
+            self._app.screen.refresh(layout=True)
 
     def _bring_forward(
         self, session: OpenSession, *, keeps_previous: bool = True
