@@ -201,6 +201,8 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         self.board = self.board or Board(self, launch)
         if not self.began_with_board:
             self.board.use_launch(launch)
+        if not self.board.shows_all and self._waiting_count.includes_any_outside(self.board.root):
+            self.board.toggle_scope()  # The status bar has promised that this key shows them.
         self.show_cover(BoardScreen(self, self.board))
 
     def return_to_board(self, problem: str) -> None:

@@ -7,6 +7,7 @@ Nothing is counted before the first session is ready, or while no session is sho
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.settings.home import Home
@@ -26,9 +27,20 @@ class WaitingCount:
         self._get_shown = get_shown
         self._cards: CardList | None = None
         self._is_due = asyncio.Event()
+        self._last_count = 0
 
     def recount_soon(self) -> None:
         self._is_due.set()
+
+    def includes_any_outside(self, project: Path) -> bool:
+        """Whether the status bar counts a session that belongs to another project."""
+        session = self._get_shown()
+        if not (self._last_count and session):
+            return False
+        from pilothouse.core.client.board import CardList
+
+        inside = CardList(self._home, project).count_waiting(besides=session.id or "")
+        return inside < self._last_count
 
     async def run(self) -> None:
         """Counts until it is cancelled."""
@@ -43,6 +55,7 @@ class WaitingCount:
         session = self._get_shown()
         if session and session.view and session.view.ready:
             count = await asyncio.to_thread(self._count, session.view.ready.session)
+            self._last_count = count
             session.screen.status_bar.set_others_waiting(count)
 
     def _count(self, besides: str) -> int:
