@@ -214,11 +214,11 @@ class Engine:
         return loaded
 
     async def _offer_worktree(self, offer: WorktreeQuestion, loaded: LoadedSettings) -> None:
-        from pilothouse.core.engine.own_worktree import enter_new_worktree
+        from pilothouse.core.engine.own_worktree import accept_worktree
 
         while (answer := await self._questions.ask(offer)) and answer.choice == "worktree":
             try:
-                enter_new_worktree(self.journal, self.launch, loaded.settings.worktree_links)
+                await accept_worktree(self.journal, self.launch, loaded.settings.worktree_links)
             except UserError as error:
                 # A message may be waiting, and must not run in the tree that was turned down.
                 self.journal.notify_error(str(error))

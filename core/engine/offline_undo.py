@@ -13,6 +13,7 @@ from pilothouse.core.base.redaction import known_secrets
 from pilothouse.core.engine.opening import open_journal
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.safety import FilesRestored
+from pilothouse.core.safety.stand_in import moved
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -89,11 +90,14 @@ async def open_offline_undo(
 
         recorder.require_recovered()
         await recorder.flush()
+        paths = list(request.paths)
+        if journal.worktree:  # The person names them from the origin.
+            paths = [moved(path, journal.worktree.origin, store.root) for path in paths]
         restoration = await prepare_undo(
             journal.state,
             store,
             task=request.task,
-            paths=paths_from_root([*map(str, request.paths)], store.root, store.root),
+            paths=paths_from_root([*map(str, paths)], store.root, store.root),
             with_leftovers=request.choice in ("merge", "restore_all"),
         )
         caveat = coverage_caveat(checkpoints, restoration)

@@ -4,6 +4,7 @@ The launch, the log's first line and the settings stay those of the origin. So t
 listed, trusted and configured as part of that project. Only its working folder moves.
 """
 
+import asyncio
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,10 +12,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.entries import FolderMoved
 from pilothouse.core.protocol.folders import folder_fields
-from pilothouse.core.protocol.worktrees import WorktreeQuestion
+from pilothouse.core.protocol.worktrees import MAKING_WORKTREE, WorktreeQuestion
 from pilothouse.core.session import store
 from pilothouse.core.session.journal import Journal, is_only_preamble
 from pilothouse.core.session.listing import title_of
@@ -46,16 +48,20 @@ def in_origin(launch: Launch, session_folder: Path) -> Launch:
 
 def enter_new_worktree(journal: Journal, launch: Launch, also_copied: Sequence[str]) -> None:
     """Moves a session that has done nothing yet. After a `UserError`, it is where it was."""
-    record = plan_worktree(launch.cwd.resolve(), journal.session, launch.environ)
-    try:
-        # The log's lock shows that the worktree is in use, and its session is how it is found.
-        journal.keep()
-        record = _maker(journal, launch, also_copied).make(record)
-    except BaseException:
-        (journal.folder / RECORD_NAME).unlink(missing_ok=True)
-        raise
-    _move_in(journal, record)
-    journal.notify(f"This session works in its own worktree, {record.path}, on {record.branch}.")
+    planned = _plan(journal, launch)
+    _arrive(journal, *_make(journal.folder, planned, launch, also_copied))
+
+
+async def accept_worktree(journal: Journal, launch: Launch, also_copied: Sequence[str]) -> None:
+    """As `enter_new_worktree`, for a session that has clients to serve meanwhile."""
+    planned = _plan(journal, launch)
+    journal.notify(MAKING_WORKTREE)
+
+    async def make_and_arrive() -> None:
+        made = await asyncio.to_thread(_make, journal.folder, planned, launch, also_copied)
+        _arrive(journal, *made)
+
+    await uncancellable(make_and_arrive())
 
 
 def enter_worktree_of(
@@ -67,7 +73,9 @@ def enter_worktree_of(
     sessions = tuple(dict.fromkeys([*record.sessions, journal.session]))
     journal.keep()
     moved = replace(record, origin=origin, sessions=sessions)
-    record, what_was_done = _maker(journal, launch, also_copied).reopen(moved)
+    warn = partial(journal.notify, level="warning")
+    maker = WorktreeMaker(journal.folder, launch.environ, also_copied, warn)
+    record, what_was_done = maker.reopen(moved)
     _move_in(journal, record)
     store.note_move(journal.folder / store.LOG_NAME, record.origin_cwd)
     if what_was_done and launch.resumes:
@@ -97,7 +105,8 @@ def busy_tree_question(launch: Launch, others: Sequence[str]) -> WorktreeQuestio
     except UserError:
         return None
     sessions = Home.find(launch.environ).sessions
-    return WorktreeQuestion(others=tuple(title_of(sessions, id) or id for id in others))
+    titles = (title_of(sessions, id) or "A session with no message yet" for id in others)
+    return WorktreeQuestion(others=tuple(titles))
 
 
 def _require_record(session_folder: Path) -> WorktreeRecord:
@@ -110,9 +119,30 @@ def _require_record(session_folder: Path) -> WorktreeRecord:
     return record
 
 
-def _maker(journal: Journal, launch: Launch, also_copied: Sequence[str]) -> WorktreeMaker:
-    warn = partial(journal.notify, level="warning")
-    return WorktreeMaker(journal.folder, launch.environ, also_copied, warn)
+def _plan(journal: Journal, launch: Launch) -> WorktreeRecord:
+    record = plan_worktree(launch.cwd.resolve(), journal.session, launch.environ)
+    journal.keep()  # The log's lock shows that the worktree is in use.
+    return record
+
+
+def _make(
+    session_folder: Path, planned: WorktreeRecord, launch: Launch, also_copied: Sequence[str]
+) -> tuple[WorktreeRecord, list[str]]:
+    """Also returns warnings. It leaves the journal alone, so it can run in a thread."""
+    warnings: list[str] = []
+    maker = WorktreeMaker(session_folder, launch.environ, also_copied, warnings.append)
+    try:
+        return maker.make(planned), warnings
+    except BaseException:
+        (session_folder / RECORD_NAME).unlink(missing_ok=True)
+        raise
+
+
+def _arrive(journal: Journal, record: WorktreeRecord, warnings: Sequence[str]) -> None:
+    _move_in(journal, record)
+    journal.notify(f"This session works in its own worktree, {record.path}, on {record.branch}.")
+    for warning in warnings:
+        journal.notify(warning, "warning")
 
 
 def _move_in(journal: Journal, record: WorktreeRecord) -> None:

@@ -1,8 +1,10 @@
 """What a client and the engine say about a session's own worktree."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from pilothouse.core.protocol.base import Frozen, Ticketed
+
+MAKING_WORKTREE: Final = "Making a worktree, with a copy of the project's packages."
 
 
 class WorktreeQuestion(Frozen):
@@ -11,7 +13,7 @@ class WorktreeQuestion(Frozen):
     kind: Literal["worktree"] = "worktree"
     choices: tuple[str, ...] = ("share", "worktree")
     others: tuple[str, ...]
-    """Those sessions, each by its title or its id."""
+    """The titles of those sessions."""
 
 
 class RemoveWorktree(Ticketed):

@@ -28,8 +28,9 @@ _LOCAL_FILES: Final = """
     local.properties local_settings.py AGENTS.md AGENTS.override.md CLAUDE.md
 """
 _LOCAL_FOLDERS: Final = """
-    .husky/_ .pilothouse/agents .pilothouse/commands .pilothouse/skills .claude/agents
-    .claude/commands .claude/skills .agents/skills .opencode/commands .opencode/skills
+    .husky/_ .pilothouse/agents .pilothouse/commands .pilothouse/skills .pilothouse/workflows
+    .claude/agents .claude/commands .claude/rules .claude/skills .agents/skills .opencode/commands
+    .opencode/skills
 """
 
 

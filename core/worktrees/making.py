@@ -22,7 +22,11 @@ from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
-from pilothouse.core.session.worktree_record import WorktreeRecord, save_worktree_record
+from pilothouse.core.session.worktree_record import (
+    WorktreeRecord,
+    read_worktree_record,
+    save_worktree_record,
+)
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.repository import common_git_folder, find_root, git_folder
@@ -100,7 +104,9 @@ class WorktreeMaker:
         """Also returns what had to be done, for the person and the model, if anything."""
         try:
             with places.holding_worktree(record):
-                save_worktree_record(self.session_folder, record)
+                # Only if need be, since a landing may be saving it too.
+                if read_worktree_record(self.session_folder) != record:
+                    save_worktree_record(self.session_folder, record)
                 if places.is_complete(record):
                     return record, self._mend(record)
                 return self._make_again(record)
@@ -140,7 +146,7 @@ class WorktreeMaker:
         take_apart(record, self.environ)
         head = require_commit(record.origin, self.environ)
         branch = _free_branch(origin, record.path.parent.name)
-        record = replace(record, branch=branch, base=head, start=head, landed_head="")
+        record = replace(record, branch=branch, base=head, start=head, landed_head="", landings=())
         done = f"{lost}The session has a new worktree, made from the project as it is now."
         return self._make_from_origin(record), done
 

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable
 
 from pilothouse.core.base.errors import UserError
@@ -15,6 +16,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Notice
+from pilothouse.core.protocol.worktrees import MAKING_WORKTREE
 from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -29,6 +31,8 @@ def start_work(
 ) -> int:
     """Runs `work` on a schedule, in the background or in the foreground, as the options say."""
     _warn_of_busy_tree(launch)
+    if launch.worktree and not launch.resumes and sys.stderr.isatty():
+        print_plain(Notice(text=MAKING_WORKTREE))
     if not isinstance(work, SetGoal) and (args.at or args.every):
         return _run_detached(launch, schedule_from(work, args.at, args.every))
     if args.detach:

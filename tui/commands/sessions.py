@@ -44,7 +44,8 @@ def _clear(ui: SessionUi, words: str) -> None:
         notices.append("This is Pilothouse's /clear. Yours is /my:clear.")
     launch = new_session_launch(ui.launch, ready, view.model)
     if ready.worktree:
-        launch = replace(launch, joins_worktree_of=ready.session)
+        # With no work in it, the worktree may be cleared away first. Then a new one is made.
+        launch = replace(launch, joins_worktree_of=ready.session, worktree=True)
     _switch(ui, launch, "\n".join(notices))
 
 

@@ -325,7 +325,7 @@ def _worktree_form(question: WorktreeQuestion, answers: _Answers) -> Form:
         answers.plain("y", "Yes, in its own worktree", "worktree", remark="/land brings it back"),
         answers.plain("n", "No, share the files", "share"),
     ]
-    lines = ["Already at work on these files:"]
+    lines = ["Already open on these files:"]
     lines += [f"  {one_line(title, _LONGEST_OFFER)}" for title in question.others[:_MOST_SESSIONS]]
     if hidden := question.others[_MOST_SESSIONS:]:
         lines.append(f"  and {len(hidden)} more")

@@ -4,7 +4,9 @@ The code that runs them is imported late, because most sessions never need it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.agents.scheduler import Scheduler
@@ -104,7 +106,7 @@ class WorkflowCommands:
             raise UserError(
                 "No workflow is running here. Start one with: pilothouse workflow run FILE"
             )
-        steps = load_steps(self._runtime.workspace.files.resolve(command.file), command.inputs)
+        steps = load_steps(self._path_of(command), command.inputs)
         self._running_workflow.add(steps)
         self._journal.record(StepsAdded(steps=tuple(steps)))
 
@@ -114,7 +116,7 @@ class WorkflowCommands:
         from pilothouse.core.agents.workflow_files import load_steps
 
         runtime = self._runtime
-        path = runtime.workspace.files.resolve(command.file)
+        path = self._path_of(command)
         file = clean(str(path))
         steps_in_file = load_steps(path, command.inputs)
         goes_on = not fresh and runtime.state.workflow.unfinished_file == file
@@ -128,6 +130,10 @@ class WorkflowCommands:
             await self._run_steps(graph, steps)
 
         return work
+
+    def _path_of(self, command: commands.RunWorkflow) -> Path:
+        """The person means the file that they name, even if it is in a worktree's origin."""
+        return replace(self._runtime.workspace.files, project=None).resolve(command.file)
 
     def _with_added_steps(self, steps_in_file: Sequence[Assignment]) -> list[Assignment]:
         ids_in_file = {step.id for step in steps_in_file}

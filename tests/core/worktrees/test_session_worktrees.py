@@ -116,7 +116,7 @@ async def test_a_busy_tree_is_offered_one_before_the_first_message_runs(bench, p
             if not second.questions:
                 await second.until("question_asked")
             (asked,) = second.of("question_asked")
-            assert asked.question.others == (first.engine.journal.session,)
+            assert len(asked.question.others) == 1
             second.send(Answer(question=asked.id, choice="worktree"))
             await second.until("result")
             tree = second.engine.journal.worktree.path
