@@ -84,7 +84,8 @@ class GoalLoop:
         """Why the last verdict did not let the goal end."""
         self._outputs_seen: set[str] = set()
         self._cycles_without_progress = 0
-        self._hints: list[str] = []
+        self._hints = list(runtime.state.turn_progress.messages)
+        """A turn that is taken over from a dead engine may have had some already."""
 
     async def run(self) -> None:
         slots = self._runtime.shared.pool.slots

@@ -13,7 +13,7 @@ from pilothouse.core.protocol.cards import Peek, SessionCard
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.session.activity import INDEX_NAME
 from pilothouse.core.session.cards import CARD_NAME, read_card
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME, recent_logs, sessions_with_sockets
 from pilothouse.core.session.worktree_record import read_worktree_record
 from pilothouse.core.settings.home import Home
@@ -145,7 +145,7 @@ def _has_lost_something(known: _Known) -> bool:
     """Whether its engine has died or its worktree has gone, which changes none of its files."""
     if known.card is None:
         return False
-    if known.card.live and not has_writer(known.log):
+    if known.card.live and not is_live(known.log):
         return True
     return known.card.worktree is not None and _stamp(known.card.worktree) is None
 

@@ -31,7 +31,8 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
-MAX_RESTARTS: Final = 3
+MAX_RESTARTS: Final = 6
+"""One more than a turn gets, so that an engine can still log that the turn is given up."""
 RESTART_WINDOW: Final = 60.0
 """In seconds."""
 _CLOSING_TIMEOUT: Final = 6.0

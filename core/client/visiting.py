@@ -23,7 +23,7 @@ from pilothouse.core.protocol.base import new_ticket
 from pilothouse.core.protocol.cards import Peek
 from pilothouse.core.protocol.codec import encode, parse_event
 from pilothouse.core.protocol.commands import Command, Interrupt, Submit
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.log_ends import read_ending
 from pilothouse.core.session.peeking import logged_items, unanswered_reply
 from pilothouse.core.session.store import find_log, starting_folder
@@ -43,7 +43,7 @@ async def peek(home: Home, session: str) -> Peek:
     try:
         items = await asyncio.to_thread(logged_items, log)
         if present is None:
-            question = read_ending(log).question if has_writer(log) else None
+            question = read_ending(log).question if is_live(log) else None
             present = Peek(question=question)
         if plan := present.plan:
             plan = plan.model_copy(update={"reply": await asyncio.to_thread(unanswered_reply, log)})
@@ -58,7 +58,7 @@ async def send_once(environ: Mapping[str, str], session: str, command: Command) 
     session = log.parent.name
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):
-            while has_writer(log):
+            while is_live(log):
                 if await _tell(home, session, command):
                     return
                 await asyncio.sleep(_POLL_SECONDS)

@@ -32,6 +32,8 @@ class KeepAwake:
         self._holding = Supervisor()
         self._watchers: list[Callable[[Event], None]] = runtime.journal.watchers
         self._watchers.append(self._handle_event)
+        if runtime.state.in_turn:  # It is taken over from an engine that died.
+            self._begin_following()
 
     async def close(self) -> None:
         self._watchers.remove(self._handle_event)
@@ -44,7 +46,11 @@ class KeepAwake:
         return self._runtime.state.in_turn and not is_waiting_for_person
 
     def _handle_event(self, event: Event) -> None:
-        if event.type != "turn_started" or self._following.busy:
+        if event.type == "turn_started":
+            self._begin_following()
+
+    def _begin_following(self) -> None:
+        if self._following.busy:
             return
         if wants_to_keep_awake(self._runtime.settings, self._environ):
             self._following.start(self._follow_turns(), "keeping the machine awake")

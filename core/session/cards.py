@@ -5,7 +5,7 @@ The rules:
 - The file is a cache. Only the session's engine writes it, and never waits for the disk to do so.
 - It says how long the log was. If it is missing, damaged, of a later version or behind the log,
   the card is made up from the log's two ends. So reading one never loads a whole log.
-- Whether a session is live comes from the lock on its log, which ends with the engine's process.
+- Whether a session is live comes from its engine's lock or its reviver's, which end with them.
   A session that is not live is never running or waiting, whatever its file says.
 - Its folder, project and worktree are looked up when it is read, as they change with no engine.
 """
@@ -21,7 +21,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.protocol.base import Frozen
 from pilothouse.core.protocol.cards import IN_TURN_STATES, CardState, SessionCard
 from pilothouse.core.protocol.codec import encode
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.log_ends import Ending, read_ending, read_given_title, read_request
 from pilothouse.core.session.store import folder_of, read_header
 from pilothouse.core.session.titles import short_title
@@ -50,17 +50,17 @@ class StoredCard(Frozen):
 def read_card(log: Path) -> SessionCard | None:
     """Returns the card of the session with this log, or None if the log cannot be read."""
     try:
-        is_live = has_writer(log)
+        has_engine = is_live(log)
         status = log.stat()
         stored = load_card(log)
         card = stored.card if stored else _blank_card(log)
-        if not (stored and _is_current(stored, log, status, is_live=is_live)):
+        if not (stored and _is_current(stored, log, status, has_engine=has_engine)):
             card = _with_ending(card, log)
-        facts = {"id": log.parent.name, "live": is_live, "updated": status.st_mtime}
+        facts = {"id": log.parent.name, "live": has_engine, "updated": status.st_mtime}
         card = card.model_copy(update=facts | _place_of(log, card))
     except (OSError, ValueError):  # A damaged header may name a path that cannot be.
         return None
-    if card.state in IN_TURN_STATES and not is_live:
+    if card.state in IN_TURN_STATES and not has_engine:
         return card.model_copy(update={**_NOT_IN_A_TURN, "state": "interrupted"})
     return card
 
@@ -100,12 +100,12 @@ def _blank_card(log: Path) -> SessionCard:
     return SessionCard(id=log.parent.name, started=started_at(log))
 
 
-def _is_current(stored: StoredCard, log: Path, status: os.stat_result, *, is_live: bool) -> bool:
+def _is_current(stored: StoredCard, log: Path, status: os.stat_result, *, has_engine: bool) -> bool:
     if stored.log_bytes == status.st_size:
         return True
     with suppress(OSError):
         lag = status.st_mtime - log.with_name(CARD_NAME).stat().st_mtime
-        return is_live and lag < _LONGEST_LAG
+        return has_engine and lag < _LONGEST_LAG
     return False
 
 

@@ -11,7 +11,7 @@ from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.cards import SessionCard
 from pilothouse.core.protocol.proof import ProofVerdict
 from pilothouse.core.session.cards import read_card
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.log_ends import read_ending, read_given_title, read_request
 from pilothouse.core.session.store import LOG_NAME, list_logs, logs_in
 
@@ -35,6 +35,8 @@ class SessionSummary:
     worktree: str | None = None
     cost_usd: float | None = None
     verdict: ProofVerdict | None = None
+    reason: str = ""
+    """Why its last turn failed."""
 
 
 def list_sessions(sessions: Path) -> list[SessionSummary]:
@@ -69,6 +71,7 @@ def summarise(logs: Iterable[Path]) -> Iterator[SessionSummary]:
             worktree=card.worktree,
             cost_usd=card.cost_usd,
             verdict=card.verdict,
+            reason=card.reason if status == card.state == "failed" else "",
         )
 
 
@@ -79,8 +82,8 @@ def title_of(sessions: Path, session: str) -> str:
 
 
 def is_open(log: Path) -> bool:
-    """Whether an engine has this log open for writing."""
-    return has_writer(log)
+    """Whether an engine has this log open for writing, or is being started again to do so."""
+    return is_live(log)
 
 
 def _status_of(card: SessionCard, log: Path) -> SessionStatus:

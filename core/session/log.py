@@ -31,6 +31,7 @@ from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.session.reviver_lock import has_reviver
 from pilothouse.core.session.store import require_known_format
 
 _CHUNK_BYTES: Final = 1 << 18
@@ -234,6 +235,11 @@ def has_writer(path: Path) -> bool:
         except BlockingIOError:
             return True
     return False
+
+
+def is_live(path: Path) -> bool:
+    """Whether the session with this log has an engine, or is getting one for one that died."""
+    return has_writer(path) or has_reviver(path.parent)
 
 
 def _is_at(path: Path, status: os.stat_result) -> bool:

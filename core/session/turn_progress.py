@@ -14,6 +14,8 @@ class TurnProgress:
     command: dict[str, Any] | None = None
     has_reached_model: bool = False
     """Its message is in the history, or the main model has replied."""
+    messages: list[str] = field(default_factory=list)
+    """Those of the person's that were delivered in it."""
     workflow_steps: tuple[Assignment, ...] = ()
     """The steps that its workflow's file had."""
     agents: dict[str, str] = field(default_factory=dict)
@@ -28,10 +30,12 @@ class TurnProgress:
             case "turn_started":
                 self.command = entry.command
                 self.has_reached_model = False
+                self.messages = []
                 self.workflow_steps = ()
                 self.agents = {}
                 self.latest_agents = {}
             case "user_message":
+                self.messages.append(entry.text)
                 self.has_reached_model = True
             case "assistant_message":
                 self.has_reached_model = True

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.session.worktree_record import WorktreeRecord
@@ -115,7 +115,7 @@ def _remove_folder(folder: Path) -> None:
 
 def _sessions_using(record: WorktreeRecord, environ: Mapping[str, str]) -> list[str]:
     home = Home.find(environ)
-    sharing = [id for id in record.sessions if has_writer(home.sessions / id / LOG_NAME)]
+    sharing = [id for id in record.sessions if is_live(home.sessions / id / LOG_NAME)]
     return [*sharing, *live_sessions(home, record.path)]
 
 

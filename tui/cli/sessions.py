@@ -57,3 +57,5 @@ def _print_session(session: SessionSummary) -> None:
     updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated))
     print(printable(f"{session.id}  {session.status:<14}  {updated}  {session.cwd}"))
     print(printable(f"    {session.title}"))
+    if session.reason:
+        print(printable(f"    {session.reason}"))

@@ -25,7 +25,7 @@ from pilothouse.core.engine.landing.merge import Sides
 from pilothouse.core.engine.terms import kept_options, with_options
 from pilothouse.core.engine.verify import open_runner, takes_our_output, without_questions
 from pilothouse.core.protocol.proof import TestsExcused
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.state import State
 from pilothouse.core.session.store import LOG_NAME, find_log
@@ -254,10 +254,10 @@ def _read_session(log: Path) -> StoredSession:
 def _read_idle_session(folder: Path, record: WorktreeRecord) -> StoredSession:
     for fork in set(record.sessions) - {folder.name}:
         log = folder.parent / fork / LOG_NAME
-        if has_writer(log) and _read_session(log).state.in_turn:
+        if is_live(log) and _read_session(log).state.in_turn:
             raise _is_working(fork)
     stored = _read_session(folder / LOG_NAME)
-    if stored.state.in_turn and has_writer(folder / LOG_NAME):
+    if stored.state.in_turn and is_live(folder / LOG_NAME):
         raise _is_working(folder.name)
     return stored
 

@@ -4,6 +4,7 @@ import subprocess
 
 from pilothouse.core.client.remote import RemoteConnection
 from pilothouse.core.host import restart
+from pilothouse.core.session.log import has_writer
 from pilothouse.core.session.reviver_lock import has_reviver
 from support.bench import Session, Sleep, eventually, json_lines, wait_for
 from support.engines import engine_pid, kill_as_a_reboot_does, revivers_of
@@ -34,6 +35,8 @@ async def test_a_detached_run_outlives_its_engine_with_its_own_launch_and_one_su
     client = Session(remote)
     await client.until("ready")
     os.kill(engine, signal.SIGKILL)
+    await eventually(lambda: not has_writer(bench.log))
+    assert bench.status() == "running"
     await client.until("reset")
     client.events.clear()
     assert (await client.until("result")).status == "done"
@@ -64,6 +67,6 @@ def test_an_engine_that_cannot_start_again_leaves_the_reason_in_the_log(bench, m
     wait_for(lambda: bench.status() == "interrupted")
     bench.configure("mode = plan")
     restart.restart(bench.launch(resume=session, revived=True))
-    result = json_lines(bench.log.read_text())[-1]
-    assert bench.status() == "failed"
-    assert "gave up" in result["reason"] and "config.toml" in result["reason"]
+    assert "config.toml" in json_lines(bench.log.read_text())[-1]["reason"]
+    listed = bench.command("sessions").stdout
+    assert "failed" in listed and "gave up" in listed
