@@ -75,12 +75,12 @@ class Query:
         return ranges
 
     def excerpt(self, text: str) -> str:
-        """Returns the part of a matching text that has the whole query, or else its first word."""
+        """Returns the part of a matching text that has the whole query, or else its rarest word."""
         text = " ".join(text.split())
         folded = _fold(text)
         position = folded.find(" ".join(self.words))
         if position < 0:
-            position = max(0, folded.find(self.words[0]))
+            position = max(0, folded.find(min(self.words, key=folded.count)))
         match_start = _start_in(text, position)
         if match_start <= _CHARACTERS_BEFORE:
             return _shortened(text)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
+from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.typed_text import Draft
 from pilothouse.tui.ui import SessionUi
@@ -53,7 +54,7 @@ class KeyActions:
             "mode": self._next_mode,
             "palette": partial(ui.run_command, "palette"),
             "help": partial(ui.run_command, "help"),
-            "board": partial(ui.run_command, "board"),
+            "board": self._show_board,
             "background": partial(ui.run_command, "background"),
             "worktree": partial(ui.run_command, "worktree new"),
             "details": ui.transcript.toggle_details,
@@ -137,6 +138,14 @@ class KeyActions:
         if ui.view and ui.view.working:
             hint = f"{ui.keymap.label('escape')} interrupts. {hint}"
         ui.show_toast(hint, QUIT_WITHIN_SECONDS)
+
+    def _show_board(self) -> None:
+        ui = self._ui
+        if ui.replay or (ui.view and ui.view.ready and ui.view.ready.settled):
+            ui.run_command("board")
+        else:  # The person need not wait for an engine in order to turn away from it.
+            launch = ui.launch
+            ui.show_board(Launch(launch.cwd, launch.environ, launch.options, trust=launch.trust))
 
     def _next_mode(self) -> None:
         if view := self._ui.view:

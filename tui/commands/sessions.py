@@ -79,6 +79,7 @@ def _go_to_picked(ui: SessionUi, session_id: str) -> None:
         _go_to(ui, session_id)
     except UserError as error:
         ui.transcript.add_notice(str(error), "error")
+        ui.transcript.jump(None)
 
 
 def _go_to(ui: SessionUi, session_id: str) -> None:

@@ -1,7 +1,12 @@
 """Decides what text from the prompt is: a message, a shell command or a slash command."""
 
+from typing import Final
+
 from pilothouse.core.protocol.commands import DirectAgent, RunShell, Submit
 from pilothouse.tui.ui import SessionUi
+
+_LEAVING_COMMANDS: Final = ("/resume", "/board")
+"""The person will want to find this session as it was, so these do not scroll it."""
 
 
 def submit_text(ui: SessionUi, text: str, *, follow_up: bool) -> None:
@@ -13,14 +18,19 @@ def submit_text(ui: SessionUi, text: str, *, follow_up: bool) -> None:
         _send_to_agent(ui, ui.watched_agent, text)
         return
 
-    ui.transcript.jump(None)
-    ui.layout.unzoom()
+    if text.lower().partition(" ")[0] not in _LEAVING_COMMANDS:
+        _show_latest(ui)
     if text.startswith("!") and text[1:].strip():
         ui.send(RunShell(command=text[1:].strip()))
     elif text.startswith("/"):
         _submit_slash_command(ui, text, follow_up=follow_up)
     else:
         ui.send(Submit(text=text, follow_up=follow_up))
+
+
+def _show_latest(ui: SessionUi) -> None:
+    ui.transcript.jump(None)
+    ui.layout.unzoom()
 
 
 def _send_to_agent(ui: SessionUi, agent: str, text: str) -> None:
@@ -36,3 +46,4 @@ def _submit_slash_command(ui: SessionUi, text: str, *, follow_up: bool) -> None:
         ui.send(Submit(text=text, follow_up=True))
     elif not run_slash_command(ui, text):
         ui.prompt.restore(text)
+        _show_latest(ui)

@@ -113,9 +113,11 @@ class Switcher:
         return next(matches, None) if session_id else None
 
     async def let_go_of(self, session_id: str) -> None:
-        """Closes a session that is out of sight, so that its engine ends if it is idle."""
+        """Closes an idle session that is out of sight, so that its engine ends."""
         session = self.find(session_id)
-        if session and session is not self.current and not session.must_stay_open:
+        if session is None or session is self.current or session.must_stay_open:
+            return
+        if not (session.view and session.view.working):
             self._take_out(session)
             await self._close(session)
 
@@ -253,6 +255,7 @@ class Switcher:
         else:
             self._bring_forward(previous)
             previous.transcript.add_notice(problem, "error")
+            previous.transcript.jump(None)
         self._discard(session, heir=heir)
 
     def _give_up_only_session(self, session: OpenSession, problem: str) -> None:

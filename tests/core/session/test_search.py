@@ -82,7 +82,7 @@ def test_the_latest_match_is_found_among_damaged_lines_in_any_chunks(log_of, mon
 
 def test_a_passage_of_a_long_text_starts_shortly_before_the_match(log_of):
     log = log_of(model("größe " * 5000 + "needle " + "hay " * 5000))
-    text = find_passage(log, Query("needle")).text
+    text = find_passage(log, Query("hay needle")).text
     assert text.startswith("…größe")
     assert text.index("needle") < 100
     assert len(text) < 1000

@@ -1,9 +1,12 @@
 """`/resume`, and its counterpart on the command line."""
 
 import json
+import os
+import time
 
 from pilothouse.core.settings.home import Home
-from support.screen import at_the_workbench
+from support.bench import eventually
+from support.screen import Person, Puppet, at_the_workbench, workbench
 from support.script import says
 
 
@@ -69,6 +72,23 @@ async def test_a_session_that_was_just_left_is_deleted_only_after_a_yes(bench):
         await person.press("ctrl+d", "y")
         await person.sees("No other session yet")
         assert not log.exists()
+
+
+def test_the_picker_with_a_search(bench, snap_compare, monkeypatch):
+    monkeypatch.setattr("time.localtime", time.gmtime)
+    said = {"fix the total": "A ROUNDING error: cents were floats.", "add CSV": "No rounding here."}
+    for number, (message, reply) in enumerate(said.items()):
+        os.utime(store(bench, f"s{number}", message, reply), (0, 1e9 - 3600 * number))
+
+    async def reach(pilot):
+        person = Person(pilot)
+        await eventually(lambda: person.ui.view and person.ui.view.ready)
+        person.ui.run_command("resume rounding")
+        await person.press("tab")
+        await person.sees("2 sessions · all projects")
+
+    app = workbench(bench.launch(theme="dark"), engine=lambda *_: Puppet())
+    assert snap_compare(app, terminal_size=(80, 24), run_before=reach)
 
 
 def test_the_command_line_lists_the_sessions_that_match_with_the_passage(bench):

@@ -114,6 +114,9 @@ async def test_each_session_keeps_its_draft_and_its_scroll_position(bench, monke
         await person.press("pageup")
         await person.misses("Paragraph 39.")
         top = top_of(person)
+        person.ui.submit("/resume")
+        await person.sees("No other session yet")
+        await person.press("escape")
 
         second = await opens_another(person, bench, "second", "Two.")
         assert person.ui.prompt.text == ""
