@@ -50,7 +50,10 @@ def test_the_dialog_after_a_conflict(bench, snap_compare, monkeypatch):
         await eventually(lambda: person.ui.view and person.ui.view.ready)
         person.ui.show_dialog(LandingDialog(bench.launch(), "20270101-120000-a1b2c3"))
         await person.sees("h hand back")
+        pilot.app.screen.refresh()
+        await pilot.pause(0.1)
 
+    monkeypatch.setattr("pilothouse.tui.state.view.now", lambda: 0)
     monkeypatch.setattr(LandingDialog, "_land", land)
     app = workbench(bench.launch(theme="dark"), engine=lambda *_: Puppet())
     assert snap_compare(app, terminal_size=(80, 24), run_before=reach)
