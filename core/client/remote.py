@@ -9,6 +9,7 @@
 """
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -57,6 +58,7 @@ class RemoteConnection:
         self._home = Home.find(launch.environ)
         self._last_ready: Ready | None = None
         self._restart_times: list[float] = []
+        self._lost_engine_at = math.inf
         self._warning = ""
         """It is given to the reader after the next `Ready`."""
         self._peeked_line = b""
@@ -108,6 +110,8 @@ class RemoteConnection:
                 continue
             if event.type == "ready":
                 is_skipping_past = False
+            if event.type == "engine_restarted" and event.at >= self._lost_engine_at:
+                self._warning = ""  # The new engine has told the person itself.
             if not is_skipping_past or event.type in ("notice", "closed"):
                 yield event
             if event.type == "closed":
@@ -180,6 +184,7 @@ class RemoteConnection:
     async def _reconnect(self) -> Reset | Closed:
         self._writer.close()
         self._unsent = []
+        self._lost_engine_at = time.time()
         if self._count_restart() > MAX_RESTARTS:
             return Closed(
                 problem=f"The engine keeps ending. To see why, read {self._home.debug_log}. "

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.session.log import has_writer
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME, require_known_format
 from pilothouse.core.session.worktree_record import (
     WorktreeRecord,
@@ -44,7 +44,7 @@ def reason_in_use(home: Home, session: str) -> str | None:
     log = home.sessions / session / LOG_NAME
     # A session that has been given no work yet has no log to lock.
     marks = [log] if log.exists() else list(home.live.glob(f"*.{session}"))
-    if any(map(has_writer, marks)):
+    if any(map(is_live, marks)):
         return f"is running. Stop it first: pilothouse stop {session}"
     return None
 

@@ -80,6 +80,7 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
         await session.until("reset")
         assert (await session.until("result")).text == "Back."
     assert session.outcomes == ["interrupted", "refused"] and not child.running
+    assert session.notices.count("The engine died") == 1
 
 
 async def test_a_client_s_own_bug_goes_to_the_debug_log_too(bench):
