@@ -245,8 +245,9 @@ def measure_live(scratch, options, report):
     card_list = CardList(home, bench.root)
 
     def cards_at_work():
-        cards = [card for card in card_list.cards() if card.state in ("waiting", "running")]
-        assert len(cards) == options.live, f"only {len(cards)} of the sessions are at work"
+        cards = card_list.cards()
+        ended = [card for card in cards if card.state not in ("waiting", "running")]
+        assert len(cards) == options.live and not ended, f"not all are at work: {ended or cards}"
         return cards
 
     try:

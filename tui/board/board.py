@@ -28,6 +28,7 @@ from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.board.rows import Rows
+from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.render.messages import Tone
 
 LOOK_SECONDS: Final = 0.5
@@ -63,6 +64,8 @@ class Board:
         self.message: Message | None = None
         self.drafts: dict[str, str] = {}
         """Messages that were set aside or could not be sent, by the session that each is for."""
+        self.review_notes: dict[str, ReviewNotes] = {}
+        """By session, what outlasts an edit or a critique of its plan."""
         self.on_change: Callable[[], None] | None = None
         """Set while the board is shown."""
         self._app = app

@@ -13,7 +13,7 @@ from textual import events
 from pilothouse.core.base.text import one_line, printable
 from pilothouse.core.protocol.cards import PlanSurroundings, SessionCard
 from pilothouse.core.protocol.commands import Command
-from pilothouse.core.protocol.questions import QuestionAsked
+from pilothouse.core.protocol.questions import Answer, QuestionAsked
 from pilothouse.tui.board.board import Board
 from pilothouse.tui.board.table import title_of
 from pilothouse.tui.dialogs.presenter import form_of_question
@@ -25,6 +25,7 @@ from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.render.palette import Palette
 
 _LONGEST_TITLE: Final = 36
+_CHOICES_THAT_END_A_REVIEW: Final = ("approve", "send_back", "discard")
 
 
 class BoardQuestion:
@@ -47,6 +48,7 @@ class BoardQuestion:
         self._widget = widget
         self._asked = asked
         self._answers = TypedAnswers(self)
+        self._answers.notes = board.review_notes.setdefault(card.id, self._answers.notes)
         self._dialog: QuestionDialog | None = None
 
     @property
@@ -89,6 +91,8 @@ class BoardQuestion:
         if self.is_answered:
             return
         self.is_answered = True
+        if isinstance(command, Answer) and command.choice in _CHOICES_THAT_END_A_REVIEW:
+            self._board.review_notes.pop(self.card.id, None)
         self._close()
         self._board.send(self.card, command, f"Answered: {title_of(self.card)}", typed=typed)
 
