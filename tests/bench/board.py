@@ -41,7 +41,11 @@ SETTLING_SECONDS = 5
 MOST_REQUESTS = 100_000
 IN_TRANSCRIPT = "Ω"  # In each of the model's replies, and nowhere on the board.
 GLYPHS = [chr(code) for code in range(0x100, 0x250) if chr(code).islower()]
-UP, DOWN, ENTER, ESCAPE, F9 = "\x1b[A", "\x1b[B", "\r", "\x1b", "\x1b[20~"
+UP = "\x1b[A"
+DOWN = "\x1b[B"
+ENTER = "\r"
+ESCAPE = "\x1b"
+F9 = "\x1b[20~"
 
 
 def serve(pipe, is_answering):
