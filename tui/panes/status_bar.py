@@ -7,7 +7,6 @@ from rich.segment import Segment
 
 from pilothouse.core.base.durations import format_clock_time
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.protocol.retrying import cause_in_words
 from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, span, width_of
@@ -140,6 +139,9 @@ def _retry_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
     retry = view.next_retry
     if not (retry and retry.due_at and retry.due_at > view.now()):
         return
+    # The protocol is slow to load, which the first frame need not wait for.
+    from pilothouse.core.protocol.retrying import cause_in_words
+
     yield _Fact("retry_cause", [Segment(cause_in_words(retry.cause), palette.warning)])
     when = format_clock_time(retry.due_at, view.now())
     yield _Fact("retry_time", [Segment(f"next try {when}", palette.text)])
