@@ -62,7 +62,7 @@ async def test_the_example_test_passes(bench):
     await names["test_a_refusal_and_its_reason_reach_the_model"](bench)
 
 
-@pytest.mark.parametrize("page", ["agents.md", "models.md", "your-set-up.md"])
+@pytest.mark.parametrize("page", ["agents.md", "hooks.md", "mcp.md", "models.md"])
 def test_the_examples_of_settings_load(bench, page):
     for text in examples(page, "toml"):
         bench.configure(text)
