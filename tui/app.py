@@ -27,7 +27,11 @@ from pilothouse.tui.session.host import Connect
 from pilothouse.tui.session.open_session import OpenSession
 from pilothouse.tui.session.switcher import FIRST_MODE, Switcher
 from pilothouse.tui.session.waiting_count import WaitingCount
-from pilothouse.tui.terminal.internals import CrashKeepingApp, learn_alt_enter
+from pilothouse.tui.terminal.internals import (
+    CrashKeepingApp,
+    learn_alt_enter,
+    outlast_closed_terminal,
+)
 from pilothouse.tui.theming import to_textual_theme
 
 if TYPE_CHECKING:
@@ -66,6 +70,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         """
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         learn_alt_enter()
+        outlast_closed_terminal()
         self.keymap = Keymap()
         self.prompt_history = PromptHistory(launch)
         self.banner = banner

@@ -1,12 +1,18 @@
 """All use of Textual's private parts, which any new minor version may change."""
 
+import sys
+from contextlib import suppress
+from queue import Empty
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Final
 
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import App
+from textual.drivers._writer_thread import WriterThread
 from textual.screen import Screen
 from textual.worker import WorkerFailed
+
+_WRITE_UNTIL_STOPPED: Final = WriterThread.run
 
 
 class CrashKeepingApp(App[str]):
@@ -45,6 +51,24 @@ def forget_removed_widgets(app: App[Any]) -> None:
     """A text area watches the theme, and Textual keeps each one until the theme next changes."""
     for watchers in getattr(app, "__watchers", {}).values():
         watchers[:] = [(widget, callback) for widget, callback in watchers if not widget._closing]
+
+
+def outlast_closed_terminal() -> None:
+    """Lets the app end after its terminal has closed.
+
+    Textual's writer dies on the first write that fails. Its queue then fills, and the next write
+    would block the app for ever.
+    """
+
+    def run(writer: WriterThread) -> None:
+        try:
+            _WRITE_UNTIL_STOPPED(writer)
+        except OSError:
+            writer._queue.maxsize = sys.maxsize
+            with suppress(Empty):
+                writer._queue.get_nowait()  # Wakes a write that is blocked already.
+
+    WriterThread.run = run  # type: ignore[method-assign, assignment]
 
 
 def learn_alt_enter() -> None:
