@@ -23,6 +23,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.loading import LoadedSettings
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import AnyTool
@@ -34,12 +35,13 @@ from pilothouse.core.web import searching
 
 def assemble(
     launch: Launch,
-    settings: Settings,
+    loaded: LoadedSettings,
     journal: Journal,
     questions: Questions,
     models: ModelChoice,
     on_safety_changed: Callable[[], None],
 ) -> Runtime:
+    settings = loaded.settings
     home = Home.find(launch.environ)
     workspace = build_workspace(launch, settings, journal, on_safety_changed)
     workspace.recorder.recover()
@@ -56,6 +58,7 @@ def assemble(
     has_used_its_approval = launch.revived and journal.state.plan_state.approved is not None
     shared = SharedParts(
         settings=settings,
+        plugins=loaded.plugins,
         instructions=Instructions(discovery),
         skill_library=SkillLibrary(discovery),
         pool=AgentPool(journal, home, AgentDefinitions(discovery), slots),

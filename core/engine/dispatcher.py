@@ -51,7 +51,7 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.schema import Settings
+from pilothouse.core.settings.loading import LoadedSettings
 from pilothouse.core.system.repository import current_branch
 
 Handler = Callable[[Any], Awaitable[None] | None]
@@ -90,7 +90,7 @@ class Dispatcher:
     def __init__(
         self,
         launch: Launch,
-        settings: Settings,
+        loaded: LoadedSettings,
         journal: Journal,
         questions: Questions,
         model: Model | None,
@@ -98,11 +98,12 @@ class Dispatcher:
         send: Callable[[commands.Command], None],
         publish_ready: Callable[[], None],
     ) -> None:
+        settings = loaded.settings
         self._launch = launch
         self._journal = journal
         self._publish_ready = publish_ready
         self._models = ModelChoice(launch, settings, journal, model, publish_ready)
-        runtime = assemble(launch, settings, journal, questions, self._models, publish_ready)
+        runtime = assemble(launch, loaded, journal, questions, self._models, publish_ready)
         self.runtime = runtime
         runtime.jobs.keeps_jobs = launch.keep_jobs
         self.servers = McpServers(

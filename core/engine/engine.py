@@ -159,9 +159,11 @@ class Engine:
             acknowledge(self.journal, answer.ticket)
 
     def _make_dispatcher(self, loaded: LoadedSettings) -> Dispatcher:
+        self.journal.inventory.clear()
+        self.journal.inventory.add(loaded.items)
         return Dispatcher(
             self.launch,
-            loaded.settings,
+            loaded,
             self.journal,
             self._questions,
             self._model,
@@ -205,7 +207,7 @@ class Engine:
         if not answer or answer.choice != "trust":
             return loaded
         # What is trusted must be what was shown, and the files may have changed since.
-        if read_project_files(self._home, self._root) != files:
+        if read_project_files(self.launch.environ, self._root) != files:
             return loaded
         with suppress(OSError):  # Then it is asked again next time.
             trust(self._home, self._root, files)

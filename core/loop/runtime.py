@@ -34,6 +34,7 @@ from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.state import State
+from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.skill import SkillTool
@@ -72,6 +73,7 @@ class SharedParts:
     """What all the agents of a session have in common."""
 
     settings: Settings
+    plugins: tuple[Plugin, ...]
     instructions: Instructions
     skill_library: SkillLibrary
     pool: AgentPool

@@ -29,6 +29,7 @@ from pathlib import Path
 from typing import Any, Final, Literal, TypeVar
 
 from pilothouse.core.base.errors import HaltError, UnsavedError, UserError
+from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.base.redaction import Redactor, map_strings
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.protocol.budgets import BudgetChanged
@@ -92,6 +93,8 @@ class Journal:
         self.session = path.parent.name
         self.state = State()
         self.in_flight = InFlight()
+        self.inventory: Inventory = above.inventory if above else Inventory()
+        """What the session took from the user's files. It is not logged."""
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
         self.working_folder: WorkingFolder | None = None

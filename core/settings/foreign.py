@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
 
@@ -10,22 +11,65 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.lenient_json import JsonError, read_all
 from pilothouse.core.base.text import clean_json
 from pilothouse.core.safety.rules import parse_rule
+from pilothouse.core.settings.home import user_home
 from pilothouse.core.settings.reading import read_plain
 
 _CLAUDE_FILES: Final = (".claude/settings.json", ".claude/settings.local.json")
+_KEYS_TO_TRUST: Final = ("enabledPlugins",)
 # Not `timeout`, which some programs give in seconds and some in milliseconds.
 _SERVER_FIELDS: Final = ("command", "args", "env", "cwd", "url", "headers", "type", "enabled")
 
 
-def claude_restrictions(user_home: Path, root: Path, problems: list[str]) -> list[dict[str, Any]]:
+def claude_folder(environ: Mapping[str, str]) -> Path:
+    """Returns the folder of the user's files for Claude Code."""
+    chosen = environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+    if chosen.startswith("~/"):
+        return user_home(environ) / chosen.removeprefix("~/")
+    return Path(chosen).absolute()
+
+
+def claude_settings_files(environ: Mapping[str, str], root: Path) -> dict[Path, bool]:
+    """Returns Claude Code's settings files, lowest first, each with whether it is the user's."""
+    users = [claude_folder(environ) / Path(name).name for name in _CLAUDE_FILES]
+    return {path: path in users for path in [*users, *(root / name for name in _CLAUDE_FILES)]}
+
+
+def claude_settings_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:
+    """Returns what needs trust in each of the project's Claude Code settings, by the file's name.
+
+    The rest is left out, because Claude Code rewrites these files with each rule that it saves.
+    """
+    texts = {}
+    for path, is_users in claude_settings_files(environ, root).items():
+        try:
+            settings = {} if is_users else read_json_object(path)
+        except UserError:
+            continue  # Nothing in it is used, and its readers say so.
+        if part := {key: settings[key] for key in _KEYS_TO_TRUST if settings.get(key)}:
+            texts[str(path.relative_to(root))] = json.dumps(part, indent=2, ensure_ascii=False)
+    return texts
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """A missing or empty file reads as an empty table. Raises `UserError`."""
+    # Path.is_file raises for a folder that we may not enter.
+    text = read_plain(path) if os.path.isfile(path) else ""  # noqa: PTH113
+    value = _parse_json(text, str(path)) if text.strip() else {}
+    if not isinstance(value, dict):
+        raise UserError(f"{path} must hold one JSON object, in braces. Fix or remove it.")
+    return value
+
+
+def claude_restrictions(
+    environ: Mapping[str, str], root: Path, problems: list[str]
+) -> list[dict[str, Any]]:
     """Returns Claude Code's deny and ask rules, as a layer of settings for each of its files.
 
     They can only restrict, so a project's need no trust. A file that cannot be read is named in
     `problems`.
     """
-    paths = [folder / name for folder in (user_home, root) for name in _CLAUDE_FILES]
     layers = []
-    for path in dict.fromkeys(paths):
+    for path in claude_settings_files(environ, root):
         try:
             permissions = _claude_permissions(path)
         except UserError as error:

@@ -15,6 +15,7 @@ A fault in one of our own sources is a `UserError`. A fault in another program's
 what it spoils, and is listed in `LoadedSettings.problems`.
 """
 
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,10 +23,17 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.inventory import Inventory, Item
 from pilothouse.core.base.text import clean
-from pilothouse.core.settings.foreign import claude_restrictions, parse_mcp_servers
+from pilothouse.core.settings.foreign import (
+    claude_folder,
+    claude_restrictions,
+    claude_settings_to_trust,
+    parse_mcp_servers,
+)
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Settings
 from pilothouse.core.settings.trust import digest_of_files, trusted_digest
@@ -43,7 +51,7 @@ _ENVIRONMENT_SETTINGS: Final = (
     "theme",
     "context_window",
 )
-_CONCATENATED_LISTS: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks")
+_CONCATENATED_LISTS: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks", "plugin_dir")
 _MERGED_TABLES: Final = ("providers", "models", "projects", "keys", "mcp")
 
 
@@ -58,6 +66,9 @@ class LoadedSettings:
     """The project's files were trusted once, so if they are untrusted, they have changed."""
     problems: tuple[str, ...] = ()
     """Faults in another program's file, which cost only what they spoil."""
+    plugins: tuple[Plugin, ...] = ()
+    items: tuple[Item, ...] = ()
+    """What was used and what was not, for the session's inventory."""
 
     @property
     def warnings(self) -> list[str]:
@@ -70,9 +81,10 @@ class LoadedSettings:
         return list(self.problems)
 
 
-def read_project_files(home: Home, root: Path) -> dict[str, str]:
+def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]:
     """Returns the text of each file with which a project could make Pilothouse do something."""
-    files = {}
+    home = Home.find(environ)
+    files = claude_settings_to_trust(environ, root)
     for name in PROJECT_FILES:
         path = root / name
         if not path.is_file() or path.resolve() == home.settings.resolve():
@@ -88,13 +100,14 @@ def read_project_files(home: Home, root: Path) -> dict[str, str]:
 def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
     home = Home.find(launch.environ)
-    files = read_project_files(home, root)
+    files = read_project_files(launch.environ, root)
     accepted_digest = trusted_digest(home, root) if files else None
     trusted = launch.trust or accepted_digest == digest_of_files(files)
 
     problems: list[str] = []
+    inventory = Inventory()
     layers = [_toml_layer(home.settings)]
-    layers += claude_restrictions(user_home(launch.environ), root, problems)
+    layers += claude_restrictions(launch.environ, root, problems)
     if trusted and PROJECT_SERVERS in files:
         layers.append(_mcp_json_layer(root / PROJECT_SERVERS, problems))
     if trusted and PROJECT_SETTINGS in files:
@@ -102,12 +115,35 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     layers.append(_environment_layer(launch.environ))
     layers.append(options_layer(launch.options))
 
+    settings = _merge_layers(layers)
+    plugins = _plugins(launch, settings, root, inventory, trusted=trusted)
+
     return LoadedSettings(
-        settings=_merge_layers(layers),
+        settings=settings,
         untrusted={} if trusted else files,
         changed=accepted_digest is not None,
         problems=tuple(problems),
+        plugins=plugins,
+        items=tuple(inventory),
     )
+
+
+def _plugins(
+    launch: Launch, settings: Settings, root: Path, inventory: Inventory, *, trusted: bool
+) -> tuple[Plugin, ...]:
+    places = (claude_folder(launch.environ), root / ".claude")
+    if not (settings.plugin_dir or any(map(os.path.isdir, places))):
+        return ()
+    from pilothouse.core.settings.plugins.finding import enabled_plugins  # Late: few have any.
+
+    folders = [_folder_named(name, launch) for name in settings.plugin_dir]
+    return enabled_plugins(launch.environ, root, inventory, trusted=trusted, folders=folders)
+
+
+def _folder_named(name: str, launch: Launch) -> Path:
+    if name.startswith("~/"):
+        return user_home(launch.environ) / name.removeprefix("~/")
+    return launch.cwd / name
 
 
 def saved_model(home: Home) -> str | None:

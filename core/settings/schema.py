@@ -230,6 +230,7 @@ class Settings(RuleLists, Limits):
     idle_timeout: float = Field(default=300, gt=0)
     pass_env: Texts = ()
     hooks: tuple[Hook, ...] = ()
+    plugin_dir: Texts = ()
     mcp: dict[str, McpServer] = {}
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}

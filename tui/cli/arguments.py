@@ -34,6 +34,7 @@ _SETTING_OPTIONS: Final = (
     "allow",
     "deny",
     "sandbox",
+    "plugin_dir",
 )
 """The options that override the setting of the same name."""
 _ONE_ARGUMENT_COMMANDS: Final = (

@@ -193,6 +193,7 @@ def _add_debug(parser: ArgumentParser) -> None:
 def _add_trust(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--trust", action="store_true", help="use this folder's own settings and servers")
+    add("--plugin-dir", metavar="DIR", action="append", help="use this plugin too; repeats")
 
 
 def _add_model(parser: ArgumentParser) -> None:
