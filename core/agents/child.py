@@ -34,6 +34,7 @@ from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import SubagentAsker
 from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.tools.catalog_search import CatalogSearch
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -73,7 +74,9 @@ async def open_child(
     tools = [
         tool
         for tool in parent.toolbox.tools
-        if definition.allows(*tool.names) and not tool.traits.waits_for_agents
+        if definition.allows(*tool.names)
+        and not tool.traits.waits_for_agents
+        and not isinstance(tool, CatalogSearch)  # Each agent searches its own catalog.
     ]
     role = definition.role
     if workspace.worktree_view:

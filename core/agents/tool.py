@@ -1,14 +1,17 @@
 """The tool with which an agent hands tasks to sub-agents."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.messages.types import ToolSpec
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.tools.base import Arguments, CallContext, Effect, SessionTool, ToolOutput
+from pilothouse.core.tools.schemas import schema_for_model
 
 
 class AssignmentArguments(Arguments):
@@ -58,10 +61,17 @@ class AgentTool(SessionTool[AgentArguments]):
         self._parent = parent
         self._definitions = parent.shared.pool.definitions
 
+    @cached_property
+    def _schema(self) -> dict[str, Any]:
+        return schema_for_model(self.arguments)
+
+    @property
+    def spec(self) -> ToolSpec:
+        """It is not kept, since the list of agents follows the window."""
+        return ToolSpec(self.name, self.description(), self._schema)
+
     def description(self) -> str:
-        definitions = self._definitions.all.values()
-        agents = [f"{definition.name} ({definition.description})" for definition in definitions]
-        return prompt("tools/agent", agents="; ".join(agents))
+        return prompt("tools/agent", agents=self._parent.catalog.agents.text)
 
     def effect_of(self, arguments: AgentArguments) -> Effect:
         for task in arguments.tasks:

@@ -22,6 +22,8 @@ _BATCH_SHARE: Final = 0.24
 """The share of the room that the results of one batch of calls may take."""
 _CALL_SHARE: Final = 0.1
 """The share of the room that the result of one call may take."""
+_WHOLE_SHARE: Final = 0.6
+"""The share of the room for results that should not be cut, such as skills."""
 _MIN_CALL_BYTES: Final = 6000
 _MIN_CREDIBLE_SCALE: Final = 0.3
 """A count below this share of the estimate is from a server that truncates, or does not count."""
@@ -81,6 +83,10 @@ class ContextMeter:
     def batch_bytes(self, history: History) -> int:
         """Returns how much output the calls of one batch may give the model in all."""
         return int(self.room(history) * _BATCH_SHARE * BYTES_PER_TOKEN)
+
+    def whole_bytes(self, history: History) -> int:
+        """Returns how much one batch may give the model of results that should not be cut."""
+        return int(self.room(history) * _WHOLE_SHARE * BYTES_PER_TOKEN)
 
     def call_bytes(self, history: History) -> int:
         """Returns how much output one call may give the model."""

@@ -1,6 +1,6 @@
 """The definitions of sub-agents: the built-in ones, the user's and the project's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, canonical_tool
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
+_LONGEST_DESCRIPTION: Final = 10_000
 _EVERY_TOOL: Final = ("*",)
 _CHOICES: Final = {"thinking": THINKING_LEVELS, "context": ("fresh", "fork", "forked")}
 
@@ -36,6 +37,8 @@ class AgentDefinition:
     limits: Amounts | None = None
     forked: bool = False
     """It starts with its parent's conversation."""
+    rank: int = 0
+    """Its place in a list that may be cut. See `Discovery.rank`."""
 
     def allows(self, *names: str) -> bool:
         """Whether it may use a tool. `names` are all those of that one tool."""
@@ -67,7 +70,7 @@ class AgentDefinitions:
     @cached_property
     def all(self) -> dict[str, AgentDefinition]:
         """By name, in lower case. Of two with one name, the last one found wins."""
-        found = self._discovery.load_all("agents", lambda path, _folder: _read_definition(path))
+        found = self._discovery.load_all("agents", self._read)
         return {definition.name.lower(): definition for definition in found}
 
     def find(self, name: str) -> AgentDefinition | None:
@@ -81,10 +84,13 @@ class AgentDefinitions:
         sentences = [
             f"There is no agent {name!r}.",
             suggestion(name, self.all, ""),
-            f"There are: {', '.join(self.all)}.",
+            f"There are: {one_line(', '.join(self.all))}.",
             f"Others would be in {folders}.",
         ]
         raise UserError(" ".join(filter(None, sentences)))
+
+    def _read(self, path: Path, _folder: Path) -> AgentDefinition:
+        return replace(_read_definition(path), rank=self._discovery.rank(path))
 
 
 def _read_definition(path: Path) -> AgentDefinition:
@@ -99,7 +105,7 @@ def _read_definition(path: Path) -> AgentDefinition:
     model = str(fields.get("model"))
     return AgentDefinition(
         name=one_line(str(fields.get("name") or path.stem), 60),
-        description=one_line(str(fields.get("description", "")), 200),
+        description=one_line(str(fields.get("description", "")), _LONGEST_DESCRIPTION),
         role=body,
         tools=_tool_names(fields["tools"]) if names_its_tools else _EVERY_TOOL,
         disallowed_tools=_tool_names(fields.get("disallowedtools")),

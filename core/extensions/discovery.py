@@ -66,6 +66,14 @@ class Discovery:
                 except UserError as error:
                     self.warn(f"One of the {kind} is left out. {error}")
 
+    def rank(self, path: Path) -> int:
+        """Returns a file's claim to room in a list: 0 if built in, 1 if the project's, else 2."""
+        if path.is_relative_to(_BUILT_IN_FOLDER):
+            return 0
+        root = self.guard.files.root
+        is_projects = path.is_relative_to(root) and not self.user_home.is_relative_to(root)
+        return 1 if is_projects else 2
+
     def permitted(self, path: Path, *, trusted: bool) -> Path:
         """Returns `path` if it may be loaded, or raises `UserError`. A project's is not trusted."""
         # Unlike pathlib's, these two do not raise on a loop of links or a folder that is closed.

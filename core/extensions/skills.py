@@ -7,7 +7,7 @@ matter and placeholders.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, TypeVar
 
@@ -15,25 +15,17 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery
-from pilothouse.core.prompts.loader import prompt
-from pilothouse.core.settings.front_matter import read_front_matter
+from pilothouse.core.extensions.placeholders import fill_placeholders
+from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
 _Command = TypeVar("_Command", bound="CustomCommand")
 
 _LONGEST_NAME: Final = 80
 _LONGEST_DESCRIPTION: Final = 1024
 _LONGEST_ARGUMENT_HINT: Final = 40
-_LONGEST_SPLIT_ARGUMENTS: Final = 9999
-_MOST_NUMBERED_ARGUMENTS: Final = 9
-_MOST_INDEXED_ARGUMENTS: Final = 10
 
 _SLASH_COMMAND: Final = re.compile(r"/(?P<name>\S+)\s*(?P<arguments>.*)", re.DOTALL)
 _PLAUSIBLE_COMMAND_NAME: Final = re.compile(r"[a-z:-]{1,80}")
-_ARGUMENT: Final = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
-"""A word, or a phrase in either kind of quotation marks."""
-_PLACEHOLDER: Final = re.compile(r"\$(?:ARGUMENTS(?:\[\d\])?|\d(?!\d|[.,]\d))")
-"""`$ARGUMENTS`, `$ARGUMENTS[0]` or `$1`, but no price such as `$10` or `$1.50`."""
-_PLACEHOLDER_ZERO: Final = re.compile(r"\$0(?![.,]?\d)")
 
 
 @dataclass(frozen=True)
@@ -50,6 +42,9 @@ class CustomCommand:
     model_invocable: bool
     """Only a skill is ever offered to the model, whatever this says."""
     user_invocable: bool
+    argument_names: tuple[str, ...] = ()
+    rank: int = 0
+    """Its place in a list that may be cut. See `Discovery.rank`."""
 
     @property
     def body(self) -> str:
@@ -59,6 +54,10 @@ class CustomCommand:
             raise UserError(f"{self.path} has moved. Start Pilothouse again to find it.")
         _, body = read_front_matter(file)
         return body
+
+    def filled_with(self, arguments: str) -> str:
+        has_hint = bool(self.argument_hint)
+        return fill_placeholders(self.body, arguments, names=self.argument_names, has_hint=has_hint)
 
 
 class Skill(CustomCommand):
@@ -76,17 +75,15 @@ class SkillLibrary:
 
     def __init__(self, discovery: Discovery) -> None:
         all_skills = {skill.name: skill for skill in discovery.load_all("skills", _read_skill)}
-        self.skills = {name: skill for name, skill in all_skills.items() if skill.model_invocable}
+        self.skills = {
+            name: replace(skill, rank=discovery.rank(skill.path))
+            for name, skill in all_skills.items()
+            if skill.model_invocable
+        }
         """What the model may load, by name."""
         candidates = [*all_skills.values(), *discovery.load_all("commands", _read_command)]
         self.commands = {command.name: command for command in candidates if command.user_invocable}
         """What the user may run as a slash command, by name. Skills are among them."""
-
-    @property
-    def listing(self) -> str:
-        """The part of the system prompt that tells the model of its skills."""
-        lines = [f"- {name}: {skill.description}" for name, skill in self.skills.items()]
-        return prompt("skills", skills="\n".join(lines))
 
     def expand(self, message: str) -> str:
         """Returns the text that `/name arguments` stands for, and any other message as it is.
@@ -98,8 +95,10 @@ class SkillLibrary:
             return message
         name = invocation["name"].lower()
         # `/my:name` reaches a custom command whose name a built-in one has taken.
-        if command := self.commands.get(name) or self.commands.get(name.removeprefix("my:")):
-            return _fill_placeholders(command.body, invocation["arguments"])
+        # `/skill:name` is how pi spells it.
+        bare_name = name.removeprefix("my:").removeprefix("skill:")
+        if command := self.commands.get(name) or self.commands.get(bare_name):
+            return command.filled_with(invocation["arguments"])
         # A message may also start with a path, such as /etc.
         if _PLAUSIBLE_COMMAND_NAME.fullmatch(name) and not Path("/", invocation["name"]).exists():
             hint = suggestion(f"/{name}", [f"/{known}" for known in self.commands])
@@ -138,6 +137,7 @@ def _from_front_matter(
         resolved_path=path.resolve(),
         model_invocable=str(fields.get("disable_model_invocation")).lower() != "true",
         user_invocable=str(fields.get("user_invocable")).lower() != "false",
+        argument_names=tuple(as_list(fields.get("arguments"))),
     )
 
 
@@ -146,27 +146,3 @@ def _hint_as_written(hint: object) -> str:
     if isinstance(hint, list):
         return f"[{', '.join(map(str, hint))}]"
     return str(hint)
-
-
-def _fill_placeholders(body: str, arguments: str) -> str:
-    """Puts the arguments in the body's placeholders, or after the body if none takes them."""
-    values = _placeholder_values(body, arguments)
-    if not any(placeholder in values for placeholder in _PLACEHOLDER.findall(body)):
-        return f"{body}\n\n{arguments}".strip()
-    # In one pass, so that an argument is never read as a placeholder.
-    return _PLACEHOLDER.sub(lambda match: values.get(match[0], match[0]), body)
-
-
-def _placeholder_values(body: str, arguments: str) -> dict[str, str]:
-    matches = _ARGUMENT.findall(arguments[:_LONGEST_SPLIT_ARGUMENTS])
-    # Only one of a match's groups has any text.
-    words = ["".join(groups) for groups in matches]
-    # Claude Code counts from 0, and the others from 1.
-    first_number = 0 if _PLACEHOLDER_ZERO.search(body) else 1
-
-    values = {"$ARGUMENTS": arguments}
-    for number, word in enumerate(words[:_MOST_NUMBERED_ARGUMENTS], first_number):
-        values[f"${number}"] = word
-    for index, word in enumerate(words[:_MOST_INDEXED_ARGUMENTS]):
-        values[f"$ARGUMENTS[{index}]"] = word
-    return values

@@ -6,6 +6,7 @@
   in the order in which the calls were written.
 - A call does not start until its `ToolStarted` is in the log. If that fails, so does the turn.
 - A batch has a share of the context, which is divided among the calls that are still to run.
+  Skills have a larger share of their own.
 """
 
 import asyncio
@@ -34,6 +35,9 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
 
     results: list[ToolFinished] = []
     bytes_left = runtime.window.meter.batch_bytes(runtime.state.history)
+    loading_whole = [call for call in calls if traits_of(call.name).loads_whole]
+    whole_bytes = runtime.window.meter.whole_bytes(runtime.state.history)
+    whole_bytes //= max(1, len(loading_whole))
     failure: ToolFinished | None = None
     for group in in_groups(calls, reads_only):
         if failure and not reads_only(group[0]):
@@ -41,8 +45,13 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
             continue
         share = _share_of(bytes_left, calls[calls.index(group[0]) :])
         output_limit = max(_LEAST_OUTPUT_BYTES, min(runtime.window.output_limit, share))
-        for result in await _GroupRun(runtime, group, output_limit).run():
-            bytes_left -= len(result.output.encode())
+        limits = {
+            call.id: max(output_limit, whole_bytes if traits_of(call.name).loads_whole else 0)
+            for call in group
+        }
+        for result in await _GroupRun(runtime, group, limits).run():
+            if not traits_of(result.name).loads_whole:
+                bytes_left -= len(result.output.encode())
             results.append(result)
             if stops_batch(result.outcome, reads_only=reads_only(group[0])):
                 close_open_calls(runtime.journal, _because_of(result))
@@ -76,10 +85,11 @@ def _because_of(result: ToolFinished) -> str:
 class _GroupRun:
     """Calls that run at the same time."""
 
-    def __init__(self, runtime: Runtime, calls: list[ToolCall], output_limit: int) -> None:
+    def __init__(self, runtime: Runtime, calls: list[ToolCall], limits: dict[str, int]) -> None:
+        """`limits` has the most bytes of output for each call, by its id."""
         self._runtime = runtime
         self._calls = calls
-        self._output_limit = output_limit
+        self._limits = limits
         self._slots = asyncio.Semaphore(runtime.settings.parallel_calls)
         self._results: dict[str, ToolFinished] = {}
         self._recorded = 0
@@ -102,7 +112,8 @@ class _GroupRun:
             may_change = self._runtime.toolbox.effect_of_call(call) == "change"
             try:
                 self._runtime.journal.record_intent(_started_entry(call, group), sync=may_change)
-                await CallRun(self._runtime, call, self._output_limit, self._take_result).run()
+                limit = self._limits[call.id]
+                await CallRun(self._runtime, call, limit, self._take_result).run()
             except (TurnOver, HaltError) as turn_over:
                 # It waits for the group's end, or the task group would cancel the other calls.
                 self._turn_over = self._turn_over or turn_over

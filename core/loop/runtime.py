@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
+from pilothouse.core.extensions.catalog import Catalog
 from pilothouse.core.extensions.instructions import Instructions
 from pilothouse.core.extensions.skills import SkillLibrary
 from pilothouse.core.loop.budget import Budget
@@ -28,6 +29,7 @@ from pilothouse.core.loop.subagents import AgentPool, Subagents
 from pilothouse.core.loop.window import ContextWindow, KnownWindows, WindowKey
 from pilothouse.core.messages.tokens import preamble_tokens
 from pilothouse.core.messages.types import Model
+from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.plans import Finding, PlanDrafted
 from pilothouse.core.recall.indexer import RecallIndexer
@@ -37,6 +39,7 @@ from pilothouse.core.session.state import State
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool
+from pilothouse.core.tools.catalog_search import CatalogSearch
 from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.toolbox import Toolbox
 from pilothouse.core.workspace.guard import Guard
@@ -120,6 +123,7 @@ class Runtime:
 
     # Asking the model.
     standing_prompt: StandingPrompt
+    catalog: Catalog
     router: ModelRouter
     budget: Budget
     outage_wait: OutageWait
@@ -138,8 +142,10 @@ class Runtime:
     @property
     def system_prompt(self) -> str:
         briefing = self.shared.pool.journal.state.briefing
-        standing = self.standing_prompt.text
-        return f"{standing}\n\n{briefing}" if briefing else standing
+        sections = [self.standing_prompt.text]
+        if self.catalog.skills.text and not self.standing_prompt.is_small:
+            sections.append(prompt("skills", skills=self.catalog.skills.text))
+        return "\n\n".join(filter(None, [*sections, briefing]))
 
     @property
     def name(self) -> str | None:
@@ -188,9 +194,11 @@ class Runtime:
         was_small = standing.is_small
         standing.is_small = bool(self.wants_small_prompt(model))
         small_set = small_tool_set(self.state) if standing.is_small else None
+        have_lists_changed = self.catalog.fit_to(self.window.last_size_of(model))
         if (
             self.toolbox.fit_to(_real_name(self.settings, model), small_set)
             or standing.is_small != was_small
+            or have_lists_changed
         ):
             self.measure_preamble()
         if standing.is_small and standing.left_out:
@@ -242,6 +250,8 @@ def build_runtime(
     budget = Budget(journal, questions, parent.budget if parent else None)
     outage_wait = OutageWait(shared.outages, journal, router, budget)
     agent_name = lineage.name if lineage else None
+    catalog = _catalog(shared, tools, lineage)
+    catalog.fit_to(size)
     runtime = Runtime(
         shared=shared,
         lineage=lineage,
@@ -249,11 +259,12 @@ def build_runtime(
         questions=questions,
         workspace=workspace,
         guard=guard,
-        toolbox=Toolbox(tools),
+        toolbox=Toolbox([*tools, CatalogSearch(catalog)]),
         jobs=Jobs(journal, workspace, can_follow=any(tool.traits.waits_for_jobs for tool in tools)),
         hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
         subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
-        standing_prompt=_standing_prompt(shared, role, small_role or role, tools),
+        standing_prompt=_standing_prompt(shared, role, small_role or role),
+        catalog=catalog,
         router=router,
         budget=budget,
         outage_wait=outage_wait,
@@ -274,12 +285,17 @@ def _real_name(settings: Settings, model: Model) -> str:
     return f"{provider}/{own.same_as}" if own and own.same_as else model.name
 
 
-def _standing_prompt(
-    shared: SharedParts, role: str, small_role: str, tools: Sequence[AnyTool]
-) -> StandingPrompt:
+def _catalog(shared: SharedParts, tools: Sequence[AnyTool], lineage: Lineage | None) -> Catalog:
+    has_skills = any(isinstance(tool, SkillTool) for tool in tools)
+    may_delegate = lineage is None or lineage.definition.allows("agent")
+    return Catalog(
+        shared.skill_library if has_skills else None,
+        shared.pool.definitions if may_delegate else None,
+    )
+
+
+def _standing_prompt(shared: SharedParts, role: str, small_role: str) -> StandingPrompt:
     sections = [role, shared.instructions.text]
-    if any(isinstance(tool, SkillTool) for tool in tools):
-        sections.append(shared.skill_library.listing)
     instructions, left_out = shared.instructions.within(MOST_INSTRUCTION_CHARACTERS)
     return StandingPrompt(
         full="\n\n".join(filter(None, sections)),

@@ -123,7 +123,11 @@ class ContextWindow:
         if model.name not in self._asked_in_this_turn:
             await self._ask_for_loaded_window(model)
             self._asked_in_this_turn.add(model.name)
-        return self._sizes[model.name] or ASSUMED_WINDOW
+        return self.last_size_of(model)
+
+    def last_size_of(self, model: Model) -> int:
+        """Returns what `size_for` has found, without asking again."""
+        return self._sizes.get(model.name) or ASSUMED_WINDOW
 
     async def fit_to(self, model: Model) -> None:
         """Raises `TurnOver` if the model's window is too small to work in."""

@@ -31,6 +31,8 @@ class ToolTraits:
     """Its calls and results only repeat the history, so they are left out of the index."""
     terse: bool = False
     """Its result is a line or two, so it needs no share of the room for a batch's output."""
+    loads_whole: bool = False
+    """Its result is of little use in part, so it may take more than a share of that room."""
     only_talks: bool = False
     """Its arguments are words for the person, and reach no file."""
     unsaved_arguments: tuple[str, ...] = ()
@@ -53,6 +55,7 @@ BUILT_IN_TRAITS: Final = {
     "ask_parent": ToolTraits(waits_for_agents=True, terse=True, only_talks=True, optional=True),
     "ask_user": ToolTraits(aliases=("askuserquestion",), terse=True, only_talks=True),
     "bash": ToolTraits(rule_kind="bash", runs_command=True),
+    "catalog_search": ToolTraits(optional=True),
     "code": ToolTraits(rule_kind="read", optional=True),
     "edit": ToolTraits(
         aliases=(
@@ -64,14 +67,14 @@ BUILT_IN_TRAITS: Final = {
         terse=True,
         unsaved_arguments=("old",),
     ),
-    "glob": ToolTraits(aliases=("ls",), rule_kind="read"),
+    "glob": ToolTraits(aliases=("ls", "find"), rule_kind="read"),
     "grep": ToolTraits(rule_kind="read"),
     "job": ToolTraits(aliases=("bashoutput",), waits_for_jobs=True, unsaved_arguments=("until",)),
     "plan_write": ToolTraits(terse=True, main_agent_only=True),
     "read": ToolTraits(rule_kind="read", file_use="read"),
     "recall": ToolTraits(searches_history=True),
     "report_blocker": ToolTraits(terse=True, only_talks=True),
-    "skill": ToolTraits(optional=True),
+    "skill": ToolTraits(optional=True, loads_whole=True),
     "switch_mode": ToolTraits(
         switches_mode=True, terse=True, only_talks=True, main_agent_only=True
     ),

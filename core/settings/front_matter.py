@@ -15,11 +15,19 @@ _COMMENT: Final = re.compile(r"^\s*#.*", re.MULTILINE)
 _YAML_SYNTAX: Final = re.compile(r"""[-\[{|>"']""")
 # Commas and spaces part the items, except in brackets, as in `Bash(git add *)`.
 _LIST_ITEM: Final = re.compile(r"(?:\([^()]*\)|[^,\s])+")
+_LABELS_IN_EXAMPLES: Final = ("example", "examples", "context", "user", "assistant", "commentary")
+_FIELDS_THAT_LIMIT: Final = ("name", "tools", "disallowedtools", "model", "maxturns")
+"""An example that was never closed must not swallow these."""
 
 
 def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
     """Returns a file's fields and its body. Field names are in lower case, with `_` for `-`."""
-    text = read_plain(path)
+    written, body = split_front_matter(read_plain(path), path)
+    return {name: parse_value(value) for name, value in written.items()}, body
+
+
+def split_front_matter(text: str, path: Path) -> tuple[dict[str, str], str]:
+    """Like `read_front_matter`, but each value is left as it was written."""
     start = _START.match(text)
     if not start:
         return {}, text.strip()
@@ -27,17 +35,30 @@ def read_front_matter(path: Path) -> tuple[dict[str, Any], str]:
     if not end:
         raise UserError(f"{path}, line 1: the front matter has no end. Close it with ---.")
 
-    fields = {}
+    fields: dict[str, str] = {}
+    name = ""
     line = start[0].count("\n") + 1
     # Field by field, so that one that is not YAML costs only its own structure.
     for block in _BETWEEN_FIELDS.split(text[start.end() : end.start()]):
-        if field := _FIELD.match(block):
+        field = _FIELD.match(block)
+        if name == "description" and (not field or _is_prose(field, fields[name])):
+            fields[name] += f"\n  {block}"
+        elif field:
             name = field["name"].lower().replace("-", "_")
-            fields[name] = _parse_value(field["value"])
+            fields[name] = field["value"]
         elif _COMMENT.sub("", block).strip():
             raise UserError(f"{path}, line {line}: this is no field. Write it like name: value.")
         line += block.count("\n") + 1
     return fields, text[end.end() :].strip()
+
+
+def _is_prose(field: re.Match[str], description: str) -> bool:
+    """Whether a line such as `user: "Fix it"` goes on with the description above it."""
+    name = field["name"].lower()
+    if name == "context" and field["value"].strip().startswith(("fork", "fresh")):
+        return False
+    is_in_example = description.count("<example>") > description.count("</example>")
+    return name in _LABELS_IN_EXAMPLES or (is_in_example and name not in _FIELDS_THAT_LIMIT)
 
 
 def as_list(value: Any) -> list[str]:
@@ -46,7 +67,7 @@ def as_list(value: Any) -> list[str]:
     return [str(item).strip() for item in items]
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
     plain = " ".join(text.split())
     if not _YAML_SYNTAX.match(plain):
         return plain
