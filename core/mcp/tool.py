@@ -75,7 +75,7 @@ class McpTool(Tool[AnyArguments]):
         values = arguments.model_extra or {}
         may_write = self.effect == "change"
         async with context.workspace.recording_tool(self.name, values, may_write=may_write):
-            result = await self._server.call(self._listing["name"], values)
+            result = await self._server.call(self._listing["name"], values, context.questions)
         texts = []
         images: list[str] = []
         for block in result["content"]:

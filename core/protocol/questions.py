@@ -7,6 +7,7 @@ from pydantic import Field
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Ticketed
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.plans import Access, Check, Plan
+from pilothouse.core.protocol.servers import FormQuestion, LinkQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 
 
@@ -248,6 +249,8 @@ Question = (
     | RestartQuestion
     | ReviewQuestion
     | SmallWindowQuestion
+    | FormQuestion
+    | LinkQuestion
 )
 
 

@@ -31,6 +31,7 @@ _PRIVATE_NAMES: Final = (
     "pasted",
     "spent",
     "keys.json",
+    "sign-ins",
     "recent-models.json",
 )
 
@@ -114,6 +115,11 @@ class Home:
     def keys(self) -> Path:
         """With the data, because people copy their settings into a repository of dotfiles."""
         return self.data / "keys.json"
+
+    @property
+    def sign_ins(self) -> Path:
+        """Tokens for MCP servers. The file in it is the SDK's, so the folder has the version."""
+        return self.data / "sign-ins" / "1"
 
     @property
     def recent_models(self) -> Path:

@@ -136,6 +136,17 @@ class Hook(Section):
     timeout: Seconds = 60
 
 
+class McpOAuth(Section):
+    """How to sign in to an MCP server. Most need none of this."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    client_id: str | None = None
+    client_secret: str | None = None
+    issuer: str | None = None
+    callback_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    scopes: Texts = ()
+
+
 class McpServer(Section):
     """An MCP server: either a `command` to start, or a `url` to connect to."""
 
@@ -150,6 +161,7 @@ class McpServer(Section):
     tools: Texts = ("*",)
     timeout: Seconds = 300
     enabled: bool = True
+    oauth: McpOAuth = McpOAuth()
 
 
 def _amount_validator(resource: Resource) -> BeforeValidator:

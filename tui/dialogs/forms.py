@@ -26,9 +26,11 @@ from pilothouse.core.protocol.questions import (
     ToolQuestion,
     TrustQuestion,
 )
+from pilothouse.core.protocol.servers import FormQuestion, LinkQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.tui.dialogs import bodies
 from pilothouse.tui.dialogs.question import Choice, DrawBody, Form
+from pilothouse.tui.dialogs.server_forms import server_form
 from pilothouse.tui.state.tool_display import tool_display
 
 SendAnswer = Callable[[str, str], None]
@@ -92,6 +94,8 @@ def form_for(question: Question, send: SendAnswer) -> Form:
         return _proof_form(question, answers)
     if isinstance(question, _LimitQuestion):
         return _limit_form(question, answers)
+    if isinstance(question, FormQuestion | LinkQuestion):
+        return server_form(question, send)
     match question:
         case ChoiceQuestion():
             return _choice_form(question, answers)

@@ -93,23 +93,19 @@ async def test_plan_mode_allows_only_the_read_only_ones_and_scouts_get_none(benc
     assert not offered(server.child_requests["do a"][0])
 
 
-async def test_a_hang_or_a_crash_costs_only_that_server_and_it_can_be_restarted(bench, server):
+async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(bench, server):
     steps = use("hang"), use("crash"), use("tick"), call("mcp__other__tick"), bash("echo fine")
-    servers = {"shop": SHOP | {"timeout": 2}, "other": SHOP | {"tools": "tick"}}
+    servers = {"shop": SHOP | {"timeout": 0.5}, "other": SHOP | {"tools": "tick"}}
     async with bench.open(*map(calls, steps), says("OK."), mcp=servers) as session:
         await session.turn()
-        assert session.outcomes == ["failed"] * 3 + ["ok"] * 2
-        assert "no answer in 2 s" in session.outputs[0] and "is down" in session.outputs[2]
+        assert session.outcomes == ["failed"] * 2 + ["ok"] * 3
+        assert "no answer in 0.5 s" in session.outputs[0] and "not sent again" in session.outputs[1]
         assert server.requests[0].body["tools"] == server.requests[-1].body["tools"]
-        session.send(ShowServers())
-        shown = (await session.until("servers_shown")).servers
-        assert shown["shop"].startswith("failed") and shown["other"].endswith("1 tool: tick")
         session.send(ShowServers(restart="shop"))
-        await session.until("servers_shown")
-        await eventually(lambda: session.engine.dispatcher.servers.all["shop"].state == "ready")
+        assert (await session.until("servers_shown")).servers["other"].endswith("1 tool: tick")
         server.will(calls(use("tick")), says("OK."))
         await session.turn()
-        assert session.outputs[-1] == "tick 1"
+        assert session.outputs[2] == session.outputs[-1] == "tick 1"
 
 
 async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monkeypatch):
@@ -143,7 +139,8 @@ async def test_a_fault_is_named_and_the_session_goes_on(bench, text, said):
 
 
 @pytest.mark.parametrize(("kind", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
-async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, server, kind, path):
+async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, monkeypatch, kind, path):
+    monkeypatch.setattr("pilothouse.core.mcp.server.RECONNECT_PAUSES", (0.0,))
     bench.environ["TEAM"] = "blue"
     with socket.create_server(("127.0.0.1", 0)) as sock:
         url = f"http://127.0.0.1:{sock.getsockname()[1]}/{path}"
