@@ -12,7 +12,12 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
-from pilothouse.core.protocol.tool_traits import BUILT_IN_TRAITS, canonical_tool_name, traits_of
+from pilothouse.core.protocol.tool_traits import (
+    BUILT_IN_TRAITS,
+    MCP_PREFIX,
+    canonical_tool_name,
+    traits_of,
+)
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
@@ -90,7 +95,26 @@ class AgentDefinitions:
         raise UserError(" ".join(filter(None, sentences)))
 
     def _read(self, path: Path, _folder: Path) -> AgentDefinition:
-        return replace(_read_definition(path), rank=self._discovery.rank(path))
+        definition = replace(_read_definition(path), rank=self._discovery.rank(path))
+        self._note_unknown_tools(definition, path)
+        return definition
+
+    def _note_unknown_tools(self, definition: AgentDefinition, path: Path) -> None:
+        unknown = [name for name in definition.tools if not _is_known_tool(name)]
+        if not unknown:
+            return
+        has_none = len(unknown) == len(definition.tools)
+        if has_none:
+            outcome = "So it has no tools. Name some, such as read, grep and bash."
+        else:
+            outcome = "It works with its other tools."
+        self._discovery.guard.journal.inventory.not_used(
+            "agent",
+            f"{definition.name}: {'all' if has_none else 'some'} of its tools",
+            path,
+            "broken" if has_none else "unsupported",
+            f"Pilothouse has no tool called {one_line(', '.join(unknown), 200)}. {outcome}",
+        )
 
 
 def _read_definition(path: Path) -> AgentDefinition:
@@ -128,6 +152,11 @@ def _read_limits(path: Path, fields: dict[str, Any]) -> Amounts:
             except ValueError as error:
                 raise UserError(f"{path}: max_{resource}: {error}.") from None
     return limits
+
+
+def _is_known_tool(pattern: str) -> bool:
+    is_built_in = any(fnmatchcase(name, pattern) for name in BUILT_IN_TRAITS)
+    return is_built_in or pattern.startswith(MCP_PREFIX)
 
 
 def _tool_names(written: object) -> tuple[str, ...]:

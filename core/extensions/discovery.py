@@ -22,16 +22,29 @@ SKILL_FILE: Final = "SKILL.md"
 
 _BUILT_IN_FOLDER: Final = Path(__file__).parents[1] / "prompts"
 _OTHER_AGENTS_IN_HOME: Final[dict[ExtensionKind, tuple[str, ...]]] = {
-    "agents": (".claude/agents",),
-    "skills": (".config/opencode/skills", ".codex/skills", ".claude/skills", ".agents/skills"),
-    "commands": (".config/opencode/commands", ".codex/prompts", ".claude/commands"),
+    "agents": (".pi/agent/agents", ".claude/agents"),
+    "skills": (
+        ".pi/agent/skills",
+        ".config/opencode/skills",
+        ".codex/skills",
+        ".claude/skills",
+        ".agents/skills",
+    ),
+    "commands": (
+        ".pi/agent/prompts",
+        ".config/opencode/commands",
+        ".codex/prompts",
+        ".claude/commands",
+    ),
 }
 _OTHER_AGENTS_IN_PROJECT: Final[dict[ExtensionKind, tuple[str, ...]]] = {
-    "agents": (".claude/agents",),
-    "skills": (".opencode/skills", ".claude/skills", ".agents/skills"),
-    "commands": (".opencode/commands", ".claude/commands"),
+    "agents": (".pi/agents", ".claude/agents"),
+    "skills": (".pi/skills", ".opencode/skills", ".claude/skills", ".agents/skills"),
+    "commands": (".pi/prompts", ".opencode/commands", ".claude/commands"),
 }
-_PROSE_SUFFIXES: Final = (".md", ".mdx", ".markdown", ".txt")
+_WITH_LOOSE_SKILLS: Final = (".pi/skills", ".pi/agent/skills")
+"""In pi's folders, a Markdown file at the top is a skill too."""
+_PROSE_SUFFIXES: Final = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 _DEEPEST_SUBFOLDER: Final = 2
 
 
@@ -97,4 +110,6 @@ def _find_files(folder: Path, pattern: str) -> list[Path]:
     # Not `**`, which passes over the linked folders that people share these through.
     for depth in range(_DEEPEST_SUBFOLDER + 1):
         paths += folder.glob("*/" * depth + pattern)
+    if pattern == SKILL_FILE and any(map(folder.match, _WITH_LOOSE_SKILLS)):
+        paths += [path for path in folder.glob("*.md") if path.stem not in ("SKILL", "README")]
     return sorted(path for path in paths if not path.name.startswith("."))

@@ -2,11 +2,11 @@
 
 A skill is a folder with a `SKILL.md`. The model loads it with a tool, and the user can run it as a
 slash command. A custom command is a single file, and is only for the user. Both have the same front
-matter and placeholders.
+matter and placeholders. A rule of Cursor's or Copilot's that has only a description is a skill too.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, TypeVar
@@ -15,6 +15,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery
+from pilothouse.core.extensions.instruction_files import standing_files
 from pilothouse.core.extensions.placeholders import fill_placeholders
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
@@ -75,6 +76,8 @@ class SkillLibrary:
 
     def __init__(self, discovery: Discovery) -> None:
         all_skills = {skill.name: skill for skill in discovery.load_all("skills", _read_skill)}
+        for rule in _rules_on_request(discovery):
+            all_skills.setdefault(rule.name, rule)
         self.skills = {
             name: replace(skill, rank=discovery.rank(skill.path))
             for name, skill in all_skills.items()
@@ -106,9 +109,18 @@ class SkillLibrary:
         return message
 
 
+def _rules_on_request(discovery: Discovery) -> Iterator[Skill]:
+    """Yields Cursor's and Copilot's rules that no path brings in, the most specific first."""
+    for file in reversed(list(standing_files(discovery, only_rules=True))):
+        if file.when in ("described", "manual"):
+            fields = {"description": file.description}
+            rule = _from_front_matter(Skill, file.name, file.path, fields, file.text)
+            yield replace(rule, model_invocable=file.when == "described")
+
+
 def _read_skill(path: Path, _folder: Path) -> Skill:
     fields, body = read_front_matter(path)
-    name = str(fields.get("name") or path.parent.name)
+    name = str(fields.get("name") or (path.parent.name if path.name == SKILL_FILE else path.stem))
     return _from_front_matter(Skill, name, path, fields, body)
 
 

@@ -15,6 +15,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.budget import OutOfTime
 from pilothouse.core.loop.provider_search import search_with_provider
+from pilothouse.core.loop.reaching import reach
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished
 from pilothouse.core.protocol.replies import ToolCall
@@ -137,10 +138,9 @@ class CallRun:
         if ignored := runtime.toolbox.ignored_arguments(self._call):
             note = f"[Ignored, since {tool.name} does not take it: {one_line(', '.join(ignored))}]"
             output = replace(output, output=f"{output.output}\n{note}")
-        for part in tool.parts_of(arguments):
-            path = part.tool.path_touched(part.arguments)
-            if output.ok and path is not None:
-                runtime.shared.instructions.reach(runtime.guard, self._context.files.resolve(path))
+        if output.ok:
+            named = [part.tool.path_touched(part.arguments) for part in tool.parts_of(arguments)]
+            reach(runtime, [*filter(None, named), *output.seen])
         return await runtime.hooks.after_tool(tool, arguments, output, effect)
 
     async def _run_with_permission(self, tool: AnyTool, arguments: Arguments) -> ToolOutput:

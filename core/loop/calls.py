@@ -2,6 +2,7 @@
 
 - Adjacent read-only calls run together. Any other runs alone. If it fails, the later calls that
   only read still run, and the others are skipped. A refusal skips all the rest.
+- A change to a file whose instructions the model has not read is skipped, with all the rest.
 - Every call gets a `ToolStarted` and a `ToolFinished`, however the batch ends. Results are logged
   in the order in which the calls were written.
 - A call does not start until its `ToolStarted` is in the log. If that fails, so does the turn.
@@ -16,6 +17,7 @@ from typing import Final
 from pilothouse.core.base.errors import HaltError
 from pilothouse.core.loop.batching import in_groups, stops_batch
 from pilothouse.core.loop.call_run import INTERRUPTED, CallRun, finished_entry
+from pilothouse.core.loop.reaching import must_read_instructions_first
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import ToolFinished, ToolStarted
 from pilothouse.core.protocol.replies import ToolCall
@@ -25,6 +27,10 @@ from pilothouse.core.session.turn_over import TurnOver
 from pilothouse.core.tools.base import ToolOutput
 
 _LEAST_OUTPUT_BYTES: Final = 120
+_INSTRUCTIONS_FIRST: Final = (
+    "instructions that you had not seen apply to a file that was about to change. "
+    "They follow. Send the call again, changed if they require it"
+)
 
 
 async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFinished]:
@@ -43,7 +49,11 @@ async def run_calls(runtime: Runtime, calls: Sequence[ToolCall]) -> list[ToolFin
         if failure and not reads_only(group[0]):
             _skip(runtime.journal, group[0], _because_of(failure))
             continue
-        share = _share_of(bytes_left, calls[calls.index(group[0]) :])
+        calls_left = calls[calls.index(group[0]) :]
+        if not reads_only(group[0]) and must_read_instructions_first(runtime, calls_left):
+            close_open_calls(runtime.journal, _INSTRUCTIONS_FIRST)
+            return results
+        share = _share_of(bytes_left, calls_left)
         output_limit = max(_LEAST_OUTPUT_BYTES, min(runtime.window.output_limit, share))
         limits = {
             call.id: max(output_limit, whole_bytes if traits_of(call.name).loads_whole else 0)

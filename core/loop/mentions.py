@@ -59,6 +59,7 @@ class Mentions:
 
     guard: Guard
     instructions: Instructions
+    room_for_instructions: int
 
     def attach(self, message: UserMessage, room: int) -> UserMessage:
         """The files share `room`, which is in bytes."""
@@ -89,7 +90,7 @@ class Mentions:
         return message.model_copy(update={**attached, "seen": seen, "sightings": sightings})
 
     def _existing(self, text: str) -> dict[str, _Mention]:
-        """Returns the mentions of what exists, by how each was written."""
+        """Returns the mentions of what exists, by how each was written. Named rules are sent."""
         found: dict[str, _Mention] = {}
         for match in islice(_MENTION.finditer(text), _MOST_MENTIONS_TRIED):
             written = match["bare"] or match["quoted"] + (match["after"] or "")
@@ -105,6 +106,9 @@ class Mentions:
                     found[spelling] = reading
                     break
             else:
+                name = spellings[0]
+                if self.instructions.send_named(self.guard, name, self.room_for_instructions):
+                    continue
                 is_like_a_path = any(_LOOKS_LIKE_A_PATH.search(one.name) for _, one in readings)
                 if len(text) < _LONGEST_TYPED_MESSAGE and is_like_a_path:
                     self.guard.journal.notify(f"@{written} is not attached. There is no such file.")
@@ -123,7 +127,7 @@ class Mentions:
             attachment = _list_folder(path, room)
         else:
             attachment = self._read_file(path, mention.lines, room)
-        self.instructions.reach(self.guard, path)
+        self.instructions.reach(self.guard, [path], self.room_for_instructions)
         return attachment
 
     def _read_file(self, path: Path, wanted: tuple[int, int] | None, room: int) -> _Attachment:

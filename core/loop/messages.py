@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pilothouse.core.base.marks import marks_in
 from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.pasted import attach_pasted_images
+from pilothouse.core.loop.reaching import room_for_instructions
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
@@ -66,7 +67,7 @@ def _deliver_opening(runtime: Runtime, text: str) -> None:
 
 
 def _deliver(runtime: Runtime, message: UserMessage) -> None:
-    mentions = Mentions(runtime.guard, runtime.shared.instructions)
+    mentions = Mentions(runtime.guard, runtime.shared.instructions, room_for_instructions(runtime))
     message = mentions.attach(message, runtime.window.output_limit)
     message = attach_pasted_images(runtime, message)
     _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.

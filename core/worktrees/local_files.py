@@ -25,12 +25,13 @@ INCLUDE_FILE: Final = ".worktreeinclude"
 _LOCAL_FILES: Final = """
     .env .env.* *.env .envrc .dev.vars .flaskenv .npmrc .tool-versions .python-version .nvmrc
     .node-version .ruby-version *.local.md *.local.json *.local.toml *.local.yml *.local.yaml
-    local.properties local_settings.py AGENTS.md AGENTS.override.md CLAUDE.md
+    local.properties local_settings.py AGENTS.md AGENTS.override.md CLAUDE.md GEMINI.md
+    .cursorrules
 """
 _LOCAL_FOLDERS: Final = """
     .husky/_ .pilothouse/agents .pilothouse/commands .pilothouse/skills .pilothouse/workflows
     .claude/agents .claude/commands .claude/rules .claude/skills .agents/skills .opencode/commands
-    .opencode/skills
+    .opencode/skills .cursor/rules .github/instructions .pi/agents .pi/prompts .pi/skills
 """
 
 
