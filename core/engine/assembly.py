@@ -8,6 +8,7 @@ from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.toolset import agent_tools
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
+from pilothouse.core.engine.plugin_access import use_plugins
 from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
@@ -44,10 +45,11 @@ def assemble(
     settings = loaded.settings
     home = Home.find(launch.environ)
     workspace = build_workspace(launch, settings, journal, on_safety_changed)
+    use_plugins(workspace, loaded.plugins)
     workspace.recorder.recover()
     guard = build_guard(home, settings, journal, questions, workspace)
     warn_once = partial(journal.notify_once, level="warning")
-    discovery = Discovery(home, workspace.layout.home, guard, warn_once)
+    discovery = Discovery(home, workspace.layout.home, guard, warn_once, loaded.plugins)
     slots = ResizableSemaphore(settings.parallel_agents)
 
     def is_left_alone() -> bool:

@@ -40,6 +40,7 @@ from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import changes, commands, comments, shipping
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
+from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.retrying import RetryNow
@@ -69,6 +70,7 @@ _QUERIES: Final = (
     commands.ShowUsualModels,
     commands.TryProvider,
     ShowProject,
+    ShowInventory,
 )
 _NEED_A_MODEL: Final = (
     AskSideQuestion,
@@ -176,6 +178,7 @@ class Dispatcher:
             commands.SaveTheme: self._session.save_theme,
             commands.FindFiles: self._session.find_files,
             commands.ShowContext: self._session.show_context,
+            ShowInventory: self._show_inventory,
             ShowProject: partial(show_project, self.runtime),
             commands.DecideDraft: self._plans.decide_draft,
             commands.ClosePlan: self._plans.close_plan,
@@ -316,6 +319,11 @@ class Dispatcher:
             self._journal.require_go_ahead()
         if unfinished := self._handlers[type(command)](command):
             await unfinished
+
+    def _show_inventory(self, command: ShowInventory) -> None:
+        from pilothouse.core.engine.inventory_report import show_inventory  # Late: it is rare.
+
+        show_inventory(self.runtime, command)
 
     def _hand_back(self, text: str) -> None:
         if text:

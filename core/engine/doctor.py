@@ -2,18 +2,19 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Sized
+from collections.abc import AsyncIterator, Iterator
 from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import SandboxError, UserError
-from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.base.text import one_line
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.inventory_report import report
 from pilothouse.core.engine.keep_awake import wants_to_keep_awake
 from pilothouse.core.engine.model_choice import NO_MODEL
-from pilothouse.core.loop.runtime import Runtime, SharedParts
+from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import advice, is_too_small, prepare_window
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
@@ -29,6 +30,8 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.sleep_inhibitor import inhibitors, is_allowed
 from pilothouse.core.workspace.views import ViewMethod, best_method
 from pilothouse.core.workspace.workspace import Workspace
+
+Level = Literal["ok", "remark", "warning", "fault"]
 
 MODEL_TIMEOUT: Final = 60.0
 _PROGRAMS: Final = {
@@ -49,12 +52,13 @@ _VIEW_METHODS: Final[dict[ViewMethod, str]] = {
 class Diagnosis(NamedTuple):
     """One line of the report."""
 
-    level: Literal["ok", "warning", "fault"]
+    level: Level
     subject: str
     text: str
 
 
-async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
+async def examine(launch: Launch, *, everything: bool = False) -> AsyncIterator[Diagnosis]:
+    """With `everything`, each thing that is used is named instead of counted."""
     home = Home.find(launch.environ)
     yield _storage(home)
     try:
@@ -65,10 +69,15 @@ async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
     try:
         remark = "" if home.settings.exists() else " (none yet)"
         yield Diagnosis("ok", "settings", f"{home.settings}{remark}")
+        reasons = {item.reason for item in engine.journal.inventory if item.cause == "broken"}
         for entry in engine.journal.take_opening_entries():
-            if entry.type == "notice" and entry.level != "info":
+            if entry.type != "notice" or entry.level == "info":
+                continue
+            if not any(reason in one_line(entry.text) for reason in reasons):
                 yield Diagnosis("warning", "files", entry.text)
         async for diagnosis in _examine_session(launch, engine.dispatcher):
+            yield diagnosis
+        for diagnosis in _inventory(engine.dispatcher.runtime, everything=everything):
             yield diagnosis
     finally:
         await engine.close()
@@ -76,7 +85,6 @@ async def examine(launch: Launch) -> AsyncIterator[Diagnosis]:
 
 async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncIterator[Diagnosis]:
     runtime = dispatcher.runtime
-    yield _extensions(runtime.shared)
     for program, fix in _PROGRAMS.items():
         if path := runtime.workspace.shell.which(program):
             yield Diagnosis("ok", program, path)
@@ -98,16 +106,17 @@ async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncItera
         yield _server(server)
 
 
-def _extensions(shared: SharedParts) -> Diagnosis:
-    found: dict[str, Sized] = {
-        "instruction file": shared.instructions.files,
-        "skill": shared.skill_library.skills,
-        "slash command": shared.skill_library.commands,
-        "agent": shared.pool.definitions.all,
-        "hook": shared.settings.hooks,
-    }
-    counts = [counted(len(items), noun) for noun, items in found.items()]
-    return Diagnosis("ok", "files", ", ".join(counts))
+def _inventory(runtime: Runtime, *, everything: bool) -> Iterator[Diagnosis]:
+    shown = report(runtime, everything=everything)
+    for kind in shown.used:
+        separator = "\n" if everything else ", "
+        start = "\n" if everything else " "
+        yield Diagnosis("ok", "used", f"{kind.count}:{start}{separator.join(kind.sources)}")
+    for row in shown.unused:
+        level: Level = "warning" if row.cause in ("broken", "untrusted") else "remark"
+        yield Diagnosis(level, "not used", f"{row.subject} ({row.cause})\n{row.reason}")
+    if not everything:
+        yield Diagnosis("remark", "", "pilothouse doctor --all names all that is used.")
 
 
 def _stored_keys(launch: Launch) -> Diagnosis:

@@ -20,6 +20,7 @@ from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import open_journal, record_restart, settle
 from pilothouse.core.engine.saving import SaveRetries
 from pilothouse.core.engine.terms import kept_options, record_terms, with_options
+from pilothouse.core.engine.unused_pointer import point_out_unused
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import load_plan
@@ -176,6 +177,7 @@ class Engine:
             self.journal.notify(warning, "warning")
         record_terms(self.journal, self.launch, loaded.settings, self._kept_options)
         self.dispatcher.begin(self._plan)
+        point_out_unused(self.journal, self._home, self._root, attended=self.launch.attended)
 
     async def _serve(self, loaded: LoadedSettings) -> None:
         if self._is_unsettled:

@@ -144,6 +144,7 @@ def build_guard(
         extra_paths=layout.extra_paths,
         private_folders=layout.private_folders,
         readable_folders=layout.readable_folders,
+        plugins=layout.plugins,
         key_file=home.keys.resolve(),
         hosts=settings.web_hosts,
     )

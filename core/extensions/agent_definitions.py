@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, Self
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
-from pilothouse.core.extensions.discovery import Discovery
+from pilothouse.core.extensions.discovery import Discovery, find_named
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.tool_traits import (
@@ -20,6 +20,7 @@ from pilothouse.core.protocol.tool_traits import (
 )
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
+from pilothouse.core.settings.plugins.plugin import Plugin
 
 _LONGEST_DESCRIPTION: Final = 10_000
 _EVERY_TOOL: Final = ("*",)
@@ -44,6 +45,11 @@ class AgentDefinition:
     """It starts with its parent's conversation."""
     rank: int = 0
     """Its place in a list that may be cut. See `Discovery.rank`."""
+    plugin: Plugin | None = None
+
+    def in_plugin(self, plugin: Plugin) -> Self:
+        name = plugin.name_for(self.name)
+        return replace(self, name=name, role=plugin.expand(self.role), plugin=plugin)
 
     def allows(self, *names: str) -> bool:
         """Whether it may use a tool. `names` are all those of that one tool."""
@@ -79,7 +85,7 @@ class AgentDefinitions:
         return {definition.name.lower(): definition for definition in found}
 
     def find(self, name: str) -> AgentDefinition | None:
-        return self.all.get(name.strip().lower())
+        return find_named(self.all, name.strip().lower())
 
     def named(self, name: str) -> AgentDefinition:
         """Raises `UserError` if there is none."""

@@ -6,16 +6,28 @@ project's are loaded without a question, so they may lead only where a read woul
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Literal, TypeVar
+from typing import Final, Literal, Protocol, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.workspace.guard import Guard
 
-T = TypeVar("T")
+
+class Extension(Protocol):
+    """An agent, a skill or a command."""
+
+    @property
+    def plugin(self) -> Plugin | None: ...
+
+    def in_plugin(self, plugin: Plugin) -> Self:
+        """Returns it as a part of `plugin`, named `plugin:name`."""
+
+
+T = TypeVar("T", bound=Extension)
 ExtensionKind = Literal["agents", "skills", "commands"]
 
 SKILL_FILE: Final = "SKILL.md"
@@ -57,6 +69,7 @@ class Discovery:
     user_home: Path
     guard: Guard
     warn: Callable[[str], None]
+    plugins: tuple[Plugin, ...] = ()
 
     def folders(self, kind: ExtensionKind) -> dict[Path, bool]:
         """Returns the folders to search, lowest first, each with whether it is the user's."""
@@ -71,11 +84,24 @@ class Discovery:
     def load_all(self, kind: ExtensionKind, read: Callable[[Path, Path], T]) -> Iterator[T]:
         """Yields `read(file, folder)` for each file. One that fails is left out, with a warning."""
         pattern = SKILL_FILE if kind == "skills" else "*.md"
+        yield from self._load_from_plugins(kind, pattern, read)
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
         for folder, is_trusted in folders.items():
             for path in _find_files(folder, pattern):
                 try:
                     yield read(self.permitted(path, trusted=is_trusted), folder)
+                except UserError as error:
+                    self.warn(f"One of the {kind} is left out. {error}")
+
+    def _load_from_plugins(
+        self, kind: ExtensionKind, pattern: str, read: Callable[[Path, Path], T]
+    ) -> Iterator[T]:
+        for plugin in self.plugins:
+            for path, folder in _files_of_plugin(getattr(plugin, kind), pattern):
+                try:
+                    # A link in a plugin may lead no further than one in a project.
+                    is_inside = Path(os.path.realpath(path)).is_relative_to(plugin.root)
+                    yield read(self.permitted(path, trusted=is_inside), folder).in_plugin(plugin)
                 except UserError as error:
                     self.warn(f"One of the {kind} is left out. {error}")
 
@@ -102,6 +128,29 @@ class Discovery:
         if not is_in_project and target.suffix not in _PROSE_SUFFIXES:
             raise UserError(f"{path} is outside the project, and is not Markdown or text.")
         return path
+
+
+def find_named(by_name: Mapping[str, T], name: str) -> T | None:
+    """A plugin's part is also found without the plugin's name, if only one plugin has it."""
+    if name in by_name:
+        return by_name[name]
+    matches = [one for full_name, one in by_name.items() if full_name.partition(":")[2] == name]
+    of_plugins = [one for one in matches if one.plugin]
+    return of_plugins[0] if len(of_plugins) == 1 else None
+
+
+def _files_of_plugin(places: tuple[Path, ...], pattern: str) -> Iterator[tuple[Path, Path]]:
+    """Yields each file once, with the folder that it is named from. A place may be one file."""
+    found: dict[Path, Path] = {}
+    for place in places:
+        if not os.path.isdir(place):  # noqa: PTH112
+            found.setdefault(place, place.parent)
+        elif os.path.isfile(place / SKILL_FILE):  # noqa: PTH113
+            found.setdefault(place / SKILL_FILE, place.parent)
+        else:
+            for path in _find_files(place, pattern):
+                found.setdefault(path, place)
+    yield from found.items()
 
 
 def _find_files(folder: Path, pattern: str) -> list[Path]:

@@ -9,15 +9,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Final, TypeVar
+from typing import Final, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
-from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery
+from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery, find_named
 from pilothouse.core.extensions.instruction_files import standing_files
 from pilothouse.core.extensions.placeholders import fill_placeholders
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
+from pilothouse.core.settings.plugins.plugin import Plugin
 
 _Command = TypeVar("_Command", bound="CustomCommand")
 
@@ -46,15 +47,19 @@ class CustomCommand:
     argument_names: tuple[str, ...] = ()
     rank: int = 0
     """Its place in a list that may be cut. See `Discovery.rank`."""
+    plugin: Plugin | None = None
+
+    def in_plugin(self, plugin: Plugin) -> Self:
+        return replace(self, name=plugin.name_for(self.name), plugin=plugin)
 
     @property
     def body(self) -> str:
         """The text below the front matter, as the file is now. Raises `UserError`."""
         file = self.resolved_path
         if not file.is_file() or file.resolve() != file:
-            raise UserError(f"{self.path} has moved. Start Pilothouse again to find it.")
+            raise UserError(f"{self.path} has moved. Use /reload to find it.")
         _, body = read_front_matter(file)
-        return body
+        return self.plugin.expand(body) if self.plugin else body
 
     def filled_with(self, arguments: str) -> str:
         has_hint = bool(self.argument_hint)
@@ -100,7 +105,7 @@ class SkillLibrary:
         # `/my:name` reaches a custom command whose name a built-in one has taken.
         # `/skill:name` is how pi spells it.
         bare_name = name.removeprefix("my:").removeprefix("skill:")
-        if command := self.commands.get(name) or self.commands.get(bare_name):
+        if command := self.commands.get(name) or find_named(self.commands, bare_name):
             return command.filled_with(invocation["arguments"])
         # A message may also start with a path, such as /etc.
         if _PLAUSIBLE_COMMAND_NAME.fullmatch(name) and not Path("/", invocation["name"]).exists():

@@ -8,6 +8,7 @@ from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.changes import ChangesReply
 from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.folders import exact_folder
+from pilothouse.core.protocol.inventory import InventoryShown
 from pilothouse.core.protocol.models import (
     ModelsListed,
     ProviderChoice,
@@ -272,6 +273,7 @@ LiveEvent = (
     | FilesFound
     | ContextShown
     | ProjectShown
+    | InventoryShown
     | WorktreeRemoved
     | ServersShown
     | SideAnswer

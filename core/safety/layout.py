@@ -6,7 +6,7 @@ from the general to the particular:
 
 1. Temporary folders and tools' caches are writable, and the user's home is not.
 2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`,
-   nor the hooks that live in the tree (`git/tree_hooks.py`).
+   nor the hooks that live in the tree (`git/tree_hooks.py`), nor a plugin.
 3. Git LFS's store is writable, because even `git status` writes there.
 4. Credentials and Pilothouse's home are hidden, and so are the tokens in tools' settings.
 5. The few folders of Pilothouse's home that the model needs are readable again.
@@ -17,13 +17,14 @@ A command in a view of the tree gets `SandboxLayout.mounts_around_view` instead,
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.git.tree_hooks import HookPath, HookState, find_hook_paths, state_of
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
+from pilothouse.core.safety.plugin_folders import PluginFolders
 from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
 from pilothouse.core.safety.stand_in import StandIn, moved
 from pilothouse.core.safety.tool_settings import SettingsFile
@@ -62,6 +63,7 @@ class SandboxLayout:
     """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
+    plugins: PluginFolders = field(default_factory=PluginFolders)
     stand_in: StandIn | None = None
     """For a worktree that commands see at its project's path. `mounts` is as if they did not."""
     git_config_files: tuple[Path, ...] = ()
@@ -138,6 +140,7 @@ class SandboxLayout:
         return [hook for hook in hooks if any(map(hook.path.is_relative_to, trees))]
 
     def _protected_paths(self) -> Iterator[Path]:
+        yield from filter(os.path.exists, self.plugins.paths)
         yield from filter(os.path.exists, (hook.path for hook in self.hook_paths()))
         for tree in (*self.extra_paths, self.root):
             # A linked worktree's repository is elsewhere, perhaps in a temporary folder.

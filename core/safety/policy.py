@@ -22,7 +22,7 @@ question covers all that are not yet allowed.
 import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -39,6 +39,7 @@ from pilothouse.core.safety.git.grants import GitGrant, git_parts
 from pilothouse.core.safety.git.kinds import closed_reason, runs_programs
 from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding, listed_names
 from pilothouse.core.safety.losses import Loss, describe
+from pilothouse.core.safety.plugin_folders import PluginFolders
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
 from pilothouse.core.safety.suggestions import command_rules, path_rule, remote_rules
@@ -122,6 +123,7 @@ class Policy:
     """Pilothouse's home."""
     readable_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
+    plugins: PluginFolders = field(default_factory=PluginFolders)
     key_file: Path | None = None
     """Where the keys of providers are stored."""
     hosts: tuple[str, ...] | None = None
@@ -487,6 +489,8 @@ class Policy:
             return min(closed)
         if _is_inside(path, self.private_folders):
             return "Pilothouse's own folder"
+        if _is_inside(path, self.plugins.paths):
+            return "The folder of a plugin in use"
         return None
 
     def _relative_to_root(self, path: Path) -> Path:

@@ -95,6 +95,8 @@ class Journal:
         self.in_flight = InFlight()
         self.inventory: Inventory = above.inventory if above else Inventory()
         """What the session took from the user's files. It is not logged."""
+        self.warnings: set[str] = set()
+        """Those that this process has given outside a turn."""
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
         self.working_folder: WorkingFolder | None = None
@@ -222,6 +224,8 @@ class Journal:
     def notify(self, text: str, level: NoticeLevel = "info") -> None:
         """Tells the person. The model does not see it."""
         self.record(Notice(text=clean(text), level=level))
+        if level != "info" and not self.state.in_turn:
+            self.warnings.add(text)
 
     def notify_error(self, text: str) -> None:
         self.notify(text, "error")

@@ -90,7 +90,7 @@ def parse_mcp_servers(text: str, source: str) -> dict[str, Any]:
     if not isinstance(servers, dict):
         raise UserError(f'{source} lists no servers. Put them under "mcpServers".')
     return {
-        str(name): _convert_server(fields) for name, fields in servers.items() if name != "$schema"
+        str(name): convert_server(fields) for name, fields in servers.items() if name != "$schema"
     }
 
 
@@ -119,7 +119,8 @@ def _convert_rules(claude_rules: object) -> list[str]:
     return rules
 
 
-def _convert_server(server: Any) -> Any:
+def convert_server(server: Any) -> Any:
+    """Returns the fields of another program's server that we have too, not validated yet."""
     if not isinstance(server, dict):
         return server  # Validation will say what is wrong with it.
     fields = {name: server[name] for name in _SERVER_FIELDS if server.get(name) is not None}

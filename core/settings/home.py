@@ -19,6 +19,7 @@ _PRIVATE_NAMES: Final = (
     "activity.jsonl",
     "checkpoints",
     "trusted",
+    "noticed",
     "sockets",
     "live",
     "graphs",
@@ -69,6 +70,11 @@ class Home:
     @property
     def sessions(self) -> Path:
         return self.data / "sessions"
+
+    @property
+    def noticed(self) -> Path:
+        """For each project, which unused files the person has been told of."""
+        return self.data / "noticed"
 
     @property
     def sockets(self) -> Path:

@@ -2,7 +2,7 @@
 
 Each layer is validated alone, so that a fault is reported with its place. Later layers win:
 
-1. The user's `config.toml`.
+1. The MCP servers of plugins, and then the user's `config.toml`.
 2. Claude Code's deny and ask rules, the user's and the project's.
 3. The project's `.mcp.json` and then its `.pilothouse/config.toml`, if the folder is trusted.
 4. The `PILOTHOUSE_*` variables.
@@ -117,6 +117,8 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
 
     settings = _merge_layers(layers)
     plugins = _plugins(launch, settings, root, inventory, trusted=trusted)
+    if servers := _plugin_servers(plugins, inventory):
+        settings = _merge_layers([{"mcp": servers}, *layers])
 
     return LoadedSettings(
         settings=settings,
@@ -138,6 +140,17 @@ def _plugins(
 
     folders = [_folder_named(name, launch) for name in settings.plugin_dir]
     return enabled_plugins(launch.environ, root, inventory, trusted=trusted, folders=folders)
+
+
+def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:
+    if not plugins:
+        return {}
+    from pilothouse.core.settings.plugins.servers import servers_of
+
+    servers: Layer = {}
+    for plugin in plugins:
+        servers |= servers_of(plugin, inventory)
+    return servers
 
 
 def _folder_named(name: str, launch: Launch) -> Path:

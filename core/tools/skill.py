@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
+from pilothouse.core.extensions.discovery import find_named
 from pilothouse.core.extensions.skills import Skill
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
 
@@ -27,7 +28,7 @@ class SkillTool(SessionTool[SkillArguments]):
         self._skills = skills
 
     async def run(self, arguments: SkillArguments, context: CallContext) -> ToolOutput:
-        skill = self._skills.get(arguments.name.strip().lower())
+        skill = find_named(self._skills, arguments.name.strip().lower())
         if skill is None:
             hint = suggestion(arguments.name, self._skills, "")
             names = one_line(", ".join(self._skills))

@@ -11,7 +11,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, working_folder
 
-_MARKS: Final = {"ok": "✓", "warning": "!", "fault": "✗"}
+_MARKS: Final = {"ok": "✓", "remark": "-", "warning": "!", "fault": "✗"}
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -23,13 +23,14 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         trust=args.trust,
         debug=args.debug,
     )
-    return asyncio.run(_print_diagnoses(launch))
+    return asyncio.run(_print_diagnoses(launch, everything=args.all))
 
 
-async def _print_diagnoses(launch: Launch) -> int:
+async def _print_diagnoses(launch: Launch, *, everything: bool) -> int:
     has_fault = False
-    async for level, subject, text in examine(launch):
-        print(printable(f"{_MARKS[level]} {subject:<9} {text}"), flush=True)
+    async for level, subject, text in examine(launch, everything=everything):
+        lead = f"{_MARKS[level]} {subject:<9} "
+        print(printable(lead + text.replace("\n", "\n" + " " * len(lead))), flush=True)
         if level == "fault":
             has_fault = True
     return exit_codes.FAILED if has_fault else exit_codes.DONE

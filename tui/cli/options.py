@@ -137,6 +137,7 @@ def _add_plan(parser: ArgumentParser) -> None:
 
 def _add_doctor(parser: ArgumentParser) -> None:
     parser.add_argument("--sandbox", choices=("on", "off"), help="on by default")
+    parser.add_argument("--all", action="store_true", help="name each skill, hook and so on")
 
 
 def _add_provider(parser: ArgumentParser) -> None:

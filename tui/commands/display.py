@@ -6,12 +6,14 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.commands import SaveTheme, ShowContext
+from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme, theme_names
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.render import figures
+from pilothouse.tui.render.inventory import inventory_block
 from pilothouse.tui.render.listings import context_block, facts_block
 from pilothouse.tui.ui import SessionUi
 
@@ -50,7 +52,9 @@ def _context(ui: SessionUi, _: str) -> None:
     ui.request(ShowContext(), lambda context: ui.transcript.add(context_block(context)))
 
 
-def _status(ui: SessionUi, _: str) -> None:
+def _status(ui: SessionUi, argument: str) -> None:
+    if argument.strip() not in ("", "all"):
+        raise UserError("Use /status, or /status all to name all that is used.")
     view = require_view(ui)
     ready = require_ready(ui)
     usage = view.spend.usage
@@ -71,6 +75,11 @@ def _status(ui: SessionUi, _: str) -> None:
         "Engine": f"process {ready.pid}",
     }
     ui.transcript.add(facts_block("Status", facts))
+    everything = bool(argument.strip())
+    ui.request(
+        ShowInventory(everything=everything),
+        lambda shown: ui.transcript.add(inventory_block(shown, everything=everything)),
+    )
 
 
 def _theme(ui: SessionUi, name: str) -> None:
@@ -108,6 +117,6 @@ COMMANDS: Final = {
     "history": SlashCommand("", "Search your earlier messages", _history),
     "copy": SlashCommand("", "Copy the selection, or the last reply", _copy),
     "context": SlashCommand("", "Show what fills the context", _context),
-    "status": SlashCommand("", "Show the session's facts and spend", _status),
+    "status": SlashCommand("[all]", "Show the session's facts, and the files used", _status),
     "theme": SlashCommand("[NAME]", "Change the colours", _theme),
 }

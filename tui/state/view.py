@@ -333,6 +333,7 @@ class SessionView:
                 | "models_listed"
                 | "usual_models_shown"
                 | "project_shown"
+                | "inventory_shown"
                 | "worktree_removed"
                 | "provider_tried"
                 | "rules_listed"

@@ -78,6 +78,7 @@ class _Registry:
         chosen = environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR")
         self.folder = Path(chosen).absolute() if chosen else claude_folder(environ) / "plugins"
         self._choices: dict[str, _Choice] = {}
+        self._untrusted: set[str] = set()
         self._options: dict[str, Any] = {}
         self._catalogues: dict[str, tuple[Path, dict[str, Any]]] = {}
         for file, is_users in claude_settings_files(environ, root).items():
@@ -94,7 +95,7 @@ class _Registry:
                     self._pass_over(plugin_id, choice.file, "disabled", reason)
             elif choice:
                 yield from self._locate(plugin_id, record or {}, choice.file)
-            elif record is not None:
+            elif record is not None and plugin_id not in self._untrusted:
                 reason = f"No settings enable it. To use it: claude plugin enable {plugin_id}"
                 self._pass_over(plugin_id, self.folder, "disabled", reason)
 
@@ -118,6 +119,7 @@ class _Registry:
             elif choice.is_enabled and not (earlier and earlier.is_enabled):
                 reason = "This folder is not trusted. Use /reload, or start with --trust."
                 self._pass_over(plugin_id, file, "untrusted", reason)
+                self._untrusted.add(plugin_id)
         if is_users:
             self._options |= _table_at(settings, "pluginConfigs")
 

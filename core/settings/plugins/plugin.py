@@ -18,7 +18,7 @@ class Table(NamedTuple):
     entries: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plugin:
     """A plugin that is in use. Its parts are named `plugin:part`."""
 
@@ -49,6 +49,10 @@ class Plugin:
         for key, value in self.options.items():
             variables[f"CLAUDE_PLUGIN_OPTION_{key.upper()}"] = value
         return variables
+
+    def name_for(self, part: str) -> str:
+        """Some authors have put the plugin's name in front already."""
+        return f"{self.name}:{part.removeprefix(f'{self.name}:')}"
 
     def expand(self, text: str) -> str:
         """Fills in `${CLAUDE_PLUGIN_ROOT}` and its kin, unquoted. Other variables are left."""

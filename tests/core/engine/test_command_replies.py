@@ -28,6 +28,7 @@ EVERY_COMMAND = [
     c.ShowDiff(),
     c.ShowContext(),
     c.ShowProject(),
+    c.ShowInventory(),
     c.RemoveWorktree(),
     c.ShowServers(restart="missing"),
     c.FindFiles(query="x"),

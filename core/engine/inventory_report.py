@@ -1,0 +1,134 @@
+"""Words the inventory for a person, so that it stays short with hundreds of skills.
+
+What is used is counted by kind and by source. Each thing that is not used is named, and those with
+one reason share a line.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, get_args
+
+from pilothouse.core.base.inventory import Cause, Item
+from pilothouse.core.base.text import clean, counted
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.protocol.inventory import InventoryShown, ShowInventory, Unused, UsedKind
+from pilothouse.core.settings.plugins.plugin import Plugin
+
+_FIRST_KINDS: Final = ("instruction file", "skill", "command", "agent", "plugin", "hook")
+_COLLECTIONS: Final = ("skills", "commands", "agents", "prompts", "rules", "instructions")
+"""The folders by which their files are counted."""
+_PACKAGE: Final = Path(__file__).parents[1]
+_MOST_SOURCES: Final = 8
+
+
+@dataclass(frozen=True)
+class Places:
+    """The folders by which paths are shortened."""
+
+    root: Path
+    user_home: Path
+    plugins: Sequence[Plugin] = ()
+
+    def shorten(self, text: str) -> str:
+        if self.root not in (self.user_home, Path("/")):
+            text = text.replace(f"{self.root}/", "")
+        if self.user_home != Path("/"):
+            text = text.replace(f"{self.user_home}/", "~/")
+        return clean(text)
+
+    def origin(self, item: Item) -> str:
+        """Returns the plugin or the folder that a thing comes from, or else its file."""
+        path = Path(item.source)
+        if path.is_relative_to(_PACKAGE / "prompts"):
+            return "built in"
+        owners = [plugin for plugin in self.plugins if path.is_relative_to(plugin.root)]
+        # Several plugins may share a folder, and then only the name tells them apart.
+        owners.sort(key=lambda plugin: not item.name.startswith(f"{plugin.name}:"))
+        if owners and not self.root.is_relative_to(owners[0].root):
+            return f"plugin {owners[0].name}"
+        short = Path(self.shorten(item.source))
+        for folder in short.parents:
+            if folder.name in _COLLECTIONS:
+                return str(folder)
+        return str(short)
+
+
+def places_of(runtime: Runtime) -> Places:
+    workspace = runtime.workspace
+    return Places(workspace.files.root, workspace.layout.home, runtime.shared.plugins)
+
+
+def show_inventory(runtime: Runtime, command: ShowInventory) -> None:
+    shown = report(runtime, everything=command.everything)
+    runtime.journal.publish(shown.model_copy(update={"ticket": command.ticket}))
+
+
+def report(runtime: Runtime, *, everything: bool) -> InventoryShown:
+    items = list(runtime.journal.inventory)
+    places = places_of(runtime)
+    return InventoryShown(
+        used=describe_used(items, places, everything=everything),
+        unused=describe_unused(items, places),
+    )
+
+
+def describe_used(
+    items: Iterable[Item], places: Places, *, everything: bool
+) -> tuple[UsedKind, ...]:
+    by_kind: dict[str, list[Item]] = {kind: [] for kind in _FIRST_KINDS}
+    for item in items:
+        if item.cause is None:
+            by_kind.setdefault(item.kind, []).append(item)
+    return tuple(
+        UsedKind(count=counted(len(some), kind), sources=_sources(some, places, everything))
+        for kind, some in by_kind.items()
+        if some
+    )
+
+
+def _sources(items: list[Item], places: Places, everything: bool) -> tuple[str, ...]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for item in items:
+        if item.kind == "plugin":
+            origin = places.shorten(item.source) if everything else item.name
+        else:
+            origin = places.origin(item)
+        names[origin].append(places.shorten(item.name))
+    if everything:
+        return tuple(
+            origin if _is_named_by(origin, some) else f"{origin}: {', '.join(some)}"
+            for origin, some in names.items()
+        )
+    lines = [
+        origin if len(some) == 1 or len(names) == 1 else f"{origin} ({len(some):,})"
+        for origin, some in names.items()
+    ]
+    if len(lines) > _MOST_SOURCES + 1:
+        lines[_MOST_SOURCES:] = [f"and {len(lines) - _MOST_SOURCES} more sources"]
+    return tuple(lines)
+
+
+def _is_named_by(source: str, names: list[str]) -> bool:
+    return len(names) == 1 and source.endswith(names[0])
+
+
+def describe_unused(items: Iterable[Item], places: Places) -> tuple[Unused, ...]:
+    groups: dict[tuple[Cause, str, str, str], list[Item]] = defaultdict(list)
+    for item in items:
+        if item.cause:
+            groups[item.cause, item.kind, item.reason, places.origin(item)].append(item)
+    rows = []
+    for key in sorted(groups, key=lambda key: get_args(Cause).index(key[0])):
+        cause, kind, reason, origin = key
+        names = [places.shorten(item.name) for item in groups[key]]
+        source = places.shorten(groups[key][0].source)
+        if len(names) > 1:
+            subject = f"{counted(len(names), kind)} in {origin}: {', '.join(names)}"
+        elif _is_named_by(source, names):
+            subject = f"{kind} {source}"
+        else:
+            subject = f"{kind} {names[0]}, in {origin}"
+        rows.append(Unused(subject=subject, cause=cause, reason=places.shorten(reason)))
+    return tuple(rows)
