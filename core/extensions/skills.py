@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Final, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command, suggestion
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery, find_named
 from pilothouse.core.extensions.instruction_files import standing_files
@@ -27,7 +27,6 @@ _LONGEST_DESCRIPTION: Final = 1024
 _LONGEST_ARGUMENT_HINT: Final = 40
 
 _SLASH_COMMAND: Final = re.compile(r"/(?P<name>\S+)\s*(?P<arguments>.*)", re.DOTALL)
-_PLAUSIBLE_COMMAND_NAME: Final = re.compile(r"[a-z:-]{1,80}")
 
 
 @dataclass(frozen=True)
@@ -108,9 +107,12 @@ class SkillLibrary:
         if command := self.commands.get(name) or find_named(self.commands, bare_name):
             return command.filled_with(invocation["arguments"])
         # A message may also start with a path, such as /etc.
-        if _PLAUSIBLE_COMMAND_NAME.fullmatch(name) and not Path("/", invocation["name"]).exists():
+        is_slip = is_meant_as_command(name, invocation["arguments"], self.commands)
+        if is_slip and not Path("/", invocation["name"]).exists():
             hint = suggestion(f"/{name}", [f"/{known}" for known in self.commands])
-            raise UserError(f"There is no command /{name} outside the workbench. {hint}")
+            raise UserError(
+                f"There is no command /{name} outside the workbench. {hint} {HOW_TO_SEND_ANYWAY}"
+            )
         return message
 
 

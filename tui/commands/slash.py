@@ -1,12 +1,11 @@
 """The table of all slash commands, and the running of one that was typed."""
 
-import re
 from functools import partial
 from typing import Final
 
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command, suggestion
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.tui.commands import (
@@ -102,11 +101,11 @@ def _run(ui: SessionUi, word: str, arguments: str, text: str) -> None:
         if f"my:{name}" in commands:
             ui.transcript.add_notice(f"This is Pilothouse's /{name}. Yours is /my:{name}.")
         commands[name].run(ui, arguments)
-    elif re.fullmatch(r"/[A-Za-z:-]*", word):
+    elif is_meant_as_command(name, arguments, commands):
         hint = suggestion(f"/{name}", [f"/{known}" for known in commands], "/help lists them.")
-        raise UserError(f"There is no command /{name}. {hint}")
+        raise UserError(f"There is no command /{name}. {hint} {HOW_TO_SEND_ANYWAY}")
     else:
-        # A path such as `/etc/hosts` is no command, and goes to the model like any other text.
+        # A path or a route, such as `/etc/hosts`, goes to the model like any other text.
         ui.send(Submit(text=text))
 
 
