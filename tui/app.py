@@ -30,6 +30,7 @@ from pilothouse.tui.session.waiting_count import WaitingCount
 from pilothouse.tui.terminal.internals import (
     CrashKeepingApp,
     learn_alt_enter,
+    learn_plain_pastes,
     outlast_closed_terminal,
 )
 from pilothouse.tui.theming import to_textual_theme
@@ -42,6 +43,12 @@ if TYPE_CHECKING:
 MakeCover = Callable[["Workbench"], Screen[Any]]
 
 _SWITCH_PAUSE_SECONDS: Final = 0.005
+
+
+def _is_slash_command(line: str) -> bool:
+    from pilothouse.tui.commands.slash import COMMANDS  # Late, for a quick start.
+
+    return line.partition(" ")[0].removeprefix("/").lower() in COMMANDS
 
 
 class Workbench(CrashKeepingApp, inherit_bindings=False):
@@ -70,6 +77,7 @@ class Workbench(CrashKeepingApp, inherit_bindings=False):
         """
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         learn_alt_enter()
+        learn_plain_pastes(_is_slash_command)
         outlast_closed_terminal()
         self.keymap = Keymap()
         self.prompt_history = PromptHistory(launch)

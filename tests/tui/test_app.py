@@ -13,7 +13,7 @@ def test_a_session_in_a_real_terminal(bench):
     bench.without_preloading()
     child = Sleep()
     slow = bash(rf"printf '\e]0;stolen title\alive %s\n' output; {child}")
-    bench.server.will(calls(slow), says("Still **here**."))
+    bench.server.will(calls(slow), says("Still **here**."), says("One message."))
     with Terminal(bench, *bench.model_options, "--approval", "auto") as terminal:
         terminal.shows("Ready")
         terminal.type("run it\r")
@@ -26,9 +26,12 @@ def test_a_session_in_a_real_terminal(bench):
         terminal.shows("lines")
         terminal.type("\r")
         terminal.shows("Still here.")
+        terminal.type("/health says\r\r\tno marks\r")
+        terminal.shows("One message.")
         terminal.type("/quit\r")
         assert terminal.exit_code() == 0
-    assert bench.server.requests[-1].messages[-1].text == "two\nlines"
+    marked, unmarked = (request.messages[-1].text for request in bench.server.requests[-2:])
+    assert (marked, unmarked) == ("two\nlines", "/health says\n\n\tno marks")
     assert f"--resume {bench.log.parent.name}".encode() in terminal.raw
     assert b"\x1b]0;stolen" not in terminal.raw
 

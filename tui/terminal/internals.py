@@ -1,17 +1,26 @@
 """All use of Textual's private parts, which any new minor version may change."""
 
+import select
 import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty
 from types import SimpleNamespace
 from typing import Any, Final
 
+from textual import events
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
+from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.drivers import linux_driver
 from textual.drivers._writer_thread import WriterThread
+from textual.message import Message
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
+from pilothouse.tui.terminal.plain_pastes import Pasted, PasteFinder
+
+_STDIN: Final = 0
 _WRITE_UNTIL_STOPPED: Final = WriterThread.run
 
 
@@ -69,6 +78,34 @@ def outlast_closed_terminal() -> None:
                 writer._queue.get_nowait()  # Wakes a write that is blocked already.
 
     WriterThread.run = run  # type: ignore[method-assign, assignment]
+
+
+def learn_plain_pastes(is_command: Callable[[str], bool]) -> None:
+    """Teaches Textual's parser the pastes that a terminal does not mark.
+
+    `is_command` is asked of a line that starts with a slash, in the thread that reads the terminal.
+    """
+
+    def has_more_within(seconds: float) -> bool:
+        readable, _, _ = select.select([_STDIN], [], [], seconds)
+        return bool(readable)
+
+    class PasteFindingParser(XTermParser):
+        """Gives a burst of lines as one paste."""
+
+        def __init__(self, debug: bool = False) -> None:
+            super().__init__(debug)
+            self._paste_finder = PasteFinder(has_more_within, is_command)
+
+        def feed(self, data: str) -> Iterator[Message]:
+            for part in self._paste_finder.feed(data):
+                if isinstance(part, Pasted):
+                    yield events.Paste(part.text)
+                else:
+                    yield from super().feed(part)
+
+    driver_module: Any = linux_driver
+    driver_module.XTermParser = PasteFindingParser
 
 
 def learn_alt_enter() -> None:
