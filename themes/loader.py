@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.format_version import version_problem
 
 DEFAULT: Final = "dark"
 VERSION: Final = 1
@@ -102,8 +103,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _find_problem(document: dict[str, Any]) -> str | None:
     """Returns the first thing that is wrong with a user's theme, and what to do about it."""
-    if document.get("version", VERSION) != VERSION:
-        return "it is for a newer Pilothouse. Upgrade to use it."
+    if problem := version_problem(document.get("version", VERSION), VERSION):
+        return f"it {problem}"
     colours = document.get("colours", {})
     if not isinstance(colours, dict):
         return "put the colours under [colours]."

@@ -8,7 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final
 
-from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
+from pilothouse.core.agents.schedules import (
+    StoredSchedule,
+    UnreadableSchedule,
+    all_schedules,
+    stored_schedules,
+)
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.protocol.agents import Scheduled
@@ -87,6 +92,11 @@ class Scheduler:
             for stored in stored_schedules(self._home)
             if stored.session != self._journal.session and not stored.is_running
         ]
+
+    def name_unreadable_schedules(self) -> None:
+        for one in all_schedules(self._home):
+            if isinstance(one, UnreadableSchedule):
+                self._journal.notify(f"A schedule cannot be started. {one.in_words}", "warning")
 
     async def offer_restarts(self, questions: Asker) -> None:
         for stored in self.stopped_schedules():

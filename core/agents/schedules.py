@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
+from pydantic import BaseModel, StrictBool, ValidationError
+
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.durations import format_duration
+from pilothouse.core.base.format_version import version_problem
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.commands import Schedule
 from pilothouse.core.session.listing import is_open
@@ -76,21 +79,69 @@ class StoredSchedule:
         await restart_schedule(launch, self.schedule)
 
 
-def stored_schedules(home: Home) -> list[StoredSchedule]:
-    """Leaves out any that cannot be read."""
+@dataclass(frozen=True)
+class UnreadableSchedule:
+    """A schedule's file that is damaged, or from a later release. It does not run."""
+
+    path: Path
+    problem: str
+
+    @property
+    def session(self) -> str:
+        return self.path.stem
+
+    @property
+    def in_words(self) -> str:
+        removal = f"To drop the schedule: pilothouse schedules cancel {self.session}"
+        return f"{self.path} {self.problem} {removal}"
+
+
+class _Fields(BaseModel, defer_build=True):
+    """What a schedule's file holds beside its version."""
+
+    cwd: str
+    options: dict[str, Any]
+    trust: StrictBool
+    schedule: Schedule
+
+
+def all_schedules(home: Home) -> list[StoredSchedule | UnreadableSchedule]:
     schedules = []
     for path in sorted(home.schedules.glob("*.json")):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            fields = json.loads(path.read_bytes())
-            if fields["version"] > VERSION:
-                continue  # A restart would save it again without what we do not know.
-            stored = StoredSchedule(
-                home=home,
-                session=path.stem,
-                cwd=fields["cwd"],
-                options=fields["options"],
-                trust=fields["trust"],
-                schedule=Schedule.model_validate(fields["schedule"]),
-            )
-            schedules.append(stored)
+        with suppress(FileNotFoundError):  # It has just ended.
+            schedules.append(_read(home, path))
     return schedules
+
+
+def stored_schedules(home: Home) -> list[StoredSchedule]:
+    """Returns those that can be read."""
+    return [one for one in all_schedules(home) if isinstance(one, StoredSchedule)]
+
+
+def _read(home: Home, path: Path) -> StoredSchedule | UnreadableSchedule:
+    try:
+        values = json.loads(path.read_bytes())
+        # A later one is not read: a restart would save it again without what we do not know.
+        if isinstance(values, dict) and (
+            problem := version_problem(values.get("version"), VERSION)
+        ):
+            return UnreadableSchedule(path, problem)
+        fields = _Fields.model_validate(values)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        return UnreadableSchedule(path, f"cannot be read: {error.strerror}.")
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "its top level"
+        return UnreadableSchedule(path, f"is damaged at {place}: {fault['msg']}.")
+    except (ValueError, RecursionError) as error:
+        return UnreadableSchedule(path, f"is damaged: {one_line(str(error))}.")
+    return StoredSchedule(
+        home=home,
+        session=path.stem,
+        cwd=fields.cwd,
+        options=fields.options,
+        trust=fields.trust,
+        schedule=fields.schedule,
+    )

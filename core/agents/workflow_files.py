@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.format_version import version_problem
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.protocol.agents import Assignment
@@ -44,8 +45,8 @@ def load_steps(path: Path, given_inputs: Mapping[str, str]) -> list[Assignment]:
     steps = fields.get("steps") if isinstance(fields, dict) else None
     if not (isinstance(steps, list) and steps):
         raise UserError(f"{path} has no list of steps. Add one under steps.")
-    if fields.get("version", VERSION) != VERSION:
-        raise UserError(f"{path} is for a newer Pilothouse. Upgrade to use it.")
+    if problem := version_problem(fields.get("version", VERSION), VERSION):
+        raise UserError(f"{path} {problem}")
     _require_known(fields, _FILE_KEYS, str(path))
     inputs = _input_values(path, fields.get("inputs") or {}, given_inputs)
     return [

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.format_version import version_number, version_problem
 from pilothouse.core.base.inventory import Inventory, Item
 from pilothouse.core.base.text import clean
 from pilothouse.core.settings.foreign import (
@@ -180,9 +181,10 @@ def _toml_layer(path: Path) -> Layer:
         last_line = text.count("\n") + 1
         problem = str(error).replace("end of document", f"line {last_line}")
         raise UserError(f"{path}: {problem}. Fix that line; the file is TOML.") from None
-    version = values.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise UserError(f"{path} is for a newer Pilothouse (version {version}). Upgrade to use it.")
+    if "version" in values:
+        if fault := version_problem(values["version"], VERSION):
+            raise UserError(f"{path} {fault}")
+        values["version"] = version_number(values["version"])
     return validate_layer(values, str(path), text)
 
 

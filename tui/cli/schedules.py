@@ -6,12 +6,16 @@ import json
 from collections.abc import Mapping
 from typing import Final
 
-from pilothouse.core.agents.schedules import StoredSchedule, stored_schedules
+from pilothouse.core.agents.schedules import StoredSchedule, UnreadableSchedule, all_schedules
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
+from pilothouse.core.session.listing import is_open
+from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.stop import stop_session
+
+_Schedule = StoredSchedule | UnreadableSchedule
 
 _NO_SCHEDULES: Final = (
     "There are no schedules. Make one with: pilothouse run --every 6h --max-cost 2 PROMPT"
@@ -20,7 +24,7 @@ _NO_SCHEDULES: Final = (
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = Home.find(environ)
-    schedules = stored_schedules(home)
+    schedules = all_schedules(home)
     if args.verb == "cancel":
         _cancel(_find(schedules, args.id), home)
     elif args.verb == "restart":
@@ -30,27 +34,29 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return exit_codes.DONE
 
 
-def _find(schedules: list[StoredSchedule], part_of_id: str | None) -> StoredSchedule:
+def _find(schedules: list[_Schedule], part_of_id: str | None) -> _Schedule:
     matches = [stored for stored in schedules if part_of_id and part_of_id in stored.session]
     if len(matches) != 1:
         raise UserError("Name one schedule by its id. List them with: pilothouse schedules")
     return matches[0]
 
 
-def _cancel(stored: StoredSchedule, home: Home) -> None:
-    if stored.is_running:
+def _cancel(stored: _Schedule, home: Home) -> None:
+    if is_open(home.sessions / stored.session / LOG_NAME):
         stop_session(home, stored.session)
     stored.path.unlink(missing_ok=True)
     print(f"Schedule {stored.session} is cancelled.")
 
 
-def _restart(stored: StoredSchedule, environ: Mapping[str, str], *, debug: bool) -> None:
+def _restart(stored: _Schedule, environ: Mapping[str, str], *, debug: bool) -> None:
+    if isinstance(stored, UnreadableSchedule):
+        raise UserError(stored.in_words)
     if not stored.is_running:
         asyncio.run(stored.restart(environ, debug=debug))
     print(f"Schedule {stored.session} is running.")
 
 
-def _print_list(schedules: list[StoredSchedule], *, as_json: bool) -> None:
+def _print_list(schedules: list[_Schedule], *, as_json: bool) -> None:
     rows = [_describe(stored) for stored in schedules]
     if as_json:
         print(json.dumps(rows))
@@ -61,7 +67,9 @@ def _print_list(schedules: list[StoredSchedule], *, as_json: bool) -> None:
         print(printable(f"{row['id']}  {row['status']}  {row['what']}"))
 
 
-def _describe(stored: StoredSchedule) -> dict[str, object]:
+def _describe(stored: _Schedule) -> dict[str, object]:
+    if isinstance(stored, UnreadableSchedule):
+        return {"id": stored.session, "status": "unreadable", "next": None, "what": stored.in_words}
     return {
         "id": stored.session,
         "status": "running" if stored.is_running else "stopped",
