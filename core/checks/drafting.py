@@ -1,5 +1,6 @@
 """Makes the next version of the plan, from the model's call or from the user's text."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.document import Document, parse_plan
 from pilothouse.core.plans.folder import PLANS, PlanFile, read_plan_file, save_version, version_of
-from pilothouse.core.protocol.plans import PlanDrafted
+from pilothouse.core.protocol.plans import DraftClosed, PlanDrafted
 from pilothouse.core.session.journal import Journal
 
 Author = Literal["model", "person"]
@@ -30,6 +31,13 @@ def draft_plan(
     latest = plan_state.revisions.latest
     version = latest.version + 1 if latest else 1
     previous_file = root / latest.path if latest and latest.path else None
+    if source := plan_state.revisions.source:
+        from pilothouse.core.plans.foreign.fidelity import departures  # Late, for a quick start.
+
+        warnings = [*departures(document.plan, source), *document.warnings]
+        document = replace(document, warnings=warnings)
+        if source.saved_as and not previous_file:
+            previous_file = root / source.saved_as
     journal.require_go_ahead()  # Saving would make a folder that has moved away again.
     try:
         file, version = save_version(root, previous_file, document.plan.title, text, version)
@@ -48,6 +56,9 @@ def draft_from_file(journal: Journal, root: Path, file: PlanFile) -> None:
         is_still_in_use = latest in (plan_state.draft, plan_state.approved)
         if is_still_in_use:
             return
+    if plan_state.revisions.source and not plan_state.active:
+        journal.record(DraftClosed(outcome="discarded"))  # This file takes the other's place.
+        latest = None
     version = version_of(file.path, root)
     if version and latest is None:
         # The file is a version that another session saved, so it needs no copy.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, Literal
 from pilothouse.core.base.errors import ToolError, ToolRefusal
 from pilothouse.core.checks.change import counted_changes
 from pilothouse.core.plans.markers import find_markers
-from pilothouse.core.plans.outline import next_move
+from pilothouse.core.plans.outline import detail_at_start, next_move
 from pilothouse.core.plans.rules import move_refusal
 from pilothouse.core.protocol.plans import CheckMarked, TaskMoved, TaskState
 from pilothouse.core.session.journal import Journal
@@ -48,7 +48,8 @@ async def move_task(
     current = plan_state.current
     is_current = current and current.task.id == task_id and not current.has_worker_at_work
     if state == "in_progress" and is_current:
-        return " ".join([f"{task_id} is in progress.", *_claim_marked_checks(journal, note)])
+        sentences = [f"{task_id} is in progress.", *_claim_marked_checks(journal, note)]
+        return " ".join(sentences) + detail_at_start(plan_state)
     next_state: TaskState = "validating" if state == "done" else state
     if refusal := move_refusal(plan_state, task_id, next_state):
         raise ToolRefusal(refusal)
@@ -69,7 +70,7 @@ async def move_task(
         if next_id:
             sentences.append(await _start_next(check_runner, plan_state.id_for(next_id)))
         sentences.append(next_move(plan_state))
-    return " ".join(sentence for sentence in sentences if sentence)
+    return " ".join(sentence for sentence in sentences if sentence) + detail_at_start(plan_state)
 
 
 async def _start_next(check_runner: "CheckRunner", task_id: str) -> str:

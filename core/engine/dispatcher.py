@@ -42,6 +42,7 @@ from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, 
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
@@ -213,7 +214,7 @@ class Dispatcher:
             commands.Schedule: self.workflows.schedule,
         }
 
-    def begin(self, plan: PlanFile | None) -> None:
+    def begin(self, plan: PlanFile | PlanImported | None) -> None:
         """Puts the settings into effect. Raises `UserError`."""
         launch = self._launch
         runtime = self.runtime

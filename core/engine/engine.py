@@ -23,7 +23,7 @@ from pilothouse.core.engine.terms import kept_options, record_terms, with_option
 from pilothouse.core.engine.unused_pointer import point_out_unused
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.folder import load_plan
+from pilothouse.core.plans.folder import PlanFile, load_plan
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Ready
@@ -53,7 +53,8 @@ class Engine:
         self._root = find_root(launch.cwd.resolve())
         loaded = load_settings(launch, self._root)
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
-        if self._plan and not launch.resumes:  # So that a refused file leaves no empty session.
+        # Judged here, so that a refused file leaves no empty session.
+        if isinstance(self._plan, PlanFile) and not launch.resumes:
             require_checks_can_fail(self._plan.document)
         self.journal = open_journal(launch, loaded.settings.worktree_links)
         self._takes_over = launch.revived and record_restart(self.journal, self._home)

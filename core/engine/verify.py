@@ -8,6 +8,7 @@
 """
 
 import os
+import shlex
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -25,11 +26,11 @@ from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.folder import load_plan
+from pilothouse.core.plans.folder import PlanFile, load_plan
 from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.intent import Intent
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.plans import Access, CheckFinished, Plan
+from pilothouse.core.protocol.plans import Access, CheckFinished, Plan, PlanImported
 from pilothouse.core.protocol.proof import Caution, Proof, Verified
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -74,19 +75,26 @@ async def verify(
     launch = without_questions(launch)
     root = find_root(launch.cwd.resolve())
     loaded = load_settings(launch, root)
-    plan = _load_plan(launch)
+    plan_file = _load_plan(launch)
+    plan = plan_file.document.plan if isinstance(plan_file, PlanFile) else None
     async with open_runner(launch, loaded.settings) as runner:
         journal = runner.journal
         journal.watchers.append(on_event)
         for warning in loaded.warnings:
             journal.notify(warning, "warning")
+        if isinstance(plan_file, PlanImported):
+            journal.notify(
+                f"{plan_file.name} is not in Pilothouse's format, so it gives no check to run. "
+                f"To have checks drafted: pilothouse run --plan {shlex.quote(plan_file.name)}",
+                "warning",
+            )
         base = await find_base(root, runner.workspace.shell.env, ref)
         chosen = _choose_checks(launch, loaded.settings, root, plan)
         await require_allowed(runner, chosen, access)
         change = await _read_change(runner, base, Home.find(launch.environ))
 
         verification = Verification(
-            runner, change, _intent_of(plan), cautions=_unchecked_tasks(plan)
+            runner, change, _intent_of(plan), cautions=_unchecked_tasks(plan_file)
         )
         obligations = [with_terms(one, access, timeout) for one in chosen]
         proof = await run_verification(runner, verification, obligations)
@@ -103,12 +111,13 @@ def without_questions(launch: Launch) -> Launch:
     return replace(launch, environ=environ, options={**launch.options, "approval": "auto"})
 
 
-def _load_plan(launch: Launch) -> Plan | None:
+def _load_plan(launch: Launch) -> PlanFile | PlanImported | None:
     if launch.plan is None:
         return None
-    document = load_plan(launch.cwd / launch.plan, str(launch.plan)).document
-    require_checks_can_fail(document)
-    return document.plan
+    file = load_plan(launch.cwd / launch.plan, str(launch.plan))
+    if isinstance(file, PlanFile):
+        require_checks_can_fail(file.document)
+    return file
 
 
 @asynccontextmanager
@@ -233,9 +242,13 @@ def _intent_of(plan: Plan | None) -> Intent:
     return Intent(may_change={test for check in checks for test in check.may_change})
 
 
-def _unchecked_tasks(plan: Plan | None) -> list[Caution]:
-    if plan is None:
+def _unchecked_tasks(file: PlanFile | PlanImported | None) -> list[Caution]:
+    if file is None:
         return []
+    if isinstance(file, PlanImported):
+        text = f"No task of {file.name} has a check with a command."
+        return [Caution(kind="unchecked_task", text=text)]
+    plan = file.document.plan
     covered = {id for check in plan.checks if check.run for id in check.covers}
     texts = [
         f"{task.id} ({one_line(task.title, 80)}) has no check with a command."

@@ -13,6 +13,11 @@ def draft_gate(effect: Effect, plan_state: PlanState) -> str | None:
             f"Not run: plan v{plan_state.draft.version} is waiting for the person's decision, "
             "and nothing may change until then."
         )
+    if _changes_files_or_tasks(effect) and plan_state.undrafted:
+        return (
+            f"Not run: nothing may change until the person approves {plan_state.undrafted.name}. "
+            "Make a draft of it with plan_write."
+        )
     return None
 
 

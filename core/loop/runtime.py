@@ -165,7 +165,8 @@ class Runtime:
 
     @property
     def may_change(self) -> bool:
-        return self.mode == "agent" and not self.state.plan_state.draft
+        plan_state = self.state.plan_state
+        return self.mode == "agent" and not (plan_state.draft or plan_state.undrafted)
 
     @property
     def check_runner(self) -> "CheckRunner":

@@ -49,6 +49,7 @@ class StopGates:
             messages,
             HookGate(runtime.hooks, runtime.budget),  # The checks must see what a formatter leaves.
             messages,
+            UndraftedPlanGate(runtime),
             OpenTasksGate(runtime),
             messages,
             ChangesGate(runtime),
@@ -121,6 +122,33 @@ class HookGate:
             return Fail("unfinished", f"A turn_end hook still objects: {one_line(reason)}")
         notice = f"A hook sends the model back: {one_line(reason)}"
         return SendBack(note("hook_objects", reason=reason), notice)
+
+
+class UndraftedPlanGate:
+    """Sends the model back, once, if it stops with no draft of the file that the person gave."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._was_sent_back = False
+
+    async def decide(self) -> Decision:
+        state = self._runtime.state
+        attended = self._runtime.questions.attended
+        source = state.plan_state.undrafted
+        if source is None:
+            return Pass()
+        exchange = state.latest_exchange
+        if attended and exchange.message and exchange.is_question:
+            return Pass()
+        if self._was_sent_back:
+            next_step = "Try again with: pilothouse run -c"
+            if attended:
+                next_step = "Try again with /implement, or give it up with /discard."
+            return Fail("unfinished", f"The model made no draft of {source.name}. {next_step}")
+        from pilothouse.core.plans.foreign.briefing import job_of  # Late, for a quick start.
+
+        self._was_sent_back = True
+        return SendBack(note("plan_not_drafted", name=source.name, job=job_of(source)))
 
 
 class OpenTasksGate:

@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.plans.dialect import bears_our_marks, is_from_pi_plans
 from pilothouse.core.plans.document import Document, parse_plan
+from pilothouse.core.plans.scanner import scan_plan
+from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.settings.reading import read_plain
 
 PLANS: Final = ".pilothouse/plans"
@@ -37,10 +40,21 @@ def read_plan_file(path: Path) -> str:
     return read_plain(path)
 
 
-def load_plan(path: Path, name: str) -> PlanFile:
-    """Reads and parses a plan file. Raises `UserError`, which calls the file `name`."""
+def load_plan(path: Path, name: str) -> PlanFile | PlanImported:
+    """Reads a plan file, in our format or another. Raises `UserError`, which calls it `name`."""
     text = read_plan_file(path)
-    return PlanFile(path.resolve(), text, parse_plan(text, name))
+    if not re.search(r"\w", text):
+        raise UserError(f"{name} is empty. A plan needs at least one task.")
+    scan = scan_plan(text)
+    if bears_our_marks(scan):
+        try:
+            return PlanFile(path.resolve(), text, parse_plan(text, name))
+        except UserError:
+            if not is_from_pi_plans(scan):
+                raise
+    from pilothouse.core.plans.foreign.reading import read_foreign_plan  # Late, for a quick start.
+
+    return read_foreign_plan(text, name)
 
 
 def version_of(path: Path, root: Path) -> int | None:
@@ -67,6 +81,16 @@ def save_version(
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return path, version
+
+
+def save_source(root: Path, source: PlanImported) -> Path:
+    """Copies an imported plan into a new folder, where its versions will lie too."""
+    folder = _unused_folder(root, source.title)
+    folder.mkdir(parents=True)
+    _keep_out_of_git(root / PLANS)
+    path = folder / "SOURCE.md"
+    path.write_text(source.text, encoding="utf-8")
+    return path
 
 
 def _keep_out_of_git(plans: Path) -> None:

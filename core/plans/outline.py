@@ -7,7 +7,15 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.plans.order import workers_have_the_tree
 from pilothouse.core.plans.progress import DONE_STATES, CheckStatus
 from pilothouse.core.plans.state import PlanState
-from pilothouse.core.protocol.plans import Check, Decided, Finding, Plan, PlanDrafted, Task
+from pilothouse.core.protocol.plans import (
+    Check,
+    Decided,
+    Finding,
+    Plan,
+    PlanDrafted,
+    PlanImported,
+    Task,
+)
 
 _LONGEST_QUESTION: Final = 2000
 _LONGEST_ANSWER: Final = 4000
@@ -20,6 +28,8 @@ def outline(plan_state: PlanState) -> str:
     """
     revisions = plan_state.revisions
     sections = []
+    if source := revisions.source:
+        sections.append(_source_section(plan_state, source))
     if plan_state.active and plan_state.plan:
         sections.append(_approved_section(plan_state, plan_state.plan))
 
@@ -59,6 +69,14 @@ def task_with_checks(plan_state: PlanState, task_id: str) -> str:
     return "\n".join(lines)
 
 
+def detail_at_start(plan_state: PlanState) -> str:
+    """Returns the current task in full if the plan was imported, since its outline omits that."""
+    current = plan_state.current
+    if not (current and current.task.detail and plan_state.revisions.source):
+        return ""
+    return f"\n{task_with_checks(plan_state, current.task.id)}"
+
+
 def decision_lines(decisions: Iterable[Decided]) -> str:
     lines = []
     for decision in decisions:
@@ -81,11 +99,28 @@ def finding_lines(findings: Iterable[Finding]) -> str:
     return "\n".join(lines)
 
 
+def _source_section(plan_state: PlanState, source: PlanImported) -> str:
+    """An imported plan's details may fill the window, so only the current task's is given."""
+    lines = [f"The plan is from the person's file {source.name}, which is to stay as it is."]
+    if source.saved_as:
+        lines.append(f"The whole text is in {source.saved_as}.")
+    if plan_state.undrafted:
+        from pilothouse.core.plans.foreign.briefing import job_of  # Late, for a quick start.
+
+        lines.append(f"Make a draft of it with plan_write. {job_of(source)}")
+        lines += [f"- {task.id} {task.title}" for task in source.tasks_to_do]
+    elif plan_state.active and not plan_state.by_workers:
+        lines.append("Setting a task to in_progress gives its detail, as often as you do so.")
+        if current := plan_state.current:
+            lines.append(task_with_checks(plan_state, current.task.id))
+    return "\n".join(lines)
+
+
 def _approved_section(plan_state: PlanState, plan: Plan) -> str:
     lines = [f"Approved plan v{plan_state.version}: {plan.title}"]
     for id, task_progress in plan_state.tasks.items():
         lines.append(f"- {id} [{task_progress.state}] {task_progress.task.title}")
-        if task_progress.state not in DONE_STATES:
+        if task_progress.state not in DONE_STATES and not plan_state.revisions.source:
             lines += _detail_lines(task_progress.task)
     for check_progress in plan_state.checks.values():
         lines.append(_check_line(check_progress.check, check_progress.status))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.plans.items import write_check, write_task
-from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.protocol.entries import LogEntry, UserMessage
 from pilothouse.core.protocol.plans import (
     Check,
     Decided,
@@ -14,6 +14,7 @@ from pilothouse.core.protocol.plans import (
     FindingsReported,
     Plan,
     PlanDrafted,
+    PlanImported,
     Task,
 )
 
@@ -35,9 +36,18 @@ class Revisions:
     """The findings that the next version must accept or reject."""
     findings_seen: int = 0
     """How many findings all versions have had, so that new ones get new numbers."""
+    source: PlanImported | None = None
+    """The person's file, if the plan comes from one in another format."""
+    may_depart_from_source: bool = False
+    """The person has said something since, which may have been to leave a task out."""
 
     def apply(self, entry: LogEntry) -> None:
+        if _is_from_the_person(entry):
+            self.may_depart_from_source = True
         match entry:
+            case PlanImported():
+                self.source = entry
+                self.may_depart_from_source = False
             case PlanDrafted():
                 self.previous = self.latest
                 self.latest = entry
@@ -68,6 +78,12 @@ class Revisions:
             for item in items_of(plan)
             if item.id in dropped_ids and self.items_by_id[item.id] != item
         ]
+
+
+def _is_from_the_person(entry: LogEntry) -> bool:
+    if isinstance(entry, Decided | PlanDrafted):
+        return entry.by == "person"
+    return isinstance(entry, UserMessage | DraftClosed)
 
 
 def items_of(plan: Plan) -> list[Task | Check]:

@@ -79,6 +79,8 @@ class Scan:
     """What the lines of a plan file turned out to be."""
 
     title: str = ""
+    headings: set[str] = field(default_factory=set)
+    """The words of each heading, in lower case."""
     list_items: list[ListItem] = field(default_factory=list)
     prose: dict[SectionName, list[str]] = field(default_factory=dict)
     prose_lines: list[ProseLine] = field(default_factory=list)
@@ -162,6 +164,7 @@ class _Scanner:
 
     def _feed_heading(self, text: str, level: int) -> None:
         self._open_item = None
+        self.scan.headings.add(_heading_words(text))
         awaits_title = not self.scan.title and not self.scan.list_items
         if level == _TITLE_LEVEL and awaits_title and not _is_unmistakable_section(text):
             self.scan.title = text

@@ -8,6 +8,9 @@ logged. A plan's life is:
 3. Tasks move and checks run. Time, tokens and edits are counted to the `current` task.
 4. `PlanClosed` ends it. It stays for display, and `PlanReopened` can make it active again.
 
+A plan in another format starts a step earlier: after `PlanImported` it is `undrafted`, until the
+model has made a version of it.
+
 A draft can wait beside an active plan, as a revision of it. When that is approved, a task that is
 done stays done only if its text and its checks are unchanged. Every other task is pending again,
 and the checks that cover it lose their results.
@@ -46,6 +49,7 @@ from pilothouse.core.protocol.plans import (
     PlanApproved,
     PlanClosed,
     PlanDrafted,
+    PlanImported,
     PlanReopened,
     Task,
     TaskMoved,
@@ -93,6 +97,11 @@ class PlanState:
     @property
     def active(self) -> bool:
         return self.approved is not None and self.closed is None
+
+    @property
+    def undrafted(self) -> PlanImported | None:
+        """The person's file, while it waits for the model to make a draft of it."""
+        return None if self.revisions.latest else self.revisions.source
 
     @property
     def current(self) -> TaskProgress | None:
@@ -155,6 +164,9 @@ class PlanState:
         return next((one.plan for one in versions if one and one.version == version), None)
 
     def apply(self, entry: LogEntry) -> None:
+        if isinstance(entry, PlanImported):
+            self.draft = None
+            self.revisions = Revisions()
         self.revisions.apply(entry)
         if isinstance(entry, TurnStarted):
             self._turn = entry.id

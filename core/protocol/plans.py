@@ -54,6 +54,39 @@ class Plan(Frozen):
     """The ids whose boxes were ticked in the file."""
 
 
+class FileTask(Frozen):
+    """A task that was read from a plan in another format, and where the file has it."""
+
+    task: Task
+    first_line: int
+    last_line: int
+    done: bool = False
+
+
+class PlanImported(Entry):
+    """The person gave a plan in another format. Nothing changes until a draft of it is approved."""
+
+    type: Literal["plan_imported"] = "plan_imported"
+    name: str
+    """The file, as the person named it."""
+    title: str
+    text: str
+    tasks: tuple[FileTask, ...] = ()
+    """Empty if its shape is not plain, so that the model must draft them."""
+    saved_as: str = ""
+    """A copy in the project, which the model can read wherever the file itself is."""
+
+    @property
+    def is_all_done(self) -> bool:
+        return bool(self.tasks) and all(one.done for one in self.tasks)
+
+    @property
+    def tasks_to_do(self) -> tuple[Task, ...]:
+        """Those that are not ticked. If every one is, they are all to be checked."""
+        open_tasks = tuple(one.task for one in self.tasks if not one.done)
+        return open_tasks or tuple(one.task for one in self.tasks)
+
+
 class PlanDrafted(Entry):
     """A version of the plan was written. It is a draft until it is approved."""
 
@@ -208,4 +241,5 @@ PlanEntry = (
     | ChecksFlagged
     | Decided
     | FindingsReported
+    | PlanImported
 )

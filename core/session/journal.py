@@ -52,7 +52,7 @@ from pilothouse.core.protocol.entries import (
 )
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.live import Reset
-from pilothouse.core.protocol.plans import PlanDrafted
+from pilothouse.core.protocol.plans import PlanDrafted, PlanImported
 from pilothouse.core.protocol.questions import QuestionAsked, QuestionClosed
 from pilothouse.core.protocol.safety import Rewound
 from pilothouse.core.session.in_flight import InFlight
@@ -79,7 +79,14 @@ _PREAMBLE: Final = (
     TermsSet,
 )
 # The person or the model wrote these, as opposed to a file or a command.
-_AUTHORED: Final = (TurnStarted, UserMessage, MessageQueued, AssistantMessage, PlanDrafted)
+_AUTHORED: Final = (
+    TurnStarted,
+    UserMessage,
+    MessageQueued,
+    AssistantMessage,
+    PlanDrafted,
+    PlanImported,
+)
 _OUT_OF_SPACE: Final = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

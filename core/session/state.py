@@ -185,6 +185,7 @@ class State:
                 | "draft_closed"
                 | "plan_closed"
                 | "plan_reopened"
+                | "plan_imported"
                 | "task_moved"
                 | "check_started"
                 | "check_finished"

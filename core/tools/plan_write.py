@@ -87,10 +87,18 @@ class PlanWrite(SessionTool[PlanArguments]):
 
     async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
         plan_state = context.journal.state.plan_state
-        if arguments.revise or arguments.remove or arguments.title is None:
+        source = plan_state.revisions.source
+        # The tasks of the person's file stay unless they are removed by name.
+        has_their_tasks = source is not None and bool(source.tasks)
+        if arguments.revise or arguments.remove or arguments.title is None or has_their_tasks:
             arguments = _as_whole_plan(arguments, plan_state)
         plan = _to_plan(arguments, plan_state.revisions)
         try:
+            if source:
+                from pilothouse.core.plans.foreign.fidelity import held_to_file  # Rarely needed.
+
+                may_depart = plan_state.revisions.may_depart_from_source
+                plan = held_to_file(plan, source, may_depart=may_depart)
             if faults := plan_faults(plan):
                 raise UserError(" ".join(fault for _, fault in faults))
             document = Document(plan, plan_warnings(plan))
@@ -108,6 +116,8 @@ def _as_whole_plan(revision: PlanArguments, plan_state: PlanState) -> PlanArgume
     base = plan_state.plan if plan_state.active else None
     if revisions.latest and not revisions.latest_was_discarded:
         base = revisions.latest.plan
+    if source := plan_state.undrafted:
+        base = Plan(title=source.title, tasks=source.tasks_to_do)
     if base is None and revision.title is None:
         raise ToolError("There is no plan to revise. Send a whole one: title, tasks and checks.")
     if base is None:

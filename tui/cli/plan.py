@@ -2,30 +2,44 @@
 
 import argparse
 import json
+import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from pilothouse.core.base.text import counted, printable
 from pilothouse.core.plans.can_fail import require_checks_can_fail
+from pilothouse.core.plans.document import Document
 from pilothouse.core.plans.folder import load_plan
-from pilothouse.core.protocol.plans import Plan
+from pilothouse.core.plans.foreign.fidelity import departures
+from pilothouse.core.protocol.plans import Plan, PlanImported
 from pilothouse.tui.cli import exit_codes
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    document = load_plan(Path(args.file), args.file).document
+    file = load_plan(Path(args.file), args.file)
+    is_foreign = isinstance(file, PlanImported)
+    document = _as_read(file) if isinstance(file, PlanImported) else file.document
     require_checks_can_fail(document)
     plan = document.plan
     if args.json:
         fields = plan.model_dump(mode="json", include={"title", "tasks", "checks"})
         fields["tasks"] = [task.model_dump(exclude_defaults=True) for task in plan.tasks]
-        print(json.dumps(fields | {"warnings": document.warnings}))
+        print(json.dumps(fields | {"warnings": document.warnings, "foreign": is_foreign}))
     else:
         print(printable(_outline(plan)))
+        if is_foreign:
+            missing = "checks" if plan.tasks else "tasks and checks"
+            command = f"pilothouse --plan {shlex.quote(args.file)}"
+            print(printable(f"It is in another format. The model drafts its {missing}: {command}"))
     for warning in document.warnings:
         print(printable(f"Warning: {warning}"), file=sys.stderr)
     return exit_codes.DONE
+
+
+def _as_read(source: PlanImported) -> Document:
+    plan = Plan(title=source.title, tasks=source.tasks_to_do)
+    return Document(plan, departures(plan, source) if plan.tasks else [])
 
 
 def _outline(plan: Plan) -> str:

@@ -225,8 +225,10 @@ class OpenSession:
             return
 
         assert self.view is not None
-        if self.view.plan_state.draft and not (self._early_messages or self.view.working):
-            self.send(Submit())  # The engine asks about the draft again.
+        plan_state = self.view.plan_state
+        has_plan_to_open = plan_state.draft or (plan_state.undrafted and self.launch.plan)
+        if has_plan_to_open and not (self._early_messages or self.view.working):
+            self.send(Submit())  # The engine asks about the draft again, or has one made.
         if not (self.view.has_history or self._early_messages or self.replay):
             from pilothouse.tui.session.first_screen import offer_first_screen
 

@@ -141,6 +141,7 @@ class Timeline:
                 "plan_drafted"
                 | "draft_closed"
                 | "plan_reopened"
+                | "plan_imported"
                 | "check_marked"
                 | "checks_flagged"
                 | "verified"

@@ -212,6 +212,7 @@ class SessionView:
             case (
                 "plan_closed"
                 | "plan_reopened"
+                | "plan_imported"
                 | "task_moved"
                 | "check_finished"
                 | "check_marked"

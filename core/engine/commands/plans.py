@@ -6,8 +6,9 @@ from functools import partial
 from pilothouse.core.agents.review_rounds import review_rounds
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
-from pilothouse.core.checks.drafting import draft_edit, draft_from_file, edited_text
+from pilothouse.core.checks.drafting import draft_edit, edited_text
 from pilothouse.core.loop.plan import drafts, progress
+from pilothouse.core.loop.plan.importing import take_plan_file
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn, start_turn
@@ -41,7 +42,7 @@ class PlanCommands:
         self._runner.require_idle()
         self._draft_edited_file()
         plan = self._plan_state.approved
-        if self._plan_state.draft:
+        if self._plan_state.draft or self._plan_state.undrafted:
             await self.start_and_offer_review(partial(start_turn, self._runtime))
         elif self._plan_state.active and plan:
             how = f"Edit {plan.path} and use /plan again, or" if plan.path else "To change it,"
@@ -50,7 +51,7 @@ class PlanCommands:
             raise UserError("No plan is waiting for a decision. Ask for one first.")
 
     async def close_plan(self, command: commands.ClosePlan) -> None:
-        if self._plan_state.active or self._plan_state.draft:
+        if self._plan_state.active or self._plan_state.draft or self._plan_state.undrafted:
             await self._runner.interrupt()
         drafts.close_plan(self._journal, command.outcome)
 
@@ -58,10 +59,11 @@ class PlanCommands:
         self._runner.require_idle()
         if name := command.file.strip():
             plan_file = load_plan(self._runtime.workspace.files.resolve(name), name)
-            draft_from_file(self._journal, self._root, plan_file)
+            take_plan_file(self._runtime, plan_file)
         else:
             self._draft_edited_file()
-        if not self._plan_state.draft:
+        is_being_drafted = self._plan_state.revisions.source and not self._plan_state.active
+        if not (self._plan_state.draft or is_being_drafted):
             if not (self._plan_state.active or self._plan_state.closed == "stopped"):
                 raise UserError("No plan is open. Ask for one, or give a file: /implement PLAN.md")
             self._reopen()
@@ -210,6 +212,8 @@ class PlanCommands:
     def _require_approved_plan(self, verb: str) -> None:
         if self._plan_state.draft:
             raise UserError("A draft is waiting. Decide on it first, with /plan.")
+        if source := self._plan_state.undrafted:
+            raise UserError(f"{source.name} has no draft yet. Go on with /implement.")
         if self._plan_state.approved is None or self._plan_state.closed == "discarded":
             raise UserError(f"There is no approved plan to {verb}. Ask for one with /plan REQUEST.")
 

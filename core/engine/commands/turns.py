@@ -5,9 +5,9 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
-from pilothouse.core.checks.drafting import draft_from_file
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.model_choice import ModelChoice
+from pilothouse.core.loop.plan.importing import take_plan_file
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import prepare_window
@@ -16,6 +16,7 @@ from pilothouse.core.loop.turn import run_turn, start_turn
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned
+from pilothouse.core.protocol.plans import PlanImported
 
 LONGEST_MESSAGE: Final = 4_000_000
 
@@ -33,9 +34,9 @@ class TurnCommands:
         self._models = models
         self._decide_first = False
 
-    def start_with_plan(self, plan: PlanFile) -> None:
+    def start_with_plan(self, plan: PlanFile | PlanImported) -> None:
         """For `--plan`. The draft is decided on before the first message is answered."""
-        draft_from_file(self._journal, self._runtime.workspace.files.root, plan)
+        take_plan_file(self._runtime, plan)
         self._decide_first = True
 
     async def submit(self, command: commands.Submit) -> None:

@@ -45,6 +45,8 @@ class WorkflowCommands:
     def begin(self) -> None:
         launch = self._launch
         is_person_here = launch.attended and not (launch.detached or launch.revived)
+        if is_person_here:
+            self.scheduler.name_unreadable_schedules()
         if is_person_here and self.scheduler.stopped_schedules():
             offer = partial(self.scheduler.offer_restarts, self._runtime.questions)
             self._background.start(self._runner.start_between_turns(offer), "offering restarts")
@@ -210,6 +212,8 @@ class WorkflowCommands:
         self._runner.require_idle()
         if self._runtime.state.plan_state.draft:
             raise UserError("A draft is waiting. Decide on it first, with /plan.")
+        if source := self._runtime.state.plan_state.undrafted:
+            raise UserError(f"{source.name} has no draft yet. Use /implement, or /discard it.")
         await self._require_prices()
 
     async def _require_prices(self) -> None:

@@ -148,6 +148,10 @@ def close_plan(journal: Journal, outcome: Literal["stopped", "discarded"]) -> No
     """Discarding takes the draft if there is one, else the plan. Stopping takes both."""
     plan_state = journal.state.plan_state
     draft = plan_state.draft
+    if source := plan_state.undrafted:
+        journal.record(DraftClosed(outcome="discarded"))
+        journal.record(Note(text=note("import_discarded", name=source.name)))
+        return
     if not draft and not plan_state.active:
         raise UserError("There is no plan to close. Ask for one, or switch to plan mode.")
     plan_stays = draft is not None and plan_state.active and outcome == "discarded"

@@ -10,7 +10,7 @@ from pilothouse.core.loop import gates
 from pilothouse.core.loop.plan.drafts import resolve_draft
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.markers import Marker, find_markers
-from pilothouse.core.plans.outline import next_move
+from pilothouse.core.plans.outline import detail_at_start, next_move
 from pilothouse.core.plans.progress import CheckProgress
 from pilothouse.core.plans.rules import NEXT_STATES, unmet_condition
 from pilothouse.core.plans.state import PlanState
@@ -55,7 +55,7 @@ async def _follow_marker(check_runner: "CheckRunner", marker: Marker, closed: se
         return claim(check_runner.journal, id)
     if marker.word == "current":
         await move_task(check_runner, id, "in_progress")
-        return ""
+        return detail_at_start(plan_state).strip()
     is_done = id in plan_state.tasks and plan_state.tasks[id].state == "done"
     if is_done or id in closed:  # `implemented` and `validating` often come as a pair.
         return ""

@@ -1,0 +1,76 @@
+"""From a plan in another format to approved work."""
+
+import json
+
+from pilothouse.core.plans.outline import outline
+from pilothouse.core.protocol.commands import ClosePlan, Implement, SetMode, Submit
+from support.script import call, calls, check, says, task, write
+
+TODO = "# Files\n- [x] Think\n- [ ] Write a\n  - with a newline at its end\n- [ ] Write b\n"
+CHECKS = call("plan_write", checks=[check("VC-001", "I-002 I-003", "test -e a -a -e b")])
+WORK = calls(
+    task("I-002", "in_progress"),
+    write("a"),
+    task("I-002", "done", next="I-003"),
+    write("b"),
+    task("I-003", "done"),
+)
+
+
+def test_a_file_outside_the_project_waits_for_approval_and_is_left_as_it_is(bench, tmp_path):
+    file = tmp_path / "elsewhere.md"
+    file.write_bytes(TODO.encode("utf-16"))
+    listed = json.loads(bench.command("plan", "check", str(file), "--json").stdout)
+    assert [task["title"] for task in listed["tasks"]] == ["Write a", "Write b"]
+
+    bench.server.will(calls(write("a")), calls(CHECKS), WORK, says("Done."))
+    assert bench.headless("--plan", str(file), "--approval", "auto").returncode == 3
+    assert "3 I-002| - [ ] Write a" in bench.server.requests[0].text
+    assert not (bench.root / "a").exists()
+    again = bench.headless("-c", "--plan", str(file), "--approve-plan", "--approval", "auto")
+    assert again.returncode == 0
+    assert file.read_bytes() == TODO.encode("utf-16")
+
+
+async def test_only_the_persons_word_lets_a_task_go_and_then_it_is_named(bench):
+    bench.put("todo.md", TODO)
+    shorter = {"title": "Mine", "tasks": [{"id": "I-002", "title": "Do less", "detail": "Hurry."}]}
+    drop = call("plan_write", remove=["I-003"])
+    script = calls(drop), calls(call("plan_write", **shorter)), calls(drop)
+    async with bench.open(*script) as session:
+        session.send(Implement(file="todo.md"))
+        first = await session.answer("send_back", "Leave b out.")
+        second = await session.answer("save")
+    assert "I-003 must stay" in bench.server.requests[1].text
+    assert [task.title for task in first.plan.tasks] == ["Write a", "Write b"]
+    assert first.plan.tasks[0].detail == "- with a newline at its end\n\nHurry."
+    assert "Left out, as ticked in todo.md: 1 task." in first.warnings
+    assert "Dropped from todo.md: I-003 Write b." in second.warnings
+
+
+async def test_a_task_gives_its_detail_when_it_starts_and_to_a_summary(bench):
+    bench.put("todo.md", TODO)
+    script = calls(CHECKS), calls(task("I-002", "in_progress"))
+    async with bench.open(*script, max_steps=2) as session:
+        session.send(Implement(file="todo.md"))
+        await session.answer("approve")
+        started = await session.until("tool_finished")
+        assert "with a newline at its end" in started.output
+        assert "with a newline at its end" in outline(session.engine.journal.state.plan_state)
+
+
+async def test_with_no_draft_nothing_changes_in_any_mode_until_it_is_discarded(bench):
+    bench.put("idea.md", "Make it faster somehow.\n")
+    stops = says("Hm."), says("No.")
+    script = *stops, calls(write("a")), *stops, calls(write("b")), says("Done.")
+    async with bench.open(*script) as session:
+        session.send(Implement(file="idea.md"))
+        assert "no draft of idea.md" in (await session.until("result")).reason
+        session.send(SetMode(mode="agent"))
+        session.send(Submit(text="go"))
+        await session.until("result")
+        session.send(ClosePlan(outcome="discarded"))
+        session.send(Submit(text="just write b"))
+        await session.until("result")
+    assert not (bench.root / "a").exists()
+    assert (bench.root / "b").exists()
