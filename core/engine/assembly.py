@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from pilothouse.core.agents.reviewers import critique
@@ -22,9 +23,11 @@ from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.foreign import claude_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
+from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import AnyTool
@@ -32,6 +35,34 @@ from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.web import ProviderWebSearch, WebSearch
 from pilothouse.core.web import searching
+from pilothouse.core.workspace.guard import Guard
+
+
+@dataclass(frozen=True)
+class Extensions:
+    """One reading of the user's instructions, skills and agents."""
+
+    instructions: Instructions
+    skill_library: SkillLibrary
+    definitions: AgentDefinitions
+
+    def read_now(self) -> None:
+        """Two of them would otherwise wait until they are needed."""
+        _ = self.instructions.files
+        _ = self.definitions.all
+
+
+def read_extensions(launch: Launch, guard: Guard, plugins: tuple[Plugin, ...]) -> Extensions:
+    environ = launch.environ
+    discovery = Discovery(
+        Home.find(environ),
+        guard.workspace.layout.home,
+        guard,
+        partial(guard.journal.notify_once, level="warning"),
+        plugins,
+        claude_folder(environ) if environ.get("CLAUDE_CONFIG_DIR") else None,
+    )
+    return Extensions(Instructions(discovery), SkillLibrary(discovery), AgentDefinitions(discovery))
 
 
 def assemble(
@@ -48,8 +79,7 @@ def assemble(
     use_plugins(workspace, loaded.plugins)
     workspace.recorder.recover()
     guard = build_guard(home, settings, journal, questions, workspace)
-    warn_once = partial(journal.notify_once, level="warning")
-    discovery = Discovery(home, workspace.layout.home, guard, warn_once, loaded.plugins)
+    extensions = read_extensions(launch, guard, loaded.plugins)
     slots = ResizableSemaphore(settings.parallel_agents)
 
     def is_left_alone() -> bool:
@@ -61,9 +91,9 @@ def assemble(
     shared = SharedParts(
         settings=settings,
         plugins=loaded.plugins,
-        instructions=Instructions(discovery),
-        skill_library=SkillLibrary(discovery),
-        pool=AgentPool(journal, home, AgentDefinitions(discovery), slots),
+        instructions=extensions.instructions,
+        skill_library=extensions.skill_library,
+        pool=AgentPool(journal, home, extensions.definitions, slots),
         approvals=PlanApprovals(
             critique=critique,
             run_workers=_run_plan_workers,

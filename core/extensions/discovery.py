@@ -1,6 +1,6 @@
 """Finds the user's agents, skills and commands, in our folders and in those of other agents.
 
-Files are found in order of precedence, lowest first: the built-in ones, the user's, then the
+Files are found in order of precedence, lowest first: plugins', built-in, the user's, then the
 project's. In each place, Pilothouse's own folder comes last. The user's files are trusted. A
 project's are loaded without a question, so they may lead only where a read would be allowed to.
 """
@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Literal, Protocol, Self, TypeVar
+from typing import Final, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.home import Home
@@ -19,6 +19,9 @@ from pilothouse.core.workspace.guard import Guard
 
 class Extension(Protocol):
     """An agent, a skill or a command."""
+
+    @property
+    def name(self) -> str: ...
 
     @property
     def plugin(self) -> Plugin | None: ...
@@ -60,6 +63,16 @@ _PROSE_SUFFIXES: Final = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 _DEEPEST_SUBFOLDER: Final = 2
 
 
+class _Found(NamedTuple):
+    """A file that may define an extension."""
+
+    path: Path
+    folder: Path
+    """The one that was searched."""
+    is_trusted: bool
+    plugin: Plugin | None = None
+
+
 @dataclass(frozen=True)
 class Discovery:
     """Finds the extension files that one session may load."""
@@ -70,10 +83,11 @@ class Discovery:
     guard: Guard
     warn: Callable[[str], None]
     plugins: tuple[Plugin, ...] = ()
+    claude_folder: Path | None = None
 
     def folders(self, kind: ExtensionKind) -> dict[Path, bool]:
         """Returns the folders to search, lowest first, each with whether it is the user's."""
-        user_folders = [self.user_home / name for name in _OTHER_AGENTS_IN_HOME[kind]]
+        user_folders = [self.in_home(name) for name in _OTHER_AGENTS_IN_HOME[kind]]
         user_folders.append(self.home.config / kind)
         root = self.guard.files.root
         project_folders = [root / name for name in _OTHER_AGENTS_IN_PROJECT[kind]]
@@ -82,28 +96,52 @@ class Discovery:
         return {folder: folder in user_folders for folder in user_folders + project_folders}
 
     def load_all(self, kind: ExtensionKind, read: Callable[[Path, Path], T]) -> Iterator[T]:
-        """Yields `read(file, folder)` for each file. One that fails is left out, with a warning."""
+        """Yields `read(file, folder)` for each file, and notes in the inventory what became of it.
+
+        One that fails is left out, with a warning. Of two with one name, the later is to be used.
+        """
+        inventory = self.guard.journal.inventory
+        noun = kind.removesuffix("s")
+        latest: dict[str, _Found] = {}
+        for found in self._find(kind):
+            path = found.path
+            try:
+                extension = read(self.permitted(path, trusted=found.is_trusted), found.folder)
+            except UserError as error:
+                name = path.parent.name if path.name == SKILL_FILE else path.stem
+                inventory.not_used(noun, name, path, "broken", str(error))
+                self.warn(f"One of the {kind} is left out. {error}")
+                continue
+            if found.plugin:
+                extension = extension.in_plugin(found.plugin)
+            name = extension.name.lower()
+            if earlier := latest.get(name):
+                inventory.forget(noun, earlier.path)
+                # People link one file into the folders of several agents.
+                if not _is_same_text(earlier.path, path):
+                    reason = f"{found.folder} has one of the same name. Rename one to use both."
+                    inventory.not_used(noun, name, earlier.path, "shadowed", reason)
+            latest[name] = found
+            inventory.used(noun, name, path, _text_of(path))
+            yield extension
+
+    def in_home(self, name: str) -> Path:
+        """Returns the user's file of this name. `CLAUDE_CONFIG_DIR` moves those in `.claude`."""
+        if self.claude_folder and name.startswith(".claude/"):
+            return self.claude_folder / name.removeprefix(".claude/")
+        return self.user_home / name
+
+    def _find(self, kind: ExtensionKind) -> Iterator[_Found]:
         pattern = SKILL_FILE if kind == "skills" else "*.md"
-        yield from self._load_from_plugins(kind, pattern, read)
+        for plugin in self.plugins:
+            for path, folder in _files_of_plugin(getattr(plugin, kind), pattern):
+                # A link in a plugin may lead no further than one in a project.
+                is_inside = Path(os.path.realpath(path)).is_relative_to(plugin.root)
+                yield _Found(path, folder, is_inside, plugin)
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
         for folder, is_trusted in folders.items():
             for path in _find_files(folder, pattern):
-                try:
-                    yield read(self.permitted(path, trusted=is_trusted), folder)
-                except UserError as error:
-                    self.warn(f"One of the {kind} is left out. {error}")
-
-    def _load_from_plugins(
-        self, kind: ExtensionKind, pattern: str, read: Callable[[Path, Path], T]
-    ) -> Iterator[T]:
-        for plugin in self.plugins:
-            for path, folder in _files_of_plugin(getattr(plugin, kind), pattern):
-                try:
-                    # A link in a plugin may lead no further than one in a project.
-                    is_inside = Path(os.path.realpath(path)).is_relative_to(plugin.root)
-                    yield read(self.permitted(path, trusted=is_inside), folder).in_plugin(plugin)
-                except UserError as error:
-                    self.warn(f"One of the {kind} is left out. {error}")
+                yield _Found(path, folder, is_trusted)
 
     def rank(self, path: Path) -> int:
         """Returns a file's claim to room in a list: 0 if built in, 1 if the project's, else 2."""
@@ -137,6 +175,17 @@ def find_named(by_name: Mapping[str, T], name: str) -> T | None:
     matches = [one for full_name, one in by_name.items() if full_name.partition(":")[2] == name]
     of_plugins = [one for one in matches if one.plugin]
     return of_plugins[0] if len(of_plugins) == 1 else None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _is_same_text(path: Path, other: Path) -> bool:
+    return _text_of(path) == _text_of(other)
 
 
 def _files_of_plugin(places: tuple[Path, ...], pattern: str) -> Iterator[tuple[Path, Path]]:

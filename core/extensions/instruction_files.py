@@ -139,7 +139,8 @@ class _Reader:
         for place, kind in places.items():
             if kind == "plain" and self.only_rules:
                 continue
-            for path in self._paths(base / place, kind):
+            start = self.discovery.in_home(place) if places is _IN_HOME else base / place
+            for path in self._paths(start, kind):
                 try:
                     file = self._read(InstructionFile(path, place, folder), kind)
                 except UserError as error:

@@ -88,7 +88,14 @@ class SkillLibrary:
             if skill.model_invocable
         }
         """What the model may load, by name."""
-        candidates = [*all_skills.values(), *discovery.load_all("commands", _read_command)]
+        commands = list(discovery.load_all("commands", _read_command))
+        candidates = [*all_skills.values(), *commands]
+        for command in commands:
+            if (skill := all_skills.get(command.name)) and skill.path != command.path:
+                reason = "A command has the same name, so the slash command runs that. Rename one."
+                discovery.guard.journal.inventory.not_used(
+                    "skill", f"/{skill.name}", skill.path, "shadowed", reason
+                )
         self.commands = {command.name: command for command in candidates if command.user_invocable}
         """What the user may run as a slash command, by name. Skills are among them."""
 
