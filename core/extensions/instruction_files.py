@@ -146,8 +146,10 @@ class _Reader:
                 except UserError as error:
                     pass_over(self.discovery, path, "broken", str(error))
                 else:
-                    if file.text:
+                    if file and file.text:
                         yield file
+                    elif file:
+                        pass_over(self.discovery, path, "disabled", "It has no text.")
 
     def _paths(self, place: Path, kind: Format) -> Iterator[Path]:
         if kind == "plain":
@@ -180,7 +182,8 @@ class _Reader:
             pass_over(self.discovery, path, "broken", str(error))
             return False
 
-    def _read(self, file: InstructionFile, kind: Format) -> InstructionFile:
+    def _read(self, file: InstructionFile, kind: Format) -> InstructionFile | None:
+        """Returns None for a file that is meant for another kind of agent."""
         text = read_permitted(self.discovery, file)
         if kind == "plain":
             return replace(file, text=text)
@@ -195,7 +198,7 @@ class _Reader:
             pass_over(
                 self.discovery, file.path, "disabled", "Its excludeAgent names coding agents."
             )
-            return file
+            return None
         patterns = read_patterns(fields.get(_PATHS_FIELD[kind], ""))
         description = str(parse_value(fields.get("description", "")))
         description = one_line(description, _LONGEST_DESCRIPTION)

@@ -24,7 +24,7 @@ _PLACEHOLDER: Final = r"""(?x)
     (?P<escape>\\)? \$ (?:
         ARGUMENTS\[(?P<index>\d{1,3})\]
       | (?P<name>ARGUMENTS|[A-Za-z_]\w*)
-      | (?P<number>\d) (?!\d|[.,]\d)  # No price, such as $10 or $1.50.
+      | (?P<number>\d) (?!\d|[.,]\d|[kKMB]\b)  # No price, such as $10, $1.50 or $1k.
       | \{ (?P<optional>\d) :- (?P<default>[^{}\n]*) \}
       | (?P<rest>@ | \{@ (?::(?P<start>\d{1,3}) (?::(?P<count>\d{1,3}))?)? \})
     )

@@ -41,7 +41,7 @@ def split_front_matter(text: str, path: Path) -> tuple[dict[str, str], str]:
     # Field by field, so that one that is not YAML costs only its own structure.
     for block in _BETWEEN_FIELDS.split(text[start.end() : end.start()]):
         field = _FIELD.match(block)
-        if name == "description" and (not field or _is_prose(field, fields[name])):
+        if name and _continues(name, fields[name], field):
             fields[name] += f"\n  {block}"
         elif field:
             name = field["name"].lower().replace("-", "_")
@@ -50,6 +50,14 @@ def split_front_matter(text: str, path: Path) -> tuple[dict[str, str], str]:
             raise UserError(f"{path}, line {line}: this is no field. Write it like name: value.")
         line += block.count("\n") + 1
     return fields, text[end.end() :].strip()
+
+
+def _continues(name: str, value: str, field: re.Match[str] | None) -> bool:
+    """Whether a line with no indent belongs to the field above. `field` is how it parses."""
+    if name == "description":
+        return not field or _is_prose(field, value)
+    is_open_list = value.lstrip().startswith("[") and value.count("[") > value.count("]")
+    return is_open_list and not field
 
 
 def _is_prose(field: re.Match[str], description: str) -> bool:

@@ -88,7 +88,7 @@ def test_the_fields_after_a_description_of_many_lines_are_kept(bench, descriptio
         "Bind with `$1`, as in `id = $1`.",
         "Run !`ps | awk '{print $1}'`.",
         '```sh\necho "\\$1 $@ ${1:-x} $0"\n```',
-        "It costs $5, or $1.50 in $HOME.",
+        "It costs $5, $1k or $1.50 in $HOME.",
     ],
 )
 def test_code_stays_as_written_and_all_the_words_arrive(body):

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from pilothouse.core.extensions.copies import difference
 from pilothouse.core.extensions.path_patterns import matches, read_patterns
 from pilothouse.core.protocol.commands import Compact
+from pilothouse.core.settings.front_matter import split_front_matter
 from support.script import bash, call, calls, child, delegate, says, words, write
 
 SHARED = "\n".join(f"- Shared habit number {number} of this project." for number in range(20))
@@ -37,7 +39,8 @@ def rules_in(text):
     ],
 )
 def test_patterns_are_read_as_people_write_them(written):
-    assert read_patterns(written) == ("*.ts", "src/**/*.{js,jsx}")
+    fields, _ = split_front_matter(rule(f"globs:{written}\nalwaysApply: false", ""), Path("a.mdc"))
+    assert read_patterns(fields["globs"]) == ("*.ts", "src/**/*.{js,jsx}")
 
 
 @pytest.mark.parametrize(
