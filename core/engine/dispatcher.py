@@ -16,6 +16,7 @@ from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.commands.project import show_project
 from pilothouse.core.engine.commands.reviews import review_changes
+from pilothouse.core.engine.commands.servers import ServerCommands
 from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import (
     run_own_command,
@@ -46,6 +47,7 @@ from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
+from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.protocol.worktrees import RemoveWorktree
 from pilothouse.core.session.command_replies import run_and_reply
@@ -72,6 +74,7 @@ _QUERIES: Final = (
     commands.TryProvider,
     ShowProject,
     ShowInventory,
+    SignOutOfServer,
 )
 _NEED_A_MODEL: Final = (
     AskSideQuestion,
@@ -109,12 +112,17 @@ class Dispatcher:
         runtime = assemble(launch, loaded, journal, questions, self._models, publish_ready)
         self.runtime = runtime
         runtime.jobs.keeps_jobs = launch.keep_jobs
+        self._server_commands = ServerCommands(
+            runtime, lambda: self.servers.all, launch.environ, publish_ready
+        )
+        runtime.shared.server_mentions.source = self._server_commands
         self.servers = McpServers(
             settings.mcp,
             launch.environ,
             http_clients(launch, settings),
             runtime.workspace,
             journal,
+            on_listed=self._server_commands.publish_changed_prompts,
             offer_tools=partial(runtime.offer_tools, "mcp"),
         )
         self._briefer = Briefer(runtime)
@@ -130,7 +138,9 @@ class Dispatcher:
         home = Home.find(launch.environ)
         self._model_commands = ModelCommands(self._models, settings, home, journal, publish_ready)
         self._plans = PlanCommands(runtime, self._runner, send)
-        self._turns = TurnCommands(runtime, self._runner, self._plans, self._models)
+        self._turns = TurnCommands(
+            runtime, self._runner, self._plans, self._models, self._server_commands
+        )
         self._undo = UndoCommands(
             journal, questions, runtime.workspace, self._runner, on_rewound=publish_ready
         )
@@ -148,6 +158,7 @@ class Dispatcher:
 
             await set_up_worktree(self.runtime, command)
         await self._briefer.before_turn()
+        await self._server_commands.notice_sign_ins()
         await self.servers.wait_once()
 
     def _after_turns(self) -> None:
@@ -171,6 +182,8 @@ class Dispatcher:
             commands.ShowUsualModels: self._model_commands.show_usual_models,
             commands.TryProvider: self._model_commands.try_provider,
             commands.ShowServers: self.servers.show,
+            SignInToServer: self._server_commands.sign_in,
+            SignOutOfServer: self._server_commands.sign_out,
             commands.SetMode: self._session.set_mode,
             commands.SetApproval: self._session.set_approval,
             commands.SetCheck: self._session.set_check,
@@ -259,7 +272,7 @@ class Dispatcher:
     async def dispatch(self, command: commands.Command) -> None:
         """Handles a command, or starts the task that will."""
         work = partial(self._handle_and_reply, command)
-        if isinstance(command, commands.RunShell):
+        if isinstance(command, commands.RunShell | SignInToServer):  # An interrupt ends these.
             self._shells.start(work(), command.type)
         elif isinstance(command, shipping.SlowShipCommand):
             self._ship.tasks.start(work(), command.type)
@@ -298,7 +311,7 @@ class Dispatcher:
             sandbox=runtime.workspace.sandbox.state,
             checkpoint_problem=clean(runtime.workspace.checkpoints.problem),
             keys=settings.keys,
-            commands=custom_commands,
+            commands=custom_commands | self._server_commands.slash_commands,
             notify=settings.notify,
             pid=os.getpid(),
             options=self._lasting_options(),

@@ -166,6 +166,8 @@ def _server(server: ManagedServer) -> Diagnosis:
     text = f"{describe_server(server)}."
     if server.state in ("ready", "off"):
         return Diagnosis("ok", subject, text)
+    if server.state == "signed_out":
+        return Diagnosis("warning", subject, text)
     return Diagnosis("fault", subject, f"{text} Try its command or address by hand.")
 
 

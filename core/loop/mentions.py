@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -36,6 +37,12 @@ def has_mentions(text: str) -> bool:
     return _MENTION.search(text) is not None
 
 
+def written_mentions(text: str) -> list[tuple[str, bool]]:
+    """Returns what follows each `@`, and whether it was in quotes."""
+    matches = islice(_MENTION.finditer(without_quoted_lines(text)), _MOST_MENTIONS_TRIED)
+    return [(match["quoted"] or match["bare"], bool(match["quoted"])) for match in matches]
+
+
 class _Mention(NamedTuple):
     """A file or a folder, and the first and last of the lines that are wanted, if not all."""
 
@@ -60,6 +67,8 @@ class Mentions:
     guard: Guard
     instructions: Instructions
     room_for_instructions: int
+    server_of: Callable[[str], str | None] = lambda _: None
+    """Tells the mentions that name an MCP server's resource, and so no file."""
 
     def attach(self, message: UserMessage, room: int) -> UserMessage:
         """The files share `room`, which is in bytes."""
@@ -94,6 +103,8 @@ class Mentions:
         found: dict[str, _Mention] = {}
         for match in islice(_MENTION.finditer(text), _MOST_MENTIONS_TRIED):
             written = match["bare"] or match["quoted"] + (match["after"] or "")
+            if self.server_of(written):
+                continue
             # Punctuation after a bare name is more likely the sentence's than the file's.
             spellings = (
                 [written, match["quoted"]]

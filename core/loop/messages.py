@@ -16,6 +16,7 @@ from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.pasted import attach_pasted_images
 from pilothouse.core.loop.reaching import room_for_instructions
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.server_mentions import Fetched, attach_resources
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
 from pilothouse.core.prompts.loader import note
@@ -27,10 +28,12 @@ async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     """`opening` is the message that starts the turn."""
     journal = runtime.journal
     state = runtime.state
+    fetched: Fetched = {}
     if any(map(has_mentions, (opening, *state.queued))):
         # Files are cut to fit the window, which is only assumed until the model has been asked.
         with handed_back_on_failure(journal, opening):
             await prepare_window(runtime, runtime.router.current)
+            await _fetch_resources(runtime, opening, fetched)
 
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
@@ -38,9 +41,9 @@ async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     for limit in runtime.budget.take_warnings():
         journal.record(Note(text=note("wrap_up", limit=limit)))
     if opening:
-        _deliver_opening(runtime, opening)
+        _deliver_opening(runtime, opening, fetched)
     for text in list(state.queued):
-        _deliver(runtime, UserMessage(text=text, queued=True))
+        _deliver(runtime, UserMessage(text=text, queued=True), fetched)
     # A request may not end with the model's own words.
     if isinstance(state.history.items[-1].message, Assistant):
         journal.record(Note(text=note("carry_on")))
@@ -57,18 +60,33 @@ def handed_back_on_failure(journal: Journal, message: str) -> Iterator[None]:
         raise
 
 
-def _deliver_opening(runtime: Runtime, text: str) -> None:
+async def _fetch_resources(runtime: Runtime, opening: str, fetched: Fetched) -> None:
+    if runtime.lineage:
+        return  # A sub-agent's messages are a model's, which must use the server's tool.
+    mentions = runtime.shared.server_mentions
+    may_have_more = True
+    while may_have_more:  # The person may send another message meanwhile.
+        texts = (opening, *runtime.state.queued)
+        may_have_more = await mentions.fetch(texts, fetched, runtime.journal)
+
+
+def _deliver_opening(runtime: Runtime, text: str, fetched: Fetched) -> None:
     state = runtime.state
     if state.unanswered_message and text == state.unanswered_message.text:
         return  # After a failed request it is already there, and sending it again only retries.
     # One that went back to the prompt box is replaced by what the person sends from there.
     replaced = state.handed_back if runtime.questions.attended else None
-    _deliver(runtime, UserMessage(text=text, replaces=replaced.id if replaced else None))
+    _deliver(runtime, UserMessage(text=text, replaces=replaced.id if replaced else None), fetched)
 
 
-def _deliver(runtime: Runtime, message: UserMessage) -> None:
-    mentions = Mentions(runtime.guard, runtime.shared.instructions, room_for_instructions(runtime))
-    message = mentions.attach(message, runtime.window.output_limit)
+def _deliver(runtime: Runtime, message: UserMessage, fetched: Fetched) -> None:
+    servers = runtime.shared.server_mentions
+    mentions = Mentions(runtime.guard, runtime.shared.instructions, room_for_instructions(runtime), servers.server_of)
+    resources = {one: fetched[one] for one in servers.found_in(message.text) if fetched.get(one)}
+    room = runtime.window.output_limit
+    message = mentions.attach(message, room // 2 if resources else room)
+    room_left = max(room - len(message.attached.encode()), room // 2)
+    message = attach_resources(message, resources, room_left, runtime.journal)
     message = attach_pasted_images(runtime, message)
     _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.
     runtime.journal.record(message.model_copy(update={"marks": _typed_marks(runtime, message)}))

@@ -20,6 +20,7 @@ from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.outages import Outages, OutageWait
+from pilothouse.core.loop.server_mentions import ServerMentions
 from pilothouse.core.loop.small_prompt import (
     MOST_INSTRUCTION_CHARACTERS,
     StandingPrompt,
@@ -87,6 +88,7 @@ class SharedParts:
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     outages: Outages
+    server_mentions: ServerMentions = field(default_factory=ServerMentions)
     known_windows: KnownWindows = field(default_factory=KnownWindows)
     small_prompt_answers: dict[WindowKey, bool] = field(default_factory=dict)
     side_runs: "SideRunCache" = field(default_factory=dict)

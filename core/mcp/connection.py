@@ -201,7 +201,7 @@ async def connect(server: McpServer, side: ClientSide) -> AsyncIterator[McpConne
             name="pilothouse", title="Pilothouse", version=version("pilothouse")
         ),
         message_handler=handle_message,
-        list_roots_callback=list_roots,
+        list_roots_callback=list_roots if server.roots else None,
         elicitation_callback=elicit,
         validate_tool_results=False,
     )

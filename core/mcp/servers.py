@@ -33,11 +33,13 @@ class McpServers:
         workspace: Workspace,
         journal: Journal,
         *,
+        on_listed: Callable[[], None] = lambda: None,
         offer_tools: Callable[[Iterable[AnyTool]], None],
     ) -> None:
         self._settings = settings
         self._journal = journal
         self._offer_tools = offer_tools
+        self._on_listed = on_listed
         self._waited = False
         self.all: dict[str, ManagedServer] = {}
         for name in sorted(settings):
@@ -83,6 +85,7 @@ class McpServers:
 
     def _offer(self) -> None:
         """The tools of one that is down stay listed, so that the provider's cache holds."""
+        self._on_listed()
         tools: dict[str, McpTool] = {}
         for server in self.all.values():
             for listing in server.tools:
@@ -94,8 +97,11 @@ class McpServers:
 def describe_server(server: ManagedServer) -> str:
     """Returns one line with the server's state, and its tools or its problem."""
     if server.state != "ready":
-        return f"{server.state}. {server.problem}".strip(". ")
+        return f"{server.state.replace('_', ' ')}. {server.problem}".strip(". ")
     state = "ready" if server.idle.is_set() else "not answering"
+    for noun, listed in (("resource", server.resources), ("prompt", server.prompts)):
+        if listed:
+            state += f", {counted(len(listed), noun)}"
     names = ", ".join(tool["name"] for tool in server.tools[:_MAX_TOOLS_SHOWN])
     if len(server.tools) > _MAX_TOOLS_SHOWN:
         names += " …"

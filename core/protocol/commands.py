@@ -18,6 +18,7 @@ from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
+from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.protocol.shipping import ShipCommand
 from pilothouse.core.protocol.side_questions import AskSideQuestion
 from pilothouse.core.protocol.worktrees import RemoveWorktree
@@ -347,6 +348,8 @@ Command = (
     | ShowInventory
     | RemoveWorktree
     | ShowServers
+    | SignInToServer
+    | SignOutOfServer
     | FindFiles
     | TakeBack
     | AskSideQuestion

@@ -15,6 +15,7 @@ CREDENTIAL_PATHS: Final = (
     ".azure",
     ".cargo/credentials",
     ".cargo/credentials.toml",
+    ".claude.json",
     ".claude/.credentials.json",
     ".codex/auth.json",
     ".composer/auth.json",

@@ -18,6 +18,13 @@ _CLAUDE_FILES: Final = (".claude/settings.json", ".claude/settings.local.json")
 _KEYS_TO_TRUST: Final = ("enabledPlugins",)
 # Not `timeout`, which some programs give in seconds and some in milliseconds.
 _SERVER_FIELDS: Final = ("command", "args", "env", "cwd", "url", "headers", "type", "enabled")
+_OAUTH_FIELDS: Final = {
+    "clientId": "client_id",
+    "clientSecret": "client_secret",
+    "issuer": "issuer",
+    "callbackPort": "callback_port",
+    "scopes": "scopes",
+}
 
 
 def claude_folder(environ: Mapping[str, str]) -> Path:
@@ -128,8 +135,17 @@ def convert_server(server: Any) -> Any:
         fields["type"] = "http"
     if isinstance(env := fields.get("env"), dict):
         fields["env"] = {name: _as_text(value) for name, value in env.items()}
+    if isinstance(oauth := server.get("oauth"), dict):
+        fields["oauth"] = _convert_oauth(oauth)
     if server.get("disabled") is True:
         fields["enabled"] = False
+    return fields
+
+
+def _convert_oauth(oauth: dict[str, Any]) -> dict[str, Any]:
+    fields = {ours: oauth[theirs] for theirs, ours in _OAUTH_FIELDS.items() if oauth.get(theirs)}
+    if isinstance(fields.get("scopes"), str):
+        fields["scopes"] = fields["scopes"].split()
     return fields
 
 

@@ -2,7 +2,7 @@
 
 Each layer is validated alone, so that a fault is reported with its place. Later layers win:
 
-1. The MCP servers of plugins, and then the user's `config.toml`.
+1. The MCP servers of plugins and of `~/.claude.json`, and then the user's `config.toml`.
 2. Claude Code's deny and ask rules, the user's and the project's.
 3. The project's `.mcp.json` and then its `.pilothouse/config.toml`, if the folder is trusted.
 4. The `PILOTHOUSE_*` variables.
@@ -26,6 +26,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.format_version import version_number, version_problem
 from pilothouse.core.base.inventory import Inventory, Item
 from pilothouse.core.base.text import clean
+from pilothouse.core.settings.claude_servers import claude_servers
 from pilothouse.core.settings.foreign import (
     claude_folder,
     claude_restrictions,
@@ -107,10 +108,11 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
 
     problems: list[str] = []
     inventory = Inventory()
-    layers = [_toml_layer(home.settings)]
+    claude = claude_servers(launch.environ, [root, launch.cwd.resolve()], inventory, problems)
+    layers = [{"mcp": claude.servers}, _toml_layer(home.settings)]
     layers += claude_restrictions(launch.environ, root, problems)
     if trusted and PROJECT_SERVERS in files:
-        layers.append(_mcp_json_layer(root / PROJECT_SERVERS, problems))
+        layers.append(claude.adjust(_mcp_json_layer(root / PROJECT_SERVERS, problems)))
     if trusted and PROJECT_SETTINGS in files:
         layers.append(_toml_layer(root / PROJECT_SETTINGS))
     layers.append(_environment_layer(launch.environ))

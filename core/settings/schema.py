@@ -161,6 +161,7 @@ class McpServer(Section):
     tools: Texts = ("*",)
     timeout: Seconds = 300
     enabled: bool = True
+    roots: bool = True
     oauth: McpOAuth = McpOAuth()
 
 

@@ -117,3 +117,11 @@ def _copy_go_cache(shared, copy):
 def cargo():
     """Returns the variables for `cargo test`, on a crate with no dependencies."""
     return _find("cargo") | {"RUSTUP_HOME": _RUSTUP_HOME, "CARGO_NET_OFFLINE": "true"}
+
+
+def mcp_server(name):
+    """Returns the settings of one of MCP's reference servers, which needs `node()`."""
+    program = _NODE_MODULES / f"@modelcontextprotocol/server-{name}/dist/index.js"
+    if not program.exists():
+        lacks(f"There is no MCP server {name}. Run scripts/toolchains.")
+    return {"command": "node", "args": [str(program)]}

@@ -28,6 +28,7 @@ _HEAVY_COMMANDS: Final = (
     "demo",
     "doctor",
     "undo",
+    "mcp",
     "replay",
 )
 """These load `logging` anyway, so opening the debug log first costs them nothing."""

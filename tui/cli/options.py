@@ -29,6 +29,7 @@ COMMANDS: Final = {
     "clean": "free old sessions, checkpoints and landed worktrees; it asks first",
     "login": "test and store a provider's key, typed unseen or piped",
     "logout": "forget a provider's stored key",
+    "mcp": "list the MCP servers, or sign in to one: pilothouse mcp login NAME",
     "doctor": "check the settings, model, sandbox and helper programs",
     "schema": "print the JSON Schema of the settings or the events",
     "completion": "print a shell's completion script",
@@ -149,6 +150,11 @@ def _add_login(parser: ArgumentParser) -> None:
     add("key", nargs="*", help=SUPPRESS)  # So that it can be refused without being repeated.
     add("--base-url", metavar="URL", help="the key is for the server at this address")
     add("--no-test", action="store_true", help="store the key without asking the provider")
+
+
+def _add_mcp(parser: ArgumentParser) -> None:
+    parser.add_argument("verb", nargs="?", choices=["list", "login", "logout"], default="list")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="the server")
 
 
 def _add_schema(parser: ArgumentParser) -> None:
@@ -306,6 +312,7 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "clean": (_add_clean,),
     "login": (_add_provider, _add_login),
     "logout": (_add_provider,),
+    "mcp": (_add_mcp, _add_json, _add_debug, _add_trust),
     "doctor": (_add_doctor, _add_debug, _add_trust, _add_model),
     "schema": (_add_schema,),
     "completion": (_add_completion,),

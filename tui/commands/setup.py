@@ -1,6 +1,5 @@
 """The slash commands for what the agent works with: its mode, its model and its MCP servers."""
 
-import re
 from functools import partial
 from typing import Final, get_args
 
@@ -9,6 +8,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import SetMode, SetModel, ShowServers
 from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.tui.commands.base import SlashCommand, require_ready, split_first_word
 from pilothouse.tui.dialogs.model_picker import ModelPicker
 from pilothouse.tui.dialogs.setup import SetupDialog
@@ -45,14 +45,21 @@ def _login(ui: SessionUi, text: str) -> None:
 
 
 def _mcp(ui: SessionUi, text: str) -> None:
-    arguments = re.fullmatch(r"(?:restart\s+(?P<server>.+))?", text.strip())
-    if not arguments:
-        raise UserError("Use /mcp, or /mcp restart NAME.")
-    ui.request(ShowServers(restart=arguments["server"] or ""), partial(_list_servers, ui))
+    verb, server = split_first_word(text.strip())
+    if verb == "login" and server:
+        ui.send(SignInToServer(server=server))
+    elif verb == "logout" and server:
+        ui.send(SignOutOfServer(server=server))
+    elif (verb == "restart" and server) or (verb in ("", "list") and not server):
+        ui.request(ShowServers(restart=server), partial(_list_servers, ui))
+    else:
+        raise UserError("Use /mcp, or /mcp restart, login or logout with a server's name.")
 
 
 def _list_servers(ui: SessionUi, shown: ServersShown) -> None:
     ui.transcript.add(facts_block("MCP servers", shown.servers or _NO_SERVERS))
+    if any(state.startswith("signed out") for state in shown.servers.values()):
+        ui.transcript.add_notice("/mcp login NAME signs in from here.")
     if any(state.startswith(("failed", "starting")) for state in shown.servers.values()):
         ui.transcript.add_notice("/mcp restart NAME tries again. /new reads changed settings.")
 
@@ -61,5 +68,5 @@ COMMANDS: Final = {
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
     "login": SlashCommand("[PROVIDER]", "Set up a provider, or give it a key", _login),
-    "mcp": SlashCommand("[restart NAME]", "Show the MCP servers", _mcp),
+    "mcp": SlashCommand("[restart|login|logout NAME]", "Show the MCP servers", _mcp),
 }

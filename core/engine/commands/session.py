@@ -66,7 +66,11 @@ class SessionCommands:
         save_settings(self._runtime.shared.pool.home.settings, {("theme",): command.theme})
 
     async def find_files(self, command: commands.FindFiles) -> None:
-        paths = await self._file_index.find(command.query)
+        files = await self._file_index.find(command.query)
+        resources = self._runtime.shared.server_mentions.suggest(command.query)
+        named = [one for one in resources if command.query and one.startswith(command.query)]
+        # Until a server is named, its resources must not push the files out of sight.
+        paths = [*resources, *files] if named and ":" in command.query else [*files, *resources]
         self._journal.publish(FilesFound(ticket=command.ticket, paths=tuple(paths)))
 
     async def show_context(self, command: commands.ShowContext) -> None:

@@ -6,6 +6,7 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.commands.plans import PlanCommands
+from pilothouse.core.engine.commands.servers import ServerCommands
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.loop.plan.importing import take_plan_file
 from pilothouse.core.loop.runner import TurnRunner
@@ -25,13 +26,19 @@ class TurnCommands:
     """Handles messages, and requests to compact."""
 
     def __init__(
-        self, runtime: Runtime, runner: TurnRunner, plans: PlanCommands, models: ModelChoice
+        self,
+        runtime: Runtime,
+        runner: TurnRunner,
+        plans: PlanCommands,
+        models: ModelChoice,
+        servers: ServerCommands,
     ) -> None:
         self._runtime = runtime
         self._journal = runtime.journal
         self._runner = runner
         self._plans = plans
         self._models = models
+        self._servers = servers
         self._decide_first = False
 
     def start_with_plan(self, plan: PlanFile | PlanImported) -> None:
@@ -40,7 +47,9 @@ class TurnCommands:
         self._decide_first = True
 
     async def submit(self, command: commands.Submit) -> None:
-        text = self._runtime.shared.skill_library.expand(clean(command.text).strip())
+        typed = clean(command.text).strip()
+        server_prompt = await self._servers.expand_prompt(typed)
+        text = server_prompt or self._runtime.shared.skill_library.expand(typed)
         if len(text) > LONGEST_MESSAGE:
             raise UserError(
                 f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."

@@ -31,6 +31,8 @@ EVERY_COMMAND = [
     c.ShowInventory(),
     c.RemoveWorktree(),
     c.ShowServers(restart="missing"),
+    c.SignInToServer(server="missing"),
+    c.SignOutOfServer(server="missing"),
     c.FindFiles(query="x"),
     c.TakeBack(),
     AskSideQuestion(text=""),

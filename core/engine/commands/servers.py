@@ -1,0 +1,127 @@
+"""What the person does with MCP servers: signing in, and using their prompts and resources.
+
+Most sessions have no server, so all that does the work is imported late.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pilothouse.core.base.errors import ToolError, UserError
+from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.messages.types import Json
+from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
+from pilothouse.core.protocol.tool_traits import MCP_PREFIX
+
+if TYPE_CHECKING:
+    from pilothouse.core.mcp.prompts import ServerPrompt
+    from pilothouse.core.mcp.server import ManagedServer
+
+
+class ServerCommands:
+    """Handles sign-ins and prompts, and is the source of the resources that a message mentions."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        get_servers: Callable[[], Mapping[str, "ManagedServer"]],
+        environ: Mapping[str, str],
+        publish_ready: Callable[[], None],
+    ) -> None:
+        self._runtime = runtime
+        self._get_servers = get_servers
+        self._environ = environ
+        self._publish_ready = publish_ready
+        self._published: dict[str, tuple[str, str]] = {}
+
+    async def sign_in(self, command: SignInToServer) -> None:
+        from pilothouse.core.mcp.sign_in import sign_in
+
+        server = self._named(command.server)
+        if await sign_in(server, self._runtime.questions, self._environ):
+            await server.restart()
+            self._runtime.journal.notify(f"You are signed in to {server.name}.")
+
+    async def sign_out(self, command: SignOutOfServer) -> None:
+        server = self._named(command.server)
+        account = await server.account()
+        self._runtime.journal.notify(await account.sign_out())
+        await server.refresh()
+
+    async def notice_sign_ins(self) -> None:
+        """The person may have signed in from another terminal since the last turn."""
+        for server in self._get_servers().values():
+            if server.state == "signed_out":
+                await server.refresh()
+
+    @property
+    def slash_commands(self) -> dict[str, tuple[str, str]]:
+        """Each prompt's arguments and purpose, by the name of its command."""
+        prompts = self._prompts().items()
+        return {name: (prompt.argument_hint, prompt.description) for name, prompt in prompts}
+
+    def publish_changed_prompts(self) -> None:
+        if self.slash_commands != self._published:
+            self._published = self.slash_commands
+            self._publish_ready()
+
+    async def expand_prompt(self, message: str) -> str | None:
+        """Returns what `/mcp__SERVER__PROMPT arguments` stands for, or None for another message."""
+        if not message.lower().startswith(f"/{MCP_PREFIX}"):
+            return None
+        from pilothouse.core.mcp.prompts import command_name
+
+        word, *rest = message.split(maxsplit=1)
+        name = word.removeprefix("/").lower()
+        problem = ""
+        for server in self._get_servers().values():
+            if name.startswith(command_name(server.name, "")):
+                with suppress(ToolError):
+                    await server.require_ready()
+                if server.state != "ready":
+                    problem = f"The MCP server {server.name} is not ready. {server.problem}"
+        prompts = self._prompts()
+        if name in prompts and not problem:
+            return await prompts[name].expand("".join(rest), self._runtime.questions)
+        hint = suggestion(f"/{name}", [f"/{known}" for known in prompts], "/mcp lists the servers.")
+        raise UserError(problem.strip() or f"No MCP server has the prompt /{name}. {hint}")
+
+    def server_names(self) -> list[str]:
+        return list(self._get_servers())
+
+    def addresses(self) -> list[str]:
+        addresses = []
+        for server in self._get_servers().values():
+            for resource in server.resources:
+                start, brace, _ = resource["uri"].partition("{")
+                # Of a template, only a start that the person can type on from is of use.
+                if not brace or start.endswith("/"):
+                    addresses.append(f"{server.name}:{start}")
+        return list(dict.fromkeys(addresses))
+
+    async def read(self, server: str, uri: str) -> list[Json]:
+        from pilothouse.core.mcp.tool import plain_name
+
+        # A message can hold piped or pasted text, so a mention is no way round a deny rule.
+        whole_server = f"{MCP_PREFIX}{plain_name(server)}"
+        tool = f"{whole_server}__resources"
+        verdict = self._runtime.guard.policy.judge_mcp_call(tool, (tool, whole_server))
+        if verdict.effect == "deny":
+            raise ToolError(verdict.reason)
+        return await self._get_servers()[server].read_resource(uri, self._runtime.questions)
+
+    def _prompts(self) -> dict[str, "ServerPrompt"]:
+        servers = [server for server in self._get_servers().values() if server.prompts]
+        if not servers:
+            return {}
+        from pilothouse.core.mcp.prompts import prompts_by_command
+
+        return prompts_by_command(servers)
+
+    def _named(self, name: str) -> "ManagedServer":
+        servers = self._get_servers()
+        if name not in servers:
+            hint = suggestion(name, servers, "/mcp lists them.")
+            raise UserError(f"There is no MCP server {name!r}. {hint}")
+        return servers[name]

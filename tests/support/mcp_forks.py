@@ -1,0 +1,107 @@
+"""Runs an MCP server's program in a fork of a process that has imported the SDK.
+
+That import takes over a second. What the engine starts is this file, as a small stand-in: it hands
+its streams, folder and variables to the fork, and each of the two ends when the other does.
+"""
+
+import json
+import os
+import socket
+import sys
+
+_SOCKET = f"/tmp/pilothouse-mcp-forks-{os.getpid()}"
+_started = []
+
+
+def forked(program, *arguments):
+    """Returns the settings of a server. They work once `start` has been called."""
+    stand_in = ["-I", "-S", __file__, _SOCKET]
+    return {"command": sys.executable, "args": [*stand_in, str(program), *arguments]}
+
+
+def start():
+    """Starts the process that forks, once. It ends with this one."""
+    import atexit
+    import subprocess
+
+    if _started:
+        return
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(_SOCKET)
+        os.chmod(_SOCKET, 0o600)  # noqa: PTH101
+        listener.listen()
+        argv = [sys.executable, "-P", __file__, str(listener.fileno())]
+        process = subprocess.Popen(argv, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
+    _started.append(process)
+    atexit.register(os.unlink, _SOCKET)
+    atexit.register(process.communicate)
+
+
+def _stand_in(address, argv):
+    with socket.socket(socket.AF_UNIX) as channel:
+        channel.connect(address)
+        socket.send_fds(channel, [b"."], [0, 1, 2])
+        order = {"argv": argv, "cwd": os.getcwd(), "environ": dict(os.environ)}  # noqa: PTH109
+        channel.sendall(json.dumps(order).encode() + b"\n")
+        channel.recv(1)
+
+
+def _serve(listener):
+    import gc
+    import select
+    import signal
+
+    import anyio
+    from mcp import Client
+    from mcp.server.mcpserver import MCPServer
+
+    async def warm_up():
+        """The SDK builds its models when they are first used."""
+        server = MCPServer("warm", log_level="ERROR")
+        server.tool(name="nothing")(lambda: "")
+        async with Client(server) as client:
+            await client.call_tool("nothing")
+
+    anyio.run(warm_up)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while listener in select.select([listener, sys.stdin], [], [])[0]:
+        channel, _ = listener.accept()
+        if os.fork() == 0:
+            try:
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                _become_server(channel)
+            finally:
+                os._exit(0)
+        channel.close()
+
+
+def _become_server(channel):
+    import runpy
+    import threading
+    import traceback
+
+    def end_with_stand_in():
+        channel.recv(1)
+        os._exit(0)
+
+    for number, descriptor in enumerate(socket.recv_fds(channel, 1, 3)[1]):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    order = json.loads(channel.makefile().readline())
+    os.chdir(order["cwd"])
+    os.environ.clear()
+    os.environ.update(order["environ"])
+    sys.argv = order["argv"]
+    threading.Thread(target=end_with_stand_in, daemon=True).start()
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+
+
+if __name__ == "__main__":
+    if sys.argv[1].isdigit():
+        _serve(socket.socket(fileno=int(sys.argv[1])))
+    else:
+        _stand_in(sys.argv[1], sys.argv[2:])
