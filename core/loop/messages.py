@@ -81,7 +81,12 @@ def _deliver_opening(runtime: Runtime, text: str, fetched: Fetched) -> None:
 
 def _deliver(runtime: Runtime, message: UserMessage, fetched: Fetched) -> None:
     servers = runtime.shared.server_mentions
-    mentions = Mentions(runtime.guard, runtime.shared.instructions, room_for_instructions(runtime), servers.server_of)
+    mentions = Mentions(
+        runtime.guard,
+        runtime.shared.instructions,
+        room_for_instructions(runtime),
+        servers.server_of,
+    )
     resources = {one: fetched[one] for one in servers.found_in(message.text) if fetched.get(one)}
     room = runtime.window.output_limit
     message = mentions.attach(message, room // 2 if resources else room)

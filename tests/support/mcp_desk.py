@@ -158,7 +158,7 @@ class Desk:
 
     def _add_tools(self, server):
         @server.tool()
-        async def sell(then_cut: bool = False) -> str:  # noqa: FBT001, FBT002
+        async def sell(then_cut: bool = False) -> str:
             self.sales += 1
             if then_cut:
                 self.cut_connections()

@@ -14,8 +14,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.mcp.elicitation import form_content, form_fields
 from pilothouse.core.mcp.prompts import parse_arguments
 from pilothouse.core.mcp.requests import Requests
-from pilothouse.core.protocol.commands import FindFiles, Interrupt, ShowServers, Submit
-from pilothouse.core.protocol.questions import Answer
+from pilothouse.core.protocol.commands import FindFiles, Interrupt, Submit
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.settings.loading import load_settings
 from support import mcp_forks, toolchains
@@ -164,7 +163,10 @@ async def test_resources_and_prompts_reach_the_model(bench, server):
 
         session.send(FindFiles(query="desk:men"))
         assert (await session.until("files_found")).paths == ("desk:desk://menu",)
-        for text, said in {"/mcp__desk__greet": "It needs name", "/mcp__desk__gret": "greet?"}.items():
+        for text, said in {
+            "/mcp__desk__greet": "It needs name",
+            "/mcp__desk__gret": "greet?",
+        }.items():
             session.send(Submit(text=text))
             await session.until("notice", lambda notice: said in notice.text)  # noqa: B023
 
@@ -195,7 +197,9 @@ async def test_a_link_opens_only_if_the_person_says_so_and_only_a_web_page(bench
     visits = record_browser(bench)
     async with open_desk(is_old=True) as desk, bench.open(**at(desk)) as session:
         assert "has not been" in await output_of(session, server, use("pay", url="file:///x"))
-        assert "has not been" in await output_of(session, server, use("pay", url=desk.url), ["decline"])
+        assert "has not been" in await output_of(
+            session, server, use("pay", url=desk.url), ["decline"]
+        )
         assert not visits.exists()
         output = await output_of(session, server, use("pay", url=desk.url), ["open", "done"])
         assert "you may try again" in output

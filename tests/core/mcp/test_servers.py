@@ -10,18 +10,20 @@ import pytest
 
 from pilothouse.core.protocol.commands import ShowServers, Undo
 from pilothouse.core.system.processes import spawn
+from support import mcp_forks
 from support.bench import Sleep, eventually, wait_for
 from support.screen import at_the_workbench
 from support.script import bash, call, calls, child, delegate, hangs, says
 
 PROGRAM = str(Path(__file__).parents[2] / "support/mcp_server.py")
-SHOP = {"command": sys.executable, "args": [PROGRAM]}
+SHOP = mcp_forks.forked(PROGRAM)
 
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """On a busy machine the SDK alone can take seconds to load."""
     monkeypatch.setattr("pilothouse.core.mcp.servers.FIRST_WAIT", 60)
+    mcp_forks.start()
 
 
 def use(tool, /, **arguments):
@@ -41,8 +43,9 @@ def is_running(word):
 
 def test_a_project_s_file_works_as_people_save_it_and_one_process_serves_all_calls(bench, server):
     bench.environ |= {"PY": sys.executable, "ANTHROPIC_API_KEY": "sk-not-for-servers"}
+    arguments = json.dumps(SHOP["args"])[1:-1]
     text = f"""\ufeff{{ // Ours.
-      "mcpServers": {{"shop": {{"type": "stdio", "command": "${{PY}}", "args": ["{PROGRAM}",],
+      "mcpServers": {{"shop": {{"type": "stdio", "command": "${{PY}}", "args": [{arguments},],
         "env": {{"REGION": "${{NONE:-north}}", "PORT": 80}}, "autoApprove": [], /* more */ }},}},
     }}"""
     bench.put(".mcp.json", text.replace("\n", "\r\n"))
@@ -144,8 +147,8 @@ async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, monke
     bench.environ["TEAM"] = "blue"
     with socket.create_server(("127.0.0.1", 0)) as sock:
         url = f"http://127.0.0.1:{sock.getsockname()[1]}/{path}"
-        argv = [str(sock.fileno()), kind]
-        process = await spawn([sys.executable, PROGRAM, *argv], pass_fds=[sock.fileno()])
+        listening_on_stdin = mcp_forks.forked(PROGRAM, "0", kind)
+        process = await spawn([sys.executable, *listening_on_stdin["args"]], stdin=sock.fileno())
     shop = {"type": kind, "url": url, "headers": {"X-Team": "${TEAM}"}}
     bench.put(".mcp.json", json.dumps({"mcpServers": {"shop": shop}}))
     try:
@@ -170,7 +173,7 @@ def test_a_server_does_not_outlive_a_killed_engine(bench, server):
 
 async def test_the_workbench_shows_their_state_and_ends_them(bench):
     mark = f"mark-{secrets.token_hex()}"
-    marked = SHOP | {"args": [PROGRAM, mark]}
+    marked = mcp_forks.forked(PROGRAM, mark)
     servers = {"shop": marked, "[old]": SHOP | {"enabled": False}}
     async with at_the_workbench(bench, says("Hello."), opening="go", mcp=servers) as person:
         await person.sees("Hello.")

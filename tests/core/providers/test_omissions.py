@@ -1,6 +1,5 @@
 """One picture or tool that a provider rejects costs that item, and never the session."""
 
-import sys
 from base64 import b64decode
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from pilothouse.core.providers.omissions.fitting import RequestFitter, pictures_
 from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.wires.anthropic import AnthropicWire
+from support import mcp_forks
 from support.bench import MCP_SERVER
 from support.script import Fails, call, calls, says
 
@@ -191,7 +191,8 @@ async def test_a_rejected_schema_costs_only_its_tool(bench):
         return "mcp__shop__save" in str(request.body.get("tools")) and "Invalid parameter value."
 
     refuse_first(bench.server, complaint_about)
-    servers = {"shop": {"command": sys.executable, "args": [MCP_SERVER]}}
+    mcp_forks.start()
+    servers = {"shop": mcp_forks.forked(MCP_SERVER)}
     run = await bench.run(calls(call("glob", pattern="*")), says("Done."), mcp=servers)
     assert run.result.status == "done" and run.notices.count("rejects the tool") == 1
     last = bench.server.requests[-1]

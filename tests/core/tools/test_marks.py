@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 import pytest
 
@@ -12,6 +11,7 @@ from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import clip
 from pilothouse.core.messages.types import ToolResult
 from pilothouse.core.session.history import HistoryItem
+from support import mcp_forks
 from support.bench import MCP_SERVER
 from support.script import bash, call, calls, check, child, delegate, plan, says, write
 
@@ -53,7 +53,8 @@ async def test_a_call_that_could_save_a_mark_is_refused(bench, route):
 
 async def test_an_mcp_tool_is_given_no_placeholder(bench):
     bench.put("a", SETTINGS)
-    server = {"command": sys.executable, "args": [MCP_SERVER]}
+    mcp_forks.start()
+    server = mcp_forks.forked(MCP_SERVER)
     bench.put(".mcp.json", json.dumps({"mcpServers": {"shop": server}}))
     save = call("mcp__shop__save", path=str(bench.root / PLACEHOLDER))
     run = await bench.run(READ, calls(save), DONE, trust=True, approval="auto")
