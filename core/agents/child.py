@@ -128,6 +128,8 @@ async def run_child_turn(child: Runtime, message: str) -> Result:
     async def work() -> None:
         for text in child.shared.pool.early_messages.pop(child.name or "", ()):
             child.journal.record(MessageQueued(text=text))
+        if child.claude_hooks:
+            await child.claude_hooks.on_subagent_start()
         await run_turn(child, message)
 
     return await run_as_turn(child, work)

@@ -62,6 +62,7 @@ class Scheduler:
                 cwd=str(self._launch.cwd.resolve()),
                 options=self._lasting_options(),
                 trust=self._launch.trust,
+                trust_predates_hooks=self._launch.trust_predates_hooks,
                 schedule=schedule,
             )
         )

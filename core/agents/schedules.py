@@ -33,6 +33,7 @@ class StoredSchedule:
     options: dict[str, Any]
     trust: bool
     schedule: Schedule
+    trust_predates_hooks: bool = False
 
     @property
     def path(self) -> Path:
@@ -59,6 +60,7 @@ class StoredSchedule:
             "cwd": self.cwd,
             "options": self.options,
             "trust": self.trust,
+            "trust_predates_hooks": self.trust_predates_hooks,
             "schedule": schedule,
         }
         make_private(self.home.schedules)
@@ -74,6 +76,7 @@ class StoredSchedule:
             options=self.options,
             resume=self.session,
             trust=self.trust,
+            trust_predates_hooks=self.trust_predates_hooks,
             debug=debug,
         )
         await restart_schedule(launch, self.schedule)
@@ -102,6 +105,7 @@ class _Fields(BaseModel, defer_build=True):
     cwd: str
     options: dict[str, Any]
     trust: StrictBool
+    trust_predates_hooks: StrictBool = True
     schedule: Schedule
 
 
@@ -143,5 +147,6 @@ def _read(home: Home, path: Path) -> StoredSchedule | UnreadableSchedule:
         cwd=fields.cwd,
         options=fields.options,
         trust=fields.trust,
+        trust_predates_hooks=fields.trust_predates_hooks,
         schedule=fields.schedule,
     )

@@ -4,9 +4,12 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.toolset import agent_tools
+from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.plugin_access import use_plugins
@@ -23,6 +26,7 @@ from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.claude.rules import TOOL_REMOVED_BY
 from pilothouse.core.settings.foreign import claude_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -36,6 +40,9 @@ from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.web import ProviderWebSearch, WebSearch
 from pilothouse.core.web import searching
 from pilothouse.core.workspace.guard import Guard
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.claude.runner import SessionHooks
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def assemble(
 ) -> Runtime:
     settings = loaded.settings
     home = Home.find(launch.environ)
-    workspace = build_workspace(launch, settings, journal, on_safety_changed)
+    workspace = build_workspace(launch, settings, journal, on_safety_changed, loaded.claude_hooks)
     use_plugins(workspace, loaded.plugins)
     workspace.recorder.recover()
     guard = build_guard(home, settings, journal, questions, workspace)
@@ -104,6 +111,7 @@ def assemble(
         make_agent_tools=agent_tools,
         is_left_alone=is_left_alone,
         outages=outages,
+        claude_hooks=_session_hooks(loaded, workspace.project_root, journal),
     )
     return build_runtime(
         shared,
@@ -129,6 +137,14 @@ async def disassemble(runtime: Runtime) -> None:
 
 def http_clients(launch: Launch, settings: Settings) -> HttpClientFactory:
     return HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
+
+
+def _session_hooks(loaded: LoadedSettings, root: Path, journal: Journal) -> "SessionHooks | None":
+    if not loaded.claude_hooks.hooks:
+        return None
+    from pilothouse.core.loop.claude.runner import SessionHooks  # Late: few have any.
+
+    return SessionHooks(loaded.claude_hooks, root, journal, Supervisor(journal.notify_error))
 
 
 def _worktree_briefing(journal: Journal) -> str:
@@ -159,4 +175,5 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
         tools.append(ProviderWebSearch([name for name in presets if presets[name].has_search]))
     if shared.skill_library.skills:
         tools.append(SkillTool(shared.skill_library.skills))
-    return tools
+    removed = {TOOL_REMOVED_BY.get(rule) for rule in settings.deny}
+    return [tool for tool in tools if tool.name not in removed]

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Final, get_args
+from typing import TYPE_CHECKING, Any, Final, get_args
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
@@ -57,6 +57,9 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
 from pilothouse.core.system.repository import current_branch
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.claude.session import SessionEvents
 
 Handler = Callable[[Any], Awaitable[None] | None]
 
@@ -131,6 +134,13 @@ class Dispatcher:
         )
         self._keep_awake = KeepAwake(runtime, launch.environ)
         self._attention_hooks = AttentionHooks(runtime.hooks, journal)
+        self.session_hooks: SessionEvents | None = None
+        if runtime.claude_hooks:
+            from pilothouse.core.loop.claude import session  # Late: few have any.
+
+            self.session_hooks = session.SessionEvents(
+                runtime.claude_hooks, attended=launch.attended
+            )
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
 
@@ -157,6 +167,8 @@ class Dispatcher:
             from pilothouse.core.engine.worktree_setup import set_up_worktree  # Late: it is rare.
 
             await set_up_worktree(self.runtime, command)
+        if self.session_hooks:
+            await self.session_hooks.before_turn()
         await self._briefer.before_turn()
         await self._server_commands.notice_sign_ins()
         await self.servers.wait_once()
@@ -249,6 +261,8 @@ class Dispatcher:
             self._turns.start_with_plan(plan)
         self.servers.start()
         runtime.hooks.warn_of_unknown_tools(runtime.toolbox.tools)
+        if self.session_hooks:
+            self.session_hooks.start(resumes=bool(runtime.state.history.items))
         if launch.attended:
             runtime.workspace.sandbox.start_self_test()
 
@@ -265,6 +279,8 @@ class Dispatcher:
         await self.workflows.close()
         await self._agents.close()
         await asyncio.gather(self.servers.close(), self._attention_hooks.close())
+        if self.session_hooks:
+            await self.session_hooks.close()
         await self._keep_awake.close()
         await self._models.close()
         await disassemble(self.runtime)

@@ -123,6 +123,8 @@ class Engine:
             await when_stopped()
         self._serving.cancel()
         await asyncio.wait([self._serving])
+        if self.dispatcher.session_hooks and not self._is_unsettled:
+            await self.dispatcher.session_hooks.end()
         self._save_retries.close()
         await self.dispatcher.close()
         self.journal.close()

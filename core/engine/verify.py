@@ -80,7 +80,7 @@ async def verify(
     async with open_runner(launch, loaded.settings) as runner:
         journal = runner.journal
         journal.watchers.append(on_event)
-        for warning in loaded.warnings:
+        for warning in loaded.warnings_without_hooks:
             journal.notify(warning, "warning")
         if isinstance(plan_file, PlanImported):
             journal.notify(

@@ -4,7 +4,7 @@
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Final
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolve_word
 from pilothouse.core.safety.git.config_files import user_config_files
+from pilothouse.core.safety.git.tree_hooks import HookPath
 from pilothouse.core.safety.layout import SandboxLayout
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.sandbox import Sandbox
@@ -20,6 +21,8 @@ from pilothouse.core.safety.tool_settings import settings_files
 from pilothouse.core.safety.toolchains import temporary_folders, tool_caches
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
+from pilothouse.core.settings.claude.hook import HOOKS_FOLDER, HookSet
+from pilothouse.core.settings.foreign import claude_folder, claude_settings_files
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.presets import PRESETS, SEARCH_KEY_VARIABLE
@@ -44,7 +47,11 @@ _OTHER_SECRET_VARIABLES: Final = (
 
 
 def build_workspace(
-    launch: Launch, settings: Settings, journal: Journal, on_safety_changed: Callable[[], None]
+    launch: Launch,
+    settings: Settings,
+    journal: Journal,
+    on_safety_changed: Callable[[], None],
+    claude_hooks: HookSet | None = None,
 ) -> Workspace:
     """`on_safety_changed` is called when the sandbox is tested, and as checkpoints fail or mend."""
     cwd = launch.cwd.resolve()
@@ -86,6 +93,7 @@ def build_workspace(
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),
         git_config_files=user_config_files(launch.environ, tilde),
+        claude_paths=tuple(_claude_paths(launch, claude_hooks or HookSet())),
     )
     files = Files(cwd, root, user_home(launch.environ))
     if origin:
@@ -103,6 +111,20 @@ def build_workspace(
         had_repository=(root / ".git").exists(),
         known_hooks=KnownHooks(layout.hook_state(), partial(journal.notify, level="warning")),
     )
+
+
+def _claude_paths(launch: Launch, hook_set: HookSet) -> Iterator[HookPath]:
+    for file in claude_settings_files(launch.environ, Path()):
+        yield HookPath(file, "holds the person's rules and hooks", is_gits=False, is_closed=True)
+    if not hook_set.hooks:
+        return
+    paths = [claude_folder(launch.environ) / "hooks", Path(HOOKS_FOLDER)]
+    for hook in hook_set.hooks:
+        paths += map(Path, hook.scripts)
+        if hook.plugin:
+            paths.append(hook.plugin.root / "hooks")
+    for path in dict.fromkeys(paths):
+        yield HookPath(path, "is part of the person's hooks", is_gits=False)
 
 
 def _around_worktree(layout: SandboxLayout, origin: Origin, home: Home) -> SandboxLayout:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import HaltError, SandboxError, ToolError, ToolRefusal
@@ -31,6 +31,10 @@ from pilothouse.core.tools.base import (
 from pilothouse.core.tools.mark_check import refuse_marks
 from pilothouse.core.tools.switch_mode import switch_mode
 from pilothouse.core.workspace.guard import CallRef
+from pilothouse.core.workspace.permissions import ReadPath
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.claude.calls import CallHooks
 
 INTERRUPTED: Final = "The call was interrupted, and may have had part of its effect."
 # Most tools keep to the limit themselves, and know better where to cut. So they get some leeway.
@@ -68,6 +72,7 @@ class CallRun:
         self._waited_before = runtime.questions.clock.seconds
         self._read_only = False
         """It passed the gates only because it is confined, whatever the mode becomes."""
+        self._claude_hooks: CallHooks | None = None
 
     async def run(self) -> None:
         try:
@@ -97,19 +102,56 @@ class CallRun:
         tool, arguments = runtime.toolbox.parse(call)
         await runtime.budget.take({"tool_calls": 1})
 
-        effect = tool.effect_of(arguments)
-        if runtime.mode != "agent" and await tool.can_run_read_only(arguments, self._context):
-            self._read_only = True
-            effect = "session"
-        await self._pass_gates(effect)
-        for part in tool.parts_of(arguments):
-            await refuse_marks(part.tool, part.arguments, self._context)
+        effect = await self._admit(tool, arguments)
+        if hooks := await self._ask_claude_hooks(tool, arguments):
+            if hooks.arguments is not arguments:
+                tool = hooks.tool
+                arguments = hooks.arguments
+                effect = await self._admit(tool, arguments)
+            doubt = f"A hook asks first: {hooks.doubt}" if hooks.doubt else ""
+            guard = replace(runtime.guard, doubt=doubt, before_asking=hooks.before_asking)
+            self._context.guard = guard
+        await self._apply_tool_rules(tool, arguments)
 
         work = self._run_between_hooks(tool, arguments, effect)
         if tool.traits.waits_for_agents:
             # Sub-agents are cut off one by one, so that they can go on if the budget is raised.
             return await work
         return await runtime.budget.timed(work)
+
+    async def _admit(self, tool: AnyTool, arguments: Arguments) -> Effect:
+        """Takes the call past the gates and the check for marks, and returns its effect."""
+        effect = tool.effect_of(arguments)
+        self._read_only = False
+        if self._runtime.mode != "agent" and await tool.can_run_read_only(arguments, self._context):
+            self._read_only = True
+            effect = "session"
+        await self._pass_gates(effect)
+        for part in tool.parts_of(arguments):
+            await refuse_marks(part.tool, part.arguments, self._context)
+        return effect
+
+    async def _ask_claude_hooks(self, tool: AnyTool, arguments: Arguments) -> "CallHooks | None":
+        runtime = self._runtime
+        if runtime.claude_hooks:
+            from pilothouse.core.loop.claude.calls import CallHooks  # Late: few have any.
+
+            self._claude_hooks = CallHooks(runtime.claude_hooks, tool, arguments, self._context)
+            await runtime.budget.timed(self._claude_hooks.before(runtime.toolbox))
+        return self._claude_hooks
+
+    async def _apply_tool_rules(self, tool: AnyTool, arguments: Arguments) -> None:
+        context = self._context
+        if not any(rule.kind == "tool" for rule in context.guard.rulebook.rules):
+            return
+        from pilothouse.core.loop.claude.matching import judge_call  # Late: few have any.
+
+        verdict = judge_call(tool, arguments, context)
+        if verdict and verdict.effect == "deny":
+            await context.guard.permit_tool(context.call, _subject(tool, arguments), verdict)
+        elif verdict:
+            doubt = f"{context.guard.doubt} {verdict.reason}".strip()
+            context.guard = replace(context.guard, doubt=doubt)
 
     async def _pass_gates(self, effect: Effect) -> None:
         runtime = self._runtime
@@ -141,12 +183,18 @@ class CallRun:
         if output.ok:
             named = [part.tool.path_touched(part.arguments) for part in tool.parts_of(arguments)]
             reach(runtime, [*filter(None, named), *output.seen])
+        if self._claude_hooks:
+            output = await self._claude_hooks.after(output, effect)
         return await runtime.hooks.after_tool(tool, arguments, output, effect)
 
     async def _run_with_permission(self, tool: AnyTool, arguments: Arguments) -> ToolOutput:
         context = self._context
-        guard = self._runtime.guard
         permission = tool.permission(arguments, context)
+        if context.guard.doubt and isinstance(permission, ReadPath | None):
+            # Any other permission ends in a verdict, so that one question can cover both.
+            await context.guard.permit_tool(context.call, _subject(tool, arguments))
+            context.guard = replace(context.guard, doubt="")
+        guard = context.guard
         context.grant = await guard.permit(context.call, permission, read_only=self._read_only)
         # A question may have been open for hours, and its answer must be in the log too.
         context.journal.require_go_ahead()
@@ -192,6 +240,10 @@ class CallRun:
         saved = context.shell.saved_from(text)
         output = replace(output, output=text)
         self._on_result(finished_entry(self._call, outcome, output, seconds, saved))
+
+
+def _subject(tool: AnyTool, arguments: Arguments) -> str:
+    return f"{tool.name} {arguments.model_dump_json(exclude_unset=True)}"
 
 
 def finished_entry(

@@ -10,7 +10,7 @@ A pass that would free too little is not made, so compaction cannot go round in 
 
 import asyncio
 from contextlib import suppress
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.context import compaction
@@ -31,6 +31,9 @@ from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
 from pilothouse.core.session.history import HistoryItem
 from pilothouse.core.session.journal import Journal
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.claude.turns import ClaudeHooks
 
 SUMMARY_TIMEOUT: Final = 180.0
 _LEAST_GAIN: Final = 0.1
@@ -68,6 +71,7 @@ class Compactor:
         outage_wait: OutageWait,
         *,
         uses_model: bool,
+        hooks: "ClaudeHooks | None",
     ) -> None:
         self._journal = journal
         self._window = window
@@ -75,6 +79,7 @@ class Compactor:
         self._budget = budget
         self._outage_wait = outage_wait
         self._uses_model = uses_model
+        self._hooks = hooks
         self._requested: Compact | None = None
 
     def request(self, command: Compact) -> None:
@@ -152,6 +157,10 @@ class Compactor:
         trial = write_summary(state, kept, state.account, allowance)
         if not self._gains_enough(kept_tokens + text_tokens(trial)):
             return False
+        asked = None if wishes is _UNASKED else wishes
+        if self._hooks and (reason := await self._hooks.before_compaction(asked)):
+            self._journal.notify(f"A hook blocks the compaction: {reason}", "warning")
+            return asked is not None  # The person has been told why.
 
         self._journal.publish(Compacting(active=True))
         try:
@@ -167,6 +176,8 @@ class Compactor:
             usage=account.usage,
             cost_usd=model.cost(account.usage) if account.usage.input_tokens else 0.0,
         )
+        if self._hooks:
+            await self._hooks.after_compaction(asked, summary)
         return True
 
     def _cut_point(self, turns_to_keep: int | None) -> int:

@@ -26,7 +26,7 @@ from pilothouse.core.protocol.entries import Reformatted, Starting
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX, traits_of
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.schema import Hook
-from pilothouse.core.system.files import MAX_FILE_BYTES, digest_of
+from pilothouse.core.system.files import MAX_FILE_BYTES, Files, digest_of
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.tools.base import AnyTool, Arguments, CallPart, Effect, ToolOutput
 from pilothouse.core.workspace.workspace import Workspace
@@ -79,22 +79,14 @@ class Hooks:
         rewritten: dict[str, str] = {}
         try:
             if effect == "change":
-                async with self._as_the_agent(output.seen) as rewritten:
+                async with self.as_the_agent(output.seen) as rewritten:
                     objection = await self._objections(runs)
             else:
                 objection = await self._objections(runs)
         except HaltError:
             # The turn is about to fail, but the call has been made, and its result must say so.
             return replace(output, output=f"{output.output}\nThe person's hook could not run.")
-
-        text = output.output
-        if rewritten:
-            names = ", ".join(self._workspace.files.display_path(Path(path)) for path in rewritten)
-            text += f"\nThe person's hook then rewrote {one_line(names)}."
-        if objection:
-            text += f"\nThe call was made, but the person's hook objects: {objection}"
-        ok = output.ok and not objection
-        return replace(output, output=text, seen=output.seen | rewritten, ok=ok)
+        return with_objection(output, rewritten, objection, self._workspace.files)
 
     @property
     def any_at_turn_end(self) -> bool:
@@ -102,7 +94,7 @@ class Hooks:
         return self._agent_name is None and bool(self._at("turn_end"))
 
     async def at_turn_end(self) -> str | None:
-        async with self._as_the_agent({}):
+        async with self.as_the_agent({}):
             return await self._run(self._at("turn_end"), {"text": self._journal.state.last_words})
 
     @property
@@ -180,7 +172,7 @@ class Hooks:
         return status, capture.text().strip()
 
     @asynccontextmanager
-    async def _as_the_agent(self, just_seen: dict[str, str]) -> AsyncIterator[dict[str, str]]:
+    async def as_the_agent(self, just_seen: dict[str, str]) -> AsyncIterator[dict[str, str]]:
         """What a hook rewrites is undone with the turn, and is no reason to read a file again.
 
         The result is filled on leaving, with the new digest of each such file that the model knew.
@@ -224,6 +216,20 @@ class AttentionHooks:
 
     def _start(self, hook_input: HookInput) -> None:
         self._supervisor.start(self._hooks.on_attention(hook_input), "an attention hook")
+
+
+def with_objection(
+    output: ToolOutput, rewritten: dict[str, str], objection: str, files: Files
+) -> ToolOutput:
+    """Returns a call's result, with the files that hooks rewrote and what they have against it."""
+    text = output.output
+    if rewritten:
+        names = ", ".join(files.display_path(Path(path)) for path in rewritten)
+        text += f"\nThe person's hook then rewrote {one_line(names)}."
+    if objection:
+        text += f"\nThe call was made, but the person's hook objects: {objection}"
+    ok = output.ok and not objection
+    return replace(output, output=text, seen=output.seen | rewritten, ok=ok)
 
 
 def _matches(names: Sequence[str], pattern: str) -> bool:

@@ -20,8 +20,9 @@ from pilothouse.core.loop.server_mentions import Fetched, attach_resources
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
 from pilothouse.core.prompts.loader import note
-from pilothouse.core.protocol.entries import MessageQueued, Note, UserMessage
+from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned, Note, UserMessage
 from pilothouse.core.session.journal import Journal
+from pilothouse.core.session.turn_over import TurnOver
 
 
 async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
@@ -29,6 +30,7 @@ async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     journal = runtime.journal
     state = runtime.state
     fetched: Fetched = {}
+    await _pass_prompt_hooks(runtime, opening)  # Before a mention in it reaches any server.
     if any(map(has_mentions, (opening, *state.queued))):
         # Files are cut to fit the window, which is only assumed until the model has been asked.
         with handed_back_on_failure(journal, opening):
@@ -58,6 +60,25 @@ def handed_back_on_failure(journal: Journal, message: str) -> Iterator[None]:
         if message and message not in journal.state.follow_ups:
             journal.record(MessageQueued(text=message))
         raise
+
+
+async def _pass_prompt_hooks(runtime: Runtime, opening: str) -> None:
+    """A message that a hook blocks goes back to the prompt, with any that wait behind it."""
+    hooks = runtime.claude_hooks
+    if hooks is None:
+        return
+    journal = runtime.journal
+    queued = runtime.state.queued
+    passed = set()
+    with handed_back_on_failure(journal, opening):
+        if opening and (reason := await hooks.on_prompt(opening)):
+            raise TurnOver("failed", reason)
+        # The person may write more while a hook runs.
+        while text := next((text for text in queued if text not in passed), ""):
+            passed.add(text)
+            if reason := await hooks.on_prompt(text):
+                journal.notify(reason, "warning")
+                journal.record(MessagesReturned(texts=tuple(queued)))
 
 
 async def _fetch_resources(runtime: Runtime, opening: str, fetched: Fetched) -> None:

@@ -50,6 +50,8 @@ from pilothouse.core.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from pilothouse.core.checks.runner import CheckRunner
     from pilothouse.core.checks.side_runs import SideRunCache
+    from pilothouse.core.loop.claude.runner import SessionHooks
+    from pilothouse.core.loop.claude.turns import ClaudeHooks
 
 
 @dataclass
@@ -89,6 +91,7 @@ class SharedParts:
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     outages: Outages
     server_mentions: ServerMentions = field(default_factory=ServerMentions)
+    claude_hooks: "SessionHooks | None" = None
     known_windows: KnownWindows = field(default_factory=KnownWindows)
     small_prompt_answers: dict[WindowKey, bool] = field(default_factory=dict)
     side_runs: "SideRunCache" = field(default_factory=dict)
@@ -121,6 +124,7 @@ class Runtime:
     toolbox: Toolbox
     jobs: Jobs
     hooks: Hooks
+    claude_hooks: "ClaudeHooks | None"
     subagents: Subagents
 
     # Asking the model.
@@ -255,6 +259,8 @@ def build_runtime(
     agent_name = lineage.name if lineage else None
     catalog = _catalog(shared, tools, lineage)
     catalog.fit_to(size)
+    hooks = Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name)
+    claude_hooks = _claude_hooks(shared, guard, hooks, lineage)
     runtime = Runtime(
         shared=shared,
         lineage=lineage,
@@ -264,7 +270,8 @@ def build_runtime(
         guard=guard,
         toolbox=Toolbox([*tools, CatalogSearch(catalog)]),
         jobs=Jobs(journal, workspace, can_follow=any(tool.traits.waits_for_jobs for tool in tools)),
-        hooks=Hooks(settings.hooks, workspace, journal, shared.pool.journal, agent_name),
+        hooks=hooks,
+        claude_hooks=claude_hooks,
         subagents=Subagents(shared.pool, journal, has_slot=lineage is not None),
         standing_prompt=_standing_prompt(shared, role, small_role or role),
         catalog=catalog,
@@ -273,12 +280,30 @@ def build_runtime(
         outage_wait=outage_wait,
         window=window,
         compactor=Compactor(
-            journal, window, router, budget, outage_wait, uses_model=settings.summarise
+            journal,
+            window,
+            router,
+            budget,
+            outage_wait,
+            uses_model=settings.summarise,
+            hooks=claude_hooks,
         ),
         recall=RecallIndexer(journal),
     )
     runtime.offer_tools("agents", shared.make_agent_tools(runtime))
     return runtime
+
+
+def _claude_hooks(
+    shared: SharedParts, guard: Guard, own: Hooks, lineage: Lineage | None
+) -> "ClaudeHooks | None":
+    if shared.claude_hooks is None:
+        return None
+    from pilothouse.core.loop.claude.turns import ClaudeHooks  # Late: few have any.
+
+    if lineage is None:
+        return ClaudeHooks(shared.claude_hooks, guard, own)
+    return ClaudeHooks(shared.claude_hooks, guard, own, lineage.name, lineage.definition.name)
 
 
 def _real_name(settings: Settings, model: Model) -> str:

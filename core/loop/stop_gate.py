@@ -44,10 +44,13 @@ class StopGates:
         self._journal = runtime.journal
         # The person may write while a slow gate runs, so this one comes after each of those.
         messages = MessageGate(runtime.journal)
+        claude_hooks = runtime.claude_hooks
+        claude_gates = [claude_hooks.stop_gate(runtime.budget)] if claude_hooks else []
         self._gates: Sequence[StopGate] = (
             SubagentGate(runtime.subagents),
             messages,
             HookGate(runtime.hooks, runtime.budget),  # The checks must see what a formatter leaves.
+            *claude_gates,
             messages,
             UndraftedPlanGate(runtime),
             OpenTasksGate(runtime),

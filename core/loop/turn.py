@@ -33,6 +33,8 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
         await follow_markers(runtime, text_of(reply.parts))
         async with linting.after(calls):
             results = await run_calls(runtime, calls)
+        if runtime.claude_hooks:
+            runtime.claude_hooks.end_turn_if_told_to()
         if plan_state.draft is not draft_before:
             await resolve_draft(runtime)
         await resolve_stuck_checks(runtime)

@@ -178,6 +178,8 @@ def _advice_on_write(path: Path | None, run: SandboxedRun) -> str:
             return f"{blocked}. The workspace is read-only in this mode. To change it, {way_out}."
         return f'{blocked}. If it is needed, {way_out}, and then set access to "full".'
     if path and (hook := hook_holding(path, run.hooks())):
+        if hook.is_closed:
+            return f"{blocked}, which {hook.role}. Only the person may change it."
         return (
             f"{blocked}, which {hook.role}. To change it, use a file tool, which asks the person. "
             "If an install script wrote it, skip that, as with HUSKY=0 or --ignore-scripts. "

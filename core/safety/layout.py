@@ -6,7 +6,8 @@ from the general to the particular:
 
 1. Temporary folders and tools' caches are writable, and the user's home is not.
 2. The workspace is writable if the confinement says so, but never its `.git` or `.pilothouse`,
-   nor the hooks that live in the tree (`git/tree_hooks.py`), nor a plugin.
+   nor the hooks that live in the tree (`git/tree_hooks.py`), nor a plugin,
+   nor Claude Code's settings and hooks.
 3. Git LFS's store is writable, because even `git status` writes there.
 4. Credentials and Pilothouse's home are hidden, and so are the tokens in tools' settings.
 5. The few folders of Pilothouse's home that the model needs are readable again.
@@ -70,6 +71,8 @@ class SandboxLayout:
     """The user's and the system's."""
     origins: tuple[Path, ...] = ()
     """For a worker's worktree: the trees that its changes are merged into."""
+    claude_paths: tuple[HookPath, ...] = ()
+    """Claude Code's settings, and what its hooks run. A relative path is from the root."""
     adjustments: tuple[Callable[[list[Mount]], list[Mount]], ...] = ()
 
     def adjusted(self, adjust: Callable[[list[Mount]], list[Mount]]) -> "SandboxLayout":
@@ -120,7 +123,15 @@ class SandboxLayout:
         return [mount.path for mount in self._hidden_mounts()]
 
     def hook_paths(self) -> list[HookPath]:
-        """Returns the paths outside `.git` that decide what git runs, here or once merged."""
+        """Returns the paths outside `.git` that decide what runs unconfined, and what is denied."""
+        claudes = [
+            replace(hook, path=Path(os.path.realpath(self.root / hook.path)))
+            for hook in self.claude_paths
+        ]
+        return [*claudes, *self._git_hook_paths()]
+
+    def _git_hook_paths(self) -> list[HookPath]:
+        """Returns those that decide what git runs, here or once merged."""
         hooks = find_hook_paths((*self.extra_paths, self.root), self.home, self.git_config_files)
         for origin in self.origins:
             for hook in find_hook_paths([origin], self.home, self.git_config_files):
@@ -128,8 +139,8 @@ class SandboxLayout:
         return list(dict.fromkeys(hooks))
 
     def hook_state(self) -> HookState:
-        """Returns what those of `hook_paths` hold that are in the workspace."""
-        return state_of(self._in_workspace(self.hook_paths()), self.root)
+        """Returns what git's hooks in the workspace hold."""
+        return state_of(self._in_workspace(self._git_hook_paths()), self.root)
 
     def hooks_folders(self) -> list[Path]:
         """Returns the folders of hooks in the workspace, whether or not they exist."""

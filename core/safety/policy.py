@@ -131,7 +131,7 @@ class Policy:
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
     hooks: Sequence[HookPath] = ()
-    """The paths outside `.git` that decide what git runs."""
+    """The paths outside `.git` that decide what git, or a hook of the person's, runs."""
 
     def judge_read(self, path: Path, written: Path) -> Verdict:
         """Judges reading a file. `path` has its links resolved, and `written` has not."""
@@ -174,13 +174,19 @@ class Policy:
         return self._allowed_by_level()
 
     def _judge_hook_write(self, path: Path, hook: HookPath) -> Verdict:
+        name = self._relative_to_root(path)
+        if hook.is_closed:
+            reason = f"{name} {hook.role}, so it is closed to your writes."
+            return Verdict("deny", "closed file", reason)
+
         def names_the_hook(rule: Rule) -> bool:
             is_narrow = rule.exact and not self._matches_path(rule, hook.path.parent)
             return is_narrow and self._matches_path(rule, path)
 
         if rule := self._allow_rule(("edit",), names_the_hook):
             return _allowed_by(rule)
-        name = self._relative_to_root(path)
+        if not hook.is_gits:
+            return Verdict("ask", "hook", f"{name} {hook.role}, so it runs outside the sandbox.")
         reason = f"{name} {hook.role}, so it can run programs outside the sandbox when git is used."
         return Verdict("ask", "git hook", reason)
 
@@ -270,7 +276,10 @@ class Policy:
             if hook := hook_holding(path, missing):
                 name = self._relative_to_root(path)
                 reason = f"{name} {hook.role}. To make it, use a file tool, which asks the person."
-                yield Verdict("deny", "git hook", reason)
+                if hook.is_closed:
+                    yield self._judge_hook_write(path, hook)
+                else:
+                    yield Verdict("deny", "git hook" if hook.is_gits else "hook", reason)
 
     def _judge_needs(self, analysis: Analysis, needs: Sequence[_Need]) -> Verdict:
         """Judges by the level and the allow rules. One question covers all that they leave."""
@@ -323,6 +332,10 @@ class Policy:
         if restriction := self._restriction(("web_search",), lambda _: True):
             return restriction
         return Verdict("allow", "the configured service")
+
+    def judge_tool(self, matches: Callable[[str], bool]) -> Verdict | None:
+        """Judges a call by the rules on single tools. `matches` is given each one's pattern."""
+        return self._restriction(("tool",), lambda rule: matches(rule.pattern or "*"))
 
     def judge_mcp_call(self, name: str, aliases: Sequence[str]) -> Verdict:
         """Judges a call of an MCP tool, which a rule may name by any of its `aliases`.
@@ -383,7 +396,7 @@ class Policy:
         spellings = [words for part in parts for words in (part.words, part.written)]
 
         def catches(rule: Rule) -> bool:
-            return rule.matches_text(text) or any(map(rule.catches, spellings))
+            return rule.catches_line(text, spellings)
 
         def may_catch(rule: Rule) -> bool:
             return not analysis.parsed or any(map(rule.may_catch, spellings))

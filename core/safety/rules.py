@@ -8,7 +8,7 @@ import difflib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
@@ -28,9 +28,11 @@ KINDS: Final = (
     "web_search",
     "lose",
     "no_checkpoints",
+    "tool",
 )
 
 _RULE: Final = re.compile(r"(?P<kind>[\w*-]+) ?(?:\((?P<pattern>.+)\))?", re.DOTALL)
+_OPERATOR: Final = r"(\|\|?|&&|;)"
 _LONGEST_PREFIX_TRIED: Final = 40
 """In words."""
 
@@ -68,6 +70,17 @@ class Rule:
             if self.matches_text(" ".join(texts[:length])):
                 return True
         return self.matches_text(" ".join(texts)) or self._matches_with_options_anywhere(texts)
+
+    def catches_line(self, text: str, commands: Sequence[Sequence[Word]]) -> bool:
+        """For rules that restrict. `commands` are the parts of the line `text`, in any spelling."""
+        if self.matches_text(text) or any(map(self.catches, commands)):
+            return True
+        # `curl * | sh` also catches `cd /tmp && curl -s x|sudo sh -e`.
+        pieces = re.split(_OPERATOR, self.pattern or "")
+        stages = [replace(self, pattern=piece.strip()) for piece in pieces[::2]]
+        if len(stages) == 1 or not all(operator in text for operator in pieces[1::2]):
+            return False
+        return all(any(map(stage.catches, commands)) for stage in stages)
 
     def _matches_with_options_anywhere(self, texts: list[str]) -> bool:
         program, *wanted = re.sub(r"[ :]\*$", "", self.pattern or "").split() or [""]
@@ -107,7 +120,9 @@ class Rule:
         if not pattern.startswith("/"):
             if "/" not in pattern:
                 pattern = f"**/{pattern}"
-            also_outside_root = restricts and pattern.startswith("**/")
+            # Within the root, the names of the folders above it do not count.
+            is_outside = not path.is_relative_to(root)
+            also_outside_root = restricts and is_outside and pattern.startswith("**/")
             base = "" if also_outside_root else glob.escape(str(root)).rstrip("/")
             pattern = os.path.normpath(f"{base}/{pattern}")
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
@@ -10,7 +9,6 @@ from typing import Any, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.lenient_json import JsonError, read_all
 from pilothouse.core.base.text import clean_json
-from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.home import user_home
 from pilothouse.core.settings.reading import read_plain
 
@@ -67,28 +65,6 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def claude_restrictions(
-    environ: Mapping[str, str], root: Path, problems: list[str]
-) -> list[dict[str, Any]]:
-    """Returns Claude Code's deny and ask rules, as a layer of settings for each of its files.
-
-    They can only restrict, so a project's need no trust. A file that cannot be read is named in
-    `problems`.
-    """
-    layers = []
-    for path in claude_settings_files(environ, root):
-        try:
-            permissions = _claude_permissions(path)
-        except UserError as error:
-            problems.append(f"Claude Code's deny rules are not in force. {error}")
-            continue
-        if isinstance(permissions, dict):
-            deny = _convert_rules(permissions.get("deny"))
-            ask = _convert_rules(permissions.get("ask"))
-            layers.append({"deny": deny, "ask": ask})
-    return layers
-
-
 def parse_mcp_servers(text: str, source: str) -> dict[str, Any]:
     """Returns the fields of each server in a `.mcp.json`, by name. They are not validated yet."""
     servers = _parse_json(text, source)
@@ -99,31 +75,6 @@ def parse_mcp_servers(text: str, source: str) -> dict[str, Any]:
     return {
         str(name): convert_server(fields) for name, fields in servers.items() if name != "$schema"
     }
-
-
-def _claude_permissions(path: Path) -> object:
-    # Path.is_file raises for a folder that we may not enter.
-    if not os.path.isfile(path):  # noqa: PTH113
-        return None
-    text = read_plain(path)
-    if not text.strip():
-        return None
-    settings = _parse_json(text, str(path))
-    return settings.get("permissions") if isinstance(settings, dict) else None
-
-
-def _convert_rules(claude_rules: object) -> list[str]:
-    if not isinstance(claude_rules, list):
-        return []
-    rules = []
-    for claude_rule in claude_rules:
-        # In Claude Code, a path with one slash in front starts at the project's root.
-        text = re.sub(r"^(Read|Edit|Write)\(/(?!/)", r"\1(./", str(claude_rule))
-        try:
-            rules.append(str(parse_rule(text, "deny")))
-        except ValueError:
-            continue  # It is about a tool that we do not have.
-    return rules
 
 
 def convert_server(server: Any) -> Any:

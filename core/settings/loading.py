@@ -18,7 +18,7 @@ what it spoils, and is listed in `LoadedSettings.problems`.
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
@@ -26,10 +26,11 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.format_version import version_number, version_problem
 from pilothouse.core.base.inventory import Inventory, Item
 from pilothouse.core.base.text import clean
+from pilothouse.core.settings.claude.hook import HookSet
+from pilothouse.core.settings.claude.rules import claude_restrictions
 from pilothouse.core.settings.claude_servers import claude_servers
 from pilothouse.core.settings.foreign import (
     claude_folder,
-    claude_restrictions,
     claude_settings_to_trust,
     parse_mcp_servers,
 )
@@ -38,7 +39,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Settings
-from pilothouse.core.settings.trust import digest_of_files, trusted_digest
+from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN, Trust, stored_trust
 from pilothouse.core.settings.validation import Layer, validate_layer
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
@@ -63,7 +64,7 @@ class LoadedSettings:
 
     settings: Settings
     untrusted: dict[str, str]
-    """The text of each project file that is ignored for lack of trust, by name."""
+    """If any project file is ignored for lack of trust: the text of each that needs it, by name."""
     changed: bool
     """The project's files were trusted once, so if they are untrusted, they have changed."""
     problems: tuple[str, ...] = ()
@@ -71,11 +72,27 @@ class LoadedSettings:
     plugins: tuple[Plugin, ...] = ()
     items: tuple[Item, ...] = ()
     """What was used and what was not, for the session's inventory."""
+    claude_hooks: HookSet = field(default_factory=HookSet)
+    ignored: tuple[str, ...] = ()
+    """Those of `untrusted` that no earlier trust covers."""
 
     @property
     def warnings(self) -> list[str]:
         """What the person must be told of all that was left out."""
-        if names := ", ".join(self.untrusted):
+        hook_files = [name for name in self.ignored if name.startswith(HOOKS_IN)]
+        if not hook_files:
+            return self.warnings_without_hooks
+        warning = (
+            f"Ignoring this folder's {' and '.join(hook_files)}, so nothing that they guard "
+            "against is stopped. Start with --trust to run them."
+        )
+        return [warning, *self.warnings_without_hooks]
+
+    @property
+    def warnings_without_hooks(self) -> list[str]:
+        """For work that runs no hook, and may itself be one."""
+        files = [name for name in self.ignored if not name.startswith((HOOKS_IN, HOOK_SCRIPT))]
+        if names := ", ".join(files):
             return [
                 f"Ignoring this folder's {names}. Start with --trust to use it.",
                 *self.problems,
@@ -87,6 +104,10 @@ def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]
     """Returns the text of each file with which a project could make Pilothouse do something."""
     home = Home.find(environ)
     files = claude_settings_to_trust(environ, root)
+    if os.path.isdir(root / ".claude"):  # noqa: PTH112
+        from pilothouse.core.settings.claude.hook_files import hooks_to_trust  # Late: few have any.
+
+        files |= hooks_to_trust(environ, root)
     for name in PROJECT_FILES:
         path = root / name
         if not path.is_file() or path.resolve() == home.settings.resolve():
@@ -103,14 +124,18 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
     home = Home.find(launch.environ)
     files = read_project_files(launch.environ, root)
-    accepted_digest = trusted_digest(home, root) if files else None
-    trusted = launch.trust or accepted_digest == digest_of_files(files)
+    trust = stored_trust(home, root, files)
+    if launch.trust:
+        covers_claude = trust.claude_settings or not launch.trust_predates_hooks
+        trust = Trust(own_files=True, claude_settings=covers_claude)
+    trusted = trust.own_files
+    ignored = tuple(name for name in files if not trust.covers(name))
 
     problems: list[str] = []
     inventory = Inventory()
     claude = claude_servers(launch.environ, [root, launch.cwd.resolve()], inventory, problems)
     layers = [{"mcp": claude.servers}, _toml_layer(home.settings)]
-    layers += claude_restrictions(launch.environ, root, problems)
+    layers += claude_restrictions(launch.environ, root, launch.cwd.resolve(), inventory, problems)
     if trusted and PROJECT_SERVERS in files:
         layers.append(claude.adjust(_mcp_json_layer(root / PROJECT_SERVERS, problems)))
     if trusted and PROJECT_SETTINGS in files:
@@ -119,14 +144,23 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     layers.append(options_layer(launch.options))
 
     settings = _merge_layers(layers)
-    plugins = _plugins(launch, settings, root, inventory, trusted=trusted)
+    plugins = _plugins(launch, settings, root, inventory, trusted=trust.claude_settings)
     if servers := _plugin_servers(plugins, inventory):
         settings = _merge_layers([{"mcp": servers}, *layers])
+    claude_hooks = HookSet()
+    if plugins or _has_claude_folder(launch, root):
+        from pilothouse.core.settings.claude.hook_files import load_hooks  # Late: few have any.
+
+        claude_hooks = load_hooks(
+            launch.environ, root, plugins, inventory, problems, trusted=trust.claude_settings
+        )
 
     return LoadedSettings(
         settings=settings,
-        untrusted={} if trusted else files,
-        changed=accepted_digest is not None,
+        untrusted=files if ignored else {},
+        ignored=ignored,
+        changed=trust.has_changed,
+        claude_hooks=claude_hooks,
         problems=tuple(problems),
         plugins=plugins,
         items=tuple(inventory),
@@ -136,8 +170,7 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
 def _plugins(
     launch: Launch, settings: Settings, root: Path, inventory: Inventory, *, trusted: bool
 ) -> tuple[Plugin, ...]:
-    places = (claude_folder(launch.environ), root / ".claude")
-    if not (settings.plugin_dir or any(map(os.path.isdir, places))):
+    if not (settings.plugin_dir or _has_claude_folder(launch, root)):
         return ()
     from pilothouse.core.settings.plugins.finding import enabled_plugins  # Late: few have any.
 
@@ -154,6 +187,10 @@ def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:
     for plugin in plugins:
         servers |= servers_of(plugin, inventory)
     return servers
+
+
+def _has_claude_folder(launch: Launch, root: Path) -> bool:
+    return any(map(os.path.isdir, (claude_folder(launch.environ), root / ".claude")))
 
 
 def _folder_named(name: str, launch: Launch) -> Path:

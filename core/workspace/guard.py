@@ -5,6 +5,7 @@ Each `permit…` method returns if the action may go ahead, and raises `ToolRefu
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, assert_never
@@ -63,6 +64,10 @@ class Guard:
     workspace: Workspace
     base_policy: Policy
     """Its level is that of the settings, and it has no rules."""
+    doubt: str = ""
+    """For one call: why the person must be asked, even if the policy would allow it."""
+    before_asking: Callable[[], Awaitable[None]] | None = None
+    """For one call. It may raise `ToolRefusal`, and so spare the person the question."""
 
     @property
     def files(self) -> Files:
@@ -122,6 +127,13 @@ class Guard:
                 by_verdict.setdefault(part.write_verdict, {})[name] = diffs[part.path]
         for verdict, by_name in by_verdict.items():
             await self._enforce(call, ", ".join(by_name), verdict, diff=joined_diffs(by_name))
+
+    async def permit_tool(
+        self, call: CallRef, subject: str, verdict: Verdict | None = None
+    ) -> None:
+        """Acts on a rule for the tool as a whole, and on `doubt`."""
+        if verdict or self.doubt:
+            await self._enforce(call, subject, verdict or Verdict("allow", ""))
 
     async def permit_fetch(
         self, call: CallRef, url: str, host: str, port: int, *, private: bool
@@ -279,9 +291,15 @@ class Guard:
         """`grantable` is an access that the person may give to every command in the project."""
         by: Literal["engine", "person", "nobody"] = "engine"
         refusal = None
+        if self.doubt and verdict.effect != "deny":
+            # No rule is offered, since none would keep the question from coming again.
+            verdict = Verdict("ask", "a hook or a rule", f"{self.doubt} {verdict.reason}".strip())
+            grantable = None
         if verdict.effect == "deny":
             refusal = f"Not run. {verdict.reason}"
         elif verdict.effect == "ask":
+            if self.before_asking:
+                await self.before_asking()
             answer = await self.questions.ask(_question(call, subject, verdict, diff, grantable))
             by = "person" if answer else "nobody"
             refusal = _refusal(answer, verdict)

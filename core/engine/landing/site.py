@@ -180,7 +180,7 @@ async def open_site(launch: Launch, session: str, report: Report) -> AsyncIterat
             loaded = load_settings(launch, origin)
             async with open_runner(launch, loaded.settings) as runner:
                 runner.journal.watchers.append(ProgressLines(report).show)
-                for warning in loaded.warnings:
+                for warning in loaded.warnings_without_hooks:
                     runner.journal.notify(warning, "warning")
                 site = Site(folder, record, stored, launch, loaded.settings, runner, report)
                 _recover(site)

@@ -60,6 +60,10 @@ class HookPath:
     role: str
     """What it is to git, worded to follow the name of a file in it."""
     is_hooks_folder: bool = False
+    is_gits: bool = True
+    """False for what Claude Code's hooks run, which is protected in the same way."""
+    is_closed: bool = False
+    """No file tool may change it either."""
 
     def holds(self, path: Path) -> bool:
         # In lower case, because the disk may ignore case.

@@ -1,0 +1,5 @@
+"""What Claude Code's `settings.json` files say about permissions and hooks.
+
+`rules.py` puts their deny and ask rules in our terms. `hook_files.py` reads their hooks, each of
+which is a `hook.py`, and `scripts.py` finds the project's files that those run.
+"""

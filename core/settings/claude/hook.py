@@ -1,0 +1,70 @@
+"""One of Claude Code's command hooks, and all those of a session."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Final, Literal
+
+from pilothouse.core.base.text import one_line
+from pilothouse.core.settings.plugins.plugin import Plugin
+
+ToolEvent = Literal["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"]
+HookEvent = Literal[
+    ToolEvent,
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "Stop",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "PostCompact",
+    "Notification",
+]
+HOOKS_FOLDER: Final = ".claude/hooks"
+_LONGEST_LABEL: Final = 80
+
+
+@dataclass(frozen=True)
+class ClaudeHook:
+    """A command, and when it runs."""
+
+    event: HookEvent
+    command: str
+    timeout: float
+    matcher: str = ""
+    condition: str = ""
+    """Its `if`: a permission rule that the call must match."""
+    args: tuple[str, ...] | None = None
+    """If given, `command` is a program, and no shell reads either."""
+    is_async: bool = False
+    plugin: Plugin | None = None
+    scripts: tuple[str, ...] = ()
+    """The project's files that it runs, from the root."""
+
+    @property
+    def command_line(self) -> str:
+        return self.command if self.args is None else shlex.join([self.command, *self.args])
+
+    @property
+    def label(self) -> str:
+        return f"{self.event} hook `{one_line(self.command_line, _LONGEST_LABEL)}`"
+
+    def matches(self, names: Iterable[str]) -> bool:
+        """Plain names, joined by `|` or `,`, match exactly. Anything else is a regex."""
+        if self.matcher in ("", "*"):
+            return True
+        if re.fullmatch(r"[\w\s,|-]+", self.matcher):
+            listed = {name.strip() for name in re.split("[,|]", self.matcher)}
+            return not listed.isdisjoint(names)
+        return any(re.search(self.matcher, name) for name in names)
+
+
+@dataclass(frozen=True)
+class HookSet:
+    """The hooks that a session runs."""
+
+    hooks: tuple[ClaudeHook, ...] = ()
+    script_digests: Mapping[str, str] = field(default_factory=dict)
+    """What the project's scripts held when the hooks were read, by their paths from the root."""

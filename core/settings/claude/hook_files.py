@@ -1,0 +1,230 @@
+"""Reads the hooks in Claude Code's settings files and in plugins.
+
+- The user's hooks, and those of enabled plugins, need no trust. A project's do, and so does its
+  `disableAllHooks`, which would switch off the user's guards.
+- The person is shown a project's hooks and the scripts that they run, and trusts exactly those.
+- A fault costs only the hook that it is in. Each hook is noted in the inventory, used or not.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Final, get_args
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.inventory import Cause, Inventory
+from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.base.text import clean, one_line
+from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet, ToolEvent
+from pilothouse.core.settings.claude.rules import split_rule
+from pilothouse.core.settings.claude.scripts import script_digests, scripts_of
+from pilothouse.core.settings.foreign import claude_settings_files, read_json_object
+from pilothouse.core.settings.plugins.plugin import Plugin
+from pilothouse.core.settings.reading import read_plain
+from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN
+
+_KEYS: Final = ("hooks", "disableAllHooks")
+_USUAL_TIMEOUT: Final = 600.0
+_TIMEOUTS: Final = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
+_LONGEST_TIMEOUT: Final = 86_400.0
+_LONGEST_AT_SESSION_END: Final = 60.0
+_GUARD_EVENTS: Final = ("PreToolUse", "PermissionRequest", "UserPromptSubmit")
+_LONGEST_SCRIPT_SHOWN: Final = 20_000
+
+
+@dataclass(frozen=True)
+class _PassedOver:
+    """Something under `hooks` that cannot be run."""
+
+    event: str
+    name: str
+    cause: Cause
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The hooks of one file, as they are written."""
+
+    path: Path
+    table: object
+    needs_trust: bool = False
+    disables_all: object = None
+    plugin: Plugin | None = None
+
+
+def hooks_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:
+    """Returns the project's hooks and their scripts as the person is shown them, by title."""
+    texts = {}
+    named: list[str] = []
+    for source in _settings_sources(environ, root):
+        if not source.needs_trust:
+            continue
+        values = zip(_KEYS, (source.table, source.disables_all), strict=True)
+        written = {key: value for key, value in values if value is not None}
+        title = f"{HOOKS_IN}{source.path.relative_to(root)}"
+        texts[title] = json.dumps(written, indent=2, ensure_ascii=False)
+        for hook in _read(source, root):
+            if isinstance(hook, ClaudeHook):
+                named += hook.scripts
+    for name, digest in script_digests(named, root).items():
+        start = _start_of(root / name) if name in named else "A hook may load this file."
+        texts[clean(f"{HOOK_SCRIPT}{name}")] = f"{start}\n# SHA-256: {digest}"
+    return texts
+
+
+def load_hooks(
+    environ: Mapping[str, str],
+    root: Path,
+    plugins: Sequence[Plugin],
+    inventory: Inventory,
+    problems: list[str],
+    *,
+    trusted: bool,
+) -> HookSet:
+    """A guard that will not run is named in `problems` too, since the person relies on it."""
+    sources = list(_settings_sources(environ, root))
+    disabled_by = _file_that_disables([one for one in sources if trusted or not one.needs_trust])
+    for plugin in plugins:
+        sources += [_Source(table.source, table.entries, plugin=plugin) for table in plugin.hooks]
+
+    hooks = []
+    for source in sources:
+        is_untrusted = source.needs_trust and not trusted
+        for hook in _read(source, root):
+            if isinstance(hook, _PassedOver):
+                inventory.not_used("hook", hook.name, source.path, hook.cause, hook.reason)
+                is_serious = hook.cause == "broken" or hook.event in _GUARD_EVENTS
+                if is_serious and not (is_untrusted or disabled_by):
+                    problems.append(f"{source.path}: {hook.name} does not run. {hook.reason}")
+                continue
+            name = _name(hook.event, hook.matcher, hook.command_line)
+            if is_untrusted:
+                reason = "This folder's hooks are not trusted. Use /reload, or start with --trust."
+                inventory.not_used("hook", name, source.path, "untrusted", reason)
+            elif disabled_by:
+                reason = f"{disabled_by} sets disableAllHooks."
+                inventory.not_used("hook", name, source.path, "disabled", reason)
+            else:
+                inventory.used("hook", name, source.path, repr(hook))
+                hooks.append(hook)
+    scripts = [script for hook in hooks for script in hook.scripts]
+    return HookSet(tuple(hooks), script_digests(scripts, root))
+
+
+def _settings_sources(environ: Mapping[str, str], root: Path) -> Iterator[_Source]:
+    for path, is_users in claude_settings_files(environ, root).items():
+        try:
+            settings = read_json_object(path)
+        except UserError:
+            continue  # The reader of its rules says so.
+        table = settings.get("hooks") or None
+        disables_all = settings.get("disableAllHooks")
+        if table or disables_all:
+            yield _Source(path, table, not is_users, disables_all)
+        elif disables_all is False and is_users:
+            yield _Source(path, None, disables_all=False)
+
+
+def _file_that_disables(sources: Sequence[_Source]) -> Path | None:
+    deciding = [source for source in sources if isinstance(source.disables_all, bool)]
+    return deciding[-1].path if deciding and deciding[-1].disables_all else None
+
+
+def _read(source: _Source, root: Path) -> Iterator[ClaudeHook | _PassedOver]:
+    if source.table is None:
+        return
+    if not isinstance(source.table, Mapping):
+        reason = 'It must be a table of events, such as {"Stop": […]}. Fix it.'
+        yield _PassedOver("", '"hooks"', "broken", reason)
+        return
+    for event, groups in source.table.items():
+        for group in groups if isinstance(groups, list) else [groups]:
+            handlers = group.get("hooks") if isinstance(group, dict) else None
+            if not isinstance(handlers, list):
+                cause: Cause = "broken" if event in get_args(HookEvent) else "unsupported"
+                reason = 'Write it as [{"hooks": [{"type": "command", "command": "…"}]}].'
+                yield _PassedOver(event, event, cause, reason)
+                continue
+            for handler in handlers:
+                hook = _read_handler(event, group.get("matcher") or "", handler)
+                if isinstance(hook, ClaudeHook):
+                    scripts = scripts_of(hook.command_line, root)
+                    hook = replace(hook, plugin=source.plugin, scripts=scripts)
+                yield hook
+
+
+def _read_handler(event: Any, matcher: Any, handler: object) -> ClaudeHook | _PassedOver:
+    fields = handler if isinstance(handler, dict) else {}
+    name = _name(event, matcher, fields.get("command") or fields.get("type") or "")
+    if reason := _why_unsupported(event, fields):
+        return _PassedOver(event, name, "unsupported", reason)
+    if reason := _why_broken(matcher, fields):
+        return _PassedOver(event, name, "broken", reason)
+    longest = _LONGEST_AT_SESSION_END if event == "SessionEnd" else _LONGEST_TIMEOUT
+    args = fields.get("args")
+    return ClaudeHook(
+        event=event,
+        command=fields["command"],
+        timeout=min(fields.get("timeout") or _TIMEOUTS.get(event, _USUAL_TIMEOUT), longest),
+        matcher="" if event in ("Stop", "UserPromptSubmit") else _as_python_regex(matcher),
+        condition=fields.get("if") or "",
+        args=None if args is None else tuple(map(str, args)),
+        is_async=fields.get("async") is True or fields.get("asyncRewake") is True,
+    )
+
+
+def _why_unsupported(event: str, fields: dict[str, Any]) -> str:
+    events = get_args(HookEvent)
+    if event not in events:
+        return f"Pilothouse has no such event. {suggestion(event, events, '')}".strip()
+    if fields.get("type", "command") != "command":
+        return "Only hooks of the type `command` are run."
+    if fields.get("shell") == "powershell" and fields.get("args") is None:
+        return "It is written for PowerShell."
+    if fields.get("if") and event not in get_args(ToolEvent):
+        return "It has an `if`, which only a tool's call can meet. Remove that."
+    return ""
+
+
+def _why_broken(matcher: object, fields: dict[str, Any]) -> str:
+    command = fields.get("command")
+    timeout = fields.get("timeout") or 1
+    if not isinstance(command, str) or not command.strip():
+        return 'Give it a "command".'
+    if not isinstance(fields.get("args", []), list | None):
+        return 'Its "args" must be a list.'
+    if not isinstance(timeout, int | float) or not timeout > 0:
+        return 'Its "timeout" must be a number of seconds.'
+    condition = fields.get("if")
+    if condition and not (isinstance(condition, str) and split_rule(condition)):
+        return 'Its "if" must be one rule, such as "Bash(git *)".'
+    if not isinstance(matcher, str):
+        return 'Its "matcher" must be a text, such as "Edit|Write".'
+    try:
+        re.compile("" if matcher == "*" else _as_python_regex(matcher))
+    except (re.error, OverflowError, RecursionError) as error:
+        return f'Its "matcher" is no regular expression: {error}. Fix it.'
+    return ""
+
+
+def _as_python_regex(matcher: str) -> str:
+    """JavaScript names a group without the `P`."""
+    return re.sub(r"\(\?<(?=\w)", "(?P<", matcher)
+
+
+def _name(event: object, matcher: object, command: object) -> str:
+    when = f"{event}({matcher})" if matcher else str(event)
+    return f"{when}: {one_line(str(command))}"
+
+
+def _start_of(script: Path) -> str:
+    try:
+        text = read_plain(script).strip()
+    except UserError:
+        return "It cannot be shown as text."
+    if len(text) > _LONGEST_SCRIPT_SHOWN:
+        return f"{text[:_LONGEST_SCRIPT_SHOWN]}\n… The rest is not shown. Read the file itself."
+    return text

@@ -1,0 +1,119 @@
+import json
+
+import pytest
+
+from pilothouse.core.agents.schedules import stored_schedules
+from pilothouse.core.settings.claude.hook import ClaudeHook
+from pilothouse.core.settings.claude.scripts import scripts_of
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.loading import load_settings, read_project_files
+from pilothouse.core.settings.trust import trust
+from support.claude_hooks import PROJECT, hook, put_hooks
+
+
+def load(bench, **given):
+    return load_settings(bench.launch(**given), bench.root)
+
+
+def commands(loaded):
+    return [one.command for one in loaded.claude_hooks.hooks]
+
+
+def accept(bench):
+    trust(Home.find(bench.environ), bench.root, read_project_files(bench.environ, bench.root))
+
+
+@pytest.mark.parametrize(
+    ("matcher", "matching", "other"),
+    [
+        ("Edit|Write", "Write", "NotebookEdit"),
+        ("Edit, Write", "Write", "write"),
+        ("Edit.*", "NotebookEdit", "Write"),
+        ("mcp__db__.*", "mcp__db__drop", "mcp__web__get"),
+        ("code-reviewer", "code-reviewer", "senior-code-reviewer"),
+    ],
+)
+def test_plain_names_match_exactly_and_anything_else_is_a_regex(matcher, matching, other):
+    guard = ClaudeHook("PreToolUse", "true", 1, matcher)
+    assert guard.matches([matching])
+    assert not guard.matches([other])
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [
+        ('"$CLAUDE_PROJECT_DIR"/.claude/hooks/a.sh', [".claude/hooks/a.sh"]),
+        ('cd "${CLAUDE_PROJECT_DIR:-.}" && python3 -u tools/a.py README.md', ["tools/a.py"]),
+        ("uv run --with x .claude/hooks/a.py", [".claude/hooks/a.py"]),
+        ("bash -c 'A=1 ./a.sh; node b.mjs'", ["a.sh", "b.mjs"]),
+        ("ruff check src/a.py; cat notes.md; ~/a.sh; /opt/a.sh", []),
+        ("node node_modules/x/cli.js", []),
+    ],
+)
+def test_only_what_a_command_starts_counts_as_its_script(tmp_path, command, scripts):
+    assert list(scripts_of(command, tmp_path)) == scripts
+
+
+def test_a_project_s_hooks_and_scripts_are_shown_and_trusted_as_they_are(bench):
+    bench.put(".claude/hooks/a.py", "import rules")
+    bench.put(".claude/hooks/rules.py", "one")
+    hooks = hook("PreToolUse", "python3 .claude/hooks/a.py")
+    put_hooks(bench, hooks, file=PROJECT)
+    loaded = load(bench)
+    assert not commands(loaded)
+    assert "nothing that they guard against is stopped" in loaded.warnings[0]
+    assert "import rules" in loaded.untrusted["hook script .claude/hooks/a.py"]
+    assert [item.cause for item in loaded.items if item.kind == "hook"] == ["untrusted"]
+
+    accept(bench)
+    bench.put(".claude/hooks/runs.log")
+    put_hooks(bench, hooks, file=PROJECT, permissions={"allow": ["Bash(ls)"]})
+    assert commands(load(bench))
+
+    bench.put(".claude/hooks/rules.py", "two")
+    assert not commands(load(bench))
+    assert load(bench).changed
+
+
+def test_earlier_trust_holds_for_what_was_shown_and_starts_no_hook(bench):
+    bench.put(".pilothouse/config.toml", 'theme = "light"')
+    accept(bench)
+    put_hooks(bench, hook("Stop", "true"), file=PROJECT, enabledPlugins={"a@b": True})
+    for loaded in load(bench), load(bench, trust=True, trust_predates_hooks=True):
+        assert (loaded.settings.theme, commands(loaded), loaded.changed) == ("light", [], False)
+        assert "config.toml" not in " ".join(loaded.warnings)
+    assert commands(load(bench, trust=True))
+
+
+def test_an_earlier_release_s_schedule_does_not_trust_hooks(bench):
+    home = Home.find(bench.environ)
+    home.schedules.mkdir(parents=True)
+    schedule = {"type": "schedule", "at": 1, "work": {"type": "submit", "text": "go"}}
+    fields = {"version": 1, "cwd": "/", "options": {}, "trust": True, "schedule": schedule}
+    (home.schedules / "a.json").write_text(json.dumps(fields))
+    stored_schedules(home)[0].save()
+    assert stored_schedules(home)[0].trust_predates_hooks
+
+
+def test_only_a_trusted_project_can_switch_the_user_s_hooks_off(bench):
+    put_hooks(bench, hook("PreToolUse", "guard"))
+    put_hooks(bench, file=PROJECT, disableAllHooks=True)
+    assert commands(load(bench)) == ["guard"]
+    assert not commands(load(bench, trust=True))
+
+
+def test_a_fault_costs_only_its_own_hook_and_is_noted(bench):
+    put_hooks(
+        bench,
+        hook("Stop", "good"),
+        hook("FileChanged", "a"),
+        hook("PreToolUse", "b", type="prompt"),
+        hook("PreToolUse", "c", matcher="Edit("),
+        hook("PreToolUse", "d", timeout="soon"),
+        hook("PreToolUse", None),
+    )
+    loaded = load(bench)
+    assert commands(loaded) == ["good"]
+    causes = [item.cause for item in loaded.items if item.kind == "hook"]
+    assert causes == [None, "unsupported", "unsupported", "broken", "broken", "broken"]
+    assert len(loaded.warnings) == 4
