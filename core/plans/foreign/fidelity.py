@@ -9,11 +9,12 @@
 
 import re
 import textwrap
+from itertools import pairwise
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.plans.foreign.layout import Layout, layout_of
+from pilothouse.core.plans.foreign.layout import Block, Layout, layout_of
 from pilothouse.core.plans.items import tidy_detail
 from pilothouse.core.protocol.plans import Plan, PlanImported, Task
 
@@ -106,8 +107,8 @@ def _background(plan: Plan, source: PlanImported, layout: Layout) -> str:
     taken = _taken_lines(plan, source, layout)
     kept = {index for index, line in enumerate(layout.lines) if _has_words(line)} - taken
     for heading in reversed(layout.headings):
-        is_empty = kept.isdisjoint(range(heading.start + 1, heading.end))
-        if is_empty or heading.text == source.title:
+        is_emptied = kept.isdisjoint(range(heading.start + 1, heading.end))
+        if (is_emptied and not _is_bare(heading)) or heading.text == source.title:
             taken.add(heading.start)
             kept.discard(heading.start)
     if not kept:
@@ -123,23 +124,27 @@ def _parts_in_no_task(plan: Plan, source: PlanImported) -> list[str]:
     """
     layout = layout_of(source.text)
     taken = _taken_lines(plan, source, layout)
-    headings = {heading.start: heading for heading in layout.headings}
     item_starts = {item.start for item in layout.items}
     task_starts = {one.first_line - 1 for one in source.tasks}
-    parts: dict[int, str] = {}
-    section = None
-    for index, line in enumerate(layout.lines):
-        if index in headings:
-            section = headings[index]
-            continue
-        if index in taken or not _has_words(line):
-            continue
-        span = range(section.start, section.end) if section else range(len(layout.lines))
-        if index in item_starts or task_starts.isdisjoint(span):
-            is_named = section is not None and section.text != source.title
-            name = one_line(section.text if section and is_named else line, _LONGEST_NAME)
-            parts.setdefault(span.start, f"{name} (line {index + 1})")
-    return list(parts.values())
+    headings = {heading.start: heading for heading in layout.headings}
+    parts = []
+    for start, end in pairwise(sorted({0, *headings, len(layout.lines)})):
+        heading = headings.get(start)
+        is_title = heading is not None and heading.text == source.title
+        skips_heading = heading is not None and (is_title or not _is_bare(heading))
+        lines = range(start + 1 if skips_heading else start, end)
+        left = [index for index in lines if index not in taken and _has_words(layout.lines[index])]
+        if not task_starts.isdisjoint(range(start, heading.end if heading else len(layout.lines))):
+            left = [index for index in left if index in item_starts]
+        if left:
+            name = heading.text if heading and not is_title else layout.lines[left[0]]
+            parts.append(f"{one_line(name, _LONGEST_NAME)} (line {left[0] + 1})")
+    return parts
+
+
+def _is_bare(heading: Block) -> bool:
+    """A heading with nothing under it may be a task in itself."""
+    return heading.end == heading.start + 1
 
 
 def _has_words(line: str) -> bool:

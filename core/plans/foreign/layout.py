@@ -62,6 +62,8 @@ class Layout:
     lines: list[str]
     front_matter_end: int
     blocks: list[Block] = field(default_factory=list)
+    title: Block | None = None
+    """The first heading, if it is of the top level."""
     has_open_fence: bool = False
     """A fence is never closed, so it may hide tasks."""
 
@@ -85,6 +87,8 @@ def layout_of(text: str) -> Layout:
     finder = _BlockFinder(layout)
     for index in range(layout.front_matter_end, len(lines)):
         finder.feed(index, is_hidden=index in hidden)
+    if layout.headings and layout.headings[0].depth == 1:
+        layout.title = layout.headings[0]
     return layout
 
 

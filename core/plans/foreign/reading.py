@@ -9,6 +9,7 @@
 import re
 import textwrap
 from bisect import bisect_left
+from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
@@ -29,11 +30,14 @@ def read_foreign_plan(text: str, name: str) -> PlanImported:
     layout = layout_of(text)
     front_matter = _front_matter(layout)
     tasks = _todos(front_matter, layout) or _tasks_in_body(layout)
-    titles = [one.text for one in layout.headings[:1] if one.depth == 1]
-    title = front_matter.get("title") or next(iter(titles), None) or front_matter.get("name")
-    source = PlanImported(
-        name=clean(name), title=_on_one_line(title or name), text=text, tasks=tuple(tasks)
-    )
+    titles = [
+        front_matter.get("title"),
+        layout.title.text if layout.title else None,
+        front_matter.get("name"),
+        "/".join(Path(name).parts[-2:]).removeprefix("../"),  # Its folder often names the feature.
+    ]
+    title = _on_one_line(next(filter(None, titles), "Untitled plan"))
+    source = PlanImported(name=clean(name), title=title, text=text, tasks=tuple(tasks))
     if tasks and (faults := plan_faults(Plan(title="", tasks=source.tasks_to_do))):
         raise UserError(f"{name}: {faults[0][1]}")
     return source
@@ -80,8 +84,7 @@ def _task_of(block: Block, id: str, layout: Layout) -> Task:
         title += " (optional)"
 
     paragraphs = []
-    # The first heading is the plan's title.
-    around = [one.text for one in block.ancestors if not (one.is_heading and one.depth == 1)]
+    around = [one.text for one in block.ancestors if one is not layout.title]
     if place := " › ".join(text for text in around if text.lower() != "tasks"):
         paragraphs.append(f"Under: {place}")
     if block.is_ticked and not _is_done(block, layout):

@@ -229,6 +229,14 @@ def test_cited_lines_are_copied_and_parts_that_no_task_takes_are_named():
     assert held_to_file(plan, source, may_depart=False) == plan
 
 
+def test_a_bare_heading_that_no_task_takes_is_named_and_kept():
+    source = read_foreign_plan("# T\n## Add a writer\n## Add a flag\n", "plan.md")
+    drafted = Plan(title="T", tasks=(Task(id="I-001", title="Writer", detail="Line 2"),))
+    plan = held_to_file(drafted, source, may_depart=False)
+    assert plan.detail.endswith("\n\n## Add a flag")
+    assert departures(plan, source) == ["In no task, and kept as background: Add a flag (line 3)."]
+
+
 LINES = sorted({*(SPEC_KIT + KIRO + SUPERPOWERS + PROSE).split("\n"), "---", "<!--", "## Steps"})
 
 
