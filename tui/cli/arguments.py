@@ -51,7 +51,7 @@ _ONE_ARGUMENT_COMMANDS: Final = (
     "logout",
 )
 """These take one word at most. With more, as in `stop the timer on exit`, they start a prompt."""
-_NO_ARGUMENT_COMMANDS: Final = ("board", "usage", "clean")
+_NO_ARGUMENT_COMMANDS: Final = ("acp", "board", "usage", "clean")
 """With any word after it, as in `clean up the imports`, one of these starts a prompt."""
 _SHORTEST_KEY: Final = 16
 _TYPO_SIMILARITY: Final = 0.8

@@ -30,6 +30,7 @@ _HEAVY_COMMANDS: Final = (
     "undo",
     "mcp",
     "replay",
+    "acp",
 )
 """These load `logging` anyway, so opening the debug log first costs them nothing."""
 

@@ -122,6 +122,10 @@ class Remark(Block):
         self._text = text
         self._tone = tone
 
+    def as_line(self) -> str:
+        """Returns it for a client that has no screen of ours."""
+        return f"{self._glyph} {self._text}"
+
     def plain_text(self, palette: Palette) -> str:
         return self._text
 

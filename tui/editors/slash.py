@@ -1,0 +1,232 @@
+"""The slash commands that need no screen. The engine expands the person's own."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Final, NamedTuple, Protocol
+
+from acp import schema
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.protocol import commands
+from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
+from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.retrying import RetryNow
+from pilothouse.core.protocol.reviews import ReviewChanges
+from pilothouse.core.session.rewind import stored_entries
+from pilothouse.tui.editors.markdown import fenced, paragraphs, plain
+from pilothouse.tui.state.view import SessionView
+
+_LONGEST_PURPOSE: Final = 100
+
+
+class Session(Protocol):
+    """What a slash command can do with its session."""
+
+    view: SessionView
+
+    @property
+    def log(self) -> Path: ...
+
+    @property
+    def model(self) -> str | None: ...
+
+    async def request(self, command: commands.Command) -> list[Event]: ...
+
+    async def submit(self, message: commands.Submit) -> None: ...
+
+    async def set_option(self, id: str, value: object) -> None: ...
+
+    async def say(self, markdown: str) -> None: ...
+
+
+_Run = Callable[[Session, commands.Submit], Awaitable[None]]
+"""It is given the message without the command's name."""
+
+
+class _SlashCommand(NamedTuple):
+    """What a command takes, what it is for, and what carries it out."""
+
+    hint: str
+    purpose: str
+    run: _Run
+
+
+def available_commands(custom: Mapping[str, tuple[str, str]]) -> list[schema.AvailableCommand]:
+    """Returns ours and the person's own, none of which replaces one of ours."""
+    rows = {name: (command.hint, command.purpose) for name, command in _COMMANDS.items()}
+    rows |= {f"my:{name}" if name in _COMMANDS else name: row for name, row in custom.items()}
+    return [
+        schema.AvailableCommand.model_validate(
+            {
+                "name": name,
+                "description": one_line(purpose, _LONGEST_PURPOSE),
+                "input": {"hint": hint} if hint else None,
+            }
+        )
+        for name, (hint, purpose) in rows.items()
+    ]
+
+
+async def carry_out(session: Session, message: commands.Submit) -> None:
+    """Runs the slash command that the message is, or else sends it. Raises `UserError`."""
+    word = next(iter(message.text.split(maxsplit=1)), "")
+    command = _COMMANDS.get(word[1:].lower()) if word.startswith("/") else None
+    if command is None:
+        await session.submit(message)
+        return
+    arguments = message.text.removeprefix(word).strip()
+    await command.run(session, message.model_copy(update={"text": arguments}))
+
+
+def _sends(make: Callable[[str], commands.Command]) -> _Run:
+    async def run(session: Session, message: commands.Submit) -> None:
+        for reply in await session.request(make(message.text)):
+            if text := _describe_reply(reply):
+                await session.say(text)
+
+    return run
+
+
+def _describe_reply(reply: Event) -> str:
+    match reply.type:
+        case "diff_shown":
+            files = [f"{plain(one.path)}\n{fenced(one.diff, 'diff')}" for one in reply.changes]
+            more = f"And {reply.left_out:,} more files." if reply.left_out else ""
+            return paragraphs(*files, more) or "Nothing has changed."
+        case "rules_listed":
+            rules = [f"{effect} {rule}  ({source})" for effect, rule, source in reply.rules]
+            return fenced("\n".join(rules)) if rules else "There are no rules."
+        case "servers_shown":
+            servers = [f"{name}: {state}" for name, state in reply.servers.items()]
+            return plain("\n".join(servers)) or "There are no MCP servers."
+        case "context_shown":
+            parts = [f"{name}: {tokens:,}" for name, tokens in reply.parts.items()]
+            return plain("\n".join([f"Tokens, in a window of {reply.window:,}:", *parts]))
+        case "budget_shown":
+            rows = []
+            for resource in AMOUNT_EXAMPLES:
+                used = format_amount(resource, reply.used.get(resource, 0))
+                limit = reply.limits.get(resource)
+                of = "(no limit)" if limit is None else f"of {format_amount(resource, limit)}"
+                rows.append(f"{resource}: {used} {of}")
+            return plain("\n".join(rows))
+        case _:
+            return ""
+
+
+async def _plan(session: Session, message: commands.Submit) -> None:
+    plan_state = session.view.plan_state
+    if (plan_state.draft or plan_state.active) and not message.text:
+        await session.request(commands.DecideDraft())
+        return
+    await session.request(commands.SetMode(mode="plan"))
+    if message.text:
+        await session.submit(message)
+    else:
+        await session.say("Now in plan mode. Say what to plan.")
+
+
+async def _check(session: Session, message: commands.Submit) -> None:
+    if message.text:
+        await session.request(commands.SetCheck(command=message.text))
+    if checks := session.view.ready.checks if session.view.ready else ():
+        await session.say(paragraphs("The project's check:", fenced("\n".join(checks), "sh")))
+    else:
+        await session.say("This project has no check. /check COMMAND sets one.")
+
+
+async def _model(session: Session, message: commands.Submit) -> None:
+    if message.text:
+        await session.set_option("model", message.text)
+    await session.say(plain(f"The model is {session.model or 'not set'}."))
+
+
+async def _report(session: Session, _message: commands.Submit) -> None:
+    from pilothouse.core.session.report import write_report
+
+    await session.say(write_report(stored_entries(session.log) if session.log.exists() else ()))
+
+
+async def _undo(session: Session, message: commands.Submit) -> None:
+    name = message.text.removeprefix("@").strip("'\"")
+    plan_state = session.view.plan_state
+    if name and plan_state.id_for(name) in plan_state.tasks:
+        await session.request(commands.Undo(task=name))
+    else:
+        await session.request(commands.Undo(paths=(name,) if name else ()))
+
+
+def _review(what: str) -> commands.Command:
+    if what in ("1", "2", "3", "until"):
+        return commands.Review.model_validate({"rounds": what})
+    return ReviewChanges(scope=what)
+
+
+def _permissions(text: str) -> commands.Command:
+    action, _, rule = text.partition(" ")
+    try:
+        fields = {"action": action or "list", "rule": rule.strip(" '\"")}
+        return commands.EditRules.model_validate(fields)
+    except ValueError:
+        raise UserError("Write it like /permissions allow bash(git push *).") from None
+
+
+def _budget(text: str) -> commands.Command:
+    words = text.lower().replace("-", "_").replace("=", " ").split()
+    try:
+        limits = dict(zip(words[::2], words[1::2], strict=True))
+        return commands.SetBudget.model_validate({"limits": limits})
+    except ValueError:
+        raise UserError("Write it like /budget cost 5 time 2h, or steps off.") from None
+
+
+def _row(hint: str, purpose: str, make: Callable[[str], commands.Command]) -> _SlashCommand:
+    return _SlashCommand(hint, purpose, _sends(make))
+
+
+_COMMANDS: Final = {
+    "plan": _SlashCommand("[REQUEST]", "Plan something, or decide on the waiting draft", _plan),
+    "implement": _row(
+        "[FILE]",
+        "Go on with the plan, or start from a plan file",
+        lambda file: commands.Implement(file=file.removeprefix("@").strip('"')),
+    ),
+    "replan": _row("[COMMENT]", "Have the plan revised", lambda text: commands.Replan(text=text)),
+    "confirm": _row(
+        "ID",
+        "Vouch for a check that has no command",
+        lambda id: commands.Vouch(id=id, verdict="confirmed"),
+    ),
+    "waive": _row(
+        "ID", "Do without a task or a check", lambda id: commands.Vouch(id=id, verdict="waived")
+    ),
+    "stop": _row("", "Stop work on the plan", lambda _: commands.ClosePlan(outcome="stopped")),
+    "discard": _row(
+        "", "Drop the draft, or else the plan", lambda _: commands.ClosePlan(outcome="discarded")
+    ),
+    "check": _SlashCommand("[COMMAND|auto|off]", "Show or set the project's check", _check),
+    "verify": _row("", "Run the checks again, for a new verdict", lambda _: commands.Verify()),
+    "review": _row("[SCOPE|ROUNDS]", "Have a fresh reviewer read the changes", _review),
+    "report": _SlashCommand("", "Show what was done and proved", _report),
+    "diff": _row(
+        "[session|turn|TASK]",
+        "Show what the agent has changed",
+        lambda scope: commands.ShowDiff(scope=scope or "session"),
+    ),
+    "undo": _SlashCommand("[TASK|PATH]", "Put back the last turn, a task or a file", _undo),
+    "redo": _row("", "Reverse the last undo", lambda _: commands.Redo()),
+    "compact": _row(
+        "[FOCUS]", "Summarise the conversation", lambda focus: commands.Compact(focus=focus)
+    ),
+    "context": _row("", "Show what fills the model's window", lambda _: commands.ShowContext()),
+    "model": _SlashCommand("[PROVIDER/MODEL]", "Show or switch the model", _model),
+    "retry": _row("", "Try the provider again now", lambda _: RetryNow()),
+    "permissions": _row("[allow|ask|deny|remove RULE]", "List or edit the rules", _permissions),
+    "budget": _row("[LIMIT AMOUNT]", "Show or set the budget", _budget),
+    "mcp": _row(
+        "[NAME]",
+        "Show the MCP servers, or restart one",
+        lambda name: commands.ShowServers(restart=name),
+    ),
+}
