@@ -85,7 +85,9 @@ class Editor:
         return schema.AcceptElicitationResponse(content=self.answers.pop(0))
 
     async def start(self, **more):
-        return (await self.agent.new_session(cwd=self.root, **{"mcp_servers": []} | more)).session_id
+        return (
+            await self.agent.new_session(cwd=self.root, **{"mcp_servers": []} | more)
+        ).session_id
 
     async def say(self, session, *blocks, answers=()):
         """Sends a prompt, and returns its stop reason."""
@@ -130,7 +132,9 @@ async def open_editor(bench, *replies, capabilities=None, **given):
     serving = asyncio.create_task(serve(bench.launch(**given), agent_reader, agent_writer))
     reader, writer = await asyncio.open_unix_connection(sock=ours, limit=LONGEST_LINE)
     editor = Editor(bench.root)
-    editor.agent = acp.connect_to_agent(editor, writer, reader, observers=[editor.observe], use_unstable_protocol=True)
+    editor.agent = acp.connect_to_agent(
+        editor, writer, reader, observers=[editor.observe], use_unstable_protocol=True
+    )
     try:
         capabilities = schema.ClientCapabilities.model_validate(capabilities or {})
         await editor.agent.initialize(protocol_version=1, client_capabilities=capabilities)

@@ -123,7 +123,9 @@ async def test_a_client_that_allows_everything_cannot_extend_a_budget_for_ever(b
     ("capabilities", "answer", "expected"),
     [({}, "A", "A"), ({"elicitation": {"form": {}}}, {"answer": "B", "other": "Tea"}, "Tea")],
 )
-async def test_the_models_question_is_a_form_or_else_a_choice(bench, capabilities, answer, expected):
+async def test_the_models_question_is_a_form_or_else_a_choice(
+    bench, capabilities, answer, expected
+):
     async with open_editor(bench, calls(ASK), says("OK."), capabilities=capabilities) as editor:
         await editor.say(await editor.start(), "go", answers=[answer])
     assert expected in bench.server.requests[-1].messages[-1].text
@@ -155,7 +157,9 @@ async def test_options_and_commands_reach_the_engine(bench):
     async with open_editor(bench, says("Read."), calls(write("a.txt")), says("No.")) as editor:
         session = await editor.start()
         for id, value in {"model": "compat/other", "thinking": "low", "mode": "ask"}.items():
-            set = await editor.agent.set_config_option(session_id=session, config_id=id, value=value)
+            set = await editor.agent.set_config_option(
+                session_id=session, config_id=id, value=value
+            )
             assert {one.id: one.current_value for one in set.config_options}[id] == value
         with pytest.raises(RequestError, match="Choose from agent, plan, ask"):
             await editor.agent.set_session_mode(session_id=session, mode_id="yolo")
