@@ -2,5 +2,6 @@
 
 `agent.py` takes the editor's requests, and `session.py` is the client of one engine. On the way in,
 `prompts.py` and `slash.py` make commands. On the way out, `transcript.py`, `calls.py` and
-`options.py` make updates, `questions.py` words each question, and `asking.py` puts it.
+`options.py` make updates, `questions.py` and `elicitation.py` word each question, and
+`asking.py` puts it.
 """

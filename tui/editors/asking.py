@@ -14,7 +14,8 @@ from acp import Client, RequestError, schema
 from pydantic import ValidationError
 
 from pilothouse.core.base.text import one_line, printable
-from pilothouse.core.protocol.questions import Answer, ChoiceQuestion, QuestionAsked
+from pilothouse.core.protocol.questions import Answer, QuestionAsked
+from pilothouse.tui.editors import elicitation
 from pilothouse.tui.editors.calls import Content, absolute, kind_of, text_content
 from pilothouse.tui.editors.diffs import editor_diff, split_by_file
 from pilothouse.tui.editors.markdown import plain
@@ -61,7 +62,7 @@ class Asker:
             await self._send(self._transcript.say(f"> {text}"))
             return form.fallback
         try:
-            if question.kind == "choice" and self._takes_forms:
+            if isinstance(question, elicitation.TypedQuestion) and self._takes_forms:
                 with suppress(RequestError):  # It has no forms after all.
                     return await self._ask_with_form(session, question) or form.fallback
             return await self._ask_for_permission(session, asked, form) or form.fallback
@@ -128,20 +129,14 @@ class Asker:
                 diffs.append(content)
         return diffs
 
-    async def _ask_with_form(self, session: str, question: ChoiceQuestion) -> Option | None:
-        fields = schema.ElicitationSchema(
-            type="object",
-            properties={
-                "answer": schema.ElicitationStringPropertySchema(
-                    title="Answer", enum=list(question.options), default=question.recommended
-                ),
-                "other": schema.ElicitationStringPropertySchema(title="Or, in your own words"),
-            },
+    async def _ask_with_form(
+        self, session: str, question: elicitation.TypedQuestion
+    ) -> Option | None:
+        fields = elicitation.fields_of(question)
+        response = await self._client.create_elicitation(
+            message=elicitation.message_of(question),
+            mode=schema.ElicitationFormSessionMode(session_id=session, requested_schema=fields),
         )
-        mode = schema.ElicitationFormSessionMode(session_id=session, requested_schema=fields)
-        response = await self._client.create_elicitation(message=question.question, mode=mode)
-        if isinstance(response, schema.AcceptElicitationResponse):
-            values = response.model_dump().get("content") or {}
-            if text := str(values.get("other") or "").strip() or str(values.get("answer") or ""):
-                return Option(text, "allow_once", "answer", text)
-        return None
+        if not isinstance(response, schema.AcceptElicitationResponse):
+            return None
+        return elicitation.answer_from(question, response.model_dump().get("content") or {})

@@ -15,6 +15,7 @@ from pilothouse.core.base.text import clip, one_line
 from pilothouse.core.protocol import questions
 from pilothouse.core.protocol.amounts import format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
+from pilothouse.core.protocol.servers import FormQuestion, LinkQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.tui.editors.markdown import fenced, paragraphs, plain
 from pilothouse.tui.state.tool_display import tool_display
@@ -51,6 +52,7 @@ class Form:
 
 
 _STOP: Final = Option("Stop here", "reject_once", "stop")
+_DECLINE: Final = Option("Decline", "reject_once", "decline")
 _GO_ON: Final = Option("Go on", "allow_once", "go_on")
 _RETRY: Final = Option("Have the model try again", "allow_once", "retry")
 
@@ -99,6 +101,10 @@ def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
             return _restart_form(question)
         case "worktree":
             return _worktree_form(question)
+        case "form":
+            return _server_form(question)
+        case "link":
+            return _link_form(question)
         case "review":
             options = (Option("One round", "allow_once", "1"), Option("No", "reject_once", "no"))
             return Form("Review the work?", "A fresh reviewer reads the diff.", options)
@@ -273,6 +279,27 @@ def _worktree_form(question: WorktreeQuestion) -> Form:
     )
     body = plain("\n".join(["Already open on these files:", *question.others]))
     return Form("Work apart from the other sessions?", body, options)
+
+
+def _server_form(question: FormQuestion) -> Form:
+    """For an editor with no forms, which can send only what the server has filled in."""
+    rows = [f"{one.title}: {'' if one.value is None else one.value}" for one in question.fields]
+    blocks = [plain(question.message), fenced("\n".join(rows)) if rows else ""]
+    options = [_DECLINE]
+    if question.problem or any(one.required and one.value is None for one in question.fields):
+        blocks.append("This editor has no forms. Answer on `pilothouse board`, or decline.")
+    else:
+        options.insert(0, Option("Send this", "allow_once", "send"))
+    title = f"The MCP server {question.server} asks: {question.message}"
+    return Form(title, paragraphs(*blocks), tuple(options), asks_to_go_on=bool(question.problem))
+
+
+def _link_form(question: LinkQuestion) -> Form:
+    go = Option("I have been there", "allow_once", "done")
+    if "open" in question.choices:
+        go = Option("Open it in a browser", "allow_once", "open")
+    body = paragraphs(plain(question.message), fenced(question.url), plain(question.problem))
+    return Form(f"The MCP server {question.server} has a page for you", body, (go, _DECLINE))
 
 
 def _label(text: str) -> str:

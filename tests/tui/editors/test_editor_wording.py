@@ -5,10 +5,13 @@ from typing import get_args
 import pytest
 from markdown_it import MarkdownIt
 
+from pilothouse.core.mcp.elicitation import form_content
 from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.questions import Question
+from pilothouse.core.protocol.servers import FormField, FormQuestion
 from pilothouse.core.system.diffs import describe_change
 from pilothouse.tui.editors.diffs import editor_diff, split_by_file
+from pilothouse.tui.editors.elicitation import answer_from, fields_of
 from pilothouse.tui.editors.markdown import fenced, plain
 from pilothouse.tui.editors.questions import form_for
 
@@ -23,7 +26,7 @@ SAMPLES = {
     "plan": {"title": "Do it", "tasks": []},
     "check": {"id": "V-001", "covers": [], "condition": "It holds"},
 }
-ALLOWS_NOTHING = {None, "refuse", "ignore", "save", "cancel", "stop", "no", "later", "share"}
+ALLOWS_NOTHING = {None, "refuse", "ignore", "save", "cancel", "stop", "no", "later", "share", "decline"}
 
 
 @pytest.mark.parametrize(
@@ -80,3 +83,17 @@ def test_every_question_has_a_way_out_that_allows_nothing(kind):
     form = form_for(question)
     assert form.fallback.choice in ALLOWS_NOTHING
     assert [option.kind for option in form.options].count("allow_always") <= 1
+
+
+def test_a_servers_form_keeps_its_fields_or_else_can_only_be_declined():
+    fields = (
+        FormField(name="age", title="Age", type="integer", required=True),
+        FormField(name="teas", title="Teas", type="array", options={"g": "Green"}),
+    )
+    question = FormQuestion(server="shop", message="Who?", fields=fields)
+    sent = fields_of(question).model_dump(by_alias=True, exclude_none=True)
+    assert sent["required"] == ["age"]
+    assert sent["properties"]["teas"]["items"] == {"anyOf": [{"const": "g", "title": "Green"}]}
+    values = {"age": 7, "teas": ["g"]}
+    assert form_content(fields, answer_from(question, values).text) == values
+    assert [option.choice for option in form_for(question).options] == ["decline"]
