@@ -26,7 +26,18 @@ SAMPLES = {
     "plan": {"title": "Do it", "tasks": []},
     "check": {"id": "V-001", "covers": [], "condition": "It holds"},
 }
-ALLOWS_NOTHING = {None, "refuse", "ignore", "save", "cancel", "stop", "no", "later", "share", "decline"}
+ALLOWS_NOTHING = {
+    None,
+    "refuse",
+    "ignore",
+    "save",
+    "cancel",
+    "stop",
+    "no",
+    "later",
+    "share",
+    "decline",
+}
 
 
 @pytest.mark.parametrize(
