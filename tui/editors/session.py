@@ -187,6 +187,8 @@ class EditorSession:
         return replies
 
     async def submit(self, message: Submit) -> None:
+        if self._is_cancelled:  # While a slash command was on its way here.
+            return
         self._transcript.expects_own_message = bool(message.text)
         try:
             await self.request(message)

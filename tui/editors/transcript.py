@@ -100,7 +100,7 @@ class Transcript:
             case "retrying":
                 return [self._retry(event)]
             case "result":
-                return self._ending(event, view, is_live=is_live)
+                return self._ending(event, view)
             case "reported":
                 return [self.say(event.text)]
             case "compacted":
@@ -156,17 +156,15 @@ class Transcript:
             return self.say(f"> {plain(text)} The reply above is void, and starts again.")
         return self._notice(Notice(text=text, level="warning"), is_live=True)
 
-    def _ending(self, result: Result, view: SessionView, *, is_live: bool) -> list[Update]:
+    def _ending(self, result: Result, view: SessionView) -> list[Update]:
+        self.expects_own_message = False
         self._streamed_parts.clear()
         updates = []
         if result.proof:
             verdict = plain("\n".join(verdict_lines(result.proof)))
             updates.append(self.say(f"**Verdict:** {verdict}"))
-        is_plain_cancellation = result.status == "interrupted" and not result.reason
-        if not (is_live and is_plain_cancellation):
-            remarks = closing_remarks(result, view, finished_a_plan=self._finished_a_plan)
-            updates += map(self._remark, remarks)
-        return updates
+        remarks = closing_remarks(result, view, finished_a_plan=self._finished_a_plan)
+        return [*updates, *map(self._remark, remarks)]
 
     def _plan_updates(self, view: SessionView) -> list[Update]:
         entries = []
