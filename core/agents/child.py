@@ -30,6 +30,7 @@ from pilothouse.core.protocol.entries import (
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
 from pilothouse.core.protocol.replies import Spent, calls_of
 from pilothouse.core.protocol.retrying import cause_in_words
+from pilothouse.core.protocol.tool_traits import LOAD_TOOLS
 from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import SubagentAsker
@@ -53,7 +54,7 @@ def open_child_journal(lineage: Lineage) -> Journal:
     else:
         journal.begin(parent.workspace.files.cwd)
         if lineage.definition.forked:
-            for entry in _as_entries(parent.state.history):
+            for entry in _as_entries(parent.state.history, tuple(parent.state.loaded_tools.names)):
                 journal.record(entry)
     try:
         journal.require_go_ahead()
@@ -135,7 +136,7 @@ async def run_child_turn(child: Runtime, message: str) -> Result:
     return await run_as_turn(child, work)
 
 
-def _as_entries(history: History) -> Iterator[LogEntry]:
+def _as_entries(history: History, loaded: tuple[str, ...]) -> Iterator[LogEntry]:
     """Yields a conversation as entries for another log, up to the batch that is running."""
     for message in history.messages:
         if isinstance(message, Assistant):
@@ -149,6 +150,7 @@ def _as_entries(history: History) -> Iterator[LogEntry]:
                 ok=message.ok,
                 outcome="ok" if message.ok else "failed",
                 output=message.text,
+                loaded=loaded if message.name == LOAD_TOOLS else (),
             )
         else:
             yield Note(text=message.text)

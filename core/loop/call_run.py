@@ -103,6 +103,7 @@ class CallRun:
         await runtime.budget.take({"tool_calls": 1})
 
         effect = await self._admit(tool, arguments)
+        runtime.toolbox.refuse_wrong_guess(call)
         if hooks := await self._ask_claude_hooks(tool, arguments):
             if hooks.arguments is not arguments:
                 tool = hooks.tool
@@ -267,6 +268,7 @@ def finished_entry(
         change=output.change,
         more_changes=output.more_changes,
         images=output.images,
+        loaded=output.loaded,
         seen={clean(path): digest for path, digest in output.seen.items()},
         sightings={clean(path): sighting for path, sighting in output.sightings.items()},
         saved=saved,

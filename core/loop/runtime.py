@@ -33,6 +33,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.plans import Finding, PlanDrafted
+from pilothouse.core.providers.profiles.profile import Profiled
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
@@ -42,7 +43,7 @@ from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.catalog_search import CatalogSearch
 from pilothouse.core.tools.skill import SkillTool
-from pilothouse.core.tools.toolbox import Toolbox
+from pilothouse.core.tools.toolbox import Demand, Toolbox
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.jobs import Jobs
 from pilothouse.core.workspace.workspace import Workspace
@@ -202,8 +203,13 @@ class Runtime:
         standing.is_small = bool(self.wants_small_prompt(model))
         small_set = small_tool_set(self.state) if standing.is_small else None
         have_lists_changed = self.catalog.fit_to(self.window.last_size_of(model))
+        demand = Demand(
+            window=self.window.last_size_of(model),
+            max_tools=model.max_tools if isinstance(model, Profiled) else None,
+            wanted=tuple(self.state.loaded_tools.names),
+        )
         if (
-            self.toolbox.fit_to(_real_name(self.settings, model), small_set)
+            self.toolbox.fit_to(_real_name(self.settings, model), small_set, demand)
             or standing.is_small != was_small
             or have_lists_changed
         ):

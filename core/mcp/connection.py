@@ -36,6 +36,7 @@ from pilothouse.core.mcp.errors import (
 )
 from pilothouse.core.mcp.http import sdk_http_client
 from pilothouse.core.mcp.oauth import Account
+from pilothouse.core.mcp.repairs import repair_answers
 from pilothouse.core.messages.types import Json
 from pilothouse.core.settings.schema import McpServer
 from pilothouse.core.system.http_client import HttpClientFactory
@@ -44,9 +45,6 @@ MAX_TOOLS: Final = 2000
 MAX_LISTED: Final = 1000
 """Of a server's resources, and of its prompts."""
 _LISTING_TIMEOUT: Final = 5.0
-_MAX_INSTRUCTIONS_LENGTH: Final = 2000
-_MAX_FIRST_DESCRIPTION_LENGTH: Final = 1900
-"""Leaves room for the instructions within the length at which a description is cut."""
 _SSE_READ_TIMEOUT: Final = 24 * 60 * 60
 _MAX_EVENT_BYTES: Final = 64 << 20
 _CONNECT_TIMEOUT: Final = 15.0
@@ -106,17 +104,15 @@ class McpConnection:
         self._client = client
         self._incoming = incoming
 
+    @property
+    def instructions(self) -> str:
+        return self._client.instructions or ""
+
     async def list_tools(self) -> list[Json]:
-        """Returns the server's tools. Its instructions are added to the first one's description."""
         self._require_open()
         if self._client.server_capabilities.tools is None:
             return []
-        tools = [tool async for tool in self._pages(self._client.list_tools, "tools", MAX_TOOLS)]
-        if tools and (instructions := self._client.instructions):
-            description = tools[0].get("description", "")[:_MAX_FIRST_DESCRIPTION_LENGTH]
-            about = f"About this server's tools: {instructions[:_MAX_INSTRUCTIONS_LENGTH]}"
-            tools[0]["description"] = f"{description}\n\n{about}"
-        return tools
+        return [tool async for tool in self._pages(self._client.list_tools, "tools", MAX_TOOLS)]
 
     async def list_resources(self) -> list[Json]:
         """Returns the resources, and then the templates, whose `uri` has placeholders."""
@@ -204,6 +200,7 @@ async def connect(server: McpServer, side: ClientSide) -> AsyncIterator[McpConne
         list_roots_callback=list_roots if server.roots else None,
         elicitation_callback=elicit,
         validate_tool_results=False,
+        middleware=[repair_answers],
     )
     async with AsyncExitStack() as stack:
         with _translating_errors():

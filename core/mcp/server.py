@@ -98,6 +98,7 @@ class ManagedServer:
         self.state: Literal["off", "starting", "ready", "failed", "signed_out"] = "off"
         self.problem = ""
         self.tools: list[Json] = []
+        self.instructions = ""
         self.resources: list[Json] = []
         self.prompts: list[Json] = []
         self.challenge: Any = None
@@ -197,6 +198,16 @@ class ManagedServer:
         account: Account = sdk.Account(settings, folder, self._http, self._journal.redactor.learn)
         return account
 
+    async def wait_for_lists(self) -> None:
+        """Waits a little if the server has said that its lists have changed."""
+        if self.state == "ready":
+            await self._wait_until_idle(REFRESH_TIMEOUT)
+
+    def _note_change(self) -> None:
+        if self.state == "ready":
+            self.idle.clear()
+        self._refresh_wanted.set()
+
     async def _wait_until_idle(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -286,7 +297,7 @@ class ManagedServer:
             http=self._http,
             account=None if why_no_sign_in(settings) else await self.account(),
             elicit=self._requests.elicit,
-            on_change=self._refresh_wanted.set,
+            on_change=self._note_change,
         )
         with anyio.fail_after(START_TIMEOUT) as start_timeout:
             async with sdk.connect(settings, side) as connection:
@@ -301,6 +312,7 @@ class ManagedServer:
             while True:
                 await self._refresh_wanted.wait()
                 self._refresh_wanted.clear()
+                self.idle.clear()
                 await self._make_lists(connection)
         except Exception:
             self._note_drop(connected_at)
@@ -333,6 +345,7 @@ class ManagedServer:
             self._resource_tool = tools[-1]["name"]
         if self._pauses_left is None:
             self._pauses_left = list(RECONNECT_PAUSES)
+        self.instructions = clean_json(connection.instructions)
         self._connection = connection
         self._has_worked = True
         self._reported_problem = ""
@@ -343,6 +356,12 @@ class ManagedServer:
         self.state = "ready"
         self._on_tools_listed()
         self.idle.set()
+
+    def is_pinned(self, tool: str) -> bool:
+        patterns = self._settings.always_load
+        if isinstance(patterns, bool):
+            return patterns
+        return any(fnmatchcase(tool, pattern) for pattern in patterns)
 
     def _is_wanted(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self._settings.tools)

@@ -1,46 +1,40 @@
 """Offers one tool of an MCP server to the model."""
 
 import asyncio
-import base64
 import hashlib
 import json
 import re
-import tempfile
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Final
 
-from pydantic import ConfigDict
-
-from pilothouse.core.base.errors import ToolError
 from pilothouse.core.mcp.server import ManagedServer
 from pilothouse.core.messages.types import Json, ToolSpec
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
-from pilothouse.core.system.media import save_image
-from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
+from pilothouse.core.tools.base import CallContext, ToolOutput
+from pilothouse.core.tools.served import AnyArguments, ServedTool
 from pilothouse.core.workspace.permissions import CallOutsideTool
 
 LONGEST_NAME: Final = 64
 _LONGEST_DESCRIPTION: Final = 4000
-# Providers reject a request in which one tool's schema has these at its top.
-_NOT_AT_THE_TOP: Final = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
+_LONGEST_INSTRUCTIONS: Final = 2000
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
-class AnyArguments(Arguments):
-    """Any arguments at all. The server checks them."""
+def _portable_name(given: str, taken: Collection[str]) -> str:
+    name = plain_name(given)
+    if not name or len(name) > LONGEST_NAME or name in taken:
+        suffix = "_" + hashlib.sha256(given.encode()).hexdigest()[:8]
+        return name[: LONGEST_NAME - len(suffix)] + suffix
+    return name
 
-    model_config = ConfigDict(extra="allow")
 
-
-class McpTool(Tool[AnyArguments]):
-    """A server's tool, under a name that every provider takes."""
-
-    arguments = AnyArguments
+class McpTool(ServedTool):
+    """A server's tool, under a name and with a schema that every provider takes."""
 
     def __init__(self, server: ManagedServer, listing: Json, taken: Collection[str]) -> None:
         """`listing` is the server's description of it, and `taken` the names in use."""
@@ -48,57 +42,72 @@ class McpTool(Tool[AnyArguments]):
         self._listing = listing
         given_name = f"{MCP_PREFIX}{server.name}__{listing['name']}"
         self._full_name = plain_name(given_name)
-        self.name = self._full_name
-        if len(self.name) > LONGEST_NAME or self.name in taken:
-            suffix = "_" + hashlib.sha256(given_name.encode()).hexdigest()[:8]
-            self.name = self.name[: LONGEST_NAME - len(suffix)] + suffix
+        self.name = _portable_name(given_name, taken)
         self.effect = "none" if listing.get("annotations", {}).get("readOnlyHint") else "change"
+        self.server_name = plain_name(server.name)
+        self.is_pinned = server.is_pinned(listing["name"])
+        summary = listing.get("description") or listing.get("title") or listing["name"]
+        self.summary = summary[:_LONGEST_DESCRIPTION]
+        self.instructions = server.instructions[:_LONGEST_INSTRUCTIONS]
+        self._is_first = listing is server.tools[0]
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.name, self._full_name, f"{MCP_PREFIX}{plain_name(self._server.name)}"
+        return self.name, self._full_name, f"{MCP_PREFIX}{self.server_name}"
 
     @cached_property
     def spec(self) -> ToolSpec:
-        given = self._listing["inputSchema"]
-        schema = {key: value for key, value in given.items() if key not in _NOT_AT_THE_TOP}
-        schema["type"] = "object"
-        schema["properties"] = schema.get("properties") or {}
-        description = self._listing.get("description") or self._listing["name"]
-        return ToolSpec(self.name, description[:_LONGEST_DESCRIPTION], schema)
+        description = self.summary
+        if self._is_first and self.instructions:
+            description += f"\n\nAbout this server's tools: {self.instructions}"
+        schema = dict(self._schema)
+        aliases = self._aliases
+        schema["properties"] = {
+            aliases.get(name, name): field for name, field in schema["properties"].items()
+        }
+        if "required" in schema:
+            schema["required"] = [aliases.get(name, name) for name in schema["required"]]
+        return ToolSpec(self.name, description, schema)
+
+    @cached_property
+    def _schema(self) -> Json:
+        from pilothouse.core.mcp.schemas import portable_schema  # Late, for a quick start.
+
+        return portable_schema(self._listing["inputSchema"])
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        """For arguments such as `$filter` and `ids[]`, whose names Anthropic refuses."""
+        names = self._schema["properties"]
+        aliases: dict[str, str] = {}
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
+                aliases[name] = _portable_name(name, [*names, *aliases.values()])
+        return aliases
+
+    def translate(self, arguments: Json) -> Json:
+        from pilothouse.core.mcp.arguments import coerced  # Late, for a quick start.
+
+        names = {alias: name for name, alias in self._aliases.items()}
+        renamed = {names.get(name, name): value for name, value in arguments.items()}
+        return dict(coerced(renamed, self._schema))
+
+    def seems_to_take(self, arguments: Json) -> bool:
+        schema = self._schema
+        return set(schema.get("required", ())) <= set(arguments) <= set(schema["properties"])
 
     def permission(self, arguments: AnyArguments, context: CallContext) -> CallOutsideTool:
         shown = json.dumps(arguments.model_extra or {}, ensure_ascii=False)
         return CallOutsideTool(self._full_name, self.names, f"{self._full_name} {shown}")
 
     async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
+        from pilothouse.core.mcp.results import ResultReader  # Late, for a quick start.
+
         values = arguments.model_extra or {}
         may_write = self.effect == "change"
         async with context.workspace.recording_tool(self.name, values, may_write=may_write):
             result = await self._server.call(self._listing["name"], values, context.questions)
-        texts = []
-        images: list[str] = []
-        for block in result["content"]:
-            part = await asyncio.to_thread(_read_block, block, context.journal.folder / "images")
-            texts.append(part.output)
-            images += part.images
-        if not texts and "structuredContent" in result:
-            texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
-        output = context.bounded("\n".join(texts)) or "[No output.]"
-        return ToolOutput(output, images=tuple(images), ok=not result.get("isError"))
-
-
-def _read_block(block: Json, images_folder: Path) -> ToolOutput:
-    content = block.get("resource", block)
-    if "text" in content:
-        return ToolOutput(str(content["text"]))
-    if block["type"] != "image":
-        return ToolOutput(f"[{block['type']}: {content.get('uri') or content.get('mimeType')}]")
-    try:
-        with tempfile.NamedTemporaryFile() as file:
-            file.write(base64.b64decode(block["data"]))
-            file.flush()
-            copy, dimensions = save_image(Path(file.name), images_folder)
-    except (ToolError, ValueError):
-        return ToolOutput("[An image that cannot be read.]")
-    return ToolOutput(f"[An image of {dimensions} pixels.]", images=(str(copy),))
+        reader = ResultReader(context.journal.folder / "images", context.shell.outputs)
+        output = await asyncio.to_thread(reader.read, result)
+        await self._server.wait_for_lists()  # The call may have added tools for the next step.
+        return replace(output, output=context.bounded(output.output) or "[No output.]")

@@ -53,6 +53,8 @@ def _whole_subject(arguments: dict[str, Any] | str) -> str:
         return ", ".join(str(task.get("id")) for task in tasks if isinstance(task, dict))
     if isinstance(questions := arguments.get("questions"), list):
         return " ".join(str(one.get("question")) for one in questions if isinstance(one, dict))
+    if arguments.keys() == {"names"} and isinstance(arguments["names"], list):
+        return ", ".join(map(str, arguments["names"]))
     values = [arguments[name] for name in _SUBJECT_ARGUMENTS if arguments.get(name)]
     if arguments.get("action") == "write" and arguments.get("text"):
         values.append(_with_keys_named(str(arguments["text"])))

@@ -216,6 +216,8 @@ class ToolFinished(Entry):
     """The images' files, which lie beside the log."""
     saved: str | None = None
     """The file with the whole output, if `output` has only its ends."""
+    loaded: tuple[str, ...] = ()
+    """The MCP tools that the call loaded."""
     seen: dict[str, str] = {}
     """The digest of each file that the call showed, in whole or in part, or changed."""
     sightings: dict[str, Sighting] = {}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Final, Literal
 
 MCP_PREFIX: Final = "mcp__"
+LOAD_TOOLS: Final = "load_tools"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ BUILT_IN_TRAITS: Final = {
     "glob": ToolTraits(aliases=("ls", "find"), rule_kind="read"),
     "grep": ToolTraits(rule_kind="read"),
     "job": ToolTraits(aliases=("bashoutput",), waits_for_jobs=True, unsaved_arguments=("until",)),
+    LOAD_TOOLS: ToolTraits(aliases=("toolsearch",), optional=True),
     "plan_write": ToolTraits(terse=True, main_agent_only=True),
     "read": ToolTraits(rule_kind="read", file_use="read"),
     "recall": ToolTraits(searches_history=True),

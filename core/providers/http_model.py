@@ -18,14 +18,15 @@ from contextlib import suppress
 from typing import Final
 
 from pilothouse.core.messages.types import Json, LoadedWindow, OnDelta, Reply, Request
-from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.protocol.replies import ToolCall, Usage
+from pilothouse.core.protocol.tool_traits import LOAD_TOOLS, MCP_PREFIX
 from pilothouse.core.providers import discovery, prices
 from pilothouse.core.providers.endpoint import Endpoint, ModelName
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.local_servers import LocalServer
 from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
 from pilothouse.core.providers.omissions.fitting import RequestFitter
-from pilothouse.core.providers.omissions.rejections import Rejections
+from pilothouse.core.providers.omissions.rejections import Rejections, lowest
 from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices, listed_window
 from pilothouse.core.providers.profiles.profile import ModelProfile
@@ -91,6 +92,10 @@ class HttpModel:
         """What the model takes. It goes by name and settings until `context_window` has run."""
         return self._wire.profile
 
+    @property
+    def max_tools(self) -> int | None:
+        return lowest(self.profile.max_tools, self._rejections.max_tools)
+
     async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
         has_renewed_key = False
         suspected = Rejections()
@@ -101,7 +106,7 @@ class HttpModel:
                 reply = await self._send(outgoing, on_delta, hides_calls=bool(request.tools))
             except ProviderError as error:
                 if error.bad_call:
-                    return Reply((), fault="malformed")
+                    return _reply_for_bad_call(error, request)
                 if error.kind == "auth" and not has_renewed_key and self._transport.forget_key():
                     has_renewed_key = True
                 elif (blamed := await self._get_round(error, outgoing)) is not None:
@@ -256,6 +261,15 @@ class HttpModel:
     def _switch_to_text_calls(self) -> None:
         self._text_calls = TextCallAdapter()
         self._on_notice(f"{self.name} has no tool support, so calls are read from its text.")
+
+
+def _reply_for_bad_call(error: ProviderError, request: Request) -> Reply:
+    """Groq refuses a call to a tool that is not loaded. That becomes a call to load it."""
+    offered = {tool.name for tool in request.tools}
+    called = re.search(rf"call tool '({MCP_PREFIX}[\w-]+)", error.message)
+    if called and called[1] not in offered and LOAD_TOOLS in offered:
+        return Reply((ToolCall(id="", name=LOAD_TOOLS, arguments={"names": [called[1]]}),))
+    return Reply((), fault="malformed")
 
 
 class _ReplyBegan(Exception):

@@ -31,6 +31,7 @@ from pilothouse.core.session.facts import SessionFacts
 from pilothouse.core.session.file_changes import FileChangeLog
 from pilothouse.core.session.history import History
 from pilothouse.core.session.latest_exchange import LatestExchange
+from pilothouse.core.session.loaded_tools import LoadedTools
 from pilothouse.core.session.proof_state import ProofState
 from pilothouse.core.session.seen_files import SeenFiles
 from pilothouse.core.session.spend import Spend
@@ -53,6 +54,7 @@ class State:
         self.file_changes = FileChangeLog()
         self.seen = SeenFiles()
         self.comments = Comments()
+        self.loaded_tools = LoadedTools()
         self.latest_exchange = LatestExchange()
         self.turn_progress = TurnProgress()
 
@@ -111,6 +113,7 @@ class State:
         self.workflow.apply(entry)
         self.goal.apply(entry)
         self.comments.apply(entry)
+        self.loaded_tools.apply(entry)
         self.turn_progress.apply(entry)
         if isinstance(entry, Spent):
             self.spend.add(entry)

@@ -88,6 +88,8 @@ def convert_server(server: Any) -> Any:
         fields["env"] = {name: _as_text(value) for name, value in env.items()}
     if isinstance(oauth := server.get("oauth"), dict):
         fields["oauth"] = _convert_oauth(oauth)
+    if server.get("alwaysLoad") is True:
+        fields["always_load"] = True
     if server.get("disabled") is True:
         fields["enabled"] = False
     return fields

@@ -159,6 +159,7 @@ class McpServer(Section):
     headers: dict[str, str] = {}
     type: Literal["stdio", "http", "sse"] | None = None
     tools: Texts = ("*",)
+    always_load: bool | Texts = False
     timeout: Seconds = 300
     enabled: bool = True
     roots: bool = True

@@ -70,6 +70,8 @@ class ToolOutput:
     tests: TestCounts | None = field(default=None, kw_only=True)
     job: str | None = None
     """The job as which a command goes on, if it was moved to the background."""
+    loaded: tuple[str, ...] = field(default=(), kw_only=True)
+    """The MCP tools to describe from the next step on."""
 
 
 @dataclass(frozen=True)

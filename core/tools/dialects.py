@@ -39,6 +39,7 @@ _OUR_NAMES: Final = {
     "list_dir": "read",
     "list_directory": "read",
     "ls": "read",
+    "toolsearch": "load_tools",
     "multiedit": "edit",
     "read_file": "read",
     "read_many_files": "read",

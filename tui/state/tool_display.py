@@ -33,6 +33,7 @@ _BY_TOOL_NAME: Final = {
     "edit": ToolDisplay(approval_title="Change this file?"),
     "glob": ToolDisplay(looks="search"),
     "grep": ToolDisplay(looks="search"),
+    "load_tools": ToolDisplay(label="load tools"),
     "plan_write": ToolDisplay(label="plan"),
     "read": ToolDisplay(approval_title="Read this file?", looks="file"),
     "recall": ToolDisplay(looks="search"),

@@ -92,6 +92,10 @@ class ModelProfile:
 class Profiled(Protocol):
     """A model that has a profile. One that a program brings itself need not."""
 
+    @property
+    def max_tools(self) -> int | None:
+        """The most that a request may have, by the profile or by the server's refusals."""
+
     async def load_profile(self) -> ModelProfile:
         """Returns the profile from all sources. Only the first call may take time."""
 
