@@ -50,7 +50,7 @@ class ResultReader:
     def _read_bytes(self, kind: str, content: Json) -> ToolOutput:
         media_type = content.get("mimeType") or "application/octet-stream"
         # Some servers send a data URL.
-        encoded = content.get("data", content.get("blob", "")).rpartition(",")[2]
+        encoded = str(content.get("data") or content.get("blob", "")).rpartition(",")[2]
         try:
             data = base64.b64decode(encoded + "==")
             if kind == "image" or media_type.startswith("image/"):

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,8 +9,10 @@ from pilothouse.core.mcp.tool import McpTool
 from pilothouse.core.protocol.commands import Compact, Rewind
 from pilothouse.core.tools.on_demand import Selection
 from pilothouse.core.tools.tool_search import search
+from support import mcp_forks
+from support.bench import eventually
 from support.mcp_catalog import listing, realistic_tools
-from support.script import Fails, call, calls, child, delegate, says
+from support.script import Fails, call, calls, child, delegate, says, words
 
 BIG = realistic_tools()
 
@@ -63,7 +66,7 @@ async def test_a_tool_that_is_not_loaded_costs_at_most_one_step(bench, server, c
 
 async def test_what_is_loaded_follows_the_log(bench, server, catalog):
     options = {"mcp": catalog.serve(big=BIG)}
-    script = calls(load("get_issue")), says("One."), calls(load("get_label")), says("Two.")
+    script = calls(load("get_issue")), says(words(3000)), calls(load("get_label")), says("Two.")
     async with bench.open(*script, says("Three."), **options) as session:
         await session.turn("one")
         await session.turn("two")
@@ -76,6 +79,19 @@ async def test_what_is_loaded_follows_the_log(bench, server, catalog):
     await bench.run(says("Four."), resume=session.result.session, **options)
     assert offered(server.requests[3]) == ["big__get_issue", "big__get_label"]
     assert offered(server.requests[4]) == offered(server.requests[-1]) == ["big__get_issue"]
+
+
+@pytest.mark.parametrize(("age", "year"), [("old", "2025"), ("new", "2026")])
+async def test_a_tool_that_is_added_later_appears(bench, catalog, age, year):
+    mcp_forks.start()
+    growing = mcp_forks.forked(str(Path(__file__).parents[2] / "support/mcp_growing.py"))
+    growing["args"] = [*growing["args"], age]
+    options = {"mcp": {"tree": growing}, "approval": "auto"}
+    async with bench.open(calls(call("mcp__tree__grow")), says("OK."), **options) as session:
+        await session.turn()
+        toolbox = session.engine.dispatcher.runtime.toolbox
+        await eventually(lambda: "mcp__tree__sprout" in toolbox.names)
+    assert session.outputs[0].startswith(year)
 
 
 async def test_loading_grants_nothing(bench, catalog):
