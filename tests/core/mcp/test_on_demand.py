@@ -72,7 +72,7 @@ async def test_what_is_loaded_follows_the_log(bench, server, catalog):
         await session.turn("two")
         session.send(Rewind(turn=session.of("turn_started")[-1].id, files=False, conversation=True))
         await session.answer("restore")
-        await session.until("reset")
+        await session.until("messages_returned")
         await session.turn("three")
         session.send(Compact(keep=0))
         await session.until("compacted")
