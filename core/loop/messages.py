@@ -30,12 +30,14 @@ async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
     journal = runtime.journal
     state = runtime.state
     fetched: Fetched = {}
-    await _pass_prompt_hooks(runtime, opening)  # Before a mention in it reaches any server.
+    passed: set[str] = set()
+    await _pass_prompt_hooks(runtime, opening, passed)  # Before a mention reaches any server.
     if any(map(has_mentions, (opening, *state.queued))):
         # Files are cut to fit the window, which is only assumed until the model has been asked.
         with handed_back_on_failure(journal, opening):
             await prepare_window(runtime, runtime.router.current)
             await _fetch_resources(runtime, opening, fetched)
+        await _pass_prompt_hooks(runtime, opening, passed)  # More may have come meanwhile.
 
     if state.mode != state.told_mode:
         journal.record(Note(text=note(f"mode_{state.mode}"), mode=state.mode))
@@ -62,23 +64,25 @@ def handed_back_on_failure(journal: Journal, message: str) -> Iterator[None]:
         raise
 
 
-async def _pass_prompt_hooks(runtime: Runtime, opening: str) -> None:
+async def _pass_prompt_hooks(runtime: Runtime, opening: str, passed: set[str]) -> None:
     """A message that a hook blocks goes back to the prompt, with any that wait behind it."""
     hooks = runtime.claude_hooks
     if hooks is None:
         return
     journal = runtime.journal
     queued = runtime.state.queued
-    passed = set()
     with handed_back_on_failure(journal, opening):
-        if opening and (reason := await hooks.on_prompt(opening)):
-            raise TurnOver("failed", reason)
+        if opening and opening not in passed:
+            passed.add(opening)
+            if reason := await hooks.on_prompt(opening):
+                raise TurnOver("failed", reason)
         # The person may write more while a hook runs.
         while text := next((text for text in queued if text not in passed), ""):
-            passed.add(text)
             if reason := await hooks.on_prompt(text):
                 journal.notify(reason, "warning")
                 journal.record(MessagesReturned(texts=tuple(queued)))
+            else:
+                passed.add(text)
 
 
 async def _fetch_resources(runtime: Runtime, opening: str, fetched: Fetched) -> None:

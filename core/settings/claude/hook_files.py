@@ -15,7 +15,6 @@ from typing import Any, Final, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
-from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet, ToolEvent
 from pilothouse.core.settings.claude.rules import split_rule
@@ -25,7 +24,6 @@ from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN
 
-_KEYS: Final = ("hooks", "disableAllHooks")
 _USUAL_TIMEOUT: Final = 600.0
 _TIMEOUTS: Final = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
 _LONGEST_TIMEOUT: Final = 86_400.0
@@ -62,13 +60,10 @@ def hooks_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:
     for source in _settings_sources(environ, root):
         if not source.needs_trust:
             continue
-        values = zip(_KEYS, (source.table, source.disables_all), strict=True)
-        written = {key: value for key, value in values if value is not None}
+        hooks = list(_read(source, root))
         title = f"{HOOKS_IN}{source.path.relative_to(root)}"
-        texts[title] = json.dumps(written, indent=2, ensure_ascii=False)
-        for hook in _read(source, root):
-            if isinstance(hook, ClaudeHook):
-                named += hook.scripts
+        texts[title] = "\n".join(_as_shown(source, hooks))
+        named += [name for hook in hooks if isinstance(hook, ClaudeHook) for name in hook.scripts]
     for name, digest in script_digests(named, root).items():
         start = _start_of(root / name) if name in named else "A hook may load this file."
         texts[clean(f"{HOOK_SCRIPT}{name}")] = f"{start}\n# SHA-256: {digest}"
@@ -128,6 +123,22 @@ def _settings_sources(environ: Mapping[str, str], root: Path) -> Iterator[_Sourc
             yield _Source(path, None, disables_all=False)
 
 
+def _as_shown(source: _Source, hooks: Sequence[ClaudeHook | _PassedOver]) -> Iterator[str]:
+    """A later release may run what this one passes over. The text then differs, so it asks."""
+    if source.disables_all is not None:
+        yield f"disableAllHooks: {json.dumps(source.disables_all)}"
+    for hook in hooks:
+        if isinstance(hook, _PassedOver):
+            yield f"Not run: {hook.name}"
+            continue
+        when = f"{hook.event}({hook.matcher})" if hook.matcher else hook.event
+        if hook.condition:
+            when += f" if {hook.condition}"
+        if hook.is_async:
+            when += ", in the background"
+        yield f"{when}: {hook.command_line}"
+
+
 def _file_that_disables(sources: Sequence[_Source]) -> Path | None:
     deciding = [source for source in sources if isinstance(source.disables_all, bool)]
     return deciding[-1].path if deciding and deciding[-1].disables_all else None
@@ -179,7 +190,8 @@ def _read_handler(event: Any, matcher: Any, handler: object) -> ClaudeHook | _Pa
 def _why_unsupported(event: str, fields: dict[str, Any]) -> str:
     events = get_args(HookEvent)
     if event not in events:
-        return f"Pilothouse has no such event. {suggestion(event, events, '')}".strip()
+        meant = [name for name in events if name.lower() == event.lower()]
+        return f"Write it as {meant[0]}." if meant else "Pilothouse has no such event."
     if fields.get("type", "command") != "command":
         return "Only hooks of the type `command` are run."
     if fields.get("shell") == "powershell" and fields.get("args") is None:

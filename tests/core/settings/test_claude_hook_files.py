@@ -62,6 +62,8 @@ def test_a_project_s_hooks_and_scripts_are_shown_and_trusted_as_they_are(bench):
     loaded = load(bench)
     assert not commands(loaded)
     assert "nothing that they guard against is stopped" in loaded.warnings[0]
+    shown = loaded.untrusted["hooks in .claude/settings.json"]
+    assert shown == "PreToolUse: python3 .claude/hooks/a.py"
     assert "import rules" in loaded.untrusted["hook script .claude/hooks/a.py"]
     assert [item.cause for item in loaded.items if item.kind == "hook"] == ["untrusted"]
 
