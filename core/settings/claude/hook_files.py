@@ -169,6 +169,8 @@ def _read(source: _Source, root: Path) -> Iterator[ClaudeHook | _PassedOver]:
 
 def _read_handler(event: Any, matcher: Any, handler: object) -> ClaudeHook | _PassedOver:
     fields = handler if isinstance(handler, dict) else {}
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(fields.get("timeout"))):
+        fields = fields | {"timeout": float(fields["timeout"])}  # It may be in quotes.
     name = _name(event, matcher, fields.get("command") or fields.get("type") or "")
     if reason := _why_unsupported(event, fields):
         return _PassedOver(event, name, "unsupported", reason)

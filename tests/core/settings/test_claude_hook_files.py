@@ -107,7 +107,7 @@ def test_only_a_trusted_project_can_switch_the_user_s_hooks_off(bench):
 def test_a_fault_costs_only_its_own_hook_and_is_noted(bench):
     put_hooks(
         bench,
-        hook("Stop", "good"),
+        hook("Stop", "good", timeout="5"),
         hook("FileChanged", "a"),
         hook("PreToolUse", "b", type="prompt"),
         hook("PreToolUse", "c", matcher="Edit("),
