@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.toolset import agent_tools
 from pilothouse.core.base.supervisor import Supervisor
+from pilothouse.core.base.text import clean
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.plugin_access import use_plugins
@@ -113,6 +114,7 @@ def assemble(
         outages=outages,
         claude_hooks=_session_hooks(loaded, workspace.project_root, journal),
     )
+    appended = f"\n\n{clean(settings.append_system_prompt)}".rstrip()
     return build_runtime(
         shared,
         journal=journal,
@@ -120,8 +122,8 @@ def assemble(
         workspace=workspace,
         guard=guard,
         router=models.router,
-        role=system_prompt(workspace.files.cwd) + _worktree_briefing(journal),
-        small_role=system_prompt(workspace.files.cwd, small=True),
+        role=system_prompt(workspace.files.cwd) + _worktree_briefing(journal) + appended,
+        small_role=system_prompt(workspace.files.cwd, small=True) + appended,
         tools=_tools(launch, shared, journal),
     )
 

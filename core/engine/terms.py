@@ -182,7 +182,8 @@ def _as_options(name: str, value: object) -> list[str]:
 
 def _as_option(name: str, value: object) -> str:
     text = "on" if value is True else one_line(str(value), _LONGEST_VALUE_SHOWN)
-    return f"--{name.replace('_', '-')} {shlex.quote(text)}"
+    flag = "add-dir" if name == "paths" else name.replace("_", "-")
+    return f"--{flag} {shlex.quote(text)}"
 
 
 def _notice(held: list[str], dropped: list[str], *, has_rules: bool) -> str:

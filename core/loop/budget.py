@@ -69,6 +69,8 @@ class Budget:
         self._default_step_limit = math.inf
         self._automatic_extensions = 0
         self._denial = ""
+        self.denied_resource: Resource | None = None
+        """That of which more has been refused in this turn."""
         self._deciding = asyncio.Lock()
         self._alarms: set[Callable[[], None]] = set()
         """Called when the time that is left may have changed."""
@@ -119,6 +121,7 @@ class Budget:
 
     def begin_turn(self) -> None:
         self._denial = ""
+        self.denied_resource = None
         self._turn_start = _TurnStart(time.monotonic(), self._questions.clock.seconds)
         if self._parent is None:
             self._default_step_limit = self._used["steps"] + TURN_STEPS
@@ -327,6 +330,7 @@ class Budget:
 
     def _deny(self, resource: Resource) -> None:
         limit = self.limits.get(resource, TURN_STEPS)
+        self.denied_resource = resource
         self._denial = f"The budget of {format_amount(resource, limit)} ran out."
         if self._parent is None:
             option = f"--max-{resource.replace('_', '-')}"

@@ -7,6 +7,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.loop.calls import close_open_calls
 from pilothouse.core.protocol.agents import AgentFinished, Outcome
 from pilothouse.core.protocol.base import Status
+from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.entries import MessagesReturned, Result
 from pilothouse.core.protocol.plans import CheckFinished, TaskMoved
 from pilothouse.core.protocol.questions import QuestionClosed
@@ -20,6 +21,7 @@ class TurnOutcome(NamedTuple):
     status: Status
     reason: str = ""
     provider_failure: ProviderFailure | None = None
+    ran_out_of: Resource | None = None
 
 
 def end_turn(journal: Journal, outcome: TurnOutcome) -> Result:
@@ -66,6 +68,7 @@ def _result_entry(journal: Journal, outcome: TurnOutcome) -> Result:
         text=state.last_words,
         reason=clean(outcome.reason),
         provider_failure=outcome.provider_failure,
+        ran_out_of=outcome.ran_out_of,
         proof=state.proof.for_result(outcome.status),
         usage=state.spend.usage,
         cost_usd=state.spend.cost_usd,

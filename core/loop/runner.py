@@ -70,7 +70,8 @@ async def _outcome_of(runtime: Runtime, work: Work) -> TurnOutcome:
     try:
         await work()
     except TurnOver as turn_over:
-        return TurnOutcome(turn_over.status, turn_over.reason)
+        resource = runtime.budget.denied_resource if turn_over.status == "over_budget" else None
+        return TurnOutcome(turn_over.status, turn_over.reason, ran_out_of=resource)
     except ProviderError as error:
         return TurnOutcome("failed", str(error), error.kind)
     except UserError as error:

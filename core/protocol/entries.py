@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pilothouse.core.protocol.agents import AgentEntry
 from pilothouse.core.protocol.base import Approval, Entry, Frozen, Mode, Status
-from pilothouse.core.protocol.budgets import BudgetChanged
+from pilothouse.core.protocol.budgets import BudgetChanged, Resource
 from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.comments import CommentEntry
 from pilothouse.core.protocol.plans import PlanEntry
@@ -312,6 +312,8 @@ class Result(Entry):
     """Why the status is not `done`, and what to do next."""
     provider_failure: ProviderFailure | None = None
     """Set when the turn failed because a request to the model did."""
+    ran_out_of: Resource | None = None
+    """With `over_budget`, the resource whose limit stopped the turn."""
     proof: Proof | None = None
     """The verdict on the turn's changes. None if no file changed and no check ran."""
     usage: Usage

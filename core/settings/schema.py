@@ -222,6 +222,7 @@ class Settings(RuleLists, Limits):
     context_window: int | None = Field(default=None, ge=_MIN_CONTEXT_WINDOW)
     compact_at: int | None = Field(default=None, ge=_MIN_COMPACT_AT)
     small_prompt: bool | None = None
+    append_system_prompt: str = ""
     summarise: bool = True
     code_graph: bool = True
     lint: bool = True

@@ -22,7 +22,8 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     from pilothouse.tui.editors.serving import serve_stdio
 
     # The editor names each session's folder.
-    launch = Launch(Path("/"), environ, options_from(args), trust=args.trust, debug=args.debug)
+    options = options_from(args, environ)
+    launch = Launch(Path("/"), environ, options, trust=args.trust, debug=args.debug)
     with suppress(asyncio.CancelledError):  # A signal.
         asyncio.run(serve_stdio(launch))
     return exit_codes.DONE

@@ -10,6 +10,8 @@ from typing import Final, NoReturn
 from pilothouse.core.base.durations import parse_duration
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.cli import claude_words
+from pilothouse.tui.cli.claude_options import with_claude_options
 from pilothouse.tui.cli.options import COMMANDS, add_options
 
 _SETTING_OPTIONS: Final = (
@@ -35,6 +37,7 @@ _SETTING_OPTIONS: Final = (
     "deny",
     "sandbox",
     "plugin_dir",
+    "append_system_prompt",
 )
 """The options that override the setting of the same name."""
 _ONE_ARGUMENT_COMMANDS: Final = (
@@ -73,10 +76,29 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Returns the arguments. Their `command` is None for the workbench."""
     command = _command_in(argv)
+    words = list(argv[1:] if command else argv)
+    if command is None and claude_words.asks_to_print(words):
+        command = "run"
     parser = _command_parser(command) if command else _workbench_parser()
     parser.set_defaults(command=command, version=False, debug=False)
     add_options(parser, command)
-    return parser.parse_intermixed_args(argv[1:] if command else argv)
+    if command in (None, "run"):
+        return _parse_with_prompt(parser, words, has_screen=command is None)
+    return parser.parse_intermixed_args(words)
+
+
+def _parse_with_prompt(
+    parser: _Parser, words: list[str], *, has_screen: bool
+) -> argparse.Namespace:
+    # Some versions of argparse lose the `--` when options and other words are intermixed.
+    end = words.index("--") if "--" in words else len(words)
+    options = words[:end]
+    claude_words.reject_missing_flags(options)
+    if has_screen and any(word.partition("=")[0] == "--output-format" for word in options):
+        raise UserError("--output-format is for a run with no screen. Add -p.")
+    args = parser.parse_intermixed_args(claude_words.with_one_value_each(options))
+    args.prompt = [*args.prompt, *words[end + 1 :]]
+    return args
 
 
 def _workbench_parser() -> _Parser:
@@ -138,10 +160,11 @@ def _reject_mistyped_command(word: str) -> None:
         raise UserError(f"There is no command {word!r}. Did you mean {similar[0]}?")
 
 
-def options_from(args: argparse.Namespace) -> dict[str, object]:
+def options_from(args: argparse.Namespace, environ: Mapping[str, str]) -> dict[str, object]:
     """Returns the settings that the command line gives."""
     given = vars(args)
-    return {name: given[name] for name in _SETTING_OPTIONS if given.get(name) is not None}
+    options = {name: given[name] for name in _SETTING_OPTIONS if given.get(name) is not None}
+    return with_claude_options(options, args, environ)
 
 
 def timeout_from(args: argparse.Namespace) -> float | None:
@@ -170,7 +193,7 @@ def launch_from(args: argparse.Namespace, environ: Mapping[str, str], *, attende
     return Launch(
         cwd=working_folder(),
         environ=environ,
-        options=options_from(args),
+        options=options_from(args, environ),
         resume=args.resume,
         latest=args.latest,
         attended=attended,

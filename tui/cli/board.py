@@ -20,7 +20,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     require_terminal("The board", "pilothouse sessions")
     from pilothouse.core.settings.loading import load_settings
 
-    options = options_from(args)
+    options = options_from(args, environ)
     launch = Launch(working_folder(), environ, options, trust=args.trust, debug=args.debug)
     # No engine is there to read the keys and the theme, or to refuse a bad option.
     settings = load_settings(launch, find_root(launch.cwd.resolve())).settings

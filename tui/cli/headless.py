@@ -2,11 +2,13 @@
 
 import argparse
 import asyncio
+import re
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command
 from pilothouse.core.client.background import start_detached
 from pilothouse.core.client.sending import send_when_ready
 from pilothouse.core.engine.engine import Engine
@@ -27,27 +29,33 @@ from pilothouse.tui.cli.schedule_options import schedule_from
 
 
 def start_work(
-    args: argparse.Namespace, launch: Launch, work: Submit | RunWorkflow | SetGoal
+    args: argparse.Namespace,
+    launch: Launch,
+    work: Submit | RunWorkflow | SetGoal,
+    follow: Callable[[Event], None] = print_plain,
 ) -> int:
-    """Runs `work` on a schedule, in the background or in the foreground, as the options say."""
-    _warn_of_busy_tree(launch)
+    """Runs `work` on a schedule, in the background or in the foreground, as the options say.
+
+    `follow` is given each event of a run in the foreground, unless `--json` prints them.
+    """
+    _warn_of_busy_tree(launch, follow)
     if launch.worktree and not launch.resumes and sys.stderr.isatty():
         print_plain(Notice(text=MAKING_WORKTREE))
     if not isinstance(work, SetGoal) and (args.at or args.every):
         return _run_detached(launch, schedule_from(work, args.at, args.every))
     if args.detach:
         return _run_detached(launch, work)
-    return asyncio.run(run_headless(launch, work, as_json=args.json))
+    return asyncio.run(run_headless(launch, work, as_json=args.json, print_for_people=follow))
 
 
-def _warn_of_busy_tree(launch: Launch) -> None:
+def _warn_of_busy_tree(launch: Launch, show: Callable[[Event], None]) -> None:
     """Prints past the session, so that the warning stays out of the events that a script reads."""
     root = find_root(launch.cwd.resolve())
     if launch.worktree or launch.resumes or not (root / ".git").exists():
         return
     if others := live_sessions(Home.find(launch.environ), root):
         text = f"Session {others[0]} is working in this tree too. To work apart, add --worktree."
-        print_plain(Notice(text=text))
+        show(Notice(text=text))
 
 
 def _run_detached(launch: Launch, command: Command) -> int:
@@ -89,6 +97,22 @@ def _print_notice(event: Event) -> None:
         print_plain(event)
 
 
+def _check_slash_command(text: str, custom_commands: Collection[str]) -> None:
+    """The engine does not know the workbench's commands, and would send them to the model."""
+    match = re.fullmatch(r"/([A-Za-z-]+)(\s.*)?", text, re.DOTALL)
+    if not match or match[1].lower() in custom_commands:
+        return
+    from pilothouse.tui.commands.slash import COMMANDS  # Late, because it loads Textual.
+
+    name = match[1].lower()
+    arguments = match[2] or ""
+    if name in COMMANDS or (arguments and is_meant_as_command(name, arguments, COMMANDS)):
+        raise UserError(f"There is no command /{name} outside the workbench. {HOW_TO_SEND_ANYWAY}")
+    if not is_meant_as_command(name, arguments, custom_commands):
+        # A script may count on a command that this machine lacks.
+        print_plain(Notice(text=f"There is no command /{name}, so this is sent as a message."))
+
+
 async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Event]:
     """Yields the session's events. Raises `UserError` if the command cannot start its turn."""
     events = engine.events(past=False)
@@ -99,6 +123,8 @@ async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Ev
             raise UserError(event.model_problem or NO_MODEL)
         if event.type == "ready" and not has_begun:
             has_begun = True
+            if isinstance(command, Submit):
+                _check_slash_command(command.text, event.commands)
             print_addresses(event)
         yield event
     async for event in events:

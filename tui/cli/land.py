@@ -23,7 +23,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if args.undo and (args.hand_back or args.check):
         raise UserError("--undo runs no check and hands nothing back. Give it alone.")
     launch = Launch(
-        working_folder(), environ, options_from(args), trust=args.trust, debug=args.debug
+        working_folder(), environ, options_from(args, environ), trust=args.trust, debug=args.debug
     )
     try:
         outcome = asyncio.run(_land_until_signalled(launch, args))

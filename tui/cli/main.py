@@ -10,12 +10,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Final
+from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import parse
+from pilothouse.tui.cli.claude_words import asks_for_one_object
 
 _HEAVY_COMMANDS: Final = (
     "run",
@@ -40,19 +41,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    argv = sys.argv[1:] if argv is None else argv
     try:
-        return _run_command(sys.argv[1:] if argv is None else argv)
+        return _run_command(argv)
     except UserError as error:
-        _print_error(str(error))
+        _print_error(str(error), argv)
         return exit_codes.BAD_USAGE
     except KeyboardInterrupt:
+        _print_object_if_asked(argv, "interrupted", "")
         return exit_codes.INTERRUPTED
     except BrokenPipeError:
         # Or Python would complain again as it flushes stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return exit_codes.INTERRUPTED
     except Exception as error:  # noqa: BLE001
-        _print_error(_log_bug(error))
+        _print_error(_log_bug(error), argv)
         return exit_codes.FAILED
 
 
@@ -85,5 +88,16 @@ def _log_bug(error: Exception) -> str:
     return report_bug(error, "the command line")
 
 
-def _print_error(message: str) -> None:
+def _print_error(message: str, argv: Sequence[str]) -> None:
     print(f"pilothouse: {printable(message)}", file=sys.stderr)
+    _print_object_if_asked(argv, "failed", message)
+
+
+def _print_object_if_asked(
+    argv: Sequence[str], status: Literal["failed", "interrupted"], reason: str
+) -> None:
+    if asks_for_one_object(argv):
+        from pilothouse.tui.cli.result_object import ResultObject
+
+        with suppress(BrokenPipeError):
+            ResultObject().print(status, reason)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
+from pilothouse.tui.cli.claude_options import PERMISSION_MODES
+
 COMMANDS: Final = {
     "run": "work on a prompt with no screen; the answer goes to stdout",
     "goal": "work in cycles until a command passes",
@@ -265,6 +267,54 @@ def _add_budgets(parser: ArgumentParser) -> None:
     add("--max-time", metavar="TIME", help="such as 90s, 30m or 6h")
 
 
+def _add_print(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-p", "--print", action="store_true", help="no screen: the same as pilothouse run")
+
+
+def _add_output_format(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--output-format", choices=("text", "json"), help="json prints one object, at the end")
+
+
+def _add_claude_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("as in Claude Code").add_argument
+    add("--add-dir", metavar="DIR", action="append", help="one more folder to work in; repeats")
+    add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt")
+    add("--max-turns", dest="max_steps", metavar="N", help="the same as --max-steps")
+    add("--max-budget-usd", dest="max_cost", metavar="USD", help="the same as --max-cost")
+    add("--mcp-config", metavar="FILE", action="append", help="more MCP servers; a file, or JSON")
+    add(
+        "--allowedTools",
+        "--allowed-tools",
+        dest="allowed_tools",
+        metavar="RULES",
+        action="append",
+        help="such as 'Edit,Bash(git diff:*)'; other changes need approval",
+    )
+    add(
+        "--disallowedTools",
+        "--disallowed-tools",
+        dest="disallowed_tools",
+        metavar="RULES",
+        action="append",
+        help="the same as --deny",
+    )
+    add(
+        "--permission-mode",
+        metavar="MODE",
+        choices=tuple(PERMISSION_MODES),
+        help="such as acceptEdits; sets --approval or --mode",
+    )
+    add(
+        "--dangerously-skip-permissions",
+        dest="skip_permissions",
+        action="store_true",
+        help="--approval auto; the sandbox and deny rules still hold",
+    )
+    add("--verbose", action="store_true", help="show progress with --output-format json too")
+
+
 _ENGINE_OPTIONS: Final = (
     _add_debug,
     _add_trust,
@@ -275,8 +325,25 @@ _ENGINE_OPTIONS: Final = (
     _add_budgets,
 )
 _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] = {
-    None: (_add_prompt, _add_version, _add_theme, *_ENGINE_OPTIONS),
-    "run": (_add_prompt, _add_json, _add_detach, _add_keep_jobs, _add_timing, *_ENGINE_OPTIONS),
+    None: (
+        _add_prompt,
+        _add_print,
+        _add_version,
+        _add_theme,
+        *_ENGINE_OPTIONS,
+        _add_claude_options,
+    ),
+    "run": (
+        _add_prompt,
+        _add_print,
+        _add_output_format,
+        _add_json,
+        _add_detach,
+        _add_keep_jobs,
+        _add_timing,
+        *_ENGINE_OPTIONS,
+        _add_claude_options,
+    ),
     "goal": (_add_prompt, _add_goal, _add_json, _add_detach, *_ENGINE_OPTIONS),
     "workflow": (_add_workflow, _add_json, _add_detach, _add_timing, *_ENGINE_OPTIONS),
     "verify": (_add_verify, _add_proof, _add_json, _add_debug, _add_trust),

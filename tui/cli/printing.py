@@ -48,30 +48,35 @@ def print_json(event: Event) -> None:
     # ASCII only, so that no reader takes U+2028 or its like for the end of a line.
     print(json.dumps({"type": event.type} | fields), flush=True)
     if event.type == "result" and event.status == "failed":
-        _print_progress(event.reason)
+        _print_to_stderr(event.reason)
 
 
 def print_plain(event: Event) -> None:
     """Prints the answer to stdout, and the progress towards it to stderr."""
+    if event.type == "result" and event.text:
+        print(printable(event.text), flush=True)
+    print_progress(event)
+
+
+def print_progress(event: Event) -> None:
+    """Prints to stderr all that a person is shown of an event, except the answer."""
     if event.type == "result":
-        if event.text:
-            print(printable(event.text), flush=True)
         if event.proof:
-            _print_progress("\n".join(verdict_lines(event.proof)))
+            _print_to_stderr("\n".join(verdict_lines(event.proof)))
         if event.status != "done":
             status = event.status.replace("_", " ")
-            _print_progress(f"{status}: {event.reason or 'stopped early.'}")
+            _print_to_stderr(f"{status}: {event.reason or 'stopped early.'}")
     elif line := _describe(event):
-        _print_progress(line)
+        _print_to_stderr(line)
 
 
 def print_addresses(ready: Ready) -> None:
     """Says on stderr where requests go, if that is not to the provider itself."""
     for notice in ready.address_notices:
-        _print_progress(notice)
+        _print_to_stderr(notice)
 
 
-def _print_progress(text: str) -> None:
+def _print_to_stderr(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -33,7 +33,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     launch = Launch(
         working_folder(),
         environ,
-        options_from(args),
+        options_from(args, environ),
         resume=args.resume,
         attended=False,
         trust=args.trust,

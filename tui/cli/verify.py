@@ -20,7 +20,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     launch = Launch(
         working_folder(),
         environ,
-        options_from(args),
+        options_from(args, environ),
         attended=False,
         plan=args.plan,
         trust=args.trust,

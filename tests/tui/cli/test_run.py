@@ -92,7 +92,7 @@ def test_a_signal_ends_the_run_and_its_command(bench, number):
     [
         ("run hi", "No model is set"),
         ("run --model compat/m", "no prompt"),
-        ("run hi --model sonnet", "PROVIDER/MODEL"),
+        ("run hi --model qwen", "PROVIDER/MODEL"),
         ("run hi --model antropic/m", "Did you mean anthropic?"),
         ("run hi --model anthropic/m", "Set ANTHROPIC_API_KEY"),
         ("run hi --model compat/m", "--base-url"),
