@@ -29,7 +29,7 @@ from pilothouse.core.protocol.proof import Caution, CheckedBy, CheckSource, Comp
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.proof_state import CommandRun, Request
 
-_OPTIONAL_SOURCES: Final = ("project", "model", "earlier")
+_OPTIONAL_SOURCES: Final = ("project", "model", "earlier", "session")
 """If such a check may not run, the work is unchecked. Any other then fails."""
 
 

@@ -22,7 +22,7 @@ from pilothouse.core.proof.evidence import Evidence, Run, turned_green
 from pilothouse.core.proof.intent import Intent, is_among
 from pilothouse.core.protocol.proof import Caution, CheckSource
 
-FORGIVES_OLD_FAILURES: Final[tuple[CheckSource, ...]] = ("project", "earlier")
+FORGIVES_OLD_FAILURES: Final[tuple[CheckSource, ...]] = ("project", "earlier", "session")
 _MOST_NAMED: Final = 5
 _LONGEST_DIFF: Final = 6000
 

@@ -15,8 +15,11 @@ CautionKind = Literal[
     "needs_ignored_file",
     "not_compared",
 ]
-CheckSource = Literal["plan", "goal", "agent", "project", "model", "earlier"]
-"""`model` is the model's last test command, and `earlier` another of its own that had failures."""
+CheckSource = Literal["plan", "goal", "agent", "project", "model", "earlier", "session"]
+"""`model` is the model's last test command, and `earlier` another of its own that had failures.
+
+`session` is for a landing: a check that this session's verdict or an earlier landing rested on.
+"""
 SideRun = Literal["control", "before", "original_tests", "without_change", "without_ignored"]
 
 

@@ -37,6 +37,7 @@ _SOURCES: Final[dict[CheckSource, str]] = {
     "project": "the project",
     "model": "the model's last test run",
     "earlier": "an earlier test run",
+    "session": "a session's own verdict",
 }
 _MOST_FILES: Final = 50
 _MOST_TESTS: Final = 20

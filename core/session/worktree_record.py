@@ -34,6 +34,8 @@ class WorktreeRecord:
     """The commit at which the branch began."""
     landed_head: str = ""
     """The worktree's `HEAD` at the last landing. Commits up to it have landed."""
+    landed_at: float = 0.0
+    """When the work that the origin has was read, in Unix seconds. 0 after an undo."""
     folder: str = "."
     """Where the session works, from the root."""
     sessions: tuple[str, ...] = ()

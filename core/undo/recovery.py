@@ -75,6 +75,14 @@ def recover_transactions(
     return unfinished
 
 
+def recover_landing(store: CheckpointStore, sessions: Path, id: str) -> None:
+    """Clears up one landing, with nobody to tell. After an `OSError` it is left for a session."""
+    if transaction := _adopt(store, pending_folder(store) / f"{id}{INTENT_SUFFIX}"):
+        if not _is_logged(transaction.intent, sessions):
+            transaction.take_back()
+        transaction.close()
+
+
 def log_taking_back(journal: Journal, store: CheckpointStore, transaction_id: str) -> None:
     """Logs the reverse of each logged write of a transaction, if its file is as it was before."""
     last_writes = {

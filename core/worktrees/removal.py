@@ -12,6 +12,7 @@ import shutil
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 from pilothouse.core.base.errors import UserError
@@ -38,6 +39,13 @@ def has_unlanded_work(record: WorktreeRecord, environ: Mapping[str, str]) -> boo
         return _has_unlanded_files(record, environ)
     except (GitError, OSError):
         return True
+
+
+def ignored_work(record: WorktreeRecord, environ: Mapping[str, str]) -> list[str]:
+    """Returns the ignored files and folders written since it was made, apart from build output."""
+    with suppress(GitError, OSError):
+        return _newer_ignored_paths(record, environ)
+    return []
 
 
 def remove_session_worktree(
@@ -165,12 +173,23 @@ def _is_untouched(record: WorktreeRecord, environ: Mapping[str, str]) -> bool:
     if not places.is_complete(record):
         return True
     tree = Git.at(record.path, environ)
-    mark = places.ready_mark(record)
-    if mark.read_text() != record.base or tree.commit_of("HEAD") != record.start:
+    first_base = places.ready_mark(record).read_text()
+    if first_base != record.base or tree.commit_of("HEAD") != record.start:
         return False
+    return not _newer_ignored_paths(record, environ)
+
+
+def _newer_ignored_paths(record: WorktreeRecord, environ: Mapping[str, str]) -> list[str]:
+    tree = Git.at(record.path, environ)
     ignored = tree.paths("ls-files", "--others", "--ignored", "--directory", *EXCLUDES)
-    made_at = mark.stat().st_mtime_ns
-    return not any(_holds_newer_file(record.path / name, made_at) for name in ignored)
+    # Git also names a new folder that holds only ignored files, and then names those.
+    innermost = [
+        name
+        for name, following in zip_longest(ignored, ignored[1:], fillvalue="")
+        if not (name.endswith("/") and following.startswith(name))
+    ]
+    made_at = places.ready_mark(record).stat().st_mtime_ns
+    return [name for name in innermost if _holds_newer_file(record.path / name, made_at)]
 
 
 def _holds_newer_file(path: Path, made_at: int) -> bool:

@@ -7,6 +7,7 @@ docs/long-runs.md has the method. The seed picks the faults, but timing decides 
 """
 
 import argparse
+import fcntl
 import json
 import os
 import random
@@ -168,9 +169,11 @@ class Soak:
                     for number, fate in wave
                 ]
             ended = [landing.result() for landing in landings]
-            self.counts["half landing put back"] += self._states().count("in part")
-            self._land(first, None, 0)  # It brings nothing new, but puts back what a kill left.
-            states = self._states()
+            # What stands by for a killed landing holds this until the files are back.
+            (lock,) = self._bench.home.glob("checkpoints/*/landing.lock")
+            with lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                states = self._states()
             if "in part" in states:
                 self.problems.append(f"The landings are: {states}")
             for (number, _), has_ended in zip(wave, ended, strict=True):

@@ -6,7 +6,8 @@ The order of things:
 2. The sessions in the tree are told of the writes, so that none takes them for its own.
 3. The files are written in a transaction.
 4. The worktree's record is replaced, with the new base and the transaction's id. From this one
-   rename on, the change counts. After a crash before it, `undo/recovery.py` takes the files back.
+   rename on, the change counts. After a kill before it, `undo/standby.py` takes the files back at
+   once. After a power cut, the next session or landing does.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.landing.merge import Conflict
 from pilothouse.core.engine.landing.site import Site
+from pilothouse.core.session.store import LOG_NAME, note_activity
 from pilothouse.core.session.worktree_record import (
     WorktreeRecord,
     read_worktree_record,
@@ -37,6 +39,7 @@ from pilothouse.core.system.checkpoint_store import (
 from pilothouse.core.system.git import join_with_nuls, run_git
 from pilothouse.core.undo.activity import Activity
 from pilothouse.core.undo.file_states import make_step
+from pilothouse.core.undo.standby import standing_by
 from pilothouse.core.undo.transaction import Intent, Transaction
 from pilothouse.core.workspace.swaps import Differences, Swap, Swaps, write_differences
 
@@ -128,7 +131,14 @@ def _apply(site: Site, root: Path, before: Swaps, changes: Swaps, revise: Revise
 
     Activity(store.folder, site.session).tell_of_writes(steps)
     transaction = Transaction.of(store, site.session, "landing", steps)
-    transaction.apply(contents, private)
+    with standing_by(store, site.folder.parent, transaction.intent.id, site.lock):
+        transaction.apply(contents, private)
+        _save_record(site, transaction, revise)
+        transaction.close()
+    note_activity(site.folder / LOG_NAME)  # So that a board looks again.
+
+
+def _save_record(site: Site, transaction: Transaction, revise: Revise) -> None:
     id = transaction.intent.id
     try:
         record = revise(read_worktree_record(site.folder) or site.record, transaction.intent)
@@ -138,7 +148,6 @@ def _apply(site: Site, root: Path, before: Swaps, changes: Swaps, revise: Revise
         saved = read_worktree_record(site.folder)
         if saved is None or id not in saved.transactions:
             raise transaction.failure(f"Cannot write in {site.folder}", error) from None
-    transaction.close()
 
 
 def _store(store: CheckpointStore, file: Swap | None) -> str:

@@ -16,12 +16,17 @@ What always holds:
 import time
 from dataclasses import replace
 from functools import partial
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.checks.change import FileVersions
 from pilothouse.core.engine.landing.applying import apply, commit_base, obstacles
 from pilothouse.core.engine.landing.history import StoredLanding, save_landing
+from pilothouse.core.engine.landing.landed_checks import (
+    LandedChecks,
+    save_landed_checks,
+    uncommitted_landings,
+)
 from pilothouse.core.engine.landing.merge import merge, unresolved
 from pilothouse.core.engine.landing.outcome import LandingOutcome
 from pilothouse.core.engine.landing.proving import CheckTerms, prove
@@ -31,6 +36,14 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.undo.transaction import Intent
 
 MOST_ATTEMPTS: Final = 3
+
+
+class _Work(NamedTuple):
+    """What a session's worktree held at one moment."""
+
+    head: str
+    files: list[FileVersions]
+    read_at: float
 
 
 async def land_session(
@@ -43,50 +56,66 @@ async def land_session(
     async with open_site(launch, session, report) as site:
         if site.stored.state.in_turn:
             report("Warning: the session's last turn was cut off, so its work may be unfinished.")
-        head = await site.worktree_head()
-        work = await site.read_work()
+        read_at = time.time()
+        work = _Work(await site.worktree_head(), await site.read_work(), read_at)
         for attempt in range(MOST_ATTEMPTS):
             if attempt:
                 report("Files changed while the checks ran, so the merge is made and checked anew.")
-            if outcome := await _attempt(site, work, head, terms or CheckTerms()):
+            if outcome := await _attempt(site, work, terms or CheckTerms()):
                 return outcome
         origin = clean(str(site.record.origin))
         return LandingOutcome(session=site.session, origin=origin, status="kept_changing")
 
 
-async def _attempt(
-    site: Site, work: list[FileVersions], head: str, terms: CheckTerms
-) -> LandingOutcome | None:
+async def _attempt(site: Site, work: _Work, terms: CheckTerms) -> LandingOutcome | None:
     """Returns None if the origin changed while the checks ran."""
     origin = site.record.origin
-    outcome = partial(LandingOutcome, session=site.session, origin=clean(str(origin)))
+    outcome = partial(
+        LandingOutcome,
+        session=site.session,
+        origin=clean(str(origin)),
+        worktree=clean(str(site.record.path)),
+    )
     in_origin = await site.read_origin()
-    sides = site.sides(work, in_origin.files)
+    sides = site.sides(work.files, in_origin.files)
     merged = await merge(sides, site.scratch, site.env)
     changes = merged.differences_from(sides.ours)
     if conflicts := unresolved(sides) or merged.conflicts or obstacles(origin, changes):
         return outcome(status="conflict", conflicts=tuple(conflicts))
 
+    outcome = partial(outcome, left_behind=await site.ignored_work())
     result = outcome(status="nothing_new")
+    earlier = await uncommitted_landings(site)
+    passed: tuple[str, ...] = ()
     if changes:
         site.report(f"Merged {counted(len(changes), 'file')} with {origin} as it is now")
-        trial = await prove(site, sides.ours, changes, terms)
+        trial = await prove(site, sides.ours, changes, terms, earlier)
         in_origin_now = await site.read_origin()
-        if in_origin_now != in_origin or site.sides(work, in_origin_now.files) != sides:
+        if in_origin_now != in_origin or site.sides(work.files, in_origin_now.files) != sides:
             return None
         judged = partial(outcome, proof=trial.proof, reason=trial.reason)
         if not trial.may_land:
             return judged(status="failing", output=trial.output)
         result = judged(status="landed", files=tuple(map(clean, sorted(changes))))
+        passed = trial.own_commands
 
-    if work or head != (site.record.landed_head or site.record.start):
-        base = await commit_base(site, {file.path: file.new for file in work})
-        await apply(site, origin, sides.ours, changes, partial(_as_landed, site, base, head))
+    base = site.record.base
+    if work.files:
+        base = await commit_base(site, {file.path: file.new for file in work.files})
+    await apply(site, origin, sides.ours, changes, partial(_as_landed, site, base, work))
+    checks = LandedChecks(
+        session=site.session,
+        base=base,
+        folder=site.record.folder,
+        commands=passed,
+        files=result.files,
+    )
+    save_landed_checks(site, [*earlier, checks])
     return result
 
 
 def _as_landed(
-    site: Site, base: str, head: str, record: WorktreeRecord, intent: Intent
+    site: Site, base: str, work: _Work, record: WorktreeRecord, intent: Intent
 ) -> WorktreeRecord:
     landings = record.landings
     if intent.steps:
@@ -100,4 +129,6 @@ def _as_landed(
         )
         save_landing(site.folder, landing)
         landings += (intent.id,)
-    return replace(record, base=base, landed_head=head, landings=landings)
+    return replace(
+        record, base=base, landed_head=work.head, landed_at=work.read_at, landings=landings
+    )

@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.engine.landing.merge import Conflict
+from pilothouse.core.proof.rules import listed
 from pilothouse.core.protocol.base import Frozen
 from pilothouse.core.protocol.proof import Proof
 from pilothouse.core.session.proof_words import verdict_lines
@@ -30,6 +31,9 @@ class LandingOutcome(Frozen):
     output: str = ""
     """What the failing check printed."""
     handed_back: bool = False
+    worktree: str = ""
+    left_behind: tuple[str, ...] = ()
+    """What was written in the worktree, and stays there because git ignores it."""
 
     @property
     def succeeded(self) -> bool:
@@ -68,6 +72,11 @@ class LandingOutcome(Frozen):
             lines += verdict_lines(self.proof)
         if self.reason:
             lines.append(self.reason)
+        if self.left_behind:
+            lines.append(
+                f"Not landed, because git ignores it: {listed(self.left_behind)}. "
+                f"Copy what you need from {self.worktree}."
+            )
         return lines
 
 

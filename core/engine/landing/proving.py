@@ -1,12 +1,15 @@
 """Runs the verifier on an origin as it would be after a landing, without touching its files.
 
 - The checks run in a view of the origin, so they have its packages and its ignored files.
-- They are the session's plan's, the session's `--check` and the project's. A `check` option that is
-  given for the landing replaces them all.
+- They are the session's plan's, the session's `--check`, the project's, those that the session's
+  verdicts rested on, and those of earlier landings that are not committed yet. A `check` option
+  that is given for the landing replaces them all.
 - The change is judged against the origin as it is. So a test that fails there already does not
-  count against the work, unless a plan's check runs it.
+  count against the work, unless a plan's or a goal's check runs it.
 """
 
+import os
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -15,23 +18,35 @@ from time import monotonic
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
 from pilothouse.core.checks.change import Change, FileVersions
 from pilothouse.core.checks.execution import Sink, junit_results, run_and_read
+from pilothouse.core.checks.obligations import check_for
 from pilothouse.core.checks.project_check import AUTO, ProjectCheck
 from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, Execution
 from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.engine import verify
+from pilothouse.core.engine.landing.landed_checks import LandedChecks
 from pilothouse.core.engine.landing.site import Site
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.proof.intent import Intent
 from pilothouse.core.protocol.plans import Access
-from pilothouse.core.protocol.proof import Proof
+from pilothouse.core.protocol.proof import CheckSource, Proof
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.workspace.views import Swaps, TreeView, ViewError, best_method, open_view
 
 _FAILURE_OUTPUT_LENGTH: Final = 4000
+_MOST_OLDER_CHECKS: Final = 3
+_MOST_LANDED_CHECKS: Final = 8
+_SOURCES_AT_LANDING: Final[dict[CheckSource, CheckSource]] = {
+    "goal": "goal",
+    "agent": "agent",
+    "model": "session",
+    "earlier": "earlier",
+}
+"""For the checks of a verdict. Those of a plan or the project are chosen anew."""
 _NO_CHECK: Final = "No check ran on the merged tree. Give the project one with /check, or --check."
 _FAILS_ANYWAY: Final = (
     "The check fails without this work too, so it shows nothing. Mend that, give another with "
@@ -53,6 +68,8 @@ class Trial(NamedTuple):
     may_land: bool
     reason: str = ""
     output: str = ""
+    own_commands: tuple[str, ...] = ()
+    """The session's own checks that passed, which later landings are to pass too."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +104,17 @@ class _ViewRunner(CheckRunner):
         return self._views[rights]
 
 
-async def prove(site: Site, before: Swaps, changes: Swaps, terms: CheckTerms) -> Trial:
+async def prove(
+    site: Site, before: Swaps, changes: Swaps, terms: CheckTerms, earlier: Sequence[LandedChecks]
+) -> Trial:
     """`before` has the origin's version of each file in `changes`. Raises `UserError`."""
-    chosen = _choose_checks(site)
+    project = ProjectCheck(site.launch, site.settings, site.record.origin)
+    chosen = project.obligations() if project.is_from_option else _choose_checks(site, project)
     unapproved = [one for one in chosen if (one.source, one.approved) != ("plan", "person")]
     await verify.require_allowed(site.runner, unapproved, terms.access)
+    own_ids = {one.check.id for one in chosen if not one.check.id.startswith("project")}
+    of_landings = [] if project.is_from_option else _of_landings(site, earlier, chosen)
+    chosen += of_landings
     obligations = [verify.with_terms(one, terms.access, terms.timeout) for one in chosen]
     files = [FileVersions(path, before.get(path), changes[path]) for path in sorted(changes)]
 
@@ -108,7 +131,10 @@ async def prove(site: Site, before: Swaps, changes: Swaps, terms: CheckTerms) ->
 
     if proof.verdict == "failing":
         return Trial(
-            proof, may_land=False, output=verification.output_of_failure(_FAILURE_OUTPUT_LENGTH)
+            proof,
+            may_land=False,
+            reason=_whose_check_fails(proof, of_landings),
+            output=verification.output_of_failure(_FAILURE_OUTPUT_LENGTH),
         )
     if proof.verdict == "unchecked" and not all(check.ok for check in proof.checks):
         return Trial(
@@ -119,15 +145,16 @@ async def prove(site: Site, before: Swaps, changes: Swaps, terms: CheckTerms) ->
         )
     if shortfall := verify.shortfall(proof, site.settings):
         return Trial(proof, may_land=False, reason=shortfall)
-    return Trial(proof, may_land=True, reason="" if chosen else _NO_CHECK)
+    passed = tuple(
+        check.command
+        for check in proof.checks
+        if check.id in own_ids and (check.ok or (check.tests and check.tests.passed))
+    )
+    return Trial(proof, may_land=True, reason="" if chosen else _NO_CHECK, own_commands=passed)
 
 
-def _choose_checks(site: Site) -> list[Obligation]:
+def _choose_checks(site: Site, project: ProjectCheck) -> list[Obligation]:
     record = site.record
-    project = ProjectCheck(site.launch, site.settings, record.origin)
-    if project.is_from_option:
-        return project.obligations()
-
     state = site.stored.state
     of_session = _of_option(site, state.terms.restrictions.get("check") or (), record.origin)
     of_project = project.obligations()
@@ -141,9 +168,60 @@ def _choose_checks(site: Site) -> list[Obligation]:
         replace(one, check=one.check.model_copy(update={"id": f"session-{number}"}))
         for number, one in enumerate(of_session, 1)
     ]
+    chosen = (*_of_plan(state.plan_state), *of_session, *of_project, *_of_verdicts(site))
+    return [_in_origin(one, site) for one in chosen]
+
+
+def _of_verdicts(site: Site) -> list[Obligation]:
+    """Those of an older verdict may be out of date, so only the tests that they name count."""
+    *older, last = site.stored.verdict_checks or [()]
+    sources = {
+        check.command: _SOURCES_AT_LANDING[check.source]
+        for check in last
+        if check.source in _SOURCES_AT_LANDING
+    }
+    older_commands = dict.fromkeys(
+        check.command
+        for checks in reversed(older)
+        for check in checks
+        if check.source in _SOURCES_AT_LANDING and check.command not in sources
+    )
+    for command in list(older_commands)[:_MOST_OLDER_CHECKS]:
+        sources[command] = "earlier"
     return [
-        _in_origin(one, site) for one in (*_of_plan(state.plan_state), *of_session, *of_project)
+        Obligation(check_for(f"verdict-{number}", command, None), source, "flag")
+        for number, (command, source) in enumerate(sources.items(), 1)
     ]
+
+
+def _of_landings(
+    site: Site, landings: Sequence[LandedChecks], chosen: Sequence[Obligation]
+) -> list[Obligation]:
+    """Returns the latest of their checks that are not chosen already. Each id names its session."""
+    taken = {one.check.run for one in chosen}
+    obligations: list[Obligation] = []
+    for landing in reversed(landings):
+        way = os.path.relpath(f"/{landing.folder}", f"/{site.record.folder}")
+        for written in landing.commands:
+            command = written if way == "." else f"cd {shlex.quote(way)} && {written}"
+            if command not in taken:
+                taken.add(command)
+                check = check_for(f"{landing.session}/{len(obligations) + 1}", command, None)
+                obligations.append(Obligation(check, "session", "flag"))
+    if left_out := len(obligations[_MOST_LANDED_CHECKS:]):
+        site.report(f"Warning: the oldest checks of earlier landings are not run ({left_out}).")
+    return obligations[:_MOST_LANDED_CHECKS]
+
+
+def _whose_check_fails(proof: Proof, of_landings: Sequence[Obligation]) -> str:
+    ids = {one.check.id for one in of_landings}
+    for check in proof.checks:
+        if check.id in ids and not check.ok:
+            return (
+                f"`{one_line(check.command, 80)}` passed when {check.id.partition('/')[0]} landed, "
+                "whose work is not committed yet. If it no longer applies, land with --check CMD."
+            )
+    return ""
 
 
 def _of_option(site: Site, commands: Sequence[str], root: Path) -> list[Obligation]:

@@ -24,7 +24,7 @@ from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.engine.landing.merge import Sides
 from pilothouse.core.engine.terms import kept_options, with_options
 from pilothouse.core.engine.verify import open_runner, takes_our_output, without_questions
-from pilothouse.core.protocol.proof import TestsExcused
+from pilothouse.core.protocol.proof import CheckedBy, TestsExcused, Verified
 from pilothouse.core.session.log import is_live
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.state import State
@@ -43,6 +43,8 @@ from pilothouse.core.system.generated import holds_dependencies
 from pilothouse.core.system.git import GitError, run_git
 from pilothouse.core.undo.recovery import recover_transactions
 from pilothouse.core.undo.transaction import TransactionFailed
+from pilothouse.core.worktrees.git import Git
+from pilothouse.core.worktrees.removal import ignored_work
 
 _LOCK_NAME: Final = "landing.lock"
 _LOCK_POLL_SECONDS: Final = 0.05
@@ -57,6 +59,8 @@ class StoredSession:
 
     state: State
     excuses: list[TestsExcused]
+    verdict_checks: list[tuple[CheckedBy, ...]]
+    """Those of each verdict that had any, oldest first."""
     log_size: int
 
 
@@ -74,6 +78,8 @@ class Site:
     runner: CheckRunner
     """Its journal is thrown away."""
     report: Report
+    lock: int
+    """The descriptor of the origin's lock."""
 
     @property
     def session(self) -> str:
@@ -111,6 +117,11 @@ class Site:
             self.report(f"Warning: {clean(path)} is too large to land, and stays in the worktree.")
         await self.require_still_idle()
         return work
+
+    async def ignored_work(self) -> tuple[str, ...]:
+        """Returns what was written in the worktree, but cannot land because git ignores it."""
+        paths = await asyncio.to_thread(ignored_work, self.record, self.launch.environ)
+        return tuple(map(clean, paths))
 
     async def read_origin(self) -> ChangedFiles:
         """Returns how the origin differs from the base."""
@@ -170,11 +181,11 @@ async def open_site(launch: Launch, session: str, report: Report) -> AsyncIterat
     """`session` is an id, or part of one. Any failure of git or the disk becomes a `UserError`."""
     home = Home.find(launch.environ)
     folder = find_log(home.sessions, session).parent
-    origin = _require_record(folder).origin
+    origin = _require_record(folder, launch).origin
     lock = CheckpointStore(origin, home.checkpoints, {}).folder / _LOCK_NAME
     try:
-        async with _our_turn(lock, folder.name, report):
-            record = _require_record(folder)  # The landing ahead of ours may have changed it.
+        async with _our_turn(lock, folder.name, report) as held:
+            record = _require_record(folder, launch)  # The landing ahead may have changed it.
             stored = await asyncio.to_thread(_read_idle_session, folder, record)
             launch = _launch_in_origin(launch, record, stored.state)
             loaded = load_settings(launch, origin)
@@ -182,7 +193,7 @@ async def open_site(launch: Launch, session: str, report: Report) -> AsyncIterat
                 runner.journal.watchers.append(ProgressLines(report).show)
                 for warning in loaded.warnings_without_hooks:
                     runner.journal.notify(warning, "warning")
-                site = Site(folder, record, stored, launch, loaded.settings, runner, report)
+                site = Site(folder, record, stored, launch, loaded.settings, runner, report, held)
                 _recover(site)
                 yield site
     except GitError as error:
@@ -197,7 +208,7 @@ async def open_site(launch: Launch, session: str, report: Report) -> AsyncIterat
         ) from None
 
 
-def _require_record(folder: Path) -> WorktreeRecord:
+def _require_record(folder: Path, launch: Launch) -> WorktreeRecord:
     record = read_worktree_record(folder)
     if record is None and has_worktree_record(folder):
         raise UserError(
@@ -213,14 +224,23 @@ def _require_record(folder: Path) -> WorktreeRecord:
         raise UserError(f"The session came from {record.origin_cwd}, which is gone. Move it back.")
     if not (record.path / ".git").exists():
         raise UserError(
-            f"The session's worktree, {record.path}, has been removed. "
-            f"Look for its commits with: git log {record.branch}"
+            f"The session's worktree has been removed, so nothing can be landed or undone. "
+            f"{_where_the_work_is(folder.name, record, launch)}"
         )
     return record
 
 
+def _where_the_work_is(session: str, record: WorktreeRecord, launch: Launch) -> str:
+    tip = Git.at(record.origin, launch.environ).commit_of(f"refs/heads/{record.branch}")
+    if tip and tip not in (record.start, record.landed_head):
+        return f"Its commits are still there: git log {record.branch}"
+    if record.landings:
+        return f"What it landed is in {record.origin}. To take that back, use git or /diff there."
+    return f"To go on in a new worktree: pilothouse --resume {session}"
+
+
 @asynccontextmanager
-async def _our_turn(path: Path, session: str, report: Report) -> AsyncIterator[None]:
+async def _our_turn(path: Path, session: str, report: Report) -> AsyncIterator[int]:
     """Holds the lock. Its file names the holder, so that those who wait can say for whom."""
     make_private(path.parent)
     with path.open("a+b", buffering=0) as lock:
@@ -237,18 +257,21 @@ async def _our_turn(path: Path, session: str, report: Report) -> AsyncIterator[N
             await asyncio.sleep(_LOCK_POLL_SECONDS)
         lock.truncate(0)
         lock.write(session.encode())
-        yield
+        yield lock.fileno()
 
 
 def _read_session(log: Path) -> StoredSession:
     size = log.stat().st_size
     state = State()
     excuses = []
+    verdict_checks = []
     for entry in stored_entries(log):
         state.apply(entry)
         if isinstance(entry, TestsExcused):
             excuses.append(entry)
-    return StoredSession(state, excuses, size)
+        elif isinstance(entry, Verified) and entry.proof.checks:
+            verdict_checks.append(entry.proof.checks)
+    return StoredSession(state, excuses, verdict_checks, size)
 
 
 def _read_idle_session(folder: Path, record: WorktreeRecord) -> StoredSession:

@@ -12,6 +12,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.checks.git_change import read_version
 from pilothouse.core.engine.landing.applying import apply, commit_base, obstacles
 from pilothouse.core.engine.landing.history import StoredLanding, last_landing
+from pilothouse.core.engine.landing.landed_checks import forget_landed_checks
 from pilothouse.core.engine.landing.merge import Sides, merge
 from pilothouse.core.engine.landing.outcome import LandingOutcome
 from pilothouse.core.engine.landing.site import Report, Site, open_site
@@ -47,9 +48,12 @@ async def undo_landing(launch: Launch, session: str, report: Report) -> LandingO
 
         def as_undone(record: WorktreeRecord, _: Intent) -> WorktreeRecord:
             landings = record.landings[:-1]
-            return replace(record, base=base, landed_head=landing.head_before, landings=landings)
+            return replace(
+                record, base=base, landed_head=landing.head_before, landed_at=0.0, landings=landings
+            )
 
         await apply(site, origin, sides.ours, changes, as_undone)
+        forget_landed_checks(site, landing.base_after)
         files = tuple(map(clean, sorted(changes)))
         return LandingOutcome(
             session=site.session, origin=clean(str(origin)), status="undone", files=files

@@ -11,6 +11,9 @@ import pytest
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.landing.hand_back import update_worktree
 from pilothouse.core.engine.landing.land import MOST_ATTEMPTS, land_session
+from pilothouse.core.engine.landing.undo import undo_landing
+from pilothouse.core.session.worktree_record import read_worktree_record
+from pilothouse.core.worktrees.removal import remove_session_worktree
 from support.bench import eventually
 from support.landing import files_in, worker
 from support.script import bash, calls, check, plan, says, task, write
@@ -192,6 +195,49 @@ async def test_the_checks_of_a_finished_plan_and_of_the_project_both_run(shop):
     assert {one.source: one.ok for one in outcome.proof.checks} == {"plan": False, "project": True}
 
 
+async def test_the_check_that_a_verdict_rested_on_runs_on_the_merged_tree(shop):
+    command = f"{sys.executable} -m unittest discover -s mine -p '*_spec.py'"
+    spec = (
+        "import unittest\n\nclass Prices(unittest.TestCase):\n    def test_last(self):\n"
+        "        self.assertIn('line 8', open('prices').read())\n"
+    )
+    script = calls(write("mine/prices_spec.py", spec), bash(command)), says("Done.")
+    await shop.run(*script, worktree=True, approval="auto", sandbox=False)
+    shop.put("prices")
+    outcome = await land_session(shop.launch(sandbox=False), shop.log.parent.name, print)
+    assert outcome.status == "failing"
+    assert "test_last" in outcome.proof.failing[0]
+
+
+@pytest.mark.parametrize("then", ["commit", "undo"])
+async def test_an_earlier_landing_s_check_counts_while_its_work_is_uncommitted(shop, then):
+    first = worker(shop, "sh new/rule")
+    first.put("new/rule", "grep -q 'line 8' prices\n")
+    second = worker(shop)
+    second.put("prices")
+    await first.land()
+    failed = await second.land()
+    assert failed.status == "failing"
+    assert first.id in failed.reason
+    if then == "commit":
+        shop.commit_all()
+    else:
+        await first.undo()
+        shop.put("new/rule", "false\n")
+    assert (await second.land()).proof.checks == ()
+
+
+async def test_ignored_work_is_named_and_a_removed_worktree_points_at_no_lost_branch(shop):
+    script = calls(write("notes"), write("out/report.log"), write("__pycache__/a.pyc")), says("OK.")
+    await shop.run(*script, worktree=True)
+    outcome = await land_session(shop.launch(), shop.log.parent.name, print)
+    assert outcome.left_behind == ("out/report.log",)
+    assert "out/report.log" in outcome.details[-1]
+    remove_session_worktree(read_worktree_record(shop.log.parent), shop.environ)
+    with pytest.raises(UserError, match="What it landed is in"):
+        await undo_landing(shop.launch(), outcome.session, print)
+
+
 KILLED_AT = """
 import os, signal, sys
 from pilothouse.core.engine.landing import applying
@@ -210,7 +256,7 @@ main(["land", sys.argv[1]])
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
-async def test_after_a_kill_the_next_session_finds_the_origin_whole_or_untouched(shop, moment):
+async def test_a_kill_leaves_the_origin_whole_or_untouched_with_no_other_launch(shop, moment):
     session = worker(shop)
     session.put("notes")
     session.put("prices")
@@ -218,8 +264,8 @@ async def test_after_a_kill_the_next_session_finds_the_origin_whole_or_untouched
     command = [sys.executable, "-c", KILLED_AT, session.id, moment]
     killed = await asyncio.to_thread(subprocess.run, command, cwd=shop.root, env=shop.environ)
     assert killed.returncode == -signal.SIGKILL
-    async with shop.open():
-        assert files_in(shop.root) == (before if moment == "before" else files_in(session.tree))
+    await eventually(lambda: not list(shop.home.glob("checkpoints/*/pending/*")))
+    assert files_in(shop.root) == (before if moment == "before" else files_in(session.tree))
     assert (await session.land()).status == ("landed" if moment == "before" else "nothing_new")
 
 
