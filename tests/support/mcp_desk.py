@@ -16,7 +16,7 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, Re
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 BOOKING = {
     "type": "object",
@@ -90,6 +90,8 @@ class Desk:
         self.is_old = is_old
         self.authority = Authority() if has_sign_in else None
         self.sales = 0
+        self.next_response = None
+        """Takes the place of the answer to the next POST."""
         self._port = 0
 
     @property
@@ -128,6 +130,10 @@ class Desk:
             connection.transport.abort()
 
     async def _handle(self, scope, receive, send):
+        if self.next_response and scope.get("method") == "POST":
+            (status, body), self.next_response = self.next_response, None
+            await JSONResponse(body, status)(scope, receive, send)
+            return
         version = dict(scope.get("headers", ())).get(b"mcp-protocol-version", b"")
         is_refused = self.is_old and version.startswith(b"2026") and scope["path"] == "/mcp"
         await (Response(status_code=400) if is_refused else self._app)(scope, receive, send)

@@ -18,6 +18,8 @@ _Send = Callable[[str, str], None]
 _ROW_KEYS: Final = "123456789abcdefghijklmopqrstuvwxz"
 """Without y and n, which send and decline."""
 _LONGEST_VALUE: Final = 40
+_MOST_FIELDS_IN_SIGHT: Final = 4
+"""With more, a small screen may have no room for the last two rows."""
 _PASTE_HINT: Final = "The address at which your browser ended, even if the page did not load"
 
 
@@ -80,7 +82,10 @@ class _FormEditor:
         self._problem = question.problem
 
     def draw(self, width: int, palette: Palette) -> list[Line]:
-        return _draw_message(self._question.message, self._problem, width, palette)
+        message = self._question.message
+        if len(self._fields) > _MOST_FIELDS_IN_SIGHT:
+            message += "\ny sends the form, and n declines."
+        return _draw_message(message, self._problem, width, palette)
 
     def choices(self) -> list[Choice]:
         rows = []
@@ -118,8 +123,7 @@ class _FormEditor:
         try:
             value = field.read(given) if text else None
         except ValueError as error:
-            self._problem = f"{field.title}: {error}"
-            dialog.show_menu(chosen=self._fields.index(field))
+            self._show(dialog, self._fields.index(field), f"{field.title}: {error}")
         else:
             self._set(field, value, dialog)
 
@@ -141,14 +145,17 @@ class _FormEditor:
 
     def _set(self, field: FormField, value: FieldValue | None, dialog: QuestionDialog) -> None:
         self._values[field.name] = value
-        self._problem = ""
-        dialog.show_menu(chosen=self._fields.index(field) + 1)
+        self._show(dialog, self._fields.index(field) + 1)
+
+    def _show(self, dialog: QuestionDialog, row: int, problem: str = "") -> None:
+        self._problem = problem
+        dialog.show_menu(chosen=row)
+        dialog.show_new_body()
 
     def _submit(self, dialog: QuestionDialog) -> None:
         for index, field in enumerate(self._fields):
             if problem := _fault(field, self._values[field.name]):
-                self._problem = problem
-                dialog.show_menu(chosen=index)
+                self._show(dialog, index, problem)
                 return
         self._send("send", json.dumps(self._values, ensure_ascii=False))
 

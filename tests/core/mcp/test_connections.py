@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import stat
 import subprocess
 
@@ -125,6 +126,43 @@ async def test_http_comes_back_and_no_call_is_made_twice(bench, server, is_old):
         await desk.start()
         assert await output_of(session, server, use("sell")) == "sale 3"
         assert session.notices.count("is down") == 1
+
+
+async def test_only_a_status_that_proves_a_lost_session_has_the_call_sent_again(bench, server):
+    error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+    async with open_desk(is_old=True) as desk, bench.open(**at(desk)) as session:
+        await output_of(session, server, use("sell"))
+        desk.next_response = 400, {"jsonrpc": "2.0", "id": None, "error": error}
+        assert await output_of(session, server, use("sell")) == "sale 2"
+        desk.next_response = 504, "A proxy gave up."
+        assert "HTTP 504" in await output_of(session, server, use("sell"))
+        assert desk.sales == 2
+
+
+async def test_a_registered_client_signs_in_and_its_secret_needs_an_issuer(bench, server):
+    from mcp.shared.auth import OAuthClientInformationFull
+
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    oauth = {"client_id": "ours", "callback_port": port}
+    async with open_desk(has_sign_in=True) as desk:
+        desk.authority.clients["ours"] = OAuthClientInformationFull(
+            client_id="ours",
+            redirect_uris=[f"http://localhost:{port}/callback"],
+            token_endpoint_auth_method="none",
+        )
+        options = at(desk, oauth=oauth)
+        options["mcp"]["other"] = {"url": desk.url, "oauth": oauth | {"client_secret": "s"}}
+        async with bench.open(**options) as session:
+            session.send(SignInToServer(server="other"))
+            await session.until("notice", lambda notice: "oauth.issuer" in notice.text)
+            session.send(SignInToServer(server="desk"))
+            page = (await session.until("question_asked")).question.url
+            await browse(page)
+            await session.until("notice", lambda notice: "signed in" in notice.text)
+            desk.authority.access.clear()
+            assert await output_of(session, server, use("sell")) == "sale 1"
+        assert list(desk.authority.clients) == ["ours"]
 
 
 async def test_a_program_that_keeps_dying_is_started_only_so_often(bench):
