@@ -39,7 +39,6 @@ from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean_json, one_line
 from pilothouse.core.mcp import resources
-from pilothouse.core.mcp.elicitation import Elicitor
 from pilothouse.core.mcp.errors import (
     NotDeliveredError,
     RefusedError,
@@ -60,6 +59,7 @@ from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from pilothouse.core.mcp.connection import McpConnection
+    from pilothouse.core.mcp.elicitation import Elicitor
     from pilothouse.core.mcp.oauth import Account
 
 START_TIMEOUT: Final = 120.0
@@ -221,6 +221,8 @@ class ManagedServer:
 
     async def _request(self, request: _Request, seconds: float, asker: Asker | None) -> Json:
         """Raises `RefusedError` or `ToolError`."""
+        from pilothouse.core.mcp.elicitation import Elicitor  # Late, for a quick start.
+
         elicitor = Elicitor(self.name, asker, self._journal, self._environ)
         try:
             result = await self._deliver(request, seconds, elicitor)
@@ -248,7 +250,7 @@ class ManagedServer:
         cleaned: Json = clean_json(result)
         return cleaned
 
-    async def _deliver(self, request: _Request, seconds: float, elicitor: Elicitor) -> Json:
+    async def _deliver(self, request: _Request, seconds: float, elicitor: "Elicitor") -> Json:
         connection = await self.require_ready(START_TIMEOUT)
         with suppress(NotDeliveredError):
             return await self._requests.run(request(connection), seconds, elicitor.ask)
