@@ -12,6 +12,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.sending import CommandSender
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
+from pilothouse.core.engine.opening import open_journal_in_thread
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol import commands, connection
 from pilothouse.core.protocol.questions import Answer
@@ -158,7 +159,7 @@ async def open_session(
         worktree=worktree,
         detached=questions,
     )
-    engine = _start_engine(launch)
+    engine = await _start_engine(launch)
     session = Session(engine)
     server = SocketServer(engine, Home.find(launch.environ).sockets, owned=True)
     try:
@@ -175,9 +176,11 @@ async def open_session(
         await server.close()
 
 
-def _start_engine(launch: Launch) -> Engine:
+async def _start_engine(launch: Launch) -> Engine:
     try:
-        return Engine(launch)
+        may_make_worktree = launch.worktree or launch.resumes
+        journal = await open_journal_in_thread(launch) if may_make_worktree else None
+        return Engine(launch, journal=journal)
     except UserError as error:
         # The engine blames a bad option on its flag, but a script gave it in `settings`.
         raise UserError(re.sub(r"^--[\w-]+:", "settings:", str(error))) from None

@@ -53,7 +53,8 @@ class CardList:
         """Returns every live session and the latest `stored` others.
 
         Those that wait come first, the longest wait at the top. The other live ones follow, by
-        when they were started, so that they keep their places while they work.
+        when they were started, so that they keep their places while they work. Of the rest, those
+        with work to land come first.
         """
         cards = {card.id: card for card in self._live_cards()}
         stamps = (
@@ -69,12 +70,13 @@ class CardList:
         return sorted(cards.values(), key=_place_in_list)
 
     def stamp(self) -> object:
-        """Returns a value that changes when an engine starts, ends or writes its card.
+        """Returns a value that changes with each start, end, card and landing of a session.
 
         It costs far less than `cards`, but misses an engine that is killed.
         """
         running = sessions_with_sockets(self._sessions)
-        return {session: _stamp(f"{self._sessions}/{session}") for session in running}
+        folders = {session: _stamp(f"{self._sessions}/{session}") for session in running}
+        return folders, _stamp(f"{self._home.data}/{INDEX_NAME}")
 
     def count_waiting(self, *, besides: str = "") -> int:
         """Returns how many sessions wait for the person, leaving out the one with that id."""
@@ -161,4 +163,6 @@ def _stamp(path: str) -> _Stamp:
 def _place_in_list(card: SessionCard) -> tuple[int, float]:
     if card.state == "waiting":
         return 0, card.updated
-    return (1, -card.started) if card.live else (2, -card.updated)
+    if card.live:
+        return 1, -card.started
+    return (2 if card.landing == "to_land" else 3), -card.updated

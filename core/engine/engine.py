@@ -30,6 +30,7 @@ from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
+from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.presence import Presence, live_sessions
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
@@ -44,8 +45,13 @@ class Engine:
 
     outlives_us = False
 
-    def __init__(self, launch: Launch, model: Model | None = None) -> None:
-        """`model` replaces the one in the settings. Raises `UserError` if it cannot open."""
+    def __init__(
+        self, launch: Launch, model: Model | None = None, *, journal: Journal | None = None
+    ) -> None:
+        """`model` replaces the one in the settings. Raises `UserError` if it cannot open.
+
+        `journal` is from `open_journal_in_thread`, for the same launch.
+        """
         launch = settle(launch)
         self.launch = launch
         self._model = model
@@ -56,7 +62,7 @@ class Engine:
         # Judged here, so that a refused file leaves no empty session.
         if isinstance(self._plan, PlanFile) and not launch.resumes:
             require_checks_can_fail(self._plan.document)
-        self.journal = open_journal(launch, loaded.settings.worktree_links)
+        self.journal = journal or open_journal(launch, loaded.settings.worktree_links)
         self._takes_over = launch.revived and record_restart(self.journal, self._home)
         open_debug_log(self._home.debug_log, self.journal.redactor, debug=launch.debug)
         self._questions = Questions(self.journal, attended=launch.attended)

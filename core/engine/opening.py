@@ -1,5 +1,6 @@
 """Opens the journal of a new or a resumed session."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import recover
+from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.redaction import Redactor, known_secrets
 from pilothouse.core.engine.moving import follow_folder
@@ -20,7 +22,9 @@ from pilothouse.core.session.worktree_record import has_worktree_record
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.key_store import secrets_to_redact
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.loading import load_settings
 from pilothouse.core.system.files import Files
+from pilothouse.core.system.repository import find_root
 from pilothouse.core.workspace.jobs import end_lost_jobs
 
 CUT_OFF: Final = "Pilothouse ended in the middle of this turn."
@@ -76,6 +80,31 @@ def open_journal(launch: Launch, also_copied: Sequence[str] = ()) -> Journal:
     else:
         _close_what_a_crash_left_open(journal)
     return journal
+
+
+async def open_journal_in_thread(launch: Launch) -> Journal:
+    """For an event loop that has other work, as a worktree's packages can take long to copy."""
+
+    def settle_and_open() -> Journal:
+        settled = settle(launch)
+        settings = load_settings(settled, find_root(settled.cwd.resolve())).settings
+        return open_journal(settled, settings.worktree_links)
+
+    opening = asyncio.ensure_future(asyncio.to_thread(settle_and_open))
+    try:
+        return await uncancellable(opening)
+    except asyncio.CancelledError:
+        if opening.exception() is None:
+            await uncancellable(asyncio.to_thread(_abandon, opening.result(), launch))
+        raise
+
+
+def _abandon(journal: Journal, launch: Launch) -> None:
+    from pilothouse.core.engine.own_worktree import leave_worktree  # Late, for a quick start.
+
+    journal.close()
+    if journal.worktree:
+        leave_worktree(journal, launch.environ)
 
 
 def _worktree_owner(launch: Launch) -> Path | None:

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Final
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.protocol.base import Entry
 from pilothouse.core.protocol.cards import CardState, SessionCard
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Retrying
@@ -75,6 +76,10 @@ class CardKeeper:
         self._started = 0.0
         self._lines: tuple[int | None, int | None] = (0, 0)
         self._counted_to = 0
+        self._dated_change = self._last_change
+        self._changed_at = time.time() if self._dated_change else 0.0
+        self._seconds_worked = engine.journal.state.budget.seconds_worked
+        self._working_since = time.time() if engine.journal.state.in_turn else None
         self._rests_until = time.monotonic() + _SHORTEST_REST
         self._is_closing = False
         self._scopes: Scopes | None = None
@@ -122,7 +127,19 @@ class CardKeeper:
                 self.question = None
             case "result":
                 self._rests_until = 0.0
+        if isinstance(event, Entry):
+            self._keep_times(event.at)
         self._write_within(0 if event.type in _CHANGES_OF_STATE else _WRITE_SECONDS)
+
+    def _keep_times(self, now: float) -> None:
+        """The log alone cannot tell a wait for the server from the time that no engine ran."""
+        if self._working_since is not None:
+            self._seconds_worked += max(0.0, now - self._working_since)
+        is_working = self._journal.state.in_turn and not self.question
+        self._working_since = now if is_working else None
+        if self._last_change != self._dated_change:
+            self._dated_change = self._last_change
+            self._changed_at = now
 
     def _write_within(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
@@ -152,6 +169,10 @@ class CardKeeper:
             self._may_write = not cards.has_later_card(self._log)
             self._started = cards.started_at(self._log)
             earlier = cards.load_card(self._log)
+            if earlier:
+                self._seconds_worked = max(self._seconds_worked, earlier.card.working_seconds)
+            if earlier and earlier.counted_to == self._last_change:
+                self._changed_at = earlier.card.changed
             if earlier and earlier.card.added is not None:
                 self._lines = (earlier.card.added, earlier.card.removed)
                 self._counted_to = earlier.counted_to
@@ -199,7 +220,8 @@ class CardKeeper:
             removed=self._lines[1],
             verdict=_verdict_of(state),
             started=self._started,
-            working_seconds=state.budget.seconds_worked,
+            changed=self._changed_at,
+            working_seconds=self._seconds_worked,
             cost_usd=state.spend.cost_usd,
         )
 

@@ -46,6 +46,10 @@ class SessionCard(Frozen):
     """Lines, as `/diff` counts them for the session. None if they have not been counted."""
     removed: int | None = None
     verdict: ProofVerdict | None = None
+    changed: float = 0.0
+    """When its work on files last changed, or 0 if it has done none."""
+    landing: Literal["to_land", "landed"] | None = None
+    """Whether the work in its own worktree has changed since the last landing."""
     started: float = 0.0
     updated: float = 0.0
     """When its log was last written to."""

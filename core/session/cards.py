@@ -7,7 +7,7 @@ The rules:
   the card is made up from the log's two ends. So reading one never loads a whole log.
 - Whether a session is live comes from its engine's lock or its reviver's, which end with them.
   A session that is not live is never running or waiting, whatever its file says.
-- Its folder, project and worktree are looked up when it is read, as they change with no engine.
+- Its folder, project, worktree and landing are looked up on reading, as they change with no engine.
 """
 
 import json
@@ -55,7 +55,8 @@ def read_card(log: Path) -> SessionCard | None:
         stored = load_card(log)
         card = stored.card if stored else _blank_card(log)
         if not (stored and _is_current(stored, log, status, has_engine=has_engine)):
-            card = _with_ending(card, log)
+            # What the card has missed may have changed files.
+            card = _with_ending(card, log).model_copy(update={"changed": status.st_mtime})
         facts = {"id": log.parent.name, "live": has_engine, "updated": status.st_mtime}
         card = card.model_copy(update=facts | _place_of(log, card))
     except (OSError, ValueError):  # A damaged header may name a path that cannot be.
@@ -144,6 +145,10 @@ def _place_of(log: Path, card: SessionCard) -> dict[str, object]:
         place["branch"] = card.branch or clean(str(record.branch))
         if os.path.isdir(record.path):  # noqa: PTH112  `Path.is_dir` can raise.
             place["worktree"] = clean(str(record.path))
+        if card.changed > record.landed_at:
+            place["landing"] = "to_land" if place["worktree"] else None
+        elif record.landings:
+            place["landing"] = "landed"
     elif folder:
         place["project"] = clean(str(folder))
         with suppress(OSError):  # It may lie where we cannot look.

@@ -33,6 +33,10 @@ def count_work(cards: Sequence[SessionCard]) -> tuple[int, int]:
     return waiting, len(in_turn) - waiting
 
 
+def has_work_to_land(card: SessionCard) -> bool:
+    return card.landing == "to_land" and card.state not in IN_TURN_STATES
+
+
 def draw_title(
     project: Path | None, cards: Sequence[SessionCard], width: int, palette: Palette
 ) -> Line:
@@ -46,6 +50,8 @@ def draw_title(
         right.append(Segment(f" ? {waiting} waiting ", palette.chip(palette.warning)))
     if working:
         right.append(Segment(f" ▶ {working} working ", palette.accent))
+    if to_land := sum(1 for card in cards if has_work_to_land(card)):
+        right.append(Segment(f" ↓ {to_land} to land ", palette.accent))
     return spread(left, right, width)
 
 
@@ -65,6 +71,10 @@ def draw_details(card: SessionCard, width: int, palette: Palette) -> Line:
     facts = [span(moment, palette.named(tone))]
     if card.task != moment:
         facts.append(span(card.task, palette.text))
+    if has_work_to_land(card):
+        facts.append(span("has work to land", palette.accent))
+    elif card.landing == "landed":
+        facts.append(span("its work has landed", palette.muted))
     facts.append(span(card.branch or "", palette.code if card.worktree else palette.muted))
     facts.append(span("own worktree" if card.worktree else card.cwd, palette.muted))
     line = [Segment("  ")]

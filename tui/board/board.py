@@ -33,6 +33,7 @@ from pilothouse.tui.render.messages import Tone
 
 LOOK_SECONDS: Final = 0.5
 GLANCE_SECONDS: Final = 1.5
+NEWS_SECONDS: Final = 5.0
 _LOOKS_UNTIL_QUIET: Final = 6
 _GLANCES_PER_LOOK: Final = 10
 _PAGING_MARGIN: Final = 10
@@ -113,11 +114,19 @@ class Board:
         self._started_session = None
 
     def say(self, text: str, tone: Tone = "muted") -> None:
+        """Good news goes away by itself. A warning or an error stays until the next key."""
         self.message = Message(text, tone)
+        if tone == "muted":
+            asyncio.get_running_loop().call_later(NEWS_SECONDS, self._withdraw, self.message)
         if self.on_change:
             self.on_change()
         elif tone != "muted" and self._app.is_running:
             self._app.notify(printable(text), markup=False)
+
+    def _withdraw(self, message: Message) -> None:
+        if self.message is message:
+            self.message = None
+            self._show_change()
 
     def keep_problem(self, problem: str) -> None:
         """Has the next frame show it."""
@@ -228,7 +237,7 @@ class Board:
             success = "It gets your message after this run."
         else:
             success = "It gets your message at its next step."
-        self.say("Sending…")
+        self.message = Message("Sending…", "muted")
         self.send(card, Submit(text=text, follow_up=follow_up), success, typed=text)
 
     def start_run(self, prompt: str, *, in_worktree: bool) -> None:

@@ -66,6 +66,7 @@ _STATES: Final[dict[CardState, tuple[str, str]]] = {
     "over_budget": ("! Over budget", "warning"),
     "interrupted": ("■ Stopped", "muted"),
 }
+_LANDINGS: Final = {"to_land": ("↓ To land", "accent"), "landed": ("✓ Landed", "muted")}
 _VERDICT_TONES: Final = {
     "proved": "success",
     "checked": "success",
@@ -150,6 +151,8 @@ def title_of(card: SessionCard) -> str:
 
 def describe_state(card: SessionCard, now: float) -> tuple[str, str]:
     """Returns a label and its style. Each state has a mark of its own, for want of colour."""
+    if card.state == "done" and card.landing:
+        return _LANDINGS[card.landing]
     label, tone = _STATES[card.state]
     if card.state == "retrying" and card.retry_at and card.retry_at > now:
         seconds = math.ceil(card.retry_at - now)

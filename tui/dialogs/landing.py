@@ -20,6 +20,9 @@ from pilothouse.core.engine.landing.land import land_session
 from pilothouse.core.engine.landing.outcome import LandingOutcome
 from pilothouse.core.engine.landing.undo import undo_landing
 from pilothouse.core.protocol.commands import Submit
+from pilothouse.core.session.cards import read_card
+from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, fit, span, wrap
@@ -67,7 +70,9 @@ class LandingDialog(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
-            frame.border_title = Content(printable(f"Land {self._session}"))
+            card = read_card(Home.find(self._launch.environ).sessions / self._session / LOG_NAME)
+            name = f"“{card.title}”" if card and card.title else self._session
+            frame.border_title = Content(printable(f"Land {name}"))
             yield self._lines
 
     def on_mount(self) -> None:

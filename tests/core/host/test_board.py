@@ -10,6 +10,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
 from pilothouse.core.client.board import CardList, peek, send_once
 from pilothouse.core.engine.engine import Engine
+from pilothouse.core.engine.landing.land import land_session
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.changes import ListChanges
 from pilothouse.core.protocol.commands import Interrupt, Rename, SetMode, Submit, Undo
@@ -18,7 +19,7 @@ from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.cards import CARD_NAME, read_card
 from pilothouse.core.settings.home import Home
 from support.bench import Session, eventually
-from support.script import bash, call, calls, hangs, plan, says, task, write
+from support.script import Fails, bash, call, calls, hangs, plan, says, task, write
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -202,3 +203,28 @@ async def test_a_message_starts_a_session_again_and_nothing_else_does(bench):
     (row,) = json.loads(bench.command("sessions", "--json").stdout)
     assert (row["status"], row["branch"], row["worktree"]) == ("done", "main", None)
     assert {"cost_usd", "verdict"} <= row.keys()
+
+
+async def test_a_card_says_whether_the_latest_work_has_landed(bench):
+    bench.commit_all()
+    replies = calls(write("a")), says("Done."), says("Yes."), calls(write("b")), says("Done.")
+    async with hosted(bench, *replies, worktree=True) as (session, _):
+        await session.turn()
+        card = await card_when(bench, lambda card: card.landing == "to_land")
+        await land_session(bench.launch(), card.id, print)
+        await session.turn("Is it done?")
+    assert read_card(bench.log).landing == "landed"
+    async with hosted(bench, latest=True) as (session, _):
+        await card_when(bench, lambda card: card.live and card.landing == "landed")
+        await session.turn()
+    assert read_card(bench.log).landing == "to_land"
+
+
+async def test_the_wait_for_a_server_still_counts_once_the_run_is_stopped(bench):
+    async with hosted(bench, Fails(503), detached=True, max_retries=0) as (session, _):
+        session.send(Submit(text="go"))
+        began = await session.until("turn_started")
+        await session.until("retrying")
+        session.send(Interrupt())
+        result = await session.until("result")
+    assert read_card(bench.log).working_seconds == pytest.approx(result.at - began.at, abs=1e-4)

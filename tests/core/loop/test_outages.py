@@ -5,9 +5,18 @@ from types import SimpleNamespace
 import pytest
 
 from pilothouse.core.loop import outages
-from pilothouse.core.protocol.commands import Compact, Interrupt, RetryNow, SetModel, Submit
+from pilothouse.core.protocol.agents import Goal
+from pilothouse.core.protocol.commands import (
+    Compact,
+    Interrupt,
+    RetryNow,
+    Schedule,
+    SetGoal,
+    SetModel,
+    Submit,
+)
 from pilothouse.core.providers.failures import ProviderError
-from support.script import Fails, calls, child, delegate, says, words
+from support.script import Fails, calls, child, delegate, says, words, write
 
 DOWN = Fails(503)
 pytestmark = pytest.mark.settings(max_retries=0)
@@ -173,3 +182,17 @@ async def test_the_wait_does_not_use_up_a_subagent_s_time(bench, server, monkeyp
         await session.until("result")
     assert session.ends["a"].text == "Found."
     assert not any("is extended" in log.read_text() for log in bench.home.rglob("*.jsonl"))
+
+
+async def test_a_goal_waits_out_an_outage_in_its_first_cycle(bench, short_pauses):
+    bench.server.child("make it", DOWN, calls(write("a")), DOWN, DOWN, says("Made."))
+    async with bench.open(detached=True, approval="auto") as session:
+        session.send(SetGoal(goal=Goal(text="make it", until="test -e a")))
+        assert (await session.until("result")).status == "done"
+    assert session.verdicts == {"c1-1": "ok"}
+
+
+async def test_a_scheduled_run_waits_out_an_outage_on_one_step_of_its_budget(bench, short_pauses):
+    async with bench.open(DOWN, DOWN, says("Back."), detached=True, max_steps=1) as session:
+        session.send(Schedule(work=Submit(text="tidy"), at=time.time()))
+        assert (await session.until("result")).status == "done"

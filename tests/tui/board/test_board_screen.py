@@ -147,16 +147,24 @@ async def test_a_long_list_is_paged_and_a_key_is_refused_on_a_row_that_has_slid(
             assert "To Job" not in person.screen
 
 
-async def test_a_worktree_s_work_is_landed_after_a_yes(bench):
+async def test_a_worktree_s_work_is_landed_after_a_yes(bench, monkeypatch):
     bench.put("README.md")
     bench.commit_all()
     await bench.use(write("report"), worktree=True)
+    monkeypatch.setattr("pilothouse.tui.board.board.NEWS_SECONDS", 0.01)
     async with at_the_board(bench) as person:
+        await person.sees("1 to land")
+        board = person.pilot.app.board
+        board.say("The run has begun.")
+        await eventually(lambda: board.message is None)
         await person.press("l")
         await person.sees("in shop?")
         assert not (bench.root / "report").exists()
         await person.press("y")
         await person.sees("Landed 1 file")
+        assert "“" in person.pilot.app.screen.query_one(".frame").border_title
+        await person.press("escape")
+        await person.sees("its work has landed")
     assert (bench.root / "report").exists()
 
 
@@ -168,7 +176,7 @@ def test_the_command_starts_no_engine_but_that_of_a_new_run_in_a_worktree(bench)
         terminal.shows("There are no sessions in")
         assert not list(bench.home.glob("sockets/*"))
         terminal.type("nAdd the report\r")
-        terminal.shows("✓ Done")
+        terminal.shows("↓ To land")
         terminal.shows("own worktree")
         assert not (bench.root / "report").exists()
         wait_for(lambda: not list(bench.home.glob("sockets/*")))
