@@ -14,7 +14,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.plugin_access import use_plugins
-from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
+from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace, claude_paths
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.instructions import Instructions
@@ -126,6 +126,24 @@ def assemble(
         small_role=system_prompt(workspace.files.cwd, small=True) + appended,
         tools=_tools(launch, shared, journal),
     )
+
+
+def use_extensions(
+    runtime: Runtime, launch: Launch, loaded: LoadedSettings, extensions: Extensions
+) -> None:
+    """Puts a new reading of the user's files in the places where `assemble` put the first."""
+    shared = runtime.shared
+    workspace = runtime.workspace
+    use_plugins(workspace, loaded.plugins, instead_of=shared.plugins)
+    workspace.layout.claude_paths[:] = claude_paths(launch, loaded.claude_hooks)
+    shared.plugins = loaded.plugins
+    shared.instructions = extensions.instructions
+    shared.skill_library = extensions.skill_library
+    shared.pool.definitions = extensions.definitions
+    shared.claude_hooks = _session_hooks(loaded, workspace.project_root, runtime.journal)
+    skills = extensions.skill_library.skills
+    runtime.toolbox.replace(SkillTool.name, SkillTool(skills) if skills else None)
+    runtime.follow_shared_parts()
 
 
 async def disassemble(runtime: Runtime) -> None:

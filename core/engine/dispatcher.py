@@ -41,7 +41,7 @@ from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import changes, commands, comments, shipping
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
-from pilothouse.core.protocol.inventory import ShowInventory
+from pilothouse.core.protocol.inventory import Reload, ShowInventory
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.protocol.project import ShowProject
@@ -109,6 +109,8 @@ class Dispatcher:
     ) -> None:
         settings = loaded.settings
         self._launch = launch
+        self._loaded = loaded
+        self._reloading = asyncio.Lock()
         self._journal = journal
         self._publish_ready = publish_ready
         self._models = ModelChoice(launch, settings, journal, model, publish_ready)
@@ -133,14 +135,7 @@ class Dispatcher:
             runtime, before_turn=self._before_turn, after_turns=self._after_turns
         )
         self._keep_awake = KeepAwake(runtime, launch.environ)
-        self._attention_hooks = AttentionHooks(runtime.hooks, journal)
-        self.session_hooks: SessionEvents | None = None
-        if runtime.claude_hooks:
-            from pilothouse.core.loop.claude import session  # Late: few have any.
-
-            self.session_hooks = session.SessionEvents(
-                runtime.claude_hooks, attended=launch.attended
-            )
+        self._watch_for_hooks()
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
 
@@ -161,7 +156,20 @@ class Dispatcher:
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
 
+    def _watch_for_hooks(self) -> None:
+        runtime = self.runtime
+        self._attention_hooks = AttentionHooks(runtime.hooks, self._journal)
+        self.session_hooks: SessionEvents | None = None
+        if runtime.claude_hooks:
+            from pilothouse.core.loop.claude import session  # Late: few have any.
+
+            self.session_hooks = session.SessionEvents(
+                runtime.claude_hooks, attended=self._launch.attended
+            )
+
     async def _before_turn(self) -> None:
+        async with self._reloading:
+            pass  # A turn that starts during a reload waits for it.
         await self.runtime.workspace.recorder.wait_for_restore()  # A schedule skips the queue.
         if self._journal.worktree and (command := self.runtime.settings.worktree_setup):
             from pilothouse.core.engine.worktree_setup import set_up_worktree  # Late: it is rare.
@@ -204,6 +212,7 @@ class Dispatcher:
             commands.SaveTheme: self._session.save_theme,
             commands.FindFiles: self._session.find_files,
             commands.ShowContext: self._session.show_context,
+            Reload: self._reload,
             ShowInventory: self._show_inventory,
             ShowProject: partial(show_project, self.runtime),
             commands.DecideDraft: self._plans.decide_draft,
@@ -290,6 +299,10 @@ class Dispatcher:
         work = partial(self._handle_and_reply, command)
         if isinstance(command, commands.RunShell | SignInToServer):  # An interrupt ends these.
             self._shells.start(work(), command.type)
+        elif isinstance(command, Reload):
+            # Beside the queue, so that an interrupt can withdraw its question.
+            self._shells.start(work(), command.type)
+            await asyncio.sleep(0)  # It has read the files before the next command is handled.
         elif isinstance(command, shipping.SlowShipCommand):
             self._ship.tasks.start(work(), command.type)
         elif isinstance(command, _QUERIES):
@@ -350,10 +363,32 @@ class Dispatcher:
         if unfinished := self._handlers[type(command)](command):
             await unfinished
 
+    async def _reload(self, _command: Reload) -> None:
+        from pilothouse.core.engine import reloading  # Late: it is rare.
+
+        self._runner.require_idle()
+        async with self._reloading:
+            await reloading.Reload(self._launch, self.runtime, self._loaded).run(self._use_settings)
+        self._publish_ready()
+
+    async def _use_settings(self, loaded: LoadedSettings) -> None:
+        self._loaded = loaded
+        attention_hooks = self._attention_hooks
+        session_hooks = self.session_hooks
+        self._watch_for_hooks()
+        try:
+            await self.servers.use(loaded.settings.mcp)
+            if session_hooks:
+                await session_hooks.before_turn()  # What they said at the start must not be lost.
+        finally:
+            await attention_hooks.close()
+            if session_hooks:
+                await session_hooks.close()
+
     def _show_inventory(self, command: ShowInventory) -> None:
         from pilothouse.core.engine.inventory_report import show_inventory  # Late: it is rare.
 
-        show_inventory(self.runtime, command)
+        show_inventory(self.runtime, self.servers, command)
 
     def _hand_back(self, text: str) -> None:
         if text:

@@ -77,7 +77,7 @@ async def examine(launch: Launch, *, everything: bool = False) -> AsyncIterator[
                 yield Diagnosis("warning", "files", entry.text)
         async for diagnosis in _examine_session(launch, engine.dispatcher):
             yield diagnosis
-        for diagnosis in _inventory(engine.dispatcher.runtime, everything=everything):
+        for diagnosis in _inventory(engine.dispatcher, everything=everything):
             yield diagnosis
     finally:
         await engine.close()
@@ -106,8 +106,8 @@ async def _examine_session(launch: Launch, dispatcher: Dispatcher) -> AsyncItera
         yield _server(server)
 
 
-def _inventory(runtime: Runtime, *, everything: bool) -> Iterator[Diagnosis]:
-    shown = report(runtime, everything=everything)
+def _inventory(dispatcher: Dispatcher, *, everything: bool) -> Iterator[Diagnosis]:
+    shown = report(dispatcher.runtime, dispatcher.servers, everything=everything)
     for kind in shown.used:
         separator = "\n" if everything else ", "
         start = "\n" if everything else " "

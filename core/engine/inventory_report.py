@@ -6,13 +6,14 @@ one reason share a line.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, get_args
 
 from pilothouse.core.base.inventory import Cause, Item
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.mcp.servers import McpServers, describe_server
 from pilothouse.core.protocol.inventory import InventoryShown, ShowInventory, Unused, UsedKind
 from pilothouse.core.settings.plugins.plugin import Plugin
 
@@ -60,18 +61,28 @@ def places_of(runtime: Runtime) -> Places:
     return Places(workspace.files.root, workspace.layout.home, runtime.shared.plugins)
 
 
-def show_inventory(runtime: Runtime, command: ShowInventory) -> None:
-    shown = report(runtime, everything=command.everything)
+def show_inventory(runtime: Runtime, servers: McpServers, command: ShowInventory) -> None:
+    shown = report(runtime, servers, everything=command.everything)
     runtime.journal.publish(shown.model_copy(update={"ticket": command.ticket}))
 
 
-def report(runtime: Runtime, *, everything: bool) -> InventoryShown:
-    items = list(runtime.journal.inventory)
+def report(runtime: Runtime, servers: McpServers, *, everything: bool) -> InventoryShown:
+    items = [_with_state(item, servers) for item in runtime.journal.inventory]
     places = places_of(runtime)
     return InventoryShown(
         used=describe_used(items, places, everything=everything),
         unused=describe_unused(items, places),
     )
+
+
+def _with_state(item: Item, servers: McpServers) -> Item:
+    """The settings note a server as used, but it may have failed since."""
+    server = servers.all.get(item.name)
+    if item.kind != "MCP server" or item.cause or server is None or server.state == "ready":
+        return item
+    cause: Cause = "broken" if server.state == "failed" else "waiting"
+    reason = f"Its state: {describe_server(server)}. /mcp shows the servers, and can restart one."
+    return replace(item, cause=cause, reason=reason)
 
 
 def describe_used(

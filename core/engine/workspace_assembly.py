@@ -93,7 +93,7 @@ def build_workspace(
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),
         git_config_files=user_config_files(launch.environ, tilde),
-        claude_paths=tuple(_claude_paths(launch, claude_hooks or HookSet())),
+        claude_paths=list(claude_paths(launch, claude_hooks or HookSet())),
     )
     files = Files(cwd, root, user_home(launch.environ))
     if origin:
@@ -113,7 +113,7 @@ def build_workspace(
     )
 
 
-def _claude_paths(launch: Launch, hook_set: HookSet) -> Iterator[HookPath]:
+def claude_paths(launch: Launch, hook_set: HookSet) -> Iterator[HookPath]:
     for file in claude_settings_files(launch.environ, Path()):
         yield HookPath(file, "holds the person's rules and hooks", is_gits=False, is_closed=True)
     if not hook_set.hooks:

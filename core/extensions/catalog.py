@@ -61,9 +61,16 @@ class Catalog:
         """Each is None if the agent lacks the tool that uses it."""
         self._library = library
         self._definitions = definitions
+        self._window = 0
         self._fitted_to: tuple[object, ...] = ()
         self.skills = Listing()
         self.agents = Listing()
+
+    def use(self, library: SkillLibrary, definitions: AgentDefinitions) -> None:
+        """Lists these instead, for the same window."""
+        self._library = library
+        self._definitions = definitions
+        self.fit_to(self._window)
 
     @property
     def is_cut(self) -> bool:
@@ -71,6 +78,7 @@ class Catalog:
 
     def fit_to(self, window: int) -> bool:
         """Makes the lists for a window of so many tokens. Returns whether they have changed."""
+        self._window = window
         budget = min(MOST_BYTES, max(_LEAST_BYTES, window // _WINDOW_TOKENS_FOR_EACH_BYTE))
         skills = self._skill_entries()
         agents = self._agent_entries()

@@ -79,7 +79,7 @@ class Compactor:
         self._budget = budget
         self._outage_wait = outage_wait
         self._uses_model = uses_model
-        self._hooks = hooks
+        self.hooks = hooks
         self._requested: Compact | None = None
 
     def request(self, command: Compact) -> None:
@@ -158,7 +158,7 @@ class Compactor:
         if not self._gains_enough(kept_tokens + text_tokens(trial)):
             return False
         asked = None if wishes is _UNASKED else wishes
-        if self._hooks and (reason := await self._hooks.before_compaction(asked)):
+        if self.hooks and (reason := await self.hooks.before_compaction(asked)):
             self._journal.notify(f"A hook blocks the compaction: {reason}", "warning")
             return asked is not None  # The person has been told why.
 
@@ -176,8 +176,8 @@ class Compactor:
             usage=account.usage,
             cost_usd=model.cost(account.usage) if account.usage.input_tokens else 0.0,
         )
-        if self._hooks:
-            await self._hooks.after_compaction(asked, summary)
+        if self.hooks:
+            await self.hooks.after_compaction(asked, summary)
         return True
 
     def _cut_point(self, turns_to_keep: int | None) -> int:

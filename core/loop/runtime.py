@@ -1,8 +1,8 @@
 """The parts that one agent's turns work with, and the one function that puts them together.
 
-A runtime is complete when `build_runtime` returns, and no field changes afterwards. It holds parts,
-never results: what has happened is in `state`. Only the functions that drive a turn take the whole
-runtime. A part is given just the other parts that it needs.
+A runtime is complete when `build_runtime` returns, and only a reload replaces a field, between
+turns. It holds parts, never results: what has happened is in `state`. Only the functions that drive
+a turn take the whole runtime. A part is given just the other parts that it needs.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -75,7 +75,7 @@ class PlanApprovals:
         return approved
 
 
-@dataclass(frozen=True)
+@dataclass
 class SharedParts:
     """What all the agents of a session have in common."""
 
@@ -109,7 +109,7 @@ class Lineage:
     """Its parent's model is there to hear from it, as it is not in a workflow or a review."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runtime:
     """One agent: the main one, or a sub-agent."""
 
@@ -227,6 +227,18 @@ class Runtime:
         self.choose_prompt(model)
         await self.window.fit_to(model)
 
+    def follow_shared_parts(self) -> None:
+        """Makes anew what `build_runtime` made of the user's files, after a reload."""
+        shared = self.shared
+        self.hooks = Hooks(shared.settings.hooks, self.workspace, self.journal, self.journal, None)
+        self.claude_hooks = _claude_hooks(shared, self.guard, self.hooks, None)
+        self.compactor.hooks = self.claude_hooks
+        earlier = self.standing_prompt
+        self.standing_prompt = _standing_prompt(shared, *earlier.roles)
+        self.standing_prompt.is_small = earlier.is_small
+        self.catalog.use(shared.skill_library, shared.pool.definitions)
+        self.offer_tools("agents", shared.make_agent_tools(self))
+
     def measure_preamble(self) -> None:
         self.window.meter.preamble = preamble_tokens(self.system_prompt, self.toolbox.specs)
 
@@ -335,4 +347,5 @@ def _standing_prompt(shared: SharedParts, role: str, small_role: str) -> Standin
         full="\n\n".join(filter(None, sections)),
         small="\n\n".join(filter(None, [small_role, instructions])),
         left_out=left_out,
+        roles=(role, small_role),
     )

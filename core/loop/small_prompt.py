@@ -26,6 +26,8 @@ class StandingPrompt:
     small: str
     left_out: list[Path]
     """The instruction files that the small one only names."""
+    roles: tuple[str, str] = ("", "")
+    """What the full one and the small one start with."""
     is_small: bool = False
 
     @property

@@ -41,12 +41,32 @@ class McpServers:
         self._offer_tools = offer_tools
         self._on_listed = on_listed
         self._waited = False
-        self.all: dict[str, ManagedServer] = {}
-        for name in sorted(settings):
+
+        def make_server(name: str) -> ManagedServer:
             log = Home.find(environ).logs / f"mcp-{plain_name(name)}.log"
-            self.all[name] = ManagedServer(
-                name, settings[name], environ, http, workspace, journal, log, self._offer
+            return ManagedServer(
+                name, self._settings[name], environ, http, workspace, journal, log, self._offer
             )
+
+        self._make_server = make_server
+        self.all = {name: make_server(name) for name in sorted(settings)}
+
+    async def use(self, settings: Mapping[str, McpServer]) -> None:
+        """Changes over to other settings. A server whose own are the same goes on undisturbed."""
+        if settings == self._settings:
+            return
+        same = {name for name in self.all if settings.get(name) == self._settings[name]}
+        await asyncio.gather(*(self.all[name].stop() for name in self.all.keys() - same))
+        self._settings = settings
+        self.all = {
+            name: self.all[name] if name in same else self._make_server(name)
+            for name in sorted(settings)
+        }
+        self._offer()
+        for name in settings.keys() - same:
+            if settings[name].enabled:
+                self.all[name].start()
+        self._waited = False
 
     def start(self) -> None:
         for name, server in self.all.items():

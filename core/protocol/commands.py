@@ -13,7 +13,7 @@ from pilothouse.core.protocol.base import Approval, Mode, Ticketed
 from pilothouse.core.protocol.budgets import Resource
 from pilothouse.core.protocol.changes import ChangesCommand
 from pilothouse.core.protocol.comments import CommentCommand
-from pilothouse.core.protocol.inventory import ShowInventory
+from pilothouse.core.protocol.inventory import Reload, ShowInventory
 from pilothouse.core.protocol.project import ShowProject
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.protocol.retrying import RetryNow
@@ -346,6 +346,7 @@ Command = (
     | ShowContext
     | ShowProject
     | ShowInventory
+    | Reload
     | RemoveWorktree
     | ShowServers
     | SignInToServer

@@ -184,6 +184,10 @@ class ReviewQuestion(Frozen):
     choices: tuple[str, ...] = ("no", "1", "2", "3", "until")
 
 
+WIDENINGS: Final = "What would change"
+"""At a reload, this entry of `TrustQuestion.files` lists all that would let more happen."""
+
+
 class TrustQuestion(Frozen):
     """Asks whether to use the configuration files that came with the project."""
 

@@ -71,7 +71,7 @@ class SandboxLayout:
     """The user's and the system's."""
     origins: tuple[Path, ...] = ()
     """For a worker's worktree: the trees that its changes are merged into."""
-    claude_paths: tuple[HookPath, ...] = ()
+    claude_paths: list[HookPath] = field(default_factory=list, compare=False)
     """Claude Code's settings, and what its hooks run. A relative path is from the root."""
     adjustments: tuple[Callable[[list[Mount]], list[Mount]], ...] = ()
 

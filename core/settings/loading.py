@@ -36,6 +36,7 @@ from pilothouse.core.settings.foreign import (
 )
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.noting import note_layer, note_servers
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Settings
@@ -54,6 +55,7 @@ _ENVIRONMENT_SETTINGS: Final = (
     "theme",
     "context_window",
 )
+_OPTIONS: Final = "the command line"
 _CONCATENATED_LISTS: Final = ("allow", "ask", "deny", "paths", "pass_env", "hooks", "plugin_dir")
 _MERGED_TABLES: Final = ("providers", "models", "projects", "keys", "mcp")
 
@@ -75,6 +77,12 @@ class LoadedSettings:
     claude_hooks: HookSet = field(default_factory=HookSet)
     ignored: tuple[str, ...] = ()
     """Those of `untrusted` that no earlier trust covers."""
+    project_files: dict[str, str] = field(default_factory=dict)
+    """The text of each project file that needs trust, whether or not it has it."""
+
+    @property
+    def uses_project_files(self) -> bool:
+        return any(name not in self.ignored for name in self.project_files)
 
     @property
     def warnings(self) -> list[str]:
@@ -134,14 +142,23 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     problems: list[str] = []
     inventory = Inventory()
     claude = claude_servers(launch.environ, [root, launch.cwd.resolve()], inventory, problems)
-    layers = [{"mcp": claude.servers}, _toml_layer(home.settings)]
+    layers = [
+        {"mcp": claude.servers},
+        note_layer(_toml_layer(home.settings), home.settings, inventory),
+    ]
     layers += claude_restrictions(launch.environ, root, launch.cwd.resolve(), inventory, problems)
     if trusted and PROJECT_SERVERS in files:
-        layers.append(claude.adjust(_mcp_json_layer(root / PROJECT_SERVERS, problems)))
+        layer = claude.adjust(_mcp_json_layer(root / PROJECT_SERVERS, problems, inventory))
+        layers.append(note_layer(layer, root / PROJECT_SERVERS, inventory))
     if trusted and PROJECT_SETTINGS in files:
-        layers.append(_toml_layer(root / PROJECT_SETTINGS))
+        layer = _toml_layer(root / PROJECT_SETTINGS)
+        layers.append(note_layer(layer, root / PROJECT_SETTINGS, inventory))
+    for name in PROJECT_FILES:
+        if name in ignored:
+            reason = "This folder is not trusted. Use /reload, or start with --trust."
+            inventory.not_used("settings file", name, root / name, "untrusted", reason)
     layers.append(_environment_layer(launch.environ))
-    layers.append(options_layer(launch.options))
+    layers.append(note_layer(options_layer(launch.options), _OPTIONS, inventory))
 
     settings = _merge_layers(layers)
     plugins = _plugins(launch, settings, root, inventory, trusted=trust.claude_settings)
@@ -154,6 +171,8 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
         claude_hooks = load_hooks(
             launch.environ, root, plugins, inventory, problems, trusted=trust.claude_settings
         )
+    files_in_order = (home.settings, root / PROJECT_SERVERS, root / PROJECT_SETTINGS, _OPTIONS)
+    note_servers(settings, inventory, [str(source) for source in files_in_order])
 
     return LoadedSettings(
         settings=settings,
@@ -163,6 +182,7 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
         claude_hooks=claude_hooks,
         problems=tuple(problems),
         plugins=plugins,
+        project_files=files,
         items=tuple(inventory),
     )
 
@@ -227,12 +247,13 @@ def _toml_layer(path: Path) -> Layer:
     return validate_layer(values, str(path), text)
 
 
-def _mcp_json_layer(path: Path, problems: list[str]) -> Layer:
+def _mcp_json_layer(path: Path, problems: list[str], inventory: Inventory) -> Layer:
     try:
         text = read_plain(path)
         listed_servers = parse_mcp_servers(text, str(path))
     except UserError as error:
         problems.append(f"Its MCP servers are left out. {error}")
+        inventory.not_used("settings file", path.name, path, "broken", str(error))
         return {"mcp": {}}
     servers: Layer = {}
     for name, fields in listed_servers.items():
@@ -240,6 +261,7 @@ def _mcp_json_layer(path: Path, problems: list[str]) -> Layer:
             servers |= validate_layer({"mcp": {name: fields}}, str(path), text)["mcp"]
         except UserError as error:
             problems.append(f"An MCP server is left out. {error}")
+            inventory.not_used("MCP server", name, path, "broken", str(error))
     return {"mcp": servers}
 
 

@@ -61,6 +61,15 @@ class Toolbox:
         self._loader = None
         self.fit_to(self._model_name, self._small_set)
 
+    def replace(self, name: str, tool: AnyTool | None) -> None:
+        """Swaps, adds or removes one of the tools that the toolbox was made with."""
+        tools = self._by_source["initial"]
+        names = [one.name for one in tools]
+        position = names.index(name) if name in names else len(tools)
+        self.offer(
+            "initial", [*tools[:position], *([tool] if tool else []), *tools[position + 1 :]]
+        )
+
     def fit_to(
         self, model_name: str, small_set: frozenset[str] | None = None, demand: Demand | None = None
     ) -> bool:

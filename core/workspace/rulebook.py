@@ -22,9 +22,21 @@ class Rulebook:
         self.journal = journal
         self._file = file
         self._project = project_key(root)
-        self._saved = _rules_in(settings, _FROM_SETTINGS)
+        self.use(settings)
+
+    def use(self, settings: Settings) -> None:
+        """Takes the rules of these settings, in place of all that are not the session's own."""
+        self._saved = self.rules_from(settings)
+
+    def rules_from(self, settings: Settings) -> list[Rule]:
+        rules = _rules_in(settings, _FROM_SETTINGS)
         if project := settings.projects.get(self._project):
-            self._saved += _rules_in(project, "project")
+            rules += _rules_in(project, "project")
+        return rules
+
+    @property
+    def saved(self) -> list[Rule]:
+        return list(self._saved)
 
     @property
     def rules(self) -> list[Rule]:

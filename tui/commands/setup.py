@@ -7,6 +7,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import SetMode, SetModel, ShowServers
+from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.live import ServersShown
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.tui.commands.base import SlashCommand, require_ready, split_first_word
@@ -61,12 +62,17 @@ def _list_servers(ui: SessionUi, shown: ServersShown) -> None:
     if any(state.startswith("signed out") for state in shown.servers.values()):
         ui.transcript.add_notice("/mcp login NAME signs in from here.")
     if any(state.startswith(("failed", "starting")) for state in shown.servers.values()):
-        ui.transcript.add_notice("/mcp restart NAME tries again. /new reads changed settings.")
+        ui.transcript.add_notice("/mcp restart NAME tries again. /reload reads changed settings.")
+
+
+def _reload(ui: SessionUi, _: str) -> None:
+    ui.send(Reload())
 
 
 COMMANDS: Final = {
     "mode": SlashCommand("ask|plan|agent", "Change the mode", _mode),
     "model": SlashCommand("[PROVIDER/MODEL]", "Change the model", _model),
     "login": SlashCommand("[PROVIDER]", "Set up a provider, or give it a key", _login),
+    "reload": SlashCommand("", "Read your settings, skills and so on again", _reload),
     "mcp": SlashCommand("[restart|login|logout NAME]", "Show the MCP servers", _mcp),
 }

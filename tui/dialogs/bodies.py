@@ -9,6 +9,7 @@ from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.questions import (
     DOUBT_DESCRIPTIONS,
+    WIDENINGS,
     BlockerQuestion,
     FailingQuestion,
     ModeQuestion,
@@ -51,7 +52,9 @@ def draw_call(question: ToolQuestion, width: int, palette: Palette) -> list[Line
 
 
 def draw_trust(question: TrustQuestion, width: int, palette: Palette) -> list[Line]:
-    if question.changed:
+    if WIDENINGS in question.files:
+        lead = "Accept these only if you made them, or have read them."
+    elif question.changed:
         lead = "These have changed since you trusted them."
     else:
         lead = "It has settings of its own."

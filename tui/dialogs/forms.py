@@ -9,6 +9,7 @@ from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.questions import (
+    WIDENINGS,
     BlockerQuestion,
     ChoiceQuestion,
     FailingQuestion,
@@ -171,6 +172,12 @@ def _tool_form(question: ToolQuestion, answers: _Answers) -> Form:
 
 
 def _trust_form(question: TrustQuestion, answers: _Answers) -> Form:
+    if WIDENINGS in question.files:
+        choices = [
+            answers.plain("n", "No, keep the settings as they were", "ignore"),
+            answers.plain("y", "Yes", "trust"),
+        ]
+        return _form("Use the changed settings?", partial(bodies.draw_trust, question), choices)
     choices = [
         answers.plain("n", "No, ignore its files", "ignore"),
         answers.plain("y", "Yes, until they change", "trust"),

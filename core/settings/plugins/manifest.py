@@ -53,7 +53,11 @@ class Installation:
 
 def read_manifest(root: Path) -> dict[str, Any]:
     """Raises `UserError`."""
-    return read_json_object(root / MANIFEST)
+    file = root / MANIFEST
+    manifest = read_json_object(file)
+    if not manifest and os.path.lexists(file):
+        raise UserError(f"{file} is empty. Install the plugin again, or remove that file.")
+    return manifest
 
 
 def read_plugin(

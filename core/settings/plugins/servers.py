@@ -21,6 +21,7 @@ def servers_of(plugin: Plugin, inventory: Inventory) -> Layer:
             try:
                 fields = _fields(plugin, written)
                 servers |= validate_layer({"mcp": {name: fields}}, str(source))["mcp"]
+                inventory.used("MCP server", name, source)
             except UserError as error:
                 inventory.not_used("MCP server", name, source, "broken", str(error))
     return servers

@@ -29,6 +29,7 @@ EVERY_COMMAND = [
     c.ShowContext(),
     c.ShowProject(),
     c.ShowInventory(),
+    c.Reload(),
     c.RemoveWorktree(),
     c.ShowServers(restart="missing"),
     c.SignInToServer(server="missing"),
