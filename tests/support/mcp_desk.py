@@ -4,6 +4,7 @@ It is built with the SDK, and so is its authorisation server, which approves who
 """
 
 import asyncio
+import json
 import secrets
 import socket
 import time
@@ -16,7 +17,6 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, Re
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
-from starlette.responses import JSONResponse, Response
 
 BOOKING = {
     "type": "object",
@@ -132,11 +132,14 @@ class Desk:
     async def _handle(self, scope, receive, send):
         if self.next_response and scope.get("method") == "POST":
             (status, body), self.next_response = self.next_response, None
-            await JSONResponse(body, status)(scope, receive, send)
+            await _respond(send, status, body)
             return
         version = dict(scope.get("headers", ())).get(b"mcp-protocol-version", b"")
         is_refused = self.is_old and version.startswith(b"2026") and scope["path"] == "/mcp"
-        await (Response(status_code=400) if is_refused else self._app)(scope, receive, send)
+        if is_refused:
+            await _respond(send, 400, "Unknown version.")
+        else:
+            await self._app(scope, receive, send)
 
     def _build(self):
         options = {}
@@ -193,6 +196,12 @@ class Desk:
         async def pay(url: str) -> str:
             visit = types.ElicitRequestURLParams(message="Pay first.", url=url, elicitation_id="1")
             raise UrlElicitationRequiredError([visit])
+
+
+async def _respond(send, status, body):
+    headers = [(b"content-type", b"application/json")]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": json.dumps(body).encode()})
 
 
 @asynccontextmanager

@@ -23,12 +23,14 @@ def start():
     """Starts the process that forks, once. It ends with this one."""
     import atexit
     import subprocess
+    from pathlib import Path
 
     if _started:
         return
+    Path(_SOCKET).unlink(missing_ok=True)  # Left by a killed process that had our id.
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(_SOCKET)
-        os.chmod(_SOCKET, 0o600)  # noqa: PTH101
+        Path(_SOCKET).chmod(0o600)
         listener.listen()
         argv = [sys.executable, "-P", __file__, str(listener.fileno())]
         process = subprocess.Popen(argv, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
