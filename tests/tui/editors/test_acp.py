@@ -249,7 +249,13 @@ async def test_no_model_a_bad_folder_and_a_failed_turn_are_errors_with_a_next_st
 async def test_the_editors_mcp_servers_give_their_tools(bench):
     server = schema.McpServerStdio(name="My IDE", command=sys.executable, args=[MCP_SERVER], env=[])
     async with open_editor(bench, says("Hello.")) as editor:
-        await editor.say(await editor.start(mcp_servers=[server]), "hi")
+        session = await editor.start(mcp_servers=[server])
+        # A turn waits only briefly for a server, which a busy machine may be slow to start.
+        async with asyncio.timeout(PATIENCE * 2):
+            while "tools" not in editor.text():
+                await asyncio.sleep(0.2)
+                await editor.say(session, "/mcp")
+        await editor.say(session, "hi")
     assert "mcp__My_IDE__" in json.dumps(bench.server.requests[0].body)
 
 
