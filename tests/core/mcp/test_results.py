@@ -46,6 +46,15 @@ def test_sound_is_saved_in_a_file_that_the_result_names(tmp_path):
     assert saved.read_bytes() == b"ID3" and str(saved) in output
 
 
+def test_a_picture_with_a_damaged_colour_profile_is_still_shown(tmp_path):
+    png = io.BytesIO()
+    Image.new("RGB", (3, 2)).save(png, "png", icc_profile=b"profile")
+    damaged = png.getvalue().replace(b"ICC Profile", b"ICC Profilx")
+    picture = {"type": "image", "data": encoded(damaged), "mimeType": "image/png"}
+    assert damaged != png.getvalue()
+    assert ResultReader(tmp_path, tmp_path).read({"content": [picture]}).images
+
+
 async def test_a_failure_with_a_picture_and_odd_blocks_reaches_claude(bench, server, catalog):
     bench.provider = "anthropic"
     png = io.BytesIO()
