@@ -348,7 +348,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             hints.append(Hint("steer", "steer" if is_in_turn else "message", 5))
             if is_in_turn:
                 hints.append(Hint("stop_run", "stop", 3))
-            elif card.worktree and card.landing != "landed":
+            elif card.landing == "to_land":
                 hints.append(Hint("land", "land", 6))
         return [
             *hints,

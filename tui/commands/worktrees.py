@@ -6,7 +6,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.launching import new_session_launch
-from pilothouse.core.protocol.worktrees import MAKING_WORKTREE, RemoveWorktree
+from pilothouse.core.protocol.worktrees import RemoveWorktree
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
@@ -32,7 +32,7 @@ def _new(ui: SessionUi) -> None:
     launch = new_session_launch(ui.launch, require_ready(ui), require_view(ui).model)
     # Found out here, where the error can be shown in a session that works.
     require_commit(launch.cwd, launch.environ)
-    ui.show_session(replace(launch, worktree=True), MAKING_WORKTREE)
+    ui.show_session(replace(launch, worktree=True))
 
 
 def _show(ui: SessionUi) -> None:

@@ -107,6 +107,10 @@ class OpenSession:
     async def connect(self, connect: Connect) -> None:
         """Raises `UserError` if the session cannot be opened."""
         opened_at = time.time()
+        if self.launch.worktree and not self.launch.resumes:
+            from pilothouse.core.protocol.worktrees import MAKING_WORKTREE
+
+            self.transcript.add_notice(MAKING_WORKTREE)  # Its engine is silent until that is done.
         connection = await connect(self.launch)
         from pilothouse.tui.session.controller import SessionController
 

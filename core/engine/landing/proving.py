@@ -23,12 +23,13 @@ from pilothouse.core.checks.change import Change, FileVersions
 from pilothouse.core.checks.execution import Sink, junit_results, run_and_read
 from pilothouse.core.checks.obligations import check_for
 from pilothouse.core.checks.project_check import AUTO, ProjectCheck
-from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, Execution
+from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, Execution, invocation_of
 from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.engine import verify
 from pilothouse.core.engine.landing.landed_checks import LandedChecks
 from pilothouse.core.engine.landing.site import Site
 from pilothouse.core.plans.state import PlanState
+from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.intent import Intent
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.proof import CheckSource, Proof
@@ -145,12 +146,29 @@ async def prove(
         )
     if shortfall := verify.shortfall(proof, site.settings):
         return Trial(proof, may_land=False, reason=shortfall)
+    _require_chosen_checks_ran(site, obligations)
     passed = tuple(
         check.command
         for check in proof.checks
         if check.id in own_ids and (check.ok or (check.tests and check.tests.passed))
     )
     return Trial(proof, may_land=True, reason="" if chosen else _NO_CHECK, own_commands=passed)
+
+
+def _require_chosen_checks_ran(site: Site, obligations: Sequence[Obligation]) -> None:
+    """One that cannot start fails in the origin too, and would pass for an old failure."""
+    for obligation in obligations:
+        run = site.runner.journal.state.proof.check_runs.get(invocation_of(obligation.check))
+        if run is None or obligation.source == "earlier":
+            continue
+        if not run.result.ok and could_not_run(run.result.exit_code, run.result.output):
+            last_line = one_line(run.result.output.strip().rpartition("\n")[2], 200)
+            problem = f"`{one_line(run.invocation.command, 80)}` cannot run: {last_line}."
+            if obligation.approved == "person":
+                raise UserError(
+                    f"{problem} Install what it needs, or give another with --check CMD."
+                )
+            site.report(f"Warning: {problem} The verdict rests on the other checks.")
 
 
 def _choose_checks(site: Site, project: ProjectCheck) -> list[Obligation]:

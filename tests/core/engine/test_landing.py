@@ -238,6 +238,14 @@ async def test_ignored_work_is_named_and_a_removed_worktree_points_at_no_lost_br
         await undo_landing(shop.launch(), outcome.session, print)
 
 
+async def test_a_project_s_check_that_cannot_start_is_no_old_failure(shop):
+    shop.configure('check = "no-such-runner test"')
+    session = worker(shop, CHECK)
+    session.put("notes")
+    with pytest.raises(UserError, match="cannot run"):
+        await session.land()
+
+
 KILLED_AT = """
 import os, signal, sys
 from pilothouse.core.engine.landing import applying

@@ -7,9 +7,10 @@ import pytest
 
 from pilothouse.core.engine.opening import MOST_RESTARTS
 from pilothouse.core.protocol.agents import Goal
-from pilothouse.core.protocol.commands import RunWorkflow, Schedule, SetGoal, Submit
+from pilothouse.core.protocol.commands import Review, RunWorkflow, Schedule, SetGoal, Submit
+from pilothouse.core.protocol.reviews import ReviewChanges
 from support.bench import eventually
-from support.script import bash, calls, child, delegate, hangs, plan, says, task, write
+from support.script import bash, calls, check, child, delegate, hangs, plan, says, task, write
 
 pytestmark = pytest.mark.settings(approval="auto")
 
@@ -123,3 +124,44 @@ async def test_it_gives_up_after_a_few_deaths_and_says_so(bench):
     async with revived(bench) as session:
         assert await session.engine.is_idle()
     assert bench.status() == "failed" and "gave up" in session.result.reason
+
+
+async def test_a_plan_s_worker_goes_on_from_its_own_log(bench):
+    job = "Your task is I-001"
+    bench.server.child(job, calls(write("a")), hangs(), calls(write("b")), says("Made."))
+    draft = calls(plan(check("VC-001", "I-001", "test -f a && test -f b")))
+    given = {"approve_plan": True, "plan_workers": True, "baseline": False, "offer_review": False}
+    async with killed_at_the_end(bench, draft, **given) as session:
+        session.send(Submit(text="go"))
+        await stalls(bench)
+    async with revived(bench, says("Done.", insists=True), **given) as session:
+        assert (await session.until("result")).status == "done"
+    assert any(
+        message.role == "assistant" for message in bench.server.child_requests[job][2].messages
+    )
+
+
+@pytest.mark.parametrize("command", [ReviewChanges(), Review(rounds="1")], ids=["changes", "plan"])
+async def test_a_review_is_made_again(bench, command):
+    work = calls(task("I-001", "in_progress"), write("a.py"), task("I-001", "done"))
+    script = calls(plan(check("VC-001", "I-001", "test -f a.py"))), work, says("Done.")
+    given = {"approve_plan": True, "offer_review": False}
+    async with killed_at_the_end(bench, *script, **given) as session:
+        await session.turn()
+        bench.server.will(hangs())
+        session.send(command)
+        await stalls(bench)
+    async with revived(bench, says('{"findings": []}', insists=True), **given) as session:
+        assert (await session.until("result")).status == "done"
+    assert '"findings"' in bench.server.requests[-1].text
+
+
+@pytest.mark.parametrize("every", [None, 3600])
+async def test_a_scheduled_run_goes_on_and_is_not_begun_a_second_time(bench, every):
+    async with killed_at_the_end(bench, calls(write("a")), hangs(), max_steps=5) as session:
+        session.send(Schedule(work=Submit(text="tidy"), at=time.time(), every=every))
+        await stalls(bench)
+    async with revived(bench, says("Done."), max_steps=5) as session:
+        assert (await session.until("result")).status == "done"
+        assert await session.engine.is_idle() == (every is None)
+    assert len(bench.server.requests) == 3
