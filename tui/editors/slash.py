@@ -11,6 +11,7 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.connection import Event
+from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.session.rewind import stored_entries
@@ -221,6 +222,7 @@ _COMMANDS: Final = {
     ),
     "context": _row("", "Show what fills the model's window", lambda _: commands.ShowContext()),
     "model": _SlashCommand("[PROVIDER/MODEL]", "Show or switch the model", _model),
+    "reload": _row("", "Read your skills, commands and other files again", lambda _: Reload()),
     "retry": _row("", "Try the provider again now", lambda _: RetryNow()),
     "permissions": _row("[allow|ask|deny|remove RULE]", "List or edit the rules", _permissions),
     "budget": _row("[LIMIT AMOUNT]", "Show or set the budget", _budget),

@@ -165,7 +165,16 @@ async def test_options_and_commands_reach_the_engine(bench):
             await editor.agent.set_session_mode(session_id=session, mode_id="yolo")
         await editor.say(session, "/bug 7")
         await editor.say(session, "write it", answers=["No"])
-        for command in ("model", "budget", "permissions", "mcp", "context", "diff", "report"):
+        for command in (
+            "model",
+            "budget",
+            "permissions",
+            "mcp",
+            "context",
+            "diff",
+            "report",
+            "reload",
+        ):
             before = editor.text()
             await editor.say(session, f"/{command}")
             assert editor.text() != before
