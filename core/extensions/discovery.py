@@ -122,7 +122,11 @@ class Discovery:
                     reason = f"{found.folder} has one of the same name. Rename one to use both."
                     inventory.not_used(noun, name, earlier.path, "shadowed", reason)
             latest[name] = found
-            inventory.used(noun, name, path, _text_of(path))
+            text = _text_of(path)
+            inventory.used(noun, name, path, text)
+            if text.startswith("---") and "\nhooks:" in text.partition("\n---")[0]:
+                reason = "Hooks in front matter do not run here. Move them to your settings."
+                inventory.not_used(noun, f"{name}: its hooks", path, "unsupported", reason)
             yield extension
 
     def in_home(self, name: str) -> Path:

@@ -355,6 +355,11 @@ class ManagedServer:
 
     def _set_tools(self, listed: list[Json]) -> None:
         self.tools = [tool for tool in clean_json(listed) if self._is_wanted(tool["name"])]
+        inventory = self._journal.inventory
+        inventory.forget("MCP tool", self.name)
+        for name in (tool["name"] for tool in listed if not self._is_wanted(tool["name"])):
+            reason = "The server's setting `tools` leaves it out. Add it there to use it."
+            inventory.not_used("MCP tool", name, self.name, "disabled", reason)
         self.state = "ready"
         self._on_tools_listed()
         self.idle.set()

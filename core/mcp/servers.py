@@ -57,6 +57,8 @@ class McpServers:
             return
         same = {name for name in self.all if settings.get(name) == self._settings[name]}
         await asyncio.gather(*(self.all[name].stop() for name in self.all.keys() - same))
+        for name in self.all.keys() - same:
+            self._journal.inventory.forget("MCP tool", name)
         self._settings = settings
         self.all = {
             name: self.all[name] if name in same else self._make_server(name)

@@ -17,6 +17,7 @@ async def test_what_is_used_is_counted_and_what_is_not_is_named(bench, tmp_path)
     put(bench.root / ".agents/skills", {"s3/SKILL.md": skill("s3")})  # A copy shadows nothing.
     install(bench, "kit", {"skills/ship/SKILL.md": skill("ship")})
     install(bench, "off", {}, enabled=False)
+    bench.put(".claude/commands/go.md", "---\nhooks:\n  Stop: []\n---\nGo.")
     async with bench.open() as session:
         summary = await shown(session)
         everything = await shown(session, everything=True)
@@ -32,6 +33,7 @@ async def test_what_is_used_is_counted_and_what_is_not_is_named(bench, tmp_path)
     assert "plugin kit: kit:ship" in everything.used[1].sources
     assert [(row.cause, row.subject) for row in summary.unused] == [
         ("broken", "skill s2, in .claude/skills"),
+        ("unsupported", "command go: its hooks, in .claude/commands"),
         ("shadowed", "skill s1, in ~/claude/skills"),
         ("disabled", "plugin off@shop, in ~/claude/settings.json"),
     ]
