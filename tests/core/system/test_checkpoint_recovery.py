@@ -96,6 +96,7 @@ async def test_only_a_slow_failure_is_followed_by_a_pause(bench, monkeypatch):
         assert await watcher.checkpoints.take() is None
 
         class AnHourLater:
+            time = staticmethod(time.time)
             monotonic = staticmethod(lambda now=time.monotonic: now() + 3600)
 
         monkeypatch.setattr(f"{MODULE}.time", AnHourLater)
