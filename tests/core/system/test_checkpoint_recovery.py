@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -95,11 +96,8 @@ async def test_only_a_slow_failure_is_followed_by_a_pause(bench, monkeypatch):
         file.unlink()
         assert await watcher.checkpoints.take() is None
 
-        class AnHourLater:
-            time = staticmethod(time.time)
-            monotonic = staticmethod(lambda now=time.monotonic: now() + 3600)
-
-        monkeypatch.setattr(f"{MODULE}.time", AnHourLater)
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600, time=time.time)
+        monkeypatch.setattr(f"{MODULE}.time", later)
         assert await watcher.checkpoints.take()
 
 
