@@ -42,9 +42,10 @@ from pilothouse.core.system.checkpoint_expiry import KEPT_SECONDS, StoreBusyErro
 from pilothouse.core.system.checkpoint_store import store_name
 from pilothouse.core.system.checkpoint_upkeep import store_folders
 from pilothouse.core.system.git import GitError
-from pilothouse.core.worktrees.removal import remove_session_worktree
+from pilothouse.core.worktrees.removal import ignored_work, remove_session_worktree
 
 _LONGEST_TITLE: Final = 44
+_LONGEST_FILE_LIST: Final = 200
 _LINES_BEFORE_TITLE: Final = 30
 
 
@@ -174,9 +175,14 @@ class _Planner:
                 if sentence not in self._cleaning.kept:
                     self._cleaning.kept.append(sentence)
                 continue
-            name = f"{record.branch}  {record.path}"
+            name = f"{record.branch}  {record.path}{self._ignored_files_in(record)}"
             remove = partial(self._remove_worktree, record, session)
             yield Offer("worktrees", name, disk.size_of(record.path.parent), remove)
+
+    def _ignored_files_in(self, record: WorktreeRecord) -> str:
+        """They never land, so this is the last chance to copy them."""
+        names = one_line(", ".join(ignored_work(record, self._environ)), _LONGEST_FILE_LIST)
+        return f", with these ignored files: {names}" if names else ""
 
     def _is_in_use(self, record: WorktreeRecord, session: str) -> bool:
         if any(reason_in_use(self._home, sharer) for sharer in {session, *record.sessions}):

@@ -1,7 +1,11 @@
 """Starting a session in a worktree from the workbench, and what `/worktree` does with it."""
 
+import asyncio
+
+from pilothouse.themes.loader import load_theme
+from pilothouse.tui.app import Workbench
 from support.bench import eventually
-from support.screen import at_the_workbench
+from support.screen import Person, at_the_workbench
 
 
 async def test_a_key_starts_a_worktree_that_opens_in_the_editor_and_outlasts_clear(
@@ -26,3 +30,12 @@ async def test_a_key_starts_a_worktree_that_opens_in_the_editor_and_outlasts_cle
             return ready if ready and ready.session != first.session else None
 
         assert (await eventually(next_ready)).worktree == first.worktree
+
+
+async def test_the_screen_says_what_it_waits_for_while_the_worktree_is_made(bench):
+    async def never_connects(_launch):
+        await asyncio.Event().wait()
+
+    app = Workbench(bench.launch(worktree=True), never_connects, load_theme("dark"))
+    async with app.run_test() as pilot:
+        await Person(pilot).sees("Making a worktree")

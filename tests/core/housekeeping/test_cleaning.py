@@ -196,7 +196,10 @@ async def test_a_worktree_and_its_session_stay_until_the_work_has_landed(bench, 
     bench.git("commit", "-m", "Work", folder=record.path)
     bench.git("merge", record.branch)
     bench.log.touch()
-    assert [offer.kind for offer in clean(bench).offers] == ["worktrees"]
+    (bench.root / ".git/info/exclude").write_text("report.txt")
+    (record.path / "report.txt").touch()
+    (offer,) = clean(bench).offers
+    assert offer.kind == "worktrees" and offer.name.endswith("ignored files: report.txt")
     assert not record.path.exists()
     assert not bench.git("branch", "--list", record.branch)
     await delete_session(home, folder.name, bench.environ)
