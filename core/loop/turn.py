@@ -5,6 +5,7 @@ from pilothouse.core.loop.linting import Linting
 from pilothouse.core.loop.loop_guard import LoopGuard
 from pilothouse.core.loop.messages import deliver_messages, handed_back_on_failure
 from pilothouse.core.loop.plan.drafts import resolve_draft
+from pilothouse.core.loop.plan.importing import holds_back_incomplete_draft
 from pilothouse.core.loop.plan.progress import follow_markers, resolve_stuck_checks
 from pilothouse.core.loop.plan.workers import give_way_to_workers
 from pilothouse.core.loop.recovery import Recovery
@@ -35,13 +36,16 @@ async def run_turn(runtime: Runtime, opening: str = "") -> None:
             results = await run_calls(runtime, calls)
         if runtime.claude_hooks:
             runtime.claude_hooks.end_turn_if_told_to()
-        if plan_state.draft is not draft_before:
+        if plan_state.draft is not draft_before and not holds_back_incomplete_draft(runtime):
             await resolve_draft(runtime)
         await resolve_stuck_checks(runtime)
         has_stopped = False
         if not recovery.asks_again(reply):
             await loop_guard.check(calls, results)
             has_stopped = not calls
+        if has_stopped and plan_state.draft and runtime.shared.approvals.approved_in_advance:
+            await resolve_draft(runtime)  # It was held back, and the model stands by it.
+            has_stopped = False
         if has_stopped and await stop_gates.may_stop():
             return
         await deliver_messages(runtime)

@@ -6,6 +6,7 @@ rewrite. What decides is the marks that a file bears, outside its code:
 - It is ours if it has an item such as `I-001`, a check that `covers` something, or our headings.
 - pi-plans, which our format extends, has those marks too, but no commands. So a file that we cannot
   read is taken for theirs if it has no `run:` field, and has a field or an id typical of theirs.
+- A file that we can read is ours, unless it is also headed like theirs and has no command.
 """
 
 import re
@@ -18,6 +19,8 @@ _OUR_ID: Final = r"I-\d{3}|VC-\d+"
 _CHECK_FIELD: Final = r"\b(pass condition|run)\W{0,3}[:：]"
 _COMMAND_FIELD: Final = r"(^|[;；,|])[\s*_-]*(run|command)[*_]* ?[:：]"
 _PI_FIELD: Final = r"(^|[;；])[\s*_-]*(pass|evidence|metric)[*_]* ?[:：]"
+_PI_TITLE: Final = r"\W*PLAN_v\d"
+_PI_REQUIREMENT: Final = r"^\W*R-\d{3}\b"
 _COVERS_A_REQUIREMENT: Final = r"covers[^;；]{0,200}\b(R|AC|G|NG|C|D|V)-\d"
 
 
@@ -35,6 +38,14 @@ def is_from_pi_plans(scan: Scan) -> bool:
     if _any_matches(_COMMAND_FIELD, lines):
         return False
     return _any_matches(_PI_FIELD, lines) or _any_matches(_COVERS_A_REQUIREMENT, lines)
+
+
+def is_pi_plan_without_commands(scan: Scan) -> bool:
+    """For a file that we can read. Its fields do not decide, since ours may have them too."""
+    is_headed_like_theirs = bool(re.match(_PI_TITLE, scan.title)) or _any_matches(
+        _PI_REQUIREMENT, _entries(scan)
+    )
+    return is_headed_like_theirs and is_from_pi_plans(scan)
 
 
 def _entries(scan: Scan) -> list[str]:

@@ -12,7 +12,11 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.plans.dialect import bears_our_marks, is_from_pi_plans
+from pilothouse.core.plans.dialect import (
+    bears_our_marks,
+    is_from_pi_plans,
+    is_pi_plan_without_commands,
+)
 from pilothouse.core.plans.document import Document, parse_plan
 from pilothouse.core.plans.scanner import scan_plan
 from pilothouse.core.protocol.plans import PlanImported
@@ -48,10 +52,15 @@ def load_plan(path: Path, name: str) -> PlanFile | PlanImported:
     scan = scan_plan(text)
     if bears_our_marks(scan):
         try:
-            return PlanFile(path.resolve(), text, parse_plan(text, name))
+            document = parse_plan(text, name)
         except UserError:
             if not is_from_pi_plans(scan):
                 raise
+        else:
+            has_command = any(check.run for check in document.plan.checks)
+            was_saved_by_us = path.resolve().parent.parent.match(PLANS)
+            if has_command or was_saved_by_us or not is_pi_plan_without_commands(scan):
+                return PlanFile(path.resolve(), text, document)
     from pilothouse.core.plans.foreign.reading import read_foreign_plan  # Late, for a quick start.
 
     return read_foreign_plan(text, name)

@@ -130,3 +130,12 @@ def test_a_rule_in_a_commands_output_is_shortened_and_not_wrapped():
     output = f"{'-' * 70}\n{' FAILURES '.center(70, '=')}\n- {'a list item ' * 2}"
     lines = [text_of(line) for line in OutputChunk(output).draw(20, PALETTE, expanded=False)]
     assert lines == ["-" * 20, "===== FAILURES =====", "- a list item a list ", "item "]
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_long_tasks_do_not_push_the_commands_out_of_sight(count):
+    detail = "\n".join(f"- Step {number}" for number in range(30))
+    tasks = tuple(Task(id=f"I-{number}", title="Add up", detail=detail) for number in range(count))
+    lines = review(PLAN.model_copy(update={"tasks": tasks}))
+    assert any("$ pytest -k add" in line for line in lines[:12])
+    assert sum("Step 29" in line for line in lines) == count

@@ -2,7 +2,8 @@
 
 The dialog covers the end of the transcript, so it repeats the reply that came with the plan. That
 and the approach go first. If they are long, only their starts do, and the rest follows the checks:
-prose must not push the commands that approval allows far out of sight.
+prose must not push the commands that approval allows far out of sight. Nor must the tasks, so if
+they are long, only their titles come before the checks, and not even those if they are very many.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from rich.segment import Segment
 
 from pilothouse.core.base.durations import format_duration
+from pilothouse.core.base.text import counted
 from pilothouse.tui.render.lines import BLANK, Line, fit, indented, shaded, span, text_of, wrap
 from pilothouse.tui.render.markdown import draw_markdown
 from pilothouse.tui.render.palette import Palette
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _FEWEST_APPROACH_LINES: Final = 4
 _FEWEST_REPLY_LINES: Final = 2
+_FEWEST_TASK_LINES: Final = 16
 _GAP_LINES: Final = 2
 _SIGN_COLUMNS: Final = 2
 
@@ -44,8 +47,8 @@ def draw_review(draft: Draft, rows: Callable[[], int], width: int, palette: Pale
     plan = question.plan
     top = _draw_top(question, width, palette)
     work = _draw_changes(draft, width, palette)
-    work += _draw_tasks(plan.tasks, draft.comments, width, palette)
-    work += _draw_checks(plan.checks, width, palette)
+    tasks, more_tasks = _split_tasks(draft, max(rows(), _FEWEST_TASK_LINES), width, palette)
+    work += [*tasks, *_draw_checks(plan.checks, width, palette)]
 
     approach = _draw_prose(plan.detail, width, palette)
     bar = Segment("▎ ", palette.accent)
@@ -60,7 +63,7 @@ def draw_review(draft: Draft, rows: Callable[[], int], width: int, palette: Pale
     lines += top
     if approach:
         lines += [BLANK, *approach]
-    lines += [*work, *more_approach, *more_reply]
+    lines += [*work, *more_tasks, *more_approach, *more_reply]
     for heading, text in (("Decisions", plan.decisions), ("Critique", plan.critique)):
         if text:
             lines += _draw_heading(heading, palette)
@@ -168,10 +171,29 @@ def _draw_heading(text: str, palette: Palette) -> list[Line]:
     return [BLANK, [Segment(text, palette.strong)]]
 
 
+def _split_tasks(
+    draft: Draft, room: int, width: int, palette: Palette
+) -> tuple[list[Line], list[Line]]:
+    """Returns what is drawn of the tasks before the checks, and what after them."""
+    plan = draft.question.plan
+    in_full = _draw_tasks(plan.tasks, draft.comments, width, palette)
+    if len(in_full) <= room or not any(check.run for check in plan.checks):
+        return [*_draw_heading("Tasks", palette), *in_full], []
+    bare_tasks = [task.model_copy(update={"detail": ""}) for task in plan.tasks]
+    titles = _draw_tasks(bare_tasks, draft.comments, width, palette)
+    if len(titles) > room // 2:
+        titles = []
+    pointer = Segment(
+        f"… {counted(len(plan.tasks), 'task')}, in full after the checks", palette.aside
+    )
+    before = [*_draw_heading("Tasks", palette), *titles, *wrap([pointer], width)]
+    return before, [*_draw_heading("Tasks in full", palette), *in_full]
+
+
 def _draw_tasks(
     tasks: Sequence["Task"], comments: Mapping[str, str], width: int, palette: Palette
 ) -> list[Line]:
-    lines = _draw_heading("Tasks", palette)
+    lines: list[Line] = []
     for task in tasks:
         lines += _draw_task(task, width, palette)
         if comment := comments.get(task.id):

@@ -6,6 +6,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.checks.drafting import draft_from_file
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.plans.folder import PlanFile, save_source
+from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import ModeChanged, Note
 from pilothouse.core.protocol.plans import PlanImported
 
@@ -18,12 +19,36 @@ def take_plan_file(runtime: Runtime, file: PlanFile | PlanImported) -> None:
         _import(runtime, file)
 
 
+def holds_back_incomplete_draft(runtime: Runtime) -> bool:
+    """Asks the model about the parts of the file that none of its own tasks takes.
+
+    That is for a first draft that `--approve-plan` would approve with its warning unread. The draft
+    keeps waiting, so it still gets that approval if the model stops without a revision.
+    """
+    plan_state = runtime.state.plan_state
+    source = plan_state.revisions.source
+    is_first_draft = plan_state.revisions.previous is None
+    if not (runtime.shared.approvals.approved_in_advance and plan_state.draft and is_first_draft):
+        return False
+    if source is None or source.tasks:
+        return False
+    from pilothouse.core.plans.foreign.fidelity import parts_in_no_task  # Late, for a quick start.
+
+    parts = "; ".join(parts_in_no_task(plan_state.draft.plan, source))
+    if not parts:
+        return False
+    runtime.journal.notify(f"The draft goes back once, since no task takes: {parts}.")
+    runtime.journal.record(Note(text=note("plan_leaves_out", name=source.name, parts=parts)))
+    return True
+
+
 def _import(runtime: Runtime, source: PlanImported) -> None:
     from pilothouse.core.plans.foreign import briefing  # Late, for a quick start.
 
     journal = runtime.journal
     plan_state = runtime.state.plan_state
-    held = plan_state.revisions.source
+    # An earlier release drafted some files of pi-plans just as they were.
+    held = plan_state.revisions.source or plan_state.revisions.latest
     if held and held.text == journal.redactor.redact(source.text):
         return
     if plan_state.active:

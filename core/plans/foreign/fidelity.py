@@ -62,7 +62,7 @@ def departures(plan: Plan, source: PlanImported) -> list[str]:
         warnings.append(f"Every task in {source.name} is ticked. All are kept, to be checked.")
     elif done := sum(1 for one in source.tasks if one.done):
         warnings.append(f"Left out, as ticked in {source.name}: {counted(done, 'task')}.")
-    if parts := _parts_in_no_task(plan, source):
+    if parts := parts_in_no_task(plan, source):
         warnings.append(f"In no task, and kept as background: {'; '.join(parts)}.")
     return warnings
 
@@ -117,7 +117,7 @@ def _background(plan: Plan, source: PlanImported, layout: Layout) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
-def _parts_in_no_task(plan: Plan, source: PlanImported) -> list[str]:
+def parts_in_no_task(plan: Plan, source: PlanImported) -> list[str]:
     """Names each section that has text left over, with the first such line.
 
     Beside tasks that were read, prose only introduces them, so there it takes a list to count.

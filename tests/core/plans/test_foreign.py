@@ -187,6 +187,17 @@ def test_pi_plans_is_foreign_only_while_it_has_no_command(tmp_path, old, new):
         loaded(tmp_path, f"{text.rstrip()}; run: `pytest`")
 
 
+def test_a_pi_plan_that_we_can_read_still_gets_commands_proposed(tmp_path):
+    theirs = f"{PI_PLANS.rstrip()}; evidence: the log; metric: no failure"
+    assert isinstance(loaded(tmp_path, theirs), PlanImported)
+    ours = theirs.replace("PLAN_v2 - ", "").replace("`R-001`: ", "")
+    for text in (ours, f"{theirs}; run: `pytest`"):
+        assert loaded(tmp_path, text).document.plan.checks
+    saved = tmp_path / ".pilothouse/plans/export"
+    saved.mkdir(parents=True)
+    assert loaded(saved, theirs).document.plan.checks
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -1,6 +1,9 @@
 """From a plan in another format to approved work."""
 
 import json
+from pathlib import Path
+
+import pytest
 
 from pilothouse.core.plans.outline import outline
 from pilothouse.core.protocol.commands import ClosePlan, Implement, SetMode, Submit
@@ -74,3 +77,16 @@ async def test_with_no_draft_nothing_changes_in_any_mode_until_it_is_discarded(b
         await session.until("result")
     assert not (bench.root / "a").exists()
     assert (bench.root / "b").exists()
+
+
+@pytest.mark.parametrize("revises", [True, False])
+async def test_approval_in_advance_first_asks_once_about_a_part_left_out(bench, revises):
+    bench.put("idea.md", "# Idea\n## Why\nSpeed.\n## First\nWrite a.\n## Second\nWrite b.\n")
+    first = {"id": "I-001", "title": "Write a", "detail": "Lines 4-5."}
+    second = {"id": "I-002", "title": "Write b", "detail": "Lines 6-7."}
+    draft = calls(call("plan_write", title="Idea", tasks=[first]))
+    answer = calls(call("plan_write", revise=True, tasks=[second])) if revises else says("No work.")
+    given = {"plan": Path("idea.md"), "approve_plan": True, "attended": False, "max_steps": 2}
+    session = await bench.run(draft, answer, prompt="", **given)
+    assert "Second (line 7)" in bench.server.requests[1].messages[-1].text
+    assert [event.version for event in session.of("plan_approved")] == [2 if revises else 1]
