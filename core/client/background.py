@@ -1,7 +1,7 @@
 """Hands work to an engine in another process, and leaves once the engine has taken it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from pilothouse.core.base.errors import UserError
@@ -16,9 +16,15 @@ from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 
+_CommandsCheck = Callable[[Collection[str]], None]
+"""Is given the names of the session's custom commands, and raises `UserError` to back out."""
+
 
 async def start_detached(
-    launch: Launch, command: Command, show_notice: Callable[[Notice], None]
+    launch: Launch,
+    command: Command,
+    show_notice: Callable[[Notice], None],
+    check: _CommandsCheck | None = None,
 ) -> str:
     """Starts a run in the background, and returns its session's id.
 
@@ -28,7 +34,7 @@ async def start_detached(
     options = {**launch.options, "offer_review": False}
     detached = replace(launch, options=options, attended=True, detached=True)
     if_ended = "The engine ended before the run began. Try it without --detach."
-    return await _start_engine_with(detached, command, show_notice, if_ended)
+    return await _start_engine_with(detached, command, show_notice, if_ended, check)
 
 
 async def send_or_start(
@@ -77,7 +83,11 @@ async def add_workflow_steps(launch: Launch, command: RunWorkflow) -> list[str]:
 
 
 async def _start_engine_with(
-    launch: Launch, command: Command, show_notice: Callable[[Notice], None], if_ended: str
+    launch: Launch,
+    command: Command,
+    show_notice: Callable[[Notice], None],
+    if_ended: str,
+    check: _CommandsCheck | None = None,
 ) -> str:
     """Spawns an engine and has it take `command`. Returns the session's id."""
     started_at = time.time()
@@ -88,6 +98,8 @@ async def _start_engine_with(
         async for event in send_when_ready(remote.send, events, command, if_ended=if_ended):
             if event.type == "ready" and not session:
                 session = event.session
+                if check:
+                    check(event.commands)
                 for text in event.address_notices:
                     show_notice(Notice(text=text))
             # A session that is resumed sends its old notices too.

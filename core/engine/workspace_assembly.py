@@ -169,6 +169,7 @@ def build_guard(
         plugins=layout.plugins,
         key_file=home.keys.resolve(),
         hosts=settings.web_hosts,
+        outside_reads=settings.outside_reads,
     )
     rulebook = Rulebook(journal, settings, home.settings, workspace.project_root)
     return Guard(journal, questions, rulebook, workspace, policy)

@@ -1,5 +1,6 @@
 """List prices and context windows, from the data bundled with genai-prices."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
@@ -45,6 +46,18 @@ def look_up(provider: str | None, model: str) -> CatalogueEntry | None:
             prices[setting] = float(getattr(price, "base", price))
             tier_starts.extend(tier.start for tier in getattr(price, "tiers", ()))
     return CatalogueEntry(calculation.model.context_window, prices, min(tier_starts, default=None))
+
+
+def newest_claude(tier: str) -> str:
+    """Returns the id of the catalogue's latest `haiku`, `sonnet` or `opus`."""
+    from genai_prices.data import providers  # Slow to load.
+
+    (anthropic,) = (provider for provider in providers if provider.id == "anthropic")
+    versions = {}
+    for model in anthropic.models:
+        if found := re.fullmatch(rf"claude-{tier}-(\d+)(?:-(\d\d?))?", model.id):
+            versions[model.id] = (int(found[1]), int(found[2] or 0))
+    return max(versions, key=versions.__getitem__)
 
 
 def cost(

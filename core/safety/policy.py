@@ -48,6 +48,7 @@ from pilothouse.core.safety.wrappers import SimpleCommand
 Reach = Literal["read_only", "sandboxed", "git", "git_remote", "network", "full"]
 """How much a command would be able to do. The two for git are only those of a git command."""
 _RuleTest = Callable[[Rule], bool]
+_ReadJudge = Callable[[Path, Path], "Verdict"]
 
 _CLOSED_FOLDERS: Final = {".git", ".pilothouse"}
 _REASON_TO_ASK: Final[dict[Reach, str]] = {
@@ -132,6 +133,8 @@ class Policy:
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
     hooks: Sequence[HookPath] = ()
     """The paths outside `.git` that decide what git, or a hook of the person's, runs."""
+    outside_reads: bool = True
+    """Whether the model may read outside the workspace without a question."""
 
     def judge_read(self, path: Path, written: Path) -> Verdict:
         """Judges reading a file. `path` has its links resolved, and `written` has not."""
@@ -154,6 +157,19 @@ class Policy:
             return _allowed_by(rule)
         suggestion = path_rule("read", self._relative_to_root(path))
         return Verdict("ask", "likely secret", reason, rules=(suggestion,))
+
+    def judge_models_read(self, path: Path, written: Path) -> Verdict:
+        """Judges a read that the model asks for, to which `outside_reads` applies too."""
+        verdict = self.judge_read(path, written)
+        if self.outside_reads or verdict.effect != "allow":
+            return verdict
+        own = (self.places.root, *self.extra_paths, *self.readable_folders, *self.plugins.paths)
+        if _is_inside(path, (*own, Path(os.devnull))):
+            return verdict
+        if rule := self._allow_rule(("read",), lambda rule: self._matches_path(rule, path)):
+            return _allowed_by(rule)
+        reason = f"{path} is outside the workspace."
+        return Verdict("ask", "outside the workspace", reason, rules=(path_rule("read", path),))
 
     def judge_write(self, path: Path, written: Path) -> Verdict:
         """Judges writing a file. `path` has its links resolved, and `written` has not."""
@@ -206,13 +222,17 @@ class Policy:
         from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
 
         foreseen = foreseen or forecast(analysis.command, self.places.cwd, self.places.home, {})
+        if reach == "read_only" and not (self.outside_reads or analysis.reads_only):
+            reach = "sandboxed"  # A read-only mode stops its writes, but it could read anything.
         needs = _needs_of(analysis, reach, git)
         exact_rule = self._exact_rule(analysis, needs[-1].reach)
+        # Any other command needs the level or a rule, which then covers what it reads.
+        judge_read = self.judge_models_read if reach == "read_only" else self.judge_read
 
         objections = [
             *(self._command_restriction(analysis, need) for need in needs),
-            *self._judge_named_files(analysis),
-            *self._judge_foreseen_files(analysis, foreseen),
+            *self._judge_named_files(analysis, judge_read),
+            *self._judge_foreseen_files(analysis, foreseen, judge_read),
             *self._judge_git(git),
             *self._judge_missing_hooks(foreseen, reach, git),
         ]
@@ -408,7 +428,7 @@ class Policy:
             return Verdict("ask", f"perhaps {possible.basis}", f"{doubt}: {possible.basis}.")
         return None
 
-    def _judge_named_files(self, analysis: Analysis) -> Iterator[Verdict]:
+    def _judge_named_files(self, analysis: Analysis, judge_read: _ReadJudge) -> Iterator[Verdict]:
         """Yields verdicts on the files that a command names, so that path rules hold for it too."""
         cwd = self.places.cwd
         home = self.places.home
@@ -422,9 +442,11 @@ class Policy:
                     yield restriction
             for name in _names_possibly_read(part):
                 for path in _existing_matches(resolve_word(name, cwd, home)):
-                    yield self.judge_read(Path(os.path.realpath(path)), path)
+                    yield judge_read(Path(os.path.realpath(path)), path)
 
-    def _judge_foreseen_files(self, analysis: Analysis, foreseen: Forecast) -> Iterator[Verdict]:
+    def _judge_foreseen_files(
+        self, analysis: Analysis, foreseen: Forecast, judge_read: _ReadJudge
+    ) -> Iterator[Verdict]:
         """Yields the same for files behind a variable, or in the folder where a `cd` fails."""
         for target in foreseen.redirected:
             path = Path(values.shown(target.path))
@@ -438,7 +460,7 @@ class Policy:
             if values.name_of(argument) in analysis.command  # And not one of many that were found.
         }
         for name in sorted(filter(values.is_file, names)):
-            yield self.judge_read(Path(os.path.realpath(name)), Path(name))
+            yield judge_read(Path(os.path.realpath(name)), Path(name))
 
     def _exact_rule(self, analysis: Analysis, reach: Reach) -> Rule | None:
         text = analysis.command.strip()

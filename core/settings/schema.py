@@ -223,6 +223,7 @@ class Settings(RuleLists, Limits):
     compact_at: int | None = Field(default=None, ge=_MIN_COMPACT_AT)
     small_prompt: bool | None = None
     append_system_prompt: str = ""
+    outside_reads: bool = True
     summarise: bool = True
     code_graph: bool = True
     lint: bool = True

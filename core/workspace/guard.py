@@ -263,7 +263,7 @@ class Guard:
 
     async def _permit_read(self, call: CallRef, name: str) -> Path:
         path = self.files.resolve(name)
-        verdict = self.policy.judge_read(path, self.files.absolute(name))
+        verdict = self.policy.judge_models_read(path, self.files.absolute(name))
         if verdict.basis:  # An ordinary read has none, and is not worth an entry in the log.
             await self._enforce(call, self.files.display_path(path), verdict)
         return path

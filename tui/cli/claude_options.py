@@ -14,6 +14,7 @@ from pilothouse.core.base.errors import UserError
 
 PERMISSION_MODES: Final = {
     "default": ("approval", "ask"),
+    "manual": ("approval", "ask"),
     "dontAsk": ("approval", "ask"),
     "acceptEdits": ("approval", "edits"),
     # There a model vets each call. Our `auto` vets none, so it would give more.
@@ -26,11 +27,7 @@ _SKIPPING_EXPLAINED: Final = (
     "Skipping permissions is --approval auto here. The sandbox and deny rules still hold, and a "
     "destructive command, a write outside the workspace or a likely secret still needs a person."
 )
-_MODEL_ALIASES: Final = {
-    "haiku": "claude-haiku-5-5",
-    "sonnet": "claude-sonnet-5-5",
-    "opus": "claude-opus-5-5",
-}
+_MODEL_ALIASES: Final = ("haiku", "sonnet", "opus")
 _CLOUD_SWITCHES: Final = {
     "CLAUDE_CODE_USE_BEDROCK": "bedrock",
     "CLAUDE_CODE_USE_VERTEX": "vertex-claude",
@@ -68,6 +65,17 @@ def explanations(args: argparse.Namespace) -> list[str]:
     return []
 
 
+def warnings(args: argparse.Namespace) -> list[str]:
+    """Returns what was passed over, which even a quiet run must say."""
+    if not args.disallowed_tools:
+        return []
+    from pilothouse.tui.cli.claude_rules import rules_on_missing_tools  # Late, for a quick start.
+
+    if rules := rules_on_missing_tools(args.disallowed_tools):
+        return [f"--disallowedTools: Pilothouse has no such tool to forbid: {', '.join(rules)}."]
+    return []
+
+
 def full_model_name(name: str, environ: Mapping[str, str]) -> str:
     """Gives `sonnet` or `claude-opus-5` its provider. Any other name is returned as it is."""
     match = re.fullmatch(r"(haiku|sonnet|opus|claude-[\w.-]+)(?:\[1m\])?(:\w+)?", name.strip())
@@ -79,7 +87,9 @@ def full_model_name(name: str, environ: Mapping[str, str]) -> str:
             # To go to Anthropic instead would send the code where the user has chosen not to.
             raise UserError(f"{variable} is set, so name the model in full: {provider}/MODEL.")
     if model in _MODEL_ALIASES:
-        model = environ.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or _MODEL_ALIASES[model]
+        from pilothouse.core.providers.prices import newest_claude  # Late, for a quick start.
+
+        model = environ.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or newest_claude(model)
     return f"anthropic/{model}{thinking}"
 
 
@@ -94,8 +104,10 @@ def _set_permission_mode(options: dict[str, Any], args: argparse.Namespace) -> N
         if options.setdefault(name, value) != value:
             flag = "--dangerously-skip-permissions" if value == "auto" else "--permission-mode"
             raise UserError(f"{flag} means --{name} {value} here. Give only one of them.")
-    if args.allowed_tools is not None:
+    if args.allowed_tools is not None or args.permission_mode == "plan":
         options.setdefault("approval", "ask")
+    if args.permission_mode and options["approval"] == "ask":
+        options["outside_reads"] = False
 
 
 def _add_rules(options: dict[str, Any], args: argparse.Namespace, folders: Sequence[str]) -> None:

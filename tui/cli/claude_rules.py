@@ -47,6 +47,12 @@ def deny_rules(lists: Sequence[str], cwd: Path) -> list[str]:
     return [rule for text in texts for rule in _translated(text, folder, "deny")]
 
 
+def rules_on_missing_tools(lists: Sequence[str]) -> list[str]:
+    """Returns the deny rules that are passed over. One may be a slip, such as `Bsah(rm *)`."""
+    texts = _checked_rules(lists, "--disallowedTools")
+    return [text for text in texts if not _translated(text, ".", "deny")]
+
+
 def _checked_rules(lists: Sequence[str], flag: str) -> list[str]:
     texts = [text for listed in lists for text in split_rules(listed)]
     for text in texts:

@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
+from functools import partial
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command
@@ -42,9 +43,9 @@ def start_work(
     if launch.worktree and not launch.resumes and sys.stderr.isatty():
         print_plain(Notice(text=MAKING_WORKTREE))
     if not isinstance(work, SetGoal) and (args.at or args.every):
-        return _run_detached(launch, schedule_from(work, args.at, args.every))
+        return _run_detached(launch, schedule_from(work, args.at, args.every), work)
     if args.detach:
-        return _run_detached(launch, work)
+        return _run_detached(launch, work, work)
     return asyncio.run(run_headless(launch, work, as_json=args.json, print_for_people=follow))
 
 
@@ -58,8 +59,10 @@ def _warn_of_busy_tree(launch: Launch, show: Callable[[Event], None]) -> None:
         show(Notice(text=text))
 
 
-def _run_detached(launch: Launch, command: Command) -> int:
-    session = asyncio.run(start_detached(launch, command, print_plain))
+def _run_detached(launch: Launch, command: Command, work: Command) -> int:
+    """`command` is `work` itself, or a schedule of it."""
+    check = partial(_check_slash_command, work)
+    session = asyncio.run(start_detached(launch, command, print_plain, check))
     print(session)
     return exit_codes.DONE
 
@@ -97,8 +100,9 @@ def _print_notice(event: Event) -> None:
         print_plain(event)
 
 
-def _check_slash_command(text: str, custom_commands: Collection[str]) -> None:
+def _check_slash_command(work: Command, custom_commands: Collection[str]) -> None:
     """The engine does not know the workbench's commands, and would send them to the model."""
+    text = work.text if isinstance(work, Submit) else ""
     match = re.fullmatch(r"/([A-Za-z-]+)(\s.*)?", text, re.DOTALL)
     if not match or match[1].lower() in custom_commands:
         return
@@ -123,8 +127,7 @@ async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Ev
             raise UserError(event.model_problem or NO_MODEL)
         if event.type == "ready" and not has_begun:
             has_begun = True
-            if isinstance(command, Submit):
-                _check_slash_command(command.text, event.commands)
+            _check_slash_command(command, event.commands)
             print_addresses(event)
         yield event
     async for event in events:

@@ -9,7 +9,7 @@ from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import launch_from
-from pilothouse.tui.cli.claude_options import explanations
+from pilothouse.tui.cli.claude_options import explanations, warnings
 from pilothouse.tui.cli.headless import start_work
 from pilothouse.tui.cli.piped_input import read_piped_input
 from pilothouse.tui.cli.printing import print_plain, print_progress
@@ -22,6 +22,8 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     work = Submit(text=_prompt_from(args, launch))
     # Scripts often parse stdout and stderr together, since Claude Code prints nothing else.
     shows_progress = args.output_format != "json" or args.verbose
+    for text in warnings(args):
+        print_plain(Notice(text=text, level="warning"))
     if shows_progress:
         for text in explanations(args):
             print_plain(Notice(text=text))

@@ -15,7 +15,7 @@ from support.script import calls, says
 @pytest.mark.parametrize("command", [[], ["run"], ["goal"], ["workflow", "run", "steps.yaml"]])
 def test_each_kind_of_run_takes_them_as_settings(command):
     args = parse([*command, "--check", "make lint", "--check", "auto", "--require", "proved"])
-    assert options_from(args) == {"check": ["make lint", "auto"], "require": "proved"}
+    assert options_from(args, {}) == {"check": ["make lint", "auto"], "require": "proved"}
 
 
 def test_a_run_that_ends_below_the_required_verdict_is_unfinished(bench, server):

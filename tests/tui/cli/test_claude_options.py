@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 
@@ -7,11 +8,12 @@ import pytest
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import is_meant_as_command
 from pilothouse.tui.cli.arguments import options_from, parse
+from pilothouse.tui.cli.claude_options import warnings
 from pilothouse.tui.cli.claude_words import reject_missing_flags
 from pilothouse.tui.cli.main import main
 from pilothouse.tui.cli.result_object import ResultObject
 from pilothouse.tui.commands.slash import COMMANDS
-from support.script import Fails, bash, calls, says, write
+from support.script import Fails, bash, call, calls, says, write
 
 
 @pytest.fixture(autouse=True)
@@ -68,14 +70,13 @@ def test_a_flag_after_two_dashes_is_part_of_the_prompt():
         ("--max-turns 3 --max-budget-usd 1.5", {"max_steps": "3", "max_cost": "1.5"}),
         ("--dangerously-skip-permissions", {"approval": "auto"}),
         ("--permission-mode auto", {"approval": "edits"}),
-        ("--permission-mode plan", {"mode": "plan"}),
+        ("--permission-mode plan", {"mode": "plan", "approval": "ask", "outside_reads": False}),
         ("--allowedTools ''", {"approval": "ask"}),
         (
             "--allowed-tools 'Edit, Bash(npm test)' --permission-mode acceptEdits --allow git",
             {"approval": "edits", "allow": ["git", "edit", "bash(npm test)"]},
         ),
         ("--disallowedTools 'Bash(echo a,b) WebFetch'", {"deny": ["bash(echo a,b)", "web_fetch"]}),
-        ("--model sonnet:high", {"model": "anthropic/claude-sonnet-5-5:high"}),
         ("--fallback-model claude-opus-4-6", {"fallback_model": ["anthropic/claude-opus-4-6"]}),
         ("--model ollama/opus", {"model": "ollama/opus"}),
         (
@@ -98,6 +99,38 @@ def test_a_rule_s_path_starts_at_the_working_folder(folder, monkeypatch):
     given = options("--allowedTools 'Edit(src/**)' Grep TodoWrite --disallowedTools 'Edit(a/b)'")
     assert given["allow"] == ["edit(./lib/src/**)"]
     assert "edit(./lib/a/b)" in given["deny"]
+
+
+@pytest.mark.parametrize(("tier", "oldest"), [("sonnet", "5-6"), ("opus", "5-6"), ("haiku", "5-5")])
+def test_an_alias_is_the_newest_of_its_tier(tier, oldest):
+    chosen = options(f"--model {tier}:high")["model"]
+    version = re.fullmatch(rf"anthropic/claude-{tier}-([\d-]+):high", chosen)[1]
+    assert [*map(int, version.split("-"))] >= [*map(int, oldest.split("-"))]
+
+
+def test_a_deny_rule_on_a_tool_that_we_lack_is_named():
+    (warning,) = warnings(parse(["-p", "--disallowedTools", "Bsah(rm *),Edit,TodoWrite"]))
+    assert warning.endswith(": Bsah(rm *), TodoWrite.")
+
+
+@pytest.mark.parametrize("mode", ["default", "plan"])
+async def test_a_mode_allows_nothing_that_claude_code_refuses(bench, folder, mode):
+    bench.configure('approval = "auto"')
+    bench.put("inside.txt")
+    outside = folder / "servers.json"
+    allowed = call("read", path="inside.txt"), bash("cat inside.txt 2>/dev/null")
+    refused = (
+        write("a"),
+        bash("touch b"),
+        bash("python3 -c 1"),
+        call("read", path=str(outside)),
+        call("grep", pattern="a", path=str(folder)),
+        bash(f"cat {outside}"),
+    )
+    given = options(f"-p --permission-mode {mode}")
+    steps = [calls(one) for one in (*allowed, *refused)]
+    session = await bench.run(*steps, says("Done."), attended=False, **given)
+    assert session.outcomes == ["ok"] * len(allowed) + ["refused"] * len(refused)
 
 
 def test_an_alias_follows_claude_code_s_variables():
@@ -193,7 +226,8 @@ def test_a_slip_is_caught(text):
     assert is_meant_as_command(name, arguments, COMMANDS)
 
 
-def test_a_command_of_the_workbench_is_not_sent_to_the_model(bench):
-    done = bench.headless("/compact now")
+@pytest.mark.parametrize("flags", [[], ["--detach"]])
+def test_a_command_of_the_workbench_is_not_sent_to_the_model(bench, flags):
+    done = bench.headless("/compact now", *flags)
     assert (done.returncode, bench.server.requests) == (2, [])
     assert "outside the workbench" in done.stderr
