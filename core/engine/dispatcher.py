@@ -35,7 +35,7 @@ from pilothouse.core.loop.briefing import Briefer
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.side_question import answer_side_question
-from pilothouse.core.mcp.servers import McpServers
+from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import changes, commands, comments, shipping

@@ -18,7 +18,7 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import advice, is_too_small, prepare_window
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
-from pilothouse.core.mcp.servers import describe_server
+from pilothouse.core.engine.mcp_servers import describe_server
 from pilothouse.core.messages.types import Model
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.trial import TEST_REQUEST

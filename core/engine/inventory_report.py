@@ -13,7 +13,7 @@ from typing import Final, get_args
 from pilothouse.core.base.inventory import Cause, Item
 from pilothouse.core.base.text import clean, counted
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.mcp.servers import McpServers, describe_server
+from pilothouse.core.engine.mcp_servers import McpServers, describe_server
 from pilothouse.core.protocol.inventory import InventoryShown, ShowInventory, Unused, UsedKind
 from pilothouse.core.settings.plugins.plugin import Plugin
 

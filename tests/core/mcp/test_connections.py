@@ -26,7 +26,7 @@ from support.script import call, calls, says
 
 @pytest.fixture(autouse=True)
 def quick_and_patient(monkeypatch):
-    monkeypatch.setattr("pilothouse.core.mcp.servers.FIRST_WAIT", 60)
+    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 60)
     monkeypatch.setattr("pilothouse.core.mcp.server.REFRESH_TIMEOUT", 30)
     monkeypatch.setattr("pilothouse.core.mcp.server.RECONNECT_PAUSES", (0.0, 0.0))
 

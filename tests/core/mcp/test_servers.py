@@ -22,7 +22,7 @@ SHOP = mcp_forks.forked(PROGRAM)
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """On a busy machine the SDK alone can take seconds to load."""
-    monkeypatch.setattr("pilothouse.core.mcp.servers.FIRST_WAIT", 60)
+    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 60)
     mcp_forks.start()
 
 
@@ -112,7 +112,7 @@ async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(
 
 
 async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.mcp.servers.FIRST_WAIT", 0.1)
+    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 0.1)
     sleep = Sleep()
     servers = {"slow": {"command": str(sleep)}}
     async with bench.open(says("One."), says("Two."), mcp=servers) as session:
