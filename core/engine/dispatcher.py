@@ -29,13 +29,13 @@ from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
 from pilothouse.core.engine.commands.worktrees import remove_worktree
 from pilothouse.core.engine.keep_awake import KeepAwake
+from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.opening import CUT_OFF
 from pilothouse.core.loop.briefing import Briefer
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.side_question import answer_side_question
-from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import changes, commands, comments, shipping
@@ -312,6 +312,10 @@ class Dispatcher:
         else:
             await work()
 
+    def expect_interrupt(self) -> None:
+        """One has joined the queue, so no command ahead of it may go on waiting for a server."""
+        self._server_commands.interrupts.add()
+
     def ready(self) -> Ready:
         runtime = self.runtime
         settings = runtime.settings
@@ -395,6 +399,7 @@ class Dispatcher:
             self._journal.publish(MessagesReturned(texts=(text,)))
 
     async def _interrupt(self, _command: commands.Interrupt) -> None:
+        self._server_commands.interrupts.remove()
         await asyncio.gather(
             self._shells.cancel(), self._ship.tasks.cancel(), self._runner.interrupt()
         )

@@ -18,7 +18,6 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import advice, is_too_small, prepare_window
 from pilothouse.core.loop.spending import has_price
 from pilothouse.core.mcp.server import ManagedServer
-from pilothouse.core.engine.mcp_servers import describe_server
 from pilothouse.core.messages.types import Model
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.trial import TEST_REQUEST
@@ -163,7 +162,7 @@ def _project_check(check: ProjectCheck) -> Diagnosis:
 
 def _server(server: ManagedServer) -> Diagnosis:
     subject = f"mcp {server.name}"
-    text = f"{describe_server(server)}."
+    text = f"{server.describe()}."
     if server.state in ("ready", "off"):
         return Diagnosis("ok", subject, text)
     if server.state == "signed_out":

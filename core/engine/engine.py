@@ -98,6 +98,8 @@ class Engine:
                 self._answer(Answer(question=question, choice=choice))
             acknowledge(self.journal, command.ticket)
         else:
+            if isinstance(command, commands.Interrupt):
+                self.dispatcher.expect_interrupt()
             self._commands.put_nowait(command)
 
     def events(self, *, past: bool = True) -> AsyncIterator[Event]:

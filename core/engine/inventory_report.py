@@ -12,8 +12,8 @@ from typing import Final, get_args
 
 from pilothouse.core.base.inventory import Cause, Item
 from pilothouse.core.base.text import clean, counted
+from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.engine.mcp_servers import McpServers, describe_server
 from pilothouse.core.protocol.inventory import InventoryShown, ShowInventory, Unused, UsedKind
 from pilothouse.core.settings.plugins.plugin import Plugin
 
@@ -81,7 +81,7 @@ def _with_state(item: Item, servers: McpServers) -> Item:
     if item.kind != "MCP server" or item.cause or server is None or server.state == "ready":
         return item
     cause: Cause = "broken" if server.state == "failed" else "waiting"
-    reason = f"Its state: {describe_server(server)}. /mcp shows the servers, and can restart one."
+    reason = f"Its state: {server.describe()}. /mcp shows the servers, and can restart one."
     return replace(item, cause=cause, reason=reason)
 
 

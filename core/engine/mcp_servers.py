@@ -1,13 +1,13 @@
-"""A session's servers, and their place in its toolbox."""
+"""A session's MCP servers, and their place in its toolbox.
+
+Most sessions have none, so `core.mcp` is imported only when there is one.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.text import counted
-from pilothouse.core.mcp.server import ManagedServer
-from pilothouse.core.mcp.tool import McpTool, plain_name
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
 from pilothouse.core.session.journal import Journal
@@ -17,9 +17,13 @@ from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from pilothouse.core.mcp.server import ManagedServer
+
 FIRST_WAIT: Final = 10.0
 """The seconds for which the first request waits for servers to start."""
-_MAX_TOOLS_SHOWN: Final = 12
+_WAIT_VARIABLE: Final = "MCP_TIMEOUT"
+"""Gives another wait, in milliseconds. Scripts that were written for Claude Code set it."""
 
 
 class McpServers:
@@ -37,12 +41,16 @@ class McpServers:
         offer_tools: Callable[[Iterable[AnyTool]], None],
     ) -> None:
         self._settings = settings
+        self._environ = environ
         self._journal = journal
         self._offer_tools = offer_tools
         self._on_listed = on_listed
         self._waited = False
 
-        def make_server(name: str) -> ManagedServer:
+        def make_server(name: str) -> "ManagedServer":
+            from pilothouse.core.mcp.server import ManagedServer
+            from pilothouse.core.mcp.tool import plain_name
+
             log = Home.find(environ).logs / f"mcp-{plain_name(name)}.log"
             return ManagedServer(
                 name, self._settings[name], environ, http, workspace, journal, log, self._offer
@@ -77,10 +85,10 @@ class McpServers:
 
     async def wait_once(self) -> None:
         """Holds up the first request while servers start. A slow one joins when it is ready."""
-        if self._waited:
+        if self._waited or not self.all:
             return
         try:
-            async with asyncio.timeout(FIRST_WAIT):
+            async with asyncio.timeout(first_wait(self._environ)):
                 for server in self._starting:
                     await server.idle.wait()
         except TimeoutError:
@@ -95,18 +103,20 @@ class McpServers:
                 raise UserError(f"There is no server {name!r}. /mcp lists them.")
             await self.all[name].restart()
         await asyncio.gather(*(server.refresh() for server in self.all.values()))
-        rows = {name: describe_server(server) for name, server in self.all.items()}
+        rows = {name: server.describe() for name, server in self.all.items()}
         self._journal.publish(ServersShown(ticket=command.ticket, servers=rows))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.all.values()))
 
     @property
-    def _starting(self) -> list[ManagedServer]:
+    def _starting(self) -> list["ManagedServer"]:
         return [server for server in self.all.values() if server.state == "starting"]
 
     def _offer(self) -> None:
         """The tools of one that is down stay listed, so that the provider's cache holds."""
+        from pilothouse.core.mcp.tool import McpTool
+
         self._on_listed()
         tools: dict[str, McpTool] = {}
         for server in self.all.values():
@@ -116,15 +126,6 @@ class McpServers:
         self._offer_tools(tools.values())
 
 
-def describe_server(server: ManagedServer) -> str:
-    """Returns one line with the server's state, and its tools or its problem."""
-    if server.state != "ready":
-        return f"{server.state.replace('_', ' ')}. {server.problem}".strip(". ")
-    state = "ready" if server.idle.is_set() else "not answering"
-    for noun, listed in (("resource", server.resources), ("prompt", server.prompts)):
-        if listed:
-            state += f", {counted(len(listed), noun)}"
-    names = ", ".join(tool["name"] for tool in server.tools[:_MAX_TOOLS_SHOWN])
-    if len(server.tools) > _MAX_TOOLS_SHOWN:
-        names += " …"
-    return f"{state}, {counted(len(server.tools), 'tool')}: {names}".strip(": ")
+def first_wait(environ: Mapping[str, str]) -> float:
+    milliseconds = environ.get(_WAIT_VARIABLE, "").strip()
+    return float(milliseconds) / 1000 if milliseconds.isdecimal() else FIRST_WAIT

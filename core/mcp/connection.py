@@ -197,7 +197,7 @@ async def connect(server: McpServer, side: ClientSide) -> AsyncIterator[McpConne
             name="pilothouse", title="Pilothouse", version=version("pilothouse")
         ),
         message_handler=handle_message,
-        list_roots_callback=list_roots if server.roots else None,
+        list_roots_callback=None if server.roots is False else list_roots,
         elicitation_callback=elicit,
         validate_tool_results=False,
         middleware=[repair_answers],

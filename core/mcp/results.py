@@ -5,10 +5,9 @@ import hashlib
 import json
 import mimetypes
 import tempfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import ToolError
@@ -16,10 +15,6 @@ from pilothouse.core.base.lenient_json import whole_value
 from pilothouse.core.messages.types import Json
 from pilothouse.core.system.media import save_image
 from pilothouse.core.tools.base import ToolOutput
-
-_PNG_SIGNATURE: Final = b"\x89PNG\r\n\x1a\n"
-_PNG_CHUNK_FRAMING: Final = 12
-"""A length and a type before the data, and a checksum after it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,7 @@ class ResultReader:
 
     def _save_image(self, data: bytes, media_type: str) -> ToolOutput:
         with tempfile.NamedTemporaryFile() as file:
-            file.write(_without_damaged_extras(data))
+            file.write(data)
             file.flush()
             try:
                 copy, dimensions = save_image(Path(file.name), self.images_folder)
@@ -82,22 +77,6 @@ class ResultReader:
         make_private(self.files_folder)
         replace_file(path, data, new_mode=0o600)
         return ToolOutput(f"[{len(data):,} bytes of {media_type}, not shown. Saved as {path}]")
-
-
-def _without_damaged_extras(image: bytes) -> bytes:
-    """Drops a PNG's optional chunks whose checksums are wrong. Browsers do so, but not Pillow."""
-    if not image.startswith(_PNG_SIGNATURE):
-        return image
-    kept = [_PNG_SIGNATURE]
-    start = len(_PNG_SIGNATURE)
-    while start < len(image):
-        end = start + _PNG_CHUNK_FRAMING + int.from_bytes(image[start : start + 4])
-        chunk = image[start:end]
-        is_optional = chunk[4:5].islower()
-        if not is_optional or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
-            kept.append(chunk)
-        start = end
-    return b"".join(kept)
 
 
 def _repeats(data: Any, texts: list[str]) -> bool:

@@ -37,7 +37,7 @@ from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.supervisor import Supervisor
-from pilothouse.core.base.text import clean_json, one_line
+from pilothouse.core.base.text import clean_json, counted, one_line
 from pilothouse.core.mcp import resources
 from pilothouse.core.mcp.errors import (
     NotDeliveredError,
@@ -47,6 +47,7 @@ from pilothouse.core.mcp.errors import (
     first_error,
 )
 from pilothouse.core.mcp.requests import Requests
+from pilothouse.core.mcp.roots import names_a_folder
 from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
@@ -71,6 +72,7 @@ _LASTING_SECONDS: Final = 60.0
 _FETCH_TIMEOUT: Final = 30.0
 """For a resource or a prompt, which hold up a message of the person's."""
 _MAX_ERROR_LENGTH: Final = 300
+_MAX_TOOLS_SHOWN: Final = 12
 _SECRET_NAME: Final = re.compile("key|auth|token|secret|password", re.IGNORECASE)
 
 _Request = Callable[["McpConnection"], Coroutine[Any, Any, Json]]
@@ -364,6 +366,19 @@ class ManagedServer:
         self._on_tools_listed()
         self.idle.set()
 
+    def describe(self) -> str:
+        """Returns one line with its state, and its tools or its problem."""
+        if self.state != "ready":
+            return f"{self.state.replace('_', ' ')}. {self.problem}".strip(". ")
+        state = "ready" if self.idle.is_set() else "not answering"
+        for noun, listed in (("resource", self.resources), ("prompt", self.prompts)):
+            if listed:
+                state += f", {counted(len(listed), noun)}"
+        names = ", ".join(tool["name"] for tool in self.tools[:_MAX_TOOLS_SHOWN])
+        if len(self.tools) > _MAX_TOOLS_SHOWN:
+            names += " …"
+        return f"{state}, {counted(len(self.tools), 'tool')}: {names}".strip(": ")
+
     def is_pinned(self, tool: str) -> bool:
         patterns = self._settings.always_load
         if isinstance(patterns, bool):
@@ -419,7 +434,11 @@ class ManagedServer:
         if self.log.stat().st_size > MAX_LOG_BYTES:
             self.log.write_bytes(b"")
         env = {**shell.env, **settings.env, MARK: shell.watchdog.new_mark()}
-        update = {"command": command, "args": args, "env": env, "cwd": str(root / settings.cwd)}
+        cwd = root / settings.cwd
+        update: Json = {"command": command, "args": args, "env": env, "cwd": str(cwd)}
+        if settings.roots is None:
+            texts = [command, *args, *settings.env.values()]
+            update["roots"] = not names_a_folder(texts, cwd, env.get("HOME", ""))
         return settings.model_copy(update=update)
 
 

@@ -162,7 +162,7 @@ class McpServer(Section):
     always_load: bool | Texts = False
     timeout: Seconds = 300
     enabled: bool = True
-    roots: bool = True
+    roots: bool | None = None
     oauth: McpOAuth = McpOAuth()
 
 

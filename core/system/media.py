@@ -5,6 +5,7 @@ import io
 import re
 import sys
 import warnings
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
@@ -18,6 +19,10 @@ MAX_SIDE_PIXELS: Final = 1568
 MAX_PIXELS: Final = 80_000_000
 MAX_PDF_PAGES: Final = 1000
 _MAX_PNG_BYTES: Final = 1 << 20
+_PNG_SIGNATURE: Final = b"\x89PNG\r\n\x1a\n"
+_PNG_CHUNK_FRAMING: Final = 12
+"""A length and a type before the data, and a checksum after it."""
+_MAX_MENDED_BYTES: Final = 32 << 20
 _IMAGE_SIGNATURE: Final = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL
 )
@@ -51,7 +56,7 @@ def _load_scaled_down(path: Path) -> tuple["Image", str]:
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=_IMAGE_FORMATS) as image,
+            Image.open(_mended(path) or path, formats=_IMAGE_FORMATS) as image,
         ):
             dimensions = f"{image.width}×{image.height}"
             if image.width * image.height > MAX_PIXELS:
@@ -60,6 +65,29 @@ def _load_scaled_down(path: Path) -> tuple["Image", str]:
             return ImageOps.exif_transpose(image).convert("RGBA"), dimensions
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ToolError(f"{path.name} cannot be read as an image ({error}).") from None
+
+
+def _mended(path: Path) -> io.BytesIO | None:
+    """Returns a PNG without its optional chunks whose checksums are wrong, if it has any.
+
+    Browsers pass over those, so such files are about. Pillow refuses them.
+    """
+    with path.open("rb") as file:
+        if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
+            return None
+        if path.stat().st_size > _MAX_MENDED_BYTES:
+            return None
+        chunks = file.read()
+    kept = bytearray()
+    start = 0
+    while start < len(chunks):
+        end = start + _PNG_CHUNK_FRAMING + int.from_bytes(chunks[start : start + 4])
+        chunk = chunks[start:end]
+        is_optional = chunk[4:5].islower()
+        if not is_optional or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept += chunk
+        start = end
+    return None if kept == chunks else io.BytesIO(_PNG_SIGNATURE + kept)
 
 
 def _encode(image: "Image") -> tuple[bytes, str]:

@@ -146,6 +146,8 @@ class Bench:
             "PILOTHOUSE_HOME": str(self.home),
             "LANG": "C.UTF-8",
             "PILOTHOUSE_KEEP_AWAKE": "0",
+            # On a busy machine, an MCP server can take longer to start than a request waits.
+            "MCP_TIMEOUT": str(PATIENCE * 1000),
             # On macOS, a scratch home alone would not keep a test out of the user's keychain.
             "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
         }

@@ -15,6 +15,7 @@ from mcp import types
 from mcp.server.auth import provider as auth
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.tools import Tool
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
 
@@ -86,10 +87,12 @@ class Authority:
 class Desk:
     """With `is_old`, it speaks only the protocol that has sessions."""
 
-    def __init__(self, *, is_old=False, has_sign_in=False):
+    def __init__(self, *, is_old=False, has_sign_in=False, spare_tools=0):
+        self._spare_tools = spare_tools
         self.is_old = is_old
         self.authority = Authority() if has_sign_in else None
         self.sales = 0
+        self.is_pondering = asyncio.Event()
         self.next_response = None
         """Takes the place of the answer to the next POST."""
         self._port = 0
@@ -152,7 +155,9 @@ class Desk:
                 client_registration_options=ClientRegistrationOptions(enabled=True),
                 revocation_options=RevocationOptions(enabled=True),
             )
-        server = MCPServer("desk", log_level="ERROR", **options)
+        spare = Tool.from_function(lambda: "", name="spare", description="Does nothing. " * 10)
+        tools = [spare.model_copy(update={"name": f"spare_{n}"}) for n in range(self._spare_tools)]
+        server = MCPServer("desk", log_level="ERROR", tools=tools, **options)
         self._add_tools(server)
         server.resource("desk://menu", name="menu", description="What we serve")(lambda: "Tea: 3")
         server.resource("desk://ledger", name="ledger")(lambda: "é" * 600_000)
@@ -162,6 +167,11 @@ class Desk:
         def greet(name: str, manner: str = "politely") -> str:
             """Greets a guest."""
             return f"Greet {name} {manner}."
+
+        @server.prompt()
+        async def ponder() -> str:
+            self.is_pondering.set()
+            await asyncio.Event().wait()
 
         return server
 

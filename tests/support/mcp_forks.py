@@ -20,7 +20,7 @@ def forked(program, *arguments):
 
 
 def start():
-    """Starts the process that forks, once. It ends with this one."""
+    """Starts the process that forks, once. It ends with this one, and removes its socket."""
     import atexit
     import subprocess
     from pathlib import Path
@@ -33,9 +33,11 @@ def start():
         Path(_SOCKET).chmod(0o600)
         listener.listen()
         argv = [sys.executable, "-P", __file__, str(listener.fileno())]
-        process = subprocess.Popen(argv, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
+        # In a session of its own, so that it can still tidy up after a signal to our group.
+        process = subprocess.Popen(
+            argv, pass_fds=[listener.fileno()], stdin=subprocess.PIPE, start_new_session=True
+        )
     _started.append(process)
-    atexit.register(os.unlink, _SOCKET)
     atexit.register(process.communicate)
 
 
@@ -104,6 +106,10 @@ def _become_server(channel):
 
 if __name__ == "__main__":
     if sys.argv[1].isdigit():
-        _serve(socket.socket(fileno=int(sys.argv[1])))
+        with socket.socket(fileno=int(sys.argv[1])) as listening:
+            try:
+                _serve(listening)
+            finally:
+                os.unlink(listening.getsockname())  # noqa: PTH108
     else:
         _stand_in(sys.argv[1], sys.argv[2:])

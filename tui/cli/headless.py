@@ -19,6 +19,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Notice
+from pilothouse.core.protocol.live import INTERRUPTED
 from pilothouse.core.protocol.worktrees import MAKING_WORKTREE
 from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.settings.home import Home
@@ -87,6 +88,10 @@ async def run_headless(
             print_event(event)
             if event.type == "result":
                 return exit_codes.BY_STATUS[event.status]
+        return exit_codes.INTERRUPTED
+    except UserError as error:
+        if str(error) != INTERRUPTED:  # That comes before the turn, as while a prompt is fetched.
+            raise
         return exit_codes.INTERRUPTED
     finally:
         if launch.keep_jobs:

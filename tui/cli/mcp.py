@@ -15,7 +15,6 @@ from pilothouse.core.base.text import printable
 from pilothouse.core.engine.assembly import http_clients
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.mcp.server import ManagedServer, expand_settings, why_no_sign_in
-from pilothouse.core.engine.mcp_servers import describe_server
 from pilothouse.core.mcp.sign_in import WRONG_ADDRESS
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -86,7 +85,7 @@ def _print_servers(servers: list[ManagedServer], *, as_json: bool) -> None:
             }
             print(json.dumps(facts | lists))
         else:
-            print(printable(f"{server.name:<{width}}  {describe_server(server)}"))
+            print(printable(f"{server.name:<{width}}  {server.describe()}"))
 
 
 def _account(launch: Launch, name: str) -> "Account":

@@ -205,7 +205,9 @@ class EditorAgent:
         self, launch: Launch, servers: Servers, known_id: str = "", *, shows_past: bool = False
     ) -> EditorSession:
         if servers:
-            launch = replace(launch, options={**launch.options, "mcp": _server_settings(servers)})
+            given = launch.options.get("mcp")
+            all_servers = (given if isinstance(given, dict) else {}) | _server_settings(servers)
+            launch = replace(launch, options={**launch.options, "mcp": all_servers})
         connection = await open_engine(launch)
         session = EditorSession(
             connection, self._client, self._capabilities, self._home, launch.cwd

@@ -7,13 +7,15 @@ from typing import Final, NamedTuple, Protocol
 from acp import schema
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.inventory import Reload
+from pilothouse.core.protocol.inventory import InventoryShown, Reload, ShowInventory
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
+from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.tui.editors.markdown import fenced, paragraphs, plain
 from pilothouse.tui.state.view import SessionView
@@ -74,10 +76,25 @@ async def carry_out(session: Session, message: commands.Submit) -> None:
     word = next(iter(message.text.split(maxsplit=1)), "")
     command = _COMMANDS.get(word[1:].lower()) if word.startswith("/") else None
     if command is None:
+        if word.startswith("/"):
+            _refuse_workbench_command(session, word[1:].lower())
         await session.submit(message)
         return
     arguments = message.text.removeprefix(word).strip()
     await command.run(session, message.model_copy(update={"text": arguments}))
+
+
+def _refuse_workbench_command(session: Session, name: str) -> None:
+    """The engine does not know those, and would send them to the model."""
+    ready = session.view.ready
+    if ready is None or name in ready.commands or not name.isalpha():
+        return
+    from pilothouse.tui.commands.slash import COMMANDS  # Late, because it loads Textual.
+
+    if name in COMMANDS:
+        raise UserError(
+            f"/{name} needs the workbench: pilothouse attach {ready.session}. {HOW_TO_SEND_ANYWAY}"
+        )
 
 
 def _sends(make: Callable[[str], commands.Command]) -> _Run:
@@ -101,6 +118,8 @@ def _describe_reply(reply: Event) -> str:
         case "servers_shown":
             servers = [f"{name}: {state}" for name, state in reply.servers.items()]
             return plain("\n".join(servers)) or "There are no MCP servers."
+        case "inventory_shown":
+            return _describe_inventory(reply)
         case "context_shown":
             parts = [f"{name}: {tokens:,}" for name, tokens in reply.parts.items()]
             return plain("\n".join([f"Tokens, in a window of {reply.window:,}:", *parts]))
@@ -114,6 +133,31 @@ def _describe_reply(reply: Event) -> str:
             return plain("\n".join(rows))
         case _:
             return ""
+
+
+def _describe_inventory(shown: InventoryShown) -> str:
+    used = [f"{kind.count}: {'; '.join(kind.sources)}" for kind in shown.used]
+    unused = [f"{row.subject} ({row.cause}). {row.reason}" for row in shown.unused]
+    blocks = []
+    for heading, rows in (("Used", used), ("Not used", unused)):
+        if rows:
+            blocks += [f"**{heading}**", "\n".join(f"- {plain(row)}" for row in rows)]
+    return paragraphs(*blocks)
+
+
+async def _status(session: Session, message: commands.Submit) -> None:
+    if message.text not in ("", "all"):
+        raise UserError("Use /status, or /status all to name all that is used.")
+    if ready := session.view.ready:
+        facts = (
+            f"Session: {ready.session}",
+            f"Folder: {ready.cwd}",
+            f"Model: {session.model or 'none'}",
+            f"Mode: {session.view.mode}, at approval level {ready.approval}",
+            f"Sandbox: {ready.sandbox}",
+        )
+        await session.say(plain("\n".join(facts)))
+    await _sends(lambda text: ShowInventory(everything=bool(text)))(session, message)
 
 
 async def _plan(session: Session, message: commands.Submit) -> None:
@@ -173,6 +217,18 @@ def _permissions(text: str) -> commands.Command:
         raise UserError("Write it like /permissions allow bash(git push *).") from None
 
 
+def _mcp(text: str) -> commands.Command:
+    verb, _, rest = text.partition(" ")
+    server = rest.strip()
+    if verb == "login" and server:
+        return SignInToServer(server=server)
+    if verb == "logout" and server:
+        return SignOutOfServer(server=server)
+    if (verb == "restart" and server) or text in ("", "list"):
+        return commands.ShowServers(restart=server)
+    raise UserError("Use /mcp, or /mcp restart, login or logout with a server's name.")
+
+
 def _budget(text: str) -> commands.Command:
     words = text.lower().replace("-", "_").replace("=", " ").split()
     try:
@@ -226,9 +282,6 @@ _COMMANDS: Final = {
     "retry": _row("", "Try the provider again now", lambda _: RetryNow()),
     "permissions": _row("[allow|ask|deny|remove RULE]", "List or edit the rules", _permissions),
     "budget": _row("[LIMIT AMOUNT]", "Show or set the budget", _budget),
-    "mcp": _row(
-        "[NAME]",
-        "Show the MCP servers, or restart one",
-        lambda name: commands.ShowServers(restart=name),
-    ),
+    "mcp": _row("[restart|login|logout NAME]", "Show the MCP servers", _mcp),
+    "status": _SlashCommand("[all]", "Show the session's facts, and the files used", _status),
 }

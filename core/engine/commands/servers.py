@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.engine.queued_interrupts import QueuedInterrupts
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
@@ -29,6 +30,7 @@ class ServerCommands:
         environ: Mapping[str, str],
         publish_ready: Callable[[], None],
     ) -> None:
+        self.interrupts = QueuedInterrupts()
         self._runtime = runtime
         self._get_servers = get_servers
         self._environ = environ
@@ -70,6 +72,10 @@ class ServerCommands:
         """Returns what `/mcp__SERVER__PROMPT arguments` stands for, or None for another message."""
         if not message.lower().startswith(f"/{MCP_PREFIX}"):
             return None
+        async with self.interrupts.giving_way():
+            return await self._fetch_prompt(message)
+
+    async def _fetch_prompt(self, message: str) -> str:
         from pilothouse.core.mcp.prompts import command_name
 
         word, *rest = message.split(maxsplit=1)

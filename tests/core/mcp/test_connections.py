@@ -15,7 +15,9 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.mcp.elicitation import form_content, form_fields
 from pilothouse.core.mcp.prompts import parse_arguments
 from pilothouse.core.mcp.requests import Requests
+from pilothouse.core.mcp.roots import names_a_folder
 from pilothouse.core.protocol.commands import FindFiles, Interrupt, Submit
+from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.settings.loading import load_settings
 from support import mcp_forks, toolchains
@@ -25,9 +27,7 @@ from support.script import call, calls, says
 
 
 @pytest.fixture(autouse=True)
-def quick_and_patient(monkeypatch):
-    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 60)
-    monkeypatch.setattr("pilothouse.core.mcp.server.REFRESH_TIMEOUT", 30)
+def quick_reconnects(monkeypatch):
     monkeypatch.setattr("pilothouse.core.mcp.server.RECONNECT_PAUSES", (0.0, 0.0))
 
 
@@ -209,6 +209,47 @@ async def test_resources_and_prompts_reach_the_model(bench, server):
             await session.until("notice", lambda notice: said in notice.text)  # noqa: B023
 
 
+@pytest.mark.parametrize("has_begun", [True, False])
+async def test_an_interrupt_does_not_wait_for_a_prompt(bench, monkeypatch, has_begun):
+    monkeypatch.setattr("pilothouse.core.mcp.server._FETCH_TIMEOUT", 3600)
+    async with open_desk() as desk, bench.open(says("Hi."), **at(desk)) as session:
+        session.send(Submit(text="/mcp__desk__ponder"))
+        if has_begun:
+            await eventually(desk.is_pondering.is_set)
+        session.send(Interrupt())
+        assert (await session.until("messages_returned")).texts == ("/mcp__desk__ponder",)
+        assert (await session.turn("/mcp__desk__greet Ann")).text == "Hi."
+
+
+async def test_a_server_whose_tools_load_on_demand_does_all_the_rest(bench, server):
+    async with open_desk(spare_tools=90) as desk:
+        bench.configure(f'[mcp.desk]\nurl = "{desk.url}"')
+        async with bench.open(approval="auto") as session:
+            server.will(use("resources", uri="desk://orders/7"), use("sell"), says("OK."))
+            await session.turn("/mcp__desk__greet @desk:desk://menu")
+            assert "'name': 'mcp__" not in str(server.requests[0].body["tools"])
+            assert "Tea: 3" in server.requests[0].text and session.outputs == ["Order 7", "sale 1"]
+            loaded = server.requests[-1].body["tools"]
+
+            await desk.stop()
+            await desk.start()
+            assert await output_of(session, server, use("sell")) == "sale 2"
+
+            guard = {
+                "matcher": "mcp__desk__.*",
+                "hooks": [{"type": "command", "command": "exit 2"}],
+            }
+            bench.put("../.claude/settings.json", json.dumps({"hooks": {"PreToolUse": [guard]}}))
+            bench.configure(f'[mcp.desk]\nurl = "{desk.url}"\ntimeout = 99')
+            session.send(Reload())
+            await session.answer("trust")
+            await session.until("notice", lambda notice: "Reloaded" in notice.text)
+            await output_of(session, server, use("sell"))
+            assert server.requests[-1].body["tools"] == loaded
+            await output_of(session, server, use("who"))  # It is not loaded.
+            assert session.outcomes[-2:] == ["refused"] * 2 and desk.sales == 2
+
+
 async def test_a_mention_is_no_way_round_a_deny_rule(bench):
     async with open_desk() as desk:
         prompt = "@desk:desk://menu"
@@ -282,18 +323,23 @@ async def test_the_reference_servers_work_and_nobody_there_declines(bench, serve
     servers = {
         "all": toolchains.mcp_server("everything") | {"tools": ["*roots*", "trigger-elic*"]},
         "files": toolchains.mcp_server("filesystem") | {"tools": "read_text_file"},
+        "docs": toolchains.mcp_server("filesystem") | {"tools": "read_text_file"},
     }
+    servers["docs"]["args"].append("docs")
+    bench.put("docs/guide.md")
     steps = (
         call("mcp__all__get-roots-list"),
         call("mcp__all__trigger-elicitation-request"),
         call("mcp__files__read_text_file", path=str(bench.put("a.txt", "Within the root."))),
+        call("mcp__docs__read_text_file", path=str(bench.root / "a.txt")),
     )
     options = {"mcp": servers, "approval": "auto", "attended": False}
     async with bench.open(*map(calls, steps), says("OK."), says("OK."), **options) as session:
         await session.turn("/mcp__all__args-prompt Oslo")
         assert "weather in Oslo" in server.requests[0].messages[-1].text
-        roots, form, text = session.outputs
+        roots, form, text, outside_docs = session.outputs
         assert bench.root.as_uri() in roots and "declined" in form and "Within the root." in text
+        assert "Access denied" in outside_docs
         assert "nobody is here to answer" in session.notices
 
         session.send(FindFiles(query="all:architecture"))
@@ -337,6 +383,22 @@ def test_a_form_takes_only_what_its_schema_allows(schema, good, value, bad):
     assert form_content(fields, json.dumps({"x": good})) == {"x": value}
     with pytest.raises(ValueError, match="x: "):
         form_content(fields, json.dumps({"x": bad}))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [
+        *((text, True) for text in (".", "my docs", "--dir=my docs", "a,src", "~/src", "/")),
+        ("npx -y server-filesystem 'my docs'", True),
+        *((text, False) for text in ("", "-y", "@scope/server", "src/main.js", "x" * 5000)),
+        ("https://example.test/mcp", False),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_folder_in_a_program_s_settings_is_noticed(tmp_path, text, is_named):
+    for name in ("my docs", "src"):
+        (tmp_path / name).mkdir()
+    assert names_a_folder([text], tmp_path, str(tmp_path)) == is_named
 
 
 def test_claude_code_s_servers_are_read_in_its_order_and_ours_win(bench):

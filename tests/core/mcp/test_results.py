@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from pilothouse.core.mcp.results import ResultReader
+from pilothouse.core.system.media import save_image
 from support.mcp_catalog import listing
 from support.script import call
 
@@ -46,13 +47,15 @@ def test_sound_is_saved_in_a_file_that_the_result_names(tmp_path):
     assert saved.read_bytes() == b"ID3" and str(saved) in output
 
 
-def test_a_picture_with_a_damaged_colour_profile_is_still_shown(tmp_path):
+def test_a_picture_with_a_damaged_colour_profile_is_still_shown_and_can_be_read(tmp_path):
     png = io.BytesIO()
     Image.new("RGB", (3, 2)).save(png, "png", icc_profile=b"profile")
     damaged = png.getvalue().replace(b"ICC Profile", b"ICC Profilx")
     picture = {"type": "image", "data": encoded(damaged), "mimeType": "image/png"}
     assert damaged != png.getvalue()
     assert ResultReader(tmp_path, tmp_path).read({"content": [picture]}).images
+    (tmp_path / "a.png").write_bytes(damaged)
+    assert save_image(tmp_path / "a.png", tmp_path)[1] == "3×2"
 
 
 async def test_a_failure_with_a_picture_and_odd_blocks_reaches_claude(bench, server, catalog):

@@ -20,9 +20,7 @@ SHOP = mcp_forks.forked(PROGRAM)
 
 
 @pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """On a busy machine the SDK alone can take seconds to load."""
-    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 60)
+def forks():
     mcp_forks.start()
 
 
@@ -97,22 +95,22 @@ async def test_plan_mode_allows_only_the_read_only_ones_and_scouts_get_none(benc
 
 
 async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(bench, server):
-    steps = use("hang"), use("crash"), use("tick"), call("mcp__other__tick"), bash("echo fine")
-    servers = {"shop": SHOP | {"timeout": 0.5}, "other": SHOP | {"tools": "tick"}}
+    steps = call("mcp__other__hang"), use("crash"), use("tick"), bash("echo fine")
+    servers = {"shop": SHOP, "other": SHOP | {"tools": "hang", "timeout": 0.1}}
     async with bench.open(*map(calls, steps), says("OK."), mcp=servers) as session:
         await session.turn()
-        assert session.outcomes == ["failed"] * 2 + ["ok"] * 3
-        assert "no answer in 0.5 s" in session.outputs[0] and "not sent again" in session.outputs[1]
+        assert session.outcomes == ["failed"] * 2 + ["ok"] * 2
+        assert "no answer in 0.1 s" in session.outputs[0] and "not sent again" in session.outputs[1]
         assert server.requests[0].body["tools"] == server.requests[-1].body["tools"]
         session.send(ShowServers(restart="shop"))
-        assert (await session.until("servers_shown")).servers["other"].endswith("1 tool: tick")
+        assert (await session.until("servers_shown")).servers["other"].endswith("1 tool: hang")
         server.will(calls(use("tick")), says("OK."))
         await session.turn()
         assert session.outputs[2] == session.outputs[-1] == "tick 1"
 
 
-async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 0.1)
+async def test_one_that_never_starts_holds_up_only_the_first_request(bench):
+    bench.environ["MCP_TIMEOUT"] = "100"
     sleep = Sleep()
     servers = {"slow": {"command": str(sleep)}}
     async with bench.open(says("One."), says("Two."), mcp=servers) as session:
@@ -159,6 +157,14 @@ async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, monke
             process.kill()
         await process.wait()
     assert session.outputs[0] == "blue" and session.outcomes == ["ok", "failed", "failed"]
+
+
+def test_a_session_with_no_server_loads_none_of_this(bench, server):
+    server.will(says("OK."))
+    bench.environ["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.split()[-1] for line in bench.headless("go").stderr.splitlines() if line}
+    assert "pilothouse.core.engine.mcp_servers" in imported
+    assert not imported & {"pilothouse.core.mcp", "mcp", "pilothouse.tui.editors", "acp"}
 
 
 def test_a_server_does_not_outlive_a_killed_engine(bench, server):

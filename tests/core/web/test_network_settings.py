@@ -132,7 +132,6 @@ async def test_a_search_trusts_ca_bundle(bench, serve, bundle):
 
 
 async def test_an_mcp_connection_trusts_ca_bundle(bench, serve, bundle, monkeypatch):
-    monkeypatch.setattr("pilothouse.core.engine.mcp_servers.FIRST_WAIT", 60)
     site = serve("127.0.0.1")
     servers = {"shop": {"url": f"https://127.0.0.1:{site.server_port}/mcp"}}
     await bench.run(says("OK."), mcp=servers, ca_bundle=bundle)

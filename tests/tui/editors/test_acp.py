@@ -4,10 +4,11 @@ import asyncio
 import base64
 import io
 import json
+import re
 import shlex
 import subprocess
-import sys
 
+import httpx
 import pytest
 from acp import RequestError, schema
 from PIL import Image
@@ -15,10 +16,23 @@ from PIL import Image
 from pilothouse.core.client.board import CardList, send_once
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.home import Home
-from support import shop, toolchains
+from support import mcp_forks, shop, toolchains
 from support.bench import MCP_SERVER, PATIENCE, PROGRAM, Sleep, eventually, lacks, wait_for
 from support.editor import NEVER, NODE_MODULES, open_editor
-from support.script import Fails, bash, call, calls, check, hangs, plan, says, task, write
+from support.script import (
+    Fails,
+    bash,
+    call,
+    calls,
+    check,
+    child,
+    delegate,
+    hangs,
+    plan,
+    says,
+    task,
+    write,
+)
 
 ASK = call(
     "ask_user", questions=[{"question": "Which?", "options": ["A", "B"], "recommended": "B"}]
@@ -174,13 +188,17 @@ async def test_options_and_commands_reach_the_engine(bench):
             "diff",
             "report",
             "reload",
+            "status",
         ):
             before = editor.text()
             await editor.say(session, f"/{command}")
             assert editor.text() != before
         with pytest.raises(RequestError, match="/budget cost 5"):
             await editor.say(session, "/budget lots")
+        with pytest.raises(RequestError, match="/commit needs the workbench"):
+            await editor.say(session, "/commit the fix")
     assert "Read bug 7" in bench.server.requests[0].text
+    assert "commands: built in; .pilothouse/commands" in editor.text()
     assert "The model is compat/other:low." in editor.text()
     assert "Switch from ask to agent" in editor.questions[0]["toolCall"]["title"]
     assert not (bench.root / "a.txt").exists()
@@ -255,17 +273,51 @@ async def test_no_model_a_bad_folder_and_a_failed_turn_are_errors_with_a_next_st
             await editor.say(await editor.start(), "go")
 
 
-async def test_the_editors_mcp_servers_give_their_tools(bench):
-    server = schema.McpServerStdio(name="My IDE", command=sys.executable, args=[MCP_SERVER], env=[])
-    async with open_editor(bench, says("Hello.")) as editor:
+async def test_the_editors_mcp_servers_replace_ours_and_get_their_variables(bench):
+    mcp_forks.start()
+    bench.configure('[mcp."My IDE"]\nurl = "odd"')
+    env = [{"name": "REGION", "value": "north"}]
+    server = schema.McpServerStdio(name="My IDE", env=env, **mcp_forks.forked(MCP_SERVER))
+    script = calls(call("mcp__My_IDE__variable", name="REGION")), says("Hello.")
+    async with open_editor(bench, *script, approval="auto") as editor:
+        await editor.say(await editor.start(mcp_servers=[server]), "hi")
+    assert bench.server.requests[-1].messages[-1].text == "north"
+
+
+async def test_the_editors_http_server_signs_in_and_gives_its_prompts_and_its_form(bench):
+    from support.mcp_desk import open_desk  # Late: it loads the SDK.
+
+    script = calls(call("mcp__desk__book")), says("Booked.")
+    options = {"capabilities": {"elicitation": {"form": {}}}, "approval": "auto"}
+    async with (
+        open_desk(has_sign_in=True) as desk,
+        open_editor(bench, *script, **options) as editor,
+    ):
+        server = schema.HttpMcpServer(type="http", name="desk", url=desk.url, headers=[])
         session = await editor.start(mcp_servers=[server])
-        # A turn waits only briefly for a server, which a busy machine may be slow to start.
-        async with asyncio.timeout(PATIENCE * 2):
-            while "tools" not in editor.text():
-                await asyncio.sleep(0.2)
-                await editor.say(session, "/mcp")
-        await editor.say(session, "hi")
-    assert "mcp__My_IDE__" in json.dumps(bench.server.requests[0].body)
+        signing_in = asyncio.create_task(editor.say(session, "/mcp login desk", answers=[NEVER]))
+        page = await eventually(lambda: re.search(r"http\S+/authorize\S+", editor.text()))
+        async with httpx.AsyncClient(trust_env=False, verify=False) as browser:
+            await browser.get(page[0], follow_redirects=True)
+        await signing_in
+        answers = [{"seats": 0}, {"seats": 2, "room": "garden"}]
+        await editor.say(session, "/mcp__desk__greet Ann", answers=answers)
+    assert bench.server.requests[0].messages[-1].text == "Greet Ann politely."
+    assert bench.server.requests[1].messages[-1].text == "accept {'seats': 2, 'room': 'garden'}"
+    assert "Give at least 1" in editor.sent("elicitation/create")[1]["message"]
+    listed = editor.updates("available_commands_update")[-1]["availableCommands"]
+    assert "mcp__desk__greet" in [command["name"] for command in listed]
+
+
+async def test_a_sub_agent_is_a_call_and_its_question_bears_its_name(bench):
+    bench.server.child("do a", calls(bash("touch made")), says("Looked."))
+    script = calls(delegate(child("a", "worker"))), says("Done.")
+    async with open_editor(bench, *script, approval="ask") as editor:
+        await editor.say(await editor.start(), "go", answers=["Allow once"])
+    assert editor.calls["Sub-agent a"]["status"] == "completed"
+    assert "Looked." in str(editor.calls["Sub-agent a"]["content"])
+    assert editor.questions[-1]["toolCall"]["title"] == "a: touch made"
+    assert {call["status"] for call in editor.calls.values()} == {"completed"}
 
 
 def test_a_closed_pipe_stops_the_work_and_keeps_the_session(bench):
