@@ -2,9 +2,11 @@ r"""Puts what the user typed after a slash command into the command's text.
 
 - No word is lost. Unless the placeholders take every word, all the words follow the text.
 - `$ARGUMENTS`, `$ARGUMENTS[0]` and a declared `$name` are filled everywhere.
-- `$1`, `$@`, `${@:2}` and `${1:-default}` are also SQL and shell, so code keeps them as written.
-  Two spans are no such code: a command after `!`, and a lone placeholder in a file that declares
-  arguments.
+- `$1`, `$@`, `${@:2}` and `${1:-default}` are also SQL and shell, so code keeps them if it could
+  give them a value itself: SQL, another language, a script, a function, or an awk program.
+- A plain shell command has no arguments of its own, so there they are filled. A skill may only be
+  showing a part of a script, so it must declare arguments first, or put `!` before the command.
+- A lone placeholder in backticks is filled if the file declares arguments.
 - `\$1` in prose is a plain `$1`.
 """
 
@@ -16,7 +18,8 @@ _LONGEST_SPLIT_ARGUMENTS: Final = 9999
 _WORD: Final = r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)"""
 """A word, or a phrase in either kind of quotation marks."""
 _CODE: Final = r"""(?msx)
-    ^[ \t>]* (?P<fence>`{3,}(?=[^`\n]*$)|~{3,}) .*? (?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)
+    ^[ \t>]* (?P<fence>`{3,}(?=[^`\n]*$)|~{3,}) [ ]* (?P<language>[\w!+-]*)
+        .*? (?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)
   | (?<=\n\n) (?:(?:[ ]{4}|\t) (?![ \t]*(?:[-*+]|\d+\.)[ ]) [^\n]* \n?)+
   | !? (?P<ticks>`{1,3}) (?P<span>[^`\n]+) (?P=ticks)
 """
@@ -29,31 +32,71 @@ _PLACEHOLDER: Final = r"""(?x)
       | (?P<rest>@ | \{@ (?::(?P<start>\d{1,3}) (?::(?P<count>\d{1,3}))?)? \})
     )
 """
+_SHELLS: Final = ("!", "sh", "bash", "zsh", "shell", "console")
+_COMMAND_LINE: Final = r"(?m)^[ \t>`$]*[a-z./][\w./-]* +[\w\"'$./#@-]"
+"""A program and its first argument. It tells the shell in code that names no language."""
+_GIVES_OWN_VALUES: Final = r"""(?mx)
+    ^\s*\#! | \w\s*\(\)\s*\{ | \bfunction\s+\w | ^\s*shift\b | \bgetopts\b | \$\#  # A script.
+  | (?:dirname|basename|[Uu]sage:) \s+ "?\$0
+  | (?i: \bselect\s[^;]{0,500}\bfrom\s | \binsert\s+into\s | \b(?:where|set)\s+[\w.]+\s*[=<>]
+       | ^[ \t`]*(?:select|where|and|limit|values)\s )
+"""
+_KEPT_BY_THE_SHELL: Final = r"""(?x) " (?:[^"\\\n$]|\$(?!\())* " | (?P<kept> \\\$ | '[^']*' )"""
+"""Single quotes hold another language, such as awk's. In double quotes, one is an apostrophe."""
 
 
 def fill_placeholders(
-    body: str, arguments: str, *, names: Sequence[str] = (), has_hint: bool = False
+    body: str,
+    arguments: str,
+    *,
+    names: Sequence[str] = (),
+    has_hint: bool = False,
+    is_skill: bool = True,
 ) -> str:
     """`names` are those that the file gives its arguments, in order."""
-    pieces = list(_split_at_code(body, declares_arguments=has_hint or bool(names)))
+    declares_arguments = has_hint or bool(names)
+    pieces = list(_split_at_code(body, declares_arguments=declares_arguments, is_skill=is_skill))
     prose = "\n".join(text for text, is_code in pieces if not is_code)
     filler = _Filler(arguments, names, prose)
     filled = "".join(filler.fill(text, is_code=is_code) for text, is_code in pieces)
     return filled if filler.has_placed_all else f"{filled}\n\n{arguments}".strip()
 
 
-def _split_at_code(body: str, *, declares_arguments: bool) -> Iterator[tuple[str, bool]]:
-    """Yields each piece of the body, with whether it is code."""
+def _split_at_code(
+    body: str, *, declares_arguments: bool, is_skill: bool
+) -> Iterator[tuple[str, bool]]:
+    """Yields each piece of the body, with whether it is code that keeps its `$1`."""
     position = 0
     for code in re.finditer(_CODE, body):
-        # Single quotes in a command hold another language, such as awk's.
-        is_command = code[0].startswith("!") and not re.search(r"'[^']*\$\d[^']*'", code[0])
-        is_lone = declares_arguments and re.fullmatch(_PLACEHOLDER, code["span"] or "")
-        if not is_command and not is_lone:
-            yield body[position : code.start()], False
+        yield body[position : code.start()], False
+        position = code.end()
+        is_to_be_run = code[0].startswith("!") or code["language"] == "!"
+        takes_arguments = is_to_be_run or declares_arguments or not is_skill
+        if declares_arguments and re.fullmatch(_PLACEHOLDER, code["span"] or ""):
+            yield code[0], False
+        elif takes_arguments and _is_plain_shell(code):
+            yield from _split_command(code[0])
+        else:
             yield code[0], True
-            position = code.end()
     yield body[position:], False
+
+
+def _is_plain_shell(code: re.Match[str]) -> bool:
+    if re.search(_GIVES_OWN_VALUES, code[0]):
+        return False
+    if code["language"]:
+        return code["language"].lower() in _SHELLS
+    return code[0].startswith("!") or bool(re.search(_COMMAND_LINE, code[0]))
+
+
+def _split_command(command: str) -> Iterator[tuple[str, bool]]:
+    position = 0
+    for part in re.finditer(_KEPT_BY_THE_SHELL, command):
+        if part["kept"] and not re.fullmatch(_PLACEHOLDER, part[0][1:-1]):
+            yield command[position : part.start()], False
+            yield part[0], True
+            position = part.end()
+    yield command[position:], False
 
 
 class _Filler:

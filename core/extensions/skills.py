@@ -61,8 +61,13 @@ class CustomCommand:
         return self.plugin.expand(body) if self.plugin else body
 
     def filled_with(self, arguments: str) -> str:
-        has_hint = bool(self.argument_hint)
-        return fill_placeholders(self.body, arguments, names=self.argument_names, has_hint=has_hint)
+        return fill_placeholders(
+            self.body,
+            arguments,
+            names=self.argument_names,
+            has_hint=bool(self.argument_hint),
+            is_skill=isinstance(self, Skill),
+        )
 
 
 class Skill(CustomCommand):

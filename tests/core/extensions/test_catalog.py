@@ -97,11 +97,33 @@ def test_code_stays_as_written_and_all_the_words_arrive(body):
 
 
 @pytest.mark.parametrize(
+    ("body", "sent"),
+    [
+        ("```bash\ngh issue view $1\n```", "```bash\ngh issue view 7\n```"),
+        ("```\ngh issue view $0\n```", "```\ngh issue view 7\n```"),
+        ("Run `gh issue view '$1'`.", "Run `gh issue view '7'`."),
+        ("`ps $1 | awk '{print $2}'`", "`ps 7 | awk '{print $2}'`"),
+        ("""`echo "it's $1, it's" \\$2`""", """`echo "it's 7, it's" \\$2`"""),
+        ("```sql\nCALL f($1)\n```", None),
+        ("```\nselect a\nfrom t limit $1\n```", None),
+        ('```sh\npsql -c "delete from t where id = $1"\n```', None),
+        ("```sh\n#!/bin/sh\nrm $1\n```", None),
+        ("```sh\ngreet() {\n  echo $1\n}\n```", None),
+        ("`id = $1` and `s.replace(a, '$1')`", None),
+    ],
+)
+def test_a_plain_shell_command_takes_arguments_but_code_with_its_own_does_not(body, sent):
+    assert fill_placeholders(body, "7", has_hint=True) == (sent or f"{body}\n\n7")
+    assert fill_placeholders(body, "7", is_skill=False) == (sent or f"{body}\n\n7")
+    assert fill_placeholders(body, "7") == f"{body}\n\n7"
+
+
+@pytest.mark.parametrize(
     ("body", "typed", "sent"),
     [
         (r"Write \$1 and \$ARGUMENTS.", "a", "Write $1 and $ARGUMENTS.\n\na"),
         ("Fix $1.", "12 but gently", "Fix 12.\n\n12 but gently"),
-        ("Fix $1. `awk $0`", "12", "Fix 12. `awk $0`"),
+        ("Fix $1. `awk '{print $0}'`", "12", "Fix 12. `awk '{print $0}'`"),
         ("See `$1` and !`git show $2`.", "a b", "See `a` and !`git show b`."),
         ("```\ngh view $ARGUMENTS\n```", "a b", "```\ngh view a b\n```"),
         ("$1: ${@:2}; ${@:2:1}; $@", "a b c", "a: b c; b; a b c"),

@@ -72,6 +72,19 @@ async def test_a_command_stands_for_its_text(bench, server, body, typed, sent):
     assert not (bench.root / "x").exists()
 
 
+async def test_a_skill_s_sql_stays_and_a_command_s_shell_block_is_filled(bench, server):
+    sql = "```sql\nSELECT * FROM t WHERE id = $1;\n```"
+    bench.put(".claude/skills/db/SKILL.md", f"---\nargument-hint: [task]\n---\n{sql}")
+    bench.put(".claude/commands/fix.md", "```bash\ngh issue view $1\n```")
+    async with bench.open(says("1"), says("2")) as session:
+        await session.turn("/db add an index, never drop a table")
+        await session.turn("/fix 12")
+    db, fix = (request.messages[-1].text for request in server.requests)
+    assert db.startswith(sql)
+    assert db.endswith("add an index, never drop a table")
+    assert fix == "```bash\ngh issue view 12\n```"
+
+
 def test_init_and_a_skill_work_as_commands_with_no_screen(bench, server):
     bench.put(".agents/skills/deploy/SKILL.md", skill("shipping"))
     server.will(calls(write("AGENTS.md", "Use tabs.")), says("Drafted."), says("Shipped."))
