@@ -44,6 +44,11 @@ def matches(patterns: Sequence[str], path: str) -> bool:
     return is_wanted and not any(_matches_one(pattern, path) for pattern in unwanted)
 
 
+def is_only_for_the_top(pattern: str) -> bool:
+    """Whether it is such as `*.ts`, which each vendor's docs keep out of subfolders."""
+    return pattern.startswith("*.") and "/" not in pattern
+
+
 def _matches_one(pattern: str, path: str) -> bool:
     from wcmatch import glob  # Late, since most projects have no such rule.
 
@@ -66,12 +71,11 @@ def _expansions(pattern: str) -> int:
 def _readings(pattern: str) -> list[str]:
     pattern = re.sub(r"\\+(?=[\w*])", "/", pattern).rstrip("/")  # As written on Windows.
     pattern = re.sub(r"\*\*(?=[^/*,}])", "**/*", pattern)  # `src/**.ts` is meant to go deep.
-    # As in .gitignore, a bare name is found at any depth, and a folder stands for its files.
-    if "/" not in pattern:
-        pattern = f"**/{pattern}"
+    if pattern in EVERY_FILE:
+        pattern = "**"
     pattern = pattern.removeprefix("./").removeprefix("/")
     # Web frameworks name folders `[id]`.
     readings = [pattern, re.sub(r"(?<!\\)\[", r"\\[", pattern)]
-    if "*" not in pattern.rpartition("/")[2]:
+    if "*" not in pattern.rpartition("/")[2]:  # A folder stands for its files.
         readings += [f"{reading}/**" for reading in readings]
     return readings

@@ -46,7 +46,9 @@ def test_patterns_are_read_as_people_write_them(written):
 @pytest.mark.parametrize(
     ("written", "taken", "left"),
     [
-        ("*.ts", "a/.b/c.ts", "a.tsx"),
+        ("*.ts", "c.ts", "a/c.ts"),
+        ("**/*.ts", "a/.b/c.ts", "a.tsx"),
+        ("*, !*.md", "a/b.md", "b.md"),
         ("src/*", "src/a", "src/a/b"),
         ("./src/", "src/a/b", "lib/src/a"),
         ("src/**.{ts,js}", "src/a/b.js", "b.js"),
@@ -81,12 +83,13 @@ async def test_each_agent_s_files_apply_when_they_would_at_home(bench, server):
         "../.claude/rules/py.md": 'paths: "**/*.py"',
         ".claude/rules/py.md": "paths:\n  - api/**/*.py",
         ".github/instructions/sub/py.instructions.md": 'applyTo: "**/*.pyi,**/*.py"',
-        ".cursor/rules/sub/py.mdc": "description: Use: often\nglobs: *.py\nalwaysApply: false",
+        ".cursor/rules/sub/py.mdc": "description: Use: often\nglobs: **/*.py\nalwaysApply: false",
         "api/.cursor/rules/near.mdc": "globs: v1/*.py",
     }
     never = {
         "../.codex/AGENTS.md": "",
         "AGENTS.md": "",
+        ".claude/rules/top.md": "paths: '*.py'",
         ".claude/rules/go.md": "paths: **/*.go",
         ".github/instructions/review.instructions.md": "applyTo: '**'\nexcludeAgent: coding-agent",
         ".cursor/rules/notes.md": "alwaysApply: true",
@@ -133,7 +136,7 @@ async def test_rules_without_paths_come_when_they_are_asked_for(bench, server):
     bench.put(".cursor/rules/release.mdc", rule("description: How to ship\nglobs:", "Rule release"))
     bench.put(".cursor/rules/audit.mdc", "Rule audit")
     bench.put("api/.cursor/rules/auth.mdc", rule("description: Signing in", "Rule auth"))
-    bench.put(".claude/rules/py.md", rule("paths: '*.py'", "Rule py"))
+    bench.put(".claude/rules/py.md", rule("paths: '**/*.py'", "Rule py"))
     bench.put("api/a.py")
     script = calls(call("skill", name="release")), says("OK.")
     await bench.run(*script, prompt="Do an @audit of @api/a.py")
