@@ -5,8 +5,8 @@ print the notes, and `/reload` compares them. A session has one inventory, `Jour
 
 - A thing is known by its kind, its name and its source. A later note on it replaces an earlier
   one, so a rule that was waiting can become used, and a skill that was used can become shadowed.
-- If only a part of a thing is passed over, that part gets a note under a name of its own, such as
-  `deploy: allowed-tools`.
+- If only a part of a thing is passed over, that part gets a note under a kind or a name of its
+  own, such as the `model` field of `deploy`.
 """
 
 import hashlib

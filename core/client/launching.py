@@ -32,6 +32,7 @@ def next_launch(launch: Launch, ready: Ready) -> Launch:
         environ=launch.environ,
         options=ready.options,
         trust=ready.trust,
+        trusted_digest=ready.trusted_digest,
         debug=launch.debug,
         offers_check=launch.offers_check,
     )

@@ -28,7 +28,6 @@ from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.claude.rules import TOOL_REMOVED_BY
-from pilothouse.core.settings.foreign import claude_folder
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
@@ -68,8 +67,9 @@ def read_extensions(launch: Launch, guard: Guard, plugins: tuple[Plugin, ...]) -
         guard,
         partial(guard.journal.notify_once, level="warning"),
         plugins,
-        claude_folder(environ) if environ.get("CLAUDE_CONFIG_DIR") else None,
+        environ,
     )
+    discovery.note_unread_places()
     return Extensions(Instructions(discovery), SkillLibrary(discovery), AgentDefinitions(discovery))
 
 

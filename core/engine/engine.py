@@ -35,7 +35,12 @@ from pilothouse.core.session.presence import Presence, live_sessions
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.settings.loading import LoadedSettings, load_settings, read_project_files
+from pilothouse.core.settings.loading import (
+    LoadedSettings,
+    load_settings,
+    read_project_files,
+    without_stale_trust,
+)
 from pilothouse.core.settings.trust import trust
 from pilothouse.core.system.repository import find_root
 
@@ -53,10 +58,11 @@ class Engine:
         `journal` is from `open_journal_in_thread`, for the same launch.
         """
         launch = settle(launch)
+        self._root = find_root(launch.cwd.resolve())
+        launch = without_stale_trust(launch, self._root)
         self.launch = launch
         self._model = model
         self._home = Home.find(launch.environ)
-        self._root = find_root(launch.cwd.resolve())
         loaded = load_settings(launch, self._root)
         self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
         # Judged here, so that a refused file leaves no empty session.

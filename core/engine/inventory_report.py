@@ -1,7 +1,7 @@
 """Words the inventory for a person, so that it stays short with hundreds of skills.
 
-What is used is counted by kind and by source. Each thing that is not used is named, and those with
-one reason share a line.
+What is used is counted by kind and by source. What is not used has a line for each reason, which
+names the first few things, or all of them on request.
 """
 
 from collections import defaultdict
@@ -22,6 +22,8 @@ _COLLECTIONS: Final = ("skills", "commands", "agents", "prompts", "rules", "inst
 """The folders by which their files are counted."""
 _PACKAGE: Final = Path(__file__).parents[1]
 _MOST_SOURCES: Final = 8
+_MOST_ORIGINS: Final = 3
+_MOST_NAMES: Final = 8
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def report(runtime: Runtime, servers: McpServers, *, everything: bool) -> Invent
     places = places_of(runtime)
     return InventoryShown(
         used=describe_used(items, places, everything=everything),
-        unused=describe_unused(items, places),
+        unused=describe_unused(items, places, everything=everything),
     )
 
 
@@ -125,21 +127,41 @@ def _is_named_by(source: str, names: list[str]) -> bool:
     return len(names) == 1 and source.endswith(names[0])
 
 
-def describe_unused(items: Iterable[Item], places: Places) -> tuple[Unused, ...]:
-    groups: dict[tuple[Cause, str, str, str], list[Item]] = defaultdict(list)
+def describe_unused(
+    items: Iterable[Item], places: Places, *, everything: bool = False
+) -> tuple[Unused, ...]:
+    groups: dict[tuple[Cause, str, str], list[Item]] = defaultdict(list)
     for item in items:
         if item.cause:
-            groups[item.cause, item.kind, item.reason, places.origin(item)].append(item)
+            groups[item.cause, item.kind, item.reason].append(item)
     rows = []
     for key in sorted(groups, key=lambda key: get_args(Cause).index(key[0])):
-        cause, kind, reason, origin = key
-        names = [places.shorten(item.name) for item in groups[key]]
-        source = places.shorten(groups[key][0].source)
-        if len(names) > 1:
-            subject = f"{counted(len(names), kind)} in {origin}: {', '.join(names)}"
-        elif _is_named_by(source, names):
-            subject = f"{kind} {source}"
-        else:
-            subject = f"{kind} {names[0]}, in {origin}"
+        cause, _, reason = key
+        subject = _subject(groups[key], places, everything=everything)
         rows.append(Unused(subject=subject, cause=cause, reason=places.shorten(reason)))
     return tuple(rows)
+
+
+def _subject(items: list[Item], places: Places, *, everything: bool) -> str:
+    """Names things of one kind, and says where they are."""
+    kind = items[0].kind
+    source = places.shorten(items[0].source)
+    names = [places.shorten(item.name) for item in items]
+    origins = list(dict.fromkeys(map(places.origin, items)))
+    if len(names) == 1 and _is_named_by(source, names):
+        return f"{kind} {source}"
+    if len(names) == 1:
+        is_field = kind.endswith(" field")
+        return f"{kind} {'of ' if is_field else ''}{names[0]}, in {origins[0]}"
+    if all(item.source.endswith(f"/{item.name}") for item in items):
+        paths = [places.shorten(item.source) for item in items]
+        return f"{counted(len(items), kind)}: {_some_of(paths, _MOST_NAMES, everything)}"
+    where = _some_of(origins, _MOST_ORIGINS, everything)
+    return f"{counted(len(items), kind)} in {where}: {_some_of(names, _MOST_NAMES, everything)}"
+
+
+def _some_of(words: list[str], most: int, everything: bool) -> str:
+    words = list(dict.fromkeys(words))
+    if everything or len(words) <= most + 1:
+        return ", ".join(words)
+    return f"{', '.join(words[:most])} and {len(words) - most:,} more"

@@ -29,9 +29,8 @@ def point_out_unused(journal: Journal, home: Home, root: Path, *, attended: bool
     others = f" and {len(new) - 1:,} more" if len(new) > 1 else ""
     where = "/status" if attended else "pilothouse doctor"
     name = one_line(Path(new[0].name).name if new[0].name == new[0].source else new[0].name)
-    journal.notify(
-        f"Not used: {new[0].kind} {one_line(name, _LONGEST_NAME)}{others}. {where} says why."
-    )
+    kind = f"{new[0].kind} of" if new[0].kind.endswith(" field") else new[0].kind
+    journal.notify(f"Not used: {kind} {one_line(name, _LONGEST_NAME)}{others}. {where} says why.")
 
 
 def take_new(items: Iterable[Item], home: Home, root: Path) -> list[Item]:

@@ -9,6 +9,7 @@ from typing import Any, Final, Self
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
+from pilothouse.core.extensions.copilot_tools import is_copilots_name, our_tools
 from pilothouse.core.extensions.discovery import Discovery, find_named
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
@@ -134,11 +135,11 @@ def _read_definition(path: Path) -> AgentDefinition:
     names_its_tools = fields.get("tools", "") != ""
     model = str(fields.get("model"))
     return AgentDefinition(
-        name=one_line(str(fields.get("name") or path.stem), 60),
+        name=one_line(str(fields.get("name") or path.stem.removesuffix(".agent")), 60),
         description=one_line(str(fields.get("description", "")), _LONGEST_DESCRIPTION),
         role=body,
-        tools=_tool_names(fields["tools"]) if names_its_tools else _EVERY_TOOL,
-        disallowed_tools=_tool_names(fields.get("disallowedtools")),
+        tools=_tool_names(fields["tools"], path) if names_its_tools else _EVERY_TOOL,
+        disallowed_tools=_tool_names(fields.get("disallowedtools"), path),
         # Another program's alias, such as `sonnet`, names no provider of ours.
         model=model if "/" in model else None,
         fallbacks=tuple(as_list(fields.get("fallback_models") or fields.get("fallback_model"))),
@@ -165,6 +166,11 @@ def _is_known_tool(pattern: str) -> bool:
     return is_built_in or pattern.startswith(MCP_PREFIX)
 
 
-def _tool_names(written: object) -> tuple[str, ...]:
+def _tool_names(written: object, path: Path) -> tuple[str, ...]:
     """A pattern, as in `Bash(git:*)`, is dropped. The session's rules decide on each call."""
-    return tuple(canonical_tool_name(name.partition("(")[0]) for name in as_list(written))
+    names = [name.partition("(")[0] for name in as_list(written)]
+    # Copilot's `edit` also makes files, and Claude Code's does not.
+    is_copilots = path.name.endswith(".agent.md") or path.match(".github/agents/*")
+    if is_copilots or any(map(is_copilots_name, names)):
+        names = [ours for name in names for ours in our_tools(name)]
+    return tuple(dict.fromkeys(map(canonical_tool_name, names)))

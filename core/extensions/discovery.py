@@ -7,13 +7,16 @@ project's are loaded without a question, so they may lead only where a read woul
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.text import one_line
+from pilothouse.core.extensions import passed_over
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.plugins.plugin import Plugin
+from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.workspace.guard import Guard
 
 
@@ -37,8 +40,9 @@ SKILL_FILE: Final = "SKILL.md"
 
 _BUILT_IN_FOLDER: Final = Path(__file__).parents[1] / "prompts"
 _OTHER_AGENTS_IN_HOME: Final[dict[ExtensionKind, tuple[str, ...]]] = {
-    "agents": (".pi/agent/agents", ".claude/agents"),
+    "agents": (".copilot/agents", ".pi/agent/agents", ".claude/agents"),
     "skills": (
+        ".copilot/skills",
         ".pi/agent/skills",
         ".config/opencode/skills",
         ".codex/skills",
@@ -53,14 +57,25 @@ _OTHER_AGENTS_IN_HOME: Final[dict[ExtensionKind, tuple[str, ...]]] = {
     ),
 }
 _OTHER_AGENTS_IN_PROJECT: Final[dict[ExtensionKind, tuple[str, ...]]] = {
-    "agents": (".pi/agents", ".claude/agents"),
-    "skills": (".pi/skills", ".opencode/skills", ".claude/skills", ".agents/skills"),
+    "agents": (".github/agents", ".pi/agents", ".claude/agents"),
+    "skills": (
+        ".github/skills",
+        ".pi/skills",
+        ".opencode/skills",
+        ".claude/skills",
+        ".agents/skills",
+    ),
     "commands": (".pi/prompts", ".opencode/commands", ".claude/commands"),
 }
-_WITH_LOOSE_SKILLS: Final = (".pi/skills", ".pi/agent/skills")
-"""In pi's folders, a Markdown file at the top is a skill too."""
+_MOVED_BY: Final = {
+    ".claude/": "CLAUDE_CONFIG_DIR",
+    ".codex/": "CODEX_HOME",
+    ".pi/agent/": "PI_CODING_AGENT_DIR",
+}
+"""The variables with which people move other agents' folders out of their home."""
 _PROSE_SUFFIXES: Final = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 _DEEPEST_SUBFOLDER: Final = 2
+_LONGEST_NAMES: Final = 120
 
 
 class _Found(NamedTuple):
@@ -83,7 +98,7 @@ class Discovery:
     guard: Guard
     warn: Callable[[str], None]
     plugins: tuple[Plugin, ...] = ()
-    claude_folder: Path | None = None
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def folders(self, kind: ExtensionKind) -> dict[Path, bool]:
         """Returns the folders to search, lowest first, each with whether it is the user's."""
@@ -103,6 +118,7 @@ class Discovery:
         inventory = self.guard.journal.inventory
         noun = kind.removesuffix("s")
         latest: dict[str, _Found] = {}
+        texts: dict[str, str] = {}
         for found in self._find(kind):
             path = found.path
             try:
@@ -122,17 +138,36 @@ class Discovery:
                     reason = f"{found.folder} has one of the same name. Rename one to use both."
                     inventory.not_used(noun, name, earlier.path, "shadowed", reason)
             latest[name] = found
-            text = _text_of(path)
-            inventory.used(noun, name, path, text)
-            if text.startswith("---") and "\nhooks:" in text.partition("\n---")[0]:
-                reason = "Hooks in front matter do not run here. Move them to your settings."
-                inventory.not_used(noun, f"{name}: its hooks", path, "unsupported", reason)
+            texts[name] = _text_of(path)
+            inventory.used(noun, name, path, texts[name])
             yield extension
+        self._note_fields(noun, latest, texts)
+
+    def _note_fields(self, noun: str, files: dict[str, _Found], texts: dict[str, str]) -> None:
+        """A guard that will not run gets a warning too, since the person relies on it."""
+        inventory = self.guard.journal.inventory
+        guarded = []
+        for name, found in files.items():
+            for key, reason in passed_over.fields_not_followed(noun, found.path, texts[name]):
+                inventory.not_used(f"`{key}` field", name, found.path, "unsupported", reason)
+                if key == "hooks" and "PreToolUse" in texts[name]:
+                    guarded.append(name)
+        if guarded:
+            names = one_line(", ".join(guarded), _LONGEST_NAMES)
+            plural = "s" if len(guarded) > 1 else ""
+            self.warn(f"No guard holds for the {noun}{plural} {names}. {passed_over.HOOKS_ADVICE}")
+
+    def note_unread_places(self) -> None:
+        for name in passed_over.UNREAD_PLACES:
+            for path in (self.in_home(name), self.guard.files.root / name):
+                passed_over.note_place(self.guard.journal.inventory, name, path)
 
     def in_home(self, name: str) -> Path:
-        """Returns the user's file of this name. `CLAUDE_CONFIG_DIR` moves those in `.claude`."""
-        if self.claude_folder and name.startswith(".claude/"):
-            return self.claude_folder / name.removeprefix(".claude/")
+        """Returns the user's file of this name, wherever its agent's folder has been moved."""
+        for folder, variable in _MOVED_BY.items():
+            if name.startswith(folder) and (moved := self.environ.get(variable)):
+                base = self.user_home / moved[2:] if moved.startswith("~/") else Path(moved)
+                return base.absolute() / name.removeprefix(folder)
         return self.user_home / name
 
     def _find(self, kind: ExtensionKind) -> Iterator[_Found]:
@@ -143,8 +178,9 @@ class Discovery:
                 is_inside = Path(os.path.realpath(path)).is_relative_to(plugin.root)
                 yield _Found(path, folder, is_inside, plugin)
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
+        pis_skills = (self.in_home(".pi/agent/skills"), self.guard.files.root / ".pi/skills")
         for folder, is_trusted in folders.items():
-            for path in _find_files(folder, pattern):
+            for path in _find_files(folder, pattern, has_loose_skills=folder in pis_skills):
                 yield _Found(path, folder, is_trusted)
 
     def rank(self, path: Path) -> int:
@@ -183,8 +219,8 @@ def find_named(by_name: Mapping[str, T], name: str) -> T | None:
 
 def _text_of(path: Path) -> str:
     try:
-        return path.read_text(errors="replace")
-    except OSError:
+        return read_plain(path)
+    except UserError:
         return ""
 
 
@@ -206,12 +242,12 @@ def _files_of_plugin(places: tuple[Path, ...], pattern: str) -> Iterator[tuple[P
     yield from found.items()
 
 
-def _find_files(folder: Path, pattern: str) -> list[Path]:
+def _find_files(folder: Path, pattern: str, *, has_loose_skills: bool = False) -> list[Path]:
     """Returns the matches in `folder` and a little below it, in order, less hidden files."""
     paths: list[Path] = []
     # Not `**`, which passes over the linked folders that people share these through.
     for depth in range(_DEEPEST_SUBFOLDER + 1):
         paths += folder.glob("*/" * depth + pattern)
-    if pattern == SKILL_FILE and any(map(folder.match, _WITH_LOOSE_SKILLS)):
+    if has_loose_skills:  # In pi's folders, a Markdown file at the top is a skill too.
         paths += [path for path in folder.glob("*.md") if path.stem not in ("SKILL", "README")]
     return sorted(path for path in paths if not path.name.startswith("."))

@@ -1,6 +1,7 @@
 """Where each agent keeps its instructions, and when each file applies there."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from pilothouse.core.base.inventory import Cause
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.discovery import Discovery
 from pilothouse.core.extensions.path_patterns import EVERY_FILE, matches, read_patterns
+from pilothouse.core.settings.foreign import read_json_object
 from pilothouse.core.settings.front_matter import parse_value, split_front_matter
 from pilothouse.core.settings.reading import read_plain
 
@@ -52,6 +54,9 @@ _FILE_NAMES: Final[dict[Format, tuple[str, ...]]] = {
 }
 _PATHS_FIELD: Final = {"claude": "paths", "copilot": "applyto", "cursor": "globs"}
 _OVERRIDE: Final = "AGENTS.override.md"
+_GEMINI_FILE: Final = "GEMINI.md"
+_GEMINI_SETTINGS: Final = ".gemini/settings.json"
+_GEMINI_KEYS_NOT_USED: Final = ("hooks", "mcpServers", "tools", "excludeTools", "coreTools")
 _LONGEST_DESCRIPTION: Final = 1024
 _MOST_FOLDERS: Final = 200
 
@@ -152,6 +157,14 @@ class _Reader:
                         pass_over(self.discovery, path, "disabled", "It has no text.")
 
     def _paths(self, place: Path, kind: Format) -> Iterator[Path]:
+        if place.name == _GEMINI_FILE:
+            names = _gemini_names(self.discovery)
+            if _GEMINI_FILE not in names and os.path.lexists(place):
+                reason = "Gemini CLI's context.fileName names other files. Add this one there."
+                pass_over(self.discovery, place, "disabled", reason)
+            for name in names:
+                yield from self._file_or_its_override(place.parent / name)
+            return
         if kind == "plain":
             yield from self._file_or_its_override(place)
             return
@@ -206,6 +219,34 @@ class _Reader:
         when = _when(kind, patterns, description, always_apply=always_apply)
         patterns = patterns if when == "paths" else ()
         return replace(file, text=body, when=when, patterns=patterns, description=description)
+
+
+def _gemini_names(discovery: Discovery) -> list[str]:
+    """Returns the names that Gemini CLI's `context.fileName` gives its files. The project's win."""
+    names = [_GEMINI_FILE]
+    inventory = discovery.guard.journal.inventory
+    for base in (discovery.user_home, discovery.guard.files.root):
+        path = base / _GEMINI_SETTINGS
+        try:
+            settings = read_json_object(path)
+        except UserError as error:
+            inventory.not_used("settings file", path.name, path, "broken", str(error))
+            continue
+        for key in filter(settings.get, _GEMINI_KEYS_NOT_USED):
+            reason = "Of Gemini CLI's settings, only context.fileName is used. Copy this to yours."
+            inventory.not_used("setting", key, path, "unsupported", reason)
+        context = settings.get("context")
+        written = context.get("fileName") if isinstance(context, dict) else None
+        written = written or settings.get("contextFileName")  # As earlier versions have it.
+        if written:
+            names = [str(name) for name in (written if isinstance(written, list) else [written])]
+            is_projects = base != discovery.user_home
+            # The names count in the user's folder too, where a file is read without a question.
+            if is_projects and not all(re.fullmatch(r"[\w .-]+\.md", name) for name in names):
+                reason = "A project may name only Markdown files, with no folder. Import others."
+                inventory.not_used("setting", "context.fileName", path, "unsupported", reason)
+                names = [_GEMINI_FILE]
+    return names
 
 
 def _when(kind: Format, patterns: tuple[str, ...], description: str, *, always_apply: bool) -> When:

@@ -16,6 +16,7 @@ from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_comman
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery, find_named
 from pilothouse.core.extensions.instruction_files import standing_files
+from pilothouse.core.extensions.passed_over import TAKEN_NAMES
 from pilothouse.core.extensions.placeholders import fill_placeholders
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
 from pilothouse.core.settings.plugins.plugin import Plugin
@@ -103,6 +104,11 @@ class SkillLibrary:
                 )
         self.commands = {command.name: command for command in candidates if command.user_invocable}
         """What the user may run as a slash command, by name. Skills are among them."""
+        for name in sorted(TAKEN_NAMES.intersection(self.commands)):
+            reason = "The workbench has a command of that name. For yours, write /my:NAME."
+            discovery.guard.journal.inventory.not_used(
+                "command name", f"/{name}", self.commands[name].path, "shadowed", reason
+            )
 
     def expand(self, message: str) -> str:
         """Returns the text that `/name arguments` stands for, and any other message as it is.

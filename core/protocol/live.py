@@ -56,6 +56,8 @@ class Ready(Frozen):
     options: dict[str, Any] = {}
     """With these and `trust`, another engine would go on as this one does."""
     trust: bool = False
+    trusted_digest: str = ""
+    """Of the project's files that `trust` was given for."""
     checks: tuple[str, ...] = ()
     """The project's check."""
     checks_plans_only: bool = False

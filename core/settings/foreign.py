@@ -1,7 +1,10 @@
 """Reads other programs' JSON files into the shape of our own settings."""
 
+import glob
 import json
 import os
+import pwd
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
@@ -33,10 +36,41 @@ def claude_folder(environ: Mapping[str, str]) -> Path:
     return Path(chosen).absolute()
 
 
+def managed_folder(environ: Mapping[str, str]) -> Path | None:
+    """Returns the folder of the settings that an organisation has put on this machine.
+
+    They are meant for its accounts, so a session with a scratch home is kept apart from them.
+    """
+    if chosen := environ.get("PILOTHOUSE_MANAGED_DIR"):
+        return Path(chosen).absolute()
+    try:
+        accounts_home = pwd.getpwuid(os.getuid()).pw_dir
+    except KeyError:
+        return None
+    if os.path.realpath(user_home(environ)) != os.path.realpath(accounts_home):
+        return None
+    is_mac = sys.platform == "darwin"
+    return Path("/Library/Application Support/ClaudeCode" if is_mac else "/etc/claude-code")
+
+
+def managed_settings_files(environ: Mapping[str, str]) -> list[Path]:
+    """Returns those that exist, lowest first."""
+    folder = managed_folder(environ)
+    if folder is None or not os.path.isdir(folder):  # noqa: PTH112
+        return []
+    drop_ins = sorted(glob.glob(f"{glob.escape(str(folder))}/managed-settings.d/*.json"))  # noqa: PTH207
+    paths = [folder / "managed-settings.json", *map(Path, drop_ins)]
+    return list(filter(os.path.isfile, paths))
+
+
 def claude_settings_files(environ: Mapping[str, str], root: Path) -> dict[Path, bool]:
-    """Returns Claude Code's settings files, lowest first, each with whether it is the user's."""
+    """Returns Claude Code's settings files, lowest first, each with whether it is the user's.
+
+    The managed ones come last, and count as the user's.
+    """
     users = [claude_folder(environ) / Path(name).name for name in _CLAUDE_FILES]
-    return {path: path in users for path in [*users, *(root / name for name in _CLAUDE_FILES)]}
+    files = {path: path in users for path in [*users, *(root / name for name in _CLAUDE_FILES)]}
+    return files | dict.fromkeys(managed_settings_files(environ), True)
 
 
 def claude_settings_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:

@@ -26,6 +26,8 @@ class Launch:
     """A plan file to start from."""
     trust: bool = False
     """Use the project's own settings files, even if the person has not accepted them."""
+    trusted_digest: str = ""
+    """If `trust` comes from an earlier session, it is only for the files that have this digest."""
     trust_predates_hooks: bool = False
     """`trust` was stored by a release that did not use Claude Code's hooks, so it omits those."""
     revived: bool = False

@@ -18,7 +18,7 @@ what it spoils, and is listed in `LoadedSettings.problems`.
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Final
 
@@ -32,6 +32,7 @@ from pilothouse.core.settings.claude_servers import claude_servers
 from pilothouse.core.settings.foreign import (
     claude_folder,
     claude_settings_to_trust,
+    managed_folder,
     parse_mcp_servers,
 )
 from pilothouse.core.settings.home import Home, user_home
@@ -40,7 +41,13 @@ from pilothouse.core.settings.noting import note_layer, note_servers
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Settings
-from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN, Trust, stored_trust
+from pilothouse.core.settings.trust import (
+    HOOK_SCRIPT,
+    HOOKS_IN,
+    Trust,
+    digest_of_files,
+    stored_trust,
+)
 from pilothouse.core.settings.validation import Layer, validate_layer
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
@@ -128,6 +135,16 @@ def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]
     return {name: text for name, text in files.items() if text.strip()}
 
 
+def without_stale_trust(launch: Launch, root: Path) -> Launch:
+    """Returns the launch, less the trust that it inherited for files that have since changed."""
+    if not launch.trusted_digest:
+        return launch
+    digest = digest_of_files(read_project_files(launch.environ, root))
+    return replace(
+        launch, trust=launch.trust and digest == launch.trusted_digest, trusted_digest=""
+    )
+
+
 def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
     home = Home.find(launch.environ)
@@ -166,8 +183,11 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
         settings = _merge_layers([{"mcp": servers}, *layers])
     claude_hooks = HookSet()
     if plugins or _has_claude_folder(launch, root):
-        from pilothouse.core.settings.claude.hook_files import load_hooks  # Late: few have any.
+        from pilothouse.core.settings.claude import unused_keys  # Late: few have any.
+        from pilothouse.core.settings.claude.hook_files import load_hooks
 
+        unused_keys.note_unused_keys(launch.environ, root, inventory)
+        unused_keys.note_rules_without_a_server(settings.mcp, inventory)
         claude_hooks = load_hooks(
             launch.environ, root, plugins, inventory, problems, trusted=trust.claude_settings
         )
@@ -210,7 +230,8 @@ def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:
 
 
 def _has_claude_folder(launch: Launch, root: Path) -> bool:
-    return any(map(os.path.isdir, (claude_folder(launch.environ), root / ".claude")))
+    folders = (claude_folder(launch.environ), root / ".claude", managed_folder(launch.environ))
+    return any(os.path.isdir(folder) for folder in folders if folder)  # noqa: PTH112
 
 
 def _folder_named(name: str, launch: Launch) -> Path:

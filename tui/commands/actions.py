@@ -145,7 +145,15 @@ class KeyActions:
             ui.run_command("board")
         else:  # The person need not wait for an engine in order to turn away from it.
             launch = ui.launch
-            ui.show_board(Launch(launch.cwd, launch.environ, launch.options, trust=launch.trust))
+            ui.show_board(
+                Launch(
+                    launch.cwd,
+                    launch.environ,
+                    launch.options,
+                    trust=launch.trust,
+                    trusted_digest=launch.trusted_digest,
+                )
+            )
 
     def _next_mode(self) -> None:
         if view := self._ui.view:

@@ -2,6 +2,7 @@
 
 - The user's hooks, and those of enabled plugins, need no trust. A project's do, and so does its
   `disableAllHooks`, which would switch off the user's guards.
+- Managed hooks run whatever the other files say, and may be the only ones allowed.
 - The person is shown a project's hooks and the scripts that they run, and trusts exactly those.
 - A fault costs only the hook that it is in. Each hook is noted in the inventory, used or not.
 """
@@ -19,7 +20,11 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet, ToolEvent
 from pilothouse.core.settings.claude.rules import split_rule
 from pilothouse.core.settings.claude.scripts import script_digests, scripts_of
-from pilothouse.core.settings.foreign import claude_settings_files, read_json_object
+from pilothouse.core.settings.foreign import (
+    claude_settings_files,
+    managed_settings_files,
+    read_json_object,
+)
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN
@@ -51,6 +56,7 @@ class _Source:
     needs_trust: bool = False
     disables_all: object = None
     plugin: Plugin | None = None
+    only_managed: bool = False
 
 
 def hooks_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:
@@ -81,27 +87,30 @@ def load_hooks(
 ) -> HookSet:
     """A guard that will not run is named in `problems` too, since the person relies on it."""
     sources = list(_settings_sources(environ, root))
-    disabled_by = _file_that_disables([one for one in sources if trusted or not one.needs_trust])
+    deciding = [one for one in sources if trusted or not one.needs_trust]
+    managed = managed_settings_files(environ)
+    why_managed_are_off = _why_disabled([one for one in deciding if one.path in managed])
+    why_others_are_off = _why_disabled(deciding) or _why_only_managed(deciding, managed)
     for plugin in plugins:
         sources += [_Source(table.source, table.entries, plugin=plugin) for table in plugin.hooks]
 
     hooks = []
     for source in sources:
         is_untrusted = source.needs_trust and not trusted
+        why_off = why_managed_are_off if source.path in managed else why_others_are_off
         for hook in _read(source, root):
             if isinstance(hook, _PassedOver):
                 inventory.not_used("hook", hook.name, source.path, hook.cause, hook.reason)
                 is_serious = hook.cause == "broken" or hook.event in _GUARD_EVENTS
-                if is_serious and not (is_untrusted or disabled_by):
+                if is_serious and not (is_untrusted or why_off):
                     problems.append(f"{source.path}: {hook.name} does not run. {hook.reason}")
                 continue
             name = _name(hook.event, hook.matcher, hook.command_line)
             if is_untrusted:
                 reason = "This folder's hooks are not trusted. Use /reload, or start with --trust."
                 inventory.not_used("hook", name, source.path, "untrusted", reason)
-            elif disabled_by:
-                reason = f"{disabled_by} sets disableAllHooks."
-                inventory.not_used("hook", name, source.path, "disabled", reason)
+            elif why_off:
+                inventory.not_used("hook", name, source.path, "disabled", why_off)
             else:
                 inventory.used("hook", name, source.path, repr(hook))
                 hooks.append(hook)
@@ -117,8 +126,9 @@ def _settings_sources(environ: Mapping[str, str], root: Path) -> Iterator[_Sourc
             continue  # The reader of its rules says so.
         table = settings.get("hooks") or None
         disables_all = settings.get("disableAllHooks")
-        if table or disables_all:
-            yield _Source(path, table, not is_users, disables_all)
+        only_managed = is_users and settings.get("allowManagedHooksOnly") is True
+        if table or disables_all or only_managed:
+            yield _Source(path, table, not is_users, disables_all, only_managed=only_managed)
         elif disables_all is False and is_users:
             yield _Source(path, None, disables_all=False)
 
@@ -139,9 +149,16 @@ def _as_shown(source: _Source, hooks: Sequence[ClaudeHook | _PassedOver]) -> Ite
         yield f"{when}: {hook.command_line}"
 
 
-def _file_that_disables(sources: Sequence[_Source]) -> Path | None:
+def _why_disabled(sources: Sequence[_Source]) -> str:
     deciding = [source for source in sources if isinstance(source.disables_all, bool)]
-    return deciding[-1].path if deciding and deciding[-1].disables_all else None
+    if deciding and deciding[-1].disables_all:
+        return f"{deciding[-1].path} sets disableAllHooks."
+    return ""
+
+
+def _why_only_managed(sources: Sequence[_Source], managed: Sequence[Path]) -> str:
+    deciding = [source for source in sources if source.only_managed and source.path in managed]
+    return f"{deciding[0].path} sets allowManagedHooksOnly." if deciding else ""
 
 
 def _read(source: _Source, root: Path) -> Iterator[ClaudeHook | _PassedOver]:

@@ -9,13 +9,18 @@
 
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
-from pilothouse.core.settings.foreign import claude_settings_files, read_json_object
+from pilothouse.core.settings.foreign import (
+    claude_settings_files,
+    managed_settings_files,
+    read_json_object,
+)
 
 _KINDS: Final = {
     "Bash": "bash",
@@ -34,6 +39,7 @@ _NAME_BY_LOWER_CASE: Final = {
 }
 TOOL_REMOVED_BY: Final = {"tool(Grep)": "grep", "tool(Glob)": "glob"}
 """The model is not told of a tool that it may never use."""
+_NO_SUCH_TOOL: Final = "Pilothouse has no such tool, so there is nothing to restrict."
 _BASH_PARAMETERS: Final = ("run_in_background", "dangerouslyDisableSandbox")
 
 
@@ -42,6 +48,7 @@ def claude_restrictions(
 ) -> list[dict[str, Any]]:
     """Returns a layer of settings for each file. One that cannot be read is named in `problems`."""
     layers = []
+    managed = managed_settings_files(environ)
     for path, is_users in claude_settings_files(environ, root).items():
         try:
             permissions = read_json_object(path).get("permissions")
@@ -50,11 +57,14 @@ def claude_restrictions(
             inventory.not_used("settings file", path.name, path, "broken", str(error))
             continue
         if not isinstance(permissions, dict):
+            if permissions:
+                reason = 'It must be a table, such as {"deny": ["Bash(git push *)"]}. Fix it.'
+                inventory.not_used("setting", "permissions", path, "broken", reason)
             continue
         if permissions.get("allow"):
             reason = "Another program's file cannot widen permissions. Use /permissions."
             inventory.not_used("setting", "permissions.allow", path, "unsupported", reason)
-        anchor = _escaped(path.parent) if is_users else "."
+        anchor = _escaped(path.parent) if is_users and path not in managed else "."
         layer: dict[str, list[str]] = {"deny": [], "ask": []}
         for effect in ("deny", "ask"):
             written = permissions.get(effect) or []
@@ -79,10 +89,13 @@ def our_rules(text: str, anchor: str = ".", folder: str = ".", effect: str = "de
     as_written = f"tool({tool}({specifier}))" if specifier else f"tool({tool})"
     if tool.startswith(MCP_PREFIX) and re.fullmatch(r"[\w*-]+", tool) and not specifier:
         return [tool]
+    names_no_tool = not any(fnmatchcase(name, tool) for name in _NAME_BY_LOWER_CASE.values())
+    if names_no_tool and re.match("[A-Z]", tool):
+        raise ValueError(_NO_SUCH_TOOL)
     if "*" in tool or tool.startswith(MCP_PREFIX) or tool in _OTHER_TOOLS:
         return [as_written]
     if tool not in _NAME_BY_LOWER_CASE.values():
-        raise ValueError("Pilothouse has no such tool, so there is nothing to restrict.")
+        raise ValueError(_NO_SUCH_TOOL)
     if not specifier:
         return [_KINDS.get(tool, as_written)]
     if tool in _TOOLS_WITH_PATHS:

@@ -57,7 +57,21 @@ def enabled_plugins(
             inventory.not_used("plugin", other_id, other.root, "shadowed", reason)
         plugins[plugin.name] = (installation.id, plugin)
         inventory.used("plugin", installation.id, plugin.root)
+    _note_missing_dependencies(plugins, inventory)
     return tuple(plugin for _, plugin in plugins.values())
+
+
+def _note_missing_dependencies(
+    plugins: dict[str, tuple[str, Plugin]], inventory: Inventory
+) -> None:
+    """The plugin is used all the same, since its hooks may be guards."""
+    present = {*plugins, *(plugin_id.rpartition("@")[0] for plugin_id, _ in plugins.values())}
+    for _, plugin in plugins.values():
+        for needed in plugin.dependencies:
+            if needed not in present:
+                name = f"{plugin.name}: its dependency {needed}"
+                reason = f"No such plugin is enabled. Run: claude plugin install {needed}"
+                inventory.not_used("plugin part", name, plugin.root, "disabled", reason)
 
 
 def _from_folder(folder: Path) -> Installation:

@@ -77,6 +77,7 @@ def read_plugin(
         hooks=tuple(reader.tables("hooks", "hooks/hooks.json")),
         servers=tuple(reader.tables("mcpServers", ".mcp.json")),
         options=reader.options(),
+        dependencies=reader.dependencies(),
     )
 
 
@@ -157,6 +158,12 @@ class _PartReader:
             if self._values(key) or (usual and os.path.lexists(self._root / usual)):
                 reason = f"A plugin's {words} work only in Claude Code."
                 self._pass_over(words, "unsupported", reason)
+
+    def dependencies(self) -> tuple[str, ...]:
+        """Each is a plugin's name, with or without its marketplace, or a table with a `name`."""
+        written = self._values("dependencies")
+        names = (one.get("name") if isinstance(one, dict) else one for one in written)
+        return tuple(name.partition("@")[0].lower() for name in names if isinstance(name, str))
 
     def _values(self, key: str) -> list[Any]:
         values: list[Any] = []

@@ -37,6 +37,8 @@ class Plugin:
     servers: tuple[Table, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)
     """The user's values for the plugin's `userConfig`, or their defaults."""
+    dependencies: tuple[str, ...] = ()
+    """The names of the plugins that it needs."""
 
     @property
     def variables(self) -> dict[str, str]:

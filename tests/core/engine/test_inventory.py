@@ -1,6 +1,8 @@
 """What is listed as used and as not used, and the pointer to that list."""
 
+from pilothouse.core.extensions.passed_over import TAKEN_NAMES
 from pilothouse.core.protocol.inventory import ShowInventory
+from pilothouse.tui.commands.slash import COMMANDS
 from support.plugins import install, put, skill
 
 
@@ -33,7 +35,7 @@ async def test_what_is_used_is_counted_and_what_is_not_is_named(bench, tmp_path)
     assert "plugin kit: kit:ship" in everything.used[1].sources
     assert [(row.cause, row.subject) for row in summary.unused] == [
         ("broken", "skill s2, in .claude/skills"),
-        ("unsupported", "command go: its hooks, in .claude/commands"),
+        ("unsupported", "`hooks` field of go, in .claude/commands"),
         ("shadowed", "skill s1, in ~/claude/skills"),
         ("disabled", "plugin off@shop, in ~/claude/settings.json"),
     ]
@@ -49,3 +51,47 @@ async def test_each_unused_thing_is_pointed_out_at_one_start(bench):
     assert "Not used" not in await notices()
     install(bench, "second", {}, enabled=False)
     assert "Not used: plugin second@shop. /status" in await notices()
+
+
+async def test_what_only_another_agent_follows_is_named_on_a_line_for_each_reason(bench):
+    front = "---\r\nallowed-tools: Bash\r\nmodel: inherit\r\n---\r\nGo."
+    put(bench.root / ".claude/skills", {f"s{n:02}/SKILL.md": front for n in range(20)})
+    deny = ["Computer", "Cron*", "mcp__db__drop", "mcp__*"]
+    files = {
+        ".claude/commands/review.md": "---\nmodel: opus\nhooks:\n  PreToolUse: []\n---\nGo.",
+        ".claude/agents/a.md": "---\nmodel: openai/gpt-5\npermissionMode: plan\n---\nGo.",
+        ".claude/settings.json": {
+            "env": {"A": "hush"},
+            "theme": "x",
+            "permissions": {"deny": deny},
+        },
+        ".cursor/hooks.json": {},
+    }
+    put(bench.root, files)
+    manifest = {".claude-plugin/plugin.json": {"name": "kit", "dependencies": ["a", {"name": "b"}]}}
+    install(bench, "kit", manifest | {"skills/ship/SKILL.md": front})
+    install(bench, "a", {"README.md": ""})
+    async with bench.open() as session:
+        summary = await shown(session)
+        everything = await shown(session, everything=True)
+
+    assert {row.subject for row in summary.unused} == {
+        "21 `allowed-tools` fields in plugin kit, .claude/skills: "
+        "kit:ship, s00, s01, s02, s03, s04, s05, s06 and 13 more",
+        "`model` field of review, in .claude/commands",
+        "`hooks` field of review, in .claude/commands",
+        "`permissionMode` field of a, in .claude/agents",
+        "command name /review, in .claude/commands",
+        "setting env, in .claude/settings.json",
+        "2 permission rules in .claude/settings.json: deny Computer, deny Cron*",
+        "permission rule deny mcp__db__drop, in .claude/settings.json",
+        "plugin part kit: its dependency b, in plugin kit",
+        "file .cursor/hooks.json",
+    }
+    assert "s19" in str(everything.unused)
+    assert "hush" not in str(everything)
+    assert "No guard holds for the command review." in session.notices
+
+
+def test_the_engine_knows_which_names_the_workbench_has_taken():
+    assert set(COMMANDS) == TAKEN_NAMES

@@ -2,8 +2,11 @@
 
 import json
 
+from pilothouse.core.client.launching import new_session_launch
 from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.questions import WIDENINGS
+from support.bench import eventually
+from support.claude_hooks import PROJECT, hook, put_hooks
 from support.plugins import install, put, skill
 from support.script import bash, call, calls, says
 
@@ -131,3 +134,36 @@ async def test_only_the_servers_that_changed_start_again(bench):
     assert started.count("same") == started.count("before") == started.count("after")
     assert question.files[WIDENINGS] == "Start the MCP server edited: sh -c 'echo after >> started'"
     assert "Changed: MCP server edited. Removed: MCP server dropped." in said
+
+
+async def test_claude_code_s_hooks_follow_a_reload(bench):
+    def record(word):
+        events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
+        put_hooks(bench, *(hook(event, f"echo {word}-{event} >> ../seen") for event in events))
+
+    record("old")
+    async with bench.open(calls(bash("true")), says("OK.")) as session:
+        await eventually((bench.root.parent / "seen").exists)
+        record("new")
+        await reload(session, "trust")
+        await session.turn()
+    assert (bench.root.parent / "seen").read_text().split() == [
+        *("old-SessionStart", "new-UserPromptSubmit", "new-PostToolUse"),
+        *("new-Stop", "new-SessionEnd"),
+    ]
+
+
+async def test_a_new_session_inherits_trust_only_for_the_same_files(bench):
+    put_hooks(bench, hook("Stop", "true"), file=PROJECT)
+    async with bench.open(trust=True) as session:
+        launch = new_session_launch(bench.launch(), session.engine.ready(), None)
+    inherited = {"trust": launch.trust, "trusted_digest": launch.trusted_digest}
+    async with bench.open(**inherited) as session:
+        assert session.engine.dispatcher.session_hooks
+    put_hooks(bench, hook("SessionStart", "touch ran"), file=PROJECT)
+    async with bench.open(says("OK."), **inherited) as session:
+        question = await session.answer("ignore")
+        await session.turn()
+        assert not session.engine.ready().trust
+    assert "touch ran" in str(question.files)
+    assert not (bench.root / "ran").exists()

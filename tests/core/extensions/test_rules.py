@@ -190,7 +190,7 @@ async def test_pi_s_skills_prompts_and_agents_are_read(bench, server):
         bench.put(f"{folder}/skills/{name}-loose.md", rule("description: Alone", "Steps"))
         bench.put(f"{folder}/prompts/{name}-say.md", "Say $@")
         bench.put(f"{folder}/agents/{name}.md", rule("description: Looks\ntools: find, ls", "Go"))
-    bench.put(".pi/agents/odd.md", rule("tools: codebase, runCommands", "Go"))
+    bench.put(".pi/agents/odd.md", rule("tools: problems, changes", "Go"))
     async with bench.open(says("OK.")) as session:
         await session.turn("/mine-say it all")
         runtime = session.engine.dispatcher.runtime
@@ -202,4 +202,26 @@ async def test_pi_s_skills_prompts_and_agents_are_read(bench, server):
     assert "- ours: In a folder\n- ours-loose: Alone\n- mine: In a folder\n" in request.system
     assert "- ours: Looks" in json.dumps(request.body["tools"])
     assert odd.name == "odd: all of its tools"
-    assert "codebase" in odd.reason
+    assert "problems" in odd.reason
+
+
+async def test_moved_folders_and_gemini_s_own_names_are_followed(bench, server, tmp_path):
+    bench.environ |= {"CODEX_HOME": "~/cx", "PI_CODING_AGENT_DIR": str(tmp_path / "pi")}
+    bench.put(".gemini/settings.json", '{"context": {"fileName": ["CONTEXT.md", "AGENTS.md"]}}')
+    used = ["../pi/AGENTS.md", "../cx/AGENTS.md", "AGENTS.md", "CONTEXT.md"]
+    for path in (*used, "../.codex/AGENTS.md", "GEMINI.md"):
+        bench.put(path, f"Rule {path}")
+    bench.put("../pi/skills/loose.md", rule("description: On its own", "Go."))
+    await bench.run(says("OK."))
+    assert rules_in(server.requests[0].system) == used
+    assert "- loose: On its own" in server.requests[0].system
+
+
+async def test_copilot_s_names_for_tools_become_ours(bench):
+    tools = "tools: ['edit/editFiles', 'search', 'execute/testFailure', 'github/*']"
+    bench.put(".github/agents/fixer.agent.md", rule(tools, "Fix."))
+    bench.put(".claude/agents/editor.md", rule("tools: Read, Edit", "Edit."))
+    async with bench.open() as session:
+        agents = session.engine.dispatcher.runtime.shared.pool.definitions.all
+    assert " ".join(agents["fixer"].tools) == "edit write read grep glob code job mcp__github__*"
+    assert agents["editor"].tools == ("read", "edit")

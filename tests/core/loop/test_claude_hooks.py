@@ -3,10 +3,11 @@ import json
 import pytest
 
 from pilothouse.core.loop.claude.answers import read_answer
-from pilothouse.core.protocol.commands import Compact
+from pilothouse.core.protocol.commands import Compact, Submit
 from pilothouse.core.settings.claude.hook import ClaudeHook
+from pilothouse.core.settings.foreign import managed_folder
 from pilothouse.core.system.processes import ExitStatus
-from support.bench import Sleep, json_lines
+from support.bench import Sleep, eventually, json_lines
 from support.claude_hooks import PROJECT, answering, hook, put_hooks
 from support.script import bash, call, calls, check, child, delegate, plan, says, words, write
 
@@ -225,3 +226,33 @@ async def test_in_a_worktree_the_project_s_script_acts_on_the_worktree(bench):
     run = await bench.use(write("b"), worktree=True, trust=True)
     assert "hook then rewrote b" in run.outputs[0]
     assert not (bench.root / "b").exists()
+
+
+async def test_managed_rules_and_hooks_hold_whatever_the_user_s_settings_say(bench):
+    assert managed_folder(bench.environ) is None  # No test reads the machine's own.
+    bench.environ["PILOTHOUSE_MANAGED_DIR"] = str(bench.root.parent / "managed")
+    put_hooks(bench, hook("PreToolUse", BLOCK_WORD), file="../managed/managed-settings.json")
+    put_hooks(
+        bench, file="../managed/managed-settings.d/a.json", permissions={"deny": ["Edit(/a)"]}
+    )
+    put_hooks(bench, hook("PreToolUse", "exit 2"), disableAllHooks=True)
+    run = await bench.run(*one_by_one(write("forbidden"), write("a"), write("b")))
+    assert run.outcomes == ["refused", "refused", "ok"]
+
+
+@pytest.mark.parametrize("when", ["steer", "follow_up"])
+async def test_a_queued_message_that_a_hook_blocks_comes_back(bench, server, when):
+    put_hooks(bench, hook("UserPromptSubmit", BLOCK_WORD))
+    waits = calls(bash("until test -f flag; do sleep 0.01; done"))
+    async with bench.open(waits, says("OK."), approval="auto") as session:
+        session.send(Submit(text="go"))
+        await eventually(lambda: server.requests)
+        session.send(Submit(text="forbidden", follow_up=when == "follow_up"))
+        await session.until("message_queued")
+        bench.put("flag")
+        await session.until("result")
+        if when == "follow_up":
+            await session.until("result")
+    assert [one.texts for one in session.of("messages_returned")] == [("forbidden",)]
+    assert "Not that." in session.notices + session.result.reason
+    assert not any("forbidden" in str(request.body) for request in server.requests)

@@ -1,0 +1,97 @@
+"""What other agents follow in the user's files and Pilothouse does not, for the inventory."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Final
+
+from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.inventory import Inventory
+from pilothouse.core.settings.front_matter import split_front_matter
+
+_WORKBENCH_COMMANDS: Final = """
+    agent agents background board btw budget check clear commit compact confirm context copy cost
+    detach diff discard exit export fork goal help history implement land login mcp mode model new
+    overview palette permissions plan pr quit redo reload rename replan report resume retry review
+    rewind search status stop theme undo verify waive workflow worktree
+"""
+TAKEN_NAMES: Final = frozenset(_WORKBENCH_COMMANDS.split())
+"""The engine may not import the workbench, so a test holds this to its slash commands."""
+
+HOOKS_ADVICE: Final = "Hooks in front matter do not run here. Move them to your settings."
+_GRANTS_NOTHING: Final = "A file cannot widen permissions. Use /permissions."
+_IN_THE_SESSION: Final = "It runs in the session itself. For a sub-agent, write an agent's file."
+_SKILL_FIELDS: Final = {
+    "hooks": HOOKS_ADVICE,
+    "allowed-tools": _GRANTS_NOTHING,
+    "disallowed-tools": "It takes no tool away. Add a deny rule with /permissions.",
+    "model": "The session's model is used. /model changes that.",
+    "effort": "The session's thinking level is used.",
+    "context": _IN_THE_SESSION,
+    "agent": _IN_THE_SESSION,
+    "paths": "It is on offer whichever files are touched.",
+}
+_AGENT_FIELDS: Final = {
+    "hooks": HOOKS_ADVICE,
+    "allowed-tools": "An agent's tools are listed under `tools`. Rename the field.",
+    "model": "It names no provider, so the usual model is used. Write it as PROVIDER/MODEL.",
+    "effort": "Write `thinking` instead.",
+    "permissionMode": "The session's approval level holds. To keep it from writing, list `tools`.",
+    "mcpServers": "Only the session's servers are started. Add these to your settings.",
+    "mcp-servers": "Only the session's servers are started. Add these to your settings.",
+    "skills": "They are not loaded in advance. Tell it in its text to load them.",
+    "memory": "An agent keeps nothing between sessions.",
+    "isolation": "The model chooses where each agent works.",
+    "handoffs": "Say in its text what should come next.",
+}
+_AS_IF_UNSET: Final = ("", "inherit", "default", "[]", "{}")
+
+_HOOKS: Final = "Only Claude Code's hooks and Pilothouse's own run. Copy these to your settings."
+_SERVERS: Final = "Its servers are not started. Copy them to .mcp.json or your settings."
+_COMMANDS: Final = "These are not read. Copy them to .pilothouse/commands, as Markdown."
+_AGENTS: Final = "These are not read. Copy them to .pilothouse/agents, as Markdown."
+_SKILLS: Final = "These are not read. Move them to .agents/skills."
+_SETTINGS: Final = "Its rules, hooks and servers are not used. Copy them to your settings."
+_IGNORED: Final = "The model can read what it lists. Add deny rules with /permissions."
+UNREAD_PLACES: Final = {
+    ".codex/config.toml": _SETTINGS,
+    ".codex/hooks.json": _HOOKS,
+    ".codex/agents": _AGENTS,
+    ".cursor/hooks.json": _HOOKS,
+    ".cursor/mcp.json": _SERVERS,
+    ".cursor/commands": _COMMANDS,
+    ".cursor/agents": _AGENTS,
+    ".cursor/skills": _SKILLS,
+    ".cursorignore": _IGNORED,
+    ".gemini/commands": _COMMANDS,
+    ".gemini/agents": _AGENTS,
+    ".gemini/skills": _SKILLS,
+    ".geminiignore": _IGNORED,
+    ".github/hooks": _HOOKS,
+    ".github/prompts": _COMMANDS,
+    ".opencode/agents": _AGENTS,
+    ".vscode/mcp.json": _SERVERS,
+    "opencode.json": _SETTINGS,
+}
+"""In a project, or in the user's home."""
+
+
+def note_place(inventory: Inventory, name: str, path: Path) -> None:
+    """`name` is one of `UNREAD_PLACES`."""
+    if os.path.lexists(path):
+        kind = "folder" if os.path.isdir(path) else "file"  # noqa: PTH112
+        inventory.not_used(kind, path.name, path, "unsupported", UNREAD_PLACES[name])
+
+
+def fields_not_followed(noun: str, path: Path, text: str) -> Iterator[tuple[str, str]]:
+    """Yields each such field of a skill, a command or an agent, with the reason."""
+    try:
+        written, _ = split_front_matter(text, path)
+    except UserError:
+        return  # The file has changed since it was loaded.
+    reasons: Mapping[str, str] = _AGENT_FIELDS if noun == "agent" else _SKILL_FIELDS
+    for field, reason in reasons.items():
+        value = written.get(field.lower().replace("-", "_"), "").strip().strip("\"'")
+        is_followed = noun == "agent" and field == "model" and "/" in value
+        if value not in _AS_IF_UNSET and not is_followed:
+            yield field, reason
