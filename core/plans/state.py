@@ -83,6 +83,9 @@ class PlanState:
     checks: dict[str, CheckProgress] = field(default_factory=dict)
     reviews: list[FindingsReported] = field(default_factory=list)
     revisions: Revisions = field(default_factory=Revisions)
+    done_count: int = 0
+    _working: TaskProgress | None = None
+    """This and `done_count` are worked out when a task moves, since every frame asks for them."""
     _turn: int = 0
     _revisions_before_closing: Revisions = field(default_factory=Revisions)
 
@@ -106,9 +109,7 @@ class PlanState:
     @property
     def current(self) -> TaskProgress | None:
         """The task that is being worked on. There is at most one."""
-        if not self.active:
-            return None
-        return next((task for task in self.tasks.values() if task.state in WORKING_STATES), None)
+        return self._working if self.active else None
 
     @property
     def open_tasks(self) -> list[TaskProgress]:
@@ -125,10 +126,6 @@ class PlanState:
         return bool(self.approved) and not (self.draft or self.open_tasks or is_given_up)
 
     @property
-    def done_count(self) -> int:
-        return sum(1 for task in self.tasks.values() if task.state in DONE_STATES)
-
-    @property
     def later_decisions(self) -> list[Decided]:
         """The decisions that were made for the approved plan, and that its text does not hold."""
         revisions = self._revisions_before_closing if self.closed else self.revisions
@@ -137,6 +134,8 @@ class PlanState:
     def id_for(self, typed: str) -> str:
         """Returns the plan's spelling of an id that was typed in any case."""
         typed = typed.strip()
+        if typed in self.tasks or typed in self.checks:
+            return typed
         known_ids = {id.casefold(): id for id in (*self.tasks, *self.checks)}
         return known_ids.get(typed.casefold(), typed)
 
@@ -203,6 +202,7 @@ class PlanState:
         match entry:
             case TaskMoved() if entry.task in self.tasks:
                 self.tasks[entry.task].move(entry)
+                self._take_stock()
             case AgentSpent() if entry.agent in self.with_workers:
                 _count_towards_task(entry, self.with_workers[entry.agent])
             case TurnStarted() | Result() | ToolFinished() | Spent():
@@ -274,6 +274,12 @@ class PlanState:
         self.approved = draft
         self.closed = None
         self.draft = None
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        tasks = self.tasks.values()
+        self.done_count = sum(1 for task in tasks if task.state in DONE_STATES)
+        self._working = next((task for task in tasks if task.state in WORKING_STATES), None)
 
     def _carry_over_task(self, task: Task, new_plan: Plan) -> TaskProgress:
         progress = self.tasks.get(task.id)
@@ -291,7 +297,7 @@ class PlanState:
 
     def _is_unchanged(self, task: Task, new_plan: Plan) -> bool:
         old_plan = self.plan
-        if old_plan is None or task not in old_plan.tasks:
+        if old_plan is None or task != self.tasks[task.id].task:
             return False
         return _checks_covering(task, old_plan) == _checks_covering(task, new_plan)
 

@@ -2,9 +2,12 @@
 
 Either way it has the verdict. It never comes to the front by itself: on a narrow screen its tab
 bears the verdict's mark. `render/checklist.py` is imported late, since it needs the protocol.
+
+A plan may have thousands of items. So its blocks are made once for each version, and the ticks and
+the frequent events draw again only the tasks that they touch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Final, NamedTuple
 
@@ -82,6 +85,62 @@ _EVENTS_THAT_CHANGE_THE_LIST: Final = (
 )
 
 
+class _TaskBlocks:
+    """The blocks of one version's tasks. Each has the checks that stand under that task."""
+
+    def __init__(
+        self,
+        plan_state: "PlanState",
+        draw: Callable[["TaskProgress", list["CheckProgress"], int, Palette], list[Line]],
+    ) -> None:
+        self._plan_state = plan_state
+        self._tasks = plan_state.tasks
+        positions = {id: position for position, id in enumerate(self._tasks)}
+        # A check stands under the last of its tasks, which is where it usually runs.
+        self._task_above = {
+            id: max(progress.check.covers, key=positions.__getitem__)
+            for id, progress in plan_state.checks.items()
+        }
+        checks_under: dict[str, list[CheckProgress]] = {id: [] for id in self._tasks}
+        for check_id, task_id in self._task_above.items():
+            checks_under[task_id].append(plan_state.checks[check_id])
+        self.by_id: dict[str, Block] = {
+            id: FunctionBlock(partial(draw, progress, checks_under[id]))
+            for id, progress in self._tasks.items()
+        }
+
+    def are_of(self, plan_state: "PlanState") -> bool:
+        """Each version that is approved gets a new table of tasks."""
+        return plan_state.tasks is self._tasks
+
+    def handle_event(self, event: "Event") -> None:
+        match event.type:
+            case "task_moved":
+                # A move can also take a reviewer's judgement from the task's checks.
+                checks = self._plan_state.checks.items()
+                covering = [id for id, progress in checks if event.task in progress.check.covers]
+                self._mark_changed([event.task, *(self._task_above[id] for id in covering)])
+            case "check_started" | "check_finished":
+                self._mark_changed([self._task_above.get(event.check, "")])
+            case "tool_finished" | "checkpointed":
+                self.mark_work_changed()
+            case _:
+                self._mark_changed(self.by_id)
+
+    def mark_work_changed(self) -> bool:
+        """Has the tasks that are being worked on drawn again. Returns False if there are none."""
+        at_work = list(self._plan_state.with_workers.values())
+        if current := self._plan_state.current:
+            at_work.append(current)
+        self._mark_changed(progress.task.id for progress in at_work)
+        return bool(at_work)
+
+    def _mark_changed(self, task_ids: Iterable[str]) -> None:
+        for task_id in task_ids:
+            if block := self.by_id.get(task_id):
+                block.changed()
+
+
 class PlanPane(Pane):
     """One block for each task, and then the verdict. Choosing a task opens its evidence."""
 
@@ -99,6 +158,9 @@ class PlanPane(Pane):
         self._recount: Recount | None = None
         """None until the session is ready."""
         self.blocks = [FunctionBlock(lambda *_: [])]
+        self._task_blocks: _TaskBlocks | None = None
+        self._drafted: PlanState | None = None
+        """The waiting draft as it would start out, which is kept because it is dear to make."""
         self._shows_plan = False
         self._has_news = False
         """There is a verdict, or a change or a check on the way to one."""
@@ -113,7 +175,7 @@ class PlanPane(Pane):
 
     def heading(self, width: int) -> Line:
         palette = self.palette
-        shown = _plan_to_show(self.view) if self.view else None
+        shown = self._plan_to_show(self.view) if self.view else None
         if self.view is None or shown is None or shown.plan is None:
             return [Segment(_TITLE_WITHOUT_PLAN, palette.strong)]
         left = [
@@ -135,7 +197,7 @@ class PlanPane(Pane):
         plan_state = self.view.plan_state
         # A draft's tasks have no evidence yet.
         index = self.blocks.index(block)
-        if _plan_to_show(self.view) is plan_state and index < len(plan_state.tasks):
+        if self._plan_to_show(self.view) is plan_state and index < len(plan_state.tasks):
             self._open_task(list(plan_state.tasks)[index])
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
@@ -148,7 +210,7 @@ class PlanPane(Pane):
 
             self._recount = Recount(self._request, self._redraw_all)
         self._recount.handle_event(event, view)
-        shown = _plan_to_show(view)
+        shown = self._plan_to_show(view)
         self._shows_plan = bool(shown and shown.tasks)
         if shown and shown.tasks:
             self._show_plan(shown, view, event)
@@ -157,16 +219,17 @@ class PlanPane(Pane):
 
     def _show_plan(self, shown: "PlanState", view: "SessionView", event: "Event") -> None:
         self.title = f"Plan {_count_done(shown)}"
-        tasks = list(shown.tasks.values())
-        blocks: list[Block] = [
-            FunctionBlock(partial(self._draw_task, view, shown, task)) for task in tasks
-        ]
+        if self._task_blocks and self._task_blocks.are_of(shown):
+            self._task_blocks.handle_event(event)
+        else:
+            self._task_blocks = _TaskBlocks(shown, partial(self._draw_task, view, shown))
+        blocks = list(self._task_blocks.by_id.values())
         has_verdict = view.proof.verdict_at > shown.first_turn or view.proof.is_proving
         if shown is view.plan_state and has_verdict:
             blocks.append(FunctionBlock(partial(self._draw_outcome, view)))
         self.replace_blocks(blocks)
         if event.type in ("ready", "task_moved") and shown.current:
-            task_before_current = max(0, tasks.index(shown.current) - 1)
+            task_before_current = max(0, list(shown.tasks).index(shown.current.task.id) - 1)
             self.scroller.top = (task_before_current, 0)
         elif event.type == "verified":
             self.scroller.top = (len(blocks) - 1, 0)
@@ -174,6 +237,7 @@ class PlanPane(Pane):
     def _show_proof(self, view: "SessionView") -> None:
         from pilothouse.tui.render.checklist import has_news, tab_mark
 
+        self._task_blocks = None
         self._has_news = has_news(view)
         self.title = f"{_TITLE_WITHOUT_PLAN} {tab_mark(view)}".strip()
         self.replace_blocks([FunctionBlock(partial(self._draw_proof, view))])
@@ -188,6 +252,7 @@ class PlanPane(Pane):
         view: "SessionView",
         shown: "PlanState",
         progress: "TaskProgress",
+        checks: list["CheckProgress"],
         width: int,
         palette: Palette,
     ) -> list[Line]:
@@ -195,7 +260,10 @@ class PlanPane(Pane):
         if self._recount and shown is view.plan_state:
             files = self._recount.of_task(progress.task.id)
         note = _draw_task_figures(progress, files, view.now(), palette)
-        return _draw_task_with_checks(shown, progress, note, width, palette)
+        lines = _draw_task_itself(shown, progress, note, width, palette)
+        for check in checks:
+            lines += _draw_check(check, width, palette)
+        return lines
 
     def _draw_outcome(self, view: "SessionView", width: int, palette: Palette) -> list[Line]:
         from pilothouse.tui.render.checklist import draw_total, draw_verdict
@@ -212,21 +280,20 @@ class PlanPane(Pane):
         view = self.view
         if not (view and view.ready and view.plan_state.active):
             return
-        for index, progress in enumerate(view.plan_state.tasks.values()):
-            if _is_at_work(view.plan_state, progress):
-                self.blocks[index].changed()
-                self.redraw()
+        if self._task_blocks and self._task_blocks.mark_work_changed():
+            self.redraw()
 
-
-def _plan_to_show(view: "SessionView") -> "PlanState | None":
-    """Returns the plan that is being worked on, or else the draft, or else the last work's."""
-    plan_state = view.plan_state
-    if plan_state.draft and not plan_state.active:
-        return plan_state.as_drafted()
-    last_work = view.proof.state.last_request_with_changes
-    if plan_state.closed and last_work and last_work.first_turn > plan_state.first_turn:
-        return None  # The work has moved on since.
-    return plan_state if plan_state.plan else None
+    def _plan_to_show(self, view: "SessionView") -> "PlanState | None":
+        """Returns the plan that is being worked on, or else the draft, or else the last work's."""
+        plan_state = view.plan_state
+        if plan_state.draft and not plan_state.active:
+            if self._drafted is None or self._drafted.approved is not plan_state.draft:
+                self._drafted = plan_state.as_drafted()
+            return self._drafted
+        last_work = view.proof.state.last_request_with_changes
+        if plan_state.closed and last_work and last_work.first_turn > plan_state.first_turn:
+            return None  # The work has moved on since.
+        return plan_state if plan_state.plan else None
 
 
 def _count_done(plan_state: "PlanState") -> str:
@@ -244,7 +311,7 @@ def _task_mark(progress: "TaskProgress") -> StateMark:
     return TASK_MARKS["in_progress"] if progress.has_worker_at_work else _PAUSED_MARK
 
 
-def _draw_task_with_checks(
+def _draw_task_itself(
     plan_state: "PlanState",
     progress: "TaskProgress",
     note: Line,
@@ -261,11 +328,6 @@ def _draw_task_with_checks(
     lines = _draw_item(glyph, title, note, width)
     if progress.note and progress.state in ("failed", "skipped", "pending"):
         lines += wrap([span(progress.note, palette.aside)], width, [Segment("  ")])
-    task_order = list(plan_state.tasks)
-    for check in plan_state.checks.values():
-        # A check stands under the last of its tasks, which is where it usually runs.
-        if max(check.check.covers, key=task_order.index) == task.id:
-            lines += _draw_check(check, width, palette)
     return lines
 
 
