@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import socket
 import statistics
 import tempfile
 import time
@@ -21,10 +22,10 @@ ROUNDS = 7
 REPEATS = 15
 
 
-async def screen_costs(folder, messages):
+async def screen_costs(folder, messages, url):
     """Returns the milliseconds that each action takes in a session of this many messages."""
     write_session(folder / "sessions/long/log.jsonl", folder, messages, "")
-    options = {"model": "compat/mock", "base_url": "http://127.0.0.1:1/v1", "sandbox": False}
+    options = {"model": "compat/mock", "base_url": url, "sandbox": False}
     launch = Launch(
         folder, {"PILOTHOUSE_HOME": str(folder), "PILOTHOUSE_KEEP_AWAKE": "0"}, options, "long"
     )
@@ -82,7 +83,11 @@ def mention_cost():
 
 
 async def all_costs(folder, palette, *, messages, lines):
-    costs = await screen_costs(folder, messages)
+    # No model is asked. The port is held, so that it can be nobody else's, and refuses callers.
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+        costs = await screen_costs(folder, messages, url)
     costs["fence line"] = fence_cost(lines, palette)
     return costs
 
