@@ -4,7 +4,7 @@ They get a `SessionUi`, never the app, so each acts on its own session however m
 `session/open_session.py` implements it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from textual import events
@@ -153,6 +153,9 @@ class SessionUi(Protocol):
 
     def copy(self, text: str) -> None:
         """Puts text on the clipboard, and says so."""
+
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """Starts work that outlasts the command, and at most lasts as long as the window."""
 
     def show_toast(self, text: str, seconds: float) -> None: ...
 

@@ -16,6 +16,7 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -53,6 +54,33 @@ def replace_file(
             if keep_old_as:
                 keep_old_as.unlink(missing_ok=True)  # It would be overwritten too.
             _write_in_place(path, data, temporary)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def require_creatable(path: Path) -> None:
+    """Raises the `OSError` that `create_whole` would, as far as that can be told beforehand."""
+    with suppress(FileNotFoundError):
+        path.lstat()
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+    temporary = _temporary_beside(path)
+    temporary.touch(exist_ok=False)
+    temporary.unlink()
+
+
+def create_whole(path: Path, pieces: Iterable[str]) -> None:
+    """Writes a new text file, which appears only once it is whole. It never replaces one."""
+    temporary = _temporary_beside(path)
+    try:
+        with temporary.open("x", encoding="utf-8") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            path.hardlink_to(temporary)  # Unlike a rename, this fails if the name is taken.
+        except OSError:
+            path.touch(exist_ok=False)  # On a disk with no links, an empty file claims the name.
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -1,4 +1,7 @@
-"""A session's transcript as Markdown or as one HTML file. Outside text stays text in both."""
+"""A session's transcript as Markdown or as one HTML file. Outside text stays text in both.
+
+Each comes in pieces, and reads an entry only when it is needed, so a long log is never held whole.
+"""
 
 import html
 from collections.abc import Iterable, Iterator
@@ -51,23 +54,20 @@ class _Block(NamedTuple):
     """What the text is the output of, such as a command."""
 
 
-def as_markdown(entries: Iterable[LogEntry]) -> str:
-    parts = ["# Pilothouse session"]
+def as_markdown(entries: Iterable[LogEntry]) -> Iterator[str]:
+    yield "# Pilothouse session\n"
     for block in _blocks(entries):
-        if block.kind in ("prompt", "reply"):
-            parts.append(f"## {block.label}")
-        else:
-            parts.append(f"**{block.label}**")
+        heading = f"## {block.label}" if block.kind in ("prompt", "reply") else f"**{block.label}**"
         body = f"{block.subject}\n\n{block.text}".strip("\n")
-        parts.append(fenced(printable(body)))
-    return "\n\n".join(parts) + "\n"
+        yield f"\n{heading}\n\n{fenced(printable(body))}\n"
 
 
-def as_html(entries: Iterable[LogEntry]) -> str:
+def as_html(entries: Iterable[LogEntry]) -> Iterator[str]:
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     markdown.disable(["link", "image", "autolink", "reference"])
-    elements = [_block_as_html(block, markdown) for block in _blocks(entries)]
-    return "\n".join([_HTML_HEAD, *elements]) + "\n"
+    yield f"{_HTML_HEAD}\n"
+    for block in _blocks(entries):
+        yield f"{_block_as_html(block, markdown)}\n"
 
 
 def _block_as_html(block: _Block, markdown: MarkdownIt) -> str:

@@ -64,7 +64,7 @@ def _report(ui: SessionUi, file_name: str) -> None:
     log = _log_of(ui)
     report = write_report(stored_entries(log) if log.exists() else ())
     if file_name:
-        save_new_file(ui, file_name, report)
+        save_new_file(ui, file_name, [report])
     else:
         ui.transcript.add(ReplyBlock(report, finished=True))
 

@@ -13,7 +13,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
@@ -405,6 +405,9 @@ class OpenSession:
             desktop.copy(self._app, text)
             line_count = text.count("\n") + 1
             self.show_toast(f"Copied {counted(line_count, 'line')}.", _COPIED_TOAST_SECONDS)
+
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        self._app.run_worker(work)
 
     def show_toast(self, text: str, seconds: float) -> None:
         if not self._is_out_of_sight:

@@ -127,6 +127,6 @@ def test_an_earlier_releases_warning_about_changed_tests_still_shows():
 @pytest.mark.parametrize("export", [as_markdown, as_html])
 def test_an_export_has_each_verdict_once(export):
     first = request(proved(cautions=(CAUTION,)), Verified(proof=failing()))
-    text = export([*first, TurnStarted(), ended(unchecked(), "interrupted")])
+    text = "".join(export([*first, TurnStarted(), ended(unchecked(), "interrupted")]))
     for said in ("90 != 81", "proved by test_discount", "def test_label", "no test ran"):
         assert text.count(said) == 1
