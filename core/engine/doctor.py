@@ -115,7 +115,7 @@ def _inventory(dispatcher: Dispatcher, *, everything: bool) -> Iterator[Diagnosi
         level: Level = "warning" if row.cause in ("broken", "untrusted") else "remark"
         yield Diagnosis(level, "not used", f"{row.subject} ({row.cause})\n{row.reason}")
     if not everything:
-        yield Diagnosis("remark", "", "pilothouse doctor --all names all that is used.")
+        yield Diagnosis("remark", "", "pilothouse doctor --all gives the full list.")
 
 
 def _stored_keys(launch: Launch) -> Diagnosis:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Final, get_args
 
 from pilothouse.core.base.inventory import Cause, Item
-from pilothouse.core.base.text import clean, counted
+from pilothouse.core.base.text import clean, counted, one_line
 from pilothouse.core.engine.mcp_servers import McpServers
+from pilothouse.core.extensions.instruction_files import KIND as INSTRUCTION_FILE
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.inventory import InventoryShown, ShowInventory, Unused, UsedKind
 from pilothouse.core.settings.plugins.plugin import Plugin
@@ -21,9 +22,12 @@ _FIRST_KINDS: Final = ("instruction file", "skill", "command", "agent", "plugin"
 _COLLECTIONS: Final = ("skills", "commands", "agents", "prompts", "rules", "instructions")
 """The folders by which their files are counted."""
 _PACKAGE: Final = Path(__file__).parents[1]
+_BUILT_IN: Final = "built in"
 _MOST_SOURCES: Final = 8
 _MOST_ORIGINS: Final = 3
 _MOST_NAMES: Final = 8
+_MOST_WAITING_ROWS: Final = 3
+_LONGEST_NAME_AMONG_MANY: Final = 60
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Places:
         """Returns the plugin or the folder that a thing comes from, or else its file."""
         path = Path(item.source)
         if path.is_relative_to(_PACKAGE / "prompts"):
-            return "built in"
+            return _BUILT_IN
         owners = [plugin for plugin in self.plugins if path.is_relative_to(plugin.root)]
         # Several plugins may share a folder, and then only the name tells them apart.
         owners.sort(key=lambda plugin: not item.name.startswith(f"{plugin.name}:"))
@@ -134,12 +138,23 @@ def describe_unused(
     for item in items:
         if item.cause:
             groups[item.cause, item.kind, item.reason].append(item)
+    if not everything:
+        _merge_waiting_rules(groups)
     rows = []
     for key in sorted(groups, key=lambda key: get_args(Cause).index(key[0])):
         cause, _, reason = key
         subject = _subject(groups[key], places, everything=everything)
         rows.append(Unused(subject=subject, cause=cause, reason=places.shorten(reason)))
     return tuple(rows)
+
+
+def _merge_waiting_rules(groups: dict[tuple[Cause, str, str], list[Item]]) -> None:
+    """Each has patterns of its own, so many of them would bury what needs mending."""
+    keys = [key for key in groups if key[:2] == ("waiting", INSTRUCTION_FILE)]
+    if len(keys) > _MOST_WAITING_ROWS:
+        rules = [item for key in keys for item in groups.pop(key)]
+        reason = "Each is sent once a file matches, or it is asked for. The full list says when."
+        groups["waiting", INSTRUCTION_FILE, reason] = rules
 
 
 def _subject(items: list[Item], places: Places, *, everything: bool) -> str:
@@ -151,9 +166,12 @@ def _subject(items: list[Item], places: Places, *, everything: bool) -> str:
     if len(names) == 1 and _is_named_by(source, names):
         return f"{kind} {source}"
     if len(names) == 1:
+        where = origins[0] if origins[0] == _BUILT_IN else f"in {origins[0]}"
         is_field = kind.endswith(" field")
-        return f"{kind} {'of ' if is_field else ''}{names[0]}, in {origins[0]}"
-    if all(item.source.endswith(f"/{item.name}") for item in items):
+        return f"{kind} {'of ' if is_field else ''}{names[0]}, {where}"
+    if not everything:
+        names = [one_line(name, _LONGEST_NAME_AMONG_MANY) for name in names]
+    if len(origins) > 1 and all(item.source.endswith(f"/{item.name}") for item in items):
         paths = [places.shorten(item.source) for item in items]
         return f"{counted(len(items), kind)}: {_some_of(paths, _MOST_NAMES, everything)}"
     where = _some_of(origins, _MOST_ORIGINS, everything)

@@ -116,8 +116,8 @@ class AgentDefinitions:
         else:
             outcome = "It works with its other tools."
         self._discovery.guard.journal.inventory.not_used(
-            "agent",
-            f"{definition.name}: {'all' if has_none else 'some'} of its tools",
+            "`tools` field",
+            definition.name,
             path,
             "broken" if has_none else "unsupported",
             f"Pilothouse has no tool called {one_line(', '.join(unknown), 200)}. {outcome}",

@@ -179,6 +179,7 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
 
     settings = _merge_layers(layers)
     plugins = _plugins(launch, settings, root, inventory, trusted=trust.claude_settings)
+    problems += _lost_plugin_hooks(inventory)
     if servers := _plugin_servers(plugins, inventory):
         settings = _merge_layers([{"mcp": servers}, *layers])
     claude_hooks = HookSet()
@@ -216,6 +217,19 @@ def _plugins(
 
     folders = [_folder_named(name, launch) for name in settings.plugin_dir]
     return enabled_plugins(launch.environ, root, inventory, trusted=trusted, folders=folders)
+
+
+def _lost_plugin_hooks(inventory: Inventory) -> list[str]:
+    """They may be guards, so the person is warned at each start, as for a broken hook."""
+    return [
+        f"A plugin's hooks do not run ({item.name}). {item.reason}"
+        for item in inventory
+        if item.cause == "broken"
+        and (
+            (item.kind == "plugin part" and ": hooks" in item.name)
+            or (item.kind == "plugin" and os.path.lexists(Path(item.source, "hooks/hooks.json")))
+        )
+    ]
 
 
 def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:

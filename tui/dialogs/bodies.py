@@ -20,6 +20,7 @@ from pilothouse.core.protocol.questions import (
     ToolQuestion,
     TrustQuestion,
 )
+from pilothouse.core.settings.trust import HOOKS_IN
 from pilothouse.tui.render.code import coloured, language_of
 from pilothouse.tui.render.diff import draw_diff, draw_file_diffs
 from pilothouse.tui.render.lines import BLANK, Line, fit, shaded, span, wrap
@@ -62,7 +63,9 @@ def draw_trust(question: TrustQuestion, width: int, palette: Palette) -> list[Li
     lines = wrap([Segment(f"{lead} {risk}", palette.text)], width)
     for name, text in question.files.items():
         lines += [BLANK, [span(name, palette.strong)]]
-        for code in coloured(text.strip(), language_of(name), palette):
+        # Hooks are shown as lines of their own, though their file is JSON.
+        language = "" if name.startswith(HOOKS_IN) else language_of(name)
+        for code in coloured(text.strip(), language, palette):
             lines += wrap(code, width, [Segment("  ")], words=False)
     return lines
 

@@ -38,5 +38,5 @@ def _draw(shown: InventoryShown, everything: bool, width: int, palette: Palette)
         lines += wrap([span(row.reason, palette.muted)], width, indent)
     hint = "/reload reads your files again."
     if not everything:
-        hint = f"/status all names everything. {hint}"
+        hint = f"/status all gives the full list. {hint}"
     return [*lines, BLANK, *wrap([Segment(hint, palette.muted)], width)]

@@ -95,3 +95,15 @@ async def test_what_only_another_agent_follows_is_named_on_a_line_for_each_reaso
 
 def test_the_engine_knows_which_names_the_workbench_has_taken():
     assert set(COMMANDS) == TAKEN_NAMES
+
+
+async def test_a_plugin_s_lost_hooks_are_warned_of_and_many_waiting_rules_share_a_line(bench):
+    install(bench, "a", {"hooks/hooks.json": "]"})
+    install(bench, "b", {"hooks/hooks.json": {}, ".claude-plugin/plugin.json": "]"})
+    put(bench.root / ".claude/rules", {f"{x}.md": f"---\npaths: '*.{x}'\n---\n{x}" for x in "chmo"})
+    async with bench.open() as session:
+        summary = await shown(session)
+        everything = await shown(session, everything=True)
+    assert session.notices.count("A plugin's hooks do not run") == 2
+    assert summary.unused[-1].subject.startswith("4 instruction files in .claude/rules: c.md, h.md")
+    assert everything.unused[-1].reason.endswith("*.o. For subfolders too, write **/*.o.")

@@ -201,7 +201,7 @@ async def test_pi_s_skills_prompts_and_agents_are_read(bench, server):
     assert request.text == "Say it all"
     assert "- ours: In a folder\n- ours-loose: Alone\n- mine: In a folder\n" in request.system
     assert "- ours: Looks" in json.dumps(request.body["tools"])
-    assert odd.name == "odd: all of its tools"
+    assert (odd.kind, odd.name) == ("`tools` field", "odd")
     assert "problems" in odd.reason
 
 
