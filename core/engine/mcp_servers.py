@@ -93,7 +93,7 @@ class McpServers:
                     await server.idle.wait()
         except TimeoutError:
             names = ", ".join(server.name for server in self._starting)
-            self._journal.notify(f"Going on while MCP servers still start: {names}.")
+            self._journal.notify(f"Going on while MCP servers still start: {names}.", "warning")
         self._waited = True
 
     async def show(self, command: ShowServers) -> None:

@@ -127,10 +127,9 @@ class SkillLibrary:
         # A message may also start with a path, such as /etc.
         is_slip = is_meant_as_command(name, invocation["arguments"], self.commands)
         if is_slip and not Path("/", invocation["name"]).exists():
-            hint = suggestion(f"/{name}", [f"/{known}" for known in self.commands])
-            raise UserError(
-                f"There is no command /{name} outside the workbench. {hint} {HOW_TO_SEND_ANYWAY}"
-            )
+            hint = suggestion(f"/{name}", [f"/{known}" for known in self.commands], "")
+            hint = f"{hint} {HOW_TO_SEND_ANYWAY}".lstrip()
+            raise UserError(f"There is no command /{name} outside the workbench. {hint}")
         return message
 
 

@@ -18,7 +18,7 @@ from pilothouse.tui.render.terminal import OutputChunk
 from pilothouse.tui.state.view import SessionView
 from support.bench import eventually
 from support.screen import at_the_workbench, with_a_puppet
-from support.script import call, calls, hangs, says, write
+from support.script import call, calls, hangs, says, words, write
 
 PALETTE = Palette(load_theme("dark"))
 CHECK = Check(id="VC-1", covers=("I-1",), condition="it adds", run="pytest -k add")
@@ -136,6 +136,6 @@ def test_a_rule_in_a_commands_output_is_shortened_and_not_wrapped():
 def test_long_tasks_do_not_push_the_commands_out_of_sight(count):
     detail = "\n".join(f"- Step {number}" for number in range(30))
     tasks = tuple(Task(id=f"I-{number}", title="Add up", detail=detail) for number in range(count))
-    lines = review(PLAN.model_copy(update={"tasks": tasks}))
+    lines = review(PLAN.model_copy(update={"tasks": tasks, "detail": words(300)}))
     assert any("$ pytest -k add" in line for line in lines[:12])
     assert sum("Step 29" in line for line in lines) == count

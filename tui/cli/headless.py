@@ -26,7 +26,7 @@ from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.repository import find_root
 from pilothouse.tui.cli import exit_codes
-from pilothouse.tui.cli.printing import print_addresses, print_json, print_plain
+from pilothouse.tui.cli.printing import print_json, print_plain
 from pilothouse.tui.cli.schedule_options import schedule_from
 
 
@@ -84,7 +84,9 @@ async def run_headless(
         asyncio.get_running_loop().add_signal_handler(signal_number, engine.send, Interrupt())
     try:
         await server.listen()
-        async for event in _send_and_follow(engine, command):
+        async for event in _send_and_follow(
+            engine, command, print_plain if as_json else print_for_people
+        ):
             print_event(event)
             if event.type == "result":
                 return exit_codes.BY_STATUS[event.status]
@@ -122,7 +124,9 @@ def _check_slash_command(work: Command, custom_commands: Collection[str]) -> Non
         print_plain(Notice(text=f"There is no command /{name}, so this is sent as a message."))
 
 
-async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Event]:
+async def _send_and_follow(
+    engine: Engine, command: Command, show_notice: Callable[[Notice], None]
+) -> AsyncIterator[Event]:
     """Yields the session's events. Raises `UserError` if the command cannot start its turn."""
     events = engine.events(past=False)
     has_begun = False
@@ -133,7 +137,8 @@ async def _send_and_follow(engine: Engine, command: Command) -> AsyncIterator[Ev
         if event.type == "ready" and not has_begun:
             has_begun = True
             _check_slash_command(command, event.commands)
-            print_addresses(event)
+            for text in event.address_notices:
+                show_notice(Notice(text=text))
         yield event
     async for event in events:
         yield event

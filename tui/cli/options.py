@@ -275,6 +275,7 @@ def _add_print(parser: ArgumentParser) -> None:
 def _add_output_format(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--output-format", choices=("text", "json"), help="json prints one object, at the end")
+    add("--permission-prompts", choices=("none",), help="changes nothing: a run never asks")
 
 
 def _add_claude_options(parser: ArgumentParser) -> None:

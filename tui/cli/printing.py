@@ -11,7 +11,7 @@ from pilothouse.core.protocol.base import Entry, Frozen
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
-from pilothouse.core.protocol.live import AgentProgress, Ready, Retrying
+from pilothouse.core.protocol.live import AgentProgress, Retrying
 from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted, TaskMoved
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
@@ -68,12 +68,6 @@ def print_progress(event: Event) -> None:
             _print_to_stderr(f"{status}: {event.reason or 'stopped early.'}")
     elif line := _describe(event):
         _print_to_stderr(line)
-
-
-def print_addresses(ready: Ready) -> None:
-    """Says on stderr where requests go, if that is not to the provider itself."""
-    for notice in ready.address_notices:
-        _print_to_stderr(notice)
 
 
 def _print_to_stderr(text: str) -> None:

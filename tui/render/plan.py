@@ -57,7 +57,11 @@ def draw_review(draft: Draft, rows: Callable[[], int], width: int, palette: Pale
     reply_room = max(_FEWEST_REPLY_LINES, spare // 3, spare - len(approach))
     reply, more_reply = _split(reply, reply_room, "The reply", palette)
     approach_room = max(_FEWEST_APPROACH_LINES, spare - len(reply))
-    approach, more_approach = _split(approach, approach_room, "The approach", palette)
+    if more_tasks and approach and spare < _FEWEST_APPROACH_LINES:
+        more_approach = [*_draw_heading("The approach", palette), *approach]
+        approach = []
+    else:
+        approach, more_approach = _split(approach, approach_room, "The approach", palette)
 
     lines = [*reply, BLANK] if reply else []
     lines += top

@@ -39,6 +39,7 @@ def options(line, **environ):
         ("run -p fix", "fix"),
         ("-p review", "review"),
         ("-p", ""),
+        ("-p --permission-prompts none go", "go"),
         ("-p --allowedTools Read 'Bash(git log:*)' mcp__db 'Fix README'", "Fix README"),
         ("-p --allowedTools Read,Edit Read the file", None),
         ("-p --allowedTools Read fix the bug", "fix the bug"),
@@ -231,3 +232,10 @@ def test_a_command_of_the_workbench_is_not_sent_to_the_model(bench, flags):
     done = bench.headless("/compact now", *flags)
     assert (done.returncode, bench.server.requests) == (2, [])
     assert "outside the workbench" in done.stderr
+
+
+def test_behind_a_gateway_the_object_is_all_that_is_printed(bench):
+    bench.environ |= {"ANTHROPIC_BASE_URL": bench.server.url, "ANTHROPIC_API_KEY": "made-up"}
+    bench.server.will(says("Done."))
+    done = bench.command("-p", "go", "--model", "sonnet", "--output-format", "json")
+    assert (json.loads(done.stdout)["result"], done.stderr) == ("Done.", "")
