@@ -18,6 +18,7 @@ The rules:
 - A sub-agent's log that is closed unsaved is left to the session's journal, which goes on trying.
 - A session gets a folder only with its first entry that is worth keeping.
 - A rewind adds an entry and folds the log again. Nothing is ever removed from the file.
+- A long session leaves a snapshot of its state as it closes, and resumes from it (`snapshots.py`).
 """
 
 import asyncio
@@ -88,6 +89,9 @@ _AUTHORED: Final = (
     PlanImported,
 )
 _OUT_OF_SPACE: Final = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+SNAPSHOT_BYTES: Final = 2 << 20
+"""Less of a log than this is folded about as quickly as a snapshot is checked and read."""
+_RUNNING_SINCE: Final = time.time()
 
 
 class Journal:
@@ -119,6 +123,11 @@ class Journal:
         self._halt: HaltError | None = None
         self._reported_unsaved = ""
         self._rewound = False
+        self._damaged_lines: list[int] = []
+        self._snapshot_size = 0
+        """How many of the log's bytes its snapshot covers."""
+        self._is_whole_fold = True
+        """False while the log is being folded, and so for good if that has failed."""
         self._opening_entries: list[LogEntry] | None = []
         """What was said while the session opened, until the first client listens."""
         self._listeners: list[asyncio.Queue[Event | None]] = []
@@ -136,15 +145,15 @@ class Journal:
         try:
             self._log.claim()
             self._is_worth_keeping = True
-            for entry in current_entries(self._log):
-                self.state.apply(entry)
-                if entry.type == "rewound":
-                    self._rewound = True
+            self._is_whole_fold = False
+            if not self._load_snapshot():
+                self._fold_log()
+            self._is_whole_fold = True
         except OSError as error:
             raise UserError(
                 f"Cannot open {self._log.path}: {error.strerror}. Check its permissions."
             ) from None
-        if damaged := self._log.damaged_lines:
+        if damaged := self._damaged_lines:
             self.notify(
                 f"Passed over {counted(len(damaged), 'damaged line')} in the session's log "
                 f"(first at line {damaged[0]}). The rest is loaded.",
@@ -248,10 +257,13 @@ class Journal:
         undelivered = self.state.pending_notes
         self.record(Rewound(to=to, parent=to - 1))
         self._rewound = True
+        self._snapshot_size = 0
+        self._is_whole_fold = False
         self.state = State()
         entries = list(current_entries(self._log))
         for entry in entries:
             self.state.apply(entry)
+        self._is_whole_fold = True
         self.publish(Reset())
         for listener in self._listeners:
             for entry in entries:
@@ -297,6 +309,7 @@ class Journal:
             self._above._orphaned_logs.append(self._log)
             self._above.save_problem()
         else:
+            self._save_snapshot()
             self._log.close()
         for log in self._orphaned_logs:
             log.close()
@@ -304,6 +317,40 @@ class Journal:
             self.working_folder.close()
         for listener in self._listeners:
             listener.put_nowait(None)
+
+    def _fold_log(self) -> None:
+        for entry in current_entries(self._log):
+            self.state.apply(entry)
+            if entry.type == "rewound":
+                self._rewound = True
+        self._damaged_lines = self._log.damaged_lines
+
+    def _load_snapshot(self) -> bool:
+        """Returns whether there was one to resume from."""
+        if self._log.size < SNAPSHOT_BYTES:
+            return False
+        from pilothouse.core.session.snapshots import load_snapshot  # Late, for a quick start.
+
+        snapshot = load_snapshot(self._log)
+        if snapshot is None:
+            return False
+        self.state = snapshot.state
+        self._rewound = snapshot.has_rewinds
+        self._damaged_lines = snapshot.damaged_lines
+        self._snapshot_size = snapshot.log_size
+        return True
+
+    def _save_snapshot(self) -> None:
+        """A sub-agent leaves none, because its journal closes within a step of its parent's."""
+        is_due = self._log.size - self._snapshot_size >= SNAPSHOT_BYTES
+        if self._above or not (is_due and self._is_whole_fold and self._log.is_all_on_disk):
+            return
+        try:
+            from pilothouse.core.session.snapshots import Snapshot, save_snapshot
+        except ImportError:  # Pilothouse was upgraded or removed while it ran.
+            return
+        snapshot = Snapshot(self.state, self._rewound, self._damaged_lines, self._log.size)
+        save_snapshot(self._log, snapshot, _RUNNING_SINCE)
 
     async def _drain(self, queue: asyncio.Queue[Event | None]) -> AsyncIterator[Event]:
         try:

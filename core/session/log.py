@@ -22,6 +22,7 @@ import errno
 import fcntl
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -58,7 +59,6 @@ class Log:
         """What was done about a deleted or replaced file. The writer takes these, to report."""
         self._descriptor: int | None = None
         self._size = 0
-        """How much of the claimed file is the log."""
         self._unwritten = b""
         self._ends_in_refused_line = False
         self._sync_has_failed = False
@@ -67,6 +67,28 @@ class Log:
     def on_disk(self) -> bool:
         """Whether the file is claimed and open for writing."""
         return self._descriptor is not None
+
+    @property
+    def size(self) -> int:
+        """How many bytes of the claimed file are the log."""
+        return self._size
+
+    @property
+    def is_all_on_disk(self) -> bool:
+        """Whether the claimed file holds all that was added, and nothing after it."""
+        if self._descriptor is None or self._unwritten:
+            return False
+        try:
+            return os.fstat(self._descriptor).st_size == self._size
+        except OSError:
+            return False
+
+    def checksum(self, size: int) -> int:
+        """Returns the checksum of the claimed file's first `size` bytes."""
+        checksum = 0
+        for chunk in self._chunks(size, b""):
+            checksum = zlib.crc32(chunk, checksum)
+        return checksum
 
     def claim(self) -> None:
         """Becomes the one writer. Raises `UserError` if there is another."""
@@ -84,10 +106,10 @@ class Log:
         self._descriptor = descriptor
         self._size = os.fstat(descriptor).st_size
 
-    def read(self) -> Iterator[LogEntry]:
-        """Yields every entry that can be read, even those that a rewind has set aside."""
+    def read(self, offset: int = 0) -> Iterator[LogEntry]:
+        """Yields every entry from byte `offset` on, even those that a rewind has set aside."""
         self.damaged_lines = []
-        for number, line in enumerate(self._lines(), start=1):
+        for number, line in enumerate(self._lines(offset), start=1):
             entry = parse_entry(line)
             # NULs are what is left of a lost entry, even if a whole one follows them.
             if line.strip() and (entry is None or b"\0" in line):
@@ -95,10 +117,10 @@ class Log:
             if entry:
                 yield entry
 
-    def rewinds(self) -> list[range]:
+    def rewinds(self, offset: int = 0) -> list[range]:
         """Returns the ids that each rewind set aside, without parsing the other entries."""
         ranges = []
-        for line in self._lines():
+        for line in self._lines(offset):
             if _REWOUND_TYPE not in line[:_TYPE_WITHIN_BYTES]:
                 continue
             entry = parse_entry(line)
@@ -207,21 +229,22 @@ class Log:
             f"The other file is now {aside.name}."
         )
 
-    def _lines(self) -> Iterator[bytes]:
+    def _lines(self, offset: int) -> Iterator[bytes]:
         if self._descriptor is None:
             with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb") as file:
+                file.seek(offset)
                 yield from file
             yield from self._unwritten.splitlines()
             return
         partial_line = b""
-        for chunk in self.read_chunks():
+        for chunk in self._chunks(self._size, self._unwritten, offset):
             *lines, partial_line = (partial_line + chunk).split(b"\n")
             yield from lines
         if partial_line:
             yield partial_line
 
-    def _chunks(self, file_size: int, unwritten: bytes) -> Iterator[bytes]:
-        for start in range(0, file_size, _CHUNK_BYTES):
+    def _chunks(self, file_size: int, unwritten: bytes, offset: int = 0) -> Iterator[bytes]:
+        for start in range(offset, file_size, _CHUNK_BYTES):
             if self._descriptor is not None:  # The log may be closed between two chunks.
                 yield os.pread(self._descriptor, min(_CHUNK_BYTES, file_size - start), start)
         yield unwritten

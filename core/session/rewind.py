@@ -46,10 +46,10 @@ _SURVIVES_REWIND: Final = {
 }
 
 
-def current_entries(log: Log) -> Iterator[LogEntry]:
-    """Yields a log's entries, less those that its rewinds have set aside."""
-    rewinds = log.rewinds()
-    for entry in log.read():
+def current_entries(log: Log, offset: int = 0) -> Iterator[LogEntry]:
+    """Yields a log's entries from byte `offset` on, less those that its rewinds have set aside."""
+    rewinds = log.rewinds(offset)
+    for entry in log.read(offset):
         if not _is_set_aside(entry, rewinds):
             yield entry
         elif isinstance(entry, Spent):
