@@ -84,6 +84,20 @@ def entries_backwards(log: Path) -> Iterator[LogEntry]:
                 yield entry
 
 
+def latest_entries(log: Path, count: int) -> list[LogEntry]:
+    """Returns a log's last entries in order, less what rewinds set aside. Raises `OSError`."""
+    entries: list[LogEntry] = []
+    rewinds: list[range] = []
+    for entry in entries_backwards(log):
+        if not any(entry.id in set_aside for set_aside in rewinds):
+            entries.append(entry)
+        if entry.type == "rewound":
+            rewinds.append(range(entry.to, entry.id))
+        if len(entries) == count:
+            break
+    return entries[::-1]
+
+
 def _lines_backwards(file: BinaryIO) -> Iterator[bytes]:
     position = os.fstat(file.fileno()).st_size
     earliest = max(0, position - _TAIL_BYTES)

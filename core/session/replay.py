@@ -7,7 +7,7 @@ time, because long waits are shortened.
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -27,6 +27,8 @@ _MAX_GAP_SECONDS: Final = 3.0
 _ADDED_GAP_SECONDS: Final = 0.001
 """Gives entries that were logged at the same moment a position each."""
 _SPEEDS: Final = (0.5, 1, 2, 4, 8, 16, 64)
+FAR_SEEK_ENTRIES: Final = 1000
+"""A client takes a noticeable time over this many."""
 
 
 class Replay:
@@ -42,6 +44,8 @@ class Replay:
         self.length = self._entry_positions[-1]
         self.speed = 1.0
         self.paused = False
+        self.on_far_seek: Callable[[Sequence[LogEntry]], None] = lambda _: None
+        """Gets all entries up to the position, when many are about to come and then `Ready`."""
         # The position is not ticked forward, but worked out from the last seek.
         self._seek_position = 0.0
         self._seek_time = time.monotonic()
@@ -99,20 +103,26 @@ class Replay:
     async def events(self, *, past: bool = True) -> AsyncIterator[Event]:
         """Yields each entry as it falls due. A seek backwards starts over, with `Reset`."""
         sent_count = 0
+        owes_ready = False
         self._seek_time = time.monotonic()
         yield self._ready
         while not self._closed:
             self._wakeup.clear()
             due_count = bisect_right(self._entry_positions, self.position)
-            went_back = due_count < sent_count
-            if went_back:
+            if due_count < sent_count:
                 sent_count = 0
+                owes_ready = True
                 yield Reset()
-            for entry in self._entries[sent_count:due_count]:
-                yield entry
-            if went_back:
+            if due_count - sent_count > FAR_SEEK_ENTRIES:
+                owes_ready = True
+                self.on_far_seek(self._entries[:due_count])
+            # A later seek does not wait for this one to finish.
+            while sent_count < due_count and not self._wakeup.is_set():
+                yield self._entries[sent_count]
+                sent_count += 1
+            if owes_ready and sent_count == due_count:
+                owes_ready = False
                 yield self._ready
-            sent_count = due_count
             await self._wait_for_entry(sent_count)
 
     async def close(self) -> None:

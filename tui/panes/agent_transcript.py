@@ -21,7 +21,7 @@ class AgentTranscript(Transcript):
     id = "agent_transcript"
 
     def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
-        super().__init__(theme, open_call=_unfold_in_place)
+        super().__init__(theme, open_call=unfold_in_place)
         self.agent = ""
         self._request = request
         self._agent_view: SessionView | None = None
@@ -61,5 +61,5 @@ class AgentTranscript(Transcript):
                 super().handle_event(event, self._agent_view)
 
 
-def _unfold_in_place(call: RunBlock) -> None:
+def unfold_in_place(call: RunBlock) -> None:
     call.flipped = not call.flipped

@@ -51,6 +51,7 @@ class PaneLayout(Canvas):
         """Called whenever the panes may have changed their sizes."""
         self.on_focus_moved: Callable[[], None] = lambda: None
         self._copy_text = copy
+        self._is_main_pane_alone = False
         self._placement = Placement()
         self._drag: DividerDrag | PaneDrag | TextDrag | None = None
         self._drawn_panes: dict[str, tuple[tuple[Size, Palette], list[Strip]]] = {}
@@ -101,6 +102,19 @@ class PaneLayout(Canvas):
             arrangement.maximized = None if shows_anyway else pane_id
             if self.focused_id:
                 self.focus_pane(pane_id)
+        self.paint_soon()
+
+    def replace_main_pane(self, pane: Pane, *, is_alone: bool) -> None:
+        """Puts in another pane with the same id. While it `is_alone`, the others count as empty."""
+        if self.current.id == pane.id:
+            self.end_search()
+        self.panes[pane.id] = pane
+        self._is_main_pane_alone = is_alone
+        self._drawn_panes.pop(pane.id, None)
+        # One that is alone shows while the others catch up, so its changes are always painted.
+        pane.on_change = partial(self._repaint if is_alone else self._note_change, pane.id)
+        if self.focused_id == pane.id:
+            pane.move(0)
         self.paint_soon()
 
     def hand_over_slot(self, from_id: str, to_id: str) -> None:
@@ -282,6 +296,8 @@ class PaneLayout(Canvas):
     def _note_contents(self) -> None:
         arrangement = self.arrangement
         arrangement.empty = {pane.id for pane in self.panes.values() if pane.is_empty}
+        if self._is_main_pane_alone:
+            arrangement.empty = self.panes.keys() - {arrangement.main_pane}
         arrangement.tall = {pane.id for pane in self.panes.values() if pane.needs_height}
 
     def _place(self, width: int, height: int) -> Placement:
@@ -334,6 +350,10 @@ class PaneLayout(Canvas):
         if pane.scroller.follows and pane.scroller.top is not None:
             return [span(f" ↓ {key('latest')} goes to the latest ", palette.accent)]
         return []
+
+    def _repaint(self, pane_id: str) -> None:
+        self._drawn_panes.pop(pane_id, None)
+        self.paint_soon()
 
     def _note_change(self, pane_id: str) -> None:
         self._drawn_panes.pop(pane_id, None)

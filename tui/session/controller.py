@@ -98,6 +98,12 @@ class SessionController:
         if not is_away:
             self.notifications.retake_window_title(self.view)
 
+    def catch_up(self) -> None:
+        """Takes the events up to the next `Ready` as the past, without starting afresh."""
+        self.view.ready = None
+        self._screen.pane_layout.is_catching_up = True
+        gc.disable()
+
     def refresh(self) -> None:
         """Brings the timer, the prompt and the question's dialog into line with the view."""
         if not self.view.ready:

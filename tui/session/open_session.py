@@ -2,7 +2,8 @@
 
 1. It is made with its screen, which takes keys at once. This needs no library but Textual, which
    is why the protocol and the slash commands are imported late here.
-2. `connect` reaches the engine and makes the controller. `view` is None until then.
+2. `connect` reaches the engine and makes the controller. `view` is None until then. A long
+   session first shows its latest page, straight from the log (`latest_page.py`).
 3. `follow_events` reads the past, and then the first `Ready` whose settings are final. There the
    session begins: the keys and the theme apply, text that an earlier workbench kept comes back,
    and the messages that were sent early go out.
@@ -13,7 +14,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
@@ -24,7 +26,7 @@ from textual.screen import Screen
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted
-from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.session.store import LOG_NAME, choose_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
@@ -43,13 +45,18 @@ from pilothouse.tui.terminal import desktop
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.commands import Command
+    from pilothouse.core.protocol.entries import LogEntry
     from pilothouse.core.protocol.live import Closed, Ready
     from pilothouse.core.session.replay import Replay
     from pilothouse.tui.session.controller import SessionController
+    from pilothouse.tui.session.latest_page import LatestPage
     from pilothouse.tui.state.view import SessionView
 
 _COPIED_TOAST_SECONDS: Final = 1.5
 _HINT_TOAST_SECONDS: Final = 5.0
+LONG_LOG_BYTES: Final = 2 << 20
+"""A shorter log is read so soon that showing its latest page first would only flicker."""
+_LATEST_PAGE_ENTRIES: Final = 300
 
 
 class OpenSession:
@@ -74,12 +81,13 @@ class OpenSession:
         self.bookmark: Bookmark | None = None
         """How the person left this session, if it has been open in this window before."""
         self.is_filled = asyncio.Event()
-        """Set once its past is on its screen."""
+        """Set once its past, or the latest page of that, is on its screen."""
         self._is_out_of_sight = False
         self._host = host
         self._opening_notice = notice
         self._is_first = is_first
         self._controller: SessionController | None = None
+        self._latest_page: LatestPage | None = None
         self._has_begun = False
         self.keeper = DraftKeeper(launch, lambda text: self.transcript.add_notice(text, "warning"))
         self._early_messages = self.keeper.typed.early_messages
@@ -111,6 +119,10 @@ class OpenSession:
             from pilothouse.core.protocol.worktrees import MAKING_WORKTREE
 
             self.transcript.add_notice(MAKING_WORKTREE)  # Its engine is silent until that is done.
+        if self.replay:
+            self.replay.on_far_seek = self._show_far_seek
+        elif self.launch.resumes:
+            self._show_end_of_long_log()
         connection = await connect(self.launch)
         from pilothouse.tui.session.controller import SessionController
 
@@ -119,6 +131,33 @@ class OpenSession:
         )
         if self._is_out_of_sight:
             self._controller.set_away(is_away=True)
+
+    def _show_end_of_long_log(self) -> None:
+        sessions = Home.find(self.launch.environ).sessions
+        with suppress(UserError, OSError):  # The engine says what is wrong.
+            log = choose_log(sessions, self.launch.resume, self.launch.cwd)
+            if log.stat().st_size >= LONG_LOG_BYTES:
+                from pilothouse.core.session.log_ends import latest_entries
+
+                self._show_latest_page(latest_entries(log, _LATEST_PAGE_ENTRIES))
+
+    def _show_far_seek(self, played: "Sequence[LogEntry]") -> None:
+        assert self._controller is not None
+        self._controller.catch_up()
+        self._show_latest_page(played[-_LATEST_PAGE_ENTRIES:])
+
+    def _show_latest_page(self, entries: "Sequence[LogEntry]") -> None:
+        from pilothouse.tui.session.latest_page import LatestPage
+
+        self._latest_page = LatestPage(self, entries)
+        self.layout.replace_main_pane(self._latest_page, is_alone=True)
+        self.is_filled.set()
+
+    def _drop_latest_page(self) -> None:
+        assert self._controller is not None
+        if self._latest_page:
+            self._latest_page.give_way(self._controller.scroll_marks)
+            self._latest_page = None
 
     def step_back(self) -> None:
         """Something else has taken the screen."""
@@ -211,6 +250,7 @@ class OpenSession:
         from pilothouse.core.protocol.commands import Submit
 
         self.is_filled.set()
+        self._drop_latest_page()
         if self._has_begun or not ready.settled:
             return
         self._has_begun = True

@@ -183,7 +183,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         layout = self.pane_layout
         if event.type == "reset":
             layout.is_catching_up = True
-            layout.end_search()
+            if layout.current in self._subscribers:  # A latest page outlasts a reset.
+                layout.end_search()
             self._told_columns = None
             for subscriber in self._subscribers:
                 subscriber.view = view
