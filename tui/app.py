@@ -28,7 +28,7 @@ from pilothouse.tui.session.open_session import OpenSession
 from pilothouse.tui.session.switcher import FIRST_MODE, Switcher
 from pilothouse.tui.session.waiting_count import WaitingCount
 from pilothouse.tui.terminal.internals import (
-    CrashKeepingApp,
+    TakingOverApp,
     learn_alt_enter,
     learn_plain_pastes,
     outlast_closed_terminal,
@@ -51,7 +51,7 @@ def _is_slash_command(line: str) -> bool:
     return line.partition(" ")[0].removeprefix("/").lower() in COMMANDS
 
 
-class Workbench(CrashKeepingApp, inherit_bindings=False):
+class Workbench(TakingOverApp, inherit_bindings=False):
     """The Textual app. It is the `SessionHost` of every open session."""
 
     CSS_PATH = "workbench.tcss"

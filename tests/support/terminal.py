@@ -61,7 +61,7 @@ class Terminal:
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, self.text
-            self._read()
+            self.read()
 
     def shows(self, text):
         self.until(lambda: text in self.text)
@@ -69,11 +69,11 @@ class Terminal:
     def exit_code(self):
         """Waits for the program to end, and reads the last of its output."""
         self.until(lambda: self.process.poll() is not None)
-        while self._read():
+        while self.read():
             pass
         return self.process.returncode
 
-    def _read(self):
+    def read(self):
         try:
             readable, _, _ = select.select([self.fd], [], [], READ_SECONDS)
             data = os.read(self.fd, READ_BYTES) if readable else b""

@@ -8,22 +8,23 @@ import os
 import sys
 import termios
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.terminal.early_input import EarlyInput
 
 if TYPE_CHECKING:
     from pilothouse.core.session.replay import Replay
     from pilothouse.themes.loader import Theme
     from pilothouse.tui.app import MakeCover, Workbench
     from pilothouse.tui.session.host import Connect
-    from pilothouse.tui.session.open_session import OpenSession
 
 _STDOUT: Final = 1
+_STDERR: Final = 2
 _SAVE_TITLE: Final = b"\x1b[22;2t"
 _CLEAR_AND_RESTORE_TITLE: Final = b"\x1b]2;\x07\x1b[23;2t"
 # Indexes into what `termios.tcgetattr` returns.
@@ -69,20 +70,26 @@ def open_workbench(
 ) -> "Workbench":
     """Returns the app once it has closed. Raises `UserError` if its session failed."""
     _configure_textual()
-    with _hold_terminal():
-        gc.disable()  # Imports make no garbage.
+    gc.disable()  # Imports make no garbage.
+    theme = theme or first_theme(launch.options.get("theme"), launch.environ)
+    has_prompt = replay is None and cover is None
+    with _hold_terminal(), _early_prompt(theme) if has_prompt else nullcontext() as early_input:
         from pilothouse.tui.app import Workbench
 
-        theme = theme or first_theme(launch.options.get("theme"), launch.environ)
         app = Workbench(
             launch, connect, theme, opening=prompt, banner=banner, replay=replay, cover=cover
         )
+        if early_input:
+            app.take_over_from(early_input)
         gc.freeze()
         gc.enable()
         app.run()
     for session in app.sessions:
         session.keeper.close()  # After a crash, the app may not have.
-        _print_unsent_text(session)
+        # A secret stays out of the terminal's scrollback, unless there is no other copy of it.
+        _print_unsent_text(
+            session.unsent_text, session.launch.environ, redact=not session.keeper.problem
+        )
     if app.crash:
         _report_crash(app.crash)
     elif app.failure:
@@ -96,16 +103,14 @@ def print_if_possible(text: str) -> None:
         os.write(_STDOUT, f"{text}\n".encode(errors="replace"))
 
 
-def _print_unsent_text(session: "OpenSession") -> None:
-    text = session.unsent_text
+def _print_unsent_text(text: str, environ: Mapping[str, str], *, redact: bool) -> None:
     if not text:
         return
     from pilothouse.core.base.redaction import Redactor
     from pilothouse.core.settings.key_store import secrets_to_redact
 
-    # A secret stays out of the terminal's scrollback, unless there is no other copy of it.
-    if not session.keeper.problem:
-        text = Redactor(secrets_to_redact(session.launch.environ)).redact(text)
+    if redact:
+        text = Redactor(secrets_to_redact(environ)).redact(text)
     print_if_possible(f"Not sent:\n{printable(text)}")
 
 
@@ -127,6 +132,27 @@ def _configure_textual() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "500")
     if os.environ.get("NO_COLOR") == "":
         del os.environ["NO_COLOR"]
+
+
+@contextmanager
+def _early_prompt(theme: "Theme") -> Iterator[EarlyInput | None]:
+    """Shows a prompt that takes keys while Textual loads, if the terminal can show one."""
+    # Textual draws on stderr.
+    if os.environ.get("TERM", "dumb") in ("dumb", "unknown") or not os.isatty(_STDERR):
+        yield None
+        return
+    from pilothouse.tui.prompt.early_prompt import EarlyPrompt
+
+    prompt = EarlyPrompt(theme, os.environ)
+    early_input = EarlyInput(prompt)
+    try:
+        with early_input.reading():
+            yield early_input
+    except Exception:  # Not after a signal, which may leave a module half imported.
+        if not early_input.is_handed_over:
+            typed = "\n".join([*prompt.sent, prompt.text]).strip()
+            _print_unsent_text(typed, os.environ, redact=True)
+        raise
 
 
 @contextmanager

@@ -14,12 +14,8 @@ from pilothouse.core.base.text import counted, printable
 from pilothouse.core.system.pasted_images import IMAGE_MARKER
 from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.prompt.keeper import DraftKeeper
-from pilothouse.tui.prompt.typed_text import FOLD_MARKER, Draft, Editing
+from pilothouse.tui.prompt.typed_text import FOLD_MARKER, IDLE_HINT, Draft, Editing, is_long
 from pilothouse.tui.terminal import desktop
-
-IDLE_HINT: Final = "Ask, or describe a change"
-_MOST_UNFOLDED_LINES: Final = 10
-_MOST_UNFOLDED_CHARACTERS: Final = 2000
 
 _ANY_MARKER: Final = f"(?:{FOLD_MARKER}|{IMAGE_MARKER})"
 
@@ -277,9 +273,9 @@ class PromptBox(TextArea):
 
     def _fold_if_long(self, text: str) -> str:
         """Returns what the box shows for `text`."""
-        line_count = text.count("\n") + 1
-        if line_count <= _MOST_UNFOLDED_LINES and len(text) <= _MOST_UNFOLDED_CHARACTERS:
+        if not is_long(text):
             return printable(text)
+        line_count = text.count("\n") + 1
         marker = f"[Pasted #{len(self._folded_texts) + 1}: {counted(line_count, 'line')}]"
         self._folded_texts[marker] = text
         return marker

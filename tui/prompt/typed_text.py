@@ -7,6 +7,15 @@ from typing import Final
 VERSION: Final = 1
 FOLD_MARKER: Final = r"\[Pasted #\d+: [\d,]+ lines?\]"
 
+IDLE_HINT: Final = "Ask, or describe a change"
+_MOST_UNFOLDED_LINES: Final = 10
+_MOST_UNFOLDED_CHARACTERS: Final = 2000
+
+
+def is_long(paste: str) -> bool:
+    """Returns whether the prompt folds this paste."""
+    return paste.count("\n") >= _MOST_UNFOLDED_LINES or len(paste) > _MOST_UNFOLDED_CHARACTERS
+
 
 @dataclass(frozen=True)
 class Draft:

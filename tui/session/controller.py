@@ -23,7 +23,7 @@ from pilothouse.core.protocol.live import Closed, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
 from pilothouse.tui.panes.base import EventSubscriber
-from pilothouse.tui.prompt.box import IDLE_HINT
+from pilothouse.tui.prompt.typed_text import IDLE_HINT
 from pilothouse.tui.session.notifications import Notifications
 from pilothouse.tui.session.outbox import Outbox
 from pilothouse.tui.session.requests import PendingRequests

@@ -1,26 +1,31 @@
 """All use of Textual's private parts, which any new minor version may change."""
 
-import select
+import os
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from queue import Empty
 from types import SimpleNamespace
 from typing import Any, Final
 
-from textual import events
+from rich.console import RenderableType
+from textual import constants, events
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.driver import Driver
 from textual.drivers import linux_driver
 from textual.drivers._writer_thread import WriterThread
 from textual.message import Message
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from pilothouse.tui.terminal.plain_pastes import Pasted, PasteFinder
+from pilothouse.tui.terminal.early_input import ESCAPE, READ_BYTES, EarlyInput
+from pilothouse.tui.terminal.plain_pastes import Pasted, PasteFinder, has_input_within
 
-_STDIN: Final = 0
+_ENTER_ALTERNATE_SCREEN: Final = "\x1b[?1049h"
+_INPUT_POLL_SECONDS: Final = 0.1
 _WRITE_UNTIL_STOPPED: Final = WriterThread.run
 
 
@@ -38,6 +43,100 @@ class CrashKeepingApp(App[str]):
             self.crash = error.error if isinstance(error, WorkerFailed) else error
         super()._handle_exception(error)
         self._exit_renderables.clear()
+
+
+class TakingOverApp(CrashKeepingApp):
+    """An app that can take the terminal over from an `EarlyInput`.
+
+    It shows no frame until it has acted on the early keys, or their text would blink.
+    """
+
+    _early_input: EarlyInput | None = None
+    _holds_frames = False
+
+    def take_over_from(self, early_input: EarlyInput) -> None:
+        """Call it before `run`."""
+        self._early_input = early_input
+
+    def _build_driver(
+        self, headless: bool, inline: bool, mouse: bool, size: tuple[int, int] | None
+    ) -> Driver:
+        if self._early_input is None:
+            return super()._build_driver(headless, inline, mouse, size)
+        self._holds_frames = True
+        return _TakingOverDriver(self, self._early_input, self._show_frames_once_laid_out)
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        if not self._holds_frames:
+            super()._display(screen, renderable)
+
+    def _show_frames_once_laid_out(self) -> None:
+        # The first layout gives a text area its width, and only the second its height.
+        widget = self.focused or self.screen
+        widget.call_after_refresh(widget.call_after_refresh, self._show_frames)
+
+    def _show_frames(self) -> None:
+        self._holds_frames = False
+        self.screen.refresh()
+
+
+class _TakingOverDriver(linux_driver.LinuxDriver):
+    """Starts on the screen that an `EarlyInput` has drawn, and with the input that it has read."""
+
+    def __init__(
+        self, app: App[Any], early_input: EarlyInput, after_early_keys: Callable[[], None]
+    ) -> None:
+        super().__init__(app)
+        self._early_input = early_input
+        self._after_early_keys = after_early_keys
+        self._is_taking_over = False
+        self._has_replayed = False
+
+    def start_application_mode(self) -> None:
+        """Textual also calls this after each suspension."""
+        self._is_taking_over = not self._early_input.is_handed_over
+        self._early_input.hand_over()
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        if self._is_taking_over:
+            self.attrs_before = self._early_input.modes_before
+            self._is_taking_over = False
+
+    def write(self, data: str) -> None:
+        # Entering the alternate screen again would clear it.
+        if not (self._is_taking_over and data == _ENTER_ALTERNATE_SCREEN):
+            super().write(data)
+
+    def run_input_thread(self) -> None:
+        """One parser reads the early input and the rest, since a sequence may lie across both."""
+        if self._has_replayed:
+            super().run_input_thread()
+            return
+        self._has_replayed = True
+        driver_module: Any = linux_driver
+        parser = driver_module.XTermParser()
+        self._replay(parser)
+        while not self.exit_event.is_set():
+            if has_input_within(_INPUT_POLL_SECONDS):
+                data = os.read(self.fileno, READ_BYTES)
+                if text := self._early_input.decoder.decode(data):
+                    self._deliver(parser.feed(text))
+            self._deliver(parser.tick())
+        # As Textual does, so that the mouse's last reports are dropped and do not reach the shell.
+        time.sleep(_INPUT_POLL_SECONDS)
+
+    def _replay(self, parser: Any) -> None:
+        parser.is_replaying = True
+        for burst in self._early_input.bursts:
+            self._deliver(parser.feed(burst))
+            if burst.endswith(ESCAPE):  # Only a pause makes it the Esc key.
+                time.sleep(constants.ESCAPE_DELAY)
+                self._deliver(parser.tick())
+        parser.is_replaying = False
+        self.send_message(events.Callback(self._after_early_keys))
+
+    def _deliver(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.process_message(message)
 
 
 def write_to_terminal(app: App[Any], codes: str) -> None:
@@ -86,16 +185,17 @@ def learn_plain_pastes(is_command: Callable[[str], bool]) -> None:
     `is_command` is asked of a line that starts with a slash, in the thread that reads the terminal.
     """
 
-    def has_more_within(seconds: float) -> bool:
-        readable, _, _ = select.select([_STDIN], [], [], seconds)
-        return bool(readable)
-
     class PasteFindingParser(XTermParser):
         """Gives a burst of lines as one paste."""
 
         def __init__(self, debug: bool = False) -> None:
             super().__init__(debug)
-            self._paste_finder = PasteFinder(has_more_within, is_command)
+            self.is_replaying = False
+            """Whether it is fed whole bursts that were read earlier."""
+            self._paste_finder = PasteFinder(self._has_more_within, is_command)
+
+        def _has_more_within(self, seconds: float) -> bool:
+            return not self.is_replaying and has_input_within(seconds)
 
         def feed(self, data: str) -> Iterator[Message]:
             for part in self._paste_finder.feed(data):

@@ -12,12 +12,14 @@ is that text follows a line end in the same burst of input, which no typist can 
 """
 
 import re
+import select
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-_START_MARK: Final = "\x1b[200~"
-_END_MARK: Final = "\x1b[201~"
+START_MARK: Final = "\x1b[200~"
+END_MARK: Final = "\x1b[201~"
+_STDIN: Final = 0
 _PAUSE_SECONDS: Final = 0.05
 _SMALLEST_BUFFER: Final = 1000
 """macOS hands input over in pieces of about this many bytes."""
@@ -25,6 +27,12 @@ _REPORT: Final = r"\x1b\[(?:[IO]|<[\d;-]+[Mm])"
 """The focus or the mouse, which a click that pastes brings along."""
 _EDITING_KEY: Final = r"[\x00-\x08\x0b\x0e-\x1f\x7f]"
 _INNER_LINE_END: Final = r"[^\r\n][\r\n]+[^\r\n]"
+
+
+def has_input_within(seconds: float) -> bool:
+    """Waits for the terminal's input, and leaves it unread."""
+    readable, _, _ = select.select([_STDIN], [], [], seconds)
+    return bool(readable)
 
 
 @dataclass(frozen=True)
@@ -53,9 +61,9 @@ class PasteFinder:
         """Returns the input that is now settled, in order. It is empty while a burst goes on."""
         was_between_marks = self._is_between_marks
         recent = self._tail + piece
-        self._tail = recent[1 - len(_START_MARK) :]
-        if _START_MARK in recent or _END_MARK in recent:
-            self._is_between_marks = recent.rfind(_START_MARK) > recent.rfind(_END_MARK)
+        self._tail = recent[1 - len(START_MARK) :]
+        if START_MARK in recent or END_MARK in recent:
+            self._is_between_marks = recent.rfind(START_MARK) > recent.rfind(END_MARK)
         has_keys = re.search(_EDITING_KEY, re.sub(_REPORT, "", piece))
         if was_between_marks or self._is_between_marks or has_keys or not piece:
             return [*self._end_burst(), piece]
