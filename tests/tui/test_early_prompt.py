@@ -185,9 +185,7 @@ def assert_restored(terminal):
 
 
 @pytest.mark.parametrize(("ending", "code"), [("import", 1), ("keys", 130), ("signal", 143)])
-def test_an_end_before_textual_restores_the_terminal(
-    bench, gate, ending, code
-):
+def test_an_end_before_textual_restores_the_terminal(bench, gate, ending, code):
     with Terminal(bench, *bench.model_options) as terminal:
         terminal.shows("Ask, or describe a change")
         terminal.type("my words")
