@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 FIRST_WAIT: Final = 10.0
 """The seconds for which the first request waits for servers to start."""
+_RESTART_WAIT: Final = 5.0
+"""So that the answer to a restart mostly says how it went."""
 _WAIT_VARIABLE: Final = "MCP_TIMEOUT"
 """Gives another wait, in milliseconds. Scripts that were written for Claude Code set it."""
 
@@ -101,7 +103,9 @@ class McpServers:
         if name := command.restart:
             if name not in self.all:
                 raise UserError(f"There is no server {name!r}. /mcp lists them.")
-            await self.all[name].restart()
+            server = self.all[name]
+            await server.restart()
+            await server.wait_until_idle(_RESTART_WAIT)
         await asyncio.gather(*(server.refresh() for server in self.all.values()))
         rows = {name: server.describe() for name, server in self.all.items()}
         self._journal.publish(ServersShown(ticket=command.ticket, servers=rows))

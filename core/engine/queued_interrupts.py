@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.protocol.live import INTERRUPTED
+from pilothouse.core.protocol.live import INTERRUPTED_EARLY
 
 
 class QueuedInterrupts:
@@ -34,6 +34,6 @@ class QueuedInterrupts:
         except TimeoutError:
             if not wait.expired():
                 raise
-            raise UserError(INTERRUPTED) from None
+            raise UserError(INTERRUPTED_EARLY) from None
         finally:
             self._wait = None

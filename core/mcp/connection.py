@@ -101,6 +101,8 @@ class McpConnection:
     """An open connection. Its requests raise the errors of `errors.py`."""
 
     def __init__(self, client: Client, incoming: _Incoming) -> None:
+        self.late_lists: set[str] = set()
+        """The lists that did not come whole in time, when they were last asked for."""
         self._client = client
         self._incoming = incoming
 
@@ -162,9 +164,17 @@ class McpConnection:
     async def _list_optional(self, list_page: Any, field: str) -> list[Json]:
         """Returns what comes in time. A slow or faulty list must not cost the server its tools."""
         items = []
-        with anyio.move_on_after(_LISTING_TIMEOUT), suppress(RefusedError, SignInNeededError):
+        with (
+            anyio.move_on_after(_LISTING_TIMEOUT) as timeout,
+            suppress(RefusedError, SignInNeededError),
+        ):
             async for item in self._pages(list_page, field, MAX_LISTED):
                 items.append(item)
+        name = field.replace("_", " ")
+        if timeout.cancelled_caught:
+            self.late_lists.add(name)
+        else:
+            self.late_lists.discard(name)
         return items
 
 

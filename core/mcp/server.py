@@ -155,7 +155,7 @@ class ManagedServer:
             self._refresh_wanted.set()
         else:
             return
-        await self._wait_until_idle(REFRESH_TIMEOUT)
+        await self.wait_until_idle(REFRESH_TIMEOUT)
 
     async def call(self, tool: str, arguments: Json, asker: Asker | None = None) -> Json:
         """Returns a tool's result. Raises `ToolError` if the server gives none."""
@@ -185,7 +185,7 @@ class ManagedServer:
         if self.state == "signed_out" or (self.state == "failed" and self._has_worked):
             self.start()
         if self.state == "starting":
-            await self._wait_until_idle(seconds)
+            await self.wait_until_idle(seconds)
         if self._connection is None or self.state != "ready":
             raise self._down_error()
         return self._connection
@@ -203,14 +203,14 @@ class ManagedServer:
     async def wait_for_lists(self) -> None:
         """Waits a little if the server has said that its lists have changed."""
         if self.state == "ready":
-            await self._wait_until_idle(REFRESH_TIMEOUT)
+            await self.wait_until_idle(REFRESH_TIMEOUT)
 
     def _note_change(self) -> None:
         if self.state == "ready":
             self.idle.clear()
         self._refresh_wanted.set()
 
-    async def _wait_until_idle(self, seconds: float) -> None:
+    async def wait_until_idle(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.idle.wait()
@@ -374,6 +374,8 @@ class ManagedServer:
         for noun, listed in (("resource", self.resources), ("prompt", self.prompts)):
             if listed:
                 state += f", {counted(len(listed), noun)}"
+        if self._connection and (late := self._connection.late_lists):
+            state += f", too slow to list its {' and '.join(sorted(late))}"
         names = ", ".join(tool["name"] for tool in self.tools[:_MAX_TOOLS_SHOWN])
         if len(self.tools) > _MAX_TOOLS_SHOWN:
             names += " …"

@@ -25,6 +25,8 @@ from pilothouse.core.protocol.worktrees import WorktreeRemoved
 SandboxState = Literal["testing", "on", "off", "missing"]
 INTERRUPTED: Final = "It was interrupted."
 """The `error` of a command that the person cut short, as against one that was refused."""
+INTERRUPTED_EARLY: Final = "It was interrupted, and the model did not get it."
+"""The error of a message that an interrupt ended before its turn began."""
 
 
 class Ready(Frozen):

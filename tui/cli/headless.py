@@ -19,7 +19,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.protocol.commands import Command, Interrupt, RunWorkflow, SetGoal, Submit
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import Notice
-from pilothouse.core.protocol.live import INTERRUPTED
+from pilothouse.core.protocol.live import INTERRUPTED_EARLY
 from pilothouse.core.protocol.worktrees import MAKING_WORKTREE
 from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.settings.home import Home
@@ -92,7 +92,7 @@ async def run_headless(
                 return exit_codes.BY_STATUS[event.status]
         return exit_codes.INTERRUPTED
     except UserError as error:
-        if str(error) != INTERRUPTED:  # That comes before the turn, as while a prompt is fetched.
+        if str(error) != INTERRUPTED_EARLY:
             raise
         return exit_codes.INTERRUPTED
     finally:

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, Protocol
 from acp import schema
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY
+from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command, nearest
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
@@ -75,17 +75,17 @@ async def carry_out(session: Session, message: commands.Submit) -> None:
     """Runs the slash command that the message is, or else sends it. Raises `UserError`."""
     word = next(iter(message.text.split(maxsplit=1)), "")
     command = _COMMANDS.get(word[1:].lower()) if word.startswith("/") else None
+    arguments = message.text.removeprefix(word).strip()
     if command is None:
         if word.startswith("/"):
-            _refuse_workbench_command(session, word[1:].lower())
+            _check_other_command(session, word[1:].lower(), arguments)
         await session.submit(message)
         return
-    arguments = message.text.removeprefix(word).strip()
     await command.run(session, message.model_copy(update={"text": arguments}))
 
 
-def _refuse_workbench_command(session: Session, name: str) -> None:
-    """The engine does not know those, and would send them to the model."""
+def _check_other_command(session: Session, name: str, arguments: str) -> None:
+    """Refuses the workbench's commands and slips for ours, since the engine knows neither."""
     ready = session.view.ready
     if ready is None or name in ready.commands or not name.isalpha():
         return
@@ -95,6 +95,10 @@ def _refuse_workbench_command(session: Session, name: str) -> None:
         raise UserError(
             f"/{name} needs the workbench: pilothouse attach {ready.session}. {HOW_TO_SEND_ANYWAY}"
         )
+    meant = nearest(name, [*_COMMANDS, *ready.commands])
+    is_slip = meant in _COMMANDS and is_meant_as_command(name, arguments, _COMMANDS)
+    if is_slip and not Path("/", name).exists():
+        raise UserError(f"There is no command /{name}. Did you mean /{meant}? {HOW_TO_SEND_ANYWAY}")
 
 
 def _sends(make: Callable[[str], commands.Command]) -> _Run:

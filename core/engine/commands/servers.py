@@ -3,9 +3,10 @@
 Most sessions have no server, so all that does the work is imported late.
 """
 
+import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.spelling import suggestion
@@ -18,6 +19,9 @@ from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 if TYPE_CHECKING:
     from pilothouse.core.mcp.prompts import ServerPrompt
     from pilothouse.core.mcp.server import ManagedServer
+
+_QUIET_SECONDS: Final = 1.5
+"""No turn runs while a prompt is fetched, so after this long the person is told of the wait."""
 
 
 class ServerCommands:
@@ -72,8 +76,14 @@ class ServerCommands:
         """Returns what `/mcp__SERVER__PROMPT arguments` stands for, or None for another message."""
         if not message.lower().startswith(f"/{MCP_PREFIX}"):
             return None
-        async with self.interrupts.giving_way():
-            return await self._fetch_prompt(message)
+        waiting = f"Waiting for the MCP server to give {message.split()[0]}."
+        loop = asyncio.get_running_loop()
+        notice = loop.call_later(_QUIET_SECONDS, self._runtime.journal.notify, waiting)
+        try:
+            async with self.interrupts.giving_way():
+                return await self._fetch_prompt(message)
+        finally:
+            notice.cancel()
 
     async def _fetch_prompt(self, message: str) -> str:
         from pilothouse.core.mcp.prompts import command_name

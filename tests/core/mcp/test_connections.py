@@ -7,6 +7,7 @@ import signal
 import socket
 import stat
 import subprocess
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -16,12 +17,12 @@ from pilothouse.core.mcp.elicitation import form_content, form_fields
 from pilothouse.core.mcp.prompts import parse_arguments
 from pilothouse.core.mcp.requests import Requests
 from pilothouse.core.mcp.roots import names_a_folder
-from pilothouse.core.protocol.commands import FindFiles, Interrupt, Submit
+from pilothouse.core.protocol.commands import FindFiles, Interrupt, ShowServers, Submit
 from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.settings.loading import load_settings
 from support import mcp_forks, toolchains
-from support.bench import MCP_SERVER, eventually
+from support.bench import MCP_SERVER, PATIENCE, eventually
 from support.screen import at_the_workbench
 from support.script import call, calls, says
 
@@ -212,10 +213,12 @@ async def test_resources_and_prompts_reach_the_model(bench, server):
 @pytest.mark.parametrize("has_begun", [True, False])
 async def test_an_interrupt_does_not_wait_for_a_prompt(bench, monkeypatch, has_begun):
     monkeypatch.setattr("pilothouse.core.mcp.server._FETCH_TIMEOUT", 3600)
+    monkeypatch.setattr("pilothouse.core.engine.commands.servers._QUIET_SECONDS", 0)
     async with open_desk() as desk, bench.open(says("Hi."), **at(desk)) as session:
         session.send(Submit(text="/mcp__desk__ponder"))
         if has_begun:
             await eventually(desk.is_pondering.is_set)
+            await session.until("notice", lambda notice: "Waiting for" in notice.text)
         session.send(Interrupt())
         assert (await session.until("messages_returned")).texts == ("/mcp__desk__ponder",)
         assert (await session.turn("/mcp__desk__greet Ann")).text == "Hi."
@@ -248,6 +251,15 @@ async def test_a_server_whose_tools_load_on_demand_does_all_the_rest(bench, serv
             assert server.requests[-1].body["tools"] == loaded
             await output_of(session, server, use("who"))  # It is not loaded.
             assert session.outcomes[-2:] == ["refused"] * 2 and desk.sales == 2
+
+
+async def test_a_slow_list_is_named_and_costs_no_tool(bench, monkeypatch):
+    monkeypatch.setattr("pilothouse.core.mcp.connection._LISTING_TIMEOUT", 0)
+    monkeypatch.setattr("pilothouse.core.engine.mcp_servers._RESTART_WAIT", PATIENCE)
+    async with open_desk() as desk, bench.open(**at(desk)) as session:
+        session.send(ShowServers(restart="desk"))
+        state = (await session.until("servers_shown")).servers["desk"]
+    assert state.startswith("ready, too slow to list its prompts") and "4 tools" in state
 
 
 async def test_a_mention_is_no_way_round_a_deny_rule(bench):
@@ -285,19 +297,24 @@ async def test_a_link_opens_only_if_the_person_says_so_and_only_a_web_page(bench
         await eventually(lambda: visits.exists() and visits.read_text() == f"{desk.url}\n")
 
 
-async def test_the_person_s_time_does_not_count_and_a_withdrawn_question_closes():
+async def test_the_person_s_time_does_not_count_and_a_withdrawn_question_closes(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    for module in ("mcp.requests", "session.waiting"):
+        monkeypatch.setattr(f"pilothouse.core.{module}.time", clock)
     requests = Requests()
 
     async def slow_person(params):
-        await asyncio.sleep(params["seconds"])
+        clock.monotonic = lambda: 3600
+        if params.get("never"):
+            await asyncio.Event().wait()
         return {"action": "accept"}
 
     assert await requests.elicit({}) == {"action": "decline"}  # No request is under way.
-    result = await requests.run(requests.elicit({"seconds": 0.3}), 0.2, slow_person)
+    result = await requests.run(requests.elicit({}), 60, slow_person)
     assert result == {"action": "accept"}
 
     async def impatient_server():
-        asking = asyncio.Task(requests.elicit({"seconds": 3600}))
+        asking = asyncio.Task(requests.elicit({"never": True}))
         await asyncio.sleep(0.01)
         asking.cancel()
         return {}

@@ -94,7 +94,10 @@ async def test_plan_mode_allows_only_the_read_only_ones_and_scouts_get_none(benc
     assert not offered(server.child_requests["do a"][0])
 
 
-async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(bench, server):
+async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(
+    bench, server, monkeypatch
+):
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.05)
     steps = call("mcp__other__hang"), use("crash"), use("tick"), bash("echo fine")
     servers = {"shop": SHOP, "other": SHOP | {"tools": "hang", "timeout": 0.1}}
     async with bench.open(*map(calls, steps), says("OK."), mcp=servers) as session:
@@ -109,8 +112,9 @@ async def test_a_hang_or_a_crash_costs_only_that_call_and_a_restart_begins_anew(
         assert session.outputs[2] == session.outputs[-1] == "tick 1"
 
 
-async def test_one_that_never_starts_holds_up_only_the_first_request(bench):
+async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monkeypatch):
     bench.environ["MCP_TIMEOUT"] = "100"
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.05)  # It ignores EOF.
     sleep = Sleep()
     servers = {"slow": {"command": str(sleep)}}
     async with bench.open(says("One."), says("Two."), mcp=servers) as session:

@@ -197,6 +197,8 @@ async def test_options_and_commands_reach_the_engine(bench):
             await editor.say(session, "/budget lots")
         with pytest.raises(RequestError, match="/commit needs the workbench"):
             await editor.say(session, "/commit the fix")
+        with pytest.raises(RequestError, match="Did you mean /verify"):
+            await editor.say(session, "/verfy")
     assert "Read bug 7" in bench.server.requests[0].text
     assert "commands: built in; .pilothouse/commands" in editor.text()
     assert "The model is compat/other:low." in editor.text()
