@@ -11,6 +11,7 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.copilot_tools import is_copilots_name, our_tools
 from pilothouse.core.extensions.discovery import Discovery, find_named
+from pilothouse.core.extensions.passed_over import TOOLS_FIELD
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.tool_traits import (
@@ -116,7 +117,7 @@ class AgentDefinitions:
         else:
             outcome = "It works with its other tools."
         self._discovery.guard.journal.inventory.not_used(
-            "`tools` field",
+            TOOLS_FIELD,
             definition.name,
             path,
             "broken" if has_none else "unsupported",

@@ -133,6 +133,7 @@ class Discovery:
             name = extension.name.lower()
             if earlier := latest.get(name):
                 inventory.forget(noun, earlier.path)
+                inventory.forget(passed_over.TOOLS_FIELD, earlier.path)
                 # People link one file into the folders of several agents.
                 if not _is_same_text(earlier.path, path):
                     reason = f"{found.folder} has one of the same name. Rename one to use both."

@@ -18,6 +18,8 @@ _WORKBENCH_COMMANDS: Final = """
 TAKEN_NAMES: Final = frozenset(_WORKBENCH_COMMANDS.split())
 """The engine may not import the workbench, so a test holds this to its slash commands."""
 
+TOOLS_FIELD: Final = "`tools` field"
+"""What the inventory calls an agent's list of tools, if we lack some of them."""
 HOOKS_ADVICE: Final = "Hooks in front matter do not run here. Move them to your settings."
 _GRANTS_NOTHING: Final = "A file cannot widen permissions. Use /permissions."
 _IN_THE_SESSION: Final = "It runs in the session itself. For a sub-agent, write an agent's file."

@@ -190,6 +190,7 @@ async def test_pi_s_skills_prompts_and_agents_are_read(bench, server):
         bench.put(f"{folder}/skills/{name}-loose.md", rule("description: Alone", "Steps"))
         bench.put(f"{folder}/prompts/{name}-say.md", "Say $@")
         bench.put(f"{folder}/agents/{name}.md", rule("description: Looks\ntools: find, ls", "Go"))
+    bench.put(".github/agents/odd.md", rule("tools: replaced", "Go"))
     bench.put(".pi/agents/odd.md", rule("tools: problems, changes", "Go"))
     async with bench.open(says("OK.")) as session:
         await session.turn("/mine-say it all")
