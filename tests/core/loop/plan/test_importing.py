@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.plans.outline import outline
-from pilothouse.core.protocol.commands import ClosePlan, Implement, SetMode, Submit
-from support.script import call, calls, check, says, task, write
+from pilothouse.core.protocol.commands import ClosePlan, Implement, Rewind, SetMode, Submit
+from support.script import call, calls, check, insists, says, task, words, write
 
 TODO = "# Files\n- [x] Think\n- [ ] Write a\n  - with a newline at its end\n- [ ] Write b\n"
 CHECKS = call("plan_write", checks=[check("VC-001", "I-002 I-003", "test -e a -a -e b")])
@@ -90,3 +90,51 @@ async def test_approval_in_advance_first_asks_once_about_a_part_left_out(bench, 
     session = await bench.run(draft, answer, prompt="", **given)
     assert "Second (line 7)" in bench.server.requests[1].messages[-1].text
     assert [event.version for event in session.of("plan_approved")] == [2 if revises else 1]
+
+
+@pytest.mark.parametrize("is_named_first", [True, False])
+async def test_after_a_rewind_the_file_can_be_drafted_again(bench, is_named_first):
+    bench.put("todo.md", TODO)
+    given = {"plan": Path("todo.md")} if is_named_first else {}
+    script = [calls(CHECKS)] if is_named_first else [says("Hello."), calls(CHECKS)]
+    async with bench.open(*script, calls(CHECKS), **given) as session:
+        if is_named_first:
+            session.send(Submit(text="hello"))
+        else:
+            await session.turn("hello")
+            session.send(Implement(file="todo.md"))
+        await session.answer("save")
+        await session.until("result")
+        session.send(Rewind(turn=session.of("turn_started")[0].id, files=False, conversation=True))
+        await session.answer("restore")
+        await session.until("messages_returned")
+        session.send(Implement(file="todo.md"))
+        question = await session.answer("save")
+    assert [task.title for task in question.plan.tasks] == ["Write a", "Write b"]
+    assert bench.server.requests[-1].text.count("3 I-002| - [ ] Write a") == 1
+
+
+IN_ADVANCE = {"plan": Path("todo.md"), "approve_plan": True, "attended": False, "baseline": False}
+
+
+async def test_the_current_task_keeps_its_detail_through_a_compaction(bench):
+    bench.put("todo.md", TODO)
+    bench.server.window = 16_000
+    reads = []
+    for number in range(8):
+        bench.put(f"{number}.txt", f"{words(20)} {number}\n" * 110)
+        reads.append(calls(call("read", path=f"{number}.txt")))
+    script = calls(CHECKS), calls(task("I-002", "in_progress")), *reads
+    session = await bench.run(*script, prompt="", max_steps=len(script), **IN_ADVANCE)
+    assert session.of("compacted")
+    assert "with a newline at its end" in bench.server.requests[-1].text
+
+
+async def test_a_worker_is_given_the_words_of_the_file(bench):
+    bench.put("todo.md", TODO)
+    bench.server.child("Your task is I-002", calls(write("a")), says("Wrote a."))
+    bench.server.child("Your task is I-003", calls(write("b")), says("Wrote b."))
+    script = calls(CHECKS), insists("Done."), says("Done.")
+    session = await bench.run(*script, prompt="", plan_workers=True, **IN_ADVANCE)
+    assert session.result.status == "done"
+    assert "with a newline at its end" in bench.server.child_requests["Your task is I-002"][0].text
