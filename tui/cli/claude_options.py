@@ -51,6 +51,8 @@ def with_claude_options(
     folders = [_existing_folder(name) for name in args.add_dir or ()]
     if args.allowed_tools or args.disallowed_tools:
         _add_rules(merged, args, folders)
+    if args.permission_mode and merged["approval"] == "ask":
+        _restrict_reading(merged)
     if folders:
         merged["paths"] = folders
     if args.mcp_config:
@@ -106,8 +108,13 @@ def _set_permission_mode(options: dict[str, Any], args: argparse.Namespace) -> N
             raise UserError(f"{flag} means --{name} {value} here. Give only one of them.")
     if args.allowed_tools is not None or args.permission_mode == "plan":
         options.setdefault("approval", "ask")
-    if args.permission_mode and options["approval"] == "ask":
-        options["outside_reads"] = False
+
+
+def _restrict_reading(options: dict[str, Any]) -> None:
+    """Claude Code asks before these, which our level `ask` lets through."""
+    options["outside_reads"] = False
+    if "web_search" not in options.get("allow", ()):
+        options["ask"] = ["web_search"]
 
 
 def _add_rules(options: dict[str, Any], args: argparse.Namespace, folders: Sequence[str]) -> None:

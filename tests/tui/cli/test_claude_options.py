@@ -71,7 +71,14 @@ def test_a_flag_after_two_dashes_is_part_of_the_prompt():
         ("--max-turns 3 --max-budget-usd 1.5", {"max_steps": "3", "max_cost": "1.5"}),
         ("--dangerously-skip-permissions", {"approval": "auto"}),
         ("--permission-mode auto", {"approval": "edits"}),
-        ("--permission-mode plan", {"mode": "plan", "approval": "ask", "outside_reads": False}),
+        (
+            "--permission-mode plan",
+            {"mode": "plan", "approval": "ask", "outside_reads": False, "ask": ["web_search"]},
+        ),
+        (
+            "--permission-mode manual --allowedTools WebSearch",
+            {"approval": "ask", "outside_reads": False, "allow": ["web_search"]},
+        ),
         ("--allowedTools ''", {"approval": "ask"}),
         (
             "--allowed-tools 'Edit, Bash(npm test)' --permission-mode acceptEdits --allow git",
