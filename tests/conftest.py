@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from pilothouse.core.client import sockets, spawn
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import checkpoints
 from support import preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
@@ -71,6 +72,8 @@ def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
     if "providers" not in area:
         shortcuts.skip_recognising(monkeypatch, server)
     shortcuts.reuse_parsed_css(monkeypatch)
+    # Or a busy machine would add a notice to what a test expects.
+    monkeypatch.setattr(checkpoints, "SILENT_SECONDS", 3600)
     # The marker that is nearest to the test comes first, and wins.
     for marker in request.node.iter_markers("settings"):
         bench.settings = marker.kwargs | bench.settings

@@ -5,15 +5,18 @@ written after, so a crash cannot leave it stale. Callers hold the store's lock.
 """
 
 import asyncio
-from collections.abc import Collection
+import shutil
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
 
 _PACK_THRESHOLD: Final = 1000
-"""So many new files go into one pack, which is quicker than a file for each."""
+"""So many new files go into packs, which is quicker than a file for each."""
+_MOST_FILES_IN_A_PACK: Final = 10_000
+"""Git compares each file that it streams into a pack with all those before it."""
 _RETRY_DELAY: Final = 0.2
 
 
@@ -65,7 +68,7 @@ class CheckpointIndex:
             listing = join_with_nuls(update.gone)
             await self._git("update-index", "--force-remove", "-z", "--stdin", stdin=listing)
         if update.new or update.modified:
-            await self._add(update.new | update.modified)
+            await self._add(sorted(update.new | update.modified))
         tree = (await self._git("write-tree")).decode().strip()
         self._store.require_tree(tree)
         real = (update.new | update.gone) - update.crossed
@@ -78,18 +81,35 @@ class CheckpointIndex:
         for file in (self._latest_file, self.file):
             file.unlink(missing_ok=True)
 
-    async def _add(self, paths: Collection[str]) -> None:
+    async def _add(self, paths: list[str]) -> None:
+        if len(paths) < _PACK_THRESHOLD:
+            await self._add_to(self.file, paths, packs=False)
+            return
+        # This may take several calls. They work on a copy, so that the index gets all or nothing.
+        copy = self.file.with_suffix(".new")
+        copy.unlink(missing_ok=True)
+        try:
+            if self.file.exists():
+                shutil.copy2(self.file, copy)  # Its time tells git which entries are racily clean.
+            for start in range(0, len(paths), _MOST_FILES_IN_A_PACK):
+                await self._add_to(copy, paths[start : start + _MOST_FILES_IN_A_PACK], packs=True)
+            if copy.exists():  # Git writes none if every file has vanished.
+                copy.replace(self.file)
+        finally:
+            copy.unlink(missing_ok=True)
+
+    async def _add_to(self, index: Path, paths: list[str], *, packs: bool) -> None:
         arguments = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
-        if len(paths) >= _PACK_THRESHOLD:
+        if packs:
             # git writes what it takes for big files straight into a pack.
             arguments = ["-c", "core.bigFileThreshold=1", *arguments]
-        listing = join_with_nuls(sorted(paths))
+        listing = join_with_nuls(paths)
         try:
-            await self._git(*arguments, stdin=listing)
+            await self._store.git(*arguments, stdin=listing, index=index)
         except GitError:
             # A file that shrinks or vanishes while git reads it fails the whole call.
             await asyncio.sleep(_RETRY_DELAY)
-            await self._git(*arguments, stdin=listing)
+            await self._store.git(*arguments, stdin=listing, index=index)
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return await self._store.git(*arguments, stdin=stdin, index=self.file)

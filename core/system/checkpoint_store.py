@@ -112,6 +112,8 @@ class CheckpointStore:
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_LITERAL_PATHSPECS": "1",
+            # Or glibc returns zlib's memory to the system after each file, and asks for it again.
+            "MALLOC_TOP_PAD_": str(4 << 20),
         }
 
     async def git(

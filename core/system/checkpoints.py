@@ -12,6 +12,7 @@ What always holds:
 - Bytes are stored as they are on disk, under the name that is really there.
 - A file that only enters or leaves a tree does not show as made or deleted (`crossings.py`).
 - A caller that is cancelled does not stop a checkpoint. Only `close` does.
+- The person is told of a checkpoint that keeps its caller waiting, at most once a minute.
 
 When taking a tree fails:
 1. If the store may be damaged, it is mended and the tree is taken again at once.
@@ -44,7 +45,17 @@ MAX_FILE_BYTES: Final = 20 << 20
 MAX_FILES: Final = 200_000
 MAX_TOTAL_BYTES: Final = 2 << 30
 LISTING_TIMEOUT: Final = 20.0
+SILENT_SECONDS: Final = 3.0
 
+_FIRST_IS_SLOW: Final = (
+    "Taking this folder's first checkpoint, so that changes can be undone. The agent may have "
+    "to wait for it. Later ones are quicker."
+)
+_LATER_IS_SLOW: Final = (
+    "A checkpoint is taking a while, and the agent may have to wait for it. If this keeps "
+    "happening, have git ignore the large folders that you need no undo for."
+)
+_SECONDS_BETWEEN_NOTICES: Final = 60.0
 _SLOW_ATTEMPT_SECONDS: Final = 2.0
 _PAUSE_PER_SECOND_LOST: Final = 15
 _MAX_PAUSE_SECONDS: Final = 600.0
@@ -98,6 +109,7 @@ class Checkpoints:
         self._has_unused_listing = False
         self._store_is_prepared = False
         self._next_expiry_check = 0.0
+        self._silent_until = 0.0
         self._tasks = Supervisor()
 
     @property
@@ -179,8 +191,21 @@ class Checkpoints:
         if time.monotonic() < health.paused_until:
             return None
         task = self._tasks.start(self._attempt(take_tree, health), "a checkpoint")
-        # An interrupt leaves the work running: a first checkpoint is too dear to start over.
-        return await asyncio.shield(task)
+        is_first = not self._project.index.file.exists()
+        text = _FIRST_IS_SLOW if is_first else _LATER_IS_SLOW
+        notice = asyncio.get_running_loop().call_later(SILENT_SECONDS, self._explain_wait, text)
+        try:
+            # An interrupt leaves the work running: a first checkpoint is too dear to start over.
+            return await asyncio.shield(task)
+        finally:
+            notice.cancel()
+
+    def _explain_wait(self, text: str) -> None:
+        if time.monotonic() < self._silent_until:
+            return
+        self._silent_until = time.monotonic() + _SECONDS_BETWEEN_NOTICES
+        with suppress(OSError):  # A full disk fails the session's log too.
+            self._inform(text)
 
     async def _attempt(
         self, take_tree: Callable[[], Awaitable[str]], health: _Health

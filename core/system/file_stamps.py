@@ -50,14 +50,21 @@ def is_readable(path: str, stamp: Stamp) -> bool:
     return stat.S_ISLNK(stamp.mode) or os.access(path, os.R_OK)
 
 
-def stamp_if_storable(root: Path, name: str) -> Stamp | None:
-    """Returns None if the file is gone, special, unreadable or behind a link."""
-    path = f"{root}/{name}"
-    stamp = stamp_if_file(path)
-    if stamp is None or not is_readable(path, stamp):
-        return None
-    if "/" in name:
-        folder = (root / name).parent
-        if os.path.realpath(folder) != str(folder):
+class StorableFiles:
+    """One look at the files under a root. It resolves each of their folders only once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._is_direct = {"": True}
+
+    def stamp(self, name: str) -> Stamp | None:
+        """Returns None if the file is gone, special, unreadable or behind a link."""
+        path = f"{self._root}/{name}"
+        stamp = stamp_if_file(path)
+        if stamp is None or not is_readable(path, stamp):
             return None
-    return stamp
+        folder = name.rpartition("/")[0]
+        if folder not in self._is_direct:
+            whole = str(self._root / folder)
+            self._is_direct[folder] = os.path.realpath(whole) == whole
+        return stamp if self._is_direct[folder] else None

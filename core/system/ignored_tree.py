@@ -12,7 +12,7 @@ from collections.abc import Set
 
 from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate
 from pilothouse.core.system.checkpoint_store import EMPTY_TREE, CheckpointStore
-from pilothouse.core.system.file_stamps import Stamp, stamp_if_storable
+from pilothouse.core.system.file_stamps import Stamp, StorableFiles
 from pilothouse.core.system.ignored_files import Choice, IgnoredFiles
 from pilothouse.core.system.letter_case import Spellings
 
@@ -66,9 +66,10 @@ class IgnoredTree:
         """Leaves out a file that has outgrown the cap: undo can still offer its last version."""
         root = self._store.root
         spellings = Spellings()
+        storable = StorableFiles(root)
         found = []
         for path in paths:
-            stamp = stamp_if_storable(root, path)
+            stamp = storable.stamp(path)
             if stamp is None or stamp.size > self._max_file_bytes:
                 continue
             if spellings.of(root / path) == root / path:

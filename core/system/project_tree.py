@@ -28,7 +28,7 @@ from typing import Final
 
 from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate
 from pilothouse.core.system.checkpoint_store import REGULAR_MODE, CheckpointStore
-from pilothouse.core.system.file_stamps import Stamp, stamp_if_file, stamp_if_storable
+from pilothouse.core.system.file_stamps import Stamp, StorableFiles, stamp_if_file
 from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
 from pilothouse.core.system.ignored_files import IgnoredFiles
 from pilothouse.core.system.letter_case import Spellings, folded
@@ -208,8 +208,9 @@ class ProjectTree:
         update = IndexUpdate(gone=self._misspelled(listing))
         too_large = set()
         total_bytes = 0
+        storable = StorableFiles(self._root)
         for path in paths - update.gone:
-            stamp = stamp_if_storable(self._root, path)
+            stamp = storable.stamp(path)
             if stamp and stamp.size <= limits.file_bytes:
                 kind = update.modified if path in listing.held else update.new
                 kind.add(path)
@@ -232,7 +233,7 @@ class ProjectTree:
         earlier release may hold both names already, so the first listing is always searched.
         """
         new_names = listing.changed - listing.held
-        if self._last_listing and new_names <= self.too_large:
+        if not listing.held or (self._last_listing and new_names <= self.too_large):
             return set()
         keys = {path: folded(path) for path in listing.held}
         uses = Counter([*keys.values(), *map(folded, new_names)])
