@@ -61,9 +61,12 @@ BUSY_DAY = (
           **_tasks(2, 3, "I-003 Wire up the --csv flag"), **_size(96, 8, 0.92)),
     _card("7de914", "Speed up the search page", "retrying", 71, retry_at=NOW + 150,
           reason="The provider is overloaded (529)", **_tasks(4, 5), **_size(340, 122, 5.17)),
-    _card("e85b23", "Fix the flaky date test", "done", 4, 9, verdict="proved", **_size(7, 3, 0.28)),
+    _card("e85b23", "Fix the flaky date test", "done", 4, 9, verdict="proved", landing="to_land",
+          **_size(7, 3, 0.28)),
     _card("2a6f77", "Round totals to cents", "unfinished", 18, 47, verdict="failing",
           reason="test_refund_total fails", **_tasks(1, 2), **_size(31, 12, 1.34)),
+    _card("5d08aa", "Cache the exchange rates", "done", 9, 130, verdict="proved", landing="landed",
+          **_size(58, 11, 0.77)),
     _card("b19c40", "Explain the tax rules", "done", 1, 1500, branch="main", worktree=None,
           cost_usd=0.06),
 )  # fmt: skip
