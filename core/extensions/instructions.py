@@ -32,7 +32,6 @@ from pilothouse.core.extensions.instruction_files import (
     read_permitted,
     standing_files,
 )
-from pilothouse.core.extensions.path_patterns import is_only_for_the_top
 from pilothouse.core.messages.types import User
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.session.journal import Journal
@@ -263,10 +262,7 @@ def _problem(path: Path, characters: int, depth: int) -> str:
 
 def _what_it_waits_for(file: InstructionFile) -> str:
     if file.when == "paths":
-        reason = f"It is sent once a file matches {', '.join(file.patterns)}."
-        if shallow := next(filter(is_only_for_the_top, file.patterns), None):
-            reason += f" For subfolders too, write **/{shallow}."
-        return reason
+        return f"It is sent once a file matches {', '.join(file.patterns)}."
     if file.when == "described":
         return f"It is sent when the model asks for it, or you write @{file.name}."
     return f"It has no paths and no description, so it is sent when you write @{file.name}."

@@ -44,11 +44,6 @@ def matches(patterns: Sequence[str], path: str) -> bool:
     return is_wanted and not any(_matches_one(pattern, path) for pattern in unwanted)
 
 
-def is_only_for_the_top(pattern: str) -> bool:
-    """Whether it is such as `*.ts`, which each vendor's docs keep out of subfolders."""
-    return pattern.startswith("*.") and "/" not in pattern
-
-
 def _matches_one(pattern: str, path: str) -> bool:
     from wcmatch import glob  # Late, since most projects have no such rule.
 
@@ -73,6 +68,8 @@ def _readings(pattern: str) -> list[str]:
     pattern = re.sub(r"\*\*(?=[^/*,}])", "**/*", pattern)  # `src/**.ts` is meant to go deep.
     if pattern in EVERY_FILE:
         pattern = "**"
+    elif "/" not in pattern:  # As in VS Code, whatever its docs say.
+        pattern = f"**/{pattern}"
     pattern = pattern.removeprefix("./").removeprefix("/")
     # Web frameworks name folders `[id]`.
     readings = [pattern, re.sub(r"(?<!\\)\[", r"\\[", pattern)]

@@ -106,4 +106,4 @@ async def test_a_plugin_s_lost_hooks_are_warned_of_and_many_waiting_rules_share_
         everything = await shown(session, everything=True)
     assert session.notices.count("A plugin's hooks do not run") == 2
     assert summary.unused[-1].subject.startswith("4 instruction files in .claude/rules: c.md, h.md")
-    assert everything.unused[-1].reason.endswith("*.o. For subfolders too, write **/*.o.")
+    assert everything.unused[-1].reason.endswith("once a file matches *.o.")

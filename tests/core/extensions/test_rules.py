@@ -46,9 +46,10 @@ def test_patterns_are_read_as_people_write_them(written):
 @pytest.mark.parametrize(
     ("written", "taken", "left"),
     [
-        ("*.ts", "c.ts", "a/c.ts"),
+        ("*.ts", "a/c.ts", "c.tsx"),
+        ("/*.ts", "c.ts", "a/c.ts"),
         ("**/*.ts", "a/.b/c.ts", "a.tsx"),
-        ("*, !*.md", "a/b.md", "b.md"),
+        ("*, !*.md", "a/b.py", "a/b.md"),
         ("src/*", "src/a", "src/a/b"),
         ("./src/", "src/a/b", "lib/src/a"),
         ("src/**.{ts,js}", "src/a/b.js", "b.js"),
@@ -89,7 +90,7 @@ async def test_each_agent_s_files_apply_when_they_would_at_home(bench, server):
     never = {
         "../.codex/AGENTS.md": "",
         "AGENTS.md": "",
-        ".claude/rules/top.md": "paths: '*.py'",
+        ".claude/rules/top.md": "paths: '/*.py'",
         ".claude/rules/go.md": "paths: **/*.go",
         ".github/instructions/review.instructions.md": "applyTo: '**'\nexcludeAgent: coding-agent",
         ".cursor/rules/notes.md": "alwaysApply: true",
