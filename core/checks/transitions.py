@@ -8,7 +8,6 @@ pass; after a failure or an interruption it is `in_progress` again.
 from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import ToolError, ToolRefusal
-from pilothouse.core.checks.change import counted_changes
 from pilothouse.core.plans.markers import find_markers
 from pilothouse.core.plans.outline import detail_at_start, next_move
 from pilothouse.core.plans.rules import move_refusal
@@ -117,6 +116,8 @@ async def _files_changed_for(
     task_id: str, state: State, store: CheckpointStore
 ) -> dict[str, tuple[int, int]] | None:
     """Returns the lines added and removed in each file that is surely this attempt's work."""
+    from pilothouse.core.checks.change import counted_changes  # Late, for a quick start.
+
     _, all_work = work_of_task(state, task_id)
     work = [piece for piece in all_work if piece.id > state.plan_state.tasks[task_id].began]
     try:

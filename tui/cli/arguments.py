@@ -1,7 +1,6 @@
 """Reads the command line: which command it names, and the launch that its options ask for."""
 
 import argparse
-import difflib
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -156,6 +155,8 @@ def _looks_like_login_with_key(words: Sequence[str]) -> bool:
 
 
 def _reject_mistyped_command(word: str) -> None:
+    import difflib  # Late, for a quick start.
+
     if similar := difflib.get_close_matches(word, COMMANDS, n=1, cutoff=_TYPO_SIMILARITY):
         raise UserError(f"There is no command {word!r}. Did you mean {similar[0]}?")
 
