@@ -30,6 +30,7 @@ PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 LAST_WORDS = "ж"
 MODE = "AGENT"
 """The title bar names it once the whole session is loaded."""
+PATIENCE_SECONDS = 300
 TURNS_PER_COMPACTION = 100
 OUTPUT = "tests/test_queue.py::test_a_task_is_taken_once PASSED\n" * 60
 
@@ -68,7 +69,7 @@ def cpu_seconds(terminal):
 
 
 def cpu_until(terminal, text, since):
-    wait_for(terminal, text, since)
+    wait_for(terminal, text, since, PATIENCE_SECONDS)
     return cpu_seconds(terminal)
 
 

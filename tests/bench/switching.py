@@ -30,10 +30,10 @@ MESSAGES = 200
 PATIENCE_SECONDS = 60
 
 
-def wait_for(terminal, text, since):
+def wait_for(terminal, text, since, patience=PATIENCE_SECONDS):
     """Returns the seconds from `since` until the text was written."""
     while (shown := terminal.seen(text, since)) is None:
-        if time.monotonic() > since + PATIENCE_SECONDS:
+        if time.monotonic() > since + patience:
             raise SystemExit(f"{text!r} did not show:\n{terminal.text()}")
         time.sleep(0.005)
     return shown - since
