@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.atomic import make_private
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
 
@@ -83,33 +84,45 @@ class CheckpointIndex:
 
     async def _add(self, paths: list[str]) -> None:
         if len(paths) < _PACK_THRESHOLD:
-            await self._add_to(self.file, paths, packs=False)
+            await self._add_to(self.file, paths)
             return
-        # This may take several calls. They work on a copy, so that the index gets all or nothing.
-        copy = self.file.with_suffix(".new")
-        copy.unlink(missing_ok=True)
+        staging = self._store.folder / "staging"
+        shutil.rmtree(staging, ignore_errors=True)  # A crash may have left it.
         try:
-            if self.file.exists():
-                shutil.copy2(self.file, copy)  # Its time tells git which entries are racily clean.
-            for start in range(0, len(paths), _MOST_FILES_IN_A_PACK):
-                await self._add_to(copy, paths[start : start + _MOST_FILES_IN_A_PACK], packs=True)
-            if copy.exists():  # Git writes none if every file has vanished.
-                copy.replace(self.file)
+            await self._add_in_packs(paths, staging)
         finally:
-            copy.unlink(missing_ok=True)
+            shutil.rmtree(staging, ignore_errors=True)
 
-    async def _add_to(self, index: Path, paths: list[str], *, packs: bool) -> None:
+    async def _add_in_packs(self, paths: list[str], staging: Path) -> None:
+        """Works in `staging` until the end, so that a failure changes nothing and takes no room."""
+        make_private(staging)
+        index = staging / "index"
+        if self.file.exists():
+            shutil.copy2(self.file, index)  # Its time tells git which entries are racily clean.
+        folders = []
+        for start in range(0, len(paths), _MOST_FILES_IN_A_PACK):
+            # Each gets its own folder, since git lists the packs that it sees anew for each file.
+            folder = staging / str(start)
+            folder.mkdir()
+            folders.append(folder)
+            await self._add_to(index, paths[start : start + _MOST_FILES_IN_A_PACK], folder)
+        for folder in folders:
+            self._store.take_in(folder)
+        if index.exists():  # Git writes none if every file has vanished.
+            index.replace(self.file)
+
+    async def _add_to(self, index: Path, paths: list[str], pack_into: Path | None = None) -> None:
         arguments = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
-        if packs:
+        if pack_into:
             # git writes what it takes for big files straight into a pack.
             arguments = ["-c", "core.bigFileThreshold=1", *arguments]
         listing = join_with_nuls(paths)
         try:
-            await self._store.git(*arguments, stdin=listing, index=index)
+            await self._store.git(*arguments, stdin=listing, index=index, new_objects=pack_into)
         except GitError:
             # A file that shrinks or vanishes while git reads it fails the whole call.
             await asyncio.sleep(_RETRY_DELAY)
-            await self._store.git(*arguments, stdin=listing, index=index)
+            await self._store.git(*arguments, stdin=listing, index=index, new_objects=pack_into)
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return await self._store.git(*arguments, stdin=stdin, index=self.file)

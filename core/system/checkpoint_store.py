@@ -122,11 +122,20 @@ class CheckpointStore:
         stdin: bytes = b"",
         timeout: float = DEFAULT_TIMEOUT,
         index: Path | None = None,
+        new_objects: Path | None = None,
     ) -> bytes:
-        """Runs git on the store. `index` is an index file to use in place of the store's."""
+        """Runs git on the store. `index` is an index file to use in place of the store's.
+
+        `new_objects` is a folder for the objects that the store lacks, until `take_in` moves them.
+        """
         env = dict(self._env)
         if index:
             env["GIT_INDEX_FILE"] = str(index)
+        if new_objects:
+            env["GIT_OBJECT_DIRECTORY"] = str(new_objects)
+            # Unless it is quoted, a colon would split it.
+            escaped = re.sub(r'(["\\])', r"\\\1", str(self.objects))
+            env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{escaped}"'
         return await run_git(*arguments, cwd=self.root, env=env, stdin=stdin, timeout=timeout)
 
     @asynccontextmanager
@@ -196,6 +205,15 @@ class CheckpointStore:
     def require_tree(self, tree: str) -> None:
         if not self.has_tree(tree):
             raise GitError("the last checkpoint is missing or corrupt")
+
+    def take_in(self, new_objects: Path) -> None:
+        """Moves in the packs and loose objects that git wrote to another folder."""
+        files = [file for file in new_objects.glob("*/*") if not file.name.startswith("tmp_")]
+        # A pack's index goes last, because git takes a pack with one for whole.
+        for file in sorted(files, key=lambda file: file.suffix == ".idx"):
+            target = self.objects / file.relative_to(new_objects)
+            make_private(target.parent)
+            file.replace(target)
 
     def remove_unfinished_packs(self) -> None:
         """Frees the room that git took before it failed, as it does on a full disk."""

@@ -64,15 +64,19 @@ async def checkpoint_costs(root, home):
 async def tree_costs(root):
     status = partial(asyncio.to_thread, git, root, "status")
     costs = {"git status": statistics.median([await cost_of(status) for _ in range(ROUNDS)])}
-    costs["first"], costs["later"] = await checkpoint_costs(root, root.with_suffix(".home"))
+    home = Path(tempfile.mkdtemp(dir=root.parent))
+    costs["first"], costs["later"] = await checkpoint_costs(root, home)
     return costs
 
 
 def main(folder, count):
     write_repository(folder / "small", count // 10)
     write_repository(folder / "large", count)
-    small = asyncio.run(tree_costs(folder / "small"))
+    # The small tree goes before and after, because the machine's speed drifts.
+    before = asyncio.run(tree_costs(folder / "small"))
     large = asyncio.run(tree_costs(folder / "large"))
+    after = asyncio.run(tree_costs(folder / "small"))
+    small = {name: statistics.mean([before[name], after[name]]) for name in large}
     for name, seconds in large.items():
         against_status = f"{seconds / large['git status']:.1f}x git status"
         growth = f"{seconds / small[name]:.1f}x"

@@ -40,6 +40,7 @@ def files_below(folder):
 
 async def test_it_holds_the_bytes_on_disk_whatever_the_index_says_and_outlives_gc(bench, added):
     texts = {name: f"{name} one\n" for name in ("plain", "racy", "assumed", "skipped", "filtered")}
+    texts["empty"] = ""  # Git keeps it out of a pack.
     texts["crlf"] = "a\r\nb\r\n"
     texts[".gitattributes"] = "crlf text\nfiltered filter=upper\n"
     for name, text in texts.items():
@@ -88,7 +89,7 @@ async def test_a_folder_is_resolved_once_for_all_its_files(bench, monkeypatch):
     assert resolved.count(f"{bench.root}/src") == 1
 
 
-async def test_a_failure_between_two_packs_leaves_the_index_as_it_was(bench, added, monkeypatch):
+async def test_a_failure_between_two_packs_leaves_the_store_as_it_was(bench, added, monkeypatch):
     run = CheckpointStore.git
 
     async def fail_on_the_last(store, *arguments, **options):
@@ -100,10 +101,22 @@ async def test_a_failure_between_two_packs_leaves_the_index_as_it_was(bench, add
     async with watching(bench) as watcher:
         await watcher.take()
         for name in "bcd":
-            bench.put(name)
+            bench.put(name, name * 9)
         monkeypatch.setattr(CheckpointStore, "git", fail_on_the_last)
         assert await watcher.checkpoints.take() is None
         assert await watcher.store.git("ls-files") == b"a\n"
+        assert not list(watcher.store.folder.rglob("*.pack"))
+
+
+async def test_what_the_store_has_is_not_packed_again(bench, added):
+    bench.home = bench.home / 'a:"b\\'
+    bench.put("a", "the same")
+    async with watching(bench) as watcher:
+        await watcher.take()
+        bench.put("b", "the same")
+        bench.put("c", "the same")
+        assert await watcher.changes() == dict.fromkeys("bc", (None, "the same"))
+        assert not list(watcher.store.folder.rglob("*.pack"))
 
 
 async def test_a_wait_is_explained_once(bench, monkeypatch):
