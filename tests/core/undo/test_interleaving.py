@@ -92,7 +92,7 @@ class Tree:
             else:
                 await self.agent_works(other)
             if command == "build":
-                await asyncio.sleep(QUICK_SECONDS)  # The limit that docs/safety.md states.
+                await asyncio.sleep(QUICK_SECONDS)  # The limit that docs/undo.md states.
 
     async def person_goes_back(self, author):
         turns = list(self.sessions[author].engine.dispatcher.runtime.state.file_changes.prompts)
