@@ -32,6 +32,7 @@ from pilothouse.tui.terminal.internals import (
     learn_alt_enter,
     learn_plain_pastes,
     outlast_closed_terminal,
+    resume_only_when_suspended,
 )
 from pilothouse.tui.theming import to_textual_theme
 
@@ -79,6 +80,7 @@ class Workbench(TakingOverApp, inherit_bindings=False):
         learn_alt_enter()
         learn_plain_pastes(_is_slash_command)
         outlast_closed_terminal()
+        resume_only_when_suspended()
         self.keymap = Keymap()
         self.prompt_history = PromptHistory(launch)
         self.banner = banner

@@ -46,6 +46,7 @@ class Terminal:
         os.close(self.fd)
         self.fd = None
         self.process.send_signal(signal.SIGHUP)
+        self.process.send_signal(signal.SIGCONT)
         self.process.wait(PATIENCE)
 
     @property

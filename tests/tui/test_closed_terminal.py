@@ -1,12 +1,16 @@
-"""The workbench's output, once nothing is there to take it."""
+"""The workbench ends when its terminal has closed."""
 
 import errno
+import signal
 import threading
 
 from textual.drivers._writer_thread import MAX_QUEUED_WRITES, WriterThread
 
 from pilothouse.tui.terminal.internals import outlast_closed_terminal
 from support.bench import PATIENCE
+from support.terminal import Terminal
+
+ENTER_ALTERNATE_SCREEN = b"\x1b[?1049h"
 
 
 class ClosedTerminal:
@@ -30,3 +34,13 @@ def test_writing_to_a_terminal_that_has_closed_does_not_block():
     app.start()
     app.join(PATIENCE)
     assert not app.is_alive()
+
+
+def test_a_sigcont_that_follows_no_suspension_does_not_start_the_screen_again(bench):
+    with Terminal(bench, "board") as terminal:
+        terminal.shows("There are no sessions")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.type("\t")
+        terminal.shows("all projects")
+        assert terminal.raw.count(ENTER_ALTERNATE_SCREEN) == 1
+        terminal.hang_up()

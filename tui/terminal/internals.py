@@ -27,6 +27,7 @@ from pilothouse.tui.terminal.plain_pastes import Pasted, PasteFinder, has_input_
 _ENTER_ALTERNATE_SCREEN: Final = "\x1b[?1049h"
 _INPUT_POLL_SECONDS: Final = 0.1
 _WRITE_UNTIL_STOPPED: Final = WriterThread.run
+_RESUME_ON_SIGCONT: Final = linux_driver.LinuxDriver._sigcont_application
 
 
 class CrashKeepingApp(App[str]):
@@ -177,6 +178,20 @@ def outlast_closed_terminal() -> None:
                 writer._queue.get_nowait()  # Wakes a write that is blocked already.
 
     WriterThread.run = run  # type: ignore[method-assign, assignment]
+
+
+def resume_only_when_suspended() -> None:
+    """Has Textual pass over a SIGCONT that follows no suspension, such as that of a hang-up.
+
+    It would start another reader of the terminal, which can outlive the app and spin for ever.
+    """
+
+    def on_sigcont(driver: linux_driver.LinuxDriver, *_: object) -> None:
+        if driver._must_signal_resume:
+            _RESUME_ON_SIGCONT(driver)
+
+    driver_class: Any = linux_driver.LinuxDriver
+    driver_class._sigcont_application = on_sigcont
 
 
 def learn_plain_pastes(is_command: Callable[[str], bool]) -> None:
