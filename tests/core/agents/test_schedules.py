@@ -97,5 +97,7 @@ def test_a_schedule_from_a_newer_version_is_left_alone(bench):
     newer = json.dumps(json.loads(path.read_text()) | {"version": 2})
     path.write_text(newer)
     assert bench.command("schedules", "restart", session).returncode == 2
-    assert listed(bench) == []
+    (schedule,) = listed(bench)
+    assert schedule["status"] == "unreadable"
+    assert "Upgrade" in schedule["what"]
     assert path.read_text() == newer
