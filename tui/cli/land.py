@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import signal
 import sys
 from collections.abc import Mapping
 
@@ -17,6 +16,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.undo.transaction import TransactionFailed
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
+from pilothouse.tui.cli.signals import until_signalled
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -26,7 +26,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         working_folder(), environ, options_from(args, environ), trust=args.trust, debug=args.debug
     )
     try:
-        outcome = asyncio.run(_land_until_signalled(launch, args))
+        outcome = asyncio.run(until_signalled(_land(launch, args)))
     except asyncio.CancelledError:
         return exit_codes.INTERRUPTED
     except TransactionFailed as failure:
@@ -40,18 +40,6 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
             _report(outcome.output.rstrip())
         print(printable("\n".join([outcome.headline, *outcome.details, *_next_steps(outcome)])))
     return exit_codes.DONE if outcome.succeeded else exit_codes.UNFINISHED
-
-
-async def _land_until_signalled(launch: Launch, args: argparse.Namespace) -> LandingOutcome:
-    task = asyncio.create_task(_land(launch, args))
-
-    def interrupt() -> None:
-        if not task.cancelling():  # A second signal must not cut the clean-up short.
-            task.cancel()
-
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(signal_number, interrupt)
-    return await task
 
 
 async def _land(launch: Launch, args: argparse.Namespace) -> LandingOutcome:

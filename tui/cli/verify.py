@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import signal
 import sys
 from collections.abc import Mapping
 
@@ -14,6 +13,7 @@ from pilothouse.core.session.proof_report import proof_markdown
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
+from pilothouse.tui.cli.signals import until_signalled
 
 
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -27,7 +27,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         debug=args.debug,
     )
     try:
-        outcome = asyncio.run(_verify_until_signalled(launch, args))
+        outcome = asyncio.run(until_signalled(_verify(launch, args)))
     except asyncio.CancelledError:
         return exit_codes.INTERRUPTED
 
@@ -43,19 +43,10 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return exit_codes.DONE
 
 
-async def _verify_until_signalled(launch: Launch, args: argparse.Namespace) -> Outcome:
+async def _verify(launch: Launch, args: argparse.Namespace) -> Outcome:
     progress = ProgressLines(_report)
-    task = asyncio.create_task(
-        verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout_from(args))
-    )
-
-    def interrupt() -> None:
-        if not task.cancelling():  # A second signal must not cut the clean-up short.
-            task.cancel()
-
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(signal_number, interrupt)
-    return await task
+    timeout = timeout_from(args)
+    return await verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout)
 
 
 def _markdown(outcome: Outcome) -> str:

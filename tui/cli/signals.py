@@ -1,0 +1,21 @@
+"""Lets a signal cancel a command's work, and leaves that work the time to clean up."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def until_signalled(work: Coroutine[Any, Any, T]) -> T:
+    """Returns the work's result. After a signal it raises `asyncio.CancelledError`."""
+    task = asyncio.create_task(work)
+
+    def interrupt() -> None:
+        if not task.cancelling():  # A second signal must not cut the clean-up short.
+            task.cancel()
+
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, interrupt)
+    return await task
