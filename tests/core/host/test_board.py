@@ -2,41 +2,24 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager
 
 import pytest
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
 from pilothouse.core.client.board import CardList, peek, send_once
-from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.landing.land import land_session
-from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.changes import ListChanges
 from pilothouse.core.protocol.commands import Interrupt, Rename, SetMode, Submit, Undo
 from pilothouse.core.protocol.live import AgentProgress, Retrying
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.session.cards import CARD_NAME, read_card
 from pilothouse.core.settings.home import Home
-from support.bench import Session, eventually
+from support.bench import eventually
+from support.hosting import hosted
 from support.script import Fails, bash, call, calls, hangs, plan, says, task, write
 
 TOKEN = "ghp_" + "a1B2" * 9
-
-
-@asynccontextmanager
-async def hosted(bench, *replies, **given):
-    """Gives a session that is served as a detached one is, and its server."""
-    bench.server.will(*replies)
-    engine = Engine(bench.launch(offer_review=False, **given))
-    server = SocketServer(engine, bench.home / "sockets")
-    await server.listen()
-    try:
-        session = Session(engine)
-        await session.until("ready")
-        yield session, server
-    finally:
-        await server.close()
 
 
 def home_of(bench):

@@ -5,15 +5,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.engine.engine import Engine
-from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.cards import SessionCard
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.tui.board import canvas
 from pilothouse.tui.keymap import ACTIONS
-from support.bench import Session, eventually, wait_for
+from support.bench import eventually, wait_for
 from support.boards import at_the_board, listing
+from support.hosting import hosted
 from support.screen import at_the_workbench
 from support.script import calls, check, hangs, plan, says, write
 from support.terminal import Terminal
@@ -28,17 +27,9 @@ def quick_looks(monkeypatch):
 @asynccontextmanager
 async def running(bench, *replies, **given):
     """Gives a session that is at work on a request, with nobody attached."""
-    bench.server.will(*replies)
-    engine = Engine(bench.launch(offer_review=False, **given))
-    server = SocketServer(engine, bench.home / "sockets")
-    await server.listen()
-    try:
-        session = Session(engine)
-        await session.until("ready")
+    async with hosted(bench, *replies, **given) as (session, _):
         session.send(Submit(text="Add the report"))
         yield session
-    finally:
-        await server.close()
 
 
 async def types(person, text):
