@@ -17,7 +17,7 @@ from functools import partial
 from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
-from pilothouse.core.engine.opening import open_journal, record_restart, settle
+from pilothouse.core.engine.opening import choose_session, open_journal, record_restart
 from pilothouse.core.engine.saving import SaveRetries
 from pilothouse.core.engine.terms import kept_options, record_terms, with_options
 from pilothouse.core.engine.unused_pointer import point_out_unused
@@ -57,7 +57,7 @@ class Engine:
 
         `journal` is from `open_journal_in_thread`, for the same launch.
         """
-        launch = settle(launch)
+        launch = choose_session(launch)
         self._root = find_root(launch.cwd.resolve())
         launch = without_stale_trust(launch, self._root)
         self.launch = launch

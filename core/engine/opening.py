@@ -32,7 +32,7 @@ MOST_RESTARTS: Final = 5
 """How often the engine is started again between the ends of two turns."""
 
 
-def settle(launch: Launch) -> Launch:
+def choose_session(launch: Launch) -> Launch:
     """Returns the launch with its session chosen. That of a worktree is made in its origin."""
     sessions = Home.find(launch.environ).sessions
     if launch.resumes:
@@ -85,12 +85,12 @@ def open_journal(launch: Launch, also_copied: Sequence[str] = ()) -> Journal:
 async def open_journal_in_thread(launch: Launch) -> Journal:
     """For an event loop that has other work, as a worktree's packages can take long to copy."""
 
-    def settle_and_open() -> Journal:
-        settled = settle(launch)
-        settings = load_settings(settled, find_root(settled.cwd.resolve())).settings
-        return open_journal(settled, settings.worktree_links)
+    def choose_and_open() -> Journal:
+        chosen = choose_session(launch)
+        settings = load_settings(chosen, find_root(chosen.cwd.resolve())).settings
+        return open_journal(chosen, settings.worktree_links)
 
-    opening = asyncio.ensure_future(asyncio.to_thread(settle_and_open))
+    opening = asyncio.ensure_future(asyncio.to_thread(choose_and_open))
     try:
         return await uncancellable(opening)
     except asyncio.CancelledError:

@@ -76,7 +76,7 @@ class Requests:
             wake_up.set()
         return await elicitation.result
 
-    async def settle(self, seconds: float) -> None:
+    async def wait_for_running(self, seconds: float) -> None:
         """Gives the requests under way a moment to end by themselves."""
         if self._running:
             await asyncio.wait(self._running, timeout=seconds)

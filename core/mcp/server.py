@@ -321,7 +321,7 @@ class ManagedServer:
         except Exception:
             self._note_drop(connected_at)
             # Closing now would hide from those requests that they were not delivered.
-            await self._requests.settle(REFRESH_TIMEOUT)
+            await self._requests.wait_for_running(REFRESH_TIMEOUT)
             raise
         except asyncio.CancelledError:
             self._note_drop(
