@@ -22,6 +22,9 @@ _ENDS_OF_WORK: Final = (
     "verified",
 )
 """The time between one of these entries and the entry before it was spent on work."""
+_PROOFS_OF_LIFE: Final = ("starting", "assistant_message", "engine_restarted")
+"""No session that is opened long after a crash writes these before it ends the turn. So all of the
+turn before one of them was spent on work, such as the wait between an outage's two notices."""
 
 
 @dataclass
@@ -38,6 +41,8 @@ class BudgetState:
     _in_turn: bool = False
     _is_asking: bool = False
     _last_entry_at: float = 0.0
+    _seconds_in_doubt: float = 0.0
+    """Of this turn, in which the engine may have been dead."""
 
     def apply(self, entry: LogEntry) -> None:
         self._count_time(entry)
@@ -61,6 +66,7 @@ class BudgetState:
                 self._in_turn = True
             case "result":
                 self._in_turn = False
+                self._seconds_in_doubt = 0
                 self.ran_out = entry.status == "over_budget"
             case "question_asked":
                 self._is_asking = True
@@ -68,11 +74,20 @@ class BudgetState:
                 self._is_asking = False
 
     def _count_time(self, entry: LogEntry) -> None:
+        is_working = self._in_turn and not self._is_asking
+        seconds = max(0, entry.at - self._last_entry_at) if is_working else 0
+        self._last_entry_at = entry.at or self._last_entry_at
         # What closes a turn after a crash took no time, and is written long after the work ended.
         closes_a_crash = getattr(entry, "seconds", None) == 0
-        is_working = self._in_turn and not self._is_asking
-        if is_working and entry.type in _ENDS_OF_WORK and not closes_a_crash:
-            seconds = max(0, entry.at - self._last_entry_at)
+        if entry.type in _ENDS_OF_WORK and not closes_a_crash:
+            self._charge(seconds)
+        else:
+            self._seconds_in_doubt += seconds
+        if entry.type in _PROOFS_OF_LIFE:
+            self._charge(self._seconds_in_doubt)
+            self._seconds_in_doubt = 0
+
+    def _charge(self, seconds: float) -> None:
+        if seconds:
             self.used["time"] += seconds
             self.seconds_worked += seconds
-        self._last_entry_at = entry.at or self._last_entry_at
