@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pilothouse.core.base.debug_log import open_debug_log
+from pilothouse.core.base.debug_log import open_debug_log, report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.dispatcher import Dispatcher
 from pilothouse.core.engine.opening import choose_session, open_journal, record_restart
@@ -217,6 +217,8 @@ class Engine:
                 await self._offer_worktree(self._worktree_offer, loaded)
         except UserError as error:
             self.journal.notify_error(str(error))
+        except Exception as error:  # noqa: BLE001  The session must not be left waiting.
+            self.journal.notify_error(report_bug(error, "the opening questions"))
         self._is_unsettled = False
         self._begin(loaded)
 

@@ -55,3 +55,12 @@ async def test_claude_code_s_restrictions_hold_without_trust_and_its_grants_do_n
     session = await bench.run(*script, attended=False, approval="edits")
     assert session.outcomes == ["refused"] * 4 + ["ok"]
     assert "settings.local.json, line 2" in session.notices
+
+
+async def test_a_bug_while_asking_for_trust_leaves_the_session_usable(bench, monkeypatch):
+    bench.put(".pilothouse/config.toml", 'theme = "light"')
+    monkeypatch.setattr("pilothouse.core.engine.engine.trust", lambda *_: 1 / 0)
+    async with bench.open(says("Done.")) as session:
+        await session.answer("trust")
+        assert (await session.turn()).status == "done"
+    assert "ZeroDivisionError" in session.notices
