@@ -1,10 +1,22 @@
-"""Helps with work that must finish even though it has been cancelled."""
+"""Cancels work safely, and lets work finish that must, even though it has been cancelled."""
 
 import asyncio
 from collections.abc import Awaitable
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
+
+_cancelled: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    """Cancels `task` unless this has done so before, which would cut its clean-up short."""
+    # `Task.cancelling` cannot tell: it also counts a time-out or a new connection inside the task,
+    # which cancel it for a moment and then let it go on.
+    if task not in _cancelled:
+        _cancelled.add(task)
+        task.cancel()
 
 
 async def uncancellable(work: Awaitable[T]) -> T:

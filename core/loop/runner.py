@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Final
 
+from pilothouse.core.base.cancellation import cancel_once
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import HaltError, UserError
 from pilothouse.core.base.supervisor import Supervisor
@@ -129,8 +130,7 @@ class TurnRunner:
 
     async def interrupt(self) -> None:
         if self._task and not self._task.done():
-            if not self._task.cancelling():  # A second cancellation would cut its clean-up short.
-                self._task.cancel()
+            cancel_once(self._task)
             await asyncio.wait([self._task])
 
     async def _replace_task(self, work: Work) -> None:

@@ -30,6 +30,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Final
 
+from pilothouse.core.base.cancellation import cancel_once
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
@@ -127,9 +128,8 @@ class AgentPool:
         return True
 
     def stop(self, name: str) -> None:
-        task = self.tasks.get(name)
-        if task and not task.cancelling():  # A second cancellation would cut its clean-up short.
-            task.cancel()
+        if task := self.tasks.get(name):
+            cancel_once(task)
 
     def _is_taken(self, name: str) -> bool:
         return name in self.journal.state.agents.by_name or self.folder_of(name).exists()

@@ -11,6 +11,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
+from pilothouse.core.base.cancellation import cancel_once
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.supervisor import Supervisor
@@ -87,8 +88,8 @@ class LandingDialog(ModalScreen[None]):
 
     def press(self, event: events.Key) -> None:
         if self._work:
-            if event.key == "escape" and not self._work.cancelling():
-                self._work.cancel()
+            if event.key == "escape":
+                cancel_once(self._work)
         elif event.key in ("escape", "enter"):
             self.dismiss()
         elif choice := self._choices().get(event.key):

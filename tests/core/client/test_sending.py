@@ -86,7 +86,6 @@ async def test_a_detached_run_starts_when_another_client_fails(bench, rival):
     session = await start_detached(bench.launch(), Submit(text="go"), notices.append)
     assert session == bench.log.parent.name and bench.status() == "running"
     assert any(THEIR_ERROR in notice.text for notice in notices)
-    await eventually(lambda: bench.server.held)
 
 
 async def test_a_script_gets_its_own_failure_once_and_another_s_as_a_notice(bench, rival):

@@ -1,5 +1,7 @@
+import asyncio
 import itertools
 import platform
+from contextlib import suppress
 from datetime import date
 
 import pytest
@@ -97,6 +99,27 @@ async def test_an_interrupt_ends_a_command_and_all_its_children(bench, with_and_
         assert session.outputs[0].startswith("started\n")
         assert (await session.turn("next")).status == "done"
     assert not (bench.root / "later").exists()
+
+
+async def test_an_interrupt_is_not_lost_while_something_in_the_turn_times_out(bench):
+    """A library cancels the turn's task for a moment, as it also does at each new connection."""
+    timed_out = asyncio.Event()
+
+    async def work():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0):
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    timed_out.set()
+                    await asyncio.sleep(1)
+        await asyncio.Event().wait()
+
+    async with bench.open() as session:
+        await session.engine.dispatcher._runner.start(work)
+        await timed_out.wait()
+        session.send(Interrupt())
+        assert (await session.until("result")).status == "interrupted"
 
 
 async def test_an_interrupt_straight_after_a_message_still_gives_a_result(bench):
