@@ -17,14 +17,19 @@ import stat
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import BinaryIO, Final
+from typing import TYPE_CHECKING, BinaryIO, Final
 
 from pilothouse.core.base.cancellation import uncancellable
+from pilothouse.core.base.paths import lies_in
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
 from pilothouse.core.system.processes import CommandPrefix, spawn
+
+if TYPE_CHECKING:
+    import ctypes
 
 # These are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON: Final = os.path.realpath(sys.executable)
@@ -210,7 +215,8 @@ def _sockets_in_sight(mounts: list[Mount]) -> list[str]:
     shown_again = [
         mount.path
         for mount in mounts
-        if mount.access != "hide" and any(folder in mount.path.parents for folder in hidden)
+        if mount.access != "hide"
+        and any(lies_in(mount.path, folder) and mount.path != folder for folder in hidden)
     ]
     return host_sockets(hidden, shown_again)
 
@@ -258,10 +264,17 @@ def _is_searchable_without_privileges(status: os.stat_result) -> bool:
     return bool(status.st_mode & search_bit)
 
 
+@cache
+def _c_library() -> "ctypes.CDLL":
+    import ctypes  # Late, for a quick start.
+
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def _file_in_memory(content: bytes) -> BinaryIO:
     import ctypes  # Not `os.memfd_create`, which portable builds of Python, as conda's, leave out.
 
-    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"sandbox", _CLOSE_ON_EXEC)
+    descriptor = _c_library().memfd_create(b"sandbox", _CLOSE_ON_EXEC)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     os.pwrite(descriptor, content, 0)

@@ -21,12 +21,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pilothouse.core.base.paths import lies_in
 from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.git.tree_hooks import HookPath, HookState, find_hook_paths, state_of
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
 from pilothouse.core.safety.plugin_folders import PluginFolders
-from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
+from pilothouse.core.safety.secrets import credential_paths
 from pilothouse.core.safety.stand_in import StandIn, moved
 from pilothouse.core.safety.tool_settings import SettingsFile
 from pilothouse.core.safety.toolchains import Cache
@@ -79,7 +80,10 @@ class SandboxLayout:
         """Returns a layout whose mounts are last of all passed through `adjust`."""
         return replace(self, adjustments=(*self.adjustments, adjust))
 
-    def mounts(self, confinement: Confinement) -> list[Mount]:
+    def mounts(self, confinement: Confinement, hooks: list[HookPath] | None = None) -> list[Mount]:
+        """`hooks` are the `hook_paths`, from a caller that has just looked them up."""
+        if hooks is None:
+            hooks = self.hook_paths()
         mounts = [Mount(path, "write") for path in self.temporary]
         if self.home not in (*self.temporary, Path("/")):
             mounts.append(Mount(self.home, "read"))  # It may lie in a temporary folder.
@@ -88,7 +92,7 @@ class SandboxLayout:
         for tree in (*self.extra_paths, self.root):
             mounts.append(Mount(tree, "write" if confinement.writes else "read"))
         hidden = list(self._hidden_mounts())
-        around_git = [Mount(path, "read") for path in self._protected_paths()]
+        around_git = [Mount(path, "read") for path in self._protected_paths(hooks)]
         mounts += not_revealing([*around_git, *lfs_mounts(self.root)], [*mounts, *hidden])
         mounts += hidden
         mounts += [Mount(path, "read") for path in self.readable_folders]
@@ -142,32 +146,33 @@ class SandboxLayout:
         """Returns what git's hooks in the workspace hold."""
         return state_of(self._in_workspace(self._git_hook_paths()), self.root)
 
-    def hooks_folders(self) -> list[Path]:
+    def hooks_folders(self, hooks: list[HookPath]) -> list[Path]:
         """Returns the folders of hooks in the workspace, whether or not they exist."""
-        return [hook.path for hook in self._in_workspace(self.hook_paths()) if hook.is_hooks_folder]
+        return [hook.path for hook in self._in_workspace(hooks) if hook.is_hooks_folder]
 
     def _in_workspace(self, hooks: list[HookPath]) -> list[HookPath]:
         trees = (*self.extra_paths, self.root)
         return [hook for hook in hooks if any(map(hook.path.is_relative_to, trees))]
 
-    def _protected_paths(self) -> Iterator[Path]:
+    def _protected_paths(self, hooks: list[HookPath]) -> Iterator[Path]:
         yield from filter(os.path.exists, self.plugins.paths)
-        yield from filter(os.path.exists, (hook.path for hook in self.hook_paths()))
+        yield from filter(os.path.exists, (hook.path for hook in hooks))
         for tree in (*self.extra_paths, self.root):
             # A linked worktree's repository is elsewhere, perhaps in a temporary folder.
             repositories = [tree / ".git", common_git_folder(tree), *nested_git_folders(tree)]
-            for path in filter(os.path.exists, [*repositories, tree / ".pilothouse"]):
+            for path in filter(
+                os.path.exists, dict.fromkeys([*repositories, tree / ".pilothouse"])
+            ):
                 yield path.resolve()
 
     def _hidden_mounts(self) -> Iterator[Mount]:
-        candidates = [self.home / name for name in CREDENTIAL_PATHS]
-        candidates += self.private_folders
+        candidates = [*credential_paths(self.home), *self.private_folders]
         candidates.append(Path(f"/run/user/{os.getuid()}"))  # The user's bus, keyring and agents.
         # Path.exists raises for a folder that we may not enter.
         existing = filter(os.path.exists, candidates)
         hidden = [Path(os.path.realpath(path)) for path in existing]
         for path in hidden:
-            already_hidden = any(parent in hidden for parent in path.parents)
+            already_hidden = any(lies_in(path, other) and path != other for other in hidden)
             if path != self.root and not already_hidden:
                 yield Mount(path, "hide", folder=path.is_dir())
         for file in self.settings_files:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pilothouse.core.base.paths import lies_in
+
 MountAccess = Literal["write", "read", "hide"]
 
 
@@ -51,5 +53,5 @@ def not_revealing(added: Iterable[Mount], mounts: list[Mount]) -> list[Mount]:
 
 def access_at(path: Path, mounts: Iterable[Mount]) -> MountAccess:
     """Returns the access that the mounts give to a path that has no links in it."""
-    covering = [mount for mount in shallowest_first(mounts) if path.is_relative_to(mount.path)]
+    covering = shallowest_first(mount for mount in mounts if lies_in(path, mount.path))
     return covering[-1].access if covering else "read"

@@ -131,7 +131,8 @@ class Policy:
     """If given, patterns for the only hosts that may be fetched from."""
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
-    hooks: Sequence[HookPath] = ()
+    find_hooks: Callable[[], Sequence[HookPath]] = tuple
+    """It reads the disk, so it is called only for a verdict that depends on it."""
     """The paths outside `.git` that decide what git, or a hook of the person's, runs."""
     outside_reads: bool = True
     """Whether the model may read outside the workspace without a question."""
@@ -177,7 +178,7 @@ class Policy:
             return Verdict("deny", "closed folder", f"{folder} is closed to your writes.")
         if restriction := self._path_restriction("edit", path, written):
             return restriction
-        if hook := hook_holding(path, self.hooks):
+        if hook := hook_holding(path, self.find_hooks()):
             return self._judge_hook_write(path, hook)
         if rule := self._allow_rule(("edit",), lambda rule: self._matches_path(rule, path)):
             return _allowed_by(rule)
@@ -285,13 +286,15 @@ class Policy:
         self, foreseen: Forecast, reach: Reach, git: GitGrant | None
     ) -> Iterator[Verdict]:
         """The sandbox cannot close a file that does not exist, so making one is refused here."""
-        files = [hook for hook in self.hooks if not hook.is_hooks_folder]
-        missing = [hook for hook in files if not os.path.lexists(hook.path)]
-        if reach == "full" or not missing:
-            return
         made = [each for each in foreseen.targets if each.named and each.action != "delete"]
-        # Git may check such a file out.
-        for target in (foreseen.redirected if git else made)[:_MAX_CALLS_CHECKED]:
+        targets = foreseen.redirected if git else made  # Git may check such a file out.
+        if reach == "full" or not targets:
+            return
+        files = [hook for hook in self.find_hooks() if not hook.is_hooks_folder]
+        missing = [hook for hook in files if not os.path.lexists(hook.path)]
+        if not missing:
+            return
+        for target in targets[:_MAX_CALLS_CHECKED]:
             path = Path(values.shown(target.path))
             if hook := hook_holding(path, missing):
                 name = self._relative_to_root(path)

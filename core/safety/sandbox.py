@@ -21,6 +21,7 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.live import SandboxState
 from pilothouse.core.safety.bubblewrap import Bubblewrap
+from pilothouse.core.safety.git.tree_hooks import HookPath
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount
 from pilothouse.core.safety.seatbelt import Seatbelt
@@ -98,10 +99,11 @@ class Sandbox:
     ) -> ExitStatus:
         """Runs a command in the sandbox. Raises `SandboxError` if that could not start."""
         shell = fit_tools(shell, command, layout, network=confinement.network)
+        hooks = layout.hook_paths()
         with ExitStack() as placeholders:
-            for folder in _folders_to_hold(layout) if confinement.writes else ():
+            for folder in _folders_to_hold(layout, hooks) if confinement.writes else ():
                 placeholders.enter_context(self._placeholder(folder))
-            mounts = layout.mounts(confinement)
+            mounts = layout.mounts(confinement, hooks)
             if stand_in := layout.stand_in:
                 mounts = stand_in.rearrange(mounts, writes=confinement.writes)
                 shell = replace(shell, cwd=stand_in.shown(shell.cwd))
@@ -238,14 +240,14 @@ def _find_backend(environ: Mapping[str, str]) -> Bubblewrap | Seatbelt | None:
     return Bubblewrap(program, shutil.which("nsenter", path=path), environ)
 
 
-def _folders_to_hold(layout: SandboxLayout) -> list[Path]:
+def _folders_to_hold(layout: SandboxLayout, hooks: list[HookPath]) -> list[Path]:
     """Returns the folders that must exist to be closed, each after the folders around it."""
     folders = []
     with suppress(OSError), os.scandir(layout.root) as children:
         # An empty workspace stays empty, as project generators insist.
         if next(children, None):
             folders.append(layout.root / ".pilothouse")
-    for folder in layout.hooks_folders():
+    for folder in layout.hooks_folders(hooks):
         folders += [*reversed(folder.parents), folder]
     return folders
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import lies_in
 from pilothouse.core.safety.tool_settings import SettingsFile, settings_files
 
 # Relative to the user's home. The sandbox hides them. Files that also hold settings are in
@@ -66,10 +67,15 @@ def is_likely_secret(path: Path, home: Path) -> bool:
         return True
     if path.parts[1:2] == ("proc",) and path.name == "environ":
         return True
-    if any(path.is_relative_to(home / name) for name in CREDENTIAL_PATHS):
+    if any(lies_in(path, credential) for credential in credential_paths(home)):
         return True
     settings = _usual_settings_files(home).get(path)
     return settings is not None and settings.without_tokens() is not None
+
+
+@cache
+def credential_paths(home: Path) -> tuple[Path, ...]:
+    return tuple(home / name for name in CREDENTIAL_PATHS)
 
 
 @cache

@@ -24,7 +24,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_store import KEPT_DAYS, USED_STAMP
+from pilothouse.core.system.checkpoint_store import KEPT_DAYS, USED_STAMP, loose_path
 from pilothouse.core.system.checkpoint_upkeep import (
     REMOVED_PREFIX,
     TIDIED_STAMP,
@@ -127,7 +127,7 @@ class StoreExpiry:
             time.sleep(_HOLD_SECONDS)
 
     def _remove_loose_object(self, object_id: str) -> None:
-        path = self._objects.loose_path(object_id)
+        path = loose_path(self._objects.objects, object_id)
         with suppress(FileNotFoundError):
             if object_id in self._objects.needed or not self._objects.is_old(path):
                 return

@@ -46,6 +46,9 @@ EXECUTABLE_MODE: Final = "100755"
 REGULAR_MODE: Final = "100644"
 _ABSENT_MODE: Final = "000000"
 
+_DIFF_TREE: Final = ("diff-tree", "-r", "-z", "--raw")
+_MOST_COMPARISONS_KEPT: Final = 1000
+_LONGEST_COMPARISON_KEPT: Final = 4 << 10
 _NOT_COUNTED: Final = "0\t0\t"
 _LONGEST_HEADER: Final = 32
 _CHUNK_BYTES: Final = 128 << 10
@@ -104,6 +107,8 @@ class CheckpointStore:
         self.has_shown_damage = False
         """A read has met a damaged object, so the next checkpoint should mend the store first."""
         self._held: dict[str, bytes] = {}
+        self._comparisons: dict[tuple[str, str], bytes] = {}
+        """What git listed for two trees, with the pair that was last asked for at the end."""
         inherited = {name: environ[name] for name in ("PATH", "HOME") if name in environ}
         self._env = inherited | {
             "GIT_DIR": str(self.folder),
@@ -228,8 +233,11 @@ class CheckpointStore:
         """
         if old == new:
             return []
-        forms = ("--raw", "--numstat") if counts_lines else ("--raw",)
-        fields = split_at_nuls(await self._read("diff-tree", "-r", "-z", *forms, old, new))
+        if counts_lines:
+            listing = await self._read(*_DIFF_TREE, "--numstat", old, new)
+        else:
+            listing = await self._compare_trees(old, new)
+        fields = split_at_nuls(listing)
         # First comes a header and a path for each file (--raw), then a field for each (--numstat).
         raw_length = len(fields) // 3 * 2 if counts_lines else len(fields)
         headers = fields[:raw_length:2]
@@ -257,7 +265,9 @@ class CheckpointStore:
         blob = _as_blob(data)
         blob_id = _id_of(blob)
         if not self.freshen(blob_id):
-            self._write_unsynced(self._loose_path(blob_id), zlib.compress(blob, zlib.Z_BEST_SPEED))
+            self._write_unsynced(
+                loose_path(self.objects, blob_id), zlib.compress(blob, zlib.Z_BEST_SPEED)
+            )
         return f"{mode} {blob_id}"
 
     def hold_copy(self, mode: str, data: bytes) -> str:
@@ -291,7 +301,7 @@ class CheckpointStore:
         wanted = _LONGEST_HEADER + length
         inflater = zlib.decompressobj()
         stored = bytearray()
-        with self._loose_path(_blob_id(state)).open("rb") as file:
+        with loose_path(self.objects, _blob_id(state)).open("rb") as file:
             while len(stored) < wanted and not inflater.eof:
                 chunk = file.read(_CHUNK_BYTES)
                 if not chunk:
@@ -309,7 +319,7 @@ class CheckpointStore:
         Returns False if the store has no loose object with that id.
         """
         try:
-            os.utime(self._loose_path(object_id))
+            os.utime(loose_path(self.objects, object_id))
         except OSError:
             return False
         return True
@@ -331,6 +341,23 @@ class CheckpointStore:
             contents.update(zip(packed, blobs, strict=True))
         return contents
 
+    async def _compare_trees(self, old: str, new: str) -> bytes:
+        """Remembers short answers, since authors, lint and the verdict each ask about one span.
+
+        Trees never change, so an answer holds for as long as both are in the store.
+        """
+        listing = self._comparisons.pop((old, new), None)
+        if listing is None or not all(self._is_stored(tree) for tree in (old, new)):
+            listing = await self._read(*_DIFF_TREE, old, new)
+        if len(listing) <= _LONGEST_COMPARISON_KEPT:
+            self._comparisons[old, new] = listing
+        if len(self._comparisons) > _MOST_COMPARISONS_KEPT:
+            del self._comparisons[next(iter(self._comparisons))]
+        return listing
+
+    def _is_stored(self, tree: str) -> bool:
+        return tree == EMPTY_TREE or loose_path(self.objects, tree).exists()
+
     async def _read(self, *arguments: str, stdin: bytes = b"") -> bytes:
         try:
             return await self.git(*arguments, stdin=stdin)
@@ -343,7 +370,7 @@ class CheckpointStore:
         blob = _as_blob(data)
         blob_id = _id_of(blob)
         if not self.freshen(blob_id):
-            path = self._loose_path(blob_id)
+            path = loose_path(self.objects, blob_id)
             make_private(path.parent)
             replace_file(path, zlib.compress(blob, zlib.Z_BEST_SPEED), new_mode=0o400)
         return blob_id
@@ -368,7 +395,7 @@ class CheckpointStore:
 
     def _read_loose_object(self, object_id: str) -> bytes:
         self._store_if_held(object_id)
-        stored = zlib.decompress(self._loose_path(object_id).read_bytes())
+        stored = zlib.decompress(loose_path(self.objects, object_id).read_bytes())
         _header, _, data = stored.partition(b"\0")
         return data
 
@@ -388,8 +415,9 @@ class CheckpointStore:
             position = end + 1
         return blobs
 
-    def _loose_path(self, object_id: str) -> Path:
-        return self.objects / object_id[:2] / object_id[2:]
+
+def loose_path(objects: Path, object_id: str) -> Path:
+    return objects / object_id[:2] / object_id[2:]
 
 
 def store_name(root: Path) -> str:

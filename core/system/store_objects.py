@@ -18,7 +18,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_store import is_damage
+from pilothouse.core.system.checkpoint_store import is_damage, loose_path
 from pilothouse.core.system.git import GitError, split_at_nuls
 
 _LOOSE_FOLDER: Final = r"[0-9a-f]{2}"
@@ -87,9 +87,6 @@ class StoreObjects:
     def unneeded_bytes(self) -> int:
         groups = [self.old_loose, *(pack.sizes for pack in self.packs.values())]
         return sum(sizes[name] for sizes in groups for name in sizes.keys() - self.needed)
-
-    def loose_path(self, object_id: str) -> Path:
-        return self.objects / object_id[:2] / object_id[2:]
 
     def is_old(self, path: Path) -> bool:
         return path.lstat().st_mtime < self._cutoff
@@ -160,7 +157,8 @@ class StoreObjects:
         return [field.split(" ", 2)[1] for field in split_at_nuls(listing)]
 
     def _is_loose_tree(self, object_id: str) -> bool:
-        with suppress(FileNotFoundError, zlib.error), self.loose_path(object_id).open("rb") as file:
+        path = loose_path(self.objects, object_id)
+        with suppress(FileNotFoundError, zlib.error), path.open("rb") as file:
             start = zlib.decompressobj().decompress(file.read(_START_BYTES), len(_TREE_HEADER))
             return start == _TREE_HEADER
         return False
@@ -182,7 +180,8 @@ class StoreObjects:
     def _read_tree(self, tree: str) -> bytes:
         """A tree that is missing or damaged keeps nothing, since nothing can be had through it."""
         with suppress(FileNotFoundError, zlib.error):
-            return zlib.decompress(self.loose_path(tree).read_bytes()).partition(b"\0")[2]
+            stored = loose_path(self.objects, tree).read_bytes()
+            return zlib.decompress(stored).partition(b"\0")[2]
         if any(tree in pack.sizes for pack in self.packs.values()):
             return self.git("cat-file", "tree", tree)
         return b""

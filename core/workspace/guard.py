@@ -7,6 +7,7 @@ Each `permit…` method returns if the action may go ahead, and raises `ToolRefu
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal, assert_never
 
@@ -83,8 +84,8 @@ class Guard:
         return replace(self.base_policy, level=self.level, rules=self.rulebook.rules)
 
     def _policy_for_writes(self) -> Policy:
-        """The hooks are looked up each time, since the person may install some at any moment."""
-        return replace(self.policy, hooks=self.workspace.layout.hook_paths())
+        """The hooks are found anew for each verdict: the person may install some at any moment."""
+        return replace(self.policy, find_hooks=cache(self.workspace.layout.hook_paths))
 
     async def permit(
         self, call: CallRef, permission: Permission | None, *, read_only: bool = False

@@ -21,6 +21,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import lies_in
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.git.config_files import entries_of, path_of, start_of, with_includes
 from pilothouse.core.safety.git.folders import git_folders, linked_worktree, nested_git_folders
@@ -138,8 +139,8 @@ def _of_tree(tree: Path, home: Path, user_config: Sequence[Path]) -> Iterator[Ho
     config = with_includes([*user_config, *own_config], home)
     folders = [repository / "hooks"]
     for file, entries in config.items():
-        is_usual = file in user_config and not file.is_relative_to(tree)
-        if not is_usual and not file.is_relative_to(repository):
+        is_usual = file in user_config and not lies_in(file, tree)
+        if not is_usual and not lies_in(file, repository):
             yield HookPath(file, "is part of git's config")
         names = [value for key, value in entries if key == "core.hookspath" and value]
         folders += [path_of(name, tree, home) for name in names]
@@ -147,17 +148,21 @@ def _of_tree(tree: Path, home: Path, user_config: Sequence[Path]) -> Iterator[Ho
 
     closed: list[Path] = []
     for folder in map(_real, [*huskys, *folders]):
-        hooks = [folder / name for name in _HOOK_NAMES.split()]
-        if tree.is_relative_to(folder):  # To close the folder would close the whole project.
-            yield from (HookPath(hook, "is a git hook") for hook in hooks)
-        elif not folder.is_relative_to(repository) and folder.parent not in closed:
+        if lies_in(tree, folder):  # To close the folder would close the whole project.
+            yield from (HookPath(folder / name, "is a git hook") for name in _HOOK_NAMES.split())
+        elif not lies_in(folder, repository) and folder.parent not in closed:
             closed.append(folder)
             yield HookPath(folder, "is among git's hooks", is_hooks_folder=True)
-        for hook in filter(os.path.lexists, hooks):
+        for hook in _installed_hooks(folder):
             if hook.is_symlink():
                 yield HookPath(_real(hook), f"is git's {hook.name} hook")
             for name in _managers_files(start_of(hook, _HOOK_BYTES_SEARCHED)):
                 yield HookPath(_real(tree / name), "says what git's hooks run")
+
+
+def _installed_hooks(folder: Path) -> list[Path]:
+    # Most are not there, and making a Path of each costs more than looking.
+    return [folder / name for name in _HOOK_NAMES.split() if os.path.lexists(f"{folder}/{name}")]
 
 
 def _managers_files(hook_text: str) -> Iterator[str]:

@@ -87,7 +87,7 @@ def test_links_submodules_and_worktrees_are_followed(bench, repository):
 def test_only_a_rule_that_names_a_hook_allows_editing_it(tmp_path, rule, effect):
     hooks = [HookPath(tmp_path / "tools/hooks", "is among git's hooks")]
     places = Places(tmp_path, tmp_path, tmp_path.parent)
-    policy = Policy("auto", [parse_rule(rule, "allow")], places, hooks=hooks)
+    policy = Policy("auto", [parse_rule(rule, "allow")], places, find_hooks=lambda: hooks)
     path = tmp_path / "tools/hooks/pre-push"
     assert policy.judge_write(path, path).effect == effect
 
@@ -96,7 +96,9 @@ def test_only_a_rule_that_names_a_hook_allows_editing_it(tmp_path, rule, effect)
 def test_a_command_may_not_make_an_included_file_that_is_missing(tmp_path, command):
     (tmp_path / "a").touch()
     hooks = [HookPath(tmp_path / "team.cfg", "is part of git's config")]
-    policy = Policy("auto", [], Places(tmp_path, tmp_path, tmp_path.parent), hooks=hooks)
+    policy = Policy(
+        "auto", [], Places(tmp_path, tmp_path, tmp_path.parent), find_hooks=lambda: hooks
+    )
     assert policy.judge_command(analyse(command), "sandboxed").effect == "deny"
 
 
