@@ -50,6 +50,7 @@ class ResultObject:
         fields: dict[str, Any] = {
             "type": result.type,
             **result.model_dump(mode="json"),
+            "usage": _usage(result.usage),
             "subtype": _subtype(result),
             "is_error": is_error,
             "result": _text(result),
@@ -60,6 +61,15 @@ class ResultObject:
             "permission_denials": [_denial(call) for call in self._refused_calls],
         }
         print(json.dumps(fields), flush=True)
+
+
+def _usage(usage: Usage) -> dict[str, int]:
+    """The event's counts stay as they are, and those of the cache get Claude Code's names too."""
+    return {
+        **usage.model_dump(),
+        "cache_read_input_tokens": usage.cache_read_tokens,
+        "cache_creation_input_tokens": usage.cache_write_tokens,
+    }
 
 
 def _text(result: Result) -> str:

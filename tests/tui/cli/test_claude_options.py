@@ -7,6 +7,8 @@ import pytest
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import is_meant_as_command
+from pilothouse.core.protocol.entries import Result
+from pilothouse.core.protocol.replies import Usage
 from pilothouse.tui.cli.arguments import options_from, parse
 from pilothouse.tui.cli.claude_options import warnings
 from pilothouse.tui.cli.claude_words import reject_missing_flags
@@ -214,6 +216,15 @@ async def test_the_subtype_tells_what_stopped_the_run(bench, capsys, reply, limi
     assert (printed["subtype"], printed["is_error"]) == (subtype, True)
     assert text in printed["result"]
     assert printed["total_cost_usd"] == printed["cost_usd"]
+
+
+def test_usage_has_claude_code_s_names_beside_ours(capsys):
+    usage = Usage(input_tokens=100, output_tokens=5, cache_read_tokens=70, cache_write_tokens=20)
+    result_object = ResultObject()
+    result_object.note(Result(status="done", session="a", text="", usage=usage, cost_usd=0))
+    result_object.print()
+    theirs = {"cache_read_input_tokens": 70, "cache_creation_input_tokens": 20}
+    assert json.loads(capsys.readouterr().out)["usage"] == usage.model_dump() | theirs
 
 
 def test_a_run_that_cannot_start_prints_the_object_too(capsys):
