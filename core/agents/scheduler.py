@@ -62,6 +62,7 @@ class Scheduler:
                 cwd=str(self._launch.cwd.resolve()),
                 options=self._lasting_options(),
                 trust=self._launch.trust,
+                trusted_digest=self._launch.trusted_digest,
                 trust_predates_hooks=self._launch.trust_predates_hooks,
                 schedule=schedule,
             )
@@ -103,8 +104,10 @@ class Scheduler:
         for stored in self.stopped_schedules():
             answer = await questions.ask(RestartQuestion(schedule=stored.in_words))
             if answer and answer.choice == "restart":
-                await stored.restart(self._launch.environ, debug=self._launch.debug)
+                warnings = await stored.restart(self._launch.environ, debug=self._launch.debug)
                 self._journal.notify(f"Schedule {stored.session} is running again.")
+                for warning in warnings:
+                    self._journal.notify(f"In {stored.cwd}: {warning}", "warning")
             elif answer and answer.choice == "cancel":
                 stored.path.unlink(missing_ok=True)
 

@@ -34,6 +34,8 @@ class StoredSchedule:
     trust: bool
     schedule: Schedule
     trust_predates_hooks: bool = False
+    trusted_digest: str = ""
+    """An earlier release stored none. Its trust is pinned at the first restart."""
 
     @property
     def path(self) -> Path:
@@ -60,14 +62,15 @@ class StoredSchedule:
             "cwd": self.cwd,
             "options": self.options,
             "trust": self.trust,
+            "trusted_digest": self.trusted_digest,
             "trust_predates_hooks": self.trust_predates_hooks,
             "schedule": schedule,
         }
         make_private(self.home.schedules)
         replace_file(self.path, json.dumps(fields).encode(), new_mode=0o600)
 
-    async def restart(self, environ: Mapping[str, str], *, debug: bool) -> None:
-        """Returns once a new engine has it. A run that was missed is made up for once."""
+    async def restart(self, environ: Mapping[str, str], *, debug: bool) -> list[str]:
+        """Returns a new engine's warnings, once it has it. A missed run is made up for once."""
         from pilothouse.core.client.background import restart_schedule  # Late, for a quick start.
 
         launch = Launch(
@@ -76,10 +79,11 @@ class StoredSchedule:
             options=self.options,
             resume=self.session,
             trust=self.trust,
+            trusted_digest=self.trusted_digest,
             trust_predates_hooks=self.trust_predates_hooks,
             debug=debug,
         )
-        await restart_schedule(launch, self.schedule)
+        return await restart_schedule(launch, self.schedule)
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,7 @@ class _Fields(BaseModel, defer_build=True):
     cwd: str
     options: dict[str, Any]
     trust: StrictBool
+    trusted_digest: str = ""
     trust_predates_hooks: StrictBool = True
     schedule: Schedule
 
@@ -147,6 +152,7 @@ def _read(home: Home, path: Path) -> StoredSchedule | UnreadableSchedule:
         cwd=fields.cwd,
         options=fields.options,
         trust=fields.trust,
+        trusted_digest=fields.trusted_digest,
         trust_predates_hooks=fields.trust_predates_hooks,
         schedule=fields.schedule,
     )

@@ -53,10 +53,15 @@ async def send_or_start(
         await remote.close()
 
 
-async def restart_schedule(launch: Launch, schedule: Schedule) -> None:
-    """Starts an engine for the session that `launch` resumes, and waits until it has `schedule`."""
+async def restart_schedule(launch: Launch, schedule: Schedule) -> list[str]:
+    """Starts an engine for the session that `launch` resumes, and waits until it has `schedule`.
+
+    Returns its warnings, such as that the project's files are no longer trusted.
+    """
     if_ended = f"The engine ended. Try: pilothouse schedules restart {launch.resume}"
-    await _start_engine_with(replace(launch, detached=True), schedule, lambda _: None, if_ended)
+    notices: list[Notice] = []
+    await _start_engine_with(replace(launch, detached=True), schedule, notices.append, if_ended)
+    return [notice.text for notice in notices if notice.level == "warning"]
 
 
 async def add_workflow_steps(launch: Launch, command: RunWorkflow) -> list[str]:

@@ -56,7 +56,6 @@ from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
-from pilothouse.core.settings.trust import digest_of_files
 from pilothouse.core.system.repository import current_branch
 
 if TYPE_CHECKING:
@@ -111,7 +110,6 @@ class Dispatcher:
         settings = loaded.settings
         self._launch = launch
         self._loaded = loaded
-        self._trusted_digest = digest_of_files(loaded.project_files) if launch.trust else ""
         self._reloading = asyncio.Lock()
         self._journal = journal
         self._publish_ready = publish_ready
@@ -351,7 +349,7 @@ class Dispatcher:
             pid=os.getpid(),
             options=self._lasting_options(),
             trust=self._launch.trust,
-            trusted_digest=self._trusted_digest,
+            trusted_digest=self._launch.trusted_digest,
             checks=runtime.shared.project_check.commands,
             checks_plans_only=bool(runtime.shared.project_check.plans_only),
         )

@@ -39,7 +39,7 @@ from pilothouse.core.settings.loading import (
     LoadedSettings,
     load_settings,
     read_project_files,
-    without_stale_trust,
+    with_pinned_trust,
 )
 from pilothouse.core.settings.trust import trust
 from pilothouse.core.system.repository import find_root
@@ -59,7 +59,7 @@ class Engine:
         """
         launch = choose_session(launch)
         self._root = find_root(launch.cwd.resolve())
-        launch = without_stale_trust(launch, self._root)
+        launch = with_pinned_trust(launch, self._root)
         self.launch = launch
         self._model = model
         self._home = Home.find(launch.environ)
@@ -232,7 +232,7 @@ class Engine:
             return loaded
         with suppress(OSError):  # Then it is asked again next time.
             trust(self._home, self._root, files)
-        loaded = load_settings(replace(self.launch, trust=True), self._root)
+        loaded = load_settings(replace(self.launch, trust=True, trusted_digest=""), self._root)
         await self._assemble_again(loaded)
         return loaded
 

@@ -135,7 +135,7 @@ class Reload:
         return loaded
 
     def _load(self, *, trust: bool) -> LoadedSettings:
-        launch = replace(self._launch, trust=trust, trust_predates_hooks=False)
+        launch = replace(self._launch, trust=trust, trusted_digest="", trust_predates_hooks=False)
         try:
             loaded = load_settings(launch, self._root)
         except UserError as error:

@@ -27,7 +27,7 @@ class Launch:
     trust: bool = False
     """Use the project's own settings files, even if the person has not accepted them."""
     trusted_digest: str = ""
-    """If `trust` comes from an earlier session, it is only for the files that have this digest."""
+    """If given, `trust` is only for the files that have this digest. See `with_pinned_trust`."""
     trust_predates_hooks: bool = False
     """`trust` was stored by a release that did not use Claude Code's hooks, so it omits those."""
     revived: bool = False

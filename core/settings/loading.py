@@ -99,7 +99,7 @@ class LoadedSettings:
             return self.warnings_without_hooks
         warning = (
             f"Ignoring this folder's {' and '.join(hook_files)}, so nothing that they guard "
-            "against is stopped. Start with --trust to run them."
+            f"against is stopped. {self._why_untrusted}Start with --trust to run them."
         )
         return [warning, *self.warnings_without_hooks]
 
@@ -109,10 +109,15 @@ class LoadedSettings:
         files = [name for name in self.ignored if not name.startswith((HOOKS_IN, HOOK_SCRIPT))]
         if names := ", ".join(files):
             return [
-                f"Ignoring this folder's {names}. Start with --trust to use it.",
+                f"Ignoring this folder's {names}. {self._why_untrusted}"
+                "Start with --trust to use it.",
                 *self.problems,
             ]
         return list(self.problems)
+
+    @property
+    def _why_untrusted(self) -> str:
+        return "The folder's settings have changed since you trusted it. " if self.changed else ""
 
 
 def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]:
@@ -135,24 +140,32 @@ def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]
     return {name: text for name, text in files.items() if text.strip()}
 
 
-def without_stale_trust(launch: Launch, root: Path) -> Launch:
-    """Returns the launch, less the trust that it inherited for files that have since changed."""
-    if not launch.trusted_digest:
+def with_pinned_trust(launch: Launch, root: Path) -> Launch:
+    """Ties `--trust` to the project's files as they are now, unless it is tied to earlier ones.
+
+    Whatever keeps a launch to start sessions from later must call this first.
+    """
+    if not launch.trust or launch.trusted_digest:
         return launch
     digest = digest_of_files(read_project_files(launch.environ, root))
-    return replace(
-        launch, trust=launch.trust and digest == launch.trusted_digest, trusted_digest=""
-    )
+    return replace(launch, trusted_digest=digest)
+
+
+def _trust_in(files: dict[str, str], launch: Launch, root: Path) -> Trust:
+    stored = stored_trust(Home.find(launch.environ), root, files)
+    if not launch.trust:
+        return stored
+    if launch.trusted_digest not in ("", digest_of_files(files)):
+        return replace(stored, has_changed=True)
+    covers_claude = stored.claude_settings or not launch.trust_predates_hooks
+    return Trust(own_files=True, claude_settings=covers_claude)
 
 
 def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     """Reads and merges every layer for the workspace at `root`. Raises `UserError`."""
     home = Home.find(launch.environ)
     files = read_project_files(launch.environ, root)
-    trust = stored_trust(home, root, files)
-    if launch.trust:
-        covers_claude = trust.claude_settings or not launch.trust_predates_hooks
-        trust = Trust(own_files=True, claude_settings=covers_claude)
+    trust = _trust_in(files, launch, root)
     trusted = trust.own_files
     ignored = tuple(name for name in files if not trust.covers(name))
 

@@ -27,6 +27,7 @@ from pilothouse.core.protocol.commands import Command, Submit
 from pilothouse.core.protocol.entries import Notice
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.system.repository import find_root
 from pilothouse.tui.board.rows import Rows
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.render.messages import Tone
@@ -53,7 +54,7 @@ class Board:
 
     def __init__(self, app: App[Any], launch: Launch, *, shows_all: bool = False) -> None:
         """`launch` has the folder and the options for new runs."""
-        self.launch = launch
+        self.launch = _pinned(launch)
         self.home = Home.find(launch.environ)
         self.root = project_of(self.home, launch.cwd)
         self.shows_all = shows_all
@@ -85,7 +86,7 @@ class Board:
         return (self.root / ".git").exists()
 
     def use_launch(self, launch: Launch) -> None:
-        self.launch = launch
+        self.launch = _pinned(launch)
         root = project_of(self.home, launch.cwd)
         if root != self.root:
             self.root = root
@@ -283,3 +284,12 @@ class Board:
     def _report_failure(self, problem: str, session: str, typed: str) -> None:
         self.keep_draft(session, typed)
         self.say(f"{problem} What you typed is kept." if typed else problem, "error")
+
+
+def _pinned(launch: Launch) -> Launch:
+    """The board may open before any engine has said which files `--trust` was given for."""
+    if not launch.trust:
+        return launch
+    from pilothouse.core.settings.loading import with_pinned_trust  # Late, for a quick start.
+
+    return with_pinned_trust(launch, find_root(launch.cwd.resolve()))

@@ -21,9 +21,12 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         )
     from pilothouse.tui.editors.serving import serve_stdio
 
-    # The editor names each session's folder.
+    # The editor names each session's folder, but most start us in the project.
+    folder = Path("/")
+    with suppress(OSError):
+        folder = Path.cwd()
     options = options_from(args, environ)
-    launch = Launch(Path("/"), environ, options, trust=args.trust, debug=args.debug)
+    launch = Launch(folder, environ, options, trust=args.trust, debug=args.debug)
     with suppress(asyncio.CancelledError):  # A signal.
         asyncio.run(serve_stdio(launch))
     return exit_codes.DONE

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     """The options are for the runs that are started from the board."""
     require_terminal("The board", "pilothouse sessions")
-    from pilothouse.core.settings.loading import load_settings
+    from pilothouse.core.settings.loading import load_settings, with_pinned_trust
 
     options = options_from(args, environ)
     launch = Launch(working_folder(), environ, options, trust=args.trust, debug=args.debug)
+    root = find_root(launch.cwd.resolve())
+    launch = with_pinned_trust(launch, root)
     # No engine is there to read the keys and the theme, or to refuse a bad option.
-    settings = load_settings(launch, find_root(launch.cwd.resolve())).settings
+    settings = load_settings(launch, root).settings
     theme = first_theme(args.theme, {**environ, "PILOTHOUSE_THEME": settings.theme})
 
     def make_board(app: "Workbench") -> "BoardScreen":

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import sys
 from collections.abc import Mapping
 from typing import Final
 
@@ -52,7 +53,8 @@ def _restart(stored: _Schedule, environ: Mapping[str, str], *, debug: bool) -> N
     if isinstance(stored, UnreadableSchedule):
         raise UserError(stored.in_words)
     if not stored.is_running:
-        asyncio.run(stored.restart(environ, debug=debug))
+        for warning in asyncio.run(stored.restart(environ, debug=debug)):
+            print(printable(warning), file=sys.stderr)
     print(f"Schedule {stored.session} is running.")
 
 

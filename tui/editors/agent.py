@@ -22,6 +22,7 @@ from pilothouse.core.session.store import find_log, logs_in, recent_logs
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.system.pasted_images import PastedImages
+from pilothouse.core.system.repository import find_root
 from pilothouse.tui.editors.engines import open_engine
 from pilothouse.tui.editors.prompts import Block, message_from
 from pilothouse.tui.editors.session import EditorSession
@@ -55,6 +56,9 @@ class EditorAgent:
         options = {**launch.options, "offer_review": False}
         self._launch = replace(launch, options=options, attended=True, offers_check=True)
         self._home = Home.find(launch.environ)
+        self._trusted_digests: dict[Path, str] = {}
+        """What `--trust` was given for in each project: its files when we first saw them."""
+        self._with_pinned_trust(launch)
         self._capabilities = schema.ClientCapabilities()
         self._sessions: dict[str, EditorSession] = {}
         self._servers: dict[str, Servers] = {}
@@ -201,6 +205,17 @@ class EditorAgent:
         await session.announce()
         return session
 
+    def _with_pinned_trust(self, launch: Launch) -> Launch:
+        if not launch.trust:
+            return launch
+        from pilothouse.core.settings.loading import with_pinned_trust  # Late, for a quick start.
+
+        root = find_root(launch.cwd.resolve())
+        launch = replace(launch, trusted_digest=self._trusted_digests.get(root, ""))
+        launch = with_pinned_trust(launch, root)
+        self._trusted_digests[root] = launch.trusted_digest
+        return launch
+
     async def _open(
         self, launch: Launch, servers: Servers, known_id: str = "", *, shows_past: bool = False
     ) -> EditorSession:
@@ -208,7 +223,7 @@ class EditorAgent:
             given = launch.options.get("mcp")
             all_servers = (given if isinstance(given, dict) else {}) | _server_settings(servers)
             launch = replace(launch, options={**launch.options, "mcp": all_servers})
-        connection = await open_engine(launch)
+        connection = await open_engine(self._with_pinned_trust(launch))
         session = EditorSession(
             connection, self._client, self._capabilities, self._home, launch.cwd
         )

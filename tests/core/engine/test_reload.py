@@ -164,6 +164,6 @@ async def test_a_new_session_inherits_trust_only_for_the_same_files(bench):
     async with bench.open(says("OK."), **inherited) as session:
         question = await session.answer("ignore")
         await session.turn()
-        assert not session.engine.ready().trust
+        assert "changed since you trusted it" in session.notices
     assert "touch ran" in str(question.files)
     assert not (bench.root / "ran").exists()

@@ -1,3 +1,4 @@
+from pilothouse.core.settings.loading import load_settings, with_pinned_trust
 from support.script import bash, call, calls, says, write
 
 
@@ -64,3 +65,13 @@ async def test_a_bug_while_asking_for_trust_leaves_the_session_usable(bench, mon
         await session.answer("trust")
         assert (await session.turn()).status == "done"
     assert "ZeroDivisionError" in session.notices
+
+
+async def test_the_flag_covers_the_files_as_they_were_when_it_was_given(bench):
+    bench.put(".pilothouse/config.toml", 'theme = "light"')
+    launch = with_pinned_trust(bench.launch(trust=True), bench.root)
+    bench.put(".pilothouse/config.toml", 'theme = "light"\nsandbox = false')
+    assert load_settings(with_pinned_trust(launch, bench.root), bench.root).ignored
+
+    bench.put(".pilothouse/config.toml", 'theme = "light"')
+    assert load_settings(launch, bench.root).settings.theme == "light"

@@ -163,8 +163,11 @@ def test_the_command_starts_no_engine_but_that_of_a_new_run_in_a_worktree(bench)
     bench.put("README.md")
     bench.commit_all()
     bench.server.will(calls(write("report")), says("Written."))
-    with Terminal(bench, "board", *bench.model_options, "--approval", "auto") as terminal:
+    options = *bench.model_options, "--approval", "auto", "--trust"
+    with Terminal(bench, "board", *options) as terminal:
         terminal.shows("There are no sessions in")
+        # It comes after --trust was given, so it must not stop the run's write.
+        bench.put(".pilothouse/config.toml", 'deny = ["edit"]')
         assert not list(bench.home.glob("sockets/*"))
         terminal.type("nAdd the report\r")
         terminal.shows("↓ To land")

@@ -166,6 +166,17 @@ async def test_trust_is_asked_at_the_first_prompt(bench, answer, is_trusted):
     assert (values["approval"] == "auto") == is_trusted
 
 
+async def test_the_trust_flag_covers_only_the_files_that_the_server_started_with(bench):
+    bench.put(".pilothouse/config.toml", 'theme = "light"')
+    async with open_editor(bench, says("One."), says("Two."), trust=True) as editor:
+        await editor.say(await editor.start(), "hi")
+        assert not editor.questions
+        bench.put(".pilothouse/config.toml", 'approval = "auto"')
+        await editor.say(await editor.start(), "hi", answers=[None])
+    assert len(editor.questions) == 1
+    assert "changed since you trusted" in editor.text()
+
+
 async def test_options_and_commands_reach_the_engine(bench):
     bench.put(".pilothouse/commands/bug.md", "Read bug $ARGUMENTS")
     async with open_editor(bench, says("Read."), calls(write("a.txt")), says("No.")) as editor:
