@@ -14,6 +14,7 @@ from typing import Final, Literal, NamedTuple, Protocol, Self, TypeVar
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions import passed_over
+from pilothouse.core.extensions.unread_places import note_unread_places
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
@@ -159,9 +160,8 @@ class Discovery:
             self.warn(f"No guard holds for the {noun}{plural} {names}. {passed_over.HOOKS_ADVICE}")
 
     def note_unread_places(self) -> None:
-        for name in passed_over.UNREAD_PLACES:
-            for path in (self.in_home(name), self.guard.files.root / name):
-                passed_over.note_place(self.guard.journal.inventory, name, path)
+        for locate in (self.in_home, self.guard.files.root.joinpath):
+            note_unread_places(locate, self.guard.journal.inventory)
 
     def in_home(self, name: str) -> Path:
         """Returns the user's file of this name, wherever its agent's folder has been moved."""

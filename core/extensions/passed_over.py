@@ -1,12 +1,10 @@
 """What other agents follow in the user's files and Pilothouse does not, for the inventory."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.settings.front_matter import split_front_matter
 
 _WORKBENCH_COMMANDS: Final = """
@@ -47,42 +45,6 @@ _AGENT_FIELDS: Final = {
     "handoffs": "Say in its text what should come next.",
 }
 _AS_IF_UNSET: Final = ("", "inherit", "default", "[]", "{}")
-
-_HOOKS: Final = "Only Claude Code's hooks and Pilothouse's own run. Copy these to your settings."
-_SERVERS: Final = "Its servers are not started. Copy them to .mcp.json or your settings."
-_COMMANDS: Final = "These are not read. Copy them to .pilothouse/commands, as Markdown."
-_AGENTS: Final = "These are not read. Copy them to .pilothouse/agents, as Markdown."
-_SKILLS: Final = "These are not read. Move them to .agents/skills."
-_SETTINGS: Final = "Its rules, hooks and servers are not used. Copy them to your settings."
-_IGNORED: Final = "The model can read what it lists. Add deny rules with /permissions."
-UNREAD_PLACES: Final = {
-    ".codex/config.toml": _SETTINGS,
-    ".codex/hooks.json": _HOOKS,
-    ".codex/agents": _AGENTS,
-    ".cursor/hooks.json": _HOOKS,
-    ".cursor/mcp.json": _SERVERS,
-    ".cursor/commands": _COMMANDS,
-    ".cursor/agents": _AGENTS,
-    ".cursor/skills": _SKILLS,
-    ".cursorignore": _IGNORED,
-    ".gemini/commands": _COMMANDS,
-    ".gemini/agents": _AGENTS,
-    ".gemini/skills": _SKILLS,
-    ".geminiignore": _IGNORED,
-    ".github/hooks": _HOOKS,
-    ".github/prompts": _COMMANDS,
-    ".opencode/agents": _AGENTS,
-    ".vscode/mcp.json": _SERVERS,
-    "opencode.json": _SETTINGS,
-}
-"""In a project, or in the user's home."""
-
-
-def note_place(inventory: Inventory, name: str, path: Path) -> None:
-    """`name` is one of `UNREAD_PLACES`."""
-    if os.path.lexists(path):
-        kind = "folder" if os.path.isdir(path) else "file"  # noqa: PTH112
-        inventory.not_used(kind, path.name, path, "unsupported", UNREAD_PLACES[name])
 
 
 def fields_not_followed(noun: str, path: Path, text: str) -> Iterator[tuple[str, str]]:

@@ -203,7 +203,13 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
         unused_keys.note_unused_keys(launch.environ, root, inventory)
         unused_keys.note_rules_without_a_server(settings.mcp, inventory)
         claude_hooks = load_hooks(
-            launch.environ, root, plugins, inventory, problems, trusted=trust.claude_settings
+            launch.environ,
+            root,
+            plugins,
+            inventory,
+            problems,
+            trusted=trust.claude_settings,
+            servers=settings.mcp,
         )
     files_in_order = (home.settings, root / PROJECT_SERVERS, root / PROJECT_SETTINGS, _OPTIONS)
     note_servers(settings, inventory, [str(source) for source in files_in_order])

@@ -55,9 +55,8 @@ class ClaudeHook:
         """Plain names, joined by `|` or `,`, match exactly. Anything else is a regex."""
         if self.matcher in ("", "*"):
             return True
-        if re.fullmatch(r"[\w\s,|-]+", self.matcher):
-            listed = {name.strip() for name in re.split("[,|]", self.matcher)}
-            return not listed.isdisjoint(names)
+        if listed := plain_names(self.matcher):
+            return any(name in listed for name in names)
         return any(re.search(self.matcher, name) for name in names)
 
 
@@ -68,3 +67,10 @@ class HookSet:
     hooks: tuple[ClaudeHook, ...] = ()
     script_digests: Mapping[str, str] = field(default_factory=dict)
     """What the project's scripts held when the hooks were read, by their paths from the root."""
+
+
+def plain_names(matcher: str) -> list[str]:
+    """Returns the names that a matcher lists, or none if it is a regex."""
+    if not re.fullmatch(r"[\w\s,|-]+", matcher):
+        return []
+    return [name.strip() for name in re.split("[,|]", matcher)]

@@ -9,7 +9,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final, get_args
@@ -18,6 +18,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet, ToolEvent
+from pilothouse.core.settings.claude.matchers import unmatched_parts
 from pilothouse.core.settings.claude.rules import split_rule
 from pilothouse.core.settings.claude.scripts import script_digests, scripts_of
 from pilothouse.core.settings.foreign import (
@@ -84,6 +85,7 @@ def load_hooks(
     problems: list[str],
     *,
     trusted: bool,
+    servers: Collection[str],
 ) -> HookSet:
     """A guard that will not run is named in `problems` too, since the person relies on it."""
     sources = list(_settings_sources(environ, root))
@@ -112,10 +114,24 @@ def load_hooks(
             elif why_off:
                 inventory.not_used("hook", name, source.path, "disabled", why_off)
             else:
-                inventory.used("hook", name, source.path, repr(hook))
+                _note_loaded(hook, name, source.path, servers, inventory)
                 hooks.append(hook)
     scripts = [script for hook in hooks for script in hook.scripts]
     return HookSet(tuple(hooks), script_digests(scripts, root))
+
+
+def _note_loaded(
+    hook: ClaudeHook, name: str, path: Path, servers: Collection[str], inventory: Inventory
+) -> None:
+    unmatched = unmatched_parts(hook, servers)
+    if unmatched and unmatched[0].is_whole:
+        reasons = " ".join(dict.fromkeys(one.reason for one in unmatched))
+        inventory.not_used("hook", name, path, unmatched[0].cause, reasons)
+        return
+    inventory.used("hook", name, path, repr(hook))
+    for one in unmatched:
+        part = f"{one.part} of {hook.event}({hook.matcher})"
+        inventory.not_used("matcher part", part, path, one.cause, one.reason)
 
 
 def _settings_sources(environ: Mapping[str, str], root: Path) -> Iterator[_Source]:

@@ -34,9 +34,9 @@ _OTHER_TOOLS: Final = (
     *("Agent", "Task", "Skill", "AskUserQuestion"),
     *("TaskOutput", "BashOutput", "TaskStop", "KillShell", "KillBash"),
 )
-_NAME_BY_LOWER_CASE: Final = {
-    name.lower(): name for name in (*_KINDS, *_TOOLS_WITH_PATHS, *_OTHER_TOOLS)
-}
+CLAUDE_TOOLS: Final = (*_KINDS, *_TOOLS_WITH_PATHS, *_OTHER_TOOLS)
+"""Those of Claude Code's tools that a call of ours can stand for."""
+_NAME_BY_LOWER_CASE: Final = {name.lower(): name for name in CLAUDE_TOOLS}
 TOOL_REMOVED_BY: Final = {"tool(Grep)": "grep", "tool(Glob)": "glob"}
 """The model is not told of a tool that it may never use."""
 _NO_SUCH_TOOL: Final = "Pilothouse has no such tool, so there is nothing to restrict."

@@ -62,7 +62,9 @@ async def test_what_only_another_agent_follows_is_named_on_a_line_for_each_reaso
         ".claude/agents/a.md": "---\nmodel: openai/gpt-5\npermissionMode: plan\n---\nGo.",
         ".claude/settings.json": {
             "env": {"A": "hush"},
+            "$schema": "x",
             "theme": "x",
+            "statusLine": {"type": "command"},
             "permissions": {"deny": deny},
         },
         ".cursor/hooks.json": {},
@@ -83,6 +85,7 @@ async def test_what_only_another_agent_follows_is_named_on_a_line_for_each_reaso
         "`permissionMode` field of a, in .claude/agents",
         "command name /review, in .claude/commands",
         "setting env, in .claude/settings.json",
+        "2 settings in .claude/settings.json: theme, statusLine",
         "2 permission rules in .claude/settings.json: deny Computer, deny Cron*",
         "permission rule deny mcp__db__drop, in .claude/settings.json",
         "plugin part kit: its dependency b, in plugin kit",
@@ -91,6 +94,25 @@ async def test_what_only_another_agent_follows_is_named_on_a_line_for_each_reaso
     assert "s19" in str(everything.unused)
     assert "hush" not in str(everything)
     assert "No guard holds for the command review." in session.notices
+
+
+async def test_files_of_agents_that_are_not_covered_are_named_unless_they_link_to_ours(bench):
+    unread = [".windsurf/rules/a.md", ".kiro/steering/a.md", ".clinerules", ".aider.conf.yml"]
+    others = [".rules", ".kiro/specs/a/tasks.md", ".agents/skills/a/SKILL.md"]
+    put(bench.root, dict.fromkeys([*unread, *others], "---\ndescription: Go\n---\nGo."))
+    bench.put("../.codeium/windsurf/mcp_config.json")
+    (bench.root / "AGENTS.md").symlink_to(".rules")
+    (bench.root / ".roo/rules").mkdir(parents=True)
+    (bench.root / ".roo/skills").mkdir()
+    (bench.root / ".roo/skills/a").symlink_to("../../.agents/skills/a")
+    async with bench.open() as session:
+        summary = await shown(session)
+    assert {row.subject for row in summary.unused} == {
+        "2 folders: .kiro/steering, .windsurf/rules",
+        "file .clinerules",
+        "file .aider.conf.yml",
+        "file ~/.codeium/windsurf/mcp_config.json",
+    }
 
 
 def test_the_engine_knows_which_names_the_workbench_has_taken():

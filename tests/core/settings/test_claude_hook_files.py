@@ -4,10 +4,12 @@ import pytest
 
 from pilothouse.core.agents.schedules import stored_schedules
 from pilothouse.core.settings.claude.hook import ClaudeHook
+from pilothouse.core.settings.claude.matchers import RENAMED_TOOLS, unmatched_parts
 from pilothouse.core.settings.claude.scripts import scripts_of
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.loading import load_settings, read_project_files
 from pilothouse.core.settings.trust import trust
+from pilothouse.core.tools.claude_calls import _TRANSLATIONS
 from support.claude_hooks import PROJECT, hook, put_hooks
 
 
@@ -119,3 +121,55 @@ def test_a_fault_costs_only_its_own_hook_and_is_noted(bench):
     causes = [item.cause for item in loaded.items if item.kind == "hook"]
     assert causes == [None, "unsupported", "unsupported", "broken", "broken", "broken"]
     assert len(loaded.warnings) == 4
+
+
+@pytest.mark.parametrize(
+    ("matcher", "part", "advice"),
+    [
+        ("Bsah", "Bsah", "nearest is Bash"),
+        ("bash|Edit", "bash", "nearest is Bash"),
+        ("Edit, TodoWrite", "TodoWrite", "plan_write"),
+        ("^(Edit|Wirte)$", "Wirte", "nearest is Write"),
+        ("Read|Cron.*", "Cron.*", "MCP tool's name"),
+        ("mcp__my-db", "mcp__my-db", "Write mcp__my-db__.*"),
+        ("mcp__web__.*|Bash", "mcp__web__.*", "No MCP server"),
+        ("Bash(git push:*)", "Bash(git push:*)", '"if": "Bash(git push:*)"'),
+    ],
+)
+def test_a_part_of_a_matcher_that_nothing_matches_is_found(matcher, part, advice):
+    (found,) = unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), ["my-db"])
+    assert (found.part, found.is_whole) == (part, part == matcher)
+    assert advice in found.reason
+
+
+@pytest.mark.parametrize(
+    "matcher",
+    [
+        *("*", ".*", "Edit|", "(Edit|)", "MultiEdit|NotebookEdit", "Task", "(?i)bash", "job"),
+        *("mcp__my-db__drop", "mcp__.*__write.*", "mcp__(a|my-db)__.*", "^(?!Read).*"),
+    ],
+)
+def test_a_matcher_that_may_match_is_left_alone(matcher):
+    assert not unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), ["my-db"])
+
+
+def test_a_hook_that_cannot_match_is_noted_as_unused_and_one_that_can_as_partly_used(bench):
+    put_hooks(
+        bench,
+        hook("PreToolUse", "a", matcher="Edti"),
+        hook("PreToolUse", "b", **{"if": "Shel(git *)"}),
+        hook("SessionStart", "c", matcher="startup|clear"),
+    )
+    assert [
+        (item.name, item.cause) for item in load(bench).items if item.source.endswith("json")
+    ] == [
+        ("PreToolUse(Edti): a", "unsupported"),
+        ("PreToolUse: b", "unsupported"),
+        ("SessionStart(startup|clear): c", None),
+        ("clear of SessionStart(startup|clear)", "unsupported"),
+    ]
+
+
+def test_the_matchers_know_which_tools_hooks_see_under_another_name():
+    keep_their_names = {"code", "job", "plan_write"}
+    assert set(RENAMED_TOOLS) == set(_TRANSLATIONS) - keep_their_names | {"apply_patch"}
