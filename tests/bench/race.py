@@ -28,6 +28,7 @@ import psutil
 from contestants import BY_NAME, Contestant, peers
 from mock_model import Json
 from scenarios import OURS_ONLY, RUNS, SCENARIOS, warm_up
+from targets import targets_table
 from trial import Trial, TrialError
 
 RESULTS_FILE = "results.jsonl"
@@ -209,6 +210,7 @@ def main() -> None:
         scenarios = args.scenarios or list(SCENARIOS)
         trials = race(scenarios, contestants, out, args.runs, args.timeout)
     print(table(trials, ranges=args.ranges))
+    print(f"\n{targets_table(trials)}")
 
 
 if __name__ == "__main__":
