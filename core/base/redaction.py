@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from pilothouse.core.base.private_keys import MAX_KEY_LENGTH, key_line_spans
+from pilothouse.core.base.screen import COLOUR_CODE
 
 Span = tuple[int, int]
 """The start and the end of a piece of text."""
@@ -52,7 +53,8 @@ _TOKEN_SHAPES: Final = {
 }
 _NAMELIKE: Final = r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)[_-]?)*+\d{,10}"
 """Words and then a number, such as `test_password` or `Postgres16`."""
-_COLOUR_CODE: Final = r"\x1b\[[0-9;:]*[mK]"
+_HIGHLIGHTING: Final = rf"{COLOUR_CODE}|\x1b\[[012]?K"
+"""grep follows each colour with the code that clears the rest of the line."""
 _CHUNK_BYTES: Final = 1 << 20
 
 
@@ -95,7 +97,7 @@ class Redactor:
             return []
         spans = self._spans_as_written(text)
         if "\x1b[" in text:
-            uncoloured = re.sub(_COLOUR_CODE, "", text)
+            uncoloured = re.sub(_HIGHLIGHTING, "", text)
             spans += _with_colour_codes(self._spans_as_written(uncoloured), text)
         return _merge_overlaps(spans)
 
@@ -204,7 +206,7 @@ def _with_colour_codes(spans: list[Span], text: str) -> list[Span]:
         return []
     places = [0]  # Where each code was taken out.
     shifts = [0]  # How much had been taken out by then.
-    for code in re.finditer(_COLOUR_CODE, text):
+    for code in re.finditer(_HIGHLIGHTING, text):
         places.append(code.start() - shifts[-1])
         shifts.append(shifts[-1] + len(code[0]))
 

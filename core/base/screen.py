@@ -17,15 +17,17 @@ from collections.abc import Sequence
 from typing import Final
 
 HEIGHT: Final = 50
+COLOUR_CODE: Final = r"\x1b\[[0-9;:]*m"
+CONTROL_SEQUENCE: Final = r"\x1b\[[0-?]*[ -/]*[@-~]"
+"""A colour, a move of the cursor or a mode."""
 TERMINAL_CODE: Final = re.compile(
-    r"(?P<colour>\x1b\[[0-9;:]*m)"
+    rf"(?P<colour>{COLOUR_CODE})"
     r"|\x1b\[(?P<count>[0-9]{0,4})(?P<move>[A-GJK])"
-    r"|\x1b\[[0-?]*[ -/]*[@-~]"  # Modes, and other moves.
+    rf"|{CONTROL_SEQUENCE}"  # Modes, and other moves.
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # Titles, links and the clipboard.
     r"|\x1b[ -/]*[0-~]?"  # Any other escape.
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # Control characters, but for tab and line feed.
 )
-_COLOUR: Final = r"\x1b\[[0-9;:]*m"
 _CONTROL: Final = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _LONGEST_OPEN_ROW: Final = 16 << 10
 _FARTHEST_COLUMN: Final = 500
@@ -52,7 +54,7 @@ class Screen:
     def write(self, output: str) -> None:
         """`output` must not end in the middle of a code."""
         if not self._keeps_colour:
-            output = re.sub(_COLOUR, "", output)
+            output = re.sub(COLOUR_CODE, "", output)
         output = output.replace("\r\n", "\n")
         position = 0
         if re.search(_CONTROL, output):

@@ -3,6 +3,7 @@
 import re
 from typing import Final
 
+from pilothouse.core.base.screen import COLOUR_CODE
 from pilothouse.core.base.text import counted
 from pilothouse.core.proof.exit_codes import cannot_fail
 from pilothouse.core.proof.pipefail import with_pipefail
@@ -107,7 +108,7 @@ def tests_not_found(output: str) -> list[str]:
 
 
 def _without_colour(output: str) -> str:
-    return re.sub(r"\x1b\[[\d;]*m|\r", "", output)
+    return re.sub(rf"{COLOUR_CODE}|\r", "", output)
 
 
 def _is_neutral(part: SimpleCommand) -> bool:

@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Final
 
+from pilothouse.core.base.screen import CONTROL_SEQUENCE
 from pilothouse.core.proof.results import TestResults
 from pilothouse.core.proof.runners.instrumenting import Instrumented, instrument
 from pilothouse.core.proof.runners.junit import read_junit
@@ -26,7 +27,7 @@ __all__ = ["Instrumented", "ResultReader", "instrument", "read_junit"]
 
 _LONGEST_LINE: Final = 8192
 # Colours and cursor movement, and the choice of character set with which Rust ends a colour.
-_TERMINAL_CODE: Final = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)"
+_TERMINAL_CODE: Final = rf"{CONTROL_SEQUENCE}|\x1b\(B"
 
 
 @cache
