@@ -219,7 +219,7 @@ def _progress_facts(view: "SessionView", palette: Palette) -> Iterator[_Fact]:
         yield fact("tasks_done", f"{plan_state.done_count}/{len(plan_state.tasks)}")
     if view.turn_began is not None:
         is_in_a_step = view.working and view.activity in _ACTIVITIES_IN_A_STEP
-        step = view.steps + 1 if is_in_a_step else view.steps
+        step = view.steps + 1 if is_in_a_step and not view.is_between_steps else view.steps
         if step:
             yield fact("step", f"step {step}")
         until = view.result.at if view.result else view.now()

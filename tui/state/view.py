@@ -100,6 +100,8 @@ class SessionView:
     """Messages that wait for the end of the turn."""
     steps: int = 0
     """How many steps have finished in this turn."""
+    is_between_steps: bool = False
+    """The model has replied, and has not been asked again."""
     last_progress_at: float = 0.0
     """When the engine last showed progress."""
     retry: Retrying | None = None
@@ -178,6 +180,7 @@ class SessionView:
                 # A replay has no `step_started` to say so.
                 if self.clock:
                     self.activity = "waiting"
+                    self.is_between_steps = False
             case "check_started":
                 self.activity = "checking"
             case "agent_started":
@@ -293,11 +296,13 @@ class SessionView:
             case "step_started":
                 self.last_progress_at = self.now()
                 self.activity = "waiting"
+                self.is_between_steps = False
                 self.call_progress = None
                 self.last_step_model = event.model
             case "retrying":
                 self.last_progress_at = self.now()
                 self.activity = "retrying"
+                self.is_between_steps = False
                 due_at = event.due_at or self.now() + event.seconds
                 self.retry = event.model_copy(update={"due_at": due_at})
             case "waiting":
@@ -349,11 +354,13 @@ class SessionView:
         self.turn = start.id
         self.turn_began = start.at
         self.steps = 0
+        self.is_between_steps = False
         self.result = None
         self.activity = "waiting"
 
     def _take_reply(self, text: str) -> None:
         self.steps += 1
+        self.is_between_steps = True
         if text:
             self.last_reply = text
             self.is_last_reply_answered = False

@@ -5,9 +5,17 @@ import time
 
 import pytest
 
+from pilothouse.core.protocol.entries import AssistantMessage, QuestionAsked, TurnStarted
+from pilothouse.core.protocol.live import StepStarted
+from pilothouse.core.protocol.questions import ProjectCheckQuestion
+from pilothouse.core.protocol.replies import Text
 from pilothouse.tui.panes.layout import PaneLayout
 from support.bench import eventually
-from support.screen import FILLER, at_the_workbench
+from support.screen import (
+    FILLER,
+    at_the_workbench,
+    with_a_puppet,
+)
 from support.script import (
     Fails,
     bash,
@@ -37,6 +45,15 @@ async def test_the_status_bar_counts_the_lines_of_a_call_that_is_being_written(b
         await person.sees("src/big.py · 212 lines")
         hold.set()
         await person.sees("Waiting on model  step 2")
+
+
+async def test_a_question_after_a_reply_is_not_counted_as_a_step(bench):
+    reply = AssistantMessage(model="compat/test", parts=(Text(text="Fixed."),), stop="end")
+    async with with_a_puppet(bench) as (person, puppet):
+        puppet.plays(TurnStarted(), StepStarted(model="compat/test"), reply)
+        puppet.plays(QuestionAsked(question=ProjectCheckQuestion(offers=())))
+        await person.sees("Waiting for you")
+        assert "step 1" in person.screen
 
 
 async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monkeypatch):
