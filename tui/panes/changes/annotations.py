@@ -34,9 +34,9 @@ class Annotations:
         self._update()
         return sum(self._comment_counts[path] for path in _names_of(file))
 
-    def verifier_mark(self, file: ChangedFile) -> tuple[str, str] | None:
+    def verifier_marks(self, file: ChangedFile) -> list[tuple[str, str]]:
         self._update()
-        return self._verifier.mark_of(file.path)
+        return self._verifier.marks_of(file.path)
 
     def comments_elsewhere(self, files: Sequence[ChangedFile]) -> list[Comment]:
         """Returns those that wait to be sent, and are on none of these files."""

@@ -93,8 +93,7 @@ def _draw_file(file: ChangedFile, annotations: Annotations, width: int, palette:
     marks = []
     if file.author != "agent":
         marks.append(Segment(f" {NOT_THE_AGENTS}", palette.warning))
-    if verdict := annotations.verifier_mark(file):
-        glyph, tone = verdict
+    for glyph, tone in annotations.verifier_marks(file):
         marks.append(Segment(f" {glyph}", palette.named(tone)))
     if count := annotations.comment_count(file):
         marks.append(Segment(f" ✎{count}", palette.accent))

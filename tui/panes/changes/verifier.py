@@ -11,7 +11,8 @@ from pilothouse.tui.panes.changes.versions import Versions
 
 _MOST_NOTES: Final = 50
 _MOST_VERDICTS: Final = 20
-_WORST_FIRST: Final = "✗!◆·"
+_OLD_FAILURE: Final = "·"
+_WORST_FIRST: Final = f"✗!◆{_OLD_FAILURE}"
 _TEST_NAME: Final = re.compile(r"\b[tT]est\w+")
 
 
@@ -57,9 +58,16 @@ class VerifierFindings:
                 facts.setdefault(f"{fact.files} {fact.text}", fact)
         self._facts = sorted(facts.values(), key=lambda fact: _WORST_FIRST.index(fact.glyph))
 
-    def mark_of(self, path: str) -> tuple[str, str] | None:
-        """Returns the glyph and the tone of the worst that was found in a file."""
-        return next(((fact.glyph, fact.tone) for fact in self._facts if fact.is_about(path)), None)
+    def marks_of(self, path: str) -> list[tuple[str, str]]:
+        """Returns the glyph and the tone of each kind of finding in a file, the worst first.
+
+        An old failure is marked only where nothing else is.
+        """
+        tones: dict[str, str] = {}
+        for fact in self._facts:
+            if fact.is_about(path) and not (tones and fact.glyph == _OLD_FAILURE):
+                tones.setdefault(fact.glyph, fact.tone)
+        return list(tones.items())
 
     def notes_on(self, versions: Versions) -> Iterator[Note]:
         path = versions.file.path
@@ -84,7 +92,7 @@ def _facts_of(proof: Proof) -> Iterator[_Fact]:
         text = f"{_name_of(test)} fails without the change, and passes with it."
         yield _fact_on(test, "◆", "success", text)
     for test in proof.old_failures:
-        yield _fact_on(test, "·", "muted", f"{_name_of(test)} fails as it did before.")
+        yield _fact_on(test, _OLD_FAILURE, "muted", f"{_name_of(test)} fails as it did before.")
 
 
 def _fact_on(test: str, glyph: str, tone: str, text: str) -> _Fact:

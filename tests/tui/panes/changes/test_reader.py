@@ -182,7 +182,13 @@ def test_an_earlier_request_s_caution_stays_beside_its_test_and_its_failure_does
     )
     (note,) = findings.notes_on(versions([], TESTS, "tests/test_label.py"))
     assert "for an earlier request: test_label expects" in note.text
-    assert findings.mark_of("tests/test_total.py") is None
+    assert findings.marks_of("tests/test_total.py") == []
+
+
+def test_a_file_that_proves_the_change_and_has_a_caution_gets_both_marks():
+    tests = ("tests/test_label.py::test_new", "tests/test_label.py::test_newer")
+    findings = VerifierFindings([proved(proved_by=tests, cautions=(CAUTION,))], is_stale=False)
+    assert findings.marks_of("tests/test_label.py") == [("!", "warning"), ("◆", "success")]
 
 
 @pytest.mark.parametrize(
