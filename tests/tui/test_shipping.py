@@ -4,6 +4,7 @@ import pytest
 
 from pilothouse.core.protocol import shipping
 from pilothouse.core.protocol.live import CommandHandled
+from pilothouse.tui.dialogs.commit_files import CommitFiles
 from support.bench import eventually
 from support.screen import Person, Puppet, at_the_workbench, two_tasks, with_a_puppet, workbench
 from support.script import says
@@ -127,7 +128,7 @@ async def test_a_late_draft_does_not_replace_what_was_typed(bench):
 async def test_a_verdict_on_part_of_the_commit_says_so(bench):
     async with with_a_puppet(bench) as (person, puppet):
         for fields, words in [
-            ({}, "✓ Last request: 1 file"),
+            ({}, "✓ 2 files (1 in part) · last request: proved by"),
             ({"proof": prose_only(), "is_stale": True}, "changed only documents"),
         ]:
             puppet.commands.clear()
@@ -135,6 +136,14 @@ async def test_a_verdict_on_part_of_the_commit_says_so(bench):
             await answer(puppet, "draft_commit", commit_draft(bench).model_copy(update=fields))
             await person.sees(words)
             await person.press("escape")
+
+
+def test_the_size_of_a_commit_is_that_of_the_chosen_files():
+    files = CommitFiles(FILES, task="")
+    files.toggle_all()
+    assert files.chosen_size == "4 files +11 −5"
+    files.cycle()
+    assert files.chosen_size == "3 files +4 −3"
 
 
 @pytest.mark.parametrize(

@@ -201,8 +201,11 @@ class CommitDialog(ShipDialog):
             stale = f"Files have changed since the verdict ({proof.headline}). /verify renews it."
             return draw_warnings([stale], width, palette)
         style = palette.named(verdict_tone(proof))
-        about = "" if self._is_all_in(proof) else "Last request: "
-        lines = [fit([span(f"{verdict_mark(proof)} {about}{proof.summary}", style)], width)]
+        about = "" if self._is_all_in(proof) else "last request: "
+        # The summary opens with the size of the request, which need not be that of the commit.
+        _, _, findings = proof.summary.partition(" · ")
+        summary = f"{self._files.chosen_size} · {about}{findings or proof.headline}"
+        lines = [fit([span(f"{verdict_mark(proof)} {summary}", style)], width)]
         if doubts := [*proof.reasons, *(caution.text for caution in proof.cautions)]:
             lines.append(fit([span(f"  ! {doubts[0]}", palette.warning)], width))
         if self._files.is_partial and proof.checks:

@@ -5,6 +5,7 @@ from typing import Final
 
 from rich.cells import cell_len
 
+from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.changes import ChangeAuthor, FileStatus
 from pilothouse.core.protocol.shipping import CommitFile, Portion
 from pilothouse.tui.render.lines import Line, fit, shaded, span, width_of
@@ -55,6 +56,19 @@ class CommitFiles:
     def is_partial(self) -> bool:
         """Whether the commit would differ from the tree that the checks ran on."""
         return any(portion != "whole" for portion in self._choices.values())
+
+    @property
+    def chosen_size(self) -> str:
+        """Counts files and lines. The lines of a file that is chosen in part are not known."""
+        files = [file for file in self.files if self._choices[file.path]]
+        if not files:
+            return "No file chosen"
+        count = counted(len(files), "file")
+        if in_part := [file for file in files if self._choices[file.path] != "whole"]:
+            return f"{count} ({len(in_part):,} in part)"
+        added = sum(file.added for file in files)
+        removed = sum(file.removed for file in files)
+        return f"{count} +{added:,} −{removed:,}"
 
     def refresh(self, files: Sequence[CommitFile]) -> None:
         """Takes a newer list. Nothing becomes chosen that the person has not seen chosen."""
