@@ -15,7 +15,7 @@ from pilothouse.core.base.durations import format_duration
 from pilothouse.core.base.format_version import version_problem
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.commands import Schedule
-from pilothouse.core.session.listing import is_open
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -43,7 +43,7 @@ class StoredSchedule:
 
     @property
     def is_running(self) -> bool:
-        return is_open(self.home.sessions / self.session / LOG_NAME)
+        return is_live(self.home.sessions / self.session / LOG_NAME)
 
     @property
     def in_words(self) -> str:

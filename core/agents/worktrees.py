@@ -24,7 +24,7 @@ from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.loop.subagents import AgentPool
 from pilothouse.core.safety.stand_in import moved
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.listing import is_open
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, Change, CheckpointStore, age_in_days
 from pilothouse.core.system.checkpoints import Checkpoints
@@ -224,7 +224,7 @@ def abandoned_folders(pool: AgentPool) -> list[Path]:
     folders = []
     for folder in pool.home.worktrees.resolve().glob("*/*"):
         session = folder.parent.name
-        if session == pool.journal.session or not is_open(pool.home.sessions / session / LOG_NAME):
+        if session == pool.journal.session or not is_live(pool.home.sessions / session / LOG_NAME):
             folders.append(folder)
     return folders
 

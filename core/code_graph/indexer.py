@@ -6,7 +6,6 @@ there so far. No other update starts while a build runs.
 """
 
 import asyncio
-import hashlib
 import os
 import sqlite3
 import sys
@@ -18,6 +17,7 @@ from typing import Final, TypeVar
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import ToolError
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.code_graph.index import VERSION, GraphIndex
 from pilothouse.core.system.grammars import LANGUAGE_BY_SUFFIX
@@ -38,8 +38,7 @@ class GraphIndexer:
 
     def __init__(self, folder: Path, root: Path) -> None:
         """`folder` holds the indexes of all workspaces."""
-        root_hash = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-        self._database = folder / f"{root_hash}-v{VERSION}.db"
+        self._database = folder / f"{path_key(root)}-v{VERSION}.db"
         self._root = root
         self._lock = asyncio.Lock()
         self._tasks = Supervisor()

@@ -31,7 +31,7 @@ from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.presence import Presence, live_sessions
+from pilothouse.core.session.presence import LiveMark, live_sessions
 from pilothouse.core.session.questions import Questions
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
@@ -144,10 +144,10 @@ class Engine:
         self.journal.close()
         await asyncio.to_thread(self._leave_tree)
 
-    def _mark_presence(self) -> Presence:
+    def _mark_presence(self) -> LiveMark:
         worktree = self.journal.worktree
         root = worktree.path if worktree else self._root
-        return Presence(self._home, root, self.journal.session)
+        return LiveMark(self._home, root, self.journal.session)
 
     def _offer_if_busy(self, loaded: LoadedSettings) -> WorktreeQuestion | None:
         launch = self.launch

@@ -14,7 +14,7 @@ from pilothouse.core.workspace.guard import CallRef
 from pilothouse.core.worktrees import places
 from pilothouse.core.worktrees.git import Git
 from pilothouse.core.worktrees.removal import has_unlanded_work
-from pilothouse.core.worktrees.snapshots import commit_files
+from pilothouse.core.worktrees.uncommitted import commit_files
 
 _SHOWN_OUTPUT: Final = 800
 

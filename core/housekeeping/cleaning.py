@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.base.text import one_line
 from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.charges import spend_record_path
@@ -39,7 +40,6 @@ from pilothouse.core.session.store import LOG_NAME, TITLE_NAME, folder_of
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record
 from pilothouse.core.settings.home import Home
 from pilothouse.core.system.checkpoint_expiry import KEPT_SECONDS, StoreBusyError, StoreExpiry
-from pilothouse.core.system.checkpoint_store import store_name
 from pilothouse.core.system.checkpoint_upkeep import store_folders
 from pilothouse.core.system.git import GitError
 from pilothouse.core.worktrees.removal import ignored_work, remove_session_worktree
@@ -101,7 +101,7 @@ class _Planner:
         staying = [folder for folder in self._folders if folder.name not in going]
         staying_ids = {folder.name for folder in staying if (folder / LOG_NAME).exists()}
         places = self._places_of(staying)
-        projects = {store_name(root) for place in places for root in (place, *place.parents)}
+        projects = {path_key(root) for place in places for root in (place, *place.parents)}
         # These name every tree in which an engine is up, even one that has no log yet.
         projects |= {mark.name.partition(".")[0] for mark in disk.entries_in(self._home.live)}
 

@@ -11,7 +11,6 @@ from pilothouse.core.protocol.base import Status
 from pilothouse.core.protocol.cards import SessionCard
 from pilothouse.core.protocol.proof import ProofVerdict
 from pilothouse.core.session.cards import read_card
-from pilothouse.core.session.log import is_live
 from pilothouse.core.session.log_ends import read_ending, read_given_title, read_request
 from pilothouse.core.session.store import LOG_NAME, list_logs, logs_in
 
@@ -79,11 +78,6 @@ def title_of(sessions: Path, session: str) -> str:
     """Returns nothing for a session that has had no message."""
     summary = next(summarise([sessions / session / LOG_NAME]), None)
     return summary.title if summary else ""
-
-
-def is_open(log: Path) -> bool:
-    """Whether an engine has this log open for writing, or is being started again to do so."""
-    return is_live(log)
 
 
 def _status_of(card: SessionCard, log: Path) -> SessionStatus:

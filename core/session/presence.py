@@ -5,21 +5,21 @@ however that ends. A failure to take it never stops a session.
 """
 
 import fcntl
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from pilothouse.core.base.atomic import make_private
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.session.log import has_writer
 from pilothouse.core.settings.home import Home
 
 
-class Presence:
+class LiveMark:
     """One session's mark in the tree at `root`, until it is closed."""
 
     def __init__(self, home: Home, root: Path, session: str) -> None:
-        self._file = home.live / f"{_key(root)}.{session}"
+        self._file = home.live / f"{path_key(root)}.{session}"
         self._descriptor: int | None = None
         with suppress(OSError):
             make_private(home.live)
@@ -41,13 +41,9 @@ def live_sessions(home: Home, root: Path) -> list[str]:
     """Returns the ids of the sessions that work in the tree at `root`, oldest first."""
     sessions = []
     with suppress(OSError):
-        for file in sorted(home.live.glob(f"{_key(root)}.*")):
+        for file in sorted(home.live.glob(f"{path_key(root)}.*")):
             if has_writer(file):
                 sessions.append(file.name.partition(".")[2])
             else:
                 file.unlink(missing_ok=True)
     return sessions
-
-
-def _key(root: Path) -> str:
-    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]

@@ -28,6 +28,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.system.crossings import Crossings
 from pilothouse.core.system.git import DEFAULT_TIMEOUT, GitError, run_git, split_at_nuls
 from pilothouse.core.system.user_excludes import settings_variables
@@ -98,7 +99,7 @@ class CheckpointStore:
     ) -> None:
         """`stores` is the folder of all stores. `objects` are those of another store, to share."""
         self.root = root
-        self.folder = stores / store_name(root)
+        self.folder = stores / path_key(root)
         self.objects = objects or self.folder / "objects"
         self.used_stamp = self.folder / USED_STAMP
         self.crossings = Crossings(self.folder / "crossings")
@@ -418,10 +419,6 @@ class CheckpointStore:
 
 def loose_path(objects: Path, object_id: str) -> Path:
     return objects / object_id[:2] / object_id[2:]
-
-
-def store_name(root: Path) -> str:
-    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 def is_missing(error: GitError) -> bool:

@@ -15,7 +15,7 @@ from typing import Final
 
 from pilothouse.core.system.git import GitError, join_with_nuls
 from pilothouse.core.worktrees.git import Git
-from pilothouse.core.worktrees.snapshots import EXCLUDES, commit_files
+from pilothouse.core.worktrees.uncommitted import EXCLUDES, commit_files
 
 NESTED_BASE: Final = "refs/pilothouse/base"
 NESTED_START: Final = "refs/pilothouse/start"

@@ -9,6 +9,13 @@ from typing import Final
 
 from pilothouse.core.system.git import DEFAULT_TIMEOUT, WITHOUT_HOOKS, GitError, split_at_nuls
 
+OUR_IDENTITY: Final = {
+    "GIT_AUTHOR_NAME": "Pilothouse",
+    "GIT_AUTHOR_EMAIL": "pilothouse@localhost",
+    "GIT_COMMITTER_NAME": "Pilothouse",
+    "GIT_COMMITTER_EMAIL": "pilothouse@localhost",
+}
+"""For the commits that serve as a worktree's base, which are on no branch."""
 _KEPT_GIT_VARIABLES: Final = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 """The others may name another repository or index, as they do in a hook."""
 

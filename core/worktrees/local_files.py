@@ -18,7 +18,7 @@ from pilothouse.core.workspace.relocation import Relocation, is_plain
 from pilothouse.core.workspace.swaps import ViewError
 from pilothouse.core.workspace.tree_copy import NO_DIFFERENCES, CopyOrder, copy_tree
 from pilothouse.core.worktrees.git import Git
-from pilothouse.core.worktrees.snapshots import EXCLUDES
+from pilothouse.core.worktrees.uncommitted import EXCLUDES
 
 INCLUDE_FILE: Final = ".worktreeinclude"
 """Patterns, as in `.gitignore`, for more ignored files to copy. Claude Code reads it too."""

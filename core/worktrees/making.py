@@ -37,7 +37,7 @@ from pilothouse.core.worktrees.checkout import copy_files
 from pilothouse.core.worktrees.git import Git
 from pilothouse.core.worktrees.local_files import copy_local_files
 from pilothouse.core.worktrees.removal import remove_files, take_apart
-from pilothouse.core.worktrees.snapshots import commit_files
+from pilothouse.core.worktrees.uncommitted import commit_files
 
 _LOCK_REASON: Final = "A Pilothouse session's. To remove it: pilothouse clean"
 _LONGEST_PROBLEM: Final = 300

@@ -27,7 +27,7 @@ from pilothouse.core.system.repository import common_git_folder
 from pilothouse.core.worktrees import places
 from pilothouse.core.worktrees.checkout import NESTED_BASE, NESTED_START
 from pilothouse.core.worktrees.git import Git
-from pilothouse.core.worktrees.snapshots import EXCLUDES, paths_changed_since
+from pilothouse.core.worktrees.uncommitted import EXCLUDES, paths_changed_since
 
 
 def has_unlanded_work(record: WorktreeRecord, environ: Mapping[str, str]) -> bool:

@@ -10,7 +10,7 @@ from typing import Final
 from pilothouse.core.agents.schedules import StoredSchedule, UnreadableSchedule, all_schedules
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import printable
-from pilothouse.core.session.listing import is_open
+from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli import exit_codes
@@ -43,7 +43,7 @@ def _find(schedules: list[_Schedule], part_of_id: str | None) -> _Schedule:
 
 
 def _cancel(stored: _Schedule, home: Home) -> None:
-    if is_open(home.sessions / stored.session / LOG_NAME):
+    if is_live(home.sessions / stored.session / LOG_NAME):
         stop_session(home, stored.session)
     stored.path.unlink(missing_ok=True)
     print(f"Schedule {stored.session} is cancelled.")

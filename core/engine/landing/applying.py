@@ -42,6 +42,7 @@ from pilothouse.core.undo.file_states import make_step
 from pilothouse.core.undo.standby import standing_by
 from pilothouse.core.undo.transaction import Intent, Transaction
 from pilothouse.core.workspace.swaps import Differences, Swap, Swaps, write_differences
+from pilothouse.core.worktrees.git import OUR_IDENTITY
 
 _GIT_SETTINGS: Final = (
     f"core.hooksPath={os.devnull}",
@@ -52,12 +53,6 @@ _GIT_SETTINGS: Final = (
     "core.safecrlf=false",
     "commit.gpgSign=false",
 )
-_IDENTITY: Final = {
-    "GIT_AUTHOR_NAME": "Pilothouse",
-    "GIT_AUTHOR_EMAIL": "pilothouse@localhost",
-    "GIT_COMMITTER_NAME": "Pilothouse",
-    "GIT_COMMITTER_EMAIL": "pilothouse@localhost",
-}
 
 Revise = Callable[[WorktreeRecord, Intent], WorktreeRecord]
 """Returns the record as it is to be once the files are written. It may raise `OSError`."""
@@ -67,7 +62,7 @@ async def commit_base(site: Site, files: Swaps, like: str | None = None) -> str:
     """Returns a new base: the commit `like`, or the present base, with `files` in it."""
     folder = Path(tempfile.mkdtemp(dir=site.scratch))
     tree = folder / "tree"
-    env = {**site.env, **_IDENTITY, "GIT_INDEX_FILE": str(folder / "index")}
+    env = {**site.env, **OUR_IDENTITY, "GIT_INDEX_FILE": str(folder / "index")}
     settings = [word for setting in _GIT_SETTINGS for word in ("-c", setting)]
 
     async def git(*arguments: str, stdin: bytes = b"") -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.cleaning import plan_cleaning
 from pilothouse.core.housekeeping.deletion import delete_session
@@ -17,7 +18,6 @@ from pilothouse.core.protocol.entries import SessionStarted, UserMessage
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.worktree_record import read_worktree_record
 from pilothouse.core.settings.home import Home
-from pilothouse.core.system.checkpoint_store import store_name
 from pilothouse.tui.cli.arguments import parse
 from pilothouse.tui.cli.clean import parse_age
 from support.script import calls, says, write
@@ -149,8 +149,8 @@ def test_no_link_is_followed(bench, home, log):
 
 
 def test_old_leftovers_go_but_for_those_that_are_still_needed(bench, home, log):
-    ours = store_name(bench.root)
-    other = store_name(Path("/other"))
+    ours = path_key(bench.root)
+    other = path_key(Path("/other"))
     draft = {"version": 1, "session": ID, "draft": "[Image aaaaaaaa: a.png]"}
     staying = {
         f"graphs/{ours}-v1.db": "",

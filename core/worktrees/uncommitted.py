@@ -10,18 +10,13 @@ from typing import Final
 from pilothouse.core.system.git import join_with_nuls
 from pilothouse.core.system.project_tree import ALWAYS_EXCLUDED
 from pilothouse.core.system.repository import git_folder
-from pilothouse.core.worktrees.git import Git
+from pilothouse.core.worktrees.git import OUR_IDENTITY, Git
 
 EXCLUDES: Final = (
     "--exclude-standard",
     *(f"--exclude={pattern}" for pattern in (*ALWAYS_EXCLUDED, "/.pilothouse/")),
 )
 """What is not the project's own, unless it is tracked. Checkpoints leave out the same."""
-_IDENTITY: Final = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "Pilothouse"), ("EMAIL", "pilothouse@localhost"))
-}
 
 
 def commit_files(git: Git) -> str:
@@ -32,7 +27,7 @@ def commit_files(git: Git) -> str:
         return git.line("rev-parse", "HEAD")
     message = "Uncommitted work at the start of a worktree"
     commit = ("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", message, tree)
-    return git.with_variables(**_IDENTITY).line(*commit)
+    return git.with_variables(**OUR_IDENTITY).line(*commit)
 
 
 def paths_changed_since(git: Git, commit: str) -> list[str]:
