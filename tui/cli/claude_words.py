@@ -84,8 +84,8 @@ def reject_missing_flags(words: Sequence[str]) -> None:
             raise UserError(f"Pilothouse has no {flag}. {_OUR_WAYS[flag]}.")
         if flag == "--output-format" and value == "stream-json":
             raise UserError(f"Pilothouse has no stream-json. {_EVENTS}.")
-        if flag == "--input-format":
-            raise UserError("Pilothouse has no --input-format. Pipe text, and go on with --resume.")
+        if flag == "--input-format" and value == "stream-json":
+            raise UserError("The only --input-format is text. Pipe that, and go on with --resume.")
 
 
 def split_rules(text: str) -> list[str]:

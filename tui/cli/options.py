@@ -275,6 +275,7 @@ def _add_print(parser: ArgumentParser) -> None:
 def _add_output_format(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--output-format", choices=("text", "json"), help="json prints one object, at the end")
+    add("--input-format", choices=("text",), help="changes nothing: input is always text")
     add("--permission-prompts", choices=("none",), help="changes nothing: a run never asks")
 
 

@@ -42,6 +42,7 @@ def options(line, **environ):
         ("-p review", "review"),
         ("-p", ""),
         ("-p --permission-prompts none go", "go"),
+        ("-p --input-format text go", "go"),
         ("-p --allowedTools Read 'Bash(git log:*)' mcp__db 'Fix README'", "Fix README"),
         ("-p --allowedTools Read,Edit Read the file", None),
         ("-p --allowedTools Read fix the bug", "fix the bug"),
