@@ -145,6 +145,8 @@ def _edit(given: Json) -> Iterator[ClaudeCall]:
             "new_string": edit["new"],
             "replace_all": bool(edit.get("all")) or (edit.get("count") or 1) > 1,
         }
+        if "NotebookEdit" in also:  # A hook that is written for that tool reads these.
+            fields |= {"notebook_path": path, "new_source": edit["new"]}
         yield ClaudeCall("Edit", fields, also=tuple(also))
 
 

@@ -256,3 +256,10 @@ async def test_a_queued_message_that_a_hook_blocks_comes_back(bench, server, whe
     assert [one.texts for one in session.of("messages_returned")] == [("forbidden",)]
     assert "Not that." in session.notices + session.result.reason
     assert not any("forbidden" in str(request.body) for request in server.requests)
+
+
+async def test_a_hook_for_notebooks_gets_the_fields_that_it_reads(bench):
+    bench.put("a.ipynb", '{"cells": []}')
+    put_hooks(bench, hook("PreToolUse", "cat >&2; exit 2", matcher="NotebookEdit"))
+    session = await bench.use(call("edit", path="a.ipynb", old="a", new="b"))
+    assert f'"notebook_path":"{bench.root}/a.ipynb","new_source":"b"' in session.outputs[0]
