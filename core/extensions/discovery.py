@@ -14,7 +14,7 @@ from typing import Final, Literal, NamedTuple, Protocol, Self, TypeVar
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions import passed_over
-from pilothouse.core.extensions.unread_places import note_unread_places
+from pilothouse.core.extensions.unread_places import note_misnamed_skills, note_unread_places
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
@@ -63,6 +63,7 @@ _OTHER_AGENTS_IN_PROJECT: Final[dict[ExtensionKind, tuple[str, ...]]] = {
         ".github/skills",
         ".pi/skills",
         ".opencode/skills",
+        ".codex/skills",
         ".claude/skills",
         ".agents/skills",
     ),
@@ -181,7 +182,10 @@ class Discovery:
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
         pis_skills = (self.in_home(".pi/agent/skills"), self.guard.files.root / ".pi/skills")
         for folder, is_trusted in folders.items():
-            for path in _find_files(folder, pattern, has_loose_skills=folder in pis_skills):
+            paths = _find_files(folder, pattern, has_loose_skills=folder in pis_skills)
+            if kind == "skills":
+                note_misnamed_skills(folder, paths, self.guard.journal.inventory)
+            for path in paths:
                 yield _Found(path, folder, is_trusted)
 
     def rank(self, path: Path) -> int:

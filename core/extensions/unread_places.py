@@ -5,7 +5,8 @@ It runs at each start, so it opens no file, and looks inside a folder only if th
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Final
@@ -14,6 +15,7 @@ from pilothouse.core.base.inventory import Inventory
 
 _RULES: Final = "These instructions are not read. Copy what you need to AGENTS.md."
 _HOOKS: Final = "Only Claude Code's hooks and Pilothouse's own run. Copy these to your settings."
+_MISPLACED_HOOKS: Final = "Hooks are read from settings.json beside it. Move them there."
 _SERVERS: Final = "Its servers are not started. Copy them to .mcp.json or your settings."
 _COMMANDS: Final = "These are not read. Copy them to .pilothouse/commands, as Markdown."
 _AGENTS: Final = "These are not read. Copy them to .pilothouse/agents, as Markdown."
@@ -26,21 +28,28 @@ _PLACES: Final = {
     _RULES: """
         .agents/rules .augment-guidelines .clinerules .continuerules .goosehints .kilocoderules
         .pi/APPEND_SYSTEM.md .pi/SYSTEM.md .pi/agent/APPEND_SYSTEM.md .pi/agent/SYSTEM.md
-        .roorules .rules .windsurfrules AGENT.md CRUSH.md QWEN.md WARP.md
+        .claude/output-styles .roorules .rules .windsurfrules
+        AGENT.md AGENTS.local.md CRUSH.md QWEN.md WARP.md
     """,
     _HOOKS: ".agents/hooks.json .codex/hooks.json .copilot/hooks .cursor/hooks.json .github/hooks",
-    _SERVERS: ".copilot/mcp-config.json .cursor/mcp.json .github/mcp.json .vscode/mcp.json",
+    _MISPLACED_HOOKS: ".claude/hooks.json",
+    _SERVERS: """
+        .claude/.mcp.json .claude/mcp.json .copilot/mcp-config.json .cursor/mcp.json
+        .github/mcp.json .pi/agent/mcp.json .pi/mcp.json .vscode/mcp.json
+    """,
     _COMMANDS: """
         .agents/commands .agents/workflows .cursor/commands .gemini/commands .github/prompts
+        .config/opencode/command .opencode/command
     """,
     _AGENTS: """
         .codex/agents .config/opencode/agents .cursor/agents .gemini/agents .opencode/agents
-        .roomodes
+        .config/opencode/agent .github/chatmodes .opencode/agent .roomodes
     """,
     _SKILLS: ".config/agents/skills .cursor/skills .gemini/skills",
     _SETTINGS: """
         .aider.conf.yml .codex/config.toml .codex/rules .config/opencode/opencode.json
         .continuerc.json .cursor/cli.json kilo.json kilo.jsonc opencode.json opencode.jsonc
+        .config/opencode/opencode.jsonc .gemini/policies
     """,
     _IGNORED: """
         .aiderignore .aiignore .augmentignore .clineignore .codeiumignore .continueignore
@@ -49,6 +58,7 @@ _PLACES: Final = {
     """,
     _PROGRAMS: """
         .config/opencode/plugins .opencode/plugins .pi/agent/extensions .pi/extensions
+        .config/opencode/plugin .gemini/extensions .opencode/plugin
     """,
 }
 """By the reason that is given for them. Each may be in a project, or in the user's home."""
@@ -93,6 +103,19 @@ def note_unread_places(locate: Locate, inventory: Inventory) -> None:
         if not _has_nothing_unread(path, read):
             kind = "folder" if os.path.isdir(path) else "file"  # noqa: PTH112
             inventory.not_used(kind, path.name, path, "unsupported", reason)
+
+
+def note_misnamed_skills(folder: Path, skills: Collection[Path], inventory: Inventory) -> None:
+    """`skills` are the files that were found in `folder`. Only its other entries are looked at."""
+    taken = {path.parts[len(folder.parts)] for path in skills}
+    with suppress(OSError):
+        for entry in sorted(folder.iterdir()):
+            if entry.name in taken or entry.name.startswith(".") or entry.stem.isupper():
+                continue
+            files = [entry] if entry.suffix == ".md" else entry.glob("[Ss][Kk]*.[Mm][Dd]")
+            for path in files:
+                reason = "A skill is a folder with a SKILL.md. Rename the file to NAME/SKILL.md."
+                inventory.not_used("file", path.name, path, "unsupported", reason)
 
 
 def _existing_places(locate: Locate) -> Iterator[tuple[Path, str]]:

@@ -225,12 +225,14 @@ def _read_handler(event: Any, matcher: Any, handler: object) -> ClaudeHook | _Pa
 def _why_unsupported(event: str, fields: dict[str, Any]) -> str:
     events = get_args(HookEvent)
     if event not in events:
-        meant = [name for name in events if name.lower() == event.lower()]
-        return f"Write it as {meant[0]}." if meant else "Pilothouse has no such event."
+        meant = [name for name in events if name.lower() == event.lower().replace("_", "")]
+        if meant:
+            return f"Write it as {meant[0]}."
+        return f"Pilothouse has no such event. It has {', '.join(events)}."
     if fields.get("type", "command") != "command":
-        return "Only hooks of the type `command` are run."
+        return "Only hooks of the type `command` are run. Write it as a command."
     if fields.get("shell") == "powershell" and fields.get("args") is None:
-        return "It is written for PowerShell."
+        return "It is written for PowerShell. Write it for a POSIX shell."
     if fields.get("if") and event not in get_args(ToolEvent):
         return "It has an `if`, which only a tool's call can meet. Remove that."
     return ""

@@ -115,6 +115,17 @@ async def test_files_of_agents_that_are_not_covered_are_named_unless_they_link_t
     }
 
 
+async def test_a_skill_s_file_with_the_wrong_name_is_named(bench):
+    files = ["loose.md", "plural/SKILLS.md", "README.md", "good/SKILL.md", "shared/notes.md"]
+    put(bench.root / ".codex/skills", dict.fromkeys(files, "---\ndescription: Go\n---\nGo."))
+    async with bench.open() as session:
+        summary = await shown(session)
+    assert "1 skill" in [kind.count for kind in summary.used]
+    assert [row.subject for row in summary.unused] == [
+        "2 files in .codex/skills: loose.md, SKILLS.md"
+    ]
+
+
 def test_the_engine_knows_which_names_the_workbench_has_taken():
     assert set(COMMANDS) == TAKEN_NAMES
 
