@@ -13,7 +13,7 @@ from pilothouse.core.client import sockets, spawn
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.settings.home import Home
 from pilothouse.core.system import checkpoints
-from support import preloaded, shortcuts
+from support import forks, preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
 from support.samples import FULL
@@ -31,6 +31,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT", "PILOTHOUSE_TEST_")
+
+
+def pytest_configure():
+    forks.folder()  # Before there are workers, so that they share it.
 
 
 def pytest_collection_finish():
