@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.document import Document, parse_plan
 from pilothouse.core.plans.folder import PLANS, PlanFile, read_plan_file, save_version, version_of
 from pilothouse.core.protocol.plans import DraftClosed, PlanDrafted
 from pilothouse.core.session.journal import Journal
+
+if TYPE_CHECKING:
+    from pilothouse.core.plans.document import Document
 
 Author = Literal["model", "person"]
 
 
 def draft_plan(
-    journal: Journal, root: Path, document: Document, text: str, by: Author
+    journal: Journal, root: Path, document: "Document", text: str, by: Author
 ) -> PlanDrafted:
     """Saves `text`, which parses to `document`, as the next version, and records the draft."""
     plan_state = journal.state.plan_state
@@ -91,13 +93,17 @@ def edited_text(journal: Journal, root: Path) -> str | None:
 
 def draft_edit(journal: Journal, root: Path, text: str) -> None:
     """Drafts the user's edited text as the next version."""
+    from pilothouse.core.plans.document import parse_plan  # Late, for a quick start.
+
     latest = journal.state.plan_state.revisions.latest
     name_in_errors = Path(latest.path).name if latest and latest.path else "The plan"
     document = parse_plan(text, name_in_errors)
     draft_plan(journal, root, document, text.rstrip("\n") + "\n", "person")
 
 
-def _draft_entry(document: Document, text: str, by: Author, path: str, version: int) -> PlanDrafted:
+def _draft_entry(
+    document: "Document", text: str, by: Author, path: str, version: int
+) -> PlanDrafted:
     return PlanDrafted(
         version=version,
         plan=document.plan,

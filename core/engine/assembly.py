@@ -1,11 +1,11 @@
 """Puts together, from the settings, the main agent and the parts that all agents share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.toolset import agent_tools
@@ -13,7 +13,6 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.engine.model_choice import ModelChoice
-from pilothouse.core.engine.plugin_access import use_plugins
 from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace, claude_paths
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.discovery import Discovery
@@ -27,11 +26,9 @@ from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
-from pilothouse.core.settings.claude.rules import TOOL_REMOVED_BY
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
-from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import AnyTool
@@ -40,9 +37,14 @@ from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.web import ProviderWebSearch, WebSearch
 from pilothouse.core.web import searching
 from pilothouse.core.workspace.guard import Guard
+from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from pilothouse.core.loop.claude.runner import SessionHooks
+    from pilothouse.core.settings.plugins.plugin import Plugin
+
+_TOOL_REMOVED_BY: Final = {"tool(Grep)": "grep", "tool(Glob)": "glob"}
+"""By a deny rule. The model is not told of a tool that it may never use."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Extensions:
         _ = self.definitions.all
 
 
-def read_extensions(launch: Launch, guard: Guard, plugins: tuple[Plugin, ...]) -> Extensions:
+def read_extensions(launch: Launch, guard: Guard, plugins: "tuple[Plugin, ...]") -> Extensions:
     environ = launch.environ
     discovery = Discovery(
         Home.find(environ),
@@ -84,7 +86,7 @@ def assemble(
     settings = loaded.settings
     home = Home.find(launch.environ)
     workspace = build_workspace(launch, settings, journal, on_safety_changed, loaded.claude_hooks)
-    use_plugins(workspace, loaded.plugins)
+    _use_plugins(workspace, loaded.plugins)
     workspace.recorder.recover()
     guard = build_guard(home, settings, journal, questions, workspace)
     extensions = read_extensions(launch, guard, loaded.plugins)
@@ -134,7 +136,7 @@ def use_extensions(
     """Puts a new reading of the user's files in the places where `assemble` put the first."""
     shared = runtime.shared
     workspace = runtime.workspace
-    use_plugins(workspace, loaded.plugins, instead_of=shared.plugins)
+    _use_plugins(workspace, loaded.plugins, instead_of=shared.plugins)
     workspace.layout.claude_paths[:] = claude_paths(launch, loaded.claude_hooks)
     shared.plugins = loaded.plugins
     shared.instructions = extensions.instructions
@@ -159,8 +161,17 @@ def http_clients(launch: Launch, settings: Settings) -> HttpClientFactory:
     return HttpClientFactory(launch.environ, proxy=settings.proxy, ca_bundle=settings.ca_bundle)
 
 
+def _use_plugins(
+    workspace: Workspace, plugins: "Sequence[Plugin]", instead_of: "Sequence[Plugin]" = ()
+) -> None:
+    if plugins or instead_of:
+        from pilothouse.core.engine.plugin_access import use_plugins  # Late: few have any.
+
+        use_plugins(workspace, plugins, instead_of)
+
+
 def _session_hooks(loaded: LoadedSettings, root: Path, journal: Journal) -> "SessionHooks | None":
-    if not loaded.claude_hooks.hooks:
+    if not (loaded.claude_hooks and loaded.claude_hooks.hooks):
         return None
     from pilothouse.core.loop.claude.runner import SessionHooks  # Late: few have any.
 
@@ -195,5 +206,5 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
         tools.append(ProviderWebSearch([name for name in presets if presets[name].has_search]))
     if shared.skill_library.skills:
         tools.append(SkillTool(shared.skill_library.skills))
-    removed = {TOOL_REMOVED_BY.get(rule) for rule in settings.deny}
+    removed = {_TOOL_REMOVED_BY.get(rule) for rule in settings.deny}
     return [tool for tool in tools if tool.name not in removed]

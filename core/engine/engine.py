@@ -23,10 +23,11 @@ from pilothouse.core.engine.terms import kept_options, record_terms, with_option
 from pilothouse.core.engine.unused_pointer import point_out_unused
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.folder import PlanFile, load_plan
+from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.protocol.questions import Answer, TrustQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.core.session.command_replies import acknowledge, reject, run_and_reply
@@ -64,7 +65,7 @@ class Engine:
         self._model = model
         self._home = Home.find(launch.environ)
         loaded = load_settings(launch, self._root)
-        self._plan = load_plan(launch.cwd / launch.plan, str(launch.plan)) if launch.plan else None
+        self._plan = _plan_of(launch)
         # Judged here, so that a refused file leaves no empty session.
         if isinstance(self._plan, PlanFile) and not launch.resumes:
             require_checks_can_fail(self._plan.document)
@@ -260,3 +261,11 @@ class Engine:
 
     def ready(self) -> Ready:
         return self.dispatcher.ready().model_copy(update={"settled": not self._is_unsettled})
+
+
+def _plan_of(launch: Launch) -> PlanFile | PlanImported | None:
+    if launch.plan is None:
+        return None
+    from pilothouse.core.plans.loading import load_plan  # Late, for a quick start.
+
+    return load_plan(launch.cwd / launch.plan, str(launch.plan))

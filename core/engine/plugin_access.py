@@ -12,7 +12,10 @@ def use_plugins(
     workspace: Workspace, plugins: Sequence[Plugin], instead_of: Sequence[Plugin] = ()
 ) -> None:
     """Closes the plugins' folders to writes, and puts each one's `bin` on the PATH."""
-    workspace.layout.plugins.close((plugin.root for plugin in plugins), workspace.files.root)
+    # A plugin that holds the whole workspace is being worked on, and stays open.
+    workspace.layout.plugins[:] = [
+        plugin.root for plugin in plugins if not workspace.files.root.is_relative_to(plugin.root)
+    ]
     dropped = [str(plugin.root / "bin") for plugin in instead_of]
     added = [str(plugin.root / "bin") for plugin in plugins if os.path.isdir(plugin.root / "bin")]  # noqa: PTH112
     if not (added or dropped):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from pilothouse.core.base.inventory import Item
@@ -57,8 +57,8 @@ def widenings(
     new_hooks = _hooks(new)
     yield from (f"Run the {words}" for key, words in new_hooks.items() if key not in old_hooks)
     yield from (f"Drop the {words}" for key, words in old_hooks.items() if key not in new_hooks)
-    for script, digest in new.claude_hooks.script_digests.items():
-        if old.claude_hooks.script_digests.get(script, digest) != digest:
+    for script, digest in _script_digests(new).items():
+        if _script_digests(old).get(script, digest) != digest:
             yield f"Run the changed hook script {script}"
 
     for name, server in new.settings.mcp.items():
@@ -66,12 +66,16 @@ def widenings(
             yield f"Start the MCP server {name}: {_describe_server(server)}"
 
 
+def _script_digests(loaded: LoadedSettings) -> Mapping[str, str]:
+    return loaded.claude_hooks.script_digests if loaded.claude_hooks else {}
+
+
 def _hooks(loaded: LoadedSettings) -> dict[object, str]:
     """Returns the words for each hook, by a key that changes with the hook."""
     hooks: dict[object, str] = {}
     for own in loaded.settings.hooks:
         hooks[own] = f"{own.on} hook for {', '.join(own.tools)}: {own.run}"
-    for hook in loaded.claude_hooks.hooks:
+    for hook in loaded.claude_hooks.hooks if loaded.claude_hooks else ():
         owner = f" of the plugin {hook.plugin.name}" if hook.plugin else ""
         matcher = f" for {hook.matcher}" if hook.matcher else ""
         hooks[repr(hook)] = f"{hook.event} hook{owner}{matcher}: {hook.command_line}"

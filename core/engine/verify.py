@@ -26,7 +26,8 @@ from pilothouse.core.checks.runner import CheckRunner
 from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.engine.workspace_assembly import build_guard, build_workspace
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.folder import PlanFile, load_plan
+from pilothouse.core.plans.folder import PlanFile
+from pilothouse.core.plans.loading import load_plan
 from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.intent import Intent
 from pilothouse.core.protocol.connection import Event

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.safety.destructive import Places, resolve_word
@@ -21,8 +21,11 @@ from pilothouse.core.safety.tool_settings import settings_files
 from pilothouse.core.safety.toolchains import temporary_folders, tool_caches
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
-from pilothouse.core.settings.claude.hook import HOOKS_FOLDER, HookSet
-from pilothouse.core.settings.foreign import claude_folder, claude_settings_files
+from pilothouse.core.settings.claude_places import (
+    HOOKS_FOLDER,
+    claude_folder,
+    claude_settings_files,
+)
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.presets import PRESETS, SEARCH_KEY_VARIABLE
@@ -39,6 +42,9 @@ from pilothouse.core.workspace.origin import Origin
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from pilothouse.core.settings.claude.hook import HookSet
+
 _OTHER_SECRET_VARIABLES: Final = (
     "ANTHROPIC_CUSTOM_HEADERS",
     "PILOTHOUSE_BASE_URL",
@@ -51,7 +57,7 @@ def build_workspace(
     settings: Settings,
     journal: Journal,
     on_safety_changed: Callable[[], None],
-    claude_hooks: HookSet | None = None,
+    claude_hooks: "HookSet | None" = None,
 ) -> Workspace:
     """`on_safety_changed` is called when the sandbox is tested, and as checkpoints fail or mend."""
     cwd = launch.cwd.resolve()
@@ -93,7 +99,7 @@ def build_workspace(
         private_folders=home.private(root),
         readable_folders=(shell.outputs, home.config.resolve() / "skills"),
         git_config_files=user_config_files(launch.environ, tilde),
-        claude_paths=list(claude_paths(launch, claude_hooks or HookSet())),
+        claude_paths=list(claude_paths(launch, claude_hooks)),
     )
     files = Files(cwd, root, user_home(launch.environ))
     if origin:
@@ -113,10 +119,10 @@ def build_workspace(
     )
 
 
-def claude_paths(launch: Launch, hook_set: HookSet) -> Iterator[HookPath]:
+def claude_paths(launch: Launch, hook_set: "HookSet | None") -> Iterator[HookPath]:
     for file in claude_settings_files(launch.environ, Path()):
         yield HookPath(file, "holds the person's rules and hooks", is_gits=False, is_closed=True)
-    if not hook_set.hooks:
+    if not (hook_set and hook_set.hooks):
         return
     paths = [claude_folder(launch.environ) / "hooks", Path(HOOKS_FOLDER)]
     for hook in hook_set.hooks:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import TYPE_CHECKING, Any, Final, Self
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
-from pilothouse.core.extensions.copilot_tools import is_copilots_name, our_tools
 from pilothouse.core.extensions.discovery import Discovery, find_named
 from pilothouse.core.extensions.passed_over import TOOLS_FIELD
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
@@ -22,7 +21,9 @@ from pilothouse.core.protocol.tool_traits import (
 )
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
-from pilothouse.core.settings.plugins.plugin import Plugin
+
+if TYPE_CHECKING:
+    from pilothouse.core.settings.plugins.plugin import Plugin
 
 _LONGEST_DESCRIPTION: Final = 10_000
 _EVERY_TOOL: Final = ("*",)
@@ -47,9 +48,9 @@ class AgentDefinition:
     """It starts with its parent's conversation."""
     rank: int = 0
     """Its place in a list that may be cut. See `Discovery.rank`."""
-    plugin: Plugin | None = None
+    plugin: "Plugin | None" = None
 
-    def in_plugin(self, plugin: Plugin) -> Self:
+    def in_plugin(self, plugin: "Plugin") -> Self:
         name = plugin.name_for(self.name)
         return replace(self, name=name, role=plugin.expand(self.role), plugin=plugin)
 
@@ -172,6 +173,9 @@ def _tool_names(written: object, path: Path) -> tuple[str, ...]:
     names = [name.partition("(")[0] for name in as_list(written)]
     # Copilot's `edit` also makes files, and Claude Code's does not.
     is_copilots = path.name.endswith(".agent.md") or path.match(".github/agents/*")
-    if is_copilots or any(map(is_copilots_name, names)):
-        names = [ours for name in names for ours in our_tools(name)]
+    if is_copilots or not all(name in BUILT_IN_TRAITS for name in names):
+        from pilothouse.core.extensions import copilot_tools  # Late: few have any.
+
+        if is_copilots or any(map(copilot_tools.is_copilots_name, names)):
+            names = [ours for name in names for ours in copilot_tools.our_tools(name)]
     return tuple(dict.fromkeys(map(canonical_tool_name, names)))

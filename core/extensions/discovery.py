@@ -9,16 +9,18 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Final, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions import passed_over
 from pilothouse.core.extensions.unread_places import note_misnamed_skills, note_unread_places
 from pilothouse.core.settings.home import Home
-from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.workspace.guard import Guard
+
+if TYPE_CHECKING:
+    from pilothouse.core.settings.plugins.plugin import Plugin
 
 
 class Extension(Protocol):
@@ -28,9 +30,9 @@ class Extension(Protocol):
     def name(self) -> str: ...
 
     @property
-    def plugin(self) -> Plugin | None: ...
+    def plugin(self) -> "Plugin | None": ...
 
-    def in_plugin(self, plugin: Plugin) -> Self:
+    def in_plugin(self, plugin: "Plugin") -> Self:
         """Returns it as a part of `plugin`, named `plugin:name`."""
 
 
@@ -87,7 +89,7 @@ class _Found(NamedTuple):
     folder: Path
     """The one that was searched."""
     is_trusted: bool
-    plugin: Plugin | None = None
+    plugin: "Plugin | None" = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Discovery:
     user_home: Path
     guard: Guard
     warn: Callable[[str], None]
-    plugins: tuple[Plugin, ...] = ()
+    plugins: "tuple[Plugin, ...]" = ()
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def folders(self, kind: ExtensionKind) -> dict[Path, bool]:

@@ -6,23 +6,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause
-from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.discovery import Discovery
-from pilothouse.core.extensions.path_patterns import EVERY_FILE, matches, read_patterns
-from pilothouse.core.settings.foreign import read_json_object
-from pilothouse.core.settings.front_matter import parse_value, split_front_matter
+from pilothouse.core.settings.front_matter import split_front_matter
 from pilothouse.core.settings.reading import read_plain
+
+if TYPE_CHECKING:
+    from pilothouse.core.extensions.rule_fields import When
 
 KIND: Final = "instruction file"
 """What the inventory calls them."""
 
 Format = Literal["plain", "claude", "copilot", "cursor"]
-When = Literal["always", "paths", "described", "manual"]
-"""Always; once a matching file is touched; when the model asks for it; when the user names it."""
 
 _IN_HOME: Final[dict[str, Format]] = {
     ".config/opencode/AGENTS.md": "plain",
@@ -52,12 +50,10 @@ _FILE_NAMES: Final[dict[Format, tuple[str, ...]]] = {
     "copilot": ("*.instructions.md",),
     "cursor": ("*.mdc", "RULE.md"),
 }
-_PATHS_FIELD: Final = {"claude": "paths", "copilot": "applyto", "cursor": "globs"}
 _OVERRIDE: Final = "AGENTS.override.md"
 _GEMINI_FILE: Final = "GEMINI.md"
 _GEMINI_SETTINGS: Final = ".gemini/settings.json"
 _GEMINI_KEYS_NOT_USED: Final = ("hooks", "mcpServers", "tools", "excludeTools", "coreTools")
-_LONGEST_DESCRIPTION: Final = 1024
 _MOST_FOLDERS: Final = 200
 
 
@@ -71,7 +67,7 @@ class InstructionFile:
     folder: Path | None
     """The folder that it governs, relative to the project's root. None if it is the user's."""
     text: str = ""
-    when: When = "always"
+    when: "When" = "always"
     patterns: tuple[str, ...] = ()
     description: str = ""
 
@@ -87,6 +83,8 @@ class InstructionFile:
         folder = self.folder or Path()
         if self.when != "paths" or not file.is_relative_to(folder):
             return False
+        from pilothouse.core.extensions.path_patterns import matches  # Late: few have any.
+
         # In a nested folder, people write patterns from there or from the root.
         names = {file.relative_to(folder).as_posix(), file.as_posix()}
         left_out = [pattern[1:] for pattern in self.patterns if pattern.startswith("!")]
@@ -212,12 +210,9 @@ class _Reader:
                 self.discovery, file.path, "disabled", "Its excludeAgent names coding agents."
             )
             return None
-        patterns = read_patterns(fields.get(_PATHS_FIELD[kind], ""))
-        description = str(parse_value(fields.get("description", "")))
-        description = one_line(description, _LONGEST_DESCRIPTION)
-        always_apply = read_patterns(fields.get("alwaysapply", "").lower()) == ("true",)
-        when = _when(kind, patterns, description, always_apply=always_apply)
-        patterns = patterns if when == "paths" else ()
+        from pilothouse.core.extensions.rule_fields import read_rule  # Late: few have any.
+
+        when, patterns, description = read_rule(kind, fields)
         return replace(file, text=body, when=when, patterns=patterns, description=description)
 
 
@@ -227,6 +222,10 @@ def _gemini_names(discovery: Discovery) -> list[str]:
     inventory = discovery.guard.journal.inventory
     for base in (discovery.user_home, discovery.guard.files.root):
         path = base / _GEMINI_SETTINGS
+        if not os.path.isfile(path):  # noqa: PTH113
+            continue
+        from pilothouse.core.settings.foreign import read_json_object  # Late: few have any.
+
         try:
             settings = read_json_object(path)
         except UserError as error:
@@ -247,19 +246,6 @@ def _gemini_names(discovery: Discovery) -> list[str]:
                 inventory.not_used("setting", "context.fileName", path, "unsupported", reason)
                 names = [_GEMINI_FILE]
     return names
-
-
-def _when(kind: Format, patterns: tuple[str, ...], description: str, *, always_apply: bool) -> When:
-    if kind == "cursor" and always_apply:
-        return "always"
-    if patterns:
-        has_exceptions = any(pattern.startswith("!") for pattern in patterns)
-        # Even with `**`, Cursor waits for a file. The others send such a rule from the start.
-        is_for_all = kind != "cursor" and not has_exceptions and EVERY_FILE.intersection(patterns)
-        return "always" if is_for_all else "paths"
-    if kind == "claude":
-        return "always"
-    return "described" if description else "manual"
 
 
 def _files_below(folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Final, Self, TypeVar
+from typing import TYPE_CHECKING, Final, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_command, suggestion
@@ -19,7 +19,9 @@ from pilothouse.core.extensions.instruction_files import standing_files
 from pilothouse.core.extensions.passed_over import TAKEN_NAMES
 from pilothouse.core.extensions.placeholders import fill_placeholders
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
-from pilothouse.core.settings.plugins.plugin import Plugin
+
+if TYPE_CHECKING:
+    from pilothouse.core.settings.plugins.plugin import Plugin
 
 _Command = TypeVar("_Command", bound="CustomCommand")
 
@@ -47,9 +49,9 @@ class CustomCommand:
     argument_names: tuple[str, ...] = ()
     rank: int = 0
     """Its place in a list that may be cut. See `Discovery.rank`."""
-    plugin: Plugin | None = None
+    plugin: "Plugin | None" = None
 
-    def in_plugin(self, plugin: Plugin) -> Self:
+    def in_plugin(self, plugin: "Plugin") -> Self:
         return replace(self, name=plugin.name_for(self.name), plugin=plugin)
 
     @property

@@ -38,7 +38,6 @@ from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.session.state import State
-from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.catalog_search import CatalogSearch
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
     from pilothouse.core.checks.side_runs import SideRunCache
     from pilothouse.core.loop.claude.runner import SessionHooks
     from pilothouse.core.loop.claude.turns import ClaudeHooks
+    from pilothouse.core.settings.plugins.plugin import Plugin
 
 
 @dataclass
@@ -80,7 +80,7 @@ class SharedParts:
     """What all the agents of a session have in common."""
 
     settings: Settings
-    plugins: tuple[Plugin, ...]
+    plugins: "tuple[Plugin, ...]"
     instructions: Instructions
     skill_library: SkillLibrary
     pool: AgentPool

@@ -5,16 +5,18 @@ already holds keeps them, and the person is only warned.
 """
 
 from collections.abc import Collection, Iterator
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.plans.document import Document
 from pilothouse.core.protocol.plans import Check, Plan
+
+if TYPE_CHECKING:
+    from pilothouse.core.plans.document import Document
 
 _MAX_FAULTS_SHOWN: Final = 10
 
 
-def require_checks_can_fail(document: Document, approved: Collection[Check] = ()) -> None:
+def require_checks_can_fail(document: "Document", approved: Collection[Check] = ()) -> None:
     """Raises `UserError`, with the place of each fault. An `approved` command may stay as it is."""
     kept = {(check.id, check.run) for check in approved}
     faults = []

@@ -26,7 +26,6 @@ from pilothouse.core.safety.git.folders import lfs_mounts, nested_git_folders
 from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.git.tree_hooks import HookPath, HookState, find_hook_paths, state_of
 from pilothouse.core.safety.mounts import Mount, access_at, not_revealing
-from pilothouse.core.safety.plugin_folders import PluginFolders
 from pilothouse.core.safety.secrets import credential_paths
 from pilothouse.core.safety.stand_in import StandIn, moved
 from pilothouse.core.safety.tool_settings import SettingsFile
@@ -65,7 +64,8 @@ class SandboxLayout:
     """The parts of Pilothouse's home that stay readable."""
     read_only: tuple[Path, ...] = ()
     """Folders that stay readable and no more, even if they lie in a temporary folder."""
-    plugins: PluginFolders = field(default_factory=PluginFolders)
+    plugins: list[Path] = field(default_factory=list, compare=False)
+    """Folders that may be read and run, but not changed. A reload changes this list in place."""
     stand_in: StandIn | None = None
     """For a worktree that commands see at its project's path. `mounts` is as if they did not."""
     git_config_files: tuple[Path, ...] = ()
@@ -155,7 +155,7 @@ class SandboxLayout:
         return [hook for hook in hooks if any(map(hook.path.is_relative_to, trees))]
 
     def _protected_paths(self, hooks: list[HookPath]) -> Iterator[Path]:
-        yield from filter(os.path.exists, self.plugins.paths)
+        yield from filter(os.path.exists, self.plugins)
         yield from filter(os.path.exists, (hook.path for hook in hooks))
         for tree in (*self.extra_paths, self.root):
             # A linked worktree's repository is elsewhere, perhaps in a temporary folder.

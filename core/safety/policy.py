@@ -39,7 +39,6 @@ from pilothouse.core.safety.git.grants import GitGrant, git_parts
 from pilothouse.core.safety.git.kinds import closed_reason, runs_programs
 from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding, listed_names
 from pilothouse.core.safety.losses import Loss, describe
-from pilothouse.core.safety.plugin_folders import PluginFolders
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
 from pilothouse.core.safety.suggestions import command_rules, path_rule, remote_rules
@@ -124,7 +123,8 @@ class Policy:
     """Pilothouse's home."""
     readable_folders: tuple[Path, ...] = ()
     """The parts of that home that the model may read."""
-    plugins: PluginFolders = field(default_factory=PluginFolders)
+    plugins: list[Path] = field(default_factory=list, compare=False)
+    """The same list as the layout's, so that a reload reaches both."""
     key_file: Path | None = None
     """Where the keys of providers are stored."""
     hosts: tuple[str, ...] | None = None
@@ -164,7 +164,7 @@ class Policy:
         verdict = self.judge_read(path, written)
         if self.outside_reads or verdict.effect != "allow":
             return verdict
-        own = (self.places.root, *self.extra_paths, *self.readable_folders, *self.plugins.paths)
+        own = (self.places.root, *self.extra_paths, *self.readable_folders, *self.plugins)
         if _is_inside(path, (*own, Path(os.devnull))):
             return verdict
         if rule := self._allow_rule(("read",), lambda rule: self._matches_path(rule, path)):
@@ -527,7 +527,7 @@ class Policy:
             return min(closed)
         if _is_inside(path, self.private_folders):
             return "Pilothouse's own folder"
-        if _is_inside(path, self.plugins.paths):
+        if _is_inside(path, self.plugins):
             return "The folder of a plugin in use"
         return None
 

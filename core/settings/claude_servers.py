@@ -5,8 +5,6 @@ settings are. Nothing else in it is used.
 """
 
 import json
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final
@@ -15,11 +13,9 @@ from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.base.text import clean_json
-from pilothouse.core.settings.foreign import claude_folder, parse_mcp_servers
-from pilothouse.core.settings.home import user_home
+from pilothouse.core.settings.foreign import parse_mcp_servers
 from pilothouse.core.settings.validation import Layer, validate_layer
 
-_FILE_NAME: Final = ".claude.json"
 _KIND: Final = "MCP server"
 
 
@@ -43,17 +39,15 @@ class ClaudeServers:
 
 
 def claude_servers(
-    environ: Mapping[str, str], folders: list[Path], inventory: Inventory, problems: list[str]
+    path: Path, folders: list[Path], inventory: Inventory, problems: list[str]
 ) -> ClaudeServers:
     """`folders` are those under which the project may be listed. A later one wins."""
-    has_own_folder = environ.get("CLAUDE_CONFIG_DIR")
-    path = (claude_folder(environ) if has_own_folder else user_home(environ)) / _FILE_NAME
     found = ClaudeServers()
     try:
         state = _read(path)
     except UserError as error:
         problems.append(f"Claude Code's MCP servers are left out. {error}")
-        inventory.not_used("settings file", _FILE_NAME, path, "broken", str(error))
+        inventory.not_used("settings file", path.name, path, "broken", str(error))
         return found
 
     listed = dict(_table(state, "mcpServers"))
@@ -84,8 +78,6 @@ def claude_servers(
 
 def _read(path: Path) -> object:
     """Claude Code writes the file, and it can grow to many megabytes, so it is read strictly."""
-    if not os.path.isfile(path):  # noqa: PTH113
-        return {}
     try:
         text, _ = decode_text(path.read_bytes()) or ("\0", None)
         return json.loads(text) if text.strip() else {}

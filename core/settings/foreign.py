@@ -1,10 +1,7 @@
 """Reads other programs' JSON files into the shape of our own settings."""
 
-import glob
 import json
 import os
-import pwd
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
@@ -12,10 +9,9 @@ from typing import Any, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.lenient_json import JsonError, read_all
 from pilothouse.core.base.text import clean_json
-from pilothouse.core.settings.home import user_home
+from pilothouse.core.settings.claude_places import claude_settings_files
 from pilothouse.core.settings.reading import read_plain
 
-_CLAUDE_FILES: Final = (".claude/settings.json", ".claude/settings.local.json")
 _KEYS_TO_TRUST: Final = ("enabledPlugins",)
 # Not `timeout`, which some programs give in seconds and some in milliseconds.
 _SERVER_FIELDS: Final = ("command", "args", "env", "cwd", "url", "headers", "type", "enabled")
@@ -26,51 +22,6 @@ _OAUTH_FIELDS: Final = {
     "callbackPort": "callback_port",
     "scopes": "scopes",
 }
-
-
-def claude_folder(environ: Mapping[str, str]) -> Path:
-    """Returns the folder of the user's files for Claude Code."""
-    chosen = environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    if chosen.startswith("~/"):
-        return user_home(environ) / chosen.removeprefix("~/")
-    return Path(chosen).absolute()
-
-
-def managed_folder(environ: Mapping[str, str]) -> Path | None:
-    """Returns the folder of the settings that an organisation has put on this machine.
-
-    They are meant for its accounts, so a session with a scratch home is kept apart from them.
-    """
-    if chosen := environ.get("PILOTHOUSE_MANAGED_DIR"):
-        return Path(chosen).absolute()
-    try:
-        accounts_home = pwd.getpwuid(os.getuid()).pw_dir
-    except KeyError:
-        return None
-    if os.path.realpath(user_home(environ)) != os.path.realpath(accounts_home):
-        return None
-    is_mac = sys.platform == "darwin"
-    return Path("/Library/Application Support/ClaudeCode" if is_mac else "/etc/claude-code")
-
-
-def managed_settings_files(environ: Mapping[str, str]) -> list[Path]:
-    """Returns those that exist, lowest first."""
-    folder = managed_folder(environ)
-    if folder is None or not os.path.isdir(folder):  # noqa: PTH112
-        return []
-    drop_ins = sorted(glob.glob(f"{glob.escape(str(folder))}/managed-settings.d/*.json"))  # noqa: PTH207
-    paths = [folder / "managed-settings.json", *map(Path, drop_ins)]
-    return list(filter(os.path.isfile, paths))
-
-
-def claude_settings_files(environ: Mapping[str, str], root: Path) -> dict[Path, bool]:
-    """Returns Claude Code's settings files, lowest first, each with whether it is the user's.
-
-    The managed ones come last, and count as the user's.
-    """
-    users = [claude_folder(environ) / Path(name).name for name in _CLAUDE_FILES]
-    files = {path: path in users for path in [*users, *(root / name for name in _CLAUDE_FILES)]}
-    return files | dict.fromkeys(managed_settings_files(environ), True)
 
 
 def claude_settings_to_trust(environ: Mapping[str, str], root: Path) -> dict[str, str]:

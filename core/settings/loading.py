@@ -12,7 +12,8 @@ Lists of rules, paths and hooks add up, so no layer can lift another's deny rule
 entry by entry. Any other value is replaced.
 
 A fault in one of our own sources is a `UserError`. A fault in another program's file costs only
-what it spoils, and is listed in `LoadedSettings.problems`.
+what it spoils, and is listed in `LoadedSettings.problems`. The module that reads such a file is
+imported only if the file is there.
 """
 
 import os
@@ -20,25 +21,16 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.format_version import version_number, version_problem
 from pilothouse.core.base.inventory import Inventory, Item
 from pilothouse.core.base.text import clean
-from pilothouse.core.settings.claude.hook import HookSet
-from pilothouse.core.settings.claude.rules import claude_restrictions
-from pilothouse.core.settings.claude_servers import claude_servers
-from pilothouse.core.settings.foreign import (
-    claude_folder,
-    claude_settings_to_trust,
-    managed_folder,
-    parse_mcp_servers,
-)
+from pilothouse.core.settings.claude_places import claude_state_file, has_claude_folder
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.noting import note_layer, note_servers
-from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain, read_text
 from pilothouse.core.settings.schema import VERSION, Settings
 from pilothouse.core.settings.trust import (
@@ -49,6 +41,11 @@ from pilothouse.core.settings.trust import (
     stored_trust,
 )
 from pilothouse.core.settings.validation import Layer, validate_layer
+
+if TYPE_CHECKING:
+    from pilothouse.core.settings.claude.hook import HookSet
+    from pilothouse.core.settings.claude_servers import ClaudeServers
+    from pilothouse.core.settings.plugins.plugin import Plugin
 
 PROJECT_SETTINGS: Final = ".pilothouse/config.toml"
 PROJECT_SERVERS: Final = ".mcp.json"
@@ -78,10 +75,10 @@ class LoadedSettings:
     """The project's files were trusted once, so if they are untrusted, they have changed."""
     problems: tuple[str, ...] = ()
     """Faults in another program's file, which cost only what they spoil."""
-    plugins: tuple[Plugin, ...] = ()
+    plugins: "tuple[Plugin, ...]" = ()
     items: tuple[Item, ...] = ()
     """What was used and what was not, for the session's inventory."""
-    claude_hooks: HookSet = field(default_factory=HookSet)
+    claude_hooks: "HookSet | None" = None
     ignored: tuple[str, ...] = ()
     """Those of `untrusted` that no earlier trust covers."""
     project_files: dict[str, str] = field(default_factory=dict)
@@ -123,11 +120,12 @@ class LoadedSettings:
 def read_project_files(environ: Mapping[str, str], root: Path) -> dict[str, str]:
     """Returns the text of each file with which a project could make Pilothouse do something."""
     home = Home.find(environ)
-    files = claude_settings_to_trust(environ, root)
+    files: dict[str, str] = {}
     if os.path.isdir(root / ".claude"):  # noqa: PTH112
-        from pilothouse.core.settings.claude.hook_files import hooks_to_trust  # Late: few have any.
+        from pilothouse.core.settings.claude.hook_files import hooks_to_trust
+        from pilothouse.core.settings.foreign import claude_settings_to_trust
 
-        files |= hooks_to_trust(environ, root)
+        files = claude_settings_to_trust(environ, root) | hooks_to_trust(environ, root)
     for name in PROJECT_FILES:
         path = root / name
         if not path.is_file() or path.resolve() == home.settings.resolve():
@@ -171,14 +169,16 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
 
     problems: list[str] = []
     inventory = Inventory()
-    claude = claude_servers(launch.environ, [root, launch.cwd.resolve()], inventory, problems)
+    claude = _claude_servers(launch, root, inventory, problems)
     layers = [
-        {"mcp": claude.servers},
+        {"mcp": claude.servers if claude else {}},
         note_layer(_toml_layer(home.settings), home.settings, inventory),
     ]
-    layers += claude_restrictions(launch.environ, root, launch.cwd.resolve(), inventory, problems)
+    layers += _claude_rules(launch, root, inventory, problems)
     if trusted and PROJECT_SERVERS in files:
-        layer = claude.adjust(_mcp_json_layer(root / PROJECT_SERVERS, problems, inventory))
+        layer = _mcp_json_layer(root / PROJECT_SERVERS, problems, inventory)
+        if claude:
+            layer = claude.adjust(layer)
         layers.append(note_layer(layer, root / PROJECT_SERVERS, inventory))
     if trusted and PROJECT_SETTINGS in files:
         layer = _toml_layer(root / PROJECT_SETTINGS)
@@ -195,9 +195,9 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     problems += _lost_plugin_hooks(inventory)
     if servers := _plugin_servers(plugins, inventory):
         settings = _merge_layers([{"mcp": servers}, *layers])
-    claude_hooks = HookSet()
-    if plugins or _has_claude_folder(launch, root):
-        from pilothouse.core.settings.claude import unused_keys  # Late: few have any.
+    claude_hooks = None
+    if plugins or has_claude_folder(launch.environ, root):
+        from pilothouse.core.settings.claude import unused_keys
         from pilothouse.core.settings.claude.hook_files import load_hooks
 
         unused_keys.note_unused_keys(launch.environ, root, inventory)
@@ -227,12 +227,33 @@ def load_settings(launch: Launch, root: Path) -> LoadedSettings:
     )
 
 
+def _claude_servers(
+    launch: Launch, root: Path, inventory: Inventory, problems: list[str]
+) -> "ClaudeServers | None":
+    path = claude_state_file(launch.environ)
+    if not os.path.isfile(path):  # noqa: PTH113
+        return None
+    from pilothouse.core.settings.claude_servers import claude_servers
+
+    return claude_servers(path, [root, launch.cwd.resolve()], inventory, problems)
+
+
+def _claude_rules(
+    launch: Launch, root: Path, inventory: Inventory, problems: list[str]
+) -> list[Layer]:
+    if not has_claude_folder(launch.environ, root):
+        return []
+    from pilothouse.core.settings.claude.rules import claude_restrictions
+
+    return claude_restrictions(launch.environ, root, launch.cwd.resolve(), inventory, problems)
+
+
 def _plugins(
     launch: Launch, settings: Settings, root: Path, inventory: Inventory, *, trusted: bool
-) -> tuple[Plugin, ...]:
-    if not (settings.plugin_dir or _has_claude_folder(launch, root)):
+) -> "tuple[Plugin, ...]":
+    if not (settings.plugin_dir or has_claude_folder(launch.environ, root)):
         return ()
-    from pilothouse.core.settings.plugins.finding import enabled_plugins  # Late: few have any.
+    from pilothouse.core.settings.plugins.finding import enabled_plugins
 
     folders = [_folder_named(name, launch) for name in settings.plugin_dir]
     return enabled_plugins(launch.environ, root, inventory, trusted=trusted, folders=folders)
@@ -251,7 +272,7 @@ def _lost_plugin_hooks(inventory: Inventory) -> list[str]:
     ]
 
 
-def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:
+def _plugin_servers(plugins: "tuple[Plugin, ...]", inventory: Inventory) -> Layer:
     if not plugins:
         return {}
     from pilothouse.core.settings.plugins.servers import servers_of
@@ -260,11 +281,6 @@ def _plugin_servers(plugins: tuple[Plugin, ...], inventory: Inventory) -> Layer:
     for plugin in plugins:
         servers |= servers_of(plugin, inventory)
     return servers
-
-
-def _has_claude_folder(launch: Launch, root: Path) -> bool:
-    folders = (claude_folder(launch.environ), root / ".claude", managed_folder(launch.environ))
-    return any(os.path.isdir(folder) for folder in folders if folder)  # noqa: PTH112
 
 
 def _folder_named(name: str, launch: Launch) -> Path:
@@ -302,6 +318,8 @@ def _toml_layer(path: Path) -> Layer:
 
 
 def _mcp_json_layer(path: Path, problems: list[str], inventory: Inventory) -> Layer:
+    from pilothouse.core.settings.foreign import parse_mcp_servers
+
     try:
         text = read_plain(path)
         listed_servers = parse_mcp_servers(text, str(path))

@@ -10,8 +10,8 @@ from pathlib import Path
 from pilothouse.core.base.text import counted, printable
 from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.document import Document
-from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.foreign.fidelity import departures
+from pilothouse.core.plans.loading import load_plan
 from pilothouse.core.protocol.plans import Plan, PlanImported
 from pilothouse.tui.cli import exit_codes
 

@@ -12,7 +12,6 @@ from pilothouse.core.loop.plan.importing import take_plan_file
 from pilothouse.core.loop.runner import TurnRunner
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.turn import run_turn, start_turn
-from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.outline import outline
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.prompts.loader import note
@@ -58,6 +57,8 @@ class PlanCommands:
     async def implement(self, command: commands.Implement) -> None:
         self._runner.require_idle()
         if name := command.file.strip():
+            from pilothouse.core.plans.loading import load_plan  # Late, for a quick start.
+
             plan_file = load_plan(self._runtime.workspace.files.resolve(name), name)
             take_plan_file(self._runtime, plan_file)
         else:

@@ -22,7 +22,6 @@ HookEvent = Literal[
     "PostCompact",
     "Notification",
 ]
-HOOKS_FOLDER: Final = ".claude/hooks"
 _LONGEST_LABEL: Final = 80
 
 

@@ -21,11 +21,8 @@ from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet,
 from pilothouse.core.settings.claude.matchers import unmatched_parts
 from pilothouse.core.settings.claude.rules import split_rule
 from pilothouse.core.settings.claude.scripts import script_digests, scripts_of
-from pilothouse.core.settings.foreign import (
-    claude_settings_files,
-    managed_settings_files,
-    read_json_object,
-)
+from pilothouse.core.settings.claude_places import claude_settings_files, managed_settings_files
+from pilothouse.core.settings.foreign import read_json_object
 from pilothouse.core.settings.plugins.plugin import Plugin
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.settings.trust import HOOK_SCRIPT, HOOKS_IN

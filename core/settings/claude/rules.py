@@ -16,11 +16,8 @@ from typing import Any, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
-from pilothouse.core.settings.foreign import (
-    claude_settings_files,
-    managed_settings_files,
-    read_json_object,
-)
+from pilothouse.core.settings.claude_places import claude_settings_files, managed_settings_files
+from pilothouse.core.settings.foreign import read_json_object
 
 _KINDS: Final = {
     "Bash": "bash",
@@ -37,8 +34,6 @@ _OTHER_TOOLS: Final = (
 CLAUDE_TOOLS: Final = (*_KINDS, *_TOOLS_WITH_PATHS, *_OTHER_TOOLS)
 """Those of Claude Code's tools that a call of ours can stand for."""
 _NAME_BY_LOWER_CASE: Final = {name.lower(): name for name in CLAUDE_TOOLS}
-TOOL_REMOVED_BY: Final = {"tool(Grep)": "grep", "tool(Glob)": "glob"}
-"""The model is not told of a tool that it may never use."""
 _NO_SUCH_TOOL: Final = "Pilothouse has no such tool, so there is nothing to restrict."
 _BASH_PARAMETERS: Final = ("run_in_background", "dangerouslyDisableSandbox")
 

@@ -14,7 +14,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.settings.claude.hook import HOOKS_FOLDER
+from pilothouse.core.settings.claude_places import HOOKS_FOLDER
 
 PROJECT_VARIABLE: Final = r"\$CLAUDE_PROJECT_DIR\b|\$\{CLAUDE_PROJECT_DIR(?::?-[^}]*)?\}"
 _ROOT_BY_COMMAND: Final = r"\$\(git rev-parse --show-toplevel[^)]*\)|\$\(pwd\)|\$\{?PWD\b\}?"

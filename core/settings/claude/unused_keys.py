@@ -10,7 +10,8 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 from pilothouse.core.settings.claude.matchers import server_prefixes
-from pilothouse.core.settings.foreign import claude_settings_files, managed_folder, read_json_object
+from pilothouse.core.settings.claude_places import claude_settings_files, managed_folder
+from pilothouse.core.settings.foreign import read_json_object
 
 _READ_ELSEWHERE: Final = (
     *("hooks", "disableAllHooks", "allowManagedHooksOnly", "enabledPlugins", "pluginConfigs"),

@@ -17,7 +17,8 @@ from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
-from pilothouse.core.settings.foreign import claude_folder, claude_settings_files, read_json_object
+from pilothouse.core.settings.claude_places import claude_folder, claude_settings_files
+from pilothouse.core.settings.foreign import read_json_object
 from pilothouse.core.settings.plugins.manifest import Installation, read_plugin
 from pilothouse.core.settings.plugins.plugin import Plugin
 

@@ -5,7 +5,7 @@ import pytest
 from pilothouse.core.loop.claude.answers import read_answer
 from pilothouse.core.protocol.commands import Compact, Submit
 from pilothouse.core.settings.claude.hook import ClaudeHook
-from pilothouse.core.settings.foreign import managed_folder
+from pilothouse.core.settings.claude_places import managed_folder
 from pilothouse.core.system.processes import ExitStatus
 from support.bench import Sleep, eventually, json_lines
 from support.claude_hooks import PROJECT, answering, hook, put_hooks

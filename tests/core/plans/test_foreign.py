@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.plans.document import parse_plan, write_plan
-from pilothouse.core.plans.folder import load_plan
 from pilothouse.core.plans.foreign.briefing import request_to_draft
 from pilothouse.core.plans.foreign.fidelity import departures, held_to_file
 from pilothouse.core.plans.foreign.reading import read_foreign_plan
+from pilothouse.core.plans.loading import load_plan
 from pilothouse.core.protocol.plans import Plan, PlanImported, Task
 
 SPEC_KIT = """\
