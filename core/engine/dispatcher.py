@@ -3,42 +3,33 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any, Final, get_args
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Final
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
-from pilothouse.core.engine.assembly import assemble, disassemble, http_clients
+from pilothouse.core.engine.assembly import assemble, disassemble
 from pilothouse.core.engine.commands.agents import AgentCommands
-from pilothouse.core.engine.commands.changes import ChangeCommands
-from pilothouse.core.engine.commands.comments import CommentCommands
-from pilothouse.core.engine.commands.models import ModelCommands
 from pilothouse.core.engine.commands.plans import PlanCommands
 from pilothouse.core.engine.commands.project import show_project
-from pilothouse.core.engine.commands.reviews import review_changes
-from pilothouse.core.engine.commands.servers import ServerCommands
 from pilothouse.core.engine.commands.session import SessionCommands
 from pilothouse.core.engine.commands.shell import (
     run_own_command,
     send_to_background,
     set_output_width,
 )
-from pilothouse.core.engine.commands.shipping import ShipCommands
 from pilothouse.core.engine.commands.turns import TurnCommands
-from pilothouse.core.engine.commands.undo import UndoCommands
 from pilothouse.core.engine.commands.workflows import WorkflowCommands
-from pilothouse.core.engine.commands.worktrees import remove_worktree
 from pilothouse.core.engine.keep_awake import KeepAwake
-from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.engine.opening import CUT_OFF
+from pilothouse.core.engine.queued_interrupts import QueuedInterrupts
 from pilothouse.core.loop.briefing import Briefer
 from pilothouse.core.loop.hooks import AttentionHooks
 from pilothouse.core.loop.runner import TurnRunner
-from pilothouse.core.loop.side_question import answer_side_question
 from pilothouse.core.messages.types import Model
 from pilothouse.core.plans.folder import PlanFile
-from pilothouse.core.protocol import changes, commands, comments, shipping
+from pilothouse.core.protocol import changes, commands, shipping
 from pilothouse.core.protocol.entries import ApprovalChanged, MessagesReturned, ModeChanged
 from pilothouse.core.protocol.folders import folder_fields
 from pilothouse.core.protocol.inventory import Reload, ShowInventory
@@ -49,16 +40,17 @@ from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.protocol.side_questions import AskSideQuestion
-from pilothouse.core.protocol.worktrees import RemoveWorktree
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
-from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import LoadedSettings
 from pilothouse.core.system.repository import current_branch
 
 if TYPE_CHECKING:
+    from pilothouse.core.engine.commands.occasional import OccasionalCommands
+    from pilothouse.core.engine.commands.servers import ServerCommands
+    from pilothouse.core.engine.mcp_servers import McpServers
     from pilothouse.core.loop.claude.session import SessionEvents
 
 Handler = Callable[[Any], Awaitable[None] | None]
@@ -117,19 +109,11 @@ class Dispatcher:
         runtime = assemble(launch, loaded, journal, questions, self._models, publish_ready)
         self.runtime = runtime
         runtime.jobs.keeps_jobs = launch.keep_jobs
-        self._server_commands = ServerCommands(
-            runtime, lambda: self.servers.all, launch.environ, publish_ready
-        )
-        runtime.shared.server_mentions.source = self._server_commands
-        self.servers = McpServers(
-            settings.mcp,
-            launch.environ,
-            http_clients(launch, settings),
-            runtime.workspace,
-            journal,
-            on_listed=self._server_commands.publish_changed_prompts,
-            offer_tools=partial(runtime.offer_tools, "mcp"),
-        )
+        self._interrupts = QueuedInterrupts()
+        self._mcp: ServerCommands | None = None
+        """None until `_load_mcp`, which most sessions never need."""
+        if settings.mcp:
+            self._load_mcp()
         self._briefer = Briefer(runtime)
         self._runner = TurnRunner(
             runtime, before_turn=self._before_turn, after_turns=self._after_turns
@@ -138,23 +122,49 @@ class Dispatcher:
         self._watch_for_hooks()
         self._queries = Supervisor(journal.notify_error)
         self._shells = Supervisor(journal.notify_error)
+        self._ship_tasks = Supervisor(journal.notify_error)
 
         self._session = SessionCommands(runtime, publish_ready)
-        home = Home.find(launch.environ)
-        self._model_commands = ModelCommands(self._models, settings, home, journal, publish_ready)
         self._plans = PlanCommands(runtime, self._runner, send)
         self._turns = TurnCommands(
-            runtime, self._runner, self._plans, self._models, self._server_commands
+            runtime, self._runner, self._plans, self._models, self._expand_server_prompt
         )
-        self._undo = UndoCommands(
-            journal, questions, runtime.workspace, self._runner, on_rewound=publish_ready
-        )
-        self._comments = CommentCommands(journal, runtime.workspace, self._turns)
-        self._changes = ChangeCommands(journal, runtime.workspace)
-        self._ship = ShipCommands(runtime, self._runner, home, on_done=publish_ready)
         self._agents = AgentCommands(runtime, self._runner)
         self.workflows = WorkflowCommands(runtime, self._runner, launch)
         self._handlers = self._handlers_by_type()
+
+    @cached_property
+    def _occasional(self) -> "OccasionalCommands":
+        from pilothouse.core.engine.commands.occasional import OccasionalCommands
+
+        return OccasionalCommands(
+            self.runtime,
+            self._runner,
+            self._turns,
+            self._models,
+            self._ship_tasks,
+            self._publish_ready,
+        )
+
+    def _load_mcp(self) -> "ServerCommands":
+        if self._mcp is None:
+            from pilothouse.core.engine.commands.servers import ServerCommands
+
+            self._mcp = ServerCommands(
+                self.runtime,
+                self._launch,
+                self._loaded.settings.mcp,
+                self._interrupts,
+                self._publish_ready,
+            )
+        return self._mcp
+
+    @property
+    def servers(self) -> "McpServers":
+        return self._load_mcp().servers
+
+    async def _expand_server_prompt(self, message: str) -> str:
+        return await self._load_mcp().expand_prompt(message)
 
     def _watch_for_hooks(self) -> None:
         runtime = self.runtime
@@ -178,32 +188,28 @@ class Dispatcher:
         if self.session_hooks:
             await self.session_hooks.before_turn()
         await self._briefer.before_turn()
-        await self._server_commands.notice_sign_ins()
-        await self.servers.wait_once()
+        if self._mcp:
+            await self._mcp.before_turn()
 
     def _after_turns(self) -> None:
         self._models.remember_if_it_answered()
         self._publish_ready()
 
     def _handlers_by_type(self) -> dict[type[commands.Command], Handler]:
-        """The engine takes an `Answer` itself."""
+        """The engine takes an `Answer` itself. The rest are in `commands/occasional.py`."""
         return {
             commands.Submit: self._turns.submit,
             commands.Compact: self._turns.compact,
             commands.TakeBack: self._turns.take_back,
-            AskSideQuestion: partial(answer_side_question, self.runtime),
             commands.Interrupt: self._interrupt,
             RetryNow: self.runtime.shared.outages.retry_now,
             commands.RunShell: partial(run_own_command, self.runtime),
             commands.SendToBackground: partial(send_to_background, self.runtime),
             commands.SetOutputWidth: partial(set_output_width, self.runtime),
             commands.SetModel: self._models.switch,
-            commands.ListModels: self._model_commands.list_models,
-            commands.ShowUsualModels: self._model_commands.show_usual_models,
-            commands.TryProvider: self._model_commands.try_provider,
-            commands.ShowServers: self.servers.show,
-            SignInToServer: self._server_commands.sign_in,
-            SignOutOfServer: self._server_commands.sign_out,
+            commands.ShowServers: lambda command: self.servers.show(command),
+            SignInToServer: lambda command: self._load_mcp().sign_in(command),
+            SignOutOfServer: lambda command: self._load_mcp().sign_out(command),
             commands.SetMode: self._session.set_mode,
             commands.SetApproval: self._session.set_approval,
             commands.SetCheck: self._session.set_check,
@@ -222,24 +228,6 @@ class Dispatcher:
             commands.Verify: self._plans.verify,
             commands.Review: self._plans.review,
             commands.Vouch: self._plans.vouch,
-            commands.ShowDiff: self._undo.show_diff,
-            commands.Undo: self._undo.undo,
-            commands.Redo: self._undo.redo,
-            commands.Rewind: self._undo.rewind,
-            comments.AddComment: self._comments.add,
-            comments.EditComment: self._comments.edit,
-            comments.DropComment: self._comments.drop,
-            comments.SendComments: self._comments.send,
-            comments.MarkViewed: self._comments.mark_viewed,
-            changes.ListChanges: self._changes.list_changes,
-            changes.ShowFileChange: self._changes.show_file,
-            changes.RevertChanges: self._changes.revert,
-            changes.UndoRevert: self._changes.undo_revert,
-            ReviewChanges: partial(review_changes, self.runtime, self._runner),
-            **dict.fromkeys(get_args(shipping.SlowShipCommand), self._ship.handle),
-            shipping.StopShipping: self._ship.stop,
-            shipping.TerminalReturned: self._ship.terminal_returned,
-            RemoveWorktree: partial(remove_worktree, self.runtime),
             commands.SetBudget: self._agents.set_budget,
             commands.SetSlots: self._agents.set_slots,
             commands.DirectAgent: self._agents.direct,
@@ -261,14 +249,15 @@ class Dispatcher:
             )
         result = runtime.state.result
         if result and result.reason == CUT_OFF and not runtime.state.in_turn:
-            naming = self._undo.name_cut_off_changes()
+            naming = self._occasional.undo.name_cut_off_changes()
             self._queries.start(naming, "listing what a crash left")
         self._models.start()
         self._agents.begin(launch)
         self.workflows.begin()
         if plan:
             self._turns.start_with_plan(plan)
-        self.servers.start()
+        if self._mcp:
+            self._mcp.servers.start()
         runtime.hooks.warn_of_unknown_tools(runtime.toolbox.tools)
         if self.session_hooks:
             self.session_hooks.start(resumes=bool(runtime.state.history.items))
@@ -283,11 +272,12 @@ class Dispatcher:
 
     async def close(self) -> None:
         await self._shells.cancel()
-        await self._ship.tasks.cancel()
+        await self._ship_tasks.cancel()
         await self._queries.cancel()
         await self.workflows.close()
         await self._agents.close()
-        await asyncio.gather(self.servers.close(), self._attention_hooks.close())
+        closing_servers = [self._mcp.servers.close()] if self._mcp else []
+        await asyncio.gather(*closing_servers, self._attention_hooks.close())
         if self.session_hooks:
             await self.session_hooks.close()
         await self._keep_awake.close()
@@ -304,7 +294,7 @@ class Dispatcher:
             self._shells.start(work(), command.type)
             await asyncio.sleep(0)  # It has read the files before the next command is handled.
         elif isinstance(command, shipping.SlowShipCommand):
-            self._ship.tasks.start(work(), command.type)
+            self._ship_tasks.start(work(), command.type)
         elif isinstance(command, _QUERIES):
             self._queries.start(work(), command.type)
         elif isinstance(command, commands.UndoCommand) and not self._runner.busy:
@@ -314,7 +304,7 @@ class Dispatcher:
 
     def expect_interrupt(self) -> None:
         """One has joined the queue, so no command ahead of it may go on waiting for a server."""
-        self._server_commands.interrupts.add()
+        self._interrupts.add()
 
     def ready(self) -> Ready:
         runtime = self.runtime
@@ -344,7 +334,7 @@ class Dispatcher:
             sandbox=runtime.workspace.sandbox.state,
             checkpoint_problem=clean(runtime.workspace.checkpoints.problem),
             keys=settings.keys,
-            commands=custom_commands | self._server_commands.slash_commands,
+            commands=custom_commands | (self._mcp.slash_commands if self._mcp else {}),
             notify=settings.notify,
             pid=os.getpid(),
             options=self._lasting_options(),
@@ -365,7 +355,8 @@ class Dispatcher:
             self._models.require_model()
         if isinstance(command, commands.UndoCommand):
             self._journal.require_go_ahead()
-        if unfinished := self._handlers[type(command)](command):
+        handler = self._handlers.get(type(command)) or self._occasional.handlers[type(command)]
+        if unfinished := handler(command):
             await unfinished
 
     async def _reload(self, _command: Reload) -> None:
@@ -377,12 +368,15 @@ class Dispatcher:
         self._publish_ready()
 
     async def _use_settings(self, loaded: LoadedSettings) -> None:
+        # Before `_loaded` changes, so that `use` finds every server new, and starts it.
+        servers = self.servers if self._mcp or loaded.settings.mcp else None
         self._loaded = loaded
         attention_hooks = self._attention_hooks
         session_hooks = self.session_hooks
         self._watch_for_hooks()
         try:
-            await self.servers.use(loaded.settings.mcp)
+            if servers:
+                await servers.use(loaded.settings.mcp)
             if session_hooks:
                 await session_hooks.before_turn()  # What they said at the start must not be lost.
         finally:
@@ -400,9 +394,9 @@ class Dispatcher:
             self._journal.publish(MessagesReturned(texts=(text,)))
 
     async def _interrupt(self, _command: commands.Interrupt) -> None:
-        self._server_commands.interrupts.remove()
+        self._interrupts.remove()
         await asyncio.gather(
-            self._shells.cancel(), self._ship.tasks.cancel(), self._runner.interrupt()
+            self._shells.cancel(), self._ship_tasks.cancel(), self._runner.interrupt()
         )
 
     def _apply_mode_and_approval(self) -> None:

@@ -1,6 +1,6 @@
 """A session's MCP servers, and their place in its toolbox.
 
-Most sessions have none, so `core.mcp` is imported only when there is one.
+`/mcp` and `/status` use it even if there is none, so `core.mcp` is imported only when there is one.
 """
 
 import asyncio

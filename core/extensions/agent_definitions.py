@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, Self
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import one_line
-from pilothouse.core.extensions.discovery import Discovery, find_named
-from pilothouse.core.extensions.passed_over import TOOLS_FIELD
+from pilothouse.core.extensions.discovery import TOOLS_FIELD, Discovery, find_named
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, parse_amount
 from pilothouse.core.protocol.budgets import Amounts
 from pilothouse.core.protocol.tool_traits import (
@@ -173,7 +172,7 @@ def _tool_names(written: object, path: Path) -> tuple[str, ...]:
     names = [name.partition("(")[0] for name in as_list(written)]
     # Copilot's `edit` also makes files, and Claude Code's does not.
     is_copilots = path.name.endswith(".agent.md") or path.match(".github/agents/*")
-    if is_copilots or not all(name in BUILT_IN_TRAITS for name in names):
+    if is_copilots or not all(map(_is_known_tool, names)):
         from pilothouse.core.extensions import copilot_tools  # Late: few have any.
 
         if is_copilots or any(map(copilot_tools.is_copilots_name, names)):

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Protocol, Self, Ty
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.extensions import passed_over
 from pilothouse.core.extensions.unread_places import note_misnamed_skills, note_unread_places
+from pilothouse.core.extensions.unread_places import note_unread_places
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.workspace.guard import Guard
@@ -40,6 +40,8 @@ T = TypeVar("T", bound=Extension)
 ExtensionKind = Literal["agents", "skills", "commands"]
 
 SKILL_FILE: Final = "SKILL.md"
+TOOLS_FIELD: Final = "`tools` field"
+"""What the inventory calls an agent's list of tools, if we lack some of them."""
 
 _BUILT_IN_FOLDER: Final = Path(__file__).parents[1] / "prompts"
 _OTHER_AGENTS_IN_HOME: Final[dict[ExtensionKind, tuple[str, ...]]] = {
@@ -91,6 +93,10 @@ class _Found(NamedTuple):
     is_trusted: bool
     plugin: "Plugin | None" = None
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.path.is_relative_to(_BUILT_IN_FOLDER)
+
 
 @dataclass(frozen=True)
 class Discovery:
@@ -137,7 +143,7 @@ class Discovery:
             name = extension.name.lower()
             if earlier := latest.get(name):
                 inventory.forget(noun, earlier.path)
-                inventory.forget(passed_over.TOOLS_FIELD, earlier.path)
+                inventory.forget(TOOLS_FIELD, earlier.path)
                 # People link one file into the folders of several agents.
                 if not _is_same_text(earlier.path, path):
                     reason = f"{found.folder} has one of the same name. Rename one to use both."
@@ -146,10 +152,13 @@ class Discovery:
             texts[name] = _text_of(path)
             inventory.used(noun, name, path, texts[name])
             yield extension
-        self._note_fields(noun, latest, texts)
+        if written := {name: found for name, found in latest.items() if not found.is_built_in}:
+            self._note_fields(noun, written, texts)
 
     def _note_fields(self, noun: str, files: dict[str, _Found], texts: dict[str, str]) -> None:
         """A guard that will not run gets a warning too, since the person relies on it."""
+        from pilothouse.core.extensions import passed_over  # Late: few have any.
+
         inventory = self.guard.journal.inventory
         guarded = []
         for name, found in files.items():

@@ -1,4 +1,4 @@
-"""What other agents follow in the user's files and Pilothouse does not, for the inventory."""
+"""The fields of skills, commands and agents that other agents follow and Pilothouse does not."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,17 +7,6 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.front_matter import split_front_matter
 
-_WORKBENCH_COMMANDS: Final = """
-    agent agents background board btw budget check clear commit compact confirm context copy cost
-    detach diff discard exit export fork goal help history implement land login mcp mode model new
-    overview palette permissions plan pr quit redo reload rename replan report resume retry review
-    rewind search status stop theme undo verify waive workflow worktree
-"""
-TAKEN_NAMES: Final = frozenset(_WORKBENCH_COMMANDS.split())
-"""The engine may not import the workbench, so a test holds this to its slash commands."""
-
-TOOLS_FIELD: Final = "`tools` field"
-"""What the inventory calls an agent's list of tools, if we lack some of them."""
 HOOKS_ADVICE: Final = "Hooks in front matter do not run here. Move them to your settings."
 _GRANTS_NOTHING: Final = "A file cannot widen permissions. Use /permissions."
 _IN_THE_SESSION: Final = "It runs in the session itself. For a sub-agent, write an agent's file."

@@ -16,7 +16,6 @@ from pilothouse.core.base.spelling import HOW_TO_SEND_ANYWAY, is_meant_as_comman
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.extensions.discovery import SKILL_FILE, Discovery, find_named
 from pilothouse.core.extensions.instruction_files import standing_files
-from pilothouse.core.extensions.passed_over import TAKEN_NAMES
 from pilothouse.core.extensions.placeholders import fill_placeholders
 from pilothouse.core.settings.front_matter import as_list, read_front_matter
 
@@ -28,6 +27,15 @@ _Command = TypeVar("_Command", bound="CustomCommand")
 _LONGEST_NAME: Final = 80
 _LONGEST_DESCRIPTION: Final = 1024
 _LONGEST_ARGUMENT_HINT: Final = 40
+
+_WORKBENCH_COMMANDS: Final = """
+    agent agents background board btw budget check clear commit compact confirm context copy cost
+    detach diff discard exit export fork goal help history implement land login mcp mode model new
+    overview palette permissions plan pr quit redo reload rename replan report resume retry review
+    rewind search status stop theme undo verify waive workflow worktree
+"""
+TAKEN_NAMES: Final = frozenset(_WORKBENCH_COMMANDS.split())
+"""The engine may not import the workbench, so a test holds this to its slash commands."""
 
 _SLASH_COMMAND: Final = re.compile(r"/(?P<name>\S+)\s*(?P<arguments>.*)", re.DOTALL)
 

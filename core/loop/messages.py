@@ -10,19 +10,22 @@ A message of the person's is never lost. Until the model has answered it, it is 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from pilothouse.core.base.marks import marks_in
 from pilothouse.core.loop.mentions import Mentions, has_mentions
 from pilothouse.core.loop.pasted import attach_pasted_images
 from pilothouse.core.loop.reaching import room_for_instructions
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.server_mentions import Fetched, attach_resources
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.messages.types import Assistant
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned, Note, UserMessage
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
+
+if TYPE_CHECKING:
+    from pilothouse.core.loop.server_mentions import Fetched
 
 
 async def deliver_messages(runtime: Runtime, opening: str = "") -> None:
@@ -85,17 +88,18 @@ async def _pass_prompt_hooks(runtime: Runtime, opening: str, passed: set[str]) -
                 passed.add(text)
 
 
-async def _fetch_resources(runtime: Runtime, opening: str, fetched: Fetched) -> None:
-    if runtime.lineage:
-        return  # A sub-agent's messages are a model's, which must use the server's tool.
+async def _fetch_resources(runtime: Runtime, opening: str, fetched: "Fetched") -> None:
     mentions = runtime.shared.server_mentions
+    # A sub-agent's messages are a model's, which must use the server's tool.
+    if mentions is None or runtime.lineage:
+        return
     may_have_more = True
     while may_have_more:  # The person may send another message meanwhile.
         texts = (opening, *runtime.state.queued)
         may_have_more = await mentions.fetch(texts, fetched, runtime.journal)
 
 
-def _deliver_opening(runtime: Runtime, text: str, fetched: Fetched) -> None:
+def _deliver_opening(runtime: Runtime, text: str, fetched: "Fetched") -> None:
     state = runtime.state
     if state.unanswered_message and text == state.unanswered_message.text:
         return  # After a failed request it is already there, and sending it again only retries.
@@ -104,19 +108,23 @@ def _deliver_opening(runtime: Runtime, text: str, fetched: Fetched) -> None:
     _deliver(runtime, UserMessage(text=text, replaces=replaced.id if replaced else None), fetched)
 
 
-def _deliver(runtime: Runtime, message: UserMessage, fetched: Fetched) -> None:
+def _deliver(runtime: Runtime, message: UserMessage, fetched: "Fetched") -> None:
     servers = runtime.shared.server_mentions
     mentions = Mentions(
         runtime.guard,
         runtime.shared.instructions,
         room_for_instructions(runtime),
-        servers.server_of,
+        servers.server_of if servers else lambda _: None,
     )
-    resources = {one: fetched[one] for one in servers.found_in(message.text) if fetched.get(one)}
+    addresses = servers.found_in(message.text) if servers else []
+    resources = {one: fetched[one] for one in addresses if fetched.get(one)}
     room = runtime.window.output_limit
     message = mentions.attach(message, room // 2 if resources else room)
-    room_left = max(room - len(message.attached.encode()), room // 2)
-    message = attach_resources(message, resources, room_left, runtime.journal)
+    if resources:
+        from pilothouse.core.loop.server_mentions import attach_resources  # Late: few have any.
+
+        room_left = max(room - len(message.attached.encode()), room // 2)
+        message = attach_resources(message, resources, room_left, runtime.journal)
     message = attach_pasted_images(runtime, message)
     _deliver_notes(runtime.journal)  # A mention may have reached a folder with instructions.
     runtime.journal.record(message.model_copy(update={"marks": _typed_marks(runtime, message)}))

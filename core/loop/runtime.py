@@ -20,7 +20,6 @@ from pilothouse.core.loop.compaction import Compactor
 from pilothouse.core.loop.hooks import Hooks
 from pilothouse.core.loop.model_router import ModelRouter
 from pilothouse.core.loop.outages import Outages, OutageWait
-from pilothouse.core.loop.server_mentions import ServerMentions
 from pilothouse.core.loop.small_prompt import (
     MOST_INSTRUCTION_CHARACTERS,
     StandingPrompt,
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from pilothouse.core.checks.side_runs import SideRunCache
     from pilothouse.core.loop.claude.runner import SessionHooks
     from pilothouse.core.loop.claude.turns import ClaudeHooks
+    from pilothouse.core.loop.server_mentions import ServerMentions
     from pilothouse.core.settings.plugins.plugin import Plugin
 
 
@@ -91,7 +91,8 @@ class SharedParts:
     is_left_alone: Callable[[], bool]
     """Whether nobody watches the run, so that it has nothing better to do than wait."""
     outages: Outages
-    server_mentions: ServerMentions = field(default_factory=ServerMentions)
+    server_mentions: "ServerMentions | None" = None
+    """None while the session has never had an MCP server."""
     claude_hooks: "SessionHooks | None" = None
     known_windows: KnownWindows = field(default_factory=KnownWindows)
     small_prompt_answers: dict[WindowKey, bool] = field(default_factory=dict)

@@ -36,27 +36,27 @@ class ResourceSource(Protocol):
 class ServerMentions:
     """Finds, completes and reads the mentions of resources."""
 
-    def __init__(self) -> None:
-        self.source: ResourceSource | None = None
+    def __init__(self, source: ResourceSource) -> None:
+        self._source = source
 
     def server_of(self, mention: str) -> str | None:
         """Returns the server that a mention names. `a.py:10` has no URI, and so names none."""
-        names = self.source.server_names() if self.source else []
+        names = self._source.server_names()
         for name in sorted(names, key=len, reverse=True):
             if mention.startswith(f"{name}:") and mention[len(name) + 1 :][:1].isalpha():
                 return name
         return None
 
     def suggest(self, query: str) -> list[str]:
-        addresses = self.source.addresses() if self.source else []
+        addresses = self._source.addresses()
         if not addresses:
             return []
         return [addresses[index] for index in FuzzyFinder(addresses).find(query, _MOST_SUGGESTED)]
 
     def found_in(self, text: str) -> list[str]:
-        if not (self.source and self.source.server_names()):
+        if not self._source.server_names():
             return []
-        listed = set(self.source.addresses())
+        listed = set(self._source.addresses())
         addresses = [
             written if is_quoted or written in listed else written.rstrip(".,;:!?)")
             for written, is_quoted in written_mentions(text)
@@ -70,9 +70,9 @@ class ServerMentions:
         for address in dict.fromkeys(wanted):
             server = self.server_of(address)
             fetched[address] = []
-            if self.source and server:
+            if server:
                 try:
-                    fetched[address] = await self.source.read(server, address[len(server) + 1 :])
+                    fetched[address] = await self._source.read(server, address[len(server) + 1 :])
                 except ToolError as error:
                     journal.notify(f"@{address} is not attached. {error}", "warning")
         return bool(wanted)

@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.checks.drafting import draft_plan
-from pilothouse.core.plans.document import Document, write_plan
 from pilothouse.core.plans.items import ID_SHAPE, LONGEST_TIMEOUT, canonical_id, tidy_detail
 from pilothouse.core.plans.outline import decision_lines, finding_lines
 from pilothouse.core.plans.revisions import Revisions, items_of
@@ -86,6 +85,8 @@ class PlanWrite(SessionTool[PlanArguments]):
     arguments = PlanArguments
 
     async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
+        from pilothouse.core.plans.document import Document, write_plan  # Late: it is slow.
+
         plan_state = context.journal.state.plan_state
         source = plan_state.revisions.source
         # The tasks of the person's file stay unless they are removed by name.

@@ -1,20 +1,26 @@
 """What the person does with MCP servers: signing in, and using their prompts and resources.
 
-Most sessions have no server, so all that does the work is imported late.
+Most sessions have no server, and never load this module.
 """
 
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import ToolError, UserError
 from pilothouse.core.base.spelling import suggestion
+from pilothouse.core.engine.assembly import http_clients
+from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.engine.queued_interrupts import QueuedInterrupts
 from pilothouse.core.loop.runtime import Runtime
+from pilothouse.core.loop.server_mentions import ServerMentions
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
+from pilothouse.core.settings.launch import Launch
+from pilothouse.core.settings.schema import McpServer
 
 if TYPE_CHECKING:
     from pilothouse.core.mcp.prompts import ServerPrompt
@@ -30,16 +36,26 @@ class ServerCommands:
     def __init__(
         self,
         runtime: Runtime,
-        get_servers: Callable[[], Mapping[str, "ManagedServer"]],
-        environ: Mapping[str, str],
+        launch: Launch,
+        settings: Mapping[str, McpServer],
+        interrupts: QueuedInterrupts,
         publish_ready: Callable[[], None],
     ) -> None:
-        self.interrupts = QueuedInterrupts()
         self._runtime = runtime
-        self._get_servers = get_servers
-        self._environ = environ
+        self._environ = launch.environ
+        self._interrupts = interrupts
         self._publish_ready = publish_ready
         self._published: dict[str, tuple[str, str]] = {}
+        self.servers = McpServers(
+            settings,
+            launch.environ,
+            http_clients(launch, runtime.settings),
+            runtime.workspace,
+            runtime.journal,
+            on_listed=self._publish_changed_prompts,
+            offer_tools=partial(runtime.offer_tools, "mcp"),
+        )
+        runtime.shared.server_mentions = ServerMentions(self)
 
     async def sign_in(self, command: SignInToServer) -> None:
         from pilothouse.core.mcp.sign_in import sign_in
@@ -55,11 +71,12 @@ class ServerCommands:
         self._runtime.journal.notify(await account.sign_out())
         await server.refresh()
 
-    async def notice_sign_ins(self) -> None:
-        """The person may have signed in from another terminal since the last turn."""
-        for server in self._get_servers().values():
+    async def before_turn(self) -> None:
+        # The person may have signed in from another terminal since the last turn.
+        for server in self.servers.all.values():
             if server.state == "signed_out":
                 await server.refresh()
+        await self.servers.wait_once()
 
     @property
     def slash_commands(self) -> dict[str, tuple[str, str]]:
@@ -67,20 +84,18 @@ class ServerCommands:
         prompts = self._prompts().items()
         return {name: (prompt.argument_hint, prompt.description) for name, prompt in prompts}
 
-    def publish_changed_prompts(self) -> None:
+    def _publish_changed_prompts(self) -> None:
         if self.slash_commands != self._published:
             self._published = self.slash_commands
             self._publish_ready()
 
-    async def expand_prompt(self, message: str) -> str | None:
-        """Returns what `/mcp__SERVER__PROMPT arguments` stands for, or None for another message."""
-        if not message.lower().startswith(f"/{MCP_PREFIX}"):
-            return None
+    async def expand_prompt(self, message: str) -> str:
+        """Returns what `/mcp__SERVER__PROMPT arguments` stands for."""
         waiting = f"Waiting for the MCP server to give {message.split()[0]}."
         loop = asyncio.get_running_loop()
         notice = loop.call_later(_QUIET_SECONDS, self._runtime.journal.notify, waiting)
         try:
-            async with self.interrupts.giving_way():
+            async with self._interrupts.giving_way():
                 return await self._fetch_prompt(message)
         finally:
             notice.cancel()
@@ -91,7 +106,7 @@ class ServerCommands:
         word, *rest = message.split(maxsplit=1)
         name = word.removeprefix("/").lower()
         problem = ""
-        for server in self._get_servers().values():
+        for server in self.servers.all.values():
             if name.startswith(command_name(server.name, "")):
                 with suppress(ToolError):
                     await server.require_ready()
@@ -104,11 +119,11 @@ class ServerCommands:
         raise UserError(problem.strip() or f"No MCP server has the prompt /{name}. {hint}")
 
     def server_names(self) -> list[str]:
-        return list(self._get_servers())
+        return list(self.servers.all)
 
     def addresses(self) -> list[str]:
         addresses = []
-        for server in self._get_servers().values():
+        for server in self.servers.all.values():
             for resource in server.resources:
                 start, brace, _ = resource["uri"].partition("{")
                 # Of a template, only a start that the person can type on from is of use.
@@ -125,10 +140,10 @@ class ServerCommands:
         verdict = self._runtime.guard.policy.judge_mcp_call(tool, (tool, whole_server))
         if verdict.effect == "deny":
             raise ToolError(verdict.reason)
-        return await self._get_servers()[server].read_resource(uri, self._runtime.questions)
+        return await self.servers.all[server].read_resource(uri, self._runtime.questions)
 
     def _prompts(self) -> dict[str, "ServerPrompt"]:
-        servers = [server for server in self._get_servers().values() if server.prompts]
+        servers = [server for server in self.servers.all.values() if server.prompts]
         if not servers:
             return {}
         from pilothouse.core.mcp.prompts import prompts_by_command
@@ -136,7 +151,7 @@ class ServerCommands:
         return prompts_by_command(servers)
 
     def _named(self, name: str) -> "ManagedServer":
-        servers = self._get_servers()
+        servers = self.servers.all
         if name not in servers:
             hint = suggestion(name, servers, "/mcp lists them.")
             raise UserError(f"There is no MCP server {name!r}. {hint}")

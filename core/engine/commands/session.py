@@ -67,7 +67,8 @@ class SessionCommands:
 
     async def find_files(self, command: commands.FindFiles) -> None:
         files = await self._file_index.find(command.query)
-        resources = self._runtime.shared.server_mentions.suggest(command.query)
+        servers = self._runtime.shared.server_mentions
+        resources = servers.suggest(command.query) if servers else []
         named = [one for one in resources if command.query and one.startswith(command.query)]
         # Until a server is named, its resources must not push the files out of sight.
         paths = [*resources, *files] if named and ":" in command.query else [*files, *resources]

@@ -32,20 +32,25 @@ class ShipCommands:
     """Takes every `ShipCommand`, and lends git the terminal of the client that sent it."""
 
     def __init__(
-        self, runtime: Runtime, runner: TurnRunner, home: Home, on_done: Callable[[], None]
+        self,
+        runtime: Runtime,
+        runner: TurnRunner,
+        home: Home,
+        tasks: Supervisor,
+        on_done: Callable[[], None],
     ) -> None:
         """`on_done` follows each commit or push, which may have changed the branch."""
         self._runtime = runtime
         self._runner = runner
         self._home = home
         self._on_done = on_done
-        self.tasks = Supervisor(runtime.journal.notify_error)
+        self._tasks = tasks
         """The dispatcher starts each `SlowShipCommand` here."""
         self._is_writing = False
         self._terminal_result: asyncio.Future[shipping.TerminalReturned] | None = None
 
     async def stop(self, _command: shipping.StopShipping) -> None:
-        await self.tasks.cancel()
+        await self._tasks.cancel()
 
     def terminal_returned(self, command: shipping.TerminalReturned) -> None:
         if self._terminal_result is None or self._terminal_result.done():

@@ -1,12 +1,12 @@
 """What the person can say to the model: a message that starts a turn, or steers one."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.engine.commands.plans import PlanCommands
-from pilothouse.core.engine.commands.servers import ServerCommands
 from pilothouse.core.engine.model_choice import ModelChoice
 from pilothouse.core.loop.plan.importing import take_plan_file
 from pilothouse.core.loop.runner import TurnRunner
@@ -18,6 +18,7 @@ from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.entries import MessageQueued, MessagesReturned
 from pilothouse.core.protocol.plans import PlanImported
+from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 
 LONGEST_MESSAGE: Final = 4_000_000
 
@@ -31,14 +32,14 @@ class TurnCommands:
         runner: TurnRunner,
         plans: PlanCommands,
         models: ModelChoice,
-        servers: ServerCommands,
+        expand_server_prompt: Callable[[str], Awaitable[str]],
     ) -> None:
         self._runtime = runtime
         self._journal = runtime.journal
         self._runner = runner
         self._plans = plans
         self._models = models
-        self._servers = servers
+        self._expand_server_prompt = expand_server_prompt
         self._decide_first = False
 
     def start_with_plan(self, plan: PlanFile | PlanImported) -> None:
@@ -48,7 +49,8 @@ class TurnCommands:
 
     async def submit(self, command: commands.Submit) -> None:
         typed = clean(command.text).strip()
-        server_prompt = await self._servers.expand_prompt(typed)
+        is_server_prompt = typed.lower().startswith(f"/{MCP_PREFIX}")
+        server_prompt = await self._expand_server_prompt(typed) if is_server_prompt else ""
         text = server_prompt or self._runtime.shared.skill_library.expand(typed)
         if len(text) > LONGEST_MESSAGE:
             raise UserError(

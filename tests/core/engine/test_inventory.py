@@ -1,6 +1,6 @@
 """What is listed as used and as not used, and the pointer to that list."""
 
-from pilothouse.core.extensions.passed_over import TAKEN_NAMES
+from pilothouse.core.extensions.skills import TAKEN_NAMES
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.tui.commands.slash import COMMANDS
 from support.plugins import install, put, skill
