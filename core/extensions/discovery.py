@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Protocol, Self, Ty
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.unread_places import note_misnamed_skills, note_unread_places
-from pilothouse.core.extensions.unread_places import note_unread_places
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.reading import read_plain
 from pilothouse.core.workspace.guard import Guard

@@ -2,12 +2,13 @@
 
 import gc
 import os
-import sys
+
+from pilothouse.core.base.library_extras import skip_library_extras
 
 if __name__ == "__main__":
     gc.disable()  # Until the session is open: loading makes little garbage, and many objects.
-    # Without this, httpx loads a command line of its own, with Rich, wherever click is installed.
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    environ = dict(os.environ)
+    skip_library_extras()
     from pilothouse.core.host.process import main
 
-    main(dict(os.environ))
+    main(environ)

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.library_extras import skip_library_extras
 from pilothouse.core.base.text import printable
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import parse
@@ -68,6 +69,7 @@ def _run_command(argv: Sequence[str]) -> int:
         return exit_codes.DONE
 
     environ = dict(os.environ)
+    skip_library_extras()
     if args.command in _HEAVY_COMMANDS:
         from pilothouse.core.client.process_log import open_process_log
 

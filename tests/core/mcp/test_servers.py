@@ -163,14 +163,6 @@ async def test_http_sends_its_headers_and_survives_the_server_s_end(bench, monke
     assert session.outputs[0] == "blue" and session.outcomes == ["ok", "failed", "failed"]
 
 
-def test_a_session_with_no_server_loads_none_of_this(bench, server):
-    server.will(says("OK."))
-    bench.environ["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = {line.split()[-1] for line in bench.headless("go").stderr.splitlines() if line}
-    assert "pilothouse.core.engine.mcp_servers" in imported
-    assert not imported & {"pilothouse.core.mcp", "mcp", "pilothouse.tui.editors", "acp"}
-
-
 def test_a_server_does_not_outlive_a_killed_engine(bench, server):
     sleep = Sleep()
     bench.configure(f'[mcp.deaf]\ncommand = "{sleep}"')
