@@ -32,7 +32,7 @@ _LOCAL_FOLDERS: Final = """
     .husky/_ .pilothouse/agents .pilothouse/commands .pilothouse/skills .pilothouse/workflows
     .claude/agents .claude/commands .claude/rules .claude/skills .agents/skills .opencode/commands
     .opencode/skills .cursor/rules .github/instructions .pi/agents .pi/prompts .pi/skills
-    .github/agents .github/skills
+    .github/agents .github/skills .codex/skills
 """
 
 
