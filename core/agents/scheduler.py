@@ -139,6 +139,8 @@ class Scheduler:
                 self._journal.notify("A scheduled run is skipped, because the last has not ended.")
             else:
                 await run_and_reply(self._journal, self._start_run)
+            if not self.is_armed:  # It was cancelled while the run started.
+                return
             if every := stored.schedule.every:
                 # Runs that were missed are made up for once, by the one just started.
                 periods = math.floor(-seconds_to_go / every) + 1

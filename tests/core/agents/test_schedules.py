@@ -1,7 +1,10 @@
+import asyncio
 import json
 
 import pytest
 
+from pilothouse.core.agents.scheduler import Scheduler
+from pilothouse.core.protocol.commands import Schedule, Submit
 from support.bench import json_lines, wait_for
 from support.engines import kill_as_a_reboot_does
 from support.script import hangs, says
@@ -45,6 +48,22 @@ def test_overlaps_are_skipped_and_each_run_has_its_own_budget_and_the_schedule_s
     assert {request.body["model"] for request in server.requests} == {"mock"}
     results = [e["status"] for e in json_lines(bench.log.read_text()) if e.get("type") == "result"]
     assert results == ["done", "done", "interrupted"]
+
+
+async def test_a_schedule_that_is_cancelled_as_a_run_starts_stays_cancelled(bench):
+    async with bench.open() as session:
+        scheduler = Scheduler(session.engine.journal, bench.launch(), {"steps": 1})
+        has_started = asyncio.Event()
+
+        async def start_run():
+            scheduler.cancel()
+            has_started.set()
+
+        await scheduler.arm(Schedule(work=Submit(text="go"), at=0, every=3600), start_run)
+        await has_started.wait()
+        await scheduler.close()
+        assert not scheduler.is_armed
+        assert scheduler.own_schedule() is None
 
 
 def test_a_workflow_runs_once_at_its_time_and_its_engine_then_ends(bench, server):
