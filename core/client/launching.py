@@ -10,6 +10,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.entries import ModelChanged
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.agents_state import WorkflowState
+from pilothouse.core.session.log import Log
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.core.session.store import find_log, logs_in, starting_folder
 from pilothouse.core.session.worktree_record import has_worktree_record
@@ -135,7 +136,8 @@ def _latest_workflow_log(launch: Launch, file: str | None) -> Path | None:
 
 
 def _begins_with_workflow(log: Path, file: str | None) -> bool:
-    opening = islice(stored_entries(log), _OPENING_ENTRIES)
+    """Any session may be asked about, so this reads only its start, and refuses no format."""
+    opening = islice(Log(log).read(), _OPENING_ENTRIES)
     return any(entry.type == "steps_added" and file in (None, entry.file) for entry in opening)
 
 

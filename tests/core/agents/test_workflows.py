@@ -4,6 +4,9 @@ import pytest
 
 from pilothouse.core.agents.workflow_files import load_steps
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.launching import workflow_launch
+from pilothouse.core.session.store import new_log_path
+from pilothouse.core.settings.home import Home
 from support.bench import Sleep, wait_for
 from support.script import bash, calls, hangs, says, write
 
@@ -82,6 +85,16 @@ def test_a_step_that_was_edited_runs_again(bench, server):
     bench.put("flow.yaml", CHAIN.replace("do a", "do a again"))
     assert bench.command(*flow(bench)).returncode == 0
     assert "with pears" in server.child_requests["do b"][1].text
+
+
+def test_other_work_in_a_log_of_a_later_release_does_not_stop_a_workflow(bench):
+    launch = bench.launch()
+    log = new_log_path(Home.find(launch.environ).sessions)
+    log.parent.mkdir(parents=True)
+    header = {"type": "session_started", "format": 99, "cwd": str(bench.root)}
+    log.write_text(json.dumps(header) + "\n")
+    file = bench.root / "flow.yaml"
+    assert workflow_launch(launch, file, fresh=False, scheduled=False) == launch
 
 
 def test_steps_can_join_a_live_run(bench, server):
