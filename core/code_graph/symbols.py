@@ -49,7 +49,7 @@ class Symbol(NamedTuple):
 
     def matches(self, name: str) -> bool:
         """Whether `name` is the qualified name, or its last parts."""
-        return f".{self.qualified_name}".endswith(f".{with_dots(name)}")
+        return f".{self.qualified_name}".endswith(f".{_with_dots(name)}")
 
     def covers(self, line: int) -> bool:
         return self.first_line <= line <= self.last_line
@@ -153,21 +153,22 @@ def outline(symbols: Sequence[Symbol], max_length: int) -> str:
     return text
 
 
-def with_dots(name: str) -> str:
-    """Turns Rust's `Report::total` into `Report.total`."""
-    return name.replace("::", ".")
-
-
 def as_dotted_name(written: str) -> str:
     """Reads a name as a model may write it: `@cached`, `total()`, `shop/cart.py:total`."""
-    without_suffix = re.sub(r"\.\w+(?=:)(?<=\.py|\.js|\.ts|\.go|\.rs)", "", written)
-    name = without_suffix.removeprefix("@").removesuffix("()").removesuffix("!")
+    for suffix in grammars.LANGUAGE_BY_SUFFIX:
+        written = written.replace(f"{suffix}:", ":")
+    name = written.removeprefix("@").removesuffix("()").removesuffix("!")
     return re.sub(r"[:/]+", ".", name).strip(".")
 
 
 def unqualified(name: str) -> str:
     """Returns the last part of a dotted name."""
     return name.rpartition(".")[2]
+
+
+def _with_dots(name: str) -> str:
+    """Turns Rust's `Report::total` into `Report.total`."""
+    return name.replace("::", ".")
 
 
 def _outline_row(symbol: Symbol, detail: _Detail) -> str:
@@ -193,7 +194,7 @@ def _defined_name(captures: dict[str, list["Node"]]) -> str:
 
 def _plain_name(node: "Node") -> str:
     """Returns a name without a pointer's star or a type's parameters."""
-    return with_dots(_TYPE_PUNCTUATION.sub("", grammars.text_of(node)))
+    return _with_dots(_TYPE_PUNCTUATION.sub("", grammars.text_of(node)))
 
 
 def _nest_symbols(definitions: list[_Definition], source: bytes) -> list[Symbol]:

@@ -97,10 +97,12 @@ async def test_a_name_may_start_with_its_module(bench):
     bench.put("src/paint/ui.py", "def style(): pass\nclass Pen:\n    def style(self): pass\n")
     bench.put("src/other.py", "def style(): pass\n")
     bench.put("lib/reply.js", "res.style = function () {}\n")
+    bench.put("lib/Page.tsx", "function style() {}\n")
     cases = {
         "paint.style": "src/paint/ui.py style",
         "paint.ui.Pen.style": "src/paint/ui.py Pen.style",
         "src/other.py:style": "src/other.py style",
+        "lib/Page.tsx:style": "lib/Page.tsx style",
         "crate::other::style": "src/other.py style",
         "res.style": "lib/reply.js style",
         "Brush.style": "[Found by the name style alone. It may not be that of Brush.]",
