@@ -28,12 +28,13 @@ from pilothouse.core.protocol.entries import (
     ToolFinished,
 )
 from pilothouse.core.protocol.live import AgentEvents, AgentProgress
-from pilothouse.core.protocol.replies import Spent, calls_of
+from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.protocol.retrying import cause_in_words
 from pilothouse.core.protocol.tool_traits import LOAD_TOOLS
 from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import SubagentAsker
+from pilothouse.core.session.spend import as_spent_by
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.tools.catalog_search import CatalogSearch
 from pilothouse.core.workspace.guard import Guard
@@ -158,14 +159,9 @@ def _as_entries(history: History, loaded: tuple[str, ...]) -> Iterator[LogEntry]
 
 def _charge_parent(lineage: Lineage, event: Event) -> None:
     """Copies what was spent into the parent's log, which passes it further up in turn."""
-    parent_journal = lineage.parent.journal
-    if isinstance(event, AgentSpent):
-        parent_journal.record(event.model_copy(update={"parent": None}))
-    elif isinstance(event, Spent):
-        spent = AgentSpent(agent=lineage.name, usage=event.usage, cost_usd=event.cost_usd)
-        if event.type == "assistant_message":
-            spent = spent.model_copy(update={"steps": 1, "calls": len(calls_of(event.parts))})
-        parent_journal.record(spent)
+    if isinstance(event, Spent):
+        agent = event.agent if isinstance(event, AgentSpent) else lineage.name
+        lineage.parent.journal.record(as_spent_by(agent, event))
 
 
 def _show_progress(child: Runtime, name: str, event: Event) -> None:

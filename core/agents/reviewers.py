@@ -1,4 +1,4 @@
-"""Read-only reviewers with a fresh context, for a draft or for the work on a plan."""
+"""Read-only reviewers with a fresh context, for a draft, the work on a plan, or any changes."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Final, NamedTuple

@@ -56,7 +56,7 @@ def _validate_task(task: Assignment, agents: AgentsState) -> None:
     if "{outputs." in (task.check or ""):
         raise UserError(f"{task.id}: a check cannot use {{outputs}}. Have it read a file.")
     if task.resume and (task.resume not in agents.by_name or task.resume in agents.unfinished):
-        raise UserError(f"No child called {task.resume} has ended. Name one that has.")
+        raise UserError(f"No sub-agent called {task.resume} has ended. Name one that has.")
 
 
 def _dependencies_by_id(tasks: Mapping[str, Assignment]) -> dict[str, set[str]]:

@@ -85,7 +85,8 @@ def _input_values(path: Path, declared: Any, given: Mapping[str, str]) -> dict[s
 
 def _place_of(step: Any, number: int, path: Path, text: str) -> str:
     """The parsers keep no positions, so this looks for the step's id in the text."""
-    if isinstance(step, dict) and (id := re.escape(str(step.get("id")))):
+    if isinstance(step, dict) and step.get("id"):
+        id = re.escape(str(step["id"]))
         match = re.search(rf"""\bid["']?\s*[:=]\s*["']?{id}\b""", text)
         if match:
             line = text.count("\n", 0, match.start()) + 1

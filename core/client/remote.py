@@ -77,7 +77,7 @@ class RemoteConnection:
         Raises `UserError` if the session cannot be opened.
         """
         remote = cls(launch)
-        # For the client's own errors. The workbench cannot open it sooner without a slower start.
+        # For the client's own errors, in a process that has not opened the log itself.
         redactor = Redactor(known_secrets(launch.environ))
         open_debug_log(remote._home.debug_log, redactor, debug=launch.debug)
         await remote._connect(launch, engine)
@@ -87,9 +87,7 @@ class RemoteConnection:
         return remote
 
     def send(self, command: Command) -> None:
-        # What a person types or pastes may hold characters that JSON cannot carry.
-        cleaned = type(command).model_validate(clean_json(command.model_dump()))
-        self._send_line(encode(cleaned))
+        self._send_line(encode_command(command))
 
     def set_away(self, is_away: bool) -> None:
         if is_away != self._is_away:
@@ -225,6 +223,11 @@ class RemoteConnection:
         if (self._home.sessions / ready.session / LOG_NAME).exists():
             return revived_launch(self._launch, ready)
         return next_launch(self._launch, ready)
+
+
+def encode_command(command: Command) -> bytes:
+    """What a person types or pastes may hold characters that JSON cannot carry."""
+    return encode(type(command).model_validate(clean_json(command.model_dump())))
 
 
 def _has_engine_options(launch: Launch) -> bool:

@@ -7,6 +7,9 @@ A client's first line says what it wants:
 - `TELL`: the engine sends that line back. It then takes one command with a ticket, and sends only
   its `CommandHandled`, or `Closed` if it is ending and has not taken it.
 - `STOP`: the engine ends.
+- `HOLD`: the engine sends that line back. While the client stays, it stays too, if it has jobs.
+- `GO_ON_ALONE`: for an engine that replaces a dead one. It sends that line back once it needs no
+  more help.
 
 This module is loaded before the engine is spawned, so it imports little.
 """
@@ -24,9 +27,7 @@ PEEK: Final = b"peek\n"
 TELL: Final = b"tell\n"
 STOP: Final = b"stop\n"
 GO_ON_ALONE: Final = b"alone\n"
-"""For an engine that replaces a dead one. It says the same back once it needs no more help."""
 HOLD: Final = b"hold\n"
-"""A first line too. The engine only echoes it, and then stays for as long as it has jobs."""
 AWAY: Final = b"away\n"
 BACK: Final = b"back\n"
 """A watcher sends these two among its commands, as its person turns away and comes back."""

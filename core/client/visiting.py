@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.base.text import clean_json
 from pilothouse.core.client import sockets
 from pilothouse.core.client.background import start_detached
 from pilothouse.core.client.old_engines import AnswerAdapter
-from pilothouse.core.client.remote import RemoteConnection
+from pilothouse.core.client.remote import RemoteConnection, encode_command
 from pilothouse.core.client.sending import send_when_ready
 from pilothouse.core.client.spawn import EngineSocket
 from pilothouse.core.protocol.base import new_ticket
 from pilothouse.core.protocol.cards import Peek
-from pilothouse.core.protocol.codec import encode, parse_event
+from pilothouse.core.protocol.codec import parse_event
 from pilothouse.core.protocol.commands import Command, Interrupt, Submit
 from pilothouse.core.session.log import is_live
 from pilothouse.core.session.log_ends import read_ending
@@ -87,13 +86,12 @@ async def _ask_for_present(home: Home, session: str) -> Peek | None:
 
 async def _tell(home: Home, session: str, command: Command) -> bool:
     """Returns False if the command has not been taken. Raises `UserError` if it failed."""
-    # What a person types or pastes may hold characters that JSON cannot carry.
-    fields = clean_json(command.model_dump()) | {"ticket": new_ticket()}
+    ticketed = command.model_copy(update={"ticket": new_ticket()})
     async with _visit(home, session, sockets.TELL) as streams:
         if streams is None or await _read_line(streams[0]) != sockets.TELL:
             return False
         reader, writer = streams
-        writer.write(encode(type(command).model_validate(fields)))
+        writer.write(encode_command(ticketed))
         answer = parse_event(await _read_line(reader))
     if answer and answer.type == "closed":
         return False

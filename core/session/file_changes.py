@@ -110,8 +110,8 @@ class FileChangeLog:
         reverts = {undo.id: undo for undo in self.restores if _names_lines(undo)}
         redos = [redo for redo in self.restores if redo.redoes in reverts]
         redone = [reverts[redo.redoes] for redo in redos if redo.redoes]
-        standing = [undo for undo in self.undone if _names_lines(undo)]
-        return sorted([*standing, *redone, *redos], key=lambda entry: entry.id)
+        not_redone = [undo for undo in self.undone if _names_lines(undo)]
+        return sorted([*not_redone, *redone, *redos], key=lambda entry: entry.id)
 
     @property
     def written_in_this_turn(self) -> set[str]:

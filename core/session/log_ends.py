@@ -84,18 +84,19 @@ def entries_backwards(log: Path) -> Iterator[LogEntry]:
                 yield entry
 
 
-def latest_entries(log: Path, count: int) -> list[LogEntry]:
-    """Returns a log's last entries in order, less what rewinds set aside. Raises `OSError`."""
-    entries: list[LogEntry] = []
+def current_entries_backwards(log: Path) -> Iterator[LogEntry]:
+    """Like `entries_backwards`, less what rewinds set aside."""
     rewinds: list[range] = []
     for entry in entries_backwards(log):
         if not any(entry.id in set_aside for set_aside in rewinds):
-            entries.append(entry)
+            yield entry
         if entry.type == "rewound":
             rewinds.append(range(entry.to, entry.id))
-        if len(entries) == count:
-            break
-    return entries[::-1]
+
+
+def latest_entries(log: Path, count: int) -> list[LogEntry]:
+    """Returns a log's last entries in order, less what rewinds set aside. Raises `OSError`."""
+    return list(islice(current_entries_backwards(log), count))[::-1]
 
 
 def _lines_backwards(file: BinaryIO) -> Iterator[bytes]:

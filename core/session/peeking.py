@@ -11,7 +11,7 @@ from pilothouse.core.protocol.cards import PeekItem
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import LogEntry, ToolStarted
 from pilothouse.core.protocol.replies import text_of
-from pilothouse.core.session.log_ends import entries_backwards
+from pilothouse.core.session.log_ends import current_entries_backwards, entries_backwards
 
 _MOST_ITEMS: Final = 20
 _LONGEST_MESSAGE: Final = 4000
@@ -22,12 +22,7 @@ _SUBJECT_ARGUMENTS: Final = ("command", "pattern", "path", "query", "url", "titl
 def logged_items(log: Path) -> list[PeekItem]:
     """Returns the latest that no rewind has set aside, oldest first. Raises `OSError`."""
     items: list[PeekItem] = []
-    set_aside_from: int | None = None
-    for entry in entries_backwards(log):
-        if entry.type == "rewound":
-            set_aside_from = min(entry.to, set_aside_from or entry.to)
-        if set_aside_from is not None and entry.id >= set_aside_from:
-            continue
+    for entry in current_entries_backwards(log):
         item = _item_for(entry)
         if item and item.text:
             items.append(item)
@@ -56,9 +51,8 @@ def unlogged_items(in_flight: Iterable[Event], redactor: Redactor) -> list[PeekI
         elif event.type == "output":
             output = _redacted(as_displayed(event.text), redactor)
             items.append(PeekItem(kind="output", text=output[-_LONGEST_OUTPUT:]))
-    items.append(
-        PeekItem(kind="reply", text=clip(_redacted("".join(reply), redactor), _LONGEST_MESSAGE))
-    )
+    reply_so_far = _redacted("".join(reply), redactor)
+    items.append(PeekItem(kind="reply", text=clip(reply_so_far, _LONGEST_MESSAGE)))
     return [item for item in items if item.text]
 
 

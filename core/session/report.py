@@ -162,8 +162,8 @@ def _evidence_blocks(record: RequestRecord) -> list[str]:
     if record.agents:
         rows = [_agent_row(name, *ending) for name, ending in record.agents.items()]
         blocks.append(table(("Sub-agent", "Outcome", "Check", "Files"), rows))
-    standing = record.proof.reasons if record.proof else ()
-    if caught := [escape(reason) for reason in record.caught if reason not in standing]:
+    unresolved = record.proof.reasons if record.proof else ()
+    if caught := [escape(reason) for reason in record.caught if reason not in unresolved]:
         blocks += ["Caught on the way:", bullets(caught)]
     return blocks
 

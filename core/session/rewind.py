@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.protocol.agents import AgentSpent
-from pilothouse.core.protocol.entries import AssistantMessage, LogEntry
-from pilothouse.core.protocol.replies import Spent, calls_of
+from pilothouse.core.protocol.entries import LogEntry
+from pilothouse.core.protocol.replies import Spent
 from pilothouse.core.session.log import Log
+from pilothouse.core.session.spend import as_spent_by
 from pilothouse.core.session.store import require_known_format
 
 _SURVIVES_REWIND: Final = {
@@ -53,7 +53,7 @@ def current_entries(log: Log, offset: int = 0) -> Iterator[LogEntry]:
         if not _is_set_aside(entry, rewinds):
             yield entry
         elif isinstance(entry, Spent):
-            yield _only_the_cost(entry)
+            yield as_spent_by("rewound", entry).model_copy(update={"id": entry.id})
 
 
 def stored_entries(path: Path) -> Iterator[LogEntry]:
@@ -64,15 +64,6 @@ def stored_entries(path: Path) -> Iterator[LogEntry]:
         yield from current_entries(log)
     except OSError as error:
         raise UserError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from None
-
-
-def _only_the_cost(entry: Spent) -> AgentSpent:
-    spent = AgentSpent(id=entry.id, agent="rewound", usage=entry.usage, cost_usd=entry.cost_usd)
-    if isinstance(entry, AssistantMessage):
-        return spent.model_copy(update={"steps": 1, "calls": len(calls_of(entry.parts))})
-    if isinstance(entry, AgentSpent):
-        return spent.model_copy(update={"steps": entry.steps, "calls": entry.calls})
-    return spent
 
 
 def _is_set_aside(entry: LogEntry, rewinds: list[range]) -> bool:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from pilothouse.core.protocol.replies import Spent, Usage
+from pilothouse.core.protocol.agents import AgentSpent
+from pilothouse.core.protocol.entries import AssistantMessage
+from pilothouse.core.protocol.replies import Spent, Usage, calls_of
 
 
 @dataclass
@@ -19,3 +21,13 @@ class Spend:
             self.cost_usd = None
         else:
             self.cost_usd += entry.cost_usd
+
+
+def as_spent_by(agent: str, entry: Spent) -> AgentSpent:
+    """Returns only what an entry counts towards the usage and the budget."""
+    spent = AgentSpent(agent=agent, usage=entry.usage, cost_usd=entry.cost_usd)
+    if isinstance(entry, AssistantMessage):
+        return spent.model_copy(update={"steps": 1, "calls": len(calls_of(entry.parts))})
+    if isinstance(entry, AgentSpent):
+        return spent.model_copy(update={"steps": entry.steps, "calls": entry.calls})
+    return spent

@@ -76,6 +76,7 @@ class State:
         self.last_words = ""
         self.open_questions: set[int] = set()
         self.answers = 0
+        """How many questions have been closed."""
         self.compactions = 0
         self.account = ""
         """What the summariser wrote at the last compaction."""
@@ -98,6 +99,7 @@ class State:
         self.jobs_started = 0
         self.dropped_linters: set[str] = set()
         self.changed_files: dict[str, None] = {}
+        """The paths that its own calls have changed, in the order of their first change."""
 
     def apply(self, entry: LogEntry) -> None:
         self.last_id = max(self.last_id, entry.id)

@@ -38,7 +38,7 @@ def new_log_path(sessions: Path) -> Path:
 
 def list_logs(sessions: Path) -> list[Path]:
     """Returns every session's log, starting with the one that was written to last."""
-    return sorted(sessions.glob(f"*/{LOG_NAME}"), key=lambda log: -log.stat().st_mtime_ns)
+    return list(_latest_first(sessions, _names_in(sessions)))
 
 
 def recent_logs(sessions: Path, project: Path | None = None) -> Iterator[Path]:
@@ -58,9 +58,7 @@ def recent_logs(sessions: Path, project: Path | None = None) -> Iterator[Path]:
 
 def sessions_with_sockets(sessions: Path) -> list[str]:
     """Returns the ids of those that are running, and of any whose engine has died lately."""
-    with suppress(OSError):
-        return os.listdir(sessions.with_name("sockets"))  # noqa: PTH208
-    return []
+    return _names_in(sessions.with_name("sockets"))
 
 
 def logs_with_sockets(sessions: Path) -> Iterator[Path]:
@@ -71,6 +69,12 @@ def logs_with_sockets(sessions: Path) -> Iterator[Path]:
 def note_activity(log: Path) -> None:
     """Has `recent_logs` find this session among the latest."""
     _index_of(log.parent.parent).note(log.parent.name)
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)  # noqa: PTH208  Paths would cost far more.
+    return []
 
 
 def _index_of(sessions: Path) -> ActivityIndex:
@@ -149,10 +153,8 @@ def find_log(sessions: Path, session: str) -> Path:
     is_plain_name = session not in ("", ".", "..") and os.sep not in session
     if is_plain_name and os.access(sessions / session / LOG_NAME, os.F_OK):
         return sessions / session / LOG_NAME  # Without a look at the thousands of others.
-    ids = []
-    with suppress(OSError):
-        ids = os.listdir(sessions)  # noqa: PTH208  Paths would cost far more.
-    matches = list(_latest_first(sessions, (id for id in ids if session and session in id)))
+    ids = (id for id in _names_in(sessions) if session and session in id)
+    matches = list(_latest_first(sessions, ids))
     if len(matches) == 1:
         return matches[0]
     problem = "matches several sessions" if matches else "is not a session"

@@ -34,7 +34,7 @@ async def test_a_chain_passes_results_on_and_each_child_starts_fresh(bench, serv
         ([child("a"), child("a")], "used twice"),
         ([child("a"), child("b", "scuot")], "reviewer, scout, worker. Others would be in"),
         ([child("a", output_schema={"type": "thing"})], "schema is not valid"),
-        ([child("a", resume="nobody")], "No child called nobody"),
+        ([child("a", resume="nobody")], "No sub-agent called nobody"),
         ([child("../a")], "id"),
     ],
 )
