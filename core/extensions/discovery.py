@@ -1,8 +1,9 @@
 """Finds the user's agents, skills and commands, in our folders and in those of other agents.
 
 Files are found in order of precedence, lowest first: plugins', built-in, the user's, then the
-project's. In each place, Pilothouse's own folder comes last. The user's files are trusted. A
-project's are loaded without a question, so they may lead only where a read would be allowed to.
+project's, from its root down to the working folder. In each place, Pilothouse's own folder comes
+last. The user's files are trusted. A project's are loaded without a question, so they may lead
+only where a read would be allowed to.
 """
 
 import os
@@ -83,6 +84,10 @@ _DEEPEST_SUBFOLDER: Final = 2
 _LONGEST_NAMES: Final = 120
 
 
+def folders_down_to(folder: Path, root: Path) -> list[Path]:
+    return [one for one in (*reversed(folder.parents), folder) if one.is_relative_to(root)]
+
+
 class _Found(NamedTuple):
     """A file that may define an extension."""
 
@@ -113,9 +118,10 @@ class Discovery:
         """Returns the folders to search, lowest first, each with whether it is the user's."""
         user_folders = [self.in_home(name) for name in _OTHER_AGENTS_IN_HOME[kind]]
         user_folders.append(self.home.config / kind)
-        root = self.guard.files.root
-        project_folders = [root / name for name in _OTHER_AGENTS_IN_PROJECT[kind]]
-        project_folders.append(root / ".pilothouse" / kind)
+        tree = self.guard.files
+        names = (*_OTHER_AGENTS_IN_PROJECT[kind], f".pilothouse/{kind}")
+        levels = folders_down_to(tree.cwd, tree.root)
+        project_folders = [level / name for level in levels for name in names]
         # When the project is the home directory, a folder is in both lists, and is the user's.
         return {folder: folder in user_folders for folder in user_folders + project_folders}
 
@@ -173,6 +179,13 @@ class Discovery:
     def note_unread_places(self) -> None:
         for locate in (self.in_home, self.guard.files.root.joinpath):
             note_unread_places(locate, self.guard.journal.inventory)
+
+    def note_skills_out_of_reach(self, subfolder: Path) -> None:
+        """For a part of the project that the model has reached, and the session is not in."""
+        reason = f"They are loaded when Pilothouse starts in {subfolder.name}."
+        for name in _OTHER_AGENTS_IN_PROJECT["skills"]:
+            if os.path.isdir(path := subfolder / name):  # noqa: PTH112
+                self.guard.journal.inventory.not_used("folder", path.name, path, "waiting", reason)
 
     def in_home(self, name: str) -> Path:
         """Returns the user's file of this name, wherever its agent's folder has been moved."""

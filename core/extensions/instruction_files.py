@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause
-from pilothouse.core.extensions.discovery import Discovery
+from pilothouse.core.extensions.discovery import Discovery, folders_down_to
 from pilothouse.core.settings.front_matter import split_front_matter
 from pilothouse.core.settings.reading import read_plain
 
@@ -110,10 +110,6 @@ def files_in(discovery: Discovery, folder: Path) -> Iterator[InstructionFile]:
     """Yields the files of one folder of the project."""
     governed = folder.relative_to(discovery.guard.files.root)
     return _Reader(discovery).read_all(folder, _IN_EACH_FOLDER, governed)
-
-
-def folders_down_to(folder: Path, root: Path) -> list[Path]:
-    return [one for one in (*reversed(folder.parents), folder) if one.is_relative_to(root)]
 
 
 def read_permitted(discovery: Discovery, file: InstructionFile) -> str:

@@ -22,12 +22,11 @@ from weakref import WeakKeyDictionary
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.extensions.copies import difference
-from pilothouse.core.extensions.discovery import Discovery
+from pilothouse.core.extensions.discovery import Discovery, folders_down_to
 from pilothouse.core.extensions.instruction_files import (
     KIND,
     InstructionFile,
     files_in,
-    folders_down_to,
     pass_over,
     read_permitted,
     standing_files,
@@ -156,6 +155,7 @@ class Instructions:
         for folder in folders_down_to(path if is_folder else path.parent, tree.root):
             if folder not in in_prompt:
                 files += files_in(discovery, folder)
+                discovery.note_skills_out_of_reach(folder)
         relative = path.relative_to(tree.root)
         governing = []
         for file in files:

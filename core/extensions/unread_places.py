@@ -49,7 +49,7 @@ _PLACES: Final = {
     _SETTINGS: """
         .aider.conf.yml .codex/config.toml .codex/rules .config/opencode/opencode.json
         .continuerc.json .cursor/cli.json kilo.json kilo.jsonc opencode.json opencode.jsonc
-        .config/opencode/opencode.jsonc .gemini/policies
+        .config/opencode/opencode.jsonc .gemini/policies .pi/agent/settings.json .pi/settings.json
     """,
     _IGNORED: """
         .aiderignore .aiignore .augmentignore .clineignore .codeiumignore .continueignore

@@ -4,6 +4,7 @@ from pilothouse.core.extensions.skills import TAKEN_NAMES
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.tui.commands.slash import COMMANDS
 from support.plugins import install, put, skill
+from support.script import call, calls, says
 
 
 async def shown(session, **options):
@@ -124,6 +125,21 @@ async def test_a_skill_s_file_with_the_wrong_name_is_named(bench):
     assert [row.subject for row in summary.unused] == [
         "2 files in .codex/skills: loose.md, SKILLS.md"
     ]
+
+
+async def test_a_package_s_skills_are_used_inside_it_and_named_from_outside(bench):
+    put(bench.root / ".claude/skills", {"ship/SKILL.md": skill("ship")})
+    put(bench.root / "web/.claude/skills", {"style/SKILL.md": skill("style")})
+    put(bench.root / "api/.claude/skills", {"seed/SKILL.md": skill("seed")})
+    bench.put("api/main.py")
+    bench.commit_all()
+    script = (calls(call("read", path="../api/main.py")), says("OK."))
+    async with bench.open(*script, cwd=bench.root / "web") as session:
+        assert {"ship", "style", "seed"} & set(session.engine.ready().commands) == {"ship", "style"}
+        await session.turn()
+        summary = await shown(session)
+    (row,) = summary.unused
+    assert "api/.claude/skills" in row.subject and "starts in api" in row.reason
 
 
 def test_the_engine_knows_which_names_the_workbench_has_taken():
