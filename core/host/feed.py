@@ -10,11 +10,12 @@ What a client gets, in this order:
 What always holds:
 
 - The feed is made without awaiting, so no event is lost or repeated between those three parts.
-- The engine never waits for a client. `_enqueue` only buffers, and one task does all the writing.
+- The engine never waits for a client. `_enqueue` only buffers, and one task does the writing.
 - A client that is more than `MAX_BACKLOG` behind is cut off. It connects again and catches up
   from the log.
 - Streamed text is joined, and written at most once in a frame. The first piece after a pause goes
   at once. So does any other event, behind the text that came before it.
+- At a reply's end `_flush` writes without the task, unless the client is behind.
 - A `Reset` voids all that is buffered. The entries so far follow it, and then the engine's `Ready`.
 - On closing, the client has `_CLOSING_TIMEOUT` to take what is left. The socket is the server's to
   close.
@@ -54,17 +55,20 @@ class Feed:
         self._deltas: list[Delta] = []
         self._backlog = 0
         self._is_closing = False
+        self._is_past_pending = True
         self._wakeup = asyncio.Event()
         self._frame_timer: asyncio.TimerHandle | None = None
         """While it runs, streamed text is held back."""
         for event in engine.present():
             self._enqueue(event)
         self._journal.watchers.append(self._enqueue)
+        self._journal.flushers.append(self._flush)
         self._writing = tasks.start(self._write_until_closed(), "sending events to a client")
 
     async def close(self) -> None:
         """Gives the client a moment to take what is left."""
         self._journal.watchers.remove(self._enqueue)
+        self._journal.flushers.remove(self._flush)
         self._is_closing = True
         self._wakeup.set()
         try:
@@ -80,6 +84,7 @@ class Feed:
             self._discard_buffered()
             entries = self._journal.past_lines()
             self._past_chunks = chain(self._past_chunks, [encode(event)], entries)
+            self._is_past_pending = True
         else:
             self._join_deltas()
             line = encode(event)
@@ -90,6 +95,18 @@ class Feed:
             self._cut_off()
         elif event.type != "delta" or self._frame_timer is None:
             self._wakeup.set()
+
+    def _flush(self) -> None:
+        is_behind = self._is_past_pending or self._writer.transport.get_write_buffer_size()
+        if not (is_behind or self._writer.is_closing()):
+            self._writer.write(self._take_buffered())
+
+    def _take_buffered(self) -> bytes:
+        self._join_deltas()
+        data = b"".join(self._lines)
+        self._lines = []
+        self._backlog = 0
+        return data
 
     def _discard_buffered(self) -> None:
         self._lines = []
@@ -132,16 +149,13 @@ class Feed:
         while (chunk := next(self._past_chunks, None)) is not None:
             await self._write(chunk)
             await asyncio.sleep(0)  # A client that keeps up would never let the engine run.
+        self._is_past_pending = False
 
     async def _write_buffered(self) -> None:
         if self._deltas and self._frame_timer is None:
             loop = asyncio.get_running_loop()
             self._frame_timer = loop.call_later(FRAME_SECONDS, self._end_frame)
-        self._join_deltas()
-        data = b"".join(self._lines)
-        self._lines = []
-        self._backlog = 0
-        await self._write(data)
+        await self._write(self._take_buffered())
 
     async def _write(self, data: bytes) -> None:
         if self._writer.is_closing():

@@ -103,6 +103,9 @@ class _LiveReply:
         self._call = StreamingCall()
 
     def on_delta(self, part: DeltaKind, text: str) -> None:
+        if part == "end":
+            self._journal.flush()  # So that it is drawn while it is being parsed and logged.
+            return
         if part == "arguments":
             if progress := self._call.feed(text):
                 self._journal.publish(Delta(part="call", text="", progress=progress))

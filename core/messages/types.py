@@ -7,10 +7,10 @@ from typing import Any, Literal, Protocol
 from pilothouse.core.protocol.replies import Fault, Part, Stop, ToolCall, Usage, calls_of, text_of
 
 Json = dict[str, Any]
-DeltaKind = Literal["text", "thinking", "call", "arguments"]
+DeltaKind = Literal["text", "thinking", "call", "arguments", "end"]
 OnDelta = Callable[[DeltaKind, str], None]
 """Gets each piece of a reply as it streams. For a call, the text is the tool's name or empty.
-The pieces of its arguments follow it."""
+The pieces of its arguments follow it. `end` has no text, and says that no more pieces will come."""
 
 
 # Messages compare by identity, so that a wire format can cache each one's encoding.

@@ -197,6 +197,7 @@ class HttpModel:
         try:
             async with self._transport.post(self._wire.path, body) as response:
                 reply = await read_reply(response, decoder, call_filter.heartbeat, idle_timeout)
+                on_delta("end", "")
         except ProviderError as error:
             error.is_mid_reply = decoder.progress > 0
             raise

@@ -22,26 +22,41 @@ PATIENCE_WITH_THINKING: Final = 12
 _LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
 connection for reuse."""
-_BATCH_INTERVAL: Final = 0.015
+_BATCH_INTERVAL: Final = 0.008
 _UNBATCHED_START: Final = 0.2
 """For this many seconds at the start of a reply, each chunk is read at once."""
-_BUFFERED_READ_TIME: Final = 0.0004
-"""A chunk that came faster than this was in the buffer already, and the next may be too."""
 
 
 class _ChunkBatcher:
-    """Lets the chunks of a quick stream gather. Waking for each token costs more than using it."""
+    """Lets the chunks of a quick stream gather. Waking for each token costs more than using it.
+
+    It pauses once for each two reads of the socket at most, however many chunks they bring. So a
+    reply that has all arrived is never more than one pause from its end.
+    """
 
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._last_read = self._started
+        self._is_same_read = False
+        self._has_just_paused = False
 
     async def let_more_arrive(self) -> None:
+        if self._is_same_read:
+            return
         now = time.monotonic()
-        is_quick = _BUFFERED_READ_TIME < now - self._last_read < _BATCH_INTERVAL
-        if is_quick and now - self._started > _UNBATCHED_START:
+        is_quick = now - self._last_read < _BATCH_INTERVAL
+        if is_quick and not self._has_just_paused and now - self._started > _UNBATCHED_START:
             await asyncio.sleep(_BATCH_INTERVAL)
+            self._has_just_paused = True
+        else:
+            self._has_just_paused = False
         self._last_read = time.monotonic()
+        # The event loop gets a turn when the socket is read, but not between buffered chunks.
+        self._is_same_read = True
+        asyncio.get_running_loop().call_soon(self._end_read)
+
+    def _end_read(self) -> None:
+        self._is_same_read = False
 
 
 class _ProgressWatch:
@@ -86,9 +101,9 @@ async def read_reply(
                     if decoder.stop_reason or decoder.closed:
                         break  # Only the end of the stream is missing.
                     raise stalled(watch.limit)
-                if not decoder.closed:
+                if not (decoder.closed or decoder.stop_reason):
                     await batcher.let_more_arrive()
-                elif deadline.when() is None:
+                elif decoder.closed and deadline.when() is None:
                     deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
     except (TimeoutError, httpx.TransportError):
         # After the last event, the reply is whole however the connection ends.

@@ -110,6 +110,8 @@ class Journal:
         """Those that this process has given outside a turn."""
         self.watchers: list[Callable[[Event], None]] = []
         """Called with each event before `record` or `publish` returns."""
+        self.flushers: list[Callable[[], None]] = []
+        """Each sends on the events that one of the watchers is holding back."""
         self.working_folder: WorkingFolder | None = None
         self.worktree: WorktreeRecord | None = None
         """The session's own worktree, as it was on opening. A landing changes the stored one."""
@@ -232,6 +234,11 @@ class Journal:
             listener.put_nowait(event)
         for watcher in tuple(self.watchers):
             watcher(event)
+
+    def flush(self) -> None:
+        """Gets what has been published to the clients now, ahead of work that would delay it."""
+        for flush in self.flushers:
+            flush()
 
     def queue_note(self, text: str) -> None:
         """Tells the model at its next step, even if that comes after the session is resumed."""
