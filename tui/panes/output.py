@@ -21,7 +21,7 @@ from pilothouse.tui.render.blocks import Block, FunctionBlock
 from pilothouse.tui.render.calls import CallBlock, CheckRun
 from pilothouse.tui.render.lines import BLANK, Chrome, Line, shaded, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.render.terminal import OutputChunk
+from pilothouse.tui.render.terminal import OutputChunk, chunk_sized_pieces
 from pilothouse.tui.state.tool_display import tool_display
 
 if TYPE_CHECKING:
@@ -73,6 +73,10 @@ class CommandRun:
         return [self._title, *self.chunks]
 
     def add_output(self, text: str) -> None:
+        for piece in chunk_sized_pieces(text):
+            self._add_piece(piece)
+
+    def _add_piece(self, text: str) -> None:
         if not self.chunks:
             self.chunks.append(OutputChunk())
         elif self.chunks[-1].is_full:

@@ -5,6 +5,7 @@ draws only the chunks that are in view.
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -103,6 +104,16 @@ class SavedChunk(Block):
 
     def draw(self, width: int, palette: Palette, expanded: bool) -> list[Line]:
         return OutputChunk(self.plain_text(palette)).draw(width, palette, expanded)
+
+
+def chunk_sized_pieces(text: str) -> Iterator[str]:
+    """Cuts a burst of output at line ends, unless it redraws rows. There is at least one piece."""
+    start = 0
+    if not re.search(_CURSOR_UP, text):
+        while end := text.find("\n", start + _LIVE_CHUNK_CHARACTERS, -1) + 1:
+            yield text[start:end]
+            start = end
+    yield text[start:]
 
 
 def whole_output(text: str, saved_path: str | None) -> list[Block]:
