@@ -1,5 +1,6 @@
 """Syntax highlighting, in the palette's colours."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import PurePath
@@ -34,6 +35,8 @@ _TOKEN_STYLES: Final = {
     "Token.Generic.Subheading": "heading",
 }
 """The palette's style for each type of Pygments token, and for its subtypes."""
+_LOADING: Final = threading.Lock()
+"""Pygments compiles a lexer into its class, which two threads must not do at once."""
 
 
 def language_of(path: str) -> str:
@@ -46,7 +49,7 @@ def coloured(code: str, language: str, palette: Palette) -> list[Line]:
     """Returns one highlighted line for each line of `code`. An unknown language stays plain."""
     code = shown_code(code)
     source_lines = code.split("\n")
-    lexer = _find_lexer(language.lower())
+    lexer = find_lexer(language.lower())
     if lexer is not None and max(map(len, source_lines)) <= _LONGEST_HIGHLIGHTED_LINE:
         lines = list(_lex(code, lexer, palette))
         # A lexer that loses text must not hide it.
@@ -58,7 +61,7 @@ def coloured(code: str, language: str, palette: Palette) -> list[Line]:
 def coloured_lazily(lines: Sequence[str], language: str, palette: Palette) -> Iterator[Line]:
     """Yields each of `lines` highlighted, and lexes no further than is asked for."""
     lexed: Iterator[Line] = iter(())
-    if lexer := _find_lexer(language.lower()):
+    if lexer := find_lexer(language.lower()):
         short_lines = (line if len(line) <= _LONGEST_HIGHLIGHTED_LINE else "" for line in lines)
         lexed = _lex(shown_code("\n".join(short_lines)), lexer, palette)
     for source_line in map(shown_code, lines):
@@ -80,7 +83,13 @@ def _lex(code: str, lexer: "Lexer", palette: Palette) -> Iterator[Line]:
 
 
 @lru_cache(maxsize=128)
-def _find_lexer(language: str) -> "Lexer | None":
+def find_lexer(language: str) -> "Lexer | None":
+    """The first call for a language is slow, and may be made in any thread."""
+    with _LOADING:
+        return _lexer_by_name_or_extension(language)
+
+
+def _lexer_by_name_or_extension(language: str) -> "Lexer | None":
     """Returns the lexer with this name, or else the first one for files with this extension."""
     from pygments.lexers import LEXERS, get_lexer_by_name
 

@@ -26,6 +26,7 @@ from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.prompt.typed_text import IDLE_HINT
 from pilothouse.tui.session.notifications import Notifications
 from pilothouse.tui.session.outbox import Outbox
+from pilothouse.tui.session.preloading import Preloader
 from pilothouse.tui.session.requests import PendingRequests
 from pilothouse.tui.session.returned_messages import ReturnedMessages
 from pilothouse.tui.session.screen import SessionScreen
@@ -78,7 +79,9 @@ class SessionController:
     async def follow_events(self) -> None:
         """Returns when the connection ends."""
         last_pause = time.monotonic()
+        preloader = Preloader()
         async for event in self.connection.events():
+            await preloader.prepare_for(event)
             if not self._is_closed:
                 self._handle_event(event)
             if time.monotonic() - last_pause > _LONGEST_BUSY_SECONDS:

@@ -15,6 +15,7 @@
 
 import asyncio
 import gc
+import sys
 from collections.abc import Awaitable
 from contextlib import suppress
 from itertools import count
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 FIRST_MODE: Final = "window-1"
 MOST_OUT_OF_SIGHT: Final = 4
 _LONGEST_WAIT_TO_PAINT: Final = 0.15
+_THREAD_TURN_SECONDS: Final = 0.0005
+"""A key waits this long for a busy thread, several times over. Python's default is 5 ms."""
 
 
 class Switcher:
@@ -86,6 +89,7 @@ class Switcher:
             return
         if not self._app.is_headless:
             gc.freeze()  # Nearly all that exists now lives to the end, so collections can skip it.
+            sys.setswitchinterval(_THREAD_TURN_SECONDS)
         await session.follow_events()
 
     def show(self, launch: Launch, notice: str = "") -> None:
