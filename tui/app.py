@@ -31,8 +31,8 @@ from pilothouse.tui.terminal.internals import (
     TakingOverApp,
     learn_alt_enter,
     learn_plain_pastes,
-    outlast_closed_terminal,
     resume_only_when_suspended,
+    use_own_writer,
 )
 from pilothouse.tui.theming import to_textual_theme
 
@@ -79,7 +79,7 @@ class Workbench(TakingOverApp, inherit_bindings=False):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         learn_alt_enter()
         learn_plain_pastes(_is_slash_command)
-        outlast_closed_terminal()
+        use_own_writer()
         resume_only_when_suspended()
         self.keymap = Keymap()
         self.prompt_history = PromptHistory(launch)

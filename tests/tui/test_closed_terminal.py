@@ -1,39 +1,44 @@
-"""The workbench ends when its terminal has closed."""
+"""The workbench ends when its terminal has closed, and goes on while it has stalled."""
 
-import errno
+import os
 import signal
 import threading
 
-from textual.drivers._writer_thread import MAX_QUEUED_WRITES, WriterThread
-
-from pilothouse.tui.terminal.internals import outlast_closed_terminal
+from pilothouse.tui.terminal.writer import TerminalWriter
 from support.bench import PATIENCE
 from support.terminal import Terminal
 
 ENTER_ALTERNATE_SCREEN = b"\x1b[?1049h"
 
 
-class ClosedTerminal:
-    def write(self, _):
-        raise OSError(errno.EIO, "Input/output error")
-
-    def flush(self):
-        pass
-
-
 def test_writing_to_a_terminal_that_has_closed_does_not_block():
     def write_and_stop():
-        for _ in range(MAX_QUEUED_WRITES * 3):
+        for _ in range(100):
             writer.write("frame")
         writer.stop()
 
-    outlast_closed_terminal()
-    writer = WriterThread(ClosedTerminal())
-    writer.start()
-    app = threading.Thread(target=write_and_stop, daemon=True)
-    app.start()
-    app.join(PATIENCE)
-    assert not app.is_alive()
+    far_end, near_end = os.openpty()
+    with os.fdopen(near_end, "w") as file:
+        writer = TerminalWriter(file)
+        writer.start()
+        os.close(far_end)
+        app = threading.Thread(target=write_and_stop, daemon=True)
+        app.start()
+        app.join(PATIENCE)
+        assert not app.is_alive()
+
+
+def test_a_terminal_that_has_stalled_blocks_no_write_and_then_gets_all_in_order():
+    texts = ["é" * 200_000, "\x1b[?2026h", "frame", "\x1b[?2026l", "key"]
+    expected = "".join(texts).encode()
+    far_end, near_end = os.openpty()
+    with os.fdopen(near_end, "w", encoding="utf-8") as file, os.fdopen(far_end, "rb") as terminal:
+        writer = TerminalWriter(file)
+        writer.start()
+        for text in texts:
+            writer.write(text)
+        assert terminal.read(len(expected)) == expected
+        writer.stop()
 
 
 def test_a_sigcont_that_follows_no_suspension_does_not_start_the_screen_again(bench):

@@ -1,4 +1,4 @@
-"""Paints panes with Textual's line API, and tells Textual only of the rows that changed.
+"""Paints panes with Textual's line API, and shows only the rows that changed.
 
 A frame is a list of rows, and a row is a tuple of strips. A line that was on the last frame gets
 the very same strip again, so comparing two frames costs little more than comparing identities.
@@ -17,9 +17,13 @@ from pilothouse.tui.panes.line_view import LineView, Row
 from pilothouse.tui.panes.widgets import PaintedWidget
 from pilothouse.tui.render.lines import Line
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.terminal.internals import show_rows_now
 
 WHEEL_LINES: Final = 3
 _FRAME_SECONDS: Final = 1 / 30
+_SPARE_FRAMES: Final = 2
+"""So many frames may come early. The engine paces a stream at our own rate, so neither its pieces
+nor its end have to wait a second time here."""
 
 Frame = list[tuple[Strip, ...]]
 _StripCache = dict[tuple[int, bool, bool, int], tuple[Line, Strip]]
@@ -36,7 +40,7 @@ class Canvas(PaintedWidget):
         self._last_frame_strips: _StripCache = {}
         self._this_frame_strips: _StripCache = {}
         self._drawn_for: tuple[Size, Palette] | None = None
-        self._painted_at = 0.0
+        self._next_frame_at = 0.0
         self._is_paint_due = False
 
     def draw(self, width: int, height: int) -> Frame:
@@ -46,14 +50,17 @@ class Canvas(PaintedWidget):
         """Asks for a frame. Requests within one frame's time are served together."""
         if not self._is_paint_due and self.is_mounted:
             self._is_paint_due = True
-            delay = max(0, self._painted_at + _FRAME_SECONDS - time.monotonic())
+            delay = max(0, self._next_frame_at - time.monotonic())
             asyncio.get_running_loop().call_later(delay, self.call_later, self.paint)
 
     def paint(self) -> None:
-        self._painted_at = time.monotonic()
+        now = time.monotonic()
+        earliest = now - _SPARE_FRAMES * _FRAME_SECONDS
+        self._next_frame_at = min(max(self._next_frame_at, earliest), now) + _FRAME_SECONDS
         self._is_paint_due = False
         width = self.size.width
-        if changed_rows := self._draw_frame():
+        changed_rows = {y: self._joined_rows[y] for y in self._draw_frame()}
+        if changed_rows and not show_rows_now(self, changed_rows):
             self.refresh(*(Region(0, y, width, 1) for y in changed_rows))
 
     def render_lines(self, crop: Region) -> list[Strip]:

@@ -24,6 +24,7 @@ from pilothouse.core.base.text import one_line
 from pilothouse.tui.dialogs.base import TakesKeys
 from pilothouse.tui.keymap import DEFAULT_KEYS, Scope
 from pilothouse.tui.session.screen import SessionScreen
+from pilothouse.tui.terminal.internals import repaint_now
 from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
@@ -93,6 +94,7 @@ class Keyboard:
                 await self._run_widget_binding(event.key)
             if character or action in _TYPING_ACTIONS:
                 self._ui.prompt.last_typed_at = time.monotonic()
+                self._echo()
 
         completion.update()
         if action or layout.search:
@@ -124,6 +126,11 @@ class Keyboard:
         if self._ui.layout.focused_id:
             self._ui.layout.focus_pane(None)
         self._ui.prompt.type(character)
+
+    def _echo(self) -> None:
+        """Shows the prompt before anything else can run. Of a burst of keys, only the last does."""
+        if not self._screen.app.message_queue_size:
+            repaint_now(self._ui.prompt)
 
     async def _run_widget_binding(self, key: str) -> None:
         # A default key that has no action is one that the person has turned off in their settings.

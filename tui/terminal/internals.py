@@ -1,32 +1,33 @@
 """All use of Textual's private parts, which any new minor version may change."""
 
 import os
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from queue import Empty
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, Final
 
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from textual import constants, events
 from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
+from textual._compositor import CompositorUpdate
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.driver import Driver
 from textual.drivers import linux_driver
-from textual.drivers._writer_thread import WriterThread
+from textual.geometry import Offset, Region
 from textual.message import Message
 from textual.screen import Screen
+from textual.strip import Strip
+from textual.widget import Widget
 from textual.worker import WorkerFailed
 
 from pilothouse.tui.terminal.early_input import ESCAPE, READ_BYTES, EarlyInput
 from pilothouse.tui.terminal.plain_pastes import Pasted, PasteFinder, has_input_within
+from pilothouse.tui.terminal.writer import TerminalWriter
 
 _ENTER_ALTERNATE_SCREEN: Final = "\x1b[?1049h"
 _INPUT_POLL_SECONDS: Final = 0.1
-_WRITE_UNTIL_STOPPED: Final = WriterThread.run
 _RESUME_ON_SIGCONT: Final = linux_driver.LinuxDriver._sigcont_application
 
 
@@ -140,6 +141,60 @@ class _TakingOverDriver(linux_driver.LinuxDriver):
             self.process_message(message)
 
 
+class _RowsUpdate(CompositorUpdate):
+    """Some rows of one widget, by their numbers within it, for `App._display`."""
+
+    def __init__(self, origin: Offset, rows: Mapping[int, Strip]) -> None:
+        self._origin = origin
+        self._rows = rows
+
+    def render_segments(self, console: Console) -> str:
+        left, top = self._origin
+        return "".join(
+            f"\x1b[{top + y + 1};{left + 1}H{strip.render(console)}"
+            for y, strip in self._rows.items()
+        )
+
+
+def show_rows_now(widget: Widget, rows: Mapping[int, Strip]) -> bool:
+    """Writes whole rows of a widget to the terminal. If it returns False, call `refresh` instead.
+
+    A refresh takes many turns of the event loop, and then renders every widget on the screen.
+    """
+    region = _uncovered_region(widget)
+    if region is None:
+        return False
+    update: Any = _RowsUpdate(region.offset, rows)
+    widget.app._display(widget.screen, update)
+    return True
+
+
+def repaint_now(widget: Widget) -> None:
+    """Carries out the refresh that a widget has asked for, if it needs no other widget's part."""
+    if widget._repaint_required and (region := _uncovered_region(widget)):
+        strips = widget.render_lines(region.reset_offset)
+        show_rows_now(widget, dict(enumerate(strips)))
+        widget._repaint_required = False
+        widget._repaint_regions.clear()
+
+
+def _uncovered_region(widget: Widget) -> Region | None:
+    """Returns where a widget is, if all of it shows and it is not about to move."""
+    app = widget.app
+    if app._batch_count or not (widget.is_attached and app.is_running):
+        return None
+    screen = widget.screen
+    if not screen.is_active or screen._layout_required or widget._layout_required:
+        return None
+    from_front_to_back = screen._compositor.visible_widgets
+    if widget not in from_front_to_back:
+        return None
+    region, clip = from_front_to_back[widget]
+    in_front = takewhile(lambda other: other is not widget, from_front_to_back)
+    is_covered = any(region.overlaps(from_front_to_back[other][0]) for other in in_front)
+    return region if clip.contains_region(region) and not is_covered else None
+
+
 def write_to_terminal(app: App[Any], codes: str) -> None:
     """Sends escape codes straight to the terminal, if there is one."""
     if app._driver and not app.is_headless:
@@ -162,22 +217,10 @@ def forget_removed_widgets(app: App[Any]) -> None:
         watchers[:] = [(widget, callback) for widget, callback in watchers if not widget._closing]
 
 
-def outlast_closed_terminal() -> None:
-    """Lets the app end after its terminal has closed.
-
-    Textual's writer dies on the first write that fails. Its queue then fills, and the next write
-    would block the app for ever.
-    """
-
-    def run(writer: WriterThread) -> None:
-        try:
-            _WRITE_UNTIL_STOPPED(writer)
-        except OSError:
-            writer._queue.maxsize = sys.maxsize
-            with suppress(Empty):
-                writer._queue.get_nowait()  # Wakes a write that is blocked already.
-
-    WriterThread.run = run  # type: ignore[method-assign, assignment]
+def use_own_writer() -> None:
+    """Textual's writer is slower, and blocks the app for ever once its terminal has closed."""
+    driver_module: Any = linux_driver
+    driver_module.WriterThread = TerminalWriter
 
 
 def resume_only_when_suspended() -> None:

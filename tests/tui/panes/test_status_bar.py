@@ -9,7 +9,6 @@ from pilothouse.core.protocol.entries import AssistantMessage, QuestionAsked, Tu
 from pilothouse.core.protocol.live import StepStarted
 from pilothouse.core.protocol.questions import ProjectCheckQuestion
 from pilothouse.core.protocol.replies import Text
-from pilothouse.tui.panes.layout import PaneLayout
 from support.bench import eventually
 from support.screen import (
     FILLER,
@@ -66,7 +65,8 @@ async def test_a_spinner_over_a_long_transcript_repaints_only_itself(bench, monk
         await person.sees("› more")
         await person.pilot.pause(0.2)
         monkeypatch.setattr(
-            PaneLayout, "refresh", lambda *_, **__: pytest.fail("the panes repainted")
+            "pilothouse.tui.panes.canvas.show_rows_now",
+            lambda *_, **__: pytest.fail("repainted"),
         )
         for glyph in "◐◑":
             await person.sees(glyph)
