@@ -134,7 +134,8 @@ def _from_instructions(folder: _Folder) -> Iterator[FoundCheck]:
     for name in _INSTRUCTION_FILES:
         for command in documented_checks(folder.text(name)):
             if re.match(r"(cd|pushd) ", command):
-                if folder.has(invocations(command)[0].arguments[-1]):
+                target = invocations(command)[0].arguments[-1:]
+                if any(map(folder.has, target)):
                     yield FoundCheck(command, name)
             elif all(_can_run(run, folder) for run in find_test_runs(command)):
                 yield FoundCheck(_in_own_environment(command, folder), name)
@@ -227,12 +228,14 @@ def _from_recipes(folder: _Folder) -> Iterator[FoundCheck]:
     except OSError:
         return
     for tool in ("make", "just"):
-        for file in [name for name in RECIPE_FILES[tool] if name in present][:1]:
-            recipes = read_recipes(tool, folder.read(file)).recipes
-            for name in ("test", "tests", "check"):
-                if name in recipes and _is_usable_recipe(recipes[name]):
-                    yield FoundCheck(f"{tool} {name}", file)
-                    break
+        file = next((name for name in RECIPE_FILES[tool] if name in present), None)
+        if file is None:
+            continue
+        recipes = read_recipes(tool, folder.read(file)).recipes
+        for name in ("test", "tests", "check"):
+            if name in recipes and _is_usable_recipe(recipes[name]):
+                yield FoundCheck(f"{tool} {name}", file)
+                break
 
 
 def _is_usable_recipe(recipe: Recipe) -> bool:
@@ -266,7 +269,8 @@ def _from_python(folder: _Folder) -> Iterator[FoundCheck]:
     declaring = [name for name in _PYTHON_PROJECT_FILES if "pytest" in folder.text(name)]
     has_conftest = folder.has("conftest.py") or folder.has(f"{place}/conftest.py")
     if declaring or has_conftest or not _are_all_unittest(tests, folder):
-        yield FoundCheck(f"{_python(folder, 'pytest')} -m pytest", [*declaring, place][0])
+        source = declaring[0] if declaring else place
+        yield FoundCheck(f"{_python(folder, 'pytest')} -m pytest", source)
     elif place == tests[0] or folder.has(f"{place}/__init__.py"):
         yield FoundCheck(f"{_python(folder)} -m unittest", place)
     else:

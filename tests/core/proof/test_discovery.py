@@ -71,6 +71,7 @@ def test_each_kind_of_project_gives_its_command(tmp_path, files, command):
         scripts(test="jest -u"),
         {"Makefile": ".PHONY: test\nall:\n\tcc a.c\n"},
         {"Makefile": "test:\n\t@echo none yet\n"},
+        {"AGENTS.md": "Run `cd && pytest`."},
         {"pyproject.toml": "[project]\n", "tests/a.js": "", "node_modules/x/test_a.py": FUNCTION},
     ],
 )
