@@ -15,7 +15,7 @@ from pilothouse.core.ship.branch import Branch
 from pilothouse.core.ship.programs import Repository
 from pilothouse.core.ship.status import dirty_files
 
-LONGEST_BODY: Final = 65_536
+_LONGEST_BODY: Final = 65_536
 """GitHub's limit, in characters."""
 _CUT_SHORT: Final = "\n\n(The rest of the report is too long for a pull request.)"
 _LONGEST_FILE_LIST: Final = 120
@@ -35,16 +35,16 @@ def body_for(branch: Branch, report: str, root: Path, home: Path) -> str:
         if folder != folder.parent:
             for spelling in (str(folder), escape(str(folder))):
                 body = re.sub(rf"(?<![\w/.]){re.escape(spelling)}(?![\w-])", short, body)
-    if len(body) > LONGEST_BODY:
-        body = body[: LONGEST_BODY - len(_CUT_SHORT)] + _CUT_SHORT
+    if len(body) > _LONGEST_BODY:
+        body = body[: _LONGEST_BODY - len(_CUT_SHORT)] + _CUT_SHORT
     return body
 
 
 def require_publishable(request: OpenPullRequest, redactor: Redactor) -> None:
     if not request.title.strip():
         raise UserError("The title is empty. Write one first.")
-    if len(request.body) > LONGEST_BODY:
-        raise UserError(f"The body is over {LONGEST_BODY:,} characters. Shorten it.")
+    if len(request.body) > _LONGEST_BODY:
+        raise UserError(f"The body is over {_LONGEST_BODY:,} characters. Shorten it.")
     for name, text in (
         ("branch", request.branch),
         ("title", request.title),
@@ -71,17 +71,22 @@ async def _files_with_secrets(
     repository: Repository, branch: Branch, redactor: Redactor, home: Path
 ) -> list[str]:
     """Reads every commit, since a secret that a later one removes is pushed all the same."""
-    options = ("--format=", "--patch", "--unified=0", "--no-prefix", "--no-color", "--no-textconv")
-    patches = await repository.ask("log", *options, branch.commits, "--")
-    found: dict[str, None] = {}
+    # A binary or renamed file has no `+++` line in a patch, so names are asked for apart.
+    log = ("-c", "core.quotePath=false", "log", "--format=", branch.commits)
+    names = await repository.ask(*log, "--name-only", "-z", "--no-renames", "--diff-filter=d", "--")
+    paths = filter(None, names.split("\0"))
+    found = {path for path in paths if is_likely_secret(repository.root / path, home)}
+
+    options = ("--patch", "--unified=0", "--no-prefix", "--no-color", "--no-textconv")
+    patches = await repository.ask(*log, *options, "--")
     for patch in re.split(r"(?m)^diff --git ", patches):
         header = re.search(r"(?m)^\+\+\+ (.*?)\t?$", patch)
         if header is None or header[1] == "/dev/null":
             continue
         added = "\n".join(re.findall(r"(?m)^\+(.*)", patch[header.end() :]))
-        if is_likely_secret(repository.root / header[1], home) or redactor.spans(added):
-            found[header[1]] = None
-    return list(found)
+        if redactor.spans(added):
+            found.add(header[1])
+    return sorted(found)
 
 
 def _named(paths: Sequence[str]) -> str:

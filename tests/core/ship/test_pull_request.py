@@ -52,6 +52,22 @@ async def test_the_report_is_the_body_and_nothing_secret_is_in_it(bench, on_a_br
     assert KEY not in body
 
 
+async def test_a_secret_file_is_named_even_if_its_patch_does_not_plainly_name_it(
+    bench, on_a_branch
+):
+    project = on_a_branch
+    project.commit_file("signing.p12", "\0binary")
+    project.commit_file("café/.env")
+    project.commit_file("señal.py", f"TOKEN = '{KEY}'\n")
+    project.git("mv", "signing.p12", "signing.bin")
+    project.git("commit", "-m", "Rename it")
+    async with bench.open() as session:
+        drafted = await ask(session, DraftPullRequest())
+    assert drafted.warnings == (
+        "The commits may hold secrets, in café/.env, señal.py, signing.p12.",
+    )
+
+
 async def test_commits_on_the_default_branch_go_by_a_new_one(bench, project):
     old_main = project.git("rev-parse", "main")
     async with bench.open() as session:
