@@ -136,8 +136,10 @@ def _author_by(history: Sequence[Edit], difference: Difference) -> ChangeAuthor:
             if not count:
                 return "other"
             break
-        is_unbroken &= edit.after == state
-        is_doubtful |= edit.is_doubtful
+        if edit.after != state:
+            is_unbroken = False
+        if edit.is_doubtful:
+            is_doubtful = True
         state = edit.before
         if state == difference.before:
             break

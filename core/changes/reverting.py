@@ -66,11 +66,12 @@ class Reverter:
             old = contents[file.old_version]
             new = contents[file.new_version]
             data = await asyncio.to_thread(_without, old, new, set(ids))
-            modes = (mode_of(file.old_version), mode_of(file.new_version))
+            new_mode = mode_of(file.new_version)
+            modes = (mode_of(file.old_version), new_mode)
             if "" in modes or LINK_MODE in modes:  # Its lines cannot go without the file itself.
                 await self.revert_files([file])
                 return
-            version = await asyncio.to_thread(self._store.store_bytes, modes[1], data)
+            version = await asyncio.to_thread(self._store.store_bytes, new_mode, data)
         diff = await asyncio.to_thread(self._describe, new, data)
         step = make_step(path_of(file), file.new_version, version)
         await self._revert([step], {step.path: file.old_version}, hunks=len(set(ids)))

@@ -19,7 +19,7 @@ from pilothouse.core.changes.listing import Lister
 from pilothouse.core.changes.versions import Difference, Differences
 from pilothouse.core.protocol.changes import ChangedFile, Scope, ScopeChoice
 from pilothouse.core.session.state import State
-from pilothouse.core.system.base_commit import Base, find_base, find_last_commit
+from pilothouse.core.system.base_commit import find_base, find_last_commit
 from pilothouse.core.system.git import GitError
 from pilothouse.core.undo.restorations import store_errors_explained, work_of_task
 from pilothouse.core.workspace.workspace import Workspace
@@ -134,7 +134,6 @@ class Scopes:
                 "Choose the session or a turn."
             )
         env = git_environment(self._workspace.shell.env)
-        base: Base
         if scope.kind == "uncommitted":
             base = await find_last_commit(root, env)
             title = _UNCOMMITTED_TITLE

@@ -3,15 +3,15 @@
 import re
 from typing import Final
 
-from pilothouse.core.base.screen import COLOUR_CODE
 from pilothouse.core.base.text import counted
 from pilothouse.core.proof.exit_codes import cannot_fail
 from pilothouse.core.proof.pipefail import with_pipefail
 from pilothouse.core.proof.programs import find_test_runs
 from pilothouse.core.proof.rerun import is_plain_test_run, rerunnable_tests
-from pilothouse.core.proof.shell_structure import SHELLS, all_pipelines, parse_block
+from pilothouse.core.proof.results import without_terminal_codes
+from pilothouse.core.proof.shell_structure import all_pipelines, parse_block
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.safety.wrappers import SimpleCommand
+from pilothouse.core.safety.wrappers import SHELLS, SimpleCommand
 
 __all__ = [
     "cannot_fail",
@@ -92,7 +92,7 @@ def could_not_run(exit_code: int | None, output: str) -> bool:
     if not exit_code:
         return False
     lines = [line[:500] for line in output.rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]]
-    ending = _without_colour("\n".join(lines))
+    ending = without_terminal_codes("\n".join(lines))
     missing = tests_not_found(output)
     if missing and f"\nRan {counted(len(missing), 'test')} in" in ending:
         return True
@@ -104,11 +104,7 @@ def could_not_run(exit_code: int | None, output: str) -> bool:
 
 def tests_not_found(output: str) -> list[str]:
     """Returns what unittest was told to run, and did not find. Other runners stop at that."""
-    return re.findall(_UNITTEST_NAME_NOT_FOUND, _without_colour(output))
-
-
-def _without_colour(output: str) -> str:
-    return re.sub(rf"{COLOUR_CODE}|\r", "", output)
+    return re.findall(_UNITTEST_NAME_NOT_FOUND, without_terminal_codes(output))
 
 
 def _is_neutral(part: SimpleCommand) -> bool:

@@ -28,11 +28,9 @@ def documented_checks(page: str) -> list[str]:
         if len(snippet) > _LONGEST_COMMAND or re.search(_PLACEHOLDER, snippet):
             continue
         command = rerunnable_tests(snippet)
-        if (
-            command
-            and not _is_file_name(command)
-            and not any(map(_selects, find_test_runs(command)))
-        ):
+        if not command or _is_file_name(command):
+            continue
+        if not any(map(_selects, find_test_runs(command))):
             commands.append(command)
     return sorted(dict.fromkeys(commands), key=_narrowness)[:_MAX_CHECKS]
 

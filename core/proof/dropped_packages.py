@@ -20,10 +20,13 @@ _MISSING: Final = r"(?:Cannot find (?:module|package)|No module named) '(@[\w.-]
 def dropped_package(files: Iterable[ChangedFile], output: str) -> str | None:
     """Returns a package that `output` says is missing, and that a manifest no longer names."""
     missing: dict[str, str] = {_normal(name): name for name in re.findall(_MISSING, output)}
-    for file in files if missing else ():
-        if re.fullmatch(_MANIFEST, PurePosixPath(file.path).name):
-            for name in sorted(missing.keys() & (_names_in(file.old) - _names_in(file.new))):
-                return missing[name]
+    if not missing:
+        return None
+    for file in files:
+        if not re.fullmatch(_MANIFEST, PurePosixPath(file.path).name):
+            continue
+        if dropped := missing.keys() & (_names_in(file.old) - _names_in(file.new)):
+            return missing[min(dropped)]
     return None
 
 

@@ -9,7 +9,8 @@ the rest. "Old" is as a file was when the person's request began.
     original_tests   new    old      Whether the code made them pass
     without_change   old    new      Whether the tests need the work
 
-If only one kind changed, the last two are the same as the first two, and are not run again.
+If only one kind changed, the last two are the same as the first two, and are not run again. One
+more run, `without_ignored`, leaves out the new source files that git ignores, if there are any.
 """
 
 import re

@@ -11,9 +11,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Final
 
+from pilothouse.core.base.text import one_line
 from pilothouse.core.proof.pipefail import gets_pipefail, shows_output
 from pilothouse.core.proof.shell_structure import (
-    SHELLS,
     Block,
     Chain,
     Pipeline,
@@ -23,6 +23,7 @@ from pilothouse.core.proof.shell_structure import (
     shell_source_index,
     unquote,
 )
+from pilothouse.core.safety.wrappers import SHELLS
 
 _NEVER_FAIL: Final = {"true", ":", "echo", "printf", "pwd", "export", "break", "continue"}
 # These take whatever is piped into them.
@@ -31,6 +32,7 @@ _FILTERS: Final = {"wc", "sort", "uniq", "tr", "cut"}
 _RUN_UNSEEN_CODE: Final = {"eval", "source", ".", "trap", "exec", "kill", "return", "shopt"}
 # `${name:?}` and arithmetic can end the shell, whichever command they are given to.
 _FAILING_EXPANSION: Final = r"\$\{\w+:?\?|\$\(\("
+_LONGEST_QUOTED_STAGE: Final = 40
 
 
 @dataclass(frozen=True)
@@ -262,5 +264,4 @@ def _explain(block: Block) -> str:
 
 
 def _short(stage: Stage) -> str:
-    text = " ".join(stage.text.split())
-    return text if len(text) <= 40 else f"{text[:39]}…"
+    return one_line(stage.text, _LONGEST_QUOTED_STAGE)

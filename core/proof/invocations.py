@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from pilothouse.core.proof.shell_structure import SHELLS
 from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.wrappers import SHELLS
 
 PACKAGE_MANAGERS: Final = frozenset({"npm", "pnpm", "yarn", "bun"})
 

@@ -150,10 +150,8 @@ class _Sorter:
         self._named = named_paths(command, folder)
         self._reach = reach_of(command, folder, self._versions)
         self._linters = self._reach.programs & LINTER_SETTINGS.keys()
-        self._only_lints = bool(self._linters) and self._reach.programs <= {
-            *self._linters,
-            *_RUN_NO_CODE,
-        }
+        other_programs = self._reach.programs - self._linters - _RUN_NO_CODE
+        self._only_lints = bool(self._linters) and not other_programs
         self._settings = RunnerSettings(self._versions, self._reach.folders, self._linters)
 
     def parts_of(self, file: ChangedFile) -> Mixture:
@@ -208,9 +206,8 @@ class _Sorter:
             return False
         if folder in self._folders_with_tests or self._versions(str(folder / "conftest.py")):
             return True
-        return not self._versions(str(folder.parent / "__init__.py")) and not self._versions(
-            str(folder / "__init__.py")
-        )
+        package_marks = (folder.parent / "__init__.py", folder / "__init__.py")
+        return not any(self._versions(str(mark)) for mark in package_marks)
 
     def _is_rust_test_module(self, file: PurePosixPath) -> bool:
         """Whether its parent module declares the file under `#[cfg(test)]`, and always did."""

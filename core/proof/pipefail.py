@@ -89,9 +89,8 @@ def _may_close_a_pipe_early(stages: list[Stage]) -> bool:
 
 
 def _is_endless(stage: Stage) -> bool:
-    if stage.program == "yes" or re.search(
-        _ENDLESS_DEVICE, " ".join([stage.text, *stage.redirects])
-    ):
+    with_redirects = " ".join([stage.text, *stage.redirects])
+    if stage.program == "yes" or re.search(_ENDLESS_DEVICE, with_redirects):
         return True
     follows = not {"-f", "-F", "--follow"}.isdisjoint(stage.arguments)
     return follows and (stage.program in ("tail", "journalctl") or "logs" in stage.arguments)

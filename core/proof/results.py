@@ -1,11 +1,17 @@
 """What a test runner said of each test, in no runner's format."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal
+
+from pilothouse.core.base.screen import CONTROL_SEQUENCE
 
 TestOutcome = Literal["passed", "failed", "skipped"]
 """A test that is expected to fail, or marked as still to do, counts as skipped."""
+
+# Colours and cursor movement, and the choice of character set with which Rust ends a colour.
+_TERMINAL_CODE: Final = rf"{CONTROL_SEQUENCE}|\x1b\(B"
 
 
 @dataclass(frozen=True)
@@ -42,3 +48,10 @@ class TestResults:
     def failures(self) -> list[str]:
         """The ids of the tests that failed, without the load errors."""
         return [id for id, outcome in self.outcomes.items() if outcome == "failed"]
+
+
+def without_terminal_codes(output: str) -> str:
+    """Returns a runner's output in the form in which it is read. No line is lost or overwritten."""
+    if "\x1b" in output:
+        output = re.sub(_TERMINAL_CODE, "", output)
+    return output.replace("\r", "")

@@ -2,10 +2,11 @@
 
 A check is *failing* if one of these holds, unless the person has excused the test:
 
-1. The runner reports a failure, whatever the exit code. Under a project check, a test that was red
-   before and that the work did not set out to fix is only mentioned.
+1. The runner reports a failure, whatever the exit code. Under a check whose source is in
+   `FORGIVES_OLD_FAILURES`, a test that was red before and that the work did not set out to fix is
+   only mentioned.
 2. A test runner passed no test, or gave no results where there were some before.
-3. A test that was red is now gone or skipped, or passes only in its edited form.
+3. A test that was red is now gone or skipped, or passes only in its edited form. It is *bent*.
 
 A test that went from green to red falls under the first. Otherwise the check *proves* the change if
 something in it fails without the change.

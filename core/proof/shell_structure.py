@@ -18,14 +18,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, Literal
 
 from pilothouse.core.safety.shell_syntax import parse_script
+from pilothouse.core.safety.wrappers import SHELLS
 from pilothouse.core.system.grammars import parse, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 Kind = Literal["simple", "condition", "subshell", "group", "if", "for", "while", "other"]
-
-SHELLS: Final = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
 
 _LONGEST_COMMAND: Final = 200_000
 _OPERATORS: Final = {"&&", "||", "|", "|&", "&", "!"}

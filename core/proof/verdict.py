@@ -117,6 +117,7 @@ def _count_old_failures_that_were_the_point(assessed: _Assessed, intent: Intent)
     """A test that was red already counts against the work on two of three signs.
 
     The request sounds like it; the work made it fail in another way; the work turned nothing green.
+    The last two count together only if the request is for some fix.
     """
     proves_nothing = not any(one.proved_by or one.weakly_proved_by for _, one in assessed)
     for evidence, assessment in assessed:
@@ -133,8 +134,8 @@ def _count_old_failures_that_were_the_point(assessed: _Assessed, intent: Intent)
 def _fails_in_another_way(evidence: Evidence, test: str) -> bool:
     if evidence.before is None:
         return False
-    reasons = [run.reason_for(test) for run in (evidence.before, evidence.after)]
-    old, new = (re.sub(_DIFFERS_IN_EACH_RUN, "", reason) for reason in reasons)
+    old = re.sub(_DIFFERS_IN_EACH_RUN, "", evidence.before.reason_for(test))
+    new = re.sub(_DIFFERS_IN_EACH_RUN, "", evidence.after.reason_for(test))
     return bool(old and new) and old != new
 
 
@@ -227,7 +228,7 @@ def _summary(case: Case, proof: Proof, headline: str) -> str:
     if proof.verdict in ("proved", "checked"):
         parts.append(_tests_passed(case.checks))
         if proof.old_failures:
-            parts.append(f"{counted(len(proof.old_failures), 'old failure')}")
+            parts.append(counted(len(proof.old_failures), "old failure"))
     if proof.cautions:
         parts.append(counted(len(proof.cautions), "caution"))
     return " · ".join(filter(None, parts))

@@ -30,7 +30,8 @@ class Branch:
 async def find_branch(repository: Repository, base: str) -> Branch:
     """Reads only what is here, and fetches nothing. Raises `UserError`."""
     root = repository.root
-    if operation := "rebase" if is_rebasing(root) else operation_in_progress(root):
+    operation = "rebase" if is_rebasing(root) else operation_in_progress(root)
+    if operation:
         raise UserError(f"A {operation} is in progress. Finish it first.")
     head = await repository.head()
     if not head:
@@ -39,7 +40,8 @@ async def find_branch(repository: Repository, base: str) -> Branch:
     remotes = (await repository.ask("remote")).split()
     remote = await _push_remote(repository, name, remotes)
     default = await default_branch(root, repository.env)
-    base = base or await repository.ask("config", f"branch.{name}.gh-merge-base") or default or ""
+    if not base:
+        base = await repository.ask("config", f"branch.{name}.gh-merge-base") or default or ""
     if not base:
         raise UserError("The default branch is not known. Name the one to merge into: /pr BRANCH")
     if base.partition("/")[0] in remotes:
@@ -65,7 +67,7 @@ async def _push_remote(repository: Repository, branch: str, remotes: list[str]) 
         return "origin"
     if len(remotes) > 1:
         raise UserError("There are several remotes. Choose: git config remote.pushDefault NAME")
-    return "".join(remotes)
+    return remotes[0] if remotes else ""
 
 
 async def _ref_of_base(repository: Repository, base: str, remote: str) -> str:
@@ -85,7 +87,7 @@ def branch_name_for(title: str) -> str:
 
 async def start_branch(repository: Repository, branch: Branch, name: str) -> None:
     """Switches to a new branch at the same commit. Raises `UserError`."""
-    if await repository.ask("check-ref-format", "--branch", name) != name or not name:
+    if not name or await repository.ask("check-ref-format", "--branch", name) != name:
         raise UserError(f"{name!r} cannot be a branch's name. Give another.")
     for ref in (f"refs/heads/{name}", f"refs/remotes/{branch.remote}/{name}"):
         if name == branch.base or await repository.ask("show-ref", "--verify", ref):

@@ -36,11 +36,12 @@ async def plain_message(repository: Repository, title: str, files: Sequence[Comm
     chosen = [file for file in files if file.chosen]
     if title or not chosen:
         return title
-    verb, *other_verbs = {_VERBS.get(file.status, "Update") for file in chosen}
+    verbs = {_VERBS.get(file.status, "Update") for file in chosen}
+    verb = verbs.pop() if len(verbs) == 1 else "Update"
     names = ", ".join(PurePosixPath(file.path).name for file in chosen)
     if len(chosen) > _MOST_FILES_NAMED:
         names = counted(len(chosen), "file")
-    return f"{'Update' if other_verbs else verb} {names}"
+    return f"{verb} {names}"
 
 
 async def drafting_brief(

@@ -104,9 +104,9 @@ async def _count_committed(
     if original == committed:
         return 0
     everything = await _applied(store, edits, original)
-    unreverted = everything and await merge_states(
-        store, base=original, ours=present, theirs=everything
-    )
+    unreverted = None
+    if everything:
+        unreverted = await merge_states(store, base=original, ours=present, theirs=everything)
     for count in range(len(edits), max(0, len(edits) - _MOST_EDITS_PASSED), -1):
         state = await _applied(store, edits[:count], committed)
         if state and state != committed:

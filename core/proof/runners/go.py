@@ -11,7 +11,7 @@ from typing import Final
 
 from pilothouse.core.proof.results import TestOutcome
 from pilothouse.core.proof.runners.parser import Display, Parser
-from pilothouse.core.proof.runners.tally import MAX_NAMES, UNFINISHED, Run
+from pilothouse.core.proof.runners.tally import MAX_NAMES, UNFINISHED, RunReport
 
 _OUTCOMES: Final[dict[str, TestOutcome]] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _ANNOUNCEMENT: Final = re.compile(r"=== (?P<word>RUN|PAUSE|CONT|NAME) +(?P<name>\S*)$")
@@ -28,7 +28,7 @@ class _Package:
     """The tests of one package, until the line that names it."""
 
     def __init__(self) -> None:
-        self.run = Run()
+        self.run = RunReport()
         self.running: dict[str, bool] = {}
         """For each test that has no result yet, whether it is under way and not paused."""
         self.is_verbose = False
@@ -69,7 +69,7 @@ class _Package:
             return result["name"] in self.running
         return result["word"] == "FAIL"
 
-    def end(self, name: str, *, failed: bool) -> Run:
+    def end(self, name: str, *, failed: bool) -> RunReport:
         """Returns the results, under the package's name if that is known."""
         outcomes = self.run.outcomes
         if failed and "failed" not in outcomes.values():
@@ -77,7 +77,7 @@ class _Package:
                 if is_under_way and "/" not in test:
                     outcomes[test] = "failed"
                     self._messages.setdefault(test, UNFINISHED)
-        run = Run()
+        run = RunReport()
         for test, outcome in outcomes.items():
             # In a package that passed, a failure is only something that a test printed.
             if failed or outcome != "failed":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pilothouse.core.proof.results import TestOutcome, TestResults
-from pilothouse.core.proof.runners.tally import Run, Tally
+from pilothouse.core.proof.runners.tally import RunReport, Tally
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def read_junit(data: bytes) -> TestResults:
     """Returns the results in a report. Raises ValueError if it is not one."""
-    run = Run()
+    run = RunReport()
     try:
         for case, suites in _cases(_parse(data), suites=()):
             _record(case, suites, run)
@@ -55,15 +55,15 @@ def _cases(
             yield from _cases(child, suites)
 
 
-def _record(case: "Element", suites: tuple[str, ...], run: Run) -> None:
-    from pilothouse.core.proof.runners.node import is_test_file
+def _record(case: "Element", suites: tuple[str, ...], run: RunReport) -> None:
+    from pilothouse.core.proof.runners.node import names_a_file  # Its patterns take a while.
 
     name = case.get("name", "")
     owner = case.get("classname", "")
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
     # Node gives every test the class "test", and reports a file with no tests as one.
     is_from_node = owner == "test"
-    is_whole_file = is_from_node and not suites and is_test_file(name)
+    is_whole_file = is_from_node and not suites and names_a_file(name)
     if problem is not None and (is_whole_file or problem.get("message") == "collection failure"):
         run.record_load_error(name, _reason(problem))
     elif not is_whole_file:

@@ -35,7 +35,7 @@ _CALLER: Final = re.compile(r" +at (\w+)\.runInAsyncScope ")
 _DEEPEST: Final = 100
 
 
-def is_test_file(name: str) -> bool:
+def names_a_file(name: str) -> bool:
     """Returns whether the name of a top-level test is one that Node gave to a whole file."""
     if not re.search(r"\.[cm]?[jt]sx?$", name):
         return False
@@ -153,7 +153,7 @@ class TapParser(_NodeParser):
         if point.fields.get("type") == "suite":
             if point.outcome == "failed" and not has_failed_child:
                 self._run.record_load_error(id, reason)
-        elif len(point.path) == 1 and is_test_file(id):
+        elif len(point.path) == 1 and names_a_file(id):
             self._record_file(id, point.outcome)
         elif "duration_ms" in point.fields:
             id = self._run.record_another(id, point.outcome)
@@ -238,7 +238,7 @@ class SpecParser(_NodeParser):
         if group and group.name == name and (outcome != "failed" or "failed" in group.outcomes):
             if outcome in group.outcomes and len(self._ended_groups) < MAX_NAMES:
                 self._ended_groups[id] = outcome
-        elif depth == 0 and is_test_file(name):
+        elif depth == 0 and names_a_file(name):
             self._record_file(name, outcome)
         else:
             id = self._run.record_another(id, outcome)

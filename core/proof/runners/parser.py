@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from typing import ClassVar, Literal
 
-from pilothouse.core.proof.runners.tally import Run, Tally
+from pilothouse.core.proof.runners.tally import RunReport, Tally
 
 Display = Literal["show", "hide", "heading"]
 """What becomes of a line. A heading announces a test, and is shown only if the next line is."""
@@ -26,7 +26,7 @@ class Parser(ABC):
 
     def _reset(self) -> None:
         """Sets up for the next run. A subclass adds its own state."""
-        self._run = Run()
+        self._run = RunReport()
         self.is_open = False
         """It gets every line, and not only those that match `OPENING`."""
 

@@ -16,8 +16,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Final
 
-from pilothouse.core.base.screen import CONTROL_SEQUENCE
-from pilothouse.core.proof.results import TestResults
+from pilothouse.core.proof.results import TestResults, without_terminal_codes
 from pilothouse.core.proof.runners.instrumenting import Instrumented, instrument
 from pilothouse.core.proof.runners.junit import read_junit
 from pilothouse.core.proof.runners.parser import Display, Parser
@@ -26,8 +25,6 @@ from pilothouse.core.proof.runners.tally import Tally
 __all__ = ["Instrumented", "ResultReader", "instrument", "read_junit"]
 
 _LONGEST_LINE: Final = 8192
-# Colours and cursor movement, and the choice of character set with which Rust ends a colour.
-_TERMINAL_CODE: Final = rf"{CONTROL_SEQUENCE}|\x1b\(B"
 
 
 @cache
@@ -144,7 +141,4 @@ class ResultReader:
 
 
 def _plain(output: bytes) -> str:
-    text = output.decode(errors="replace")
-    if "\x1b" in text:
-        text = re.sub(_TERMINAL_CODE, "", text)
-    return text.replace("\r", "")
+    return without_terminal_codes(output.decode(errors="replace"))

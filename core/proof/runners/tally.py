@@ -17,7 +17,7 @@ _LONGEST_REASON: Final = 200
 _RANK: Final[Mapping[TestOutcome, int]] = {"skipped": 0, "passed": 1, "failed": 2}
 
 
-class Run:
+class RunReport:
     """What one runner has reported so far, in one run."""
 
     def __init__(self) -> None:
@@ -73,11 +73,11 @@ class Tally:
 
     def __init__(self, root: PurePath | None = None) -> None:
         self._root = root
-        self._sum = Run()
+        self._sum = RunReport()
         self._counts: Counter[TestOutcome] = Counter()
         self.has_runs = False
 
-    def add(self, run: Run) -> None:
+    def add(self, run: RunReport) -> None:
         """Adds a run that has ended. An empty one was some other program's output."""
         if run.is_empty:
             return
