@@ -135,7 +135,7 @@ class Outages:
             return self._is_left_alone() and (has_had_an_answer or error.has_known_address)
         if error.is_usage_limit:
             return True
-        return error.retryable and error.most_retries is None and error.kind in LONGEST_PAUSES
+        return error.retryable and error.kind in LONGEST_PAUSES
 
     def seconds_down(self, model: Model) -> float:
         now = time.monotonic()

@@ -21,6 +21,7 @@ ProviderFailure = Literal[
     "bad_request",
     "refusal",
     "empty",
+    "unknown_ending",
 ]
 """Why a request gave no reply."""
 

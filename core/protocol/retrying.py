@@ -11,6 +11,7 @@ _CAUSES: Final[dict[ProviderFailure | None, str]] = {
     "overloaded": "overloaded",
     "network": "no connection",
     "timeout": "no answer",
+    "unknown_ending": "unknown ending",
 }
 
 

@@ -24,7 +24,13 @@ from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.replies import ProviderFailure
 from pilothouse.core.providers.reset_times import reset_in_body, reset_in_headers
 
-_RETRYABLE_KINDS: Final[set[ProviderFailure]] = {"rate_limit", "overloaded", "network", "timeout"}
+_RETRYABLE_KINDS: Final[set[ProviderFailure]] = {
+    "rate_limit",
+    "overloaded",
+    "network",
+    "timeout",
+    "unknown_ending",
+}
 _HOPELESS_KINDS: Final[set[ProviderFailure]] = {"overflow", "quota", "refusal"}
 """The same request cannot succeed, whatever a header says."""
 
@@ -40,6 +46,7 @@ _ADVICE: Final[dict[ProviderFailure, str]] = {
     "bad_request": "Check the model's name and options, or choose another model.",
     "refusal": "Rephrase, or choose another model.",
     "empty": "Send again, or choose another model.",
+    "unknown_ending": "Send again, or choose another model.",
 }
 _KIND_BY_CODE: Final[dict[str, ProviderFailure]] = {
     "insufficient_quota": "quota",
@@ -256,7 +263,8 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     codes = [str(fields.get("code")), str(fields.get("type"))]
     kind = _classify(status, codes, message)
     google_details = json.dumps(fields.get("details"))
-    if kind == "rate_limit" and "PerDay" in google_details:
+    is_daily = "PerDay" in google_details
+    if kind == "rate_limit" and is_daily:
         kind = "quota"
     error = ProviderError(kind, message, request_id=body.get("request_id"))
     error.code = str(fields.get("code") or "")
@@ -267,7 +275,7 @@ def from_payload(payload: Any, status: int | None = None) -> ProviderError:
     if kind == "overflow":
         _describe_overflow(error, status)
     elif kind in ("rate_limit", "quota"):
-        _describe_limit(error, fields, is_daily="PerDay" in google_details)
+        _describe_limit(error, fields, is_daily=is_daily)
     return error
 
 
@@ -339,9 +347,8 @@ def _describe_limit(error: ProviderError, fields: Json, *, is_daily: bool) -> No
 def _describe_overflow(error: ProviderError, status: int) -> None:
     message = error.message.lower()
     is_too_large = status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or re.search(_BYTES, message)
-    error.counts_bytes = bool(is_too_large) and not re.search(
-        "token|context|prompt|requested", message
-    )
+    speaks_of_tokens = re.search("token|context|prompt|requested", message)
+    error.counts_bytes = bool(is_too_large) and not speaks_of_tokens
     if not error.counts_bytes:
         error.window = _stated_window(message)
         error.counts_reply = bool(re.search("requested|max_(new_|completion_)?tokens", message))

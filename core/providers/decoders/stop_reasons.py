@@ -46,11 +46,7 @@ def failure_for(reason: str, detail: str, *, has_content: bool) -> ProviderError
         case "window" if not has_content:
             return ProviderError("overflow", f"the window has no room for a reply ({stated})")
         case "unknown":
-            return ProviderError(
-                "overloaded",
-                f"the reply may not be whole, since it ended for an unknown reason ({stated})",
-                advice="Send again, or choose another model.",
-                most_retries=_RETRIES_IF_UNKNOWN,
-            )
+            message = f"the reply may not be whole, since it ended for an unknown reason ({stated})"
+            return ProviderError("unknown_ending", message, most_retries=_RETRIES_IF_UNKNOWN)
         case _:
             return None

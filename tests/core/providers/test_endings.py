@@ -144,6 +144,7 @@ def test_no_header_makes_an_overflow_worth_sending_again():
 async def test_an_unknown_ending_is_retried_twice_and_then_fails(bench, quick_retries):
     run = await bench.run(*[calls(write("a"), text="Half a sen", stop="odd")] * 3)
     assert run.result.status == "failed" and "unknown reason (odd)" in run.result.reason
+    assert run.result.provider_failure == "unknown_ending"
     assert not (bench.root / "a").exists()
 
 
