@@ -12,16 +12,16 @@ A name becomes a model:
 
 A request passes through these, in this order:
 
-    reset_times       when a rate limit or a usage limit is lifted
     retries           waits and sends again, when that can succeed
     http_model        sends again at once, after adapting to a server's refusal
-    omissions/        leaves out the pictures and tools that the server will not take
+    omissions/        leaves out the images and tools that the server will not take
     text_calls/       for a model without tool support, calls as text
     wires/            writes the request, in one of four formats
     transport         sends it with the key. `stored_key` and `former_port` serve it
     reply_stream      reads the response as it arrives
     decoders/         bytes become events, and events a reply
     failures          an error becomes a `ProviderError` with a kind and advice
+    reset_times       reads from that error when a rate limit or a usage limit is lifted
 
 `search/` writes and reads a request for the provider's own web search. No folder here touches the
 network: only `transport`, `former_port` and `local_servers` make requests.

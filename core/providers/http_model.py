@@ -4,7 +4,7 @@
 
 - a key from a command or the key store is fetched anew, once, if the server rejects it;
 - calls are written as text if the server says that it has no tool support;
-- a picture or a tool that the server rejects is left out, by the rules in `omissions`;
+- an image or a tool that the server rejects is left out, by the rules in `omissions`;
 - the wire format drops a feature that the server refuses, such as a thinking level.
 
 Each change lasts for the session. Waiting and sending the same request again is left to `retries`.
@@ -122,7 +122,7 @@ class HttpModel:
                 return extract_text_calls(reply, request.tools) if request.tools else reply
 
     async def context_window(self) -> int | None:
-        """Returns the window from the settings, else the server, else the price list.
+        """Returns the window from the settings, else the server, else the price catalogue.
 
         Asking the server also tells the model's prices.
         """
@@ -201,7 +201,8 @@ class HttpModel:
         except ProviderError as error:
             error.is_mid_reply = decoder.progress > 0
             raise
-        self._gives_stop_reasons |= bool(decoder.stop_reason)
+        if decoder.stop_reason:
+            self._gives_stop_reasons = True
         return reply
 
     async def _complete_profile(self) -> None:

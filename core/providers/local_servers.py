@@ -13,13 +13,14 @@ import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from ipaddress import ip_address
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import Endpoint
+from pilothouse.core.providers.profiles.listing import field_at
 
 GOOD_WINDOW: Final = 32_768
 _TIMEOUT: Final = 4.0
@@ -92,7 +93,7 @@ async def _ask_llama_cpp(pages: _Pages, model: str) -> ServerStatus | None:
     return ServerStatus(
         window or _window_at(listed, "meta", "n_ctx"),
         _window_at(listed, "meta", "n_ctx_train"),
-        _value_at(props, "chat_template_caps", "supports_tools"),
+        field_at(props, "chat_template_caps", "supports_tools"),
     )
 
 
@@ -105,7 +106,7 @@ async def _ask_ollama(pages: _Pages, model: str) -> ServerStatus | None:
     await pages.load("/api/generate", body={"model": model})
     loaded = _entry(await pages.read("/api/ps"), "models", "name", model, f"{model}:latest")
     shown = await pages.load("/api/show", body={"model": model})
-    architecture = _value_at(shown, "model_info", "general.architecture")
+    architecture = field_at(shown, "model_info", "general.architecture")
     return ServerStatus(
         _window_at(loaded, "context_length"),
         _window_at(shown, "model_info", f"{architecture}.context_length"),
@@ -276,12 +277,6 @@ def _entry(page: Json, list_name: str, key: str, *names: str) -> Json:
     return next((entry for entry in entries if str(entry.get(key)).lower() in wanted), {})
 
 
-def _value_at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _window_at(entry: Json, *keys: str) -> int | None:
-    size = _value_at(entry, *keys)
+    size = field_at(entry, *keys)
     return size if isinstance(size, int) and size > 0 else None

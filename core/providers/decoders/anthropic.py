@@ -4,11 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from pilothouse.core.base.text import clean
-from pilothouse.core.messages.types import (
-    Json,
-    OnDelta,
-    Reply,
-)
+from pilothouse.core.messages.types import Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 
@@ -75,7 +71,7 @@ class AnthropicDecoder(Decoder):
             truncated = self.stop == "length" and index == max(self._blocks)
             if (part := block.to_part(truncated=truncated)) is not None:
                 parts.append(part)
-        usage = _read_usage(self._token_counts) if self._token_counts else None
+        usage = read_usage(self._token_counts) if self._token_counts else None
         return Reply(tuple(parts), self.stop, usage)
 
     def _start_block(self, index: int, start: Json) -> None:
@@ -104,13 +100,14 @@ def _explanation(stop_details: Json | None) -> str:
     return ": ".join(filter(None, stated))
 
 
-def _read_usage(counts: Json) -> Usage:
-    cache_read = counts.get("cache_read_input_tokens", 0)
-    cache_write = counts.get("cache_creation_input_tokens", 0)
+def read_usage(counts: Json) -> Usage:
+    cache_read = counts.get("cache_read_input_tokens") or 0
+    cache_write = counts.get("cache_creation_input_tokens") or 0
+    output_details = counts.get("output_tokens_details") or {}
     return Usage(
-        input_tokens=counts.get("input_tokens", 0) + cache_read + cache_write,
-        output_tokens=counts.get("output_tokens", 0),
+        input_tokens=(counts.get("input_tokens") or 0) + cache_read + cache_write,
+        output_tokens=counts.get("output_tokens") or 0,
         cache_read_tokens=cache_read,
         cache_write_tokens=cache_write,
-        reasoning_tokens=counts.get("output_tokens_details", {}).get("thinking_tokens") or 0,
+        reasoning_tokens=output_details.get("thinking_tokens") or 0,
     )

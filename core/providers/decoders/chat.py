@@ -5,11 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pilothouse.core.base.text import clean
-from pilothouse.core.messages.types import (
-    Json,
-    OnDelta,
-    Reply,
-)
+from pilothouse.core.messages.types import Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 from pilothouse.core.providers.decoders.stop_reasons import meaning_of

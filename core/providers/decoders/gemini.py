@@ -5,11 +5,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.base.text import clean
-from pilothouse.core.messages.types import (
-    Json,
-    OnDelta,
-    Reply,
-)
+from pilothouse.core.messages.types import Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Part, Text, Thinking, ToolCall, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 
@@ -41,7 +37,7 @@ class GeminiDecoder(Decoder):
 
     def handle_event(self, event: Json) -> None:
         if counts := event.get("usageMetadata"):
-            self._usage = _read_usage(counts)
+            self._usage = read_usage(counts)
         feedback = event.get("promptFeedback") or {}
         if block_reason := feedback.get("blockReason"):
             self.stop_for("refusal", feedback.get("blockReasonMessage") or block_reason)
@@ -84,7 +80,7 @@ class GeminiDecoder(Decoder):
             self.on_delta("thinking" if is_thinking else "text", clean(text))
 
 
-def _read_usage(counts: Json) -> Usage:
+def read_usage(counts: Json) -> Usage:
     reasoning_tokens = counts.get("thoughtsTokenCount") or 0
     return Usage(
         input_tokens=counts.get("promptTokenCount") or 0,

@@ -4,12 +4,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from pilothouse.core.base.text import clean, clean_json
-from pilothouse.core.messages.types import (
-    DeltaKind,
-    Json,
-    OnDelta,
-    Reply,
-)
+from pilothouse.core.messages.types import DeltaKind, Json, OnDelta, Reply
 from pilothouse.core.protocol.replies import Part, Text, Thinking, Usage
 from pilothouse.core.providers.decoders.base import Decoder, parse_call
 from pilothouse.core.providers.failures import from_payload
@@ -150,7 +145,7 @@ class ResponsesDecoder(Decoder):
         if not self._items:  # Some servers send the output only here.
             self._items = [_PartialItem(fields, done=True) for fields in output]
         if usage := response.get("usage"):
-            self._usage = _read_usage(usage)
+            self._usage = read_usage(usage)
 
     def _add_late_reasoning(self, output: list[Json]) -> None:
         """Takes the encrypted reasoning that Azure gives only in the last event."""
@@ -162,7 +157,7 @@ class ResponsesDecoder(Decoder):
                 item.done = True
 
 
-def _read_usage(usage: Json) -> Usage:
+def read_usage(usage: Json) -> Usage:
     input_details = usage.get("input_tokens_details") or {}
     output_details = usage.get("output_tokens_details") or {}
     return Usage(

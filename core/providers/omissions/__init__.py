@@ -1,4 +1,4 @@
-"""Leaves out of a request the pictures and tools that its server will not take.
+"""Leaves out of a request the images and tools that its server will not take.
 
 Every request carries the whole history and all the tools, so one item that a server rejects would
 fail every later request too. The rules:

@@ -1,4 +1,4 @@
-"""Finds the picture, the tool or the limit for which a server refused a request.
+"""Finds the image, the tool or the limit for which a server refused a request.
 
 The server's words often tell (`blame_from_wording`). Otherwise `Prober` sends tiny requests that
 hold only the suspects, and halves them until it has the ones that are refused. A suspect is an
@@ -13,7 +13,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.messages.types import Request, ToolSpec, User
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.providers.failures import ProviderError
-from pilothouse.core.providers.omissions.fitting import Picture, is_from_outside, pictures_in
+from pilothouse.core.providers.omissions.fitting import ShownImage, images_in, is_from_outside
 from pilothouse.core.providers.omissions.rejections import Rejected, Rejections
 
 Item = str | ToolSpec
@@ -23,7 +23,7 @@ _MOST_PROBES: Final = 40
 _PROBE_REPLY_ROOM: Final = 256
 _LONGEST_REASON: Final = 300
 _LEAST_BYTES_WORTH_SHEDDING: Final = 200_000
-"""With fewer bytes of pictures than this, it is the text that makes a request too large."""
+"""With fewer bytes of images than this, it is the text that makes a request too large."""
 _FEWEST_TOOLS: Final = 8
 """A lower number in a message about too many tools is not the limit."""
 
@@ -37,13 +37,13 @@ _TOO_MANY_TOOLS: Final = (
     r"|(at most|more than|up to|maximum of) \d+ (tools|function)"
 )
 _ABOUT_A_SCHEMA: Final = r"schema|function.parameters|grammar"
-_ABOUT_A_PICTURE: Final = r"image|\bvision\b|multi-?modal|\bmedia|inline_?data"
-_TAKES_NO_PICTURES: Final = (
+_ABOUT_AN_IMAGE: Final = r"image|\bvision\b|multi-?modal|\bmedia|inline_?data"
+_TAKES_NO_IMAGES: Final = (
     r"image input|content must be a string|unknown variant .image|image_url is only supported"
     r"|support (images?|vision|multi-?modal)\b(?! (format|type|size|of|with|larger))"
     r"|not an? (vision|multi-?modal)|(images|vision|multi-?modal) (is |are )?not (supp|enabled)"
 )
-_TOO_MANY_PICTURES: Final = (
+_TOO_MANY_IMAGES: Final = (
     r"too many images|too much media|number of images|many-image"
     r"|(at most|more than|up to|maximum of) \d+ image"
 )
@@ -51,11 +51,11 @@ _TOO_MANY_PICTURES: Final = (
 
 def blame_from_wording(error: ProviderError, request: Request) -> Rejections | None:
     """Returns what to leave out, if the error itself says."""
-    pictures = pictures_in(request)
+    images = images_in(request)
     if error.counts_bytes:
-        size = sum(picture.size for picture in pictures)
+        size = sum(image.size for image in images)
         is_worth_it = size >= _LEAST_BYTES_WORTH_SHEDDING
-        return Rejections(max_picture_bytes=size // 2) if is_worth_it else None
+        return Rejections(max_total_image_bytes=size // 2) if is_worth_it else None
     if error.kind not in ("bad_request", "not_found"):
         return None
     complaint = _complaint(error)
@@ -63,10 +63,10 @@ def blame_from_wording(error: ProviderError, request: Request) -> Rejections | N
         return _rejecting(named, error, request)
     if len(request.tools) > _FEWEST_TOOLS and re.search(_TOO_MANY_TOOLS, complaint):
         return Rejections(max_tools=_lower_limit(complaint, len(request.tools), _FEWEST_TOOLS))
-    if pictures and re.search(_TOO_MANY_PICTURES, complaint):
-        return Rejections(max_pictures=_lower_limit(complaint, len(pictures), 0))
-    if pictures and re.search(_TAKES_NO_PICTURES, complaint):
-        return Rejections(max_pictures=0)
+    if images and re.search(_TOO_MANY_IMAGES, complaint):
+        return Rejections(max_images=_lower_limit(complaint, len(images), 0))
+    if images and re.search(_TAKES_NO_IMAGES, complaint):
+        return Rejections(max_images=0)
     return None
 
 
@@ -76,26 +76,26 @@ class Prober:
     def __init__(self, send: Callable[[Request], Awaitable[None]]) -> None:
         """`send` returns once a reply begins, and raises `ProviderError` if none does."""
         self._send = send
-        self._accepted_pictures: set[str] = set()
+        self._accepted_images: set[str] = set()
         self._accepted_tools: dict[str, ToolSpec] = {}
 
     def note_success(self, request: Request) -> None:
-        self._accepted_pictures.update(picture.path for picture in pictures_in(request))
+        self._accepted_images.update(image.path for image in images_in(request))
         self._accepted_tools.update((tool.name, tool) for tool in request.tools)
 
     async def blame(self, error: ProviderError, request: Request) -> Rejections | None:
         """Returns what to leave out, or None if no item can be the cause."""
         complaint = _complaint(error)
-        pictures = pictures_in(request)
-        is_about_a_picture = bool(pictures and re.search(_ABOUT_A_PICTURE, complaint))
-        if not (error.kind == "bad_request" or (error.kind == "refusal" and is_about_a_picture)):
+        images = images_in(request)
+        is_about_an_image = bool(images and re.search(_ABOUT_AN_IMAGE, complaint))
+        if not (error.kind == "bad_request" or (error.kind == "refusal" and is_about_an_image)):
             return None
-        new_pictures = self._new_pictures(pictures)
-        if is_about_a_picture and len(new_pictures) == 1:
-            return _rejecting(new_pictures, error, request)
+        new_images = self._new_images(images)
+        if is_about_an_image and len(new_images) == 1:
+            return _rejecting(new_images, error, request)
 
         new_tools = [tool for tool in request.tools if self._accepted_tools.get(tool.name) != tool]
-        likely: list[Item] = [*new_pictures, *filter(is_from_outside, new_tools)]
+        likely: list[Item] = [*new_images, *filter(is_from_outside, new_tools)]
         unlikely: list[Item] = []
         if re.search(_ABOUT_A_SCHEMA, complaint):
             unlikely += [tool for tool in new_tools if not is_from_outside(tool)]
@@ -106,13 +106,13 @@ class Prober:
                 if culprits := await self._narrow_down(suspects):
                     return _rejecting(culprits, error, request)
         # No item is refused by itself, so the fault may lie in their number or their place.
-        if is_about_a_picture and len(pictures) > 1:
-            return Rejections(max_pictures=len(pictures) // 2)
-        return _rejecting(new_pictures, error, request)
+        if is_about_an_image and len(images) > 1:
+            return Rejections(max_images=len(images) // 2)
+        return _rejecting(new_images, error, request)
 
-    def _new_pictures(self, pictures: list[Picture]) -> list[Item]:
-        paths = dict.fromkeys(picture.path for picture in pictures)
-        return [path for path in paths if path not in self._accepted_pictures]
+    def _new_images(self, images: list[ShownImage]) -> list[Item]:
+        paths = dict.fromkeys(image.path for image in images)
+        return [path for path in paths if path not in self._accepted_images]
 
     async def _narrow_down(self, refused: list[Item]) -> list[Item]:
         culprits: list[Item] = []

@@ -1,4 +1,4 @@
-"""Rewrites a request without the pictures and tools that its server will not take."""
+"""Rewrites a request without the images and tools that its server will not take."""
 
 import math
 from collections import defaultdict
@@ -16,15 +16,15 @@ from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 from pilothouse.core.providers.omissions.rejections import Rejections, lowest
 from pilothouse.core.providers.profiles.profile import ModelProfile
 
-_PICTURES_SHARE: Final = 0.75
+_IMAGES_SHARE: Final = 0.75
 """Of a request's bytes. The rest holds more text than any window does."""
 _STRIDE_SHARE: Final = 0.25
-"""Of a limit. Old pictures go this many at a time, because each change spoils the prompt cache."""
+"""Of a limit. Old images go this many at a time, because each change spoils the prompt cache."""
 _MOST_NAMES_SHOWN: Final = 12
 
 
-class Picture(NamedTuple):
-    """One place where a request shows a picture."""
+class ShownImage(NamedTuple):
+    """One place where a request shows an image."""
 
     message: User | ToolResult
     path: str
@@ -49,7 +49,7 @@ class Fitted(NamedTuple):
 
 
 class _Omission(NamedTuple):
-    """Why a picture is left out, in words for the model and for the person."""
+    """Why an image is left out, in words for the model and for the person."""
 
     explanation: str
     notice: str
@@ -64,8 +64,8 @@ class RequestFitter:
     def fit(self, request: Request, profile: ModelProfile, rejections: Rejections) -> Fitted:
         request, notices = _fit_tools(request, profile, rejections)
         by_message: defaultdict[Message, dict[str, str]] = defaultdict(dict)
-        for picture, omission in _omitted_pictures(pictures_in(request), profile, rejections):
-            by_message[picture.message][picture.path] = omission.explanation
+        for image, omission in _omitted_images(images_in(request), profile, rejections):
+            by_message[image.message][image.path] = omission.explanation
             notices.append(omission.notice)
         if by_message:
             messages = [self._without(one, by_message.get(one)) for one in request.messages]
@@ -85,16 +85,16 @@ class RequestFitter:
         return rewritten
 
 
-def pictures_in(request: Request) -> list[Picture]:
-    """Returns a request's pictures, oldest first."""
-    pictures: list[Picture] = []
+def images_in(request: Request) -> list[ShownImage]:
+    """Returns a request's images, oldest first."""
+    images: list[ShownImage] = []
     is_new = True
     for message in reversed(request.messages):
         if isinstance(message, Assistant):
             is_new = False
         elif message.images:
-            pictures += [Picture(message, path, is_new) for path in reversed(message.images)]
-    return pictures[::-1]
+            images += [ShownImage(message, path, is_new) for path in reversed(message.images)]
+    return images[::-1]
 
 
 def is_from_outside(tool: ToolSpec) -> bool:
@@ -131,45 +131,45 @@ def _names(tools: Sequence[ToolSpec]) -> str:
     return f"{names} and {more} more" if more > 0 else names
 
 
-def _omitted_pictures(
-    pictures: list[Picture], profile: ModelProfile, rejections: Rejections
-) -> list[tuple[Picture, _Omission]]:
+def _omitted_images(
+    images: list[ShownImage], profile: ModelProfile, rejections: Rejections
+) -> list[tuple[ShownImage, _Omission]]:
     omitted = []
     acceptable = []
-    for picture in pictures:
-        if omission := _fault_of(picture, profile, rejections):
-            omitted.append((picture, omission))
+    for image in images:
+        if omission := _fault_of(image, profile, rejections):
+            omitted.append((image, omission))
         else:
-            acceptable.append(picture)
+            acceptable.append(image)
 
-    max_count = lowest(profile.max_images, rejections.max_pictures)
-    max_bytes = rejections.max_picture_bytes
+    max_count = lowest(profile.max_images, rejections.max_images)
+    max_bytes = rejections.max_total_image_bytes
     if profile.max_request_bytes:
-        max_bytes = lowest(max_bytes, int(profile.max_request_bytes * _PICTURES_SHARE))
-    seen = sum(not picture.is_new for picture in acceptable)
+        max_bytes = lowest(max_bytes, int(profile.max_request_bytes * _IMAGES_SHARE))
+    seen = sum(not image.is_new for image in acceptable)
     surplus = max(
         _oldest_to_drop([1] * len(acceptable), max_count, seen),
-        _oldest_to_drop([picture.size for picture in acceptable], max_bytes, seen),
+        _oldest_to_drop([image.size for image in acceptable], max_bytes, seen),
     )
-    for picture in acceptable[:surplus]:
+    for image in acceptable[:surplus]:
         notice = "cannot take so many images in one request, so the oldest are left out."
-        omitted.append((picture, _Omission(prompt("notes/image_crowded_out"), notice)))
+        omitted.append((image, _Omission(prompt("notes/image_crowded_out"), notice)))
     return omitted
 
 
-def _fault_of(picture: Picture, profile: ModelProfile, rejections: Rejections) -> _Omission | None:
-    if not profile.accepts_images or rejections.max_pictures == 0:
+def _fault_of(image: ShownImage, profile: ModelProfile, rejections: Rejections) -> _Omission | None:
+    if not profile.accepts_images or rejections.max_images == 0:
         return _Omission(prompt("notes/image_unseen"), "takes no images, so they are left out.")
-    reason = rejections.reason_for(picture.path)
-    max_bytes = lowest(profile.max_image_bytes, rejections.max_picture_bytes)
+    reason = rejections.reason_for(image.path)
+    max_bytes = lowest(profile.max_image_bytes, rejections.max_total_image_bytes)
     if reason is not None:
         cause = f"It said: {reason}"
-    elif max_bytes is not None and picture.size > max_bytes:
+    elif max_bytes is not None and image.size > max_bytes:
         reason = "It is too large."
         cause = reason
     else:
         return None
-    message = picture.message
+    message = image.message
     source = f"from {message.name}" if isinstance(message, ToolResult) else "in your message"
     notice = f"rejects an image {source}, so that one is left out. {cause}"
     return _Omission(prompt("notes/image_rejected", reason=reason), notice)

@@ -10,7 +10,7 @@ class Rejected:
     """One item that a server does not take, and the server's words about it."""
 
     item: str | ToolSpec
-    """A picture's path, or a tool."""
+    """An image's path, or a tool."""
     reason: str
 
 
@@ -20,17 +20,17 @@ class Rejections:
 
     items: tuple[Rejected, ...] = ()
     max_tools: int | None = None
-    max_pictures: int | None = None
-    max_picture_bytes: int | None = None
-    """For all of a request's pictures together, in base64."""
+    max_images: int | None = None
+    max_total_image_bytes: int | None = None
+    """For all of a request's images together, in base64."""
 
     def __or__(self, other: "Rejections") -> "Rejections":
         new_items = tuple(one for one in other.items if self.reason_for(one.item) is None)
         return Rejections(
             self.items + new_items,
             lowest(self.max_tools, other.max_tools),
-            lowest(self.max_pictures, other.max_pictures),
-            lowest(self.max_picture_bytes, other.max_picture_bytes),
+            lowest(self.max_images, other.max_images),
+            lowest(self.max_total_image_bytes, other.max_total_image_bytes),
         )
 
     def reason_for(self, item: str | ToolSpec) -> str | None:

@@ -17,7 +17,6 @@ _MEGABYTE: Final = 1024 * 1024
 _CLAUDE: Final = ModelProfile(
     max_images=100,
     max_image_bytes=5 * _MEGABYTE,
-    max_image_side=8000,
     max_request_bytes=32_000_000,
 )
 """The least of Claude's limits. Anthropic itself takes larger images, and more in a 1M window."""

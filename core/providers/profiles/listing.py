@@ -132,8 +132,12 @@ def _first_count(entry: Json, paths: tuple[str, ...]) -> int | None:
     return None
 
 
-def _field(value: Any, path: str) -> Any:
-    """Returns what is at a dotted path, or None."""
-    for name in path.split("."):
+def field_at(value: Any, *names: str) -> Any:
+    """Returns what is under these keys, one inside the other, or None."""
+    for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def _field(value: Any, dotted_path: str) -> Any:
+    return field_at(value, *dotted_path.split("."))

@@ -53,8 +53,6 @@ class ModelProfile:
     """The most images in one request."""
     max_image_bytes: int | None = None
     """The largest image, measured in base64."""
-    max_image_side: int | None = None
-    """The most pixels along either side of an image."""
     max_request_bytes: int | None = None
 
     def level_for(self, wanted: str | None) -> str | None:

@@ -28,12 +28,13 @@ def full_profile(
     preset: Preset, model_id: str, settings: ModelSettings, entry: Json
 ) -> ModelProfile:
     """Returns a profile from all the sources. It loads the catalogue, so call it in a thread."""
-    profile = family_profile(settings.same_as or model_id, is_hosted=not preset.local)
+    real_id = settings.same_as or model_id
+    profile = family_profile(real_id, is_hosted=not preset.local)
     if price_list := price_list_for(preset, settings):
-        profile = _with_catalogue(profile, price_list, settings.same_as or model_id)
+        profile = _with_catalogue(profile, price_list, real_id)
     profile = _with_settings(with_listing(profile, entry), settings)
     if profile.window is None and not preset.local:
-        return replace(profile, window=_window_at_maker(settings.same_as or model_id))
+        return replace(profile, window=_window_at_maker(real_id))
     return profile
 
 
@@ -58,10 +59,10 @@ def _with_catalogue(profile: ModelProfile, price_list: str, model_id: str) -> Mo
 
 def _window_at_maker(model_id: str) -> int | None:
     """For a model that a cloud or a plan resells. The maker's price would be wrong there."""
-    entry = prices.look_up(prices.MAKER, model_id) or prices.look_up(
-        prices.MAKER, bare_id(model_id)
-    )
-    return entry.window if entry else None
+    for name in (model_id, bare_id(model_id)):
+        if entry := prices.look_up(prices.MAKER, name):
+            return entry.window
+    return None
 
 
 def _with_settings(profile: ModelProfile, settings: ModelSettings) -> ModelProfile:

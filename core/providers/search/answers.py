@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.protocol.replies import Usage
+from pilothouse.core.providers.decoders import anthropic, gemini, responses
 from pilothouse.core.providers.failures import ProviderError, from_payload
 
 _GOOGLE_REDIRECT_HOST: Final = "vertexaisearch.cloud.google.com"
@@ -63,14 +64,7 @@ def _read_messages(response: Json) -> SearchAnswer:
         elif block["type"] == "web_search_tool_result":
             problem = block["content"]["error_code"]
     counts = response.get("usage") or {}
-    cache_read = counts.get("cache_read_input_tokens") or 0
-    cache_write = counts.get("cache_creation_input_tokens") or 0
-    usage = Usage(
-        input_tokens=(counts.get("input_tokens") or 0) + cache_read + cache_write,
-        output_tokens=counts.get("output_tokens") or 0,
-        cache_read_tokens=cache_read,
-        cache_write_tokens=cache_write,
-    )
+    usage = anthropic.read_usage(counts)
     searches = max(searches, (counts.get("server_tool_use") or {}).get("web_search_requests") or 0)
     is_whole = response.get("stop_reason") == "end_turn"
     return SearchAnswer(summary, _sources(cited + found), usage, searches, is_whole, problem)
@@ -93,12 +87,7 @@ def _read_responses(response: Json) -> SearchAnswer:
             action = (item.get("action") or {}).get("type", "search")
             if action == "search":  # Opening a page is free.
                 searches += 1
-    counts = response.get("usage") or {}
-    usage = Usage(
-        input_tokens=counts.get("input_tokens") or 0,
-        output_tokens=counts.get("output_tokens") or 0,
-        cache_read_tokens=(counts.get("input_tokens_details") or {}).get("cached_tokens") or 0,
-    )
+    usage = responses.read_usage(response.get("usage") or {})
     is_whole = response.get("status") == "completed"
     return SearchAnswer(summary, _sources(cited), usage, searches, is_whole, problem)
 
@@ -110,11 +99,7 @@ def _read_gemini(response: Json) -> SearchAnswer:
     grounding = candidate.get("groundingMetadata") or {}
     pages = [chunk["web"] for chunk in grounding.get("groundingChunks") or [] if "web" in chunk]
     sources = _sources([page | {"url": page.get("uri")} for page in pages])
-    counts = response.get("usageMetadata") or {}
-    usage = Usage(
-        input_tokens=counts.get("promptTokenCount") or 0,
-        output_tokens=counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0),
-    )
+    usage = gemini.read_usage(response.get("usageMetadata") or {})
     searches = len(grounding.get("webSearchQueries") or sources[:1])
     if response.get("modelVersion", "").startswith("gemini-2"):
         searches = min(searches, 1)  # These charge for the request, not for each query.

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from typing import Final, NamedTuple
-from urllib.parse import quote
 
 from pilothouse.core.messages.types import Json
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.providers.profiles.profile import BRIEF_LEVEL, ModelProfile
 from pilothouse.core.providers.wires.anthropic import address_model
+from pilothouse.core.providers.wires.gemini import model_path
 from pilothouse.core.settings.presets import Preset
 
 _MAX_SEARCHES: Final = 3
@@ -85,8 +85,7 @@ def _gemini_request(model_id: str, profile: ModelProfile, query: str) -> SearchR
         "tools": [{"googleSearch": {}}],
         "generationConfig": config,
     }
-    model = quote(model_id.removeprefix("models/"), safe="/@")
-    return SearchRequest(f"/models/{model}:generateContent", body)
+    return SearchRequest(f"{model_path(model_id)}:generateContent", body)
 
 
 def _takes_brief_effort(profile: ModelProfile) -> bool:

@@ -40,8 +40,7 @@ class GeminiWire(Wire):
 
     def __init__(self, endpoint: Endpoint, model: ModelName) -> None:
         super().__init__(endpoint, model)
-        model_id = quote(model.id.removeprefix("models/"), safe="/@")
-        self.path = f"/models/{model_id}:streamGenerateContent?alt=sse"
+        self.path = f"{model_path(model.id)}:streamGenerateContent?alt=sse"
 
     def body(self, request: Request) -> bytes:
         fields: Json = {"systemInstruction": {"parts": [{"text": request.system}]}}
@@ -118,6 +117,11 @@ class GeminiWire(Wire):
             elif isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()):
                 parts.append(_encode_part(part))
         return parts
+
+
+def model_path(model_id: str) -> str:
+    """Returns the path that names a model. A method follows it, after a colon."""
+    return "/models/" + quote(model_id.removeprefix("models/"), safe="/@")
 
 
 def _encode_tool(tool: ToolSpec) -> Json:

@@ -1,4 +1,4 @@
-"""One picture or tool that a provider rejects costs that item, and never the session."""
+"""One image or tool that a provider rejects costs that item, and never the session."""
 
 from base64 import b64decode
 from pathlib import Path
@@ -10,7 +10,7 @@ from pilothouse.core.messages.types import Assistant, Request, ToolResult, ToolS
 from pilothouse.core.providers.endpoint import ModelName, find_endpoint, presets_with
 from pilothouse.core.providers.failures import from_payload
 from pilothouse.core.providers.omissions.blame import Prober, blame_from_wording
-from pilothouse.core.providers.omissions.fitting import RequestFitter, pictures_in
+from pilothouse.core.providers.omissions.fitting import RequestFitter, images_in
 from pilothouse.core.providers.omissions.rejections import Rejections
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.wires.anthropic import AnthropicWire
@@ -28,7 +28,7 @@ def refusal(message, status=400, **fields):
 
 
 @pytest.fixture
-def pictures(tmp_path):
+def images(tmp_path):
     """Nine files, each of 400,000 bytes in base64."""
     paths = [tmp_path / f"{number}.png" for number in range(9)]
     for path in paths:
@@ -41,11 +41,11 @@ def fit(request, rejections=None, **limits):
 
 
 def shown(request):
-    return [int(Path(picture.path).stem) for picture in pictures_in(request)]
+    return [int(Path(image.path).stem) for image in images_in(request)]
 
 
 @pytest.mark.parametrize(
-    ("error", "lost_tools", "pictures_left"),
+    ("error", "lost_tools", "images_left"),
     [
         (refusal("tools.2.custom.input_schema: JSON schema is invalid."), 1, 9),
         (refusal("Invalid schema for function 'mcp__s__image0': array missing items."), 1, 9),
@@ -61,11 +61,11 @@ def shown(request):
         (refusal("Request payload size exceeds the limit: 20971520 bytes."), 0, 4),
     ],
 )
-def test_an_error_that_names_its_cause_costs_only_that(pictures, error, lost_tools, pictures_left):
-    request = Request("", [User("Look.", pictures)], TOOLS)
+def test_an_error_that_names_its_cause_costs_only_that(images, error, lost_tools, images_left):
+    request = Request("", [User("Look.", images)], TOOLS)
     fitted, notices = fit(request, blame_from_wording(error, request))
     assert len(TOOLS) - len(fitted.tools) == lost_tools and fitted.tools[:2] == OWN
-    assert shown(fitted) == list(range(9 - pictures_left, 9))
+    assert shown(fitted) == list(range(9 - images_left, 9))
     assert notices and ("cannot use" in fitted.system or "image" in fitted.messages[0].text)
 
 
@@ -79,19 +79,19 @@ def test_an_error_that_names_its_cause_costs_only_that(pictures, error, lost_too
         refusal("Too many images this minute", 429),
     ],
 )
-def test_other_errors_blame_nothing_by_their_wording(pictures, error):
-    assert blame_from_wording(error, Request("", [User("Look.", pictures)], TOOLS)) is None
+def test_other_errors_blame_nothing_by_their_wording(images, error):
+    assert blame_from_wording(error, Request("", [User("Look.", images)], TOOLS)) is None
 
 
-async def test_probes_find_each_culprit_when_the_error_says_nothing(pictures):
-    culprits = [pictures[3], OUTSIDE[77]]
+async def test_probes_find_each_culprit_when_the_error_says_nothing(images):
+    culprits = [images[3], OUTSIDE[77]]
     error = refusal("Request contains an invalid argument.")
 
     async def send(probe):
         if any(item in culprits for item in (*probe.messages[0].images, *probe.tools)):
             raise error
 
-    blamed = await Prober(send).blame(error, Request("", [User("Look.", pictures)], TOOLS))
+    blamed = await Prober(send).blame(error, Request("", [User("Look.", images)], TOOLS))
     assert [one.item for one in blamed.items] == culprits
 
 
@@ -109,16 +109,16 @@ async def test_our_own_tools_are_suspected_last(culprit, most_probes):
     assert [one.item for one in blamed.items] == [culprit] and len(probes) <= most_probes
 
 
-async def test_no_item_is_blamed_when_even_an_empty_request_is_refused(pictures):
+async def test_no_item_is_blamed_when_even_an_empty_request_is_refused(images):
     async def send(probe):
         raise refusal("No.")
 
-    request = Request("", [User("Look.", pictures)], TOOLS)
+    request = Request("", [User("Look.", images)], TOOLS)
     assert await Prober(send).blame(refusal("No."), request) is None
 
 
-def test_a_profile_s_limits_apply_before_anything_is_sent(pictures):
-    request = Request("", [User("Look.", pictures)], OUTSIDE + OWN)
+def test_a_profile_s_limits_apply_before_anything_is_sent(images):
+    request = Request("", [User("Look.", images)], OUTSIDE + OWN)
     assert fit(request).request is request
     assert fit(request, max_tools=3).request.tools == [OUTSIDE[0], *OWN]
     assert shown(fit(request, max_images=8).request) == list(range(1, 9))
@@ -127,19 +127,19 @@ def test_a_profile_s_limits_apply_before_anything_is_sent(pictures):
     assert shown(fit(request, accepts_images=False).request) == []
 
 
-def test_old_pictures_go_several_at_a_time_so_that_the_cache_mostly_holds(pictures):
+def test_old_images_go_several_at_a_time_so_that_the_cache_mostly_holds(images):
     history = []
     counts = []
-    for path in pictures * 2:
+    for path in images * 2:
         history += [Assistant(()), User("Look.", (path,))]
         counts.append(len(shown(fit(Request("", history), max_images=12).request)))
     assert counts[11:] == [12, 10, 11, 12, 10, 11, 12]
 
 
-def test_a_failed_result_keeps_its_picture_in_a_shape_that_claude_takes(pictures):
+def test_a_failed_result_keeps_its_image_in_a_shape_that_claude_takes(images):
     endpoint = find_endpoint("anthropic", presets_with({}), None, {"ANTHROPIC_API_KEY": "k"})
     wire = AnthropicWire(endpoint, ModelName("anthropic", "mock"))
-    [block] = wire.encode(ToolResult("a", "shot", "No button.", ok=False, images=pictures[:1]))
+    [block] = wire.encode(ToolResult("a", "shot", "No button.", ok=False, images=images[:1]))
     text, image = block["content"]
     assert not block["is_error"] and "failed" in text["text"] and image["type"] == "image"
 
@@ -162,7 +162,7 @@ def widths(request):
     return [int.from_bytes(png[16:20]) for png in images]
 
 
-async def test_a_rejected_picture_costs_only_itself_also_after_a_resume(bench, each_wire):
+async def test_a_rejected_image_costs_only_itself_also_after_a_resume(bench, each_wire):
     for width in (20, 1, 30):
         Image.new("RGB", (width, 9)).save(bench.root / f"{width}.png")
     refuse_first(bench.server, lambda request: 1 in widths(request) and "Could not process image")
@@ -175,7 +175,7 @@ async def test_a_rejected_picture_costs_only_itself_also_after_a_resume(bench, e
         assert widths(request) == [20, 30] and "Could not process image" in request.text
 
 
-async def test_a_picture_comes_back_if_it_was_not_the_cause(bench):
+async def test_an_image_comes_back_if_it_was_not_the_cause(bench):
     Image.new("RGB", (20, 9)).save(bench.root / "a.png")
     trouble = Fails(400, "The image service is misconfigured")
     async with bench.open(
