@@ -36,6 +36,7 @@ class Contestant:
     shell_tool: str = ""  # Empty when the program has no tool calls.
     shell_arguments: Callable[[str], Json] = lambda command: {"command": command}
     directory: str = ""  # Under $PEERS, when it differs from the name.
+    is_guarded: bool = False  # Its steps must run in the sandbox, and end with a verdict.
 
     @property
     def root(self) -> Path:
@@ -107,7 +108,13 @@ PILOTHOUSE = [
 
 CONTESTANTS = [
     Contestant("pilothouse", [*PILOTHOUSE, "--sandbox", "off"], shell_tool="bash"),
-    Contestant("pilothouse-sandboxed", PILOTHOUSE, shell_tool="bash", directory="pilothouse"),
+    Contestant(
+        "pilothouse-sandboxed",
+        PILOTHOUSE,
+        shell_tool="bash",
+        directory="pilothouse",
+        is_guarded=True,
+    ),
     Contestant(
         "pi",
         ["{root}/node_modules/.bin/pi", "--provider", "mock", "--model", MODEL],

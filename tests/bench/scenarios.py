@@ -8,9 +8,9 @@ import subprocess
 import time
 from contextlib import suppress
 
-from mock_model import Turn
+from mock_model import Json, Turn
 from sessions import write_session
-from trial import END, MB, PROSE, Trial
+from trial import END, MB, PROSE, Trial, TrialError
 
 
 def warm_up(trial: Trial) -> None:
@@ -77,14 +77,27 @@ def stream(trial: Trial) -> None:
     trial.record_echoes()
 
 
-def steps(trial: Trial, count: int = 300) -> None:
-    """One prompt, 300 shell calls. Overhead runs from a reply's end to the next request."""
+def steps(trial: Trial) -> None:
+    """One prompt, 300 shell calls. The first writes a file, so that there is a change to verify."""
+    run_steps(trial, count=300, writing=1)
+
+
+def edits(trial: Trial) -> None:
+    """One prompt, 100 shell calls that each overwrite a file, and so need checkpoints."""
+    run_steps(trial, count=100, writing=100)
+
+
+def run_steps(trial: Trial, count: int, writing: int) -> None:
+    """Overhead runs from a reply's end to the next request. The first `writing` calls write."""
     turns = []
     for number in range(1, count + 1):
         last_output = f"ran-{number - 1}." if number > 1 else ""
         command = f"printf 'ran-%s.' {number}"
+        if number <= writing:
+            command += " | tee count.cfg"
         turns.append(trial.shell(f"Step {number}. {PROSE}", command, expect=last_output))
-    trial.start([*turns, Turn(f"Done {END}", expect=f"ran-{count}.")])
+    options = ["--check=grep -q ran count.cfg"] if trial.contestant.is_guarded else []
+    trial.start([*turns, Turn(f"Done {END}", expect=f"ran-{count}.")], *options)
     trial.wait_for_start_up()
     cpu = trial.usage()[0]
     began = trial.submit()
@@ -102,7 +115,27 @@ def steps(trial: Trial, count: int = 300) -> None:
             trial.metrics["first20_ms"] = statistics.median(gaps[:20])
             trial.metrics["last20_ms"] = statistics.median(gaps[-20:])
     trial.metrics |= {"wall_s": shown - began, "lag_ms": 1000 * (shown - replies[-1]["at"])}
+    if trial.contestant.is_guarded:
+        require_sandbox_and_verdict(trial)
     type_at_rest(trial)
+
+
+def require_sandbox_and_verdict(trial: Trial) -> None:
+    """Reads Pilothouse's log, since a run that had lost either would only look quicker."""
+    log = max((trial.scratch / "home/.local/share/pilothouse/sessions").glob("*/log.jsonl"))
+
+    def entries(kind: str) -> list[Json]:
+        whole_lines = log.read_bytes().split(b"\n")[:-1]
+        return [entry for entry in map(json.loads, whole_lines) if entry["type"] == kind]
+
+    trial.wait("the verdict", lambda: entries("verified"), interval=0.2)
+    verified = entries("verified")[-1]
+    if verified["proof"]["verdict"] not in ("proved", "checked"):
+        raise TrialError(f"the verdict is {verified['proof']['verdict']}")
+    if not all(entry["sandboxed"] for entry in entries("judged")):
+        raise TrialError("a command ran outside the sandbox")
+    trial.metrics["verdict_s"] = verified["at"] - entries("assistant_message")[-1]["at"]
+    trial.metrics["rss_mb"] = trial.usage()[1]  # With all that the verifier has loaded.
 
 
 def flood(trial: Trial) -> None:
@@ -197,7 +230,7 @@ def markdown(length: int) -> str:
 
 
 SCENARIOS = {
-    run.__name__: run for run in (launch, idle, stream, steps, flood, marathon, resume, size)
+    run.__name__: run for run in (launch, idle, stream, steps, edits, flood, marathon, resume, size)
 }
 RUNS = {"launch": 5, "size": 1}
 OURS_ONLY = {"marathon", "resume"}
