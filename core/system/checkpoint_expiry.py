@@ -24,7 +24,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_store import KEPT_DAYS, USED_STAMP, loose_path
+from pilothouse.core.system.checkpoint_store import (
+    KEPT_DAYS,
+    SEED_PACK_PREFIX,
+    USED_STAMP,
+    as_lines,
+    loose_path,
+)
 from pilothouse.core.system.checkpoint_upkeep import (
     REMOVED_PREFIX,
     TIDIED_STAMP,
@@ -33,7 +39,7 @@ from pilothouse.core.system.checkpoint_upkeep import (
 )
 from pilothouse.core.system.crossings import Crossings
 from pilothouse.core.system.git import GitError
-from pilothouse.core.system.store_objects import Pack, StoreObjects, as_lines
+from pilothouse.core.system.store_objects import Pack, StoreObjects
 
 _DAY: Final = 86_400
 KEPT_SECONDS: Final = KEPT_DAYS * _DAY
@@ -160,7 +166,7 @@ class StoreExpiry:
 
     def _write_pack(self, object_ids: set[str], like: Pack) -> list[Path]:
         """Returns its files. The index is last, because git takes a pack with one for whole."""
-        prefix = self._scratch / "pack"
+        prefix = self._scratch / (SEED_PACK_PREFIX if like.is_seed else "pack")
         arguments = ("pack-objects", "--quiet", "--window=0", str(prefix))
         written_at = like.file.stat().st_mtime
         earlier = set(like.file.parent.glob("tmp_*"))
@@ -172,7 +178,7 @@ class StoreExpiry:
                 for file in set(like.file.parent.glob("tmp_*")) - earlier:
                     file.unlink(missing_ok=True)
             raise
-        files = [self._scratch / f"pack-{name}{suffix}" for suffix in (".pack", ".idx")]
+        files = [self._scratch / f"{prefix.name}-{name}{suffix}" for suffix in (".pack", ".idx")]
         for file in files:
             os.utime(file, (written_at, written_at))
             _sync(file)

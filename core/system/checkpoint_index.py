@@ -6,6 +6,8 @@ written after, so a crash cannot leave it stale. Callers hold the store's lock.
 
 import asyncio
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
@@ -19,6 +21,16 @@ _PACK_THRESHOLD: Final = 1000
 _MOST_FILES_IN_A_PACK: Final = 10_000
 """Git compares each file that it streams into a pack with all those before it."""
 _RETRY_DELAY: Final = 0.2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How much one checkpoint takes on."""
+
+    file_bytes: int
+    files: int
+    total_bytes: int
+    listing_seconds: float
 
 
 @dataclass
@@ -71,6 +83,7 @@ class CheckpointIndex:
         if update.new or update.modified:
             await self._add(sorted(update.new | update.modified))
         tree = (await self._git("write-tree")).decode().strip()
+        await self._store.unpack_tree(tree)
         self._store.require_tree(tree)
         real = (update.new | update.gone) - update.crossed
         self._store.crossings.record(previous, tree, update.crossed, real)
@@ -82,20 +95,19 @@ class CheckpointIndex:
         for file in (self._latest_file, self.file):
             file.unlink(missing_ok=True)
 
+    def replace_with(self, other: Path) -> None:
+        """Takes over another index's file. The store must hold all its blobs."""
+        self.discard()
+        other.replace(self.file)
+
     async def _add(self, paths: list[str]) -> None:
         if len(paths) < _PACK_THRESHOLD:
             await self._add_to(self.file, paths)
             return
-        staging = self._store.folder / "staging"
-        shutil.rmtree(staging, ignore_errors=True)  # A crash may have left it.
-        try:
+        with staging_folder(self._store) as staging:
             await self._add_in_packs(paths, staging)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
 
     async def _add_in_packs(self, paths: list[str], staging: Path) -> None:
-        """Works in `staging` until the end, so that a failure changes nothing and takes no room."""
-        make_private(staging)
         index = staging / "index"
         if self.file.exists():
             shutil.copy2(self.file, index)  # Its time tells git which entries are racily clean.
@@ -126,3 +138,15 @@ class CheckpointIndex:
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return await self._store.git(*arguments, stdin=stdin, index=self.file)
+
+
+@contextmanager
+def staging_folder(store: CheckpointStore) -> Iterator[Path]:
+    """Gives a folder to work in, so that a failure changes nothing and takes no room."""
+    staging = store.folder / "staging"
+    shutil.rmtree(staging, ignore_errors=True)  # A crash may have left it.
+    try:
+        make_private(staging)
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

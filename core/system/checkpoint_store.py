@@ -35,6 +35,8 @@ from pilothouse.core.system.user_excludes import settings_variables
 
 KEPT_DAYS: Final = 30
 USED_STAMP: Final = "used"
+SEED_PACK_PREFIX: Final = "pack-seed"
+"""Starts the name of a pack that was copied from a repository. Its trees are only folders."""
 MAX_STORED_BYTES: Final = 64 << 20
 UNKEPT: Final = "unkept"
 """The state of a path that holds a folder, a special file or a file too large to keep."""
@@ -129,18 +131,21 @@ class CheckpointStore:
         timeout: float = DEFAULT_TIMEOUT,
         index: Path | None = None,
         new_objects: Path | None = None,
+        other_objects: Path | None = None,
     ) -> bytes:
         """Runs git on the store. `index` is an index file to use in place of the store's.
 
         `new_objects` is a folder for the objects that the store lacks, until `take_in` moves them.
+        `other_objects` are those of a repository, to read.
         """
         env = dict(self._env)
         if index:
             env["GIT_INDEX_FILE"] = str(index)
         if new_objects:
             env["GIT_OBJECT_DIRECTORY"] = str(new_objects)
+        if new_objects or other_objects:
             # Unless it is quoted, a colon would split it.
-            escaped = re.sub(r'(["\\])', r"\\\1", str(self.objects))
+            escaped = re.sub(r'(["\\])', r"\\\1", str(other_objects or self.objects))
             env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{escaped}"'
         return await run_git(*arguments, cwd=self.root, env=env, stdin=stdin, timeout=timeout)
 
@@ -211,6 +216,16 @@ class CheckpointStore:
     def require_tree(self, tree: str) -> None:
         if not self.has_tree(tree):
             raise GitError("the last checkpoint is missing or corrupt")
+
+    async def unpack_tree(self, tree: str) -> None:
+        """Gives a checkpoint's tree a file of its own, whose time says when it was last used.
+
+        Git writes none for a tree that is in a pack, as a folder of the first checkpoint may be.
+        """
+        if not self._is_stored(tree):
+            data = await self.git("cat-file", "tree", tree)
+            stored = zlib.compress(b"tree %d\0%s" % (len(data), data), zlib.Z_BEST_SPEED)
+            self._write_unsynced(loose_path(self.objects, tree), stored)
 
     def take_in(self, new_objects: Path) -> None:
         """Moves in the packs and loose objects that git wrote to another folder."""
@@ -401,20 +416,27 @@ class CheckpointStore:
         return data
 
     async def _read_packed_blobs(self, blob_ids: list[str]) -> list[bytes]:
-        request = "".join(f"{blob_id}\n" for blob_id in blob_ids).encode()
-        output = await self._read("cat-file", "--batch", stdin=request)
-        # Each answer is `ID TYPE SIZE\nCONTENTS\n`, or `ID missing\n`.
-        blobs = []
-        position = 0
-        for _ in blob_ids:
-            start = output.index(b"\n", position) + 1
-            size = output[position:start].split()[-1]
-            if not size.isdigit():
-                raise GitError("a stored file is missing")
-            end = start + int(size)
-            blobs.append(output[start:end])
-            position = end + 1
-        return blobs
+        return split_batch(await self._read("cat-file", "--batch", stdin=as_lines(blob_ids)))
+
+
+def as_lines(object_ids: Iterable[str]) -> bytes:
+    return "\n".join([*object_ids, ""]).encode()
+
+
+def split_batch(output: bytes) -> list[bytes]:
+    """Returns what `git cat-file --batch` found. Raises `GitError` if an object is missing."""
+    # Each answer is `ID TYPE SIZE\nCONTENTS\n`, or `ID missing\n`.
+    contents = []
+    position = 0
+    while position < len(output):
+        start = output.index(b"\n", position) + 1
+        size = output[position:start].split()[-1]
+        if not size.isdigit():
+            raise GitError("a stored file is missing")
+        end = start + int(size)
+        contents.append(output[start:end])
+        position = end + 1
+    return contents
 
 
 def loose_path(objects: Path, object_id: str) -> Path:

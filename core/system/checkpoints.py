@@ -33,11 +33,12 @@ from typing import Final
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.system.checkpoint_index import Limits
 from pilothouse.core.system.checkpoint_store import Change, CheckpointStore, is_damage
 from pilothouse.core.system.checkpoint_upkeep import start_expiry_if_due
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.ignored_tree import IgnoredTree
-from pilothouse.core.system.project_tree import Limits, ProjectTree
+from pilothouse.core.system.project_tree import ProjectTree
 from pilothouse.core.system.store_repair import remove_damaged_objects
 from pilothouse.core.system.uncovered import Coverage, locate
 

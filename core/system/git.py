@@ -12,10 +12,15 @@ from pilothouse.core.system.processes import spawn
 
 DEFAULT_TIMEOUT: Final = 600.0
 WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+WITHOUT_TRACING: Final = {"GIT_TRACE2": "0", "GIT_TRACE2_EVENT": "0", "GIT_TRACE2_PERF": "0"}
 
 
 class GitError(Exception):
     """Git failed, could not start or took too long. The message says which."""
+
+
+class GitTimeoutError(GitError):
+    """Git took too long."""
 
 
 async def run_git(
@@ -36,7 +41,7 @@ async def run_git(
         async with asyncio.timeout(timeout):
             stdout, stderr = await _communicate(process, stdin)
     except TimeoutError:
-        raise GitError(f"git took over {timeout:g} s") from None
+        raise GitTimeoutError(f"git took over {timeout:g} s") from None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -7,6 +7,7 @@ large, unreadable, special or behind a link. Callers hold the store's lock.
 The order of things in `take`:
 1. Write the ignore rules from outside the tree into the store, if they have changed.
 2. List the tree with one `git status`. That also lists what is ignored, for `ignored_tree.py`.
+   A store with no index first gets what the repository's knows (`checkpoint_seed.py`).
 3. If a rule may have changed, find the files in the index that are now ignored. They leave as
    crossings. One that has just been changed leaves next time, so that the change can be undone.
 4. If there are new names, drop the old ones that are only another spelling of them.
@@ -26,10 +27,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate
+from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate, Limits
 from pilothouse.core.system.checkpoint_store import REGULAR_MODE, CheckpointStore
 from pilothouse.core.system.file_stamps import Stamp, StorableFiles, stamp_if_file
-from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
+from pilothouse.core.system.git import GitError, GitTimeoutError, join_with_nuls, split_at_nuls
 from pilothouse.core.system.ignored_files import IgnoredFiles
 from pilothouse.core.system.letter_case import Spellings, folded
 from pilothouse.core.system.repository import git_folder
@@ -48,16 +49,6 @@ _STATUS: Final = (
     "--ignore-submodules=all",
 )
 _LIST_IGNORED_IN_INDEX: Final = ("ls-files", "--cached", "--ignored", "--exclude-standard", "-z")
-
-
-@dataclass(frozen=True)
-class Limits:
-    """How much one checkpoint takes on."""
-
-    file_bytes: int
-    files: int
-    total_bytes: int
-    listing_seconds: float
 
 
 @dataclass(frozen=True)
@@ -94,20 +85,24 @@ class ProjectTree:
         self._last_listing: _Listing | None = None
         self._must_review_rules = True
         self._asked_for: set[str] = set()
+        self._may_seed = not store.is_of_worktree
 
     async def take(self, also_keep: Iterable[str], was_seen: Callable[[str], bool]) -> str:
         """Returns the tree's id. `was_seen` says if an ignored file existed last time."""
         rules = await self._user_excludes.read() + self._own_rules()
         if self._store.write_setting("info/exclude", rules) or not self.index.file.exists():
             self._must_review_rules = True
-        listing = await self._list()
+        listing, left_out_of_seed = await self._seed_and_list()
         self._must_review_rules |= self._has_new_rules(listing)
 
         wanted = self._as_spelled(also_keep)
         self._asked_for |= wanted
         tracked: set[str] = set()
         now_ignored: set[str] = set()
-        if self._must_review_rules:
+        if left_out_of_seed is not None:
+            # All that the index holds is tracked, so none of it has to leave.
+            tracked = await self._as_tracked(filter(listing.ignored.contains, left_out_of_seed))
+        elif self._must_review_rules:
             tracked = await self._list_tracked_though_ignored()
             now_ignored = await self._list_now_ignored(listing) - tracked - self._asked_for
         candidates = listing.changed | ((wanted | tracked) - listing.held)
@@ -139,6 +134,28 @@ class ProjectTree:
         escaped = [re.sub(r"([][*?\\])", r"\\\1", folder) for folder in self._own_folders]
         patterns = [*ALWAYS_EXCLUDED, *(f"/{folder}" for folder in escaped)]
         return os.fsencode("\n".join(patterns))
+
+    async def _seed_and_list(self) -> tuple[_Listing, set[str] | None]:
+        """Also returns the tracked files that the seed left out, or None if there was no seed."""
+        left_out = await self._seed_if_new()
+        is_untried = self.index.file.exists() and not self.index.latest()
+        try:
+            return await self._list(), left_out
+        except GitTimeoutError:
+            if not is_untried:
+                raise
+        # In a repository that was copied, no entry's times hold, so git was reading every file.
+        self.index.discard()
+        return await self._list(), None
+
+    async def _seed_if_new(self) -> set[str] | None:
+        may_seed = self._may_seed and not self.index.file.exists()
+        self._may_seed = False  # A seed that leads to a failure must not be used again.
+        if not may_seed:
+            return None
+        from pilothouse.core.system.checkpoint_seed import CheckpointSeed  # Late: once a project.
+
+        return await CheckpointSeed(self._store, self._limits, self._own_folders).fill(self.index)
 
     async def _list(self) -> _Listing:
         """Lists the tree, within nested repositories too."""
@@ -187,8 +204,12 @@ class ProjectTree:
             output = await self._store.git(*_LIST_IGNORED_IN_INDEX, index=user_index)
         except GitError:
             return set()
-        paths = [path for path in split_at_nuls(output) if not path.startswith(self._own_folders)]
-        return await asyncio.to_thread(self._as_spelled, paths)
+        return await self._as_tracked(split_at_nuls(output))
+
+    async def _as_tracked(self, paths: Iterable[str]) -> set[str]:
+        """Returns paths from the user's index as they are spelled, without Pilothouse's own."""
+        others = (path for path in paths if not path.startswith(self._own_folders))
+        return await asyncio.to_thread(self._as_spelled, others)
 
     async def _list_now_ignored(self, listing: _Listing) -> set[str]:
         if self._store.is_of_worktree or not listing.held:
@@ -235,9 +256,11 @@ class ProjectTree:
         new_names = listing.changed - listing.held
         if not listing.held or (self._last_listing and new_names <= self.too_large):
             return set()
-        keys = {path: folded(path) for path in listing.held}
-        uses = Counter([*keys.values(), *map(folded, new_names)])
-        suspects = {path for path, key in keys.items() if uses[key] > 1}
+        names = [*listing.held, *new_names]
+        uses = Counter(map(folded, names))
+        if len(uses) == len(names):
+            return set()
+        suspects = {path for path in listing.held if uses[folded(path)] > 1}
         return suspects - self._as_spelled(suspects)
 
     def _not_really_new(self, paths: Set[str], was_seen: Callable[[str], bool]) -> set[str]:

@@ -18,7 +18,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_store import is_damage, loose_path
+from pilothouse.core.system.checkpoint_store import (
+    SEED_PACK_PREFIX,
+    as_lines,
+    is_damage,
+    loose_path,
+    split_batch,
+)
 from pilothouse.core.system.git import GitError, split_at_nuls
 
 _LOOSE_FOLDER: Final = r"[0-9a-f]{2}"
@@ -43,6 +49,10 @@ class Pack:
     @property
     def index(self) -> Path:
         return self.file.with_suffix(".idx")
+
+    @property
+    def is_seed(self) -> bool:
+        return self.file.name.startswith(SEED_PACK_PREFIX)
 
 
 class StoreObjects:
@@ -111,7 +121,7 @@ class StoreObjects:
                         yield folder.name + file.name, file.stat(follow_symlinks=False)
 
     def _read_new_packs(self) -> list[str]:
-        """Returns the trees in those that are young. Only a `git gc` by hand packs any."""
+        """Returns the trees in those that are young. Only a `git gc` by hand packs a checkpoint."""
         trees = []
         if (self.objects / "pack").is_symlink():
             return []
@@ -121,7 +131,7 @@ class StoreObjects:
                 continue
             pack = Pack(file, self._sizes_in(file, index))
             self.packs[file] = pack
-            if not self.is_old(file):
+            if not pack.is_seed and not self.is_old(file):
                 trees += self._trees_among(pack.sizes)
         return trees
 
@@ -163,29 +173,32 @@ class StoreObjects:
             return start == _TREE_HEADER
         return False
 
-    def _mark_trees(self, waiting: list[str]) -> None:
-        while waiting:
-            tree = waiting.pop()
-            if tree in self.needed:
-                continue
-            entries = re.findall(_TREE_ENTRY, self._read_tree(tree))
-            if entries:  # One that is missing may be written later, and must then be read.
-                self.needed.add(tree)
-            for mode, raw_id in entries:
-                if mode == _TREE_MODE:
-                    waiting.append(raw_id.hex())
-                else:
-                    self.needed.add(raw_id.hex())
+    def _mark_trees(self, trees: Iterable[str]) -> None:
+        """Goes level by level, so that one process reads all of a level's packed trees."""
+        waiting = set(trees)
+        while level := waiting - self.needed:
+            waiting = set()
+            for tree, data in self._read_trees(level):
+                entries = re.findall(_TREE_ENTRY, data)
+                if entries:  # One that is missing may be written later, and must then be read.
+                    self.needed.add(tree)
+                for mode, raw_id in entries:
+                    if mode == _TREE_MODE:
+                        waiting.add(raw_id.hex())
+                    else:
+                        self.needed.add(raw_id.hex())
 
-    def _read_tree(self, tree: str) -> bytes:
+    def _read_trees(self, trees: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """A tree that is missing or damaged keeps nothing, since nothing can be had through it."""
-        with suppress(FileNotFoundError, zlib.error):
-            stored = loose_path(self.objects, tree).read_bytes()
-            return zlib.decompress(stored).partition(b"\0")[2]
-        if any(tree in pack.sizes for pack in self.packs.values()):
-            return self.git("cat-file", "tree", tree)
-        return b""
-
-
-def as_lines(object_ids: Iterable[str]) -> bytes:
-    return "".join(f"{object_id}\n" for object_id in object_ids).encode()
+        packed = []
+        for tree in trees:
+            try:
+                stored = zlib.decompress(loose_path(self.objects, tree).read_bytes())
+            except (FileNotFoundError, zlib.error):
+                if any(tree in pack.sizes for pack in self.packs.values()):
+                    packed.append(tree)
+            else:
+                yield tree, stored.partition(b"\0")[2]
+        if packed:
+            output = self.git("cat-file", "--batch", "--buffer", stdin=as_lines(packed))
+            yield from zip(packed, split_batch(output), strict=True)

@@ -15,12 +15,11 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.file_stamps import Stamp, stamp_of
-from pilothouse.core.system.git import GitError, run_git, split_at_nuls
+from pilothouse.core.system.git import WITHOUT_TRACING, GitError, run_git, split_at_nuls
 from pilothouse.core.system.repository import common_git_folder, git_folder
 
 _VARIABLES: Final = ("PATH", "HOME", "XDG_CONFIG_HOME")
 _CONFIG_VARIABLE_PREFIX: Final = "GIT_CONFIG_"
-_WITHOUT_TRACING: Final = {"GIT_TRACE2": "0", "GIT_TRACE2_EVENT": "0", "GIT_TRACE2_PERF": "0"}
 _CONFIG_TIMEOUT: Final = 5.0
 _MAX_RULES_BYTES: Final = 4 << 20
 
@@ -39,7 +38,7 @@ class UserExcludes:
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
         self._root = root
-        self._env = settings_variables(environ) | _WITHOUT_TRACING
+        self._env = settings_variables(environ) | WITHOUT_TRACING
         self._home = Path(environ.get("HOME") or os.devnull)
         self._xdg_folder = Path(environ.get("XDG_CONFIG_HOME") or self._home / ".config") / "git"
         self._global_file = self._xdg_folder / "ignore"
