@@ -33,7 +33,6 @@ from trial import Trial, TrialError
 
 RESULTS_FILE = "results.jsonl"
 DEFAULT_RUNS = 3
-MARK = "codex"  # The table gives our ratios to this contestant.
 
 
 def busy_seconds() -> float:
@@ -127,21 +126,12 @@ def table(trials: Sequence[Json], *, ranges: bool) -> str:
         spread = f"{format_number(min(values))}-{format_number(max(values))}"
         return f"{median} ({spread}, n={len(values)})"
 
-    ours = [name for name in names if name.startswith("pilothouse") and MARK in names]
-    headings = ["metric", *names, *(f"{name} / {MARK}" for name in ours)]
-    lines = [headings, ["---"] * len(headings)]
+    lines = [["metric", *names], ["---"] * (len(names) + 1)]
     for (scenario, metric), row in rows.items():
         cells = [cell(row[name]) for name in names]
-        cells += [format_ratio(row[name], row[MARK]) for name in ours]
         lines.append([f"{scenario} {metric}", *cells])
     markdown = [f"| {' | '.join(line)} |" for line in lines]
     return "\n".join([*markdown, "", *failures])
-
-
-def format_ratio(values: list[float], marks: list[float]) -> str:
-    if not values or not marks or not statistics.median(marks):
-        return "-"
-    return f"{statistics.median(values) / statistics.median(marks):.2f}"
 
 
 def format_number(value: float) -> str:
