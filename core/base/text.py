@@ -1,6 +1,7 @@
 """Makes outside text safe to store, send and show."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Final
 
 from pilothouse.core.base.screen import TERMINAL_CODE, Screen
@@ -64,6 +65,13 @@ def counted(count: int, noun: str) -> str:
     """Returns a phrase such as `1 file` or `1,200 files`."""
     suffix = "" if count == 1 else "s"
     return f"{count:,} {noun}{suffix}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Returns a phrase such as `a, b and 3 more`, which has at most `most` names."""
+    named = ", ".join(names[:most])
+    unnamed_count = len(names) - most
+    return f"{named} and {unnamed_count:,} more" if unnamed_count > 0 else named
 
 
 def as_displayed(output: str, *, colour: bool = False) -> str:

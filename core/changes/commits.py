@@ -9,7 +9,6 @@ import asyncio
 import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Final
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.changes.versions import Difference, Differences
@@ -21,17 +20,18 @@ from pilothouse.core.system.checkpoint_store import (
     UNKEPT,
     CheckpointStore,
 )
-from pilothouse.core.system.git import join_with_nuls, run_git, split_at_nuls
+from pilothouse.core.system.git import (
+    join_with_nuls,
+    run_git,
+    split_at_nuls,
+    without_hook_variables,
+)
 from pilothouse.core.system.git_status import own_filter_settings
 from pilothouse.core.workspace.views import Swap
 
-_PLACE_VARIABLES: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
-
 
 def git_environment(environ: Mapping[str, str]) -> dict[str, str]:
-    """Leaves out what git sets for its hooks, which would point it at another repository."""
-    env = {name: value for name, value in environ.items() if name not in _PLACE_VARIABLES}
-    return env | {"GIT_NO_LAZY_FETCH": "1"}
+    return without_hook_variables(environ) | {"GIT_NO_LAZY_FETCH": "1"}
 
 
 async def differences_from(

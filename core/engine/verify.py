@@ -42,12 +42,10 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
 from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.base_commit import Base, find_base
-from pilothouse.core.system.git import GitError
+from pilothouse.core.system.git import GitError, without_hook_variables
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.throwaway import throwaway_folder
 
-_GIT_HOOK_VARIABLES: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
-"""Git sets these for its hooks. With them, git in a view would act on the real repository."""
 _FAILURE_OUTPUT_LENGTH: Final = 4000
 _OUTPUT_DESCRIPTORS: Final = (1, 2)
 
@@ -106,9 +104,7 @@ async def verify(
 
 
 def without_questions(launch: Launch) -> Launch:
-    environ = {
-        name: value for name, value in launch.environ.items() if name not in _GIT_HOOK_VARIABLES
-    }
+    environ = without_hook_variables(launch.environ)
     return replace(launch, environ=environ, options={**launch.options, "approval": "auto"})
 
 

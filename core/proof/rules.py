@@ -17,7 +17,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.base.text import clip, counted, one_line
+from pilothouse.core.base.text import clip, counted, first_few, one_line
 from pilothouse.core.proof.commands import could_not_run, tests_not_found
 from pilothouse.core.proof.evidence import Evidence, Run, turned_green
 from pilothouse.core.proof.intent import Intent, is_among
@@ -103,8 +103,7 @@ def diff_of_tests(evidence: Evidence, tests: Sequence[str]) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_MOST_NAMED])
-    return f"{shown} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else shown
+    return first_few(names, _MOST_NAMED)
 
 
 def _sort_failures(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from pilothouse.core.base.text import counted, one_line
+from pilothouse.core.base.text import counted, first_few, one_line
 from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.evidence import Evidence
 from pilothouse.core.proof.intent import Intent, short_name
@@ -193,8 +193,7 @@ def _headline(proof: Proof, assessed: _Assessed, why_unchecked: str) -> str:
         names = _unique([one_line(short_name(test), 60) for test in proof.proved_by])
         if any(evidence.command == proof.proved_by[0] for evidence, _ in assessed):
             names[0] = f"`{one_line(proof.proved_by[0], 60)}`"
-        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        return f"proved by {names[0]}{others}"
+        return f"proved by {first_few(names, 1)}"
     if proof.verdict == "checked":
         return "checked"
     if proof.verdict == "failing":

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, Literal
 
+from pilothouse.core.base.text import first_few
 from pilothouse.core.protocol.proof import Proof, ProofVerdict, TestCounts, TestsExcused
 
 VERDICT_NAMES: Final[dict[ProofVerdict, str]] = {
@@ -78,6 +79,4 @@ def command_outcome(ok: bool, tests: TestCounts | None) -> Literal["ok", "failed
 
 def name_tests(tests: Sequence[str]) -> str:
     """Returns the first few of the tests, and the number of the rest."""
-    named = ", ".join(tests[:_MOST_TESTS_NAMED])
-    unnamed_count = len(tests) - _MOST_TESTS_NAMED
-    return f"{named} and {unnamed_count:,} more" if unnamed_count > 0 else named
+    return first_few(tests, _MOST_TESTS_NAMED)

@@ -13,6 +13,7 @@ from pilothouse.core.system.processes import spawn
 DEFAULT_TIMEOUT: Final = 600.0
 WITHOUT_HOOKS: Final = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
 WITHOUT_TRACING: Final = {"GIT_TRACE2": "0", "GIT_TRACE2_EVENT": "0", "GIT_TRACE2_PERF": "0"}
+_HOOK_VARIABLES: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 class GitError(Exception):
@@ -50,6 +51,11 @@ async def run_git(
     if process.returncode:
         raise GitError(stderr.decode(errors="replace").strip() or "git failed")
     return stdout
+
+
+def without_hook_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out what git sets for its hooks, which ties any other git to the hook's repository."""
+    return {name: value for name, value in environ.items() if name not in _HOOK_VARIABLES}
 
 
 def split_at_nuls(output: bytes) -> list[str]:

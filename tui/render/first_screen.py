@@ -6,7 +6,7 @@ from typing import Final
 
 from rich.segment import Segment
 
-from pilothouse.core.base.text import counted
+from pilothouse.core.base.text import counted, first_few
 from pilothouse.core.protocol.project import ProjectShown, RecentSession
 from pilothouse.tui.render.blocks import Block, FunctionBlock, Link
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread
@@ -59,9 +59,7 @@ def _draw_project(
 
 
 def _listed(names: Sequence[str]) -> str:
-    text = ", ".join(names[:_MOST_NAMES])
-    unnamed_count = len(names) - _MOST_NAMES
-    return f"{text} and {unnamed_count:,} more" if unnamed_count > 0 else text
+    return first_few(names, _MOST_NAMES)
 
 
 def _draw_sessions_heading(keys: str, width: int, palette: Palette) -> list[Line]:

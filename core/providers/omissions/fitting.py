@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pilothouse.core.base.text import counted
+from pilothouse.core.base.text import counted, first_few
 from pilothouse.core.messages.types import Assistant, Message, Request, ToolResult, ToolSpec, User
 from pilothouse.core.prompts.loader import note, prompt
 from pilothouse.core.protocol.tool_traits import MCP_PREFIX
@@ -126,9 +126,7 @@ def _fit_tools(request: Request, profile: ModelProfile, rejections: Rejections) 
 
 
 def _names(tools: Sequence[ToolSpec]) -> str:
-    names = ", ".join(tool.name for tool in tools[:_MOST_NAMES_SHOWN])
-    more = len(tools) - _MOST_NAMES_SHOWN
-    return f"{names} and {more} more" if more > 0 else names
+    return first_few([tool.name for tool in tools], _MOST_NAMES_SHOWN)
 
 
 def _omitted_images(

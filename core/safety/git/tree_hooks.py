@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.paths import lies_in
-from pilothouse.core.base.text import one_line
+from pilothouse.core.base.text import first_few, one_line
 from pilothouse.core.safety.git.config_files import entries_of, path_of, start_of, with_includes
 from pilothouse.core.safety.git.folders import git_folders, linked_worktree, nested_git_folders
 from pilothouse.core.system.repository import common_git_folder, find_root, git_folder
@@ -113,8 +113,7 @@ def listed_names(state: HookState) -> str:
     """Names the first few files. Husky's own, in `_`, are named only if no other is."""
     names = sorted({file.name for file in state})
     names = [name for name in names if "/_/" not in name] or names
-    listed = ", ".join(one_line(name, _LONGEST_NAME) for name in names[:_MAX_NAMES])
-    return f"{listed} and {len(names) - _MAX_NAMES} more" if names[_MAX_NAMES:] else listed
+    return first_few([one_line(name, _LONGEST_NAME) for name in names], _MAX_NAMES)
 
 
 def _trees_in(folders: Sequence[Path]) -> list[Path]:
