@@ -2,7 +2,10 @@
 
 import asyncio
 import gc
+import itertools
 import os
+import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -31,16 +34,39 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _KEPT_VARIABLES = ("PATH", "TMPDIR", "PYTEST_", "TEXTUAL_SNAPSHOT", "PILOTHOUSE_TEST_")
+_LONGEST_FOLDER_NAME = 26
+_folder_numbers = itertools.count()
 
 
 def pytest_configure():
     forks.folder()  # Before there are workers, so that they share it.
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     """Spares the garbage collector from walking every imported module, again and again."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """Replaces pytest's, so that only a test that fails leaves its folder behind.
+
+    Files that live for a moment never reach the disk, and removing a whole run's from there can
+    take minutes. pytest's own setting for this would give a removed folder's path to the next test.
+    """
+    name = re.sub(r"\W", "_", request.node.name)[:_LONGEST_FOLDER_NAME]
+    folder = tmp_path_factory.mktemp(f"{name}{next(_folder_numbers):05}", numbered=False)
+    failures_before = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures_before:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

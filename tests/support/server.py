@@ -14,6 +14,7 @@ Under a real model's name, it also keeps to that model's limits, which `vendors`
 
 import json
 import re
+import socket
 import threading
 import time
 from collections import defaultdict, deque
@@ -31,7 +32,6 @@ SENT_BACK = "The plan is not finished."
 SENT_BACK_WITHIN = 300
 """How near to the end of the last message those words are, in characters."""
 OUTPUT_TOKENS = 10
-SHUTDOWN_POLL_SECONDS = 0.01
 _SEARCH_TOOL = re.compile(rb'"tools":\[\{("type":"web_search|"googleSearch")')
 
 
@@ -94,9 +94,14 @@ class ModelServer(ThreadingHTTPServer):
 
         self.ids = count(1)
         self._last_reply = None
-        serve = threading.Thread(target=self.serve_forever, args=[SHUTDOWN_POLL_SECONDS])
-        serve.daemon = True
-        serve.start()
+        self._is_stopping = False
+        self._accepting = threading.Thread(target=self._accept_until_stopped, daemon=True)
+        self._accepting.start()
+
+    def _accept_until_stopped(self):
+        """Unlike `serve_forever` it does not poll, so `stop` has to wake it."""
+        while not self._is_stopping:
+            self.handle_request()
 
     @property
     def is_plain(self):
@@ -144,7 +149,10 @@ class ModelServer(ThreadingHTTPServer):
     def stop(self):
         for hold in self.held:
             hold.set()
-        self.shutdown()
+        if not self._is_stopping:
+            self._is_stopping = True
+            socket.create_connection(self.server_address).close()
+        self._accepting.join()
         self.server_close()
 
     def handle_error(self, request, address):

@@ -54,7 +54,7 @@ LASTING_FAULTS = [
     (error(401, "Incorrect key secret-key-123", {"request-id": "r1"}), "_API_KEY to a valid"),
     (error(404, "model: mock", type="not_found_error"), "Check the model's name"),
     (error(429, "No credit.\nNone.", code="insufficient_quota"), "Add credit"),
-    (Fails(307, "", {"location": "http://127.0.0.1:1/"}), "points to"),
+    (Fails(307, "", {"location": "/moved"}), "points to"),
     (Fails(200, "<!doctype html><p>Welcome"), "web page"),
 ]
 

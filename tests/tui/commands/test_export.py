@@ -50,7 +50,8 @@ async def test_keys_work_during_an_export_and_a_failed_one_leaves_nothing(bench,
 
     monkeypatch.setattr(sessions, "stored_entries", entries_until_the_disk_fills)
     taken = bench.put("taken.md")
-    async with at_the_workbench(bench, says("One."), opening="go") as person:
+    wide = (250, 24)  # So that no scratch path wraps the error.
+    async with at_the_workbench(bench, says("One."), opening="go", size=wide) as person:
         await person.sees("✓ Done")
         await person.sends("/export out.html")
         await person.sees("Saving")
