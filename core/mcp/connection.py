@@ -37,6 +37,7 @@ from pilothouse.core.mcp.errors import (
 from pilothouse.core.mcp.http import sdk_http_client
 from pilothouse.core.mcp.oauth import Account
 from pilothouse.core.mcp.repairs import repair_answers
+from pilothouse.core.mcp.requests import Elicit
 from pilothouse.core.messages.types import Json
 from pilothouse.core.settings.schema import McpServer
 from pilothouse.core.system.http_client import HttpClientFactory
@@ -57,7 +58,7 @@ _LIST_CHANGES: Final = (
 )
 
 _responses: ContextVar[list[httpx2.Response]] = ContextVar("responses")
-"""Those to the request under way. The SDK sends each message in its sender's context."""
+"""The responses to the request under way. The SDK sends a message in its sender's context."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class ClientSide:
     """Gets the stderr of a server that is a program."""
     http: HttpClientFactory
     account: Account | None
-    elicit: Callable[[Json], Awaitable[Json]]
+    elicit: Elicit
     on_change: Callable[[], None]
     """Is called when a list may have changed, or the connection may have ended."""
 

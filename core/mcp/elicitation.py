@@ -44,12 +44,12 @@ class Elicitor:
         return await _ask_to_fill_in(self.asker, question)
 
     async def ask_for_visits(self, refusal: str, visits: list[Json]) -> str:
-        """For a server that refused until the person has been to its pages. Returns its outcome."""
+        """Asks the person to visit the pages that a refusal names. Returns the model's result."""
         for visit in visits:
             is_link = isinstance(visit, dict) and visit.get("mode") == "url"
             if not is_link or (await self.ask(visit))["action"] != "accept":
-                return f"{refusal}\nThe user has not been to the server's page."
-        return f"{refusal}\nThe user has now been to the server's page, so you may try again."
+                return f"{refusal}\nThe person has not been to the server's page."
+        return f"{refusal}\nThe person has now been to the server's page, so you may try again."
 
     def _decline(self, message: str, reason: str) -> Json:
         text = f"A question from the MCP server {self.server} is declined, since {reason}:"

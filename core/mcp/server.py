@@ -21,7 +21,6 @@
 import asyncio
 import logging
 import math
-import re
 import shlex
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -35,7 +34,6 @@ import anyio
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import ToolError, UserError
-from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean_json, counted, one_line
 from pilothouse.core.mcp import resources
@@ -48,12 +46,12 @@ from pilothouse.core.mcp.errors import (
 )
 from pilothouse.core.mcp.requests import Requests
 from pilothouse.core.mcp.roots import names_a_folder
+from pilothouse.core.mcp.server_settings import expand_settings, secrets_in, why_no_sign_in
 from pilothouse.core.messages.types import Json
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.schema import McpServer
-from pilothouse.core.settings.variables import expand_variables
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.system.watchdog import MARK
 from pilothouse.core.workspace.workspace import Workspace
@@ -73,7 +71,6 @@ _FETCH_TIMEOUT: Final = 30.0
 """For a resource or a prompt, which hold up a message of the person's."""
 _MAX_ERROR_LENGTH: Final = 300
 _MAX_TOOLS_SHOWN: Final = 12
-_SECRET_NAME: Final = re.compile("key|auth|token|secret|password", re.IGNORECASE)
 
 _Request = Callable[["McpConnection"], Coroutine[Any, Any, Json]]
 
@@ -205,15 +202,36 @@ class ManagedServer:
         if self.state == "ready":
             await self.wait_until_idle(REFRESH_TIMEOUT)
 
-    def _note_change(self) -> None:
-        if self.state == "ready":
-            self.idle.clear()
-        self._refresh_wanted.set()
-
     async def wait_until_idle(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.idle.wait()
+
+    def describe(self) -> str:
+        """Returns one line with its state, and its tools or its problem."""
+        if self.state != "ready":
+            return f"{self.state.replace('_', ' ')}. {self.problem}".strip(". ")
+        state = "ready" if self.idle.is_set() else "not answering"
+        for noun, listed in (("resource", self.resources), ("prompt", self.prompts)):
+            if listed:
+                state += f", {counted(len(listed), noun)}"
+        if self._connection and (late := self._connection.late_lists):
+            state += f", too slow to list its {' and '.join(sorted(late))}"
+        names = ", ".join(tool["name"] for tool in self.tools[:_MAX_TOOLS_SHOWN])
+        if len(self.tools) > _MAX_TOOLS_SHOWN:
+            names += " …"
+        return f"{state}, {counted(len(self.tools), 'tool')}: {names}".strip(": ")
+
+    def is_pinned(self, tool: str) -> bool:
+        patterns = self._settings.always_load
+        if isinstance(patterns, bool):
+            return patterns
+        return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+    def _note_change(self) -> None:
+        if self.state == "ready":
+            self.idle.clear()
+        self._refresh_wanted.set()
 
     async def _fetch(self, request: _Request, asker: Asker | None) -> Json:
         try:
@@ -240,7 +258,7 @@ class ManagedServer:
             self.challenge = error.challenge
             await self.refresh()
             self._report(self._sign_in_advice())
-            raise ToolError(f"{self.name} needs the user to sign in. Go on without it.") from None
+            raise self._signed_out_error() from None
         except Exception as error:
             _logger.warning("A request to the MCP server %s failed", self.name, exc_info=True)
             await self.refresh()
@@ -261,9 +279,12 @@ class ManagedServer:
         connection = await self.require_ready(START_TIMEOUT)
         return await self._requests.run(request(connection), seconds, elicitor.ask)
 
+    def _signed_out_error(self) -> ToolError:
+        return ToolError(f"{self.name} needs the person to sign in. Go on without it.")
+
     def _down_error(self) -> ToolError:
         if self.state == "signed_out":
-            return ToolError(f"{self.name} needs the user to sign in. Go on without it.")
+            return self._signed_out_error()
         problem = self.problem or ("It is off." if self.state == "off" else "It is still starting.")
         return ToolError(f"The server {self.name} is down. {problem} Go on without it.")
 
@@ -324,9 +345,8 @@ class ManagedServer:
             await self._requests.wait_for_running(REFRESH_TIMEOUT)
             raise
         except asyncio.CancelledError:
-            self._note_drop(
-                connected_at
-            )  # A transport that fails cancels the block that it serves.
+            # A transport that fails cancels the block that it serves.
+            self._note_drop(connected_at)
             raise
 
     def _note_drop(self, connected_at: float) -> None:
@@ -366,27 +386,6 @@ class ManagedServer:
         self._on_tools_listed()
         self.idle.set()
 
-    def describe(self) -> str:
-        """Returns one line with its state, and its tools or its problem."""
-        if self.state != "ready":
-            return f"{self.state.replace('_', ' ')}. {self.problem}".strip(". ")
-        state = "ready" if self.idle.is_set() else "not answering"
-        for noun, listed in (("resource", self.resources), ("prompt", self.prompts)):
-            if listed:
-                state += f", {counted(len(listed), noun)}"
-        if self._connection and (late := self._connection.late_lists):
-            state += f", too slow to list its {' and '.join(sorted(late))}"
-        names = ", ".join(tool["name"] for tool in self.tools[:_MAX_TOOLS_SHOWN])
-        if len(self.tools) > _MAX_TOOLS_SHOWN:
-            names += " …"
-        return f"{state}, {counted(len(self.tools), 'tool')}: {names}".strip(": ")
-
-    def is_pinned(self, tool: str) -> bool:
-        patterns = self._settings.always_load
-        if isinstance(patterns, bool):
-            return patterns
-        return any(fnmatchcase(tool, pattern) for pattern in patterns)
-
     def _is_wanted(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self._settings.tools)
 
@@ -419,7 +418,7 @@ class ManagedServer:
     def _resolve_settings(self) -> McpServer:
         """Returns the settings with their variables expanded. Raises `UserError` or `OSError`."""
         settings = expand_settings(self._settings, self._environ)
-        self._journal.redactor.learn(_secrets_in(settings))
+        self._journal.redactor.learn(secrets_in(settings))
         if settings.command:
             return self._prepare_process(settings, settings.command)
         return settings
@@ -442,35 +441,6 @@ class ManagedServer:
             texts = [command, *args, *settings.env.values()]
             update["roots"] = not names_a_folder(texts, cwd, env.get("HOME", ""))
         return settings.model_copy(update=update)
-
-
-def expand_settings(settings: McpServer, environ: Mapping[str, str]) -> McpServer:
-    """Returns a server's settings with their variables expanded. Raises `UserError`."""
-    fields = map_strings(settings.model_dump(), lambda text: expand_variables(text, environ, "It"))
-    expanded = McpServer(**fields)
-    if bool(expanded.command) == bool(expanded.url):
-        raise UserError("It needs either a command or a url. Give it one of them.")
-    if expanded.url and not expanded.url.lower().startswith(("http://", "https://")):
-        raise UserError("Its url must start with https:// or http://.")
-    return expanded
-
-
-def why_no_sign_in(settings: McpServer) -> str | None:
-    """Returns the rest of a sentence that starts with the server's name, if it takes no OAuth."""
-    if not settings.url:
-        return "is a program on this machine, and takes no sign-in. Give it its key in env."
-    has_password = "@" in settings.url.split("/")[2]
-    if has_password or "authorization" in map(str.lower, settings.headers):
-        return "has its credentials in its settings. Remove those to sign in instead."
-    return None
-
-
-def _secrets_in(settings: McpServer) -> list[str]:
-    """Returns the variables and headers that look secret, without a scheme such as `Bearer`."""
-    values = settings.env | settings.headers
-    if settings.oauth.client_secret:
-        values["client_secret"] = settings.oauth.client_secret
-    return [value.rpartition(" ")[2] for name, value in values.items() if _SECRET_NAME.search(name)]
 
 
 def _describe_error(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """A sign-in from within a session: a question that stays open until the browser comes back."""
 
 import asyncio
+import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Final
 
@@ -21,7 +22,8 @@ _MESSAGE: Final = "Sign in on this page. This closes by itself once you have."
 async def sign_in(server: ManagedServer, asker: Asker, environ: Mapping[str, str]) -> bool:
     """Returns False if the person gave up. Raises `UserError`."""
     if not asker.attended:
-        raise UserError(f"Nobody is here to sign in. Run: pilothouse mcp login {server.name}")
+        command = f"pilothouse mcp login {shlex.quote(server.name)}"
+        raise UserError(f"Nobody is here to sign in. Run: {command}")
     account = await server.account()
     async with account.signing_in(server.challenge) as pending:
         asking = asyncio.Task(_keep_asking(server.name, pending, asker, environ))

@@ -14,7 +14,8 @@ from pilothouse.core.base.spelling import suggestion
 from pilothouse.core.base.text import printable
 from pilothouse.core.engine.assembly import http_clients
 from pilothouse.core.engine.engine import Engine
-from pilothouse.core.mcp.server import ManagedServer, expand_settings, why_no_sign_in
+from pilothouse.core.mcp.server import ManagedServer
+from pilothouse.core.mcp.server_settings import expand_settings, why_no_sign_in
 from pilothouse.core.mcp.sign_in import WRONG_ADDRESS
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch

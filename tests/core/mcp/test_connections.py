@@ -85,7 +85,7 @@ async def test_a_401_says_to_sign_in_and_the_token_is_private_refreshed_and_revo
         session.send(SignOutOfServer(server="desk"))
         await session.until("notice", lambda notice: "revoked" in notice.text)
         assert not desk.authority.refresh
-        assert "needs the user to sign in" in await output_of(session, server, use("sell"))
+        assert "needs the person to sign in" in await output_of(session, server, use("sell"))
         assert len(visits.read_text().splitlines()) == 1
 
 
