@@ -6,6 +6,8 @@ from typing import Any, Final
 
 from pilothouse.core.base.screen import TERMINAL_CODE, Screen
 
+FENCE_LENGTH: Final = 3
+"""The fewest backticks that open a block of code in Markdown."""
 _SURROGATE: Final = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE: Final = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
@@ -72,6 +74,24 @@ def first_few(names: Sequence[str], most: int) -> str:
     named = ", ".join(names[:most])
     unnamed_count = len(names) - most
     return f"{named} and {unnamed_count:,} more" if unnamed_count > 0 else named
+
+
+def code_span(text: str) -> str:
+    """Returns `text` as inline Markdown code, whatever backticks it holds."""
+    if "`" not in text:
+        return f"`{text}`"
+    ticks = "`" * (_longest_backtick_run(text) + 1)
+    return f"{ticks} {text} {ticks}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Returns `text` as a Markdown code block, whatever backticks it holds."""
+    ticks = "`" * max(FENCE_LENGTH, _longest_backtick_run(text) + 1)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def _longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def as_displayed(output: str, *, colour: bool = False) -> str:

@@ -23,6 +23,7 @@ import unicodedata
 from typing import Final
 
 from pilothouse.core.base.durations import parse_duration
+from pilothouse.core.base.text import FENCE_LENGTH, code_span, fenced
 from pilothouse.core.plans.named_tests import CODE_MASK, is_plainly_tests, split_tests
 from pilothouse.core.protocol.plans import Access, Check, Task
 
@@ -47,7 +48,6 @@ _ESCAPE_OR_CODE_SPAN: Final = re.compile(
     r"\\[\\;:`]|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)", re.DOTALL
 )
 _ESCAPE_MASK: Final = "x"
-_FENCE_LENGTH: Final = 3
 
 # Each way of writing a field's label, and the field that it means.
 _FIELD_LABELS: Final = {
@@ -200,30 +200,12 @@ def write_check(check: Check) -> str:
     return "; ".join(fields)
 
 
-def code_span(text: str) -> str:
-    """Returns `text` as inline Markdown code, whatever backticks it holds."""
-    if "`" not in text:
-        return f"`{text}`"
-    ticks = "`" * (_longest_backtick_run(text) + 1)
-    return f"{ticks} {text} {ticks}"
-
-
-def fenced(text: str) -> str:
-    """Returns `text` as a Markdown code block, whatever backticks it holds."""
-    ticks = "`" * max(_FENCE_LENGTH, _longest_backtick_run(text) + 1)
-    return f"{ticks}\n{text}\n{ticks}"
-
-
 def remove_margin(text: str) -> str:
     """Like `textwrap.dedent`, but keeps the rest of a line of spaces, which a command may need."""
     indents = re.findall(r"^[ \t]*(?=[^ \t\n])", text, re.MULTILINE)
     margin = os.path.commonprefix(indents)  # noqa: RUF071 (These are not paths.)
     lines = text.split("\n")
     return "\n".join(line[len(margin) :] if line.startswith(margin) else "" for line in lines)
-
-
-def _longest_backtick_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def _written_id(found: re.Match[str]) -> str:
@@ -374,7 +356,7 @@ def _read_quoted_command(value: str) -> str:
     tick_count = len(span["ticks"])
     code = span[0][tick_count:-tick_count]
     # A code block keeps its lines. Its first holds at most the name of a language.
-    if tick_count >= _FENCE_LENGTH and (first_line := re.match(r"\w* *\n", code)):
+    if tick_count >= FENCE_LENGTH and (first_line := re.match(r"\w* *\n", code)):
         return remove_margin(code[first_line.end() :]).strip()
     return _join_wrapped_lines(code)
 

@@ -28,7 +28,7 @@ def order_warnings(plan: Plan) -> list[str]:
 
 
 def ready_for_workers(plan_state: PlanState) -> list[str]:
-    """Returns the ids of their pending tasks that need no unfinished one, begun or not."""
+    """Returns the ids of the workers' pending tasks that wait for no other, given out or not."""
     if not (plan_state.active and plan_state.by_workers):
         return []
     current = plan_state.current

@@ -9,8 +9,7 @@ from typing import Final, Literal, NamedTuple, assert_never
 
 from markdown_it import MarkdownIt
 
-from pilothouse.core.base.text import printable
-from pilothouse.core.plans.items import fenced
+from pilothouse.core.base.text import fenced, printable
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import (
     AssistantMessage,

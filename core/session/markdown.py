@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from pilothouse.core.base.text import printable
-from pilothouse.core.plans.items import code_span, fenced
+from pilothouse.core.base.text import code_span, printable
 
 _CODE_SPAN_OR_MARKUP: Final = re.compile(
     r"(?<!`)`[^`]+`(?!`)"
@@ -38,10 +37,6 @@ def escape(text: str) -> str:
 
 def code(text: str) -> str:
     return code_span(text.replace("\n", " "))
-
-
-def fenced_diff(diff: str) -> str:
-    return fenced(diff).replace("\n", "diff\n", 1)
 
 
 def bullets(items: Iterable[str]) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.durations import format_duration
-from pilothouse.core.base.text import counted
-from pilothouse.core.plans.items import fenced
+from pilothouse.core.base.text import counted, fenced
 from pilothouse.core.plans.progress import CheckProgress, TaskProgress
 from pilothouse.core.plans.rules import unmet_condition
 from pilothouse.core.plans.state import PlanState

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.durations import format_duration
-from pilothouse.core.base.text import counted
-from pilothouse.core.plans.items import fenced
+from pilothouse.core.base.text import counted, fenced
 from pilothouse.core.protocol.proof import CheckedBy, CheckSource, Proof, ProofFile, ProofVerdict
 from pilothouse.core.protocol.questions import DOUBT_DESCRIPTIONS
 from pilothouse.core.session.markdown import (
@@ -13,7 +12,6 @@ from pilothouse.core.session.markdown import (
     code,
     document,
     escape,
-    fenced_diff,
     section,
     table,
 )
@@ -124,7 +122,7 @@ def gaps_of(proof: Proof) -> list[Gap]:
     elif proof.verdict == "checked" and proof.file_count and not proof.prose_only:
         gaps.append(Gap("No test was seen to fail without the change. That suits a refactor."))
     for caution in proof.cautions:
-        exhibit = fenced_diff(caution.diff) if caution.diff else ""
+        exhibit = fenced(caution.diff, "diff") if caution.diff else ""
         gaps.append(Gap(f"⚠ {escape(caution.text)}", exhibit))
     if proof.old_failures:
         gaps.append(Gap(f"Still failing, and not counted: {listed_as_code(proof.old_failures)}"))

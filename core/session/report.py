@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
-from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.plans.items import fenced
+from pilothouse.core.base.text import counted, fenced, one_line
 from pilothouse.core.protocol.agents import Assignment, Outcome
 from pilothouse.core.protocol.entries import LogEntry, Result
 from pilothouse.core.session import plan_report
