@@ -13,10 +13,10 @@ from typing import Final
 from acp import Client, RequestError, schema
 from pydantic import ValidationError
 
-from pilothouse.core.base.text import one_line, printable
+from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.questions import Answer, QuestionAsked
 from pilothouse.tui.editors import elicitation
-from pilothouse.tui.editors.calls import Content, absolute, kind_of, text_content
+from pilothouse.tui.editors.calls import Content, absolute, call_title, kind_of, text_content
 from pilothouse.tui.editors.diffs import editor_diff, split_by_file
 from pilothouse.tui.editors.markdown import plain
 from pilothouse.tui.editors.questions import Form, Option, form_for
@@ -24,13 +24,12 @@ from pilothouse.tui.editors.transcript import Transcript, Update
 
 MOST_TIMES_TO_GO_ON: Final = 3
 """How often one prompt may be asked past the same kind of limit."""
-_LONGEST_TITLE: Final = 200
 
 logger = logging.getLogger(__name__)
 
 
-class Asker:
-    """Asks one session's questions."""
+class EditorAsker:
+    """Puts one session's questions to the editor, and counts those that ask to go on."""
 
     def __init__(
         self,
@@ -82,8 +81,7 @@ class Asker:
         self, session: str, asked: QuestionAsked, form: Form
     ) -> Option | None:
         question = asked.question
-        title = f"{asked.agent}: {form.title}" if asked.agent else form.title
-        title = printable(one_line(title, _LONGEST_TITLE))
+        title = call_title(f"{asked.agent}: {form.title}" if asked.agent else form.title)
         kind: schema.ToolKind = "switch_mode" if question.kind in ("mode", "plan") else "other"
         content: list[Content] = []
         call_id = None

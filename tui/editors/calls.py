@@ -18,7 +18,7 @@ from pilothouse.core.protocol.plans import CheckFinished, CheckStarted
 from pilothouse.core.protocol.tool_traits import traits_of
 from pilothouse.core.session.proof_words import command_outcome, describe_test_run
 from pilothouse.tui.editors.diffs import editor_diff, first_changed_line
-from pilothouse.tui.editors.markdown import fenced, plain
+from pilothouse.tui.editors.markdown import code_block, plain
 from pilothouse.tui.state.tool_display import tool_display
 
 CallUpdate = schema.ToolCallStart | schema.ToolCallProgress
@@ -37,6 +37,10 @@ _SECONDS_BETWEEN_OUTPUTS: Final = 0.3
 
 def text_content(markdown: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(content=schema.TextContentBlock(text=markdown))
+
+
+def call_title(text: str) -> str:
+    return printable(one_line(text, _LONGEST_TITLE))
 
 
 def absolute(folder: Path, path: str) -> Path:
@@ -143,7 +147,7 @@ class Calls:
             if diff := editor_diff(path, change.diff, "new" if is_live else None):
                 content.append(diff)
         if event.output and not (content and event.ok and kind_of(event.name) == "edit"):
-            content.append(text_content(fenced(clip(event.output, _LONGEST_OUTPUT))))
+            content.append(text_content(code_block(clip(event.output, _LONGEST_OUTPUT))))
         has_failed = command_outcome(event.ok, event.tests) == "failed"
         return schema.ToolCallProgress(
             tool_call_id=call.id,
@@ -158,7 +162,7 @@ class Calls:
         when = ", before the work" if event.baseline else ""
         return schema.ToolCallStart(
             tool_call_id=call.id,
-            title=_title(f"Check {event.check}{when}: {event.command}"),
+            title=call_title(f"Check {event.check}{when}: {event.command}"),
             kind="execute",
             status="in_progress",
             raw_input={"command": event.command},
@@ -168,7 +172,7 @@ class Calls:
         ending = describe_test_run(event.tests) if event.tests else event.ending
         content: list[Content] = [text_content(plain(f"{event.check}: {ending}"))]
         if event.output.strip():
-            content.append(text_content(fenced(clip(event.output, _LONGEST_OUTPUT))))
+            content.append(text_content(code_block(clip(event.output, _LONGEST_OUTPUT))))
         has_failed = command_outcome(event.ok, event.tests) == "failed"
         status: schema.ToolCallStatus = "failed" if has_failed else "completed"
         if call := self._open.pop(event.check, None):
@@ -176,7 +180,7 @@ class Calls:
         # One that was refused, or whose result is reused, never started.
         return schema.ToolCallStart(
             tool_call_id=f"check-{event.id}",
-            title=_title(f"Check {event.check}"),
+            title=call_title(f"Check {event.check}"),
             kind="execute",
             status=status,
             content=content,
@@ -187,7 +191,7 @@ class Calls:
         self._open[f"agent {event.agent}"] = call
         return schema.ToolCallStart(
             tool_call_id=call.id,
-            title=_title(f"Sub-agent {event.agent}"),
+            title=call_title(f"Sub-agent {event.agent}"),
             kind="think",
             status="in_progress",
         )
@@ -214,9 +218,5 @@ class Calls:
         if time.monotonic() - call.shown_at < _SECONDS_BETWEEN_OUTPUTS:
             return None
         call.shown_at = time.monotonic()
-        content: list[Content] = [text_content(fenced(as_displayed(call.output)))]
+        content: list[Content] = [text_content(code_block(as_displayed(call.output)))]
         return schema.ToolCallProgress(tool_call_id=call.id, content=content)
-
-
-def _title(text: str) -> str:
-    return printable(one_line(text, _LONGEST_TITLE))

@@ -2,14 +2,12 @@
 
 import re
 
-from pilothouse.core.base.text import printable
+from pilothouse.core.base.text import fenced, printable
 
 
-def fenced(text: str, language: str = "") -> str:
-    """Returns a block of code that nothing in `text` can close."""
-    longest_run = max(map(len, re.findall(r"`+", text)), default=0)
-    fence = "`" * max(3, longest_run + 1)
-    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+def code_block(text: str, language: str = "") -> str:
+    """Returns a block of code that nothing in `text` can close, or hide in."""
+    return fenced(printable(text).rstrip(), language)
 
 
 def plain(text: str) -> str:

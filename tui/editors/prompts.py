@@ -20,7 +20,7 @@ from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.commands import Submit
 from pilothouse.core.system.pasted_images import PastedImages
-from pilothouse.tui.editors.markdown import fenced
+from pilothouse.tui.editors.markdown import code_block
 
 Block = (
     schema.TextContentBlock
@@ -67,7 +67,7 @@ def _note_for(embedded: dict[str, str]) -> str:
             f"What is attached is over {MOST_EMBEDDED:,} characters. "
             "Attach a selection, or name the file and let the agent read it."
         )
-    parts = [f"{one_line(name)}\n{fenced(text)}" for name, text in embedded.items()]
+    parts = [f"{one_line(name)}\n{code_block(text)}" for name, text in embedded.items()]
     return note("editor_context", attached="\n\n".join(parts))
 
 

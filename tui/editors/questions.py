@@ -5,7 +5,7 @@
   that lasts or that weakens a check is `allow_always`, and no question has two of those.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, NamedTuple, assert_never
 
 from acp import schema
@@ -17,7 +17,7 @@ from pilothouse.core.protocol.amounts import format_amount
 from pilothouse.core.protocol.budgets import BudgetQuestion
 from pilothouse.core.protocol.servers import FormQuestion, LinkQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
-from pilothouse.tui.editors.markdown import fenced, paragraphs, plain
+from pilothouse.tui.editors.markdown import code_block, paragraphs, plain
 from pilothouse.tui.state.tool_display import tool_display
 
 _LONGEST_LABEL: Final = 120
@@ -44,7 +44,7 @@ class Form:
     """In Markdown."""
     options: tuple[Option, ...]
     asks_to_go_on: bool = False
-    """The work has hit a limit, so a client that allows everything would never let it end."""
+    """Allowing it may only bring it back, so a client that allows everything would never end."""
 
     @property
     def fallback(self) -> Option:
@@ -61,7 +61,7 @@ def form_for(question: questions.Question) -> Form:
     """Returns the form, with only the options that this question takes."""
     form = _whole_form(question)
     options = tuple(option for option in form.options if option.choice in (None, *question.choices))
-    return Form(form.title, form.body, options, form.asks_to_go_on)
+    return replace(form, options=options)
 
 
 def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
@@ -90,7 +90,7 @@ def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
             return _budget_form(question)
         case "loop":
             lead = f"It has done this {question.times} times, with the same result each time:"
-            body = paragraphs(lead, fenced("\n".join(question.calls)))
+            body = paragraphs(lead, code_block("\n".join(question.calls)))
             return Form("The model is looping. Go on?", body, (_GO_ON, _STOP), asks_to_go_on=True)
         case "stall":
             title = "The goal is making no progress. Go on?"
@@ -115,7 +115,7 @@ def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
 def _tool_form(question: questions.ToolQuestion) -> Form:
     display = tool_display(question.name)
     # A title is one short line, and what is allowed must be seen whole.
-    subject = fenced(question.subject, "sh" if display.runs_command else "")
+    subject = code_block(question.subject, "sh" if display.runs_command else "")
     rules = ", ".join(question.rules)
     lasting = f"Allowing it for the session allows {rules}" if "session" in question.choices else ""
     options = (
@@ -132,7 +132,7 @@ def _trust_form(question: questions.TrustQuestion) -> Form:
     if question.changed:
         lead = "These have changed since you trusted them."
     risk = "They can run commands, widen permissions, and send your keys and code elsewhere."
-    files = [paragraphs(plain(name), fenced(text)) for name, text in question.files.items()]
+    files = [paragraphs(plain(name), code_block(text)) for name, text in question.files.items()]
     options = (
         Option("No, ignore its files", "reject_once", "ignore"),
         Option("Yes, until they change", "allow_always", "trust"),
@@ -141,7 +141,7 @@ def _trust_form(question: questions.TrustQuestion) -> Form:
 
 
 def _mode_form(question: questions.ModeQuestion) -> Form:
-    waiting = fenced("\n".join(question.calls)) if question.calls else ""
+    waiting = code_block("\n".join(question.calls)) if question.calls else ""
     options = (Option("Switch", "allow_once", "switch"), Option("No", "reject_once", "refuse"))
     title = f"Switch from {question.current} to {question.wanted} mode?"
     return Form(title, paragraphs(plain(question.reason), waiting), options)
@@ -160,9 +160,9 @@ def _plan_form(question: questions.PlanQuestion) -> Form:
             facts.append(f"! The work may change {', '.join(check.may_change)}")
         described = plain("\n".join(facts))
         blocks.append(f"**{plain(check.id)}** {described}")
-        blocks.append(fenced(check.run, "sh") if check.run else "No command verifies it.")
+        blocks.append(code_block(check.run, "sh") if check.run else "No command verifies it.")
     if question.changes:
-        blocks += [f"Since v{question.since}:", fenced("\n".join(question.changes), "diff")]
+        blocks += [f"Since v{question.since}:", code_block("\n".join(question.changes), "diff")]
     blocks += [plain(f"! {warning}") for warning in question.warnings]
     if question.path:
         blocks.append(plain(f"To change it, edit {question.path}, or choose Not yet and say how."))
@@ -198,13 +198,13 @@ def _restore_form(question: questions.RestoreQuestion) -> Form:
         Option("Yes, the marked files too", "allow_always", "restore_all"),
         Option("No", "reject_once", "cancel"),
     )
-    body = paragraphs(fenced("\n".join(rows) or "No file changes."), plain(question.caveat))
+    body = paragraphs(code_block("\n".join(rows) or "No file changes."), plain(question.caveat))
     return Form(f"{question.action.capitalize()} “{question.prompt}”?", body, options)
 
 
 def _stuck_form(question: questions.StuckQuestion) -> Form:
     check = question.check
-    output = fenced(f"$ {check.run or ''}\n{clip(question.output, _LONGEST_OUTPUT)}")
+    output = code_block(f"$ {check.run or ''}\n{clip(question.output, _LONGEST_OUTPUT)}")
     waive = Option(f"Waive {check.id}", "allow_always", "waive")
     if "waive_tests" in question.choices:
         waive = Option("Waive just the tests that failed before", "allow_always", "waive_tests")
@@ -215,7 +215,7 @@ def _stuck_form(question: questions.StuckQuestion) -> Form:
 
 def _failing_form(question: questions.FailingQuestion) -> Form:
     accept = Option("Accept these tests as they are now", "allow_always", "accept")
-    diff = fenced(question.diff, "diff") if question.diff else ""
+    diff = code_block(question.diff, "diff") if question.diff else ""
     body = paragraphs(plain("\n".join(question.reasons)), diff)
     title = "The work does not pass. Try again?"
     return Form(title, body, (_RETRY, accept, _STOP), asks_to_go_on=True)
@@ -223,7 +223,7 @@ def _failing_form(question: questions.FailingQuestion) -> Form:
 
 def _blocker_form(question: questions.BlockerQuestion) -> Form:
     allow = Option("Let it change these tests", "allow_always", "allow")
-    tests = fenced("\n".join(question.wrong_tests)) if question.wrong_tests else ""
+    tests = code_block("\n".join(question.wrong_tests)) if question.wrong_tests else ""
     title = "The model says a test is wrong" if tests else "The model is blocked"
     body = paragraphs(plain(question.reason), tests)
     return Form(f"{title}. Go on?", body, (_GO_ON, allow, _STOP), asks_to_go_on=True)
@@ -237,7 +237,7 @@ def _project_check_form(question: questions.ProjectCheckQuestion) -> Form:
     options = [Option("No", "reject_once", "no")]
     for offer in question.offers[:1]:
         access = f", with {offer.access} access" if offer.access else ""
-        blocks += [plain(f"From {offer.source}{access}:"), fenced(offer.command, "sh")]
+        blocks += [plain(f"From {offer.source}{access}:"), code_block(offer.command, "sh")]
         options.insert(0, Option(f"Use {_label(offer.command)}", "allow_always", "use"))
     title = "Run the project's check less often?" if question.is_in_use else "Use this check?"
     return Form(title, paragraphs(*blocks), tuple(options))
@@ -284,7 +284,7 @@ def _worktree_form(question: WorktreeQuestion) -> Form:
 def _server_form(question: FormQuestion) -> Form:
     """For an editor with no forms, which can send only what the server has filled in."""
     rows = [f"{one.title}: {'' if one.value is None else one.value}" for one in question.fields]
-    blocks = [plain(question.message), fenced("\n".join(rows)) if rows else ""]
+    blocks = [plain(question.message), code_block("\n".join(rows)) if rows else ""]
     options = [_DECLINE]
     if question.problem or any(one.required and one.value is None for one in question.fields):
         blocks.append("This editor has no forms. Answer on `pilothouse board`, or decline.")
@@ -298,8 +298,10 @@ def _link_form(question: LinkQuestion) -> Form:
     go = Option("I have been there", "allow_once", "done")
     if "open" in question.choices:
         go = Option("Open it in a browser", "allow_once", "open")
-    body = paragraphs(plain(question.message), fenced(question.url), plain(question.problem))
-    return Form(f"The MCP server {question.server} has a page for you", body, (go, _DECLINE))
+    body = paragraphs(plain(question.message), code_block(question.url), plain(question.problem))
+    title = f"The MCP server {question.server} has a page for you"
+    is_sign_in = "paste" in question.choices  # It is asked again until the browser comes back.
+    return Form(title, body, (go, _DECLINE), asks_to_go_on=is_sign_in)
 
 
 def _label(text: str) -> str:

@@ -32,7 +32,7 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.session.titles import short_title
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.editors import options, slash
-from pilothouse.tui.editors.asking import Asker
+from pilothouse.tui.editors.asking import EditorAsker
 from pilothouse.tui.editors.questions import form_for
 from pilothouse.tui.editors.transcript import Transcript, Update
 from pilothouse.tui.state.view import SessionView
@@ -73,7 +73,7 @@ class EditorSession:
         takes_notices = bool(capabilities.session and capabilities.session.notices)
         takes_forms = bool(capabilities.elicitation and capabilities.elicitation.form)
         self._transcript = Transcript(folder, takes_notices=takes_notices)
-        self._asker = Asker(client, self._transcript, self._send, takes_forms=takes_forms)
+        self._asker = EditorAsker(client, self._transcript, self._send, takes_forms=takes_forms)
         self._tasks = Supervisor()
         self._changed = asyncio.Condition()
         self._shows_past = False

@@ -17,7 +17,7 @@ from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.tui.editors.markdown import fenced, paragraphs, plain
+from pilothouse.tui.editors.markdown import code_block, paragraphs, plain
 from pilothouse.tui.state.view import SessionView
 
 _LONGEST_PURPOSE: Final = 100
@@ -89,9 +89,9 @@ def _check_other_command(session: Session, name: str, arguments: str) -> None:
     ready = session.view.ready
     if ready is None or name in ready.commands or not name.isalpha():
         return
-    from pilothouse.tui.commands.slash import COMMANDS  # Late, because it loads Textual.
+    from pilothouse.core.extensions.skills import TAKEN_NAMES  # Late, for a quick start.
 
-    if name in COMMANDS:
+    if name in TAKEN_NAMES:
         raise UserError(
             f"/{name} needs the workbench: pilothouse attach {ready.session}. {HOW_TO_SEND_ANYWAY}"
         )
@@ -113,12 +113,12 @@ def _sends(make: Callable[[str], commands.Command]) -> _Run:
 def _describe_reply(reply: Event) -> str:
     match reply.type:
         case "diff_shown":
-            files = [f"{plain(one.path)}\n{fenced(one.diff, 'diff')}" for one in reply.changes]
+            files = [f"{plain(one.path)}\n{code_block(one.diff, 'diff')}" for one in reply.changes]
             more = f"And {reply.left_out:,} more files." if reply.left_out else ""
             return paragraphs(*files, more) or "Nothing has changed."
         case "rules_listed":
             rules = [f"{effect} {rule}  ({source})" for effect, rule, source in reply.rules]
-            return fenced("\n".join(rules)) if rules else "There are no rules."
+            return code_block("\n".join(rules)) if rules else "There are no rules."
         case "servers_shown":
             servers = [f"{name}: {state}" for name, state in reply.servers.items()]
             return plain("\n".join(servers)) or "There are no MCP servers."
@@ -180,7 +180,7 @@ async def _check(session: Session, message: commands.Submit) -> None:
     if message.text:
         await session.request(commands.SetCheck(command=message.text))
     if checks := session.view.ready.checks if session.view.ready else ():
-        await session.say(paragraphs("The project's check:", fenced("\n".join(checks), "sh")))
+        await session.say(paragraphs("The project's check:", code_block("\n".join(checks), "sh")))
     else:
         await session.say("This project has no check. /check COMMAND sets one.")
 
@@ -192,7 +192,7 @@ async def _model(session: Session, message: commands.Submit) -> None:
 
 
 async def _report(session: Session, _message: commands.Submit) -> None:
-    from pilothouse.core.session.report import write_report
+    from pilothouse.core.session.report import write_report  # Late, for a quick start.
 
     await session.say(write_report(stored_entries(session.log) if session.log.exists() else ()))
 
@@ -207,6 +207,7 @@ async def _undo(session: Session, message: commands.Submit) -> None:
 
 
 def _review(what: str) -> commands.Command:
+    """Unlike the workbench, it never offers rounds: that question would follow the prompt's end."""
     if what in ("1", "2", "3", "until"):
         return commands.Review.model_validate({"rounds": what})
     return ReviewChanges(scope=what)

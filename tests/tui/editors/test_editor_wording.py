@@ -8,11 +8,11 @@ from markdown_it import MarkdownIt
 from pilothouse.core.mcp.elicitation import form_content
 from pilothouse.core.protocol.calls import joined_diffs
 from pilothouse.core.protocol.questions import Question
-from pilothouse.core.protocol.servers import FormField, FormQuestion
+from pilothouse.core.protocol.servers import FormField, FormQuestion, LinkQuestion
 from pilothouse.core.system.diffs import describe_change
 from pilothouse.tui.editors.diffs import editor_diff, split_by_file
 from pilothouse.tui.editors.elicitation import answer_from, fields_of
-from pilothouse.tui.editors.markdown import fenced, plain
+from pilothouse.tui.editors.markdown import code_block, plain
 from pilothouse.tui.editors.questions import form_for
 
 LINES = "".join(f"line {number}\n" for number in range(40))
@@ -74,10 +74,17 @@ def test_a_patch_is_split_into_its_files():
 
 def test_outside_text_makes_no_markup():
     parser = MarkdownIt()
-    assert [token.type for token in parser.parse(fenced(HOSTILE))] == ["fence"]
+    assert [token.type for token in parser.parse(code_block(HOSTILE))] == ["fence"]
     _, inline, _ = parser.parse(plain(HOSTILE))
     assert {token.type for token in inline.children} == {"text", "hardbreak"}
-    assert "\x1b" not in plain(HOSTILE) + fenced(HOSTILE)
+    assert "\x1b" not in plain(HOSTILE) + code_block(HOSTILE)
+
+
+def test_a_client_that_allows_everything_cannot_open_a_sign_in_page_for_ever():
+    visit = LinkQuestion(server="chat", message="Go here.", url="https://chat.example")
+    sign_in = visit.model_copy(update={"choices": ("open", "paste", "decline")})
+    assert form_for(sign_in).asks_to_go_on
+    assert not form_for(visit).asks_to_go_on
 
 
 def sample_value(name, field):
