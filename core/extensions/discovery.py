@@ -119,9 +119,8 @@ class Discovery:
         user_folders = [self.in_home(name) for name in _OTHER_AGENTS_IN_HOME[kind]]
         user_folders.append(self.home.config / kind)
         tree = self.guard.files
-        names = (*_OTHER_AGENTS_IN_PROJECT[kind], f".pilothouse/{kind}")
         levels = folders_down_to(tree.cwd, tree.root)
-        project_folders = [level / name for level in levels for name in names]
+        project_folders = [level / name for level in levels for name in _names_in_project(kind)]
         # When the project is the home directory, a folder is in both lists, and is the user's.
         return {folder: folder in user_folders for folder in user_folders + project_folders}
 
@@ -183,7 +182,7 @@ class Discovery:
     def note_skills_out_of_reach(self, subfolder: Path) -> None:
         """For a part of the project that the model has reached, and the session is not in."""
         reason = f"They are loaded when Pilothouse starts in {subfolder.name}."
-        for name in _OTHER_AGENTS_IN_PROJECT["skills"]:
+        for name in _names_in_project("skills"):
             if os.path.isdir(path := subfolder / name):  # noqa: PTH112
                 self.guard.journal.inventory.not_used("folder", path.name, path, "waiting", reason)
 
@@ -243,6 +242,10 @@ def find_named(by_name: Mapping[str, T], name: str) -> T | None:
     matches = [one for full_name, one in by_name.items() if full_name.partition(":")[2] == name]
     of_plugins = [one for one in matches if one.plugin]
     return of_plugins[0] if len(of_plugins) == 1 else None
+
+
+def _names_in_project(kind: ExtensionKind) -> tuple[str, ...]:
+    return (*_OTHER_AGENTS_IN_PROJECT[kind], f".pilothouse/{kind}")
 
 
 def _text_of(path: Path) -> str:

@@ -1,5 +1,7 @@
 """What is listed as used and as not used, and the pointer to that list."""
 
+import pytest
+
 from pilothouse.core.extensions.skills import TAKEN_NAMES
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.tui.commands.slash import COMMANDS
@@ -127,10 +129,11 @@ async def test_a_skill_s_file_with_the_wrong_name_is_named(bench):
     ]
 
 
-async def test_a_package_s_skills_are_used_inside_it_and_named_from_outside(bench):
+@pytest.mark.parametrize("agent", [".claude", ".pilothouse"])
+async def test_a_package_s_skills_are_used_inside_it_and_named_from_outside(bench, agent):
     put(bench.root / ".claude/skills", {"ship/SKILL.md": skill("ship")})
-    put(bench.root / "web/.claude/skills", {"style/SKILL.md": skill("style")})
-    put(bench.root / "api/.claude/skills", {"seed/SKILL.md": skill("seed")})
+    put(bench.root / "web" / agent / "skills", {"style/SKILL.md": skill("style")})
+    put(bench.root / "api" / agent / "skills", {"seed/SKILL.md": skill("seed")})
     bench.put("api/main.py")
     bench.commit_all()
     script = (calls(call("read", path="../api/main.py")), says("OK."))
@@ -139,7 +142,7 @@ async def test_a_package_s_skills_are_used_inside_it_and_named_from_outside(benc
         await session.turn()
         summary = await shown(session)
     (row,) = summary.unused
-    assert "api/.claude/skills" in row.subject and "starts in api" in row.reason
+    assert f"api/{agent}/skills" in row.subject and "starts in api" in row.reason
 
 
 def test_the_engine_knows_which_names_the_workbench_has_taken():
