@@ -22,7 +22,7 @@ from pilothouse.core.tools.web import WebFetch
 from pilothouse.core.tools.write import Write
 
 
-def built_in_tools(http: HttpClientFactory, graphs_folder: Path | None = Path()) -> list[AnyTool]:
+def built_in_tools(http: HttpClientFactory, graphs_folder: Path | None) -> list[AnyTool]:
     """`graphs_folder` is where the code graph is kept. With None there is no graph."""
     tools: list[AnyTool] = [
         Read(outlines=graphs_folder is not None),

@@ -63,12 +63,11 @@ class Toolbox:
 
     def replace(self, name: str, tool: AnyTool | None) -> None:
         """Swaps, adds or removes one of the tools that the toolbox was made with."""
-        tools = self._by_source["initial"]
+        tools = list(self._by_source["initial"])
         names = [one.name for one in tools]
         position = names.index(name) if name in names else len(tools)
-        self.offer(
-            "initial", [*tools[:position], *([tool] if tool else []), *tools[position + 1 :]]
-        )
+        tools[position : position + 1] = [tool] if tool else []
+        self.offer("initial", tools)
 
     def fit_to(
         self, model_name: str, small_set: frozenset[str] | None = None, demand: Demand | None = None

@@ -1,6 +1,7 @@
 """A patch passes the guards of `edit` and `write`, and changes all of its files or none."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -39,7 +40,7 @@ def tree(bench):
     ],
 )
 def test_it_is_offered_only_to_models_that_know_it(model, is_offered):
-    toolbox = Toolbox(built_in_tools(None))
+    toolbox = Toolbox(built_in_tools(None, Path()))
     toolbox.fit_to(model)
     assert ("apply_patch" in toolbox.names) == is_offered
 
@@ -62,7 +63,9 @@ HEREDOC = f"apply_patch <<'EOF'\n{text_of(EDIT_A)}\nEOF\n"
     ],
 )
 def test_a_command_that_only_applies_a_patch_becomes_the_tool(name, sent, path):
-    ours = Toolbox(built_in_tools(None)).translate(ToolCall(id="1", name=name, arguments=sent))
+    ours = Toolbox(built_in_tools(None, Path())).translate(
+        ToolCall(id="1", name=name, arguments=sent)
+    )
     if path:
         assert ours.name == "apply_patch"
         assert ours.arguments == {"input": text_of(EDIT_A.replace("a.txt", path))}

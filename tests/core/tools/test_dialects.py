@@ -1,6 +1,7 @@
 """Calls that are written for other agents' tools."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from pilothouse.core.tools.function import FunctionTool
 from pilothouse.core.tools.toolbox import Toolbox
 from support.script import call, calls, says
 
-TOOLBOX = Toolbox(built_in_tools(None))
+TOOLBOX = Toolbox(built_in_tools(None, Path()))
 OLD_NEW = {"old_string": "a", "new_string": "b"}
 EDIT = {"path": "f", "old": "a", "new": "b"}
 

@@ -23,7 +23,7 @@ from support.wires import PROVIDERS
 CASES = Path(
     os.environ.get("PILOTHOUSE_TEST_DIALECTS", Path(__file__).parents[5] / "shared/dialects.jsonl")
 )
-TOOLS = Toolbox(built_in_tools(HttpClientFactory({}))).specs
+TOOLS = Toolbox(built_in_tools(HttpClientFactory({}), Path())).specs
 GIVEN = '{"path": "a", "limit": 2}'
 CALL = f'{{"name": "read", "arguments": {GIVEN}}}'
 TAGGED = f"<tool_call>\n{CALL}\n</tool_call>"
