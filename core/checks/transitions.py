@@ -16,8 +16,6 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.state import State
 from pilothouse.core.system.checkpoint_store import CheckpointStore
 from pilothouse.core.system.git import GitError
-from pilothouse.core.undo.changes import as_diffs
-from pilothouse.core.undo.restorations import work_of_task
 
 if TYPE_CHECKING:
     from pilothouse.core.checks.runner import CheckRunner
@@ -117,6 +115,8 @@ async def _files_changed_for(
 ) -> dict[str, tuple[int, int]] | None:
     """Returns the lines added and removed in each file that is surely this attempt's work."""
     from pilothouse.core.checks.change import counted_changes  # Late, for a quick start.
+    from pilothouse.core.undo.changes import as_diffs
+    from pilothouse.core.undo.restorations import work_of_task
 
     _, all_work = work_of_task(state, task_id)
     work = [piece for piece in all_work if piece.id > state.plan_state.tasks[task_id].began]

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.agents.reviewers import critique
 from pilothouse.core.agents.toolset import agent_tools
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import clean
@@ -23,6 +22,7 @@ from pilothouse.core.loop.runtime import PlanApprovals, Runtime, SharedParts, bu
 from pilothouse.core.loop.subagents import AgentPool, ResizableSemaphore
 from pilothouse.core.prompts.loader import prompt, system_prompt
 from pilothouse.core.protocol.commands import SetModel
+from pilothouse.core.protocol.plans import Finding, PlanDrafted
 from pilothouse.core.providers.endpoint import presets_with
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -105,7 +105,7 @@ def assemble(
         skill_library=extensions.skill_library,
         pool=AgentPool(journal, home, extensions.definitions, slots),
         approvals=PlanApprovals(
-            critique=critique,
+            critique=_critique,
             run_workers=_run_plan_workers,
             switch_model=lambda name: models.switch(SetModel(model=name)),
             approved_in_advance=launch.approve_plan and not has_used_its_approval,
@@ -184,6 +184,12 @@ def _worktree_briefing(journal: Journal) -> str:
     link = os.path.relpath(worktree.path.with_name("origin"), worktree.cwd)
     facts = {"branch": worktree.branch, "origin": worktree.origin, "link": link}
     return "\n\n" + prompt("notes/session_worktree", **facts)
+
+
+async def _critique(runtime: Runtime, draft: PlanDrafted, critics: int) -> Sequence[Finding]:
+    from pilothouse.core.agents.reviewers import critique  # Late, for a quick start.
+
+    return await critique(runtime, draft, critics)
 
 
 async def _run_plan_workers(runtime: Runtime) -> str:

@@ -38,12 +38,12 @@ from pilothouse.core.system.shell import Shell, command_environment
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.guard import Guard
-from pilothouse.core.workspace.origin import Origin
 from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from pilothouse.core.settings.claude.hook import HookSet
+    from pilothouse.core.workspace.origin import Origin
 
 _OTHER_SECRET_VARIABLES: Final = (
     "ANTHROPIC_CUSTOM_HEADERS",
@@ -68,6 +68,8 @@ def build_workspace(
     project = root
     origin = None
     if worktree := journal.worktree:
+        from pilothouse.core.workspace.origin import Origin  # Late, for a quick start.
+
         cwd = worktree.cwd
         root = worktree.path
         origin = Origin(worktree.origin, root, tilde)
@@ -133,7 +135,7 @@ def claude_paths(launch: Launch, hook_set: "HookSet | None") -> Iterator[HookPat
         yield HookPath(path, "is part of the person's hooks", is_gits=False)
 
 
-def _around_worktree(layout: SandboxLayout, origin: Origin, home: Home) -> SandboxLayout:
+def _around_worktree(layout: SandboxLayout, origin: "Origin", home: Home) -> SandboxLayout:
     all_worktrees = origin.worktree.parent.parent
     return replace(
         layout,

@@ -121,6 +121,10 @@ class HttpModel:
                 self._tell_omissions(notices)
                 return extract_text_calls(reply, request.tools) if request.tools else reply
 
+    async def warm_up(self) -> None:
+        """Makes the first request quicker. Nothing is sent."""
+        await self._transport.warm_up()
+
     async def context_window(self) -> int | None:
         """Returns the window from the settings, else the server, else the price catalogue.
 

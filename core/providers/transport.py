@@ -3,14 +3,17 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Final
 
+import anyio
+import anyio.lowlevel
 import httpx
 
+from pilothouse.core.base.errors import UserError
 from pilothouse.core.providers.addresses import secrets_in
 from pilothouse.core.providers.endpoint import Endpoint, fits_in_header
 from pilothouse.core.providers.failures import ProviderError, from_response, request_id
@@ -70,6 +73,14 @@ class Transport:
                 hook = partial(use_port_if_only_it_listens, former_port)
                 self._client.event_hooks["request"].append(hook)
         return self._client
+
+    async def warm_up(self) -> None:
+        """Loads what the first request would wait for: the libraries and the certificates."""
+        with suppress(UserError):  # The first request says what is wrong.
+            _ = self.client
+        await (
+            anyio.lowlevel.checkpoint()
+        )  # httpx works through anyio, which loads its back end at first use.
 
     async def get(self, path: str) -> httpx.Response:
         """Asks for a page below the API's root. Raises `ProviderError`."""

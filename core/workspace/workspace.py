@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.safety.denials import SandboxedRun, denial_hint
@@ -19,9 +19,10 @@ from pilothouse.core.system.shell import Shell
 from pilothouse.core.undo.recorder import ChangeRecorder
 from pilothouse.core.workspace.git.known_hooks import KnownHooks
 from pilothouse.core.workspace.git.stashes import Stashes
-from pilothouse.core.workspace.origin import Origin
-from pilothouse.core.workspace.views import ViewError, run_in_throwaway_view
-from pilothouse.core.workspace.worktree_view import WorktreeView
+
+if TYPE_CHECKING:
+    from pilothouse.core.workspace.origin import Origin
+    from pilothouse.core.workspace.worktree_view import WorktreeView
 
 _LONGEST_PATH: Final = 500
 
@@ -38,14 +39,14 @@ class Workspace:
     layout: SandboxLayout
     junit_file: str | None = None
     """Where the project's tests write a JUnit report, from the root."""
-    worktree_view: WorktreeView | None = None
+    worktree_view: "WorktreeView | None" = None
     """None for the project itself."""
     had_repository: bool = False
     """The project's repository is older than the session, so its settings are the user's."""
     stashes: Stashes = field(default_factory=Stashes)
     """The project and its worktrees share this."""
     known_hooks: KnownHooks = field(default_factory=KnownHooks)
-    origin: Origin | None = None
+    origin: "Origin | None" = None
     """Set if the session has its own worktree."""
 
     @property
@@ -142,6 +143,8 @@ class Workspace:
             )
             return await line.run(command, sink, timeout)
         if confinement.discards_writes:
+            from pilothouse.core.workspace.views import ViewError, run_in_throwaway_view  # Late.
+
             with suppress(ViewError):  # As for a tree too large to copy. It is then read-only.
                 return await run_in_throwaway_view(self, command, confinement, sink, timeout)
         return await self.sandbox.run(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from pilothouse.core.agents.review_rounds import review_rounds
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
 from pilothouse.core.checks.drafting import draft_edit, edited_text
@@ -96,7 +95,7 @@ class PlanCommands:
         if command.type == "verify":
             await self._prepare_to_verify()()
         elif command.rounds:
-            await review_rounds(self._runtime, command.rounds)
+            await self._review_rounds(command.rounds)
 
     async def review(self, command: commands.Review) -> None:
         self._runner.require_idle()
@@ -107,7 +106,7 @@ class PlanCommands:
             await self._runner.start_between_turns(self._offer_review)
         else:
             self._set_mode("agent")
-            rounds = partial(review_rounds, self._runtime, command.rounds)
+            rounds = partial(self._review_rounds, command.rounds)
             await self._runner.start(rounds, command=command)
 
     async def vouch(self, command: commands.Vouch) -> None:
@@ -181,6 +180,11 @@ class PlanCommands:
             raise TurnOver("unfinished", f"{reason} Say how to go on.")
         progress.close_if_proved(self._journal)
         await self._answer_messages()
+
+    async def _review_rounds(self, rounds: str) -> None:
+        from pilothouse.core.agents.review_rounds import review_rounds  # Late, for a quick start.
+
+        await review_rounds(self._runtime, rounds)
 
     async def _answer_messages(self) -> None:
         if self._runtime.state.queued:
