@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from pydantic import BaseModel, StrictBool, ValidationError
 
@@ -86,8 +86,7 @@ class StoredSchedule:
         return await restart_schedule(launch, self.schedule)
 
 
-@dataclass(frozen=True)
-class UnreadableSchedule:
+class UnreadableSchedule(NamedTuple):
     """A schedule's file that is damaged, or from a later release. It does not run."""
 
     path: Path

@@ -8,8 +8,7 @@ are certain. Where the answer is in doubt, it may add only ASCII and what the fi
 import codecs
 import re
 from collections import defaultdict, deque
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import ToolError
 
@@ -48,8 +47,7 @@ _UNDECODED_BYTE: Final = "[\udc80-\udcff]"
 _CONVERT: Final = "ask the person whether to convert the file to UTF-8, as with iconv."
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(NamedTuple):
     """How a file's text is stored: a codec, and the byte order mark that the file starts with."""
 
     name: str = "utf-8"

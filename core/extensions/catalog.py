@@ -12,9 +12,8 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
@@ -30,8 +29,7 @@ _STEM_LENGTH: Final = 5
 _NAME_WEIGHT: Final = 3
 
 
-@dataclass(frozen=True)
-class CatalogEntry:
+class CatalogEntry(NamedTuple):
     """A skill or an agent, as the model hears of it."""
 
     kind: str
@@ -46,8 +44,7 @@ class CatalogEntry:
         return f"- {self.name}: {one_line(self.description, longest_description)}"
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """One list, as it is sent."""
 
     text: str = ""

@@ -14,10 +14,10 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.base.errors import UserError
@@ -49,16 +49,14 @@ PathByText = dict[str, Path]
 _difference = lru_cache(maxsize=256)(difference)
 
 
-@dataclass(frozen=True)
-class _Excerpt:
+class _Excerpt(NamedTuple):
     """A file, and as much of it as the model needs."""
 
     file: InstructionFile
     text: str
 
 
-@dataclass(frozen=True)
-class _Standing:
+class _Standing(NamedTuple):
     """What was read for the working folder."""
 
     in_prompt: list[_Excerpt]

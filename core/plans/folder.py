@@ -6,10 +6,9 @@ Git ignores them until the user empties the `.gitignore` that is made with the f
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.plans import PlanImported
@@ -25,8 +24,7 @@ _IGNORE_ALL: Final = (
 )
 
 
-@dataclass(frozen=True)
-class PlanFile:
+class PlanFile(NamedTuple):
     """A plan file as it was read."""
 
     path: Path

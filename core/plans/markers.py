@@ -4,8 +4,7 @@ Only the model's own prose counts. A marker in a quotation or in code is being t
 """
 
 import re
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 _MARKER: Final = re.compile(
     r"\[DONE: ?(?P<check>[\w.-]{1,40})\]"
@@ -19,8 +18,7 @@ _QUOTATION: Final = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(NamedTuple):
     """The model's claim about one task or check."""
 
     id: str

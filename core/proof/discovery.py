@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.proof.commands import cannot_fail
 from pilothouse.core.proof.documented_checks import documented_checks
@@ -60,8 +60,7 @@ _PYTEST_SECTIONS: Final = {
 _PYTHON_PROJECT_FILES: Final = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
 
 
-@dataclass(frozen=True)
-class FoundCheck:
+class FoundCheck(NamedTuple):
     """A command that would run the project's tests from the working folder."""
 
     command: str

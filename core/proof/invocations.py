@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.wrappers import SHELLS
@@ -65,8 +64,7 @@ _FOLDER_OPTIONS: Final = ("-C", "--directory", "--prefix", "--dir", "--cwd", "--
 _MAX_LAUNCHERS: Final = 8
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     """A program, a Python module or a script, with the arguments that it gets."""
 
     program: str
@@ -95,8 +93,7 @@ class Invocation:
         return values
 
 
-@dataclass(frozen=True)
-class RecipeCall:
+class RecipeCall(NamedTuple):
     """A request to run what a file of the project defines: make's targets, or npm's scripts."""
 
     tool: str

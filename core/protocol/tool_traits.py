@@ -4,15 +4,13 @@ Code outside a tool asks these traits, and never compares tools' names. The tabl
 on the tools' classes, because folds, rules and clients need it and may not import the tools.
 """
 
-from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 MCP_PREFIX: Final = "mcp__"
 LOAD_TOOLS: Final = "load_tools"
 
 
-@dataclass(frozen=True)
-class ToolTraits:
+class ToolTraits(NamedTuple):
     """The traits of one tool. The defaults suit an unknown tool, such as an MCP server's."""
 
     aliases: tuple[str, ...] = ()

@@ -14,9 +14,8 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.analysis import analyse
@@ -69,8 +68,7 @@ _LISTENING: Final = "0A"
 _ASK_FOR_FULL: Final = 'If it is needed, set access to "full".'
 
 
-@dataclass(frozen=True)
-class SandboxedRun:
+class SandboxedRun(NamedTuple):
     """A command that ran in the sandbox, and all that is needed to tell what stopped it."""
 
     command: str

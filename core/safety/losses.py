@@ -8,9 +8,9 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.forecast import values
@@ -30,8 +30,7 @@ Endangered = dict[Path, Target]
 """Existing files and folders, each with the target that would destroy it."""
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(NamedTuple):
     """What a command would destroy that undo could not restore."""
 
     files: tuple[Path, ...]

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pilothouse.core.base.paths import lies_in
 
 MountAccess = Literal["write", "read", "hide"]
 
 
-@dataclass(frozen=True)
-class Overlay:
+class Overlay(NamedTuple):
     """The folders of an overlay. Both are on one file system, and outside what it covers."""
 
     upper: Path

@@ -26,7 +26,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.protocol.base import Approval
 from pilothouse.core.protocol.safety import RuleEffect
@@ -97,8 +97,7 @@ class Verdict:
     """Only a `network` rule lets git reach a remote, and that says nothing of credentials."""
 
 
-@dataclass(frozen=True)
-class _Need:
+class _Need(NamedTuple):
     """Some parts of a command line, and the reach that they must be allowed."""
 
     reach: Reach

@@ -15,14 +15,14 @@ links, which lead through it, work on both sides. Only bubblewrap can do this.
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pilothouse.core.safety.mounts import Mount, access_at
 
 
-@dataclass(frozen=True)
-class StandIn:
+class StandIn(NamedTuple):
     """A worktree in the place of its project. Neither lies in the other."""
 
     root: Path

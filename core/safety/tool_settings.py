@@ -7,9 +7,8 @@ value that only names a variable, as `${NPM_TOKEN}` does, is no token, and stays
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Literal, assert_never
+from typing import Final, Literal, NamedTuple, assert_never
 
 from pilothouse.core.safety.toolchains import expand_folder
 
@@ -71,8 +70,7 @@ _XML_SECRETS: Final = (
 _ONLY_A_VARIABLE: Final = r"""["']?\$(\{[\w.]+(\?|:?-)?\}|[A-Z_]+)["']?\s*"""
 
 
-@dataclass(frozen=True)
-class SettingsFile:
+class SettingsFile(NamedTuple):
     """One tool's settings, which may not exist."""
 
     path: Path

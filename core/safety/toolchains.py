@@ -11,10 +11,9 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
-from typing import Final
+from typing import Final, NamedTuple
 
 _DEFAULT_FOLDERS: Final = {
     "XDG_CACHE_HOME": ".cache",
@@ -61,8 +60,7 @@ _RETRY_COUNTS: Final = (
 """With no network a retry cannot help, and npm's and pnpm's take over a minute."""
 
 
-@dataclass(frozen=True)
-class Cache:
+class Cache(NamedTuple):
     """A folder outside the workspace that tools write to."""
 
     path: Path

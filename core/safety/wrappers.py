@@ -14,7 +14,7 @@ Where the program or the source is known only at run time, the script is marked 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.safety.shell_syntax import ParsedCommand, Script, Word, parse_script
 
@@ -26,8 +26,7 @@ _FIND_EXEC_OPTIONS: Final = {"-exec", "-execdir", "-ok", "-okdir", "--exec", "--
 _SYSTEM_FOLDERS: Final = ("", "/bin", "/usr/bin")
 
 
-@dataclass(frozen=True)
-class Wrapper:
+class Wrapper(NamedTuple):
     """The syntax of a program that runs the command in its last arguments."""
 
     value_options: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 SEARCH_KEY_VARIABLE: Final = "BRAVE_API_KEY"
 
@@ -14,8 +14,7 @@ BEARER: Final = "Authorization"
 """As a `key_header`, this sends the key as a bearer token."""
 
 
-@dataclass(frozen=True)
-class AddressPart:
+class AddressPart(NamedTuple):
     """A value that a cloud needs besides a key, because it is part of the address."""
 
     name: Literal["region", "project", "resource"]

@@ -1,9 +1,8 @@
 """Changes single settings in a file, and keeps the rest of it as the user wrote it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.encoding import line_ending, with_line_ending
@@ -16,8 +15,7 @@ _OWNER_ONLY: Final = 0o600
 _NEW_FILE_TEXT: Final = f"version = {VERSION}\n"
 
 
-@dataclass(frozen=True)
-class ListEdit:
+class ListEdit(NamedTuple):
     """A change to a list, which keeps what another session has added to it meanwhile."""
 
     add: str | None = None

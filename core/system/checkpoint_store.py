@@ -23,9 +23,8 @@ import time
 import zlib
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.path_key import path_key
@@ -80,8 +79,7 @@ _DAMAGE: Final = (
 _MISSING: Final = r"bad object|unable to read|is missing|not a git repository"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """How one file differs between two checkpoints."""
 
     path: str

@@ -5,7 +5,7 @@ import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.encoding import Encoding, decode_text
 from pilothouse.core.base.errors import ToolError
@@ -19,8 +19,7 @@ _MAX_UNSIZED_READ: Final = 1 << 20
 """Bytes that are read from a file that claims to be empty."""
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(NamedTuple):
     """A file's text as it was loaded, and what is needed to write it back."""
 
     text: str

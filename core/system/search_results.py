@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.system.capture import Capture
 
@@ -15,8 +14,7 @@ _GAP: Final = b"--"
 _LINE_START: Final = re.compile(rb"(\d+)([:-])")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Which rows are shown."""
 
     rows: Rows = "lines"

@@ -5,10 +5,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.system.file_stamps import stamp_if_file
 from pilothouse.core.system.ignored_files import IgnoredFiles
@@ -18,8 +17,7 @@ MAX_EXAMPLES: Final = 5
 SEARCH_SECONDS: Final = 3.0
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(NamedTuple):
     """What the latest checkpoint holds of a working tree."""
 
     root: Path

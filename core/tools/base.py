@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -74,16 +74,14 @@ class ToolOutput:
     """The MCP tools to describe from the next step on."""
 
 
-@dataclass(frozen=True)
-class ProposedChange:
+class ProposedChange(NamedTuple):
     """A change to the granted files, worked out but not yet made."""
 
     diffs: dict[Path, str]
     save: Callable[[], ToolOutput]
 
 
-@dataclass(frozen=True)
-class CallPart:
+class CallPart(NamedTuple):
     """A call, or what it does to one of several files, put as a call of a simpler tool."""
 
     tool: "AnyTool"

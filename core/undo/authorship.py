@@ -16,7 +16,6 @@ Any other change is in doubt. So is one that was made just before or after the c
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
@@ -38,8 +37,7 @@ class Reach(NamedTuple):
         return self.others != "never" or self.names(path)
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """A command that was seen from its start to its end. Times are in Unix seconds."""
 
     reach: Reach
@@ -60,8 +58,7 @@ class Run:
         return self.began + QUICK_COMMAND_SECONDS < moment < self.ended - QUICK_COMMAND_SECONDS
 
 
-@dataclass(frozen=True)
-class Suspects:
+class Suspects(NamedTuple):
     """All that ran during one span."""
 
     run: Run | None

@@ -26,9 +26,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UnsavedError
 from pilothouse.core.base.supervisor import Supervisor
@@ -51,8 +50,7 @@ _MAX_COMMAND_LENGTH: Final = 2000
 _OTHERS_MAY_READ: Final = 0o044
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     """What was so at the moment when a checkpoint was asked for."""
 
     turn: int
@@ -61,8 +59,7 @@ class _Request:
     last_run: Run | None
 
 
-@dataclass(frozen=True)
-class FileWrite:
+class FileWrite(NamedTuple):
     """What a file tool does to one file."""
 
     path: Path

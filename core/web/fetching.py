@@ -14,8 +14,7 @@ import asyncio
 import ipaddress
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 import httpx
 
@@ -39,8 +38,7 @@ Permit = Callable[[httpx.URL, bool], Awaitable[None]]
 """Gets the URL, and whether its address is private. Raises to refuse."""
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """The response at the end of any redirects."""
 
     url: str
@@ -51,8 +49,7 @@ class Page:
     truncated: bool
 
 
-@dataclass(frozen=True)
-class _Redirect:
+class _Redirect(NamedTuple):
     """A response that points elsewhere. The location may be relative."""
 
     location: str

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, assert_never
+from typing import Literal, NamedTuple, assert_never
 
 from pilothouse.core.base.errors import ToolRefusal, UserError
 from pilothouse.core.base.text import one_line
@@ -47,8 +47,7 @@ from pilothouse.core.workspace.typed_input import analyse_input, reach_of
 from pilothouse.core.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class CallRef:
+class CallRef(NamedTuple):
     """The call or the check on whose behalf a question is put."""
 
     id: str

@@ -1,12 +1,12 @@
 """What a server has been found not to take."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pilothouse.core.messages.types import ToolSpec
 
 
-@dataclass(frozen=True)
-class Rejected:
+class Rejected(NamedTuple):
     """One item that a server does not take, and the server's words about it."""
 
     item: str | ToolSpec

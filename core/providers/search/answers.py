@@ -1,7 +1,6 @@
 """Reads what a provider's search found, in each format that has a search."""
 
 import json
-from dataclasses import dataclass
 from typing import Final, NamedTuple
 from urllib.parse import urlsplit
 
@@ -22,8 +21,7 @@ class Source(NamedTuple):
     """The page's own. Google's URL is a redirect, which hides it."""
 
 
-@dataclass(frozen=True)
-class SearchAnswer:
+class SearchAnswer(NamedTuple):
     """The provider's account of what it found, the pages behind that, and what it charges for."""
 
     summary: str

@@ -11,8 +11,7 @@ is never altered.
 """
 
 import re
-from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from pilothouse.core.base.lenient_json import JsonError, value_at, whole_value
 from pilothouse.core.messages.types import Json
@@ -53,8 +52,7 @@ _LAST_WORD: Final = re.compile(r"\s*\S{0,80}\s*\Z")
 _MAX_PARTIAL_TAG_LENGTH: Final = 40
 
 
-@dataclass(frozen=True)
-class ParsedCall:
+class ParsedCall(NamedTuple):
     """A call as the model wrote it, before it is matched against a tool's schema."""
 
     name: str

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines
@@ -46,8 +46,7 @@ class Target:
         return values.matches(self.path, path, or_below=self.recursive)
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(NamedTuple):
     """What one call does."""
 
     targets: Sequence[Target] = ()
@@ -57,8 +56,7 @@ class Effects:
 UNKNOWN_EFFECTS: Final = Effects(others="possibly")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """A call's arguments, sorted into options and operands."""
 
     given: dict[str, list[str]]
@@ -166,8 +164,7 @@ class Call:
         )
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     """What a command may do to files."""
 
     targets: tuple[Target, ...]

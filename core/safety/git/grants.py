@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pilothouse.core.safety.git.command_line import GitCommand, parse_git
 from pilothouse.core.safety.git.kinds import (
@@ -18,8 +19,7 @@ from pilothouse.core.safety.wrappers import SimpleCommand
 from pilothouse.core.system.repository import find_root
 
 
-@dataclass(frozen=True)
-class GitPart:
+class GitPart(NamedTuple):
     """One git command on a command line."""
 
     part: SimpleCommand
