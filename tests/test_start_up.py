@@ -15,6 +15,7 @@ ONLY_WHEN_USED = """
     core.tools.on_demand core.tools.load_tools
     tui.editors* tui.app
     core.engine.commands.occasional core.changes* core.ship* core.worktrees*
+    core.web* core.providers.search* core.agents.reviewers core.workspace.views
 """
 HEAVY_LIBRARIES = """
     acp bs4 chardet click genai_prices httpx2 jsonschema keyring markdown_it mcp PIL pygments pypdf

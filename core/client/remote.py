@@ -94,6 +94,10 @@ class RemoteConnection:
             self._is_away = is_away
             self._send_line(sockets.AWAY if is_away else sockets.BACK)
 
+    def expect_message(self) -> None:
+        if self._engine.process:  # One that was running has no need, and may be too old to know.
+            self._send_line(sockets.EXPECT_MESSAGE)
+
     def _send_line(self, line: bytes) -> None:
         if self._unsent is not None:
             self._unsent.append(line)

@@ -31,6 +31,8 @@ HOLD: Final = b"hold\n"
 AWAY: Final = b"away\n"
 BACK: Final = b"back\n"
 """A watcher sends these two among its commands, as its person turns away and comes back."""
+EXPECT_MESSAGE: Final = b"expect\n"
+"""A watcher has a message that it will send as soon as it has read the past."""
 LONGEST_LINE: Final = 256 << 20
 _LONGEST_ADDRESS: Final = 100
 """In bytes. A socket's address has room for about 104 on macOS, and 108 on Linux."""

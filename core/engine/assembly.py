@@ -35,7 +35,6 @@ from pilothouse.core.tools.base import AnyTool
 from pilothouse.core.tools.built_in import built_in_tools
 from pilothouse.core.tools.skill import SkillTool
 from pilothouse.core.tools.web import ProviderWebSearch, WebSearch
-from pilothouse.core.web import searching
 from pilothouse.core.workspace.guard import Guard
 from pilothouse.core.workspace.workspace import Workspace
 
@@ -203,7 +202,9 @@ def _tools(launch: Launch, shared: SharedParts, journal: Journal) -> list[AnyToo
     http = http_clients(launch, settings)
     tools = built_in_tools(http, shared.pool.home.graphs if settings.code_graph else None)
     if settings.search:
-        if problem := searching.search_problem(settings.search, launch.environ):
+        from pilothouse.core.web.searching import search_problem  # Late: few have one.
+
+        if problem := search_problem(settings.search, launch.environ):
             journal.notify(f"There is no web search. {problem}", "warning")
         else:
             tools.append(WebSearch(settings.search, launch.environ, http))

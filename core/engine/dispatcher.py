@@ -40,6 +40,7 @@ from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.protocol.side_questions import AskSideQuestion
+from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.session.command_replies import run_and_reply
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Questions
@@ -263,6 +264,11 @@ class Dispatcher:
             self.session_hooks.start(resumes=bool(runtime.state.history.items))
         if launch.attended:
             runtime.workspace.sandbox.start_self_test()
+
+    async def warm_up(self) -> None:
+        model = self.runtime.router.main
+        if isinstance(model, HttpModel):
+            await model.warm_up()
 
     async def take_over(self) -> None:
         """Goes on with what a dead engine was doing."""

@@ -9,7 +9,6 @@ import socket
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Final
 
 from pilothouse.core.base.debug_log import capture_stderr, report_bug
 from pilothouse.core.base.errors import UserError
@@ -21,11 +20,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.live import Closed
-from pilothouse.core.providers.http_model import HttpModel
 from pilothouse.core.settings.home import Home
-
-_GREETING_SECONDS: Final = 0.005
-"""Time for a client that is waiting already to get its `Ready`."""
 
 logger = logging.getLogger(__name__)
 
@@ -61,19 +56,10 @@ async def _host(first_client: socket.socket, environ: dict[str, str]) -> None:
     try:
         await server.listen()
         server.accept(reader, writer)
-        await _warm_up(engine)
         await server.finished.wait()
     finally:
         await server.close()
     logger.debug("Closed session %s", engine.journal.session)
-
-
-async def _warm_up(engine: Engine) -> None:
-    """Uses the time in which the client loads and the person types."""
-    await asyncio.sleep(_GREETING_SECONDS)
-    model = engine.dispatcher.runtime.router.main
-    if engine.launch.attended and isinstance(model, HttpModel):
-        await model.warm_up()
 
 
 async def _refuse(writer: asyncio.StreamWriter, problem: str) -> None:

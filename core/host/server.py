@@ -164,6 +164,8 @@ class SocketServer:
             while (line := await reader.readline()).endswith(b"\n") and not self.finished.is_set():
                 if line in (sockets.AWAY, sockets.BACK):
                     self._set_away(feed, is_away=line == sockets.AWAY)
+                elif line == sockets.EXPECT_MESSAGE:
+                    self._tasks.start(self._engine.dispatcher.warm_up(), "warming up")
                 else:
                     self._forward_command(line)
         finally:

@@ -33,3 +33,11 @@ class TracksPresence(Protocol):
 
     def set_away(self, is_away: bool) -> None:
         """While away, the client gets events, but does not count as a person who is present."""
+
+
+@runtime_checkable
+class WarmsUp(Protocol):
+    """A connection whose engine can work while the client does."""
+
+    def expect_message(self) -> None:
+        """Has the engine load what its first request needs. Nothing is sent to the model."""

@@ -15,7 +15,7 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.messages.types import Json, LoadedWindow, OnDelta, Reply, Request
 from pilothouse.core.protocol.replies import ToolCall, Usage
@@ -31,8 +31,6 @@ from pilothouse.core.providers.profiles import sources
 from pilothouse.core.providers.profiles.listing import listed_prices, listed_window
 from pilothouse.core.providers.profiles.profile import ModelProfile
 from pilothouse.core.providers.reply_stream import read_reply
-from pilothouse.core.providers.search.answers import SearchAnswer, read_answer
-from pilothouse.core.providers.search.requests import SearchRequest, search_request
 from pilothouse.core.providers.text_calls.parser import extract_text_calls
 from pilothouse.core.providers.text_calls.request import TextCallAdapter
 from pilothouse.core.providers.text_calls.stream_filter import CallStreamFilter
@@ -40,6 +38,10 @@ from pilothouse.core.providers.transport import Transport
 from pilothouse.core.providers.wires.base import dumps, level_notice
 from pilothouse.core.providers.wires.table import WIRES
 from pilothouse.core.settings.schema import ModelSettings
+
+if TYPE_CHECKING:
+    from pilothouse.core.providers.search.answers import SearchAnswer
+    from pilothouse.core.providers.search.requests import SearchRequest
 
 _LONG_THINKING: Final = ("high", "xhigh", "max")
 _REFUSES_TOOLS: Final = re.compile(
@@ -167,8 +169,10 @@ class HttpModel:
         price_list = sources.price_list_for(self.endpoint.preset, settings)
         return prices.cost(price_list, settings.same_as or self.model.id, usage, overrides)
 
-    async def search(self, query: str, domains: Sequence[str]) -> SearchAnswer:
+    async def search(self, query: str, domains: Sequence[str]) -> "SearchAnswer":
         """Has the provider search the web, apart from any history. Raises `ProviderError`."""
+        from pilothouse.core.providers.search.requests import search_request  # Late: it is rare.
+
         request = search_request(self.endpoint.preset, self.model.id, self.profile, query, domains)
         try:
             return await self._send_search(request)
@@ -185,7 +189,9 @@ class HttpModel:
         model_id = self._settings.same_as or self.model.id
         return for_tokens + searches * prices.search_fee(self.endpoint.preset.price_list, model_id)
 
-    async def _send_search(self, request: SearchRequest) -> SearchAnswer:
+    async def _send_search(self, request: "SearchRequest") -> "SearchAnswer":
+        from pilothouse.core.providers.search.answers import read_answer
+
         async with self._transport.post(request.path, dumps(request.body)) as response:
             return read_answer(
                 self.endpoint.preset.wire, await self._transport.read_whole(response)

@@ -9,8 +9,6 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Final
 
-import anyio
-import anyio.lowlevel
 import httpx
 
 from pilothouse.core.base.errors import UserError
@@ -78,9 +76,10 @@ class Transport:
         """Loads what the first request would wait for: the libraries and the certificates."""
         with suppress(UserError):  # The first request says what is wrong.
             _ = self.client
-        await (
-            anyio.lowlevel.checkpoint()
-        )  # httpx works through anyio, which loads its back end at first use.
+        # httpx works through anyio, which loads its back end at first use.
+        from anyio.lowlevel import checkpoint
+
+        await checkpoint()
 
     async def get(self, path: str) -> httpx.Response:
         """Asks for a page below the API's root. Raises `ProviderError`."""

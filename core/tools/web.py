@@ -1,4 +1,4 @@
-"""The tools that fetch a page and search the web."""
+"""The tools that fetch a page and search the web. Each loads `core.web` when it is first used."""
 
 import asyncio
 from collections.abc import Collection, Mapping
@@ -12,9 +12,6 @@ from pilothouse.core.base.errors import ToolError
 from pilothouse.core.settings.schema import SearchSettings
 from pilothouse.core.system.http_client import HttpClientFactory
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
-from pilothouse.core.web.fetching import MAX_PAGE_MEGABYTES, fetch, port_of
-from pilothouse.core.web.pages import page_text
-from pilothouse.core.web.searching import search
 from pilothouse.core.workspace.permissions import SearchWeb
 
 _ERROR_PAGE_CHARACTERS: Final = 500
@@ -40,6 +37,9 @@ class WebFetch(Tool[FetchArguments]):
         """A verdict needs the host's address, so `run` asks for one at each hop."""
 
     async def run(self, arguments: FetchArguments, context: CallContext) -> ToolOutput:
+        from pilothouse.core.web.fetching import MAX_PAGE_MEGABYTES, fetch, port_of
+        from pilothouse.core.web.pages import page_text
+
         async def permit(url: httpx.URL, private: bool) -> None:
             host = url.raw_host.decode().rstrip(".")
             await context.guard.permit_fetch(
@@ -80,6 +80,8 @@ class WebSearch(Tool[SearchArguments]):
         return SearchWeb(arguments.query)
 
     async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
+        from pilothouse.core.web.searching import search
+
         results = await search(arguments.query, self._settings, self._environ, self._http)
         return ToolOutput(results)
 

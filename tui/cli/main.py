@@ -9,7 +9,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import Final, Literal
 
 from pilothouse.core.base.errors import UserError
@@ -18,6 +17,7 @@ from pilothouse.core.base.text import printable
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import parse
 from pilothouse.tui.cli.claude_words import asks_for_one_object
+from pilothouse.tui.cli.importing import import_quickly
 
 _HEAVY_COMMANDS: Final = (
     "run",
@@ -74,7 +74,7 @@ def _run_command(argv: Sequence[str]) -> int:
         from pilothouse.core.client.process_log import open_process_log
 
         open_process_log(environ, debug=args.debug)
-    command = import_module(f"pilothouse.tui.cli.{args.command or 'workbench'}")
+    command = import_quickly(f"pilothouse.tui.cli.{args.command or 'workbench'}")
     exit_code: int = command.main(args, environ)
     sys.stdout.flush()
     return exit_code

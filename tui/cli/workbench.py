@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pilothouse.core.base.text import printable
@@ -13,6 +12,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import launch_from
 from pilothouse.tui.cli.full_screen import open_workbench, print_if_possible, require_terminal
+from pilothouse.tui.cli.importing import import_quickly
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Connection
@@ -47,7 +47,7 @@ def show_window(
         import asyncio
 
         # In a thread, so that the screen takes keys while pydantic and the protocol load.
-        await asyncio.to_thread(import_module, "pilothouse.tui.session.controller")
+        await asyncio.to_thread(import_quickly, "pilothouse.tui.session.controller")
         from pilothouse.core.client.process_log import open_process_log
         from pilothouse.core.client.remote import RemoteConnection
 

@@ -18,7 +18,7 @@ from functools import partial
 from typing import Final
 
 from pilothouse.core.protocol.base import Entry
-from pilothouse.core.protocol.connection import Connection, Event, TracksPresence
+from pilothouse.core.protocol.connection import Connection, Event, TracksPresence, WarmsUp
 from pilothouse.core.protocol.live import Closed, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
@@ -93,6 +93,11 @@ class SessionController:
         if not self.view.ready:
             gc.enable()
         await self.connection.close()
+
+    def expect_message(self) -> None:
+        """Tells the engine that a message waits for the session to begin."""
+        if isinstance(self.connection, WarmsUp):
+            self.connection.expect_message()
 
     def set_away(self, is_away: bool) -> None:
         """Tells the engine that the person has turned to something else, or is back."""

@@ -131,6 +131,8 @@ class OpenSession:
         )
         if self._is_out_of_sight:
             self._controller.set_away(is_away=True)
+        if self._early_messages:
+            self._controller.expect_message()
 
     def _show_end_of_long_log(self) -> None:
         sessions = Home.find(self.launch.environ).sessions

@@ -56,6 +56,21 @@ async def test_the_last_client_to_leave_an_idle_engine_frees_the_session(bench):
     assert (await bench.run(says("Again."), latest=True)).result.text == "Again."
 
 
+async def test_an_engine_that_expects_a_message_sends_nothing_and_complains_of_nothing(bench):
+    bench.server.will(says("Hi."))
+    remote = await RemoteConnection.open(bench.launch())
+    try:
+        remote.expect_message()
+        session = Session(remote)
+        await session.until("ready")
+        await session.turn()
+    finally:
+        await remote.close()
+    assert session.result.text == "Hi." and len(bench.server.requests) == 1
+    assert [notice for notice in session.of("notice") if notice.level == "error"] == []
+    assert "unknown command" not in session.notices
+
+
 async def test_each_client_sees_the_question_and_the_first_answer_wins(bench):
     bench.server.will(calls(write("a")), says("OK."))
     async with client(bench, approval="ask") as one:
