@@ -21,7 +21,7 @@ HEAVY_LIBRARIES = """
     acp bs4 chardet click genai_prices httpx2 jsonschema keyring markdown_it mcp PIL pygments pypdf
     rich textual wcmatch yaml
 """
-MOST_OF_OUR_MODULES = 475
+MOST_OF_OUR_MODULES = 455
 """Raise it only for a module that every run needs. Import any other where it is first used."""
 
 

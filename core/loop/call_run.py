@@ -14,7 +14,6 @@ from pilothouse.core.base.redaction import map_strings
 from pilothouse.core.base.text import clean, one_line
 from pilothouse.core.loop import gates
 from pilothouse.core.loop.budget import OutOfTime
-from pilothouse.core.loop.provider_search import search_with_provider
 from pilothouse.core.loop.reaching import reach
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.entries import CallOutcome, ToolFinished
@@ -66,7 +65,7 @@ class CallRun:
             guard=runtime.guard,
             jobs=runtime.jobs,
             recall=runtime.recall,
-            search_with_provider=partial(search_with_provider, runtime),
+            search_with_provider=partial(_search_with_provider, runtime),
         )
         self._began = time.monotonic()
         self._waited_before = runtime.questions.clock.seconds
@@ -273,3 +272,9 @@ def finished_entry(
         sightings={clean(path): sighting for path, sighting in output.sightings.items()},
         saved=saved,
     )
+
+
+async def _search_with_provider(runtime: Runtime, query: str) -> str:
+    from pilothouse.core.loop.provider_search import search_with_provider  # Late: it is rare.
+
+    return await search_with_provider(runtime, query)
