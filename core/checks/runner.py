@@ -98,13 +98,19 @@ class CheckRunner:
 
     def earlier_result(self, check: Check, fingerprint: str) -> CheckFinished | None:
         """Returns the last result of the check's command, if another run would be on the same."""
+        result = self.result_since_last_write(check)
+        if result is None or self.workspace.checkpoints.off_reason:
+            return None
+        return result if result.fingerprint == fingerprint and not result.refused else None
+
+    def result_since_last_write(self, check: Check) -> CheckFinished | None:
+        """Without one, there is no `earlier_result`, and so no need to take a fingerprint."""
         proof_state = self.journal.state.proof
         run = proof_state.check_runs.get(invocation_of(check))
-        if run is None or run.writes != proof_state.writes or self.workspace.checkpoints.off_reason:
+        if run is None or run.writes != proof_state.writes:
             return None
-        result = run.result
-        assert isinstance(result, CheckFinished)
-        return result if result.fingerprint == fingerprint and not result.refused else None
+        assert isinstance(run.result, CheckFinished)
+        return run.result
 
     async def run_one(
         self, check: Check, *, baseline: bool = False, approved: Approver

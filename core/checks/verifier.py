@@ -150,7 +150,8 @@ class Verification:
         if not afresh:
             if models_run := await self._usable_run_of_model(obligation):
                 return models_run
-            result = self._runner.earlier_result(check, await self._runner.fingerprint())
+            if self._runner.result_since_last_write(check):
+                result = self._runner.earlier_result(check, await self._runner.fingerprint())
         if result is None:
             result = await self._runner.run_one(check, approved=obligation.approved)
         if result.refused and obligation.source in _OPTIONAL_SOURCES:

@@ -160,3 +160,17 @@ async def test_undoing_a_turn_whose_checkpoint_has_expired_says_so(bench):
     expire_due_stores(store.parent, bench.environ)
     assert "That checkpoint has expired" in bench.command("undo").stderr
     assert (bench.root / "a").read_text() == "changed\n"
+
+
+async def test_two_checkpoints_are_compared_only_once_until_one_expires(bench, monkeypatch):
+    async with watching(bench) as watcher:
+        store = watcher.store
+        old = await outgrow(bench, watcher)
+        latest, _ = await watcher.take()
+        (change,) = await store.changes(old, latest, counts_lines=False)
+        with monkeypatch.context() as without_git:
+            without_git.delattr(CheckpointStore, "git")
+            assert await store.changes(old, latest, counts_lines=False) == [change]
+        StoreExpiry(store.folder, bench.environ).run()
+        with pytest.raises(GitError):
+            await store.changes(old, latest, counts_lines=False)
