@@ -22,9 +22,11 @@ PATIENCE_WITH_THINKING: Final = 12
 _LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
 connection for reuse."""
-_BATCH_INTERVAL: Final = 0.008
+_BATCH_INTERVAL: Final = 0.012
 _UNBATCHED_START: Final = 0.2
 """For this many seconds at the start of a reply, each chunk is read at once."""
+_BUFFERED_READ_TIME: Final = 0.0004
+"""A read that came faster than this was in a buffer already, and the next may be too."""
 
 
 class _ChunkBatcher:
@@ -44,7 +46,7 @@ class _ChunkBatcher:
         if self._is_same_read:
             return
         now = time.monotonic()
-        is_quick = now - self._last_read < _BATCH_INTERVAL
+        is_quick = _BUFFERED_READ_TIME < now - self._last_read < _BATCH_INTERVAL
         if is_quick and not self._has_just_paused and now - self._started > _UNBATCHED_START:
             await asyncio.sleep(_BATCH_INTERVAL)
             self._has_just_paused = True

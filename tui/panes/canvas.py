@@ -86,10 +86,10 @@ class Canvas(PaintedWidget):
 
     def to_filtered_strip(self, line: Line, width: int) -> Strip:
         """Also applies Textual's filters, such as `NO_COLOR`'s, which `render_lines` skips."""
-        strip = self.to_strip(line, width)
+        segments = self.fill_row(line, width)
         for line_filter in self.get_line_filters():
-            strip = strip.apply_filter(line_filter, self._filter_background)
-        return strip
+            segments = line_filter.apply(segments, self._filter_background)
+        return Strip(segments, width)
 
     def _row_strip(self, row: Row, width: int) -> Strip:
         key = id(row.line), row.has_cursor, row.has_thumb, width

@@ -33,9 +33,12 @@ class PaintedWidget(Widget):
 
     def to_strip(self, line: Sequence[Segment], width: int) -> Strip:
         """Returns the line on the theme's background, cut or padded to `width`."""
+        return Strip(self.fill_row(line, width), width)
+
+    def fill_row(self, line: Sequence[Segment], width: int) -> Line:
         base = self.palette.base
         segments = [Segment(text, base + style) for text, style, _ in line if text]
-        return Strip(segments).adjust_cell_length(width, base)
+        return Segment.adjust_line_length(segments, width, base)
 
 
 class Lines(PaintedWidget):

@@ -145,8 +145,8 @@ class SessionController:
         self.outbox.handle_event(event, view)
         self._returned.handle_event(event, is_live=view.ready is not None)
         if event.type == "ready":
-            gc.enable()
             self._on_ready(event)
+            gc.enable()
         elif event.type == "closed":
             self._on_closed(event)
         self.refresh()

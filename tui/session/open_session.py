@@ -13,6 +13,7 @@
 """
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
@@ -256,6 +257,8 @@ class OpenSession:
         if self._has_begun or not ready.settled:
             return
         self._has_begun = True
+        if self._is_first and not self._app.is_headless:
+            gc.freeze()  # Or keys would wait while each collection walks through a long past.
         self._apply_settings(ready)
         self._host.recount_waiting()
         if self.bookmark:

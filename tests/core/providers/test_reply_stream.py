@@ -26,6 +26,7 @@ async def test_chunks_that_have_arrived_together_share_one_pause(monkeypatch):
                 yield chunk
 
     monkeypatch.setattr(reply_stream, "_UNBATCHED_START", -1)
+    monkeypatch.setattr(reply_stream, "_BUFFERED_READ_TIME", -1)
     monkeypatch.setattr(reply_stream, "_BATCH_INTERVAL", 1000)
     monkeypatch.setattr(asyncio, "sleep", pause)
     response = httpx.Response(200, content=reads_of_the_socket())
