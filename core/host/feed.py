@@ -34,7 +34,7 @@ from pilothouse.core.protocol.codec import encode
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.live import CallProgress, Delta
 
-FRAME_SECONDS: Final = 1 / 30
+FRAME_SECONDS: Final = 1 / 25
 """The least time between two writes of nothing but streamed text."""
 MAX_BACKLOG: Final = 32 << 20
 """In bytes."""

@@ -9,20 +9,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Final
 
-from pilothouse.core.loop.call_progress import StreamingCall
-from pilothouse.core.loop.outages import ModelSwitched, OutageWait
-from pilothouse.core.loop.repetition import Repetition, RepetitionWatch
+from pilothouse.core.loop.live_reply import LiveReply
+from pilothouse.core.loop.outages import ModelSwitched
+from pilothouse.core.loop.repetition import Repetition
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.loop.small_window import prepare_window
 from pilothouse.core.loop.spending import charged_request
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN, message_tokens
-from pilothouse.core.messages.types import Assistant, DeltaKind, Model, Reply, Request
+from pilothouse.core.messages.types import Assistant, Model, Reply, Request
 from pilothouse.core.protocol.entries import AssistantMessage, Starting
-from pilothouse.core.protocol.live import Delta, StepStarted
+from pilothouse.core.protocol.live import StepStarted
 from pilothouse.core.protocol.replies import Part, Text, ToolCall, Usage, text_of
 from pilothouse.core.providers.failures import ProviderError
 from pilothouse.core.providers.retries import RetryPolicy, stream_with_retries
-from pilothouse.core.session.journal import Journal
 
 OVERFLOW_RETRIES: Final = 3
 FIRST_RETRIES: Final = 6
@@ -92,45 +91,12 @@ async def _ask_within_window(runtime: Runtime, model: Model) -> Reply:
                 raise
 
 
-class _LiveReply:
-    """Shows a reply as it streams, and keeps its text in case it is interrupted."""
-
-    def __init__(self, journal: Journal, wait: OutageWait) -> None:
-        self._journal = journal
-        self._wait = wait
-        self.texts: list[str] = []
-        self.watch = RepetitionWatch()
-        self._call = StreamingCall()
-
-    def on_delta(self, part: DeltaKind, text: str) -> None:
-        if part == "end":
-            self._journal.flush()  # So that it is drawn while it is being parsed and logged.
-            return
-        if part == "arguments":
-            if progress := self._call.feed(text):
-                self._journal.publish(Delta(part="call", text="", progress=progress))
-            return
-        if part == "call" and text:
-            self._call = StreamingCall(text)
-        if part == "text":
-            self.texts.append(text)
-        self.watch.feed(text)
-        self._journal.publish(Delta(part=part, text=text))
-
-    def on_retry(self, attempt: int, seconds: float, error: ProviderError) -> None:
-        _logger.debug("Retry %d in %.1f s: %s", attempt, seconds, error)
-        self.texts.clear()
-        self.watch = RepetitionWatch()
-        self._call = StreamingCall()
-        self._wait.announce_retry(seconds, error)
-
-
 async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
     history = runtime.state.history
     reply_room = runtime.window.meter.reply_room(history)
     request = Request(runtime.system_prompt, history.messages, runtime.toolbox.specs, reply_room)
     policy = _retry_policy(runtime, model)
-    live = _LiveReply(runtime.journal, runtime.outage_wait)
+    live = LiveReply(runtime.journal, runtime.outage_wait)
     runtime.outage_wait.record_start(Starting(work="step", subject=model.name))
     runtime.window.report()
     runtime.journal.publish(StepStarted(model=model.name))
@@ -149,11 +115,14 @@ async def _stream_reply(runtime: Runtime, model: Model) -> Reply:
         usage = Usage(input_tokens=runtime.window.used, output_tokens=output_tokens)
         return Reply((), usage=usage, fault="repetition")
     except asyncio.CancelledError:
+        live.publish_text()
         # The person has read this much, and may refer to it.
         text = "".join(live.texts).strip()
         if text and not runtime.budget.is_out_of_time:
             _record_reply(runtime, model, Reply((Text(text=text),), "interrupted"))
         raise
+    finally:
+        live.publish_text()
     seconds = time.monotonic() - began
     _logger.debug(
         "Reply from %s after %.3f s: %s, %s", model.name, seconds, reply.stop, reply.usage

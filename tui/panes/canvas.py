@@ -22,7 +22,7 @@ from pilothouse.tui.terminal.internals import show_rows_now
 WHEEL_LINES: Final = 3
 _FRAME_SECONDS: Final = 1 / 30
 _SPARE_FRAMES: Final = 2
-"""So many frames may come early. The engine paces a stream at our own rate, so neither its pieces
+"""So many frames may come early. The engine paces a stream below our rate, so neither its pieces
 nor its end have to wait a second time here."""
 
 Frame = list[tuple[Strip, ...]]

@@ -257,8 +257,7 @@ class OpenSession:
         if self._has_begun or not ready.settled:
             return
         self._has_begun = True
-        if self._is_first and not self._app.is_headless:
-            gc.freeze()  # Or keys would wait while each collection walks through a long past.
+        self._spare_past_from_collections()
         self._apply_settings(ready)
         self._host.recount_waiting()
         if self.bookmark:
@@ -285,6 +284,11 @@ class OpenSession:
         # One at a time, because one may be `/new`, whose session takes over the rest.
         while self._early_messages:
             self.submit(self._early_messages.pop(0))
+
+    def _spare_past_from_collections(self) -> None:
+        """Keys wait while one walks a long past. Only the first screen is kept for good."""
+        if self._is_first and not self._app.is_headless:
+            gc.freeze()
 
     def _go_to(self, bookmark: Bookmark) -> None:
         assert self._controller is not None
