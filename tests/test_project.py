@@ -33,9 +33,17 @@ def python_files(*folders):
     return [path for path in files if not path.is_relative_to(DEMO_PROJECT)]
 
 
+def outside_expressions(node):
+    """Does what `ast.walk` does, short of the expressions, which are most of a file."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from outside_expressions(child)
+
+
 def imported_modules(path):
     """Yields each module that a file imports, wherever in the file it does so."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in outside_expressions(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -166,7 +166,8 @@ class Bench:
 
     def git(self, *argv, folder=""):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        command = ["git", *identity, "-C", self.root / folder, *argv]
+        no_upkeep = ["-c", "maintenance.auto=false"]  # Or each commit starts a second program.
+        command = ["git", *identity, *no_upkeep, "-C", self.root / folder, *argv]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def commit_all(self, folder=""):

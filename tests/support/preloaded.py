@@ -13,11 +13,15 @@ import types
 from importlib import import_module
 from pathlib import Path
 
+from pilothouse.core.base.library_extras import skip_library_extras
 from support import forks
 
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 _ENGINE = [sys.executable, "-P", "-m", "pilothouse.core.host"]
-_PACKAGES = ("agents", "checks", "client", "engine", "host", "loop", "protocol", "providers")
+_PACKAGES = (
+    *("agents", "checks", "client", "engine", "host", "lint", "loop", "proof", "protocol"),
+    *("providers", "safety", "system", "workspace"),
+)
 """The parts of `pilothouse.core` that are loaded whole."""
 # Not Textual, which reads variables that the program sets before importing it.
 _MODULES = (
@@ -25,7 +29,10 @@ _MODULES = (
     "pilothouse.tui.cli.run",
     "httpcore",
     "anyio._backends._asyncio",
+    "concurrent.futures.thread",
     "ctypes",
+    "tree_sitter",
+    "tree_sitter_bash",
     "rich.markdown",
     "rich.traceback",
 )
@@ -51,7 +58,7 @@ def subprocess_that_forks():
 
 
 def _load():
-    sys.modules["httpx._main"] = None  # As an engine's process does.
+    skip_library_extras()
     for package in _PACKAGES:
         parent = import_module(f"pilothouse.core.{package}")
         for module in pkgutil.walk_packages(parent.__path__, f"{parent.__name__}."):
@@ -62,6 +69,7 @@ def _load():
     import_module("pilothouse.core.client.spawn").subprocess = subprocess_that_forks()
 
     from pilothouse.core.protocol.base import Frozen
+    from pilothouse.core.providers.profiles.families import family_profile
     from pilothouse.core.tools.base import Arguments
     from pilothouse.core.tools.schemas import schema_for_model
 
@@ -69,6 +77,7 @@ def _load():
         model.model_rebuild()
     for arguments in _subclasses(Arguments):
         schema_for_model(arguments)
+    family_profile("mock", is_hosted=True)  # It compiles the pattern of every family.
 
 
 def _subclasses(base):
