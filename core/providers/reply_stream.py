@@ -22,7 +22,7 @@ PATIENCE_WITH_THINKING: Final = 12
 _LINGER: Final = 0.25
 """How long a response may stay open after its last event. Reading to the end frees the
 connection for reuse."""
-_BATCH_INTERVAL: Final = 0.012
+_BATCH_INTERVAL: Final = 0.01
 _UNBATCHED_START: Final = 0.2
 """For this many seconds at the start of a reply, each chunk is read at once."""
 _BUFFERED_READ_TIME: Final = 0.0004
