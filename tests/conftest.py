@@ -54,6 +54,12 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_sessionfinish():
+    """One collection is enough. pytest and then Python would make several, at a second each."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def tmp_path(request, tmp_path_factory):
     """Replaces pytest's, so that only a test that fails leaves its folder behind.
@@ -86,7 +92,7 @@ def no_waiting_for_the_disk(monkeypatch):
 
 @pytest.fixture
 def server():
-    server = ModelServer()
+    server = ModelServer(is_buffered=True)
     yield server
     server.stop()
     assert server.rejections == []

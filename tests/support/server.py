@@ -57,7 +57,7 @@ class ModelServer(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, *, is_buffered=False):
         super().__init__(("127.0.0.1", 0), Handler)
         scheme = "http"
         if tls:
@@ -65,6 +65,8 @@ class ModelServer(ThreadingHTTPServer):
             scheme = "https"
         self.url = f"{scheme}://127.0.0.1:{self.server_port}/v1"
 
+        self.is_buffered = is_buffered
+        """Whether events are written together up to the next pause, and wake the client once."""
         self.script = deque()
         self.parts = {}
         """The scripts of sub-agents, by the words that pick each one."""
@@ -165,6 +167,10 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    @property
+    def wbufsize(self):
+        return -1 if self.server.is_buffered else 0
+
     def log_message(self, *_):
         pass
 
@@ -252,8 +258,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self._send_events(wire.opening(reply, usage))
         if reply.hold:
-            self.server.held.append(reply.hold)
-            reply.hold.wait()
+            self._stall(reply.hold)
         while reply.keep_alive:  # Until the client hangs up.
             self._send_keep_alive(reply.keep_alive)
         if reply.then:
@@ -266,10 +271,14 @@ class Handler(BaseHTTPRequestHandler):
         halfway = len(events) // 2
         self._send_events(events[:halfway])
         if reply.hold_in_call:
-            self.server.held.append(reply.hold_in_call)
-            reply.hold_in_call.wait()
+            self._stall(reply.hold_in_call)
         self._send_events(events[halfway:])
         self._send_chunk(b"")
+
+    def _stall(self, hold):
+        self.wfile.flush()
+        self.server.held.append(hold)
+        hold.wait()
 
     def _id_for(self, call):
         return f"call_{next(self.server.ids)}" if call.id is None else call.id
@@ -284,6 +293,7 @@ class Handler(BaseHTTPRequestHandler):
             self._send_chunk(f": {keep_alive}\n\n".encode())
         else:
             self._send_events([keep_alive])
+        self.wfile.flush()
         time.sleep(0.005)
 
     def _send_chunk(self, data):

@@ -9,8 +9,12 @@ import itertools
 import json
 from dataclasses import dataclass
 
+from support.script import words
+
 TEXT_PIECE = 7
 ARGUMENTS_PIECE = 200
+MOST_FILLER_PIECES = 40
+"""A text from `words` is only there to fill the window, and each piece costs an event."""
 
 
 class Invalid(Exception):
@@ -79,6 +83,8 @@ def check_history(messages):
 
 
 def pieces(text, size=TEXT_PIECE):
+    if text.startswith(words(3)):
+        size = max(size, len(text) // MOST_FILLER_PIECES)
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
