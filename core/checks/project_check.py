@@ -20,8 +20,8 @@ from pilothouse.core.settings.saving import project_key, save_settings
 from pilothouse.core.settings.schema import RuleLists, Settings
 
 if TYPE_CHECKING:
-    from pilothouse.core.checks.runner import Approver
     from pilothouse.core.checks.verifier import Obligation
+    from pilothouse.core.workspace.guard import Approver
 
 AUTO: Final = "auto"
 OFF: Final = "off"

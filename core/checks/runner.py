@@ -15,7 +15,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Final, Literal, NamedTuple
+from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import SandboxError, ToolRefusal
 from pilothouse.core.base.text import clean, clip, counted
@@ -32,12 +32,10 @@ from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.proof_state import Invocation
 from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
-from pilothouse.core.workspace.guard import CallRef, Guard
+from pilothouse.core.workspace.guard import Approver, CallRef, Guard
 from pilothouse.core.workspace.swaps import Swaps
 from pilothouse.core.workspace.workspace import Workspace
 
-Approver = Literal["person", "flag"] | None
-"""Who approved a check's command. A flag stands only for ordinary commands in the sandbox."""
 DEFAULT_TIMEOUT: Final = 600.0
 
 _EXTRA_OUTPUT_PER_FAILURE: Final = 500

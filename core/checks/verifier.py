@@ -16,7 +16,7 @@ from typing import Final
 from pilothouse.core.base.text import clip
 from pilothouse.core.checks.change import Change
 from pilothouse.core.checks.execution import count_results, run_of_call, run_of_check
-from pilothouse.core.checks.runner import Approver, CheckRunner, invocation_of
+from pilothouse.core.checks.runner import CheckRunner, invocation_of
 from pilothouse.core.checks.side_runs import SideRunCache, SideRunner
 from pilothouse.core.proof.commands import is_plain_test_run, only_reads_text, runs_tests
 from pilothouse.core.proof.evidence import Evidence, Run, next_side_run
@@ -28,6 +28,7 @@ from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.protocol.proof import Caution, CheckedBy, CheckSource, Comparing
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.proof_state import CommandRun, Request
+from pilothouse.core.workspace.guard import Approver
 
 _OPTIONAL_SOURCES: Final = ("project", "model", "earlier", "session")
 """If such a check may not run, the work is unchecked. Any other then fails."""

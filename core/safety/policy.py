@@ -92,7 +92,7 @@ class Verdict:
     routine: bool = False
     """It asks only because of the level, not because of a rule or a danger."""
     loses_files: bool = False
-    """It asks about particular files, which the text of the command does not show to be at risk."""
+    """It asks about a loss or a changed hook, which the text of the command does not show."""
     withholds_credentials: bool = False
     """Only a `network` rule lets git reach a remote, and that says nothing of credentials."""
 
@@ -131,8 +131,10 @@ class Policy:
     other_roots: tuple[Path, ...] = ()
     """In a worktree: the trees that it came from, where a rule that restricts holds too."""
     find_hooks: Callable[[], Sequence[HookPath]] = tuple
-    """It reads the disk, so it is called only for a verdict that depends on it."""
-    """The paths outside `.git` that decide what git, or a hook of the person's, runs."""
+    """Gives the paths outside `.git` that decide what git, or a hook of the person's, runs.
+
+    It reads the disk, so it is called only for a verdict that depends on it.
+    """
     outside_reads: bool = True
     """Whether the model may read outside the workspace without a question."""
 
@@ -210,18 +212,14 @@ class Policy:
         self,
         analysis: Analysis,
         reach: Reach,
-        foreseen: Forecast | None = None,
+        foreseen: Forecast,
         losses: Sequence[Loss] = (),
         git: GitGrant | None = None,
     ) -> Verdict:
         """Judges a shell command that would run with the given reach.
 
-        With no forecast, no variable counts as set. `losses` is what it would destroy for good.
-        `git` is what its git commands would get besides.
+        `losses` is what it would destroy for good. `git` is what its git commands get besides.
         """
-        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
-
-        foreseen = foreseen or forecast(analysis.command, self.places.cwd, self.places.home, {})
         if reach == "read_only" and not (self.outside_reads or analysis.reads_only):
             reach = "sandboxed"  # A read-only mode stops its writes, but it could read anything.
         needs = _needs_of(analysis, reach, git)
@@ -438,9 +436,8 @@ class Policy:
             if part.program == "cd" and part.arguments:
                 cwd = resolve_word(part.arguments[-1], cwd, home)
             for target in part.writes:
-                if restriction := self._path_restriction(
-                    "edit", resolve_word(target.text, cwd, home)
-                ):
+                path = resolve_word(target.text, cwd, home)
+                if restriction := self._path_restriction("edit", path):
                     yield restriction
             for name in _names_possibly_read(part):
                 for path in _existing_matches(resolve_word(name, cwd, home)):

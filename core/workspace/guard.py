@@ -46,6 +46,9 @@ from pilothouse.core.workspace.rulebook import Rulebook
 from pilothouse.core.workspace.typed_input import analyse_input, reach_of
 from pilothouse.core.workspace.workspace import Workspace
 
+Approver = Literal["person", "flag"] | None
+"""Who approved a check's command. A flag stands only for ordinary commands in the sandbox."""
+
 
 class CallRef(NamedTuple):
     """The call or the check on whose behalf a question is put."""
@@ -80,11 +83,11 @@ class Guard:
 
     @property
     def policy(self) -> Policy:
-        return replace(self.base_policy, level=self.level, rules=self.rulebook.rules)
-
-    def _policy_for_writes(self) -> Policy:
-        """The hooks are found anew for each verdict: the person may install some at any moment."""
-        return replace(self.policy, find_hooks=cache(self.workspace.layout.hook_paths))
+        """Take it anew for each verdict: the person may add a rule or a hook at any moment."""
+        find_hooks = cache(self.workspace.layout.hook_paths)
+        return replace(
+            self.base_policy, level=self.level, rules=self.rulebook.rules, find_hooks=find_hooks
+        )
 
     async def permit(
         self, call: CallRef, permission: Permission | None, *, read_only: bool = False
@@ -147,7 +150,7 @@ class Guard:
         access: Access | None,
         *,
         read_only: bool = False,
-        approved: Literal["person", "flag"] | None = None,
+        approved: Approver = None,
     ) -> Confinement | None:
         """`approved` says who approved the plan in which this command is a check."""
         verdict, confinement = await self.judge_command(command, access, read_only=read_only)
@@ -172,20 +175,15 @@ class Guard:
         return confinement
 
     def judge_write(self, name: str) -> Verdict:
-        policy = self._policy_for_writes()
-        return policy.judge_write(self.files.resolve(name), self.files.absolute(name))
+        return self.policy.judge_write(self.files.resolve(name), self.files.absolute(name))
 
     async def judge_command(
         self, command: str, access: Access | None, *, read_only: bool = False
     ) -> tuple[Verdict, Confinement | None]:
         """Returns the verdict on a command, and how it would be confined."""
-        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
-
         command = self.workspace.in_own_paths(command)
         analysis = analyse(command)
-        shell = self.workspace.shell
-        home = self.workspace.layout.home
-        foreseen = await asyncio.to_thread(forecast, command, shell.cwd, home, shell.env)
+        foreseen = await self._forecast(command, self.workspace.shell.cwd)
         has_sandbox = await self.workspace.sandbox.ready()
         confinement = None
         if has_sandbox and access != "full":
@@ -197,7 +195,7 @@ class Guard:
         reach = _reach(analysis, access, confinement)
         losses = await self._losses(foreseen, confinement)
         git = confinement.git if confinement else None
-        verdict = self._policy_for_writes().judge_command(analysis, reach, foreseen, losses, git)
+        verdict = self.policy.judge_command(analysis, reach, foreseen, losses, git)
         if confinement and git and verdict.withholds_credentials:
             confinement = replace(confinement, git=replace(git, credentials=False))
         if verdict.routine and not has_sandbox:
@@ -206,15 +204,10 @@ class Guard:
         return verdict, confinement
 
     async def _permit_typing(self, call: CallRef, typing: TypeIntoJob) -> None:
-        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
-
-        shell = self.workspace.shell
-        cwd = self.files.absolute(str(typing.folder or shell.cwd))
-        text = self.workspace.in_own_paths(typing.text)
-        home = self.workspace.layout.home
-        foreseen = await asyncio.to_thread(forecast, text, cwd, home, shell.env)
+        cwd = self.files.absolute(str(typing.folder or self.workspace.shell.cwd))
+        foreseen = await self._forecast(self.workspace.in_own_paths(typing.text), cwd)
         losses = await self._losses(foreseen, typing.confinement)
-        policy = replace(self.policy, places=replace(self.policy.places, cwd=cwd))
+        policy = replace(self.policy, places=replace(self.base_policy.places, cwd=cwd))
         reach = reach_of(typing.confinement)
         verdict = policy.judge_command(analyse_input(typing), reach, foreseen, losses)
         reason = f"This is input for `{one_line(typing.job_command, 80)}`. {verdict.reason}"
@@ -224,6 +217,12 @@ class Guard:
             replace(verdict, reason=reason),
             sandboxed=typing.confinement is not None,
         )
+
+    async def _forecast(self, command: str, cwd: Path) -> Forecast:
+        from pilothouse.core.safety.forecast.flow import forecast  # Start-up does not need it.
+
+        home = self.workspace.layout.home
+        return await asyncio.to_thread(forecast, command, cwd, home, self.workspace.shell.env)
 
     def _git_grant(self, analysis: Analysis, foreseen: Forecast) -> GitGrant | None:
         layout = self.workspace.layout

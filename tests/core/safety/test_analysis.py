@@ -12,6 +12,7 @@ from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.destructive import Places
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.rules import parse_rule
+from support.policies import effect_of
 from support.samples import FULL
 
 HOME = Path("/home/someone")
@@ -20,7 +21,7 @@ PLACES = Places(HOME / "shop", HOME / "shop", HOME, (Path("/tmp"),))
 
 def verdict(command, level="auto", reach="sandboxed", **rules):
     parsed = [parse_rule(text, effect) for effect, text in rules.items()]
-    return Policy(level, parsed, PLACES).judge_command(analyse(command), reach).effect
+    return effect_of(Policy(level, parsed, PLACES), command, reach)
 
 
 READS = [

@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from pilothouse.core.loop.claude.matching import rule_matches
-from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.destructive import Places
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.rules import parse_rule
 from pilothouse.core.settings.claude.rules import our_rules
 from pilothouse.core.settings.loading import load_settings
 from pilothouse.core.tools.claude_calls import ClaudeCall
+from support.policies import effect_of
 from support.script import call, calls, child, delegate, says, write
 
 ROOT = Path("/srv/build/shop")
@@ -64,8 +64,8 @@ def test_our_own_rule_ignores_the_folders_above_the_project_too():
     ],
 )
 def test_a_command_is_caught_however_it_is_spaced(rule, denied, allowed):
-    verdicts = [denying(rule).judge_command(analyse(one), "sandboxed") for one in (denied, allowed)]
-    assert [verdict.effect == "deny" for verdict in verdicts] == [True, False]
+    assert effect_of(denying(rule), denied) == "deny"
+    assert effect_of(denying(rule), allowed) != "deny"
 
 
 def test_hosts_and_servers_are_denied_by_name():

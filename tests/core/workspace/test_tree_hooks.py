@@ -2,7 +2,6 @@
 
 import pytest
 
-from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.denials import SandboxedRun, denial_hint
 from pilothouse.core.safety.destructive import Places
 from pilothouse.core.safety.git.config_files import entries_of
@@ -10,7 +9,8 @@ from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding
 from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.policy import Policy
 from pilothouse.core.safety.rules import parse_rule
-from support.script import bash, calls, child, delegate, says, write
+from support.policies import effect_of
+from support.script import bash, call, calls, child, delegate, says, write
 
 HOOK = "#!/bin/sh\ntrue\n"
 
@@ -99,7 +99,7 @@ def test_a_command_may_not_make_an_included_file_that_is_missing(tmp_path, comma
     policy = Policy(
         "auto", [], Places(tmp_path, tmp_path, tmp_path.parent), find_hooks=lambda: hooks
     )
-    assert policy.judge_command(analyse(command), "sandboxed").effect == "deny"
+    assert effect_of(policy, command) == "deny"
 
 
 def test_an_install_that_succeeds_says_why_husky_did_not(tmp_path):
@@ -121,6 +121,14 @@ async def test_a_command_cannot_write_hooks_even_in_a_missing_folder(bench, sand
     assert [question.choices for question in run.questions] == [("once", "refuse")]
     assert (bench.root / ".husky/pre-push").read_text() == HOOK
     assert not (bench.root / "tools").exists()
+
+
+async def test_a_line_typed_into_a_job_may_not_make_one_either(bench, sandbox, repository):
+    bench.git("config", "include.path", "../team.cfg")
+    typing = call("job", action="write", id="1", text="echo a > team.cfg\n")
+    run = await run_each(bench, bash("bash --norc", background=True), typing, approval="auto")
+    assert "team.cfg is part of git's config" in run.outputs[1]
+    assert not (bench.root / "team.cfg").exists()
 
 
 async def test_a_checkout_changes_hooks_and_then_a_push_asks_once(bench, sandbox, repository):
