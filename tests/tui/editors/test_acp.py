@@ -352,7 +352,9 @@ def test_a_closed_pipe_stops_the_work_and_keeps_the_session(bench):
     assert (process.returncode, err) == (0, b"")
     assert {json.loads(line)["jsonrpc"] for line in out.splitlines()} <= {"2.0"}
     assert not sleep.running
-    assert json.loads(bench.log.read_text().splitlines()[-1])["status"] == "interrupted"
+    # Not the log's last line: a checkpoint that was under way may follow the result.
+    entries = map(json.loads, bench.log.read_text().splitlines())
+    assert [entry["status"] for entry in entries if entry["type"] == "result"] == ["interrupted"]
 
 
 def test_acpx_runs_a_turn_and_answers_its_question(bench):
