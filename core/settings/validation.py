@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Any, Final, get_args
+from typing import Any, Final, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -29,11 +29,11 @@ def validate_layer(values: Layer, source: str, text: str = "") -> Layer:
     except ValidationError as error:
         fault = error.errors()[0]
         keys = [key for key in fault["loc"] if isinstance(key, str)]
-        place = _place_of(keys[-1], source, text)
+        place = _place_of(keys, source, text)
         raise UserError(f"{place}: {_describe_fault(fault, keys)}") from None
     for name in settings.providers.keys() - PRESETS.keys():
         if problem := _custom_provider_problem(name, settings.providers[name]):
-            raise UserError(f"{_place_of(name, source, text)}: {problem}")
+            raise UserError(f"{_place_of([name], source, text)}: {problem}")
     return settings.model_dump(exclude_unset=True)
 
 
@@ -68,22 +68,33 @@ def _custom_provider_problem(name: str, provider: ProviderSettings) -> str | Non
 
 def _section_at(keys: list[str]) -> type[Section]:
     """Returns the class of the table that `keys` lead to."""
-    if not keys:
-        return Settings
-    # The class is somewhere in an annotation such as `dict[str, McpServer]`.
-    annotations: list[Any] = [Settings.model_fields[keys[0]].annotation]
-    while True:
-        annotation = annotations.pop(0)
-        if isinstance(annotation, type) and issubclass(annotation, Section):
-            return annotation
-        annotations = [*get_args(annotation), *annotations]
+    section: type[Section] = Settings
+    remaining = iter(keys)
+    for key in remaining:
+        annotation = section.model_fields[key].annotation
+        if get_origin(annotation) is dict:
+            next(remaining)  # The user's own name for an entry, such as a server's.
+        section = _section_in(annotation)
+    return section
 
 
-def _place_of(key: str, source: str, text: str) -> str:
-    """Returns `source`, with the first line of the TOML or JSON in `text` that has the key."""
-    pattern = rf"^[^#=\n]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=:\].]"
-    found = re.search(pattern, text, re.MULTILINE)
+def _section_in(annotation: object) -> type[Section]:
+    """Returns the class that is somewhere in an annotation such as `dict[str, McpServer]`."""
+    parts = (annotation, *get_args(annotation))
+    return next(part for part in parts if isinstance(part, type) and issubclass(part, Section))
+
+
+def _place_of(keys: list[str], source: str, text: str) -> str:
+    """Returns `source`, with the line of the TOML or JSON in `text` that has the last key."""
+    # An earlier table may have the same key, so the search starts at the name of its own.
+    table = _find_key(keys[-2], text) if len(keys) > 1 else None
+    found = _find_key(keys[-1], text, table.start() if table else 0)
     if not found:
         return source
     line = text.count("\n", 0, found.start()) + 1
     return f"{source}, line {line}"
+
+
+def _find_key(key: str, text: str, start: int = 0) -> re.Match[str] | None:
+    pattern = rf"^[^#=\n]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=:\].]"
+    return re.compile(pattern, re.MULTILINE).search(text, start)
