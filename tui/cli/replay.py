@@ -8,6 +8,7 @@ from pilothouse.core.session.store import choose_log
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.core.settings.loading import load_settings
+from pilothouse.core.system.repository import find_root
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import working_folder
 from pilothouse.tui.cli.full_screen import open_workbench, require_terminal
@@ -18,7 +19,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     launch = Launch(working_folder(), environ, options)
     log = choose_log(Home.find(environ).sessions, args.id, launch.cwd)
     require_terminal()
-    replay = Replay(log, load_settings(launch, launch.cwd).settings)
+    replay = Replay(log, load_settings(launch, find_root(launch.cwd.resolve())).settings)
 
     async def connect(_: Launch) -> Replay:
         return replay
