@@ -1,4 +1,9 @@
-"""Sends each command to its handler, in `commands/`, and sees that it gets its reply."""
+"""Sends each command to its handler, in `commands/`, and sees that it gets its reply.
+
+Every start imports this module, so handlers that few sessions need are kept out of it. They are in
+`commands/occasional.py`, which the first such command imports. The handlers of MCP servers are
+built at the start only if a server is set up, and otherwise when a command needs them.
+"""
 
 import asyncio
 import os
@@ -122,7 +127,8 @@ class Dispatcher:
         self._keep_awake = KeepAwake(runtime, launch.environ)
         self._watch_for_hooks()
         self._queries = Supervisor(journal.notify_error)
-        self._shells = Supervisor(journal.notify_error)
+        self._interruptible = Supervisor(journal.notify_error)
+        """The person's own shell commands, sign-ins and reloads."""
         self._ship_tasks = Supervisor(journal.notify_error)
 
         self._session = SessionCommands(runtime, publish_ready)
@@ -266,6 +272,7 @@ class Dispatcher:
             runtime.workspace.sandbox.start_self_test()
 
     async def warm_up(self) -> None:
+        """Loads what the first request needs, for a client that has a message waiting."""
         model = self.runtime.router.main
         if isinstance(model, HttpModel):
             await model.warm_up()
@@ -277,7 +284,7 @@ class Dispatcher:
         await Takeover(self.runtime, self._runner, self._plans, self.workflows).start()
 
     async def close(self) -> None:
-        await self._shells.cancel()
+        await self._interruptible.cancel()
         await self._ship_tasks.cancel()
         await self._queries.cancel()
         await self.workflows.close()
@@ -293,11 +300,11 @@ class Dispatcher:
     async def dispatch(self, command: commands.Command) -> None:
         """Handles a command, or starts the task that will."""
         work = partial(self._handle_and_reply, command)
-        if isinstance(command, commands.RunShell | SignInToServer):  # An interrupt ends these.
-            self._shells.start(work(), command.type)
+        if isinstance(command, commands.RunShell | SignInToServer):
+            self._interruptible.start(work(), command.type)
         elif isinstance(command, Reload):
             # Beside the queue, so that an interrupt can withdraw its question.
-            self._shells.start(work(), command.type)
+            self._interruptible.start(work(), command.type)
             await asyncio.sleep(0)  # It has read the files before the next command is handled.
         elif isinstance(command, shipping.SlowShipCommand):
             self._ship_tasks.start(work(), command.type)
@@ -402,7 +409,7 @@ class Dispatcher:
     async def _interrupt(self, _command: commands.Interrupt) -> None:
         self._interrupts.remove()
         await asyncio.gather(
-            self._shells.cancel(), self._ship_tasks.cancel(), self._runner.interrupt()
+            self._interruptible.cancel(), self._ship_tasks.cancel(), self._runner.interrupt()
         )
 
     def _apply_mode_and_approval(self) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final, get_args
 
 from pilothouse.core.base.inventory import Cause, Item
-from pilothouse.core.base.text import clean, counted, one_line
+from pilothouse.core.base.text import clean, counted, first_few, one_line
 from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.extensions.instruction_files import KIND as INSTRUCTION_FILE
 from pilothouse.core.loop.runtime import Runtime
@@ -182,4 +182,4 @@ def _some_of(words: list[str], most: int, everything: bool) -> str:
     words = list(dict.fromkeys(words))
     if everything or len(words) <= most + 1:
         return ", ".join(words)
-    return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return first_few(words, most)

@@ -12,7 +12,7 @@ from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.inventory import Item
-from pilothouse.core.base.text import one_line
+from pilothouse.core.base.text import first_few, one_line
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 
@@ -26,11 +26,15 @@ def point_out_unused(journal: Journal, home: Home, root: Path, *, attended: bool
     new = [item for item in new if not _was_warned_of(item, journal)]
     if not new:
         return
-    others = f" and {len(new) - 1:,} more" if len(new) > 1 else ""
     where = "/status" if attended else "pilothouse doctor"
-    name = one_line(Path(new[0].name).name if new[0].name == new[0].source else new[0].name)
-    kind = f"{new[0].kind} of" if new[0].kind.endswith(" field") else new[0].kind
-    journal.notify(f"Not used: {kind} {one_line(name, _LONGEST_NAME)}{others}. {where} says why.")
+    named = first_few([_describe(item) for item in new], 1)
+    journal.notify(f"Not used: {named}. {where} says why.")
+
+
+def _describe(item: Item) -> str:
+    name = Path(item.name).name if item.name == item.source else item.name
+    kind = f"{item.kind} of" if item.kind.endswith(" field") else item.kind
+    return f"{kind} {one_line(name, _LONGEST_NAME)}"
 
 
 def take_new(items: Iterable[Item], home: Home, root: Path) -> list[Item]:

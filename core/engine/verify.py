@@ -46,7 +46,7 @@ from pilothouse.core.system.git import GitError, without_hook_variables
 from pilothouse.core.system.repository import find_root
 from pilothouse.core.system.throwaway import throwaway_folder
 
-_FAILURE_OUTPUT_LENGTH: Final = 4000
+FAILURE_OUTPUT_LENGTH: Final = 4000
 _OUTPUT_DESCRIPTORS: Final = (1, 2)
 
 
@@ -97,7 +97,7 @@ async def verify(
         )
         obligations = [with_terms(one, access, timeout) for one in chosen]
         proof = await run_verification(runner, verification, obligations)
-        output = verification.output_of_failure(_FAILURE_OUTPUT_LENGTH)
+        output = verification.output_of_failure(FAILURE_OUTPUT_LENGTH)
         if proof.verdict == "unchecked":
             output = output_of_unusable_check(journal)
         return Outcome(proof, base, shortfall(proof, loaded.settings), output)
@@ -288,7 +288,7 @@ def output_of_unusable_check(journal: Journal) -> str:
                 f"`{one_line(invocation.command, 80)}` cannot run: {one_line(last_line, 200)}. "
                 "Install what it needs, or give another with --check CMD."
             )
-        outputs.append(result.output[-_FAILURE_OUTPUT_LENGTH:])
+        outputs.append(result.output[-FAILURE_OUTPUT_LENGTH:])
     return "\n".join(outputs)
 
 

@@ -86,7 +86,7 @@ class AgentSpent(Spent):
     """A sub-agent used tokens, which count towards this session's usage and budget.
 
     When a session is read back, one with the agent `rewound` stands for what a rewind set aside.
-    The agents `web search` and `side question` are no sub-agents either.
+    The agents `web search`, `side question` and `/commit` are no sub-agents either.
     """
 
     type: Literal["agent_spent"] = "agent_spent"

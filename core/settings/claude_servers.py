@@ -7,13 +7,13 @@ settings are. Nothing else in it is used.
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
 from pilothouse.core.base.text import clean_json
-from pilothouse.core.settings.foreign import parse_mcp_servers
+from pilothouse.core.settings.foreign import parse_mcp_servers, table_at
 from pilothouse.core.settings.validation import Layer, validate_layer
 
 _KIND: Final = "MCP server"
@@ -50,11 +50,11 @@ def claude_servers(
         inventory.not_used("settings file", path.name, path, "broken", str(error))
         return found
 
-    listed = dict(_table(state, "mcpServers"))
+    listed = dict(table_at(state, "mcpServers"))
     for folder in folders:
-        project = _table(_table(state, "projects"), str(folder))
-        listed |= _table(project, "mcpServers")
-        found.local.update(_table(project, "mcpServers"))
+        project = table_at(table_at(state, "projects"), str(folder))
+        listed |= table_at(project, "mcpServers")
+        found.local.update(table_at(project, "mcpServers"))
         for key in ("disabledMcpServers", "disabledMcpjsonServers"):
             if isinstance(names := project.get(key), list):
                 found.disabled.update(map(str, names))
@@ -85,8 +85,3 @@ def _read(path: Path) -> object:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}. Fix that line.") from None
-
-
-def _table(parent: object, key: str) -> dict[str, Any]:
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}

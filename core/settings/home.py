@@ -72,6 +72,10 @@ class Home:
         return self.data / "sessions"
 
     @property
+    def trusted(self) -> Path:
+        return self.data / "trusted"
+
+    @property
     def noticed(self) -> Path:
         """For each project, which unused files the person has been told of."""
         return self.data / "noticed"

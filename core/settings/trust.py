@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private, replace_file
+from pilothouse.core.base.path_key import path_key
 from pilothouse.core.settings.home import Home
 
 VERSION: Final = 1
 HOOKS_IN: Final = "hooks in "
 HOOK_SCRIPT: Final = "hook script "
 """These two start the titles under which a project's hooks are shown."""
-_RECORD_NAME_LENGTH: Final = 16
 
 
 @dataclass(frozen=True)
@@ -82,5 +82,4 @@ def _read_record(home: Home, root: Path) -> dict[str, object]:
 
 
 def _record_path(home: Home, root: Path) -> Path:
-    name = hashlib.sha256(bytes(root)).hexdigest()[:_RECORD_NAME_LENGTH]
-    return home.data / "trusted" / f"{name}.json"
+    return home.trusted / f"{path_key(root)}.json"

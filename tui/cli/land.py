@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import sys
 from collections.abc import Mapping
 
 from pilothouse.core.base.errors import UserError
@@ -16,6 +15,7 @@ from pilothouse.core.settings.launch import Launch
 from pilothouse.core.undo.transaction import TransactionFailed
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
+from pilothouse.tui.cli.printing import print_to_stderr
 from pilothouse.tui.cli.signals import until_signalled
 
 
@@ -30,29 +30,29 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     except asyncio.CancelledError:
         return exit_codes.INTERRUPTED
     except TransactionFailed as failure:
-        _report(str(failure))
+        print_to_stderr(str(failure))
         return exit_codes.FAILED
 
     if args.json:
         print(outcome.model_dump_json())
     else:
         if outcome.output:
-            _report(outcome.output.rstrip())
+            print_to_stderr(outcome.output.rstrip())
         print(printable("\n".join([outcome.headline, *outcome.details, *_next_steps(outcome)])))
     return exit_codes.DONE if outcome.succeeded else exit_codes.UNFINISHED
 
 
 async def _land(launch: Launch, args: argparse.Namespace) -> LandingOutcome:
     if args.undo:
-        return await undo_landing(launch, args.id, _report)
+        return await undo_landing(launch, args.id, print_to_stderr)
     terms = CheckTerms(args.access, timeout_from(args))
-    outcome = await land_session(launch, args.id, _report, terms)
+    outcome = await land_session(launch, args.id, print_to_stderr, terms)
     if not (args.hand_back and outcome.can_be_handed_back):
         return outcome
     try:
-        await hand_back(launch, outcome, _report)
+        await hand_back(launch, outcome, print_to_stderr)
     except UserError as error:  # The landing's own outcome is still to be told.
-        _report(str(error))
+        print_to_stderr(str(error))
         return outcome
     return outcome.model_copy(update={"handed_back": True})
 
@@ -69,7 +69,3 @@ def _next_steps(outcome: LandingOutcome) -> list[str]:
     if outcome.can_be_handed_back:
         return [f"To have the session mend it: {command} --hand-back"]
     return []
-
-
-def _report(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

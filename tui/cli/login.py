@@ -21,6 +21,7 @@ from pilothouse.core.settings.schema import Settings
 from pilothouse.core.system.repository import find_root
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import working_folder
+from pilothouse.tui.cli.printing import print_to_stderr
 
 _LONGEST_INPUT: Final = 16_000
 _ANY_KEY: Final = "key"
@@ -35,7 +36,9 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         )
     folder = working_folder()
     settings = load_settings(Launch(folder, environ), find_root(folder.resolve())).settings
-    registry = ModelRegistry(settings, environ, on_secrets=lambda _: None, on_notice=_say)
+    registry = ModelRegistry(
+        settings, environ, on_secrets=lambda _: None, on_notice=print_to_stderr
+    )
     provider = args.provider.lower()
     if provider not in registry.presets:
         hint = suggestion(provider, registry.presets)
@@ -44,7 +47,7 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     base_url = args.base_url or _address_of_default_model(provider, settings)
     endpoint = _endpoint(registry, provider, base_url)
     if endpoint and not endpoint.is_default:
-        _say(f"The key is for {endpoint.display_url}")
+        print_to_stderr(f"The key is for {endpoint.display_url}")
     key = parse_key(_read_key(registry.presets[provider].label))
     if endpoint:
         endpoint = registry.endpoint(provider, base_url, key)
@@ -52,14 +55,18 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     is_tested = endpoint and not args.no_test
     trial = asyncio.run(_test(registry, endpoint)) if endpoint and is_tested else Trial("no_list")
     if trial.outcome == "bad_key":
-        _say(f"pilothouse: {trial.problem} Nothing was stored. Check the key, and try again.")
+        print_to_stderr(
+            f"pilothouse: {trial.problem} Nothing was stored. Check the key, and try again."
+        )
         return exit_codes.FAILED
     note = asyncio.run(store_key(registry, provider, endpoint, key))
     if trial.outcome == "works":
         print(printable(f"The key works. {note}"))
     else:
         print(printable(f"The key is not tested. {note}"))
-        _say(f"{trial.problem} To test it: pilothouse doctor --model {provider}/MODEL".strip())
+        print_to_stderr(
+            f"{trial.problem} To test it: pilothouse doctor --model {provider}/MODEL".strip()
+        )
     return exit_codes.DONE
 
 
@@ -95,7 +102,3 @@ def _read_key(label: str) -> str:
 async def _test(registry: ModelRegistry, endpoint: Endpoint) -> Trial:
     async with registry.trial_transport(endpoint) as transport:
         return await try_listing(transport, {})
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

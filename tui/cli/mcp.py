@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import json
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
@@ -24,6 +23,7 @@ from pilothouse.core.system.browser import open_in_browser
 from pilothouse.core.system.repository import find_root
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import working_folder
+from pilothouse.tui.cli.printing import print_to_stderr
 
 if TYPE_CHECKING:
     from pilothouse.core.mcp.oauth import Account, PendingSignIn
@@ -51,14 +51,14 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
             asyncio.run(_sign_in(account, environ))
             print(printable(f"You are signed in to {args.name}."))
     except UserError as error:
-        _say(f"pilothouse: {error}")
+        print_to_stderr(f"pilothouse: {error}")
         return exit_codes.FAILED
     return exit_codes.DONE
 
 
 async def _list(launch: Launch, *, as_json: bool) -> int:
     for warning in load_settings(launch, find_root(launch.cwd.resolve())).warnings:
-        _say(warning)
+        print_to_stderr(warning)
     engine = Engine(launch)
     try:
         servers = list(engine.dispatcher.servers.all.values())
@@ -108,7 +108,7 @@ async def _sign_in(account: "Account", environ: Mapping[str, str]) -> None:
     async with account.signing_in() as pending:
         has_browser = open_in_browser(pending.start_url, environ)
         lead = "Sign in on this page, which is opening" if has_browser else "Open this page"
-        _say(f"{lead} in your browser:\n\n{pending.url}\n\n{_ELSEWHERE}")
+        print_to_stderr(f"{lead} in your browser:\n\n{pending.url}\n\n{_ELSEWHERE}")
         reading = asyncio.Task(_take_pasted_addresses(pending))
         try:
             await pending.finished
@@ -136,10 +136,6 @@ async def _take_pasted_addresses(pending: "PendingSignIn") -> None:
             async for line in lines:
                 address = line.decode(errors="replace").strip()
                 if address and not await pending.take_pasted(address):
-                    _say(WRONG_ADDRESS)
+                    print_to_stderr(WRONG_ADDRESS)
         finally:
             loop.remove_reader(0)
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

@@ -100,7 +100,7 @@ def _add_board(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show the sessions of every project")
 
 
-def _add_stop(parser: ArgumentParser) -> None:
+def _add_required_id(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="as listed by: pilothouse sessions")
 
 
@@ -373,8 +373,8 @@ _OPTIONS: Final[dict[str | None, tuple[Callable[[ArgumentParser], None], ...]]] 
     "acp": (_add_debug, _add_trust, _add_model, _add_proof, _add_safety, _add_budgets),
     "sessions": (_add_search, _add_json),
     "attach": (_add_session_id, _add_theme, _add_debug),
-    "stop": (_add_stop,),
-    "land": (_add_stop, _add_land, _add_proof, _add_json, _add_debug, _add_trust),
+    "stop": (_add_required_id,),
+    "land": (_add_required_id, _add_land, _add_proof, _add_json, _add_debug, _add_trust),
     "replay": (_add_session_id, _add_theme),
     "undo": (_add_undo, _add_session_id),
     "report": (_add_session_id,),

@@ -13,6 +13,7 @@ from typing import Final
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.engine.commands.turns import LONGEST_MESSAGE
+from pilothouse.tui.cli.printing import print_to_stderr
 
 PATIENCE_SECONDS: Final = 10.0
 _MOST_BYTES: Final = 4 * (LONGEST_MESSAGE + 1)
@@ -30,12 +31,12 @@ def read_piped_input(*, is_needed: bool, patience: float = PATIENCE_SECONDS) -> 
     descriptor = sys.stdin.fileno()
     if not _is_readable(descriptor, patience):
         if not is_needed:
-            _tell(
+            print_to_stderr(
                 f"Nothing was piped in {patience:g} s, so the run goes on without it. "
                 "To skip this wait, add </dev/null. For a slow command, save its output first."
             )
             return ""
-        _tell("There is no prompt, so waiting for piped input.")
+        print_to_stderr("There is no prompt, so waiting for piped input.")
         _is_readable(descriptor, None)
 
     decoded = decode_text(_read_to_end(descriptor, patience))
@@ -52,7 +53,7 @@ def _read_to_end(descriptor: int, patience: float) -> bytes:
     timeout: float | None = patience
     while len(data) <= _MOST_BYTES:
         if not _is_readable(descriptor, timeout):
-            _tell("Waiting for the rest of the piped input.")
+            print_to_stderr("Waiting for the rest of the piped input.")
             timeout = None
             continue
         try:
@@ -70,7 +71,3 @@ def _read_to_end(descriptor: int, patience: float) -> bytes:
 def _is_readable(descriptor: int, timeout: float | None) -> bool:
     readable, _, _ = select.select([descriptor], [], [], timeout)
     return bool(readable)
-
-
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

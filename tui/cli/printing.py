@@ -48,7 +48,7 @@ def print_json(event: Event) -> None:
     # ASCII only, so that no reader takes U+2028 or its like for the end of a line.
     print(json.dumps({"type": event.type} | fields), flush=True)
     if event.type == "result" and event.status == "failed":
-        _print_to_stderr(event.reason)
+        print_to_stderr(event.reason)
 
 
 def print_plain(event: Event) -> None:
@@ -62,15 +62,15 @@ def print_progress(event: Event) -> None:
     """Prints to stderr all that a person is shown of an event, except the answer."""
     if event.type == "result":
         if event.proof:
-            _print_to_stderr("\n".join(verdict_lines(event.proof)))
+            print_to_stderr("\n".join(verdict_lines(event.proof)))
         if event.status != "done":
             status = event.status.replace("_", " ")
-            _print_to_stderr(f"{status}: {event.reason or 'stopped early.'}")
+            print_to_stderr(f"{status}: {event.reason or 'stopped early.'}")
     elif line := _describe(event):
-        _print_to_stderr(line)
+        print_to_stderr(line)
 
 
-def _print_to_stderr(text: str) -> None:
+def print_to_stderr(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Final
@@ -16,7 +15,7 @@ from pilothouse.core.session.review_words import describe_ending, describe_findi
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli.arguments import options_from, working_folder
 from pilothouse.tui.cli.headless import run_headless
-from pilothouse.tui.cli.printing import print_plain
+from pilothouse.tui.cli.printing import print_plain, print_to_stderr
 
 _SCOPES_OF_GIT: Final = ("branch", "uncommitted")
 """The others belong to a session."""
@@ -61,18 +60,16 @@ class _Printer:
             case "comment_added":
                 self._comments.apply(event)
             case "review_started":
-                _report(describe_start(event))
+                print_to_stderr(describe_start(event))
             case "review_finished" if event.findings or event.unread:
                 for finding in describe_findings(event, self._comments):
                     print(printable(finding), flush=True)
-                _report(describe_ending(event))
+                print_to_stderr(describe_ending(event))
                 if event.findings:
-                    _report(f"To go through them in the workbench: pilothouse -r {self._session}")
+                    print_to_stderr(
+                        f"To go through them in the workbench: pilothouse -r {self._session}"
+                    )
             case "review_finished":
                 print(describe_ending(event), flush=True)
             case _:
                 print_plain(event)
-
-
-def _report(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

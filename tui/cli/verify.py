@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import sys
 from collections.abc import Mapping
 
 from pilothouse.core.base.text import printable
@@ -13,6 +12,7 @@ from pilothouse.core.session.proof_report import proof_markdown
 from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.cli import exit_codes
 from pilothouse.tui.cli.arguments import options_from, timeout_from, working_folder
+from pilothouse.tui.cli.printing import print_to_stderr
 from pilothouse.tui.cli.signals import until_signalled
 
 
@@ -32,19 +32,19 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         return exit_codes.INTERRUPTED
 
     if outcome.output:
-        _report(outcome.output.rstrip())
+        print_to_stderr(outcome.output.rstrip())
     if args.json:
         print(outcome.proof.model_dump_json())
     else:
         print(printable(_markdown(outcome)), flush=True)
     if outcome.shortfall:
-        _report(outcome.shortfall)
+        print_to_stderr(outcome.shortfall)
         return exit_codes.UNFINISHED
     return exit_codes.DONE
 
 
 async def _verify(launch: Launch, args: argparse.Namespace) -> Outcome:
-    progress = ProgressLines(_report)
+    progress = ProgressLines(print_to_stderr)
     timeout = timeout_from(args)
     return await verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout)
 
@@ -52,7 +52,3 @@ async def _verify(launch: Launch, args: argparse.Namespace) -> Outcome:
 def _markdown(outcome: Outcome) -> str:
     footer = f"Compared with {escape(outcome.base.description)}."
     return f"{proof_markdown(outcome.proof).rstrip()}\n\n{footer}"
-
-
-def _report(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

@@ -23,7 +23,7 @@ MOST_FILES_LISTED: Final = 20_000
 
 
 class ChangeCommands:
-    """Serves a client's view of the changes. Start-up needs none of it, so it is imported late."""
+    """Serves a client's view of the changes. `core.changes` is imported on first use."""
 
     def __init__(self, journal: Journal, workspace: Workspace) -> None:
         self._journal = journal

@@ -1,6 +1,6 @@
 """What the person does with MCP servers: signing in, and using their prompts and resources.
 
-Most sessions have no server, and never load this module.
+A session with no server loads this module only for a command such as `/mcp` or `/status`.
 """
 
 import asyncio

@@ -38,7 +38,6 @@ from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.workspace.views import Swaps, TreeView, ViewError, best_method, open_view
 
-_FAILURE_OUTPUT_LENGTH: Final = 4000
 _MOST_OLDER_CHECKS: Final = 3
 _MOST_LANDED_CHECKS: Final = 8
 _SOURCES_AT_LANDING: Final[dict[CheckSource, CheckSource]] = {
@@ -135,7 +134,7 @@ async def prove(
             proof,
             may_land=False,
             reason=_whose_check_fails(proof, of_landings),
-            output=verification.output_of_failure(_FAILURE_OUTPUT_LENGTH),
+            output=verification.output_of_failure(verify.FAILURE_OUTPUT_LENGTH),
         )
     if proof.verdict == "unchecked" and not all(check.ok for check in proof.checks):
         return Trial(

@@ -18,7 +18,7 @@ from typing import Any, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
 from pilothouse.core.settings.claude_places import claude_folder, claude_settings_files
-from pilothouse.core.settings.foreign import read_json_object
+from pilothouse.core.settings.foreign import read_json_object, table_at
 from pilothouse.core.settings.plugins.manifest import Installation, read_plugin
 from pilothouse.core.settings.plugins.plugin import Plugin
 
@@ -136,7 +136,7 @@ class _Registry:
                 self._pass_over(plugin_id, file, "untrusted", reason)
                 self._untrusted.add(plugin_id)
         if is_users:
-            self._options |= _table_at(settings, "pluginConfigs")
+            self._options |= table_at(settings, "pluginConfigs")
 
     def _records(self) -> dict[str, Any]:
         file = self.folder / "installed_plugins.json"
@@ -144,7 +144,7 @@ class _Registry:
         if os.path.isfile(later := self.folder / "installed_plugins_v2.json"):  # noqa: PTH113
             file = later if _version_of(file) < _NEWEST_VERSION else file
         try:
-            return _table_at(read_json_object(file), "plugins")
+            return table_at(read_json_object(file), "plugins")
         except UserError as error:
             self._inventory.not_used("settings file", file.name, file, "broken", str(error))
             return {}
@@ -177,7 +177,7 @@ class _Registry:
             reason = f"It is enabled, but not installed. Run: claude plugin install {plugin_id}"
             self._pass_over(plugin_id, file, "broken", reason)
             return
-        options = _table_at(_table_at(self._options, plugin_id), "options")
+        options = table_at(table_at(self._options, plugin_id), "options")
         yield Installation(plugin_id, root.resolve(), entry, options)
 
     def _catalogue(self, marketplace: str) -> tuple[Path, dict[str, Any]]:
@@ -192,7 +192,7 @@ class _Registry:
         return self._catalogues[marketplace]
 
     def _read_catalogue(self, marketplace: str, usual_folder: Path) -> tuple[Path, dict[str, Any]]:
-        known = _table_at(read_json_object(self.folder / "known_marketplaces.json"), marketplace)
+        known = table_at(read_json_object(self.folder / "known_marketplaces.json"), marketplace)
         place = Path(str(known.get("installLocation") or usual_folder))
         if not os.path.exists(place):  # noqa: PTH110
             place = usual_folder
@@ -216,8 +216,3 @@ def _version_of(file: Path) -> int:
     except UserError:
         return 0
     return version if isinstance(version, int) else 0
-
-
-def _table_at(table: Mapping[str, Any], key: str) -> dict[str, Any]:
-    value = table.get(key)
-    return value if isinstance(value, dict) else {}
