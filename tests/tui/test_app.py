@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.loading import read_project_files
+from pilothouse.core.settings.trust import trust
 from support.bench import Sleep, wait_for
 from support.script import bash, calls, hangs, says, write
 from support.terminal import Terminal
@@ -94,6 +97,19 @@ def test_a_session_is_replayed(bench):
     with Terminal(bench, "replay") as terminal:
         terminal.shows("Once upon a time.")
         terminal.type("q")
+        assert terminal.exit_code() == 0
+
+
+def test_a_replay_below_the_root_has_the_projects_keys(bench):
+    bench.put(".pilothouse/config.toml", 'keys.leave = "x"\n')
+    bench.commit_all()
+    trust(Home.find(bench.environ), bench.root, read_project_files(bench.environ, bench.root))
+    bench.root = bench.put("src/app.py").parent
+    bench.server.will(says("Once upon a time."))
+    bench.headless("go")
+    with Terminal(bench, "replay") as terminal:
+        terminal.shows("Once upon a time.")
+        terminal.type("x")
         assert terminal.exit_code() == 0
 
 
