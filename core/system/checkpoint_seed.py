@@ -9,7 +9,8 @@ What always holds:
 - The store shares no file with the repository, and gets none of its history.
 - No git command that stores files or trees sees the repository's, since it would renew their times.
 - An entry is kept only if its blob has the file's size, and no attribute converts the file in a
-  way that could keep its size. Any other file is read from the disk.
+  way that could keep its size. Nor is it kept if its file has changed in a way that git would
+  miss. Any other file is read from the disk.
 - A repository that does not fit changes nothing, and every file is then read. So it is with a
   sparse or split index, SHA-256, or any error.
 
@@ -39,6 +40,7 @@ from pilothouse.core.system.repository import common_git_folder, git_folder
 _FEWEST_ENTRIES: Final = 1000
 """Fewer files are read in about the time that it takes to start these git commands."""
 _SUBMODULE_MODE: Final = 0o160000
+_NS_PER_SECOND: Final = 1_000_000_000
 _CONVERTED_FILES: Final = ":(exclude,attr:!filter !ident !working-tree-encoding)"
 """These conversions may keep a file's size. That of line endings never does."""
 _WITHOUT_FETCHING: Final = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
@@ -109,12 +111,13 @@ class CheckpointSeed:
         blobs = []
         left_out = set()
         total_bytes = 0
-        for (path, mode, size, blob, is_special), blob_size in zip(
-            entries, blob_sizes, strict=True
-        ):
+        root = os.fsencode(self._store.root) + b"/"
+        for entry, blob_size in zip(entries, blob_sizes, strict=True):
+            path, mode, size, ctime, blob, is_special = entry
             is_plain = not is_special and mode != _SUBMODULE_MODE and path not in converted
             is_wanted = size <= self._limits.file_bytes and not path.startswith(self._own_folders)
-            if is_plain and is_wanted and blob_size == b"%d" % size:
+            has_same_size = blob_size == b"%d" % size
+            if is_plain and is_wanted and has_same_size and not _changed_unseen(root + path, ctime):
                 blobs.append(blob)
                 total_bytes += size
             else:
@@ -158,3 +161,17 @@ class CheckpointSeed:
         if index:
             env["GIT_INDEX_FILE"] = str(index)
         return await run_git(*WITHOUT_HOOKS, *arguments, cwd=self._store.root, env=env)
+
+
+def _changed_unseen(path: bytes, recorded_ctime: tuple[int, int]) -> bool:
+    """Whether a file changed again within the second that its entry records.
+
+    Git records nanoseconds, but most builds compare only seconds. It makes up for that only if the
+    index was written in that second too, which after a slow `git add` or checkout it was not.
+    """
+    try:
+        seconds, nanoseconds = divmod(os.lstat(path).st_ctime_ns, _NS_PER_SECOND)
+    except OSError:
+        return False  # Git sees that it is gone.
+    recorded_seconds, recorded_nanoseconds = recorded_ctime
+    return seconds == recorded_seconds and nanoseconds != recorded_nanoseconds

@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 
 _HEADER: Final = struct.Struct(">4sII")
 """The signature, the version and the number of entries."""
-_ENTRY_START: Final = struct.Struct(">24xI8xI20sH")
-"""The mode, the size, the hash and the flags, among the times and the owners."""
+_ENTRY_START: Final = struct.Struct(">II16xI8xI20sH")
+"""The ctime in two parts, the mode, the size, the hash and the flags. The rest is passed over."""
 _EXTENSION_START: Final = struct.Struct(">4sI")
 _CHECKSUM_BYTES: Final = 20
 _VERSIONS: Final = (2, 3, 4)
@@ -30,6 +30,8 @@ class IndexEntry(NamedTuple):
     mode: int
     size: int
     """Of the file on disk when git last read it, which need not be that of the blob."""
+    ctime: tuple[int, int]
+    """The file's at that moment, in seconds and nanoseconds."""
     blob: str
     is_special: bool
     """It is in conflict, assumed unchanged, skipped in the worktree or only intended."""
@@ -56,7 +58,7 @@ def read_index(data: bytes) -> Index:
     path = b""
     try:
         for _ in range(count):
-            mode, size, blob, flags = _ENTRY_START.unpack_from(data, start)
+            seconds, nanoseconds, mode, size, blob, flags = _ENTRY_START.unpack_from(data, start)
             name_start = start + _ENTRY_START.size
             if flags & _EXTENDED_FLAG:
                 name_start += _EXTENDED_FLAGS_BYTES
@@ -66,7 +68,9 @@ def read_index(data: bytes) -> Index:
                 name_end = data.index(0, name_start)
                 path = data[name_start:name_end]
                 start = name_end + _ALIGNMENT - (name_end - start) % _ALIGNMENT
-            entries.append(IndexEntry(path, mode, size, blob.hex(), bool(flags & _SPECIAL_FLAGS)))
+            ctime = (seconds, nanoseconds)
+            is_special = bool(flags & _SPECIAL_FLAGS)
+            entries.append(IndexEntry(path, mode, size, ctime, blob.hex(), is_special))
         _require_only_optional_extensions(data, start)
     except (struct.error, IndexError):
         raise ValueError("the index is cut short") from None

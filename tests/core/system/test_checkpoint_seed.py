@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import time
 from subprocess import CalledProcessError
 
@@ -103,6 +104,22 @@ async def test_a_change_in_the_second_of_the_index_is_not_missed(bench):
     async with watching(bench) as watcher:
         tree, _ = await watcher.take()
         assert await watcher.store.git("cat-file", "blob", f"{tree}:racy") == b"two"
+
+
+async def test_a_change_in_the_second_of_a_slow_add_is_not_missed(bench):
+    """Git itself misses it, once the index is written in a later second."""
+    commit_old_files(bench, {"saved twice": "one", "other": "x"})
+    path = bench.root / "saved twice"
+    os.utime(bench.put(path.name, "two"), LONG_AGO)
+    seconds, nanoseconds = divmod(path.stat().st_ctime_ns, 10**9)
+    index = bytearray((bench.root / ".git/index").read_bytes())
+    entry_start = index.index(path.name.encode()) - 62
+    struct.pack_into(">II", index, entry_start, seconds, nanoseconds ^ 1)
+    struct.pack_into(">I", index, entry_start + 20, path.stat().st_ino % 2**32)
+    (bench.root / ".git/index").write_bytes(index)
+    async with watching(bench) as watcher:
+        tree, _ = await watcher.take()
+        assert await watcher.store.git("cat-file", "blob", f"{tree}:saved twice") == b"two"
 
 
 async def test_the_trees_that_the_index_remembers_are_not_trusted(bench):
