@@ -72,21 +72,28 @@ async def _files_with_secrets(
 ) -> list[str]:
     """Reads every commit, since a secret that a later one removes is pushed all the same."""
     # A binary or renamed file has no `+++` line in a patch, so names are asked for apart.
-    log = ("-c", "core.quotePath=false", "log", "--format=", branch.commits)
+    # The second `-c` shows what a merge commit has that none of its parents has.
+    log = ("-c", "core.quotePath=false", "log", "-c", "--format=", branch.commits)
     names = await repository.ask(*log, "--name-only", "-z", "--no-renames", "--diff-filter=d", "--")
     paths = filter(None, names.split("\0"))
     found = {path for path in paths if is_likely_secret(repository.root / path, home)}
 
     options = ("--patch", "--unified=0", "--no-prefix", "--no-color", "--no-textconv")
     patches = await repository.ask(*log, *options, "--")
-    for patch in re.split(r"(?m)^diff --git ", patches):
+    for patch in re.split(r"(?m)^diff --(?:git|combined) ", patches):
         header = re.search(r"(?m)^\+\+\+ (.*?)\t?$", patch)
         if header is None or header[1] == "/dev/null":
             continue
-        added = "\n".join(re.findall(r"(?m)^\+(.*)", patch[header.end() :]))
-        if redactor.spans(added):
+        if redactor.spans(_added_text(patch[header.end() :])):
             found.add(header[1])
     return sorted(found)
+
+
+def _added_text(hunks: str) -> str:
+    """A row has a sign for each parent, and a hunk's header has one `@` more than that."""
+    header = re.search(r"(?m)^@(@+) ", hunks)
+    signs = "+" * len(header[1]) if header else "+"
+    return "\n".join(re.findall(rf"(?m)^{re.escape(signs)}(.*)", hunks))
 
 
 def _named(paths: Sequence[str]) -> str:

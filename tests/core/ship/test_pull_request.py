@@ -68,6 +68,23 @@ async def test_a_secret_file_is_named_even_if_its_patch_does_not_plainly_name_it
     )
 
 
+async def test_a_secret_that_only_a_merge_commit_adds_is_named(bench, on_a_branch):
+    project = on_a_branch
+    project.git("switch", "main")
+    project.commit_file("theirs.py", f"TOKEN = '{KEY}'\n")
+    project.git("push", "origin", "main")
+    project.git("switch", "fix")
+    project.git("merge", "--no-commit", "main")
+    bench.put("theirs.py", f"TOKEN = '{KEY}'\nmended = True\n")
+    bench.put("resolved.py", f"TOKEN = '{KEY}'\n")
+    bench.put("signing.p12", "\0binary")
+    project.git("add", "theirs.py", "resolved.py", "signing.p12")
+    project.git("commit", "-m", "Merge main")
+    async with bench.open() as session:
+        drafted = await ask(session, DraftPullRequest())
+    assert drafted.warnings == ("The commits may hold secrets, in resolved.py, signing.p12.",)
+
+
 async def test_commits_on_the_default_branch_go_by_a_new_one(bench, project):
     old_main = project.git("rev-parse", "main")
     async with bench.open() as session:
