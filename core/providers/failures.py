@@ -373,5 +373,6 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return min(_LONGEST_RETRY_AFTER, max(0.0, float(headers["retry-after"])))
     with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+        return min(_LONGEST_RETRY_AFTER, max(0.0, seconds))
     return None
