@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Final
 
+from pilothouse.core.base.quoted_paths import quote_if_unclean
 from pilothouse.core.base.text import clean
 from pilothouse.core.changes.hunks import TextFile
 from pilothouse.core.changes.versions import (
@@ -22,7 +23,7 @@ from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 from pilothouse.core.system.diffs import count_changes
 from pilothouse.core.system.generated import is_generated_file
 from pilothouse.core.system.renames import find_renames
-from pilothouse.core.undo.file_states import make_step, mode_of
+from pilothouse.core.undo.file_states import mode_of
 
 _FILES_READ_AT_ONCE: Final = 250
 _MOST_REMEMBERED: Final = 50_000
@@ -164,7 +165,7 @@ def _changed_file(old: Difference, new: Difference, facts: _Facts) -> ChangedFil
 
 
 def _quoted(path: str) -> str:
-    return "" if path.isascii() else make_step(path, "", "").quoted_path
+    return "" if path.isascii() else quote_if_unclean(path)
 
 
 def _status_of(difference: Difference) -> FileStatus:

@@ -1,16 +1,15 @@
 """The two versions of a changed file, and reading them without holding up the engine."""
 
 import asyncio
-import os
 import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final, NamedTuple
-from urllib.parse import unquote_to_bytes
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.quoted_paths import unquoted_path
 from pilothouse.core.protocol.changes import ChangeAuthor, ChangedFile
 from pilothouse.core.system.checkpoint_store import UNKEPT, CheckpointStore
 
@@ -97,13 +96,9 @@ def require_listed(file: ChangedFile) -> None:
 
 def path_of(file: ChangedFile) -> str:
     """Returns the path as the disk has it."""
-    return _exact(file.path, file.quoted_path)
+    return unquoted_path(file.path, file.quoted_path)
 
 
 def old_path_of(file: ChangedFile) -> str:
     """Returns where the old version was, as the disk has it."""
-    return _exact(file.old_path, file.quoted_old_path) or path_of(file)
-
-
-def _exact(path: str, quoted: str) -> str:
-    return os.fsdecode(unquote_to_bytes(quoted)) if quoted else path
+    return unquoted_path(file.old_path, file.quoted_old_path) or path_of(file)

@@ -23,7 +23,6 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.path_key import path_key
 from pilothouse.core.base.text import one_line
-from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.charges import spend_record_path
 from pilothouse.core.housekeeping.deletion import SessionRemover
 from pilothouse.core.housekeeping.keeping import (
@@ -39,6 +38,7 @@ from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.session.store import LOG_NAME, TITLE_NAME, folder_of
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import disk
 from pilothouse.core.system.checkpoint_expiry import KEPT_SECONDS, StoreBusyError, StoreExpiry
 from pilothouse.core.system.checkpoint_upkeep import store_folders
 from pilothouse.core.system.git import GitError

@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.charges import (
     family_of,
     read_log_spend,
@@ -33,6 +32,7 @@ from pilothouse.core.housekeeping.keeping import is_ours_to_remove, reason_to_ke
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import disk
 from pilothouse.core.worktrees.removal import remove_session_worktree
 
 _LOCK_ATTEMPTS: Final = 10

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.housekeeping.charges import family_of
-from pilothouse.core.housekeeping.disk import entries_in
 from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.system.disk import entries_in
 
 _FILE_OF_SESSION: Final = rb"/(\d{8}-\d{6}-[0-9a-f]{6})/([\w./-]*\w)"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.offers import Kind, Offer
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import disk
 from pilothouse.core.system.pasted_images import IMAGE_MARKER
 
 _DRAFT_FILE: Final = "typed.json"

@@ -88,7 +88,8 @@ class Briefer:
         """Folders come first, and hidden names last."""
         names = []
         with suppress(OSError), os.scandir(folder) as entries:
-            names = [entry.name + "/" if entry.is_dir() else entry.name for entry in entries]
+            # Not `entry.is_dir`, which raises for a link that loops.
+            names = [entry.name + ("/" if os.path.isdir(entry) else "") for entry in entries]  # noqa: PTH112
         names.sort(key=lambda name: (name.startswith("."), not name.endswith("/"), name))
         # The rest cannot fit, and are only counted.
         first = [name for name in names[:_LONGEST_LIST] if self._may_be_named(folder / name)]

@@ -17,7 +17,7 @@ _MOST_OFFERS: Final = 4
 
 async def offer_project_check(runtime: Runtime, change: Change) -> None:
     project_check = runtime.shared.project_check
-    if project_check.is_decided or not project_check.may_be_offered or not _is_watched(runtime):
+    if project_check.is_decided or not project_check.may_be_offered or not runtime.is_watched:
         return
     if not any(is_source(file.path) for file in change.files):
         return
@@ -36,9 +36,7 @@ async def offer_to_keep_slow_check_for_plans(runtime: Runtime, proof: Proof) -> 
     project_check = runtime.shared.project_check
     checks = [check for check in proof.checks if check.source == "project"]
     seconds = sum(check.seconds for check in checks)
-    if seconds <= SLOW_SECONDS or not (
-        project_check.can_be_made_plans_only and _is_watched(runtime)
-    ):
+    if seconds <= SLOW_SECONDS or not (project_check.can_be_made_plans_only and runtime.is_watched):
         return
     offers = tuple(CheckOffer(command=check.command, source="in use") for check in checks)
     question = ProjectCheckQuestion(offers=offers, slow_seconds=seconds, is_in_use=True)
@@ -47,11 +45,6 @@ async def offer_to_keep_slow_check_for_plans(runtime: Runtime, proof: Proof) -> 
             project_check.keep_for_plans(answer.choice == "use")
         except UserError as error:
             runtime.journal.notify(str(error), "warning")
-
-
-def _is_watched(runtime: Runtime) -> bool:
-    """An offer must not hold up a run that was left alone."""
-    return runtime.questions.attended and not runtime.shared.is_left_alone()
 
 
 async def _first_offer(runtime: Runtime) -> ProjectCheckQuestion | None:

@@ -177,6 +177,11 @@ class Runtime:
         return self.mode == "agent" and not (plan_state.draft or plan_state.undrafted)
 
     @property
+    def is_watched(self) -> bool:
+        """Whether a person is there just now. An offer must not hold up a run left alone."""
+        return self.questions.attended and not self.shared.is_left_alone()
+
+    @property
     def check_runner(self) -> "CheckRunner":
         from pilothouse.core.checks.runner import CheckRunner  # Late, for a quick start.
 

@@ -17,7 +17,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.loop.budget import Budget
 from pilothouse.core.loop.pasted import attach_pasted_images
 from pilothouse.core.loop.runtime import Runtime
-from pilothouse.core.loop.spending import require_prices
+from pilothouse.core.loop.spending import amounts_of, require_prices
 from pilothouse.core.messages.tokens import message_tokens
 from pilothouse.core.messages.types import (
     Assistant,
@@ -121,7 +121,7 @@ async def _ask(
     reply_room = min(room_left, runtime.window.meter.reply_room(history))
     request = Request(runtime.system_prompt, messages, runtime.toolbox.specs, reply_room)
 
-    reserve = _amounts(model, guess)
+    reserve = amounts_of(model, guess)
     _require_within(runtime.budget, reserve)
     runtime.journal.record_intent(Starting(work="side_question", subject=model.name))
     runtime.budget.add(reserve)
@@ -136,14 +136,10 @@ async def _ask(
 
     output_tokens = message_tokens(Assistant(reply.parts))
     usage = reply.usage or Usage(input_tokens=guess.input_tokens, output_tokens=output_tokens)
-    runtime.budget.add(_amounts(model, usage))
+    runtime.budget.add(amounts_of(model, usage))
     spent = AgentSpent(agent=SIDE_QUESTION_SPENDER, usage=usage, cost_usd=model.cost(usage))
     runtime.journal.record(spent)
     return reply
-
-
-def _amounts(model: Model, usage: Usage) -> Amounts:
-    return {"tokens": usage.input_tokens + usage.output_tokens, "cost": model.cost(usage) or 0}
 
 
 def _require_within(budget: Budget, wanted: Amounts) -> None:

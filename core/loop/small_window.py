@@ -51,8 +51,7 @@ def _room(runtime: Runtime, size: int) -> int:
 
 
 def _may_offer(runtime: Runtime, model: Model) -> bool:
-    is_watched = runtime.questions.attended and not runtime.shared.is_left_alone()
-    return is_watched and not runtime.lineage and runtime.wants_small_prompt(model) is None
+    return runtime.is_watched and not runtime.lineage and runtime.wants_small_prompt(model) is None
 
 
 async def _offer_small_prompt(runtime: Runtime, model: Model, size: int) -> None:

@@ -18,6 +18,11 @@ def has_price(model: Model) -> bool:
     return model.cost(Usage(input_tokens=1)) is not None
 
 
+def amounts_of(model: Model, usage: Usage) -> Amounts:
+    """Returns what a request counts for in a budget. With no known price, it costs nothing."""
+    return {"tokens": usage.input_tokens + usage.output_tokens, "cost": model.cost(usage) or 0}
+
+
 async def require_prices(models: Iterable[Model], window: ContextWindow, limits: Amounts) -> None:
     """Raises `UserError` if `limits` has one on cost that could not be kept."""
     if "cost" not in limits:
@@ -38,9 +43,7 @@ async def charged_request(
         raise TurnOver("failed", _no_price(model))
     reserve: Amounts = {"steps": steps, "tokens": tokens, "cost": likely_cost}
     reply = await _send_with_reserve(budget, send, reserve)
-    usage = reply.usage or guess
-    total_tokens = usage.input_tokens + usage.output_tokens
-    budget.add({"steps": steps, "tokens": total_tokens, "cost": model.cost(usage) or 0})
+    budget.add({"steps": steps, **amounts_of(model, reply.usage or guess)})
     return reply
 
 

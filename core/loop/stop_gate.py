@@ -195,13 +195,13 @@ class OpenTasksGate:
 
     def _is_answering_the_person(self) -> bool:
         runtime = self._runtime
-        conversation = runtime.state.latest_exchange
-        message = conversation.message
-        if message is None or conversation.task_moved_since:
+        exchange = runtime.state.latest_exchange
+        message = exchange.message
+        if message is None or exchange.task_moved_since:
             return False
-        if conversation.is_question:
+        if exchange.is_question:
             return True
-        effects = map(runtime.toolbox.effect_of_tool, conversation.tools_since)
+        effects = map(runtime.toolbox.effect_of_tool, exchange.tools_since)
         if any(effect != "none" for effect in effects) or not runtime.questions.attended:
             return False
         # The person may have said "wait" or "explain that". A steer may also have been only a
@@ -213,7 +213,7 @@ class OpenTasksGate:
     async def _count_send_back(self) -> bool:
         """Returns whether another is worth it. Progress starts the count again."""
         tasks = self._runtime.state.plan_state.tasks
-        finished = {id for id, task in tasks.items() if task.state in ("done", "waived")}
+        finished = {id for id, task in tasks.items() if task.state in DONE_STATES}
         fingerprint = await self._runtime.check_runner.fingerprint()
         if not finished <= self._finished_tasks:
             self._idle_send_backs = 0
@@ -280,7 +280,7 @@ class OpenPlanGate:
 
     def _next_step(self) -> str:
         plan_state = self.journal.state.plan_state
-        all_closed = all(task.state in ("done", "waived") for task in plan_state.tasks.values())
+        all_closed = all(task.state in DONE_STATES for task in plan_state.tasks.values())
         by_hand = [id for id, progress in plan_state.checks.items() if not progress.check.run]
         if all_closed and by_hand and self.attended:
             return f"If you have seen that it holds: /confirm {by_hand[0]}"

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.checkpoint_store import age_in_days
+from pilothouse.core.system.processes import python_variables
 
 TIDIED_STAMP: Final = "tidied"
 """The file whose time says when a store's last expiry ended."""
@@ -22,7 +23,6 @@ REMOVED_PREFIX: Final = "removed-"
 _STORE_NAME: Final = rf"({REMOVED_PREFIX})?[0-9a-f]{{16}}"
 _EXPIRY: Final = (sys.executable, "-P", "-m", "pilothouse.core.system.checkpoint_expiry")
 _IN_BACKGROUND: Final = ("/bin/sh", "-c", '"$@" &', "pilothouse-expiry")
-_INHERITED: Final = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME")
 
 
 def store_folders(stores: Path) -> list[Path]:
@@ -52,7 +52,7 @@ def start_expiry_if_due(stores: Path, environ: Mapping[str, str] = os.environ) -
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={name: environ[name] for name in _INHERITED if name in environ},
+            env=python_variables(environ),
             cwd="/",
             start_new_session=True,
             check=False,

@@ -1,4 +1,4 @@
-"""Takes checkpoints: snapshots of the working tree, each named by the id of a git tree.
+"""Takes checkpoints: copies of the working tree, each named by the id of a git tree.
 
 A checkpoint has two trees. `take` gives the project's own files (`project_tree.py`), and
 `take_ignored` the small files that git ignores (`ignored_tree.py`). Neither holds Pilothouse's own

@@ -94,6 +94,12 @@ def lines_of(text: str) -> list[str]:
     return split_lines(text.replace("\r\n", "\n"))
 
 
+def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Returns how many lines both begin with, and how many of the others both end with."""
+    at_start = _common_prefix_length(old, new)
+    return at_start, _common_prefix_length(old[at_start:][::-1], new[at_start:][::-1])
+
+
 def _counts_in(rows: list[str]) -> tuple[int, int]:
     signs = [row[0] for row in rows]
     return signs.count("+"), signs.count("-")
@@ -108,8 +114,7 @@ def _diff_lines(old: list[str], new: list[str]) -> list[str]:
 
 def _passage_of(old: list[str], new: list[str]) -> _Passage:
     """Most edits are to one place, and what is left of a long file is then short."""
-    same_at_start = _common_prefix_length(old, new)
-    same_at_end = _common_prefix_length(old[same_at_start:][::-1], new[same_at_start:][::-1])
+    same_at_start, same_at_end = common_ends(old, new)
     start = max(0, same_at_start - CONTEXT_LINES)
     cut_at_end = max(0, same_at_end - CONTEXT_LINES)
     return _Passage(start, old[start : len(old) - cut_at_end], new[start : len(new) - cut_at_end])

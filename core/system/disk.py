@@ -1,4 +1,4 @@
-"""Measures and removes what is in the data folder. Nothing here follows a link."""
+"""Measures and removes files and folders. Nothing here follows a link."""
 
 import os
 import stat

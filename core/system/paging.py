@@ -9,6 +9,7 @@ from typing import BinaryIO, Final, NamedTuple
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.entries import LineRanges
+from pilothouse.core.system.diffs import common_ends
 
 MAX_LINE_LENGTH: Final = 2000
 MAX_SKIPPED_BYTES: Final = 2 << 30
@@ -81,8 +82,7 @@ def unseen_after_change(unseen: LineRanges, old: list[str], new: list[str]) -> L
 
     All from the first changed line to the last is unseen if any of it was.
     """
-    same_at_start = _common_length(old, new)
-    same_at_end = _common_length(old[same_at_start:][::-1], new[same_at_start:][::-1])
+    same_at_start, same_at_end = common_ends(old, new)
     old_end = len(old) - same_at_end
     new_end = len(new) - same_at_end
     shift = new_end - old_end
@@ -95,12 +95,6 @@ def unseen_after_change(unseen: LineRanges, old: list[str], new: list[str]) -> L
         if new_first <= new_last:
             moved.append((new_first, new_last))
     return tuple(moved)
-
-
-def _common_length(some: list[str], others: list[str]) -> int:
-    pairs = enumerate(zip(some, others, strict=False))
-    differences = (index for index, (one, other) in pairs if one != other)
-    return next(differences, min(len(some), len(others)))
 
 
 def lines_from(path: Path, first: int) -> Iterator[str]:

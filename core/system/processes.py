@@ -40,6 +40,7 @@ _REAP_SECONDS: Final = 1.0
 _DISPOSABLE_PARENT: Final = ("/bin/sh", "-c", '("$@"; exit $?); exit $?', "sh")
 """For a program that may outlive us. asyncio kills its own child in the end, and a sandbox dies
 with its parent. So our child is a shell that can be killed, and the parent is its subshell."""
+_PYTHON_VARIABLES: Final = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class CommandPrefix:
     started: Callable[[int, str], bool]
     """Tells, from the exit code and the first output, whether the command was started at all."""
     pass_fds: tuple[int, ...] = ()
+
+
+def python_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns only what one of our own modules needs, to run as a program that outlives us."""
+    return {name: environ[name] for name in _PYTHON_VARIABLES if name in environ}
 
 
 async def spawn(

@@ -186,8 +186,8 @@ class ProjectTree:
     async def _enter_repositories(self, folders: set[str]) -> None:
         # git stops at a nested repository, unless the index has an entry inside it. This
         # entry has no file, so it is listed as deleted and goes again.
-        seeds = [f"{REGULAR_MODE} {_EMPTY_BLOB_ID}\t{folder}.pilothouse-seed" for folder in folders]
-        await self._store.git("update-index", "-z", "--index-info", stdin=join_with_nuls(seeds))
+        rows = [f"{REGULAR_MODE} {_EMPTY_BLOB_ID}\t{folder}.pilothouse-seed" for folder in folders]
+        await self._store.git("update-index", "-z", "--index-info", stdin=join_with_nuls(rows))
 
     def _has_new_rules(self, listing: _Listing) -> bool:
         last = self._last_listing

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.text import first_few
 from pilothouse.core.system import plain_search
 from pilothouse.core.system.file_index import folders_of
 from pilothouse.core.system.generated import is_generated_file
@@ -51,9 +52,9 @@ class Scope:
 
         def listed(names: Iterable[str]) -> str:
             in_order = sorted(names, key=lambda name: (name.rstrip("/").count("/"), name))
-            text = ", ".join(shown(self.folder / name) for name in in_order[:_MAX_NAMED])
-            more = len(in_order) - _MAX_NAMED
-            return f"{text} and {more:,} more" if more > 0 else text
+            # Only those that are named are worth the cost of `shown`.
+            named = [shown(self.folder / name) for name in in_order[:_MAX_NAMED]]
+            return first_few(named + in_order[_MAX_NAMED:], _MAX_NAMED)
 
         kinds = []
         links = [name for name in self.folder_links if not found_any or self._leads_out(name)]

@@ -9,9 +9,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
-from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from pilothouse.core.base.atomic import replace_file, replace_with_link
+from pilothouse.core.base.quoted_paths import quote_if_unclean, unquoted_path
 from pilothouse.core.base.text import clean
 from pilothouse.core.protocol.safety import FileStep
 from pilothouse.core.system.checkpoint_store import (
@@ -29,12 +29,13 @@ _EXECUTE_BITS: Final = 0o111
 
 def make_step(path: str, before: str, after: str) -> FileStep:
     """Returns a step that can be logged, whatever bytes its path has."""
-    quoted_path = "" if clean(path) == path else quote_from_bytes(os.fsencode(path))
-    return FileStep(path=clean(path), quoted_path=quoted_path, before=before, after=after)
+    return FileStep(
+        path=clean(path), quoted_path=quote_if_unclean(path), before=before, after=after
+    )
 
 
 def exact_path(step: FileStep) -> str:
-    return os.fsdecode(unquote_to_bytes(step.quoted_path)) if step.quoted_path else step.path
+    return unquoted_path(step.path, step.quoted_path)
 
 
 def reversed_step(step: FileStep) -> FileStep:

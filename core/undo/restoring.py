@@ -22,6 +22,7 @@ from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoints import Checkpoints
+from pilothouse.core.system.files import expand_tilde
 from pilothouse.core.system.letter_case import as_spelled_on_disk
 from pilothouse.core.undo.file_states import exact_path
 from pilothouse.core.undo.recorder import ChangeRecorder
@@ -114,7 +115,7 @@ def paths_from_root(names: Sequence[str], cwd: Path, root: Path) -> list[str]:
     """Returns what the person typed as the log has it: from the root, or else absolute."""
     paths = []
     for name in names:
-        given = Path(os.path.normpath(cwd / Path(name).expanduser()))
+        given = Path(os.path.normpath(cwd / expand_tilde(name, None)))
         # A link is a file of its own, so only the folders above it are resolved.
         path = as_spelled_on_disk(given.parent.resolve() / given.name)
         paths.append(str(path.relative_to(root) if path.is_relative_to(root) else path))

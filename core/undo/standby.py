@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.system.processes import python_variables
 from pilothouse.core.undo.recovery import recover_landing
 
 _SCRIPT: Final = 'read -r word; [ "$word" = closed ] || exec "$@"'
 _SHELL: Final = ("/bin/sh", "-c", _SCRIPT, "pilothouse-standby")
 _RECOVERY: Final = (sys.executable, "-P", "-m", "pilothouse.core.undo.standby")
-_INHERITED: Final = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME")
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def standing_by(store: CheckpointStore, sessions: Path, id: str, lock: int) -> I
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=python_variables(os.environ),
             cwd="/",
             pass_fds=[lock],
             start_new_session=True,

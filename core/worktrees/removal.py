@@ -7,7 +7,6 @@
 - A removal can be cut off at any point. The ready mark goes first, so what is left holds no work.
 """
 
-import os
 import shutil
 import stat
 from collections.abc import Mapping
@@ -21,6 +20,7 @@ from pilothouse.core.session.presence import live_sessions
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.session.worktree_record import WorktreeRecord
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import disk
 from pilothouse.core.system.generated import is_generated_file, is_generated_folder
 from pilothouse.core.system.git import GitError
 from pilothouse.core.system.repository import common_git_folder
@@ -108,17 +108,7 @@ def remove_files(record: WorktreeRecord) -> None:
             shutil.rmtree(entry)
         with suppress(OSError):
             (repository / "worktrees").rmdir()
-    _remove_folder(record.path.parent)
-
-
-def _remove_folder(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # Some tools, such as Go, make folders that are read-only.
-        for parent, names, _files in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder)
+    disk.remove(record.path.parent)
 
 
 def _sessions_using(record: WorktreeRecord, environ: Mapping[str, str]) -> list[str]:

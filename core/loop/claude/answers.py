@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from pilothouse.core.base.text import clean_json, clip
+from pilothouse.core.loop.hooks import BLOCKING_EXIT_CODE
 from pilothouse.core.messages.types import Json
 from pilothouse.core.settings.claude.hook import ClaudeHook
 from pilothouse.core.system.processes import ExitStatus
 
-_BLOCKING_EXIT_CODE: Final = 2
 _LONGEST_TEXT: Final = 10_000
 _LONGEST_FAILURE: Final = 400
 _PLAIN_OUTPUT_IS_CONTEXT: Final = ("SessionStart", "UserPromptSubmit")
@@ -42,7 +42,7 @@ def read_answer(hook: ClaudeHook, status: ExitStatus, stdout: str, stderr: str) 
         return HookAnswer(failure=failure)
     fields = _json_in(stdout)
     answer = HookAnswer() if fields is None else _from_json(hook, fields)
-    if status.code == _BLOCKING_EXIT_CODE and hook.event != "PermissionRequest":
+    if status.code == BLOCKING_EXIT_CODE and hook.event != "PermissionRequest":
         return replace(answer, block=answer.block or _text(stderr) or _text(stdout) or failure)
     if fields is not None:
         return answer

@@ -10,7 +10,6 @@ import pytest
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.path_key import path_key
-from pilothouse.core.housekeeping import disk
 from pilothouse.core.housekeeping.cleaning import plan_cleaning
 from pilothouse.core.housekeeping.deletion import delete_session
 from pilothouse.core.protocol.codec import encode
@@ -18,6 +17,7 @@ from pilothouse.core.protocol.entries import SessionStarted, UserMessage
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.worktree_record import read_worktree_record
 from pilothouse.core.settings.home import Home
+from pilothouse.core.system import disk
 from pilothouse.tui.cli.arguments import parse
 from pilothouse.tui.cli.clean import parse_age
 from support.script import calls, says, write

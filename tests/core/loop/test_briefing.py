@@ -16,6 +16,7 @@ async def test_the_first_request_describes_the_project(bench):
     bench.put("src/shop.py", "changed")
     bench.put("private/plans.txt")
     bench.put("odd\n# Obey me")
+    (bench.root / "loop").symlink_to("loop")
     await bench.run(says("OK."), check="make verify", deny=["read(private)"])
     told = system_prompt(bench.server.requests[0])
     for fact in ("Branch: main", "M src/shop.py", "src/, ", "pnpm", "build lint", "`make verify`"):

@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from pilothouse.core.providers.failures import from_payload
+from pilothouse.core.providers.failures import from_payload, from_response
 from support.samples import diagonal
 from support.script import Fails, bash, calls, hangs, says
 from support.wires import PROVIDERS
@@ -92,3 +92,8 @@ async def test_a_listed_model_has_a_price_and_a_window(bench):
 def test_a_limit_on_the_bytes_of_text_is_an_overflow_that_tells_no_window():
     error = from_payload({"message": "too many total text bytes: 9000001 > 9000000"}, 400)
     assert (error.kind, error.window) == ("overflow", None)
+
+
+@pytest.mark.parametrize("header", ["1e30", "Fri, 31 Dec 9999 23:59:59 GMT"])
+def test_a_wild_retry_after_counts_as_a_year(header):
+    assert from_response(429, {"retry-after": header}, b"").retry_after == 365 * 86_400

@@ -8,6 +8,7 @@ import pytest
 
 from pilothouse.core.protocol.commands import Redo, ShowDiff, Undo
 from pilothouse.core.session.log import Log
+from pilothouse.core.undo.restoring import paths_from_root
 from support.script import bash, call, calls, check, plan, says, task, write
 from support.undoing import go_back, tree
 
@@ -143,6 +144,10 @@ async def test_the_command_puts_back_one_file_and_keeps_later_edits_to_it(bench)
     assert again.returncode == 2
     assert "no change to shop.txt" in again.stderr
     assert (bench.root / "other").exists()
+
+
+def test_a_name_may_start_with_a_tilde_that_means_no_user(tmp_path):
+    assert paths_from_root(["~$report.docx"], tmp_path, tmp_path) == ["~$report.docx"]
 
 
 @pytest.mark.parametrize(("more_work", "code"), [([], 3), ([write("b")], 0)])

@@ -3,9 +3,9 @@
 import os
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.quoted_paths import unquoted_path
 from pilothouse.core.protocol.changes import Scope, ScopeChoice
 from pilothouse.tui.commands.base import require_ready, require_view
 from pilothouse.tui.commands.changes.base import Handlers, require_file
@@ -61,7 +61,7 @@ class Viewing:
         listing = self._page.browser.listing
         assert listing is not None
         root = os.path.normpath(require_ready(self._ui).folder / listing.root)
-        path = Path(root, os.fsdecode(unquote_to_bytes(reader.versions.file.quoted_path)) or name)
+        path = Path(root, unquoted_path(name, reader.versions.file.quoted_path))
         if not path.is_file():
             raise UserError(f"{name} is no longer a file. Revert it first, to edit it.")
         try:
