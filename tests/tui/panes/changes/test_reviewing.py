@@ -234,6 +234,7 @@ async def test_edits_from_elsewhere_show_when_the_person_comes_back(bench):
 async def test_unfinished_comments_outlast_the_workbench(bench):
     async with reviewing(bench) as person:
         await types(person, "c", "left behind", "escape")
+        await person.sees("Not saved")
         person.ui.keeper.typed.left_comments.append("still open")
         await types(person, "c", " here")
         await person.sees("still open here")
