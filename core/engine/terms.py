@@ -53,6 +53,8 @@ def kept_options(launch: Launch, settings: Settings, state: State) -> dict[str, 
     # A level that the person chose during the session is in the log, and has replaced this one.
     if "approval" in kept and (state.approval or _is_wider(kept["approval"], settings.approval)):
         del kept["approval"]
+    if _is_given_anew("approval", launch):
+        kept.pop("outside_reads", None)  # It has no flag, and comes with a permission mode.
     return kept
 
 
@@ -137,6 +139,8 @@ def _terms_of(launch: Launch) -> TermsSet:
         rights.append("--approval auto")
     elif "approval" in given:
         restrictions["approval"] = given["approval"]
+    if given.get("outside_reads") is False:
+        restrictions["outside_reads"] = False
     if given.get("sandbox"):
         restrictions["sandbox"] = True
     elif "sandbox" in given:
@@ -162,7 +166,12 @@ def _normal_forms(rules: list[str] | tuple[str, ...]) -> list[str]:
 
 def _describe_kept(kept: Mapping[str, Any]) -> Iterator[str]:
     for name, value in kept.items():
-        yield from _as_options(name, value)
+        if name == "outside_reads":
+            yield "asking before reads outside the workspace"
+        elif name == "ask":
+            yield from (f"asking before {rule}" for rule in value)
+        else:
+            yield from _as_options(name, value)
 
 
 def _describe_budget(launch: Launch, settings: Settings, state: State) -> Iterator[str]:

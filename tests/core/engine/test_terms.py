@@ -57,6 +57,15 @@ async def test_an_option_given_anew_lifts_what_was_kept_for_good(bench):
         assert (runtime.shared.project_check.commands, runtime.budget.limits) == ((), {})
 
 
+async def test_a_permission_mode_s_questions_are_kept_until_a_level_is_given(bench):
+    await bench.run(says("Hi."), approval="ask", outside_reads=False, ask=["web_search"])
+    runtime, said = await opened(bench)
+    assert not runtime.guard.policy.outside_reads
+    assert "asking before web_search" in said and "asking before reads outside" in said
+    runtime, _ = await opened(bench, approval="edits")
+    assert runtime.guard.policy.outside_reads
+
+
 async def test_a_kept_level_never_widens_the_settings(bench):
     await bench.run(says("Hi."), approval="edits")
     bench.configure('approval = "ask"')
