@@ -105,7 +105,10 @@ def intent_of(request: Request, plan_state: PlanState) -> Intent:
     if plan_state.active and (draft := plan_state.approved):
         named = {test for check in draft.plan.checks for test in check.may_change}
         a_person_saw_it = "person" in (plan_state.approved_by, draft.by)
-        (may_change if a_person_saw_it else unseen).update(named)
+        if a_person_saw_it:
+            may_change |= named
+        else:
+            unseen = named
     return Intent("\n".join(request.messages), set(request.may_fail), may_change, unseen)
 
 
@@ -115,8 +118,10 @@ def unchecked_tasks(plan_state: PlanState) -> list[Caution]:
     covered: set[str] = set()
     claimed: set[str] = set()
     for progress in plan_state.checks.values():
-        is_unproved = not progress.check.run and progress.status in ("claimed", "open")
-        (claimed if is_unproved else covered).update(progress.check.covers)
+        if not progress.check.run and progress.status in ("claimed", "open"):
+            claimed.update(progress.check.covers)
+        else:
+            covered.update(progress.check.covers)
     cautions = []
     for id, task in plan_state.tasks.items():
         if task.state == "done" and id not in covered:

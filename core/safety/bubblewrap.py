@@ -26,6 +26,7 @@ from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.paths import lies_in
 from pilothouse.core.safety.host_sockets import host_sockets
 from pilothouse.core.safety.mounts import Mount, shallowest_first
+from pilothouse.core.safety.privileges import is_permitted_by_mode
 from pilothouse.core.system.processes import CommandPrefix, spawn
 
 if TYPE_CHECKING:
@@ -253,15 +254,9 @@ def _can_enter(folder: Path) -> bool:
     except OSError:
         return False
     # Any other user has the same rights inside the sandbox as here, where the socket was seen.
-    return os.geteuid() != 0 or all(map(_is_searchable_without_privileges, statuses))
-
-
-def _is_searchable_without_privileges(status: os.stat_result) -> bool:
-    if status.st_uid == os.geteuid():
+    if os.geteuid() != 0:
         return True
-    in_our_group = status.st_gid in (os.getegid(), *os.getgroups())
-    search_bit = stat.S_IXGRP if in_our_group else stat.S_IXOTH
-    return bool(status.st_mode & search_bit)
+    return all(is_permitted_by_mode(status, stat.S_IXGRP, stat.S_IXOTH) for status in statuses)
 
 
 @cache

@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from pilothouse.core.base.paths import short_name
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding
@@ -80,7 +81,7 @@ class SandboxedRun(NamedTuple):
     home: Path
     mounts: Callable[[], list[Mount]]
     """Gives the mounts that it had. Most output never makes that necessary."""
-    hooks: Callable[[], list[HookPath]] = list
+    hooks: Callable[[], list[HookPath]]
 
 
 def denial_hint(run: SandboxedRun) -> str:
@@ -92,9 +93,9 @@ def denial_hint(run: SandboxedRun) -> str:
     lines = [line[:_LONGEST_LINE] for line in run.output[-_SEARCHED_CHARACTERS:].splitlines()]
     if not run.failed:
         lines = [line for line in lines if not _is_warning_or_source(line)]
-    # The network comes last, because `full` access brings it too.
     if hint := _hooks_not_installed(run):
         return hint
+    # The network comes last, because `full` access brings it too.
     finders = (_nested_sandbox, _git_trouble, _blocked_write, _hidden_credentials, _blocked_network)
     for find in finders:
         if hint := next(find(run, lines), ""):
@@ -267,12 +268,7 @@ def _paths_in(line: str, run: SandboxedRun) -> list[Path]:
 
 
 def _display(path: Path, run: SandboxedRun) -> str:
-    name = str(path)
-    if run.root in path.parents:
-        name = str(path.relative_to(run.root))
-    elif run.home in path.parents:
-        name = f"~/{path.relative_to(run.home)}"
-    return one_line(name, _LONGEST_QUOTE)
+    return one_line(short_name(path, run.root, run.home), _LONGEST_QUOTE)
 
 
 def _quote(line: str) -> str:

@@ -160,9 +160,8 @@ class SandboxLayout:
         for tree in (*self.extra_paths, self.root):
             # A linked worktree's repository is elsewhere, perhaps in a temporary folder.
             repositories = [tree / ".git", common_git_folder(tree), *nested_git_folders(tree)]
-            for path in filter(
-                os.path.exists, dict.fromkeys([*repositories, tree / ".pilothouse"])
-            ):
+            closed = dict.fromkeys([*repositories, tree / ".pilothouse"])
+            for path in filter(os.path.exists, closed):
                 yield path.resolve()
 
     def _hidden_mounts(self) -> Iterator[Mount]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from pilothouse.core.base.paths import short_name
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.effects import Forecast, Target
@@ -90,11 +91,7 @@ def describe(loss: Loss, root: Path, home: Path) -> str:
 
 
 def _display(path: Path, root: Path, home: Path) -> str:
-    name = str(path)
-    if path.is_relative_to(root):
-        name = str(path.relative_to(root))
-    elif path.is_relative_to(home):
-        name = f"~/{path.relative_to(home)}"
+    name = short_name(path, root, home)
     return one_line(os.fsencode(name).decode(errors="replace"), _LONGEST_NAME)
 
 

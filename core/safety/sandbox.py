@@ -30,8 +30,6 @@ from pilothouse.core.system.processes import CommandPrefix, ExitStatus, run_proc
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.watchdog import Watchdog
 
-__all__ = ["Confinement", "Sandbox", "fit_tools"]
-
 _SELF_TEST_SCRIPT: Final = (
     'echo > open/x && ! (echo > x) 2>/dev/null && ! cat hidden/x 2>/dev/null && echo "confined"'
 )

@@ -11,7 +11,7 @@ from pilothouse.core.safety.tool_settings import SettingsFile, settings_files
 
 # Relative to the user's home. The sandbox hides them. Files that also hold settings are in
 # `tool_settings.py`.
-CREDENTIAL_PATHS: Final = (
+_CREDENTIAL_PATHS: Final = (
     ".aws",
     ".azure",
     ".cargo/credentials",
@@ -75,7 +75,7 @@ def is_likely_secret(path: Path, home: Path) -> bool:
 
 @cache
 def credential_paths(home: Path) -> tuple[Path, ...]:
-    return tuple(home / name for name in CREDENTIAL_PATHS)
+    return tuple(home / name for name in _CREDENTIAL_PATHS)
 
 
 @cache

@@ -23,7 +23,7 @@ from pilothouse.core.system.grammars import parse, text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_LONGEST_COMMAND: Final = 200_000
+LONGEST_COMMAND: Final = 200_000
 
 # Nodes that do nothing beyond what their children do. `_is_understood` looks closer at a few.
 _STRUCTURE_NODES: Final = {
@@ -65,7 +65,7 @@ _LEAF_NODES: Final = {
     "test_operator",
     "file_descriptor",
 }
-_REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _WORD_NODES: Final = {"word", "number", "string", "raw_string", "concatenation", "simple_expansion"}
 _TEXT_NODES: Final = {"word", "string_content", "heredoc_body"}
 
@@ -73,7 +73,7 @@ _HARMLESS_VARIABLE: Final = re.compile(r"LANG|LC_[A-Z]+|TZ|NO_COLOR|CI|COLUMNS|[
 _HARMLESS_TARGETS: Final = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 # The grammar splits a word at these two, where bash does not.
-_CONTINUATION_IN_WORD: Final = r"(?<=\S)\\\n(?=\S)"
+CONTINUATION_IN_WORD: Final = r"(?<=\S)\\\n(?=\S)"
 _ODD_WHITESPACE: Final = r"[\r\f\v]|(?<!\S)\\[ \t]|\n\\"
 
 
@@ -115,11 +115,11 @@ class Script:
 
 def parse_script(command: str) -> Script:
     script = Script()
-    if len(command) > _LONGEST_COMMAND:
+    if len(command) > LONGEST_COMMAND:
         script.mark_unparsed()
         return script
 
-    source = re.sub(_CONTINUATION_IN_WORD, "", command)
+    source = re.sub(CONTINUATION_IN_WORD, "", command)
     if source != command or re.search(_ODD_WHITESPACE, command):
         script.understood = False
     root = parse("bash", source.encode(errors="replace"))
@@ -134,7 +134,7 @@ def parse_script(command: str) -> Script:
 
 def leaves_something_running(command: str) -> bool:
     """Whether it starts something with `&`, and neither waits for that nor kills it."""
-    if not re.search(r"(?<![&>|<])&(?![&>])", command) or len(command) > _LONGEST_COMMAND:
+    if not re.search(r"(?<![&>|<])&(?![&>])", command) or len(command) > LONGEST_COMMAND:
         return False
     has_ampersand = False
     nodes = [parse("bash", command.encode(errors="replace"))]
@@ -187,7 +187,7 @@ def _redirected_part(body: "Node | None", script: Script) -> ParsedCommand:
 def _command_name(command: "Node") -> list[Word]:
     """Returns a list of the command's first word, which is empty if it has none."""
     for child in command.named_children:
-        if child.type not in _REDIRECT_NODES and child.type != "variable_assignment":
+        if child.type not in REDIRECT_NODES and child.type != "variable_assignment":
             return [_word(child)]
     return []
 
@@ -241,7 +241,7 @@ def _add_here_document(node: "Node", part: ParsedCommand, script: Script) -> Non
             part.stdin_text = text_of(child)
             if expands and re.search("[$`]", part.stdin_text):
                 _walk(child, script)
-        elif child.type in _WORD_NODES or child.type in _REDIRECT_NODES:
+        elif child.type in _WORD_NODES or child.type in REDIRECT_NODES:
             _add_nodes([child], part, script)
         elif child.type != "heredoc_end":
             _walk(child, script)

@@ -21,7 +21,9 @@ from pilothouse.core.safety.shell_syntax import ParsedCommand, Script, Word, par
 _MAX_DEPTH: Final = 8
 SHELLS: Final = {"sh", "bash", "dash", "zsh", "ksh"}
 _TAKE_SOURCE_AS_ARGUMENTS: Final = {"eval", "watch", "trap"}
-_TAKE_SOURCE_AS_OPTION: Final = {*SHELLS, "su", "flock", "script", "env"}
+SHELL_STARTERS: Final = {"su", "flock", "script", "env"}
+"""They are no shells, but hand the value of an option to one."""
+_TAKE_SOURCE_AS_OPTION: Final = SHELLS | SHELL_STARTERS
 _FIND_EXEC_OPTIONS: Final = {"-exec", "-execdir", "-ok", "-okdir", "--exec", "--exec-batch", "-x"}
 _SYSTEM_FOLDERS: Final = ("", "/bin", "/usr/bin")
 
@@ -66,9 +68,10 @@ _WRAPPERS: Final = {
     "pipenv run": Wrapper(),
     "bundle exec": Wrapper(),
 }
+GIT_VALUE_OPTIONS: Final = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
 # Programs that take options before their subcommand, each with those of them that take a value.
 _GLOBAL_VALUE_OPTIONS: Final = {
-    "git": "-C -c --git-dir --work-tree --namespace --config-env --attr-source",
+    "git": GIT_VALUE_OPTIONS,
     "docker": "-H --host -c --context --config -l --log-level",
     "kubectl": "-n --namespace --context --kubeconfig --cluster --user",
     "npm": "--prefix -w --workspace",

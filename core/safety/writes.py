@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pilothouse.core.safety.forecast.effects import Others, Target
-
-__all__ = ["Others", "Writes", "writes_of"]
 from pilothouse.core.system.letter_case import folded, ignores_case
 
 

@@ -37,5 +37,8 @@ def find_dependencies(project: Path, worktree: Path, ignored: Iterable[str]) -> 
             if name.endswith(_BUILT_SOURCES) and not is_generated_name(path.parent.name):
                 found.files.append(name)
         elif holds_dependencies(path):
-            (found.links if path.is_symlink() else found.packages).append(name)
+            if path.is_symlink():
+                found.links.append(name)
+            else:
+                found.packages.append(name)
     return found

@@ -5,7 +5,6 @@ names the origin from outside: a command, a variable such as `PATH`, or an edita
 environment elsewhere. As for a sub-agent, the origin's path there means the worktree.
 """
 
-import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from pilothouse.core.workspace.outside_outputs import with_outputs_inside
 from pilothouse.core.workspace.relocation import Relocation, is_plain
-from pilothouse.core.workspace.view_methods import NO_SYNC, redirect_python
+from pilothouse.core.workspace.view_methods import NO_SYNC, redirect_python, with_python_path
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,7 @@ class Origin:
         env = with_outputs_inside(self._relocated(environ), self.worktree, cwd, self.home)
         if not self.is_replaced:
             return env
-        folders = [str(self._python_path), env.get("PYTHONPATH")]
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        env = with_python_path(env, self._python_path)
         env["PILOTHOUSE_ORIGIN"] = str(self.root)
         env["PILOTHOUSE_WORKTREE"] = str(self.worktree)
         environment = env.get("UV_PROJECT_ENVIRONMENT")
@@ -67,9 +65,7 @@ class Origin:
         return self._relocation.of_text(command) != command
 
     def _relocated(self, environ: Mapping[str, str]) -> dict[str, str]:
-        if not self.is_replaced:
-            return dict(environ)
-        return {name: self._relocation.of_text(value) for name, value in environ.items()}
+        return self._relocation.of_variables(environ) if self.is_replaced else dict(environ)
 
     @property
     def _relocation(self) -> Relocation:

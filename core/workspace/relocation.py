@@ -43,6 +43,9 @@ class Relocation:
         moves = self._moves | dict(self._moves_by_links(re.findall(_ABSOLUTE_PATH, text)))
         return os.fsdecode(_replace_paths(os.fsencode(text), moves))
 
+    def of_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: self.of_text(value) for name, value in env.items()}
+
     def of_link(self, target: str, link: Path, top: Path) -> str:
         """Returns the target for the copy of `link`, which is copied with all of `top`."""
         from_top = os.path.normpath(link.parent.relative_to(top) / target)

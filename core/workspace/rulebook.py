@@ -8,7 +8,7 @@ from pilothouse.core.protocol.safety import RuleChanged, RuleEffect
 from pilothouse.core.safety.rules import Rule, parse_rule
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.saving import ListEdit, project_key, save_settings
-from pilothouse.core.settings.schema import Settings
+from pilothouse.core.settings.schema import RuleLists, Settings
 
 Scope = Literal["session", "project"]
 _FROM_SETTINGS: Final = "settings or options"
@@ -77,7 +77,7 @@ class Rulebook:
         save_settings(self._file, {("projects", self._project, effect): edit})
 
 
-def _rules_in(section: object, source: str) -> list[Rule]:
+def _rules_in(section: RuleLists, source: str) -> list[Rule]:
     """Reads the lists `allow`, `ask` and `deny` of a section of the settings."""
     effects = get_args(RuleEffect)
     return [

@@ -29,6 +29,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.safety.mounts import Mount
+from pilothouse.core.safety.privileges import is_permitted_by_mode
 from pilothouse.core.system.repository import common_git_folder, git_folder
 from pilothouse.core.workspace.relocation import Relocation
 from pilothouse.core.workspace.swaps import (
@@ -147,6 +148,7 @@ class _Lister:
         self._replaced = set(map(str, [*differences.written, *differences.removed]))
         self._needed_folders = set(map(str, differences.folders))
         self._has_extra_rights = order.is_sandboxed and os.geteuid() == 0
+        """Root can copy any file, but must not show the sandbox one that it could not read."""
 
     def list_tree(self) -> _Listing:
         root = self._order.root
@@ -186,7 +188,7 @@ class _Lister:
         if name in self._replaced or entry.path in self._hidden:
             return
         status = entry.stat(follow_symlinks=False)
-        if self._has_extra_rights and not _is_readable_without_privileges(status):
+        if self._has_extra_rights and not is_permitted_by_mode(status, stat.S_IRGRP, stat.S_IROTH):
             return
         if stat.S_ISDIR(status.st_mode):
             self._add_folder(Path(entry.path), name, status, parent)
@@ -299,14 +301,6 @@ def _holds_installed_files(folder: Path) -> bool:
 
 def _is_package(folder: Path) -> bool:
     return folder.name in _PACKAGE_STORES or not folder.name.startswith((".", "@"))
-
-
-def _is_readable_without_privileges(status: os.stat_result) -> bool:
-    """Root can copy any file, but has no such privilege in the sandbox."""
-    if status.st_uid == os.geteuid():
-        return True
-    in_our_group = status.st_gid in (os.getegid(), *os.getgroups())
-    return bool(status.st_mode & (stat.S_IRGRP if in_our_group else stat.S_IROTH))
 
 
 def _raise_if_stopped(stop: threading.Event) -> None:

@@ -13,6 +13,7 @@ from pilothouse.core.base.errors import ToolError
 from pilothouse.core.safety.analysis import Analysis, analyse
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.safety.policy import Reach
+from pilothouse.core.safety.wrappers import SHELLS
 from pilothouse.core.workspace.permissions import TypeIntoJob
 
 INTERRUPT: Final = "\x03"
@@ -27,7 +28,7 @@ _KEY_BY_NAME: Final = {
     r"\x04": _END_OF_INPUT,
     r"\u0004": _END_OF_INPUT,
 }
-_SHELLS: Final = ("sh", "bash", "dash", "zsh", "ksh", "fish", "ssh", "su", "script")
+_SHELLS: Final = {*SHELLS, "fish", "ssh", "su", "script"}
 # An arrow or the like, a tab that is no indentation, or a control key with no meaning here.
 _EDITING_KEY: Final = r"\x1b(?:[\[O][0-9;]*[@-~])?|(?<=\S) *\t|[\x00-\x02\x05-\x08\x0b-\x1f\x7f]"
 

@@ -24,7 +24,6 @@ from pilothouse.core.workspace.swaps import (
 )
 from pilothouse.core.workspace.tree_copy import CopyOrder, copy_tree
 
-# Read now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON_STARTUP: Final = Path(__file__).with_name("python_startup.py").read_bytes()
 _MAX_CHILDREN_SCANNED: Final = 2000
 NO_SYNC: Final = {"UV_NO_SYNC": "1"}
@@ -115,6 +114,12 @@ def redirect_python(python_path: Path, root: Path, copy: Path) -> dict[str, str]
     python_path.mkdir()
     (python_path / "sitecustomize.py").write_bytes(_PYTHON_STARTUP)
     return {"PILOTHOUSE_REAL_TREE": str(root), "PILOTHOUSE_COPIED_TREE": str(copy)}
+
+
+def with_python_path(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Returns the variables with `folder` first on `PYTHONPATH`."""
+    folders = [str(folder), env.get("PYTHONPATH")]
+    return {**env, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
 def overlay_could_write(root: Path) -> bool:

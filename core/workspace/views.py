@@ -144,11 +144,10 @@ class TreeView:
         env = with_outputs_inside({**shell.env, **added}, layout.root, shell.cwd, layout.home)
         cwd = shell.cwd
         if relocation := self._parts.relocation:
-            env = {name: relocation.of_text(value) for name, value in env.items()}
+            env = relocation.of_variables(env)
             cwd = relocation.copy / cwd.relative_to(layout.root)
         if self._parts.python_path:
-            folders = [str(self._parts.python_path), env.get("PYTHONPATH")]
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+            env = view_methods.with_python_path(env, self._parts.python_path)
         return replace(shell, cwd=cwd, env={**env, **self._parts.variables})
 
     async def _run(

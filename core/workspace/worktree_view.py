@@ -41,7 +41,7 @@ from pilothouse.core.workspace.outside_outputs import with_outputs_inside
 from pilothouse.core.workspace.relocation import Relocation, is_plain
 from pilothouse.core.workspace.swaps import ViewError
 from pilothouse.core.workspace.tree_copy import NO_DIFFERENCES, CopyOrder, copy_tree
-from pilothouse.core.workspace.view_methods import NO_SYNC, redirect_python
+from pilothouse.core.workspace.view_methods import NO_SYNC, redirect_python, with_python_path
 
 
 class WorktreeView:
@@ -140,10 +140,9 @@ class WorktreeView:
             await uncancellable(self._replace_links_with_copies())
         env = dict(shell.env)
         if self.takes_project_paths:
-            env = {name: self._relocation.of_text(value) for name, value in env.items()}
+            env = self._relocation.of_variables(env)
         env = with_outputs_inside(env, self.root, shell.cwd, home)
-        folders = [str(self._python_path), env.get("PYTHONPATH")]
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        env = with_python_path(env, self._python_path)
         env |= self._python_variables | self._without_sync(shell)
         return self.in_own_paths(command), replace(shell, env=env)
 

@@ -21,7 +21,7 @@ from typing import Final
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, one_line
-from pilothouse.core.safety.secrets import CREDENTIAL_PATHS
+from pilothouse.core.safety.secrets import credential_paths
 from pilothouse.core.session.worktree_record import (
     WorktreeRecord,
     read_worktree_record,
@@ -208,7 +208,7 @@ class WorktreeMaker:
         """Returns our own folders and the user's credentials, which dotfiles may hold."""
         home = Home.find(self.environ)
         paths = [home.data, record.path.parent.parent, *home.private(record.origin)]
-        paths += [user_home(self.environ) / name for name in CREDENTIAL_PATHS]
+        paths += credential_paths(user_home(self.environ))
         real_paths = {Path(os.path.realpath(path)) for path in paths}
         return {path for path in real_paths if record.origin in path.parents}
 

@@ -44,11 +44,11 @@ from pilothouse.core.safety.forecast.listings import find_commands, finds_no_con
 from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines, State, distinct
 from pilothouse.core.safety.forecast.syntax import Statement
 from pilothouse.core.safety.forecast.values import UNKNOWN
-from pilothouse.core.safety.wrappers import SHELLS, shell_source, split_wrapper
+from pilothouse.core.safety.shell_syntax import LONGEST_COMMAND
+from pilothouse.core.safety.wrappers import SHELL_STARTERS, SHELLS, shell_source, split_wrapper
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_COMMAND: Final = 200_000
 _MAX_STEPS: Final = 20_000
 _MAX_SECONDS: Final = 3.0
 _MAX_DEPTH: Final = 8
@@ -63,7 +63,6 @@ _ACTION_OF_REDIRECT: Final[dict[str, Action]] = {
     "&>>": "edit",
     "<>": "edit",
 }
-_TAKE_SOURCE: Final = ("su", "flock", "script", "env")
 _STREAM: Final = r"/dev/(null|stdout|stderr|tty|fd/\d+)"
 
 
@@ -104,7 +103,7 @@ class _Walk:
         """How many conditions the walk is inside. There, `set -e` does not apply."""
 
     def run_source(self, source: str, state: State) -> list[State]:
-        if len(source) > _LONGEST_COMMAND:
+        if len(source) > LONGEST_COMMAND:
             raise values.TooMuch
         statement, is_sound = syntax.parse_statements(source)
         if not is_sound:
@@ -328,7 +327,7 @@ class _Walk:
         folders = state.sure_folders | self.disk.fresh_folders
         call = Call(program, tuple(words[1:]), state.cwd, state.stdin, folders)
         command = programs.as_simple_command(words)
-        if program in _TAKE_SOURCE and (source := shell_source(command, "")):
+        if program in SHELL_STARTERS and (source := shell_source(command, "")):
             return _back_in(state, self.run_source(source.text, state.in_child_shell()))
         if "/" not in program and (wrapping := split_wrapper(command)):
             name, own, inner = wrapping

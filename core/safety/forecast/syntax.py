@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Final
 
+from pilothouse.core.safety.shell_syntax import CONTINUATION_IN_WORD, REDIRECT_NODES
 from pilothouse.core.system.grammars import parse, text_of
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ _NESTED_NODES: Final = {
     "arithmetic_expansion",
     "expansion",
 }
-_REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SIMPLE_NODES: Final = {"command", "declaration_command", "unset_command", "variable_assignments"}
 _EXPRESSION_NODES: Final = {"unary_expression", "binary_expression", "parenthesized_expression"}
 _VARIABLE: Final = r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-])"
@@ -182,7 +182,7 @@ _A_NUMBER: Final = Variable("RANDOM", quoted=True)
 
 def parse_statements(source: str) -> tuple[Statement, bool]:
     """Returns the statements, and whether the source was free of syntax errors."""
-    joined = re.sub(r"(?<=\S)\\\n(?=\S)", "", source).replace(_SLOT, "?").replace("\0", "")
+    joined = re.sub(CONTINUATION_IN_WORD, "", source).replace(_SLOT, "?").replace("\0", "")
     if "extglob" in source:
         # The grammar does not know `!(keep)`. It matches nearly all that a star does.
         joined = re.sub(r"(?<=[ /])!\([^()\s]*\)", "*", joined)
@@ -203,7 +203,7 @@ def _block(nodes: Sequence["Node"]) -> Block:
 def _statement(node: "Node") -> Statement:
     if node.type in _SIMPLE_NODES:
         return _simple(node.children)
-    if node.type == "variable_assignment" or node.type in _REDIRECT_NODES:
+    if node.type == "variable_assignment" or node.type in REDIRECT_NODES:
         return _simple([node])
     if node.type == "compound_statement" and node.children[0].type == "((":
         return _arithmetic([node])
@@ -215,14 +215,14 @@ def _statement(node: "Node") -> Statement:
 def _simple(nodes: Sequence["Node"]) -> Statement:
     words: list[Word] = []
     assignments = []
-    for group in _touching([node for node in nodes if node.type not in _REDIRECT_NODES]):
+    for group in _touching([node for node in nodes if node.type not in REDIRECT_NODES]):
         if group[0].type == "variable_assignment":
             assignments.append(_assignment(group))
         else:
             words.append(_word(group))
     statement: Statement = Simple(tuple(words), tuple(assignments))
     for node in nodes:
-        if node.type in _REDIRECT_NODES:
+        if node.type in REDIRECT_NODES:
             statement = _with_redirect(statement, node)
     return statement
 
@@ -240,7 +240,7 @@ def _assignment(group: list["Node"]) -> Assignment:
 def _redirected(node: "Node") -> Statement:
     statement: Statement = Simple()
     for child in node.named_children:
-        if child.type in _REDIRECT_NODES:
+        if child.type in REDIRECT_NODES:
             statement = _with_redirect(statement, child)
         elif child.type != "comment":
             statement = _statement(child)
@@ -270,7 +270,7 @@ def _with_here_document(statement: Statement, node: "Node") -> Statement:
     arguments = _words(node.children_by_field_name("argument"))
     statement = _attach(statement, (Redirect("<<", text),), arguments)
     for child in node.named_children:
-        if child.type in _REDIRECT_NODES:
+        if child.type in REDIRECT_NODES:
             statement = _with_redirect(statement, child)
         elif child.type == "pipeline" and not child.children[0].is_named:
             statement = _piped(statement, _pipeline(child))

@@ -8,7 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
-_GLOBAL_VALUE_OPTIONS: Final = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
+from pilothouse.core.safety.wrappers import GIT_VALUE_OPTIONS
+
 _HARMLESS_GLOBAL_OPTIONS: Final = "-P --no-pager --no-optional-locks --literal-pathspecs"
 # The options that take a value, where it could be mistaken for an operand or for another option.
 _VALUE_OPTIONS: Final = {
@@ -106,7 +107,7 @@ def parse_git(words: Sequence[str]) -> GitCommand:
     # The last word always stays, as in `git --version`.
     while len(remaining) > 1 and remaining[0].startswith("-"):
         option = remaining.pop(0)
-        value = remaining.pop(0) if option in _GLOBAL_VALUE_OPTIONS.split() else ""
+        value = remaining.pop(0) if option in GIT_VALUE_OPTIONS.split() else ""
         if option == "-C":
             folders.append(value)
         elif option == "-c":

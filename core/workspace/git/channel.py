@@ -23,7 +23,6 @@ from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.workspace.git.client import DECLINED, VARIABLE
 
-# Both are fixed now, because Pilothouse may be installed in the workspace, where a command writes.
 _PYTHON: Final = os.path.realpath(sys.executable)
 _CLIENT: Final = Path(__file__).with_name("client.py").read_text("utf-8")
 _STAND_IN: Final = """#!/bin/sh

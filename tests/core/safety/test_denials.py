@@ -21,7 +21,7 @@ MOUNTS = [
 
 def hint(output, command="make", *, failed=True, network=False):
     confinement = Confinement(writes=True, network=network)
-    run = SandboxedRun(command, output, failed, confinement, ROOT, ROOT, HOME, lambda: MOUNTS)
+    run = SandboxedRun(command, output, failed, confinement, ROOT, ROOT, HOME, lambda: MOUNTS, list)
     return denial_hint(run)
 
 

@@ -106,7 +106,7 @@ def test_an_install_that_succeeds_says_why_husky_did_not(tmp_path):
     output = "> prepare\n> husky\n\nerror: could not lock config file .git/config: Read-only\n"
     places = (tmp_path, tmp_path, tmp_path)
     failed = False
-    run = SandboxedRun("npm install", output, failed, Confinement(writes=True), *places, list)
+    run = SandboxedRun("npm install", output, failed, Confinement(writes=True), *places, list, list)
     assert "Husky could not set up" in denial_hint(run)
 
 
