@@ -19,7 +19,7 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme, load_theme
-from pilothouse.tui.dialogs.base import TakesKeys
+from pilothouse.tui.dialogs.base import deliver
 from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.prompt.history import PromptHistory
 from pilothouse.tui.render.palette import Palette
@@ -133,7 +133,7 @@ class Workbench(TakingOverApp, inherit_bindings=False):
                 session.note_activity()
                 is_handled = await session.keyboard.handle(event)
             else:
-                is_handled = self._give_to_cover(event)
+                is_handled = deliver(event, self.screen)
             if is_handled:
                 return
         elif session and isinstance(event, events.AppFocus | events.MouseDown):
@@ -146,17 +146,6 @@ class Workbench(TakingOverApp, inherit_bindings=False):
         """Textual calls this at each change of mode. Its own 50 ms would be most of a switch."""
         super().delay_update(delay)
 
-    def _give_to_cover(self, event: events.Key | events.Paste) -> bool:
-        """Returns False if Textual should deliver the event, to a screen made of its widgets."""
-        screen = self.screen
-        if not isinstance(screen, TakesKeys):
-            return False
-        if isinstance(event, events.Key):
-            screen.press(event)
-        else:
-            screen.paste(event.text)
-        return True
-
     def _note_return(self) -> None:
         """In another window, an editor or a shell, the person may have changed files."""
         if session := self.switcher.shown:
@@ -167,17 +156,14 @@ class Workbench(TakingOverApp, inherit_bindings=False):
         if theme != self.palette.theme:
             self._apply_theme(theme)
 
-    def show_session(self, launch: Launch, notice: str = "") -> None:
-        self.switcher.show(launch, notice)
+    def show_session(self, launch: Launch) -> None:
+        self.switcher.show(launch)
 
     def switch_session(self, launch: Launch, notice: str) -> None:
         self.switcher.replace(launch, notice)
 
     async def let_go_of(self, session_id: str) -> None:
         await self.switcher.let_go_of(session_id)
-
-    def show_cover(self, screen: Screen[Any]) -> None:
-        self.switcher.show_cover(screen)
 
     def leave_cover(self) -> None:
         self.switcher.leave_cover()
@@ -218,7 +204,7 @@ class Workbench(TakingOverApp, inherit_bindings=False):
             self.board.use_launch(launch)
         if not self.board.shows_all and self._waiting_count.includes_any_outside(self.board.root):
             self.board.toggle_scope()  # The status bar has promised that this key shows them.
-        self.show_cover(BoardScreen(self, self.board))
+        self.switcher.show_cover(BoardScreen(self, self.board))
 
     def return_to_board(self, problem: str) -> None:
         if self.board:

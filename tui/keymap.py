@@ -1,17 +1,19 @@
 """Every action that a key can run, and the keys that it has by default.
 
 Help, the palette and the `keys` setting are made from this table. What each action does is in
-`commands/actions.py`.
+`commands/actions.py`, `commands/changes` or `board/screen.py`.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.spelling import suggestion
 
 Scope = Literal["anywhere", "command", "prompt", "pane", "changes", "board", "replay"]
 """Where an action's keys work."""
+Handlers = dict[str, Callable[[], object]]
+"""What runs each action, by the action's name."""
 
 
 class Action(NamedTuple):
@@ -225,6 +227,14 @@ class Keymap:
         """Returns an action's keys as the screen shows them, such as `Ctrl+T`."""
         labels = [_label_key(key) for key in self.keys[name][:max_keys]]
         return ", ".join(labels) or "(no key)"
+
+    def help_rows(self, names: Iterable[str]) -> dict[str, str]:
+        """Returns what each of these actions does, by its keys. Those with none share a row."""
+        lines: dict[str, list[str]] = {}
+        for name in names:
+            label = self.label(name, max_keys=2)
+            lines.setdefault(label, []).append(f"{BY_NAME[name].purpose} ({name})")
+        return {label: "\n".join(purposes) for label, purposes in lines.items()}
 
 
 def _label_key(key: str) -> str:

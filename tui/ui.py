@@ -164,7 +164,7 @@ class SessionUi(Protocol):
     def show_board(self, launch: Launch) -> None:
         """Shows the board in place of this session. `launch` is for the runs that it starts."""
 
-    def show_session(self, launch: Launch, notice: str = "") -> None:
+    def show_session(self, launch: Launch) -> None:
         """Shows another session. This one keeps its draft, its scroll position and its jobs."""
 
     def switch_session(self, launch: Launch, notice: str = "") -> None:

@@ -51,7 +51,7 @@ jobs:
           cache: pip
           cache-dependency-path: pyproject.toml
 
-      - name: Install bubblewrap and ripgrep
+      - name: Install the programs that the tests use (Linux)
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
@@ -62,7 +62,7 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # The sandbox on macOS is sandbox-exec, which comes with the system.
-      - name: Install the programs that the tests use
+      - name: Install the programs that the tests use (macOS)
         if: runner.os == 'macOS'
         run: brew install git-lfs gnupg ripgrep
 
@@ -74,10 +74,10 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: "24"
-      - name: Install jest and vitest
+      - name: Install the npm packages that the tests use
         run: scripts/toolchains
 
       - name: Run the tests
-        run: scripts/test -n 4 -m "not live"
+        run: scripts/test -n 4 --dist worksteal -m "not live"
       - name: Install from a wheel and from git, and use each
         run: .venv/bin/python .ci/check_install.py

@@ -1,6 +1,10 @@
 """The keys, and the setting that changes them."""
 
+from textual.events import Key
+
 from pilothouse.tui.commands.actions import KeyActions
+from pilothouse.tui.dialogs.line_editor import LineEditor
+from pilothouse.tui.dialogs.search_menu import SearchMenu
 from pilothouse.tui.keymap import ACTIONS, BY_NAME, Keymap
 from support.screen import at_the_workbench
 from support.script import (
@@ -21,6 +25,20 @@ async def test_keys_are_rebound_and_help_follows(bench):
         assert "Ctrl+T Send" in words
         assert "(no key) Show or hide the plan" in words
     assert bench.server.requests[0].text == "a\nb"
+
+
+def test_help_lists_each_of_several_actions_that_have_no_key():
+    rows = Keymap({"zoom": [], "grow": []}).help_rows(["zoom", "grow"])
+    assert rows == {"(no key)": "Zoom the pane (zoom)\nMake the pane larger (grow)"}
+
+
+def test_alt_and_a_letter_types_nothing_into_a_list_or_a_line():
+    menu = SearchMenu([])
+    line = LineEditor()
+    for key in (Key("a", "a"), Key("alt+b", "b")):
+        menu.press(key)
+        line.press(key)
+    assert menu.query == line.text == "a"
 
 
 def test_every_default_key_can_be_written_in_the_settings():

@@ -12,6 +12,7 @@ from pilothouse.core.protocol.cards import IN_TURN_STATES, SessionCard
 from pilothouse.tui.board.board import NEW_RUN, Board
 from pilothouse.tui.board.table import title_of
 from pilothouse.tui.commands.actions import editing_handlers
+from pilothouse.tui.dialogs.base import typed_character
 from pilothouse.tui.keymap import Keymap
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.prompt.box import PromptBox
@@ -76,8 +77,8 @@ class Composer(Vertical):
             self._heading.update()
         elif action in self._editing:
             self._editing[action]()
-        elif event.is_printable and event.character and "alt+" not in event.key:
-            self.prompt.type(event.character)
+        elif character := typed_character(event):
+            self.prompt.type(character)
 
     def describe_keys(self, keymap: Keymap) -> str:
         key = keymap.label

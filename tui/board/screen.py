@@ -33,7 +33,7 @@ from pilothouse.tui.board.question import BoardQuestion
 from pilothouse.tui.board.table import title_of
 from pilothouse.tui.commands.actions import QUIT_WITHIN_SECONDS
 from pilothouse.tui.dialogs.help import HelpOverlay
-from pilothouse.tui.keymap import ACTIONS, BY_NAME, Keymap
+from pilothouse.tui.keymap import ACTIONS, Handlers, Keymap
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.history import PromptHistory
@@ -59,7 +59,7 @@ class BoardHost(Protocol):
     def has_session(self) -> bool:
         """Whether there is a session under the board."""
 
-    def show_session(self, launch: Launch, notice: str = "") -> None: ...
+    def show_session(self, launch: Launch) -> None: ...
 
     def leave_cover(self) -> None: ...
 
@@ -163,7 +163,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
         self._move(1)
         self._canvas.paint_soon()
 
-    def _moving_handlers(self) -> dict[str, Callable[[], object]]:
+    def _moving_handlers(self) -> Handlers:
         board = self.board
         return {
             "session_up": partial(self._move, -1),
@@ -182,7 +182,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             "quit": self._quit,
         }
 
-    def _acting_handlers(self) -> dict[str, Callable[[], object]]:
+    def _acting_handlers(self) -> Handlers:
         return {
             "open_session": partial(self._act_on_selected, self._open),
             "answer": partial(self._act_on_selected, self._fetch_question),
@@ -295,11 +295,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             self.board.say("There is no shell to go back to.", "warning")
 
     def _show_help(self) -> None:
-        keymap = self._host.keymap
-        rows = {
-            keymap.label(name, max_keys=2): f"{BY_NAME[name].purpose} ({name})"
-            for name in (*ACTIONS["board"], *_SHARED_ACTIONS)
-        }
+        rows = self._host.keymap.help_rows([*ACTIONS["board"], *_SHARED_ACTIONS])
         self.app.push_screen(HelpOverlay(self._host, {"On the board": rows}))
 
     # Painting.
@@ -348,7 +344,7 @@ class BoardScreen(Screen[None], inherit_bindings=False):
             hints.append(Hint("steer", "steer" if is_in_turn else "message", 5))
             if is_in_turn:
                 hints.append(Hint("stop_run", "stop", 3))
-            elif card.landing == "to_land":
+            elif bars.has_work_to_land(card):
                 hints.append(Hint("land", "land", 6))
         return [
             *hints,

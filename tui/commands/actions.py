@@ -4,11 +4,11 @@ Keys work from the first frame on, so the protocol and the dialogs are imported 
 """
 
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.settings.launch import Launch
+from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.prompt.box import PromptBox
 from pilothouse.tui.prompt.typed_text import Draft
 from pilothouse.tui.ui import SessionUi
@@ -16,8 +16,6 @@ from pilothouse.tui.ui import SessionUi
 if TYPE_CHECKING:
     from pilothouse.core.protocol.base import Mode
     from pilothouse.core.session.replay import Replay
-
-Handlers = dict[str, Callable[[], object]]
 
 QUIT_WITHIN_SECONDS: Final = 2.0
 REWIND_WITHIN_SECONDS: Final = 0.6

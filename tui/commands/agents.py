@@ -11,9 +11,10 @@ from pilothouse.core.client.launching import parse_workflow_inputs
 from pilothouse.core.protocol.agents import Goal
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount, parse_amount
 from pilothouse.core.protocol.budgets import TURN_STEPS
-from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetBudget, SetGoal, SetSlots
+from pilothouse.core.protocol.commands import DirectAgent, RunWorkflow, SetGoal, SetSlots
 from pilothouse.core.protocol.live import BudgetShown
-from pilothouse.tui.commands.base import SlashCommand, require_view, split_first_word
+from pilothouse.tui.commands.base import SlashCommand, require_view
+from pilothouse.tui.commands.parsing import parse_budget, split_first_word
 from pilothouse.tui.render.blocks import Block
 from pilothouse.tui.render.listings import facts_block
 from pilothouse.tui.ui import SessionUi
@@ -23,16 +24,7 @@ _DEFAULT_GOAL_TIMEOUT: Final = "10m"
 
 
 def _budget(ui: SessionUi, text: str) -> None:
-    words = text.lower().replace("-", "_").replace("=", " ").split()
-    try:
-        limits = dict(zip(words[::2], words[1::2], strict=True))
-        command = SetBudget.model_validate({"limits": limits})
-    except ValueError:
-        raise UserError(
-            "Write it like /budget cost 5 time 2h, or steps off. "
-            f"There are: {', '.join(AMOUNT_EXAMPLES)}."
-        ) from None
-    ui.request(command, lambda budget: ui.transcript.add(_budget_block(budget)))
+    ui.request(parse_budget(text), lambda budget: ui.transcript.add(_budget_block(budget)))
 
 
 def _budget_block(budget: BudgetShown) -> Block:

@@ -9,7 +9,11 @@ from typing import Final
 from pilothouse.core.base.atomic import create_whole, require_creatable
 from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.client.launching import new_session_launch
 from pilothouse.core.protocol.live import Ready
+from pilothouse.core.session.store import LOG_NAME
+from pilothouse.core.settings.home import Home
+from pilothouse.core.settings.launch import Launch
 from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.ui import SessionUi
 
@@ -40,6 +44,19 @@ def require_ready(ui: SessionUi) -> Ready:
     if ui.view is None or ui.view.ready is None:
         raise UserError(_STILL_LOADING)
     return ui.view.ready
+
+
+def sessions_folder(ui: SessionUi) -> Path:
+    return Home.find(ui.launch.environ).sessions
+
+
+def log_of(ui: SessionUi) -> Path:
+    """Returns the session's log, which exists from its first message on."""
+    return sessions_folder(ui) / require_ready(ui).session / LOG_NAME
+
+
+def launch_for_new_session(ui: SessionUi) -> Launch:
+    return new_session_launch(ui.launch, require_ready(ui), require_view(ui).model)
 
 
 def save_new_file(ui: SessionUi, name: str, pieces: Iterable[str]) -> None:
@@ -74,9 +91,3 @@ async def _report_saving(ui: SessionUi, path: Path, writing: asyncio.Future[None
         ui.transcript.add_notice(report_bug(error, "saving a file"), "error")
     else:
         ui.transcript.add_notice(f"Saved {path}")
-
-
-def split_first_word(text: str) -> tuple[str, str]:
-    """Returns the first word and the rest, either of which may be empty."""
-    first_word, *rest = text.split(maxsplit=1) or [""]
-    return first_word, "".join(rest)

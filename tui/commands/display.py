@@ -6,10 +6,10 @@ from typing import Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.commands import SaveTheme, ShowContext
-from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.core.settings.home import Home
 from pilothouse.themes.loader import load_theme, theme_names
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
+from pilothouse.tui.commands.parsing import parse_status
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.render import figures
@@ -53,8 +53,7 @@ def _context(ui: SessionUi, _: str) -> None:
 
 
 def _status(ui: SessionUi, argument: str) -> None:
-    if argument.strip() not in ("", "all"):
-        raise UserError("Use /status, or /status all to name all that is used.")
+    show_inventory = parse_status(argument)
     view = require_view(ui)
     ready = require_ready(ui)
     usage = view.spend.usage
@@ -75,9 +74,9 @@ def _status(ui: SessionUi, argument: str) -> None:
         "Engine": f"process {ready.pid}",
     }
     ui.transcript.add(facts_block("Status", facts))
-    everything = bool(argument.strip())
+    everything = show_inventory.everything
     ui.request(
-        ShowInventory(everything=everything),
+        show_inventory,
         lambda shown: ui.transcript.add(inventory_block(shown, everything=everything)),
     )
 

@@ -35,11 +35,7 @@ def show_help(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
     unused_scopes = ("command", "prompt", "board") if ui.replay else ("replay",)
     for scope, actions in ACTIONS.items():
         if scope not in unused_scopes:
-            rows = {
-                ui.keymap.label(name, max_keys=2): f"{action.purpose} ({name})"
-                for name, action in actions.items()
-            }
-            sections[_HEADINGS[scope]] = rows
+            sections[_HEADINGS[scope]] = ui.keymap.help_rows(actions)
     ui.show_dialog(HelpOverlay(ui, sections))
 
 

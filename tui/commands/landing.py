@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client.launching import next_launch
-from pilothouse.core.session.store import LOG_NAME, find_log
-from pilothouse.core.settings.home import Home
-from pilothouse.tui.commands.base import SlashCommand, require_ready
+from pilothouse.core.session.store import find_log
+from pilothouse.tui.commands.base import SlashCommand, log_of, require_ready, sessions_folder
 from pilothouse.tui.ui import SessionUi
 
 if TYPE_CHECKING:
@@ -24,10 +23,9 @@ def _land(ui: SessionUi, text: str) -> None:
     ids = [word for word in words if word not in _UNDO_WORDS]
     if len(ids) > 1:
         raise UserError("Write it like /land, /land ID or /land undo.")
-    sessions = Home.find(ui.launch.environ).sessions
-    if not ids and not (sessions / ready.session / LOG_NAME).exists():
+    if not ids and not log_of(ui).exists():
         raise UserError("There is nothing to land yet. Send a message, or write /land ID.")
-    session = find_log(sessions, ids[0] if ids else ready.session).parent.name
+    session = find_log(sessions_folder(ui), ids[0] if ids else ready.session).parent.name
     is_ours = session == ready.session
 
     launch = next_launch(ui.launch, ready)

@@ -1,20 +1,18 @@
 """The slash commands for the project's check, the verdict and the report."""
 
-from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import SetCheck, Verify
 from pilothouse.core.protocol.live import Ready
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import LOG_NAME
-from pilothouse.core.settings.home import Home
 from pilothouse.tui.commands.base import (
     SlashCommand,
+    log_of,
     require_ready,
     save_new_file,
-    split_first_word,
 )
+from pilothouse.tui.commands.parsing import split_first_word
 from pilothouse.tui.render.messages import ReplyBlock
 from pilothouse.tui.ui import SessionUi
 
@@ -61,16 +59,12 @@ def _verify(ui: SessionUi, _: str) -> None:
 def _report(ui: SessionUi, file_name: str) -> None:
     from pilothouse.core.session.report import write_report
 
-    log = _log_of(ui)
+    log = log_of(ui)
     report = write_report(stored_entries(log) if log.exists() else ())
     if file_name:
         save_new_file(ui, file_name, [report])
     else:
         ui.transcript.add(ReplyBlock(report, finished=True))
-
-
-def _log_of(ui: SessionUi) -> Path:
-    return Home.find(ui.launch.environ).sessions / require_ready(ui).session / LOG_NAME
 
 
 COMMANDS: Final = {

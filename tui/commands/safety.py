@@ -6,8 +6,9 @@ from pydantic import ValidationError
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.changes.scope_names import parse_scope
-from pilothouse.core.protocol.commands import EditRules, Redo, SetApproval, Undo
+from pilothouse.core.protocol.commands import Redo, SetApproval
 from pilothouse.tui.commands.base import SlashCommand, require_view
+from pilothouse.tui.commands.parsing import parse_permissions, parse_undo, split_first_word
 from pilothouse.tui.dialogs.rewind import open_rewind
 from pilothouse.tui.panes.changes.pane import ChangesPane
 from pilothouse.tui.render.listings import RULES_USAGE
@@ -29,14 +30,8 @@ def _diff(ui: SessionUi, scope: str) -> None:
 
 
 def _undo(ui: SessionUi, text: str) -> None:
-    name = text.strip().removeprefix("@").strip("'\"")
-    plan_state = ui.view.plan_state if ui.view else None
-    if not name:
-        ui.send(Undo())
-    elif plan_state and plan_state.id_for(name) in plan_state.tasks:
-        ui.send(Undo(task=name))
-    else:
-        ui.send(Undo(paths=(name,)))
+    assert ui.view is not None
+    ui.send(parse_undo(text, ui.view.plan_state))
 
 
 def _redo(ui: SessionUi, _: str) -> None:
@@ -48,13 +43,12 @@ def _rewind(ui: SessionUi, _: str) -> None:
 
 
 def _permissions(ui: SessionUi, text: str) -> None:
-    action, _, argument = text.strip().partition(" ")
+    action, level = split_first_word(text.strip())
+    if action != "level":
+        ui.send(parse_permissions(text, RULES_USAGE))
+        return
     try:
-        if action == "level":
-            ui.send(SetApproval.model_validate({"approval": argument.strip()}))
-        else:
-            rule = argument.strip(" '\"")
-            ui.send(EditRules.model_validate({"action": action or "list", "rule": rule}))
+        ui.send(SetApproval.model_validate({"approval": level}))
     except ValidationError:
         raise UserError(RULES_USAGE) from None
 

@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.client.launching import new_session_launch, next_launch, resuming_launch
+from pilothouse.core.client.launching import next_launch, resuming_launch
 from pilothouse.core.protocol.commands import Rename
 from pilothouse.core.session.forking import fork
 from pilothouse.core.session.rewind import stored_entries
-from pilothouse.core.session.store import LOG_NAME, find_log
-from pilothouse.core.settings.home import Home
+from pilothouse.core.session.store import find_log
 from pilothouse.core.settings.launch import Launch
-from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view, save_new_file
+from pilothouse.tui.commands.base import (
+    SlashCommand,
+    launch_for_new_session,
+    log_of,
+    require_ready,
+    require_view,
+    save_new_file,
+    sessions_folder,
+)
 from pilothouse.tui.dialogs.quit import quit_or_ask
 from pilothouse.tui.ui import SessionUi
 
@@ -25,7 +32,7 @@ _SHORTEST_ID_PART: Final = 4
 def _new(ui: SessionUi, _: str) -> None:
     ready = require_ready(ui)
     view = require_view(ui)
-    launch = new_session_launch(ui.launch, ready, view.model)
+    launch = launch_for_new_session(ui)
     # An idle session's engine may still be ending, and would make its tree look busy.
     offers_worktree = ui.outlives_us and (view.working or bool(ready.worktree))
     _switch(ui, replace(launch, offers_worktree=offers_worktree))
@@ -42,7 +49,7 @@ def _clear(ui: SessionUi, words: str) -> None:
         notices.append(f"The conversation is cleared, and kept: /resume {ready.session}")
     if "clear" in ready.commands:
         notices.append("This is Pilothouse's /clear. Yours is /my:clear.")
-    launch = new_session_launch(ui.launch, ready, view.model)
+    launch = launch_for_new_session(ui)
     if ready.worktree:
         # With no work in it, the worktree may be cleared away first. Then a new one is made.
         launch = replace(launch, joins_worktree_of=ready.session, worktree=True)
@@ -68,7 +75,7 @@ def _names_a_session(ui: SessionUi, words: str) -> bool:
     if is_like_an_id and len(words) >= _LENGTH_OF_AN_ID:
         return True  # If it is unknown, an error says more than an empty search.
     try:
-        found = find_log(_sessions_folder(ui), words)
+        found = find_log(sessions_folder(ui), words)
     except UserError:
         return False
     return found.parent.name == words or (is_like_an_id and len(words) >= _SHORTEST_ID_PART)
@@ -84,7 +91,7 @@ def _go_to_picked(ui: SessionUi, session_id: str) -> None:
 
 def _go_to(ui: SessionUi, session_id: str) -> None:
     ready = require_ready(ui)
-    log = find_log(_sessions_folder(ui), session_id)
+    log = find_log(sessions_folder(ui), session_id)
     if log.parent.name != ready.session:
         ui.show_session(resuming_launch(ui.launch, ready, log))
 
@@ -92,7 +99,7 @@ def _go_to(ui: SessionUi, session_id: str) -> None:
 def _board(ui: SessionUi, _: str) -> None:
     if ui.replay:
         raise UserError("A replay has no board. Leave it, and run: pilothouse board")
-    ui.show_board(new_session_launch(ui.launch, require_ready(ui), require_view(ui).model))
+    ui.show_board(launch_for_new_session(ui))
 
 
 def _fork(ui: SessionUi, _: str) -> None:
@@ -137,13 +144,8 @@ def _switch(ui: SessionUi, launch: Launch, notice: str = "") -> None:
     ui.switch_session(launch, notice)
 
 
-def _sessions_folder(ui: SessionUi) -> Path:
-    return Home.find(ui.launch.environ).sessions
-
-
 def _require_log(ui: SessionUi, verb: str) -> Path:
-    """Returns the session's log, which exists from its first message on."""
-    log = _sessions_folder(ui) / require_ready(ui).session / LOG_NAME
+    log = log_of(ui)
     if not log.exists():
         raise UserError(f"There is nothing to {verb} yet. Send a message first.")
     return log

@@ -9,8 +9,8 @@ from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.commands import SetMode, SetModel, ShowServers
 from pilothouse.core.protocol.inventory import Reload
 from pilothouse.core.protocol.live import ServersShown
-from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
-from pilothouse.tui.commands.base import SlashCommand, require_ready, split_first_word
+from pilothouse.tui.commands.base import SlashCommand, require_ready
+from pilothouse.tui.commands.parsing import parse_mcp, split_first_word
 from pilothouse.tui.dialogs.model_picker import ModelPicker
 from pilothouse.tui.dialogs.setup import SetupDialog
 from pilothouse.tui.render.listings import facts_block
@@ -46,15 +46,11 @@ def _login(ui: SessionUi, text: str) -> None:
 
 
 def _mcp(ui: SessionUi, text: str) -> None:
-    verb, server = split_first_word(text.strip())
-    if verb == "login" and server:
-        ui.send(SignInToServer(server=server))
-    elif verb == "logout" and server:
-        ui.send(SignOutOfServer(server=server))
-    elif (verb == "restart" and server) or (verb in ("", "list") and not server):
-        ui.request(ShowServers(restart=server), partial(_list_servers, ui))
+    command = parse_mcp(text)
+    if isinstance(command, ShowServers):
+        ui.request(command, partial(_list_servers, ui))
     else:
-        raise UserError("Use /mcp, or /mcp restart, login or logout with a server's name.")
+        ui.send(command)
 
 
 def _list_servers(ui: SessionUi, shown: ServersShown) -> None:

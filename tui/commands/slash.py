@@ -25,8 +25,9 @@ from pilothouse.tui.commands import (
     side_question,
     worktrees,
 )
-from pilothouse.tui.commands.base import SlashCommand, split_first_word
+from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.commands.help import open_palette, show_help
+from pilothouse.tui.commands.parsing import split_first_word
 from pilothouse.tui.ui import SessionUi
 
 _LONGEST_PURPOSE: Final = 100

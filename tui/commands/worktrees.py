@@ -5,11 +5,14 @@ from functools import partial
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.client.launching import new_session_launch
 from pilothouse.core.protocol.worktrees import RemoveWorktree
 from pilothouse.core.session.worktree_record import WorktreeRecord, read_worktree_record
-from pilothouse.core.settings.home import Home
-from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
+from pilothouse.tui.commands.base import (
+    SlashCommand,
+    launch_for_new_session,
+    log_of,
+    require_ready,
+)
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
 from pilothouse.tui.render.listings import facts_block
@@ -29,7 +32,7 @@ def _worktree(ui: SessionUi, words: str) -> None:
 def _new(ui: SessionUi) -> None:
     from pilothouse.core.worktrees.making import require_commit
 
-    launch = new_session_launch(ui.launch, require_ready(ui), require_view(ui).model)
+    launch = launch_for_new_session(ui)
     # Found out here, where the error can be shown in a session that works.
     require_commit(launch.cwd, launch.environ)
     ui.show_session(replace(launch, worktree=True))
@@ -66,14 +69,13 @@ def _remove(ui: SessionUi) -> None:
 
 
 def _remove_and_leave(ui: SessionUi, *, force: bool) -> None:
-    launch = new_session_launch(ui.launch, require_ready(ui), require_view(ui).model)
+    launch = launch_for_new_session(ui)
     notice = "The worktree is removed. This is a new session in the project."
     ui.request(RemoveWorktree(force=force), lambda _: ui.switch_session(launch, notice))
 
 
 def _require_record(ui: SessionUi) -> WorktreeRecord:
-    folder = Home.find(ui.launch.environ).sessions / require_ready(ui).session
-    record = read_worktree_record(folder)
+    record = read_worktree_record(log_of(ui).parent)
     if record is None:
         raise UserError("This session has no worktree. /worktree new starts one that has.")
     return record

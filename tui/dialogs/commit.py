@@ -38,12 +38,17 @@ def open_commit(ui: SessionUi, task: str = "", later_tasks: Sequence[str] = ()) 
 def open_commit_for_each_task(ui: SessionUi) -> None:
     def start(drafted: shipping.CommitDrafted) -> None:
         if drafted.tasks:
-            first, *later = drafted.tasks
-            open_commit(ui, first, later)
+            _open_in_turn(ui, list(drafted.tasks))
         else:
             ui.transcript.add_notice("No task's changes can be committed apart. Use /commit.")
 
     ui.request(shipping.DraftCommit(), start)
+
+
+def _open_in_turn(ui: SessionUi, tasks: Sequence[str]) -> None:
+    """Opens the dialog of the first task, if there is one. It leads on to the others."""
+    if tasks:
+        open_commit(ui, tasks[0], tasks[1:])
 
 
 class CommitDialog(ShipDialog):
@@ -100,7 +105,7 @@ class CommitDialog(ShipDialog):
         super().close()
 
     def after_success(self, shipped: shipping.Shipped) -> None:
-        self._open_next_task()
+        _open_in_turn(self.ui, self._later_tasks)
 
     def after_failure(self) -> None:
         """A hook may have changed the files."""
@@ -125,17 +130,11 @@ class CommitDialog(ShipDialog):
 
     def _split(self) -> None:
         self.close()
-        first, *later = self._drafted.tasks
-        open_commit(self.ui, first, later)
+        _open_in_turn(self.ui, list(self._drafted.tasks))
 
     def _skip(self) -> None:
         self.close()
-        self._open_next_task()
-
-    def _open_next_task(self) -> None:
-        if self._later_tasks:
-            first, *later = self._later_tasks
-            open_commit(self.ui, first, later)
+        _open_in_turn(self.ui, self._later_tasks)
 
     def _draft_if_outdated(self) -> None:
         chosen = self._files.chosen

@@ -1,6 +1,6 @@
 """The title and the choices of each kind of question. A plan's are in `plan_review.py`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Final, assert_never
@@ -30,12 +30,10 @@ from pilothouse.core.protocol.questions import (
 from pilothouse.core.protocol.servers import FormQuestion, LinkQuestion
 from pilothouse.core.protocol.worktrees import WorktreeQuestion
 from pilothouse.tui.dialogs import bodies
-from pilothouse.tui.dialogs.question import Choice, DrawBody, Form
+from pilothouse.tui.dialogs.question import Choice, DrawBody, Form, SendAnswer
 from pilothouse.tui.dialogs.server_forms import server_form
 from pilothouse.tui.state.tool_display import tool_display
 
-SendAnswer = Callable[[str, str], None]
-"""Answers the question with one of its choices and a text."""
 _PermissionQuestion = ToolQuestion | TrustQuestion | RestoreQuestion | ModeQuestion
 _ProofQuestion = FailingQuestion | BlockerQuestion | ProjectCheckQuestion
 _LimitQuestion = LoopQuestion | BudgetQuestion | StallQuestion | SmallWindowQuestion

@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from pilothouse.core.base.text import one_line
+from pilothouse.tui.dialogs.base import edit_query
 from pilothouse.tui.panes.base import ThemeAndKeys
 from pilothouse.tui.panes.canvas import WHEEL_LINES, Canvas, Frame
 from pilothouse.tui.panes.line_view import LineView
@@ -94,12 +95,8 @@ class HelpOverlay(ModalScreen[None]):
             text.scroll_pages(_PAGE_KEYS[key])
         elif key in ("home", "end"):
             text.jump((0, 0) if key == "home" else None)
-        elif key == "backspace":
-            text.filter(text.query[:-1])
-        elif key == "ctrl+u":
-            text.filter("")
-        elif event.is_printable and event.character:
-            text.filter(text.query + event.character)
+        elif (query := edit_query(text.query, event)) is not None:
+            text.filter(query)
 
     def paste(self, text: str) -> None:
         self._text.filter(self._text.query + one_line(text))

@@ -55,7 +55,7 @@ class LandingDialog(ModalScreen[None]):
         tell_session: Callable[[Submit], object] | None = None,
     ) -> None:
         """`tell_session` sends the session a message. By default its engine is looked for."""
-        super().__init__(classes="dialog landing")
+        super().__init__(classes="dialog")
         self._launch = launch
         self._session = session
         self._undoes = undoes
@@ -81,10 +81,6 @@ class LandingDialog(ModalScreen[None]):
 
     async def on_unmount(self) -> None:
         await self._supervisor.cancel()
-
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        self.press(event)
 
     def press(self, event: events.Key) -> None:
         if self._work:

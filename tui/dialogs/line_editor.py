@@ -7,6 +7,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 
+from pilothouse.tui.dialogs.base import typed_character
 from pilothouse.tui.render.lines import Line, span
 from pilothouse.tui.render.palette import Palette
 
@@ -49,8 +50,8 @@ class LineEditor:
                 self._replace(len(re.sub(r"\w*\W*$", "", self.text[:cursor])), cursor, "")
             case "ctrl+u":
                 self.clear()
-            case _ if event.is_printable and event.character:
-                self.paste(event.character)
+            case _:
+                self.paste(typed_character(event) or "")
 
     def draw(self, width: int, palette: Palette) -> Line:
         mark = Segment(_MARK, palette.heading)

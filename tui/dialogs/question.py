@@ -41,6 +41,8 @@ _TALL_SCREEN_ROWS: Final = 32
 """From this height on, the choices do not give way to the body."""
 
 DrawBody = Callable[[int, Palette], list[Line]]
+SendAnswer = Callable[[str, str], None]
+"""Answers the question with one of its choices and a text."""
 
 
 @dataclass(frozen=True)

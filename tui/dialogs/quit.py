@@ -1,8 +1,9 @@
 """Asks before quitting in the middle of a run, or while the session is not saved."""
 
+from functools import partial
+
+from pilothouse.tui.dialogs.bodies import draw_text
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
-from pilothouse.tui.render.lines import Line, span, wrap
-from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.ui import SessionUi
 
 
@@ -15,26 +16,23 @@ class QuitDialog(QuestionDialog):
             Choice("k", "Keep it running", lambda _: ui.exit(), "pilothouse attach comes back"),
             Choice("n", "Stay", lambda dialog: dialog.dismiss()),
         ]
-        super().__init__(ui, Form("Quit?", _draw_body, lambda: choices, is_opened_by_person=True))
+        body = partial(draw_text, "The run is not finished.")
+        super().__init__(ui, Form("Quit?", body, lambda: choices, is_opened_by_person=True))
 
 
 class UnsavedDialog(QuestionDialog):
     """Warns that the end of the session is only in memory."""
 
     def __init__(self, ui: SessionUi, problem: str) -> None:
-        def draw_body(width: int, palette: Palette) -> list[Line]:
-            loss = "If you quit now, the latest part of this session is lost."
-            return wrap([span(f"{loss} {problem}", palette.text)], width)
-
+        loss = "If you quit now, the latest part of this session is lost."
+        body = partial(draw_text, f"{loss} {problem}")
         choices = [
             Choice(
                 "n", "Stay", lambda dialog: dialog.dismiss(), "it is saved as soon as it can be"
             ),
             Choice("q", "Quit anyway", lambda _: ui.stop_run_and_exit()),
         ]
-        form = Form(
-            "The session is not saved", draw_body, lambda: choices, is_opened_by_person=True
-        )
+        form = Form("The session is not saved", body, lambda: choices, is_opened_by_person=True)
         super().__init__(ui, form)
 
 
@@ -54,7 +52,3 @@ def quit_or_ask(ui: SessionUi) -> None:
         return
     ui.set_question_aside()
     ui.show_dialog(dialog, on_close=lambda _: ui.bring_question_back())
-
-
-def _draw_body(width: int, palette: Palette) -> list[Line]:
-    return wrap([span("The run is not finished.", palette.text)], width)

@@ -7,6 +7,7 @@ from rich.segment import Segment
 from textual import events
 
 from pilothouse.core.base.fuzzy import FuzzyFinder
+from pilothouse.tui.dialogs.base import edit_query
 from pilothouse.tui.render.lines import BLANK, Line, span, spread
 from pilothouse.tui.render.menu import LABEL_SHARE, draw_menu
 from pilothouse.tui.render.palette import Palette
@@ -78,12 +79,8 @@ class SearchMenu:
     def press(self, event: events.Key) -> None:
         if event.key in ROWS_MOVED_BY_KEY:
             self.move(ROWS_MOVED_BY_KEY[event.key])
-        elif event.key == "backspace":
-            self._filter(self.query[:-1])
-        elif event.key == "ctrl+u":
-            self._filter("")
-        elif event.is_printable and event.character:
-            self._filter(self.query + event.character)
+        elif (query := edit_query(self.query, event)) is not None:
+            self._filter(query)
 
     def move(self, rows: int) -> None:
         self._chosen = max(0, min(self._chosen + rows, len(self._rows) - 1))

@@ -1,7 +1,6 @@
 """The dialogs for what an MCP server asks: to fill in a form, or to go to a page."""
 
 import json
-from collections.abc import Callable
 from functools import partial
 from typing import Final
 from urllib.parse import urlsplit
@@ -9,12 +8,11 @@ from urllib.parse import urlsplit
 from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.servers import FieldValue, FormField, FormQuestion, LinkQuestion
 from pilothouse.tui.dialogs import bodies
-from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
+from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog, SendAnswer
 from pilothouse.tui.render.lines import BLANK, Line, span, wrap
 from pilothouse.tui.render.palette import Palette
 from pilothouse.tui.terminal import desktop
 
-_Send = Callable[[str, str], None]
 _ROW_KEYS: Final = "123456789abcdefghijklmopqrstuvwxz"
 """Without y and n, which send and decline."""
 _LONGEST_VALUE: Final = 40
@@ -23,14 +21,14 @@ _MOST_FIELDS_IN_SIGHT: Final = 4
 _PASTE_HINT: Final = "The address at which your browser ended, even if the page did not load"
 
 
-def server_form(question: FormQuestion | LinkQuestion, send: _Send) -> Form:
+def server_form(question: FormQuestion | LinkQuestion, send: SendAnswer) -> Form:
     if isinstance(question, LinkQuestion):
         return _link_form(question, send)
     editor = _FormEditor(question, send)
     return Form(f"The MCP server {question.server} asks", editor.draw, editor.choices)
 
 
-def _link_form(question: LinkQuestion, send: _Send) -> Form:
+def _link_form(question: LinkQuestion, send: SendAnswer) -> Form:
     is_sign_in = "paste" in question.choices
 
     def copy(dialog: QuestionDialog) -> None:
@@ -74,7 +72,7 @@ def _draw_message(message: str, problem: str, width: int, palette: Palette) -> l
 class _FormEditor:
     """A menu with a row for each field. Nothing reaches the server until the person sends it."""
 
-    def __init__(self, question: FormQuestion, send: _Send) -> None:
+    def __init__(self, question: FormQuestion, send: SendAnswer) -> None:
         self._question = question
         self._send = send
         self._fields = question.fields

@@ -26,6 +26,7 @@ from pilothouse.core.client.finding import Found, find_sessions
 from pilothouse.core.session.search import Passage, Query, last_words
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
+from pilothouse.tui.dialogs.base import edit_query
 from pilothouse.tui.dialogs.search_menu import ROWS_MOVED_BY_KEY
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread, wrap
@@ -104,17 +105,9 @@ class SessionPicker(ModalScreen[None]):
             self._to_delete = self._chosen_row
         elif event.key in ROWS_MOVED_BY_KEY:
             self._move(ROWS_MOVED_BY_KEY[event.key])
-        else:
-            self._edit_query(event)
+        elif (query := edit_query(self._typed, event)) is not None:
+            self._set_query(query)
         self._redraw()
-
-    def _edit_query(self, event: events.Key) -> None:
-        if event.key == "backspace":
-            self._set_query(self._typed[:-1])
-        elif event.key == "ctrl+u":
-            self._set_query("")
-        elif event.is_printable and event.character:
-            self._set_query(self._typed + event.character)
 
     def on_mouse_scroll_up(self) -> None:
         self._move(-1)

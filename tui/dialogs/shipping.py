@@ -9,7 +9,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from textual import events
 from textual.app import ComposeResult
@@ -161,7 +161,7 @@ class ShipDialog(ModalScreen[None]):
             self.waiting_for = _STOPPING
             self.ui.send(shipping.StopShipping())
 
-    def _take_reply(self, reply: Any) -> None:
+    def _take_reply(self, reply: shipping.TerminalWanted | shipping.Shipped) -> None:
         if isinstance(reply, shipping.TerminalWanted):
             self._lend_terminal(reply)
         else:

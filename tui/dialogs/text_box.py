@@ -1,13 +1,12 @@
 """A field of one line or of many, for a dialog that handles its own keys."""
 
-from collections.abc import Callable
-
 from textual import events
 from textual.content import Content
 from textual.widgets import TextArea
 
 from pilothouse.core.base.text import printable
-from pilothouse.tui.keymap import Keymap
+from pilothouse.tui.dialogs.base import typed_character
+from pilothouse.tui.keymap import Handlers, Keymap
 
 
 class TextBox(TextArea):
@@ -64,12 +63,12 @@ class TextBox(TextArea):
         self.move_cursor((0, len(self.document[0])))
 
     def press(self, event: events.Key, keymap: Keymap) -> None:
-        if event.is_printable and event.character and "alt+" not in event.key:
-            self.type(event.character)
+        if character := typed_character(event):
+            self.type(character)
         elif action := self._actions().get(keymap.find(event.key, "prompt", "anywhere") or ""):
             action()
 
-    def _actions(self) -> dict[str, Callable[[], object]]:
+    def _actions(self) -> Handlers:
         return {
             "send": lambda: self.type("\n"),
             "new_line": lambda: self.type("\n"),

@@ -12,11 +12,18 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol import commands
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES, format_amount
 from pilothouse.core.protocol.connection import Event
-from pilothouse.core.protocol.inventory import InventoryShown, Reload, ShowInventory
+from pilothouse.core.protocol.inventory import InventoryShown, Reload
 from pilothouse.core.protocol.retrying import RetryNow
 from pilothouse.core.protocol.reviews import ReviewChanges
-from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 from pilothouse.core.session.rewind import stored_entries
+from pilothouse.tui.commands.parsing import (
+    parse_budget,
+    parse_mcp,
+    parse_permissions,
+    parse_status,
+    parse_undo,
+    split_first_word,
+)
 from pilothouse.tui.editors.markdown import code_block, paragraphs, plain
 from pilothouse.tui.state.view import SessionView
 
@@ -73,7 +80,7 @@ def available_commands(custom: Mapping[str, tuple[str, str]]) -> list[schema.Ava
 
 async def carry_out(session: Session, message: commands.Submit) -> None:
     """Runs the slash command that the message is, or else sends it. Raises `UserError`."""
-    word = next(iter(message.text.split(maxsplit=1)), "")
+    word, _ = split_first_word(message.text)
     command = _COMMANDS.get(word[1:].lower()) if word.startswith("/") else None
     arguments = message.text.removeprefix(word).strip()
     if command is None:
@@ -150,8 +157,7 @@ def _describe_inventory(shown: InventoryShown) -> str:
 
 
 async def _status(session: Session, message: commands.Submit) -> None:
-    if message.text not in ("", "all"):
-        raise UserError("Use /status, or /status all to name all that is used.")
+    show_inventory = parse_status(message.text)
     if ready := session.view.ready:
         facts = (
             f"Session: {ready.session}",
@@ -161,7 +167,7 @@ async def _status(session: Session, message: commands.Submit) -> None:
             f"Sandbox: {ready.sandbox}",
         )
         await session.say(plain("\n".join(facts)))
-    await _sends(lambda text: ShowInventory(everything=bool(text)))(session, message)
+    await _sends(lambda _: show_inventory)(session, message)
 
 
 async def _plan(session: Session, message: commands.Submit) -> None:
@@ -198,12 +204,7 @@ async def _report(session: Session, _message: commands.Submit) -> None:
 
 
 async def _undo(session: Session, message: commands.Submit) -> None:
-    name = message.text.removeprefix("@").strip("'\"")
-    plan_state = session.view.plan_state
-    if name and plan_state.id_for(name) in plan_state.tasks:
-        await session.request(commands.Undo(task=name))
-    else:
-        await session.request(commands.Undo(paths=(name,) if name else ()))
+    await session.request(parse_undo(message.text, session.view.plan_state))
 
 
 def _review(what: str) -> commands.Command:
@@ -214,33 +215,7 @@ def _review(what: str) -> commands.Command:
 
 
 def _permissions(text: str) -> commands.Command:
-    action, _, rule = text.partition(" ")
-    try:
-        fields = {"action": action or "list", "rule": rule.strip(" '\"")}
-        return commands.EditRules.model_validate(fields)
-    except ValueError:
-        raise UserError("Write it like /permissions allow bash(git push *).") from None
-
-
-def _mcp(text: str) -> commands.Command:
-    verb, _, rest = text.partition(" ")
-    server = rest.strip()
-    if verb == "login" and server:
-        return SignInToServer(server=server)
-    if verb == "logout" and server:
-        return SignOutOfServer(server=server)
-    if (verb == "restart" and server) or text in ("", "list"):
-        return commands.ShowServers(restart=server)
-    raise UserError("Use /mcp, or /mcp restart, login or logout with a server's name.")
-
-
-def _budget(text: str) -> commands.Command:
-    words = text.lower().replace("-", "_").replace("=", " ").split()
-    try:
-        limits = dict(zip(words[::2], words[1::2], strict=True))
-        return commands.SetBudget.model_validate({"limits": limits})
-    except ValueError:
-        raise UserError("Write it like /budget cost 5 time 2h, or steps off.") from None
+    return parse_permissions(text, "Write it like /permissions allow bash(git push *).")
 
 
 def _row(hint: str, purpose: str, make: Callable[[str], commands.Command]) -> _SlashCommand:
@@ -286,7 +261,7 @@ _COMMANDS: Final = {
     "reload": _row("", "Read your skills, commands and other files again", lambda _: Reload()),
     "retry": _row("", "Try the provider again now", lambda _: RetryNow()),
     "permissions": _row("[allow|ask|deny|remove RULE]", "List or edit the rules", _permissions),
-    "budget": _row("[LIMIT AMOUNT]", "Show or set the budget", _budget),
-    "mcp": _row("[restart|login|logout NAME]", "Show the MCP servers", _mcp),
+    "budget": _row("[LIMIT AMOUNT]", "Show or set the budget", parse_budget),
+    "mcp": _row("[restart|login|logout NAME]", "Show the MCP servers", parse_mcp),
     "status": _SlashCommand("[all]", "Show the session's facts, and the files used", _status),
 }

@@ -1,9 +1,7 @@
 """What an open session needs from the workbench around it."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Protocol
-
-from textual.screen import Screen
+from typing import TYPE_CHECKING, Protocol
 
 from pilothouse.core.settings.launch import Launch
 from pilothouse.themes.loader import Theme
@@ -28,7 +26,7 @@ class SessionHost(Protocol):
 
     def use_theme(self, theme: Theme) -> None: ...
 
-    def show_session(self, launch: Launch, notice: str = "") -> None:
+    def show_session(self, launch: Launch) -> None:
         """Shows a session, and keeps the one that is left as it is."""
 
     def switch_session(self, launch: Launch, notice: str) -> None:
@@ -37,17 +35,11 @@ class SessionHost(Protocol):
     async def let_go_of(self, session_id: str) -> None:
         """Closes that session, if it is open out of sight, and waits for an idle engine to end."""
 
-    def show_cover(self, screen: Screen[Any]) -> None:
-        """Shows a screen in place of the sessions. It is removed when a session is shown."""
-
     def show_board(self, launch: Launch) -> None:
         """Shows the board. Its new runs get `launch`, unless the window began on the board."""
 
     def return_to_board(self, problem: str) -> None:
         """Shows the board again, because the session that was chosen there cannot be opened."""
-
-    def leave_cover(self) -> None:
-        """Goes back to the session under the cover, or exits if there is none."""
 
     def recount_waiting(self) -> None:
         """Has the status bar's count of the other sessions that wait brought up to date."""

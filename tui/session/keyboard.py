@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Final
 from textual import events
 
 from pilothouse.core.base.text import one_line
-from pilothouse.tui.dialogs.base import TakesKeys
+from pilothouse.tui.dialogs.base import deliver, edit_query, typed_character
 from pilothouse.tui.keymap import DEFAULT_KEYS, Scope
 from pilothouse.tui.session.screen import SessionScreen
 from pilothouse.tui.terminal.internals import repaint_now
@@ -57,15 +57,9 @@ class Keyboard:
             if action == "changes" and self._screen.changes_have_keys:
                 return True  # The pane is open already, under the dialog.
 
-        dialog = self._ui.top_dialog
-        if isinstance(dialog, TakesKeys):
-            if isinstance(event, events.Key):
-                dialog.press(event)
-            else:
-                dialog.paste(event.text)
-        elif dialog:
-            return False
-        elif isinstance(event, events.Key):
+        if dialog := self._ui.top_dialog:
+            return deliver(event, dialog)
+        if isinstance(event, events.Key):
             await self.press(event)
         else:
             self._paste(event.text)
@@ -75,7 +69,7 @@ class Keyboard:
         layout = self._ui.layout
         completion = self._screen.completion
         action = self._ui.keymap.find(event.key, *self._scopes())
-        character = event.character if event.is_printable and "alt+" not in event.key else None
+        character = typed_character(event)
         if changes := self._keys_of_changes():
             changes.press(event.key, character)
             # Its keys are letters, which a question that opens just now must not take as answers.
@@ -83,7 +77,7 @@ class Keyboard:
             layout.paint()
             return
 
-        if not (self._give_to_search(event.key, character) or completion.handle_action(action)):
+        if not (self._give_to_search(event) or completion.handle_action(action)):
             if action not in _HISTORY_ACTIONS:
                 self._ui.prompt.stop_browsing_history()
             if action:
@@ -151,17 +145,15 @@ class Keyboard:
             paste_from_terminal(self._ui, text)
             self._screen.completion.update()
 
-    def _give_to_search(self, key: str, character: str | None) -> bool:
+    def _give_to_search(self, event: events.Key) -> bool:
         """Returns whether a search is open and has used up the key."""
         search = self._ui.layout.search
         if search is None:
             return False
-        if character:
-            search.seek(search.query + character)
-        elif key == "backspace":
-            search.seek(search.query[:-1])
-        elif key == "ctrl+u":
-            search.seek("")
+        key = event.key
+        query = edit_query(search.query, event)
+        if query is not None:
+            search.seek(query)
         elif key == "up":
             search.step(-1)
         elif key == "down":

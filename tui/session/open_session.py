@@ -468,8 +468,8 @@ class OpenSession:
     def show_board(self, launch: Launch) -> None:
         self._host.show_board(launch)
 
-    def show_session(self, launch: Launch, notice: str = "") -> None:
-        self._host.show_session(launch, notice)
+    def show_session(self, launch: Launch) -> None:
+        self._host.show_session(launch)
 
     async def let_go_of(self, session_id: str) -> None:
         await self._host.let_go_of(session_id)

@@ -92,22 +92,20 @@ class Switcher:
             sys.setswitchinterval(_THREAD_TURN_SECONDS)
         await session.follow_events()
 
-    def show(self, launch: Launch, notice: str = "") -> None:
+    def show(self, launch: Launch) -> None:
         """Shows the launch's session, which may be open already, and keeps the one that is left."""
         session = self.find(launch.resume)
         previous = self.current
         if session and session.is_stopped:
-            self._open(launch, notice, replacing=session)
+            self._open(launch, replacing=session)
         elif session:
             self._bring_forward(session)
             if previous and previous is not session and not previous.can_be_found_again:
                 self._discard(previous, heir=session)
-            if notice:
-                session.transcript.add_notice(notice)
         elif previous and not previous.can_be_found_again:
-            self._open(launch, notice, replacing=previous)
+            self._open(launch, replacing=previous)
         else:
-            self._open(launch, notice, replacing=None)
+            self._open(launch, replacing=None)
 
     def replace(self, launch: Launch, notice: str) -> None:
         self._open(launch, notice, replacing=self.current)
@@ -160,7 +158,7 @@ class Switcher:
         self.failure = UserError(problem) if problem else None
         self._app.exit()
 
-    def _open(self, launch: Launch, notice: str, *, replacing: OpenSession | None) -> None:
+    def _open(self, launch: Launch, notice: str = "", *, replacing: OpenSession | None) -> None:
         previous = self.current
         session = OpenSession(self._host, next(self._later_modes), launch, notice=notice)
         if replacing:

@@ -154,7 +154,7 @@ async def test_a_question_out_of_sight_is_counted_and_waits_in_its_own_session(b
         assert "other waiting" not in person.screen
         await eventually(lambda: hosts.state(first).watched)
 
-        person.app.show_cover(Screen())
+        person.app.switcher.show_cover(Screen())
         await eventually(lambda: not hosts.state(first).watched)
         person.app.leave_cover()
         await person.sees("Run this command?")

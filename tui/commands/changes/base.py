@@ -1,12 +1,8 @@
 """What the groups of the pane's actions share."""
 
-from collections.abc import Callable
-
 from pilothouse.core.base.errors import UserError
 from pilothouse.tui.panes.changes.page import Page
 from pilothouse.tui.panes.changes.reader import Reader
-
-Handlers = dict[str, Callable[[], object]]
 
 
 def require_reader(page: Page) -> Reader:

@@ -15,7 +15,8 @@ from pilothouse.core.protocol.comments import (
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.session.comments import Comment
 from pilothouse.core.session.places import place_at
-from pilothouse.tui.commands.changes.base import Handlers, require_reader
+from pilothouse.tui.commands.changes.base import require_reader
+from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu, Option
 from pilothouse.tui.panes.changes.notes import Note, describe_lines

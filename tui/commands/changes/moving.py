@@ -1,14 +1,14 @@
 """The keys that move the cursor: by lines, hunks, comments and files, and by searching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.comments import MarkViewed, Side
-from pilothouse.tui.commands.changes.base import Handlers, require_file, require_reader
+from pilothouse.tui.commands.changes.base import require_file, require_reader
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.outline import Spot
 from pilothouse.tui.panes.changes.page import Page
@@ -17,7 +17,7 @@ from pilothouse.tui.ui import SessionUi
 
 
 class Moving:
-    """A direction is 1 for down, and -1 for up."""
+    """Moves the cursor and marks ranges. A direction is 1 for down, and -1 for up."""
 
     def __init__(
         self, ui: SessionUi, page: Page, once_loaded: Callable[[Callable[[], object]], None]
@@ -161,9 +161,9 @@ class Moving:
         )
 
 
-def _matching_lines(reader: Reader, wanted: str) -> "chain[tuple[Side, int]]":
+def _matching_lines(reader: Reader, wanted: str) -> Iterator[tuple[Side, int]]:
     sides: tuple[Side, ...] = ("old", "new")
-    return chain.from_iterable(
-        [(side, n) for n, line in enumerate(reader.versions.lines(side)) if wanted in line.lower()]
-        for side in sides
-    )
+    for side in sides:
+        for index, line in enumerate(reader.versions.lines(side)):
+            if wanted in line.lower():
+                yield side, index

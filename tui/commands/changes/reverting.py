@@ -7,7 +7,8 @@ from typing import Final
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.protocol.changes import Hunk, RevertChanges, UndoRevert
 from pilothouse.tui.commands.base import require_view
-from pilothouse.tui.commands.changes.base import Handlers, require_file
+from pilothouse.tui.commands.changes.base import require_file
+from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.menu import Menu, Option
 from pilothouse.tui.panes.changes.notes import describe_lines
 from pilothouse.tui.panes.changes.page import Page

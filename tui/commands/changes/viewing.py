@@ -8,9 +8,10 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.quoted_paths import unquoted_path
 from pilothouse.core.protocol.changes import Scope, ScopeChoice
 from pilothouse.tui.commands.base import require_ready, require_view
-from pilothouse.tui.commands.changes.base import Handlers, require_file
+from pilothouse.tui.commands.changes.base import require_file
 from pilothouse.tui.dialogs.picker import Picker
 from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.page import Page
 from pilothouse.tui.terminal.editor import open_at_line
 from pilothouse.tui.ui import SessionUi
