@@ -1,12 +1,12 @@
 """Turns the words after a slash command into the engine's command, for the workbench and editors.
 
-Each function raises `UserError`, which says how to write the command.
+Words that will not do raise `UserError`, which says how to write the command.
 """
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.amounts import AMOUNT_EXAMPLES
-from pilothouse.core.protocol.commands import EditRules, SetBudget, ShowServers, Undo
+from pilothouse.core.protocol.commands import EditRules, Implement, SetBudget, ShowServers, Undo
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.core.protocol.servers import SignInToServer, SignOutOfServer
 
@@ -27,6 +27,10 @@ def parse_budget(text: str) -> SetBudget:
             "Write it like /budget cost 5 time 2h, or steps off. "
             f"There are: {', '.join(AMOUNT_EXAMPLES)}."
         ) from None
+
+
+def parse_implement(text: str) -> Implement:
+    return Implement(file=_unmention(text))
 
 
 def parse_mcp(text: str) -> ShowServers | SignInToServer | SignOutOfServer:
@@ -58,9 +62,14 @@ def parse_status(text: str) -> ShowInventory:
 
 def parse_undo(text: str, plan_state: PlanState) -> Undo:
     """A name that is no task's is a path."""
-    name = text.strip().removeprefix("@").strip("'\"")
+    name = _unmention(text)
     if not name:
         return Undo()
     if plan_state.id_for(name) in plan_state.tasks:
         return Undo(task=name)
     return Undo(paths=(name,))
+
+
+def _unmention(text: str) -> str:
+    """Returns a name without the `@` and the quotes that completion puts around it."""
+    return text.strip().removeprefix("@").strip("'\"")

@@ -6,7 +6,6 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import (
     ClosePlan,
     DecideDraft,
-    Implement,
     Replan,
     Review,
     SetMode,
@@ -15,6 +14,7 @@ from pilothouse.core.protocol.commands import (
 )
 from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.tui.commands.base import SlashCommand
+from pilothouse.tui.commands.parsing import parse_implement
 from pilothouse.tui.ui import SessionUi
 
 
@@ -29,7 +29,7 @@ def _plan(ui: SessionUi, request: str) -> None:
 
 
 def _implement(ui: SessionUi, file: str) -> None:
-    ui.send(Implement(file=file))
+    ui.send(parse_implement(file))
 
 
 def _replan(ui: SessionUi, comment: str) -> None:

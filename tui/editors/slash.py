@@ -18,6 +18,7 @@ from pilothouse.core.protocol.reviews import ReviewChanges
 from pilothouse.core.session.rewind import stored_entries
 from pilothouse.tui.commands.parsing import (
     parse_budget,
+    parse_implement,
     parse_mcp,
     parse_permissions,
     parse_status,
@@ -224,11 +225,7 @@ def _row(hint: str, purpose: str, make: Callable[[str], commands.Command]) -> _S
 
 _COMMANDS: Final = {
     "plan": _SlashCommand("[REQUEST]", "Plan something, or decide on the waiting draft", _plan),
-    "implement": _row(
-        "[FILE]",
-        "Go on with the plan, or start from a plan file",
-        lambda file: commands.Implement(file=file.removeprefix("@").strip('"')),
-    ),
+    "implement": _row("[FILE]", "Go on with the plan, or start from a plan file", parse_implement),
     "replan": _row("[COMMENT]", "Have the plan revised", lambda text: commands.Replan(text=text)),
     "confirm": _row(
         "ID",
