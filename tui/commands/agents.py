@@ -79,7 +79,7 @@ def _workflow(ui: SessionUi, text: str) -> None:
         raise UserError("Name a file: /workflow [add] FILE [NAME=VALUE…]")
     file, *arguments = words
     inputs = parse_workflow_inputs([word for word in arguments if word != "--input"])
-    ui.send(RunWorkflow(file=file, inputs=inputs, add=verb == "add"))
+    ui.send(RunWorkflow(file=file.removeprefix("@"), inputs=inputs, add=verb == "add"))
 
 
 def _goal(ui: SessionUi, text: str) -> None:

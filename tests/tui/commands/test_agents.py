@@ -39,5 +39,5 @@ async def test_a_workflow_runs_from_the_prompt(bench, server):
     )
     server.child("do plums", says("Plums are in season."))
     async with at_the_workbench(bench) as person:
-        await person.sends("/workflow 'my flow.yaml' x=plums")
+        await person.sends("/workflow @'my flow.yaml' x=plums")
         await person.sees("Plums are in season.")
