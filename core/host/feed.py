@@ -111,6 +111,7 @@ class Feed:
     def _discard_buffered(self) -> None:
         self._lines = []
         self._deltas = []
+        self._backlog = 0
 
     def _cut_off(self) -> None:
         if not self._writer.is_closing():
