@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from pilothouse.core.api.events import Event, Question, Result, to_public_event
 from pilothouse.core.base.errors import UserError
@@ -18,6 +17,7 @@ from pilothouse.core.protocol import commands, connection
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
+from pilothouse.core.system.files import expand_tilde
 from pilothouse.core.tools.function import FunctionTool
 
 
@@ -143,7 +143,7 @@ async def open_session(
     Without `questions` it acts like `pilothouse run`, where nobody is there to ask. `check` is
     as `--check`, and `worktree` as `--worktree`. Raises `UserError` if it cannot be opened.
     """
-    cwd = Path(folder).expanduser().resolve()
+    cwd = expand_tilde(str(folder), None).resolve()
     if not cwd.is_dir():
         raise UserError(f"{cwd} is not a folder. Check the path.")
     options = {**(settings or {}), "offer_review": False}
