@@ -120,7 +120,7 @@ class Workbench(TakingOverApp, inherit_bindings=False):
         self.app_resume_signal.subscribe(self, lambda _: self._note_return())
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             for signal_number in (signal.SIGHUP, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(signal_number, self._save_and_exit)
+                asyncio.get_running_loop().add_signal_handler(signal_number, self.save_and_exit)
 
     async def on_unmount(self) -> None:
         await self.switcher.close()
@@ -217,8 +217,8 @@ class Workbench(TakingOverApp, inherit_bindings=False):
     def report_session_end(self, mode: str, problem: str, *, was_idle: bool) -> None:
         self.switcher.note_end(mode, problem, was_idle=was_idle)
 
-    def _save_and_exit(self) -> None:
-        """Whoever sent the signal may not wait for the screen to be taken down."""
+    def save_and_exit(self) -> None:
+        """Whoever sent a signal may not wait for the screen to be taken down."""
         for session in self.sessions:
             session.keeper.save_now()
         self.exit()

@@ -41,10 +41,14 @@ class Terminal:
         if self.fd is not None:
             os.close(self.fd)
 
-    def hang_up(self):
-        """Does what closing the terminal's window does."""
+    def close(self):
+        """The program gets no signal, since this is not its controlling terminal."""
         os.close(self.fd)
         self.fd = None
+
+    def hang_up(self):
+        """Does what closing the terminal's window does."""
+        self.close()
         self.process.send_signal(signal.SIGHUP)
         self.process.send_signal(signal.SIGCONT)
         self.process.wait(PATIENCE)

@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import termios
+import tty
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Final
@@ -27,9 +28,6 @@ _STDOUT: Final = 1
 _STDERR: Final = 2
 _SAVE_TITLE: Final = b"\x1b[22;2t"
 _CLEAR_AND_RESTORE_TITLE: Final = b"\x1b]2;\x07\x1b[23;2t"
-# Indexes into what `termios.tcgetattr` returns.
-_INPUT_FLAGS: Final = 0
-_LOCAL_FLAGS: Final = 3
 
 
 def is_at_a_terminal() -> bool:
@@ -161,8 +159,8 @@ def _hold_terminal() -> Iterator[None]:
     terminal = sys.stdin.fileno()
     original = termios.tcgetattr(terminal)
     held = list(original)
-    held[_INPUT_FLAGS] &= ~termios.ICRNL
-    held[_LOCAL_FLAGS] &= ~(termios.ICANON | termios.ECHO)
+    held[tty.IFLAG] &= ~termios.ICRNL
+    held[tty.LFLAG] &= ~(termios.ICANON | termios.ECHO)
     termios.tcsetattr(terminal, termios.TCSANOW, held)
     os.write(_STDOUT, _SAVE_TITLE)
     try:

@@ -17,6 +17,7 @@ import signal
 import sys
 import termios
 import threading
+import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Final, Protocol
@@ -35,9 +36,6 @@ _RESIZE_POLL_SECONDS: Final = 0.05
 _ESCAPE_SECONDS: Final = 0.05
 _GIVE_UP: Final = "\x03" * 3
 """Two of Ctrl+C quit once Textual is there. A third does not wait for that."""
-# Indexes into what `termios.tcgetattr` returns.
-_INPUT_FLAGS: Final = 0
-_LOCAL_FLAGS: Final = 3
 
 
 class StandIn(Protocol):
@@ -68,8 +66,8 @@ class EarlyInput:
     @contextmanager
     def reading(self) -> Iterator[None]:
         raw = list(self.modes_before)
-        raw[_INPUT_FLAGS] &= ~(termios.ICRNL | termios.IXON)
-        raw[_LOCAL_FLAGS] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
+        raw[tty.IFLAG] &= ~(termios.ICRNL | termios.IXON)
+        raw[tty.LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
         usual_handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             termios.tcsetattr(_STDIN, termios.TCSANOW, raw)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import termios
@@ -14,7 +15,7 @@ from textual.app import App
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
-from pilothouse.tui.terminal.job_control import line_mode
+from pilothouse.tui.terminal.job_control import line_mode, outlasting_ctrl_c
 
 _FALLBACK_EDITORS: Final = ("nano", "vim", "vi")
 _USUAL_LINE_ARGUMENTS: Final = ("+{line}", "{file}")
@@ -60,30 +61,29 @@ def edit_text(app: App[Any], text: str, file_name: str, folder: Path | None) -> 
         edited = last_saved(file, default=text)
     # Some editors exit with an error after a good save, so the code alone is no reason to fail.
     if edited == text and exit_code != 0:
-        raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
+        raise _failure(editor, exit_code)
     return edited
 
 
 def open_at_line(app: App[Any], file: Path, line: int) -> None:
     """Opens one of the user's own files in the editor. `file` must be absolute."""
     editor = _find_editor()
-    program = Path(editor.split()[0].strip("'\"")).name
-    patterns = _LINE_ARGUMENTS.get(program, _USUAL_LINE_ARGUMENTS)
+    patterns = _LINE_ARGUMENTS.get(_program_of(editor), _USUAL_LINE_ARGUMENTS)
     arguments = [pattern.format(file=file, line=line) for pattern in patterns]
     if exit_code := _run_editor(app, editor, arguments):
-        raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
+        raise _failure(editor, exit_code)
 
 
 def open_folder(app: App[Any], folder: Path) -> None:
     """Opens a folder in the editor. One with a window of its own is not waited for."""
     editor = _find_editor()
-    program = Path(editor.split()[0].strip("'\"")).name
+    program = _program_of(editor)
     if program in _WINDOWED_EDITORS:
         editor = " ".join(word for word in editor.split(" ") if word not in ("--wait", "-w"))
     if program in _EDITORS_OF_FILES_ONLY:
         raise UserError(f"{program} cannot open a folder. /worktree copy copies its path.")
     if exit_code := _run_editor(app, editor, [str(folder)], cwd=folder):
-        raise UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
+        raise _failure(editor, exit_code)
 
 
 def last_saved(file: Path, default: str) -> str:
@@ -110,13 +110,24 @@ def _find_editor() -> str:
     raise UserError("No editor was found. Set EDITOR and start again.")
 
 
+def _program_of(editor: str) -> str:
+    return Path(editor.split()[0].strip("'\"")).name
+
+
+def _failure(editor: str, exit_code: int) -> UserError:
+    return UserError(f"The editor ({editor}) exited with code {exit_code}. Check EDITOR.")
+
+
 def _run_editor(app: App[Any], editor: str, arguments: list[str], cwd: Path | None = None) -> int:
     """Hands the terminal to the editor until it exits, and returns its exit code."""
     # As with git, the variable may hold options as well as a program.
     command = ["/bin/sh", "-c", f"{editor} {shlex.join(arguments)}"]
     with ExitStack() as terminal:
         if not app.is_headless:
+            terminal.enter_context(outlasting_ctrl_c())
             terminal.enter_context(app.suspend())
             with suppress(termios.error):  # Standard input may be a pipe.
                 terminal.enter_context(line_mode())
-        return subprocess.run(command, cwd=cwd, check=False).returncode
+        exit_code = subprocess.run(command, cwd=cwd, check=False).returncode
+    # Ctrl+C is how the person stops waiting for an editor with a window of its own.
+    return 0 if exit_code == -signal.SIGINT else exit_code

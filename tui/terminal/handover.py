@@ -1,7 +1,6 @@
 """Lends the terminal to a program that may prompt, such as git for a passphrase."""
 
 import os
-import signal
 import subprocess
 import sys
 import termios
@@ -12,7 +11,7 @@ from typing import Any, Final
 
 from textual.app import App, SuspendNotSupported
 
-from pilothouse.tui.terminal.job_control import line_mode
+from pilothouse.tui.terminal.job_control import line_mode, outlasting_ctrl_c
 
 _CANNOT_START: Final = 127
 _NO_TERMINAL: Final = "This terminal cannot be lent to another program."
@@ -26,10 +25,8 @@ def run_in_terminal(
     if not os.isatty(0):
         return _CANNOT_START, _NO_TERMINAL
     env = {**env, "GPG_TTY": os.ttyname(0)}
-    # Ctrl+C is for the program. It would inherit SIG_IGN, but it does not inherit a handler.
-    usual_handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        with app.suspend(), line_mode():
+        with outlasting_ctrl_c(), app.suspend(), line_mode():
             _show(f"\n{reason} Ctrl+C stops it.\n".encode())
             outcome = _run(argv, cwd, env)
             # What is left of a mistimed passphrase must not land in the message.
@@ -37,8 +34,6 @@ def run_in_terminal(
             return outcome
     except (SuspendNotSupported, termios.error):
         return _CANNOT_START, _NO_TERMINAL
-    finally:
-        signal.signal(signal.SIGINT, usual_handler)
 
 
 def _run(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:

@@ -1,5 +1,6 @@
 """All use of Textual's private parts, which any new minor version may change."""
 
+import codecs
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -48,7 +49,7 @@ class CrashKeepingApp(App[str]):
 
 
 class TakingOverApp(CrashKeepingApp):
-    """An app that can take the terminal over from an `EarlyInput`.
+    """An app that can take the terminal over from an `EarlyInput`, and notices when it closes.
 
     It shows no frame until it has acted on the early keys, or their text would blink.
     """
@@ -60,11 +61,17 @@ class TakingOverApp(CrashKeepingApp):
         """Call it before `run`."""
         self._early_input = early_input
 
+    def save_and_exit(self) -> None:
+        """Called when the terminal has closed, which does not always bring a SIGHUP."""
+        raise NotImplementedError
+
     def _build_driver(
         self, headless: bool, inline: bool, mouse: bool, size: tuple[int, int] | None
     ) -> Driver:
-        if self._early_input is None:
+        if headless:
             return super()._build_driver(headless, inline, mouse, size)
+        if self._early_input is None:
+            return _Driver(self)
         self._holds_frames = True
         return _TakingOverDriver(self, self._early_input, self._show_frames_once_laid_out)
 
@@ -82,13 +89,54 @@ class TakingOverApp(CrashKeepingApp):
         self.screen.refresh()
 
 
-class _TakingOverDriver(linux_driver.LinuxDriver):
+class _Driver(linux_driver.LinuxDriver):
+    """Reads the terminal. Textual's reader spins once that has closed, and dies of a stray byte."""
+
+    def __init__(self, app: TakingOverApp) -> None:
+        super().__init__(app)
+        self._on_closed = app.save_and_exit
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def run_input_thread(self) -> None:
+        """Textual starts this anew after each suspension."""
+        driver_module: Any = linux_driver
+        parser = driver_module.XTermParser()
+        self._replay(parser)
+        while not self.exit_event.is_set():
+            if has_input_within(_INPUT_POLL_SECONDS):
+                data = self._read()
+                if not data:
+                    self.send_message(events.Callback(self._on_closed))
+                    return
+                if text := self._decoder.decode(data):
+                    self._deliver(parser.feed(text))
+            self._deliver(parser.tick())
+        # As Textual does, so that the mouse's last reports are dropped and do not reach the shell.
+        time.sleep(_INPUT_POLL_SECONDS)
+
+    def _replay(self, parser: Any) -> None:
+        """Feeds in what was read earlier. A sequence may lie across that and the rest."""
+
+    def _read(self) -> bytes:
+        """Returns nothing if the terminal has closed."""
+        try:
+            return os.read(self.fileno, READ_BYTES)
+        except OSError:
+            return b""
+
+    def _deliver(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.process_message(message)
+
+
+class _TakingOverDriver(_Driver):
     """Starts on the screen that an `EarlyInput` has drawn, and with the input that it has read."""
 
     def __init__(
-        self, app: App[Any], early_input: EarlyInput, after_early_keys: Callable[[], None]
+        self, app: TakingOverApp, early_input: EarlyInput, after_early_keys: Callable[[], None]
     ) -> None:
         super().__init__(app)
+        self._decoder = early_input.decoder
         self._early_input = early_input
         self._after_early_keys = after_early_keys
         self._is_taking_over = False
@@ -108,25 +156,10 @@ class _TakingOverDriver(linux_driver.LinuxDriver):
         if not (self._is_taking_over and data == _ENTER_ALTERNATE_SCREEN):
             super().write(data)
 
-    def run_input_thread(self) -> None:
-        """One parser reads the early input and the rest, since a sequence may lie across both."""
+    def _replay(self, parser: Any) -> None:
         if self._has_replayed:
-            super().run_input_thread()
             return
         self._has_replayed = True
-        driver_module: Any = linux_driver
-        parser = driver_module.XTermParser()
-        self._replay(parser)
-        while not self.exit_event.is_set():
-            if has_input_within(_INPUT_POLL_SECONDS):
-                data = os.read(self.fileno, READ_BYTES)
-                if text := self._early_input.decoder.decode(data):
-                    self._deliver(parser.feed(text))
-            self._deliver(parser.tick())
-        # As Textual does, so that the mouse's last reports are dropped and do not reach the shell.
-        time.sleep(_INPUT_POLL_SECONDS)
-
-    def _replay(self, parser: Any) -> None:
         parser.is_replaying = True
         for burst in self._early_input.bursts:
             self._deliver(parser.feed(burst))
@@ -135,10 +168,6 @@ class _TakingOverDriver(linux_driver.LinuxDriver):
                 self._deliver(parser.tick())
         parser.is_replaying = False
         self.send_message(events.Callback(self._after_early_keys))
-
-    def _deliver(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self.process_message(message)
 
 
 class _RowsUpdate(CompositorUpdate):

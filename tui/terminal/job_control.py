@@ -13,17 +13,15 @@ import os
 import signal
 import sys
 import termios
+import tty
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Final
 
 from textual.app import App
 
 _SAVE_AND_CLEAR_TITLE: Final = "\x1b[22;2t\x1b]2;\x07"
 _RESTORE_TITLE: Final = "\x1b[23;2t"
-# Indexes into what `termios.tcgetattr` returns.
-_INPUT_FLAGS: Final = 0
-_LOCAL_FLAGS: Final = 3
 
 _Handler = Callable[..., object] | signal.Handlers
 
@@ -47,6 +45,12 @@ def suspend(app: App[Any], farewell: str) -> bool:
     return bool(continuations)
 
 
+def outlasting_ctrl_c() -> AbstractContextManager[None]:
+    """Leaves Ctrl+C to the program that has the terminal."""
+    # The program would inherit SIG_IGN, but it does not inherit a handler.
+    return _handling({signal.SIGINT: lambda *_: None})
+
+
 @contextmanager
 def _handling(handlers: Mapping[int, _Handler]) -> Iterator[None]:
     previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
@@ -63,8 +67,8 @@ def line_mode() -> Iterator[None]:
     terminal = sys.stdin.fileno()
     held = termios.tcgetattr(terminal)
     usual = list(held)
-    usual[_INPUT_FLAGS] |= termios.ICRNL
-    usual[_LOCAL_FLAGS] |= termios.ICANON | termios.ECHO
+    usual[tty.IFLAG] |= termios.ICRNL
+    usual[tty.LFLAG] |= termios.ICANON | termios.ECHO
     termios.tcsetattr(terminal, termios.TCSANOW, usual)
     yield
     termios.tcsetattr(terminal, termios.TCSANOW, held)

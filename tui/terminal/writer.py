@@ -8,6 +8,7 @@
 """
 
 import os
+import select
 import threading
 from contextlib import suppress
 from queue import Queue
@@ -52,9 +53,15 @@ class TerminalWriter(threading.Thread):
     def run(self) -> None:
         while (data := self._queue.get()) is not None:
             with suppress(OSError):
-                while data:
-                    data = data[os.write(self._file.fileno(), data) :]
+                self._write_all(data)
             self._queue.task_done()
+
+    def _write_all(self, data: bytes) -> None:
+        while data:
+            try:
+                data = data[os.write(self._file.fileno(), data) :]
+            except BlockingIOError:  # Another program has left the terminal in that mode.
+                select.select([], [self._file], [])
 
     def _send_held(self) -> None:
         data = self._held.encode(self._file.encoding, "backslashreplace")
