@@ -45,7 +45,7 @@ class Placement:
 class Arrangement:
     """The state of one screen's tree of splits."""
 
-    def __init__(self, tree: Node, stacked_tree: Node | None = None) -> None:
+    def __init__(self, tree: Node, stacked_tree: Node) -> None:
         """`stacked_tree` is for when none of the `tall` panes shows."""
         self.hidden: set[str] = set()
         self.asked_for: set[str] = set()
@@ -56,7 +56,7 @@ class Arrangement:
         self.maximized: str | None = None
         """The pane that fills the screen: a tab, or one that is zoomed."""
         self._column_tree = tree
-        self._stacked_tree = stacked_tree or tree
+        self._stacked_tree = stacked_tree
         slots = slots_of(tree)
         self.main_pane = slots[0].pane_ids[0]
         self._slot_of = {pane_id: slot for slot in slots for pane_id in slot.pane_ids}

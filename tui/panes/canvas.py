@@ -1,4 +1,4 @@
-"""Paints panes with Textual's line API, and shows only the rows that changed.
+"""Paints panes, and writes only the rows that changed: straight to the terminal, if it can.
 
 A frame is a list of rows, and a row is a tuple of strips. A line that was on the last frame gets
 the very same strip again, so comparing two frames costs little more than comparing identities.

@@ -6,7 +6,7 @@ from textual.geometry import Offset, Region
 
 from pilothouse.tui.panes.arrangement import Arrangement, Placement
 from pilothouse.tui.panes.pane import Pane
-from pilothouse.tui.panes.selection import Point, Selection
+from pilothouse.tui.panes.selection import Selection
 from pilothouse.tui.panes.splits import Divider
 
 
@@ -46,21 +46,22 @@ class TextDrag:
     ) -> None:
         self._pane = pane
         self._copy = copy
-        self._anchor = self._point_at(pointer, region)
+        cell = cell_in(pane, region, pointer)
+        self._anchor = pane.point_at(*cell)
         rows_with_text = len(pane.scroller.window(pane.height))
-        self._began_on_text = 0 <= self._row_at(pointer, region) < rows_with_text
+        self._began_on_text = 0 <= cell.y < rows_with_text
 
     def move(self, pointer: Offset, placement: Placement) -> None:
         pane = self._pane
         region = placement.regions.get(pane.id)
         if region is None or self._anchor is None:
             return
-        row = self._row_at(pointer, region)
-        if row < 0:
+        cell = cell_in(pane, region, pointer)
+        if cell.y < 0:
             pane.scroll_lines(-1)
-        elif row >= pane.height:
+        elif cell.y >= pane.height:
             pane.scroll_lines(1)
-        head = self._point_at(pointer, region)
+        head = pane.point_at(*cell)
         if head and (pane.selection or head != self._anchor):
             pane.selection = Selection(self._anchor, head)
             pane.redraw()
@@ -71,12 +72,3 @@ class TextDrag:
         elif self._anchor and self._began_on_text:
             (block_index, _), _ = self._anchor
             self._pane.choose_at(block_index)
-
-    def _row_at(self, pointer: Offset, region: Region) -> int:
-        """Counts from the first row of text, which is below the heading if there is one."""
-        first_text_row = region.bottom - self._pane.height
-        return pointer.y - first_text_row
-
-    def _point_at(self, pointer: Offset, region: Region) -> Point | None:
-        first_text_column = region.x + 1
-        return self._pane.point_at(pointer.x - first_text_column, self._row_at(pointer, region))

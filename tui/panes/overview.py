@@ -15,6 +15,7 @@ from pilothouse.tui.render.lines import BLANK, Line, fit, span, spread
 from pilothouse.tui.render.palette import Palette
 
 if TYPE_CHECKING:
+    from pilothouse.core.plans.progress import LineCounts
     from pilothouse.core.protocol.connection import Event
     from pilothouse.core.protocol.live import DiffShown
     from pilothouse.tui.state.view import SessionView
@@ -22,9 +23,6 @@ if TYPE_CHECKING:
 _FAILURES_LISTED: Final = 5
 _FILES_LISTED: Final = 300
 _WIDEST_FILE_ROW: Final = 70
-
-LineCounts = dict[str, tuple[int, int]]
-"""For each file, the lines added and removed."""
 
 
 class OverviewPane(Pane):
@@ -97,7 +95,7 @@ def _draw_title(view: "SessionView", worked: float, width: int, palette: Palette
     return spread([title], [Segment(" · ".join(facts), palette.muted)], width)
 
 
-def _draw_files(files: LineCounts, width: int, palette: Palette) -> list[Line]:
+def _draw_files(files: "LineCounts", width: int, palette: Palette) -> list[Line]:
     lines = [BLANK, [Segment(f"{counted(len(files), 'file')} changed", palette.strong)]]
     most_changed_first = sorted(files, key=lambda path: -sum(files[path]))
     for path in most_changed_first[:_FILES_LISTED]:

@@ -351,10 +351,8 @@ def _draw_task_figures(
 ) -> Line:
     line: Line = []
     files = progress.files if recounted is None else recounted
-    if counts := files.values():
-        added = sum(added for added, _ in counts)
-        removed = sum(removed for _, removed in counts)
-        line += [*figures.line_counts(added, removed, palette), Segment(" ")]
+    if files:
+        line += [*figures.total_line_counts(files.values(), palette), Segment(" ")]
     mark = _task_mark(progress)
     if mark.word:
         line.append(Segment(mark.word, palette.named(mark.tone)))

@@ -48,10 +48,8 @@ def draw_total(view: "SessionView", width: int, palette: Palette) -> list[Line]:
     is_exact = not (proof_view.is_stale or _awaits_verdict(view))
     if not (files and is_exact and len(files) == proof_view.file_count):
         return []
-    added = sum(added for added, _ in files.values())
-    removed = sum(removed for _, removed in files.values())
     label = Segment(f"  In all, {counted(len(files), 'file')} ", palette.muted)
-    return [fit([label, *figures.line_counts(added, removed, palette)], width)]
+    return [fit([label, *figures.total_line_counts(files.values(), palette)], width)]
 
 
 def draw_proof(

@@ -1,5 +1,6 @@
 """Formats counts, durations and addresses in few characters."""
 
+from collections.abc import Collection
 from typing import Final
 
 from rich.segment import Segment
@@ -48,3 +49,10 @@ def host_of(address: str) -> str:
 def line_counts(added: int, removed: int, palette: Palette) -> Line:
     """Draws the size of a change, as `+12 -3`."""
     return [Segment(f"+{added}", palette.success), Segment(f" −{removed}", palette.error)]
+
+
+def total_line_counts(counts: Collection[tuple[int, int]], palette: Palette) -> Line:
+    """Draws the size of a change to several files, from the lines added and removed in each."""
+    added = sum(added for added, _ in counts)
+    removed = sum(removed for _, removed in counts)
+    return line_counts(added, removed, palette)

@@ -65,10 +65,8 @@ class TaskEnd(Block):
         time = Segment(figures.minutes(self._seconds), palette.muted)
         if not self._files:
             return [time]
-        added = sum(added for added, _ in self._files.values())
-        removed = sum(removed for _, removed in self._files.values())
         files = Segment(f"{counted(len(self._files), 'file')} ", palette.muted)
-        counts = figures.line_counts(added, removed, palette)
+        counts = figures.total_line_counts(self._files.values(), palette)
         return [files, *counts, Segment(" · ", palette.muted), time]
 
 

@@ -21,7 +21,6 @@ RULES_USAGE: Final = (
     "Use /permissions allow|ask|deny|remove RULE, with a rule such as bash(git push *) or "
     "edit(docs/**), or /permissions level ask|edits|auto."
 )
-_IN_DOUBT: Final = "may not be the agent's change"
 _EFFECT_STYLES: Final = {"allow": "success", "ask": "warning", "deny": "error"}
 _COLUMN_GAP: Final = 2
 _CONTEXT_FILLS: Final = (
@@ -66,7 +65,7 @@ class FileDiff(Block):
         counts = figures.line_counts(change.added, change.removed, palette)
         lines = [BLANK, spread([span(change.path, palette.heading)], counts, width)]
         if change.in_doubt:
-            lines += wrap([span(f"! This {_IN_DOUBT}.", palette.warning)], width)
+            lines += wrap([span("! This may not be the agent's change.", palette.warning)], width)
         if change.diff:
             lines += draw_diff(change.diff.split("\n"), change.path, width, palette)
         return lines

@@ -107,7 +107,8 @@ class ProofView:
 
     def _take_verdict(self, proof: Proof, entry_id: int) -> None:
         self.verdict_at = entry_id
-        self._has_judged_code |= not is_exempt(proof)
+        if not is_exempt(proof):
+            self._has_judged_code = True
         self.by_request[self.state.request.first_turn] = proof
         self.side_run = None
         if not (proof.files or proof.checks):

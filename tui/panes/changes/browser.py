@@ -176,7 +176,8 @@ class Browser:
         self.choices = listing.choices
         if listing.scope == self.scope:
             self._has_had_first_look = True
-            self._is_stale |= not listing.is_complete
+            if not listing.is_complete:
+                self._is_stale = True
             if self._reaches_choice(listing):
                 self.listing = listing
                 self._arrange(listing)

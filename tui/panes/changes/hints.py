@@ -1,5 +1,6 @@
 """The keys, as the pane shows them: the few that fit the moment, and the table of all."""
 
+import math
 from collections.abc import Sequence
 from typing import Final
 
@@ -78,9 +79,9 @@ def draw_hints(
 def draw_key_table(keymap: Keymap, width: int, height: int, palette: Palette) -> list[Line]:
     """Draws every key of the pane, in as few columns as the height allows."""
     actions = list(ACTIONS["changes"].items())
-    column_count = max(2, -(-len(actions) // max(1, height)))
+    column_count = max(2, math.ceil(len(actions) / max(1, height)))
     column_width = min(_COLUMN_WIDTH + _KEY_WIDTH, width // column_count)
-    row_count = -(-len(actions) // column_count)
+    row_count = math.ceil(len(actions) / column_count)
     lines: list[Line] = [[] for _ in range(row_count)]
     for index, (name, action) in enumerate(actions):
         keys = keymap.label(name, max_keys=2).replace(", ", " ")

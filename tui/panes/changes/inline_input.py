@@ -67,21 +67,19 @@ class InlineInput:
         """With too little room it shows the rows that end at the cursor."""
         cursor = self._cursor
         under_cursor = self.text[cursor : cursor + 1].strip("\n")
+        cursor_style = palette.text + _CURSOR
         spans = [
             span(self.text[:cursor], palette.text),
-            span(under_cursor or " ", palette.text + _CURSOR),
+            span(under_cursor or " ", cursor_style),
             span(self.text[cursor + len(under_cursor) :], palette.text),
         ]
         bar = [Segment("┃ ", palette.accent)]
         lines = wrap(spans, width, bar, bar)
-        cursor_row = next(
-            (
-                y
-                for y, line in enumerate(lines)
-                if any(part.style == spans[1].style for part in line)
-            ),
-            0,
-        )
+        cursor_row = 0
+        for y, line in enumerate(lines):
+            if any(part.style == cursor_style for part in line):
+                cursor_row = y
+                break
         rows = max(1, most_rows - 1)
         first = max(0, cursor_row + 1 - rows)
         return [fit([*bar, span(self.title, palette.heading)], width), *lines[first : first + rows]]
