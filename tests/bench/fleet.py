@@ -107,12 +107,17 @@ def processes_in(folder):
     ]
 
 
-def type_until_the_end(terminal, server_pid):
+def has_ended(terminal, bench):
+    """The verifier runs after the final answer."""
+    return terminal.seen(END, terminal.started) and bench.status() != "running"
+
+
+def type_until_the_end(terminal, bench, server_pid):
     """Types about seven keys a second until the run ends, and returns the run's figures."""
     began = time.monotonic()
     sent_at = {}
     peak_mb = 0
-    while not terminal.seen(END, began) and time.monotonic() < began + TIMEOUT_SECONDS:
+    while not has_ended(terminal, bench) and time.monotonic() < began + TIMEOUT_SECONDS:
         if len(sent_at) < len(GLYPHS):
             glyph = GLYPHS[len(sent_at)]
             sent_at[glyph] = terminal.send(glyph)
@@ -161,7 +166,7 @@ def main(scratch):
     argv = [PROGRAM, "--model=compat/mock", f"--base-url={pipe.recv()}", "--max-steps=1000", "go"]
     terminal = Terminal(argv, bench.environ | {"TERM": "xterm-256color"}, bench.root)
     wait_for(lambda: terminal.seen("t000", terminal.started))
-    figures = type_until_the_end(terminal, server.pid)
+    figures = type_until_the_end(terminal, bench, server.pid)
     terminal.send(f"{CLEAR_LINE}/quit\r")
     terminal.process.wait(30)
     time.sleep(2)  # The engine is another process, and ends after the workbench.
