@@ -53,7 +53,7 @@ _TOKEN_SHAPES: Final = {
 }
 _NAMELIKE: Final = r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)[_-]?)*+\d{,10}"
 """Words and then a number, such as `test_password` or `Postgres16`."""
-_HIGHLIGHTING: Final = rf"{COLOUR_CODE}|\x1b\[[012]?K"
+_HIGHLIGHTING: Final = rf"{COLOUR_CODE}|\x1b\[[0-9;:]*K"
 """grep follows each colour with the code that clears the rest of the line."""
 _CHUNK_BYTES: Final = 1 << 20
 

@@ -144,5 +144,10 @@ def test_a_password_of_words_is_hidden_but_not_inside_a_longer_name(password, na
         assert password not in redactor.redact(use.format(password))
 
 
+@pytest.mark.parametrize("code", ["\x1b[01;31m", "\x1b[K", "\x1b[00K", "\x1b[0;K"])
+def test_a_secret_that_highlighting_cuts_in_two_is_hidden(code):
+    assert "9Qz2" not in Redactor(["Xk3p9Qz2"]).redact(f"key Xk3p{code}9Qz2")
+
+
 def test_a_random_password_is_hidden_inside_a_longer_name():
     assert "Xk3p9Qz2" not in Redactor(["Xk3p9Qz2"]).redact("cache_Xk3p9Qz2_1")
