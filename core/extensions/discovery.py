@@ -202,9 +202,10 @@ class Discovery:
                 is_inside = Path(os.path.realpath(path)).is_relative_to(plugin.root)
                 yield _Found(path, folder, is_inside, plugin)
         folders = {_BUILT_IN_FOLDER / kind: True} | self.folders(kind)
-        pis_skills = (self.in_home(".pi/agent/skills"), self.guard.files.root / ".pi/skills")
+        pis_own_skills = self.in_home(".pi/agent/skills")
         for folder, is_trusted in folders.items():
-            paths = _find_files(folder, pattern, has_loose_skills=folder in pis_skills)
+            is_pis = folder == pis_own_skills or folder.match(".pi/skills")
+            paths = _find_files(folder, pattern, has_loose_skills=is_pis)
             if kind == "skills":
                 note_misnamed_skills(folder, paths, self.guard.journal.inventory)
             for path in paths:

@@ -145,6 +145,14 @@ async def test_a_package_s_skills_are_used_inside_it_and_named_from_outside(benc
     assert f"api/{agent}/skills" in row.subject and "starts in api" in row.reason
 
 
+async def test_a_skill_that_is_one_file_is_read_from_a_package_s_pi_folder(bench):
+    put(bench.root / "web/.pi/skills", {"style.md": skill("style")})
+    bench.commit_all()
+    async with bench.open(cwd=bench.root / "web") as session:
+        assert "style" in session.engine.ready().commands
+        assert not (await shown(session)).unused
+
+
 def test_the_engine_knows_which_names_the_workbench_has_taken():
     assert set(COMMANDS) == TAKEN_NAMES
 
