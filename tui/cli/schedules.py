@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import json
-import sys
 from collections.abc import Mapping
 from typing import Final
 
@@ -14,6 +13,7 @@ from pilothouse.core.session.log import is_live
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.cli import exit_codes
+from pilothouse.tui.cli.printing import print_to_stderr
 from pilothouse.tui.cli.stop import stop_session
 
 _Schedule = StoredSchedule | UnreadableSchedule
@@ -54,7 +54,7 @@ def _restart(stored: _Schedule, environ: Mapping[str, str], *, debug: bool) -> N
         raise UserError(stored.in_words)
     if not stored.is_running:
         for warning in asyncio.run(stored.restart(environ, debug=debug)):
-            print(printable(warning), file=sys.stderr)
+            print_to_stderr(warning)
     print(f"Schedule {stored.session} is running.")
 
 
