@@ -133,27 +133,31 @@ class QuestionDialog(ModalScreen[None]):
         self._is_in_submenu = False
         self._accept_text: Callable[[str], object] | None = None
         """Set while the line of text shows in place of the menu."""
+        # Kept, not looked up: Textual mounts no children in a dialog that closes as it opens.
+        self._body = Body(form, ui)
+        self._menu = ChoiceList(*map(_label, self._choices), disabled=True, compact=True)
+        self._line = Input(compact=True, classes="hidden")
+        self._hint = Static(classes="hint")
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(self._form.title)
-            yield Body(self._form, self._ui)
-            yield ChoiceList(*map(_label, self._choices), disabled=True, compact=True)
-            yield Input(compact=True, classes="hidden")
-            yield Static(classes="hint")
+            yield self._body
+            yield self._menu
+            yield self._line
+            yield self._hint
 
     def show_menu(self, choices: Sequence[Choice] | None = None, chosen: int = 0) -> None:
         """Shows a further menu, or with none the form's own."""
         self._choices = choices or self._form.choices()
         self._is_in_submenu = choices is not None
-        menu = self.query_one(OptionList)
-        menu.set_options(map(_label, self._choices))
-        menu.highlighted = chosen
+        self._menu.set_options(map(_label, self._choices))
+        self._menu.highlighted = chosen
         self.redraw_body()
         self._switch_input(None)
 
     def ask_for_text(self, hint: str, accept: Callable[[str], object], text: str = "") -> None:
-        line = self.query_one(Input)
+        line = self._line
         line.placeholder = printable(hint)
         typed = self._answers.lines.get(line.placeholder) if self._answers else None
         self._offered_text = text
@@ -164,8 +168,8 @@ class QuestionDialog(ModalScreen[None]):
         self._switch_input(accept)
 
     def redraw_body(self) -> None:
-        for body in self.query(Body):  # There is none until the dialog is mounted.
-            body.redraw()
+        if self._body.is_attached:
+            self._body.redraw()
 
     def show_new_body(self) -> None:
         """For a body that grows, and so may come to need scrolling."""
@@ -227,7 +231,7 @@ class QuestionDialog(ModalScreen[None]):
             self._ui.send(Interrupt())
 
     def action_page(self, pages: int) -> None:
-        self.query_one(Body).text.scroll_pages(pages)
+        self._body.text.scroll_pages(pages)
         self._update_hint()
 
     async def _press_unarmed(self, event: events.Key) -> None:
@@ -249,31 +253,28 @@ class QuestionDialog(ModalScreen[None]):
         if self.is_armed:
             return
         self.is_armed = True
-        menu = self.query_one(OptionList)
-        menu.disabled = False
-        menu.highlighted = 0
+        self._menu.disabled = False
+        self._menu.highlighted = 0
         self._switch_input(None)
 
     def _switch_input(self, accept_text: Callable[[str], object] | None) -> None:
         """Shows the line of text, or with None the menu."""
         self._accept_text = accept_text
-        line = self.query_one(Input)
-        menu = self.query_one(OptionList)
-        line.set_class(accept_text is None, "hidden")
-        menu.set_class(accept_text is not None, "hidden")
-        self.set_focus(line if accept_text else menu)
+        self._line.set_class(accept_text is None, "hidden")
+        self._menu.set_class(accept_text is not None, "hidden")
+        self.set_focus(self._line if accept_text else self._menu)
         self._update_hint()
 
     def _update_hint(self) -> None:
         """Also fits the menu to the screen, since the hint counts the choices that are hidden."""
-        body = self.query_one(Body)
+        body = self._body
         body.choice_count = len(self._choices)
         rows = body.choice_rows(self.app.size.height)
-        self.query_one(OptionList).styles.max_height = rows
+        self._menu.styles.max_height = rows
         has_more = not body.text.scroller.at_end(body.size.height)
         warning = "PgDn: more to read · " if has_more else ""
         keys = self._describe_keys(hidden_choices=len(self._choices) - rows)
-        self.query_one(".hint", Static).update(Content.assemble((warning, "$warning"), keys))
+        self._hint.update(Content.assemble((warning, "$warning"), keys))
 
     def _describe_keys(self, hidden_choices: int) -> str:
         if self._accept_text:
