@@ -2,13 +2,16 @@
 
 from functools import partial
 
+from pilothouse.core.protocol.connection import Event
 from pilothouse.tui.dialogs.bodies import draw_text
 from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog
+from pilothouse.tui.panes.base import EventSubscriber
+from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.ui import SessionUi
 
 
-class QuitDialog(QuestionDialog):
-    """Offers to stop the run, to leave it running, or to stay."""
+class QuitDialog(QuestionDialog, EventSubscriber):
+    """Offers to stop the run, to leave it running, or to stay, for as long as the run lasts."""
 
     def __init__(self, ui: SessionUi) -> None:
         choices = [
@@ -18,6 +21,12 @@ class QuitDialog(QuestionDialog):
         ]
         body = partial(draw_text, "The run is not finished.")
         super().__init__(ui, Form("Quit?", body, lambda: choices, is_opened_by_person=True))
+        self._session = ui
+
+    def handle_event(self, event: Event, view: SessionView) -> None:
+        if event.type == "result" and not view.follow_ups:
+            self.dismiss()
+            quit_or_ask(self._session)
 
 
 class UnsavedDialog(QuestionDialog):
