@@ -69,6 +69,8 @@ class EarlyInput:
         raw[tty.IFLAG] &= ~(termios.ICRNL | termios.IXON)
         raw[tty.LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
         usual_handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # A parent such as a script's background job may have left it ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             termios.tcsetattr(_STDIN, termios.TCSANOW, raw)
             _write(_ENTER)
