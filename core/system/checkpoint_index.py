@@ -5,15 +5,18 @@ written after, so a crash cannot leave it stale. Callers hold the store's lock.
 """
 
 import asyncio
+import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.system.checkpoint_store import CheckpointStore
+from pilothouse.core.system.file_stamps import stamp_of
 from pilothouse.core.system.git import GitError, join_with_nuls, split_at_nuls
 
 _PACK_THRESHOLD: Final = 1000
@@ -64,6 +67,23 @@ class CheckpointIndex:
         except FileNotFoundError:
             return None
         return tree if tree.isalnum() and self.file.exists() else None
+
+    @contextmanager
+    def scanning(self) -> Iterator[None]:
+        """Encloses all reading of the disk for one tree, and dates the index to its start.
+
+        Git compares file times in whole seconds, so it misses a save of the same size in the
+        second in which it read the file. It makes up for that by reading again each file that is
+        as new as the index. But it dates the index to the end of a scan, which may be too late.
+        """
+        began_ns = time.time_ns()
+        try:
+            yield
+        finally:
+            with suppress(FileNotFoundError):
+                began_ns -= stamp_of(self._store.root.stat()).tick_ns
+                if self.file.stat().st_mtime_ns > began_ns:
+                    os.utime(self.file, ns=(began_ns, began_ns))
 
     async def paths(self) -> set[str]:
         if not self.file.exists():

@@ -10,6 +10,7 @@ share. The store is locked against other sessions and other calls while a tree i
 What always holds:
 - The user's git data is only read, and none of their hooks or filters run.
 - Bytes are stored as they are on disk, under the name that is really there.
+- A file that is saved while a checkpoint is being taken is right in the next one.
 - A file that only enters or leaves a tree does not show as made or deleted (`crossings.py`).
 - A caller that is cancelled does not stop a checkpoint. Only `close` does.
 - The person is told of a checkpoint that keeps its caller waiting, at most once a minute.
@@ -263,7 +264,8 @@ class Checkpoints:
     async def _take_project_tree(self) -> str:
         known_as_large = self.too_large
         requested = self.also_keep
-        tree = await self._project.take(requested, self._ignored.choice.has_seen)
+        with self._project.index.scanning():
+            tree = await self._project.take(requested, self._ignored.choice.has_seen)
         if self.also_keep is requested:
             self.also_keep = []
         self._has_unused_listing = True
@@ -271,7 +273,8 @@ class Checkpoints:
         return tree
 
     async def _take_ignored_tree(self) -> str:
-        return await self._ignored.take(self._project.ignored, self._project.moved_out)
+        with self._ignored.index.scanning():
+            return await self._ignored.take(self._project.ignored, self._project.moved_out)
 
     def _set_problem(self, health: _Health, problem: str) -> None:
         earlier = health.problem

@@ -21,10 +21,14 @@ class Stamp(NamedTuple):
     modified_ns: int
     changed_ns: int
 
+    @property
+    def tick_ns(self) -> int:
+        """How far the times on the file's disk may lag behind our clock."""
+        return _FINE_TICK_NS if self.changed_ns % _NS_PER_SECOND else _COARSE_TICK_NS
+
     def is_older_than(self, moment_ns: int) -> bool:
         """Whether the file's last change was surely before that moment."""
-        tick = _FINE_TICK_NS if self.changed_ns % _NS_PER_SECOND else _COARSE_TICK_NS
-        return self.changed_ns < moment_ns - tick
+        return self.changed_ns < moment_ns - self.tick_ns
 
 
 def stamp_of(status: os.stat_result) -> Stamp:

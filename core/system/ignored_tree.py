@@ -21,7 +21,7 @@ class IgnoredTree:
     """Keeps the store's second index in step with the ignored files."""
 
     def __init__(self, store: CheckpointStore, max_file_bytes: int) -> None:
-        self._index = CheckpointIndex(store, "-ignored")
+        self.index = CheckpointIndex(store, "-ignored")
         self.choice = Choice(began_ns=0, is_complete=False)
         """What the last tree was made from."""
         self._store = store
@@ -35,22 +35,22 @@ class IgnoredTree:
             self.choice = choice
             return self._tree
 
-        is_our_index = self._tree is not None and self._tree == self._index.latest()
+        is_our_index = self._tree is not None and self._tree == self.index.latest()
         self._tree = None
-        held = set(self.choice.kept) if is_our_index else await self._index.paths()
+        held = set(self.choice.kept) if is_our_index else await self.index.paths()
         tree = EMPTY_TREE
         if held or choice.kept:
             update = await asyncio.to_thread(self._plan_update, held, choice, moved_in)
             if is_our_index:
                 update.modified = {path for path in update.modified if self._differs(path, choice)}
-            tree = await self._index.apply(update)
+            tree = await self.index.apply(update)
         self.choice = choice
         self._tree = tree
         return tree
 
     def discard(self) -> None:
         """Makes the next tree start from nothing."""
-        self._index.discard()
+        self.index.discard()
         self._tree = None
 
     def _choose(self, ignored: IgnoredFiles) -> Choice:
