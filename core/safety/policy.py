@@ -36,8 +36,13 @@ from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.effects import Forecast
 from pilothouse.core.safety.git.command_line import parse_git
 from pilothouse.core.safety.git.grants import GitGrant, git_parts
-from pilothouse.core.safety.git.kinds import closed_reason, runs_programs
-from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding, listed_names
+from pilothouse.core.safety.git.kinds import closed_reason
+from pilothouse.core.safety.git.tree_hooks import (
+    HookPath,
+    hook_holding,
+    hooks_of_new_repository,
+    listed_names,
+)
 from pilothouse.core.safety.losses import Loss, describe
 from pilothouse.core.safety.rules import COMMAND_KINDS, Rule
 from pilothouse.core.safety.secrets import is_likely_secret
@@ -70,6 +75,7 @@ _ALLOWING_KINDS: Final[dict[Reach, tuple[str, ...]]] = {
 _READ_NO_CONTENT: Final = ("ls", "test", "stat", "echo", "printf", "touch", "du", "cd")
 # `add` is not among these, because it puts a secret where a push would publish it.
 _GIT_READS_NO_CONTENT: Final = ("check-ignore", "check-attr", "ls-files", "ls-tree", "rm")
+_MAKE_NO_FILE: Final = ("delete", "move")
 _MAX_ARGUMENTS_CHECKED: Final = 200
 _MAX_CALLS_CHECKED: Final = 200
 _MAX_LOSS_RULES: Final = 3
@@ -232,7 +238,7 @@ class Policy:
             *self._judge_named_files(analysis, judge_read),
             *self._judge_foreseen_files(analysis, foreseen, judge_read),
             *self._judge_git(git),
-            *self._judge_missing_hooks(foreseen, reach, git),
+            *self._judge_missing_hooks(foreseen, reach),
         ]
         reason = destructive_reason(analysis.parts, foreseen, self.places, confined=reach != "full")
         if reason and not (exact_rule or self._exact_rule(analysis, reach)):
@@ -279,16 +285,17 @@ class Policy:
             else:
                 yield verdict
 
-    def _judge_missing_hooks(
-        self, foreseen: Forecast, reach: Reach, git: GitGrant | None
-    ) -> Iterator[Verdict]:
+    def _judge_missing_hooks(self, foreseen: Forecast, reach: Reach) -> Iterator[Verdict]:
         """The sandbox cannot close a file that does not exist, so making one is refused here."""
-        made = [each for each in foreseen.targets if each.named and each.action != "delete"]
-        targets = foreseen.redirected if git else made  # Git may check such a file out.
+        # A file that git checks out by name counts as moved, so that stays possible.
+        targets = [
+            each for each in foreseen.targets if each.named and each.action not in _MAKE_NO_FILE
+        ]
         if reach == "full" or not targets:
             return
         files = [hook for hook in self.find_hooks() if not hook.is_hooks_folder]
         missing = [hook for hook in files if not os.path.lexists(hook.path)]
+        missing += hooks_of_new_repository(self.places.root)
         if not missing:
             return
         for target in targets[:_MAX_CALLS_CHECKED]:
@@ -600,10 +607,7 @@ def _needs_of(analysis: Analysis, reach: Reach, git: GitGrant | None) -> list[_N
     """Returns what the command line needs, and then what its git commands need besides."""
     if git is None:
         return [_Need(reach, analysis.parts_to_allow)]
-    # These do nothing that the question about git leaves out.
-    only_git = [
-        each.part for each in git.parts if not each.part.writes and not runs_programs(each.command)
-    ]
+    only_git = git.self_contained
     others = [part for part in analysis.changing_parts if part not in only_git]
     if reach == "network" or not analysis.understood:
         others = analysis.parts_to_allow

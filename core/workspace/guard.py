@@ -183,12 +183,13 @@ class Guard:
         """Returns the verdict on a command, and how it would be confined."""
         command = self.workspace.in_own_paths(command)
         analysis = analyse(command)
-        foreseen = await self._forecast(command, self.workspace.shell.cwd)
+        cwd = self.workspace.shell.cwd
+        foreseen = await self._forecast(command, cwd)
         has_sandbox = await self.workspace.sandbox.ready()
         confinement = None
         if has_sandbox and access != "full":
             may_change = not (read_only or analysis.reads_only)
-            git = self._git_grant(analysis, foreseen) if may_change else None
+            git = self._git_grant(analysis, foreseen, cwd) if may_change else None
             # Git gets the network for itself, so a line with nothing else on it needs none.
             needs_network = access == "network" and not _only_git_needs_network(analysis, git)
             confinement = Confinement(may_change, git, needs_network)
@@ -203,13 +204,23 @@ class Guard:
             verdict = replace(verdict, reason=reason)
         return verdict, confinement
 
-    async def _permit_typing(self, call: CallRef, typing: TypeIntoJob) -> None:
+    async def judge_typing(self, typing: TypeIntoJob) -> Verdict:
+        """Returns the verdict on input for a job."""
         cwd = self.files.absolute(str(typing.folder or self.workspace.shell.cwd))
         foreseen = await self._forecast(self.workspace.in_own_paths(typing.text), cwd)
         losses = await self._losses(foreseen, typing.confinement)
         policy = replace(self.policy, places=replace(self.base_policy.places, cwd=cwd))
-        reach = reach_of(typing.confinement)
-        verdict = policy.judge_command(analyse_input(typing), reach, foreseen, losses)
+        analysis = analyse_input(typing)
+        git = None
+        if typing.confinement and typing.confinement.git:
+            git = self._git_grant(analysis, foreseen, cwd)
+        if git:
+            # What reads it may be no shell, so a rule for git cannot be enough.
+            analysis = replace(analysis, understood=False)
+        return policy.judge_command(analysis, reach_of(typing), foreseen, losses, git)
+
+    async def _permit_typing(self, call: CallRef, typing: TypeIntoJob) -> None:
+        verdict = await self.judge_typing(typing)
         reason = f"This is input for `{one_line(typing.job_command, 80)}`. {verdict.reason}"
         await self._enforce(
             call,
@@ -224,9 +235,9 @@ class Guard:
         home = self.workspace.layout.home
         return await asyncio.to_thread(forecast, command, cwd, home, self.workspace.shell.env)
 
-    def _git_grant(self, analysis: Analysis, foreseen: Forecast) -> GitGrant | None:
+    def _git_grant(self, analysis: Analysis, foreseen: Forecast, cwd: Path) -> GitGrant | None:
         layout = self.workspace.layout
-        calls = git_calls(foreseen, self.workspace.shell.cwd)
+        calls = git_calls(foreseen, cwd)
         open_folders = (layout.root, *layout.extra_paths, *layout.temporary, *layout.caches)
         grant = grant_for(analysis.parts, calls, open_folders, layout.home)
         if grant and any(may_run_hooks_remotely(part.command) for part in grant.parts):

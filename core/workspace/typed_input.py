@@ -11,7 +11,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.safety.analysis import Analysis, analyse
-from pilothouse.core.safety.layout import Confinement
+from pilothouse.core.safety.git.grants import GitGrant
 from pilothouse.core.safety.policy import Reach
 from pilothouse.core.safety.wrappers import SHELLS
 from pilothouse.core.workspace.permissions import TypeIntoJob
@@ -78,15 +78,22 @@ def analyse_input(typing: TypeIntoJob) -> Analysis:
     return analysis
 
 
-def reach_of(confinement: Confinement | None) -> Reach:
+def reach_of(typing: TypeIntoJob) -> Reach:
     """Input can do all that its job can, however harmless it looks."""
+    confinement = typing.confinement
     if confinement is None:
         return "full"
     if confinement.network:
         return "network"
-    if confinement.git:
+    if confinement.git and _runs_only_git(typing.job_command, confinement.git):
         return "git"
     return "sandboxed" if confinement.writes else "read_only"
+
+
+def _runs_only_git(command: str, git: GitGrant) -> bool:
+    """Whether input can only be an answer to git, as for `git add -p`."""
+    job = analyse(command)
+    return job.understood and all(part in git.self_contained for part in job.changing_parts)
 
 
 def _lines_with_keys(text: str) -> list[str]:

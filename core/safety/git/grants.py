@@ -13,6 +13,7 @@ from pilothouse.core.safety.git.kinds import (
     discard_reason,
     folders_made_or_removed,
     kind_of,
+    runs_programs,
 )
 from pilothouse.core.safety.git.tree_hooks import HookState
 from pilothouse.core.safety.wrappers import SimpleCommand
@@ -53,6 +54,15 @@ class GitGrant:
     """The hooks in the working tree that those may run, as they were when it was judged."""
     changed_hooks: HookState = frozenset()
     """Those of them that the person has not had before."""
+
+    @property
+    def self_contained(self) -> list[SimpleCommand]:
+        """The parts that do nothing that the question about git leaves out."""
+        return [
+            each.part
+            for each in self.parts
+            if not each.part.writes and not runs_programs(each.command)
+        ]
 
     def of_kind(self, kind: Kind) -> list[GitPart]:
         return [part for part in self.parts if part.kind == kind]

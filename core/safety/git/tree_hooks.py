@@ -93,6 +93,16 @@ def find_hook_paths(
     return [hook for hook in dict.fromkeys(found) if not _is_in_git_folder(hook.path, folders)]
 
 
+def hooks_of_new_repository(tree: Path) -> list[HookPath]:
+    """Returns those that `git init` would bring. No mount closes them until that line has ended."""
+    if os.path.lexists(tree / ".git"):
+        return []
+    return [
+        HookPath(tree / ".git/hooks", "is among git's hooks", is_closed=True),
+        HookPath(tree / ".git/config", "is part of git's config", is_closed=True),
+    ]
+
+
 def hook_holding(path: Path, hooks: Iterable[HookPath]) -> HookPath | None:
     return next((hook for hook in hooks if hook.holds(path)), None)
 

@@ -9,6 +9,10 @@ import pytest
 
 from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.commands import SetMode, SetOutputWidth, Submit
+from pilothouse.core.safety.analysis import analyse
+from pilothouse.core.safety.git.grants import grant_for
+from pilothouse.core.safety.layout import Confinement
+from pilothouse.core.workspace.permissions import TypeIntoJob
 from support.bench import eventually, lacks
 from support.script import bash, call, calls, check, insists, plan, says
 
@@ -81,6 +85,27 @@ async def test_input_is_judged_with_its_job_s_access(bench, sandbox):
     assert run.questions[1].subject == "ls"
     assert "outside the sandbox" in run.questions[1].reason
     assert run.outcomes == ["ok", "refused"]
+
+
+@pytest.mark.parametrize(
+    ("job", "text", "approval", "allow", "reason"),
+    [
+        ("git add . && bash", "touch a", "ask", "git", "the approval level is ask"),
+        ("git add . && cat > a", "git add b", "ask", "git", "the approval level is ask"),
+        ("git add . && bash", "touch a", "edits", "git(git add *)", ""),
+        ("git add . && bash", "git commit -m x", "edits", "git(git add *)", "to the repository"),
+        ("git push && bash", "git push", "edits", "git", "reaches a remote"),
+        ("git add -p", "y", "ask", "git", ""),
+    ],
+)
+async def test_only_what_goes_to_git_is_judged_as_git(bench, job, text, approval, allow, reason):
+    grant = grant_for(analyse(job).parts, (), (), bench.root.parent)
+    confinement = Confinement(writes=True, git=grant)
+    typing = TypeIntoJob(job, confinement, text, has_editing_keys=False, folder=None)
+    async with bench.open(approval=approval, allow=[allow]) as session:
+        verdict = await session.engine.dispatcher.runtime.guard.judge_typing(typing)
+    assert verdict.effect == ("ask" if reason else "allow")
+    assert reason in verdict.reason
 
 
 async def test_a_read_only_mode_lets_only_ctrl_c_through_to_a_job_that_can_write(bench):

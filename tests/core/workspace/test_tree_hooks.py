@@ -92,14 +92,31 @@ def test_only_a_rule_that_names_a_hook_allows_editing_it(tmp_path, rule, effect)
     assert policy.judge_write(path, path).effect == effect
 
 
-@pytest.mark.parametrize("command", ["echo a > team.cfg", "cp a team.cfg", "tee -a team.cfg"])
-def test_a_command_may_not_make_an_included_file_that_is_missing(tmp_path, command):
+@pytest.mark.parametrize(
+    ("command", "effect"),
+    [
+        ("echo a > team.cfg", "deny"),
+        ("cp a team.cfg", "deny"),
+        ("tee -a team.cfg", "deny"),
+        ("git add . && cp a team.cfg", "deny"),
+        ("git stash; ln -s a team.cfg", "deny"),
+        ("git mv a team.cfg", "deny"),
+        ("git init && cp a .git/hooks/pre-commit", "deny"),
+        ("git init && cat a >> .git/config", "deny"),
+        ("git init && cat a >> .git/info/exclude", "allow"),
+        ("git add . && cp a b", "allow"),
+        # These are as any other command that may discard work.
+        ("git restore --source main team.cfg", "ask"),
+        ("git checkout main -- team.cfg", "ask"),
+    ],
+)
+def test_a_missing_hook_file_may_be_checked_out_but_not_made(tmp_path, command, effect):
     (tmp_path / "a").touch()
     hooks = [HookPath(tmp_path / "team.cfg", "is part of git's config")]
     policy = Policy(
         "auto", [], Places(tmp_path, tmp_path, tmp_path.parent), find_hooks=lambda: hooks
     )
-    assert effect_of(policy, command) == "deny"
+    assert effect_of(policy, command, grants_git=True) == effect
 
 
 def test_an_install_that_succeeds_says_why_husky_did_not(tmp_path):
@@ -121,6 +138,14 @@ async def test_a_command_cannot_write_hooks_even_in_a_missing_folder(bench, sand
     assert [question.choices for question in run.questions] == [("once", "refuse")]
     assert (bench.root / ".husky/pre-push").read_text() == HOOK
     assert not (bench.root / "tools").exists()
+
+
+async def test_the_rest_of_a_git_line_cannot_add_a_hook(bench, sandbox, repository):
+    bench.git("config", "core.hooksPath", "hooks")
+    copies = "cp .husky/pre-push .git/hooks/; mkdir -p hooks; cp .husky/pre-push hooks/"
+    run = await run_each(bench, f"git add . && {{ {copies}; }}", allow=["git"])
+    assert run.outcomes == ["failed"]
+    assert not list(bench.root.glob("**/hooks/pre-push"))
 
 
 async def test_a_line_typed_into_a_job_may_not_make_one_either(bench, sandbox, repository):
