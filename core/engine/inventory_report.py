@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, get_args
 
-from pilothouse.core.base.inventory import Cause, Item
+from pilothouse.core.base.inventory import Cause, Inventory, Item
 from pilothouse.core.base.text import clean, counted, first_few, one_line
 from pilothouse.core.engine.mcp_servers import McpServers
 from pilothouse.core.extensions.instruction_files import KIND as INSTRUCTION_FILE
@@ -73,12 +73,30 @@ def show_inventory(runtime: Runtime, servers: McpServers, command: ShowInventory
 
 
 def report(runtime: Runtime, servers: McpServers, *, everything: bool) -> InventoryShown:
-    items = [_with_state(item, servers) for item in runtime.journal.inventory]
+    items = [_with_state(item, servers) for item in _with_hooks_judged(runtime, servers)]
     places = places_of(runtime)
     return InventoryShown(
         used=describe_used(items, places, everything=everything),
         unused=describe_unused(items, places, everything=everything),
     )
+
+
+def _with_hooks_judged(runtime: Runtime, servers: McpServers) -> Inventory:
+    """The hooks were read before the agents, and before any server had listed its tools."""
+    if runtime.shared.claude_hooks is None:
+        return runtime.journal.inventory
+    from pilothouse.core.settings.claude import matchers  # Late: few have any hooks.
+    from pilothouse.core.tools.claude_calls import agent_types
+
+    definitions = runtime.shared.pool.definitions.all.values()
+    agents = [name for definition in definitions for name in agent_types(definition.name)]
+    inventory = Inventory()
+    inventory.add(runtime.journal.inventory)
+    known = matchers.Known(servers.all, servers.listed_tools(), agents)
+    inventory.forget(matchers.PART_KIND)
+    for hook in runtime.shared.claude_hooks.hook_set.hooks:
+        matchers.note_hook(hook, known, inventory)
+    return inventory
 
 
 def _with_state(item: Item, servers: McpServers) -> Item:

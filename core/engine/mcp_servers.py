@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import ShowServers
 from pilothouse.core.protocol.live import ServersShown
+from pilothouse.core.protocol.tool_traits import MCP_PREFIX
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.schema import McpServer
@@ -48,6 +49,8 @@ class McpServers:
         self._offer_tools = offer_tools
         self._on_listed = on_listed
         self._waited = False
+        self._tool_names: dict[str, list[str]] = {}
+        """What a hook may call each server's tools, as they were last listed."""
 
         def make_server(name: str) -> "ManagedServer":
             from pilothouse.core.mcp.server import ManagedServer
@@ -110,6 +113,11 @@ class McpServers:
         rows = {name: server.describe() for name, server in self.all.items()}
         self._journal.publish(ServersShown(ticket=command.ticket, servers=rows))
 
+    def listed_tools(self) -> dict[str, list[str]]:
+        """Returns the full names of each running server's tools, with those that are left out."""
+        running = [name for name, server in self.all.items() if server.state == "ready"]
+        return {name: self._tool_names[name] for name in running if name in self._tool_names}
+
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.all.values()))
 
@@ -119,14 +127,17 @@ class McpServers:
 
     def _offer(self) -> None:
         """The tools of one that is down stay listed, so that the provider's cache holds."""
-        from pilothouse.core.mcp.tool import McpTool
+        from pilothouse.core.mcp.tool import McpTool, plain_name
 
         self._on_listed()
         tools: dict[str, McpTool] = {}
         for server in self.all.values():
+            names = [plain_name(f"{MCP_PREFIX}{server.name}__{name}") for name in server.left_out]
             for listing in server.tools:
                 tool = McpTool(server, listing, taken=tools)
                 tools[tool.name] = tool
+                names += (tool.name, tool.full_name)
+            self._tool_names[server.name] = names
         self._offer_tools(tools.values())
 
 

@@ -97,6 +97,8 @@ class ManagedServer:
         self.state: Literal["off", "starting", "ready", "failed", "signed_out"] = "off"
         self.problem = ""
         self.tools: list[Json] = []
+        self.left_out: list[str] = []
+        """The names of the tools that it lists, but that the settings do not want."""
         self.instructions = ""
         self.resources: list[Json] = []
         self.prompts: list[Json] = []
@@ -377,9 +379,10 @@ class ManagedServer:
 
     def _set_tools(self, listed: list[Json]) -> None:
         self.tools = [tool for tool in clean_json(listed) if self._is_wanted(tool["name"])]
+        self.left_out = [tool["name"] for tool in listed if not self._is_wanted(tool["name"])]
         inventory = self._journal.inventory
         inventory.forget("MCP tool", self.name)
-        for name in (tool["name"] for tool in listed if not self._is_wanted(tool["name"])):
+        for name in self.left_out:
             reason = "The server's setting `tools` leaves it out. Add it there to use it."
             inventory.not_used("MCP tool", name, self.name, "disabled", reason)
         self.state = "ready"

@@ -41,7 +41,7 @@ class McpTool(ServedTool):
         self._server = server
         self._listing = listing
         given_name = f"{MCP_PREFIX}{server.name}__{listing['name']}"
-        self._full_name = plain_name(given_name)
+        self.full_name = plain_name(given_name)
         self.name = _portable_name(given_name, taken)
         self.effect = "none" if listing.get("annotations", {}).get("readOnlyHint") else "change"
         self.server_name = plain_name(server.name)
@@ -53,7 +53,7 @@ class McpTool(ServedTool):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.name, self._full_name, f"{MCP_PREFIX}{self.server_name}"
+        return self.name, self.full_name, f"{MCP_PREFIX}{self.server_name}"
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -98,7 +98,7 @@ class McpTool(ServedTool):
 
     def permission(self, arguments: AnyArguments, context: CallContext) -> CallOutsideTool:
         shown = json.dumps(arguments.model_extra or {}, ensure_ascii=False)
-        return CallOutsideTool(self._full_name, self.names, f"{self._full_name} {shown}")
+        return CallOutsideTool(self.full_name, self.names, f"{self.full_name} {shown}")
 
     async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
         from pilothouse.core.mcp.results import ResultReader  # Late, for a quick start.

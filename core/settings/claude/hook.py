@@ -41,6 +41,12 @@ class ClaudeHook:
     plugin: Plugin | None = None
     scripts: tuple[str, ...] = ()
     """The project's files that it runs, from the root."""
+    source: str = field(default="", compare=False, repr=False)
+    """The file that defines it."""
+
+    @property
+    def name(self) -> str:
+        return hook_name(self.event, self.matcher, self.command_line)
 
     @property
     def command_line(self) -> str:
@@ -66,6 +72,12 @@ class HookSet:
     hooks: tuple[ClaudeHook, ...] = ()
     script_digests: Mapping[str, str] = field(default_factory=dict)
     """What the project's scripts held when the hooks were read, by their paths from the root."""
+
+
+def hook_name(event: object, matcher: object, command: object) -> str:
+    """Returns what the inventory calls a hook, even one that cannot be read."""
+    when = f"{event}({matcher})" if matcher else str(event)
+    return f"{when}: {one_line(str(command))}"
 
 
 def plain_names(matcher: str) -> list[str]:

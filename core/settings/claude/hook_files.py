@@ -16,9 +16,15 @@ from typing import Any, Final, get_args
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
-from pilothouse.core.base.text import clean, one_line
-from pilothouse.core.settings.claude.hook import ClaudeHook, HookEvent, HookSet, ToolEvent
-from pilothouse.core.settings.claude.matchers import unmatched_parts
+from pilothouse.core.base.text import clean
+from pilothouse.core.settings.claude.hook import (
+    ClaudeHook,
+    HookEvent,
+    HookSet,
+    ToolEvent,
+    hook_name,
+)
+from pilothouse.core.settings.claude.matchers import Known, note_hook
 from pilothouse.core.settings.claude.rules import split_rule
 from pilothouse.core.settings.claude.scripts import script_digests, scripts_of
 from pilothouse.core.settings.claude_places import claude_settings_files, managed_settings_files
@@ -104,31 +110,16 @@ def load_hooks(
                 if is_serious and not (is_untrusted or why_off):
                     problems.append(f"{source.path}: {hook.name} does not run. {hook.reason}")
                 continue
-            name = _name(hook.event, hook.matcher, hook.command_line)
             if is_untrusted:
                 reason = "This folder's hooks are not trusted. Use /reload, or start with --trust."
-                inventory.not_used("hook", name, source.path, "untrusted", reason)
+                inventory.not_used("hook", hook.name, source.path, "untrusted", reason)
             elif why_off:
-                inventory.not_used("hook", name, source.path, "disabled", why_off)
+                inventory.not_used("hook", hook.name, source.path, "disabled", why_off)
             else:
-                _note_loaded(hook, name, source.path, servers, inventory)
+                note_hook(hook, Known(servers), inventory)
                 hooks.append(hook)
     scripts = [script for hook in hooks for script in hook.scripts]
     return HookSet(tuple(hooks), script_digests(scripts, root))
-
-
-def _note_loaded(
-    hook: ClaudeHook, name: str, path: Path, servers: Collection[str], inventory: Inventory
-) -> None:
-    unmatched = unmatched_parts(hook, servers)
-    if unmatched and unmatched[0].is_whole:
-        reasons = " ".join(dict.fromkeys(one.reason for one in unmatched))
-        inventory.not_used("hook", name, path, unmatched[0].cause, reasons)
-        return
-    inventory.used("hook", name, path, repr(hook))
-    for one in unmatched:
-        part = f"{one.part} of {hook.event}({hook.matcher})"
-        inventory.not_used("matcher part", part, path, one.cause, one.reason)
 
 
 def _settings_sources(environ: Mapping[str, str], root: Path) -> Iterator[_Source]:
@@ -193,7 +184,9 @@ def _read(source: _Source, root: Path) -> Iterator[ClaudeHook | _PassedOver]:
                 hook = _read_handler(event, group.get("matcher") or "", handler)
                 if isinstance(hook, ClaudeHook):
                     scripts = scripts_of(hook.command_line, root)
-                    hook = replace(hook, plugin=source.plugin, scripts=scripts)
+                    hook = replace(
+                        hook, plugin=source.plugin, scripts=scripts, source=str(source.path)
+                    )
                 yield hook
 
 
@@ -201,7 +194,7 @@ def _read_handler(event: Any, matcher: Any, handler: object) -> ClaudeHook | _Pa
     fields = handler if isinstance(handler, dict) else {}
     if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(fields.get("timeout"))):
         fields = fields | {"timeout": float(fields["timeout"])}  # It may be in quotes.
-    name = _name(event, matcher, fields.get("command") or fields.get("type") or "")
+    name = hook_name(event, matcher, fields.get("command") or fields.get("type") or "")
     if reason := _why_unsupported(event, fields):
         return _PassedOver(event, name, "unsupported", reason)
     if reason := _why_broken(matcher, fields):
@@ -259,11 +252,6 @@ def _why_broken(matcher: object, fields: dict[str, Any]) -> str:
 def _as_python_regex(matcher: str) -> str:
     """JavaScript names a group without the `P`."""
     return re.sub(r"\(\?<(?=\w)", "(?P<", matcher)
-
-
-def _name(event: object, matcher: object, command: object) -> str:
-    when = f"{event}({matcher})" if matcher else str(event)
-    return f"{when}: {one_line(str(command))}"
 
 
 def _start_of(script: Path) -> str:

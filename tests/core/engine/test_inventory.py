@@ -1,10 +1,14 @@
 """What is listed as used and as not used, and the pointer to that list."""
 
+from pathlib import Path
+
 import pytest
 
 from pilothouse.core.extensions.skills import TAKEN_NAMES
 from pilothouse.core.protocol.inventory import ShowInventory
 from pilothouse.tui.commands.slash import COMMANDS
+from support import mcp_forks
+from support.claude_hooks import hook, put_hooks
 from support.plugins import install, put, skill
 from support.script import call, calls, says
 
@@ -42,6 +46,34 @@ async def test_what_is_used_is_counted_and_what_is_not_is_named(bench, tmp_path)
         ("shadowed", "skill s1, in ~/claude/skills"),
         ("disabled", "plugin off@shop, in ~/claude/settings.json"),
     ]
+
+
+async def test_a_slip_in_the_name_of_a_listed_tool_or_an_agent_is_named(bench):
+    mcp_forks.start()
+    server = mcp_forks.forked(Path(mcp_forks.__file__).with_name("mcp_server.py"))
+    bench.settings["mcp"] = {
+        "shop": server | {"tools": ["tick"]},
+        "off": server | {"enabled": False},
+    }
+    bench.put(".claude/agents/auditor.md", "---\ndescription: Audits.\n---\nAudit.")
+    put_hooks(
+        bench,
+        hook("PreToolUse", "a", matcher="mcp__shop__tikc"),
+        hook("PreToolUse", "b", matcher="mcp__shop__tick|mcp__shop__save|mcp__off__any"),
+        hook("PreToolUse", "c", matcher=".*tick"),
+        hook("SubagentStop", "d", matcher="auditor|Explore|worker|audtior"),
+    )
+    async with bench.open(trust=True) as session:
+        await session.engine.dispatcher.servers.wait_once()
+        listed = await shown(session)
+    rows = {row.subject.partition(",")[0]: row.reason for row in listed.unused}
+    about_hooks = [subject for subject in rows if subject.startswith(("hook", "matcher"))]
+    assert about_hooks == [
+        "hook PreToolUse(mcp__shop__tikc): a",
+        "matcher part audtior of SubagentStop(auditor|Explore|worker|audtior)",
+    ]
+    assert "nearest is tick." in rows[about_hooks[0]]
+    assert "nearest is auditor." in rows[about_hooks[1]]
 
 
 async def test_each_unused_thing_is_pointed_out_at_one_start(bench):

@@ -4,7 +4,7 @@ import pytest
 
 from pilothouse.core.agents.schedules import stored_schedules
 from pilothouse.core.settings.claude.hook import ClaudeHook
-from pilothouse.core.settings.claude.matchers import RENAMED_TOOLS, unmatched_parts
+from pilothouse.core.settings.claude.matchers import RENAMED_TOOLS, Known, unmatched_parts
 from pilothouse.core.settings.claude.scripts import scripts_of
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.loading import load_settings, read_project_files
@@ -133,11 +133,13 @@ def test_a_fault_costs_only_its_own_hook_and_is_noted(bench):
         ("Read|Cron.*", "Cron.*", "MCP tool's name"),
         ("mcp__my-db", "mcp__my-db", "Write mcp__my-db__.*"),
         ("mcp__web__.*|Bash", "mcp__web__.*", "No MCP server"),
+        ("mcp__mydb.*", "mcp__mydb.*", "nearest is my-db"),
+        ("mcp__(my-bd|my-db)__.*", "mcp__my-bd__.*", "nearest is my-db"),
         ("Bash(git push:*)", "Bash(git push:*)", '"if": "Bash(git push:*)"'),
     ],
 )
 def test_a_part_of_a_matcher_that_nothing_matches_is_found(matcher, part, advice):
-    (found,) = unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), ["my-db"])
+    (found,) = unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), Known(["my-db"]))
     assert (found.part, found.is_whole) == (part, part == matcher)
     assert advice in found.reason
 
@@ -146,11 +148,42 @@ def test_a_part_of_a_matcher_that_nothing_matches_is_found(matcher, part, advice
     "matcher",
     [
         *("*", ".*", "Edit|", "(Edit|)", "MultiEdit|NotebookEdit", "Task", "(?i)bash", "job"),
-        *("mcp__my-db__drop", "mcp__.*__write.*", "mcp__(a|my-db)__.*", "^(?!Read).*"),
+        *(
+            "mcp__my-db__drop",
+            "mcp__.*__write.*",
+            "mcp__(my.*|my-db)__.*",
+            "mcp__my-dbs?__.*",
+            "^(?!Read).*",
+        ),
     ],
 )
 def test_a_matcher_that_may_match_is_left_alone(matcher):
-    assert not unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), ["my-db"])
+    assert not unmatched_parts(ClaudeHook("PreToolUse", "true", 1, matcher), Known(["my-db"]))
+
+
+@pytest.mark.parametrize(
+    ("event", "matcher", "condition", "advice"),
+    [
+        ("PreToolUse", "mcp__db__(drop|qeury)", "", "nearest is query"),
+        ("PreToolUse", "mcp__db__delete.*", "", "/mcp names"),
+        ("PreToolUse", "", "mcp__db__dorp", "nearest is drop"),
+        ("PreToolUse", "", "mcp__wbe", "No MCP server of that name"),
+        ("PreToolUse", "", "Agent(explroe)", "nearest is Explore"),
+        ("SubagentStart", "explore", "", "nearest is Explore"),
+        ("SubagentStop", "audit", "", "No sub-agent"),
+        ("PreToolUse", "mcp__web__any|mcp__.*__any|.*drop", "", ""),
+        ("PreToolUse", "mcp__db__(drop|query)s?", "mcp__db", ""),
+        ("PreToolUse", "", "mcp__db__dr*", ""),
+        ("PreToolUse", "", "mcp__web", ""),
+        ("PreToolUse", "Agent", "Agent(Audit)", ""),
+        ("SubagentStop", "^kit:audit$", "", ""),
+    ],
+)
+def test_a_name_is_judged_once_its_list_is_known(event, matcher, condition, advice):
+    tools = {"db": ["mcp__db__drop", "mcp__db__query"]}
+    known = Known(["db", "web"], tools, ["Explore", "kit:audit"])
+    found = unmatched_parts(ClaudeHook(event, "true", 1, matcher, condition), known)
+    assert [advice in one.reason for one in found] == ([True] if advice else [])
 
 
 def test_a_hook_that_cannot_match_is_noted_as_unused_and_one_that_can_as_partly_used(bench):
