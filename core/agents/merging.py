@@ -18,7 +18,7 @@ from pilothouse.core.workspace.workspace import Workspace
 _MOST_CONFLICTS_NAMED: Final = 20
 
 
-class Conflict(Exception):
+class MergeConflict(Exception):
     """The changes cannot be applied. No file has been touched."""
 
 
@@ -32,7 +32,7 @@ class Merge:
         self._transaction: Transaction | None = None
 
     async def apply(self, changes: list[Change]) -> None:
-        """Raises `Conflict` or `TransactionFailed`."""
+        """Raises `MergeConflict` or `TransactionFailed`."""
         steps = []
         conflicts = []
         for change in changes:
@@ -44,7 +44,7 @@ class Merge:
                 steps.append(step)
         if conflicts:
             names = ", ".join(conflicts[:_MOST_CONFLICTS_NAMED])
-            raise Conflict(f"Its changes conflict with others in {names}.")
+            raise MergeConflict(f"Its changes conflict with others in {names}.")
         if steps:
             contents = await self._store.contents(step.after for step in steps)
             self._transaction = self._recorder.write_all("merge", steps, contents)
@@ -70,7 +70,7 @@ class Merge:
     def _require_writable(self, path: str) -> None:
         verdict = self._guard.judge_write(str(self._store.root / path))
         if verdict.effect == "deny":
-            raise Conflict(f"{path} may not be changed. {verdict.reason}")
+            raise MergeConflict(f"{path} may not be changed. {verdict.reason}")
 
     async def _step_for(self, change: Change, changes: list[Change]) -> FileStep | None:
         """Returns None if both sides changed the file, and their changes conflict."""

@@ -26,7 +26,7 @@ from pilothouse.core.agents.evidence import (
     require_hand_off,
 )
 from pilothouse.core.agents.isolation import Isolation
-from pilothouse.core.agents.merging import Conflict, Merge
+from pilothouse.core.agents.merging import Merge, MergeConflict
 from pilothouse.core.agents.plan_task import PlanTask
 from pilothouse.core.agents.replies import fitting_json
 from pilothouse.core.base.cancellation import uncancellable
@@ -226,7 +226,7 @@ class SubagentRun:
             self._pool.journal.require_go_ahead()  # Only a pass that is in the log counts.
             merge.keep()
             self._accepted = True
-        except Conflict as conflict:
+        except MergeConflict as conflict:
             raise TaskFailed("conflict", str(conflict)) from None
         finally:
             if not self._accepted:

@@ -21,7 +21,7 @@ from pilothouse.core.protocol.changes import ChangeAuthor
 from pilothouse.core.protocol.safety import FileWritten
 from pilothouse.core.session.file_changes import Work
 from pilothouse.core.system.checkpoint_store import UNKEPT
-from pilothouse.core.undo.changes import Edit, NetChange, edits_in, sum_edits
+from pilothouse.core.undo.changes import FileEdit, NetChange, edits_in, sum_edits
 from pilothouse.core.undo.file_states import current_state, merge_states
 from pilothouse.core.undo.recorder import ChangeRecorder
 
@@ -34,7 +34,7 @@ class AgentWork:
     def __init__(self, recorder: ChangeRecorder) -> None:
         self._recorder = recorder
         self._store = recorder.store
-        self._edits: dict[object, list[Edit]] = {}
+        self._edits: dict[object, list[FileEdit]] = {}
         self._merges: dict[tuple[str, str, str], str | None] = {}
 
     async def differences(
@@ -68,7 +68,7 @@ class AgentWork:
         """Says whose each change is, of those between an earlier tree and the present one."""
         log = self._recorder.log
         pieces = [(piece.id, await self.edits_in(piece)) for piece in log.changes]
-        pieces += [(entry.id, list(map(Edit.of, entry.steps))) for entry in log.restores]
+        pieces += [(entry.id, list(map(FileEdit.of, entry.steps))) for entry in log.restores]
         histories = defaultdict(list)
         for _, edits in sorted(pieces, key=lambda piece: piece[0]):
             for edit in edits:
@@ -81,9 +81,9 @@ class AgentWork:
             for one in differences
         ]
 
-    async def edits_in(self, piece: Work) -> list[Edit]:
+    async def edits_in(self, piece: Work) -> list[FileEdit]:
         if isinstance(piece, FileWritten):
-            return [Edit.of(piece.step)]
+            return [FileEdit.of(piece.step)]
         key = (piece.id, piece.only, piece.without)
         if key not in self._edits:
             self._edits[key] = await edits_in(self._store, piece)
@@ -125,7 +125,7 @@ def _author_of(change: NetChange) -> ChangeAuthor:
     return "both" if change.is_entangled else "agent"
 
 
-def _author_by(history: Sequence[Edit], difference: Difference) -> ChangeAuthor:
+def _author_by(history: Sequence[FileEdit], difference: Difference) -> ChangeAuthor:
     """`history` is all that this session did to the file, oldest first."""
     state = difference.after
     is_doubtful = False

@@ -28,7 +28,7 @@ _ANY_BYTES: Final = "latin-1"
 
 
 @dataclass(frozen=True)
-class TextFile:
+class TextVersion:
     """One version of a file that is not binary."""
 
     data: bytes
@@ -36,7 +36,7 @@ class TextFile:
     encoding: Encoding
 
     @classmethod
-    def of(cls, data: bytes) -> "TextFile | None":
+    def of(cls, data: bytes) -> "TextVersion | None":
         decoded = decode_text(data)
         return cls(data, *decoded) if decoded else None
 
@@ -46,7 +46,7 @@ class TextFile:
         return self.encoding.name.startswith(("utf-16", "utf-32"))
 
 
-def find_hunks(old: TextFile, new: TextFile) -> list[Hunk]:
+def find_hunks(old: TextVersion, new: TextVersion) -> list[Hunk]:
     old_lines = lines_of(old.text)
     new_lines = lines_of(new.text)
     hunks = []
@@ -67,7 +67,7 @@ def find_hunks(old: TextFile, new: TextFile) -> list[Hunk]:
     return hunks
 
 
-def without_hunks(old: TextFile, new: TextFile, hunks: Collection[Hunk]) -> bytes:
+def without_hunks(old: TextVersion, new: TextVersion, hunks: Collection[Hunk]) -> bytes:
     """Returns `new` with these hunks as they were in `old`. Raises `UserError`."""
     carrier = new.encoding if new.is_wide else Encoding(_ANY_BYTES, new.encoding.mark)
     new_text = carrier.decode(new.data)
@@ -95,7 +95,7 @@ def has_other_line_endings(old: str, new: str) -> bool:
     return endings in (({"\n"}, {"\r\n"}), ({"\r\n"}, {"\n"}))
 
 
-def is_recoded(old: TextFile, new: TextFile) -> bool:
+def is_recoded(old: TextVersion, new: TextVersion) -> bool:
     """Whether the same characters now take other bytes.
 
     Two guesses at a legacy encoding may differ for one and the same, so those count as alike.
@@ -107,11 +107,11 @@ def is_recoded(old: TextFile, new: TextFile) -> bool:
     return _is_utf8(old) != _is_utf8(new)
 
 
-def _is_utf8(file: TextFile) -> bool:
+def _is_utf8(file: TextVersion) -> bool:
     return file.encoding.name == "utf-8" and not file.encoding.doubt
 
 
-def _in_encoding_of(new: TextFile, old: TextFile) -> bytes:
+def _in_encoding_of(new: TextVersion, old: TextVersion) -> bytes:
     if not is_recoded(old, new):
         return new.encoding.mark + old.data.removeprefix(old.encoding.mark)
     try:

@@ -9,12 +9,12 @@ from typing import Final
 
 from pilothouse.core.base.quoted_paths import quote_if_unclean
 from pilothouse.core.base.text import clean
-from pilothouse.core.changes.hunks import TextFile
+from pilothouse.core.changes.hunks import TextVersion
 from pilothouse.core.changes.versions import (
     LONG_FILE_BYTES,
     MOST_BYTES_SHOWN,
     Difference,
-    Start,
+    VersionStart,
     read_starts,
     read_versions,
 )
@@ -115,7 +115,7 @@ class Lister:
 
 
 def _examine(
-    pairs: Sequence[tuple[str, str]], starts: Mapping[str, Start]
+    pairs: Sequence[tuple[str, str]], starts: Mapping[str, VersionStart]
 ) -> dict[tuple[str, str], _Facts]:
     """Counts the lines of the pairs whose starts are all there is of them."""
     facts = {}
@@ -130,8 +130,8 @@ def _examine(
         )
         if not facts[pair].counted:
             continue
-        old_file = TextFile.of(old.data)
-        new_file = TextFile.of(new.data)
+        old_file = TextVersion.of(old.data)
+        new_file = TextVersion.of(new.data)
         if old_file and new_file:
             texts[pair] = (old_file.text, new_file.text)
         else:

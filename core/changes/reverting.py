@@ -19,7 +19,7 @@ from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean, clip, one_line
 from pilothouse.core.changes.agent_work import AgentWork
-from pilothouse.core.changes.hunks import TextFile, find_hunks, without_hunks
+from pilothouse.core.changes.hunks import TextVersion, find_hunks, without_hunks
 from pilothouse.core.changes.showing import shown_text
 from pilothouse.core.changes.versions import old_path_of, path_of, read_versions, require_listed
 from pilothouse.core.prompts.loader import note
@@ -192,7 +192,7 @@ class Reverter:
 
     def _describe(self, before: bytes, after: bytes) -> str:
         # Whole files are redacted, since a line of a key is known only by the lines around it.
-        files = (TextFile.of(before), TextFile.of(after))
+        files = (TextVersion.of(before), TextVersion.of(after))
         old, new = (shown_text(file.text, self._journal.redactor) if file else "" for file in files)
         return clip(describe_change("", old, new).diff, _LONGEST_DIFF_TOLD)
 
@@ -213,8 +213,8 @@ def _require_revertible(file: ChangedFile) -> None:
 
 
 def _without(old_data: bytes, new_data: bytes, ids: set[str]) -> bytes:
-    old = TextFile.of(old_data)
-    new = TextFile.of(new_data)
+    old = TextVersion.of(old_data)
+    new = TextVersion.of(new_data)
     if old is None or new is None:
         raise UserError("A binary file has no hunks. Revert the whole file.")
     hunks = [hunk for hunk in find_hunks(old, new) if hunk.id in ids]

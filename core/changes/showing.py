@@ -9,11 +9,16 @@ from pilothouse.core.base.private_keys import MAX_KEY_LENGTH
 from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import clean
 from pilothouse.core.changes.first_page import REACH, find_page_ends, first_lines
-from pilothouse.core.changes.hunks import TextFile, find_hunks, has_other_line_endings, is_recoded
+from pilothouse.core.changes.hunks import (
+    TextVersion,
+    find_hunks,
+    has_other_line_endings,
+    is_recoded,
+)
 from pilothouse.core.changes.versions import (
     LONG_FILE_BYTES,
     MOST_BYTES_SHOWN,
-    Start,
+    VersionStart,
     path_of,
     read_starts,
     read_versions,
@@ -85,8 +90,8 @@ def _compare(
     sizes = _describe_sizes(file, len(old_data), len(new_data))
     if max(len(old_data), len(new_data)) > MOST_BYTES_SHOWN:
         return FileChangeShown(file=file, remarks=(f"Too large to show: {sizes}.",))
-    old = TextFile.of(old_data)
-    new = TextFile.of(new_data)
+    old = TextVersion.of(old_data)
+    new = TextVersion.of(new_data)
     if old is None or new is None:
         return FileChangeShown(file=file, remarks=(f"A binary file: {sizes}.",))
     hunks = find_hunks(old, new)
@@ -105,7 +110,7 @@ def _compare(
 
 
 def _compare_starts(
-    file: ChangedFile, before: Start, after: Start, redactor: Redactor
+    file: ChangedFile, before: VersionStart, after: VersionStart, redactor: Redactor
 ) -> FileChangeShown | None:
     """Returns None unless the file is a text whose start can be compared by itself."""
     old = _as_text(before)
@@ -127,9 +132,9 @@ def _compare_starts(
     )
 
 
-def _as_text(start: Start) -> TextFile | None:
+def _as_text(start: VersionStart) -> TextVersion | None:
     # Half of a character at the end would make UTF-8 look like another encoding.
-    return TextFile.of(start.data if start.is_whole else start.data.rstrip(_BEYOND_ASCII))
+    return TextVersion.of(start.data if start.is_whole else start.data.rstrip(_BEYOND_ASCII))
 
 
 def _shown_start(text: str, length: int, line_count: int, redactor: Redactor) -> str:
@@ -156,7 +161,7 @@ def _remarks_on_mode(file: ChangedFile) -> list[str]:
     return []
 
 
-def _remarks_on_form(old: TextFile, new: TextFile) -> list[str]:
+def _remarks_on_form(old: TextVersion, new: TextVersion) -> list[str]:
     if not old.data or not new.data:
         return []
     remarks = []

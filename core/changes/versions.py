@@ -41,7 +41,7 @@ class Differences:
     """Why some may be missing, if so."""
 
 
-class Start(NamedTuple):
+class VersionStart(NamedTuple):
     """The first bytes of a version, which may be all of them, and its whole size."""
 
     data: bytes
@@ -54,20 +54,20 @@ class Start(NamedTuple):
 
 async def read_starts(
     store: CheckpointStore, versions: Iterable[str], length: int
-) -> dict[str, Start]:
+) -> dict[str, VersionStart]:
     """As `read_versions`, but unpacks no more than `length` bytes of each where it can."""
     wanted = set(versions) - {UNKEPT}
 
-    def read_loose() -> dict[str, Start]:
+    def read_loose() -> dict[str, VersionStart]:
         starts = {}
         for version in wanted:
             with suppress(OSError, zlib.error):
-                starts[version] = Start(*store.read_start(version, length))
+                starts[version] = VersionStart(*store.read_start(version, length))
         return starts
 
     starts = await asyncio.to_thread(read_loose)
     for version, data in (await store.contents(wanted - starts.keys())).items():
-        starts[version] = Start(data[:length], len(data))
+        starts[version] = VersionStart(data[:length], len(data))
     return starts
 
 

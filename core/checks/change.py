@@ -66,7 +66,7 @@ class FileVersions:
 
 
 @dataclass(frozen=True)
-class Change:
+class TreeChange:
     """The difference between the tree as it is and the tree that it is judged against."""
 
     files: Sequence[FileVersions] = ()
@@ -79,7 +79,7 @@ class Change:
     @classmethod
     async def of(
         cls, files: Sequence[FileVersions], ignored_files: Iterable[str] = (), unknown: str = ""
-    ) -> "Change":
+    ) -> "TreeChange":
         counts = await asyncio.to_thread(_counts_of, files)
         return cls(files, tuple(ignored_files), unknown, counts)
 
@@ -114,7 +114,7 @@ def _counts_of(files: Sequence[FileVersions]) -> list[ProofFile]:
 
 async def agent_change(
     workspace: Workspace, work: Sequence[Work], since: float | None = None
-) -> Change:
+) -> TreeChange:
     """Sums up some of the agent's work. What anyone else changed counts as part of both trees.
 
     With `since`, it also looks for ignored source files that were written after that time.
@@ -138,7 +138,7 @@ async def agent_change(
         )
         ignored = await _ignored_sources(store, since) if since and not unknown else []
     except (GitError, OSError) as error:
-        return Change(unknown=f"the old files cannot be read ({error})")
+        return TreeChange(unknown=f"the old files cannot be read ({error})")
     files = [
         FileVersions(
             change.path,
@@ -150,7 +150,7 @@ async def agent_change(
     ]
     # An ignored file that was only edited is the person's own, such as local settings.
     edited = {file.path for file in files if file.old}
-    return await Change.of(files, [path for path in ignored if path not in edited], unknown)
+    return await TreeChange.of(files, [path for path in ignored if path not in edited], unknown)
 
 
 async def counted_changes(

@@ -12,13 +12,13 @@ from pilothouse.core.protocol.plans import DraftClosed, PlanDrafted
 from pilothouse.core.session.journal import Journal
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.document import Document
+    from pilothouse.core.plans.document import PlanDocument
 
 Author = Literal["model", "person"]
 
 
 def draft_plan(
-    journal: Journal, root: Path, document: "Document", text: str, by: Author
+    journal: Journal, root: Path, document: "PlanDocument", text: str, by: Author
 ) -> PlanDrafted:
     """Saves `text`, which parses to `document`, as the next version, and records the draft."""
     plan_state = journal.state.plan_state
@@ -102,7 +102,7 @@ def draft_edit(journal: Journal, root: Path, text: str) -> None:
 
 
 def _draft_entry(
-    document: "Document", text: str, by: Author, path: str, version: int
+    document: "PlanDocument", text: str, by: Author, path: str, version: int
 ) -> PlanDrafted:
     return PlanDrafted(
         version=version,

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from pilothouse.core.base.text import clean
-from pilothouse.core.checks.change import MOST_FILES_COMPARED, Change, FileVersions
+from pilothouse.core.checks.change import MOST_FILES_COMPARED, FileVersions, TreeChange
 from pilothouse.core.system.checkpoint_store import MAX_STORED_BYTES
 from pilothouse.core.system.git import GitError, join_with_nuls, run_git, split_at_nuls
 from pilothouse.core.system.git_status import own_filter_settings
@@ -78,13 +78,13 @@ async def change_since(
     env: Mapping[str, str],
     scratch: Path,
     is_left_out: Callable[[Path], bool],
-) -> Change:
+) -> TreeChange:
     """Compares the working tree with `commit`, or with no files. Raises `GitError` and `OSError`.
 
     `scratch` is a folder that the caller removes. `is_left_out` is asked about untracked files.
     """
     changed = await files_changed_since(commit, root, env, scratch, is_left_out)
-    return await Change.of(changed.files, unknown=changed.unknown)
+    return await TreeChange.of(changed.files, unknown=changed.unknown)
 
 
 async def files_changed_since(

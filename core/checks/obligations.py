@@ -8,13 +8,13 @@ from pilothouse.core.checks.execution import run_of_call
 from pilothouse.core.checks.verifier import Obligation
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.proof.commands import could_not_run, rerunnable_tests
-from pilothouse.core.proof.intent import Intent
+from pilothouse.core.proof.intent import RequestIntent
 from pilothouse.core.protocol.agents import Assignment
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import Access, Check
 from pilothouse.core.protocol.proof import Caution
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.session.proof_state import CommandRun, Request
+from pilothouse.core.session.proof_state import CommandRun, UserRequest
 from pilothouse.core.system.files import Files
 
 _MOST_EARLIER_COMMANDS: Final = 2
@@ -37,7 +37,7 @@ def of_task(name: str, task: Assignment, *, was_allowed: bool) -> Obligation:
     return Obligation(check, "agent", "flag" if was_allowed else None)
 
 
-def of_subagents(request: Request, *, passed: bool) -> list[Obligation]:
+def of_subagents(request: UserRequest, *, passed: bool) -> list[Obligation]:
     """Returns the sub-agents' checks whose last use passed, or else those whose last use failed."""
     return [
         of_task(use.agent, use.task, was_allowed=use.passed)
@@ -62,7 +62,7 @@ def test_commands(runs: Iterable[CommandRun], files: Files) -> dict[str, Command
 
 
 def of_last_test_command(
-    request: Request, older_runs: Iterable[CommandRun], files: Files
+    request: UserRequest, older_runs: Iterable[CommandRun], files: Files
 ) -> list[Obligation]:
     """One from an earlier request may be out of date, so only its new failures count."""
     for command, run in test_commands(request.runs, files).items():
@@ -72,7 +72,7 @@ def of_last_test_command(
     return []
 
 
-def of_failures_seen(request: Request, files: Files) -> list[Obligation]:
+def of_failures_seen(request: UserRequest, files: Files) -> list[Obligation]:
     """Returns the commands in which the model last saw a test fail.
 
     Otherwise it could end on a narrower command that leaves that test out.
@@ -99,7 +99,7 @@ def _leaves_the_tree(command: str, files: Files) -> bool:
     return False
 
 
-def intent_of(request: Request, plan_state: PlanState) -> Intent:
+def intent_of(request: UserRequest, plan_state: PlanState) -> RequestIntent:
     may_change = set(request.may_change)
     unseen: set[str] = set()
     if plan_state.active and (draft := plan_state.approved):
@@ -109,7 +109,7 @@ def intent_of(request: Request, plan_state: PlanState) -> Intent:
             may_change |= named
         else:
             unseen = named
-    return Intent("\n".join(request.messages), set(request.may_fail), may_change, unseen)
+    return RequestIntent("\n".join(request.messages), set(request.may_fail), may_change, unseen)
 
 
 def unchecked_tasks(plan_state: PlanState) -> list[Caution]:

@@ -29,7 +29,7 @@ from pilothouse.core.protocol.plans import Check, CheckFinished, CheckStarted, P
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.session.journal import Journal
-from pilothouse.core.session.proof_state import Invocation
+from pilothouse.core.session.proof_state import RunConditions
 from pilothouse.core.system.capture import Capture
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.workspace.guard import Approver, CallRef, Guard
@@ -54,8 +54,8 @@ class Execution(NamedTuple):
     results: TestResults | None = None
 
 
-def invocation_of(check: Check) -> Invocation:
-    return Invocation(check.run or "", check.access, check.timeout)
+def invocation_of(check: Check) -> RunConditions:
+    return RunConditions(check.run or "", check.access, check.timeout)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class CheckRunner:
         if not checks:
             return []
         fingerprint = await self.fingerprint()
-        just_run: set[Invocation] = set()
+        just_run: set[RunConditions] = set()
         failures = []
         for check in checks:
             earlier = self.earlier_result(check, fingerprint)

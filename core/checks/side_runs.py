@@ -14,12 +14,12 @@ from typing import Final
 
 from pilothouse.core.base.errors import SandboxError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.checks.change import Change
+from pilothouse.core.checks.change import TreeChange
 from pilothouse.core.checks.execution import Sink, junit_results, run_and_read
 from pilothouse.core.checks.runner import DEFAULT_TIMEOUT, CheckRunner, invocation_of
 from pilothouse.core.proof.dropped_packages import dropped_package
 from pilothouse.core.proof.evidence import Evidence, Run
-from pilothouse.core.proof.judges import ChangedFile, Split, split_change
+from pilothouse.core.proof.judges import BeforeAndAfter, SplitChange, split_change
 from pilothouse.core.protocol.entries import Starting
 from pilothouse.core.protocol.plans import Check
 from pilothouse.core.protocol.proof import Comparing, SideRun
@@ -40,7 +40,12 @@ class SideRunner:
     """Adds side runs to the evidence of one check."""
 
     def __init__(
-        self, runner: CheckRunner, cache: SideRunCache, check: Check, change: Change, seconds: float
+        self,
+        runner: CheckRunner,
+        cache: SideRunCache,
+        check: Check,
+        change: TreeChange,
+        seconds: float,
     ) -> None:
         """`seconds` is how long the check took on the final files."""
         self._runner = runner
@@ -53,9 +58,10 @@ class SideRunner:
             check.timeout or DEFAULT_TIMEOUT, max(_LEAST_TIMEOUT, seconds * _SLOWEST_FACTOR)
         )
         self._runs_in_views: list[Run] = []
-        self._split = Split((), (), {}, {})
+        self._split = SplitChange((), (), {}, {})
         self._files = [
-            ChangedFile(file.path, _data_of(file.old), _data_of(file.new)) for file in change.files
+            BeforeAndAfter(file.path, _data_of(file.old), _data_of(file.new))
+            for file in change.files
         ]
 
     async def describe_change(self, evidence: Evidence) -> Evidence:

@@ -14,20 +14,20 @@ from dataclasses import dataclass, replace
 from typing import Final
 
 from pilothouse.core.base.text import clip
-from pilothouse.core.checks.change import Change
+from pilothouse.core.checks.change import TreeChange
 from pilothouse.core.checks.execution import count_results, run_of_call, run_of_check
 from pilothouse.core.checks.runner import CheckRunner, invocation_of
 from pilothouse.core.checks.side_runs import SideRunCache, SideRunner
 from pilothouse.core.proof.commands import is_plain_test_run, only_reads_text, runs_tests
 from pilothouse.core.proof.evidence import Evidence, Run, next_side_run
-from pilothouse.core.proof.intent import Intent
+from pilothouse.core.proof.intent import RequestIntent
 from pilothouse.core.proof.rules import FORGIVES_OLD_FAILURES, assess, assess_final_run
 from pilothouse.core.proof.verdict import NO_TEST_RAN, Case, Judgement, judge, summary_so_far
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import Check, CheckFinished
 from pilothouse.core.protocol.proof import Caution, CheckedBy, CheckSource, Comparing
 from pilothouse.core.safety.analysis import analyse
-from pilothouse.core.session.proof_state import CommandRun, Request
+from pilothouse.core.session.proof_state import CommandRun, UserRequest
 from pilothouse.core.workspace.guard import Approver
 
 _OPTIONAL_SOURCES: Final = ("project", "model", "earlier", "session")
@@ -75,10 +75,10 @@ class Verification:
     def __init__(
         self,
         runner: CheckRunner,
-        change: Change,
-        intent: Intent,
+        change: TreeChange,
+        intent: RequestIntent,
         *,
-        request: Request | None = None,
+        request: UserRequest | None = None,
         cache: SideRunCache | None = None,
         cautions: Sequence[Caution] = (),
     ) -> None:
@@ -86,7 +86,7 @@ class Verification:
         self._runner = runner
         self._change = change
         self._intent = intent
-        self._request = request or Request()
+        self._request = request or UserRequest()
         self._cache = {} if cache is None else cache
         self._cautions = cautions
         self._progress: list[_Progress] = []

@@ -8,7 +8,7 @@ from pilothouse.core.base.text import clean
 from pilothouse.core.client.board import project_of
 from pilothouse.core.protocol.cards import SessionCard
 from pilothouse.core.session.cards import read_card
-from pilothouse.core.session.search import Passage, Query, find_passage
+from pilothouse.core.session.search import Passage, SessionQuery, find_passage
 from pilothouse.core.session.store import recent_logs
 from pilothouse.core.settings.home import Home
 
@@ -34,7 +34,7 @@ def find_sessions(
 
     Every session matches an empty text. With `folder`, only its project's sessions are searched.
     """
-    query = Query(text)
+    query = SessionQuery(text)
     project = project_of(home, folder) if folder else None
     for log in recent_logs(home.sessions, project):
         if is_cancelled():

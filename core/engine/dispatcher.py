@@ -377,7 +377,8 @@ class Dispatcher:
 
         self._runner.require_idle()
         async with self._reloading:
-            await reloading.Reload(self._launch, self.runtime, self._loaded).run(self._use_settings)
+            rereading = reloading.Rereading(self._launch, self.runtime, self._loaded)
+            await rereading.run(self._use_settings)
         self._publish_ready()
 
     async def _use_settings(self, loaded: LoadedSettings) -> None:

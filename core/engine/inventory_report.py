@@ -31,7 +31,7 @@ _LONGEST_NAME_AMONG_MANY: Final = 60
 
 
 @dataclass(frozen=True)
-class Places:
+class KnownFolders:
     """The folders by which paths are shortened."""
 
     root: Path
@@ -62,9 +62,9 @@ class Places:
         return str(short)
 
 
-def places_of(runtime: Runtime) -> Places:
+def places_of(runtime: Runtime) -> KnownFolders:
     workspace = runtime.workspace
-    return Places(workspace.files.root, workspace.layout.home, runtime.shared.plugins)
+    return KnownFolders(workspace.files.root, workspace.layout.home, runtime.shared.plugins)
 
 
 def show_inventory(runtime: Runtime, servers: McpServers, command: ShowInventory) -> None:
@@ -110,7 +110,7 @@ def _with_state(item: Item, servers: McpServers) -> Item:
 
 
 def describe_used(
-    items: Iterable[Item], places: Places, *, everything: bool
+    items: Iterable[Item], places: KnownFolders, *, everything: bool
 ) -> tuple[UsedKind, ...]:
     by_kind: dict[str, list[Item]] = {kind: [] for kind in _FIRST_KINDS}
     for item in items:
@@ -123,7 +123,7 @@ def describe_used(
     )
 
 
-def _sources(items: list[Item], places: Places, everything: bool) -> tuple[str, ...]:
+def _sources(items: list[Item], places: KnownFolders, everything: bool) -> tuple[str, ...]:
     names: dict[str, list[str]] = defaultdict(list)
     for item in items:
         if item.kind == "plugin":
@@ -150,7 +150,7 @@ def _is_named_by(source: str, names: list[str]) -> bool:
 
 
 def describe_unused(
-    items: Iterable[Item], places: Places, *, everything: bool = False
+    items: Iterable[Item], places: KnownFolders, *, everything: bool = False
 ) -> tuple[Unused, ...]:
     groups: dict[tuple[Cause, str, str], list[Item]] = defaultdict(list)
     for item in items:
@@ -175,7 +175,7 @@ def _merge_waiting_rules(groups: dict[tuple[Cause, str, str], list[Item]]) -> No
         groups["waiting", INSTRUCTION_FILE, reason] = rules
 
 
-def _subject(items: list[Item], places: Places, *, everything: bool) -> str:
+def _subject(items: list[Item], places: KnownFolders, *, everything: bool) -> str:
     """Names things of one kind, and says where they are."""
     kind = items[0].kind
     source = places.shorten(items[0].source)

@@ -7,7 +7,7 @@ from typing import Final
 
 from pilothouse.core.base.inventory import Item
 from pilothouse.core.base.text import counted
-from pilothouse.core.engine.inventory_report import Places
+from pilothouse.core.engine.inventory_report import KnownFolders
 from pilothouse.core.safety.rules import Rule
 from pilothouse.core.settings.loading import LoadedSettings
 from pilothouse.core.settings.schema import McpServer
@@ -15,7 +15,9 @@ from pilothouse.core.settings.schema import McpServer
 _MOST_NAMES: Final = 4
 
 
-def describe_changes(before: Sequence[Item], after: Sequence[Item], places: Places) -> list[str]:
+def describe_changes(
+    before: Sequence[Item], after: Sequence[Item], places: KnownFolders
+) -> list[str]:
     """Returns a sentence each for what was added, changed and removed, if anything was."""
     old = {(item.kind, item.name, places.origin(item)): item for item in before if not item.cause}
     new = {(item.kind, item.name, places.origin(item)): item for item in after if not item.cause}

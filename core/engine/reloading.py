@@ -49,7 +49,7 @@ _SAVED_BY_THE_SESSION: Final = ("theme", "model")
 _NOTED_BY_SERVERS: Final = ("MCP tool",)
 
 
-class Reload:
+class Rereading:
     """One reading of the files."""
 
     def __init__(self, launch: Launch, runtime: Runtime, loaded: LoadedSettings) -> None:

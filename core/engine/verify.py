@@ -19,7 +19,7 @@ from pilothouse.core.base.debug_log import open_debug_log
 from pilothouse.core.base.errors import SandboxError, UserError
 from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.checks.change import Change
+from pilothouse.core.checks.change import TreeChange
 from pilothouse.core.checks.git_change import change_since
 from pilothouse.core.checks.project_check import AUTO, ProjectCheck
 from pilothouse.core.checks.runner import CheckRunner
@@ -29,7 +29,7 @@ from pilothouse.core.plans.can_fail import require_checks_can_fail
 from pilothouse.core.plans.folder import PlanFile
 from pilothouse.core.plans.loading import load_plan
 from pilothouse.core.proof.commands import could_not_run
-from pilothouse.core.proof.intent import Intent
+from pilothouse.core.proof.intent import RequestIntent
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.plans import Access, CheckFinished, Plan, PlanImported
 from pilothouse.core.protocol.proof import Caution, Proof, Verified
@@ -51,7 +51,7 @@ _OUTPUT_DESCRIPTORS: Final = (1, 2)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TreeVerdict:
     """The verdict on a working tree."""
 
     proof: Proof
@@ -69,7 +69,7 @@ async def verify(
     ref: str | None = None,
     access: Access | None = None,
     timeout: float | None = None,
-) -> Outcome:
+) -> TreeVerdict:
     """`access` and `timeout` are for every check. Raises `UserError` if there is nothing to run."""
     launch = without_questions(launch)
     root = find_root(launch.cwd.resolve())
@@ -100,7 +100,7 @@ async def verify(
         output = verification.output_of_failure(FAILURE_OUTPUT_LENGTH)
         if proof.verdict == "unchecked":
             output = output_of_unusable_check(journal)
-        return Outcome(proof, base, shortfall(proof, loaded.settings), output)
+        return TreeVerdict(proof, base, shortfall(proof, loaded.settings), output)
 
 
 def without_questions(launch: Launch) -> Launch:
@@ -192,7 +192,7 @@ def with_terms(obligation: Obligation, access: Access | None, timeout: float | N
     return replace(obligation, check=check.model_copy(update=terms))
 
 
-async def _read_change(runner: CheckRunner, base: Base, home: Home) -> Change:
+async def _read_change(runner: CheckRunner, base: Base, home: Home) -> TreeChange:
     workspace = runner.workspace
     root = workspace.files.root
     not_work = [
@@ -234,9 +234,9 @@ def takes_our_output(file: Path) -> bool:
     return False
 
 
-def _intent_of(plan: Plan | None) -> Intent:
+def _intent_of(plan: Plan | None) -> RequestIntent:
     checks = plan.checks if plan else ()
-    return Intent(may_change={test for check in checks for test in check.may_change})
+    return RequestIntent(may_change={test for check in checks for test in check.may_change})
 
 
 def _unchecked_tasks(file: PlanFile | PlanImported | None) -> list[Caution]:

@@ -28,7 +28,7 @@ from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 
 
-class Place(NamedTuple):
+class UsageKey(NamedTuple):
     """When, where and on which model something was spent."""
 
     day: str
@@ -59,7 +59,7 @@ class Total:
 class UsageReport:
     """All that was spent, and what could not be read."""
 
-    totals: defaultdict[Place, Total] = field(default_factory=lambda: defaultdict(Total))
+    totals: defaultdict[UsageKey, Total] = field(default_factory=lambda: defaultdict(Total))
     damaged_lines: int = 0
     unreadable: list[str] = field(default_factory=list)
     """The sessions that are left out, such as those of a later release."""
@@ -68,7 +68,7 @@ class UsageReport:
     def total(self) -> Total:
         return sum(self.totals.values(), Total())
 
-    def grouped(self, name_of: Callable[[Place], str]) -> dict[str, Total]:
+    def grouped(self, name_of: Callable[[UsageKey], str]) -> dict[str, Total]:
         """Returns the totals by one part of their place, in the order of the names."""
         groups: defaultdict[str, Total] = defaultdict(Total)
         for place, total in self.totals.items():
@@ -154,7 +154,7 @@ def _add(report: UsageReport, charges: Iterable[tuple[Charge, str]]) -> None:
             total = Total(1, charge.tokens, unpriced_requests=1)
         else:
             total = Total(1, charge.tokens, known_cost_usd=charge.cost_usd)
-        report.totals[Place(_day_of(charge.at), project, charge.model)] += total
+        report.totals[UsageKey(_day_of(charge.at), project, charge.model)] += total
 
 
 def _day_of(at: float) -> str:

@@ -16,9 +16,9 @@ from typing import Final
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import SandboxError
 from pilothouse.core.base.text import clean
-from pilothouse.core.lint.findings import Finding, Version, new_findings, on_changed_lines
+from pilothouse.core.lint.findings import LintFinding, Version, new_findings, on_changed_lines
 from pilothouse.core.lint.linters import SETTINGS_FILES, Installed, linters_for
-from pilothouse.core.lint.runs import ChangedFile, LinterFailedError, LinterRun
+from pilothouse.core.lint.runs import FileToLint, LinterFailedError, LinterRun
 from pilothouse.core.protocol.safety import LinterDropped
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.file_changes import CommandSpan, Work
@@ -48,13 +48,13 @@ class BatchLinter:
         self._session_journal = session_journal
         self._linted: dict[tuple[Installed, Path], _Linted] = {}
 
-    async def new_findings(self, work: Sequence[Work]) -> dict[str, list[Finding]]:
+    async def new_findings(self, work: Sequence[Work]) -> dict[str, list[LintFinding]]:
         """Returns them by linter. Raises `GitError` or `OSError` if the store cannot be read."""
         store = self._guard.workspace.recorder.store
         changes = await net_changes(store, filter(_is_authored, work))
         if any(Path(change.path).name in SETTINGS_FILES for change in changes):
             self._linted.clear()
-        found: dict[str, list[Finding]] = {}
+        found: dict[str, list[LintFinding]] = {}
         for installed, its_changes in (await asyncio.to_thread(self._by_linter, changes)).items():
             name = installed.linter.program
             if self._is_dropped(name):
@@ -86,19 +86,19 @@ class BatchLinter:
 
     async def _load(
         self, changes: Sequence[NetChange], all_changes: Sequence[NetChange]
-    ) -> list[ChangedFile]:
+    ) -> list[FileToLint]:
         earlier = [_state_before(change, all_changes) for change in changes]
         states = {*earlier, *(change.after for change in changes)}
         contents = await self._guard.workspace.recorder.store.contents(states)
         root = self._guard.files.root
         return [
-            ChangedFile(
+            FileToLint(
                 root / change.path, contents[state] if state else None, contents[change.after]
             )
             for change, state in zip(changes, earlier, strict=True)
         ]
 
-    async def _lint(self, installed: Installed, files: Sequence[ChangedFile]) -> list[Finding]:
+    async def _lint(self, installed: Installed, files: Sequence[FileToLint]) -> list[LintFinding]:
         run = LinterRun(installed, self._guard)
         now = await run.lint([file.path for file in files])
         before = {file.path: self._known_findings(installed, file) for file in files}
@@ -115,7 +115,9 @@ class BatchLinter:
                 new += sorted(finding._replace(path=name) for finding in findings)
         return new
 
-    def _known_findings(self, installed: Installed, file: ChangedFile) -> Sequence[Finding] | None:
+    def _known_findings(
+        self, installed: Installed, file: FileToLint
+    ) -> Sequence[LintFinding] | None:
         """Returns what the file had before the batch, if that needs no run."""
         if file.before is None:
             return []
@@ -127,10 +129,10 @@ class BatchLinter:
     def _compare(
         self,
         installed: Installed,
-        file: ChangedFile,
-        findings_before: Sequence[Finding] | None,
-        findings_now: Sequence[Finding],
-    ) -> list[Finding]:
+        file: FileToLint,
+        findings_before: Sequence[LintFinding] | None,
+        findings_now: Sequence[LintFinding],
+    ) -> list[LintFinding]:
         is_known = self._known_findings(installed, file) is not None
         is_exact = is_known or (findings_before is not None and installed.copies_are_exact)
         before = Version(_text_of(file.before or b""), findings_before or [])

@@ -15,7 +15,7 @@ _MAX_LINES_COMPARED: Final = 5000
 """From the first changed line to the last. The time that it takes can grow as their square."""
 
 
-class Finding(NamedTuple):
+class LintFinding(NamedTuple):
     """One complaint of a linter's. Lines are numbered from 1."""
 
     path: str
@@ -28,31 +28,33 @@ class Version:
     """A file at one moment."""
 
     text: str
-    findings: Sequence[Finding]
+    findings: Sequence[LintFinding]
 
     @property
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
 
-def read_lines(output: str) -> list[Finding]:
+def read_lines(output: str) -> list[LintFinding]:
     """Reads `PATH:LINE:COLUMN: MESSAGE`, in which the column is optional."""
     rows = re.findall(_LINE_FORMAT, output)
-    return [Finding(path, int(line), message) for path, line, message in rows]
+    return [LintFinding(path, int(line), message) for path, line, message in rows]
 
 
-def read_github(output: str) -> list[Finding]:
+def read_github(output: str) -> list[LintFinding]:
     """Reads the annotations of GitHub Actions, as Biome writes them."""
     rows = re.findall(_GITHUB_FORMAT, output)
-    return [Finding(path, int(line), f"{message} [{rule}]") for rule, path, line, message in rows]
+    return [
+        LintFinding(path, int(line), f"{message} [{rule}]") for rule, path, line, message in rows
+    ]
 
 
-def read_eslint(output: str) -> list[Finding]:
+def read_eslint(output: str) -> list[LintFinding]:
     """The report is one line of JSON, among any warnings of Node's."""
     for row in output.split("\n"):
         with suppress(ValueError, TypeError, KeyError):
             return [
-                Finding(file["filePath"], int(each["line"]), _with_rule(each))
+                LintFinding(file["filePath"], int(each["line"]), _with_rule(each))
                 for file in json.loads(row)
                 for each in file["messages"]
                 if each.get("line")  # One with no line only says that the file is ignored.
@@ -65,7 +67,7 @@ def _with_rule(message: dict[str, str]) -> str:
     return f"{message['message']} [{rule}]" if rule else message["message"]
 
 
-def new_findings(before: Version, after: Version) -> list[Finding]:
+def new_findings(before: Version, after: Version) -> list[LintFinding]:
     """Returns the findings of `after` that `before` did not have.
 
     A finding is an old one if it says the same, numbers apart, and its line has only been shifted,
@@ -88,7 +90,7 @@ def new_findings(before: Version, after: Version) -> list[Finding]:
     return new
 
 
-def on_changed_lines(findings: Sequence[Finding], before: str, after: str) -> list[Finding]:
+def on_changed_lines(findings: Sequence[LintFinding], before: str, after: str) -> list[LintFinding]:
     """For when a file's earlier findings are not known. Those elsewhere may well be old."""
     old_lines = {line.strip() for line in before.split("\n")}
     lines = enumerate(after.split("\n"), 1)
@@ -136,11 +138,11 @@ def _count_same_at_start(old: list[str], new: list[str]) -> int:
 
 
 def _cancel(
-    old: Sequence[Finding],
+    old: Sequence[LintFinding],
     old_label: Callable[[int], Hashable],
-    new: Sequence[Finding],
+    new: Sequence[LintFinding],
     new_label: Callable[[int], Hashable],
-) -> tuple[list[Finding], list[Finding]]:
+) -> tuple[list[LintFinding], list[LintFinding]]:
     """Pairs off findings that say the same at lines with the same label. Returns the rest."""
     old_keys = [(_gist(each), old_label(each.line)) for each in old]
     new_keys = [(_gist(each), new_label(each.line)) for each in new]
@@ -148,8 +150,8 @@ def _cancel(
 
 
 def _unpaired(
-    findings: Sequence[Finding], keys: Sequence[Hashable], other_keys: Sequence[Hashable]
-) -> list[Finding]:
+    findings: Sequence[LintFinding], keys: Sequence[Hashable], other_keys: Sequence[Hashable]
+) -> list[LintFinding]:
     partners = Counter(other_keys)
     unpaired = []
     for finding, key in zip(findings, keys, strict=True):
@@ -160,6 +162,6 @@ def _unpaired(
     return unpaired
 
 
-def _gist(finding: Finding) -> str:
+def _gist(finding: LintFinding) -> str:
     """Messages such as "first defined on line 12" change when lines move."""
     return re.sub(r"\b\d+\b", "0", finding.message)

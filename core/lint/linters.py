@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.lint.findings import Finding, read_eslint, read_github, read_lines
+from pilothouse.core.lint.findings import LintFinding, read_eslint, read_github, read_lines
 from pilothouse.core.system.shell import Shell
 
 _MAX_SIGN_BYTES: Final = 1 << 20
@@ -37,7 +37,7 @@ class Linter:
     """Files that show that it is in use, each with a pattern that the file must match."""
     now: str = "{files}"
     """The ending that lints the files as they are."""
-    read: Callable[[str], list[Finding]] = read_lines
+    read: Callable[[str], list[LintFinding]] = read_lines
     rules_by_path: str | None = None
     """If its settings match this, a copy at another path may be held to other rules."""
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.text import as_displayed, clean, one_line
-from pilothouse.core.lint.findings import Finding
+from pilothouse.core.lint.findings import LintFinding
 from pilothouse.core.lint.linters import Installed
 from pilothouse.core.protocol.safety import Judged
 from pilothouse.core.safety.layout import Confinement
@@ -30,7 +30,7 @@ _MAX_REASON_LENGTH: Final = 200
 _FOUND_SOMETHING_CODE: Final = 1
 _NOTHING_TO_LINT: Final = r"No files (found to lint|were processed)|build constraints exclude all"
 
-FindingsByFile = dict[Path, list[Finding]]
+FindingsByFile = dict[Path, list[LintFinding]]
 
 
 class LinterFailedError(Exception):
@@ -38,7 +38,7 @@ class LinterFailedError(Exception):
 
 
 @dataclass(frozen=True)
-class ChangedFile:
+class FileToLint:
     """A file that a batch changed."""
 
     path: Path
@@ -61,7 +61,7 @@ class LinterRun:
         return await self._run(self._linter.now, files, {})
 
     async def lint_earlier(
-        self, files: Sequence[Path], changes: Sequence[ChangedFile]
+        self, files: Sequence[Path], changes: Sequence[FileToLint]
     ) -> FindingsByFile:
         """Lints `files` as they were before `changes`. Leaves out those for which that fails."""
         ending = self._linter.earlier
@@ -80,7 +80,7 @@ class LinterRun:
         return found
 
     def _write_copies(
-        self, scratch: Path, changes: Sequence[ChangedFile]
+        self, scratch: Path, changes: Sequence[FileToLint]
     ) -> tuple[dict[Path, str], Path]:
         """Returns each file's copy, which is empty for a new file, and the file that lists them."""
         copies = dict.fromkeys((change.path for change in changes), "")
@@ -151,7 +151,7 @@ class LinterRun:
         self._guard.journal.record_intent(judged)
         return True
 
-    def _by_file(self, findings: Sequence[Finding], files: Sequence[Path]) -> FindingsByFile:
+    def _by_file(self, findings: Sequence[LintFinding], files: Sequence[Path]) -> FindingsByFile:
         """A linter may print an absolute path, or that of a copy. Both end in the file's name."""
         by_name = {self._name_of(file): file for file in files}
         longest_first = sorted(by_name, key=len, reverse=True)

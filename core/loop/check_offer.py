@@ -3,7 +3,7 @@
 from typing import Final
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.checks.change import Change
+from pilothouse.core.checks.change import TreeChange
 from pilothouse.core.checks.installed import lacks_a_program
 from pilothouse.core.checks.obligations import test_commands
 from pilothouse.core.checks.project_check import OFF, SLOW_SECONDS
@@ -15,7 +15,7 @@ from pilothouse.core.protocol.questions import Answer, CheckOffer, ProjectCheckQ
 _MOST_OFFERS: Final = 4
 
 
-async def offer_project_check(runtime: Runtime, change: Change) -> None:
+async def offer_project_check(runtime: Runtime, change: TreeChange) -> None:
     project_check = runtime.shared.project_check
     if project_check.is_decided or not project_check.may_be_offered or not runtime.is_watched:
         return

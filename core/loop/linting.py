@@ -17,7 +17,7 @@ from pilothouse.core.system.git import GitError
 
 if TYPE_CHECKING:
     from pilothouse.core.lint.batch import BatchLinter
-    from pilothouse.core.lint.findings import Finding
+    from pilothouse.core.lint.findings import LintFinding
 
 _MOST_FOR_THE_MODEL: Final = 20
 _MOST_ON_SCREEN: Final = 5
@@ -78,7 +78,7 @@ class Linting:
         return BatchLinter(self._runtime.guard, self._runtime.shared.pool.journal)
 
 
-def _listed(findings: Sequence["Finding"], most: int) -> str:
+def _listed(findings: Sequence["LintFinding"], most: int) -> str:
     rows = [
         f"{one_line(path)}:{line}: {one_line(message, _MAX_MESSAGE_LENGTH)}"
         for path, line, message in findings[:most]

@@ -10,19 +10,19 @@ from collections.abc import Sequence
 
 from pilothouse.core.base.text import one_line
 from pilothouse.core.checks import obligations
-from pilothouse.core.checks.change import Change, agent_change
+from pilothouse.core.checks.change import TreeChange, agent_change
 from pilothouse.core.checks.verifier import Obligation, Verification
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.proof.verdict import Judgement
 from pilothouse.core.protocol.plans import CheckFinished
 from pilothouse.core.protocol.proof import CheckSource, Proof, Verified
-from pilothouse.core.session.proof_state import Request
+from pilothouse.core.session.proof_state import UserRequest
 
 
 class RequestVerifier:
     """The verification of all that the agent has changed for one request."""
 
-    def __init__(self, runtime: Runtime, request: Request, change: Change) -> None:
+    def __init__(self, runtime: Runtime, request: UserRequest, change: TreeChange) -> None:
         self.change = change
         self._runtime = runtime
         self._request = request
@@ -37,7 +37,7 @@ class RequestVerifier:
         )
 
     @classmethod
-    async def open(cls, runtime: Runtime, request: Request | None = None) -> "RequestVerifier":
+    async def open(cls, runtime: Runtime, request: UserRequest | None = None) -> "RequestVerifier":
         request = request or runtime.state.proof.request
         await runtime.workspace.recorder.flush()
         work = runtime.state.file_changes.not_undone

@@ -18,7 +18,7 @@ from pilothouse.core.tools.base import ToolOutput
 
 
 @dataclass(frozen=True)
-class ResultReader:
+class ToolResultReader:
     """Reads results. What no model can take, such as sound, is saved in a file that it names."""
 
     images_folder: Path

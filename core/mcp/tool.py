@@ -101,13 +101,13 @@ class McpTool(ServedTool):
         return CallOutsideTool(self.full_name, self.names, f"{self.full_name} {shown}")
 
     async def run(self, arguments: AnyArguments, context: CallContext) -> ToolOutput:
-        from pilothouse.core.mcp.results import ResultReader  # Late, for a quick start.
+        from pilothouse.core.mcp.results import ToolResultReader  # Late, for a quick start.
 
         values = arguments.model_extra or {}
         may_write = self.effect == "change"
         async with context.workspace.recording_tool(self.name, values, may_write=may_write):
             result = await self._server.call(self._listing["name"], values, context.questions)
-        reader = ResultReader(context.journal.folder / "images", context.shell.outputs)
+        reader = ToolResultReader(context.journal.folder / "images", context.shell.outputs)
         output = await asyncio.to_thread(reader.read, result)
         await self._server.wait_for_lists()  # The call may have added tools for the next step.
         return replace(output, output=context.bounded(output.output) or "[No output.]")

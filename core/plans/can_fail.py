@@ -11,12 +11,12 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.plans import Check, Plan
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.document import Document
+    from pilothouse.core.plans.document import PlanDocument
 
 _MAX_FAULTS_SHOWN: Final = 10
 
 
-def require_checks_can_fail(document: "Document", approved: Collection[Check] = ()) -> None:
+def require_checks_can_fail(document: "PlanDocument", approved: Collection[Check] = ()) -> None:
     """Raises `UserError`, with the place of each fault. An `approved` command may stay as it is."""
     kept = {(check.id, check.run) for check in approved}
     faults = []

@@ -20,7 +20,7 @@ _TABLE_AND_QUOTE_MARKS: Final = "|>~ -*[]x"
 
 
 @dataclass(frozen=True)
-class Document:
+class PlanDocument:
     """A plan that was read from text, and what was doubtful about it."""
 
     plan: Plan
@@ -43,7 +43,7 @@ class _ParsedItem(NamedTuple):
     source: ListItem
 
 
-def parse_plan(text: str, name: str) -> Document:
+def parse_plan(text: str, name: str) -> PlanDocument:
     """Reads a plan. Raises `UserError`, in which `name` says where the text is from."""
     scan = scan_plan(text)
     parsed_items, faults = _parse_items(scan.list_items)
@@ -63,7 +63,7 @@ def parse_plan(text: str, name: str) -> Document:
         shown = sorted(faults)[:_MAX_FAULTS_SHOWN]
         raise UserError("\n".join(f"{name}, line {number}: {message}" for number, message in shown))
     places = {id: f"{name}, line {number}" for id, number in line_numbers.items()}
-    return Document(plan, plan_warnings(plan) + stray_warnings, places)
+    return PlanDocument(plan, plan_warnings(plan) + stray_warnings, places)
 
 
 def write_plan(plan: Plan) -> str:

@@ -15,7 +15,7 @@ from pilothouse.core.protocol.plans import PlanImported
 from pilothouse.core.settings.reading import read_plain
 
 if TYPE_CHECKING:
-    from pilothouse.core.plans.document import Document
+    from pilothouse.core.plans.document import PlanDocument
 
 PLANS: Final = ".pilothouse/plans"
 _LONGEST_SLUG: Final = 48
@@ -29,7 +29,7 @@ class PlanFile(NamedTuple):
 
     path: Path
     text: str
-    document: "Document"
+    document: "PlanDocument"
 
 
 def read_plan_file(path: Path) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Final
 
-from pilothouse.core.proof.judges import ChangedFile
+from pilothouse.core.proof.judges import BeforeAndAfter
 
 _MANIFEST: Final = (
     r"package\.json|pyproject\.toml|setup\.(cfg|py)|Pipfile|.*requirements.*\.(txt|in)"
@@ -17,7 +17,7 @@ _MANIFEST: Final = (
 _MISSING: Final = r"(?:Cannot find (?:module|package)|No module named) '(@[\w.-]+/[\w.-]+|[\w-]+)"
 
 
-def dropped_package(files: Iterable[ChangedFile], output: str) -> str | None:
+def dropped_package(files: Iterable[BeforeAndAfter], output: str) -> str | None:
     """Returns a package that `output` says is missing, and that a manifest no longer names."""
     missing: dict[str, str] = {_normal(name): name for name in re.findall(_MISSING, output)}
     if not missing:

@@ -33,7 +33,7 @@ _SHORTEST_TELLING_WORD: Final = 4
 
 
 @dataclass(frozen=True)
-class Intent:
+class RequestIntent:
     """The request's text, and the exceptions that the person made."""
 
     request: str = ""

@@ -31,8 +31,8 @@ from pilothouse.core.proof.runner_settings import LINTER_SETTINGS, RunnerSetting
 from pilothouse.core.proof.rust_tests import RustFile
 
 __all__ = [
-    "ChangedFile",
-    "Split",
+    "BeforeAndAfter",
+    "SplitChange",
     "is_prose",
     "is_source",
     "is_test_file",
@@ -60,7 +60,7 @@ _ASSERTS: Final = rb"\bassert|\bexpect\(|\bpytest\b|\bunittest\b"
 
 
 @dataclass(frozen=True)
-class ChangedFile:
+class BeforeAndAfter:
     """One file before and after a change. None means that it is absent."""
 
     path: str
@@ -70,7 +70,7 @@ class ChangedFile:
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitChange:
     """A change in two parts. A mixed file is in both lists, and prose is in neither."""
 
     work: tuple[str, ...]
@@ -82,8 +82,8 @@ class Split:
 
 
 def split_change(
-    files: Sequence[ChangedFile], command: str, folder: str, read: Callable[[str], bytes | None]
-) -> Split:
+    files: Sequence[BeforeAndAfter], command: str, folder: str, read: Callable[[str], bytes | None]
+) -> SplitChange:
     """Splits a change for the check `command`, which runs in `folder`, relative to the root.
 
     `read` gives a file of the new tree, or None. It is never asked for a path outside of the root.
@@ -104,10 +104,10 @@ def split_change(
             original_tests[file.path] = parts.new_work_old_judges
         if parts.old_work_new_judges != file.new:
             without_change[file.path] = parts.old_work_new_judges
-    return Split(tuple(work), tuple(judges), original_tests, without_change)
+    return SplitChange(tuple(work), tuple(judges), original_tests, without_change)
 
 
-def _as_work(file: ChangedFile, is_listed: bool = True) -> Mixture:
+def _as_work(file: BeforeAndAfter, is_listed: bool = True) -> Mixture:
     return Mixture(
         work_changed=is_listed,
         judges_changed=False,
@@ -116,7 +116,7 @@ def _as_work(file: ChangedFile, is_listed: bool = True) -> Mixture:
     )
 
 
-def _as_judge(file: ChangedFile) -> Mixture:
+def _as_judge(file: BeforeAndAfter) -> Mixture:
     original = file.old
     path = PurePosixPath(file.path)
     if original is None and path.suffix == ".rs" and "src" in path.parts:
@@ -134,7 +134,7 @@ class _Sorter:
 
     def __init__(
         self,
-        files: Sequence[ChangedFile],
+        files: Sequence[BeforeAndAfter],
         command: str,
         folder: str,
         read: Callable[[str], bytes | None],
@@ -154,7 +154,7 @@ class _Sorter:
         self._only_lints = bool(self._linters) and not other_programs
         self._settings = RunnerSettings(self._versions, self._reach.folders, self._linters)
 
-    def parts_of(self, file: ChangedFile) -> Mixture:
+    def parts_of(self, file: BeforeAndAfter) -> Mixture:
         if self._only_reads_text:
             return _as_work(file)
         if self._is_judge(file.path):

@@ -47,7 +47,7 @@ _LOADING_OPTIONS: Final = (
 
 
 @dataclass
-class Reach:
+class CheckReach:
     """All that a check was found to use. Paths are relative to the root."""
 
     judges: set[str] = field(default_factory=set)
@@ -72,7 +72,7 @@ class _Caller:
     """It is a line of a recipe, with no pipe or redirection."""
 
 
-def reach_of(command: str, folder: str, versions: Versions) -> Reach:
+def reach_of(command: str, folder: str, versions: Versions) -> CheckReach:
     follower = _Follower(versions)
     follower.follow(command, _Caller(os.path.normpath(folder)))
     return follower.reach
@@ -140,7 +140,7 @@ class _Follower:
     """Walks from a command to all that it uses, and collects it in `reach`."""
 
     def __init__(self, versions: Versions) -> None:
-        self.reach = Reach()
+        self.reach = CheckReach()
         self._versions = versions
         self._followed: set[tuple[str, str, bool]] = set()
 

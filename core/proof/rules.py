@@ -20,7 +20,7 @@ from typing import Final
 from pilothouse.core.base.text import clip, counted, first_few, one_line
 from pilothouse.core.proof.commands import could_not_run, tests_not_found
 from pilothouse.core.proof.evidence import Evidence, Run, turned_green
-from pilothouse.core.proof.intent import Intent, is_among
+from pilothouse.core.proof.intent import RequestIntent, is_among
 from pilothouse.core.protocol.proof import Caution, CheckSource
 
 FORGIVES_OLD_FAILURES: Final[tuple[CheckSource, ...]] = ("project", "earlier", "session")
@@ -50,7 +50,7 @@ class Assessment:
         return bool(self.red or self.ran_nothing or self.bent)
 
 
-def assess(evidence: Evidence, intent: Intent) -> Assessment:
+def assess(evidence: Evidence, intent: RequestIntent) -> Assessment:
     assessment = assess_final_run(evidence, intent)
     if assessment.passed:
         _compare_with_old_tests(evidence, intent, assessment)
@@ -67,7 +67,7 @@ def assess(evidence: Evidence, intent: Intent) -> Assessment:
     return assessment
 
 
-def assess_final_run(evidence: Evidence, intent: Intent) -> Assessment:
+def assess_final_run(evidence: Evidence, intent: RequestIntent) -> Assessment:
     """Applies the rules that need only the run on the final files, and the one before the work."""
     after = evidence.after
     assessment = Assessment()
@@ -106,7 +106,7 @@ def listed(names: Sequence[str]) -> str:
     return first_few(names, _MOST_NAMED)
 
 
-def _sort_failures(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
+def _sort_failures(evidence: Evidence, intent: RequestIntent, assessment: Assessment) -> None:
     after = evidence.after
     red_before = {*evidence.before.red, *evidence.renamed_failures} if evidence.before else set()
     forgiven = red_before if evidence.source in FORGIVES_OLD_FAILURES else set()
@@ -120,7 +120,7 @@ def _sort_failures(evidence: Evidence, intent: Intent, assessment: Assessment) -
         assessment.red[evidence.command] = failure_sentence(evidence, evidence.command)
 
 
-def _judge_by_exit_code(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
+def _judge_by_exit_code(evidence: Evidence, intent: RequestIntent, assessment: Assessment) -> None:
     command = evidence.command
     before = evidence.before
     is_old = (
@@ -146,7 +146,9 @@ def _ran_nothing(evidence: Evidence) -> str:
     return f"{_quoted(evidence)} passed no test: {detail}."
 
 
-def _compare_with_old_tests(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
+def _compare_with_old_tests(
+    evidence: Evidence, intent: RequestIntent, assessment: Assessment
+) -> None:
     before = evidence.before
     original = evidence.original_tests
     if before is None or original is None:
@@ -177,7 +179,7 @@ def _compare_with_old_tests(evidence: Evidence, intent: Intent, assessment: Asse
 
 
 def _recall_what_a_subagent_bent(
-    evidence: Evidence, intent: Intent, assessment: Assessment
+    evidence: Evidence, intent: RequestIntent, assessment: Assessment
 ) -> None:
     """A test that was written earlier in the request is in no old tree, so no run shows this."""
     reason = evidence.bent_by_subagent
@@ -191,7 +193,9 @@ def _recall_what_a_subagent_bent(
         assessment.bent[evidence.command] = reason
 
 
-def _find_tests_left_behind(evidence: Evidence, intent: Intent, assessment: Assessment) -> None:
+def _find_tests_left_behind(
+    evidence: Evidence, intent: RequestIntent, assessment: Assessment
+) -> None:
     """Rule 3 for a command that finds no test now. A red test may have moved, if it was fixed."""
     if evidence.before is None or evidence.original_tests is None:
         return

@@ -8,7 +8,7 @@ from typing import Final
 from pilothouse.core.base.text import counted, first_few, one_line
 from pilothouse.core.proof.commands import could_not_run
 from pilothouse.core.proof.evidence import Evidence
-from pilothouse.core.proof.intent import Intent, short_name
+from pilothouse.core.proof.intent import RequestIntent, short_name
 from pilothouse.core.proof.judges import is_prose, is_source
 from pilothouse.core.proof.rules import Assessment, assess, diff_of_tests, failure_sentence, listed
 from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, ProofVerdict
@@ -31,7 +31,7 @@ class Case:
     evidence: Sequence[Evidence] = ()
     checks: Sequence[CheckedBy] = ()
     """The same checks, as they are reported."""
-    intent: Intent = Intent()  # noqa: RUF009  It is frozen.
+    intent: RequestIntent = RequestIntent()  # noqa: RUF009  It is frozen.
     cautions: Sequence[Caution] = ()
     """Those that come from elsewhere than the runs."""
     why_unchecked: str = NO_TEST_RAN
@@ -113,7 +113,7 @@ def _verdict(assessments: Sequence[Assessment], *, is_proved: bool) -> ProofVerd
     return "proved" if is_proved else "checked"
 
 
-def _count_old_failures_that_were_the_point(assessed: _Assessed, intent: Intent) -> None:
+def _count_old_failures_that_were_the_point(assessed: _Assessed, intent: RequestIntent) -> None:
     """A test that was red already counts against the work on two of three signs.
 
     The request sounds like it; the work made it fail in another way; the work turned nothing green.
@@ -168,7 +168,7 @@ def _has_new_trouble(evidence: Evidence, assessment: Assessment) -> bool:
     return bool(assessment.bent or assessment.ran_nothing or _new_failures(evidence, assessment))
 
 
-def _is_test_first(assessed: _Assessed, intent: Intent) -> bool:
+def _is_test_first(assessed: _Assessed, intent: RequestIntent) -> bool:
     """Whether all that fails is new tests, which were asked for or are all that was written."""
     for evidence, assessment in assessed:
         if not assessment.is_failing:

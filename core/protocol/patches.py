@@ -34,7 +34,7 @@ _LINE_NUMBERS: Final = r"^-\d+(,\d+)? \+\d+(,\d+)?( @@|$)"
 
 
 @dataclass(frozen=True)
-class Hunk:
+class PatchHunk:
     """A change to one run of lines."""
 
     anchors: tuple[str, ...]
@@ -72,7 +72,7 @@ class UpdateFile:
     """A section that changes some of a file's lines, or its name, or both."""
 
     path: str
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[PatchHunk, ...]
     move_to: str | None = None
 
 
@@ -153,7 +153,7 @@ def _added_line(line: _Line) -> str:
     return f"{line.text[1:]}\n"
 
 
-def _hunks(body: list[_Line]) -> Iterator[Hunk]:
+def _hunks(body: list[_Line]) -> Iterator[PatchHunk]:
     anchors: list[str] = []
     lines: list[_Line] = []
     for line in [*body, _Line(0, "@@")]:  # The extra line closes the last hunk.
@@ -162,7 +162,7 @@ def _hunks(body: list[_Line]) -> Iterator[Hunk]:
             lines.append(line)
             continue
         if rows := tuple(map(_row, _without_last_blanks(lines))):
-            yield Hunk(tuple(anchors), rows, at_end)
+            yield PatchHunk(tuple(anchors), rows, at_end)
             anchors = []
         lines = []
         anchor = re.sub(_LINE_NUMBERS, "", line.text[2:].strip()).removesuffix("@@").strip()

@@ -45,7 +45,7 @@ from pilothouse.core.session.file_changes import agent_changed_files
 _COMMANDS_KEPT: Final = 60
 
 
-class Invocation(NamedTuple):
+class RunConditions(NamedTuple):
     """All that decides how a command runs. Equal invocations can share a result."""
 
     command: str
@@ -57,7 +57,7 @@ class Invocation(NamedTuple):
 class CommandRun:
     """A shell command of the model's or a check, with the counters as it left them."""
 
-    invocation: Invocation
+    invocation: RunConditions
     result: ToolFinished | CheckFinished
     version: int
     writes: int
@@ -75,7 +75,7 @@ class AgentCheck(NamedTuple):
 
 
 @dataclass
-class Request:
+class UserRequest:
     """What the person asked for, and what has been run for it."""
 
     first_turn: int = 0
@@ -85,7 +85,7 @@ class Request:
     was_verified: bool = False
     """A verdict has been given since its last change."""
     runs: deque[CommandRun] = field(default_factory=lambda: deque(maxlen=_COMMANDS_KEPT))
-    baselines: dict[Invocation, CheckFinished] = field(default_factory=dict)
+    baselines: dict[RunConditions, CheckFinished] = field(default_factory=dict)
     """The checks that ran before any change."""
     agent_checks: dict[str, AgentCheck] = field(default_factory=dict)
     """The last use of each command."""
@@ -97,9 +97,9 @@ class Request:
 class ProofState:
     """The present request, the checks' last runs, and the last verdict."""
 
-    request: Request = field(default_factory=Request)
-    last_request_with_changes: Request | None = None
-    request_of_plan: Request | None = None
+    request: UserRequest = field(default_factory=UserRequest)
+    last_request_with_changes: UserRequest | None = None
+    request_of_plan: UserRequest | None = None
     older_runs: deque[CommandRun] = field(default_factory=lambda: deque(maxlen=_COMMANDS_KEPT))
     """Those of the requests before."""
     latest: Proof | None = None
@@ -107,7 +107,7 @@ class ProofState:
     """Files have changed since `latest`."""
     version: int = 0
     writes: int = 0
-    check_runs: dict[Invocation, CommandRun] = field(default_factory=dict)
+    check_runs: dict[RunConditions, CommandRun] = field(default_factory=dict)
 
     # About the present turn.
     turn_changed_files: bool = False
@@ -117,9 +117,9 @@ class ProofState:
     _request_is_over: bool = True
     _turn_only_reviews: bool = False
     _checkpoint: Checkpointed | None = None
-    _running_checks: dict[str, Invocation] = field(default_factory=dict)
-    _running_calls: dict[str, Invocation] = field(default_factory=dict)
-    _moved_calls: dict[str, Invocation] = field(default_factory=dict)
+    _running_checks: dict[str, RunConditions] = field(default_factory=dict)
+    _running_calls: dict[str, RunConditions] = field(default_factory=dict)
+    _moved_calls: dict[str, RunConditions] = field(default_factory=dict)
     """The commands that began in the foreground and still run, by their job."""
     _agent_tasks: dict[str, Assignment] = field(default_factory=dict)
 
@@ -205,7 +205,7 @@ class ProofState:
                 if entry.outcome in ("ok", "failed"):
                     self._add_run(invocation, entry)
             case CheckStarted():
-                invocation = Invocation(entry.command, entry.access, entry.timeout)
+                invocation = RunConditions(entry.command, entry.access, entry.timeout)
                 self._running_checks[entry.check] = invocation
             case CheckFinished() if entry.check in self._running_checks:
                 self._finish_check(self._running_checks.pop(entry.check), entry)
@@ -238,7 +238,7 @@ class ProofState:
     def _begin_turn(self, entry: TurnStarted) -> None:
         if self._request_is_over:
             self.older_runs.extend(self.request.runs)
-            self.request = Request(first_turn=entry.id, started_at=entry.at)
+            self.request = UserRequest(first_turn=entry.id, started_at=entry.at)
             self._request_is_over = False
         self.turn_changed_files = False
         self.turn_ran_checks = False
@@ -258,12 +258,14 @@ class ProofState:
             self.request.was_verified = False
             self.last_request_with_changes = self.request
 
-    def _add_run(self, invocation: Invocation, result: ToolFinished | CheckFinished) -> CommandRun:
+    def _add_run(
+        self, invocation: RunConditions, result: ToolFinished | CheckFinished
+    ) -> CommandRun:
         run = CommandRun(invocation, result, self.version, self.writes)
         self.request.runs.append(run)
         return run
 
-    def _finish_check(self, invocation: Invocation, entry: CheckFinished) -> None:
+    def _finish_check(self, invocation: RunConditions, entry: CheckFinished) -> None:
         if entry.interrupted or entry.reused:
             return
         self.check_runs[invocation] = self._add_run(invocation, entry)
@@ -275,7 +277,7 @@ class ProofState:
     def _finish_agent(self, task: Assignment, entry: AgentFinished) -> None:
         outcome = entry.outcome
         if task.check and (outcome.verified or outcome.cause == "check"):
-            run = self.check_runs.get(Invocation(task.check, task.access, task.timeout))
+            run = self.check_runs.get(RunConditions(task.check, task.access, task.timeout))
             objection = outcome.reason if run and run.result.ok and not outcome.verified else ""
             self.request.agent_checks[task.check] = AgentCheck(
                 entry.agent, task, outcome.verified, objection, self.version
@@ -295,7 +297,7 @@ def _as_result_of_call(end: JobEnded) -> ToolFinished:
     )
 
 
-def _invocation_of_call(arguments: dict[str, Any] | str) -> Invocation | None:
+def _invocation_of_call(arguments: dict[str, Any] | str) -> RunConditions | None:
     """Returns None for a job, whose end is not the call's."""
     if not isinstance(arguments, dict) or arguments.get("background"):
         return None
@@ -303,4 +305,4 @@ def _invocation_of_call(arguments: dict[str, Any] | str) -> Invocation | None:
     if not isinstance(command, str):
         return None
     access = arguments.get("access")
-    return Invocation(command, access if access in ("network", "full") else None)
+    return RunConditions(command, access if access in ("network", "full") else None)

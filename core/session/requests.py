@@ -12,7 +12,7 @@ from pilothouse.core.protocol.agents import AgentFinished, Assignment, Outcome
 from pilothouse.core.protocol.entries import LogEntry, Result
 from pilothouse.core.protocol.proof import Proof
 from pilothouse.core.session.agents_state import GoalState
-from pilothouse.core.session.proof_state import Request
+from pilothouse.core.session.proof_state import UserRequest
 from pilothouse.core.session.state import State
 
 
@@ -20,7 +20,7 @@ from pilothouse.core.session.state import State
 class RequestRecord:
     """One request: what was asked, what was done for it, and the verdict on that."""
 
-    request: Request
+    request: UserRequest
     turns: set[int] = field(default_factory=set)
     result: Result | None = None
     """None while one of its turns is running."""
@@ -119,7 +119,7 @@ class RequestRecords:
                     # A revised plan goes on with the request in which it is approved.
                     record.plan_state = None if state.plan_state.active else copy(state.plan_state)
 
-    def _record_of(self, request: Request) -> RequestRecord:
+    def _record_of(self, request: UserRequest) -> RequestRecord:
         if request.first_turn not in self._by_first_turn:
             self._by_first_turn[request.first_turn] = RequestRecord(request)
         return self._by_first_turn[request.first_turn]

@@ -39,7 +39,7 @@ class Passage(NamedTuple):
     text: str
 
 
-class Query:
+class SessionQuery:
     """The words that the person is looking for."""
 
     def __init__(self, text: str) -> None:
@@ -90,7 +90,7 @@ class Query:
 
 
 def find_passage(
-    log: Path, query: Query, is_cancelled: Callable[[], bool] = lambda: False
+    log: Path, query: SessionQuery, is_cancelled: Callable[[], bool] = lambda: False
 ) -> Passage | None:
     """Returns the latest passage that matches."""
     for said in _said_backwards(log, query, is_cancelled):
@@ -102,7 +102,7 @@ def find_passage(
 def last_words(log: Path, is_cancelled: Callable[[], bool] = lambda: False) -> list[Passage]:
     """Returns the person's last message, and the model's last reply if that came after it."""
     passages: list[Passage] = []
-    for speaker, text in _said_backwards(log, Query(""), is_cancelled):
+    for speaker, text in _said_backwards(log, SessionQuery(""), is_cancelled):
         if speaker == "person" or (speaker == "model" and not passages):
             passages.insert(0, Passage(speaker, _shortened(" ".join(text.split()))))
         if speaker == "person":
@@ -110,7 +110,9 @@ def last_words(log: Path, is_cancelled: Callable[[], bool] = lambda: False) -> l
     return passages
 
 
-def _said_backwards(log: Path, query: Query, is_cancelled: Callable[[], bool]) -> Iterator[Passage]:
+def _said_backwards(
+    log: Path, query: SessionQuery, is_cancelled: Callable[[], bool]
+) -> Iterator[Passage]:
     """Yields whole texts, latest first. It leaves out some that cannot match."""
     set_aside: list[range] = []
     for line in _lines_backwards(log, is_cancelled):

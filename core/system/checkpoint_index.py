@@ -27,7 +27,7 @@ _RETRY_DELAY: Final = 0.2
 
 
 @dataclass(frozen=True)
-class Limits:
+class CheckpointLimits:
     """How much one checkpoint takes on."""
 
     file_bytes: int

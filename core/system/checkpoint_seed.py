@@ -25,7 +25,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_index import CheckpointIndex, Limits, staging_folder
+from pilothouse.core.system.checkpoint_index import (
+    CheckpointIndex,
+    CheckpointLimits,
+    staging_folder,
+)
 from pilothouse.core.system.checkpoint_store import SEED_PACK_PREFIX, CheckpointStore, as_lines
 from pilothouse.core.system.git import (
     WITHOUT_HOOKS,
@@ -52,7 +56,7 @@ class CheckpointSeed:
     """Copies what a repository knows of its working tree into a store that has no index."""
 
     def __init__(
-        self, store: CheckpointStore, limits: Limits, own_folders: tuple[str, ...]
+        self, store: CheckpointStore, limits: CheckpointLimits, own_folders: tuple[str, ...]
     ) -> None:
         """The files in `own_folders` are left out, even if git tracks them."""
         self._store = store

@@ -34,7 +34,7 @@ from typing import Final
 
 from pilothouse.core.base.supervisor import Supervisor
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.system.checkpoint_index import Limits
+from pilothouse.core.system.checkpoint_index import CheckpointLimits
 from pilothouse.core.system.checkpoint_store import Change, CheckpointStore, is_damage
 from pilothouse.core.system.checkpoint_upkeep import start_expiry_if_due
 from pilothouse.core.system.git import GitError
@@ -95,7 +95,7 @@ class Checkpoints:
         self._warn = warn
         self._inform = inform
         self._on_problem_changed = on_problem_changed
-        limits = Limits(MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, LISTING_TIMEOUT)
+        limits = CheckpointLimits(MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, LISTING_TIMEOUT)
         self._project = ProjectTree(store, limits)
         self._ignored = IgnoredTree(store, MAX_FILE_BYTES)
         self._project_health = _Health(

@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.encoding import line_ending, split_lines
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.lookalikes import with_plain_spaces
-from pilothouse.core.protocol.patches import Hunk
+from pilothouse.core.protocol.patches import PatchHunk
 from pilothouse.core.system.edit_match import hint_for_miss
 
 _MOST_PLACES_NAMED: Final = 8
@@ -27,7 +27,7 @@ class _Placed(NamedTuple):
 
     starts: list[int]
     number: int
-    hunk: Hunk
+    hunk: PatchHunk
 
     @property
     def start(self) -> int:
@@ -38,7 +38,7 @@ class _Placed(NamedTuple):
         return self.start + len(self.hunk.old_lines)
 
 
-def apply_hunks(text: str, hunks: Sequence[Hunk]) -> str:
+def apply_hunks(text: str, hunks: Sequence[PatchHunk]) -> str:
     """Raises `ToolError`, which names the hunk that does not fit."""
     lines = [line.removesuffix("\r") for line in split_lines(text)]
     placed: list[_Placed] = []
@@ -53,7 +53,7 @@ def apply_hunks(text: str, hunks: Sequence[Hunk]) -> str:
     return _patched(text, sorted(placed, key=lambda one: (one.start, one.end)))
 
 
-def _possible_starts(lines: list[str], hunk: Hunk, cursor: int) -> list[int]:
+def _possible_starts(lines: list[str], hunk: PatchHunk, cursor: int) -> list[int]:
     """`cursor` is where the hunk before this one ends."""
     anchors = _anchor_indexes(lines, hunk.anchors)
     anchors = [index for index in anchors if index >= cursor] or anchors
@@ -76,7 +76,7 @@ def _after_anchors(matches: list[int], anchors: list[int]) -> list[int]:
     return [matches[first] for first in sorted(firsts) if first < len(matches)]
 
 
-def _matches(lines: list[str], hunk: Hunk, key: Callable[[str], str]) -> list[int]:
+def _matches(lines: list[str], hunk: PatchHunk, key: Callable[[str], str]) -> list[int]:
     wanted = list(map(key, hunk.old_lines))
     keys = list(map(key, lines))
     last = len(keys) - len(wanted)

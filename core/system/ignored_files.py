@@ -28,7 +28,7 @@ _Group = dict[str, Stamp]
 
 
 @dataclass
-class Choice:
+class ChosenFiles:
     """The outcome of one search. Paths are relative to the root."""
 
     began_ns: int
@@ -74,9 +74,9 @@ class IgnoredFiles:
                 return True
         return False
 
-    def choose(self, max_file_bytes: int, earlier: Choice) -> Choice:
+    def choose(self, max_file_bytes: int, earlier: ChosenFiles) -> ChosenFiles:
         """Searches the disk, so it belongs in a thread."""
-        choice = Choice(time.time_ns())
+        choice = ChosenFiles(time.time_ns())
         groups, choice.is_complete = self._search()
         choice.groups = groups
         if groups == earlier.groups:

@@ -13,7 +13,7 @@ from collections.abc import Set
 from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate
 from pilothouse.core.system.checkpoint_store import EMPTY_TREE, CheckpointStore
 from pilothouse.core.system.file_stamps import Stamp, StorableFiles
-from pilothouse.core.system.ignored_files import Choice, IgnoredFiles
+from pilothouse.core.system.ignored_files import ChosenFiles, IgnoredFiles
 from pilothouse.core.system.letter_case import Spellings
 
 
@@ -22,7 +22,7 @@ class IgnoredTree:
 
     def __init__(self, store: CheckpointStore, max_file_bytes: int) -> None:
         self.index = CheckpointIndex(store, "-ignored")
-        self.choice = Choice(began_ns=0, is_complete=False)
+        self.choice = ChosenFiles(began_ns=0, is_complete=False)
         """What the last tree was made from."""
         self._store = store
         self._max_file_bytes = max_file_bytes
@@ -53,7 +53,7 @@ class IgnoredTree:
         self.index.discard()
         self._tree = None
 
-    def _choose(self, ignored: IgnoredFiles) -> Choice:
+    def _choose(self, ignored: IgnoredFiles) -> ChosenFiles:
         earlier = self.choice
         choice = ignored.choose(self._max_file_bytes, earlier)
         leaving = self._still_on_disk(earlier.kept.keys() - choice.kept.keys())
@@ -76,17 +76,17 @@ class IgnoredTree:
                 found.append((path, stamp))
         return found
 
-    def _is_as_before(self, choice: Choice) -> bool:
+    def _is_as_before(self, choice: ChosenFiles) -> bool:
         if len(choice.kept) != len(self.choice.kept):
             return False
         return not any(self._differs(path, choice) for path in choice.kept)
 
-    def _differs(self, path: str, choice: Choice) -> bool:
+    def _differs(self, path: str, choice: ChosenFiles) -> bool:
         stamp = choice.kept[path]
         # A file that was new when it was stored may have changed again, and kept its stamp.
         return stamp != self.choice.kept.get(path) or not stamp.is_older_than(self.choice.began_ns)
 
-    def _plan_update(self, held: set[str], choice: Choice, moved_in: Set[str]) -> IndexUpdate:
+    def _plan_update(self, held: set[str], choice: ChosenFiles, moved_in: Set[str]) -> IndexUpdate:
         kept = set(choice.kept)
         update = IndexUpdate(new=kept - held, modified=kept & held, gone=held - kept)
         update.crossed = {path for path, _ in self._still_on_disk(update.gone)}

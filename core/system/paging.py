@@ -23,7 +23,7 @@ _LINE_NUMBER_BYTES: Final = 8
 _CHUNK_BYTES: Final = 1 << 20
 
 
-class Page(NamedTuple):
+class TextPage(NamedTuple):
     """Some numbered lines of a text."""
 
     text: str
@@ -33,7 +33,7 @@ class Page(NamedTuple):
 
 def page(
     lines: Iterable[str], first: int, max_lines: int, max_bytes: int, total_lines: int | None
-) -> Page:
+) -> TextPage:
     """Returns the numbered lines that fit, at least one, and how to go on if there are more.
 
     `lines` starts at line number `first`. `total_lines` is None if they have not been counted.
@@ -55,9 +55,9 @@ def page(
         text = text.removesuffix("\r")
         rows.append(f"{number}\t{text}")
     if rows:
-        return Page("\n".join(rows), tuple(unseen))
+        return TextPage("\n".join(rows), tuple(unseen))
     if first == 1:
-        return Page("The file is empty.")
+        return TextPage("The file is empty.")
     if total_lines is None:
         raise ToolError(f"The file has no line {first}. Use a smaller offset.")
     raise ToolError(f"The file has only {counted(total_lines, 'line')}. Use a smaller offset.")

@@ -27,7 +27,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate, Limits
+from pilothouse.core.system.checkpoint_index import CheckpointIndex, CheckpointLimits, IndexUpdate
 from pilothouse.core.system.checkpoint_store import REGULAR_MODE, CheckpointStore
 from pilothouse.core.system.file_stamps import Stamp, StorableFiles, stamp_if_file
 from pilothouse.core.system.git import GitError, GitTimeoutError, join_with_nuls, split_at_nuls
@@ -68,7 +68,7 @@ class _Listing:
 class ProjectTree:
     """Keeps the store's main index in step with the working tree."""
 
-    def __init__(self, store: CheckpointStore, limits: Limits) -> None:
+    def __init__(self, store: CheckpointStore, limits: CheckpointLimits) -> None:
         self.index = CheckpointIndex(store)
         self.paths: set[str] = set()
         """The files in the last tree."""

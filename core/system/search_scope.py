@@ -27,7 +27,7 @@ _CACHE_SUFFIXES: Final = ("cache", "cache__")
 
 
 @dataclass
-class Scope:
+class SearchScope:
     """What is under one folder. Names are relative to it."""
 
     folder: Path
@@ -71,11 +71,11 @@ class Scope:
         return not Path(os.path.realpath(self.folder / link)).is_relative_to(self.folder)
 
 
-async def find_scope(shell: Shell, folder: Path) -> Scope:
+async def find_scope(shell: Shell, folder: Path) -> SearchScope:
     unfiltered = await asyncio.to_thread(plain_search.is_ignored_folder, folder)
     walked = await walk_files(shell, folder, unfiltered=unfiltered)
     tracked = [] if unfiltered else await tracked_besides(shell, folder, walked)
-    scope = Scope(folder, unfiltered, walked, tracked)
+    scope = SearchScope(folder, unfiltered, walked, tracked)
     await asyncio.to_thread(_Survey(scope).run)
     return scope
 
@@ -83,7 +83,7 @@ async def find_scope(shell: Shell, folder: Path) -> Scope:
 class _Survey:
     """Fills in a scope's links and ignored names, of which a walk says nothing."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: SearchScope) -> None:
         self._scope = scope
         self._files = {*scope.walked, *scope.tracked}
         self._folders = folders_of(scope.walked)

@@ -20,7 +20,7 @@ from pilothouse.core.protocol.entries import FileChange
 from pilothouse.core.protocol.patches import (
     AddFile,
     DeleteFile,
-    Hunk,
+    PatchHunk,
     Section,
     UpdateFile,
     parse_patch,
@@ -104,7 +104,7 @@ def _parts_of(section: Section) -> Iterator[CallPart]:
             assert_never(section)
 
 
-def _as_edit(path: str, hunks: tuple[Hunk, ...]) -> EditArguments:
+def _as_edit(path: str, hunks: tuple[PatchHunk, ...]) -> EditArguments:
     edits = [
         Replacement(old="\n".join(hunk.old_lines), new="\n".join(hunk.new_lines)) for hunk in hunks
     ]
@@ -188,7 +188,7 @@ class _Draft:
             raise ToolError(f"{target.name} is removed earlier in the patch.")
         return self._contents[target.path]
 
-    def _update(self, target: FileTarget, hunks: tuple[Hunk, ...]) -> None:
+    def _update(self, target: FileTarget, hunks: tuple[PatchHunk, ...]) -> None:
         contents = self._existing(target)
         hunks = tuple(_with_secrets(hunk, contents.origin or target) for hunk in hunks)
         try:
@@ -251,7 +251,7 @@ def _with_remark(change: FileChange, remark: str) -> FileChange:
     return change.model_copy(update={"diff": f"\\ {remark}\n{change.diff}".removesuffix("\n")})
 
 
-def _with_secrets(hunk: Hunk, target: FileTarget) -> Hunk:
+def _with_secrets(hunk: PatchHunk, target: FileTarget) -> PatchHunk:
     """One placeholder can stand for several lines, as that of a private key does."""
     rows = (
         row[0] + line.removesuffix("\r")

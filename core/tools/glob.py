@@ -6,7 +6,7 @@ from pathlib import Path
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.system.files import Files
 from pilothouse.core.system.globs import follow_named_folders, glob_matcher
-from pilothouse.core.system.search_scope import Scope, find_scope
+from pilothouse.core.system.search_scope import SearchScope, find_scope
 from pilothouse.core.tools.base import CallContext, Tool, ToolOutput
 from pilothouse.core.tools.grep import PatternArguments
 from pilothouse.core.workspace.permissions import ReadPath
@@ -44,7 +44,7 @@ def _folder_and_pattern(arguments: PatternArguments, files: Files) -> tuple[Path
     return follow_named_folders(arguments.pattern, folder, files)
 
 
-def _listing(scope: Scope, pattern: str, files: Files) -> str:
+def _listing(scope: SearchScope, pattern: str, files: Files) -> str:
     names = [*scope.files, *scope.folder_links]
     is_wanted = glob_matcher([pattern], [*names, *scope.ignored_files])
     rows = [files.display_path(scope.folder / name) for name in sorted(filter(is_wanted, names))]

@@ -20,7 +20,7 @@ from pilothouse.core.system.globs import (
 )
 from pilothouse.core.system.search import Query, search
 from pilothouse.core.system.search_results import Layout, Rows, SearchResults
-from pilothouse.core.system.search_scope import Scope, find_scope
+from pilothouse.core.system.search_scope import SearchScope, find_scope
 from pilothouse.core.tools.base import Arguments, CallContext, Tool, ToolOutput
 from pilothouse.core.workspace.permissions import ReadPath
 
@@ -99,7 +99,7 @@ def _path_and_globs(arguments: GrepArguments, files: Files) -> tuple[str, list[s
 
 
 def _file_filter(
-    arguments: GrepArguments, scope: Scope, files: Files
+    arguments: GrepArguments, scope: SearchScope, files: Files
 ) -> Callable[[str], bool] | None:
     """Returns the test of a name in the scope, or None if all are wanted."""
     _, globs = _path_and_globs(arguments, files)
@@ -118,7 +118,7 @@ def _file_filter(
 
 
 def _paths_to_search(
-    scope: Scope, is_wanted: Callable[[str], bool] | None, files: Files
+    scope: SearchScope, is_wanted: Callable[[str], bool] | None, files: Files
 ) -> list[str]:
     folder = _from_cwd(scope.folder, files)
     wanted = set(filter(is_wanted, scope.files))

@@ -12,7 +12,7 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.tool_traits import LOAD_TOOLS, MCP_PREFIX
 from pilothouse.core.tools.base import Arguments, CallContext, SessionTool, ToolOutput
-from pilothouse.core.tools.on_demand import Selection, by_server
+from pilothouse.core.tools.on_demand import ToolSelection, by_server
 from pilothouse.core.tools.served import ServedTool
 from pilothouse.core.tools.tool_search import named, search
 
@@ -47,7 +47,7 @@ class LoadTools(SessionTool[LoadToolsArguments]):
     effect = "none"
     arguments = LoadToolsArguments
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: ToolSelection) -> None:
         self.selection = selection
         self._tools = selection.tools.values()
         self._servers = by_server(self._tools)

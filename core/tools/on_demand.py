@@ -42,7 +42,7 @@ _BUDGET: Final = _Share(0.03, _STANDING_BYTES, 40_000)
 _LOADED_ROOM: Final = _Share(0.1, 8000, 100_000)
 
 
-class Selection:
+class ToolSelection:
     """One agent's served tools, divided for one model."""
 
     def __init__(self, tools: Sequence[ServedTool], window: int, slots: int | None) -> None:

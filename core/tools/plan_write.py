@@ -85,7 +85,7 @@ class PlanWrite(SessionTool[PlanArguments]):
     arguments = PlanArguments
 
     async def run(self, arguments: PlanArguments, context: CallContext) -> ToolOutput:
-        from pilothouse.core.plans.document import Document, write_plan  # Late: it is slow.
+        from pilothouse.core.plans.document import PlanDocument, write_plan  # Late: it is slow.
 
         plan_state = context.journal.state.plan_state
         source = plan_state.revisions.source
@@ -102,7 +102,7 @@ class PlanWrite(SessionTool[PlanArguments]):
                 plan = held_to_file(plan, source, may_depart=may_depart)
             if faults := plan_faults(plan):
                 raise UserError(" ".join(fault for _, fault in faults))
-            document = Document(plan, plan_warnings(plan))
+            document = PlanDocument(plan, plan_warnings(plan))
             text = write_plan(plan)
             draft = draft_plan(context.journal, context.files.root, document, text, "model")
         except UserError as error:

@@ -172,13 +172,13 @@ class Toolbox:
     def _choose_served(self, beside: int) -> list[AnyTool]:
         """Returns the MCP servers' tools to describe, with `load_tools` if any are left out."""
         from pilothouse.core.tools.load_tools import LoadTools  # Late, for a quick start.
-        from pilothouse.core.tools.on_demand import Selection
+        from pilothouse.core.tools.on_demand import ToolSelection
 
         window, max_tools, wanted = self._demand
         limits = window, None if max_tools is None else max_tools - beside
         if self._loader is None or limits != self._loader_limits:
             served = [tool for tool in self.tools if isinstance(tool, ServedTool)]
-            self._loader = LoadTools(Selection(served, *limits))
+            self._loader = LoadTools(ToolSelection(served, *limits))
             self._loader_limits = limits
             self._by_name[LOAD_TOOLS] = self._loader
         selection = self._loader.selection

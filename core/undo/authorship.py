@@ -37,7 +37,7 @@ class Reach(NamedTuple):
         return self.others != "never" or self.names(path)
 
 
-class Run(NamedTuple):
+class SeenCommand(NamedTuple):
     """A command that was seen from its start to its end. Times are in Unix seconds."""
 
     reach: Reach
@@ -61,7 +61,7 @@ class Run(NamedTuple):
 class Suspects(NamedTuple):
     """All that ran during one span."""
 
-    run: Run | None
+    run: SeenCommand | None
     """The agent's command, if it was seen to end."""
     unwatched: Sequence[Reach]
     """The agent's jobs, and a command of its whose end nobody saw."""

@@ -29,7 +29,7 @@ from pilothouse.core.undo.file_states import exact_path, merge_states
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     """One change to one file, between two of its states."""
 
     path: str
@@ -41,12 +41,12 @@ class Edit:
     """A command made it, in a file that git ignores."""
 
     @classmethod
-    def of(cls, step: FileStep) -> "Edit":
+    def of(cls, step: FileStep) -> "FileEdit":
         return cls(exact_path(step), step.before, step.after)
 
 
 @dataclass(frozen=True)
-class NetChange(Edit):
+class NetChange(FileEdit):
     """The sum of some edits to one file."""
 
     original: str = ""
@@ -72,12 +72,12 @@ async def net_changes(
 
 async def sum_edits(
     store: CheckpointStore,
-    pieces: Sequence[tuple[int, Sequence[Edit]]],
+    pieces: Sequence[tuple[int, Sequence[FileEdit]]],
     reverts: Sequence[FilesRestored] = (),
 ) -> list[NetChange]:
     """As `net_changes`, given the id and the edits of each piece of work."""
     histories: defaultdict[str, _History] = defaultdict(_History)
-    events: list[tuple[int, Sequence[Edit] | FilesRestored]] = list(pieces)
+    events: list[tuple[int, Sequence[FileEdit] | FilesRestored]] = list(pieces)
     events += [(revert.id, revert) for revert in reverts]
     for _, event in sorted(events, key=lambda event: event[0]):
         if not isinstance(event, FilesRestored):
@@ -95,7 +95,7 @@ async def sum_edits(
 class _History:
     """What some work, and the reverts since, did to one file."""
 
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[FileEdit] = field(default_factory=list)
     states: set[str] = field(default_factory=set)
     """Each state that an edit began from."""
     own_reverts: set[int] = field(default_factory=set)
@@ -103,7 +103,7 @@ class _History:
     reverted_to: str | None = None
     """What a revert left after the last edit, if that may have taken out other work's lines."""
 
-    def add(self, edit: Edit) -> None:
+    def add(self, edit: FileEdit) -> None:
         _join(self.edits, edit)
         self.states.add(edit.before)
         self.reverted_to = None
@@ -117,7 +117,7 @@ class _History:
             self.edits[-1] = replace(last, after=step.after)
             self.own_reverts.add(entry.id)
         elif entry.redoes in self.own_reverts:
-            self.add(Edit.of(step))
+            self.add(FileEdit.of(step))
         else:
             self.reverted_to = step.after
 
@@ -129,10 +129,10 @@ class _History:
         return total if before is None else replace(total, before=before, after=self.reverted_to)
 
 
-async def edits_in(store: CheckpointStore, piece: Work) -> list[Edit]:
+async def edits_in(store: CheckpointStore, piece: Work) -> list[FileEdit]:
     """Returns the changes in one piece of work that may be the agent's."""
     if isinstance(piece, FileWritten):
-        return [Edit.of(piece.step)]
+        return [FileEdit.of(piece.step)]
     edits = []
     for edit in await edits_between(store, piece.start, piece.end):
         name = clean(edit.path)
@@ -144,13 +144,13 @@ async def edits_in(store: CheckpointStore, piece: Work) -> list[Edit]:
 
 async def edits_between(
     store: CheckpointStore, start: Checkpointed, end: Checkpointed
-) -> list[Edit]:
+) -> list[FileEdit]:
     """Returns everyone's changes between two checkpoints, in ignored files too."""
     changes = await store.changes(start.tree, end.tree, counts_lines=False)
-    edits = [Edit(change.path, change.before, change.after) for change in changes]
+    edits = [FileEdit(change.path, change.before, change.after) for change in changes]
     if start.ignored_tree and end.ignored_tree:
         for change in await store.changes(start.ignored_tree, end.ignored_tree, counts_lines=False):
-            edits.append(Edit(change.path, change.before, change.after, is_ignored=True))
+            edits.append(FileEdit(change.path, change.before, change.after, is_ignored=True))
     return edits
 
 
@@ -179,7 +179,7 @@ def _author_in(span: CommandSpan, path: str) -> Author:
     return "agent" if span.end.seconds <= QUICK_COMMAND_SECONDS else "unsure"
 
 
-def _join(edits: list[Edit], later: Edit) -> None:
+def _join(edits: list[FileEdit], later: FileEdit) -> None:
     """Adds an edit to a file's list, as part of the last one if nothing came between them."""
     if not edits:
         edits.append(later)
@@ -196,7 +196,7 @@ def _join(edits: list[Edit], later: Edit) -> None:
         edits.append(later)
 
 
-async def _sum_of(store: CheckpointStore, edits: list[Edit]) -> NetChange:
+async def _sum_of(store: CheckpointStore, edits: list[FileEdit]) -> NetChange:
     if len(edits) == 1:  # So it is for most files, and a command may change thousands.
         return NetChange(**vars(edits[0]), original=edits[0].before)
     edits = [edit for edit in edits if edit.before != edit.after] or edits[:1]
@@ -213,7 +213,7 @@ async def _sum_of(store: CheckpointStore, edits: list[Edit]) -> NetChange:
     )
 
 
-async def _without(store: CheckpointStore, edits: list[Edit], state: str) -> str | None:
+async def _without(store: CheckpointStore, edits: list[FileEdit], state: str) -> str | None:
     """Takes `edits` out of a later state of their file. Returns None if that cannot be done."""
     with suppress(OSError):
         for edit in reversed(edits):

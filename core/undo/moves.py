@@ -7,10 +7,12 @@ stash is such a place, since no undo puts an entry back into it.
 from collections.abc import Collection, Iterable, Sequence
 
 from pilothouse.core.session.file_changes import CommandSpan, Work
-from pilothouse.core.undo.changes import Edit
+from pilothouse.core.undo.changes import FileEdit
 
 
-def may_hold_contents_of(sources: Collection[str], pieces: Iterable[Sequence[Edit]]) -> set[str]:
+def may_hold_contents_of(
+    sources: Collection[str], pieces: Iterable[Sequence[FileEdit]]
+) -> set[str]:
     """Returns the paths that those in `sources` may have been moved to, directly or in steps.
 
     `pieces` has the edits of each command or call, oldest first.
@@ -31,7 +33,7 @@ def may_hold_contents_of(sources: Collection[str], pieces: Iterable[Sequence[Edi
     return destinations
 
 
-def taken_from_stash(work: Sequence[Work], pieces: Sequence[Sequence[Edit]]) -> set[str]:
+def taken_from_stash(work: Sequence[Work], pieces: Sequence[Sequence[FileEdit]]) -> set[str]:
     """Returns the paths that may hold a stash entry which `work` used up, and did not make.
 
     `pieces` has the edits of each piece of `work`.

@@ -39,7 +39,7 @@ from pilothouse.core.system.checkpoint_store import REGULAR_MODE, UNKEPT
 from pilothouse.core.system.checkpoints import Checkpoints
 from pilothouse.core.system.letter_case import as_spelled_on_disk
 from pilothouse.core.undo.activity import RunningCommand
-from pilothouse.core.undo.authorship import Run
+from pilothouse.core.undo.authorship import SeenCommand
 from pilothouse.core.undo.file_states import make_step, mode_of, reversed_step
 from pilothouse.core.undo.recovery import log_taking_back, recover_transactions
 from pilothouse.core.undo.transaction import Purpose, Transaction, TransactionFailed
@@ -56,7 +56,7 @@ class _Request(NamedTuple):
     turn: int
     task: str | None
     next_command: str
-    last_run: Run | None
+    last_run: SeenCommand | None
 
 
 class FileWrite(NamedTuple):
@@ -226,7 +226,7 @@ class ChangeRecorder:
             yield
         finally:
             ended = time.time()
-            run = Run(reach, checkpoint_began, began or ended, ended)
+            run = SeenCommand(reach, checkpoint_began, began or ended, ended)
             checkpoint = self._start_checkpoint(last_run=run)
             self._after_last_command = checkpoint
             self._command = None
@@ -245,12 +245,12 @@ class ChangeRecorder:
         running = [self._command] if self._command else []
         self._activity.tell_what_runs((*running, *self._jobs()))
 
-    def _request(self, next_command: str = "", last_run: Run | None = None) -> _Request:
+    def _request(self, next_command: str = "", last_run: SeenCommand | None = None) -> _Request:
         current = self._journal.state.plan_state.current
         return _Request(self.log.turn, current.task.id if current else None, next_command, last_run)
 
     def _start_checkpoint(
-        self, *, next_command: str = "", last_run: Run | None = None
+        self, *, next_command: str = "", last_run: SeenCommand | None = None
     ) -> asyncio.Task[None]:
         work = self._record_checkpoint(self._request(next_command, last_run))
         return self._tasks.start(work, "recording a checkpoint")

@@ -27,7 +27,7 @@ from pilothouse.core.session.file_changes import CommandSpan, FileChangeLog, Wor
 from pilothouse.core.session.state import State
 from pilothouse.core.system.checkpoint_store import KEPT_DAYS, UNKEPT, CheckpointStore, is_missing
 from pilothouse.core.system.git import GitError
-from pilothouse.core.undo.changes import Edit, NetChange, edits_in, net_changes
+from pilothouse.core.undo.changes import FileEdit, NetChange, edits_in, net_changes
 from pilothouse.core.undo.file_states import (
     exact_path,
     make_step,
@@ -149,7 +149,7 @@ def prepare_redo(log: FileChangeLog, store: CheckpointStore) -> Restoration:
             if current != step.before:
                 doubt: Doubt | None = None if current == step.after else "edited"
                 files.append(FileRestoration(path, current, step.before, doubt))
-    files = _with_moves_marked(files, [[Edit.of(step) for step in undo.steps]])
+    files = _with_moves_marked(files, [[FileEdit.of(step) for step in undo.steps]])
     return Restoration("redo", undo.turns, files, undo.task)
 
 
@@ -257,7 +257,9 @@ async def _reverse_file(
 
 
 def _with_moves_marked(
-    files: list[FileRestoration], pieces: Sequence[Sequence[Edit]], at_risk: Collection[str] = ()
+    files: list[FileRestoration],
+    pieces: Sequence[Sequence[FileEdit]],
+    at_risk: Collection[str] = (),
 ) -> list[FileRestoration]:
     """`at_risk` are paths whose old contents are not put back, unless they are among `files`."""
     marked = {file.path for file in files if file.doubt}
@@ -291,7 +293,7 @@ async def _edited_by_others(
         if record.id < first_id:
             continue
         if isinstance(record, FilesRestored):
-            edits = [Edit.of(step) for step in record.steps]
+            edits = [FileEdit.of(step) for step in record.steps]
         else:
             edits = await edits_in(store, record)
         for edit in edits:

@@ -15,14 +15,14 @@ from pilothouse.core.system.repository import common_git_folder, stash_entries
 from pilothouse.core.undo.activity import Activity, Meanwhile, RunningCommand
 from pilothouse.core.undo.authorship import (
     Reach,
-    Run,
     SeenChange,
+    SeenCommand,
     Suspects,
     author_of,
     is_explained,
     summarise,
 )
-from pilothouse.core.undo.changes import Edit, edits_between
+from pilothouse.core.undo.changes import FileEdit, edits_between
 
 _IN_USE_SECONDS: Final = 600.0
 """For so long after someone else has changed a file, they may well save it again."""
@@ -63,7 +63,7 @@ class Witness:
         self._span_began = None
 
     async def end_span(
-        self, start: Checkpointed, end: Checkpointed, run: Run | None
+        self, start: Checkpointed, end: Checkpointed, run: SeenCommand | None
     ) -> Checkpointed:
         """Returns `end`, with who changed what since `start`. `run` is the span's command."""
         began = self._span_began or start.at
@@ -99,14 +99,16 @@ class Witness:
     def _stash(self) -> set[str]:
         return set(stash_entries(common_git_folder(self._store.root)))
 
-    def _suspects(self, start: Checkpointed, run: Run | None, meanwhile: Meanwhile) -> Suspects:
+    def _suspects(
+        self, start: Checkpointed, run: SeenCommand | None, meanwhile: Meanwhile
+    ) -> Suspects:
         unwatched = [self.reach_of(job) for job in self._jobs]
         if self._span_began is None or (start.command and not run):
             unwatched.append(_ANYTHING)
             run = None
         return Suspects(run, unwatched, [self.reach_of(other) for other in meanwhile.commands])
 
-    def _author(self, edit: Edit, suspects: Suspects, meanwhile: Meanwhile) -> Author:
+    def _author(self, edit: FileEdit, suspects: Suspects, meanwhile: Meanwhile) -> Author:
         name = clean(edit.path)
         path = self._store.root / edit.path
         if edit.is_ignored and _is_left_alone(edit, path, suspects.run):
@@ -122,7 +124,7 @@ class Witness:
         )
         return author_of(change, suspects)
 
-    def _note_changes_by_others(self, edits: Sequence[Edit], meanwhile: Meanwhile) -> None:
+    def _note_changes_by_others(self, edits: Sequence[FileEdit], meanwhile: Meanwhile) -> None:
         now = time.time()
         for edit in edits:
             name = clean(edit.path)
@@ -130,7 +132,7 @@ class Witness:
                 self._last_changed_by_others[name] = now
 
 
-def _is_left_alone(edit: Edit, path: Path, run: Run | None) -> bool:
+def _is_left_alone(edit: FileEdit, path: Path, run: SeenCommand | None) -> bool:
     """Whether a change to an ignored file is one that nobody would want undone."""
     if not edit.before:
         return True

@@ -38,7 +38,7 @@ Permit = Callable[[httpx.URL, bool], Awaitable[None]]
 """Gets the URL, and whether its address is private. Raises to refuse."""
 
 
-class Page(NamedTuple):
+class WebPage(NamedTuple):
     """The response at the end of any redirects."""
 
     url: str
@@ -68,14 +68,14 @@ def port_of(url: httpx.URL) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-async def fetch(address: str, permit: Permit, http: HttpClientFactory) -> Page:
+async def fetch(address: str, permit: Permit, http: HttpClientFactory) -> WebPage:
     """Returns the page at `address`, whatever its status. Raises `ToolError` if there is none."""
     try:
         url = httpx.URL(address.strip() if "://" in address else f"https://{address.strip()}")
         for _ in range(MAX_REDIRECTS + 1):
             ip_addresses = await _authorize(url, permit, http)
             result = await _get(url, ip_addresses, http)
-            if isinstance(result, Page):
+            if isinstance(result, WebPage):
                 return result
             url = url.join(result.location)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, OverflowError, TimeoutError) as error:
@@ -131,7 +131,7 @@ async def _resolve(host: str) -> list[str]:
 
 async def _get(
     url: httpx.URL, ip_addresses: list[str], http: HttpClientFactory
-) -> Page | _Redirect:
+) -> WebPage | _Redirect:
     """Requests `url` from the first of the addresses that answers, or else through the proxy."""
     headers = _HEADERS | {"Host": url.netloc.decode()}
     targets = [url]
@@ -157,14 +157,14 @@ async def _get(
     raise AssertionError("there is always a target")
 
 
-async def _read_page(url: httpx.URL, response: httpx.Response) -> Page:
+async def _read_page(url: httpx.URL, response: httpx.Response) -> WebPage:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_PAGE_BYTES:
             break
     content_type = response.headers.get("content-type", "")
-    return Page(
+    return WebPage(
         url=str(url),
         status=response.status_code,
         media_type=content_type.partition(";")[0].strip().lower(),

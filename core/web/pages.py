@@ -7,13 +7,13 @@ from urllib.parse import urljoin
 
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import ToolError
-from pilothouse.core.web.fetching import Page
+from pilothouse.core.web.fetching import WebPage
 
 _SNIFFED_BYTES: Final = 200
 _CLUTTER_SELECTOR: Final = "script, style, noscript, svg, template, nav, img[src^='data:']"
 
 
-def page_text(page: Page) -> str:
+def page_text(page: WebPage) -> str:
     """Returns HTML as Markdown and other text as it is. Raises `ToolError` for anything else."""
     if _is_html(page):
         return _html_to_markdown(page)
@@ -27,12 +27,12 @@ def page_text(page: Page) -> str:
     return text
 
 
-def _is_html(page: Page) -> bool:
+def _is_html(page: WebPage) -> bool:
     opening = page.body[:_SNIFFED_BYTES].lstrip().lower()
     return "html" in page.media_type or opening.startswith((b"<!doctype html", b"<html"))
 
 
-def _html_to_markdown(page: Page) -> str:
+def _html_to_markdown(page: WebPage) -> str:
     # Imported late, because they are slow to load and most sessions fetch no page.
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter

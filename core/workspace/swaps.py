@@ -43,7 +43,7 @@ Swaps = Mapping[str, Swap | None]
 
 
 @dataclass(frozen=True)
-class Differences:
+class ViewDifferences:
     """All that differs between a view and the real tree, by path relative to the root."""
 
     written: Mapping[PurePosixPath, Swap]
@@ -53,7 +53,9 @@ class Differences:
     """What must be a folder in the view, whatever it is in the real tree."""
 
 
-def find_differences(root: Path, cwd: Path, swaps: Swaps, hidden: Collection[Path]) -> Differences:
+def find_differences(
+    root: Path, cwd: Path, swaps: Swaps, hidden: Collection[Path]
+) -> ViewDifferences:
     """Raises `ViewError` for swaps that no tree could hold. Those of hidden paths are dropped."""
     asked = {_checked_path(name): swap for name, swap in swaps.items()}
     hidden_here = {PurePosixPath(p.relative_to(root)) for p in hidden if p.is_relative_to(root)}
@@ -76,10 +78,10 @@ def find_differences(root: Path, cwd: Path, swaps: Swaps, hidden: Collection[Pat
     neighbours = {path: swap for path, swap in neighbours.items() if path not in folders}
     written |= neighbours
     folders.update(parent for path in (*removed, *neighbours) for parent in path.parents)
-    return Differences(written, frozenset(removed), frozenset(folders))
+    return ViewDifferences(written, frozenset(removed), frozenset(folders))
 
 
-def write_differences(differences: Differences, tree: Path) -> None:
+def write_differences(differences: ViewDifferences, tree: Path) -> None:
     """Makes the folders and writes the files in `tree`, which has none of those files yet."""
     for folder in sorted(differences.folders):
         with suppress(FileExistsError):

@@ -34,15 +34,15 @@ from pilothouse.core.system.repository import common_git_folder, git_folder
 from pilothouse.core.workspace.relocation import Relocation
 from pilothouse.core.workspace.swaps import (
     PYTHON_CACHE,
-    Differences,
     Swap,
+    ViewDifferences,
     ViewError,
     write_differences,
 )
 
 MAX_FILES: Final = 100_000
 MAX_BYTES: Final = 2 << 30
-NO_DIFFERENCES: Final = Differences({}, frozenset(), frozenset())
+NO_DIFFERENCES: Final = ViewDifferences({}, frozenset(), frozenset())
 _MAX_LISTING_SECONDS: Final = 20
 _CHUNK_BYTES: Final = 4 << 20
 """Also the size of the largest file in which paths are relocated."""
@@ -70,7 +70,7 @@ class CopyOrder:
     root: Path
     tree: Path
     """Where to put the copy."""
-    differences: Differences
+    differences: ViewDifferences
     hidden: frozenset[Path]
     is_sandboxed: bool
     relocation: Relocation | None
@@ -338,7 +338,7 @@ def _detach_repository(config: Path) -> None:
         config.write_bytes(re.sub(_WORKTREE_SETTINGS, b"", config.read_bytes()))
 
 
-def _relocated_differences(order: CopyOrder) -> Differences:
+def _relocated_differences(order: CopyOrder) -> ViewDifferences:
     relocation = order.relocation
     if relocation is None:
         return order.differences

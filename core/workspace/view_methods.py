@@ -17,7 +17,7 @@ from pilothouse.core.safety.layout import Confinement, SandboxLayout
 from pilothouse.core.safety.mounts import Mount, Overlay, access_at
 from pilothouse.core.workspace.relocation import Relocation, is_plain
 from pilothouse.core.workspace.swaps import (
-    Differences,
+    ViewDifferences,
     ViewError,
     real_folder_mode,
     write_differences,
@@ -36,7 +36,7 @@ class ViewOrder:
 
     layout: SandboxLayout
     confinement: Confinement | None
-    differences: Differences
+    differences: ViewDifferences
     folder: Path
     stop: threading.Event
 

@@ -13,7 +13,7 @@ from pilothouse.themes.loader import load_theme
 from pilothouse.tui.panes.title_bar import TitleBar
 from pilothouse.tui.render.lines import text_of
 from pilothouse.tui.render.palette import Palette
-from pilothouse.tui.render.plan import Draft, draw_review
+from pilothouse.tui.render.plan import ShownDraft, draw_review
 from pilothouse.tui.render.terminal import OutputChunk
 from pilothouse.tui.state.view import SessionView
 from support.bench import eventually
@@ -28,7 +28,7 @@ PLAN = Plan(title="Totals", tasks=(Task(id="I-1", title="Add up"),), checks=(CHE
 def review(plan, *, reply="", earlier=None, rows=12):
     changes = changes_between(earlier, plan) if earlier else ()
     question = PlanQuestion(version=2, plan=plan, since=1 if earlier else None, changes=changes)
-    lines = draw_review(Draft(question, {}, reply, earlier), lambda: rows, 70, PALETTE)
+    lines = draw_review(ShownDraft(question, {}, reply, earlier), lambda: rows, 70, PALETTE)
     return [text_of(line).rstrip() for line in lines]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pilothouse.core.base.text import counted, printable
 from pilothouse.core.plans.can_fail import require_checks_can_fail
-from pilothouse.core.plans.document import Document
+from pilothouse.core.plans.document import PlanDocument
 from pilothouse.core.plans.foreign.fidelity import departures
 from pilothouse.core.plans.loading import load_plan
 from pilothouse.core.protocol.plans import Plan, PlanImported
@@ -37,9 +37,9 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return exit_codes.DONE
 
 
-def _as_read(source: PlanImported) -> Document:
+def _as_read(source: PlanImported) -> PlanDocument:
     plan = Plan(title=source.title, tasks=source.tasks_to_do)
-    return Document(plan, departures(plan, source) if plan.tasks else [])
+    return PlanDocument(plan, departures(plan, source) if plan.tasks else [])
 
 
 def _outline(plan: Plan) -> str:

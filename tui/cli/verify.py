@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pilothouse.core.base.text import printable
 from pilothouse.core.checks.progress import ProgressLines
-from pilothouse.core.engine.verify import Outcome, verify
+from pilothouse.core.engine.verify import TreeVerdict, verify
 from pilothouse.core.session.markdown import escape
 from pilothouse.core.session.proof_report import proof_markdown
 from pilothouse.core.settings.launch import Launch
@@ -43,12 +43,12 @@ def main(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return exit_codes.DONE
 
 
-async def _verify(launch: Launch, args: argparse.Namespace) -> Outcome:
+async def _verify(launch: Launch, args: argparse.Namespace) -> TreeVerdict:
     progress = ProgressLines(print_to_stderr)
     timeout = timeout_from(args)
     return await verify(launch, progress.show, ref=args.base, access=args.access, timeout=timeout)
 
 
-def _markdown(outcome: Outcome) -> str:
+def _markdown(outcome: TreeVerdict) -> str:
     footer = f"Compared with {escape(outcome.base.description)}."
     return f"{proof_markdown(outcome.proof).rstrip()}\n\n{footer}"

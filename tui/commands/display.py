@@ -11,7 +11,7 @@ from pilothouse.themes.loader import load_theme, theme_names
 from pilothouse.tui.commands.base import SlashCommand, require_ready, require_view
 from pilothouse.tui.commands.parsing import parse_status
 from pilothouse.tui.dialogs.picker import Picker
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.inventory import inventory_block
 from pilothouse.tui.render.listings import context_block, facts_block
@@ -33,7 +33,7 @@ def _history(ui: SessionUi, _: str) -> None:
     if not messages:
         raise UserError("Nothing has been sent from this folder yet. Send a message first.")
     items = [
-        Item(one_line(message), "", partial(ui.prompt.restore, message))
+        MenuItem(one_line(message), "", partial(ui.prompt.restore, message))
         for message in reversed(messages)
     ]
     ui.show_dialog(Picker("Earlier messages", items))
@@ -105,7 +105,7 @@ def _pick_theme(ui: SessionUi) -> None:
             theme = current
             remark = "It has a fault: choose it to see where"
         pick = partial(ui.run_command, f"theme {name}")
-        items.append(Item(name, remark, pick, preview=partial(ui.use_theme, theme)))
+        items.append(MenuItem(name, remark, pick, preview=partial(ui.use_theme, theme)))
     chosen = names.index(current.id) if current.id in names else 0
     ui.show_dialog(Picker("Theme", items, chosen=chosen, on_cancel=partial(ui.use_theme, current)))
 

@@ -7,7 +7,7 @@ from typing import Final
 from pilothouse.tui.commands.base import SlashCommand
 from pilothouse.tui.dialogs.help import HelpOverlay
 from pilothouse.tui.dialogs.picker import Picker
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.keymap import ACTIONS, Scope
 from pilothouse.tui.ui import SessionUi
 
@@ -44,11 +44,13 @@ def open_palette(ui: SessionUi, commands: Mapping[str, SlashCommand]) -> None:
     for name, command in commands.items():
         if name != "palette" and not ui.replay:
             pick = partial(_pick_command, ui, name, command)
-            items.append(Item(_usage(name, command), command.purpose, pick))
+            items.append(MenuItem(_usage(name, command), command.purpose, pick))
     for name, action in ACTIONS["anywhere"].items():
         is_listed_as_command = name in commands and name not in _ACTIONS_UNLIKE_THEIR_COMMAND
         if not is_listed_as_command and name not in _ACTIONS_NOT_IN_PALETTE:
-            items.append(Item(action.purpose, ui.keymap.label(name), partial(ui.run_action, name)))
+            items.append(
+                MenuItem(action.purpose, ui.keymap.label(name), partial(ui.run_action, name))
+            )
     ui.show_dialog(Picker("Commands", items))
 
 

@@ -14,7 +14,7 @@ from pilothouse.tui.commands.base import (
     require_ready,
 )
 from pilothouse.tui.dialogs.picker import Picker
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.render.listings import facts_block
 from pilothouse.tui.terminal.editor import open_folder
 from pilothouse.tui.ui import SessionUi
@@ -61,9 +61,9 @@ def _remove(ui: SessionUi) -> None:
     record = _require_record(ui)
     remove = partial(_remove_and_leave, ui)
     items = [
-        Item("Keep it", "", lambda: None),
-        Item("Remove it if all its work has landed", "", partial(remove, force=False)),
-        Item("Remove it, and lose what has not landed", "no undo", partial(remove, force=True)),
+        MenuItem("Keep it", "", lambda: None),
+        MenuItem("Remove it if all its work has landed", "", partial(remove, force=False)),
+        MenuItem("Remove it, and lose what has not landed", "no undo", partial(remove, force=True)),
     ]
     ui.show_dialog(Picker(f"Remove the worktree and {record.branch}?", items))
 

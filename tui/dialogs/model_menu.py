@@ -8,7 +8,7 @@ from pilothouse.core.base.redaction import Redactor
 from pilothouse.core.protocol.base import ThinkingLevel
 from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.protocol.models import ModelOffer
-from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
+from pilothouse.tui.dialogs.search_menu import MenuItem, SearchMenu
 from pilothouse.tui.render.lines import BLANK, Line
 from pilothouse.tui.render.models import describe_offers, draw_thinking
 from pilothouse.tui.render.palette import Palette
@@ -29,7 +29,7 @@ class ModelMenu:
         provider: str = "",
         base_url: str | None = None,
         example: str = "",
-        last_item: Item | None = None,
+        last_item: MenuItem | None = None,
     ) -> None:
         """With a `provider`, names are shown and typed without it, and are at `base_url`."""
         self._prefix = f"{provider}/" if provider else ""
@@ -65,16 +65,16 @@ class ModelMenu:
             return [BLANK]
         return [draw_thinking(_levels_of(offer), self._level_of(offer), width, palette)]
 
-    def _take(self, offers: Sequence[ModelOffer]) -> list[Item]:
+    def _take(self, offers: Sequence[ModelOffer]) -> list[MenuItem]:
         self._offers = {offer.name.removeprefix(self._prefix): offer for offer in offers}
         remarks = describe_offers(list(self._offers.values()))
         rows = zip(self._offers, remarks, strict=True)
-        return [Item(label, remark, pick=lambda: None) for label, remark in rows]
+        return [MenuItem(label, remark, pick=lambda: None) for label, remark in rows]
 
-    def _last_items(self, query: str) -> list[Item]:
+    def _last_items(self, query: str) -> list[MenuItem]:
         items = [self._last_item] if self._last_item else []
         if self._typed_offer(query) and query not in self._offers:
-            items.insert(0, Item(query, "as typed", pick=lambda: None))
+            items.insert(0, MenuItem(query, "as typed", pick=lambda: None))
         return items
 
     def _typed_offer(self, text: str) -> ModelOffer | None:

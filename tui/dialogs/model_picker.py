@@ -12,7 +12,7 @@ from pilothouse.core.protocol.commands import ListModels, SetModel, ShowUsualMod
 from pilothouse.core.protocol.models import ModelOffer, ModelsListed, UsualModelsShown
 from pilothouse.tui.dialogs.model_menu import HINT, ModelMenu
 from pilothouse.tui.dialogs.pages import Page, PageDialog
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.render.lines import Line, fit, span
 from pilothouse.tui.render.models import legend_for
 from pilothouse.tui.render.palette import Palette
@@ -31,7 +31,7 @@ class ModelPicker(PageDialog):
         self._lists: dict[str, ModelsListed | None] = {}
         """By provider. None while its list is on its way."""
         self._legend = ""
-        last_item = Item("Add a provider or a key…", "", self._leave_for_setup)
+        last_item = MenuItem("Add a provider or a key…", "", self._leave_for_setup)
         self._menu = ModelMenu([], last_item=last_item)
         page = Page(
             title="Model",

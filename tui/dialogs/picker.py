@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
-from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
+from pilothouse.tui.dialogs.search_menu import MenuItem, SearchMenu
 from pilothouse.tui.panes.widgets import Lines
 from pilothouse.tui.render.lines import BLANK, Line
 from pilothouse.tui.render.palette import Palette
@@ -25,7 +25,7 @@ class Picker(ModalScreen[None]):
     def __init__(
         self,
         title: str,
-        items: Sequence[Item],
+        items: Sequence[MenuItem],
         *,
         chosen: int = 0,
         on_cancel: Callable[[], object] = lambda: None,

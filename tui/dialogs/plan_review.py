@@ -12,7 +12,7 @@ from pilothouse.tui.dialogs.question import Choice, Form, QuestionDialog, body_r
 from pilothouse.tui.dialogs.review_notes import ReviewNotes
 from pilothouse.tui.prompt.keeper import DraftKeeper
 from pilothouse.tui.prompt.typed_text import Editing
-from pilothouse.tui.render.plan import Draft, draw_review
+from pilothouse.tui.render.plan import ShownDraft, draw_review
 from pilothouse.tui.terminal.editor import edit_text
 
 _APPROVAL_LEVELS: Final[tuple[Approval, ...]] = get_args(Approval)
@@ -54,7 +54,7 @@ class PlanReview:
     def form(self, screen_height: Callable[[], int]) -> Form:
         question = self._question
         surroundings = self._surroundings
-        draft = Draft(question, self._notes.comments, surroundings.reply, surroundings.earlier)
+        draft = ShownDraft(question, self._notes.comments, surroundings.reply, surroundings.earlier)
 
         def rows() -> int:
             return body_rows(screen_height(), len(self._main_choices()))

@@ -24,7 +24,7 @@ ROWS_MOVED_BY_KEY: Final = {
 _LONGEST_PASTE: Final = 200
 
 
-class Item(NamedTuple):
+class MenuItem(NamedTuple):
     """One thing that can be picked."""
 
     label: str
@@ -39,11 +39,11 @@ class SearchMenu:
 
     def __init__(
         self,
-        items: Sequence[Item],
+        items: Sequence[MenuItem],
         *,
         chosen: int = 0,
         placeholder: str = "Type to filter",
-        last_items: Callable[[str], list[Item]] = lambda _: [],
+        last_items: Callable[[str], list[MenuItem]] = lambda _: [],
         searches_remarks: bool = True,
         label_share: float = LABEL_SHARE,
     ) -> None:
@@ -59,10 +59,10 @@ class SearchMenu:
         self._chosen = chosen
 
     @property
-    def chosen(self) -> Item | None:
+    def chosen(self) -> MenuItem | None:
         return self._rows[self._chosen] if self._rows else None
 
-    def replace_items(self, items: Sequence[Item]) -> None:
+    def replace_items(self, items: Sequence[MenuItem]) -> None:
         """The cursor stays on its item, so that a late list cannot change what Enter picks."""
         was_on_match = self._chosen < self._match_count
         keeps_its_item = self.chosen and (was_on_match or self._chosen > 0)
@@ -120,6 +120,6 @@ class SearchMenu:
         self._rows = [*matches, *self._last_items(self.query.strip())]
 
 
-def _is_named(item: Item, typed: str) -> bool:
+def _is_named(item: MenuItem, typed: str) -> bool:
     """Whether the query is the item's whole label, or all of it after a slash."""
     return f"/{item.label.lower()}".endswith(f"/{typed}")

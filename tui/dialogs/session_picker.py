@@ -23,7 +23,7 @@ from textual.screen import ModalScreen
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, one_line
 from pilothouse.core.client.finding import Found, find_sessions
-from pilothouse.core.session.search import Passage, Query, last_words
+from pilothouse.core.session.search import Passage, SessionQuery, last_words
 from pilothouse.core.session.store import LOG_NAME
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.base import edit_query
@@ -255,7 +255,7 @@ class SessionPicker(ModalScreen[None]):
         passages = self._last_words.get(found.card.id, [])
         if found.passage and _has_own_preview(found):
             passages = [found.passage]
-        return draw_preview(passages, Query(self._typed), rows, width, palette)
+        return draw_preview(passages, SessionQuery(self._typed), rows, width, palette)
 
     def _why_empty(self) -> str:
         if not self._is_complete:

@@ -21,7 +21,7 @@ from pilothouse.core.protocol.models import ProviderChoice, ProviderTried
 from pilothouse.tui.dialogs.line_editor import LineEditor
 from pilothouse.tui.dialogs.model_menu import HINT, ModelMenu
 from pilothouse.tui.dialogs.pages import Page, PageDialog
-from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
+from pilothouse.tui.dialogs.search_menu import MenuItem, SearchMenu
 from pilothouse.tui.render.figures import host_of
 from pilothouse.tui.render.models import legend_for
 from pilothouse.tui.ui import SHOW_DEMO, SessionUi
@@ -76,13 +76,13 @@ class SetupDialog(PageDialog):
     def _provider_page(self) -> Page:
         providers = _in_order(self._ready.providers)
         items = [
-            Item(provider.label, _describe(provider), partial(self._start_with, provider))
+            MenuItem(provider.label, _describe(provider), partial(self._start_with, provider))
             for provider in providers
         ]
         is_first_run = self._ready.model is None
         if is_first_run:
             watch_demo = partial(self._ui.exit, SHOW_DEMO)
-            items.insert(0, Item("Watch the demo", "scripted; needs no key", watch_demo))
+            items.insert(0, MenuItem("Watch the demo", "scripted; needs no key", watch_demo))
         menu = SearchMenu(items, chosen=len(items) - len(providers), placeholder="Type to search")
         return Page(
             title="Set up a model",

@@ -19,8 +19,8 @@ from pilothouse.tui.editors import elicitation
 from pilothouse.tui.editors.calls import Content, absolute, call_title, kind_of, text_content
 from pilothouse.tui.editors.diffs import editor_diff, split_by_file
 from pilothouse.tui.editors.markdown import plain
-from pilothouse.tui.editors.questions import Form, Option, form_for
-from pilothouse.tui.editors.transcript import Transcript, Update
+from pilothouse.tui.editors.questions import EditorForm, EditorOption, form_for
+from pilothouse.tui.editors.transcript import EditorTranscript, Update
 
 MOST_TIMES_TO_GO_ON: Final = 3
 """How often one prompt may be asked past the same kind of limit."""
@@ -34,7 +34,7 @@ class EditorAsker:
     def __init__(
         self,
         client: Client,
-        transcript: Transcript,
+        transcript: EditorTranscript,
         send: Callable[[Update], Awaitable[None]],
         *,
         takes_forms: bool,
@@ -52,7 +52,7 @@ class EditorAsker:
     def begin_prompt(self) -> None:
         self._times_asked.clear()
 
-    async def ask(self, session: str, asked: QuestionAsked) -> Option:
+    async def ask(self, session: str, asked: QuestionAsked) -> EditorOption:
         question = asked.question
         form = form_for(question)
         self._times_asked[question.kind] += 1
@@ -78,8 +78,8 @@ class EditorAsker:
             await self._send(schema.ToolCallProgress(tool_call_id=call_id, status=status))
 
     async def _ask_for_permission(
-        self, session: str, asked: QuestionAsked, form: Form
-    ) -> Option | None:
+        self, session: str, asked: QuestionAsked, form: EditorForm
+    ) -> EditorOption | None:
         question = asked.question
         title = call_title(f"{asked.agent}: {form.title}" if asked.agent else form.title)
         kind: schema.ToolKind = "switch_mode" if question.kind in ("mode", "plan") else "other"
@@ -129,7 +129,7 @@ class EditorAsker:
 
     async def _ask_with_form(
         self, session: str, question: elicitation.TypedQuestion
-    ) -> Option | None:
+    ) -> EditorOption | None:
         fields = elicitation.fields_of(question)
         response = await self._client.create_elicitation(
             message=elicitation.message_of(question),

@@ -8,7 +8,7 @@ from acp import schema
 from pilothouse.core.base.text import printable
 from pilothouse.core.protocol.questions import ChoiceQuestion
 from pilothouse.core.protocol.servers import FormField, FormQuestion
-from pilothouse.tui.editors.questions import Option
+from pilothouse.tui.editors.questions import EditorOption
 
 TypedQuestion = ChoiceQuestion | FormQuestion
 
@@ -38,11 +38,11 @@ def fields_of(question: TypedQuestion) -> schema.ElicitationSchema:
     )
 
 
-def answer_from(question: TypedQuestion, values: Mapping[str, object]) -> Option | None:
+def answer_from(question: TypedQuestion, values: Mapping[str, object]) -> EditorOption | None:
     if question.kind == "form":
-        return Option("Send", "allow_once", "send", json.dumps(values))
+        return EditorOption("Send", "allow_once", "send", json.dumps(values))
     text = str(values.get("other") or "").strip() or str(values.get("answer") or "")
-    return Option(text, "allow_once", "answer", text) if text else None
+    return EditorOption(text, "allow_once", "answer", text) if text else None
 
 
 def _property(field: FormField) -> dict[str, object]:

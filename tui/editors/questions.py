@@ -25,7 +25,7 @@ _LONGEST_OUTPUT: Final = 2000
 _MOST_FILES_LISTED: Final = 200
 
 
-class Option(NamedTuple):
+class EditorOption(NamedTuple):
     """One answer that the person can give."""
 
     label: str
@@ -36,35 +36,35 @@ class Option(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Form:
+class EditorForm:
     """A question as an editor shows it."""
 
     title: str
     body: str
     """In Markdown."""
-    options: tuple[Option, ...]
+    options: tuple[EditorOption, ...]
     asks_to_go_on: bool = False
     """Allowing it may only bring it back, so a client that allows everything would never end."""
 
     @property
-    def fallback(self) -> Option:
+    def fallback(self) -> EditorOption:
         return next(option for option in self.options if option.kind == "reject_once")
 
 
-_STOP: Final = Option("Stop here", "reject_once", "stop")
-_DECLINE: Final = Option("Decline", "reject_once", "decline")
-_GO_ON: Final = Option("Go on", "allow_once", "go_on")
-_RETRY: Final = Option("Have the model try again", "allow_once", "retry")
+_STOP: Final = EditorOption("Stop here", "reject_once", "stop")
+_DECLINE: Final = EditorOption("Decline", "reject_once", "decline")
+_GO_ON: Final = EditorOption("Go on", "allow_once", "go_on")
+_RETRY: Final = EditorOption("Have the model try again", "allow_once", "retry")
 
 
-def form_for(question: questions.Question) -> Form:
+def form_for(question: questions.Question) -> EditorForm:
     """Returns the form, with only the options that this question takes."""
     form = _whole_form(question)
     options = tuple(option for option in form.options if option.choice in (None, *question.choices))
     return replace(form, options=options)
 
 
-def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
+def _whole_form(question: questions.Question) -> EditorForm:  # noqa: C901, PLR0912
     match question.kind:
         case "tool":
             return _tool_form(question)
@@ -91,10 +91,12 @@ def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
         case "loop":
             lead = f"It has done this {question.times} times, with the same result each time:"
             body = paragraphs(lead, code_block("\n".join(question.calls)))
-            return Form("The model is looping. Go on?", body, (_GO_ON, _STOP), asks_to_go_on=True)
+            return EditorForm(
+                "The model is looping. Go on?", body, (_GO_ON, _STOP), asks_to_go_on=True
+            )
         case "stall":
             title = "The goal is making no progress. Go on?"
-            return Form(title, plain(question.journal), (_GO_ON, _STOP), asks_to_go_on=True)
+            return EditorForm(title, plain(question.journal), (_GO_ON, _STOP), asks_to_go_on=True)
         case "small_window":
             return _small_window_form(question)
         case "restart":
@@ -106,48 +108,56 @@ def _whole_form(question: questions.Question) -> Form:  # noqa: C901, PLR0912
         case "link":
             return _link_form(question)
         case "review":
-            options = (Option("One round", "allow_once", "1"), Option("No", "reject_once", "no"))
-            return Form("Review the work?", "A fresh reviewer reads the diff.", options)
+            options = (
+                EditorOption("One round", "allow_once", "1"),
+                EditorOption("No", "reject_once", "no"),
+            )
+            return EditorForm("Review the work?", "A fresh reviewer reads the diff.", options)
         case _:
             assert_never(question)
 
 
-def _tool_form(question: questions.ToolQuestion) -> Form:
+def _tool_form(question: questions.ToolQuestion) -> EditorForm:
     display = tool_display(question.name)
     # A title is one short line, and what is allowed must be seen whole.
     subject = code_block(question.subject, "sh" if display.runs_command else "")
     rules = ", ".join(question.rules)
     lasting = f"Allowing it for the session allows {rules}" if "session" in question.choices else ""
     options = (
-        Option("Allow once", "allow_once", "once"),
-        Option(f"Allow for this session: {_label(rules)}", "allow_always", "session"),
-        Option("Refuse", "reject_once", "refuse"),
+        EditorOption("Allow once", "allow_once", "once"),
+        EditorOption(f"Allow for this session: {_label(rules)}", "allow_always", "session"),
+        EditorOption("Refuse", "reject_once", "refuse"),
     )
     title = question.subject if display.runs_command else f"{question.name} {question.subject}"
-    return Form(title, paragraphs(subject, plain(question.reason), plain(lasting)), options)
+    return EditorForm(title, paragraphs(subject, plain(question.reason), plain(lasting)), options)
 
 
-def _trust_form(question: questions.TrustQuestion) -> Form:
+def _trust_form(question: questions.TrustQuestion) -> EditorForm:
     lead = "It has settings of its own."
     if question.changed:
         lead = "These have changed since you trusted them."
     risk = "They can run commands, widen permissions, and send your keys and code elsewhere."
     files = [paragraphs(plain(name), code_block(text)) for name, text in question.files.items()]
     options = (
-        Option("No, ignore its files", "reject_once", "ignore"),
-        Option("Yes, until they change", "allow_always", "trust"),
+        EditorOption("No, ignore its files", "reject_once", "ignore"),
+        EditorOption("Yes, until they change", "allow_always", "trust"),
     )
-    return Form("Trust this folder's settings?", paragraphs(f"{lead} {risk}", *files), options)
+    return EditorForm(
+        "Trust this folder's settings?", paragraphs(f"{lead} {risk}", *files), options
+    )
 
 
-def _mode_form(question: questions.ModeQuestion) -> Form:
+def _mode_form(question: questions.ModeQuestion) -> EditorForm:
     waiting = code_block("\n".join(question.calls)) if question.calls else ""
-    options = (Option("Switch", "allow_once", "switch"), Option("No", "reject_once", "refuse"))
+    options = (
+        EditorOption("Switch", "allow_once", "switch"),
+        EditorOption("No", "reject_once", "refuse"),
+    )
     title = f"Switch from {question.current} to {question.wanted} mode?"
-    return Form(title, paragraphs(plain(question.reason), waiting), options)
+    return EditorForm(title, paragraphs(plain(question.reason), waiting), options)
 
 
-def _plan_form(question: questions.PlanQuestion) -> Form:
+def _plan_form(question: questions.PlanQuestion) -> EditorForm:
     plan = question.plan
     blocks = [plain(question.problem), f"### {plain(plan.title)}", plan.detail, plan.decisions]
     for task in plan.tasks:
@@ -167,25 +177,27 @@ def _plan_form(question: questions.PlanQuestion) -> Form:
     if question.path:
         blocks.append(plain(f"To change it, edit {question.path}, or choose Not yet and say how."))
     options = (
-        Option("Approve", "allow_once", "approve"),
-        Option("Not yet", "reject_once", "save"),
-        Option("Discard it", "reject_always", "discard"),
+        EditorOption("Approve", "allow_once", "approve"),
+        EditorOption("Not yet", "reject_once", "save"),
+        EditorOption("Discard it", "reject_always", "discard"),
     )
-    return Form(f"Approve plan v{question.version}: {plan.title}?", paragraphs(*blocks), options)
+    return EditorForm(
+        f"Approve plan v{question.version}: {plan.title}?", paragraphs(*blocks), options
+    )
 
 
-def _choice_form(question: questions.ChoiceQuestion) -> Form:
+def _choice_form(question: questions.ChoiceQuestion) -> EditorForm:
     answers = sorted(question.options, key=lambda option: option != question.recommended)
-    options = [Option(_label(answer), "allow_once", "answer", answer) for answer in answers]
-    options.append(Option("Something else: I will write it", "reject_once", None))
+    options = [EditorOption(_label(answer), "allow_once", "answer", answer) for answer in answers]
+    options.append(EditorOption("Something else: I will write it", "reject_once", None))
     rows = [f"{number}. {plain(answer)}" for number, answer in enumerate(answers, start=1)]
     if rows:
         rows[0] += " (recommended)"
     body = paragraphs(plain(question.question), "\n".join(rows))
-    return Form(question.question, body, tuple(options))
+    return EditorForm(question.question, body, tuple(options))
 
 
-def _restore_form(question: questions.RestoreQuestion) -> Form:
+def _restore_form(question: questions.RestoreQuestion) -> EditorForm:
     rows = []
     for file in sorted(question.files, key=lambda file: not file.doubt)[:_MOST_FILES_LISTED]:
         doubt = f"  ! {questions.DOUBT_DESCRIPTIONS[file.doubt]}" if file.doubt else ""
@@ -194,94 +206,100 @@ def _restore_form(question: questions.RestoreQuestion) -> Form:
         rows.append(f"and {len(unlisted):,} more")
     has_doubts = "restore_all" in question.choices
     options = (
-        Option("Yes, but leave the marked files" if has_doubts else "Yes", "allow_once", "restore"),
-        Option("Yes, the marked files too", "allow_always", "restore_all"),
-        Option("No", "reject_once", "cancel"),
+        EditorOption(
+            "Yes, but leave the marked files" if has_doubts else "Yes", "allow_once", "restore"
+        ),
+        EditorOption("Yes, the marked files too", "allow_always", "restore_all"),
+        EditorOption("No", "reject_once", "cancel"),
     )
     body = paragraphs(code_block("\n".join(rows) or "No file changes."), plain(question.caveat))
-    return Form(f"{question.action.capitalize()} “{question.prompt}”?", body, options)
+    return EditorForm(f"{question.action.capitalize()} “{question.prompt}”?", body, options)
 
 
-def _stuck_form(question: questions.StuckQuestion) -> Form:
+def _stuck_form(question: questions.StuckQuestion) -> EditorForm:
     check = question.check
     output = code_block(f"$ {check.run or ''}\n{clip(question.output, _LONGEST_OUTPUT)}")
-    waive = Option(f"Waive {check.id}", "allow_always", "waive")
+    waive = EditorOption(f"Waive {check.id}", "allow_always", "waive")
     if "waive_tests" in question.choices:
-        waive = Option("Waive just the tests that failed before", "allow_always", "waive_tests")
+        waive = EditorOption(
+            "Waive just the tests that failed before", "allow_always", "waive_tests"
+        )
     title = f"Check {check.id} keeps failing. Try again?"
     body = paragraphs(plain(question.reason), output)
-    return Form(title, body, (_RETRY, waive, _STOP), asks_to_go_on=True)
+    return EditorForm(title, body, (_RETRY, waive, _STOP), asks_to_go_on=True)
 
 
-def _failing_form(question: questions.FailingQuestion) -> Form:
-    accept = Option("Accept these tests as they are now", "allow_always", "accept")
+def _failing_form(question: questions.FailingQuestion) -> EditorForm:
+    accept = EditorOption("Accept these tests as they are now", "allow_always", "accept")
     diff = code_block(question.diff, "diff") if question.diff else ""
     body = paragraphs(plain("\n".join(question.reasons)), diff)
     title = "The work does not pass. Try again?"
-    return Form(title, body, (_RETRY, accept, _STOP), asks_to_go_on=True)
+    return EditorForm(title, body, (_RETRY, accept, _STOP), asks_to_go_on=True)
 
 
-def _blocker_form(question: questions.BlockerQuestion) -> Form:
-    allow = Option("Let it change these tests", "allow_always", "allow")
+def _blocker_form(question: questions.BlockerQuestion) -> EditorForm:
+    allow = EditorOption("Let it change these tests", "allow_always", "allow")
     tests = code_block("\n".join(question.wrong_tests)) if question.wrong_tests else ""
     title = "The model says a test is wrong" if tests else "The model is blocked"
     body = paragraphs(plain(question.reason), tests)
-    return Form(f"{title}. Go on?", body, (_GO_ON, allow, _STOP), asks_to_go_on=True)
+    return EditorForm(f"{title}. Go on?", body, (_GO_ON, allow, _STOP), asks_to_go_on=True)
 
 
-def _project_check_form(question: questions.ProjectCheckQuestion) -> Form:
+def _project_check_form(question: questions.ProjectCheckQuestion) -> EditorForm:
     when = "after each turn that changes code"
     if question.slow_seconds is not None:
         when = f"only at the end of plans, as it took {format_duration(question.slow_seconds)}"
     blocks = [f"It would run {when}. Your answer is remembered, and /check sets another."]
-    options = [Option("No", "reject_once", "no")]
+    options = [EditorOption("No", "reject_once", "no")]
     for offer in question.offers[:1]:
         access = f", with {offer.access} access" if offer.access else ""
         blocks += [plain(f"From {offer.source}{access}:"), code_block(offer.command, "sh")]
-        options.insert(0, Option(f"Use {_label(offer.command)}", "allow_always", "use"))
+        options.insert(0, EditorOption(f"Use {_label(offer.command)}", "allow_always", "use"))
     title = "Run the project's check less often?" if question.is_in_use else "Use this check?"
-    return Form(title, paragraphs(*blocks), tuple(options))
+    return EditorForm(title, paragraphs(*blocks), tuple(options))
 
 
-def _budget_form(question: BudgetQuestion) -> Form:
+def _budget_form(question: BudgetQuestion) -> EditorForm:
     used = format_amount(question.resource, question.used)
     limit = format_amount(question.resource, question.limit)
     more = format_amount(question.resource, question.suggested)
     body = plain(f"{question.problem}\nUsed: {used} of {limit}. All work is paused.")
-    options = (Option(f"Extend it by {more}", "allow_once", "extend"), _STOP)
-    return Form(f"The budget has run out. Extend it by {more}?", body, options, asks_to_go_on=True)
+    options = (EditorOption(f"Extend it by {more}", "allow_once", "extend"), _STOP)
+    return EditorForm(
+        f"The budget has run out. Extend it by {more}?", body, options, asks_to_go_on=True
+    )
 
 
-def _small_window_form(question: questions.SmallWindowQuestion) -> Form:
+def _small_window_form(question: questions.SmallWindowQuestion) -> EditorForm:
     options = (
-        Option("Use the small prompt", "allow_once", "small"),
-        Option("Always use it for this model", "allow_always", "always"),
+        EditorOption("Use the small prompt", "allow_once", "small"),
+        EditorOption("Always use it for this model", "allow_always", "always"),
         _STOP,
-        Option("Keep the full prompt", "reject_always", "full"),
+        EditorOption("Keep the full prompt", "reject_always", "full"),
     )
     body = paragraphs(plain(question.problem), plain(question.cure))
-    return Form("The model's window is too small. Use the small prompt?", body, options)
+    return EditorForm("The model's window is too small. Use the small prompt?", body, options)
 
 
-def _restart_form(question: questions.RestartQuestion) -> Form:
+def _restart_form(question: questions.RestartQuestion) -> EditorForm:
     options = (
-        Option("Restart it", "allow_once", "restart"),
-        Option("Not now", "reject_once", "later"),
-        Option("Cancel it for good", "reject_always", "cancel"),
+        EditorOption("Restart it", "allow_once", "restart"),
+        EditorOption("Not now", "reject_once", "later"),
+        EditorOption("Cancel it for good", "reject_always", "cancel"),
     )
-    return Form("A schedule has stopped. Restart it?", plain(question.schedule), options)
+    return EditorForm("A schedule has stopped. Restart it?", plain(question.schedule), options)
 
 
-def _worktree_form(question: WorktreeQuestion) -> Form:
+def _worktree_form(question: WorktreeQuestion) -> EditorForm:
     options = (
-        Option("Yes, in its own worktree", "allow_once", "worktree"),
-        Option("No, share the files", "reject_once", "share"),
+        EditorOption("Yes, in its own worktree", "allow_once", "worktree"),
+        EditorOption("No, share the files", "reject_once", "share"),
     )
     body = plain("\n".join(["Already open on these files:", *question.others]))
-    return Form("Work apart from the other sessions?", body, options)
+    return EditorForm("Work apart from the other sessions?", body, options)
 
 
-def _server_form(question: FormQuestion) -> Form:
+def _server_form(question: FormQuestion) -> EditorForm:
     """For an editor with no forms, which can send only what the server has filled in."""
     rows = [f"{one.title}: {'' if one.value is None else one.value}" for one in question.fields]
     blocks = [plain(question.message), code_block("\n".join(rows)) if rows else ""]
@@ -289,19 +307,21 @@ def _server_form(question: FormQuestion) -> Form:
     if question.problem or any(one.required and one.value is None for one in question.fields):
         blocks.append("This editor has no forms. Answer on `pilothouse board`, or decline.")
     else:
-        options.insert(0, Option("Send this", "allow_once", "send"))
+        options.insert(0, EditorOption("Send this", "allow_once", "send"))
     title = f"The MCP server {question.server} asks: {question.message}"
-    return Form(title, paragraphs(*blocks), tuple(options), asks_to_go_on=bool(question.problem))
+    return EditorForm(
+        title, paragraphs(*blocks), tuple(options), asks_to_go_on=bool(question.problem)
+    )
 
 
-def _link_form(question: LinkQuestion) -> Form:
-    go = Option("I have been there", "allow_once", "done")
+def _link_form(question: LinkQuestion) -> EditorForm:
+    go = EditorOption("I have been there", "allow_once", "done")
     if "open" in question.choices:
-        go = Option("Open it in a browser", "allow_once", "open")
+        go = EditorOption("Open it in a browser", "allow_once", "open")
     body = paragraphs(plain(question.message), code_block(question.url), plain(question.problem))
     title = f"The MCP server {question.server} has a page for you"
     is_sign_in = "paste" in question.choices  # It is asked again until the browser comes back.
-    return Form(title, body, (go, _DECLINE), asks_to_go_on=is_sign_in)
+    return EditorForm(title, body, (go, _DECLINE), asks_to_go_on=is_sign_in)
 
 
 def _label(text: str) -> str:

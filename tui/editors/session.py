@@ -34,7 +34,7 @@ from pilothouse.core.settings.home import Home
 from pilothouse.tui.editors import options, slash
 from pilothouse.tui.editors.asking import EditorAsker
 from pilothouse.tui.editors.questions import form_for
-from pilothouse.tui.editors.transcript import Transcript, Update
+from pilothouse.tui.editors.transcript import EditorTranscript, Update
 from pilothouse.tui.state.view import SessionView
 
 _SECONDS_FOR_MODELS: Final = 2.0
@@ -72,7 +72,7 @@ class EditorSession:
         self._home = home
         takes_notices = bool(capabilities.session and capabilities.session.notices)
         takes_forms = bool(capabilities.elicitation and capabilities.elicitation.form)
-        self._transcript = Transcript(folder, takes_notices=takes_notices)
+        self._transcript = EditorTranscript(folder, takes_notices=takes_notices)
         self._asker = EditorAsker(client, self._transcript, self._send, takes_forms=takes_forms)
         self._tasks = Supervisor()
         self._changed = asyncio.Condition()

@@ -31,7 +31,7 @@ from pilothouse.tui.state.view import SessionView
 _LONGEST_PURPOSE: Final = 100
 
 
-class Session(Protocol):
+class SlashSession(Protocol):
     """What a slash command can do with its session."""
 
     view: SessionView
@@ -51,7 +51,7 @@ class Session(Protocol):
     async def say(self, markdown: str) -> None: ...
 
 
-_Run = Callable[[Session, commands.Submit], Awaitable[None]]
+_Run = Callable[[SlashSession, commands.Submit], Awaitable[None]]
 """It is given the message without the command's name."""
 
 
@@ -79,7 +79,7 @@ def available_commands(custom: Mapping[str, tuple[str, str]]) -> list[schema.Ava
     ]
 
 
-async def carry_out(session: Session, message: commands.Submit) -> None:
+async def carry_out(session: SlashSession, message: commands.Submit) -> None:
     """Runs the slash command that the message is, or else sends it. Raises `UserError`."""
     word, _ = split_first_word(message.text)
     command = _COMMANDS.get(word[1:].lower()) if word.startswith("/") else None
@@ -92,7 +92,7 @@ async def carry_out(session: Session, message: commands.Submit) -> None:
     await command.run(session, message.model_copy(update={"text": arguments}))
 
 
-def _check_other_command(session: Session, name: str, arguments: str) -> None:
+def _check_other_command(session: SlashSession, name: str, arguments: str) -> None:
     """Refuses the workbench's commands and slips for ours, since the engine knows neither."""
     ready = session.view.ready
     if ready is None or name in ready.commands or not name.isalpha():
@@ -110,7 +110,7 @@ def _check_other_command(session: Session, name: str, arguments: str) -> None:
 
 
 def _sends(make: Callable[[str], commands.Command]) -> _Run:
-    async def run(session: Session, message: commands.Submit) -> None:
+    async def run(session: SlashSession, message: commands.Submit) -> None:
         for reply in await session.request(make(message.text)):
             if text := _describe_reply(reply):
                 await session.say(text)
@@ -157,7 +157,7 @@ def _describe_inventory(shown: InventoryShown) -> str:
     return paragraphs(*blocks)
 
 
-async def _status(session: Session, message: commands.Submit) -> None:
+async def _status(session: SlashSession, message: commands.Submit) -> None:
     show_inventory = parse_status(message.text)
     if ready := session.view.ready:
         facts = (
@@ -171,7 +171,7 @@ async def _status(session: Session, message: commands.Submit) -> None:
     await _sends(lambda _: show_inventory)(session, message)
 
 
-async def _plan(session: Session, message: commands.Submit) -> None:
+async def _plan(session: SlashSession, message: commands.Submit) -> None:
     plan_state = session.view.plan_state
     if (plan_state.draft or plan_state.active) and not message.text:
         await session.request(commands.DecideDraft())
@@ -183,7 +183,7 @@ async def _plan(session: Session, message: commands.Submit) -> None:
         await session.say("Now in plan mode. Say what to plan.")
 
 
-async def _check(session: Session, message: commands.Submit) -> None:
+async def _check(session: SlashSession, message: commands.Submit) -> None:
     if message.text:
         await session.request(commands.SetCheck(command=message.text))
     if checks := session.view.ready.checks if session.view.ready else ():
@@ -192,19 +192,19 @@ async def _check(session: Session, message: commands.Submit) -> None:
         await session.say("This project has no check. /check COMMAND sets one.")
 
 
-async def _model(session: Session, message: commands.Submit) -> None:
+async def _model(session: SlashSession, message: commands.Submit) -> None:
     if message.text:
         await session.set_option("model", message.text)
     await session.say(plain(f"The model is {session.model or 'not set'}."))
 
 
-async def _report(session: Session, _message: commands.Submit) -> None:
+async def _report(session: SlashSession, _message: commands.Submit) -> None:
     from pilothouse.core.session.report import write_report  # Late, for a quick start.
 
     await session.say(write_report(stored_entries(session.log) if session.log.exists() else ()))
 
 
-async def _undo(session: Session, message: commands.Submit) -> None:
+async def _undo(session: SlashSession, message: commands.Submit) -> None:
     await session.request(parse_undo(message.text, session.view.plan_state))
 
 

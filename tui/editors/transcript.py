@@ -50,7 +50,7 @@ _TASKS: Final[dict[TaskState, tuple[schema.PlanEntryStatus, str]]] = {
 _SHOWN_AS_OPTIONS: Final = ("model_changed", "approval_changed", "renamed")
 
 
-class Transcript:
+class EditorTranscript:
     """One session's conversation, as far as the editor has been told of it."""
 
     def __init__(self, folder: Path, *, takes_notices: bool) -> None:

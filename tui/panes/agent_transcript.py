@@ -6,7 +6,7 @@ The protocol is imported late, because this pane exists from the first frame on.
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.transcript import RunBlock, Transcript
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class AgentTranscript(Transcript):
 
     id = "agent_transcript"
 
-    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+    def __init__(self, theme: ThemeAndKeys, request: Requester) -> None:
         super().__init__(theme, open_call=unfold_in_place)
         self.agent = ""
         self._request = request

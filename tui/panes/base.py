@@ -22,7 +22,7 @@ class ThemeAndKeys(Protocol):
     def keymap(self) -> Keymap: ...
 
 
-class Request(Protocol):
+class Requester(Protocol):
     """`SessionUi.request`, for a pane that asks the engine for something."""
 
     def __call__(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
-from pilothouse.tui.panes.output import CommandRun, draw_command
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
+from pilothouse.tui.panes.output import ShownRun, draw_command
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.plan import CHECK_MARKS
 from pilothouse.tui.panes.transcript import RunBlock
@@ -37,7 +37,7 @@ class DetailPane(Pane):
     title = "Detail"
     is_temporary = True
 
-    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+    def __init__(self, theme: ThemeAndKeys, request: Requester) -> None:
         super().__init__(theme, follows=False)
         self._request = request
         self._subject = ""
@@ -55,11 +55,11 @@ class DetailPane(Pane):
         if self._update and event.type != "delta":
             self._update()
 
-    def show_run(self, run: CommandRun) -> None:
+    def show_run(self, run: ShownRun) -> None:
         subject = run.source.capitalize() if run.is_job else "Command"
         self._open(subject, [], update=lambda: self.replace_blocks(run.blocks))
 
-    def show_call(self, call: RunBlock, run: CommandRun | None) -> None:
+    def show_call(self, call: RunBlock, run: ShownRun | None) -> None:
         """`run` has the output so far, if the call is a command that is still running."""
 
         def update() -> None:

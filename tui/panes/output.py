@@ -42,7 +42,7 @@ _NO_OUTPUT: Final = "Commands and checks print here as they run."
 
 
 @dataclass(eq=False)
-class CommandRun:
+class ShownRun:
     """One run of a command, a check or a job, with the end of its output."""
 
     source: str
@@ -90,7 +90,7 @@ class CommandRun:
 class Tile(Block):
     """The last lines of one of several runs. It is made anew for each frame."""
 
-    def __init__(self, run: CommandRun, status: Line, rows: int) -> None:
+    def __init__(self, run: ShownRun, status: Line, rows: int) -> None:
         self.run = run
         self._status = status
         self._rows = rows
@@ -116,12 +116,12 @@ class OutputPane(Pane):
     title = "Output"
     key_action = "output"
 
-    def __init__(self, theme: ThemeAndKeys, open_run: Callable[[CommandRun], None]) -> None:
+    def __init__(self, theme: ThemeAndKeys, open_run: Callable[[ShownRun], None]) -> None:
         super().__init__(theme, follows=True)
-        self.runs: dict[str, CommandRun] = {}
+        self.runs: dict[str, ShownRun] = {}
         """By their source, oldest first."""
         self._open_run = open_run
-        self._latest_batch: list[CommandRun] = []
+        self._latest_batch: list[ShownRun] = []
         """The last command, with any that ran in parallel with it."""
         self._is_log_stale = True
         self._gap = FunctionBlock(lambda *_: [BLANK])
@@ -141,7 +141,7 @@ class OutputPane(Pane):
         self._update_log()
         return super().wanted_rows(limit)
 
-    def run_of(self, call: RunBlock) -> CommandRun | None:
+    def run_of(self, call: RunBlock) -> ShownRun | None:
         if isinstance(call, CallBlock):
             return self.runs.get(call.start.call_id)
         if isinstance(call, CheckRun):
@@ -203,16 +203,16 @@ class OutputPane(Pane):
                 # A call in the background shows as its job.
                 if not isinstance(arguments, dict) or arguments.get("background"):
                     return False
-                run = CommandRun(event.call_id, call_subject(arguments), event.at, is_call=True)
+                run = ShownRun(event.call_id, call_subject(arguments), event.at, is_call=True)
                 self._start_run(run, batch=event.group)
             case "check_started":
-                self._start_run(CommandRun(event.check, event.command, event.at))
+                self._start_run(ShownRun(event.check, event.command, event.at))
             case "shell_started":
-                self._start_run(CommandRun(f"shell {event.id}", event.command, event.at))
+                self._start_run(ShownRun(f"shell {event.id}", event.command, event.at))
             case "job_started" if event.call_id in self.runs:
                 self._turn_into_job(self.runs.pop(event.call_id), event.job)
             case "job_started":
-                self._start_run(CommandRun(f"job {event.job}", event.command, event.at))
+                self._start_run(ShownRun(f"job {event.job}", event.command, event.at))
             case _:
                 return False
         return True
@@ -234,7 +234,7 @@ class OutputPane(Pane):
                 return False
         return True
 
-    def _start_run(self, run: CommandRun, batch: tuple[str, ...] = ()) -> None:
+    def _start_run(self, run: ShownRun, batch: tuple[str, ...] = ()) -> None:
         self.runs.pop(run.source, None)  # A check that runs again moves to the end.
         self.runs[run.source] = run
         if not run.is_job:
@@ -244,7 +244,7 @@ class OutputPane(Pane):
         for source in finished[:-_FINISHED_RUNS_KEPT]:
             del self.runs[source]
 
-    def _turn_into_job(self, run: CommandRun, job: str) -> None:
+    def _turn_into_job(self, run: ShownRun, job: str) -> None:
         self._latest_batch = [other for other in self._latest_batch if other is not run]
         run.source = f"job {job}"
         self._start_run(run)
@@ -258,7 +258,7 @@ class OutputPane(Pane):
             if not run.chunks:  # It was refused, or ran before this screen opened.
                 run.add_output(end.output)
 
-    def _current_runs(self) -> list[CommandRun]:
+    def _current_runs(self) -> list[ShownRun]:
         """Returns all that is running, and the latest batch even if it has finished."""
         running = (run for run in self.runs.values() if run.is_running)
         return [*(run for run in running if run not in self._latest_batch), *self._latest_batch]
@@ -276,7 +276,7 @@ class OutputPane(Pane):
             blocks += run.blocks
         return blocks or [self._placeholder]
 
-    def _draw_status(self, run: CommandRun) -> Line:
+    def _draw_status(self, run: ShownRun) -> Line:
         palette = self.palette
         view = self.view
         if run.seconds is not None:
@@ -291,7 +291,7 @@ class OutputPane(Pane):
         return [Segment("▶", palette.accent)]  # No timer runs between turns.
 
 
-def _are_tiled(runs: list[CommandRun]) -> bool:
+def _are_tiled(runs: list[ShownRun]) -> bool:
     return len(runs) > 1 or any(run.is_job for run in runs)
 
 

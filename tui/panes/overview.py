@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final
 from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.chart import Chart
 from pilothouse.tui.panes.line_view import Row
 from pilothouse.tui.panes.pane import Pane
@@ -32,7 +32,7 @@ class OverviewPane(Pane):
     title = "Overview"
     key_action = "overview"
 
-    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+    def __init__(self, theme: ThemeAndKeys, request: Requester) -> None:
         super().__init__(theme, follows=False)
         self.blocks = [FunctionBlock(self._draw)]
         self._request = request

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from rich.segment import Segment
 
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.blocks import Block, FunctionBlock
@@ -150,7 +150,7 @@ class PlanPane(Pane):
     has_cursor = True
 
     def __init__(
-        self, theme: ThemeAndKeys, open_task: Callable[[str], None], request: Request
+        self, theme: ThemeAndKeys, open_task: Callable[[str], None], request: Requester
     ) -> None:
         super().__init__(theme, follows=False)
         self._open_task = open_task

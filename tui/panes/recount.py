@@ -12,14 +12,14 @@ from pilothouse.core.plans.progress import LineCounts
 from pilothouse.core.protocol.changes import ChangesListed, ListChanges, Scope
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.protocol.entries import ToolFinished
-from pilothouse.tui.panes.base import Request
+from pilothouse.tui.panes.base import Requester
 from pilothouse.tui.state.view import SessionView
 
 
 class Recount:
     """The counts that the engine has given, which stand in for the view's own."""
 
-    def __init__(self, request: Request, on_change: Callable[[], None]) -> None:
+    def __init__(self, request: Requester, on_change: Callable[[], None]) -> None:
         self._request = request
         self._on_change = on_change
         self._counts: dict[Scope, LineCounts] = {}

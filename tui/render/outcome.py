@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pilothouse.core.protocol.entries import Result
 
 
-class Outcome(NamedTuple):
+class OutcomeLabel(NamedTuple):
     """A label with its colour."""
 
     label: str
@@ -18,12 +18,12 @@ class Outcome(NamedTuple):
 
 _BY_STATUS: Final = {
     # The model's stopping proves nothing, so only a verdict can make this green.
-    "done": Outcome("✓ Done", "muted"),
-    "failed": Outcome("✗ Failed", "error"),
-    "needs_approval": Outcome("! Needs approval", "warning"),
-    "unfinished": Outcome("! Unfinished", "warning"),
-    "over_budget": Outcome("! Over budget", "warning"),
-    "interrupted": Outcome("■ Interrupted", "warning"),
+    "done": OutcomeLabel("✓ Done", "muted"),
+    "failed": OutcomeLabel("✗ Failed", "error"),
+    "needs_approval": OutcomeLabel("! Needs approval", "warning"),
+    "unfinished": OutcomeLabel("! Unfinished", "warning"),
+    "over_budget": OutcomeLabel("! Over budget", "warning"),
+    "interrupted": OutcomeLabel("■ Interrupted", "warning"),
 }
 _DONE_BY_VERDICT: Final = {
     "proved": "✓ Done, proved",
@@ -33,10 +33,10 @@ _DONE_BY_VERDICT: Final = {
 }
 
 
-def outcome_of(result: "Result", *, is_stale: bool) -> Outcome:
+def outcome_of(result: "Result", *, is_stale: bool) -> OutcomeLabel:
     proof = result.proof
     if result.status != "done" or proof is None or verdict_tone(proof) == "muted":
         return _BY_STATUS[result.status]
     if is_stale:
-        return Outcome("! Stale verdict", "warning")
-    return Outcome(_DONE_BY_VERDICT[proof.verdict], verdict_tone(proof))
+        return OutcomeLabel("! Stale verdict", "warning")
+    return OutcomeLabel(_DONE_BY_VERDICT[proof.verdict], verdict_tone(proof))

@@ -29,7 +29,7 @@ _GAP_LINES: Final = 2
 _SIGN_COLUMNS: Final = 2
 
 
-class Draft(NamedTuple):
+class ShownDraft(NamedTuple):
     """A version that awaits approval, with all that is shown around it."""
 
     question: "PlanQuestion"
@@ -41,7 +41,9 @@ class Draft(NamedTuple):
     """The version that the question compares it with."""
 
 
-def draw_review(draft: Draft, rows: Callable[[], int], width: int, palette: Palette) -> list[Line]:
+def draw_review(
+    draft: ShownDraft, rows: Callable[[], int], width: int, palette: Palette
+) -> list[Line]:
     """`rows` returns about how many lines show without scrolling."""
     question = draft.question
     plan = question.plan
@@ -115,7 +117,7 @@ def _draw_tests_to_change(checks: Sequence["Check"], width: int, palette: Palett
     return lines
 
 
-def _draw_changes(draft: Draft, width: int, palette: Palette) -> list[Line]:
+def _draw_changes(draft: ShownDraft, width: int, palette: Palette) -> list[Line]:
     """Draws both versions as the dialog would, and keeps the lines that differ."""
     question = draft.question
     if question.since is None or draft.earlier is None:
@@ -176,7 +178,7 @@ def _draw_heading(text: str, palette: Palette) -> list[Line]:
 
 
 def _split_tasks(
-    draft: Draft, room: int, width: int, palette: Palette
+    draft: ShownDraft, room: int, width: int, palette: Palette
 ) -> tuple[list[Line], list[Line]]:
     """Returns what is drawn of the tasks before the checks, and what after them."""
     plan = draft.question.plan

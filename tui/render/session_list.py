@@ -8,7 +8,7 @@ from typing import Final
 from rich.segment import Segment
 
 from pilothouse.core.protocol.cards import SessionCard
-from pilothouse.core.session.search import Passage, Query
+from pilothouse.core.session.search import Passage, SessionQuery
 from pilothouse.tui.render.lines import Line, fit, marked, span, text_of, wrap
 from pilothouse.tui.render.menu import draw_menu
 from pilothouse.tui.render.palette import Palette
@@ -35,7 +35,7 @@ def draw_sessions(
 
 
 def draw_preview(
-    passages: Sequence[Passage], query: Query, rows: int, width: int, palette: Palette
+    passages: Sequence[Passage], query: SessionQuery, rows: int, width: int, palette: Palette
 ) -> list[Line]:
     """Draws at most `rows` lines. Each passage gets a share, and the last what the others leave."""
     lines: list[Line] = []

@@ -299,11 +299,11 @@ class OpenSession:
     def _recover_typed_text(self) -> None:
         if not Home.find(self.launch.environ).drafts.exists():
             return
-        from pilothouse.tui.session.recovery import Recovery
+        from pilothouse.tui.session.recovery import DraftRecovery
 
         assert self._controller is not None
         adopt = partial(self._controller.outbox.adopt, view=self._controller.view)
-        recovery = Recovery(self.launch, self.prompt, self.transcript.add_notice, adopt)
+        recovery = DraftRecovery(self.launch, self.prompt, self.transcript.add_notice, adopt)
         recovery.run(is_first=self._is_first)
 
     def _submit_and_keep(self, text: str, *, follow_up: bool) -> None:

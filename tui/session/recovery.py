@@ -36,7 +36,7 @@ _EMPTY_KEPT_SECONDS: Final = 60
 _DAMAGED_NAME: Final = "damaged.txt"
 
 
-class Recovery:
+class DraftRecovery:
     """Moves kept text into the prompt of a session that has just reached its engine."""
 
     def __init__(

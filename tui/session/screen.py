@@ -18,7 +18,7 @@ from pilothouse.tui.panes.changes.pane import ChangesPane
 from pilothouse.tui.panes.detail import DetailPane
 from pilothouse.tui.panes.layout import PaneLayout
 from pilothouse.tui.panes.line_view import text_width
-from pilothouse.tui.panes.output import CommandRun, OutputPane
+from pilothouse.tui.panes.output import OutputPane, ShownRun
 from pilothouse.tui.panes.overview import OverviewPane
 from pilothouse.tui.panes.plan import PlanPane
 from pilothouse.tui.panes.replay_bar import ReplayBar
@@ -256,7 +256,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._detail.show_call(call, self._output.run_of(call))
         self.pane_layout.bring_up(DetailPane.id)
 
-    def _open_run(self, run: CommandRun) -> None:
+    def _open_run(self, run: ShownRun) -> None:
         self._detail.show_run(run)
         self.pane_layout.bring_up(DetailPane.id)
         if self.pane_layout.focused_id:

@@ -36,7 +36,7 @@ class Step(NamedTuple):
     """The session's total so far, if every price is known."""
 
 
-class Mark(NamedTuple):
+class TimelineMark(NamedTuple):
     """Something notable that happened at one moment."""
 
     at: float
@@ -50,7 +50,7 @@ class Timeline:
     """A session's steps, notable moments and time on each task, as a fold over its entries."""
 
     steps: list[Step] = field(default_factory=list)
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[TimelineMark] = field(default_factory=list)
     task_intervals: dict[str, list[list[float]]] = field(default_factory=dict)
     """Each task's intervals of work in `worked` time: `[start, end]`, or `[start]` so far."""
     edits: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -256,4 +256,4 @@ class Timeline:
         return task in self.task_intervals and len(self.task_intervals[task][-1]) == 1
 
     def _add_mark(self, at: float, kind: MarkKind, text: str) -> None:
-        self.marks.append(Mark(at, self.worked(at), kind, one_line(text, _LONGEST_MARK)))
+        self.marks.append(TimelineMark(at, self.worked(at), kind, one_line(text, _LONGEST_MARK)))

@@ -38,7 +38,7 @@ _GIVE_UP: Final = "\x03" * 3
 """Two of Ctrl+C quit once Textual is there. A third does not wait for that."""
 
 
-class StandIn(Protocol):
+class EarlyScreen(Protocol):
     """What shows until Textual's first frame."""
 
     def feed(self, part: str | Pasted) -> None: ...
@@ -50,7 +50,7 @@ class StandIn(Protocol):
 class EarlyInput:
     """Owns the terminal from the start of `reading` until `hand_over`."""
 
-    def __init__(self, stand_in: StandIn) -> None:
+    def __init__(self, stand_in: EarlyScreen) -> None:
         self.bursts: list[str] = []
         self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
         """The next reader goes on with it, since a read can end mid-character."""

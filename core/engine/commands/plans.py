@@ -20,7 +20,7 @@ from pilothouse.core.protocol.entries import ModeChanged, Note
 from pilothouse.core.protocol.plans import PlanDrafted, PlanReopened
 from pilothouse.core.protocol.questions import ReviewQuestion
 from pilothouse.core.session.command_replies import Work
-from pilothouse.core.session.proof_state import Request
+from pilothouse.core.session.proof_state import UserRequest
 from pilothouse.core.session.turn_over import TurnOver
 
 
@@ -165,7 +165,7 @@ class PlanCommands:
 
         return work
 
-    async def _give_verdict(self, request: Request, *, afresh: bool) -> None:
+    async def _give_verdict(self, request: UserRequest, *, afresh: bool) -> None:
         from pilothouse.core.loop.proving import RequestVerifier, shortfall  # Slow to load.
 
         verifier = await RequestVerifier.open(self._runtime, request)
@@ -190,7 +190,7 @@ class PlanCommands:
         if self._runtime.state.queued:
             await run_turn(self._runtime)
 
-    def _plan_covers(self, request: Request) -> bool:
+    def _plan_covers(self, request: UserRequest) -> bool:
         """Whether the last plan, which is closed, was approved for this request or after it."""
         of_plan = self._runtime.state.proof.request_of_plan
         if of_plan is None or self._plan_state.closed == "discarded":

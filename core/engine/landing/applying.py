@@ -41,7 +41,7 @@ from pilothouse.core.undo.activity import Activity
 from pilothouse.core.undo.file_states import make_step
 from pilothouse.core.undo.standby import standing_by
 from pilothouse.core.undo.transaction import Intent, Transaction
-from pilothouse.core.workspace.swaps import Differences, Swap, Swaps, write_differences
+from pilothouse.core.workspace.swaps import Swap, Swaps, ViewDifferences, write_differences
 from pilothouse.core.worktrees.git import OUR_IDENTITY
 
 _GIT_SETTINGS: Final = (
@@ -71,7 +71,7 @@ async def commit_base(site: Site, files: Swaps, like: str | None = None) -> str:
 
     written = {PurePosixPath(path): file for path, file in files.items() if file}
     folders = frozenset({PurePosixPath(), *(up for path in written for up in path.parents)})
-    await asyncio.to_thread(write_differences, Differences(written, frozenset(), folders), tree)
+    await asyncio.to_thread(write_differences, ViewDifferences(written, frozenset(), folders), tree)
     await git("read-tree", like or site.record.base)
     removed = join_with_nuls(path for path, file in files.items() if not file)
     await git("update-index", "--force-remove", "-z", "--stdin", stdin=removed)

@@ -19,7 +19,7 @@ from typing import Final, NamedTuple
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import one_line
-from pilothouse.core.checks.change import Change, FileVersions
+from pilothouse.core.checks.change import FileVersions, TreeChange
 from pilothouse.core.checks.execution import Sink, junit_results, run_and_read
 from pilothouse.core.checks.obligations import check_for
 from pilothouse.core.checks.project_check import AUTO, ProjectCheck
@@ -30,7 +30,7 @@ from pilothouse.core.engine.landing.landed_checks import LandedChecks
 from pilothouse.core.engine.landing.site import Site
 from pilothouse.core.plans.state import PlanState
 from pilothouse.core.proof.commands import could_not_run
-from pilothouse.core.proof.intent import Intent
+from pilothouse.core.proof.intent import RequestIntent
 from pilothouse.core.protocol.plans import Access
 from pilothouse.core.protocol.proof import CheckSource, Proof
 from pilothouse.core.safety.layout import Confinement
@@ -61,7 +61,7 @@ class CheckTerms(NamedTuple):
     timeout: float | None = None
 
 
-class Trial(NamedTuple):
+class MergeTrial(NamedTuple):
     """How the merged tree did."""
 
     proof: Proof
@@ -106,7 +106,7 @@ class _ViewRunner(CheckRunner):
 
 async def prove(
     site: Site, before: Swaps, changes: Swaps, terms: CheckTerms, earlier: Sequence[LandedChecks]
-) -> Trial:
+) -> MergeTrial:
     """`before` has the origin's version of each file in `changes`. Raises `UserError`."""
     project = ProjectCheck(site.launch, site.settings, site.record.origin)
     chosen = project.obligations() if project.is_from_option else _choose_checks(site, project)
@@ -119,7 +119,7 @@ async def prove(
     files = [FileVersions(path, before.get(path), changes[path]) for path in sorted(changes)]
 
     runner = _ViewRunner(site.runner.journal, site.runner.workspace, site.runner.guard, changes)
-    verification = Verification(runner, await Change.of(files), _intent_of(site))
+    verification = Verification(runner, await TreeChange.of(files), _intent_of(site))
     try:
         async with runner.open_views:
             proof = await verify.run_verification(runner, verification, obligations)
@@ -130,28 +130,28 @@ async def prove(
         ) from None
 
     if proof.verdict == "failing":
-        return Trial(
+        return MergeTrial(
             proof,
             may_land=False,
             reason=_whose_check_fails(proof, of_landings),
             output=verification.output_of_failure(verify.FAILURE_OUTPUT_LENGTH),
         )
     if proof.verdict == "unchecked" and not all(check.ok for check in proof.checks):
-        return Trial(
+        return MergeTrial(
             proof,
             may_land=False,
             reason=_FAILS_ANYWAY,
             output=verify.output_of_unusable_check(runner.journal),
         )
     if shortfall := verify.shortfall(proof, site.settings):
-        return Trial(proof, may_land=False, reason=shortfall)
+        return MergeTrial(proof, may_land=False, reason=shortfall)
     _require_chosen_checks_ran(site, obligations)
     passed = tuple(
         check.command
         for check in proof.checks
         if check.id in own_ids and (check.ok or (check.tests and check.tests.passed))
     )
-    return Trial(proof, may_land=True, reason="" if chosen else _NO_CHECK, own_commands=passed)
+    return MergeTrial(proof, may_land=True, reason="" if chosen else _NO_CHECK, own_commands=passed)
 
 
 def _require_chosen_checks_ran(site: Site, obligations: Sequence[Obligation]) -> None:
@@ -260,7 +260,7 @@ def _in_origin(obligation: Obligation, site: Site) -> Obligation:
     return replace(obligation, check=obligation.check.model_copy(update={"run": command}))
 
 
-def _intent_of(site: Site) -> Intent:
+def _intent_of(site: Site) -> RequestIntent:
     """What the person allowed at any time in the session holds for all of its work."""
     state = site.stored.state
     excuses = site.stored.excuses
@@ -271,4 +271,4 @@ def _intent_of(site: Site) -> Intent:
         named = {test for check in draft.plan.checks for test in check.may_change}
         a_person_saw_it = "person" in (state.plan_state.approved_by, draft.by)
         (may_change if a_person_saw_it else unseen).update(named)
-    return Intent("\n".join(state.user_messages.values()), may_fail, may_change, unseen)
+    return RequestIntent("\n".join(state.user_messages.values()), may_fail, may_change, unseen)

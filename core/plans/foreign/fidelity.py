@@ -14,7 +14,7 @@ from typing import Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import counted, one_line
-from pilothouse.core.plans.foreign.layout import Block, Layout, layout_of
+from pilothouse.core.plans.foreign.layout import MarkdownBlock, MarkdownLayout, layout_of
 from pilothouse.core.plans.items import tidy_detail
 from pilothouse.core.protocol.plans import Plan, PlanImported, Task
 
@@ -93,7 +93,7 @@ def _cited_lines(task: Task, line_count: int) -> set[int]:
     return indexes
 
 
-def _taken_lines(plan: Plan, source: PlanImported, layout: Layout) -> set[int]:
+def _taken_lines(plan: Plan, source: PlanImported, layout: MarkdownLayout) -> set[int]:
     taken = set(range(layout.front_matter_end))
     for one in source.tasks:
         taken.update(range(one.first_line - 1, one.last_line))
@@ -102,7 +102,7 @@ def _taken_lines(plan: Plan, source: PlanImported, layout: Layout) -> set[int]:
     return taken
 
 
-def _background(plan: Plan, source: PlanImported, layout: Layout) -> str:
+def _background(plan: Plan, source: PlanImported, layout: MarkdownLayout) -> str:
     """Returns the lines that no task takes, less the headings that are then left with nothing."""
     taken = _taken_lines(plan, source, layout)
     kept = {index for index, line in enumerate(layout.lines) if _has_words(line)} - taken
@@ -142,7 +142,7 @@ def parts_in_no_task(plan: Plan, source: PlanImported) -> list[str]:
     return parts
 
 
-def _is_bare(heading: Block) -> bool:
+def _is_bare(heading: MarkdownBlock) -> bool:
     """A heading with nothing under it may be a task in itself."""
     return heading.end == heading.start + 1
 

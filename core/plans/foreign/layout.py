@@ -25,7 +25,7 @@ _TAB_WIDTH: Final = 4
 
 
 @dataclass
-class Block:
+class MarkdownBlock:
     """A heading with its section, or a list item with all that is nested in it."""
 
     text: str
@@ -34,7 +34,7 @@ class Block:
     """Like `start`, an index of the file's lines. The block stops before it."""
     depth: int
     """A heading's level, or an item's indent."""
-    parent: "Block | None" = None
+    parent: "MarkdownBlock | None" = None
     is_heading: bool = False
     is_numbered: bool = False
     box: str = ""
@@ -45,7 +45,7 @@ class Block:
         return not _TICKS.isdisjoint(self.box)
 
     @property
-    def ancestors(self) -> list["Block"]:
+    def ancestors(self) -> list["MarkdownBlock"]:
         """The blocks around it, from the outermost."""
         ancestors = []
         block = self.parent
@@ -56,29 +56,29 @@ class Block:
 
 
 @dataclass
-class Layout:
+class MarkdownLayout:
     """A file's lines, and the blocks that they make, in order."""
 
     lines: list[str]
     front_matter_end: int
-    blocks: list[Block] = field(default_factory=list)
-    title: Block | None = None
+    blocks: list[MarkdownBlock] = field(default_factory=list)
+    title: MarkdownBlock | None = None
     """The first heading, if it is of the top level."""
     has_open_fence: bool = False
     """A fence is never closed, so it may hide tasks."""
 
     @property
-    def headings(self) -> list[Block]:
+    def headings(self) -> list[MarkdownBlock]:
         return [block for block in self.blocks if block.is_heading]
 
     @property
-    def items(self) -> list[Block]:
+    def items(self) -> list[MarkdownBlock]:
         return [block for block in self.blocks if not block.is_heading]
 
 
-def layout_of(text: str) -> Layout:
+def layout_of(text: str) -> MarkdownLayout:
     lines = _unwrapped(text.lstrip("\ufeff").split("\n"))
-    layout = Layout(lines, _front_matter_end(lines))
+    layout = MarkdownLayout(lines, _front_matter_end(lines))
     hidden, is_open = _hidden_lines(layout, nests=True)
     if is_open:
         hidden, is_open = _hidden_lines(layout, nests=False)
@@ -95,10 +95,10 @@ def layout_of(text: str) -> Layout:
 class _BlockFinder:
     """Fills in a layout's blocks, line by line."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: MarkdownLayout) -> None:
         self._layout = layout
         self._lines = [line.expandtabs(_TAB_WIDTH) for line in layout.lines]
-        self._open: list[Block] = []
+        self._open: list[MarkdownBlock] = []
 
     def feed(self, index: int, *, is_hidden: bool) -> None:
         line = self._lines[index]
@@ -122,7 +122,7 @@ class _BlockFinder:
         for block in self._open:
             block.end = index + 1
 
-    def _begin(self, block: Block) -> None:
+    def _begin(self, block: MarkdownBlock) -> None:
         block.parent = self._open[-1] if self._open else None
         self._open.append(block)
         self._layout.blocks.append(block)
@@ -131,10 +131,10 @@ class _BlockFinder:
         while self._open and not self._open[-1].is_heading and self._open[-1].depth >= indent:
             self._open.pop()
 
-    def _heading_at(self, index: int) -> Block | None:
+    def _heading_at(self, index: int) -> MarkdownBlock | None:
         line = self._lines[index]
         if marked := _HEADING.match(line):
-            heading = _item_in(marked[2], index) or Block(marked[2], index, index + 1, 0)
+            heading = _item_in(marked[2], index) or MarkdownBlock(marked[2], index, index + 1, 0)
             if not heading.box:
                 heading.text = marked[2]
             heading.text = heading.text.rstrip().removesuffix(f" {marked[1]}")
@@ -145,11 +145,11 @@ class _BlockFinder:
         stands_alone = index == 0 or not self._lines[index - 1].strip()
         if _UNDERLINE.fullmatch(underline) and stands_alone and not _item_in(line, index):
             level = 1 if underline.startswith("=") else 2
-            return Block(line.strip(), index, index + 1, level, is_heading=True)
+            return MarkdownBlock(line.strip(), index, index + 1, level, is_heading=True)
         return None
 
 
-def _item_in(line: str, index: int) -> Block | None:
+def _item_in(line: str, index: int) -> MarkdownBlock | None:
     found = _ITEM.match(line)
     if not found or not (found["bullet"] or found["box"]):
         return None
@@ -161,7 +161,7 @@ def _item_in(line: str, index: int) -> Block | None:
             return None
         text = f"{box} {text}"
         box = ""
-    return Block(
+    return MarkdownBlock(
         text,
         index,
         index + 1,
@@ -172,7 +172,7 @@ def _item_in(line: str, index: int) -> Block | None:
     )
 
 
-def _hidden_lines(layout: Layout, *, nests: bool) -> tuple[set[int], bool]:
+def _hidden_lines(layout: MarkdownLayout, *, nests: bool) -> tuple[set[int], bool]:
     """Returns the lines of code and of comments, and whether the last of those is left open."""
     hidden = set()
     fences: list[re.Match[str]] = []

@@ -14,7 +14,7 @@ from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.text import clean
-from pilothouse.core.plans.foreign.layout import Block, Layout, layout_of
+from pilothouse.core.plans.foreign.layout import MarkdownBlock, MarkdownLayout, layout_of
 from pilothouse.core.plans.foreign.shapes import label_of, task_blocks
 from pilothouse.core.plans.items import leading_standard_id, tidy_detail
 from pilothouse.core.plans.rules import plan_faults
@@ -43,7 +43,7 @@ def read_foreign_plan(text: str, name: str) -> PlanImported:
     return source
 
 
-def _tasks_in_body(layout: Layout) -> list[FileTask]:
+def _tasks_in_body(layout: MarkdownLayout) -> list[FileTask]:
     blocks = task_blocks(layout)
     ids = _ids_of(blocks)
     done = [_is_done(block, layout) for block in blocks]
@@ -60,21 +60,21 @@ def _tasks_in_body(layout: Layout) -> list[FileTask]:
     ]
 
 
-def _ids_of(blocks: list[Block]) -> list[str]:
+def _ids_of(blocks: list[MarkdownBlock]) -> list[str]:
     own = [leading_standard_id(block.text) or "" for block in blocks]
     if all(own) and len(set(own)) == len(own):
         return own
     return [f"I-{number:03}" for number in range(1, len(blocks) + 1)]
 
 
-def _is_done(task: Block, layout: Layout) -> bool:
+def _is_done(task: MarkdownBlock, layout: MarkdownLayout) -> bool:
     first = bisect_left(layout.blocks, task.start, key=lambda block: block.start)
     last = bisect_left(layout.blocks, task.end, key=lambda block: block.start)
     boxes = [block for block in layout.blocks[first:last] if block.box]
     return bool(boxes) and all(box.is_ticked for box in boxes)
 
 
-def _task_of(block: Block, id: str, layout: Layout) -> Task:
+def _task_of(block: MarkdownBlock, id: str, layout: MarkdownLayout) -> Task:
     body = layout.lines[block.start + 1 : block.end]
     title = block.text
     while body and not block.is_heading and _continues_a_sentence(body[0]):
@@ -97,11 +97,11 @@ def _continues_a_sentence(line: str) -> bool:
     return bool(re.match(r"\s*(?!\d+[.)] |```)[\w`(]", line))
 
 
-def _order_of(blocks: dict[str, Block]) -> dict[str, tuple[str, ...]]:
+def _order_of(blocks: dict[str, MarkdownBlock]) -> dict[str, tuple[str, ...]]:
     """Returns what each parallel task waits for. Any other waits for all the earlier ones."""
     order = {}
     before_group: list[str] = []
-    group: dict[str, Block] = {}
+    group: dict[str, MarkdownBlock] = {}
     for id, block in blocks.items():
         is_parallel = _PARALLEL_MARK in block.text
         if group and not (is_parallel and block.parent is next(iter(group.values())).parent):
@@ -117,7 +117,7 @@ def _order_of(blocks: dict[str, Block]) -> dict[str, tuple[str, ...]]:
     return order
 
 
-def _labels_needed(block: Block) -> set[str]:
+def _labels_needed(block: MarkdownBlock) -> set[str]:
     found = re.search(_DEPENDENCIES, block.text, re.IGNORECASE)
     if not found:
         return set()
@@ -127,7 +127,7 @@ def _labels_needed(block: Block) -> set[str]:
     return labels
 
 
-def _front_matter(layout: Layout) -> dict[Any, Any]:
+def _front_matter(layout: MarkdownLayout) -> dict[Any, Any]:
     if not layout.front_matter_end:
         return {}
     import yaml  # Late, for a quick start.
@@ -142,7 +142,7 @@ def _front_matter(layout: Layout) -> dict[Any, Any]:
     return {key: value for key, value in fields.items() if key == "todos" or isinstance(value, str)}
 
 
-def _todos(front_matter: dict[Any, Any], layout: Layout) -> list[FileTask]:
+def _todos(front_matter: dict[Any, Any], layout: MarkdownLayout) -> list[FileTask]:
     """Cursor lists a plan's tasks in its front matter."""
     todos = front_matter.get("todos")
     if not isinstance(todos, list) or not all(map(_is_todo, todos)):

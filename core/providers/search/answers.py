@@ -12,7 +12,7 @@ from pilothouse.core.providers.failures import ProviderError, from_payload
 _GOOGLE_REDIRECT_HOST: Final = "vertexaisearch.cloud.google.com"
 
 
-class Source(NamedTuple):
+class FoundPage(NamedTuple):
     """A page that was found."""
 
     title: str
@@ -25,7 +25,7 @@ class SearchAnswer(NamedTuple):
     """The provider's account of what it found, the pages behind that, and what it charges for."""
 
     summary: str
-    sources: list[Source]
+    sources: list[FoundPage]
     """Those that the summary cites come first."""
     usage: Usage
     searches: int
@@ -106,16 +106,16 @@ def _read_gemini(response: Json) -> SearchAnswer:
     return SearchAnswer(summary, sources, usage, searches, is_whole, problem)
 
 
-def _sources(pages: list[Json]) -> list[Source]:
+def _sources(pages: list[Json]) -> list[FoundPage]:
     """Returns each page once."""
-    by_url: dict[str, Source] = {}
+    by_url: dict[str, FoundPage] = {}
     for page in pages:
         if url := page.get("url"):
             title = str(page.get("title") or "")
             host = urlsplit(url).hostname or ""
             if host == _GOOGLE_REDIRECT_HOST:
                 host = str(page.get("domain") or title).lower()
-            by_url.setdefault(url, Source(title, url, host.rstrip(".")))
+            by_url.setdefault(url, FoundPage(title, url, host.rstrip(".")))
     return list(by_url.values())
 
 

@@ -22,7 +22,7 @@ from typing import Any, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
 from pilothouse.core.settings.foreign import read_json_object
-from pilothouse.core.settings.plugins.plugin import Plugin, Table
+from pilothouse.core.settings.plugins.plugin import Plugin, PluginTable
 
 MANIFEST: Final = ".claude-plugin/plugin.json"
 _UNSUPPORTED_PARTS: Final = {
@@ -118,7 +118,7 @@ class _PartReader:
                 self._inventory.not_used(key.removesuffix("s"), name, path, "disabled", reason)
         return named
 
-    def tables(self, key: str, usual_file: str) -> Iterator[Table]:
+    def tables(self, key: str, usual_file: str) -> Iterator[PluginTable]:
         """Yields the hooks or the servers: those in the usual file, in named files, and inline."""
         files = [self._root / usual_file]
         inline = []
@@ -212,7 +212,7 @@ def _source_of(entry: object) -> object:
     return entry.get("source", entry) if isinstance(entry, dict) else entry
 
 
-def _table(source: Path, written: dict[str, Any], key: str) -> Table:
+def _table(source: Path, written: dict[str, Any], key: str) -> PluginTable:
     """The entries may stand alone, or under `key`. Raises `UserError`."""
     entries = written.get(key, written)
     if not isinstance(entries, dict):
@@ -220,4 +220,6 @@ def _table(source: Path, written: dict[str, Any], key: str) -> Table:
             f'{source}: "{key}" must be a table. Update the plugin, or tell its author.'
         )
     about_the_file = ("$schema", "description") if entries is written else ()
-    return Table(source, {name: entries[name] for name in entries if name not in about_the_file})
+    return PluginTable(
+        source, {name: entries[name] for name in entries if name not in about_the_file}
+    )

@@ -11,7 +11,7 @@ _PLACEHOLDER: Final = (
 )
 
 
-class Table(NamedTuple):
+class PluginTable(NamedTuple):
     """A plugin's hooks by event, or its servers by name, as written in one file."""
 
     source: Path
@@ -32,9 +32,9 @@ class Plugin:
     commands: tuple[Path, ...] = ()
     """Folders or single files, as are `agents`."""
     agents: tuple[Path, ...] = ()
-    hooks: tuple[Table, ...] = ()
+    hooks: tuple[PluginTable, ...] = ()
     """Each is shaped like the value of `hooks` in Claude Code's `settings.json`."""
-    servers: tuple[Table, ...] = ()
+    servers: tuple[PluginTable, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)
     """The user's values for the plugin's `userConfig`, or their defaults."""
     dependencies: tuple[str, ...] = ()

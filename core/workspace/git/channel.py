@@ -37,7 +37,7 @@ _DESCRIPTORS: Final = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class ProgramRequest:
     """A program that a sandboxed command wants to have run."""
 
     program: str
@@ -54,7 +54,7 @@ class Request:
             await asyncio.to_thread(_write_and_close, os.dup(self.streams[2]), line)
 
 
-Handler = Callable[[Request], Awaitable[int | None]]
+Handler = Callable[[ProgramRequest], Awaitable[int | None]]
 """Returns the exit code, or None to have the program run where it was started."""
 
 
@@ -119,7 +119,7 @@ async def _serve(descriptors: list[int], handle: Handler) -> None:
                 await loop.sock_sendall(connection, bytes([running.result()]))
 
 
-async def _answer(request: Request, handle: Handler) -> int:
+async def _answer(request: ProgramRequest, handle: Handler) -> int:
     code = await handle(request)
     if code is None:
         return DECLINED
@@ -131,14 +131,14 @@ async def _until_closed(connection: socket.socket) -> None:
         await asyncio.get_running_loop().sock_recv(connection, 1)
 
 
-async def _read_request(connection: socket.socket, streams: list[int]) -> Request:
+async def _read_request(connection: socket.socket, streams: list[int]) -> ProgramRequest:
     length = int.from_bytes(await _read_exactly(connection, 4))
     if length > _LONGEST_REQUEST or len(streams) != _DESCRIPTORS - 1:
         raise ValueError("That is no request.")
     folder, count, *rest = os.fsdecode(await _read_exactly(connection, length)).split("\0")
     program, *arguments = rest[: int(count)]
     env = dict(variable.partition("=")[::2] for variable in rest[int(count) :])
-    return Request(program, arguments, Path("/", folder), env, tuple(streams))
+    return ProgramRequest(program, arguments, Path("/", folder), env, tuple(streams))
 
 
 async def _read_exactly(connection: socket.socket, length: int) -> bytes:

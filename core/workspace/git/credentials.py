@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.system.processes import spawn
-from pilothouse.core.workspace.git.channel import Request, write_stand_in
+from pilothouse.core.workspace.git.channel import ProgramRequest, write_stand_in
 from pilothouse.core.workspace.git.config import GitConfig
 
 _SIGNERS: Final = {
@@ -71,7 +71,7 @@ class Credentials:
         env["GIT_CONFIG_COUNT"] = str(first + len(settings))
         return env
 
-    async def handle(self, request: Request) -> int | None:
+    async def handle(self, request: ProgramRequest) -> int | None:
         match request.program, request.arguments:
             case "gpg" | "gpgsm", ["--status-fd=2", "-bsau", _]:
                 return await self._run([self._signer(request), *request.arguments], request)
@@ -89,13 +89,13 @@ class Credentials:
             write_stand_in(file, fallback or name)
         return str(file)
 
-    def _signer(self, request: Request) -> str:
+    def _signer(self, request: ProgramRequest) -> str:
         return self._from_home(self.config.get(*_SIGNERS[request.program]) or request.program)
 
     def _from_home(self, path: str) -> str:
         return f"{self.home}{path[1:]}" if path.startswith("~/") else path
 
-    async def _sign_with_ssh(self, request: Request) -> int:
+    async def _sign_with_ssh(self, request: ProgramRequest) -> int:
         key = self.config.get("user.signingkey")
         if not key:
             await request.say("To sign with ssh, the person must set user.signingKey for git.")
@@ -107,7 +107,7 @@ class Credentials:
             words = [self._signer(request), self._from_home(key), f"{name}/payload"]
             return await self._run(["/bin/sh", "-c", _SIGN_WITH_SSH, "sh", *words], request)
 
-    async def _connect(self, request: Request) -> int:
+    async def _connect(self, request: ProgramRequest) -> int:
         # Git LFS would have ssh listen on a socket in a folder that commands can write.
         arguments = [word for word in request.arguments if not word.startswith("-oControl")]
         if not re.fullmatch(_SSH_ARGUMENTS, "\0".join(arguments)):
@@ -123,14 +123,14 @@ class Credentials:
             argv = ["env", "GIT_PROTOCOL=version=2", *argv]
         return await self._run(argv, request)
 
-    async def _find_password(self, request: Request) -> int:
+    async def _find_password(self, request: ProgramRequest) -> int:
         helpers = [("credential.helper", ""), *self.config.matching(r"credential\.(.+\.)?helper")]
         options = [word for key, value in helpers for word in ("-c", f"{key}={value}")]
         # The request has a path only if it is meant to count.
         options += ["-c", "credential.useHttpPath=true"]
         return await self._run(["git", *options, "credential", "fill"], request)
 
-    async def _run(self, argv: list[str], request: Request) -> int:
+    async def _run(self, argv: list[str], request: ProgramRequest) -> int:
         stdin, stdout, stderr = request.streams
         try:
             # In no repository, so that no relative path leads to a file of the model's.

@@ -17,7 +17,7 @@ from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
 from pilothouse.core.system.watchdog import MARK
-from pilothouse.core.workspace.git.channel import Request
+from pilothouse.core.workspace.git.channel import ProgramRequest
 
 _SCRIPT: Final = """\
 (read -r _ <&{stop}; kill -TERM $$) {close} 2>/dev/null &
@@ -30,7 +30,12 @@ RunConfined = Callable[[Shell, str], Coroutine[None, None, ExitStatus]]
 
 
 async def launch_git(
-    git: str, request: Request, env: Mapping[str, str], shell: Shell, folder: Path, run: RunConfined
+    git: str,
+    request: ProgramRequest,
+    env: Mapping[str, str],
+    shell: Shell,
+    folder: Path,
+    run: RunConfined,
 ) -> ExitStatus:
     """`folder` is one that the sandbox can only read."""
     stop_reader, stop_writer = os.pipe()
@@ -57,7 +62,7 @@ async def _let_it_end(running: asyncio.Future[ExitStatus]) -> None:
     await asyncio.gather(running, return_exceptions=True)
 
 
-def _script(git: str, request: Request, env: Mapping[str, str], stop: int) -> str:
+def _script(git: str, request: ProgramRequest, env: Mapping[str, str], stop: int) -> str:
     # With the mark of its command line, git would be killed along with that.
     variables = [f"{name}={value}" for name, value in env.items() if name != MARK]
     return _SCRIPT.format(

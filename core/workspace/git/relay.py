@@ -43,12 +43,12 @@ from pilothouse.core.safety.mounts import Mount, access_at
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.system.processes import ExitStatus
 from pilothouse.core.system.shell import Shell
-from pilothouse.core.workspace.git.channel import Request, serving, write_stand_in
+from pilothouse.core.workspace.git.channel import ProgramRequest, serving, write_stand_in
 from pilothouse.core.workspace.git.client import VARIABLE
 from pilothouse.core.workspace.git.config import GitConfig, read_config
 from pilothouse.core.workspace.git.credentials import Credentials
 from pilothouse.core.workspace.git.launch import launch_git
-from pilothouse.core.workspace.git.rights import Rights, Site, rights_of
+from pilothouse.core.workspace.git.rights import GitSite, Rights, rights_of
 from pilothouse.core.workspace.git.stashes import Stashes
 
 _HARMLESS_VARIABLES: Final = (
@@ -136,14 +136,14 @@ class _Relay:
         self._outside_env = {**self._env, "PATH": os.pathsep.join(self._safe_folders)}
         self._git = shutil.which("git", path=self._outside_env["PATH"])
 
-    async def handle(self, request: Request) -> int | None:
+    async def handle(self, request: ProgramRequest) -> int | None:
         try:
             return await self._handle(request) if request.program == "git" else None
         except (OSError, SandboxError) as error:
             await request.say(f"This git command could not be carried out. {error}")
             return _REFUSED
 
-    async def _handle(self, request: Request) -> int | None:
+    async def _handle(self, request: ProgramRequest) -> int | None:
         line = self._line
         if stand_in := line.layout.stand_in:
             arguments = [stand_in.real_word(word) for word in request.arguments]
@@ -153,7 +153,7 @@ class _Relay:
             return None
         folder = Path(os.path.realpath(command.folder(request.cwd)))
         mounts = line.layout.mounts(line.confinement)
-        site = Site(line.layout, mounts, line.grant.outside, folder, line.had_repository)
+        site = GitSite(line.layout, mounts, line.grant.outside, folder, line.had_repository)
         config = await read_config(site.tree, self._outside_env)
         command = config.expand_alias(command)
         kind = kind_of(command)
@@ -171,7 +171,7 @@ class _Relay:
             request = replace(request, arguments=[*request.arguments, *added])
             return await self._run_inspected(command, request, site, config)
 
-    def _refusal(self, command: GitCommand, request: Request) -> str:
+    def _refusal(self, command: GitCommand, request: ProgramRequest) -> str:
         if reason := closed_reason(command):
             return reason
         if not self._line.grant.covers(command, request.cwd):
@@ -194,7 +194,7 @@ class _Relay:
         return ""
 
     async def _run_inspected(
-        self, command: GitCommand, request: Request, site: Site, config: GitConfig
+        self, command: GitCommand, request: ProgramRequest, site: GitSite, config: GitConfig
     ) -> int:
         assert self._git is not None
         opens_config = writes_config(command) and not self._own_git_variables(request)
@@ -225,7 +225,7 @@ class _Relay:
     async def _run(
         self,
         command: GitCommand,
-        request: Request,
+        request: ProgramRequest,
         env: dict[str, str],
         rights: Rights,
         config: GitConfig,
@@ -263,7 +263,7 @@ class _Relay:
         return _REFUSED if status.code is None else status.code
 
     def _variables(
-        self, command: GitCommand, request: Request, *, is_strict: bool
+        self, command: GitCommand, request: ProgramRequest, *, is_strict: bool
     ) -> dict[str, str]:
         if is_strict:
             # A hook may need the project's own programs, but they must not stand in for git's.
@@ -287,7 +287,7 @@ class _Relay:
                 env.pop(name, None)
         return env
 
-    def _own_git_variables(self, request: Request) -> list[str]:
+    def _own_git_variables(self, request: ProgramRequest) -> list[str]:
         """Names those that the line has set, and that may change what git runs or works on."""
         return [
             name
@@ -296,7 +296,7 @@ class _Relay:
             if name not in _NEVER_NEEDED and not re.fullmatch(_HARMLESS_VARIABLES, name)
         ]
 
-    def _note_on(self, command: GitCommand, site: Site, config: GitConfig, code: int) -> str:
+    def _note_on(self, command: GitCommand, site: GitSite, config: GitConfig, code: int) -> str:
         """Names a cause of trouble that git's own output would not."""
         if code and kind_of(command) == "remote" and not self._line.grant.credentials:
             return (

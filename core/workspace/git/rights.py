@@ -23,7 +23,7 @@ _HANDLE_INNER_TREES: Final = ("mv", "rm", "submodule", "worktree")
 
 
 @dataclass(frozen=True)
-class Site:
+class GitSite:
     """Where one git command works."""
 
     layout: SandboxLayout
@@ -90,7 +90,7 @@ class Rights:
 
 
 def rights_of(
-    command: GitCommand, site: Site, addresses: Sequence[str], *, opens_config: bool
+    command: GitCommand, site: GitSite, addresses: Sequence[str], *, opens_config: bool
 ) -> Rights:
     """`addresses` are those of the remotes that it may reach. This makes a new tree's folder."""
     if not changes_repository(command):
@@ -118,7 +118,7 @@ def rights_of(
     return Rights((*pushed_to, *own), tuple(mounts), tuple(lifted))
 
 
-def _hooks_lifted(command: GitCommand, site: Site) -> list[Path]:
+def _hooks_lifted(command: GitCommand, site: GitSite) -> list[Path]:
     """Returns the hooks in the tree that git may replace with a commit's, or remove with a tree."""
     hooks = [hook.path for hook in site.layout.hook_paths()]
     hooks = [path for path in hooks if any(map(path.is_relative_to, site.trees))]
@@ -129,7 +129,7 @@ def _hooks_lifted(command: GitCommand, site: Site) -> list[Path]:
     return []
 
 
-def _outside_folders(command: GitCommand, site: Site) -> list[Path]:
+def _outside_folders(command: GitCommand, site: GitSite) -> list[Path]:
     names = folders_made_or_removed(command)
     named = [Path(os.path.realpath(site.folder / name)) for name in names]
     approved = [folder for folder in (site.tree, site.folder, *named) if folder in site.outside]
@@ -141,7 +141,7 @@ def _outside_folders(command: GitCommand, site: Site) -> list[Path]:
     return approved
 
 
-def _repositories_at(addresses: Sequence[str], site: Site) -> list[Path]:
+def _repositories_at(addresses: Sequence[str], site: GitSite) -> list[Path]:
     """Returns the git folders of those remotes that are folders on this machine."""
     repositories = []
     for address in addresses:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pilothouse.core.base.encoding import split_lines
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.redaction import Redactor
-from pilothouse.core.changes.hunks import TextFile, find_hunks, without_hunks
+from pilothouse.core.changes.hunks import TextVersion, find_hunks, without_hunks
 from pilothouse.core.changes.showing import shown_text
 from pilothouse.core.system.diffs import count_changes, describe_change
 from pilothouse.core.system.renames import find_renames
@@ -21,12 +21,12 @@ ENCODINGS = [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("", "
 
 
 def hunks_between(old, new):
-    return find_hunks(TextFile.of(old), TextFile.of(new))
+    return find_hunks(TextVersion.of(old), TextVersion.of(new))
 
 
 def revert(old, new, *numbers):
     hunks = hunks_between(old, new)
-    return without_hunks(TextFile.of(old), TextFile.of(new), [hunks[n] for n in numbers])
+    return without_hunks(TextVersion.of(old), TextVersion.of(new), [hunks[n] for n in numbers])
 
 
 @settings(max_examples=300)

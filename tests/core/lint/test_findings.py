@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilothouse.core.lint.findings import (
-    Finding,
+    LintFinding,
     Version,
     new_findings,
     read_eslint,
@@ -14,7 +14,7 @@ from pilothouse.core.lint.findings import (
 def linted(*lines):
     """A linter that complains of each line with `bad` in it, and names a line in its message."""
     numbered = enumerate(lines, 1)
-    findings = [Finding("a", n, f"bad, see line {n}") for n, line in numbered if "bad" in line]
+    findings = [LintFinding("a", n, f"bad, see line {n}") for n, line in numbered if "bad" in line]
     return Version("\n".join(lines), findings)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pilothouse.core.mcp.tool import McpTool
 from pilothouse.core.protocol.commands import Compact, Rewind
-from pilothouse.core.tools.on_demand import Selection
+from pilothouse.core.tools.on_demand import ToolSelection
 from pilothouse.core.tools.tool_search import search
 from support import mcp_forks
 from support.bench import eventually
@@ -139,7 +139,7 @@ async def test_calls_that_are_written_as_text_load_too(bench, server, catalog):
     [(15, 200_000, 110, 0), (15, 32_000, 110, 15), (15, 200_000, 10, 15), (150, 10**6, None, 150)],
 )
 def test_the_budget_follows_the_window_and_the_provider(count, window, slots, deferred):
-    assert len(Selection(served(big=BIG[:count]), window, slots).deferred) == deferred
+    assert len(ToolSelection(served(big=BIG[:count]), window, slots).deferred) == deferred
 
 
 def test_the_tools_wanted_longest_ago_give_way_and_a_huge_one_is_never_loaded():
@@ -147,7 +147,7 @@ def test_the_tools_wanted_longest_ago_give_way_and_a_huge_one_is_never_loaded():
     tools = served(big=[*BIG, huge])
     names = [tool.name for tool in tools]
     for window, slots, most in [(10**6, None, 40), (10**6, 11, 10), (16_000, None, 7)]:
-        loaded = Selection(tools, window, slots).loaded(names)
+        loaded = ToolSelection(tools, window, slots).loaded(names)
         assert {tool.name for tool in loaded} == set(names[-1 - most : -1])
 
 
@@ -155,7 +155,7 @@ def test_the_tools_wanted_longest_ago_give_way_and_a_huge_one_is_never_loaded():
 def test_the_index_is_bounded(servers, each):
     listings = [listing(f"do_the_thing_{n}", description="x" * 1000) for n in range(each)]
     tools = served(**{f"server{n}": listings for n in range(servers)})
-    index = Selection(tools, 200_000, 110).index
+    index = ToolSelection(tools, 200_000, 110).index
     assert len(index.encode()) < 4500 and index.startswith(f"server0 ({each}):")
 
 

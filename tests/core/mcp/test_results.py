@@ -5,7 +5,7 @@ import json
 import pytest
 from PIL import Image
 
-from pilothouse.core.mcp.results import ResultReader
+from pilothouse.core.mcp.results import ToolResultReader
 from pilothouse.core.system.media import save_image
 from support.mcp_catalog import listing
 from support.script import call
@@ -37,12 +37,12 @@ def embedded(**fields):
 )
 def test_each_part_arrives_once(tmp_path, content, data, expected):
     result = {"content": content, "structuredContent": data}
-    assert ResultReader(tmp_path, tmp_path).read(result).output == expected
+    assert ToolResultReader(tmp_path, tmp_path).read(result).output == expected
 
 
 def test_sound_is_saved_in_a_file_that_the_result_names(tmp_path):
     sound = {"type": "audio", "data": encoded(b"ID3"), "mimeType": "audio/mpeg"}
-    output = ResultReader(tmp_path, tmp_path).read({"content": [sound]}).output
+    output = ToolResultReader(tmp_path, tmp_path).read({"content": [sound]}).output
     (saved,) = tmp_path.glob("*.mp3")
     assert saved.read_bytes() == b"ID3" and str(saved) in output
 
@@ -53,7 +53,7 @@ def test_a_picture_with_a_damaged_colour_profile_is_still_shown_and_can_be_read(
     damaged = png.getvalue().replace(b"ICC Profile", b"ICC Profilx")
     picture = {"type": "image", "data": encoded(damaged), "mimeType": "image/png"}
     assert damaged != png.getvalue()
-    assert ResultReader(tmp_path, tmp_path).read({"content": [picture]}).images
+    assert ToolResultReader(tmp_path, tmp_path).read({"content": [picture]}).images
     (tmp_path / "a.png").write_bytes(damaged)
     assert save_image(tmp_path / "a.png", tmp_path)[1] == "3×2"
 

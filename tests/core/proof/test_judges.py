@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from pilothouse.core.proof.judges import (
-    ChangedFile,
+    BeforeAndAfter,
     is_prose,
     is_source,
     is_test_file,
@@ -23,7 +23,9 @@ def encoded(text):
 
 def split(changes, command="pytest", tree=None, folder="."):
     """`changes` maps a path to its old and new text, and `tree` holds the unchanged files."""
-    files = [ChangedFile(path, encoded(old), encoded(new)) for path, (old, new) in changes.items()]
+    files = [
+        BeforeAndAfter(path, encoded(old), encoded(new)) for path, (old, new) in changes.items()
+    ]
     contents = {path: encoded(text) for path, text in (tree or {}).items()}
     contents |= {file.path: file.new for file in files}
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pilothouse.core.proof.evidence import Evidence, Run, next_side_run
-from pilothouse.core.proof.intent import Intent, is_among, short_name
+from pilothouse.core.proof.intent import RequestIntent, is_among, short_name
 from pilothouse.core.proof.results import TestResults
 from pilothouse.core.proof.rules import assess_final_run
 from pilothouse.core.proof.verdict import Case, judge
@@ -39,7 +39,7 @@ def gather(before, after, original=None, without=None, *, changed, source="proje
     """Asks for side runs as the verifier does, so a run that is not asked for is not seen."""
     runs = {"before": before, "original_tests": original, "without_change": without}
     runs["without_ignored"] = more.pop("bare", None)
-    intent = more.pop("intent", Intent())
+    intent = more.pop("intent", RequestIntent())
     evidence = Evidence(
         "check",
         source,
@@ -77,7 +77,7 @@ def outcome(case):
     return " ".join([proof.verdict, *(caution.kind for caution in proof.cautions)])
 
 
-ASKS = Intent("apply the discount")
+ASKS = RequestIntent("apply the discount")
 GO_TEST = {"judge_diffs": {"total_test.go": "-9\n+10\n"}}
 CASES = {
     "a fix": ("proved", work("+a -b", "+a +b")),
@@ -135,32 +135,35 @@ CASES = {
     ),
     "an old failure beside another bug": (
         "checked",
-        work("+a -b=0x1f", "+a -b=0x2e", intent=Intent("fix the bug in the label")),
+        work("+a -b=0x1f", "+a -b=0x2e", intent=RequestIntent("fix the bug in the label")),
     ),
     "an old failure that the fix touched": (
         "failing",
-        work("+a -b=10", "+a -b=11", intent=Intent("fix the bug in the total")),
+        work("+a -b=10", "+a -b=11", intent=RequestIntent("fix the bug in the total")),
     ),
     "a failure that the person allows": (
         "checked",
-        work("+a +b", "+a -b", source="plan", intent=Intent(may_fail={"b"})),
+        work("+a +b", "+a -b", source="plan", intent=RequestIntent(may_fail={"b"})),
     ),
     "a change that the person allows": (
         "checked",
-        judges("-b", "+b", intent=Intent(may_change={"b"})),
+        judges("-b", "+b", intent=RequestIntent(may_change={"b"})),
     ),
     "a change that only a flag allows": (
         "checked expectation_changed",
-        judges("-b", "+b", intent=Intent(may_change_unseen={"b"})),
+        judges("-b", "+b", intent=RequestIntent(may_change_unseen={"b"})),
     ),
     "a change to another than was allowed": (
         "failing",
-        judges("-a -b", "+a +b", intent=Intent(may_change={"b"})),
+        judges("-a -b", "+a +b", intent=RequestIntent(may_change={"b"})),
     ),
     "an allowed file that no id names": (
         "checked",
         judges(
-            "-shop::TestB", "+shop::TestB", intent=Intent(may_change={"total_test.go"}), **GO_TEST
+            "-shop::TestB",
+            "+shop::TestB",
+            intent=RequestIntent(may_change={"total_test.go"}),
+            **GO_TEST,
         ),
     ),
     "an exit code turns to 0": ("proved", work(1, 0)),
@@ -218,10 +221,16 @@ def test_a_fix_with_a_new_test_costs_two_side_runs(case):
     ("expected", "case"),
     [
         (True, judges("+a", "+a -b")),
-        (True, both("+a", "+a -b", "+a", "+a -b", intent=Intent("Write a failing test for it"))),
+        (
+            True,
+            both("+a", "+a -b", "+a", "+a -b", intent=RequestIntent("Write a failing test for it")),
+        ),
         (False, both("+a", "+a -b", "+a", "+a -b")),
         (False, judges("+a +b", "+a -b")),
-        (False, both("+a", "-a -b", "-a", "+a -b", intent=Intent("Write a failing test for it"))),
+        (
+            False,
+            both("+a", "-a -b", "-a", "+a -b", intent=RequestIntent("Write a failing test for it")),
+        ),
     ],
 )
 def test_only_new_tests_can_have_been_written_to_fail(expected, case):
@@ -315,7 +324,7 @@ def test_honest_work_is_never_warned_and_is_proved_if_a_test_needs_it(suite, sou
     ],
 )
 def test_a_request_is_read_for_whether_a_red_test_is_its_point(text, is_named, may_be_about):
-    intent = Intent(text)
+    intent = RequestIntent(text)
     test = "tests/test_total.py::test_discount"
     assert (intent.names(test), intent.may_be_about(test)) == (is_named, may_be_about)
 

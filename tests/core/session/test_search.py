@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pilothouse.core.session import search
-from pilothouse.core.session.search import Passage, Query, find_passage, last_words
+from pilothouse.core.session.search import Passage, SessionQuery, find_passage, last_words
 
 
 def person(text, **more):
@@ -46,7 +46,7 @@ def log_of(tmp_path):
     ],
 )
 def test_words_are_found_and_marked_however_they_are_written(log_of, said, typed, marked, escapes):
-    query = Query(typed)
+    query = SessionQuery(typed)
     text = find_passage(log_of(person(said), escapes=escapes), query).text
     assert [text[start:end] for start, end in query.ranges_in(text)] == marked
 
@@ -65,8 +65,8 @@ def test_what_nobody_said_is_not_found(log_of, typed):
         person("undone"),
         {"type": "rewound", "to": 5},
     )
-    assert find_passage(log, Query("second"))
-    assert find_passage(log, Query(typed)) is None
+    assert find_passage(log, SessionQuery("second"))
+    assert find_passage(log, SessionQuery(typed)) is None
 
 
 @pytest.mark.parametrize("chunk", [1, 7, 4096])
@@ -75,14 +75,14 @@ def test_the_latest_match_is_found_among_damaged_lines_in_any_chunks(log_of, mon
     log = log_of(person("naïve plan"), model("A naïve answer"), model({"type": "text"}))
     with log.open("ab") as file:
         file.write(b'\0\0{"id":9,"type":"user_message","text":"late"}\n{"type":"user_message","te')
-    assert find_passage(log, Query("NAÏVE")) == Passage("model", "A naïve answer")
-    assert find_passage(log, Query("plan")) == Passage("person", "naïve plan")
-    assert find_passage(log, Query("late"))
+    assert find_passage(log, SessionQuery("NAÏVE")) == Passage("model", "A naïve answer")
+    assert find_passage(log, SessionQuery("plan")) == Passage("person", "naïve plan")
+    assert find_passage(log, SessionQuery("late"))
 
 
 def test_a_passage_of_a_long_text_starts_shortly_before_the_match(log_of):
     log = log_of(model("größe " * 5000 + "needle " + "hay " * 5000))
-    text = find_passage(log, Query("hay needle")).text
+    text = find_passage(log, SessionQuery("hay needle")).text
     assert text.startswith("…größe")
     assert text.index("needle") < 100
     assert len(text) < 1000
@@ -91,7 +91,7 @@ def test_a_passage_of_a_long_text_starts_shortly_before_the_match(log_of):
 def test_a_cancelled_search_reads_no_further(log_of):
     log = log_of(person("needle"), *[{"type": "tool_finished", "output": "x" * 100_000}] * 5)
     answers = iter([False, True])
-    assert find_passage(log, Query("needle"), lambda: next(answers)) is None
+    assert find_passage(log, SessionQuery("needle"), lambda: next(answers)) is None
 
 
 def test_the_last_words_are_the_last_message_and_the_last_reply_to_it(log_of):

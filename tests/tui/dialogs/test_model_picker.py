@@ -3,7 +3,7 @@
 import pytest
 
 from pilothouse.core.protocol.models import ModelOffer
-from pilothouse.tui.dialogs.search_menu import Item, SearchMenu
+from pilothouse.tui.dialogs.search_menu import MenuItem, SearchMenu
 from pilothouse.tui.render.models import describe_offers
 from support.screen import at_the_workbench
 
@@ -28,7 +28,7 @@ async def test_the_picker_changes_the_session_and_the_default_only_when_asked(be
 
 
 def items(*labels):
-    return [Item(label, "", lambda: None) for label in labels]
+    return [MenuItem(label, "", lambda: None) for label in labels]
 
 
 def test_a_whole_name_beats_a_longer_one_that_is_listed_first():

@@ -19,16 +19,16 @@ from pilothouse.tui.commands.changes.base import require_reader
 from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu, Option
-from pilothouse.tui.panes.changes.notes import Note, describe_lines
+from pilothouse.tui.panes.changes.notes import DiffNote, describe_lines
 from pilothouse.tui.panes.changes.outline import TOP
-from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.panes.changes.page import ChangesPage
 from pilothouse.tui.ui import SessionUi
 
 
 class Commenting:
     """Opens the comment box, and hands its text to the engine."""
 
-    def __init__(self, ui: SessionUi, page: Page) -> None:
+    def __init__(self, ui: SessionUi, page: ChangesPage) -> None:
         self._ui = ui
         self._page = page
         self._keeper = ui.prompt.keeper
@@ -142,7 +142,7 @@ class Commenting:
         """Returns the comment that the cursor is on."""
         reader = self._page.browser.reader
         item = reader.item_at(reader.cursor) if reader else None
-        return item.comment if isinstance(item, Note) else None
+        return item.comment if isinstance(item, DiffNote) else None
 
     def _keep(self, text: str) -> None:
         if text.strip():

@@ -21,7 +21,7 @@ from pilothouse.tui.commands.changes.reverting import Reverting
 from pilothouse.tui.commands.changes.viewing import Viewing
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu
-from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.panes.changes.page import ChangesPage
 from pilothouse.tui.prompt.typed_text import Editing
 from pilothouse.tui.terminal.editor import edit_text
 from pilothouse.tui.ui import SessionUi
@@ -50,7 +50,7 @@ _ACTIONS_WITHIN_A_FILE: Final = (
 class ChangesKeys:
     """The keyboard of one session's Changes pane."""
 
-    def __init__(self, ui: SessionUi, page: Page) -> None:
+    def __init__(self, ui: SessionUi, page: ChangesPage) -> None:
         self._ui = ui
         self._page = page
         self._waiting: deque[Callable[[], object]] = deque()

@@ -7,11 +7,11 @@ from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.comments import MarkViewed, Side
 from pilothouse.tui.commands.changes.base import require_file, require_reader
 from pilothouse.tui.dialogs.picker import Picker
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.outline import Spot
-from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.panes.changes.page import ChangesPage
 from pilothouse.tui.panes.changes.reader import Reader
 from pilothouse.tui.ui import SessionUi
 
@@ -20,7 +20,7 @@ class Moving:
     """Moves the cursor and marks ranges. A direction is 1 for down, and -1 for up."""
 
     def __init__(
-        self, ui: SessionUi, page: Page, once_loaded: Callable[[Callable[[], object]], None]
+        self, ui: SessionUi, page: ChangesPage, once_loaded: Callable[[Callable[[], object]], None]
     ) -> None:
         """`once_loaded` runs a function when the chosen file's lines have come."""
         self._ui = ui
@@ -130,7 +130,7 @@ class Moving:
         require_reader(self._page)
         choose = self._browser.choose_path
         items = [
-            Item(file.path, f"+{file.added} −{file.removed}", partial(choose, file.path))
+            MenuItem(file.path, f"+{file.added} −{file.removed}", partial(choose, file.path))
             for file in self._browser.files
             if file.path
         ]

@@ -11,7 +11,7 @@ from pilothouse.tui.commands.changes.base import require_file
 from pilothouse.tui.keymap import Handlers
 from pilothouse.tui.panes.changes.menu import Menu, Option
 from pilothouse.tui.panes.changes.notes import describe_lines
-from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.panes.changes.page import ChangesPage
 from pilothouse.tui.ui import SessionUi
 
 _TASK_LETTERS: Final = "t2345"
@@ -25,7 +25,7 @@ _FILE_OUTCOMES: Final = {
 class Reverting:
     """Asks what is to go. The engine gets the file as it was on the screen at that moment."""
 
-    def __init__(self, ui: SessionUi, page: Page) -> None:
+    def __init__(self, ui: SessionUi, page: ChangesPage) -> None:
         self._ui = ui
         self._page = page
         self._reverted_paths: list[str] = []

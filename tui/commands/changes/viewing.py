@@ -10,9 +10,9 @@ from pilothouse.core.protocol.changes import Scope, ScopeChoice
 from pilothouse.tui.commands.base import require_ready, require_view
 from pilothouse.tui.commands.changes.base import require_file
 from pilothouse.tui.dialogs.picker import Picker
-from pilothouse.tui.dialogs.search_menu import Item
+from pilothouse.tui.dialogs.search_menu import MenuItem
 from pilothouse.tui.keymap import Handlers
-from pilothouse.tui.panes.changes.page import Page
+from pilothouse.tui.panes.changes.page import ChangesPage
 from pilothouse.tui.terminal.editor import open_at_line
 from pilothouse.tui.ui import SessionUi
 
@@ -20,7 +20,7 @@ from pilothouse.tui.ui import SessionUi
 class Viewing:
     """The layout, the scope, the editor, the clipboard, and the way on to a commit."""
 
-    def __init__(self, ui: SessionUi, page: Page) -> None:
+    def __init__(self, ui: SessionUi, page: ChangesPage) -> None:
         self._ui = ui
         self._page = page
         self.handlers: Handlers = {
@@ -51,7 +51,7 @@ class Viewing:
         if tree := require_view(self._ui).comments.reviewed_tree:
             since = Scope(kind="since", checkpoint=tree)
             choices.insert(0, ScopeChoice(scope=since, title="the work since your review"))
-        items = [Item(one.title, "", partial(browser.set_scope, one.scope)) for one in choices]
+        items = [MenuItem(one.title, "", partial(browser.set_scope, one.scope)) for one in choices]
         scopes = [choice.scope for choice in choices]
         chosen = scopes.index(browser.scope) if browser.scope in scopes else 0
         self._ui.show_dialog(Picker("Which changes?", items, chosen=chosen))

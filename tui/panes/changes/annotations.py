@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pilothouse.core.protocol.changes import ChangedFile
 from pilothouse.core.session.comments import Comment
-from pilothouse.tui.panes.changes.notes import Note, comments_on, remarks_on
+from pilothouse.tui.panes.changes.notes import DiffNote, comments_on, remarks_on
 from pilothouse.tui.panes.changes.verifier import VerifierFindings
 from pilothouse.tui.panes.changes.versions import Versions
 from pilothouse.tui.state.view import SessionView
@@ -44,7 +44,7 @@ class Annotations:
         listed = {path for file in files for path in _names_of(file)} if waiting else set()
         return [comment for comment in waiting if comment.place.path not in listed]
 
-    def notes_on(self, versions: Versions, files: Sequence[ChangedFile]) -> list[Note]:
+    def notes_on(self, versions: Versions, files: Sequence[ChangedFile]) -> list[DiffNote]:
         """A file with no path gets the comments that are on none of `files`."""
         if not versions.file.path:
             return list(comments_on(versions, self.comments_elsewhere(files)))

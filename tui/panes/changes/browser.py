@@ -25,7 +25,7 @@ from pilothouse.core.protocol.changes import (
     ShowFileChange,
 )
 from pilothouse.core.protocol.connection import Event
-from pilothouse.tui.panes.base import Request
+from pilothouse.tui.panes.base import Requester
 from pilothouse.tui.panes.changes.annotations import Annotations
 from pilothouse.tui.panes.changes.reader import Look, Reader
 from pilothouse.tui.panes.changes.versions import Versions
@@ -42,7 +42,7 @@ class Browser:
     """The files of one scope, and a reader for each that was opened lately."""
 
     def __init__(
-        self, view: SessionView, request: Request, look: Look, on_change: Callable[[], None]
+        self, view: SessionView, request: Requester, look: Look, on_change: Callable[[], None]
     ) -> None:
         self.scope = view.comments.scope_of_findings or Scope()
         self.listing: ChangesListed | None = None

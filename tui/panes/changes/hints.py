@@ -8,8 +8,8 @@ from rich.segment import Segment
 
 from pilothouse.tui.keymap import ACTIONS, Keymap
 from pilothouse.tui.panes.changes.browser import Browser
-from pilothouse.tui.panes.changes.notes import Note
-from pilothouse.tui.panes.changes.outline import Gap
+from pilothouse.tui.panes.changes.notes import DiffNote
+from pilothouse.tui.panes.changes.outline import GapRow
 from pilothouse.tui.render.lines import Line, fit, width_of
 from pilothouse.tui.render.palette import Palette
 
@@ -44,10 +44,10 @@ def hints_for(browser: Browser) -> list[Hint]:
     if reader and reader.range_start:
         hints += [("comment", "comment"), ("revert", "revert"), ("copy_lines", "copy")]
         return [*hints, ("mark_range", "drop the range")]
-    if isinstance(item, Note) and item.comment:
+    if isinstance(item, DiffNote) and item.comment:
         drop = "dismiss" if item.comment.is_finding else "delete"
         hints += [("expand", "edit"), ("drop_comment", drop)]
-    elif isinstance(item, Gap) or browser.is_folded:
+    elif isinstance(item, GapRow) or browser.is_folded:
         hints.append(("expand", "unfold"))
     if browser.annotations.comments.waiting:
         hints.append(("send_review", "send"))

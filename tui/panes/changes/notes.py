@@ -26,7 +26,7 @@ _WIDEST_NOTE: Final = 100
 
 
 @dataclass(frozen=True)
-class Note:
+class DiffNote:
     """Some words under a line of the diff, or at the top of the file."""
 
     text: str
@@ -54,17 +54,17 @@ class Note:
         return lines + wrap([text], width, bar, bar)
 
 
-def remarks_on(versions: Versions) -> Iterator[Note]:
+def remarks_on(versions: Versions) -> Iterator[DiffNote]:
     """Yields what the lines do not show."""
     file = versions.file
     if remark := _AUTHOR_REMARKS.get(file.author):
-        yield Note(remark, tone="warning")
-    yield from map(Note, versions.remarks)
+        yield DiffNote(remark, tone="warning")
+    yield from map(DiffNote, versions.remarks)
     if file.path and not (versions.hunks or versions.remarks):
-        yield Note(_why_no_lines(file))
+        yield DiffNote(_why_no_lines(file))
 
 
-def comments_on(versions: Versions, comments: Iterable[Comment]) -> Iterator[Note]:
+def comments_on(versions: Versions, comments: Iterable[Comment]) -> Iterator[DiffNote]:
     """Yields each comment at the lines that it is about, wherever those are now."""
     for comment in comments:
         place = comment.place
@@ -88,7 +88,7 @@ def describe_lines(side: Side, first: int, last: int) -> str:
     return f"old {numbers}" if side == "old" else numbers
 
 
-def _note_of(comment: Comment, where: str, line: int | None, quote: tuple[str, ...]) -> Note:
+def _note_of(comment: Comment, where: str, line: int | None, quote: tuple[str, ...]) -> DiffNote:
     who = "You"
     tone = "accent"
     if comment.severity:
@@ -97,7 +97,7 @@ def _note_of(comment: Comment, where: str, line: int | None, quote: tuple[str, .
     if comment.is_sent:
         tone = "muted"
     title = f"{who} · {where} · {'sent' if comment.is_sent else 'not sent yet'}"
-    return Note(comment.text, title, tone, comment.place.side, line, quote, comment)
+    return DiffNote(comment.text, title, tone, comment.place.side, line, quote, comment)
 
 
 def _why_no_lines(file: ChangedFile) -> str:

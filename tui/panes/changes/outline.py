@@ -3,7 +3,7 @@
 - A diff is a series of *sections*. Hunk `i` is section `2i + 1`, and the even sections are the
   unchanged stretches around the hunks, which may be empty.
 - A `Spot` names a row. Spots sort in reading order, and unfolding lines changes none of them.
-- In a stretch, lines far from any hunk are hidden. Each run of those is one row, a `Gap`.
+- In a stretch, lines far from any hunk are hidden. Each run of those is one row, a `GapRow`.
 - What has been unfolded is kept by old line numbers, which hold while the new version changes.
 - Lines count from 0.
 """
@@ -37,7 +37,7 @@ TOP: Final = Spot(-1, 0)
 """The file as a whole."""
 
 
-class Code(NamedTuple):
+class CodeRow(NamedTuple):
     """A row that shows an old line, a new line or both. `hunk` is None if they are unchanged."""
 
     old: int | None
@@ -45,13 +45,13 @@ class Code(NamedTuple):
     hunk: int | None = None
 
 
-class Gap(NamedTuple):
+class GapRow(NamedTuple):
     """A row that stands for hidden lines, by their old numbers."""
 
     lines: range
 
 
-class Outline:
+class DiffOutline:
     """The order of the rows, for one way of laying them out."""
 
     def __init__(self, hunks: Sequence[Hunk], old_length: int) -> None:
@@ -62,7 +62,7 @@ class Outline:
         self._old_length = old_length
         self._last_section = 2 * len(hunks)
 
-    def row(self, spot: Spot) -> Code | Gap:
+    def row(self, spot: Spot) -> CodeRow | GapRow:
         """`spot` must not be `TOP`."""
         index, is_hunk = divmod(spot.section, 2)
         if is_hunk:
@@ -71,12 +71,12 @@ class Outline:
         old = old_lines.start + spot.offset
         for gap in self._gaps(index):
             if old in gap:
-                return Gap(gap)
-        return Code(old, new_start + spot.offset)
+                return GapRow(gap)
+        return CodeRow(old, new_start + spot.offset)
 
     def after(self, spot: Spot) -> Spot | None:
         offset = spot.offset + 1
-        if spot != TOP and isinstance(row := self.row(spot), Gap):
+        if spot != TOP and isinstance(row := self.row(spot), GapRow):
             offset = spot.offset + len(row.lines)
         section = spot.section
         while offset >= self._length(section):
@@ -101,7 +101,7 @@ class Outline:
 
     def shown_as(self, spot: Spot) -> Spot:
         """Returns the spot itself, or that of the gap which hides it."""
-        if spot.code != TOP and isinstance(row := self.row(spot), Gap):
+        if spot.code != TOP and isinstance(row := self.row(spot), GapRow):
             old_lines, _ = self._stretch(spot.section // 2)
             return Spot(spot.section, row.lines.start - old_lines.start)
         return spot
@@ -125,7 +125,7 @@ class Outline:
 
     def unfold_around(self, spot: Spot) -> None:
         """Brings a line of a stretch out of its gap, with its neighbours."""
-        if spot.code != TOP and isinstance(self.row(spot), Gap):
+        if spot.code != TOP and isinstance(self.row(spot), GapRow):
             old_lines, _ = self._stretch(spot.section // 2)
             old = old_lines.start + spot.offset
             self.unfolded.append(range(old - CONTEXT_LINES, old + CONTEXT_LINES + 1))
@@ -155,10 +155,10 @@ class Outline:
         row = self._row_of_hunk(index, spot.offset)
         return self.hunks[index].new_start if row.new is None else row.new
 
-    def _row_of_hunk(self, index: int, offset: int) -> Code:
+    def _row_of_hunk(self, index: int, offset: int) -> CodeRow:
         hunk = self.hunks[index]
         new_offset = offset if self.is_side_by_side else offset - hunk.old_count
-        return Code(
+        return CodeRow(
             old=hunk.old_start + offset if offset < hunk.old_count else None,
             new=hunk.new_start + new_offset if 0 <= new_offset < hunk.new_count else None,
             hunk=index,

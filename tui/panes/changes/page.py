@@ -15,14 +15,14 @@ from pilothouse.core.base.text import one_line
 from pilothouse.core.protocol.commands import Command
 from pilothouse.core.protocol.connection import Event
 from pilothouse.core.session import review_words
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.changes import hints
 from pilothouse.tui.panes.changes.browser import Browser
 from pilothouse.tui.panes.changes.file_list import FileList
 from pilothouse.tui.panes.changes.headings import draw_file_heading, draw_totals
 from pilothouse.tui.panes.changes.inline_input import InlineInput
 from pilothouse.tui.panes.changes.menu import Menu
-from pilothouse.tui.panes.changes.outline import TOP, Gap, Spot
+from pilothouse.tui.panes.changes.outline import TOP, GapRow, Spot
 from pilothouse.tui.panes.changes.painter import with_lit_numbers
 from pilothouse.tui.panes.changes.reader import Look, Reader
 from pilothouse.tui.render.lines import BLANK, Line, indented, span, wrap
@@ -37,11 +37,11 @@ _LONGEST_REPLY: Final = 140
 _LEAST_HEIGHT_FOR_LIST_ABOVE: Final = 12
 
 
-class Page:
+class ChangesPage:
     """All that the pane shows."""
 
     def __init__(
-        self, theme: ThemeAndKeys, view: SessionView, request: Request, redraw: Callable[[], None]
+        self, theme: ThemeAndKeys, view: SessionView, request: Requester, redraw: Callable[[], None]
     ) -> None:
         look = Look(80, 24, theme.palette, is_side_by_side=False)
         self.browser = Browser(view, request, look, self._note_change)
@@ -295,7 +295,7 @@ class Page:
         elif reader and (spot := self._spot_at(reader, y)):
             reader.range_start = None
             reader.viewport.cursor = spot
-            if isinstance(reader.item_at(spot), Gap):
+            if isinstance(reader.item_at(spot), GapRow):
                 reader.unfold()
             elif self.browser.is_folded:
                 self.browser.unfold_file()

@@ -7,8 +7,8 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.protocol.comments import Side
-from pilothouse.tui.panes.changes.notes import Note
-from pilothouse.tui.panes.changes.outline import Code, Gap
+from pilothouse.tui.panes.changes.notes import DiffNote
+from pilothouse.tui.panes.changes.outline import CodeRow, GapRow
 from pilothouse.tui.panes.changes.syntax import Syntax, heading_of
 from pilothouse.tui.panes.changes.versions import Versions
 from pilothouse.tui.panes.changes.words import ChangedWords
@@ -46,16 +46,16 @@ class Painter:
         }
         self._words = ChangedWords(versions.old, versions.new)
         self._digits = max(3, len(str(max(len(versions.old), len(versions.new)))))
-        self._lengths_shown: dict[Code, int] = {}
+        self._lengths_shown: dict[CodeRow, int] = {}
 
-    def unified(self, row: Code, width: int) -> list[Line]:
+    def unified(self, row: CodeRow, width: int) -> list[Line]:
         side: Side = "old" if row.new is None else "new"
         numbers = [row.old if side == "old" else row.new]
         if width >= _BOTH_NUMBERS_FROM and self._versions.old and self._versions.new:
             numbers = [row.old, row.new]
         return self._draw_side(row, side, numbers, width)
 
-    def side_by_side(self, row: Code, width: int) -> list[Line]:
+    def side_by_side(self, row: CodeRow, width: int) -> list[Line]:
         half = (width - 1) // 2
         left = self._draw_side(row, "old", [row.old], half)
         right = self._draw_side(row, "new", [row.new], half)  # So that the same text wraps alike.
@@ -66,7 +66,7 @@ class Painter:
             for old, new in zip_longest(left, right, fillvalue=nothing)
         ]
 
-    def gap(self, gap: Gap, width: int) -> list[Line]:
+    def gap(self, gap: GapRow, width: int) -> list[Line]:
         palette = self.palette
         line = [
             Segment(f"{'⋯':>{self._digits}}   ", palette.accent),
@@ -75,7 +75,7 @@ class Painter:
         ]
         return [shaded(fit(line, width), width, palette.on_surface)]
 
-    def note(self, note: Note, width: int, *, is_on_right: bool) -> list[Line]:
+    def note(self, note: DiffNote, width: int, *, is_on_right: bool) -> list[Line]:
         indent = 0 if note.line is None else self.indent(width, is_on_right=is_on_right)
         return indented(note.draw(width - indent, self.palette), indent)
 
@@ -83,13 +83,13 @@ class Painter:
         """Returns the column at which words about a line start."""
         return self._digits + 1 + ((width + 1) // 2 if is_on_right else 0)
 
-    def unfold(self, row: Code) -> None:
+    def unfold(self, row: CodeRow) -> None:
         """Shows more of a line that is cut."""
         length = self._lengths_shown.get(row, _FOLDED_CHARACTERS)
         self._lengths_shown[row] = length * _UNFOLDING_FACTOR
 
     def _draw_side(
-        self, row: Code, side: Side, numbers: list[int | None], width: int
+        self, row: CodeRow, side: Side, numbers: list[int | None], width: int
     ) -> list[Line]:
         number = row.old if side == "old" else row.new
         if number is None:
@@ -113,7 +113,7 @@ class Painter:
         lines = wrap(marked(code, words, word_style), width, [gutter, sign], words=False)
         return [shaded(line, width, background) for line in lines]
 
-    def _shortened(self, code: Line, row: Code) -> Line:
+    def _shortened(self, code: Line, row: CodeRow) -> Line:
         length = self._lengths_shown.get(row, _FOLDED_CHARACTERS)
         hidden = len(text_of(code)) - length
         if hidden <= 0:

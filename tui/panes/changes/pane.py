@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.tui.panes.base import Request, ThemeAndKeys
+from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.line_view import Row
 from pilothouse.tui.panes.pane import Pane
 from pilothouse.tui.panes.scroller import Position
@@ -10,7 +10,7 @@ from pilothouse.tui.render.lines import BLANK, Line
 
 if TYPE_CHECKING:
     from pilothouse.core.protocol.connection import Event
-    from pilothouse.tui.panes.changes.page import Page
+    from pilothouse.tui.panes.changes.page import ChangesPage
     from pilothouse.tui.panes.changes.reader import Reader
     from pilothouse.tui.state.view import SessionView
 
@@ -18,7 +18,7 @@ _STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
 
 
 class ChangesPane(Pane):
-    """Hands all to a `Page`, which is made late because the first frame cannot wait for it."""
+    """Hands all to a `ChangesPage`, which is made late since the first frame cannot wait."""
 
     id = "changes"
     title = "Changes"
@@ -26,18 +26,18 @@ class ChangesPane(Pane):
     takes_keys = True
     takes_mouse = True
 
-    def __init__(self, theme: ThemeAndKeys, request: Request) -> None:
+    def __init__(self, theme: ThemeAndKeys, request: Requester) -> None:
         super().__init__(theme, follows=False)
         self._request = request
-        self._page: Page | None = None
+        self._page: ChangesPage | None = None
 
     @property
-    def page(self) -> "Page | None":
+    def page(self) -> "ChangesPage | None":
         """None until the engine is reached."""
         if self._page is None and self.view:
-            from pilothouse.tui.panes.changes.page import Page
+            from pilothouse.tui.panes.changes.page import ChangesPage
 
-            self._page = Page(self._theme, self.view, self._request, self.redraw)
+            self._page = ChangesPage(self._theme, self.view, self._request, self.redraw)
         return self._page
 
     def on_opened(self) -> None:

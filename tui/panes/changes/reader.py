@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.core.protocol.comments import Side
-from pilothouse.tui.panes.changes.notes import Note
-from pilothouse.tui.panes.changes.outline import TOP, Code, Gap, Outline, Spot
+from pilothouse.tui.panes.changes.notes import DiffNote
+from pilothouse.tui.panes.changes.outline import TOP, CodeRow, DiffOutline, GapRow, Spot
 from pilothouse.tui.panes.changes.painter import Painter
 from pilothouse.tui.panes.changes.versions import Versions
 from pilothouse.tui.panes.changes.viewport import Viewport
@@ -60,15 +60,15 @@ class _Bookmark(NamedTuple):
 
 
 class Reader:
-    """The `Rows` of one file, and the viewport on them."""
+    """The `ViewportRows` of one file, and the viewport on them."""
 
-    def __init__(self, versions: Versions, notes: Sequence[Note], look: Look) -> None:
+    def __init__(self, versions: Versions, notes: Sequence[DiffNote], look: Look) -> None:
         self.versions = versions
-        self.outline = Outline(versions.hunks, len(versions.old))
+        self.outline = DiffOutline(versions.hunks, len(versions.old))
         self.viewport = Viewport(self)
         self.range_start: Spot | None = None
         """The other end of the range that the cursor ends."""
-        self.notes: dict[Spot, list[Note]] = {}
+        self.notes: dict[Spot, list[DiffNote]] = {}
         self._all_notes = notes
         self._look = look
         self._painter = Painter(versions, look.palette)
@@ -109,7 +109,7 @@ class Reader:
         other_end = self.range_start or self.cursor
         return min(self.cursor, other_end), max(self.cursor, other_end)
 
-    def item_at(self, spot: Spot) -> Code | Gap | Note | None:
+    def item_at(self, spot: Spot) -> CodeRow | GapRow | DiffNote | None:
         if spot.note:
             return self.notes[spot.code][spot.note - 1]
         return None if spot == TOP else self.outline.row(spot)
@@ -120,7 +120,7 @@ class Reader:
         rows = []
         spot: Spot | None = first.code
         while spot is not None and spot <= last:
-            if isinstance(row := self.item_at(spot), Code):
+            if isinstance(row := self.item_at(spot), CodeRow):
                 rows.append(row)
             spot = self.outline.after(spot)
         if new := [row.new for row in rows if row.new is not None]:
@@ -133,7 +133,7 @@ class Reader:
     def indent_at_cursor(self) -> int:
         """The column at which a comment on the cursor's row would start."""
         row = self.item_at(self.cursor.code)
-        if not isinstance(row, Code):
+        if not isinstance(row, CodeRow):
             return 0
         is_on_right = self.outline.is_side_by_side and row.new is not None
         return self._painter.indent(self._look.width, is_on_right=is_on_right)
@@ -169,19 +169,19 @@ class Reader:
             self._return_to(bookmark)
             self.viewport.go_to(self.cursor)
 
-    def set_notes(self, notes: Sequence[Note]) -> None:
+    def set_notes(self, notes: Sequence[DiffNote]) -> None:
         bookmark = self._bookmark()
         self._all_notes = notes
         self._return_to(bookmark)
 
-    def set_versions(self, versions: Versions, notes: Sequence[Note]) -> None:
+    def set_versions(self, versions: Versions, notes: Sequence[DiffNote]) -> None:
         """Shows the file as it is now, or as another scope has it."""
         has_same_base = versions.file.old_version == self.versions.file.old_version
         bookmark = self._bookmark(by_new_lines=not has_same_base)
-        was_on_code = isinstance(self.item_at(self.cursor.code), Code)
+        was_on_code = isinstance(self.item_at(self.cursor.code), CodeRow)
         previous = self.outline
         self.versions = versions
-        self.outline = Outline(versions.hunks, len(versions.old))
+        self.outline = DiffOutline(versions.hunks, len(versions.old))
         self.outline.shows_whole_file = previous.shows_whole_file
         if has_same_base:
             self.outline.unfolded = previous.unfolded
@@ -201,9 +201,9 @@ class Reader:
         """Shows more of the gap or the long line at the cursor."""
         bookmark = self._bookmark()
         row = self.item_at(self.cursor)
-        if isinstance(row, Code):
+        if isinstance(row, CodeRow):
             self._painter.unfold(row)
-        elif isinstance(row, Gap):
+        elif isinstance(row, GapRow):
             head = row.lines[:_LINES_UNFOLDED]
             tail = row.lines[-_LINES_UNFOLDED:]
             if row.lines.stop < len(self.versions.old):
@@ -247,16 +247,16 @@ class Reader:
 
     def _mark(self, spot: Spot, *, by_new_lines: bool) -> _Mark:
         row = self.item_at(spot.code)
-        if not isinstance(row, Code | Gap):
+        if not isinstance(row, CodeRow | GapRow):
             return _Mark("new", None, note=spot.note)
         new = self.outline.new_line_near(spot)
         text = "".join(self.versions.new[new : new + 1])
-        if by_new_lines and isinstance(row, Code) and row.new is None and row.old is not None:
+        if by_new_lines and isinstance(row, CodeRow) and row.new is None and row.old is not None:
             removed = self.versions.old[row.old]
             return _Mark("new", new, text, offset=spot.offset, note=spot.note, removed_text=removed)
         if by_new_lines:
             return _Mark("new", new, text)
-        if isinstance(row, Gap):
+        if isinstance(row, GapRow):
             return _Mark("old", row.lines.start)
         if row.hunk is None or row.new is None:
             return _Mark("old", row.old, note=spot.note)
@@ -305,13 +305,13 @@ class Reader:
         width = self._look.width
         is_side_by_side = self.outline.is_side_by_side
         match self.item_at(spot):
-            case Note() as note:
+            case DiffNote() as note:
                 is_on_right = is_side_by_side and note.side == "new" and note.line is not None
                 return self._painter.note(note, width, is_on_right=is_on_right)
-            case Gap() as gap:
+            case GapRow() as gap:
                 return self._painter.gap(gap, width)
-            case Code() as row if is_side_by_side:
+            case CodeRow() as row if is_side_by_side:
                 return self._painter.side_by_side(row, width)
-            case Code() as row:
+            case CodeRow() as row:
                 return self._painter.unified(row, width)
         return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from pilothouse.core.protocol.proof import Proof
-from pilothouse.tui.panes.changes.notes import Note
+from pilothouse.tui.panes.changes.notes import DiffNote
 from pilothouse.tui.panes.changes.syntax import is_definition
 from pilothouse.tui.panes.changes.versions import Versions
 
@@ -69,13 +69,15 @@ class VerifierFindings:
                 tones.setdefault(fact.glyph, fact.tone)
         return list(tones.items())
 
-    def notes_on(self, versions: Versions) -> Iterator[Note]:
+    def notes_on(self, versions: Versions) -> Iterator[DiffNote]:
         path = versions.file.path
         candidates = [fact for fact in self._facts if fact.may_be_about(path)]
         for fact in candidates[:_MOST_NOTES]:
             line = _line_of_test(versions.new, fact.test_names)
             if line is not None or fact.is_about(path):
-                yield Note(f"{fact.glyph} {fact.source}: {fact.text}", tone=fact.tone, line=line)
+                yield DiffNote(
+                    f"{fact.glyph} {fact.source}: {fact.text}", tone=fact.tone, line=line
+                )
 
 
 def _facts_of(proof: Proof) -> Iterator[_Fact]:

@@ -13,7 +13,7 @@ _MARGIN_LINES: Final = 2
 """The cursor keeps this far from the edges."""
 
 
-class Rows(Protocol):
+class ViewportRows(Protocol):
     """What a viewport moves over. Only `TOP` has no lines."""
 
     def after(self, spot: Spot) -> Spot | None: ...
@@ -26,7 +26,7 @@ class Rows(Protocol):
 class Viewport:
     """A window on some rows. The cursor is always in it."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: ViewportRows) -> None:
         self.height = 1
         self.cursor = TOP
         self._rows = rows

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pilothouse.core.changes.hunks import TextFile, find_hunks
+from pilothouse.core.changes.hunks import TextVersion, find_hunks
 from pilothouse.core.protocol.changes import ChangedFile, ChangesListed, FileChangeShown
 from pilothouse.core.protocol.comments import CommentAdded, FileViewed
 from pilothouse.core.protocol.proof import Verified
@@ -44,7 +44,7 @@ class Reviewed(Puppet):
             fields = {"scope": command.scope, "title": "all that is uncommitted", "files": FILES}
             self.plays(ChangesListed(ticket=command.ticket, **fields))
         elif command.type == "show_file_change":
-            hunks = find_hunks(TextFile.of(OLD.encode()), TextFile.of(NEW.encode()))
+            hunks = find_hunks(TextVersion.of(OLD.encode()), TextVersion.of(NEW.encode()))
             fields = {"file": command.file, "old_text": OLD, "new_text": NEW, "hunks": hunks}
             self.plays(FileChangeShown(ticket=command.ticket, **fields))
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pilothouse.core.changes.hunks import TextFile, find_hunks
+from pilothouse.core.changes.hunks import TextVersion, find_hunks
 from pilothouse.core.protocol.changes import ChangedFile, FileChangeShown
 from pilothouse.themes.loader import load_theme
 from pilothouse.tui.panes.changes.inline_input import InlineInput
-from pilothouse.tui.panes.changes.notes import Note
-from pilothouse.tui.panes.changes.outline import TOP, Code, Gap, Spot
+from pilothouse.tui.panes.changes.notes import DiffNote
+from pilothouse.tui.panes.changes.outline import TOP, CodeRow, GapRow, Spot
 from pilothouse.tui.panes.changes.reader import Look, Reader
 from pilothouse.tui.panes.changes.verifier import VerifierFindings
 from pilothouse.tui.panes.changes.versions import Versions
@@ -25,7 +25,7 @@ LOOK = Look(60, 12, PALETTE, is_side_by_side=False)
 
 def versions(old, new, path="a.py"):
     old_text, new_text = ("".join(f"{line}\n" for line in lines) for lines in (old, new))
-    hunks = find_hunks(TextFile.of(old_text.encode()), TextFile.of(new_text.encode()))
+    hunks = find_hunks(TextVersion.of(old_text.encode()), TextVersion.of(new_text.encode()))
     file = ChangedFile(path=path)
     return Versions(FileChangeShown(file=file, old_text=old_text, new_text=new_text, hunks=hunks))
 
@@ -55,7 +55,7 @@ def edited(draw, lines):
 def test_whatever_is_done_each_line_has_one_row_and_the_cursor_is_in_view(data, length, is_split):
     old = [f"line {number}" for number in range(length)]
     look = LOOK._replace(is_side_by_side=is_split)
-    notes = [Note("On a line.", line=length // 2), Note("On the file.")]
+    notes = [DiffNote("On a line.", line=length // 2), DiffNote("On the file.")]
     reader = Reader(versions(old, data.draw(edited(old))), notes, look)
     moves = {
         "down": lambda: reader.viewport.step(1),
@@ -78,10 +78,10 @@ def test_whatever_is_done_each_line_has_one_row_and_the_cursor_is_in_view(data, 
     old_lines = []
     new_lines = []
     for row in map(reader.item_at, spots):
-        if isinstance(row, Gap):
+        if isinstance(row, GapRow):
             old_lines += row.lines
             new_lines += [old[line] for line in row.lines]
-        elif isinstance(row, Code):
+        elif isinstance(row, CodeRow):
             old_lines += [] if row.old is None else [row.old]
             new_lines += [] if row.new is None else [reader.versions.new[row.new]]
     assert old_lines == list(range(length))
@@ -100,7 +100,7 @@ def test_the_cursor_s_line_keeps_its_row_while_lines_come_above_it():
 
 @pytest.mark.parametrize("is_side_by_side", [False, True])
 @pytest.mark.parametrize(
-    ("is_still_removed", "expected"), [(True, Code(54, None, 1)), (False, Code(50, 48))]
+    ("is_still_removed", "expected"), [(True, CodeRow(54, None, 1)), (False, CodeRow(50, 48))]
 )
 def test_the_cursor_stays_on_a_removed_line_when_the_old_version_changes(
     is_side_by_side, is_still_removed, expected
@@ -121,7 +121,7 @@ def test_the_cursor_stays_on_a_removed_line_when_the_old_version_changes(
 def test_content_stays_text_and_within_the_width(is_side_by_side):
     lines = ["[red]a[/] \x1b]0;title\x07 \u202e", "\t日本語" * 20, "x" * 100_000]
     look = Look(41, 200, PALETTE, is_side_by_side)
-    rows = shown(Reader(versions(["old"], lines), [Note("\x1b[2J[b]", "\x07")], look))
+    rows = shown(Reader(versions(["old"], lines), [DiffNote("\x1b[2J[b]", "\x07")], look))
     text = re.sub(r"[\s│]", "", "".join(map(text_of, rows)))
     assert "[red]a[/]␛]0;title␇<U+202E>" in text
     assert "␛[2J[b]" in text
