@@ -62,18 +62,21 @@ class CustomCommand:
     def in_plugin(self, plugin: "Plugin") -> Self:
         return replace(self, name=plugin.name_for(self.name), plugin=plugin)
 
-    @property
-    def body(self) -> str:
-        """The text below the front matter, as the file is now. Raises `UserError`."""
+    def body(self, variables: Mapping[str, str]) -> str:
+        """Returns the text below the front matter, as the file is now. Raises `UserError`.
+
+        Each `${NAME}` of the `variables` is filled in.
+        """
         file = self.resolved_path
         if not file.is_file() or file.resolve() != file:
             raise UserError(f"{self.path} has moved. Use /reload to find it.")
         _, body = read_front_matter(file)
+        body = re.sub(r"\$\{(\w+)\}", lambda match: variables.get(match[1], match[0]), body)
         return self.plugin.expand(body) if self.plugin else body
 
-    def filled_with(self, arguments: str) -> str:
+    def filled_with(self, arguments: str, variables: Mapping[str, str]) -> str:
         return fill_placeholders(
-            self.body,
+            self.body(variables),
             arguments,
             names=self.argument_names,
             has_hint=bool(self.argument_hint),
@@ -84,10 +87,9 @@ class CustomCommand:
 class Skill(CustomCommand):
     """A command with a folder of its own, whose other files its text may refer to."""
 
-    @property
-    def body(self) -> str:
+    def body(self, variables: Mapping[str, str]) -> str:
         folder = clean(str(self.path.parent))
-        body = super().body.replace("${CLAUDE_SKILL_DIR}", folder)
+        body = super().body({**variables, "CLAUDE_SKILL_DIR": folder})
         return f"{body}\n\n[This skill's files are in {folder}]"
 
 
@@ -120,7 +122,7 @@ class SkillLibrary:
                 "command name", f"/{name}", self.commands[name].path, "shadowed", reason
             )
 
-    def expand(self, message: str) -> str:
+    def expand(self, message: str, variables: Mapping[str, str]) -> str:
         """Returns the text that `/name arguments` stands for, and any other message as it is.
 
         Raises `UserError` for what looks like a command that does not exist.
@@ -133,7 +135,7 @@ class SkillLibrary:
         # `/skill:name` is how pi spells it.
         bare_name = name.removeprefix("my:").removeprefix("skill:")
         if command := self.commands.get(name) or find_named(self.commands, bare_name):
-            return command.filled_with(invocation["arguments"])
+            return command.filled_with(invocation["arguments"], variables)
         # A message may also start with a path, such as /etc.
         is_slip = is_meant_as_command(name, invocation["arguments"], self.commands)
         if is_slip and not Path("/", invocation["name"]).exists():

@@ -66,6 +66,7 @@ class CallRun:
             jobs=runtime.jobs,
             recall=runtime.recall,
             search_with_provider=partial(_search_with_provider, runtime),
+            skill_variables=runtime.skill_variables,
         )
         self._began = time.monotonic()
         self._waited_before = runtime.questions.clock.seconds

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pilothouse.core.base.text import clean
 from pilothouse.core.checks.project_check import ProjectCheck
 from pilothouse.core.context.meter import ASSUMED_WINDOW, ContextMeter
 from pilothouse.core.extensions.agent_definitions import AgentDefinition
@@ -32,7 +33,7 @@ from pilothouse.core.messages.types import Model
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.protocol.base import Mode
 from pilothouse.core.protocol.plans import Finding, PlanDrafted
-from pilothouse.core.providers.profiles.profile import Profiled
+from pilothouse.core.providers.profiles.profile import DEFAULT_LEVEL, Profiled
 from pilothouse.core.recall.indexer import RecallIndexer
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.questions import Asker
@@ -187,6 +188,21 @@ class Runtime:
 
         workspace = self.workspace.with_output_limit(self.window.output_limit)
         return CheckRunner(self.journal, workspace, self.guard)
+
+    def skill_variables(self) -> dict[str, str]:
+        """Returns what Claude Code fills in in a skill or a command, as it is for this agent."""
+        model = self.router.current if self.router.main else None
+        level = model.thinking_level if isinstance(model, Profiled) else None
+        is_below_low = level in ("off", "minimal")  # Claude Code has neither.
+        return {
+            "CLAUDE_SESSION_ID": self.shared.pool.journal.session,
+            "CLAUDE_PROJECT_DIR": clean(str(self.workspace.files.root)),
+            "CLAUDE_EFFORT": "low" if is_below_low else level or DEFAULT_LEVEL,
+        }
+
+    def expand_command(self, message: str) -> str:
+        """Returns the text that a slash command of the user's stands for. Raises `UserError`."""
+        return self.shared.skill_library.expand(message, self.skill_variables())
 
     def offer_tools(self, source: str, tools: Iterable[AnyTool]) -> None:
         """Offers these in place of the tools that `source` offered before."""

@@ -95,6 +95,10 @@ class HttpModel:
         return self._wire.profile
 
     @property
+    def thinking_level(self) -> str | None:
+        return self._wire.thinking_level
+
+    @property
     def max_tools(self) -> int | None:
         return lowest(self.profile.max_tools, self._rejections.max_tools)
 

@@ -105,6 +105,8 @@ class CallContext:
     recall: RecallIndexer
     search_with_provider: Callable[[str], Awaitable[str]]
     """Has the provider of the agent's model search the web, at the cost of the agent's budget."""
+    skill_variables: Callable[[], dict[str, str]]
+    """Gives what each `${NAME}` in a skill stands for."""
     grant: Grant = field(default_factory=Grant)
     """Set by the loop before `run`."""
     output_so_far: Callable[[], str] = str

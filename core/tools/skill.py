@@ -34,7 +34,7 @@ class SkillTool(SessionTool[SkillArguments]):
             names = one_line(", ".join(self._skills))
             raise ToolError(f"There is no such skill. There are: {names}. {hint}".strip())
         try:
-            body = skill.body
+            body = skill.body(context.skill_variables())
         except UserError as error:
             raise ToolError(str(error)) from None
         return ToolOutput(_page(body, max(0, arguments.offset), context.output_limit))

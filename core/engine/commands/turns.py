@@ -51,7 +51,7 @@ class TurnCommands:
         typed = clean(command.text).strip()
         is_server_prompt = typed.lower().startswith(f"/{MCP_PREFIX}")
         server_prompt = await self._expand_server_prompt(typed) if is_server_prompt else ""
-        text = server_prompt or self._runtime.shared.skill_library.expand(typed)
+        text = server_prompt or self._runtime.expand_command(typed)
         if len(text) > LONGEST_MESSAGE:
             raise UserError(
                 f"The message is over {LONGEST_MESSAGE:,} characters. Put it in a file instead."

@@ -76,7 +76,7 @@ class WorkflowCommands:
         if command.work.type == "run_workflow":
             self.prepare_workflow(command.work, fresh=True)
         else:
-            self._runtime.shared.skill_library.expand(command.work.text)
+            self._runtime.expand_command(command.work.text)
         await self._arm(command)
 
     async def arm_stored_schedule(self) -> None:
@@ -194,7 +194,7 @@ class WorkflowCommands:
             if runtime.state.history.items:
                 runtime.compactor.clear()
             if work.type == "submit":
-                await run_turn(runtime, runtime.shared.skill_library.expand(work.text))
+                await run_turn(runtime, runtime.expand_command(work.text))
             else:
                 run_workflow = self.prepare_workflow(work, fresh=True)
                 await run_workflow()

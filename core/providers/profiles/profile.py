@@ -94,6 +94,10 @@ class Profiled(Protocol):
     def max_tools(self) -> int | None:
         """The most that a request may have, by the profile or by the server's refusals."""
 
+    @property
+    def thinking_level(self) -> str | None:
+        """The level that requests ask for, or None if they leave it to the server."""
+
     async def load_profile(self) -> ModelProfile:
         """Returns the profile from all sources. Only the first call may take time."""
 

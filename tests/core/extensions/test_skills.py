@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pilothouse.core.protocol.commands import SetModel
 from pilothouse.core.settings.front_matter import read_front_matter
 from support.screen import at_the_workbench
 from support.script import bash, call, calls, says, write
@@ -26,6 +27,22 @@ async def test_a_description_is_in_the_prompt_and_the_body_loads_on_demand(bench
     assert str(script.parent) in session.outputs[0]
     assert "echo shipped" in session.outputs[1]
     assert session.outputs[2].strip() == "shipped"
+
+
+@pytest.mark.parametrize(("level", "effort"), [("", "medium"), (":high", "high"), (":off", "low")])
+async def test_claude_code_s_variables_are_filled_in_but_not_in_what_was_typed(
+    bench, server, level, effort
+):
+    text = "`${CLAUDE_SESSION_ID}` ${CLAUDE_PROJECT_DIR}/a ${CLAUDE_EFFORT} ${HOME}"
+    bench.put("../.claude/skills/log/SKILL.md", text)
+    bench.put("../.claude/commands/note.md", f"{text} $ARGUMENTS")
+    async with bench.open(calls(call("skill", name="log")), says("OK.")) as session:
+        runtime = session.engine.dispatcher.runtime
+        session.send(SetModel(model=f"{runtime.router.main.name}{level}"))
+        await session.turn("/note ${CLAUDE_SESSION_ID}")
+    filled = f"`{runtime.journal.session}` {bench.root}/a {effort} ${{HOME}}"
+    assert server.requests[0].messages[-1].text.startswith(f"{filled} ${{CLAUDE_SESSION_ID}}")
+    assert session.outputs[0].startswith(filled)
 
 
 async def test_the_project_s_wins_and_a_broken_one_is_named_with_its_line(bench, server):
