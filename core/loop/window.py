@@ -11,10 +11,11 @@ from typing import Final
 
 from pilothouse.core.context.meter import ASSUMED_WINDOW, MIN_ROOM, ContextMeter
 from pilothouse.core.messages.types import LoadedWindow, Model
+from pilothouse.core.protocol.entries import CountCorrected
 from pilothouse.core.protocol.live import ContextMeasured
 from pilothouse.core.providers.local_servers import GOOD_WINDOW
 from pilothouse.core.providers.profiles.profile import ModelProfile, Profiled
-from pilothouse.core.session.history import History, TokenCount
+from pilothouse.core.session.history import History
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.session.turn_over import TurnOver
 
@@ -173,7 +174,7 @@ class ContextWindow:
         self._resize(model, reported or guess)
         self._sizes[model.name] = self.size
         if reported and used < reported:  # Then our count was wrong too.
-            self._history.provider_count = TokenCount(reported, self._history.estimated_tokens)
+            self._journal.record(CountCorrected(tokens=reported))
 
     @property
     def _history(self) -> History:

@@ -292,6 +292,14 @@ class Compacted(Spent):
     keep_from: int | None
 
 
+class CountCorrected(Entry):
+    """The provider refused a request as too long, though by our count it fitted the window."""
+
+    type: Literal["count_corrected"] = "count_corrected"
+    tokens: int
+    """The least that the request can have held."""
+
+
 class Notice(Entry):
     """A message from the engine to the person. The model does not see it."""
 
@@ -347,6 +355,7 @@ LogEntry = (
     | Renamed
     | Presence
     | Compacted
+    | CountCorrected
     | Notice
     | Result
     | PlanEntry

@@ -12,6 +12,7 @@ _ENDS_OF_WORK: Final = (
     "starting",
     "assistant_message",
     "compacted",
+    "count_corrected",
     "judged",
     "question_asked",
     "message_queued",

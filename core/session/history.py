@@ -29,6 +29,7 @@ from pilothouse.core.protocol.calls import describe_call
 from pilothouse.core.protocol.entries import (
     AssistantMessage,
     Compacted,
+    CountCorrected,
     LogEntry,
     Note,
     ToolFinished,
@@ -110,6 +111,8 @@ class History:
                 self._add_result(entry)
             case Compacted():
                 self._compact(entry)
+            case CountCorrected():
+                self.provider_count = TokenCount(entry.tokens, self.estimated_tokens)
 
     def _add_user_message(self, entry: UserMessage) -> None:
         if entry.replaces:

@@ -179,6 +179,7 @@ class State:
                 self._compact(entry)
             case (
                 "starting"
+                | "count_corrected"
                 | "engine_restarted"
                 | "shell_started"
                 | "shell_finished"

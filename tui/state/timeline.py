@@ -98,6 +98,7 @@ class Timeline:
                 | "folder_moved"
                 | "terms_set"
                 | "starting"
+                | "count_corrected"
                 | "briefed"
                 | "model_changed"
                 | "mode_changed"

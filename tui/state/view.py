@@ -247,6 +247,7 @@ class SessionView:
                 | "folder_moved"
                 | "terms_set"
                 | "starting"
+                | "count_corrected"
                 | "briefed"
                 | "presence"
                 | "engine_restarted"

@@ -71,6 +71,15 @@ async def test_an_overflow_teaches_the_window_and_the_step_is_retried(bench, eac
     assert "--context-window" in run.notices
 
 
+async def test_the_count_that_an_overflow_corrects_is_the_same_after_a_resume(bench):
+    async with bench.open(Fails(400, "prompt is too long: 31000 tokens > 30000 maximum")) as first:
+        await first.turn()
+        count = first.engine.journal.state.history.provider_count
+    async with bench.open(resume=first.engine.journal.session) as resumed:
+        assert count.tokens == 30000
+        assert resumed.engine.journal.state.history.provider_count == count
+
+
 async def test_it_succeeds_when_the_summariser_fails(bench):
     bench.server.window = 8000
     bench.server.summary = Fails(400)

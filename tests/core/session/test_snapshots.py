@@ -37,6 +37,7 @@ NEWER_KINDS = [
     {"type": "file_viewed", "path": "a.py", "version": "1"},
     {"type": "turn_started"},
     {"type": "starting", "work": "step", "subject": "one"},
+    {"type": "count_corrected", "tokens": 9000},
     {"type": "engine_restarted"},
     {"type": "folder_moved", "cwd": "/moved"},
     {"type": "note_queued", "text": "A job ended."},
