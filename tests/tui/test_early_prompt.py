@@ -150,6 +150,7 @@ def test_keys_typed_across_the_hand_over_arrive_once_and_in_order(bench, gate):
             time.sleep(chance.random() / 100)
             terminal.read()
         terminal.shows("First.")
+        terminal.shows("✓ Done")
         terminal.type("\r")
         terminal.shows("Second.")
     sent = [request.messages[-1].text for request in bench.server.requests]

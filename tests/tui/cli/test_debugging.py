@@ -80,7 +80,7 @@ def test_a_crash_of_the_engine_leaves_its_stack_in_the_log(bench, log):
     plant(
         bench, "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))", in_engine=True
     )
-    bench.server.will(hangs())
+    bench.server.will(hangs(), hangs())  # The second is for the engine that takes over.
     session = bench.detached("go")
     with sockets.connect(bench.home / "sockets", session) as connection:
         connection.sendall(sockets.WATCH)

@@ -78,7 +78,7 @@ async def test_the_status_bar_says_that_checkpoints_are_off_for_as_long_as_they_
     script = calls(bash("touch a")), says("First."), calls(bash("touch b")), says("Second.")
     async with at_the_workbench(bench, *script, opening="go", approval="auto") as person:
         await person.sees("First.")
-        await person.sees("checkpoints off")
+        await person.sees("Done  checkpoints off")
         in_the_way.unlink()
         await person.sends("again")
         await person.sees("Checkpoints are back on")
