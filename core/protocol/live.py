@@ -195,7 +195,7 @@ class Reset(Frozen):
     type: Literal["reset"] = "reset"
 
 
-class RulesListed(Frozen):
+class RulesListed(Ticketed):
     """The reply to `EditRules`: the permission rules that are in force."""
 
     type: Literal["rules_listed"] = "rules_listed"

@@ -140,7 +140,8 @@ def _quit(ui: SessionUi, _: str) -> None:
 def _switch(ui: SessionUi, launch: Launch, notice: str = "") -> None:
     if require_view(ui).working and ui.outlives_us:
         session_id = require_ready(ui).session
-        notice = f"Session {session_id} goes on in the background; /resume returns to it."
+        goes_on = f"Session {session_id} goes on in the background; /resume returns to it."
+        notice = f"{notice}\n{goes_on}".lstrip()
     ui.switch_session(launch, notice)
 
 

@@ -289,9 +289,6 @@ class EditorSession:
             self._replies[event.ticket].append(event)
             if event.type == "command_handled":
                 self._own_error = event.error
-        elif event.type == "rules_listed":  # It has no ticket.
-            for replies in self._replies.values():
-                replies.append(event)
 
     async def _take_ready(self, ready: Ready, earlier: Ready | None) -> None:
         self.id = self.id or ready.session

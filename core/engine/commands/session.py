@@ -49,7 +49,7 @@ class SessionCommands:
         elif command.action != "list":
             rulebook.add(command.action, clean(command.rule), "project")
         rows = tuple((rule.effect, str(rule), rule.source) for rule in rulebook.rules)
-        self._journal.publish(RulesListed(rules=rows))
+        self._journal.publish(RulesListed(ticket=command.ticket, rules=rows))
 
     def rename(self, command: commands.Rename) -> None:
         title = one_line(clean(command.title), 200)

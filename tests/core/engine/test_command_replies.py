@@ -97,6 +97,8 @@ async def test_each_kind_of_command_gets_exactly_one_reply(bench):
 
     replies = [event for event in events if event.type == "command_handled"]
     assert [reply.ticket for reply in replies] == list(range(1, len(EVERY_COMMAND) + 1))
+    (listed,) = (event for event in events if event.type == "rules_listed")
+    assert listed.ticket == EVERY_COMMAND.index(c.EditRules()) + 1
     failures = [reply for reply in replies if reply.error]
     assert len(failures) > 10
     for failure in failures:

@@ -2,9 +2,10 @@
 
 import pytest
 
+from pilothouse.core.protocol.entries import TurnStarted, UserMessage
 from pilothouse.tui.keymap import Keymap
 from support.bench import eventually
-from support.screen import at_the_workbench
+from support.screen import at_the_workbench, with_a_puppet
 from support.script import hangs, says
 from support.terminal import Terminal
 
@@ -23,6 +24,19 @@ async def test_clear_keeps_the_session_and_the_person_s_own_command(bench):
         await person.sends(f"/resume {first}")
         await person.sees("First.")
     assert bench.server.requests[1].text == "Clear the caches."
+
+
+async def test_clear_during_a_run_gives_all_its_notices(bench):
+    async with with_a_puppet(bench, commands={"clear": ("", "Mine.")}) as (person, puppet):
+        puppet.outlives_us = True
+        puppet.plays(TurnStarted(), UserMessage(text="go"))
+        await person.sees("Steer the run")
+        notices = []
+        person.ui.switch_session = lambda _launch, notice: notices.append(notice)
+        await person.sends("/clear")
+        await eventually(lambda: notices)
+    for words in ("cleared, and kept", "Yours is /my:clear.", "goes on in the background"):
+        assert words in notices[0]
 
 
 async def test_a_side_answer_shows_during_a_run_and_in_the_cost(bench):
