@@ -15,7 +15,6 @@ from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.messages.tokens import BYTES_PER_TOKEN
 from pilothouse.core.plans.outline import decision_lines
 from pilothouse.core.plans.progress import CheckProgress
-from pilothouse.core.plans.results import count_tests
 from pilothouse.core.prompts.loader import prompt
 from pilothouse.core.session.places import describe_place
 from pilothouse.core.session.proof_state import ProofState
@@ -145,7 +144,7 @@ def _check_line(progress: CheckProgress) -> str:
     outcome = "passed" if result.ok else f"failed, and {result.ending}"
     line = f"{check.id} {outcome}: `{one_line(check.run, 200)}`"
     if result.tests:
-        line += f" ({count_tests(result.tests)})"
+        line += f" ({result.tests.in_words})"
     if progress.baseline:
         line += f". Before the work it {'passed too' if progress.passed_before else 'failed'}."
     return line

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from pilothouse.core.api.events import Event, Question, Result, to_public_event
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.paths import expand_tilde
 from pilothouse.core.client.sending import CommandSender
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.engine.model_choice import NO_MODEL
@@ -17,7 +18,6 @@ from pilothouse.core.protocol import commands, connection
 from pilothouse.core.protocol.questions import Answer
 from pilothouse.core.settings.home import Home
 from pilothouse.core.settings.launch import Launch
-from pilothouse.core.system.files import expand_tilde
 from pilothouse.core.tools.function import FunctionTool
 
 

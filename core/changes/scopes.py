@@ -41,8 +41,6 @@ class ResolvedScope:
     checkpoint: str = ""
     """The whole tree at about this moment, if it could be taken."""
     caveat: str = ""
-    base_commit: str | None = None
-    """For `uncommitted` and `branch`: the commit of the old versions, if there is one yet."""
     pending: int = 0
     """How many paths came after the `first`, and were not compared."""
 
@@ -153,8 +151,7 @@ class Scopes:
                 f"Cannot compare {error.filename or 'the files'}: {error.strerror}. "
                 "Mend that, or have git ignore it."
             ) from None
-        resolved = await self._with_authors(title, differences, first)
-        return replace(resolved, base_commit=base.commit)
+        return await self._with_authors(title, differences, first)
 
     async def _since(self, checkpoint: str, first: int | None) -> ResolvedScope:
         if not re.fullmatch("[0-9a-f]{40}", checkpoint):

@@ -22,10 +22,10 @@ from pilothouse.core.proof.commands import is_plain_test_run, only_reads_text, r
 from pilothouse.core.proof.evidence import Evidence, Run, next_side_run
 from pilothouse.core.proof.intent import RequestIntent
 from pilothouse.core.proof.rules import FORGIVES_OLD_FAILURES, assess, assess_final_run
-from pilothouse.core.proof.verdict import NO_TEST_RAN, Case, Judgement, judge, summary_so_far
+from pilothouse.core.proof.verdict import Case, Judgement, judge, summary_so_far
 from pilothouse.core.protocol.entries import ToolFinished
 from pilothouse.core.protocol.plans import Check, CheckFinished
-from pilothouse.core.protocol.proof import Caution, CheckedBy, CheckSource, Comparing
+from pilothouse.core.protocol.proof import NO_TEST_RAN, Caution, CheckedBy, CheckSource, Comparing
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.proof_state import CommandRun, UserRequest
 from pilothouse.core.workspace.guard import Approver

@@ -9,12 +9,11 @@
 """
 
 import json
-import math
-import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Final, NamedTuple
 
+from pilothouse.core.base.keywords import NAME_WEIGHT, SearchField, keyword_scores
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.agent_definitions import AgentDefinitions
 from pilothouse.core.extensions.skills import SkillLibrary
@@ -25,8 +24,6 @@ _LEAST_BYTES: Final = 1000
 _WINDOW_TOKENS_FOR_EACH_BYTE: Final = 12
 """This gives the lists about 2% of the window."""
 _DESCRIPTION_LENGTHS: Final = (10_000, 1000, 500, 250, 160, 100, 60, 0)
-_STEM_LENGTH: Final = 5
-_NAME_WEIGHT: Final = 3
 
 
 class CatalogEntry(NamedTuple):
@@ -91,17 +88,13 @@ class Catalog:
     def search(self, query: str) -> list[CatalogEntry]:
         """Returns the entries that have some word of the query, the best first."""
         entries = [*self._skill_entries(), *self._agent_entries()]
-        scores = dict.fromkeys(entries, 0.0)
-        for word in dict.fromkeys(re.findall(r"[^\W_]+", query.casefold())):
-            # A word's start finds its other forms too. Some scripts have no gaps between words.
-            stem = re.compile(rf"(?<![a-z]){word[:_STEM_LENGTH]}")
-            hits = [one for one in entries if stem.search(f"{one.name} {one.description}".lower())]
-            for entry in hits:
-                rarity = math.log(1 + len(entries) / len(hits))
-                scores[entry] += rarity * (_NAME_WEIGHT if word in entry.name.lower() else 1)
-        found = [entry for entry in entries if scores[entry]]
+        fields = {
+            entry: [SearchField(entry.name, NAME_WEIGHT), SearchField(entry.description)]
+            for entry in entries
+        }
+        scores = keyword_scores(query, fields, by_prefix=True)
         name = query.strip().lower()
-        return sorted(found, key=lambda one: (one.name.lower() != name, -scores[one], one.rank))
+        return sorted(scores, key=lambda one: (one.name.lower() != name, -scores[one], one.rank))
 
     def _skill_entries(self) -> list[CatalogEntry]:
         skills = self._library.skills.values() if self._library else ()

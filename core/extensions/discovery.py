@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.base.text import one_line
 from pilothouse.core.extensions.unread_places import note_misnamed_skills, note_unread_places
 from pilothouse.core.settings.home import Home
@@ -190,7 +191,7 @@ class Discovery:
         """Returns the user's file of this name, wherever its agent's folder has been moved."""
         for folder, variable in _MOVED_BY.items():
             if name.startswith(folder) and (moved := self.environ.get(variable)):
-                base = self.user_home / moved[2:] if moved.startswith("~/") else Path(moved)
+                base = Path(expand_home(moved, self.user_home))
                 return base.absolute() / name.removeprefix(folder)
         return self.user_home / name
 

@@ -21,6 +21,7 @@ from typing import Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.extensions.copies import difference
 from pilothouse.core.extensions.discovery import Discovery, folders_down_to
 from pilothouse.core.extensions.instruction_files import (
@@ -271,8 +272,7 @@ def _imports(file: InstructionFile, discovery: Discovery) -> Iterator[Path]:
     prose = _CODE_OR_COMMENT.sub("", file.text)
     for word in dict.fromkeys(_IMPORT.findall(prose)):
         name = word.replace("\\ ", " ").rstrip(".,;:!?)*")
-        base = discovery.user_home if name.startswith("~/") else file.path.resolve().parent
-        path = base / name.removeprefix("~/")
+        path = file.path.resolve().parent / expand_home(name, discovery.user_home)
         if file.folder and file.place.startswith(".cursor") and not os.path.lexists(path):
             path = discovery.guard.files.root / file.folder / name  # Cursor starts there.
         yield Path(os.path.normpath(path))

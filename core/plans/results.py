@@ -41,12 +41,6 @@ class _Failure:
     """What kept it from running, if anything did."""
 
 
-def count_tests(tests: TestCounts) -> str:
-    """Returns a phrase such as `2 failed, 40 passed`."""
-    counts = {"failed": tests.failed, "passed": tests.passed, "skipped": tests.skipped}
-    return ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "no test ran"
-
-
 def describe_baseline_failures(checks: Sequence[CheckProgress], room: int) -> str:
     """Says why each of `checks` failed before the work, in about `room` bytes at most."""
     failures = sorted(_group_failures(checks), key=lambda failure: failure.obstacle is None)
@@ -104,7 +98,7 @@ def _describe(failure: _Failure, room: int) -> str:
     outcome = f"could not run, as {failure.obstacle}" if failure.obstacle else "failed"
     command = one_line(failure.command, _LONGEST_COMMAND)
     heading = f"{_join_ids(failure.ids)} {outcome}: `{command}` {one_line(result.ending)}"
-    heading += f" ({count_tests(result.tests)})." if result.tests else "."
+    heading += f" ({result.tests.in_words})." if result.tests else "."
     room -= len(heading.encode())
 
     if result.tests and result.tests.failures and not failure.obstacle:

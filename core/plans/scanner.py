@@ -18,6 +18,14 @@ from typing import Final, Literal, NamedTuple
 
 from pilothouse.core.base.text import clean
 from pilothouse.core.plans import items
+from pilothouse.core.plans.markdown import (
+    COMMENT_END,
+    COMMENT_START,
+    FENCE_MARKS,
+    HORIZONTAL_RULE,
+    dashed_header_length,
+    enclosing_fence,
+)
 
 SectionName = Literal["detail", "decisions", "critique", "tasks", "checks"]
 LIST_SECTIONS: Final = ("tasks", "checks")
@@ -37,10 +45,8 @@ _HEADING_CHARACTERS_READ: Final = 80
 _BULLET: Final = re.compile(r"\s*(?:[-*+•◦▪‣·–—](?![-*])|\(?\d+[.)](?!\d)|\(?[a-z][.)] )\s*")
 # Either group matches only a ticked box.
 _CHECKBOX: Final = re.compile(r"(?:\[ ?([xX✓✔]?) ?\]|☐|([☑☒✅]))\s*")
-_FENCE: Final = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
-_HORIZONTAL_RULE: Final = re.compile(r"\s*([-=*_])(\s*\1){2,}\s*")
-_COMMENT_START: Final = "<!--"
-_COMMENT_END: Final = "-->"
+_FENCE: Final = re.compile(rf"\s*({FENCE_MARKS})")
+_WRAPPING_FENCE: Final = r"\s*`{3,}(markdown|md|text)?\s*"
 
 
 @dataclass
@@ -69,8 +75,8 @@ class OpenBlock(NamedTuple):
     closer: str
 
     def is_closed_by(self, line: str) -> bool:
-        if self.closer == _COMMENT_END:
-            return _COMMENT_END in line
+        if self.closer == COMMENT_END:
+            return COMMENT_END in line
         return line.lstrip().startswith(self.closer)
 
 
@@ -120,11 +126,11 @@ class _Scanner:
                 self._open_item = None
             self.scan.open_block = OpenBlock(number, closer=fence[1])
             self._append(line)
-        elif stripped.startswith(_COMMENT_START):
+        elif stripped.startswith(COMMENT_START):
             self._open_item = None
-            if _COMMENT_END not in stripped:
-                self.scan.open_block = OpenBlock(number, closer=_COMMENT_END)
-        elif _HORIZONTAL_RULE.fullmatch(line):
+            if COMMENT_END not in stripped:
+                self.scan.open_block = OpenBlock(number, closer=COMMENT_END)
+        elif HORIZONTAL_RULE.fullmatch(line):
             self._open_item = None
         elif heading := self._parse_heading(line, next_line):
             self._feed_heading(*heading)
@@ -234,28 +240,15 @@ def _is_unmistakable_section(text: str) -> bool:
 def _content_lines(text: str) -> list[str]:
     """Returns the file's lines, with any wrapping blanked so that line numbers stay true."""
     lines = re.split(r"\r\n?|\n", clean(text).lstrip("\ufeff"))
-    for index in _enclosing_fence(lines) or _front_matter(lines):
+    fence = enclosing_fence(lines, opener=_WRAPPING_FENCE, closer=rf"{_FENCE.pattern}.*")
+    for index in fence or _front_matter(lines):
         lines[index] = ""
     return items.remove_margin("\n".join(lines)).split("\n")
 
 
-def _enclosing_fence(lines: list[str]) -> list[int]:
-    """Returns the indexes of a fence around the whole plan, as when it is copied from a chat."""
-    filled = [index for index, line in enumerate(lines) if line.strip()]
-    if not filled:
-        return []
-    first = filled[0]
-    last = filled[-1]
-    opens = re.fullmatch(r"`{3,}(markdown|md|text)?", lines[first].strip())
-    return [first, last] if opens and _FENCE.match(lines[last]) else []
-
-
 def _front_matter(lines: list[str]) -> list[int]:
     """Returns the indexes of the front matter's lines."""
-    stripped = [line.strip() for line in lines]
-    if stripped[0] != "---" or "---" not in stripped[1:]:
-        return []
-    length = stripped.index("---", 1) + 1
+    length = dashed_header_length([line.strip() for line in lines])
     # With a section between them, the dashes are only horizontal rules.
     if any(line.startswith("## ") for line in lines[:length]):
         return []

@@ -14,9 +14,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from pilothouse.core.base.nested import table_at
 from pilothouse.core.proof.commands import cannot_fail
 from pilothouse.core.proof.documented_checks import documented_checks
-from pilothouse.core.proof.documents import load_document, table_at, text_in
+from pilothouse.core.proof.documents import load_document, text_in
 from pilothouse.core.proof.invocations import (
     PACKAGE_MANAGERS,
     Invocation,

@@ -55,14 +55,6 @@ def dump_document(path: str, document: Document) -> bytes:
     return text.encode(errors="replace")
 
 
-def table_at(document: Document | None, *keys: str) -> Document:
-    """Returns the table under these keys, or an empty one if something else is there."""
-    found: object = document
-    for key in keys:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else {}
-
-
 class _CaseKeepingParser(configparser.RawConfigParser):
     """An INI parser that leaves the case of keys alone, since setuptools minds it."""
 

@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Final
 
-from pilothouse.core.proof.documents import load_document, table_at, text_in
+from pilothouse.core.base.nested import table_at
+from pilothouse.core.proof.documents import load_document, text_in
 
 RECIPE_FILES: Final = {
     "make": ("GNUmakefile", "makefile", "Makefile"),

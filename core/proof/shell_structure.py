@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, Literal
 
-from pilothouse.core.safety.shell_syntax import parse_script
+from pilothouse.core.safety.shell_syntax import REDIRECT_NODES, SIMPLE_NODES, parse_script
 from pilothouse.core.safety.wrappers import SHELLS
 from pilothouse.core.system.grammars import parse, text_of
 
@@ -29,8 +29,6 @@ Kind = Literal["simple", "condition", "subshell", "group", "if", "for", "while",
 _LONGEST_COMMAND: Final = 200_000
 _OPERATORS: Final = {"&&", "||", "|", "|&", "&", "!"}
 _FLATTENED_NODES: Final = {"list", "pipeline", "negated_command", "redirected_statement"}
-_SIMPLE_NODES: Final = {"command", "declaration_command", "unset_command", "variable_assignments"}
-_REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _ARGUMENT_NODES: Final = {"word", "number", "string", "raw_string", "concatenation"}
 _BRANCH_NODES: Final = {"elif_clause", "else_clause"}
 
@@ -190,10 +188,10 @@ def _add_stage(block: Block, stage: Stage, operator: str, negated: bool) -> None
 def _flatten(node: "Node", pieces: list[_Piece]) -> None:
     if node.type in _OPERATORS:
         pieces.append(node.type)
-    elif node.type in _REDIRECT_NODES:
+    elif node.type in REDIRECT_NODES:
         _flatten_redirect(node, pieces)
     elif node.type in _FLATTENED_NODES:
-        if node.children[0].type in _REDIRECT_NODES:
+        if node.children[0].type in REDIRECT_NODES:
             pieces.append(Stage("simple", "", node.start_byte, node.start_byte))  # As in `> file`.
         for child in node.children:
             _flatten(child, pieces)
@@ -222,7 +220,7 @@ def _flatten_redirect(node: "Node", pieces: list[_Piece]) -> None:
 
 def _stage(node: "Node") -> Stage:
     stage = Stage("other", text_of(node), node.start_byte, node.end_byte)
-    if node.type in _SIMPLE_NODES or node.type == "variable_assignment":
+    if node.type in SIMPLE_NODES or node.type == "variable_assignment":
         stage.kind = "simple"
         _add_words(node, stage)
     elif node.type == "test_command":
@@ -248,7 +246,7 @@ def _stage(node: "Node") -> Stage:
 def _add_words(node: "Node", stage: Stage) -> None:
     children = [node] if node.type == "variable_assignment" else node.children
     for child in children:
-        if child.type in _REDIRECT_NODES:
+        if child.type in REDIRECT_NODES:
             _flatten_redirect(child, [stage])
         elif child.type == "variable_assignment" and not stage.words:
             stage.assignments.append(text_of(child))

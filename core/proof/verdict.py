@@ -11,9 +11,15 @@ from pilothouse.core.proof.evidence import Evidence
 from pilothouse.core.proof.intent import RequestIntent, short_name
 from pilothouse.core.proof.judges import is_prose, is_source
 from pilothouse.core.proof.rules import Assessment, assess, diff_of_tests, failure_sentence, listed
-from pilothouse.core.protocol.proof import Caution, CheckedBy, Proof, ProofFile, ProofVerdict
+from pilothouse.core.protocol.proof import (
+    NO_TEST_RAN,
+    Caution,
+    CheckedBy,
+    Proof,
+    ProofFile,
+    ProofVerdict,
+)
 
-NO_TEST_RAN: Final = "no test ran"
 _MOST_IDS: Final = 200
 _MOST_REASONS: Final = 20
 _MOST_FILES: Final = 300

@@ -21,6 +21,7 @@ CheckSource = Literal["plan", "goal", "agent", "project", "model", "earlier", "s
 `session` is for a landing: a check that this session's verdict or an earlier landing rested on.
 """
 SideRun = Literal["control", "before", "original_tests", "without_change", "without_ignored"]
+NO_TEST_RAN: Final = "no test ran"
 
 
 class Caution(Frozen):
@@ -53,6 +54,18 @@ class TestCounts(Frozen):
     @property
     def is_empty(self) -> bool:
         return not (self.passed or self.skipped or self.has_failures)
+
+    @property
+    def in_words(self) -> str:
+        """A phrase such as `2 failed, 212 passed`, for the person and the model alike."""
+        if not (self.passed or self.failed or self.skipped):
+            return NO_TEST_RAN
+        parts = [f"{self.passed:,} passed"]
+        if self.failed:
+            parts.insert(0, f"{self.failed:,} failed")
+        if self.skipped:
+            parts.append(f"{self.skipped:,} skipped")
+        return ", ".join(parts)
 
 
 class CheckedBy(Frozen):

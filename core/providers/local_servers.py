@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from pilothouse.core.base.nested import field_at
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import Endpoint
-from pilothouse.core.providers.profiles.listing import field_at
 
 GOOD_WINDOW: Final = 32_768
 _TIMEOUT: Final = 4.0

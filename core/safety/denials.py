@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from pilothouse.core.base.paths import short_name
+from pilothouse.core.base.paths import expand_home, short_name
 from pilothouse.core.base.text import one_line
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.git.tree_hooks import HookPath, hook_holding
@@ -263,8 +263,8 @@ def _paths_in(line: str, run: SandboxedRun) -> list[Path]:
     # A line often starts with the program that reports the error.
     line = re.sub(r"^\S*/s?bin/\S+?(?=: \S.*: )", "", line.replace("\0", ""))
     names = (match[match.lastgroup or 0] for match in re.finditer(_PATH, line))
-    from_home = (f"{run.home}{name[1:]}" if name.startswith("~/") else name for name in names)
-    return [Path(os.path.realpath(run.cwd / name)) for name in from_home if "://" not in name]
+    from_home = (expand_home(name, run.home) for name in names if "://" not in name)
+    return [Path(os.path.realpath(run.cwd / name)) for name in from_home]
 
 
 def _display(path: Path, run: SandboxedRun) -> str:

@@ -65,6 +65,7 @@ _LEAF_NODES: Final = {
     "test_operator",
     "file_descriptor",
 }
+SIMPLE_NODES: Final = {"command", "declaration_command", "unset_command", "variable_assignments"}
 REDIRECT_NODES: Final = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _WORD_NODES: Final = {"word", "number", "string", "raw_string", "concatenation", "simple_expansion"}
 _TEXT_NODES: Final = {"word", "string_content", "heredoc_body"}

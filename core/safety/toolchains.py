@@ -15,6 +15,8 @@ from pathlib import Path
 from string import Template
 from typing import Final, NamedTuple
 
+from pilothouse.core.base.paths import expand_home
+
 _DEFAULT_FOLDERS: Final = {
     "XDG_CACHE_HOME": ".cache",
     "XDG_CONFIG_HOME": ".config",
@@ -73,8 +75,7 @@ def expand_folder(template: str, environ: Mapping[str, str], home: Path) -> Path
     pattern = Template(template)
     values = {name: _value_of(name, environ, home) for name in pattern.get_identifiers()}
     text = pattern.safe_substitute({name: value for name, value in values.items() if value})
-    if text.startswith("~/"):
-        text = f"{home}/{text.removeprefix('~/')}"
+    text = expand_home(text, home)
     return Path(os.path.realpath(text)) if text.startswith("/") else None
 
 

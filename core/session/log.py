@@ -30,6 +30,7 @@ from typing import Final
 
 from pilothouse.core.base.atomic import make_private
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.locks import try_lock
 from pilothouse.core.protocol.codec import parse_entry
 from pilothouse.core.protocol.entries import LogEntry
 from pilothouse.core.session.reviver_lock import has_reviver
@@ -95,7 +96,7 @@ class Log:
         require_known_format(self.path)
         make_private(self.path.parent)
         descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-        if not _try_lock(descriptor):
+        if not try_lock(descriptor, _LOCK_ATTEMPTS, _LOCK_RETRY_SECONDS):
             os.close(descriptor)
             raise UserError(
                 f"Session {self.path.parent.name} is open in another Pilothouse. "
@@ -275,16 +276,6 @@ def _is_at(path: Path, status: os.stat_result) -> bool:
 def _write_all(descriptor: int, data: bytes) -> None:
     while data:
         data = data[os.write(descriptor, data) :]
-
-
-def _try_lock(descriptor: int) -> bool:
-    # Listing the sessions holds each lock for an instant, so one failure proves nothing.
-    for _ in range(_LOCK_ATTEMPTS):
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        time.sleep(_LOCK_RETRY_SECONDS)
-    return False
 
 
 def _ends_mid_line(descriptor: int) -> bool:

@@ -12,7 +12,6 @@ from pilothouse.core.plans.state import PlanState
 from pilothouse.core.protocol.plans import CheckFinished
 from pilothouse.core.session.markdown import bullets, code, escape, table
 from pilothouse.core.session.proof_report import Gap, listed_as_code
-from pilothouse.core.session.proof_words import describe_counts
 
 
 class _StatusLabel(NamedTuple):
@@ -163,7 +162,7 @@ def _result_cell(progress: CheckProgress) -> str:
     label = _CHECK_LABELS[progress.status]
     remarks = [f"{label.mark} {label.words}"]
     if progress.result and progress.result.tests:
-        remarks.append(describe_counts(progress.result.tests))
+        remarks.append(progress.result.tests.in_words)
     if progress.passed_before:
         remarks.append("already passed before the work")
     if progress.flagged:

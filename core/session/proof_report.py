@@ -15,12 +15,7 @@ from pilothouse.core.session.markdown import (
     section,
     table,
 )
-from pilothouse.core.session.proof_words import (
-    VERDICT_NAMES,
-    describe_counts,
-    is_exempt,
-    verdict_mark,
-)
+from pilothouse.core.session.proof_words import VERDICT_NAMES, is_exempt, verdict_mark
 
 _MEANINGS: Final[dict[ProofVerdict, str]] = {
     "proved": "The checks pass on the final files, and something in them fails without the change.",
@@ -159,6 +154,6 @@ def _check_row(check: CheckedBy) -> list[str]:
         f"{escape(check.id)}, see below" if "\n" in check.command else code(check.command),
         _SOURCES[check.source],
         "✓ passed" if passed else "✗ failed",
-        describe_counts(check.tests) if check.tests else "",
+        check.tests.in_words if check.tests else "",
         format_duration(check.seconds),
     ]

@@ -50,24 +50,14 @@ def describe_excuse(excuse: TestsExcused) -> str:
     return f"You let {name_tests(excuse.tests)} {permission}."
 
 
-def describe_counts(counts: TestCounts) -> str:
-    """Returns a phrase such as `2 failed, 212 passed`."""
-    parts = [f"{counts.passed:,} passed"]
-    if counts.failed:
-        parts.insert(0, f"{counts.failed:,} failed")
-    if counts.skipped:
-        parts.append(f"{counts.skipped:,} skipped")
-    return ", ".join(parts)
-
-
 def describe_test_run(counts: TestCounts) -> str:
-    """Like `describe_counts`, for a command whose exit code may say nothing of its tests."""
+    """Like `TestCounts.in_words`, for a command whose exit code may say nothing of its tests."""
     if counts.is_empty:
         return "no test results"
     if counts.has_failures and not counts.failed:
         unloaded = f"{len(counts.failures):,} failed to load"
-        return f"{unloaded}, {describe_counts(counts)}" if counts.passed else unloaded
-    return describe_counts(counts)
+        return f"{unloaded}, {counts.in_words}" if counts.passed else unloaded
+    return counts.in_words
 
 
 def command_outcome(ok: bool, tests: TestCounts | None) -> Literal["ok", "failed", "unclear"]:

@@ -7,10 +7,11 @@ imports little.
 
 import fcntl
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
+
+from pilothouse.core.base.locks import try_lock
 
 _LOCK_NAME: Final = "reviver.lock"
 _ATTEMPTS: Final = 3
@@ -30,11 +31,5 @@ def take_reviver_lock(session_folder: Path) -> int:
 
 def has_reviver(session_folder: Path) -> bool:
     with suppress(OSError), (session_folder / _LOCK_NAME).open("rb") as file:
-        # Another process that asks holds the lock for an instant, so one failure proves nothing.
-        for _ in range(_ATTEMPTS):
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return False
-            time.sleep(_RETRY_SECONDS)
-        return True
+        return not try_lock(file.fileno(), _ATTEMPTS, _RETRY_SECONDS)
     return False

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.settings.home import user_home
 
 HOOKS_FOLDER: Final = ".claude/hooks"
@@ -17,9 +18,7 @@ _CLAUDE_FILES: Final = (".claude/settings.json", ".claude/settings.local.json")
 def claude_folder(environ: Mapping[str, str]) -> Path:
     """Returns the folder of the user's files for Claude Code."""
     chosen = environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    if chosen.startswith("~/"):
-        return user_home(environ) / chosen.removeprefix("~/")
-    return Path(chosen).absolute()
+    return Path(expand_home(chosen, user_home(environ))).absolute()
 
 
 def managed_folder(environ: Mapping[str, str]) -> Path | None:

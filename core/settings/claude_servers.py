@@ -12,8 +12,9 @@ from typing import Final
 from pilothouse.core.base.encoding import decode_text
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Inventory
+from pilothouse.core.base.nested import table_at
 from pilothouse.core.base.text import clean_json
-from pilothouse.core.settings.foreign import parse_mcp_servers, table_at
+from pilothouse.core.settings.foreign import parse_mcp_servers
 from pilothouse.core.settings.validation import Layer, validate_layer
 
 _KIND: Final = "MCP server"
@@ -52,7 +53,7 @@ def claude_servers(
 
     listed = dict(table_at(state, "mcpServers"))
     for folder in folders:
-        project = table_at(table_at(state, "projects"), str(folder))
+        project = table_at(state, "projects", str(folder))
         listed |= table_at(project, "mcpServers")
         found.local.update(table_at(project, "mcpServers"))
         for key in ("disabledMcpServers", "disabledMcpjsonServers"):

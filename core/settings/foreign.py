@@ -50,12 +50,6 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def table_at(parent: object, key: str) -> dict[str, Any]:
-    """Returns the table under `key`, or an empty one if the JSON has any other shape."""
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
 def parse_mcp_servers(text: str, source: str) -> dict[str, Any]:
     """Returns the fields of each server in a `.mcp.json`, by name. They are not validated yet."""
     servers = _parse_json(text, source)

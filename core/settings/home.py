@@ -10,6 +10,7 @@ from typing import Final
 import platformdirs
 
 from pilothouse.core.base.errors import UserError
+from pilothouse.core.base.paths import expand_tilde
 
 _APP_NAME: Final = "pilothouse"
 _LOCATION_VARIABLES: Final = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
@@ -48,7 +49,7 @@ class Home:
     def find(cls, environ: Mapping[str, str]) -> "Home":
         """Returns the folders for a session's variables, which need not be this process's."""
         if chosen := environ.get("PILOTHOUSE_HOME"):
-            folder = _expand_tilde(Path(chosen), environ).absolute()
+            folder = _chosen_folder(chosen, environ)
             return cls(folder, folder)
 
         variables = _location_variables(environ)
@@ -178,16 +179,16 @@ def user_home(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("HOME") or Path.home())
 
 
-def _expand_tilde(path: Path, environ: Mapping[str, str]) -> Path:
-    if path.parts[:1] == ("~",):
-        return user_home(environ).joinpath(*path.parts[1:])
-    try:
-        return path.expanduser()  # What `~name` means depends on no variable.
-    except RuntimeError:
+def _chosen_folder(name: str, environ: Mapping[str, str]) -> Path:
+    if not name.startswith("~"):
+        return Path(name).absolute()
+    folder = expand_tilde(name, user_home(environ))
+    if folder == Path(name):
         raise UserError(
-            f"PILOTHOUSE_HOME starts with {path.parts[0]}, but there is no such user. "
+            f"PILOTHOUSE_HOME starts with {folder.parts[0]}, but there is no such user. "
             "Set it to a full path."
-        ) from None
+        )
+    return folder.absolute()
 
 
 def _location_variables(environ: Mapping[str, str]) -> dict[str, str]:

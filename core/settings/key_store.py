@@ -21,6 +21,7 @@ from typing import Final
 from pilothouse.core.base.atomic import make_private, replace_file
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.locks import locked
+from pilothouse.core.base.paths import with_tilde
 from pilothouse.core.base.redaction import known_secrets
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.system.system_keyring import KeyringError, SystemKeyring
@@ -71,9 +72,7 @@ class KeyStore:
     def place_of(self, record: KeyRecord) -> str:
         if record.account:
             return "the system keyring"
-        if self.path.is_relative_to(self._user_home):
-            return str("~" / self.path.relative_to(self._user_home))
-        return str(self.path)
+        return with_tilde(self.path, self._user_home)
 
     async def read(self, record: KeyRecord) -> str:
         """Returns the key. Raises `KeyringError`."""

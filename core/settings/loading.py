@@ -26,6 +26,7 @@ from typing import TYPE_CHECKING, Final
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.format_version import version_number, version_problem
 from pilothouse.core.base.inventory import Inventory, Item
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.base.text import clean
 from pilothouse.core.settings.claude_places import claude_state_file, has_claude_folder
 from pilothouse.core.settings.home import Home, user_home
@@ -284,9 +285,7 @@ def _plugin_servers(plugins: "tuple[Plugin, ...]", inventory: Inventory) -> Laye
 
 
 def _folder_named(name: str, launch: Launch) -> Path:
-    if name.startswith("~/"):
-        return user_home(launch.environ) / name.removeprefix("~/")
-    return launch.cwd / name
+    return launch.cwd / expand_home(name, user_home(launch.environ))
 
 
 def saved_model(home: Home) -> str | None:

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from pilothouse.core.base.encoding import Encoding, decode_text
 from pilothouse.core.base.errors import ToolError
 from pilothouse.core.base.lookalikes import name_lookalikes
+from pilothouse.core.base.paths import expand_tilde
 from pilothouse.core.base.text import clean
 from pilothouse.core.system.near_paths import near_paths, with_real_spaces
 
@@ -96,15 +97,6 @@ class Files:
         if self.project and normal.is_relative_to(self.project):
             full = self.root / normal.relative_to(self.project)
         return with_real_spaces(full)
-
-
-def expand_tilde(path: str, home: Path | None) -> Path:
-    """Replaces a leading `~` with `home`, or else this process's, and `~name` with that user's."""
-    first, _, rest = path.partition("/")
-    if home and first == "~":
-        return home / rest.lstrip("/")
-    # `Path.expanduser` would raise for `~name` where there is no such user.
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def names_in(folder: Path) -> list[str]:

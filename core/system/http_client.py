@@ -21,7 +21,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx
 
 from pilothouse.core.base.errors import UserError
-from pilothouse.core.system.files import expand_tilde
+from pilothouse.core.base.paths import expand_tilde
 
 _LOOPBACK_HOSTS: Final = ("localhost", "127.0.0.1", "::1")
 _CERTIFICATE_VARIABLES: Final = (

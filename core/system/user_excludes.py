@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import expand_tilde
 from pilothouse.core.system.file_stamps import Stamp, stamp_of
 from pilothouse.core.system.git import WITHOUT_TRACING, GitError, run_git, split_at_nuls
 from pilothouse.core.system.repository import common_git_folder, git_folder
@@ -67,9 +68,10 @@ class UserExcludes:
         for origin, key, value in settings:
             sources = [origin]
             if key == "core.excludesfile":
-                self._global_file = self._root / self._expand(value)
+                self._global_file = self._root / expand_tilde(value, self._home)
             elif key.startswith("include") and key.endswith(".path"):
-                sources.append(origin.parent / self._expand(value))  # It may not exist yet.
+                # It may not exist yet.
+                sources.append(origin.parent / expand_tilde(value, self._home))
             if key.startswith("includeif.onbranch:"):
                 sources.append(git_folder(self._root) / "HEAD")
             stamps |= {file: _stamp_of_target(file) for file in sources if file not in stamps}
@@ -93,11 +95,6 @@ class UserExcludes:
             key, _, value = setting.partition("\n")
             settings.append((self._root / origin.removeprefix("file:"), key, value))
         return settings
-
-    def _expand(self, path: str) -> Path:
-        if path.startswith("~/"):
-            return self._home / path.removeprefix("~/")
-        return Path(os.path.expanduser(path))  # noqa: PTH111  A Path raises for an unknown user.
 
 
 def _stamp_of_target(file: Path) -> Stamp | None:

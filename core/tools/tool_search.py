@@ -1,13 +1,12 @@
 """Finds served tools by name, or by words."""
 
-import math
 import re
 from collections.abc import Collection
 from typing import Final
 
+from pilothouse.core.base.keywords import NAME_WEIGHT, SearchField, keyword_scores
 from pilothouse.core.tools.served import ServedTool
 
-_NAME_WEIGHT: Final = 3.0
 _SERVER_WEIGHT: Final = 2.0
 _WEAK_SHARE: Final = 0.5
 """A match that scores less than this share of the best is listed, but not loaded."""
@@ -27,15 +26,10 @@ def named(name: str, tools: Collection[ServedTool]) -> list[ServedTool]:
 
 
 def search(query: str, tools: Collection[ServedTool]) -> tuple[list[ServedTool], list[ServedTool]]:
-    """Returns the strong matches and the weak ones, best first. A rare word counts for more."""
-    weights = {tool: _weights(tool) for tool in tools}
-    scores = dict.fromkeys(tools, 0.0)
-    for word in _words(query):
-        holders = {tool: weight for tool in tools if (weight := _weight_of(word, weights[tool]))}
-        for tool, weight in holders.items():
-            scores[tool] += weight * math.log(1 + len(tools) / len(holders))
-    matches = [tool for tool in tools if scores[tool]]
-    matches.sort(key=lambda tool: (-scores[tool], len(tool.name)))
+    """Returns the strong matches and the weak ones, best first."""
+    # Not by prefix, since a strong match is loaded, and a false one takes room in each request.
+    scores = keyword_scores(query, {tool: _fields(tool) for tool in tools}, fillers=_FILLERS)
+    matches = sorted(scores, key=lambda tool: (-scores[tool], len(tool.name)))
     least = max(scores.values(), default=0) * _WEAK_SHARE
     strong = [tool for tool in matches if scores[tool] >= least]
     return strong, matches[len(strong) :]
@@ -45,23 +39,10 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
-def _weights(tool: ServedTool) -> dict[str, float]:
+def _fields(tool: ServedTool) -> list[SearchField]:
     arguments = " ".join(tool.spec.schema["properties"])
-    weights = dict.fromkeys(_words(f"{tool.summary} {arguments}"), 1.0)
-    weights |= dict.fromkeys(_words(tool.server_name), _SERVER_WEIGHT)
-    return weights | dict.fromkeys(_words(tool.short_name), _NAME_WEIGHT)
-
-
-def _weight_of(word: str, weights: dict[str, float]) -> float:
-    if word in weights or word.isascii():
-        return weights.get(word, 0)
-    # Some scripts put no spaces between words.
-    return max((weight for text, weight in weights.items() if word in text), default=0)
-
-
-def _words(text: str) -> list[str]:
-    """Splits snake case and camel case too, and drops the commonest English endings."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    words = re.findall(r"[^\W_]+", f"{text} {spaced}".lower())
-    stems = (re.sub(r"(?<=\w{3})(ies|ing|ed|es|[esy])$", "", w) for w in words if w not in _FILLERS)
-    return list(dict.fromkeys(stems))
+    return [
+        SearchField(tool.short_name, NAME_WEIGHT),
+        SearchField(tool.server_name, _SERVER_WEIGHT),
+        SearchField(f"{tool.summary} {arguments}"),
+    ]

@@ -15,6 +15,7 @@ from typing import Final
 
 from pilothouse.core.base.cancellation import uncancellable
 from pilothouse.core.base.errors import UnsavedError
+from pilothouse.core.base.paths import expand_tilde
 from pilothouse.core.base.text import clean, clip
 from pilothouse.core.prompts.loader import note
 from pilothouse.core.protocol.entries import Note
@@ -22,7 +23,6 @@ from pilothouse.core.protocol.safety import FilesRestored, FileStep
 from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.session.journal import Journal
 from pilothouse.core.system.checkpoints import Checkpoints
-from pilothouse.core.system.files import expand_tilde
 from pilothouse.core.system.letter_case import as_spelled_on_disk
 from pilothouse.core.undo.file_states import exact_path
 from pilothouse.core.undo.recorder import ChangeRecorder

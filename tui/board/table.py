@@ -16,6 +16,7 @@ from pilothouse.core.base.text import one_line, printable
 from pilothouse.core.protocol.cards import IN_TURN_STATES, CardState, SessionCard
 from pilothouse.tui.render.lines import Line, fit, shaded, width_of
 from pilothouse.tui.render.palette import Palette
+from pilothouse.tui.render.verdict import VERDICT_TONES
 
 Cell = tuple[tuple[str, str], ...]
 """Pieces of printable text, each with the name of its style in the palette."""
@@ -67,12 +68,6 @@ _STATES: Final[dict[CardState, tuple[str, str]]] = {
     "interrupted": ("■ Stopped", "muted"),
 }
 _LANDINGS: Final = {"to_land": ("↓ To land", "accent"), "landed": ("✓ Landed", "muted")}
-_VERDICT_TONES: Final = {
-    "proved": "success",
-    "checked": "success",
-    "unchecked": "warning",
-    "failing": "error",
-}
 _QUESTIONS: Final = {
     "tool": "Asks for permission",
     "plan": "Has a plan to approve",
@@ -130,7 +125,7 @@ def cells_of(card: SessionCard, now: float, *, names_project: bool) -> dict[str,
         "Now": describe_moment(card),
         "Project": (PurePath(card.project or card.cwd).name if names_project else "", "text"),
         "Branch": (card.branch or "", "code" if card.worktree else "muted"),
-        "Verdict": (card.verdict or "", _VERDICT_TONES.get(card.verdict or "", "text")),
+        "Verdict": (card.verdict, VERDICT_TONES[card.verdict]) if card.verdict else ("", "text"),
         "Time": (rough_duration(card.seconds_worked(now)), "text" if is_in_turn else "muted"),
         "Spend": (f"${card.cost_usd:.2f}" if card.cost_usd else "", "muted"),
         "Ended": ("" if is_in_turn else f"{_rough_age(now - card.updated)} ago", "muted"),

@@ -16,7 +16,6 @@ from pilothouse.core.protocol.plans import CheckFinished, PlanDrafted, TaskMoved
 from pilothouse.core.protocol.replies import calls_of, text_of
 from pilothouse.core.session.proof_words import (
     command_outcome,
-    describe_counts,
     describe_excuse,
     describe_test_run,
     name_tests,
@@ -199,7 +198,7 @@ def _describe_check(event: CheckFinished) -> str:
         return f"  · before the work, {event.check} {outcome}"
     if event.tests and not event.interrupted:
         mark = "✓" if event.ok and not event.tests.failed else "✗"
-        return f"  {mark} {event.check}: {describe_counts(event.tests)}"
+        return f"  {mark} {event.check}: {event.tests.in_words}"
     if event.ok:
         return f"  ✓ {event.check} passed"
     failure = f"  ✗ {event.check} {event.ending}"

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Final
 
 from pilothouse.core.base.errors import ToolError, UserError
-from pilothouse.core.base.text import clean, printable
+from pilothouse.core.base.paths import short_name
+from pilothouse.core.base.text import printable
 from pilothouse.core.settings.home import Home, user_home
 from pilothouse.core.system.pasted_images import PastedImages
 from pilothouse.tui.prompt.dropped_files import dropped_images
@@ -89,11 +90,7 @@ def _paste_text(ui: SessionUi, text: str) -> None:
 def _label(ui: SessionUi, image: Path) -> str:
     """The model may be asked to use the file itself, so it is told where that is."""
     home = user_home(ui.launch.environ)
-    if image.is_relative_to(ui.launch.cwd):
-        image = image.relative_to(ui.launch.cwd)
-    elif image.is_relative_to(home):
-        image = "~" / image.relative_to(home)
-    return printable(clean(str(image)))
+    return printable(short_name(image, ui.launch.cwd, home))
 
 
 def _store(ui: SessionUi) -> PastedImages:

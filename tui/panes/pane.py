@@ -6,6 +6,8 @@ from pilothouse.tui.panes.base import EventSubscriber
 from pilothouse.tui.panes.line_view import LineView
 from pilothouse.tui.render.lines import Line
 
+STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
+"""The events that may come many times a second."""
 _HEADING_AND_GAP_ROWS: Final = 2
 
 

@@ -362,12 +362,11 @@ def _draw_task_figures(
 
 
 def _draw_check_note(progress: "CheckProgress", mark: StateMark, palette: Palette) -> Line:
-    from pilothouse.core.session.proof_words import describe_counts
 
     if mark.word:
         return [Segment(mark.word, palette.named(mark.tone))]
     if progress.result and progress.result.tests and not progress.running:
-        return [Segment(describe_counts(progress.result.tests), palette.muted)]
+        return [Segment(progress.result.tests.in_words, palette.muted)]
     return []
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 from rich.cells import cell_len
 from rich.segment import Segment
 
+from pilothouse.core.base.paths import with_tilde
 from pilothouse.core.base.text import one_line
 from pilothouse.tui.panes.widgets import Bar
 from pilothouse.tui.render.lines import Line, fit, span, width_of
@@ -83,6 +84,5 @@ def _model_name(view: "SessionView", ready: "Ready") -> str:
 
 
 def _shorten(folder: Path, room: int) -> str:
-    home = Path.home()
-    text = str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder)
+    text = with_tilde(folder, Path.home())
     return text if len(text) <= min(room, _LONGEST_FOLDER) else f"…/{folder.name}"

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import unquote
 
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.settings.home import user_home
 
 _LONGEST_DROP: Final = 10_000
@@ -44,7 +45,7 @@ def _as_path(word: str, environ: Mapping[str, str]) -> Path:
     if url := re.fullmatch(r"file:(?://[^/]*)?(?P<path>/.*)", word):
         return Path(unquote(url["path"], errors="surrogateescape"))
     if word.startswith("~/"):
-        return user_home(environ) / word[2:]
+        return Path(expand_home(word, user_home(environ)))
     if "WSL_DISTRO_NAME" in environ:
         word = from_windows(word)
     return Path(word)

@@ -224,11 +224,8 @@ def _draw_check_note(end: "CheckFinished", palette: Palette) -> Line:
     note = [Segment("same run", palette.muted)] if end.reused else _draw_time(end.seconds, palette)
     if end.tests is None:
         return note
-    # The protocol is slow to load, which the first frame need not wait for.
-    from pilothouse.core.session.proof_words import describe_counts
-
     separator = " · " if note else ""
-    return [Segment(f"{describe_counts(end.tests)}{separator}", palette.muted), *note]
+    return [Segment(f"{end.tests.in_words}{separator}", palette.muted), *note]
 
 
 def _check_status(end: "CheckFinished | None") -> "_Status":

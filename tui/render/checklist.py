@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from pilothouse.core.base.text import counted
 from pilothouse.core.plans.progress import LineCounts
-from pilothouse.core.session.proof_words import describe_counts, is_exempt, verdict_mark
+from pilothouse.core.session.proof_words import is_exempt, verdict_mark
 from pilothouse.tui.render import figures
 from pilothouse.tui.render.lines import Line, fit, span, spread, wrap
 from pilothouse.tui.render.palette import Palette
@@ -103,7 +103,7 @@ def _draw_checks(view: "SessionView", width: int, palette: Palette) -> list[Line
             glyph = Segment("▶ ", palette.accent)
         elif run := runs.get(command):
             glyph = _draw_outcome(run, palette)
-            note = describe_counts(run.tests) if run.tests else ""
+            note = run.tests.in_words if run.tests else ""
         else:
             glyph = Segment("◌ ", palette.muted)
             note = "plans only" if view.ready.checks_plans_only else ""

@@ -22,7 +22,7 @@ SIDE_RUNS: Final["dict[SideRun, str]"] = {
     "without_ignored": "the tests without the ignored files",
 }
 """What each side run tries."""
-_TONES: Final["dict[ProofVerdict, Tone]"] = {
+VERDICT_TONES: Final["dict[ProofVerdict, Tone]"] = {
     "proved": "success",
     "checked": "success",
     "unchecked": "warning",
@@ -37,7 +37,7 @@ def verdict_tone(proof: "Proof") -> Tone:
         return "warning"
     if proof.verdict == "unchecked" and proof.prose_only:
         return "muted"
-    return _TONES[proof.verdict]
+    return VERDICT_TONES[proof.verdict]
 
 
 class VerdictBlock(Block):

@@ -23,6 +23,7 @@ from pilothouse.core.protocol.live import Closed, Ready, Reset
 from pilothouse.core.settings.home import Home
 from pilothouse.tui.dialogs.presenter import QuestionPresenter
 from pilothouse.tui.panes.base import EventSubscriber
+from pilothouse.tui.panes.pane import STREAM_EVENTS
 from pilothouse.tui.prompt.typed_text import IDLE_HINT
 from pilothouse.tui.session.notifications import Notifications
 from pilothouse.tui.session.outbox import Outbox
@@ -34,7 +35,6 @@ from pilothouse.tui.session.scroll_marks import ScrollMarks
 from pilothouse.tui.state.view import SessionView
 from pilothouse.tui.ui import SessionUi
 
-_STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
 _LONGEST_BUSY_SECONDS: Final = 0.01
 """A backlog of events lets the keyboard in this often."""
 _PAUSE_SECONDS: Final = 0.001
@@ -132,7 +132,7 @@ class SessionController:
         view = self.view
         view.apply(event)
         self._screen.handle_event(event, view)
-        if event.type in _STREAM_EVENTS:
+        if event.type in STREAM_EVENTS:
             return
 
         if isinstance(event, Entry):

@@ -1,9 +1,9 @@
 """Tells a client what was picked up from the project, for its first screen."""
 
 import asyncio
-from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import short_name
 from pilothouse.core.base.text import clean
 from pilothouse.core.loop.runtime import Runtime
 from pilothouse.core.protocol.project import ProjectShown, RecentSession, ShowProject
@@ -31,18 +31,10 @@ async def show_project(runtime: Runtime, command: ShowProject) -> None:
     user_home = runtime.workspace.layout.home
     shown = ProjectShown(
         ticket=command.ticket,
-        instructions=tuple(_short_name(path, cwd, user_home) for path in instruction_files),
+        instructions=tuple(clean(short_name(path, cwd, user_home)) for path in instruction_files),
         skills=tuple(library.skills),
         commands=tuple(name for name in library.commands if name not in library.skills),
         servers=tuple(shared.settings.mcp),
         sessions=tuple(sessions),
     )
     runtime.journal.publish(shown)
-
-
-def _short_name(path: Path, cwd: Path, user_home: Path) -> str:
-    if path.is_relative_to(cwd):
-        path = path.relative_to(cwd)
-    elif path.is_relative_to(user_home):
-        path = "~" / path.relative_to(user_home)
-    return clean(str(path))

@@ -10,10 +10,18 @@ import re
 from dataclasses import dataclass, field
 from typing import Final
 
-_FENCE: Final = re.compile(r"\s*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
+from pilothouse.core.plans.markdown import (
+    COMMENT_END,
+    COMMENT_START,
+    FENCE_MARKS,
+    HORIZONTAL_RULE,
+    dashed_header_length,
+    enclosing_fence,
+)
+
+_FENCE: Final = re.compile(rf"\s*(?:(?:[-*+]|\d+[.)]) +)?({FENCE_MARKS})\s*(\S*)")
 _HEADING: Final = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
 _UNDERLINE: Final = re.compile(r"={3,}|-{3,}")
-_RULE: Final = re.compile(r"\s*([-=*_])(\s*\1){2,}\s*")
 _ITEM: Final = re.compile(
     r"(?P<indent>\s*)(?:(?P<bullet>[-*+•]|\d{1,4}[.)])\s+)?"
     r"(?P<box>\[[ xX✓✔~/>-]?\](?![(\[:])(?P<optional>\\?\*(?=\s))?|[☐☑☒✅⬜]\ufe0f?)?"
@@ -106,7 +114,7 @@ class _BlockFinder:
             return
         if is_hidden:
             pass  # Code stays with the item before it, indented or not.
-        elif _RULE.fullmatch(line):
+        elif HORIZONTAL_RULE.fullmatch(line):
             self._close_items(0)
             return
         elif heading := self._heading_at(index):
@@ -183,8 +191,8 @@ def _hidden_lines(layout: MarkdownLayout, *, nests: bool) -> tuple[set[int], boo
         if not (fences or in_comment):
             opened_at = index
         fence = _FENCE.match(line)
-        if in_comment or (not fences and line.lstrip().startswith("<!--")):
-            in_comment = "-->" not in line
+        if in_comment or (not fences and line.lstrip().startswith(COMMENT_START)):
+            in_comment = COMMENT_END not in line
         elif fence and not fences:
             fences.append(fence)
         elif fence and fence[1].startswith(fences[-1][1]):
@@ -201,18 +209,12 @@ def _hidden_lines(layout: MarkdownLayout, *, nests: bool) -> tuple[set[int], boo
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
-    """Blanks a fence around the whole plan, as when it is copied from a chat."""
-    filled = [index for index, line in enumerate(lines) if line.strip()]
-    if not filled or not re.fullmatch(r"`{3,}(markdown|md)\s*", lines[filled[0]]):
-        return lines
-    if not re.fullmatch(r"`{3,}\s*", lines[filled[-1]]):
-        return lines
-    return ["" if index in (filled[0], filled[-1]) else line for index, line in enumerate(lines)]
+    # A fence with no language may be the first of the file's own blocks of code.
+    fence = enclosing_fence(lines, opener=r"`{3,}(markdown|md)\s*", closer=r"`{3,}\s*")
+    return ["" if index in fence else line for index, line in enumerate(lines)]
 
 
 def _front_matter_end(lines: list[str]) -> int:
-    stripped = [line.rstrip() for line in lines]
-    if stripped[0] != "---" or "---" not in stripped[1:]:
-        return 0
+    length = dashed_header_length([line.rstrip() for line in lines])
     # Without a key at its start, it is text between two rules.
-    return stripped.index("---", 1) + 1 if re.match(r"[\w-]+:", stripped[1]) else 0
+    return length if length and re.match(r"[\w-]+:", lines[1]) else 0

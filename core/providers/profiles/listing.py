@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final
 
+from pilothouse.core.base.nested import field_at
 from pilothouse.core.messages.types import Json
 from pilothouse.core.providers.endpoint import THINKING_LEVELS
 from pilothouse.core.providers.prices import TOKENS_PER_PRICE
@@ -130,13 +131,6 @@ def _first_count(entry: Json, paths: tuple[str, ...]) -> int | None:
         if type(count) is int and count > 0:
             return count
     return None
-
-
-def field_at(value: Any, *names: str) -> Any:
-    """Returns what is under these keys, one inside the other, or None."""
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
 
 
 def _field(value: Any, dotted_path: str) -> Any:

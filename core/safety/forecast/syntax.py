@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Final
 
-from pilothouse.core.safety.shell_syntax import CONTINUATION_IN_WORD, REDIRECT_NODES
+from pilothouse.core.safety.shell_syntax import CONTINUATION_IN_WORD, REDIRECT_NODES, SIMPLE_NODES
 from pilothouse.core.system.grammars import parse, text_of
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ _NESTED_NODES: Final = {
     "arithmetic_expansion",
     "expansion",
 }
-_SIMPLE_NODES: Final = {"command", "declaration_command", "unset_command", "variable_assignments"}
 _EXPRESSION_NODES: Final = {"unary_expression", "binary_expression", "parenthesized_expression"}
 _VARIABLE: Final = r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-])"
 _UNQUOTED_TOKEN: Final = rf"""\$?'[^']*'|"(?:\\.|[^"\\])*"|\\.|{_VARIABLE}|[^'"\\${_SLOT}]+|."""
@@ -201,7 +200,7 @@ def _block(nodes: Sequence["Node"]) -> Block:
 
 
 def _statement(node: "Node") -> Statement:
-    if node.type in _SIMPLE_NODES:
+    if node.type in SIMPLE_NODES:
         return _simple(node.children)
     if node.type == "variable_assignment" or node.type in REDIRECT_NODES:
         return _simple([node])

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import expand_home
+
 Entries = list[tuple[str, str]]
 
 _TOKEN: Final = r"""(?x)
@@ -46,7 +48,7 @@ def with_includes(files: Iterable[Path], home: Path) -> dict[Path, Entries]:
 
 def path_of(value: str, folder: Path, home: Path) -> Path:
     """Returns the path that a setting names. A relative one starts at `folder`."""
-    return home / value[2:] if value.startswith("~/") else folder / value
+    return folder / expand_home(value, home)
 
 
 def entries_of(file: Path) -> Entries:

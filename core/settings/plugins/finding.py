@@ -17,8 +17,9 @@ from typing import Any, Final
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.base.inventory import Cause, Inventory
+from pilothouse.core.base.nested import table_at
 from pilothouse.core.settings.claude_places import claude_folder, claude_settings_files
-from pilothouse.core.settings.foreign import read_json_object, table_at
+from pilothouse.core.settings.foreign import read_json_object
 from pilothouse.core.settings.plugins.manifest import Installation, read_plugin
 from pilothouse.core.settings.plugins.plugin import Plugin
 
@@ -177,7 +178,7 @@ class _Registry:
             reason = f"It is enabled, but not installed. Run: claude plugin install {plugin_id}"
             self._pass_over(plugin_id, file, "broken", reason)
             return
-        options = table_at(table_at(self._options, plugin_id), "options")
+        options = table_at(self._options, plugin_id, "options")
         yield Installation(plugin_id, root.resolve(), entry, options)
 
     def _catalogue(self, marketplace: str) -> tuple[Path, dict[str, Any]]:

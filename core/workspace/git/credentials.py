@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.system.processes import spawn
 from pilothouse.core.workspace.git.channel import ProgramRequest, write_stand_in
 from pilothouse.core.workspace.git.config import GitConfig
@@ -90,10 +91,8 @@ class Credentials:
         return str(file)
 
     def _signer(self, request: ProgramRequest) -> str:
-        return self._from_home(self.config.get(*_SIGNERS[request.program]) or request.program)
-
-    def _from_home(self, path: str) -> str:
-        return f"{self.home}{path[1:]}" if path.startswith("~/") else path
+        signer = self.config.get(*_SIGNERS[request.program]) or request.program
+        return expand_home(signer, self.home)
 
     async def _sign_with_ssh(self, request: ProgramRequest) -> int:
         key = self.config.get("user.signingkey")
@@ -104,7 +103,7 @@ class Credentials:
             if key.startswith(("key::", "ssh-")):
                 Path(name, "key.pub").write_text(key.removeprefix("key::"))
                 key = f"{name}/key.pub"
-            words = [self._signer(request), self._from_home(key), f"{name}/payload"]
+            words = [self._signer(request), expand_home(key, self.home), f"{name}/payload"]
             return await self._run(["/bin/sh", "-c", _SIGN_WITH_SSH, "sh", *words], request)
 
     async def _connect(self, request: ProgramRequest) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
+from pilothouse.core.base.paths import expand_home
 from pilothouse.core.safety.git.command_line import GitCommand
 from pilothouse.core.safety.git.folders import repository_mounts
 from pilothouse.core.safety.git.kinds import (
@@ -145,9 +146,7 @@ def _repositories_at(addresses: Sequence[str], site: GitSite) -> list[Path]:
     """Returns the git folders of those remotes that are folders on this machine."""
     repositories = []
     for address in addresses:
-        name = address.removeprefix("file://")
-        if name.startswith("~/"):
-            name = f"{site.layout.home}{name[1:]}"
+        name = expand_home(address.removeprefix("file://"), site.layout.home)
         paths = [Path(os.path.realpath(site.tree / f"{name}{end}")) for end in ("", ".git")]
         for folder in (common_git_folder(paths[0]), *paths):
             is_repository = os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")  # noqa: PTH112, PTH113

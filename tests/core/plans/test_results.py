@@ -78,3 +78,16 @@ def test_many_failures_keep_to_the_room_and_cannot_hide_one_that_could_not_run(r
     assert "VC-200 could not run" in text
     assert "tsc: not found" in text
     assert f"{199 - text.count('failed: `check')} more checks failed" in text
+
+
+@pytest.mark.parametrize(
+    ("passed", "failed", "skipped", "words"),
+    [
+        (1200, 2, 3, "2 failed, 1,200 passed, 3 skipped"),
+        (0, 1, 0, "1 failed, 0 passed"),
+        (0, 0, 1, "0 passed, 1 skipped"),
+        (0, 0, 0, "no test ran"),
+    ],
+)
+def test_counts_of_tests_have_one_wording(passed, failed, skipped, words):
+    assert TestCounts(passed=passed, failed=failed, skipped=skipped).in_words == words

@@ -1,10 +1,10 @@
 """The Changes pane, as the layout sees it."""
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from pilothouse.tui.panes.base import Requester, ThemeAndKeys
 from pilothouse.tui.panes.line_view import Row
-from pilothouse.tui.panes.pane import Pane
+from pilothouse.tui.panes.pane import STREAM_EVENTS, Pane
 from pilothouse.tui.panes.scroller import Position
 from pilothouse.tui.render.lines import BLANK, Line
 
@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from pilothouse.tui.panes.changes.page import ChangesPage
     from pilothouse.tui.panes.changes.reader import Reader
     from pilothouse.tui.state.view import SessionView
-
-_STREAM_EVENTS: Final = ("delta", "output", "agent_progress")
 
 
 class ChangesPane(Pane):
@@ -52,7 +50,7 @@ class ChangesPane(Pane):
             self._page.browser.mark_stale()
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
-        if self._page and event.type not in _STREAM_EVENTS:
+        if self._page and event.type not in STREAM_EVENTS:
             self._page.handle_event(event, view)
             self.redraw()
 
