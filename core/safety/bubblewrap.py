@@ -99,6 +99,9 @@ class Bubblewrap:
         await self._make_network()
         self._can_cover_sockets = await self._cover_script_runs()
         problem = await self_test()
+        if problem and not self._can_cover_sockets:
+            # Bubblewrap itself cannot mount over a socket that has closed since it was listed.
+            problem = await self_test()
         if problem and self._namespaces:
             self.close()
             self._can_cover_sockets = await self._cover_script_runs()

@@ -50,8 +50,15 @@ def listen():
 
 
 @pytest.fixture(params=["by the script", "by bubblewrap"])
-def either_way_of_hiding(request, monkeypatch):
+def either_way_of_hiding(request, monkeypatch, folder):
+    find_all = bubblewrap.host_sockets
+
+    def find_own(*folders):
+        """Another worker's may close just then, and bubblewrap would make a file in its place."""
+        return [path for path in find_all(*folders) if Path(path).is_relative_to(folder.resolve())]
+
     if request.param == "by bubblewrap":
+        monkeypatch.setattr(bubblewrap, "host_sockets", find_own)
         monkeypatch.setattr(bubblewrap, "_COVER_SOCKETS", "raise SystemExit(1)")
 
 
@@ -117,6 +124,21 @@ async def test_sockets_that_come_and_go_fail_no_command_and_leave_no_file(bench,
         thread.join()
     assert run.outcomes == ["ok"] * 12
     assert list(folder.iterdir()) == []
+
+
+async def test_a_socket_that_closes_during_the_self_test_does_not_cost_the_sandbox(
+    bench, monkeypatch
+):
+    async def no_network(_):
+        """As under AppArmor, where neither it nor the script can be had."""
+
+    listings = [["/usr/closed-since-it-was-listed"]]
+    monkeypatch.setattr(bubblewrap, "host_sockets", lambda *_: listings.pop() if listings else [])
+    monkeypatch.setattr(bubblewrap, "_COVER_SOCKETS", "raise SystemExit(1)")
+    monkeypatch.setattr(bubblewrap.Bubblewrap, "_make_network", no_network)
+    run = await bench.use(bash("touch ~/outside"))
+    assert not listings
+    assert run.outcomes == ["failed"]
 
 
 async def test_hiding_sockets_leaves_signals_variables_and_own_sockets_alone(bench, folder, listen):
