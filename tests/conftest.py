@@ -15,12 +15,13 @@ from hypothesis import HealthCheck, settings
 from pilothouse.core.client import sockets, spawn
 from pilothouse.core.safety.sandbox import Sandbox
 from pilothouse.core.settings.home import Home
-from pilothouse.core.system import checkpoints
 from support import forks, preloaded, shortcuts
 from support.bench import Bench, lacks
 from support.disks import ignoring_case
+from support.ports import reserved_port
 from support.samples import FULL
 from support.server import ModelServer
+from support.time_limits import lift_short_limits
 from support.wires import PROVIDERS
 
 settings.register_profile(
@@ -40,6 +41,7 @@ _folder_numbers = itertools.count()
 
 def pytest_configure():
     forks.folder()  # Before there are workers, so that they share it.
+    lift_short_limits()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -99,6 +101,13 @@ def server():
 
 
 @pytest.fixture
+def port():
+    """Nothing listens on it, and no other test can take it."""
+    with reserved_port() as reserved:
+        yield reserved
+
+
+@pytest.fixture
 def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
     bench = Bench(tmp_path, server)
     monkeypatch.setattr(spawn, "subprocess", preloaded.subprocess_that_forks())
@@ -108,8 +117,6 @@ def bench(request, monkeypatch, tmp_path, server, tested_sandbox):
     if "providers" not in area:
         shortcuts.skip_recognising(monkeypatch, server)
     shortcuts.reuse_parsed_css(monkeypatch)
-    # Or a busy machine would add a notice to what a test expects.
-    monkeypatch.setattr(checkpoints, "SILENT_SECONDS", 3600)
     # The marker that is nearest to the test comes first, and wins.
     for marker in request.node.iter_markers("settings"):
         bench.settings = marker.kwargs | bench.settings

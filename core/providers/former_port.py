@@ -1,8 +1,11 @@
 """Reaches a local server at the default port that its older versions had."""
 
 import asyncio
+from typing import Final
 
 import httpx
+
+_CONNECT_TIMEOUT: Final = 1.0
 
 
 async def use_port_if_only_it_listens(former_port: int, request: httpx.Request) -> None:
@@ -17,7 +20,7 @@ async def use_port_if_only_it_listens(former_port: int, request: httpx.Request) 
 
 async def _listens(host: str, port: int) -> bool:
     try:
-        async with asyncio.timeout(1):
+        async with asyncio.timeout(_CONNECT_TIMEOUT):
             _, writer = await asyncio.open_connection(host, port)
     except OSError:
         return False

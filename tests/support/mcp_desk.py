@@ -19,6 +19,8 @@ from mcp.server.mcpserver.tools import Tool
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
 
+from support.ports import reserved_port
+
 BOOKING = {
     "type": "object",
     "properties": {
@@ -87,7 +89,7 @@ class Authority:
 class Desk:
     """With `is_old`, it speaks only the protocol that has sessions."""
 
-    def __init__(self, *, is_old=False, has_sign_in=False, spare_tools=0):
+    def __init__(self, port, *, is_old=False, has_sign_in=False, spare_tools=0):
         self._spare_tools = spare_tools
         self.is_old = is_old
         self.authority = Authority() if has_sign_in else None
@@ -95,16 +97,15 @@ class Desk:
         self.is_pondering = asyncio.Event()
         self.next_response = None
         """Takes the place of the answer to the next POST."""
-        self._port = 0
+        self._port = port
 
     @property
     def url(self):
         return f"http://127.0.0.1:{self._port}/mcp"
 
     async def start(self):
-        """Starts on the port that it had before, with no memory of any session."""
+        """Starts, or starts again with no memory of any session."""
         listener = socket.create_server(("127.0.0.1", self._port))
-        self._port = listener.getsockname()[1]
         self._app = self._build().streamable_http_app()
         config = uvicorn.Config(self._handle, interface="asgi3", log_config=None, ws="none")
         self._uvicorn = uvicorn.Server(config)
@@ -216,9 +217,10 @@ async def _respond(send, status, body):
 
 @asynccontextmanager
 async def open_desk(**options):
-    desk = Desk(**options)
-    await desk.start()
-    try:
-        yield desk
-    finally:
-        await desk.stop()
+    with reserved_port() as port:
+        desk = Desk(port, **options)
+        await desk.start()
+        try:
+            yield desk
+        finally:
+            await desk.stop()

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pilothouse.core.base.library_extras import skip_library_extras
 from support import forks
+from support.time_limits import lift_short_limits
 
 PROGRAM = str(Path(sys.executable).with_name("pilothouse"))
 _ENGINE = [sys.executable, "-P", "-m", "pilothouse.core.host"]
@@ -66,6 +67,7 @@ def _load():
                 import_module(module.name)
     for name in _MODULES:
         import_module(name)
+    lift_short_limits()
     import_module("pilothouse.core.client.spawn").subprocess = subprocess_that_forks()
 
     from pilothouse.core.protocol.base import Frozen

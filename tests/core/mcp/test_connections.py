@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import socket
 import stat
 import subprocess
 from types import SimpleNamespace
@@ -140,11 +139,9 @@ async def test_only_a_status_that_proves_a_lost_session_has_the_call_sent_again(
         assert desk.sales == 2
 
 
-async def test_a_registered_client_signs_in_and_its_secret_needs_an_issuer(bench, server):
+async def test_a_registered_client_signs_in_and_its_secret_needs_an_issuer(bench, server, port):
     from mcp.shared.auth import OAuthClientInformationFull
 
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
     oauth = {"client_id": "ours", "callback_port": port}
     async with open_desk(has_sign_in=True) as desk:
         desk.authority.clients["ours"] = OAuthClientInformationFull(

@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,12 +19,6 @@ def live():
     if not (folder := os.environ.get("PILOTHOUSE_TEST_LIVE")):
         lacks("Set PILOTHOUSE_TEST_LIVE to what scripts/live-model prints.")
     return Path(folder)
-
-
-@pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 @contextmanager

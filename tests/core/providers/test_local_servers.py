@@ -87,11 +87,11 @@ async def test_a_model_that_only_a_request_loads_is_asked_about_after_it(bench):
 
 
 async def test_llama_cpp_is_found_at_its_former_port_only_if_the_new_one_is_closed(
-    bench, monkeypatch
+    bench, monkeypatch, port
 ):
-    async def ask(port, former_port):
+    async def ask(new_port, former_port):
         preset = replace(
-            PRESETS["llamacpp"], base_url=f"http://127.0.0.1:{port}/v1", former_port=former_port
+            PRESETS["llamacpp"], base_url=f"http://127.0.0.1:{new_port}/v1", former_port=former_port
         )
         monkeypatch.setitem(PRESETS, "llamacpp", preset)
         await bench.run(says("Hi."), model="llamacpp/mock", base_url=None, idle_timeout=5)
@@ -101,7 +101,7 @@ async def test_llama_cpp_is_found_at_its_former_port_only_if_the_new_one_is_clos
     with socket.create_server(("127.0.0.1", 0)) as other_program:
         other_port = other_program.getsockname()[1]
         assert await ask(served, former_port=other_port) == f"127.0.0.1:{served}"
-    assert await ask(other_port, former_port=served) == f"127.0.0.1:{served}"
+    assert await ask(port, former_port=served) == f"127.0.0.1:{served}"
 
 
 def reply_sent_back(bench):
