@@ -198,7 +198,7 @@ async def test_a_child_can_be_steered_stopped_and_resumed_from_its_log(bench, se
         session.send(DirectAgent(agent="a", action="stop"))
         await session.until("result")
         assert session.verdicts == {"a": "stopped"}
-        assert not sleep.running
+        await eventually(lambda: not sleep.running)
         session.send(DirectAgent(agent="a", action="resume", text="Try again."))
         await session.until("result")
     last = server.child_requests["do a"][-1].text
@@ -219,7 +219,7 @@ async def test_stopping_a_parent_settles_every_descendant(bench, server):
         session.send(DirectAgent(agent="a", action="stop"))
         await session.until("result")
     assert session.verdicts == dict.fromkeys("abc", "stopped")
-    assert not sleep.running
+    await eventually(lambda: not sleep.running)
 
 
 @pytest.mark.parametrize("background", [False, True])

@@ -112,7 +112,7 @@ async def test_esc_ends_a_wait_and_what_it_waits_for(bench, server):
         session.send(Interrupt())
         assert (await session.until("result")).status == "interrupted"
     assert session.verdicts == {"a": "stopped"}
-    assert not sleep.running
+    await eventually(lambda: not sleep.running)
 
 
 @pytest.mark.parametrize("attended", [True, False])

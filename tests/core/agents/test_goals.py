@@ -119,7 +119,7 @@ async def test_a_goal_is_paused_and_resumed_after_a_restart(bench, server):
         await eventually(lambda: sleep.running)
         session.send(SetGoal(goal="pause"))
         assert (await session.until("result")).status == "interrupted"
-        assert not sleep.running
+        await eventually(lambda: not sleep.running)
     async with bench.open(latest=True) as session:
         session.send(SetGoal(goal="resume"))
         assert (await session.until("result")).status == "done"

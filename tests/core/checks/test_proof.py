@@ -140,7 +140,8 @@ async def test_a_check_that_already_passes_is_marked(bench):
     ("run", "more", "reason"),
     [
         ("sleep 60; ls", {"timeout": 0.1}, "timed out after 0.1 s"),
-        ("yes", {"timeout": 0.2}, "bytes left out"),
+        ("yes", {"timeout": 0.2}, "timed out after 0.2 s"),
+        ("seq 200000; exit 1", {}, "bytes left out"),
         ("no-such-program", {}, "command not found"),
         ("exit 7", {}, "code 7"),
     ],

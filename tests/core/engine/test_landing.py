@@ -34,7 +34,10 @@ def shop(bench):
 
 
 async def test_two_changes_that_pass_alone_and_fail_together_are_caught(shop):
+    # The first landing's check lasts until the second has met it.
+    gate = shop.put("../gate").resolve()
     first = worker(shop, CHECK)
+    first.put("rules/gate", f"until test -e {gate}; do sleep 0.01; done\n")
     first.put("rules/last", "grep -q 'line 8' prices || { echo line 8 is needed; exit 1; }\n")
     second = worker(shop, CHECK)
     second.put("prices", LINES.replace("line 8", "total"))
@@ -47,10 +50,15 @@ async def test_two_changes_that_pass_alone_and_fail_together_are_caught(shop):
     def report(line):
         landing.set()
 
+    def report_second(line):
+        progress.append(line)
+        gate.touch()
+
     async def land_second():
         await landing.wait()
-        return await second.land(progress.append)
+        return await second.land(report_second)
 
+    gate.unlink()
     landed, failed = await asyncio.gather(first.land(report), land_second())
     assert progress[0] == f"Waiting for the landing of {first.id}"
     assert (landed.status, failed.status) == ("landed", "failing")

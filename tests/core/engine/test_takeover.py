@@ -119,8 +119,9 @@ async def test_it_gives_up_after_a_few_deaths_and_says_so(bench):
         session.send(Submit(text="go"))
         await stalls(bench)
     for _ in range(MOST_RESTARTS):
-        async with killed_at_the_end(bench, hangs(), latest=True, revived=True):
-            await stalls(bench)
+        reply = hangs()  # It may be asked for before the session has opened.
+        async with killed_at_the_end(bench, reply, latest=True, revived=True):
+            await eventually(lambda reply=reply: reply.hold in bench.server.held)
     async with revived(bench) as session:
         assert await session.engine.is_idle()
     assert bench.status() == "failed" and "gave up" in session.result.reason

@@ -13,7 +13,7 @@ from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.commands import Rewind, Submit
 from pilothouse.core.protocol.questions import Answer
-from support.bench import Session, Sleep, eventually, wait_for
+from support.bench import PATIENCE, Session, Sleep, eventually, wait_for
 from support.script import bash, calls, check, hangs, plan, says, task, write
 
 
@@ -94,7 +94,8 @@ async def test_a_dead_engine_is_resumed_from_its_log_with_its_rules(bench):
         os.kill(session.engine._engine.process.pid, signal.SIGKILL)
         await session.until("reset")
         assert (await session.until("result")).text == "Back."
-    assert session.outcomes == ["interrupted", "refused"] and not child.running
+    assert session.outcomes == ["interrupted", "refused"]
+    await eventually(lambda: not child.running)
     assert session.notices.count("The engine died") == 1
 
 
@@ -119,6 +120,7 @@ async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, mon
     server = SocketServer(engine, bench.home / "sockets", owned=True)
     await server.listen()
     with sockets.connect(bench.home / "sockets", engine.journal.session) as deaf:
+        deaf.settimeout(PATIENCE)
         deaf.sendall(sockets.WATCH + b"not a command\n")
         session = Session(engine)
         await session.until("notice", lambda n: "unknown command" in n.text)

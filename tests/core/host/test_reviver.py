@@ -34,16 +34,21 @@ async def test_a_detached_run_outlives_its_engine_with_its_own_launch_and_one_su
     remote = await RemoteConnection.open(bench.launch(resume=session, environ=others_environ))
     client = Session(remote)
     await client.until("ready")
-    os.kill(engine, signal.SIGKILL)
-    await eventually(lambda: not has_writer(bench.log))
-    assert bench.status() == "running"
+    os.kill(reviver, signal.SIGSTOP)  # Or the time with no engine could pass unseen.
+    try:
+        os.kill(engine, signal.SIGKILL)
+        await eventually(lambda: not has_writer(bench.log))
+        assert bench.status() == "running"
+    finally:
+        os.kill(reviver, signal.SIGCONT)
     await client.until("reset")
     client.events.clear()
     assert (await client.until("result")).status == "done"
     await eventually(lambda: not has_reviver(bench.log.parent))
     await remote.close()
 
-    assert client.outcomes == ["interrupted", "refused"] and not child.running
+    assert client.outcomes == ["interrupted", "refused"]
+    await eventually(lambda: not child.running)
     assert len(client.of("engine_restarted")) == len(client.of("turn_started")) == 1
     assert (bench.root / "effects").read_text() == "once\n"
     files = [path for path in bench.home.rglob("*") if path.is_file()]

@@ -59,20 +59,37 @@ async def test_with_no_limit_a_turn_asks_after_the_usual_steps(bench, server, mo
     assert "Wrap up" not in server.requests[-1].text
 
 
+async def leave_only_a_moment(session):
+    """A short limit from the start could run out before the work that it is to cut into."""
+    session.send(SetBudget())
+    used = (await session.until("budget_shown")).used["time"]
+    session.send(SetBudget(limits={"time": f"{used + 0.1:.2f}s"}))
+
+
 async def test_time_cuts_into_overlapping_tools(bench):
     one = Sleep()
     two = Sleep()
-    session = await bench.run(
-        calls(bash(str(one)), bash(str(two)), write("late")), max_time="1s", answers=["stop"]
-    )
+    batch = calls(bash(str(one)), bash(str(two)), write("late"))
+    async with bench.open(batch, max_time="1h") as session:
+        session.send(Submit(text="go"))
+        await eventually(lambda: one.running and two.running)
+        await leave_only_a_moment(session)
+        await session.answer("stop")
+        await session.until("result")
+        await eventually(lambda: not (one.running or two.running))
     assert session.result.status == "over_budget"
     assert session.outcomes[:2] == ["interrupted"] * 2
     assert session.of("tool_started")[0].group
-    assert not (one.running or two.running or (bench.root / "late").exists())
+    assert not (bench.root / "late").exists()
 
 
 async def test_time_cuts_into_a_reply_and_a_grant_asks_for_it_again(bench):
-    session = await bench.run(hangs("So"), says("Done."), max_time="1s", answers=[("extend", "1h")])
+    async with bench.open(hangs("So"), says("Done."), max_time="1h") as session:
+        session.send(Submit(text="go"))
+        await session.until("delta")
+        await leave_only_a_moment(session)
+        await session.answer("extend", "1h")
+        await session.until("result")
     assert (session.result.status, session.result.text) == ("done", "Done.")
 
 
@@ -154,7 +171,7 @@ async def test_a_denial_stops_a_child_in_the_middle_of_a_tool(bench, server):
         held.hold.set()
         await session.answer("stop")
         assert (await session.until("result")).status == "over_budget"
-        assert not sleep.running
+        await eventually(lambda: not sleep.running)
         assert session.verdicts == {"a": "died", "b": "budget", "c": "dependency"}
 
 

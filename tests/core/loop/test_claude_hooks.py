@@ -129,17 +129,21 @@ async def test_hooks_run_together_and_one_that_hangs_is_only_reported(bench):
     sleep = Sleep()
     put_hooks(
         bench,
-        hook("PreToolUse", "until test -f ../flag; do sleep 0.01; done; exit 1"),
+        hook("PreToolUse", "until test -f ../flag -a -f ../noted; do sleep 0.01; done; exit 1"),
         hook("PreToolUse", "touch", args=["${CLAUDE_PROJECT_DIR}/../flag", "../$HOME x"]),
         hook("PreToolUse", str(sleep), timeout=0.1),
         hook("PreToolUse", "echo Later. >&2; exit 2", **{"async": True}),
     )
-    run = await bench.use(call("glob", pattern="*"))
+    async with bench.open(calls(call("glob", pattern="*")), says("OK.")) as run:
+        run.send(Submit(text="go"))
+        await run.until("note_queued")  # The turn itself would not wait for that hook.
+        bench.put("../noted")
+        await run.until("result")
     assert run.outcomes == ["ok"]
     assert "timed out" in run.notices and "code 1" in run.notices
     assert (bench.root.parent / "$HOME x").exists()
     assert "Later." in run.of("note_queued")[0].text
-    assert not sleep.running
+    await eventually(lambda: not sleep.running)
 
 
 async def test_context_reaches_the_model_and_a_blocked_message_does_not(bench, server):

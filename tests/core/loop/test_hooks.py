@@ -4,7 +4,7 @@ import pytest
 
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.protocol.commands import Undo
-from support.bench import Sleep, json_lines
+from support.bench import Sleep, eventually, json_lines
 from support.script import bash, call, calls, check, child, delegate, plan, says, task, write
 
 UPPER = 'tr a-z A-Z < "$PILOTHOUSE_FILE" > ../tmp && cat ../tmp > "$PILOTHOUSE_FILE"'
@@ -55,7 +55,7 @@ async def test_a_guard_that_hangs_is_ended_and_lets_nothing_through(bench):
     session = await bench.use(write("a"), hooks=hooks)
     assert session.outcomes == ["refused"]
     assert "timed out" in session.outputs[0]
-    assert not sleep.running
+    await eventually(lambda: not sleep.running)
 
 
 async def test_any_other_failure_is_only_reported(bench):

@@ -121,7 +121,7 @@ async def test_one_that_never_starts_holds_up_only_the_first_request(bench, monk
         assert [(await session.turn()).text for _ in "12"] == ["One.", "Two."]
         assert session.notices.count("still start: slow") == 1
         await eventually(lambda: sleep.running)
-    assert not sleep.running
+    await eventually(lambda: not sleep.running)
 
 
 @pytest.mark.parametrize(
@@ -183,4 +183,4 @@ async def test_the_workbench_shows_their_state_and_ends_them(bench):
         await person.sees("ready, 9 tools: tick")
         await person.sees("[old]  off")
         assert is_running(mark)
-    assert not is_running(mark)
+    await eventually(lambda: not is_running(mark))

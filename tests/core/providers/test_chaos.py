@@ -67,7 +67,8 @@ async def test_a_run_finishes_and_doubles_nothing_though_every_trouble_comes(
         # The model knows only what its history says, so a lost result would double an effect.
         number = last_step_in(request) + 1
         step = bash(f"echo ran {number} | tee -a effects; seq 300")
-        if not to_come:
+        # On a busy machine the reply with the last step may have timed out unread.
+        if not to_come and number not in steps:
             return says("Finished.")
         trouble = next((name for name in to_come if can_be_survived(name, request)), None)
         if trouble and chance.random() < TROUBLED_SHARE:

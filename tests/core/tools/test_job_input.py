@@ -13,11 +13,18 @@ from pilothouse.core.safety.analysis import analyse
 from pilothouse.core.safety.git.grants import grant_for
 from pilothouse.core.safety.layout import Confinement
 from pilothouse.core.workspace.permissions import TypeIntoJob
-from support.bench import eventually, lacks
+from support.bench import PATIENCE, eventually, lacks
 from support.script import bash, call, calls, check, insists, plan, says
 
 SHELL = "PS1='$ ' bash --norc"
 TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture(autouse=True)
+def only_a_prompt_ends_an_answer(monkeypatch):
+    """On a busy machine, a program can be silent for seconds in the middle of one."""
+    for name in ("_SILENCE_AFTER_LINES", "_SILENCE_AFTER_ECHO"):
+        monkeypatch.setattr(f"pilothouse.core.workspace.job.{name}", PATIENCE)
 
 
 def start(command, **more):

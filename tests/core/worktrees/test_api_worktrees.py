@@ -1,6 +1,7 @@
 """A script's session in a worktree."""
 
 import asyncio
+import shutil
 
 from pilothouse.core import open_session
 from support.bench import eventually
@@ -25,9 +26,17 @@ async def test_its_work_stays_in_the_worktree(bench):
 
 async def test_the_script_runs_on_while_it_is_made_and_a_cancellation_leaves_nothing(bench):
     bench.commit_all()
+    gate = bench.root.parent / "gate"
+    waits = f'case "$*" in *"worktree add"*) until test -e {gate}; do sleep 0.01; done;; esac'
+    git = bench.put("../bin/git", f'#!/bin/sh\n{waits}\nexec {shutil.which("git")} "$@"\n')
+    git.chmod(0o755)
+    bench.environ["PATH"] = f"{git.parent}:{bench.environ['PATH']}"
     entering = asyncio.create_task(opening(bench).__aenter__())
-    await eventually(lambda: list(bench.home.glob("trees/*.lock")) or entering.done())
-    assert entering.cancel()
+    try:
+        await eventually(lambda: list(bench.home.glob("trees/*.lock")) or entering.done())
+        assert entering.cancel()
+    finally:
+        gate.touch()
     await asyncio.wait([entering])
     assert not list(bench.home.glob("trees/*/shop"))
     assert not list(bench.home.glob("sessions/*"))

@@ -1,7 +1,6 @@
 """Questions, files, revisions, critiques and reviews: all that a person decides."""
 
 import json
-from datetime import date
 
 import pytest
 
@@ -56,7 +55,9 @@ def responding(*ids):
 
 
 def plan_file(bench, version=1):
-    return bench.root / f".pilothouse/plans/{date.today()}-make-the-files/PLAN_v{version}.md"
+    """The folder's date is not compared with today's, since midnight may have passed."""
+    (folder,) = bench.root.glob(".pilothouse/plans/????-??-??-make-the-files")
+    return folder / f"PLAN_v{version}.md"
 
 
 async def test_decisions_are_kept_and_taking_recommendations_approves_nothing(bench):
