@@ -8,7 +8,7 @@ from typing import Final
 
 from pilothouse.core.safety.forecast import values
 from pilothouse.core.safety.forecast.effects import Call, Target
-from pilothouse.core.safety.forecast.state import Jump, State
+from pilothouse.core.safety.forecast.state import Jump, ShellState
 from pilothouse.core.safety.forecast.values import NOT_EMPTY, UNKNOWN
 
 DECLARATIONS: Final = ("export", "declare", "typeset", "local", "readonly")
@@ -53,7 +53,7 @@ class Disk:
             target.covers(path) or values.is_within(target.path, path) for target in self.targets
         )
 
-    def surely_has_folder(self, path: str, state: State) -> bool:
+    def surely_has_folder(self, path: str, state: ShellState) -> bool:
         if any(values.is_within(folder, path) for folder in state.sure_folders):
             return True
         if path in self.fresh_folders:
@@ -68,7 +68,7 @@ class Disk:
         return is_lasting or not self.ran_unknown_program
 
 
-def _enter(name: str, call: Call, state: State, disk: Disk) -> list[State]:
+def _enter(name: str, call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     """Returns the state after `cd name` succeeds, and that after it fails if it can."""
     name = values.expanded(name, state.cwd)[0]
     folder = call.path(name).replace(UNKNOWN, NOT_EMPTY)
@@ -85,7 +85,7 @@ def _enter(name: str, call: Call, state: State, disk: Disk) -> list[State]:
     return [entered, failed]
 
 
-def _cd(call: Call, state: State, disk: Disk) -> list[State]:
+def _cd(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     name = next(iter(call.options().operands), state.value_of("HOME"))
     if name == "-":
         if not state.value_of("OLDPWD"):
@@ -94,7 +94,7 @@ def _cd(call: Call, state: State, disk: Disk) -> list[State]:
     return _enter(name, call, state, disk)
 
 
-def _pushd(call: Call, state: State, disk: Disk) -> list[State]:
+def _pushd(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     name = next(iter(call.options().operands), NOT_EMPTY)
     stack = (*state.folder_stack, state.cwd)
     return [
@@ -103,14 +103,14 @@ def _pushd(call: Call, state: State, disk: Disk) -> list[State]:
     ]
 
 
-def _popd(call: Call, state: State, disk: Disk) -> list[State]:
+def _popd(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     if not state.folder_stack:
         return [state.ending(succeeded=False)]
     afters = _enter(state.folder_stack[-1], call, state, disk)
     return [replace(after, folder_stack=state.folder_stack[:-1]) for after in afters]
 
 
-def _set(call: Call, state: State, disk: Disk) -> list[State]:
+def _set(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     options = set(state.options)
     switch = options.update
     for index, argument in enumerate(call.arguments):
@@ -125,12 +125,12 @@ def _set(call: Call, state: State, disk: Disk) -> list[State]:
     return [replace(state, options=frozenset(options), succeeded=True)]
 
 
-def _unset(call: Call, state: State, disk: Disk) -> list[State]:
+def _unset(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     kept = {name: value for name, value in state.variables.items() if name not in call.arguments}
     return [replace(state, variables=kept, succeeded=True)]
 
 
-def _read(call: Call, state: State, disk: Disk) -> list[State]:
+def _read(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     for name in variables_read(call):
         state = state.assign(name, UNKNOWN)
     return [state.ending(succeeded=None)]
@@ -141,20 +141,20 @@ def variables_read(call: Call) -> list[str]:
     return options.operands + options.all("-a") or ["REPLY"]
 
 
-def _shift(call: Call, state: State, disk: Disk) -> list[State]:
+def _shift(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     count = "".join(call.arguments)
     parameters = state.variables.get("@", ())[int(count) if count.isdecimal() else 1 :]
     return [state.assign("@", *parameters).ending(succeeded=None)]
 
 
-def _jump(call: Call, state: State, disk: Disk) -> list[State]:
+def _jump(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     if call.program in ("exit", "return") and call.arguments:
         status = call.arguments[0]
         state = state.ending(succeeded=status == "0" if values.is_literal(status) else None)
     return [replace(state, jump=_JUMPS[call.program])]
 
 
-def _test(call: Call, state: State, disk: Disk) -> list[State]:
+def _test(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     arguments = list(call.arguments)
     is_negated = arguments[:1] == ["!"]
     if is_negated:
@@ -174,7 +174,7 @@ def _test(call: Call, state: State, disk: Disk) -> list[State]:
     ]
 
 
-def _is_not_empty(operand: str, state: State) -> tuple[list[State], list[State]]:
+def _is_not_empty(operand: str, state: ShellState) -> tuple[list[ShellState], list[ShellState]]:
     """Returns the states in which the test holds, and those in which it does not."""
     if operand != UNKNOWN:
         return ([state], []) if operand else ([], [state])
@@ -183,7 +183,9 @@ def _is_not_empty(operand: str, state: State) -> tuple[list[State], list[State]]
     return [state.assign(names[0], NOT_EMPTY) if len(names) == 1 else state], [state]
 
 
-def _exists(operator: str, path: str, state: State, disk: Disk) -> tuple[list[State], list[State]]:
+def _exists(
+    operator: str, path: str, state: ShellState, disk: Disk
+) -> tuple[list[ShellState], list[ShellState]]:
     found = replace(state, sure_folders=state.sure_folders | {path}) if operator == "-d" else state
     if path and (not values.is_literal(path) or disk.may_have_changed(path)):
         return [found], [state]
@@ -195,7 +197,7 @@ def _exists(operator: str, path: str, state: State, disk: Disk) -> tuple[list[St
     return ([found], []) if is_there else ([], [state])
 
 
-def _mktemp(call: Call, state: State, disk: Disk) -> list[State]:
+def _mktemp(call: Call, state: ShellState, disk: Disk) -> list[ShellState]:
     """Not one of the shell's own, but what matters about it is the name that it gives the shell."""
     options = call.options("-p --suffix")
     template = "".join(options.operands[:1])
@@ -209,11 +211,11 @@ def _mktemp(call: Call, state: State, disk: Disk) -> list[State]:
     return [state.printing((path,)).ending(succeeded=True)]
 
 
-def _ending(*, succeeded: bool | None) -> Callable[[Call, State, Disk], list[State]]:
+def _ending(*, succeeded: bool | None) -> Callable[[Call, ShellState, Disk], list[ShellState]]:
     return lambda call, state, disk: [state.ending(succeeded=succeeded)]
 
 
-BUILTINS: Final[dict[str, Callable[[Call, State, Disk], list[State]]]] = {
+BUILTINS: Final[dict[str, Callable[[Call, ShellState, Disk], list[ShellState]]]] = {
     **dict.fromkeys(_JUMPS, _jump),
     **dict.fromkeys(("read", "mapfile", "readarray", "getopts"), _read),
     **dict.fromkeys((":", "true"), _ending(succeeded=True)),

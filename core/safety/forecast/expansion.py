@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Final, assert_never
 
 from pilothouse.core.safety.forecast import values
-from pilothouse.core.safety.forecast.state import Lines, State
+from pilothouse.core.safety.forecast.state import Lines, ShellState
 from pilothouse.core.safety.forecast.syntax import Statement, Substitution, Text, Variable, Word
 from pilothouse.core.safety.forecast.values import NOT_EMPTY, NUMBER, UNKNOWN
 
@@ -37,9 +37,9 @@ class ShellExits(Exception):
 class Expander:
     """Expands the words of one command, in one state."""
 
-    state: State
+    state: ShellState
     """`${name:=…}` and `${name:?}` change it."""
-    capture: Callable[[Statement, State], Lines]
+    capture: Callable[[Statement, ShellState], Lines]
     """Follows the body of a substitution, and returns what it prints."""
     unset_names: list[str] = field(default_factory=list)
     """The variables that came out empty because they are not set."""

@@ -1,6 +1,6 @@
 """Walks a command's statements as bash would run them, and collects what they do to files.
 
-Nothing is run. The walk carries every `State` that the shell may be in, and applies each statement
+Nothing is run. The walk carries every `ShellState` that the shell may be in, and applies each statement
 to each of them.
 
 What always holds:
@@ -41,7 +41,7 @@ from pilothouse.core.safety.forecast.effects import (
 )
 from pilothouse.core.safety.forecast.expansion import Expander, ShellExits
 from pilothouse.core.safety.forecast.listings import find_commands, finds_no_content, found_by_find
-from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines, State, distinct
+from pilothouse.core.safety.forecast.state import UNKNOWN_LINES, Lines, ShellState, distinct
 from pilothouse.core.safety.forecast.syntax import Statement
 from pilothouse.core.safety.forecast.values import UNKNOWN
 from pilothouse.core.safety.shell_syntax import LONGEST_COMMAND
@@ -73,7 +73,7 @@ def forecast(command: str, cwd: Path, home: Path, environ: Mapping[str, str]) ->
     walk = _Walk(Disk(str(cwd)))
     is_complete = False
     try:
-        walk.run_source(command, State(str(cwd), variables, frozenset(variables)))
+        walk.run_source(command, ShellState(str(cwd), variables, frozenset(variables)))
         is_complete = True
     except (values.TooMuch, RecursionError):
         logger.debug("A command was too much to follow")
@@ -102,7 +102,7 @@ class _Walk:
         self._conditions = 0
         """How many conditions the walk is inside. There, `set -e` does not apply."""
 
-    def run_source(self, source: str, state: State) -> list[State]:
+    def run_source(self, source: str, state: ShellState) -> list[ShellState]:
         if len(source) > LONGEST_COMMAND:
             raise values.TooMuch
         statement, is_sound = syntax.parse_statements(source)
@@ -110,7 +110,7 @@ class _Walk:
             self.others = "possibly"
         return self._run_nested(statement, state)
 
-    def _run_nested(self, statement: Statement, state: State) -> list[State]:
+    def _run_nested(self, statement: Statement, state: ShellState) -> list[ShellState]:
         if self._depth >= _MAX_DEPTH:
             raise values.TooMuch
         self._depth += 1
@@ -118,7 +118,7 @@ class _Walk:
         self._depth -= 1
         return states
 
-    def _run(self, statement: Statement, states: Iterable[State]) -> list[State]:
+    def _run(self, statement: Statement, states: Iterable[ShellState]) -> list[ShellState]:
         afters = []
         for state in distinct(states):
             self._steps += 1
@@ -130,7 +130,7 @@ class _Walk:
                 afters.append(replace(state, jump="exit", succeeded=False))
         return distinct(afters)
 
-    def _run_one(self, statement: Statement, state: State) -> list[State]:
+    def _run_one(self, statement: Statement, state: ShellState) -> list[ShellState]:
         match statement:
             case syntax.Simple():
                 return self._exit_on_error(self._simple(statement, state))
@@ -155,7 +155,7 @@ class _Walk:
             case _:
                 assert_never(statement)
 
-    def _exit_on_error(self, states: list[State]) -> list[State]:
+    def _exit_on_error(self, states: list[ShellState]) -> list[ShellState]:
         if self._conditions:
             return states
         return [
@@ -165,7 +165,9 @@ class _Walk:
             for state in states
         ]
 
-    def _decide(self, condition: Statement | None, state: State) -> tuple[list[State], list[State]]:
+    def _decide(
+        self, condition: Statement | None, state: ShellState
+    ) -> tuple[list[ShellState], list[ShellState]]:
         """Returns the states in which a condition holds, and the others."""
         self._conditions += 1
         states = self._run(condition, [state]) if condition else [state.ending(succeeded=None)]
@@ -175,8 +177,8 @@ class _Walk:
         return holds, fails
 
     def _branch(
-        self, statement: syntax.AndOr | syntax.Not | syntax.If, state: State
-    ) -> list[State]:
+        self, statement: syntax.AndOr | syntax.Not | syntax.If, state: ShellState
+    ) -> list[ShellState]:
         match statement:
             case syntax.AndOr(left, operator, right):
                 holds, fails = self._decide(left, state)
@@ -192,13 +194,15 @@ class _Walk:
             case _:
                 assert_never(statement)
 
-    def _in_subshell(self, statement: syntax.Pipe | syntax.Subshell, state: State) -> list[State]:
+    def _in_subshell(
+        self, statement: syntax.Pipe | syntax.Subshell, state: ShellState
+    ) -> list[ShellState]:
         if isinstance(statement, syntax.Subshell):
             return _back_in(state, self._run(statement.body, [state]))
         piped = replace(state, stdin=self._capture(statement.left, state))
         return _back_in(state, self._run(statement.right, [piped]))
 
-    def _capture(self, statement: Statement, state: State) -> Lines:
+    def _capture(self, statement: Statement, state: ShellState) -> Lines:
         """Returns all the lines that a statement may print."""
         match statement:
             case syntax.Block((syntax.Redirected(syntax.Simple((), ()), (redirect,)),)):
@@ -212,7 +216,7 @@ class _Walk:
         # One value cannot say "this line, or nothing".
         return lines if all(outputs) or len(lines) != 1 else UNKNOWN_LINES
 
-    def _for(self, loop: syntax.For, state: State) -> list[State]:
+    def _for(self, loop: syntax.For, state: ShellState) -> list[ShellState]:
         words = Expander(state, self._capture).words(loop.words)
         items = [item for word in words for item in values.expanded(word, state.cwd)]
         return self._rounds(
@@ -220,15 +224,15 @@ class _Walk:
         )
 
     def _rounds(
-        self, name: str, items: Iterable[str], body: Statement, state: State
-    ) -> list[State]:
+        self, name: str, items: Iterable[str], body: Statement, state: ShellState
+    ) -> list[ShellState]:
         states = [state]
         for item in items:
             starts = [each if each.jump else each.assign(name, item) for each in states]
             states = _after_jump(self._run(body, starts), "continue")
         return _after_jump(states, "break")
 
-    def _while(self, loop: syntax.While, state: State) -> list[State]:
+    def _while(self, loop: syntax.While, state: ShellState) -> list[ShellState]:
         if (name := self._line_variable(loop, state)) and len(state.stdin) <= _MAX_ROUNDS:
             return self._rounds(name, state.stdin, loop.body, state)
         ended = []
@@ -242,7 +246,7 @@ class _Walk:
             states = _after_jump(self._run(loop.body, entering), "continue")
         return [each.ending(succeeded=None) for each in _after_jump(ended + states, "break")]
 
-    def _line_variable(self, loop: syntax.While, state: State) -> str | None:
+    def _line_variable(self, loop: syntax.While, state: ShellState) -> str | None:
         """Returns `name` if the loop is `while read name`."""
         match loop.condition:
             case syntax.Block((syntax.Simple(((syntax.Text("read"),), *words)),)):
@@ -251,7 +255,7 @@ class _Walk:
                 return names[0] if len(names) == 1 else None
         return None
 
-    def _redirected(self, statement: syntax.Redirected, state: State) -> list[State]:
+    def _redirected(self, statement: syntax.Redirected, state: ShellState) -> list[ShellState]:
         inner = state
         for redirect in statement.redirects:
             inner = self._redirect(redirect, inner)
@@ -260,7 +264,7 @@ class _Walk:
             return [replace(each, printed=state.printed) for each in afters]
         return afters
 
-    def _redirect(self, redirect: syntax.Redirect, state: State) -> State:
+    def _redirect(self, redirect: syntax.Redirect, state: ShellState) -> ShellState:
         expander = Expander(state, self._capture)
         match redirect:
             case syntax.Redirect("<<", word):
@@ -278,13 +282,13 @@ class _Walk:
         state = self._record(Effects(targets), state, _doubt_of(expander))
         return replace(state, printed=None) if redirect.descriptor in ("", "1") else state
 
-    def _input_of(self, name: str, state: State) -> Lines:
+    def _input_of(self, name: str, state: ShellState) -> Lines:
         call = Call("", (), state.cwd)
         return (
             UNKNOWN_LINES if self.disk.may_have_changed(call.path(name)) else call.read_lines(name)
         )
 
-    def _simple(self, command: syntax.Simple, state: State) -> list[State]:
+    def _simple(self, command: syntax.Simple, state: ShellState) -> list[ShellState]:
         expander = Expander(state, self._capture)
         words = expander.words(command.words)
         before = expander.state
@@ -314,7 +318,7 @@ class _Walk:
             ]
         return afters
 
-    def _call(self, words: list[str], state: State) -> list[State]:
+    def _call(self, words: list[str], state: ShellState) -> list[ShellState]:
         """Follows one command, whose words are expanded."""
         if not words:
             return [state.ending(succeeded=None)]
@@ -339,7 +343,7 @@ class _Walk:
             return follow(call, state)
         return self._program(call, programs.effects_of(call), state)
 
-    def _followers(self) -> dict[str, Callable[[Call, State], list[State]]]:
+    def _followers(self) -> dict[str, Callable[[Call, ShellState], list[ShellState]]]:
         """Returns the means to follow each program that runs commands of its own."""
         return {
             **dict.fromkeys(SHELLS, self._child_shell),
@@ -349,7 +353,7 @@ class _Walk:
             "fd": self._fd,
         }
 
-    def _program(self, call: Call, effects: Effects, state: State) -> list[State]:
+    def _program(self, call: Call, effects: Effects, state: ShellState) -> list[ShellState]:
         self.calls.append(programs.change_folder(call))
         if state.printed is not None:
             reads_stale_file = call.program == "cat" and any(
@@ -358,7 +362,7 @@ class _Walk:
             state = state.printing(UNKNOWN_LINES if reads_stale_file else programs.output_of(call))
         return [self._record(effects, state).ending(succeeded=None)]
 
-    def _record(self, effects: Effects, state: State, doubt: str = "") -> State:
+    def _record(self, effects: Effects, state: ShellState, doubt: str = "") -> ShellState:
         """Notes what a call does, and returns the state with the folders that are sure after it."""
         targets = [target for target in effects.targets if not re.fullmatch(_STREAM, target.path)]
         others = effects.others if all(target.named for target in targets) else "possibly"
@@ -375,7 +379,7 @@ class _Walk:
                 folders.add(target.path)
         return replace(state, sure_folders=frozenset(folders))
 
-    def _wrapped(self, wrapper: Call, inner: list[str], state: State) -> list[State]:
+    def _wrapped(self, wrapper: Call, inner: list[str], state: ShellState) -> list[ShellState]:
         if wrapper.program in ("command", "builtin", "time"):
             return self._call(inner, state)
         start = replace(state, cwd=programs.change_folder(wrapper).cwd)
@@ -387,7 +391,7 @@ class _Walk:
                 start = replace(start, exported=start.exported | {assignment[1]})
         return _back_in(state, self._call(inner, start))
 
-    def _for_each(self, commands: list[list[str]], state: State) -> list[State]:
+    def _for_each(self, commands: list[list[str]], state: ShellState) -> list[ShellState]:
         for words in commands:
             if time.monotonic() > self._deadline:
                 raise values.TooMuch
@@ -395,7 +399,7 @@ class _Walk:
             state = afters[0] if afters else state
         return [state.ending(succeeded=None)]
 
-    def _find(self, call: Call, state: State) -> list[State]:
+    def _find(self, call: Call, state: ShellState) -> list[ShellState]:
         own, commands = find_commands(call)
         if "-delete" not in own and not commands:
             return self._program(call, programs.effects_of(call), state)
@@ -406,7 +410,7 @@ class _Walk:
         runs = [_substituted(words, "{}", path) for words in commands for path in found]
         return self._for_each(runs, state)
 
-    def _fd(self, call: Call, state: State) -> list[State]:
+    def _fd(self, call: Call, state: ShellState) -> list[ShellState]:
         for index, argument in enumerate(call.arguments):
             if argument in ("-x", "-X", "--exec", "--exec-batch"):
                 found = programs.output_of(replace(call, arguments=call.arguments[:index]))
@@ -416,7 +420,7 @@ class _Walk:
                 return self._for_each([_substituted(words, "{}", path) for path in found], state)
         return self._program(call, programs.effects_of(call), state)
 
-    def _child_shell(self, call: Call, state: State) -> list[State]:
+    def _child_shell(self, call: Call, state: ShellState) -> list[ShellState]:
         options = call.options("-c -o -O")
         arguments = list(call.arguments)
         start = state.in_child_shell()
@@ -432,7 +436,7 @@ class _Walk:
             return self._program(call, UNKNOWN_EFFECTS, state)
         return _back_in(state, self.run_source(source, start))
 
-    def _eval(self, call: Call, state: State) -> list[State]:
+    def _eval(self, call: Call, state: ShellState) -> list[ShellState]:
         if call.program == "eval":
             source = " ".join(call.arguments)
             if values.has_any(source, values.UNKNOWN_MARKS):
@@ -444,13 +448,13 @@ class _Walk:
         self.run_source(" ".join(words[:1] if call.program == "trap" else words), state)
         return [state.ending(succeeded=None)]
 
-    def _source(self, call: Call, state: State) -> list[State]:
+    def _source(self, call: Call, state: ShellState) -> list[ShellState]:
         if "".join(call.arguments[:1]).endswith("/bin/activate"):
             return [state.assign("VIRTUAL_ENV", UNKNOWN).ending(succeeded=None)]
         return self._program(call, UNKNOWN_EFFECTS, replace(state, has_sourced=True))
 
 
-def _assigned(assignment: syntax.Assignment, expander: Expander) -> State:
+def _assigned(assignment: syntax.Assignment, expander: Expander) -> ShellState:
     old = expander.state.lookup(assignment.name) if assignment.appends else None
     if assignment.is_array:
         new = [*(old or ()), *expander.words(assignment.values)]
@@ -463,7 +467,7 @@ def _doubt_of(expander: Expander) -> str:
     return f"${expander.unset_names[0]} is not set" if expander.unset_names else ""
 
 
-def _back_in(parent: State, afters: list[State]) -> list[State]:
+def _back_in(parent: ShellState, afters: list[ShellState]) -> list[ShellState]:
     """Returns the parent's states once a child has ended. It keeps its folder and variables."""
     return [
         replace(
@@ -473,7 +477,7 @@ def _back_in(parent: State, afters: list[State]) -> list[State]:
     ]
 
 
-def _after_jump(states: list[State], jump: str) -> list[State]:
+def _after_jump(states: list[ShellState], jump: str) -> list[ShellState]:
     return [replace(state, jump=None) if state.jump == jump else state for state in states]
 
 

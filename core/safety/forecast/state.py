@@ -18,7 +18,7 @@ _NUMERIC_VARIABLES: Final = {
 
 
 @dataclass(frozen=True)
-class State:
+class ShellState:
     """The shell's folder, variables and options, and how its last command ended."""
 
     cwd: str
@@ -61,23 +61,23 @@ class State:
     def value_of(self, name: str) -> str:
         return "".join((self.lookup(name) or ())[:1])
 
-    def assign(self, name: str, *values: str) -> "State":
+    def assign(self, name: str, *values: str) -> "ShellState":
         return replace(self, variables={**self.variables, name: values})
 
-    def ending(self, *, succeeded: bool | None) -> "State":
+    def ending(self, *, succeeded: bool | None) -> "ShellState":
         return replace(self, succeeded=succeeded)
 
-    def printing(self, lines: Lines) -> "State":
+    def printing(self, lines: Lines) -> "ShellState":
         return self if self.printed is None else replace(self, printed=self.printed + lines)
 
-    def in_child_shell(self) -> "State":
+    def in_child_shell(self) -> "ShellState":
         variables = {name: self.variables[name] for name in self.exported & set(self.variables)}
         return replace(self, variables=variables, options=frozenset(), folder_stack=())
 
 
-def distinct(states: Iterable[State]) -> list[State]:
+def distinct(states: Iterable[ShellState]) -> list[ShellState]:
     """Drops repeats. If too many are left, it forgets what they disagree on, folders last."""
-    unique: list[State] = []
+    unique: list[ShellState] = []
     for state in states:
         if state not in unique:
             unique.append(state)
@@ -88,15 +88,15 @@ def distinct(states: Iterable[State]) -> list[State]:
     return unique
 
 
-def _merged_by(states: list[State], *fields: str) -> list[State]:
-    merged: dict[tuple[object, ...], State] = {}
+def _merged_by(states: list[ShellState], *fields: str) -> list[ShellState]:
+    merged: dict[tuple[object, ...], ShellState] = {}
     for state in states:
         key = tuple(getattr(state, name) for name in fields)
         merged[key] = _common(merged[key], state) if key in merged else state
     return list(merged.values())
 
 
-def _common(first: State, second: State) -> State:
+def _common(first: ShellState, second: ShellState) -> ShellState:
     variables = dict(first.variables)
     for name in {*first.variables, *second.variables}:
         if first.variables.get(name) != second.variables.get(name):
