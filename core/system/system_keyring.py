@@ -9,9 +9,10 @@ import asyncio
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from pilothouse.core.system.processes import spawn
 
@@ -19,6 +20,8 @@ Failure = Literal["absent", "locked", "silent", "broken"]
 
 TIMEOUT: Final = 30.0
 """In seconds. The person may have to type their password into the desktop's dialog."""
+_BUS_TIMEOUT: Final = 1.0
+"""The library gives D-Bus only so many seconds to let it in, and then finds no keyring."""
 _PROGRAM: Final = (sys.executable, "-P", "-m", "pilothouse.core.system.keyring_process")
 _LINUX_VARIABLES: Final = ("DBUS_SESSION_BUS_ADDRESS", "PYTHON_KEYRING_BACKEND")
 """With neither, Linux has no keyring, and no process need find that out."""
@@ -64,13 +67,22 @@ class SystemKeyring:
             raise KeyringError("absent")
         try:
             async with asyncio.timeout(TIMEOUT):
-                reply = json.loads(await self._run(json.dumps(request).encode()))
+                reply = await self._reply_to(json.dumps(request).encode())
         except TimeoutError:
             raise KeyringError("silent") from None
         except (OSError, ValueError):
             raise KeyringError("broken") from None
         if failure := reply.get("failure"):
             raise KeyringError(failure, reply.get("detail", ""))
+        return dict(reply)
+
+    async def _reply_to(self, request: bytes) -> dict[str, Any]:
+        """Asks once more if the failure may have come from a moment in which the bus was slow."""
+        began = time.monotonic()
+        reply = json.loads(await self._run(request))
+        found_none = reply.get("failure") == "absent" and time.monotonic() - began >= _BUS_TIMEOUT
+        if found_none or reply.get("detail") == "TimeoutError":
+            reply = json.loads(await self._run(request))
         return dict(reply)
 
     async def _run(self, request: bytes) -> bytes:

@@ -97,6 +97,24 @@ async def test_a_locked_keyring_is_named_and_loses_no_key(bench, gnome_keyring):
 
 
 @on_linux
+async def test_a_bus_that_is_slow_once_is_not_taken_for_no_keyring(bench, bus_path, monkeypatch):
+    run = SystemKeyring._run
+
+    async def answer(*_):
+        return json.dumps({"secret": KEY}).encode()
+
+    async def meet_the_silent_bus(keyring, request):
+        monkeypatch.setattr(SystemKeyring, "_run", answer)
+        return await run(keyring, request)
+
+    monkeypatch.setattr(SystemKeyring, "_run", meet_the_silent_bus)
+    with socket.socket(socket.AF_UNIX) as silent_bus:
+        silent_bus.bind(bus_path)
+        silent_bus.listen()
+        assert await SystemKeyring(bench.environ).read("any") == KEY
+
+
+@on_linux
 async def test_a_keyring_that_never_answers_gives_way_to_the_file(bench, bus_path, monkeypatch):
     monkeypatch.setattr("pilothouse.core.system.system_keyring.TIMEOUT", 0.5)
     with socket.socket(socket.AF_UNIX) as silent_bus:
