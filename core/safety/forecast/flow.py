@@ -1,7 +1,7 @@
 """Walks a command's statements as bash would run them, and collects what they do to files.
 
-Nothing is run. The walk carries every `ShellState` that the shell may be in, and applies each statement
-to each of them.
+Nothing is run. The walk carries every `ShellState` that the shell may be in, and applies each
+statement to each of them.
 
 What always holds:
 - Nothing is assumed to go well. A `cd` that may fail leaves two states, and only `&&`, `|| exit` or
