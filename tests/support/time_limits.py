@@ -7,7 +7,8 @@ and not in a fork, has them as they are shipped.
 
 from importlib import import_module
 
-LIFTED_SECONDS = 3600
+LIFTED_SECONDS = 15
+"""Below the tests' patience, so that reaching a limit by chance fails no test."""
 SHORT_LIMITS = (
     "changes.scopes._CHECKPOINT_PATIENCE",
     "client.visiting._PEEK_SECONDS",

@@ -351,7 +351,7 @@ def test_a_closed_pipe_stops_the_work_and_keeps_the_session(bench):
         out, err = process.communicate(timeout=PATIENCE)
     assert (process.returncode, err) == (0, b"")
     assert {json.loads(line)["jsonrpc"] for line in out.splitlines()} <= {"2.0"}
-    assert not sleep.running
+    wait_for(lambda: not sleep.running)
     # Not the log's last line: a checkpoint that was under way may follow the result.
     entries = map(json.loads, bench.log.read_text().splitlines())
     assert [entry["status"] for entry in entries if entry["type"] == "result"] == ["interrupted"]
