@@ -41,10 +41,10 @@ async def _host(first_client: socket.socket, environ: dict[str, str]) -> None:
     try:
         engine = Engine(replace(launch, is_hosted=True))
     except UserError as error:
-        await _refuse(writer, str(error))
+        await _refuse(reader, writer, str(error))
         return
     except Exception as error:  # noqa: BLE001
-        await _refuse(writer, report_bug(error, "opening the session"))
+        await _refuse(reader, writer, report_bug(error, "opening the session"))
         return
     logger.debug("Opened session %s in %.2f s of CPU", engine.journal.session, time.process_time())
     gc.freeze()
@@ -62,8 +62,10 @@ async def _host(first_client: socket.socket, environ: dict[str, str]) -> None:
     logger.debug("Closed session %s", engine.journal.session)
 
 
-async def _refuse(writer: asyncio.StreamWriter, problem: str) -> None:
+async def _refuse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, problem: str) -> None:
     """Tells the client that started us why its session cannot be opened."""
     writer.write(encode(Closed(problem=clean(problem))))
     with suppress(ConnectionError):  # It has given up already.
         await writer.drain()
+        # Until it hangs up. A client whose first write failed would never read the problem.
+        await reader.read()

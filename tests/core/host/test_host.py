@@ -1,7 +1,9 @@
 import asyncio
 import os
 import signal
-from contextlib import asynccontextmanager
+import socket
+import subprocess
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -9,6 +11,7 @@ from pilothouse.core.base.debug_log import report_bug
 from pilothouse.core.base.errors import UserError
 from pilothouse.core.client import sockets
 from pilothouse.core.client.remote import RemoteConnection
+from pilothouse.core.client.spawn import spawn_engine
 from pilothouse.core.engine.engine import Engine
 from pilothouse.core.host.server import SocketServer
 from pilothouse.core.protocol.commands import Rewind, Submit
@@ -110,6 +113,18 @@ async def test_a_fault_at_the_start_reaches_the_client(bench):
     bench.configure("mode = plan")
     with pytest.raises(UserError, match="line 1"):
         await RemoteConnection.open(bench.launch())
+
+
+async def test_a_fault_at_the_start_waits_for_a_client_that_is_slow_to_ask(bench):
+    bench.configure("mode = plan")
+    engine = spawn_engine(bench.launch())
+    engine.socket.recv(1, socket.MSG_PEEK)
+    with suppress(subprocess.TimeoutExpired):
+        engine.process.wait(0.5)
+    bench.configure("")  # So that a second engine could not give the reason in its place.
+    with pytest.raises(UserError, match=r"config\.toml"):
+        await RemoteConnection.open(bench.launch(), engine)
+    await eventually(lambda: engine.process.poll() is not None)
 
 
 async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, monkeypatch):
