@@ -14,7 +14,7 @@ from pilothouse.core.system.checkpoint_index import CheckpointIndex, IndexUpdate
 from pilothouse.core.system.checkpoint_store import EMPTY_TREE, CheckpointStore
 from pilothouse.core.system.file_stamps import Stamp, StorableFiles
 from pilothouse.core.system.ignored_files import ChosenFiles, IgnoredFiles
-from pilothouse.core.system.letter_case import Spellings
+from pilothouse.core.system.letter_case import Spellings, folded
 
 
 class IgnoredTree:
@@ -90,13 +90,16 @@ class IgnoredTree:
         kept = set(choice.kept)
         update = IndexUpdate(new=kept - held, modified=kept & held, gone=held - kept)
         update.crossed = {path for path, _ in self._still_on_disk(update.gone)}
+        vanished = {folded(path) for path in update.gone - update.crossed}
         for path in update.new:
-            if path in moved_in or self._may_have_existed(path, choice.kept[path]):
+            if path in moved_in or self._may_have_existed(path, choice.kept[path], vanished):
                 update.crossed.add(path)
         return update
 
-    def _may_have_existed(self, path: str, stamp: Stamp) -> bool:
+    def _may_have_existed(self, path: str, stamp: Stamp, vanished: Set[str]) -> bool:
         before = self.choice
         if not before.is_complete or path in before.left_out:
             return True
-        return stamp.is_older_than(before.began_ns)
+        # On FAT and exFAT, a file that is renamed keeps all its times.
+        is_respelled = folded(path) in vanished
+        return not is_respelled and stamp.is_older_than(before.began_ns)

@@ -1,5 +1,7 @@
 """On a disk that ignores letter case, a file has only the name that is really there."""
 
+import os
+
 import pytest
 
 from pilothouse.core.safety.writes import writes_of
@@ -42,7 +44,7 @@ async def test_a_rename_by_case_leaves_only_the_real_name(bench, case_insensitiv
     bench.put(".gitignore", "notes/\n")
     renames = {"button.tsx": "Button.tsx", "lib": "Lib", "notes/idea": "notes/Idea"}
     for name in ("button.tsx", "lib/deep/a", "notes/idea"):
-        bench.put(name)
+        os.utime(bench.put(name), (1e9, 1e9))  # On exFAT, a rename leaves it as old as this.
     async with watching(bench) as watcher:
         await watcher.take()
         for old, new in renames.items():
