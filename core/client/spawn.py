@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -71,8 +71,9 @@ def spawn_engine(launch: Launch) -> EngineSocket:
                 env=launch.environ,
                 start_new_session=True,  # So that the terminal's hang-up does not reach it.
             )
-        # Not as arguments, which any user of the machine can read.
-        client_end.sendall(_encode_launch(launch))
+        with suppress(ConnectionError):  # If it has ended already, the first read will tell.
+            # Not as arguments, which any user of the machine can read.
+            client_end.sendall(_encode_launch(launch))
     except OSError as error:
         client_end.close()
         raise UserError(

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -125,6 +126,18 @@ async def test_a_fault_at_the_start_waits_for_a_client_that_is_slow_to_ask(bench
     with pytest.raises(UserError, match=r"config\.toml"):
         await RemoteConnection.open(bench.launch(), engine)
     await eventually(lambda: engine.process.poll() is not None)
+
+
+async def test_an_engine_that_ends_before_it_has_its_launch_points_to_the_log(bench, monkeypatch):
+    def start_and_end(_, **options):
+        process = subprocess.Popen(["false"], **options)
+        process.wait()
+        return process
+
+    stand_in = SimpleNamespace(Popen=start_and_end, DEVNULL=subprocess.DEVNULL)
+    monkeypatch.setattr("pilothouse.core.client.spawn.subprocess", stand_in)
+    with pytest.raises(UserError, match=r"ended as it started\. To see why, read"):
+        await RemoteConnection.open(bench.launch())
 
 
 async def test_a_client_that_never_reads_is_dropped_and_stalls_nobody(bench, monkeypatch):
