@@ -362,7 +362,6 @@ def _draw_task_figures(
 
 
 def _draw_check_note(progress: "CheckProgress", mark: StateMark, palette: Palette) -> Line:
-
     if mark.word:
         return [Segment(mark.word, palette.named(mark.tone))]
     if progress.result and progress.result.tests and not progress.running:

@@ -214,9 +214,13 @@ def _finds(pattern: str, names: Iterable[str]) -> bool:
 
 def _nearest(written: str, names: Iterable[str]) -> str:
     """Returns a sentence that suggests one of the names, or "" if none is alike."""
-    by_lower_case = {name.lower(): name for name in names}
-    alike = get_close_matches(written.strip("^$.*").lower(), by_lower_case, 1, _LEAST_LIKENESS)
-    return f"The nearest is {by_lower_case[alike[0]]}." if alike else ""
+    nearest = _most_alike(written.strip("^$.*"), {name.lower(): name for name in names})
+    return f"The nearest is {nearest}." if nearest else ""
+
+
+def _most_alike(written: str, by_lower_case: Mapping[str, str]) -> str:
+    alike = get_close_matches(written.lower(), by_lower_case, 1, _LEAST_LIKENESS)
+    return by_lower_case[alike[0]] if alike else ""
 
 
 def _nearest_tool(part: str, tools: Iterable[str]) -> str:
@@ -226,7 +230,6 @@ def _nearest_tool(part: str, tools: Iterable[str]) -> str:
 
 def _no_such_tool(name: str) -> str:
     by_lower_case = {tool.lower(): tool for tool in _TOOL_NAMES} | RENAMED_TOOLS
-    alike = get_close_matches(name.lower(), by_lower_case, 1, _LEAST_LIKENESS)
-    nearest = _NEAREST_TOOLS.get(name) or (by_lower_case[alike[0]] if alike else "")
+    nearest = _NEAREST_TOOLS.get(name) or _most_alike(name, by_lower_case)
     advice = f"The nearest is {nearest}." if nearest else "Name another, such as Bash or Edit."
     return f"Hooks see no tool of that name here. {advice}"
