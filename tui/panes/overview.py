@@ -1,5 +1,6 @@
 """The whole run on one screen."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from rich.segment import Segment
@@ -37,6 +38,8 @@ class OverviewPane(Pane):
         self.blocks = [FunctionBlock(self._draw)]
         self._request = request
         self._changes: LineCounts = {}
+        self._counted_edits: LineCounts = {}
+        """The timeline's edits that `_changes` takes in. Some may have been put back."""
         self._drawn_for: object = None
 
     def on_opened(self) -> None:
@@ -44,11 +47,13 @@ class OverviewPane(Pane):
         if self.view:
             from pilothouse.core.protocol.commands import ShowDiff  # Not for the first frame.
 
-            self._request(ShowDiff(scope="session"), self._show_changes)
+            edits = dict(self.view.timeline.edits)
+            self._request(ShowDiff(scope="session"), partial(self._show_changes, edits))
 
     def handle_event(self, event: "Event", view: "SessionView") -> None:
         if event.type == "reset":
             self._changes = {}
+            self._counted_edits = {}
         if event.type not in ("delta", "output"):
             self.redraw()
 
@@ -64,7 +69,8 @@ class OverviewPane(Pane):
             self.blocks[0].changed()
         return super().rows()
 
-    def _show_changes(self, diff: "DiffShown") -> None:
+    def _show_changes(self, edits: "LineCounts", diff: "DiffShown") -> None:
+        self._counted_edits = {} if diff.left_out else edits
         self._changes = {change.path: (change.added, change.removed) for change in diff.changes}
         self._drawn_for = None
         self.redraw()
@@ -74,11 +80,13 @@ class OverviewPane(Pane):
         if view is None or not view.timeline.turns:
             return [[Segment("Nothing has run yet.", palette.muted)]]
         worked = view.timeline.worked(view.now())
+        edits = view.timeline.edits.items()
+        later_edits = {path: sums for path, sums in edits if self._counted_edits.get(path) != sums}
         return [
             _draw_title(view, worked, width, palette),
             BLANK,
             *Chart(view, worked, width, palette).draw(),
-            *_draw_files(view.timeline.edits | self._changes, width, palette),
+            *_draw_files(later_edits | self._changes, width, palette),
             *_draw_failures(view, width, palette),
         ]
 
